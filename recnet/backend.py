@@ -1,0 +1,88 @@
+"""What a `Model` asks of the code that computes: the compiled library, or the interpreter."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from recnet.encoding.observations import Observations
+
+Arrays = Mapping[str, NDArray[Any]]
+"""By name. Parameters are C-contiguous, in the model's dtype, declared shape and natural scale."""
+
+ADAM_DECAYS = (0.9, 0.999)
+EPSILON = 1e-8
+
+
+@dataclass(frozen=True, slots=True)
+class StepRule:
+    """How one batch changes the parameters.
+
+    The loss of a step is minus the batch's log-likelihood plus its penalties, over its number of structures,
+    minus the log prior over the number of structures in the data. Its gradient g is taken in free coordinates:
+    the logarithm of a `positive`; the logits of a `simplex` (so zeros stay); the Cholesky factor of a
+    `covariance`, with a logarithmic diagonal. If the norm of all of g is above `clip`, g is scaled down to it.
+    Then `weight_decay` times each `real` parameter is added, and the step is
+
+    - sgd: `-rate * g`;
+    - adagrad: `-rate * g / (sqrt(sum of g**2) + EPSILON)`;
+    - adam: `-rate * sqrt(1 - b2**t) / (1 - b1**t) * m / (sqrt(v) + EPSILON)`, at step t from 1.
+
+    In a sparse parameter (`Parameter.sparse`), only the rows that the batch read decay, move or change their
+    moments.
+    """
+
+    optimizer: Literal["sgd", "adagrad", "adam"]
+    learning_rate: float
+    batch_size: int
+    weight_decay: float = 0.0
+    clip: float | None = None
+    seed: int = 0
+    """Dropout masks are a function of this, the step's number and the place."""
+
+
+class Diverged(Exception):
+    """A step met a loss or a gradient that is not finite, and was not taken."""
+
+    def __init__(self, batch: NDArray[np.int64]) -> None:
+        super().__init__("the loss or its gradient is not finite")
+        self.batch = batch
+
+
+class Trainer(Protocol):
+    """Gradient steps on one data set, which change the parameters in place."""
+
+    def run(self, order: NDArray[np.int64]) -> float:
+        """Take a step for each `batch_size` of the structures `order`; the last batch may be short.
+
+        Gives their summed log-likelihood minus penalties, each batch's as it was before its step, plus their
+        share of the log prior. It returns only when done, so callers pass a fraction of a second's work.
+        """
+
+
+class Backend(Protocol):
+    """One model's computations. Rows follow the caller's order of nodes, and dropout is off outside `trainer`."""
+
+    def log_likelihood(self, params: Arrays, data: Observations) -> NDArray[np.float64]:
+        """One number per structure."""
+
+    def objective(self, params: Arrays, data: Observations) -> float:
+        """The summed log-likelihood, plus log prior, minus penalties."""
+
+    def gradient(self, params: Arrays, data: Observations, *, objective: bool) -> dict[str, NDArray[Any]]:
+        """Of the summed log-likelihood or of the objective, for each parameter that is not fixed."""
+
+    def states(self, params: Arrays, data: Observations) -> dict[str, NDArray[Any]]:
+        """Each deterministic state: reals in their shape, counts, or the codes of a categorical (nil is -1)."""
+
+    def outputs(self, params: Arrays, data: Observations) -> dict[str, NDArray[Any]]:
+        """Each output, whether or not the data has a value for it.
+
+        A random categorical gives probabilities of shape (rows, size), and any other random output its mean.
+        An output defined with `=` gives its value, as a state does.
+        """
+
+    def trainer(self, params: Arrays, data: Observations, rule: StepRule) -> Trainer:
+        """A trainer with fresh moments."""

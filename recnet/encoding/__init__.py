@@ -1,0 +1,1 @@
+"""Where a model meets data: values bound to variables, and Algorithm 1."""

@@ -1,0 +1,96 @@
+"""What a model declares. This is plain data: enough to bind data and hold parameters without the parser."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from recnet_dsl.types import Shape, VariableType
+
+
+@dataclass(frozen=True, slots=True)
+class StructureClass:
+    """The structures that a model accepts. The bounds include those that `kind` implies."""
+
+    kind: Literal["nodes", "sequences", "trees", "dags"]
+    outdegree: int | None = None
+    indegree: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Frontier:
+    """A state's value where a shift finds no node.
+
+    `default` is zeros for a real state or a count, and nil for a categorical. A `constant` has in `value` one
+    number for all entries, one per entry, or the code of a categorical. The learned kinds are the parameter
+    `NAME.frontier`, of the state's shape (a simplex over its values, if hidden), under a leading `position`
+    axis for `per position`. A step to the parent `q` counts as position 1.
+    """
+
+    kind: Literal["default", "constant", "learned", "per position"] = "default"
+    value: tuple[float, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Variable:
+    """An input, a state or an output."""
+
+    name: str
+    role: Literal["input", "state", "output"]
+    type: VariableType
+    attribute: str | None
+    """The attribute that holds its values: None only for a state without `from`."""
+    optional: bool = False
+    per_link: bool = False
+    at_supersource: bool = False
+    random: bool = False
+    """Whether it has a distribution (`~`)."""
+    hidden: bool = False
+    """A random state, an input with a distribution, or a categorical state that reads a hidden variable."""
+    frontier: Frontier = Frontier()
+    support: Literal["any", "binary", "nonnegative", "count"] = "any"
+    """The values that every distribution of a real output allows: Bernoulli, Exponential and Poisson limit them."""
+
+
+@dataclass(frozen=True, slots=True)
+class Initial:
+    """How a parameter starts. `values` holds one number, all entries in row-major order, or the two arguments."""
+
+    kind: Literal["default", "constant", "uniform", "normal"] = "default"
+    values: tuple[float, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Parameter:
+    """A learned array, shared by all nodes."""
+
+    name: str
+    kind: Literal["real", "positive", "simplex", "covariance"]
+    shape: Shape
+    initial: Initial = Initial()
+    fixed: bool = False
+    use: Literal["matrix", "table", "offset", "frontier"] = "offset"
+    """What picks the default start of a `real` parameter.
+
+    A `matrix` reaches the left of `@` or the first argument of `sqdist`; a `table` has rows that an input or a
+    state selects, and is no matrix; a `frontier` is a learned one; an `offset` is anything else, such as a bias.
+    """
+    contracted: int = 0
+    """For a matrix, how many trailing axes are contracted: 2 in `w[u] @ x @ y`."""
+    sparse: bool = False
+    """Whether training touches only the rows that a batch reads.
+
+    True for a `real` parameter with no prior whose first axis is an input's, and which is only ever read as
+    `NAME[input, ...]`, the index being a plain or shifted read of an input.
+    """
+
+
+@dataclass(frozen=True, slots=True)
+class Signature:
+    """All that a model declares, in the order of its text."""
+
+    name: str
+    structures: StructureClass
+    constants: tuple[tuple[str, float], ...]
+    variables: tuple[Variable, ...]
+    parameters: tuple[Parameter, ...]
+    needs_supersource: bool
+    """Whether it uses `supersource`, `at supersource` or `depth`."""

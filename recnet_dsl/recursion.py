@@ -1,0 +1,24 @@
+"""Room on the stack for code that recurses on expressions. Nothing recurses on data."""
+
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+# A chain of `let`s can be as deep as the limit on operations. Calls between Python functions use no C stack.
+_FRAMES = 2_000_000
+_lock = threading.Lock()
+_limits: list[int] = []
+
+
+@contextmanager
+def deep_recursion() -> Iterator[None]:
+    """Raise the interpreter's recursion limit until the last thread leaves this context."""
+    with _lock:
+        _limits.append(sys.getrecursionlimit())
+        sys.setrecursionlimit(max(_FRAMES, _limits[0]))
+    try:
+        yield
+    finally:
+        with _lock:
+            sys.setrecursionlimit(_limits.pop())

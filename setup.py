@@ -1,0 +1,18 @@
+"""Builds the fixed Cython extensions. Models are compiled later, on the user's machine."""
+
+from pathlib import Path
+
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+
+extensions = [
+    Extension(
+        ".".join(source.with_suffix("").parts),
+        [str(source)],
+        include_dirs=["recnet/runtime"],
+        depends=sorted(str(header) for header in source.parent.glob("*.h")),
+        extra_compile_args=["-O3", "-g0"],
+    )
+    for source in sorted(Path("recnet").rglob("*.pyx"))
+]
+setup(ext_modules=cythonize(extensions, build_dir="build", language_level=3))

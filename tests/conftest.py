@@ -1,0 +1,17 @@
+from pathlib import Path
+
+import pytest
+
+SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+
+def pytest_addoption(parser):
+    parser.addoption("--update-golden", action="store_true", help="rewrite the expected texts in tests/golden")
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of public data sets that may lie beside the checkout."""
+    if not (SHARED / "data").is_dir():
+        pytest.skip("needs the public data sets in ../shared/data")
+    return SHARED

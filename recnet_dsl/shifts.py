@@ -1,6 +1,7 @@
 """Shift operators: paths from a node to another."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import groupby
 from typing import Literal
 
 
@@ -24,6 +25,18 @@ class Step:
 
     to: Literal["child", "parent"]
     position: int | Link | None
+    only: bool = field(default=False, compare=False)
+    """Whether it goes to the only child that the class allows. This changes the spelling and nothing else."""
+
+    def spelled(self, times: int = 1) -> str:
+        """The text of this step, taken `times` times."""
+        if isinstance(self.position, Link):
+            name = f"q[{self.position.name}]"
+        else:
+            name = "q" if self.only or self.position is None else f"q{self.position}"
+        if self.to == "child":
+            return f"{name}^-{times}"
+        return name if times == 1 else f"{name}^{times}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +44,11 @@ class Shift:
     """A path, as the steps in the order that they are walked: the reverse of the order they are written."""
 
     steps: tuple[Step, ...] = ()
+
+    def __str__(self) -> str:
+        """The one spelling of this path: `1`, `q2^-1 q3^-1`, `q1^-2`, and `q^-1` where the outdegree is 1."""
+        runs = groupby(reversed(self.steps))
+        return " ".join(step.spelled(len(list(run))) for step, run in runs) or "1"
 
 
 NEUTRAL = Shift()

@@ -1,12 +1,18 @@
+import os
 from pathlib import Path
 
 import pytest
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
+# The tests and their subprocesses never touch the user's cache. Their own lasts from one run to the next.
+os.environ["RECNET_CACHE"] = str(Path(__file__).resolve().parents[1] / ".recnet_cache")
+
 
 def pytest_addoption(parser):
-    parser.addoption("--update-golden", action="store_true", help="rewrite the expected texts in tests/golden")
+    parser.addoption(
+        "--update-golden", action="store_true", help="rewrite the expected texts in tests/golden"
+    )
 
 
 @pytest.fixture(scope="session")

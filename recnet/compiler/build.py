@@ -1,0 +1,199 @@
+"""From the text of a `.pyx` to a binary: Cython, then the C compiler."""
+
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+import sysconfig
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from recnet.compiler import cpu
+from recnet.compiler.toolchain import INSTALL_COMPILER, SUFFIX, WITHOUT_COMPILER, Toolchain, cython_folder
+from recnet.errors import BuildError
+from recnet.runtime.library import LOG, MODULE, RECEIPT, SOURCE, digest, sha256, write_sealed
+from recnet.version import __version__
+
+RUNTIME = Path(__file__).resolve().parents[1] / "runtime"
+
+_INCLUDE = Path("include")
+_C_FILE = "model.c"
+_CYTHON_OPTIONS = (
+    "-3",
+    "--no-docstrings",
+    "--directive=emit_code_comments=False,binding=False,auto_pickle=False",
+    f"--module-name={MODULE}",
+)
+# Cython keeps its options in globals, so it gets a process of its own, which is too short-lived to need the
+# garbage collector.
+_CYTHON_MAIN = (
+    "import gc, sys; gc.disable(); sys.path.append(sys.argv.pop(1)); "
+    "from Cython.Compiler.Main import main; main(command_line=1)"
+)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """All that goes into one binary. The files are held as bytes, so that what is hashed is what is built."""
+
+    source: bytes
+    includes: Mapping[str, bytes]
+    toolchain: Toolchain
+    ingredients: Mapping[str, Any]
+
+    @property
+    def key(self) -> str:
+        return digest(self.ingredients)
+
+
+def write_recipe(source: str, toolchain: Toolchain) -> Recipe:
+    """Gather what decides the binary of `source`, and check that this machine can build and run it."""
+    from Cython import __version__ as cython_version
+
+    macros = _predefined_macros(toolchain)
+    features = cpu.required(macros)
+    if lacking := cpu.missing(features):
+        raise BuildError(
+            f"the C compiler targets instructions that this CPU lacks: {', '.join(lacking)}\n"
+            "help: name a target that it has, as in CFLAGS=-march=x86-64-v2"
+        )
+    files = sorted(path for path in RUNTIME.rglob("*") if path.suffix in (".h", ".pxd", ".pxi"))
+    includes = {path.relative_to(RUNTIME).as_posix(): path.read_bytes() for path in files}
+    # A file's name, quoted in a comment, may hold bytes that are not UTF-8.
+    content = source.encode(errors="backslashreplace")
+    ingredients = {
+        "source": sha256(content),
+        "includes": {name: sha256(text) for name, text in includes.items()},
+        "versions": {"recnet": __version__, "Cython": cython_version, "NumPy": np.__version__},
+        "cython_options": _CYTHON_OPTIONS,
+        **toolchain.settings(),
+        "compiler_version": _ask(toolchain, ["--version"]).partition("\n")[0],
+        # `native` is not a CPU: these say what it came to, tuning included.
+        "features": features,
+        "macros": digest(sorted(macros.items())),
+    }
+    return Recipe(content, includes, toolchain, ingredients)
+
+
+def build(recipe: Recipe, folder: Path) -> None:
+    """Fill the empty `folder` with the source, the binary, a receipt and the log."""
+    python_headers = [f"-I{path}" for path in _python_headers()]
+    runtime = _INCLUDE / "recnet" / "runtime"
+    files = {
+        Path(SOURCE): recipe.source,
+        # With these two, `cimport` finds the copies and not the installed files.
+        runtime.parent / "__init__.py": b"",
+        runtime / "__init__.py": b"",
+        **{runtime / name: content for name, content in recipe.includes.items()},
+    }
+    for path, content in files.items():
+        (folder / path).parent.mkdir(parents=True, exist_ok=True)
+        (folder / path).write_bytes(content)
+
+    # The loader knows a library by its path, so two different ones must never share a name.
+    binary = f"model-{recipe.key[:16]}{SUFFIX}"
+    search = [f"-I{runtime}", f"-I{_INCLUDE}"]
+    cython = [sys.executable, "-S", "-P", "-c", _CYTHON_MAIN, str(cython_folder().parent), *_CYTHON_OPTIONS]
+    _step("Cython", [*cython, *search, SOURCE, "-o", _C_FILE], folder)
+    tools = recipe.toolchain
+    compiler = [*tools.compiler, *search, *python_headers, *tools.compile_flags]
+    _step("the C compiler", [*compiler, _C_FILE, "-o", binary, *tools.link_flags], folder)
+    if not (folder / binary).is_file():
+        raise _failure("the C compiler", "it wrote no library", folder)
+
+    shutil.rmtree(folder / _INCLUDE)
+    (folder / _C_FILE).unlink()
+    receipt = {
+        "binary": binary,
+        "binary_sha256": sha256((folder / binary).read_bytes()),
+        "source_sha256": recipe.ingredients["source"],
+        "ingredients": recipe.ingredients,
+    }
+    write_sealed(folder / RECEIPT, receipt)
+
+
+def _python_headers() -> list[str]:
+    folders = list(dict.fromkeys(sysconfig.get_path(name) for name in ("include", "platinclude")))
+    if not Path(folders[0], "Python.h").is_file():
+        version = sysconfig.get_python_version()
+        raise BuildError(
+            f"Python's C headers are missing: there is no Python.h in {folders[0]}\n"
+            f"help: install them (`apt install python{version}-dev`, `dnf install python3-devel`), "
+            f"{WITHOUT_COMPILER}"
+        )
+    return folders
+
+
+def _predefined_macros(toolchain: Toolchain) -> dict[str, str]:
+    listing = _ask(toolchain, [*toolchain.compile_flags, "-dM", "-E", "-x", "c", os.devnull])
+    definitions = (line.split(maxsplit=2) for line in listing.splitlines() if line.startswith("#define "))
+    macros = {name: "".join(value) for _, name, *value in definitions}
+    name = shlex.join(toolchain.compiler)
+    if "__GNUC__" not in macros:
+        raise BuildError(f"`{name}` is no C compiler with the extensions of GCC\n{INSTALL_COMPILER}")
+    if "__FAST_MATH__" in macros or macros.get("__FINITE_MATH_ONLY__", "0") != "0":
+        raise BuildError(
+            f"the C compiler `{name}` has fast math switched on, which breaks models: they rely on NaN and "
+            "on the logarithm of 0\nhelp: remove -ffast-math and its like from its wrapper or its settings"
+        )
+    return macros
+
+
+def _ask(toolchain: Toolchain, arguments: Sequence[str]) -> str:
+    try:
+        done = _run([*toolchain.compiler, *arguments])
+    except OSError as error:
+        cause = str(error.strerror)
+    else:
+        if done.returncode == 0:
+            return done.stdout
+        cause = _cause(done)
+    name = shlex.join(toolchain.compiler)
+    raise BuildError(f"the C compiler `{name}` does not work: {cause}\n{INSTALL_COMPILER}")
+
+
+def _step(tool: str, command: Sequence[str], folder: Path) -> None:
+    done = _run(command, folder)
+    with (folder / LOG).open("a", encoding="utf-8", errors="backslashreplace") as log:
+        log.write(f"$ {shlex.join(command)}\n{done.stdout}")
+    if done.returncode != 0:
+        raise _failure(tool, _cause(done), folder)
+
+
+def _run(command: Sequence[str], folder: Path | None = None) -> subprocess.CompletedProcess[str]:
+    # The compiler's scratch files go with the folder, even if it is killed.
+    scratch = {"TMPDIR": str(folder)} if folder else {}
+    return subprocess.run(
+        command,
+        cwd=folder,
+        env={**os.environ, "LC_ALL": "C", **scratch},
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        encoding="utf-8",
+        errors="replace",
+        check=False,
+    )
+
+
+def _cause(done: subprocess.CompletedProcess[str]) -> str:
+    """The line of a tool's output that best says why it failed."""
+    if done.returncode < 0:
+        return f"it was stopped by signal {-done.returncode}"
+    lines = [line.strip() for line in done.stdout.splitlines() if line.strip()]
+    telling = [line for line in lines if "error:" in line or line.startswith(f"{SOURCE}:")]
+    return (telling or lines[-1:] or [f"it ended with status {done.returncode}"])[0]
+
+
+def _failure(tool: str, cause: str, folder: Path) -> BuildError:
+    return BuildError(
+        f"{tool} could not build the model: {cause}\n"
+        f"note: the log is {folder / LOG}\n"
+        "help: unless CC, CFLAGS, LDFLAGS or the machine is the cause, this is a fault in recnet: "
+        f"report it with that folder, {WITHOUT_COMPILER}"
+    )

@@ -1,0 +1,149 @@
+"""From the text of a model to its loaded library, through the cache."""
+
+import atexit
+import json
+import os
+import shutil
+import tempfile
+import warnings
+from collections.abc import Iterator, Mapping
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import recnet_dsl
+from recnet.compiler import cpu
+from recnet.compiler.cache import Cache, cache_folder
+from recnet.compiler.toolchain import WITHOUT_COMPILER, Toolchain, find_toolchain
+from recnet.errors import BuildError, RecnetError
+from recnet.runtime.library import LOG, Build, Library, digest, open_library, sha256
+from recnet_dsl.serial import signature_to_json
+
+_PACKAGES = (Path(__file__).parents[1], Path(recnet_dsl.__file__).parent)
+_SOURCE_SUFFIXES = (".py", ".pyx", ".pxd", ".pxi", ".h", ".lark")
+_TEXT_LIMITS = ("model_bytes", "nesting", "shift_steps", "operations")
+
+
+def load_library(
+    text: str, *, file: str, constants: Mapping[str, float] | None, dtype: str | None
+) -> Library:
+    """The compiled form of a model. One that was built before is loaded without being parsed.
+
+    Without a `dtype`, it is float64 where a variable is hidden, and float32 elsewhere.
+    """
+    build, description = obtain_build(text, file=file, constants=constants, dtype=dtype)
+    return open_library(build, description, text=text, file=file, constants=constants or {})
+
+
+def obtain_build(
+    text: str, *, file: str, constants: Mapping[str, float] | None, dtype: str | None
+) -> tuple[Build, dict[str, Any]]:
+    """The model's folder in the cache, and the description that `open_library` takes."""
+    if dtype not in (None, "float32", "float64"):
+        raise RecnetError(f'dtype must be "float32" or "float64", not {dtype!r}')
+    try:
+        toolchain = find_toolchain()
+        request = _request(text, file, constants or {}, dtype, toolchain)
+    except BuildError:
+        recnet_dsl.parse(text, constants=constants, file=file)  # A mistake in the model comes first.
+        raise
+    store = Cache(cache_folder())
+    if found := store.recall(request):
+        return found
+
+    source, description = _translate(text, file, constants, dtype)
+    try:
+        build = build_source(source, toolchain, store)
+        store.remember(request, build, description)
+    except OSError as error:
+        build = _build_elsewhere(source, toolchain, f"the cache {store.root} cannot be used ({error})")
+    return build, description
+
+
+def build_source(source: str, toolchain: Toolchain, store: Cache) -> Build:
+    """The build of one `.pyx`, which has been seen to load."""
+    from recnet.compiler.build import build, write_recipe
+
+    recipe = write_recipe(source, toolchain)
+    built = store.obtain(recipe.key, partial(build, recipe))
+    try:
+        built.load()
+    except BuildError as error:
+        raise BuildError(
+            f"{error}\nnote: the log is {store.withdraw(recipe.key) / LOG}\n"
+            f"help: check LDFLAGS, or set RECNET_CACHE to a folder where code may run, {WITHOUT_COMPILER}"
+        ) from error
+    return built
+
+
+def _translate(
+    text: str, file: str, constants: Mapping[str, float] | None, dtype: str | None
+) -> tuple[str, dict[str, Any]]:
+    network = recnet_dsl.parse(text, constants=constants, file=file)
+    from recnet.compiler.pipeline import generate
+
+    hidden = any(variable.hidden for variable in network.signature.variables)
+    dtype = dtype or ("float64" if hidden else "float32")
+    generated = generate(network, dtype)
+    description = {
+        "dtype": dtype,
+        "signature": signature_to_json(network.signature),
+        "manifest": generated.manifest,
+    }
+    # Through JSON, so that the first load sees just what later ones will.
+    return generated.source, json.loads(json.dumps(description))
+
+
+def _request(
+    text: str, file: str, constants: Mapping[str, float], dtype: str | None, toolchain: Toolchain
+) -> str:
+    """The key of the first-level index: it changes whenever the build's key or the description might."""
+    return digest(
+        {
+            "text": text,
+            "file": Path(file).name,  # Generated code cites it, but never its folder.
+            "constants": sorted((repr(name), repr(value)) for name, value in constants.items()),
+            "dtype": dtype,
+            "limits": [getattr(recnet_dsl.limits, name) for name in _TEXT_LIMITS],
+            "recnet": _sources_digest(_PACKAGES),
+            "numpy": np.__version__,
+            "toolchain": toolchain.settings(),
+            "programs": toolchain.stamps(),
+            "cpu": cpu.identity(),
+        }
+    )
+
+
+@cache
+def _sources_digest(packages: tuple[Path, ...]) -> str:
+    """Taken once, since a process goes on running the code that it has imported."""
+    return digest([sorted(_source_files(package)) for package in packages])
+
+
+def _source_files(package: Path) -> Iterator[tuple[str, str]]:
+    for folder, folders, names in os.walk(package):
+        folders[:] = [name for name in folders if name != "__pycache__"]
+        for name in names:
+            if name.endswith(_SOURCE_SUFFIXES) and not name.startswith("."):  # An editor's lock has a dot.
+                yield f"{folder.removeprefix(str(package))}/{name}", sha256(Path(folder, name).read_bytes())
+
+
+def _build_elsewhere(source: str, toolchain: Toolchain, reason: str) -> Build:
+    advice = "set RECNET_CACHE to a folder of your own that can be written"
+    try:
+        build = build_source(source, toolchain, _temporary_cache())
+    except OSError as error:
+        raise BuildError(
+            f"{reason}, nor can a temporary folder ({error})\nhelp: {advice}, {WITHOUT_COMPILER}"
+        ) from error
+    warnings.warn(f"{reason}, so every process builds the model anew; {advice}", RuntimeWarning, stacklevel=2)
+    return build
+
+
+@cache
+def _temporary_cache() -> Cache:
+    folder = tempfile.mkdtemp(prefix="recnet-")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return Cache(Path(folder))

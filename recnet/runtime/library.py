@@ -1,0 +1,120 @@
+"""A compiled model, and the folder that holds one."""
+
+import hashlib
+import json
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from importlib.machinery import ExtensionFileLoader, ModuleSpec
+from importlib.util import module_from_spec
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from recnet.errors import BuildError
+from recnet_dsl.declarations import Signature
+from recnet_dsl.serial import signature_from_json
+
+MODULE = "recnet_model"
+"""The name of every generated module. None is imported by name, so they cannot clash."""
+SOURCE = "model.pyx"
+RECEIPT = "build.json"
+LOG = "build.log"
+
+
+@dataclass(frozen=True, eq=False)
+class Library:
+    """A model's generated module, loaded, with all that is needed to call it and to make it again."""
+
+    module: ModuleType
+    manifest: dict[str, Any] = field(repr=False)
+    signature: Signature = field(repr=False)
+    dtype: str
+    text: str = field(repr=False)
+    file: str
+    constants: Mapping[str, float]
+    """Those that override the text's own."""
+    source: str = field(repr=False)
+    """The generated Cython. It is held here because the cache may be deleted at any time."""
+
+
+class Damaged(BuildError):
+    """A file that is missing, or is not as it was written."""
+
+
+@dataclass(frozen=True)
+class Build:
+    """A folder with a binary, its source and a receipt, which have been checked against each other."""
+
+    folder: Path
+    binary: Path
+    source: str
+    receipt: dict[str, Any]
+
+    @classmethod
+    def read(cls, folder: Path) -> "Build":
+        """Check `folder` without running any of it: to map a binary that was cut short is a bus error."""
+        receipt = read_sealed(folder / RECEIPT)
+        _read_checked(folder / receipt["binary"], receipt["binary_sha256"])
+        source = _read_checked(folder / SOURCE, receipt["source_sha256"])
+        return cls(folder, folder / receipt["binary"], source.decode(), receipt)
+
+    def load(self) -> ModuleType:
+        """The binary as a module. The caller has made sure that it suits this Python and this CPU."""
+        loader = ExtensionFileLoader(MODULE, str(self.binary))
+        try:
+            module = module_from_spec(ModuleSpec(MODULE, loader, origin=loader.path))
+            loader.exec_module(module)
+        except ImportError as error:
+            raise BuildError(f"the compiled model cannot be loaded: {error}") from error
+        finally:
+            sys.modules.pop(MODULE, None)  # Cython's start-up code puts it there.
+        return module
+
+
+def open_library(
+    build: Build, description: Mapping[str, Any], *, text: str, file: str, constants: Mapping[str, float]
+) -> Library:
+    """Load `build`. `description` has the model's `manifest`, `signature` and `dtype`, as JSON values."""
+    signature = signature_from_json(description["signature"])
+    manifest, dtype = description["manifest"], description["dtype"]
+    return Library(build.load(), manifest, signature, dtype, text, file, dict(constants), build.source)
+
+
+def sha256(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def digest(value: object) -> str:
+    """The SHA-256 of a JSON value."""
+    return sha256(json.dumps(value).encode())
+
+
+def write_sealed(path: Path, record: Mapping[str, Any]) -> None:
+    """Write JSON with its own checksum. Kernels trust a manifest's sizes, so one changed digit must show."""
+    path.write_text(json.dumps({**record, "sha256": digest(record)}, indent=1) + "\n", encoding="ascii")
+
+
+def read_sealed(path: Path) -> dict[str, Any]:
+    """What `write_sealed` wrote."""
+    try:
+        record = json.loads(_read(path))
+    except ValueError:
+        record = None
+    if not isinstance(record, dict) or record.pop("sha256", None) != digest(record):
+        raise Damaged(f"{path} is damaged")
+    return record
+
+
+def _read_checked(path: Path, expected: str) -> bytes:
+    content = _read(path)
+    if sha256(content) != expected:
+        raise Damaged(f"{path} is damaged")
+    return content
+
+
+def _read(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise Damaged(f"{path} cannot be read: {error.strerror}") from error

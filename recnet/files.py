@@ -1,0 +1,116 @@
+"""Writing a file so that it is whole or not there at all."""
+
+import errno
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from recnet.errors import RecnetError
+
+StrPath = str | os.PathLike[str]
+
+_DESCRIPTORS = {"/dev/stdout": 1, "/dev/stderr": 2}
+_DESCRIPTOR_FOLDERS = ("/dev/fd", "/proc/self/fd")
+
+
+class WriteError(RecnetError, OSError):
+    """A file that cannot be written."""
+
+
+@contextmanager
+def atomic_write(path: StrPath) -> Iterator[BinaryIO]:
+    """A binary file that takes the place of `path` once the block ends well, and vanishes otherwise.
+
+    A symbolic link is followed, and a file that is replaced keeps its permissions. What cannot be replaced
+    (a device, a pipe, `/dev/stdout`) is written directly. A reader that closes its pipe early raises
+    `BrokenPipeError`; every other failure of the system is a `RecnetError`.
+    """
+    with reporting(path):
+        if _is_stream(path):
+            descriptor = _descriptor(path)
+            # Opening /dev/stdout anew would empty a file that the shell had opened for appending.
+            with open(path if descriptor is None else os.dup(descriptor), "wb") as stream:  # noqa: PTH123
+                yield stream
+            return
+        target = _target(path)
+        draft = _draft(target)
+        try:
+            with draft.open("xb") as file:
+                with suppress(OSError):  # there is no old file, or the file system has no permissions
+                    draft.chmod(stat.S_IMODE(target.stat().st_mode))
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(target)
+        except BaseException:
+            with suppress(OSError):
+                draft.unlink()
+            raise
+
+
+def check_writable(path: StrPath) -> None:
+    """Raise now the error that `atomic_write(path)` would raise on opening. Nothing is left or changed."""
+    with reporting(path):
+        if not _is_stream(path):
+            draft = _draft(_target(path))
+            draft.touch(exist_ok=False)
+            draft.unlink()
+        elif (descriptor := _descriptor(path)) is not None:
+            os.fstat(descriptor)
+        elif not os.access(path, os.W_OK):
+            raise _failure(errno.EACCES)
+
+
+@contextmanager
+def reporting(path: StrPath) -> Iterator[None]:
+    """Turn the system's refusal to write into an error that names the file and the cause."""
+    if "\0" in os.fspath(path) or not os.fspath(path):
+        raise WriteError(f"cannot write {os.fspath(path)!r}: that is no file name")
+    try:
+        yield
+    except (BrokenPipeError, RecnetError):
+        raise
+    except OSError as error:
+        causes = {
+            errno.ENOENT: f"the folder {Path(path).parent} does not exist",
+            errno.EISDIR: "it is a folder",
+            errno.ENOSPC: "the disk is full (no space left on device)",
+        }
+        cause = causes.get(error.errno or 0) or (error.strerror or str(error)).lower()
+        raise WriteError(f"cannot write {os.fspath(path)}: {cause}") from error
+
+
+def _descriptor(path: StrPath) -> int | None:
+    """The open file of this process that a path names."""
+    name = Path(path)
+    if str(name.parent) in _DESCRIPTOR_FOLDERS and name.name.isdecimal():
+        return int(name.name)
+    return _DESCRIPTORS.get(str(name))
+
+
+def _is_stream(path: StrPath) -> bool:
+    name = Path(path)
+    return _descriptor(path) is not None or (name.exists() and not name.is_file() and not name.is_dir())
+
+
+def _target(path: StrPath) -> Path:
+    target = Path(os.path.realpath(path))
+    if target.is_symlink():
+        raise _failure(errno.ELOOP)
+    if target.is_dir() or os.fspath(path).endswith(os.sep):
+        raise _failure(errno.EISDIR)
+    # A rename asks only the folder, and would override the protection of the file itself.
+    if target.exists() and not os.access(target, os.W_OK):
+        raise _failure(errno.EACCES)
+    return target
+
+
+def _draft(target: Path) -> Path:
+    return target.with_name(f".{target.name[:40]}.{os.urandom(6).hex()}.tmp")
+
+
+def _failure(code: int) -> OSError:
+    return OSError(code, os.strerror(code))

@@ -1,0 +1,52 @@
+"""Small operations on flat arrays that are cut into runs by offsets."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+Rows = slice | NDArray[np.integer[Any]]
+"""A choice of rows: a slice with both ends and no step, or row numbers."""
+
+
+def frozen(values: ArrayLike, dtype: DTypeLike) -> NDArray[Any]:
+    """A contiguous copy that nobody can change.
+
+    The owner of an array can set its `writeable` flag again. That is refused when `bytes` hold the memory.
+    """
+    array = np.asarray(values, dtype)
+    return np.ndarray(array.shape, array.dtype, array.tobytes())
+
+
+def offsets_of(sizes: ArrayLike) -> NDArray[np.int64]:
+    """Where runs of these sizes start, and where the last one ends."""
+    counts = np.asarray(sizes, np.int64)
+    offsets = np.zeros(len(counts) + 1, np.int64)
+    np.cumsum(counts, out=offsets[1:])
+    return offsets
+
+
+def owners(offsets: NDArray[np.int64]) -> NDArray[np.int64]:
+    """The run that each row belongs to."""
+    return np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
+
+
+def owner(offsets: NDArray[np.int64], row: int) -> int:
+    """The run that one row belongs to."""
+    return int(np.searchsorted(offsets, row, side="right")) - 1
+
+
+def take_runs(offsets: NDArray[np.int64], runs: Rows) -> tuple[NDArray[np.int64], Rows]:
+    """The offsets of the chosen runs when laid end to end, and the rows that they hold."""
+    if isinstance(runs, slice):
+        ends = offsets[runs.start : runs.stop + 1]
+        return ends - ends[0], slice(int(ends[0]), int(ends[-1]))
+    starts = offsets[runs]
+    sizes = offsets[runs + 1] - starts
+    taken = offsets_of(sizes)
+    return taken, np.arange(taken[-1]) + np.repeat(starts - taken[:-1], sizes)
+
+
+def first(mask: NDArray[np.bool_]) -> int | None:
+    """The first row that is true."""
+    return int(mask.argmax()) if mask.any() else None

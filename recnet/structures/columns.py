@@ -1,0 +1,396 @@
+"""The stored forms of an attribute: one immutable column of values, with no Python object per row.
+
+Whatever its form, a column can be read as `categories()` or as `numbers()`; a model decides which.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from recnet.structures.arrays import Rows, first, frozen, owner, take_runs
+from recnet.structures.scalars import BadValue, Scalar, as_number, canonical, quote
+
+__all__ = [
+    "ABSENT",
+    "FIRST_SET",
+    "BadValue",
+    "Categories",
+    "Column",
+    "Integers",
+    "Lists",
+    "Reals",
+    "Text",
+    "Vectors",
+    "canonical",
+]
+
+ABSENT = -1
+FIRST_SET = -2
+
+
+@dataclass(frozen=True, eq=False)
+class Categories:
+    """A column read as categories."""
+
+    codes: NDArray[np.int32]
+    """Per row: an index into `vocabulary`; `ABSENT`; or `FIRST_SET - i` for "one of `sets[i]`"."""
+    vocabulary: tuple[str, ...]
+    """The canonical text of each value that occurs, sorted."""
+    spellings: tuple[Scalar, ...]
+    """For each entry of `vocabulary`, the value as the data spells it."""
+    sets: tuple[tuple[int, ...], ...] = ()
+    """The distinct lists, as sorted indices into `vocabulary`. A list of one value counts as that value."""
+
+
+class Column(ABC):
+    """One attribute's values, a row per node, structure or link."""
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @property
+    @abstractmethod
+    def present(self) -> NDArray[np.bool_]:
+        """Which rows have a value."""
+
+    @property
+    @abstractmethod
+    def kind(self) -> str:
+        """What the column holds, in a word."""
+
+    @abstractmethod
+    def take(self, rows: Rows) -> Self:
+        """A column of the chosen rows."""
+
+    @abstractmethod
+    def tolist(self) -> list[Any]:
+        """Plain Python values, `None` where absent."""
+
+    @abstractmethod
+    def categories(self) -> Categories:
+        """The values as categories. Raises `BadValue` for a list that offers no choice."""
+
+    @abstractmethod
+    def numbers(self) -> NDArray[np.float64]:
+        """A new array of shape (rows,), or (rows, n) for lists; NaN exactly in the absent rows.
+
+        Text that spells a number counts. Raises `BadValue` at a row that is anything but finite numbers.
+        """
+
+    @cached_property
+    def array(self) -> NDArray[Any]:
+        """The read-only array that users see."""
+        array = self._array()
+        array.flags.writeable = False
+        return array
+
+    def _array(self) -> NDArray[Any]:
+        return np.fromiter(self.tolist(), object, len(self))
+
+
+class Text(Column):
+    """Codes into a vocabulary, `ABSENT` where there is none. It also serves booleans and mixed scalars.
+
+    Subsets share the vocabulary, so not every entry need occur.
+    """
+
+    def __init__(self, codes: ArrayLike, vocabulary: Sequence[Scalar]) -> None:
+        self.codes: NDArray[np.int32] = frozen(codes, np.int32)
+        self.vocabulary = tuple(vocabulary)
+
+    @classmethod
+    def absent(cls, rows: int) -> Self:
+        return cls(np.full(rows, ABSENT, np.int32), ())
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Text, self.used()
+
+    @property
+    def present(self) -> NDArray[np.bool_]:
+        return self.codes >= 0
+
+    @property
+    def kind(self) -> str:
+        types = {type(value) for value in self.used()[1]}
+        return "absent" if not types else "boolean" if types == {bool} else "text"
+
+    def take(self, rows: Rows) -> Self:
+        return type(self)(self.codes[rows], self.vocabulary)
+
+    def used(self) -> tuple[NDArray[np.int32], list[Scalar]]:
+        """Codes into just the values that occur, and those values."""
+        if len(self) < len(self.vocabulary):
+            kept = np.unique(self.codes[self.present])
+            codes = np.where(self.present, np.searchsorted(kept, self.codes), ABSENT).astype(np.int32)
+        else:
+            occurs = np.zeros(len(self.vocabulary) + 1, bool)
+            occurs[self.codes] = True
+            kept = np.flatnonzero(occurs[:-1])
+            codes = recode(self.codes, np.cumsum(occurs[:-1]) - 1)
+        return codes, [self.vocabulary[code] for code in kept.tolist()]
+
+    def tolist(self) -> list[Any]:
+        vocabulary = self.vocabulary
+        return [vocabulary[code] if code >= 0 else None for code in self.codes.tolist()]
+
+    def categories(self) -> Categories:
+        return _categories(*self.used())
+
+    def numbers(self) -> NDArray[np.float64]:
+        codes, values = self.used()
+        numbers = np.array([*map(as_number, values), None], np.float64)[codes]
+        if (row := first(np.isnan(numbers) & self.present)) is not None:
+            raise BadValue(f"{quote(values[codes[row]])} is not a number", row)
+        return _finite(numbers)
+
+    def _array(self) -> NDArray[Any]:
+        codes, values = self.used()
+        array: NDArray[Any] = np.array([*values, None], object)[codes]
+        if values and all(isinstance(value, bool) for value in values) and self.present.all():
+            return array.astype(bool)
+        return array
+
+
+class Integers(Column):
+    """Whole numbers. An absent row holds zero."""
+
+    def __init__(self, data: ArrayLike, present: NDArray[np.bool_] | None = None) -> None:
+        self.data: NDArray[np.int64] = frozen(data, np.int64)
+        self._present = None if present is None or present.all() else frozen(present, bool)
+
+    def __len__(self) -> int:
+        return len(self.data)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Integers, (self.data, self._present)
+
+    @property
+    def present(self) -> NDArray[np.bool_]:
+        return np.ones(len(self), bool) if self._present is None else self._present
+
+    @property
+    def kind(self) -> str:
+        return "integer"
+
+    def take(self, rows: Rows) -> Self:
+        return type(self)(self.data[rows], None if self._present is None else self._present[rows])
+
+    def tolist(self) -> list[Any]:
+        return list(self._array().tolist())
+
+    def categories(self) -> Categories:
+        return _numbers_as_categories(self.data, self.present)
+
+    def numbers(self) -> NDArray[np.float64]:
+        return np.where(self.present, self.data, np.nan)
+
+    def _array(self) -> NDArray[Any]:
+        return self.data if self._present is None else _with_gaps(self.data, self._present)
+
+
+class Reals(Column):
+    """Floating-point numbers, NaN where absent."""
+
+    def __init__(self, data: ArrayLike) -> None:
+        self.data: NDArray[np.float64] = frozen(data, np.float64)
+
+    def __len__(self) -> int:
+        return len(self.data)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Reals, (self.data,)
+
+    @property
+    def present(self) -> NDArray[np.bool_]:
+        return ~np.isnan(self.data)
+
+    @property
+    def kind(self) -> str:
+        return "real"
+
+    def take(self, rows: Rows) -> Self:
+        return type(self)(self.data[rows])
+
+    def tolist(self) -> list[Any]:
+        return list(_with_gaps(self.data, self.present).tolist())
+
+    def categories(self) -> Categories:
+        return _numbers_as_categories(self.data, self.present)
+
+    def numbers(self) -> NDArray[np.float64]:
+        return _finite(self.data.copy())
+
+    def _array(self) -> NDArray[Any]:
+        return self.data
+
+
+class Vectors(Column):
+    """Lists of numbers, all of one length. `items` holds them end to end; an absent row has none present."""
+
+    def __init__(self, items: Integers | Reals, width: int) -> None:
+        self.items, self.width = items, width
+
+    def __len__(self) -> int:
+        return len(self.items) // self.width
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Vectors, (self.items, self.width)
+
+    @property
+    def present(self) -> NDArray[np.bool_]:
+        return np.asarray(self.items.present.reshape(-1, self.width).any(axis=1))
+
+    @property
+    def kind(self) -> str:
+        return f"{self.items.kind}[{self.width}]"
+
+    def take(self, rows: Rows) -> Self:
+        if isinstance(rows, slice):
+            items: Rows = slice(rows.start * self.width, rows.stop * self.width)
+        else:
+            items = (rows.astype(np.int64)[:, None] * self.width + np.arange(self.width)).ravel()
+        return type(self)(self.items.take(items), self.width)
+
+    def tolist(self) -> list[Any]:
+        items = self.items.tolist()
+        starts = range(0, len(items), self.width)
+        return [
+            items[at : at + self.width] if has else None for at, has in zip(starts, self.present, strict=True)
+        ]
+
+    def categories(self) -> Categories:
+        return _choices(self.items, np.arange(len(self) + 1) * self.width, self.present)
+
+    def numbers(self) -> NDArray[np.float64]:
+        offsets = np.arange(len(self) + 1) * self.width
+        return _whole_rows(_item_numbers(self.items, offsets).reshape(-1, self.width))
+
+    def _array(self) -> NDArray[Any]:
+        items = self.items.data if self.items.present.all() else self.items.array.astype(np.float64)
+        return items.reshape(-1, self.width)
+
+
+class Lists(Column):
+    """Lists of any lengths, mixed with single values: mostly categories that mean "one of these".
+
+    Row `i` holds `items[offsets[i]:offsets[i + 1]]`. Where `is_list` is false that is one item, or none.
+    """
+
+    def __init__(self, items: Column, offsets: ArrayLike, is_list: ArrayLike) -> None:
+        self.items = items
+        self.offsets: NDArray[np.int64] = frozen(offsets, np.int64)
+        self.is_list: NDArray[np.bool_] = frozen(is_list, bool)
+
+    def __len__(self) -> int:
+        return len(self.is_list)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Lists, (self.items, self.offsets, self.is_list)
+
+    @property
+    def present(self) -> NDArray[np.bool_]:
+        return self.is_list | (np.diff(self.offsets) > 0)
+
+    @property
+    def kind(self) -> str:
+        return "list"
+
+    def take(self, rows: Rows) -> Self:
+        offsets, items = take_runs(self.offsets, rows)
+        return type(self)(self.items.take(items), offsets, self.is_list[rows])
+
+    def tolist(self) -> list[Any]:
+        items = self.items.tolist()
+        return [
+            items[start:end] if is_list else items[start] if end > start else None
+            for (start, end), is_list in zip(pairwise(self.offsets.tolist()), self.is_list, strict=True)
+        ]
+
+    def categories(self) -> Categories:
+        return _choices(self.items, self.offsets, self.present)
+
+    def numbers(self) -> NDArray[np.float64]:
+        present, sizes = self.present, np.diff(self.offsets)
+        width = int(sizes[present][0]) if present.any() else 1
+        if (row := first(present & ((sizes != width) | (sizes == 0)))) is not None:
+            earlier = f"an earlier value has {width}" if width else "a vector needs at least one"
+            raise BadValue(
+                f"this value has {sizes[row]} number{'s' * int(sizes[row] != 1)}, but {earlier}", row
+            )
+        numbers = np.full((len(self), width), np.nan)
+        numbers[present] = _item_numbers(self.items, self.offsets).reshape(-1, width)
+        if (row := first(present & np.isnan(numbers).all(axis=1))) is not None:
+            raise BadValue("this list holds no number", row)
+        return _whole_rows(numbers) if self.is_list.any() else numbers[:, 0]
+
+
+def recode(codes: NDArray[np.integer[Any]], table: ArrayLike) -> NDArray[np.int32]:
+    """`table[code]` for each code, keeping `ABSENT`."""
+    return np.append(np.asarray(table, np.int32), np.int32(ABSENT))[codes]
+
+
+def _with_gaps(data: NDArray[Any], present: NDArray[np.bool_]) -> NDArray[Any]:
+    array = data.astype(object)
+    array[~present] = None
+    return array
+
+
+def _categories(codes: NDArray[np.integer[Any]], values: Sequence[Scalar]) -> Categories:
+    texts = [canonical(value) for value in values]
+    spelled = dict(zip(reversed(texts), reversed(values), strict=True))
+    vocabulary = tuple(sorted(spelled))
+    place = {text: code for code, text in enumerate(vocabulary)}
+    return Categories(
+        recode(codes, [place[text] for text in texts]),
+        vocabulary,
+        tuple(spelled[text] for text in vocabulary),
+    )
+
+
+def _numbers_as_categories(data: NDArray[Any], present: NDArray[np.bool_]) -> Categories:
+    values = np.unique(data[present])
+    return _categories(np.where(present, np.searchsorted(values, data), ABSENT), values.tolist())
+
+
+def _choices(items: Column, offsets: NDArray[np.int64], present: NDArray[np.bool_]) -> Categories:
+    """Read each run of items as "one of these"."""
+    inner = items.categories()
+    sizes = np.diff(offsets)
+    codes = np.full(len(sizes), ABSENT, np.int32)
+    codes[sizes == 1] = inner.codes[offsets[:-1][sizes == 1]]
+    sets: dict[tuple[int, ...], int] = {}
+    for row in np.flatnonzero(present & ((sizes != 1) | (codes == ABSENT))).tolist():
+        choice = tuple(sorted(set(inner.codes[offsets[row] : offsets[row + 1]].tolist())))
+        if not choice or choice[0] == ABSENT:
+            raise BadValue('a list means "one of these", so it cannot be empty or hold null', row)
+        codes[row] = choice[0] if len(choice) == 1 else FIRST_SET - sets.setdefault(choice, len(sets))
+    return Categories(codes, inner.vocabulary, inner.spellings, tuple(sets))
+
+
+def _finite(numbers: NDArray[np.float64]) -> NDArray[np.float64]:
+    if (row := first(np.isinf(numbers))) is not None:
+        raise BadValue(f"{numbers[row]} is not a finite number", row)
+    return numbers
+
+
+def _item_numbers(items: Column, offsets: NDArray[np.int64]) -> NDArray[np.float64]:
+    try:
+        return items.numbers()
+    except BadValue as bad:
+        raise BadValue(bad.reason, owner(offsets, bad.row)) from None
+
+
+def _whole_rows(numbers: NDArray[np.float64]) -> NDArray[np.float64]:
+    gaps = np.isnan(numbers)
+    if (row := first(np.asarray(gaps.any(axis=1) & ~gaps.all(axis=1)))) is not None:
+        raise BadValue("only part of this vector is absent: give all its numbers, or none", row)
+    return numbers

@@ -1,0 +1,51 @@
+"""Where each structure came from, so that an error can point there after any reshuffling."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from recnet.errors import DataError
+from recnet.structures.arrays import Rows
+from recnet.structures.columns import ABSENT, Text
+from recnet.structures.packing import concatenate
+
+
+class Origins:
+    """Per structure: its file if any, its first line (0 for none), and its number when it was made."""
+
+    def __init__(self, files: Text, lines: ArrayLike, numbers: ArrayLike) -> None:
+        self.files = files
+        self.lines = np.array(lines, np.uint32)
+        self.numbers = np.array(numbers, np.uint32)
+
+    @classmethod
+    def of(cls, count: int, file: str | None = None, lines: ArrayLike | None = None) -> Self:
+        """The origins of `count` new structures."""
+        files = Text(np.full(count, ABSENT if file is None else 0, np.int32), () if file is None else (file,))
+        return cls(files, np.zeros(count, np.uint32) if lines is None else lines, np.arange(count))
+
+    @classmethod
+    def concat(cls, parts: Sequence["Origins"]) -> Self:
+        files: Any = concatenate([part.files for part in parts])
+        lines = np.concatenate([part.lines for part in parts])
+        return cls(files, lines, np.concatenate([part.numbers for part in parts]))
+
+    def take(self, structures: Rows) -> Self:
+        return type(self)(self.files.take(structures), self.lines[structures], self.numbers[structures])
+
+    def error(self, reason: str, structure: int | None = None, node: int | None = None) -> DataError:
+        """An error at a structure, and at a node counted within it. The whole set names its one file."""
+        if structure is None:
+            files = self.files.used()[1] if len(self.files) else self.files.vocabulary
+            alone = len(files) == 1 and self.files.present.all()
+            return DataError(reason, file=str(files[0]) if alone else None)
+        code = self.files.codes[structure]
+        return DataError(
+            reason,
+            file=None if code == ABSENT else str(self.files.vocabulary[code]),
+            line=int(self.lines[structure]) or None,
+            structure=int(self.numbers[structure]),
+            node=node,
+        )

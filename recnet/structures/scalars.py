@@ -1,0 +1,49 @@
+"""What one value means as a category and as a number."""
+
+import re
+import reprlib
+
+from recnet.errors import DataError
+
+Scalar = str | int | float | bool
+Value = Scalar | list[Scalar | None] | None
+
+_NUMBER = re.compile(r"\s*[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?\s*", re.ASCII)
+_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
+
+
+class BadValue(DataError):
+    """A value that is not of the kind asked for. A column knows its `row`; `Attributes.error` places it."""
+
+    def __init__(self, reason: str, row: int = 0) -> None:
+        super().__init__(reason)
+        self.row = row
+
+
+def canonical(value: Scalar) -> str:
+    """The text that names a value's category: `3`, `3.0` and `"3"` give `"3"`, and `True` gives `"1"`."""
+    if isinstance(value, str):
+        return value
+    return repr(value) if isinstance(value, float) and not value.is_integer() else str(int(value))
+
+
+def as_number(value: Scalar) -> float | None:
+    """The number that a value is or spells."""
+    if isinstance(value, str) and not _NUMBER.fullmatch(value):
+        return None
+    try:
+        return float(value)
+    except OverflowError:
+        return float("inf")
+
+
+def is_plain_integer(text: str) -> bool:
+    """Whether a text is an int64 that would be written back the same: `7`, but neither `07` nor `+7`."""
+    return _INTEGER.fullmatch(text) is not None
+
+
+def quote(value: object) -> str:
+    """A user's value for a message, on one short line."""
+    if isinstance(value, int) and value.bit_length() > 1024:
+        return "a huge integer"
+    return reprlib.repr(value)

@@ -1,0 +1,192 @@
+"""The nodes and links of many structures, without their attributes.
+
+Generated code follows these arrays without bounds checks, so `Skeleton.checked` is the only way in for
+arrays from outside.
+"""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from recnet.errors import DataError, LimitError
+from recnet.structures._levels import levels
+from recnet.structures.arrays import Rows, first, frozen, offsets_of, owner, owners, take_runs
+from recnet.structures.origins import Origins
+
+NO_CHILD = -1
+"""In `children`: an empty position."""
+NO_SOURCE = -1
+"""In `supersources`: the structure is empty."""
+SEVERAL_SOURCES = -2
+"""In `supersources`: the structure has no supersource."""
+
+_MOST_NODES = 2**31 - 1
+_LONGEST_CYCLE_SHOWN = 12
+
+
+class Skeleton:
+    """Acyclic structures in flat arrays, and where each came from. The constructor trusts its caller."""
+
+    def __init__(
+        self, offsets: ArrayLike, child_offsets: ArrayLike, children: ArrayLike, origins: Origins
+    ) -> None:
+        self.offsets: NDArray[np.int64] = frozen(offsets, np.int64)
+        if self.offsets[-1] > _MOST_NODES:
+            raise LimitError(f"one set holds at most {_MOST_NODES:,} nodes; keep this data in several parts")
+        self.child_offsets: NDArray[np.int64] = frozen(child_offsets, np.int64)
+        self.children: NDArray[np.int32] = frozen(children, np.int32)
+        self.origins = origins
+
+    @classmethod
+    def checked(
+        cls, offsets: NDArray[Any], child_offsets: NDArray[Any], children: NDArray[Any], origins: Origins
+    ) -> Self:
+        """A skeleton from one-dimensional integer arrays, or a `DataError`."""
+        # Narrowing would wrap a huge index around into range, so it is pinned outside the range first.
+        narrow = children if children.dtype == np.int32 else children.clip(NO_CHILD - 1, _MOST_NODES)
+        skeleton = cls(offsets, child_offsets, narrow, origins)
+        _check_offsets("offsets", skeleton.offsets, len(skeleton.child_offsets) - 1, "nodes")
+        _check_offsets("child_offsets", skeleton.child_offsets, len(skeleton.children), "children")
+        skeleton._check_children(children)
+        skeleton._check_acyclic()
+        return skeleton
+
+    @classmethod
+    def chains(cls, offsets: NDArray[np.int64], origins: Origins) -> Self:
+        """Sequences: the child of each step is the step before it."""
+        _check_offsets("offsets", offsets, int(offsets[-1]), "nodes")
+        has_child = np.ones(offsets[-1] + 1, bool)
+        has_child[offsets] = False
+        return cls(offsets, offsets_of(has_child[:-1]), np.flatnonzero(has_child) - 1, origins)
+
+    @classmethod
+    def concat(cls, parts: Sequence["Skeleton"]) -> Self:
+        starts = offsets_of([part.node_count for part in parts])
+        children = [moved(part.children, start) for part, start in zip(parts, starts, strict=False)]
+        return cls(
+            offsets_of(np.concatenate([np.diff(part.offsets) for part in parts])),
+            offsets_of(np.concatenate([np.diff(part.child_offsets) for part in parts])),
+            np.concatenate(children),
+            Origins.concat([part.origins for part in parts]),
+        )
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Skeleton.checked, (self.offsets, self.child_offsets, self.children, self.origins)
+
+    @property
+    def node_count(self) -> int:
+        return len(self.child_offsets) - 1
+
+    @property
+    def entry_offsets(self) -> NDArray[np.int64]:
+        """Where each structure's entries of `children` start."""
+        return self.child_offsets[self.offsets]
+
+    @property
+    def local_children(self) -> NDArray[np.int64]:
+        """`children`, with each node counted within its structure."""
+        return moved(self.children, -np.repeat(self.offsets[:-1], np.diff(self.entry_offsets)))
+
+    @cached_property
+    def _levels(self) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
+        heights, depths = levels(self.child_offsets, self.children)
+        return frozen(heights, np.int32), frozen(depths, np.int32)
+
+    @property
+    def heights(self) -> NDArray[np.int32]:
+        return self._levels[0]
+
+    @property
+    def depths(self) -> NDArray[np.int32]:
+        return self._levels[1]
+
+    @cached_property
+    def outdegrees(self) -> NDArray[np.int32]:
+        return frozen(np.diff(offsets_of(self.children >= 0)[self.child_offsets]), np.int32)
+
+    @cached_property
+    def indegrees(self) -> NDArray[np.int32]:
+        return frozen(np.bincount(self.children[self.children >= 0], minlength=self.node_count), np.int32)
+
+    @cached_property
+    def supersources(self) -> NDArray[np.int32]:
+        sources = np.flatnonzero(self.depths == 0)
+        starts = np.searchsorted(sources, self.offsets)
+        counts = np.diff(starts)
+        found = np.where(counts == 0, NO_SOURCE, SEVERAL_SOURCES)
+        found[counts == 1] = sources[starts[:-1][counts == 1]]
+        return frozen(found, np.int32)
+
+    def take(self, structures: Rows) -> tuple[Self, Rows, Rows]:
+        """The chosen structures, and the nodes and the entries of `children` that they had here."""
+        offsets, nodes = take_runs(self.offsets, structures)
+        child_offsets, entries = take_runs(self.child_offsets, nodes)
+        if isinstance(nodes, slice):
+            shifts: ArrayLike = -nodes.start
+        else:
+            shifts = np.repeat(offsets[:-1] - self.offsets[structures], np.diff(child_offsets[offsets]))
+        children = moved(self.children[entries], shifts)
+        return type(self)(offsets, child_offsets, children, self.origins.take(structures)), nodes, entries
+
+    def error(self, reason: str, structure: int | None = None, node: int | None = None) -> DataError:
+        """An error that says where a structure came from. `node` is counted over the whole set."""
+        if node is None:
+            return self.origins.error(reason, structure)
+        structure = owner(self.offsets, node)
+        return self.origins.error(reason, structure, int(node - self.offsets[structure]))
+
+    def _check_children(self, given: NDArray[Any]) -> None:
+        entries = np.diff(self.entry_offsets)
+        bounds = self.offsets.astype(np.int32)
+        outside = self.children < np.repeat(bounds[:-1], entries)
+        outside |= self.children >= np.repeat(bounds[1:], entries)
+        if (entry := first(outside & (self.children != NO_CHILD))) is not None:
+            node = owner(self.child_offsets, entry)
+            start, end = self.offsets[owner(self.offsets, node) :][:2]
+            raise self.error(out_of_range(given[entry], start, end), node=node)
+
+    def _check_acyclic(self) -> None:
+        unsorted = self.heights < 0
+        if (node := first(unsorted)) is None:
+            return
+        # Every node that the sort left has a parent that it left, so climbing must come round.
+        parents = owners(self.child_offsets)
+        kept = (self.children >= 0) & unsorted[parents]
+        above = np.empty(self.node_count, np.int64)
+        above[self.children[kept]] = parents[kept]
+        path: dict[int, int] = {}
+        while node not in path:
+            path[node] = len(path)
+            node = int(above[node])
+        cycle = list(path)[path[node] :][::-1]
+        lowest = cycle.index(min(cycle))
+        cycle = cycle[lowest:] + cycle[: lowest + 1]
+        start = int(self.offsets[owner(self.offsets, node)])
+        steps = [str(member - start) for member in cycle]
+        if len(steps) > _LONGEST_CYCLE_SHOWN:
+            steps[6:-3] = [f"... ({len(steps) - 9:,} more)"]
+        raise self.error(f"the links form a cycle, from parent to child: {' -> '.join(steps)}", node=cycle[0])
+
+
+def moved(children: NDArray[np.integer[Any]], shifts: ArrayLike) -> NDArray[np.int64]:
+    """Children with their numbers shifted, and the empty positions still empty."""
+    return np.where(children < 0, NO_CHILD, children + np.asarray(shifts, np.int64))
+
+
+def out_of_range(child: object, start: int, end: int) -> str:
+    return f"child {child} is out of range: this structure's nodes are numbered {start} to {end - 1}"
+
+
+def _check_offsets(name: str, offsets: NDArray[np.int64], total: int, counted: str) -> None:
+    if not len(offsets) or offsets[0] != 0:
+        raise DataError(f"`{name}` must start with 0")
+    if (at := first(offsets[1:] < offsets[:-1])) is not None:
+        raise DataError(f"`{name}` must not fall, but {offsets[at]} is followed by {offsets[at + 1]}")
+    if offsets[-1] != total:
+        raise DataError(f"`{name}` ends with {offsets[-1]}, but there are {total} {counted}")

@@ -1,0 +1,238 @@
+"""`Structures`: the face that users hold."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from numbers import Integral
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from recnet.errors import DataError
+from recnet.structures import records as plain
+from recnet.structures import roots, sampling
+from recnet.structures.arrays import Rows, first
+from recnet.structures.scalars import quote
+from recnet.structures.store import LEVELS, Attributes, Store
+
+if TYPE_CHECKING:
+    import networkx as nx
+
+_Values = Mapping[str, Any] | None
+
+
+class BadIndex(DataError, IndexError):
+    """An `IndexError` too, as every sequence raises."""
+
+
+class Structures:
+    """Many sequences, trees or DAGs with their attributes, in flat arrays that never change.
+
+    Make them with `recnet.read` or one of the `from_...` methods. Nodes are numbered over the whole set,
+    structure after structure, in the order in which they were given.
+    """
+
+    __slots__ = ("__weakref__", "_store")
+
+    def __init__(self, store: Store) -> None:
+        if not isinstance(store, Store):
+            raise DataError("make structures with `recnet.read`, `Structures.from_records` or its kin")
+        self._store = store
+
+    @classmethod
+    def from_records(cls, records: Iterable[Mapping[str, Any]]) -> Self:
+        """From dicts with `children` and `nodes`, and optionally `graph` and `links`, as in JSON lines."""
+        return cls(plain.from_records(records))
+
+    @classmethod
+    def from_sequences(cls, sequences: Iterable[Any], name: str = "symbol", *, graph: _Values = None) -> Self:
+        """From sequences in time order: each a dict of attributes' values, or just the values of `name`.
+
+        One dict that maps each attribute to all its sequences serves too. `graph` has a value per sequence.
+        """
+        return cls(plain.from_sequences(sequences, name).with_values("graph", graph))
+
+    @classmethod
+    def from_arrays(
+        cls,
+        offsets: ArrayLike,
+        child_offsets: ArrayLike | None = None,
+        children: ArrayLike | None = None,
+        *,
+        nodes: _Values = None,
+        graph: _Values = None,
+        links: _Values = None,
+    ) -> Self:
+        """From copies of arrays like the attributes of these names. Without children: sequences."""
+        bare = cls(plain.from_arrays(offsets, child_offsets, children))
+        return bare.with_attributes(nodes=nodes, graph=graph, links=links)
+
+    @classmethod
+    def from_networkx(cls, graphs: "nx.DiGraph[Any] | Iterable[nx.DiGraph[Any]]") -> Self:
+        """From one directed graph or several, with edges from parent to child.
+
+        Children are ordered by the edges' `position` (from 1), or else as the edges were added.
+        """
+        from recnet.structures.graphs import from_networkx
+
+        return cls(from_networkx(graphs))
+
+    @classmethod
+    def concat(cls, parts: Iterable["Structures"]) -> Self:
+        """One set after another. An attribute that a part lacks is absent there."""
+        stores = [store_of(part) for part in plain.each(parts, "Structures")]
+        return cls(Store.concat(stores)) if stores else cls.from_records([])
+
+    @classmethod
+    def join(cls, a: "Structures", b: "Structures", /, **attributes: Any) -> Self:
+        """A new root over each pair `a[i]`, `b[i]`, as the last node and with these attributes."""
+        return cls(roots.join(store_of(a), store_of(b), attributes))
+
+    def to_records(self) -> list[dict[str, Any]]:
+        """A dict of plain Python values for each structure, as `from_records` takes them."""
+        return list(plain.to_records(self._store))
+
+    def to_networkx(self) -> list["nx.MultiDiGraph[int]"]:
+        """A graph for each structure. Edges run from parent to child and have a `position`, from 1."""
+        from recnet.structures.graphs import to_networkx
+
+        return to_networkx(self._store)
+
+    # Each array is handed out as a new view, since even a read-only array can be reshaped in place.
+
+    @property
+    def offsets(self) -> NDArray[np.int64]:
+        """Structure `i` has the nodes from `offsets[i]` up to `offsets[i + 1]`."""
+        return self._store.skeleton.offsets.view()
+
+    @property
+    def child_offsets(self) -> NDArray[np.int64]:
+        """Node `v` has the entries of `children` from `child_offsets[v]` up to `child_offsets[v + 1]`."""
+        return self._store.skeleton.child_offsets.view()
+
+    @property
+    def children(self) -> NDArray[np.int32]:
+        """Each node's children by position, numbered over the whole set; -1 is an empty position."""
+        return self._store.skeleton.children.view()
+
+    @property
+    def heights(self) -> NDArray[np.int32]:
+        """Per node, the longest path down to a leaf."""
+        return self._store.skeleton.heights.view()
+
+    @property
+    def depths(self) -> NDArray[np.int32]:
+        """Per node, the longest path from a source."""
+        return self._store.skeleton.depths.view()
+
+    @property
+    def outdegrees(self) -> NDArray[np.int32]:
+        """Per node, the links to children that exist."""
+        return self._store.skeleton.outdegrees.view()
+
+    @property
+    def indegrees(self) -> NDArray[np.int32]:
+        """Per node, the links from parents."""
+        return self._store.skeleton.indegrees.view()
+
+    @property
+    def supersources(self) -> NDArray[np.int32]:
+        """Per structure, the node that reaches all others; -1 if it is empty, -2 if it has several sources."""
+        return self._store.skeleton.supersources.view()
+
+    @property
+    def nodes(self) -> Attributes:
+        """Name to array, a row per node."""
+        return Attributes(self._store.skeleton, "nodes", self._store.nodes)
+
+    @property
+    def graph(self) -> Attributes:
+        """Name to array, a row per structure."""
+        return Attributes(self._store.skeleton, "graph", self._store.graph)
+
+    @property
+    def links(self) -> Attributes:
+        """Name to array, a row per entry of `children`."""
+        return Attributes(self._store.skeleton, "links", self._store.links)
+
+    def __len__(self) -> int:
+        return len(self._store.skeleton)
+
+    def __iter__(self) -> Iterator[Self]:
+        return (type(self)(self._store.take(slice(at, at + 1))) for at in range(len(self)))
+
+    def __getitem__(self, index: int | slice | ArrayLike) -> Self:
+        """The structures chosen by a number, a slice, a list of numbers or a mask; always as `Structures`."""
+        return type(self)(self._store.take(_rows(index, len(self))))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self._store,)
+
+    def __repr__(self) -> str:
+        nodes = self._store.skeleton.node_count
+        parts = [f"{len(self):,} structure{'s' * (len(self) != 1)}, {nodes:,} node{'s' * (nodes != 1)}"]
+        if nodes:
+            parts[0] += f", outdegree {self.outdegrees.max()}, depth {self.heights.max():,}"
+        parts += [f"{level} {getattr(self, level)!r}" for level in LEVELS if self._store.columns(level)]
+        return f"<Structures: {'; '.join(parts)}>"
+
+    def with_supersource(self, /, **attributes: Any) -> Self:
+        """With a new last node above the sources of each structure that has several, with these attributes."""
+        return type(self)(roots.with_supersource(self._store, attributes))
+
+    def with_attributes(self, nodes: _Values = None, graph: _Values = None, links: _Values = None) -> Self:
+        """With these columns added or replaced. `None` in place of a column's values drops it."""
+        store = self._store.with_values("nodes", nodes).with_values("graph", graph)
+        return type(self)(store.with_values("links", links))
+
+    def split(self, fractions: Iterable[float] | float, *, seed: int, by: str | None = None) -> list[Self]:
+        """Random parts of these shares. Structures that agree in the attribute `by` stay together."""
+        return [self[part] for part in sampling.split(self._store, fractions, seed, by)]
+
+    def folds(self, k: int, *, seed: int, by: str | None = None) -> list[tuple[Self, Self]]:
+        """`k` pairs (train, test), with each structure in one test part; `by` as in `split`."""
+        return [(self[~held], self[held]) for held in sampling.folds(self._store, k, seed, by)]
+
+    def error(self, reason: str, structure: int | None = None, node: int | None = None) -> DataError:
+        """An error that names the file, line and number that a structure had when it was read or made.
+
+        `structure` counts within this set, and `node` over the whole of it.
+        """
+        return self._store.skeleton.error(reason, structure, node)
+
+
+def store_of(data: object) -> Store:
+    """What a `Structures` holds, for the code that works on it whole."""
+    if not isinstance(data, Structures):
+        raise DataError(f"expected Structures, but got {quote(data)}")
+    return data._store
+
+
+def _rows(index: Any, count: int) -> Rows:
+    if isinstance(index, slice):
+        chosen = range(count)[index]
+        if chosen.step == 1:
+            return slice(chosen.start, chosen.start + len(chosen))
+        return np.arange(chosen.start, chosen.stop, chosen.step)
+    if isinstance(index, Integral) and not isinstance(index, bool):
+        if not -count <= int(index) < count:
+            raise BadIndex(f"there is no structure {quote(index)} among {count}")
+        return slice(int(index) % count, int(index) % count + 1)
+    if isinstance(index, tuple) and len(index) == 2 and index[1] is Ellipsis:
+        return _rows(index[0], count)  # the way scikit-learn takes rows
+    try:
+        numbers = np.asarray(index)
+    except ValueError:
+        numbers = np.asarray(None)
+    if numbers.ndim > 1 or (numbers.size and numbers.dtype.kind not in "biu") or isinstance(index, bool):
+        hint = "; attributes are in `nodes` and `graph`" if isinstance(index, str) else ""
+        raise BadIndex(
+            f"structures are chosen by a number, a slice, numbers or a mask, not {quote(index)}{hint}"
+        )
+    numbers = numbers.ravel()
+    if numbers.dtype.kind == "b":
+        if len(numbers) != count:
+            raise BadIndex(f"the mask has {len(numbers)} entries for {count} structures")
+        return np.flatnonzero(numbers)
+    if (at := first((numbers >= count) | (numbers < -count))) is not None:
+        raise BadIndex(f"there is no structure {numbers[at]} among {count}")
+    return numbers.astype(np.int64) % max(count, 1)

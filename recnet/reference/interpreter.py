@@ -1,0 +1,168 @@
+"""The encoding network of one structure, evaluated vertex by vertex; and the priors."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from recnet.encoding.observations import FIRST_SET, Observations
+from recnet.encoding.skeleton import Skeleton, Slots
+from recnet.encoding.unfold import Vertex, unfold_skeleton
+from recnet.errors import DataError
+from recnet.reference import distributions
+from recnet.reference import operations as ops
+from recnet.reference.evaluator import Evaluator, mentioned_links
+from recnet.reference.parameters import Parameters
+from recnet.reference.tape import Value
+from recnet_dsl.declarations import Variable
+from recnet_dsl.expressions import NIL, Expr, LinkRead, Read
+from recnet_dsl.network import Network
+from recnet_dsl.recursion import deep_recursion
+from recnet_dsl.types import Categorical, Real, resolve
+
+
+@contextmanager
+def interpreting() -> Iterator[None]:
+    """Infinities and NaN are values like any other, and a chain of `let`s may be long."""
+    with np.errstate(all="ignore"), deep_recursion():
+        yield
+
+
+class Interpreter:
+    """A network, with what is worked out once for all its structures."""
+
+    def __init__(self, network: Network) -> None:
+        self.network = network
+        statements = [*network.equations.values(), *network.priors.values(), *network.penalties]
+        self.links = mentioned_links(*[statement.value for statement in statements])
+
+    def log_prior(self, parameters: Parameters) -> Value:
+        """The sum over all priors, with their normalising constants."""
+        evaluator = Evaluator(parameters, self.links, lambda why, expr, _: DataError(self.locate(why, expr)))
+        terms = []
+        for name, prior in self.network.priors.items():
+            value = parameters.values[name]
+            densities = evaluator.value(prior.value, None, {}).log_densities(value)
+            if self.network.parameters[name].kind == "simplex" and densities.array.shape == value.array.shape:
+                densities = ops.part(densities, value.array != 0)
+            terms.append(ops.total(densities))
+        return _sum(terms)
+
+    def locate(self, reason: str, expr: Expr) -> str:
+        """`reason`, with the place of `expr` in the model."""
+        return f"{reason} (line {expr.span.line} of {self.network.file})"
+
+
+class Evaluation:
+    """Structure `index` with a value at each vertex of a deterministic state.
+
+    Outputs and penalties are evaluated when asked for. Without hidden variables the likelihood is a product
+    over the outputs; with them it would be this product summed over their values.
+    """
+
+    def __init__(
+        self,
+        interpreter: Interpreter,
+        parameters: Parameters,
+        data: Observations,
+        index: int,
+        noise: np.random.Generator | None = None,
+    ) -> None:
+        self._interpreter, self._network = interpreter, interpreter.network
+        self._parameters, self._data, self._index = parameters, data, index
+        self.skeleton = Skeleton(data.structures, index, self._network.signature.structures.outdegree)
+        self._evaluator = Evaluator(parameters, interpreter.links, self._error, self, noise)
+        self._states: dict[Vertex, Any] = {}
+        for name, node in unfold_skeleton(self._network, self.skeleton).order():
+            if self._network.variables[name].role == "state" and isinstance(node, int):
+                self._states[name, node] = self._define(name, node)
+
+    def rows(self, variable: Variable) -> list[Any]:
+        """A state or an output at each of its nodes; for a random output, its mean or its probabilities."""
+        values = [self._define(variable.name, node) for node, _ in self._sites(variable)]
+        if not variable.random:
+            return [value.array if isinstance(value, Value) else value for value in values]
+        if isinstance(variable.type, Categorical):
+            return [value.mean() for value in values]
+        return [np.broadcast_to(value.mean(), self._parameters.shape(variable.type)) for value in values]
+
+    def log_likelihood(self) -> Value:
+        """Of the outputs that are observed."""
+        terms = []
+        for variable in self._network.variables.values():
+            if variable.role == "output" and variable.random:
+                present = self._data.values[variable.name].present
+                sites = [(node, row) for node, row in self._sites(variable) if present[row]]
+                terms += [self._log_probability(variable, node, row) for node, row in sites]
+        return _sum(terms)
+
+    def penalty(self) -> Value:
+        """The sum of all penalties over all nodes."""
+        penalties, nodes = self._network.penalties, self.skeleton.nodes
+        return _sum(
+            [self._evaluator.value(penalty.value, node, {}) for penalty in penalties for node in nodes]
+        )
+
+    def read(self, expr: Read | LinkRead, node: int | None, slots: Slots) -> tuple[Any, bool]:
+        """The value that `expr` reads from `node`, and whether that is the frontier or an absence."""
+        variable = self._network.variables[expr.variable]
+        if isinstance(expr, LinkRead):
+            return self._input(variable, slots[expr.link].entry)
+        reached, position = self.skeleton.follow(expr.shift, node, slots)
+        if variable.role == "input":
+            return self._input(variable, None if reached is None else self.skeleton.first + reached)
+        if reached is None:
+            return self._frontier(variable, position), True
+        return self._states[variable.name, reached], False
+
+    def _define(self, name: str, node: int | None) -> Any:
+        return self._evaluator.value(self._network.equations[name].value, node, {})
+
+    def _sites(self, variable: Variable) -> list[tuple[int | None, int]]:
+        """The nodes at which `variable` exists, each with its row in the data."""
+        if variable.at_supersource:
+            return [(self.skeleton.sources[0] if self.skeleton.nodes else None, self._index)]
+        return [(node, self.skeleton.first + node) for node in self.skeleton.nodes]
+
+    def _log_probability(self, variable: Variable, node: int | None, row: int) -> Value:
+        law, values = self._define(variable.name, node), self._data.values[variable.name]
+        if not isinstance(variable.type, Categorical):
+            return ops.total(law.log_densities(Value(values.data[row])))
+        assert isinstance(law, distributions.Categorical)
+        code = values.data[row]
+        if values.sets is not None and code <= FIRST_SET:
+            return law.log_probability(values.sets[FIRST_SET - code])
+        return law.log_probability(np.arange(resolve(variable.type.size, self._data.sizes)) == code)
+
+    def _input(self, variable: Variable, row: int | None) -> tuple[Any, bool]:
+        values = self._data.values[variable.name]
+        if row is None or not values.present[row]:
+            return self._nothing(variable), True
+        return Value(values.data[row]) if isinstance(variable.type, Real) else int(values.data[row]), False
+
+    def _frontier(self, state: Variable, position: int) -> Any:
+        match state.frontier.kind:
+            case "learned":
+                return self._parameters.values[f"{state.name}.frontier"]
+            case "per position":
+                return ops.part(self._parameters.values[f"{state.name}.frontier"], position - 1)
+            case "constant" if isinstance(state.type, Real):
+                return Value(np.resize(state.frontier.value, self._parameters.shape(state.type)))
+            case "constant":
+                return int(state.frontier.value[0])
+        return self._nothing(state)
+
+    def _nothing(self, variable: Variable) -> Any:
+        if isinstance(variable.type, Real):
+            return Value(np.zeros(self._parameters.shape(variable.type)))
+        return NIL if isinstance(variable.type, Categorical) else 0
+
+    def _error(self, reason: str, expr: Expr, node: int | None) -> DataError:
+        number = None if node is None else self.skeleton.first + node
+        located = self._interpreter.locate(reason, expr)
+        return self._data.structures.error(located, structure=self._index, node=number)
+
+
+def _sum(terms: list[Value]) -> Value:
+    return ops.total(ops.stack(terms)) if terms else Value(0.0)

@@ -1,0 +1,51 @@
+"""The parameters during one computation, and what it finds out about them."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from recnet.backend import Arrays
+from recnet.reference.tape import Array, Tape, Value
+from recnet_dsl.network import Network
+from recnet_dsl.types import Real, Type, resolve
+
+
+class Parameters:
+    """`arrays` in float64. With `differentiate`, those that are not fixed gather a gradient."""
+
+    def __init__(
+        self, network: Network, arrays: Arrays, sizes: Mapping[str, int], *, differentiate: bool = False
+    ) -> None:
+        self.sizes = sizes
+        self.tape = Tape()
+        declared = network.parameters.values()
+        self.values = {
+            p.name: Value(arrays[p.name], self.tape if differentiate and not p.fixed else None)
+            for p in declared
+        }
+        self.rows_read = {p.name: np.zeros(len(arrays[p.name]), dtype=bool) for p in declared if p.sparse}
+
+    def shape(self, type: Type) -> tuple[int, ...]:
+        """The shape of a value, in numbers. All but reals are scalars."""
+        return tuple(resolve(size, self.sizes) for size in type.shape) if isinstance(type, Real) else ()
+
+    def note_read(self, name: str, row: int) -> None:
+        """Remember that a row was read, if the parameter is sparse."""
+        if name in self.rows_read:
+            self.rows_read[name][row] = True
+
+    def accumulate(self, term: Value, weight: float = 1.0) -> float:
+        """Add the gradient of `weight * term` to the sum so far, and give `term` as a number.
+
+        This uses up the tape, so nothing computed before may be part of a later term.
+        """
+        self.tape.backward(term, weight)
+        return float(term.array)
+
+    def gradient(self) -> dict[str, Array]:
+        """The sum so far."""
+        return {
+            name: np.zeros(value.array.shape) if value.adjoint is None else value.adjoint
+            for name, value in self.values.items()
+            if value.tape is not None
+        }

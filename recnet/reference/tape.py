@@ -1,0 +1,60 @@
+"""Reverse-mode differentiation: arrays that note on a tape how they were computed."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Array = NDArray[np.float64]
+Pull = Callable[[Array], Array]
+"""From the adjoint of a result to what it adds to the adjoint of one operand."""
+
+
+class Value:
+    """A float64 array. It has a tape only if it depends on something whose gradient is wanted."""
+
+    __slots__ = ("adjoint", "array", "tape")
+
+    def __init__(self, array: ArrayLike, tape: "Tape | None" = None) -> None:
+        self.array: Array = np.asarray(array, dtype=np.float64)
+        self.tape = tape
+        self.adjoint: Array | None = None
+
+
+class Tape:
+    """The operations so far, one entry for each operand."""
+
+    def __init__(self) -> None:
+        self.entries: list[tuple[Value, Value, Any, Pull]] = []
+
+    def backward(self, result: Value, weight: float = 1.0) -> None:
+        """Add the gradient of `weight * result`, a scalar, to all adjoints, and start afresh."""
+        result.adjoint = np.asarray(weight, dtype=np.float64)
+        while self.entries:
+            value, operand, where, pull = self.entries.pop()
+            if value.adjoint is not None:
+                if operand.adjoint is None:
+                    operand.adjoint = np.zeros(operand.array.shape)
+                operand.adjoint[where] += _summed_to(np.shape(operand.array[where]), pull(value.adjoint))
+
+
+def derived(array: ArrayLike, *operands: tuple[Value, Pull], where: Any = ...) -> Value:
+    """The result of an operation that read the entries `where` of its operands."""
+    result = Value(array)
+    for operand, pull in operands:
+        if operand.tape is not None:
+            result.tape = operand.tape
+            operand.tape.entries.append((result, operand, where, pull))
+    return result
+
+
+def chain(adjoint: ArrayLike, derivative: ArrayLike) -> Array:
+    """Their product, which is zero where the adjoint is, even if the derivative is infinite or NaN."""
+    return np.where(np.equal(adjoint, 0), 0.0, np.multiply(adjoint, derivative))
+
+
+def _summed_to(shape: tuple[int, ...], array: Array) -> Array:
+    """An operand that was broadcast along leading axes gets the sum over its copies."""
+    copies = np.ndim(array) - len(shape)
+    return np.asarray(np.sum(array, axis=tuple(range(copies)))) if copies > 0 else array

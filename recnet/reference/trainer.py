@@ -1,0 +1,119 @@
+"""Gradient steps that follow `StepRule` to the letter."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from recnet.backend import ADAM_DECAYS, EPSILON, Arrays, Diverged, StepRule
+from recnet.encoding.observations import Observations
+from recnet.reference.interpreter import Evaluation, Interpreter, interpreting
+from recnet.reference.operations import apply, softmax
+from recnet.reference.parameters import Parameters
+from recnet.reference.tape import Array, Value, chain
+
+
+class ReferenceTrainer:
+    """Changes `params` in place. Free coordinates are taken afresh from them at each step."""
+
+    def __init__(self, interpreter: Interpreter, params: Arrays, data: Observations, rule: StepRule) -> None:
+        self._interpreter, self._params, self._data, self._rule = interpreter, params, data, rule
+        self._kinds = {p.name: p.kind for p in interpreter.network.parameters.values() if not p.fixed}
+        self._first = {name: np.zeros(params[name].shape) for name in self._kinds}
+        self._second = {name: np.zeros(params[name].shape) for name in self._kinds}
+        self._steps = 0
+
+    def run(self, order: NDArray[np.int64]) -> float:
+        """Take a step for each batch of `order`, and give their summed objective, each before its step."""
+        size = self._rule.batch_size
+        with interpreting():
+            return float(sum(self._step(order[start : start + size]) for start in range(0, len(order), size)))
+
+    def _step(self, batch: NDArray[np.int64]) -> float:
+        interpreter, data, rule = self._interpreter, self._data, self._rule
+        parameters = Parameters(interpreter.network, self._params, data.sizes, differentiate=True)
+        noise = np.random.default_rng([rule.seed % 2**64, self._steps])
+
+        log_prior = parameters.accumulate(interpreter.log_prior(parameters), -1 / len(data.structures))
+        objective = log_prior * len(batch) / len(data.structures)
+        for index in batch.tolist():
+            evaluation = Evaluation(interpreter, parameters, data, index, noise)
+            term = apply("sub", evaluation.log_likelihood(), evaluation.penalty())
+            objective += parameters.accumulate(term, -1 / len(batch))
+
+        natural = {name: parameters.values[name].array for name in self._kinds}
+        gradient = {
+            name: _free_gradient(self._kinds[name], natural[name], g)
+            for name, g in parameters.gradient().items()
+        }
+        norm = np.sqrt(sum(np.sum(g**2) for g in gradient.values()))
+        if not (np.isfinite(objective) and np.isfinite(norm)):
+            raise Diverged(batch)
+
+        self._steps += 1
+        for name, g in gradient.items():
+            if rule.clip is not None and norm > rule.clip:
+                g = g * (rule.clip / norm)
+            if self._kinds[name] == "real":
+                g = g + rule.weight_decay * natural[name]
+            rows = parameters.rows_read.get(name, ...)
+            step = self._change(name, rows, np.asarray(g)[rows])
+            self._params[name][rows] = _moved(self._kinds[name], natural[name][rows], step)
+        return objective
+
+    def _change(self, name: str, rows: Any, g: Array) -> Array:
+        """The step in free coordinates for `rows` of a parameter, whose moments it updates."""
+        rate, first, second = self._rule.learning_rate, self._first[name], self._second[name]
+        if self._rule.optimizer == "sgd":
+            return -rate * g
+        if self._rule.optimizer == "adagrad":
+            second[rows] += g**2
+            return np.asarray(-rate * g / (np.sqrt(second[rows]) + EPSILON))
+        (b1, b2), t = ADAM_DECAYS, self._steps
+        first[rows] = b1 * first[rows] + (1 - b1) * g
+        second[rows] = b2 * second[rows] + (1 - b2) * g**2
+        return np.asarray(
+            -rate * np.sqrt(1 - b2**t) / (1 - b1**t) * first[rows] / (np.sqrt(second[rows]) + EPSILON)
+        )
+
+
+def _free_gradient(kind: str, value: Array, g: Array) -> Array:
+    """The gradient in free coordinates, from that in the entries of `value`."""
+    if kind == "positive":
+        return g * value
+    if kind == "simplex":
+        scaled = chain(value, g)
+        return np.asarray(scaled - value * scaled.sum(-1, keepdims=True))
+    if kind == "covariance":
+        factor = _cholesky(value)
+        return np.tril((g + _transposed(g)) @ factor) * np.where(_diagonal(value), factor, 1.0)
+    return g
+
+
+def _moved(kind: str, value: Array, step: Array) -> Array:
+    """`value` after a step in free coordinates."""
+    if kind == "positive":
+        return value * np.exp(step)
+    if kind == "simplex":
+        return softmax(Value(np.log(value) + step)).array
+    if kind == "covariance":
+        factor = _cholesky(value)
+        factor = np.where(_diagonal(value), factor * np.exp(step), factor + step)
+        return factor @ _transposed(factor)
+    return value + step
+
+
+def _cholesky(matrices: Array) -> Array:
+    """NaN where rounding has left a matrix without a factor, so that the step is reported as diverged."""
+    try:
+        return np.asarray(np.linalg.cholesky((matrices + _transposed(matrices)) / 2), dtype=np.float64)
+    except np.linalg.LinAlgError:
+        return np.full(matrices.shape, np.nan)
+
+
+def _transposed(matrices: Array) -> Array:
+    return np.swapaxes(matrices, -1, -2)
+
+
+def _diagonal(matrices: Array) -> NDArray[np.bool_]:
+    return np.eye(matrices.shape[-1], dtype=bool)

@@ -1,0 +1,10 @@
+"""Seeded generators that the tests of every room share."""
+
+from pathlib import Path
+
+from tests.support.parameters import randomise
+from tests.support.structures import random_records, random_structures
+
+__all__ = ["MODELS", "random_records", "random_structures", "randomise"]
+
+MODELS = Path(__file__).resolve().parents[2] / "examples" / "models"

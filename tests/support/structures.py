@@ -1,0 +1,111 @@
+"""Random structures of a model's class, with attributes for all its variables."""
+
+import numpy as np
+
+from recnet.structures import Structures
+from recnet_dsl.types import Categorical, Integer, Open
+
+OPEN_ALPHABET = ("a", "b", "c", "d", "e")
+WIDEST = 6
+"""The most positions under a node where the class sets no bound."""
+
+
+def random_structures(signature, count, seed, max_nodes=12, **options):
+    """`count` structures that a model of this `signature` accepts. See `random_records` for the options."""
+    return Structures.from_records(random_records(signature, count, seed, max_nodes, **options))
+
+
+def random_records(signature, count, seed, max_nodes=12, *, missing=0.25, sets=0.2, empty=False):
+    """The same as records.
+
+    They have shuffled nodes, empty positions, shared nodes, children listed twice and several sources, as far
+    as the class allows. The first has `max_nodes` nodes and the second one node; with `empty`, the third has
+    none. A share `missing` of the values that may be absent is, and a share `sets` of the categorical outputs
+    is "one of these".
+    """
+    rng = np.random.default_rng(seed)
+    sizes = [max_nodes, 1, *[0] * empty, *rng.integers(1, max_nodes + 1, count).tolist()][:count]
+    readers = {}
+    for variable in signature.variables:
+        if variable.attribute is not None:
+            readers.setdefault((variable.attribute, variable.per_link), []).append(variable)
+
+    records = []
+    for size in sizes:
+        children = _shuffled(_skeleton(signature, size, rng), rng)
+        record = {"children": children, "nodes": {}}
+        for (attribute, per_link), variables in readers.items():
+            if per_link:
+                record.setdefault("links", {})[attribute] = [
+                    [None if child is None else _value(variables, rng, missing, sets) for child in below]
+                    for below in children
+                ]
+            elif all(variable.at_supersource for variable in variables):
+                record.setdefault("graph", {})[attribute] = _value(variables, rng, missing, sets)
+            else:
+                record["nodes"][attribute] = [_value(variables, rng, missing, sets) for _ in children]
+        records.append(record)
+    return records
+
+
+def _skeleton(signature, size, rng):
+    """Lists of children in which each link leads to a later node."""
+    kind = signature.structures.kind
+    if kind == "nodes":
+        return [[]] * min(size, 1)
+    if kind == "sequences":
+        return [[node + 1] if node + 1 < size else [] for node in range(size)]
+
+    width = WIDEST if signature.structures.outdegree is None else signature.structures.outdegree
+    most_parents = 1 if kind == "trees" else signature.structures.indegree or 3
+    gaps = rng.random() < 0.5
+    forest = not signature.needs_supersource and rng.random() < 0.3
+    below = [{} for _ in range(size)]
+    for node in range(1, size):
+        if forest and rng.random() < 0.25:
+            continue
+        parent = None
+        for _ in range(1 if rng.random() < 0.55 else rng.integers(1, most_parents + 1)):
+            free = [other for other in range(node) if len(below[other]) < width]
+            if not free:
+                break
+            if parent not in free or rng.random() < 0.6:
+                # Nodes that have children attract more, so that some get wide.
+                weights = np.array([1 + 2 * len(below[other]) for other in free])
+                parent = int(rng.choice(free, p=weights / weights.sum()))
+            positions = [position for position in range(width) if position not in below[parent]]
+            below[parent][int(rng.choice(positions)) if gaps else positions[0]] = node
+    lengths = [max(links, default=-1) + 1 for links in below]
+    return [
+        [links.get(position) for position in range(min(width, length + (gaps and rng.random() < 0.2)))]
+        for links, length in zip(below, lengths, strict=True)
+    ]
+
+
+def _shuffled(children, rng):
+    place = rng.permutation(len(children)).tolist()
+    moved = [None] * len(children)
+    for node, below in enumerate(children):
+        moved[place[node]] = [None if child is None else place[child] for child in below]
+    return moved
+
+
+def _value(variables, rng, missing, sets):
+    """A value that suits all the `variables` that read one attribute."""
+    if all(v.role != "input" or v.optional or v.hidden for v in variables) and rng.random() < missing:
+        return None
+    kind = variables[0].type
+    if isinstance(kind, Categorical):
+        values = kind.labels or (OPEN_ALPHABET if isinstance(kind.size, Open) else range(kind.size))
+        several = all(v.role == "output" and v.random for v in variables) and rng.random() < sets
+        chosen = [values[i] for i in rng.permutation(len(values))[: rng.integers(1, len(values) + 1)]]
+        return chosen if several else chosen[0]
+    if isinstance(kind, Integer):
+        return int(rng.integers(0, 5))
+    supports = [variable.support for variable in variables]
+    if "binary" in supports:
+        return rng.integers(0, 2, kind.shape).astype(float).tolist()
+    if "count" in supports:
+        return rng.integers(0, 5, kind.shape).astype(float).tolist()
+    values = rng.normal(size=kind.shape)
+    return (np.abs(values) if "nonnegative" in supports else values).tolist()

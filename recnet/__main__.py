@@ -1,0 +1,6 @@
+"""`python -m recnet`."""
+
+from recnet.cli import main
+
+if __name__ == "__main__":
+    main(prog_name="recnet")

@@ -1,0 +1,70 @@
+"""The three ways to a `Model`."""
+
+from collections.abc import Mapping
+
+from numpy.typing import DTypeLike
+
+import recnet_dsl
+from recnet.arguments import ArgumentError, file_name, whole_number
+from recnet.engine import check_engine_options, open_engine
+from recnet.model import FilePath, Model
+from recnet.state import State
+from recnet.storage import load_saved
+
+
+def compile(
+    path: FilePath,
+    *,
+    constants: Mapping[str, float] | None = None,
+    dtype: DTypeLike | None = None,
+    seed: int = 0,
+    threads: int | None = None,
+    share: bool = True,
+    backend: str = "compiled",
+) -> Model:
+    """The model in an `.rn` file.
+
+    `dtype` is "float32" or "float64": by default float64 where a state is hidden, else float32. `threads`
+    defaults to the cores that this process may use. `share` allows equal substructures to be computed once,
+    and never changes a result. `backend="reference"` is the slow interpreter, which needs no C compiler.
+    """
+    file = file_name(path)
+    text = recnet_dsl.read_model(file)
+    return compile_source(
+        text,
+        file=file,
+        constants=constants,
+        dtype=dtype,
+        seed=seed,
+        threads=threads,
+        share=share,
+        backend=backend,
+    )
+
+
+def compile_source(
+    text: str,
+    *,
+    constants: Mapping[str, float] | None = None,
+    dtype: DTypeLike | None = None,
+    seed: int = 0,
+    threads: int | None = None,
+    share: bool = True,
+    backend: str = "compiled",
+    file: str = "<string>",
+) -> Model:
+    """The model in a string, as `compile` makes it. `file` is its name in messages."""
+    if not isinstance(text, str):
+        raise ArgumentError(
+            f"a model's text must be a string, not {type(text).__name__}; `compile` takes a path"
+        )
+    seed = whole_number("seed", seed, least=0)
+    engine = open_engine(text, file=file, constants=constants, dtype=dtype, threads=threads, backend=backend)
+    return Model._holding(State.new(engine, seed))
+
+
+def load(path: FilePath, *, threads: int | None = None, backend: str = "compiled") -> Model:
+    """A model that `Model.save` wrote. Its code comes from the cache, or is built again from its text."""
+    check_engine_options(threads, backend)
+    file = file_name(path)
+    return Model._open(load_saved(file), file, threads, backend)

@@ -1,0 +1,32 @@
+"""The `recnet` command: arguments in, one library call, output out."""
+
+import click
+
+from recnet.cli import fitting, models, options
+from recnet.cli.failures import Commands
+from recnet.version import __version__
+
+__all__ = ["main"]
+
+
+@click.group("recnet", cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, message="recnet %(version)s")
+@options.limit
+def main() -> None:
+    """Compile, train and run models of sequences, trees and DAGs.
+
+    A file named - is standard input or output. The exit status is 0 when done, 1 for a bad model, bad data or
+    a failed check, and 2 for bad usage.
+    """
+
+
+for _command in (
+    models.check,
+    models.compile_,
+    models.inspect,
+    fitting.fit,
+    fitting.predict,
+    fitting.score,
+    models.verify,
+):
+    main.add_command(_command)

@@ -1,0 +1,146 @@
+"""The commands that work on a model's text."""
+
+import json
+
+import click
+
+import recnet
+import recnet_dsl
+from recnet.cli import options, streams
+from recnet.cli.failures import note
+from recnet.engine import default_dtype
+
+
+@click.command()
+@click.argument("model")
+@click.option("--expand", is_flag=True, help="Print the model with its default equations written out.")
+@click.option(
+    "--format", "layout", type=click.Choice(["text", "json"]), default="text", help="By default text."
+)
+@options.constants
+@options.limit
+def check(model: str, expand: bool, layout: str, constants: dict[str, float]) -> None:
+    """Check a model against the language's rules, and say what it is."""
+    try:
+        text, file = streams.read_model(model)
+        network = recnet_dsl.parse(text, constants=constants, file=file)
+    except (recnet.ModelError, recnet.LimitError) as error:
+        if layout == "text":
+            raise
+        found = [diagnostic.to_dict() for diagnostic in getattr(error, "diagnostics", ())]
+        _write_json({"ok": False, "diagnostics": found} | ({} if found else {"error": str(error)}))
+        raise click.exceptions.Exit(1) from None
+
+    if layout == "json":
+        report = {
+            "ok": True,
+            "model": network.signature.name,
+            "classification": network.classification.to_dict(),
+            "diagnostics": [warning.to_dict() for warning in network.warnings],
+        }
+        _write_json(report | ({"expanded": recnet_dsl.expand(network)} if expand else {}))
+        return
+    for warning in network.warnings:
+        note(f"{warning}\n")
+    summary = f"{file}: ok\n{network.signature.name}: {network.classification}\n"
+    streams.write_text([recnet_dsl.expand(network) if expand else summary], "-")
+
+
+def _write_json(report: object) -> None:
+    streams.write_text([json.dumps(report, indent=2, ensure_ascii=False), "\n"], "-")
+
+
+@click.command("compile")
+@click.argument("model")
+@click.option("-o", "--output", required=True, metavar="DIR", help="The folder to put the package in.")
+@options.constants
+@options.dtype
+@options.limit
+def compile_(model: str, output: str, constants: dict[str, float], dtype: str | None) -> None:
+    """Write an importable package, which runs with no C compiler.
+
+    The package is DIR/<the file's stem>, and has a class Model.
+    """
+    from recnet.package import write_package
+
+    if output == streams.STANDARD:
+        raise click.UsageError("a package is a folder; `recnet inspect --format code` prints its code")
+    text, file = streams.read_model(model)
+    streams.write_text([f"{write_package(text, output, file=file, constants=constants, dtype=dtype)}\n"], "-")
+
+
+@click.command()
+@click.argument("model")
+@click.argument("data", required=False)
+@click.option("--index", type=int, metavar="I", help="Which structure of DATA; by default 0, the first.")
+@click.option("--term", metavar="TERM", help="A structure written as a term, such as 'f(a, g(b))'.")
+@click.option(
+    "--format",
+    "layout",
+    type=click.Choice(["text", "json", "dot", "code"]),
+    default="text",
+    help="By default text. code is the generated Cython.",
+)
+@options.output
+@options.constants
+@options.dtype
+@options.data_format
+@options.limit
+def inspect(
+    model: str,
+    data: str | None,
+    index: int | None,
+    term: str | None,
+    layout: str,
+    output: str,
+    constants: dict[str, float],
+    dtype: str | None,
+    data_format: str | None,
+) -> None:
+    """Show a model's recursive network, encoding network or code.
+
+    The encoding network is shown where a structure is given, from DATA or as a term.
+    """
+    if data is not None and term is not None:
+        raise click.UsageError("give DATA or --term, not both")
+    if data is None and index is not None:
+        raise click.UsageError("--index chooses a structure of DATA, but there is no DATA")
+    streams.check_files([model, data], output)
+    text, file = streams.read_model(model)
+    network = recnet_dsl.parse(text, constants=constants, file=file)
+    structure = None
+    if data is not None:
+        structure = streams.read_data([data], data_format)[index or 0]
+    elif term is not None:
+        structure = recnet.Structures.from_terms([term])
+
+    if layout == "code":
+        from recnet.compiler.pipeline import generate
+
+        shown = generate(network, dtype or default_dtype(network.signature)).source
+    else:
+        from recnet.views import render
+
+        shown = render(network, structure, layout)
+    streams.write_text([shown], output)
+
+
+@click.command()
+@click.argument("model")
+@click.argument("data")
+@options.constants
+@options.seed
+@options.data_format
+@options.limit
+def verify(model: str, data: str, constants: dict[str, float], seed: int, data_format: str | None) -> None:
+    """Check the compiled code against the interpreter and finite differences."""
+    from recnet.verify import verify as run_checks
+
+    streams.check_files([model, data])
+    text, file = streams.read_model(model)
+    report = run_checks(
+        text, streams.read_data([data], data_format), file=file, constants=constants, seed=seed
+    )
+    streams.write_text([f"{report}\n"], "-")
+    if not report.ok:
+        raise click.exceptions.Exit(1)

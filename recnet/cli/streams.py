@@ -1,0 +1,80 @@
+"""The files that commands read and write, where `-` is a standard stream."""
+
+import os
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import BinaryIO
+
+import click
+
+import recnet
+import recnet_dsl
+from recnet.files import atomic_write, check_writable
+from recnet.storage import read_saved
+from recnet_dsl.source import decode_model
+
+STANDARD = "-"
+STDIN = "<stdin>"
+
+
+def check_files(inputs: Sequence[str | None], output: str | None = None, *, binary: bool = False) -> None:
+    """Refuse, before any work is done, files that cannot serve."""
+    if inputs.count(STANDARD) > 1:
+        raise click.UsageError("only one file can be read from standard input")
+    if output == STANDARD and binary and sys.stdout.isatty():
+        raise click.UsageError("a fitted model is a binary file, and standard output is a terminal")
+    if output is None or output == STANDARD:
+        return
+    for name in inputs:
+        with suppress(OSError, ValueError):
+            if name is not None and os.path.isfile(output) and os.path.samefile(name, output):  # noqa: PTH113, PTH121
+                raise click.UsageError(f"the output would overwrite the input {name}")
+    check_writable(output)
+
+
+def read_model(path: str) -> tuple[str, str]:
+    """A model's text, and its name in messages."""
+    if path != STANDARD:
+        return recnet_dsl.read_model(path), path
+    # One byte past the limit is enough to refuse a stream that has no end.
+    content = sys.stdin.buffer.read(recnet.limits.model_bytes + 1)
+    recnet.limits.check("model_bytes", len(content), f"the model {STDIN}")
+    return decode_model(content, STDIN), STDIN
+
+
+def read_data(paths: Sequence[str], data_format: str | None) -> recnet.Structures:
+    """The structures of all the files, one after another."""
+    parts = [
+        recnet.read(sys.stdin.buffer if path == STANDARD else path, format=data_format) for path in paths
+    ]
+    return parts[0] if len(parts) == 1 else recnet.Structures.concat(parts)
+
+
+def load_model(path: str, threads: int | None, backend: str) -> recnet.Model:
+    """A fitted model."""
+    if path == STANDARD:
+        return recnet.Model._open(read_saved(sys.stdin.buffer, STDIN), STDIN, threads, backend)
+    return recnet.load(path, threads=threads, backend=backend)
+
+
+def save_model(model: recnet.Model, path: str) -> None:
+    """Write a fitted model."""
+    with _writing(path) as stream:
+        model._write(stream)
+
+
+def write_text(pieces: Iterable[str], path: str) -> None:
+    """Write UTF-8, whatever the locale."""
+    with _writing(path) as stream:
+        stream.writelines(piece.encode(errors="backslashreplace") for piece in pieces)
+
+
+@contextmanager
+def _writing(path: str) -> Iterator[BinaryIO]:
+    if path == STANDARD:
+        yield sys.stdout.buffer
+        sys.stdout.buffer.flush()
+    else:
+        with atomic_write(path) as stream:
+            yield stream

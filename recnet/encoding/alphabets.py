@@ -1,0 +1,174 @@
+"""The values of categorical variables: from the data's spelling to codes, and back."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from recnet.arguments import ArgumentError, listing
+from recnet.encoding.attributes import column_of, describe, error_at, no_such_attribute
+from recnet.encoding.observations import ABSENT
+from recnet.structures import Structures
+from recnet.structures.columns import BadValue, canonical
+from recnet.structures.scalars import Scalar, as_number, quote
+from recnet_dsl.declarations import Signature, Variable
+from recnet_dsl.types import Categorical, Open
+
+_TABLES_KEPT = 4
+
+
+class Alphabet:
+    """A variable's values in the order of their codes, as the data spells them.
+
+    Any other value has the code `len(self)`. In an open alphabet that is the slot for unseen values.
+    """
+
+    def __init__(self, values: Sequence[Scalar]) -> None:
+        self._values = values
+        self._tables: dict[int, tuple[Sequence[Scalar], NDArray[np.int32]]] = {}
+
+    @classmethod
+    def of(cls, name: str, given: Iterable[Any]) -> "Alphabet":
+        """The alphabet that a caller or a file lists for the variable `name`."""
+        if isinstance(given, str | bytes | set | frozenset) or not isinstance(given, Iterable):
+            raise ArgumentError(f"the alphabet of `{name}` must be a list of values, not {quote(given)}")
+        values = [value.item() if isinstance(value, np.generic) else value for value in given]
+        for value in values:
+            if not isinstance(value, str | int | float) or value != value:
+                raise ArgumentError(
+                    f"the alphabet of `{name}` holds {quote(value)}, which is no text or number"
+                )
+        alphabet = cls(values)
+        if len(alphabet._codes) < len(values):
+            twice = next(
+                label for code, label in enumerate(alphabet.labels) if alphabet._codes[label] != code
+            )
+            raise ArgumentError(f"the alphabet of `{name}` lists {quote(twice)} twice")
+        return alphabet
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def values(self) -> list[Scalar]:
+        """A new list of the values."""
+        return list(self._values)
+
+    @property
+    def numbered(self) -> bool:
+        """Whether each value is its own code."""
+        return isinstance(self._values, range)
+
+    @cached_property
+    def labels(self) -> list[str]:
+        """The text that names each value, whatever its spelling."""
+        return [value if type(value) is str else canonical(value) for value in self._values]
+
+    def table(self, vocabulary: Sequence[Scalar]) -> NDArray[np.int32]:
+        """The code of each value of a vocabulary, and last `ABSENT`, which the index -1 finds."""
+        codes, other = self._codes, len(self)
+        return np.array([*(codes.get(canonical(value), other) for value in vocabulary), ABSENT], np.int32)
+
+    def shared_table(self, vocabulary: Sequence[Scalar]) -> NDArray[np.int32]:
+        """The same, kept: every subset of a data set has its vocabulary, and should not pay for all of it."""
+        # An entry holds its vocabulary, so no other object can come to have that id.
+        entry = self._tables.pop(id(vocabulary), None) or (vocabulary, self.table(vocabulary))
+        self._tables[id(vocabulary)] = entry
+        if len(self._tables) > _TABLES_KEPT:
+            del self._tables[next(iter(self._tables))]
+        return entry[1]
+
+    def spell(self, codes: NDArray[Any]) -> NDArray[Any]:
+        """The value of each code. Nil and the slot for unseen values have none, and give `None`."""
+        if not codes.size or (codes.min() >= 0 and codes.max() < len(self)):
+            return codes.astype(np.int64) if self.numbered else self._array[codes]
+        spelled: NDArray[Any] = np.array([*self._values, None], object)[codes]
+        return spelled
+
+    @cached_property
+    def _codes(self) -> dict[str, int]:
+        return dict(zip(self.labels, range(len(self)), strict=True))
+
+    @cached_property
+    def _array(self) -> NDArray[Any]:
+        kinds = {type(value) for value in self._values}
+        if kinds in ({int}, {float}, {bool}) and all(abs(float(value)) < 2**63 for value in self._values):
+            return np.array(self._values)
+        return np.array(self._values, object)
+
+
+def declared_alphabet(kind: Categorical) -> Alphabet | None:
+    """The alphabet that a type spells out; `None` for `categorical(*)`."""
+    return None if isinstance(kind.size, Open) else Alphabet(kind.labels or range(kind.size))
+
+
+def owner_of(variable: Variable) -> str:
+    """The variable under whose name a categorical's alphabet is kept."""
+    is_open = isinstance(variable.type, Categorical) and isinstance(variable.type.size, Open)
+    return variable.type.size.alphabet if is_open else variable.name  # type: ignore[union-attr]
+
+
+def find_alphabets(
+    signature: Signature, data: Structures, given: Mapping[str, Iterable[Any]]
+) -> dict[str, Alphabet]:
+    """Each open alphabet, and each declared one that the data spells otherwise than the declaration."""
+    declared = {v: declared_alphabet(v.type) for v in signature.variables if isinstance(v.type, Categorical)}
+    found = _given_alphabets({v.name: owner_of(v) for v, known in declared.items() if known is None}, given)
+    for variable, known in declared.items():
+        name = owner_of(variable)
+        readers = [other for other in declared if owner_of(other) == name]
+        if known is not None:
+            if spelled := _respelled(known, _values_in(data, variable).values()):
+                found[name] = spelled
+            continue
+        if name not in found:
+            values = {text: value for reader in readers for text, value in _values_in(data, reader).items()}
+            found[name] = Alphabet([values[text] for text in sorted(values)])
+            if not values and all(column_of(reader, data) is None for reader in readers):
+                raise data.error(no_such_attribute(variable, data))
+        if not len(found[name]) and variable.role != "input":
+            raise data.error(f"{describe(variable)} has no values to make its alphabet from")
+    return found
+
+
+def _given_alphabets(owners: Mapping[str, str], given: Mapping[str, Iterable[Any]]) -> dict[str, Alphabet]:
+    if not isinstance(given, Mapping):
+        raise ArgumentError(f"`alphabets` must map variables to lists of values, but is {quote(given)}")
+    found: dict[str, Alphabet] = {}
+    for name, values in given.items():
+        if name not in owners:
+            raise ArgumentError(
+                f"`alphabets` takes variables of `categorical(*)` ({listing(owners)}), not {name!r}"
+            )
+        alphabet = Alphabet.of(name, values)
+        if found.setdefault(owners[name], alphabet).labels != alphabet.labels:
+            raise ArgumentError(f"`{name}` shares the alphabet of `{owners[name]}`, but is given another")
+    return found
+
+
+def _values_in(data: Structures, variable: Variable) -> dict[str, Scalar]:
+    """The values that occur, by the text that names them."""
+    column = None if variable.attribute is None else column_of(variable, data)
+    if column is None:
+        return {}
+    try:
+        categories = column.categories()
+    except BadValue as bad:
+        raise error_at(variable, data, f"in {describe(variable)}, {bad.reason}", bad.row) from None
+    return dict(zip(categories.vocabulary, categories.spellings, strict=True))
+
+
+def _respelled(declared: Alphabet, examples: Iterable[Scalar]) -> Alphabet | None:
+    """The same alphabet spelled like the examples, if they differ from it and show a way."""
+    kinds = {type(example) for example in examples}
+    if kinds == {bool} and sorted(declared.labels) == ["0", "1"]:
+        return Alphabet([label == "1" for label in declared.labels])
+    if declared.numbered:
+        return Alphabet(declared.labels) if kinds == {str} else None
+    if not kinds or not kinds <= {int, float}:
+        return None
+    numbers = [number for label in declared.labels if (number := as_number(label)) is not None]
+    if [canonical(number) for number in numbers] != declared.labels:
+        return None
+    return Alphabet([int(number) for number in numbers] if all(map(float.is_integer, numbers)) else numbers)

@@ -1,0 +1,96 @@
+"""Which values of the data belong to a variable."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from recnet.arguments import listing
+from recnet.errors import DataError
+from recnet.structures import Structures
+from recnet.structures.arrays import owners
+from recnet.structures.columns import Column, Text
+from recnet.structures.packing import concatenate
+from recnet.structures.structures import store_of
+from recnet_dsl.declarations import Variable
+
+
+def row_count(variable: Variable, data: Structures) -> int:
+    """How many values the variable has in the data."""
+    return store_of(data).rows(
+        "links" if variable.per_link else "graph" if variable.at_supersource else "nodes"
+    )
+
+
+def column_of(variable: Variable, data: Structures) -> Column | None:
+    """The variable's attribute, with the variable's rows; `None` if the data has no such attribute.
+
+    Whether the nodes' attribute or the structure's is read is decided structure by structure, so that no
+    structure's values depend on which others are in the set.
+    """
+    store, name = store_of(data), variable.attribute or ""
+    if variable.per_link:
+        column = store.links.get(name)
+        if column is None or not (column.present & (data.children < 0)).any():
+            return column
+        links = np.flatnonzero(data.children >= 0)
+        return _assemble(len(column), (column.take(links), links))
+
+    of_nodes, of_structures = store.nodes.get(name), store.graph.get(name)
+    if variable.at_supersource:
+        if of_nodes is None or (of_structures is not None and of_structures.present.all()):
+            return of_structures
+        own = Text.absent(len(data)) if of_structures is None else of_structures
+        kept, lacking = np.flatnonzero(own.present), np.flatnonzero(~own.present & (data.supersources >= 0))
+        return _assemble(
+            len(data), (own.take(kept), kept), (of_nodes.take(data.supersources[lacking]), lacking)
+        )
+
+    if of_structures is None:
+        return of_nodes
+    structure = owners(data.offsets)
+    if of_nodes is None:
+        return of_structures.take(structure)
+    has_own = np.bincount(structure[of_nodes.present], minlength=len(data))[structure] > 0
+    if has_own.all():
+        return of_nodes
+    kept, lacking = np.flatnonzero(has_own), np.flatnonzero(~has_own)
+    return _assemble(
+        len(structure), (of_nodes.take(kept), kept), (of_structures.take(structure[lacking]), lacking)
+    )
+
+
+def _assemble(count: int, *parts: tuple[Column, NDArray[Any]]) -> Column:
+    """A column of `count` rows, with each part's values at its rows and the rest absent."""
+    rows = np.concatenate([rows for _, rows in parts])
+    sources = np.full(count, len(rows))
+    sources[rows] = np.arange(len(rows))
+    return concatenate([*(column for column, _ in parts if len(column)), Text.absent(1)]).take(sources)
+
+
+def error_at(variable: Variable, data: Structures, reason: str, row: int) -> DataError:
+    """An error at one of the variable's rows."""
+    attributes = data.links if variable.per_link else data.graph if variable.at_supersource else data.nodes
+    return attributes.error(reason, row)
+
+
+def describe(variable: Variable) -> str:
+    """The variable, for a message."""
+    source = "" if variable.attribute == variable.name else f" (from `{variable.attribute}`)"
+    return f"the {variable.role} `{variable.name}`{source}"
+
+
+def describe_attributes(data: Structures) -> str:
+    """The attributes that exist, for a message."""
+    levels = {"nodes": data.nodes, "structures": data.graph, "links": data.links}
+    parts = [f"its {level} have {listing(names, most=30)}" for level, names in levels.items() if names]
+    return ", and ".join(parts) or "it has no attributes"
+
+
+def no_such_attribute(variable: Variable, data: Structures) -> str:
+    """That the data lacks the variable's attribute, and what it has instead."""
+    where = " on its links" if variable.per_link else ""
+    return (
+        f"the data has no attribute `{variable.attribute}`{where} for the {variable.role} `{variable.name}`; "
+        f"{describe_attributes(data)}\nhelp: `from NAME` in the declaration reads another attribute"
+    )

@@ -1,0 +1,127 @@
+"""From structures to what one model observes in them."""
+
+import warnings
+from collections.abc import Mapping
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from recnet.arguments import ArgumentError
+from recnet.encoding.alphabets import Alphabet, declared_alphabet, owner_of
+from recnet.encoding.attributes import column_of, describe, error_at, no_such_attribute, row_count
+from recnet.encoding.classes import check_class
+from recnet.encoding.observations import Observations, Values
+from recnet.encoding.values import no_values, read_categories, read_counts, read_reals
+from recnet.structures import Structures
+from recnet.structures.columns import BadValue, Column
+from recnet.structures.structures import store_of
+from recnet_dsl.declarations import Signature, Variable
+from recnet_dsl.types import Categorical, Open, Real, resolve
+
+__all__ = ["Binder", "check_class"]
+
+_SETS_KEPT = 4
+
+Evidence = tuple[str, ...] | None
+"""The outputs and observed states to read from the data; `None` for all of them."""
+
+
+class Binder:
+    """Checks data against a model, and codes it by the model's alphabets. Its owner serialises calls."""
+
+    def __init__(self, signature: Signature, fitted: Mapping[str, Alphabet], dtype: np.dtype[Any]) -> None:
+        self.fitted = fitted
+        """The alphabets that came from data, by their owner."""
+        self.alphabets: dict[str, Alphabet] = {}
+        """By variable, all that are known."""
+        self.sizes: dict[str, int] = {}
+        self.waiting: list[str] = []
+        """The variables whose alphabet is not fixed yet."""
+        self.outputs = [variable for variable in signature.variables if variable.role == "output"]
+        self._signature, self._dtype = signature, dtype
+        self._bound = [variable for variable in signature.variables if variable.attribute is not None]
+        self._recent: WeakKeyDictionary[Structures, dict[Evidence, Observations]] = WeakKeyDictionary()
+        for variable in signature.variables:
+            if isinstance(variable.type, Categorical):
+                self._add_alphabet(variable, declared_alphabet(variable.type), fitted.get(owner_of(variable)))
+        if strays := [name for name in fitted if name not in self.alphabets]:
+            raise ArgumentError(f"there is an alphabet for `{strays[0]}`, which is no categorical variable")
+        self.ready = not self.waiting
+
+    def _add_alphabet(self, variable: Variable, declared: Alphabet | None, fitted: Alphabet | None) -> None:
+        if declared is not None:
+            if fitted is not None and fitted.labels != declared.labels:
+                raise ArgumentError(
+                    f"the alphabet of `{variable.name}` is not the one that the model declares"
+                )
+            self.alphabets[variable.name] = declared if fitted is None else fitted
+        elif fitted is None:
+            self.waiting.append(variable.name)
+        elif not len(fitted) and variable.role != "input":
+            raise ArgumentError(f"the alphabet of `{variable.name}` is empty")
+        else:
+            self.alphabets[variable.name] = fitted
+            self.sizes[owner_of(variable)] = len(fitted) + 1
+
+    def bind(self, data: Structures, evidence: Evidence = None) -> Observations:
+        """The inputs and the evidence. Every other variable is absent, whatever the data holds.
+
+        Recent data gets the same object again, with whatever a back end has attached to it.
+        """
+        bound = self._recent.get(data)
+        if bound is None:
+            check_class(self._signature.structures, self._signature.needs_supersource, data)
+            if len(self._recent) >= _SETS_KEPT:
+                for oldest in self._recent.keyrefs()[:1]:
+                    self._recent.pop(oldest() or data, None)
+            bound = self._recent[data] = {}
+        if evidence not in bound:
+            values = {variable.name: self._values(variable, data, evidence) for variable in self._bound}
+            # Another face on the same arrays: a reference to `data` itself would keep it here for ever.
+            bound[evidence] = Observations(Structures(store_of(data)), values, self.sizes)
+        return bound[evidence]
+
+    def _values(self, variable: Variable, data: Structures, evidence: Evidence) -> Values:
+        is_input = variable.role == "input"
+        column = (
+            column_of(variable, data) if is_input or evidence is None or variable.name in evidence else None
+        )
+        shape = (
+            tuple(resolve(size, self.sizes) for size in variable.type.shape)
+            if type(variable.type) is Real
+            else ()
+        )
+        if column is None or not column.present.any():
+            values = no_values(variable.type, shape, row_count(variable, data))
+        else:
+            try:
+                values = self._read(variable, column, shape)
+            except BadValue as bad:
+                raise error_at(variable, data, f"in {describe(variable)}, {bad.reason}", bad.row) from None
+        if is_input and (column is None or not (variable.optional or variable.hidden)):
+            _check_absences(variable, data, values, has_attribute=column is not None)
+        return values
+
+    def _read(self, variable: Variable, column: Column, shape: tuple[int, ...]) -> Values:
+        if isinstance(variable.type, Categorical):
+            has_slot, takes_sets = isinstance(variable.type.size, Open), variable.role != "input"
+            return read_categories(
+                column, self.alphabets[variable.name], has_slot=has_slot, takes_sets=takes_sets
+            )
+        if isinstance(variable.type, Real):
+            return read_reals(column, shape, variable.support, self._dtype)
+        return read_counts(column)
+
+
+def _check_absences(variable: Variable, data: Structures, values: Values, *, has_attribute: bool) -> None:
+    satisfied = values.present | (data.children < 0) if variable.per_link else values.present
+    if satisfied.all():
+        return
+    if has_attribute:
+        reason = f"{describe(variable)} has no value here\nhelp: declare it `optional`, and it reads as zeros"
+        raise error_at(variable, data, reason, int(satisfied.argmin()))
+    if not (variable.optional or variable.hidden):
+        raise data.error(no_such_attribute(variable, data))
+    # Allowed, but more often a misspelt name or the wrong file than what was meant.
+    warnings.warn(no_such_attribute(variable, data), stacklevel=2)

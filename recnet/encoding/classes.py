@@ -1,0 +1,77 @@
+"""Whether structures belong to the class that a model's header names."""
+
+import numpy as np
+
+from recnet.structures import Structures
+from recnet.structures.arrays import first, owner, owners
+from recnet.structures.skeleton import SEVERAL_SOURCES
+from recnet_dsl.declarations import StructureClass
+
+
+def check_class(structure_class: StructureClass, needs_supersource: bool, structures: Structures) -> None:
+    """Raise a `DataError` at the first node or structure that the model cannot take."""
+    if len(structures.children):
+        if structure_class.outdegree is not None:
+            _check_outdegree(structure_class, structure_class.outdegree, structures)
+        if structure_class.indegree is not None:
+            _check_indegree(structure_class, structure_class.indegree, structures)
+    if needs_supersource and (index := first(structures.supersources == SEVERAL_SOURCES)) is not None:
+        start, end = structures.offsets[index : index + 2]
+        sources = np.flatnonzero(structures.indegrees[start:end] == 0).tolist()
+        raise structures.error(
+            f"this structure has {len(sources):,} sources (nodes {_some(sources)}), but the model needs a "
+            "supersource, one node that reaches all others\nhelp: `data.with_supersource()` adds one",
+            structure=index,
+        )
+
+
+def _check_outdegree(structure_class: StructureClass, bound: int, structures: Structures) -> None:
+    starts = structures.child_offsets
+    if (starts[1:] - starts[:-1]).max() <= bound:
+        return
+    parents = owners(starts)
+    positions = np.arange(1, len(parents) + 1) - starts[parents]
+    entry = first((positions > bound) & (structures.children >= 0))
+    if entry is None:
+        return
+    node = int(parents[entry])
+    count = int(structures.outdegrees[node])
+    has = (
+        f"{count:,} child{'ren' * (count > 1)}"
+        if count > bound
+        else f"a child at position {positions[entry]}"
+    )
+    kind = structure_class.kind
+    if kind in ("nodes", "sequences"):
+        allowed, fix = f"the model is over {kind}", "declare the model `over trees` or `over dags`"
+    else:
+        widest = positions[structures.children >= 0].max()
+        allowed, fix = f"the model's outdegree is {bound}", f"this data needs `{kind}(outdegree = {widest})`"
+    raise structures.error(f"this node has {has}, but {allowed}\nhelp: {fix}", node=node)
+
+
+def _check_indegree(structure_class: StructureClass, bound: int, structures: Structures) -> None:
+    indegrees = structures.indegrees
+    if indegrees.max() <= bound:
+        return
+    node = int((indegrees > bound).argmax())
+    start = structures.offsets[owner(structures.offsets, node)]
+    parents = (owners(structures.child_offsets)[structures.children == node] - start).tolist()
+    has = (
+        f"{len(parents):,} parent{'s' * (len(parents) > 1)} (node{'s' * (len(parents) > 1)} {_some(parents)})"
+    )
+    if structure_class.kind == "dags":
+        reason = (
+            f"this node has {has}, but the model's indegree is {bound}\n"
+            f"help: this data needs `indegree = {indegrees.max()}`"
+        )
+    else:
+        reason = (
+            f"this node is shared: it has {has}, but the model is over {structure_class.kind}\n"
+            "help: declare the model `over dags`"
+        )
+    raise structures.error(reason, node=node)
+
+
+def _some(numbers: list[int]) -> str:
+    return ", ".join(map(str, numbers[:6])) + (", ..." if len(numbers) > 6 else "")

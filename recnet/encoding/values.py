@@ -1,0 +1,112 @@
+"""Reading a column as the values of one type. Whatever does not fit raises `BadValue` with its row."""
+
+import difflib
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from recnet.arguments import listing
+from recnet.encoding.alphabets import Alphabet
+from recnet.encoding.observations import ABSENT, FIRST_SET, Values
+from recnet.structures.arrays import first
+from recnet.structures.columns import BadValue, Column, Integers, Text, canonical
+from recnet.structures.scalars import quote
+from recnet_dsl.types import Categorical, Integer, VariableType
+
+_SUPPORTS: dict[str, tuple[str, Callable[[NDArray[Any]], NDArray[np.bool_]]]] = {
+    "binary": ("0 or 1, as Bernoulli needs", lambda x: (x == 0) | (x == 1)),
+    "nonnegative": ("0 or more, as Exponential needs", lambda x: x >= 0),
+    "count": ("a count: a whole number, 0 or more", lambda x: (x >= 0) & (x == np.floor(x)) & (x < 2.0**63)),
+}
+
+
+def no_values(kind: VariableType, shape: tuple[int, ...], rows: int) -> Values:
+    """Rows that are all absent. `shape` is that of a real."""
+    present = np.zeros(rows, bool)
+    if isinstance(kind, Categorical):
+        codes = np.empty(rows, np.int32)
+        codes.fill(ABSENT)
+        return Values(codes, present)
+    return Values(np.zeros((rows, *shape), np.int64 if isinstance(kind, Integer) else np.float64), present)
+
+
+def read_categories(column: Column, alphabet: Alphabet, *, has_slot: bool, takes_sets: bool) -> Values:
+    """Codes, with values outside the alphabet sent to its slot or, without one, refused."""
+    other, sets = len(alphabet), None
+    if isinstance(column, Text):
+        codes = alphabet.shared_table(column.vocabulary)[column.codes]
+    elif isinstance(column, Integers) and alphabet.numbered:
+        # Seen without its sign, a negative number is huge.
+        codes = np.minimum(column.data.view(np.uint64), np.uint64(other)).astype(np.int32)
+        codes[~column.present] = ABSENT
+    else:
+        categories = column.categories()
+        table = alphabet.table(categories.vocabulary)
+        codes = np.where(categories.codes < 0, categories.codes, table[np.maximum(categories.codes, ABSENT)])
+        if categories.sets:
+            if not takes_sets:
+                raise BadValue(
+                    'a list means "one of these", which only an output can be', int(codes.argmin())
+                )
+            sets = np.zeros((len(categories.sets), other + 1), bool)
+            for index, members in enumerate(categories.sets):
+                sets[index, table[list(members)]] = True
+            if not has_slot:
+                codes[np.isin(codes, FIRST_SET - np.flatnonzero(sets[:, other]))] = other
+                sets = np.ascontiguousarray(sets[:, :other])
+    if not has_slot and codes.max() == other:
+        row = int(codes.argmax())
+        raise BadValue(_unknown(column.take(slice(row, row + 1)).tolist()[0], alphabet), row)
+    return Values(codes, codes != ABSENT, sets)
+
+
+def _unknown(value: Any, alphabet: Alphabet) -> str:
+    if isinstance(value, list):
+        value = value[int(alphabet.table(value).argmax())]
+    if alphabet.numbered:
+        return (
+            f"the category {quote(value)} is out of range: categorical({len(alphabet)}) has the values 0 to "
+            f"{len(alphabet) - 1}\nhelp: `categorical(*)` takes its values from the data"
+        )
+    near = difflib.get_close_matches(canonical(value)[:100], alphabet.labels, n=1)
+    hint = f"\nhelp: did you mean `{near[0]}`?" if near else ""
+    return f"{quote(value)} is not one of its values ({listing(alphabet.labels)}){hint}"
+
+
+def read_counts(column: Column) -> Values:
+    """Whole numbers, none negative."""
+    if isinstance(column, Integers):
+        values = Values(np.where(column.present, column.data, 0), column.present.copy())
+        _check_support(values.data, "count")
+        return values
+    values = read_reals(column, (), "count", np.dtype(np.float64))
+    return Values(values.data.astype(np.int64), values.present)
+
+
+def read_reals(column: Column, shape: tuple[int, ...], support: str, dtype: np.dtype[Any]) -> Values:
+    """Scalars or vectors that are finite in `dtype`, and that the variable's distribution can produce."""
+    numbers, present = column.numbers().reshape(len(column), -1), column.present.copy()
+    found, wanted = numbers.shape[1], shape[0] if shape else 1
+    if found != wanted:
+        raise BadValue(
+            f"the value has {found} number{'s' * (found > 1)}, but must have {wanted}", first(present) or 0
+        )
+    numbers[~present] = 0
+    largest = float(np.finfo(dtype).max)
+    _require(np.abs(numbers) <= largest, numbers, f"is too large for {dtype}")
+    if support != "any":
+        _check_support(numbers, support)
+    return Values(numbers.reshape(len(column), *shape), present)
+
+
+def _check_support(numbers: NDArray[Any], support: str) -> None:
+    words, holds = _SUPPORTS[support]
+    _require(holds(numbers), numbers, f"is not {words}")
+
+
+def _require(holds: NDArray[np.bool_], numbers: NDArray[Any], fault: str) -> None:
+    if not holds.all():
+        place = np.unravel_index(holds.argmin(), holds.shape)
+        raise BadValue(f"{numbers[place]:.15g} {fault}", int(place[0]))

@@ -1,0 +1,55 @@
+"""Whether data holds anything to fit or score, and which outputs a caller may give as evidence."""
+
+import warnings
+from collections.abc import Iterable
+
+from recnet.arguments import ArgumentError, listing
+from recnet.encoding.attributes import describe_attributes
+from recnet.encoding.observations import Observations
+from recnet.engine import Engine
+from recnet_dsl.declarations import Signature
+
+
+def check_given(signature: Signature, given: Iterable[str]) -> tuple[str, ...]:
+    """The names in `given`, in the model's order."""
+    if isinstance(given, tuple) and not given:
+        return ()
+    names = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    known = [
+        v.name for v in signature.variables if v.role != "input" and v.random and v.attribute is not None
+    ]
+    for name in names:
+        if name not in known:
+            raise ArgumentError(f"`given` takes outputs with a distribution ({listing(known)}), not {name!r}")
+    return tuple(name for name in known if name in names)
+
+
+def require_evidence(engine: Engine, data: Observations, purpose: str) -> None:
+    """Refuse data on which the result of `purpose` would be a meaningless zero."""
+    structures = data.structures
+    if not len(structures):
+        raise structures.error(f"there is nothing to {purpose}: the data has no structures")
+    outputs = [
+        v for v in engine.signature.variables if v.role == "output" and (v.random or purpose == "score")
+    ]
+    if any(data.values[output.name].present.any() for output in outputs) or engine.network.penalties:
+        return
+    if outputs:
+        wanted = listing([str(output.attribute) for output in outputs])
+        reason = (
+            f"the data has no value for any output (read from {wanted}); {describe_attributes(structures)}"
+        )
+    else:
+        reason = "the model has no penalty, and no output with a distribution (`~`)"
+    raise structures.error(f"there is nothing to {purpose}: {reason}")
+
+
+def warn_of_idle_outputs(engine: Engine, data: Observations) -> None:
+    """Say which outputs a fit will leave untrained."""
+    for output in engine.signature.variables:
+        if output.role == "output" and output.random and not data.values[output.name].present.any():
+            warnings.warn(
+                f"the output `{output.name}` is not fitted: the data has no value of `{output.attribute}`; "
+                + describe_attributes(data.structures),
+                stacklevel=3,
+            )

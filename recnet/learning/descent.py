@@ -1,0 +1,166 @@
+"""Gradient training: restarts of epochs of shuffled batches."""
+
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from recnet.aligned import aligned_copy
+from recnet.backend import Arrays, Backend, Diverged, Trainer
+from recnet.encoding.observations import Observations
+from recnet.learning.divergence import DivergenceError, divergence
+from recnet.learning.history import History, StopReason
+from recnet.learning.progress import Progress
+from recnet.learning.settings import Settings
+
+SECONDS_PER_CALL = 0.15
+"""How long compiled code runs before Python sees to progress and Ctrl-C."""
+
+
+@dataclass(frozen=True, slots=True)
+class Validation:
+    """Held-out metrics, and the one of them that early stopping watches."""
+
+    score: Callable[[Arrays], dict[str, float]]
+    watch: str
+
+    def merit(self, metrics: dict[str, float]) -> float:
+        """The watched metric, with its sign such that more is better."""
+        value = -metrics[self.watch] if self.watch.endswith((".rmse", ".root_rmse")) else metrics[self.watch]
+        return -math.inf if math.isnan(value) else value
+
+
+@dataclass(slots=True)
+class Outcome:
+    """Where one restart ended."""
+
+    params: dict[str, NDArray[Any]]
+    history: History
+    merit: float = -math.inf
+    """What restarts are compared by: the watched metric, or without validation the objective."""
+    failure: DivergenceError | None = None
+
+
+@dataclass(slots=True)
+class Descent:
+    """One call of `fit`."""
+
+    backend: Backend
+    data: Observations
+    validation: Validation | None
+    settings: Settings
+    progress: Progress
+    epochs_run: int
+    """By this model, earlier fits included. It seeds each epoch, so no order or mask is repeated."""
+    _batches_per_call: int = 1
+
+    def run(self, starting_point: Callable[[int], dict[str, NDArray[Any]]]) -> Outcome:
+        """The best of the restarts. One that diverges is chosen only if all do."""
+        best = self._descend(starting_point, 0)
+        try:
+            for restart in range(1, self.settings.restarts):
+                if best.history.stop_reason == "interrupted":
+                    break
+                outcome = self._descend(starting_point, restart)
+                interrupted = outcome.history.stop_reason == "interrupted"
+                best = max(best, outcome, key=lambda one: (one.failure is None, one.merit))
+                if interrupted:
+                    best.history.stop_reason = "interrupted"
+        except KeyboardInterrupt:
+            best.history.stop_reason = "interrupted"
+        return best
+
+    def _descend(self, starting_point: Callable[[int], dict[str, NDArray[Any]]], restart: int) -> Outcome:
+        outcome = Outcome(starting_point(restart), History())
+        last_good = _copy(outcome.params)
+        try:
+            self._run_epochs(outcome, last_good, restart)
+        except KeyboardInterrupt:
+            outcome.history.stop_reason, outcome.history.best_epoch = "interrupted", None
+            if not _finite(outcome.params):
+                outcome.params = last_good
+        except Diverged:
+            epoch = len(outcome.history.objective)
+            outcome.params = last_good
+            outcome.failure = divergence(
+                self.backend, starting_point(restart), self.data, self.settings.rule, epoch
+            )
+        return outcome
+
+    def _run_epochs(self, outcome: Outcome, last_good: Arrays, restart: int) -> None:
+        params, history, settings = outcome.params, outcome.history, self.settings
+        mask_seed = int(self._random(stream=0).integers(2**63))
+        trainer = self.backend.trainer(params, self.data, replace(settings.rule, seed=mask_seed))
+        best = _copy(params) if self.validation else params
+        for epoch in range(settings.epochs):
+            order = self._random(stream=1).permutation(len(self.data.structures))
+            self.epochs_run += 1
+            objective = self._take_steps(trainer, order, restart, epoch)
+            if settings.exact_objective:
+                objective = float(self.backend.objective(params, self.data))
+            if not (math.isfinite(objective) and _finite(params)):
+                raise Diverged(order)
+            _assign(last_good, params)
+
+            if self.validation is None:
+                outcome.merit = objective
+            else:
+                history.validation.append(self.validation.score(params))
+                merit = self.validation.merit(history.validation[-1])
+                if merit > outcome.merit or history.best_epoch is None:
+                    outcome.merit, history.best_epoch = merit, epoch + 1
+                    _assign(best, params)
+            history.objective.append(objective)
+            self.progress.finish_epoch(restart, history)
+            if epoch + 1 < settings.epochs and (reason := self._reason_to_stop(history)):
+                history.stop_reason = reason
+                break
+        outcome.params = best
+
+    def _take_steps(self, trainer: Trainer, order: NDArray[np.int64], restart: int, epoch: int) -> float:
+        """One epoch, in calls of whole batches. How it is cut depends on the clock, and the steps do not."""
+        total, done = 0.0, 0
+        while done < len(order):
+            asked = self._batches_per_call * self.settings.rule.batch_size
+            part = order[done : done + asked]
+            began = time.perf_counter()
+            total += trainer.run(part)
+            elapsed = max(time.perf_counter() - began, 1e-6)
+            if len(part) == asked:
+                growth = min(SECONDS_PER_CALL / elapsed, 8.0)
+                self._batches_per_call = max(1, round(self._batches_per_call * growth))
+            done += len(part)
+            self.progress.advance(restart, epoch, done / len(order))
+        return total
+
+    def _reason_to_stop(self, history: History) -> StopReason | None:
+        patience, tolerance = self.settings.patience, self.settings.tolerance
+        if history.best_epoch is not None and len(history.objective) - history.best_epoch >= patience:
+            return "early_stopping"
+        if tolerance is not None and len(history.objective) > patience:
+            # The range, not the gain: an objective that falls has not converged.
+            recent = history.objective[-patience - 1 :]
+            if max(recent) - min(recent) <= tolerance * abs(recent[-1]):
+                return "converged"
+        return None
+
+    def _random(self, stream: int) -> "np.random.Generator":
+        key = (self.epochs_run, stream)
+        return np.random.default_rng(np.random.SeedSequence(self.settings.rule.seed, spawn_key=key))
+
+
+def _copy(params: Arrays) -> dict[str, NDArray[Any]]:
+    return {name: aligned_copy(array, array.dtype) for name, array in params.items()}
+
+
+def _assign(target: Arrays, source: Arrays) -> None:
+    for name, array in source.items():
+        np.copyto(target[name], array)
+
+
+def _finite(params: Arrays) -> bool:
+    return all(np.isfinite(array).all() for array in params.values())

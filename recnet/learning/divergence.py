@@ -1,0 +1,63 @@
+"""Saying why a fit met a number that is not finite."""
+
+import numpy as np
+
+from recnet.backend import Arrays, Backend, StepRule
+from recnet.encoding.observations import Observations
+from recnet.errors import RecnetError
+
+
+class DivergenceError(RecnetError):
+    """A fit that left the finite numbers. The model has the parameters of the last of its `good_epochs`."""
+
+    def __init__(self, message: str, good_epochs: int = 0) -> None:
+        super().__init__(message)
+        self.good_epochs = good_epochs
+
+
+def require_possible(backend: Backend, params: Arrays, data: Observations) -> None:
+    """Refuse data with a structure whose log-likelihood is not finite."""
+    likelihoods = backend.log_likelihood(params, data)
+    finite = np.isfinite(likelihoods)
+    if finite.all():
+        return
+    first = int(finite.argmin())
+    reason = (
+        "this structure is impossible under the model: its log-likelihood is -inf before any training\n"
+        "help: look for an observed value that a table or a distribution gives probability 0, "
+        "or for numbers too large for the dtype"
+        if likelihoods[first] == -np.inf
+        else f"the log-likelihood of this structure is {likelihoods[first]} before any training\n"
+        "help: look for a `log`, `sqrt`, `**` or division that leaves its domain, or for an overflow"
+    )
+    raise data.structures.error(reason, structure=first)
+
+
+def divergence(
+    backend: Backend, start: Arrays, data: Observations, rule: StepRule, epoch: int
+) -> DivergenceError:
+    """The error for a fit that began at `start` and failed in `epoch`, counted from 0.
+
+    Raises a `DataError` instead if one structure was at fault all along.
+    """
+    require_possible(backend, start, data)
+    gradient = backend.gradient(start, data, objective=True)
+    broken = [f"`{name}`" for name, array in gradient.items() if not np.isfinite(array).all()]
+    if not np.isfinite(backend.objective(start, data)):
+        cause = "a penalty or a prior is not finite even at the start; check their arguments"
+    elif broken:
+        cause = (
+            f"the gradient of {', '.join(broken)} is not finite even at the start; "
+            "look for a `sqrt`, `log` or `**` at zero, or for an overflow"
+        )
+    else:
+        cause = (
+            f"the steps are likely too large; lower the learning rate from {rule.learning_rate:g}, "
+            "clip the gradient, or scale large inputs and outputs down"
+        )
+    kept = f"after epoch {epoch}" if epoch else "before the fit"
+    return DivergenceError(
+        f"training diverged in epoch {epoch + 1}: the loss or its gradient is not finite; "
+        f"the parameters are as they were {kept}\nhelp: {cause}",
+        good_epochs=epoch,
+    )

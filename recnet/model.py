@@ -1,0 +1,253 @@
+"""The model that users hold."""
+
+import os
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any, BinaryIO, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from recnet import fitting, metrics
+from recnet.arguments import ArgumentError, file_name, one_of
+from recnet.engine import Engine, library_engine, open_engine
+from recnet.evidence import check_given, require_evidence
+from recnet.files import atomic_write
+from recnet.learning.history import History
+from recnet.learning.settings import check_method, choose_settings
+from recnet.parameters import Parameters
+from recnet.predictions import best_codes, conditioned, probabilities
+from recnet.state import State, checked_structures
+from recnet.storage import Saved, damaged, write_saved
+from recnet.structures import Structures
+from recnet_dsl import Network
+
+if TYPE_CHECKING:
+    from recnet.runtime.library import Library
+
+FilePath = str | os.PathLike[str]
+
+
+class Model:
+    """A compiled model with its parameters, made by `recnet.compile`, `compile_source` or `load`.
+
+    Arrays have one row per node, structure after structure, in the order in which the nodes were given; or
+    one row per structure for an output at the supersource. Threads may share a model: calls take turns.
+    """
+
+    _state: State
+
+    def __init__(self, *_: object, **__: object) -> None:
+        raise ArgumentError("a Model is made by `recnet.compile`, `recnet.compile_source` or `recnet.load`")
+
+    @property
+    def network(self) -> Network:
+        """The checked recursive network."""
+        return self._state.engine.network
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        """The precision of parameters and states."""
+        return self._state.engine.dtype
+
+    @property
+    def params(self) -> Parameters:
+        """Name to array. `model.params["A"] = array` sets one, checked."""
+        return self._state.params
+
+    @property
+    def alphabets(self) -> dict[str, list[Any]]:
+        """Each categorical variable's values, in the order of its axes, without the slot for unseen ones."""
+        return {name: alphabet.values() for name, alphabet in self._state.binder.alphabets.items()}
+
+    def prepare(self, data: Structures, *, alphabets: Mapping[str, Iterable[Any]] | None = None) -> None:
+        """Fix the `*` alphabets, as given or else from the data, and start the parameters that they size.
+
+        Alphabets are fixed once. A later call changes nothing, and refuses `alphabets` that differ.
+        """
+        with self._state.lock:
+            self._state.adopt(self._state.binder_for(checked_structures(data), alphabets))
+
+    def fit(
+        self,
+        data: Structures,
+        *,
+        validation: Structures | None = None,
+        epochs: int | None = None,
+        batch_size: int | None = None,
+        method: str | None = None,
+        optimizer: str | None = None,
+        learning_rate: float | None = None,
+        weight_decay: float = 0.0,
+        clip: float | None = None,
+        patience: int | None = None,
+        watch: str | None = None,
+        restarts: int = 1,
+        seed: int | None = None,
+        inference: str = "exact",
+        exact_objective: bool = True,
+        progress: bool | None = None,
+        checkpoint: FilePath | None = None,
+        resume: bool = False,
+    ) -> History:
+        """Raise the objective on `data`, going on from the present parameters.
+
+        With `validation`, it stops once the metric `watch` has not improved for `patience` epochs, and keeps
+        the best epoch. `exact_objective=False` saves a pass over the data in each epoch, by reporting the sum
+        over the batches as they were met. Ctrl-C ends the fit and keeps the parameters.
+        """
+        check_method(method, checkpoint=checkpoint, resume=resume)
+        _check_inference(inference)
+        settings = choose_settings(
+            len(checked_structures(data)),
+            epochs=epochs,
+            batch_size=batch_size,
+            optimizer=optimizer,
+            learning_rate=learning_rate,
+            weight_decay=weight_decay,
+            clip=clip,
+            patience=patience,
+            restarts=restarts,
+            exact_objective=exact_objective,
+            seed=self._state.seed if seed is None else seed,
+        )
+        with self._state.lock:
+            return fitting.fit(
+                self._state, data, settings, validation=validation, watch=watch, progress=progress
+            )
+
+    def predict(
+        self, data: Structures, *, given: Iterable[str] = (), inference: str = "exact"
+    ) -> dict[str, NDArray[Any]]:
+        """Each output's most probable value, or its mean. Of outputs, only those in `given` are read."""
+        results, binder = self._outputs(data, given, inference), self._state.binder
+        for output in binder.outputs:
+            if output.name in binder.alphabets:
+                codes = best_codes(output, results[output.name])
+                results[output.name] = binder.alphabets[output.name].spell(codes)
+        return results
+
+    def predict_proba(
+        self, data: Structures, *, given: Iterable[str] = (), inference: str = "exact"
+    ) -> dict[str, NDArray[Any]]:
+        """Each categorical output's probabilities, with a column for each value in `alphabets`."""
+        results, binder = self._outputs(data, given, inference), self._state.binder
+        return {
+            output.name: probabilities(output, results[output.name], len(binder.alphabets[output.name]))
+            for output in binder.outputs
+            if output.name in binder.alphabets
+        }
+
+    def states(self, data: Structures) -> dict[str, NDArray[Any]]:
+        """Each deterministic state at every node."""
+        state = self._state
+        with state.lock:
+            states = state.engine.backend.states(state.arrays, state.bind(data, evidence=()))
+        alphabets = state.binder.alphabets
+        return {name: alphabets[name].spell(x) if name in alphabets else x for name, x in states.items()}
+
+    def log_likelihood(self, data: Structures, *, inference: str = "exact") -> NDArray[np.float64]:
+        """`log P(observed outputs | inputs)` for each structure; `-inf` for one that is impossible."""
+        _check_inference(inference)
+        state = self._state
+        with state.lock:
+            return state.engine.backend.log_likelihood(state.arrays, state.bind(data))
+
+    def objective(self, data: Structures, *, inference: str = "exact") -> float:
+        """What `fit` raises: the summed log-likelihood, plus log prior, minus penalties."""
+        _check_inference(inference)
+        state = self._state
+        with state.lock:
+            return float(state.engine.backend.objective(state.arrays, state.bind(data)))
+
+    def gradient(
+        self, data: Structures, *, objective: bool = False, inference: str = "exact"
+    ) -> dict[str, NDArray[Any]]:
+        """The gradient of the summed log-likelihood, or of the whole objective, in each free parameter."""
+        _check_inference(inference)
+        state = self._state
+        with state.lock:
+            return state.engine.backend.gradient(state.arrays, state.bind(data), objective=bool(objective))
+
+    def score(self, data: Structures, *, inference: str = "exact") -> dict[str, float]:
+        """The summed `log_likelihood`, and the accuracy or RMSE of each output that has values."""
+        _check_inference(inference)
+        state = self._state
+        with state.lock:
+            observations = state.bind(data)
+            require_evidence(state.engine, observations, "score")
+            return metrics.score(state.engine, state.arrays, observations)
+
+    def save(self, path: FilePath) -> None:
+        """Write one safetensors file, whole or not at all."""
+        with atomic_write(file_name(path)) as stream:
+            self._write(stream)
+
+    def __repr__(self) -> str:
+        state, engine = self._state, self._state.engine
+        size = sum(array.size for array in state.arrays.values())
+        summary = f"{size:,} parameters" if state.binder.ready else "not prepared"
+        return f"<Model {engine.signature.name}: {summary}, {engine.dtype}, {engine.backend_name}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        state = self._state
+        with state.lock:
+            return type(self)._revive, (state.saved(), state.engine.threads, state.engine.backend_name)
+
+    def _outputs(self, data: Structures, given: Iterable[str], inference: str) -> dict[str, NDArray[Any]]:
+        _check_inference(inference)
+        state = self._state
+        names = check_given(state.engine.signature, given)
+        with state.lock:
+            observed = state.bind(data, names)
+            results = state.engine.backend.outputs(state.arrays, observed)
+        for output in state.binder.outputs:
+            if output.name in names:
+                results[output.name] = conditioned(output, results[output.name], observed.values[output.name])
+        return results
+
+    def _write(self, stream: BinaryIO) -> None:
+        with self._state.lock:
+            self._state.require_prepared()
+            write_saved(self._state.saved(), stream)
+
+    @classmethod
+    def _holding(cls, state: State) -> Self:
+        model = cls.__new__(cls)
+        model._state = state
+        return model
+
+    @classmethod
+    def _from_library(cls, library: "Library", *, seed: int = 0, threads: int | None = None) -> Self:
+        return cls._holding(State.new(library_engine(library, threads), seed))
+
+    @classmethod
+    def _engine_for(cls, saved: Saved, threads: int | None, backend: str) -> Engine:
+        return open_engine(
+            saved.text,
+            file=saved.file,
+            constants=saved.overrides,
+            dtype=saved.dtype,
+            threads=threads,
+            backend=backend,
+        )
+
+    @classmethod
+    def _revive(cls, saved: Saved, threads: int | None, backend: str) -> Self:
+        return cls._holding(State.restored(cls._engine_for(saved, threads, backend), saved))
+
+    @classmethod
+    def _open(cls, saved: Saved, file: str, threads: int | None, backend: str) -> Self:
+        """A model from what `file` held. Whatever in that does not fit its own text is the file's fault."""
+        try:
+            model = cls._revive(saved, threads, backend)
+            model._state.require_prepared()
+        except ArgumentError as error:
+            raise damaged(file, str(error)) from None
+        return model
+
+
+def _check_inference(inference: str) -> None:
+    if inference != "exact" and one_of("inference", inference, ("exact", "mean-field")):
+        raise ArgumentError(
+            "mean-field inference is not available yet; without hidden states, exact is cheap"
+        )

@@ -1,0 +1,105 @@
+"""What a `Model` holds: its engine, its alphabets and its parameters, and how they come to be."""
+
+import threading
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, Self
+
+from recnet.arguments import ArgumentError, whole_number
+from recnet.backend import Arrays
+from recnet.encoding.alphabets import Alphabet, find_alphabets
+from recnet.encoding.binding import Binder, Evidence
+from recnet.encoding.observations import Observations
+from recnet.engine import Engine
+from recnet.parameters import Parameters
+from recnet.storage import Saved
+from recnet.structures import Structures
+
+
+class State:
+    """Whoever reads or changes it holds `lock`."""
+
+    def __init__(self, engine: Engine, seed: int, epochs: int, alphabets: Mapping[str, Alphabet]) -> None:
+        self.engine, self.seed, self.epochs = engine, seed, epochs
+        self.lock = threading.RLock()
+        self.binder = Binder(engine.signature, alphabets, engine.dtype)
+        self.params = Parameters(engine.signature.parameters, engine.dtype, self.lock)
+
+    @classmethod
+    def new(cls, engine: Engine, seed: int) -> Self:
+        """An untrained model, with each parameter started whose size does not depend on data."""
+        state = cls(engine, whole_number("seed", seed, least=0), epochs=0, alphabets={})
+        state.adopt(state.binder)
+        return state
+
+    @classmethod
+    def restored(cls, engine: Engine, saved: Saved) -> Self:
+        """The model that `saved` was taken from."""
+        state = cls(engine, saved.seed, saved.epochs, saved.alphabets)
+        state.params._restore(state.binder.sizes, saved.params)
+        return state
+
+    @property
+    def arrays(self) -> Arrays:
+        """The parameters, as back ends take them."""
+        return self.params._arrays
+
+    def saved(self) -> Saved:
+        """The model as plain data."""
+        # Entries can have been changed in place, and what is written must be fit to be read.
+        self.params._verify()
+        return Saved(
+            text=self.engine.text,
+            file=Path(self.engine.file).name,
+            constants=dict(self.engine.signature.constants),
+            overrides=self.engine.overrides,
+            dtype=self.engine.dtype.name,
+            seed=self.seed,
+            epochs=self.epochs,
+            alphabets=self.binder.fitted,
+            params=self.arrays,
+        )
+
+    def binder_for(self, data: Structures, given: Mapping[str, Iterable[Any]] | None = None) -> Binder:
+        """The binder that preparing on `data` leads to: the present one, once alphabets are fixed."""
+        present, signature = self.binder, self.engine.signature
+        settled = present.ready and bool(present.fitted or self.epochs)
+        if settled and not given:
+            return present
+        binder = Binder(signature, find_alphabets(signature, data, given or {}), self.engine.dtype)
+        if not settled:
+            return binder
+        for name in given or {}:
+            if binder.alphabets[name].labels != present.alphabets[name].labels:
+                raise ArgumentError(
+                    f"the alphabet of `{name}` is already fixed; compile the model again to change it"
+                )
+        return present
+
+    def adopt(self, binder: Binder) -> None:
+        """Take the binder's alphabets, and start the parameters that they size."""
+        self.params._allocate(binder.sizes, seed=self.seed)
+        self.binder = binder
+
+    def require_prepared(self) -> None:
+        """Refuse to go on without every alphabet."""
+        if not self.binder.ready:
+            raise ArgumentError(
+                f"the alphabet of `{self.binder.waiting[0]}` is not fixed yet; "
+                "call `fit(data)` or `prepare(data)` first"
+            )
+
+    def bind(self, data: Structures, evidence: Evidence = None) -> Observations:
+        """What the model observes in `data`."""
+        self.require_prepared()
+        return self.binder.bind(checked_structures(data), evidence)
+
+
+def checked_structures(data: object) -> Structures:
+    """`data`, if it is what every call takes."""
+    if not isinstance(data, Structures):
+        raise ArgumentError(
+            f"the data must be `Structures`, not {type(data).__name__}; "
+            "see `recnet.read` and `recnet.Structures.from_records`"
+        )
+    return data

@@ -13,6 +13,7 @@ from recnet.structures import roots, sampling
 from recnet.structures.arrays import Rows, first
 from recnet.structures.scalars import quote
 from recnet.structures.store import LEVELS, Attributes, Store
+from recnet.structures.terms import from_terms
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -50,6 +51,11 @@ class Structures:
         One dict that maps each attribute to all its sequences serves too. `graph` has a value per sequence.
         """
         return cls(plain.from_sequences(sequences, name).with_values("graph", graph))
+
+    @classmethod
+    def from_terms(cls, terms: Iterable[str]) -> Self:
+        """From strings such as `f(a, g(b))`. Each node has a `symbol`; text before a tab is the `label`."""
+        return cls(from_terms(terms))
 
     @classmethod
     def from_arrays(

@@ -1,0 +1,68 @@
+"""JSON lines: an object for each structure. The one format that holds everything."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+from recnet.errors import DataError
+from recnet.formats.source import Source
+from recnet.structures.records import RecordBuilder, to_records
+from recnet.structures.scalars import quote
+from recnet.structures.store import Store
+
+_START = re.compile(rb"\s*+(?:\[\s*+)?\{")
+_VALUE = re.compile(r"[^ \t\n]")
+_STRUCTURES_AT_ONCE = 4096
+
+
+def recognise(source: Source) -> bool:
+    return _START.match(source.utf8) is not None
+
+
+def read(source: Source) -> Store:
+    text, builder = source.utf8.decode(), RecordBuilder(source.name)
+    decoder = json.JSONDecoder(object_pairs_hook=_object)
+    start, end, line = 0, 0, 1
+    while found := _VALUE.search(text, end):
+        line += text.count("\n", start, found.start())
+        start = found.start()
+        try:
+            record, end = decoder.raw_decode(text, start)
+        except (ValueError, RecursionError, DataError) as error:
+            reason = _explain(error, line)
+            raise DataError(reason, file=source.name, line=line, structure=len(builder)) from None
+        builder.add(record, line)
+    return builder.build()
+
+
+def write(store: Store) -> Iterator[str]:
+    encode = json.JSONEncoder(ensure_ascii=False).encode
+    count = len(store.skeleton)
+    for start in range(0, count, _STRUCTURES_AT_ONCE):
+        for record in to_records(store.take(slice(start, min(start + _STRUCTURES_AT_ONCE, count)))):
+            # Half a surrogate pair has no UTF-8, and Python's escape for it is also JSON's.
+            yield encode(record).encode(errors="backslashreplace").decode()
+
+
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(result := dict(pairs)) < len(pairs):
+        key, _ = Counter(key for key, _ in pairs).most_common(1)[0]
+        raise DataError(f"the key {quote(key)} is given twice")
+    return result
+
+
+def _explain(error: Exception, line: int) -> str:
+    if isinstance(error, DataError):
+        return error.reason
+    if isinstance(error, RecursionError):
+        return (
+            "the JSON is nested too deeply; a structure lists its nodes flat, with their `children` by number"
+        )
+    if not isinstance(error, json.JSONDecodeError):
+        return "a number has too many digits"
+    if not _VALUE.search(error.doc, error.pos):
+        return "not valid JSON: the file ends before the object that starts here does"
+    place = f"line {error.lineno}, " * (error.lineno != line) + f"column {error.colno}"
+    return f"not valid JSON: {error.msg[0].lower()}{error.msg[1:].removesuffix(' at')} at {place}"

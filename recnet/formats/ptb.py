@@ -1,0 +1,70 @@
+r"""Penn brackets: `(NP (DT the) (NN dog))`. Every bracket is a node, and `(NN dog)` is one leaf.
+
+The format has no quoting, and treebanks use `-LRB-`, `"` and `\/` as ordinary text. So what a token cannot
+hold is written in a way that they do not use, and that leaves the file well-formed for other tools:
+`\u{28}` is the character of that hexadecimal number, `\u{}` is nothing, and the label `\N` is no label.
+"""
+
+import re
+from collections.abc import Iterator
+
+import numpy as np
+
+from recnet.formats._ptb import scan
+from recnet.formats.source import Source
+from recnet.formats.trees import check_trees, refuse, tokens, walk
+from recnet.structures._nesting import Forest, ScanError, Tokens
+from recnet.structures.arrays import first
+from recnet.structures.columns import ABSENT, Text, recode
+from recnet.structures.nesting import placed, skeleton_of
+from recnet.structures.packing import integers_if_plain
+from recnet.structures.store import Store
+
+_NO_LABEL = r"\N"
+_ESCAPE = re.compile(r"\\u\{((?:10|[0-9a-fA-F])?[0-9a-fA-F]{0,4})\}")
+_NEEDS_ESCAPE = re.compile("[() \0-\x1f\x85\u2028\u2029\ufeff\ud800-\udfff]|" + r"\\(?=u\{)|\A\\(?=N\Z)")
+_START = re.compile(rb"(?:\s*+(?:[#;]|\*x\*).*+)*+\s*+\((?!.*;[ \t]*$)", re.MULTILINE)  # Newick ends with `;`
+
+
+def recognise(source: Source) -> bool:
+    return _START.match(source.utf8) is not None
+
+
+def read(source: Source) -> Store:
+    forest, labels, words = Forest(), Tokens(), Tokens()
+    try:
+        scan(source.utf8, forest, labels, words)
+    except ScanError as error:
+        raise placed(error, source.utf8, source.name, len(forest.lines)) from None
+    nodes = {"label": integers_if_plain(_column(labels, _NO_LABEL)), "word": _column(words)}
+    return Store(skeleton_of(forest, source.name), nodes)
+
+
+def write(store: Store) -> Iterator[str]:
+    check_trees(store, "ptb", {"nodes": ("label", "word")})
+    inner = store.skeleton.outdegrees > 0
+    if (node := first(inner & store.column_or_absent("nodes", "word").present)) is not None:
+        raise refuse(store, "ptb", "a `word` at a node with children", "nodes", node)
+    labels, words = (tokens(store, "nodes", name, _spell) for name in ("label", "word"))
+    openings = [
+        f"({label} " if has_children else f"({label or _NO_LABEL} {word})" if word else f"({label})"
+        for label, word, has_children in zip(labels, words, inner.tolist(), strict=True)
+    ]
+    return walk(store.skeleton, openings, " ")
+
+
+def _column(found: Tokens, absent: str | None = None) -> Text:
+    codes, texts = found.codes.array().astype(np.int32), found.texts()
+    if absent is not None and absent in texts:
+        gap = texts.index(absent)
+        codes = recode(codes, [*range(gap), ABSENT, *range(gap, len(texts) - 1)])
+        del texts[gap]
+    return Text(codes, [_ESCAPE.sub(_unescape, text) if "\\" in text else text for text in texts])
+
+
+def _unescape(match: re.Match[str]) -> str:
+    return chr(int(match[1], 16)) if match[1] else ""
+
+
+def _spell(token: str) -> str:
+    return _NEEDS_ESCAPE.sub(lambda match: rf"\u{{{ord(match[0]):x}}}", token) or r"\u{}"

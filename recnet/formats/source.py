@@ -1,0 +1,117 @@
+"""The bytes behind a path, an open file or standard input, unpacked and decoded."""
+
+import codecs
+import gzip
+import io
+import json
+import os
+import sys
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path, PurePath
+from typing import IO, Any
+
+from recnet.errors import DataError
+from recnet.files import StrPath
+from recnet.structures.scalars import quote
+from recnet_dsl import limits
+
+File = StrPath | IO[str] | IO[bytes]
+
+_CHUNK = 1 << 22
+_GZIP = b"\x1f\x8b"
+
+
+@dataclass(frozen=True)
+class Source:
+    """A file's name and its content, which is no longer compressed."""
+
+    name: str
+    content: bytes
+    encoding: str | None = None
+
+    @property
+    def suffix(self) -> str:
+        return suffix_of(self.name)
+
+    @cached_property
+    def utf8(self) -> bytes:
+        """The content as valid UTF-8 with plain line feeds, no byte-order mark and no zero byte."""
+        encoding = self.encoding or json.detect_encoding(self.content)
+        try:
+            utf8 = self.content.decode(encoding).encode()
+        except LookupError:
+            raise DataError(f"there is no text encoding {quote(encoding)}", file=self.name) from None
+        except UnicodeError as error:
+            before = self.content[: getattr(error, "start", 0)].decode(encoding, errors="replace")
+            raise self._not_text(encoding, before.count("\n") + 1) from None
+        if b"\r" in utf8:
+            utf8 = utf8.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        if b"\0" in utf8:
+            raise self._not_text(encoding, utf8.count(b"\n", 0, utf8.index(b"\0")) + 1)
+        # Files that were joined end to end have a mark at the start of each.
+        return utf8.removeprefix(codecs.BOM_UTF8).replace(b"\n" + codecs.BOM_UTF8, b"\n")
+
+    def _not_text(self, encoding: str, line: int) -> DataError:
+        name = encoding.upper().removesuffix("-SIG")
+        reason = f'this is not {name} text; save it as UTF-8, or name its encoding, as in `encoding="cp1252"`'
+        return DataError(reason, file=self.name, line=line)
+
+
+def name_of(file: object, dash: str) -> str:
+    """What messages call a path or an open file."""
+    if isinstance(file, str | os.PathLike):
+        return dash if os.fspath(file) == "-" else os.fsdecode(file)
+    name = getattr(file, "name", None)
+    return name if isinstance(name, str) and name else "<stream>"
+
+
+def suffix_of(name: str) -> str:
+    """The part of a name that tells the format: `.jsonl` for `Data.JSONL.gz`."""
+    return PurePath(name.lower().removesuffix(".gz")).suffix
+
+
+def load(file: File, encoding: str | None) -> Source:
+    name = name_of(file, "<stdin>")
+    try:
+        content = _content(file, name)
+        if isinstance(content, str):
+            return Source(name, content.encode(errors="surrogatepass"), "utf-8")
+        if content.startswith(_GZIP):
+            # Measured first and kept later, so that a file that expands without end takes no memory.
+            for _ in _chunks(gzip.GzipFile(fileobj=io.BytesIO(content)), f"{name}, unpacked"):
+                pass
+            content = gzip.GzipFile(fileobj=io.BytesIO(content)).read()
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise DataError(f"the gzip data is damaged or cut short: {error}", file=name) from None
+    except FileNotFoundError:
+        raise DataError("no such file", file=name) from None
+    except IsADirectoryError:
+        raise DataError("this is a folder, not a file", file=name) from None
+    except (OSError, ValueError) as error:
+        raise DataError(f"cannot be read: {getattr(error, 'strerror', None) or error}", file=name) from None
+    return Source(name, content, encoding)
+
+
+def _content(file: File, name: str) -> str | bytes:
+    stream: Any = file
+    if isinstance(file, str | os.PathLike):
+        if os.fspath(file) != "-":
+            with Path(file).open("rb") as opened:
+                limits.check("memory", os.fstat(opened.fileno()).st_size, name)
+                return b"".join(_chunks(opened, name))
+        stream = getattr(sys.stdin, "buffer", sys.stdin)
+    if not hasattr(stream, "read"):
+        raise DataError(f"expected a path or an open file, but got {quote(file)}")
+    chunks = list(_chunks(stream, name))
+    return "".join(chunks) if chunks and isinstance(chunks[0], str) else b"".join(chunks)
+
+
+def _chunks(stream: Any, what: str) -> Iterator[Any]:
+    size = 0
+    while chunk := stream.read(_CHUNK):
+        size += len(chunk)
+        limits.check("memory", size, what)
+        yield chunk

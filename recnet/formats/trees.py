@@ -1,0 +1,73 @@
+"""What the writers of nested text share: refusing what brackets cannot hold, and walking the trees."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+
+import numpy as np
+
+from recnet.errors import DataError
+from recnet.structures.arrays import first
+from recnet.structures.columns import Lists, Vectors
+from recnet.structures.skeleton import NO_SOURCE, SEVERAL_SOURCES, Skeleton
+from recnet.structures.store import LEVELS, Level, Store, locate
+
+
+class CannotHold(DataError):
+    """Data that a format has no way to write."""
+
+
+def refuse(store: Store, format: str, what: str, level: Level, row: int, other_way: str = "") -> CannotHold:
+    reason = f"the `{format}` format cannot hold {what}; write `jsonl`{other_way and f', or {other_way}'}"
+    error = locate(store.skeleton, level, reason, row)
+    return CannotHold(
+        error.reason, file=error.file, line=error.line, structure=error.structure, node=error.node
+    )
+
+
+def check_trees(store: Store, format: str, held: Mapping[Level, Sequence[str]]) -> None:
+    """Refuse all but trees whose attributes are single values and among those `held`."""
+    skeleton = store.skeleton
+    if (row := first(skeleton.supersources == NO_SOURCE)) is not None:
+        raise refuse(store, format, "an empty structure", "graph", row)
+    if (row := first(skeleton.supersources == SEVERAL_SOURCES)) is not None:
+        raise refuse(
+            store, format, "a structure with several sources", "graph", row, "use `with_supersource`"
+        )
+    if (row := first(skeleton.indegrees > 1)) is not None:
+        raise refuse(store, format, "a shared node", "nodes", row)
+    if (row := first(skeleton.children < 0)) is not None:
+        raise refuse(store, format, "an empty position", "links", row)
+    for level in LEVELS:
+        for name, column in store.columns(level).items():
+            if name not in held.get(level, ()) and (row := first(column.present)) is not None:
+                drop = f"drop it with `with_attributes({level}={{{name!r}: None}})`"
+                raise refuse(store, format, f"the attribute `{name}`", level, row, drop)
+            if isinstance(column, Lists | Vectors):
+                lists = column.is_list if isinstance(column, Lists) else column.present
+                if (row := first(lists)) is not None:
+                    raise refuse(store, format, f"a list as the value of `{name}`", level, row)
+
+
+def tokens(store: Store, level: Level, name: str, spell: Callable[[str], str]) -> list[str]:
+    """An attribute's values as they are written. Only an absent one is empty."""
+    categories = store.column_or_absent(level, name).categories()
+    spelled = np.array([*map(spell, categories.vocabulary), ""], object)
+    return list(spelled[categories.codes])
+
+
+def walk(skeleton: Skeleton, openings: Sequence[str], separator: str) -> Iterator[str]:
+    """Each tree as text: a node's opening, and then any children, separated and followed by `)`."""
+    offsets, children = skeleton.child_offsets.tolist(), skeleton.children.tolist()
+    for root in skeleton.supersources.tolist():
+        pieces = []
+        ahead: list[int | str] = [root]
+        while ahead:
+            item = ahead.pop()
+            if isinstance(item, str):
+                pieces.append(item)
+                continue
+            pieces.append(openings[item])
+            after = ")"
+            for child in reversed(children[offsets[item] : offsets[item + 1]]):
+                ahead += (after, child)
+                after = separator
+        yield "".join(pieces)

@@ -1,0 +1,82 @@
+"""From `Structures` to a file."""
+
+import gzip
+import io
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+from typing import Any
+
+from recnet.errors import DataError
+from recnet.files import atomic_write, reporting
+from recnet.formats.registry import FORMATS, named, with_suffix
+from recnet.formats.source import File, name_of, suffix_of
+from recnet.formats.trees import CannotHold
+from recnet.structures import Structures
+from recnet.structures.scalars import quote
+from recnet.structures.store import Store
+from recnet.structures.structures import store_of
+
+_LINES_AT_ONCE = 1024
+
+
+def write(data: Structures, path: File, *, format: str | None = None) -> None:
+    """Write to a path, an open file, or `-` for standard output. A path is replaced whole or not at all.
+
+    The format comes from the name unless `format` names it; a path that ends in `.gz` is compressed. What the
+    format cannot hold is a `DataError`, raised before anything is written.
+    """
+    name = name_of(path, "<stdout>")
+    store = store_of(data)
+    blocks = _blocks(_lines(store, name) if format is None else named(format).write(store))
+    if not isinstance(path, str | os.PathLike):
+        _to_stream(blocks, path, name)
+    elif os.fspath(path) == "-":
+        with reporting(name):
+            sys.stdout.flush()
+        # Past the text layer, so that the file is UTF-8 whatever the locale.
+        _to_stream(blocks, getattr(sys.stdout, "buffer", sys.stdout), name)
+    elif name.lower().endswith(".gz"):
+        # Without a name or a time, the same data gives the same bytes.
+        with atomic_write(path) as file, gzip.GzipFile("", "wb", 6, file, mtime=0) as packed:
+            packed.writelines(block.encode() for block in blocks)
+    else:
+        with atomic_write(path) as file:
+            file.writelines(block.encode() for block in blocks)
+
+
+def _lines(store: Store, name: str) -> Iterator[str]:
+    suffix = suffix_of(name)
+    if format := with_suffix(suffix):
+        return format.write(store)
+    if suffix in (".txt", ".tree", ".trees"):
+        # Such names are given to several formats, and reading tells them apart by content.
+        for plain in ("ptb", "terms"):
+            with suppress(CannotHold):
+                return named(plain).write(store)
+    elif suffix:
+        known = ", ".join(format.suffixes[0] for format in FORMATS)
+        raise DataError(
+            f"no format is written as `{suffix}`; use one of {known}, or name a `format`", file=name
+        )
+    return named("jsonl").write(store)
+
+
+def _blocks(lines: Iterator[str]) -> Iterator[str]:
+    while some := list(islice(lines, _LINES_AT_ONCE)):
+        yield "\n".join(some) + "\n"
+
+
+def _to_stream(blocks: Iterator[str], stream: Any, name: str) -> None:
+    if not hasattr(stream, "write"):
+        raise DataError(f"expected a path or an open file, but got {quote(stream)}")
+    takes_text = isinstance(stream, io.TextIOBase) or hasattr(stream, "encoding")
+    with reporting(name):
+        try:
+            for block in blocks:
+                stream.write(block if takes_text else block.encode())
+            stream.flush()
+        except ValueError as error:  # it is closed, or open for reading, or its encoding lacks a character
+            raise DataError(f"cannot be written: {error}", file=name) from None

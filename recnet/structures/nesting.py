@@ -1,0 +1,28 @@
+"""From what a scanner of nested text found, to a skeleton or to an error."""
+
+import re
+
+from recnet.errors import DataError
+from recnet.structures._nesting import Forest, ScanError
+from recnet.structures.origins import Origins
+from recnet.structures.skeleton import Skeleton
+
+_EXCERPT = re.compile(r"[^\n]{0,24}")
+
+
+def skeleton_of(forest: Forest, file: str | None) -> Skeleton:
+    origins = Origins.of(len(forest.lines), file, None if file is None else forest.lines.array())
+    arrays = forest.offsets.array(), forest.child_offsets.array(), forest.children.array()
+    return Skeleton.checked(*arrays, origins)
+
+
+def placed(error: ScanError, text: bytes, file: str | None, structure: int) -> DataError:
+    """The error is at the line where the tree starts, since a missing bracket shows only further on."""
+    reason = error.reason
+    if error.offset < len(text):
+        line = text.count(b"\n", 0, error.offset) + 1
+        before = text[text.rfind(b"\n", 0, error.offset) + 1 : error.offset].decode(errors="replace")
+        reason += f", at {f'line {line}, ' * (line != error.line)}column {len(before) + 1}"
+        if found := _EXCERPT.match(text[error.offset : error.offset + 100].decode(errors="replace")):
+            reason += f": {found[0]!r}"
+    return DataError(reason, file=file, line=None if file is None else error.line, structure=structure)

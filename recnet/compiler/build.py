@@ -1,11 +1,13 @@
 """From the text of a `.pyx` to a binary: Cython, then the C compiler."""
 
 import os
+import re
 import shlex
 import shutil
 import subprocess
-import sys
 import sysconfig
+import threading
+import traceback
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from recnet.compiler import cpu
-from recnet.compiler.toolchain import INSTALL_COMPILER, SUFFIX, WITHOUT_COMPILER, Toolchain, cython_folder
+from recnet.compiler.toolchain import INSTALL_COMPILER, SUFFIX, WITHOUT_COMPILER, Toolchain
 from recnet.errors import BuildError
 from recnet.runtime.library import LOG, MODULE, RECEIPT, SOURCE, digest, sha256, write_sealed
 from recnet.version import __version__
@@ -23,18 +25,9 @@ RUNTIME = Path(__file__).resolve().parents[1] / "runtime"
 
 _INCLUDE = Path("include")
 _C_FILE = "model.c"
-_CYTHON_OPTIONS = (
-    "-3",
-    "--no-docstrings",
-    "--directive=emit_code_comments=False,binding=False,auto_pickle=False",
-    f"--module-name={MODULE}",
-)
-# Cython keeps its options in globals, so it gets a process of its own, which is too short-lived to need the
-# garbage collector.
-_CYTHON_MAIN = (
-    "import gc, sys; gc.disable(); sys.path.append(sys.argv.pop(1)); "
-    "from Cython.Compiler.Main import main; main(command_line=1)"
-)
+_DIRECTIVES = {"language_level": 3, "emit_code_comments": False, "binding": False, "auto_pickle": False}
+_CYTHON_LOCK = threading.Lock()
+"""Cython keeps its state in globals."""
 
 
 @dataclass(frozen=True)
@@ -70,7 +63,7 @@ def write_recipe(source: str, toolchain: Toolchain) -> Recipe:
         "source": sha256(content),
         "includes": {name: sha256(text) for name, text in includes.items()},
         "versions": {"recnet": __version__, "Cython": cython_version, "NumPy": np.__version__},
-        "cython_options": _CYTHON_OPTIONS,
+        "directives": _DIRECTIVES,
         **toolchain.settings(),
         "compiler_version": _ask(toolchain, ["--version"]).partition("\n")[0],
         # `native` is not a CPU: these say what it came to, tuning included.
@@ -82,7 +75,7 @@ def write_recipe(source: str, toolchain: Toolchain) -> Recipe:
 
 def build(recipe: Recipe, folder: Path) -> None:
     """Fill the empty `folder` with the source, the binary, a receipt and the log."""
-    python_headers = [f"-I{path}" for path in _python_headers()]
+    python_headers = _python_headers()
     runtime = _INCLUDE / "recnet" / "runtime"
     files = {
         Path(SOURCE): recipe.source,
@@ -97,12 +90,14 @@ def build(recipe: Recipe, folder: Path) -> None:
 
     # The loader knows a library by its path, so two different ones must never share a name.
     binary = f"model-{recipe.key[:16]}{SUFFIX}"
-    search = [f"-I{runtime}", f"-I{_INCLUDE}"]
-    cython = [sys.executable, "-S", "-P", "-c", _CYTHON_MAIN, str(cython_folder().parent), *_CYTHON_OPTIONS]
-    _step("Cython", [*cython, *search, SOURCE, "-o", _C_FILE], folder)
+    _run_cython(folder, [runtime, _INCLUDE])
     tools = recipe.toolchain
-    compiler = [*tools.compiler, *search, *python_headers, *tools.compile_flags]
-    _step("the C compiler", [*compiler, _C_FILE, "-o", binary, *tools.link_flags], folder)
+    search = [f"-I{path}" for path in (runtime, _INCLUDE, *python_headers)]
+    command = [*tools.compiler, *search, *tools.compile_flags, _C_FILE, "-o", binary, *tools.link_flags]
+    done = _run(command, folder)
+    _log(folder, shlex.join(command), done.stdout)
+    if done.returncode != 0:
+        raise _failure("the C compiler", _cause(done), folder)
     if not (folder / binary).is_file():
         raise _failure("the C compiler", "it wrote no library", folder)
 
@@ -157,12 +152,40 @@ def _ask(toolchain: Toolchain, arguments: Sequence[str]) -> str:
     raise BuildError(f"the C compiler `{name}` does not work: {cause}\n{INSTALL_COMPILER}")
 
 
-def _step(tool: str, command: Sequence[str], folder: Path) -> None:
-    done = _run(command, folder)
+def _run_cython(folder: Path, search: Sequence[Path]) -> None:
+    """In this process: Cython takes a second to start, and far less than that for each further model."""
+    from Cython.Compiler import Main, Options
+
+    options = Main.CompilationOptions(
+        Main.default_options,
+        compiler_directives=dict(_DIRECTIVES),
+        include_path=[str(folder / path) for path in search],
+        output_file=str(folder / _C_FILE),
+        use_listing_file=True,
+        errors_to_stderr=False,
+    )
+    with _CYTHON_LOCK:
+        docstrings, Options.docstrings = Options.docstrings, False
+        try:
+            result = Main.compile_single(str(folder / SOURCE), options, MODULE)
+        except OSError:
+            raise
+        except Exception as error:
+            _log(folder, f"cython {SOURCE}", traceback.format_exc())
+            raise _failure("Cython", f"it crashed with a {type(error).__name__}", folder) from error
+        finally:
+            Options.docstrings = docstrings
+    messages = Path(result.listing_file).read_text(encoding="utf-8", errors="replace")
+    Path(result.listing_file).unlink()
+    _log(folder, f"cython {SOURCE}", messages)
+    if result.num_errors:
+        first = re.search(r"^(?!warning|performance).*?([^/\n]+:\d+:\d+: .*)", messages, re.MULTILINE)
+        raise _failure("Cython", first[1] if first else "it found errors", folder)
+
+
+def _log(folder: Path, command: str, output: str) -> None:
     with (folder / LOG).open("a", encoding="utf-8", errors="backslashreplace") as log:
-        log.write(f"$ {shlex.join(command)}\n{done.stdout}")
-    if done.returncode != 0:
-        raise _failure(tool, _cause(done), folder)
+        log.write(f"$ {command}\n{output}")
 
 
 def _run(command: Sequence[str], folder: Path | None = None) -> subprocess.CompletedProcess[str]:
@@ -182,11 +205,11 @@ def _run(command: Sequence[str], folder: Path | None = None) -> subprocess.Compl
 
 
 def _cause(done: subprocess.CompletedProcess[str]) -> str:
-    """The line of a tool's output that best says why it failed."""
+    """The line of the C compiler's output that best says why it failed."""
     if done.returncode < 0:
         return f"it was stopped by signal {-done.returncode}"
     lines = [line.strip() for line in done.stdout.splitlines() if line.strip()]
-    telling = [line for line in lines if "error:" in line or line.startswith(f"{SOURCE}:")]
+    telling = [line for line in lines if "error:" in line]
     return (telling or lines[-1:] or [f"it ended with status {done.returncode}"])[0]
 
 

@@ -83,7 +83,7 @@ class Toolchain:
         """Stand-ins for the versions of the programs, which change when one is upgraded or replaced."""
         # Every word counts, since the compiler may follow a launcher, as in `ccache gcc`.
         programs = [Path(found) for word in self.compiler if (found := shutil.which(word))]
-        files = [path.resolve() for path in (*programs, cython_folder() / "Shadow.py")]
+        files = [path.resolve() for path in (*programs, _cython_folder() / "Shadow.py")]
         return [(str(path), path.stat().st_size, path.stat().st_mtime_ns) for path in files]
 
 
@@ -98,7 +98,7 @@ def find_toolchain() -> Toolchain:
     return Toolchain(compiler, (*_FLAGS, *target, *inherited), (*shared, "-lm", *_words("LDFLAGS")))
 
 
-def cython_folder() -> Path:
+def _cython_folder() -> Path:
     """Where Cython is installed, found without importing it."""
     spec = find_spec("Cython")
     if spec is None or spec.origin is None:

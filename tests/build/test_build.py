@@ -2,11 +2,13 @@ import json
 import re
 import shutil
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
 from recnet.compiler import build
+from recnet.compiler.cache import Cache
 from recnet.compiler.library import build_source
 from recnet.compiler.toolchain import find_toolchain
 from recnet.errors import BuildError
@@ -86,6 +88,14 @@ def test_a_failed_build_names_its_log_and_publishes_nothing(store, source, cause
     assert "model.pyx" in log.read_text()
     assert (log.parent / "model.pyx").read_text() == source
     assert not list(store.root.glob("builds/*"))
+
+
+def test_threads_build_side_by_side_in_a_cache_with_an_awkward_name(tmp_path, capfd):
+    store = Cache(tmp_path / "my 'caché' */ $HOME")
+    with ThreadPoolExecutor(3) as pool:
+        builds = pool.map(lambda n: build_source(f"answer = {n}", find_toolchain(), store), [1, 2, 1])
+    assert [built.load().answer for built in builds] == [1, 2, 1]
+    assert capfd.readouterr() == ("", "")
 
 
 def test_the_key_follows_the_source_and_its_includes(runtime):

@@ -69,7 +69,7 @@ def scan(bytes source not None, Forest forest not None, Tokens labels not None, 
             add_bare_word(forest, labels, words, word)
     if brackets.size:
         missing = brackets.size // 2
-        raise ScanError(f"the tree that starts here is never closed: it lacks {missing} `)`", size, first_line)
+        raise ScanError(f"this tree is never closed: it lacks {missing} `)`", size, first_line)
 
 
 cdef inline bint starts_comment(const unsigned char* text) noexcept:

@@ -33,6 +33,9 @@ def read(source: Source) -> Store:
         except (ValueError, RecursionError, DataError) as error:
             reason = _explain(error, line)
             raise DataError(reason, file=source.name, line=line, structure=len(builder)) from None
+        if isinstance(record, list):
+            reason = "this is a JSON array; write each structure as an object on a line of its own"
+            raise DataError(reason, file=source.name, line=line, structure=len(builder))
         builder.add(record, line)
     return builder.build()
 

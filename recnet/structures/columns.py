@@ -128,6 +128,7 @@ class Text(Column):
 
     def used(self) -> tuple[NDArray[np.int32], list[Scalar]]:
         """Codes into just the values that occur, and those values."""
+        kept: NDArray[np.integer[Any]]
         if len(self) < len(self.vocabulary):
             kept = np.unique(self.codes[self.present])
             codes = np.where(self.present, np.searchsorted(kept, self.codes), ABSENT).astype(np.int32)
@@ -335,7 +336,7 @@ class Lists(Column):
 
 def recode(codes: NDArray[np.integer[Any]], table: ArrayLike) -> NDArray[np.int32]:
     """`table[code]` for each code, keeping `ABSENT`."""
-    return np.append(np.asarray(table, np.int32), np.int32(ABSENT))[codes]
+    return np.asarray(np.append(np.asarray(table, np.int32), np.int32(ABSENT))[codes], np.int32)
 
 
 def _with_gaps(data: NDArray[Any], present: NDArray[np.bool_]) -> NDArray[Any]:

@@ -56,7 +56,9 @@ def _positions(
         return list(edges)
     numbers = [int(position) for position in positions if isinstance(position, Integral)]
     if len(set(numbers)) < len(edges) or min(numbers) < 1:
-        reason = f"each edge out of {quote(key)} needs a `position` of its own, from 1; they have {quote(positions)}"
+        reason = (
+            f"each edge out of {quote(key)} needs a `position` of its own, from 1; got {quote(positions)}"
+        )
         raise DataError(reason, structure=structure, node=node)
     limits.check("memory", max(numbers) * _BYTES_PER_POSITION, f"a node with {max(numbers):,} positions")
     placed = dict(zip(numbers, edges, strict=True))

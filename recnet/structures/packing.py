@@ -23,7 +23,7 @@ def is_series(values: object) -> bool:
         return True
     if isinstance(values, str | bytes | Mapping):
         return False
-    return isinstance(values, Sequence) or (hasattr(values, "__array__") and np.ndim(values) > 0)  # type: ignore[arg-type]
+    return isinstance(values, Sequence) or (hasattr(values, "__array__") and np.ndim(values) > 0)
 
 
 def pack(values: Any) -> Column:
@@ -136,7 +136,7 @@ def _pack_array(array: NDArray[Any]) -> Column:
 
 
 def _pack_scalars(values: list[Any], types: set[type]) -> Column:
-    if types == {int} and -(2**63) <= min(values) and max(values) < 2**63:
+    if types == {int} and min(values) >= -(2**63) and max(values) < 2**63:
         return Integers(values)
     if types == {int, _NONE} and all(-(2**63) <= value < 2**63 for value in values if value):
         return Integers([value or 0 for value in values], np.array([value is not None for value in values]))

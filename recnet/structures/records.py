@@ -54,7 +54,8 @@ class RecordBuilder:
         offsets, child_offsets = offsets_of(self._sizes), offsets_of(self._widths)
         children = self._number_children(offsets, child_offsets, origins)
         store = Store(Skeleton.checked(offsets, child_offsets, children, origins))
-        sizes = {"nodes": self._sizes, "graph": [1] * len(self), "links": np.diff(child_offsets[offsets])}
+        entries: list[int] = np.diff(child_offsets[offsets]).tolist()
+        sizes = {"nodes": self._sizes, "graph": [1] * len(self), "links": entries}
         for level, columns in self._runs.items():
             filled = {
                 name: [runs[at] if at in runs else [None] * size for at, size in enumerate(sizes[level])]
@@ -89,10 +90,9 @@ class RecordBuilder:
         for name, values in nodes.items():
             if len(values) != len(widths):
                 raise _Malformed(f"`{name}` has {len(values)} values, but `{measure}` has {len(widths)}")
-            # The caller's iterator may refill the same list for its next record.
-            self._keep("nodes", name, values.copy() if hasattr(values, "copy") else values)
+            self._keep("nodes", name, _copy(values))
         for name, value in graph.items():
-            self._keep("graph", name, (value,))
+            self._keep("graph", name, (_copy(value) if is_series(value) else value,))
         for name, values in links.items():
             self._keep("links", name, _link_values(name, values, widths))
         self._widths += widths
@@ -116,7 +116,7 @@ class RecordBuilder:
         if not set(map(type, given)) <= {int, type(None)}:
             for entry, child in enumerate(given):
                 if child is not None and (isinstance(child, bool) or not isinstance(child, int | np.integer)):
-                    raise error(f"a child must be a node's number or null, but one is {quote(child)}", entry)
+                    raise error(f"a child must be an integer or null, but one is {quote(child)}", entry)
         try:
             numbers = np.array(given, np.float64)  # None becomes NaN, and every index in range is exact
         except OverflowError:
@@ -129,6 +129,11 @@ class RecordBuilder:
             hint = "; an empty position is null" if numbers[at] == -1 else ""
             raise error(out_of_range(quote(int(given[at])), 0, sizes[at]) + hint, at)
         return moved(np.nan_to_num(numbers, nan=NO_CHILD).astype(np.int64), np.repeat(offsets[:-1], entries))
+
+
+def _copy(series: Any) -> Any:
+    """The caller's iterator may refill the same list or array for its next record."""
+    return np.array(series, subok=True) if hasattr(series, "__array__") else list(series)
 
 
 def _named(columns: object, level: str) -> Mapping[str, Any]:

@@ -34,8 +34,7 @@ class Skeleton:
         self, offsets: ArrayLike, child_offsets: ArrayLike, children: ArrayLike, origins: Origins
     ) -> None:
         self.offsets: NDArray[np.int64] = frozen(offsets, np.int64)
-        if self.offsets[-1] > _MOST_NODES:
-            raise LimitError(f"one set holds at most {_MOST_NODES:,} nodes; keep this data in several parts")
+        _check_size(self.offsets)
         self.child_offsets: NDArray[np.int64] = frozen(child_offsets, np.int64)
         self.children: NDArray[np.int32] = frozen(children, np.int32)
         self.origins = origins
@@ -48,8 +47,8 @@ class Skeleton:
         # Narrowing would wrap a huge index around into range, so it is pinned outside the range first.
         narrow = children if children.dtype == np.int32 else children.clip(NO_CHILD - 1, _MOST_NODES)
         skeleton = cls(offsets, child_offsets, narrow, origins)
-        _check_offsets("offsets", skeleton.offsets, len(skeleton.child_offsets) - 1, "nodes")
         _check_offsets("child_offsets", skeleton.child_offsets, len(skeleton.children), "children")
+        _check_offsets("offsets", skeleton.offsets, skeleton.node_count, "nodes")
         skeleton._check_children(children)
         skeleton._check_acyclic()
         return skeleton
@@ -58,6 +57,7 @@ class Skeleton:
     def chains(cls, offsets: NDArray[np.int64], origins: Origins) -> Self:
         """Sequences: the child of each step is the step before it."""
         _check_offsets("offsets", offsets, int(offsets[-1]), "nodes")
+        _check_size(offsets)
         has_child = np.ones(offsets[-1] + 1, bool)
         has_child[offsets] = False
         return cls(offsets, offsets_of(has_child[:-1]), np.flatnonzero(has_child) - 1, origins)
@@ -181,6 +181,11 @@ def moved(children: NDArray[np.integer[Any]], shifts: ArrayLike) -> NDArray[np.i
 
 def out_of_range(child: object, start: int, end: int) -> str:
     return f"child {child} is out of range: this structure's nodes are numbered {start} to {end - 1}"
+
+
+def _check_size(offsets: NDArray[np.int64]) -> None:
+    if offsets[-1] > _MOST_NODES:
+        raise LimitError(f"one set holds at most {_MOST_NODES:,} nodes; keep this data in several parts")
 
 
 def _check_offsets(name: str, offsets: NDArray[np.int64], total: int, counted: str) -> None:

@@ -142,7 +142,7 @@ class Structures:
 
     @property
     def supersources(self) -> NDArray[np.int32]:
-        """Per structure, the node that reaches all others; -1 if it is empty, -2 if it has several sources."""
+        """Per structure, the node that reaches all others; -1 if it is empty, -2 for several sources."""
         return self._store.skeleton.supersources.view()
 
     @property
@@ -182,7 +182,7 @@ class Structures:
         return f"<Structures: {'; '.join(parts)}>"
 
     def with_supersource(self, /, **attributes: Any) -> Self:
-        """With a new last node above the sources of each structure that has several, with these attributes."""
+        """With a new last node, of these attributes, above the sources of each structure that has several."""
         return type(self)(roots.with_supersource(self._store, attributes))
 
     def with_attributes(self, nodes: _Values = None, graph: _Values = None, links: _Values = None) -> Self:
@@ -223,8 +223,6 @@ def _rows(index: Any, count: int) -> Rows:
         if not -count <= int(index) < count:
             raise BadIndex(f"there is no structure {quote(index)} among {count}")
         return slice(int(index) % count, int(index) % count + 1)
-    if isinstance(index, tuple) and len(index) == 2 and index[1] is Ellipsis:
-        return _rows(index[0], count)  # the way scikit-learn takes rows
     try:
         numbers = np.asarray(index)
     except ValueError:

@@ -1,8 +1,39 @@
 """The front end: the text of a model to a checked, immutable `Network`."""
 
+from collections.abc import Mapping
+
 from recnet_dsl.diagnostics import Diagnostic
 from recnet_dsl.errors import LimitError, ModelError, RecnetError
+from recnet_dsl.expansion import expand
 from recnet_dsl.limits import limits
 from recnet_dsl.network import Network
+from recnet_dsl.recursion import deep_recursion
+from recnet_dsl.source import normalised, read_model
 
-__all__ = ["Diagnostic", "LimitError", "ModelError", "Network", "RecnetError", "limits"]
+__all__ = [
+    "Diagnostic",
+    "LimitError",
+    "ModelError",
+    "Network",
+    "RecnetError",
+    "expand",
+    "limits",
+    "parse",
+    "read_model",
+]
+
+
+def parse(text: str, *, constants: Mapping[str, float] | None = None, file: str = "<model>") -> Network:
+    """Check a model. `constants` overrides its own, and `file` is its name in messages.
+
+    Raises a `ModelError` with every mistake in the text, or a `LimitError`.
+    """
+    # Imported here, since lark and networkx take longer to load than a cached model does.
+    from recnet_dsl.checker import Checker
+
+    if not isinstance(constants, Mapping | None):
+        raise ModelError(
+            f"`constants` maps names to numbers, as in {{'n': 128}}; it is no {type(constants).__name__}"
+        )
+    with deep_recursion():
+        return Checker(normalised(text, str(file)), str(file), constants or {}).run()

@@ -11,3 +11,7 @@ class Span:
     column: int
     end_line: int
     end_column: int
+
+    def through(self, last: "Span") -> "Span":
+        """From the start of this span to the end of `last`."""
+        return Span(self.line, self.column, last.end_line, last.end_column)

@@ -1,0 +1,68 @@
+"""The labels of categorical values."""
+
+from recnet_dsl import syntax
+from recnet_dsl.context import Context
+from recnet_dsl.report import Mistake
+from recnet_dsl.types import Categorical, Open
+from recnet_dsl.values import describe, labels_help, unknown_values
+
+
+def as_label(node: syntax.Node) -> syntax.Label | None:
+    """`node`, if it is written as a label could be."""
+    node = syntax.ungrouped(node)
+    if isinstance(node, syntax.Unary) and node.op == "-" and isinstance(node.operand, syntax.Number):
+        signed = syntax.Number("-" + node.operand.text)
+        signed.span = node.span
+        return signed
+    return node if isinstance(node, syntax.Name | syntax.Number | syntax.String) else None
+
+
+class Labels:
+    """Finds the code of a label, without a search through a long alphabet each time."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._codes: dict[int, tuple[tuple[str, ...], dict[str, int]]] = {}
+
+    def find(self, text: str, type: Categorical) -> int | None:
+        if type.labels is None:
+            return None
+        if id(type.labels) not in self._codes:
+            self._codes[id(type.labels)] = (
+                type.labels,
+                {label: code for code, label in enumerate(type.labels)},
+            )
+        return self._codes[id(type.labels)][1].get(text)
+
+    def code(self, label: syntax.Label, type: Categorical) -> int:
+        """The code that `label` names. A number is the code itself, unless some labels are numbers."""
+        if isinstance(type.size, Open):
+            raise unknown_values(label.span, type.size)
+        text = label.text
+        if (code := self.find(text, type)) is not None:
+            return code
+        labels = type.labels or ()
+        numbered = not labels or (isinstance(label, syntax.Number) and not any(map(_is_integer, labels)))
+        if numbered and _is_integer(text) and 0 <= int(text) < type.size:
+            return int(text)
+        help = self._context.report.suggest(text, labels) or labels_help(type)
+        raise Mistake(
+            "RN004" if isinstance(label, syntax.Number) else "RN002",
+            label.span,
+            f"`{text}` is no value of {describe(type)}",
+            "no such value",
+            help=help or f"its values are 0 to {type.size - 1}",
+        )
+
+    def types_with(self, texts: list[str]) -> list[Categorical]:
+        """The declared types that have all these labels."""
+        types = [variable.type for variable in self._context.variables.values()]
+        fitting = [
+            t for t in types if isinstance(t, Categorical) and all(self.find(x, t) is not None for x in texts)
+        ]
+        return list(dict.fromkeys(fitting))
+
+
+def _is_integer(text: str) -> bool:
+    digits = text.removeprefix("-")
+    return digits.isascii() and digits.isdigit() and len(digits) < 19

@@ -1,0 +1,158 @@
+"""The places where a bare name is a label: opposite a categorical in `==`, and in the rules of a `match`."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from recnet_dsl import expressions as e
+from recnet_dsl import operators, syntax
+from recnet_dsl.labels import as_label
+from recnet_dsl.reads import is_known
+from recnet_dsl.report import Mistake, Reported, counted
+from recnet_dsl.scope import Scope
+from recnet_dsl.types import Categorical
+from recnet_dsl.values import BOOLEAN, INTEGER, Invalid, Value, as_choice, as_code, is_numbered
+
+if TYPE_CHECKING:
+    from recnet_dsl.elaborate import Elaborator
+
+
+def check_equality(elaborator: Elaborator, node: syntax.Binary, scope: Scope) -> e.Expr:
+    """`a == b` or `a != b`."""
+    # A label needs the type of the other side, so that side is checked first.
+    swap = _rank(elaborator, node.left, scope) < _rank(elaborator, node.right, scope)
+    subject, other = (node.right, node.left) if swap else (node.left, node.right)
+    first = elaborator.value(subject, scope)
+    if isinstance(syntax.ungrouped(other), syntax.Nil):
+        test = operators.is_nil(first, node.span)
+        return test if node.op == "==" else operators.apply("not", [test], BOOLEAN, node.span)
+    if isinstance(first.expr, Invalid) and as_label(other):
+        raise Reported
+    type = first.expr.type
+    second = _label(elaborator, other, type, scope) if isinstance(type, Categorical) else None
+    second = second or elaborator.value(other, scope)
+    left, right = (second, first) if swap else (first, second)
+    return operators.compare(operators.COMPARISONS[node.op], left, right, node.span)
+
+
+def _rank(elaborator: Elaborator, node: syntax.Node, scope: Scope) -> int:
+    """How surely `node` is a value in its own right, and no label."""
+    context, label = elaborator.context, as_label(node)
+    if label is None:
+        return -1 if isinstance(syntax.ungrouped(node), syntax.Nil) else 3
+    if not isinstance(label, syntax.Name) or not is_known(label.text, scope, context):
+        # Of `symbl == red`, the name that is no label of anything is the mistake.
+        return int(isinstance(label, syntax.Name) and not elaborator.labels.types_with([label.text]))
+    symbol, variable = context.symbols.get(label.text), context.variables.get(label.text)
+    if label.text in scope.names or (symbol and symbol.kind == "let"):
+        return 3
+    return 3 if variable and isinstance(variable.type, Categorical) else 2
+
+
+def _label(elaborator: Elaborator, node: syntax.Node, type: Categorical, scope: Scope) -> Value | None:
+    """The value of `type` that `node` names, unless it is an expression."""
+    context, label = elaborator.context, as_label(node)
+    if label is None:
+        return None
+    if isinstance(label, syntax.Name):
+        if label.text in scope.names:
+            return None
+        named = elaborator.labels.find(label.text, type) is not None
+        if not named and (is_numbered(type) or is_known(label.text, scope, context)):
+            return None
+    elif isinstance(label, syntax.Number) and is_numbered(type):
+        return None
+    return Value(
+        e.Constant(elaborator.labels.code(label, type), type=type, span=node.span), node.span, context
+    )
+
+
+def check_match(elaborator: Elaborator, node: syntax.Match, scope: Scope, want: Categorical | None) -> e.Expr:
+    report = elaborator.context.report
+    values = [elaborator.value(subject, scope) for subject in node.subjects]
+    subjects = [as_choice(value, "a categorical to match") for value in values]
+    patterns = []
+    for rule in node.rules:
+        with report.attempt():
+            if len(rule.patterns) != len(subjects):
+                message = f"this rule has {counted(len(rule.patterns), 'pattern')} for {counted(len(subjects), 'subject')}"
+                span = rule.patterns[0].span.through(rule.patterns[-1].span)
+                raise Mistake("RN004", span, message, help="`_` fits anything")
+            pairs = zip(rule.patterns, subjects, strict=True)
+            patterns.append(tuple([_pattern(elaborator, part, type, scope) for part, (_, type) in pairs]))
+    if scope.rehearsal:
+        raise Reported
+    type, results = _results(elaborator, node, scope, want)
+    if len(patterns) < len(node.rules) or len(results) < len(node.rules):
+        raise Reported
+    match = e.Match(
+        tuple([expr for expr, _ in subjects]), tuple(patterns), tuple(results), type=type, span=node.span
+    )
+    elaborator.rule_spans[match] = tuple([rule.span for rule in node.rules])
+    return match
+
+
+def _pattern(elaborator: Elaborator, node: syntax.Node, type: Categorical, scope: Scope) -> int | None:
+    if isinstance(node, syntax.Nil):
+        return e.NIL
+    assert isinstance(node, syntax.Name | syntax.Number | syntax.String)
+    if isinstance(node, syntax.Name):
+        if node.text == "_":
+            return None
+        symbol = elaborator.context.symbols.get(node.text)
+        if is_numbered(type) and symbol and symbol.kind == "const":
+            code = as_code(elaborator.value(node, Scope()), type)
+            assert isinstance(code, e.Constant)
+            return int(code.value)
+    return elaborator.labels.code(node, type)
+
+
+def _results(
+    elaborator: Elaborator, node: syntax.Match, scope: Scope, want: Categorical | None
+) -> tuple[Categorical, list[e.Expr]]:
+    type = want or _labelled_type(elaborator, node, scope)
+    values, results = [], []
+    for rule in node.rules:
+        with elaborator.context.report.attempt():
+            label = _label(elaborator, rule.result, type, scope) if type else None
+            values.append(label or elaborator.value(rule.result, scope, type))
+    type = type or _common_type(values)
+    for value in values:
+        with elaborator.context.report.attempt():
+            results.append(operators.define(value, type))
+    return type, results
+
+
+def _labelled_type(elaborator: Elaborator, node: syntax.Match, scope: Scope) -> Categorical | None:
+    """For a `match` that defines no variable, the declared type whose labels it gives."""
+    labels = [
+        label
+        for rule in node.rules
+        if (label := as_label(rule.result))
+        and not isinstance(label, syntax.Number)
+        and (isinstance(label, syntax.String) or not is_known(label.text, scope, elaborator.context))
+    ]
+    if not labels:
+        return None
+    texts = [label.text for label in labels]
+    types = elaborator.labels.types_with(texts) or elaborator.labels.types_with(texts[:1])
+    if len(types) > 1:
+        message = f"`{texts[0]}` is a label of several types, and nothing here says which is meant"
+        raise Mistake("RN004", labels[0].span, message, help="make this `match` the equation of a state")
+    return types[0] if types else None
+
+
+def _common_type(values: list[Value]) -> Categorical:
+    """For a `match` that defines no variable and gives no label, a type that holds each result."""
+    size = 1
+    for value in values:
+        if isinstance(value.expr, e.Constant) and value.type == INTEGER:
+            size = max(size, int(value.expr.value) + 1)
+            continue
+        if not isinstance(value.type, Categorical) and value.type != BOOLEAN:
+            raise value.misfit("the value of a categorical after `->`", "`if` chooses between numbers")
+        _, type = as_choice(value, "a categorical")
+        if type.labels or not isinstance(type.size, int):
+            return type
+        size = max(size, type.size)
+    return Categorical(size)

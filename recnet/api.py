@@ -51,7 +51,7 @@ def compile_source(
     threads: int | None = None,
     share: bool = True,
     backend: str = "compiled",
-    file: str = "<string>",
+    file: str = "<model>",
 ) -> Model:
     """The model in a string, as `compile` makes it. `file` is its name in messages."""
     if not isinstance(text, str):

@@ -139,7 +139,7 @@ def _checksum(metadata: Mapping[str, str], params: Arrays) -> str:
 def _saved(metadata: Mapping[str, str], params: Arrays) -> Saved:
     def field(name: str, kind: type, entries: tuple[type, ...] = ()) -> Any:
         value = json.loads(metadata[name])
-        wrong = type(value) is not kind or (kind is int and value < 0)
+        wrong = type(value) is not kind or (isinstance(value, int) and value < 0)
         if wrong or (entries and any(type(entry) not in entries for entry in value.values())):
             raise ValueError(f"`{name}` in its metadata is malformed")
         return value

@@ -136,7 +136,7 @@ def predict(
     backend: str,
     data_format: str | None,
 ) -> None:
-    """Write a fitted model's predictions, a JSON line for each structure."""
+    """Write a fitted model's outputs, probabilities or states."""
     if given and what == "states":
         raise click.UsageError("--given does not go with --what states, which no output affects")
     streams.check_files([fitted, data], output)

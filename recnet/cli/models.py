@@ -133,7 +133,7 @@ def inspect(
 @options.data_format
 @options.limit
 def verify(model: str, data: str, constants: dict[str, float], seed: int, data_format: str | None) -> None:
-    """Check the compiled code against the interpreter and finite differences."""
+    """Test the compiled code against the interpreter, and its gradients."""
     from recnet.verify import verify as run_checks
 
     streams.check_files([model, data])

@@ -45,9 +45,7 @@ def read_model(path: str) -> tuple[str, str]:
 
 def read_data(paths: Sequence[str], data_format: str | None) -> recnet.Structures:
     """The structures of all the files, one after another."""
-    parts = [
-        recnet.read(sys.stdin.buffer if path == STANDARD else path, format=data_format) for path in paths
-    ]
+    parts = [recnet.read(path, format=data_format) for path in paths]
     return parts[0] if len(parts) == 1 else recnet.Structures.concat(parts)
 
 

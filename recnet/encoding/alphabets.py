@@ -81,7 +81,7 @@ class Alphabet:
 
     def spell(self, codes: NDArray[Any]) -> NDArray[Any]:
         """The value of each code. Nil and the slot for unseen values have none, and give `None`."""
-        if not codes.size or (codes.min() >= 0 and codes.max() < len(self)):
+        if not codes.size or (codes[codes.argmin()] >= 0 and codes[codes.argmax()] < len(self)):
             return codes.astype(np.int64) if self.numbered else self._array[codes]
         spelled: NDArray[Any] = np.array([*self._values, None], object)[codes]
         return spelled

@@ -92,7 +92,7 @@ class Binder:
             if type(variable.type) is Real
             else ()
         )
-        if column is None or not column.present.any():
+        if column is None or not np.count_nonzero(column.present):
             values = no_values(variable.type, shape, row_count(variable, data))
         else:
             try:
@@ -116,7 +116,7 @@ class Binder:
 
 def _check_absences(variable: Variable, data: Structures, values: Values, *, has_attribute: bool) -> None:
     satisfied = values.present | (data.children < 0) if variable.per_link else values.present
-    if satisfied.all():
+    if np.count_nonzero(satisfied) == len(satisfied):
         return
     if has_attribute:
         reason = f"{describe(variable)} has no value here\nhelp: declare it `optional`, and it reads as zeros"

@@ -1,6 +1,9 @@
 """Whether structures belong to the class that a model's header names."""
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from recnet.structures import Structures
 from recnet.structures.arrays import first, owner, owners
@@ -27,7 +30,7 @@ def check_class(structure_class: StructureClass, needs_supersource: bool, struct
 
 def _check_outdegree(structure_class: StructureClass, bound: int, structures: Structures) -> None:
     starts = structures.child_offsets
-    if (starts[1:] - starts[:-1]).max() <= bound:
+    if _largest(starts[1:] - starts[:-1]) <= bound:
         return
     parents = owners(starts)
     positions = np.arange(1, len(parents) + 1) - starts[parents]
@@ -52,7 +55,7 @@ def _check_outdegree(structure_class: StructureClass, bound: int, structures: St
 
 def _check_indegree(structure_class: StructureClass, bound: int, structures: Structures) -> None:
     indegrees = structures.indegrees
-    if indegrees.max() <= bound:
+    if _largest(indegrees) <= bound:
         return
     node = int((indegrees > bound).argmax())
     start = structures.offsets[owner(structures.offsets, node)]
@@ -71,6 +74,11 @@ def _check_indegree(structure_class: StructureClass, bound: int, structures: Str
             "help: declare the model `over dags`"
         )
     raise structures.error(reason, node=node)
+
+
+def _largest(numbers: NDArray[Any]) -> int:
+    # On one small tree, `max` takes several times as long.
+    return int(numbers[numbers.argmax()])
 
 
 def _some(numbers: list[int]) -> str:

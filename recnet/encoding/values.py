@@ -56,8 +56,7 @@ def read_categories(column: Column, alphabet: Alphabet, *, has_slot: bool, takes
             if not has_slot:
                 codes[np.isin(codes, FIRST_SET - np.flatnonzero(sets[:, other]))] = other
                 sets = np.ascontiguousarray(sets[:, :other])
-    if not has_slot and codes.max() == other:
-        row = int(codes.argmax())
+    if not has_slot and codes[row := int(codes.argmax())] == other:
         raise BadValue(_unknown(column.take(slice(row, row + 1)).tolist()[0], alphabet), row)
     return Values(codes, codes != ABSENT, sets)
 

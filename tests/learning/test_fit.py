@@ -180,7 +180,7 @@ def test_restarts_find_the_deeper_well():
         model = interpreted(WELLS)
         model.params["w"] = 1.0
         history = model.fit(
-            points(x=[0.3]), epochs=15, optimizer="sgd", learning_rate=0.05, restarts=restarts
+            points(x=[0.3]), epochs=40, optimizer="sgd", learning_rate=0.05, restarts=restarts
         )
         assert history.objective[-1] == model.objective(points(x=[0.3]))
         ends.append(float(model.params["w"]))

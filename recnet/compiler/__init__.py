@@ -1,0 +1,1 @@
+"""The compiler: a network to Cython, and that to a cached library."""

@@ -1,0 +1,1 @@
+"""The intermediate representation: statements that each act on a range of rows."""

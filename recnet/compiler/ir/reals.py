@@ -1,0 +1,72 @@
+"""Elementwise terms, built with the identities that hold for every number."""
+
+import math
+import operator
+from collections.abc import Callable
+
+from recnet.compiler.ir.terms import FromWhole, Load, Number, Op, Place, Term, Whole
+
+ZERO, ONE = Number(0.0), Number(1.0)
+
+_FOLDED: dict[str, Callable[..., float]] = {
+    "neg": operator.neg,
+    "add": operator.add,
+    "sub": operator.sub,
+    "mul": operator.mul,
+    "scale": operator.mul,
+    "div": operator.truediv,
+    "log": math.log,
+    "lgamma": math.lgamma,
+    "lt": operator.lt,
+    "le": operator.le,
+    "gt": operator.gt,
+    "ge": operator.ge,
+    "eq": operator.eq,
+    "ne": operator.ne,
+}
+
+
+def op(name: str, *operands: Term | float) -> Term:
+    """The primitive `name`, as simple as its operands allow."""
+    args = tuple(Number(float(arg)) if isinstance(arg, int | float) else arg for arg in operands)
+    if name in _FOLDED and all(isinstance(arg, Number) for arg in args):
+        try:
+            return Number(float(_FOLDED[name](*(arg.value for arg in args if isinstance(arg, Number)))))
+        except (ArithmeticError, ValueError):
+            pass  # The generated code gives the infinity or the NaN.
+    match name, args:
+        case ("add", (Number(0), x)) | ("add" | "sub", (x, Number(0))) | ("neg", (Op("neg", (x,)),)):
+            return x
+        case ("mul" | "scale", (Number(1), x)) | ("mul" | "scale" | "div" | "pow", (x, Number(1))):
+            return x
+        case ("mul" | "scale", (Number(0), _) | (_, Number(0))):
+            return ZERO
+        case ("sub", (Number(0), x)) | ("mul" | "scale", (Number(-1), x) | (x, Number(-1))):
+            return op("neg", x)
+        case ("add", (x, Op("neg", (y,))) | (Op("neg", (y,)), x)):
+            return op("sub", x, y)
+        case ("where", (Number(condition), yes, no)):
+            return yes if condition else no
+        case ("pow", (x, Number(0.5))):
+            return op("sqrt", x)
+        case ("pow", (x, Number(power))) if power.is_integer() and abs(power) <= 8:
+            return _whole_power(x, int(power))
+    return Op(name, args)
+
+
+def _whole_power(x: Term, power: int) -> Term:
+    if power < 0:
+        return op("div", 1, _whole_power(x, -power))
+    if power < 2:
+        return x if power else ONE
+    square = op("square", _whole_power(x, power // 2))
+    return op("mul", square, x) if power % 2 else square
+
+
+def load(place: Place) -> Term:
+    """The entries of a place, which are zeros if a guard is known to be nil."""
+    return ZERO if any(isinstance(guard, int) and guard < 0 for guard in place.guards) else Load(place)
+
+
+def from_whole(value: Whole) -> Term:
+    return Number(float(value)) if isinstance(value, int) else FromWhole(value)

@@ -1,0 +1,220 @@
+"""Statements, and the routines and stages that hold them."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+from recnet.compiler.ir.terms import Axis, Buffer, Part, Place, Scope, Term, Whole, buffers
+
+Mode = Literal["set", "add", "max", "mul"]
+
+
+@dataclass(frozen=True, slots=True)
+class Site:
+    """Where a statement runs: for each row of `scope`, and each turn of `axes`."""
+
+    scope: Scope
+    axes: tuple[Axis, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Statement:
+    """The base of all statements. `line` is the line of the model that one comes from."""
+
+    site: Site
+    line: int = field(kw_only=True)
+
+    def inputs(self) -> tuple[Part, ...]:
+        """What it reads."""
+        return ()
+
+    def outputs(self) -> tuple[Place, ...]:
+        """Where it writes."""
+        return ()
+
+    def reads(self) -> list[Buffer | Scope]:
+        """The buffers and scopes that must be complete before it runs."""
+        addresses = [part for place in self.outputs() for part in (place.row, place.offset, *place.guards)]
+        counts = [axis.count for axis in self.site.axes]
+        scopes = [scope for scope in self.site.scope.chain if scope.opened]
+        return [*buffers(*self.inputs(), *addresses, *counts), *scopes]
+
+    def writes(self) -> list[Buffer | Scope]:
+        return [place.buffer for place in self.outputs()]
+
+    def modes(self) -> list[Mode]:
+        return [getattr(self, "mode", "set")]
+
+    def only_adds(self) -> bool:
+        return all(mode == "add" for mode in self.modes())
+
+
+@dataclass(frozen=True, slots=True)
+class Write:
+    """`place` is set to `value`, or combined with it.
+
+    Where `place` is a scalar and the loop is longer, `fold` first makes one number of the value's entries.
+    A `peak` is a maximum that only keeps an exponential in range: it has no gradient.
+    """
+
+    place: Place
+    value: Term
+    mode: Mode = "set"
+    fold: Literal["sum", "max", "peak"] = "sum"
+
+
+@dataclass(frozen=True, eq=False)
+class Loop(Statement):
+    """Elementwise work on arrays of `size`, fused into one pass."""
+
+    size: Whole
+    effects: tuple[Write, ...]
+
+    def inputs(self) -> tuple[Part, ...]:
+        return tuple(write.value for write in self.effects)
+
+    def outputs(self) -> tuple[Place, ...]:
+        return tuple(write.place for write in self.effects)
+
+    def modes(self) -> list[Mode]:
+        return [write.mode for write in self.effects]
+
+
+@dataclass(frozen=True, eq=False)
+class Product(Statement):
+    """`target` gains `left @ right`, the same with `left` transposed, or their outer product."""
+
+    form: Literal["plain", "transposed", "outer"]
+    target: Place
+    left: Place
+    right: Place
+    mode: Mode = "add"
+
+    @property
+    def matrix(self) -> Place:
+        return self.target if self.form == "outer" else self.left
+
+    @property
+    def shape(self) -> tuple[Whole, Whole]:
+        """The rows and columns of the matrix."""
+        if self.form == "outer":
+            return self.left.size, self.right.size
+        sizes = self.target.size, self.right.size
+        return sizes if self.form == "plain" else (sizes[1], sizes[0])
+
+    def inputs(self) -> tuple[Part, ...]:
+        return (self.left, self.right)
+
+    def outputs(self) -> tuple[Place, ...]:
+        return (self.target,)
+
+
+@dataclass(frozen=True, eq=False)
+class Kernel(Statement):
+    """A function of the runtime on matrices of order `order`. Its adjoint is `NAME_backward`."""
+
+    name: str
+    target: Place
+    sources: tuple[Place, ...]
+    order: Whole
+    mode: Mode = "set"
+
+    def inputs(self) -> tuple[Part, ...]:
+        return self.sources
+
+    def outputs(self) -> tuple[Place, ...]:
+        return (self.target,)
+
+
+@dataclass(frozen=True, eq=False)
+class SetWhole(Statement):
+    """A whole number is set to `value`, or combined with it."""
+
+    target: Place
+    value: Whole
+    mode: Mode = "set"
+
+    def inputs(self) -> tuple[Part, ...]:
+        return (self.value,)
+
+    def outputs(self) -> tuple[Place, ...]:
+        return (self.target,)
+
+
+@dataclass(frozen=True, eq=False)
+class Open(Statement):
+    """`inner` gets a row wherever `condition` holds."""
+
+    inner: Scope
+    condition: Whole
+
+    def inputs(self) -> tuple[Part, ...]:
+        return (self.condition,)
+
+    def writes(self) -> list[Buffer | Scope]:
+        return [self.inner]
+
+
+@dataclass(frozen=True, eq=False)
+class Require(Statement):
+    """Reports the fault numbered `fault`, at the row of the root scope, unless `condition` holds."""
+
+    condition: Whole
+    fault: int
+
+    def inputs(self) -> tuple[Part, ...]:
+        return (self.condition,)
+
+
+@dataclass(frozen=True, eq=False)
+class Score(Statement):
+    """Adds a scalar to one of the sums that make the objective."""
+
+    total: Literal["likelihood", "penalty", "prior"]
+    value: Place
+    structure: Whole
+
+    def inputs(self) -> tuple[Part, ...]:
+        return (self.value, self.structure)
+
+
+@dataclass(frozen=True, slots=True)
+class Routine:
+    """One generated function. It takes the rows of `root` all at once, in chunks, or wave after wave."""
+
+    name: str
+    root: Scope
+    order: Literal["all", "chunks", "up", "down"]
+    statements: tuple[Statement, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Stage:
+    """Routines that run in turn: one component's states, one part of the objective, or results."""
+
+    name: str
+    purpose: Literal["component", "likelihood", "penalty", "prior", "states", "outputs"]
+    forward: tuple[Routine, ...]
+    backward: tuple[Routine, ...] = ()
+    states: tuple[Buffer, ...] = ()
+    adjoints: tuple[Buffer, ...] = ()
+    """The adjoints that must be zeros before any backward routine runs."""
+
+
+@dataclass(frozen=True, slots=True)
+class Program:
+    """A whole model. `manifest` tells the runtime what to put in each slot of a task."""
+
+    stages: tuple[Stage, ...]
+    manifest: dict[str, Any]
+
+    def routines(self) -> Iterator[Routine]:
+        for stage in self.stages:
+            yield from stage.forward + stage.backward
+
+    def statements(self) -> Iterator[Statement]:
+        for routine in self.routines():
+            yield from routine.statements
+
+    def with_stages(self, change: Callable[[Stage], Stage]) -> "Program":
+        return replace(self, stages=tuple(map(change, self.stages)))

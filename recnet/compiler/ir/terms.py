@@ -1,0 +1,241 @@
+"""Storage, and the expressions that read it.
+
+A *scope* is a set of rows: the nodes of a batch, the links of those nodes, those of them that take a branch.
+A *buffer* holds a flat array for each row of a scope. A term of an outer scope is valid in an inner one, where
+it means the value at the row's owner. Terms compare by structure; scopes, axes and buffers by identity.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+Bounds = tuple[float, float]
+ANY: Bounds = (-(2.0**63), 2.0**63)
+
+
+@dataclass(frozen=True, eq=False)
+class Axis:
+    """A loop of `count` turns inside each row."""
+
+    name: str
+    count: Whole
+
+
+@dataclass(frozen=True, eq=False)
+class Scope:
+    """`once` has one row. `leaves`, `inner` and `nodes` number their rows by node. The rest are opened."""
+
+    name: str
+    kind: Literal["once", "leaves", "inner", "nodes", "structures", "branch", "links"]
+    parent: Scope | None = None
+    axes: tuple[Axis, ...] = ()
+    """The axes that it was opened under: each of its rows belongs to one turn of them."""
+
+    @property
+    def opened(self) -> bool:
+        return self.kind in ("branch", "links")
+
+    @property
+    def chain(self) -> tuple[Scope, ...]:
+        """This scope, then each that it lies in."""
+        return (self, *self.parent.chain) if self.parent else (self,)
+
+    @property
+    def root(self) -> Scope:
+        return next(scope for scope in self.chain if not scope.opened)
+
+
+ONCE = Scope("once", "once")
+NODES = Scope("node", "nodes", ONCE)
+LEAVES = Scope("node", "leaves", ONCE)
+INNER = Scope("node", "inner", ONCE)
+STRUCTURES = Scope("structure", "structures", ONCE)
+
+
+@dataclass(frozen=True, eq=False)
+class Buffer:
+    """`size` reals, or one whole number, per row.
+
+    `work` lasts for one stage and `state` for the batch; both have rows padded to whole vectors. The others
+    belong to the task, under the number `slot`, and are dense: a `param`, the `gradient` of one, an `array`
+    of data or results, and the schedule's `column` or `field`.
+    """
+
+    name: str
+    kind: Literal["work", "state", "param", "gradient", "array", "column", "field"]
+    size: Whole
+    scope: Scope = ONCE
+    axes: tuple[Axis, ...] = ()
+    bounds: Bounds | None = None
+    """The range of its whole numbers; None if it holds reals."""
+    slot: int = -1
+    fixed: bool = False
+    sparse: bool = False
+    primal: Buffer | None = None
+    """For an adjoint, the buffer that it belongs to."""
+
+    @property
+    def owned(self) -> bool:
+        return self.kind in ("work", "state")
+
+
+@dataclass(frozen=True, slots=True)
+class Place:
+    """`size` reals, `offset` into a row of a buffer. Where one of `guards` is negative, it reads as zeros."""
+
+    buffer: Buffer
+    row: Whole
+    offset: Whole
+    size: Whole
+    guards: tuple[Whole, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Extent:
+    """The size of an open alphabet, which is `sizes[slot]` of the task."""
+
+    name: str
+    slot: int
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    scope: Scope
+
+
+@dataclass(frozen=True, slots=True)
+class Turn:
+    axis: Axis
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """A whole number in a buffer."""
+
+    buffer: Buffer
+    row: Whole
+
+
+@dataclass(frozen=True, slots=True)
+class Truth:
+    """1 if a real scalar is not zero."""
+
+    place: Place
+
+
+@dataclass(frozen=True, slots=True)
+class Touched:
+    """The row of a sparse parameter's gradient that belongs to the parameter's `row`."""
+
+    gradient: Buffer
+    row: Whole
+
+
+@dataclass(frozen=True, slots=True)
+class Calc:
+    """An operation on whole numbers: one of `wholes.OPERATIONS`, or a question about links."""
+
+    op: str
+    args: tuple[Whole, ...]
+
+
+Whole = int | Extent | Row | Turn | Entry | Truth | Touched | Calc
+
+
+@dataclass(frozen=True, slots=True)
+class Number:
+    value: float
+
+
+@dataclass(frozen=True, slots=True)
+class Load:
+    """The entries of a place. A place of size 1 is broadcast."""
+
+    place: Place
+
+
+@dataclass(frozen=True, slots=True)
+class FromWhole:
+    value: Whole
+
+
+@dataclass(frozen=True, slots=True)
+class EntryNumber:
+    """0, 1, 2, ... along the array."""
+
+
+@dataclass(frozen=True, slots=True)
+class PriorWeight:
+    """The share of the log prior that belongs to the batch."""
+
+
+@dataclass(frozen=True, slots=True)
+class Mask:
+    """A dropout mask, which `key` picks."""
+
+    key: Whole
+    rate: float
+
+
+@dataclass(frozen=True, slots=True)
+class Op:
+    """One of `primitives.PRIMITIVES`, elementwise."""
+
+    op: str
+    args: tuple[Term, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Pending:
+    """A matrix product that lowering has not given a place yet, so that a sum of them can share one."""
+
+    matrix: Place
+    vector: Place
+    size: Whole
+    transposed: bool = False
+
+
+Term = Number | Load | FromWhole | EntryNumber | PriorWeight | Mask | Op | Pending
+Part = Whole | Term | Place
+
+
+def parts(item: Part) -> tuple[Part, ...]:
+    """What a term or a place is built of."""
+    match item:
+        case Calc(_, args) | Op(_, args):
+            return args
+        case Place(_, row, offset, size, guards):
+            return (row, offset, size, *guards)
+        case Entry(_, inner) | Touched(_, inner) | FromWhole(inner) | Mask(inner, _):
+            return (inner,)
+        case Load(place) | Truth(place):
+            return (place,)
+        case Pending(matrix, vector, _, _):
+            return (matrix, vector)
+    return ()
+
+
+def subterms(*items: Part) -> list[Part]:
+    """Each distinct part of `items`, themselves included, after its own parts."""
+    found: dict[Part, None] = {}
+
+    def visit(item: Part) -> None:
+        if item not in found:
+            for part in parts(item):
+                visit(part)
+            found[item] = None
+
+    for item in items:
+        visit(item)
+    return list(found)
+
+
+def buffers(*items: Part) -> list[Buffer]:
+    """The buffers that `items` mention."""
+    return list(dict.fromkeys(part.buffer for part in subterms(*items) if isinstance(part, Place | Entry)))
+
+
+def weight(item: Part) -> int:
+    """The operations in a term, written out as a tree."""
+    return 1 + sum(map(weight, item.args)) if isinstance(item, Op | Calc) else 0

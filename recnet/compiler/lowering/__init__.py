@@ -1,0 +1,1 @@
+"""A checked network to the IR."""

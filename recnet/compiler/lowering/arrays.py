@@ -1,0 +1,79 @@
+"""Operations on real arrays that mix their entries."""
+
+from collections.abc import Callable, Sequence
+
+from recnet.compiler.ir.reals import ZERO, load
+from recnet.compiler.ir.terms import Axis, Load, Pending, Place, Turn, Whole
+from recnet.compiler.ir.wholes import calc, part_of, product
+from recnet.compiler.lowering.context import Context, Value
+
+
+def view(context: Context, array: Value, offset: Whole, size: Whole, *guards: Whole) -> Value:
+    """Part of an array, which is zeros where a guard is nil."""
+    if array.term == ZERO:
+        return Value(ZERO, size)
+    return Value(load(part_of(context.store(array), offset, size, *guards)), size)
+
+
+def contract(
+    context: Context, matrix: Value, vector: Value, rows: Whole, *, transposed: bool = False
+) -> Value:
+    """`matrix @ vector`, which has `rows` entries."""
+    if ZERO in (matrix.term, vector.term):
+        return Value(ZERO, rows)
+    if rows == 1:
+        return context.fold("sum", context.apply("mul", matrix, vector))
+    return Value(Pending(context.store(matrix), context.store(vector), rows, transposed), rows)
+
+
+def concatenate(context: Context, parts: Sequence[Value], size: Whole) -> Value:
+    if all(part.term == ZERO for part in parts):
+        return Value(ZERO, size)
+    site = context.site(*(part.term for part in parts))
+    parts = [part if context.site(part.term) == site else context.stored(part) for part in parts]
+    result = context.new(site, "concat", size)
+    offset: Whole = 0
+    for part in parts:
+        context.assign(site, part_of(result, offset, part.size), part)
+        offset = calc("add", offset, part.size)
+    return Value(Load(result), size)
+
+
+def by_rows(
+    context: Context,
+    array: Value,
+    rows: Whole,
+    width: Whole,
+    result_width: Whole,
+    function: Callable[[Context, Value], Value],
+) -> Value:
+    """`function` of each of the `rows` rows of an array."""
+    if rows == 1:
+        return function(context, array)
+    axis = Axis("i", rows)
+    inner = context.under(axis)
+    value = function(inner, view(inner, context.stored(array), calc("mul", Turn(axis), width), width))
+    site = inner.site(value.term, Turn(axis))
+    result = context.new(context.site_in(site.scope, value.term), "by_row", product(rows, result_width))
+    inner.assign(site, part_of(result, calc("mul", Turn(axis), result_width), result_width), value)
+    return Value(Load(result), result.size)
+
+
+def below_peak(context: Context, logits: Value) -> tuple[Value, Value]:
+    """`logits` less their greatest entry, so that their exponentials cannot overflow; and that entry."""
+    logits = context.stored(logits)
+    peak = context.fold("peak", logits)
+    return context.apply("sub", logits, peak), peak
+
+
+def softmax(context: Context, logits: Value) -> Value:
+    weights = context.stored(context.apply("exp", below_peak(context, logits)[0]))
+    return context.apply("div", weights, context.fold("sum", weights))
+
+
+def squared_distance(context: Context, a: Value, b: Value) -> Value:
+    return context.fold("sum", context.apply("square", context.apply("sub", a, b)))
+
+
+def loaded(place: Place) -> Value:
+    return Value(load(place), place.size)

@@ -1,0 +1,114 @@
+"""Branches and reductions. Each opens a scope, so what is not taken is not computed, forwards or backwards."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Literal
+
+from recnet.compiler.ir.reals import load
+from recnet.compiler.ir.statements import Mode, SetWhole, Site
+from recnet.compiler.ir.terms import ANY, LEAVES, Axis, Bounds, Entry, Place, Turn, Whole
+from recnet.compiler.ir.wholes import NIL, calc
+from recnet.compiler.lowering.context import Binding, Context, Value
+from recnet.compiler.lowering.reads import Reads, number
+from recnet.compiler.lowering.slots import Slots
+from recnet_dsl.shifts import Link
+
+Body = Callable[[Context], Value | Whole]
+Reduction = Literal["sum", "max", "prod"]
+_MODES: dict[Reduction, Mode] = {"sum": "add", "max": "max", "prod": "mul"}
+
+
+def write(context: Context, site: Site, place: Place, value: Value | Whole, mode: Mode = "set") -> None:
+    """Write a real array, or a scalar to all its entries, or a whole number."""
+    if isinstance(value, Value):
+        context.assign(
+            site, place, value if value.size == place.size else spread(context, value, place.size), mode
+        )
+    else:
+        context.emit(SetWhole(site, place, value, mode, line=context.sheet.line))
+
+
+def spread(context: Context, scalar: Value, size: Whole) -> Value:
+    return Value(context.stored(scalar).term, size)
+
+
+def contents(place: Place) -> Value | Whole:
+    return Entry(place.buffer, place.row) if place.buffer.bounds else Value(load(place), place.size)
+
+
+def choose(
+    context: Context, condition: Whole, then: Body, otherwise: Body, size: Whole, bounds: Bounds | None = None
+) -> Value | Whole:
+    """`if condition then ... else ...`: an array of `size`, or a whole number within `bounds`."""
+    if isinstance(condition, int):
+        return then(context) if condition else otherwise(context)
+    result = context.new(context.here, "chosen", size, bounds)
+    for name, holds, body in ("then", condition, then), ("otherwise", calc("not", condition), otherwise):
+        branch = context.branch(holds, name)
+        write(branch, branch.here, result, body(branch))
+    return contents(result)
+
+
+class Reductions:
+    """`sum`, `max` and `prod` over links."""
+
+    def __init__(self, slots: Slots, reads: Reads, outdegree: int | None) -> None:
+        self._slots, self._reads, self._outdegree = slots, reads, outdegree
+
+    def count(self, link: Link, context: Context) -> Whole:
+        """How many links there are."""
+        if link.range == "positions":
+            return self._outdegree or 0
+        return self._reads.fact("outdegree" if link.range == "children" else "indegree", context)
+
+    def reduce(
+        self, op: Reduction, link: Link, body: Body, size: Whole | None, context: Context
+    ) -> Value | Whole:
+        """Combine `body` over the links: arrays of `size`, or whole numbers if that is None."""
+
+        def constant(value: float) -> Value | Whole:
+            return int(max(value, -(2**63) + 1)) if size is None else Value(number(value).term, size)
+
+        any_links = calc("gt", self.count(link, context), 0)
+        if any_links == 0:
+            return constant(op == "prod")
+        # The links lie inside a branch where there are some, so that what does not depend on them can leave.
+        some = context.branch(any_links, f"has_{link.range}")
+        inner = self._positions(link, some) if link.range == "positions" else self._links(link, some)
+        value = body(inner)
+        site, turning = context.here, inner.here
+        if link.range == "positions" and isinstance(value, Value):
+            needed, axis = inner.site(value.term), inner.axes[-1]
+            site = Site(needed.scope, tuple(outer for outer in needed.axes if outer is not axis))
+            turning = Site(site.scope, (*site.axes, axis))
+        result = context.new(site, op, size or 1, None if size else ANY)
+        if op != "max" or some is not context:
+            write(context, site, result, constant(op == "prod"))
+        if op == "max":
+            write(some, site if some is context else some.here, result, constant(-math.inf))
+        write(inner, turning, result, value, _MODES[op])
+        return contents(result)
+
+    def _positions(self, link: Link, context: Context) -> Context:
+        axis = Axis(link.name, self._outdegree or 0)
+        inner, position = context.under(axis), calc("add", Turn(axis), 1)
+        if context.scope.root is LEAVES or context.node == NIL:
+            return inner.binding(link, Binding(position, NIL, NIL))
+        child = inner.store_whole(calc("child_at", context.node, position), "child")
+        return inner.binding(link, Binding(position, child, calc("child_entry", context.node, position)))
+
+    def _links(self, link: Link, context: Context) -> Context:
+        node, down = context.node, link.range == "children"
+        self._slots.reads_parents |= not down
+        axis = Axis(link.name, calc("position_count" if down else "parent_count", node))
+        turn = Turn(axis)
+        position = calc("add", turn, 1) if down else calc("parent_position", node, turn)
+        entry = calc("child_entry", node, position) if down else calc("parent_entry", node, turn)
+        other = calc("child_at", node, position) if down else calc("parent_at", node, turn)
+        site = Site(context.scope, (*context.here.axes, axis))
+        scope = context.open("link", "links", site, calc("ge", entry, 0))
+        inner = replace(context, scope=scope, outer=context, lowered={})
+        terms = {"position": position, "child" if down else "parent": other, "entry": entry}
+        found = (inner.store_whole(calc("max", term, 0), name, Site(scope)) for name, term in terms.items())
+        return inner.binding(link, Binding(*found))

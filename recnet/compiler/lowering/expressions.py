@@ -1,0 +1,302 @@
+"""Expressions to values: a real array is a `Value`, and anything else a whole number."""
+
+from collections.abc import Iterable
+from functools import partial
+
+from recnet.compiler.ir.reals import ZERO, from_whole, op
+from recnet.compiler.ir.terms import Calc, Entry, EntryNumber, Mask, Place, Truth, Whole, weight
+from recnet.compiler.ir.wholes import NIL, bounds, calc, exists, own_place, part_of
+from recnet.compiler.lowering import arrays
+from recnet.compiler.lowering.analysis import Analysis
+from recnet.compiler.lowering.context import Context, Value, has_products
+from recnet.compiler.lowering.control import Reductions, choose, spread
+from recnet.compiler.lowering.matching import decision_tables
+from recnet.compiler.lowering.reads import Reads, bounds_of, number
+from recnet.compiler.lowering.slots import ID, Slots
+from recnet_dsl import expressions as e
+from recnet_dsl.network import Network
+from recnet_dsl.types import Boolean, Categorical, Integer, Random, Real, Shape
+
+_LONGEST_WHOLE = 8
+_OVERFLOW = "an integer is too large for 64 bits"
+
+
+def shape_of(expr: e.Expr) -> Shape:
+    assert isinstance(expr.type, Real)
+    return expr.type.shape
+
+
+def unnamed(expr: e.Expr) -> e.Expr:
+    while isinstance(expr, e.Named):
+        expr = expr.value
+    return expr
+
+
+class Lowering:
+    """Lowers the expressions of one network, in any context."""
+
+    def __init__(self, network: Network, roots: Iterable[e.Expr]) -> None:
+        self.network = network
+        self.slots = Slots(network)
+        self.reads = Reads(network, self.slots)
+        self.reductions = Reductions(self.slots, self.reads, network.signature.structures.outdegree)
+        self.analysis = Analysis(roots)
+
+    def real(self, expr: e.Expr, context: Context) -> Value:
+        value = self.lower(expr, context)
+        assert isinstance(value, Value)
+        return value
+
+    def whole(self, expr: e.Expr, context: Context) -> Whole:
+        value = self.lower(expr, context)
+        assert not isinstance(value, Value)
+        return value
+
+    def lower(self, expr: e.Expr, context: Context) -> Value | Whole:
+        known: Context | None = context
+        while known:
+            if expr in known.lowered:
+                return known.lowered[expr]
+            known = known.outer
+        # What does not mention a reduction's link is computed outside it.
+        while (outer := context.outer) and outer.floor is context.floor:
+            if any(link not in outer.bindings for link in self.analysis.links[expr]):
+                break
+            context = outer
+        if isinstance(expr, e.Named):
+            with context.sheet.about(expr.name, expr.value.span.line):
+                value = self.lower(expr.value, context)
+        else:
+            value = self._real(expr, context) if isinstance(expr.type, Real) else self._whole(expr, context)
+        if not isinstance(value, Value):
+            value = context.store_whole(value) if weight(value) > _LONGEST_WHOLE else value
+        elif self.analysis.is_shared(expr) and has_products(value.term):
+            value = context.stored(value)
+        context.lowered[expr] = value
+        return value
+
+    def require(self, context: Context, condition: Whole, reason: str, expr: e.Expr) -> None:
+        if condition != 1:
+            at = {"once": "model", "structures": "structure"}.get(context.scope.root.kind, "node")
+            context.require(condition, self.slots.fault(reason, expr.span.line, at))
+
+    def condition(self, expr: e.If, context: Context) -> Whole:
+        """The condition of an `if`. What both of its branches need is lowered here, once."""
+        condition = self.whole(expr.condition, context)
+        if not isinstance(condition, int):
+            for part in self.analysis.certain(expr):
+                if part is not expr and not isinstance(part.type, Random) and not isinstance(part, e.Param):
+                    self.lower(part, context)
+        return condition
+
+    def _real(self, expr: e.Expr, context: Context) -> Value | Whole:
+        size, real = self.slots.size_of(expr.type), partial(self.real, context=context)
+        match expr:
+            case e.Constant(value):
+                return number(value)
+            case e.Param(name):
+                assert not self.slots.params[name].sparse
+                return arrays.loaded(own_place(self.slots.params[name]))
+            case e.Apply(name, args):
+                return context.apply(name, *map(real, args))
+            case e.Convert(value) if isinstance(value.type, Real):
+                return spread(context, real(value), size)
+            case e.Convert(value):
+                return Value(from_whole(self.whole(value, context)), 1)
+            case e.Contract(left, right):
+                return arrays.contract(context, real(left), real(right), size)
+            case e.SquaredDistance(rows, vector):
+                point = context.stored(real(vector))
+                return arrays.by_rows(
+                    context, real(rows), size, point.size, 1, partial(arrays.squared_distance, b=point)
+                )
+            case e.Index():
+                return self._index(expr, size, context)
+            case e.Slice(vector, start, _):
+                return arrays.view(context, real(vector), start, size)
+            case e.Concat(parts):
+                if (values := constants_in(expr)) is not None:
+                    return arrays.loaded(self.reads.table(values, "constants"))
+                return arrays.concatenate(context, [real(part) for part in parts], size)
+            case e.Softmax(value):
+                rows, width = (
+                    self.slots.entries(shape_of(value)[:-1]),
+                    self.slots.entries(shape_of(value)[-1:]),
+                )
+                return arrays.by_rows(context, real(value), rows, width, width, arrays.softmax)
+            case e.Fold("min", value):
+                return context.apply("neg", context.fold("max", context.apply("neg", real(value))))
+            case e.Fold("sum" | "max" as fold, value):
+                return context.fold(fold, real(value))
+            case e.OneHot(value, _):
+                code = self.whole(value, context)
+                return Value(ZERO if code == NIL else op("eq", EntryNumber(), from_whole(code)), size)
+            case e.Dropout(value, rate):
+                return context.apply(
+                    "mul", real(value), Value(Mask(self._mask_key(expr, context), rate), size)
+                )
+            case e.Reduce(name, link, body):
+                summed = self.reductions.reduce(
+                    "sum" if name == "mean" else name, link, partial(self.real, body), size, context
+                )
+                if name != "mean":
+                    return summed
+                assert isinstance(summed, Value)
+                count = from_whole(calc("max", self.reductions.count(link, context), 1))
+                return summed if summed.term == ZERO else context.apply("div", summed, Value(count, 1))
+            case e.If(_, then, otherwise):
+                condition = self.condition(expr, context)
+                return choose(
+                    context, condition, partial(self.real, then), partial(self.real, otherwise), size
+                )
+        return self._read(expr, context)
+
+    def _read(self, expr: e.Expr, context: Context) -> Value | Whole:
+        if isinstance(expr, e.Read):
+            return self.reads.read(expr.variable, expr.shift, context)
+        assert isinstance(expr, e.LinkRead)
+        entry = context.bindings[expr.link].entry
+        return self.reads.at_row(self.network.variables[expr.variable], entry, entry)
+
+    def _mask_key(self, expr: e.Dropout, context: Context) -> Whole:
+        """A mask belongs to its place in the text, its node, and the links that its operand mentions."""
+        key = calc("mix", self.analysis.number[expr], Entry(ID, context.node) if context.node != NIL else 0)
+        for link, binding in context.bindings.items():
+            if link in self.analysis.links[expr]:
+                key = calc("mix", calc("mix", key, binding.position), binding.entry)
+        return key
+
+    def _index(self, expr: e.Index, size: Whole, context: Context) -> Value:
+        index, length = self.whole(expr.index, context), self.slots.size(shape_of(expr.array)[0])
+        if isinstance(expr.index.type, Integer):
+            reason = f"an index leaves its axis, which runs from {expr.origin}"
+            reason += f" to {length + expr.origin - 1}" if isinstance(length, int) else " over an alphabet"
+            index = self._within(context, calc("sub", index, expr.origin), length, reason, expr.index)
+        elif expr.nil == "last":
+            index = calc("select", exists(index), index, calc("sub", length, 1))
+        elif expr.nil == "error":
+            self.require(context, exists(index), "an index is nil, and its axis has no `?` entry", expr.index)
+            index = calc("max", index, 0)
+        guards = (index,) if expr.nil == "zeros" and isinstance(expr.index.type, Categorical) else ()
+        array = unnamed(expr.array)
+        if isinstance(array, e.Param) and (table := self.slots.params[array.name]).sparse:
+            return arrays.loaded(part_of(Place(table, index, 0, size), 0, size, *guards))
+        return arrays.view(context, self.real(expr.array, context), calc("mul", index, size), size, *guards)
+
+    def _within(self, context: Context, value: Whole, size: Whole, reason: str, expr: e.Expr) -> Whole:
+        """A value that must lie in range(size). One that does not is reported, and then reads entry 0."""
+        inside = calc("and", calc("ge", value, 0), calc("lt", value, size))
+        self.require(context, inside, reason, expr)
+        return calc("select", inside, value, 0)
+
+    def _whole(self, expr: e.Expr, context: Context) -> Value | Whole:
+        whole = partial(self.whole, context=context)
+        match expr:
+            case e.Constant(value):
+                return self._arithmetic("add", int(value), 0, expr, context)
+            case e.Fact(name):
+                return self.reads.fact(name, context)
+            case e.LinkPosition(link):
+                return context.bindings[link].position
+            case e.IsNil(value):
+                return self._is_nil(unnamed(value), context)
+            case e.Convert(value) if isinstance(expr.type, Categorical):
+                size = self.slots.size(expr.type.size)
+                reason = "an integer is outside the values of its categorical"
+                return self._within(context, whole(value), size, reason, expr)
+            case e.Convert(value):
+                code = whole(value)
+                if isinstance(expr.type, Boolean):
+                    return calc("ne", code, 0)
+                return calc("max", code, 0) if isinstance(value.type, Categorical) else code
+            case e.Apply(name, args) if isinstance(args[0].type, Real):
+                holds = context.apply(name, *(self.real(arg, context) for arg in args))
+                return Truth(context.store(holds))
+            case e.Apply("and" | "or" as name, (first, second)) if not self.analysis.total[second]:
+                undecided = whole(first) if name == "and" else calc("not", whole(first))
+                return choose(
+                    context, undecided, partial(self.whole, second), lambda _: int(name == "or"), 1, (0, 1)
+                )
+            case e.Apply(name, args):
+                return self._operation(name, [whole(arg) for arg in args], expr, context)
+            case e.Reduce("sum" | "max" | "prod" as name, link, body):
+                total = self.reductions.reduce(name, link, partial(self.whole, body), None, context)
+                assert not isinstance(total, Value)
+                self.require(context, calc("not", calc("overflowed", total)), _OVERFLOW, expr)
+                return total
+            case e.If(_, then, otherwise):
+                return self._either(context, self.condition(expr, context), then, otherwise)
+            case e.Match():
+                return self._match(expr, context)
+        return self._read(expr, context)
+
+    def _either(self, context: Context, condition: Whole, then: e.Expr, otherwise: e.Expr) -> Value | Whole:
+        if self.analysis.total[then] and self.analysis.total[otherwise] and not isinstance(condition, int):
+            return calc("select", condition, self.whole(then, context), self.whole(otherwise, context))
+        assert not isinstance(then.type, Real | Random)
+        within = (0, 1) if isinstance(then.type, Boolean) else bounds_of(then.type, nil=True)
+        return choose(
+            context, condition, partial(self.whole, then), partial(self.whole, otherwise), 1, within
+        )
+
+    def _is_nil(self, value: e.Expr, context: Context) -> Whole:
+        if isinstance(value.type, Categorical):
+            return calc("lt", self.whole(value, context), 0)
+        assert isinstance(value, e.Read | e.LinkRead)
+        variable = self.network.variables[value.variable]
+        if isinstance(value, e.LinkRead):
+            return calc("not", self.reads.present_at_row(variable, context.bindings[value.link].entry))
+        node = self.reads.walk(value.shift, context)[0]
+        return calc("not", self.reads.present_at_node(variable, node) if variable.optional else exists(node))
+
+    def _operation(self, name: str, args: list[Whole], expr: e.Expr, context: Context) -> Whole:
+        if name in ("neg", "abs"):
+            negated = self._arithmetic("sub", 0, args[0], None, context)
+            return negated if name == "neg" else calc("max", args[0], negated)
+        if name in ("add", "sub", "mul"):
+            return self._arithmetic(name, args[0], args[1], expr, context)
+        if name in ("floordiv", "mod"):
+            self.require(context, calc("ne", args[1], 0), "an integer is divided by zero", expr)
+        return calc(name, *args)
+
+    def _arithmetic(self, name: str, a: Whole, b: Whole, expr: e.Expr | None, context: Context) -> Whole:
+        result = calc(name, a, b)
+        if max(map(abs, bounds(result))) < 2**63:
+            return result
+        result = 0 if isinstance(result, int) else Calc(f"checked_{name}", (a, b))
+        if expr:
+            self.require(context, calc("not", calc("overflowed", result)) if result else 0, _OVERFLOW, expr)
+        return result
+
+    def _match(self, expr: e.Match, context: Context) -> Value | Whole:
+        # A label is an outcome of its own. Any other result is evaluated only where its rule fires.
+        computed = [result for result in dict.fromkeys(expr.results) if not isinstance(result, e.Constant)]
+        outcomes = [
+            int(r.value) if isinstance(r, e.Constant) else -2 - computed.index(r) for r in expr.results
+        ]
+        found: Whole = 0
+        for subject, (width, table) in zip(
+            expr.subjects, decision_tables(expr.patterns, outcomes), strict=True
+        ):
+            array = self.slots.array("rules", 1, (min(table), max(table)), what="table", values=table)
+            code = calc("min", calc("add", self.whole(subject, context), 1), width - 1)
+            found = Entry(array, calc("add", found, code))
+        outcome = context.store_whole(found, "rule") if computed else found
+        assert isinstance(expr.type, Categorical)
+        value: Value | Whole = outcome
+        for number_, result in enumerate(computed):
+            earlier, fires = value, calc("eq", outcome, -2 - number_)
+            within = (-2 - len(computed), bounds_of(expr.type, nil=True)[1])
+            value = choose(context, fires, partial(self.whole, result), lambda _, v=earlier: v, 1, within)  # type: ignore[misc]
+        return value
+
+
+def constants_in(expr: e.Expr) -> list[float] | None:
+    """The entries of a literal that holds only numbers."""
+    expr = unnamed(expr)
+    if isinstance(expr, e.Constant):
+        return [float(expr.value)]
+    if not isinstance(expr, e.Concat):
+        return None
+    parts = [constants_in(part) for part in expr.parts]
+    return None if None in parts else [value for part in parts for value in part or ()]

@@ -1,0 +1,40 @@
+"""The rules of a `match`, as tables: one look-up per subject, however many rules there are."""
+
+from collections.abc import Sequence
+
+from recnet_dsl.limits import limits
+
+Pattern = tuple[int | None, ...]
+
+
+def decision_tables(patterns: Sequence[Pattern], outcomes: Sequence[int]) -> list[tuple[int, list[int]]]:
+    """For each subject, a width and a table.
+
+    A subject with the code c reads the entry `start + min(c + 1, width - 1)`, where `start` is what the subject
+    before it read, or 0. What the last one reads is the outcome of the first rule that fits.
+    """
+    subjects = len(patterns[0])
+    widths = [3 + max((p[i] for p in patterns if p[i] is not None), default=-1) for i in range(subjects)]  # type: ignore[type-var,operator]
+    # Once a rule fits whatever is left, the rules after it cannot fire.
+    settled = [max((i for i, code in enumerate(p) if code is not None), default=-1) for p in patterns]
+    tables = []
+    states: dict[tuple[int, ...], int] = {tuple(range(len(patterns))): 0}
+    for subject, width in enumerate(widths):
+        limits.check("memory", 100 * len(states) * width, "the tables of a `match`")
+        following: dict[tuple[int, ...], int] = {}
+        table = []
+        for rules in states:
+            fitting: list[list[int]] = [[] for _ in range(width)]
+            for rule in rules:
+                code = patterns[rule][subject]
+                for live in fitting if code is None else [fitting[code + 1]]:
+                    if not live or settled[live[-1]] > subject:
+                        live.append(rule)
+            for live in fitting:
+                if subject + 1 < subjects:
+                    table.append(following.setdefault(tuple(live), len(following)) * widths[subject + 1])
+                else:
+                    table.append(outcomes[live[0] if live else -1])  # No value of the subjects fits no rule.
+        tables.append((width, table))
+        states = following
+    return tables

@@ -1,0 +1,153 @@
+"""Reading variables and facts at the node that a shift reaches: Algorithm 1, as index arithmetic."""
+
+from itertools import groupby
+
+from recnet.compiler.ir.reals import ZERO, load
+from recnet.compiler.ir.terms import ANY, INNER, LEAVES, NODES, Bounds, Buffer, Entry, Number, Place, Whole
+from recnet.compiler.ir.wholes import MOST_ROWS, NIL, calc, exists, own_place, part_of
+from recnet.compiler.lowering.context import Context, Value
+from recnet.compiler.lowering.slots import ID, Slots
+from recnet_dsl.declarations import Variable
+from recnet_dsl.network import Network
+from recnet_dsl.shifts import Link, Shift
+from recnet_dsl.types import Categorical, Real, VariableType
+
+
+def bounds_of(type: VariableType, *, nil: bool) -> Bounds:
+    """The range of a categorical's codes, or of a count."""
+    if not isinstance(type, Categorical):
+        return ANY
+    return (NIL if nil else 0), (type.size - 1 if isinstance(type.size, int) else MOST_ROWS)
+
+
+def _at(column: Buffer, node: Whole, nil: int = NIL) -> Whole:
+    return nil if node == NIL else Entry(column, node)
+
+
+class Reads:
+    """The variables of one network."""
+
+    def __init__(self, network: Network, slots: Slots) -> None:
+        self._network, self._slots = network, slots
+        self.states = {
+            name: Buffer(name, "state", slots.size_of(variable.type), NODES, bounds=self._bounds(variable))
+            for name, variable in network.variables.items()
+            if variable.role == "state"
+        }
+
+    @staticmethod
+    def _bounds(variable: Variable) -> Bounds | None:
+        return None if isinstance(variable.type, Real) else bounds_of(variable.type, nil=True)
+
+    def walk(self, shift: Shift, context: Context, *, stops: bool = False) -> tuple[Whole, Whole]:
+        """The node that a shift reaches; and, with `stops`, the position of the step that found none."""
+        node, stop = context.node, 1
+        for linked, group in groupby(shift.steps, key=lambda step: isinstance(step.position, Link)):
+            steps = list(group)
+            for run in [[step] for step in steps] if linked else [steps]:
+                first, here = run[0], node is context.node
+                position: Whole
+                if isinstance(first.position, Link):
+                    binding = context.bindings[first.position]
+                    position = binding.position
+                    target = binding.node if here else context.store_whole(calc("child_at", node, position))
+                elif node == NIL or (here and first.to == "child" and context.scope.root is LEAVES):
+                    target, position = NIL, first.position or 1
+                else:
+                    # The runtime follows a run of plain steps once per data set.
+                    path = [[step.to, step.position] for step in run]
+                    name = "_".join(f"{to}{number or ''}" for to, number in path[:4])
+                    column = self._slots.column(name, (NIL, MOST_ROWS), nil=NIL, what="walk", steps=path)
+                    target, position = Entry(column, node), first.position or 1
+                    if stops and len(run) > 1:
+                        column = self._slots.column(
+                            f"{name}_stop", (1, MOST_ROWS), nil=1, what="stop", steps=path
+                        )
+                        position = Entry(column, node)
+                node, stop = target, calc("select", exists(node), position, stop)  # type: ignore[assignment]
+        return node, stop
+
+    def read(self, name: str, shift: Shift, context: Context) -> Value | Whole:
+        variable = self._network.variables[name]
+        node, stop = self.walk(shift, context, stops=variable.frontier.kind == "per position")
+        if variable.role == "input":
+            return self.at_node(variable, node)
+        state = self.states[name]
+        if isinstance(variable.type, Real):
+            value = Value(load(part_of(Place(state, node, 0, state.size), 0, state.size, node)), state.size)
+            if exists(node) == 1 or variable.frontier.kind == "default":
+                return value
+            # Exactly one of the two is not zeros, and so the frontier needs no rows among the states.
+            return context.apply("add", value, self._frontier(variable, calc("sub", NIL, node), stop))
+        default = NIL if isinstance(variable.type, Categorical) else 0
+        frontier = int(variable.frontier.value[0]) if variable.frontier.kind == "constant" else default
+        return calc("select", exists(node), Entry(state, node), frontier)
+
+    def _frontier(self, variable: Variable, guard: Whole, stop: Whole) -> Value:
+        size, values = self.states[variable.name].size, variable.frontier.value
+        if variable.frontier.kind == "constant":
+            assert isinstance(size, int)
+            place = self.table(list(values) * (size // len(values)), f"{variable.name}_frontier")
+        else:
+            place = own_place(self._slots.params[f"{variable.name}.frontier"])
+        offset = calc("mul", calc("sub", stop, 1), size) if variable.frontier.kind == "per position" else 0
+        return Value(load(part_of(place, offset, size, guard)), size)
+
+    def table(self, values: list[float], name: str) -> Place:
+        """A constant array."""
+        return Place(self._slots.array(name, len(values), what="table", values=values), 0, 0, len(values))
+
+    def at_node(self, variable: Variable, node: Whole) -> Value | Whole:
+        """The data's value of an input or an output."""
+        if not isinstance(variable.type, Categorical):
+            return self.at_row(variable, _at(ID, node), node)
+        low, high = bounds_of(variable.type, nil=variable.optional)
+        low = low if variable.role == "input" and not variable.hidden else -MOST_ROWS
+        name = variable.name
+        return _at(self._slots.column(name, (low, high), nil=NIL, what="values", variable=name), node)
+
+    def at_row(self, variable: Variable, row: Whole, guard: Whole) -> Value | Whole:
+        """The data's value by node, structure or link of the data set; absent where `guard` is nil."""
+        size, name = self._slots.size_of(variable.type), variable.name
+        if isinstance(variable.type, Real):
+            array = self._slots.array(name, size, what="values", variable=name)
+            return Value(load(part_of(Place(array, row, 0, size), 0, size, guard)), size)
+        low, high = bounds_of(variable.type, nil=True)
+        low = low if variable.role == "input" else min(low, -MOST_ROWS)
+        array = self._slots.array(name, 1, (low, high), what="values", variable=name)
+        return calc(
+            "select", exists(guard), Entry(array, row), NIL if isinstance(variable.type, Categorical) else 0
+        )
+
+    def present_at_node(self, variable: Variable, node: Whole) -> Whole:
+        name = variable.name
+        return _at(self._slots.column(f"has_{name}", (0, 1), nil=0, what="present", variable=name), node, 0)
+
+    def present_at_row(self, variable: Variable, row: Whole) -> Whole:
+        array = self._slots.array(f"has_{variable.name}", 1, (0, 1), what="present", variable=variable.name)
+        return calc("select", exists(row), Entry(array, row), 0)
+
+    def set_of(self, variable: Variable, code: Whole) -> Value:
+        """For the code of a "one of these" value, 1 at each of its members."""
+        assert isinstance(variable.type, Categorical)
+        size = self._slots.size(variable.type.size)
+        sets = self._slots.array(f"{variable.name}_sets", size, what="sets", variable=variable.name)
+        return Value(load(Place(sets, calc("sub", -2, code), 0, size)), size)
+
+    def fact(self, name: str, context: Context) -> Whole:
+        """A structural fact. The nil node, which stands for an empty structure, is a lone leaf."""
+        root = context.scope.root
+        if name == "leaf":
+            return calc("eq", self.fact("height", context), 0)
+        if name == "supersource":
+            return calc("eq", self.fact("indegree", context), 0)
+        if root is LEAVES and name in ("height", "outdegree"):
+            return 0
+        nil = int(name == "position")
+        column = self._slots.column(name, (nil, MOST_ROWS), nil=nil, what="fact", name_of=name)
+        value = _at(column, context.node, nil)
+        return calc("max", value, 1) if root is INNER and name in ("height", "outdegree") else value
+
+
+def number(value: float) -> Value:
+    return Value(Number(float(value)) if value else ZERO, 1)

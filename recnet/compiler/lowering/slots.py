@@ -1,0 +1,78 @@
+"""What a program reads from its task, numbered in order of first use, and the manifest that lists it."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from recnet.compiler.ir.terms import NODES, STRUCTURES, Bounds, Buffer, Extent, Whole
+from recnet.compiler.ir.wholes import MOST_ROWS, NIL, calc, product
+from recnet_dsl.network import Network
+from recnet_dsl.types import Real, Size, Type
+
+ID = Buffer("id", "field", 1, NODES, bounds=(0, MOST_ROWS))
+STRUCTURE = Buffer("structure", "field", 1, NODES, bounds=(0, MOST_ROWS))
+STRUCTURE_ID = Buffer("structure_id", "field", 1, STRUCTURES, bounds=(0, MOST_ROWS))
+ROOT = Buffer("root", "field", 1, STRUCTURES, bounds=(NIL, MOST_ROWS))
+
+
+class Slots:
+    """Hands out the buffers that belong to the task, each once."""
+
+    def __init__(self, network: Network) -> None:
+        self._alphabets: list[str] = []
+        self._faults: list[dict[str, Any]] = []
+        self._requests: dict[str, list[dict[str, Any]]] = {"column": [], "array": []}
+        self._buffers: dict[str, Buffer] = {}
+        self.reads_parents = False
+        self.params: dict[str, Buffer] = {}
+        for slot, param in enumerate(network.signature.parameters):
+            size = self.entries(param.shape[1:] if param.sparse else param.shape)
+            self.params[param.name] = Buffer(
+                param.name, "param", size, slot=slot, fixed=param.fixed, sparse=param.sparse
+            )
+
+    def size(self, size: Size) -> Whole:
+        if isinstance(size, int):
+            return size
+        if size.alphabet not in self._alphabets:
+            self._alphabets.append(size.alphabet)
+        return calc("add", Extent(size.alphabet, self._alphabets.index(size.alphabet)), size.extra)
+
+    def entries(self, shape: Sequence[Size]) -> Whole:
+        return product(*map(self.size, shape))
+
+    def size_of(self, type: Type) -> Whole:
+        return self.entries(type.shape) if isinstance(type, Real) else 1
+
+    def column(self, name: str, bounds: Bounds, *, nil: int, **request: Any) -> Buffer:
+        """Whole numbers by node of the batch, with the value `nil` at node -1."""
+        return self._request("column", name, 1, bounds, request | {"nil": nil})
+
+    def array(self, name: str, size: Whole, bounds: Bounds | None = None, **request: Any) -> Buffer:
+        """Data, a table or a result, by row of the data set."""
+        return self._request("array", name, size, bounds, request | {"whole": bounds is not None})
+
+    def fault(self, reason: str, line: int, at: str) -> int:
+        fault = {"reason": reason, "line": line, "at": at}
+        if fault not in self._faults:
+            self._faults.append(fault)
+        return self._faults.index(fault)
+
+    def manifest(self) -> dict[str, Any]:
+        return {
+            "alphabets": self._alphabets,
+            "columns": self._requests["column"],
+            "arrays": self._requests["array"],
+            "faults": self._faults,
+            "parents": self.reads_parents,
+        }
+
+    def _request(
+        self, kind: Any, name: str, size: Whole, bounds: Bounds | None, request: dict[str, Any]
+    ) -> Buffer:
+        key = f"{kind} {request}"
+        if key not in self._buffers:
+            self._buffers[key] = Buffer(
+                name, kind, size, NODES, bounds=bounds, slot=len(self._requests[kind])
+            )
+            self._requests[kind].append(request)
+        return self._buffers[key]

@@ -1,0 +1,1 @@
+"""Each pass takes a program and gives a new one."""

@@ -1,0 +1,30 @@
+"""Remove the statements whose results nothing reads."""
+
+from dataclasses import replace
+
+from recnet.compiler.ir.statements import Program, Routine, Stage
+from recnet.compiler.ir.terms import Buffer, Scope
+
+
+def drop_dead_statements(program: Program) -> Program:
+    """Specialising for leaves leaves much behind: the gates that a leaf never opens, say."""
+    return program.with_stages(_drop)
+
+
+def _drop(stage: Stage) -> Stage:
+    live: set[Buffer | Scope] = set()
+    routines: list[Routine] = []
+    for routine in reversed(stage.forward):
+        kept = []
+        for statement in reversed(routine.statements):
+            targets = statement.writes()
+            if not targets or any(target in live or _outlasts(target) for target in targets):
+                kept.append(statement)
+                live.update(statement.reads())
+        if kept:
+            routines.append(replace(routine, statements=tuple(reversed(kept))))
+    return replace(stage, forward=tuple(reversed(routines)))
+
+
+def _outlasts(target: Buffer | Scope) -> bool:
+    return isinstance(target, Buffer) and target.kind != "work"

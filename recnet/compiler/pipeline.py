@@ -1,0 +1,33 @@
+"""From a checked network to Cython."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from recnet.compiler.costs import costs
+from recnet.compiler.lowering.stages import lower
+from recnet.compiler.passes.differentiate import differentiate
+from recnet.compiler.passes.drop_dead import drop_dead_statements
+from recnet.compiler.passes.hoist import hoist_products
+from recnet.compiler.passes.initialise import initialise_adjoints
+from recnet.compiler.printing.module import print_module
+from recnet_dsl.network import Network
+from recnet_dsl.recursion import deep_recursion
+
+PASSES = (drop_dead_statements, differentiate, hoist_products, initialise_adjoints)
+
+
+@dataclass(frozen=True, slots=True)
+class Generated:
+    """The text of a `.pyx`, and what the runtime must put in the slots of its tasks."""
+
+    source: str
+    manifest: dict[str, Any]
+
+
+def generate(network: Network, dtype: str) -> Generated:
+    """The code of one model, in "float32" or "float64"."""
+    with deep_recursion():
+        program = lower(network)
+        for transform in PASSES:
+            program = transform(program)
+        return Generated(print_module(program, network, dtype), program.manifest | costs(program))

@@ -1,0 +1,155 @@
+"""Elementwise statements, as loops over vectors."""
+
+from collections import Counter
+from collections.abc import Callable
+
+from recnet.compiler.ir.layout import is_adjacent, lies_side_by_side, varies
+from recnet.compiler.ir.statements import Loop, Write
+from recnet.compiler.ir.terms import ONCE, Load, Number, Op, Place, Term
+from recnet.compiler.ir.wholes import product
+from recnet.compiler.printing.function import Function
+from recnet.compiler.printing.terms import is_padded
+
+_COMBINED = {"max": "vmax({}, {})", "mul": "{} * ({})"}
+_FOLDS = {
+    "sum": ("0", "{} + {}"),
+    "max": ("-INFINITY", "vmax({}, {})"),
+    "peak": ("-INFINITY", "above({}, {})"),
+}
+
+
+def print_loop(loop: Loop, code: Function) -> None:
+    spell, site = code.spell, loop.site
+    if _runs_across_rows(loop):
+        first, last = code.range_of(site.scope)
+        turns = product(*(axis.count for axis in site.axes))
+        times = "" if turns == 1 else f" * {spell.factor(turns)}"
+        code.line(
+            f"{code.local('whole', 'size')} = {f'({last} - {first}){times}' if times else f'{last} - {first}'}"
+        )
+
+        def start(place: Place, otherwise: str) -> str:
+            return (
+                f"b.{spell.buffer(place.buffer)} + {first}{times}"
+                if varies(place)
+                else spell.pointer(place, otherwise)
+            )
+
+        _Body(loop, code, "size", varies, start).print()
+    else:
+        with code.each(loop):
+            _Body(loop, code, spell.whole(loop.size), lambda place: place.size != 1, spell.pointer).print()
+
+
+def _runs_across_rows(loop: Loop) -> bool:
+    """Whether a scalar statement can put a different row in each lane."""
+    site = loop.site
+    return (
+        loop.size == 1
+        and bool(site.scope is not ONCE or site.axes)
+        and all(is_adjacent(write.value, site) for write in loop.effects)
+        and all(
+            lies_side_by_side(w.place, site) or (w.mode == "add" and not varies(w.place))
+            for w in loop.effects
+        )
+    )
+
+
+class _Body:
+    """One pass over arrays of `size`. A place that is not `long` is a scalar: broadcast, or folded into."""
+
+    def __init__(
+        self,
+        loop: Loop,
+        code: Function,
+        size: str,
+        long: Callable[[Place], bool],
+        start: Callable[[Place, str], str],
+    ) -> None:
+        self._loop, self._code, self._size, self._long, self._start = loop, code, size, long, start
+        self._j = "0" if size == "1" else code.local("whole", "j")
+        self._pointers: dict[Place, str] = {}
+
+    def print(self) -> None:
+        code, size, j, writes = self._code, self._size, self._j, self._loop.effects
+        terms = self._terms()
+        self._point([term.place for term in terms if isinstance(term, Load)], "zeros")
+        self._point([write.place for write in writes], "sink")
+        folded = [write for write in writes if size != "1" and not self._long(write.place)]
+        totals = {write: code.fresh("vec", ("total", number), "total") for number, write in enumerate(folded)}
+        for write, total in totals.items():
+            code.line(f"{total} = splat({_FOLDS[write.fold][0]})")
+        with code.block("" if size == "1" else f"for j in range(vectors({size}))"):
+            uses = Counter(
+                [*(w.value for w in writes), *(a for t in terms if isinstance(t, Op) for a in t.args)]
+            )
+            named: dict[Term, str] = {}
+            for term in terms:
+                if uses[term] > 1 and not isinstance(term, Number):
+                    name = code.fresh("vec", len(named), f"t{len(named)}")
+                    code.line(f"{name} = {code.spell.vector(term, j, self._load, named)}")
+                    named[term] = name
+            for write in writes:
+                value = code.spell.vector(write.value, j, self._load, named)
+                if write in totals:
+                    neutral, combined = _FOLDS[write.fold]
+                    code.line(
+                        f"{totals[write]} = {combined.format(totals[write], f'trim({value}, j, {size}, {neutral})')}"
+                    )
+                else:
+                    self._write(write, value)
+        for write, total in totals.items():
+            sign = "+=" if write.mode == "add" else "="
+            code.line(f"{self._pointers[write.place]}[0] {sign} fold_{write.fold}({total}, {size})")
+
+    def _terms(self) -> list[Term]:
+        """The elementwise terms, operands first. Those inside an address are not among them."""
+        found: dict[Term, None] = {}
+
+        def visit(term: Term) -> None:
+            if term not in found:
+                for arg in term.args if isinstance(term, Op) else ():
+                    visit(arg)
+                found[term] = None
+
+        for write in self._loop.effects:
+            visit(write.value)
+        return list(found)
+
+    def _point(self, places: list[Place], otherwise: str) -> None:
+        code = self._code
+        for place in places:
+            if place in self._pointers:
+                continue
+            start = self._start(place, otherwise)
+            if " " in start:
+                nth = sum(other.buffer is place.buffer for other in self._pointers)
+                name = code.fresh("reals", (place.buffer, nth), code.spell.buffer(place.buffer))
+                code.line(f"{name} = {start}")
+                start = name
+            self._pointers[place] = start
+
+    def _where(self, place: Place) -> tuple[str, str]:
+        """The suffix and the arguments of the functions that reach the present vector of a place."""
+        whole_row = is_padded(place.buffer) and place.size == place.buffer.size
+        where = f"{self._pointers[place]}, {self._j}"
+        return ("", where) if whole_row else ("_part", f"{where}, {self._size}")
+
+    def _load(self, place: Place) -> str:
+        return (
+            "load{}({})".format(*self._where(place))
+            if self._long(place)
+            else f"splat({self._pointers[place]}[0])"
+        )
+
+    def _write(self, write: Write, value: str) -> None:
+        place, adds = write.place, write.mode == "add"
+        if write.mode in _COMBINED:
+            value = _COMBINED[write.mode].format(self._load(place), value)
+        if self._long(place):
+            suffix, where = self._where(place)
+            self._code.line(f"{'add_to' if adds else 'store'}{suffix}({where}, {value})")
+        else:
+            plain = isinstance(write.value, Number | Load) and value.startswith("splat(")
+            scalar = value.removeprefix("splat(")[:-1] if plain else f"first_lane({value})"
+            self._code.line(f"{self._pointers[place]}[0] {'+=' if adds else '='} {scalar}")

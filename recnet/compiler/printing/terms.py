@@ -1,0 +1,202 @@
+"""Terms and addresses as Cython expressions."""
+
+import math
+from collections.abc import Callable
+
+from recnet.compiler.ir.terms import (
+    Axis,
+    Buffer,
+    Calc,
+    Entry,
+    EntryNumber,
+    Extent,
+    FromWhole,
+    Load,
+    Mask,
+    Number,
+    Op,
+    Place,
+    PriorWeight,
+    Row,
+    Scope,
+    Term,
+    Touched,
+    Truth,
+    Turn,
+    Whole,
+)
+from recnet.compiler.ir.wholes import LINK_QUESTIONS, bounds, calc, exists
+from recnet.compiler.printing.names import field_names, variable_names
+
+_CHOICE, _OR, _AND, _NOT, _COMPARISON, _SUM, _PRODUCT, _SIGN, _ATOM = range(9)
+_ARITHMETIC = {"add": ("+", _SUM), "sub": ("-", _SUM), "mul": ("*", _PRODUCT), "div": ("/", _PRODUCT)}
+_INFIX = _ARITHMETIC | {
+    "or": ("or", _OR),
+    "and": ("and", _AND),
+    **{
+        op: (sign, _COMPARISON)
+        for op, sign in dict(lt="<", le="<=", gt=">", ge=">=", eq="==", ne="!=").items()
+    },
+}
+_FUNCTIONS = {"min": "least", "max": "most", "mod": "modulo"}
+
+Text = tuple[str, int]
+
+
+def _bound(text: Text, level: int) -> str:
+    return text[0] if text[1] >= level else f"({text[0]})"
+
+
+def _infix(op: str, left: Text, right: Text) -> Text:
+    sign, level = _INFIX[op]
+    return f"{_bound(left, level + (level == _COMPARISON))} {sign} {_bound(right, level + 1)}", level
+
+
+def real_literal(value: float) -> str:
+    return repr(value).removesuffix(".0") if abs(value) < 2**31 else _extreme(value)
+
+
+def _extreme(value: float) -> str:
+    return (
+        repr(value) if math.isfinite(value) else repr(value).replace("inf", "INFINITY").replace("nan", "NAN")
+    )
+
+
+class Spelling:
+    """The names of a program's buffers, scopes and axes, and expressions in them."""
+
+    def __init__(self) -> None:
+        self.fields, self.variables = field_names(), variable_names()
+
+    def row(self, scope: Scope) -> str:
+        return (
+            "0" if scope.kind == "once" else self.variables(scope if scope.opened else scope.name, scope.name)
+        )
+
+    def turn(self, axis: Axis) -> str:
+        return self.variables(axis, axis.name)
+
+    def buffer(self, buffer: Buffer) -> str:
+        if buffer.primal:
+            return self.fields(buffer, f"d_{self.buffer(buffer.primal)}")
+        return self.fields(buffer, buffer.name)
+
+    def rows(self, scope: Scope) -> str:
+        return self.fields(scope, f"{self.row(scope)}_rows")
+
+    def captured(self, scope: Scope, axis: Axis) -> str:
+        return self.fields((scope, axis), f"{self.row(scope)}_{self.turn(axis)}")
+
+    def extent(self, extent: Extent) -> str:
+        return self.fields(extent, f"{extent.name}_values")
+
+    def whole(self, term: Whole) -> str:
+        return self._whole(term)[0]
+
+    def factor(self, term: Whole) -> str:
+        return _bound(self._whole(term), _PRODUCT + 1)
+
+    def _whole(self, term: Whole) -> Text:
+        match term:
+            case int():
+                return f"{term}{'LL' if abs(term) >= 2**31 else ''}", _SIGN if term < 0 else _ATOM
+            case Extent():
+                return f"b.{self.extent(term)}", _ATOM
+            case Row(scope):
+                return self.row(scope), _ATOM
+            case Turn(axis):
+                return self.turn(axis), _ATOM
+            case Entry(buffer, row):
+                return f"b.{self.buffer(buffer)}[{self.whole(row)}]", _ATOM
+            case Truth(place):
+                return f"{self.scalar(place)} != 0", _COMPARISON
+            case Touched(gradient, row):
+                return f"touch(b.task.params + {gradient.slot}, {self.whole(row)})", _ATOM
+            case Calc("select", args):
+                condition, yes, no = (_bound(self._whole(arg), _OR) for arg in args)
+                return f"{yes} if {condition} else {no}", _CHOICE
+            case Calc("not", (value,)):
+                return f"not {_bound(self._whole(value), _NOT)}", _NOT
+            case Calc(op, (left, right)) if op in _INFIX:
+                first = self._whole(left)
+                if (
+                    op in _ARITHMETIC
+                    and _is_narrow(left)
+                    and _is_narrow(right)
+                    and max(map(abs, bounds(term))) > 1e9
+                ):
+                    first = f"<whole>{_bound(first, _ATOM)}", _SIGN
+                return _infix(op, first, self._whole(right))
+        assert isinstance(term, Calc)
+        args = ["b.s"] * (term.op in LINK_QUESTIONS) + [self.whole(arg) for arg in term.args]
+        return f"{_FUNCTIONS.get(term.op, term.op)}({', '.join(args)})", _ATOM
+
+    def stride(self, buffer: Buffer) -> str:
+        return f"padded({self.whole(buffer.size)})" if is_padded(buffer) else self.factor(buffer.size)
+
+    def address(self, place: Place) -> str:
+        """Where a place starts, whatever its guards say."""
+        parts = [f"b.{self.buffer(place.buffer)}"]
+        if place.row != 0:
+            scaled = "" if place.buffer.size == 1 else f" * {self.stride(place.buffer)}"
+            parts.append(self.factor(place.row) + scaled)
+        if place.offset != 0:
+            parts.append(_bound(self._whole(place.offset), _PRODUCT))
+        return " + ".join(parts)
+
+    def guard(self, *places: Place) -> str:
+        """The condition under which all of `places` exist, or nothing if they always do."""
+        condition: Whole = 1
+        for guard in dict.fromkeys(guard for place in places for guard in place.guards):
+            condition = calc("and", condition, exists(guard))
+        return "" if condition == 1 else _bound(self._whole(condition), _OR)
+
+    def pointer(self, place: Place, otherwise: str = "zeros") -> str:
+        guard = self.guard(place)
+        return f"{self.address(place)} if {guard} else b.{otherwise}" if guard else self.address(place)
+
+    def scalar(self, place: Place) -> str:
+        if place.guards or place.offset != 0 or place.buffer.size != 1:
+            return f"({self.pointer(place)})[0]"
+        return f"b.{self.buffer(place.buffer)}[{self.whole(place.row)}]"
+
+    def vector(self, term: Term, j: str, load: Callable[[Place], str], named: dict[Term, str]) -> str:
+        """Vector `j` of an elementwise term."""
+
+        def text(part: Term) -> Text:
+            if part in named:
+                return named[part], _ATOM
+            match part:
+                case Number(value):
+                    return f"splat({real_literal(value)})", _ATOM
+                case Load(place):
+                    return load(place), _ATOM
+                case FromWhole(value):
+                    return f"splat({self.whole(value)})", _ATOM
+                case EntryNumber():
+                    return f"entry_numbers({j})", _ATOM
+                case PriorWeight():
+                    return "splat(b.task.prior_weight)", _ATOM
+                case Mask(key, rate):
+                    return f"dropout_mask(b.task, {self.whole(key)}, {j}, {rate!r})", _ATOM
+                case Op("neg", (value,)):
+                    return f"-{_bound(text(value), _ATOM)}", _SIGN
+                case Op(op, (left, right)) if op in _ARITHMETIC:
+                    return _infix(op, text(left), text(right))
+            assert isinstance(part, Op)
+            return f"v{part.op}({', '.join(text(arg)[0] for arg in part.args)})", _ATOM
+
+        return text(term)[0]
+
+
+def is_padded(buffer: Buffer) -> bool:
+    return buffer.owned and buffer.size != 1
+
+
+def _is_narrow(term: Whole) -> bool:
+    """Whether C may compute it in 32 bits."""
+    if isinstance(term, Calc) and term.op in ("add", "sub", "mul", "select"):
+        return all(map(_is_narrow, term.args[-2:]))
+    return isinstance(term, int | Truth) or (
+        isinstance(term, Calc) and (term.op in _INFIX or term.op == "not")
+    )

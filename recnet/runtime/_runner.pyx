@@ -1,0 +1,296 @@
+# cython: cdivision=True
+"""Runs a generated library over batches: scheduling, threads and steps, without the GIL."""
+
+from libc.math cimport isfinite
+from libc.stdint cimport int64_t, uint64_t
+from libc.stdlib cimport calloc, free
+from libc.string cimport memcpy, memset
+
+from recnet.runtime._schedule cimport Dataset, Room, Source, address, reserve, schedule
+from recnet.runtime.abi cimport (
+    COVARIANCE, GRADIENT, LIKELIHOOD, PENALTY, PRIOR, Cell, Parameter, Rule, Task, whole
+)
+
+
+cdef extern from "team.h" nogil:
+    ctypedef struct Team:
+        pass
+    void team_run(Team* team, int size, void (*work)(void*, int) noexcept nogil, void* job, int parts)
+    void team_dismiss(Team* team)
+    uint64_t float_mode()
+    void set_float_mode(uint64_t mode)
+    uint64_t FLUSH_TO_ZERO
+
+
+cdef struct Worker:
+    Task task
+    Room schedule, arena, gradients
+    whole first, last  # its share of the job's structures
+    double refused     # the bytes that it could not have, or 0
+    char[128] apart    # so that no two workers write to one cache line
+
+# Some structures, to be taken through the library once.
+cdef struct Job:
+    const Cell* cell
+    const Source* data
+    const int64_t* ids
+    double* log_likelihood
+    Worker* workers
+    whole pass_nodes, pass_width, most_nodes
+    double memory
+
+
+cdef bint _run(const Job* job, Worker* worker, whole first, whole last) noexcept nogil:
+    cdef Task* task = &worker.task
+    if not schedule(&task.schedule, &worker.schedule, job.data, job.ids + first, last - first):
+        worker.refused = 1
+        return False
+    task.log_likelihood = job.log_likelihood + first
+    memset(task.log_likelihood, 0, (last - first) * sizeof(double))
+    task.arena, task.arena_bytes = worker.arena.start, worker.arena.size
+    cdef double needed = job.cell.run(task)
+    if needed:
+        if needed > job.memory or not reserve(&worker.arena, needed):
+            worker.refused = needed
+            return False
+        task.arena, task.arena_bytes = worker.arena.start, worker.arena.size
+        job.cell.run(task)
+    return not task.fault
+
+
+cdef inline whole _size(const Job* job, whole i) noexcept nogil:
+    return job.data.offsets[job.ids[i] + 1] - job.data.offsets[job.ids[i]] + 1
+
+
+cdef void _work(void* shared, int part) noexcept nogil:
+    """Take a worker's share in passes: small enough to stay in cache, but with waves wide enough for tiles."""
+    cdef const Job* job = <const Job*>shared
+    cdef Worker* worker = job.workers + part
+    cdef whole first = worker.first, last, nodes, waves, left = 0
+    for last in range(first, worker.last):
+        left += _size(job, last)
+    while first < worker.last:
+        last, nodes, waves = first, 0, 1
+        while last < worker.last and nodes < job.most_nodes:
+            if nodes >= job.pass_nodes and nodes >= job.pass_width * waves and 2 * left >= nodes:
+                break
+            nodes += _size(job, last)
+            left -= _size(job, last)
+            waves = max(waves, job.data.tallest[job.ids[last]] + 1)
+            last += 1
+        if not _run(job, worker, first, last):
+            return
+        first = last
+
+
+cdef class Runner:
+    """The workspace of one library, for given sizes of its parameters. One call runs at a time.
+
+    `shapes` has, for each parameter: its kind, whether it is sparse and whether fixed, its rows and their width.
+    `tuning` has the nodes of a pass in inference and in training, the mean width that its waves should reach,
+    the most nodes in one, and the nodes that make a thread worth its start.
+    """
+
+    cdef const Cell* cell
+    cdef Worker* workers
+    cdef Room scratch, totals, pointers
+    cdef int threads, parts
+    cdef whole count, version, itemsize, thread_nodes, pass_width, most_nodes
+    cdef whole[2] pass_nodes
+    cdef object sizes, fixed
+    cdef bint has_prior
+    cdef public double memory
+    cdef readonly double penalty, log_prior, refused
+    cdef readonly whole fault, fault_place
+
+    def __init__(self, size_t cell, int threads, sizes, shapes, whole itemsize, bint has_prior, tuning):
+        self.cell, self.sizes, self.itemsize, self.has_prior = <const Cell*>cell, sizes, itemsize, has_prior
+        self.pass_nodes[0], self.pass_nodes[1], self.pass_width, self.most_nodes, self.thread_nodes = tuning
+        self.count, self.fixed = len(shapes), [shape[2] for shape in shapes]
+        self.workers = <Worker*>calloc(threads, sizeof(Worker))
+        if not self.workers:
+            raise MemoryError
+        self.threads = threads
+        cdef Parameter* params
+        cdef int part
+        for part in range(threads):
+            self.workers[part].task.params = params = <Parameter*>calloc(self.count + 1, sizeof(Parameter))
+            if not params:
+                raise MemoryError
+            self.workers[part].task.sizes = <const whole*>address(sizes)
+            for slot, shape in enumerate(shapes):
+                params[slot].kind, params[slot].sparse, _, params[slot].rows, params[slot].width = shape
+
+    def __dealloc__(self):
+        cdef int part
+        for part in range(self.threads):
+            free(self.workers[part].task.params)
+            free(self.workers[part].schedule.block)
+            free(self.workers[part].arena.block)
+            free(self.workers[part].gradients.block)
+        free(self.workers)
+        free(self.scratch.block)
+        free(self.totals.block)
+        free(self.pointers.block)
+
+    def point(self, list values, list arrays):
+        """Use these parameters, and these of the manifest's arrays, which the caller keeps alive."""
+        cdef whole slot
+        cdef int part
+        cdef void* value
+        if not reserve(&self.pointers, len(arrays) * sizeof(void*)):
+            raise MemoryError
+        for slot in range(len(arrays)):
+            (<void**>self.pointers.start)[slot] = NULL if arrays[slot] is None else address(arrays[slot])
+        for slot in range(self.count):
+            value = address(values[slot])
+            for part in range(self.threads):
+                self.workers[part].task.params[slot].value = value
+        for part in range(self.threads):
+            self.workers[part].task.arrays = <void**>self.pointers.start
+
+    def evaluate(self, Dataset data, ids, int wanted, log_likelihood):
+        """Take the structures `ids` through the library. False if it met a fault or lacked memory."""
+        cdef Job job = self._job(data, wanted)
+        cdef whole count = len(ids)
+        cdef Team team
+        cdef uint64_t mode = float_mode()
+        cdef bint done
+        job.ids, job.log_likelihood = <const int64_t*>address(ids), <double*>address(log_likelihood)
+        memset(&team, 0, sizeof(Team))
+        with nogil:
+            set_float_mode(mode | FLUSH_TO_ZERO)
+            done = self._batch(&team, &job, count, wanted, 0, 1)
+            set_float_mode(mode)
+            team_dismiss(&team)
+        return done
+
+    def take_gradient(self, whole slot, out):
+        """Move a parameter's gradient into `out`, which is zeros."""
+        cdef Parameter* param = self.workers.task.params + slot
+        cdef char* target = <char*>address(out)
+        cdef whole i, row = param.width * self.itemsize
+        if not param.sparse:
+            memcpy(target, param.gradient, param.rows * row)
+        for i in range(param.used):
+            memcpy(target + param.row_at[i] * row, <char*>param.gradient + i * row, row)
+        _clear_gradient(param, self.itemsize)
+
+    def train(self, Dataset data, ids, whole batch_size, dict settings, list moments, uint64_t seed):
+        """Take a step for each batch of `ids`. Gives the steps taken, and the sum of their objectives."""
+        cdef int wanted = LIKELIHOOD | PENALTY | PRIOR | GRADIENT
+        cdef Job job = self._job(data, wanted)
+        cdef Parameter* params = self.workers.task.params
+        cdef whole i, size, first = 0, steps = 0, count = len(ids), widest = 0
+        cdef double objective, total = 0
+        cdef Rule rule
+        rule.optimizer, rule.rate, rule.step = settings["optimizer"], settings["rate"], settings["step"]
+        rule.weight_decay, rule.clip, rule.epsilon = settings["decay"], settings["clip"], settings["epsilon"]
+        rule.mean_decay, rule.square_decay = settings["adam"]
+        for i, (mean, square) in enumerate(moments):
+            params[i].mean = NULL if mean is None else address(mean)
+            params[i].square = NULL if square is None else address(square)
+            widest = max(widest, params[i].width if params[i].kind == COVARIANCE else 0)
+        if not (reserve(&self.scratch, 24.0 * widest * widest) and reserve(&self.totals, 8.0 * batch_size)):
+            raise MemoryError
+        rule.scratch, job.log_likelihood = <double*>self.scratch.start, <double*>self.totals.start
+        cdef const int64_t* order = <const int64_t*>address(ids)
+        cdef Team team
+        cdef uint64_t mode = float_mode()
+        memset(&team, 0, sizeof(Team))
+        with nogil:
+            set_float_mode(mode | FLUSH_TO_ZERO)
+            while first < count:
+                job.ids, size = order + first, min(batch_size, count - first)
+                rule.step, rule.scale = rule.step + 1, -1.0 / size
+                if not self._batch(&team, &job, size, wanted, (seed + rule.step) << 1 | 1,
+                                   <double>size / job.data.structures):
+                    break
+                objective = self.log_prior * size / job.data.structures - self.penalty
+                for i in range(size):
+                    objective += job.log_likelihood[i]
+                if not (isfinite(objective) and self.cell.update(params, self.count, &rule)):
+                    self._discard_gradients()
+                    break
+                first, steps, total = first + size, steps + 1, total + objective
+            set_float_mode(mode)
+            team_dismiss(&team)
+        return steps, total
+
+    cdef Job _job(self, Dataset data, int wanted) except *:
+        cdef Job job
+        cdef int part
+        job.cell, job.data, job.workers, job.memory = self.cell, &data.source, self.workers, self.memory
+        job.pass_nodes = self.pass_nodes[1 if wanted & GRADIENT else 0]
+        job.pass_width, job.most_nodes = self.pass_width, self.most_nodes
+        for part in range(self.threads if wanted & GRADIENT else 0):
+            if not self.workers[part].gradients.block:
+                self._allocate_gradients(self.workers + part)
+        return job
+
+    cdef _allocate_gradients(self, Worker* worker):
+        # Pages that no batch touches are never given memory.
+        cdef Parameter* params = worker.task.params
+        cdef whole slot, at
+        starts = [0]
+        for slot in range(self.count):
+            at = 0 if self.fixed[slot] else params[slot].rows * (params[slot].width * self.itemsize + 16)
+            starts.append(starts[slot] + (at + 191) // 64 * 64)
+        if not reserve(&worker.gradients, starts[self.count]):
+            raise MemoryError
+        for slot in range(self.count):
+            if not self.fixed[slot]:
+                at = starts[slot]
+                params[slot].place_of = <whole*>(worker.gradients.start + at)
+                params[slot].row_at = params[slot].place_of + params[slot].rows
+                params[slot].gradient = worker.gradients.start + (at + 16 * params[slot].rows + 63) // 64 * 64
+
+    cdef bint _batch(self, Team* team, Job* job, whole count, int wanted, uint64_t noise,
+                     double prior_weight) noexcept nogil:
+        """Share out the structures by their nodes, and sum what the workers found in a fixed order."""
+        cdef whole i, nodes = 0, taken = 0
+        cdef int part
+        cdef Worker* worker
+        for i in range(count):
+            nodes += _size(job, i)
+        self.parts = max(1, min(self.threads, count, nodes // self.thread_nodes))
+        self.version, i = self.version + 1, 0
+        for part in range(self.parts):
+            worker = self.workers + part
+            worker.task.wanted, worker.task.version, worker.task.noise = wanted & ~PRIOR, self.version, noise
+            worker.task.penalty = worker.task.log_prior = worker.refused = 0
+            worker.task.fault, worker.first = 0, i
+            while i < count and (2 * taken + _size(job, i)) * self.parts <= 2 * nodes * (part + 1):
+                taken, i = taken + _size(job, i), i + 1
+            worker.last = i
+        team_run(team, self.threads, _work, job, self.parts)
+        worker = self.workers
+        if wanted & PRIOR and self.has_prior and not (worker.task.fault or worker.refused):
+            worker.task.wanted, worker.task.prior_weight = wanted & (PRIOR | GRADIENT), prior_weight
+            _run(job, worker, 0, 0)
+        self.penalty, self.log_prior = 0, worker.task.log_prior
+        for part in range(self.parts):
+            worker = self.workers + part
+            self.fault, self.fault_place, self.refused = worker.task.fault, worker.task.fault_place, worker.refused
+            if self.fault or self.refused:
+                self._discard_gradients()
+                return False
+            self.penalty += worker.task.penalty
+            if part and wanted & GRADIENT:
+                self.cell.gather(self.workers.task.params, worker.task.params, self.count)
+        return True
+
+    cdef void _discard_gradients(self) noexcept nogil:
+        cdef whole part, slot
+        for part in range(self.parts):
+            for slot in range(self.count):
+                _clear_gradient(self.workers[part].task.params + slot, self.itemsize)
+
+
+cdef void _clear_gradient(Parameter* param, whole itemsize) noexcept nogil:
+    cdef whole i
+    if param.gradient:
+        memset(param.gradient, 0, (param.used if param.sparse else param.rows) * param.width * itemsize)
+    for i in range(param.used):
+        param.place_of[param.row_at[i]] = 0
+    param.used = 0

@@ -1,0 +1,37 @@
+from libc.stdint cimport int32_t, int64_t
+
+from recnet.runtime.abi cimport Links, Schedule, whole
+
+
+cdef struct Column:
+    const int32_t* values
+    whole nil
+    bint of_nodes
+
+# A data set, as the scheduler reads it.
+cdef struct Source:
+    whole structures, column_count
+    const int64_t* offsets
+    const int32_t* heights
+    const int32_t* supersources
+    const int32_t* tallest
+    const int32_t* widest
+    Column* columns
+    Links links
+
+# Memory that only grows, so that a steady run allocates none.
+cdef struct Room:
+    void* block
+    char* start
+    double size
+
+
+cdef class Dataset:
+    cdef Source source
+    cdef list held
+
+
+cdef void* address(object array) except? NULL
+cdef bint reserve(Room* room, double size) noexcept nogil
+cdef bint schedule(Schedule* batch, Room* room, const Source* data, const int64_t* ids,
+                   whole count) noexcept nogil

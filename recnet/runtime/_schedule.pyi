@@ -1,0 +1,13 @@
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from recnet.structures import Structures
+
+class Dataset:
+    def __init__(self, structures: Structures, upward: bool) -> None: ...
+    def walk(self, steps: Sequence[Sequence[Any]]) -> tuple[NDArray[np.int32], NDArray[np.int32]]: ...
+    def positions(self) -> NDArray[np.int32]: ...
+    def set_columns(self, columns: Sequence[tuple[NDArray[Any], int, bool]]) -> None: ...

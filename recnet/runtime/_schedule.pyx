@@ -1,0 +1,210 @@
+# cython: cdivision=True
+"""Algorithm 1 as index arrays: where shifts lead, once per data set, and each batch's waves."""
+
+from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBuffer_Release, PyObject_GetBuffer
+from libc.stdlib cimport calloc, free
+from libc.string cimport memset
+
+import numpy as np
+
+
+cdef void* address(object array) except? NULL:
+    """Where a contiguous array starts. The caller keeps it alive."""
+    cdef Py_buffer view
+    PyObject_GetBuffer(array, &view, PyBUF_C_CONTIGUOUS)
+    cdef void* start = view.buf
+    PyBuffer_Release(&view)
+    return start
+
+
+cdef bint reserve(Room* room, double size) noexcept nogil:
+    """Make sure of `size` bytes. New memory is zeros, and starts at a cache line."""
+    if size <= room.size and room.block:
+        return True
+    free(room.block)
+    room.size = size * 1.25 if room.block else size
+    room.block = calloc(<size_t>room.size + 64, 1) if room.size < 1e15 else NULL
+    room.start = <char*>((<size_t>room.block + 63) & ~<size_t>63)
+    room.size = room.size if room.block else 0
+    return room.block != NULL
+
+
+cdef class Dataset:
+    """The skeletons of a data set, and the columns that a model wants for each batch."""
+
+    def __init__(self, structures, bint upward):
+        cdef Source* data = &self.source
+        self.held = [
+            np.ascontiguousarray(structures.offsets, np.int64),
+            np.ascontiguousarray(structures.child_offsets, np.int64),
+            np.ascontiguousarray(structures.children, np.int32),
+            np.ascontiguousarray(structures.heights, np.int32),
+            np.ascontiguousarray(structures.supersources, np.int32),
+        ]
+        data.structures = len(self.held[0]) - 1
+        data.offsets, data.heights = <int64_t*>address(self.held[0]), <int32_t*>address(self.held[3])
+        data.supersources = <int32_t*>address(self.held[4])
+        data.links.child_offsets = <int64_t*>address(self.held[1])
+        data.links.children = <int32_t*>address(self.held[2])
+        if upward:
+            _find_parents(self)
+        _measure(self)
+
+    def walk(self, steps):
+        """For each node: where a run of steps leads, or -1; and the position of the step that found none."""
+        cdef const Links* links = &self.source.links
+        cdef whole nodes = self.source.offsets[self.source.structures], position, start, node, entry
+        targets, stops = np.arange(nodes, dtype=np.int32), np.ones(nodes, np.int32)
+        cdef int32_t* target = <int32_t*>address(targets)
+        cdef int32_t* stop = <int32_t*>address(stops)
+        cdef bint down
+        for to, number in steps:
+            down, position = to == "child", min(number or 0, 2**31 - 1)
+            for start in range(nodes):
+                node = target[start]
+                if node < 0:
+                    continue
+                stop[start], target[start] = max(position, 1), -1
+                if down:
+                    entry = links.child_offsets[node] + position - 1
+                    if entry < links.child_offsets[node + 1]:
+                        target[start] = links.children[entry]
+                elif links.parent_offsets[node] < links.parent_offsets[node + 1]:
+                    if position == 0 or position == _position(links, node):
+                        target[start] = links.parents[links.parent_offsets[node]]
+        return targets, stops
+
+    def positions(self):
+        """Each node's position under its first parent; 1 for a source."""
+        cdef const Links* links = &self.source.links
+        cdef whole node, nodes = self.source.offsets[self.source.structures]
+        positions = np.ones(nodes, np.int32)
+        cdef int32_t* position = <int32_t*>address(positions)
+        for node in range(nodes):
+            if links.parent_offsets[node] < links.parent_offsets[node + 1]:
+                position[node] = _position(links, node)
+        return positions
+
+    def set_columns(self, columns):
+        """Each is its values by node, the value at nil, and whether the values are nodes themselves."""
+        cdef Column* column = <Column*>_hold(self, len(columns) * sizeof(Column), np.uint8)
+        self.source.columns, self.source.column_count = column, len(columns)
+        for values, nil, of_nodes in columns:
+            self.held.append(np.ascontiguousarray(values, np.int32))
+            if len(values) != self.source.offsets[self.source.structures]:
+                raise ValueError("a column must have one value per node")
+            column[0] = Column(<int32_t*>address(self.held[-1]), nil, of_nodes)
+            column += 1
+
+
+cdef inline whole _position(const Links* links, whole node) noexcept nogil:
+    cdef whole link = links.parent_offsets[node]
+    return links.parent_entries[link] - links.child_offsets[links.parents[link]] + 1
+
+
+cdef void* _hold(Dataset dataset, whole count, object dtype) except? NULL:
+    array = np.zeros(count, dtype)
+    dataset.held.append(array)
+    return address(array)
+
+
+cdef _find_parents(Dataset dataset):
+    cdef Links* links = &dataset.source.links
+    cdef whole node, entry, link, nodes = dataset.source.offsets[dataset.source.structures]
+    cdef whole entries = links.child_offsets[nodes]
+    cdef int64_t* offsets = <int64_t*>_hold(dataset, nodes + 3, np.int64)
+    cdef int32_t* parents = <int32_t*>_hold(dataset, entries, np.int32)
+    cdef int64_t* parent_entries = <int64_t*>_hold(dataset, entries, np.int64)
+    for entry in range(entries):
+        if links.children[entry] >= 0:
+            offsets[links.children[entry] + 2] += 1
+    for node in range(nodes):
+        offsets[node + 2] += offsets[node + 1]
+    for node in range(nodes):
+        for entry in range(links.child_offsets[node], links.child_offsets[node + 1]):
+            if links.children[entry] >= 0:
+                link = offsets[links.children[entry] + 1]
+                offsets[links.children[entry] + 1] += 1
+                parents[link], parent_entries[link] = node, entry
+    links.parent_offsets, links.parents, links.parent_entries = offsets, parents, parent_entries
+
+
+cdef _measure(Dataset dataset):
+    cdef Source* data = &dataset.source
+    cdef int32_t* tallest = <int32_t*>_hold(dataset, data.structures, np.int32)
+    cdef int32_t* widest = <int32_t*>_hold(dataset, data.structures, np.int32)
+    cdef const int64_t* down = data.links.child_offsets
+    cdef const int64_t* up = data.links.parent_offsets if data.links.parent_offsets else down
+    cdef whole i, node
+    for i in range(data.structures):
+        for node in range(data.offsets[i], data.offsets[i + 1]):
+            tallest[i] = max(tallest[i], data.heights[node])
+            widest[i] = max(widest[i], down[node + 1] - down[node], up[node + 1] - up[node])
+    data.tallest, data.widest = tallest, widest
+
+
+cdef inline whole* _carve(whole** unused, whole count) noexcept nogil:
+    """An array with an entry at -1."""
+    cdef whole* array = unused[0] + 1
+    unused[0] = array + count
+    array[-1] = 0
+    return array
+
+
+cdef bint schedule(Schedule* batch, Room* room, const Source* data, const int64_t* ids,
+                   whole count) noexcept nogil:
+    """Number the nodes of the structures `ids` by height, with a counting sort. False if memory ran out."""
+    cdef whole i, node, id, first, last, nodes = 0, waves = 1
+    batch.entries = batch.widest = 0
+    for i in range(count):
+        first, last = data.offsets[ids[i]], data.offsets[ids[i] + 1]
+        nodes += last - first
+        waves = max(waves, data.tallest[ids[i]] + 1)
+        batch.entries += data.links.child_offsets[last] - data.links.child_offsets[first]
+        batch.widest = max(batch.widest, data.widest[ids[i]])
+    if not reserve(room, 8.0 * ((data.column_count + 3) * (nodes + 3) + 3 * (count + 1) + waves + 3)):
+        return False
+    cdef whole* unused = <whole*>room.start
+    batch.nodes, batch.structures, batch.waves, batch.links = nodes, count, waves, data.links
+    batch.columns = <whole**>_carve(&unused, data.column_count)
+    cdef whole* start = _carve(&unused, waves + 2)
+    cdef whole* id_of = _carve(&unused, nodes)
+    cdef whole* structure = _carve(&unused, nodes)
+    cdef whole* node_of = _carve(&unused, nodes)
+    cdef whole* base = _carve(&unused, count)
+    batch.structure_id, batch.root = _carve(&unused, count), _carve(&unused, count)
+    batch.wave_start, batch.id, batch.structure = start, id_of, structure
+    batch.node_of, batch.base = node_of, base
+
+    memset(start, 0, (waves + 2) * sizeof(whole))
+    for i in range(count):
+        for id in range(data.offsets[ids[i]], data.offsets[ids[i] + 1]):
+            start[data.heights[id] + 2] += 1
+    for i in range(waves):
+        start[i + 2] += start[i + 1]
+    nodes = 0
+    for i in range(count):
+        first, last = data.offsets[ids[i]], data.offsets[ids[i] + 1]
+        base[i], batch.structure_id[i] = nodes - first, ids[i]
+        for id in range(first, last):
+            node = start[data.heights[id] + 1]
+            start[data.heights[id] + 1] = node + 1
+            node_of[nodes + id - first], id_of[node], structure[node] = node, id, i
+        id = data.supersources[ids[i]]
+        batch.root[i] = node_of[base[i] + id] if id >= 0 else -1
+        nodes += last - first
+    batch.leaves = start[1]
+
+    cdef whole* column
+    cdef const int32_t* values
+    for i in range(data.column_count):
+        batch.columns[i] = column = _carve(&unused, nodes)
+        column[-1], values = data.columns[i].nil, data.columns[i].values
+        if data.columns[i].of_nodes:
+            for node in range(nodes):
+                id = values[id_of[node]]
+                column[node] = node_of[base[structure[node]] + id] if id >= 0 else -1
+        else:
+            for node in range(nodes):
+                column[node] = values[id_of[node]]
+    return True

@@ -1,0 +1,97 @@
+// What the engine and a generated library pass each other. A change here raises `recnet.runtime.ABI`.
+#ifndef RECNET_ABI_H
+#define RECNET_ABI_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+typedef int64_t whole;
+
+// The links of a whole data set. An entry is a place in `children`.
+typedef struct {
+    const int64_t *child_offsets;
+    const int32_t *children;
+    const int64_t *parent_offsets;  // these three are NULL unless the model reduces over `parents`
+    const int32_t *parents;
+    const int64_t *parent_entries;
+} Links;
+
+// Algorithm 1 for one batch. Its nodes are numbered by rising height, so that a wave is a range, and wave 0
+// holds the leaves. Nil is node -1: every array by node has an entry there.
+typedef struct {
+    whole nodes, leaves, structures, waves;
+    whole entries, widest;  // the batch's links and empty positions; the most that one node has, up or down
+    whole *wave_start;
+    whole *id;              // by node: its number in the data set
+    whole *structure;       // by node: its structure's place in the batch
+    whole **columns;        // by node: what the manifest's `columns` ask for
+    whole *structure_id;    // by structure: its number in the data set
+    whole *root;            // by structure: its supersource
+    whole *base;            // by structure: `node_of[base + id]` is the node with that id
+    whole *node_of;
+    Links links;
+} Schedule;
+
+enum { REAL, POSITIVE, SIMPLEX, COVARIANCE };
+
+// A sparse parameter's gradient has a row only for each row that the batch has read, in order of first use.
+typedef struct {
+    void *value, *gradient;  // `gradient` is NULL for a fixed parameter
+    void *mean, *square;     // the optimiser's moments
+    int kind, sparse;
+    whole rows, width;       // a sparse parameter's first axis, else the last axis, against the rest
+    whole used;
+    whole *place_of;         // by row: 1 + its row in `gradient`, or 0
+    whole *row_at;
+} Parameter;
+
+enum { LIKELIHOOD = 1, PENALTY = 2, PRIOR = 4, GRADIENT = 8, STATES = 16, OUTPUTS = 32 };
+
+// One thread's work on one batch.
+typedef struct {
+    int wanted;
+    Schedule schedule;
+    Parameter *params;
+    void **arrays;           // the manifest's `arrays`: data, tables and results
+    const whole *sizes;      // of the open alphabets
+    char *arena;             // zeros when first handed over
+    double arena_bytes;
+    whole version;           // changes whenever a parameter may have; never 0
+    uint64_t noise;          // the seed of the dropout masks; 0 turns dropout off
+    double prior_weight;
+    double *log_likelihood;  // by structure
+    double penalty, log_prior;
+    whole fault, fault_place;  // 1 + the first of the manifest's `faults` met, or 0; and its node or structure
+} Task;
+
+enum { SGD, ADAGRAD, ADAM };
+
+typedef struct {
+    int optimizer;
+    double rate, weight_decay, clip;  // `clip` is 0 for none
+    double mean_decay, square_decay, epsilon;
+    double scale;                     // turns the summed gradient of the objective into that of the step's loss
+    whole step;
+    double *scratch;                  // room for three matrices of the largest covariance
+} Rule;
+
+// A generated library.
+typedef struct {
+    // Gives 0, or does nothing and gives the size that the arena must have.
+    double (*run)(Task *task);
+    // Moves the gradients of `from` into those of `into`.
+    void (*gather)(Parameter *into, Parameter *from, whole count);
+    // Takes a step and clears the gradients; or gives 0, and changes no value, if they are not finite.
+    int (*update)(Parameter *params, whole count, const Rule *rule);
+} Cell;
+
+// The row of a sparse parameter's gradient that belongs to `row`.
+static inline whole touch(Parameter *param, whole row) {
+    if (!param->place_of[row]) {
+        param->row_at[param->used++] = row;
+        param->place_of[row] = param->used;
+    }
+    return param->place_of[row] - 1;
+}
+
+#endif

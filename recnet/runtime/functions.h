@@ -1,0 +1,145 @@
+// Elementwise functions on vectors. They are good to a few ulp over the whole range, and pass NaN on.
+#ifndef RECNET_FUNCTIONS_H
+#define RECNET_FUNCTIONS_H
+
+#include "vectors.h"
+
+#define MANTISSA BY_WIDTH(23, 52)
+#define BIAS BY_WIDTH(127, 1023)
+// Adding this rounds to a whole number, which then stands in the low bits.
+#define ROUNDER BY_WIDTH(0x1.8p23f, 0x1.8p52)
+// log 2 in two parts, the first so short that its product with an exponent is exact.
+#define LOG_2_HIGH BY_WIDTH(0x1.62e4p-1f, 0x1.62e42feep-1)
+#define LOG_2_LOW BY_WIDTH(0x1.7f7d1cp-20f, 0x1.a39ef35793c76p-33)
+#define R(x) ((real)(x))
+
+INLINE vec truth(mask holds) { return (vec)(holds & (mask)splat(1)); }
+INLINE vec vlt(vec a, vec b) { return truth(a < b); }
+INLINE vec vle(vec a, vec b) { return truth(a <= b); }
+INLINE vec vgt(vec a, vec b) { return truth(a > b); }
+INLINE vec vge(vec a, vec b) { return truth(a >= b); }
+INLINE vec veq(vec a, vec b) { return truth(a == b); }
+INLINE vec vne(vec a, vec b) { return truth(a != b); }
+INLINE vec vwhere(vec condition, vec yes, vec no) { return pick(condition != 0, yes, no); }
+
+// a * b, but zero where a is, even against an infinity or NaN.
+INLINE vec vscale(vec a, vec b) { return (vec)((a != 0) & (mask)(a * b)); }
+
+INLINE vec vabs(vec x) { return (vec)((mask)x & ~(mask)splat(-0.0)); }
+INLINE vec vsquare(vec x) { return x * x; }
+INLINE vec vrelu(vec x) { return above(splat(0), x); }
+
+// The numbers of the entries in vector j.
+INLINE vec entry_numbers(whole j) { return (vec){EACH_LANE(LANE_XOR, 0)} + (real)(j * LANES); }
+
+// 2^k, for a whole k in the range of normal numbers.
+INLINE vec power_of_two(vec k) { return (vec)((unsigned_vec)(k + (ROUNDER + BIAS)) << MANTISSA); }
+
+// Splits x into k log 2 + r with |r| <= log 2 / 2, and gives e^r - 1 by its Taylor series.
+INLINE vec reduced_expm1(vec x, vec *k) {
+    *k = (x * R(1.4426950408889634) + ROUNDER) - ROUNDER;
+    vec r = (x - *k * LOG_2_HIGH) - *k * LOG_2_LOW, r2 = r * r;
+    vec tail = R(1. / 720) + r * R(1. / 5040);
+#if RECNET_BITS == 64
+    tail += r2 * ((1. / 40320 + r * (1. / 362880)) +
+                  r2 * ((1. / 3628800 + r * (1. / 39916800)) + r2 * (1. / 479001600 + r * (1. / 6227020800))));
+#endif
+    return r + r2 * ((R(0.5) + r * R(1. / 6)) + r2 * ((R(1. / 24) + r * R(1. / 120)) + r2 * tail));
+}
+
+INLINE vec clamp(vec x, real bound) { return below(splat(bound), above(splat(-bound), x)); }
+
+INLINE vec vexp(vec x) {
+    vec k, y = 1 + reduced_expm1(clamp(x, BY_WIDTH(110, 760)), &k);
+#if VECTOR_BYTES == 64
+    __asm__(OF_REALS("vscalef") " %1, %0, %0" : "+v"(y) : "v"(k));
+    return y;
+#else
+    // In two halves, so that overflow and underflow happen in the last product.
+    vec half = (k * R(0.5) + ROUNDER) - ROUNDER;
+    return y * power_of_two(half) * power_of_two(k - half);
+#endif
+}
+
+INLINE vec vtanh(vec x) {
+    vec k, p = reduced_expm1(clamp(x + x, BY_WIDTH(20, 40)), &k), scale = power_of_two(k);
+    vec m = scale * p + (scale - 1);
+    return m / (m + 2);
+}
+
+INLINE vec vsigmoid(vec x) { return 1 / (1 + vexp(-x)); }
+
+INLINE vec vlog(vec x) {
+    // x = 2^e (1 + f) with 1 + f in [sqrt(1/2), sqrt(2)), and log(1 + f) = 2 atanh(f / (2 + f)).
+    unsigned_vec root = (unsigned_vec)splat(R(0.7071067811865476));
+    unsigned_vec bits = (unsigned_vec)x + ((unsigned_vec)splat(1) - root);
+    vec e = (vec)((bits >> MANTISSA) + (unsigned_vec)splat(ROUNDER)) - (ROUNDER + BIAS);
+    vec f = (vec)((bits & (((lane_unsigned)1 << MANTISSA) - 1)) + root) - 1;
+    vec s = f / (2 + f), z = s * s, z2 = z * z, tail = R(2. / 7) + z * R(2. / 9);
+#if RECNET_BITS == 64
+    tail += z2 * ((2. / 11 + z * (2. / 13)) + z2 * ((2. / 15 + z * (2. / 17)) + z2 * (2. / 19 + z * (2. / 21))));
+#endif
+    vec series = z * ((R(2. / 3) + z * R(2. / 5)) + z2 * tail);
+    vec y = e * LOG_2_HIGH + (f - (s * (f - series) - e * LOG_2_LOW));
+    y = pick(x > 0, y, pick(x == 0, splat(-INFINITY), splat(NAN)));
+    return pick(x == R(INFINITY), x, y);
+}
+
+INLINE vec vsoftplus(vec x) {
+    // The last term makes up for the rounding of 1 + u.
+    vec u = vexp(-vabs(x)), w = 1 + u;
+    return vrelu(x) + (vlog(w) + (u - (w - 1)) / w);
+}
+
+INLINE vec vsqrt(vec x) {
+#if VECTOR_BYTES > 16
+    __asm__(OF_REALS("vsqrt") " %0, %0" : "+v"(x));
+#else
+    UNROLLED(lane, LANES) x[lane] = BY_WIDTH(sqrtf, sqrt)(x[lane]);
+#endif
+    return x;
+}
+
+// Python's a % b and a // b.
+static inline double real_modulo(double a, double b) {
+    double rest = fmod(a, b);
+    return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
+}
+
+static inline double real_floordiv(double a, double b) { return b == 0 ? a / b : rint((a - real_modulo(a, b)) / b); }
+
+static inline double digamma(double x) {
+    if (!(x > 0)) return NAN;
+    double sum = 0;
+    for (; x < 16; x++) sum -= 1 / x;
+    double z = 1 / (x * x);
+    return sum + log(x) - 0.5 / x - z * (1. / 12 - z * (1. / 120 - z * (1. / 252 - z * (1. / 240 - z / 132))));
+}
+
+// The rare functions go lane by lane through the C library.
+#define BY_LANE(call) FOR(lane, LANES) a[lane] = (real)(call); return a
+OUTLINE vec vpow(vec a, vec b) { BY_LANE(BY_WIDTH(powf, pow)(a[lane], b[lane])); }
+OUTLINE vec vmod(vec a, vec b) { BY_LANE(real_modulo(a[lane], b[lane])); }
+OUTLINE vec vfloordiv(vec a, vec b) { BY_LANE(real_floordiv(a[lane], b[lane])); }
+OUTLINE vec vlgamma(vec a) { BY_LANE(lgamma(a[lane])); }
+OUTLINE vec vdigamma(vec a) { BY_LANE(digamma(a[lane])); }
+
+// A dropout mask is a hash of the step's seed and of the place, so it needs no memory and no order.
+INLINE whole mix(whole key, whole more) {
+    uint64_t x = ((uint64_t)key ^ (uint64_t)more) * 0x9e3779b97f4a7c15u + 0x2545f4914f6cdd1du;
+    x = (x ^ (x >> 32)) * 0xd6e8feb86659fd93u;
+    return (whole)(x ^ (x >> 32));
+}
+
+INLINE vec dropout_mask(const Task *task, whole key, whole j, double rate) {
+    if (!task->noise) return splat(1);
+    typedef uint32_t words __attribute__((vector_size(4 * LANES)));
+    uint64_t seed = (uint64_t)mix(key, (whole)task->noise);
+    words x = ((words){EACH_LANE(LANE_XOR, 0)} + (uint32_t)(j * LANES)) * 0x9e3779b9u + (uint32_t)seed;
+    x = ((x ^ (x >> 16)) * 0x21f0aaadu) ^ (uint32_t)(seed >> 32);
+    x = (x ^ (x >> 15)) * 0x735a2d97u;
+    mask kept = __builtin_convertvector((x ^ (x >> 15)) >= (uint32_t)(rate * 4294967295.0), mask);
+    return (vec)(kept & (mask)splat((real)(1 / (1 - rate))));
+}
+
+#endif

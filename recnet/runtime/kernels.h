@@ -1,0 +1,6 @@
+// All that a generated library includes.
+#include "batch.h"
+#include "covariance.h"
+#include "functions.h"
+#include "products.h"
+#include "update.h"

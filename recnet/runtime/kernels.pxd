@@ -1,0 +1,119 @@
+# The C headers, as generated code sees them. `vec` is a vector of reals; it is declared as a number so that
+# Cython lets it take + - * /.
+from recnet.runtime.abi cimport Parameter, Rule, Schedule, Task, whole
+
+
+cdef extern from "kernels.h" nogil:
+    ctypedef double real
+    ctypedef double vec
+    const double INFINITY
+    const double NAN
+
+    whole least(whole a, whole b) noexcept
+    whole most(whole a, whole b) noexcept
+    whole vectors(whole size) noexcept
+    whole padded(whole size) noexcept
+    vec splat(real x) noexcept
+    vec trim(vec x, whole j, whole size, real other) noexcept
+    vec load(const real* array, whole j) noexcept
+    void store(real* array, whole j, vec x) noexcept
+    void add_to(real* array, whole j, vec x) noexcept
+    vec load_part(const real* array, whole j, whole size) noexcept
+    void store_part(real* array, whole j, whole size, vec x) noexcept
+    void add_to_part(real* array, whole j, whole size, vec x) noexcept
+    vec above(vec a, vec b) noexcept
+    real fold_sum(vec x, whole size) noexcept
+    real fold_max(vec x, whole size) noexcept
+    real fold_peak(vec x, whole size) noexcept
+    real first_lane(vec x) noexcept
+
+    vec vabs(vec x) noexcept
+    vec vsquare(vec x) noexcept
+    vec vrelu(vec x) noexcept
+    vec vexp(vec x) noexcept
+    vec vlog(vec x) noexcept
+    vec vtanh(vec x) noexcept
+    vec vsigmoid(vec x) noexcept
+    vec vsoftplus(vec x) noexcept
+    vec vsqrt(vec x) noexcept
+    vec vlgamma(vec x) noexcept
+    vec vdigamma(vec x) noexcept
+    vec vmax(vec a, vec b) noexcept
+    vec vmin(vec a, vec b) noexcept
+    vec vpow(vec a, vec b) noexcept
+    vec vmod(vec a, vec b) noexcept
+    vec vfloordiv(vec a, vec b) noexcept
+    vec vscale(vec a, vec b) noexcept
+    vec vlt(vec a, vec b) noexcept
+    vec vle(vec a, vec b) noexcept
+    vec vgt(vec a, vec b) noexcept
+    vec vge(vec a, vec b) noexcept
+    vec veq(vec a, vec b) noexcept
+    vec vne(vec a, vec b) noexcept
+    vec vwhere(vec condition, vec yes, vec no) noexcept
+    vec entry_numbers(whole j) noexcept
+    whole mix(whole key, whole more) noexcept
+    vec dropout_mask(const Task* task, whole key, whole j, double rate) noexcept
+
+    ctypedef struct Job:
+        pass
+    ctypedef struct Packed:
+        const real* source
+        real* panels
+        whole* version
+    enum:
+        ADD, FRESH, VARIED, TRANSPOSED
+    whole queue(Job* jobs, whole count, real* target, const real* left, const real* right) noexcept
+    void products(const Task* task, Job* jobs, whole count, Packed* packed, whole rows, whole columns,
+                  int how) noexcept
+    void outer_products(Job* jobs, whole count, whole rows, whole columns, int how) noexcept
+    void product(real* target, const real* matrix, const real* right, whole rows, whole columns,
+                 int how) noexcept
+    void outer_product(real* target, const real* left, const real* right, whole rows, whole columns,
+                       int how) noexcept
+
+    void whiten(real* whitened, const real* covariance, whole n, double* scratch) noexcept
+    void whiten_backward(real* d_covariance, const real* whitened, const real* d_whitened, whole n,
+                         double* scratch) noexcept
+
+    void gather_gradients(Parameter* into, Parameter* source, whole count) noexcept
+    int update_parameters(Parameter* params, whole count, const Rule* rule) noexcept
+
+    whole position_count(const Schedule* s, whole node) noexcept
+    whole child_entry(const Schedule* s, whole node, whole position) noexcept
+    whole child_at(const Schedule* s, whole node, whole position) noexcept
+    whole parent_count(const Schedule* s, whole node) noexcept
+    whole parent_entry(const Schedule* s, whole node, whole i) noexcept
+    whole parent_at(const Schedule* s, whole node, whole i) noexcept
+    whole parent_position(const Schedule* s, whole node, whole i) noexcept
+    whole checked_add(whole a, whole b) noexcept
+    whole checked_sub(whole a, whole b) noexcept
+    whole checked_mul(whole a, whole b) noexcept
+    bint overflowed(whole a) noexcept
+    whole floordiv(whole a, whole b) noexcept
+    whole modulo(whole a, whole b) noexcept
+    void fail(Task* task, whole fault, whole place) noexcept
+
+    ctypedef struct Rows:
+        whole used
+        whole* owner
+        whole* first
+        whole* last
+    whole add_row(Rows* rows, whole owner) noexcept
+    whole first_row(const Rows* rows, whole first, whole last) noexcept
+    whole last_row(const Rows* rows, whole first, whole last) noexcept
+
+    ctypedef struct Arena:
+        Task* task
+        double used
+    void* take(Arena* arena, double size) noexcept
+    real* take_reals(Arena* arena, double count) noexcept
+    whole* take_wholes(Arena* arena, double count) noexcept
+    Rows take_rows(Arena* arena, double count, double outer) noexcept
+    Packed take_packed(Arena* arena, whole entries, whole size, whole depth) noexcept
+    void clear(real* array, whole count) noexcept
+
+    enum:
+        CHUNK
+
+ctypedef real* reals

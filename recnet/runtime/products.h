@@ -1,0 +1,248 @@
+// Matrix products over a wave of nodes, in register tiles.
+//
+// Generated code lists a job per node, so children are read in place and nothing is gathered first.
+// Matrices are dense and row-major, and no vector needs padding.
+#ifndef RECNET_PRODUCTS_H
+#define RECNET_PRODUCTS_H
+
+#include "batch.h"
+
+typedef struct {
+    real *target;
+    const real *left, *right;
+} Job;
+
+// Copies of a stack of matrices, laid out for the tiles. Each is made when a step first needs it.
+typedef struct {
+    const real *source;
+    real *panels;
+    whole *version;
+} Packed;
+
+// ADD: target += the product. FRESH: target = the product. VARIED: the jobs do not all have one matrix.
+enum { ADD = 0, FRESH = 1, VARIED = 2, TRANSPOSED = 4 };
+
+enum { PANEL = REGISTERS / 8, TILE = 6, NARROW_TILE = 8, BLOCK = 96, GROUP = 256 };
+
+// ---- Packing. A panel is up to PANEL vectors of a result's entries, for each entry of the input in turn.
+
+#define ZIP_LOW(lane, half) ((lane) / 2 + (half) + (lane) % 2 * LANES)
+
+INLINE void transpose(vec *square) {
+    for (int round = 1; round < LANES; round *= 2) {
+        vec next[LANES];
+        UNROLLED(i, LANES / 2) {
+            next[2 * i] = SHUFFLE(square[i], square[i + LANES / 2], ZIP_LOW, 0);
+            next[2 * i + 1] = SHUFFLE(square[i], square[i + LANES / 2], ZIP_LOW, LANES / 2);
+        }
+        UNROLLED(i, LANES) square[i] = next[i];
+    }
+}
+
+OUTLINE void pack(real *panels, const real *matrix, whole rows, whole columns) {
+    FOR(v, vectors(rows)) {
+        whole start = v / PANEL * PANEL, wide = least(PANEL, vectors(rows) - start);
+        real *panel = panels + start * LANES * columns;
+        FOR(j, vectors(columns)) {
+            vec square[LANES];
+            UNROLLED(i, LANES) square[i] = load_part(matrix + least(v * LANES + i, rows - 1) * columns, j, columns);
+            transpose(square);
+            UNROLLED(i, LANES) if (j * LANES + i < columns) store(panel, (j * LANES + i) * wide + v - start, square[i]);
+        }
+    }
+}
+
+OUTLINE void pack_transposed(real *panels, const real *matrix, whole rows, whole columns) {
+    for (whole start = 0; start < vectors(columns); start += PANEL) {
+        whole wide = least(PANEL, vectors(columns) - start);
+        real *panel = panels + start * LANES * rows;
+        FOR(k, rows) FOR(c, wide) store(panel, k * wide + c, load_part(matrix + k * columns, start + c, columns));
+    }
+}
+
+// ---- Tiles.
+
+// Adds or stores one row of a tile, of which only the last vector can be short.
+INLINE void finish(int wide, real *target, const vec *sum, whole size, int fresh) {
+    UNROLLED(c, wide - 1) store(target, c, fresh ? sum[c] : load(target, c) + sum[c]);
+    store_part(target, wide - 1, size, fresh ? sum[wide - 1] : load_part(target, wide - 1, size) + sum[wide - 1]);
+}
+
+INLINE void product_tile(int tall, int wide, const Job *jobs, const real *panel, whole depth, whole start,
+                         whole size, int fresh) {
+    // A small tile keeps two sets of sums, or it would wait on the latency of each addition.
+    int sets = tall * wide <= 4 ? 2 : 1;
+    vec sum[2][NARROW_TILE][PANEL];
+    const real *input[NARROW_TILE];
+    UNROLLED(r, tall) {
+        input[r] = jobs[r].right;
+        UNROLLED(s, sets) UNROLLED(c, wide) sum[s][r][c] = splat(0);
+    }
+    whole k = 0;
+    for (; k + sets <= depth; k += sets)
+        UNROLLED(s, sets) UNROLLED(r, tall) UNROLLED(c, wide)
+            sum[s][r][c] += input[r][k + s] * load(panel, (k + s) * wide + c);
+    if (sets == 2) UNROLLED(r, tall) UNROLLED(c, wide)
+        sum[0][r][c] += k < depth ? sum[1][r][c] + input[r][k] * load(panel, k * wide + c) : sum[1][r][c];
+    UNROLLED(r, tall) finish(wide, jobs[r].target + start, sum[0][r], size, fresh);
+}
+
+INLINE void outer_tile(int tall, int wide, const Job *jobs, whole count, const real *panel, whole row, real *target,
+                       whole columns, whole size) {
+    vec sum[NARROW_TILE][PANEL];
+    UNROLLED(r, tall) UNROLLED(c, wide) sum[r][c] = splat(0);
+    FOR(s, count) UNROLLED(r, tall) UNROLLED(c, wide) sum[r][c] += jobs[s].left[row + r] * load(panel, s * wide + c);
+    UNROLLED(r, tall) finish(wide, target + (row + r) * columns, sum[r], size, 0);
+}
+
+// Covers `count` rows with tiles: `tile(tall, done)` must do `tall` rows after the first `done`.
+#define TILES(count, wide, tile)                                          \
+    do {                                                                  \
+        enum { FULL = wide * 4 <= PANEL * 2 ? NARROW_TILE : TILE };       \
+        whole done = 0;                                                   \
+        for (; (count) - done >= FULL; done += FULL) tile(FULL, wide);    \
+        if ((count) - done >= 4) { tile(4, wide); done += 4; }            \
+        if ((count) - done == 3) tile(3, wide);                           \
+        if ((count) - done == 2) tile(2, wide);                           \
+        if ((count) - done == 1) tile(1, wide);                           \
+    } while (0)
+
+#define PRODUCT_TILE(tall, wide) product_tile(tall, wide, jobs + done, panel, depth, start, size, fresh)
+#define OUTER_TILE(tall, wide) outer_tile(tall, wide, jobs, count, (real *)panel, done, jobs->target + start, columns, size)
+
+// A model's library holds only the widths of panel that its sizes call for.
+#define DEFINE_PANEL(wide)                                                                                      \
+    OUTLINE void product_panel_##wide(const Job *jobs, whole count, const real *panel, whole depth, whole start, \
+                                      whole size, int fresh) {                                                  \
+        TILES(count, wide, PRODUCT_TILE);                                                                       \
+    }                                                                                                           \
+    OUTLINE void outer_panel_##wide(const Job *jobs, whole count, whole rows, whole columns, whole start) {     \
+        vec panel[BLOCK * wide];                                                                                \
+        whole size = columns - start;                                                                           \
+        FOR(s, count) UNROLLED(c, wide) panel[s * wide + c] = load_part(jobs[s].right + start, c, size);        \
+        TILES(rows, wide, OUTER_TILE);                                                                          \
+    }
+
+DEFINE_PANEL(1)
+DEFINE_PANEL(2)
+#if REGISTERS == 32
+DEFINE_PANEL(3)
+DEFINE_PANEL(4)
+#define WIDE_PANELS(call, wide, ...)          \
+    if (wide == 3) call##_3(__VA_ARGS__);     \
+    if (wide == 4) call##_4(__VA_ARGS__)
+#else
+#define WIDE_PANELS(call, wide, ...)
+#endif
+#define PANEL_OF(call, wide, ...)             \
+    do {                                      \
+        if (wide == 1) call##_1(__VA_ARGS__); \
+        if (wide == 2) call##_2(__VA_ARGS__); \
+        WIDE_PANELS(call, wide, __VA_ARGS__); \
+    } while (0)
+
+// Covers a result of `size` entries with panels, each from `start`.
+#define PANELS(call, size, ...)                                                                       \
+    do {                                                                                              \
+        whole start = 0;                                                                              \
+        for (; start + PANEL * LANES <= padded(size); start += PANEL * LANES) PANEL_OF(call, PANEL, __VA_ARGS__); \
+        PANEL_OF(call, vectors(size) % PANEL, __VA_ARGS__);                                           \
+    } while (0)
+
+// ---- Jobs with different matrices.
+
+#define MATRIX_OF(job, in_target) ((in_target) ? (job).target : (job).left)
+
+// Reorders up to GROUP jobs so that those with one matrix are adjacent, matrices in order of first use.
+OUTLINE void group_jobs(Job *jobs, whole count, int in_target) {
+    Job copy[GROUP];
+    int16_t table[2 * GROUP], group_of[GROUP], start[GROUP + 1] = {0}, groups = 0;
+    const real *matrices[GROUP];
+    int bits = count > 16 ? 9 : 5;
+    memset(table, -1, sizeof *table << bits);
+    FOR(i, count) {
+        const real *matrix = MATRIX_OF(copy[i] = jobs[i], in_target);
+        uint64_t at = (uint64_t)(uintptr_t)matrix * 0x9e3779b97f4a7c15u >> (64 - bits);
+        while (table[at] >= 0 && matrices[table[at]] != matrix) at = (at + 1) & ((1 << bits) - 1);
+        if (table[at] < 0) matrices[table[at] = groups++] = matrix;
+        start[(group_of[i] = table[at]) + 1]++;
+    }
+    FOR(g, groups) start[g + 1] += start[g];
+    FOR(i, count) jobs[start[group_of[i]]++] = copy[i];
+}
+
+// How many jobs from `done` on to run together, `limit` at most.
+INLINE whole next_run(Job *jobs, whole done, whole count, whole limit, int how, int in_target) {
+    whole end = least(count, done + limit);
+    if (!(how & VARIED)) return end - done;
+    if (done % GROUP == 0 && count - done > 2) group_jobs(jobs + done, least(count - done, GROUP), in_target);
+    whole last = done + 1;
+    while (last < end && last % GROUP && MATRIX_OF(jobs[last], in_target) == MATRIX_OF(jobs[done], in_target)) last++;
+    return last - done;
+}
+
+// ---- What generated code calls.
+
+// Room to pack the matrices among `entries` reals, each of which turns `depth` entries into `size`.
+OUTLINE Packed take_packed(Arena *arena, whole entries, whole size, whole depth) {
+    double count = (double)(entries / (size * depth));
+    Packed packed = {NULL, take_reals(arena, count * depth * padded(size)), NULL};
+    packed.version = take_wholes(arena, count);
+    return packed;
+}
+
+INLINE whole queue(Job *jobs, whole count, real *target, const real *left, const real *right) {
+    jobs[count] = (Job){target, left, right};
+    return count + 1;
+}
+
+// target += left @ right for each job, where `left` is one of the matrices of `packed`, or its transpose.
+INLINE void products(const Task *task, Job *jobs, whole count, Packed *packed, whole rows, whole columns, int how) {
+    whole depth = how & TRANSPOSED ? rows : columns, size = how & TRANSPOSED ? columns : rows;
+    for (whole done = 0, run; done < count; done += run) {
+        run = next_run(jobs, done, count, 2 * BLOCK, how, 0);
+        const real *panels = jobs[done].left;
+        // A matrix that is one panel wide is its own packed transpose.
+        if (!(how & TRANSPOSED) || size % LANES || size > PANEL * LANES) {
+            whole number = (jobs[done].left - packed->source) / (rows * columns);
+            real *copy = packed->panels + number * depth * padded(size);
+            if (packed->version[number] != task->version)
+                (how & TRANSPOSED ? pack_transposed : pack)(copy, jobs[done].left, rows, columns);
+            packed->version[number] = task->version;
+            panels = copy;
+        }
+        PANELS(product_panel, size, jobs + done, run, panels + start * depth, depth, start, size - start, how & FRESH);
+    }
+}
+
+// target += the outer product of left and right, for each job.
+INLINE void outer_products(Job *jobs, whole count, whole rows, whole columns, int how) {
+    for (whole done = 0, run; done < count; done += run) {
+        run = next_run(jobs, done, count, BLOCK, how, 1);
+        PANELS(outer_panel, columns, jobs + done, run, rows, columns, start);
+    }
+}
+
+// The same for a matrix that belongs to one node, which is not worth packing.
+INLINE void product(real *target, const real *matrix, const real *right, whole rows, whole columns, int how) {
+    if (how & TRANSPOSED) FOR(j, vectors(columns)) {
+        vec sum = how & FRESH ? splat(0) : load_part(target, j, columns);
+        FOR(i, rows) sum += right[i] * load_part(matrix + i * columns, j, columns);
+        store_part(target, j, columns, sum);
+    }
+    else FOR(i, rows) {
+        vec sum = splat(0);
+        FOR(j, vectors(columns)) sum += load_part(matrix + i * columns, j, columns) * load_part(right, j, columns);
+        target[i] = (how & FRESH ? 0 : target[i]) + fold_sum(sum, columns);
+    }
+}
+
+INLINE void outer_product(real *target, const real *left, const real *right, whole rows, whole columns, int how) {
+    FOR(i, rows) FOR(j, vectors(columns)) {
+        vec x = left[i] * load_part(right, j, columns);
+        if (how & FRESH) store_part(target + i * columns, j, columns, x);
+        else add_to_part(target + i * columns, j, columns, x);
+    }
+}
+
+#endif

@@ -1,0 +1,154 @@
+// The optimiser's step, as `recnet.backend.StepRule` defines it.
+#ifndef RECNET_UPDATE_H
+#define RECNET_UPDATE_H
+
+#include "covariance.h"
+#include "functions.h"
+
+INLINE whole gradient_size(const Parameter *p) { return (p->sparse ? p->used : p->rows) * p->width; }
+
+INLINE void forget_rows(Parameter *p) {
+    FOR(i, p->used) p->place_of[p->row_at[i]] = 0;
+    p->used = 0;
+}
+
+OUTLINE void move_into(real *target, real *source, whole size) {
+    FOR(j, vectors(size)) {
+        add_to_part(target, j, size, load_part(source, j, size));
+        store_part(source, j, size, splat(0));
+    }
+}
+
+OUTLINE void gather_gradients(Parameter *into, Parameter *from, whole count) {
+    for (; count--; into++, from++) {
+        real *target = into->gradient, *source = from->gradient;
+        if (!target) continue;
+        if (!into->sparse) move_into(target, source, gradient_size(from));
+        FOR(i, from->used)
+            move_into(target + touch(into, from->row_at[i]) * into->width, source + i * into->width, into->width);
+        forget_rows(from);
+    }
+}
+
+// Turns the gradient in the entries of a constrained parameter into that in its free coordinates.
+OUTLINE __attribute__((cold)) void to_free_coordinates(Parameter *p, double *lower) {
+    whole n = p->width;
+    real *value = p->value, *g = p->gradient;
+    if (p->kind != COVARIANCE) FOR(row, p->rows) {
+        double mean = 0;
+        FOR(i, n) mean += g[i] = value[i] > 0 ? g[i] * value[i] : 0;
+        if (p->kind == SIMPLEX) FOR(i, n) g[i] -= (real)(mean * value[i]);
+        value += n, g += n;
+    }
+    else FOR(matrix, p->rows / n) {
+        double *result = lower + n * n;
+        int sound = cholesky(lower, value, n);
+        FOR(i, n) FOR(j, n) {
+            double sum = sound ? 0 : NAN;
+            if (sound && j <= i) FOR(k, n) sum += ((double)g[i * n + k] + g[k * n + i]) * lower[k * n + j];
+            result[i * n + j] = i == j ? sum * lower[i * n + i] : sum;
+        }
+        FOR(i, n * n) g[i] = (real)result[i];
+        value += n * n, g += n * n;
+    }
+}
+
+// Moves a constrained parameter by the step that stands in its gradient. No entry underflows to zero.
+OUTLINE __attribute__((cold)) void move_constrained(Parameter *p, double *lower) {
+    const double tiny = BY_WIDTH(1e-30, 1e-300);
+    whole n = p->width;
+    real *value = p->value, *step = p->gradient;
+    if (p->kind != COVARIANCE) FOR(row, p->rows) {
+        double top = p->kind == SIMPLEX ? -INFINITY : 0, total = 0;
+        if (p->kind == SIMPLEX) FOR(i, n) if (value[i] > 0 && step[i] > top) top = step[i];
+        FOR(i, n) if (value[i] > 0) total += value[i] = (real)fmax(value[i] * exp(step[i] - top), tiny);
+        if (p->kind == SIMPLEX) FOR(i, n) value[i] = (real)(value[i] / total);
+        value += n, step += n;
+    }
+    else FOR(matrix, p->rows / n) {
+        cholesky(lower, value, n);
+        FOR(i, n) {
+            FOR(j, i) lower[i * n + j] += step[i * n + j];
+            lower[i * n + i] *= exp(step[i * n + i]);
+        }
+        FOR(i, n) FOR(j, n) {
+            double sum = 0;
+            FOR(k, n) sum += lower[i * n + k] * lower[j * n + k];
+            value[i * n + j] = (real)sum;
+        }
+        value += n * n, step += n * n;
+    }
+    memset(p->gradient, 0, gradient_size(p) * sizeof(real));
+}
+
+OUTLINE double squared_norm(const real *x, whole size) {
+    vec sum[4] = {{0}};
+    whole j = 0;
+    for (; (j + 4) * LANES <= size; j += 4) UNROLLED(s, 4) sum[s] += load(x, j + s) * load(x, j + s);
+    for (; j < vectors(size); j++) sum[0] += load_part(x, j, size) * load_part(x, j, size);
+    double total = fold_sum((sum[0] + sum[1]) + (sum[2] + sum[3]), LANES);
+    if (isfinite(total)) return total;
+    // The squares may have overflowed in single precision while the entries, which clipping can tame, have not.
+    total = 0;
+    FOR(i, size) total += (double)x[i] * x[i];
+    return total;
+}
+
+typedef struct {
+    real scale, decay, rate, mean_decay, mean_share, square_decay, square_share, epsilon;
+} Step;
+
+// Steps the vector at `at`, of which `size` entries exist. A constrained parameter's step replaces its gradient.
+INLINE void step_vector(int optimizer, const Parameter *p, whole at, real *gradient, whole size, Step step) {
+    real *value = (real *)p->value + at;
+    vec x = load_part(value, 0, size), g = load_part(gradient, 0, size) * step.scale + x * step.decay;
+    if (optimizer != SGD) {
+        real *squares = (real *)p->square + at;
+        vec square = load_part(squares, 0, size) * step.square_decay + g * g * step.square_share;
+        store_part(squares, 0, size, square);
+        if (optimizer == ADAM) {
+            real *means = (real *)p->mean + at;
+            store_part(means, 0, size, g = load_part(means, 0, size) * step.mean_decay + g * step.mean_share);
+        }
+        g /= vsqrt(square) + step.epsilon;
+    }
+    if (p->kind == REAL) store_part(value, 0, size, x - g * step.rate);
+    store_part(gradient, 0, size, p->kind == REAL ? splat(0) : -g * step.rate);
+}
+
+INLINE void step_parameter(int optimizer, Parameter p, Step step) {
+    whole size = p.sparse ? p.width : gradient_size(&p);
+    FOR(i, p.sparse ? p.used : 1) {
+        whole at = p.sparse ? p.row_at[i] * size : 0, k = 0;
+        real *gradient = (real *)p.gradient + i * size;
+        for (; k + LANES <= size; k += LANES) step_vector(optimizer, &p, at + k, gradient + k, LANES, step);
+        if (k < size) step_vector(optimizer, &p, at + k, gradient + k, size - k, step);
+    }
+}
+
+OUTLINE int update_parameters(Parameter *params, whole count, const Rule *rule) {
+    double norm = 0, scale = rule->scale, rate = rule->rate;
+    for (Parameter *p = params; p < params + count; p++) {
+        if (!p->gradient) continue;
+        if (p->kind != REAL) to_free_coordinates(p, rule->scratch);
+        norm += squared_norm(p->gradient, gradient_size(p));
+    }
+    norm = sqrt(norm) * fabs(scale);
+    if (!isfinite(norm)) return 0;
+    if (rule->clip && norm > rule->clip) scale *= rule->clip / norm;
+    int adam = rule->optimizer == ADAM;
+    if (adam) rate *= sqrt(1 - pow(rule->square_decay, rule->step)) / (1 - pow(rule->mean_decay, rule->step));
+    for (Parameter *p = params; p < params + count; p++) {
+        if (!p->gradient) continue;
+        Step step = {scale, p->kind == REAL ? rule->weight_decay : 0, rate, rule->mean_decay, 1 - rule->mean_decay,
+                     adam ? rule->square_decay : 1, adam ? 1 - rule->square_decay : 1, rule->epsilon};
+        if (rule->optimizer == SGD) step_parameter(SGD, *p, step);
+        else if (adam) step_parameter(ADAM, *p, step);
+        else step_parameter(ADAGRAD, *p, step);
+        if (p->kind != REAL) move_constrained(p, rule->scratch);
+        forget_rows(p);
+    }
+    return 1;
+}
+
+#endif

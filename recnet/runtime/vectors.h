@@ -1,0 +1,151 @@
+// The machine's widest vector of reals, in the vector extensions of GCC and Clang. Define RECNET_BITS first.
+//
+// Lanes past the end of an array may hold anything, NaN included. Whatever mixes lanes masks them first.
+#ifndef RECNET_VECTORS_H
+#define RECNET_VECTORS_H
+
+#include <math.h>
+#include <string.h>
+
+#include "abi.h"
+
+#if RECNET_BITS == 32
+typedef float real;
+typedef int32_t lane_bits;
+typedef uint32_t lane_unsigned;
+#define BY_WIDTH(single, twice) single
+#else
+typedef double real;
+typedef int64_t lane_bits;
+typedef uint64_t lane_unsigned;
+#define BY_WIDTH(single, twice) twice
+#endif
+
+#if defined(__AVX512F__)
+#define VECTOR_BYTES 64
+#elif defined(__AVX2__)
+#define VECTOR_BYTES 32
+#else
+#define VECTOR_BYTES 16
+#endif
+#define LANES (8 * VECTOR_BYTES / RECNET_BITS)
+
+#if defined(__AVX512F__) || defined(__aarch64__)
+#define REGISTERS 32
+#else
+#define REGISTERS 16
+#endif
+
+typedef real vec __attribute__((vector_size(VECTOR_BYTES)));
+typedef real loose_vec __attribute__((vector_size(VECTOR_BYTES), aligned(sizeof(real))));
+typedef lane_bits mask __attribute__((vector_size(VECTOR_BYTES)));
+typedef lane_unsigned unsigned_vec __attribute__((vector_size(VECTOR_BYTES)));
+
+#define INLINE static inline __attribute__((always_inline, unused))
+#define OUTLINE static __attribute__((noinline, unused))
+#define FOR(i, count) for (whole i = 0; i < (count); i++)
+#define UNROLLED(i, count) _Pragma("GCC unroll 16") for (int i = 0; i < (count); i++)
+
+// The few instructions that the extensions cannot spell are written inline, since parsing <immintrin.h> takes
+// longer than compiling a small model.
+#define OF_REALS(instruction) instruction BY_WIDTH("ps", "pd")
+
+INLINE whole least(whole a, whole b) { return a < b ? a : b; }
+INLINE whole most(whole a, whole b) { return a > b ? a : b; }
+INLINE whole vectors(whole size) { return (whole)((uint64_t)(size + LANES - 1) / LANES); }
+INLINE whole padded(whole size) { return vectors(size) * LANES; }
+
+INLINE vec splat(real x) { return x - (vec){0}; }
+INLINE vec pick(mask choice, vec yes, vec no) { return (vec)((choice & (mask)yes) | (~choice & (mask)no)); }
+
+#if LANES == 2
+#define EACH_LANE(f, x) f(0, x), f(1, x)
+#elif LANES == 4
+#define EACH_LANE(f, x) f(0, x), f(1, x), f(2, x), f(3, x)
+#elif LANES == 8
+#define EACH_LANE(f, x) f(0, x), f(1, x), f(2, x), f(3, x), f(4, x), f(5, x), f(6, x), f(7, x)
+#else
+#define EACH_LANE(f, x)                                                                      \
+    f(0, x), f(1, x), f(2, x), f(3, x), f(4, x), f(5, x), f(6, x), f(7, x), f(8, x), f(9, x), \
+        f(10, x), f(11, x), f(12, x), f(13, x), f(14, x), f(15, x)
+#endif
+#ifdef __clang__
+#define SHUFFLE(a, b, f, x) __builtin_shufflevector(a, b, EACH_LANE(f, x))
+#else
+#define SHUFFLE(a, b, f, x) __builtin_shuffle(a, b, (mask){EACH_LANE(f, x)})
+#endif
+#define LANE_XOR(lane, x) (((lane) ^ (x)) % LANES)
+#define LANE_NUMBERS ((mask){EACH_LANE(LANE_XOR, 0)})
+
+// Which lanes of vector j lie inside an array of `size`.
+INLINE mask inside(whole j, whole size) { return LANE_NUMBERS < (lane_bits)least(size - j * LANES, LANES); }
+INLINE vec trim(vec x, whole j, whole size, real other) {
+    return (j + 1) * LANES <= size ? x : pick(inside(j, size), x, splat(other));
+}
+
+// Vector j of an array that is padded to whole vectors.
+INLINE vec load(const real *array, whole j) { return *(const loose_vec *)(array + j * LANES); }
+INLINE void store(real *array, whole j, vec x) { *(loose_vec *)(array + j * LANES) = x; }
+INLINE void add_to(real *array, whole j, vec x) { store(array, j, load(array, j) + x); }
+
+// The same for an array of exactly `size`. Lanes outside it read as zeros and are not written.
+INLINE vec load_part(const real *array, whole j, whole size) {
+    whole left = size - j * LANES;
+    if (left >= LANES || (__builtin_constant_p(size) && size % LANES == 0)) return load(array, j);
+    vec x = {0};
+#if VECTOR_BYTES == 64
+    __asm__(OF_REALS("vmovu") " %1, %0%{%2%}%{z%}"
+            : "=v"(x) : "m"(*(const loose_vec *)(array + j * LANES)), "Yk"((uint16_t)((1u << left) - 1)));
+#elif VECTOR_BYTES == 32
+    __asm__(OF_REALS("vmaskmov") " %1, %2, %0"
+            : "=x"(x) : "m"(*(const loose_vec *)(array + j * LANES)), "x"(inside(j, size)));
+#else
+    UNROLLED(lane, LANES - 1) if (lane < left) x[lane] = array[j * LANES + lane];
+#endif
+    return x;
+}
+
+INLINE void store_part(real *array, whole j, whole size, vec x) {
+    whole left = size - j * LANES;
+    if (left >= LANES || (__builtin_constant_p(size) && size % LANES == 0)) return store(array, j, x);
+#if VECTOR_BYTES == 64
+    __asm__(OF_REALS("vmovu") " %1, %0%{%2%}"
+            : "+m"(*(loose_vec *)(array + j * LANES)) : "v"(x), "Yk"((uint16_t)((1u << left) - 1)));
+#else
+    // AVX2 has a masked store, but it is slower than this on AMD's processors.
+    UNROLLED(lane, LANES - 1) if (lane < left) array[j * LANES + lane] = x[lane];
+#endif
+}
+
+INLINE void add_to_part(real *array, whole j, whole size, vec x) {
+    store_part(array, j, size, load_part(array, j, size) + x);
+}
+
+// The greater or the lesser, and b where either is NaN.
+#if VECTOR_BYTES > 16
+INLINE vec above(vec a, vec b) { vec x; __asm__(OF_REALS("vmax") " %2, %1, %0" : "=v"(x) : "v"(a), "v"(b)); return x; }
+INLINE vec below(vec a, vec b) { vec x; __asm__(OF_REALS("vmin") " %2, %1, %0" : "=v"(x) : "v"(a), "v"(b)); return x; }
+#else
+INLINE vec above(vec a, vec b) { return pick(a > b, a, b); }
+INLINE vec below(vec a, vec b) { return pick(a < b, a, b); }
+#endif
+
+INLINE vec vadd(vec a, vec b) { return a + b; }
+INLINE vec vmax(vec a, vec b) { return pick(a != a, a, above(a, b)); }
+INLINE vec vmin(vec a, vec b) { return pick(a != a, a, below(a, b)); }
+
+// Combines the first `size` lanes; the others must hold the operation's neutral element.
+#define FOLD(name, combine)                                                       \
+    INLINE real name(vec x, whole size) {                                         \
+        if (LANES > 8 && size > 8) x = combine(x, SHUFFLE(x, x, LANE_XOR, 8));    \
+        if (LANES > 4 && size > 4) x = combine(x, SHUFFLE(x, x, LANE_XOR, 4));    \
+        if (LANES > 2 && size > 2) x = combine(x, SHUFFLE(x, x, LANE_XOR, 2));    \
+        return combine(x, SHUFFLE(x, x, LANE_XOR, 1))[0];                         \
+    }
+FOLD(fold_sum, vadd)
+FOLD(fold_max, vmax)
+FOLD(fold_peak, above)
+
+INLINE real first_lane(vec x) { return x[0]; }
+
+#endif

@@ -1,0 +1,283 @@
+"""`recnet verify`: a compiled model against the interpreter, and its gradient against finite differences."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from recnet.api import compile_source
+from recnet.errors import DataError
+from recnet.model import Model
+from recnet.structures import Structures
+from recnet_dsl.declarations import Parameter
+from recnet_dsl.types import Categorical
+
+MOST_STRUCTURES = 24
+MOST_NODES = 600
+TOLERANCES = {"float64": 1e-9, "float32": 1e-3, "differences": 1e-6}
+_STEPS = (1e-4, 1e-5, 1e-6, 1e-7)
+_ROUNDING = 16 * float(np.finfo(np.float64).eps)
+
+Array = NDArray[Any]
+Point = dict[str, Array]
+
+
+@dataclass(frozen=True)
+class Check:
+    """One comparison. Its `error` is relative to the size of the array, and NaN if a value is."""
+
+    against: str
+    quantity: str
+    error: float
+    tolerance: float
+    note: str = ""
+
+    @property
+    def ok(self) -> bool:
+        return self.error <= self.tolerance
+
+
+@dataclass(frozen=True)
+class Report:
+    """What was compared, and on which data."""
+
+    model: str
+    sample: str
+    checks: tuple[Check, ...]
+
+    @property
+    def ok(self) -> bool:
+        """Whether every comparison is within its tolerance."""
+        return all(check.ok for check in self.checks)
+
+    def __str__(self) -> str:
+        lines = [f"{self.model}, at perturbed parameters, on {self.sample}"]
+        width = max(len(check.quantity) for check in self.checks)
+        for index, check in enumerate(self.checks):
+            if index == 0 or check.against != self.checks[index - 1].against:
+                lines += ["", f"{check.against} (relative error, at most {check.tolerance:.0e})"]
+            verdict = "ok" if check.ok else "FAILED"
+            lines.append(
+                f"  {verdict:6}  {check.quantity:{width}}  {check.error:7.1e}  {check.note}".rstrip()
+            )
+        failed, count = sum(not check.ok for check in self.checks), len(self.checks)
+        return "\n".join(
+            [*lines, "", f"{failed} of {count} checks FAILED" if failed else f"all {count} checks passed"]
+        )
+
+
+def verify(
+    model_text: str,
+    data: Structures,
+    *,
+    file: str = "<string>",
+    constants: Mapping[str, float] | None = None,
+    seed: int = 0,
+) -> Report:
+    """Check the compiled code of a model, in both precisions, on a sample of `data`."""
+
+    def build(dtype: str, backend: str) -> Model:
+        return compile_source(
+            model_text, file=file, constants=constants, dtype=dtype, seed=seed, backend=backend
+        )
+
+    reference = build("float64", "reference")
+    rng = np.random.default_rng(seed)
+    sample, described = _sample(data, rng)
+    reference.prepare(sample)
+    start = {name: value.copy() for name, value in reference.params.items()}
+    double, single = build("float64", "compiled"), build("float32", "compiled")
+    double.prepare(sample)
+    single.prepare(sample)
+
+    _move(start, sample, rng, reference, double, single)
+    expected = _results(reference, sample)
+    checks = _compare("float64", _results(double, sample), expected)
+    checks += _differences(double, _possible(double, sample), rng)
+    rough = _compare("float32", _results(single, sample), expected)
+    if not all(check.ok for check in rough):
+        # Rounding can put a value on the other side of a kink or a comparison. A fault shows elsewhere too.
+        _move(start, sample, rng, reference, single)
+        rough = _compare("float32", _results(single, sample), _results(reference, sample))
+    if impossible := int(np.isneginf(expected["log-likelihood"]).sum()):
+        described += f"; gradients leave out the {impossible} with probability zero"
+    return Report(reference.network.signature.name, described, (*checks, *rough))
+
+
+def _sample(data: Structures, rng: np.random.Generator) -> tuple[Structures, str]:
+    """Few enough nodes for the interpreter, and the words that say which."""
+    if not len(data):
+        raise DataError("there is no structure to verify the model on")
+    sizes = np.diff(data.offsets)
+    chosen: list[int] = []
+    nodes = 0
+    for index in rng.permutation(np.flatnonzero(sizes <= MOST_NODES))[: 100 * MOST_STRUCTURES].tolist():
+        if len(chosen) < MOST_STRUCTURES and nodes + sizes[index] <= MOST_NODES:
+            chosen.append(index)
+            nodes += int(sizes[index])
+    if nodes or not sizes.any():
+        return data[sorted(chosen)], f"{len(chosen):,} of {len(data):,} structures ({nodes:,} nodes)"
+    index = int(rng.choice(np.flatnonzero(sizes)))
+    return _top(data[index]), f"the top {MOST_NODES} of the {sizes[index]:,} nodes of structure {index}"
+
+
+def _top(structure: Structures) -> Structures:
+    """The first nodes in order of depth, which include all their own ancestors."""
+    kept = np.sort(np.argsort(structure.depths, kind="stable")[:MOST_NODES]).tolist()
+    number = {node: place for place, node in enumerate(kept)}
+    record = structure.to_records()[0]
+    whole = record.get("children") or [[node - 1] if node else [] for node in range(len(structure.depths))]
+    record["children"] = [[number.get(child) for child in whole[node]] for node in kept]
+    record["nodes"] = {name: [rows[node] for node in kept] for name, rows in record.get("nodes", {}).items()}
+    record["links"] = {name: [rows[node] for node in kept] for name, rows in record.get("links", {}).items()}
+    return Structures.from_records([record])
+
+
+def _move(
+    start: Point, sample: Structures, rng: np.random.Generator, reference: Model, *others: Model
+) -> None:
+    """Give all the models one point near `start`, where zeros and equal entries could hide a fault.
+
+    A model may be defined only close to its start, as where a `real` serves as a deviation.
+    """
+    for size in (0.2, 0.01, 0.0):
+        for name, parameter in reference.network.parameters.items():
+            change = 0 if parameter.fixed else size * _direction(parameter, start[name], rng)
+            # Rounded, so that both precisions hold the same numbers.
+            for model in (reference, *others):
+                model.params[name] = np.asarray(start[name] + change, dtype=np.float32)
+        try:
+            if not math.isnan(reference.objective(sample)):
+                return
+        except DataError:
+            if size == 0:
+                raise
+
+
+def _direction(
+    parameter: Parameter, value: Array, rng: np.random.Generator, entry: int | None = None
+) -> Array:
+    """A change of which any part up to a third keeps `value` of its kind: random, or led by one `entry`."""
+    if entry is None:
+        noise = np.asarray(rng.uniform(-1, 1, value.shape))
+    else:
+        noise = (np.arange(value.size) == entry).reshape(value.shape).astype(np.float64)
+    if parameter.kind == "positive":
+        return np.asarray(value * noise)
+    if parameter.kind == "simplex":
+        return np.asarray(value * (noise - (value * noise).sum(-1, keepdims=True)))
+    if parameter.kind == "covariance":
+        factor = np.linalg.cholesky(value)
+        return np.asarray(
+            factor @ (noise + noise.swapaxes(-1, -2)) @ factor.swapaxes(-1, -2) / value.shape[-1]
+        )
+    if parameter.use == "matrix" and entry is None:
+        return noise / math.sqrt(math.prod(value.shape[-max(parameter.contracted, 1) :]))
+    return noise
+
+
+def _possible(model: Model, sample: Structures) -> Structures:
+    """Data of probability zero has no gradient."""
+    return sample[np.flatnonzero(~np.isneginf(model.log_likelihood(sample)))]
+
+
+def _results(model: Model, sample: Structures) -> Point:
+    possible = _possible(model, sample)
+    results = {
+        "log-likelihood": model.log_likelihood(sample),
+        "objective": np.array(model.objective(possible)),
+    }
+    results |= {f"state {name}": values for name, values in model.states(sample).items()}
+    outputs = [variable for variable in model.network.variables.values() if variable.role == "output"]
+    for output in outputs:
+        # Two classes may tie, so it is their probabilities that must agree.
+        classes = output.random and isinstance(output.type, Categorical)
+        results[f"output {output.name}"] = (model.predict_proba if classes else model.predict)(sample)[
+            output.name
+        ]
+    results |= {f"gradient {name}": g for name, g in model.gradient(possible).items()}
+    if model.network.priors or model.network.penalties:
+        results |= {
+            f"gradient {name} (objective)": g for name, g in model.gradient(possible, objective=True).items()
+        }
+    return results
+
+
+def _compare(dtype: str, found: Point, expected: Point) -> list[Check]:
+    # A gradient that cancels to nothing keeps the rounding of its terms, whose size the other gradients show.
+    floor = max((_size(expected[name]) for name in expected if name.startswith("gradient ")), default=0) / 100
+    checks = []
+    for name, wanted in expected.items():
+        error = _error(found.get(name), wanted, floor if name.startswith("gradient ") else 0)
+        note = "the model itself gives NaN" if wanted.dtype.kind == "f" and np.isnan(wanted).any() else ""
+        checks.append(
+            Check(f"compiled {dtype} against the interpreter", name, error, TOLERANCES[dtype], note)
+        )
+    return checks
+
+
+def _size(array: Array) -> float:
+    return float(np.abs(array[np.isfinite(array)]).max(initial=0))
+
+
+def _error(found: Array | None, expected: Array, floor: float) -> float:
+    if found is None or found.shape != expected.shape:
+        return math.inf
+    differs = found != expected
+    if not differs.any():
+        return 0.0
+    if expected.dtype.kind != "f":
+        return math.inf
+    return float(np.abs(found[differs] - expected[differs]).max()) / max(_size(expected), floor, 1e-6)
+
+
+def _differences(model: Model, sample: Structures, rng: np.random.Generator) -> Iterator[Check]:
+    """The objective's gradient along each entry of a small parameter, or random directions of a large one."""
+    for name, gradient in model.gradient(sample, objective=True).items():
+        parameter, value = model.network.parameters[name], model.params[name].copy()
+        entries = range(value.size) if value.size <= 8 else [None] * 3
+        directions = [_direction(parameter, value, rng, entry) for entry in entries]
+        errors = [_slope_error(model, sample, name, direction, gradient) for direction in directions]
+        measured = [error for error in errors if error is not None]
+        skipped = len(errors) - len(measured)
+        note = f"not differentiable along {skipped} of {len(errors)} directions" if skipped else ""
+        against = "compiled float64 against central differences"
+        yield Check(
+            against, f"gradient {name}", float(np.max(measured, initial=0)), TOLERANCES["differences"], note
+        )
+
+
+def _slope_error(
+    model: Model, sample: Structures, name: str, direction: Array, gradient: Array
+) -> float | None:
+    """The least error over ever smaller steps. None at a kink, or where the model stops being defined."""
+    terms = gradient[direction != 0] * direction[direction != 0]
+    value, here = model.params[name].copy(), model.objective(sample)
+    errors, bends = [], []
+    for step in _STEPS:
+        try:
+            model.params[name] = value + step * direction
+            above = model.objective(sample)
+            model.params[name] = value - step * direction
+            below = model.objective(sample)
+        except DataError:
+            continue
+        finally:
+            model.params[name] = value
+        if math.isfinite(here) and not math.isfinite(above - below):
+            continue
+        # A slope so small that rounding swamps it is judged against that rounding.
+        noise = _ROUNDING * max(abs(here), 1) / step
+        scale = max(float(np.linalg.norm(terms)), abs(terms.sum()), noise / TOLERANCES["differences"])
+        errors.append(abs((above - below) / (2 * step) - terms.sum()) / scale)
+        bends.append((above - 2 * here + below) / step)
+        if not errors[-1] > TOLERANCES["differences"]:
+            return float(errors[-1])
+    if len(errors) < 2:
+        return None
+    # Where the objective is smooth, the slopes on its two sides draw together in step with the step.
+    kink = abs(bends[-1] - bends[-2] / 10) > 2 * scale * TOLERANCES["differences"]
+    return None if kink else min(errors)

@@ -1,0 +1,27 @@
+"""What `recnet inspect` prints: a recursive network, or its encoding network over one structure."""
+
+from recnet.errors import RecnetError
+from recnet.structures import Structures
+from recnet.views import as_dot, as_json, as_text
+from recnet.views.unfolded import unfold_for_view
+from recnet_dsl import Network
+
+__all__ = ["FORMATS", "render"]
+
+_WRITERS = {
+    "text": (as_text.recursive, as_text.encoding),
+    "json": (as_json.recursive, as_json.encoding),
+    "dot": (as_dot.recursive, as_dot.encoding),
+}
+FORMATS = tuple(_WRITERS)
+
+
+def render(network: Network, structure: Structures | None = None, format: str = "text") -> str:
+    """`network`, or its encoding network over `structure`, as text that ends with a line break.
+
+    Only the skeleton of `structure` must fit the model: its attributes serve as labels, and may be missing.
+    """
+    if format not in _WRITERS:
+        raise RecnetError(f"there is no format `{format}`; the formats are {', '.join(FORMATS)}")
+    recursive, encoding = _WRITERS[format]
+    return recursive(network) if structure is None else encoding(unfold_for_view(network, structure))

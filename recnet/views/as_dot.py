@@ -1,0 +1,114 @@
+"""Networks in Graphviz's language. Vertices are numbered, so a user's text appears only in labels."""
+
+import colorsys
+from graphlib import TopologicalSorter
+
+from recnet.encoding.unfold import FRONTIER, Vertex
+from recnet.views.unfolded import Unfolded, printable
+from recnet_dsl import Network, limits
+from recnet_dsl.declarations import Variable
+
+_SHAPES = {"input": "box", "state": "ellipse", "output": "hexagon"}
+_FILLS = {"input": "#e8f0fa", "state": "#ffffff", "output": "#fdf0d5"}
+# Okabe and Ito's colours, which stay apart for colour-blind readers.
+_COLOURS = ("#555555", "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
+_SQUARE = 'label="", shape=square, width=0.08, height=0.08, fillcolor=white'
+_LEGEND = "Edges of one colour are tied. A small square is the frontier."
+_STYLE = [
+    '  graph [fontname="Helvetica"];',
+    '  node [fontname="Helvetica", fontsize=12, style=filled, width=0.5, height=0.3, margin="0.06,0.03"];',
+    '  edge [fontname="Helvetica", fontsize=10, arrowsize=0.7];',
+]
+
+
+def recursive(network: Network) -> str:
+    """The variables, and the edges in the colours that their copies have in an encoding network."""
+    limits.check("drawing_vertices", len(network.variables), "the recursive network")
+    ids = {name: f"v{number}" for number, name in enumerate(network.variables)}
+    # Tall vertices keep their loops apart.
+    lines = ["  nodesep=0.6; node [width=0.9, height=0.9];"]
+    lines += [f"  {ids[name]} [{_look(variable)}];" for name, variable in network.variables.items()]
+    for number, edge in enumerate(network.edges):
+        label = f", label={_quoted(f' {edge.shift} ')}" if edge.shift.steps else ""
+        lines.append(f"  {ids[edge.source]} -> {ids[edge.target]} [{_paint(number)}{label}];")
+    return _graph(network, lines)
+
+
+def encoding(unfolded: Unfolded) -> str:
+    """A box of vertices for each node, wave above wave, with the supersource on top.
+
+    Each edge from the frontier starts at a small square of its own, since one vertex would tangle them all.
+    """
+    graph, network, skeleton = unfolded.graph, unfolded.graph.network, unfolded.skeleton
+    upward = {step.to for edge in network.edges for step in edge.shift.steps} != {"parent"}
+    rows = _rows(unfolded, skeleton.heights if upward else skeleton.depths)
+    ids = {vertex: f"v{number}" for number, vertex in enumerate(rows)}
+    ties = {edge: number for number, edge in enumerate(network.edges)}
+    boxes: dict[object, list[str]] = {node: [] for node in skeleton.nodes}
+    for name, node in ids:
+        boxes[node].append(f"    {ids[name, node]} [{_look(network.variables[name])}];")
+
+    edges = []
+    for number, arc in enumerate(graph.arcs):
+        paint, shift = _paint(ties[arc.edge]), _quoted(str(arc.shift))
+        if arc.source[1] == FRONTIER:
+            source, look = f"f{number}", f"style=dashed, penwidth=0.6, arrowsize=0.5, tooltip={shift}"
+            tooltip = _quoted(f"{arc.source[0]} frontier")
+            boxes[arc.target[1]].append(f"    {source} [{_SQUARE}, {paint}, tooltip={tooltip}];")
+        else:
+            climb = rows[arc.target] - rows[arc.source]
+            source, look = ids[arc.source], f"minlen={climb}" if climb > 0 else "constraint=false"
+            look += f", label={shift}" if arc.shift.steps else ", weight=10"
+        edges.append(f"  {source} -> {ids[arc.target]} [{paint}, {look}];")
+
+    lines = ["  nodesep=0.12; ranksep=0.2;"]
+    frame = f'labelloc={"b" if upward else "t"}; style=rounded; color="#999999";'
+    for index in skeleton.nodes:
+        label = f"    label={_quoted(unfolded.caption(index))}; {frame}"
+        lines += [f"  subgraph cluster_{index} {{", label, *boxes[index], "  }"]
+    return _graph(network, [*lines, *edges, f"  label={_quoted(_LEGEND)}; fontsize=11;"], upward=upward)
+
+
+def _rows(unfolded: Unfolded, waves: list[int]) -> dict[Vertex, int]:
+    """The row of the drawing for each vertex, so that the boxes of one wave stand clear of the next."""
+    network = unfolded.graph.network
+    level = dict.fromkeys(network.variables, 0)
+    sources = {
+        name: [e.source for e in network.edges if e.target == name and not e.shift.steps] for name in level
+    }
+    for name in TopologicalSorter(sources).static_order():
+        level[name] = max((level[source] + 1 for source in sources[name]), default=0)
+    box = 1 + max((level[name] for name in level if not network.variables[name].at_supersource), default=0)
+    return {
+        (name, node): waves[node] * box + level[name]
+        for name, node in unfolded.graph.vertices
+        if node != FRONTIER
+    }
+
+
+def _graph(network: Network, lines: list[str], *, upward: bool = True) -> str:
+    head = [f"digraph {_quoted(network.signature.name)} {{", f"  rankdir={'BT' if upward else 'TB'};"]
+    return "\n".join([*head, *_STYLE, *lines, "}", ""])
+
+
+def _look(variable: Variable) -> str:
+    fill = "#dddddd" if variable.hidden else _FILLS[variable.role]
+    return f'label={_quoted(variable.name)}, shape={_SHAPES[variable.role]}, fillcolor="{fill}"'
+
+
+def _paint(number: int) -> str:
+    """The colour of edge `number` of the recursive network."""
+    if number < len(_COLOURS):
+        colour = _COLOURS[number]
+    else:
+        # Steps of the golden angle keep any number of hues apart.
+        colour = "#" + "".join(
+            f"{round(255 * c):02x}" for c in colorsys.hsv_to_rgb(number * 0.381966 % 1, 0.8, 0.6)
+        )
+    return f'color="{colour}", fontcolor="{colour}"'
+
+
+def _quoted(text: str) -> str:
+    """Graphviz expands both backslash escapes and HTML entities in a quoted label."""
+    escaped = printable(text).replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;")
+    return f'"{escaped}"'

@@ -1,0 +1,89 @@
+"""Networks as JSON, for programs."""
+
+import json
+
+from recnet.views.spelling import axis, ranges, type_text
+from recnet.views.unfolded import Unfolded
+from recnet_dsl import Network
+
+
+def recursive(network: Network) -> str:
+    """The class, the classification, the variables, the parameters and the labelled edges."""
+    structures = network.signature.structures
+    variables = [
+        {
+            "name": variable.name,
+            "role": variable.role,
+            "type": type_text(variable),
+            "attribute": variable.attribute,
+            "optional": variable.optional,
+            "per_link": variable.per_link,
+            "at_supersource": variable.at_supersource,
+            "random": variable.random,
+            "hidden": variable.hidden,
+        }
+        for variable in network.variables.values()
+    ]
+    return _document(
+        model=network.signature.name,
+        structures={
+            "kind": structures.kind,
+            "outdegree": structures.outdegree,
+            "indegree": structures.indegree,
+        },
+        classification=network.classification.to_dict(),
+        constants=dict(network.signature.constants),
+        variables=variables,
+        parameters=[
+            {"name": p.name, "kind": p.kind, "shape": [axis(size) for size in p.shape], "fixed": p.fixed}
+            for p in network.parameters.values()
+        ],
+        edges=[
+            {"source": edge.source, "target": edge.target, "shift": str(edge.shift), "links": ranges(edge)}
+            for edge in network.edges
+        ],
+    )
+
+
+def encoding(unfolded: Unfolded) -> str:
+    """The nodes, the waves, the vertices and the edges.
+
+    An edge joins two pairs `[variable, node]`. Its `tie` is the number of the recursive network's edge that
+    it is a copy of.
+    """
+    graph, skeleton, network = unfolded.graph, unfolded.skeleton, unfolded.graph.network
+    ties = {edge: number for number, edge in enumerate(network.edges)}
+    nodes = [
+        {
+            "node": node,
+            "label": unfolded.labels[node],
+            "children": [{"position": slot.position, "node": slot.child} for slot in skeleton.children(node)],
+        }
+        for node in skeleton.nodes
+    ]
+    return _document(
+        model=network.signature.name,
+        nodes=nodes,
+        waves=unfolded.waves(),
+        vertices=[
+            {"variable": name, "node": node, "role": network.variables[name].role}
+            for name, node in graph.vertices
+        ],
+        edges=[
+            {"source": arc.source, "target": arc.target, "shift": str(arc.shift), "tie": ties[arc.edge]}
+            for arc in graph.arcs
+        ],
+    )
+
+
+def _document(**parts: object) -> str:
+    """One record to a line, so that the text can be read and searched too."""
+
+    def spelled(part: object) -> str:
+        if isinstance(part, list) and part:
+            return (
+                "[\n" + ",\n".join(f"    {json.dumps(item, ensure_ascii=False)}" for item in part) + "\n  ]"
+            )
+        return json.dumps(part, ensure_ascii=False)
+
+    return "{\n" + ",\n".join(f'  "{name}": {spelled(part)}' for name, part in parts.items()) + "\n}\n"

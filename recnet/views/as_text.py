@@ -1,0 +1,173 @@
+"""Networks as plain text, for people."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+
+from recnet.encoding.unfold import FRONTIER, Arc, Vertex
+from recnet.views.spelling import class_text, parameter_text, ranges, type_text
+from recnet.views.unfolded import Unfolded, printable
+from recnet_dsl import Network
+from recnet_dsl.declarations import Variable
+
+
+def recursive(network: Network) -> str:
+    """The classification, the variables, the parameters and the labelled edges."""
+    signature = network.signature
+    variables = [(v.role, v.name, type_text(v), ", ".join(_traits(v))) for v in network.variables.values()]
+    parameters = [
+        (
+            p.name,
+            parameter_text(p),
+            ", ".join(["fixed"] * p.fixed + ["has a prior"] * (p.name in network.priors)),
+        )
+        for p in network.parameters.values()
+    ]
+    edges = [
+        (
+            e.source,
+            "->",
+            e.target,
+            f": {e.shift}",
+            ", ".join(f"{k} in {over}" for k, over in ranges(e).items()),
+        )
+        for e in network.edges
+    ]
+    return _sections(
+        (f"model {signature.name} over {class_text(signature.structures)}", [str(network.classification)]),
+        ("Variables", _table(variables)),
+        (f"Parameters: {_entries(network)}", _table(parameters)),
+        ("Edges, each with its shift", _table(edges)),
+    )
+
+
+def encoding(unfolded: Unfolded) -> str:
+    """The structure, its waves, and what each vertex reads, wave after wave."""
+    graph, nodes = unfolded.graph, unfolded.skeleton.nodes
+    frontier = sum(node == FRONTIER for _, node in graph.vertices)
+    title = (
+        f"Encoding network of {graph.network.signature.name} over {_count(len(nodes), 'node')}: "
+        f"{_count(len(graph.vertices), 'vertex', 'vertices')} ({frontier} on the frontier), "
+        f"{_count(len(graph.arcs), 'edge')}"
+    )
+    waves = [
+        (f"height {h}", "  ".join(map(unfolded.caption, wave))) for h, wave in enumerate(unfolded.waves())
+    ]
+    downward = [name for part in graph.network.components if part.direction == "down" for name in part.states]
+    backwards = [f"The waves run backwards, parents first, for {', '.join(downward)}."] * bool(downward)
+    if graph.network.signature.structures.kind == "sequences":
+        steps = [unfolded.caption(node) for wave in unfolded.waves() for node in wave]
+        structure = ("Structure: the steps in time order, each the child of the next", steps)
+    else:
+        structure = (
+            "Structure: [node] label, with each child's position on its branch",
+            list(_tree(unfolded)),
+        )
+    return (
+        f"{title}\n"
+        + "\n" * bool(nodes)
+        + _sections(
+            structure,
+            ("Waves: the nodes of one height are computed together", _table(waves) + backwards * bool(nodes)),
+            ("Vertices: variable[node] <- what it reads, and through which shift", _vertices(unfolded)),
+        )
+    )
+
+
+def _tree(unfolded: Unfolded) -> Iterator[str]:
+    """A shared node is drawn in full once."""
+    drawn = set()
+    stack = [(source, "", "") for source in reversed(unfolded.skeleton.sources)]
+    while stack:
+        node, branch, indent = stack.pop()
+        yield branch + unfolded.caption(node) + "  (shared, see above)" * (node in drawn)
+        if node not in drawn:
+            drawn.add(node)
+            for place, slot in enumerate(reversed(unfolded.skeleton.children(node))):
+                assert slot.child is not None
+                fork, stem = ("├", "│") if place else ("└", " ")
+                twig = f"{fork}─{slot.position}─ "
+                stack.append((slot.child, indent + twig, indent + stem.ljust(len(twig))))
+
+
+def _vertices(unfolded: Unfolded) -> list[str]:
+    network = unfolded.graph.network
+    arcs: dict[Vertex, list[Arc]] = defaultdict(list)
+    for arc in unfolded.graph.arcs:
+        arcs[arc.target].append(arc)
+    states = [name for component in network.components for name in component.states]
+    outputs = [name for name, variable in network.variables.items() if variable.role == "output"]
+    present = set(unfolded.graph.vertices)
+
+    order = [node for wave in unfolded.waves() for node in wave]
+    blocks = [
+        [row for name in states + outputs if (name, node) in present for row in _reads((name, node), arcs)]
+        for node in order
+    ]
+    # One table for all nodes, so that the columns line up down the page.
+    rows = iter(_table([row for block in blocks for row in block]))
+    lines = []
+    for node, block in zip(order, blocks, strict=True):
+        lines += [unfolded.caption(node), *[f"  {next(rows)}" for _ in block]]
+    return lines
+
+
+def _reads(vertex: Vertex, arcs: dict[Vertex, list[Arc]]) -> Iterator[tuple[str, str, str]]:
+    """A row for each vertex that is read, with all the shifts that lead there; the frontier comes last."""
+    shifts: dict[Vertex, list[str]] = defaultdict(list)
+    for arc in sorted(arcs[vertex], key=lambda arc: arc.source[1] == FRONTIER):
+        shifts[arc.source].append(str(arc.shift))
+    if not shifts:
+        yield _name(vertex), "<- nothing", ""
+    for place, (source, through) in enumerate(shifts.items()):
+        yield (
+            "" if place else _name(vertex),
+            f"<- {_name(source)}",
+            "" if through == ["1"] else ", ".join(through),
+        )
+
+
+def _name(vertex: Vertex) -> str:
+    return f"{vertex[0]}[{vertex[1]}]"
+
+
+def _traits(variable: Variable) -> Iterator[str]:
+    if variable.attribute not in (None, variable.name):
+        yield f"from {printable(variable.attribute or '')}"
+    flags = {
+        "optional": variable.optional,
+        "per link": variable.per_link,
+        "at supersource": variable.at_supersource,
+        "hidden": variable.hidden,
+        "random": variable.random and not variable.hidden,
+        "constant frontier": variable.frontier.kind == "constant",
+        "learned frontier": variable.frontier.kind == "learned",
+        "frontier learned per position": variable.frontier.kind == "per position",
+    }
+    yield from (words for words, holds in flags.items() if holds)
+
+
+def _entries(network: Network) -> str:
+    sizes = [[size for size in p.shape if isinstance(size, int)] for p in network.parameters.values()]
+    known = [
+        math.prod(s)
+        for s, p in zip(sizes, network.parameters.values(), strict=True)
+        if len(s) == len(p.shape)
+    ]
+    rest = ", and those that an alphabet sizes" if len(known) < len(sizes) else ""
+    return _count(sum(known), "number") + rest
+
+
+def _count(number: int, one: str, several: str = "") -> str:
+    return f"{number:,} {one if number == 1 else several or f'{one}s'}"
+
+
+def _table(rows: Sequence[Sequence[str]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+
+
+def _sections(*sections: tuple[str, Iterable[str]]) -> str:
+    """Each heading over its indented lines. A section without lines is left out."""
+    bodies = [(heading, "".join(f"  {line}\n" for line in lines)) for heading, lines in sections]
+    return "\n".join(f"{heading}\n{body}" for heading, body in bodies if body)

@@ -1,0 +1,49 @@
+"""Declarations in words, for the views that list them."""
+
+from recnet.views.unfolded import printable
+from recnet_dsl.declarations import Parameter, StructureClass, Variable
+from recnet_dsl.network import Edge
+from recnet_dsl.shifts import Link
+from recnet_dsl.types import Integer, Open, Real, Shape, Size
+
+
+def class_text(structures: StructureClass) -> str:
+    """`trees(outdegree = 2)`, without the bounds that the kind implies."""
+    outdegree = structures.outdegree if structures.kind in ("trees", "dags") else None
+    indegree = structures.indegree if structures.kind == "dags" else None
+    bounds = [
+        f"{name} = {n}" for name, n in (("outdegree", outdegree), ("indegree", indegree)) if n is not None
+    ]
+    return structures.kind + (f"({', '.join(bounds)})" if bounds else "")
+
+
+def type_text(variable: Variable) -> str:
+    """`real[8]`, `count`, `categorical(*)`."""
+    kind = variable.type
+    if isinstance(kind, Real):
+        return "real" + _axes(kind.shape)
+    if isinstance(kind, Integer):
+        return "count"
+    if kind.labels is not None:
+        return f"categorical{{{', '.join(map(printable, kind.labels))}}}"
+    return f"categorical({'*' if isinstance(kind.size, Open) else kind.size})"
+
+
+def parameter_text(parameter: Parameter) -> str:
+    """`real[word, 64]`."""
+    return parameter.kind + _axes(parameter.shape)
+
+
+def axis(size: Size) -> int | str:
+    """A number, or the name of the alphabet that will fix it."""
+    return size if isinstance(size, int) else size.alphabet + "?" * size.extra
+
+
+def ranges(edge: Edge) -> dict[str, str]:
+    """What each link in the shift of `edge` runs over."""
+    links = [step.position for step in reversed(edge.shift.steps) if isinstance(step.position, Link)]
+    return {link.name: link.range for link in links}
+
+
+def _axes(shape: Shape) -> str:
+    return f"[{', '.join(str(axis(size)) for size in shape)}]" if shape else ""

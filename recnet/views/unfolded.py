@@ -1,0 +1,67 @@
+"""What every view of an encoding network shows."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from recnet.encoding.skeleton import Skeleton
+from recnet.encoding.unfold import EncodingNetwork, skeleton_of, unfold_skeleton
+from recnet.structures import Structures
+from recnet_dsl import Network, limits
+
+_LONGEST_LABEL = 40
+
+
+@dataclass(frozen=True)
+class Unfolded:
+    """An encoding network, with the structure under it."""
+
+    graph: EncodingNetwork
+    skeleton: Skeleton
+    labels: list[str]
+    """By node, as the data spells them. A node may have none."""
+
+    def waves(self) -> list[list[int]]:
+        """The nodes of each height."""
+        waves: list[list[int]] = [[] for _ in range(max(self.skeleton.heights, default=-1) + 1)]
+        for node, height in enumerate(self.skeleton.heights):
+            waves[height].append(node)
+        return waves
+
+    def caption(self, node: int) -> str:
+        """A node's number and label, on one short line."""
+        label = printable(self.labels[node])
+        if len(label) > _LONGEST_LABEL:
+            label = label[: _LONGEST_LABEL - 3] + "..."
+        return f"[{node}] {label}".rstrip()
+
+
+def unfold_for_view(network: Network, structure: Structures) -> Unfolded:
+    """Unfold, unless the result would be too large to draw."""
+    nodes = int(structure.offsets[-1])
+    vertices = sum(
+        min(nodes, 1) if variable.at_supersource else nodes for variable in network.variables.values()
+    )
+    if len(structure) == 1:
+        limits.check("drawing_vertices", vertices, "the encoding network", hint="inspect a smaller structure")
+    skeleton = skeleton_of(network, structure)
+    return Unfolded(unfold_skeleton(network, skeleton), skeleton, _labels(network, structure))
+
+
+def printable(text: str) -> str:
+    """`text` with line breaks and other control characters written as escapes."""
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def _labels(network: Network, structure: Structures) -> list[str]:
+    """The attributes that the model's inputs read; where the structure has none of them, all that it has."""
+    columns = structure.to_records()[0].get("nodes", {})
+    inputs = [variable.attribute for variable in network.variables.values() if variable.role == "input"]
+    shown = [columns[name] for name in dict.fromkeys(inputs) if name in columns] or list(columns.values())
+    nodes = range(int(structure.offsets[-1]))
+    return [" ".join(_spelled(rows[node]) for rows in shown if rows[node] is not None) for node in nodes]
+
+
+def _spelled(value: Any) -> str:
+    if isinstance(value, list):
+        return f"({', '.join(map(_spelled, value))})"
+    return f"{value:.3g}" if isinstance(value, float) and not value.is_integer() else str(value)

@@ -1,0 +1,160 @@
+"""`verify` with the interpreter in the compiler's place, so that faults can be planted."""
+
+import numpy as np
+import pytest
+
+import recnet
+from recnet import verify as checks
+from recnet.reference import ReferenceBackend
+from recnet_dsl import parse
+from tests.support import MODELS, random_structures
+
+KINDS = """
+model Kinds over trees(outdegree = 2)
+input  u : real[2]
+state  h : real[2]
+output y : real[2]
+output c : categorical(3)
+param A : real[2, 4]
+param B : real[3, 3]
+param S : covariance[2, 2]
+param p : simplex[3] = [0.5, 0.25, 0.25]
+param z : simplex[3] = [0.5, 0, 0.5]
+param r : positive = 0.00001
+h = relu(A @ concat(q1^-1 h, q2^-1 h) + u)
+y ~ MultivariateNormal(h, S)
+c ~ Categorical(p)
+z ~ Dirichlet(2)
+penalty sum(B ** 2) + log(r)
+"""
+
+
+@pytest.fixture
+def run(monkeypatch):
+    """Runs `verify`, with `fault(result)` in place of each result of `method` on the back ends `where`."""
+
+    def run(text, data=None, *, method=None, fault=None, where=("compiled",), dtypes=("float32", "float64")):
+        def compile_source(text, *, backend, **options):
+            model = recnet.compile_source(text, backend="reference", **options)
+            if method and backend in where and options["dtype"] in dtypes:
+                honest = getattr(model, method)
+                setattr(model, method, lambda *args, **keywords: fault(honest(*args, **keywords)))
+            return model
+
+        monkeypatch.setattr(checks, "compile_source", compile_source)
+        data = random_structures(parse(text).signature, 3, seed=0, max_nodes=4) if data is None else data
+        return checks.verify(text, data, file="m.rn", constants=None, seed=0)
+
+    return run
+
+
+def failures(report):
+    assert report.ok == ("FAILED" not in str(report))
+    return {
+        (check.against.split()[1], check.against.split()[-1], check.quantity)
+        for check in report.checks
+        if not check.ok
+    }
+
+
+def scaled(name, factor):
+    return lambda results: {**results, name: results[name] * factor}
+
+
+def nodes(**columns):
+    rows = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+    return recnet.Structures.from_records([{"nodes": {k: [v] for k, v in row.items()}} for row in rows])
+
+
+def test_right_results_pass_for_every_kind_of_parameter(run):
+    report = run(KINDS)
+    assert failures(report) == set()
+    assert "on 3 of 3 structures" in str(report)
+    assert not any(check.note for check in report.checks)
+
+
+@pytest.mark.parametrize(
+    ("method", "fault", "quantity"),
+    [
+        ("log_likelihood", lambda values: values * (1 + 1e-7), "log-likelihood"),
+        ("log_likelihood", lambda values: values * np.nan, "log-likelihood"),
+        ("objective", lambda value: value + 1e-4, "objective"),
+        ("states", scaled("h", 1 + 1e-7), "state h"),
+        ("states", lambda states: {"h": states["h"][1:]}, "state h"),
+        ("predict", scaled("y", 1 + 1e-7), "output y"),
+        ("predict_proba", scaled("c", 1 + 1e-7), "output c"),
+    ],
+)
+def test_a_wrong_value_fails(run, method, fault, quantity):
+    report = run(KINDS, method=method, fault=fault, dtypes=["float64"])
+    assert failures(report) == {("float64", "interpreter", quantity)}
+
+
+def test_a_fault_in_float32_alone_fails(run):
+    report = run(KINDS, method="states", fault=scaled("h", 1.01), dtypes=["float32"])
+    assert failures(report) == {("float32", "interpreter", "state h")}
+
+
+@pytest.mark.parametrize("name", ["A", "B", "S", "p", "z", "r"])
+def test_differences_catch_a_gradient_that_both_back_ends_get_wrong(run, name):
+    report = run(KINDS, method="gradient", fault=scaled(name, 1.001), where=("compiled", "reference"))
+    assert failures(report) == {("float64", "differences", f"gradient {name}")}
+
+
+def test_a_kink_is_noted_and_is_no_failure(run, monkeypatch):
+    monkeypatch.setattr(checks, "_move", lambda *_: None)
+    report = run(
+        "model M over nodes\ninput u : real\nparam a : real = 0\npenalty relu(a * u)", nodes(u=[1.0])
+    )
+    assert report.ok
+    assert "not differentiable along 1 of 1" in str(report)
+
+
+def test_a_model_that_is_defined_only_near_its_start(run):
+    text = "model M over nodes\noutput y : real[9]\nparam s : real[9] = 0.02\ny ~ Normal(0, s)"
+    assert run(text, nodes(y=[[0.01] * 9])).ok
+
+
+def test_impossible_structures_are_left_out_of_gradients(run):
+    text = """model M over nodes
+output c : categorical(3)
+param p : simplex[3] = [0.5, 0, 0.5]
+c ~ Categorical(p)"""
+    report = run(text, nodes(c=[0, 1, 2, 2]))
+    assert report.ok
+    assert "leave out the 1 with probability zero" in str(report)
+
+
+def test_a_model_that_gives_nan_does_not_pass(run):
+    report = run("model M over nodes\ninput u : real\nparam a : real\npenalty a * log(u)", nodes(u=[-1.0]))
+    assert not report.ok
+    assert "the model itself gives NaN" in str(report)
+
+
+@pytest.mark.parametrize(
+    ("lengths", "words"), [([2] * 100, "5 of 100 structures (10 nodes)"), ([50], "top 10 of the 50 nodes")]
+)
+def test_the_sample_is_bounded(run, monkeypatch, lengths, words):
+    monkeypatch.setattr(checks, "MOST_NODES", 10)
+    sizes, honest = [], ReferenceBackend.objective
+    monkeypatch.setattr(
+        ReferenceBackend,
+        "objective",
+        lambda self, params, data: sizes.append(data.structures.offsets[-1]) or honest(self, params, data),
+    )
+    text = """model M over sequences
+input u : real
+state h : real
+param a : real
+h = a * q^-1 h + u
+penalty h"""
+    report = run(text, recnet.Structures.from_records([{"nodes": {"u": [0.5] * n}} for n in lengths]))
+    assert report.ok
+    assert words in str(report)
+    assert set(sizes) == {10}
+
+
+def test_an_automaton_has_only_values_to_compare(run):
+    report = run((MODELS / "boolean.rn").read_text(encoding="utf-8"))
+    assert report.ok
+    assert {"state S", "output label"} <= {check.quantity for check in report.checks}

@@ -48,3 +48,26 @@ def python():
         return done.stdout.strip()
 
     return run
+
+
+@pytest.fixture(scope="session")
+def text():
+    """A small model. The tests share it, so that it is seldom built."""
+    return """\
+model Parity over trees(outdegree = 2)
+const n = 4
+input symbol : categorical(*)
+state h : real[n]
+output label : categorical(2) at supersource
+edge symbol -> h
+edge h -> h : q1^-1, q2^-1
+edge h -> label
+"""
+
+
+@pytest.fixture(scope="session")
+def terms(tmp_path_factory):
+    """A file of data for that model."""
+    path = tmp_path_factory.mktemp("data") / "small.terms"
+    path.write_text("0\ta\n1\tb\n1\tf(a, b)\n0\tf(b, b)\n0\tf(a, a)\n1\tf(f(b, b), b)\n")
+    return path

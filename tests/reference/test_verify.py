@@ -1,4 +1,4 @@
-"""`verify` with the interpreter in the compiler's place, so that faults can be planted."""
+"""`verify`, mostly with the interpreter in the compiler's place, so that faults can be planted."""
 
 import numpy as np
 import pytest
@@ -158,3 +158,8 @@ def test_an_automaton_has_only_values_to_compare(run):
     report = run((MODELS / "boolean.rn").read_text(encoding="utf-8"))
     assert report.ok
     assert {"state S", "output label"} <= {check.quantity for check in report.checks}
+
+
+def test_compiled_code_passes():
+    data = random_structures(parse(KINDS).signature, 6, seed=1)
+    assert failures(checks.verify(KINDS, data)) == set()

@@ -10,7 +10,7 @@ _UNKNOWN = 16
 
 
 def costs(program: Program) -> dict[str, Any]:
-    """Per inner node: the reals of its states, those that training keeps besides, and forward multiply-adds."""
+    """Per inner node: the reals of its states, those that training keeps, and forward multiply-adds."""
     forward = [
         s
         for stage in program.stages

@@ -63,7 +63,7 @@ cdef inline whole _size(const Job* job, whole i) noexcept nogil:
 
 
 cdef void _work(void* shared, int part) noexcept nogil:
-    """Take a worker's share in passes: small enough to stay in cache, but with waves wide enough for tiles."""
+    """Take a worker's share in passes: small enough to stay in cache, with waves wide enough for tiles."""
     cdef const Job* job = <const Job*>shared
     cdef Worker* worker = job.workers + part
     cdef whole first = worker.first, last, nodes, waves, left = 0
@@ -86,7 +86,7 @@ cdef void _work(void* shared, int part) noexcept nogil:
 cdef class Runner:
     """The workspace of one library, for given sizes of its parameters. One call runs at a time.
 
-    `shapes` has, for each parameter: its kind, whether it is sparse and whether fixed, its rows and their width.
+    `shapes` has, for each parameter: its kind, whether sparse, whether fixed, its rows and their width.
     `tuning` has the nodes of a pass in inference and in training, the mean width that its waves should reach,
     the most nodes in one, and the nodes that make a thread worth its start.
     """
@@ -271,7 +271,8 @@ cdef class Runner:
         self.penalty, self.log_prior = 0, worker.task.log_prior
         for part in range(self.parts):
             worker = self.workers + part
-            self.fault, self.fault_place, self.refused = worker.task.fault, worker.task.fault_place, worker.refused
+            self.fault, self.fault_place = worker.task.fault, worker.task.fault_place
+            self.refused = worker.refused
             if self.fault or self.refused:
                 self._discard_gradients()
                 return False

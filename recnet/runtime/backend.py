@@ -26,7 +26,7 @@ _OPTIMIZERS = ("sgd", "adagrad", "adam")
 
 
 class CompiledBackend:
-    """Generated code checks no bounds, so every array's shape and type is checked here. Calls must take turns."""
+    """Generated code checks no bounds, so shapes and types are checked here. Calls must take turns."""
 
     def __init__(self, library: Library, threads: int) -> None:
         self._library, self._threads = library, threads

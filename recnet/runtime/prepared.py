@@ -11,7 +11,7 @@ from recnet.runtime._schedule import Dataset
 
 
 class Prepared:
-    """Made once per data set. It holds no reference to its `Observations`, which are its key in a weak cache."""
+    """Made once per data set. It must not refer to its `Observations`, which are its key in a weak cache."""
 
     def __init__(self, manifest: Mapping[str, Any], data: Observations, dtype: np.dtype[Any]) -> None:
         columns = manifest["columns"]

@@ -7,6 +7,8 @@ from typing import Any, Literal
 from recnet.compiler.ir.terms import Axis, Buffer, Part, Place, Scope, Term, Whole, buffers
 
 Mode = Literal["set", "add", "max", "mul"]
+Order = Literal["all", "chunks", "up", "down"]
+Form = Literal["plain", "transposed", "outer"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,7 +86,7 @@ class Loop(Statement):
 class Product(Statement):
     """`target` gains `left @ right`, the same with `left` transposed, or their outer product."""
 
-    form: Literal["plain", "transposed", "outer"]
+    form: Form
     target: Place
     left: Place
     right: Place
@@ -184,7 +186,7 @@ class Routine:
 
     name: str
     root: Scope
-    order: Literal["all", "chunks", "up", "down"]
+    order: Order
     statements: tuple[Statement, ...]
 
 

@@ -1,8 +1,8 @@
 """Storage, and the expressions that read it.
 
 A *scope* is a set of rows: the nodes of a batch, the links of those nodes, those of them that take a branch.
-A *buffer* holds a flat array for each row of a scope. A term of an outer scope is valid in an inner one, where
-it means the value at the row's owner. Terms compare by structure; scopes, axes and buffers by identity.
+A *buffer* holds a flat array for each row of a scope. A term of an outer scope is valid in an inner one,
+where it means the value at the row's owner. Terms compare by structure; scopes, axes and buffers by identity.
 """
 
 from __future__ import annotations

@@ -2,7 +2,6 @@
 
 import operator
 from collections.abc import Callable
-from functools import reduce
 
 from recnet.compiler.ir.terms import (
     ANY,
@@ -118,7 +117,10 @@ def calc(op: str, *args: Whole) -> Whole:
 
 
 def product(*factors: Whole) -> Whole:
-    return reduce(lambda a, b: calc("mul", a, b), factors, 1)
+    result: Whole = 1
+    for factor in factors:
+        result = calc("mul", result, factor)
+    return result
 
 
 def exists(term: Whole) -> Whole:

@@ -19,7 +19,7 @@ class Analysis:
         self.links: dict[e.Expr, frozenset[Hashable]] = {}
         """The links that an expression mentions and does not bind."""
         self.total: dict[e.Expr, bool] = {}
-        """Whether it is plain work on whole numbers that cannot fail, and so may run where it is not needed."""
+        """Whether it is plain work on whole numbers that cannot fail, and so may run unneeded."""
         for expr in ordered:
             operands = expr.operands()
             links = frozenset(_own_links(expr)).union(*(self.links[operand] for operand in operands))

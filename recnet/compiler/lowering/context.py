@@ -10,7 +10,18 @@ from typing import Literal
 from recnet.compiler.ir.layout import is_adjacent, lies_side_by_side
 from recnet.compiler.ir.primitives import COSTLY
 from recnet.compiler.ir.reals import ZERO, op
-from recnet.compiler.ir.statements import Loop, Mode, Open, Product, Require, SetWhole, Site, Statement, Write
+from recnet.compiler.ir.statements import (
+    Form,
+    Loop,
+    Mode,
+    Open,
+    Product,
+    Require,
+    SetWhole,
+    Site,
+    Statement,
+    Write,
+)
 from recnet.compiler.ir.terms import (
     ONCE,
     Axis,
@@ -179,7 +190,7 @@ class Context:
             self.emit(Product(site, _form(product), place, product.matrix, product.vector, line=line))
 
     def _loop(self, site: Site, size: Whole, write: Write) -> None:
-        # A scalar function runs on a vector of rows at a time, if its operands and its result lie side by side.
+        # A scalar function runs on a vector of rows at a time, if its operands and result lie side by side.
         if size == 1 and site.scope is not ONCE and _is_costly(write.value):
             result = self.new(site, _describe(write.value))
             value = self._gathered(site, write.value)
@@ -247,7 +258,7 @@ def _describe(term: Term) -> str:
     )
 
 
-def _form(product: Pending) -> Literal["plain", "transposed"]:
+def _form(product: Pending) -> Form:
     return "transposed" if product.transposed else "plain"
 
 

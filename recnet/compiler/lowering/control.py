@@ -1,4 +1,4 @@
-"""Branches and reductions. Each opens a scope, so what is not taken is not computed, forwards or backwards."""
+"""Branches and reductions. Each opens a scope, so that what is not taken is never computed."""
 
 import math
 from collections.abc import Callable
@@ -31,6 +31,10 @@ def write(context: Context, site: Site, place: Place, value: Value | Whole, mode
 
 def spread(context: Context, scalar: Value, size: Whole) -> Value:
     return Value(context.stored(scalar).term, size)
+
+
+def always(value: Value | Whole) -> Body:
+    return lambda _: value
 
 
 def contents(place: Place) -> Value | Whole:

@@ -18,7 +18,7 @@ from recnet.compiler.lowering.control import choose, spread
 from recnet.compiler.lowering.expressions import Lowering, shape_of, unnamed
 from recnet.compiler.lowering.reads import number
 from recnet_dsl import expressions as e
-from recnet_dsl.types import Categorical, Random
+from recnet_dsl.types import Categorical, Random, Real
 
 _LOG_ROOT_TWO_PI = math.log(2 * math.pi) / 2
 
@@ -37,16 +37,16 @@ Observed = Value | Category
 def log_density(lowering: Lowering, expr: e.Expr, value: Observed, context: Context) -> Value:
     """The scalar log density of `value` under the distribution `expr`."""
     if isinstance(expr := unnamed(expr), e.If):
-        branches = (partial(log_density, lowering, branch, value) for branch in (expr.then, expr.otherwise))
-        return _real(choose(context, lowering.condition(expr, context), *branches, 1))
+        yes, no = (partial(log_density, lowering, branch, value) for branch in (expr.then, expr.otherwise))
+        return _real(choose(context, lowering.condition(expr, context), yes, no, 1))
     return _family(lowering, expr, context).log_density(value)
 
 
 def mean(lowering: Lowering, expr: e.Expr, size: Whole, context: Context) -> Value:
     """The mean of the distribution `expr`, or the probability of each value of a categorical."""
     if isinstance(expr := unnamed(expr), e.If):
-        branches = (partial(mean, lowering, branch, size) for branch in (expr.then, expr.otherwise))
-        return _real(choose(context, lowering.condition(expr, context), *branches, size))
+        yes, no = (partial(mean, lowering, branch, size) for branch in (expr.then, expr.otherwise))
+        return _real(choose(context, lowering.condition(expr, context), yes, no, size))
     value = _family(lowering, expr, context).mean()
     return value if value.size == size else spread(context, value, size)
 
@@ -58,8 +58,9 @@ def _real(value: Value | Whole | Observed) -> Value:
 
 def _family(lowering: Lowering, expr: e.Expr, context: Context) -> "Family":
     assert isinstance(expr, e.Distribution | e.Switch) and isinstance(expr.type, Random)
-    kind = _Categorical if isinstance(expr.type.over, Categorical) else FAMILIES[expr.family]  # type: ignore[union-attr]
-    return kind(lowering, expr, context)
+    if isinstance(expr, e.Switch) or isinstance(expr.type.over, Categorical):
+        return _Categorical(lowering, expr, context)
+    return FAMILIES[expr.family](lowering, expr, context)
 
 
 class Family(ABC):
@@ -265,8 +266,8 @@ class _Dirichlet(Family):
         """The front end has seen that the argument is at least 1."""
 
     def log_density(self, value: Observed) -> Value:
-        assert isinstance(self.expr.type, Random) and not isinstance(self.expr.type.over, Categorical)
-        *rows, width = map(self.lowering.slots.size, self.expr.type.over.shape)  # type: ignore[union-attr]
+        assert isinstance(self.expr.type, Random) and isinstance(self.expr.type.over, Real)
+        *rows, width = map(self.lowering.slots.size, self.expr.type.over.shape)
         return self.context.fold(
             "sum", arrays.by_rows(self.context, _real(value), product(*rows), width, 1, self._of_row)
         )

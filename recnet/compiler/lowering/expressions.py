@@ -9,7 +9,7 @@ from recnet.compiler.ir.wholes import NIL, bounds, calc, exists, own_place, part
 from recnet.compiler.lowering import arrays
 from recnet.compiler.lowering.analysis import Analysis
 from recnet.compiler.lowering.context import Context, Value, has_products
-from recnet.compiler.lowering.control import Reductions, choose, spread
+from recnet.compiler.lowering.control import Reductions, always, choose, spread
 from recnet.compiler.lowering.matching import decision_tables
 from recnet.compiler.lowering.reads import Reads, bounds_of, number
 from recnet.compiler.lowering.slots import ID, Slots
@@ -119,11 +119,8 @@ class Lowering:
                     return arrays.loaded(self.reads.table(values, "constants"))
                 return arrays.concatenate(context, [real(part) for part in parts], size)
             case e.Softmax(value):
-                rows, width = (
-                    self.slots.entries(shape_of(value)[:-1]),
-                    self.slots.entries(shape_of(value)[-1:]),
-                )
-                return arrays.by_rows(context, real(value), rows, width, width, arrays.softmax)
+                count, width = map(self.slots.entries, (shape_of(value)[:-1], shape_of(value)[-1:]))
+                return arrays.by_rows(context, real(value), count, width, width, arrays.softmax)
             case e.Fold("min", value):
                 return context.apply("neg", context.fold("max", context.apply("neg", real(value))))
             case e.Fold("sum" | "max" as fold, value):
@@ -142,8 +139,8 @@ class Lowering:
                 if name != "mean":
                     return summed
                 assert isinstance(summed, Value)
-                count = from_whole(calc("max", self.reductions.count(link, context), 1))
-                return summed if summed.term == ZERO else context.apply("div", summed, Value(count, 1))
+                links = from_whole(calc("max", self.reductions.count(link, context), 1))
+                return summed if summed.term == ZERO else context.apply("div", summed, Value(links, 1))
             case e.If(_, then, otherwise):
                 condition = self.condition(expr, context)
                 return choose(
@@ -215,7 +212,7 @@ class Lowering:
             case e.Apply("and" | "or" as name, (first, second)) if not self.analysis.total[second]:
                 undecided = whole(first) if name == "and" else calc("not", whole(first))
                 return choose(
-                    context, undecided, partial(self.whole, second), lambda _: int(name == "or"), 1, (0, 1)
+                    context, undecided, partial(self.whole, second), always(int(name == "or")), 1, (0, 1)
                 )
             case e.Apply(name, args):
                 return self._operation(name, [whole(arg) for arg in args], expr, context)
@@ -285,9 +282,9 @@ class Lowering:
         assert isinstance(expr.type, Categorical)
         value: Value | Whole = outcome
         for number_, result in enumerate(computed):
-            earlier, fires = value, calc("eq", outcome, -2 - number_)
+            fires = calc("eq", outcome, -2 - number_)
             within = (-2 - len(computed), bounds_of(expr.type, nil=True)[1])
-            value = choose(context, fires, partial(self.whole, result), lambda _, v=earlier: v, 1, within)  # type: ignore[misc]
+            value = choose(context, fires, partial(self.whole, result), always(value), 1, within)
         return value
 
 

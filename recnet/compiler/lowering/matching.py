@@ -10,11 +10,13 @@ Pattern = tuple[int | None, ...]
 def decision_tables(patterns: Sequence[Pattern], outcomes: Sequence[int]) -> list[tuple[int, list[int]]]:
     """For each subject, a width and a table.
 
-    A subject with the code c reads the entry `start + min(c + 1, width - 1)`, where `start` is what the subject
-    before it read, or 0. What the last one reads is the outcome of the first rule that fits.
+    A subject with the code c reads the entry `start + min(c + 1, width - 1)`, where `start` is what the
+    subject before it read, or 0. What the last one reads is the outcome of the first rule that fits.
     """
     subjects = len(patterns[0])
-    widths = [3 + max((p[i] for p in patterns if p[i] is not None), default=-1) for i in range(subjects)]  # type: ignore[type-var,operator]
+    widths = [
+        3 + max(-1 if code is None else code for code in codes) for codes in zip(*patterns, strict=True)
+    ]
     # Once a rule fits whatever is left, the rules after it cannot fire.
     settled = [max((i for i, code in enumerate(p) if code is not None), default=-1) for p in patterns]
     tables = []

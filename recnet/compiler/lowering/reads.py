@@ -41,7 +41,8 @@ class Reads:
 
     def walk(self, shift: Shift, context: Context, *, stops: bool = False) -> tuple[Whole, Whole]:
         """The node that a shift reaches; and, with `stops`, the position of the step that found none."""
-        node, stop = context.node, 1
+        node = context.node
+        stop: Whole = 1
         for linked, group in groupby(shift.steps, key=lambda step: isinstance(step.position, Link)):
             steps = list(group)
             for run in [[step] for step in steps] if linked else [steps]:
@@ -64,7 +65,7 @@ class Reads:
                             f"{name}_stop", (1, MOST_ROWS), nil=1, what="stop", steps=path
                         )
                         position = Entry(column, node)
-                node, stop = target, calc("select", exists(node), position, stop)  # type: ignore[assignment]
+                node, stop = target, calc("select", exists(node), position, stop)
         return node, stop
 
     def read(self, name: str, shift: Shift, context: Context) -> Value | Whole:

@@ -1,11 +1,11 @@
-"""A network to a program: a stage for each component of states, each part of the objective, and the results."""
+"""A network to a program: a stage for each component, each part of the objective, and the results."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Literal
 
 from recnet.compiler.ir.reals import ZERO, from_whole
-from recnet.compiler.ir.statements import Program, Routine, Score, Stage
+from recnet.compiler.ir.statements import Order, Program, Routine, Score, Stage
 from recnet.compiler.ir.terms import INNER, LEAVES, NODES, ONCE, STRUCTURES, Entry, Place, Row, Scope, Whole
 from recnet.compiler.ir.wholes import NIL, calc, own_place
 from recnet.compiler.lowering import arrays, densities
@@ -21,7 +21,6 @@ from recnet_dsl.network import Component, Network
 from recnet_dsl.shifts import NEUTRAL
 from recnet_dsl.types import Categorical, Real
 
-Order = Literal["all", "chunks", "up", "down"]
 _CASES = {LEAVES: "_leaves", INNER: "_inner", STRUCTURES: "_supersources"}
 
 
@@ -43,13 +42,14 @@ def _routines(
     """Run `fill` for each case, and sort its statements into routines. What needs no row comes first."""
     sheet = Sheet()
     for root, _ in cases:
-        node = {ONCE: NIL, STRUCTURES: Entry(ROOT, Row(root))}.get(root, Row(root))
+        node = NIL if root is ONCE else Entry(ROOT, Row(root)) if root is STRUCTURES else Row(root)
         fill(Context(sheet, root, root, node))
     routines = []
-    for root, order in {ONCE: "all", **dict(cases)}.items():
+    orders: dict[Scope, Order] = {ONCE: "all", **dict(cases)}
+    for root, order in orders.items():
         if statements := tuple(s for s in sheet.statements if s.site.scope.root is root):
             suffix = "_once" if root is ONCE and cases[0][0] is not ONCE else _CASES.get(root, "")
-            routines.append(Routine(name + suffix, root, order, statements))  # type: ignore[arg-type]
+            routines.append(Routine(name + suffix, root, order, statements))
     return tuple(routines)
 
 
@@ -90,7 +90,7 @@ def _component(lowering: Lowering, component: Component) -> Stage:
 
 def _score(context: Context, total: Literal["likelihood", "penalty", "prior"], value: Value) -> None:
     root = context.scope.root
-    structure: Whole = {ONCE: 0, STRUCTURES: Row(root)}.get(root, Entry(STRUCTURE, Row(root)))
+    structure = 0 if root is ONCE else Row(root) if root is STRUCTURES else Entry(STRUCTURE, Row(root))
     if value.term != ZERO:
         context.emit(
             Score(context.here, total, context.store(value, "score"), structure, line=context.sheet.line)

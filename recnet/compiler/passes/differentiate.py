@@ -11,8 +11,11 @@ from dataclasses import replace
 from recnet.compiler.ir.primitives import chain_rule
 from recnet.compiler.ir.reals import ONE, ZERO, op
 from recnet.compiler.ir.statements import (
+    Form,
     Kernel,
     Loop,
+    Mode,
+    Order,
     Product,
     Program,
     Routine,
@@ -25,11 +28,11 @@ from recnet.compiler.ir.statements import (
 from recnet.compiler.ir.terms import Buffer, Load, Number, Op, Place, PriorWeight, Term, Touched
 from recnet.compiler.ir.wholes import own_place
 
-_REVERSED = {"up": "down", "down": "up"}
+_REVERSED: dict[Order, Order] = {"up": "down", "down": "up"}
 
 
 def differentiate(program: Program) -> Program:
-    """Give each stage of states or of the objective its backward routines, for the gradient of the objective."""
+    """Give each stage of states or of the objective the routines that give its gradient."""
     return program.with_stages(_Adjoints(program).stage)
 
 
@@ -82,7 +85,7 @@ class _Adjoints:
         for routine in reversed(stage.forward):
             if mirrors := tuple(m for s in reversed(routine.statements) for m in self._mirror(s)):
                 order = _REVERSED.get(routine.order, routine.order)
-                backward.append(Routine(routine.name, routine.root, order, mirrors))  # type: ignore[arg-type]
+                backward.append(Routine(routine.name, routine.root, order, mirrors))
         adjoints = tuple(self._buffer(state) for state in stage.states if state in self._active)
         return replace(stage, backward=tuple(backward), adjoints=adjoints)
 
@@ -101,7 +104,7 @@ class _Adjoints:
     def _mirror(self, statement: Statement) -> Iterator[Statement]:
         site, line = statement.site, statement.line
         if isinstance(statement, Score):
-            weights = {"likelihood": ONE, "penalty": Number(-1), "prior": PriorWeight()}
+            weights: dict[str, Term] = {"likelihood": ONE, "penalty": Number(-1), "prior": PriorWeight()}
             if statement.value.buffer in self._active:
                 yield Loop(
                     site, 1, (Write(self._of(statement.value), weights[statement.total], "add"),), line=line
@@ -118,8 +121,8 @@ class _Adjoints:
                 yield from self._mirror_loop(statement, Load(seed))
             case Product(_, form, _, matrix, vector):
                 if vector in sources:
-                    other = "plain" if form == "transposed" else "transposed"
-                    yield Product(site, other, self._of(vector), matrix, seed, line=line)  # type: ignore[arg-type]
+                    other: Form = "plain" if form == "transposed" else "transposed"
+                    yield Product(site, other, self._of(vector), matrix, seed, line=line)
                 if matrix in sources:
                     factors = (seed, vector) if form == "plain" else (vector, seed)
                     yield Product(site, "outer", self._of(matrix), *factors, line=line)
@@ -133,13 +136,13 @@ class _Adjoints:
         result, value = Load(write.place), write.value
         folded = write.place.size != loop.size
 
-        def tally(name: str, start: float, term: Term, mode: str) -> tuple[Term, list[Statement]]:
+        def tally(name: str, start: float, term: Term, mode: Mode) -> tuple[Term, list[Statement]]:
             """A second reduction beside the forward one, into a buffer like its result's."""
             place = own_place(replace(write.place.buffer, name=f"{write.place.buffer.name}_{name}"))
             home = Site(place.buffer.scope, place.buffer.axes)
             return Load(place), [
                 Loop(home, place.size, (Write(place, Number(start)),), line=loop.line),
-                Loop(loop.site, loop.size, (Write(place, term, mode),), line=loop.line),  # type: ignore[arg-type]
+                Loop(loop.site, loop.size, (Write(place, term, mode),), line=loop.line),
             ]
 
         if write.mode == "max" or (folded and write.fold == "max"):

@@ -43,7 +43,7 @@ def _initialise(stage: Stage) -> Stage:
 
 
 def _cover(buffer: Buffer, writes: list[tuple[Statement, Place]]) -> list[tuple[Statement, Place]]:
-    """The first writes, if they reach each entry of each row exactly once, and before any other write does."""
+    """The first writes, if they reach each entry of each row exactly once, before any other does."""
     whole, pieces = own_place(buffer), []
     for count, (statement, place) in enumerate(writes, 1):
         certain = not isinstance(statement, Product) or not (statement.left.guards or statement.right.guards)

@@ -81,9 +81,8 @@ class Function(Lines):
                 row = spell.row(inner)
                 for axis in inner.axes:
                     if Turn(axis) in found:
-                        self.line(
-                            f"{self.local('whole', spell.turn(axis))} = b.{spell.captured(inner, axis)}[{row}]"
-                        )
+                        turn = self.local("whole", spell.turn(axis))
+                        self.line(f"{turn} = b.{spell.captured(inner, axis)}[{row}]")
                 if inner is not wanted[-1] and inner.parent:
                     self.line(
                         f"{self.local('whole', spell.row(inner.parent))} = b.{spell.rows(inner)}.owner[{row}]"

@@ -24,9 +24,8 @@ def print_loop(loop: Loop, code: Function) -> None:
         first, last = code.range_of(site.scope)
         turns = product(*(axis.count for axis in site.axes))
         times = "" if turns == 1 else f" * {spell.factor(turns)}"
-        code.line(
-            f"{code.local('whole', 'size')} = {f'({last} - {first}){times}' if times else f'{last} - {first}'}"
-        )
+        size = f"({last} - {first}){times}" if times else f"{last} - {first}"
+        code.line(f"{code.local('whole', 'size')} = {size}")
 
         def start(place: Place, otherwise: str) -> str:
             return (
@@ -93,9 +92,8 @@ class _Body:
                 value = code.spell.vector(write.value, j, self._load, named)
                 if write in totals:
                     neutral, combined = _FOLDS[write.fold]
-                    code.line(
-                        f"{totals[write]} = {combined.format(totals[write], f'trim({value}, j, {size}, {neutral})')}"
-                    )
+                    trimmed = f"trim({value}, j, {size}, {neutral})"
+                    code.line(f"{totals[write]} = {combined.format(totals[write], trimmed)}")
                 else:
                     self._write(write, value)
         for write, total in totals.items():

@@ -10,9 +10,9 @@ from pathlib import Path
 import recnet.runtime
 
 _CYTHON = """
-    api bint bool by cdef char cimport complex const cpdef ctypedef cython DEF double ELIF ELSE enum exec extern
-    float fused gil IF include inline int long new noexcept nogil NULL object packed print public range readonly
-    short signed size_t sizeof struct union unsigned void volatile
+    api bint bool by cdef char cimport complex const cpdef ctypedef cython DEF double ELIF ELSE enum exec
+    extern float fused gil IF include inline int long new noexcept nogil NULL object packed print public range
+    readonly short signed size_t sizeof struct union unsigned void volatile
 """
 _FIELDS = "jobs s scratch sink task training zeros"
 _VARIABLES = "b Batch cell CELL count first in_chunks j last lay_out Routine run size waves_down waves_up"

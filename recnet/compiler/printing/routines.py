@@ -38,9 +38,8 @@ def routine_lines(
         with code.block("if not b.training" if brief and not always else ""):
             for item in brief:
                 if isinstance(item, Buffer):
-                    code.line(
-                        f"b.{spell.buffer(item)} = b.{workspace.room(item)} - first * {workspace.row_size(item)}"
-                    )
+                    start = f"b.{workspace.room(item)} - first * {workspace.row_size(item)}"
+                    code.line(f"b.{spell.buffer(item)} = {start}")
                 else:
                     code.line(f"b.{spell.rows(item)}.used = 0")
     line = 0

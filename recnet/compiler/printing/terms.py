@@ -30,13 +30,11 @@ from recnet.compiler.printing.names import field_names, variable_names
 
 _CHOICE, _OR, _AND, _NOT, _COMPARISON, _SUM, _PRODUCT, _SIGN, _ATOM = range(9)
 _ARITHMETIC = {"add": ("+", _SUM), "sub": ("-", _SUM), "mul": ("*", _PRODUCT), "div": ("/", _PRODUCT)}
+_COMPARISONS = {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "==", "ne": "!="}
 _INFIX = _ARITHMETIC | {
     "or": ("or", _OR),
     "and": ("and", _AND),
-    **{
-        op: (sign, _COMPARISON)
-        for op, sign in dict(lt="<", le="<=", gt=">", ge=">=", eq="==", ne="!=").items()
-    },
+    **{op: (sign, _COMPARISON) for op, sign in _COMPARISONS.items()},
 }
 _FUNCTIONS = {"min": "least", "max": "most", "mod": "modulo"}
 
@@ -128,8 +126,8 @@ class Spelling:
                     first = f"<whole>{_bound(first, _ATOM)}", _SIGN
                 return _infix(op, first, self._whole(right))
         assert isinstance(term, Calc)
-        args = ["b.s"] * (term.op in LINK_QUESTIONS) + [self.whole(arg) for arg in term.args]
-        return f"{_FUNCTIONS.get(term.op, term.op)}({', '.join(args)})", _ATOM
+        arguments = ["b.s"] * (term.op in LINK_QUESTIONS) + [self.whole(arg) for arg in term.args]
+        return f"{_FUNCTIONS.get(term.op, term.op)}({', '.join(arguments)})", _ATOM
 
     def stride(self, buffer: Buffer) -> str:
         return f"padded({self.whole(buffer.size)})" if is_padded(buffer) else self.factor(buffer.size)

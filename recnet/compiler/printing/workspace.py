@@ -40,7 +40,7 @@ def pack_of(statement: Product) -> Pack:
 
 
 def runs_fused(stage: Stage) -> bool:
-    """Whether each chunk goes backwards at once. It can in a part of the objective, whose adjoint is known."""
+    """Whether each chunk goes backwards at once. It can in the objective, whose adjoint is known."""
     return stage.purpose != "component"
 
 

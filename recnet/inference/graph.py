@@ -1,0 +1,34 @@
+"""The hidden part of many encoding networks, as one factor graph in flat arrays."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+@dataclass(frozen=True, eq=False)
+class FactorGraph:
+    """Vertices, factors and the entries of tables are each numbered over the whole set, structure by structure.
+
+    The weight of an assignment is the product, over groups, of the sum of the group's factors. Most groups
+    have one factor. One with several is a mixture, and the choice among them is a hidden variable of its own.
+    """
+
+    vertex_offsets: NDArray[np.int64]
+    """By structure, and one more."""
+    sizes: NDArray[np.int32]
+    """By vertex: how many values it has."""
+    vertex_nodes: NDArray[np.int32]
+    """By vertex: its node, numbered over the whole set."""
+    factor_offsets: NDArray[np.int64]
+    """By structure, and one more."""
+    factor_nodes: NDArray[np.int32]
+    """By factor: the node whose variable it belongs to."""
+    continues: NDArray[np.bool_]
+    """By factor: whether it is in one group with the factor before it."""
+    scope_offsets: NDArray[np.int64]
+    """By factor, and one more."""
+    scopes: NDArray[np.int32]
+    """Each factor's vertices, all distinct and possibly none. Its table is row-major in them."""
+    table_offsets: NDArray[np.int64]
+    """By factor, and one more."""

@@ -23,15 +23,12 @@ def build(make: Build, children: list[Any]) -> syntax.Node:
 
 
 def _nests(node: syntax.Node) -> bool:
-    """Whether `node` is one level of nesting. A long sum is flat, as it is to its author."""
-    if isinstance(node, syntax.Group):
-        return not _nests(node.inner) if isinstance(node.inner, _OPERATORS) else True
+    """Whether `node` is one level of nesting. A long sum is flat, and the layout counts the brackets."""
     if isinstance(node, syntax.Binary):
         return node.op == "**"
     return isinstance(node, _NESTING)
 
 
-_OPERATORS = (syntax.Binary, syntax.Unary, syntax.Conditional)
 _NESTING = (
     syntax.Unary,
     syntax.Conditional,

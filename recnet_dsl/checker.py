@@ -57,6 +57,7 @@ class Checker:
     def run(self) -> Network:
         self._declare()
         self._collect_definitions()
+        self._require_definitions()
         edges_only = {name: edges for name, edges in self.declared.items() if name not in self.definitions}
         self.defaults.declare(edges_only)
         edges = self._define("input", "state")
@@ -158,9 +159,13 @@ class Checker:
                     self.definitions[name.text] = statement, name
                     variable = context.variables.get(name.text)
                     if variable and statement.random:
-                        # An input with a distribution is summed out where it is absent, so it never reads as zeros.
+                        # Where it is absent, a random input is summed out and never reads as zeros.
                         context.variables[name.text] = replace(variable, random=True, optional=False)
         self.declared, self.faulty = declared_edges(self.elaborator, self._all(syntax.Edge))
+
+    def _require_definitions(self) -> None:
+        context = self.context
+        # The equation of a misspelt name is one mistake, not two.
         stray = [name for name in self.definitions if name not in context.symbols]
         for name, variable in context.variables.items():
             if variable.role == "input" or name in self.definitions:

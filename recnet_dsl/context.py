@@ -7,6 +7,7 @@ from typing import Literal
 
 from recnet_dsl import syntax
 from recnet_dsl.declarations import Parameter, StructureClass, Variable
+from recnet_dsl.expressions import Expr
 from recnet_dsl.report import Mistake, Note, Report, Reported
 from recnet_dsl.span import Span
 
@@ -61,6 +62,9 @@ class Context:
     variables: dict[str, Variable] = field(default_factory=dict)
     parameters: dict[str, Parameter] = field(default_factory=dict)
     axes: dict[str, tuple[AxisKind, ...]] = field(default_factory=dict)
+    """How each axis of a variable or a parameter was declared."""
+    derived_axes: dict[tuple[Expr, int], AxisKind] = field(default_factory=dict)
+    """The same for an axis of an expression, as far as it has been asked for."""
 
     def declare(self, statement: syntax.Node) -> None:
         """Enter the names that `statement` introduces."""
@@ -85,8 +89,11 @@ class Context:
             return symbol
         if name.text in self.doubtful:
             raise Reported
+        raise self.unknown(name, others)
+
+    def unknown(self, name: syntax.Name, others: Iterable[str]) -> Mistake:
         help = self.report.suggest(name.text, chain(self.symbols, others))
-        raise Mistake("RN002", name.span, f"unknown name `{name.text}`", "not declared", help=help)
+        return Mistake("RN002", name.span, f"unknown name `{name.text}`", "not declared", help=help)
 
     def variable(self, name: str) -> Variable:
         if name not in self.variables:

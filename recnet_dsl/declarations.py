@@ -47,12 +47,12 @@ class Variable:
     """A random state, an input with a distribution, or a categorical state that reads a hidden variable."""
     frontier: Frontier = Frontier()
     support: Literal["any", "binary", "nonnegative", "count"] = "any"
-    """The values that every distribution of a real output allows: Bernoulli, Exponential and Poisson limit them."""
+    """The values that an output's distributions allow: Bernoulli, Exponential and Poisson limit them."""
 
 
 @dataclass(frozen=True, slots=True)
 class Initial:
-    """How a parameter starts. `values` holds one number, all entries in row-major order, or the two arguments."""
+    """How a parameter starts. `values` holds one number, all entries by rows, or the two arguments."""
 
     kind: Literal["default", "constant", "uniform", "normal"] = "default"
     values: tuple[float, ...] = ()
@@ -70,8 +70,9 @@ class Parameter:
     use: Literal["matrix", "table", "offset", "frontier"] = "offset"
     """What picks the default start of a `real` parameter.
 
-    A `matrix` reaches the left of `@` or the first argument of `sqdist`; a `table` has rows that an input or a
-    state selects, and is no matrix; a `frontier` is a learned one; an `offset` is anything else, such as a bias.
+    A `matrix` reaches the left of `@` or the first argument of `sqdist`; a `table` has rows that an input
+    or a state selects, and is no matrix; a `frontier` is a learned one; an `offset` is anything else, such as
+    a bias.
     """
     contracted: int = 0
     """For a matrix, how many trailing axes are contracted: 2 in `w[u] @ x @ y`."""

@@ -131,12 +131,12 @@ def _source(written: Written, context: Context) -> _Source:
 
 
 def _axes(variable: Variable, span: Span, context: Context) -> list[str]:
-    """The axis of a variable as its declaration spells it, so that the expansion follows a changed constant."""
+    """A variable's axis as its declaration spells it, so that the expansion follows a changed constant."""
     type = variable.type
     if not isinstance(type, Real):
         return [variable.name] if isinstance(type, Categorical) else []
     if len(type.shape) > 1:
-        message = f"a default local function takes scalars and vectors, but `{variable.name}` has {len(type.shape)} axes"
+        message = f"a default local function takes scalars and vectors, and `{variable.name}` is neither"
         raise Mistake("RN004", span, message, help="write an equation")
     statement = context.symbols[variable.name].statement
     assert isinstance(statement, syntax.Variable)

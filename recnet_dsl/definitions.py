@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
@@ -34,7 +35,7 @@ class Definitions:
         if symbol.name not in self._found:
             statement = symbol.statement
             assert isinstance(statement, syntax.Const | syntax.Let)
-            place = next(i for i, name in enumerate(statement.names) if name.span == symbol.span)
+            place = bisect_left(statement.names, symbol.span, key=lambda name: name.span)
             paired = len(statement.values) == len(statement.names)
             value = self._value(statement.values[place if paired else 0], symbol, use)
             self._found[symbol.name] = Invalid((value.expr,), type=SCALAR, span=symbol.span)

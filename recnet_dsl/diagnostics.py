@@ -94,7 +94,8 @@ def _excerpt(mark: Mark) -> tuple[str, int, int]:
     source, span = mark.source, mark.span
     start = span.column - 1
     stop = span.end_column - 1 if span.end_line == span.line else len(source.rstrip())
-    before, marked, after = source[:start], source[start:stop], source[max(start, stop) :]
+    before = source[max(0, start - _WIDTH) : start]
+    marked, after = source[start : min(stop, start + _WIDTH)], source[stop : stop + _WIDTH]
     if len(source) > _WIDTH:
         room = _WIDTH // 3
         before = "..." + before[-room:] if len(before) > room else before

@@ -144,7 +144,7 @@ def equation_edges(
         if (form := (key, tuple(link.range for link in links_of(read.shift)))) in seen:
             continue
         seen.add(form)
-        if key in stated and links_of(read.shift):
+        if key in stated and "positions" in form[1]:
             # `edge x -> y : q[k]^-1` stands for a reduction over either range of children.
             written = stated.pop(key)
             for edge in _by_position(read, context):

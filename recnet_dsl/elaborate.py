@@ -5,7 +5,7 @@ This module recurses on expressions, through plain calls only, since those take 
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from itertools import count
+from itertools import chain, count
 from typing import Any, Literal
 
 from recnet_dsl import expressions as e
@@ -62,9 +62,9 @@ class Elaborator:
         self._parts: list[e.Expr] = []
 
     def value(self, node: syntax.Node, scope: Scope, want: Categorical | None = None) -> Value:
-        """`node`, checked. `want` is the type of the categorical that it defines, which gives labels a meaning."""
-        outer, parts = self._parts, []
-        self._parts = parts
+        """`node`, checked. `want` is the categorical type that it defines, which gives labels a meaning."""
+        parts: list[e.Expr] = []
+        outer, self._parts = self._parts, parts
         expr: e.Expr | None = None
         try:
             expr = _HANDLERS[type(node)](self, node, scope, want)
@@ -81,7 +81,7 @@ class Elaborator:
         return Value(expr, node.span, self.context)
 
     def check_unused(self, fn: syntax.Fn) -> None:
-        """Find the mistakes in a function that nothing calls, as far as they do not depend on its arguments."""
+        """Find those mistakes in a function that nothing calls which do not depend on its arguments."""
         unknown = Invalid(type=SCALAR, span=fn.span)
         self._expansion.charge(fn, fn.span, nested=True)
         self.value(fn.body, Scope({name.text: unknown for name in fn.parameters}, rehearsal=True))
@@ -163,7 +163,8 @@ class Elaborator:
         else:
             array = self.value(node.array, scope)
         checked = [
-            [part and self.value(part, scope) for part in _bounds(subscript)] for subscript in subscripts
+            [self.value(part, scope) if part else None for part in _bounds(subscript)]
+            for subscript in subscripts
         ]
         for i, (subscript, values) in enumerate(zip(subscripts, checked, strict=True)):
             if isinstance(subscript, syntax.Slice):
@@ -201,12 +202,14 @@ class Elaborator:
             return builtin.check(values, node.span, scope.live)
         if name in (*_REDUCTIONS, "Switch"):
             form = "weight, probs" if name == "Switch" else "..."
-            help = f"write `{name}(k in children: {form})`" + (", or `sum(x) / n`" if name == "mean" else "")
+            help: str | None = f"write `{name}(k in children: {form})`" + (
+                ", or `sum(x) / n`" if name == "mean" else ""
+            )
             raise Mistake("RN004", node.function.span, f"`{name}` runs over the links of a node", help=help)
         if name in self.context.doubtful:
             raise Reported
-        own = [symbol.name for symbol in self.context.symbols.values() if symbol.kind == "fn"]
-        help = self.context.report.suggest(name, [*own, *FUNCTIONS, *FAMILIES])
+        own = (symbol.name for symbol in self.context.symbols.values() if symbol.kind == "fn")
+        help = self.context.report.suggest(name, chain(own, FUNCTIONS, FAMILIES))
         raise Mistake("RN002", node.function.span, f"unknown function `{name}`", "not declared", help=help)
 
     def _hider(self, name: syntax.Name, scope: Scope) -> Symbol | None:
@@ -245,6 +248,7 @@ class Elaborator:
 
     def _reduction(self, node: syntax.Reduction, scope: Scope, want: Categorical | None) -> e.Expr:
         name, context = node.function.text, self.context
+        help: str | None
         if node.range.text not in _RANGES:
             help = (
                 context.report.suggest(node.range.text, _RANGES) or f"the ranges are {listed(_RANGES, 'and')}"

@@ -48,12 +48,13 @@ def check_equation(
 def _variable(symbol: Symbol, name: syntax.Name, random: bool, value: Value, context: Context) -> e.Expr:
     variable = context.variable(symbol.name)
     notes = ((symbol.span, describe(variable.type)),)
+    help: str | None
     if variable.role == "input" and not random:
         message = f"the input `{name.text}` comes from the data, so no equation can define it"
         help = f"to compute it, declare `{name.text}` as a `state`"
         raise Mistake("RN101", name.span, message, help=help, notes=[symbol.note])
     if random and variable.role != "output" and not isinstance(variable.type, Categorical):
-        message = f"the {variable.role} `{name.text}` is {describe(variable.type)}, but only a categorical one can be random"
+        message = f"only a categorical {variable.role} can be random, and `{name.text}` is {notes[0][1]}"
         help = f"define it with `=`, or make `{name.text}` an `output`" if variable.role == "state" else None
         raise Mistake("RN108", name.span, message, help=help, notes=[symbol.note])
     if variable.per_link:

@@ -11,7 +11,7 @@ def expand(network: Network) -> str:
     """
     lines = network.text.split("\n")
     # From the end, so that the places still to come stay where they are.
-    for span, text in reversed(sorted(network.rewrites, key=lambda rewrite: rewrite[0])):
+    for span, text in sorted(network.rewrites, key=lambda rewrite: rewrite[0])[::-1]:
         before, after = (
             lines[span.line - 1][: span.column - 1],
             lines[span.end_line - 1][span.end_column - 1 :],

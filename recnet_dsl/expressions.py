@@ -163,7 +163,7 @@ class Slice(Expr):
 
 @dataclass(frozen=True, eq=False)
 class Concat(Expr):
-    """The entries of `parts`, each Real and of fixed size, end to end in row-major order, in this type's shape.
+    """The entries of `parts`, each Real and of fixed size, end to end by rows, in this type's shape.
 
     Both `concat(a, b)` and the literals `[a, b]` and `[[a, b], [c, d]]` become this.
     """
@@ -231,7 +231,7 @@ NIL = -1
 class Match(Expr):
     """The result of the first rule that fits the Categorical `subjects`; some rule always does.
 
-    Rule i has the Categorical `results[i]` and `patterns[i]`: per subject a code, `NIL`, or None for anything.
+    Rule i has the Categorical `results[i]` and `patterns[i]`: per subject a code, `NIL`, or None for any.
     """
 
     subjects: tuple[Expr, ...]

@@ -28,7 +28,7 @@ from recnet_dsl.values import (
 
 @dataclass(frozen=True, slots=True)
 class Builtin:
-    """`check` takes the arguments, the place of the call, and whether it is live. No `parameters`: any number."""
+    """`check` takes the arguments, the call's place, and whether it is live. No `parameters`: any number."""
 
     parameters: tuple[str, ...]
     check: Callable[[list[Value], Span, bool], e.Expr]

@@ -26,7 +26,7 @@ def index(array: Value, subscript: Value, span: Span, live: bool) -> e.Expr:
             message = "there are more indices than axes"
         raise Mistake("RN004", subscript.span, message, "no such axis", notes=_declaration(array))
     size, result = array.type.shape[0], Real(array.type.shape[1:])
-    kind = leading_axis(array.expr, context)
+    kind = axis_kind(array.expr, 0, context)
 
     if isinstance(type, Categorical):
         if kind == "nil" and size == with_nil(type.size):
@@ -47,7 +47,8 @@ def index(array: Value, subscript: Value, span: Span, live: bool) -> e.Expr:
         raise Mistake("RN004", subscript.span, message, "a link", help=help, notes=_declaration(array))
     origin = 1 if kind == "position" else 0
     if live and isinstance(position, e.Constant) and not 0 <= position.value - origin < size:
-        message = f"the index {position.value} is outside this axis, which runs from {origin} to {size + origin - 1}"
+        last = size + origin - 1
+        message = f"the index {position.value} is outside this axis, which runs from {origin} to {last}"
         raise Mistake("RN004", subscript.span, message, "out of range", notes=_declaration(array))
     return e.Index(array.expr, position, origin, "error", type=result, span=span)
 
@@ -81,25 +82,22 @@ def _declaration(array: Value) -> tuple[Note, ...]:
     return ()
 
 
-def leading_axis(array: e.Expr, context: Context) -> AxisKind:
-    """How the first axis of `array` was declared. Elementwise work keeps an axis, as in `softmax(w)[k]`."""
-    pending, seen = [(array, 0)], set()
-    while pending:
-        expr, axis = item = pending.pop()
-        if item in seen or axis >= len(shape_of(expr)):
-            continue
-        seen.add(item)
-        if isinstance(expr, e.Param | e.Read | e.LinkRead):
-            kind = context.axes[expr.name if isinstance(expr, e.Param) else expr.variable][axis]
-            if kind != "plain":
-                return kind
-        elif isinstance(expr, e.Index):
-            pending.append((expr.array, axis + 1))
+def axis_kind(expr: e.Expr, axis: int, context: Context) -> AxisKind:
+    """How an axis of `expr` was declared. Elementwise work keeps an axis, as in `softmax(w)[k]`."""
+    if axis >= len(shape_of(expr)):
+        return "plain"
+    if isinstance(expr, e.Param | e.Read | e.LinkRead):
+        return context.axes[expr.name if isinstance(expr, e.Param) else expr.variable][axis]
+    if (expr, axis) not in context.derived_axes:
+        kinds = []
+        if isinstance(expr, e.Index):
+            kinds = [axis_kind(expr.array, axis + 1, context)]
         elif isinstance(expr, e.Contract | e.SquaredDistance):
-            pending.append((expr.operands()[0], axis))
+            kinds = [axis_kind(expr.operands()[0], axis, context)]
         elif isinstance(expr, e.Named | e.Apply | e.Softmax | e.Dropout | e.Reduce | e.If):
-            pending += [(operand, axis) for operand in reversed(expr.operands())]
-    return "plain"
+            kinds = [axis_kind(operand, axis, context) for operand in expr.operands()]
+        context.derived_axes[expr, axis] = next((kind for kind in kinds if kind != "plain"), "plain")
+    return context.derived_axes[expr, axis]
 
 
 def _reads_input(subscript: e.Expr, context: Context) -> bool:

@@ -108,7 +108,7 @@ def bracket_pairs(tokens: list[Token], report: Report) -> dict[int, int]:
         if token.text in CLOSERS:
             opened.append(i)
         elif token.text in (")", "]", "}") and opened:
-            if len(opened) > limits.nesting + 1:
+            if len(opened) > limits.nesting:
                 limits.check("nesting", len(opened), f"the brackets at {report.place(token.span)}")
             pairs[opened.pop()] = i
     return pairs

@@ -75,7 +75,8 @@ def check_match(elaborator: Elaborator, node: syntax.Match, scope: Scope, want: 
     for rule in node.rules:
         with report.attempt():
             if len(rule.patterns) != len(subjects):
-                message = f"this rule has {counted(len(rule.patterns), 'pattern')} for {counted(len(subjects), 'subject')}"
+                found, wanted = counted(len(rule.patterns), "pattern"), counted(len(subjects), "subject")
+                message = f"this rule has {found}, but the `match` has {wanted}"
                 span = rule.patterns[0].span.through(rule.patterns[-1].span)
                 raise Mistake("RN004", span, message, help="`_` fits anything")
             pairs = zip(rule.patterns, subjects, strict=True)

@@ -41,7 +41,8 @@ class Equation:
 class Component:
     """A strongly connected set of states, in an order in which neutral edges point forwards.
 
-    Its inner edges have child shifts (`up`: children first), parent shifts (`down`), or there are none (`flat`).
+    Its inner edges have child shifts (`up`: children first), parent shifts (`down`), or there are none
+    (`flat`).
     """
 
     states: tuple[str, ...]
@@ -58,7 +59,7 @@ class Network:
     variables: Mapping[str, Variable]
     parameters: Mapping[str, Parameter]
     edges: tuple[Edge, ...]
-    """In the order of the text. A read under `positions` has one per position, so links are over the others."""
+    """In the order of the text. A read under `positions` gives one per position, and no link."""
     equations: Mapping[str, Equation]
     """By variable: every state and output, and each input with a distribution."""
     priors: Mapping[str, Equation]

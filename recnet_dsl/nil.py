@@ -58,7 +58,8 @@ class Flow:
 
     def sources(self, expr: e.Expr, facts: Facts) -> list[e.Read | e.LinkRead]:
         """The reads through which the categorical `expr` can be nil, given `facts`."""
-        found, pending, seen = {}, [(expr, facts)], set()
+        found: dict[e.Read | e.LinkRead, None] = {}
+        pending, seen = [(expr, facts)], set()
         while pending:
             expr, facts = item = pending.pop()
             if item in seen or expr in facts:

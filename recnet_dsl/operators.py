@@ -34,7 +34,7 @@ _KEEP_INTEGERS = {"neg", "abs", "add", "sub", "mul", "floordiv", "mod", "min", "
 def apply(op: str, args: list[Expr], type: Type, span: Span, live: bool = True) -> Expr:
     """`op` on operands of the right types, folded if they are constants.
 
-    A constant without a value is a mistake only where it is `live`: not in a branch that a constant rules out.
+    A constant without a value is a mistake only where it is `live`, not in a branch that is ruled out.
     """
     numbers = [arg.value for arg in args if isinstance(arg, Constant)]
     divisor = args[-1]
@@ -63,7 +63,7 @@ def number(value: float, span: Span) -> Constant:
 
 
 def elementwise(op: str, values: list[Value], span: Span, live: bool, written: str = "") -> Expr:
-    whole = all([is_whole(value.type) for value in values])
+    whole = all(is_whole(value.type) for value in values)
     if whole and op in _KEEP_INTEGERS:
         return apply(op, [as_integer(value) for value in values], INTEGER, span, live)
     args = [as_real(value) for value in values]
@@ -111,7 +111,7 @@ def compare(op: str, left: Value, right: Value, span: Span) -> Expr:
     values = [left, right]
     if op in ("eq", "ne") and (codes := _as_codes(left, right, span)):
         return apply(op, codes, BOOLEAN, span)
-    if all([is_whole(value.type) for value in values]):
+    if all(is_whole(value.type) for value in values):
         return apply(op, [as_integer(value) for value in values], BOOLEAN, span)
     for value in values:
         if shape_of(as_real(value)):

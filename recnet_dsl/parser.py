@@ -8,7 +8,6 @@ from types import SimpleNamespace
 from typing import Any, cast
 
 from lark import Lark, UnexpectedToken
-from lark.parsers.lalr_interactive_parser import InteractiveParser
 
 from recnet_dsl import builder, syntax
 from recnet_dsl.layout import Token, statements, with_rules_marked
@@ -72,27 +71,33 @@ def _parse(tokens: list[Token], report: Report) -> syntax.Node:
     last = tokens[-1].span
     end = Token(END, "", Span(last.line, last.end_column, last.line, last.end_column + 1))
     tokens = [*with_rules_marked(tokens), end]
-    parser = _lark().parse_interactive(start="statement")
+    parser: Any = _lark().parse_interactive(start="statement")
     result = None
     for at, token in enumerate(tokens):
-        if token.type in _SOFT_KEYWORDS and token.type not in parser.choices():
+        if token.type in _SOFT_KEYWORDS and not _accepts(parser, token.type):
             token.type = "NAME"
         elif token.type == "NUMBER" and token.text == "1" and _is_neutral(parser, tokens[at + 1]):
             token.type = "NEUTRAL"
         try:
             # The parser reads nothing of a token but its type.
-            result = parser.feed_token(cast(Any, token))
+            result = parser.feed_token(token)
         except UnexpectedToken:
             raise explain(tokens, at, {} if report.crowded else _expected(parser), report) from None
     return cast(syntax.Node, result)
 
 
-def _is_neutral(parser: InteractiveParser, following: Token) -> bool:
+def _accepts(parser: Any, keyword: str) -> bool:
+    # The table merges states, so it may list a terminal that cannot follow. Only a trial tells, and is slow.
+    choices = parser.choices()
+    return keyword in choices and ("NAME" not in choices or keyword in parser.accepts())
+
+
+def _is_neutral(parser: Any, following: Token) -> bool:
     choices = parser.choices()
     return "NEUTRAL" in choices and ("NUMBER" not in choices or following.type in ("NAME", "SHIFT"))
 
 
-def _expected(parser: InteractiveParser) -> dict[str, str]:
+def _expected(parser: Any) -> dict[str, str]:
     """The terminals that could come next, each with its pattern."""
     patterns = {terminal.name: terminal.pattern.value for terminal in _lark().terminals}
     return {name: patterns.get(name, "") for name in sorted(parser.accepts())}

@@ -14,7 +14,7 @@ _ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth", "seventh", 
 
 @dataclass(frozen=True, slots=True)
 class Move:
-    """One shift operator as it is written: `position` is `L`, `R`, a number, a link, or None for a bare `q`."""
+    """One shift operator as written: `position` is `L`, `R`, a number, a link, or None for a bare `q`."""
 
     position: str | int | Link | None
     power: int

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 from recnet_dsl import expressions as e
@@ -75,8 +76,10 @@ def _undeclared(elaborator: Elaborator, node: syntax.Name, scope: Scope, want: C
         return e.Fact(fact, type=BOOLEAN if name in ("leaf", "supersource") else INTEGER, span=node.span)
     if name in FUNCTIONS or name in FAMILIES:
         raise _function_as_value(node, "RN002")
-    context.symbol(node, [*scope.names, *FACTS, *((want and want.labels) or ())])
-    raise AssertionError("an undeclared name has no symbol")
+    mistake = context.unknown(node, chain(scope.names, FACTS, (want and want.labels) or ()))
+    if not context.report.crowded and elaborator.labels.types_with([name]):
+        mistake.help = f"`{name}` is a label: it stands in a `match`, opposite `==`, or defines its variable"
+    raise mistake
 
 
 def _function_as_value(node: syntax.Name, code: str = "RN004") -> Mistake:

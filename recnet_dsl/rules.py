@@ -27,6 +27,7 @@ def _role_mistakes(
     written: Written, source: Variable, target: Variable | None, mirrored: Variable | None, context: Context
 ) -> list[Mistake]:
     steps, notes, mistakes = written.edge.shift.steps, [context.symbols[source.name].note], []
+    help: str | None
     if target and target.role == "input":
         message = f"the input `{target.name}` cannot depend on `{source.name}`: no edge enters an input"
         help = f"to model it, declare `{target.name}` as a `state` or an `output`"
@@ -37,10 +38,10 @@ def _role_mistakes(
         message = f"`{written.edge.target}` reads the output `{source.name}`, but no edge leaves an output"
         help = "compute what both need as a `state`"
         if steps:
-            help = f"to read its earlier values, declare `input previous : ... from {source.attribute}` and shift that"
+            help = f"for its earlier values, shift an input: `input previous : ... from {source.attribute}`"
         mistakes.append(Mistake("RN102", written.source, message, "an output", help=help, notes=notes))
     elif mirrored and not (steps and all(step.to == "child" for step in steps)):
-        message = f"`{source.name}` holds the values of the output `{mirrored.name}`, so only child shifts may read it"
+        message = f"only a child shift may read `{source.name}`, which holds the output `{mirrored.name}`"
         help = f"let a state read it at a child, as in `q1^-1 {source.name}`"
         mistakes.append(
             Mistake("RN102", written.source, message, "would give the answer away", help=help, notes=notes)
@@ -52,16 +53,14 @@ def _role_mistakes(
         )
         return [Mistake("RN103", written.shift, message, "a shifted edge", help=help)]
     if steps and target and target.role == "output":
-        message = f"the output `{target.name}` reads `{source.name}` through a shift, but an output sees only its own node"
-        help = None if source.role == "output" else f"let a state read it: {_through_state(written)}"
+        message = f"the output `{target.name}` reads `{source.name}` at another node, which no output may"
+        help = None if source.role == "output" else _through_state(written)
         mistakes.append(Mistake("RN103", written.shift, message, "a shifted edge", help=help))
     return mistakes
 
 
 def _through_state(written: Written) -> str:
-    return (
-        f"give a state `{written.edge.shift} {written.edge.source}`, and `{written.edge.target}` that state"
-    )
+    return f"let a state read `{written.edge.shift} {written.edge.source}`, and the output read that state"
 
 
 def hidden_variables(edges: list[Written], context: Context) -> set[str]:
@@ -171,7 +170,7 @@ def _direction(states: list[str], edges: list[Written], context: Context) -> Lit
             Mistake(
                 "RN107",
                 down.shift,
-                f"{listed(states, 'and')} {verb} through both child and parent shifts, so no node can come first",
+                f"{listed(states, 'and')} {verb} through both child and parent shifts",
                 "a parent shift" if up is not down else "both kinds of shift",
                 help="use one state for the way up, and another, which may read the first, for the way down",
                 notes=[(up.shift, "a child shift")],

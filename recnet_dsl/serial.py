@@ -6,7 +6,7 @@ from typing import Any
 from recnet_dsl.declarations import Frontier, Initial, Parameter, Signature, StructureClass, Variable
 from recnet_dsl.types import Categorical, Integer, Open, Real
 
-_CLASSES = {
+_CLASSES: dict[str, Any] = {
     cls.__name__: cls
     for cls in (
         Signature,

@@ -19,8 +19,8 @@ class Step:
     """One move, to a child or to a parent.
 
     To a child, `position` counts from 1 (`q^-1` has position 1), or is a link over `positions` or `children`,
-    which stands for its position. To a parent it is None for `q`, a number for `q1`, or a link over `parents`;
-    a step along such a link is always the first of its walk.
+    which stands for its position. To a parent it is None for `q`, a number for `q1`, or a link over
+    `parents`; a step along such a link is always the first of its walk.
     """
 
     to: Literal["child", "parent"]

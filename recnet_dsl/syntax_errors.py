@@ -43,6 +43,8 @@ def explain(tokens: list[Token], at: int, expected: Mapping[str, str], report: R
     before = tokens[at - 1] if at else token
     if mistake := _reserved(before, token, tokens[min(at + 1, len(tokens) - 1)], expected):
         return mistake
+    if token.type == "COMPARE" and "AND" in expected:
+        return Mistake("RN001", token.span, "comparisons do not chain", help="join two with `and`")
     found = _WORDS[END] if token.type == END else report.quote(token.span)
     wanted = _summary(expected)
     message = f"expected {wanted}, found {found}" if wanted else f"did not expect {found}"
@@ -80,11 +82,12 @@ def _bracket(tokens: list[Token], at: int, report: Report) -> Mistake | None:
         if (closer := CLOSERS[opener.text]) != token.text:
             message = f"expected `{closer}`, found `{token.text}`"
             return Mistake("RN001", token.span, message, notes=[(opener.span, "opened here")])
-    elif token.type == END or (at and tokens[at - 1].span.line < token.span.line):
-        if unclosed := [tokens[i] for i in range(at) if tokens[i].text in CLOSERS and i not in pairs]:
-            opener = unclosed[-1]
-            help = f"add the missing `{CLOSERS[opener.text]}`"
-            return Mistake("RN001", opener.span, f"this `{opener.text}` is never closed", help=help)
+        return None
+    unclosed = [tokens[i] for i in range(at) if tokens[i].text in CLOSERS and i not in pairs]
+    if unclosed and (token.type == END or tokens[at - 1].span.line < token.span.line):
+        opener = unclosed[-1]
+        help = f"add the missing `{CLOSERS[opener.text]}`"
+        return Mistake("RN001", opener.span, f"this `{opener.text}` is never closed", help=help)
     return None
 
 
@@ -117,7 +120,7 @@ def _summary(expected: Mapping[str, str]) -> str:
     if "NEUTRAL" in expected and "NAME" in expected:
         return "the variable to shift"
     words = []
-    operator = "SLASH" in expected
+    operator = "AND" in expected
     for name, pattern in expected.items():
         if name != "NEUTRAL" and not (operator and (pattern in _OPERATORS or name in ("MINUS", "COMPARE"))):
             words.append(_WORDS.get(name, f"`{pattern}`"))
@@ -137,8 +140,6 @@ def _fix(before: Token, token: Token, expected: Mapping[str, str], report: Repor
         return "a power is written `**`; `^` belongs to shifts"
     if token.text == "=" and "COMPARE" in expected:
         return "a comparison is written `==`"
-    if token.type == "COMPARE" and "SLASH" in expected:
-        return "comparisons do not chain: join two with `and`"
     if token.text in ("if", "not") and "NUMBER" in expected:
         return f"put this `{token.text}` in brackets"
     if token.text == "if":

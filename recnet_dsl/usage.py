@@ -22,11 +22,12 @@ def with_uses(
         if isinstance(expr, e.Read | e.LinkRead) or any(part in reads_variable for part in expr.operands()):
             reads_variable.add(expr)
 
-    # From each reader down to what it reads: how many trailing axes are contracted, and whether rows are picked.
+    # From each reader down to what it reads: how many axes are contracted, and whether rows are picked.
     contracted: dict[e.Expr, int] = {}
     selected: set[e.Expr] = set()
     matrices: dict[str, int] = {}
-    tables, by_row = set(), set()
+    tables: set[str] = set()
+    by_row: set[str] = set()
     otherwise = {root.name for root in roots if isinstance(root, e.Param)}
     for expr in reversed(order):
         axes = contracted.get(expr, 0)

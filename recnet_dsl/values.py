@@ -13,7 +13,7 @@ SCALAR, INTEGER, BOOLEAN = Real(), Integer(), Boolean()
 
 @dataclass(frozen=True, eq=False)
 class Invalid(Expr):
-    """Stands for an expression with a mistake. It keeps its sound `parts`, whose edges can still be checked."""
+    """Stands for an expression with a mistake. It keeps its `parts`, whose edges can still be checked."""
 
     parts: tuple[Expr, ...] = ()
 
@@ -27,7 +27,7 @@ class Several(Expr):
 
 @dataclass(frozen=True, slots=True)
 class Value:
-    """`expr`, as written at `span`. The two differ for a `let` or a `fn` argument, which is written elsewhere."""
+    """`expr`, as used at `span`. Its own span differs for a `let` or a `fn` argument, written elsewhere."""
 
     expr: Expr
     span: Span

@@ -1,0 +1,6 @@
+from recnet.inference.graph import FactorGraph
+
+class CheckedGraph:
+    structures: int
+    def __init__(self, graph: FactorGraph) -> None: ...
+    def check_range(self, first: int, last: int) -> None: ...

@@ -1,0 +1,126 @@
+# cython: boundscheck=False, wraparound=False
+"""The plans of a factor graph's structures, and propagation on them."""
+
+from libc.stdint cimport int32_t, int64_t
+from libc.stdlib cimport calloc, free
+
+from recnet.inference._graph cimport CheckedGraph, Graph
+
+import threading
+
+import numpy as np
+
+
+cdef extern from "best.h" nogil:
+    ctypedef struct Plan:
+        int32_t count, largest_variables
+        double entries, largest, bytes
+
+    ctypedef struct Dictionary:
+        size_t count
+
+    ctypedef struct Planner:
+        Dictionary plans
+
+    void planner_free(Planner* planner)
+    const Plan* plan_structure(Planner* planner, const Graph* graph, int64_t structure)
+    double sum_structure(const Plan* plan, const double* logs, double* memory, double* weights, double* out)
+    double best_structure(const Plan* plan, const double* logs, double* memory, int32_t* values)
+
+
+cdef class Plans:
+    """Any number of threads may use it at once."""
+
+    cdef CheckedGraph view
+    cdef Planner planner
+    cdef const Plan** plans
+    cdef object lock
+
+    def __cinit__(self, CheckedGraph view not None):
+        self.view = view
+        self.lock = threading.Lock()
+        self.plans = <const Plan**>calloc(view.structures + 1, sizeof(Plan*))
+        if not self.plans:
+            raise MemoryError
+
+    def __dealloc__(self):
+        planner_free(&self.planner)
+        free(self.plans)
+
+    def __len__(self):
+        return self.planner.plans.count
+
+    def measure(self, int64_t structure):
+        """The largest clique's variables and entries, all entries, and whether the plan was finished."""
+        self.neediest(structure, structure + 1, 0)
+        cdef const Plan* plan = self.plans[structure]
+        return plan.largest_variables, plan.largest, plan.entries, plan.count > 0
+
+    def neediest(self, int64_t first, int64_t last, double enough):
+        """The structure that takes most bytes, and how many; or the first that takes more than `enough`."""
+        cdef int64_t structure, found = first
+        cdef double most = 0
+        self.view.check_range(first, last)
+        # Planning stops at a refusal, since a set of hopeless graphs should not take longer than one.
+        with self.lock:
+            with nogil:
+                for structure in range(first, last):
+                    if not self.plans[structure]:
+                        self.plans[structure] = plan_structure(&self.planner, &self.view.graph, structure)
+                    if not self.plans[structure]:
+                        with gil:
+                            raise MemoryError("there is no memory for the plan of a junction tree")
+                    if self.plans[structure].bytes > most:
+                        found, most = structure, self.plans[structure].bytes
+                    if most > enough:
+                        break
+        return found, most
+
+    cdef double[::1] memory(self, int64_t first, int64_t last):
+        structure, most = self.neediest(first, last, np.inf)
+        if first < last and not self.measure(structure)[3]:
+            raise MemoryError("no machine has the memory for this junction tree")
+        return np.empty(int(most) // sizeof(double))
+
+    def sum(self, int64_t first, int64_t last, log_tables, bint with_marginals):
+        cdef CheckedGraph view = self.view
+        cdef const double[::1] logs = view.tables(first, last, log_tables)
+        cdef double[::1] memory = self.memory(first, last)
+        cdef const int64_t* starts = &view.marginal_offsets[0]
+        results = (
+            np.empty(last - first),
+            np.empty(len(logs) if with_marginals else 0),
+            np.empty(starts[last] - starts[first] if with_marginals else 0),
+        )
+        cdef double[::1] totals = results[0], weights = results[1], marginals = results[2]
+        cdef int64_t structure, entry
+        with nogil:
+            for structure in range(first, last):
+                entry = view.entry_offset(structure) - view.entry_offset(first)
+                totals[structure - first] = sum_structure(
+                    self.plans[structure],
+                    &logs[entry],
+                    &memory[0],
+                    &weights[entry] if with_marginals else NULL,
+                    &marginals[starts[structure] - starts[first]] if with_marginals else NULL,
+                )
+        return results
+
+    def best(self, int64_t first, int64_t last, log_tables):
+        cdef CheckedGraph view = self.view
+        cdef const double[::1] logs = view.tables(first, last, log_tables)
+        cdef double[::1] memory = self.memory(first, last)
+        cdef const int64_t* starts = view.graph.vertex_offsets
+        results = np.empty(starts[last] - starts[first], np.int32), np.empty(last - first)
+        cdef int32_t[::1] values = results[0]
+        cdef double[::1] totals = results[1]
+        cdef int64_t structure
+        with nogil:
+            for structure in range(first, last):
+                totals[structure - first] = best_structure(
+                    self.plans[structure],
+                    &logs[view.entry_offset(structure) - view.entry_offset(first)],
+                    &memory[0],
+                    &values[starts[structure] - starts[first]],
+                )
+        return results

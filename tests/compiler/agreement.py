@@ -66,7 +66,7 @@ def assert_agree(compiled, reference, data):
 
 
 def assert_slopes(model, data, seed=0):
-    """The objective's gradient: along each entry of a small parameter, and random directions of a large one."""
+    """The gradient, along each entry of a small parameter and random directions of a large one."""
     rng = np.random.default_rng(seed)
     rounding = 8 * np.finfo(np.float64).eps * abs(model.objective(data))
     for name, gradient in model.gradient(data, objective=True).items():

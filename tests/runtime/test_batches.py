@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import recnet
-from tests.compiler.agreement import CASES, assert_agree, assert_close, results
+from tests.compiler.agreement import CASES, assert_close, results
 from tests.runtime.models import case, example
 from tests.support import random_records
 

@@ -38,7 +38,7 @@ def trees(first=ONES, second=ONES):
 
 
 def step(model, data, seed=0):
-    """One step in which each parameter moves by its gradient. Gives the objective before it, and the moves."""
+    """Move each parameter by its gradient. Gives the objective before that, and the moves."""
     before = {name: value.copy() for name, value in model.params.items()}
     history = model.fit(
         data,

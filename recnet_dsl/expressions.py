@@ -7,8 +7,8 @@ value per node (and per value of the links that it mentions).
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, fields
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from typing import Literal
 
 from recnet_dsl.shifts import Link, Shift
@@ -25,7 +25,15 @@ class Expr:
 
     def operands(self) -> tuple[Expr, ...]:
         """The expressions that this one reads directly, in the order of its fields."""
-        return tuple(_expressions_in(getattr(self, part.name) for part in fields(self)))
+        found: list[Expr] = []
+        names: tuple[str, ...] = self.__match_args__
+        for name in names:
+            value = getattr(self, name)
+            if isinstance(value, Expr):
+                found.append(value)
+            elif isinstance(value, tuple) and value and isinstance(value[0], Expr):
+                found += value
+        return tuple(found)
 
 
 @dataclass(frozen=True, eq=False)
@@ -280,12 +288,4 @@ def walk(*roots: Expr) -> Iterator[Expr]:
         elif expr not in seen:
             seen.add(expr)
             stack.append((expr, True))
-            stack.extend((operand, False) for operand in reversed(expr.operands()))
-
-
-def _expressions_in(values: Iterable[object]) -> Iterator[Expr]:
-    for value in values:
-        if isinstance(value, Expr):
-            yield value
-        elif isinstance(value, tuple) and value and isinstance(value[0], Expr):
-            yield from value
+            stack += [(operand, False) for operand in reversed(expr.operands())]

@@ -23,6 +23,7 @@ OPENING_WORDS = (
 )
 RESERVED_WORDS = (*OPENING_WORDS, "if", "then", "else", "and", "or", "not", "match", "in", "nil")
 CLOSERS = {"(": ")", "[": "]", "{": "}"}
+_BEFORE_NAMES = (*OPENING_WORDS, ",", ":")
 _CONTINUATIONS = ("then", "else", "and", "or", "+", "-", "*", "/", "@", "{")
 
 
@@ -81,7 +82,7 @@ def _cut(tokens: list[Token], margin: int, report: Report) -> Iterator[list[Toke
     for i, token in enumerate(tokens):
         if i > enclosed_until and tokens[i - 1].span.line < token.span.line:
             if token.span.column > margin:
-                ends = not unclosed and _defines(tokens, i) and tokens[i - 1].text not in OPENING_WORDS
+                ends = not unclosed and _defines(tokens, i) and tokens[i - 1].text not in _BEFORE_NAMES
                 problem = "an indented line continues the statement above" if ends else None
             elif unclosed or _defines(tokens, i):
                 ends, problem = _defines(tokens, i), None
@@ -107,9 +108,9 @@ def bracket_pairs(tokens: list[Token], report: Report) -> dict[int, int]:
     for i, token in enumerate(tokens):
         if token.text in CLOSERS:
             opened.append(i)
-        elif token.text in (")", "]", "}") and opened:
             if len(opened) > limits.nesting:
                 limits.check("nesting", len(opened), f"the brackets at {report.place(token.span)}")
+        elif token.text in (")", "]", "}") and opened:
             pairs[opened.pop()] = i
     return pairs
 

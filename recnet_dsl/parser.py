@@ -4,6 +4,7 @@ import unicodedata
 from dataclasses import replace
 from functools import cache, partial
 from importlib.resources import files
+from itertools import pairwise
 from types import SimpleNamespace
 from typing import Any, cast
 
@@ -17,6 +18,8 @@ from recnet_dsl.span import Span
 from recnet_dsl.syntax_errors import END, explain
 
 _SOFT_KEYWORDS = {"OVER", "FROM", "OPTIONAL", "PER", "LINK", "AT_WORD", "SUPERSOURCE", "FIXED", "POSITION"}
+_OPERANDS = {"NAME", "NUMBER", "RPAR", "RSQB"}
+_OPERATORS = {"PLUS", "MINUS", "STAR", "SLASH", "AT"}
 
 
 @cache
@@ -37,7 +40,11 @@ def _lark() -> Lark:
 def parse_statements(text: str, report: Report) -> list[syntax.Node]:
     """The statements of a model, in the order of its text."""
     parsed = []
-    for tokens in statements(_tokens(text), report):
+    all_tokens = _tokens(text)
+    # Expansion only adds to the operators that are written, and to count those takes no parse.
+    written = sum(a.type in _OPERANDS and b.type in _OPERATORS for a, b in pairwise(all_tokens))
+    limits.check("operations", written, f"the model {report.file}")
+    for tokens in statements(all_tokens, report):
         try:
             statement = _parse(tokens, report)
             limits.check("nesting", statement.depth, f"the expression at {report.place(statement.span)}")
@@ -55,8 +62,10 @@ def parse_generated(text: str, span: Span, report: Report) -> syntax.Node:
 
 def _tokens(text: str) -> list[Token]:
     tokens = []
-    for found in _lark().lex(text):
-        line, column, word = found.line or 1, found.column or 1, str(found)
+    # `Lark.lex` would build its lexer anew for each text.
+    lexer: Any = _lark().parse_interactive(text, start="statement").lexer_thread
+    for found in lexer.lex(None):
+        line, column, word = found.line, found.column, str(found)
         token = Token(found.type, word, Span(line, column, line, column + len(word)))
         if token.type == "NAME" and not word.isidentifier():
             at = next(i for i, char in enumerate(word) if not ("_" * min(i, 1) + char).isidentifier())

@@ -43,7 +43,8 @@ def test_bad_classes(over, code):
     assert codes("", over) == [code]
 
 
-CONSTANTS = "const m = 2 * n | const n = 4 | const rate = 1 / n | const a, b = 1, 2 | const c, d = 3 | param w : real[m]"
+CONSTANTS = "const m = 2 * n | const n = 4 | const rate = 1 / n | "
+CONSTANTS += "const a, b = 1, 2 | const c, d = 3 | param w : real[m]"
 
 
 def test_constants_follow_an_override():
@@ -85,9 +86,11 @@ def test_bad_overrides(constants, words):
 
 def test_variables_that_read_one_attribute_share_an_alphabet():
     variables = model(
-        "input last : categorical(*) from word | input other : categorical(*) | output word : categorical(*) | "
+        "input last : categorical(*) from word | input other : categorical(*) | "
+        "output word : categorical(*) | "
         "input bond : categorical(*) from word per link | input before : categorical(*) from tag | "
-        "output tag : categorical{a, b} | state h : real[2] | edge last, before -> h : q^-1 | edge h -> word, tag",
+        "output tag : categorical{a, b} | state h : real[2] | "
+        "edge last, before -> h : q^-1 | edge h -> word, tag",
         "sequences",
     ).variables
     assert variables["last"].type == variables["word"].type == Categorical(Open("last"))

@@ -139,20 +139,23 @@ def test_what_an_expression_becomes(text, term, type):
     assert (show(expr), spelled(expr.type)) == (term, type)
 
 
-REFUSED = """x + v | W * x | W @ v | x @ W | a @ x | x @ a | sqdist(W, v) | x < z | x == 0 | if a then 1 else 0
-    if x then 1 else 0 | if colour then 1 else 0 | if leaf then x else v | if leaf then colour else 1 | colour + 1
-    word + 1 | colour < 2 | colour == u | word == u | u == 3 | colour == 4 | grade == 0 | word == the | word == 1
-    a + 1 == nil | nil | "red" | a[0] | x[0, 0] | x[3] | x[-1] | x[a] | x[0.5] | x[flag] | P[0] | P[3] | E[0]
-    E[u] | x[word] | x[2:1] | x[0:4] | x[0:c] | x[-1:] | W[0:1] | W[0:1, 0] | onehot(word)[0:1] | [a, x]
-    [onehot(word)] | concat(W, x) | split(x, 2) | split(x, 3) | split(x, 3) + 1 | split(onehot(word), 1)
-    softmax(a) | onehot(a) | onehot(depth) | dropout(x, 1) | dropout(x, a) | tanh(a, b) | tanh() | min()
-    mean(x) | twice(a, b) | twice | x(1) | q1^-1 W | q1^-1 n | q1^-1 leaf | q1^-a a | q1^-0.5 a | bond | bond[1]
-    q1^-1 bond | q[a]^-1 a | sum(k in children: x[k]) | sum(k in children: colour) | sum(k in children: a, b)
-    Normal(0, 1) + 1 | Normal(0, 0) | Poisson(-1) | Bernoulli(2) | Categorical(x, logits = x) | a / 0 | c % 0
-    sqrt(-1) | exp(1000) | 1e999 | match a { _ -> 0 } | match u { _ -> a } | match u { 3 -> 0  _ -> 1 }"""
+REFUSED = """
+    x + v | W * x | W @ v | x @ W | a @ x | x @ a | sqdist(W, v) | x < z | x == 0 | if a then 1 else 0
+    if x then 1 else 0 | if colour then 1 else 0 | if leaf then x else v | if leaf then colour else 1
+    colour + 1 | word + 1 | colour < 2 | colour == u | word == u | u == 3 | colour == 4 | grade == 0
+    word == the | word == 1 | a + 1 == nil | nil | "red" | a[0] | x[0, 0] | x[3] | x[-1] | x[a] | x[0.5]
+    x[flag] | P[0] | P[3] | E[0] | E[u] | x[word] | x[2:1] | x[0:4] | x[0:c] | x[-1:] | W[0:1]
+    W[0:1, 0] | onehot(word)[0:1] | [a, x] | [onehot(word)] | concat(W, x) | split(x, 2) | split(x, 3)
+    split(x, 3) + 1 | split(onehot(word), 1) | softmax(a) | onehot(a) | onehot(depth) | dropout(x, 1)
+    dropout(x, a) | tanh(a, b) | tanh() | min() | mean(x) | twice(a, b) | twice | x(1) | q1^-1 W
+    q1^-1 n | q1^-1 leaf | q1^-a a | q1^-0.5 a | bond | bond[1] | q1^-1 bond | q[a]^-1 a
+    sum(k in children: x[k]) | sum(k in children: colour) | sum(k in children: a, b) | Normal(0, 1) + 1
+    Normal(0, 0) | Poisson(-1) | Bernoulli(2) | Categorical(x, logits = x) | a / 0 | c % 0 | sqrt(-1)
+    exp(1000) | 1e999 | match a { _ -> 0 } | match u { _ -> a } | match u { 3 -> 0  _ -> 1 }
+"""
 
 
-@pytest.mark.parametrize("text", [text.strip() for text in REFUSED.replace("\n", "|").split("|")])
+@pytest.mark.parametrize("text", [text.strip() for text in REFUSED.strip().replace("\n", "|").split("|")])
 def test_what_does_not_fit(text):
     assert codes(f"{DECLARATIONS}let it = {text}") == ["RN004"]
 

@@ -69,6 +69,8 @@ def test_runaway_expansions(statements):
 def test_the_count_of_operations(monkeypatch):
     monkeypatch.setattr(limits, "operations", 10)
     assert codes(START + "h = x" + " + x" * 10) == []
+    with pytest.raises(LimitError, match="11 operations"):
+        model(START + "h = " + "tanh(" * 11 + "x" + ")" * 11)
     with pytest.raises(
         LimitError, match=r"11 operations.*\n.*recnet.limits.operations = .*--limit operations=VALUE"
     ):

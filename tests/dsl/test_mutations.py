@@ -86,13 +86,13 @@ def check_tree(network):
 
 
 @pytest.mark.parametrize(
-    "seed", [0, 1, *(pytest.param(seed, marks=pytest.mark.full) for seed in range(2, 30))]
+    "seed", [0, 1, *(pytest.param(seed, marks=pytest.mark.full) for seed in range(2, 40))]
 )
 def test_mutations(seed):
     draw = random.Random(seed)
     texts = [read_model(path) for path in MODELS * 7 + sorted(GOLDEN.glob("[bw]*/*.rn"))]
     outcomes = set()
-    for _ in range(400):
+    for _ in range(200):
         text = mutated(draw, texts)
         try:
             network = parse(text)

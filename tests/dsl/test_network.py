@@ -148,10 +148,12 @@ S = 0
 """
 DEFAULTS = [
     (
-        "state t : real[n] | edge u, x -> t | edge t -> t : q1^-1 | edge o -> t : q2^-1 | edge S -> t : q1^-1 | edge a -> t",
+        "state t : real[n] | edge u, x -> t | edge t -> t : q1^-1 | "
+        "edge o -> t : q2^-1 | edge S -> t : q1^-1 | edge a -> t",
         {"w1": (3, 4), "w2": (4, 5), "w3": (4, 4), "w4": ("o", 4), "w5": (8, 4), "w6": (4,), "bias": (4,)},
-        "tanh(add(add(add(add(add(add(t_bias, index(t_w1, u, zeros)), contract(t_w2, x)), contract(t_w3, q1^-1 t)), "
-        "index(t_w4, q2^-1 o, zeros)), index(t_w5, q1^-1 S, last)), mul(t_w6, a)))",
+        "tanh(add(add(add(add(add(add(t_bias, index(t_w1, u, zeros)), contract(t_w2, x)), "
+        "contract(t_w3, q1^-1 t)), index(t_w4, q2^-1 o, zeros)), index(t_w5, q1^-1 S, last)), "
+        "mul(t_w6, a)))",
     ),
     (
         "state t : real | edge t -> t : q[k]^-1 | edge e -> t",

@@ -36,14 +36,21 @@ def test_layouts_that_mean_the_same(text):
     assert show(parse(text).equations["h"].value) == "sub(x, q^-1 h)"
 
 
+def test_a_declaration_may_break_before_a_name():
+    network = model("const a,\n  b = 1\nparam w :\n  real = b\nparam v : real\n  = 2")
+    assert [parameter.initial.values for parameter in network.parameters.values()] == [(1,), (2,)]
+
+
 def test_a_keyword_argument_may_start_a_line_inside_brackets():
     network = model("output y : real\ny ~ Normal(\nsd = 2,\nmean = 1,\n)")
     assert show(network.equations["y"].value) == "Normal(1.0, 2.0)"
 
 
-FREE_NAMES = """lambda int gamma E self σ état 長さ नमस्ते _x _ real count categorical from optional per link at over fixed
-    learned trees nodes children positions parents supersource position leaf depth outdegree sum mean Normal
-    uniform simplex query q_ q1x qq qLR Q1 modelling input2 nil_ e1 inf"""
+FREE_NAMES = """
+    lambda int gamma E self λ état 長さ नमस्ते _x _ real count categorical from optional per link at over
+    fixed learned trees nodes children positions parents supersource position leaf depth outdegree sum
+    mean Normal uniform simplex query q_ q1x qq qLR Q1 modelling input2 nil_ e1 inf
+"""
 
 
 @pytest.mark.parametrize("name", FREE_NAMES.split())
@@ -57,8 +64,10 @@ def test_every_other_name_is_free(word, name):
     assert show(network.equations["y"].value) == first.get(word, f"mul({name}, real(height))")
 
 
-RESERVED = """model const input state output param frontier let fn edge penalty if then else and or not match in nil
-    q q1 q12 qL qR q_2 q_L"""
+RESERVED = """
+    model const input state output param frontier let fn edge penalty if then else and or not match in
+    nil q q1 q12 qL qR q_2 q_L
+"""
 
 
 @pytest.mark.parametrize("name", RESERVED.split())
@@ -175,7 +184,8 @@ def test_shifts_that_the_class_lacks(over, read):
 )
 def test_layouts_of_rules(rules):
     network = model(
-        f"input u : categorical{{a, b}} | input v : categorical(2) | state s : categorical(2) | s = match u, v {rules}"
+        f"input u : categorical{{a, b}} | input v : categorical(2) | "
+        f"state s : categorical(2) | s = match u, v {rules}"
     )
     assert show(network.equations["s"].value) == "match(u, v, #1, #0, [(0, 0), (None, None)])"
 

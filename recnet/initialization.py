@@ -14,7 +14,6 @@ from recnet_dsl.types import Open
 OFFSET_DEVIATION = 0.05
 FRONTIER_DEVIATION = 0.1
 TABLE_DEVIATIONS = (0.01, 0.5)
-MATRIX_GAIN = 1.0
 
 
 def initial_value(parameter: Parameter, shape: tuple[int, ...], *, seed: int, restart: int) -> NDArray[Any]:
@@ -48,7 +47,7 @@ def _default(parameter: Parameter, shape: tuple[int, ...], random: np.random.Gen
         return np.ones(shape)
     if parameter.use == "matrix":
         fan_in = math.prod(shape[-max(parameter.contracted, 1) :])
-        bound = MATRIX_GAIN / math.sqrt(fan_in)
+        bound = 1 / math.sqrt(fan_in)
         return random.uniform(-bound, bound, shape)
     if parameter.use == "table":
         # Most rows of a large table are read a few times only, so their noise would outlast training.

@@ -2,14 +2,14 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any, BinaryIO, Self
+from typing import Any, BinaryIO, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from recnet import fitting, metrics
 from recnet.arguments import ArgumentError, file_name, one_of
-from recnet.engine import Engine, library_engine, open_engine
+from recnet.engine import Engine, open_engine
 from recnet.evidence import check_given, require_evidence
 from recnet.files import atomic_write
 from recnet.learning.history import History
@@ -20,9 +20,6 @@ from recnet.state import State, checked_structures
 from recnet.storage import Saved, damaged, write_saved
 from recnet.structures import Structures
 from recnet_dsl import Network
-
-if TYPE_CHECKING:
-    from recnet.runtime.library import Library
 
 FilePath = str | os.PathLike[str]
 
@@ -215,10 +212,6 @@ class Model:
         model = cls.__new__(cls)
         model._state = state
         return model
-
-    @classmethod
-    def _from_library(cls, library: "Library", *, seed: int = 0, threads: int | None = None) -> Self:
-        return cls._holding(State.new(library_engine(library, threads), seed))
 
     @classmethod
     def _engine_for(cls, saved: Saved, threads: int | None, backend: str) -> Engine:

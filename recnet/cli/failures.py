@@ -25,7 +25,7 @@ class Commands(click.Group):
                 try:
                     return super().invoke(ctx)
                 finally:
-                    sys.stdout.flush()
+                    _flush_output()
         except ArgumentError as error:
             _fail(f"error: {error}", status=2)
         except RecnetError as error:
@@ -60,9 +60,14 @@ def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
     note(f"warning: {message}")
 
 
+def _flush_output() -> None:
+    if sys.stdout is not None:
+        sys.stdout.flush()
+
+
 def _abandon_output() -> None:
     """Keep Python from failing again at exit, over what is left in the buffer of standard output."""
     try:
-        sys.stdout.flush()
+        _flush_output()
     except OSError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -12,7 +12,7 @@ from recnet.cli.failures import note
 from recnet.cli.tables import Result, csv_lines, json_lines
 from recnet.learning.divergence import DivergenceError
 from recnet.learning.history import History
-from recnet.learning.settings import BATCH_SIZE, DEFAULT_OPTIMIZER, LEARNING_RATES
+from recnet.learning.settings import DEFAULT_OPTIMIZER, LEARNING_RATES
 
 _RATES = ", ".join(f"{rate} for {name}" for name, rate in LEARNING_RATES.items())
 _COUNT = click.IntRange(min=1)
@@ -28,7 +28,7 @@ _inference = click.option(
 @click.option("--validation", metavar="DATA", help="Held-out data: stop early, and keep the best epoch.")
 @click.option("--epochs", type=click.IntRange(min=0), metavar="N", help="By default, more for less data.")
 @click.option(
-    "--batch-size", type=_COUNT, metavar="N", help=f"Structures in a step; by default {BATCH_SIZE}."
+    "--batch-size", type=_COUNT, metavar="N", help="Structures in a step; by default, more for more data."
 )
 @click.option("--optimizer", type=click.Choice(list(LEARNING_RATES)), help=f"By default {DEFAULT_OPTIMIZER}.")
 @click.option("--learning-rate", type=click.FloatRange(min=0), metavar="X", help=f"By default {_RATES}.")

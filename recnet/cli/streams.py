@@ -4,7 +4,7 @@ import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import BinaryIO
+from typing import BinaryIO, TextIO
 
 import click
 
@@ -22,7 +22,9 @@ def check_files(inputs: Sequence[str | None], output: str | None = None, *, bina
     """Refuse, before any work is done, files that cannot serve."""
     if inputs.count(STANDARD) > 1:
         raise click.UsageError("only one file can be read from standard input")
-    if output == STANDARD and binary and sys.stdout.isatty():
+    if STANDARD in inputs:
+        _bytes_of(sys.stdin, "input")
+    if output == STANDARD and _bytes_of(sys.stdout, "output").isatty() and binary:
         raise click.UsageError("a fitted model is a binary file, and standard output is a terminal")
     if output is None or output == STANDARD:
         return
@@ -38,7 +40,7 @@ def read_model(path: str) -> tuple[str, str]:
     if path != STANDARD:
         return recnet_dsl.read_model(path), path
     # One byte past the limit is enough to refuse a stream that has no end.
-    content = sys.stdin.buffer.read(recnet.limits.model_bytes + 1)
+    content = _bytes_of(sys.stdin, "input").read(recnet.limits.model_bytes + 1)
     recnet.limits.check("model_bytes", len(content), f"the model {STDIN}")
     return decode_model(content, STDIN), STDIN
 
@@ -52,7 +54,7 @@ def read_data(paths: Sequence[str], data_format: str | None) -> recnet.Structure
 def load_model(path: str, threads: int | None, backend: str) -> recnet.Model:
     """A fitted model."""
     if path == STANDARD:
-        return recnet.Model._open(read_saved(sys.stdin.buffer, STDIN), STDIN, threads, backend)
+        return recnet.Model._open(read_saved(_bytes_of(sys.stdin, "input"), STDIN), STDIN, threads, backend)
     return recnet.load(path, threads=threads, backend=backend)
 
 
@@ -68,11 +70,17 @@ def write_text(pieces: Iterable[str], path: str) -> None:
         stream.writelines(piece.encode(errors="backslashreplace") for piece in pieces)
 
 
+def _bytes_of(stream: TextIO | None, name: str) -> BinaryIO:
+    if stream is None:
+        raise recnet.RecnetError(f"standard {name} is closed")
+    return stream.buffer
+
+
 @contextmanager
 def _writing(path: str) -> Iterator[BinaryIO]:
     if path == STANDARD:
-        yield sys.stdout.buffer
-        sys.stdout.buffer.flush()
+        yield _bytes_of(sys.stdout, "output")
+        sys.stdout.flush()
     else:
         with atomic_write(path) as stream:
             yield stream

@@ -65,7 +65,7 @@ class _Bar(_Lines):
 def show_progress(wanted: bool | None, settings: Settings) -> Iterator[Progress]:
     """A bar on a terminal unless `wanted` is false; elsewhere plain lines if it is true, and else nothing."""
     terminal = sys.stderr is not None and sys.stderr.isatty()
-    if not (terminal if wanted is None else wanted):
+    if sys.stderr is None or not (terminal if wanted is None else wanted):
         yield Progress()
     elif not terminal:
         yield _Lines(settings)

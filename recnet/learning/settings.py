@@ -9,12 +9,14 @@ from recnet.backend import StepRule
 
 Optimizer = Literal["adam", "adagrad", "sgd"]
 
-LEARNING_RATES: dict[Optimizer, float] = {"adam": 0.003, "adagrad": 0.05, "sgd": 0.01}
-DEFAULT_OPTIMIZER: Optimizer = "adagrad"
-BATCH_SIZE = 32
+LEARNING_RATES: dict[Optimizer, float] = {"adam": 0.01, "adagrad": 0.05, "sgd": 0.01}
+# Adagrad does as well on a treebank, but its steps shrink too soon to reach outputs that are far from zero.
+DEFAULT_OPTIMIZER: Optimizer = "adam"
+# Large data can afford larger batches, whose steps leave less noise in the parameters that are kept.
+STEPS_PER_EPOCH, BATCH_SIZES = 128, (32, 128)
 
-# Learning takes a number of steps, however few of them make an epoch.
-STEPS, EPOCHS = 5_000, (10, 500)
+# Learning takes a number of examples, however few of them make an epoch.
+EXAMPLES, EPOCHS = 128_000, (10, 1_000)
 STEPS_OF_PATIENCE, PATIENCE = 500, (3, 50)
 TOLERANCE = 1e-5
 
@@ -57,17 +59,18 @@ def choose_settings(
     """Settings for a training set of so many structures. `None` asks for the default."""
     name = one_of("optimizer", DEFAULT_OPTIMIZER if optimizer is None else optimizer, LEARNING_RATES)
     rate = LEARNING_RATES[name] if learning_rate is None else learning_rate
-    size = BATCH_SIZE if batch_size is None else whole_number("batch_size", batch_size, least=1)
+    size = _within(structures / STEPS_PER_EPOCH, BATCH_SIZES) if batch_size is None else batch_size
     rule = StepRule(
         optimizer=name,
         learning_rate=finite_number("learning_rate", rate, zero=True),
-        batch_size=min(size, max(structures, 1)),
+        batch_size=min(whole_number("batch_size", size, least=1), max(structures, 1)),
         weight_decay=finite_number("weight_decay", weight_decay, zero=True),
         clip=None if clip is None else finite_number("clip", clip, zero=False),
         seed=whole_number("seed", seed, least=0),
     )
     steps = max(1, math.ceil(structures / rule.batch_size))
-    most = _within(STEPS / steps, EPOCHS) if epochs is None else whole_number("epochs", epochs, least=0)
+    most = _within(EXAMPLES / max(structures, 1), EPOCHS) if epochs is None else epochs
+    most = whole_number("epochs", most, least=0)
     if patience is None:
         patience = _within(min(STEPS_OF_PATIENCE / steps, most / 4), PATIENCE)
     return Settings(

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 import recnet
+from recnet.cli import main
 from tests.model.cases import LINE, TAGGER, TREES, same, snapshot, tagger
 
 SLOW = "--backend reference"
@@ -150,3 +151,13 @@ def test_a_full_standard_output_is_one_line(start):
     with Path("/dev/full").open("w") as full:
         process = start("check model.rn", stdout=full)
     assert (process.stderr.read(), process.wait()) == ("error: No space left on device\n", 1)
+
+
+@pytest.mark.parametrize(
+    ("stream", "command"), [("stdin", ["check", "-"]), ("stdout", ["check", "model.rn"])]
+)
+def test_a_closed_standard_stream_is_named(stream, command, capsys, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(f"sys.{stream}", None)
+        assert main(command, standalone_mode=False) == 1
+    assert capsys.readouterr().err == f"error: standard {stream[3:]}put is closed\n"

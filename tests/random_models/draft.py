@@ -1,0 +1,145 @@
+"""A model in the making: its class, its names, and what an expression may read where it stands."""
+
+import random
+from dataclasses import dataclass, replace
+
+from tests.random_models.terms import Statement, fill
+
+# Words of Python, Cython, C and the generated code, and names that only case or an accent tells apart.
+AWKWARD_NAMES = """
+    lambda int self E gamma b j s count first last size run cell task zeros real double cdef NULL None class
+    def for while return import print range float long struct union register static auto errno INFINITY NAN
+    linux unix I y0 j1 d_h h h_ _h __h h__2 H Batch Routine main free malloc memset training scratch sink jobs
+    nogil include DEF θ theta Θ é ê 名前 状態 row node index observed likelihood states outputs prior once
+    a_name_that_is_longer_than_forty_characters_1 a_name_that_is_longer_than_forty_characters_2
+"""
+AWKWARD_SIZES = (1, 1, 2, 3, 3, 4, 5, 7, 8, 9, 15, 16, 17, 31, 33)
+LABELS = ("red", "green", "blue", '"light blue"', '"a # b"', "grün", "other")
+
+
+@dataclass(frozen=True)
+class Variable:
+    """`kind` is "real", "count" or "categorical". A categorical has `values`, unless its alphabet is `*`."""
+
+    name: str
+    role: str
+    kind: str
+    shape: tuple = ()
+    values: tuple = ()
+    optional: bool = False
+    per_link: bool = False
+    frontier: str | None = None
+
+    @property
+    def axis(self):
+        """The axis that it indexes: a size, or the name of a `*` alphabet."""
+        return len(self.values) or self.name
+
+    @property
+    def numbered(self):
+        return self.values[:1] == ("0",)
+
+
+@dataclass(frozen=True)
+class Shared:
+    """A `let` or a `fn` argument, with the freedoms that its value took."""
+
+    name: str
+    sort: object
+    shifted: bool
+    squashed: bool
+
+
+@dataclass(frozen=True)
+class Scope:
+    """Where an expression stands.
+
+    It may read the `settled` variables through any shift. Those of its own `component` it reads through
+    shifts in `direction`, or in place if they are `earlier`; and reals among them only where `squashed`, that
+    is, under a bounded function, so that no recursion can blow up.
+    """
+
+    depth: int
+    settled: tuple
+    component: tuple = ()
+    earlier: tuple = ()
+    direction: str = "flat"
+    shifted: bool = True
+    squashed: bool = False
+    links: tuple = ()
+    arguments: tuple = ()
+
+    def deeper(self, **changes):
+        return replace(self, depth=self.depth - 1, **changes)
+
+    def allows(self, shared):
+        return self.shifted >= shared.shifted and self.squashed >= shared.squashed
+
+
+class Draft(random.Random):
+    """The statements so far, and the source of all choices."""
+
+    def __init__(self, seed):
+        super().__init__(seed)
+        self.kind = self.pick(nodes=1, sequences=3, trees=8, dags=5)
+        self.outdegree = {"nodes": None, "sequences": 1}.get(self.kind, self.choice((None, 1, 2, 2, 2, 3, 5)))
+        self.has_parent = self.kind in ("sequences", "trees")
+        self.sizes = self.sample(AWKWARD_SIZES, 3)
+        self.statements, self.lets = [], []
+        self._spare = self.sample(AWKWARD_NAMES.split(), self.choice((0, 0, 20, 70)))
+        self._count = 0
+        self._parameters, self._constants = {}, {}
+        # Each model leans on some constructs and lacks others, which reaches more than one even mixture does.
+        self._leanings = {}
+
+    def chance(self, probability):
+        return self.random() < probability
+
+    def pick(self, **weights):
+        return self.choices(list(weights), list(weights.values()))[0]
+
+    def lean(self, **weights):
+        """As `pick`, with this model's own liking for each choice."""
+        for choice in weights:
+            if choice not in self._leanings:
+                self._leanings[choice] = self.choice((0.05, 1, 1, 3))
+        return self.pick(**{choice: weight * self._leanings[choice] for choice, weight in weights.items()})
+
+    def name(self, stem):
+        self._count += 1
+        return self._spare.pop() if self._spare and self.chance(0.6) else f"{stem}{self._count}"
+
+    def add(self, name, template, *parts):
+        self.statements.append(Statement(name, fill(template, *parts)))
+
+    def size(self):
+        return self.choice(self.sizes)
+
+    def constant(self, value):
+        """A number, now and then under the name of a `const`."""
+        if not isinstance(value, int) or self.chance(0.85):
+            return str(value)
+        if value not in self._constants:
+            name = self._constants[value] = self.name("n")
+            self.add(name, f"const {name} = {self.choice((value, f'{2 * value + 2} // 2 - 1'))}")
+        return self._constants[value]
+
+    def parameter(self, axes, kind="real"):
+        """The name of a parameter, which is often one that serves elsewhere too."""
+        known = self._parameters.setdefault((kind, axes), [])
+        if known and self.chance(0.55):
+            return self.choice(known)
+        name = self.name("W" if len(axes) > 1 else "p")
+        known.append(name)
+        starts = {"real": ("0.25", "uniform(-1, 1)", "normal(0, 0.3)"), "positive": ("2", "uniform(1, 2)")}
+        start = f" = {self.choice(starts[kind])}" if kind in starts and self.chance(0.15) else ""
+        if kind == "simplex" and axes == (3,) and self.chance(0.3):
+            start = " = [0.25, 0.25, 0.5]"
+        fixed = " fixed" if self.chance(0.08) else ""
+        shape = f"[{', '.join(map(self.constant, axes))}]" if axes else ""
+        self.add(name, f"param {name} : {kind}{shape}{start}{fixed}")
+        return name
+
+    def parameters(self):
+        """The name, kind and axes of each parameter."""
+        return [(name, kind, axes) for (kind, axes), names in self._parameters.items() for name in names]

@@ -1,0 +1,79 @@
+"""Shifts, and the reads of variables that a scope allows."""
+
+from dataclasses import dataclass
+
+from tests.random_models.draft import Variable
+
+
+@dataclass(frozen=True)
+class Read:
+    """`shifted` says that it may meet the frontier."""
+
+    variable: Variable
+    text: str
+    shifted: bool
+
+    @property
+    def nil(self):
+        """Whether it can be nil."""
+        return self.variable.optional or (self.shifted and self.variable.frontier is None)
+
+
+def ranges(draft):
+    """What a reduction may run over."""
+    if draft.kind == "nodes":
+        return []
+    return ["children", "children", "parents", *["positions"] * 2 * bool(draft.outdegree)]
+
+
+def random_read(draft, scope, wanted):
+    """A read of a variable for which `wanted` holds, or None if the scope has none."""
+    recursive = [v for v in scope.component if scope.squashed or v.kind != "real"]
+    variables = [v for v in (*scope.settled, *recursive * 3) if wanted(v)]
+    draft.shuffle(variables)
+    for variable in variables:
+        if variable.per_link:
+            if scope.links:
+                link, over = draft.choice(scope.links)
+                return Read(variable, f"{variable.name}[{link}]", over == "positions")
+            continue
+        own = variable in scope.component
+        neutral = not own or variable in scope.earlier
+        if scope.shifted and not (neutral and draft.chance(0.2 if scope.links else 0.55)):
+            steps, safe = random_path(draft, scope.links, scope.direction if own else "any")
+            if steps:
+                return Read(variable, f"({steps} {variable.name})", not safe)
+        if neutral:
+            return Read(variable, f"(q^0 {variable.name})" if draft.chance(0.02) else variable.name, False)
+    return None
+
+
+def random_path(draft, links, direction):
+    """A run of shifts, which may be empty, and whether it is sure to find a node."""
+    ways = {"any": ("up", "down"), "flat": ()}.get(direction, (direction,))
+    plain = [step for way in ways for step in _steps(draft, way)]
+    linked = [
+        (f"q[{link}]" if over == "parents" else f"q[{link}]^-1", over != "positions")
+        for link, over in links
+        if ("down" if over == "parents" else "up") in ways
+    ]
+    first, safe = "", False
+    if linked and (not plain or draft.chance(0.85)):
+        first, safe = draft.choice(linked)
+    elif plain:
+        first = draft.choice(plain)
+    if first and plain and draft.chance(0.15):
+        more = plain + [step for step, _ in linked if step.endswith("^-1")] * 4
+        return " ".join([*draft.choices(more, k=draft.choice((1, 1, 2))), first]), False
+    return first, safe
+
+
+def _steps(draft, way):
+    """States that read their children are computed on the way "up"."""
+    if draft.kind == "nodes":
+        return []
+    positions = range(1, (draft.outdegree or 3) + 1)
+    if way == "down":
+        return ["q"] * 6 + ["q^2"] + [f"q{position}" for position in positions] if draft.has_parent else []
+    steps = [f"q{position}^-1" for position in positions] * 3 + ["q1^-2", "q_1^{-1}"]
+    return steps + {1: ["q^-1"] * 4 + ["q^-3"], 2: ["qL^-1", "qR^-1", "q_R^-1"]}.get(draft.outdegree, [])

@@ -41,6 +41,36 @@ class StepRule:
     clip: float | None = None
     seed: int = 0
     """Dropout masks are a function of this, the step's number and the place."""
+    frozen: frozenset[str] = frozenset()
+    """Parameters that this fit treats as fixed."""
+
+
+@dataclass(frozen=True, slots=True)
+class Statistics:
+    """All that an E-step finds. A table's expected counts are its entries times their gradient."""
+
+    log_likelihood: NDArray[np.float64]
+    """By structure."""
+    objective: float
+    gradient: dict[str, NDArray[Any]]
+    """Of the objective."""
+    exposure: dict[str, NDArray[Any]]
+    """For each free parameter that is somewhere, indexed or not, a whole argument of a variable's distribution.
+
+    Each entry has the expected number of observations that it served for: as the probability of `Bernoulli`, the
+    rate of `Poisson` or `Exponential`, the deviation of `Normal`, or in either argument of `MultivariateNormal`.
+    As the mean of `Normal` an observation counts 1 / sd**2, and as a weight of `Switch`, 1 over the sum of the
+    weights at its node. A scalar that serves a `real[n]` counts n times.
+    """
+
+
+@dataclass(frozen=True, slots=True)
+class Method:
+    """How exact inference goes on one structure, and its largest clique."""
+
+    name: Literal["none", "inward-outward", "junction tree", "enumeration"]
+    clique_variables: int = 0
+    clique_entries: float = 0
 
 
 class Diverged(Exception):
@@ -86,3 +116,35 @@ class Backend(Protocol):
 
     def trainer(self, params: Arrays, data: Observations, rule: StepRule) -> Trainer:
         """A trainer with fresh moments."""
+
+
+class HiddenBackend(Backend, Protocol):
+    """What hidden variables add. Results are by hidden state, with a row per node."""
+
+    def statistics(self, params: Arrays, data: Observations) -> Statistics:
+        """One E-step."""
+
+    def posteriors(self, params: Arrays, data: Observations) -> dict[str, NDArray[Any]]:
+        """Marginals given all evidence."""
+
+    def decode(self, params: Arrays, data: Observations) -> dict[str, NDArray[Any]]:
+        """The codes of the jointly most probable values."""
+
+    def filter(self, params: Arrays, data: Observations) -> dict[str, NDArray[Any]]:
+        """Marginals given a node's descendants and itself. The model must be causal, and no node shared."""
+
+    def sample(self, params: Arrays, data: Observations, seed: int) -> dict[str, NDArray[Any]]:
+        """One draw of every state and output, as `states` gives values. Only inputs are read from the data.
+
+        An input `from` an output's attribute reads the draws, and one with a distribution is drawn where it is
+        absent, and is in the result too.
+        """
+
+    def methods(self, data: Observations) -> list[Method]:
+        """By structure."""
+
+    def mean_field(self) -> "HiddenBackend":
+        """The same model under a factored posterior: its bound stands for the log-likelihood.
+
+        The back end that this gives starts each call on a data set from where its last call on it ended.
+        """

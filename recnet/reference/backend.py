@@ -1,17 +1,24 @@
 """The interpreter as a `Backend`."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from itertools import pairwise
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from recnet.backend import Arrays, StepRule
+from recnet.backend import Arrays, Method, Statistics, StepRule
 from recnet.encoding.observations import Observations
-from recnet.errors import RecnetError
+from recnet.reference.exact import Exact
+from recnet.reference.exposure import exposed
+from recnet.reference.factors import Factors
 from recnet.reference.interpreter import Evaluation, Interpreter, interpreting
+from recnet.reference.mean_field import MeanField
+from recnet.reference.methods import method
 from recnet.reference.operations import apply
 from recnet.reference.parameters import Parameters
+from recnet.reference.queries import Queries, Rows
 from recnet.reference.trainer import ReferenceTrainer
 from recnet_dsl.declarations import Variable
 from recnet_dsl.network import Network
@@ -22,13 +29,9 @@ class ReferenceBackend:
     """Computes in float64, one structure at a time. `dtype` is only that of the reals that it returns."""
 
     def __init__(self, network: Network, dtype: DTypeLike) -> None:
-        if hidden := [f"`{variable.name}`" for variable in network.variables.values() if variable.hidden]:
-            raise RecnetError(
-                f"the interpreter cannot run models with hidden variables yet, and {network.signature.name} "
-                f"has {', '.join(hidden)}"
-            )
         self._network, self._dtype = network, np.dtype(dtype)
         self._interpreter = Interpreter(network)
+        self._fields: WeakKeyDictionary[Observations, list[MeanField]] | None = None
 
     def log_likelihood(self, params: Arrays, data: Observations) -> NDArray[np.float64]:
         """One number per structure."""
@@ -47,23 +50,98 @@ class ReferenceBackend:
         parameters = Parameters(self._network, params, data.sizes, differentiate=True)
         with interpreting():
             self._total(parameters, data, objective=objective)
-            return {name: array.astype(self._dtype) for name, array in parameters.gradient().items()}
+            return self._rounded(parameters.gradient())
 
     def states(self, params: Arrays, data: Observations) -> dict[str, NDArray[Any]]:
         """Each deterministic state: reals in their shape, counts, or the codes of a categorical."""
-        return self._columns("state", params, data)
+        states = [v for v in self._network.variables.values() if v.role == "state" and not v.hidden]
+        return self._values(states, params, data)
 
     def outputs(self, params: Arrays, data: Observations) -> dict[str, NDArray[Any]]:
         """Each output's probabilities, mean or value, whether or not the data has one."""
-        return self._columns("output", params, data)
+        if self._interpreter.hidden:
+            return self._answers(Queries.outputs, self._interpreter.outputs, params, data)
+        return self._values(self._interpreter.outputs, params, data)
 
     def trainer(self, params: Arrays, data: Observations, rule: StepRule) -> ReferenceTrainer:
         """A trainer with fresh moments."""
-        return ReferenceTrainer(self._interpreter, params, data, rule)
+        return ReferenceTrainer(self._interpreter, self._evaluation, params, data, rule)
 
-    def _evaluate(self, parameters: Parameters, data: Observations) -> Iterator[Evaluation]:
+    def statistics(self, params: Arrays, data: Observations) -> Statistics:
+        """One E-step."""
+        parameters = Parameters(self._network, params, data.sizes, differentiate=True)
+        exposure = {name: np.zeros(params[name].shape) for name in exposed(self._network)}
+        logs = np.zeros(len(data.structures))
+        with interpreting():
+            objective = parameters.accumulate(self._interpreter.log_prior(parameters))
+            for index in range(len(logs)):
+                queries = self._queries(parameters, data, index, exposure=True)
+                queries.expose(exposure)
+                term = queries.log_likelihood()
+                logs[index] = term.array
+                objective += parameters.accumulate(apply("sub", term, queries.penalty()))
+            return Statistics(logs, objective, self._rounded(parameters.gradient()), self._rounded(exposure))
+
+    def posteriors(self, params: Arrays, data: Observations) -> dict[str, NDArray[Any]]:
+        """Marginals given all evidence."""
+        return self._answers(Queries.posteriors, self._interpreter.hidden_states, params, data)
+
+    def decode(self, params: Arrays, data: Observations) -> dict[str, NDArray[Any]]:
+        """The codes of the jointly most probable values."""
+        return self._answers(Queries.decode, self._interpreter.hidden_states, params, data, codes=True)
+
+    def filter(self, params: Arrays, data: Observations) -> dict[str, NDArray[Any]]:
+        """Marginals given a node's descendants and itself. The model must be causal, and no node shared."""
+        return self._answers(Queries.filter, self._interpreter.hidden_states, params, data)
+
+    def log_weights(self, params: Arrays, data: Observations, codes: Arrays) -> NDArray[np.float64]:
+        """By structure, the log-probability of the evidence and the best assignment that agrees with `codes`.
+
+        So the result of any right `decode` gets what `{}` gets, however it breaks ties.
+        """
+        parameters, logs = Parameters(self._network, params, data.sizes), []
+        with interpreting():
+            for index, (start, stop) in enumerate(pairwise(data.structures.offsets)):
+                own = {name: rows[start:stop] for name, rows in codes.items()}
+                logs.append(self._queries(parameters, data, index).log_weight(own))
+        return np.array(logs, dtype=np.float64)
+
+    def methods(self, data: Observations) -> list[Method]:
+        """By structure."""
+        return [method(self._interpreter, data, index) for index in range(len(data.structures))]
+
+    def mean_field(self) -> "ReferenceBackend":
+        """The same model under a factored posterior: its bound stands for the log-likelihood."""
+        backend = ReferenceBackend(self._network, self._dtype)
+        backend._fields = WeakKeyDictionary()
+        return backend
+
+    def _queries(
+        self,
+        parameters: Parameters,
+        data: Observations,
+        index: int,
+        noise: np.random.Generator | None = None,
+        *,
+        exposure: bool = False,
+    ) -> Queries:
+        factors = Factors(self._interpreter, parameters, data, index, noise, exposure=exposure)
+        if self._fields is None:
+            return Queries(self._interpreter, factors, Exact())
+        if data not in self._fields:
+            self._fields[data] = [MeanField() for _ in range(len(data.structures))]
+        return Queries(self._interpreter, factors, self._fields[data][index])
+
+    def _evaluation(
+        self, parameters: Parameters, data: Observations, index: int, noise: np.random.Generator | None = None
+    ) -> Evaluation | Queries:
+        if self._interpreter.hidden:
+            return self._queries(parameters, data, index, noise)
+        return Evaluation(self._interpreter, parameters, data, index, noise)
+
+    def _evaluate(self, parameters: Parameters, data: Observations) -> Iterator[Evaluation | Queries]:
         for index in range(len(data.structures)):
-            yield Evaluation(self._interpreter, parameters, data, index)
+            yield self._evaluation(parameters, data, index)
 
     def _total(self, parameters: Parameters, data: Observations, *, objective: bool) -> float:
         total = parameters.accumulate(self._interpreter.log_prior(parameters)) if objective else 0.0
@@ -72,19 +150,48 @@ class ReferenceBackend:
             total += parameters.accumulate(apply("sub", term, evaluation.penalty()) if objective else term)
         return total
 
-    def _columns(self, role: str, params: Arrays, data: Observations) -> dict[str, NDArray[Any]]:
+    def _values(
+        self, variables: list[Variable], params: Arrays, data: Observations
+    ) -> dict[str, NDArray[Any]]:
+        """Of variables that depend on no hidden one."""
         parameters = Parameters(self._network, params, data.sizes)
-        rows: dict[Variable, list[Any]] = {v: [] for v in self._network.variables.values() if v.role == role}
+        rows: Rows = {variable: [] for variable in variables}
         with interpreting():
-            for evaluation in self._evaluate(parameters, data):
+            for index in range(len(data.structures)):
+                evaluation = Evaluation(self._interpreter, parameters, data, index)
                 for variable, found in rows.items():
                     found += evaluation.rows(variable)
             return {
-                variable.name: self._column(variable, found, parameters) for variable, found in rows.items()
+                v.name: self._column(v, found, parameters, codes=not v.random) for v, found in rows.items()
             }
 
-    def _column(self, variable: Variable, rows: list[Any], parameters: Parameters) -> NDArray[Any]:
-        if not (variable.random or isinstance(variable.type, Real)):
+    def _answers(
+        self,
+        ask: Callable[[Queries], Rows],
+        variables: list[Variable],
+        params: Arrays,
+        data: Observations,
+        *,
+        codes: bool = False,
+    ) -> dict[str, NDArray[Any]]:
+        parameters = Parameters(self._network, params, data.sizes)
+        rows: Rows = {variable: [] for variable in variables}
+        with interpreting():
+            for index in range(len(data.structures)):
+                for variable, found in ask(self._queries(parameters, data, index)).items():
+                    rows[variable] += found
+            return {
+                v.name: self._column(v, found, parameters, codes=codes or not (v.random or v.hidden))
+                for v, found in rows.items()
+            }
+
+    def _rounded(self, arrays: Arrays) -> dict[str, NDArray[Any]]:
+        return {name: array.astype(self._dtype) for name, array in arrays.items()}
+
+    def _column(
+        self, variable: Variable, rows: list[Any], parameters: Parameters, *, codes: bool
+    ) -> NDArray[Any]:
+        if codes and not isinstance(variable.type, Real):
             return np.array(rows, dtype=np.int32 if isinstance(variable.type, Categorical) else np.int64)
         shape = parameters.shape(variable.type)
         if isinstance(variable.type, Categorical):

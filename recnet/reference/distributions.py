@@ -35,6 +35,12 @@ class Categorical:
             return apply("sub", ops.log_sum_exp(chosen), ops.log_sum_exp(self._argument))
         return apply("log", ops.total(chosen))
 
+    def log_probabilities(self) -> Value:
+        """Of each value."""
+        if self._logits:
+            return apply("sub", self._argument, ops.log_sum_exp(self._argument))
+        return apply("log", self._argument)
+
     def mean(self) -> Array:
         """The probability of each value."""
         return (ops.softmax(self._argument) if self._logits else self._argument).array
@@ -50,16 +56,22 @@ def two_valued(argument: Value, *, logits: bool) -> Categorical:
 
 def switch(weights: Sequence[Value], probs: Sequence[Value]) -> Categorical:
     """The mixture of the distributions `probs`, with `weights` normalised."""
-    if not weights:
-        raise Undefined("the range of `Switch` is empty")
-    shares = ops.stack(weights)
-    _refuse(shares.array < 0, shares, "a weight of `Switch` must not be negative")
-    if not shares.array.any():
-        raise Undefined("the weights of `Switch` are all zero")
+    shares = switch_weights(weights)
     for component in probs:
         check_probabilities(component)
     terms = [apply("mul", weight, component) for weight, component in zip(weights, probs, strict=True)]
     return Categorical(apply("div", ops.total(ops.stack(terms), 0), ops.total(shares)))
+
+
+def switch_weights(weights: Sequence[Value]) -> Value:
+    """The weights of a `Switch` as a vector, if they can be normalised."""
+    if not weights:
+        raise Undefined("the range of `Switch` is empty")
+    vector = ops.stack(weights)
+    _refuse(vector.array < 0, vector, "a weight of `Switch` must not be negative")
+    if not vector.array.any():
+        raise Undefined("the weights of `Switch` are all zero")
+    return vector
 
 
 class Density(Protocol):

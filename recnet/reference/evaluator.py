@@ -5,7 +5,8 @@ is one of `recnet.reference.distributions`. This recurses on expressions; other 
 """
 
 import operator
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
+from contextlib import contextmanager
 from functools import reduce
 from typing import Any, Protocol
 
@@ -40,7 +41,8 @@ class Place(Protocol):
 class Evaluator:
     """Evaluates each expression at most once per node and per choice of the links that it mentions.
 
-    Dropout draws its masks from `noise`, and is off without it. A prior has no `place`.
+    Dropout draws its masks from `noise`, and is off without it. A prior has no `place`. The `uncertain`
+    expressions read a hidden variable, and keep their values only until `forget`.
     """
 
     def __init__(
@@ -50,20 +52,51 @@ class Evaluator:
         error: Callable[[str, e.Expr, int | None], DataError],
         place: Place | None = None,
         noise: np.random.Generator | None = None,
+        uncertain: Container[e.Expr] = (),
     ) -> None:
         self._parameters, self._links, self._error = parameters, links, error
-        self._structure, self._noise = place, noise
+        self._structure, self._noise, self._uncertain = place, noise, uncertain
         self._known: dict[object, Any] = {}
+        self._assumed: dict[object, Any] = {}
 
     def value(self, expr: e.Expr, node: int | None, slots: Slots) -> Any:
         """`expr` at `node`, with the variables of the reductions around it standing for `slots`."""
         key = (expr, node, *[slots[link] for link in self._links[expr]])
-        if key not in self._known:
+        known = self._assumed if expr in self._uncertain else self._known
+        if key not in known:
             try:
-                self._known[key] = self._compute(expr, node, slots)
+                known[key] = self._compute(expr, node, slots)
             except Undefined as reason:
                 raise self._error(str(reason), expr, node) from None
-        return self._known[key]
+        return known[key]
+
+    def shares(self, switch: e.Switch, node: int | None) -> Value:
+        """The probability of each choice of `switch`."""
+        known = self._assumed if switch.weight in self._uncertain else self._known
+        if (key := ("shares", switch, node)) not in known:
+            slots = self._place.skeleton.slots(switch.link, node)
+            each = [self.value(switch.weight, node, {switch.link: slot}) for slot in slots]
+            with self._blaming(switch, node):
+                weights = distributions.switch_weights(each)
+            known[key] = ops.apply("div", weights, ops.total(weights))
+        shares: Value = known[key]
+        return shares
+
+    def component(self, switch: e.Switch, node: int | None, slots: Slots) -> distributions.Categorical:
+        """The distribution that `switch` has once its link is chosen."""
+        with self._blaming(switch, node):
+            return distributions.Categorical(self.value(switch.probs, node, slots))
+
+    def forget(self) -> None:
+        """Drop what depended on the values of hidden variables."""
+        self._assumed = {}
+
+    @contextmanager
+    def _blaming(self, expr: e.Expr, node: int | None) -> Iterator[None]:
+        try:
+            yield
+        except Undefined as reason:
+            raise self._error(str(reason), expr, node) from None
 
     def _compute(self, expr: e.Expr, node: int | None, slots: Slots) -> Any:
         def value(operand: e.Expr) -> Any:
@@ -122,7 +155,7 @@ class Evaluator:
             case e.OneHot():
                 return Value(np.arange(resolve(expr.size, self._parameters.sizes)) == value(expr.value))
             case e.Dropout():
-                return self._dropout(value(expr.value), expr.rate)
+                return self._dropout(value(expr.value), expr, node, slots)
             case e.Reduce():
                 return self._reduce(expr, each(expr.link, expr.body))
             case e.Match():
@@ -179,11 +212,14 @@ class Evaluator:
             self._parameters.note_read(whole.name, row)
         return ops.part(array, row)
 
-    def _dropout(self, value: Value, rate: float) -> Value:
+    def _dropout(self, value: Value, expr: e.Dropout, node: int | None, slots: Slots) -> Value:
         if self._noise is None:
             return value
-        kept = self._noise.random(value.array.shape) >= rate
-        return ops.apply("mul", value, kept / (1 - rate))
+        # One mask serves every assignment of the hidden variables.
+        key = ("mask", expr, node, *[slots[link] for link in self._links[expr]])
+        if key not in self._known:
+            self._known[key] = self._noise.random(value.array.shape) >= expr.rate
+        return ops.apply("mul", value, self._known[key] / (1 - expr.rate))
 
     def _reduce(self, expr: e.Reduce, terms: list[Any]) -> Any:
         neutral = int(expr.op == "prod")

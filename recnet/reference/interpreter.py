@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from recnet.encoding.observations import FIRST_SET, Observations
 from recnet.encoding.skeleton import Skeleton, Slots
@@ -14,9 +15,9 @@ from recnet.reference import distributions
 from recnet.reference import operations as ops
 from recnet.reference.evaluator import Evaluator, mentioned_links
 from recnet.reference.parameters import Parameters
-from recnet.reference.tape import Value
+from recnet.reference.tape import Array, Value
 from recnet_dsl.declarations import Variable
-from recnet_dsl.expressions import NIL, Expr, LinkRead, Read
+from recnet_dsl.expressions import NIL, Expr, LinkRead, Read, walk
 from recnet_dsl.network import Network
 from recnet_dsl.recursion import deep_recursion
 from recnet_dsl.types import Categorical, Real, resolve
@@ -36,6 +37,15 @@ class Interpreter:
         self.network = network
         statements = [*network.equations.values(), *network.priors.values(), *network.penalties]
         self.links = mentioned_links(*[statement.value for statement in statements])
+        self.hidden = any(variable.hidden for variable in network.variables.values())
+        self.hidden_states = [v for v in network.variables.values() if v.hidden and v.role == "state"]
+        self.outputs = [v for v in network.variables.values() if v.role == "output"]
+        self.uncertain: set[Expr] = set()
+        """The expressions that read a hidden variable."""
+        for expr in walk(*[equation.value for equation in network.equations.values()]):
+            reads = isinstance(expr, Read) and network.variables[expr.variable].hidden
+            if reads or not self.uncertain.isdisjoint(expr.operands()):
+                self.uncertain.add(expr)
 
     def log_prior(self, parameters: Parameters) -> Value:
         """The sum over all priors, with their normalising constants."""
@@ -47,7 +57,7 @@ class Interpreter:
             if self.network.parameters[name].kind == "simplex" and densities.array.shape == value.array.shape:
                 densities = ops.part(densities, value.array != 0)
             terms.append(ops.total(densities))
-        return _sum(terms)
+        return sum_of(terms)
 
     def locate(self, reason: str, expr: Expr) -> str:
         """`reason`, with the place of `expr` in the model."""
@@ -55,10 +65,10 @@ class Interpreter:
 
 
 class Evaluation:
-    """Structure `index` with a value at each vertex of a deterministic state.
+    """Structure `index` with a value at each vertex of a state that is not hidden.
 
     Outputs and penalties are evaluated when asked for. Without hidden variables the likelihood is a product
-    over the outputs; with them it would be this product summed over their values.
+    over the outputs; with them, see `recnet.reference.factors`.
     """
 
     def __init__(
@@ -72,20 +82,22 @@ class Evaluation:
         self._interpreter, self._network = interpreter, interpreter.network
         self._parameters, self._data, self._index = parameters, data, index
         self.skeleton = Skeleton(data.structures, index, self._network.signature.structures.outdegree)
-        self._evaluator = Evaluator(parameters, interpreter.links, self._error, self, noise)
+        self._evaluator = Evaluator(
+            parameters, interpreter.links, self._error, self, noise, interpreter.uncertain
+        )
         self._states: dict[Vertex, Any] = {}
-        for name, node in unfold_skeleton(self._network, self.skeleton).order():
-            if self._network.variables[name].role == "state" and isinstance(node, int):
+        self.order = unfold_skeleton(self._network, self.skeleton).order()
+        for name, node in self.order:
+            variable = self._network.variables[name]
+            if variable.role == "state" and not variable.hidden and isinstance(node, int):
                 self._states[name, node] = self._define(name, node)
 
     def rows(self, variable: Variable) -> list[Any]:
         """A state or an output at each of its nodes; for a random output, its mean or its probabilities."""
-        values = [self._define(variable.name, node) for node, _ in self._sites(variable)]
+        values = [self._define(variable.name, node) for node, _ in self.sites(variable)]
         if not variable.random:
             return [value.array if isinstance(value, Value) else value for value in values]
-        if isinstance(variable.type, Categorical):
-            return [value.mean() for value in values]
-        return [np.broadcast_to(value.mean(), self._parameters.shape(variable.type)) for value in values]
+        return [self._mean(variable, law) for law in values]
 
     def log_likelihood(self) -> Value:
         """Of the outputs that are observed."""
@@ -93,14 +105,15 @@ class Evaluation:
         for variable in self._network.variables.values():
             if variable.role == "output" and variable.random:
                 present = self._data.values[variable.name].present
-                sites = [(node, row) for node, row in self._sites(variable) if present[row]]
-                terms += [self._log_probability(variable, node, row) for node, row in sites]
-        return _sum(terms)
+                for node, row in self.sites(variable):
+                    if present[row]:
+                        terms.append(self._log_probability(variable, self._define(variable.name, node), row))
+        return sum_of(terms)
 
     def penalty(self) -> Value:
         """The sum of all penalties over all nodes."""
         penalties, nodes = self._network.penalties, self.skeleton.nodes
-        return _sum(
+        return sum_of(
             [self._evaluator.value(penalty.value, node, {}) for penalty in penalties for node in nodes]
         )
 
@@ -119,21 +132,31 @@ class Evaluation:
     def _define(self, name: str, node: int | None) -> Any:
         return self._evaluator.value(self._network.equations[name].value, node, {})
 
-    def _sites(self, variable: Variable) -> list[tuple[int | None, int]]:
+    def sites(self, variable: Variable) -> list[tuple[int | None, int]]:
         """The nodes at which `variable` exists, each with its row in the data."""
         if variable.at_supersource:
             return [(self.skeleton.sources[0] if self.skeleton.nodes else None, self._index)]
         return [(node, self.skeleton.first + node) for node in self.skeleton.nodes]
 
-    def _log_probability(self, variable: Variable, node: int | None, row: int) -> Value:
-        law, values = self._define(variable.name, node), self._data.values[variable.name]
+    def _log_probability(self, variable: Variable, law: Any, row: int) -> Value:
         if not isinstance(variable.type, Categorical):
-            return ops.total(law.log_densities(Value(values.data[row])))
+            return ops.total(law.log_densities(Value(self._data.values[variable.name].data[row])))
         assert isinstance(law, distributions.Categorical)
+        return law.log_probability(self._allowed(variable, row))
+
+    def _allowed(self, variable: Variable, row: int) -> NDArray[np.bool_]:
+        """The values of a categorical that an observation leaves open."""
+        assert isinstance(variable.type, Categorical)
+        values = self._data.values[variable.name]
         code = values.data[row]
         if values.sets is not None and code <= FIRST_SET:
-            return law.log_probability(values.sets[FIRST_SET - code])
-        return law.log_probability(np.arange(resolve(variable.type.size, self._data.sizes)) == code)
+            return np.asarray(values.sets[FIRST_SET - code])
+        return np.asarray(np.arange(resolve(variable.type.size, self._data.sizes)) == code)
+
+    def _mean(self, variable: Variable, law: Any) -> Array:
+        mean: Array = law.mean()
+        categorical = isinstance(variable.type, Categorical)
+        return mean if categorical else np.broadcast_to(mean, self._parameters.shape(variable.type))
 
     def _input(self, variable: Variable, row: int | None) -> tuple[Any, bool]:
         values = self._data.values[variable.name]
@@ -164,5 +187,6 @@ class Evaluation:
         return self._data.structures.error(located, structure=self._index, node=number)
 
 
-def _sum(terms: list[Value]) -> Value:
+def sum_of(terms: list[Value]) -> Value:
+    """The sum of scalars."""
     return ops.total(ops.stack(terms)) if terms else Value(0.0)

@@ -1,6 +1,6 @@
 """The parameters during one computation, and what it finds out about them."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 
 import numpy as np
 
@@ -11,18 +11,22 @@ from recnet_dsl.types import Real, Type, resolve
 
 
 class Parameters:
-    """`arrays` in float64. With `differentiate`, those that are not fixed gather a gradient."""
+    """`arrays` in float64. With `differentiate`, those neither fixed nor `frozen` gather a gradient."""
 
     def __init__(
-        self, network: Network, arrays: Arrays, sizes: Mapping[str, int], *, differentiate: bool = False
+        self,
+        network: Network,
+        arrays: Arrays,
+        sizes: Mapping[str, int],
+        *,
+        differentiate: bool = False,
+        frozen: Container[str] = (),
     ) -> None:
         self.sizes = sizes
         self.tape = Tape()
         declared = network.parameters.values()
-        self.values = {
-            p.name: Value(arrays[p.name], self.tape if differentiate and not p.fixed else None)
-            for p in declared
-        }
+        free = {p.name for p in declared if differentiate and not p.fixed and p.name not in frozen}
+        self.values = {p.name: Value(arrays[p.name], self.tape if p.name in free else None) for p in declared}
         self.rows_read = {p.name: np.zeros(len(arrays[p.name]), dtype=bool) for p in declared if p.sparse}
 
     def shape(self, type: Type) -> tuple[int, ...]:

@@ -1,5 +1,6 @@
 """Gradient steps that follow `StepRule` to the letter."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,15 +11,23 @@ from recnet.encoding.observations import Observations
 from recnet.reference.interpreter import Evaluation, Interpreter, interpreting
 from recnet.reference.operations import apply, softmax
 from recnet.reference.parameters import Parameters
+from recnet.reference.queries import Queries
 from recnet.reference.tape import Array, Value, chain
+
+Evaluate = Callable[[Parameters, Observations, int, np.random.Generator], Evaluation | Queries]
+"""Structure `index` of the data, with dropout."""
 
 
 class ReferenceTrainer:
     """Changes `params` in place. Free coordinates are taken afresh from them at each step."""
 
-    def __init__(self, interpreter: Interpreter, params: Arrays, data: Observations, rule: StepRule) -> None:
+    def __init__(
+        self, interpreter: Interpreter, evaluate: Evaluate, params: Arrays, data: Observations, rule: StepRule
+    ) -> None:
         self._interpreter, self._params, self._data, self._rule = interpreter, params, data, rule
-        self._kinds = {p.name: p.kind for p in interpreter.network.parameters.values() if not p.fixed}
+        self._evaluate = evaluate
+        declared = interpreter.network.parameters.values()
+        self._kinds = {p.name: p.kind for p in declared if not p.fixed and p.name not in rule.frozen}
         self._first = {name: np.zeros(params[name].shape) for name in self._kinds}
         self._second = {name: np.zeros(params[name].shape) for name in self._kinds}
         self._steps = 0
@@ -31,13 +40,15 @@ class ReferenceTrainer:
 
     def _step(self, batch: NDArray[np.int64]) -> float:
         interpreter, data, rule = self._interpreter, self._data, self._rule
-        parameters = Parameters(interpreter.network, self._params, data.sizes, differentiate=True)
+        parameters = Parameters(
+            interpreter.network, self._params, data.sizes, differentiate=True, frozen=rule.frozen
+        )
         noise = np.random.default_rng([rule.seed % 2**64, self._steps])
 
         log_prior = parameters.accumulate(interpreter.log_prior(parameters), -1 / len(data.structures))
         objective = log_prior * len(batch) / len(data.structures)
         for index in batch.tolist():
-            evaluation = Evaluation(interpreter, parameters, data, index, noise)
+            evaluation = self._evaluate(parameters, data, index, noise)
             term = apply("sub", evaluation.log_likelihood(), evaluation.penalty())
             objective += parameters.accumulate(term, -1 / len(batch))
 

@@ -203,8 +203,3 @@ def test_neither_a_long_sequence_nor_a_long_chain_of_lets_overflows_the_stack():
     assert model.gradient(chain, objective=True)["a"] == -3000 * 3001 / 2
     lets = "\n".join(f"let v{i + 1} = v{i} + u" for i in range(1500))
     assert_array_equal(state("v1500", more=f"let v0 = u\n{lets}"), np.multiply(U, 1501))
-
-
-def test_hidden_variables_are_refused_by_name():
-    with pytest.raises(recnet.RecnetError, match=r"hidden variables.*`X`"):
-        recnet.compile(MODELS / "hmm.rn", backend="reference").log_likelihood(structure([[]], Y=[0]))

@@ -2,9 +2,10 @@
 
 from pathlib import Path
 
+from tests.support.backends import Bound
 from tests.support.parameters import randomise
 from tests.support.structures import random_records, random_structures
 
-__all__ = ["MODELS", "random_records", "random_structures", "randomise"]
+__all__ = ["MODELS", "Bound", "random_records", "random_structures", "randomise"]
 
 MODELS = Path(__file__).resolve().parents[2] / "examples" / "models"

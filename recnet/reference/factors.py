@@ -1,0 +1,201 @@
+"""The factor of each vertex: its equation, evaluated at every assignment of the hidden variables it reads."""
+
+import math
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from recnet.encoding.observations import Observations
+from recnet.encoding.skeleton import Slots, position_of
+from recnet.encoding.unfold import Vertex
+from recnet.reference import operations as ops
+from recnet.reference.assignments import Assignments
+from recnet.reference.exposure import Service, services
+from recnet.reference.interpreter import Evaluation, Interpreter, sum_of
+from recnet.reference.parameters import Parameters
+from recnet.reference.tables import Scope, Table, check_memory, indicator, ratio
+from recnet.reference.tape import Array, Value
+from recnet_dsl import expressions as e
+from recnet_dsl.declarations import Variable
+from recnet_dsl.types import Categorical, resolve
+
+
+class Case(NamedTuple):
+    """One evaluation of an equation."""
+
+    parents: Mapping[int, int]
+    """The values of the hidden vertices that it read."""
+    logs: Value
+    """The probability of each value of the vertex, or one number where that is not hidden."""
+    result: Any = None
+    """Its `Service`s; in a factor that only asks after an output, the mean."""
+
+
+@dataclass(frozen=True)
+class Factor:
+    """A table for each choice of a `Switch`, which is the sum of its cases."""
+
+    node: int | None
+    own: Scope
+    """The vertex that this is the distribution of, if it is hidden. It is the last of each table."""
+    cases: Sequence[Sequence[Case]]
+    tables: Sequence[Table]
+
+    def weighted(self, beliefs: Sequence[Array]) -> Iterator[tuple[Case, Array]]:
+        """Each case, with the posterior probability of each of its `logs`."""
+        for cases, table, belief in zip(self.cases, self.tables, beliefs, strict=True):
+            for case in cases:
+                where = _entries(case, table.scope)
+                shares = belief[where] * ratio(case.logs.array, table.logs[where])
+                yield case, np.asarray(shares.sum(tuple(range(shares.ndim - len(self.own)))))
+
+
+class Factors(Evaluation):
+    """The Bayesian network of one structure, with its evidence entered.
+
+    A vertex that the data gives one value is no variable: it reads as that value.
+    """
+
+    def __init__(
+        self,
+        interpreter: Interpreter,
+        parameters: Parameters,
+        data: Observations,
+        index: int,
+        noise: np.random.Generator | None = None,
+        *,
+        exposure: bool = False,
+    ) -> None:
+        super().__init__(interpreter, parameters, data, index, noise)
+        self._exposure, self._assignments = exposure, Assignments()
+        self._draws: dict[Hashable, Value] = {}
+        self._entries = 0
+        self.known: dict[Vertex, int] = {}
+        self.numbers: dict[Vertex, int] = {}
+        """The number of each of the other hidden vertices."""
+        self.sizes: dict[int, int] = {}
+        self.factors: list[Factor] = []
+        for name, node in self.order:
+            if self._network.variables[name].hidden and isinstance(node, int):
+                self._add_hidden(self._network.variables[name], node)
+        for variable in self._network.variables.values():
+            if variable.role == "output" and variable.random:
+                for site, row in self.sites(variable):
+                    if data.values[variable.name].present[row]:
+                        self._add_output(variable, site, row)
+
+    def read(self, expr: e.Read | e.LinkRead, node: int | None, slots: Slots) -> tuple[Any, bool]:
+        """A hidden vertex, like a draw from a learned frontier, reads as the present assignment has it."""
+        variable = self._network.variables[expr.variable]
+        if not variable.hidden:
+            return super().read(expr, node, slots)
+        assert isinstance(expr, e.Read)
+        reached, position = self.skeleton.follow(expr.shift, node, slots)
+        if reached is not None:
+            if (variable.name, reached) in self.known:
+                return self.known[variable.name, reached], False
+            number = self.numbers[variable.name, reached]
+            return self._assignments.pick(number, self.sizes[number]), False
+        frontier = self._frontier(variable, position)
+        if not isinstance(frontier, Value):
+            return frontier, True
+        draw = (variable.name, *[(step.to, position_of(step, slots)) for step in expr.shift.steps])
+        code = self._assignments.pick(draw, len(frontier.array))
+        if draw not in self._draws:
+            self._draws[draw] = ops.apply("log", ops.part(frontier, code))
+        return code, True
+
+    def size(self, variable: Variable) -> int:
+        """How many values a categorical has."""
+        assert isinstance(variable.type, Categorical)
+        return resolve(variable.type.size, self._data.sizes)
+
+    def probe(self, output: Variable, node: int | None) -> Factor:
+        """A factor of 1 over the hidden parents of a random output, whose cases hold its means."""
+        cases = []
+        for _ in self._each_assignment():
+            mean = self._mean(output, self._define(output.name, node))
+            cases.append(Case(self._parents(), sum_of(list(self._draws.values())), mean))
+        return self._factor(node, (), [cases])
+
+    def _add_hidden(self, variable: Variable, node: int) -> None:
+        size, row = self.size(variable), self.skeleton.first + node
+        observed = variable.attribute is not None and self._data.values[variable.name].present[row]
+        allowed = self._allowed(variable, row) if observed else np.ones(size, bool)
+        if single := np.count_nonzero(allowed) == 1:
+            self.known[variable.name, node] = int(allowed.argmax())
+        if observed and variable.role == "input":
+            return
+
+        groups: dict[Hashable, list[Case]] = {}
+        for choice, case, law in self._laws(variable, node):
+            logs = law.log_probabilities() if variable.random else Value(indicator(np.arange(size) == law))
+            logs = ops.part(logs, allowed.argmax()) if single else ops.apply("add", logs, indicator(allowed))
+            groups.setdefault(choice, []).append(case._replace(logs=ops.apply("add", case.logs, logs)))
+        own: Scope = ()
+        if not single:
+            own = (len(self.sizes),)
+            self.numbers[variable.name, node], self.sizes[own[0]] = own[0], size
+        self.factors.append(self._factor(node, own, list(groups.values())))
+
+    def _add_output(self, output: Variable, node: int | None, row: int) -> None:
+        groups: dict[Hashable, list[Case]] = {}
+        for choice, case, law in self._laws(output, node):
+            logs = ops.apply("add", case.logs, self._log_probability(output, law, row))
+            groups.setdefault(choice, []).append(case._replace(logs=logs))
+        self.factors.append(self._factor(node, (), list(groups.values())))
+
+    def _laws(self, variable: Variable, node: int | None) -> Iterator[tuple[Hashable, Case, Any]]:
+        """At each assignment: the choice made, the probability of that and the draws, and the law or code."""
+        evaluator, entries = self._evaluator, math.prod(self._parameters.shape(variable.type))
+        for _ in self._each_assignment():
+            expr = self._network.equations[variable.name].value
+            while isinstance(expr, e.Named | e.If):
+                if isinstance(expr, e.Named):
+                    expr = expr.value
+                else:
+                    expr = expr.then if evaluator.value(expr.condition, node, {}) else expr.otherwise
+            choice, logs = None, []
+            each: list[Slots] = [{}]
+            if isinstance(expr, e.Switch):
+                shares = evaluator.shares(expr, node)
+                each = [{expr.link: slot} for slot in self.skeleton.slots(expr.link, node)]
+                chosen = self._assignments.pick(expr, len(each))
+                choice, logs = (expr, chosen), [ops.apply("log", ops.part(shares, chosen))]
+                law = evaluator.component(expr, node, each[chosen])
+            else:
+                law = evaluator.value(expr, node, {})
+            served: list[Service] = []
+            if self._exposure and isinstance(expr, e.Distribution | e.Switch):
+                served += services(expr, evaluator, node, each, entries)
+            yield choice, Case(self._parents(), sum_of([*logs, *self._draws.values()]), served), law
+
+    def _each_assignment(self) -> Iterator[None]:
+        for _ in self._assignments:
+            self._evaluator.forget()
+            self._draws = {}
+            yield
+
+    def _parents(self) -> dict[int, int]:
+        return {key: code for key, code in self._assignments.values.items() if isinstance(key, int)}
+
+    def _factor(self, node: int | None, own: Scope, groups: list[list[Case]]) -> Factor:
+        tables = []
+        for cases in groups:
+            scope = (*dict.fromkeys(parent for case in cases for parent in case.parents), *own)
+            shape = [self.sizes[vertex] for vertex in scope]
+            self._entries += math.prod(shape)
+            check_memory(self._entries)
+            logs = np.full(shape, -np.inf)
+            for case in cases:
+                where = _entries(case, scope)
+                logs[where] = np.logaddexp(logs[where], case.logs.array)
+            tables.append(Table(scope, logs))
+        return Factor(node, own, groups, tables)
+
+
+def _entries(case: Case, scope: Scope) -> tuple[int | slice, ...]:
+    """Where `case` lies in a table. It holds for every value of a vertex that it did not read."""
+    return tuple(case.parents.get(vertex, slice(None)) for vertex in scope)

@@ -49,16 +49,12 @@ static inline void maximise(const Best *best, const Clique *clique) {
     if (!best->ranks && clique->input_count == clique->unary + 1 && wide->pattern->is_identity) {
         /* One table is the whole clique, so it need not be copied. */
         const double *restrict values = best_input(best, wide);
-        for (int64_t row = 0; row < rows; row++)
-            for (int64_t column = 0; column < columns; column++)
-                message[column] = larger(message[column], table[row] + values[row * columns + column]);
+        for (int64_t row = 0; row < rows; row++) raise_to(message, values + row * columns, columns, table[row]);
         return;
     }
     spread_rows(table, clique);
     for (; wide < clique->inputs + clique->input_count; wide++) add_in(table, best_input(best, wide), wide->pattern);
-    for (int64_t row = 0; row < rows; row++)
-        for (int64_t column = 0; column < columns; column++)
-            message[column] = larger(message[column], table[row * columns + column]);
+    for (int64_t row = 0; row < rows; row++) raise_to(message, table + row * columns, columns, 0);
 }
 
 static inline int32_t best_row(const Best *best, const Clique *clique, int64_t column) {

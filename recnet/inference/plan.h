@@ -160,7 +160,7 @@ static const Plan *plan_of(Planner *planner, const Skeleton *skeleton, size_t by
 }
 
 /* NULL if memory ran out. */
-static const Plan *plan_structure(Planner *planner, const Graph *graph, int64_t structure) {
+static inline const Plan *plan_structure(Planner *planner, const Graph *graph, int64_t structure) {
     jmp_buf failure;
     planner->lasting.failure = planner->passing.failure = &failure;
     if (setjmp(failure)) {

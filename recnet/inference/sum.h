@@ -117,9 +117,7 @@ static inline double collect_logs(const Sum *sum, const Clique *clique, double *
     }
     double *message = sum->messages + clique->message;
     fill(message, columns, -INFINITY);
-    for (int64_t row = 0; row < rows; row++)
-        for (int64_t column = 0; column < columns; column++)
-            message[column] = larger(message[column], table[row * columns + column]);
+    for (int64_t row = 0; row < rows; row++) raise_to(message, table + row * columns, columns, 0);
     for (int64_t row = 0; row < rows; row++)
         for (int64_t column = 0; column < columns; column++)
             table[row * columns + column] -= message[column] > -INFINITY ? message[column] : 0;
@@ -203,7 +201,7 @@ HOT static void sum_outward(const Plan *plan, const Sum *sum, double *weights, d
 }
 
 /* log Z; and unless they are NULL, the weights and marginals. */
-static double sum_structure(const Plan *plan, const double *logs, double *memory, double *weights, double *marginals) {
+static inline double sum_structure(const Plan *plan, const double *logs, double *memory, double *weights, double *marginals) {
     Sum sum = sum_in(plan, logs, memory);
     double total = sum_inward(plan, &sum, marginals != NULL);
     if (!marginals) return total;

@@ -25,32 +25,73 @@ static inline void fill(double *values, int64_t count, double value) {
 /* NaN wins. */
 static inline double larger(double a, double b) { return ((b > a) | (b != b)) ? b : a; }
 
+/* Compilers leave comparisons of floats unvectorised unless they may ignore NaN, so these loops use lanes. */
+enum { LANES = 4 };
+typedef double Lanes __attribute__((vector_size(8 * LANES), aligned(8), may_alias));
+typedef int64_t Mask __attribute__((vector_size(8 * LANES)));
+#define AT(values) (*(Lanes *)(values))
+#define ALL(value) ((Lanes){value, value, value, value})
+#define WHERE(mask, a, b) ((Lanes)(((Mask)(mask) & (Mask)(a)) | (~(Mask)(mask) & (Mask)(b))))
+#define LARGER(a, b) WHERE(((b) > (a)) | ((b) != (b)), b, a)
+
 static inline double largest(const double *values, int64_t count) {
     double top = -INFINITY;
-    bool has_nan = false;
-    for (int64_t at = 0; at < count; at++) {
-        top = values[at] > top ? values[at] : top;
-        has_nan |= values[at] != values[at];
+    int64_t at = 0;
+    if (count >= LANES) {
+        Lanes tops = AT(values);
+        for (at = LANES; at + LANES <= count; at += LANES) tops = LARGER(tops, AT(values + at));
+        top = larger(larger(tops[0], tops[1]), larger(tops[2], tops[3]));
     }
-    return has_nan ? NAN : top;
+    for (; at < count; at++) top = larger(top, values[at]);
+    return top;
 }
+
+static inline double smaller(double a, double b) { return b < a ? b : a; }
 
 /* The least value above `zero`, or infinity. */
 static inline double least_above(const double *values, int64_t count, double zero) {
-    double least = INFINITY;
-    for (int64_t at = 0; at < count; at++) {
-        double value = values[at] > zero ? values[at] : INFINITY;
-        least = value < least ? value : least;
-    }
+    Lanes leasts = ALL(INFINITY);
+    int64_t at = 0;
+    for (; at + LANES <= count; at += LANES)
+        leasts = WHERE((AT(values + at) > zero) & (AT(values + at) < leasts), AT(values + at), leasts);
+    double least = smaller(smaller(leasts[0], leasts[1]), smaller(leasts[2], leasts[3]));
+    for (; at < count; at++) least = smaller(least, values[at] > zero ? values[at] : INFINITY);
     return least;
+}
+
+/* Raise each of `tops` to its entry of `row` plus `shift`, if that is larger. */
+static inline void raise_to(double *restrict tops, const double *restrict row, int64_t count, double shift) {
+    int64_t at = 0;
+    for (; at + LANES <= count; at += LANES) AT(tops + at) = LARGER(AT(tops + at), AT(row + at) + shift);
+    for (; at < count; at++) tops[at] = larger(tops[at], row[at] + shift);
 }
 
 /* Whether these are logs of weights: none is NaN or infinity. */
 static inline bool are_logs(const double *values, int64_t count) { return largest(values, count) < INFINITY; }
 
-/* exp(log - top) of each log, none of which is above `top`. */
+static inline bool has_zero(const double *logs, int64_t count) {
+    for (int64_t at = 0; at < count; at++)
+        if (logs[at] == -INFINITY) return true;
+    return false;
+}
+
+/* exp(log - top) of each log, none of which is above `top`, to about a unit in the last place. */
 static inline void exponentiate(double *out, const double *logs, int64_t count, double top) {
-    for (int64_t at = 0; at < count; at++) out[at] = logs[at] - top > LOG_TINY ? exp(logs[at] - top) : 0;
+    /* Adding this rounds to a whole number, which is then in the low bits. The log of 2 is in two parts. */
+    const double rounder = 0x1.8p52, ln2_high = 0x1.62e42fee00000p-1, ln2_low = 0x1.a39ef35793c76p-33;
+    int64_t at = 0;
+    for (; at + LANES <= count; at += LANES) {
+        const Lanes given = AT(logs + at) - top, x = WHERE(given > LOG_TINY, given, ALL(0));
+        const Lanes rounded = x * 0x1.71547652b82fep0 + rounder, twos = rounded - rounder;
+        const Lanes r = x - twos * ln2_high - twos * ln2_low, r2 = r * r, r4 = r2 * r2;
+        /* Taylor's series to the 13th power, grouped so that the products do not wait for each other. */
+        const Lanes low = (1.0 / 2 + r * (1.0 / 6)) + r2 * (1.0 / 24 + r * (1.0 / 120));
+        const Lanes middle = (1.0 / 720 + r * (1.0 / 5040)) + r2 * (1.0 / 40320 + r * (1.0 / 362880));
+        const Lanes high = (1.0 / 3628800 + r * (1.0 / 39916800)) + r2 * (1.0 / 479001600 + r * (1.0 / 6227020800));
+        const Lanes series = 1 + (r + r2 * (low + r4 * (middle + r4 * high)));
+        AT(out + at) = WHERE(given > LOG_TINY, series * (Lanes)((((Mask)rounded + 1023) & 2047) << 52), ALL(0));
+    }
+    for (; at < count; at++) out[at] = logs[at] - top > LOG_TINY ? exp(logs[at] - top) : 0;
 }
 
 /* Fill the slabs of a mixture's factor in which it is not the choice. */

@@ -26,7 +26,7 @@ typedef struct {
     Factor *factors;
 } Variables;
 
-static Variables variables_of(const Skeleton *skeleton, Arena *arena) {
+static inline Variables variables_of(const Skeleton *skeleton, Arena *arena) {
     int32_t vertices = skeleton->vertices, factors = skeleton->factors;
     Variables all = {vertices, vertices, skeleton->kept, factors, NULL, NULL, skeleton->words + vertices, NULL};
     all.sizes = TAKE(arena, int32_t, (int64_t)vertices + factors);

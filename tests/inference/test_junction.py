@@ -225,3 +225,10 @@ def test_wrong_arguments_never_reach_the_kernels():
         trees.sum(0, 1, np.zeros(3), marginals=True)
     with pytest.raises(IndexError):
         trees.best(0, 2, np.zeros(2))
+
+
+def test_exponentials_are_right_to_rounding():
+    logs = -np.append(0, np.geomspace(1e-12, 640, 9_999))
+    graph, _ = join([Structure([len(logs)], [Factor((0,), logs)])])
+    marginals = JunctionTrees(graph).sum(0, 1, logs, marginals=True).marginals
+    assert_allclose(marginals / marginals[0], np.exp(logs), rtol=1e-15)

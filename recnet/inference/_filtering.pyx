@@ -1,0 +1,72 @@
+# cython: boundscheck=False, wraparound=False
+"""Filtering on a range of structures."""
+
+from libc.stdint cimport int32_t, int64_t
+from libc.string cimport memset
+
+from recnet.inference._graph cimport CheckedGraph, Graph
+
+import numpy as np
+
+
+cdef extern from "filter.h" nogil:
+    ctypedef enum Outcome:
+        FILTERED, OUT_OF_MEMORY, PAST_LIMIT, NOT_CAUSAL
+
+    ctypedef struct Filter:
+        double limit, needed
+
+    void filter_free(Filter* work)
+    Outcome filter_structure(
+        Filter* work,
+        const Graph* graph,
+        int64_t structure,
+        const double* logs,
+        const int32_t* parents,
+        const int64_t* node_offsets,
+        double* marginals,
+    )
+
+
+def run(
+    CheckedGraph view not None,
+    int64_t first,
+    int64_t last,
+    log_tables,
+    const int32_t[::1] parents not None,
+    const int64_t[::1] node_offsets not None,
+    double limit,
+):
+    """The marginals; and if a structure stopped the work by passing `limit`, its number and its bytes."""
+    cdef const double[::1] logs = view.tables(first, last, log_tables)
+    if node_offsets.shape[0] != view.structures + 1:
+        raise ValueError("the offsets of the nodes do not fit the graph")
+    if np.any(np.diff(node_offsets[first:last + 1], prepend=0, append=parents.shape[0]) < 0):
+        raise ValueError("the offsets of the nodes do not fit their parents")
+    cdef const int64_t* starts = &view.marginal_offsets[0]
+    result = np.empty(starts[last] - starts[first])
+    cdef double[::1] marginals = result
+    cdef int64_t structure = first
+    cdef Outcome outcome = FILTERED
+    cdef Filter work
+    memset(&work, 0, sizeof(Filter))
+    work.limit = limit
+    with nogil:
+        for structure in range(first, last):
+            outcome = filter_structure(
+                &work,
+                &view.graph,
+                structure,
+                &logs[view.entry_offset(structure) - view.entry_offset(first)],
+                &parents[0],
+                &node_offsets[0],
+                &marginals[starts[structure] - starts[first]],
+            )
+            if outcome != FILTERED:
+                break
+        filter_free(&work)
+    if outcome == OUT_OF_MEMORY:
+        raise MemoryError("there is no memory for filtering")
+    if outcome == NOT_CAUSAL:
+        raise ValueError(f"structure {structure} is no forest whose factors read only their nodes' subtrees")
+    return result, (structure, work.needed) if outcome == PAST_LIMIT else None

@@ -30,7 +30,7 @@ class StepRule:
     - adagrad: `-rate * g / (sqrt(sum of g**2) + EPSILON)`;
     - adam: `-rate * sqrt(1 - b2**t) / (1 - b1**t) * m / (sqrt(v) + EPSILON)`, at step t from 1.
 
-    In a sparse parameter (`Parameter.sparse`), only the rows that the batch read decay, move or change their
+    In a sparse parameter (`Parameter.sparse`), only the rows whose gradient is not all zeros decay, move or change their
     moments.
     """
 

@@ -14,6 +14,7 @@ def costs(program: Program) -> dict[str, Any]:
     forward = [
         s
         for stage in program.stages
+        if stage.purpose == "component" or "LIKELIHOOD" in stage.needs
         for r in stage.forward
         if r.root not in (ONCE, LEAVES)
         for s in r.statements
@@ -32,7 +33,7 @@ def costs(program: Program) -> dict[str, Any]:
         "state_reals": sum(_number(state.size) for state in states),
         "kept_reals": sum(_number(buffer.size) * _turns(Site(buffer.scope, buffer.axes)) for buffer in kept),
         "operations": sum(_operations(statement) * _turns(statement.site) for statement in forward),
-        "prior": any(stage.purpose == "prior" and stage.forward for stage in program.stages),
+        "prior": any("PRIOR" in stage.needs for stage in program.stages),
     }
 
 

@@ -6,7 +6,10 @@ from numpy.typing import NDArray
 
 from recnet.runtime._schedule import Dataset
 
+_Wholes = NDArray[np.int64]
+
 class Runner:
+    record_count: int
     memory: float
     penalty: float
     log_prior: float
@@ -24,16 +27,17 @@ class Runner:
         tuning: tuple[int, int, int, int, int],
     ) -> None: ...
     def point(self, values: list[NDArray[Any]], arrays: list[NDArray[Any] | None]) -> None: ...
+    def point_graph(
+        self, node_factors: _Wholes, factors: _Wholes, arguments: _Wholes, table_shifts: _Wholes, assignments: int
+    ) -> None: ...
+    def point_records(self, records: _Wholes) -> None: ...
     def evaluate(
-        self, data: Dataset, ids: NDArray[np.int64], wanted: int, log_likelihood: NDArray[np.float64]
+        self, data: Dataset, ids: _Wholes, wanted: int, log_likelihood: NDArray[np.float64], noise: int, prior_weight: float
     ) -> bool: ...
+    def discard_gradients(self) -> None: ...
     def take_gradient(self, slot: int, out: NDArray[Any]) -> None: ...
-    def train(
-        self,
-        data: Dataset,
-        ids: NDArray[np.int64],
-        batch_size: int,
-        settings: dict[str, Any],
-        moments: list[tuple[NDArray[Any] | None, NDArray[Any] | None]],
-        seed: int,
-    ) -> tuple[int, float]: ...
+    def set_rule(
+        self, settings: dict[str, Any], moments: list[tuple[NDArray[Any] | None, NDArray[Any] | None] | None]
+    ) -> None: ...
+    def step(self, size: int) -> bool: ...
+    def train(self, data: Dataset, ids: _Wholes, wanted: int, batch_size: int, seed: int) -> tuple[int, float]: ...

@@ -8,7 +8,7 @@ from libc.string cimport memcpy, memset
 
 from recnet.runtime._schedule cimport Dataset, Room, Source, address, reserve, schedule
 from recnet.runtime.abi cimport (
-    COVARIANCE, GRADIENT, LIKELIHOOD, PENALTY, PRIOR, Cell, Parameter, Rule, Task, whole
+    ARGUMENTS, COVARIANCE, GRADIENT, PRIOR, Argument, Cell, Factor, Graph, Parameter, Rule, Task, whole
 )
 
 
@@ -93,6 +93,7 @@ cdef class Runner:
 
     cdef const Cell* cell
     cdef Worker* workers
+    cdef Rule rule
     cdef Room scratch, totals, pointers
     cdef int threads, parts
     cdef whole count, version, itemsize, thread_nodes, pass_width, most_nodes
@@ -149,7 +150,26 @@ cdef class Runner:
         for part in range(self.threads):
             self.workers[part].task.arrays = <void**>self.pointers.start
 
-    def evaluate(self, Dataset data, ids, int wanted, log_likelihood):
+    def point_graph(self, node_factors, factors, arguments, table_shifts, whole assignments):
+        """Use this `Graph`, whose arrays the caller keeps alive."""
+        cdef Graph graph = Graph(
+            <whole*>address(node_factors), <Factor*>address(factors), <Argument*>address(arguments),
+            <whole*>address(table_shifts), assignments
+        )
+        cdef int part
+        for part in range(self.threads):
+            self.workers[part].task.graph = graph
+
+    def point_records(self, records):
+        """Record into the rows of this array. Afterwards, `record_count` says how many were needed."""
+        cdef Task* task = &self.workers.task
+        task.records, task.record_room, task.record_count = <whole*>address(records), len(records), 0
+
+    @property
+    def record_count(self):
+        return self.workers.task.record_count
+
+    def evaluate(self, Dataset data, ids, int wanted, log_likelihood, uint64_t noise, double prior_weight):
         """Take the structures `ids` through the library. False if it met a fault or lacked memory."""
         cdef Job job = self._job(data, wanted)
         cdef whole count = len(ids)
@@ -160,10 +180,13 @@ cdef class Runner:
         memset(&team, 0, sizeof(Team))
         with nogil:
             set_float_mode(mode | FLUSH_TO_ZERO)
-            done = self._batch(&team, &job, count, wanted, 0, 1)
+            done = self._batch(&team, &job, count, wanted, noise, prior_weight)
             set_float_mode(mode)
             team_dismiss(&team)
         return done
+
+    def discard_gradients(self):
+        self._discard_gradients()
 
     def take_gradient(self, whole slot, out):
         """Move a parameter's gradient into `out`, which is zeros."""
@@ -176,24 +199,40 @@ cdef class Runner:
             memcpy(target + param.row_at[i] * row, <char*>param.gradient + i * row, row)
         _clear_gradient(param, self.itemsize)
 
-    def train(self, Dataset data, ids, whole batch_size, dict settings, list moments, uint64_t seed):
-        """Take a step for each batch of `ids`. Gives the steps taken, and the sum of their objectives."""
-        cdef int wanted = LIKELIHOOD | PENALTY | PRIOR | GRADIENT
-        cdef Job job = self._job(data, wanted)
+    def set_rule(self, dict settings, list moments):
+        """Step by these settings. `moments` has two arrays or Nones for each parameter; or None, to freeze it."""
         cdef Parameter* params = self.workers.task.params
-        cdef whole i, size, first = 0, steps = 0, count = len(ids), widest = 0
-        cdef double objective, total = 0
-        cdef Rule rule
+        cdef Rule* rule = &self.rule
+        cdef whole slot, widest = 0
         rule.optimizer, rule.rate, rule.step = settings["optimizer"], settings["rate"], settings["step"]
         rule.weight_decay, rule.clip, rule.epsilon = settings["decay"], settings["clip"], settings["epsilon"]
         rule.mean_decay, rule.square_decay = settings["adam"]
-        for i, (mean, square) in enumerate(moments):
-            params[i].mean = NULL if mean is None else address(mean)
-            params[i].square = NULL if square is None else address(square)
-            widest = max(widest, params[i].width if params[i].kind == COVARIANCE else 0)
-        if not (reserve(&self.scratch, 24.0 * widest * widest) and reserve(&self.totals, 8.0 * batch_size)):
+        for slot in range(self.count):
+            mean, square = moments[slot] or (None, None)
+            params[slot].frozen = moments[slot] is None
+            params[slot].mean = NULL if mean is None else address(mean)
+            params[slot].square = NULL if square is None else address(square)
+            widest = max(widest, params[slot].width if params[slot].kind == COVARIANCE else 0)
+        if not reserve(&self.scratch, 24.0 * widest * widest):
             raise MemoryError
-        rule.scratch, job.log_likelihood = <double*>self.scratch.start, <double*>self.totals.start
+        rule.scratch = <double*>self.scratch.start
+
+    def step(self, whole size):
+        """Take a step with the gradients gathered from `size` structures. False if they are not finite."""
+        cdef uint64_t mode = float_mode()
+        set_float_mode(mode | FLUSH_TO_ZERO)
+        cdef bint done = self._step(size)
+        set_float_mode(mode)
+        return done
+
+    def train(self, Dataset data, ids, int wanted, whole batch_size, uint64_t seed):
+        """Take a step for each batch of `ids`. Gives the steps taken, and the sum of their objectives."""
+        cdef Job job = self._job(data, wanted)
+        cdef whole i, size, first = 0, steps = 0, count = len(ids)
+        cdef double objective, total = 0
+        if not reserve(&self.totals, 8.0 * batch_size):
+            raise MemoryError
+        job.log_likelihood = <double*>self.totals.start
         cdef const int64_t* order = <const int64_t*>address(ids)
         cdef Team team
         cdef uint64_t mode = float_mode()
@@ -202,20 +241,23 @@ cdef class Runner:
             set_float_mode(mode | FLUSH_TO_ZERO)
             while first < count:
                 job.ids, size = order + first, min(batch_size, count - first)
-                rule.step, rule.scale = rule.step + 1, -1.0 / size
-                if not self._batch(&team, &job, size, wanted, (seed + rule.step) << 1 | 1,
+                if not self._batch(&team, &job, size, wanted, (seed + self.rule.step) << 1 | 1,
                                    <double>size / job.data.structures):
                     break
                 objective = self.log_prior * size / job.data.structures - self.penalty
                 for i in range(size):
                     objective += job.log_likelihood[i]
-                if not (isfinite(objective) and self.cell.update(params, self.count, &rule)):
+                if not (isfinite(objective) and self._step(size)):
                     self._discard_gradients()
                     break
                 first, steps, total = first + size, steps + 1, total + objective
             set_float_mode(mode)
             team_dismiss(&team)
         return steps, total
+
+    cdef bint _step(self, whole size) noexcept nogil:
+        self.rule.step, self.rule.scale = self.rule.step + 1, -1.0 / size
+        return self.cell.update(self.workers.task.params, self.count, &self.rule)
 
     cdef Job _job(self, Dataset data, int wanted) except *:
         cdef Job job
@@ -254,6 +296,8 @@ cdef class Runner:
         for i in range(count):
             nodes += _size(job, i)
         self.parts = max(1, min(self.threads, count, nodes // self.thread_nodes))
+        if wanted & ARGUMENTS:
+            self.parts = 1
         self.version, i = self.version + 1, 0
         for part in range(self.parts):
             worker = self.workers + part
@@ -283,7 +327,7 @@ cdef class Runner:
 
     cdef void _discard_gradients(self) noexcept nogil:
         cdef whole part, slot
-        for part in range(self.parts):
+        for part in range(self.threads):
             for slot in range(self.count):
                 _clear_gradient(self.workers[part].task.params + slot, self.itemsize)
 

@@ -39,13 +39,43 @@ typedef struct {
     void *value, *gradient;  // `gradient` is NULL for a fixed parameter
     void *mean, *square;     // the optimiser's moments
     int kind, sparse;
+    int frozen;              // its gradient is taken, but a step only clears it
     whole rows, width;       // a sparse parameter's first axis, else the last axis, against the rest
     whole used;
     whole *place_of;         // by row: 1 + its row in `gradient`, or 0
     whole *row_at;
 } Parameter;
 
-enum { LIKELIHOOD = 1, PENALTY = 2, PRIOR = 4, GRADIENT = 8, STATES = 16, OUTPUTS = 32 };
+// The factors of hidden variables, in order of node, kind and turn. See `factor_graphs.py`.
+typedef struct {
+    whole variable, key, size, stride, stop;
+} Argument;
+
+typedef struct {
+    whole kind, turn;
+    whole first_argument, last_argument;
+    whole assignments;  // the joint values of its arguments
+    whole draws;        // those of the arguments that are draws from a frontier, which vary fastest
+    whole width;        // the entries in a row of its table
+    whole structure, table;  // its table starts at `table + table_shifts[structure]`
+} Factor;
+
+typedef struct {
+    const whole *node_factors;  // by node of the data set, and one more
+    const Factor *factors;
+    const Argument *arguments;
+    const whole *table_shifts;
+    whole assignments;  // of all the factors in the batch, at most
+} Graph;
+
+enum { RECORD_FIELDS = 6 };
+
+enum {
+    LIKELIHOOD = 1, PENALTY = 2, PRIOR = 4, GRADIENT = 8, STATES = 16, OUTPUTS = 32,
+    MESSAGES = 64, POSTERIORS = 128, FILTER = 256,           // hidden states, by inward and outward passes
+    ARGUMENTS = 512, FACTORS = 1024, MARGINAL_OUTPUTS = 2048,  // and by way of a `Graph`
+    SAMPLE = 4096,
+};
 
 // One thread's work on one batch.
 typedef struct {
@@ -59,6 +89,8 @@ typedef struct {
     whole version;           // changes whenever a parameter may have; never 0
     uint64_t noise;          // the seed of the dropout masks; 0 turns dropout off
     double prior_weight;
+    Graph graph;
+    whole *records, record_room, record_count;  // rows past the room are counted and not kept
     double *log_likelihood;  // by structure
     double penalty, log_prior;
     whole fault, fault_place;  // 1 + the first of the manifest's `faults` met, or 0; and its node or structure

@@ -31,13 +31,27 @@ cdef extern from "abi.h" nogil:
         void* gradient
         void* mean
         void* square
-        int kind, sparse
+        int kind, sparse, frozen
         whole rows, width, used
         whole* place_of
         whole* row_at
 
     enum:
         LIKELIHOOD, PENALTY, PRIOR, GRADIENT, STATES, OUTPUTS
+        MESSAGES, POSTERIORS, FILTER, ARGUMENTS, FACTORS, MARGINAL_OUTPUTS, SAMPLE
+
+    ctypedef struct Argument:
+        pass
+
+    ctypedef struct Factor:
+        pass
+
+    ctypedef struct Graph:
+        const whole* node_factors
+        const Factor* factors
+        const Argument* arguments
+        const whole* table_shifts
+        whole assignments
 
     ctypedef struct Task:
         int wanted
@@ -50,6 +64,9 @@ cdef extern from "abi.h" nogil:
         whole version
         uint64_t noise
         double prior_weight
+        Graph graph
+        whole* records
+        whole record_room, record_count
         double* log_likelihood
         double penalty, log_prior
         whole fault, fault_place

@@ -1,6 +1,6 @@
 # The C headers, as generated code sees them. `vec` is a vector of reals; it is declared as a number so that
 # Cython lets it take + - * /.
-from recnet.runtime.abi cimport Parameter, Rule, Schedule, Task, whole
+from recnet.runtime.abi cimport Graph, Parameter, Rule, Schedule, Task, whole
 
 
 cdef extern from "kernels.h" nogil:
@@ -25,6 +25,7 @@ cdef extern from "kernels.h" nogil:
     real fold_sum(vec x, whole size) noexcept
     real fold_max(vec x, whole size) noexcept
     real fold_peak(vec x, whole size) noexcept
+    bint any_nonzero(const real* array, whole size) noexcept
     real first_lane(vec x) noexcept
 
     vec vabs(vec x) noexcept
@@ -93,6 +94,14 @@ cdef extern from "kernels.h" nogil:
     whole floordiv(whole a, whole b) noexcept
     whole modulo(whole a, whole b) noexcept
     void fail(Task* task, whole fault, whole place) noexcept
+
+    void record(Task* task, whole kind, whole id, whole turn, whole variable, whole key, whole stop) noexcept
+    whole factor_of(const Graph* graph, whole id, whole kind, whole turn) noexcept
+    whole assignment_count(const Graph* graph, whole factor) noexcept
+    whole table_row(const Graph* graph, whole factor, whole joint) noexcept
+    whole argument(const Graph* graph, whole factor, whole joint, whole variable, whole key) noexcept
+    whole draw_entry(const Graph* graph, whole factor, whole joint, whole variable, whole i,
+                     whole by_position) noexcept
 
     ctypedef struct Rows:
         whole used

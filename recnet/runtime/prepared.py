@@ -18,7 +18,9 @@ class Prepared:
         self.dataset = Dataset(data.structures, manifest["parents"] or any(map(_looks_up, columns)))
         self.dataset.set_columns([(self._column(c, data), c["nil"], c["what"] == "walk") for c in columns])
         self.arrays = [_array(request, data, dtype) for request in manifest["arrays"]]
-        """None for results, and for tables, which do not depend on the data."""
+        """None where the array is not data."""
+        self.memo: dict[str, Any] = {}
+        """What else has been worked out from the skeletons."""
         self.everything = np.arange(len(data.structures), dtype=np.int64)
 
     def _column(self, request: Mapping[str, Any], data: Observations) -> NDArray[Any]:
@@ -39,7 +41,7 @@ def _looks_up(request: Mapping[str, Any]) -> bool:
 
 
 def _array(request: Mapping[str, Any], data: Observations, dtype: np.dtype[Any]) -> NDArray[Any] | None:
-    if request["what"] in ("result", "table"):
+    if request["what"] not in ("values", "present", "sets"):
         return None
     values = data.values[request["variable"]]
     array = {"values": values.data, "present": values.present, "sets": values.sets}[request["what"]]

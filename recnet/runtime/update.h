@@ -2,6 +2,7 @@
 #ifndef RECNET_UPDATE_H
 #define RECNET_UPDATE_H
 
+#include "batch.h"
 #include "covariance.h"
 #include "functions.h"
 
@@ -121,6 +122,7 @@ INLINE void step_parameter(int optimizer, Parameter p, Step step) {
     FOR(i, p.sparse ? p.used : 1) {
         whole at = p.sparse ? p.row_at[i] * size : 0, k = 0;
         real *gradient = (real *)p.gradient + i * size;
+        if (p.sparse && !any_nonzero(gradient, size)) continue;
         for (; k + LANES <= size; k += LANES) step_vector(optimizer, &p, at + k, gradient + k, LANES, step);
         if (k < size) step_vector(optimizer, &p, at + k, gradient + k, size - k, step);
     }
@@ -130,6 +132,11 @@ OUTLINE int update_parameters(Parameter *params, whole count, const Rule *rule) 
     double norm = 0, scale = rule->scale, rate = rule->rate;
     for (Parameter *p = params; p < params + count; p++) {
         if (!p->gradient) continue;
+        if (p->frozen) {
+            clear(p->gradient, gradient_size(p));
+            forget_rows(p);
+            continue;
+        }
         if (p->kind != REAL) to_free_coordinates(p, rule->scratch);
         norm += squared_norm(p->gradient, gradient_size(p));
     }
@@ -139,7 +146,7 @@ OUTLINE int update_parameters(Parameter *params, whole count, const Rule *rule) 
     int adam = rule->optimizer == ADAM;
     if (adam) rate *= sqrt(1 - pow(rule->square_decay, rule->step)) / (1 - pow(rule->mean_decay, rule->step));
     for (Parameter *p = params; p < params + count; p++) {
-        if (!p->gradient) continue;
+        if (!p->gradient || p->frozen) continue;
         Step step = {scale, p->kind == REAL ? rule->weight_decay : 0, rate, rule->mean_decay, 1 - rule->mean_decay,
                      adam ? rule->square_decay : 1, adam ? 1 - rule->square_decay : 1, rule->epsilon};
         if (rule->optimizer == SGD) step_parameter(SGD, *p, step);

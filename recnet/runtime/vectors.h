@@ -146,6 +146,11 @@ FOLD(fold_sum, vadd)
 FOLD(fold_max, vmax)
 FOLD(fold_peak, above)
 
+INLINE int any_nonzero(const real *array, whole size) {
+    FOR(i, size) if (array[i] != 0) return 1;
+    return 0;
+}
+
 INLINE real first_lane(vec x) { return x[0]; }
 
 #endif

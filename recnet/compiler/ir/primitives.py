@@ -11,7 +11,7 @@ from typing import Any
 import sympy
 
 from recnet.compiler.ir.reals import op
-from recnet.compiler.ir.terms import Number, Term
+from recnet.compiler.ir.terms import Number, Op, Term
 
 A, B, C, RESULT = sympy.symbols("a b c result", real=True)
 
@@ -52,8 +52,9 @@ PRIMITIVES: dict[str, Any] = {
     **dict.fromkeys(("lt", "le", "gt", "ge", "eq", "ne"), sympy.S.Zero),
 }
 
-SINGULAR = ("div", "pow", "sqrt", "exp", "log", "lgamma")
-"""Where the derivative of one of these is infinite, an adjoint of zero must still give zero."""
+SINGULAR = ("div", "floordiv", "mod", "pow", "sqrt", "exp", "log", "lgamma")
+"""These can make an infinity or a NaN of ordinary numbers."""
+_CHOOSING = ("relu", "abs", "max", "min")
 COSTLY = ("pow", "sqrt", "exp", "log", "lgamma", "tanh", "sigmoid", "softplus")
 
 
@@ -61,19 +62,28 @@ COSTLY = ("pow", "sqrt", "exp", "log", "lgamma", "tanh", "sigmoid", "softplus")
 def _derivative(name: str, position: int) -> Any:
     formula = PRIMITIVES[name]
     derivative = sympy.powsimp(sympy.diff(formula, (A, B, C)[position]))
+    if name == "div":
+        return derivative.subs(A, RESULT * B)  # The square of a small divisor would underflow.
     # A derivative that holds the function itself reads the result instead of computing it again.
     return derivative.xreplace({formula: RESULT}) if formula.is_Function else derivative
 
 
-def chain_rule(name: str, args: tuple[Term, ...], result: Term, position: int, adjoint: Term) -> Term:
-    """What the adjoint of `result` adds to that of `args[position]`."""
+def chain_rule(operation: Op, result: Term, position: int, adjoint: Term, *, wary: bool) -> Term:
+    """What the adjoint of an operation's `result` adds to that of one argument.
+
+    If `wary`, an adjoint of zero gives zero even where the derivative is infinite or NaN: nothing read it.
+    """
+    name, args = operation.op, operation.args
     if name == "where":
         # Choosing, where multiplying by 0 or 1 would let a NaN through.
         return (
             op("where", args[0], *((0, 0), (adjoint, 0), (0, adjoint))[position]) if position else Number(0)
         )
     names = dict(zip((A, B, C), args, strict=False)) | {RESULT: result}
-    return op("scale" if name in SINGULAR else "mul", adjoint, _term(_derivative(name, position), names))
+    derivative = _term(_derivative(name, position), names)
+    if name in _CHOOSING:
+        return op("scale", derivative, adjoint)
+    return op("scale" if wary and not isinstance(derivative, Number) else "mul", adjoint, derivative)
 
 
 def _term(formula: Any, names: dict[Any, Term]) -> Term:

@@ -170,14 +170,24 @@ class Require(Statement):
 
 @dataclass(frozen=True, eq=False)
 class Score(Statement):
-    """Adds a scalar to one of the sums that make the objective."""
+    """Adds a scalar to one of the sums that make the objective. With no `total`, only its gradient counts."""
 
-    total: Literal["likelihood", "penalty", "prior"]
+    total: Literal["likelihood", "penalty", "prior"] | None
     value: Place
     structure: Whole
 
     def inputs(self) -> tuple[Part, ...]:
         return (self.value, self.structure)
+
+
+@dataclass(frozen=True, eq=False)
+class Record(Statement):
+    """Appends a row of whole numbers to the task's records."""
+
+    fields: tuple[Whole, ...]
+
+    def inputs(self) -> tuple[Part, ...]:
+        return self.fields
 
 
 @dataclass(frozen=True, slots=True)
@@ -192,10 +202,14 @@ class Routine:
 
 @dataclass(frozen=True, slots=True)
 class Stage:
-    """Routines that run in turn: one component's states, one part of the objective, or results."""
+    """Routines that run in turn, when the task wants all of `needs`.
 
-    name: str
-    purpose: Literal["component", "likelihood", "penalty", "prior", "states", "outputs"]
+    A `component` computes states, and goes backwards after all else. A `score` is a part of the objective, and
+    goes backwards at once. A `result` reads states; an `afterthought` reads their adjoints too.
+    """
+
+    purpose: Literal["component", "score", "result", "afterthought"]
+    needs: tuple[str, ...]
     forward: tuple[Routine, ...]
     backward: tuple[Routine, ...] = ()
     states: tuple[Buffer, ...] = ()

@@ -7,7 +7,8 @@ where it means the value at the row's owner. Terms compare by structure; scopes,
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Literal
 
 Bounds = tuple[float, float]
@@ -27,14 +28,14 @@ class Scope:
     """`once` has one row. `leaves`, `inner` and `nodes` number their rows by node. The rest are opened."""
 
     name: str
-    kind: Literal["once", "leaves", "inner", "nodes", "structures", "branch", "links"]
+    kind: Literal["once", "leaves", "inner", "nodes", "structures", "branch", "links", "assignments"]
     parent: Scope | None = None
     axes: tuple[Axis, ...] = ()
     """The axes that it was opened under: each of its rows belongs to one turn of them."""
 
     @property
     def opened(self) -> bool:
-        return self.kind in ("branch", "links")
+        return self.kind in ("branch", "links", "assignments")
 
     @property
     def chain(self) -> tuple[Scope, ...]:
@@ -75,6 +76,11 @@ class Buffer:
     primal: Buffer | None = None
     """For an adjoint, the buffer that it belongs to."""
 
+    @cached_property
+    def adjoint(self) -> Buffer:
+        kind = "gradient" if self.kind == "param" else self.kind
+        return replace(self, name=f"d_{self.name}", kind=kind, primal=self)
+
     @property
     def owned(self) -> bool:
         return self.kind in ("work", "state")
@@ -93,7 +99,7 @@ class Place:
 
 @dataclass(frozen=True, slots=True)
 class Extent:
-    """The size of an open alphabet, which is `sizes[slot]` of the task."""
+    """A size known only at run time, such as an open alphabet's. It is `sizes[slot]` of the task."""
 
     name: str
     slot: int
@@ -119,7 +125,7 @@ class Entry:
 
 @dataclass(frozen=True, slots=True)
 class Truth:
-    """1 if a real scalar is not zero."""
+    """1 if any entry of a place is not zero."""
 
     place: Place
 

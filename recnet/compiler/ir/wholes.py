@@ -54,6 +54,13 @@ LINK_QUESTIONS: dict[str, Bounds] = {
     "parent_at": (0, MOST_ROWS),
     "parent_position": (1, MOST_ROWS),
 }
+FACTOR_QUESTIONS: dict[str, Bounds] = {
+    "factor_of": (NIL, MOST_ROWS**2),
+    "assignment_count": (0, MOST_ROWS**2),
+    "table_row": (0, MOST_ROWS**2),
+    "argument": (0, MOST_ROWS),
+    "draw_entry": (NIL, MOST_ROWS),
+}
 
 
 def bounds(term: Whole) -> Bounds:
@@ -90,7 +97,7 @@ def _bounds_of(op: str, ranges: list[Bounds]) -> Bounds:
         return (0 if min(ranges[0][0], ranges[1][0]) >= 0 else -size), size
     if op in ("eq", "ne") and (ranges[0][1] < ranges[1][0] or ranges[1][1] < ranges[0][0]):
         return int(op == "ne"), int(op == "ne")
-    return (0, 1) if op in _CONDITIONS else LINK_QUESTIONS.get(op, ANY)
+    return (0, 1) if op in _CONDITIONS else (LINK_QUESTIONS | FACTOR_QUESTIONS).get(op, ANY)
 
 
 def calc(op: str, *args: Whole) -> Whole:
@@ -125,6 +132,8 @@ def product(*factors: Whole) -> Whole:
 
 def exists(term: Whole) -> Whole:
     """Whether a node, a link or a code is not nil."""
+    if isinstance(term, Calc) and term.op == "sub" and isinstance(term.args[0], Truth) and term.args[1] == 1:
+        return term.args[0]
     return calc("ge", term, 0)
 
 

@@ -1,7 +1,7 @@
 """What lowering needs to know about an expression before it starts on it."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterable
+from collections.abc import Container, Iterable
 
 from recnet_dsl import expressions as e
 from recnet_dsl.shifts import Link
@@ -11,19 +11,23 @@ from recnet_dsl.types import Categorical, Real
 class Analysis:
     """Facts about every expression under `roots`."""
 
-    def __init__(self, roots: Iterable[e.Expr]) -> None:
+    def __init__(self, roots: Iterable[e.Expr], hidden: Container[str]) -> None:
         roots = list(roots)
         ordered = list(e.walk(*roots))
         self.number = {expr: number for number, expr in enumerate(ordered)}
         self._uses = Counter([*roots, *(operand for expr in ordered for operand in expr.operands())])
-        self.links: dict[e.Expr, frozenset[Hashable]] = {}
+        self.links: dict[e.Expr, frozenset[Link]] = {}
         """The links that an expression mentions and does not bind."""
+        self.hidden: dict[e.Expr, bool] = {}
+        """Whether it reads a hidden variable."""
         self.total: dict[e.Expr, bool] = {}
         """Whether it is plain work on whole numbers that cannot fail, and so may run unneeded."""
         for expr in ordered:
             operands = expr.operands()
             links = frozenset(_own_links(expr)).union(*(self.links[operand] for operand in operands))
             self.links[expr] = links - {expr.link} if isinstance(expr, e.Reduce | e.Switch) else links
+            own = isinstance(expr, e.Read) and expr.variable in hidden
+            self.hidden[expr] = own or any(self.hidden[operand] for operand in operands)
             self.total[expr] = _is_total(expr) and all(self.total[operand] for operand in operands)
 
     def is_shared(self, expr: e.Expr) -> bool:

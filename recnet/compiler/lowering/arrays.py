@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 
 from recnet.compiler.ir.reals import ZERO, load
-from recnet.compiler.ir.terms import Axis, Load, Pending, Place, Turn, Whole
-from recnet.compiler.ir.wholes import calc, part_of, product
+from recnet.compiler.ir.terms import ONCE, Axis, Load, Pending, Place, Turn, Whole
+from recnet.compiler.ir.wholes import calc, part_of, product, row_of
 from recnet.compiler.lowering.context import Context, Value
 
 
@@ -53,10 +53,29 @@ def by_rows(
     axis = Axis("i", rows)
     inner = context.under(axis)
     value = function(inner, view(inner, context.stored(array), calc("mul", Turn(axis), width), width))
-    site = inner.site(value.term, Turn(axis))
-    result = context.new(context.site_in(site.scope, value.term), "by_row", product(rows, result_width))
-    inner.assign(site, part_of(result, calc("mul", Turn(axis), result_width), result_width), value)
-    return Value(Load(result), result.size)
+    return tabulate(context, inner, Value(value.term, result_width))
+
+
+def tabulate(context: Context, inner: Context, value: Value, into: Place | None = None) -> Value:
+    """A value at each turn of the axes that `inner` has beyond those of `context`, end to end."""
+    axes = inner.axes[len(context.axes) :]
+    if not axes and not into:
+        return value
+    if into is None:
+        scope = inner.site(value.term).scope
+        size = product(*(axis.count for axis in axes), value.size)
+        into = context.new(context.site_in(scope, value.term), "table", size)
+    else:
+        scope = context.scope
+    entry = part_of(into, calc("mul", row_of(ONCE, axes), value.size), value.size)
+    inner.assign(inner.site_in(scope, entry, value.term), entry, value)
+    return loaded(into)
+
+
+def log_sum_exp(context: Context, logits: Value, less: Value | float = 0) -> Value:
+    shifted, peak = below_peak(context, logits)
+    total = context.fold("sum", context.apply("exp", shifted))
+    return context.apply("add", context.apply("sub", peak, less), context.apply("log", total))
 
 
 def below_peak(context: Context, logits: Value) -> tuple[Value, Value]:

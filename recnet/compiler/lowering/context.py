@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Literal
@@ -43,7 +43,8 @@ from recnet.compiler.ir.terms import (
     weight,
 )
 from recnet.compiler.ir.wholes import bounds, own_place
-from recnet_dsl.expressions import Expr
+from recnet_dsl.expressions import Expr, Read
+from recnet_dsl.shifts import Link
 from recnet_dsl.limits import limits
 
 # A term is computed again wherever it is used. Past this many operations it is stored instead.
@@ -65,6 +66,10 @@ class Binding:
     position: Whole
     node: Whole
     entry: Whole
+
+
+Assignment = Callable[[Read, "Context"], Whole]
+"""The value that a read of a hidden variable is supposed to have."""
 
 
 @dataclass
@@ -97,7 +102,8 @@ class Context:
     floor: Scope
     node: Whole
     axes: tuple[Axis, ...] = ()
-    bindings: Mapping[Hashable, Binding] = field(default_factory=dict)
+    bindings: Mapping[Link, Binding] = field(default_factory=dict)
+    assignment: Assignment | None = None
     outer: Context | None = None
     lowered: dict[Expr, Value | Whole] = field(default_factory=dict)
 
@@ -121,17 +127,25 @@ class Context:
     def under(self, axis: Axis) -> Context:
         return replace(self, axes=(*self.axes, axis), outer=self, lowered={})
 
-    def binding(self, key: Hashable, binding: Binding) -> Context:
+    def binding(self, key: Link, binding: Binding) -> Context:
         return replace(self, bindings={**self.bindings, key: binding})
+
+    def supposing(self, assignment: Assignment) -> Context:
+        return replace(self, assignment=assignment, outer=self, lowered={})
+
+    def ragged(self, name: str, kind: Literal["links", "assignments"], axis: Axis, condition: Whole) -> Context:
+        """A row for each turn of an axis whose length varies, where `condition` holds."""
+        scope = self._open(name, kind, Site(self.scope, (*self.here.axes, axis)), condition)
+        return replace(self, scope=scope, outer=self, lowered={})
 
     def branch(self, condition: Whole, name: str = "branch") -> Context:
         """The rows of this context where `condition` holds."""
         if condition == 1:
             return self
-        scope = self.open(name, "branch", self.here, condition)
+        scope = self._open(name, "branch", self.here, condition)
         return replace(self, scope=scope, floor=scope, outer=self, lowered={})
 
-    def open(self, name: str, kind: Literal["branch", "links"], site: Site, condition: Whole) -> Scope:
+    def _open(self, name: str, kind: Literal["branch", "links", "assignments"], site: Site, condition: Whole) -> Scope:
         scope = Scope(name, kind, site.scope, site.axes)
         self.emit(Open(site, scope, condition, line=self.sheet.line))
         return scope
@@ -226,8 +240,8 @@ class Context:
 
     def fold(self, fold: Literal["sum", "max", "peak"], value: Value) -> Value:
         """One scalar from all entries of a value."""
-        if value.size == 1 and fold != "peak":
-            return value
+        if (value.size == 1 and fold != "peak") or value.term == ZERO:
+            return Value(value.term, 1)
         if has_products(value.term) or fold == "max":
             value = self.stored(value)
         site = self.site(value.term)

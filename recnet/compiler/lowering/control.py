@@ -74,12 +74,10 @@ class Reductions:
         def constant(value: float) -> Value | Whole:
             return int(max(value, -(2**63) + 1)) if size is None else Value(number(value).term, size)
 
-        any_links = calc("gt", self.count(link, context), 0)
-        if any_links == 0:
+        if not (inner := self.each(link, context)):
             return constant(op == "prod")
-        # The links lie inside a branch where there are some, so that what does not depend on them can leave.
-        some = context.branch(any_links, f"has_{link.range}")
-        inner = self._positions(link, some) if link.range == "positions" else self._links(link, some)
+        some = inner.outer
+        assert some
         value = body(inner)
         site, turning = context.here, inner.here
         if link.range == "positions" and isinstance(value, Value):
@@ -93,6 +91,15 @@ class Reductions:
             write(some, site if some is context else some.here, result, constant(-math.inf))
         write(inner, turning, result, value, _MODES[op])
         return contents(result)
+
+    def each(self, link: Link, context: Context) -> Context | None:
+        """The context of a reduction's body, unless there is never a link."""
+        any_links = calc("gt", self.count(link, context), 0)
+        if any_links == 0:
+            return None
+        # The links lie inside a branch where there are some, so that what does not depend on them can leave.
+        some = context.branch(any_links, f"has_{link.range}")
+        return self._positions(link, some) if link.range == "positions" else self._links(link, some)
 
     def _positions(self, link: Link, context: Context) -> Context:
         axis = Axis(link.name, self._outdegree or 0)
@@ -110,9 +117,7 @@ class Reductions:
         position = calc("add", turn, 1) if down else calc("parent_position", node, turn)
         entry = calc("child_entry", node, position) if down else calc("parent_entry", node, turn)
         other = calc("child_at", node, position) if down else calc("parent_at", node, turn)
-        site = Site(context.scope, (*context.here.axes, axis))
-        scope = context.open("link", "links", site, calc("ge", entry, 0))
-        inner = replace(context, scope=scope, outer=context, lowered={})
+        inner = context.ragged("link", "links", axis, calc("ge", entry, 0))
         terms = {"position": position, "child" if down else "parent": other, "entry": entry}
-        found = (inner.store_whole(calc("max", term, 0), name, Site(scope)) for name, term in terms.items())
+        found = (inner.store_whole(calc("max", term, 0), name, Site(inner.scope)) for name, term in terms.items())
         return inner.binding(link, Binding(*found))

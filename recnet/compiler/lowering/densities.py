@@ -13,6 +13,8 @@ from recnet.compiler.ir.statements import Kernel
 from recnet.compiler.ir.terms import EntryNumber, Number, Truth, Whole
 from recnet.compiler.ir.wholes import calc, part_of, product
 from recnet.compiler.lowering import arrays
+from recnet.compiler.lowering.arguments import check_probs, is_param, probe_of, refuse
+from recnet.compiler.lowering.mixtures import Mixture
 from recnet.compiler.lowering.context import Context, Value
 from recnet.compiler.lowering.control import choose, spread
 from recnet.compiler.lowering.expressions import Lowering, shape_of, unnamed
@@ -29,6 +31,11 @@ class Category:
 
     code: Whole
     members: Value
+
+
+@dataclass(frozen=True, slots=True)
+class NonZero(Value):
+    """A simplex, whose prior covers only the entries that are not zero."""
 
 
 Observed = Value | Category
@@ -73,9 +80,9 @@ class Family(ABC):
         self.logits = isinstance(expr, e.Distribution) and expr.logits
         if self.sources and not self.logits and (logits := self._logits_under(unnamed(self.sources[0]))):
             self.sources, self.logits = (logits,), True
-        self.args = [
-            context.stored(lowering.real(source, context), "logits" * self.logits) for source in self.sources
-        ]
+        values = [lowering.real(source, context) for source in self.sources]
+        self.args = [context.stored(value, "logits" * self.logits) for value in values]
+        self.probes = [number(0) if self.logits else probe_of(lowering, context, value) for value in values]
         self.check()
 
     def _logits_under(self, argument: e.Expr) -> e.Expr | None:
@@ -83,23 +90,16 @@ class Family(ABC):
             return argument.args[0] if isinstance(argument, e.Apply) and argument.op == "sigmoid" else None
         return argument.value if isinstance(argument, e.Softmax) and isinstance(self, _Categorical) else None
 
-    def refuse(self, wrong: Value, reason: str, context: Context | None = None) -> None:
-        """Report a fault wherever an entry of `wrong` is not zero."""
-        context = context or self.context
-        if wrong.term != Number(0):
-            count = context.store(context.fold("sum", wrong))
-            self.lowering.require(context, calc("not", Truth(count)), reason, self.expr)
-
-    def is_param(self, source: e.Expr, kind: str) -> bool:
-        """Whether an argument is a part of a parameter of this kind, and so valid as it stands."""
-        while isinstance(source := unnamed(source), e.Index) and source.nil != "zeros":
-            source = source.array
-        return isinstance(source, e.Param) and self.lowering.network.parameters[source.name].kind == kind
+    def refuse(self, wrong: Value, reason: str) -> None:
+        refuse(self.lowering, self.context, wrong, reason, self.expr)
 
     def total(self, terms: Value, value: Value) -> Value:
-        return self.context.fold(
-            "sum", terms if terms.size == value.size else spread(self.context, terms, value.size)
-        )
+        """The sum of the log densities of the entries of `value`."""
+        for probe in self.probes:
+            terms = self.apply("add", terms, probe)
+        if isinstance(value, NonZero):
+            terms = self.apply("where", value, terms, 0)
+        return self.context.fold("sum", terms if terms.size == value.size else spread(self.context, terms, value.size))
 
     @abstractmethod
     def check(self) -> None: ...
@@ -133,41 +133,15 @@ class _Categorical(_Bernoulli):
     def check(self) -> None:
         context = self.context
         if isinstance(self.expr, e.Switch):
-            self.args = [context.stored(self._mixture(self.expr))]
+            mixture = Mixture(self.lowering, self.expr, context)
+            self.args = [context.stored(mixture.mix(mixture.probs))]
         elif self.expr.family == "Bernoulli":
             super().check()
             first = number(0) if self.logits else self.apply("sub", 1, self.args[0])
-            self.args = [self.apply("where", Value(EntryNumber(), 2), self.args[0], first)]
+            pair = self.apply("where", Value(EntryNumber(), 2), self.args[0], first)
+            self.args = [self.apply("mul", pair, self.apply("add", 1, self.probes[0]))]
         elif not self.logits:
-            self._check_probs(self.sources[0], self.args[0], context)
-
-    def _check_probs(self, source: e.Expr, probs: Value, context: Context) -> None:
-        if not self.is_param(source, "simplex"):
-            self.refuse(context.apply("lt", probs, 0), "a probability is negative", context)
-            excess = context.apply("abs", context.apply("sub", context.fold("sum", probs), 1))
-            self.refuse(context.apply("gt", excess, 1e-5), "the probabilities do not sum to 1", context)
-
-    def _mixture(self, switch: e.Switch) -> Value:
-        lowering, size = self.lowering, self.lowering.slots.size_of(switch.probs.type)
-        reductions = lowering.reductions
-
-        def weight(context: Context) -> Value:
-            value = context.stored(lowering.real(switch.weight, context))
-            self.refuse(context.apply("lt", value, 0), "a weight of `Switch` is negative", context)
-            return value
-
-        def weighted(context: Context) -> Value:
-            probs = context.stored(lowering.real(switch.probs, context))
-            self._check_probs(switch.probs, probs, context)
-            return context.apply("mul", lowering.real(switch.weight, context), probs)
-
-        some = calc("gt", reductions.count(switch.link, self.context), 0)
-        lowering.require(self.context, some, "the range of `Switch` is empty", switch)
-        total = _real(reductions.reduce("sum", switch.link, weight, 1, self.context))
-        self.refuse(self.apply("eq", total, 0), "the weights of `Switch` are all zero")
-        return self.apply(
-            "div", _real(reductions.reduce("sum", switch.link, weighted, size, self.context)), total
-        )
+            check_probs(self.lowering, context, self.sources[0], self.args[0], self.expr)
 
     def log_density(self, value: Observed) -> Value:
         assert isinstance(value, Category)
@@ -178,18 +152,12 @@ class _Categorical(_Bernoulli):
         several = context.branch(calc("lt", value.code, 0), "one_of")
         if self.logits:
             members = several.apply("max", several.apply("where", value.members, scores, -math.inf), -1e30)
-            several.assign(several.here, picked, self._log_sum_exp(several, members, 0), "add")
-            return self.apply("neg", self._log_sum_exp(context, scores, arrays.loaded(picked)))
+            several.assign(several.here, picked, arrays.log_sum_exp(several, members), "add")
+            return self.apply("neg", arrays.log_sum_exp(context, scores, arrays.loaded(picked)))
         several.assign(
             several.here, picked, several.fold("sum", several.apply("mul", value.members, scores)), "add"
         )
         return self.apply("log", arrays.loaded(picked))
-
-    @staticmethod
-    def _log_sum_exp(context: Context, logits: Value, less: Value | float) -> Value:
-        shifted, peak = arrays.below_peak(context, logits)
-        total = context.fold("sum", context.apply("exp", shifted))
-        return context.apply("add", context.apply("sub", peak, less), context.apply("log", total))
 
     def mean(self) -> Value:
         return arrays.softmax(self.context, self.args[0]) if self.logits else self.args[0]
@@ -197,12 +165,13 @@ class _Categorical(_Bernoulli):
 
 class _Normal(Family):
     def check(self) -> None:
-        if not self.is_param(self.sources[1], "positive"):
+        if not is_param(self.lowering, self.context, self.sources[1], "positive"):
             self.refuse(self.apply("le", self.args[1], 0), "a standard deviation is not positive")
 
     def log_density(self, value: Observed) -> Value:
         apply, (mean, sd), y = self.apply, self.args, _real(value)
         squares = apply("square", apply("div", apply("sub", y, mean), sd))
+        self.probes[0] = apply("mul", self.probes[0], apply("pow", sd, -2))
         return self.total(
             apply("sub", apply("mul", squares, -0.5), apply("add", apply("log", sd), _LOG_ROOT_TWO_PI)), y
         )
@@ -223,9 +192,10 @@ class _MultivariateNormal(Family):
     def log_density(self, value: Observed) -> Value:
         rows = calc("floordiv", _real(value).size, self.order) if _real(value).size != self.order else 1
         offsets = self.apply("sub", _real(value), self.args[0])
-        return self.context.fold(
-            "sum", arrays.by_rows(self.context, offsets, rows, self.order, 1, self._of_offset)
-        )
+        total = self.context.fold("sum", arrays.by_rows(self.context, offsets, rows, self.order, 1, self._of_offset))
+        for probe in self.probes:
+            total = self.apply("add", total, self.context.fold("sum", probe))
+        return total
 
     def _of_offset(self, context: Context, offset: Value) -> Value:
         standard = arrays.contract(context, self.whitening, offset, self.order)
@@ -269,7 +239,7 @@ class _Dirichlet(Family):
         assert isinstance(self.expr.type, Random) and isinstance(self.expr.type.over, Real)
         *rows, width = map(self.lowering.slots.size, self.expr.type.over.shape)
         return self.context.fold(
-            "sum", arrays.by_rows(self.context, _real(value), product(*rows), width, 1, self._of_row)
+            "sum", arrays.by_rows(self.context, Value(_real(value).term, _real(value).size), product(*rows), width, 1, self._of_row)
         )
 
     def _of_row(self, context: Context, row: Value) -> Value:

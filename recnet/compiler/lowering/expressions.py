@@ -4,13 +4,13 @@ from collections.abc import Iterable
 from functools import partial
 
 from recnet.compiler.ir.reals import ZERO, from_whole, op
-from recnet.compiler.ir.terms import Calc, Entry, EntryNumber, Mask, Place, Truth, Whole, weight
+from recnet.compiler.ir.terms import STRUCTURES, Calc, Entry, EntryNumber, Mask, Place, Truth, Whole, weight
 from recnet.compiler.ir.wholes import NIL, bounds, calc, exists, own_place, part_of
 from recnet.compiler.lowering import arrays
 from recnet.compiler.lowering.analysis import Analysis
 from recnet.compiler.lowering.context import Context, Value, has_products
 from recnet.compiler.lowering.control import Reductions, always, choose, spread
-from recnet.compiler.lowering.matching import decision_tables
+from recnet.compiler.lowering.matching import NO_RULE, decision_tables
 from recnet.compiler.lowering.reads import Reads, bounds_of, number
 from recnet.compiler.lowering.slots import ID, Slots
 from recnet_dsl import expressions as e
@@ -40,7 +40,7 @@ class Lowering:
         self.slots = Slots(network)
         self.reads = Reads(network, self.slots)
         self.reductions = Reductions(self.slots, self.reads, network.signature.structures.outdegree)
-        self.analysis = Analysis(roots)
+        self.analysis = Analysis(roots, [name for name, v in network.variables.items() if v.hidden])
 
     def real(self, expr: e.Expr, context: Context) -> Value:
         value = self.lower(expr, context)
@@ -54,13 +54,13 @@ class Lowering:
 
     def lower(self, expr: e.Expr, context: Context) -> Value | Whole:
         known: Context | None = context
-        while known:
+        while known and self._means_the_same(expr, known, context):
             if expr in known.lowered:
                 return known.lowered[expr]
             known = known.outer
         # What does not mention a reduction's link is computed outside it.
         while (outer := context.outer) and outer.floor is context.floor:
-            if any(link not in outer.bindings for link in self.analysis.links[expr]):
+            if not self._means_the_same(expr, outer, context):
                 break
             context = outer
         if isinstance(expr, e.Named):
@@ -75,6 +75,11 @@ class Lowering:
         context.lowered[expr] = value
         return value
 
+    def _means_the_same(self, expr: e.Expr, outer: Context, inner: Context) -> bool:
+        if self.analysis.hidden[expr] and outer.assignment is not inner.assignment:
+            return False
+        return all(outer.bindings.get(link) is inner.bindings[link] for link in self.analysis.links[expr])
+
     def require(self, context: Context, condition: Whole, reason: str, expr: e.Expr) -> None:
         if condition != 1:
             at = {"once": "model", "structures": "structure"}.get(context.scope.root.kind, "node")
@@ -85,7 +90,8 @@ class Lowering:
         condition = self.whole(expr.condition, context)
         if not isinstance(condition, int):
             for part in self.analysis.certain(expr):
-                if part is not expr and not isinstance(part.type, Random) and not isinstance(part, e.Param):
+                unknown = self.analysis.hidden[part] and not context.assignment
+                if not (part is expr or unknown or isinstance(part.type, Random) or isinstance(unnamed(part), e.Param)):
                     self.lower(part, context)
         return condition
 
@@ -149,6 +155,9 @@ class Lowering:
         return self._read(expr, context)
 
     def _read(self, expr: e.Expr, context: Context) -> Value | Whole:
+        if isinstance(expr, e.Read) and self.analysis.hidden[expr]:
+            assert context.assignment
+            return context.assignment(expr, context)
         if isinstance(expr, e.Read):
             return self.reads.read(expr.variable, expr.shift, context)
         assert isinstance(expr, e.LinkRead)
@@ -279,6 +288,9 @@ class Lowering:
             code = calc("min", calc("add", self.whole(subject, context), 1), width - 1)
             found = Entry(array, calc("add", found, code))
         outcome = context.store_whole(found, "rule") if computed else found
+        if context.scope.root is STRUCTURES:
+            # The rules cover every case but one: the nil that stands for the state of an empty structure.
+            self.require(context, calc("ne", outcome, NO_RULE), "no rule of `match` fits nil", expr)
         assert isinstance(expr.type, Categorical)
         value: Value | Whole = outcome
         for number_, result in enumerate(computed):

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from recnet_dsl.limits import limits
 
 Pattern = tuple[int | None, ...]
+NO_RULE = -1
 
 
 def decision_tables(patterns: Sequence[Pattern], outcomes: Sequence[int]) -> list[tuple[int, list[int]]]:
@@ -36,7 +37,7 @@ def decision_tables(patterns: Sequence[Pattern], outcomes: Sequence[int]) -> lis
                 if subject + 1 < subjects:
                     table.append(following.setdefault(tuple(live), len(following)) * widths[subject + 1])
                 else:
-                    table.append(outcomes[live[0] if live else -1])  # No value of the subjects fits no rule.
+                    table.append(outcomes[live[0]] if live else NO_RULE)
         tables.append((width, table))
         states = following
     return tables

@@ -2,8 +2,8 @@
 
 from itertools import groupby
 
-from recnet.compiler.ir.reals import ZERO, load
-from recnet.compiler.ir.terms import ANY, INNER, LEAVES, NODES, Bounds, Buffer, Entry, Number, Place, Whole
+from recnet.compiler.ir.reals import ZERO, from_whole, load, op
+from recnet.compiler.ir.terms import ANY, INNER, LEAVES, NODES, Bounds, Buffer, Entry, EntryNumber, Number, Place, Whole
 from recnet.compiler.ir.wholes import MOST_ROWS, NIL, calc, exists, own_place, part_of
 from recnet.compiler.lowering.context import Context, Value
 from recnet.compiler.lowering.slots import ID, Slots
@@ -29,10 +29,11 @@ class Reads:
 
     def __init__(self, network: Network, slots: Slots) -> None:
         self._network, self._slots = network, slots
+        self._outdegree = network.signature.structures.outdegree
         self.states = {
             name: Buffer(name, "state", slots.size_of(variable.type), NODES, bounds=self._bounds(variable))
             for name, variable in network.variables.items()
-            if variable.role == "state"
+            if variable.role == "state" and not variable.hidden
         }
 
     @staticmethod
@@ -60,6 +61,8 @@ class Reads:
                     name = "_".join(f"{to}{number or ''}" for to, number in path[:4])
                     column = self._slots.column(name, (NIL, MOST_ROWS), nil=NIL, what="walk", steps=path)
                     target, position = Entry(column, node), first.position or 1
+                    if here and context.scope.root is INNER and path == [["child", self._outdegree]] == [["child", 1]]:
+                        target = calc("max", target, 0)  # An inner node has its only child.
                     if stops and len(run) > 1:
                         column = self._slots.column(
                             f"{name}_stop", (1, MOST_ROWS), nil=1, what="stop", steps=path
@@ -79,13 +82,17 @@ class Reads:
             if exists(node) == 1 or variable.frontier.kind == "default":
                 return value
             # Exactly one of the two is not zeros, and so the frontier needs no rows among the states.
-            return context.apply("add", value, self._frontier(variable, calc("sub", NIL, node), stop))
+            return context.apply("add", value, self.frontier(variable, state.size, node, stop))
         default = NIL if isinstance(variable.type, Categorical) else 0
         frontier = int(variable.frontier.value[0]) if variable.frontier.kind == "constant" else default
         return calc("select", exists(node), Entry(state, node), frontier)
 
-    def _frontier(self, variable: Variable, guard: Whole, stop: Whole) -> Value:
-        size, values = self.states[variable.name].size, variable.frontier.value
+    def frontier(self, variable: Variable, size: Whole, node: Whole, stop: Whole) -> Value:
+        """Where `node` is nil, a real state's frontier or a hidden one's distribution there; elsewhere zeros."""
+        values, guard = variable.frontier.value, calc("sub", NIL, node)
+        if variable.frontier.kind == "constant" and variable.hidden:
+            chosen = calc("select", exists(node), NIL, int(values[0]))
+            return Value(op("eq", EntryNumber(), from_whole(chosen)), size)
         if variable.frontier.kind == "constant":
             assert isinstance(size, int)
             place = self.table(list(values) * (size // len(values)), f"{variable.name}_frontier")

@@ -1,6 +1,7 @@
 """What a program reads from its task, numbered in order of first use, and the manifest that lists it."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from recnet.compiler.ir.terms import NODES, STRUCTURES, Bounds, Buffer, Extent, Whole
@@ -18,7 +19,8 @@ class Slots:
     """Hands out the buffers that belong to the task, each once."""
 
     def __init__(self, network: Network) -> None:
-        self._alphabets: list[str] = []
+        self._extents: list[str] = []
+        self._probes: dict[Buffer, Buffer] = {}
         self._faults: list[dict[str, Any]] = []
         self._requests: dict[str, list[dict[str, Any]]] = {"column": [], "array": []}
         self._buffers: dict[str, Buffer] = {}
@@ -33,9 +35,20 @@ class Slots:
     def size(self, size: Size) -> Whole:
         if isinstance(size, int):
             return size
-        if size.alphabet not in self._alphabets:
-            self._alphabets.append(size.alphabet)
-        return calc("add", Extent(size.alphabet, self._alphabets.index(size.alphabet)), size.extra)
+        return calc("add", self.extent(size.alphabet), size.extra)
+
+    def extent(self, name: str) -> Extent:
+        """The size of an open alphabet, or another that the runtime knows by name."""
+        if name not in self._extents:
+            self._extents.append(name)
+        return Extent(name, self._extents.index(name))
+
+    def probe(self, param: Buffer) -> Buffer:
+        """Zeros in the shape of a parameter, there only for their gradient: see `Statistics.exposure`."""
+        if param not in self._probes:
+            slot = len(self.params) + len(self._probes)
+            self._probes[param] = replace(param, name=f"{param.name}_probe", slot=slot)
+        return self._probes[param]
 
     def entries(self, shape: Sequence[Size]) -> Whole:
         return product(*map(self.size, shape))
@@ -59,7 +72,8 @@ class Slots:
 
     def manifest(self) -> dict[str, Any]:
         return {
-            "alphabets": self._alphabets,
+            "extents": self._extents,
+            "probes": [param.name for param in self._probes],
             "columns": self._requests["column"],
             "arrays": self._requests["array"],
             "faults": self._faults,

@@ -107,45 +107,38 @@ class _Module:
 
     def _print_run(self, code: Lines) -> None:
         stages = self._program.stages
-        components = [stage for stage in stages if stage.purpose == "component"]
         with code.block("cdef double run(Task* task) noexcept nogil"):
             code.line("cdef Batch batch")
             code.line("cdef Batch* b = &batch")
             code.line("cdef double needed = lay_out(b, task)")
             with code.block("if needed > task.arena_bytes"):
                 code.line("return needed")
-            for stage in stages:
-                if stage.purpose == "prior":
-                    self._print_stage(stage, code)
+            # The prior is run alone, on a batch of no structures.
+            self._print_stages([stage for stage in stages if "PRIOR" in stage.needs], code)
             with code.block("if not b.s.structures"):
                 code.line("return 0")
-            for stage in components:
-                self._call(stage.forward, code)
-            self._clear(components, code)
-            for stage in stages:
-                if stage.purpose not in ("component", "prior"):
-                    self._print_stage(stage, code)
-            if backward := tuple(routine for stage in reversed(components) for routine in stage.backward):
-                with code.block("if b.training"):
-                    self._call(backward, code)
+            for purpose in "component", "score", "result":
+                self._print_stages([s for s in stages if s.purpose == purpose and "PRIOR" not in s.needs], code)
+            for stage in reversed(stages):
+                if stage.purpose == "component" and stage.backward:
+                    with code.block(_when("GRADIENT", *stage.needs)):
+                        self._call(stage.backward, code)
+            self._print_stages([stage for stage in stages if stage.purpose == "afterthought"], code)
             code.line("return 0")
 
-    def _print_stage(self, stage: Stage, code: Lines) -> None:
-        with code.block(f"if task.wanted & {stage.purpose.upper()}"):
-            self._clear([stage], code)
-            self._call(stage.forward, code)
-            if once := tuple(routine for routine in stage.backward if routine.root is ONCE):
-                with code.block("if b.training"):
-                    self._call(once, code)
-
-    def _clear(self, stages: list[Stage], code: Lines) -> None:
-        if adjoints := [adjoint for stage in stages for adjoint in stage.adjoints]:
-            with code.block("if b.training"):
-                for adjoint in adjoints:
-                    rows = "" if adjoint.scope is ONCE else "b.s.nodes * "
-                    code.line(
-                        f"clear(b.{self._spell.buffer(adjoint)}, {rows}{self._workspace.row_size(adjoint)})"
-                    )
+    def _print_stages(self, stages: list[Stage], code: Lines) -> None:
+        for stage in stages:
+            with code.block(_when(*stage.needs)):
+                self._call(stage.forward if not runs_fused(stage) else (), code)
+                with code.block(_when("GRADIENT") if stage.adjoints else ""):
+                    for adjoint in stage.adjoints:
+                        size = ("" if adjoint.scope is ONCE else "b.s.nodes * ") + self._workspace.row_size(adjoint)
+                        code.line(f"clear(b.{self._spell.buffer(adjoint)}, {size})")
+                if runs_fused(stage):
+                    self._call(stage.forward, code)
+                    once = tuple(routine for routine in stage.backward if routine.root is ONCE)
+                    with code.block(_when("GRADIENT") if once else ""):
+                        self._call(once, code)
 
     def _call(self, routines: tuple[Routine, ...], code: Lines) -> None:
         for routine in routines:
@@ -156,3 +149,7 @@ class _Module:
                 code.line(f"in_chunks({name}, b, {rows})")
             else:
                 code.line(f"waves_{routine.order}({name}, b, {int(routine.root is INNER)})")
+
+
+def _when(*needs: str) -> str:
+    return f"if {' and '.join(f'task.wanted & {need}' for need in needs)}" if needs else ""

@@ -8,6 +8,7 @@ from recnet.compiler.ir.statements import (
     Loop,
     Open,
     Product,
+    Record,
     Require,
     Routine,
     Score,
@@ -86,7 +87,10 @@ def _print(statement: Statement, code: Function, workspace: Workspace) -> None:
                 code.block(f"if not {spell.factor(condition)}"),
             ):
                 code.line(f"fail(b.task, {fault}, {place})")
-        case Score(_, total, value, structure):
+        case Record(_, fields):
+            with code.each(statement):
+                code.line(f"record(b.task, {', '.join(map(spell.whole, fields))})")
+        case Score(_, total, value, structure) if total:
             sums = {
                 "likelihood": f"log_likelihood[{spell.whole(structure)}]",
                 "penalty": "penalty",

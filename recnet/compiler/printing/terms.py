@@ -25,7 +25,7 @@ from recnet.compiler.ir.terms import (
     Turn,
     Whole,
 )
-from recnet.compiler.ir.wholes import LINK_QUESTIONS, bounds, calc, exists
+from recnet.compiler.ir.wholes import FACTOR_QUESTIONS, LINK_QUESTIONS, bounds, calc, exists
 from recnet.compiler.printing.names import field_names, variable_names
 
 _CHOICE, _OR, _AND, _NOT, _COMPARISON, _SUM, _PRODUCT, _SIGN, _ATOM = range(9)
@@ -86,7 +86,7 @@ class Spelling:
         return self.fields((scope, axis), f"{self.row(scope)}_{self.turn(axis)}")
 
     def extent(self, extent: Extent) -> str:
-        return self.fields(extent, f"{extent.name}_values")
+        return self.fields(extent, f"{extent.name.replace(' ', '_')}_count")
 
     def whole(self, term: Whole) -> str:
         return self._whole(term)[0]
@@ -106,6 +106,8 @@ class Spelling:
                 return self.turn(axis), _ATOM
             case Entry(buffer, row):
                 return f"b.{self.buffer(buffer)}[{self.whole(row)}]", _ATOM
+            case Truth(place) if place.size != 1:
+                return f"any_nonzero({self.pointer(place)}, {self.whole(place.size)})", _ATOM
             case Truth(place):
                 return f"{self.scalar(place)} != 0", _COMPARISON
             case Touched(gradient, row):
@@ -126,7 +128,7 @@ class Spelling:
                     first = f"<whole>{_bound(first, _ATOM)}", _SIGN
                 return _infix(op, first, self._whole(right))
         assert isinstance(term, Calc)
-        arguments = ["b.s"] * (term.op in LINK_QUESTIONS) + [self.whole(arg) for arg in term.args]
+        arguments = ["b.s"] * (term.op in LINK_QUESTIONS) + ["&b.task.graph"] * (term.op in FACTOR_QUESTIONS) + [self.whole(arg) for arg in term.args]
         return f"{_FUNCTIONS.get(term.op, term.op)}({', '.join(arguments)})", _ATOM
 
     def stride(self, buffer: Buffer) -> str:

@@ -41,7 +41,7 @@ def pack_of(statement: Product) -> Pack:
 
 def runs_fused(stage: Stage) -> bool:
     """Whether each chunk goes backwards at once. It can in the objective, whose adjoint is known."""
-    return stage.purpose != "component"
+    return stage.purpose == "score"
 
 
 class Workspace:
@@ -59,7 +59,7 @@ class Workspace:
             key=lambda buffer: (buffer.kind == "work", buffer.primal is not None),
         )
         self._scopes = [s.inner for s in statements if isinstance(s, Open)]
-        self._extents = [Extent(name, slot) for slot, name in enumerate(program.manifest["alphabets"])]
+        self._extents = [Extent(name, slot) for slot, name in enumerate(program.manifest["extents"])]
         self._guarded = list(dict.fromkeys(p.size for p in found if isinstance(p, Place) and p.guards))
         self._orders = list(dict.fromkeys(s.order for s in statements if isinstance(s, Kernel)))
         tiled = [s for s in statements if isinstance(s, Product) and is_tiled(s)]
@@ -188,16 +188,17 @@ class Workspace:
 
     def _rows(self, site: Site) -> str:
         """The most rows and turns that a site can have, as a double."""
-        chain = site.scope.chain
-        links = [scope for scope in chain if scope.kind == "links"]
-        ragged = [scope.axes[-1] for scope in links]
-        axes = [axis for scope in chain for axis in scope.axes if axis not in ragged] + list(site.axes)
-        factors = (
-            ["<double>s.entries", *["s.widest"] * (len(links) - 1)]
-            if links
-            else [_ROOTS[site.scope.root.kind]]
-        )
-        return " * ".join([*factors, *(self._spell.factor(axis.count) for axis in axes)])
+        factors = [_ROOTS[site.scope.root.kind]]
+        for scope in reversed(site.scope.chain):
+            fixed = scope.axes if scope.kind == "branch" else scope.axes[:-1]
+            factors += [self._spell.factor(axis.count) for axis in fixed]
+            if scope.kind == "assignments":
+                factors = ["<double>task.graph.assignments"]
+            elif scope.kind == "links" and factors[0] in _ROOTS.values():
+                factors[0] = "<double>s.entries"
+            elif scope.kind == "links":
+                factors.append("s.widest")
+        return " * ".join([*factors, *(self._spell.factor(axis.count) for axis in site.axes)])
 
 
 def _given(buffer: Buffer, type: str) -> str:

@@ -1,0 +1,1 @@
+"""Hidden variables: the same expressions, lowered for each value that those may have."""

@@ -1,0 +1,45 @@
+"""An output at the supersource of an empty structure, where each hidden state is its frontier."""
+
+from recnet.compiler.ir.terms import Axis, Turn, Whole
+from recnet.compiler.ir.wholes import NIL
+from recnet.compiler.lowering import arrays, densities
+from recnet.compiler.lowering.context import Context, Value
+from recnet.compiler.lowering.expressions import Lowering
+from recnet.compiler.lowering.observations import width_of
+from recnet.compiler.lowering.reads import number
+from recnet.compiler.methods import hidden_reads, is_drawn, settled_frontier
+from recnet_dsl import expressions as e
+
+
+def log_density(lowering: Lowering, expr: e.Expr, value: densities.Observed, context: Context) -> Value:
+    inner, chance = _draws(lowering, expr, context)
+    joint = inner.apply("add", densities.log_density(lowering, expr, value, inner), inner.apply("log", chance))
+    if inner.axes == context.axes:
+        return joint
+    table = context.stored(arrays.tabulate(context, inner, joint))
+    peak = context.fold("peak", context.apply("max", table, -1e30))
+    total = context.fold("sum", context.apply("exp", context.apply("sub", table, peak)))
+    return context.apply("add", peak, context.apply("log", total))
+
+
+def mean(lowering: Lowering, expr: e.Expr, size: Whole, context: Context) -> Value:
+    inner, chance = _draws(lowering, expr, context)
+    total = context.new(context.here, "mean", size)
+    context.assign(context.here, total, Value(number(0).term, size))
+    inner.assign(inner.here, total, inner.apply("mul", densities.mean(lowering, expr, size, inner), chance), "add")
+    return arrays.loaded(total)
+
+
+def _draws(lowering: Lowering, expr: e.Expr, context: Context) -> tuple[Context, Value]:
+    """A context with an axis for each learned frontier that `expr` reads, and the probability of each turn."""
+    values: dict[str, Whole] = {}
+    chance = number(1)
+    for read in hidden_reads(lowering.network, expr):
+        variable = lowering.network.variables[read.variable]
+        values[variable.name] = settled_frontier(variable)
+        if is_drawn(variable):
+            axis = Axis(variable.name, width_of(lowering, variable))
+            context, values[variable.name] = context.under(axis), Turn(axis)
+            frontier = lowering.reads.frontier(variable, axis.count, NIL, 1)
+            chance = context.apply("mul", chance, arrays.view(context, frontier, Turn(axis), 1))
+    return context.supposing(lambda read, _: values[read.variable]), chance

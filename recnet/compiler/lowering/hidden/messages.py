@@ -1,0 +1,150 @@
+"""Inward and outward passes, for one hidden state on structures that share no node.
+
+The inward message is an ordinary real state: a contraction, a product and a rescale. The outward pass is its
+derivative, so it is not written here: differentiation makes it, and posteriors are read from the adjoints.
+"""
+
+from collections.abc import Iterator
+from functools import partial
+
+from recnet.compiler.ir.statements import Stage
+from recnet.compiler.ir.terms import NODES, Buffer, Load, Place, Whole
+from recnet.compiler.ir.wholes import calc
+from recnet.compiler.lowering import arrays, densities
+from recnet.compiler.lowering.context import Context, Value
+from recnet.compiler.lowering.expressions import Lowering
+from recnet.compiler.lowering.hidden.evidence import Evidence
+from recnet.compiler.lowering.hidden.transitions import Transition
+from recnet.compiler.lowering.observations import exists_here, width_of
+from recnet.compiler.lowering.reads import number
+from recnet.compiler.lowering.routines import (
+    EACH_NODE,
+    at_node,
+    looks_down,
+    report,
+    routines,
+    score,
+    set_state,
+    sweep,
+)
+from recnet.compiler.methods import message_passing
+from recnet_dsl.declarations import Variable
+from recnet_dsl.shifts import Link
+
+# A peak only has to keep exponentials in range. This one keeps -inf from being taken from itself.
+_FLOOR = -1e30
+_CHILDREN = Link("k", "children", -1)
+
+
+def message_stages(lowering: Lowering) -> Iterator[Stage]:
+    if found := message_passing(lowering.network):
+        yield from _Messages(lowering, *found).stages()
+
+
+def _here(state: Buffer, context: Context) -> Value:
+    return Value(Load(at_node(state, context)), state.size)
+
+
+class _Messages:
+    def __init__(self, lowering: Lowering, variable: Variable, bottom_up: bool) -> None:
+        self._lowering, self._variable, self._bottom_up = lowering, variable, bottom_up
+        self._size, self._equation = width_of(lowering, variable), lowering.network.equations[variable.name]
+
+        def state(suffix: str, size: Whole) -> Buffer:
+            return Buffer(variable.name + suffix, "state", size, NODES)
+
+        self._evidence = Evidence(lowering, variable)
+        self._chances = state("_evidence", self._size) if self._evidence.has_probabilities else None
+        self._logs = state("_log_evidence", self._size) if self._evidence.has_logs else None
+        # The evidence at and below a node is exp(peak) * scale * belief, jointly with its state where the model
+        # is bottom-up, and given its state where it is top-down.
+        self._belief, self._scale, self._peak = state("", self._size), state("_scale", 1), state("_peak", 1)
+        self._has_peak = self._logs is not None or not bottom_up
+        self._upward = state("_log_message", self._size)
+        self._transition = Transition(lowering, variable, self._belief)
+
+    def stages(self) -> Iterator[Stage]:
+        name, needs = self._variable.name, ("MESSAGES",)
+        evidence = tuple(state for state in (self._chances, self._logs) if state)
+        yield Stage("component", needs, routines(f"{name}_evidence", EACH_NODE, self._observe), states=evidence)
+        states = self._belief, self._scale, *([] if self._bottom_up else [self._upward])
+        cases = sweep("up", leaves_apart=not self._bottom_up or looks_down([self._equation.value]))
+        yield Stage("component", needs, routines(f"{name}_inward", cases, self._inward), states=states)
+        yield Stage("score", (*needs, "LIKELIHOOD"), routines(f"{name}_scales", EACH_NODE, self._score))
+        yield Stage("result", (*needs, "FILTER"), routines(f"{name}_filter", EACH_NODE, self._filter))
+        yield Stage("afterthought", (*needs, "POSTERIORS"), routines(f"{name}_posterior", EACH_NODE, self._report))
+        yield Stage("afterthought", (*needs, "OUTPUTS"), routines(f"{name}_outputs", EACH_NODE, self._predict))
+
+    def _observe(self, context: Context) -> None:
+        if self._chances:
+            self._evidence.write_probabilities(context, at_node(self._chances, context))
+        if self._logs:
+            self._evidence.write_logs(context, at_node(self._logs, context))
+
+    def _inward(self, context: Context) -> None:
+        with context.sheet.about(self._variable.name, self._equation.span.line):
+            (self._inward_bottom_up if self._bottom_up else self._inward_top_down)(context)
+
+    def _set_peak(self, context: Context, logs: Value) -> Value:
+        set_state(context, self._peak, context.fold("peak", context.apply("max", logs, _FLOOR)))
+        return _here(self._peak, context)
+
+    def _inward_bottom_up(self, context: Context) -> None:
+        apply, joint = context.apply, self._transition.predicted(context)
+        if self._chances:
+            joint = apply("mul", joint, _here(self._chances, context))
+        if self._logs:
+            # A value that is impossible anyway must not set the peak, or all the others could underflow.
+            joint, logs = context.stored(joint), _here(self._logs, context)
+            possible = apply("gt", joint, 0)
+            peak = self._set_peak(context, apply("where", possible, logs, _FLOOR))
+            joint = context.stored(apply("mul", joint, apply("where", possible, apply("exp", apply("sub", logs, peak)), 0)))
+        set_state(context, self._scale, context.fold("sum", joint))
+        scale = _here(self._scale, context)
+        set_state(context, self._belief, apply("div", joint, apply("where", scale, scale, 1)))
+
+    def _inward_top_down(self, context: Context) -> None:
+        # In logarithms, since a node may have any number of children.
+        def from_child(link: Context) -> Value:
+            return arrays.loaded(Place(self._upward, link.bindings[_CHILDREN].node, 0, self._size))
+
+        apply = context.apply
+        logs = self._lowering.reductions.reduce("sum", _CHILDREN, from_child, self._size, context)
+        assert isinstance(logs, Value)
+        if self._chances:
+            logs = apply("add", logs, apply("log", _here(self._chances, context)))
+        logs = context.stored(apply("add", logs, _here(self._logs, context) if self._logs else 0))
+        set_state(context, self._belief, apply("exp", apply("sub", logs, self._set_peak(context, logs))))
+        belief, is_root = _here(self._belief, context), self._lowering.reads.fact("supersource", context)
+        set_state(context, self._scale, number(1))
+        root = context.branch(is_root, "root")
+        set_state(root, self._scale, arrays.contract(root, self._transition.predicted(root, orphan=True), belief, 1))
+        below = context.branch(calc("not", is_root), "below")
+        set_state(below, self._upward, below.apply("log", self._transition.pulled_back(belief, below)))
+
+    def _score(self, context: Context) -> None:
+        peak = _here(self._peak, context) if self._has_peak else 0
+        score(context, "likelihood", context.apply("add", context.apply("log", _here(self._scale, context)), peak))
+
+    def _filter(self, context: Context) -> None:
+        if self._bottom_up:
+            report(self._lowering.slots, self._variable, context, _here(self._belief, context))
+
+    def _posterior(self, context: Context) -> Value:
+        """The belief times its adjoint; and the belief itself, as far as the parent does not read it."""
+        apply, belief = context.apply, _here(self._belief, context)
+        weighted = apply("scale", belief, _here(self._belief.adjoint, context))
+        unread = apply("sub", 1, context.fold("sum", weighted)) if self._bottom_up else number(0)
+        return apply("relu", apply("add", weighted, apply("mul", belief, unread)))
+
+    def _report(self, context: Context) -> None:
+        report(self._lowering.slots, self._variable, context, self._posterior(context))
+
+    def _predict(self, nodes: Context) -> None:
+        for variable, equation in self._evidence.outputs:
+            with nodes.sheet.about(variable.name, equation.span.line):
+                context = nodes.branch(exists_here(self._lowering, variable, nodes), "supersource")
+                width = width_of(self._lowering, variable)
+                means = self._evidence.for_each_value(context, partial(densities.mean, self._lowering, equation.value, width))
+                posterior = self._posterior(context)
+                report(self._lowering.slots, variable, context, arrays.contract(context, means, posterior, width, transposed=True))

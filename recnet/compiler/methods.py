@@ -1,0 +1,171 @@
+"""How a model's hidden variables can be summed out: the kinds of its factors, and whether messages will do."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from recnet.backend import Method
+from recnet.encoding.skeleton import Skeleton
+from recnet.encoding.unfold import skeleton_of
+from recnet.runtime.factor_graphs import Unfolded
+from recnet.runtime.hidden import message_method, shares_nodes
+from recnet.structures import Structures
+from recnet_dsl import expressions as e
+from recnet_dsl.declarations import Variable
+from recnet_dsl.network import Network
+from recnet_dsl.shifts import Link, Step
+from recnet_dsl.types import Categorical, Open
+
+# A transition that is no plain table is generated once for each set of neighbours that may be missing.
+_MOST_TABULATED = 3
+
+
+@dataclass(frozen=True, eq=False)
+class FactorKind:
+    """A variable's factor; or, with `switch`, the components of one `Switch` in it, which add to that factor."""
+
+    number: int
+    variable: Variable
+    switch: e.Switch | None
+    reads: tuple[tuple[e.Read, tuple[Link, ...]], ...]
+    """Each read of a hidden variable, with the links that it ranges over."""
+    logarithmic: bool
+    """Whether its tables hold log densities, and not probabilities."""
+
+
+def is_drawn(variable: Variable) -> bool:
+    return variable.frontier.kind in ("learned", "per position")
+
+
+def settled_frontier(variable: Variable) -> int:
+    return int(variable.frontier.value[0]) if variable.frontier.kind == "constant" else e.NIL
+
+
+def hidden_reads(network: Network, *roots: e.Expr) -> list[e.Read]:
+    """One read for each distinct hidden variable and shift."""
+    reads = (expr for expr in e.walk(*roots) if isinstance(expr, e.Read))
+    return list({(r.variable, r.shift): r for r in reads if network.variables[r.variable].hidden}.values())
+
+
+def switches_in(expr: e.Expr) -> list[e.Switch]:
+    return list(dict.fromkeys(leaf for leaf, _ in _leaves(expr) if isinstance(leaf, e.Switch)))
+
+
+def _leaves(expr: e.Expr, conditions: tuple[e.Expr, ...] = ()) -> Iterator[tuple[e.Expr, tuple[e.Expr, ...]]]:
+    """The branches of a distribution, each with the conditions on the way to it."""
+    if isinstance(expr, e.Named):
+        yield from _leaves(expr.value, conditions)
+    elif isinstance(expr, e.If) and not isinstance(expr.type, Categorical):
+        for branch in expr.then, expr.otherwise:
+            yield from _leaves(branch, (*conditions, expr.condition))
+    else:
+        yield expr, conditions
+
+
+def _links_of(read: e.Read) -> tuple[Link, ...]:
+    return tuple(dict.fromkeys(step.position for step in read.shift.steps if isinstance(step.position, Link)))
+
+
+def factor_kinds(network: Network) -> list[FactorKind]:
+    kinds: list[FactorKind] = []
+    for name, variable in network.variables.items():
+        equation = network.equations.get(name)
+        if not (equation and (variable.hidden or hidden_reads(network, equation.value))):
+            continue
+        leaves, switches = list(_leaves(equation.value)), switches_in(equation.value)
+        conditions = [condition for _, path in leaves for condition in path]
+        plain = hidden_reads(network, *conditions, *(leaf for leaf, _ in leaves if leaf not in switches))
+        logarithmic = variable.role == "output" and not switches
+        kinds.append(FactorKind(len(kinds), variable, None, tuple((r, _links_of(r)) for r in plain), logarithmic))
+        for switch in switches:
+            # A component has one link, but its share depends on the weights of all.
+            own = hidden_reads(network, *conditions, switch.probs)
+            reads = [(read, tuple(link for link in _links_of(read) if link != switch.link)) for read in own]
+            reads += [(read, _links_of(read)) for read in hidden_reads(network, switch.weight)]
+            kinds.append(FactorKind(len(kinds), variable, switch, tuple(reads), False))
+    return kinds
+
+
+def message_passing(network: Network) -> tuple[Variable, bool] | None:
+    """If generated passes suit the model wherever no node is shared: its hidden state, and whether bottom-up."""
+    hidden = [variable for variable in network.variables.values() if variable.hidden]
+    if len(hidden) != 1 or hidden[0].role != "state" or not hidden[0].random:
+        return None
+    equation = network.equations[hidden[0].name].value
+    shifts = [read.shift.steps for read in hidden_reads(network, equation)]
+    if shifts and all(steps == (Step("parent", None),) for steps in shifts):
+        return hidden[0], False
+    if not all(len(steps) == 1 and steps[0].to == "child" for steps in shifts):
+        return None
+    return (hidden[0], True) if _reads_independent_children(network, equation) else None
+
+
+def _reads_independent_children(network: Network, expr: e.Expr) -> bool:
+    if isinstance(expr, e.Named):
+        return _reads_independent_children(network, expr.value)
+    if isinstance(expr, e.If) and not hidden_reads(network, expr.condition):
+        return all(_reads_independent_children(network, branch) for branch in (expr.then, expr.otherwise))
+    if isinstance(expr, e.Switch):
+        if hidden_reads(network, expr.weight):
+            return False
+        if [_links_of(read) for read in hidden_reads(network, expr)] == [(expr.link,)]:
+            return True
+    reads = hidden_reads(network, expr)
+    return not any(map(_links_of, reads)) and (len(reads) <= _MOST_TABULATED or _is_plain_table(network, expr))
+
+
+def _is_plain_table(network: Network, expr: e.Expr) -> bool:
+    if not (isinstance(expr, e.Distribution) and expr.family == "Categorical" and not expr.logits):
+        return False
+    array, count = expr.args[0], len(hidden_reads(network, expr))
+    while isinstance(array, e.Index) and isinstance(array.index, e.Read) and hidden_reads(network, array.index):
+        array, count = array.array, count - 1
+    while isinstance(array, e.Index) and array.nil != "zeros" and not hidden_reads(network, array.index):
+        array = array.array
+    return count == 0 and isinstance(array, e.Param) and network.parameters[array.name].kind == "simplex"
+
+
+def describe_hidden(network: Network) -> dict[str, Any] | None:
+    """What the runtime needs to know of the hidden variables, as plain data."""
+    hidden = [name for name, variable in network.variables.items() if variable.hidden]
+    if not hidden:
+        return None
+    passing = message_passing(network)
+    equations = [network.equations[passing[0].name].value] if passing else []
+    leaves = [leaf for equation in equations for leaf, _ in _leaves(equation)]
+    return {
+        "variables": hidden,
+        "kinds": [{"variable": k.variable.name, "logarithmic": k.logarithmic} for k in factor_kinds(network)],
+        "messages": passing and ("bottom-up" if passing[1] else "top-down"),
+        "clique": 1 + max((len(hidden_reads(network, leaf)) for leaf in leaves), default=0),
+    }
+
+
+def method_of(network: Network, structure: Structures) -> Method:
+    """What the compiled back end would do with one structure. An open alphabet is taken to have two values."""
+    skeleton, hidden = skeleton_of(network, structure), describe_hidden(network)
+    if not hidden or not skeleton.nodes:
+        return Method("none")
+    types = [variable.type for variable in network.variables.values()]
+    sizes = {t.size.alphabet: 2 for t in types if isinstance(t, Categorical) and isinstance(t.size, Open)}
+    if hidden["messages"] and not shares_nodes(structure)[0]:
+        return message_method(hidden, network.signature, sizes)
+    records = np.array(list(_records(network, skeleton, hidden["variables"])), np.int64)
+    return Unfolded(hidden, network.signature, sizes, structure, np.zeros(1, np.int64), records).method(0)
+
+
+def _records(network: Network, skeleton: Skeleton, hidden: list[str]) -> Iterator[tuple[int, ...]]:
+    """The records of `lowering.hidden.factors`, less the draws, which join no clique."""
+    for kind in factor_kinds(network):
+        for node in skeleton.sources if kind.variable.at_supersource else skeleton.nodes:
+            own = [{kind.switch.link: slot} for slot in skeleton.slots(kind.switch.link, node)] if kind.switch else [{}]
+            for turn, bound in enumerate(own):
+                yield kind.number, node, turn, e.NIL, e.NIL, 1
+                for read, links in kind.reads:
+                    for slots in product(*(skeleton.slots(link, node) for link in links)):
+                        reached, _ = skeleton.follow(read.shift, node, bound | dict(zip(links, slots, strict=True)))
+                        if reached is not None:
+                            yield kind.number, node, turn, hidden.index(read.variable), reached, 1

@@ -1,0 +1,57 @@
+"""Which buffers need an adjoint, and which may hold numbers that would poison one."""
+
+from collections.abc import Iterator
+
+from recnet.compiler.ir.primitives import SINGULAR
+from recnet.compiler.ir.statements import Kernel, Loop, Product, Program, Statement
+from recnet.compiler.ir.terms import Buffer, Load, Op, Place, Term, buffers, subterms
+
+
+def leaves(term: Term) -> Iterator[Place]:
+    """The places that a term's value depends on smoothly."""
+    if isinstance(term, Load):
+        yield term.place
+    elif isinstance(term, Op) and term.op not in ("lt", "le", "gt", "ge", "eq", "ne"):
+        for arg in term.args:
+            yield from leaves(arg)
+
+
+def sources(statement: Statement) -> list[Place]:
+    match statement:
+        case Loop(_, _, (write,)):
+            return [] if write.fold == "peak" else list(leaves(write.value))
+        case Product():
+            return [statement.left, statement.right]
+        case Kernel():
+            return list(statement.sources)
+    return []
+
+
+def active_buffers(program: Program) -> set[Buffer]:
+    """The buffers that depend on a parameter that is not fixed, or whose adjoints are wanted for themselves."""
+    statements = list(program.statements())
+    used = [item for s in statements for item in (*s.reads(), *s.writes()) if isinstance(item, Buffer)]
+    seeds = {buffer for buffer in used if buffer.kind == "param" and not buffer.fixed}
+    seeds |= {buffer.primal for buffer in used if buffer.primal}
+    return _spread(seeds, [(place.buffer, s.outputs()[0].buffer) for s in statements for place in sources(s)])
+
+
+def is_singular(statement: Statement) -> bool:
+    return any(isinstance(part, Op) and part.op in SINGULAR for part in subterms(*statement.inputs()))
+
+
+def suspect_buffers(program: Program) -> set[Buffer]:
+    """The buffers that may hold an infinity or a NaN in a sound model, at entries that nothing goes on to use."""
+    writing = [statement for statement in program.statements() if statement.outputs()]
+    seeds = {statement.outputs()[0].buffer for statement in writing if is_singular(statement)}
+    return _spread(seeds, [(source, s.outputs()[0].buffer) for s in writing for source in buffers(*s.inputs())])
+
+
+def _spread(reached: set[Buffer], flows: list[tuple[Buffer, Buffer]]) -> set[Buffer]:
+    while True:
+        before = len(reached)
+        for source, target in flows:
+            if source in reached:
+                reached.add(target)
+        if len(reached) == before:
+            return reached

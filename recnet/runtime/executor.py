@@ -1,0 +1,146 @@
+"""A library, pointed at one call's parameters and data. Generated code checks no bounds, so this does."""
+
+import math
+from collections.abc import Iterable
+from enum import IntFlag
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from numpy.typing import NDArray
+
+from recnet.backend import Arrays
+from recnet.encoding.observations import Observations
+from recnet.errors import RecnetError
+from recnet.runtime._runner import Runner
+from recnet.runtime.library import Library
+from recnet.runtime.prepared import Prepared
+from recnet.runtime.tuning import tuning
+from recnet_dsl.limits import limits
+from recnet_dsl.types import resolve
+
+Ids = NDArray[np.int64]
+_KINDS = ("real", "positive", "simplex", "covariance")
+MOST_DRAWS = "most draws"
+
+
+class Wanted(IntFlag):
+    """What a task can want, as in abi.h."""
+
+    LIKELIHOOD = 1
+    PENALTY = 2
+    PRIOR = 4
+    GRADIENT = 8
+    STATES = 16
+    OUTPUTS = 32
+    MESSAGES = 64
+    POSTERIORS = 128
+    FILTER = 256
+    ARGUMENTS = 512
+    FACTORS = 1024
+    MARGINAL_OUTPUTS = 2048
+    SAMPLE = 4096
+    OBJECTIVE = LIKELIHOOD | PENALTY | PRIOR
+
+
+class Executor:
+    """What lasts from call to call: the runner's workspace, and each live data set's schedule."""
+
+    def __init__(self, library: Library, threads: int) -> None:
+        self.library, self.manifest, self._threads = library, library.manifest, threads
+        self.dtype = np.dtype(library.dtype)
+        declared = {param.name: param for param in library.signature.parameters}
+        self.slots = [*declared.values(), *(declared[name] for name in self.manifest["probes"])]
+        """The parameters, and then once more each that has a probe."""
+        self.tables = {
+            slot: np.array(request["values"], np.int64 if request["whole"] else self.dtype)
+            for slot, request in enumerate(self.manifest["arrays"])
+            if request["what"] == "table"
+        }
+        self._prepared: WeakKeyDictionary[Observations, Prepared] = WeakKeyDictionary()
+        self._sizes: dict[str, int] | None = None
+        self.holds_gradients = False
+
+    def prepared(self, data: Observations) -> Prepared:
+        if (prepared := self._prepared.get(data)) is None:
+            prepared = self._prepared[data] = Prepared(self.manifest, data, self.dtype)
+        return prepared
+
+    def call(self, params: Arrays, data: Observations) -> "Call":
+        if self._sizes != data.sizes:
+            self._make_runner(dict(data.sizes))
+        values = [params[param.name] for param in self.library.signature.parameters]
+        for param, value, shape in zip(self.slots, values, self._shapes, strict=False):
+            if value.shape != shape or value.dtype != self.dtype or not value.flags.carray:
+                raise RecnetError(f"the parameter `{param.name}` is no longer {self.dtype}{list(shape)}")
+        if self.holds_gradients:  # The last call ended early, or did not want them.
+            self.runner.discard_gradients()
+            self.holds_gradients = False
+        self.runner.memory = limits.memory
+        return Call(self, values + self._probes, data)
+
+    def _make_runner(self, sizes: dict[str, int]) -> None:
+        self._shapes = [tuple(resolve(size, sizes) for size in param.shape) for param in self.slots]
+        layouts = []
+        for param, shape in zip(self.slots, self._shapes, strict=True):
+            split = 1 if param.sparse else 0 if param.kind in ("real", "positive") else -1
+            rows, width = math.prod(shape[:split]), math.prod(shape[split:])
+            layouts.append((_KINDS.index(param.kind), param.sparse, param.fixed, rows, width))
+        self._probes = [np.zeros(shape, self.dtype) for shape in self._shapes[len(self.library.signature.parameters) :]]
+        self.extents = np.array([sizes.get(name, 1) for name in self.manifest["extents"]], np.int64)
+        itemsize, cell = self.dtype.itemsize, self.library.module.CELL
+        settings = tuning(self.manifest, itemsize)
+        self.runner = Runner(cell, self._threads, self.extents, layouts, itemsize, self.manifest["prior"], settings)
+        self._sizes = sizes
+
+
+class Call:
+    """Runs of the library on one data set. Their gradients add up, and so do `penalty` and `log_prior`."""
+
+    def __init__(self, executor: Executor, values: list[NDArray[Any]], data: Observations) -> None:
+        self.executor, self.runner, self.data, self._values = executor, executor.runner, data, values
+        self.prepared = executor.prepared(data)
+        self.results: dict[str, NDArray[Any]] = {}
+        """By variable, where the library is to write; and `tables` and `seeds`, under those names in brackets."""
+        self.penalty = self.log_prior = 0.0
+        self.noise, self.prior_weight = 0, 1.0
+
+    def point(self, wanted: int) -> None:
+        arrays = list(self.prepared.arrays)
+        for slot, request in enumerate(self.executor.manifest["arrays"]):
+            if arrays[slot] is None and request["what"] != "sets":
+                name = request.get("variable") or f"({request['what']})"
+                arrays[slot] = self.executor.tables[slot] if request["what"] == "table" else self.results.get(name)
+        self._arrays = arrays
+        self.runner.point(self._values, arrays)
+        self.executor.holds_gradients |= bool(int(wanted) & int(Wanted.GRADIENT))
+
+    def run(self, wanted: int, ids: Ids | None = None) -> NDArray[np.float64]:
+        """Run on the structures `ids`, or on all, and give the library's share of their log-likelihoods."""
+        ids = self.prepared.everything if ids is None else ids
+        log_likelihood = np.empty(len(ids))
+        self.point(wanted)
+        if not self.runner.evaluate(self.prepared.dataset, ids, wanted, log_likelihood, self.noise, self.prior_weight):
+            self.raise_failure()
+        self.penalty += self.runner.penalty
+        self.log_prior += self.runner.log_prior
+        return log_likelihood
+
+    def take_gradients(self, slots: Iterable[int]) -> dict[str, NDArray[Any]]:
+        gradients = {}
+        for slot in slots:
+            if not (param := self.executor.slots[slot]).fixed:
+                gradients[param.name] = np.zeros_like(self._values[slot])
+                self.runner.take_gradient(slot, gradients[param.name])
+        return gradients
+
+    def raise_failure(self) -> None:
+        """Raise what stopped the runner, if it was a fault or a lack of memory."""
+        runner, library = self.runner, self.executor.library
+        if runner.refused:
+            limits.check("memory", runner.refused, "the workspace of one structure or batch")
+            raise MemoryError(f"no room for a workspace of {int(runner.refused):,} bytes")
+        if runner.fault:
+            fault = library.manifest["faults"][runner.fault - 1]
+            place = {} if fault["at"] == "model" else {fault["at"]: runner.fault_place}
+            raise self.data.structures.error(f"{fault['reason']} ({library.file}, line {fault['line']})", **place)

@@ -1,0 +1,126 @@
+"""Inference by way of factors: generated code fills the tables, and the runtime sums them."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from recnet.encoding.observations import ABSENT, FIRST_SET, Values
+from recnet.inference.result import Result
+from recnet.runtime.executor import MOST_DRAWS, Call, Ids, Wanted
+from recnet.runtime.factor_graphs import Unfolded, offsets_of, ranges
+
+# Tables are filled and summed for about this many assignments and entries at a time.
+_LOT = 1 << 18
+
+Solver = Callable[[int, int, NDArray[np.float64], bool], Result]
+"""Sums the log tables of a range of parts, with marginals or without."""
+
+
+def unfold_factors(call: Call, ids: Ids) -> Unfolded:
+    library, structures = call.executor.library, call.data.structures
+    records = np.empty((4 * int(np.diff(structures.offsets)[ids].sum()), 6), np.int64)
+    while True:
+        call.runner.point_records(records)
+        call.run(Wanted.ARGUMENTS, ids)
+        if (count := call.runner.record_count) <= len(records):
+            hidden = library.manifest["hidden"]
+            return Unfolded(hidden, library.signature, call.data.sizes, structures, ids, records[:count])
+        records = np.empty((count, 6), np.int64)
+
+
+def lots(call: Call, unfolded: Unfolded, ids: Ids) -> Iterator["Lot"]:
+    """The structures `ids`, which `unfolded` has, a few at a time."""
+    parts = np.searchsorted(unfolded.ids, ids)
+    entries = unfolded.table_starts[parts + 1] - unfolded.table_starts[parts]
+    lot_of = offsets_of(entries + unfolded.assignment_counts[parts])[:-1] // _LOT
+    bounds = np.flatnonzero(np.diff(lot_of, prepend=-1, append=-1)).tolist()
+    for first, last in zip(bounds, bounds[1:], strict=False):
+        yield Lot(call, unfolded, parts[first:last], slice(first, last))
+
+
+@dataclass(frozen=True, slots=True)
+class _Run:
+    """Parts that follow one another, and their entries among the lot's tables."""
+
+    first: int
+    last: int
+    entries: slice
+
+
+class Lot:
+    """Some structures, whose tables lie end to end. `where` is their place among those asked for."""
+
+    def __init__(self, call: Call, unfolded: Unfolded, parts: Ids, where: slice) -> None:
+        self._call, self._unfolded, self.where, self.ids = call, unfolded, where, unfolded.ids[parts]
+        graph, starts = unfolded.graph, unfolded.table_starts
+        places = offsets_of(starts[parts + 1] - starts[parts])
+        self._shifts = np.empty(len(unfolded.ids), np.int64)
+        self._shifts[parts] = places[:-1] - starts[parts]
+        self._assignments = int(unfolded.assignment_counts[parts].sum())
+        bounds = np.flatnonzero(np.diff(parts, prepend=-2, append=-2) != 1).tolist()
+        self._runs = [
+            _Run(int(parts[i]), int(parts[j - 1]) + 1, slice(places[i], places[j]))
+            for i, j in zip(bounds, bounds[1:], strict=False)
+        ]
+        self._factors = ranges(graph.factor_offsets[parts], graph.factor_offsets[parts + 1] - graph.factor_offsets[parts])
+        self._lengths = graph.table_offsets[self._factors + 1] - graph.table_offsets[self._factors]
+        self._linear = np.repeat(~unfolded.logarithmic[unfolded.kinds[self._factors]], self._lengths)
+        self.nodes = unfolded.nodes[ranges(unfolded.node_offsets[parts], np.diff(unfolded.node_offsets)[parts])]
+
+    def fill(self, wanted: int = 0) -> NDArray[np.float64]:
+        """Fill the tables. Gives the share of the log-likelihood that no hidden variable touches, if `wanted`."""
+        call, unfolded = self._call, self._unfolded
+        self._tables = np.zeros(len(self._linear), call.executor.dtype)
+        rest = self._run(wanted | Wanted.FACTORS, self._tables, np.zeros_like(self._tables))
+        starts = offsets_of(self._lengths)
+        for variable, size in zip(unfolded.variables, unfolded.sizes, strict=True):
+            if variable.name in unfolded.evidence_kinds:
+                own = np.flatnonzero(unfolded.kinds[self._factors] == unfolded.evidence_kinds[variable.name])
+                nodes = unfolded.factor_nodes[self._factors[own]]
+                self._tables[starts[own, None] + np.arange(size)] = _allowed(call.data.values[variable.name], nodes, size)
+        self._logs = self._tables.astype(np.float64)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            np.log(self._logs, out=self._logs, where=self._linear)
+        return rest
+
+    def each_run(self, solve: Callable[[int, int, NDArray[np.float64]], Any]) -> list[Any]:
+        return [solve(run.first, run.last, self._logs[run.entries]) for run in self._runs]
+
+    def sum(self, solver: Solver, *, marginals: bool) -> NDArray[np.float64]:
+        """The log of each structure's sum over its hidden variables."""
+        results = self.each_run(lambda first, last, logs: solver(first, last, logs, marginals))
+        if marginals:
+            self._weights = np.concatenate([result.weights for result in results])
+            self.marginals = np.concatenate([result.marginals for result in results])
+        return np.concatenate([result.log_partition for result in results])
+
+    def backpropagate(self, wanted: int) -> None:
+        """Add the gradient of the sums, and of what else is `wanted`."""
+        seeds = self._weights
+        np.divide(seeds, self._tables, out=seeds, where=self._linear & (seeds != 0))
+        self._run(wanted | Wanted.FACTORS | Wanted.GRADIENT, self._tables, seeds.astype(self._tables.dtype))
+
+    def predict(self) -> None:
+        self._run(Wanted.OUTPUTS | Wanted.MARGINAL_OUTPUTS, self._tables, self._weights.astype(self._tables.dtype))
+
+    def _run(self, wanted: int, tables: NDArray[Any], seeds: NDArray[Any]) -> NDArray[np.float64]:
+        call, unfolded, extents = self._call, self._unfolded, self._call.executor.manifest["extents"]
+        if MOST_DRAWS in extents:
+            call.executor.extents[extents.index(MOST_DRAWS)] = unfolded.most_draws
+        call.results |= {"(tables)": tables, "(seeds)": seeds}
+        call.runner.point_graph(unfolded.node_factors, unfolded.factors, unfolded.arguments, self._shifts, self._assignments)
+        try:
+            return call.run(wanted, self.ids)
+        finally:
+            del call.results["(tables)"], call.results["(seeds)"]
+
+
+def _allowed(values: Values, nodes: Ids, size: int) -> NDArray[np.bool_]:
+    codes = values.data[nodes]
+    allowed: NDArray[np.bool_] = (codes[:, None] == np.arange(size)) | (codes[:, None] == ABSENT)
+    if values.sets is not None:
+        allowed[codes <= FIRST_SET] = values.sets[FIRST_SET - codes[codes <= FIRST_SET]]
+    return allowed

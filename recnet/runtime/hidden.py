@@ -1,0 +1,188 @@
+"""Queries on a model with hidden variables: each structure by messages where they suit it, else by its factors."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from recnet.backend import Method
+from recnet.inference.result import Result
+from recnet.runtime.executor import Call, Ids, Wanted
+from recnet.runtime.factor_graphs import Unfolded, hidden_variables, ranges, size_of
+from recnet.runtime.factor_runs import Lot, lots, unfold_factors
+from recnet.structures import Structures
+from recnet_dsl.declarations import Signature
+
+Starts = dict[tuple[int, int], Any]
+"""Where mean field last ended, by range of structures."""
+
+
+def shares_nodes(structures: Structures) -> NDArray[np.bool_]:
+    shared = np.zeros(len(structures), bool)
+    shared[np.searchsorted(structures.offsets, np.flatnonzero(structures.indegrees > 1), side="right") - 1] = True
+    return shared
+
+
+def message_method(hidden: Mapping[str, Any], signature: Signature, sizes: Mapping[str, int]) -> Method:
+    size = size_of(hidden_variables(hidden, signature)[0], sizes)
+    return Method("inward-outward", hidden["clique"], float(size) ** hidden["clique"])
+
+
+class Inference:
+    """One call's inference. With `starts` it is by mean field; without, exact."""
+
+    def __init__(self, call: Call, starts: Starts | None = None) -> None:
+        self._call, self._starts, self._memo = call, starts, call.prepared.memo
+        self._hidden, self._signature = call.executor.manifest["hidden"], call.executor.library.signature
+        self._structures, self._everything = call.data.structures, call.prepared.everything
+        self._variables = hidden_variables(self._hidden, self._signature)
+        self._sizes = {variable.name: size_of(variable, call.data.sizes) for variable in self._variables}
+        if "shared" not in self._memo:
+            plain = self._signature.structures.kind != "dags"
+            self._memo["shared"] = np.zeros(len(self._everything), bool) if plain else shares_nodes(self._structures)
+        suits = bool(self._hidden["messages"]) and starts is None
+        self.by_factors: NDArray[np.bool_] = self._memo["shared"] | (not suits)
+
+    def objective(self, wanted: int, ids: Ids) -> NDArray[np.float64]:
+        """The log-likelihoods of the structures `ids`. The rest of what is `wanted` is added to the call's."""
+        call, gradient, parts = self._call, wanted & Wanted.GRADIENT, wanted & ~Wanted.PRIOR
+        totals = np.empty(len(ids))
+        rest = self._by_messages(parts, ids, totals)
+        for lot in self._lots(ids[rest]):
+            plain = lot.fill(parts & ~Wanted.GRADIENT)
+            totals[rest[lot.where]] = plain + lot.sum(self._solver, marginals=bool(gradient))
+            if gradient:
+                penalty = call.penalty
+                lot.backpropagate(parts)
+                call.penalty = penalty
+        if wanted & Wanted.PRIOR:
+            call.run(wanted & (Wanted.PRIOR | Wanted.GRADIENT), ids[:0])
+        return totals
+
+    def posteriors(self) -> dict[str, NDArray[Any]]:
+        results = self._rows_by_node()
+        self._call.results |= results
+        wanted = Wanted.LIKELIHOOD | Wanted.GRADIENT | Wanted.POSTERIORS
+        for lot in self._lots(self._by_messages(wanted, self._everything, np.empty(len(self._everything)))):
+            possible = lot.fill(Wanted.LIKELIHOOD) > -np.inf
+            lot.sum(self._solver, marginals=True)
+            self._scatter(results, lot, lot.marginals)
+            self._blank(results, lot.ids[~possible], 0)
+        return self._of_states(results)
+
+    def outputs(self) -> None:
+        """Fill the call's results."""
+        wanted = Wanted.LIKELIHOOD | Wanted.GRADIENT | Wanted.OUTPUTS
+        results = dict(self._call.results)
+        for lot in self._lots(self._by_messages(wanted, self._everything, np.empty(len(self._everything)))):
+            self._blank(results, lot.ids, 0)
+            possible = lot.fill(Wanted.LIKELIHOOD) + lot.sum(self._solver, marginals=True) != -np.inf
+            lot.predict()
+            self._blank(results, lot.ids[~possible], 0)
+
+    def decode(self) -> dict[str, NDArray[Any]]:
+        results = {name: np.zeros(self._structures.offsets[-1], np.int64) for name in self._sizes}
+        for lot in self._lots(self._everything):
+            plain = lot.fill(Wanted.LIKELIHOOD)
+            solver = self._unfolded.trees if self._starts is None else self._mean_field()
+            values, weights = map(np.concatenate, zip(*lot.each_run(solver.best), strict=True))
+            for result, column in zip(results.values(), values.reshape(-1, len(results)).T, strict=True):
+                result[lot.nodes] = column
+            self._blank(results, lot.ids[plain + weights == -np.inf], -1)
+        return self._of_states(results)
+
+    def filter(self) -> dict[str, NDArray[Any]]:
+        results = self._rows_by_node()
+        if self._hidden["messages"] == "bottom-up":
+            self._call.results |= results
+            self._call.run(Wanted.MESSAGES | Wanted.FILTER)
+            return results
+        from recnet.inference.filtering import filtered
+
+        structures = self._structures
+        parents, links = np.full(structures.offsets[-1], -1, np.int32), structures.children >= 0
+        parents[structures.children[links]] = np.repeat(np.arange(len(parents)), np.diff(structures.child_offsets))[links]
+        for lot in self._lots(self._everything):
+            lot.fill()
+            found = lot.each_run(lambda first, last, logs: filtered(self._unfolded.graph, first, last, logs, parents))
+            self._scatter(results, lot, np.concatenate(found))
+        return self._of_states(results)
+
+    def methods(self) -> list[Method]:
+        methods = [message_method(self._hidden, self._signature, self._call.data.sizes)] * len(self._everything)
+        if len(ids := np.flatnonzero(self.by_factors)):
+            unfolded = self._unfold(ids)
+            for structure, part in zip(ids, np.searchsorted(unfolded.ids, ids), strict=True):
+                methods[structure] = unfolded.method(int(part))
+        sizes = np.diff(self._structures.offsets)
+        return [method if size else Method("none") for method, size in zip(methods, sizes, strict=True)]
+
+    def _by_messages(self, wanted: int, ids: Ids, totals: NDArray[np.float64]) -> Ids:
+        """Run those of `ids` that messages suit, and give the places of the others.
+
+        Messages are scaled, but a value that is 1e-308 times as likely as another is lost; and the data may go
+        on to rule out the other. So a structure that they find impossible is left to the junction tree too.
+        """
+        call, rest = self._call, self.by_factors[ids]
+        while len(places := np.flatnonzero(~rest)):
+            before = call.penalty
+            totals[places] = call.run(wanted | Wanted.MESSAGES, ids[places])
+            if not (lost := totals[places] == -np.inf).any():
+                break
+            rest[places[lost]], call.penalty = True, before
+            call.runner.discard_gradients()
+        return np.flatnonzero(rest)
+
+    def _lots(self, ids: Ids) -> Iterator[Lot]:
+        if len(ids):
+            self._unfolded = self._unfold(ids)
+            yield from lots(self._call, self._unfolded, ids)
+
+    def _unfold(self, ids: Ids) -> Unfolded:
+        """Factors that cover `ids`. Those of the structures with shared nodes, and of all, are kept."""
+        if self.by_factors.all() or len(ids) == len(self._everything):
+            key, covered = "factors of all", self._everything
+        elif self._memo["shared"][ids].all():
+            key, covered = "factors of shared", np.flatnonzero(self._memo["shared"])
+        else:
+            return unfold_factors(self._call, np.unique(ids))
+        if key not in self._memo:
+            self._memo[key] = unfold_factors(self._call, covered)
+        unfolded: Unfolded = self._memo[key]
+        return unfolded
+
+    def _mean_field(self) -> Any:
+        from recnet.inference.mean_field import MeanField
+
+        if "mean field" not in self._memo:
+            self._memo["mean field"] = MeanField(self._unfolded.graph)
+        return self._memo["mean field"]
+
+    def _solver(self, first: int, last: int, logs: NDArray[np.float64], marginals: bool) -> Result:
+        if self._starts is None:
+            return self._unfolded.trees.sum(first, last, logs, marginals=marginals)
+        start = self._starts.get((first, last))
+        result: Result = self._mean_field().sum(first, last, logs, marginals=marginals, start=start)
+        self._starts[first, last] = result.state
+        return result
+
+    def _rows_by_node(self) -> dict[str, NDArray[Any]]:
+        rows, dtype = self._structures.offsets[-1], self._call.executor.dtype
+        return {name: np.zeros((rows, size), dtype) for name, size in self._sizes.items()}
+
+    def _scatter(self, results: dict[str, NDArray[Any]], lot: Lot, marginals: NDArray[np.float64]) -> None:
+        bounds = np.cumsum(list(self._sizes.values()))
+        columns = np.split(marginals.reshape(-1, bounds[-1]), bounds[:-1], axis=1)
+        for result, column in zip(results.values(), columns, strict=True):
+            result[lot.nodes] = column
+
+    def _blank(self, results: dict[str, NDArray[Any]], ids: Ids, value: int) -> None:
+        offsets = self._structures.offsets
+        nodes = ranges(offsets[ids], offsets[ids + 1] - offsets[ids])
+        for variable in self._signature.variables:
+            if variable.name in results and (variable.random or variable.hidden):
+                results[variable.name][ids if variable.at_supersource else nodes] = value
+
+    def _of_states(self, results: dict[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
+        return {variable.name: results[variable.name] for variable in self._variables if variable.role == "state"}

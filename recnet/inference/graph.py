@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 @dataclass(frozen=True, eq=False)
 class FactorGraph:
-    """Vertices, factors and the entries of tables are each numbered over the whole set, structure by structure.
+    """Vertices, factors and table entries are each numbered over the whole set, structure by structure.
 
     The weight of an assignment is the product, over groups, of the sum of the group's factors. Most groups
     have one factor. One with several is a mixture, and the choice among them is a hidden variable of its own.

@@ -1,4 +1,4 @@
-"""A lower bound on the likelihood, from a posterior in which every vertex and mixture's choice is independent.
+"""A lower bound on the likelihood, from a posterior whose vertices and mixture choices are independent.
 
 `field.h` climbs the bound, `search.h` finds where it is finite, and `mean_field.h` chooses where to start.
 """
@@ -19,7 +19,7 @@ TOLERANCE = 1e-6
 
 @dataclass(frozen=True, eq=False)
 class Bound(Result):
-    """Here -inf means that no possible assignment was found, which on a hard graph is no proof of none."""
+    """Here -inf means that a bounded search found no possible assignment; a hard graph may yet have one."""
 
     state: NDArray[np.float64]
     """The posterior, laid out as marginals are. As `start`, it gives a bound no lower than its own."""

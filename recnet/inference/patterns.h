@@ -18,7 +18,22 @@ typedef struct {
     int outer;
     Axis *axes;
     int64_t *offsets;
+    int32_t *staggered; /* a run's entries, with those of one offset far apart so that sums need not wait */
 } Pattern;
+
+static void stagger(Pattern *pattern, const Axis *axes, int count) {
+    int64_t done = 1;
+    pattern->staggered[0] = 0;
+    for (int is_summed = 0; is_summed < 2; is_summed++) {
+        int64_t stride = 1;
+        for (int axis = count - 1; axis >= pattern->outer; stride *= axes[axis--].size) {
+            if ((axes[axis].stride == 0) != is_summed) continue;
+            for (int64_t at = done; at < done * axes[axis].size; at++)
+                pattern->staggered[at] = pattern->staggered[at - done] + (int32_t)stride;
+            done *= axes[axis].size;
+        }
+    }
+}
 
 static const Pattern *pattern_of(Dictionary *known, Arena *arena, const Axis *axes, int count) {
     void **place = dictionary_place(known, arena, axes, sizeof(Axis) * (size_t)count);
@@ -36,6 +51,8 @@ static const Pattern *pattern_of(Dictionary *known, Arena *arena, const Axis *ax
     for (int axis = count - 1; axis >= pattern.outer; done *= axes[axis--].size)
         for (int64_t at = done; at < done * axes[axis].size; at++)
             pattern.offsets[at] = pattern.offsets[at - done] + axes[axis].stride;
+    pattern.staggered = TAKE(arena, int32_t, pattern.run);
+    stagger(&pattern, axes, count);
     return *place = memcpy(TAKE(arena, Pattern, 1), &pattern, sizeof pattern);
 }
 
@@ -61,7 +78,7 @@ static inline int64_t next_run(const Pattern *pattern, int64_t *digits, int64_t 
 }
 
 /* Run `statement` with `entry` at each entry of the clique, and `offset` at its match in the table. */
-#define FOR_MATCHES(pattern, statement)                                                                      \
+#define FOR_MATCHES(pattern, is_staggered, statement)                                                        \
     do {                                                                                                     \
         const int64_t entries_ = (pattern)->entries, run_ = (pattern)->run, *offsets_ = (pattern)->offsets;  \
         if ((pattern)->is_identity) {                                                                        \
@@ -72,7 +89,8 @@ static inline int64_t next_run(const Pattern *pattern, int64_t *digits, int64_t 
         for (int axis_ = 0; axis_ < (pattern)->outer; axis_++) digits_[axis_] = 0;                           \
         for (int64_t start_ = 0; start_ < entries_; start_ += run_) {                                        \
             for (int64_t at_ = 0; at_ < run_; at_++) {                                                       \
-                const int64_t entry = start_ + at_, offset = base_ + offsets_[at_];                          \
+                const int64_t within_ = is_staggered ? (pattern)->staggered[at_] : at_;                      \
+                const int64_t entry = start_ + within_, offset = base_ + offsets_[within_];                  \
                 statement;                                                                                   \
             }                                                                                                \
             base_ = next_run(pattern, digits_, base_);                                                       \
@@ -80,15 +98,15 @@ static inline int64_t next_run(const Pattern *pattern, int64_t *digits, int64_t 
     } while (0)
 
 static inline void multiply_in(double *restrict clique, const double *restrict table, const Pattern *pattern) {
-    FOR_MATCHES(pattern, clique[entry] *= table[offset]);
+    FOR_MATCHES(pattern, false, clique[entry] *= table[offset]);
 }
 
 static inline void add_in(double *restrict clique, const double *restrict table, const Pattern *pattern) {
-    FOR_MATCHES(pattern, clique[entry] += table[offset]);
+    FOR_MATCHES(pattern, false, clique[entry] += table[offset]);
 }
 
 static inline void add_out(const double *restrict clique, double *restrict table, const Pattern *pattern) {
-    FOR_MATCHES(pattern, table[offset] += clique[entry]);
+    FOR_MATCHES(pattern, true, table[offset] += clique[entry]);
 }
 
 #endif

@@ -145,8 +145,7 @@ HOT static double sum_inward(const Plan *plan, const Sum *sum, bool for_outward)
         if (!isfinite(scale)) return are_logs(sum->logs, plan->table_entries) ? scale : NAN;
         total += scale;
         if (!for_outward) continue;
-        for (int64_t column = 0; column < clique->columns; column++)
-            sum->totals[column] = sum->totals[column] > 0 ? 1 / sum->totals[column] : 0;
+        invert(sum->totals, clique->columns);
         scale_columns(table, sum->totals, clique);
         table += clique->rows * clique->columns;
     }
@@ -174,9 +173,9 @@ static inline void hand_out(const Sum *sum, const Input *input, const double *ta
  * write their marginals. `weights` may be NULL. */
 HOT static void sum_outward(const Plan *plan, const Sum *sum, double *weights, double *marginals) {
     const Clique *root = plan->cliques + plan->count - 1;
-    double *joint = sum->messages + root->message, total = 0, *table = sum->cliques;
+    double *joint = sum->messages + root->message, *table = sum->cliques;
     if (sum->floors[plan->count - 1] == 0) exponentiate(joint, joint, root->columns, 0);
-    for (int64_t column = 0; column < root->columns; column++) total += joint[column];
+    const double total = total_of(joint, root->columns);
     for (int64_t column = 0; column < root->columns; column++) joint[column] /= total;
     for (int32_t turn = 0; turn < plan->count; turn++)
         table += plan->cliques[turn].rows * plan->cliques[turn].columns;
@@ -189,11 +188,7 @@ HOT static void sum_outward(const Plan *plan, const Sum *sum, double *weights, d
         for (int64_t column = 0; column < columns; column++)
             separator[column] = separator[column] > TINY ? separator[column] : 0;
         scale_columns(table, separator, clique);
-        for (int64_t row = 0; row < clique->rows; row++) {
-            double share = 0;
-            for (int64_t column = 0; column < columns; column++) share += table[row * columns + column];
-            sum->totals[row] = share;
-        }
+        for (int64_t row = 0; row < clique->rows; row++) sum->totals[row] = total_of(table + row * columns, columns);
         if (clique->vertex >= 0)
             memcpy(marginals + clique->marginal, sum->totals, sizeof(double) * (size_t)clique->rows);
         for (int32_t at = 0; at < clique->input_count; at++) hand_out(sum, clique->inputs + at, table, weights);

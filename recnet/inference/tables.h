@@ -66,6 +66,22 @@ static inline void raise_to(double *restrict tops, const double *restrict row, i
     for (; at < count; at++) tops[at] = larger(tops[at], row[at] + shift);
 }
 
+static inline double total_of(const double *values, int64_t count) {
+    Lanes totals = ALL(0);
+    int64_t at = 0;
+    for (; at + LANES <= count; at += LANES) totals += AT(values + at);
+    double total = (totals[0] + totals[1]) + (totals[2] + totals[3]);
+    for (; at < count; at++) total += values[at];
+    return total;
+}
+
+/* Reciprocals, but a zero becomes 1. */
+static inline void invert(double *values, int64_t count) {
+    int64_t at = 0;
+    for (; at + LANES <= count; at += LANES) AT(values + at) = 1 / WHERE(AT(values + at) > 0, AT(values + at), ALL(1));
+    for (; at < count; at++) values[at] = values[at] > 0 ? 1 / values[at] : 1;
+}
+
 /* Whether these are logs of weights: none is NaN or infinity. */
 static inline bool are_logs(const double *values, int64_t count) { return largest(values, count) < INFINITY; }
 

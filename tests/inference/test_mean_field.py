@@ -171,3 +171,14 @@ def test_structures_do_not_affect_each_other():
     assert_array_equal(np.isnan(whole.log_partition[:50]), np.diff(graph.factor_offsets[:51]) > 0)
     assert_array_equal(whole.log_partition[50:], part.log_partition)
     assert_array_equal(whole.weights[entry:], part.weights)
+
+
+def test_a_long_deterministic_chain_is_solved_from_its_far_end():
+    steps = 50_000
+    at = np.arange(steps)
+    graph = regular(steps, 3, [np.stack([at[:-1], at[1:]], 1), [[steps - 1]], [[0]]])
+    successor = np.where(np.roll(np.eye(3), 1, axis=1), 0, -np.inf)
+    logs = flat([np.tile(successor.ravel(), steps - 1), [-np.inf, -np.inf, 0], [-1, -50, -1]])
+    values, total = MeanField(graph).best(0, 1, logs)
+    assert_array_equal(values, (at + 1) % 3)
+    assert total == -50

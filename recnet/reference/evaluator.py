@@ -194,7 +194,7 @@ class Evaluator:
         raise AssertionError(f"no conversion from {source} to {target}")
 
     def _index(self, expr: e.Index, array: Value, index: int) -> Value:
-        size, whole = len(array.array), _unnamed(expr.array)
+        size = len(array.array)
         if not isinstance(expr.index.type, Categorical):
             row = index - expr.origin
             if not 0 <= row < size:
@@ -208,8 +208,6 @@ class Evaluator:
             return Value(np.zeros(array.array.shape[1:]))
         else:
             raise Undefined("this index is nil, and its axis has no `?` entry for that")
-        if isinstance(whole, e.Param):
-            self._parameters.note_read(whole.name, row)
         return ops.part(array, row)
 
     def _dropout(self, value: Value, expr: e.Dropout, node: int | None, slots: Slots) -> Value:

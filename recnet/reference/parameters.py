@@ -27,16 +27,10 @@ class Parameters:
         declared = network.parameters.values()
         free = {p.name for p in declared if differentiate and not p.fixed and p.name not in frozen}
         self.values = {p.name: Value(arrays[p.name], self.tape if p.name in free else None) for p in declared}
-        self.rows_read = {p.name: np.zeros(len(arrays[p.name]), dtype=bool) for p in declared if p.sparse}
 
     def shape(self, type: Type) -> tuple[int, ...]:
         """The shape of a value, in numbers. All but reals are scalars."""
         return tuple(resolve(size, self.sizes) for size in type.shape) if isinstance(type, Real) else ()
-
-    def note_read(self, name: str, row: int) -> None:
-        """Remember that a row was read, if the parameter is sparse."""
-        if name in self.rows_read:
-            self.rows_read[name][row] = True
 
     def accumulate(self, term: Value, weight: float = 1.0) -> float:
         """Add the gradient of `weight * term` to the sum so far, and give `term` as a number.

@@ -63,11 +63,11 @@ class ReferenceTrainer:
 
         self._steps += 1
         for name, g in gradient.items():
+            rows = g.reshape(len(g), -1).any(1) if interpreter.network.parameters[name].sparse else ...
             if rule.clip is not None and norm > rule.clip:
                 g = g * (rule.clip / norm)
             if self._kinds[name] == "real":
                 g = g + rule.weight_decay * natural[name]
-            rows = parameters.rows_read.get(name, ...)
             step = self._change(name, rows, np.asarray(g)[rows])
             self._params[name][rows] = _moved(self._kinds[name], natural[name][rows], step)
         return objective

@@ -85,13 +85,13 @@ def test_a_covariance_moves_by_its_cholesky_factor():
     assert_allclose(params["S"], covariance(free - 0.1 * gradient), rtol=1e-7)
 
 
-def test_only_the_rows_that_a_taken_branch_read_decay_and_move():
+def test_only_the_rows_that_have_a_gradient_decay_and_move():
     body = (
         "input c : categorical(4)\ninput u : real\nparam E : real[c]\npenalty if u >= 0 then u * E[c] else 0"
     )
     columns = {"c": [0, 1, 2], "u": [1.0, 0.0, -1.0]}
     params, _ = train(body, StepRule("sgd", 1, 1, weight_decay=0.25), {"E": [8] * 4}, columns)
-    assert_array_equal(params["E"], [5, 6, 8, 8])
+    assert_array_equal(params["E"], [5, 8, 8, 8])
     # Adam's momentum would carry the first row on through the two later steps.
     params, _ = train(body, StepRule("adam", 1, 1), {"E": [8] * 4}, columns)
     assert_allclose(params["E"], [7, 8, 8, 8], rtol=1e-6)

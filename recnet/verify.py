@@ -2,21 +2,27 @@
 
 import math
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from recnet.api import compile_source
+from recnet.backend import HiddenBackend
 from recnet.errors import DataError
 from recnet.model import Model
+from recnet.reference import ReferenceBackend, pieces
 from recnet.structures import Structures
 from recnet_dsl.declarations import Parameter
 from recnet_dsl.types import Categorical
 
 MOST_STRUCTURES = 24
 MOST_NODES = 600
+MOST_PIECES = 8
+FEWEST_HIDDEN_NODES = 3
+"""A piece has a parent with two children even where their states have too many values to enumerate."""
 TOLERANCES = {"float64": 1e-9, "float32": 1e-3, "differences": 1e-6}
 _STEPS = (1e-4, 1e-5, 1e-6, 1e-7)
 _ROUNDING = 16 * float(np.finfo(np.float64).eps)
@@ -92,16 +98,21 @@ def verify(
     double, single = build("float64", "compiled"), build("float32", "compiled")
     double.prepare(sample)
     single.prepare(sample)
+    if _is_hidden(reference):
+        sample, cut = _pieces(reference, sample, rng)
+        described += cut
 
     _move(start, sample, rng, reference, double, single)
-    expected = _results(reference, sample)
-    checks = _compare("float64", _results(double, sample), expected)
+    expected = _results(reference, sample, reference)
+    checks = _compare("float64", _results(double, sample, reference), expected)
     checks += _differences(double, _possible(double, sample), rng)
-    rough = _compare("float32", _results(single, sample), expected)
+    rough = _compare("float32", _results(single, sample, reference), expected)
     if not all(check.ok for check in rough):
         # Rounding can put a value on the other side of a kink or a comparison. A fault shows elsewhere too.
         _move(start, sample, rng, reference, single)
-        rough = _compare("float32", _results(single, sample), _results(reference, sample))
+        rough = _compare(
+            "float32", _results(single, sample, reference), _results(reference, sample, reference)
+        )
     if impossible := int(np.isneginf(expected["log-likelihood"]).sum()):
         described += f"; gradients leave out the {impossible} with probability zero"
     return Report(reference.network.signature.name, described, (*checks, *rough))
@@ -121,19 +132,29 @@ def _sample(data: Structures, rng: np.random.Generator) -> tuple[Structures, str
     if nodes or not sizes.any():
         return data[sorted(chosen)], f"{len(chosen):,} of {len(data):,} structures ({nodes:,} nodes)"
     index = int(rng.choice(np.flatnonzero(sizes)))
-    return _top(data[index]), f"the top {MOST_NODES} of the {sizes[index]:,} nodes of structure {index}"
+    return pieces.top(
+        data[index], MOST_NODES
+    ), f"the top {MOST_NODES} of the {sizes[index]:,} nodes of structure {index}"
 
 
-def _top(structure: Structures) -> Structures:
-    """The first nodes in order of depth, which include all their own ancestors."""
-    kept = np.sort(np.argsort(structure.depths, kind="stable")[:MOST_NODES]).tolist()
-    number = {node: place for place, node in enumerate(kept)}
-    record = structure.to_records()[0]
-    whole = record.get("children") or [[node - 1] if node else [] for node in range(len(structure.depths))]
-    record["children"] = [[number.get(child) for child in whole[node]] for node in kept]
-    record["nodes"] = {name: [rows[node] for node in kept] for name, rows in record.get("nodes", {}).items()}
-    record["links"] = {name: [rows[node] for node in kept] for name, rows in record.get("links", {}).items()}
-    return Structures.from_records([record])
+def _pieces(reference: Model, sample: Structures, rng: np.random.Generator) -> tuple[Structures, str]:
+    """Structures on which hidden variables can be enumerated, cut out of the larger ones."""
+    most = pieces.most_enumerable(reference.network.signature, reference._state.binder.sizes)
+    limit, sizes = max(most, FEWEST_HIDDEN_NODES), np.diff(sample.offsets)
+    chosen = [sample[index] for index in np.flatnonzero(sizes <= limit)[:MOST_PIECES].tolist()]
+    whole, large = len(chosen), np.flatnonzero(sizes > limit)
+    for turn in range(max(MOST_PIECES - whole, MOST_PIECES // 2) if len(large) else 0):
+        index = int(large[turn % len(large)])
+        piece = pieces.around(sample[index], int(rng.integers(sizes[index])), limit)
+        # A node that has lost its children or its parents may be one that the model has no answer for.
+        with suppress(DataError):
+            reference.log_likelihood(piece)
+            chosen.append(piece)
+    if not chosen:
+        return sample, ", by variable elimination"
+    cut = f"{whole} whole and {len(chosen) - whole} pieces of up to {limit} nodes"
+    method = "enumeration" if limit == most else "variable elimination"
+    return Structures.concat(chosen), f": {cut}, by {method}"
 
 
 def _move(
@@ -184,7 +205,49 @@ def _possible(model: Model, sample: Structures) -> Structures:
     return sample[np.flatnonzero(~np.isneginf(model.log_likelihood(sample)))]
 
 
-def _results(model: Model, sample: Structures) -> Point:
+def _is_hidden(model: Model) -> bool:
+    return any(variable.hidden for variable in model.network.variables.values())
+
+
+def _inferred(model: Model, sample: Structures, reference: Model) -> Point:
+    """From the back end itself, which answers for impossible structures too."""
+    backend, params = cast(HiddenBackend, model._state.engine.backend), model._state.arrays
+    data, judge = model._state.bind(sample), cast(ReferenceBackend, reference._state.engine.backend)
+    groups = {
+        "posterior {}": backend.posteriors(params, data),
+        "output {} (given all)": backend.outputs(params, data),
+        "exposure {}": backend.statistics(params, data).exposure,
+    }
+    if model.network.classification.causality != "non-causal":
+        trees = [index for index in range(len(sample)) if sample[index].indegrees.max(initial=0) <= 1]
+        if len(unshared := _possible(reference, sample[trees])):
+            groups["filtered {}"] = backend.filter(params, model._state.bind(unshared))
+    results = {label.format(name): x for label, arrays in groups.items() for name, x in arrays.items()}
+    # Several assignments may tie, so it is their probabilities that must agree.
+    codes = backend.decode(params, data)
+    results["decoded assignment"] = judge.log_weights(
+        reference._state.arrays, reference._state.bind(sample), {} if model is reference else codes
+    )
+    return results
+
+
+def comparable(model: Model, gradient: Point) -> Point:
+    """`gradient`, without what differs between right methods of inference and moves no distribution.
+
+    A probability of zero may be given a derivative of zero. And a draw from a learned frontier that nothing
+    reads may or may not be counted, which adds one number to a whole row.
+    """
+    gradient = dict(gradient)
+    for name in gradient if _is_hidden(model) else ():
+        if model.network.parameters[name].kind == "simplex":
+            value, g = model.params[name], gradient[name]
+            if name.endswith(".frontier"):
+                g = g - np.where(value == 0, 0.0, value * g).sum(-1, keepdims=True)
+            gradient[name] = np.where(value == 0, 0.0, g)
+    return gradient
+
+
+def _results(model: Model, sample: Structures, reference: Model) -> Point:
     possible = _possible(model, sample)
     results = {
         "log-likelihood": model.log_likelihood(sample),
@@ -198,10 +261,13 @@ def _results(model: Model, sample: Structures) -> Point:
         results[f"output {output.name}"] = (model.predict_proba if classes else model.predict)(sample)[
             output.name
         ]
-    results |= {f"gradient {name}": g for name, g in model.gradient(possible).items()}
+    if _is_hidden(model):
+        results |= _inferred(model, sample, reference)
+    results |= {f"gradient {name}": g for name, g in comparable(model, model.gradient(possible)).items()}
     if model.network.priors or model.network.penalties:
         results |= {
-            f"gradient {name} (objective)": g for name, g in model.gradient(possible, objective=True).items()
+            f"gradient {name} (objective)": g
+            for name, g in comparable(model, model.gradient(possible, objective=True)).items()
         }
     return results
 

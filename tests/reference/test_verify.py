@@ -163,3 +163,45 @@ def test_an_automaton_has_only_values_to_compare(run):
 def test_compiled_code_passes():
     data = random_structures(parse(KINDS).signature, 6, seed=1)
     assert failures(checks.verify(KINDS, data)) == set()
+
+
+HIDDEN = """
+model Hidden over trees(outdegree = 2)
+state  X : categorical(3)
+output y : real
+param move : simplex[X?, X]
+param mean : real[X]
+X ~ Categorical(move[q2^-1 X])
+y ~ Normal(mean[X], 1)
+"""
+
+
+def test_hidden_variables_are_enumerated_on_pieces_that_have_leaves(run, monkeypatch):
+    monkeypatch.setattr(checks, "MOST_PIECES", 2)
+    children = [[2 * node + 1, 2 * node + 2] if node < 63 else [] for node in range(127)]
+    record = {"children": children, "nodes": {"y": [None] * 63 + [0.5] * 64}}
+    data = recnet.Structures.from_records([record])
+    report = run(HIDDEN, data, method="gradient", fault=scaled("mean", 1.001))
+    assert "0 whole and 2 pieces of up to 10 nodes, by enumeration" in str(report)
+    assert {quantity for *_, quantity in failures(report)} == {"gradient mean"}
+
+
+@pytest.mark.parametrize(
+    ("query", "fault", "quantity"),
+    [
+        ("posteriors", scaled("X", 1 + 1e-7), "posterior X"),
+        ("filter", scaled("X", 1 + 1e-7), "filtered X"),
+        ("decode", lambda codes: {"X": (codes["X"] + 1) % 3}, "decoded assignment"),
+    ],
+)
+def test_a_wrong_inference_fails(query, fault, quantity, monkeypatch):
+    def compile_source(text, *, backend, **options):
+        model = recnet.compile_source(text, backend="reference", **options)
+        if backend == "compiled" and options["dtype"] == "float64":
+            honest = getattr(model._state.engine.backend, query)
+            setattr(model._state.engine.backend, query, lambda *args: fault(honest(*args)))
+        return model
+
+    monkeypatch.setattr(checks, "compile_source", compile_source)
+    report = checks.verify(HIDDEN, random_structures(parse(HIDDEN).signature, 2, seed=0, max_nodes=3))
+    assert failures(report) == {("float64", "interpreter", quantity)}

@@ -1,0 +1,55 @@
+"""Parts of structures, small enough for the interpreter."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from recnet.encoding.skeleton import Skeleton
+from recnet.reference import exact
+from recnet.structures import Structures
+from recnet_dsl.declarations import Signature
+from recnet_dsl.types import Categorical, resolve
+
+
+def most_enumerable(signature: Signature, sizes: Mapping[str, int]) -> int:
+    """The most nodes on which every assignment of the hidden variables is listed."""
+    kinds = [variable.type for variable in signature.variables if variable.hidden]
+    each = math.prod(resolve(kind.size, sizes) for kind in kinds if isinstance(kind, Categorical))
+    return int(math.log2(exact.MOST_ENUMERATED) / math.log2(max(each, 2)))
+
+
+def top(structure: Structures, count: int) -> Structures:
+    """The first nodes in order of depth, which include all their own ancestors."""
+    return _only(structure, np.argsort(structure.depths, kind="stable")[:count].tolist())
+
+
+def around(structure: Structures, node: int, count: int) -> Structures:
+    """`node`, its descendants, its parent, that one's descendants, and so on up to `count` nodes.
+
+    Unlike the top, such a piece often has leaves, where the evidence may all be. It has one source.
+    """
+    skeleton, kept, stack, source = Skeleton(structure, 0, None), dict[int, None](), [node], node
+    while len(kept) < count:
+        if not stack:
+            parents = [slot.parent for slot in skeleton.parents(source) if slot.parent is not None]
+            if not parents:
+                break
+            stack.append(source := parents[0])
+        if (node := stack.pop()) not in kept:
+            kept[node] = None
+            stack += [slot.child for slot in reversed(skeleton.children(node)) if slot.child is not None]
+    return _only(structure, list(kept))
+
+
+def _only(structure: Structures, nodes: list[int]) -> Structures:
+    """Links to other nodes become empty positions."""
+    kept = sorted(nodes)
+    number = {node: place for place, node in enumerate(kept)}
+    record: dict[str, Any] = structure.to_records()[0]
+    whole = record.get("children") or [[node - 1] if node else [] for node in range(len(structure.depths))]
+    record["children"] = [[number.get(child) for child in whole[node]] for node in kept]
+    record["nodes"] = {name: [rows[node] for node in kept] for name, rows in record.get("nodes", {}).items()}
+    record["links"] = {name: [rows[node] for node in kept] for name, rows in record.get("links", {}).items()}
+    return Structures.from_records([record])

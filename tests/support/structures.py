@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from recnet.reference.pieces import most_enumerable
 from recnet.structures import Structures
 from recnet_dsl.types import Categorical, Integer, Open
 
@@ -15,14 +16,30 @@ def random_structures(signature, count, seed, max_nodes=12, **options):
     return Structures.from_records(random_records(signature, count, seed, max_nodes, **options))
 
 
-def random_records(signature, count, seed, max_nodes=12, *, missing=0.25, sets=0.2, empty=False):
+def random_records(
+    signature,
+    count,
+    seed,
+    max_nodes=12,
+    *,
+    missing=0.25,
+    sets=0.2,
+    empty=False,
+    enumerable=False,
+    shared=True,
+):
     """The same as records.
 
     They have shuffled nodes, empty positions, shared nodes, children listed twice and several sources, as far
     as the class allows. The first has `max_nodes` nodes and the second one node; with `empty`, the third has
     none. A share `missing` of the values that may be absent is, and a share `sets` of the categorical outputs
-    is "one of these".
+    and observed states is "one of these". States are absent more often than the rest. With `enumerable`, the
+    nodes are so few that the interpreter lists every assignment of the hidden variables.
+    Without `shared`, no node has two parents.
     """
+    if enumerable:
+        alphabets = {variable.name: len(OPEN_ALPHABET) + 1 for variable in signature.variables}
+        max_nodes = min(max_nodes, most_enumerable(signature, alphabets))
     rng = np.random.default_rng(seed)
     sizes = [max_nodes, 1, *[0] * empty, *rng.integers(1, max_nodes + 1, count).tolist()][:count]
     readers = {}
@@ -32,7 +49,7 @@ def random_records(signature, count, seed, max_nodes=12, *, missing=0.25, sets=0
 
     records = []
     for size in sizes:
-        children = _shuffled(_skeleton(signature, size, rng), rng)
+        children = _shuffled(_skeleton(signature, size, rng, shared), rng)
         record = {"children": children, "nodes": {}}
         for (attribute, per_link), variables in readers.items():
             if per_link:
@@ -48,7 +65,7 @@ def random_records(signature, count, seed, max_nodes=12, *, missing=0.25, sets=0
     return records
 
 
-def _skeleton(signature, size, rng):
+def _skeleton(signature, size, rng, shared):
     """Lists of children in which each link leads to a later node."""
     kind = signature.structures.kind
     if kind == "nodes":
@@ -57,7 +74,7 @@ def _skeleton(signature, size, rng):
         return [[node + 1] if node + 1 < size else [] for node in range(size)]
 
     width = WIDEST if signature.structures.outdegree is None else signature.structures.outdegree
-    most_parents = 1 if kind == "trees" else signature.structures.indegree or 3
+    most_parents = 1 if kind == "trees" or not shared else signature.structures.indegree or 3
     gaps = rng.random() < 0.5
     forest = not signature.needs_supersource and rng.random() < 0.3
     below = [{} for _ in range(size)]
@@ -92,12 +109,14 @@ def _shuffled(children, rng):
 
 def _value(variables, rng, missing, sets):
     """A value that suits all the `variables` that read one attribute."""
+    if all(v.role == "state" for v in variables):
+        missing = missing ** (1 / 3)
     if all(v.role != "input" or v.optional or v.hidden for v in variables) and rng.random() < missing:
         return None
     kind = variables[0].type
     if isinstance(kind, Categorical):
         values = kind.labels or (OPEN_ALPHABET if isinstance(kind.size, Open) else range(kind.size))
-        several = all(v.role == "output" and v.random for v in variables) and rng.random() < sets
+        several = all(v.role != "input" and (v.random or v.hidden) for v in variables) and rng.random() < sets
         chosen = [values[i] for i in rng.permutation(len(values))[: rng.integers(1, len(values) + 1)]]
         return chosen if several else chosen[0]
     if isinstance(kind, Integer):

@@ -1,7 +1,9 @@
 """Networks as JSON, for programs."""
 
 import json
+import math
 
+from recnet.backend import Method
 from recnet.views.spelling import axis, ranges, type_text
 from recnet.views.unfolded import Unfolded
 from recnet_dsl import Network
@@ -46,7 +48,7 @@ def recursive(network: Network) -> str:
 
 
 def encoding(unfolded: Unfolded) -> str:
-    """The nodes, the waves, the vertices and the edges.
+    """The method of inference, the nodes, the waves, the vertices and the edges.
 
     An edge joins two pairs `[variable, node]`. Its `tie` is the number of the recursive network's edge that
     it is a copy of.
@@ -63,6 +65,7 @@ def encoding(unfolded: Unfolded) -> str:
     ]
     return _document(
         model=network.signature.name,
+        inference=_inference(unfolded),
         nodes=nodes,
         waves=unfolded.waves(),
         vertices=[
@@ -74,6 +77,13 @@ def encoding(unfolded: Unfolded) -> str:
             for arc in graph.arcs
         ],
     )
+
+
+def _inference(unfolded: Unfolded) -> dict[str, object]:
+    method = unfolded.method() or Method("none")
+    entries = int(method.clique_entries) if math.isfinite(method.clique_entries) else None
+    clique = {"variables": method.clique_variables, "entries": None if unfolded.unsized() else entries}
+    return {"method": method.name, "largest_clique": clique}
 
 
 def _document(**parts: object) -> str:

@@ -68,10 +68,23 @@ def encoding(unfolded: Unfolded) -> str:
         + "\n" * bool(nodes)
         + _sections(
             structure,
+            ("Inference: how the hidden variables are summed out, exactly", _inference(unfolded)),
             ("Waves: the nodes of one height are computed together", _table(waves) + backwards * bool(nodes)),
             ("Vertices: variable[node] <- what it reads, and through which shift", _vertices(unfolded)),
         )
     )
+
+
+def _inference(unfolded: Unfolded) -> list[str]:
+    method = unfolded.method()
+    if method is None or method.name == "none":
+        return []
+    entries = method.clique_entries
+    size = _count(int(entries), "entry", "entries") if entries < 1e15 else "more than 10^15 entries"
+    if unsized := unfolded.unsized():
+        size += f" if {', '.join(unsized)} had two values"
+    clique = f"{_count(method.clique_variables, 'variable')}, {size}"
+    return _table([("method", method.name), ("largest clique", clique)])
 
 
 def _tree(unfolded: Unfolded) -> Iterator[str]:

@@ -3,10 +3,12 @@
 from dataclasses import dataclass
 from typing import Any
 
+from recnet.backend import Method
 from recnet.encoding.skeleton import Skeleton
 from recnet.encoding.unfold import EncodingNetwork, skeleton_of, unfold_skeleton
 from recnet.structures import Structures
 from recnet_dsl import Network, limits
+from recnet_dsl.types import Categorical, Open
 
 _LONGEST_LABEL = 40
 
@@ -19,6 +21,20 @@ class Unfolded:
     skeleton: Skeleton
     labels: list[str]
     """By node, as the data spells them. A node may have none."""
+    structure: Structures
+
+    def method(self) -> Method | None:
+        """How the compiled model sums out its hidden variables here, if it has any."""
+        if not any(variable.hidden for variable in self.graph.network.variables.values()):
+            return None
+        from recnet.compiler.methods import method_of
+
+        return method_of(self.graph.network, self.structure)
+
+    def unsized(self) -> list[str]:
+        """The hidden variables whose sizes only data can fix. A clique counts two values for each."""
+        hidden = [variable for variable in self.graph.network.variables.values() if variable.hidden]
+        return [v.name for v in hidden if isinstance(v.type, Categorical) and isinstance(v.type.size, Open)]
 
     def waves(self) -> list[list[int]]:
         """The nodes of each height."""
@@ -44,7 +60,7 @@ def unfold_for_view(network: Network, structure: Structures) -> Unfolded:
     if len(structure) == 1:
         limits.check("drawing_vertices", vertices, "the encoding network", hint="inspect a smaller structure")
     skeleton = skeleton_of(network, structure)
-    return Unfolded(unfold_skeleton(network, skeleton), skeleton, _labels(network, structure))
+    return Unfolded(unfold_skeleton(network, skeleton), skeleton, _labels(network, structure), structure)
 
 
 def printable(text: str) -> str:

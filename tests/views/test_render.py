@@ -1,3 +1,4 @@
+import itertools
 import json
 import re
 import shutil
@@ -152,3 +153,30 @@ def test_bad_requests_are_refused():
         render(example("composed"), None, "png")
     with pytest.raises(recnet.DataError, match="outdegree is 2"):
         render(example("sentiment"), term(), "text")
+
+
+@pytest.mark.parametrize(
+    ("name", "children", "method", "variables", "entries"),
+    [
+        ("hmm", [[], [0], [1]], "inward-outward", 2, 16),
+        ("binary_hrm", [[], [], [0, 1]], "inward-outward", 3, 64),
+        ("binary_hrm", [[], [0], [0], [1, 2]], "junction tree", 3, 64),
+        ("binary_hrm", [[], [], [], [], *itertools.combinations(range(4), 2)], "junction tree", 4, 256),
+    ],
+)
+def test_the_method_of_inference_and_its_largest_clique(
+    name, children, method, variables, entries, monkeypatch
+):
+    monkeypatch.setenv("CC", "no-such-compiler")
+    data = structure([list(below) for below in children])
+    text = squeezed(render(example(name), data, "text"))
+    assert f" method {method}\n largest clique {variables} variables, {entries} entries\n" in text
+    assert json.loads(render(example(name), data, "json"))["inference"] == {
+        "method": method,
+        "largest_clique": {"variables": variables, "entries": entries},
+    }
+
+
+def test_a_network_without_hidden_variables_needs_no_inference():
+    assert "Inference" not in render(example("composed"), term(), "text")
+    assert json.loads(render(example("composed"), term(), "json"))["inference"]["method"] == "none"

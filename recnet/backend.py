@@ -21,17 +21,18 @@ class StepRule:
     """How one batch changes the parameters.
 
     The loss of a step is minus the batch's log-likelihood plus its penalties, over its number of structures,
-    minus the log prior over the number of structures in the data. Its gradient g is taken in free coordinates:
-    the logarithm of a `positive`; the logits of a `simplex` (so zeros stay); the Cholesky factor of a
-    `covariance`, with a logarithmic diagonal. If the norm of all of g is above `clip`, g is scaled down to it.
+    minus the log prior over the number of structures in the data. Its gradient g is taken in free
+    coordinates: the logarithm of a `positive`; the logits of a `simplex` (so zeros stay); the Cholesky factor
+    of a `covariance`, with a logarithmic diagonal. If the norm of all of g is above `clip`, g is scaled down
+    to it.
     Then `weight_decay` times each `real` parameter is added, and the step is
 
     - sgd: `-rate * g`;
     - adagrad: `-rate * g / (sqrt(sum of g**2) + EPSILON)`;
     - adam: `-rate * sqrt(1 - b2**t) / (1 - b1**t) * m / (sqrt(v) + EPSILON)`, at step t from 1.
 
-    In a sparse parameter (`Parameter.sparse`), only the rows whose gradient is not all zeros decay, move or change their
-    moments.
+    In a sparse parameter (`Parameter.sparse`), only the rows whose gradient is not all zeros decay, move or
+    change their moments.
     """
 
     optimizer: Literal["sgd", "adagrad", "adam"]
@@ -55,12 +56,13 @@ class Statistics:
     gradient: dict[str, NDArray[Any]]
     """Of the objective."""
     exposure: dict[str, NDArray[Any]]
-    """For each free parameter that is somewhere, indexed or not, a whole argument of a variable's distribution.
+    """For each free parameter that is, indexed or not, a whole argument of some variable's distribution.
 
-    Each entry has the expected number of observations that it served for: as the probability of `Bernoulli`, the
-    rate of `Poisson` or `Exponential`, the deviation of `Normal`, or in either argument of `MultivariateNormal`.
-    As the mean of `Normal` an observation counts 1 / sd**2, and as a weight of `Switch`, 1 over the sum of the
-    weights at its node. A scalar that serves a `real[n]` counts n times.
+    Each entry has the expected number of observations that it served for: as the probability of `Bernoulli`,
+    the rate of `Poisson` or `Exponential`, the deviation of `Normal`, or in either argument of
+    `MultivariateNormal`.
+    As the mean of `Normal` an observation counts 1 / sd**2, and as a weight of `Switch`, 1 over the sum of
+    the weights at its node. A scalar that serves a `real[n]` counts n times.
     """
 
 
@@ -93,7 +95,7 @@ class Trainer(Protocol):
 
 
 class Backend(Protocol):
-    """One model's computations. Rows follow the caller's order of nodes, and dropout is off outside `trainer`."""
+    """One model's computations. Rows follow the caller's order of nodes. Only `trainer` uses dropout."""
 
     def log_likelihood(self, params: Arrays, data: Observations) -> NDArray[np.float64]:
         """One number per structure."""
@@ -105,7 +107,7 @@ class Backend(Protocol):
         """Of the summed log-likelihood or of the objective, for each parameter that is not fixed."""
 
     def states(self, params: Arrays, data: Observations) -> dict[str, NDArray[Any]]:
-        """Each deterministic state: reals in their shape, counts, or the codes of a categorical (nil is -1)."""
+        """Each deterministic state: reals in their shape, counts, or a categorical's codes (nil is -1)."""
 
     def outputs(self, params: Arrays, data: Observations) -> dict[str, NDArray[Any]]:
         """Each output, whether or not the data has a value for it.
@@ -136,8 +138,8 @@ class HiddenBackend(Backend, Protocol):
     def sample(self, params: Arrays, data: Observations, seed: int) -> dict[str, NDArray[Any]]:
         """One draw of every state and output, as `states` gives values. Only inputs are read from the data.
 
-        An input `from` an output's attribute reads the draws, and one with a distribution is drawn where it is
-        absent, and is in the result too.
+        An input `from` an output's attribute reads the draws, and one with a distribution is drawn where it
+        is absent, and is in the result too.
         """
 
     def methods(self, data: Observations) -> list[Method]:

@@ -1,4 +1,4 @@
-"""How a model's hidden variables can be summed out: the kinds of its factors, and whether messages will do."""
+"""How hidden variables can be summed out: the kinds of its factors, and whether messages will do."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -25,7 +25,7 @@ _MOST_TABULATED = 3
 
 @dataclass(frozen=True, eq=False)
 class FactorKind:
-    """A variable's factor; or, with `switch`, the components of one `Switch` in it, which add to that factor."""
+    """A variable's factor; or, with `switch`, the components of a `Switch` in it, which add to that."""
 
     number: int
     variable: Variable
@@ -79,7 +79,9 @@ def factor_kinds(network: Network) -> list[FactorKind]:
         conditions = [condition for _, path in leaves for condition in path]
         plain = hidden_reads(network, *conditions, *(leaf for leaf, _ in leaves if leaf not in switches))
         logarithmic = variable.role == "output" and not switches
-        kinds.append(FactorKind(len(kinds), variable, None, tuple((r, _links_of(r)) for r in plain), logarithmic))
+        kinds.append(
+            FactorKind(len(kinds), variable, None, tuple((r, _links_of(r)) for r in plain), logarithmic)
+        )
         for switch in switches:
             # A component has one link, but its share depends on the weights of all.
             own = hidden_reads(network, *conditions, switch.probs)
@@ -90,7 +92,7 @@ def factor_kinds(network: Network) -> list[FactorKind]:
 
 
 def message_passing(network: Network) -> tuple[Variable, bool] | None:
-    """If generated passes suit the model wherever no node is shared: its hidden state, and whether bottom-up."""
+    """If messages suit the model wherever no node is shared: its hidden state, and whether bottom-up."""
     hidden = [variable for variable in network.variables.values() if variable.hidden]
     if len(hidden) != 1 or hidden[0].role != "state" or not hidden[0].random:
         return None
@@ -114,14 +116,18 @@ def _reads_independent_children(network: Network, expr: e.Expr) -> bool:
         if [_links_of(read) for read in hidden_reads(network, expr)] == [(expr.link,)]:
             return True
     reads = hidden_reads(network, expr)
-    return not any(map(_links_of, reads)) and (len(reads) <= _MOST_TABULATED or _is_plain_table(network, expr))
+    return not any(map(_links_of, reads)) and (
+        len(reads) <= _MOST_TABULATED or _is_plain_table(network, expr)
+    )
 
 
 def _is_plain_table(network: Network, expr: e.Expr) -> bool:
     if not (isinstance(expr, e.Distribution) and expr.family == "Categorical" and not expr.logits):
         return False
     array, count = expr.args[0], len(hidden_reads(network, expr))
-    while isinstance(array, e.Index) and isinstance(array.index, e.Read) and hidden_reads(network, array.index):
+    while (
+        isinstance(array, e.Index) and isinstance(array.index, e.Read) and hidden_reads(network, array.index)
+    ):
         array, count = array.array, count - 1
     while isinstance(array, e.Index) and array.nil != "zeros" and not hidden_reads(network, array.index):
         array = array.array
@@ -145,7 +151,7 @@ def describe_hidden(network: Network) -> dict[str, Any] | None:
 
 
 def method_of(network: Network, structure: Structures) -> Method:
-    """What the compiled back end would do with one structure. An open alphabet is taken to have two values."""
+    """What the compiled back end would do with one structure. An open alphabet counts as two values."""
     skeleton, hidden = skeleton_of(network, structure), describe_hidden(network)
     if not hidden or not skeleton.nodes:
         return Method("none")
@@ -161,11 +167,17 @@ def _records(network: Network, skeleton: Skeleton, hidden: list[str]) -> Iterato
     """The records of `lowering.hidden.factors`, less the draws, which join no clique."""
     for kind in factor_kinds(network):
         for node in skeleton.sources if kind.variable.at_supersource else skeleton.nodes:
-            own = [{kind.switch.link: slot} for slot in skeleton.slots(kind.switch.link, node)] if kind.switch else [{}]
+            own = (
+                [{kind.switch.link: slot} for slot in skeleton.slots(kind.switch.link, node)]
+                if kind.switch
+                else [{}]
+            )
             for turn, bound in enumerate(own):
                 yield kind.number, node, turn, e.NIL, e.NIL, 1
                 for read, links in kind.reads:
                     for slots in product(*(skeleton.slots(link, node) for link in links)):
-                        reached, _ = skeleton.follow(read.shift, node, bound | dict(zip(links, slots, strict=True)))
+                        reached, _ = skeleton.follow(
+                            read.shift, node, bound | dict(zip(links, slots, strict=True))
+                        )
                         if reached is not None:
                             yield kind.number, node, turn, hidden.index(read.variable), reached, 1

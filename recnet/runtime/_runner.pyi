@@ -11,6 +11,8 @@ _Wholes = NDArray[np.int64]
 class Runner:
     record_count: int
     memory: float
+    floor: float
+    underflowed: bool
     penalty: float
     log_prior: float
     refused: float
@@ -28,11 +30,22 @@ class Runner:
     ) -> None: ...
     def point(self, values: list[NDArray[Any]], arrays: list[NDArray[Any] | None]) -> None: ...
     def point_graph(
-        self, node_factors: _Wholes, factors: _Wholes, arguments: _Wholes, table_shifts: _Wholes, assignments: int
+        self,
+        node_factors: _Wholes,
+        factors: _Wholes,
+        arguments: _Wholes,
+        table_shifts: _Wholes,
+        assignments: int,
     ) -> None: ...
     def point_records(self, records: _Wholes) -> None: ...
     def evaluate(
-        self, data: Dataset, ids: _Wholes, wanted: int, log_likelihood: NDArray[np.float64], noise: int, prior_weight: float
+        self,
+        data: Dataset,
+        ids: _Wholes,
+        wanted: int,
+        log_likelihood: NDArray[np.float64],
+        noise: int,
+        prior_weight: float,
     ) -> bool: ...
     def discard_gradients(self) -> None: ...
     def take_gradient(self, slot: int, out: NDArray[Any]) -> None: ...
@@ -40,4 +53,6 @@ class Runner:
         self, settings: dict[str, Any], moments: list[tuple[NDArray[Any] | None, NDArray[Any] | None] | None]
     ) -> None: ...
     def step(self, size: int) -> bool: ...
-    def train(self, data: Dataset, ids: _Wholes, wanted: int, batch_size: int, seed: int) -> tuple[int, float]: ...
+    def train(
+        self, data: Dataset, ids: _Wholes, wanted: int, batch_size: int, seed: int
+    ) -> tuple[int, float]: ...

@@ -22,11 +22,18 @@ cdef extern from "team.h" nogil:
     uint64_t FLUSH_TO_ZERO
 
 
+cdef extern from "<fenv.h>" nogil:
+    int FE_UNDERFLOW
+    int feclearexcept(int flags)
+    int fetestexcept(int flags)
+
+
 cdef struct Worker:
     Task task
     Room schedule, arena, gradients
     whole first, last  # its share of the job's structures
     double refused     # the bytes that it could not have, or 0
+    bint underflowed
     char[128] apart    # so that no two workers write to one cache line
 
 # Some structures, to be taken through the library once.
@@ -69,6 +76,7 @@ cdef void _work(void* shared, int part) noexcept nogil:
     cdef whole first = worker.first, last, nodes, waves, left = 0
     for last in range(first, worker.last):
         left += _size(job, last)
+    feclearexcept(FE_UNDERFLOW)
     while first < worker.last:
         last, nodes, waves = first, 0, 1
         while last < worker.last and nodes < job.most_nodes:
@@ -81,6 +89,7 @@ cdef void _work(void* shared, int part) noexcept nogil:
         if not _run(job, worker, first, last):
             return
         first = last
+    worker.underflowed = fetestexcept(FE_UNDERFLOW)
 
 
 cdef class Runner:
@@ -100,7 +109,8 @@ cdef class Runner:
     cdef whole[2] pass_nodes
     cdef object sizes, fixed
     cdef bint has_prior
-    cdef public double memory
+    cdef public double memory, floor
+    cdef readonly bint underflowed
     cdef readonly double penalty, log_prior, refused
     cdef readonly whole fault, fault_place
 
@@ -200,7 +210,7 @@ cdef class Runner:
         _clear_gradient(param, self.itemsize)
 
     def set_rule(self, dict settings, list moments):
-        """Step by these settings. `moments` has two arrays or Nones for each parameter; or None, to freeze it."""
+        """Step by these settings. `moments` has a pair for each parameter; or None, to freeze it."""
         cdef Parameter* params = self.workers.task.params
         cdef Rule* rule = &self.rule
         cdef whole slot, widest = 0
@@ -303,7 +313,7 @@ cdef class Runner:
             worker = self.workers + part
             worker.task.wanted, worker.task.version, worker.task.noise = wanted & ~PRIOR, self.version, noise
             worker.task.penalty = worker.task.log_prior = worker.refused = 0
-            worker.task.fault, worker.first = 0, i
+            worker.task.fault, worker.task.floor, worker.first = 0, self.floor, i
             while i < count and (2 * taken + _size(job, i)) * self.parts <= 2 * nodes * (part + 1):
                 taken, i = taken + _size(job, i), i + 1
             worker.last = i
@@ -312,7 +322,7 @@ cdef class Runner:
         if wanted & PRIOR and self.has_prior and not (worker.task.fault or worker.refused):
             worker.task.wanted, worker.task.prior_weight = wanted & (PRIOR | GRADIENT), prior_weight
             _run(job, worker, 0, 0)
-        self.penalty, self.log_prior = 0, worker.task.log_prior
+        self.penalty, self.log_prior, self.underflowed = 0, worker.task.log_prior, False
         for part in range(self.parts):
             worker = self.workers + part
             self.fault, self.fault_place = worker.task.fault, worker.task.fault_place
@@ -321,6 +331,7 @@ cdef class Runner:
                 self._discard_gradients()
                 return False
             self.penalty += worker.task.penalty
+            self.underflowed |= worker.underflowed
             if part and wanted & GRADIENT:
                 self.cell.gather(self.workers.task.params, worker.task.params, self.count)
         return True

@@ -88,7 +88,8 @@ typedef struct {
     double arena_bytes;
     whole version;           // changes whenever a parameter may have; never 0
     uint64_t noise;          // the seed of the dropout masks; 0 turns dropout off
-    double prior_weight;
+    double prior_weight;     // the share of the log prior that belongs to the batch
+    double floor;            // added to messages wherever they may have underflowed, for an upper bound
     Graph graph;
     whole *records, record_room, record_count;  // rows past the room are counted and not kept
     double *log_likelihood;  // by structure

@@ -63,7 +63,7 @@ cdef extern from "abi.h" nogil:
         double arena_bytes
         whole version
         uint64_t noise
-        double prior_weight
+        double prior_weight, floor
         Graph graph
         whole* records
         whole record_room, record_count

@@ -48,7 +48,9 @@ class CompiledBackend:
         call, log_likelihood = self._objective(params, data, Wanted.OBJECTIVE | Wanted.GRADIENT)
         objective = float(log_likelihood.sum()) + call.log_prior - call.penalty
         probes = range(len(self._declared), len(self._executor.slots))
-        return Statistics(log_likelihood, objective, call.take_gradients(self._declared), call.take_gradients(probes))
+        return Statistics(
+            log_likelihood, objective, call.take_gradients(self._declared), call.take_gradients(probes)
+        )
 
     def states(self, params: Arrays, data: Observations) -> Results:
         call = self._executor.call(params, data)
@@ -60,7 +62,9 @@ class CompiledBackend:
     def outputs(self, params: Arrays, data: Observations) -> Results:
         call = self._executor.call(params, data)
         variables = (variable for variable in self._signature.variables if variable.role == "output")
-        call.results = {variable.name: self._result(variable, data, mean=variable.random) for variable in variables}
+        call.results = {
+            variable.name: self._result(variable, data, mean=variable.random) for variable in variables
+        }
         if self._hidden:
             self._inference(call).outputs()
         else:
@@ -106,5 +110,7 @@ class CompiledBackend:
         rows = len(structures) if variable.at_supersource else int(structures.offsets[-1])
         if not (mean or isinstance(type, Real)):
             return np.zeros(rows, np.int64)
-        shape = type.shape if isinstance(type, Real) else (type.size,) if isinstance(type, Categorical) else ()
+        shape = (
+            type.shape if isinstance(type, Real) else (type.size,) if isinstance(type, Categorical) else ()
+        )
         return np.zeros((rows, *(resolve(size, data.sizes) for size in shape)), self._executor.dtype)

@@ -76,7 +76,7 @@ class Executor:
         if self.holds_gradients:  # The last call ended early, or did not want them.
             self.runner.discard_gradients()
             self.holds_gradients = False
-        self.runner.memory = limits.memory
+        self.runner.memory, self.runner.floor = limits.memory, 0.0
         return Call(self, values + self._probes, data)
 
     def _make_runner(self, sizes: dict[str, int]) -> None:
@@ -86,11 +86,15 @@ class Executor:
             split = 1 if param.sparse else 0 if param.kind in ("real", "positive") else -1
             rows, width = math.prod(shape[:split]), math.prod(shape[split:])
             layouts.append((_KINDS.index(param.kind), param.sparse, param.fixed, rows, width))
-        self._probes = [np.zeros(shape, self.dtype) for shape in self._shapes[len(self.library.signature.parameters) :]]
+        self._probes = [
+            np.zeros(shape, self.dtype) for shape in self._shapes[len(self.library.signature.parameters) :]
+        ]
         self.extents = np.array([sizes.get(name, 1) for name in self.manifest["extents"]], np.int64)
         itemsize, cell = self.dtype.itemsize, self.library.module.CELL
         settings = tuning(self.manifest, itemsize)
-        self.runner = Runner(cell, self._threads, self.extents, layouts, itemsize, self.manifest["prior"], settings)
+        self.runner = Runner(
+            cell, self._threads, self.extents, layouts, itemsize, self.manifest["prior"], settings
+        )
         self._sizes = sizes
 
 
@@ -101,7 +105,7 @@ class Call:
         self.executor, self.runner, self.data, self._values = executor, executor.runner, data, values
         self.prepared = executor.prepared(data)
         self.results: dict[str, NDArray[Any]] = {}
-        """By variable, where the library is to write; and `tables` and `seeds`, under those names in brackets."""
+        """By variable, where the library is to write; and a lot's `(tables)` and `(seeds)`."""
         self.penalty = self.log_prior = 0.0
         self.noise, self.prior_weight = 0, 1.0
 
@@ -110,7 +114,9 @@ class Call:
         for slot, request in enumerate(self.executor.manifest["arrays"]):
             if arrays[slot] is None and request["what"] != "sets":
                 name = request.get("variable") or f"({request['what']})"
-                arrays[slot] = self.executor.tables[slot] if request["what"] == "table" else self.results.get(name)
+                arrays[slot] = (
+                    self.executor.tables[slot] if request["what"] == "table" else self.results.get(name)
+                )
         self._arrays = arrays
         self.runner.point(self._values, arrays)
         self.executor.holds_gradients |= bool(int(wanted) & int(Wanted.GRADIENT))
@@ -120,7 +126,9 @@ class Call:
         ids = self.prepared.everything if ids is None else ids
         log_likelihood = np.empty(len(ids))
         self.point(wanted)
-        if not self.runner.evaluate(self.prepared.dataset, ids, wanted, log_likelihood, self.noise, self.prior_weight):
+        if not self.runner.evaluate(
+            self.prepared.dataset, ids, wanted, log_likelihood, self.noise, self.prior_weight
+        ):
             self.raise_failure()
         self.penalty += self.runner.penalty
         self.log_prior += self.runner.log_prior
@@ -143,4 +151,6 @@ class Call:
         if runner.fault:
             fault = library.manifest["faults"][runner.fault - 1]
             place = {} if fault["at"] == "model" else {fault["at"]: runner.fault_place}
-            raise self.data.structures.error(f"{fault['reason']} ({library.file}, line {fault['line']})", **place)
+            raise self.data.structures.error(
+                f"{fault['reason']} ({library.file}, line {fault['line']})", **place
+            )

@@ -17,7 +17,7 @@ from recnet_dsl.types import Categorical, resolve
 
 Wholes = NDArray[np.int64]
 KIND, NODE, TURN, VARIABLE, KEY, STOP = range(6)
-"""The fields of a record. One for a factor itself has no variable; one for a read that gives nil has no key."""
+"""The fields of a record. One for a factor itself has no variable; one for a read of nil has no key."""
 _NONE = -1
 # Each entry of a table is kept as filled, as a logarithm, as a weight and as a seed.
 _BYTES_PER_ENTRY = 32
@@ -39,7 +39,8 @@ def offsets_of(counts: NDArray[Any]) -> Wholes:
 def ranges(starts: Wholes, counts: Wholes) -> Wholes:
     """`range(start, start + count)` for each pair, end to end."""
     ends = np.cumsum(counts)
-    return np.repeat(starts - (ends - counts), counts) + np.arange(ends[-1] if len(ends) else 0)
+    shifts: Wholes = np.repeat(starts - (ends - counts), counts)
+    return shifts + np.arange(len(shifts), dtype=np.int64)
 
 
 class Unfolded:
@@ -68,15 +69,19 @@ class Unfolded:
         self.evidence_kinds = {name: len(hidden["kinds"]) + i for i, name in enumerate(observed)}
         owners = [kind["variable"] for kind in hidden["kinds"]] + observed
         self._own = np.array([names.index(name) if name in names else _NONE for name in owners])
-        self._groups = np.array([owners.index(name) for name in owners[: len(hidden["kinds"])]] + [*self.evidence_kinds.values()])
-        self.logarithmic = np.array([kind["logarithmic"] for kind in hidden["kinds"]] + [False] * len(observed))
+        self._groups = np.array(
+            [owners.index(name) for name in owners[: len(hidden["kinds"])]] + [*self.evidence_kinds.values()]
+        )
+        self.logarithmic = np.array(
+            [kind["logarithmic"] for kind in hidden["kinds"]] + [False] * len(observed)
+        )
 
         heads, arguments, owner = self._sorted(records.reshape(-1, 6))
         self.kinds, self.factor_nodes = heads[:, KIND], heads[:, NODE]
         self._lay_out(heads, arguments, owner)
 
     def _sorted(self, records: Wholes) -> tuple[Wholes, Wholes, Wholes]:
-        """The records of factors; their distinct arguments, vertices before draws; and each argument's factor."""
+        """The factors' records; their distinct arguments, vertices before draws; each argument's factor."""
         parts = [records[(records[:, VARIABLE] == _NONE) | (records[:, KEY] != _NONE)]]
         for kind in self.evidence_kinds.values():
             parts.append(np.tile(np.array([kind, 0, 0, _NONE, _NONE, 1]), (len(self.nodes), 1)))
@@ -110,9 +115,21 @@ class Unfolded:
             back += 1
         table_offsets = offsets_of(assignments // draws * width)
         self.node_factors = offsets_of(np.bincount(self.factor_nodes, minlength=offsets[-1]))
-        fields = self.kinds, heads[:, TURN], starts[:-1], starts[1:], assignments, draws, width, part, table_offsets[:-1]
+        fields = (
+            self.kinds,
+            heads[:, TURN],
+            starts[:-1],
+            starts[1:],
+            assignments,
+            draws,
+            width,
+            part,
+            table_offsets[:-1],
+        )
         self.factors = np.stack(fields, axis=1)
-        self.arguments = np.stack((arguments[:, VARIABLE], arguments[:, KEY], sizes, strides, arguments[:, STOP]), axis=1)
+        self.arguments = np.stack(
+            (arguments[:, VARIABLE], arguments[:, KEY], sizes, strides, arguments[:, STOP]), axis=1
+        )
         self.most_draws = int(np.bincount(owner[is_draw], minlength=1).max(initial=1))
 
         factor_offsets = offsets_of(np.bincount(part, minlength=len(self.ids)))

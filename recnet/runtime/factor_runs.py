@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -37,7 +38,7 @@ def lots(call: Call, unfolded: Unfolded, ids: Ids) -> Iterator["Lot"]:
     entries = unfolded.table_starts[parts + 1] - unfolded.table_starts[parts]
     lot_of = offsets_of(entries + unfolded.assignment_counts[parts])[:-1] // _LOT
     bounds = np.flatnonzero(np.diff(lot_of, prepend=-1, append=-1)).tolist()
-    for first, last in zip(bounds, bounds[1:], strict=False):
+    for first, last in pairwise(bounds):
         yield Lot(call, unfolded, parts[first:last], slice(first, last))
 
 
@@ -63,15 +64,19 @@ class Lot:
         bounds = np.flatnonzero(np.diff(parts, prepend=-2, append=-2) != 1).tolist()
         self._runs = [
             _Run(int(parts[i]), int(parts[j - 1]) + 1, slice(places[i], places[j]))
-            for i, j in zip(bounds, bounds[1:], strict=False)
+            for i, j in pairwise(bounds)
         ]
-        self._factors = ranges(graph.factor_offsets[parts], graph.factor_offsets[parts + 1] - graph.factor_offsets[parts])
+        self._factors = ranges(
+            graph.factor_offsets[parts], graph.factor_offsets[parts + 1] - graph.factor_offsets[parts]
+        )
         self._lengths = graph.table_offsets[self._factors + 1] - graph.table_offsets[self._factors]
         self._linear = np.repeat(~unfolded.logarithmic[unfolded.kinds[self._factors]], self._lengths)
-        self.nodes = unfolded.nodes[ranges(unfolded.node_offsets[parts], np.diff(unfolded.node_offsets)[parts])]
+        self.nodes = unfolded.nodes[
+            ranges(unfolded.node_offsets[parts], np.diff(unfolded.node_offsets)[parts])
+        ]
 
     def fill(self, wanted: int = 0) -> NDArray[np.float64]:
-        """Fill the tables. Gives the share of the log-likelihood that no hidden variable touches, if `wanted`."""
+        """Fill the tables. Gives the log-likelihood of what no hidden variable touches, if `wanted`."""
         call, unfolded = self._call, self._unfolded
         self._tables = np.zeros(len(self._linear), call.executor.dtype)
         rest = self._run(wanted | Wanted.FACTORS, self._tables, np.zeros_like(self._tables))
@@ -80,7 +85,9 @@ class Lot:
             if variable.name in unfolded.evidence_kinds:
                 own = np.flatnonzero(unfolded.kinds[self._factors] == unfolded.evidence_kinds[variable.name])
                 nodes = unfolded.factor_nodes[self._factors[own]]
-                self._tables[starts[own, None] + np.arange(size)] = _allowed(call.data.values[variable.name], nodes, size)
+                self._tables[starts[own, None] + np.arange(size)] = _allowed(
+                    call.data.values[variable.name], nodes, size
+                )
         self._logs = self._tables.astype(np.float64)
         with np.errstate(divide="ignore", invalid="ignore"):
             np.log(self._logs, out=self._logs, where=self._linear)
@@ -104,14 +111,18 @@ class Lot:
         self._run(wanted | Wanted.FACTORS | Wanted.GRADIENT, self._tables, seeds.astype(self._tables.dtype))
 
     def predict(self) -> None:
-        self._run(Wanted.OUTPUTS | Wanted.MARGINAL_OUTPUTS, self._tables, self._weights.astype(self._tables.dtype))
+        self._run(
+            Wanted.OUTPUTS | Wanted.MARGINAL_OUTPUTS, self._tables, self._weights.astype(self._tables.dtype)
+        )
 
     def _run(self, wanted: int, tables: NDArray[Any], seeds: NDArray[Any]) -> NDArray[np.float64]:
         call, unfolded, extents = self._call, self._unfolded, self._call.executor.manifest["extents"]
         if MOST_DRAWS in extents:
             call.executor.extents[extents.index(MOST_DRAWS)] = unfolded.most_draws
         call.results |= {"(tables)": tables, "(seeds)": seeds}
-        call.runner.point_graph(unfolded.node_factors, unfolded.factors, unfolded.arguments, self._shifts, self._assignments)
+        call.runner.point_graph(
+            unfolded.node_factors, unfolded.factors, unfolded.arguments, self._shifts, self._assignments
+        )
         try:
             return call.run(wanted, self.ids)
         finally:

@@ -1,12 +1,15 @@
-"""Queries on a model with hidden variables: each structure by messages where they suit it, else by its factors."""
+"""Queries on hidden variables: each structure by messages where they suit it, else by its factors."""
 
 from collections.abc import Iterator, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from recnet.backend import Method
+from recnet.inference.filtering import filtered
+from recnet.inference.mean_field import MeanField
 from recnet.inference.result import Result
 from recnet.runtime.executor import Call, Ids, Wanted
 from recnet.runtime.factor_graphs import Unfolded, hidden_variables, ranges, size_of
@@ -20,7 +23,9 @@ Starts = dict[tuple[int, int], Any]
 
 def shares_nodes(structures: Structures) -> NDArray[np.bool_]:
     shared = np.zeros(len(structures), bool)
-    shared[np.searchsorted(structures.offsets, np.flatnonzero(structures.indegrees > 1), side="right") - 1] = True
+    shared[
+        np.searchsorted(structures.offsets, np.flatnonzero(structures.indegrees > 1), side="right") - 1
+    ] = True
     return shared
 
 
@@ -40,15 +45,16 @@ class Inference:
         self._sizes = {variable.name: size_of(variable, call.data.sizes) for variable in self._variables}
         if "shared" not in self._memo:
             plain = self._signature.structures.kind != "dags"
-            self._memo["shared"] = np.zeros(len(self._everything), bool) if plain else shares_nodes(self._structures)
+            self._memo["shared"] = (
+                np.zeros(len(self._everything), bool) if plain else shares_nodes(self._structures)
+            )
         suits = bool(self._hidden["messages"]) and starts is None
         self.by_factors: NDArray[np.bool_] = self._memo["shared"] | (not suits)
 
     def objective(self, wanted: int, ids: Ids) -> NDArray[np.float64]:
-        """The log-likelihoods of the structures `ids`. The rest of what is `wanted` is added to the call's."""
+        """The log-likelihoods of the structures `ids`. What else is `wanted` adds to the call's sums."""
         call, gradient, parts = self._call, wanted & Wanted.GRADIENT, wanted & ~Wanted.PRIOR
-        totals = np.empty(len(ids))
-        rest = self._by_messages(parts, ids, totals)
+        totals, rest = self._by_messages(parts, ids)
         for lot in self._lots(ids[rest]):
             plain = lot.fill(parts & ~Wanted.GRADIENT)
             totals[rest[lot.where]] = plain + lot.sum(self._solver, marginals=bool(gradient))
@@ -64,7 +70,7 @@ class Inference:
         results = self._rows_by_node()
         self._call.results |= results
         wanted = Wanted.LIKELIHOOD | Wanted.GRADIENT | Wanted.POSTERIORS
-        for lot in self._lots(self._by_messages(wanted, self._everything, np.empty(len(self._everything)))):
+        for lot in self._lots(self._by_messages(wanted, self._everything)[1]):
             possible = lot.fill(Wanted.LIKELIHOOD) > -np.inf
             lot.sum(self._solver, marginals=True)
             self._scatter(results, lot, lot.marginals)
@@ -75,7 +81,7 @@ class Inference:
         """Fill the call's results."""
         wanted = Wanted.LIKELIHOOD | Wanted.GRADIENT | Wanted.OUTPUTS
         results = dict(self._call.results)
-        for lot in self._lots(self._by_messages(wanted, self._everything, np.empty(len(self._everything)))):
+        for lot in self._lots(self._by_messages(wanted, self._everything)[1]):
             self._blank(results, lot.ids, 0)
             possible = lot.fill(Wanted.LIKELIHOOD) + lot.sum(self._solver, marginals=True) != -np.inf
             lot.predict()
@@ -93,24 +99,29 @@ class Inference:
         return self._of_states(results)
 
     def filter(self) -> dict[str, NDArray[Any]]:
-        results = self._rows_by_node()
-        if self._hidden["messages"] == "bottom-up":
-            self._call.results |= results
-            self._call.run(Wanted.MESSAGES | Wanted.FILTER)
-            return results
-        from recnet.inference.filtering import filtered
-
-        structures = self._structures
-        parents, links = np.full(structures.offsets[-1], -1, np.int32), structures.children >= 0
-        parents[structures.children[links]] = np.repeat(np.arange(len(parents)), np.diff(structures.child_offsets))[links]
-        for lot in self._lots(self._everything):
-            lot.fill()
-            found = lot.each_run(lambda first, last, logs: filtered(self._unfolded.graph, first, last, logs, parents))
-            self._scatter(results, lot, np.concatenate(found))
+        results, structures = self._rows_by_node(), self._structures
+        self._call.results |= results
+        rest = self._by_messages(Wanted.LIKELIHOOD | Wanted.FILTER, self._everything)[1]
+        if len(rest):
+            unfolded, links = self._unfold(self._everything), structures.children >= 0
+            parents = np.full(structures.offsets[-1], -1, np.int32)
+            owners = np.repeat(np.arange(len(parents)), np.diff(structures.child_offsets))
+            parents[structures.children[links]] = owners[links]
+            solve = partial(
+                filtered,
+                unfolded.graph,
+                parents=parents,
+                node_offsets=structures.offsets,
+                describe=unfolded.describe,
+            )
+            for lot in lots(self._call, unfolded, rest):
+                lot.fill()
+                self._scatter(results, lot, np.concatenate(lot.each_run(solve)))
         return self._of_states(results)
 
     def methods(self) -> list[Method]:
-        methods = [message_method(self._hidden, self._signature, self._call.data.sizes)] * len(self._everything)
+        by_messages = message_method(self._hidden, self._signature, self._call.data.sizes)
+        methods = [by_messages] * len(self._everything)
         if len(ids := np.flatnonzero(self.by_factors)):
             unfolded = self._unfold(ids)
             for structure, part in zip(ids, np.searchsorted(unfolded.ids, ids), strict=True):
@@ -118,21 +129,36 @@ class Inference:
         sizes = np.diff(self._structures.offsets)
         return [method if size else Method("none") for method, size in zip(methods, sizes, strict=True)]
 
-    def _by_messages(self, wanted: int, ids: Ids, totals: NDArray[np.float64]) -> Ids:
-        """Run those of `ids` that messages suit, and give the places of the others.
-
-        Messages are scaled, but a value that is 1e-308 times as likely as another is lost; and the data may go
-        on to rule out the other. So a structure that they find impossible is left to the junction tree too.
-        """
-        call, rest = self._call, self.by_factors[ids]
+    def _by_messages(self, wanted: int, ids: Ids) -> tuple[NDArray[np.float64], Ids]:
+        """Run those of `ids` that messages suit. Gives log-likelihoods, and the places of the others."""
+        call, rest, totals = self._call, self.by_factors[ids], np.empty(len(ids))
         while len(places := np.flatnonzero(~rest)):
             before = call.penalty
             totals[places] = call.run(wanted | Wanted.MESSAGES, ids[places])
-            if not (lost := totals[places] == -np.inf).any():
+            if not (doubtful := self._doubtful(ids[places], totals[places])).any():
                 break
-            rest[places[lost]], call.penalty = True, before
+            rest[places[doubtful]], call.penalty = True, before
             call.runner.discard_gradients()
-        return np.flatnonzero(rest)
+        return totals, np.flatnonzero(rest)
+
+    def _doubtful(self, ids: Ids, totals: NDArray[np.float64]) -> NDArray[np.bool_]:
+        """The structures whose last run cannot be trusted, and which the junction tree must take.
+
+        Messages are scaled, yet a value that is 1e-308 times as likely as another is lost, and later data may
+        turn the tables. So after an underflow they run again with a floor under every entry. That gives an
+        upper bound; it nearly always equals the first result.
+        """
+        call, impossible = self._call, np.isneginf(totals)
+        if not call.runner.underflowed:
+            return impossible
+        precision = np.finfo(call.executor.dtype)
+        call.runner.floor = float(precision.tiny) * 1e3
+        upper = call.run(Wanted.LIKELIHOOD | Wanted.MESSAGES, ids)
+        call.runner.floor = 0.0
+        doubtful: NDArray[np.bool_] = impossible | (
+            upper > totals + 100 * precision.eps * (1 + np.abs(upper))
+        )
+        return doubtful
 
     def _lots(self, ids: Ids) -> Iterator[Lot]:
         if len(ids):
@@ -152,18 +178,17 @@ class Inference:
         unfolded: Unfolded = self._memo[key]
         return unfolded
 
-    def _mean_field(self) -> Any:
-        from recnet.inference.mean_field import MeanField
-
+    def _mean_field(self) -> MeanField:
         if "mean field" not in self._memo:
             self._memo["mean field"] = MeanField(self._unfolded.graph)
-        return self._memo["mean field"]
+        solver: MeanField = self._memo["mean field"]
+        return solver
 
     def _solver(self, first: int, last: int, logs: NDArray[np.float64], marginals: bool) -> Result:
         if self._starts is None:
             return self._unfolded.trees.sum(first, last, logs, marginals=marginals)
         start = self._starts.get((first, last))
-        result: Result = self._mean_field().sum(first, last, logs, marginals=marginals, start=start)
+        result = self._mean_field().sum(first, last, logs, marginals=marginals, start=start)
         self._starts[first, last] = result.state
         return result
 
@@ -185,4 +210,6 @@ class Inference:
                 results[variable.name][ids if variable.at_supersource else nodes] = value
 
     def _of_states(self, results: dict[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
-        return {variable.name: results[variable.name] for variable in self._variables if variable.role == "state"}
+        return {
+            variable.name: results[variable.name] for variable in self._variables if variable.role == "state"
+        }

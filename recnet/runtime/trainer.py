@@ -17,9 +17,11 @@ _WANTED = Wanted.OBJECTIVE | Wanted.GRADIENT
 
 
 class CompiledTrainer:
-    """The runner takes whole runs of steps. Only where a junction tree or mean field is needed does Python."""
+    """The runner takes whole runs of steps. Python takes those that need a junction tree or mean field."""
 
-    def __init__(self, executor: Executor, params: Arrays, data: Observations, rule: StepRule, mean_field: bool) -> None:
+    def __init__(
+        self, executor: Executor, params: Arrays, data: Observations, rule: StepRule, mean_field: bool
+    ) -> None:
         self._executor, self._params, self._data, self._rule = executor, params, data, rule
         self._mean_field, self._steps = mean_field, 0
         self._seed = rule.seed * 0x9E3779B97F4A7C15 % 2**64
@@ -29,7 +31,8 @@ class CompiledTrainer:
 
         self._moments = [
             (moment(param.name, rule.optimizer == "adam"), moment(param.name, rule.optimizer != "sgd"))
-            if slot < len(executor.library.signature.parameters) and not (param.fixed or param.name in rule.frozen)
+            if slot < len(executor.library.signature.parameters)
+            and not (param.fixed or param.name in rule.frozen)
             else None
             for slot, param in enumerate(executor.slots)
         ]

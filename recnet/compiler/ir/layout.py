@@ -1,7 +1,7 @@
 """How the places of a statement lie in memory, as its rows go by."""
 
 from recnet.compiler.ir.statements import Site
-from recnet.compiler.ir.terms import Load, Number, Op, Part, Place, Row, Term, Turn, subterms
+from recnet.compiler.ir.terms import Load, Number, Op, Part, Place, Row, Setting, Term, Turn, subterms
 from recnet.compiler.ir.wholes import row_of
 
 
@@ -21,4 +21,4 @@ def is_adjacent(term: Term, site: Site) -> bool:
         return all(is_adjacent(arg, site) for arg in term.args)
     if isinstance(term, Load):
         return not varies(term.place) or lies_side_by_side(term.place, site)
-    return isinstance(term, Number)
+    return isinstance(term, Number | Setting)

@@ -204,8 +204,8 @@ class Routine:
 class Stage:
     """Routines that run in turn, when the task wants all of `needs`.
 
-    A `component` computes states, and goes backwards after all else. A `score` is a part of the objective, and
-    goes backwards at once. A `result` reads states; an `afterthought` reads their adjoints too.
+    A `component` computes states, and goes backwards after all else. A `score` is a part of the objective,
+    and goes backwards at once. A `result` reads states; an `afterthought` reads their adjoints too.
     """
 
     purpose: Literal["component", "score", "result", "afterthought"]

@@ -172,8 +172,10 @@ class EntryNumber:
 
 
 @dataclass(frozen=True, slots=True)
-class PriorWeight:
-    """The share of the log prior that belongs to the batch."""
+class Setting:
+    """A number in the task: see abi.h."""
+
+    name: Literal["prior_weight", "floor"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -202,7 +204,7 @@ class Pending:
     transposed: bool = False
 
 
-Term = Number | Load | FromWhole | EntryNumber | PriorWeight | Mask | Op | Pending
+Term = Number | Load | FromWhole | EntryNumber | Setting | Mask | Op | Pending
 Part = Whole | Term | Place
 
 

@@ -37,11 +37,13 @@ def check_probs(lowering: Lowering, context: Context, source: e.Expr, probs: Val
     if not (is_param(lowering, context, source, "simplex") or isinstance(unnamed(source), e.Softmax)):
         refuse(lowering, context, context.apply("lt", probs, 0), "a probability is negative", expr)
         excess = context.apply("abs", context.apply("sub", context.fold("sum", probs), 1))
-        refuse(lowering, context, context.apply("gt", excess, 1e-5), "the probabilities do not sum to 1", expr)
+        refuse(
+            lowering, context, context.apply("gt", excess, 1e-5), "the probabilities do not sum to 1", expr
+        )
 
 
 def probe_of(lowering: Lowering, context: Context, argument: Value) -> Value:
-    """Zeros. Where the argument is part of a free parameter, they are read from the same part of its probe."""
+    """Zeros: where the argument is part of a free parameter, the same part of its probe."""
     term = argument.term
     if isinstance(term, Load) and context.scope.root is not ONCE:
         buffer = term.place.buffer

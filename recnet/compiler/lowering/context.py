@@ -36,6 +36,7 @@ from recnet.compiler.ir.terms import (
     Place,
     Row,
     Scope,
+    Setting,
     Term,
     Turn,
     Whole,
@@ -44,8 +45,8 @@ from recnet.compiler.ir.terms import (
 )
 from recnet.compiler.ir.wholes import bounds, own_place
 from recnet_dsl.expressions import Expr, Read
-from recnet_dsl.shifts import Link
 from recnet_dsl.limits import limits
+from recnet_dsl.shifts import Link
 
 # A term is computed again wherever it is used. Past this many operations it is stored instead.
 HEAVIEST = 40
@@ -133,7 +134,9 @@ class Context:
     def supposing(self, assignment: Assignment) -> Context:
         return replace(self, assignment=assignment, outer=self, lowered={})
 
-    def ragged(self, name: str, kind: Literal["links", "assignments"], axis: Axis, condition: Whole) -> Context:
+    def ragged(
+        self, name: str, kind: Literal["links", "assignments"], axis: Axis, condition: Whole
+    ) -> Context:
         """A row for each turn of an axis whose length varies, where `condition` holds."""
         scope = self._open(name, kind, Site(self.scope, (*self.here.axes, axis)), condition)
         return replace(self, scope=scope, outer=self, lowered={})
@@ -145,7 +148,9 @@ class Context:
         scope = self._open(name, "branch", self.here, condition)
         return replace(self, scope=scope, floor=scope, outer=self, lowered={})
 
-    def _open(self, name: str, kind: Literal["branch", "links", "assignments"], site: Site, condition: Whole) -> Scope:
+    def _open(
+        self, name: str, kind: Literal["branch", "links", "assignments"], site: Site, condition: Whole
+    ) -> Scope:
         scope = Scope(name, kind, site.scope, site.axes)
         self.emit(Open(site, scope, condition, line=self.sheet.line))
         return scope
@@ -174,7 +179,11 @@ class Context:
 
     def stored(self, value: Value, what: str = "") -> Value:
         """The same value, as a number or a load."""
-        return value if isinstance(value.term, Number) else Value(Load(self.store(value, what)), value.size)
+        return (
+            value
+            if isinstance(value.term, Number | Setting)
+            else Value(Load(self.store(value, what)), value.size)
+        )
 
     def store_whole(self, value: Whole, what: str = "number", site: Site | None = None) -> Whole:
         if isinstance(value, int):

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Literal
 
 from recnet.compiler.ir.reals import load
@@ -119,5 +118,7 @@ class Reductions:
         other = calc("child_at", node, position) if down else calc("parent_at", node, turn)
         inner = context.ragged("link", "links", axis, calc("ge", entry, 0))
         terms = {"position": position, "child" if down else "parent": other, "entry": entry}
-        found = (inner.store_whole(calc("max", term, 0), name, Site(inner.scope)) for name, term in terms.items())
+        found = (
+            inner.store_whole(calc("max", term, 0), name, Site(inner.scope)) for name, term in terms.items()
+        )
         return inner.binding(link, Binding(*found))

@@ -10,14 +10,14 @@ from functools import partial
 
 from recnet.compiler.ir.reals import from_whole
 from recnet.compiler.ir.statements import Kernel
-from recnet.compiler.ir.terms import EntryNumber, Number, Truth, Whole
+from recnet.compiler.ir.terms import EntryNumber, Whole
 from recnet.compiler.ir.wholes import calc, part_of, product
 from recnet.compiler.lowering import arrays
 from recnet.compiler.lowering.arguments import check_probs, is_param, probe_of, refuse
-from recnet.compiler.lowering.mixtures import Mixture
 from recnet.compiler.lowering.context import Context, Value
 from recnet.compiler.lowering.control import choose, spread
 from recnet.compiler.lowering.expressions import Lowering, shape_of, unnamed
+from recnet.compiler.lowering.mixtures import Mixture
 from recnet.compiler.lowering.reads import number
 from recnet_dsl import expressions as e
 from recnet_dsl.types import Categorical, Random, Real
@@ -99,7 +99,9 @@ class Family(ABC):
             terms = self.apply("add", terms, probe)
         if isinstance(value, NonZero):
             terms = self.apply("where", value, terms, 0)
-        return self.context.fold("sum", terms if terms.size == value.size else spread(self.context, terms, value.size))
+        return self.context.fold(
+            "sum", terms if terms.size == value.size else spread(self.context, terms, value.size)
+        )
 
     @abstractmethod
     def check(self) -> None: ...
@@ -192,7 +194,9 @@ class _MultivariateNormal(Family):
     def log_density(self, value: Observed) -> Value:
         rows = calc("floordiv", _real(value).size, self.order) if _real(value).size != self.order else 1
         offsets = self.apply("sub", _real(value), self.args[0])
-        total = self.context.fold("sum", arrays.by_rows(self.context, offsets, rows, self.order, 1, self._of_offset))
+        total = self.context.fold(
+            "sum", arrays.by_rows(self.context, offsets, rows, self.order, 1, self._of_offset)
+        )
         for probe in self.probes:
             total = self.apply("add", total, self.context.fold("sum", probe))
         return total
@@ -239,7 +243,15 @@ class _Dirichlet(Family):
         assert isinstance(self.expr.type, Random) and isinstance(self.expr.type.over, Real)
         *rows, width = map(self.lowering.slots.size, self.expr.type.over.shape)
         return self.context.fold(
-            "sum", arrays.by_rows(self.context, Value(_real(value).term, _real(value).size), product(*rows), width, 1, self._of_row)
+            "sum",
+            arrays.by_rows(
+                self.context,
+                Value(_real(value).term, _real(value).size),
+                product(*rows),
+                width,
+                1,
+                self._of_row,
+            ),
         )
 
     def _of_row(self, context: Context, row: Value) -> Value:

@@ -91,7 +91,12 @@ class Lowering:
         if not isinstance(condition, int):
             for part in self.analysis.certain(expr):
                 unknown = self.analysis.hidden[part] and not context.assignment
-                if not (part is expr or unknown or isinstance(part.type, Random) or isinstance(unnamed(part), e.Param)):
+                if not (
+                    part is expr
+                    or unknown
+                    or isinstance(part.type, Random)
+                    or isinstance(unnamed(part), e.Param)
+                ):
                     self.lower(part, context)
         return condition
 

@@ -23,7 +23,13 @@ class Mixture:
         """1 over the sum of the weights."""
         context, apply = self._context, self._context.apply
         total = self._sum(self._checked_weight, scalar=True)
-        refuse(self._lowering, context, apply("eq", total, 0), "the weights of `Switch` are all zero", self._switch)
+        refuse(
+            self._lowering,
+            context,
+            apply("eq", total, 0),
+            "the weights of `Switch` are all zero",
+            self._switch,
+        )
         probes = self._sum(lambda link: probe_of(self._lowering, link, self.weight(link)), scalar=True)
         return context.stored(apply("div", apply("add", 1, apply("div", probes, total)), total), "normaliser")
 
@@ -43,7 +49,13 @@ class Mixture:
 
     def _checked_weight(self, link: Context) -> Value:
         weight = self.weight(link)
-        refuse(self._lowering, link, link.apply("lt", weight, 0), "a weight of `Switch` is negative", self._switch)
+        refuse(
+            self._lowering,
+            link,
+            link.apply("lt", weight, 0),
+            "a weight of `Switch` is negative",
+            self._switch,
+        )
         return weight
 
     def _sum(self, body: Callable[[Context], Value], *, scalar: bool) -> Value:

@@ -22,7 +22,9 @@ def exists_here(lowering: Lowering, variable: Variable, context: Context) -> Who
 def observation(lowering: Lowering, variable: Variable, context: Context) -> tuple[Whole, Observed]:
     """Whether the data has a value for the variable here, and that value."""
     reads, row = lowering.reads, data_row(variable, context)
-    data = reads.at_row(variable, row, row) if variable.at_supersource else reads.at_node(variable, context.node)
+    data = (
+        reads.at_row(variable, row, row) if variable.at_supersource else reads.at_node(variable, context.node)
+    )
     value: Observed
     if isinstance(variable.type, Categorical):
         assert not isinstance(data, Value)

@@ -3,7 +3,19 @@
 from itertools import groupby
 
 from recnet.compiler.ir.reals import ZERO, from_whole, load, op
-from recnet.compiler.ir.terms import ANY, INNER, LEAVES, NODES, Bounds, Buffer, Entry, EntryNumber, Number, Place, Whole
+from recnet.compiler.ir.terms import (
+    ANY,
+    INNER,
+    LEAVES,
+    NODES,
+    Bounds,
+    Buffer,
+    Entry,
+    EntryNumber,
+    Number,
+    Place,
+    Whole,
+)
 from recnet.compiler.ir.wholes import MOST_ROWS, NIL, calc, exists, own_place, part_of
 from recnet.compiler.lowering.context import Context, Value
 from recnet.compiler.lowering.slots import ID, Slots
@@ -61,7 +73,11 @@ class Reads:
                     name = "_".join(f"{to}{number or ''}" for to, number in path[:4])
                     column = self._slots.column(name, (NIL, MOST_ROWS), nil=NIL, what="walk", steps=path)
                     target, position = Entry(column, node), first.position or 1
-                    if here and context.scope.root is INNER and path == [["child", self._outdegree]] == [["child", 1]]:
+                    if (
+                        here
+                        and context.scope.root is INNER
+                        and path == [["child", self._outdegree]] == [["child", 1]]
+                    ):
                         target = calc("max", target, 0)  # An inner node has its only child.
                     if stops and len(run) > 1:
                         column = self._slots.column(
@@ -88,7 +104,7 @@ class Reads:
         return calc("select", exists(node), Entry(state, node), frontier)
 
     def frontier(self, variable: Variable, size: Whole, node: Whole, stop: Whole) -> Value:
-        """Where `node` is nil, a real state's frontier or a hidden one's distribution there; elsewhere zeros."""
+        """Where `node` is nil, a real state's frontier or a hidden one's distribution; else zeros."""
         values, guard = variable.frontier.value, calc("sub", NIL, node)
         if variable.frontier.kind == "constant" and variable.hidden:
             chosen = calc("select", exists(node), NIL, int(values[0]))

@@ -5,7 +5,19 @@ from typing import Literal
 
 from recnet.compiler.ir.reals import ZERO
 from recnet.compiler.ir.statements import Order, Routine, Score
-from recnet.compiler.ir.terms import INNER, LEAVES, NODES, ONCE, STRUCTURES, Buffer, Entry, Place, Row, Scope, Whole
+from recnet.compiler.ir.terms import (
+    INNER,
+    LEAVES,
+    NODES,
+    ONCE,
+    STRUCTURES,
+    Buffer,
+    Entry,
+    Place,
+    Row,
+    Scope,
+    Whole,
+)
 from recnet.compiler.ir.wholes import NIL
 from recnet.compiler.lowering.context import Context, Sheet, Value
 from recnet.compiler.lowering.control import write

@@ -78,7 +78,9 @@ def _likelihood(lowering: Lowering, everywhere: Context) -> None:
         if variable.random:
             present, value = observation(lowering, variable, context)
             observed = context.branch(present, "observed")
-            log_density = empty.log_density if lowering.analysis.hidden[distribution] else densities.log_density
+            log_density = (
+                empty.log_density if lowering.analysis.hidden[distribution] else densities.log_density
+            )
             score(observed, "likelihood", log_density(lowering, distribution, value, observed))
 
 
@@ -99,7 +101,12 @@ def _priors(lowering: Lowering, context: Context) -> None:
 
 def _states(lowering: Lowering, context: Context) -> None:
     for name in lowering.reads.states:
-        report(lowering.slots, lowering.network.variables[name], context, lowering.reads.read(name, NEUTRAL, context))
+        report(
+            lowering.slots,
+            lowering.network.variables[name],
+            context,
+            lowering.reads.read(name, NEUTRAL, context),
+        )
 
 
 def _outputs(lowering: Lowering, everywhere: Context) -> None:
@@ -108,4 +115,6 @@ def _outputs(lowering: Lowering, everywhere: Context) -> None:
             report(lowering.slots, variable, context, lowering.lower(expr, context))
         else:
             mean = empty.mean if lowering.analysis.hidden[expr] else densities.mean
-            report(lowering.slots, variable, context, mean(lowering, expr, width_of(lowering, variable), context))
+            report(
+                lowering.slots, variable, context, mean(lowering, expr, width_of(lowering, variable), context)
+            )

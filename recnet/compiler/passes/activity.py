@@ -28,7 +28,7 @@ def sources(statement: Statement) -> list[Place]:
 
 
 def active_buffers(program: Program) -> set[Buffer]:
-    """The buffers that depend on a parameter that is not fixed, or whose adjoints are wanted for themselves."""
+    """The buffers that depend on a free parameter, or whose adjoints are wanted for themselves."""
     statements = list(program.statements())
     used = [item for s in statements for item in (*s.reads(), *s.writes()) if isinstance(item, Buffer)]
     seeds = {buffer for buffer in used if buffer.kind == "param" and not buffer.fixed}
@@ -41,10 +41,12 @@ def is_singular(statement: Statement) -> bool:
 
 
 def suspect_buffers(program: Program) -> set[Buffer]:
-    """The buffers that may hold an infinity or a NaN in a sound model, at entries that nothing goes on to use."""
+    """The buffers that may hold an infinity or a NaN in a sound model, at entries that go unused."""
     writing = [statement for statement in program.statements() if statement.outputs()]
     seeds = {statement.outputs()[0].buffer for statement in writing if is_singular(statement)}
-    return _spread(seeds, [(source, s.outputs()[0].buffer) for s in writing for source in buffers(*s.inputs())])
+    return _spread(
+        seeds, [(source, s.outputs()[0].buffer) for s in writing for source in buffers(*s.inputs())]
+    )
 
 
 def _spread(reached: set[Buffer], flows: list[tuple[Buffer, Buffer]]) -> set[Buffer]:

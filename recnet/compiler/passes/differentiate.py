@@ -25,7 +25,7 @@ from recnet.compiler.ir.statements import (
     Statement,
     Write,
 )
-from recnet.compiler.ir.terms import Buffer, Load, Number, Op, Place, PriorWeight, Term, Touched, Truth
+from recnet.compiler.ir.terms import Buffer, Load, Number, Op, Place, Setting, Term, Touched, Truth
 from recnet.compiler.ir.wholes import calc, own_place, part_of
 from recnet.compiler.passes.activity import active_buffers, is_singular, leaves, sources, suspect_buffers
 
@@ -67,7 +67,12 @@ class _Adjoints:
     def _mirror(self, statement: Statement) -> Iterator[Statement]:
         site, line = statement.site, statement.line
         if isinstance(statement, Score):
-            weights: dict[str | None, Term] = {None: ONE, "likelihood": ONE, "penalty": Number(-1), "prior": PriorWeight()}
+            weights: dict[str | None, Term] = {
+                None: ONE,
+                "likelihood": ONE,
+                "penalty": Number(-1),
+                "prior": Setting("prior_weight"),
+            }
             if statement.value.buffer in self._active:
                 yield Loop(
                     site, 1, (Write(self._of(statement.value), weights[statement.total], "add"),), line=line
@@ -85,7 +90,9 @@ class _Adjoints:
             case Product(_, form, _, matrix, vector):
                 if vector in read:
                     other: Form = "plain" if form == "transposed" else "transposed"
-                    yield Product(site, other, self._of(vector), matrix, self._unless_zero(seed, matrix), line=line)
+                    yield Product(
+                        site, other, self._of(vector), matrix, self._unless_zero(seed, matrix), line=line
+                    )
                 if matrix in read:
                     seed = self._unless_zero(seed, vector)
                     factors = (seed, vector) if form == "plain" else (vector, seed)

@@ -149,5 +149,5 @@ class _Body:
             self._code.line(f"{'add_to' if adds else 'store'}{suffix}({where}, {value})")
         else:
             plain = isinstance(write.value, Number | Load) and write.mode not in _COMBINED
-            scalar = value.removeprefix("splat(")[:-1] if plain else f"first_lane({value})"
+            scalar = value[6:-1] if plain and value.startswith("splat(") else f"first_lane({value})"
             self._code.line(f"{self._pointers[place]}[0] {'+=' if adds else '='} {scalar}")

@@ -118,7 +118,9 @@ class _Module:
             with code.block("if not b.s.structures"):
                 code.line("return 0")
             for purpose in "component", "score", "result":
-                self._print_stages([s for s in stages if s.purpose == purpose and "PRIOR" not in s.needs], code)
+                self._print_stages(
+                    [s for s in stages if s.purpose == purpose and "PRIOR" not in s.needs], code
+                )
             for stage in reversed(stages):
                 if stage.purpose == "component" and stage.backward:
                     with code.block(_when("GRADIENT", *stage.needs)):
@@ -132,7 +134,9 @@ class _Module:
                 self._call(stage.forward if not runs_fused(stage) else (), code)
                 with code.block(_when("GRADIENT") if stage.adjoints else ""):
                     for adjoint in stage.adjoints:
-                        size = ("" if adjoint.scope is ONCE else "b.s.nodes * ") + self._workspace.row_size(adjoint)
+                        size = ("" if adjoint.scope is ONCE else "b.s.nodes * ") + self._workspace.row_size(
+                            adjoint
+                        )
                         code.line(f"clear(b.{self._spell.buffer(adjoint)}, {size})")
                 if runs_fused(stage):
                     self._call(stage.forward, code)

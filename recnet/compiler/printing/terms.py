@@ -16,9 +16,9 @@ from recnet.compiler.ir.terms import (
     Number,
     Op,
     Place,
-    PriorWeight,
     Row,
     Scope,
+    Setting,
     Term,
     Touched,
     Truth,
@@ -128,7 +128,11 @@ class Spelling:
                     first = f"<whole>{_bound(first, _ATOM)}", _SIGN
                 return _infix(op, first, self._whole(right))
         assert isinstance(term, Calc)
-        arguments = ["b.s"] * (term.op in LINK_QUESTIONS) + ["&b.task.graph"] * (term.op in FACTOR_QUESTIONS) + [self.whole(arg) for arg in term.args]
+        arguments = (
+            ["b.s"] * (term.op in LINK_QUESTIONS)
+            + ["&b.task.graph"] * (term.op in FACTOR_QUESTIONS)
+            + [self.whole(arg) for arg in term.args]
+        )
         return f"{_FUNCTIONS.get(term.op, term.op)}({', '.join(arguments)})", _ATOM
 
     def stride(self, buffer: Buffer) -> str:
@@ -175,8 +179,8 @@ class Spelling:
                     return f"splat({self.whole(value)})", _ATOM
                 case EntryNumber():
                     return f"entry_numbers({j})", _ATOM
-                case PriorWeight():
-                    return "splat(b.task.prior_weight)", _ATOM
+                case Setting(name):
+                    return f"splat(b.task.{name})", _ATOM
                 case Mask(key, rate):
                     return f"dropout_mask(b.task, {self.whole(key)}, {j}, {rate!r})", _ATOM
                 case Op("neg", (value,)):

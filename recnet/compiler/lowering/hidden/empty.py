@@ -13,7 +13,9 @@ from recnet_dsl import expressions as e
 
 def log_density(lowering: Lowering, expr: e.Expr, value: densities.Observed, context: Context) -> Value:
     inner, chance = _draws(lowering, expr, context)
-    joint = inner.apply("add", densities.log_density(lowering, expr, value, inner), inner.apply("log", chance))
+    joint = inner.apply(
+        "add", densities.log_density(lowering, expr, value, inner), inner.apply("log", chance)
+    )
     if inner.axes == context.axes:
         return joint
     table = context.stored(arrays.tabulate(context, inner, joint))
@@ -26,12 +28,14 @@ def mean(lowering: Lowering, expr: e.Expr, size: Whole, context: Context) -> Val
     inner, chance = _draws(lowering, expr, context)
     total = context.new(context.here, "mean", size)
     context.assign(context.here, total, Value(number(0).term, size))
-    inner.assign(inner.here, total, inner.apply("mul", densities.mean(lowering, expr, size, inner), chance), "add")
+    inner.assign(
+        inner.here, total, inner.apply("mul", densities.mean(lowering, expr, size, inner), chance), "add"
+    )
     return arrays.loaded(total)
 
 
 def _draws(lowering: Lowering, expr: e.Expr, context: Context) -> tuple[Context, Value]:
-    """A context with an axis for each learned frontier that `expr` reads, and the probability of each turn."""
+    """A context with an axis for each learned frontier that `expr` reads, and each turn's probability."""
     values: dict[str, Whole] = {}
     chance = number(1)
     for read in hidden_reads(lowering.network, expr):

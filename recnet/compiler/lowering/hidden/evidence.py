@@ -16,7 +16,7 @@ from recnet_dsl.declarations import Variable
 
 
 class Evidence:
-    """It comes in two parts: a product of probabilities, and a sum of log densities, which could underflow."""
+    """It has two parts: a product of probabilities, and a sum of log densities, which could underflow."""
 
     def __init__(self, lowering: Lowering, state: Variable) -> None:
         self._lowering, self._state, self._size = lowering, state, width_of(lowering, state)
@@ -31,7 +31,9 @@ class Evidence:
         self.has_probabilities = bool(self._plain or state.attribute)
         self.has_logs = bool(self._logged)
 
-    def for_each_value(self, context: Context, body: Callable[[Context], Value], into: Place | None = None) -> Value:
+    def for_each_value(
+        self, context: Context, body: Callable[[Context], Value], into: Place | None = None
+    ) -> Value:
         axis = Axis(self._state.name, self._size)
         inner = context.under(axis).supposing(lambda *_: Turn(axis))
         return arrays.tabulate(context, inner, body(inner), into)

@@ -25,8 +25,8 @@ from recnet_dsl import expressions as e
 from recnet_dsl.declarations import Variable
 from recnet_dsl.shifts import Link
 
-# What to do with the leaf of a distribution's `if`s, at the assignments that reach it. A component of a `Switch`
-# comes with its share of the mixture.
+# What to do with the leaf of a distribution's `if`s, at the assignments that reach it. A component of a
+# `Switch` comes with its share of the mixture.
 Visit = Callable[["_Assignments", Context, e.Expr, Value], None]
 
 
@@ -68,7 +68,9 @@ class _Factors:
         The key is the node's number in the data set; or, below -1, names the draw from a learned frontier.
         """
         variable = self._network.variables[read.variable]
-        node, stop = self.lowering.reads.walk(read.shift, context, stops=variable.frontier.kind == "per position")
+        node, stop = self.lowering.reads.walk(
+            read.shift, context, stops=variable.frontier.kind == "per position"
+        )
         draw = calc("sub", -2, _path_code(read, context)) if is_drawn(variable) else NIL
         return node, calc("select", exists(node), Entry(ID, node), draw), stop
 
@@ -90,7 +92,9 @@ class _Factors:
         def add_mean(rows: _Assignments, context: Context, leaf: e.Expr, _: Value) -> None:
             variable = rows.kind.variable
             mean = context.apply("mul", self._mean(variable, context, leaf), rows.seeds(1))
-            context.assign(context.here, result_of(self.lowering.slots, variable, context, mean.size), mean, "add")
+            context.assign(
+                context.here, result_of(self.lowering.slots, variable, context, mean.size), mean, "add"
+            )
 
         for variable in self._variables:
             if variable.role == "output":
@@ -163,11 +167,16 @@ class _Factors:
         for inner, leaf in self._leaves(expr, rows.context):
             if leaf is switch:
                 here = Mixture(lowering, switch, inner)
-                visit(rows, inner, leaf, inner.apply("mul", here.weight(inner), normaliser or here.normaliser))
+                visit(
+                    rows, inner, leaf, inner.apply("mul", here.weight(inner), normaliser or here.normaliser)
+                )
 
     def _branches(self, expr: e.If, context: Context) -> Iterator[tuple[Context, e.Expr]]:
         condition = self.lowering.condition(expr, context)
-        for name, holds, branch in ("then", condition, expr.then), ("otherwise", calc("not", condition), expr.otherwise):
+        for name, holds, branch in (
+            ("then", condition, expr.then),
+            ("otherwise", calc("not", condition), expr.otherwise),
+        ):
             if holds != 0:
                 yield context.branch(holds, name), branch
 
@@ -216,7 +225,9 @@ class _Assignments:
             if is_drawn(variable) and any(read.variable == variable.name for read, _ in self.kind.reads):
                 axis = Axis("draw", slots.extent("most draws"))
                 inner, by_position = context.under(axis), int(variable.frontier.kind == "per position")
-                at = inner.store_whole(calc("draw_entry", self._factor, self._joint, index, Turn(axis), by_position))
+                at = inner.store_whole(
+                    calc("draw_entry", self._factor, self._joint, index, Turn(axis), by_position)
+                )
                 frontier = arrays.loaded(own_place(slots.params[f"{variable.name}.frontier"]))
                 drawn = arrays.view(inner, frontier, at, 1, at)
                 factor = inner.apply("add", drawn, Value(from_whole(calc("lt", at, 0)), 1))

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from recnet.compiler.ir.statements import Stage
-from recnet.compiler.ir.terms import NODES, Buffer, Load, Place, Whole
+from recnet.compiler.ir.terms import NODES, Buffer, Load, Place, Setting, Whole
 from recnet.compiler.ir.wholes import calc
 from recnet.compiler.lowering import arrays, densities
 from recnet.compiler.lowering.context import Context, Value
@@ -32,7 +32,9 @@ from recnet_dsl.declarations import Variable
 from recnet_dsl.shifts import Link
 
 # A peak only has to keep exponentials in range. This one keeps -inf from being taken from itself.
-_FLOOR = -1e30
+_LOWEST = -1e30
+# Zero, but for the second run by which the runtime learns whether an underflow mattered.
+_FLOOR = Value(Setting("floor"), 1)
 _CHILDREN = Link("k", "children", -1)
 
 
@@ -56,8 +58,8 @@ class _Messages:
         self._evidence = Evidence(lowering, variable)
         self._chances = state("_evidence", self._size) if self._evidence.has_probabilities else None
         self._logs = state("_log_evidence", self._size) if self._evidence.has_logs else None
-        # The evidence at and below a node is exp(peak) * scale * belief, jointly with its state where the model
-        # is bottom-up, and given its state where it is top-down.
+        # The evidence at and below a node is exp(peak) * scale * belief, jointly with its state where the
+        # model is bottom-up, and given its state where it is top-down.
         self._belief, self._scale, self._peak = state("", self._size), state("_scale", 1), state("_peak", 1)
         self._has_peak = self._logs is not None or not bottom_up
         self._upward = state("_log_message", self._size)
@@ -66,14 +68,20 @@ class _Messages:
     def stages(self) -> Iterator[Stage]:
         name, needs = self._variable.name, ("MESSAGES",)
         evidence = tuple(state for state in (self._chances, self._logs) if state)
-        yield Stage("component", needs, routines(f"{name}_evidence", EACH_NODE, self._observe), states=evidence)
+        yield Stage(
+            "component", needs, routines(f"{name}_evidence", EACH_NODE, self._observe), states=evidence
+        )
         states = self._belief, self._scale, *([] if self._bottom_up else [self._upward])
         cases = sweep("up", leaves_apart=not self._bottom_up or looks_down([self._equation.value]))
         yield Stage("component", needs, routines(f"{name}_inward", cases, self._inward), states=states)
         yield Stage("score", (*needs, "LIKELIHOOD"), routines(f"{name}_scales", EACH_NODE, self._score))
         yield Stage("result", (*needs, "FILTER"), routines(f"{name}_filter", EACH_NODE, self._filter))
-        yield Stage("afterthought", (*needs, "POSTERIORS"), routines(f"{name}_posterior", EACH_NODE, self._report))
-        yield Stage("afterthought", (*needs, "OUTPUTS"), routines(f"{name}_outputs", EACH_NODE, self._predict))
+        yield Stage(
+            "afterthought", (*needs, "POSTERIORS"), routines(f"{name}_posterior", EACH_NODE, self._report)
+        )
+        yield Stage(
+            "afterthought", (*needs, "OUTPUTS"), routines(f"{name}_outputs", EACH_NODE, self._predict)
+        )
 
     def _observe(self, context: Context) -> None:
         if self._chances:
@@ -86,19 +94,23 @@ class _Messages:
             (self._inward_bottom_up if self._bottom_up else self._inward_top_down)(context)
 
     def _set_peak(self, context: Context, logs: Value) -> Value:
-        set_state(context, self._peak, context.fold("peak", context.apply("max", logs, _FLOOR)))
+        set_state(context, self._peak, context.fold("peak", context.apply("max", logs, _LOWEST)))
         return _here(self._peak, context)
 
     def _inward_bottom_up(self, context: Context) -> None:
-        apply, joint = context.apply, self._transition.predicted(context)
+        apply = context.apply
+        joint = apply("add", context.stored(self._transition.predicted(context), "predicted"), _FLOOR)
         if self._chances:
             joint = apply("mul", joint, _here(self._chances, context))
         if self._logs:
             # A value that is impossible anyway must not set the peak, or all the others could underflow.
             joint, logs = context.stored(joint), _here(self._logs, context)
             possible = apply("gt", joint, 0)
-            peak = self._set_peak(context, apply("where", possible, logs, _FLOOR))
-            joint = context.stored(apply("mul", joint, apply("where", possible, apply("exp", apply("sub", logs, peak)), 0)))
+            peak = self._set_peak(context, apply("where", possible, logs, _LOWEST))
+            joint = context.stored(
+                apply("mul", joint, apply("where", possible, apply("exp", apply("sub", logs, peak)), 0))
+            )
+        joint = apply("add", joint, _FLOOR)
         set_state(context, self._scale, context.fold("sum", joint))
         scale = _here(self._scale, context)
         set_state(context, self._belief, apply("div", joint, apply("where", scale, scale, 1)))
@@ -112,19 +124,25 @@ class _Messages:
         logs = self._lowering.reductions.reduce("sum", _CHILDREN, from_child, self._size, context)
         assert isinstance(logs, Value)
         if self._chances:
-            logs = apply("add", logs, apply("log", _here(self._chances, context)))
+            logs = apply("add", logs, apply("log", apply("add", _here(self._chances, context), _FLOOR)))
         logs = context.stored(apply("add", logs, _here(self._logs, context) if self._logs else 0))
         set_state(context, self._belief, apply("exp", apply("sub", logs, self._set_peak(context, logs))))
         belief, is_root = _here(self._belief, context), self._lowering.reads.fact("supersource", context)
         set_state(context, self._scale, number(1))
         root = context.branch(is_root, "root")
-        set_state(root, self._scale, arrays.contract(root, self._transition.predicted(root, orphan=True), belief, 1))
+        total = arrays.contract(root, self._transition.predicted(root, orphan=True), belief, 1)
+        set_state(root, self._scale, root.apply("add", total, _FLOOR))
         below = context.branch(calc("not", is_root), "below")
-        set_state(below, self._upward, below.apply("log", self._transition.pulled_back(belief, below)))
+        message = below.stored(self._transition.pulled_back(belief, below), "message")
+        set_state(below, self._upward, below.apply("log", below.apply("add", message, _FLOOR)))
 
     def _score(self, context: Context) -> None:
         peak = _here(self._peak, context) if self._has_peak else 0
-        score(context, "likelihood", context.apply("add", context.apply("log", _here(self._scale, context)), peak))
+        score(
+            context,
+            "likelihood",
+            context.apply("add", context.apply("log", _here(self._scale, context)), peak),
+        )
 
     def _filter(self, context: Context) -> None:
         if self._bottom_up:
@@ -145,6 +163,13 @@ class _Messages:
             with nodes.sheet.about(variable.name, equation.span.line):
                 context = nodes.branch(exists_here(self._lowering, variable, nodes), "supersource")
                 width = width_of(self._lowering, variable)
-                means = self._evidence.for_each_value(context, partial(densities.mean, self._lowering, equation.value, width))
+                means = self._evidence.for_each_value(
+                    context, partial(densities.mean, self._lowering, equation.value, width)
+                )
                 posterior = self._posterior(context)
-                report(self._lowering.slots, variable, context, arrays.contract(context, means, posterior, width, transposed=True))
+                report(
+                    self._lowering.slots,
+                    variable,
+                    context,
+                    arrays.contract(context, means, posterior, width, transposed=True),
+                )

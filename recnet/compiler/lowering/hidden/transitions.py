@@ -29,7 +29,12 @@ class Transition:
     """The distribution of the one hidden state of a model, given its neighbours' values."""
 
     def __init__(self, lowering: Lowering, variable: Variable, messages: Buffer) -> None:
-        self._lowering, self._variable, self._messages, self._size = lowering, variable, messages, messages.size
+        self._lowering, self._variable, self._messages, self._size = (
+            lowering,
+            variable,
+            messages,
+            messages.size,
+        )
         self._equation = lowering.network.equations[variable.name].value
 
     def predicted(self, context: Context, *, orphan: bool = False) -> Value:
@@ -63,7 +68,9 @@ class Transition:
     def _mean(self, leaf: e.Expr) -> Callable[[Context], Value]:
         return lambda context: densities.mean(self._lowering, leaf, self._size, context)
 
-    def _by_branch(self, expr: e.Expr, context: Context, at_leaf: Callable[[e.Expr, Context], Value]) -> Value:
+    def _by_branch(
+        self, expr: e.Expr, context: Context, at_leaf: Callable[[e.Expr, Context], Value]
+    ) -> Value:
         expr = unnamed(expr)
         if not isinstance(expr, e.If) or self._lowering.analysis.hidden[expr.condition]:
             return at_leaf(expr, context)
@@ -76,13 +83,19 @@ class Transition:
         )
 
     def _either(
-        self, context: Context, condition: Whole, yes: Callable[[Context], Value], no: Callable[[Context], Value]
+        self,
+        context: Context,
+        condition: Whole,
+        yes: Callable[[Context], Value],
+        no: Callable[[Context], Value],
     ) -> Value:
         value = choose(context, condition, yes, no, self._size)
         assert isinstance(value, Value)
         return value
 
-    def _summed(self, expr: e.Expr, probs: Callable[[Context], Value], context: Context, orphan: bool) -> Value:
+    def _summed(
+        self, expr: e.Expr, probs: Callable[[Context], Value], context: Context, orphan: bool
+    ) -> Value:
         def locate(read: e.Read) -> _Neighbour:
             node, stop = self._lowering.reads.walk(read.shift, context)
             return _Neighbour(read.shift, NIL if orphan else node, stop)
@@ -144,7 +157,9 @@ class Transition:
             table = self._contract(context, table, neighbour, rest_size, nil_row=False)
         return table
 
-    def _contract(self, context: Context, table: Value, neighbour: _Neighbour, rest: Whole, *, nil_row: bool) -> Value:
+    def _contract(
+        self, context: Context, table: Value, neighbour: _Neighbour, rest: Whole, *, nil_row: bool
+    ) -> Value:
         """Sum out the leading axis of a table, whose rows have `rest` entries."""
         size, node = self._size, neighbour.node
         message = arrays.loaded(part_of(Place(self._messages, node, 0, size), 0, size, node))

@@ -19,6 +19,7 @@ from recnet.reference.methods import method
 from recnet.reference.operations import apply
 from recnet.reference.parameters import Parameters
 from recnet.reference.queries import Queries, Rows
+from recnet.reference.sampling import sample
 from recnet.reference.trainer import ReferenceTrainer
 from recnet_dsl.declarations import Variable
 from recnet_dsl.network import Network
@@ -93,6 +94,12 @@ class ReferenceBackend:
     def filter(self, params: Arrays, data: Observations) -> dict[str, NDArray[Any]]:
         """Marginals given a node's descendants and itself. The model must be causal, and no node shared."""
         return self._answers(Queries.filter, self._interpreter.hidden_states, params, data)
+
+    def sample(self, params: Arrays, data: Observations, seed: int) -> dict[str, NDArray[Any]]:
+        """One draw of every state and output, and of each input that has a distribution."""
+        parameters = Parameters(self._network, params, data.sizes)
+        rows = sample(self._interpreter, parameters, data, seed)
+        return {v.name: self._column(v, found, parameters, codes=True) for v, found in rows.items()}
 
     def log_weights(self, params: Arrays, data: Observations, codes: Arrays) -> NDArray[np.float64]:
         """By structure, the log-probability of the evidence and the best assignment that agrees with `codes`.

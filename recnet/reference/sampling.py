@@ -1,0 +1,155 @@
+"""Ancestral sampling: each vertex of the encoding network is drawn after all that it reads."""
+
+from collections.abc import Hashable, Mapping
+from copy import copy
+from typing import Any
+
+import numpy as np
+
+from recnet.encoding.ancestry import ancestry
+from recnet.encoding.observations import Observations
+from recnet.encoding.skeleton import Slots, position_of
+from recnet.errors import RecnetError
+from recnet.reference.distributions import Undefined
+from recnet.reference.interpreter import Evaluation, Interpreter, interpreting
+from recnet.reference.parameters import Parameters
+from recnet.reference.tape import Array, Value
+from recnet_dsl import expressions as e
+from recnet_dsl.declarations import Variable
+from recnet_dsl.types import Categorical, Integer, Open, Real
+
+_LARGEST_COUNT = 2.0**62
+
+
+def sample(
+    interpreter: Interpreter, parameters: Parameters, data: Observations, seed: int
+) -> dict[Variable, list[Any]]:
+    """The rows of every state, output and input with a distribution."""
+    order = ancestry(interpreter.network)
+    if order.refusal:
+        raise RecnetError(order.refusal)
+    declared = interpreter.network.variables
+    sampled, random = copy(interpreter), np.random.default_rng(seed)
+    sampled.network = order.network
+    rows: dict[Variable, list[Any]] = {v: [] for v in declared.values() if v.role != "input" or v.random}
+    with interpreting():
+        for index in range(len(data.structures)):
+            drawn = _Sample(sampled, parameters, data, index, declared, order.history, random)
+            for variable, found in rows.items():
+                found += drawn.rows(variable)
+    return rows
+
+
+class _Sample(Evaluation):
+    """One draw on one structure. Its network is that of `Ancestry`; the model's variables are `declared`."""
+
+    def __init__(
+        self,
+        interpreter: Interpreter,
+        parameters: Parameters,
+        data: Observations,
+        index: int,
+        declared: Mapping[str, Variable],
+        history: Mapping[str, str],
+        random: np.random.Generator,
+    ) -> None:
+        self._declared, self._history, self._random = declared, history, random
+        self._frontiers: dict[Hashable, int] = {}
+        super().__init__(interpreter, parameters, data, index)
+
+    def rows(self, variable: Variable) -> list[Any]:
+        """A variable's value at each of its nodes."""
+        name = variable.name
+        values = [
+            self._states[name, node]
+            if node is not None and (name, node) in self._states
+            else self._define(name, node)
+            for node, _ in self.sites(variable)
+        ]
+        return [value.array if isinstance(value, Value) else value for value in values]
+
+    def read(self, expr: e.Read | e.LinkRead, node: int | None, slots: Slots) -> tuple[Any, bool]:
+        """A learned frontier is drawn once for each path by which a vertex reaches it."""
+        value, nil = super().read(expr, node, slots)
+        variable = self._declared[expr.variable]
+        if not (variable.hidden and isinstance(value, Value)):
+            return value, nil
+        assert isinstance(expr, e.Read)
+        path = (variable.name, *[(step.to, position_of(step, slots)) for step in expr.shift.steps])
+        if path not in self._frontiers:
+            self._frontiers[path] = self._category(variable, np.log(value.array))
+        return self._frontiers[path], nil
+
+    def _define(self, name: str, node: int | None) -> Any:
+        variable = self._declared[name]
+        self._frontiers = {}
+        self._evaluator.forget()
+        try:
+            if variable.role == "input":
+                assert node is not None
+                value = self._given(variable, node)
+                if not (variable.random and value == e.NIL):
+                    return value
+            return self._draw(variable, node) if variable.random else super()._define(name, node)
+        except Undefined as reason:
+            raise self._error(str(reason), self._equation(self._history.get(name, name)), node) from None
+
+    def _equation(self, name: str) -> e.Expr:
+        return self._network.equations[name].value
+
+    def _given(self, variable: Variable, node: int) -> Any:
+        if variable.name not in self._history:
+            return self._input(variable, self.skeleton.first + node)[0]
+        value = self._states[self._history[variable.name], node]
+        if isinstance(variable.type, Real):
+            return value if isinstance(value, Value) else Value(value)
+        if not isinstance(value, Value):
+            return value
+        if not (0 <= value.array < 2.0**63 and value.array == np.floor(value.array)):
+            raise Undefined(f"`{variable.name}` is a count, but its output gives {value.array:.8g}")
+        return int(value.array)
+
+    def _draw(self, variable: Variable, node: int | None) -> Any:
+        expr = self._equation(variable.name)
+        law = self._evaluator.value(expr, node, {})
+        if isinstance(variable.type, Categorical):
+            return self._category(variable, law.log_probabilities().array)
+        while isinstance(expr, e.Named | e.If):
+            if isinstance(expr, e.Named):
+                expr = expr.value
+            else:
+                expr = expr.then if self._evaluator.value(expr.condition, node, {}) else expr.otherwise
+        assert isinstance(expr, e.Distribution)
+        mean, last = self._mean(variable, law), self._evaluator.value(expr.args[-1], node, {}).array
+        if isinstance(variable.type, Integer):
+            if not mean < _LARGEST_COUNT:
+                raise Undefined(f"the rate {mean:.8g} is too large for a count")
+            return int(self._random.poisson(mean))
+        if not (np.isfinite(mean).all() and np.isfinite(drawn := self._reals(expr.family, mean, last)).all()):
+            raise Undefined(f"a draw of `{variable.name}` is not finite")
+        return Value(drawn)
+
+    def _reals(self, family: str, mean: Array, spread: Array) -> Any:
+        match family:
+            case "Normal":
+                return mean + spread * self._random.standard_normal(mean.shape)
+            case "MultivariateNormal":
+                factor = np.linalg.cholesky((spread + spread.T) / 2)
+                return mean + factor @ self._random.standard_normal(mean.shape)
+            case "Bernoulli":
+                return self._random.random(mean.shape) < mean
+            case "Exponential":
+                return mean * self._random.standard_exponential(mean.shape)
+            case "Poisson":
+                # Past what NumPy can count, the normal limit is right to the last bit of a double.
+                limit = mean + np.sqrt(mean) * self._random.standard_normal(mean.shape)
+                counted = self._random.poisson(np.minimum(mean, _LARGEST_COUNT))
+                return np.where(mean < _LARGEST_COUNT, counted, limit)
+        raise AssertionError(f"unknown distribution {family}")
+
+    def _category(self, variable: Variable, logs: Array) -> int:
+        assert isinstance(variable.type, Categorical)
+        logs = logs[:-1] if isinstance(variable.type.size, Open) else logs
+        if not np.isfinite(logs.max(initial=-np.inf)):
+            raise Undefined(f"no known value of `{variable.name}` has a probability above zero")
+        return int(np.argmax(logs + self._random.gumbel(size=len(logs))))

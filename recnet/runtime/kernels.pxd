@@ -59,14 +59,12 @@ cdef extern from "kernels.h" nogil:
     ctypedef struct Job:
         pass
     ctypedef struct Packed:
-        const real* source
-        real* panels
-        whole* version
+        pass
     enum:
         ADD, FRESH, VARIED, TRANSPOSED
     whole queue(Job* jobs, whole count, real* target, const real* left, const real* right) noexcept
-    void products(const Task* task, Job* jobs, whole count, Packed* packed, whole rows, whole columns,
-                  int how) noexcept
+    void products(const Task* task, Job* jobs, whole count, Packed* packed, const real* source, whole rows,
+                  whole columns, int how) noexcept
     void outer_products(Job* jobs, whole count, whole rows, whole columns, int how) noexcept
     void product(real* target, const real* matrix, const real* right, whole rows, whole columns,
                  int how) noexcept

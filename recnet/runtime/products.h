@@ -14,7 +14,6 @@ typedef struct {
 
 // Copies of a stack of matrices, laid out for the tiles. Each is made when a step first needs it.
 typedef struct {
-    const real *source;
     real *panels;
     whole *version;
 } Packed;
@@ -186,7 +185,7 @@ INLINE whole next_run(Job *jobs, whole done, whole count, whole limit, int how, 
 // Room to pack the matrices among `entries` reals, each of which turns `depth` entries into `size`.
 OUTLINE Packed take_packed(Arena *arena, whole entries, whole size, whole depth) {
     double count = (double)(entries / (size * depth));
-    Packed packed = {NULL, take_reals(arena, count * depth * padded(size)), NULL};
+    Packed packed = {take_reals(arena, count * depth * padded(size)), NULL};
     packed.version = take_wholes(arena, count);
     return packed;
 }
@@ -196,15 +195,16 @@ INLINE whole queue(Job *jobs, whole count, real *target, const real *left, const
     return count + 1;
 }
 
-// target += left @ right for each job, where `left` is one of the matrices of `packed`, or its transpose.
-INLINE void products(const Task *task, Job *jobs, whole count, Packed *packed, whole rows, whole columns, int how) {
+// target += left @ right for each job, where `left` is one of the matrices in `source`, or its transpose.
+INLINE void products(const Task *task, Job *jobs, whole count, Packed *packed, const real *source, whole rows,
+                     whole columns, int how) {
     whole depth = how & TRANSPOSED ? rows : columns, size = how & TRANSPOSED ? columns : rows;
     for (whole done = 0, run; done < count; done += run) {
         run = next_run(jobs, done, count, 2 * BLOCK, how, 0);
         const real *panels = jobs[done].left;
         // A matrix that is one panel wide is its own packed transpose.
         if (!(how & TRANSPOSED) || size % LANES || size > PANEL * LANES) {
-            whole number = (jobs[done].left - packed->source) / (rows * columns);
+            whole number = (jobs[done].left - source) / (rows * columns);
             real *copy = packed->panels + number * depth * padded(size);
             if (packed->version[number] != task->version)
                 (how & TRANSPOSED ? pack_transposed : pack)(copy, jobs[done].left, rows, columns);

@@ -9,6 +9,11 @@ from recnet.compiler.ir.terms import ONCE, Part, Row, Scope, Turn, subterms
 from recnet.compiler.printing.terms import Spelling
 
 
+def when(*needs: str) -> str:
+    """The header of a block that runs if the task wants all of `needs`."""
+    return f"if {' and '.join(f'task.wanted & {need}' for need in needs)}" if needs else ""
+
+
 class Lines:
     """Indented lines of code."""
 

@@ -134,4 +134,5 @@ def _print_product(statement: Product, code: Function, workspace: Workspace) -> 
     if tiled and outer:
         code.line(f"outer_products(b.jobs, count, {rest})")
     elif tiled:
-        code.line(f"products(b.task, b.jobs, count, &b.{workspace.pack(pack_of(statement))}, {rest})")
+        packed, source = workspace.pack(pack_of(statement)), f"b.{spell.buffer(statement.left.buffer)}"
+        code.line(f"products(b.task, b.jobs, count, &b.{packed}, {source}, {rest})")

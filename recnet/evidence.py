@@ -1,4 +1,4 @@
-"""Whether data holds anything to fit or score, and which outputs a caller may give as evidence."""
+"""Whether data holds anything to fit or score, and which variables a caller may give as evidence."""
 
 import warnings
 from collections.abc import Iterable
@@ -7,7 +7,12 @@ from recnet.arguments import ArgumentError, listing
 from recnet.encoding.attributes import describe_attributes
 from recnet.encoding.observations import Observations
 from recnet.engine import Engine
-from recnet_dsl.declarations import Signature
+from recnet_dsl.declarations import Signature, Variable
+
+
+def observable(signature: Signature) -> list[Variable]:
+    """The variables whose values in the data count in the likelihood."""
+    return [v for v in signature.variables if v.role != "input" and (v.random or v.hidden) and v.attribute]
 
 
 def check_given(signature: Signature, given: Iterable[str]) -> tuple[str, ...]:
@@ -15,12 +20,13 @@ def check_given(signature: Signature, given: Iterable[str]) -> tuple[str, ...]:
     if isinstance(given, tuple) and not given:
         return ()
     names = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
-    known = [
-        v.name for v in signature.variables if v.role != "input" and v.random and v.attribute is not None
-    ]
+    known = [variable.name for variable in observable(signature)]
     for name in names:
         if name not in known:
-            raise ArgumentError(f"`given` takes outputs with a distribution ({listing(known)}), not {name!r}")
+            raise ArgumentError(
+                f"`given` takes outputs with a distribution, and states with `from` ({listing(known)}), "
+                f"not {name!r}"
+            )
     return tuple(name for name in known if name in names)
 
 
@@ -29,9 +35,9 @@ def require_evidence(engine: Engine, data: Observations, purpose: str) -> None:
     structures = data.structures
     if not len(structures):
         raise structures.error(f"there is nothing to {purpose}: the data has no structures")
-    outputs = [
-        v for v in engine.signature.variables if v.role == "output" and (v.random or purpose == "score")
-    ]
+    outputs = observable(engine.signature)
+    if purpose == "score":
+        outputs += [v for v in engine.signature.variables if v.role == "output" and not v.random]
     if any(data.values[output.name].present.any() for output in outputs) or engine.network.penalties:
         return
     if outputs:

@@ -54,9 +54,9 @@ def fit(
 
 
 def _validation(state: State, data: Observations, watch: str | None) -> Validation:
-    metrics = score(state.engine, state.arrays, data)
+    metrics = score(state.engine, state.engine.backend, state.arrays, data, data)
     default = "objective" if "objective" in metrics else "log_likelihood"
     watch = one_of("watch", default if watch is None else watch, metrics)
     if not math.isfinite(metrics[watch]):
         require_possible(state.engine.backend, state.arrays, data)
-    return Validation(partial(score, state.engine, data=data), watch)
+    return Validation(partial(score, state.engine, state.engine.backend, data=data, shown=data), watch)

@@ -1,29 +1,37 @@
 """How well a model's outputs match the data."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from recnet.backend import Arrays
+from recnet.backend import Arrays, Backend
 from recnet.encoding.observations import FIRST_SET, Observations, Values
 from recnet.engine import Engine
+from recnet.evidence import observable
 from recnet.predictions import best_codes
 from recnet_dsl.declarations import Variable
 from recnet_dsl.types import Categorical
 
 
-def score(engine: Engine, params: Arrays, data: Observations) -> dict[str, float]:
-    """The metrics of `Model.score`."""
-    outputs = [variable for variable in engine.signature.variables if variable.role == "output"]
-    metrics = {"log_likelihood": float(engine.backend.log_likelihood(params, data).sum())}
-    has_evidence = any(output.random and data.values[output.name].present.any() for output in outputs)
+def score(
+    engine: Engine,
+    backend: Backend,
+    params: Arrays,
+    data: Observations,
+    shown: Observations,
+    given: Collection[str] = (),
+) -> dict[str, float]:
+    """The metrics of `Model.score`. Outputs are predicted from `shown`: the inputs, and what is `given`."""
+    outputs = [v for v in engine.signature.variables if v.role == "output" and v.name not in given]
+    metrics = {"log_likelihood": float(backend.log_likelihood(params, data).sum())}
+    has_evidence = any(data.values[v.name].present.any() for v in observable(engine.signature))
     if not has_evidence and engine.network.penalties:
         # The likelihood of no evidence says nothing. What such a model learns from is its penalties.
-        metrics["objective"] = float(engine.backend.objective(params, data))
+        metrics["objective"] = float(backend.objective(params, data))
     if outputs:
-        metrics |= _output_metrics(outputs, engine.backend.outputs(params, data), data)
+        metrics |= _output_metrics(outputs, backend.outputs(params, shown), data)
     return metrics
 
 

@@ -2,20 +2,22 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from typing import Any, BinaryIO, Self
+from typing import Any, BinaryIO, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from recnet import fitting, metrics
-from recnet.arguments import ArgumentError, file_name, one_of
+from recnet import fitting, metrics, queries
+from recnet.arguments import ArgumentError, file_name, whole_number
 from recnet.engine import Engine, open_engine
 from recnet.evidence import check_given, require_evidence
 from recnet.files import atomic_write
+from recnet.learning.divergence import require_possible
 from recnet.learning.history import History
 from recnet.learning.settings import check_method, choose_settings
 from recnet.parameters import Parameters
-from recnet.predictions import best_codes, conditioned, probabilities
+from recnet.predictions import best_codes, probabilities
+from recnet.samples import with_draws
 from recnet.state import State, checked_structures
 from recnet.storage import Saved, damaged, write_saved
 from recnet.structures import Structures
@@ -93,7 +95,7 @@ class Model:
         over the batches as they were met. Ctrl-C ends the fit and keeps the parameters.
         """
         check_method(method, checkpoint=checkpoint, resume=resume)
-        _check_inference(inference)
+        self._state.engine.backend_for(inference)
         settings = choose_settings(
             len(checked_structures(data)),
             epochs=epochs,
@@ -115,7 +117,7 @@ class Model:
     def predict(
         self, data: Structures, *, given: Iterable[str] = (), inference: str = "exact"
     ) -> dict[str, NDArray[Any]]:
-        """Each output's most probable value, or its mean. Of outputs, only those in `given` are read."""
+        """Each output's most probable value, or its mean. The only evidence is what `given` names."""
         results, binder = self._outputs(data, given, inference), self._state.binder
         for output in binder.outputs:
             if output.name in binder.alphabets:
@@ -142,37 +144,75 @@ class Model:
         alphabets = state.binder.alphabets
         return {name: alphabets[name].spell(x) if name in alphabets else x for name, x in states.items()}
 
+    def posteriors(
+        self, data: Structures, *, given: Iterable[str] | None = None, inference: str = "exact"
+    ) -> dict[str, NDArray[Any]]:
+        """Each hidden state's marginals, with a column for each value in `alphabets`.
+
+        The evidence is all that the data holds, or else what `given` names.
+        """
+        return self._hidden_states("posteriors", data, given, inference)
+
+    def decode(
+        self, data: Structures, *, given: Iterable[str] | None = None, inference: str = "exact"
+    ) -> dict[str, NDArray[Any]]:
+        """The jointly most probable values of the hidden states, under the evidence of `posteriors`."""
+        return self._hidden_states("decode", data, given, inference)
+
+    def filter(
+        self, data: Structures, *, given: Iterable[str] | None = None, inference: str = "exact"
+    ) -> dict[str, NDArray[Any]]:
+        """Each hidden state's marginals given the evidence at its node and below: in a sequence, the past.
+
+        The model must be causal, and no node shared. It is always exact.
+        """
+        queries.require_filterable(self._state.engine, checked_structures(data))
+        if inference == "mean-field" and self._state.engine.hidden:
+            raise ArgumentError("`filter` has no mean-field form; leave `inference` out")
+        return self._hidden_states("filter", data, given, inference)
+
+    def sample(self, data: Structures, *, seed: int) -> Structures:
+        """The same skeletons and inputs, with a draw of each state and output under its attribute."""
+        state, seed = self._state, whole_number("seed", seed, least=0)
+        with state.lock:
+            inputs = state.bind(data, evidence=(), drawing=True)
+            draws = state.engine.backend_for("exact").sample(state.arrays, inputs, seed)
+            return with_draws(state.engine.signature, state.binder, data, draws)
+
     def log_likelihood(self, data: Structures, *, inference: str = "exact") -> NDArray[np.float64]:
         """`log P(observed outputs | inputs)` for each structure; `-inf` for one that is impossible."""
-        _check_inference(inference)
         state = self._state
         with state.lock:
-            return state.engine.backend.log_likelihood(state.arrays, state.bind(data))
+            return state.engine.backend_for(inference).log_likelihood(state.arrays, state.bind(data))
 
     def objective(self, data: Structures, *, inference: str = "exact") -> float:
         """What `fit` raises: the summed log-likelihood, plus log prior, minus penalties."""
-        _check_inference(inference)
         state = self._state
         with state.lock:
-            return float(state.engine.backend.objective(state.arrays, state.bind(data)))
+            return float(state.engine.backend_for(inference).objective(state.arrays, state.bind(data)))
 
     def gradient(
         self, data: Structures, *, objective: bool = False, inference: str = "exact"
     ) -> dict[str, NDArray[Any]]:
         """The gradient of the summed log-likelihood, or of the whole objective, in each free parameter."""
-        _check_inference(inference)
         state = self._state
         with state.lock:
-            return state.engine.backend.gradient(state.arrays, state.bind(data), objective=bool(objective))
+            backend = state.engine.backend_for(inference)
+            return backend.gradient(state.arrays, state.bind(data), objective=bool(objective))
 
-    def score(self, data: Structures, *, inference: str = "exact") -> dict[str, float]:
-        """The summed `log_likelihood`, and the accuracy or RMSE of each output that has values."""
-        _check_inference(inference)
-        state = self._state
+    def score(
+        self, data: Structures, *, given: Iterable[str] = (), inference: str = "exact"
+    ) -> dict[str, float]:
+        """The summed `log_likelihood`, and the accuracy or RMSE of `predict` for each output not `given`."""
+        state, engine = self._state, self._state.engine
+        names, backend = check_given(engine.signature, given), engine.backend_for(inference)
         with state.lock:
             observations = state.bind(data)
-            require_evidence(state.engine, observations, "score")
-            return metrics.score(state.engine, state.arrays, observations)
+            require_evidence(engine, observations, "score")
+            shown = state.bind(data, names) if engine.hidden else observations
+            if names and engine.hidden:
+                require_possible(backend, state.arrays, shown, "so nothing can be predicted from it")
+            return metrics.score(engine, backend, state.arrays, observations, shown, names)
 
     def save(self, path: FilePath) -> None:
         """Write one safetensors file, whole or not at all."""
@@ -191,16 +231,22 @@ class Model:
             return type(self)._revive, (state.saved(), state.engine.threads, state.engine.backend_name)
 
     def _outputs(self, data: Structures, given: Iterable[str], inference: str) -> dict[str, NDArray[Any]]:
-        _check_inference(inference)
         state = self._state
-        names = check_given(state.engine.signature, given)
+        names, backend = check_given(state.engine.signature, given), state.engine.backend_for(inference)
         with state.lock:
-            observed = state.bind(data, names)
-            results = state.engine.backend.outputs(state.arrays, observed)
-        for output in state.binder.outputs:
-            if output.name in names:
-                results[output.name] = conditioned(output, results[output.name], observed.values[output.name])
-        return results
+            return queries.outputs(state, backend, state.bind(data, names), names)
+
+    def _hidden_states(
+        self,
+        query: Literal["posteriors", "decode", "filter"],
+        data: Structures,
+        given: Iterable[str] | None,
+        inference: str,
+    ) -> dict[str, NDArray[Any]]:
+        state, backend = self._state, self._state.engine.backend_for(inference)
+        names = None if given is None else check_given(state.engine.signature, given)
+        with state.lock:
+            return queries.hidden_states(state, backend, state.bind(data, names), query)
 
     def _write(self, stream: BinaryIO) -> None:
         with self._state.lock:
@@ -237,10 +283,3 @@ class Model:
         except ArgumentError as error:
             raise damaged(file, str(error)) from None
         return model
-
-
-def _check_inference(inference: str) -> None:
-    if inference != "exact" and one_of("inference", inference, ("exact", "mean-field")):
-        raise ArgumentError(
-            "mean-field inference is not available yet; without hidden states, exact is cheap"
-        )

@@ -14,7 +14,7 @@ def best_codes(output: Variable, computed: NDArray[Any]) -> NDArray[Any]:
     """The most probable code of a categorical output in each row. The slot for unseen values never wins."""
     if not output.random:
         return computed
-    codes: NDArray[Any] = (computed[:, :-1] if _has_slot(output) else computed).argmax(axis=1)
+    codes: NDArray[Any] = (computed[:, :-1] if has_slot(output) else computed).argmax(axis=1)
     return codes
 
 
@@ -22,7 +22,7 @@ def probabilities(output: Variable, computed: NDArray[Any], listed: int) -> NDAr
     """A column for each of the `listed` values of a categorical output, given that it is one of them."""
     if not output.random:
         return np.asarray(computed[:, None] == np.arange(listed), np.float64)
-    return _normalised(computed[:, :-1], np.ones((1, listed), bool)) if _has_slot(output) else computed
+    return _normalised(computed[:, :-1], np.ones((1, listed), bool)) if has_slot(output) else computed
 
 
 def conditioned(output: Variable, computed: NDArray[Any], evidence: Values) -> NDArray[Any]:
@@ -38,7 +38,7 @@ def conditioned(output: Variable, computed: NDArray[Any], evidence: Values) -> N
     if evidence.sets is not None:
         listed = evidence.data <= FIRST_SET
         allowed[listed] = evidence.sets[FIRST_SET - evidence.data[listed]]
-    if _has_slot(output):
+    if has_slot(output):
         allowed[:, -1] = False
     rows = allowed.any(axis=1)
     result[rows] = _normalised(computed[rows] * allowed[rows], allowed[rows])
@@ -52,5 +52,6 @@ def _normalised(weights: NDArray[Any], allowed: NDArray[np.bool_]) -> NDArray[An
     return weights
 
 
-def _has_slot(output: Variable) -> bool:
+def has_slot(output: Variable) -> bool:
+    """Whether its last code stands for unseen values."""
     return isinstance(output.type, Categorical) and isinstance(output.type.size, Open)

@@ -89,10 +89,10 @@ class State:
                 "call `fit(data)` or `prepare(data)` first"
             )
 
-    def bind(self, data: Structures, evidence: Evidence = None) -> Observations:
+    def bind(self, data: Structures, evidence: Evidence = None, *, drawing: bool = False) -> Observations:
         """What the model observes in `data`."""
         self.require_prepared()
-        return self.binder.bind(checked_structures(data), evidence)
+        return self.binder.bind(checked_structures(data), evidence, drawing=drawing)
 
 
 def checked_structures(data: object) -> Structures:

@@ -81,7 +81,7 @@ class Checker:
         lints.warn_large(self._parameter_places(), self.context)
         lints.warn_idle(all_edges, self.frontiers, self.context)
         signature = self._signature()
-        return Network(
+        network = Network(
             self.text,
             self.report.file,
             signature,
@@ -98,6 +98,8 @@ class Checker:
             tuple(self.overrides.items()),
             (*written_in(self.overrides, dict(signature.constants), self.context), *self.defaults.rewrites()),
         )
+        causal = network.classification.causality != "non-causal"
+        return replace(network, signature=replace(signature, causal=causal))
 
     def _all(self, kind: type[Statement]) -> list[Statement]:
         return [statement for statement in self.statements if isinstance(statement, kind)]

@@ -95,3 +95,5 @@ class Signature:
     parameters: tuple[Parameter, ...]
     needs_supersource: bool
     """Whether it uses `supersource`, `at supersource` or `depth`."""
+    causal: bool = True
+    """Whether a node's variables depend on nothing above it."""

@@ -27,6 +27,7 @@ for _command in (
     fitting.fit,
     fitting.predict,
     fitting.score,
+    fitting.sample,
     models.verify,
 ):
     main.add_command(_command)

@@ -10,6 +10,7 @@ import recnet
 from recnet.cli import options, streams
 from recnet.cli.failures import note
 from recnet.cli.tables import Result, csv_lines, json_lines
+from recnet.engine import INFERENCES
 from recnet.learning.divergence import DivergenceError
 from recnet.learning.history import History
 from recnet.learning.settings import DEFAULT_OPTIMIZER, LEARNING_RATES
@@ -17,7 +18,22 @@ from recnet.learning.settings import DEFAULT_OPTIMIZER, LEARNING_RATES
 _RATES = ", ".join(f"{rate} for {name}" for name, rate in LEARNING_RATES.items())
 _COUNT = click.IntRange(min=1)
 _inference = click.option(
-    "--inference", type=click.Choice(["exact", "mean-field"]), default="exact", hidden=True
+    "--inference",
+    type=click.Choice(INFERENCES),
+    default="exact",
+    help="mean-field gives a lower bound, where exact inference takes too much memory.",
+)
+_QUERIES = {
+    "outputs": ("predict", "output"),
+    "proba": ("predict_proba", "categorical output"),
+    "states": ("states", "deterministic state"),
+    "posteriors": ("posteriors", "hidden state"),
+    "decode": ("decode", "hidden state"),
+    "filter": ("filter", "hidden state"),
+}
+"""For each choice of `--what`: the model's method, and what it is about."""
+_given = click.option(
+    "--given", multiple=True, metavar="NAME", help="An output or an observed state to read as evidence."
 )
 
 
@@ -107,11 +123,12 @@ def _summary(history: History) -> str:
 @click.argument("data")
 @click.option(
     "--what",
-    type=click.Choice(["outputs", "proba", "states"]),
+    type=click.Choice(list(_QUERIES)),
     default="outputs",
-    help="Each output's value (the default), its class probabilities, or the states.",
+    help="Each output's value (the default) or probabilities; the deterministic states; or the hidden "
+    "states' marginals, most probable values, or marginals given the past.",
 )
-@click.option("--given", multiple=True, metavar="NAME", help="An output to read from the data, as evidence.")
+@_given
 @options.output
 @click.option(
     "--format",
@@ -142,17 +159,15 @@ def predict(
     streams.check_files([fitted, data], output)
     model = streams.load_model(fitted, threads, backend)
     structures = streams.read_data([data], data_format)
-    if what == "states":
-        arrays = model.states(structures)
-    else:
-        call = model.predict if what == "outputs" else model.predict_proba
-        arrays = call(structures, given=given, inference=inference)
+    method, lacking = _QUERIES[what]
+    evidence = {"given": given} if given else {}
+    settings = {} if what == "states" else {"inference": inference, **evidence}
+    arrays = getattr(model, method)(structures, **settings)
     if not arrays:
-        lacking = {"outputs": "output", "proba": "categorical output", "states": "deterministic state"}[what]
         raise recnet.RecnetError(f"{fitted}: the model has no {lacking}; choose something else with --what")
 
     whole = {variable.name: variable.at_supersource for variable in model._state.engine.signature.variables}
-    classes = model.alphabets if what == "proba" else {}
+    classes = model.alphabets if what in ("proba", "posteriors", "filter") else {}
     results = [Result(name, array, whole[name], classes.get(name)) for name, array in arrays.items()]
     as_csv = layout == "csv" if layout else output.lower().endswith(".csv")
     streams.write_text((csv_lines if as_csv else json_lines)(structures, results), output)
@@ -164,6 +179,7 @@ def predict(
 @click.option(
     "--format", "layout", type=click.Choice(["text", "json"]), default="text", help="By default text."
 )
+@_given
 @_inference
 @options.threads
 @options.backend
@@ -173,6 +189,7 @@ def score(
     fitted: str,
     data: str,
     layout: str,
+    given: tuple[str, ...],
     inference: str,
     threads: int | None,
     backend: str,
@@ -181,7 +198,7 @@ def score(
     """Print the log-likelihood, and each output's accuracy or RMSE."""
     streams.check_files([fitted, data])
     model = streams.load_model(fitted, threads, backend)
-    metrics = model.score(streams.read_data([data], data_format), inference=inference)
+    metrics = model.score(streams.read_data([data], data_format), given=given, inference=inference)
     if layout == "json":
         lines = [
             json.dumps({name: value if math.isfinite(value) else None for name, value in metrics.items()})
@@ -190,3 +207,21 @@ def score(
         width = max(map(len, metrics))
         lines = [f"{name:<{width}}  {value:.10g}" for name, value in metrics.items()]
     streams.write_text((line + "\n" for line in lines), "-")
+
+
+@click.command()
+@click.argument("fitted")
+@click.argument("data")
+@options.output
+@options.seed
+@options.threads
+@options.backend
+@options.data_format
+@options.limit
+def sample(
+    fitted: str, data: str, output: str, seed: int, threads: int | None, backend: str, data_format: str | None
+) -> None:
+    """Draw a fitted model's states and outputs on the skeletons and inputs of DATA."""
+    streams.check_files([fitted, data], output)
+    model = streams.load_model(fitted, threads, backend)
+    recnet.write(model.sample(streams.read_data([data], data_format), seed=seed), output)

@@ -6,6 +6,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
+from numpy.typing import NDArray
 
 from recnet.arguments import ArgumentError
 from recnet.encoding.alphabets import Alphabet, declared_alphabet, owner_of
@@ -25,6 +26,7 @@ _SETS_KEPT = 4
 
 Evidence = tuple[str, ...] | None
 """The outputs and observed states to read from the data; `None` for all of them."""
+_Request = tuple[Evidence, bool]
 
 
 class Binder:
@@ -41,7 +43,11 @@ class Binder:
         self.outputs = [variable for variable in signature.variables if variable.role == "output"]
         self._signature, self._dtype = signature, dtype
         self._bound = [variable for variable in signature.variables if variable.attribute is not None]
-        self._recent: WeakKeyDictionary[Structures, dict[Evidence, Observations]] = WeakKeyDictionary()
+        generated = {variable.attribute for variable in self._bound if variable.role != "input"}
+        self._histories = {
+            v.name for v in self._bound if v.role == "input" and v.attribute in generated and not v.per_link
+        }
+        self._recent: WeakKeyDictionary[Structures, dict[_Request, Observations]] = WeakKeyDictionary()
         for variable in signature.variables:
             if isinstance(variable.type, Categorical):
                 self._add_alphabet(variable, declared_alphabet(variable.type), fitted.get(owner_of(variable)))
@@ -64,9 +70,10 @@ class Binder:
             self.alphabets[variable.name] = fitted
             self.sizes[owner_of(variable)] = len(fitted) + 1
 
-    def bind(self, data: Structures, evidence: Evidence = None) -> Observations:
+    def bind(self, data: Structures, evidence: Evidence = None, *, drawing: bool = False) -> Observations:
         """The inputs and the evidence. Every other variable is absent, whatever the data holds.
 
+        For `drawing`, so are the autoregressive inputs, and a hidden input needs no attribute.
         Recent data gets the same object again, with whatever a back end has attached to it.
         """
         bound = self._recent.get(data)
@@ -76,32 +83,40 @@ class Binder:
                 for oldest in self._recent.keyrefs()[:1]:
                     self._recent.pop(oldest() or data, None)
             bound = self._recent[data] = {}
-        if evidence not in bound:
-            values = {variable.name: self._values(variable, data, evidence) for variable in self._bound}
+        if (evidence, drawing) not in bound:
+            values = {v.name: self._values(v, data, evidence, drawing) for v in self._bound}
             # Another face on the same arrays: a reference to `data` itself would keep it here for ever.
-            bound[evidence] = Observations(Structures(store_of(data)), values, self.sizes)
-        return bound[evidence]
+            bound[evidence, drawing] = Observations(Structures(store_of(data)), values, self.sizes)
+        return bound[evidence, drawing]
 
-    def _values(self, variable: Variable, data: Structures, evidence: Evidence) -> Values:
-        is_input = variable.role == "input"
-        column = (
-            column_of(variable, data) if is_input or evidence is None or variable.name in evidence else None
-        )
+    def _values(self, variable: Variable, data: Structures, evidence: Evidence, drawing: bool) -> Values:
+        if variable.role != "input":
+            wanted = evidence is None or variable.name in evidence
+            return self.coded(variable, data, column_of(variable, data) if wanted else None)
+        history = variable.name in self._histories
+        column = None if drawing and history else column_of(variable, data)
+        values = self.coded(variable, data, column)
+        if drawing and (history or variable.hidden):
+            return values
+        if column is None or not (variable.optional or variable.hidden):
+            # History is read through child shifts, so the step to be forecast may lack its value.
+            known = values.present | (data.indegrees == 0) if history else values.present
+            _check_absences(variable, data, known, has_attribute=column is not None)
+        return values
+
+    def coded(self, variable: Variable, data: Structures, column: Column | None) -> Values:
+        """The variable's values, from its column in `data`; without one, all absent."""
         shape = (
             tuple(resolve(size, self.sizes) for size in variable.type.shape)
             if type(variable.type) is Real
             else ()
         )
         if column is None or not np.count_nonzero(column.present):
-            values = no_values(variable.type, shape, row_count(variable, data))
-        else:
-            try:
-                values = self._read(variable, column, shape)
-            except BadValue as bad:
-                raise error_at(variable, data, f"in {describe(variable)}, {bad.reason}", bad.row) from None
-        if is_input and (column is None or not (variable.optional or variable.hidden)):
-            _check_absences(variable, data, values, has_attribute=column is not None)
-        return values
+            return no_values(variable.type, shape, row_count(variable, data))
+        try:
+            return self._read(variable, column, shape)
+        except BadValue as bad:
+            raise error_at(variable, data, f"in {describe(variable)}, {bad.reason}", bad.row) from None
 
     def _read(self, variable: Variable, column: Column, shape: tuple[int, ...]) -> Values:
         if isinstance(variable.type, Categorical):
@@ -114,8 +129,10 @@ class Binder:
         return read_counts(column)
 
 
-def _check_absences(variable: Variable, data: Structures, values: Values, *, has_attribute: bool) -> None:
-    satisfied = values.present | (data.children < 0) if variable.per_link else values.present
+def _check_absences(
+    variable: Variable, data: Structures, known: NDArray[np.bool_], *, has_attribute: bool
+) -> None:
+    satisfied = known | (data.children < 0) if variable.per_link else known
     if np.count_nonzero(satisfied) == len(satisfied):
         return
     if has_attribute:

@@ -15,19 +15,21 @@ class DivergenceError(RecnetError):
         self.good_epochs = good_epochs
 
 
-def require_possible(backend: Backend, params: Arrays, data: Observations) -> None:
-    """Refuse data with a structure whose log-likelihood is not finite."""
+def require_possible(
+    backend: Backend, params: Arrays, data: Observations, context: str = "before any training"
+) -> None:
+    """Refuse data with a structure whose log-likelihood is not finite. `context` ends the reason."""
     likelihoods = backend.log_likelihood(params, data)
     finite = np.isfinite(likelihoods)
     if finite.all():
         return
     first = int(finite.argmin())
     reason = (
-        "this structure is impossible under the model: its log-likelihood is -inf before any training\n"
+        f"this structure is impossible under the model: its log-likelihood is -inf {context}\n"
         "help: look for an observed value that a table or a distribution gives probability 0, "
-        "or for numbers too large for the dtype"
+        "or for numbers too large for the dtype; under mean field, any zero in a table can cause this"
         if likelihoods[first] == -np.inf
-        else f"the log-likelihood of this structure is {likelihoods[first]} before any training\n"
+        else f"the log-likelihood of this structure is {likelihoods[first]} {context}\n"
         "help: look for a `log`, `sqrt`, `**` or division that leaves its domain, or for an overflow"
     )
     raise data.structures.error(reason, structure=first)

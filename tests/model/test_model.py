@@ -153,8 +153,8 @@ def test_bad_arguments_to_compile(options, words):
 def test_bad_arguments_to_queries():
     with pytest.raises(recnet.RecnetError, match="Structures"):
         tagger().predict(TREES)
-    with pytest.raises(recnet.RecnetError, match="mean-field inference is not available"):
-        tagger().log_likelihood(trees(), inference="mean-field")
+    with pytest.raises(recnet.RecnetError, match="'exact' or 'mean-field'"):
+        tagger().log_likelihood(trees(), inference="loopy")
     with pytest.raises(recnet.RecnetError, match=r"recnet\.compile"):
         recnet.Model(TAGGER)
 

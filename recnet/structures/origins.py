@@ -28,9 +28,14 @@ class Origins:
 
     @classmethod
     def concat(cls, parts: Sequence["Origins"]) -> Self:
+        """Structures without a file have only their numbers, so they get new ones if two would share one."""
         files: Any = concatenate([part.files for part in parts])
         lines = np.concatenate([part.lines for part in parts])
-        return cls(files, lines, np.concatenate([part.numbers for part in parts]))
+        numbers = np.concatenate([part.numbers for part in parts])
+        made = np.flatnonzero(~files.present)
+        if len(np.unique(numbers[made])) < len(made):
+            numbers[made] = made
+        return cls(files, lines, numbers)
 
     def take(self, structures: Rows) -> Self:
         return type(self)(self.files.take(structures), self.lines[structures], self.numbers[structures])

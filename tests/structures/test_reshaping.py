@@ -55,6 +55,14 @@ def test_iteration_and_concat_undo_each_other():
     assert len(Structures.concat([])) == 0
 
 
+def test_concat_gives_no_two_structures_one_number():
+    first, second = Structures.from_terms(["a", "b"]), Structures.from_terms(["c"])
+    both = Structures.concat([first, second])
+    assert [both.error("bad", at).structure for at in range(3)] == [0, 1, 2]
+    assert both[::-1].error("bad", 0).structure == 2
+    assert Structures.concat([first[1], first[0]]).error("bad", 0).structure == 1
+
+
 def test_concat_leaves_absent_what_a_part_lacks():
     both = Structures.concat([DATA[3], Structures.from_terms(["7\tg"])])
     assert both.nodes["s"].tolist() == ["f", None]

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from recnet.errors import DataError
-from recnet.formats import jsonl, ptb, terms
+from recnet.formats import csv, inex, jsonl, newick, ptb, terms
 from recnet.formats.source import Source
 from recnet.structures.scalars import quote
 from recnet.structures.store import Store
@@ -18,15 +18,23 @@ class Format:
     """Whether a file starts as this format does."""
     read: Callable[..., Store]
     """Takes a `Source`; its keyword-only parameters are the format's options."""
-    write: Callable[[Store], Iterator[str]]
+    write: Callable[[Store], Iterator[str]] | None = None
     """Gives the lines. When called, it raises `CannotHold` for data that it would not write whole."""
+
+    def lines(self, store: Store, file: str) -> Iterator[str]:
+        if self.write is None:
+            raise DataError(f"`{self.name}` is only read; write `jsonl`, which holds everything", file=file)
+        return self.write(store)
 
 
 # Content is tried in this order, so a format that accepts much comes late.
 FORMATS = (
     Format("jsonl", (".jsonl", ".ndjson", ".json"), jsonl.recognise, jsonl.read, jsonl.write),
+    Format("inex", (".inex",), inex.recognise, inex.read),
+    Format("newick", (".nwk", ".newick", ".nhx", ".treefile"), newick.recognise, newick.read, newick.write),
     Format("ptb", (".ptb", ".mrg", ".psd", ".penn"), ptb.recognise, ptb.read, ptb.write),
     Format("terms", (".terms", ".term"), terms.recognise, terms.read, terms.write),
+    Format("csv", (".csv", ".tsv"), csv.recognise, csv.read),
 )
 NAMES = ", ".join(f"`{format.name}`" for format in FORMATS)
 

@@ -54,8 +54,10 @@ def tokens(store: Store, level: Level, name: str, spell: Callable[[str], str]) -
     return list(spelled[categories.codes])
 
 
-def walk(skeleton: Skeleton, openings: Sequence[str], separator: str) -> Iterator[str]:
-    """Each tree as text: a node's opening, and then any children, separated and followed by `)`."""
+def walk(
+    skeleton: Skeleton, openings: Sequence[str], separator: str, closings: Sequence[str] = ()
+) -> Iterator[str]:
+    """Each tree as text: a node's opening, and then any children, separated, with `)` and its closing."""
     offsets, children = skeleton.child_offsets.tolist(), skeleton.children.tolist()
     for root in skeleton.supersources.tolist():
         pieces = []
@@ -66,7 +68,7 @@ def walk(skeleton: Skeleton, openings: Sequence[str], separator: str) -> Iterato
                 pieces.append(item)
                 continue
             pieces.append(openings[item])
-            after = ")"
+            after = f"){closings[item]}" if closings else ")"
             for child in reversed(children[offsets[item] : offsets[item + 1]]):
                 ahead += (after, child)
                 after = separator

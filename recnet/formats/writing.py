@@ -30,7 +30,7 @@ def write(data: Structures, path: File, *, format: str | None = None) -> None:
     """
     name = name_of(path, "<stdout>")
     store = store_of(data)
-    blocks = _blocks(_lines(store, name) if format is None else named(format).write(store))
+    blocks = _blocks(_lines(store, name) if format is None else named(format).lines(store, name))
     if not isinstance(path, str | os.PathLike):
         _to_stream(blocks, path, name)
     elif os.fspath(path) == "-":
@@ -50,18 +50,18 @@ def write(data: Structures, path: File, *, format: str | None = None) -> None:
 def _lines(store: Store, name: str) -> Iterator[str]:
     suffix = suffix_of(name)
     if format := with_suffix(suffix):
-        return format.write(store)
+        return format.lines(store, name)
     if suffix in (".txt", ".tree", ".trees"):
         # Such names are given to several formats, and reading tells them apart by content.
         for plain in ("ptb", "terms"):
             with suppress(CannotHold):
-                return named(plain).write(store)
+                return named(plain).lines(store, name)
     elif suffix:
-        known = ", ".join(format.suffixes[0] for format in FORMATS)
+        known = ", ".join(format.suffixes[0] for format in FORMATS if format.write)
         raise DataError(
             f"no format is written as `{suffix}`; use one of {known}, or name a `format`", file=name
         )
-    return named("jsonl").write(store)
+    return named("jsonl").lines(store, name)
 
 
 def _blocks(lines: Iterator[str]) -> Iterator[str]:

@@ -15,6 +15,8 @@ from recnet_dsl import limits
 SAMPLES = {
     "ptb": "(3 (2 It) (4 (2 's) (4 caf\u00e9\u00a0noir)))\n( (1 dull)\n\t(2 .) )\n",
     "terms": '1\tf(a, "b, c", g(\u00e9))\n0\tg(a,\n  b)\n',
+    "inex": "1:110(37($) 69(2($)))\n10:5($)\n",
+    "newick": "[&R] ((a:0.1,'b ''\u00e9''':2e-3[&&NHX:S=x])90:1,c[note]);\n(a,(b,));\n",
     "jsonl": (
         '{"children": [[], [null, 0]], "nodes": {"w": ["\u00e9", null], "v": [[1, 2.5], [3, 4]]}}\n'
         '{"nodes": {"w": ["a", ["b", "c"]]}, "graph": {"y": 1}, "links": {"e": [[], [2]]}}\n'
@@ -67,6 +69,34 @@ def test_terms():
     assert not parse("f(a)").graph
 
 
+def test_inex():
+    assert parse(SAMPLES["inex"]).to_records() == [
+        {"children": [[], [], [1], [0, 2]], "nodes": {"symbol": [37, 2, 69, 110]}, "graph": {"label": 1}},
+        {"children": [[]], "nodes": {"symbol": [5]}, "graph": {"label": 10}},
+    ]
+    assert parse("1:" + "7(" * 100_000 + "$" + ")" * 100_000).heights.max() == 99_999
+    assert parse("1:f(a)").nodes["symbol"].tolist() == ["a", "1:f"]
+    with pytest.raises(DataError, match="never closed: it lacks 2"):
+        parse("1:2(3(4($)")
+
+
+@pytest.mark.parametrize(
+    ("name", "trees", "nodes", "classes"),
+    [
+        ("inex2005/inex05.train", 4_820, 124_359, 11),
+        ("inex2005/inex05.test", 4_811, 122_780, 11),
+        ("inex2006/inex06.train", 6_053, 108_523, 18),
+        ("inex2006/inex06.test", 6_054, 110_014, 18),
+    ],
+)
+def test_the_inex_collections(shared, name, trees, nodes, classes):
+    path = shared / "data" / f"{name}.elastic.tree"
+    data = read(path)
+    assert (len(data), data.offsets[-1], len(set(data.graph["label"]))) == (trees, nodes, classes)
+    leaves = re.findall(r"(\d+)\(\$\)", path.read_text())
+    assert data.nodes["symbol"][data.heights == 0].tolist() == list(map(int, leaves))
+
+
 @pytest.mark.parametrize("term", ["", "f(", "a\nb", "f(a))", 7])
 def test_from_terms_takes_one_term_a_string(term):
     with pytest.raises(DataError) as caught:
@@ -87,6 +117,25 @@ def test_from_terms_takes_one_term_a_string(term):
         ("terms", "f(a))", "closes no bracket"),
         ("terms", "f(a) g", "end of the line"),
         ("terms", 'f("a)', "quote is never closed"),
+        ("inex", "1:2(3($)", "lacks 1 `)` before the next, at line 4"),
+        ("inex", "1:2(3($)))", "closes no bracket"),
+        ("inex", "2(3($))", "expected `:` after the class"),
+        ("inex", "1:2(3($) $)", "expected a symbol"),
+        ("inex", "1:2($ 3($))", "expected `)` after the `$`"),
+        ("inex", "1:2(3 4)", "expected `(` after a symbol"),
+        ("newick", "(a,(b,c);", "never closed: it lacks 1 `)`"),
+        ("newick", "(a,b));", "closes no bracket, at column 6"),
+        ("newick", "(a,b)", "expected `;` before this `(`, at line 4"),
+        ("newick", "(a,b),c;", "outside all brackets"),
+        ("newick", "(a b,c);", "a label with a space or a quote"),
+        ("newick", "(a(b),c);", "expected `,` before this `(`"),
+        ("newick", "(a:1 2,c);", "expected `,`, `)` or `;`, at column 6"),
+        ("newick", "(a:1:2,c);", "has a length already"),
+        ("newick", "(a:,c);", "the length '' is not a finite number"),
+        ("newick", "(a:1e999,c);", "not a finite number"),
+        ("newick", "(a[,c);", "comment is never closed"),
+        ("newick", "(a[&x=1][&x=2],c);", "`x` is given two values"),
+        ("newick", ";", "no tree before"),
         ("jsonl", '{"children": [[]]', "not valid JSON: expecting ',' delimiter at line 4"),
         ("jsonl", '{"children": [[1], [0]]}', "node 0: the links form a cycle"),
         ("jsonl", '{"children": [[], [2]]}', "node 1: child 2 is out of range"),
@@ -155,12 +204,11 @@ def test_another_encoding_must_be_named():
 @pytest.mark.parametrize(
     ("content", "options", "words"),
     [
-        (b"smiles,y\nCC,1\n", {}, "cannot tell the format of a file that starts with 'smiles,y'"),
+        (b"Dear Sir,\nI\n", {}, "cannot tell the format of a file that starts with 'Dear Sir,'"),
         (b"y\n1\n2\n", {}, "cannot tell the format"),
-        (b"((a,b),c);\n", {}, "cannot tell the format"),
         (b"(1 a)\n(1 \0)", {}, "line 2: this is not UTF-8 text"),
         (gzip.compress(b"(1 a)")[:-4], {}, "gzip data is damaged"),
-        (b"(1 a)", {"format": "penn"}, "unknown format 'penn'; the formats are `jsonl`, `ptb`, `terms`"),
+        (b"(1 a)", {"format": "penn"}, "unknown format 'penn'; the formats are `jsonl`, `inex`, `newick`"),
         (b"(1 a)", {"roots": "all"}, "`ptb` has no option `roots`"),
         (b"(1 a)", {"encoding": "klingon"}, "no text encoding 'klingon'"),
     ],

@@ -1,0 +1,3 @@
+from recnet.structures._nesting import Forest, Tokens
+
+def scan(source: bytes, forest: Forest, symbols: Tokens, labels: Tokens) -> None: ...

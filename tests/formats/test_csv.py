@@ -1,0 +1,142 @@
+import csv
+import io
+import random
+import re
+
+import numpy as np
+import pytest
+
+from recnet.errors import DataError
+from recnet.formats import read, write
+
+EXPECTED = {"n": [1, None, 3], "x": [0.5, 2.25, None], "word": ["a", 'b, "c"; d', None]}
+
+
+def parse(text, **options):
+    return read(io.StringIO(text), **{"format": "csv", **options})
+
+
+def columns(text, **options):
+    (record,) = parse(text, **options).to_records()
+    return record["nodes"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'n,x,word\n1,0.5,a\n,2.25,"b, ""c""; d"\n3,,\n',
+        'n;x;word\r\n1;0,5;a\r\nNA;2,25;"b, ""c""; d"\r\n3;NA;NA',
+        'n\tx\tword\n1\t.5\ta\nnull\t225e-2\tb, "c"; d\n3\tNaN\t#N/A\n',
+        '\n n , x , word \n\n1 , 0.5 , a \n , 2.25 , "b, ""c""; d" \n3 , , \n\n',
+        '"n","x","word"\n"1","0.5","a"\n"","2.25","b, ""c""; d"\n"3","NA",""\n',
+        '\ufeffsep=|\nn|x|word\n1|0.5|a\n|2.25|"b, ""c""; d"\n3||\n',
+        'n,x,word,\n1,0.5,a,\n,2.25,"b, ""c""; d",\n3,,,\n',
+        'n,x,word\n1,0.5,a,\n,2.25,"b, ""c""; d",\n3,,,\n',
+    ],
+)
+def test_one_table_in_many_spellings(text):
+    assert columns(text) == EXPECTED
+
+
+def test_the_content_tells_the_format():
+    assert columns("a,b\n1,2\n", format=None) == {"a": [1], "b": [2]}
+
+
+def test_by_gathers_rows_in_the_order_of_the_file():
+    data = parse("who,day,y\nb,1,10\na,1,20\n,,\nb,2,30\nb,1,40\n", by="who")
+    assert data.graph["who"].tolist() == ["b", "a"]
+    assert (data.offsets.tolist(), data.nodes["y"].tolist()) == ([0, 3, 4], [10, 30, 40, 20])
+    assert data.children.tolist() == [0, 1]
+    assert data.error("bad", 1).line == 3
+    pairs = parse("who,day,y\nb,1,10\na,1,20\nb,2,30\nb,1,40\n", by=["who", "day"])
+    assert [each.nodes["y"].tolist() for each in pairs] == [[10, 40], [20], [30]]
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "expected"),
+    [
+        ('"","y"\n"1",5\n"2",6\n', {}, {"row": [1, 2], "y": [5, 6]}),
+        (",row\n0,5\n", {}, {"row_": [0], "row": [5]}),
+        ("id\n007\n7\n", {}, {"id": ["007", "7"]}),
+        ("id\n12345678901234567890\n1.5\n", {}, {"id": ["12345678901234567890", "1.5"]}),
+        ("w\nnull\nand\nNA\n", {}, {"w": ["null", "and", None]}),
+        ("land,y\nNA,-9\n", {"missing": "-9"}, {"land": ["NA"], "y": [None]}),
+        ("a,b\n1,2\n,\n3,4\n", {}, {"a": [1, None, 3], "b": [2, None, 4]}),
+        ('y\n1\n""\n3\n', {}, {"y": [1, None, 3]}),
+        ("a;b\n1,234;2\n", {}, {"a": ["1,234"], "b": [2]}),
+        ("a;b\n1,234;2\n", {"decimal": ","}, {"a": [1.234], "b": [2]}),
+        ("1 2\n3 4\n", {"delimiter": " ", "columns": ["a", "b"]}, {"a": [1, 3], "b": [2, 4]}),
+        ('a,b\n" x\ny ",5"\n', {}, {"a": [" x\ny "], "b": ['5"']}),
+    ],
+)
+def test_what_a_cell_means(text, options, expected):
+    assert columns(text, **options) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "line", "words"),
+    [
+        ('a,b\n"1\n",2\n3\n', {}, 4, "this row has 1 cell, but the header on line 1 has 2"),
+        ("y\n1,5\n", {}, 2, "this row has 2 cells"),
+        ("Title\na;b\n1;2\n", {}, 2, "nothing may stand above the header"),
+        ("Title,,\na,b,c\n1,2,3\n", {}, 2, "column 2 has a value here, but no name"),
+        ('a,b\n1,"x\n2,y\n', {}, 2, "the quote that opens cell 2 is not closed"),
+        ('a,b\n1,"x"y\n', {}, 2, "the quote that opens cell 2 is not closed"),
+        ("a,b\n1,2\na,b\n", {}, 3, "repeats the header"),
+        ("1,2\n3,4\n", {}, 1, "must name the columns"),
+        ("cor,6.45\ninc,5.6\n", {}, 1, "holds the number 6.45"),
+        ("a,b,a\n1,2,3\n", {}, None, "columns 1 and 3 are both called `a`"),
+        ("y\n1\n\n3\n", {}, 3, "a blank line may be a missing step"),
+        ("a,b;c\n1,2;3\n", {}, 1, "both ',' and ';' could separate"),
+        ("a;b\n0,5;2\n1,5;1.234\n", {}, 3, "1.234 may count thousands"),
+        ("a,b\n1,2\n,3\n", {"by": "a"}, 3, "this row has no `a`"),
+        ("a,b\n1,2\n", {"by": "c"}, None, "but no `c`"),
+        ("a,b\n1,2\n", {"by": 0}, None, "`by` must be text"),
+        ("a,b\n1,2\n", {"delimiter": "::"}, None, "one character"),
+    ],
+)
+def test_what_is_unclear_is_refused(text, options, line, words):
+    with pytest.raises(DataError, match=re.escape(words)) as caught:
+        parse(text, **options)
+    assert caught.value.line == line
+
+
+def test_a_table_without_rows_has_no_sequence():
+    assert [len(parse(text)) for text in ("", "\n", "a,b\n")] == [0, 0, 0]
+    assert len(parse("a,b\n", by="a")) == 0
+
+
+@pytest.mark.parametrize("delimiter", ",;\t")
+def test_what_python_writes_is_read_back(delimiter):
+    rng = random.Random(0)
+    rows = [["x" + "".join(rng.choices('a ,;\t"\n\u00e9', k=3)) + "x" for _ in "abc"] for _ in range(200)]
+    csv.writer(file := io.StringIO(), delimiter=delimiter).writerows([list("abc"), *rows])
+    assert list(columns(file.getvalue()).values()) == [list(column) for column in zip(*rows, strict=True)]
+
+
+def test_a_mutated_table_gives_data_or_an_error():
+    rng, good = random.Random(0), 0
+    for _ in range(1000):
+        text = list(',k,x\n1,"a",0.5\n2,b,NA\n3,a,1\n')
+        for _ in range(rng.randint(1, 3)):
+            at = rng.randrange(len(text) + 1)
+            text[at : at + rng.choice([0, 1, 3, 50])] = rng.choice([*',;\t"\n 1k', ""])
+        try:
+            parse("".join(text), by=rng.choice([None, "k"])).to_records()
+        except DataError:
+            continue
+        good += 1
+    assert 0 < good < 1000
+
+
+def test_a_table_is_not_written(tmp_path):
+    with pytest.raises(DataError, match="`csv` is only read"):
+        write(parse("a\n1\n"), tmp_path / "out.csv")
+    assert not list(tmp_path.iterdir())
+
+
+def test_the_response_times(shared):
+    path = shared / "data/speed/speed.csv"
+    data = read(path)
+    assert (data.offsets.tolist(), list(data.nodes)) == ([0, 439], ["row", "rt", "corr", "Pacc", "prev"])
+    assert data.nodes["rt"].tolist() == np.loadtxt(path, delimiter=",", skiprows=1, usecols=1).tolist()

@@ -28,7 +28,7 @@ def costs(program: Program) -> dict[str, Any]:
         for item in statement.reads()
         if isinstance(item, Buffer) and item.owned and item.scope is not ONCE
     }
-    states = [state for stage in program.stages for state in stage.states]
+    states = [state for stage in program.stages if "SAMPLE" not in stage.needs for state in stage.states]
     return {
         "state_reals": sum(_number(state.size) for state in states),
         "kept_reals": sum(_number(buffer.size) * _turns(Site(buffer.scope, buffer.axes)) for buffer in kept),

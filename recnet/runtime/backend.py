@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from recnet.backend import Arrays, Method, Statistics, StepRule
 from recnet.encoding.observations import Observations
+from recnet.errors import RecnetError
 from recnet.runtime.executor import Call, Executor, Wanted
 from recnet.runtime.hidden import Inference, Starts
 from recnet.runtime.library import Library
@@ -79,6 +80,17 @@ class CompiledBackend:
 
     def filter(self, params: Arrays, data: Observations) -> Results:
         return Inference(self._executor.call(params, data)).filter() if self._hidden else {}
+
+    def sample(self, params: Arrays, data: Observations, seed: int) -> Results:
+        if refusal := self._executor.manifest["unsampled"]:
+            raise RecnetError(refusal)
+        call = self._executor.call(params, data)
+        variables = (v for v in self._signature.variables if v.role != "input" or v.random)
+        results = {variable.name: self._result(variable, data, mean=False) for variable in variables}
+        # Hashed, since a key begins as the exclusive or of this and a variable's number.
+        call.results = results | {"(seed)": np.random.SeedSequence(seed).generate_state(1, np.uint64)}
+        call.run(Wanted.SAMPLE)
+        return results
 
     def methods(self, data: Observations) -> list[Method]:
         if not self._hidden:

@@ -1,6 +1,7 @@
 // All that a generated library includes.
 #include "batch.h"
 #include "covariance.h"
+#include "draws.h"
 #include "factors.h"
 #include "functions.h"
 #include "products.h"

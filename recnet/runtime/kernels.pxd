@@ -75,6 +75,15 @@ cdef extern from "kernels.h" nogil:
     void whiten_backward(real* d_covariance, const real* whitened, const real* d_whitened, whole n,
                          double* scratch) noexcept
 
+    void draw_category(whole* code, const real* weights, whole size, whole key) noexcept
+    void draw_bernoullis(real* draws, const real* chances, whole size, whole key) noexcept
+    void draw_exponentials(real* draws, whole size, whole key) noexcept
+    void draw_normals(real* draws, whole size, whole key) noexcept
+    void draw_correlated(real* draws, const real* whitening, whole size, whole key) noexcept
+    void draw_poissons(real* draws, const real* rates, whole size, whole key) noexcept
+    void draw_counts(whole* counts, const real* rates, whole size, whole key) noexcept
+    void as_counts(whole* counts, const real* values, whole size, double* scratch) noexcept
+
     void gather_gradients(Parameter* into, Parameter* source, whole count) noexcept
     int update_parameters(Parameter* params, whole count, const Rule* rule) noexcept
 

@@ -129,6 +129,23 @@ class Kernel(Statement):
 
 
 @dataclass(frozen=True, eq=False)
+class Draw(Statement):
+    """The runtime's `draw_NAME`, on arrays of `size`. Its random numbers are a function of `key`."""
+
+    name: str
+    target: Place
+    sources: tuple[Place, ...]
+    size: Whole
+    key: Whole
+
+    def inputs(self) -> tuple[Part, ...]:
+        return (*self.sources, self.key)
+
+    def outputs(self) -> tuple[Place, ...]:
+        return (self.target,)
+
+
+@dataclass(frozen=True, eq=False)
 class SetWhole(Statement):
     """A whole number is set to `value`, or combined with it."""
 
@@ -215,6 +232,8 @@ class Stage:
     states: tuple[Buffer, ...] = ()
     adjoints: tuple[Buffer, ...] = ()
     """The adjoints that must be zeros before any backward routine runs."""
+    unless: tuple[str, ...] = ()
+    """It does not run when the task wants one of these."""
 
 
 @dataclass(frozen=True, slots=True)

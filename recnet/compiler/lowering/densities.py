@@ -46,7 +46,7 @@ def log_density(lowering: Lowering, expr: e.Expr, value: Observed, context: Cont
     if isinstance(expr := unnamed(expr), e.If):
         yes, no = (partial(log_density, lowering, branch, value) for branch in (expr.then, expr.otherwise))
         return _real(choose(context, lowering.condition(expr, context), yes, no, 1))
-    return _family(lowering, expr, context).log_density(value)
+    return family_of(lowering, expr, context).log_density(value)
 
 
 def mean(lowering: Lowering, expr: e.Expr, size: Whole, context: Context) -> Value:
@@ -54,7 +54,7 @@ def mean(lowering: Lowering, expr: e.Expr, size: Whole, context: Context) -> Val
     if isinstance(expr := unnamed(expr), e.If):
         yes, no = (partial(mean, lowering, branch, size) for branch in (expr.then, expr.otherwise))
         return _real(choose(context, lowering.condition(expr, context), yes, no, size))
-    value = _family(lowering, expr, context).mean()
+    value = family_of(lowering, expr, context).mean()
     return value if value.size == size else spread(context, value, size)
 
 
@@ -63,7 +63,7 @@ def _real(value: Value | Whole | Observed) -> Value:
     return value
 
 
-def _family(lowering: Lowering, expr: e.Expr, context: Context) -> "Family":
+def family_of(lowering: Lowering, expr: e.Expr, context: Context) -> "Family":
     assert isinstance(expr, e.Distribution | e.Switch) and isinstance(expr.type, Random)
     if isinstance(expr, e.Switch) or isinstance(expr.type.over, Categorical):
         return _Categorical(lowering, expr, context)
@@ -179,7 +179,7 @@ class _Normal(Family):
         )
 
 
-class _MultivariateNormal(Family):
+class MultivariateNormal(Family):
     def check(self) -> None:
         context, covariance = self.context, self.context.store(self.args[1])
         self.order = self.lowering.slots.size(shape_of(self.sources[1])[-1])
@@ -265,7 +265,7 @@ class _Dirichlet(Family):
 FAMILIES: dict[str, type[Family]] = {
     "Bernoulli": _Bernoulli,
     "Normal": _Normal,
-    "MultivariateNormal": _MultivariateNormal,
+    "MultivariateNormal": MultivariateNormal,
     "Poisson": _Poisson,
     "Exponential": _Exponential,
     "Dirichlet": _Dirichlet,

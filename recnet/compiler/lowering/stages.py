@@ -23,7 +23,9 @@ from recnet.compiler.lowering.routines import (
     set_state,
     sweep,
 )
+from recnet.compiler.lowering.sampling.stages import leave_to_sampler, sampling_stages
 from recnet.compiler.methods import describe_hidden
+from recnet.encoding.ancestry import ancestry
 from recnet_dsl import expressions as e
 from recnet_dsl.declarations import Variable
 from recnet_dsl.network import Component, Network
@@ -35,6 +37,8 @@ def lower(network: Network) -> Program:
     statements = [*network.equations.values(), *network.priors.values(), *network.penalties]
     lowering = Lowering(network, (statement.value for statement in statements))
     stages = [_component(lowering, c) for c in network.components if c.states[0] in lowering.reads.states]
+    order = ancestry(network)
+    stages = [leave_to_sampler(stage, order) for stage in stages]
     stages += [
         Stage("score", ("LIKELIHOOD",), routines("likelihood", EVERYWHERE, partial(_likelihood, lowering))),
         Stage("score", ("PENALTY",), routines("penalty", EACH_NODE, partial(_penalties, lowering))),
@@ -43,8 +47,9 @@ def lower(network: Network) -> Program:
         Stage("result", ("OUTPUTS",), routines("outputs", EVERYWHERE, partial(_outputs, lowering))),
         *message_stages(lowering),
         *factor_stages(lowering),
+        *sampling_stages(lowering, order),
     ]
-    manifest = lowering.slots.manifest() | {"hidden": describe_hidden(network)}
+    manifest = lowering.slots.manifest() | {"hidden": describe_hidden(network), "unsampled": order.refusal}
     return Program(tuple(stage for stage in stages if stage.forward), manifest)
 
 

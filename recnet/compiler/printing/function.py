@@ -9,9 +9,10 @@ from recnet.compiler.ir.terms import ONCE, Part, Row, Scope, Turn, subterms
 from recnet.compiler.printing.terms import Spelling
 
 
-def when(*needs: str) -> str:
+def when(*needs: str, unless: tuple[str, ...] = ()) -> str:
     """The header of a block that runs if the task wants all of `needs`."""
-    return f"if {' and '.join(f'task.wanted & {need}' for need in needs)}" if needs else ""
+    tests = [f"task.wanted & {need}" for need in needs] + [f"not task.wanted & {flag}" for flag in unless]
+    return f"if {' and '.join(tests)}" if tests else ""
 
 
 class Lines:

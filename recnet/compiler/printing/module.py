@@ -131,7 +131,7 @@ class _Module:
 
     def _print_stages(self, stages: list[Stage], code: Lines) -> None:
         for stage in stages:
-            with code.block(when(*stage.needs)):
+            with code.block(when(*stage.needs, unless=stage.unless)):
                 self._call(stage.forward if not runs_fused(stage) else (), code)
                 with code.block(when("GRADIENT") if stage.adjoints else ""):
                     for adjoint in stage.adjoints:

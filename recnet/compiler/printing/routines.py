@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from recnet.compiler.ir.layout import varies
 from recnet.compiler.ir.statements import (
+    Draw,
     Kernel,
     Loop,
     Open,
@@ -71,6 +72,10 @@ def _print(statement: Statement, code: Function, workspace: Workspace) -> None:
             with code.each(statement):
                 pointers = [spell.pointer(target, "sink"), *map(spell.pointer, sources)]
                 code.line(f"{name}({', '.join(pointers)}, {spell.whole(order)}, b.scratch)")
+        case Draw(_, name, target, sources, size, key):
+            with code.each(statement):
+                pointers = [spell.address(target), *map(spell.pointer, sources)]
+                code.line(f"draw_{name}({', '.join(pointers)}, {spell.whole(size)}, {spell.whole(key)})")
         case SetWhole(_, target, value, mode):
             with code.each(statement):
                 entry, new = f"b.{spell.buffer(target.buffer)}[{spell.whole(target.row)}]", spell.whole(value)

@@ -71,7 +71,7 @@ class _Factors:
         node, stop = self.lowering.reads.walk(
             read.shift, context, stops=variable.frontier.kind == "per position"
         )
-        draw = calc("sub", -2, _path_code(read, context)) if is_drawn(variable) else NIL
+        draw = calc("sub", -2, path_code(read, context)) if is_drawn(variable) else NIL
         return node, calc("select", exists(node), Entry(ID, node), draw), stop
 
     def fill(self, nodes: Context) -> None:
@@ -259,7 +259,7 @@ def _link_code(link: Link, context: Context) -> Whole:
     return binding.entry if link.range == "parents" else binding.position
 
 
-def _path_code(read: e.Read, context: Context) -> Whole:
+def path_code(read: e.Read, context: Context) -> Whole:
     """A hash of a path, the same however it is spelled: `q1^-1`, or `q[k]^-1` at the first position."""
     constant = 0
     varying: Whole = 0

@@ -1,0 +1,1 @@
+"""Ancestral sampling, as stages that run only when a sample is wanted."""

@@ -1,0 +1,143 @@
+"""A stage for each component that depends on a draw, and one for the outputs and the results.
+
+The states that depend on no draw are computed by the model's own stages.
+"""
+
+from collections.abc import Iterator
+from copy import copy
+from dataclasses import replace
+from functools import partial
+
+from recnet.compiler.ir.reals import from_whole
+from recnet.compiler.ir.statements import Kernel, Stage
+from recnet.compiler.ir.terms import ANY, STRUCTURES, Buffer, Entry, Whole
+from recnet.compiler.ir.wholes import NIL, calc, exists
+from recnet.compiler.lowering.context import Context, Value
+from recnet.compiler.lowering.control import always, choose
+from recnet.compiler.lowering.expressions import Lowering
+from recnet.compiler.lowering.hidden.factors import path_code
+from recnet.compiler.lowering.observations import width_of
+from recnet.compiler.lowering.reads import Reads, bounds_of
+from recnet.compiler.lowering.routines import (
+    EVERYWHERE,
+    data_row,
+    looks_down,
+    report,
+    routines,
+    set_state,
+    sweep,
+)
+from recnet.compiler.lowering.sampling.draws import Drawing
+from recnet.compiler.methods import is_drawn
+from recnet.encoding.ancestry import Ancestry
+from recnet_dsl import expressions as e
+from recnet_dsl.declarations import Variable
+from recnet_dsl.network import Component
+from recnet_dsl.shifts import NEUTRAL
+from recnet_dsl.types import Real
+
+
+def sampling_stages(lowering: Lowering, order: Ancestry) -> Iterator[Stage]:
+    if not order.refusal:
+        sampler = _Sampler(lowering, order)
+        yield from map(sampler.component, order.components)
+        yield Stage("result", ("SAMPLE",), routines("sample", EVERYWHERE, sampler.results))
+
+
+def leave_to_sampler(stage: Stage, order: Ancestry) -> Stage:
+    """States that read history are not computed from the data's when sampling: it may not be there."""
+    drawn = [name for component in order.components for name in component.states]
+    return replace(stage, unless=("SAMPLE",)) if stage.states[0].name in drawn else stage
+
+
+class _Sampler:
+    def __init__(self, lowering: Lowering, order: Ancestry) -> None:
+        self._variables, self._history = lowering.network.variables, order.history
+        self._equations, self._slots = lowering.network.equations, lowering.slots
+        self._numbers = {name: number for number, name in enumerate(self._variables)}
+        self._reads = Reads(order.network, lowering.slots)
+        # Buffers of their own, so that nothing that the passes learn of draws can change the training code.
+        drawn = {name: self._buffer(name) for component in order.components for name in component.states}
+        self._reads.states = lowering.reads.states | drawn
+        self._lowering = copy(lowering)
+        self._lowering.network, self._lowering.reads = order.network, self._reads
+
+    def _buffer(self, name: str) -> Buffer:
+        state, variable = self._reads.states[name], self._variables[name]
+        bounds = state.bounds and bounds_of(variable.type, nil=not variable.random)
+        return replace(state, name=f"drawn_{name}", bounds=bounds)
+
+    def component(self, component: Component) -> Stage:
+        states = tuple(self._reads.states[name] for name in component.states)
+
+        def fill(context: Context) -> None:
+            for name, state in zip(component.states, states, strict=True):
+                with context.sheet.about(name, self._equations[self._history.get(name, name)].span.line):
+                    set_state(context, state, self._value(self._variables[name], context))
+
+        roots = [self._equations[name].value for name in component.states if name in self._equations]
+        cases = sweep(component.direction, leaves_apart=looks_down(roots))
+        name = "_".join(("sample", *component.states[:3]))
+        return Stage("result", ("SAMPLE",), routines(name, cases, fill), states=states)
+
+    def results(self, context: Context) -> None:
+        for name, variable in self._variables.items():
+            if name in self._equations and variable.at_supersource == (context.scope is STRUCTURES):
+                with context.sheet.about(name, self._equations[name].span.line):
+                    known = name in self._reads.states
+                    value = (
+                        self._reads.read(name, NEUTRAL, context) if known else self._value(variable, context)
+                    )
+                    report(self._slots, variable, context, value)
+
+    def _value(self, variable: Variable, context: Context) -> Value | Whole:
+        if variable.role != "input":
+            return self._defined(variable, context)
+        if variable.name in self._history:
+            given = self._from_output(variable, context)
+        else:
+            given = self._reads.at_node(variable, context.node)
+        if not variable.random:
+            return given
+        assert not isinstance(given, Value)
+        within = bounds_of(variable.type, nil=False)
+        return choose(context, exists(given), always(given), partial(self._defined, variable), 1, within)
+
+    def _defined(self, variable: Variable, context: Context) -> Value | Whole:
+        seed = Entry(self._slots.array("seed", 1, ANY, what="seed"), 0)
+        key = calc("mix", calc("mix", seed, self._numbers[variable.name]), data_row(variable, context))
+        # Each variable supposes for itself, so that even a shared `let` meets the frontier anew.
+        context, expr = context.supposing(partial(self._hidden, key)), self._equations[variable.name].value
+        if variable.random:
+            return Drawing(self._lowering, variable, key).draw(expr, context)
+        return self._lowering.lower(expr, context)
+
+    def _hidden(self, reader: Whole, read: e.Read, context: Context) -> Whole:
+        """A hidden variable's draw. A learned frontier is drawn once for each path of the vertex `reader`."""
+        variable = self._variables[read.variable]
+        if is_drawn(variable):
+            node, stop = self._reads.walk(read.shift, context, stops=variable.frontier.kind == "per position")
+            key = calc("mix", calc("mix", reader, self._numbers[variable.name]), path_code(read, context))
+            chances = self._reads.frontier(variable, width_of(self._lowering, variable), NIL, stop)
+            there = always(Entry(self._reads.states[variable.name], node))
+            beyond = partial(Drawing(self._lowering, variable, key).category, chances, read)
+            value = choose(context, exists(node), there, beyond, 1, bounds_of(variable.type, nil=False))
+        else:
+            value = self._reads.read(variable.name, read.shift, context)
+        assert not isinstance(value, Value)
+        return value
+
+    def _from_output(self, variable: Variable, context: Context) -> Value | Whole:
+        """An autoregressive input. One of it and its output may be a count where the other is a real."""
+        output = self._history[variable.name]
+        value = self._reads.read(output, NEUTRAL, context)
+        if not isinstance(value, Value):
+            return Value(from_whole(value), 1) if isinstance(variable.type, Real) else value
+        if isinstance(variable.type, Real):
+            return value
+        source, place = context.store(value), context.new(context.here, "count", 1, ANY)
+        context.emit(Kernel(context.here, "as_counts", place, (source,), 1, line=context.sheet.line))
+        count = Entry(place.buffer, place.row)
+        reason = f"`{variable.name}` is a count, but its output gives a number that is none"
+        self._lowering.require(context, exists(count), reason, self._equations[output].value)
+        return count

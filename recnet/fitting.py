@@ -1,17 +1,29 @@
 """One call of `fit`: from checking the data to putting the trained parameters in place."""
 
 import math
+import warnings
+from dataclasses import replace
 from functools import partial
+from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
+from recnet.aligned import aligned_copy
 from recnet.arguments import ArgumentError, one_of
+from recnet.backend import Arrays
 from recnet.encoding.observations import Observations
 from recnet.errors import ModelError
 from recnet.evidence import require_evidence, warn_of_idle_outputs
-from recnet.learning.descent import Descent, Validation
+from recnet.learning.descent import Descent
 from recnet.learning.divergence import require_possible
+from recnet.learning.em import EM
+from recnet.learning.floors import Floors
 from recnet.learning.history import History
 from recnet.learning.progress import show_progress
+from recnet.learning.runs import Validation
 from recnet.learning.settings import Settings
+from recnet.learning.starts import data_start, input_frequencies, started_from_data
 from recnet.metrics import score
 from recnet.state import State, checked_structures
 from recnet.structures import Structures
@@ -24,10 +36,11 @@ def fit(
     *,
     validation: Structures | None,
     watch: str | None,
+    inference: str,
     progress: bool | None,
 ) -> History:
     """Train copies of the parameters, which then take the place of the model's."""
-    engine = state.engine
+    engine, backend = state.engine, state.engine.backend_for(inference)
     if watch is not None and validation is None:
         raise ArgumentError("`watch` names a metric of the validation data, so it needs `validation`")
     if all(parameter.fixed for parameter in engine.signature.parameters):
@@ -41,22 +54,63 @@ def fit(
     held_out = None if validation is None else binder.bind(checked_structures(validation))
     if held_out is not None:
         require_evidence(engine, held_out, "validate on")
-    state.adopt(binder)
+    state.prepare(binder, data)
 
-    stopping = None if held_out is None else _validation(state, held_out, watch)
+    # The likelihood conditions on an input's observed values, so no step would learn from them.
+    held = input_frequencies(engine.signature, state.arrays, train.values)
+    settings = replace(settings, rule=replace(settings.rule, frozen=frozenset(held)))
+    start = partial(_starting_point, state, train, held, settings.rule.seed)
+    free = [p for p in engine.signature.parameters if not p.fixed and p.name not in held]
+    stopping = None if validation is None else _validation(state, validation, watch, inference)
     with show_progress(progress, settings) as display:
-        descent = Descent(engine.backend, train, stopping, settings, display, state.epochs)
-        outcome = descent.run(partial(state.params._starting_point, seed=settings.rule.seed))
-        state.params._arrays, state.epochs = outcome.params, descent.epochs_run
+        learner: EM | Descent
+        if settings.method == "em":
+            floors, renew = (
+                Floors(engine.signature, train, engine.dtype),
+                partial(engine.backend_for, inference),
+            )
+            learner = EM(renew, train, stopping, settings, display, free, floors, engine.dtype, state.epochs)
+        else:
+            learner = Descent(backend, train, stopping, settings, display, state.epochs)
+        outcome = learner.run(start)
+        state.params._arrays, state.params._provisional = outcome.params, []
+        state.epochs = learner.epochs_run
     if outcome.failure is not None:
         raise outcome.failure
+    if isinstance(learner, EM) and outcome.history.objective:
+        learner.floors.warn(outcome.params)
+    if outcome.history.stop_reason == "decreased":
+        warnings.warn(
+            f"iteration {len(outcome.history.objective) + 1} of EM would have lowered the objective, and was "
+            "not taken\nhelp: "
+            + (
+                'use dtype="float64"'
+                if engine.dtype == np.float32
+                else "the model may be ill-conditioned here"
+            ),
+            stacklevel=3,
+        )
     return outcome.history
 
 
-def _validation(state: State, data: Observations, watch: str | None) -> Validation:
-    metrics = score(state.engine, state.engine.backend, state.arrays, data, data)
+def _starting_point(
+    state: State, data: Observations, held: Arrays, seed: int, restart: int
+) -> dict[str, NDArray[Any]]:
+    arrays, given = state.params._starting_point(restart, seed=seed), dict(held)
+    for parameter in started_from_data(state.engine.signature) if restart else ():
+        value = data_start(parameter, arrays[parameter.name].shape, data.values, seed=seed, restart=restart)
+        if value is not None:
+            given[parameter.name] = value
+    return arrays | {name: aligned_copy(value, state.engine.dtype) for name, value in given.items()}
+
+
+def _validation(state: State, held_out: Structures, watch: str | None, inference: str) -> Validation:
+    engine, backend, data = state.engine, state.engine.backend_for(inference), state.bind(held_out)
+    shown = state.bind(held_out, ()) if engine.hidden else data
+    measure = partial(score, engine, backend, data=data, shown=shown)
+    metrics = measure(state.arrays)
     default = "objective" if "objective" in metrics else "log_likelihood"
     watch = one_of("watch", default if watch is None else watch, metrics)
     if not math.isfinite(metrics[watch]):
-        require_possible(state.engine.backend, state.arrays, data)
-    return Validation(partial(score, state.engine, state.engine.backend, data=data, shown=data), watch)
+        require_possible(backend, state.arrays, data)
+    return Validation(measure, watch)

@@ -14,7 +14,7 @@ from recnet.evidence import check_given, require_evidence
 from recnet.files import atomic_write
 from recnet.learning.divergence import require_possible
 from recnet.learning.history import History
-from recnet.learning.settings import check_method, choose_settings
+from recnet.learning.settings import choose_method, choose_settings
 from recnet.parameters import Parameters
 from recnet.predictions import best_codes, probabilities
 from recnet.samples import with_draws
@@ -61,10 +61,11 @@ class Model:
     def prepare(self, data: Structures, *, alphabets: Mapping[str, Iterable[Any]] | None = None) -> None:
         """Fix the `*` alphabets, as given or else from the data, and start the parameters that they size.
 
+        Where a variable is hidden, means, spreads and rates that were given no value start from the data.
         Alphabets are fixed once. A later call changes nothing, and refuses `alphabets` that differ.
         """
         with self._state.lock:
-            self._state.adopt(self._state.binder_for(checked_structures(data), alphabets))
+            self._state.prepare(self._state.binder_for(checked_structures(data), alphabets), data)
 
     def fit(
         self,
@@ -79,6 +80,7 @@ class Model:
         weight_decay: float = 0.0,
         clip: float | None = None,
         patience: int | None = None,
+        tolerance: float | None = None,
         watch: str | None = None,
         restarts: int = 1,
         seed: int | None = None,
@@ -90,14 +92,17 @@ class Model:
     ) -> History:
         """Raise the objective on `data`, going on from the present parameters.
 
+        `method` is "em", the default where a variable is hidden, or "gradient".
+
         With `validation`, it stops once the metric `watch` has not improved for `patience` epochs, and keeps
         the best epoch. `exact_objective=False` saves a pass over the data in each epoch, by reporting the sum
         over the batches as they were met. Ctrl-C ends the fit and keeps the parameters.
         """
-        check_method(method, checkpoint=checkpoint, resume=resume)
-        self._state.engine.backend_for(inference)
         settings = choose_settings(
             len(checked_structures(data)),
+            method=choose_method(
+                method, hidden=self._state.engine.hidden, checkpoint=checkpoint, resume=resume
+            ),
             epochs=epochs,
             batch_size=batch_size,
             optimizer=optimizer,
@@ -105,13 +110,20 @@ class Model:
             weight_decay=weight_decay,
             clip=clip,
             patience=patience,
+            tolerance=tolerance,
             restarts=restarts,
             exact_objective=exact_objective,
             seed=self._state.seed if seed is None else seed,
         )
         with self._state.lock:
             return fitting.fit(
-                self._state, data, settings, validation=validation, watch=watch, progress=progress
+                self._state,
+                data,
+                settings,
+                validation=validation,
+                watch=watch,
+                inference=inference,
+                progress=progress,
             )
 
     def predict(

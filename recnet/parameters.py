@@ -37,6 +37,8 @@ class Parameters(Mapping[str, NDArray[Any]]):
         self._lock = lock
         self._shapes: dict[str, tuple[int, ...]] = {}
         self._arrays: dict[str, NDArray[Any]] = {}
+        self._provisional: list[str] = []
+        """Those that hold a default only until there is data to start them from."""
 
     def __getitem__(self, name: str) -> NDArray[Any]:
         self._require(name)
@@ -65,6 +67,7 @@ class Parameters(Mapping[str, NDArray[Any]]):
                 self._require(name)
             checked = {name: self._checked(name, value, self._shapes[name]) for name, value in values.items()}
             self._arrays = self._arrays | checked
+            self._provisional = [name for name in self._provisional if name not in checked]
 
     def _require(self, name: str) -> None:
         if name not in self._declared:
@@ -97,6 +100,10 @@ class Parameters(Mapping[str, NDArray[Any]]):
         """Check the values again, since a caller may have changed entries in place."""
         for name, array in self._arrays.items():
             check_value(self._declared[name], array)
+
+    def _is_default(self, name: str, *, seed: int) -> bool:
+        """Whether a parameter still has its first value. A caller may have changed entries in place."""
+        return np.array_equal(self._arrays[name], self._start(name, self._shapes[name], seed, restart=0))
 
     def _starting_point(self, restart: int, *, seed: int) -> dict[str, NDArray[Any]]:
         """Arrays for a trainer to change: the present values, or for a later restart fresh ones."""

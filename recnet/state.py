@@ -8,9 +8,11 @@ from typing import Any, Self
 from recnet.arguments import ArgumentError, whole_number
 from recnet.backend import Arrays
 from recnet.encoding.alphabets import Alphabet, find_alphabets
+from recnet.encoding.attributes import column_of
 from recnet.encoding.binding import Binder, Evidence
 from recnet.encoding.observations import Observations
 from recnet.engine import Engine
+from recnet.learning.starts import data_start, started_from_data
 from recnet.parameters import Parameters
 from recnet.storage import Saved
 from recnet.structures import Structures
@@ -30,6 +32,7 @@ class State:
         """An untrained model, with each parameter started whose size does not depend on data."""
         state = cls(engine, whole_number("seed", seed, least=0), epochs=0, alphabets={})
         state.adopt(state.binder)
+        state.params._provisional = [parameter.name for parameter in started_from_data(engine.signature)]
         return state
 
     @classmethod
@@ -37,6 +40,8 @@ class State:
         """The model that `saved` was taken from."""
         state = cls(engine, saved.seed, saved.epochs, saved.alphabets)
         state.params._restore(state.binder.sizes, saved.params)
+        waiting = started_from_data(engine.signature)
+        state.params._provisional = [p.name for p in waiting if p.name in saved.provisional]
         return state
 
     @property
@@ -58,6 +63,7 @@ class State:
             epochs=self.epochs,
             alphabets=self.binder.fitted,
             params=self.arrays,
+            provisional=tuple(self.params._provisional),
         )
 
     def binder_for(self, data: Structures, given: Mapping[str, Iterable[Any]] | None = None) -> Binder:
@@ -75,6 +81,19 @@ class State:
                     f"the alphabet of `{name}` is already fixed; compile the model again to change it"
                 )
         return present
+
+    def prepare(self, binder: Binder, data: Structures) -> None:
+        """Adopt the binder, and let `data` start the parameters that wait for it."""
+        params, signature = self.params, self.engine.signature
+        waiting = [p for p in signature.parameters if p.name in params._provisional]
+        readable = [v for v in signature.variables if waiting and v.role != "input" and v.attribute]
+        values = {v.name: binder.coded(v, data, column_of(v, data)) for v in readable}
+        self.adopt(binder)
+        for parameter in waiting:
+            if params._is_default(name := parameter.name, seed=self.seed):
+                start = data_start(parameter, params[name].shape, values, seed=self.seed, restart=0)
+                if start is not None:
+                    params[name] = start
 
     def adopt(self, binder: Binder) -> None:
         """Take the binder's alphabets, and start the parameters that they size."""

@@ -33,6 +33,8 @@ class Saved:
     """How many were run so far. The shuffles and masks of a further fit follow from it."""
     alphabets: Mapping[str, Alphabet]
     params: Arrays
+    provisional: tuple[str, ...] = ()
+    """The parameters that are still to take their start from data."""
 
 
 def write_saved(saved: Saved, stream: BinaryIO) -> None:
@@ -53,6 +55,8 @@ def write_saved(saved: Saved, stream: BinaryIO) -> None:
         "seed": json.dumps(saved.seed),
         "epochs": json.dumps(saved.epochs),
     }
+    if saved.provisional:
+        metadata["provisional"] = json.dumps(saved.provisional)
     metadata["checksum"] = _checksum(metadata, saved.params)
     content = memoryview(save(dict(saved.params)))
     end = 8 + int.from_bytes(content[:8], "little")
@@ -159,4 +163,5 @@ def _saved(metadata: Mapping[str, str], params: Arrays) -> Saved:
             name: Alphabet.of(name, values) for name, values in field("alphabets", dict, (list,)).items()
         },
         params=params,
+        provisional=tuple(field("provisional", list)) if "provisional" in metadata else (),
     )

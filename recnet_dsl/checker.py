@@ -7,6 +7,8 @@ from typing import TypeVar
 
 from recnet_dsl import expressions as e
 from recnet_dsl import lints, rules, syntax
+from recnet_dsl.anchors import find_anchors
+from recnet_dsl.closed_steps import closed_steps
 from recnet_dsl.context import Context
 from recnet_dsl.declarations import Frontier, Signature
 from recnet_dsl.declare import declare_header, declare_variables
@@ -98,8 +100,7 @@ class Checker:
             tuple(self.overrides.items()),
             (*written_in(self.overrides, dict(signature.constants), self.context), *self.defaults.rewrites()),
         )
-        causal = network.classification.causality != "non-causal"
-        return replace(network, signature=replace(signature, causal=causal))
+        return _analysed(network)
 
     def _all(self, kind: type[Statement]) -> list[Statement]:
         return [statement for statement in self.statements if isinstance(statement, kind)]
@@ -286,6 +287,18 @@ class Checker:
             needs_supersource=bool(facts & {"supersource", "depth"})
             or any(v.at_supersource for v in variables),
         )
+
+
+def _analysed(network: Network) -> Network:
+    """With what fitting needs to know of the equations, in the signature: a cached model has only that."""
+    steps, anchors = closed_steps(network), find_anchors(network)
+    parameters = {
+        name: replace(parameter, step=steps.get(name), anchor=anchors.get(name))
+        for name, parameter in network.parameters.items()
+    }
+    causal = network.classification.causality != "non-causal"
+    signature = replace(network.signature, parameters=tuple(parameters.values()), causal=causal)
+    return replace(network, signature=signature, parameters=MappingProxyType(parameters))
 
 
 def _twice(name: syntax.Name, what: str, first: Span) -> Mistake:

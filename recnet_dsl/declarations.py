@@ -58,6 +58,65 @@ class Initial:
     values: tuple[float, ...] = ()
 
 
+Role = Literal[
+    "table",
+    "weight",
+    "probability",
+    "poisson rate",
+    "exponential rate",
+    "mean",
+    "deviation",
+    "vector mean",
+    "covariance",
+]
+
+
+@dataclass(frozen=True, slots=True)
+class ClosedStep:
+    """How EM sets a parameter that is, in every use, a distribution's whole argument in one `role`.
+
+    A `table` serves `Categorical` or the probabilities of `Switch`, a `weight` the weights of `Switch`, a
+    `probability` `Bernoulli`, and a `vector mean` `MultivariateNormal`.
+    """
+
+    role: Role
+    spread: str | None = None
+    """For a mean: the deviation or covariance, if each entry of the mean meets just one entry of it."""
+    axes: tuple[int, ...] = ()
+    """For each axis of `spread` that holds no covariance matrix, the mean's axis with the same index."""
+    late: bool = False
+    """For a deviation: whether some mean of it is not so paired, so that an E-step must come between."""
+    prior: tuple[float, ...] = ()
+    """What a conjugate prior adds, for all entries, along the last axis or for each.
+
+    To the counts of a simplex, alpha - 1; to the exposure of a mean, 1 / s**2, and of a rate, its own rate.
+    """
+
+
+@dataclass(frozen=True, slots=True)
+class Anchor:
+    """What a parameter is to the values of a variable, from which it can therefore take its start.
+
+    A `location` is a mean or a rate, or one of `terms` that add up to it. `frequency` and `logit` are the
+    whole distribution of an input.
+    """
+
+    kind: Literal[
+        "location",
+        "log location",
+        "probability",
+        "inverse location",
+        "deviation",
+        "covariance",
+        "frequency",
+        "logit",
+    ]
+    variables: tuple[str, ...]
+    indices: tuple[str | None, ...] = ()
+    """For each indexed axis, the hidden variable that selects on it, if one does."""
+    terms: int = 1
+
+
 @dataclass(frozen=True, slots=True)
 class Parameter:
     """A learned array, shared by all nodes."""
@@ -82,6 +141,8 @@ class Parameter:
     True for a `real` parameter with no prior whose first axis is an input's, and which is only ever read as
     `NAME[input, ...]`, the index being a plain or shifted read of an input.
     """
+    step: ClosedStep | None = None
+    anchor: Anchor | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,7 +3,16 @@
 from dataclasses import fields
 from typing import Any
 
-from recnet_dsl.declarations import Frontier, Initial, Parameter, Signature, StructureClass, Variable
+from recnet_dsl.declarations import (
+    Anchor,
+    ClosedStep,
+    Frontier,
+    Initial,
+    Parameter,
+    Signature,
+    StructureClass,
+    Variable,
+)
 from recnet_dsl.types import Categorical, Integer, Open, Real
 
 _CLASSES: dict[str, Any] = {
@@ -15,6 +24,8 @@ _CLASSES: dict[str, Any] = {
         Frontier,
         Parameter,
         Initial,
+        ClosedStep,
+        Anchor,
         Real,
         Integer,
         Categorical,

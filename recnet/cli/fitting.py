@@ -13,7 +13,7 @@ from recnet.cli.tables import Result, csv_lines, json_lines
 from recnet.engine import INFERENCES
 from recnet.learning.divergence import DivergenceError
 from recnet.learning.history import History
-from recnet.learning.settings import DEFAULT_OPTIMIZER, LEARNING_RATES
+from recnet.learning.settings import DEFAULT_OPTIMIZER, LEARNING_RATES, METHODS
 
 _RATES = ", ".join(f"{rate} for {name}" for name, rate in LEARNING_RATES.items())
 _COUNT = click.IntRange(min=1)
@@ -60,7 +60,10 @@ _given = click.option(
     default=True,
     help="Evaluate the objective after each epoch (the default), or save that pass.",
 )
-@click.option("--method", type=click.Choice(["gradient", "em"]), hidden=True)
+@click.option("--method", type=click.Choice(METHODS), help="By default em where a variable is hidden.")
+@click.option(
+    "--tolerance", type=click.FloatRange(min=0), metavar="X", help="The relative gain that counts as none."
+)
 @click.option("--checkpoint", metavar="FILE", hidden=True)
 @click.option("--resume", is_flag=True, hidden=True)
 @_inference

@@ -2,8 +2,8 @@
 
 import math
 import time
-from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,37 +12,14 @@ from numpy.typing import NDArray
 from recnet.aligned import aligned_copy
 from recnet.backend import Arrays, Backend, Diverged, Trainer
 from recnet.encoding.observations import Observations
-from recnet.learning.divergence import DivergenceError, divergence
+from recnet.learning.divergence import divergence
 from recnet.learning.history import History, StopReason
 from recnet.learning.progress import Progress
+from recnet.learning.runs import Outcome, StartingPoint, Validation, best_of
 from recnet.learning.settings import Settings
 
 SECONDS_PER_CALL = 0.15
 """How long compiled code runs before Python sees to progress and Ctrl-C."""
-
-
-@dataclass(frozen=True, slots=True)
-class Validation:
-    """Held-out metrics, and the one of them that early stopping watches."""
-
-    score: Callable[[Arrays], dict[str, float]]
-    watch: str
-
-    def merit(self, metrics: dict[str, float]) -> float:
-        """The watched metric, with its sign such that more is better."""
-        value = -metrics[self.watch] if self.watch.endswith((".rmse", ".root_rmse")) else metrics[self.watch]
-        return -math.inf if math.isnan(value) else value
-
-
-@dataclass(slots=True)
-class Outcome:
-    """Where one restart ended."""
-
-    params: dict[str, NDArray[Any]]
-    history: History
-    merit: float = -math.inf
-    """What restarts are compared by: the watched metric, or without validation the objective."""
-    failure: DivergenceError | None = None
 
 
 @dataclass(slots=True)
@@ -58,23 +35,11 @@ class Descent:
     """By this model, earlier fits included. It seeds each epoch, so no order or mask is repeated."""
     _batches_per_call: int = 1
 
-    def run(self, starting_point: Callable[[int], dict[str, NDArray[Any]]]) -> Outcome:
-        """The best of the restarts. One that diverges is chosen only if all do."""
-        best = self._descend(starting_point, 0)
-        try:
-            for restart in range(1, self.settings.restarts):
-                if best.history.stop_reason == "interrupted":
-                    break
-                outcome = self._descend(starting_point, restart)
-                interrupted = outcome.history.stop_reason == "interrupted"
-                best = max(best, outcome, key=lambda one: (one.failure is None, one.merit))
-                if interrupted:
-                    best.history.stop_reason = "interrupted"
-        except KeyboardInterrupt:
-            best.history.stop_reason = "interrupted"
-        return best
+    def run(self, starting_point: StartingPoint) -> Outcome:
+        """The best of the restarts."""
+        return best_of(self.settings.restarts, partial(self._descend, starting_point))
 
-    def _descend(self, starting_point: Callable[[int], dict[str, NDArray[Any]]], restart: int) -> Outcome:
+    def _descend(self, starting_point: StartingPoint, restart: int) -> Outcome:
         outcome = Outcome(starting_point(restart), History())
         last_good = _copy(outcome.params)
         try:
@@ -106,17 +71,10 @@ class Descent:
                 raise Diverged(order)
             _assign(last_good, params)
 
-            if self.validation is None:
-                outcome.merit = objective
-            else:
-                history.validation.append(self.validation.score(params))
-                merit = self.validation.merit(history.validation[-1])
-                if merit > outcome.merit or history.best_epoch is None:
-                    outcome.merit, history.best_epoch = merit, epoch + 1
-                    _assign(best, params)
-            history.objective.append(objective)
+            if outcome.note(objective, params, self.validation) and self.validation:
+                _assign(best, params)
             self.progress.finish_epoch(restart, history)
-            if epoch + 1 < settings.epochs and (reason := self._reason_to_stop(history)):
+            if epoch + 1 < settings.epochs and (reason := self._reason_to_stop(outcome)):
                 history.stop_reason = reason
                 break
         outcome.params = best
@@ -137,11 +95,11 @@ class Descent:
             self.progress.advance(restart, epoch, done / len(order))
         return total
 
-    def _reason_to_stop(self, history: History) -> StopReason | None:
-        patience, tolerance = self.settings.patience, self.settings.tolerance
-        if history.best_epoch is not None and len(history.objective) - history.best_epoch >= patience:
+    def _reason_to_stop(self, outcome: Outcome) -> StopReason | None:
+        history, patience, tolerance = outcome.history, self.settings.patience, self.settings.tolerance
+        if outcome.out_of_patience(patience):
             return "early_stopping"
-        if tolerance is not None and len(history.objective) > patience:
+        if tolerance and len(history.objective) > patience:
             # The range, not the gain: an objective that falls has not converged.
             recent = history.objective[-patience - 1 :]
             if max(recent) - min(recent) <= tolerance * abs(recent[-1]):

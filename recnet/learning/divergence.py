@@ -35,28 +35,28 @@ def require_possible(
     raise data.structures.error(reason, structure=first)
 
 
-def divergence(
-    backend: Backend, start: Arrays, data: Observations, rule: StepRule, epoch: int
-) -> DivergenceError:
-    """The error for a fit that began at `start` and failed in `epoch`, counted from 0.
-
-    Raises a `DataError` instead if one structure was at fault all along.
-    """
+def fault_at_start(backend: Backend, start: Arrays, data: Observations) -> str | None:
+    """What is not finite before any step, if anything. Raises a `DataError` if one structure is at fault."""
     require_possible(backend, start, data)
-    gradient = backend.gradient(start, data, objective=True)
-    broken = [f"`{name}`" for name, array in gradient.items() if not np.isfinite(array).all()]
     if not np.isfinite(backend.objective(start, data)):
-        cause = "a penalty or a prior is not finite even at the start; check their arguments"
-    elif broken:
-        cause = (
+        return "a penalty or a prior is not finite even at the start; check their arguments"
+    gradient = backend.gradient(start, data, objective=True)
+    if broken := [f"`{name}`" for name, array in gradient.items() if not np.isfinite(array).all()]:
+        return (
             f"the gradient of {', '.join(broken)} is not finite even at the start; "
             "look for a `sqrt`, `log` or `**` at zero, or for an overflow"
         )
-    else:
-        cause = (
-            f"the steps are likely too large; lower the learning rate from {rule.learning_rate:g}, "
-            "clip the gradient, or scale large inputs and outputs down"
-        )
+    return None
+
+
+def divergence(
+    backend: Backend, start: Arrays, data: Observations, rule: StepRule, epoch: int
+) -> DivergenceError:
+    """The error for a gradient fit that began at `start` and failed in `epoch`, counted from 0."""
+    cause = fault_at_start(backend, start, data) or (
+        f"the steps are likely too large; lower the learning rate from {rule.learning_rate:g}, "
+        "clip the gradient, or scale large inputs and outputs down"
+    )
     kept = f"after epoch {epoch}" if epoch else "before the fit"
     return DivergenceError(
         f"training diverged in epoch {epoch + 1}: the loss or its gradient is not finite; "

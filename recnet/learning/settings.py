@@ -1,13 +1,16 @@
-"""The settings of a gradient fit, checked and with their defaults filled in."""
+"""The settings of a fit, checked and with their defaults filled in."""
 
 import math
+import warnings
 from dataclasses import dataclass
 from typing import Literal
 
-from recnet.arguments import ArgumentError, finite_number, one_of, whole_number
+from recnet.arguments import ArgumentError, finite_number, listing, one_of, whole_number
 from recnet.backend import StepRule
 
 Optimizer = Literal["adam", "adagrad", "sgd"]
+Method = Literal["gradient", "em"]
+METHODS: tuple[Method, ...] = ("gradient", "em")
 
 LEARNING_RATES: dict[Optimizer, float] = {"adam": 0.01, "adagrad": 0.05, "sgd": 0.01}
 # Adagrad does as well on a treebank, but its steps shrink too soon to reach outputs that are far from zero.
@@ -20,31 +23,39 @@ EXAMPLES, EPOCHS = 128_000, (10, 1_000)
 STEPS_OF_PATIENCE, PATIENCE = 500, (3, 50)
 TOLERANCE = 1e-5
 
+# EM closes in by a constant factor, so what is left to gain is many times its last gain.
+EM_TOLERANCE, EM_EPOCHS, EM_PATIENCE = 1e-10, 1_000, 20
+
 
 @dataclass(frozen=True, slots=True)
 class Settings:
     """How to step, and when to stop."""
 
+    method: Method
     rule: StepRule
+    """EM reads only its `seed` and what is `frozen`."""
     epochs: int
     patience: int
-    tolerance: float | None
-    """The relative change of the objective, over `patience` epochs, that counts as none."""
+    tolerance: float
+    """The relative change of the objective that counts as none: over `patience` epochs, or one of EM."""
     restarts: int
     exact_objective: bool
 
 
-def check_method(method: str | None, *, checkpoint: object, resume: bool) -> None:
-    """Refuse, by name, the ways of fitting that do not exist."""
-    if method is not None and one_of("method", method, ("gradient", "em")) == "em":
-        raise ArgumentError('`method="em"` is not available yet; use `method="gradient"`')
+def choose_method(method: str | None, *, hidden: bool, checkpoint: object, resume: bool) -> Method:
+    """The way of fitting. Those that do not exist are refused by name."""
     if checkpoint is not None or resume:
         raise ArgumentError("checkpoints are not available yet; `save` between calls of `fit` instead")
+    if method is None:
+        return "em" if hidden else "gradient"
+    return one_of("method", method, METHODS)
 
 
 def choose_settings(
     structures: int,
     *,
+    method: Method = "gradient",
+    tolerance: float | None = None,
     epochs: int | None,
     batch_size: int | None,
     optimizer: str | None,
@@ -68,16 +79,26 @@ def choose_settings(
         clip=None if clip is None else finite_number("clip", clip, zero=False),
         seed=whole_number("seed", seed, least=0),
     )
+    if method == "em":
+        given = {"batch_size": batch_size, "optimizer": optimizer, "learning_rate": learning_rate}
+        given |= {"weight_decay": weight_decay or None, "clip": clip}
+        if idle := [option for option, value in given.items() if value is not None]:
+            warnings.warn(f'EM has no use for {listing(idle)}; see `method="gradient"`', stacklevel=3)
+        epochs = EM_EPOCHS if epochs is None else epochs
+        patience = EM_PATIENCE if patience is None else patience
+    if tolerance is None:
+        tolerance = EM_TOLERANCE if method == "em" else TOLERANCE if epochs is None else 0
     steps = max(1, math.ceil(structures / rule.batch_size))
     most = _within(EXAMPLES / max(structures, 1), EPOCHS) if epochs is None else epochs
     most = whole_number("epochs", most, least=0)
     if patience is None:
         patience = _within(min(STEPS_OF_PATIENCE / steps, most / 4), PATIENCE)
     return Settings(
+        method=method,
         rule=rule,
         epochs=most,
         patience=whole_number("patience", patience, least=1),
-        tolerance=TOLERANCE if epochs is None else None,
+        tolerance=finite_number("tolerance", tolerance, zero=True),
         restarts=whole_number("restarts", restarts, least=1),
         exact_objective=bool(exact_objective),
     )

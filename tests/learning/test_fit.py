@@ -225,7 +225,7 @@ def test_an_output_without_values_is_reported():
         ({"patience": 0}, "patience"),
         ({"restarts": 0}, "restarts"),
         ({"method": "newton"}, "method"),
-        ({"method": "em"}, "em.*not available"),
+        ({"method": "newton"}, "'gradient' or 'em'"),
         ({"checkpoint": "file"}, "checkpoints are not available"),
         ({"watch": "y.rmse"}, "needs `validation`"),
         ({"watch": "y.accuracy", "validation": line_data()}, "'y.rmse'"),

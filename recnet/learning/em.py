@@ -1,0 +1,122 @@
+"""Expectation-maximisation: closed steps where there are any, and quasi-Newton steps for the rest."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from recnet.aligned import aligned_copy
+from recnet.backend import HiddenBackend, Statistics
+from recnet.encoding.observations import Observations
+from recnet.errors import DataError
+from recnet.learning.closed import ClosedSteps
+from recnet.learning.coordinates import Array, Coordinates
+from recnet.learning.divergence import DivergenceError, fault_at_start
+from recnet.learning.floors import Floors
+from recnet.learning.history import History, StopReason
+from recnet.learning.progress import Progress
+from recnet.learning.quasi_newton import Point, QuasiNewton
+from recnet.learning.runs import Outcome, StartingPoint, Validation, best_of
+from recnet.learning.settings import Settings
+from recnet_dsl.declarations import Parameter
+
+ROUNDING = {"float32": 2e-6, "float64": 1e-12}
+"""How far the objective can seem to fall by rounding alone, relative to the size of its terms."""
+
+
+@dataclass(slots=True)
+class EM:
+    """One call of `fit`."""
+
+    new_backend: Callable[[], HiddenBackend]
+    """Called for each restart, so that no mean field starts from where another restart ended."""
+    data: Observations
+    validation: Validation | None
+    settings: Settings
+    progress: Progress
+    free: Sequence[Parameter]
+    floors: Floors
+    dtype: np.dtype[Any]
+    epochs_run: int
+
+    def run(self, starting_point: StartingPoint) -> Outcome:
+        """The best of the restarts."""
+        return best_of(self.settings.restarts, partial(self._restart, starting_point))
+
+    def _restart(self, starting_point: StartingPoint, restart: int) -> Outcome:
+        outcome, backend = Outcome(starting_point(restart), History()), self.new_backend()
+        try:
+            point = Point(outcome.params, backend.statistics(outcome.params, self.data))
+            if not _finite(point.found):
+                if restart:
+                    outcome.failure = DivergenceError("a restart began where the model is not defined")
+                    return outcome
+                cause = fault_at_start(backend, point.params, self.data)
+                raise DivergenceError(f"EM cannot start: {cause or 'the E-step is not finite'}")
+            if self.validation is None:
+                outcome.merit = point.found.objective
+            outcome.history.stop_reason = self._iterate(backend, point, outcome, restart)
+        except KeyboardInterrupt:
+            outcome.history.stop_reason = "interrupted"
+        return outcome
+
+    def _iterate(self, backend: HiddenBackend, point: Point, outcome: Outcome, restart: int) -> StopReason:
+        settings, trial = self.settings, partial(self._trial, backend)
+        groups = [[p for p in self.free if p.step and p.step.late == late] for late in (False, True)]
+        phases = [ClosedSteps(group, self.floors, self.dtype) for group in groups if group]
+        general = [parameter for parameter in self.free if parameter.step is None]
+        climber = QuasiNewton(Coordinates(general, self.floors), trial)
+        for epoch in range(settings.epochs):
+            before, size = point.found.objective, self._size(point.found)
+            rounding = ROUNDING[self.dtype.name] * size
+            for steps in phases:
+                reached = trial(point, steps(point.params, point.found))
+                if reached is None or reached.found.objective < point.found.objective - rounding:
+                    return "decreased"
+                point = reached
+            if general:
+                point = climber.climb(point, negligible=float(np.finfo(self.dtype).eps) * size)
+
+            self.epochs_run += 1
+            if outcome.note(point.found.objective, point.params, self.validation):
+                outcome.params = point.params
+            self.progress.advance(restart, epoch, 1.0)
+            self.progress.finish_epoch(restart, outcome.history)
+            gain = point.found.objective - before
+            if settings.tolerance and gain <= settings.tolerance * max(abs(before), 1):
+                return "converged"
+            if epoch + 1 < settings.epochs and outcome.out_of_patience(settings.patience):
+                return "early_stopping"
+        return "epochs"
+
+    def _trial(self, backend: HiddenBackend, point: Point, changes: Mapping[str, Array]) -> Point | None:
+        params = point.params | {name: aligned_copy(value, self.dtype) for name, value in changes.items()}
+        if not all(_usable(p, params[p.name]) for p in self.free if p.name in changes):
+            return None
+        try:
+            found = backend.statistics(params, self.data)
+        except DataError:
+            # The data passed at the start, so these values have taken an argument out of its range.
+            return None
+        return Point(params, found) if _finite(found) else None
+
+    def _size(self, found: Statistics) -> float:
+        """Of the objective's terms. Log-densities have both signs, so their sum can hide it."""
+        rows = max(int(self.data.structures.offsets[-1]), 1)
+        return float(np.abs(found.log_likelihood).sum()) + abs(found.objective) + rows
+
+
+def _finite(found: Statistics) -> bool:
+    return math.isfinite(found.objective) and all(np.isfinite(a).all() for a in found.gradient.values())
+
+
+def _usable(parameter: Parameter, value: Array) -> bool:
+    """Whether a new value is still of its kind, after overflow and rounding."""
+    if not np.isfinite(value).all():
+        return False
+    if parameter.kind == "covariance":
+        return bool((np.linalg.eigvalsh(value.astype(np.float64)) > 0).all())
+    return parameter.kind != "positive" or bool((value > 0).all())

@@ -1,0 +1,90 @@
+"""The least spreads that EM allows. Without them, a state can shrink onto one point for a boundless gain.
+
+A floor never lifts a value that is already below it. The present parameters are thus always allowed, and the
+best allowed step cannot lower the objective.
+"""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from recnet.backend import Arrays
+from recnet.encoding.observations import Observations
+from recnet_dsl.declarations import Parameter, Signature
+
+Array = NDArray[np.float64]
+
+SHARE = 1e-4
+"""Of the deviation of the output's values."""
+SHARE_IN_FLOAT32 = 1e-2
+"""For a covariance: float32 cannot factorise one that is much flatter."""
+_NOUNS = {"deviation": "deviation", "covariance": "covariance", "inverse location": "mean, 1 / rate,"}
+
+
+class Floors:
+    """For each deviation, covariance and exponential rate, from the values of the outputs that it serves."""
+
+    def __init__(self, signature: Signature, data: Observations, dtype: np.dtype[Any]) -> None:
+        self._floors: dict[str, tuple[str, Array]] = {}
+        for parameter in signature.parameters:
+            if (anchor := parameter.anchor) and anchor.kind in _NOUNS and not parameter.fixed:
+                if (anchor.kind == "covariance") != (parameter.kind == "covariance"):
+                    continue
+                coarse = anchor.kind == "covariance" and dtype == np.float32
+                share = SHARE_IN_FLOAT32 if coarse else SHARE
+                self._floors[parameter.name] = anchor.kind, share * _scale(parameter, data)
+
+    def apply(self, name: str, value: Array, present: Array) -> Array:
+        """The allowed value nearest to `value`, for a parameter that is at `present`."""
+        kind, floor = self._floors.get(name, ("", value))
+        if kind == "deviation":
+            return np.maximum(value, np.minimum(floor, present))
+        if kind == "inverse location":
+            return np.minimum(value, np.maximum(1 / floor, present))
+        if kind != "covariance" or not np.isfinite(value).all():
+            return value
+        scales = np.multiply.outer(floor, floor)
+        least = np.minimum(np.linalg.eigvalsh(present / scales)[..., :1], 1)
+        roots, vectors = np.linalg.eigh(value / scales)
+        lift = (vectors * np.maximum(least - roots, 0)[..., None, :]) @ vectors.swapaxes(-1, -2)
+        lifted: Array = value + (lift + lift.swapaxes(-1, -2)) / 2 * scales
+        return lifted
+
+    def reached(self, name: str, value: NDArray[Any]) -> NDArray[np.bool_]:
+        """Which entries, or which matrices of a covariance, are at the floor."""
+        kind, floor = self._floors.get(name, ("", value))
+        if kind == "covariance":
+            return np.asarray(np.linalg.eigvalsh(value / np.multiply.outer(floor, floor))[..., 0] < 1.01)
+        if not kind:
+            return np.zeros(value.shape, bool)
+        return np.asarray(value < floor * 1.001 if kind == "deviation" else value * floor > 0.999)
+
+    def warn(self, params: Arrays) -> None:
+        """Name each parameter that ended at its floor."""
+        for name, (kind, floor) in self._floors.items():
+            if (reached := self.reached(name, params[name])).any():
+                index = list(map(int, np.unravel_index(reached.argmax(), reached.shape)))
+                warnings.warn(
+                    f"`{name}{index or ''}` has collapsed onto too few distinct values: its {_NOUNS[kind]} "
+                    f"is held at the floor, which is a spread of {floor.min():.3g}\n"
+                    "help: use fewer states, other starting values, a prior, or one spread for all states",
+                    stacklevel=4,
+                )
+
+
+def _scale(parameter: Parameter, data: Observations) -> Array:
+    """The least deviation among the parameter's outputs: entry by entry, if it has their shape."""
+    assert parameter.anchor
+    scales = []
+    for name in parameter.anchor.variables:
+        if len(values := data.values[name].data[data.values[name].present]):
+            size = np.abs(values).max(axis=0)
+            spread = np.where(np.ptp(values, axis=0) > 0, values.std(axis=0), size)
+            scales.append(np.where(spread > 0, spread, 1.0))
+    if not scales:
+        scales = [np.ones(data.values[parameter.anchor.variables[0]].data.shape[1:])]
+    if len(parameter.shape) == len(parameter.anchor.indices):
+        return np.array(min(scale.min() for scale in scales), np.float64)
+    return np.asarray(np.min(scales, axis=0), np.float64)

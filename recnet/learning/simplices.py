@@ -1,0 +1,68 @@
+"""The best rows of a simplex for given expected counts."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from recnet_dsl.declarations import Parameter
+from recnet_dsl.types import Open
+
+Array = NDArray[np.float64]
+
+PSEUDO_COUNT = 0.01
+"""What the slot for unseen values keeps, in observations."""
+LEAST_WEIGHT = 1e-12
+"""Of a row's counts. At zero, a weight of `Switch` would leave some structures with nothing to choose."""
+
+
+def _has_slot(parameter: Parameter) -> bool:
+    """Whether the last entry of each row stands for unseen values."""
+    return isinstance(last := parameter.shape[-1], Open) and not last.extra
+
+
+def table_rows(parameter: Parameter, counts: Array, present: Array, dtype: np.dtype[Any]) -> Array:
+    """Each row's counts, normalised. A row without counts stays as it is.
+
+    The slot's pseudo-count is a lower bound and no term of the objective. It never asks for more than the
+    slot has, so the present row is among those allowed, and the best of them is no worse.
+    """
+    totals = counts.sum(axis=-1, keepdims=True)
+    used = totals > np.finfo(np.float64).tiny
+    rows = counts / np.where(used, totals, 1)
+    if _has_slot(parameter):
+        least = np.minimum(present[..., -1:], PSEUDO_COUNT / (totals + PSEUDO_COUNT))
+        kept, others = np.maximum(rows[..., -1:], least), rows[..., :-1].sum(axis=-1, keepdims=True)
+        rows *= (1 - kept) / np.where(others > 0, others, 1)
+        rows[..., -1:] = kept
+    # What only underflow would make zero stays above it: a zero is for ever, and subnormals are slow.
+    # Under a prior no zero is made at all, since the prior's constant depends on which entries it covers.
+    positive = present > 0 if parameter.step and parameter.step.prior else rows > 0
+    np.maximum(rows, np.finfo(dtype).tiny ** 0.5, out=rows, where=positive)
+    return np.where(used, np.maximum(rows, 0), present)
+
+
+def weight_rows(counts: Array, exposure: Array, present: Array) -> Array:
+    """The rows that maximise `sum(counts * log(w) - exposure * w)`, which minorises a `Switch`'s share.
+
+    They are `counts / (exposure + t)`, with the `t` that gives each its sum. An entry that served nowhere
+    stays as it is.
+    """
+    moving = (present > 0) & ((exposure > 0) | (counts > 0))
+    counts = np.where(moving, counts, 0)
+    totals = counts.sum(axis=-1, keepdims=True)
+    moving &= totals > 1e-200
+    idle = ~moving.any(axis=-1, keepdims=True)
+    counts = np.where(moving, np.maximum(counts, LEAST_WEIGHT * totals), idle)
+    mass = np.where(moving, present, idle).sum(axis=-1, keepdims=True)
+    lowest = np.where(moving, exposure, np.inf).min(axis=-1, keepdims=True)
+    excess = np.where(moving, exposure - np.where(idle, 0, lowest), 0)
+    shift = (counts / mass - excess).max(axis=-1, keepdims=True)
+    # One over the sum is concave in the shift, and Newton's steps on it rise to the root from here.
+    for _ in range(100):
+        rows = counts / (excess + shift)
+        sums = rows.sum(axis=-1, keepdims=True)
+        if (sums <= mass * (1 + 1e-13)).all():
+            break
+        shift = shift + sums * (sums / mass - 1) / (rows / (excess + shift)).sum(axis=-1, keepdims=True)
+    return np.where(moving, rows * (mass / sums), present)

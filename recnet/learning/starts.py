@@ -1,0 +1,131 @@
+"""Starting values from the data, for models with hidden variables."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+from numpy.typing import NDArray
+
+from recnet.encoding.observations import Values
+from recnet.learning.closed import prior_share
+from recnet.learning.clusters import centres
+from recnet.learning.simplices import table_rows
+from recnet_dsl.declarations import Anchor, Parameter, Signature
+
+Array = NDArray[np.float64]
+
+JITTER = 0.05
+"""In deviations of the data. States that start alike would stay alike."""
+
+
+def started_from_data(signature: Signature) -> list[Parameter]:
+    """The parameters that take their start from the values of outputs, if they are given none."""
+    if not any(variable.hidden for variable in signature.variables):
+        return []
+    return [
+        p
+        for p in signature.parameters
+        if p.anchor and p.anchor.kind not in ("frequency", "logit")
+        if p.initial.kind == "default" and not p.fixed and p.kind != "simplex"
+        if (p.kind == "covariance") == (p.anchor.kind == "covariance")
+    ]
+
+
+def data_start(
+    parameter: Parameter, shape: tuple[int, ...], values: Mapping[str, Values], *, seed: int, restart: int
+) -> Array | None:
+    """A start that suits the values of the parameter's outputs; `None` if they have none."""
+    anchor = parameter.anchor
+    assert anchor
+    random = np.random.default_rng(
+        np.random.SeedSequence(seed, spawn_key=(restart, 0, *parameter.name.encode()))
+    )
+    leading = shape[: len(anchor.indices)]
+    width = math.prod(shape[len(leading) : len(shape) - (anchor.kind == "covariance")])
+    points = np.concatenate([_points(values[name], width) for name in anchor.variables])
+    if not len(points):
+        return None
+    # Only the axes that hidden variables select on have to differ.
+    varied = tuple(size if name else 1 for size, name in zip(leading, anchor.indices, strict=True))
+    count, scale = math.prod(varied), points.std(axis=0)
+    scale = np.where(np.ptp(points, axis=0) > 0, scale, 1.0)
+    if anchor.kind in ("deviation", "covariance"):
+        rows = scale * np.exp(random.normal(0, JITTER, (count, 1)))
+        rows = rows if anchor.kind == "deviation" else rows[..., None] ** 2 * np.eye(width)
+    elif anchor.kind == "probability":
+        share = (points.sum(axis=0) + 1) / (len(points) + 2)
+        rows = 1 / (1 + (1 / share - 1) * np.exp(random.normal(0, 0.7, (count, width))))
+    else:
+        rows = centres(points, count, random, refined=restart % 2 == 0)
+        rows = _labelled(rows, anchor, values, width)
+        rows = _located(parameter, anchor, rows, points, scale * random.normal(0, JITTER, rows.shape))
+    return np.broadcast_to(rows.reshape(varied + shape[len(leading) :]), shape)
+
+
+def input_frequencies(
+    signature: Signature, params: Mapping[str, Array], values: Mapping[str, Values]
+) -> dict[str, Array]:
+    """The distribution of each hidden input that has observed values, as those values give it."""
+    found = {}
+    for parameter in signature.parameters:
+        anchor, present = parameter.anchor, np.asarray(params[parameter.name])
+        if parameter.fixed or not anchor or anchor.kind not in ("frequency", "logit"):
+            continue
+        codes = np.concatenate([values[name].data[values[name].present] for name in anchor.variables])
+        if not len(codes):
+            continue
+        counts = np.bincount(codes, minlength=present.size if present.ndim else 2).astype(np.float64)
+        if parameter.kind == "simplex" and anchor.kind == "frequency":
+            counts += prior_share(parameter.step, present.shape) if parameter.step else 0
+            rows = present.astype(np.float64)
+            found[parameter.name] = table_rows(parameter, counts * (rows > 0), rows, present.dtype)
+            continue
+        # No logit and no positive number stands for a frequency of zero.
+        shares = np.maximum(counts / counts.sum(), np.finfo(present.dtype).eps)
+        if anchor.kind == "frequency":
+            found[parameter.name] = shares if present.ndim else np.asarray(shares[1])
+        elif parameter.kind == "real":
+            found[parameter.name] = np.log(shares if present.ndim else np.asarray(shares[1] / shares[0]))
+    return found
+
+
+def _points(values: Values, width: int) -> Array:
+    """A row for each value; for a parameter that serves all entries of a vector alike, one for each entry."""
+    known = values.data[values.present].astype(np.float64)
+    if values.data.dtype == np.int32:  # A `categorical(2)`, where "one of these" says nothing.
+        known = known[known >= 0]
+    return known.reshape(-1, width)
+
+
+def _labelled(rows: Array, anchor: Anchor, values: Mapping[str, Values], width: int) -> Array:
+    """Where the data names the state at some nodes, that state starts at the mean of their values."""
+    selectors = [name for name in anchor.indices if name]
+    output = values[anchor.variables[0]]
+    states = values.get(selectors[0]) if len(selectors) == 1 else None
+    if states is None or len(states.data) != len(output.data) or output.data[:1].size != width:
+        return rows
+    known = output.present & (states.data >= 0) & (states.data < len(rows))
+    counts, sums = np.bincount(states.data[known], minlength=len(rows)), np.zeros_like(rows)
+    np.add.at(sums, states.data[known], output.data[known].reshape(-1, width))
+    means = sums / np.maximum(counts, 1)[:, None]
+    # Each takes the place of the centre nearest to it, and the states without a name share the rest.
+    spare = list(rows)
+    for mean in means[counts > 0]:
+        del spare[int(np.square(np.array(spare) - mean).sum(axis=1).argmin())]
+    means[counts == 0] = np.reshape(spare, (-1, width))
+    return np.asarray(means)
+
+
+def _located(parameter: Parameter, anchor: Anchor, means: Array, points: Array, noise: Array) -> Array:
+    """Means, set a little apart by `noise`, as the parameter holds them."""
+    rows = means + noise
+    if anchor.kind != "location" or parameter.kind == "positive" or (points >= 0).all():
+        size = np.abs(points).mean(axis=0)
+        rows = np.maximum(np.abs(rows), JITTER**2 * np.where(size > 0, size, 1))
+    if anchor.kind == "inverse location":
+        return 1 / rows
+    if anchor.kind == "log location":
+        rows = np.log(rows) if parameter.kind == "real" else np.maximum(np.log(rows), JITTER)
+    return rows / anchor.terms

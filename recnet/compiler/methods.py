@@ -77,6 +77,8 @@ def factor_kinds(network: Network) -> list[FactorKind]:
             continue
         leaves, switches = list(_leaves(equation.value)), switches_in(equation.value)
         conditions = [condition for _, path in leaves for condition in path]
+        if variable.role == "output":
+            conditions = [equation.value]  # Each of its factors reads all its parents: see `predict`.
         plain = hidden_reads(network, *conditions, *(leaf for leaf, _ in leaves if leaf not in switches))
         logarithmic = variable.role == "output" and not switches
         kinds.append(

@@ -80,6 +80,7 @@ class Function(Lines):
             return
         spell, (first, last) = self.spell, self.range_of(scope)
         found = set(subterms(*needed))
+        assert all(part.scope in scope.chain for part in found if isinstance(part, Row)), "a row out of scope"
         with self.block(f"for {self.local('whole', spell.row(scope))} in range({first}, {last})"):
             chain = scope.chain
             wanted = [s for s in chain if Row(s) in found or any(Turn(axis) in found for axis in s.axes)]

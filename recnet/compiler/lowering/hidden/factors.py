@@ -83,44 +83,55 @@ class _Factors:
                     # The likelihood conditions on an input where it is observed.
                     present = observation(self.lowering, variable, nodes)[0]
                     self._visit(variable, nodes.branch(calc("not", present), "absent"), self._fill_transition)
-                    given = _Assignments(self, self._kind(variable, None), nodes.branch(present, "observed"))
-                    given.add(given.context, Value(number(1).term, width_of(self.lowering, variable)))
+                    width = width_of(self.lowering, variable)
+                    self._fill_with_ones(variable, nodes.branch(present, "observed"), width)
                 else:
                     self._visit(variable, nodes, self._fill_transition)
 
     def predict(self, nodes: Context) -> None:
-        def add_mean(rows: _Assignments, context: Context, leaf: e.Expr, _: Value) -> None:
-            variable = rows.kind.variable
-            mean = context.apply("mul", self._mean(variable, context, leaf), rows.seeds(1))
-            context.assign(
-                context.here, result_of(self.lowering.slots, variable, context, mean.size), mean, "add"
-            )
-
-        for variable in self._variables:
-            if variable.role == "output":
-                with nodes.sheet.about(variable.name, self._line(variable)):
-                    self._visit(variable, nodes.branch(exists_here(self.lowering, variable, nodes)), add_mean)
+        """Each of an output's factors reads all its hidden parents, so their weights sum to the posterior."""
+        lowering = self.lowering
+        for kind in self._kinds:
+            variable, equation = kind.variable, self._network.equations[kind.variable.name]
+            if variable.role != "output":
+                continue
+            with nodes.sheet.about(variable.name, equation.span.line):
+                here = nodes.branch(exists_here(lowering, variable, nodes), "supersource")
+                if instance := self._instances(kind, here):
+                    rows = _Assignments(self, kind, instance)
+                    context, width = rows.context, width_of(lowering, variable)
+                    mean = context.apply(
+                        "mul", densities.mean(lowering, equation.value, width, context), rows.seeds(1)
+                    )
+                    context.assign(
+                        context.here, result_of(lowering.slots, variable, context, width), mean, "add"
+                    )
 
     def _fill_transition(self, rows: "_Assignments", context: Context, leaf: e.Expr, share: Value) -> None:
         share = context.apply("mul", share, rows.chance_of_draws())
         rows.add(context, context.apply("mul", self._mean(rows.kind.variable, context, leaf), share))
 
     def _fill_output(self, variable: Variable, nodes: Context) -> None:
-        if self._kind(variable, None).logarithmic:
-            present, value = observation(self.lowering, variable, nodes)
+        present, value = observation(self.lowering, variable, nodes)
+        observed = nodes.branch(present, "observed")
 
-            def add_density(rows: _Assignments, context: Context, leaf: e.Expr, _: Value) -> None:
-                rows.add(context, densities.log_density(self.lowering, leaf, value, context))
-
-            return self._visit(variable, nodes.branch(present, "observed"), add_density)
-        here = nodes.branch(exists_here(self.lowering, variable, nodes), "supersource")
-        values = allowed(self.lowering, variable, here)
+        def add_density(rows: _Assignments, context: Context, leaf: e.Expr, _: Value) -> None:
+            rows.add(context, densities.log_density(self.lowering, leaf, value, context))
 
         def add_chance(rows: _Assignments, context: Context, leaf: e.Expr, share: Value) -> None:
-            chance = context.fold("sum", context.apply("mul", self._mean(variable, context, leaf), values))
-            rows.add(context, context.apply("mul", chance, share))
+            chances = context.apply("mul", self._mean(variable, context, leaf), values)
+            rows.add(context, context.apply("mul", context.fold("sum", chances), share))
 
-        return self._visit(variable, here, add_chance)
+        if self._kind(variable, None).logarithmic:
+            self._visit(variable, observed, add_density)
+        else:
+            values = allowed(self.lowering, variable, observed)
+            self._visit(variable, observed, add_chance)
+            self._fill_with_ones(variable, nodes.branch(calc("not", present), "absent"), 1)
+
+    def _fill_with_ones(self, variable: Variable, context: Context, width: Whole) -> None:
+        rows = _Assignments(self, self._kind(variable, None), context)
+        rows.add(rows.context, Value(number(1).term, width))
 
     def _mean(self, variable: Variable, context: Context, leaf: e.Expr) -> Value:
         size = width_of(self.lowering, variable)
@@ -161,8 +172,6 @@ class _Factors:
         if not lowering.analysis.hidden[switch.weight]:
             assert instance.outer
             normaliser = (mixture or Mixture(lowering, switch, instance.outer)).normaliser
-            instance = self._instances(kind, context)
-            assert instance
         rows = _Assignments(self, kind, instance)
         for inner, leaf in self._leaves(expr, rows.context):
             if leaf is switch:

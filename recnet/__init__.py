@@ -5,6 +5,7 @@ from recnet.encoding.unfold import unfold
 from recnet.errors import BuildError, DataError, LimitError, ModelError, RecnetError
 from recnet.formats import read, write
 from recnet.model import Model
+from recnet.selection import select
 from recnet.structures import Structures
 from recnet.version import __version__
 from recnet_dsl import limits
@@ -23,6 +24,7 @@ __all__ = [
     "limits",
     "load",
     "read",
+    "select",
     "unfold",
     "write",
 ]

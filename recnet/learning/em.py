@@ -71,10 +71,9 @@ class EM:
         climber = QuasiNewton(Coordinates(general, self.floors), trial)
         for epoch in range(settings.epochs):
             before, size = point.found.objective, self._size(point.found)
-            rounding = ROUNDING[self.dtype.name] * size
             for steps in phases:
                 reached = trial(point, steps(point.params, point.found))
-                if reached is None or reached.found.objective < point.found.objective - rounding:
+                if reached is None or self._fell(point, reached):
                     return "decreased"
                 point = reached
             if general:
@@ -103,6 +102,14 @@ class EM:
             return None
         return Point(params, found) if _finite(found) else None
 
+    def _fell(self, before: Point, after: Point) -> bool:
+        """Whether the objective is lower by more than rounding, which a flat covariance magnifies."""
+        if (loss := before.found.objective - after.found.objective) <= 0:
+            return False
+        flatness = [_flatness(after.params[p.name]) for p in self.free if p.kind == "covariance"]
+        rounding = max(ROUNDING[self.dtype.name], float(np.finfo(self.dtype).eps) * max(flatness, default=0))
+        return loss > rounding * self._size(before.found)
+
     def _size(self, found: Statistics) -> float:
         """Of the objective's terms. Log-densities have both signs, so their sum can hide it."""
         rows = max(int(self.data.structures.offsets[-1]), 1)
@@ -111,6 +118,12 @@ class EM:
 
 def _finite(found: Statistics) -> bool:
     return math.isfinite(found.objective) and all(np.isfinite(a).all() for a in found.gradient.values())
+
+
+def _flatness(covariances: Array) -> float:
+    """The largest condition number among their correlation matrices."""
+    deviations = np.sqrt(np.diagonal(covariances, axis1=-2, axis2=-1))
+    return float(np.linalg.cond(covariances / deviations[..., None] / deviations[..., None, :]).max())
 
 
 def _usable(parameter: Parameter, value: Array) -> bool:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from recnet.api import compile_source
 from recnet.backend import HiddenBackend
-from recnet.errors import DataError
+from recnet.errors import DataError, LimitError
 from recnet.model import Model
 from recnet.reference import ReferenceBackend, pieces
 from recnet.structures import Structures
@@ -146,10 +146,13 @@ def _pieces(reference: Model, sample: Structures, rng: np.random.Generator) -> t
     for turn in range(max(MOST_PIECES - whole, MOST_PIECES // 2) if len(large) else 0):
         index = int(large[turn % len(large)])
         piece = pieces.around(sample[index], int(rng.integers(sizes[index])), limit)
-        # A node that has lost its children or its parents may be one that the model has no answer for.
-        with suppress(DataError):
+        try:
             reference.log_likelihood(piece)
             chosen.append(piece)
+        except DataError:
+            # The cut may be the cause, and then the piece is dropped. A fault of the whole is reported.
+            with suppress(LimitError):
+                reference.log_likelihood(sample[index])
     if not chosen:
         return sample, ", by variable elimination"
     cut = f"{whole} whole and {len(chosen) - whole} pieces of up to {limit} nodes"

@@ -205,3 +205,10 @@ def test_a_wrong_inference_fails(query, fault, quantity, monkeypatch):
     monkeypatch.setattr(checks, "compile_source", compile_source)
     report = checks.verify(HIDDEN, random_structures(parse(HIDDEN).signature, 2, seed=0, max_nodes=3))
     assert failures(report) == {("float64", "interpreter", quantity)}
+
+
+def test_a_fault_in_the_data_is_not_blamed_on_the_cut(run):
+    text = HIDDEN.replace("Normal(mean[X], 1)", "Normal(mean[X], sd)") + "input sd : real"
+    records = [{"nodes": {"y": [0.5] * n, "sd": [sd] * n}} for n, sd in [(2, 1.0), (30, -1.0)]]
+    with pytest.raises(recnet.DataError, match="must be positive"):
+        run(text, recnet.Structures.from_records(records))

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import recnet
+from recnet.reference.exposure import exposed
 from recnet.verify import comparable
 from tests.support import Bound, random_structures, randomise
 
@@ -39,7 +40,7 @@ def results(model, data, judge):
         "state": bound.states(),
         "gradient": bound.gradient(objective=False),
         "undecoded": {name: codes < 0 for name, codes in decoded.items()},
-        "exposure": statistics.exposure,
+        "exposure": {name: x for name, x in statistics.exposure.items() if name in exposed(model.network)},
     }
     found = {
         "log-likelihood": bound.log_likelihood(),
@@ -66,7 +67,7 @@ def results(model, data, judge):
 
 def assert_close(found, expected, tolerance=1e-9):
     """Two dictionaries of arrays agree, relative to the largest finite entry of each array."""
-    assert sorted(found) == sorted(expected)
+    assert sorted(found) == sorted(expected), f"only one side has {sorted(found.keys() ^ expected.keys())}"
     wrong = {}
     for name, wanted in expected.items():
         assert found[name].shape == wanted.shape, name

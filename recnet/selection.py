@@ -18,8 +18,7 @@ from recnet.structures import Structures
 from recnet_dsl.declarations import Parameter
 from recnet_dsl.types import Open
 
-CRITERIA = {"bic": "bic", "aic": "aic", "validation": "validation", "likelihood": "validation"}
-"""The column of the table that each name stands for."""
+CRITERIA = ("bic", "aic", "validation")
 _COLUMNS = ("log_likelihood", "parameters", "bic", "aic", "validation", "stop_reason")
 
 
@@ -42,7 +41,7 @@ def select(
     The best has the lowest "bic" or "aic", or for "validation" the highest log-likelihood of that data.
     Further options go to `Model.fit`.
     """
-    column = CRITERIA[one_of("criterion", criterion, CRITERIA)]
+    column = one_of("criterion", criterion, CRITERIA)
     if column == "validation" and validation is None:
         raise ArgumentError(f"the criterion {criterion!r} needs held-out data: pass `validation`")
     checked_structures(data)

@@ -29,7 +29,8 @@ class _Lines(Progress):
         self._settings = settings
 
     def finish_epoch(self, restart: int, history: History) -> None:
-        line = f"{self._place(restart, len(history.objective))}  objective {history.objective[-1]:.6g}"
+        digits = 10 if self._settings.method == "em" else 6
+        line = f"{self._place(restart, len(history.objective))}  objective {history.objective[-1]:.{digits}g}"
         if history.validation:
             line += "  validation:" + "".join(f" {k} {v:.6g}" for k, v in history.validation[-1].items())
         # Hours of training should not be lost because nobody reads the log any more.

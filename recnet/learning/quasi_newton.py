@@ -45,10 +45,10 @@ class QuasiNewton:
     def climb(self, point: Point, negligible: float) -> Point:
         """A few steps up from `point`. They end sooner once they promise a `negligible` gain."""
         with np.errstate(all="ignore"):
-            for _ in range(STEPS):
+            for taken in range(STEPS):
                 slope = self._slope(point)
                 reached = self._search(point, slope, self._direction(slope), negligible)
-                if reached is None and self._pairs:
+                if reached is None and self._pairs and not taken:
                     # The curvature that it recalls may be of another place.
                     self._pairs.clear()
                     reached = self._search(point, slope, self._direction(slope), negligible)

@@ -46,7 +46,8 @@ class Outcome:
         else:
             history.validation.append(validation.score(params))
             merit = validation.merit(history.validation[-1])
-            if best := merit > self.merit or history.best_epoch is None:
+            # While the metric has no finite value it cannot tell epochs apart, and the latest is kept.
+            if best := merit > self.merit or self.merit == -math.inf:
                 self.merit, history.best_epoch = merit, len(history.objective) + 1
         history.objective.append(objective)
         return best

@@ -9,35 +9,20 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import SupportsIndex
 
+from recnet_dsl.cgroups import cgroup_limits
 from recnet_dsl.errors import LimitError, RecnetError
 
 
 def usable_memory(root: Path = Path("/")) -> int:
     """The bytes that this process may use: the least of the machine's, its cgroups' and its own limit."""
-    return min([sys.maxsize, *_machine_memory(), *_cgroup_memory(root), *_process_memory()])
+    groups = cgroup_limits(root, "memory", v1=("memory.limit_in_bytes",), v2=("memory.max",))
+    return min([sys.maxsize, *_machine_memory(), *(numbers[0] for numbers in groups), *_process_memory()])
 
 
 def _machine_memory() -> Iterator[int]:
     with suppress(AttributeError, OSError, ValueError):
         if (size := os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")) > 0:
             yield size
-
-
-def _cgroup_memory(root: Path) -> Iterator[int]:
-    try:
-        memberships = (root / "proc/self/cgroup").read_text(encoding="utf-8").splitlines()
-    except (OSError, ValueError):
-        return
-    for membership in memberships:
-        controllers, _, group = membership.partition(":")[2].partition(":")
-        if controllers and "memory" not in controllers.split(","):
-            continue
-        mount, name = ("memory", "memory.limit_in_bytes") if controllers else ("", "memory.max")
-        own = Path(group.lstrip("/"))
-        # A group is bound by its ancestors too. One without a limit holds "max", or has no such file.
-        for folder in (own, *own.parents):
-            with suppress(OSError, ValueError):
-                yield int((root / "sys/fs/cgroup" / mount / folder / name).read_bytes())
 
 
 def _process_memory() -> Iterator[int]:

@@ -135,13 +135,19 @@ def _runnable_build(folder: Path, record: Mapping[str, Any]) -> Build:
 
 def _package_name(stem: str, file: str) -> str:
     name = unicodedata.normalize("NFKC", stem)  # `import` looks a name up in this form.
+    if not stem.strip("."):
+        raise RecnetError(f"{file}: the package takes the file's name, which must be more than dots")
     if not name.isidentifier() or keyword.iskeyword(name):
         mended = re.sub(r"\W+", "_", name)
         mended = mended if mended.isidentifier() and not keyword.iskeyword(mended) else "my_model"
-        raise RecnetError(
-            f"{file}: the package takes the file's name, but Python cannot import `{name}`\n"
-            f"help: give the file a name that is an identifier, such as {mended}.rn"
+        # To `import_module`, a dot parts a package from its module.
+        other_way = "" if "." in stem else f"use `importlib.import_module({stem!r}).Model`, or "
+        message = (
+            f"an `import` statement cannot name the package `{stem}`\n"
+            f"help: {other_way}rename its folder, as to `{mended}`"
         )
+        warnings.warn(message, RuntimeWarning, stacklevel=3)
+        return stem
     if name in sys.stdlib_module_names or name in ("numpy", "recnet", "recnet_dsl"):
         message = (
             f"the package `{name}` has the name of a module, so import it only from within another package"

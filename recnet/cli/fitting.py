@@ -74,6 +74,7 @@ _given = click.option(
 @options.threads
 @options.backend
 @options.data_format
+@options.data_options
 @options.limit
 def fit(
     model: str,
@@ -87,6 +88,7 @@ def fit(
     threads: int | None,
     backend: str,
     data_format: str | None,
+    data_options: options.DataOptions,
     **settings: Any,
 ) -> None:
     """Train a model on one or more files, and save it.
@@ -98,8 +100,8 @@ def fit(
     fitted = recnet.compile_source(
         text, file=file, constants=constants, dtype=dtype, seed=seed, threads=threads, backend=backend
     )
-    train = streams.read_data(data, data_format)
-    held_out = None if validation is None else streams.read_data([validation], data_format)
+    train = streams.read_data(data, data_format, data_options)
+    held_out = None if validation is None else streams.read_data([validation], data_format, data_options)
     try:
         history = fitted.fit(train, validation=held_out, progress=not quiet, **settings)
     except DivergenceError as error:
@@ -143,6 +145,7 @@ def _summary(history: History) -> str:
 @options.threads
 @options.backend
 @options.data_format
+@options.data_options
 @options.limit
 def predict(
     fitted: str,
@@ -155,13 +158,14 @@ def predict(
     threads: int | None,
     backend: str,
     data_format: str | None,
+    data_options: options.DataOptions,
 ) -> None:
     """Write a fitted model's outputs, probabilities or states."""
     if given and what == "states":
         raise click.UsageError("--given does not go with --what states, which no output affects")
     streams.check_files([fitted, data], output)
     model = streams.load_model(fitted, threads, backend)
-    structures = streams.read_data([data], data_format)
+    structures = streams.read_data([data], data_format, data_options)
     method, lacking = _QUERIES[what]
     evidence = {"given": given} if given else {}
     settings = {} if what == "states" else {"inference": inference, **evidence}
@@ -187,6 +191,7 @@ def predict(
 @options.threads
 @options.backend
 @options.data_format
+@options.data_options
 @options.limit
 def score(
     fitted: str,
@@ -197,11 +202,14 @@ def score(
     threads: int | None,
     backend: str,
     data_format: str | None,
+    data_options: options.DataOptions,
 ) -> None:
     """Print the log-likelihood, and each output's accuracy or RMSE."""
     streams.check_files([fitted, data])
     model = streams.load_model(fitted, threads, backend)
-    metrics = model.score(streams.read_data([data], data_format), given=given, inference=inference)
+    metrics = model.score(
+        streams.read_data([data], data_format, data_options), given=given, inference=inference
+    )
     if layout == "json":
         lines = [
             json.dumps({name: value if math.isfinite(value) else None for name, value in metrics.items()})
@@ -220,11 +228,19 @@ def score(
 @options.threads
 @options.backend
 @options.data_format
+@options.data_options
 @options.limit
 def sample(
-    fitted: str, data: str, output: str, seed: int, threads: int | None, backend: str, data_format: str | None
+    fitted: str,
+    data: str,
+    output: str,
+    seed: int,
+    threads: int | None,
+    backend: str,
+    data_format: str | None,
+    data_options: options.DataOptions,
 ) -> None:
     """Draw a fitted model's states and outputs on the skeletons and inputs of DATA."""
     streams.check_files([fitted, data], output)
     model = streams.load_model(fitted, threads, backend)
-    recnet.write(model.sample(streams.read_data([data], data_format), seed=seed), output)
+    recnet.write(model.sample(streams.read_data([data], data_format, data_options), seed=seed), output)

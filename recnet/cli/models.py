@@ -1,6 +1,7 @@
 """The commands that work on a model's text."""
 
 import json
+from pathlib import Path
 
 import click
 
@@ -9,6 +10,8 @@ import recnet_dsl
 from recnet.cli import options, streams
 from recnet.cli.failures import note
 from recnet.engine import default_dtype
+
+_LAYOUTS = {".json": "json", ".dot": "dot", ".gv": "dot", ".pyx": "code"}
 
 
 @click.command()
@@ -78,24 +81,25 @@ def compile_(model: str, output: str, constants: dict[str, float], dtype: str | 
     "--format",
     "layout",
     type=click.Choice(["text", "json", "dot", "code"]),
-    default="text",
-    help="By default text. code is the generated Cython.",
+    help="By default what the output's name says, or else text. code is the generated Cython.",
 )
 @options.output
 @options.constants
 @options.dtype
 @options.data_format
+@options.data_options
 @options.limit
 def inspect(
     model: str,
     data: str | None,
     index: int | None,
     term: str | None,
-    layout: str,
+    layout: str | None,
     output: str,
     constants: dict[str, float],
     dtype: str | None,
     data_format: str | None,
+    data_options: options.DataOptions,
 ) -> None:
     """Show a model's recursive network, encoding network or code.
 
@@ -110,10 +114,11 @@ def inspect(
     network = recnet_dsl.parse(text, constants=constants, file=file)
     structure = None
     if data is not None:
-        structure = streams.read_data([data], data_format)[index or 0]
+        structure = streams.read_data([data], data_format, data_options)[index or 0]
     elif term is not None:
         structure = recnet.Structures.from_terms([term])
 
+    layout = layout or _LAYOUTS.get(Path(output).suffix.lower(), "text")
     if layout == "code":
         from recnet.compiler.pipeline import generate
 
@@ -131,15 +136,23 @@ def inspect(
 @options.constants
 @options.seed
 @options.data_format
+@options.data_options
 @options.limit
-def verify(model: str, data: str, constants: dict[str, float], seed: int, data_format: str | None) -> None:
+def verify(
+    model: str,
+    data: str,
+    constants: dict[str, float],
+    seed: int,
+    data_format: str | None,
+    data_options: options.DataOptions,
+) -> None:
     """Test the compiled code against the interpreter, and its gradients."""
     from recnet.verify import verify as run_checks
 
     streams.check_files([model, data])
     text, file = streams.read_model(model)
     report = run_checks(
-        text, streams.read_data([data], data_format), file=file, constants=constants, seed=seed
+        text, streams.read_data([data], data_format, data_options), file=file, constants=constants, seed=seed
     )
     streams.write_text([f"{report}\n"], "-")
     if not report.ok:

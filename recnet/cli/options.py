@@ -9,6 +9,11 @@ from recnet.engine import BACKENDS, DTYPES
 from recnet.errors import RecnetError
 from recnet_dsl import limits
 
+DataOptions = dict[str, str | list[str]]
+
+_LISTS = ("by", "columns", "missing")
+"""The readers' options that take several values."""
+
 
 def _assignment(text: str) -> tuple[str, float]:
     name, _, value = text.partition("=")
@@ -24,6 +29,20 @@ def _assignment(text: str) -> tuple[str, float]:
 
 def _constants(_: click.Context, __: click.Parameter, values: tuple[str, ...]) -> dict[str, float]:
     return dict(map(_assignment, values))
+
+
+def _data_options(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> DataOptions:
+    given: dict[str, list[str]] = {}
+    for text in texts:
+        name, equals, value = text.partition("=")
+        if not (name and equals):
+            raise click.BadParameter(f"expected NAME=VALUE, not {text!r}")
+        if name in ("format", "path"):
+            raise click.BadParameter(f"`{name}` is no option of a reader; see DATA and --data-format")
+        if name in given and name not in _LISTS:
+            raise click.BadParameter(f"`{name}` is given twice")
+        given.setdefault(name, []).append(value)
+    return {name: values if name in _LISTS else values[0] for name, values in given.items()}
 
 
 def _set_limits(context: click.Context, _: click.Parameter, values: tuple[str, ...]) -> None:
@@ -69,5 +88,13 @@ seed = click.option(
 )
 data_format = click.option(
     "--data-format", metavar="FORMAT", help="The data's format, where its name and content do not tell."
+)
+data_options = click.option(
+    "--data-option",
+    "data_options",
+    multiple=True,
+    callback=_data_options,
+    metavar="NAME=VALUE",
+    help="An option of the data's reader, such as by=subject or alignment=genes.fasta.",
 )
 output = click.option("-o", "--output", default="-", metavar="FILE", help="By default standard output.")

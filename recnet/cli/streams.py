@@ -10,6 +10,7 @@ import click
 
 import recnet
 import recnet_dsl
+from recnet.cli.options import DataOptions
 from recnet.files import atomic_write, check_writable
 from recnet.storage import read_saved
 from recnet_dsl.source import decode_model
@@ -45,9 +46,9 @@ def read_model(path: str) -> tuple[str, str]:
     return decode_model(content, STDIN), STDIN
 
 
-def read_data(paths: Sequence[str], data_format: str | None) -> recnet.Structures:
+def read_data(paths: Sequence[str], data_format: str | None, options: DataOptions) -> recnet.Structures:
     """The structures of all the files, one after another."""
-    parts = [recnet.read(path, format=data_format) for path in paths]
+    parts = [recnet.read(path, format=data_format, **options) for path in paths]
     return parts[0] if len(parts) == 1 else recnet.Structures.concat(parts)
 
 

@@ -11,7 +11,10 @@ from pathlib import Path
 
 from recnet.errors import BuildError
 
-WITHOUT_COMPILER = 'or run the model in the interpreter, which needs no compiler: `backend="reference"`'
+WITHOUT_COMPILER = (
+    "or run the model in the interpreter, which needs no compiler: "
+    '`backend="reference"` in Python, `--backend reference` with `recnet fit`, `predict`, `score` or `sample`'
+)
 INSTALL_COMPILER = (
     "help: install GCC or Clang (`apt install build-essential`, `dnf install gcc`, `xcode-select --install`) "
     f"or name one in CC, {WITHOUT_COMPILER}"

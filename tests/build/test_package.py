@@ -124,12 +124,23 @@ def test_a_failure_at_the_last_step_leaves_the_earlier_package(write, tmp_path, 
     assert contents(tmp_path) == before
 
 
-@pytest.mark.parametrize(
-    ("file", "suggestion"), [("tree-lstm.rn", "tree_lstm"), ("a.b.rn", "a_b"), ("lambda.rn", "my_model")]
-)
-def test_a_stem_that_cannot_be_imported(write, tmp_path, file, suggestion):
-    with pytest.raises(recnet.RecnetError, match=f"cannot import .*\n.*{suggestion}.rn"):
-        write(file)
+@pytest.mark.parametrize("stem", ["tree-lstm", "lambda"])
+def test_a_stem_that_is_no_identifier_is_built_with_advice(write, tmp_path, monkeypatch, stem):
+    with pytest.warns(RuntimeWarning, match=rf"import_module\('{stem}'\)"):
+        assert write(f"{stem}.rn") == tmp_path / "out" / stem
+    monkeypatch.syspath_prepend(tmp_path / "out")
+    assert isinstance(importlib.import_module(stem).Model(), recnet.Model)
+    del sys.modules[stem]
+
+
+def test_a_stem_with_a_dot_must_be_renamed(write):
+    with pytest.warns(RuntimeWarning, match="help: rename its folder, as to `a_b`"):
+        assert write("a.b.rn").name == "a.b"
+
+
+def test_a_stem_of_dots_names_no_package(write, tmp_path):
+    with pytest.raises(recnet.RecnetError, match="dots"):
+        write("...rn")
     assert not list(tmp_path.iterdir())
 
 

@@ -3,8 +3,10 @@
 import warnings
 from collections.abc import Iterable
 
+import numpy as np
+
 from recnet.arguments import ArgumentError, listing
-from recnet.encoding.attributes import describe_attributes
+from recnet.encoding.attributes import column_of, describe_attributes, no_such_attribute
 from recnet.encoding.observations import Observations
 from recnet.engine import Engine
 from recnet_dsl.declarations import Signature, Variable
@@ -59,3 +61,15 @@ def warn_of_idle_outputs(engine: Engine, data: Observations) -> None:
                 + describe_attributes(data.structures),
                 stacklevel=3,
             )
+
+
+def warn_of_no_evidence(engine: Engine, data: Observations) -> None:
+    """Say so if the likelihood is that of nothing, for lack of an attribute: it is likely misspelt."""
+    variables, structures = observable(engine.signature), data.structures
+    if not structures.offsets[-1] or any(np.count_nonzero(data.values[v.name].present) for v in variables):
+        return
+    for variable in variables:
+        if variable.role == "output" and column_of(variable, structures) is None:
+            reason = no_such_attribute(variable, structures)
+            warnings.warn(f"nothing is observed, so the log-likelihood is 0: {reason}", stacklevel=4)
+            return

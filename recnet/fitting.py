@@ -15,15 +15,15 @@ from recnet.backend import Arrays
 from recnet.encoding.observations import Observations
 from recnet.errors import ModelError
 from recnet.evidence import require_evidence, warn_of_idle_outputs
-from recnet.learning.descent import Descent
+from recnet.learning.descent import Descent, still_climbing
 from recnet.learning.divergence import require_possible
 from recnet.learning.em import EM
 from recnet.learning.floors import Floors
 from recnet.learning.history import History
 from recnet.learning.progress import show_progress
-from recnet.learning.runs import Validation
+from recnet.learning.runs import Outcome, Validation
 from recnet.learning.settings import Settings
-from recnet.learning.starts import data_start, input_frequencies, started_from_data
+from recnet.learning.starts import input_frequencies, start_of, started_from_data
 from recnet.metrics import score
 from recnet.state import State, checked_structures
 from recnet.structures import Structures
@@ -71,7 +71,7 @@ def fit(
             )
             learner = EM(renew, train, stopping, settings, display, free, floors, engine.dtype, state.epochs)
         else:
-            learner = Descent(backend, train, stopping, settings, display, state.epochs)
+            learner = Descent(backend, train, stopping, settings, display, state.epochs, free)
         outcome = learner.run(start)
         state.params._arrays, state.params._provisional = outcome.params, []
         state.epochs = learner.epochs_run
@@ -79,18 +79,30 @@ def fit(
         raise outcome.failure
     if isinstance(learner, EM) and outcome.history.objective:
         learner.floors.warn(outcome.params)
-    if outcome.history.stop_reason == "decreased":
+    if isinstance(learner, Descent) and settings.default_epochs and still_climbing(outcome.history):
         warnings.warn(
-            f"iteration {len(outcome.history.objective) + 1} of EM would have lowered the objective, and was "
-            "not taken\nhelp: "
-            + (
-                'use dtype="float64"'
-                if engine.dtype == np.float32
-                else "the model may be ill-conditioned here"
-            ),
+            f"the default {settings.epochs} epochs ended while the objective was still rising fast\n"
+            "help: fit for more epochs, raise the learning rate, or scale inputs and outputs to about 1",
             stacklevel=3,
         )
+    _warn_of_outcome(outcome, stopping, engine.dtype)
     return outcome.history
+
+
+def _warn_of_outcome(outcome: Outcome, stopping: Validation | None, dtype: np.dtype[Any]) -> None:
+    epochs = len(outcome.history.objective)
+    if stopping is not None and epochs and outcome.merit == -math.inf:
+        warnings.warn(
+            f"`{stopping.watch}` was never finite on the validation data, so the last epoch is kept\n"
+            "help: a prior such as `Dirichlet(1.1)` keeps values possible that the training data lacks",
+            stacklevel=4,
+        )
+    if outcome.history.stop_reason == "decreased":
+        hint = 'use dtype="float64"' if dtype == np.float32 else "try other starting values, or a prior"
+        warnings.warn(
+            f"iteration {epochs + 1} of EM would have lowered the objective, and was not taken\nhelp: {hint}",
+            stacklevel=4,
+        )
 
 
 def _starting_point(
@@ -98,7 +110,14 @@ def _starting_point(
 ) -> dict[str, NDArray[Any]]:
     arrays, given = state.params._starting_point(restart, seed=seed), dict(held)
     for parameter in started_from_data(state.engine.signature) if restart else ():
-        value = data_start(parameter, arrays[parameter.name].shape, data.values, seed=seed, restart=restart)
+        value = start_of(
+            state.engine.signature,
+            parameter,
+            arrays[parameter.name].shape,
+            data.values,
+            seed=seed,
+            restart=restart,
+        )
         if value is not None:
             given[parameter.name] = value
     return arrays | {name: aligned_copy(value, state.engine.dtype) for name, value in given.items()}

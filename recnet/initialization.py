@@ -37,7 +37,7 @@ def initial_value(parameter: Parameter, shape: tuple[int, ...], *, seed: int, re
         values = random.normal(initial.values[0], initial.values[1], drawn)
     else:
         values = _default(parameter, drawn, random)
-    return _constrained(parameter, values)
+    return clear_unseen(parameter, _constrained(parameter, values))
 
 
 def _default(parameter: Parameter, shape: tuple[int, ...], random: np.random.Generator) -> NDArray[Any]:
@@ -58,11 +58,18 @@ def _default(parameter: Parameter, shape: tuple[int, ...], random: np.random.Gen
     return random.normal(0, FRONTIER_DEVIATION if parameter.use == "frontier" else OFFSET_DEVIATION, shape)
 
 
+def clear_unseen(parameter: Parameter, values: NDArray[Any]) -> NDArray[Any]:
+    """Make what belongs to unseen values neutral, in place: zero if real, and in a simplex a uniform row."""
+    if parameter.kind in ("real", "simplex"):
+        simplex = parameter.kind == "simplex"
+        for axis, size in enumerate(parameter.shape[:-1] if simplex else parameter.shape):
+            if isinstance(size, Open):
+                np.moveaxis(values, axis, 0)[-1 - size.extra] = 1 / values.shape[-1] if simplex else 0
+    return values
+
+
 def _constrained(parameter: Parameter, values: NDArray[Any]) -> NDArray[Any]:
     if parameter.kind == "real":
-        for axis, size in enumerate(parameter.shape):
-            if isinstance(size, Open):
-                np.moveaxis(values, axis, 0)[-1 - size.extra] = 0
         return values
     values = np.asarray(np.abs(values))
     if parameter.kind == "simplex":

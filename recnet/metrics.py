@@ -11,6 +11,7 @@ from recnet.encoding.observations import FIRST_SET, Observations, Values
 from recnet.engine import Engine
 from recnet.evidence import observable
 from recnet.predictions import best_codes
+from recnet.undefined import require_likelihoods, require_outputs, undefined_rows
 from recnet_dsl.declarations import Variable
 from recnet_dsl.types import Categorical
 
@@ -22,16 +23,27 @@ def score(
     data: Observations,
     shown: Observations,
     given: Collection[str] = (),
+    *,
+    strict: bool = False,
 ) -> dict[str, float]:
-    """The metrics of `Model.score`. Outputs are predicted from `shown`: the inputs, and what is `given`."""
+    """The metrics of `Model.score`. Outputs are predicted from `shown`: the inputs, and what is `given`.
+
+    If `strict`, a NaN is refused. Within a fit it only makes its epoch a bad one.
+    """
     outputs = [v for v in engine.signature.variables if v.role == "output" and v.name not in given]
-    metrics = {"log_likelihood": float(backend.log_likelihood(params, data).sum())}
+    likelihoods = backend.log_likelihood(params, data)
+    if strict:
+        require_likelihoods(engine, backend, params, data, likelihoods)
+    metrics = {"log_likelihood": float(likelihoods.sum())}
     has_evidence = any(data.values[v.name].present.any() for v in observable(engine.signature))
     if not has_evidence and engine.network.penalties:
         # The likelihood of no evidence says nothing. What such a model learns from is its penalties.
         metrics["objective"] = float(backend.objective(params, data))
     if outputs:
-        metrics |= _output_metrics(outputs, backend.outputs(params, shown), data)
+        computed = backend.outputs(params, shown)
+        if strict:
+            require_outputs(outputs, computed, params, data, observed=True)
+        metrics |= _output_metrics(outputs, computed, data)
     return metrics
 
 
@@ -43,6 +55,8 @@ def _output_metrics(outputs: Iterable[Variable], computed: Arrays, data: Observa
         categorical = isinstance(output.type, Categorical)
         if categorical:
             measures = _hits(best_codes(output, computed[output.name]), truth)
+            if (undefined := undefined_rows(computed[output.name])) is not None:
+                measures &= ~undefined
         else:
             with np.errstate(over="ignore"):
                 squares = np.square(computed[output.name].astype(np.float64) - truth.data)

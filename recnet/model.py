@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 
 from recnet import fitting, metrics, queries
 from recnet.arguments import ArgumentError, file_name, whole_number
+from recnet.encoding.observations import Observations
 from recnet.engine import Engine, open_engine
-from recnet.evidence import check_given, require_evidence
+from recnet.evidence import check_given, require_evidence, warn_of_no_evidence
 from recnet.files import atomic_write
 from recnet.learning.divergence import require_possible
 from recnet.learning.history import History
@@ -61,7 +62,7 @@ class Model:
     def prepare(self, data: Structures, *, alphabets: Mapping[str, Iterable[Any]] | None = None) -> None:
         """Fix the `*` alphabets, as given or else from the data, and start the parameters that they size.
 
-        Where a variable is hidden, means, spreads and rates that were given no value start from the data.
+        Means, spreads and rates of outputs that were given no value may start from the data.
         Alphabets are fixed once. A later call changes nothing, and refuses `alphabets` that differ.
         """
         with self._state.lock:
@@ -141,7 +142,7 @@ class Model:
         self, data: Structures, *, given: Iterable[str] = (), inference: str = "exact"
     ) -> dict[str, NDArray[Any]]:
         """Each categorical output's probabilities, with a column for each value in `alphabets`."""
-        results, binder = self._outputs(data, given, inference), self._state.binder
+        results, binder = self._outputs(data, given, inference, categorical=True), self._state.binder
         return {
             output.name: probabilities(output, results[output.name], len(binder.alphabets[output.name]))
             for output in binder.outputs
@@ -195,13 +196,13 @@ class Model:
         """`log P(observed outputs | inputs)` for each structure; `-inf` for one that is impossible."""
         state = self._state
         with state.lock:
-            return state.engine.backend_for(inference).log_likelihood(state.arrays, state.bind(data))
+            return queries.log_likelihood(state, state.engine.backend_for(inference), self._evidence(data))
 
     def objective(self, data: Structures, *, inference: str = "exact") -> float:
         """What `fit` raises: the summed log-likelihood, plus log prior, minus penalties."""
         state = self._state
         with state.lock:
-            return float(state.engine.backend_for(inference).objective(state.arrays, state.bind(data)))
+            return queries.objective(state, state.engine.backend_for(inference), self._evidence(data))
 
     def gradient(
         self, data: Structures, *, objective: bool = False, inference: str = "exact"
@@ -210,7 +211,7 @@ class Model:
         state = self._state
         with state.lock:
             backend = state.engine.backend_for(inference)
-            return backend.gradient(state.arrays, state.bind(data), objective=bool(objective))
+            return backend.gradient(state.arrays, self._evidence(data), objective=bool(objective))
 
     def score(
         self, data: Structures, *, given: Iterable[str] = (), inference: str = "exact"
@@ -224,7 +225,7 @@ class Model:
             shown = state.bind(data, names) if engine.hidden else observations
             if names and engine.hidden:
                 require_possible(backend, state.arrays, shown, "so nothing can be predicted from it")
-            return metrics.score(engine, backend, state.arrays, observations, shown, names)
+            return metrics.score(engine, backend, state.arrays, observations, shown, names, strict=True)
 
     def save(self, path: FilePath) -> None:
         """Write one safetensors file, whole or not at all."""
@@ -242,11 +243,19 @@ class Model:
         with state.lock:
             return type(self)._revive, (state.saved(), state.engine.threads, state.engine.backend_name)
 
-    def _outputs(self, data: Structures, given: Iterable[str], inference: str) -> dict[str, NDArray[Any]]:
+    def _outputs(
+        self, data: Structures, given: Iterable[str], inference: str, *, categorical: bool = False
+    ) -> dict[str, NDArray[Any]]:
         state = self._state
         names, backend = check_given(state.engine.signature, given), state.engine.backend_for(inference)
         with state.lock:
-            return queries.outputs(state, backend, state.bind(data, names), names)
+            wanted = [v for v in state.binder.outputs if not categorical or v.name in state.binder.alphabets]
+            return queries.outputs(state, backend, state.bind(data, names), names, wanted)
+
+    def _evidence(self, data: Structures) -> Observations:
+        observations = self._state.bind(data)
+        warn_of_no_evidence(self._state.engine, observations)
+        return observations
 
     def _hidden_states(
         self,

@@ -15,20 +15,39 @@ from recnet.learning.divergence import require_possible
 from recnet.predictions import conditioned, has_slot, probabilities
 from recnet.state import State
 from recnet.structures import Structures
-from recnet_dsl.declarations import Signature
+from recnet.undefined import require_likelihoods, require_outputs
+from recnet_dsl.declarations import Signature, Variable
 
 Results = dict[str, NDArray[Any]]
 
 
-def outputs(state: State, backend: HiddenBackend, data: Observations, given: tuple[str, ...]) -> Results:
-    """Each output's probabilities, mean or value, where `data` holds only the evidence `given`."""
+def outputs(
+    state: State, backend: HiddenBackend, data: Observations, given: tuple[str, ...], wanted: list[Variable]
+) -> Results:
+    """Each wanted output's probabilities, mean or value, where `data` holds only the evidence `given`."""
     results = backend.outputs(state.arrays, data)
     if given and state.engine.hidden:
         require_possible(backend, state.arrays, data, "so nothing can be predicted from it")
-    for output in state.binder.outputs:
+    for output in wanted:
         if output.name in given:
             results[output.name] = conditioned(output, results[output.name], data.values[output.name])
+    require_outputs(wanted, results, state.arrays, data)
     return results
+
+
+def log_likelihood(state: State, backend: HiddenBackend, data: Observations) -> NDArray[np.float64]:
+    """By structure; none is NaN."""
+    likelihoods = backend.log_likelihood(state.arrays, data)
+    require_likelihoods(state.engine, backend, state.arrays, data, likelihoods)
+    return likelihoods
+
+
+def objective(state: State, backend: HiddenBackend, data: Observations) -> float:
+    """The objective. If it is NaN through a structure's fault, that structure is refused."""
+    value = float(backend.objective(state.arrays, data))
+    if np.isnan(value):
+        log_likelihood(state, backend, data)
+    return value
 
 
 def hidden_states(

@@ -12,7 +12,7 @@ from recnet.encoding.attributes import column_of
 from recnet.encoding.binding import Binder, Evidence
 from recnet.encoding.observations import Observations
 from recnet.engine import Engine
-from recnet.learning.starts import data_start, started_from_data
+from recnet.learning.starts import start_of, started_from_data
 from recnet.parameters import Parameters
 from recnet.storage import Saved
 from recnet.structures import Structures
@@ -85,13 +85,13 @@ class State:
     def prepare(self, binder: Binder, data: Structures) -> None:
         """Adopt the binder, and let `data` start the parameters that wait for it."""
         params, signature = self.params, self.engine.signature
-        waiting = [p for p in signature.parameters if p.name in params._provisional]
+        waiting = [p for p in started_from_data(signature) if p.name in params._provisional]
         readable = [v for v in signature.variables if waiting and v.role != "input" and v.attribute]
         values = {v.name: binder.coded(v, data, column_of(v, data)) for v in readable}
         self.adopt(binder)
         for parameter in waiting:
             if params._is_default(name := parameter.name, seed=self.seed):
-                start = data_start(parameter, params[name].shape, values, seed=self.seed, restart=0)
+                start = start_of(signature, parameter, params[name].shape, values, seed=self.seed, restart=0)
                 if start is not None:
                     params[name] = start
 

@@ -28,15 +28,17 @@ def find_anchors(network: Network) -> dict[str, Anchor]:
         if variable.role != "output" or not variable.random:
             continue
         for law in laws(network.equations[variable.name].value):
-            for kind, part, terms in _anchored(law):
+            for kind, part, terms, beside_data in _anchored(law):
                 indices = tuple(selectors.get(index.index) for index in part.indices)
-                known = anchors.setdefault(part.name, Anchor(kind, (variable.name,), indices, terms))
+                known = anchors.setdefault(
+                    part.name, Anchor(kind, (variable.name,), indices, terms, beside_data)
+                )
                 if known.kind == kind and variable.name not in known.variables:
                     anchors[part.name] = replace(known, variables=(*known.variables, variable.name))
     return anchors | _of_inputs(network)
 
 
-def _anchored(law: e.Distribution | e.Switch) -> Iterator[tuple[Any, Part, int]]:
+def _anchored(law: e.Distribution | e.Switch) -> Iterator[tuple[Any, Part, int, bool]]:
     for role, argument in arguments(law):
         kind = _KINDS.get(role)
         while isinstance(argument, e.Named | e.Convert):
@@ -45,7 +47,9 @@ def _anchored(law: e.Distribution | e.Switch) -> Iterator[tuple[Any, Part, int]]
             kind, argument = "log location", argument.args[0]
         terms = _terms(argument) if kind in ("location", "log location") else [argument]
         parts = [part for term in terms if kind and (part := part_of(term))]
-        yield from ((kind, part, len(parts)) for part in parts)
+        unlearned = (not any(isinstance(expr, e.Param) for expr in e.walk(term)) for term in terms)
+        beside_data = bool(parts) and any(unlearned)
+        yield from ((kind, part, len(parts), beside_data) for part in parts)
 
 
 def _terms(total: e.Expr) -> list[e.Expr]:

@@ -17,6 +17,7 @@ from recnet_dsl.distributions import support
 from recnet_dsl.edges import Written, declared_edges, equation_edges
 from recnet_dsl.elaborate import Elaborator
 from recnet_dsl.equations import check_equation, check_penalty
+from recnet_dsl.histories import with_histories
 from recnet_dsl.network import Equation, Network
 from recnet_dsl.nil_rules import check_nil
 from recnet_dsl.operation_count import OperationCount
@@ -100,7 +101,7 @@ class Checker:
             tuple(self.overrides.items()),
             (*written_in(self.overrides, dict(signature.constants), self.context), *self.defaults.rewrites()),
         )
-        return _analysed(network)
+        return _analysed(network, self.context.never_nil)
 
     def _all(self, kind: type[Statement]) -> list[Statement]:
         return [statement for statement in self.statements if isinstance(statement, kind)]
@@ -289,7 +290,7 @@ class Checker:
         )
 
 
-def _analysed(network: Network) -> Network:
+def _analysed(network: Network, never_nil: set[str]) -> Network:
     """With what fitting needs to know of the equations, in the signature: a cached model has only that."""
     steps, anchors = closed_steps(network), find_anchors(network)
     parameters = {
@@ -297,8 +298,19 @@ def _analysed(network: Network) -> Network:
         for name, parameter in network.parameters.items()
     }
     causal = network.classification.causality != "non-causal"
-    signature = replace(network.signature, parameters=tuple(parameters.values()), causal=causal)
-    return replace(network, signature=signature, parameters=MappingProxyType(parameters))
+    variables = with_histories(network, never_nil)
+    signature = replace(
+        network.signature,
+        variables=tuple(variables.values()),
+        parameters=tuple(parameters.values()),
+        causal=causal,
+    )
+    return replace(
+        network,
+        signature=signature,
+        variables=MappingProxyType(variables),
+        parameters=MappingProxyType(parameters),
+    )
 
 
 def _twice(name: syntax.Name, what: str, first: Span) -> Mistake:

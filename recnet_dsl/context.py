@@ -55,6 +55,8 @@ class Context:
     doubtful: set[str] = field(default_factory=set)
     """Names that a faulty statement may have declared or defined. Their absence is no further mistake."""
     used: set[str] = field(default_factory=set)
+    never_nil: set[str] = field(default_factory=set)
+    """The variables that some check took to have a value at each node that exists."""
     structures: StructureClass | None = None
     """None where the header has a mistake."""
     header: dict[str, Span] = field(default_factory=dict)

@@ -48,6 +48,8 @@ class Variable:
     frontier: Frontier = Frontier()
     support: Literal["any", "binary", "nonnegative", "count"] = "any"
     """The values that an output's distributions allow: Bernoulli, Exponential and Poisson limit them."""
+    history: tuple[tuple[int, ...], ...] | None = None
+    """For an autoregressive input: the child positions along each path that reads it, with 0 for any."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -115,6 +117,8 @@ class Anchor:
     indices: tuple[str | None, ...] = ()
     """For each indexed axis, the hidden variable that selects on it, if one does."""
     terms: int = 1
+    beside_data: bool = False
+    """Whether it is added to a term without parameters, which may already hold the mean."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -23,14 +23,14 @@ _MIRRORED = {"lt": "gt", "le": "ge", "gt": "lt", "ge": "le", "eq": "eq", "ne": "
 
 def nil_sources(expr: e.Expr, context: Context) -> list[e.Read | e.LinkRead]:
     """The reads through which the categorical `expr` can be nil, wherever it is used."""
-    return Flow(context).sources(expr, NOTHING)
+    return Flow(context, relied_on=True).sources(expr, NOTHING)
 
 
 class Flow:
     """Follows the facts down through an expression."""
 
-    def __init__(self, context: Context) -> None:
-        self._context = context
+    def __init__(self, context: Context, *, relied_on: bool = False) -> None:
+        self._context, self._relied_on = context, relied_on
         self._outdegree = context.structures.outdegree if context.structures else None
         self._implied: dict[tuple[e.Expr, bool], Facts] = {}
 
@@ -90,7 +90,11 @@ class Flow:
         variable = self._context.variables[read.variable]
         if _key(read) in facts:
             return False
-        return variable.optional or (variable.frontier.kind == "default" and not _reaches(_path(read), facts))
+        if variable.optional or (variable.frontier.kind == "default" and not _reaches(_path(read), facts)):
+            return True
+        if self._relied_on:
+            self._context.never_nil.add(variable.name)
+        return False
 
     def _present(self, expr: e.Expr) -> Facts:
         """What follows from `expr` not being nil."""

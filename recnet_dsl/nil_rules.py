@@ -1,6 +1,7 @@
 """The rules that depend on where nil can occur: `?` axes, the coverage of `match`, and copied values."""
 
 from recnet_dsl import expressions as e
+from recnet_dsl.arguments import part_of
 from recnet_dsl.context import Context
 from recnet_dsl.coverage import Domain, OutOfBudget, Pattern, Search
 from recnet_dsl.limits import limits
@@ -17,7 +18,7 @@ STEPS_PER_OPERATION = 10
 
 def check_nil(equation: Equation, context: Context) -> None:
     """Check each use in `equation`, those inside a `let` included, under the conditions that lead to it."""
-    flow, report = Flow(context), context.report
+    flow, lenient, report = Flow(context, relied_on=True), Flow(context), context.report
     # Below a mistake, the conditions are not known.
     if isinstance(equation.value, Invalid):
         return
@@ -35,13 +36,20 @@ def check_nil(equation: Equation, context: Context) -> None:
             continue
         seen.add(item)
         if isinstance(expr, e.Index) and expr.nil != "last" and isinstance(expr.index.type, Categorical):
-            for read in flow.sources(expr.index, facts):
+            for read in (lenient if _takes_zeros(expr, context) else flow).sources(expr.index, facts):
                 if context.variables[read.variable].role == "state":
                     report.add(_missing_entry(expr, read, equation, context))
         elif isinstance(expr, e.Match):
             with report.attempt():
                 _check_coverage(expr, facts, flow, equation, context)
         pending += reversed(flow.branches(expr, facts))
+
+
+def _takes_zeros(index: e.Index, context: Context) -> bool:
+    """Whether an absent input does no harm here. Zeros are no probabilities, and no deviation."""
+    part = part_of(index)
+    parameter = context.parameters.get(part.name) if part else None
+    return index.nil == "zeros" and parameter is not None and parameter.kind == "real"
 
 
 def _missing_entry(

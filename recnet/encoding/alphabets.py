@@ -25,8 +25,8 @@ class Alphabet:
     Any other value has the code `len(self)`. In an open alphabet that is the slot for unseen values.
     """
 
-    def __init__(self, values: Sequence[Scalar]) -> None:
-        self._values = values
+    def __init__(self, values: Sequence[Scalar], labels: Sequence[str] | None = None) -> None:
+        self._values, self._labels = values, labels
         self._tables: dict[int, tuple[Sequence[Scalar], NDArray[np.int32]]] = {}
 
     @classmethod
@@ -63,12 +63,20 @@ class Alphabet:
     @cached_property
     def labels(self) -> list[str]:
         """The text that names each value, whatever its spelling."""
+        if self._labels is not None:
+            return list(self._labels)
         return [value if type(value) is str else canonical(value) for value in self._values]
 
     def table(self, vocabulary: Sequence[Scalar]) -> NDArray[np.int32]:
         """The code of each value of a vocabulary, and last `ABSENT`, which the index -1 finds."""
         codes, other = self._codes, len(self)
-        return np.array([*(codes.get(canonical(value), other) for value in vocabulary), ABSENT], np.int32)
+        found = (self._truths[v] if type(v) is bool else codes.get(canonical(v), other) for v in vocabulary)
+        return np.array([*found, ABSENT], np.int32)
+
+    def spelled_as(self, values: Sequence[Scalar]) -> "Alphabet | None":
+        """The same alphabet in another spelling; `None` if `values` are not its own, in its order."""
+        same = np.array_equal(self.table(values)[:-1], np.arange(len(self)))
+        return Alphabet(values, self.labels) if same else None
 
     def shared_table(self, vocabulary: Sequence[Scalar]) -> NDArray[np.int32]:
         """The same, kept: every subset of a data set has its vocabulary, and should not pay for all of it."""
@@ -89,6 +97,12 @@ class Alphabet:
     @cached_property
     def _codes(self) -> dict[str, int]:
         return dict(zip(self.labels, range(len(self)), strict=True))
+
+    @cached_property
+    def _truths(self) -> list[int]:
+        """The codes of `False` and `True`: those of 0 and 1, or else of their words."""
+        names = (("0", "false", "False", "FALSE"), ("1", "true", "True", "TRUE"))
+        return [next((self._codes[n] for n in words if n in self._codes), len(self)) for words in names]
 
     @cached_property
     def _array(self) -> NDArray[Any]:
@@ -119,7 +133,7 @@ def find_alphabets(
         name = owner_of(variable)
         readers = [other for other in declared if owner_of(other) == name]
         if known is not None:
-            if spelled := _respelled(known, _values_in(data, variable).values()):
+            if spelled := _respelled(known, list(_values_in(data, variable).values())):
                 found[name] = spelled
             continue
         if name not in found:
@@ -159,16 +173,33 @@ def _values_in(data: Structures, variable: Variable) -> dict[str, Scalar]:
     return dict(zip(categories.vocabulary, categories.spellings, strict=True))
 
 
-def _respelled(declared: Alphabet, examples: Iterable[Scalar]) -> Alphabet | None:
-    """The same alphabet spelled like the examples, if they differ from it and show a way."""
+def _respelled(declared: Alphabet, examples: Sequence[Scalar]) -> Alphabet | None:
+    """The same alphabet with each value spelled like its example, if that changes any.
+
+    A value without an example follows the others of its sort: truth values, or numbers.
+    """
     kinds = {type(example) for example in examples}
-    if kinds == {bool} and sorted(declared.labels) == ["0", "1"]:
-        return Alphabet([label == "1" for label in declared.labels])
-    if declared.numbered:
-        return Alphabet(declared.labels) if kinds == {str} else None
-    if not kinds or not kinds <= {int, float}:
+    if not kinds or (declared.numbered and kinds <= {int, float}):
         return None
-    numbers = [number for label in declared.labels if (number := as_number(label)) is not None]
-    if [canonical(number) for number in numbers] != declared.labels:
-        return None
-    return Alphabet([int(number) for number in numbers] if all(map(float.is_integer, numbers)) else numbers)
+    labels = declared.labels
+    codes = declared.table(examples)[:-1].tolist()
+    seen = {code: example for code, example in zip(codes, examples, strict=True) if code < len(labels)}
+    numbers = {
+        code: int(number) if number.is_integer() else number
+        for code, label in enumerate(labels)
+        if (number := as_number(label)) is not None and canonical(number) == label
+    }
+    values = declared.values()
+    if number_kinds := {type(seen[code]) for code in numbers if code in seen}:
+        for code, number in numbers.items():
+            values[code] = labels[code] if number_kinds == {str} else number
+    truths = declared.table([False, True])[:-1].tolist()
+    if {type(seen[code]) for code in truths if code in seen} == {bool}:
+        seen |= {code: bool(truth) for truth, code in enumerate(truths) if code < len(labels)}
+    for code, example in seen.items():
+        # A column of numbers holds 3 as 3.0 if it has a gap, so that is no spelling.
+        values[code] = numbers.get(code, example) if type(example) is float else example
+    if {type(value) for value in values} == {int, float}:
+        values = [float(value) for value in values]
+    changed = any(type(new) is not type(old) for new, old in zip(values, declared.values(), strict=True))
+    return declared.spelled_as(values) if changed else None

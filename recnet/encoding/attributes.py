@@ -25,8 +25,9 @@ def row_count(variable: Variable, data: Structures) -> int:
 def column_of(variable: Variable, data: Structures) -> Column | None:
     """The variable's attribute, with the variable's rows; `None` if the data has no such attribute.
 
-    Whether the nodes' attribute or the structure's is read is decided structure by structure, so that no
-    structure's values depend on which others are in the set.
+    For an input, whether the nodes' attribute or the structure's is read is decided structure by structure,
+    so that no structure's values depend on which others are in the set. A null in an attribute that is
+    predicted at the nodes says "not observed", and nothing takes its place.
     """
     store, name = store_of(data), variable.attribute or ""
     if variable.per_link:
@@ -46,7 +47,8 @@ def column_of(variable: Variable, data: Structures) -> Column | None:
             len(data), (own.take(kept), kept), (of_nodes.take(data.supersources[lacking]), lacking)
         )
 
-    if of_structures is None:
+    predicted = variable.role != "input" or variable.history is not None
+    if of_structures is None or (predicted and of_nodes is not None):
         return of_nodes
     structure = owners(data.offsets)
     if of_nodes is None:

@@ -1,7 +1,7 @@
 """From structures to what one model observes in them."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -15,6 +15,7 @@ from recnet.encoding.classes import check_class
 from recnet.encoding.observations import Observations, Values
 from recnet.encoding.values import no_values, read_categories, read_counts, read_reals
 from recnet.structures import Structures
+from recnet.structures.arrays import owners
 from recnet.structures.columns import BadValue, Column
 from recnet.structures.structures import store_of
 from recnet_dsl.declarations import Signature, Variable
@@ -43,10 +44,6 @@ class Binder:
         self.outputs = [variable for variable in signature.variables if variable.role == "output"]
         self._signature, self._dtype = signature, dtype
         self._bound = [variable for variable in signature.variables if variable.attribute is not None]
-        generated = {variable.attribute for variable in self._bound if variable.role != "input"}
-        self._histories = {
-            v.name for v in self._bound if v.role == "input" and v.attribute in generated and not v.per_link
-        }
         self._recent: WeakKeyDictionary[Structures, dict[_Request, Observations]] = WeakKeyDictionary()
         for variable in signature.variables:
             if isinstance(variable.type, Categorical):
@@ -57,11 +54,12 @@ class Binder:
 
     def _add_alphabet(self, variable: Variable, declared: Alphabet | None, fitted: Alphabet | None) -> None:
         if declared is not None:
-            if fitted is not None and fitted.labels != declared.labels:
+            spelled = declared if fitted is None else declared.spelled_as(fitted.values())
+            if spelled is None:
                 raise ArgumentError(
                     f"the alphabet of `{variable.name}` is not the one that the model declares"
                 )
-            self.alphabets[variable.name] = declared if fitted is None else fitted
+            self.alphabets[variable.name] = spelled
         elif fitted is None:
             self.waiting.append(variable.name)
         elif not len(fitted) and variable.role != "input":
@@ -93,14 +91,15 @@ class Binder:
         if variable.role != "input":
             wanted = evidence is None or variable.name in evidence
             return self.coded(variable, data, column_of(variable, data) if wanted else None)
-        history = variable.name in self._histories
+        history = variable.history is not None
         column = None if drawing and history else column_of(variable, data)
         values = self.coded(variable, data, column)
         if drawing and (history or variable.hidden):
             return values
         if column is None or not (variable.optional or variable.hidden):
-            # History is read through child shifts, so the step to be forecast may lack its value.
-            known = values.present | (data.indegrees == 0) if history else values.present
+            known = values.present
+            if variable.history is not None and not known.all():
+                known = known | ~_reached(data, variable.history)
             _check_absences(variable, data, known, has_attribute=column is not None)
         return values
 
@@ -129,6 +128,21 @@ class Binder:
         return read_counts(column)
 
 
+def _reached(data: Structures, paths: Iterable[tuple[int, ...]]) -> NDArray[np.bool_]:
+    """The nodes at which some path of child positions ends, from any node. Position 0 is any."""
+    parents = owners(data.child_offsets)
+    positions = np.arange(len(parents)) - data.child_offsets[parents] + 1
+    reached = np.zeros(len(data.child_offsets) - 1, bool)
+    for path in paths:
+        here = np.ones_like(reached)
+        for position in path:
+            links = here[parents] & (data.children >= 0) & ((positions == position) | (position == 0))
+            here = np.zeros_like(reached)
+            here[data.children[links]] = True
+        reached |= here
+    return reached
+
+
 def _check_absences(
     variable: Variable, data: Structures, known: NDArray[np.bool_], *, has_attribute: bool
 ) -> None:
@@ -136,7 +150,12 @@ def _check_absences(
     if np.count_nonzero(satisfied) == len(satisfied):
         return
     if has_attribute:
-        reason = f"{describe(variable)} has no value here\nhelp: declare it `optional`, and it reads as zeros"
+        advice = (
+            "declare it `optional`, and it reads as zeros"
+            if variable.history is None
+            else "the model has no case for a gap in its history; declare it `optional`, and give it one"
+        )
+        reason = f"{describe(variable)} has no value here\nhelp: {advice}"
         raise error_at(variable, data, reason, int(satisfied.argmin()))
     if not (variable.optional or variable.hidden):
         raise data.error(no_such_attribute(variable, data))

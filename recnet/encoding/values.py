@@ -43,7 +43,7 @@ def read_categories(column: Column, alphabet: Alphabet, *, has_slot: bool, takes
         codes[~column.present] = ABSENT
     else:
         categories = column.categories()
-        table = alphabet.table(categories.vocabulary)
+        table = alphabet.table(categories.spellings)
         codes = np.where(categories.codes < 0, categories.codes, table[np.maximum(categories.codes, ABSENT)])
         if categories.sets:
             if not takes_sets:

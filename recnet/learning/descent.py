@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -17,6 +18,8 @@ from recnet.learning.history import History, StopReason
 from recnet.learning.progress import Progress
 from recnet.learning.runs import Outcome, StartingPoint, Validation, best_of
 from recnet.learning.settings import Settings
+from recnet.learning.slots import Slots
+from recnet_dsl.declarations import Parameter
 
 SECONDS_PER_CALL = 0.15
 """How long compiled code runs before Python sees to progress and Ctrl-C."""
@@ -33,6 +36,7 @@ class Descent:
     progress: Progress
     epochs_run: int
     """By this model, earlier fits included. It seeds each epoch, so no order or mask is repeated."""
+    free: Sequence[Parameter] = ()
     _batches_per_call: int = 1
 
     def run(self, starting_point: StartingPoint) -> Outcome:
@@ -42,9 +46,11 @@ class Descent:
     def _descend(self, starting_point: StartingPoint, restart: int) -> Outcome:
         outcome = Outcome(starting_point(restart), History())
         last_good = _copy(outcome.params)
+        slots = Slots(self.free, self.backend, self.data, outcome.params)
         try:
-            self._run_epochs(outcome, last_good, restart)
+            self._run_epochs(outcome, last_good, slots, restart)
         except KeyboardInterrupt:
+            slots.restore(outcome.params)
             outcome.history.stop_reason, outcome.history.best_epoch = "interrupted", None
             if not _finite(outcome.params):
                 outcome.params = last_good
@@ -56,7 +62,7 @@ class Descent:
             )
         return outcome
 
-    def _run_epochs(self, outcome: Outcome, last_good: Arrays, restart: int) -> None:
+    def _run_epochs(self, outcome: Outcome, last_good: Arrays, slots: Slots, restart: int) -> None:
         params, history, settings = outcome.params, outcome.history, self.settings
         mask_seed = int(self._random(stream=0).integers(2**63))
         trainer = self.backend.trainer(params, self.data, replace(settings.rule, seed=mask_seed))
@@ -64,7 +70,9 @@ class Descent:
         for epoch in range(settings.epochs):
             order = self._random(stream=1).permutation(len(self.data.structures))
             self.epochs_run += 1
+            slots.recount(params, epoch)
             objective = self._take_steps(trainer, order, restart, epoch)
+            slots.restore(params)
             if settings.exact_objective:
                 objective = float(self.backend.objective(params, self.data))
             if not (math.isfinite(objective) and _finite(params)):
@@ -109,6 +117,17 @@ class Descent:
     def _random(self, stream: int) -> "np.random.Generator":
         key = (self.epochs_run, stream)
         return np.random.default_rng(np.random.SeedSequence(self.settings.rule.seed, spawn_key=key))
+
+
+def still_climbing(history: History) -> bool:
+    """Whether the epochs ran out with each of their last two tenths gaining about as much as any."""
+    values, span = history.objective, max(len(history.objective) // 10, 1)
+    if history.stop_reason != "epochs" or len(values) < 10:
+        return False
+    if history.best_epoch is not None and history.best_epoch <= len(values) - span:
+        return False
+    gain = min(values[-1] - values[-1 - span], values[-1 - span] - values[-1 - 2 * span])
+    return gain > max(0.05 * (values[-1] - values[0]), 1e-3 * abs(values[-1]))
 
 
 def _copy(params: Arrays) -> dict[str, NDArray[Any]]:

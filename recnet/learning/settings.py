@@ -40,6 +40,7 @@ class Settings:
     """The relative change of the objective that counts as none: over `patience` epochs, or one of EM."""
     restarts: int
     exact_objective: bool
+    default_epochs: bool = False
 
 
 def choose_method(method: str | None, *, hidden: bool, checkpoint: object, resume: bool) -> Method:
@@ -101,6 +102,7 @@ def choose_settings(
         tolerance=finite_number("tolerance", tolerance, zero=True),
         restarts=whole_number("restarts", restarts, least=1),
         exact_objective=bool(exact_objective),
+        default_epochs=epochs is None,
     )
 
 

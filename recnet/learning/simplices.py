@@ -16,7 +16,7 @@ LEAST_WEIGHT = 1e-12
 """Of a row's counts. At zero, a weight of `Switch` would leave some structures with nothing to choose."""
 
 
-def _has_slot(parameter: Parameter) -> bool:
+def has_slot(parameter: Parameter) -> bool:
     """Whether the last entry of each row stands for unseen values."""
     return isinstance(last := parameter.shape[-1], Open) and not last.extra
 
@@ -30,7 +30,7 @@ def table_rows(parameter: Parameter, counts: Array, present: Array, dtype: np.dt
     totals = counts.sum(axis=-1, keepdims=True)
     used = totals > np.finfo(np.float64).tiny
     rows = counts / np.where(used, totals, 1)
-    if _has_slot(parameter):
+    if has_slot(parameter):
         least = np.minimum(present[..., -1:], PSEUDO_COUNT / (totals + PSEUDO_COUNT))
         kept, others = np.maximum(rows[..., -1:], least), rows[..., :-1].sum(axis=-1, keepdims=True)
         rows *= (1 - kept) / np.where(others > 0, others, 1)

@@ -1,14 +1,16 @@
-"""Starting values from the data, for models with hidden variables."""
+"""Starting values from the data."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from recnet.encoding.observations import Values
+from recnet.initialization import clear_unseen
 from recnet.learning.closed import prior_share
 from recnet.learning.clusters import centres
 from recnet.learning.simplices import table_rows
@@ -18,19 +20,54 @@ Array = NDArray[np.float64]
 
 JITTER = 0.05
 """In deviations of the data. States that start alike would stay alike."""
+WITHIN_REACH = 2.0
+"""How far gradient steps soon take a real from 0, or the logarithm of a positive number."""
 
 
 def started_from_data(signature: Signature) -> list[Parameter]:
     """The parameters that take their start from the values of outputs, if they are given none."""
-    if not any(variable.hidden for variable in signature.variables):
-        return []
-    return [
+    anchored = [
         p
         for p in signature.parameters
         if p.anchor and p.anchor.kind not in ("frequency", "logit")
         if p.initial.kind == "default" and not p.fixed and p.kind != "simplex"
         if (p.kind == "covariance") == (p.anchor.kind == "covariance")
     ]
+    return anchored if any(variable.hidden for variable in signature.variables) else _scales(anchored)
+
+
+def _scales(anchored: list[Parameter]) -> list[Parameter]:
+    """Where nothing is hidden: the spreads, and for each output one bias, which takes its whole mean."""
+    chosen: dict[object, Parameter] = {}
+    for parameter in sorted(anchored, key=lambda p: bool(p.anchor and p.anchor.indices)):
+        anchor = parameter.anchor
+        assert anchor
+        if anchor.kind == "probability" or anchor.beside_data or parameter.use == "matrix":
+            continue
+        place = anchor.variables if anchor.terms > 1 else parameter.name
+        chosen.setdefault(place, replace(parameter, anchor=replace(anchor, terms=1)))
+    return list(chosen.values())
+
+
+def start_of(
+    signature: Signature,
+    parameter: Parameter,
+    shape: tuple[int, ...],
+    values: Mapping[str, Values],
+    *,
+    seed: int,
+    restart: int,
+) -> Array | None:
+    """The start of one of `started_from_data`; `None` if its default should stay."""
+    if any(variable.hidden for variable in signature.variables):
+        return data_start(parameter, shape, values, seed=seed, restart=restart)
+    # Even restarts take the mean, and the others any one value, which only helps hidden states to differ.
+    start = data_start(parameter, shape, values, seed=seed, restart=2 * restart)
+    if start is None:
+        return None
+    sizes = np.diagonal(start, axis1=-2, axis2=-1) ** 0.5 if parameter.kind == "covariance" else start
+    distance = np.abs(sizes if parameter.kind == "real" else np.log(sizes)).max(initial=0)
+    return clear_unseen(parameter, start.copy()) if WITHIN_REACH < distance < np.inf else None
 
 
 def data_start(

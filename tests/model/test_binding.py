@@ -232,3 +232,94 @@ def test_recent_data_is_bound_once_and_not_kept_alive():
     del data, observations
     gc.collect()
     assert [reference() for reference in references] == [None, None]
+
+
+def test_null_outputs_are_not_filled_from_the_structure():
+    model = interpreted("model M over sequences\noutput y : real\ny ~ Normal(0, 1)\n")
+    nulls, lacking = {"nodes": {"y": [None, None]}}, {"nodes": {"other": [0, 0]}}
+    assert model.log_likelihood(records(nulls | {"graph": {"y": 3}})).tolist() == [0]
+    assert model.log_likelihood(records(lacking | {"graph": {"y": 3}})) == pytest.approx(
+        -9 - np.log(2 * np.pi)
+    )
+
+
+def remembering(kind, equation, over="sequences"):
+    return (
+        f"model M over {over}\ninput p : {kind} from y\nstate s : real\noutput y : {kind}\n"
+        f"param E : real[2] = [3, 5]\ns = {equation}\nedge s -> y\n"
+    )
+
+
+@pytest.mark.parametrize("backend", ["reference", pytest.param("compiled", marks=pytest.mark.full)])
+@pytest.mark.parametrize(
+    ("kind", "equation", "expected"),
+    [
+        ("categorical(2)", "if leaf then 7 else E[q^-1 p]", [7, 5, 0, 3]),
+        ("real", "if q^-1 p == nil then E[0] else q^-1 p", [3, 1, 3, 0]),
+    ],
+)
+def test_a_gap_reads_as_absent_history(kind, equation, expected, backend):
+    model = interpreted(remembering(kind, equation), backend=backend)
+    assert seen(model, {"nodes": {"y": [1, None, 0, 1]}}) == expected
+
+
+def test_history_without_a_case_for_nil_is_required_only_where_it_is_read():
+    equation = "if outdegree == 2 then T[q1^-1 p] else 0\nparam T : positive[2] = [3, 5]"
+    model = interpreted(remembering("categorical(2)", equation, "trees(outdegree = 2)"))
+    children = [[], [], [0, 1]]
+    assert seen(model, {"children": children, "nodes": {"y": [1, None, None]}}) == [0, 0, 5]
+    error = refusal(seen, model, {"children": children, "nodes": {"y": [None, 1, 1]}})
+    assert error.node == 0
+    assert "gap in its history" in str(error)
+
+
+def test_an_input_from_a_states_attribute_is_no_history():
+    model = interpreted(
+        "model M over sequences\ninput p : categorical(2) from X\nstate X : categorical(2) from X\n"
+        "output y : real\nparam a : real[p] = [-100, 100]\nX ~ Categorical([0.5, 0.5])\ny ~ Normal(a[p], 1)\n"
+    )
+    drawn = model.sample(records({"nodes": {"X": [0, 1]}}), seed=0)
+    assert drawn.nodes["y"] == pytest.approx([-100, 100], abs=6)
+    assert refusal(model.log_likelihood, records({"nodes": {"X": [0, None]}})).node == 1
+
+
+@pytest.mark.parametrize(
+    ("kind", "values", "spelled"),
+    [
+        ("categorical{1, 2, none}", [1, "none"], [1, 2, "none"]),
+        ("categorical{1, 2, none}", ["1", "none"], ["1", "2", "none"]),
+        ("categorical{1, 2, none}", ["1", 2], ["1", 2, "none"]),
+        ("categorical{1, 2}", [1.0, None], [1, 2]),
+        ("categorical{false, true}", [True, True], [False, True]),
+        ("categorical{true, false, maybe}", [False, [True, "maybe"]], [True, False, "maybe"]),
+        ("categorical{false, true}", ["true", "false"], ["false", "true"]),
+        ("categorical(2)", [True, True], [False, True]),
+    ],
+)
+def test_each_value_is_spelled_as_the_data_does(kind, values, spelled, tmp_path):
+    model = interpreted(f"model M over nodes\noutput y : {kind}\nparam p : simplex[y]\ny ~ Categorical(p)\n")
+    model.prepare(points(y=values))
+    model.save(tmp_path / "saved")
+    model = recnet.load(tmp_path / "saved", backend="reference")
+    for value, row in zip(spelled, np.eye(len(spelled)), strict=True):
+        model.params["p"] = row
+        assert repr(model.predict(points(y=[None]))["y"].tolist()) == repr([value])
+        assert model.log_likelihood(points(y=[value])).tolist() == [0]
+
+
+@pytest.mark.parametrize("query", ["log_likelihood", "objective", "gradient"])
+def test_a_likelihood_of_nothing_for_lack_of_the_attribute_warns(query, recwarn):
+    model = interpreted("model M over nodes\noutput y, z : real\nparam m : real\ny, z ~ Normal(m, 1)\n")
+    getattr(model, query)(points(y=[1]))
+    getattr(model, query)(points(y=[None], z=[None]))
+    assert not recwarn
+    with pytest.warns(UserWarning, match="nothing is observed.*`y`.*`Y`"):
+        getattr(model, query)(points(Y=[1]))
+
+
+def test_an_empty_structures_output_reads_the_frontier():
+    model = interpreted(
+        "model M over trees\nstate h : real\noutput y : real at supersource\nfrontier h = 7\n"
+        "h = 1 + q1^-1 h\ny ~ Normal(h, 1)\n"
+    )
+    assert model.predict(records({"children": []}, {"children": [[]]}))["y"].tolist() == [7, 8]

@@ -151,5 +151,5 @@ def test_a_step_to_be_forecast_may_lack_its_history():
     forecast = model.predict_proba(sequences(["a", "b", None], name="y"))["y"][-1]
     expected = (model.params["move"][1] @ model.params["emit"])[:2]
     np.testing.assert_allclose(forecast, expected / expected.sum())
-    with pytest.raises(recnet.DataError, match=r"`last`.*no value here"):
-        model.predict(sequences(["a", None, "b"], name="y"))
+    gapped = model.predict_proba(sequences(["a", None, "b"], name="y"))["y"]
+    np.testing.assert_allclose(gapped[2], gapped[0])

@@ -1,0 +1,50 @@
+"""The least probability that gradient steps leave to values that the data does not have."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from recnet.backend import Arrays, Backend
+from recnet.encoding.observations import Observations
+from recnet.learning.simplices import PSEUDO_COUNT, has_slot
+from recnet_dsl.declarations import Parameter
+
+
+class Slots:
+    """Keeps each simplex's slot for unseen values at EM's bound: its pseudo-count, or where it started."""
+
+    def __init__(
+        self, free: Iterable[Parameter], backend: Backend, data: Observations, start: Arrays
+    ) -> None:
+        self._simplices = [p for p in free if p.kind == "simplex" and has_slot(p)]
+        self._backend, self._data = backend, data
+        self._started = {p.name: start[p.name][..., -1:].copy() for p in self._simplices}
+        self._least: dict[str, NDArray[Any]] = {}
+
+    def recount(self, params: Arrays, epoch: int) -> None:
+        """Find how many observations each row serves, before an epoch counted from 0.
+
+        That takes a pass over the data and soon settles, so it is done at ever longer intervals.
+        """
+        if not self._simplices or epoch & (epoch - 1):
+            return
+        tables = [p.name for p in self._simplices if p.step and p.step.role == "table"]
+        gradient = self._backend.gradient(params, self._data, objective=False) if tables else {}
+        for name, started in self._started.items():
+            # In any other use a row's counts are not known, and the nodes bound them.
+            counts: Any = self._data.structures.offsets[-1]
+            if name in tables:
+                with np.errstate(invalid="ignore"):
+                    served = (params[name] * gradient[name]).sum(axis=-1, keepdims=True, dtype=np.float64)
+                counts = np.where(served >= 0, served, counts)
+            self._least[name] = np.minimum(started, PSEUDO_COUNT / (counts + PSEUDO_COUNT))
+
+    def restore(self, params: Arrays) -> None:
+        """Lift, in place, each slot that steps have taken below its bound."""
+        for name, least in self._least.items():
+            slot, others = params[name][..., -1:], params[name][..., :-1]
+            if (low := slot < least).any():
+                others *= np.where(low, (1 - least) / np.where(low, 1 - slot, 1), 1)
+                np.copyto(slot, least, where=low, casting="same_kind")

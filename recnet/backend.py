@@ -113,7 +113,8 @@ class Backend(Protocol):
         """Each output, whether or not the data has a value for it.
 
         A random categorical gives probabilities of shape (rows, size), and any other random output its mean.
-        An output defined with `=` gives its value, as a state does.
+        An output defined with `=` gives its value, as a state does. Hidden parents are averaged over their
+        posterior; there, a value "one of these" first rules out the others.
         """
 
     def trainer(self, params: Arrays, data: Observations, rule: StepRule) -> Trainer:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from recnet.encoding.observations import Observations
+from recnet.encoding.observations import FIRST_SET, Observations
 from recnet.encoding.skeleton import Slots, position_of
 from recnet.encoding.unfold import Vertex
 from recnet.reference import operations as ops
@@ -114,9 +114,14 @@ class Factors(Evaluation):
 
     def probe(self, output: Variable, node: int | None) -> Factor:
         """A factor of 1 over the hidden parents of a random output, whose cases hold its means."""
-        cases = []
+        cases, row = [], self._index if node is None or output.at_supersource else self.skeleton.first + node
+        edges, values = self._network.edges, self._data.values[output.name]
+        uncertain = any(e.target == output.name and self._network.variables[e.source].hidden for e in edges)
         for _ in self._each_assignment():
             mean = self._mean(output, self._define(output.name, node))
+            if uncertain and values.sets is not None and values.data[row] <= FIRST_SET:
+                mean = mean * self._allowed(output, row)
+                mean = mean / (mean.sum() or 1)
             cases.append(Case(self._parents(), sum_of(list(self._draws.values())), mean))
         return self._factor(node, (), [cases])
 

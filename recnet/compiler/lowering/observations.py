@@ -1,8 +1,12 @@
 """What the data says of a random variable."""
 
+from collections.abc import Callable, Iterator
+from functools import partial
+
 from recnet.compiler.ir.reals import from_whole
 from recnet.compiler.ir.terms import STRUCTURES, EntryNumber, Whole
 from recnet.compiler.ir.wholes import NIL, calc
+from recnet.compiler.lowering import densities
 from recnet.compiler.lowering.context import Context, Value
 from recnet.compiler.lowering.control import always, choose
 from recnet.compiler.lowering.densities import Category, Observed
@@ -48,6 +52,34 @@ def allowed(lowering: Lowering, variable: Variable, context: Context) -> Value:
     chosen = choose(context, calc("lt", value.code, NIL), always(value.members), always(plain), size)
     assert isinstance(chosen, Value)
     return chosen
+
+
+def predictions(
+    lowering: Lowering, variable: Variable, context: Context
+) -> Iterator[tuple[Context, Callable[[Context], Value]]]:
+    """Some rows, each time with what gives an output's mean there once its hidden parents have values.
+
+    Where the data says "one of these", the others are ruled out first: the posterior has counted that
+    already.
+    """
+    mean = partial(
+        densities.mean,
+        lowering,
+        lowering.network.equations[variable.name].value,
+        width_of(lowering, variable),
+    )
+    here, value = exists_here(lowering, variable, context), observation(lowering, variable, context)[1]
+    if not isinstance(value, Category):
+        yield context.branch(here, "supersource"), mean
+        return
+
+    def restricted(inner: Context) -> Value:
+        chances = inner.stored(inner.apply("mul", mean(inner), value.members))
+        total = inner.fold("sum", chances)
+        return inner.apply("div", chances, inner.apply("where", total, total, 1))
+
+    yield context.branch(calc("and", here, calc("ge", value.code, NIL)), "plain"), mean
+    yield context.branch(calc("and", here, calc("lt", value.code, NIL)), "one_of"), restricted
 
 
 def width_of(lowering: Lowering, variable: Variable) -> Whole:

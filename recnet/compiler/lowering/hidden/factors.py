@@ -16,7 +16,7 @@ from recnet.compiler.lowering import arrays, densities
 from recnet.compiler.lowering.context import Context, Value
 from recnet.compiler.lowering.expressions import Lowering, unnamed
 from recnet.compiler.lowering.mixtures import Mixture
-from recnet.compiler.lowering.observations import allowed, exists_here, observation, width_of
+from recnet.compiler.lowering.observations import allowed, exists_here, observation, predictions, width_of
 from recnet.compiler.lowering.reads import number
 from recnet.compiler.lowering.routines import EACH_NODE, result_of, routines, score
 from recnet.compiler.lowering.slots import ID
@@ -90,22 +90,17 @@ class _Factors:
 
     def predict(self, nodes: Context) -> None:
         """Each of an output's factors reads all its hidden parents, so their weights sum to the posterior."""
-        lowering = self.lowering
         for kind in self._kinds:
-            variable, equation = kind.variable, self._network.equations[kind.variable.name]
-            if variable.role != "output":
+            if (variable := kind.variable).role != "output":
                 continue
-            with nodes.sheet.about(variable.name, equation.span.line):
-                here = nodes.branch(exists_here(lowering, variable, nodes), "supersource")
-                if instance := self._instances(kind, here):
-                    rows = _Assignments(self, kind, instance)
-                    context, width = rows.context, width_of(lowering, variable)
-                    mean = context.apply(
-                        "mul", densities.mean(lowering, equation.value, width, context), rows.seeds(1)
-                    )
-                    context.assign(
-                        context.here, result_of(lowering.slots, variable, context, width), mean, "add"
-                    )
+            with nodes.sheet.about(variable.name, self._line(variable)):
+                for here, mean in predictions(self.lowering, variable, nodes):
+                    if instance := self._instances(kind, here):
+                        rows = _Assignments(self, kind, instance)
+                        context = rows.context
+                        share = context.apply("mul", mean(context), rows.seeds(1))
+                        result = result_of(self.lowering.slots, variable, context, share.size)
+                        context.assign(context.here, result, share, "add")
 
     def _fill_transition(self, rows: "_Assignments", context: Context, leaf: e.Expr, share: Value) -> None:
         share = context.apply("mul", share, rows.chance_of_draws())

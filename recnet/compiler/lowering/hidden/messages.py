@@ -5,17 +5,16 @@ derivative, so it is not written here: differentiation makes it, and posteriors 
 """
 
 from collections.abc import Iterator
-from functools import partial
 
 from recnet.compiler.ir.statements import Stage
 from recnet.compiler.ir.terms import NODES, Buffer, Load, Place, Setting, Whole
 from recnet.compiler.ir.wholes import calc
-from recnet.compiler.lowering import arrays, densities
+from recnet.compiler.lowering import arrays
 from recnet.compiler.lowering.context import Context, Value
 from recnet.compiler.lowering.expressions import Lowering
 from recnet.compiler.lowering.hidden.evidence import Evidence
 from recnet.compiler.lowering.hidden.transitions import Transition
-from recnet.compiler.lowering.observations import exists_here, width_of
+from recnet.compiler.lowering.observations import predictions, width_of
 from recnet.compiler.lowering.reads import number
 from recnet.compiler.lowering.routines import (
     EACH_NODE,
@@ -161,15 +160,8 @@ class _Messages:
     def _predict(self, nodes: Context) -> None:
         for variable, equation in self._evidence.outputs:
             with nodes.sheet.about(variable.name, equation.span.line):
-                context = nodes.branch(exists_here(self._lowering, variable, nodes), "supersource")
                 width = width_of(self._lowering, variable)
-                means = self._evidence.for_each_value(
-                    context, partial(densities.mean, self._lowering, equation.value, width)
-                )
-                posterior = self._posterior(context)
-                report(
-                    self._lowering.slots,
-                    variable,
-                    context,
-                    arrays.contract(context, means, posterior, width, transposed=True),
-                )
+                for context, mean in predictions(self._lowering, variable, nodes):
+                    means, posterior = self._evidence.for_each_value(context, mean), self._posterior(context)
+                    mixed = arrays.contract(context, means, posterior, width, transposed=True)
+                    report(self._lowering.slots, variable, context, mixed)

@@ -66,13 +66,15 @@ def measure(row: Row, treebank: Treebank, names: Sequence[str], *, rounds: int, 
     return Result(row, len(workload.trees), workload.operations(training=training), times, roof, losses)
 
 
-def check_agreement(losses: Mapping[str, list[float]]) -> None:
+def check_agreement(
+    losses: Mapping[str, list[float]], tolerances: tuple[float, float] = (LOSS_TOLERANCE, FALL_TOLERANCE)
+) -> None:
     (first, expected), *others = losses.items()
     for name, found in others:
-        if not math.isclose(found[0], expected[0], rel_tol=LOSS_TOLERANCE):
+        if not math.isclose(found[0], expected[0], rel_tol=tolerances[0]):
             raise Disagreement(f"the loss is {expected[0]:.3f} in {first}, but {found[0]:.3f} in {name}")
         falls = expected[0] - expected[-1], found[0] - found[-1]
-        if not math.isclose(*falls, rel_tol=FALL_TOLERANCE):
+        if not math.isclose(*falls, rel_tol=tolerances[1]):
             raise Disagreement(
                 f"training lowers the loss by {falls[0]:.3f} in {first}, but {falls[1]:.3f} in {name}"
             )

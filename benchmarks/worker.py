@@ -7,7 +7,6 @@ from concurrent.futures import ProcessPoolExecutor
 from importlib import import_module
 
 from contenders import Base, Contender
-from workload import Workload
 
 _runner: Base
 
@@ -15,7 +14,7 @@ _runner: Base
 class Worker:
     """Every call waits for its answer, so only one process works at a time."""
 
-    def __init__(self, contender: Contender, workload: Workload, batch: int) -> None:
+    def __init__(self, contender: Contender, workload: object, batch: int) -> None:
         self._pool = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
         self._pool.submit(_start, contender.module, workload, batch).result()
 
@@ -33,7 +32,7 @@ class Worker:
         self._pool.shutdown()
 
 
-def _start(module: str, workload: Workload, batch: int) -> None:
+def _start(module: str, workload: object, batch: int) -> None:
     global _runner
     os.dup2(2, 1)  # Standard output is for the table.
     _runner = import_module(f"contenders.{module}").Runner(workload, batch)

@@ -50,6 +50,25 @@ def test_recnet_agrees_with_the_libraries(neural):
     assert all(row["Times DyNet"] and row["Times PyTorch"] for row in rows)
 
 
+@pytest.mark.full
+@pytest.mark.parametrize(
+    ("row", "peer"), [("chains-4", "hmmlearn"), ("trees-4", "pyagrum"), ("dags-4", "pyagrum")]
+)
+def test_em_agrees_with_its_peers(row, peer):
+    pytest.importorskip(peer)
+    options = ["--rows", row, "--peers", peer, "--scale=0.05", "--rounds=2", "--seconds=0"]
+    command = [sys.executable, BENCHMARKS / "hidden.py", *options]
+    (cells,) = table(subprocess.run(command, capture_output=True, text=True, check=False))
+    assert " to " in {name.lower(): cell for name, cell in cells.items()}[f"times {peer}"]
+
+
+@pytest.mark.full
+def test_the_check_of_scaling_runs():
+    command = [sys.executable, BENCHMARKS / "hidden.py", "--rows", "scaling", "--scale=0.1", "--rounds=1"]
+    rows = table(subprocess.run(command, capture_output=True, text=True, check=False))
+    assert [row["Nodes"] for row in rows] == ["10,000 and 100,000", "1,000 and 10,000", "1,000 and 10,000"]
+
+
 def test_an_unknown_row_lists_the_rows(neural):
     done = neural("--rows", "sentiment-65-32")
     assert done.returncode == 2

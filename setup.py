@@ -1,5 +1,6 @@
 """Builds the fixed Cython extensions. Models are compiled later, on the user's machine."""
 
+import os
 from pathlib import Path
 
 from Cython.Build import cythonize
@@ -15,4 +16,7 @@ extensions = [
     )
     for source in sorted(Path("recnet").rglob("*.pyx"))
 ]
-setup(ext_modules=cythonize(extensions, build_dir="build", language_level=3))
+setup(
+    ext_modules=cythonize(extensions, build_dir="build", language_level=3),
+    options={"build_ext": {"parallel": os.cpu_count()}},
+)

@@ -120,18 +120,14 @@ class Backend(Protocol):
     def trainer(self, params: Arrays, data: Observations, rule: StepRule) -> Trainer:
         """A trainer with fresh moments."""
 
-
-class HiddenBackend(Backend, Protocol):
-    """What hidden variables add. Results are by hidden state, with a row per node."""
-
     def statistics(self, params: Arrays, data: Observations) -> Statistics:
         """One E-step."""
 
     def posteriors(self, params: Arrays, data: Observations) -> dict[str, NDArray[Any]]:
-        """Marginals given all evidence."""
+        """By hidden state, its marginals given all evidence."""
 
     def decode(self, params: Arrays, data: Observations) -> dict[str, NDArray[Any]]:
-        """The codes of the jointly most probable values."""
+        """By hidden state, the codes of the jointly most probable values."""
 
     def filter(self, params: Arrays, data: Observations) -> dict[str, NDArray[Any]]:
         """Marginals given a node's descendants and itself. The model must be causal, and no node shared."""
@@ -146,7 +142,7 @@ class HiddenBackend(Backend, Protocol):
     def methods(self, data: Observations) -> list[Method]:
         """By structure."""
 
-    def mean_field(self) -> "HiddenBackend":
+    def mean_field(self) -> "Backend":
         """The same model under a factored posterior: its bound stands for the log-likelihood.
 
         The back end that this gives starts each call on a data set from where its last call on it ended.

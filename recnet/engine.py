@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 import recnet_dsl
 from recnet.arguments import ArgumentError, one_of, whole_number
-from recnet.backend import Backend, HiddenBackend
+from recnet.backend import Backend
 from recnet.cores import usable_cores
 from recnet_dsl import Network
 from recnet_dsl.declarations import Signature
@@ -49,11 +49,10 @@ class Engine:
         """Whether any variable is."""
         return any(variable.hidden for variable in self.signature.variables)
 
-    def backend_for(self, inference: str) -> HiddenBackend:
+    def backend_for(self, inference: str) -> Backend:
         """The back end that infers in this way. One for mean field is new, so it recalls no earlier call."""
         exact = inference == "exact" or one_of("inference", inference, INFERENCES) == "exact"
-        backend = cast(HiddenBackend, self.backend)
-        return backend if exact or not self.hidden else backend.mean_field()
+        return self.backend if exact or not self.hidden else self.backend.mean_field()
 
 
 def open_engine(

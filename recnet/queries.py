@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recnet.arguments import ArgumentError
-from recnet.backend import HiddenBackend
+from recnet.backend import Backend
 from recnet.encoding.alphabets import owner_of
 from recnet.encoding.observations import ABSENT, FIRST_SET, Observations, Values
 from recnet.engine import Engine
@@ -22,7 +22,7 @@ Results = dict[str, NDArray[Any]]
 
 
 def outputs(
-    state: State, backend: HiddenBackend, data: Observations, given: tuple[str, ...], wanted: list[Variable]
+    state: State, backend: Backend, data: Observations, given: tuple[str, ...], wanted: list[Variable]
 ) -> Results:
     """Each wanted output's probabilities, mean or value, where `data` holds only the evidence `given`."""
     results = backend.outputs(state.arrays, data)
@@ -35,14 +35,14 @@ def outputs(
     return results
 
 
-def log_likelihood(state: State, backend: HiddenBackend, data: Observations) -> NDArray[np.float64]:
+def log_likelihood(state: State, backend: Backend, data: Observations) -> NDArray[np.float64]:
     """By structure; none is NaN."""
     likelihoods = backend.log_likelihood(state.arrays, data)
     require_likelihoods(state.engine, backend, state.arrays, data, likelihoods)
     return likelihoods
 
 
-def objective(state: State, backend: HiddenBackend, data: Observations) -> float:
+def objective(state: State, backend: Backend, data: Observations) -> float:
     """The objective. If it is NaN through a structure's fault, that structure is refused."""
     value = float(backend.objective(state.arrays, data))
     if np.isnan(value):
@@ -51,7 +51,7 @@ def objective(state: State, backend: HiddenBackend, data: Observations) -> float
 
 
 def hidden_states(
-    state: State, backend: HiddenBackend, data: Observations, query: Literal["posteriors", "decode", "filter"]
+    state: State, backend: Backend, data: Observations, query: Literal["posteriors", "decode", "filter"]
 ) -> Results:
     """Each hidden state's probabilities, a column for each value of its alphabet; or its decoded values."""
     signature, alphabets = state.engine.signature, state.binder.alphabets

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from recnet.aligned import aligned_copy
-from recnet.backend import HiddenBackend, Statistics
+from recnet.backend import Backend, Statistics
 from recnet.encoding.observations import Observations
 from recnet.errors import DataError
 from recnet.learning.closed import ClosedSteps
@@ -31,7 +31,7 @@ ROUNDING = {"float32": 2e-6, "float64": 1e-12}
 class EM:
     """One call of `fit`."""
 
-    new_backend: Callable[[], HiddenBackend]
+    new_backend: Callable[[], Backend]
     """Called for each restart, so that no mean field starts from where another restart ended."""
     data: Observations
     validation: Validation | None
@@ -63,7 +63,7 @@ class EM:
             outcome.history.stop_reason = "interrupted"
         return outcome
 
-    def _iterate(self, backend: HiddenBackend, point: Point, outcome: Outcome, restart: int) -> StopReason:
+    def _iterate(self, backend: Backend, point: Point, outcome: Outcome, restart: int) -> StopReason:
         settings, trial = self.settings, partial(self._trial, backend)
         groups = [[p for p in self.free if p.step and p.step.late == late] for late in (False, True)]
         phases = [ClosedSteps(group, self.floors, self.dtype) for group in groups if group]
@@ -91,7 +91,7 @@ class EM:
                 return "early_stopping"
         return "epochs"
 
-    def _trial(self, backend: HiddenBackend, point: Point, changes: Mapping[str, Array]) -> Point | None:
+    def _trial(self, backend: Backend, point: Point, changes: Mapping[str, Array]) -> Point | None:
         params = point.params | {name: aligned_copy(value, self.dtype) for name, value in changes.items()}
         if not all(_usable(p, params[p.name]) for p in self.free if p.name in changes):
             return None

@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recnet.api import compile_source
-from recnet.backend import Backend
 from recnet.errors import DataError, LimitError
 from recnet.model import Model
 from recnet.reference import ReferenceBackend, pieces
@@ -214,7 +213,7 @@ def _is_hidden(model: Model) -> bool:
 
 def _inferred(model: Model, sample: Structures, reference: Model) -> Point:
     """From the back end itself, which answers for impossible structures too."""
-    backend, params = cast(Backend, model._state.engine.backend), model._state.arrays
+    backend, params = model._state.engine.backend, model._state.arrays
     data, judge = model._state.bind(sample), cast(ReferenceBackend, reference._state.engine.backend)
     groups = {
         "posterior {}": backend.posteriors(params, data),

@@ -96,7 +96,9 @@ def _paired(steps: dict[str, ClosedStep], network: Network) -> dict[str, ClosedS
             mean, spread = map(part_of, law.args)
             if mean and mean.name in steps:
                 vector = law.family == "MultivariateNormal"
-                pairing = spread and _pairing(mean, spread, network.parameters, meanings, vector=vector)
+                pairing = (
+                    _pairing(mean, spread, network.parameters, meanings, vector=vector) if spread else None
+                )
                 uses[mean.name].append((spread, pairing))
     for name, found in uses.items():
         pairing = found[0][1]
@@ -151,8 +153,8 @@ def _meanings(roots: list[e.Expr]) -> dict[e.Expr, int]:
         if isinstance(expr, e.Read):
             key = expr.variable, expr.shift
         elif isinstance(expr, e.Constant | e.Fact | e.Apply | e.Convert):
-            own = [getattr(expr, field, None) for field in ("name", "op")]
+            own: list[Hashable] = [getattr(expr, field, None) for field in ("name", "op")]
             number = expr.value if isinstance(expr, e.Constant) else None
-            key = type(expr), expr.type, number, *own, *(found[part] for part in expr.operands())
+            key = type(expr).__name__, expr.type, number, *own, *(found[part] for part in expr.operands())
         found[expr] = numbers.setdefault(key, len(numbers))
     return found

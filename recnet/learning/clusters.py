@@ -15,7 +15,7 @@ TRIMMED = 0.005
 def centres(points: Array, count: int, random: np.random.Generator, *, refined: bool) -> Array:
     """`count` rows, in order. Unless `refined` they are only seeds, which differ more from draw to draw."""
     if count == 1:
-        return points.mean(axis=0, keepdims=True)
+        return np.asarray(points.mean(axis=0, keepdims=True))
     if len(points) > (most := max(SAMPLE, 4 * count)):
         points = points[random.choice(len(points), most, replace=False)]
     points = np.clip(points, *np.quantile(points, [TRIMMED, 1 - TRIMMED], axis=0, method="nearest"))

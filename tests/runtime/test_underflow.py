@@ -26,7 +26,11 @@ def test_a_state_that_underflows_can_come_back(shift):
     model = recnet.compile_source(STUCK.replace("SHIFT", shift))
     symbols, readings = [0] * 400 + [1] * 900, [0.0, 60.0, 60.0]
     data = recnet.Structures.from_records(
-        [{"nodes": {"Y": symbols}}, {"nodes": {"Z": readings}}, {"nodes": {"Y": [0, 1, 1], "Z": [0.0, None, 1.0]}}]
+        [
+            {"nodes": {"Y": symbols}},
+            {"nodes": {"Z": readings}},
+            {"nodes": {"Y": [0, 1, 1], "Z": [0.0, None, 1.0]}},
+        ]
     )
     emit = np.log(model.params["emit"])
     joint = np.log(0.5) + np.array(

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -49,7 +50,7 @@ class EM:
     def _restart(self, starting_point: StartingPoint, restart: int) -> Outcome:
         outcome, backend = Outcome(starting_point(restart), History()), self.new_backend()
         try:
-            point = Point(outcome.params, backend.statistics(outcome.params, self.data))
+            point = Point(outcome.params, backend.statistics(outcome.params, self.data), backend)
             if not _finite(point.found):
                 if restart:
                     outcome.failure = DivergenceError("a restart began where the model is not defined")
@@ -58,13 +59,13 @@ class EM:
                 raise DivergenceError(f"EM cannot start: {cause or 'the E-step is not finite'}")
             if self.validation is None:
                 outcome.merit = point.found.objective
-            outcome.history.stop_reason = self._iterate(backend, point, outcome, restart)
+            outcome.history.stop_reason = self._iterate(point, outcome, restart)
         except KeyboardInterrupt:
             outcome.history.stop_reason = "interrupted"
         return outcome
 
-    def _iterate(self, backend: Backend, point: Point, outcome: Outcome, restart: int) -> StopReason:
-        settings, trial = self.settings, partial(self._trial, backend)
+    def _iterate(self, point: Point, outcome: Outcome, restart: int) -> StopReason:
+        settings, trial = self.settings, self._trial
         groups = [[p for p in self.free if p.step and p.step.late == late] for late in (False, True)]
         phases = [ClosedSteps(group, self.floors, self.dtype) for group in groups if group]
         general = [parameter for parameter in self.free if parameter.step is None]
@@ -91,16 +92,18 @@ class EM:
                 return "early_stopping"
         return "epochs"
 
-    def _trial(self, backend: Backend, point: Point, changes: Mapping[str, Array]) -> Point | None:
+    def _trial(self, point: Point, changes: Mapping[str, Array]) -> Point | None:
         params = point.params | {name: aligned_copy(value, self.dtype) for name, value in changes.items()}
         if not all(_usable(p, params[p.name]) for p in self.free if p.name in changes):
             return None
+        # A copy, so that a trial that is rejected leaves the mean field of `point` where it was.
+        backend = copy(point.backend)
         try:
             found = backend.statistics(params, self.data)
         except DataError:
             # The data passed at the start, so these values have taken an argument out of its range.
             return None
-        return Point(params, found) if _finite(found) else None
+        return Point(params, found, backend) if _finite(found) else None
 
     def _fell(self, before: Point, after: Point) -> bool:
         """Whether the objective is lower by more than rounding, which a flat covariance magnifies."""

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from recnet.backend import Statistics
+from recnet.backend import Backend, Statistics
 from recnet.learning.coordinates import Array, Coordinates
 
 STEPS = 4
@@ -28,6 +28,8 @@ class Point:
 
     params: dict[str, NDArray[Any]]
     found: Statistics
+    backend: Backend
+    """As that E-step left it. Under mean field it holds the posterior, from which the next one goes on."""
 
 
 Trial = Callable[[Point, Mapping[str, Array]], Point | None]

@@ -90,6 +90,13 @@ def test_early_stopping_keeps_the_best_iteration():
     assert model.score(held_out) == pytest.approx(history.validation[history.best_epoch - 1])
 
 
+def test_held_out_data_that_training_rules_out_does_not_stop_the_fit():
+    model = recnet.compile_source(SYMBOLS)
+    with pytest.warns(UserWarning, match="never finite"):
+        history = model.fit(sequences(c=[0, 0, 1, 1, 0]), validation=sequences(c=[2]), epochs=6, patience=2)
+    assert (history.stop_reason, history.best_epoch) == ("epochs", 6)
+
+
 def test_options_of_gradient_training_are_not_ignored_in_silence():
     with pytest.warns(UserWarning, match="EM has no use for `learning_rate`"):
         recnet.compile_source(GAUSSIAN).fit(regimes(), epochs=1, learning_rate=0.1)

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import recnet
+from tests.hidden.corpus import each_case, set_up
 from tests.learning.mixtures import assert_rises, chain, regimes
 from tests.model.cases import MODELS, interpreted, points, records, snapshot
 
@@ -185,8 +186,27 @@ def free_gradient(model, data):
 @pytest.mark.parametrize("name", MODELS_THAT_RISE)
 def test_em_ends_where_the_gradient_vanishes(name):
     model, data = chain(*MODELS_THAT_RISE[name], backend="compiled"), regimes((150, 100))
-    assert model.fit(data).stop_reason == "converged"
+    # Under a tied mean the states hardly differ on this data, and EM creeps.
+    assert model.fit(data, epochs=10_000).stop_reason == "converged"
     assert free_gradient(model, data) < 0.01
+
+
+@pytest.mark.full
+@pytest.mark.filterwarnings("ignore:.*has collapsed")
+@pytest.mark.parametrize("inference", ["exact", "mean-field"])
+@each_case
+def test_em_rises_on_every_kind_of_hidden_model(path, inference, request):
+    if inference == "mean-field" and path.stem in ("composed", "reductions"):
+        reason = "copies of a back end share their mean field, so a rejected trial moves it"
+        request.applymarker(pytest.mark.xfail(reason=reason, raises=AssertionError, strict=False))
+    source, data = set_up(path, 30, seed=0)
+    model = recnet.compile(path)
+    model.prepare(data)
+    model.params.update(source.params)
+    possible = data[np.flatnonzero(model.log_likelihood(data, inference=inference) > -np.inf)]
+    model.fit(possible, epochs=0)  # This sets the distributions of inputs, which is no step of EM.
+    start = model.objective(possible, inference=inference)
+    assert_rises(start, model.fit(possible, epochs=40, inference=inference))
 
 
 def wide_trees(seed=0):

@@ -244,7 +244,8 @@ def comparable(model: Model, gradient: Point) -> Point:
         if model.network.parameters[name].kind == "simplex":
             value, g = model.params[name], gradient[name]
             if name.endswith(".frontier"):
-                g = g - np.where(value == 0, 0.0, value * g).sum(-1, keepdims=True)
+                # The mean, a count of draws, is set to 1: at 0 a row could cancel to its own rounding.
+                g = g + 1 - np.where(value == 0, 0.0, value * g).sum(-1, keepdims=True)
             gradient[name] = np.where(value == 0, 0.0, g)
     return gradient
 

@@ -146,4 +146,5 @@ class Backend(Protocol):
         """The same model under a factored posterior: its bound stands for the log-likelihood.
 
         The back end that this gives starts each call on a data set from where its last call on it ended.
+        A `copy.copy` of it starts from there too, and goes on alone.
         """

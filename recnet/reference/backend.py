@@ -1,6 +1,7 @@
 """The interpreter as a `Backend`."""
 
 from collections.abc import Callable, Iterator
+from copy import copy
 from itertools import pairwise
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -116,6 +117,14 @@ class ReferenceBackend:
     def methods(self, data: Observations) -> list[Method]:
         """By structure."""
         return [method(self._interpreter, data, index) for index in range(len(data.structures))]
+
+    def __copy__(self) -> "ReferenceBackend":
+        other = ReferenceBackend(self._network, self._dtype)
+        if self._fields is not None:
+            other._fields = WeakKeyDictionary(
+                {data: list(map(copy, ends)) for data, ends in self._fields.items()}
+            )
+        return other
 
     def mean_field(self) -> "ReferenceBackend":
         """The same model under a factored posterior: its bound stands for the log-likelihood."""

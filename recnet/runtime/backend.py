@@ -29,6 +29,13 @@ class CompiledBackend:
         self._declared = range(len(self._signature.parameters))
         self._starts: WeakKeyDictionary[Observations, Starts] | None = None
 
+    def __copy__(self) -> Self:
+        other = object.__new__(type(self))
+        other.__dict__.update(self.__dict__)
+        if self._starts is not None:
+            other._starts = WeakKeyDictionary({data: dict(starts) for data, starts in self._starts.items()})
+        return other
+
     def mean_field(self) -> Self:
         other = copy(self)
         other._starts = WeakKeyDictionary()

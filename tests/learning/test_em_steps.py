@@ -195,10 +195,7 @@ def test_em_ends_where_the_gradient_vanishes(name):
 @pytest.mark.filterwarnings("ignore:.*has collapsed")
 @pytest.mark.parametrize("inference", ["exact", "mean-field"])
 @each_case
-def test_em_rises_on_every_kind_of_hidden_model(path, inference, request):
-    if inference == "mean-field" and path.stem in ("composed", "reductions"):
-        reason = "copies of a back end share their mean field, so a rejected trial moves it"
-        request.applymarker(pytest.mark.xfail(reason=reason, raises=AssertionError, strict=False))
+def test_em_rises_on_every_kind_of_hidden_model(path, inference):
     source, data = set_up(path, 30, seed=0)
     model = recnet.compile(path)
     model.prepare(data)

@@ -26,7 +26,8 @@ def compile(
 
     `dtype` is "float32" or "float64": by default float64 where a state is hidden, else float32. `threads`
     defaults to the cores that this process may use. `share` allows equal substructures to be computed once,
-    and never changes a result. `backend="reference"` is the slow interpreter, which needs no C compiler.
+    which changes results by rounding at most. `backend="reference"` is the slow interpreter, which needs no
+    C compiler.
     """
     file = file_name(path)
     text = recnet_dsl.read_model(file)
@@ -59,7 +60,9 @@ def compile_source(
             f"a model's text must be a string, not {type(text).__name__}; `compile` takes a path"
         )
     seed = whole_number("seed", seed, least=0)
-    engine = open_engine(text, file=file, constants=constants, dtype=dtype, threads=threads, backend=backend)
+    engine = open_engine(
+        text, file=file, constants=constants, dtype=dtype, threads=threads, backend=backend, share=bool(share)
+    )
     return Model._holding(State.new(engine, seed))
 
 

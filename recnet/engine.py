@@ -63,6 +63,7 @@ def open_engine(
     dtype: DTypeLike | None,
     threads: int | None,
     backend: str,
+    share: bool = True,
 ) -> Engine:
     """Check a model, and build or find the code for it."""
     check_engine_options(threads, backend)
@@ -70,7 +71,9 @@ def open_engine(
     if backend == "compiled":
         from recnet.compiler.library import load_library
 
-        return library_engine(load_library(text, file=file, constants=overrides, dtype=precision), threads)
+        return library_engine(
+            load_library(text, file=file, constants=overrides, dtype=precision), threads, share
+        )
 
     from recnet.reference import ReferenceBackend
 
@@ -82,12 +85,12 @@ def open_engine(
     )
 
 
-def library_engine(library: "Library", threads: int | None) -> Engine:
+def library_engine(library: "Library", threads: int | None, share: bool = True) -> Engine:
     """An engine for code that is already built."""
     from recnet.runtime.backend import CompiledBackend
 
     check_engine_options(threads, "compiled")
-    backend = CompiledBackend(library, int(threads or usable_cores()))
+    backend = CompiledBackend(library, int(threads or usable_cores()), share)
     overrides, dtype = dict(library.constants or {}), np.dtype(library.dtype)
     return Engine(
         library.text, library.file, overrides, dtype, library.signature, backend, "compiled", threads

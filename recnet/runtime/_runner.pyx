@@ -273,8 +273,10 @@ cdef class Runner:
         cdef Job job
         cdef int part
         job.cell, job.data, job.workers, job.memory = self.cell, &data.source, self.workers, self.memory
-        job.pass_nodes = self.pass_nodes[1 if wanted & GRADIENT else 0]
-        job.pass_width, job.most_nodes = self.pass_width, self.most_nodes
+        # Repeated nodes take little room and no part in the waves, and a longer pass finds more of them.
+        cdef double longer = min(data.source.redundancy, 64)
+        job.pass_nodes = <whole>(longer * self.pass_nodes[1 if wanted & GRADIENT else 0])
+        job.pass_width, job.most_nodes = <whole>(longer * self.pass_width), self.most_nodes
         for part in range(self.threads if wanted & GRADIENT else 0):
             if not self.workers[part].gradients.block:
                 self._allocate_gradients(self.workers + part)

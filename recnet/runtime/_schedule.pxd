@@ -16,6 +16,8 @@ cdef struct Source:
     const int32_t* supersources
     const int32_t* tallest
     const int32_t* widest
+    const int32_t* firsts  # by node, the one that stands for its substructure; or NULL
+    double redundancy      # the nodes, over those that stand for them
     Column* columns
     Links links
 

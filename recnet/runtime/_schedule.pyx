@@ -2,6 +2,7 @@
 """Algorithm 1 as index arrays: where shifts lead, once per data set, and each batch's waves."""
 
 from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBuffer_Release, PyObject_GetBuffer
+from libc.stdint cimport uint64_t
 from libc.stdlib cimport calloc, free
 from libc.string cimport memset
 
@@ -49,6 +50,16 @@ cdef class Dataset:
         if upward:
             _find_parents(self)
         _measure(self)
+        data.redundancy = 1
+
+    @property
+    def redundancy(self):
+        return self.source.redundancy
+
+    def share(self, firsts, double redundancy):
+        """Let the nodes of a batch that have the same entry in `firsts` share their states."""
+        self.held.append(np.ascontiguousarray(firsts, np.int32))
+        self.source.firsts, self.source.redundancy = <int32_t*>address(self.held[-1]), redundancy
 
     def walk(self, steps):
         """For each node: where a run of steps leads, or -1; and the position of the step that found none."""
@@ -151,6 +162,16 @@ cdef inline whole* _carve(whole** unused, whole count) noexcept nogil:
     return array
 
 
+cdef inline whole _first_place(whole* table, whole slots, whole key, whole place) noexcept nogil:
+    """Where `key` was first met. An entry of the table holds a key above a place."""
+    cdef whole at = (<uint64_t>key * 0x9e3779b97f4a7c15ULL >> 32) & (slots - 1)
+    while table[at] >= 0 and table[at] >> 32 != key:
+        at = (at + 1) & (slots - 1)
+    if table[at] < 0:
+        table[at] = key << 32 | place
+    return table[at] & 0xffffffffLL
+
+
 cdef bint schedule(Schedule* batch, Room* room, const Source* data, const int64_t* ids,
                    whole count) noexcept nogil:
     """Number the nodes of the structures `ids` by height, with a counting sort. False if memory ran out."""
@@ -162,7 +183,10 @@ cdef bint schedule(Schedule* batch, Room* room, const Source* data, const int64_
         waves = max(waves, data.tallest[ids[i]] + 1)
         batch.entries += data.links.child_offsets[last] - data.links.child_offsets[first]
         batch.widest = max(batch.widest, data.widest[ids[i]])
-    if not reserve(room, 8.0 * ((data.column_count + 3) * (nodes + 3) + 3 * (count + 1) + waves + 3)):
+    cdef whole slots = 2
+    while data.firsts and slots < 2 * nodes:
+        slots *= 2
+    if not reserve(room, 8.0 * ((data.column_count + 4) * (nodes + 3) + 3 * (count + 1) + waves + slots + 4)):
         return False
     cdef whole* unused = <whole*>room.start
     batch.nodes, batch.structures, batch.waves, batch.links = nodes, count, waves, data.links
@@ -171,28 +195,40 @@ cdef bint schedule(Schedule* batch, Room* room, const Source* data, const int64_
     cdef whole* id_of = _carve(&unused, nodes)
     cdef whole* structure = _carve(&unused, nodes)
     cdef whole* node_of = _carve(&unused, nodes)
+    cdef whole* same = _carve(&unused, nodes)
     cdef whole* base = _carve(&unused, count)
     batch.structure_id, batch.root = _carve(&unused, count), _carve(&unused, count)
     batch.wave_start, batch.id, batch.structure = start, id_of, structure
-    batch.node_of, batch.base = node_of, base
+    batch.node_of, batch.base, batch.same, same[-1] = node_of, base, same, -1
 
+    # Until it holds a node, `node_of` holds the place in the batch of the first that is equal.
+    cdef whole* table = _carve(&unused, slots)
+    cdef whole place = 0, repeats
     memset(start, 0, (waves + 2) * sizeof(whole))
+    memset(table, -1, slots * sizeof(whole))
     for i in range(count):
         for id in range(data.offsets[ids[i]], data.offsets[ids[i] + 1]):
-            start[data.heights[id] + 2] += 1
+            node_of[place] = _first_place(table, slots, data.firsts[id], place) if data.firsts else place
+            start[data.heights[id] + 2] += node_of[place] == place
+            place += 1
     for i in range(waves):
         start[i + 2] += start[i + 1]
-    nodes = 0
+    batch.distinct = repeats = start[waves + 1]
+    place = 0
     for i in range(count):
         first, last = data.offsets[ids[i]], data.offsets[ids[i] + 1]
-        base[i], batch.structure_id[i] = nodes - first, ids[i]
+        base[i], batch.structure_id[i], batch.root[i] = place - first, ids[i], -1
         for id in range(first, last):
-            node = start[data.heights[id] + 1]
-            start[data.heights[id] + 1] = node + 1
-            node_of[nodes + id - first], id_of[node], structure[node] = node, id, i
-        id = data.supersources[ids[i]]
-        batch.root[i] = node_of[base[i] + id] if id >= 0 else -1
-        nodes += last - first
+            if node_of[place] == place:
+                node = node_of[place] = start[data.heights[id] + 1]
+                start[data.heights[id] + 1] = node + 1
+            else:
+                node, node_of[place] = repeats, node_of[node_of[place]]
+                repeats += 1
+            same[node], id_of[node], structure[node] = node_of[place], id, i
+            if id == data.supersources[ids[i]]:
+                batch.root[i] = node
+            place += 1
     batch.leaves = start[1]
 
     cdef whole* column

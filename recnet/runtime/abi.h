@@ -17,13 +17,15 @@ typedef struct {
 } Links;
 
 // Algorithm 1 for one batch. Its nodes are numbered by rising height, so that a wave is a range, and wave 0
-// holds the leaves. Nil is node -1: every array by node has an entry there.
+// holds the leaves. Nil is node -1: every array by node has an entry there. Under sharing only the first
+// `distinct` nodes are in waves and have states. Each of the rest repeats one of those, to which links lead.
 typedef struct {
-    whole nodes, leaves, structures, waves;
+    whole nodes, distinct, leaves, structures, waves;
     whole entries, widest;  // the batch's links and empty positions; the most that one node has, up or down
     whole *wave_start;
     whole *id;              // by node: its number in the data set
     whole *structure;       // by node: its structure's place in the batch
+    whole *same;            // by node: the one that holds its states
     whole **columns;        // by node: what the manifest's `columns` ask for
     whole *structure_id;    // by structure: its number in the data set
     whole *root;            // by structure: its supersource

@@ -12,10 +12,11 @@ cdef extern from "abi.h" nogil:
         const int64_t* parent_entries
 
     ctypedef struct Schedule:
-        whole nodes, leaves, structures, waves, entries, widest
+        whole nodes, distinct, leaves, structures, waves, entries, widest
         whole* wave_start
         whole* id
         whole* structure
+        whole* same
         whole** columns
         whole* structure_id
         whole* root

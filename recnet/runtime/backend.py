@@ -23,8 +23,8 @@ Results = dict[str, NDArray[Any]]
 class CompiledBackend:
     """Calls must take turns."""
 
-    def __init__(self, library: Library, threads: int) -> None:
-        self._executor, self._signature = Executor(library, threads), library.signature
+    def __init__(self, library: Library, threads: int, share: bool = True) -> None:
+        self._executor, self._signature = Executor(library, threads, share), library.signature
         self._hidden = bool(library.manifest["hidden"])
         self._declared = range(len(self._signature.parameters))
         self._starts: WeakKeyDictionary[Observations, Starts] | None = None
@@ -91,7 +91,7 @@ class CompiledBackend:
     def sample(self, params: Arrays, data: Observations, seed: int) -> Results:
         if refusal := self._executor.manifest["unsampled"]:
             raise RecnetError(refusal)
-        call = self._executor.call(params, data)
+        call = self._executor.call(params, data, drawing=True)
         variables = (v for v in self._signature.variables if v.role != "input" or v.random)
         results = {variable.name: self._result(variable, data, mean=False) for variable in variables}
         # Hashed, since a key begins as the exclusive or of this and a variable's number.

@@ -46,9 +46,9 @@ class Wanted(IntFlag):
 class Executor:
     """What lasts from call to call: the runner's workspace, and each live data set's schedule."""
 
-    def __init__(self, library: Library, threads: int) -> None:
+    def __init__(self, library: Library, threads: int, share: bool) -> None:
         self.library, self.manifest, self._threads = library, library.manifest, threads
-        self.dtype = np.dtype(library.dtype)
+        self.dtype, self._share = np.dtype(library.dtype), share
         declared = {param.name: param for param in library.signature.parameters}
         self.slots = [*declared.values(), *(declared[name] for name in self.manifest["probes"])]
         """The parameters, and then once more each that has a probe."""
@@ -61,12 +61,14 @@ class Executor:
         self._sizes: dict[str, int] | None = None
         self.holds_gradients = False
 
-    def prepared(self, data: Observations) -> Prepared:
+    def prepared(self, data: Observations, *, drawing: bool = False) -> Prepared:
+        if drawing:  # Equal substructures get different draws.
+            return Prepared(self.manifest, data, self.dtype, share=False)
         if (prepared := self._prepared.get(data)) is None:
-            prepared = self._prepared[data] = Prepared(self.manifest, data, self.dtype)
+            prepared = self._prepared[data] = Prepared(self.manifest, data, self.dtype, share=self._share)
         return prepared
 
-    def call(self, params: Arrays, data: Observations) -> "Call":
+    def call(self, params: Arrays, data: Observations, *, drawing: bool = False) -> "Call":
         if self._sizes != data.sizes:
             self._make_runner(dict(data.sizes))
         values = [params[param.name] for param in self.library.signature.parameters]
@@ -77,7 +79,7 @@ class Executor:
             self.runner.discard_gradients()
             self.holds_gradients = False
         self.runner.memory, self.runner.floor = limits.memory, 0.0
-        return Call(self, values + self._probes, data)
+        return Call(self, values + self._probes, data, self.prepared(data, drawing=drawing))
 
     def _make_runner(self, sizes: dict[str, int]) -> None:
         self._shapes = [tuple(resolve(size, sizes) for size in param.shape) for param in self.slots]
@@ -101,9 +103,11 @@ class Executor:
 class Call:
     """Runs of the library on one data set. Their gradients add up, and so do `penalty` and `log_prior`."""
 
-    def __init__(self, executor: Executor, values: list[NDArray[Any]], data: Observations) -> None:
+    def __init__(
+        self, executor: Executor, values: list[NDArray[Any]], data: Observations, prepared: Prepared
+    ) -> None:
         self.executor, self.runner, self.data, self._values = executor, executor.runner, data, values
-        self.prepared = executor.prepared(data)
+        self.prepared = prepared
         self.results: dict[str, NDArray[Any]] = {}
         """By variable, where the library is to write; and a lot's `(tables)` and `(seeds)`."""
         self.penalty = self.log_prior = 0.0

@@ -1,10 +1,11 @@
 """What `recnet inspect` prints: a recursive network, or its encoding network over one structure."""
 
+from recnet.encoding.binding import check_class
 from recnet.errors import RecnetError
 from recnet.structures import Structures
 from recnet.views import as_dot, as_json, as_text
-from recnet.views.unfolded import unfold_for_view
-from recnet_dsl import Network
+from recnet.views.unfolded import unfold_for_view, vertex_count
+from recnet_dsl import Network, limits
 
 __all__ = ["FORMATS", "render"]
 
@@ -24,4 +25,13 @@ def render(network: Network, structure: Structures | None = None, format: str = 
     if format not in _WRITERS:
         raise RecnetError(f"there is no format `{format}`; the formats are {', '.join(FORMATS)}")
     recursive, encoding = _WRITERS[format]
-    return recursive(network) if structure is None else encoding(unfold_for_view(network, structure))
+    if structure is None:
+        return recursive(network)
+    if (
+        format == "text"
+        and len(structure) == 1
+        and vertex_count(network, structure) > limits.drawing_vertices
+    ):
+        check_class(network.signature.structures, network.signature.needs_supersource, structure)
+        return as_text.summary(network, structure)
+    return encoding(unfold_for_view(network, structure))

@@ -4,6 +4,7 @@ import json
 import math
 
 from recnet.backend import Method
+from recnet.views.sharing import computed_nodes
 from recnet.views.spelling import axis, ranges, type_text
 from recnet.views.unfolded import Unfolded
 from recnet_dsl import Network
@@ -66,6 +67,7 @@ def encoding(unfolded: Unfolded) -> str:
     return _document(
         model=network.signature.name,
         inference=_inference(unfolded),
+        computed_nodes=computed_nodes(network, unfolded.structure),
         nodes=nodes,
         waves=unfolded.waves(),
         vertices=[

@@ -5,6 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from recnet.encoding.unfold import FRONTIER, Arc, Vertex
+from recnet.structures import Structures
+from recnet.views.sharing import computed_nodes, describe_sharing
 from recnet.views.spelling import class_text, parameter_text, ranges, type_text
 from recnet.views.unfolded import Unfolded, printable
 from recnet_dsl import Network
@@ -69,10 +71,25 @@ def encoding(unfolded: Unfolded) -> str:
         + _sections(
             structure,
             ("Inference: how the hidden variables are summed out, exactly", _inference(unfolded)),
+            ("Sharing: equal substructures have equal states", _sharing(unfolded)),
             ("Waves: the nodes of one height are computed together", _table(waves) + backwards * bool(nodes)),
             ("Vertices: variable[node] <- what it reads, and through which shift", _vertices(unfolded)),
         )
     )
+
+
+def summary(network: Network, structure: Structures) -> str:
+    """What can be said of an encoding network that is too large to list."""
+    nodes = _count(int(structure.offsets[-1]), "node")
+    advice = "Too large to list: inspect a smaller structure, or raise the limit `drawing_vertices`."
+    sharing = ("Sharing: equal substructures have equal states", [describe_sharing(network, structure)])
+    return f"Encoding network of {network.signature.name} over {nodes}\n\n{_sections(sharing)}\n{advice}\n"
+
+
+def _sharing(unfolded: Unfolded) -> list[str]:
+    network, structure = unfolded.graph.network, unfolded.structure
+    saves = computed_nodes(network, structure) < len(unfolded.skeleton.nodes)
+    return [describe_sharing(network, structure)] * saves
 
 
 def _inference(unfolded: Unfolded) -> list[str]:

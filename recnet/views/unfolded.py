@@ -51,13 +51,15 @@ class Unfolded:
         return f"[{node}] {label}".rstrip()
 
 
+def vertex_count(network: Network, structure: Structures) -> int:
+    nodes = int(structure.offsets[-1])
+    return sum(min(nodes, 1) if v.at_supersource else nodes for v in network.variables.values())
+
+
 def unfold_for_view(network: Network, structure: Structures) -> Unfolded:
     """Unfold, unless the result would be too large to draw."""
-    nodes = int(structure.offsets[-1])
-    vertices = sum(
-        min(nodes, 1) if variable.at_supersource else nodes for variable in network.variables.values()
-    )
     if len(structure) == 1:
+        vertices = vertex_count(network, structure)
         limits.check("drawing_vertices", vertices, "the encoding network", hint="inspect a smaller structure")
     skeleton = skeleton_of(network, structure)
     return Unfolded(unfold_skeleton(network, skeleton), skeleton, _labels(network, structure), structure)

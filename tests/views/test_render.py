@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 import pytest
 
 import recnet
-from recnet.views import FORMATS, render
+from recnet.views import render
 from recnet_dsl import limits, parse
 from tests.support import MODELS, random_structures
 
@@ -136,7 +136,13 @@ def test_control_characters_cannot_break_a_line():
     assert json.loads(render(example("composed"), one, "json"))["nodes"][0]["label"] == "a\n\x1b[2J"
 
 
-@pytest.mark.parametrize("format", FORMATS)
+def test_text_past_the_limit_is_a_summary(monkeypatch):
+    monkeypatch.setattr(limits, "drawing_vertices", 27)
+    summary = render(example("composed"), term(), "text")
+    assert "computed at 7 of 9 nodes" in summary and "`drawing_vertices`" in summary and "<-" not in summary
+
+
+@pytest.mark.parametrize("format", ["json", "dot"])
 def test_a_drawing_has_a_limit(format, monkeypatch):
     monkeypatch.setattr(limits, "drawing_vertices", 27)
     with pytest.raises(recnet.LimitError, match=r"28 vertices.*drawing_vertices"):

@@ -25,10 +25,15 @@ class Axis:
 
 @dataclass(frozen=True, eq=False)
 class Scope:
-    """`once` has one row. `leaves`, `inner` and `nodes` number their rows by node. The rest are opened."""
+    """`once` has one row. States are computed at the `distinct` nodes: the `leaves`, then the `inner` ones.
+
+    `nodes` has also those that repeat them. These four number their rows by node. The last three are opened.
+    """
 
     name: str
-    kind: Literal["once", "leaves", "inner", "nodes", "structures", "branch", "links", "assignments"]
+    kind: Literal[
+        "once", "leaves", "inner", "distinct", "nodes", "structures", "branch", "links", "assignments"
+    ]
     parent: Scope | None = None
     axes: tuple[Axis, ...] = ()
     """The axes that it was opened under: each of its rows belongs to one turn of them."""
@@ -49,6 +54,7 @@ class Scope:
 
 ONCE = Scope("once", "once")
 NODES = Scope("node", "nodes", ONCE)
+DISTINCT = Scope("node", "distinct", ONCE)
 LEAVES = Scope("node", "leaves", ONCE)
 INNER = Scope("node", "inner", ONCE)
 STRUCTURES = Scope("structure", "structures", ONCE)

@@ -76,7 +76,7 @@ def bounds(term: Whole) -> Bounds:
             return 0, bounds(axis.count)[1] - 1
         case Entry(buffer, row):
             low, high = buffer.bounds or ANY
-            return (min(low, NIL) if buffer.kind == "column" and bounds(row)[0] < 0 else low), high
+            return (min(low, NIL) if buffer.kind in ("column", "field") and bounds(row)[0] < 0 else low), high
         case Truth():
             return 0, 1
         case Calc(op, args):

@@ -8,6 +8,7 @@ from recnet.compiler.ir.terms import (
     INNER,
     LEAVES,
     NODES,
+    STRUCTURES,
     Bounds,
     Buffer,
     Entry,
@@ -18,7 +19,8 @@ from recnet.compiler.ir.terms import (
 )
 from recnet.compiler.ir.wholes import MOST_ROWS, NIL, calc, exists, own_place, part_of
 from recnet.compiler.lowering.context import Context, Value
-from recnet.compiler.lowering.slots import ID, Slots
+from recnet.compiler.lowering.slots import ID, SAME, Slots
+from recnet.compiler.sharing import why_not_shared
 from recnet_dsl.declarations import Variable
 from recnet_dsl.network import Network
 from recnet_dsl.shifts import Link, Shift
@@ -41,6 +43,7 @@ class Reads:
 
     def __init__(self, network: Network, slots: Slots) -> None:
         self._network, self._slots = network, slots
+        self._may_share = not why_not_shared(network)
         self._outdegree = network.signature.structures.outdegree
         self.states = {
             name: Buffer(name, "state", slots.size_of(variable.type), NODES, bounds=self._bounds(variable))
@@ -93,6 +96,8 @@ class Reads:
         if variable.role == "input":
             return self.at_node(variable, node)
         state = self.states[name]
+        if self._may_share and not shift.steps and context.scope.root in (NODES, STRUCTURES):
+            node = Entry(SAME, node)
         if isinstance(variable.type, Real):
             value = Value(load(part_of(Place(state, node, 0, state.size), 0, state.size, node)), state.size)
             if exists(node) == 1 or variable.frontier.kind == "default":

@@ -6,6 +6,7 @@ from typing import Literal
 from recnet.compiler.ir.reals import ZERO
 from recnet.compiler.ir.statements import Order, Routine, Score
 from recnet.compiler.ir.terms import (
+    DISTINCT,
     INNER,
     LEAVES,
     NODES,
@@ -51,7 +52,7 @@ def sweep(direction: Literal["up", "down", "flat"], *, leaves_apart: bool) -> Ca
     """The cases of a pass over all nodes. Falling height is an order in which parents come first."""
     order: Order = "chunks" if direction == "flat" else direction
     if not leaves_apart:
-        return [(NODES, order)]
+        return [(DISTINCT, order)]
     return [(INNER, order), (LEAVES, "chunks")] if order == "down" else [(LEAVES, "chunks"), (INNER, order)]
 
 

@@ -10,6 +10,7 @@ from recnet_dsl.network import Network
 from recnet_dsl.types import Real, Size, Type
 
 ID = Buffer("id", "field", 1, NODES, bounds=(0, MOST_ROWS))
+SAME = Buffer("same", "field", 1, NODES, bounds=(0, MOST_ROWS))
 STRUCTURE = Buffer("structure", "field", 1, NODES, bounds=(0, MOST_ROWS))
 STRUCTURE_ID = Buffer("structure_id", "field", 1, STRUCTURES, bounds=(0, MOST_ROWS))
 ROOT = Buffer("root", "field", 1, STRUCTURES, bounds=(NIL, MOST_ROWS))

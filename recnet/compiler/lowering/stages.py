@@ -25,6 +25,7 @@ from recnet.compiler.lowering.routines import (
 )
 from recnet.compiler.lowering.sampling.stages import leave_to_sampler, sampling_stages
 from recnet.compiler.methods import describe_hidden
+from recnet.compiler.sharing import deciding_inputs, why_not_shared
 from recnet.encoding.ancestry import ancestry
 from recnet_dsl import expressions as e
 from recnet_dsl.declarations import Variable
@@ -49,8 +50,17 @@ def lower(network: Network) -> Program:
         *factor_stages(lowering),
         *sampling_stages(lowering, order),
     ]
-    manifest = lowering.slots.manifest() | {"hidden": describe_hidden(network), "unsampled": order.refusal}
+    manifest = lowering.slots.manifest() | {
+        "hidden": describe_hidden(network),
+        "sharing": _sharing(network),
+        "unsampled": order.refusal,
+    }
     return Program(tuple(stage for stage in stages if stage.forward), manifest)
+
+
+def _sharing(network: Network) -> dict[str, bool] | None:
+    inputs = {name: network.variables[name].per_link for name in deciding_inputs(network)}
+    return None if why_not_shared(network) else inputs
 
 
 def _component(lowering: Lowering, component: Component) -> Stage:

@@ -1,7 +1,7 @@
 """The `Batch` that generated functions share, and the function that lays it out in a task's arena."""
 
 from recnet.compiler.ir.statements import Program, Site
-from recnet.compiler.ir.terms import ONCE, STRUCTURES, Buffer, Scope
+from recnet.compiler.ir.terms import DISTINCT, INNER, LEAVES, ONCE, STRUCTURES, Buffer, Scope
 from recnet.compiler.printing.function import Lines, when
 from recnet.compiler.printing.terms import Spelling
 from recnet.compiler.printing.workspace import Workspace
@@ -91,6 +91,8 @@ class _Layout(Lines):
         count = (
             "1" if site.scope.root is ONCE else "s.structures" if site.scope.root is STRUCTURES else "s.nodes"
         )
+        if site.scope.root in (DISTINCT, LEAVES, INNER) or (brief and brief.kind == "state"):
+            count = "s.distinct"
         links = "s.entries"
         if found := self._workspace.brief.get(opened[0] if opened else brief or ONCE):
             chunk, chunk_links = "CHUNK", "least(s.entries, CHUNK * s.widest)"

@@ -58,7 +58,8 @@ CELL = <size_t>&cell
 _RANGES = {
     "once": "0, 1",
     "leaves": "0, b.s.leaves",
-    "inner": "b.s.leaves, b.s.nodes",
+    "inner": "b.s.leaves, b.s.distinct",
+    "distinct": "0, b.s.distinct",
     "nodes": "0, b.s.nodes",
     "structures": "0, b.s.structures",
 }
@@ -135,9 +136,9 @@ class _Module:
                 self._call(stage.forward if not runs_fused(stage) else (), code)
                 with code.block(when("GRADIENT") if stage.adjoints else ""):
                     for adjoint in stage.adjoints:
-                        size = ("" if adjoint.scope is ONCE else "b.s.nodes * ") + self._workspace.row_size(
-                            adjoint
-                        )
+                        size = (
+                            "" if adjoint.scope is ONCE else "b.s.distinct * "
+                        ) + self._workspace.row_size(adjoint)
                         code.line(f"clear(b.{self._spell.buffer(adjoint)}, {size})")
                 if runs_fused(stage):
                     self._call(stage.forward, code)

@@ -1,0 +1,40 @@
+"""Whether a model gives equal states to equal substructures."""
+
+from recnet_dsl import expressions as e
+from recnet_dsl.network import Network
+
+_UPWARD_FACTS = ("depth", "position", "supersource", "indegree")
+
+
+def why_not_shared(network: Network) -> str | None:
+    """What makes it wrong to compute equal substructures once, if anything does."""
+    states = [name for name, variable in network.variables.items() if variable.role == "state"]
+    for name, variable in network.variables.items():
+        if variable.hidden:
+            return f"`{name}` is hidden, and equal nodes are still different random variables"
+    if not states:
+        return "the model has no state"
+    for name in states:
+        for expr in e.walk(network.equations[name].value):
+            if isinstance(expr, e.Dropout):
+                return f"`{name}` uses dropout"
+            if isinstance(expr, e.Fact) and expr.name in _UPWARD_FACTS:
+                return f"`{name}` reads `{expr.name}`"
+    for equation in *network.equations.values(), *network.penalties:
+        if any(map(_looks_up, e.walk(equation.value))):
+            return f"`{equation.target}` reads parents"
+    return None
+
+
+def _looks_up(expr: e.Expr) -> bool:
+    if isinstance(expr, e.Read):
+        return any(step.to == "parent" for step in expr.shift.steps)
+    return isinstance(expr, e.Reduce | e.Switch) and expr.link.range == "parents"
+
+
+def deciding_inputs(network: Network) -> list[str]:
+    """The inputs in which substructures must agree. A penalty counts, since it can read below its node."""
+    equations = [eq for name, eq in network.equations.items() if network.variables[name].role == "state"]
+    expressions = e.walk(*(equation.value for equation in (*equations, *network.penalties)))
+    names = dict.fromkeys(expr.variable for expr in expressions if isinstance(expr, e.Read | e.LinkRead))
+    return [name for name in names if network.variables[name].role == "input"]

@@ -9,6 +9,8 @@ _PASS_BYTES = 256 << 10
 _WAVE_WIDTH = 24
 # ... or its rows take this much memory.
 _MOST_BYTES = 256 << 20
+# A node with fewer multiply-adds than this waits on memory and not on tiles, so half that width will do.
+_LIGHT_OPERATIONS = 4_000
 # A thread must have this many multiply-adds to do, or waking it costs more than it saves.
 _THREAD_OPERATIONS = 3_000_000
 
@@ -21,7 +23,7 @@ def tuning(manifest: Mapping[str, Any], itemsize: int) -> tuple[int, int, int, i
     return (
         _PASS_BYTES // inference,
         _PASS_BYTES // training,
-        _WAVE_WIDTH,
+        _WAVE_WIDTH // 2 if manifest["operations"] < _LIGHT_OPERATIONS else _WAVE_WIDTH,
         max(1, _MOST_BYTES // training),
         max(1, _THREAD_OPERATIONS // max(1, manifest["operations"])),
     )

@@ -3,7 +3,7 @@
 from typing import Any
 
 from recnet.compiler.ir.statements import Loop, Product, Program, Site, Statement
-from recnet.compiler.ir.terms import LEAVES, ONCE, Buffer, Whole, weight
+from recnet.compiler.ir.terms import DISTINCT, LEAVES, ONCE, Buffer, Whole, weight
 
 # What an open alphabet is taken to hold.
 _UNKNOWN = 16
@@ -28,11 +28,16 @@ def costs(program: Program) -> dict[str, Any]:
         for item in statement.reads()
         if isinstance(item, Buffer) and item.owned and item.scope is not ONCE
     }
+    components = [routine for stage in program.stages if not stage.needs for routine in stage.forward]
+    at_leaves = [
+        s for routine in components if routine.root in (LEAVES, DISTINCT) for s in routine.statements
+    ]
     states = [state for stage in program.stages if "SAMPLE" not in stage.needs for state in stage.states]
     return {
         "state_reals": sum(_number(state.size) for state in states),
         "kept_reals": sum(_number(buffer.size) * _turns(Site(buffer.scope, buffer.axes)) for buffer in kept),
         "operations": sum(_operations(statement) * _turns(statement.site) for statement in forward),
+        "leaf_operations": sum(_operations(statement) * _turns(statement.site) for statement in at_leaves),
         "prior": any("PRIOR" in stage.needs for stage in program.stages),
     }
 

@@ -8,11 +8,7 @@ from numpy.typing import NDArray
 
 from recnet.encoding.observations import Observations
 from recnet.runtime._schedule import Dataset
-from recnet.runtime.sharing import equal_substructures
-
-# Below either of these, looking for equal substructures costs more than it saves.
-_FEWEST_TO_SHARE = 256
-_LEAST_REDUNDANCY = 1.1
+from recnet.runtime.sharing import share_where_it_pays
 
 
 class Prepared:
@@ -29,20 +25,8 @@ class Prepared:
         self.memo: dict[str, Any] = {}
         """What else has been worked out from the skeletons."""
         self.everything = np.arange(len(data.structures), dtype=np.int64)
-        if share and manifest["sharing"] is not None and data.structures.offsets[-1] >= _FEWEST_TO_SHARE:
-            self._share(manifest["sharing"], data)
-
-    def _share(self, inputs: Mapping[str, bool], data: Observations) -> None:
-        """`inputs` are those that decide the states, each with whether it is per link."""
-        labels: dict[bool, list[NDArray[Any]]] = {False: [], True: []}
-        for name, per_link in inputs.items():
-            values = data.values[name]
-            labels[per_link] += (
-                [values.data] if values.data.dtype == np.int32 else [values.data, values.present]
-            )
-        firsts, distinct = equal_substructures(self.dataset, data.structures, labels[False], labels[True])
-        if len(firsts) >= _LEAST_REDUNDANCY * distinct:
-            self.dataset.share(firsts, len(firsts) / distinct)
+        if share and manifest["sharing"] is not None:
+            share_where_it_pays(self.dataset, data, manifest)
 
     def _column(self, request: Mapping[str, Any], data: Observations) -> NDArray[Any]:
         match request:

@@ -14,7 +14,7 @@ def costs(program: Program) -> dict[str, Any]:
     forward = [
         s
         for stage in program.stages
-        if stage.purpose == "component" or "LIKELIHOOD" in stage.needs
+        if (stage.purpose == "component" and "SAMPLE" not in stage.needs) or "LIKELIHOOD" in stage.needs
         for r in stage.forward
         if r.root not in (ONCE, LEAVES)
         for s in r.statements

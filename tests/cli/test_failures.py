@@ -94,7 +94,7 @@ def test_what_cannot_be_done_has_status_1_before_any_training(run, command, word
         "fit model.rn data.jsonl -o out --epochs -1",
         "fit model.rn data.jsonl -o data.jsonl",
         "fit - - -o out",
-        f"fit model.rn data.jsonl -o out --method em {SLOW}",
+        f"fit model.rn data.jsonl -o out --method newton {SLOW}",
         "check model.rn --set n",
         "check model.rn --set n=wide",
         "check model.rn --limit patience=3",

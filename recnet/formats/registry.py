@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from recnet.errors import DataError
-from recnet.formats import csv, inex, jsonl, newick, ptb, terms
+from recnet.formats import bench, conllu, csv, inex, jsonl, newick, ptb, terms
 from recnet.formats.source import Source
 from recnet.structures.scalars import quote
 from recnet.structures.store import Store
@@ -32,6 +32,8 @@ FORMATS = (
     Format("jsonl", (".jsonl", ".ndjson", ".json"), jsonl.recognise, jsonl.read, jsonl.write),
     Format("inex", (".inex",), inex.recognise, inex.read),
     Format("newick", (".nwk", ".newick", ".nhx", ".treefile"), newick.recognise, newick.read, newick.write),
+    Format("conllu", (".conllu", ".conll"), conllu.recognise, conllu.read, conllu.write),
+    Format("bench", (".bench",), bench.recognise, bench.read),
     Format("ptb", (".ptb", ".mrg", ".psd", ".penn"), ptb.recognise, ptb.read, ptb.write),
     Format("terms", (".terms", ".term"), terms.recognise, terms.read, terms.write),
     Format("csv", (".csv", ".tsv"), csv.recognise, csv.read),

@@ -23,12 +23,14 @@ def refuse(store: Store, format: str, what: str, level: Level, row: int, other_w
     )
 
 
-def check_trees(store: Store, format: str, held: Mapping[Level, Sequence[str]]) -> None:
+def check_trees(
+    store: Store, format: str, held: Mapping[Level, Sequence[str]], *, forests: bool = False
+) -> None:
     """Refuse all but trees whose attributes are single values and among those `held`."""
     skeleton = store.skeleton
     if (row := first(skeleton.supersources == NO_SOURCE)) is not None:
         raise refuse(store, format, "an empty structure", "graph", row)
-    if (row := first(skeleton.supersources == SEVERAL_SOURCES)) is not None:
+    if not forests and (row := first(skeleton.supersources == SEVERAL_SOURCES)) is not None:
         raise refuse(
             store, format, "a structure with several sources", "graph", row, "use `with_supersource`"
         )

@@ -151,10 +151,11 @@ class Skeleton:
             start, end = self.offsets[owner(self.offsets, node) :][:2]
             raise self.error(out_of_range(given[entry], start, end), node=node)
 
-    def _check_acyclic(self) -> None:
+    def cycle(self) -> list[int]:
+        """The nodes of some cycle, from parent to child and starting at the lowest; none if all is well."""
         unsorted = self.heights < 0
         if (node := first(unsorted)) is None:
-            return
+            return []
         # Every node that the sort left has a parent that it left, so climbing must come round.
         parents = owners(self.child_offsets)
         kept = (self.children >= 0) & unsorted[parents]
@@ -166,12 +167,20 @@ class Skeleton:
             node = int(above[node])
         cycle = list(path)[path[node] :][::-1]
         lowest = cycle.index(min(cycle))
-        cycle = cycle[lowest:] + cycle[: lowest + 1]
-        start = int(self.offsets[owner(self.offsets, node)])
-        steps = [str(member - start) for member in cycle]
-        if len(steps) > _LONGEST_CYCLE_SHOWN:
-            steps[6:-3] = [f"... ({len(steps) - 9:,} more)"]
-        raise self.error(f"the links form a cycle, from parent to child: {' -> '.join(steps)}", node=cycle[0])
+        return cycle[lowest:] + cycle[:lowest]
+
+    def _check_acyclic(self) -> None:
+        if cycle := self.cycle():
+            start = int(self.offsets[owner(self.offsets, cycle[0])])
+            steps = spell_cycle([str(member - start) for member in cycle])
+            raise self.error(f"the links form a cycle, from parent to child: {steps}", node=cycle[0])
+
+
+def spell_cycle(members: Sequence[str]) -> str:
+    steps = [*members, members[0]]
+    if len(steps) > _LONGEST_CYCLE_SHOWN:
+        steps[6:-3] = [f"... ({len(steps) - 9:,} more)"]
+    return " -> ".join(steps)
 
 
 def moved(children: NDArray[np.integer[Any]], shifts: ArrayLike) -> NDArray[np.int64]:

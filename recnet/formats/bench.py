@@ -1,0 +1,95 @@
+"""The netlists of the ISCAS benchmark circuits: `INPUT(a)`, `OUTPUT(c)` and `c = NAND(a, b)`."""
+
+import re
+from dataclasses import dataclass
+
+from recnet.errors import DataError
+from recnet.formats.cells import text_column
+from recnet.formats.source import Source
+from recnet.structures.arrays import offsets_of
+from recnet.structures.origins import Origins
+from recnet.structures.packing import pack
+from recnet.structures.scalars import quote
+from recnet.structures.skeleton import Skeleton, spell_cycle
+from recnet.structures.store import Store
+
+# To the end of the line and with a gate further on, since `input(a)` alone is a term.
+_START = re.compile(rb"(?:\s*+#.*+\n)*+\s*+(?:INPUT|OUTPUT)\s*+\([^(),\n]++\)[ \t]*+(?:#|\n)", re.IGNORECASE)
+_SOME_GATE = re.compile(rb"^[ \t]*+[^\s(),=#]++[ \t]*+=", re.MULTILINE)
+_SIGNAL = r"[^\s(),=]++"
+_PORT = re.compile(rf"(INPUT|OUTPUT)\s*+\(\s*+({_SIGNAL})\s*+\)", re.IGNORECASE)
+_GATE = re.compile(
+    rf"({_SIGNAL})\s*+=\s*+(?:(gnd|vdd)|(LUT\s++0x[0-9a-f]++|\w++)\s*+"
+    rf"\(\s*+((?:{_SIGNAL}\s*+(?:,\s*+{_SIGNAL}\s*+)*+)?)\))",
+    re.IGNORECASE,
+)
+_SPELLINGS = {"buff": "buf"}
+
+
+@dataclass(frozen=True, slots=True)
+class _Gate:
+    node: int
+    line: int
+    kind: str
+    inputs: list[str]
+
+
+def recognise(source: Source) -> bool:
+    return bool(_START.match(source.utf8) and _SOME_GATE.search(source.utf8))
+
+
+def read(source: Source) -> Store:
+    gates, inputs, outputs = _statements(source)
+    uses = [(gate.line, name) for gate in gates.values() for name in gate.inputs if name not in gates]
+    if uses := uses + [(line, name) for name, line in outputs.items() if name not in gates]:
+        line, name = min(uses)
+        raise _error(source, line, f"the signal {quote(name)} is neither an INPUT nor defined by a gate")
+    skeleton = Skeleton(
+        [0, len(gates)] if gates else [0],
+        offsets_of([len(gate.inputs) for gate in gates.values()]),
+        [gates[name].node for gate in gates.values() for name in gate.inputs],
+        Origins.of(1 if gates else 0, source.name),
+    )
+    names = list(gates)
+    if cycle := [names[node] for node in skeleton.cycle()]:
+        reason = f"the gates form a cycle, from gate to input: {spell_cycle(cycle)}"
+        if any(gates[name].kind == "dff" for name in cycle):
+            reason += "; to cut it at a flip-flop, make its output an INPUT and its input an OUTPUT"
+        raise _error(source, gates[cycle[0]].line, reason)
+    nodes = {"gate": text_column([gate.kind for gate in gates.values()]), "name": text_column(names)}
+    places = {
+        attribute: pack(list(map({name: place for place, name in enumerate(ports)}.get, names)))
+        for attribute, ports in (("input_index", inputs), ("output_index", outputs))
+    }
+    return Store(skeleton, nodes | places)
+
+
+def _statements(source: Source) -> tuple[dict[str, _Gate], dict[str, int], dict[str, int]]:
+    """The gate of each signal, and the line of each input and of each output."""
+    gates: dict[str, _Gate] = {}
+    inputs: dict[str, int] = {}
+    outputs: dict[str, int] = {}
+    for line, text in enumerate(source.utf8.decode().split("\n"), 1):
+        if not (statement := text.partition("#")[0].strip()):
+            continue
+        if (port := _PORT.fullmatch(statement)) and port[1].upper() == "OUTPUT":
+            if (earlier := outputs.setdefault(port[2], line)) != line:
+                raise _error(source, line, f"{quote(port[2])} is already an OUTPUT, on line {earlier}")
+            continue
+        if port:
+            name, kind, reads = port[2], "input", []
+            inputs[name] = line
+        elif found := _GATE.fullmatch(statement):
+            name, kind = found[1], " ".join((found[2] or found[3]).lower().split())
+            reads = (found[4] or "").replace(",", " ").split()
+        else:
+            reason = f"expected `INPUT(a)`, `OUTPUT(a)` or `a = GATE(b, c)`, but found {quote(statement)}"
+            raise _error(source, line, reason)
+        if name in gates:
+            raise _error(source, line, f"{quote(name)} is already defined, on line {gates[name].line}")
+        gates[name] = _Gate(len(gates), line, _SPELLINGS.get(kind, kind), reads)
+    return gates, inputs, outputs
+
+
+def _error(source: Source, line: int, reason: str) -> DataError:
+    return DataError(reason, file=source.name, line=line, structure=0)

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from recnet.errors import DataError
+from recnet.structures import minimal, roots, sampling
 from recnet.structures import records as plain
-from recnet.structures import roots, sampling
 from recnet.structures.arrays import Rows, first
 from recnet.structures.scalars import quote
 from recnet.structures.store import LEVELS, Attributes, Store
@@ -184,6 +184,10 @@ class Structures:
     def with_supersource(self, /, **attributes: Any) -> Self:
         """With a new last node, of these attributes, above the sources of each structure that has several."""
         return type(self)(roots.with_supersource(self._store, attributes))
+
+    def shared(self) -> Self:
+        """Each structure as its minimal DAG. Of nodes with equal substructures, the first stays."""
+        return type(self)(minimal.minimal_dags(self._store))
 
     def with_attributes(self, nodes: _Values = None, graph: _Values = None, links: _Values = None) -> Self:
         """With these columns added or replaced. `None` in place of a column's values drops it."""

@@ -2,7 +2,7 @@
 
 import click
 
-from recnet.cli import fitting, models, options
+from recnet.cli import fitting, models, options, templates
 from recnet.cli.failures import Commands
 from recnet.version import __version__
 
@@ -29,5 +29,6 @@ for _command in (
     fitting.score,
     fitting.sample,
     models.verify,
+    templates.new,
 ):
     main.add_command(_command)

@@ -1,0 +1,165 @@
+"""Small seeded tasks, none of which can be solved by looking at one node at a time."""
+
+import numpy as np
+
+from recnet import Structures
+
+
+def _sequences(**attributes):
+    return Structures.from_sequences({name: list(rows) for name, rows in attributes.items()})
+
+
+def _chains(rng, stay, shape=(60, 50)):
+    """Markov chains of 0s and 1s that keep their value with the probability `stay`."""
+    return (rng.integers(2, size=(shape[0], 1)) + (rng.random(shape) > stay).cumsum(axis=1)) % 2
+
+
+def _binary_tree(rng, leaves):
+    """Each node's children, children first."""
+    children, roots = [[] for _ in range(leaves)], list(range(leaves))
+    while len(roots) > 1:
+        at = rng.integers(len(roots) - 1)
+        children.append(roots[at : at + 2])
+        roots[at : at + 2] = [len(children) - 1]
+    return children
+
+
+def _trees(rng, describe, count=600):
+    shapes = [_binary_tree(rng, rng.integers(2, 9)) for _ in range(count)]
+    return Structures.from_records({"children": children} | describe(children) for children in shapes)
+
+
+def _upward(children, at_leaf, combine):
+    values = []
+    for below in children:
+        values.append(combine(*(values[child] for child in below)) if below else at_leaf())
+    return values
+
+
+def echo(rng):
+    """A filter over earlier inputs. Its deviation is 1.1, and the present input says nothing of it."""
+    u = rng.normal(size=(200, 20))
+    delayed = np.pad(u, ((0, 0), (2, 0)))
+    return _sequences(u=u, y=delayed[:, 1:-1] - 0.5 * delayed[:, :-2])
+
+
+def feedback(rng):
+    """A system with a long memory and noise of 0.1. From the last three inputs alone, the error is over 1."""
+    u, y = rng.normal(size=(200, 20)), np.zeros((200, 20))
+    for t in range(1, 20):
+        y[:, t] = 0.9 * y[:, t - 1] + u[:, t - 1] + rng.normal(0, 0.1, 200)
+    return _sequences(u=u, y=y)
+
+
+def first_symbol(rng):
+    rows = [rng.choice(list("abc"), rng.integers(8, 16)).tolist() for _ in range(600)]
+    return Structures.from_sequences(rows, graph={"label": [row[0] for row in rows]})
+
+
+def formulas(rng):
+    """The truth of formulas of `nand` and `nor`, about half of which are true."""
+
+    def describe(children):
+        symbols = [str(rng.choice(["nand", "nor"] if below else ["T", "F"])) for below in children]
+        values = []
+        for symbol, below in zip(symbols, children, strict=True):
+            inputs = [values[child] for child in below]
+            values.append({"T": True, "F": False, "nand": not all(inputs), "nor": not any(inputs)}[symbol])
+        return {"nodes": {"symbol": symbols}, "graph": {"label": values[-1]}}
+
+    return _trees(rng, describe, 1500)
+
+
+def leftmost_leaf(rng):
+    def describe(children):
+        symbols = ["f" if below else str(rng.choice(["a", "b"])) for below in children]
+        return {"nodes": {"symbol": symbols}, "graph": {"label": symbols[0]}}
+
+    return _trees(rng, describe)
+
+
+def parity(rng):
+    """Bits at the leaves, and at every node the parity of those below it."""
+
+    def describe(children):
+        labels = _upward(children, lambda: int(rng.integers(2)), lambda left, right: left ^ right)
+        words = [None if below else label for below, label in zip(children, labels, strict=True)]
+        return {"nodes": {"word": words, "label": labels}}
+
+    return _trees(rng, describe)
+
+
+def signed_sums(rng):
+    """DAGs in which a node adds or subtracts half of each child, as the link says. The deviation is 1.4."""
+    records = []
+    for _ in range(800):
+        children = [[]] + [[node - 1, *rng.integers(node, size=node % 3).tolist()] for node in range(1, 6)]
+        signs = [rng.choice([-1, 1], len(below)).tolist() for below in children]
+        values = rng.choice([-1.0, 1.0], 6)
+        nodes = {"symbol": values.tolist()}
+        for node, below in enumerate(children):
+            values[node] += values[below] @ signs[node] / 2
+        records.append(
+            {"children": children, "nodes": nodes, "links": {"link": signs}, "graph": {"y": values[-1]}}
+        )
+    return Structures.from_records(records)
+
+
+def parents_form(rng):
+    def describe(children):
+        forms, tags = rng.choice(list("abc"), len(children)).tolist(), ["root"] * len(children)
+        for form, below in zip(forms, children, strict=True):
+            for child in below:
+                tags[child] = form
+        return {"nodes": {"form": forms, "deprel": ["dep"] * len(forms), "upos": tags}}
+
+    return _trees(rng, describe, 300)
+
+
+def sticky_bits(rng):
+    """Fair bits, worth -0.69 each if taken alone and -0.21 as the chain that they are."""
+    return _sequences(symbol=_chains(rng, 0.95))
+
+
+def running_parity(rng):
+    bits = rng.integers(2, size=(100, 12))
+    return _sequences(symbol=bits, label=bits.cumsum(axis=1) % 2)
+
+
+def interleaved_bits(rng):
+    """Two sticky chains that take turns, so that a bit says nothing of the next one."""
+    return _sequences(symbol=np.stack([_chains(rng, 0.95, (60, 25)) for _ in range(2)], 2).reshape(60, 50))
+
+
+def two_switches(rng):
+    """Four levels and a little noise. A step is worth -1.2 if taken alone, and -0.23 under the true model."""
+    return _sequences(y=4 * _chains(rng, 0.95) + 1.5 * _chains(rng, 0.95) + rng.normal(0, 0.2, (60, 50)))
+
+
+def switched_echo(rng):
+    """The last input, raised or lowered by a hidden chain. Without either, a step is worth under -1.4."""
+    u = rng.normal(size=(60, 50))
+    y = np.pad(u, ((0, 0), (1, 0)))[:, :-1] + 4 * _chains(rng, 0.95) - 2 + rng.normal(0, 0.2, u.shape)
+    return _sequences(u=u, y=y)
+
+
+def copied_upward(rng):
+    """Fair bits at the leaves, and above them the left child's: -0.69 a node alone, and -0.39 in truth."""
+
+    def describe(children):
+        return {"nodes": {"symbol": _upward(children, lambda: int(rng.integers(2)), lambda left, _: left)}}
+
+    return _trees(rng, describe, 200)
+
+
+def copied_downward(rng):
+    """A fair bit at the root, which a child keeps 19 times in 20: -0.69 a node alone, and -0.25 in truth."""
+
+    def describe(children):
+        bits = [int(rng.integers(2))] * len(children)
+        for node in reversed(range(len(children))):
+            for child in children[node]:
+                bits[child] = bits[node] ^ (rng.random() < 0.05)
+        return {"nodes": {"symbol": bits}}
+
+    return _trees(rng, describe, 200)

@@ -76,8 +76,9 @@ def _statements(source: Source) -> tuple[dict[str, _Gate], dict[str, int], dict[
             if (earlier := outputs.setdefault(port[2], line)) != line:
                 raise _error(source, line, f"{quote(port[2])} is already an OUTPUT, on line {earlier}")
             continue
+        reads: list[str] = []
         if port:
-            name, kind, reads = port[2], "input", []
+            name, kind = port[2], "input"
             inputs[name] = line
         elif found := _GATE.fullmatch(statement):
             name, kind = found[1], " ".join((found[2] or found[3]).lower().split())

@@ -165,8 +165,8 @@ def write(store: Store) -> Iterator[str]:
                 raise refuse(store, "conllu", f"'_' as the value of `{name}`", "nodes", row)
     notes = {key: _values(store, "graph", key, _NOTE) for key in store.graph}
     for key in notes:
-        if not _KEY.fullmatch(key) and (row := first(store.graph[key].present)) is not None:
-            raise refuse(store, "conllu", f"an attribute called {quote(key)}", "graph", row)
+        if not _KEY.fullmatch(key) and (sentence := first(store.graph[key].present)) is not None:
+            raise refuse(store, "conllu", f"an attribute called {quote(key)}", "graph", sentence)
     fields["head"] = list(map(str, heads.tolist()))
     return _lines(skeleton, [fields[name] for name in _FIELDS[1:8]], notes)
 

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from recnet.encoding.observations import Observations
 from recnet.runtime._schedule import Dataset
-from recnet.runtime._sharing import first_equals
 from recnet.structures import Structures
+from recnet.structures._twins import twins
 
 _FEWEST_NODES = 256
 # Whether to share is judged on the first structures, about as many as one pass takes.
@@ -29,17 +29,16 @@ def share_where_it_pays(dataset: Dataset, data: Observations, manifest: Mapping[
         values = data.values[name]
         labels[per_link] += [values.data] if values.data.dtype == np.int32 else [values.data, values.present]
     sample = int(offsets[np.searchsorted(offsets, min(nodes, _SAMPLE_NODES))])
-    firsts, distinct = equal_substructures(dataset, structures, labels[False], labels[True], sample)
+    firsts, distinct = equal_substructures(structures, labels[False], labels[True], sample)
     widths = np.diff(structures.child_offsets[: sample + 1])[firsts != np.arange(sample)]
     saved = np.where(widths, np.maximum(widths / 2, 1) * manifest["operations"], manifest["leaf_operations"])
     if saved.sum() >= _OPERATIONS_SAVED * sample or sample >= _AMPLE_REDUNDANCY * distinct:
         if sample < nodes:
-            firsts, distinct = equal_substructures(dataset, structures, labels[False], labels[True])
+            firsts, distinct = equal_substructures(structures, labels[False], labels[True])
         dataset.share(firsts, nodes / distinct)
 
 
 def equal_substructures(
-    dataset: Dataset,
     structures: Structures,
     of_nodes: Sequence[NDArray[Any]],
     of_links: Sequence[NDArray[Any]],
@@ -49,19 +48,16 @@ def equal_substructures(
 
     With `nodes`, which ends a structure, only for that many.
     """
-    heights = structures.heights[:nodes]
-    # NumPy sorts 16-bit keys by counting.
-    order = np.argsort(
-        heights.astype(np.uint16) if heights.max(initial=0) < 2**16 else heights, kind="stable"
-    )
-    labels = (
-        _as_words(of_nodes, len(heights)),
-        _as_words(of_links, int(structures.child_offsets[len(heights)])),
-    )
-    firsts = first_equals(dataset, order.astype(np.int64, copy=False), *labels)
-    return firsts, int(np.count_nonzero(firsts == np.arange(len(firsts), dtype=np.int32)))
+    nodes = int(structures.offsets[-1]) if nodes is None else nodes
+    offsets = structures.child_offsets[: nodes + 1]
+    keys = _keys(of_nodes, nodes), _keys(of_links, int(offsets[-1]))
+    # Taken as one structure, so that equals are found across them all.
+    firsts = twins(np.array([0, nodes], np.int64), offsets, structures.children, *keys)
+    return firsts, int(np.count_nonzero(firsts == np.arange(nodes, dtype=np.int32)))
 
 
-def _as_words(columns: Sequence[NDArray[Any]], rows: int) -> NDArray[np.int32]:
-    wide = [np.ascontiguousarray(c[:rows], np.int32 if c.itemsize < 4 else None) for c in columns if rows]
-    return np.hstack([np.empty((rows, 0), np.int32), *(c.reshape(rows, -1).view(np.int32) for c in wide)])
+def _keys(columns: Sequence[NDArray[Any]], rows: int) -> NDArray[np.int64]:
+    """Reals are compared by their bits."""
+    parts = [column[:rows].reshape(rows, -1) for column in columns if rows]
+    wholes = (part.view(np.int64) if part.dtype == np.float64 else part for part in parts)
+    return np.hstack([np.empty((rows, 0), np.int64), *wholes])

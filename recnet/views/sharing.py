@@ -6,7 +6,6 @@ from numpy.typing import NDArray
 
 from recnet.compiler.sharing import deciding_inputs, why_not_shared
 from recnet.encoding.attributes import column_of
-from recnet.runtime._schedule import Dataset
 from recnet.runtime.sharing import equal_substructures
 from recnet.structures import Structures
 from recnet.structures.columns import BadValue
@@ -29,7 +28,7 @@ def computed_nodes(network: Network, structure: Structures) -> int:
                 )
             except BadValue:
                 return nodes
-    return equal_substructures(Dataset(structure, False), structure, labels[False], labels[True])[1]
+    return equal_substructures(structure, labels[False], labels[True])[1]
 
 
 def describe_sharing(network: Network, structure: Structures) -> str:

@@ -5,7 +5,6 @@ import pytest
 
 import recnet
 import recnet_dsl
-from recnet.runtime._schedule import Dataset
 from recnet.runtime.sharing import equal_substructures
 from recnet.views import render
 from recnet.views.sharing import computed_nodes
@@ -74,7 +73,7 @@ def test_equal_substructures_are_those_with_equal_terms():
             symbols[node],
             tuple((links[entry], terms.get(data.children[entry])) for entry in entries),
         )
-    firsts, distinct = equal_substructures(Dataset(data, False), data, [symbols], [links])
+    firsts, distinct = equal_substructures(data, [symbols], [links])
     assert all(terms[node] == terms[first] for node, first in enumerate(firsts))
     assert distinct == len(set(terms.values())) < len(terms)
 

@@ -36,6 +36,7 @@ class Engine:
     threads: int | None
     """As asked for: `None` stays so, to be decided again on whichever machine opens a pickle."""
     parsed: Network | None = None
+    share: bool = True
 
     @property
     def network(self) -> Network:
@@ -93,7 +94,15 @@ def library_engine(library: "Library", threads: int | None, share: bool = True) 
     backend = CompiledBackend(library, int(threads or usable_cores()), share)
     overrides, dtype = dict(library.constants or {}), np.dtype(library.dtype)
     return Engine(
-        library.text, library.file, overrides, dtype, library.signature, backend, "compiled", threads
+        library.text,
+        library.file,
+        overrides,
+        dtype,
+        library.signature,
+        backend,
+        "compiled",
+        threads,
+        share=share,
     )
 
 

@@ -241,7 +241,8 @@ class Model:
     def __reduce__(self) -> tuple[Any, ...]:
         state = self._state
         with state.lock:
-            return type(self)._revive, (state.saved(), state.engine.threads, state.engine.backend_name)
+            engine = state.engine
+            return type(self)._revive, (state.saved(), engine.threads, engine.backend_name, engine.share)
 
     def _outputs(
         self, data: Structures, given: Iterable[str], inference: str, *, categorical: bool = False
@@ -281,7 +282,7 @@ class Model:
         return model
 
     @classmethod
-    def _engine_for(cls, saved: Saved, threads: int | None, backend: str) -> Engine:
+    def _engine_for(cls, saved: Saved, threads: int | None, backend: str, share: bool) -> Engine:
         return open_engine(
             saved.text,
             file=saved.file,
@@ -289,11 +290,12 @@ class Model:
             dtype=saved.dtype,
             threads=threads,
             backend=backend,
+            share=share,
         )
 
     @classmethod
-    def _revive(cls, saved: Saved, threads: int | None, backend: str) -> Self:
-        return cls._holding(State.restored(cls._engine_for(saved, threads, backend), saved))
+    def _revive(cls, saved: Saved, threads: int | None, backend: str, share: bool = True) -> Self:
+        return cls._holding(State.restored(cls._engine_for(saved, threads, backend, share), saved))
 
     @classmethod
     def _open(cls, saved: Saved, file: str, threads: int | None, backend: str) -> Self:

@@ -29,8 +29,8 @@ class PackagedModel(Model):
         return cls._open(load_saved(file), file, threads, "compiled")
 
     @classmethod
-    def _engine_for(cls, saved: Saved, threads: int | None, backend: str) -> Engine:
-        return library_engine(cls._library, threads)
+    def _engine_for(cls, saved: Saved, threads: int | None, backend: str, share: bool) -> Engine:
+        return library_engine(cls._library, threads, share)
 
     @classmethod
     def _open(cls, saved: Saved, file: str, threads: int | None, backend: str) -> Self:

@@ -34,7 +34,7 @@ class Floors:
                     continue
                 coarse = anchor.kind == "covariance" and dtype == np.float32
                 share = SHARE_IN_FLOAT32 if coarse else SHARE
-                self._floors[parameter.name] = anchor.kind, share * _scale(parameter, data)
+                self._floors[parameter.name] = anchor.kind, share * _scale(parameter, data, dtype)
 
     def apply(self, name: str, value: Array, present: Array) -> Array:
         """The allowed value nearest to `value`, for a parameter that is at `present`."""
@@ -74,7 +74,14 @@ class Floors:
                 )
 
 
-def _scale(parameter: Parameter, data: Observations) -> Array:
+def _local_scale(values: Array, dtype: np.dtype[Any]) -> float:
+    """A thousand typical gaps between distinct values, which far clusters and outliers do not widen."""
+    gaps = np.diff(np.unique(values))
+    resolution = 10 * float(np.finfo(dtype).eps) * float(np.median(np.abs(values))) / SHARE
+    return max(1000 * float(np.median(gaps)), resolution) if len(gaps) else np.inf
+
+
+def _scale(parameter: Parameter, data: Observations, dtype: np.dtype[Any]) -> Array:
     """The least deviation among the parameter's outputs: entry by entry, if it has their shape."""
     assert parameter.anchor
     scales = []
@@ -82,6 +89,9 @@ def _scale(parameter: Parameter, data: Observations) -> Array:
         if len(values := data.values[name].data[data.values[name].present]):
             size = np.abs(values).max(axis=0)
             spread = np.where(np.ptp(values, axis=0) > 0, values.std(axis=0), size)
+            if parameter.anchor.kind == "deviation":
+                local = [_local_scale(column, dtype) for column in values.reshape(len(values), -1).T]
+                spread = np.minimum(spread, np.reshape(local, spread.shape))
             scales.append(np.where(spread > 0, spread, 1.0))
     if not scales:
         scales = [np.ones(data.values[parameter.anchor.variables[0]].data.shape[1:])]

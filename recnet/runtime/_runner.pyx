@@ -203,7 +203,7 @@ cdef class Runner:
         cdef Parameter* param = self.workers.task.params + slot
         cdef char* target = <char*>address(out)
         cdef whole i, row = param.width * self.itemsize
-        if not param.sparse:
+        if param.gradient and not param.sparse:
             memcpy(target, param.gradient, param.rows * row)
         for i in range(param.used):
             memcpy(target + param.row_at[i] * row, <char*>param.gradient + i * row, row)

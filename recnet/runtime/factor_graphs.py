@@ -21,6 +21,8 @@ KIND, NODE, TURN, VARIABLE, KEY, STOP = range(6)
 _NONE = -1
 # Each entry of a table is kept as filled, as a logarithm, as a weight and as a seed.
 _BYTES_PER_ENTRY = 32
+# Its records, its rows in the graph, and its part of the plan.
+_BYTES_PER_FACTOR = 500
 
 
 def hidden_variables(hidden: Mapping[str, Any], signature: Signature) -> list[Variable]:
@@ -154,10 +156,13 @@ class Unfolded:
 
     def _check_size(self, entries: NDArray[np.float64], part: Wholes) -> None:
         if len(entries):
-            totals = np.bincount(part, entries)
-            hint = "`Switch` costs one table per child, and not one over all children"
+            totals = np.bincount(part, _BYTES_PER_ENTRY * entries + _BYTES_PER_FACTOR)
+            wide = entries.max() > 1e6
+            hint = (
+                "use `Switch`, which costs a table per child and not one over all of them" if wide else None
+            )
             what = f"the local tables of {self.describe(int(totals.argmax()))}"
-            limits.check("memory", _BYTES_PER_ENTRY * float(totals.max()), what, hint=hint)
+            limits.check("memory", float(totals.max()), what, hint=hint)
 
     def describe(self, part: int) -> str:
         return str(self._structures.error("", structure=int(self.ids[part]))).removesuffix(": ")

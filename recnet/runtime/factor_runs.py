@@ -75,6 +75,11 @@ class Lot:
             ranges(unfolded.node_offsets[parts], np.diff(unfolded.node_offsets)[parts])
         ]
 
+    def check_cliques(self) -> None:
+        """Refuse exact inference now, if it will not fit in memory."""
+        for run in self._runs:
+            self._unfolded.trees.check(run.first, run.last)
+
     def fill(self, wanted: int = 0) -> NDArray[np.float64]:
         """Fill the tables. Gives the log-likelihood of what no hidden variable touches, if `wanted`."""
         call, unfolded = self._call, self._unfolded

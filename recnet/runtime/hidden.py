@@ -62,7 +62,7 @@ class Inference:
                 penalty = call.penalty
                 lot.backpropagate(parts)
                 call.penalty = penalty
-        if wanted & Wanted.PRIOR:
+        if wanted & Wanted.PRIOR or not len(ids):
             call.run(wanted & (Wanted.PRIOR | Wanted.GRADIENT), ids[:0])
         return totals
 
@@ -163,7 +163,10 @@ class Inference:
     def _lots(self, ids: Ids) -> Iterator[Lot]:
         if len(ids):
             self._unfolded = self._unfold(ids)
-            yield from lots(self._call, self._unfolded, ids)
+            for lot in lots(self._call, self._unfolded, ids):
+                if self._starts is None:
+                    lot.check_cliques()
+                yield lot
 
     def _unfold(self, ids: Ids) -> Unfolded:
         """Factors that cover `ids`. Those of the structures with shared nodes, and of all, are kept."""

@@ -1,3 +1,4 @@
+import pickle
 from pathlib import Path
 
 import numpy as np
@@ -57,7 +58,7 @@ def test_sharing_changes_nothing(path):
             np.testing.assert_allclose(value, found[1][name], rtol=1e-9, atol=1e-9, err_msg=name)
         else:
             np.testing.assert_array_equal(value, found[1][name], err_msg=name)
-    assert redundancy(models[1], data) == 1
+    assert redundancy(models[1], data) == redundancy(pickle.loads(pickle.dumps(models[1])), data) == 1
     assert path not in QUICK or redundancy(models[0], data) > 10
 
 
@@ -68,10 +69,11 @@ def test_equal_substructures_are_those_with_equal_terms():
     links = np.random.default_rng(0).integers(2, size=len(data.children)).astype(float)
     terms = {}
     for node in np.argsort(data.heights, kind="stable"):
-        entries = range(*data.child_offsets[node : node + 2])
+        start, stop = data.child_offsets[node : node + 2]
+        entries = [entry for entry in range(start, stop) if data.children[entry] >= 0]
         terms[node] = (
             symbols[node],
-            tuple((links[entry], terms.get(data.children[entry])) for entry in entries),
+            tuple((entry - start, links[entry], terms[data.children[entry]]) for entry in entries),
         )
     firsts, distinct = equal_substructures(data, [symbols], [links])
     assert all(terms[node] == terms[first] for node, first in enumerate(firsts))

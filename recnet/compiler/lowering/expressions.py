@@ -13,6 +13,7 @@ from recnet.compiler.lowering.control import Reductions, always, choose, spread
 from recnet.compiler.lowering.matching import NO_RULE, decision_tables
 from recnet.compiler.lowering.reads import Reads, bounds_of, number
 from recnet.compiler.lowering.slots import ID, Slots
+from recnet.compiler.sharing import why_not_shared
 from recnet_dsl import expressions as e
 from recnet_dsl.network import Network
 from recnet_dsl.types import Boolean, Categorical, Integer, Random, Real, Shape
@@ -38,7 +39,7 @@ class Lowering:
     def __init__(self, network: Network, roots: Iterable[e.Expr]) -> None:
         self.network = network
         self.slots = Slots(network)
-        self.reads = Reads(network, self.slots)
+        self.reads = Reads(network, self.slots, may_share=not why_not_shared(network))
         self.reductions = Reductions(self.slots, self.reads, network.signature.structures.outdegree)
         self.analysis = Analysis(roots, [name for name, v in network.variables.items() if v.hidden])
 

@@ -20,7 +20,6 @@ from recnet.compiler.ir.terms import (
 from recnet.compiler.ir.wholes import MOST_ROWS, NIL, calc, exists, own_place, part_of
 from recnet.compiler.lowering.context import Context, Value
 from recnet.compiler.lowering.slots import ID, SAME, Slots
-from recnet.compiler.sharing import why_not_shared
 from recnet_dsl.declarations import Variable
 from recnet_dsl.network import Network
 from recnet_dsl.shifts import Link, Shift
@@ -41,9 +40,9 @@ def _at(column: Buffer, node: Whole, nil: int = NIL) -> Whole:
 class Reads:
     """The variables of one network."""
 
-    def __init__(self, network: Network, slots: Slots) -> None:
+    def __init__(self, network: Network, slots: Slots, *, may_share: bool = False) -> None:
         self._network, self._slots = network, slots
-        self._may_share = not why_not_shared(network)
+        self._may_share = may_share
         self._outdegree = network.signature.structures.outdegree
         self.states = {
             name: Buffer(name, "state", slots.size_of(variable.type), NODES, bounds=self._bounds(variable))

@@ -113,8 +113,16 @@ class Spelling:
             case Touched(gradient, row):
                 return f"touch(b.task.params + {gradient.slot}, {self.whole(row)})", _ATOM
             case Calc("select", args):
-                condition, yes, no = (_bound(self._whole(arg), _OR) for arg in args)
+                # Cython makes a Python object of a choice between a truth value and a number.
+                condition = _bound(self._whole(args[0]), _OR)
+                yes, no = (
+                    f"<whole>({self.whole(arg)})" if _is_truth(arg) else _bound(self._whole(arg), _OR)
+                    for arg in args[1:]
+                )
                 return f"{yes} if {condition} else {no}", _CHOICE
+            case Calc("and" | "or" as op, args):
+                truths = (arg if _is_truth(arg) else Calc("ne", (arg, 0)) for arg in args)
+                return _infix(op, *map(self._whole, truths))
             case Calc("not", (value,)):
                 return f"not {_bound(self._whole(value), _NOT)}", _NOT
             case Calc(op, (left, right)) if op in _INFIX:
@@ -195,6 +203,12 @@ class Spelling:
 
 def is_padded(buffer: Buffer) -> bool:
     return buffer.owned and buffer.size != 1
+
+
+def _is_truth(term: Whole) -> bool:
+    """Whether Cython takes it for a `bint`."""
+    truths = (*_COMPARISONS, "and", "or", "not", "overflowed")
+    return isinstance(term, Truth) or (isinstance(term, Calc) and term.op in truths)
 
 
 def _is_narrow(term: Whole) -> bool:

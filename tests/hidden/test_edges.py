@@ -15,7 +15,7 @@ def test_a_wide_dag_names_mean_field_under_a_small_limit(monkeypatch):
     children = [[v - 1 if v % 7 else None, v - 7 if v >= 7 else None] for v in range(49)]
     grid = recnet.Structures.from_records([{"children": children, "nodes": {"U": [0] * 49, "Y": [1] * 49}}])
     model = recnet.compile(MODELS / "binary_hrm.rn")
-    monkeypatch.setattr(recnet.limits, "memory", 135_000)
+    monkeypatch.setattr(recnet.limits, "memory", 140_000)  # Room for the local tables, and no more.
     with pytest.raises(recnet.LimitError, match="mean-field"):
         model.log_likelihood(grid)
 

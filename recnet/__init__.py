@@ -1,5 +1,8 @@
 """A modelling language and compiler for learning on sequences, trees and DAGs."""
 
+from importlib import import_module as _import_module
+from types import ModuleType as _ModuleType
+
 from recnet.api import compile, compile_source, load
 from recnet.encoding.unfold import unfold
 from recnet.errors import BuildError, DataError, LimitError, ModelError, RecnetError
@@ -28,3 +31,10 @@ __all__ = [
     "unfold",
     "write",
 ]
+
+
+def __getattr__(name: str) -> _ModuleType:
+    # Imported at first use, so that `import recnet` stays quick.
+    if name == "automata":
+        return _import_module("recnet.automata")
+    raise AttributeError(f"module 'recnet' has no attribute {name!r}")

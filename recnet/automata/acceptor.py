@@ -1,0 +1,122 @@
+"""A model seen as a judge of trees, and the automaton that its states form."""
+
+import math
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from itertools import product
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from recnet.arguments import ArgumentError, listing
+from recnet.automata.subsets import ENTRY_BYTES, Account
+from recnet.automata.table import EMPTY, Label, Table
+from recnet.automata.terms import Terms
+from recnet.model import Model
+from recnet.structures import Structures
+from recnet.structures.scalars import canonical
+from recnet_dsl.types import Categorical
+
+Shape = tuple[str, tuple[bool, ...]]
+"""A symbol, and which of its positions hold a child."""
+Keys = Callable[[Structures], Sequence[Hashable] | None]
+"""What stands for the state at each root; `None` to give up."""
+
+_BATCH_NODES = 1 << 16
+
+
+class Acceptor:
+    """A model with one categorical input and a two-valued output at the supersource."""
+
+    def __init__(self, model: Model) -> None:
+        if not isinstance(model, Model):
+            raise ArgumentError(f"expected a Model, not {type(model).__name__}")
+        model._state.require_prepared()
+        self.model, self.signature = model, model._state.engine.signature
+        inputs = [variable for variable in self.signature.variables if variable.role == "input"]
+        if len(inputs) != 1 or not isinstance(inputs[0].type, Categorical) or inputs[0].per_link:
+            raise ArgumentError(
+                f"{self.signature.name} is no acceptor, whose only input is a categorical one at the nodes; "
+                f"its inputs are {listing([variable.name for variable in inputs])}"
+            )
+        alphabets = model.alphabets
+        outputs = [
+            variable.name
+            for variable in self.signature.variables
+            if variable.role == "output" and variable.at_supersource
+            if len(alphabets.get(variable.name, ())) == 2
+        ]
+        if len(outputs) != 1:
+            raise ArgumentError(
+                f"{self.signature.name} is no acceptor, which has one two-valued output `at supersource`; "
+                f"it has {listing(outputs)}"
+            )
+        self.input, self.attribute = inputs[0].name, inputs[0].attribute or inputs[0].name
+        self.symbols = [canonical(symbol) for symbol in alphabets[self.input]]
+        self._output, self._accepted = outputs[0], alphabets[outputs[0]][1]
+        self.terms = Terms()
+        self._verdicts: dict[int, bool] = {}
+
+    def verdicts(self, data: Structures) -> NDArray[np.bool_]:
+        return np.asarray(self.model.predict(data)[self._output] == self._accepted, bool)
+
+    def judge(self, trees: Sequence[int]) -> list[bool]:
+        """The verdicts on these of `terms`. Each is asked for once, so rounding cannot make two differ."""
+        fresh = [tree for tree in dict.fromkeys(trees) if tree not in self._verdicts]
+        verdicts = [verdict for batch in self._batches(fresh) for verdict in self.verdicts(batch).tolist()]
+        self._verdicts.update(zip(fresh, verdicts, strict=True))
+        return [self._verdicts[tree] for tree in trees]
+
+    def explore(self, shapes: Sequence[Shape], keys: Keys) -> tuple[list[Any], Table] | None:
+        """Runs the model on each symbol over one tree for each state, until no new key turns up.
+
+        Gives each state's key and verdict, and the automaton; `None` if `keys` gave up.
+        """
+        account = Account(f"listing the transitions of {self.signature.name} takes at least")
+        numbers: dict[Hashable, int] = {}
+        trees, final, old = [EMPTY], [], 0
+        rules: dict[Label, list[tuple[int, ...]]] = {(symbol, len(filled)): [] for symbol, filled in shapes}
+        while old < len(trees):
+            sides, old = new_sides(shapes, old, len(trees), account), len(trees)
+            roots = [self.terms.add(symbol, tuple(trees[c] for c in children)) for symbol, children in sides]
+            at = 0
+            for batch in self._batches(roots):
+                if (found := keys(batch)) is None:
+                    return None
+                for key in zip(found, self.verdicts(batch).tolist(), strict=True):
+                    state = numbers.setdefault(key, len(trees))
+                    if state == len(trees):
+                        trees.append(roots[at])
+                        final += [state] * key[1]
+                    symbol, children = sides[at]
+                    rules[symbol, len(children)].append((*children, state))
+                    at += 1
+        table = Table.of((f"q{number}" for number in range(len(numbers))), final, rules)
+        return list(numbers), table
+
+    def _batches(self, roots: Sequence[int]) -> Iterator[Structures]:
+        start, nodes = 0, 0
+        for end, root in enumerate(roots, 1):
+            nodes += self.terms.sizes[root]
+            # Each batch copies the arrays of all terms, which must stay the lesser cost.
+            if nodes >= max(_BATCH_NODES, len(self.terms.nodes) // 8) or end == len(roots):
+                yield self.terms.unfold(roots[start:end], self.attribute)
+                start, nodes = end, 0
+
+
+def new_sides(
+    shapes: Sequence[Shape], old: int, size: int, account: Account
+) -> list[tuple[str, tuple[int, ...]]]:
+    """The left sides over the states below `size` that are none over those below `old`."""
+    blocks: list[tuple[str, list[range]]] = []
+    for symbol, filled in shapes:
+        if not filled and not old:
+            blocks.append((symbol, []))
+        for newest in (position for position, child in enumerate(filled) if child):
+            ranges = [range(1, old)] * newest + [range(max(old, 1), size)]
+            ranges += [range(1, size)] * (len(filled) - newest - 1)
+            blocks.append(
+                (symbol, [r if child else range(1) for r, child in zip(ranges, filled, strict=True)])
+            )
+    account.take(sum(math.prod(map(len, ranges)) for _, ranges in blocks) * 4 * ENTRY_BYTES)
+    return [(symbol, children) for symbol, ranges in blocks for children in product(*ranges)]

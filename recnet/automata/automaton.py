@@ -14,7 +14,7 @@ from recnet.automata.acceptor import Acceptor
 from recnet.automata.inclusion import outsider
 from recnet.automata.minimal import minimized
 from recnet.automata.models import table_of
-from recnet.automata.reach import smallest_sizes
+from recnet.automata.reach import smallest_sizes, trimmed
 from recnet.automata.sampling import sampled
 from recnet.automata.subsets import determinized
 from recnet.automata.table import Rule, Table
@@ -138,7 +138,7 @@ class Automaton:
 
     def to_rn(self) -> str:
         """The text of a model whose output `label` is 1 for the accepted trees, and else 0."""
-        table = self._table if self._table.deterministic else minimized(self._table)
+        table = trimmed(self._table) if self._table.deterministic else minimized(self._table)
         return source.as_rules(table, self._attribute)
 
     def __repr__(self) -> str:

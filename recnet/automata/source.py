@@ -12,7 +12,7 @@ _RESERVED = re.compile(
     r"q(_?([0-9]+|L|R))?|model|const|input|state|output|param|frontier|let|fn|edge|penalty"
     r"|if|then|else|and|or|not|match|in|nil"
 )
-_TOO_LARGE = "keep the rules as data and call `accepts`"
+_TOO_LARGE = "call `minimize` first, or `accepts`, which takes the rules as data"
 
 
 def spelled(label: str) -> str:

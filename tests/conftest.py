@@ -1,4 +1,5 @@
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -7,6 +8,10 @@ SHARED = Path(__file__).resolve().parents[2] / "shared"
 
 # The tests and their subprocesses never touch the user's cache. Their own lasts from one run to the next.
 os.environ["RECNET_CACHE"] = str(Path(__file__).resolve().parents[1] / ".recnet_cache")
+
+# A shell's background job ignores Ctrl-C, and so would the commands that the tests interrupt.
+if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_addoption(parser):

@@ -134,7 +134,10 @@ def test_ctrl_c_saves_the_parameters(start):
     process = start("fit model.rn data.jsonl -o out --epochs 1000000000 --dtype float64")
     assert process.stderr.readline().startswith("epoch")
     process.send_signal(signal.SIGINT)
-    _, log = process.communicate()
+    try:
+        _, log = process.communicate(timeout=120)
+    finally:
+        process.kill()
     assert process.returncode == 0, log
     assert "interrupted after" in log
     assert not same(snapshot(recnet.load("out", backend="reference")), snapshot(tagger()))

@@ -31,7 +31,7 @@ def outputs(
     for output in wanted:
         if output.name in given:
             results[output.name] = conditioned(output, results[output.name], data.values[output.name])
-    require_outputs(wanted, results, state.arrays, data)
+    require_outputs([output for output in wanted if output.random], results, state.arrays, data)
     return results
 
 

@@ -11,6 +11,7 @@ from recnet.backend import Method
 from recnet.inference.graph import FactorGraph
 from recnet.inference.junction import JunctionTrees
 from recnet.structures import Structures
+from recnet.structures.arrays import offsets_of, take_runs
 from recnet_dsl.declarations import Signature, Variable
 from recnet_dsl.limits import limits
 from recnet_dsl.types import Categorical, resolve
@@ -34,17 +35,6 @@ def size_of(variable: Variable, sizes: Mapping[str, int]) -> int:
     return resolve(variable.type.size, sizes)
 
 
-def offsets_of(counts: NDArray[Any]) -> Wholes:
-    return np.concatenate(([0], np.cumsum(counts, dtype=np.int64)))
-
-
-def ranges(starts: Wholes, counts: Wholes) -> Wholes:
-    """`range(start, start + count)` for each pair, end to end."""
-    ends = np.cumsum(counts)
-    shifts: Wholes = np.repeat(starts - (ends - counts), counts)
-    return shifts + np.arange(len(shifts), dtype=np.int64)
-
-
 class Unfolded:
     """The factors of the structures `ids`, which rise. Here a *part* is a structure's place among those.
 
@@ -63,8 +53,7 @@ class Unfolded:
         self._structures, self.ids = structures, ids
         self.variables = hidden_variables(hidden, signature)
         self.sizes = np.array([size_of(variable, sizes) for variable in self.variables], np.int64)
-        counts = np.diff(structures.offsets)[ids]
-        self.nodes, self.node_offsets = ranges(structures.offsets[ids], counts), offsets_of(counts)
+        self.node_offsets, self.nodes = take_runs(structures.offsets, ids)
 
         names = [variable.name for variable in self.variables]
         observed = [variable.name for variable in self.variables if variable.attribute]

@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 from recnet.encoding.observations import ABSENT, FIRST_SET, Values
 from recnet.inference.result import Result
 from recnet.runtime.executor import MOST_DRAWS, Call, Ids, Wanted
-from recnet.runtime.factor_graphs import Unfolded, offsets_of, ranges
+from recnet.runtime.factor_graphs import Unfolded
+from recnet.structures.arrays import offsets_of, take_runs
 
 # Tables are filled and summed for about this many assignments and entries at a time.
 _LOT = 1 << 18
@@ -66,14 +67,10 @@ class Lot:
             _Run(int(parts[i]), int(parts[j - 1]) + 1, slice(places[i], places[j]))
             for i, j in pairwise(bounds)
         ]
-        self._factors = ranges(
-            graph.factor_offsets[parts], graph.factor_offsets[parts + 1] - graph.factor_offsets[parts]
-        )
+        self._factors = take_runs(graph.factor_offsets, parts)[1]
         self._lengths = graph.table_offsets[self._factors + 1] - graph.table_offsets[self._factors]
         self._linear = np.repeat(~unfolded.logarithmic[unfolded.kinds[self._factors]], self._lengths)
-        self.nodes = unfolded.nodes[
-            ranges(unfolded.node_offsets[parts], np.diff(unfolded.node_offsets)[parts])
-        ]
+        self.nodes = unfolded.nodes[take_runs(unfolded.node_offsets, parts)[1]]
 
     def check_cliques(self) -> None:
         """Refuse exact inference now, if it will not fit in memory."""

@@ -12,9 +12,10 @@ from recnet.inference.filtering import filtered
 from recnet.inference.mean_field import MeanField
 from recnet.inference.result import Result
 from recnet.runtime.executor import Call, Ids, Wanted
-from recnet.runtime.factor_graphs import Unfolded, hidden_variables, ranges, size_of
+from recnet.runtime.factor_graphs import Unfolded, hidden_variables, size_of
 from recnet.runtime.factor_runs import Lot, lots, unfold_factors
 from recnet.structures import Structures
+from recnet.structures.arrays import owners, take_runs
 from recnet_dsl.declarations import Signature
 
 Starts = dict[tuple[int, int], Any]
@@ -105,8 +106,7 @@ class Inference:
         if len(rest):
             unfolded, links = self._unfold(self._everything), structures.children >= 0
             parents = np.full(structures.offsets[-1], -1, np.int32)
-            owners = np.repeat(np.arange(len(parents)), np.diff(structures.child_offsets))
-            parents[structures.children[links]] = owners[links]
+            parents[structures.children[links]] = owners(structures.child_offsets)[links]
             solve = partial(
                 filtered,
                 unfolded.graph,
@@ -206,8 +206,7 @@ class Inference:
             result[lot.nodes] = column
 
     def _blank(self, results: dict[str, NDArray[Any]], ids: Ids, value: int) -> None:
-        offsets = self._structures.offsets
-        nodes = ranges(offsets[ids], offsets[ids + 1] - offsets[ids])
+        nodes = take_runs(self._structures.offsets, ids)[1]
         for variable in self._signature.variables:
             if variable.name in results and (variable.random or variable.hidden):
                 results[variable.name][ids if variable.at_supersource else nodes] = value

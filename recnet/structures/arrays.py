@@ -1,6 +1,6 @@
 """Small operations on flat arrays that are cut into runs by offsets."""
 
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
@@ -36,6 +36,12 @@ def owner(offsets: NDArray[np.int64], row: int) -> int:
     return int(np.searchsorted(offsets, row, side="right")) - 1
 
 
+@overload
+def take_runs(offsets: NDArray[np.int64], runs: slice) -> tuple[NDArray[np.int64], slice]: ...
+@overload
+def take_runs(
+    offsets: NDArray[np.int64], runs: NDArray[np.integer[Any]]
+) -> tuple[NDArray[np.int64], NDArray[np.int64]]: ...
 def take_runs(offsets: NDArray[np.int64], runs: Rows) -> tuple[NDArray[np.int64], Rows]:
     """The offsets of the chosen runs when laid end to end, and the rows that they hold."""
     if isinstance(runs, slice):

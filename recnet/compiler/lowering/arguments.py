@@ -6,8 +6,9 @@ from recnet.compiler.ir.reals import ZERO
 from recnet.compiler.ir.terms import ONCE, STRUCTURES, Load, Truth
 from recnet.compiler.ir.wholes import calc
 from recnet.compiler.lowering.context import Context, Value
-from recnet.compiler.lowering.expressions import Lowering, unnamed
+from recnet.compiler.lowering.expressions import Lowering
 from recnet_dsl import expressions as e
+from recnet_dsl.values import unnamed
 
 
 def refuse(lowering: Lowering, context: Context, wrong: Value, reason: str, expr: e.Expr) -> None:

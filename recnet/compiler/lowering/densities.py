@@ -16,11 +16,12 @@ from recnet.compiler.lowering import arrays
 from recnet.compiler.lowering.arguments import check_probs, is_param, probe_of, refuse
 from recnet.compiler.lowering.context import Context, Value
 from recnet.compiler.lowering.control import choose, spread
-from recnet.compiler.lowering.expressions import Lowering, shape_of, unnamed
+from recnet.compiler.lowering.expressions import Lowering, shape_of
 from recnet.compiler.lowering.mixtures import Mixture
 from recnet.compiler.lowering.reads import number
 from recnet_dsl import expressions as e
 from recnet_dsl.types import Categorical, Random, Real
+from recnet_dsl.values import unnamed
 
 _LOG_ROOT_TWO_PI = math.log(2 * math.pi) / 2
 

@@ -17,6 +17,7 @@ from recnet.compiler.sharing import why_not_shared
 from recnet_dsl import expressions as e
 from recnet_dsl.network import Network
 from recnet_dsl.types import Boolean, Categorical, Integer, Random, Real, Shape
+from recnet_dsl.values import unnamed
 
 _LONGEST_WHOLE = 8
 _OVERFLOW = "an integer is too large for 64 bits"
@@ -25,12 +26,6 @@ _OVERFLOW = "an integer is too large for 64 bits"
 def shape_of(expr: e.Expr) -> Shape:
     assert isinstance(expr.type, Real)
     return expr.type.shape
-
-
-def unnamed(expr: e.Expr) -> e.Expr:
-    while isinstance(expr, e.Named):
-        expr = expr.value
-    return expr
 
 
 class Lowering:

@@ -8,11 +8,12 @@ from recnet.compiler.ir.wholes import calc, exists
 from recnet.compiler.lowering import arrays, densities
 from recnet.compiler.lowering.context import Context, Value
 from recnet.compiler.lowering.control import choose
-from recnet.compiler.lowering.expressions import Lowering, unnamed
+from recnet.compiler.lowering.expressions import Lowering
 from recnet.compiler.lowering.observations import allowed, observation, width_of
 from recnet.compiler.lowering.reads import number
 from recnet_dsl import expressions as e
 from recnet_dsl.declarations import Variable
+from recnet_dsl.values import unnamed
 
 
 class Evidence:

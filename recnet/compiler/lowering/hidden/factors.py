@@ -14,7 +14,7 @@ from recnet.compiler.ir.terms import Axis, Entry, EntryNumber, Place, Turn, Whol
 from recnet.compiler.ir.wholes import NIL, calc, exists, own_place
 from recnet.compiler.lowering import arrays, densities
 from recnet.compiler.lowering.context import Context, Value
-from recnet.compiler.lowering.expressions import Lowering, unnamed
+from recnet.compiler.lowering.expressions import Lowering
 from recnet.compiler.lowering.mixtures import Mixture
 from recnet.compiler.lowering.observations import allowed, exists_here, observation, predictions, width_of
 from recnet.compiler.lowering.reads import number
@@ -24,6 +24,7 @@ from recnet.compiler.methods import FactorKind, factor_kinds, is_drawn, settled_
 from recnet_dsl import expressions as e
 from recnet_dsl.declarations import Variable
 from recnet_dsl.shifts import Link
+from recnet_dsl.values import unnamed
 
 # What to do with the leaf of a distribution's `if`s, at the assignments that reach it. A component of a
 # `Switch` comes with its share of the mixture.

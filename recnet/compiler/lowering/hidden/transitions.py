@@ -10,12 +10,13 @@ from recnet.compiler.lowering import arrays, densities
 from recnet.compiler.lowering.arguments import is_param
 from recnet.compiler.lowering.context import Context, Value
 from recnet.compiler.lowering.control import choose, spread
-from recnet.compiler.lowering.expressions import Lowering, shape_of, unnamed
+from recnet.compiler.lowering.expressions import Lowering, shape_of
 from recnet.compiler.lowering.mixtures import Mixture
 from recnet.compiler.methods import hidden_reads
 from recnet_dsl import expressions as e
 from recnet_dsl.declarations import Variable
 from recnet_dsl.shifts import Shift
+from recnet_dsl.values import unnamed
 
 
 @dataclass(frozen=True, slots=True)

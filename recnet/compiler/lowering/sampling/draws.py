@@ -10,11 +10,12 @@ from recnet.compiler.lowering import arrays, densities
 from recnet.compiler.lowering.arguments import refuse
 from recnet.compiler.lowering.context import Context, Value
 from recnet.compiler.lowering.control import choose, spread
-from recnet.compiler.lowering.expressions import Lowering, unnamed
+from recnet.compiler.lowering.expressions import Lowering
 from recnet.compiler.lowering.reads import bounds_of
 from recnet_dsl import expressions as e
 from recnet_dsl.declarations import Variable
 from recnet_dsl.types import Categorical, Open, Real
+from recnet_dsl.values import unnamed
 
 
 @dataclass(frozen=True, slots=True)

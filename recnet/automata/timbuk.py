@@ -4,32 +4,60 @@ import json
 import re
 from collections.abc import Iterator
 
+from recnet.automata.subsets import ENTRY_BYTES, Account
 from recnet.automata.table import Label, Rule, Table
 from recnet.errors import DataError
 from recnet.structures.scalars import quote
 
 _PLAIN = r'(?:[^\s(),:"#-]|-(?!>))(?:[^\s(),:"-]|-(?!>))*'
-_TOKEN = re.compile(rf'#.*|->|[(),:]|"(?:[^"\\]|\\.)*"|{_PLAIN}|\S')
+# A lone `#` is a common name for a leaf. It is one where it has a rank, or starts a line that is a rule.
+_HASH = r"#(?=:[0-9])|(?<![^\r\n])[ \t]*#(?=(?:\([^\r\n()]*\))?[ \t]*->[ \t]*\S+[ \t]*(?:[\r\n]|\Z))"
+_COMMENT = r"#[^\r\n]*|(?<!\S)\(\*(?s:.*?)(?:\*\)|\Z)"
+_LINE_END = re.compile(r"\r\n?|\n")
+_TOKEN = re.compile(
+    rf'{_HASH}|(?P<blank>{_LINE_END.pattern}|{_COMMENT})|->|[(),:]|"(?:[^"\\\n]|\\.)*"|{_PLAIN}|\S'
+)
 _HEADINGS = ("Ops", "Automaton", "States", "Final", "Transitions")
+_OTHER_HEADINGS = ("Const", "Vars", "TRS", "Set", "Patterns", "Equations", "Approximation")
+"""The sections of a specification for the Timbuk prover that say nothing about its automaton."""
 _NO_CHILD = "_"
 _END = ""
 
 
+def _tokens(text: str, file: str) -> Iterator[tuple[str, int]]:
+    line = 1
+    for match in _TOKEN.finditer(text):
+        token = match[0]
+        if not match.lastgroup:
+            yield token.lstrip(), line
+        elif token.startswith("(*") and not token[2:].endswith("*)"):
+            raise DataError("this `(*` opens a comment that no `*)` closes", file=file, line=line)
+        else:
+            line += len(_LINE_END.findall(token))
+
+
 class _Reader:
     def __init__(self, text: str, file: str) -> None:
-        self._file = file
-        self._tokens = (
-            (token, line)
-            for line, row in enumerate(text.split("\n"), 1)
-            for token in _TOKEN.findall(row)
-            if not token.startswith("#")
-        )
-        self.token, self.line, self._last_line = _END, 1, 1
+        self._file, self._tokens = file, _tokens(text, file)
+        self.token, self.line, self._last_line = _END, 0, 0
+        self._next = next(self._tokens, (_END, 1))
         self.advance()
 
     def advance(self) -> None:
         self._last_line = self.line
-        self.token, self.line = next(self._tokens, (_END, self.line))
+        self.token, self.line = self._next
+        self._next = next(self._tokens, (_END, self.line))
+
+    def at(self, headings: tuple[str, ...]) -> bool:
+        """Whether one of these starts a line here, and not as a symbol."""
+        return (
+            self.token in headings and self.line > self._last_line and self._next[0] not in ("(", "->", ":")
+        )
+
+    def skip_other_sections(self) -> None:
+        if self.at(_OTHER_HEADINGS):
+            while self.token != _END and not self.at(("Automaton", "Transitions")):
+                self.advance()
 
     def skip(self, token: str) -> bool:
         if found := self.token == token:
@@ -60,8 +88,8 @@ class _Reader:
         self.advance()
         return name
 
-    def declarations(self, what: str) -> Iterator[tuple[str, int | None]]:
-        while self.token not in (*_HEADINGS, _END):
+    def declarations(self, what: str, until: tuple[str, ...] = ()) -> Iterator[tuple[str, int | None]]:
+        while self.token not in (*_HEADINGS, _END) and not self.at(until):
             name, rank = self.name(what), None
             if self.skip(":"):
                 if not re.fullmatch("[0-9]{1,6}", self.token):
@@ -86,22 +114,51 @@ class _Reader:
 def parse(text: str, file: str) -> Table:
     """The rules decide: files in use declare too few symbols and states, or wrong ranks."""
     reader = _Reader(text, file)
-    declared = list(reader.declarations("a symbol")) if reader.skip("Ops") else []
-    reader.expect("Automaton", "the heading `Automaton` of a Timbuk file")
-    if reader.token != "States":
+    if reader.token not in _HEADINGS:
+        raise reader.unexpected("the heading `Ops` or `Automaton` of a Timbuk file")
+    declared = list(reader.declarations("a symbol", _OTHER_HEADINGS)) if reader.skip("Ops") else []
+    reader.skip_other_sections()
+    if reader.skip("Automaton") and reader.token not in _HEADINGS:
         reader.name("the automaton's name")
-    reader.expect("States", "the heading `States`")
-    states = [name for name, _ in reader.declarations("a state or `Final States`")]
-    reader.expect("Final", "the heading `Final States`")
+    listed = reader.declarations("a state or `Final States`") if reader.skip("States") else ()
+    states = [name for name, _ in listed]
+    reader.expect("Final", f"the heading {'' if states else '`States` or '}`Final States`")
     reader.expect("States", "the heading `Final States`")
     final = [name for name, _ in reader.declarations("a state or `Transitions`")]
     reader.expect("Transitions", "the heading `Transitions`")
     rules = []
-    while reader.token != _END:
+    while reader.token != _END and not reader.at((*_OTHER_HEADINGS, "Automaton")):
         rules.append(reader.rule())
+    reader.skip_other_sections()
+    if reader.token != _END:
+        raise DataError("a second automaton starts here, but a file holds one", file=file, line=reader.line)
+    if declared:
+        rules = _without_epsilons(rules, set(states) - {name for name, _ in declared})
     used = {symbol for symbol, _, _ in rules}
     labels: list[Label] = [(name, rank or 0) for name, rank in declared if name not in used]
     return Table.named(rules, final, states, labels)
+
+
+def _without_epsilons(rules: list[Rule], states: set[str]) -> list[Rule]:
+    """`p -> q`, where `p` is one of `states`, lets every rule that gives `p` give `q` as well."""
+    moves: dict[str, list[str]] = {}
+    proper = []
+    for symbol, children, target in rules:
+        if symbol in states and symbol != target and not children:
+            moves.setdefault(symbol, []).append(target)
+        else:
+            proper.append((symbol, children, target))
+    if not moves:
+        return rules
+    account, closed = Account("removing the transitions between states takes at least"), []
+    for symbol, children, target in proper:
+        targets, seen = [target], {target}
+        for state in targets:
+            targets += [after for after in dict.fromkeys(moves.get(state, ())) if after not in seen]
+            seen.update(moves.get(state, ()))
+        account.take(len(targets) * 2 * ENTRY_BYTES)
+        closed += [(symbol, children, state) for state in targets]
+    return list(closed)
 
 
 def lines(table: Table) -> Iterator[str]:

@@ -23,6 +23,39 @@ def test_the_rules_decide():
     assert automaton.rules == [("a", (), "p"), ("f", ("p", "r"), "q")]
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Final States q\nTransitions\na -> p\nf(p,p) -> q",
+        "Automaton\nFinal States q:0\nTransitions\na -> p\nf(p,p) -> q",
+        (HEAD + "# a comment\na -> p # -> r\n#b -> p\nf(p,p) -> q\n").replace("\n", "\r"),
+        "(* two\nlines *)" + HEAD + "a -> p (* b -> p *)\nf(p,p) -> q",
+        HEAD.replace("Automaton", "Const a\nVars X\nTRS R\nf(f(X,a),a) -> X\nAutomaton")
+        + "a -> p\nf(p,p) -> q\nPatterns\nf(_,a)\nEquations E\nRules\nf(X,X)=X",
+    ],
+)
+def test_the_dialects_of_other_tools(text):
+    automaton = read(text)
+    assert (automaton.rules, automaton.final) == ([("a", (), "p"), ("f", ("p", "p"), "q")], ("q",))
+
+
+def test_symbols_that_look_like_comments_or_headings():
+    automaton = read(
+        HEAD.replace("a:0", "#:0\nSet:1") + "# -> p\n #(p) -> p\nSet(p) -> q\nVars -> q\n# p -> q"
+    )
+    data = Structures.from_sequences([["#", "#", "Set"], ["Vars"], ["#"]])
+    assert automaton.accepts(data).tolist() == [True, True, False]
+
+
+def test_a_state_on_the_left_is_an_epsilon_transition():
+    data = Structures.from_terms(["a", "f(a, a)", "p"])
+    text = HEAD.replace("States p", "States r p") + "a -> p\np -> r\nr -> p\nr -> q\nf(q,r) -> p"
+    assert read(text).accepts(data).tolist() == [True, True, False]
+    # Where it is a symbol too, or no symbols are declared, it is a leaf.
+    for ops in ("a:0 p:0", ""):
+        assert read(text.replace("a:0 f:2", ops)).accepts(data)[[0, 2]].tolist() == [False, bool(ops)]
+
+
 def test_any_name_survives_a_file(tmp_path):
     names = ["_", "States", "a b", "x->y", "-", ">", "(", "#", "a#b", '"', "", "é\n", "q:0", "\ud800", "a-"]
     rules = [(name, [], name) for name in names] + [("f", [None, name], "_") for name in names]
@@ -46,6 +79,9 @@ def test_any_name_survives_a_file(tmp_path):
         (HEAD + "f(p,) -> q\n", 6, "a state"),
         (HEAD + "f(p,q)\na -> q\n", 6, "`->`"),
         (HEAD + "a ->\nb -> q\n", 6, "the line ends"),
+        (HEAD + "(* one\n*) a -> q (* two\n", 7, "no `\\*\\)` closes"),
+        (HEAD + "a -> q\nAutomaton B\n", 7, "a second automaton"),
+        (HEAD + "a -> q r\nb -> q\n", 6, "`->`"),
         (HEAD + "a ->", 6, "the file ends"),
         (HEAD + "a -> _", 6, "empty position"),
         (HEAD + '"\\x" -> q', 6, "escapes"),

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import product
 from typing import Any
 
@@ -12,6 +13,7 @@ from recnet.arguments import ArgumentError, listing
 from recnet.automata.subsets import ENTRY_BYTES, Account
 from recnet.automata.table import EMPTY, Label, Table
 from recnet.automata.terms import Terms
+from recnet.errors import DataError
 from recnet.model import Model
 from recnet.structures import Structures
 from recnet.structures.scalars import canonical
@@ -63,8 +65,9 @@ class Acceptor:
     def judge(self, trees: Sequence[int]) -> list[bool]:
         """The verdicts on these of `terms`. Each is asked for once, so rounding cannot make two differ."""
         fresh = [tree for tree in dict.fromkeys(trees) if tree not in self._verdicts]
-        verdicts = [verdict for batch in self._batches(fresh) for verdict in self.verdicts(batch).tolist()]
-        self._verdicts.update(zip(fresh, verdicts, strict=True))
+        for batch in self._batches(fresh):
+            with self._written_out(batch) as data:
+                self._verdicts.update(zip(batch, self.verdicts(data).tolist(), strict=True))
         return [self._verdicts[tree] for tree in trees]
 
     def explore(self, shapes: Sequence[Shape], keys: Keys) -> tuple[list[Any], Table] | None:
@@ -81,9 +84,11 @@ class Acceptor:
             roots = [self.terms.add(symbol, tuple(trees[c] for c in children)) for symbol, children in sides]
             at = 0
             for batch in self._batches(roots):
-                if (found := keys(batch)) is None:
-                    return None
-                for key in zip(found, self.verdicts(batch).tolist(), strict=True):
+                with self._written_out(batch) as data:
+                    if (found := keys(data)) is None:
+                        return None
+                    verdicts = self.verdicts(data).tolist()
+                for key in zip(found, verdicts, strict=True):
                     state = numbers.setdefault(key, len(trees))
                     if state == len(trees):
                         trees.append(roots[at])
@@ -94,13 +99,24 @@ class Acceptor:
         table = Table.of((f"q{number}" for number in range(len(numbers))), final, rules)
         return list(numbers), table
 
-    def _batches(self, roots: Sequence[int]) -> Iterator[Structures]:
+    @contextmanager
+    def _written_out(self, roots: Sequence[int]) -> Iterator[Structures]:
+        """The caller never saw these trees, so an error spells the tree where it would give its number."""
+        try:
+            yield self.terms.unfold(roots, self.attribute)
+        except DataError as error:
+            if error.structure is None:
+                raise
+            tree = self.terms.spelled(roots[error.structure])
+            raise DataError(f"{self.signature.name} has no verdict on `{tree}`: {error.reason}") from None
+
+    def _batches(self, roots: Sequence[int]) -> Iterator[Sequence[int]]:
         start, nodes = 0, 0
         for end, root in enumerate(roots, 1):
             nodes += self.terms.sizes[root]
             # Each batch copies the arrays of all terms, which must stay the lesser cost.
             if nodes >= max(_BATCH_NODES, len(self.terms.nodes) // 8) or end == len(roots):
-                yield self.terms.unfold(roots[start:end], self.attribute)
+                yield roots[start:end]
                 start, nodes = end, 0
 
 

@@ -10,8 +10,11 @@ from recnet.automata import running
 from recnet.automata.acceptor import Acceptor, Shape
 from recnet.automata.automaton import Automaton
 from recnet.automata.minimal import minimized
+from recnet.automata.models import is_small_automaton, table_of
 from recnet.automata.questions import Hypothesis
+from recnet.automata.source import noted_shapes
 from recnet.automata.table import EMPTY, Table
+from recnet.errors import DataError
 from recnet.model import Model
 from recnet.state import checked_structures
 from recnet.structures import Structures
@@ -19,6 +22,8 @@ from recnet.structures import Structures
 CORNER = 0.1
 """How near to 0 or 1 each unit must be for a state to count as discrete."""
 MOST_CORNERS = 2_000
+MOST_RULES = 200_000
+"""Up to this size a model that is an automaton is converted whole."""
 STATE_PRICE = 2
 """The disagreements that a state must remove to be worth having."""
 PATIENCE = 16
@@ -39,9 +44,8 @@ def extract(model: Model, data: Structures) -> Automaton:
         raise data.error("`extract` needs at least one tree")
     subtrees, roots = _subtrees(acceptor, data)
     verdicts = acceptor.verdicts(data)
-    nodes = (acceptor.terms.nodes[tree] for tree in subtrees)
-    shapes = sorted({(symbol, tuple(child != EMPTY for child in children)) for symbol, children in nodes})
-    table = _from_corners(acceptor, shapes)
+    shapes = _shapes(acceptor, subtrees)
+    table = _from_rules(acceptor) or _from_corners(acceptor, shapes)
     if table is None or (_verdicts(table, data, acceptor) != verdicts).any():
         table = _from_questions(acceptor, shapes, subtrees, roots)
     table = minimized(table)
@@ -66,6 +70,25 @@ def _subtrees(acceptor: Acceptor, data: Structures) -> tuple[list[int], list[int
         trees[node] = acceptor.terms.add(vocabulary[symbols[node]], tuple(below))
     distinct = sorted(dict.fromkeys(trees[:-1]), key=acceptor.terms.sizes.__getitem__)
     return distinct, [trees[root] for root in data.supersources.tolist()]
+
+
+def _shapes(acceptor: Acceptor, subtrees: list[int]) -> list[Shape]:
+    """Those in the data and in injected rules. On any other, what a trained model says is an accident."""
+    nodes = (acceptor.terms.nodes[tree] for tree in subtrees)
+    seen = {(symbol, tuple(child != EMPTY for child in children)) for symbol, children in nodes}
+    symbols, outdegree = set(acceptor.symbols), acceptor.signature.structures.outdegree or 0
+    noted = noted_shapes(acceptor.model.network.text)
+    return sorted(seen | {shape for shape in noted if shape[0] in symbols and len(shape[1]) <= outdegree})
+
+
+def _from_rules(acceptor: Acceptor) -> Table | None:
+    """The automaton that a model is, if it has learned nothing and has a verdict on every tree."""
+    if acceptor.model.params or not is_small_automaton(acceptor, MOST_RULES):
+        return None
+    try:
+        return table_of(acceptor)
+    except DataError:
+        return None
 
 
 def _from_corners(acceptor: Acceptor, shapes: Sequence[Shape]) -> Table | None:

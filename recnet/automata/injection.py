@@ -9,7 +9,7 @@ from recnet.api import compile_source
 from recnet.arguments import one_of, whole_number
 from recnet.automata.automaton import Automaton, checked_automaton
 from recnet.automata.minimal import minimized
-from recnet.automata.source import acceptor_head, outdegree_of
+from recnet.automata.source import acceptor_head, outdegree_of, shapes_note
 from recnet.automata.subsets import determinized
 from recnet.automata.table import Table
 from recnet.model import Model
@@ -28,6 +28,7 @@ def inject(
     kind: str = "neural",
     partial: bool = False,
     spare: int = 0,
+    dtype: str | None = None,
     seed: int = 0,
     threads: int | None = None,
     backend: str = "compiled",
@@ -51,9 +52,10 @@ def inject(
         f"the weights of {len(table.symbols):,} symbols, {units - 1:,} states and outdegree {outdegree:,}",
     )
     text = (_network_text if kind == "neural" else _hidden_text)(table, automaton._attribute, units)
-    model = compile_source(text, seed=seed, threads=threads, backend=backend)
+    text += "" if partial else shapes_note(table)
+    model = compile_source(text, dtype=dtype, seed=seed, threads=threads, backend=backend)
     targets, verdicts = _targets(table, units, partial), np.full(units, _UNKNOWN)
-    verdicts[1 : table.size] = table.final[1:]
+    verdicts[: table.size] = table.final  # An empty structure is rejected.
     if not partial:
         verdicts[table.size] = 0
     if kind == "neural":
@@ -122,7 +124,7 @@ param move : simplex[symbol, {"X?, " * outdegree}X]
 param emit : simplex[X, label]
 
 X ~ Categorical(move[symbol, {", ".join(f"q{position}^-1 X" for position in range(1, outdegree + 1))}])
-label ~ Categorical(emit[X])
+label ~ Categorical(if X == nil then [1, 0] else emit[X])
 """
 
 

@@ -1,69 +1,115 @@
 """The automaton that a model of categorical states is."""
 
+import math
 from collections.abc import Hashable
 from dataclasses import replace
 from itertools import product
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from recnet.arguments import ArgumentError
-from recnet.automata.acceptor import Acceptor
+from recnet.automata.acceptor import Acceptor, Shape
 from recnet.automata.subsets import ENTRY_BYTES
 from recnet.automata.table import Table
 from recnet.structures import Structures
 from recnet_dsl import Network, expressions, limits
 from recnet_dsl.types import Categorical
 
+_View = tuple[str, tuple[int, ...]]
+"""A variable, at the node that these child positions lead to."""
+
 
 def table_of(acceptor: Acceptor) -> Table:
-    """A state for each combination of values that a node can show to its parent."""
+    """A state for each combination of values that a node can show to the nodes above it."""
     model, network = acceptor.model, acceptor.model.network
-    outdegree = _checked_outdegree(network)
+    if reason := _obstacle(network):
+        raise ArgumentError(
+            f"{network.signature.name} is no frontier-to-root automaton: {reason}\n"
+            "help: `recnet.automata.extract` finds the automaton that it follows on given data"
+        )
+    shapes, views = _shapes(acceptor), _views(network)
+
+    def keys(data: Structures) -> list[Hashable]:
+        columns = {**model.states(data), acceptor.input: data.nodes[acceptor.attribute]}
+        values = []
+        for name, path in views:
+            nodes = _descendants(data, path)
+            values.append(np.where(nodes < 0, np.array(None), columns[name][nodes]).tolist())
+        return list(zip(*values, strict=True)) if values else [()] * len(data)
+
+    explored = acceptor.explore(shapes, keys)
+    assert explored is not None
+    return replace(explored[1], names=_names(explored[0]) or explored[1].names)
+
+
+def is_small_automaton(acceptor: Acceptor, most_rules: int) -> bool:
+    """Whether `table_of` takes the model, and is sure to give no more rules than so many."""
+    network, alphabets = acceptor.model.network, acceptor.model.alphabets
+    if _obstacle(network) or not network.classification.canonical:
+        return False
+    states = math.prod(len(alphabets[name]) for name, _ in _views(network))
+    return len(acceptor.symbols) * math.prod([states + 1] * min(_outdegree(network), 100)) <= most_rules
+
+
+def _outdegree(network: Network) -> int:
+    return network.signature.structures.outdegree or 0
+
+
+def _shapes(acceptor: Acceptor) -> list[Shape]:
+    outdegree = _outdegree(acceptor.model.network)
     limits.check(
         "memory",
-        len(acceptor.symbols) * 2 ** min(outdegree, 100) * ENTRY_BYTES,
+        len(acceptor.symbols) * 2 ** min(outdegree, 100) * 4 * ENTRY_BYTES,
         f"listing the transitions of outdegree {outdegree:,}",
     )
     patterns = [
         (),
         *((*rest, True) for rank in range(outdegree) for rest in product((True, False), repeat=rank)),
     ]
-    symbol_is_read = any(edge.source == acceptor.input and edge.shift.steps for edge in network.edges)
+    return list(product(acceptor.symbols, patterns))
 
-    def keys(data: Structures) -> list[Hashable]:
-        columns = [*model.states(data).values(), *[data.nodes[acceptor.attribute]] * symbol_is_read]
-        values = [column[data.supersources].tolist() for column in columns]
-        return list(zip(*values, strict=True)) if values else [()] * len(data)
 
-    explored = acceptor.explore(list(product(acceptor.symbols, patterns)), keys)
-    assert explored is not None
-    return replace(explored[1], names=_names(explored[0]) or explored[1].names)
+def _views(network: Network) -> list[_View]:
+    """The states at a node, and what the shifts that pass through it go on to read."""
+    views: list[_View] = [(v.name, ()) for v in network.variables.values() if v.role == "state"]
+    anywhere = range(1, _outdegree(network) + 1)
+    for edge in network.edges:
+        steps = [[step.position] if isinstance(step.position, int) else anywhere for step in edge.shift.steps]
+        count = math.prod(map(len, steps[1:])) * len(steps) ** 2
+        limits.check("memory", count * ENTRY_BYTES, f"following the shift `{edge.shift}`")
+        for walked in range(1, len(steps) + 1):
+            views += [(edge.source, path) for path in product(*steps[walked:])]
+    return list(dict.fromkeys(views))
+
+
+def _descendants(data: Structures, path: tuple[int, ...]) -> NDArray[np.int64]:
+    """Where the positions lead from each root; -1 for nil."""
+    nodes, children = data.supersources.astype(np.int64), np.append(data.children, -1)
+    for position in path:
+        entries = data.child_offsets[nodes] + position - 1
+        nodes = children[np.where((nodes >= 0) & (entries < data.child_offsets[nodes + 1]), entries, -1)]
+    return nodes
 
 
 def _names(keys: list[tuple[tuple[Any, ...], bool]]) -> tuple[str, ...] | None:
     """The model's own words for the states, if they tell them apart."""
-    names = tuple("_".join(map(str, values)) for values, _ in keys)
+    names = tuple("_".join("nil" if value is None else str(value) for value in values) for values, _ in keys)
     return names if len(set(names)) == len(names) and all(names) else None
 
 
-def _checked_outdegree(network: Network) -> int:
-    def refusal(reason: str) -> ArgumentError:
-        return ArgumentError(
-            f"{network.signature.name} is no frontier-to-root automaton: {reason}\n"
-            "help: `recnet.automata.extract` finds the automaton that it follows on given data"
-        )
-
+def _obstacle(network: Network) -> str | None:
     for variable in network.variables.values():
         if variable.hidden:
-            raise refusal(f"`{variable.name}` is hidden")
+            return f"`{variable.name}` is hidden"
         if variable.role == "state" and not isinstance(variable.type, Categorical):
-            raise refusal(f"the state `{variable.name}` is not categorical")
+            return f"the state `{variable.name}` is not categorical"
     if not network.signature.causal:
-        raise refusal("it looks upwards")
-    if not network.classification.canonical:
-        raise refusal("a shift has more than one step")
+        return "it looks upwards"
     parts = expressions.walk(*(equation.value for equation in network.equations.values()))
     if any(isinstance(part, expressions.Fact) and part.name == "height" for part in parts):
-        raise refusal("it reads `height`")
+        return "it reads `height`"
     if network.signature.structures.outdegree is None:
-        raise refusal("its outdegree has no bound")
-    return network.signature.structures.outdegree
+        return "its outdegree has no bound; declare one, as in `over trees(outdegree = 2)`"
+    return None

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable
 
 from recnet.arguments import ArgumentError
+from recnet.automata.acceptor import Shape
 from recnet.automata.table import EMPTY, Table, unused_name
 from recnet_dsl import limits, parse
 
@@ -12,13 +13,14 @@ _RESERVED = re.compile(
     r"q(_?([0-9]+|L|R))?|model|const|input|state|output|param|frontier|let|fn|edge|penalty"
     r"|if|then|else|and|or|not|match|in|nil"
 )
+_SHAPES = "# The given rules cover, with x for a child and _ for an empty position: "
 _TOO_LARGE = "call `minimize` first, or `accepts`, which takes the rules as data"
 
 
 def spelled(label: str) -> str:
     """A label or an attribute as the language reads it."""
     plain = re.fullmatch("[A-Za-z][A-Za-z0-9_]*", label) and not _RESERVED.fullmatch(label)
-    return label if plain else json.dumps(label, ensure_ascii=False)
+    return label if plain else json.dumps(label, ensure_ascii=not label.isprintable())
 
 
 def categorical(labels: Iterable[str]) -> str:
@@ -41,6 +43,28 @@ def acceptor_head(table: Table, attribute: str, structures: str, state: str) -> 
         f"state  {state}\n"
         f"output label : categorical(2){target} at supersource\n"
     )
+
+
+def shapes_note(table: Table) -> str:
+    """A comment that tells `extract` what the model knows without data. It is saved with the model."""
+    shapes: dict[str, list[str]] = {}
+    for (symbol, _), rows in table.rules.items():
+        patterns = ("".join("_x"[child != EMPTY] for child in row[:-1]) for row in rows.tolist())
+        shapes.setdefault(symbol, []).extend(sorted(set(patterns)))
+    return f"\n{_SHAPES}{json.dumps(shapes)}\n"
+
+
+def noted_shapes(text: str) -> list[Shape]:
+    """What `shapes_note` wrote. A comment that was edited into something else is just a comment."""
+    try:
+        shapes = json.loads(text.partition(f"\n{_SHAPES}")[2].partition("\n")[0])
+        return [
+            (symbol, tuple(mark == "x" for mark in pattern.rstrip("_")))
+            for symbol, patterns in shapes.items()
+            for pattern in patterns
+        ]
+    except (ValueError, AttributeError, TypeError, RecursionError):
+        return []
 
 
 def as_rules(table: Table, attribute: str) -> str:

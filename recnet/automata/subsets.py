@@ -22,7 +22,11 @@ class Account:
     def take(self, size: int) -> None:
         self._taken += size
         if self._taken > limits.memory:
-            limits.check("memory", self._taken, self._what, hint=self._hint)
+            self.foresee(0)
+
+    def foresee(self, size: int) -> None:
+        """Stop now if `size` more bytes, which will be needed later, are too many."""
+        limits.check("memory", self._taken + size, self._what, hint=self._hint)
 
 
 def bits(mask: int) -> Iterator[int]:
@@ -50,6 +54,7 @@ class Step:
         self._readers = [as_bits(np.unique(column).tolist()) for column in self._columns]
         self._allowed: list[dict[int, int]] = [{} for _ in self._columns]
         self._reached: dict[int, int] = {}
+        self._by_state: list[dict[int, int]] = [{} for _ in self._columns]
 
     def allowed(self, position: int, states: int) -> int:
         """The rules whose child at `position` is among `states`."""
@@ -57,10 +62,16 @@ class Step:
         rules = self._allowed[position].get(states)
         if rules is None:
             self._account.take(self._cost + states.bit_length() // 7)
-            member = np.zeros(self._readers[position].bit_length(), bool)
-            member[list(bits(states))] = True
-            packed = np.packbits(member[self._columns[position]], bitorder="little")
-            rules = self._allowed[position][states] = int.from_bytes(packed.tobytes(), "little")
+            rules, by_state = 0, self._by_state[position]
+            for state in bits(states):
+                rules |= by_state.get(state) or self._reading(position, state)
+            self._allowed[position][states] = rules
+        return rules
+
+    def _reading(self, position: int, state: int) -> int:
+        self._account.take(self._cost)
+        packed = np.packbits(self._columns[position] == state, bitorder="little")
+        rules = self._by_state[position][state] = int.from_bytes(packed.tobytes(), "little")
         return rules
 
     def reached(self, rules: int) -> int:
@@ -97,6 +108,9 @@ class _Construction:
             if not label[1]:
                 self._record(label, (), step.all)
         for number, subset in enumerate(self.subsets):
+            if number.bit_count() == 1:
+                # The rules can grow as a power of the subsets, and so tell much sooner that there is no room.
+                self._counts()
             for label, step in self.steps.items():
                 for position, groups in enumerate(self.groups[label]):
                     if rules := step.allowed(position, subset):
@@ -126,13 +140,18 @@ class _Construction:
         self.account.take(ENTRY_BYTES + 8 * len(children))
         self.found[label].append((children, number))
 
-    def rows(self) -> dict[Label, Rows]:
+    def _counts(self) -> dict[Label, int]:
+        """How many rules the subsets so far give, if there is room for them."""
         counts = {
             label: sum(math.prod(map(len, children)) for children, _ in found)
             for label, found in self.found.items()
         }
         # Sorting the rows takes copies of them.
-        self.account.take(sum(count * (16 * (rank + 1) + 8) for (_, rank), count in counts.items()))
+        self.account.foresee(sum(count * (16 * (rank + 1) + 8) for (_, rank), count in counts.items()))
+        return counts
+
+    def rows(self) -> dict[Label, Rows]:
+        counts = self._counts()
         return {
             label: np.fromiter(
                 (

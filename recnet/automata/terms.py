@@ -36,6 +36,20 @@ class Terms:
             self._offsets.append(len(self._children))
         return number
 
+    def spelled(self, tree: int, most: int = 200) -> str:
+        """The tree as a term for a message, cut short after about `most` characters."""
+        text = ""
+        stack: list[int | str] = [tree]
+        while stack and len(text) < most:
+            if isinstance(part := stack.pop(), str):
+                text += part
+                continue
+            symbol, children = self.nodes[part]
+            text += "nil" if part == EMPTY else symbol + "(" * bool(children)
+            for at, child in enumerate(reversed(children)):
+                stack += [", " if at else ")", child]
+        return text + "..." * bool(stack)
+
     def unfold(self, roots: Sequence[int], attribute: str) -> Structures:
         """These trees written out, with their nodes numbered children first, left to right."""
         total = sum(map(self.sizes.__getitem__, roots))

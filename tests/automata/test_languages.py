@@ -1,6 +1,7 @@
 import pickle
 import subprocess
 import sys
+import tracemalloc
 from itertools import combinations
 
 import numpy as np
@@ -81,6 +82,18 @@ def test_a_determinisation_past_the_memory_limit_is_refused(monkeypatch):
     assert large.accepts(Structures.from_sequences(words)).tolist() == [True, False]
 
 
+def test_too_many_rules_are_foreseen_before_the_subsets_fill_the_memory(monkeypatch):
+    monkeypatch.setattr(recnet.limits, "memory", 100_000_000)
+    wide = Automaton([*nth_from_top(100).rules, ("f", [0, 0, 0], 0)], [100])
+    tracemalloc.start()
+    try:
+        with pytest.raises(recnet.LimitError, match="determinising"):
+            wide.determinize()
+        assert tracemalloc.get_traced_memory()[1] < 5_000_000
+    finally:
+        tracemalloc.stop()
+
+
 def test_a_counterexample_too_large_to_write_is_refused():
     huge = Automaton([("a", [], 0), *(("f", [i, i], i + 1) for i in range(80))], [80])
     assert not huge.is_empty() and not EVEN.includes(huge)
@@ -137,6 +150,7 @@ def test_another_attribute():
         lambda: Automaton(EVEN.rules, []).sample(1, seed=0),
         lambda: Automaton(EVEN.rules, ["odd"]).sample(1, seed=0, max_nodes=1),
         lambda: Automaton([], []).to_rn(),
+        lambda: Automaton([("\ud800", [], 0)], [0]).to_rn(),
     ],
 )
 def test_bad_arguments(call):

@@ -53,13 +53,27 @@ label = if (n == 1 and symbol == f) or seen == 1 then yes else no"""
 
 
 @pytest.mark.parametrize(
+    "read", ["q1^-2 symbol == a", "q1^-1 q2^-1 x == nil", "max(k in children: q2^-1 q[k]^-1 x == 1)"]
+)
+def test_from_a_model_with_shifts_of_several_steps(read):
+    head = HEAD.replace("a, b, g, f", "a, f")
+    model = interpreted(f"{head}state x : categorical(2)\nx = (leaf + ({read})) % 2\nlabel = x == 1")
+    data = naive.random_trees(80, 0, labels=[("a", 0), ("f", 0), ("a", 1), ("f", 2)], gaps=True, most=8)
+    verdicts = Automaton.from_model(model).accepts(data)
+    assert (verdicts == (model.predict(data)["label"] == "yes")).all() and 0 < verdicts.mean() < 1
+
+
+@pytest.mark.parametrize(
     ("text", "message"),
     [
         (HEAD + "state x : real[2]\nedge symbol -> x\nedge x -> label", "`x` is not categorical"),
         (HEAD + "state x : categorical(2)\nedge symbol -> x\nedge x -> label", "`x` is hidden"),
         (HEAD + "state x : categorical(2)\nx = height % 2\nedge x -> label", "`height`"),
         (HEAD + "state x : categorical(2)\nx = depth % 2\nedge x -> label", "upwards"),
-        (HEAD + "state x : categorical(2)\nx = q1^-2 symbol == a\nedge x -> label", "more than one step"),
+        (
+            HEAD + "state x : categorical(2)\nx = leaf + sum(k in children: q[k]^-1 x)\nedge x -> label",
+            r"^M has no verdict on `a\(a, a\)`: 2 is no value",
+        ),
         (HEAD.replace("(outdegree = 2)", "") + "edge symbol -> label", "no bound"),
         (HEAD.replace(" at supersource", "") + "edge symbol -> label", "two-valued output"),
         (HEAD + "input u : real\nedge symbol, u -> label", "only input"),
@@ -130,6 +144,25 @@ def test_the_missing_rules_are_learned_and_the_known_ones_outlast_restarts(kind)
     assert right[covered].all() and not right.all()
     model.fit(data, epochs=60, restarts=2)
     assert extract(model, data).counterexample(ENDS) is None
+
+
+@pytest.mark.parametrize("kind", [*KINDS, None])
+def test_extraction_keeps_given_rules_that_the_data_does_not_show(kind, tmp_path):
+    model = recnet.compile(EXAMPLES / "models/boolean.rn", backend="reference")
+    automaton = Automaton.from_model(model)
+    if kind:
+        inject(automaton, kind=kind, backend="reference").save(tmp_path / "model")
+        model = recnet.load(tmp_path / "model", backend="reference")
+    extracted = extract(model, Structures.from_terms(["T", "and(T, F)"]))
+    assert extracted.counterexample(automaton) is None and extracted.agreement == 1
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_an_injected_model_rejects_an_empty_structure(kind):
+    data = Structures.from_sequences([[], ["a"]])
+    for seed in range(5):
+        model = inject(ENDS, kind=kind, dtype="float64", seed=seed, backend="reference")
+        assert model.predict(data)["label"].tolist() == ENDS.accepts(data).tolist() == [0, 1]
 
 
 def test_too_many_weights_are_refused():

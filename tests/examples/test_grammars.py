@@ -11,6 +11,7 @@ pytestmark = pytest.mark.full
 
 def table(script, *arguments):
     output = subprocess.check_output([sys.executable, FOLDER / script, *arguments], text=True)
+    print(output)
     return [[cell.strip() for cell in line.split("|")[1:-1]] for line in output.splitlines()[2:]]
 
 

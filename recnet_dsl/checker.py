@@ -18,6 +18,7 @@ from recnet_dsl.edges import Written, declared_edges, equation_edges
 from recnet_dsl.elaborate import Elaborator
 from recnet_dsl.equations import check_equation, check_penalty
 from recnet_dsl.histories import with_histories
+from recnet_dsl.labels import open_labels_in
 from recnet_dsl.network import Equation, Network
 from recnet_dsl.nil_rules import check_nil
 from recnet_dsl.operation_count import OperationCount
@@ -287,6 +288,7 @@ class Checker:
             tuple(parameters[name] for name in self._parameter_places()),
             needs_supersource=bool(facts & {"supersource", "depth"})
             or any(v.at_supersource for v in variables),
+            labels=open_labels_in(roots, context),
         )
 
 

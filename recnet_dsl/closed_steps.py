@@ -152,6 +152,8 @@ def _meanings(roots: list[e.Expr]) -> dict[e.Expr, int]:
             continue
         if isinstance(expr, e.Read):
             key = expr.variable, expr.shift
+        elif isinstance(expr, e.Label):
+            key = expr.label
         elif isinstance(expr, e.Constant | e.Fact | e.Apply | e.Convert):
             own: list[Hashable] = [getattr(expr, field, None) for field in ("name", "op")]
             number = expr.value if isinstance(expr, e.Constant) else None

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from recnet_dsl.types import Shape, VariableType
+from recnet_dsl.types import OpenLabel, Shape, VariableType
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +27,8 @@ class Frontier:
 
     kind: Literal["default", "constant", "learned", "per position"] = "default"
     value: tuple[float, ...] = ()
+    label: OpenLabel | None = None
+    """In place of `value`, for a `categorical(*)`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -162,3 +164,5 @@ class Signature:
     """Whether it uses `supersource`, `at supersource` or `depth`."""
     causal: bool = True
     """Whether a node's variables depend on nothing above it."""
+    labels: tuple[OpenLabel, ...] = ()
+    """The values of open alphabets that the model names."""

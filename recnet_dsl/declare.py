@@ -175,11 +175,9 @@ def _type(
     if form in (("real", ""), ("real", "[")):
         shape, axes = check_axes(elaborator, node.items)
         for size, axis in zip(shape, node.items, strict=True):
-            if isinstance(size, Open):
-                message = (
-                    f"the size of a variable cannot come from the data, as that of `{size.alphabet}` does"
-                )
-                raise Mistake("RN004", axis.span, message)
+            if isinstance(size, Open) and role == "input":
+                message = f"the size of an input cannot come from the data, as that of `{size.alphabet}` does"
+                raise Mistake("RN004", axis.span, message, help="give the number of its entries")
         if role == "output" and len(shape) > 1:
             raise Mistake("RN004", node.span, "a real output is a scalar or a vector")
         return Real(shape), axes

@@ -114,7 +114,9 @@ class Fitter:
             self._exactly(args[0], shape, f"as the mean of `{name}`")
             self._exactly(args[1], shape * 2, f"as the covariance of `{name}`")
         elif family == "Dirichlet" and parameter:
-            as_shape(self._value(args[0]), shape[-1:], f"along the last axis of `{name}`", self._notes)
+            whole = len(shape_of(args[0])) > 1
+            why = f"for `{name}`" if whole else f"along the last axis of `{name}`"
+            as_shape(self._value(args[0]), shape if whole else shape[-1:], why, self._notes)
         elif _entry_by_entry(family, type):
             for arg in args:
                 as_shape(self._value(arg), shape, f"for `{name}`", self._notes)

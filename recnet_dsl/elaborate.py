@@ -96,7 +96,7 @@ class Elaborator:
 
     def _string(self, node: syntax.String, scope: Scope, want: Categorical | None) -> e.Expr:
         if want:
-            return e.Constant(self.labels.code(node, want), type=want, span=node.span)
+            return self.labels.value(node, want, assigned=True)
         if scope.rehearsal:
             raise Reported
         message = "a string is a label, and stands only where the value of a categorical does"

@@ -13,7 +13,7 @@ from typing import Literal
 
 from recnet_dsl.shifts import Link, Shift
 from recnet_dsl.span import Span
-from recnet_dsl.types import Size, Type
+from recnet_dsl.types import OpenLabel, Size, Type
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +41,13 @@ class Constant(Expr):
     """A real scalar, an integer, a condition (0 or 1), or the code of a categorical's value."""
 
     value: float | int
+
+
+@dataclass(frozen=True, eq=False)
+class Label(Expr):
+    """A value of a `categorical(*)`."""
+
+    label: OpenLabel
 
 
 @dataclass(frozen=True, eq=False)
@@ -240,11 +247,13 @@ class Match(Expr):
     """The result of the first rule that fits the Categorical `subjects`; some rule always does.
 
     Rule i has the Categorical `results[i]` and `patterns[i]`: per subject a code, `NIL`, or None for any.
+    For a `categorical(*)` the code is a place in the subject's `labels`; any other subject has none.
     """
 
     subjects: tuple[Expr, ...]
     patterns: tuple[tuple[int | None, ...], ...]
     results: tuple[Expr, ...]
+    labels: tuple[tuple[OpenLabel, ...], ...]
 
 
 Family = Literal[
@@ -260,7 +269,7 @@ class Distribution(Expr):
     `Poisson` and `Exponential` treat the entries of a Real array as independent, and each argument has its
     shape or is a scalar. For a `categorical(2)`, `Bernoulli` gives the second value's probability.
     `MultivariateNormal` reads its covariance as (C + C^T) / 2, so that each entry has a derivative.
-    `Dirichlet` is a prior only; its argument is built of constants, a scalar or a vector along the last axis.
+    `Dirichlet` is a prior only; its argument is constant: a scalar, one row, or one for each row.
     """
 
     family: Family

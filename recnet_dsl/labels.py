@@ -1,10 +1,13 @@
 """The labels of categorical values."""
 
+from collections.abc import Iterable
+
+from recnet_dsl import expressions as e
 from recnet_dsl import syntax
 from recnet_dsl.context import Context
 from recnet_dsl.report import Mistake
-from recnet_dsl.types import Categorical, Open
-from recnet_dsl.values import describe, labels_help, unknown_values
+from recnet_dsl.types import Categorical, Open, OpenLabel
+from recnet_dsl.values import describe, labels_help
 
 
 def as_label(node: syntax.Node) -> syntax.Label | None:
@@ -15,6 +18,26 @@ def as_label(node: syntax.Node) -> syntax.Label | None:
         signed.span = node.span
         return signed
     return node if isinstance(node, syntax.Name | syntax.Number | syntax.String) else None
+
+
+def open_label(label: syntax.Label, size: Open, *, assigned: bool) -> OpenLabel:
+    """A number names the category that it would in the data, where `3.0` is `3`."""
+    text = label.text
+    if isinstance(label, syntax.Number) and not _is_integer(text):
+        number = float(text)
+        text = str(int(number)) if number.is_integer() and abs(number) < 2**53 else text
+    return OpenLabel(size.alphabet, text, assigned)
+
+
+def open_labels_in(roots: Iterable[e.Expr], context: Context) -> tuple[OpenLabel, ...]:
+    """Those that the expressions and the frontiers name."""
+    found = [variable.frontier.label for variable in context.variables.values() if variable.frontier.label]
+    for expr in e.walk(*roots):
+        if isinstance(expr, e.Label):
+            found.append(expr.label)
+        elif isinstance(expr, e.Match):
+            found += [label for labels in expr.labels for label in labels]
+    return tuple(dict.fromkeys(found))
 
 
 class Labels:
@@ -34,10 +57,15 @@ class Labels:
             )
         return self._codes[id(type.labels)][1].get(text)
 
+    def value(self, label: syntax.Label, type: Categorical, *, assigned: bool) -> e.Expr:
+        """The value that `label` names, for a variable to take if `assigned`, else to be compared with."""
+        if isinstance(type.size, Open):
+            return e.Label(open_label(label, type.size, assigned=assigned), type=type, span=label.span)
+        return e.Constant(self.code(label, type), type=type, span=label.span)
+
     def code(self, label: syntax.Label, type: Categorical) -> int:
         """The code that `label` names. A number is the code itself, unless some labels are numbers."""
-        if isinstance(type.size, Open):
-            raise unknown_values(label.span, type.size)
+        assert isinstance(type.size, int)
         text = label.text
         if (code := self.find(text, type)) is not None:
             return code

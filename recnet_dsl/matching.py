@@ -6,12 +6,21 @@ from typing import TYPE_CHECKING
 
 from recnet_dsl import expressions as e
 from recnet_dsl import operators, syntax
+from recnet_dsl.context import Context
 from recnet_dsl.labels import as_label
+from recnet_dsl.patterns import check_pattern, check_subject
 from recnet_dsl.reads import is_known
 from recnet_dsl.report import Mistake, Reported, counted
 from recnet_dsl.scope import Scope
-from recnet_dsl.types import Categorical
-from recnet_dsl.values import BOOLEAN, INTEGER, Invalid, Value, as_choice, as_code, is_numbered
+from recnet_dsl.types import Categorical, Open, Real
+from recnet_dsl.values import (
+    BOOLEAN,
+    INTEGER,
+    Invalid,
+    Value,
+    as_choice,
+    is_numbered,
+)
 
 if TYPE_CHECKING:
     from recnet_dsl.elaborate import Elaborator
@@ -29,10 +38,26 @@ def check_equality(elaborator: Elaborator, node: syntax.Binary, scope: Scope) ->
     if isinstance(first.expr, Invalid) and as_label(other):
         raise Reported
     type = first.expr.type
-    second = _label(elaborator, other, type, scope) if isinstance(type, Categorical) else None
+    second = _label(elaborator, other, type, scope, assigned=False) if isinstance(type, Categorical) else None
     second = second or elaborator.value(other, scope)
+    first = _label_despite_let(elaborator, subject, first, second, scope)
+    second = _label_despite_let(elaborator, other, second, first, scope)
     left, right = (second, first) if swap else (first, second)
     return operators.compare(operators.COMPARISONS[node.op], left, right, node.span)
+
+
+def _label_despite_let(
+    elaborator: Elaborator, node: syntax.Node, value: Value, opposite: Value, scope: Scope
+) -> Value:
+    """`value`; or the label of that name, if it is a `let` that cannot be compared with `opposite`."""
+    name, type = syntax.ungrouped(node), opposite.type
+    if not isinstance(name, syntax.Name) or name.text in scope.names or not isinstance(type, Categorical):
+        return value
+    if isinstance(type.size, Open):
+        is_label = not isinstance(value.type, Categorical)
+    else:
+        is_label = isinstance(value.type, Real) and elaborator.labels.find(name.text, type) is not None
+    return value.holding(elaborator.labels.value(name, type, assigned=False)) if is_label else value
 
 
 def _rank(elaborator: Elaborator, node: syntax.Node, scope: Scope) -> int:
@@ -49,7 +74,9 @@ def _rank(elaborator: Elaborator, node: syntax.Node, scope: Scope) -> int:
     return 3 if variable and isinstance(variable.type, Categorical) else 2
 
 
-def _label(elaborator: Elaborator, node: syntax.Node, type: Categorical, scope: Scope) -> Value | None:
+def _label(
+    elaborator: Elaborator, node: syntax.Node, type: Categorical, scope: Scope, *, assigned: bool
+) -> Value | None:
     """The value of `type` that `node` names, unless it is an expression."""
     context, label = elaborator.context, as_label(node)
     if label is None:
@@ -57,20 +84,28 @@ def _label(elaborator: Elaborator, node: syntax.Node, type: Categorical, scope: 
     if isinstance(label, syntax.Name):
         if label.text in scope.names:
             return None
-        named = elaborator.labels.find(label.text, type) is not None
+        if isinstance(type.size, Open):
+            named = not _may_be_categorical(label.text, context)
+        else:
+            named = elaborator.labels.find(label.text, type) is not None
         if not named and (is_numbered(type) or is_known(label.text, scope, context)):
             return None
     elif isinstance(label, syntax.Number) and is_numbered(type):
         return None
-    return Value(
-        e.Constant(elaborator.labels.code(label, type), type=type, span=node.span), node.span, context
-    )
+    return Value(elaborator.labels.value(label, type, assigned=assigned), node.span, context)
+
+
+def _may_be_categorical(name: str, context: Context) -> bool:
+    if variable := context.variables.get(name):
+        return isinstance(variable.type, Categorical)
+    symbol = context.symbols.get(name)
+    return name in context.doubtful or bool(symbol and (symbol.kind == "let" or symbol.is_variable))
 
 
 def check_match(elaborator: Elaborator, node: syntax.Match, scope: Scope, want: Categorical | None) -> e.Expr:
     report = elaborator.context.report
     values = [elaborator.value(subject, scope) for subject in node.subjects]
-    subjects = [as_choice(value, "a categorical to match") for value in values]
+    subjects = [check_subject(elaborator, value, node, column) for column, value in enumerate(values)]
     patterns = []
     for rule in node.rules:
         with report.attempt():
@@ -79,33 +114,17 @@ def check_match(elaborator: Elaborator, node: syntax.Match, scope: Scope, want: 
                 message = f"this rule has {found}, but the `match` has {wanted}"
                 span = rule.patterns[0].span.through(rule.patterns[-1].span)
                 raise Mistake("RN004", span, message, help="`_` fits anything")
-            pairs = zip(rule.patterns, subjects, strict=True)
-            patterns.append(tuple([_pattern(elaborator, part, type, scope) for part, (_, type) in pairs]))
+            parts = zip(rule.patterns, subjects, strict=True)
+            patterns.append(tuple([check_pattern(elaborator, part, subject) for part, subject in parts]))
     if scope.rehearsal:
         raise Reported
     type, results = _results(elaborator, node, scope, want)
     if len(patterns) < len(node.rules) or len(results) < len(node.rules):
         raise Reported
-    match = e.Match(
-        tuple([expr for expr, _ in subjects]), tuple(patterns), tuple(results), type=type, span=node.span
-    )
+    exprs, labels = tuple([s.expr for s in subjects]), tuple([tuple(s.labels) for s in subjects])
+    match = e.Match(exprs, tuple(patterns), tuple(results), labels, type=type, span=node.span)
     elaborator.rule_spans[match] = tuple([rule.span for rule in node.rules])
     return match
-
-
-def _pattern(elaborator: Elaborator, node: syntax.Node, type: Categorical, scope: Scope) -> int | None:
-    if isinstance(node, syntax.Nil):
-        return e.NIL
-    assert isinstance(node, syntax.Name | syntax.Number | syntax.String)
-    if isinstance(node, syntax.Name):
-        if node.text == "_":
-            return None
-        symbol = elaborator.context.symbols.get(node.text)
-        if is_numbered(type) and symbol and symbol.kind == "const":
-            code = as_code(elaborator.value(node, Scope()), type)
-            assert isinstance(code, e.Constant)
-            return int(code.value)
-    return elaborator.labels.code(node, type)
 
 
 def _results(
@@ -115,7 +134,7 @@ def _results(
     values, results = [], []
     for rule in node.rules:
         with elaborator.context.report.attempt():
-            label = _label(elaborator, rule.result, type, scope) if type else None
+            label = _label(elaborator, rule.result, type, scope, assigned=True) if type else None
             values.append(label or elaborator.value(rule.result, scope, type))
     type = type or _common_type(values)
     for value in values:
@@ -135,6 +154,12 @@ def _labelled_type(elaborator: Elaborator, node: syntax.Match, scope: Scope) -> 
     ]
     if not labels:
         return None
+    for rule in node.rules:
+        result = rule.result.name if isinstance(rule.result, syntax.Shifted) else rule.result
+        if isinstance(result, syntax.Name) and result.text not in scope.names:
+            copied = elaborator.context.variables.get(result.text)
+            if copied and isinstance(copied.type, Categorical) and isinstance(copied.type.size, Open):
+                return copied.type
     texts = [label.text for label in labels]
     types = elaborator.labels.types_with(texts) or elaborator.labels.types_with(texts[:1])
     if len(types) > 1:

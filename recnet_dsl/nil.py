@@ -132,13 +132,13 @@ class Flow:
             first, second = self._implies(left, truth), self._implies(right, truth)
             return first | second if truth == (condition.op == "and") else first & second
         op = condition.op if truth else _NEGATED[condition.op]
-        if isinstance(left, e.Constant):
+        if isinstance(left, e.Constant | e.Label):
             left, op, right = right, _MIRRORED[op], left
-        if not isinstance(right, e.Constant):
-            return NOTHING
-        if isinstance(left.type, Categorical):
+        if isinstance(right, e.Constant | e.Label) and isinstance(left.type, Categorical):
             return self._present(left) if op == "eq" else NOTHING
-        return self._compared(left, op, int(right.value)) if isinstance(left.type, Integer) else NOTHING
+        if isinstance(right, e.Constant) and isinstance(left.type, Integer):
+            return self._compared(left, op, int(right.value))
+        return NOTHING
 
     def _compared(self, integer: e.Expr, op: str, number: int) -> Facts:
         """What follows from `integer op number`."""

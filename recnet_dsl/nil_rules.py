@@ -74,11 +74,11 @@ def _missing_entry(
 
 
 def domains(match: e.Match, facts: Facts, flow: Flow) -> list[Domain]:
-    """The values of each subject. No rule can name a value of a `categorical(*)`, so one stands for all."""
+    """The values of each subject. Of a `categorical(*)`, one stands for all that no rule names."""
     sizes = [subject.type.size for subject in match.subjects if isinstance(subject.type, Categorical)]
     return [
-        Domain(size if isinstance(size, int) else 1, bool(flow.sources(subject, facts)))
-        for subject, size in zip(match.subjects, sizes, strict=True)
+        Domain(size if isinstance(size, int) else len(labels) + 1, bool(flow.sources(subject, facts)))
+        for subject, size, labels in zip(match.subjects, sizes, match.labels, strict=True)
     ]
 
 
@@ -105,10 +105,12 @@ def _check_coverage(match: e.Match, facts: Facts, flow: Flow, equation: Equation
 
 def _spelled(case: Pattern, match: e.Match) -> str:
     words = []
-    for code, subject in zip(case, match.subjects, strict=True):
+    for code, subject, labels in zip(case, match.subjects, match.labels, strict=True):
         assert isinstance(subject.type, Categorical)
         if code == e.NIL:
             words.append("nil")
+        elif code is not None and code < len(labels):
+            words.append(labels[code].text)
         elif code is None or not isinstance(subject.type.size, int):
             words.append("_")
         else:

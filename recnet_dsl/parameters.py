@@ -12,12 +12,12 @@ from recnet_dsl.distributions import check_sum
 from recnet_dsl.elaborate import Elaborator
 from recnet_dsl.expressions import Constant
 from recnet_dsl.folding import entries
-from recnet_dsl.labels import as_label
+from recnet_dsl.labels import as_label, open_label
 from recnet_dsl.operators import define
 from recnet_dsl.report import Mistake
 from recnet_dsl.scope import Scope
 from recnet_dsl.span import Span
-from recnet_dsl.types import Categorical, Integer, Real, Shape
+from recnet_dsl.types import Categorical, Integer, Open, Real, Shape
 from recnet_dsl.values import Value, as_shape, constant_integer, constant_number, describe_size, shape_of
 
 _FORMS = {
@@ -188,6 +188,8 @@ def _frontier(elaborator: Elaborator, statement: syntax.Frontier, variable: Vari
         return Frontier("learned")
     if isinstance(node, syntax.Nil) and isinstance(type, Categorical):
         return Frontier()
+    if label and isinstance(type, Categorical) and isinstance(type.size, Open):
+        return Frontier("constant", label=open_label(label, type.size, assigned=True))
     if isinstance(node, syntax.Name):
         context.symbol(node, ["learned", *((isinstance(type, Categorical) and type.labels) or ())])
     want = type if isinstance(type, Categorical) else None

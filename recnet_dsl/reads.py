@@ -16,7 +16,7 @@ from recnet_dsl.report import Mistake, Reported
 from recnet_dsl.scope import Scope
 from recnet_dsl.shifts import NEUTRAL, Link, Shift
 from recnet_dsl.span import Span
-from recnet_dsl.types import Categorical, Real
+from recnet_dsl.types import Categorical, Open, Real
 from recnet_dsl.values import BOOLEAN, INTEGER, Invalid, constant_integer
 
 if TYPE_CHECKING:
@@ -79,6 +79,8 @@ def _undeclared(elaborator: Elaborator, node: syntax.Name, scope: Scope, want: C
     mistake = context.unknown(node, chain(scope.names, FACTS, (want and want.labels) or ()))
     if not context.report.crowded and elaborator.labels.types_with([name]):
         mistake.help = f"`{name}` is a label: it stands in a `match`, opposite `==`, or defines its variable"
+    elif want and isinstance(want.size, Open) and not mistake.help:
+        mistake.help = f'for a value of `{want.size.alphabet}`, write `"{name}"`'
     raise mistake
 
 

@@ -13,7 +13,7 @@ from recnet_dsl.declarations import (
     StructureClass,
     Variable,
 )
-from recnet_dsl.types import Categorical, Integer, Open, Real
+from recnet_dsl.types import Categorical, Integer, Open, OpenLabel, Real
 
 _CLASSES: dict[str, Any] = {
     cls.__name__: cls
@@ -30,6 +30,7 @@ _CLASSES: dict[str, Any] = {
         Integer,
         Categorical,
         Open,
+        OpenLabel,
     )
 }
 

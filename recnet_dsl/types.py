@@ -24,6 +24,27 @@ def resolve(size: Size, sizes: Mapping[str, int]) -> int:
 
 
 @dataclass(frozen=True, slots=True)
+class OpenLabel:
+    """A value of a `categorical(*)` that the model names. Its code is known only with the alphabet."""
+
+    alphabet: str
+    text: str
+    assigned: bool = False
+    """Whether a variable takes this value, so that the alphabet must have it. Otherwise it is only tested."""
+
+    @property
+    def key(self) -> str:
+        """The name, among the sizes, of the alphabet's part that ends with this value.
+
+        A value that the alphabet lacks comes after the slot for unseen ones, and so equals nothing.
+        """
+        return f"{self.alphabet} up to {self.text}"
+
+    def code(self, sizes: Mapping[str, int]) -> int:
+        return sizes[self.key] - 1
+
+
+@dataclass(frozen=True, slots=True)
 class Real:
     """A scalar, a vector or a higher array."""
 

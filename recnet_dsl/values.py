@@ -168,20 +168,12 @@ def as_code(value: Value, type: Categorical) -> Expr:
     """An integer as a value of `type`. A constant must be one."""
     expr = as_integer(value, f"a value of {describe(type)}")
     if isinstance(type.size, Open):
-        raise unknown_values(value.span, type.size)
+        message = f"the values of `{type.size.alphabet}` come from the data, so no integer stands for one"
+        raise Mistake("RN004", value.span, message, help='name the value in quotes, as in `"3"`')
     if isinstance(expr, Constant) and not 0 <= expr.value < type.size:
         message = f"{expr.value} is no value of {describe(type)}, whose values are 0 to {type.size - 1}"
         raise Mistake("RN004", value.span, message, "out of range")
     return convert(expr, type)
-
-
-def unknown_values(span: Span, size: Open) -> Mistake:
-    return Mistake(
-        "RN004",
-        span,
-        f"the values of `{size.alphabet}` come from the data, so the model cannot name one",
-        help=f"list them: `{size.alphabet} : categorical{{...}}`",
-    )
 
 
 def labels_help(type: Categorical) -> str | None:

@@ -40,10 +40,6 @@ def is_drawn(variable: Variable) -> bool:
     return variable.frontier.kind in ("learned", "per position")
 
 
-def settled_frontier(variable: Variable) -> int:
-    return int(variable.frontier.value[0]) if variable.frontier.kind == "constant" else e.NIL
-
-
 def hidden_reads(network: Network, *roots: e.Expr) -> list[e.Read]:
     """One read for each distinct hidden variable and shift."""
     reads = (expr for expr in e.walk(*roots) if isinstance(expr, e.Read))

@@ -1,5 +1,6 @@
 """The values of categorical variables: from the data's spelling to codes, and back."""
 
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
@@ -17,6 +18,8 @@ from recnet_dsl.declarations import Signature, Variable
 from recnet_dsl.types import Categorical, Open
 
 _TABLES_KEPT = 4
+_LABELS_SHOWN = 5
+_TRUTH_WORDS = (("0", "false", "False", "FALSE"), ("1", "true", "True", "TRUE"))
 
 
 class Alphabet:
@@ -73,6 +76,12 @@ class Alphabet:
         found = (self._truths[v] if type(v) is bool else codes.get(canonical(v), other) for v in vocabulary)
         return np.array([*found, ABSENT], np.int32)
 
+    def find(self, label: str) -> int | None:
+        """The code of the value that a model names, if it is here. `true` and `false` name truth values."""
+        truths = (code for code, words in zip(self._truths, _TRUTH_WORDS, strict=True) if label in words)
+        spelled = (code for code in truths if code < len(self) and type(self._values[code]) is bool)
+        return self._codes.get(label, next(spelled, None))
+
     def spelled_as(self, values: Sequence[Scalar]) -> "Alphabet | None":
         """The same alphabet in another spelling; `None` if `values` are not its own, in its order."""
         same = np.array_equal(self.table(values)[:-1], np.arange(len(self)))
@@ -101,8 +110,9 @@ class Alphabet:
     @cached_property
     def _truths(self) -> list[int]:
         """The codes of `False` and `True`: those of 0 and 1, or else of their words."""
-        names = (("0", "false", "False", "FALSE"), ("1", "true", "True", "TRUE"))
-        return [next((self._codes[n] for n in words if n in self._codes), len(self)) for words in names]
+        return [
+            next((self._codes[n] for n in words if n in self._codes), len(self)) for words in _TRUTH_WORDS
+        ]
 
     @cached_property
     def _array(self) -> NDArray[Any]:
@@ -143,7 +153,25 @@ def find_alphabets(
                 raise data.error(no_such_attribute(variable, data))
         if not len(found[name]) and variable.role != "input":
             raise data.error(f"{describe(variable)} has no values to make its alphabet from")
+    _check_labels(signature, found, data)
     return found
+
+
+def _check_labels(signature: Signature, alphabets: Mapping[str, Alphabet], data: Structures) -> None:
+    """Speak of the values that the model names and the alphabets lack, which are often misspelt."""
+    lacking = [label for label in signature.labels if alphabets[label.alphabet].find(label.text) is None]
+    for name in dict.fromkeys(label.alphabet for label in lacking):
+        own = [label for label in lacking if label.alphabet == name]
+        assigned = [label for label in own if label.assigned]
+        texts = [quote(label.text) for label in assigned or own]
+        lacks = f"the alphabet of `{name}` lacks {', '.join(texts[:_LABELS_SHOWN])}"
+        lacks += f" and {len(texts) - _LABELS_SHOWN} more" * (len(texts) > _LABELS_SHOWN)
+        advice = (
+            f"help: check the spelling, or list all values: `prepare(data, alphabets={{{name!r}: [...]}})`"
+        )
+        if assigned:
+            raise data.error(f"{lacks}, which the model gives to a variable\n{advice}")
+        warnings.warn(f"{lacks}, which the model tests for and so never finds\n{advice}", stacklevel=2)
 
 
 def _given_alphabets(owners: Mapping[str, str], given: Mapping[str, Iterable[Any]]) -> dict[str, Alphabet]:

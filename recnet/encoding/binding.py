@@ -50,6 +50,12 @@ class Binder:
                 self._add_alphabet(variable, declared_alphabet(variable.type), fitted.get(owner_of(variable)))
         if strays := [name for name in fitted if name not in self.alphabets]:
             raise ArgumentError(f"there is an alphabet for `{strays[0]}`, which is no categorical variable")
+        for label in signature.labels:
+            if (alphabet := fitted.get(label.alphabet)) is not None:
+                code = alphabet.find(label.text)
+                if code is None and label.assigned:
+                    raise ArgumentError(f"the alphabet of `{label.alphabet}` lacks {label.text!r}")
+                self.sizes[label.key] = (len(alphabet) + 1 if code is None else code) + 1
         self.ready = not self.waiting
 
     def _add_alphabet(self, variable: Variable, declared: Alphabet | None, fitted: Alphabet | None) -> None:

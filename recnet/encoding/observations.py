@@ -40,4 +40,4 @@ class Observations:
     structures: Structures
     values: Mapping[str, Values]
     sizes: Mapping[str, int]
-    """The size of each open alphabet, its slot for unseen values included."""
+    """The size of each open alphabet, its slot for unseen values included; and see `OpenLabel.key`."""

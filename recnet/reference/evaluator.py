@@ -22,7 +22,7 @@ from recnet.reference.tape import Value
 from recnet_dsl import expressions as e
 from recnet_dsl.expressions import NIL
 from recnet_dsl.shifts import Link
-from recnet_dsl.types import Boolean, Categorical, Integer, Random, Real, Type, resolve
+from recnet_dsl.types import Boolean, Categorical, Integer, OpenLabel, Random, Real, Type, resolve
 
 _COMPARISONS = ("lt", "le", "gt", "ge", "eq", "ne")
 
@@ -109,6 +109,8 @@ class Evaluator:
         match expr:
             case e.Constant():
                 return Value(expr.value) if isinstance(expr.type, Real) else int(expr.value)
+            case e.Label():
+                return expr.label.code(self._parameters.sizes)
             case e.Param():
                 return self._parameters.values[expr.name]
             case e.Read() | e.LinkRead():
@@ -161,7 +163,7 @@ class Evaluator:
             case e.Match():
                 subjects = [value(subject) for subject in expr.subjects]
                 for patterns, result in zip(expr.patterns, expr.results, strict=True):
-                    if all(pattern in (None, code) for pattern, code in zip(patterns, subjects, strict=True)):
+                    if all(map(self._fits, patterns, subjects, expr.labels)):
                         return value(result)
                 raise Undefined("no rule of this `match` fits a value that is nil here")
             case e.Distribution():
@@ -176,6 +178,11 @@ class Evaluator:
     def _place(self) -> Place:
         assert self._structure is not None, "a prior reads only parameters and constants"
         return self._structure
+
+    def _fits(self, pattern: int | None, code: int, labels: tuple[OpenLabel, ...]) -> bool:
+        if pattern is None or pattern == NIL or not labels:
+            return pattern in (None, code)
+        return code == labels[pattern].code(self._parameters.sizes)
 
     def _convert(self, value: Any, source: Type, target: Type) -> Any:
         match target:

@@ -172,6 +172,8 @@ class Evaluation:
                 return ops.part(self._parameters.values[f"{state.name}.frontier"], position - 1)
             case "constant" if isinstance(state.type, Real):
                 return Value(np.resize(state.frontier.value, self._parameters.shape(state.type)))
+            case "constant" if state.frontier.label:
+                return state.frontier.label.code(self._parameters.sizes)
             case "constant":
                 return int(state.frontier.value[0])
         return self._nothing(state)

@@ -143,7 +143,7 @@ REFUSED = """
     x + v | W * x | W @ v | x @ W | a @ x | x @ a | sqdist(W, v) | x < z | x == 0 | if a then 1 else 0
     if x then 1 else 0 | if colour then 1 else 0 | if leaf then x else v | if leaf then colour else 1
     colour + 1 | word + 1 | colour < 2 | colour == u | word == u | u == 3 | colour == 4 | grade == 0
-    word == the | word == 1 | a + 1 == nil | nil | "red" | a[0] | x[0, 0] | x[3] | x[-1] | x[a] | x[0.5]
+    word == 1 + 1 | a + 1 == nil | nil | "red" | a[0] | x[0, 0] | x[3] | x[-1] | x[a] | x[0.5]
     x[flag] | P[0] | P[3] | E[0] | E[u] | x[word] | x[2:1] | x[0:4] | x[0:c] | x[-1:] | W[0:1]
     W[0:1, 0] | onehot(word)[0:1] | [a, x] | [onehot(word)] | concat(W, x) | split(x, 2) | split(x, 3)
     split(x, 3) + 1 | split(onehot(word), 1) | softmax(a) | onehot(a) | onehot(depth) | dropout(x, 1)
@@ -152,6 +152,7 @@ REFUSED = """
     sum(k in children: x[k]) | sum(k in children: colour) | sum(k in children: a, b) | Normal(0, 1) + 1
     Normal(0, 0) | Poisson(-1) | Bernoulli(2) | Categorical(x, logits = x) | a / 0 | c % 0 | sqrt(-1)
     exp(1000) | 1e999 | match a { _ -> 0 } | match u { _ -> a } | match u { 3 -> 0  _ -> 1 }
+    match c { nil -> 0  _ -> 1 } | match c { 0.5 -> 0  _ -> 1 } | match c { a -> 0  _ -> 1 } | word == colour
 """
 
 

@@ -100,11 +100,12 @@ def test_a_normal_prior_on_a_mean():
     np.testing.assert_allclose(params["mu"], (y @ w / 4 + 4) / (w.sum(axis=0) / 4 + 4))
 
 
-def test_a_table_used_twice_pools_its_counts_with_its_prior():
-    lines = "output b, g : categorical(2)", "param T : simplex[X, b]", "T ~ Dirichlet([1.5, 3])"
+@pytest.mark.parametrize("alpha", [[1.5, 3], [[1.5, 3], [9, 1]]], ids=["one row", "each row"])
+def test_a_table_used_twice_pools_its_counts_with_its_prior(alpha):
+    lines = "output b, g : categorical(2)", "param T : simplex[X, b]", f"T ~ Dirichlet({alpha})"
     model, data = chain(*lines, "b ~ Categorical(T[X])", "g ~ Categorical(T[X])"), regimes()
     w = model.posteriors(data)["X"]
-    counts = w.T @ (np.eye(2)[data.nodes["b"]] + np.eye(2)[data.nodes["g"]]) + [0.5, 2]
+    counts = w.T @ (np.eye(2)[data.nodes["b"]] + np.eye(2)[data.nodes["g"]]) + np.array(alpha) - 1
     model.fit(data, epochs=1)
     np.testing.assert_allclose(model.params["T"], counts / counts.sum(axis=1, keepdims=True))
 

@@ -121,6 +121,8 @@ def _value(variables, rng, missing, sets):
         return chosen if several else chosen[0]
     if isinstance(kind, Integer):
         return int(rng.integers(0, 5))
+    if any(isinstance(size, Open) for size in kind.shape):
+        return None  # Its length depends on which values the other attributes happen to have.
     supports = [variable.support for variable in variables]
     if "binary" in supports:
         return rng.integers(0, 2, kind.shape).astype(float).tolist()

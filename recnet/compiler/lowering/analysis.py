@@ -62,7 +62,9 @@ def _own_links(expr: e.Expr) -> list[Link]:
 
 def _is_total(expr: e.Expr) -> bool:
     match expr:
-        case e.Constant() | e.Read() | e.LinkRead() | e.Fact() | e.LinkPosition() | e.IsNil() | e.Named():
+        case e.Constant() | e.Label() | e.Named():
+            return True
+        case e.Read() | e.LinkRead() | e.Fact() | e.LinkPosition() | e.IsNil():
             return True
         case e.Apply(op, args):
             return op not in ("add", "sub", "mul", "floordiv", "mod") and not isinstance(args[0].type, Real)

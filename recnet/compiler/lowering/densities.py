@@ -10,7 +10,7 @@ from functools import partial
 
 from recnet.compiler.ir.reals import from_whole
 from recnet.compiler.ir.statements import Kernel
-from recnet.compiler.ir.terms import EntryNumber, Whole
+from recnet.compiler.ir.terms import Axis, EntryNumber, Turn, Whole
 from recnet.compiler.ir.wholes import calc, part_of, product
 from recnet.compiler.lowering import arrays
 from recnet.compiler.lowering.arguments import check_probs, is_param, probe_of, refuse
@@ -243,20 +243,18 @@ class _Dirichlet(Family):
     def log_density(self, value: Observed) -> Value:
         assert isinstance(self.expr.type, Random) and isinstance(self.expr.type.over, Real)
         *rows, width = map(self.lowering.slots.size, self.expr.type.over.shape)
-        return self.context.fold(
-            "sum",
-            arrays.by_rows(
-                self.context,
-                Value(_real(value).term, _real(value).size),
-                product(*rows),
-                width,
-                1,
-                self._of_row,
-            ),
-        )
+        outer, axis, alpha = self.context, Axis("i", product(*rows)), self.args[0]
+        table = Value(_real(value).term, _real(value).size)
+        if axis.count == 1:
+            return self._of_row(outer, table, alpha)
+        inner, start = outer.under(axis), calc("mul", Turn(axis), width)
+        if len(shape_of(self.sources[0])) > 1:
+            alpha = arrays.view(inner, alpha, start, width)
+        row = arrays.view(inner, outer.stored(table), start, width)
+        return outer.fold("sum", arrays.tabulate(outer, inner, self._of_row(inner, row, alpha)))
 
-    def _of_row(self, context: Context, row: Value) -> Value:
-        apply, alpha = context.apply, self.args[0]
+    def _of_row(self, context: Context, row: Value, alpha: Value) -> Value:
+        apply = context.apply
         live = apply("gt", row, 0)
         terms = apply("sub", apply("mul", apply("sub", alpha, 1), apply("log", row)), apply("lgamma", alpha))
         strength = context.fold("sum", apply("mul", live, alpha))

@@ -10,7 +10,7 @@ from recnet.compiler.lowering import arrays
 from recnet.compiler.lowering.analysis import Analysis
 from recnet.compiler.lowering.context import Context, Value, has_products
 from recnet.compiler.lowering.control import Reductions, always, choose, spread
-from recnet.compiler.lowering.matching import NO_RULE, decision_tables
+from recnet.compiler.lowering.matching import NO_RULE, decision_tables, place_among
 from recnet.compiler.lowering.reads import Reads, bounds_of, number
 from recnet.compiler.lowering.slots import ID, Slots
 from recnet.compiler.sharing import why_not_shared
@@ -201,6 +201,8 @@ class Lowering:
         match expr:
             case e.Constant(value):
                 return self._arithmetic("add", int(value), 0, expr, context)
+            case e.Label(label):
+                return self.slots.code(label)
             case e.Fact(name):
                 return self.reads.fact(name, context)
             case e.LinkPosition(link):
@@ -282,12 +284,13 @@ class Lowering:
             int(r.value) if isinstance(r, e.Constant) else -2 - computed.index(r) for r in expr.results
         ]
         found: Whole = 0
-        for subject, (width, table) in zip(
-            expr.subjects, decision_tables(expr.patterns, outcomes), strict=True
+        for subject, labels, (width, table) in zip(
+            expr.subjects, expr.labels, decision_tables(expr.patterns, outcomes), strict=True
         ):
             array = self.slots.array("rules", 1, (min(table), max(table)), what="table", values=table)
-            code = calc("min", calc("add", self.whole(subject, context), 1), width - 1)
-            found = Entry(array, calc("add", found, code))
+            code = self.whole(subject, context)
+            code = place_among(context, code, list(map(self.slots.code, labels))) if labels else code
+            found = Entry(array, calc("add", found, calc("min", calc("add", code, 1), width - 1)))
         outcome = context.store_whole(found, "rule") if computed else found
         if context.scope.root is STRUCTURES:
             # The rules cover every case but one: the nil that stands for the state of an empty structure.

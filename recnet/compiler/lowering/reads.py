@@ -103,18 +103,25 @@ class Reads:
                 return value
             # Exactly one of the two is not zeros, and so the frontier needs no rows among the states.
             return context.apply("add", value, self.frontier(variable, state.size, node, stop))
-        default = NIL if isinstance(variable.type, Categorical) else 0
-        frontier = int(variable.frontier.value[0]) if variable.frontier.kind == "constant" else default
-        return calc("select", exists(node), Entry(state, node), frontier)
+        return calc("select", exists(node), Entry(state, node), self.settled_frontier(variable))
+
+    def settled_frontier(self, variable: Variable) -> Whole:
+        """The frontier of a categorical or a count, where it is not learned."""
+        if variable.frontier.label:
+            return self._slots.code(variable.frontier.label)
+        if variable.frontier.kind == "constant":
+            return int(variable.frontier.value[0])
+        return NIL if isinstance(variable.type, Categorical) else 0
 
     def frontier(self, variable: Variable, size: Whole, node: Whole, stop: Whole) -> Value:
         """Where `node` is nil, a real state's frontier or a hidden one's distribution; else zeros."""
         values, guard = variable.frontier.value, calc("sub", NIL, node)
         if variable.frontier.kind == "constant" and variable.hidden:
-            chosen = calc("select", exists(node), NIL, int(values[0]))
+            chosen = calc("select", exists(node), NIL, self.settled_frontier(variable))
             return Value(op("eq", EntryNumber(), from_whole(chosen)), size)
-        if variable.frontier.kind == "constant":
-            assert isinstance(size, int)
+        if variable.frontier.kind == "constant" and not isinstance(size, int):
+            return Value(op("where", from_whole(exists(guard)), number(values[0]).term, ZERO), size)
+        if variable.frontier.kind == "constant" and isinstance(size, int):
             place = self.table(list(values) * (size // len(values)), f"{variable.name}_frontier")
         else:
             place = own_place(self._slots.params[f"{variable.name}.frontier"])

@@ -7,7 +7,7 @@ from typing import Any
 from recnet.compiler.ir.terms import NODES, STRUCTURES, Bounds, Buffer, Extent, Whole
 from recnet.compiler.ir.wholes import MOST_ROWS, NIL, calc, product
 from recnet_dsl.network import Network
-from recnet_dsl.types import Real, Size, Type
+from recnet_dsl.types import OpenLabel, Real, Size, Type
 
 ID = Buffer("id", "field", 1, NODES, bounds=(0, MOST_ROWS))
 SAME = Buffer("same", "field", 1, NODES, bounds=(0, MOST_ROWS))
@@ -43,6 +43,9 @@ class Slots:
         if name not in self._extents:
             self._extents.append(name)
         return Extent(name, self._extents.index(name))
+
+    def code(self, label: OpenLabel) -> Whole:
+        return calc("sub", self.extent(label.key), 1)
 
     def probe(self, param: Buffer) -> Buffer:
         """Zeros in the shape of a parameter, there only for their gradient: see `Statistics.exposure`."""

@@ -7,7 +7,7 @@ from recnet.compiler.lowering.context import Context, Value
 from recnet.compiler.lowering.expressions import Lowering
 from recnet.compiler.lowering.observations import width_of
 from recnet.compiler.lowering.reads import number
-from recnet.compiler.methods import hidden_reads, is_drawn, settled_frontier
+from recnet.compiler.methods import hidden_reads, is_drawn
 from recnet_dsl import expressions as e
 
 
@@ -40,7 +40,7 @@ def _draws(lowering: Lowering, expr: e.Expr, context: Context) -> tuple[Context,
     chance = number(1)
     for read in hidden_reads(lowering.network, expr):
         variable = lowering.network.variables[read.variable]
-        values[variable.name] = settled_frontier(variable)
+        values[variable.name] = lowering.reads.settled_frontier(variable)
         if is_drawn(variable):
             axis = Axis(variable.name, width_of(lowering, variable))
             context, values[variable.name] = context.under(axis), Turn(axis)

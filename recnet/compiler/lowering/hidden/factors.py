@@ -20,7 +20,7 @@ from recnet.compiler.lowering.observations import allowed, exists_here, observat
 from recnet.compiler.lowering.reads import number
 from recnet.compiler.lowering.routines import EACH_NODE, result_of, routines, score
 from recnet.compiler.lowering.slots import ID
-from recnet.compiler.methods import FactorKind, factor_kinds, is_drawn, settled_frontier, switches_in
+from recnet.compiler.methods import FactorKind, factor_kinds, is_drawn, switches_in
 from recnet_dsl import expressions as e
 from recnet_dsl.declarations import Variable
 from recnet_dsl.shifts import Link
@@ -220,7 +220,8 @@ class _Assignments:
         node, key, _ = self._factors.locate(read, context)
         value = calc("argument", self._factor, self._joint, self._factors.hidden.index(variable), key)
         if not is_drawn(variable):
-            value = calc("select", exists(node), value, settled_frontier(variable))
+            frontier = self._factors.lowering.reads.settled_frontier(variable)
+            value = calc("select", exists(node), value, frontier)
         return context.store_whole(value, variable.name)
 
     def chance_of_draws(self) -> Value:

@@ -10,6 +10,7 @@ from recnet_dsl.network import Edge
 from recnet_dsl.nil import NOTHING, Flow
 from recnet_dsl.nil_rules import domains
 from recnet_dsl.report import Mistake
+from recnet_dsl.shifts import Link
 from recnet_dsl.span import Span
 from recnet_dsl.types import Categorical, Open
 
@@ -85,8 +86,18 @@ def warn_large(places: Mapping[str, Span], context: Context) -> None:
 
 def warn_idle(edges: tuple[Edge, ...], frontiers: Mapping[str, Span], context: Context) -> None:
     shifted = {edge.source for edge in edges if edge.shift.steps}
+    # One step along a link that exists always finds a node.
+    may_miss = {
+        edge.source
+        for edge in edges
+        if len(edge.shift.steps) > 1 or any(not isinstance(step.position, Link) for step in edge.shift.steps)
+    }
     for name, span in frontiers.items():
-        if name not in shifted:
+        if name in shifted and name not in may_miss:
+            message = f"no shift meets the frontier of `{name}`: they follow only links that exist"
+            help = "a reduction over `positions` meets it at each missing child"
+            context.report.add(Mistake("RN204", span, message, "never reached", help=help))
+        elif name not in shifted:
             message = f"the frontier of `{name}` has no effect, since no shift reads `{name}`"
             context.report.add(Mistake("RN204", span, message, "no effect"))
     for name, variable in context.variables.items():

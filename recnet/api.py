@@ -1,6 +1,7 @@
 """The three ways to a `Model`."""
 
 from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
 
 from numpy.typing import DTypeLike
 
@@ -9,7 +10,10 @@ from recnet.arguments import ArgumentError, file_name, whole_number
 from recnet.engine import check_engine_options, open_engine
 from recnet.model import FilePath, Model
 from recnet.state import State
-from recnet.storage import load_saved
+from recnet.storage import Saved, load_saved
+
+if TYPE_CHECKING:
+    from recnet.constructive.tree import NeuralTree
 
 
 def compile(
@@ -66,8 +70,17 @@ def compile_source(
     return Model._holding(State.new(engine, seed))
 
 
-def load(path: FilePath, *, threads: int | None = None, backend: str = "compiled") -> Model:
-    """A model that `Model.save` wrote. Its code comes from the cache, or is built again from its text."""
+def load(path: FilePath, *, threads: int | None = None, backend: str = "compiled") -> Model | Any:
+    """A saved model or neural tree. Its code comes from the cache, or is built again from its text."""
     check_engine_options(threads, backend)
     file = file_name(path)
-    return Model._open(load_saved(file), file, threads, backend)
+    return open_saved(load_saved(file), file, threads, backend)
+
+
+def open_saved(saved: Saved, file: str, threads: int | None, backend: str) -> "Model | NeuralTree":
+    """Whichever of the two `file` held."""
+    if saved.tree is None:
+        return Model._open(saved, file, threads, backend)
+    from recnet.constructive.tree import NeuralTree
+
+    return NeuralTree._open(saved, file, threads, backend)

@@ -43,6 +43,8 @@ class PackagedModel(Model):
 
 
 def _difference(saved: Saved, library: "Library") -> str | None:
+    if saved.tree is not None:
+        return "it is a neural tree"
     if saved.text != library.text:
         return f"its text, from {saved.file}, differs"
     for name, value in library.signature.constants:

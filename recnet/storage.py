@@ -35,6 +35,8 @@ class Saved:
     params: Arrays
     provisional: tuple[str, ...] = ()
     """The parameters that are still to take their start from data."""
+    tree: list[Any] | None = None
+    """For a neural tree, where each test's branches lead. Its `params` are all the tests', under prefixes."""
 
 
 def write_saved(saved: Saved, stream: BinaryIO) -> None:
@@ -57,6 +59,8 @@ def write_saved(saved: Saved, stream: BinaryIO) -> None:
     }
     if saved.provisional:
         metadata["provisional"] = json.dumps(saved.provisional)
+    if saved.tree is not None:
+        metadata["tree"] = json.dumps(saved.tree, separators=(",", ":"))
     metadata["checksum"] = _checksum(metadata, saved.params)
     content = memoryview(save(dict(saved.params)))
     end = 8 + int.from_bytes(content[:8], "little")
@@ -164,4 +168,5 @@ def _saved(metadata: Mapping[str, str], params: Arrays) -> Saved:
         },
         params=params,
         provisional=tuple(field("provisional", list)) if "provisional" in metadata else (),
+        tree=field("tree", list) if "tree" in metadata else None,
     )

@@ -169,11 +169,17 @@ def predict(
     method, lacking = _QUERIES[what]
     evidence = {"given": given} if given else {}
     settings = {} if what == "states" else {"inference": inference, **evidence}
-    arrays = getattr(model, method)(structures, **settings)
+    if isinstance(model, recnet.Model):
+        arrays = getattr(model, method)(structures, **settings)
+        whole = {v.name: v.at_supersource for v in model._state.engine.signature.variables}
+    elif given or what not in ("outputs", "proba"):
+        raise _not_for_a_tree(fitted, "--given" if given else f"--what {what}")
+    else:
+        arrays = getattr(model, method)(structures)
+        whole = dict.fromkeys(arrays, True)
     if not arrays:
         raise recnet.RecnetError(f"{fitted}: the model has no {lacking}; choose something else with --what")
 
-    whole = {variable.name: variable.at_supersource for variable in model._state.engine.signature.variables}
     classes = model.alphabets if what in ("proba", "posteriors", "filter") else {}
     results = [Result(name, array, whole[name], classes.get(name)) for name, array in arrays.items()]
     as_csv = layout == "csv" if layout else output.lower().endswith(".csv")
@@ -207,9 +213,13 @@ def score(
     """Print the log-likelihood, and each output's accuracy or RMSE."""
     streams.check_files([fitted, data])
     model = streams.load_model(fitted, threads, backend)
-    metrics = model.score(
-        streams.read_data([data], data_format, data_options), given=given, inference=inference
-    )
+    structures = streams.read_data([data], data_format, data_options)
+    if isinstance(model, recnet.Model):
+        metrics = model.score(structures, given=given, inference=inference)
+    elif given:
+        raise _not_for_a_tree(fitted, "--given")
+    else:
+        metrics = model.score(structures)
     if layout == "json":
         lines = [
             json.dumps({name: value if math.isfinite(value) else None for name, value in metrics.items()})
@@ -243,4 +253,12 @@ def sample(
     """Draw a fitted model's states and outputs on the skeletons and inputs of DATA."""
     streams.check_files([fitted, data], output)
     model = streams.load_model(fitted, threads, backend)
+    if not isinstance(model, recnet.Model):
+        raise _not_for_a_tree(fitted, "`sample`")
     recnet.write(model.sample(streams.read_data([data], data_format, data_options), seed=seed), output)
+
+
+def _not_for_a_tree(fitted: str, what: str) -> recnet.RecnetError:
+    return recnet.RecnetError(
+        f"{fitted}: {what} does not go with a neural tree, which gives only classes and their probabilities"
+    )

@@ -4,16 +4,20 @@ import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import BinaryIO, TextIO
+from typing import TYPE_CHECKING, BinaryIO, TextIO
 
 import click
 
 import recnet
 import recnet_dsl
+from recnet.api import open_saved
 from recnet.cli.options import DataOptions
 from recnet.files import atomic_write, check_writable
 from recnet.storage import read_saved
 from recnet_dsl.source import decode_model
+
+if TYPE_CHECKING:
+    from recnet.constructive.tree import NeuralTree
 
 STANDARD = "-"
 STDIN = "<stdin>"
@@ -52,10 +56,10 @@ def read_data(paths: Sequence[str], data_format: str | None, options: DataOption
     return parts[0] if len(parts) == 1 else recnet.Structures.concat(parts)
 
 
-def load_model(path: str, threads: int | None, backend: str) -> recnet.Model:
-    """A fitted model."""
+def load_model(path: str, threads: int | None, backend: str) -> "recnet.Model | NeuralTree":
+    """A fitted model, or a neural tree."""
     if path == STANDARD:
-        return recnet.Model._open(read_saved(_bytes_of(sys.stdin, "input"), STDIN), STDIN, threads, backend)
+        return open_saved(read_saved(_bytes_of(sys.stdin, "input"), STDIN), STDIN, threads, backend)
     return recnet.load(path, threads=threads, backend=backend)
 
 

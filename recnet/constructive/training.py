@@ -1,0 +1,63 @@
+"""One of the many short fits that a constructive learner makes."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from recnet.arguments import finite_number, whole_number
+from recnet.engine import check_engine_options
+from recnet.model import Model
+from recnet.structures import Structures
+
+BATCH_SIZES, BATCH_NODES = (4, 32), 4_000
+"""A batch is smaller where structures are large."""
+FEWEST_EPOCHS, MOST_EPOCHS = 3, 300
+
+
+@dataclass(frozen=True, slots=True)
+class Training:
+    """How each small network is compiled and fitted."""
+
+    epochs: int | None
+    steps: int
+    """What the default epochs come to."""
+    learning_rate: float
+    weight_decay: float
+    seed: int
+    threads: int | None
+    backend: str
+
+    def __post_init__(self) -> None:
+        if self.epochs is not None:
+            whole_number("epochs", self.epochs, least=1)
+        finite_number("learning_rate", self.learning_rate, zero=False)
+        finite_number("weight_decay", self.weight_decay, zero=True)
+        whole_number("seed", self.seed, least=0)
+        check_engine_options(self.threads, self.backend)
+
+    def options(self, number: int) -> dict[str, Any]:
+        """For compiling the network of this number, which starts unlike the others."""
+        seed = (int(self.seed) * 1_000_003 + number) % 2**64
+        return {"seed": seed, "threads": self.threads, "backend": self.backend}
+
+    def fit(self, model: Model, data: Structures, validation: Structures | None = None) -> None:
+        """Train. Ctrl-C is passed on, since it is meant for the whole growth."""
+        nodes = max(int(data.offsets[-1]), 1)
+        size = min(max(BATCH_NODES * len(data) // nodes, BATCH_SIZES[0]), BATCH_SIZES[1])
+        epochs = self.epochs or min(
+            max(round(self.steps / math.ceil(len(data) / size)), FEWEST_EPOCHS), MOST_EPOCHS
+        )
+        history = model.fit(
+            data,
+            validation=validation,
+            epochs=epochs,
+            batch_size=size,
+            learning_rate=self.learning_rate,
+            weight_decay=self.weight_decay,
+            clip=1.0,
+            patience=max(epochs // 3, FEWEST_EPOCHS),
+            exact_objective=False,
+            progress=False,
+        )
+        if history.stop_reason == "interrupted":
+            raise KeyboardInterrupt

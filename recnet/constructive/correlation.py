@@ -14,7 +14,8 @@ from recnet.constructive.training import Training
 from recnet.model import Model
 from recnet.structures import Structures
 
-STEPS = 1_500
+STEPS, BATCH_SIZE = 1_500, 128
+"""A late residual lies in a few examples, which small batches would mostly miss."""
 SOLVED = {True: 2e-3, False: 1e-5}
 """The mean loss at which growth ends: for classes, and for reals scaled to variance 1."""
 RIDGES = {True: (1.0, 0.03), False: (0.1, 1e-3)}
@@ -48,7 +49,7 @@ def cascade(
     max_units = whole_number("max_units", max_units, least=1)
     candidates = whole_number("candidates", candidates, least=1)
     patience = whole_number("patience", patience, least=1)
-    training = Training(epochs, STEPS, learning_rate, weight_decay, seed, threads, backend)
+    training = Training(epochs, STEPS, BATCH_SIZE, learning_rate, weight_decay, seed, threads, backend)
     task = read_task(data, validation, inputs, output, types, classifier=False)
     samples = [Sample(task, part) for part in (data, validation) if part is not None]
     train = samples[0]

@@ -16,7 +16,7 @@ from recnet.constructive.tree import NeuralTree, Test
 from recnet.model import Model
 from recnet.structures import Structures
 
-STEPS = 3_000
+STEPS, BATCH_SIZE = 3_000, 32
 SMALLEST = 8
 """The fewest structures that are worth a test."""
 TILTS = (0.0, 0.5, 1.0)
@@ -70,7 +70,7 @@ def neural_tree(
     if finite_number("purity", purity, zero=False) > 1:
         raise ArgumentError(f"`purity` is a share, so at most 1, not {purity!r}")
     units, restarts = whole_number("units", units, least=1), whole_number("restarts", restarts, least=1)
-    training = Training(epochs, STEPS, learning_rate, weight_decay, seed, threads, backend)
+    training = Training(epochs, STEPS, BATCH_SIZE, learning_rate, weight_decay, seed, threads, backend)
     task = read_task(data, validation, inputs, output, types, classifier=True)
     grower = Grower(task, units, purity, restarts, training, data)
     train = grower.labelled(data)

@@ -9,8 +9,8 @@ from recnet.engine import check_engine_options
 from recnet.model import Model
 from recnet.structures import Structures
 
-BATCH_SIZES, BATCH_NODES = (4, 32), 4_000
-"""A batch is smaller where structures are large."""
+SMALLEST_BATCH, BATCH_NODES = 4, 4_000
+"""A batch is smaller where structures are large, or few."""
 FEWEST_EPOCHS, MOST_EPOCHS = 3, 300
 
 
@@ -21,6 +21,7 @@ class Training:
     epochs: int | None
     steps: int
     """What the default epochs come to."""
+    batch_size: int
     learning_rate: float
     weight_decay: float
     seed: int
@@ -43,7 +44,9 @@ class Training:
     def fit(self, model: Model, data: Structures, validation: Structures | None = None) -> None:
         """Train. Ctrl-C is passed on, since it is meant for the whole growth."""
         nodes = max(int(data.offsets[-1]), 1)
-        size = min(max(BATCH_NODES * len(data) // nodes, BATCH_SIZES[0]), BATCH_SIZES[1])
+        size = max(
+            min(self.batch_size, BATCH_NODES * len(data) // nodes, max(len(data) // 4, 32)), SMALLEST_BATCH
+        )
         epochs = self.epochs or min(
             max(round(self.steps / math.ceil(len(data) / size)), FEWEST_EPOCHS), MOST_EPOCHS
         )
@@ -54,7 +57,7 @@ class Training:
             batch_size=size,
             learning_rate=self.learning_rate,
             weight_decay=self.weight_decay,
-            clip=1.0,
+            clip=1.0,  # Without it, one deep structure can undo an epoch's work.
             patience=max(epochs // 3, FEWEST_EPOCHS),
             exact_objective=False,
             progress=False,

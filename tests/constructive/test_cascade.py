@@ -68,7 +68,7 @@ def test_it_is_an_ordinary_model(model, tmp_path):
 def test_training_raises_the_correlation_of_the_candidates():
     data, residual = terms(), np.array([[1.0, -1], [-1, 1]])[[0, 1, 0, 1, 1, 0]]
     task, frozen = read_task(data, None, "symbol", "label", None, classifier=False), np.zeros((20, 0))
-    pool = Pool(task, 3, Training(15, 0, 0.1, 0, 0, 1, "reference"), data, frozen)
+    pool = Pool(task, 3, Training(15, 0, 6, 0.1, 0, 0, 1, "reference"), data, frozen)
     before = pool.values(data, frozen)[data.supersources]
     pool.train(residual, np.arange(6))
     after = pool.values(data, frozen)[data.supersources]

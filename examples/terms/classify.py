@@ -63,7 +63,7 @@ def main():
     bag = recnet.compile(Path(__file__).with_name("bag.rn"), seed=seed, threads=1)
     bag.fit(train, validation=validation, progress=False)
     cascade = recnet.cascade(train, max_units=8, **task)
-    # Tests of two units are too weak to do it alone, so that the tree has to grow.
+    # Tests this small do not always solve it alone, so the tree may have to grow.
     tree = recnet.neural_tree(train, max_depth=4, units=2, **task)
 
     for name, learner, size in [

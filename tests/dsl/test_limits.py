@@ -77,6 +77,18 @@ def test_the_count_of_operations(monkeypatch):
         model(START + "h = x" + " + x" * 11)
 
 
+def test_a_chain_doubles_only_if_each_step_is_used_twice_and_states_cut_it():
+    def chain(body, states=()):
+        names = [f"state r{i} : real | r{i}" if i in states else f"let r{i}" for i in range(1, 41)]
+        steps = " | ".join(f"{name} = step(r{i})" for i, name in enumerate(names))
+        return f"{START}fn step(v) = {body} | let r0 = x | {steps} | h = r40"
+
+    assert codes(chain("tanh(1 + 2 * v)")) == []
+    with pytest.raises(LimitError, match=r"help: .* make every few values a `state`, or raise the limit"):
+        model(chain("v + tanh(v)"))
+    assert codes(chain("v + tanh(v)", states=range(8, 41, 8))) == []
+
+
 def test_rules_too_hard_to_prove_complete(monkeypatch):
     """Seven pigeons in six holes: some two share one, and no short proof of that splits on subjects."""
     monkeypatch.setattr(limits, "operations", 100)

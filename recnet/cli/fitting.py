@@ -160,12 +160,14 @@ def predict(
     data_format: str | None,
     data_options: options.DataOptions,
 ) -> None:
-    """Write a fitted model's outputs, probabilities or states."""
+    """Write a fitted model's outputs, probabilities or states.
+
+    FITTED can also be a .rn file that has no free parameter.
+    """
     if given and what == "states":
         raise click.UsageError("--given does not go with --what states, which no output affects")
     streams.check_files([fitted, data], output)
-    model = streams.load_model(fitted, threads, backend)
-    structures = streams.read_data([data], data_format, data_options)
+    model, structures = streams.model_and_data(fitted, data, threads, backend, data_format, data_options)
     method, lacking = _QUERIES[what]
     evidence = {"given": given} if given else {}
     settings = {} if what == "states" else {"inference": inference, **evidence}
@@ -210,10 +212,12 @@ def score(
     data_format: str | None,
     data_options: options.DataOptions,
 ) -> None:
-    """Print the log-likelihood, and each output's accuracy or RMSE."""
+    """Print the log-likelihood, and each output's accuracy or RMSE.
+
+    FITTED can also be a .rn file that has no free parameter.
+    """
     streams.check_files([fitted, data])
-    model = streams.load_model(fitted, threads, backend)
-    structures = streams.read_data([data], data_format, data_options)
+    model, structures = streams.model_and_data(fitted, data, threads, backend, data_format, data_options)
     if isinstance(model, recnet.Model):
         metrics = model.score(structures, given=given, inference=inference)
     elif given:
@@ -250,12 +254,15 @@ def sample(
     data_format: str | None,
     data_options: options.DataOptions,
 ) -> None:
-    """Draw a fitted model's states and outputs on the skeletons and inputs of DATA."""
+    """Draw a fitted model's states and outputs on the skeletons and inputs of DATA.
+
+    FITTED can also be a .rn file that has no free parameter.
+    """
     streams.check_files([fitted, data], output)
-    model = streams.load_model(fitted, threads, backend)
+    model, structures = streams.model_and_data(fitted, data, threads, backend, data_format, data_options)
     if not isinstance(model, recnet.Model):
         raise _not_for_a_tree(fitted, "`sample`")
-    recnet.write(model.sample(streams.read_data([data], data_format, data_options), seed=seed), output)
+    recnet.write(model.sample(structures, seed=seed), output)
 
 
 def _not_for_a_tree(fitted: str, what: str) -> recnet.RecnetError:

@@ -103,7 +103,8 @@ def inspect(
 ) -> None:
     """Show a model's recursive network, encoding network or code.
 
-    The encoding network is shown where a structure is given, from DATA or as a term.
+    The encoding network is shown where a structure is given, from DATA or as a term. Without --index, it also
+    says how much of the whole of DATA can be shared.
     """
     if data is not None and term is not None:
         raise click.UsageError("give DATA or --term, not both")
@@ -112,9 +113,11 @@ def inspect(
     streams.check_files([model, data], output)
     text, file = streams.read_model(model)
     network = recnet_dsl.parse(text, constants=constants, file=file)
-    structure = None
+    structure = data_set = None
     if data is not None:
-        structure = streams.read_data([data], data_format, data_options)[index or 0]
+        structures = streams.read_data([data], data_format, data_options)
+        structure = structures[index or 0]
+        data_set = structures if index is None and len(structures) > 1 else None
     elif term is not None:
         structure = recnet.Structures.from_terms([term])
 
@@ -126,7 +129,7 @@ def inspect(
     else:
         from recnet.views import render
 
-        shown = render(network, structure, layout)
+        shown = render(network, structure, layout, data_set=data_set)
     streams.write_text([shown], output)
 
 

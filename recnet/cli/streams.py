@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, TextIO
 
 import click
@@ -15,6 +16,7 @@ from recnet.cli.options import DataOptions
 from recnet.files import atomic_write, check_writable
 from recnet.storage import read_saved
 from recnet_dsl.source import decode_model
+from recnet_dsl.types import Open
 
 if TYPE_CHECKING:
     from recnet.constructive.tree import NeuralTree
@@ -56,11 +58,50 @@ def read_data(paths: Sequence[str], data_format: str | None, options: DataOption
     return parts[0] if len(parts) == 1 else recnet.Structures.concat(parts)
 
 
-def load_model(path: str, threads: int | None, backend: str) -> "recnet.Model | NeuralTree":
-    """A fitted model, or a neural tree."""
+def model_and_data(
+    path: str, data: str, threads: int | None, backend: str, data_format: str | None, options: DataOptions
+) -> "tuple[recnet.Model | NeuralTree, recnet.Structures]":
+    """A fitted model, a neural tree or a `.rn` file that needs no fit; and the data to run it on."""
+    if not _is_model_text(path):
+        return _load_model(path, threads, backend), read_data([data], data_format, options)
+    text = recnet_dsl.read_model(path)
+    _require_nothing_to_fit(recnet_dsl.parse(text, file=path), path)
+    structures = read_data([data], data_format, options)
+    model = recnet.compile_source(text, file=path, threads=threads, backend=backend)
+    if not model._state.binder.ready:
+        model.prepare(structures)
+    return model, structures
+
+
+def _load_model(path: str, threads: int | None, backend: str) -> "recnet.Model | NeuralTree":
     if path == STANDARD:
         return open_saved(read_saved(_bytes_of(sys.stdin, "input"), STDIN), STDIN, threads, backend)
     return recnet.load(path, threads=threads, backend=backend)
+
+
+def _is_model_text(path: str) -> bool:
+    """A saved model may have any name. It starts with a length in 8 bytes, whose last ones are zero."""
+    with suppress(OSError, ValueError):
+        if path.lower().endswith(".rn") and Path(path).is_file():
+            with Path(path).open("rb") as stream:
+                return stream.read(9)[4:] != b"\0\0\0\0{"
+    return False
+
+
+def _require_nothing_to_fit(network: recnet_dsl.Network, path: str) -> None:
+    for parameter in network.parameters.values():
+        if not parameter.fixed:
+            raise recnet.ModelError(
+                f"{path}: not a saved model, and its parameter `{parameter.name}` is still to be fitted\n"
+                f"help: run `recnet fit {path} DATA -o FITTED`, and give FITTED here"
+            )
+    for parameter in network.parameters.values():
+        # Its rows would mean other values in each data file.
+        if any(isinstance(size, Open) for size in parameter.shape):
+            raise recnet.ModelError(
+                f"{path}: not a saved model, and the size of `{parameter.name}` depends on the data\n"
+                "help: list the values in place of `*`, or `prepare` and `save` the model in Python"
+            )
 
 
 def save_model(model: recnet.Model, path: str) -> None:

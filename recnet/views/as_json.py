@@ -68,6 +68,7 @@ def encoding(unfolded: Unfolded) -> str:
         model=network.signature.name,
         inference=_inference(unfolded),
         computed_nodes=computed_nodes(network, unfolded.structure),
+        **_data_set(unfolded),
         nodes=nodes,
         waves=unfolded.waves(),
         vertices=[
@@ -79,6 +80,13 @@ def encoding(unfolded: Unfolded) -> str:
             for arc in graph.arcs
         ],
     )
+
+
+def _data_set(unfolded: Unfolded) -> dict[str, object]:
+    if (data := unfolded.data_set) is None:
+        return {}
+    computed = computed_nodes(unfolded.graph.network, data)
+    return {"data_set": {"structures": len(data), "nodes": int(data.offsets[-1]), "computed_nodes": computed}}
 
 
 def _inference(unfolded: Unfolded) -> dict[str, object]:

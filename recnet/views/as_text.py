@@ -6,11 +6,13 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from recnet.encoding.unfold import FRONTIER, Arc, Vertex
 from recnet.structures import Structures
-from recnet.views.sharing import computed_nodes, describe_sharing
+from recnet.views.sharing import describe_sharing
 from recnet.views.spelling import class_text, parameter_text, ranges, type_text
 from recnet.views.unfolded import Unfolded, printable
 from recnet_dsl import Network
 from recnet_dsl.declarations import Variable
+
+_SHARING = "Sharing: equal substructures have equal states"
 
 
 def recursive(network: Network) -> str:
@@ -71,25 +73,19 @@ def encoding(unfolded: Unfolded) -> str:
         + _sections(
             structure,
             ("Inference: how the hidden variables are summed out, exactly", _inference(unfolded)),
-            ("Sharing: equal substructures have equal states", _sharing(unfolded)),
+            (_SHARING, describe_sharing(graph.network, unfolded.structure, unfolded.data_set)),
             ("Waves: the nodes of one height are computed together", _table(waves) + backwards * bool(nodes)),
             ("Vertices: variable[node] <- what it reads, and through which shift", _vertices(unfolded)),
         )
     )
 
 
-def summary(network: Network, structure: Structures) -> str:
+def summary(network: Network, structure: Structures, data_set: Structures | None) -> str:
     """What can be said of an encoding network that is too large to list."""
     nodes = _count(int(structure.offsets[-1]), "node")
     advice = "Too large to list: inspect a smaller structure, or raise the limit `drawing_vertices`."
-    sharing = ("Sharing: equal substructures have equal states", [describe_sharing(network, structure)])
+    sharing = (_SHARING, describe_sharing(network, structure, data_set, always=True))
     return f"Encoding network of {network.signature.name} over {nodes}\n\n{_sections(sharing)}\n{advice}\n"
-
-
-def _sharing(unfolded: Unfolded) -> list[str]:
-    network, structure = unfolded.graph.network, unfolded.structure
-    saves = computed_nodes(network, structure) < len(unfolded.skeleton.nodes)
-    return [describe_sharing(network, structure)] * saves
 
 
 def _inference(unfolded: Unfolded) -> list[str]:

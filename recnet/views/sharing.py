@@ -1,4 +1,4 @@
-"""How much of a structure a model computes only once."""
+"""How much of the data a model can compute only once."""
 
 from typing import Any
 
@@ -14,7 +14,7 @@ from recnet_dsl.types import Categorical
 
 
 def computed_nodes(network: Network, structure: Structures) -> int:
-    """At how many nodes states are computed. An input that the data lacks is the same everywhere."""
+    """At how few nodes states can be computed. An input that the data lacks is the same everywhere."""
     nodes = int(structure.offsets[-1])
     if why_not_shared(network):
         return nodes
@@ -31,8 +31,20 @@ def computed_nodes(network: Network, structure: Structures) -> int:
     return equal_substructures(structure, labels[False], labels[True])[1]
 
 
-def describe_sharing(network: Network, structure: Structures) -> str:
-    nodes = int(structure.offsets[-1])
+def describe_sharing(
+    network: Network, structure: Structures, data_set: Structures | None, *, always: bool = False
+) -> list[str]:
+    """What can be shared in a structure, if anything or `always`, and in the data set that it is from."""
     if reason := why_not_shared(network):
-        return f"nothing is merged: {reason}"
-    return f"states are computed at {computed_nodes(network, structure):,} of {nodes:,} nodes"
+        return [f"nothing is merged: {reason}"] * (always or data_set is not None)
+    counts = []
+    nodes, computed = int(structure.offsets[-1]), computed_nodes(network, structure)
+    if always or computed < nodes:
+        counts.append(("this structure", computed, nodes))
+    if data_set is not None:
+        whole = f"all {len(data_set):,} structures"
+        counts.append((whole, computed_nodes(network, data_set), int(data_set.offsets[-1])))
+    lines = [
+        f"in {where}, states can be computed at {few:,} of {many:,} nodes" for where, few, many in counts
+    ]
+    return lines + ["a run shares them only where that pays"] * any(few < many for _, few, many in counts)

@@ -22,6 +22,8 @@ class Unfolded:
     labels: list[str]
     """By node, as the data spells them. A node may have none."""
     structure: Structures
+    data_set: Structures | None = None
+    """The structures that it is one of, where their sharing is to be shown too."""
 
     def method(self) -> Method | None:
         """How the compiled model sums out its hidden variables here, if it has any."""

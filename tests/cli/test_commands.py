@@ -164,3 +164,41 @@ def test_verify_passes_and_fails(run, monkeypatch):
 def test_a_limit_holds_for_one_command(run, line):
     assert "`model_bytes` is 10" in run(line, 1).stderr
     run("check model.rn")
+
+
+def test_a_model_with_nothing_to_fit_runs_from_its_text(run):
+    Path("a.rn").write_text(run("new acceptor").stdout)
+    Path("x.terms").write_text("accepted\tg(f(a, b))\nrejected\tf(b, a)\n")
+    for command in ("predict", "sample"):
+        lines = run(f"{command} a.rn x.terms {SLOW}").stdout.splitlines()
+        assert [json.loads(line)["graph"]["label"] for line in lines] == ["accepted", "rejected"]
+    assert json.loads(run(f"score a.rn x.terms --format json {SLOW}").stdout)["label.accuracy"] == 1
+
+
+def test_a_text_takes_open_alphabets_from_the_data_unless_they_size_a_parameter(run):
+    head = "model M over trees\ninput symbol : categorical(*)\nstate h : real\n"
+    Path("x.terms").write_text("f(a, b)\n")
+    Path("a.rn").write_text(head + 'h = if symbol == "a" then 1 else 0\n')
+    assert json.loads(run(f"predict a.rn x.terms --what states {SLOW}").stdout)["nodes"]["h"] == [1, 0, 0]
+    Path("a.rn").write_text(head + "param E : real[symbol] = normal(0, 1) fixed\nh = E[symbol]\n")
+    assert "the size of `E` depends on the data" in run("predict a.rn x.terms --what states", 1).stderr
+
+
+def test_a_text_with_free_parameters_is_refused_and_a_saved_model_may_have_any_name(run):
+    assert "recnet fit model.rn" in run("predict model.rn data.jsonl", 1).stderr
+    Path("saved.rn").write_bytes(Path("fitted.safetensors").read_bytes())
+    expected = run(f"score fitted.safetensors data.jsonl {SLOW}").stdout
+    assert run(f"score saved.rn data.jsonl {SLOW}").stdout == expected
+
+
+def test_inspect_says_what_a_whole_file_can_share(run):
+    Path("a.rn").write_text(run("new acceptor").stdout)
+    Path("x.terms").write_text("f(a, a)\ng(f(a, a))\nf(a, b)\n")
+    for limit in ("", "--limit drawing_vertices=1"):
+        text = run(f"inspect a.rn x.terms {limit}").stdout
+        assert "in this structure, states can be computed at 2 of 3 nodes" in text
+        assert "in all 3 structures, states can be computed at 5 of 10 nodes" in text
+        assert "only where that pays" in text
+    shown = json.loads(run("inspect a.rn x.terms --format json").stdout)
+    assert shown["data_set"] == {"structures": 3, "nodes": 10, "computed_nodes": 5}
+    assert "in all" not in run("inspect a.rn x.terms --index 0").stdout

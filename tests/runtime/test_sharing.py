@@ -83,7 +83,7 @@ def test_equal_substructures_are_those_with_equal_terms():
 def test_a_full_binary_tree_of_equal_nodes_computes_a_state_per_level():
     model, tree = recnet.compile(MODELS / "sentiment.rn", dtype="float64"), full_binary_tree(20)
     model.prepare(tree)
-    assert "states are computed at 20 of 1,048,575 nodes" in render(model.network, tree)
+    assert "states can be computed at 20 of 1,048,575 nodes" in render(model.network, tree)
     assert redundancy(model, tree) == (2**20 - 1) / 20
     p, h = model.params, np.zeros(64)
     for _ in range(20):

@@ -7,7 +7,7 @@ import numpy as np
 
 from recnet.arguments import whole_number
 from recnet.constructive.candidates import Pool, Unit, correlations
-from recnet.constructive.grown import Sample, assemble
+from recnet.constructive.grown import Sample, assemble, check_size
 from recnet.constructive.readout import Array, Examples, fit_readout
 from recnet.constructive.task import read_task
 from recnet.constructive.training import Training
@@ -53,6 +53,7 @@ def cascade(
     task = read_task(data, validation, inputs, output, types, classifier=False)
     samples = [Sample(task, part) for part in (data, validation) if part is not None]
     train = samples[0]
+    check_size(task, max_units)
 
     units: list[Unit] = []
     weights = _refit(train.examples, np.zeros((train.examples.table_rows, task.output.size)))

@@ -14,6 +14,7 @@ from recnet.constructive.task import Attribute, Task, allowed_codes
 from recnet.encoding.observations import Values
 from recnet.model import Model
 from recnet.structures import Structures
+from recnet_dsl import LimitError, limits, parse
 
 ROUNDS = 32
 """After so many rounds a state takes the place of `let`, or the expression would be nested too deeply."""
@@ -91,6 +92,19 @@ def assemble(
     return model
 
 
+def check_size(task: Task, max_units: int) -> None:
+    """Refuse a number of units whose final text would pass a limit of the language."""
+    what = "the model cascade.rn"
+    try:
+        # Each entry of the mask takes three bytes, so a text far too large is never written.
+        limits.check("model_bytes", 3 * max_units**2, f"the mask of earlier units in {what}")
+        limits.check("model_bytes", len(_text(Cell(task), max_units).encode()), what)
+        # The mask adds no operation, and would take most of the time.
+        parse(_text(Cell(task), max_units, mask="0"), file="cascade.rn")
+    except LimitError as error:
+        raise LimitError(f"`max_units` is too large: with {max_units:,} units, {error}") from None
+
+
 def _direct(cell: Cell) -> dict[str, Attribute]:
     """The inputs that the output layer reads too."""
     return {name: one for name, one in cell.inputs.items() if not one.per_link}
@@ -101,14 +115,13 @@ def _scaled(one: Attribute, values: Values) -> Array:
     return scaled
 
 
-def _text(cell: Cell, units: int) -> str:
+def _text(cell: Cell, units: int, mask: str | None = None) -> str:
     n, h, terms = cell["n"], cell["h"], cell.drive(own=0.5)
     for view in cell.views:
         terms.append(f"({cell['earlier']} * {cell.param(f'W_{view}', n, n)}) @ {cell.below(view)}")
     net, here = cell.let("net", terms), cell.param("W_here", n, n)
     output = _output_layer(cell)
-    triangle = ",\n    ".join(str([int(j < i) for j in range(units)]) for i in range(units))
-    earlier = cell.param("earlier", n, n, start=f"[\n    {triangle}] fixed")
+    earlier = cell.param("earlier", n, n, start=f"{mask or _triangle(units)} fixed")
     lateral = cell.let("lateral", [f"{earlier} * {here}"])
     equations = ["# At the node itself a unit reads those before it, so each round settles one more unit."]
     declarations, value = [cell.declare_output()], f"tanh({net})"
@@ -129,6 +142,11 @@ def _text(cell: Cell, units: int) -> str:
         declarations,
         [*equations, f"{h} = {value}", "", output],
     )
+
+
+def _triangle(units: int) -> str:
+    rows = ",\n    ".join(str([int(j < i) for j in range(units)]) for i in range(units))
+    return f"[\n    {rows}]"
 
 
 def _output_layer(cell: Cell) -> str:

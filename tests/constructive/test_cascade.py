@@ -181,3 +181,14 @@ def test_it_learns_a_real_output_at_each_step_of_a_sequence():
     data = recnet.Structures.from_sequences({"u": u, "y": y})
     model = recnet.cascade(data[:100], inputs="u", output="y", max_units=4, threads=1)
     assert model.score(data[100:])["y.rmse"] < 0.1 * y.std()
+
+
+@pytest.mark.parametrize(
+    ("limit", "value", "units"),
+    [("model_bytes", 1 << 20, 10**9), ("model_bytes", 3000, 20), ("operations", 400, 20)],
+)
+def test_too_many_units_are_refused_before_any_is_grown(monkeypatch, limit, value, units):
+    monkeypatch.setattr(recnet.limits, limit, value)
+    monkeypatch.setattr(correlation, "Pool", None)
+    with pytest.raises(recnet.LimitError, match=f"`max_units` is too large.*`{limit}`"):
+        grow(terms(), max_units=units)

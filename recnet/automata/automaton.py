@@ -1,5 +1,6 @@
 """`Automaton`: the face that users hold."""
 
+import gzip
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, Self
@@ -92,9 +93,16 @@ class Automaton:
         return self._agreement
 
     def write(self, path: StrPath) -> None:
-        """Write a Timbuk file, whole or not at all."""
-        with atomic_write(file_name(path)) as stream:
-            stream.writelines(f"{line}\n".encode() for line in timbuk.lines(self._table))
+        """Write a Timbuk file, whole or not at all. A path that ends in `.gz` is compressed."""
+        name = file_name(path)
+        lines = (f"{line}\n".encode() for line in timbuk.lines(self._table))
+        with atomic_write(name) as stream:
+            if name.lower().endswith(".gz"):
+                # Without a name or a time, the same automaton gives the same bytes.
+                with gzip.GzipFile("", "wb", 6, stream, mtime=0) as packed:
+                    packed.writelines(lines)
+            else:
+                stream.writelines(lines)
 
     def accepts(self, data: Structures, *, attribute: str | None = None) -> NDArray[np.bool_]:
         """A verdict for each structure. A DAG gets that of the tree that it unfolds to."""

@@ -1,3 +1,4 @@
+import gzip
 import io
 import random
 
@@ -54,6 +55,16 @@ def test_a_state_on_the_left_is_an_epsilon_transition():
     # Where it is a symbol too, or no symbols are declared, it is a leaf.
     for ops in ("a:0 p:0", ""):
         assert read(text.replace("a:0 f:2", ops)).accepts(data)[[0, 2]].tolist() == [False, bool(ops)]
+
+
+def test_a_gz_name_is_compressed(tmp_path):
+    automaton = Automaton([("a", [], "p"), ("f", ["p", "p"], "q")], ["q"])
+    for name in ("a", "a.gz", "b.GZ"):
+        automaton.write(tmp_path / name)
+    packed = (tmp_path / "a.gz").read_bytes()
+    assert gzip.decompress(packed) == (tmp_path / "a").read_bytes()
+    assert packed == (tmp_path / "b.GZ").read_bytes()
+    assert Automaton.read(tmp_path / "a.gz").rules == automaton.rules
 
 
 def test_any_name_survives_a_file(tmp_path):

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import partial
 from typing import TYPE_CHECKING, Literal
 
 from recnet_dsl.classification import Classification, classify
 from recnet_dsl.declarations import Parameter, Signature, Variable
 from recnet_dsl.diagnostics import Diagnostic
 from recnet_dsl.expressions import Expr
+from recnet_dsl.forks import cached_property
 from recnet_dsl.shifts import Shift
 from recnet_dsl.span import Span
 

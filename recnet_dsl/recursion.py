@@ -1,13 +1,14 @@
 """Room on the stack for code that recurses on expressions. Nothing recurses on data."""
 
 import sys
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from recnet_dsl.forks import lock_that_delays_forks
+
 # A chain of `let`s can be as deep as the limit on operations. Calls between Python functions use no C stack.
 _FRAMES = 2_000_000
-_lock = threading.Lock()
+_lock = lock_that_delays_forks()
 _limits: list[int] = []
 
 

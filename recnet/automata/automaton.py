@@ -2,7 +2,6 @@
 
 import gzip
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -26,6 +25,7 @@ from recnet.model import Model
 from recnet.state import checked_structures
 from recnet.structures import Structures
 from recnet.structures.scalars import canonical, quote
+from recnet_dsl.forks import cached_property
 
 
 class Automaton:

@@ -6,7 +6,6 @@ import shlex
 import shutil
 import subprocess
 import sysconfig
-import threading
 import traceback
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -20,13 +19,14 @@ from recnet.compiler.toolchain import INSTALL_COMPILER, SUFFIX, WITHOUT_COMPILER
 from recnet.errors import BuildError
 from recnet.runtime.library import LOG, MODULE, RECEIPT, SOURCE, digest, sha256, write_sealed
 from recnet.version import __version__
+from recnet_dsl.forks import lock_that_delays_forks
 
 RUNTIME = Path(__file__).resolve().parents[1] / "runtime"
 
 _INCLUDE = Path("include")
 _C_FILE = "model.c"
 _DIRECTIVES = {"language_level": 3, "emit_code_comments": False, "binding": False, "auto_pickle": False}
-_CYTHON_LOCK = threading.Lock()
+_CYTHON_LOCK = lock_that_delays_forks()
 """Cython keeps its state in globals."""
 
 

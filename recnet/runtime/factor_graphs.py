@@ -1,7 +1,6 @@
 """From the records of generated code to a factor graph: Algorithm 1, for the hidden variables."""
 
 from collections.abc import Mapping
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from recnet.inference.junction import JunctionTrees
 from recnet.structures import Structures
 from recnet.structures.arrays import offsets_of, take_runs
 from recnet_dsl.declarations import Signature, Variable
+from recnet_dsl.forks import cached_property
 from recnet_dsl.limits import limits
 from recnet_dsl.types import Categorical, resolve
 

@@ -1,5 +1,7 @@
 """Arrays that start on a cache line, so that no vector load straddles two."""
 
+import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,10 +12,22 @@ ALIGNMENT = 64
 
 def aligned_copy(values: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
     """A C-contiguous copy in `dtype`. An entry too large for that becomes infinite."""
-    size = values.size * dtype.itemsize
-    memory = np.empty(size + ALIGNMENT, np.uint8)
-    start = -memory.ctypes.data % ALIGNMENT
-    copy = memory[start : start + size].view(dtype).reshape(values.shape)
-    with np.errstate(over="ignore", under="ignore"):
+    copy = _aligned(np.empty, values.shape, dtype)
+    if values.dtype == dtype:
         copy[...] = values
+    else:
+        with np.errstate(over="ignore", under="ignore"):
+            copy[...] = values
     return copy
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
+    """Pages that are never written take neither memory nor time."""
+    return _aligned(np.zeros, shape, dtype)
+
+
+def _aligned(
+    allocate: Callable[..., NDArray[Any]], shape: tuple[int, ...], dtype: np.dtype[Any]
+) -> NDArray[Any]:
+    memory = allocate(math.prod(shape) * dtype.itemsize + ALIGNMENT, np.uint8)
+    return np.ndarray(shape, dtype, memory, -memory.__array_interface__["data"][0] % ALIGNMENT)

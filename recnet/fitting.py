@@ -23,6 +23,7 @@ from recnet.learning.history import History
 from recnet.learning.progress import show_progress
 from recnet.learning.runs import Outcome, Validation
 from recnet.learning.settings import Settings
+from recnet.learning.snapshots import Snapshots
 from recnet.learning.starts import input_frequencies, start_of, started_from_data
 from recnet.metrics import score
 from recnet.state import State, checked_structures
@@ -58,7 +59,8 @@ def fit(
 
     # The likelihood conditions on an input's observed values, so no step would learn from them.
     held = input_frequencies(engine.signature, state.arrays, train.values)
-    settings = replace(settings, rule=replace(settings.rule, frozen=frozenset(held)))
+    if held:
+        settings = replace(settings, rule=replace(settings.rule, frozen=frozenset(held)))
     start = partial(_starting_point, state, train, held, settings.rule.seed)
     free = [p for p in engine.signature.parameters if not p.fixed and p.name not in held]
     stopping = None if validation is None else _validation(state, validation, watch, inference)
@@ -71,7 +73,8 @@ def fit(
             )
             learner = EM(renew, train, stopping, settings, display, free, floors, engine.dtype, state.epochs)
         else:
-            learner = Descent(backend, train, stopping, settings, display, state.epochs, free)
+            snapshots = Snapshots(engine.signature, free, train)
+            learner = Descent(backend, train, stopping, settings, display, state.epochs, free, snapshots)
         outcome = learner.run(start)
         state.params._arrays, state.params._provisional = outcome.params, []
         state.epochs = learner.epochs_run

@@ -1,7 +1,7 @@
 """Data as one model sees it: checked against its class, and coded by its alphabets."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -41,3 +41,5 @@ class Observations:
     values: Mapping[str, Values]
     sizes: Mapping[str, int]
     """The size of each open alphabet, its slot for unseen values included; and see `OpenLabel.key`."""
+    attached: dict[object, Any] = field(default_factory=dict, init=False, repr=False)
+    """What others have worked out from this data, each under a key of its own."""

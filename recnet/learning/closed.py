@@ -35,7 +35,7 @@ class ClosedSteps:
                     np.asarray(found.gradient[name], np.float64),
                 )
                 if step.role == "table":
-                    counts = np.where(value > 0, np.maximum(value * slope, 0), 0)
+                    counts = np.fmax(value * slope, 0)
                     result[name] = table_rows(parameter, counts, value, self._dtype)
                     continue
                 exposure = np.asarray(found.exposure[name], np.float64)

@@ -5,12 +5,10 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from recnet.aligned import aligned_copy
 from recnet.backend import Arrays, Backend, Diverged, Trainer
 from recnet.encoding.observations import Observations
 from recnet.learning.divergence import divergence
@@ -19,6 +17,7 @@ from recnet.learning.progress import Progress
 from recnet.learning.runs import Outcome, StartingPoint, Validation, best_of
 from recnet.learning.settings import Settings
 from recnet.learning.slots import Slots
+from recnet.learning.snapshots import Snapshots
 from recnet_dsl.declarations import Parameter
 
 SECONDS_PER_CALL = 0.15
@@ -36,8 +35,11 @@ class Descent:
     progress: Progress
     epochs_run: int
     """By this model, earlier fits included. It seeds each epoch, so no order or mask is repeated."""
-    free: Sequence[Parameter] = ()
+    free: Sequence[Parameter]
+    snapshots: Snapshots
     _batches_per_call: int = 1
+    _last_good: Arrays | None = None
+    """A snapshot after the last epoch of this restart that ended well."""
 
     def run(self, starting_point: StartingPoint) -> Outcome:
         """The best of the restarts."""
@@ -45,28 +47,34 @@ class Descent:
 
     def _descend(self, starting_point: StartingPoint, restart: int) -> Outcome:
         outcome = Outcome(starting_point(restart), History())
-        last_good = _copy(outcome.params)
+        self._last_good = None
         slots = Slots(self.free, self.backend, self.data, outcome.params)
         try:
-            self._run_epochs(outcome, last_good, slots, restart)
+            self._run_epochs(outcome, slots, restart)
         except KeyboardInterrupt:
             slots.restore(outcome.params)
             outcome.history.stop_reason, outcome.history.best_epoch = "interrupted", None
             if not _finite(outcome.params):
-                outcome.params = last_good
+                self._go_back(outcome, starting_point, restart)
         except Diverged:
             epoch = len(outcome.history.objective)
-            outcome.params = last_good
+            self._go_back(outcome, starting_point, restart)
             outcome.failure = divergence(
                 self.backend, starting_point(restart), self.data, self.settings.rule, epoch
             )
         return outcome
 
-    def _run_epochs(self, outcome: Outcome, last_good: Arrays, slots: Slots, restart: int) -> None:
+    def _go_back(self, outcome: Outcome, starting_point: StartingPoint, restart: int) -> None:
+        if self._last_good is None:
+            outcome.params = starting_point(restart)
+        else:
+            outcome.params = self.snapshots.restored(outcome.params, self._last_good)
+
+    def _run_epochs(self, outcome: Outcome, slots: Slots, restart: int) -> None:
         params, history, settings = outcome.params, outcome.history, self.settings
         mask_seed = int(self._random(stream=0).integers(2**63))
         trainer = self.backend.trainer(params, self.data, replace(settings.rule, seed=mask_seed))
-        best = _copy(params) if self.validation else params
+        best = None
         for epoch in range(settings.epochs):
             order = self._random(stream=1).permutation(len(self.data.structures))
             self.epochs_run += 1
@@ -75,17 +83,19 @@ class Descent:
             slots.restore(params)
             if settings.exact_objective:
                 objective = float(self.backend.objective(params, self.data))
-            if not (math.isfinite(objective) and _finite(params)):
+            snapshot = self.snapshots.take(params)
+            if not (math.isfinite(objective) and _finite(snapshot)):
                 raise Diverged(order)
-            _assign(last_good, params)
+            self._last_good = snapshot
 
-            if outcome.note(objective, params, self.validation) and self.validation:
-                _assign(best, params)
+            if outcome.note(objective, params, self.validation):
+                best = snapshot
             self.progress.finish_epoch(restart, history)
             if epoch + 1 < settings.epochs and (reason := self._reason_to_stop(outcome)):
                 history.stop_reason = reason
                 break
-        outcome.params = best
+        if best is not None and best is not self._last_good:
+            outcome.params = self.snapshots.restored(params, best)
 
     def _take_steps(self, trainer: Trainer, order: NDArray[np.int64], restart: int, epoch: int) -> float:
         """One epoch, in calls of whole batches. How it is cut depends on the clock, and the steps do not."""
@@ -128,15 +138,6 @@ def still_climbing(history: History) -> bool:
         return False
     gain = min(values[-1] - values[-1 - span], values[-1 - span] - values[-1 - 2 * span])
     return gain > max(0.05 * (values[-1] - values[0]), 1e-3 * abs(values[-1]))
-
-
-def _copy(params: Arrays) -> dict[str, NDArray[Any]]:
-    return {name: aligned_copy(array, array.dtype) for name, array in params.items()}
-
-
-def _assign(target: Arrays, source: Arrays) -> None:
-    for name, array in source.items():
-        np.copyto(target[name], array)
 
 
 def _finite(params: Arrays) -> bool:

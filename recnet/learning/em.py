@@ -71,9 +71,10 @@ class EM:
         general = [parameter for parameter in self.free if parameter.step is None]
         climber = QuasiNewton(Coordinates(general, self.floors), trial)
         for epoch in range(settings.epochs):
-            before, size = point.found.objective, self._size(point.found)
+            before, size = point.found.objective, self._size(point.found) if general else 0.0
             for steps in phases:
-                reached = trial(point, steps(point.params, point.found))
+                last = epoch + 1 == settings.epochs and steps is phases[-1] and not general
+                reached = trial(point, steps(point.params, point.found), last=last)
                 if reached is None or self._fell(point, reached):
                     return "decreased"
                 point = reached
@@ -92,14 +93,18 @@ class EM:
                 return "early_stopping"
         return "epochs"
 
-    def _trial(self, point: Point, changes: Mapping[str, Array]) -> Point | None:
+    def _trial(self, point: Point, changes: Mapping[str, Array], *, last: bool = False) -> Point | None:
+        """No step follows the `last` one, so the inward pass is all that it needs."""
         params = point.params | {name: aligned_copy(value, self.dtype) for name, value in changes.items()}
         if not all(_usable(p, params[p.name]) for p in self.free if p.name in changes):
             return None
         # A copy, so that a trial that is rejected leaves the mean field of `point` where it was.
         backend = copy(point.backend)
         try:
-            found = backend.statistics(params, self.data)
+            if last:
+                found = Statistics(np.empty(0), float(backend.objective(params, self.data)), {}, {})
+            else:
+                found = backend.statistics(params, self.data)
         except DataError:
             # The data passed at the start, so these values have taken an argument out of its range.
             return None
@@ -120,7 +125,11 @@ class EM:
 
 
 def _finite(found: Statistics) -> bool:
-    return math.isfinite(found.objective) and all(np.isfinite(a).all() for a in found.gradient.values())
+    return math.isfinite(found.objective) and all(map(_all_finite, found.gradient.values()))
+
+
+def _all_finite(array: Array) -> bool:
+    return int(np.count_nonzero(np.isfinite(array))) == array.size
 
 
 def _flatness(covariances: Array) -> float:
@@ -131,7 +140,7 @@ def _flatness(covariances: Array) -> float:
 
 def _usable(parameter: Parameter, value: Array) -> bool:
     """Whether a new value is still of its kind, after overflow and rounding."""
-    if not np.isfinite(value).all():
+    if not _all_finite(value):
         return False
     if parameter.kind == "covariance":
         return bool((np.linalg.eigvalsh(value.astype(np.float64)) > 0).all())

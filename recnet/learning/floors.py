@@ -28,13 +28,17 @@ class Floors:
 
     def __init__(self, signature: Signature, data: Observations, dtype: np.dtype[Any]) -> None:
         self._floors: dict[str, tuple[str, Array]] = {}
+        # Finding a scale sorts the data, which takes as long as several iterations.
+        scales = data.attached.setdefault(Floors, {})
         for parameter in signature.parameters:
             if (anchor := parameter.anchor) and anchor.kind in _NOUNS and not parameter.fixed:
                 if (anchor.kind == "covariance") != (parameter.kind == "covariance"):
                     continue
                 coarse = anchor.kind == "covariance" and dtype == np.float32
                 share = SHARE_IN_FLOAT32 if coarse else SHARE
-                self._floors[parameter.name] = anchor.kind, share * _scale(parameter, data, dtype)
+                if parameter.name not in scales:
+                    scales[parameter.name] = _scale(parameter, data, dtype)
+                self._floors[parameter.name] = anchor.kind, share * scales[parameter.name]
 
     def apply(self, name: str, value: Array, present: Array) -> Array:
         """The allowed value nearest to `value`, for a parameter that is at `present`."""

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from recnet.learning._tables import normalise
 from recnet_dsl.declarations import Parameter
 from recnet_dsl.types import Open
 
@@ -14,6 +15,7 @@ PSEUDO_COUNT = 0.01
 """What the slot for unseen values keeps, in observations."""
 LEAST_WEIGHT = 1e-12
 """Of a row's counts. At zero, a weight of `Switch` would leave some structures with nothing to choose."""
+_LEAST = {np.dtype(real).itemsize: float(np.finfo(real).tiny ** 0.5) for real in (np.float32, np.float64)}
 
 
 def has_slot(parameter: Parameter) -> bool:
@@ -27,19 +29,13 @@ def table_rows(parameter: Parameter, counts: Array, present: Array, dtype: np.dt
     The slot's pseudo-count is a lower bound and no term of the objective. It never asks for more than the
     slot has, so the present row is among those allowed, and the best of them is no worse.
     """
-    totals = counts.sum(axis=-1, keepdims=True)
-    used = totals > np.finfo(np.float64).tiny
-    rows = counts / np.where(used, totals, 1)
-    if has_slot(parameter):
-        least = np.minimum(present[..., -1:], PSEUDO_COUNT / (totals + PSEUDO_COUNT))
-        kept, others = np.maximum(rows[..., -1:], least), rows[..., :-1].sum(axis=-1, keepdims=True)
-        rows *= (1 - kept) / np.where(others > 0, others, 1)
-        rows[..., -1:] = kept
+    rows, width = np.array(counts, np.float64, order="C"), present.shape[-1]
     # What only underflow would make zero stays above it: a zero is for ever, and subnormals are slow.
     # Under a prior no zero is made at all, since the prior's constant depends on which entries it covers.
-    positive = present > 0 if parameter.step and parameter.step.prior else rows > 0
-    np.maximum(rows, np.finfo(dtype).tiny ** 0.5, out=rows, where=positive)
-    return np.where(used, np.maximum(rows, 0), present)
+    least, covered = _LEAST[dtype.itemsize], bool(parameter.step and parameter.step.prior)
+    slot = PSEUDO_COUNT if has_slot(parameter) else 0
+    normalise(rows.reshape(-1, width), present.reshape(-1, width), slot, least, covered)
+    return rows
 
 
 def weight_rows(counts: Array, exposure: Array, present: Array) -> Array:

@@ -16,7 +16,8 @@ from recnet.runtime.factor_graphs import Unfolded, hidden_variables, size_of
 from recnet.runtime.factor_runs import Lot, lots, unfold_factors
 from recnet.structures import Structures
 from recnet.structures.arrays import owners, take_runs
-from recnet_dsl.declarations import Signature
+from recnet_dsl.declarations import Signature, Variable
+from recnet_dsl.forks import cached_property
 
 Starts = dict[tuple[int, int], Any]
 """Where mean field last ended, by range of structures."""
@@ -42,28 +43,41 @@ class Inference:
         self._call, self._starts, self._memo = call, starts, call.prepared.memo
         self._hidden, self._signature = call.executor.manifest["hidden"], call.executor.library.signature
         self._structures, self._everything = call.data.structures, call.prepared.everything
-        self._variables = hidden_variables(self._hidden, self._signature)
-        self._sizes = {variable.name: size_of(variable, call.data.sizes) for variable in self._variables}
+        key = "exact" if starts is None else "by mean field"
+        if key not in self._memo:
+            self._memo[key] = self._routes(exact=starts is None)
+        self.by_factors: NDArray[np.bool_]
+        self.by_factors, self._only_messages = self._memo[key]
+
+    def _routes(self, *, exact: bool) -> tuple[NDArray[np.bool_], bool]:
         if "shared" not in self._memo:
             plain = self._signature.structures.kind != "dags"
             self._memo["shared"] = (
                 np.zeros(len(self._everything), bool) if plain else shares_nodes(self._structures)
             )
-        suits = bool(self._hidden["messages"]) and starts is None
-        self.by_factors: NDArray[np.bool_] = self._memo["shared"] | (not suits)
+        by_factors = self._memo["shared"] | (not (exact and self._hidden["messages"]))
+        return by_factors, not by_factors.any()
+
+    @cached_property
+    def _variables(self) -> list[Variable]:
+        return hidden_variables(self._hidden, self._signature)
+
+    @cached_property
+    def _sizes(self) -> dict[str, int]:
+        return {variable.name: size_of(variable, self._call.data.sizes) for variable in self._variables}
 
     def objective(self, wanted: int, ids: Ids) -> NDArray[np.float64]:
         """The log-likelihoods of the structures `ids`. What else is `wanted` adds to the call's sums."""
         call, gradient, parts = self._call, wanted & Wanted.GRADIENT, wanted & ~Wanted.PRIOR
         totals, rest = self._by_messages(parts, ids)
-        for lot in self._lots(ids[rest]):
+        for lot in self._lots(ids[rest]) if len(rest) else ():
             plain = lot.fill(parts & ~Wanted.GRADIENT)
             totals[rest[lot.where]] = plain + lot.sum(self._solver, marginals=bool(gradient))
             if gradient:
                 penalty = call.penalty
                 lot.backpropagate(parts)
                 call.penalty = penalty
-        if wanted & Wanted.PRIOR or not len(ids):
+        if (wanted & Wanted.PRIOR and call.executor.manifest["prior"]) or not len(ids):
             call.run(wanted & (Wanted.PRIOR | Wanted.GRADIENT), ids[:0])
         return totals
 
@@ -131,9 +145,16 @@ class Inference:
 
     def _by_messages(self, wanted: int, ids: Ids) -> tuple[NDArray[np.float64], Ids]:
         """Run those of `ids` that messages suit. Gives log-likelihoods, and the places of the others."""
-        call, rest, totals = self._call, self.by_factors[ids], np.empty(len(ids))
+        call, before = self._call, self._call.penalty
+        if self._only_messages and len(ids):
+            totals = call.run(wanted | Wanted.MESSAGES, ids)
+            if not np.count_nonzero(rest := self._doubtful(ids, totals)):
+                return totals, ids[:0]
+            call.penalty = before
+            call.runner.discard_gradients()
+        else:
+            rest, totals = self.by_factors[ids], np.empty(len(ids))
         while len(places := np.flatnonzero(~rest)):
-            before = call.penalty
             totals[places] = call.run(wanted | Wanted.MESSAGES, ids[places])
             if not (doubtful := self._doubtful(ids[places], totals[places])).any():
                 break
@@ -148,7 +169,8 @@ class Inference:
         turn the tables. So after an underflow they run again with a floor under every entry. That gives an
         upper bound; it nearly always equals the first result.
         """
-        call, impossible = self._call, np.isneginf(totals)
+        call = self._call
+        impossible: NDArray[np.bool_] = totals == -np.inf
         if not call.runner.underflowed:
             return impossible
         precision = np.finfo(call.executor.dtype)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from recnet.aligned import aligned_copy
+from recnet.aligned import aligned_zeros
 from recnet.backend import ADAM_DECAYS, EPSILON, Arrays, Diverged, StepRule
 from recnet.encoding.observations import Observations
 from recnet.runtime.executor import Call, Executor, Ids, Wanted
@@ -27,7 +27,7 @@ class CompiledTrainer:
         self._seed = rule.seed * 0x9E3779B97F4A7C15 % 2**64
 
         def moment(name: str, needed: bool) -> NDArray[Any] | None:
-            return aligned_copy(np.zeros_like(params[name]), executor.dtype) if needed else None
+            return aligned_zeros(params[name].shape, executor.dtype) if needed else None
 
         self._moments = [
             (moment(param.name, rule.optimizer == "adam"), moment(param.name, rule.optimizer != "sgd"))

@@ -33,7 +33,7 @@ def test_an_iteration_is_one_pass_over_the_data(monkeypatch):
         real = getattr(backend, name)
         monkeypatch.setattr(backend, name, lambda *a, real=real, name=name: calls.append(name) or real(*a))
     model.fit(regimes(), epochs=5)
-    assert calls == ["statistics"] * 6
+    assert calls == ["statistics"] * 5 + ["objective"]
 
 
 def test_tolerance():

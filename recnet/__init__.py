@@ -5,18 +5,19 @@ from typing import TYPE_CHECKING as _TYPE_CHECKING
 from typing import Any as _Any
 
 from recnet.api import compile, compile_source, load
-from recnet.encoding.unfold import unfold
 from recnet.errors import BuildError, DataError, LimitError, ModelError, RecnetError
-from recnet.formats import read, write
 from recnet.model import Model
-from recnet.selection import select
 from recnet.structures import Structures
 from recnet.version import __version__
 from recnet_dsl import limits
+from recnet_dsl.forks import importing as _importing
 
 if _TYPE_CHECKING:
     from recnet.constructive.correlation import cascade
     from recnet.constructive.splitting import neural_tree
+    from recnet.encoding.unfold import unfold
+    from recnet.formats import read, write
+    from recnet.selection import select
 
 __all__ = [
     "BuildError",
@@ -39,17 +40,25 @@ __all__ = [
     "write",
 ]
 
-_LEARNERS = {"cascade": "correlation", "neural_tree": "splitting"}
+# Each is imported at first use, so that a process pays only for what it calls.
+_MODULES = {
+    "automata": "automata",
+    "cascade": "constructive.correlation",
+    "neural_tree": "constructive.splitting",
+    "read": "formats",
+    "select": "selection",
+    "unfold": "encoding.unfold",
+    "write": "formats",
+}
 
 
 def __getattr__(name: str) -> _Any:
-    # Imported at first use, so that `import recnet` stays quick.
-    if name == "automata":
-        return _import_module("recnet.automata")
-    if name in _LEARNERS:
-        return getattr(_import_module(f"recnet.constructive.{_LEARNERS[name]}"), name)
-    raise AttributeError(f"module 'recnet' has no attribute {name!r}")
+    if name not in _MODULES:
+        raise AttributeError(f"module 'recnet' has no attribute {name!r}")
+    with _importing:
+        module = _import_module(f"recnet.{_MODULES[name]}")
+    return globals().setdefault(name, module if name == "automata" else getattr(module, name))
 
 
 def __dir__() -> list[str]:
-    return sorted({*globals(), *_LEARNERS, "automata"})
+    return sorted({*globals(), *_MODULES})

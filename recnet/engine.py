@@ -11,11 +11,12 @@ import recnet_dsl
 from recnet.arguments import ArgumentError, one_of, whole_number
 from recnet.backend import Backend
 from recnet.cores import usable_cores
-from recnet_dsl import Network
 from recnet_dsl.declarations import Signature
+from recnet_dsl.forks import importing
 
 if TYPE_CHECKING:
     from recnet.runtime.library import Library
+    from recnet_dsl import Network
 
 BACKENDS = ("compiled", "reference")
 DTYPES = ("float32", "float64")
@@ -35,11 +36,11 @@ class Engine:
     backend_name: str
     threads: int | None
     """As asked for: `None` stays so, to be decided again on whichever machine opens a pickle."""
-    parsed: Network | None = None
+    parsed: "Network | None" = None
     share: bool = True
 
     @property
-    def network(self) -> Network:
+    def network(self) -> "Network":
         """Parsed when first needed: a cached library runs without the parser."""
         if self.parsed is None:
             self.parsed = recnet_dsl.parse(self.text, constants=self.overrides, file=self.file)
@@ -70,13 +71,15 @@ def open_engine(
     check_engine_options(threads, backend)
     overrides, precision = _overrides(constants), _precision(dtype)
     if backend == "compiled":
-        from recnet.compiler.library import load_library
+        with importing:
+            from recnet.compiler.library import load_library
 
         return library_engine(
             load_library(text, file=file, constants=overrides, dtype=precision), threads, share
         )
 
-    from recnet.reference import ReferenceBackend
+    with importing:
+        from recnet.reference import ReferenceBackend
 
     network = recnet_dsl.parse(text, constants=overrides, file=file)
     precision = precision or default_dtype(network.signature)
@@ -88,7 +91,8 @@ def open_engine(
 
 def library_engine(library: "Library", threads: int | None, share: bool = True) -> Engine:
     """An engine for code that is already built."""
-    from recnet.runtime.backend import CompiledBackend
+    with importing:
+        from recnet.runtime.backend import CompiledBackend
 
     check_engine_options(threads, "compiled")
     backend = CompiledBackend(library, int(threads or usable_cores()), share)

@@ -6,6 +6,7 @@ import math
 from typing import Any
 
 import numpy as np
+import numpy.random  # NumPy would put this off until the first draw, when a fork could cut it short.
 from numpy.typing import NDArray
 
 from recnet_dsl.declarations import Parameter

@@ -2,27 +2,27 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from typing import Any, BinaryIO, Literal, Self
+from typing import TYPE_CHECKING, Any, BinaryIO, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from recnet import fitting, metrics, queries
+from recnet import queries
 from recnet.arguments import ArgumentError, file_name, whole_number
 from recnet.encoding.observations import Observations
 from recnet.engine import Engine, open_engine
 from recnet.evidence import check_given, require_evidence, warn_of_no_evidence
-from recnet.files import atomic_write
 from recnet.learning.divergence import require_possible
-from recnet.learning.history import History
-from recnet.learning.settings import choose_method, choose_settings
 from recnet.parameters import Parameters
-from recnet.predictions import best_codes, probabilities
-from recnet.samples import with_draws
+from recnet.predictions import probabilities
 from recnet.state import State, checked_structures
 from recnet.storage import Saved, damaged, write_saved
 from recnet.structures import Structures
-from recnet_dsl import Network
+from recnet_dsl.forks import importing
+
+if TYPE_CHECKING:
+    from recnet.learning.history import History
+    from recnet_dsl import Network
 
 FilePath = str | os.PathLike[str]
 
@@ -40,7 +40,7 @@ class Model:
         raise ArgumentError("a Model is made by `recnet.compile`, `recnet.compile_source` or `recnet.load`")
 
     @property
-    def network(self) -> Network:
+    def network(self) -> "Network":
         """The checked recursive network."""
         return self._state.engine.network
 
@@ -90,7 +90,7 @@ class Model:
         progress: bool | None = None,
         checkpoint: FilePath | None = None,
         resume: bool = False,
-    ) -> History:
+    ) -> "History":
         """Raise the objective on `data`, going on from the present parameters.
 
         `method` is "em", the default where a variable is hidden, or "gradient".
@@ -99,6 +99,10 @@ class Model:
         the best epoch. `exact_objective=False` saves a pass over the data in each epoch, by reporting the sum
         over the batches as they were met. Ctrl-C ends the fit and keeps the parameters.
         """
+        with importing:
+            from recnet import fitting
+            from recnet.learning.settings import choose_method, choose_settings
+
         settings = choose_settings(
             len(checked_structures(data)),
             method=choose_method(
@@ -131,23 +135,22 @@ class Model:
         self, data: Structures, *, given: Iterable[str] = (), inference: str = "exact"
     ) -> dict[str, NDArray[Any]]:
         """Each output's most probable value, or its mean. The only evidence is what `given` names."""
-        results, binder = self._outputs(data, given, inference), self._state.binder
-        for output in binder.outputs:
-            if output.name in binder.alphabets:
-                codes = best_codes(output, results[output.name])
-                results[output.name] = binder.alphabets[output.name].spell(codes)
-        return results
+        state = self._state
+        names, backend = check_given(state.engine.signature, given), state.engine.backend_for(inference)
+        with state.lock:
+            return queries.predictions(state, backend, data, names)
 
     def predict_proba(
         self, data: Structures, *, given: Iterable[str] = (), inference: str = "exact"
     ) -> dict[str, NDArray[Any]]:
         """Each categorical output's probabilities, with a column for each value in `alphabets`."""
-        results, binder = self._outputs(data, given, inference, categorical=True), self._state.binder
-        return {
-            output.name: probabilities(output, results[output.name], len(binder.alphabets[output.name]))
-            for output in binder.outputs
-            if output.name in binder.alphabets
-        }
+        state = self._state
+        names, backend = check_given(state.engine.signature, given), state.engine.backend_for(inference)
+        with state.lock:
+            alphabets = state.binder.alphabets
+            wanted = [output for output in state.binder.outputs if output.name in alphabets]
+            results = queries.outputs(state, backend, state.bind(data, names), names, wanted)
+        return {v.name: probabilities(v, results[v.name], len(alphabets[v.name])) for v in wanted}
 
     def states(self, data: Structures) -> dict[str, NDArray[Any]]:
         """Each deterministic state at every node."""
@@ -186,6 +189,9 @@ class Model:
 
     def sample(self, data: Structures, *, seed: int) -> Structures:
         """The same skeletons and inputs, with a draw of each state and output under its attribute."""
+        with importing:
+            from recnet.samples import with_draws
+
         state, seed = self._state, whole_number("seed", seed, least=0)
         with state.lock:
             inputs = state.bind(data, evidence=(), drawing=True)
@@ -217,6 +223,9 @@ class Model:
         self, data: Structures, *, given: Iterable[str] = (), inference: str = "exact"
     ) -> dict[str, float]:
         """The summed `log_likelihood`, and the accuracy or RMSE of `predict` for each output not `given`."""
+        with importing:
+            from recnet import metrics
+
         state, engine = self._state, self._state.engine
         names, backend = check_given(engine.signature, given), engine.backend_for(inference)
         with state.lock:
@@ -229,6 +238,9 @@ class Model:
 
     def save(self, path: FilePath) -> None:
         """Write one safetensors file, whole or not at all."""
+        with importing:
+            from recnet.files import atomic_write
+
         with atomic_write(file_name(path)) as stream:
             self._write(stream)
 
@@ -243,15 +255,6 @@ class Model:
         with state.lock:
             engine = state.engine
             return type(self)._revive, (state.saved(), engine.threads, engine.backend_name, engine.share)
-
-    def _outputs(
-        self, data: Structures, given: Iterable[str], inference: str, *, categorical: bool = False
-    ) -> dict[str, NDArray[Any]]:
-        state = self._state
-        names, backend = check_given(state.engine.signature, given), state.engine.backend_for(inference)
-        with state.lock:
-            wanted = [v for v in state.binder.outputs if not categorical or v.name in state.binder.alphabets]
-            return queries.outputs(state, backend, state.bind(data, names), names, wanted)
 
     def _evidence(self, data: Structures) -> Observations:
         observations = self._state.bind(data)

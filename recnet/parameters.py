@@ -12,9 +12,9 @@ from recnet.aligned import aligned_copy
 from recnet.arguments import ArgumentError, UnknownNameError, listing
 from recnet.backend import Arrays
 from recnet.errors import ModelError
-from recnet.initialization import initial_value
 from recnet_dsl import limits
 from recnet_dsl.declarations import Parameter
+from recnet_dsl.forks import importing
 from recnet_dsl.types import Open, resolve
 
 TOLERANCE = 1e-5
@@ -133,6 +133,9 @@ class Parameters(Mapping[str, NDArray[Any]]):
         return shapes
 
     def _start(self, name: str, shape: tuple[int, ...], seed: int, restart: int) -> NDArray[Any]:
+        with importing:
+            from recnet.initialization import initial_value
+
         value = initial_value(self._declared[name], shape, seed=seed, restart=restart)
         try:
             return self._checked(name, value, shape)

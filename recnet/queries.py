@@ -1,6 +1,7 @@
 """Asking a back end about outputs and hidden states, and refusing what has no answer."""
 
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any, Literal
 
 import numpy as np
@@ -12,13 +13,45 @@ from recnet.encoding.alphabets import owner_of
 from recnet.encoding.observations import ABSENT, FIRST_SET, Observations, Values
 from recnet.engine import Engine
 from recnet.learning.divergence import require_possible
-from recnet.predictions import conditioned, has_slot, probabilities
-from recnet.state import State
+from recnet.predictions import best_codes, conditioned, has_slot, probabilities
+from recnet.state import State, checked_structures
 from recnet.structures import Structures
 from recnet.undefined import require_likelihoods, require_outputs
 from recnet_dsl.declarations import Signature, Variable
 
 Results = dict[str, NDArray[Any]]
+
+PROBABILITY_BYTES = 32 << 20
+"""How much `predict` holds of the probabilities that it chooses from."""
+
+
+def predictions(state: State, backend: Backend, data: Structures, given: tuple[str, ...]) -> Results:
+    """Each output's most probable value, or its mean."""
+    state.require_prepared()
+    offsets, binder = checked_structures(data).offsets, state.binder
+    most = max(PROBABILITY_BYTES // (binder.classes * state.engine.dtype.itemsize or 1), 1)
+    if offsets.item(-1) + len(offsets) - 1 <= most:
+        results = _choices(state, backend, data, given)
+    else:
+        # An output at the supersource has a row even for an empty structure.
+        rows = offsets + np.arange(len(offsets))
+        ends = np.unique([*np.searchsorted(rows, np.arange(0, rows[-1], most)), len(data)]).tolist()
+        parts = [_choices(state, backend, data[a:b], given) for a, b in pairwise(ends)]
+        results = {name: np.concatenate([part.pop(name) for part in parts]) for name in list(parts[0])}
+    for output in binder.outputs:
+        if (alphabet := binder.alphabets.get(output.name)) is not None:
+            spell = alphabet.spell_listed if output.random else alphabet.spell
+            results[output.name] = spell(results[output.name])
+    return results
+
+
+def _choices(state: State, backend: Backend, data: Structures, given: tuple[str, ...]) -> Results:
+    binder = state.binder
+    results = outputs(state, backend, binder.bind(data, given), given, binder.outputs)
+    for output in binder.outputs:
+        if output.name in binder.alphabets:
+            results[output.name] = best_codes(output, results[output.name])
+    return results
 
 
 def outputs(

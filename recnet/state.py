@@ -12,10 +12,11 @@ from recnet.encoding.attributes import column_of
 from recnet.encoding.binding import Binder, Evidence
 from recnet.encoding.observations import Observations
 from recnet.engine import Engine
-from recnet.learning.starts import start_of, started_from_data
 from recnet.parameters import Parameters
 from recnet.storage import Saved
 from recnet.structures import Structures
+from recnet_dsl.declarations import Parameter
+from recnet_dsl.forks import importing, tell_of_forks
 
 
 class State:
@@ -26,13 +27,21 @@ class State:
         self.lock = threading.RLock()
         self.binder = Binder(engine.signature, alphabets, engine.dtype)
         self.params = Parameters(engine.signature.parameters, engine.dtype, self.lock)
+        tell_of_forks(self)
+
+    def after_fork(self) -> None:
+        """Forget a thread that was inside a call. A fit changes only copies until it ends."""
+        if self.lock.acquire(blocking=False):
+            self.lock.release()
+        else:
+            self.lock = self.params._lock = threading.RLock()
 
     @classmethod
     def new(cls, engine: Engine, seed: int) -> Self:
         """An untrained model, with each parameter started whose size does not depend on data."""
         state = cls(engine, whole_number("seed", seed, least=0), epochs=0, alphabets={})
         state.adopt(state.binder)
-        state.params._provisional = [parameter.name for parameter in started_from_data(engine.signature)]
+        state.params._provisional = [parameter.name for parameter in state._started_from_data()]
         return state
 
     @classmethod
@@ -40,7 +49,7 @@ class State:
         """The model that `saved` was taken from."""
         state = cls(engine, saved.seed, saved.epochs, saved.alphabets)
         state.params._restore(state.binder.sizes, saved.params)
-        waiting = started_from_data(engine.signature)
+        waiting = state._started_from_data() if saved.provisional else []
         state.params._provisional = [p.name for p in waiting if p.name in saved.provisional]
         return state
 
@@ -72,7 +81,10 @@ class State:
         settled = present.ready and bool(present.fitted or self.epochs)
         if settled and not given:
             return present
-        binder = Binder(signature, find_alphabets(signature, data, given or {}), self.engine.dtype)
+        found = find_alphabets(signature, data, given or {})
+        if not (found or present.fitted):
+            return present
+        binder = Binder(signature, found, self.engine.dtype)
         if not settled:
             return binder
         for name in given or {}:
@@ -84,8 +96,13 @@ class State:
 
     def prepare(self, binder: Binder, data: Structures) -> None:
         """Adopt the binder, and let `data` start the parameters that wait for it."""
+        if binder is self.binder and not self.params._provisional:
+            return
+        with importing:
+            from recnet.learning.starts import start_of
+
         params, signature = self.params, self.engine.signature
-        waiting = [p for p in started_from_data(signature) if p.name in params._provisional]
+        waiting = [p for p in self._started_from_data() if p.name in params._provisional]
         readable = [v for v in signature.variables if waiting and v.role != "input" and v.attribute]
         values = {v.name: binder.coded(v, data, column_of(v, data)) for v in readable}
         self.adopt(binder)
@@ -94,6 +111,12 @@ class State:
                 start = start_of(signature, parameter, params[name].shape, values, seed=self.seed, restart=0)
                 if start is not None:
                     params[name] = start
+
+    def _started_from_data(self) -> list[Parameter]:
+        with importing:
+            from recnet.learning.starts import started_from_data
+
+        return started_from_data(self.engine.signature)
 
     def adopt(self, binder: Binder) -> None:
         """Take the binder's alphabets, and start the parameters that they size."""

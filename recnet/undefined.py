@@ -17,7 +17,7 @@ from recnet_dsl.declarations import Variable
 
 def undefined_rows(result: NDArray[Any]) -> NDArray[np.bool_] | None:
     """Which rows hold a NaN; `None`, after one pass and no allocation, if none does."""
-    if result.dtype.kind != "f" or not result.size or not math.isnan(result.max()):
+    if result.dtype.kind != "f" or not result.size or not math.isnan(result.item(result.argmax())):
         return None
     return np.asarray(np.isnan(result).reshape(len(result), -1).any(axis=1))
 

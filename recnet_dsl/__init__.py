@@ -1,14 +1,18 @@
 """The front end: the text of a model to a checked, immutable `Network`."""
 
 from collections.abc import Mapping
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
-from recnet_dsl.diagnostics import Diagnostic
 from recnet_dsl.errors import LimitError, ModelError, RecnetError
-from recnet_dsl.expansion import expand
+from recnet_dsl.forks import importing
 from recnet_dsl.limits import limits
-from recnet_dsl.network import Network
-from recnet_dsl.recursion import deep_recursion
 from recnet_dsl.source import normalised, read_model
+
+if TYPE_CHECKING:
+    from recnet_dsl.diagnostics import Diagnostic
+    from recnet_dsl.expansion import expand
+    from recnet_dsl.network import Network
 
 __all__ = [
     "Diagnostic",
@@ -22,14 +26,19 @@ __all__ = [
     "read_model",
 ]
 
+# A model that is already built runs without these, so each is imported at first use.
+_MODULES = {"Diagnostic": "diagnostics", "Network": "network", "expand": "expansion"}
 
-def parse(text: str, *, constants: Mapping[str, float] | None = None, file: str = "<model>") -> Network:
+
+def parse(text: str, *, constants: Mapping[str, float] | None = None, file: str = "<model>") -> "Network":
     """Check a model. `constants` overrides its own, and `file` is its name in messages.
 
     Raises a `ModelError` with every mistake in the text, or a `LimitError`.
     """
     # Imported here, since lark and networkx take longer to load than a cached model does.
-    from recnet_dsl.checker import Checker
+    with importing:
+        from recnet_dsl.checker import Checker
+        from recnet_dsl.recursion import deep_recursion
 
     if not isinstance(constants, Mapping | None):
         raise ModelError(
@@ -37,3 +46,14 @@ def parse(text: str, *, constants: Mapping[str, float] | None = None, file: str 
         )
     with deep_recursion():
         return Checker(normalised(text, str(file)), str(file), constants or {}).run()
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'recnet_dsl' has no attribute {name!r}")
+    with importing:
+        return getattr(import_module(f"recnet_dsl.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_MODULES})

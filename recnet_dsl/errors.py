@@ -1,8 +1,10 @@
 """The errors of the front end."""
 
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
-from recnet_dsl.diagnostics import Diagnostic
+if TYPE_CHECKING:
+    from recnet_dsl.diagnostics import Diagnostic
 
 
 class RecnetError(Exception):
@@ -16,7 +18,7 @@ class ModelError(RecnetError):
     message, which has no place in the text: a file that cannot be read, say.
     """
 
-    def __init__(self, problem: str | Iterable[Diagnostic]) -> None:
+    def __init__(self, problem: "str | Iterable[Diagnostic]") -> None:
         self.diagnostics = () if isinstance(problem, str) else tuple(problem)
         super().__init__(problem if isinstance(problem, str) else "\n\n".join(map(str, self.diagnostics)))
 

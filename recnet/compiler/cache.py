@@ -9,7 +9,6 @@ work/                builds that are under way, failed or were killed
 import os
 import shutil
 import stat
-import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
@@ -19,6 +18,7 @@ from typing import Any
 
 from recnet.errors import BuildError
 from recnet.runtime.library import Build, Damaged, read_sealed, write_sealed
+from recnet_dsl.forks import importing
 
 LOCK_SECONDS = 120.0
 """How long to wait for another builder, which may have been suspended."""
@@ -31,9 +31,18 @@ def cache_folder() -> Path:
     if chosen := os.environ.get("RECNET_CACHE"):
         # Unlike `Path.expanduser`, this does not raise for a user who has no home.
         return Path(os.path.expanduser(chosen)).absolute()  # noqa: PTH111
-    from platformdirs import user_cache_path
+    with importing:
+        from platformdirs import user_cache_path
 
     return user_cache_path("recnet")
+
+
+def new_folder(within: Path | None = None, prefix: str | None = None) -> Path:
+    """An empty private folder; by default among the system's temporary files."""
+    with importing:
+        import tempfile
+
+    return Path(tempfile.mkdtemp(dir=within, prefix=prefix))
 
 
 @dataclass(frozen=True)
@@ -71,7 +80,7 @@ class Cache:
 
     def withdraw(self, key: str) -> Path:
         """Move a build into `work`, and say where. A process that has its binary mapped is not disturbed."""
-        place = Path(tempfile.mkdtemp(dir=self._part("work"))) / "withdrawn"
+        place = new_folder(self._part("work")) / "withdrawn"
         with suppress(FileNotFoundError):
             (self._part("builds") / key).rename(place)
         return place
@@ -111,7 +120,7 @@ class Cache:
     @contextmanager
     def _workspace(self) -> Iterator[Path]:
         self._create()
-        folder = Path(tempfile.mkdtemp(dir=self._part("work")))
+        folder = new_folder(self._part("work"))
         failed = False
         try:
             yield folder
@@ -125,7 +134,8 @@ class Cache:
     @contextmanager
     def _lock(self, key: str) -> Iterator[None]:
         """Only saves duplicate work, so the build goes ahead if it cannot be had."""
-        from filelock import FileLock
+        with importing:
+            from filelock import FileLock
 
         with ExitStack() as held:
             with suppress(OSError, NotImplementedError):  # A timeout is an OSError.

@@ -4,7 +4,6 @@ import atexit
 import json
 import os
 import shutil
-import tempfile
 import warnings
 from collections.abc import Iterator, Mapping
 from functools import cache, partial
@@ -15,10 +14,11 @@ import numpy as np
 
 import recnet_dsl
 from recnet.compiler import cpu
-from recnet.compiler.cache import Cache, cache_folder
+from recnet.compiler.cache import Cache, cache_folder, new_folder
 from recnet.compiler.toolchain import WITHOUT_COMPILER, Toolchain, find_toolchain
 from recnet.errors import BuildError, RecnetError
 from recnet.runtime.library import LOG, Build, Library, digest, open_library, sha256
+from recnet_dsl.forks import importing
 from recnet_dsl.serial import signature_to_json
 
 _PACKAGES = (Path(__file__).parents[1], Path(recnet_dsl.__file__).parent)
@@ -64,7 +64,8 @@ def obtain_build(
 
 def build_source(source: str, toolchain: Toolchain, store: Cache) -> Build:
     """The build of one `.pyx`, which has been seen to load."""
-    from recnet.compiler.build import build, write_recipe
+    with importing:
+        from recnet.compiler.build import build, write_recipe
 
     recipe = write_recipe(source, toolchain)
     built = store.obtain(recipe.key, partial(build, recipe))
@@ -82,7 +83,8 @@ def _translate(
     text: str, file: str, constants: Mapping[str, float] | None, dtype: str | None
 ) -> tuple[str, dict[str, Any]]:
     network = recnet_dsl.parse(text, constants=constants, file=file)
-    from recnet.compiler.pipeline import generate
+    with importing:
+        from recnet.compiler.pipeline import generate
 
     hidden = any(variable.hidden for variable in network.signature.variables)
     dtype = dtype or ("float64" if hidden else "float32")
@@ -127,7 +129,9 @@ def _source_files(package: Path) -> Iterator[tuple[str, str]]:
         folders[:] = [name for name in folders if name != "__pycache__"]
         for name in names:
             if name.endswith(_SOURCE_SUFFIXES) and not name.startswith("."):  # An editor's lock has a dot.
-                yield f"{folder.removeprefix(str(package))}/{name}", sha256(Path(folder, name).read_bytes())
+                # There are hundreds, and a `Path` and a buffer for each would cost more than hashing does.
+                with open(f"{folder}/{name}", "rb", buffering=0) as file:  # noqa: PTH123
+                    yield f"{folder.removeprefix(str(package))}/{name}", sha256(file.read())
 
 
 def _build_elsewhere(source: str, toolchain: Toolchain, reason: str) -> Build:
@@ -144,6 +148,6 @@ def _build_elsewhere(source: str, toolchain: Toolchain, reason: str) -> Build:
 
 @cache
 def _temporary_cache() -> Cache:
-    folder = tempfile.mkdtemp(prefix="recnet-")
+    folder = new_folder(prefix="recnet-")
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    return Cache(Path(folder))
+    return Cache(folder)

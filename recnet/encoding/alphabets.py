@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,9 +11,10 @@ from recnet.arguments import ArgumentError, listing
 from recnet.encoding.attributes import column_of, describe, error_at, no_such_attribute
 from recnet.encoding.observations import ABSENT
 from recnet.structures import Structures
-from recnet.structures.columns import BadValue, canonical
+from recnet.structures.columns import BadValue, Integers, canonical
 from recnet.structures.scalars import Scalar, as_number, quote
 from recnet_dsl.declarations import Signature, Variable
+from recnet_dsl.forks import cached_property
 from recnet_dsl.types import Categorical, Open
 
 _TABLES_KEPT = 4
@@ -37,9 +37,9 @@ class Alphabet:
         """The alphabet that a caller or a file lists for the variable `name`."""
         if isinstance(given, str | bytes | set | frozenset) or not isinstance(given, Iterable):
             raise ArgumentError(f"the alphabet of `{name}` must be a list of values, not {quote(given)}")
-        values = [value.item() if isinstance(value, np.generic) else value for value in given]
+        values = [v if type(v) is str or not isinstance(v, np.generic) else v.item() for v in given]
         for value in values:
-            if not isinstance(value, str | int | float) or value != value:
+            if type(value) is not str and (not isinstance(value, str | int | float) or value != value):
                 raise ArgumentError(
                     f"the alphabet of `{name}` holds {quote(value)}, which is no text or number"
                 )
@@ -98,10 +98,14 @@ class Alphabet:
 
     def spell(self, codes: NDArray[Any]) -> NDArray[Any]:
         """The value of each code. Nil and the slot for unseen values have none, and give `None`."""
-        if not codes.size or (codes[codes.argmin()] >= 0 and codes[codes.argmax()] < len(self)):
-            return codes.astype(np.int64) if self.numbered else self._array[codes]
+        if not codes.size or (codes.item(codes.argmin()) >= 0 and codes.item(codes.argmax()) < len(self)):
+            return self.spell_listed(codes.astype(np.int64))
         spelled: NDArray[Any] = np.array([*self._values, None], object)[codes]
         return spelled
+
+    def spell_listed(self, codes: NDArray[np.int64]) -> NDArray[Any]:
+        """The same for codes that all have a value. The result may be `codes` itself."""
+        return codes if self.numbered else self._array.take(codes)
 
     @cached_property
     def _codes(self) -> dict[str, int]:
@@ -143,6 +147,8 @@ def find_alphabets(
         name = owner_of(variable)
         readers = [other for other in declared if owner_of(other) == name]
         if known is not None:
+            if known.numbered and isinstance(variable.attribute and column_of(variable, data), Integers):
+                continue
             if spelled := _respelled(known, list(_values_in(data, variable).values())):
                 found[name] = spelled
             continue

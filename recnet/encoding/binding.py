@@ -16,7 +16,7 @@ from recnet.encoding.observations import Observations, Values
 from recnet.encoding.values import no_values, read_categories, read_counts, read_reals
 from recnet.structures import Structures
 from recnet.structures.arrays import owners
-from recnet.structures.columns import BadValue, Column
+from recnet.structures.columns import BadValue, Column, Text
 from recnet.structures.structures import store_of
 from recnet_dsl.declarations import Signature, Variable
 from recnet_dsl.types import Categorical, Open, Real, resolve
@@ -57,6 +57,8 @@ class Binder:
                     raise ArgumentError(f"the alphabet of `{label.alphabet}` lacks {label.text!r}")
                 self.sizes[label.key] = (len(alphabet) + 1 if code is None else code) + 1
         self.ready = not self.waiting
+        self.classes = sum(len(self.alphabets.get(v.name, ())) for v in self.outputs if v.random)
+        """How many values the random categorical outputs have together."""
 
     def _add_alphabet(self, variable: Variable, declared: Alphabet | None, fitted: Alphabet | None) -> None:
         if declared is not None:
@@ -87,11 +89,11 @@ class Binder:
                 for oldest in self._recent.keyrefs()[:1]:
                     self._recent.pop(oldest() or data, None)
             bound = self._recent[data] = {}
-        if (evidence, drawing) not in bound:
+        if (found := bound.get((evidence, drawing))) is None:
             values = {v.name: self._values(v, data, evidence, drawing) for v in self._bound}
             # Another face on the same arrays: a reference to `data` itself would keep it here for ever.
-            bound[evidence, drawing] = Observations(Structures(store_of(data)), values, self.sizes)
-        return bound[evidence, drawing]
+            found = bound[evidence, drawing] = Observations(Structures(store_of(data)), values, self.sizes)
+        return found
 
     def _values(self, variable: Variable, data: Structures, evidence: Evidence, drawing: bool) -> Values:
         if variable.role != "input":
@@ -116,7 +118,8 @@ class Binder:
             if type(variable.type) is Real
             else ()
         )
-        if column is None or not np.count_nonzero(column.present):
+        fits = type(column) is Text and type(variable.type) is Categorical  # Even if it has no values.
+        if column is None or not (fits or np.count_nonzero(column.present)):
             return no_values(variable.type, shape, row_count(variable, data))
         try:
             return self._read(variable, column, shape)

@@ -1,24 +1,25 @@
 """Whether structures belong to the class that a model's header names."""
 
-from typing import Any
+from typing import NoReturn
 
 import numpy as np
-from numpy.typing import NDArray
 
 from recnet.structures import Structures
-from recnet.structures.arrays import first, owner, owners
+from recnet.structures.arrays import owner, owners
 from recnet.structures.skeleton import SEVERAL_SOURCES
+from recnet.structures.structures import store_of
 from recnet_dsl.declarations import StructureClass
 
 
 def check_class(structure_class: StructureClass, needs_supersource: bool, structures: Structures) -> None:
     """Raise a `DataError` at the first node or structure that the model cannot take."""
-    if len(structures.children):
-        if structure_class.outdegree is not None:
-            _check_outdegree(structure_class, structure_class.outdegree, structures)
-        if structure_class.indegree is not None:
-            _check_indegree(structure_class, structure_class.indegree, structures)
-    if needs_supersource and (index := first(structures.supersources == SEVERAL_SOURCES)) is not None:
+    survey = store_of(structures).skeleton.survey
+    if structure_class.outdegree is not None and survey.last_position > structure_class.outdegree:
+        _refuse_outdegree(structure_class, structure_class.outdegree, structures)
+    if structure_class.indegree is not None and survey.most_parents > structure_class.indegree:
+        _refuse_indegree(structure_class, structure_class.indegree, structures)
+    if needs_supersource and not survey.rooted:
+        index = int((structures.supersources == SEVERAL_SOURCES).argmax())
         start, end = structures.offsets[index : index + 2]
         sources = np.flatnonzero(structures.indegrees[start:end] == 0).tolist()
         raise structures.error(
@@ -28,15 +29,11 @@ def check_class(structure_class: StructureClass, needs_supersource: bool, struct
         )
 
 
-def _check_outdegree(structure_class: StructureClass, bound: int, structures: Structures) -> None:
+def _refuse_outdegree(structure_class: StructureClass, bound: int, structures: Structures) -> NoReturn:
     starts = structures.child_offsets
-    if _largest(starts[1:] - starts[:-1]) <= bound:
-        return
     parents = owners(starts)
     positions = np.arange(1, len(parents) + 1) - starts[parents]
-    entry = first((positions > bound) & (structures.children >= 0))
-    if entry is None:
-        return
+    entry = int(((positions > bound) & (structures.children >= 0)).argmax())
     node = int(parents[entry])
     count = int(structures.outdegrees[node])
     has = (
@@ -53,10 +50,8 @@ def _check_outdegree(structure_class: StructureClass, bound: int, structures: St
     raise structures.error(f"this node has {has}, but {allowed}\nhelp: {fix}", node=node)
 
 
-def _check_indegree(structure_class: StructureClass, bound: int, structures: Structures) -> None:
+def _refuse_indegree(structure_class: StructureClass, bound: int, structures: Structures) -> NoReturn:
     indegrees = structures.indegrees
-    if _largest(indegrees) <= bound:
-        return
     node = int((indegrees > bound).argmax())
     start = structures.offsets[owner(structures.offsets, node)]
     parents = (owners(structures.child_offsets)[structures.children == node] - start).tolist()
@@ -74,11 +69,6 @@ def _check_indegree(structure_class: StructureClass, bound: int, structures: Str
             "help: declare the model `over dags`"
         )
     raise structures.error(reason, node=node)
-
-
-def _largest(numbers: NDArray[Any]) -> int:
-    # On one small tree, `max` takes several times as long.
-    return int(numbers[numbers.argmax()])
 
 
 def _some(numbers: list[int]) -> str:

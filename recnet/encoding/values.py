@@ -1,6 +1,5 @@
 """Reading a column as the values of one type. Whatever does not fit raises `BadValue` with its row."""
 
-import difflib
 from collections.abc import Callable
 from typing import Any
 
@@ -13,6 +12,7 @@ from recnet.encoding.observations import ABSENT, FIRST_SET, Values
 from recnet.structures.arrays import first
 from recnet.structures.columns import BadValue, Column, Integers, Text, canonical
 from recnet.structures.scalars import quote
+from recnet_dsl.forks import importing
 from recnet_dsl.types import Categorical, Integer, VariableType
 
 _SUPPORTS: dict[str, tuple[str, Callable[[NDArray[Any]], NDArray[np.bool_]]]] = {
@@ -36,10 +36,13 @@ def read_categories(column: Column, alphabet: Alphabet, *, has_slot: bool, takes
     """Codes, with values outside the alphabet sent to its slot or, without one, refused."""
     other, sets = len(alphabet), None
     if isinstance(column, Text):
-        codes = alphabet.shared_table(column.vocabulary)[column.codes]
+        codes = alphabet.shared_table(column.vocabulary).take(column.codes)
     elif isinstance(column, Integers) and alphabet.numbered:
         # Seen without its sign, a negative number is huge.
-        codes = np.minimum(column.data.view(np.uint64), np.uint64(other)).astype(np.int32)
+        unsigned = column.data.view(np.uint64)
+        if len(unsigned) and unsigned.max() < other and (present := column.present).all():
+            return Values(column.data.astype(np.int32), present)
+        codes = np.minimum(unsigned, np.uint64(other)).astype(np.int32)
         codes[~column.present] = ABSENT
     else:
         categories = column.categories()
@@ -56,7 +59,7 @@ def read_categories(column: Column, alphabet: Alphabet, *, has_slot: bool, takes
             if not has_slot:
                 codes[np.isin(codes, FIRST_SET - np.flatnonzero(sets[:, other]))] = other
                 sets = np.ascontiguousarray(sets[:, :other])
-    if not has_slot and codes[row := int(codes.argmax())] == other:
+    if not has_slot and len(codes) and codes[row := int(codes.argmax())] == other:
         raise BadValue(_unknown(column.take(slice(row, row + 1)).tolist()[0], alphabet), row)
     return Values(codes, codes != ABSENT, sets)
 
@@ -69,7 +72,10 @@ def _unknown(value: Any, alphabet: Alphabet) -> str:
             f"the category {quote(value)} is out of range: categorical({len(alphabet)}) has the values 0 to "
             f"{len(alphabet) - 1}\nhelp: `categorical(*)` takes its values from the data"
         )
-    near = difflib.get_close_matches(canonical(value)[:100], alphabet.labels, n=1)
+    with importing:
+        from difflib import get_close_matches
+
+    near = get_close_matches(canonical(value)[:100], alphabet.labels, n=1)
     hint = f"\nhelp: did you mean `{near[0]}`?" if near else ""
     return f"{quote(value)} is not one of its values ({listing(alphabet.labels)}){hint}"
 

@@ -14,8 +14,6 @@ from recnet.structures.skeleton import Skeleton, spell_cycle
 from recnet.structures.store import Store
 
 # To the end of the line and with a gate further on, since `input(a)` alone is a term.
-_START = re.compile(rb"(?:\s*+#.*+\n)*+\s*+(?:INPUT|OUTPUT)\s*+\([^(),\n]++\)[ \t]*+(?:#|\n)", re.IGNORECASE)
-_SOME_GATE = re.compile(rb"^[ \t]*+[^\s(),=#]++[ \t]*+=", re.MULTILINE)
 _SIGNAL = r"[^\s(),=]++"
 _PORT = re.compile(rf"(INPUT|OUTPUT)\s*+\(\s*+({_SIGNAL})\s*+\)", re.IGNORECASE)
 _GATE = re.compile(
@@ -32,10 +30,6 @@ class _Gate:
     line: int
     kind: str
     inputs: list[str]
-
-
-def recognise(source: Source) -> bool:
-    return bool(_START.match(source.utf8) and _SOME_GATE.search(source.utf8))
 
 
 def read(source: Source) -> Store:

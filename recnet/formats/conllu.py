@@ -22,7 +22,6 @@ _FIELDS = ("id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "de
 _ATTRIBUTES = ("form", "lemma", "upos", "xpos", "feats", "deprel")
 _ALWAYS_TEXT = ("sent_id", "text")
 
-_START = re.compile(rb"(?:\s*+#.*+\n)*+\s*+(?:1|1-\d++|0\.1)(?:\t[^\t\n]*+){5}\t(?:\d++|_)\t")
 _NO_WORD = re.compile(r"[0-9]+[-.][0-9]+")  # A multiword token or an empty node.
 _HEAD = re.compile(r"[0-9]{1,9}")
 _COMMENT = re.compile(r"#\s*+(\w++)\s*+=(.*)")
@@ -30,10 +29,6 @@ _COLUMNS = re.compile(r"#\s*+global\.columns\s*+=(.*)")
 _KEY = re.compile(r"\w+")
 _CELL = re.compile("[^\t\n\r\0\ud800-\udfff]+")
 _NOTE = re.compile("(?! )[^\t\n\r\0\ud800-\udfff]+(?<! )")
-
-
-def recognise(source: Source) -> bool:
-    return _START.match(source.utf8) is not None
 
 
 class _Sentences:

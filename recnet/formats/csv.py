@@ -22,11 +22,6 @@ _MISSING = ("NA", "N/A", "#N/A")
 _MISSING_AMONG_NUMBERS = frozenset({"na", "n/a", "nan", "null", "none"})  # Elsewhere they may be words.
 _COULD_BE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _ROW_NAMES = "row"
-_SAMPLED_BYTES = 1 << 16
-
-
-def recognise(source: Source) -> bool:
-    return csv_rows.is_table(source.utf8[:_SAMPLED_BYTES].decode(errors="ignore"))
 
 
 def read(

@@ -1,7 +1,5 @@
 """The INEX tree collections: a class, a colon and a tree in which `($)` marks a leaf."""
 
-import re
-
 import numpy as np
 
 from recnet.formats._inex import scan
@@ -13,11 +11,6 @@ from recnet.structures.packing import integers_if_plain
 from recnet.structures.store import Store
 
 # Down to the first leaf, since `1:f(a)` is a term.
-_START = re.compile(rb"\s*+[\w.+-]++\s*+:\s*+(?:[^\s():$,]++\s*+\(\s*+)++\$\s*+\)")
-
-
-def recognise(source: Source) -> bool:
-    return _START.match(source.utf8) is not None
 
 
 def read(source: Source) -> Store:

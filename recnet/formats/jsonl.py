@@ -12,13 +12,8 @@ from recnet.structures.records import RecordBuilder, to_records
 from recnet.structures.scalars import quote
 from recnet.structures.store import Store
 
-_START = re.compile(rb"\s*+(?:\[\s*+)?\{")
 _VALUE = re.compile(r"[^ \t\n]")
 _STRUCTURES_AT_ONCE = 4096
-
-
-def recognise(source: Source) -> bool:
-    return _START.match(source.utf8) is not None
 
 
 def read(source: Source) -> Store:

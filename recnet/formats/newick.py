@@ -21,26 +21,10 @@ from recnet.structures.skeleton import Skeleton
 from recnet.structures.store import Level, Store
 
 _COUNTS = re.compile(r"\s*+(?:\d++\s*+){1,2}(?=[(\[])")  # PHYLIP and PAML count the trees first.
-_START = re.compile(rb"\s*+(?:\d++\s*+){0,2}(?:\[[^\]]*+\]\s*+)*+\(")
-_FINAL_SEMICOLON = re.compile(rb"\)[^;#]*+;\s*+(?:\[[^\]]*+\]\s*+)*+\Z")
-# What Penn brackets would not have: a `;` that ends the first line, or a comma that joins subtrees.
-_FIRST_LINE = re.compile(
-    rb"\s*+(?:\[&|\((?:.*;[ \t]*$|.*(?:\)[^\s(),]*+,|,\()|[(\s]*+[^\s(),:]*+:[\d.]++,))", re.MULTILINE
-)
 _PLAIN_NAME = re.compile(r"[^\s()\[\]',:;#{]+")
 _LINE_BREAK = re.compile("[\n\r\0\ud800-\udfff]")
 _PLAIN_NOTE = re.compile(r'(?!\s)[^\[\]:=,{}"\n\r\0\ud800-\udfff]+(?<!\s)')
 _ROOTING = {"rooted=1": "[&R]", "rooted=0": "[&U]"}
-
-
-def recognise(source: Source) -> bool:
-    text = source.utf8
-    if nexus.is_nexus(text[:1024].decode(errors="ignore")):
-        return True
-    return bool(
-        _START.match(text)
-        and (_FINAL_SEMICOLON.match(text, max(text.rfind(b")"), 0)) or _FIRST_LINE.match(text))
-    )
 
 
 def read(source: Source, *, alignment: File | None = None) -> Store:

@@ -23,11 +23,6 @@ from recnet.structures.store import Store
 _NO_LABEL = r"\N"
 _ESCAPE = re.compile(r"\\u\{((?:10|[0-9a-fA-F])?[0-9a-fA-F]{0,4})\}")
 _NEEDS_ESCAPE = re.compile("[() \0-\x1f\x85\u2028\u2029\ufeff\ud800-\udfff]|" + r"\\(?=u\{)|\A\\(?=N\Z)")
-_START = re.compile(rb"(?:\s*+(?:[#;]|\*x\*).*+)*+\s*+\((?!.*;[ \t]*$)", re.MULTILINE)  # Newick ends with `;`
-
-
-def recognise(source: Source) -> bool:
-    return _START.match(source.utf8) is not None
 
 
 def read(source: Source) -> Store:

@@ -1,42 +1,53 @@
-"""The formats. A new one is a module beside this file and a row in `FORMATS`."""
+"""The formats. A new one is a module beside this file, a function in `recognition` and a row here."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from importlib import import_module
+from typing import Any, NamedTuple
 
 from recnet.errors import DataError
-from recnet.formats import bench, conllu, csv, inex, jsonl, newick, ptb, terms
+from recnet.formats import recognition
 from recnet.formats.source import Source
 from recnet.structures.scalars import quote
 from recnet.structures.store import Store
+from recnet_dsl.forks import importing
 
 
-@dataclass(frozen=True)
-class Format:
+class Format(NamedTuple):
+    """The module of this name has `read` and, if the format is `written`, `write`. It is imported at need."""
+
     name: str
     suffixes: tuple[str, ...]
     recognise: Callable[[Source], bool]
-    """Whether a file starts as this format does."""
-    read: Callable[..., Store]
-    """Takes a `Source`; its keyword-only parameters are the format's options."""
-    write: Callable[[Store], Iterator[str]] | None = None
-    """Gives the lines. When called, it raises `CannotHold` for data that it would not write whole."""
+    written: bool = False
+
+    @property
+    def read(self) -> Callable[..., Store]:
+        """Takes a `Source`; its keyword-only parameters are the format's options."""
+        read: Callable[..., Store] = self._module().read
+        return read
 
     def lines(self, store: Store, file: str) -> Iterator[str]:
-        if self.write is None:
+        """Raises `CannotHold` at once for data that it would not write whole."""
+        if not self.written:
             raise DataError(f"`{self.name}` is only read; write `jsonl`, which holds everything", file=file)
-        return self.write(store)
+        lines: Iterator[str] = self._module().write(store)
+        return lines
+
+    def _module(self) -> Any:
+        with importing:
+            return import_module(f"recnet.formats.{self.name}")
 
 
 # Content is tried in this order, so a format that accepts much comes late.
 FORMATS = (
-    Format("jsonl", (".jsonl", ".ndjson", ".json"), jsonl.recognise, jsonl.read, jsonl.write),
-    Format("inex", (".inex",), inex.recognise, inex.read),
-    Format("newick", (".nwk", ".newick", ".nhx", ".treefile"), newick.recognise, newick.read, newick.write),
-    Format("conllu", (".conllu", ".conll"), conllu.recognise, conllu.read, conllu.write),
-    Format("bench", (".bench",), bench.recognise, bench.read),
-    Format("ptb", (".ptb", ".mrg", ".psd", ".penn"), ptb.recognise, ptb.read, ptb.write),
-    Format("terms", (".terms", ".term"), terms.recognise, terms.read, terms.write),
-    Format("csv", (".csv", ".tsv"), csv.recognise, csv.read),
+    Format("jsonl", (".jsonl", ".ndjson", ".json"), recognition.jsonl, written=True),
+    Format("inex", (".inex",), recognition.inex),
+    Format("newick", (".nwk", ".newick", ".nhx", ".treefile"), recognition.newick, written=True),
+    Format("conllu", (".conllu", ".conll"), recognition.conllu, written=True),
+    Format("bench", (".bench",), recognition.bench),
+    Format("ptb", (".ptb", ".mrg", ".psd", ".penn"), recognition.ptb, written=True),
+    Format("terms", (".terms", ".term"), recognition.terms, written=True),
+    Format("csv", (".csv", ".tsv"), recognition.csv),
 )
 NAMES = ", ".join(f"`{format.name}`" for format in FORMATS)
 

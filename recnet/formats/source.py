@@ -9,16 +9,15 @@ import sys
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path, PurePath
 from typing import IO, Any
 
 from recnet.errors import DataError
-from recnet.files import StrPath
 from recnet.structures.scalars import quote
 from recnet_dsl import limits
+from recnet_dsl.forks import cached_property
 
-File = StrPath | IO[str] | IO[bytes]
+File = str | os.PathLike[str] | IO[str] | IO[bytes]
 
 _CHUNK = 1 << 22
 _GZIP = b"\x1f\x8b"
@@ -41,7 +40,8 @@ class Source:
         """The content as valid UTF-8 with plain line feeds, no byte-order mark and no zero byte."""
         encoding = self.encoding or json.detect_encoding(self.content)
         try:
-            utf8 = self.content.decode(encoding).encode()
+            text = self.content.decode(encoding)
+            utf8 = self.content if encoding == "utf-8" else text.encode()
         except LookupError:
             raise DataError(f"there is no text encoding {quote(encoding)}", file=self.name) from None
         except UnicodeError as error:

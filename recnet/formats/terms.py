@@ -1,23 +1,12 @@
 """Terms, one a line: `f(a, g(b))`. Text before a tab is the structure's `label`."""
 
-import re
 from collections.abc import Iterator
 
 from recnet.formats.source import Source
 from recnet.formats.trees import check_trees, refuse, tokens, walk
 from recnet.structures.arrays import first
 from recnet.structures.store import Store
-from recnet.structures.terms import QUOTED, from_lines, spell
-
-_START = re.compile(
-    rf"(?:\s*+#(?:[ #].*+|$))*+\s*+(?:[^\t\n]*+\t[ \t]*+)?(?:{QUOTED}|[^\s(),]++)[ \t]*+(?:\(|$)".encode(),
-    re.MULTILINE,
-)
-
-
-def recognise(source: Source) -> bool:
-    # A column of words or numbers is also a list of terms, so without brackets the name must not disagree.
-    return (source.suffix in ("", ".txt") or b"(" in source.utf8) and _START.match(source.utf8) is not None
+from recnet.structures.terms import from_lines, spell
 
 
 def read(source: Source) -> Store:

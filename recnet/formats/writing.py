@@ -57,7 +57,7 @@ def _lines(store: Store, name: str) -> Iterator[str]:
             with suppress(CannotHold):
                 return named(plain).lines(store, name)
     elif suffix:
-        known = ", ".join(format.suffixes[0] for format in FORMATS if format.write)
+        known = ", ".join(format.suffixes[0] for format in FORMATS if format.written)
         raise DataError(
             f"no format is written as `{suffix}`; use one of {known}, or name a `format`", file=name
         )

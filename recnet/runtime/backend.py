@@ -1,21 +1,23 @@
 """The compiled back end: `recnet.backend.Backend`, on a generated library."""
 
 from copy import copy
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
 
-from recnet.backend import Arrays, Method, Statistics, StepRule
+from recnet.backend import Arrays, Method, Statistics, StepRule, Trainer
 from recnet.encoding.observations import Observations
 from recnet.errors import RecnetError
 from recnet.runtime.executor import Call, Executor, Wanted
-from recnet.runtime.hidden import Inference, Starts
 from recnet.runtime.library import Library
-from recnet.runtime.trainer import CompiledTrainer
 from recnet_dsl.declarations import Variable
+from recnet_dsl.forks import importing
 from recnet_dsl.types import Categorical, Real, resolve
+
+if TYPE_CHECKING:
+    from recnet.runtime.hidden import Inference, Starts
 
 Results = dict[str, NDArray[Any]]
 
@@ -26,6 +28,7 @@ class CompiledBackend:
     def __init__(self, library: Library, threads: int, share: bool = True) -> None:
         self._executor, self._signature = Executor(library, threads, share), library.signature
         self._hidden = bool(library.manifest["hidden"])
+        self._outputs = [variable for variable in self._signature.variables if variable.role == "output"]
         self._declared = range(len(self._signature.parameters))
         self._starts: WeakKeyDictionary[Observations, Starts] | None = None
 
@@ -69,10 +72,7 @@ class CompiledBackend:
 
     def outputs(self, params: Arrays, data: Observations) -> Results:
         call = self._executor.call(params, data)
-        variables = (variable for variable in self._signature.variables if variable.role == "output")
-        call.results = {
-            variable.name: self._result(variable, data, mean=variable.random) for variable in variables
-        }
+        call.results = {v.name: self._result(v, data, mean=v.random) for v in self._outputs}
         if self._hidden:
             self._inference(call).outputs()
         else:
@@ -86,7 +86,7 @@ class CompiledBackend:
         return self._inference(self._executor.call(params, data)).decode() if self._hidden else {}
 
     def filter(self, params: Arrays, data: Observations) -> Results:
-        return Inference(self._executor.call(params, data)).filter() if self._hidden else {}
+        return self._inference(self._executor.call(params, data), exact=True).filter() if self._hidden else {}
 
     def sample(self, params: Arrays, data: Observations, seed: int) -> Results:
         if refusal := self._executor.manifest["unsampled"]:
@@ -105,13 +105,20 @@ class CompiledBackend:
         # No value of a parameter can change which factors there are.
         shapes = {p.name: [resolve(size, data.sizes) for size in p.shape] for p in self._signature.parameters}
         params = {name: np.zeros(shape, self._executor.dtype) for name, shape in shapes.items()}
-        return Inference(self._executor.call(params, data)).methods()
+        return self._inference(self._executor.call(params, data), exact=True).methods()
 
-    def trainer(self, params: Arrays, data: Observations, rule: StepRule) -> CompiledTrainer:
+    def trainer(self, params: Arrays, data: Observations, rule: StepRule) -> Trainer:
+        with importing:
+            from recnet.runtime.trainer import CompiledTrainer
+
         return CompiledTrainer(self._executor, params, data, rule, self._starts is not None)
 
-    def _inference(self, call: Call) -> Inference:
-        return Inference(call, None if self._starts is None else self._starts.setdefault(call.data, {}))
+    def _inference(self, call: Call, *, exact: bool = False) -> "Inference":
+        with importing:
+            from recnet.runtime.hidden import Inference
+
+        starts = None if exact or self._starts is None else self._starts.setdefault(call.data, {})
+        return Inference(call, starts)
 
     def _objective(self, params: Arrays, data: Observations, wanted: int) -> tuple[Call, NDArray[np.float64]]:
         call = self._executor.call(params, data)
@@ -126,10 +133,10 @@ class CompiledBackend:
     def _result(self, variable: Variable, data: Observations, *, mean: bool) -> NDArray[Any]:
         """Zeros, for a variable's values; or for its means, which for a categorical are its probabilities."""
         structures, type = data.structures, variable.type
-        rows = len(structures) if variable.at_supersource else int(structures.offsets[-1])
+        rows = len(structures) if variable.at_supersource else structures.offsets.item(-1)
         if not (mean or isinstance(type, Real)):
             return np.zeros(rows, np.int64)
         shape = (
             type.shape if isinstance(type, Real) else (type.size,) if isinstance(type, Categorical) else ()
         )
-        return np.zeros((rows, *(resolve(size, data.sizes) for size in shape)), self._executor.dtype)
+        return np.zeros([rows] + [resolve(size, data.sizes) for size in shape], self._executor.dtype)

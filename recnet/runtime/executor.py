@@ -2,9 +2,7 @@
 
 import math
 from collections.abc import Iterable
-from enum import IntFlag
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,18 +12,21 @@ from recnet.encoding.observations import Observations
 from recnet.errors import RecnetError
 from recnet.runtime._runner import Runner
 from recnet.runtime.library import Library
-from recnet.runtime.prepared import Prepared
+from recnet.runtime.prepared import Needs, Prepared
 from recnet.runtime.tuning import tuning
+from recnet_dsl.forks import tell_of_forks
 from recnet_dsl.limits import limits
 from recnet_dsl.types import resolve
 
 Ids = NDArray[np.int64]
 _KINDS = ("real", "positive", "simplex", "covariance")
 MOST_DRAWS = "most draws"
+_inherited: list[object] = []
+"""The runners from before a fork. A thread may have been changing one, so it is not even freed."""
 
 
-class Wanted(IntFlag):
-    """What a task can want, as in abi.h."""
+class Wanted:
+    """What a task can want, as in abi.h. Plain numbers: an `IntFlag` takes microseconds for each `|`."""
 
     LIKELIHOOD = 1
     PENALTY = 2
@@ -44,7 +45,7 @@ class Wanted(IntFlag):
 
 
 class Executor:
-    """What lasts from call to call: the runner's workspace, and each live data set's schedule."""
+    """What lasts from call to call: the runner's workspace. Each data set holds its own schedule."""
 
     def __init__(self, library: Library, threads: int, share: bool) -> None:
         self.library, self.manifest, self._threads = library, library.manifest, threads
@@ -52,20 +53,23 @@ class Executor:
         declared = {param.name: param for param in library.signature.parameters}
         self.slots = [*declared.values(), *(declared[name] for name in self.manifest["probes"])]
         """The parameters, and then once more each that has a probe."""
-        self.tables = {
-            slot: np.array(request["values"], np.int64 if request["whole"] else self.dtype)
-            for slot, request in enumerate(self.manifest["arrays"])
-            if request["what"] == "table"
-        }
-        self._prepared: WeakKeyDictionary[Observations, Prepared] = WeakKeyDictionary()
+        self.needs = Needs(self.manifest, self.dtype)
+        self._key = object()
         self._sizes: dict[str, int] | None = None
         self.holds_gradients = False
+        tell_of_forks(self)
+
+    def after_fork(self) -> None:
+        if self._sizes is not None:
+            _inherited.append(self.runner)
+        self._key, self._sizes = object(), None
 
     def prepared(self, data: Observations, *, drawing: bool = False) -> Prepared:
         if drawing:  # Equal substructures get different draws.
-            return Prepared(self.manifest, data, self.dtype, share=False)
-        if (prepared := self._prepared.get(data)) is None:
-            prepared = self._prepared[data] = Prepared(self.manifest, data, self.dtype, share=self._share)
+            return Prepared(self.needs, data, share=False)
+        prepared: Prepared | None = data.attached.get(self._key)
+        if prepared is None:
+            prepared = data.attached[self._key] = Prepared(self.needs, data, share=self._share)
         return prepared
 
     def call(self, params: Arrays, data: Observations, *, drawing: bool = False) -> "Call":
@@ -115,15 +119,11 @@ class Call:
 
     def point(self, wanted: int) -> None:
         arrays = list(self.prepared.arrays)
-        for slot, request in enumerate(self.executor.manifest["arrays"]):
-            if arrays[slot] is None and request["what"] != "sets":
-                name = request.get("variable") or f"({request['what']})"
-                arrays[slot] = (
-                    self.executor.tables[slot] if request["what"] == "table" else self.results.get(name)
-                )
+        for slot, name in self.executor.needs.results:
+            arrays[slot] = self.results.get(name)
         self._arrays = arrays
         self.runner.point(self._values, arrays)
-        self.executor.holds_gradients |= bool(int(wanted) & int(Wanted.GRADIENT))
+        self.executor.holds_gradients |= bool(wanted & Wanted.GRADIENT)
 
     def run(self, wanted: int, ids: Ids | None = None) -> NDArray[np.float64]:
         """Run on the structures `ids`, or on all, and give the library's share of their log-likelihoods."""
@@ -142,7 +142,7 @@ class Call:
         gradients = {}
         for slot in slots:
             if not (param := self.executor.slots[slot]).fixed:
-                gradients[param.name] = np.zeros_like(self._values[slot])
+                gradients[param.name] = np.zeros(self._values[slot].shape, self.executor.dtype)
                 self.runner.take_gradient(slot, gradients[param.name])
         return gradients
 

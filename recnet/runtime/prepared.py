@@ -1,6 +1,7 @@
 """A data set in the form that a library's manifest asks for."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -10,50 +11,74 @@ from recnet.encoding.observations import Observations
 from recnet.runtime._schedule import Dataset
 from recnet.runtime.sharing import share_where_it_pays
 
+Request = Mapping[str, Any]
+_Column = Callable[[Dataset, Observations], NDArray[Any]]
+_FIELDS = {"values": "data", "present": "present", "sets": "sets"}
+
+
+class Needs:
+    """The manifest's requests for data, read once: a data set may be a single small tree."""
+
+    def __init__(self, manifest: Mapping[str, Any], dtype: np.dtype[Any]) -> None:
+        self.manifest, columns = manifest, manifest["columns"]
+        self.upward = manifest["parents"] or any(map(_looks_up, columns))
+        self.columns = [(_column(c), c["nil"], c["what"] == "walk") for c in columns]
+        self.arrays = [
+            (slot, r["variable"], _FIELDS[r["what"]], np.dtype(np.int64) if r["whole"] else dtype)
+            for slot, r in enumerate(manifest["arrays"])
+            if r["what"] in _FIELDS
+        ]
+        self.tables = [
+            np.array(r["values"], np.int64 if r["whole"] else dtype) if r["what"] == "table" else None
+            for r in manifest["arrays"]
+        ]
+        self.results = [
+            (slot, r.get("variable") or f"({r['what']})")
+            for slot, r in enumerate(manifest["arrays"])
+            if r["what"] not in _FIELDS and r["what"] != "table"
+        ]
+        """The slots of the arrays that each call brings, with their names in `Call.results`."""
+
 
 class Prepared:
-    """Made once per data set. It must not refer to its `Observations`, which are its key in a weak cache."""
+    """Made once per data set. Its `Observations` hold it, so to refer to them would make a cycle."""
 
-    def __init__(
-        self, manifest: Mapping[str, Any], data: Observations, dtype: np.dtype[Any], *, share: bool
-    ) -> None:
-        columns = manifest["columns"]
-        self.dataset = Dataset(data.structures, manifest["parents"] or any(map(_looks_up, columns)))
-        self.dataset.set_columns([(self._column(c, data), c["nil"], c["what"] == "walk") for c in columns])
-        self.arrays = [_array(request, data, dtype) for request in manifest["arrays"]]
-        """None where the array is not data."""
+    def __init__(self, needs: Needs, data: Observations, *, share: bool) -> None:
+        self.dataset = dataset = Dataset(data.structures, needs.upward)
+        dataset.set_columns([(column(dataset, data), nil, nodes) for column, nil, nodes in needs.columns])
+        self.arrays: list[NDArray[Any] | None] = list(needs.tables)
+        """None where the array is neither data nor a table."""
+        for slot, variable, field, dtype in needs.arrays:
+            if (array := getattr(data.values[variable], field)) is not None:
+                self.arrays[slot] = _converted(array, dtype, data, variable)
         self.memo: dict[str, Any] = {}
         """What else has been worked out from the skeletons."""
         self.everything = np.arange(len(data.structures), dtype=np.int64)
-        if share and manifest["sharing"] is not None:
-            share_where_it_pays(self.dataset, data, manifest)
-
-    def _column(self, request: Mapping[str, Any], data: Observations) -> NDArray[Any]:
-        match request:
-            case {"what": "walk" | "stop" as what, "steps": steps}:
-                return self.dataset.walk(steps)[what == "stop"]
-            case {"what": "fact", "name_of": "position"}:
-                return self.dataset.positions()
-            case {"what": "fact", "name_of": fact}:
-                column: NDArray[np.int32] = getattr(data.structures, f"{fact}s")
-                return column
-        values = data.values[request["variable"]]
-        return values.present if request["what"] == "present" else values.data
+        if share and needs.manifest["sharing"] is not None:
+            share_where_it_pays(dataset, data, needs.manifest)
 
 
-def _looks_up(request: Mapping[str, Any]) -> bool:
+def _column(request: Request) -> _Column:
+    match request:
+        case {"what": "walk" | "stop" as what, "steps": steps}:
+            return lambda dataset, _: dataset.walk(steps)[what == "stop"]
+        case {"what": "fact", "name_of": "position"}:
+            return lambda dataset, _: dataset.positions()
+        case {"what": "fact", "name_of": fact}:
+            return lambda _, data: getattr(data.structures, f"{fact}s")
+    variable, field = request["variable"], attrgetter("present" if request["what"] == "present" else "data")
+    return lambda _, data: field(data.values[variable])
+
+
+def _looks_up(request: Request) -> bool:
     return request.get("name_of") == "position" or any(to == "parent" for to, _ in request.get("steps", ()))
 
 
-def _array(request: Mapping[str, Any], data: Observations, dtype: np.dtype[Any]) -> NDArray[Any] | None:
-    if request["what"] not in ("values", "present", "sets"):
-        return None
-    values = data.values[request["variable"]]
-    array = {"values": values.data, "present": values.present, "sets": values.sets}[request["what"]]
-    if array is None or request["whole"]:
-        return None if array is None else np.ascontiguousarray(array, np.int64)
+def _converted(array: NDArray[Any], dtype: np.dtype[Any], data: Observations, variable: str) -> NDArray[Any]:
+    if array.dtype.kind != "f" or array.dtype == dtype:
+        return np.ascontiguousarray(array, dtype)
     with np.errstate(over="ignore"):
         reals = np.ascontiguousarray(array, dtype)
-    if reals.dtype != array.dtype and np.isinf(reals).any():
-        raise data.structures.error(f'`{request["variable"]}` is too large for {dtype}; use dtype="float64"')
+    if np.isinf(reals).any():
+        raise data.structures.error(f'`{variable}` is too large for {dtype}; use dtype="float64"')
     return reals

@@ -6,7 +6,6 @@ Whatever its form, a column can be read as `categories()` or as `numbers()`; a m
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import pairwise
 from typing import Any, Self
 
@@ -15,6 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from recnet.structures.arrays import Rows, first, frozen, owner, take_runs
 from recnet.structures.scalars import BadValue, Scalar, as_number, canonical, quote
+from recnet_dsl.forks import cached_property
 
 __all__ = [
     "ABSENT",

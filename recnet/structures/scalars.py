@@ -11,6 +11,9 @@ Value = Scalar | list[Scalar | None] | None
 _NUMBER = re.compile(r"\s*[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?\s*", re.ASCII)
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 
+QUOTED = r""""(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'"""
+"""The pattern of a symbol in quotes, as terms have them."""
+
 
 class BadValue(DataError):
     """A value that is not of the kind asked for. A column knows its `row`; `Attributes.error` places it."""

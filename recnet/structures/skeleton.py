@@ -5,16 +5,16 @@ arrays from outside.
 """
 
 from collections.abc import Sequence
-from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from recnet.errors import DataError, LimitError
-from recnet.structures._levels import levels
+from recnet.structures._skeleton import cut, depths, survey
 from recnet.structures.arrays import Rows, first, frozen, offsets_of, owner, owners, take_runs
 from recnet.structures.origins import Origins
+from recnet_dsl.forks import cached_property
 
 NO_CHILD = -1
 """In `children`: an empty position."""
@@ -25,6 +25,20 @@ SEVERAL_SOURCES = -2
 
 _MOST_NODES = 2**31 - 1
 _LONGEST_CYCLE_SHOWN = 12
+
+
+class Survey(NamedTuple):
+    """What one pass over a skeleton finds."""
+
+    heights: NDArray[np.int32]
+    """-1 on a cycle and below one."""
+    supersources: NDArray[np.int32]
+    last_position: int
+    """The highest at which any node has a child."""
+    most_parents: int
+    rooted: bool
+    """Whether no structure has several sources."""
+    acyclic: bool
 
 
 class Skeleton:
@@ -94,17 +108,20 @@ class Skeleton:
         return moved(self.children, -np.repeat(self.offsets[:-1], np.diff(self.entry_offsets)))
 
     @cached_property
-    def _levels(self) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
-        heights, depths = levels(self.child_offsets, self.children)
-        return frozen(heights, np.int32), frozen(depths, np.int32)
+    def survey(self) -> Survey:
+        return Survey(*survey(self.offsets, self.child_offsets, self.children))
 
     @property
     def heights(self) -> NDArray[np.int32]:
-        return self._levels[0]
+        return self.survey.heights
 
     @property
+    def supersources(self) -> NDArray[np.int32]:
+        return self.survey.supersources
+
+    @cached_property
     def depths(self) -> NDArray[np.int32]:
-        return self._levels[1]
+        return depths(self.offsets, self.child_offsets, self.children)
 
     @cached_property
     def outdegrees(self) -> NDArray[np.int32]:
@@ -114,23 +131,18 @@ class Skeleton:
     def indegrees(self) -> NDArray[np.int32]:
         return frozen(np.bincount(self.children[self.children >= 0], minlength=self.node_count), np.int32)
 
-    @cached_property
-    def supersources(self) -> NDArray[np.int32]:
-        sources = np.flatnonzero(self.depths == 0)
-        starts = np.searchsorted(sources, self.offsets)
-        counts = np.diff(starts)
-        found = np.where(counts == 0, NO_SOURCE, SEVERAL_SOURCES)
-        found[counts == 1] = sources[starts[:-1][counts == 1]]
-        return frozen(found, np.int32)
-
     def take(self, structures: Rows) -> tuple[Self, Rows, Rows]:
         """The chosen structures, and the nodes and the entries of `children` that they had here."""
+        if isinstance(structures, slice):
+            part = object.__new__(type(self))
+            part.offsets, part.child_offsets, part.children, *runs = cut(
+                self.offsets, self.child_offsets, self.children, structures.start, structures.stop
+            )
+            part.origins = self.origins.take(structures)
+            return part, runs[0], runs[1]
         offsets, nodes = take_runs(self.offsets, structures)
         child_offsets, entries = take_runs(self.child_offsets, nodes)
-        if isinstance(nodes, slice):
-            shifts: ArrayLike = -nodes.start
-        else:
-            shifts = np.repeat(offsets[:-1] - self.offsets[structures], np.diff(child_offsets[offsets]))
+        shifts = np.repeat(offsets[:-1] - self.offsets[structures], np.diff(child_offsets[offsets]))
         children = moved(self.children[entries], shifts)
         return type(self)(offsets, child_offsets, children, self.origins.take(structures)), nodes, entries
 
@@ -153,9 +165,10 @@ class Skeleton:
 
     def cycle(self) -> list[int]:
         """The nodes of some cycle, from parent to child and starting at the lowest; none if all is well."""
-        unsorted = self.heights < 0
-        if (node := first(unsorted)) is None:
+        if self.survey.acyclic:
             return []
+        unsorted = self.heights < 0
+        node = int(unsorted.argmax())
         # Every node that the sort left has a parent that it left, so climbing must come round.
         parents = owners(self.child_offsets)
         kept = (self.children >= 0) & unsorted[parents]

@@ -106,12 +106,15 @@ class Store:
 
     def take(self, structures: Rows) -> Self:
         skeleton, nodes, entries = self.skeleton.take(structures)
-        return type(self)(
-            skeleton,
-            take_all(self.nodes, nodes),
-            take_all(self.graph, structures),
-            take_all(self.links, entries),
+        # The lengths are right by construction, and checking them would cost as much as taking one tree.
+        part = object.__new__(type(self))
+        vars(part).update(
+            skeleton=skeleton,
+            nodes=take_all(self.nodes, nodes),
+            graph=self.graph and take_all(self.graph, structures),
+            links=self.links and take_all(self.links, entries),
         )
+        return part
 
     def with_values(self, level: Level, values: object, packer: Callable[[Any], Column] = pack) -> Self:
         """With columns set from a user's mapping of names to values; `None` for the values drops one."""

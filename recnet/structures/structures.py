@@ -8,12 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from recnet.errors import DataError
-from recnet.structures import minimal, roots, sampling
-from recnet.structures import records as plain
 from recnet.structures.arrays import Rows, first
 from recnet.structures.scalars import quote
 from recnet.structures.store import LEVELS, Attributes, Store
-from recnet.structures.terms import from_terms
+from recnet_dsl.forks import importing
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -42,7 +40,10 @@ class Structures:
     @classmethod
     def from_records(cls, records: Iterable[Mapping[str, Any]]) -> Self:
         """From dicts with `children` and `nodes`, and optionally `graph` and `links`, as in JSON lines."""
-        return cls(plain.from_records(records))
+        with importing:
+            from recnet.structures.records import from_records
+
+        return cls(from_records(records))
 
     @classmethod
     def from_sequences(cls, sequences: Iterable[Any], name: str = "symbol", *, graph: _Values = None) -> Self:
@@ -50,11 +51,17 @@ class Structures:
 
         One dict that maps each attribute to all its sequences serves too. `graph` has a value per sequence.
         """
-        return cls(plain.from_sequences(sequences, name).with_values("graph", graph))
+        with importing:
+            from recnet.structures.records import from_sequences
+
+        return cls(from_sequences(sequences, name).with_values("graph", graph))
 
     @classmethod
     def from_terms(cls, terms: Iterable[str]) -> Self:
         """From strings such as `f(a, g(b))`. Each node has a `symbol`; text before a tab is the `label`."""
+        with importing:
+            from recnet.structures.terms import from_terms
+
         return cls(from_terms(terms))
 
     @classmethod
@@ -69,7 +76,10 @@ class Structures:
         links: _Values = None,
     ) -> Self:
         """From copies of arrays like the attributes of these names. Without children: sequences."""
-        bare = cls(plain.from_arrays(offsets, child_offsets, children))
+        with importing:
+            from recnet.structures.records import from_arrays
+
+        bare = cls(from_arrays(offsets, child_offsets, children))
         return bare.with_attributes(nodes=nodes, graph=graph, links=links)
 
     @classmethod
@@ -78,28 +88,39 @@ class Structures:
 
         Children are ordered by the edges' `position` (from 1), or else as the edges were added.
         """
-        from recnet.structures.graphs import from_networkx
+        with importing:
+            from recnet.structures.graphs import from_networkx
 
         return cls(from_networkx(graphs))
 
     @classmethod
     def concat(cls, parts: Iterable["Structures"]) -> Self:
         """One set after another. An attribute that a part lacks is absent there."""
-        stores = [store_of(part) for part in plain.each(parts, "Structures")]
+        with importing:
+            from recnet.structures.records import each
+
+        stores = [store_of(part) for part in each(parts, "Structures")]
         return cls(Store.concat(stores)) if stores else cls.from_records([])
 
     @classmethod
     def join(cls, a: "Structures", b: "Structures", /, **attributes: Any) -> Self:
         """A new root over each pair `a[i]`, `b[i]`, as the last node and with these attributes."""
-        return cls(roots.join(store_of(a), store_of(b), attributes))
+        with importing:
+            from recnet.structures.roots import join
+
+        return cls(join(store_of(a), store_of(b), attributes))
 
     def to_records(self) -> list[dict[str, Any]]:
         """A dict of plain Python values for each structure, as `from_records` takes them."""
-        return list(plain.to_records(self._store))
+        with importing:
+            from recnet.structures.records import to_records
+
+        return list(to_records(self._store))
 
     def to_networkx(self) -> list["nx.MultiDiGraph[int]"]:
         """A graph for each structure. Edges run from parent to child and have a `position`, from 1."""
-        from recnet.structures.graphs import to_networkx
+        with importing:
+            from recnet.structures.graphs import to_networkx
 
         return to_networkx(self._store)
 
@@ -161,7 +182,7 @@ class Structures:
         return Attributes(self._store.skeleton, "links", self._store.links)
 
     def __len__(self) -> int:
-        return len(self._store.skeleton)
+        return len(self._store.skeleton.offsets) - 1
 
     def __iter__(self) -> Iterator[Self]:
         return (type(self)(self._store.take(slice(at, at + 1))) for at in range(len(self)))
@@ -183,11 +204,17 @@ class Structures:
 
     def with_supersource(self, /, **attributes: Any) -> Self:
         """With a new last node, of these attributes, above the sources of each structure that has several."""
-        return type(self)(roots.with_supersource(self._store, attributes))
+        with importing:
+            from recnet.structures.roots import with_supersource
+
+        return type(self)(with_supersource(self._store, attributes))
 
     def shared(self) -> Self:
         """Each structure as its minimal DAG. Of nodes with equal substructures, the first stays."""
-        return type(self)(minimal.minimal_dags(self._store))
+        with importing:
+            from recnet.structures.minimal import minimal_dags
+
+        return type(self)(minimal_dags(self._store))
 
     def with_attributes(self, nodes: _Values = None, graph: _Values = None, links: _Values = None) -> Self:
         """With these columns added or replaced. `None` in place of a column's values drops it."""
@@ -196,11 +223,17 @@ class Structures:
 
     def split(self, fractions: Iterable[float] | float, *, seed: int, by: str | None = None) -> list[Self]:
         """Random parts of these shares. Structures that agree in the attribute `by` stay together."""
-        return [self[part] for part in sampling.split(self._store, fractions, seed, by)]
+        with importing:
+            from recnet.structures.sampling import split
+
+        return [self[part] for part in split(self._store, fractions, seed, by)]
 
     def folds(self, k: int, *, seed: int, by: str | None = None) -> list[tuple[Self, Self]]:
         """`k` pairs (train, test), with each structure in one test part; `by` as in `split`."""
-        return [(self[~held], self[held]) for held in sampling.folds(self._store, k, seed, by)]
+        with importing:
+            from recnet.structures.sampling import folds
+
+        return [(self[~held], self[held]) for held in folds(self._store, k, seed, by)]
 
     def error(self, reason: str, structure: int | None = None, node: int | None = None) -> DataError:
         """An error that names the file, line and number that a structure had when it was read or made.
@@ -223,10 +256,10 @@ def _rows(index: Any, count: int) -> Rows:
         if chosen.step == 1:
             return slice(chosen.start, chosen.start + len(chosen))
         return np.arange(chosen.start, chosen.stop, chosen.step)
-    if isinstance(index, Integral) and not isinstance(index, bool):
-        if not -count <= int(index) < count:
+    if type(index) is int or (isinstance(index, Integral) and not isinstance(index, bool)):
+        if not -count <= (number := int(index)) < count:
             raise BadIndex(f"there is no structure {quote(index)} among {count}")
-        return slice(int(index) % count, int(index) % count + 1)
+        return slice(number % count, number % count + 1)
     try:
         numbers = np.asarray(index)
     except ValueError:

@@ -10,10 +10,8 @@ from recnet.structures.columns import Text
 from recnet.structures.nesting import placed, skeleton_of
 from recnet.structures.packing import integers_if_plain
 from recnet.structures.records import each
-from recnet.structures.scalars import quote
+from recnet.structures.scalars import QUOTED, quote
 from recnet.structures.store import Store
-
-QUOTED = r""""(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'"""
 
 _IS_QUOTED = re.compile(QUOTED)
 _ESCAPE = re.compile(r"""\\(u[0-9a-fA-F]{4}|[nrt"'\\])""")

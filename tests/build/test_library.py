@@ -27,6 +27,7 @@ import recnet
 model = recnet.load(sys.argv[1])
 print(len(model.predict(recnet.read(sys.argv[2]))["label"]))
 heavy = "lark sympy networkx Cython setuptools importlib.metadata filelock rich recnet.compiler.pipeline"
+heavy += " recnet_dsl.expressions recnet.fitting recnet.inference recnet.formats.newick numpy.random"
 print([name for name in heavy.split() if name in sys.modules])
 """
 

@@ -7,7 +7,7 @@ import numpy as np
 
 SYMBOLS, INPUTS, CLASSES = 32, 3, 5
 """The sizes of `Y` in hmm.rn, and of `U` and `Y` in binary_hrm.rn."""
-STRUCTURES = {"chains": 200, "trees": 200, "dags": 400}
+CHECKED_ITERATIONS = 2
 CHAIN_LENGTH, TREE_LEAVES, DAG_NODES, DAG_SKELETONS = 1_000, (5, 35), 12, 8
 
 Skeleton = tuple[tuple[int, ...], ...]
@@ -17,9 +17,10 @@ Skeleton = tuple[tuple[int, ...], ...]
 @dataclass(frozen=True)
 class HiddenWorkload:
     shape: str
-    """`chains` for hmm.rn; `trees` or `dags` for binary_hrm.rn."""
+    """`chains` for hmm.rn; `trees`, `dags` or one `wide` tree for binary_hrm.rn."""
     states: int
     structures: int
+    """For the wide tree, its leaves."""
 
     @property
     def nodes(self) -> int:
@@ -42,6 +43,8 @@ class HiddenWorkload:
         rng = np.random.default_rng(2)
         if self.shape == "trees":
             return [_tree(rng) for _ in range(self.structures)]
+        if self.shape == "wide":
+            return [((),) * self.structures + tuple((2 * k, 2 * k + 1) for k in range(self.structures - 1))]
         distinct = [_dag(rng) for _ in range(DAG_SKELETONS)]
         return [distinct[number % DAG_SKELETONS] for number in range(self.structures)]
 

@@ -1,56 +1,64 @@
-"""One contender in a process of its own, so that it shares no allocator, library or setting with another."""
+"""A process for each contender, so that it shares no allocator, library or setting with another."""
 
+import ctypes
 import multiprocessing
 import os
-import time
+from collections.abc import Callable, Mapping
 from concurrent.futures import ProcessPoolExecutor
 from importlib import import_module
+from typing import Any
 
-from contenders import Base, Contender
+from contenders import Runner
 
-_runner: Base
+_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
+_runners: dict[str, Runner] = {}
 
 
 class Worker:
-    """Every call waits for its answer, so only one process works at a time."""
+    """Every call waits for its answer, so only one process works at a time.
 
-    def __init__(self, contender: Contender, workload: object, batch: int) -> None:
-        self._pool = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
-        self._pool.submit(_start, contender.module, workload, batch).result()
+    A `pinned` one keeps to the same core as all the others. A `hoarding` one never gives memory back to the
+    system, which spares a library that allocates at every step its page faults.
+    """
 
-    def loss(self) -> float:
-        return self._pool.submit(_loss).result()
+    def __init__(self, *, pinned: bool = True, hoarding: bool = False) -> None:
+        context = multiprocessing.get_context("spawn")
+        self._pool = ProcessPoolExecutor(1, context, initializer=_set_up, initargs=(pinned, hoarding))
 
-    def steps(self, count: int) -> None:
-        self._pool.submit(_steps, count).result()
+    def call(self, function: Callable[..., Any], *arguments: object) -> Any:
+        return self._pool.submit(function, *arguments).result()
 
-    def seconds(self, passes: int, *, training: bool) -> float:
-        """The mean time of a pass over the trees."""
-        return self._pool.submit(_seconds, passes, training).result()
+    def start(self, key: str, runner: str, workload: object, options: Mapping[str, object]) -> None:
+        """Make a runner, named as `MODULE.CLASS` within `contenders`, and keep it under `key`."""
+        self.call(_start, key, runner, workload, options)
+
+    def ask(self, key: str, method: str, *arguments: object) -> Any:
+        return self.call(_ask, key, method, arguments)
+
+    def clear(self) -> None:
+        self.call(_clear)
 
     def close(self) -> None:
-        self._pool.shutdown()
+        self._pool.shutdown(cancel_futures=True)
 
 
-def _start(module: str, workload: object, batch: int) -> None:
-    global _runner
-    os.dup2(2, 1)  # Standard output is for the table.
-    _runner = import_module(f"contenders.{module}").Runner(workload, batch)
+def _set_up(pinned: bool, hoarding: bool) -> None:
+    os.dup2(2, 1)  # Standard output is for the tables.
+    if pinned and hasattr(os, "sched_setaffinity"):
+        os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
+    if hoarding and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        mallopt(_M_MMAP_MAX, 0)
+        mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
 
 
-def _loss() -> float:
-    return _runner.loss()
+def _start(key: str, runner: str, workload: object, options: Mapping[str, object]) -> None:
+    module, name = runner.split(".")
+    _runners[key] = getattr(import_module(f"contenders.{module}"), name)(workload, **options)
 
 
-def _steps(count: int) -> None:
-    _runner.steps(count)
+def _ask(key: str, method: str, arguments: tuple[object, ...]) -> Any:
+    return getattr(_runners[key], method)(*arguments)
 
 
-def _seconds(passes: int, training: bool) -> float:
-    began = time.perf_counter()
-    if training:
-        _runner.train(passes)
-    else:
-        for _ in range(passes):
-            _runner.loss()
-    return (time.perf_counter() - began) / passes
+def _clear() -> None:
+    _runners.clear()

@@ -1,38 +1,88 @@
-"""The programs that are compared. Each module has a subclass of `Base`, `Runner(workload, batch)`."""
+"""The programs that are compared. Each is a `Runner`, made in a worker from a workload and options."""
 
+import time
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from collections.abc import Sequence
+
+from workload import CHECKED_STEPS, Workload
 
 
-class Base(ABC):
+class Runner(ABC):
     @abstractmethod
-    def loss(self) -> float:
-        """Minus the log-likelihood of all the trees."""
+    def check(self) -> list[float]:
+        """What must agree among contenders: the loss and, for one that learns, the loss after some steps."""
 
     @abstractmethod
-    def steps(self, count: int | None) -> None:
-        """Take a step of plain SGD on each of the first `count` batches, or on all, in their order."""
+    def seconds(self, passes: float) -> float:
+        """The time of a pass over the data, from about this many passes; from the least it can do, at 0."""
 
-    def train(self, passes: int) -> None:
-        """What is timed."""
-        for _ in range(passes):
-            self.steps(None)
+    def warm(self) -> None:  # noqa: B027
+        """Do what only a first pass has to."""
 
 
-@dataclass(frozen=True)
-class Contender:
-    title: str
-    module: str
-    package: str | None
-    """What has to be installed."""
-    inference_batches: tuple[int, ...]
-    """The sizes among which its best is sought."""
-    models: tuple[str, ...] = ("sentiment", "tree_lstm")
+class InPasses(Runner):
+    """One that is timed on whole passes."""
+
+    fewest = 1
+
+    @abstractmethod
+    def run(self, passes: int) -> None: ...
+
+    def ready(self, passes: int) -> None:
+        """What comes before `run`, untimed."""
+
+    def seconds(self, passes: float) -> float:
+        whole = max(self.fewest, round(passes))
+        self.ready(whole)
+        began = time.perf_counter()
+        self.run(whole)
+        return (time.perf_counter() - began) / whole
 
 
-CONTENDERS = {
-    "recnet": Contender("recnet", "in_recnet", "recnet", (1,)),  # It batches inference by itself.
-    "dynet": Contender("DyNet", "in_dynet", "dynet", (1, 32, 256)),
-    "torch": Contender("PyTorch", "in_torch", "torch", (32, 256, 1024)),
-    "c": Contender("C by hand", "in_c", None, (1, 8, 32, 256), ("sentiment",)),
-}
+class InParts(Runner):
+    """One that may be too slow for whole passes. It goes on where it stopped; time counts by nodes."""
+
+    sizes: Sequence[int]
+    """The nodes in each part."""
+    _next = 0
+
+    @abstractmethod
+    def run_part(self, index: int) -> None: ...
+
+    def seconds(self, passes: float) -> float:
+        parts = len(self.sizes)
+        count = parts * round(passes) if passes >= 1 else max(1, round(parts * passes))
+        indices = [(self._next + number) % parts for number in range(count)]
+        self._next += count
+        began = time.perf_counter()
+        for index in indices:
+            self.run_part(index)
+        return (time.perf_counter() - began) * sum(self.sizes) / sum(self.sizes[index] for index in indices)
+
+
+class InBatches(InParts):
+    """A library that takes a neural model's batches one by one."""
+
+    def __init__(self, workload: Workload, *, batch: int, training: bool) -> None:
+        self.batches, self.training = workload.batches(batch), training
+        self.sizes = [len(nodes) for nodes in self.batches]
+
+    @abstractmethod
+    def loss(self, index: int) -> float:
+        """Minus the log-likelihood of a batch."""
+
+    @abstractmethod
+    def step(self, index: int) -> None:
+        """Plain SGD on a batch."""
+
+    def run_part(self, index: int) -> None:
+        (self.step if self.training else self.loss)(index)
+
+    def check(self) -> list[float]:
+        if not self.training:
+            return [sum(map(self.loss, range(len(self.batches))))]
+        indices = range(len(self.batches))[:CHECKED_STEPS]
+        before = sum(map(self.loss, indices))
+        for index in indices:
+            self.step(index)
+        return [before, sum(map(self.loss, indices))]

@@ -1,32 +1,34 @@
 """hmmlearn's EM, with scaling, which is faster than its default of logarithms."""
 
 import logging
+import time
 
 import numpy as np
 from hmmlearn.hmm import CategoricalHMM
 
-from contenders import Base
-from hidden_workload import SYMBOLS, HiddenWorkload
+import contenders
+from hidden_workload import CHECKED_ITERATIONS, SYMBOLS, HiddenWorkload
 
 logging.getLogger("hmmlearn").setLevel(logging.ERROR)
 
 
-class Runner(Base):
-    def __init__(self, workload: HiddenWorkload, _: int) -> None:
-        self.tables, symbols = workload.tables(), workload.symbols()
-        self.data = symbols.reshape(-1, 1), [symbols.shape[1]] * len(symbols)
-        self.model = self._model(1)
+class Runner(contenders.Runner):
+    def __init__(self, workload: HiddenWorkload) -> None:
+        self.tables, self.symbols = workload.tables(), workload.symbols()
 
-    def loss(self) -> float:
-        return -self.model.score(*self.data)
+    def check(self) -> list[float]:
+        data = _flat(self.symbols)
+        fitted = self._model(CHECKED_ITERATIONS).fit(*data)
+        return [-fitted.monitor_.history[0], -fitted.score(*data)]
 
-    def steps(self, count: int | None) -> None:
-        self.model = self._model(count).fit(*self.data)
+    def seconds(self, passes: float) -> float:
+        """It takes the sequences one by one, so some of them stand for a pass that would take too long."""
+        some, iterations = self.symbols[: max(10, round(passes * len(self.symbols)))], max(1, round(passes))
+        began = time.perf_counter()
+        self._model(iterations).fit(*_flat(some))
+        return (time.perf_counter() - began) / iterations * len(self.symbols) / len(some)
 
-    def train(self, passes: int) -> None:
-        self.steps(passes)
-
-    def _model(self, iterations: int | None) -> CategoricalHMM:
+    def _model(self, iterations: int) -> CategoricalHMM:
         move, emit = self.tables["move"], self.tables["emit"]
         model = CategoricalHMM(
             len(emit),
@@ -38,3 +40,7 @@ class Runner(Base):
         )
         model.startprob_, model.transmat_, model.emissionprob_ = move[-1], move[:-1], emit
         return model
+
+
+def _flat(symbols: np.ndarray) -> tuple[np.ndarray, list[int]]:
+    return symbols.reshape(-1, 1), [symbols.shape[1]] * len(symbols)

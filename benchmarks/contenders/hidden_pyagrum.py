@@ -1,18 +1,17 @@
 """pyAgrum's marginals, which are less than an iteration of EM: it neither pools counts nor changes a table.
 
 The networks and their engines are built ahead, untimed. Outputs enter as soft evidence, which halves a
-network. Of two engines, and of a network per structure or per skeleton, the fastest is kept.
+network.
 """
 
 import math
-import time
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pyagrum as gum
 
-from contenders import Base
+from contenders import InParts
 from hidden_workload import INPUTS, HiddenWorkload, Skeleton
 
 gum.setNumberOfThreads(1)
@@ -33,33 +32,24 @@ class _Case:
             self.engine.posterior(name)
 
 
-class Runner(Base):
-    def __init__(self, workload: HiddenWorkload, _: int) -> None:
-        sharing = [False, True] if len(set(workload.skeletons)) < workload.structures else [False]
-        engines = (gum.LazyPropagation, gum.ShaferShenoyInference)
-        self.cases = min(
-            (_cases(workload, kind, shared) for kind in engines for shared in sharing), key=_time
-        )
+class Runner(InParts):
+    def __init__(self, workload: HiddenWorkload, *, engine: str, per_skeleton: bool) -> None:
+        self.cases = _cases(workload, getattr(gum, engine), per_skeleton)
+        self.sizes = [len(case.states) for case in self.cases]
 
-    def loss(self) -> float:
+    def check(self) -> list[float]:
         total = 0.0
         for case in self.cases:
             case.infer()
             total -= math.log(case.engine.evidenceProbability()) + case.inputs_given * math.log(INPUTS)
-        return total
+        return [total]
 
-    def steps(self, count: int | None) -> None:
-        for case in self.cases * (count or 1):
+    def run_part(self, index: int) -> None:
+        self.cases[index].infer()
+
+    def warm(self) -> None:
+        for case in self.cases:  # An engine finds its junction tree at its first use.
             case.infer()
-
-
-def _time(cases: list[_Case]) -> float:
-    for case in cases[:32]:
-        case.infer()
-    began = time.perf_counter()
-    for case in cases[:32]:
-        case.infer()
-    return time.perf_counter() - began
 
 
 def _cases(workload: HiddenWorkload, kind: type, shared: bool) -> list[_Case]:

@@ -5,32 +5,41 @@ import os
 import shlex
 import subprocess
 import tempfile
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 
-from contenders import Base
-from workload import RATE, Workload
+from contenders import InPasses
+from workload import CHECKED_STEPS, RATE, Workload
 
 
-class Runner(Base):
-    def __init__(self, workload: Workload, batch: int) -> None:
-        trees, start = workload.trees, workload.weights()
-        self.run = _compiled(
-            N=workload.n, MAX_NODES=max(map(len, trees.batches(batch))), MAX_HEIGHT=int(trees.height.max())
-        )
-        weights = (start["U"].T, start["E"], start["b"], start["C"], start["d"])
-        self.trees, self.batch = len(trees), batch
-        self.arrays = [array.ctypes for array in (trees.offsets, *trees.columns(), *map(_aligned, weights))]
+class Runner(InPasses):
+    def __init__(self, workload: Workload, *, batch: int, training: bool) -> None:
+        data, start = workload.data, workload.weights()
+        self.pass_over = _compiled(N=workload.n, MAX_NODES=len(data.heights), MAX_HEIGHT=data.heights.max())
+        columns = data.offsets, *workload.pairs().T, data.heights, workload.codes("word"), data.nodes["label"]
+        weights = np.vstack([start["A1"].T, start["A2"].T]), *(start[name] for name in "EbCd")
+        arrays = *(np.ascontiguousarray(column, np.int32) for column in columns), *map(_aligned, weights)
+        self.arrays = [array.ctypes for array in arrays]
+        self.trees, self.batch, self.rate = len(data), batch, RATE if training else 0
 
-    def loss(self) -> float:
-        return self.run(self.trees, self.batch, ctypes.c_float(0), *self.arrays)
+    def check(self) -> list[float]:
+        if not self.rate:
+            return [self._pass(self.trees, 0)]
+        trees = min(CHECKED_STEPS * self.batch, self.trees)
+        before, _, after = (self._pass(trees, rate) for rate in (0, self.rate, 0))
+        return [before, after]
 
-    def steps(self, count: int | None) -> None:
-        trees = self.trees if count is None else min(count * self.batch, self.trees)
-        self.run(trees, self.batch, ctypes.c_float(RATE), *self.arrays)
+    def run(self, passes: int) -> None:
+        for _ in range(passes):
+            self._pass(self.trees, self.rate)
+
+    def _pass(self, trees: int, rate: float) -> float:
+        return self.pass_over(trees, self.batch, ctypes.c_float(rate), *self.arrays)
 
 
+@cache
 def _compiled(**sizes: int):
     compiler = shlex.split(os.environ.get("CC") or "cc")
     flags = ["-O3", "-march=native", "-fno-math-errno", *shlex.split(os.environ.get("CFLAGS", ""))]

@@ -18,6 +18,7 @@ from recnet_dsl.declarations import Variable
 from recnet_dsl.network import Network
 from recnet_dsl.shifts import Link, Step
 from recnet_dsl.types import Categorical, Open
+from recnet_dsl.values import unnamed
 
 # A transition that is no plain table is generated once for each set of neighbours that may be missing.
 _MOST_TABULATED = 3
@@ -117,6 +118,16 @@ def _reads_independent_children(network: Network, expr: e.Expr) -> bool:
     return not any(map(_links_of, reads)) and (
         len(reads) <= _MOST_TABULATED or _is_plain_table(network, expr)
     )
+
+
+def reads_every_child(network: Network, expr: e.Expr) -> bool:
+    """Whether a bottom-up transition is a product of all the children's messages, whatever its branch."""
+    expr, outdegree = unnamed(expr), network.signature.structures.outdegree
+    if isinstance(expr, e.If) and not hidden_reads(network, expr.condition):
+        at_leaves = isinstance(fact := unnamed(expr.condition), e.Fact) and fact.name == "leaf"
+        return all(reads_every_child(network, branch) for branch in (expr.then, expr.otherwise)[at_leaves:])
+    read = {read.shift.steps[0].position for read in hidden_reads(network, expr)}
+    return outdegree is not None and not switches_in(expr) and read >= set(range(1, outdegree + 1))
 
 
 def _is_plain_table(network: Network, expr: e.Expr) -> bool:

@@ -7,13 +7,15 @@ from recnet.compiler.costs import costs
 from recnet.compiler.lowering.stages import lower
 from recnet.compiler.passes.differentiate import differentiate
 from recnet.compiler.passes.drop_dead import drop_dead_statements
+from recnet.compiler.passes.fuse import fuse_rows
 from recnet.compiler.passes.hoist import hoist_products
 from recnet.compiler.passes.initialise import initialise_adjoints
+from recnet.compiler.passes.share_products import share_products
 from recnet.compiler.printing.module import print_module
 from recnet_dsl.network import Network
 from recnet_dsl.recursion import deep_recursion
 
-PASSES = (drop_dead_statements, differentiate, hoist_products, initialise_adjoints)
+PASSES = (drop_dead_statements, share_products, differentiate, hoist_products, initialise_adjoints, fuse_rows)
 
 
 @dataclass(frozen=True, slots=True)

@@ -13,6 +13,7 @@ class Runner:
     memory: float
     floor: float
     underflowed: bool
+    parts: int
     penalty: float
     log_prior: float
     refused: float
@@ -26,7 +27,7 @@ class Runner:
         shapes: Sequence[tuple[int, bool, bool, int, int]],
         itemsize: int,
         has_prior: bool,
-        tuning: tuple[int, int, int, int, int],
+        tuning: Sequence[dict[str, int]],
     ) -> None: ...
     def point(self, values: list[NDArray[Any]], arrays: list[NDArray[Any] | None]) -> None: ...
     def point_graph(

@@ -1,122 +1,50 @@
 # cython: cdivision=True
-"""Runs a generated library over batches: scheduling, threads and steps, without the GIL."""
+"""Runs a generated library over batches and takes its steps, without the GIL."""
 
 from libc.math cimport isfinite
 from libc.stdint cimport int64_t, uint64_t
 from libc.stdlib cimport calloc, free
 from libc.string cimport memcpy, memset
 
-from recnet.runtime._schedule cimport Dataset, Room, Source, address, reserve, schedule
+from recnet.runtime._passes cimport Job, Team, Tuning, Worker, take_batch, take_pass
+from recnet.runtime._schedule cimport Dataset, Room, address, reserve
 from recnet.runtime.abi cimport (
-    ARGUMENTS, COVARIANCE, GRADIENT, PRIOR, Argument, Cell, Factor, Graph, Parameter, Rule, Task, whole
+    COVARIANCE, GRADIENT, PRIOR, Argument, Cell, Factor, Graph, Parameter, Rule, Task, whole
 )
 
 
 cdef extern from "team.h" nogil:
-    ctypedef struct Team:
-        pass
-    void team_run(Team* team, int size, void (*work)(void*, int) noexcept nogil, void* job, int parts)
     void team_dismiss(Team* team)
     uint64_t float_mode()
     void set_float_mode(uint64_t mode)
     uint64_t FLUSH_TO_ZERO
 
 
-cdef extern from "<fenv.h>" nogil:
-    int FE_UNDERFLOW
-    int feclearexcept(int flags)
-    int fetestexcept(int flags)
-
-
-cdef struct Worker:
-    Task task
-    Room schedule, arena, gradients
-    whole first, last  # its share of the job's structures
-    double refused     # the bytes that it could not have, or 0
-    bint underflowed
-    char[128] apart    # so that no two workers write to one cache line
-
-# Some structures, to be taken through the library once.
-cdef struct Job:
-    const Cell* cell
-    const Source* data
-    const int64_t* ids
-    double* log_likelihood
-    Worker* workers
-    whole pass_nodes, pass_width, most_nodes
-    double memory
-
-
-cdef bint _run(const Job* job, Worker* worker, whole first, whole last) noexcept nogil:
-    cdef Task* task = &worker.task
-    if not schedule(&task.schedule, &worker.schedule, job.data, job.ids + first, last - first):
-        worker.refused = 1
-        return False
-    task.log_likelihood = job.log_likelihood + first
-    memset(task.log_likelihood, 0, (last - first) * sizeof(double))
-    task.arena, task.arena_bytes = worker.arena.start, worker.arena.size
-    cdef double needed = job.cell.run(task)
-    if needed:
-        if needed > job.memory or not reserve(&worker.arena, needed):
-            worker.refused = needed
-            return False
-        task.arena, task.arena_bytes = worker.arena.start, worker.arena.size
-        job.cell.run(task)
-    return not task.fault
-
-
-cdef inline whole _size(const Job* job, whole i) noexcept nogil:
-    return job.data.offsets[job.ids[i] + 1] - job.data.offsets[job.ids[i]] + 1
-
-
-cdef void _work(void* shared, int part) noexcept nogil:
-    """Take a worker's share in passes: small enough to stay in cache, with waves wide enough for tiles."""
-    cdef const Job* job = <const Job*>shared
-    cdef Worker* worker = job.workers + part
-    cdef whole first = worker.first, last, nodes, waves, left = 0
-    for last in range(first, worker.last):
-        left += _size(job, last)
-    feclearexcept(FE_UNDERFLOW)
-    while first < worker.last:
-        last, nodes, waves = first, 0, 1
-        while last < worker.last and nodes < job.most_nodes:
-            if nodes >= job.pass_nodes and nodes >= job.pass_width * waves and 2 * left >= nodes:
-                break
-            nodes += _size(job, last)
-            left -= _size(job, last)
-            waves = max(waves, job.data.tallest[job.ids[last]] + 1)
-            last += 1
-        if not _run(job, worker, first, last):
-            return
-        first = last
-    worker.underflowed = fetestexcept(FE_UNDERFLOW)
-
-
 cdef class Runner:
     """The workspace of one library, for given sizes of its parameters. One call runs at a time.
 
     `shapes` has, for each parameter: its kind, whether sparse, whether fixed, its rows and their width.
-    `tuning` has the nodes of a pass in inference and in training, the mean width that its waves should reach,
-    the most nodes in one, and the nodes that make a thread worth its start.
+    `tuning` has the fields of a `Tuning` for inference, and of one for training.
     """
 
     cdef const Cell* cell
     cdef Worker* workers
     cdef Rule rule
     cdef Room scratch, totals, pointers
-    cdef int threads, parts
-    cdef whole count, version, itemsize, thread_nodes, pass_width, most_nodes
-    cdef whole[2] pass_nodes
+    cdef int threads
+    cdef whole count, version, itemsize
+    cdef Tuning[2] tuning
     cdef object sizes, fixed
     cdef bint has_prior
     cdef public double memory, floor
     cdef readonly bint underflowed
+    cdef readonly int parts  # how many threads took the last batch
     cdef readonly double penalty, log_prior, refused
     cdef readonly whole fault, fault_place
 
     def __init__(self, size_t cell, int threads, sizes, shapes, whole itemsize, bint has_prior, tuning):
         self.cell, self.sizes, self.itemsize, self.has_prior = <const Cell*>cell, sizes, itemsize, has_prior
-        self.pass_nodes[0], self.pass_nodes[1], self.pass_width, self.most_nodes, self.thread_nodes = tuning
+        self.tuning[0], self.tuning[1] = tuning
         self.count, self.fixed = len(shapes), [shape[2] for shape in shapes]
         self.workers = <Worker*>calloc(threads, sizeof(Worker))
         if not self.workers:
@@ -139,6 +67,7 @@ cdef class Runner:
             free(self.workers[part].schedule.block)
             free(self.workers[part].arena.block)
             free(self.workers[part].gradients.block)
+            free(self.workers[part].totals.block)
         free(self.workers)
         free(self.scratch.block)
         free(self.totals.block)
@@ -273,10 +202,7 @@ cdef class Runner:
         cdef Job job
         cdef int part
         job.cell, job.data, job.workers, job.memory = self.cell, &data.source, self.workers, self.memory
-        # Repeated nodes take little room and no part in the waves, and a longer pass finds more of them.
-        cdef double longer = min(data.source.redundancy, 64)
-        job.pass_nodes = <whole>(longer * self.pass_nodes[1 if wanted & GRADIENT else 0])
-        job.pass_width, job.most_nodes = <whole>(longer * self.pass_width), self.most_nodes
+        job.threads, job.tuning = self.threads, self.tuning[wanted & GRADIENT != 0]
         for part in range(self.threads if wanted & GRADIENT else 0):
             if not self.workers[part].gradients.block:
                 self._allocate_gradients(self.workers + part)
@@ -301,29 +227,20 @@ cdef class Runner:
 
     cdef bint _batch(self, Team* team, Job* job, whole count, int wanted, uint64_t noise,
                      double prior_weight) noexcept nogil:
-        """Share out the structures by their nodes, and sum what the workers found in a fixed order."""
-        cdef whole i, nodes = 0, taken = 0
+        """Run a batch, and sum what the workers found in a fixed order."""
         cdef int part
         cdef Worker* worker
-        for i in range(count):
-            nodes += _size(job, i)
-        self.parts = max(1, min(self.threads, count, nodes // self.thread_nodes))
-        if wanted & ARGUMENTS:
-            self.parts = 1
-        self.version, i = self.version + 1, 0
-        for part in range(self.parts):
+        self.version += 1
+        for part in range(self.threads):
             worker = self.workers + part
             worker.task.wanted, worker.task.version, worker.task.noise = wanted & ~PRIOR, self.version, noise
             worker.task.penalty = worker.task.log_prior = worker.refused = 0
-            worker.task.fault, worker.task.floor, worker.first = 0, self.floor, i
-            while i < count and (2 * taken + _size(job, i)) * self.parts <= 2 * nodes * (part + 1):
-                taken, i = taken + _size(job, i), i + 1
-            worker.last = i
-        team_run(team, self.threads, _work, job, self.parts)
+            worker.task.fault, worker.task.floor, worker.underflowed = 0, self.floor, False
+        self.parts = take_batch(team, job, count)
         worker = self.workers
         if wanted & PRIOR and self.has_prior and not (worker.task.fault or worker.refused):
             worker.task.wanted, worker.task.prior_weight = wanted & (PRIOR | GRADIENT), prior_weight
-            _run(job, worker, 0, 0)
+            take_pass(job, worker, 0, 0)
         self.penalty, self.log_prior, self.underflowed = 0, worker.task.log_prior, False
         for part in range(self.parts):
             worker = self.workers + part

@@ -1,7 +1,11 @@
 from libc.stdint cimport int32_t, int64_t
 
-from recnet.runtime.abi cimport Links, Schedule, whole
+from recnet.runtime.abi cimport STRETCH, Links, Schedule, Stretch, whole
 
+
+# No member of a crew is given fewer nodes of a wave. So stretches have half as many at least, on average.
+cdef enum:
+    FEWEST = 16
 
 cdef struct Column:
     const int32_t* values
@@ -18,6 +22,7 @@ cdef struct Source:
     const int32_t* widest
     const int32_t* firsts  # by node, the one that stands for its substructure; or NULL
     double redundancy      # the nodes, over those that stand for them
+    whole popular_from     # how often a batch must meet a leaf for it to be popular; 0 for never
     Column* columns
     Links links
 
@@ -37,3 +42,4 @@ cdef void* address(object array) except? NULL
 cdef bint reserve(Room* room, double size) noexcept nogil
 cdef bint schedule(Schedule* batch, Room* room, const Source* data, const int64_t* ids,
                    whole count) noexcept nogil
+cdef void cut_stretches(Schedule* batch, whole members, whole fewest) noexcept nogil

@@ -3,10 +3,20 @@
 
 from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBuffer_Release, PyObject_GetBuffer
 from libc.stdint cimport uint64_t
-from libc.stdlib cimport calloc, free
+from libc.stdlib cimport free
 from libc.string cimport memset
 
 import numpy as np
+
+
+cdef extern from "pages.h" nogil:
+    char* zero_pages(void** block, size_t size)
+    void __builtin_prefetch(const void* address)
+
+
+# A smaller pass repeats too little to pay for looking.
+cdef enum:
+    FEWEST_SHARED = 128
 
 
 cdef void* address(object array) except? NULL:
@@ -24,8 +34,8 @@ cdef bint reserve(Room* room, double size) noexcept nogil:
         return True
     free(room.block)
     room.size = size * 1.25 if room.block else size
-    room.block = calloc(<size_t>room.size + 64, 1) if room.size < 1e15 else NULL
-    room.start = <char*>((<size_t>room.block + 63) & ~<size_t>63)
+    room.block = NULL
+    room.start = zero_pages(&room.block, <size_t>room.size) if room.size < 1e15 else NULL
     room.size = room.size if room.block else 0
     return room.block != NULL
 
@@ -56,10 +66,11 @@ cdef class Dataset:
     def redundancy(self):
         return self.source.redundancy
 
-    def share(self, firsts, double redundancy):
+    def share(self, firsts, double redundancy, whole popular_from):
         """Let the nodes of a batch that have the same entry in `firsts` share their states."""
         self.held.append(np.ascontiguousarray(firsts, np.int32))
         self.source.firsts, self.source.redundancy = <int32_t*>address(self.held[-1]), redundancy
+        self.source.popular_from = popular_from
 
     def walk(self, steps):
         """For each node: where a run of steps leads, or -1; and the position of the step that found none."""
@@ -165,32 +176,102 @@ cdef inline whole* _carve(whole** unused, whole count) noexcept nogil:
 cdef inline whole _first_place(whole* table, whole slots, whole key, whole place) noexcept nogil:
     """Where `key` was first met. An entry of the table holds a key above a place."""
     cdef whole at = (<uint64_t>key * 0x9e3779b97f4a7c15ULL >> 32) & (slots - 1)
-    while table[at] >= 0 and table[at] >> 32 != key:
+    while (table[at] >= 0) & (table[at] >> 32 != key):
         at = (at + 1) & (slots - 1)
-    if table[at] < 0:
-        table[at] = key << 32 | place
+    # As unsigned numbers, an empty entry is the greatest. Whether a key is new is not worth a guess.
+    table[at] = min(<uint64_t>table[at], <uint64_t>(key << 32 | place))
     return table[at] & 0xffffffffLL
+
+
+cdef inline void _prefetch(const Source* data, whole first, whole last) noexcept nogil:
+    """A shuffled batch finds each structure's columns in no cache. The processor streams long ones itself."""
+    cdef whole i, id = first
+    while id < min(last + 15, first + 64):
+        __builtin_prefetch(data.heights + id)
+        for i in range(data.column_count):
+            __builtin_prefetch(data.columns[i].values + id)
+        id += 16
+
+
+cdef void _number(Schedule* batch, const Source* data) noexcept nogil:
+    cdef const int32_t* heights = data.heights
+    cdef whole* start = batch.wave_start
+    cdef whole* id_of = batch.id
+    cdef whole* structure = batch.structure
+    cdef whole* node_of
+    cdef whole i, id, node
+    for i in range(batch.structures):
+        for id in range(data.offsets[batch.structure_id[i]], data.offsets[batch.structure_id[i] + 1]):
+            start[heights[id] + 2] += 1
+    for i in range(batch.waves):
+        start[i + 2] += start[i + 1]
+    for i in range(batch.structures):
+        node_of = batch.node_of + batch.base[i]
+        for id in range(data.offsets[batch.structure_id[i]], data.offsets[batch.structure_id[i] + 1]):
+            node = start[heights[id] + 1]
+            start[heights[id] + 1] = node + 1
+            node_of[id], id_of[node], structure[node] = node, id, i
+    batch.distinct, node_of = batch.nodes, batch.same
+    for node in range(batch.nodes):
+        node_of[node] = node
+
+
+cdef void _number_sharing(Schedule* batch, const Source* data, whole* table, whole slots,
+                          whole* meetings) noexcept nogil:
+    cdef const int32_t* heights = data.heights
+    cdef whole* start = batch.wave_start
+    # Until it holds a node, this holds the place in the batch of the first that is equal.
+    cdef whole* node_of = batch.node_of
+    cdef whole i, id, node, first, cursor, place = 0, popular = 0, waves = batch.waves
+    cdef whole often = data.popular_from if data.popular_from else batch.nodes + 1
+    memset(table, -1, slots * sizeof(whole))
+    for i in range(batch.structures):
+        for id in range(data.offsets[batch.structure_id[i]], data.offsets[batch.structure_id[i] + 1]):
+            first = node_of[place] = _first_place(table, slots, data.firsts[id], place)
+            start[heights[id] + 2] += first == place
+            meetings[place] = 0
+            meetings[first] += heights[id] == 0
+            popular += meetings[first] == often
+            place += 1
+    for i in range(waves):
+        start[i + 2] += start[i + 1]
+    # `start` now has a cursor for the popular leaves, one for each wave, and one for the repeats.
+    batch.distinct, batch.popular, start[1], place = start[waves + 1], popular, popular, 0
+    for i in range(batch.structures):
+        for id in range(data.offsets[batch.structure_id[i]], data.offsets[batch.structure_id[i] + 1]):
+            first = node_of[place]
+            cursor = (meetings[place] < often) * (1 + waves + (first == place) * (heights[id] - waves))
+            node = node_of[place] = start[cursor]
+            start[cursor], node_of[place] = node + 1, node_of[first]
+            batch.same[node], batch.id[node], batch.structure[node] = node_of[place], id, i
+            place += 1
+    start[0] = 0
 
 
 cdef bint schedule(Schedule* batch, Room* room, const Source* data, const int64_t* ids,
                    whole count) noexcept nogil:
     """Number the nodes of the structures `ids` by height, with a counting sort. False if memory ran out."""
     cdef whole i, node, id, first, last, nodes = 0, waves = 1
-    batch.entries = batch.widest = 0
+    batch.entries = batch.widest = batch.popular = 0
     for i in range(count):
         first, last = data.offsets[ids[i]], data.offsets[ids[i] + 1]
+        _prefetch(data, first, last)
         nodes += last - first
         waves = max(waves, data.tallest[ids[i]] + 1)
         batch.entries += data.links.child_offsets[last] - data.links.child_offsets[first]
         batch.widest = max(batch.widest, data.widest[ids[i]])
     cdef whole slots = 2
-    while data.firsts and slots < 2 * nodes:
+    cdef bint sharing = data.firsts != NULL and nodes >= FEWEST_SHARED
+    while sharing and slots < 3 * nodes:
         slots *= 2
-    if not reserve(room, 8.0 * ((data.column_count + 4) * (nodes + 3) + 3 * (count + 1) + waves + slots + 4)):
+    cdef whole stretches = 6 * (2 * nodes // FEWEST + 4)
+    cdef double wholes = (data.column_count + 5.0) * (nodes + 3) + 3 * (count + 1) + waves + slots + stretches
+    if not reserve(room, 8 * (wholes + 5)):
         return False
     cdef whole* unused = <whole*>room.start
     batch.nodes, batch.structures, batch.waves, batch.links = nodes, count, waves, data.links
     batch.columns = <whole**>_carve(&unused, data.column_count)
+    batch.stretches = <Stretch*>_carve(&unused, stretches)
     cdef whole* start = _carve(&unused, waves + 2)
     cdef whole* id_of = _carve(&unused, nodes)
     cdef whole* structure = _carve(&unused, nodes)
@@ -200,36 +281,20 @@ cdef bint schedule(Schedule* batch, Room* room, const Source* data, const int64_
     batch.structure_id, batch.root = _carve(&unused, count), _carve(&unused, count)
     batch.wave_start, batch.id, batch.structure = start, id_of, structure
     batch.node_of, batch.base, batch.same, same[-1] = node_of, base, same, -1
+    last = 0
+    for i in range(count):
+        base[i], batch.structure_id[i] = last - data.offsets[ids[i]], ids[i]
+        last = base[i] + data.offsets[ids[i] + 1]
 
-    # Until it holds a node, `node_of` holds the place in the batch of the first that is equal.
-    cdef whole* table = _carve(&unused, slots)
-    cdef whole place = 0, repeats
     memset(start, 0, (waves + 2) * sizeof(whole))
-    memset(table, -1, slots * sizeof(whole))
-    for i in range(count):
-        for id in range(data.offsets[ids[i]], data.offsets[ids[i] + 1]):
-            node_of[place] = _first_place(table, slots, data.firsts[id], place) if data.firsts else place
-            start[data.heights[id] + 2] += node_of[place] == place
-            place += 1
-    for i in range(waves):
-        start[i + 2] += start[i + 1]
-    batch.distinct = repeats = start[waves + 1]
-    place = 0
-    for i in range(count):
-        first, last = data.offsets[ids[i]], data.offsets[ids[i] + 1]
-        base[i], batch.structure_id[i], batch.root[i] = place - first, ids[i], -1
-        for id in range(first, last):
-            if node_of[place] == place:
-                node = node_of[place] = start[data.heights[id] + 1]
-                start[data.heights[id] + 1] = node + 1
-            else:
-                node, node_of[place] = repeats, node_of[node_of[place]]
-                repeats += 1
-            same[node], id_of[node], structure[node] = node_of[place], id, i
-            if id == data.supersources[ids[i]]:
-                batch.root[i] = node
-            place += 1
+    if sharing:
+        _number_sharing(batch, data, _carve(&unused, slots), slots, _carve(&unused, nodes))
+    else:
+        _number(batch, data)
     batch.leaves = start[1]
+    for i in range(count):
+        id = data.supersources[ids[i]]
+        batch.root[i] = node_of[base[i] + id] if id >= 0 else -1
 
     cdef whole* column
     cdef const int32_t* values
@@ -244,3 +309,35 @@ cdef bint schedule(Schedule* batch, Room* room, const Source* data, const int64_
             for node in range(nodes):
                 column[node] = values[id_of[node]]
     return True
+
+
+cdef inline void _add_stretch(Schedule* batch, Stretch stretch) noexcept nogil:
+    batch.stretches[batch.stretch_count] = stretch
+    batch.stretch_count += 1
+
+
+cdef void cut_stretches(Schedule* batch, whole members, whole fewest) noexcept nogil:
+    """Share out each wave among as many members as can have `fewest` nodes. Narrow ones go to the first."""
+    cdef whole wave, first, size, sharers, pieces, piece, round = 0
+    cdef Stretch* previous
+    cdef bint was_shared = False
+    batch.stretch_count = 0
+    # The nodes that repeat others come last, as if they were a wave.
+    for wave in range(batch.waves + 1):
+        first = batch.wave_start[wave]
+        size = (batch.nodes if wave == batch.waves else batch.wave_start[wave + 1]) - first
+        if size == 0:
+            continue
+        sharers = 1 if members == 1 or size < 2 * fewest else min(members, size // fewest)
+        round += was_shared or sharers > 1
+        if 1 < wave < batch.waves and sharers == 1 and not was_shared:
+            previous = batch.stretches + batch.stretch_count - 1
+            if first + size - previous.first <= STRETCH:
+                previous.last, previous.waves = first + size, wave + 1 - previous.first_wave
+                continue
+        pieces, was_shared = sharers * ((size - 1) // (sharers * STRETCH) + 1), sharers > 1
+        for piece in range(pieces):
+            _add_stretch(batch, Stretch(
+                first + size * piece // pieces, first + size * (piece + 1) // pieces, wave, 1, round,
+                piece * sharers // pieces
+            ))

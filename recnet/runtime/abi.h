@@ -16,13 +16,26 @@ typedef struct {
     const int64_t *parent_entries;
 } Links;
 
+// A routine takes a wave in chunks, so that what one statement writes is still in cache for the next. What is
+// hoisted out of the waves takes a stretch at a time.
+enum { CHUNK = 96, STRETCH = 192 };
+
+// Consecutive nodes: part of one wide wave, or several narrow ones. Those of one round do not wait for each other,
+// unless they belong to the same member of the crew.
+typedef struct {
+    whole first, last, first_wave, waves, round, member;
+} Stretch;
+
 // Algorithm 1 for one batch. Its nodes are numbered by rising height, so that a wave is a range, and wave 0
 // holds the leaves. Nil is node -1: every array by node has an entry there. Under sharing only the first
 // `distinct` nodes are in waves and have states. Each of the rest repeats one of those, to which links lead.
 typedef struct {
     whole nodes, distinct, leaves, structures, waves;
+    whole popular;          // the first leaves, each of which stands for many
     whole entries, widest;  // the batch's links and empty positions; the most that one node has, up or down
     whole *wave_start;
+    Stretch *stretches;     // they cover all nodes, in order
+    whole stretch_count;
     whole *id;              // by node: its number in the data set
     whole *structure;       // by node: its structure's place in the batch
     whole *same;            // by node: the one that holds its states
@@ -79,10 +92,21 @@ enum {
     SAMPLE = 4096,
 };
 
+// Threads that share the waves of one batch. See `sweeps.h`.
+typedef struct Crew {
+    int size;
+    char **arenas;
+    void (*meet)(struct Crew *crew);  // returns when all have called it
+    void *team;
+} Crew;
+
 // One thread's work on one batch.
 typedef struct {
     int wanted;
     Schedule schedule;
+    Crew *crew;              // NULL if the thread has the batch to itself
+    int member;
+    whole origin;            // the first node of the present stretch
     Parameter *params;
     void **arrays;           // the manifest's `arrays`: data, tables and results
     const whole *sizes;      // of the open alphabets

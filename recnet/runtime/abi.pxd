@@ -11,8 +11,15 @@ cdef extern from "abi.h" nogil:
         const int32_t* parents
         const int64_t* parent_entries
 
+    enum:
+        CHUNK, STRETCH
+
+    ctypedef struct Stretch:
+        whole first, last, first_wave, waves, round, member
+
     ctypedef struct Schedule:
-        whole nodes, distinct, leaves, structures, waves, entries, widest
+        whole nodes, distinct, popular, leaves, structures, waves, entries, widest, stretch_count
+        Stretch* stretches
         whole* wave_start
         whole* id
         whole* structure
@@ -54,8 +61,16 @@ cdef extern from "abi.h" nogil:
         const whole* table_shifts
         whole assignments
 
+    ctypedef struct Crew:
+        int size
+        char** arenas
+        void (*meet)(Crew* crew) noexcept nogil
+        void* team
+
     ctypedef struct Task:
-        int wanted
+        int wanted, member
+        Crew* crew
+        whole origin
         Schedule schedule
         Parameter* params
         void** arrays

@@ -10,6 +10,8 @@ INLINE whole node_beside(const Schedule *s, whole node, whole id) {
     return s->node_of[s->base[s->structure[node]] + id];
 }
 
+INLINE whole popular_count(const Schedule *s) { return s->popular; }
+
 INLINE whole position_count(const Schedule *s, whole node) {
     return node < 0 ? 0 : s->links.child_offsets[s->id[node] + 1] - s->links.child_offsets[s->id[node]];
 }
@@ -83,6 +85,19 @@ INLINE whole add_row(Rows *rows, whole owner) {
 INLINE whole first_row(const Rows *rows, whole first, whole last) { return first < last ? rows->first[first] : 0; }
 INLINE whole last_row(const Rows *rows, whole first, whole last) { return first < last ? rows->last[last - 1] : 0; }
 
+// The same for a whole stretch, whose waves may have been opened in falling order.
+OUTLINE whole lowest_row(const Rows *rows, whole first, whole last) {
+    whole row = first_row(rows, first, last);
+    for (; first < last; first++) row = least(row, rows->first[first]);
+    return row;
+}
+
+OUTLINE whole highest_row(const Rows *rows, whole first, whole last) {
+    whole row = 0;
+    for (; first < last; first++) row = most(row, rows->last[first]);
+    return row;
+}
+
 // ---- The workspace. Sizes are doubles, so that one too large for memory is refused and cannot wrap around.
 
 typedef struct {
@@ -108,8 +123,16 @@ OUTLINE Rows take_rows(Arena *arena, double count, double outer) {
 
 INLINE void clear(real *array, whole count) { memset(array, 0, count * sizeof(real)); }
 
-// A routine takes a wave in chunks, so that what one statement writes is still in cache for the next.
+OUTLINE void move_into(real *target, real *source, whole size) {
+    FOR(j, vectors(size)) {
+        add_to_part(target, j, size, load_part(source, j, size));
+        store_part(source, j, size, splat(0));
+    }
+}
 
-enum { CHUNK = 96 };
+// Asks for the start of a row that will be read soon. The processor streams the rest.
+INLINE void prefetch(const real *row, whole size) {
+    FOR(line, least((size * sizeof(real) + 63) / 64, 8)) __builtin_prefetch((const char *)row + 64 * line);
+}
 
 #endif

@@ -27,6 +27,8 @@ INLINE vec vscale(vec a, vec b) { return (vec)((a != 0) & (mask)(a * b)); }
 
 INLINE vec vabs(vec x) { return (vec)((mask)x & ~(mask)splat(-0.0)); }
 INLINE vec vsquare(vec x) { return x * x; }
+// 1 / x, but 0 at 0: for a rescale, which must leave zeros as they are.
+INLINE vec vinverse(vec x) { return (vec)((x != 0) & (mask)(1 / x)); }
 INLINE vec vrelu(vec x) { return above(splat(0), x); }
 
 // The numbers of the entries in vector j.

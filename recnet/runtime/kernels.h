@@ -5,4 +5,5 @@
 #include "factors.h"
 #include "functions.h"
 #include "products.h"
+#include "sweeps.h"
 #include "update.h"

@@ -6,6 +6,8 @@ from recnet.runtime.abi cimport Graph, Parameter, Rule, Schedule, Task, whole
 cdef extern from "kernels.h" nogil:
     ctypedef double real
     ctypedef double vec
+    ctypedef struct Sixteen:
+        pass
     const double INFINITY
     const double NAN
 
@@ -13,6 +15,7 @@ cdef extern from "kernels.h" nogil:
     whole most(whole a, whole b) noexcept
     whole vectors(whole size) noexcept
     whole padded(whole size) noexcept
+    whole spaced(whole size) noexcept
     vec splat(real x) noexcept
     vec trim(vec x, whole j, whole size, real other) noexcept
     vec load(const real* array, whole j) noexcept
@@ -25,11 +28,15 @@ cdef extern from "kernels.h" nogil:
     real fold_sum(vec x, whole size) noexcept
     real fold_max(vec x, whole size) noexcept
     real fold_peak(vec x, whole size) noexcept
+    void into_lanes(vec* entries, const real* rows, whole size, whole count) noexcept
+    void out_of_lanes(const vec* entries, real* rows, whole size, whole count) noexcept
+    real* either(bint condition, const real* yes, const real* no) noexcept
     bint any_nonzero(const real* array, whole size) noexcept
     real first_lane(vec x) noexcept
 
     vec vabs(vec x) noexcept
     vec vsquare(vec x) noexcept
+    vec vinverse(vec x) noexcept
     vec vrelu(vec x) noexcept
     vec vexp(vec x) noexcept
     vec vlog(vec x) noexcept
@@ -61,15 +68,25 @@ cdef extern from "kernels.h" nogil:
     ctypedef struct Packed:
         pass
     enum:
-        ADD, FRESH, VARIED, TRANSPOSED
+        ADD, FRESH, VARIED, TRANSPOSED, PADDED
+    whole queue_if(bint condition, Job* jobs, whole count, real* target, const real* left,
+                   const real* right) noexcept
     whole queue(Job* jobs, whole count, real* target, const real* left, const real* right) noexcept
     void products(const Task* task, Job* jobs, whole count, Packed* packed, const real* source, whole rows,
-                  whole columns, int how) noexcept
-    void outer_products(Job* jobs, whole count, whole rows, whole columns, int how) noexcept
+                  whole columns, whole stride, int how) noexcept
+    const real* panels_of(const Task* task, Packed* packed, const real* source, const real* matrix,
+                          whole rows,
+                          whole columns, whole stride, int how) noexcept
+    void small_product(real* target, const real* panels, const real* right, whole rows, whole columns,
+                       whole stride, int how) noexcept
+    void small_outer_product(real* sums, const real* left, const real* right, whole rows,
+                             whole columns) noexcept
+    void flush_sums(real* target, const real* sums, whole rows, whole columns, whole stride) noexcept
+    void outer_products(Job* jobs, whole count, whole rows, whole columns, whole stride, int how) noexcept
     void product(real* target, const real* matrix, const real* right, whole rows, whole columns,
-                 int how) noexcept
+                 whole stride, int how) noexcept
     void outer_product(real* target, const real* left, const real* right, whole rows, whole columns,
-                       int how) noexcept
+                       whole stride, int how) noexcept
 
     void whiten(real* whitened, const real* covariance, whole n, double* scratch) noexcept
     void whiten_backward(real* d_covariance, const real* whitened, const real* d_whitened, whole n,
@@ -87,6 +104,7 @@ cdef extern from "kernels.h" nogil:
     void gather_gradients(Parameter* into, Parameter* source, whole count) noexcept
     int update_parameters(Parameter* params, whole count, const Rule* rule) noexcept
 
+    whole popular_count(const Schedule* s) noexcept
     whole position_count(const Schedule* s, whole node) noexcept
     whole child_entry(const Schedule* s, whole node, whole position) noexcept
     whole child_at(const Schedule* s, whole node, whole position) noexcept
@@ -118,6 +136,8 @@ cdef extern from "kernels.h" nogil:
     whole add_row(Rows* rows, whole owner) noexcept
     whole first_row(const Rows* rows, whole first, whole last) noexcept
     whole last_row(const Rows* rows, whole first, whole last) noexcept
+    whole lowest_row(const Rows* rows, whole first, whole last) noexcept
+    whole highest_row(const Rows* rows, whole first, whole last) noexcept
 
     ctypedef struct Arena:
         Task* task
@@ -126,10 +146,19 @@ cdef extern from "kernels.h" nogil:
     real* take_reals(Arena* arena, double count) noexcept
     whole* take_wholes(Arena* arena, double count) noexcept
     Rows take_rows(Arena* arena, double count, double outer) noexcept
-    Packed take_packed(Arena* arena, whole entries, whole size, whole depth) noexcept
+    Packed take_packed(Arena* arena, double count, whole size, whole depth) noexcept
     void clear(real* array, whole count) noexcept
+    void prefetch(const real* row, whole size) noexcept
 
+    ctypedef void (*Routine)(void* batch, whole first, whole last) noexcept nogil
     enum:
-        CHUNK
+        UP, DOWN, LANES
+    void each_node(Task* task, void* batch, Routine routine, whole first, whole last) noexcept
+    void each_structure(Task* task, void* batch, Routine routine) noexcept
+    void each_wave(Task* task, void* batch, int direction, whole lowest, Routine before, Routine routine,
+                   Routine after) noexcept
+    void* shared(const Task* task, void* place) noexcept
+    void collect(const Task* task, real* adjoint, whole row_size, whole first, whole last) noexcept
 
 ctypedef real* reals
+ctypedef const real* panels

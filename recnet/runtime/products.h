@@ -1,7 +1,7 @@
 // Matrix products over a wave of nodes, in register tiles.
 //
 // Generated code lists a job per node, so children are read in place and nothing is gathered first.
-// Matrices are dense and row-major, and no vector needs padding.
+// A matrix is row-major, with `stride` entries from one row to the next. No vector needs padding.
 #ifndef RECNET_PRODUCTS_H
 #define RECNET_PRODUCTS_H
 
@@ -19,44 +19,40 @@ typedef struct {
 } Packed;
 
 // ADD: target += the product. FRESH: target = the product. VARIED: the jobs do not all have one matrix.
-enum { ADD = 0, FRESH = 1, VARIED = 2, TRANSPOSED = 4 };
+// PADDED: a target may be written to the end of its last vector.
+enum { ADD = 0, FRESH = 1, VARIED = 2, TRANSPOSED = 4, PADDED = 8 };
 
 enum { PANEL = REGISTERS / 8, TILE = 6, NARROW_TILE = 8, BLOCK = 96, GROUP = 256 };
 
 // ---- Packing. A panel is up to PANEL vectors of a result's entries, for each entry of the input in turn.
 
-#define ZIP_LOW(lane, half) ((lane) / 2 + (half) + (lane) % 2 * LANES)
-
-INLINE void transpose(vec *square) {
-    for (int round = 1; round < LANES; round *= 2) {
-        vec next[LANES];
-        UNROLLED(i, LANES / 2) {
-            next[2 * i] = SHUFFLE(square[i], square[i + LANES / 2], ZIP_LOW, 0);
-            next[2 * i + 1] = SHUFFLE(square[i], square[i + LANES / 2], ZIP_LOW, LANES / 2);
-        }
-        UNROLLED(i, LANES) square[i] = next[i];
-    }
-}
-
-OUTLINE void pack(real *panels, const real *matrix, whole rows, whole columns) {
+OUTLINE void pack(real *panels, const real *matrix, whole rows, whole columns, whole stride) {
     FOR(v, vectors(rows)) {
         whole start = v / PANEL * PANEL, wide = least(PANEL, vectors(rows) - start);
         real *panel = panels + start * LANES * columns;
         FOR(j, vectors(columns)) {
             vec square[LANES];
-            UNROLLED(i, LANES) square[i] = load_part(matrix + least(v * LANES + i, rows - 1) * columns, j, columns);
+            UNROLLED(i, LANES) square[i] = load_part(matrix + least(v * LANES + i, rows - 1) * stride, j, columns);
             transpose(square);
             UNROLLED(i, LANES) if (j * LANES + i < columns) store(panel, (j * LANES + i) * wide + v - start, square[i]);
         }
     }
 }
 
-OUTLINE void pack_transposed(real *panels, const real *matrix, whole rows, whole columns) {
+OUTLINE void pack_transposed(real *panels, const real *matrix, whole rows, whole columns, whole stride) {
     for (whole start = 0; start < vectors(columns); start += PANEL) {
         whole wide = least(PANEL, vectors(columns) - start);
         real *panel = panels + start * LANES * rows;
-        FOR(k, rows) FOR(c, wide) store(panel, k * wide + c, load_part(matrix + k * columns, start + c, columns));
+        FOR(k, rows) FOR(c, wide) store(panel, k * wide + c, load_part(matrix + k * stride, start + c, columns));
     }
+}
+
+// A result that fills half a vector at most takes two entries of the input at a time, in neighbouring lanes.
+INLINE int in_pairs(whole size, whole depth) { return RECNET_BITS == 32 && 2 * size <= LANES && depth % 2 == 0 && depth > 8; }
+
+OUTLINE void pack_pairs(real *panel, const real *matrix, whole size, whole depth, whole across, whole down) {
+    FOR(k, depth / 2) store(panel, k, splat(0));
+    FOR(i, size) FOR(k, depth / 2) UNROLLED(s, 2) panel[k * LANES + 2 * i + s] = matrix[i * across + (2 * k + s) * down];
 }
 
 // ---- Tiles.
@@ -75,6 +71,7 @@ INLINE void product_tile(int tall, int wide, const Job *jobs, const real *panel,
     const real *input[NARROW_TILE];
     UNROLLED(r, tall) {
         input[r] = jobs[r].right;
+        if (wide > 1) UNROLLED(c, wide) if (c * VECTOR_BYTES % 64 == 0) __builtin_prefetch(jobs[r].target + start + c * LANES, 1);
         UNROLLED(s, sets) UNROLLED(c, wide) sum[s][r][c] = splat(0);
     }
     whole k = 0;
@@ -87,11 +84,14 @@ INLINE void product_tile(int tall, int wide, const Job *jobs, const real *panel,
 }
 
 INLINE void outer_tile(int tall, int wide, const Job *jobs, whole count, const real *panel, whole row, real *target,
-                       whole columns, whole size) {
+                       whole stride, whole size) {
     vec sum[NARROW_TILE][PANEL];
-    UNROLLED(r, tall) UNROLLED(c, wide) sum[r][c] = splat(0);
+    UNROLLED(r, tall) UNROLLED(c, wide) {
+        sum[r][c] = splat(0);
+        if (wide > 1 && c * VECTOR_BYTES % 64 == 0) __builtin_prefetch(target + (row + r) * stride + c * LANES, 1);
+    }
     FOR(s, count) UNROLLED(r, tall) UNROLLED(c, wide) sum[r][c] += jobs[s].left[row + r] * load(panel, s * wide + c);
-    UNROLLED(r, tall) finish(wide, target + (row + r) * columns, sum[r], size, 0);
+    UNROLLED(r, tall) finish(wide, target + (row + r) * stride, sum[r], size, 0);
 }
 
 // Covers `count` rows with tiles: `tile(tall, done)` must do `tall` rows after the first `done`.
@@ -107,7 +107,7 @@ INLINE void outer_tile(int tall, int wide, const Job *jobs, whole count, const r
     } while (0)
 
 #define PRODUCT_TILE(tall, wide) product_tile(tall, wide, jobs + done, panel, depth, start, size, fresh)
-#define OUTER_TILE(tall, wide) outer_tile(tall, wide, jobs, count, (real *)panel, done, jobs->target + start, columns, size)
+#define OUTER_TILE(tall, wide) outer_tile(tall, wide, jobs, count, (real *)panel, done, jobs->target + start, stride, size)
 
 // A model's library holds only the widths of panel that its sizes call for.
 #define DEFINE_PANEL(wide)                                                                                      \
@@ -115,9 +115,11 @@ INLINE void outer_tile(int tall, int wide, const Job *jobs, whole count, const r
                                       whole size, int fresh) {                                                  \
         TILES(count, wide, PRODUCT_TILE);                                                                       \
     }                                                                                                           \
-    OUTLINE void outer_panel_##wide(const Job *jobs, whole count, whole rows, whole columns, whole start) {     \
+    OUTLINE void outer_panel_##wide(const Job *jobs, whole count, whole rows, whole columns, whole stride,     \
+                                    whole start) {                                                              \
         vec panel[BLOCK * wide];                                                                                \
         whole size = columns - start;                                                                           \
+        if (!start && rows <= 128) FOR(s, count) prefetch(jobs[s].left, rows);                                  \
         FOR(s, count) UNROLLED(c, wide) panel[s * wide + c] = load_part(jobs[s].right + start, c, size);        \
         TILES(rows, wide, OUTER_TILE);                                                                          \
     }
@@ -147,6 +149,25 @@ DEFINE_PANEL(4)
         for (; start + PANEL * LANES <= padded(size); start += PANEL * LANES) PANEL_OF(call, PANEL, __VA_ARGS__); \
         PANEL_OF(call, vectors(size) % PANEL, __VA_ARGS__);                                           \
     } while (0)
+
+#define PAIR_LANE(lane, s) ((2 * (lane) + (s)) % LANES)
+
+INLINE void pairs_tile(int tall, const Job *jobs, const real *panel, whole depth, whole size, int fresh) {
+    typedef uint64_t pairs __attribute__((vector_size(VECTOR_BYTES)));
+    typedef uint64_t __attribute__((may_alias, aligned(4))) pair;
+    vec sum[NARROW_TILE];
+    UNROLLED(r, tall) sum[r] = splat(0);
+    FOR(k, depth / 2) UNROLLED(r, tall) sum[r] += (vec)(((const pair *)jobs[r].right)[k] + (pairs){0}) * load(panel, k);
+    UNROLLED(r, tall) {
+        vec x = SHUFFLE(sum[r], sum[r], PAIR_LANE, 0) + SHUFFLE(sum[r], sum[r], PAIR_LANE, 1);
+        finish(1, jobs[r].target, &x, size, fresh);
+    }
+}
+
+#define PAIRS_TILE(tall, wide) pairs_tile(tall, jobs + done, panel, depth, size, fresh)
+OUTLINE void product_pairs(const Job *jobs, whole count, const real *panel, whole depth, whole size, int fresh) {
+    TILES(count, 1, PAIRS_TILE);
+}
 
 // ---- Jobs with different matrices.
 
@@ -182,9 +203,8 @@ INLINE whole next_run(Job *jobs, whole done, whole count, whole limit, int how, 
 
 // ---- What generated code calls.
 
-// Room to pack the matrices among `entries` reals, each of which turns `depth` entries into `size`.
-OUTLINE Packed take_packed(Arena *arena, whole entries, whole size, whole depth) {
-    double count = (double)(entries / (size * depth));
+// Room to pack `count` matrices, each of which turns `depth` entries into `size`.
+OUTLINE Packed take_packed(Arena *arena, double count, whole size, whole depth) {
     Packed packed = {take_reals(arena, count * depth * padded(size)), NULL};
     packed.version = take_wholes(arena, count);
     return packed;
@@ -195,53 +215,93 @@ INLINE whole queue(Job *jobs, whole count, real *target, const real *left, const
     return count + 1;
 }
 
+INLINE whole queue_if(int condition, Job *jobs, whole count, real *target, const real *left, const real *right) {
+    return queue(jobs, count, target, left, right) - !condition;
+}
+
+// The panels of one of the matrices in `source`, or of its transpose.
+INLINE const real *panels_of(const Task *task, Packed *packed, const real *source, const real *matrix, whole rows,
+                             whole columns, whole stride, int how) {
+    whole depth = how & TRANSPOSED ? rows : columns, size = how & TRANSPOSED ? columns : rows;
+    // A matrix that is one panel wide is its own packed transpose.
+    if (how & TRANSPOSED && size % LANES == 0 && size <= PANEL * LANES && stride == columns) return matrix;
+    whole number = (matrix - source) / (rows * stride);
+    real *copy = packed->panels + number * depth * padded(size);
+    if (__builtin_expect(packed->version[number] != task->version, 0)) {
+        if (in_pairs(size, depth)) pack_pairs(copy, matrix, size, depth, how & TRANSPOSED ? 1 : stride, how & TRANSPOSED ? stride : 1);
+        else (how & TRANSPOSED ? pack_transposed : pack)(copy, matrix, rows, columns, stride);
+        packed->version[number] = task->version;
+    }
+    return copy;
+}
+
 // target += left @ right for each job, where `left` is one of the matrices in `source`, or its transpose.
 INLINE void products(const Task *task, Job *jobs, whole count, Packed *packed, const real *source, whole rows,
-                     whole columns, int how) {
+                     whole columns, whole stride, int how) {
     whole depth = how & TRANSPOSED ? rows : columns, size = how & TRANSPOSED ? columns : rows;
+    whole written = how & PADDED ? padded(size) : size;
     for (whole done = 0, run; done < count; done += run) {
         run = next_run(jobs, done, count, 2 * BLOCK, how, 0);
-        const real *panels = jobs[done].left;
-        // A matrix that is one panel wide is its own packed transpose.
-        if (!(how & TRANSPOSED) || size % LANES || size > PANEL * LANES) {
-            whole number = (jobs[done].left - source) / (rows * columns);
-            real *copy = packed->panels + number * depth * padded(size);
-            if (packed->version[number] != task->version)
-                (how & TRANSPOSED ? pack_transposed : pack)(copy, jobs[done].left, rows, columns);
-            packed->version[number] = task->version;
-            panels = copy;
-        }
-        PANELS(product_panel, size, jobs + done, run, panels + start * depth, depth, start, size - start, how & FRESH);
+        const real *panels = panels_of(task, packed, source, jobs[done].left, rows, columns, stride, how);
+        if (in_pairs(size, depth)) product_pairs(jobs + done, run, panels, depth, written, how & FRESH);
+        else PANELS(product_panel, size, jobs + done, run, panels + start * depth, depth, start, written - start, how & FRESH);
     }
 }
 
+// The same for one row at once, with a matrix so small that listing a job would cost more than doing it.
+INLINE void small_product(real *target, const real *panels, const real *right, whole rows, whole columns, whole stride, int how) {
+    whole depth = how & TRANSPOSED ? rows : columns, size = how & TRANSPOSED ? columns : rows;
+    whole written = how & PADDED ? padded(size) : size;
+    (void)stride;
+    UNROLLED(v, vectors(size)) {
+        whole start = v / PANEL * PANEL, wide = least(PANEL, vectors(size) - start);
+        const real *panel = panels + start * LANES * depth;
+        vec sum = right[0] * load(panel, v - start);
+        UNROLLED(k, depth - 1) sum += right[k + 1] * load(panel, (k + 1) * wide + v - start);
+        store_part(target, v, written, how & FRESH ? sum : load_part(target, v, written) + sum);
+    }
+}
+
+// The outer products of a small matrix add up in `sums`, whose rows are padded, until they are flushed into it.
+INLINE void small_outer_product(real *sums, const real *left, const real *right, whole rows, whole columns) {
+    UNROLLED(j, vectors(columns)) {
+        vec x = load_part(right, j, columns);
+        UNROLLED(i, rows) add_to(sums + i * padded(columns), j, left[i] * x);
+    }
+}
+
+INLINE void flush_sums(real *target, const real *sums, whole rows, whole columns, whole stride) {
+    UNROLLED(i, rows) UNROLLED(j, vectors(columns))
+        add_to_part(target + i * stride, j, columns, load(sums + i * padded(columns), j));
+}
+
 // target += the outer product of left and right, for each job.
-INLINE void outer_products(Job *jobs, whole count, whole rows, whole columns, int how) {
+INLINE void outer_products(Job *jobs, whole count, whole rows, whole columns, whole stride, int how) {
     for (whole done = 0, run; done < count; done += run) {
         run = next_run(jobs, done, count, BLOCK, how, 1);
-        PANELS(outer_panel, columns, jobs + done, run, rows, columns, start);
+        PANELS(outer_panel, columns, jobs + done, run, rows, columns, stride, start);
     }
 }
 
 // The same for a matrix that belongs to one node, which is not worth packing.
-INLINE void product(real *target, const real *matrix, const real *right, whole rows, whole columns, int how) {
+INLINE void product(real *target, const real *matrix, const real *right, whole rows, whole columns, whole stride, int how) {
     if (how & TRANSPOSED) FOR(j, vectors(columns)) {
         vec sum = how & FRESH ? splat(0) : load_part(target, j, columns);
-        FOR(i, rows) sum += right[i] * load_part(matrix + i * columns, j, columns);
+        FOR(i, rows) sum += right[i] * load_part(matrix + i * stride, j, columns);
         store_part(target, j, columns, sum);
     }
     else FOR(i, rows) {
         vec sum = splat(0);
-        FOR(j, vectors(columns)) sum += load_part(matrix + i * columns, j, columns) * load_part(right, j, columns);
+        FOR(j, vectors(columns)) sum += load_part(matrix + i * stride, j, columns) * load_part(right, j, columns);
         target[i] = (how & FRESH ? 0 : target[i]) + fold_sum(sum, columns);
     }
 }
 
-INLINE void outer_product(real *target, const real *left, const real *right, whole rows, whole columns, int how) {
+INLINE void outer_product(real *target, const real *left, const real *right, whole rows, whole columns, whole stride, int how) {
     FOR(i, rows) FOR(j, vectors(columns)) {
         vec x = left[i] * load_part(right, j, columns);
-        if (how & FRESH) store_part(target + i * columns, j, columns, x);
-        else add_to_part(target + i * columns, j, columns, x);
+        if (how & FRESH) store_part(target + i * stride, j, columns, x);
+        else add_to_part(target + i * stride, j, columns, x);
     }
 }
 

@@ -15,7 +15,7 @@ _FEWEST_NODES = 256
 # Whether to share is judged on the first structures, about as many as one pass takes.
 _SAMPLE_NODES = 4096
 # It pays if it saves as many multiply-adds per node as hashing one costs, or most of the nodes.
-_OPERATIONS_SAVED = 1500
+_OPERATIONS_SAVED = 1000
 _AMPLE_REDUNDANCY = 4
 
 
@@ -31,11 +31,14 @@ def share_where_it_pays(dataset: Dataset, data: Observations, manifest: Mapping[
     sample = int(offsets[np.searchsorted(offsets, min(nodes, _SAMPLE_NODES))])
     firsts, distinct = equal_substructures(structures, labels[False], labels[True], sample)
     widths = np.diff(structures.child_offsets[: sample + 1])[firsts != np.arange(sample)]
-    saved = np.where(widths, np.maximum(widths / 2, 1) * manifest["operations"], manifest["leaf_operations"])
+    at_leaf = manifest["leaf_operations"] + manifest["popular_operations"] / max(
+        manifest["popular_from"] - 1, 1
+    )
+    saved = np.where(widths, np.maximum(widths / 2, 1) * manifest["operations"], at_leaf)
     if saved.sum() >= _OPERATIONS_SAVED * sample or sample >= _AMPLE_REDUNDANCY * distinct:
         if sample < nodes:
             firsts, distinct = equal_substructures(structures, labels[False], labels[True])
-        dataset.share(firsts, nodes / distinct)
+        dataset.share(firsts, nodes / distinct, manifest["popular_from"])
 
 
 def equal_substructures(

@@ -4,26 +4,33 @@ from collections.abc import Mapping
 from typing import Any
 
 # A pass should keep its rows in a second-level cache, which has 512 KiB or more on current processors.
-_PASS_BYTES = 256 << 10
+_PASS_BYTES = 384 << 10
 # But tiles need several rows at a time, so a pass grows until its waves are this wide on average ...
 _WAVE_WIDTH = 24
 # ... or its rows take this much memory.
 _MOST_BYTES = 256 << 20
-# A node with fewer multiply-adds than this waits on memory and not on tiles, so half that width will do.
+# A node with fewer multiply-adds than this waits on memory and not on tiles. So its waves may be half as
+# wide, and once a pass outgrows a core's share of the last cache, only as wide as hides an instruction's
+# latency.
 _LIGHT_OPERATIONS = 4_000
+_LAST_CACHE_BYTES = 2 << 20
+_LEAST_WIDTH = 4
+# With more than this it waits on tiles alone, and a longer pass finds more to share.
+_HEAVY_OPERATIONS = 30_000
 # A thread must have this many multiply-adds to do, or waking it costs more than it saves.
 _THREAD_OPERATIONS = 3_000_000
 
 
-def tuning(manifest: Mapping[str, Any], itemsize: int) -> tuple[int, int, int, int, int]:
-    """What `Runner` takes under that name."""
-    schedule = 8 * (len(manifest["columns"]) + 3)
-    inference = schedule + itemsize * manifest["state_reals"]
-    training = schedule + itemsize * max(manifest["kept_reals"], manifest["state_reals"])
-    return (
-        _PASS_BYTES // inference,
-        _PASS_BYTES // training,
-        _WAVE_WIDTH // 2 if manifest["operations"] < _LIGHT_OPERATIONS else _WAVE_WIDTH,
-        max(1, _MOST_BYTES // training),
-        max(1, _THREAD_OPERATIONS // max(1, manifest["operations"])),
-    )
+def tuning(manifest: Mapping[str, Any], itemsize: int, *, training: bool) -> dict[str, int]:
+    """The fields of a `Tuning`, which `_passes.pxd` explains."""
+    operations = max(1, manifest["operations"])
+    reals = max(manifest["state_reals"], manifest["kept_reals"] * training)
+    node, light = 8 * (len(manifest["columns"]) + 4) + itemsize * reals, operations < _LIGHT_OPERATIONS
+    return {
+        "fewest_nodes": (_LAST_CACHE_BYTES if operations > _HEAVY_OPERATIONS else _PASS_BYTES) // node,
+        "width": _WAVE_WIDTH // 2 if light else _WAVE_WIDTH,
+        "cached_nodes": _LAST_CACHE_BYTES // node,
+        "least_width": _LEAST_WIDTH if light else _WAVE_WIDTH,
+        "most_nodes": max(1, _MOST_BYTES // node),
+        "thread_nodes": max(1, _THREAD_OPERATIONS // operations),
+    }

@@ -13,13 +13,6 @@ INLINE void forget_rows(Parameter *p) {
     p->used = 0;
 }
 
-OUTLINE void move_into(real *target, real *source, whole size) {
-    FOR(j, vectors(size)) {
-        add_to_part(target, j, size, load_part(source, j, size));
-        store_part(source, j, size, splat(0));
-    }
-}
-
 OUTLINE void gather_gradients(Parameter *into, Parameter *from, whole count) {
     for (; count--; into++, from++) {
         real *target = into->gradient, *source = from->gradient;
@@ -117,11 +110,19 @@ INLINE void step_vector(int optimizer, const Parameter *p, whole at, real *gradi
     store_part(gradient, 0, size, p->kind == REAL ? splat(0) : -g * step.rate);
 }
 
+enum { ROWS_AHEAD = 6 };
+
 INLINE void step_parameter(int optimizer, Parameter p, Step step) {
     whole size = p.sparse ? p.width : gradient_size(&p);
     FOR(i, p.sparse ? p.used : 1) {
         whole at = p.sparse ? p.row_at[i] * size : 0, k = 0;
         real *gradient = (real *)p.gradient + i * size;
+        if (p.sparse && i + ROWS_AHEAD < p.used) {
+            whole ahead = p.row_at[i + ROWS_AHEAD] * size;
+            prefetch((real *)p.value + ahead, size);
+            if (optimizer != SGD) prefetch((real *)p.square + ahead, size);
+            if (optimizer == ADAM) prefetch((real *)p.mean + ahead, size);
+        }
         if (p.sparse && !any_nonzero(gradient, size)) continue;
         for (; k + LANES <= size; k += LANES) step_vector(optimizer, &p, at + k, gradient + k, LANES, step);
         if (k < size) step_vector(optimizer, &p, at + k, gradient + k, size - k, step);

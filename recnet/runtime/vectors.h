@@ -21,7 +21,8 @@ typedef uint64_t lane_unsigned;
 #define BY_WIDTH(single, twice) twice
 #endif
 
-#if defined(__AVX512F__)
+// A model whose arrays fill half of such a vector at most defines RECNET_NARROW: its rows then take half the room.
+#if defined(__AVX512F__) && !defined(RECNET_NARROW)
 #define VECTOR_BYTES 64
 #elif defined(__AVX2__)
 #define VECTOR_BYTES 32
@@ -30,7 +31,7 @@ typedef uint64_t lane_unsigned;
 #endif
 #define LANES (8 * VECTOR_BYTES / RECNET_BITS)
 
-#if defined(__AVX512F__) || defined(__aarch64__)
+#if VECTOR_BYTES == 64 || defined(__AVX512VL__) || defined(__aarch64__)
 #define REGISTERS 32
 #else
 #define REGISTERS 16
@@ -40,6 +41,8 @@ typedef real vec __attribute__((vector_size(VECTOR_BYTES)));
 typedef real loose_vec __attribute__((vector_size(VECTOR_BYTES), aligned(sizeof(real))));
 typedef lane_bits mask __attribute__((vector_size(VECTOR_BYTES)));
 typedef lane_unsigned unsigned_vec __attribute__((vector_size(VECTOR_BYTES)));
+// Room on the stack, in whole vectors whatever their width.
+typedef struct { vec parts[16 / LANES]; } Sixteen;
 
 #define INLINE static inline __attribute__((always_inline, unused))
 #define OUTLINE static __attribute__((noinline, unused))
@@ -54,6 +57,8 @@ INLINE whole least(whole a, whole b) { return a < b ? a : b; }
 INLINE whole most(whole a, whole b) { return a > b ? a : b; }
 INLINE whole vectors(whole size) { return (whole)((uint64_t)(size + LANES - 1) / LANES); }
 INLINE whole padded(whole size) { return vectors(size) * LANES; }
+// From one long row to the next. Rows a power of two apart would compete for a few sets of the cache.
+INLINE whole spaced(whole size) { return padded(size) + (padded(size) * sizeof(real) % 1024 ? 0 : 64 / sizeof(real)); }
 
 INLINE vec splat(real x) { return x - (vec){0}; }
 INLINE vec pick(mask choice, vec yes, vec no) { return (vec)((choice & (mask)yes) | (~choice & (mask)no)); }
@@ -93,7 +98,7 @@ INLINE vec load_part(const real *array, whole j, whole size) {
     whole left = size - j * LANES;
     if (left >= LANES || (__builtin_constant_p(size) && size % LANES == 0)) return load(array, j);
     vec x = {0};
-#if VECTOR_BYTES == 64
+#if VECTOR_BYTES == 64 || defined(__AVX512VL__)
     __asm__(OF_REALS("vmovu") " %1, %0%{%2%}%{z%}"
             : "=v"(x) : "m"(*(const loose_vec *)(array + j * LANES)), "Yk"((uint16_t)((1u << left) - 1)));
 #elif VECTOR_BYTES == 32
@@ -108,7 +113,7 @@ INLINE vec load_part(const real *array, whole j, whole size) {
 INLINE void store_part(real *array, whole j, whole size, vec x) {
     whole left = size - j * LANES;
     if (left >= LANES || (__builtin_constant_p(size) && size % LANES == 0)) return store(array, j, x);
-#if VECTOR_BYTES == 64
+#if VECTOR_BYTES == 64 || defined(__AVX512VL__)
     __asm__(OF_REALS("vmovu") " %1, %0%{%2%}"
             : "+m"(*(loose_vec *)(array + j * LANES)) : "v"(x), "Yk"((uint16_t)((1u << left) - 1)));
 #else
@@ -146,7 +151,47 @@ FOLD(fold_sum, vadd)
 FOLD(fold_max, vmax)
 FOLD(fold_peak, above)
 
+#define ZIP_LOW(lane, half) ((lane) / 2 + (half) + (lane) % 2 * LANES)
+
+INLINE void transpose(vec *square) {
+    for (int round = 1; round < LANES; round *= 2) {
+        vec next[LANES];
+        UNROLLED(i, LANES / 2) {
+            next[2 * i] = SHUFFLE(square[i], square[i + LANES / 2], ZIP_LOW, 0);
+            next[2 * i + 1] = SHUFFLE(square[i], square[i + LANES / 2], ZIP_LOW, LANES / 2);
+        }
+        UNROLLED(i, LANES) square[i] = next[i];
+    }
+}
+
+// Turns up to LANES rows of `size`, of the `count` that are left, into a vector for each entry; and back.
+INLINE void into_lanes(vec *entries, const real *rows, whole size, whole count) {
+    if (size == 1) entries[0] = load_part(rows, 0, count);
+    else UNROLLED(j, vectors(size)) {
+        vec square[LANES];
+        UNROLLED(r, LANES) square[r] = load(rows + least(r, count - 1) * padded(size), j);
+        transpose(square);
+        UNROLLED(i, least(LANES, size - j * LANES)) entries[j * LANES + i] = square[i];
+    }
+}
+
+INLINE void out_of_lanes(const vec *entries, real *rows, whole size, whole count) {
+    if (size == 1) store_part(rows, 0, count, entries[0]);
+    else UNROLLED(j, vectors(size)) {
+        vec square[LANES];
+        UNROLLED(i, LANES) square[i] = entries[least(j * LANES + i, size - 1)];
+        transpose(square);
+        UNROLLED(r, LANES) if (r < count) store(rows + r * padded(size), j, square[r]);
+    }
+}
+
+// `yes` or `no`, without a branch that the processor would have to guess.
+INLINE real *either(int condition, const real *yes, const real *no) {
+    return (real *)((uintptr_t)no ^ (((uintptr_t)yes ^ (uintptr_t)no) & -(uintptr_t)(condition != 0)));
+}
+
 INLINE int any_nonzero(const real *array, whole size) {
+    if (__builtin_expect(array[0] != 0, 1)) return 1;
     FOR(i, size) if (array[i] != 0) return 1;
     return 0;
 }

@@ -115,7 +115,7 @@ def copies(record, count):
 def blanked(bound):
     """The same, without the values that are to be drawn."""
     variables = bound.model.network.variables
-    outputs = {v.attribute for v in variables.values() if v.role != "input"}
+    outputs = {v.attribute for v in variables.values() if v.role == "output" or v.hidden}
     values = dict(bound.data.values)
     for name, given in values.items():
         if variables[name].attribute in outputs:

@@ -23,6 +23,7 @@ def _function(name: str, derivative: Callable[[Any], Any]) -> Any:
 
 _sigmoid = _function("sigmoid", lambda f: f * (1 - f))
 _softplus = _function("softplus", lambda f: _sigmoid(*f.args))
+_inverse = _function("inverse", lambda f: -f * f)
 _floordiv = _function("floordiv", lambda f: sympy.S.Zero)
 
 PRIMITIVES: dict[str, Any] = {
@@ -32,6 +33,7 @@ PRIMITIVES: dict[str, Any] = {
     "mul": A * B,
     "scale": A * B,
     "div": A / B,
+    "inverse": _inverse(A),
     "square": A**2,
     "pow": A**B,
     "floordiv": _floordiv(A, B),

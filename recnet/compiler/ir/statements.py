@@ -1,13 +1,15 @@
 """Statements, and the routines and stages that hold them."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import groupby
 from typing import Any, Literal
 
 from recnet.compiler.ir.terms import Axis, Buffer, Part, Place, Scope, Term, Whole, buffers
 
 Mode = Literal["set", "add", "max", "mul"]
-Order = Literal["all", "chunks", "up", "down"]
+Order = Literal["all", "stretches", "chunks", "up", "down"]
+Fold = Literal["sum", "max", "peak", "norm"]
 Form = Literal["plain", "transposed", "outer"]
 
 
@@ -56,13 +58,13 @@ class Write:
     """`place` is set to `value`, or combined with it.
 
     Where `place` is a scalar and the loop is longer, `fold` first makes one number of the value's entries.
-    A `peak` is a maximum that only keeps an exponential in range: it has no gradient.
+    A `peak` is a maximum and a `norm` a sum that only keep numbers in range: they have no gradient.
     """
 
     place: Place
     value: Term
     mode: Mode = "set"
-    fold: Literal["sum", "max", "peak"] = "sum"
+    fold: Fold = "sum"
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,6 +93,8 @@ class Product(Statement):
     left: Place
     right: Place
     mode: Mode = "add"
+    stride: Whole | None = None
+    """From one row of the matrix to the next, if it is only some of the columns of a wider one."""
 
     @property
     def matrix(self) -> Place:
@@ -209,12 +213,33 @@ class Record(Statement):
 
 @dataclass(frozen=True, slots=True)
 class Routine:
-    """One generated function. It takes the rows of `root` all at once, in chunks, or wave after wave."""
+    """One generated function. It takes the rows of `root` all at once, in chunks, or wave after wave.
+
+    One that was hoisted out of the waves stands beside theirs, and takes the same rows in `stretches`.
+    """
 
     name: str
     root: Scope
     order: Order
     statements: tuple[Statement, ...]
+    joined: frozenset[Statement] = frozenset()
+    """The statements that run inside the loop over rows of the one before."""
+    in_lanes: frozenset[Statement] = frozenset()
+    """Those whose loop takes as many rows at a time as a vector has lanes."""
+
+    def groups(self) -> list[list[Statement]]:
+        """The statements of each loop over rows."""
+        groups: list[list[Statement]] = []
+        for statement in self.statements:
+            if statement not in self.joined:
+                groups.append([])
+            groups[-1].append(statement)
+        return groups
+
+
+def sweeps(routines: Sequence[Routine]) -> list[tuple[Routine, ...]]:
+    """The routines that take their rows together: each alone, or waves with what was hoisted from them."""
+    return [tuple(sweep) for _, sweep in groupby(routines, lambda routine: routine.root)]
 
 
 @dataclass(frozen=True, slots=True)

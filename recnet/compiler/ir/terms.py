@@ -8,8 +8,9 @@ where it means the value at the row's owner. Terms compare by structure; scopes,
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Literal
+
+from recnet_dsl.forks import cached_property
 
 Bounds = tuple[float, float]
 ANY: Bounds = (-(2.0**63), 2.0**63)
@@ -27,12 +28,22 @@ class Axis:
 class Scope:
     """`once` has one row. States are computed at the `distinct` nodes: the `leaves`, then the `inner` ones.
 
-    `nodes` has also those that repeat them. These four number their rows by node. The last three are opened.
+    `nodes` has also those that repeat them, and `popular` the first leaves, which are repeated most. These
+    five number their rows by node. The last three are opened.
     """
 
     name: str
     kind: Literal[
-        "once", "leaves", "inner", "distinct", "nodes", "structures", "branch", "links", "assignments"
+        "once",
+        "popular",
+        "leaves",
+        "inner",
+        "distinct",
+        "nodes",
+        "structures",
+        "branch",
+        "links",
+        "assignments",
     ]
     parent: Scope | None = None
     axes: tuple[Axis, ...] = ()
@@ -56,6 +67,7 @@ ONCE = Scope("once", "once")
 NODES = Scope("node", "nodes", ONCE)
 DISTINCT = Scope("node", "distinct", ONCE)
 LEAVES = Scope("node", "leaves", ONCE)
+POPULAR = Scope("node", "popular", ONCE)
 INNER = Scope("node", "inner", ONCE)
 STRUCTURES = Scope("structure", "structures", ONCE)
 
@@ -208,6 +220,7 @@ class Pending:
     vector: Place
     size: Whole
     transposed: bool = False
+    stride: Whole | None = None
 
 
 Term = Number | Load | FromWhole | EntryNumber | Setting | Mask | Op | Pending

@@ -22,6 +22,7 @@ from recnet.compiler.ir.terms import (
 
 NIL = -1
 MOST_ROWS = 2.0**31
+POPULAR_COUNT = Calc("popular_count", ())
 
 # Each is monotone in each argument, given the other's sign, so its range is that of its corners.
 _MONOTONE: dict[str, Callable[..., float]] = {
@@ -46,6 +47,7 @@ OPERATIONS: dict[str, Callable[..., float]] = _MONOTONE | {
 }
 _CONDITIONS = ("eq", "ne", "and", "or", "not", "overflowed")
 LINK_QUESTIONS: dict[str, Bounds] = {
+    "popular_count": (0, MOST_ROWS),
     "position_count": (0, MOST_ROWS),
     "child_entry": (NIL, MOST_ROWS),
     "child_at": (NIL, MOST_ROWS),

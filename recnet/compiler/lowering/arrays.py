@@ -26,6 +26,25 @@ def contract(
     return Value(Pending(context.store(matrix), context.store(vector), rows, transposed), rows)
 
 
+def contract_parts(context: Context, matrix: Value, parts: Sequence[Value], rows: Whole) -> Value:
+    """`matrix @ concat(parts)`, a block of columns at a time.
+
+    Nothing is copied, a part that is absent costs nothing, and one that is no recursion can leave the waves.
+    """
+    whole, total = context.store(matrix), Value(ZERO, rows)
+    starts: list[Whole] = [0]
+    for part in parts:
+        starts.append(calc("add", starts[-1], part.size))
+    stride = starts.pop()
+    for start, part in zip(starts, parts, strict=True):
+        if part.term != ZERO:
+            block = part_of(whole, start, calc("add", calc("mul", calc("sub", rows, 1), stride), part.size))
+            total = context.apply(
+                "add", total, Value(Pending(block, context.store(part), rows, False, stride), rows)
+            )
+    return total
+
+
 def concatenate(context: Context, parts: Sequence[Value], size: Whole) -> Value:
     if all(part.term == ZERO for part in parts):
         return Value(ZERO, size)
@@ -74,7 +93,7 @@ def tabulate(context: Context, inner: Context, value: Value, into: Place | None 
 
 def log_sum_exp(context: Context, logits: Value, less: Value | float = 0) -> Value:
     shifted, peak = below_peak(context, logits)
-    total = context.fold("sum", context.apply("exp", shifted))
+    total = context.fold("sum", context.stored(context.apply("exp", shifted)))
     return context.apply("add", context.apply("sub", peak, less), context.apply("log", total))
 
 

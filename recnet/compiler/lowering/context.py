@@ -7,10 +7,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from recnet.compiler.ir.layout import is_adjacent, lies_side_by_side
-from recnet.compiler.ir.primitives import COSTLY
+from recnet.compiler.ir.layout import is_adjacent, is_costly, lies_side_by_side
 from recnet.compiler.ir.reals import ZERO, op
 from recnet.compiler.ir.statements import (
+    Fold,
     Form,
     Loop,
     Mode,
@@ -205,16 +205,15 @@ class Context:
             and rest == ZERO
             and not products[0].matrix.guards + products[0].vector.guards
         ):
-            first = products.pop(0)
-            self.emit(Product(site, _form(first), place, first.matrix, first.vector, "set", line=line))
+            self.emit(_product(site, place, products.pop(0), "set", line))
         elif rest != ZERO or mode != "add":
             self._loop(site, value.size, Write(place, rest, mode))
         for product in products:
-            self.emit(Product(site, _form(product), place, product.matrix, product.vector, line=line))
+            self.emit(_product(site, place, product, "add", line))
 
     def _loop(self, site: Site, size: Whole, write: Write) -> None:
         # A scalar function runs on a vector of rows at a time, if its operands and result lie side by side.
-        if size == 1 and site.scope is not ONCE and _is_costly(write.value):
+        if size == 1 and site.scope is not ONCE and is_costly(write.value):
             result = self.new(site, _describe(write.value))
             value = self._gathered(site, write.value)
             if not lies_side_by_side(write.place, site):
@@ -224,7 +223,7 @@ class Context:
         self.emit(Loop(site, size, (write,), line=self.sheet.line))
 
     def _gathered(self, site: Site, term: Term) -> Term:
-        if isinstance(term, Op) and _is_costly(term):
+        if isinstance(term, Op) and is_costly(term):
             return Op(term.op, tuple(self._gathered(site, arg) for arg in term.args))
         if is_adjacent(term, site):
             return term
@@ -247,9 +246,9 @@ class Context:
 
         return Value(op(name, *map(ready, args)), size)
 
-    def fold(self, fold: Literal["sum", "max", "peak"], value: Value) -> Value:
+    def fold(self, fold: Fold, value: Value) -> Value:
         """One scalar from all entries of a value."""
-        if (value.size == 1 and fold != "peak") or value.term == ZERO:
+        if (value.size == 1 and fold in ("sum", "max")) or value.term == ZERO:
             return Value(value.term, 1)
         if has_products(value.term) or fold == "max":
             value = self.stored(value)
@@ -267,10 +266,6 @@ def has_products(term: Term) -> bool:
     return isinstance(term, Pending) or (isinstance(term, Op) and any(map(has_products, term.args)))
 
 
-def _is_costly(term: Term) -> bool:
-    return isinstance(term, Op) and (term.op in COSTLY or any(map(_is_costly, term.args)))
-
-
 def _describe(term: Term) -> str:
     if has_products(term):
         return "affine"
@@ -281,8 +276,9 @@ def _describe(term: Term) -> str:
     )
 
 
-def _form(product: Pending) -> Form:
-    return "transposed" if product.transposed else "plain"
+def _product(site: Site, place: Place, pending: Pending, mode: Mode, line: int) -> Product:
+    form: Form = "transposed" if pending.transposed else "plain"
+    return Product(site, form, place, pending.matrix, pending.vector, mode, pending.stride, line=line)
 
 
 def _split(term: Term) -> tuple[Term, list[Pending]]:

@@ -20,12 +20,23 @@ from recnet_dsl.types import Boolean, Categorical, Integer, Random, Real, Shape
 from recnet_dsl.values import unnamed
 
 _LONGEST_WHOLE = 8
+_SHORTEST_PART = 32
 _OVERFLOW = "an integer is too large for 64 bits"
 
 
 def shape_of(expr: e.Expr) -> Shape:
     assert isinstance(expr.type, Real)
     return expr.type.shape
+
+
+def _long_parts(matrix: e.Expr, vector: e.Expr) -> tuple[e.Expr, ...]:
+    """Where a parameter multiplies a concatenation of long vectors: those."""
+    table, joined = unnamed(matrix), unnamed(vector)
+    while isinstance(table, e.Index):
+        table = unnamed(table.array)
+    parts = joined.parts if isinstance(table, e.Param) and isinstance(joined, e.Concat) else ()
+    lengths = [(shape_of(part) or (1,))[0] for part in parts]
+    return parts if all(isinstance(length, int) and length >= _SHORTEST_PART for length in lengths) else ()
 
 
 class Lowering:
@@ -110,6 +121,8 @@ class Lowering:
                 return spread(context, real(value), size)
             case e.Convert(value):
                 return Value(from_whole(self.whole(value, context)), 1)
+            case e.Contract(left, right) if size != 1 and (parts := _long_parts(left, right)):
+                return arrays.contract_parts(context, real(left), [real(part) for part in parts], size)
             case e.Contract(left, right):
                 return arrays.contract(context, real(left), real(right), size)
             case e.SquaredDistance(rows, vector):

@@ -1,13 +1,13 @@
 """`Switch`: a mixture over links, whose weights are normalised node by node."""
 
 from collections.abc import Callable
-from functools import cached_property
 
 from recnet.compiler.ir.wholes import calc
 from recnet.compiler.lowering.arguments import check_probs, probe_of, refuse
 from recnet.compiler.lowering.context import Context, Value
 from recnet.compiler.lowering.expressions import Lowering
 from recnet_dsl import expressions as e
+from recnet_dsl.forks import cached_property
 
 
 class Mixture:

@@ -53,6 +53,7 @@ def lower(network: Network) -> Program:
     manifest = lowering.slots.manifest() | {
         "hidden": describe_hidden(network),
         "sharing": _sharing(network),
+        "popular_from": 0,
         "unsampled": order.refusal,
     }
     return Program(tuple(stage for stage in stages if stage.forward), manifest)

@@ -19,7 +19,7 @@ def leaves(term: Term) -> Iterator[Place]:
 def sources(statement: Statement) -> list[Place]:
     match statement:
         case Loop(_, _, (write,)):
-            return [] if write.fold == "peak" else list(leaves(write.value))
+            return [] if write.fold in ("peak", "norm") else list(leaves(write.value))
         case Product():
             return [statement.left, statement.right]
         case Kernel():

@@ -87,16 +87,15 @@ class _Adjoints:
         match statement:
             case Loop():
                 yield from self._mirror_loop(statement, Load(seed))
-            case Product(_, form, _, matrix, vector):
+            case Product(_, form, _, matrix, vector, _, stride):
                 if vector in read:
                     other: Form = "plain" if form == "transposed" else "transposed"
-                    yield Product(
-                        site, other, self._of(vector), matrix, self._unless_zero(seed, matrix), line=line
-                    )
+                    factors = matrix, self._unless_zero(seed, matrix)
+                    yield Product(site, other, self._of(vector), *factors, "add", stride, line=line)
                 if matrix in read:
                     seed = self._unless_zero(seed, vector)
                     factors = (seed, vector) if form == "plain" else (vector, seed)
-                    yield Product(site, "outer", self._of(matrix), *factors, line=line)
+                    yield Product(site, "outer", self._of(matrix), *factors, "add", stride, line=line)
             case Kernel(_, name, _, (source,), order):
                 yield Kernel(
                     site, f"{name}_backward", self._of(source), (target, seed), order, "add", line=line

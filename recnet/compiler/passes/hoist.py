@@ -1,12 +1,13 @@
 """Take out of the waves the matrix products that the recursion does not wait for.
 
 Forwards these are the projections of inputs and of earlier components; backwards, the gradients of weights.
-Each becomes one large product per batch, in place of a small one per wave.
+Each becomes one large product per stretch of nodes, in place of a small one per wave.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
+from recnet.compiler.ir.layout import is_tiled
 from recnet.compiler.ir.statements import Product, Program, Routine, Stage, Statement
 from recnet.compiler.ir.terms import Buffer, Scope
 
@@ -24,17 +25,21 @@ def _hoist(stage: Stage) -> Stage:
 def _before(routine: Routine, states: Sequence[Buffer]) -> Iterator[Routine]:
     recursive = _downstream(routine.statements, set(states))
     free = [statement for statement in routine.statements if statement not in recursive]
-    early = _upstream(free, {target for s in free if isinstance(s, Product) for target in s.writes()})
+    early = _upstream(free, {target for s in free if _is_large(s) for target in s.writes()})
     return _split(routine, early, first=True)
 
 
 def _after(routine: Routine, adjoints: Sequence[Buffer]) -> Iterator[Routine]:
     recursive = _upstream(routine.statements, set(adjoints))
     free = [statement for statement in routine.statements if statement not in recursive]
-    products = {statement for statement in free if isinstance(statement, Product)}
+    products = {statement for statement in free if _is_large(statement)}
     # A gradient is only ever added to, in any order, so what else adds to it need not follow.
     results = {target for s in products for target in s.outputs() if target.buffer.owned}
     return _split(routine, products | _downstream(free, {place.buffer for place in results}), first=False)
+
+
+def _is_large(statement: Statement) -> bool:
+    return isinstance(statement, Product) and is_tiled(statement)
 
 
 def _downstream(statements: Iterable[Statement], tainted: set[Buffer | Scope]) -> set[Statement]:
@@ -65,6 +70,9 @@ def _split(routine: Routine, moved: set[Statement], *, first: bool) -> Iterator[
         return
     waves = replace(routine, statements=tuple(s for s in routine.statements if s not in moved))
     hoisted = Routine(
-        f"{routine.name}_hoisted", routine.root, "all", tuple(s for s in routine.statements if s in moved)
+        f"{routine.name}_hoisted",
+        routine.root,
+        "stretches",
+        tuple(s for s in routine.statements if s in moved),
     )
     yield from (part for part in ((hoisted, waves) if first else (waves, hoisted)) if part.statements)

@@ -1,7 +1,8 @@
 """The `Batch` that generated functions share, and the function that lays it out in a task's arena."""
 
 from recnet.compiler.ir.statements import Program, Site
-from recnet.compiler.ir.terms import DISTINCT, INNER, LEAVES, ONCE, STRUCTURES, Buffer, Scope
+from recnet.compiler.ir.terms import DISTINCT, INNER, LEAVES, ONCE, POPULAR, STRUCTURES, Buffer, Scope
+from recnet.compiler.ir.wholes import product
 from recnet.compiler.printing.function import Lines, when
 from recnet.compiler.printing.terms import Spelling
 from recnet.compiler.printing.workspace import Workspace
@@ -42,7 +43,7 @@ class _Layout(Lines):
         if squares := [f"2.0 * {spell.factor(n)} * {spell.factor(n)}" for n in workspace.orders]:
             self._field("double*", "scratch", f"<double*>take(&arena, ({_sum(squares)}) * sizeof(double))")
         if queues := [self._rows(site) for site in workspace.queues]:
-            self._field("Job*", "jobs", f"<Job*>take(&arena, ({_sum(queues)}) * sizeof(Job))")
+            self._field("Job*", "jobs", f"<Job*>take(&arena, ({_sum(queues)} + 1) * sizeof(Job))")
         for stage in program.stages:
             scopes = [scope for scope in workspace.scopes if workspace.stage_of[scope] is stage]
             buffers = [b for b in workspace.buffers if b.owned and workspace.stage_of[b] is stage]
@@ -66,8 +67,10 @@ class _Layout(Lines):
             rows, columns = spell.whole(pack.rows), spell.whole(pack.columns)
             entries = workspace.row_size(pack.buffer)
             entries += f" * task.params[{pack.buffer.slot}].rows" if pack.buffer.sparse else ""
+            stride = pack.block[1] if pack.block else pack.columns
+            count = f"{entries} // {spell.factor(product(pack.rows, stride))}"
             shape = f"{columns}, {rows}" if pack.transposed else f"{rows}, {columns}"
-            self._field("Packed", workspace.pack(pack), f"take_packed(&arena, {entries}, {shape})")
+            self._field("Packed", workspace.pack(pack), f"take_packed(&arena, {count}, {shape})")
 
     def _print_scope(self, scope: Scope) -> None:
         assert scope.parent
@@ -81,7 +84,10 @@ class _Layout(Lines):
         rows = self._rows(Site(buffer.scope), brief=buffer)
         rows += " * b.training" if buffer.primal else ""
         take = "take_wholes" if buffer.bounds else "take_reals"
-        self._field(_type(buffer), name, f"{take}(&arena, {rows} * {workspace.row_size(buffer)})")
+        start = f"{take}(&arena, {rows} * {workspace.row_size(buffer)})"
+        if buffer.kind == "state" and not buffer.primal:
+            start = f"<{_type(buffer)}>shared(task, {start})"
+        self._field(_type(buffer), name, start)
         if buffer in workspace.brief:
             self._field(_type(buffer), workspace.room(buffer), f"b.{name}")
 
@@ -93,11 +99,13 @@ class _Layout(Lines):
         )
         if site.scope.root in (DISTINCT, LEAVES, INNER) or (brief and brief.kind == "state"):
             count = "s.distinct"
+        if site.scope is POPULAR:
+            count = "s.popular"
         links = "s.entries"
         if found := self._workspace.brief.get(opened[0] if opened else brief or ONCE):
-            chunk, chunk_links = "CHUNK", "least(s.entries, CHUNK * s.widest)"
-            count = chunk if found[1] else f"({count} if b.training else {chunk})"
-            links = chunk_links if found[1] else f"({links} if b.training else {chunk_links})"
+            few, few_links = found.rows, f"least(s.entries, {found.rows} * s.widest)"
+            count = few if found.in_training else f"({count} if b.training else {few})"
+            links = few_links if found.in_training else f"({links} if b.training else {few_links})"
         factors, ragged = [count], False
         for scope in opened:
             fixed = scope.axes if scope.kind == "branch" else scope.axes[:-1]

@@ -4,8 +4,8 @@ import textwrap
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 
-from recnet.compiler.ir.statements import Routine, Site, Statement
-from recnet.compiler.ir.terms import ONCE, Part, Row, Scope, Turn, subterms
+from recnet.compiler.ir.statements import Open, Require, Routine, Site, Statement
+from recnet.compiler.ir.terms import ONCE, Buffer, Part, Row, Scope, Turn, subterms
 from recnet.compiler.printing.terms import Spelling
 
 
@@ -41,8 +41,13 @@ class Function(Lines):
     def __init__(self, routine: Routine, spell: Spelling) -> None:
         super().__init__(depth=1)
         self.spell, self._routine = spell, routine
+        # So that memory is read in one falling stream, which the processor can foresee. Scopes open upwards.
+        self._falling = routine.order == "down" and not any(isinstance(s, Open) for s in routine.statements)
         self._names = spell.variables.inner()
-        self._locals: dict[str, dict[str, None]] = {"whole": {}, "reals": {}, "vec": {}}
+        self._locals: dict[str, dict[str, None]] = {"whole": {}, "reals": {}, "panels": {}, "vec": {}}
+        self._arrays: dict[Hashable, list[str]] = {}
+        self._pointed: dict[str, str] = {}
+        self._inside: Scope | None = None
         self._ranges: dict[Scope, tuple[str, str]] = {ONCE: ("0", "1")}
         self._ranges.setdefault(routine.root, ("first", "last"))
 
@@ -53,10 +58,38 @@ class Function(Lines):
     def fresh(self, type: str, thing: Hashable, wish: str) -> str:
         return self.local(type, self._names((type, thing), wish))
 
+    def array(self, thing: Hashable, wish: str, size: int, rows: int = 1) -> str:
+        """The start of an array on the stack, with `rows` padded rows."""
+        if ("array", thing) not in self._arrays:
+            room, name = self._names(("room", thing), f"{wish}_room"), self._names(("array", thing), wish)
+            self._arrays["array", thing] = [
+                f"Sixteen {room}[{rows * -(-size // 16)}]",
+                f"real* {name} = <real*>{room}",
+            ]
+        return self._names(("array", thing), wish)
+
+    def lanes(self, buffer: Buffer) -> str:
+        """An array of vectors, one for each entry of a buffer's rows."""
+        name = self._names(("lanes", buffer), f"{self.spell.buffer(buffer)}_lanes")
+        self._arrays["lanes", buffer] = [f"vec {name}[{buffer.size}]"]
+        return name
+
+    def point(self, name: str, start: str, *, lasting: bool) -> None:
+        """Set a pointer, unless it was set so for this row and is `lasting`."""
+        if not (lasting and self._pointed.get(name) == start):
+            self.line(f"{name} = {start}")
+        self._pointed[name] = start if lasting and self.in_row else ""
+
+    @property
+    def in_row(self) -> bool:
+        """Whether the lines so far are inside a loop over rows."""
+        return self._inside is not None
+
     def declarations(self) -> Iterator[str]:
         for type, names in self._locals.items():
             for line in textwrap.wrap(", ".join(names), 90):
                 yield f"    cdef {type} {line.removesuffix(',')}"
+        yield from (f"    cdef {line}" for lines in self._arrays.values() for line in lines)
 
     def range_of(self, scope: Scope) -> tuple[str, str]:
         """The rows of a scope that belong to this call's rows."""
@@ -67,21 +100,23 @@ class Function(Lines):
                 return "0", f"{rows}.used"
             outer = ", ".join(self.range_of(scope.parent))
             first, last = (self.fresh("whole", (scope, end), f"{end}_{row}") for end in ("first", "last"))
-            self.line(f"{first} = first_row(&{rows}, {outer})")
-            self.line(f"{last} = last_row(&{rows}, {outer})")
+            ends = ("lowest", "highest") if self._routine.order == "stretches" else ("first", "last")
+            self.line(f"{first} = {ends[0]}_row(&{rows}, {outer})")
+            self.line(f"{last} = {ends[1]}_row(&{rows}, {outer})")
             self._ranges[scope] = first, last
         return self._ranges[scope]
 
     @contextmanager
     def rows(self, scope: Scope, *needed: Part) -> Iterator[None]:
         """A loop over a scope, in which the outer rows and axes that `needed` mentions have their values."""
-        if scope is ONCE:
+        if scope is ONCE or scope is self._inside:
             yield
             return
         spell, (first, last) = self.spell, self.range_of(scope)
         found = set(subterms(*needed))
         assert all(part.scope in scope.chain for part in found if isinstance(part, Row)), "a row out of scope"
-        with self.block(f"for {self.local('whole', spell.row(scope))} in range({first}, {last})"):
+        rows = f"range({last} - 1, {first} - 1, -1)" if self._falling else f"range({first}, {last})"
+        with self.block(f"for {self.local('whole', spell.row(scope))} in {rows}"):
             chain = scope.chain
             wanted = [s for s in chain if Row(s) in found or any(Turn(axis) in found for axis in s.axes)]
             for inner in chain[: chain.index(wanted[-1]) + 1] if wanted else ():
@@ -94,7 +129,9 @@ class Function(Lines):
                     self.line(
                         f"{self.local('whole', spell.row(inner.parent))} = b.{spell.rows(inner)}.owner[{row}]"
                     )
+            self._inside = scope
             yield
+            self._inside, self._pointed = None, {}
 
     @contextmanager
     def turns(self, site: Site, done: int = 0) -> Iterator[None]:
@@ -108,10 +145,16 @@ class Function(Lines):
             yield
 
     @contextmanager
-    def each(self, statement: Statement, *more: Part) -> Iterator[None]:
+    def each(self, statement: Statement) -> Iterator[None]:
         """The loops that visit a statement's site."""
-        with (
-            self.rows(statement.site.scope, *statement.inputs(), *statement.outputs(), *more),
-            self.turns(statement.site),
-        ):
+        with self.rows(statement.site.scope, *mentioned(statement)), self.turns(statement.site):
             yield
+
+
+def mentioned(statement: Statement) -> list[Part]:
+    """All that a statement's lines may name."""
+    site = statement.site
+    at_fault = (
+        [Row(site.scope.root)] if isinstance(statement, Require) and site.scope.root is not ONCE else []
+    )
+    return [*statement.inputs(), *statement.outputs(), *(axis.count for axis in site.axes), *at_fault]

@@ -3,16 +3,17 @@
 from collections import Counter
 from collections.abc import Callable
 
-from recnet.compiler.ir.layout import is_adjacent, lies_side_by_side, varies
+from recnet.compiler.ir.layout import runs_across_rows, varies
 from recnet.compiler.ir.statements import Loop, Write
-from recnet.compiler.ir.terms import ONCE, Load, Number, Op, Place, Term
+from recnet.compiler.ir.terms import Load, Number, Op, Place, Term, buffers
 from recnet.compiler.ir.wholes import product
 from recnet.compiler.printing.function import Function
-from recnet.compiler.printing.terms import is_padded
+from recnet.compiler.printing.terms import is_padded_row
 
 _COMBINED = {"max": "vmax({}, {})", "mul": "{} * ({})"}
-_FOLDS = {
+FOLDS = {
     "sum": ("0", "{} + {}"),
+    "norm": ("0", "{} + {}"),
     "max": ("-INFINITY", "vmax({}, {})"),
     "peak": ("-INFINITY", "above({}, {})"),
 }
@@ -20,7 +21,7 @@ _FOLDS = {
 
 def print_loop(loop: Loop, code: Function) -> None:
     spell, site = code.spell, loop.site
-    if _runs_across_rows(loop):
+    if runs_across_rows(loop) and not code.in_row:
         first, last = code.range_of(site.scope)
         turns = product(*(axis.count for axis in site.axes))
         times = "" if turns == 1 else f" * {spell.factor(turns)}"
@@ -40,18 +41,32 @@ def print_loop(loop: Loop, code: Function) -> None:
             _Body(loop, code, spell.whole(loop.size), lambda place: place.size != 1, spell.pointer).print()
 
 
-def _runs_across_rows(loop: Loop) -> bool:
-    """Whether a scalar statement can put a different row in each lane."""
-    site = loop.site
-    return (
-        loop.size == 1
-        and bool(site.scope is not ONCE or site.axes)
-        and all(is_adjacent(write.value, site) for write in loop.effects)
-        and all(
-            lies_side_by_side(w.place, site) or (w.mode == "add" and not varies(w.place))
-            for w in loop.effects
-        )
-    )
+def name_shared_terms(loop: Loop, code: Function, j: str, load: Callable[[Place], str]) -> dict[Term, str]:
+    """Compute once, into a variable, each term that the loop uses twice."""
+    terms = _terms(loop)
+    uses = Counter([*loop.inputs(), *(arg for term in terms if isinstance(term, Op) for arg in term.args)])
+    named: dict[Term, str] = {}
+    for term in terms:
+        if uses[term] > 1 and not isinstance(term, Number):
+            name = code.fresh("vec", len(named), f"t{len(named)}")
+            code.line(f"{name} = {code.spell.vector(term, j, load, named)}")
+            named[term] = name
+    return named
+
+
+def _terms(loop: Loop) -> list[Term]:
+    """The elementwise terms, operands first. Those inside an address are not among them."""
+    found: dict[Term, None] = {}
+
+    def visit(term: Term) -> None:
+        if term not in found:
+            for arg in term.args if isinstance(term, Op) else ():
+                visit(arg)
+            found[term] = None
+
+    for write in loop.effects:
+        visit(write.value)
+    return list(found)
 
 
 class _Body:
@@ -71,48 +86,26 @@ class _Body:
 
     def print(self) -> None:
         code, size, j, writes = self._code, self._size, self._j, self._loop.effects
-        terms = self._terms()
+        terms = _terms(self._loop)
         self._point([term.place for term in terms if isinstance(term, Load)], "zeros")
         self._point([write.place for write in writes], "sink")
         folded = [write for write in writes if size != "1" and not self._long(write.place)]
         totals = {write: code.fresh("vec", ("total", number), "total") for number, write in enumerate(folded)}
         for write, total in totals.items():
-            code.line(f"{total} = splat({_FOLDS[write.fold][0]})")
+            code.line(f"{total} = splat({FOLDS[write.fold][0]})")
         with code.block("" if size == "1" else f"for j in range(vectors({size}))"):
-            uses = Counter(
-                [*(w.value for w in writes), *(a for t in terms if isinstance(t, Op) for a in t.args)]
-            )
-            named: dict[Term, str] = {}
-            for term in terms:
-                if uses[term] > 1 and not isinstance(term, Number):
-                    name = code.fresh("vec", len(named), f"t{len(named)}")
-                    code.line(f"{name} = {code.spell.vector(term, j, self._load, named)}")
-                    named[term] = name
+            named = name_shared_terms(self._loop, code, j, self._load)
             for write in writes:
                 value = code.spell.vector(write.value, j, self._load, named)
                 if write in totals:
-                    neutral, combined = _FOLDS[write.fold]
+                    neutral, combined = FOLDS[write.fold]
                     trimmed = f"trim({value}, j, {size}, {neutral})"
                     code.line(f"{totals[write]} = {combined.format(totals[write], trimmed)}")
                 else:
                     self._write(write, value)
         for write, total in totals.items():
-            sign = "+=" if write.mode == "add" else "="
-            code.line(f"{self._pointers[write.place]}[0] {sign} fold_{write.fold}({total}, {size})")
-
-    def _terms(self) -> list[Term]:
-        """The elementwise terms, operands first. Those inside an address are not among them."""
-        found: dict[Term, None] = {}
-
-        def visit(term: Term) -> None:
-            if term not in found:
-                for arg in term.args if isinstance(term, Op) else ():
-                    visit(arg)
-                found[term] = None
-
-        for write in self._loop.effects:
-            visit(write.value)
-        return list(found)
+            sign, fold = "+=" if write.mode == "add" else "=", write.fold.replace("norm", "sum")
+            code.line(f"{self._pointers[write.place]}[0] {sign} fold_{fold}({total}, {size})")
 
     def _point(self, places: list[Place], otherwise: str) -> None:
         code = self._code
@@ -123,15 +116,16 @@ class _Body:
             if " " in start:
                 nth = sum(other.buffer is place.buffer for other in self._pointers)
                 name = code.fresh("reals", (place.buffer, nth), code.spell.buffer(place.buffer))
-                code.line(f"{name} = {start}")
+                address = buffers(place.row, place.offset, *place.guards)
+                lasting = not (self._loop.site.axes or any(buffer.owned for buffer in address))
+                code.point(name, start, lasting=lasting)
                 start = name
             self._pointers[place] = start
 
     def _where(self, place: Place) -> tuple[str, str]:
         """The suffix and the arguments of the functions that reach the present vector of a place."""
-        whole_row = is_padded(place.buffer) and place.size == place.buffer.size
         where = f"{self._pointers[place]}, {self._j}"
-        return ("", where) if whole_row else ("_part", f"{where}, {self._size}")
+        return ("", where) if is_padded_row(place) else ("_part", f"{where}, {self._size}")
 
     def _load(self, place: Place) -> str:
         return (

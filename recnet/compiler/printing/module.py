@@ -2,8 +2,9 @@
 
 from pathlib import PurePath
 
-from recnet.compiler.ir.statements import Program, Routine, Stage
-from recnet.compiler.ir.terms import INNER, ONCE
+from recnet.compiler.costs import widest_array
+from recnet.compiler.ir.statements import Program, Routine, Stage, sweeps
+from recnet.compiler.ir.terms import INNER, ONCE, POPULAR, STRUCTURES
 from recnet.compiler.printing.batch import print_batch
 from recnet.compiler.printing.function import Lines, when
 from recnet.compiler.printing.names import comment
@@ -21,34 +22,13 @@ _HEADER = '''\
 
 cdef extern from *:
     """
-    #define RECNET_BITS {bits}
+    #define RECNET_BITS {bits}{narrow}
     """
 
 from recnet.runtime.abi cimport *
 from recnet.runtime.kernels cimport *
 
 '''
-_WAVES = """\
-ctypedef void (*Routine)(Batch* b, whole first, whole last) noexcept nogil
-
-
-cdef inline void in_chunks(Routine routine, Batch* b, whole first, whole last) noexcept nogil:
-    while first < last:
-        routine(b, first, least(first + CHUNK, last))
-        first += CHUNK
-
-
-cdef inline void waves_up(Routine routine, Batch* b, whole lowest) noexcept nogil:
-    cdef whole wave
-    for wave in range(lowest, b.s.waves):
-        in_chunks(routine, b, b.s.wave_start[wave], b.s.wave_start[wave + 1])
-
-
-cdef inline void waves_down(Routine routine, Batch* b, whole lowest) noexcept nogil:
-    cdef whole wave
-    for wave in range(b.s.waves - 1, lowest - 1, -1):
-        in_chunks(routine, b, b.s.wave_start[wave], b.s.wave_start[wave + 1])
-"""
 _FOOTER = """
 
 cdef Cell cell
@@ -56,12 +36,11 @@ cell.run, cell.gather, cell.update = run, gather_gradients, update_parameters
 CELL = <size_t>&cell
 """
 _RANGES = {
-    "once": "0, 1",
+    "popular": "0, b.s.popular",
     "leaves": "0, b.s.leaves",
     "inner": "b.s.leaves, b.s.distinct",
     "distinct": "0, b.s.distinct",
     "nodes": "0, b.s.nodes",
-    "structures": "0, b.s.structures",
 }
 
 
@@ -99,9 +78,13 @@ class _Module:
                     "",
                     *routine_lines(routine, name, self._spell, self._workspace, self._cite, then),
                 ]
-        code.lines += ["", "", _WAVES, ""]
+        code.lines += ["", ""]
         self._print_run(code)
-        header = _HEADER.format(origin=f"{comment(origin)} Edit the model, not this file.", bits=dtype[-2:])
+        header = _HEADER.format(
+            origin=f"{comment(origin)} Edit the model, not this file.",
+            bits=dtype[-2:],
+            narrow="\n    #define RECNET_NARROW" * (widest_array(self._program) * int(dtype[-2:]) <= 256),
+        )
         return "\n".join([header, *code.lines, _FOOTER])
 
     def _cite(self, line: int) -> str:
@@ -136,9 +119,8 @@ class _Module:
                 self._call(stage.forward if not runs_fused(stage) else (), code)
                 with code.block(when("GRADIENT") if stage.adjoints else ""):
                     for adjoint in stage.adjoints:
-                        size = (
-                            "" if adjoint.scope is ONCE else "b.s.distinct * "
-                        ) + self._workspace.row_size(adjoint)
+                        rows = {ONCE: "", POPULAR: "b.s.popular * "}.get(adjoint.scope, "b.s.distinct * ")
+                        size = rows + self._workspace.row_size(adjoint)
                         code.line(f"clear(b.{self._spell.buffer(adjoint)}, {size})")
                 if runs_fused(stage):
                     self._call(stage.forward, code)
@@ -147,11 +129,16 @@ class _Module:
                         self._call(once, code)
 
     def _call(self, routines: tuple[Routine, ...], code: Lines) -> None:
-        for routine in routines:
-            name, rows = self._names[id(routine)], _RANGES[routine.root.kind]
-            if routine.order == "all":
-                code.line(f"{name}(b, {rows})")
-            elif routine.order == "chunks":
-                code.line(f"in_chunks({name}, b, {rows})")
+        for sweep in sweeps(routines):
+            names, root = [self._names[id(routine)] for routine in sweep], sweep[0].root
+            orders = [routine.order for routine in sweep]
+            if root is ONCE:
+                code.line(f"{names[0]}(b, 0, 1)")
+            elif root is STRUCTURES:
+                code.line(f"each_structure(task, b, {names[0]})")
+            elif orders == ["chunks"]:
+                code.line(f"each_node(task, b, {names[0]}, {_RANGES[root.kind]})")
             else:
-                code.line(f"waves_{routine.order}({name}, b, {int(routine.root is INNER)})")
+                names = names if orders[0] == "stretches" else ["NULL", *names]
+                direction, parts = "DOWN" if "down" in orders else "UP", [*names, "NULL", "NULL"][:3]
+                code.line(f"each_wave(task, b, {direction}, {int(root is INNER)}, {', '.join(parts)})")

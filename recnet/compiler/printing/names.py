@@ -15,7 +15,7 @@ _CYTHON = """
     readonly short signed size_t sizeof struct union unsigned void volatile
 """
 _FIELDS = "jobs s scratch sink task training zeros"
-_VARIABLES = "b Batch cell CELL count first in_chunks j last lay_out Routine run size waves_down waves_up"
+_VARIABLES = "b Batch batch cell CELL count first j last lay_out panels run size"
 
 
 def field_names() -> "Names":

@@ -1,8 +1,9 @@
 """A routine as a Cython function."""
 
 from collections.abc import Callable
+from contextlib import ExitStack
+from itertools import chain
 
-from recnet.compiler.ir.layout import varies
 from recnet.compiler.ir.statements import (
     Draw,
     Kernel,
@@ -16,11 +17,14 @@ from recnet.compiler.ir.statements import (
     SetWhole,
     Statement,
 )
-from recnet.compiler.ir.terms import ONCE, STRUCTURES, Buffer, Row, Turn
-from recnet.compiler.printing.function import Function
+from recnet.compiler.ir.terms import INNER, ONCE, STRUCTURES, Buffer, Entry, Place, Row, Turn, subterms
+from recnet.compiler.ir.wholes import exists
+from recnet.compiler.printing.function import Function, mentioned
+from recnet.compiler.printing.lanes import print_in_lanes
 from recnet.compiler.printing.loops import print_loop
+from recnet.compiler.printing.products import ProductLines
 from recnet.compiler.printing.terms import Spelling
-from recnet.compiler.printing.workspace import Workspace, is_tiled, pack_of
+from recnet.compiler.printing.workspace import Workspace
 
 _WHOLE_MODES = {"add": "checked_add", "mul": "checked_mul", "max": "most"}
 
@@ -35,37 +39,80 @@ def routine_lines(
 ) -> list[str]:
     """The function `name`. In training it goes on to the function `then`, if there is one."""
     code = Function(routine, spell)
-    for always in True, False:
-        brief = [item for item, (user, flag) in workspace.brief.items() if user is routine and flag == always]
-        with code.block("if not b.training" if brief and not always else ""):
-            for item in brief:
-                if isinstance(item, Buffer):
-                    start = f"b.{workspace.room(item)} - first * {workspace.row_size(item)}"
-                    code.line(f"b.{spell.buffer(item)} = {start}")
-                else:
-                    code.line(f"b.{spell.rows(item)}.used = 0")
+    _print_sliding(routine, code, workspace)
+    _print_fetching(routine, code)
     line = 0
-    for statement in routine.statements:
-        if statement.line not in (0, line):
-            code.line(cite(line := statement.line))
-        _print(statement, code, workspace)
+    for group in routine.groups():
+        if group[0].line not in (0, line):
+            code.line(cite(line := group[0].line))
+        if group[0] in routine.in_lanes:
+            print_in_lanes(group, code, workspace)
+            continue
+        for buffer in workspace.on_stack.get(group[0], ()):
+            assert isinstance(buffer.size, int)
+            spell.on_stack[buffer] = code.array(buffer, spell.buffer(buffer), buffer.size)
+        products = {s: ProductLines(s, code, workspace) for s in group if isinstance(s, Product)}
+        with ExitStack() as around:
+            for product in products.values():
+                around.enter_context(product.around())
+            if len(group) > 1:
+                around.enter_context(code.rows(group[0].site.scope, *chain(*map(mentioned, group))))
+            for statement in group:
+                if statement.line not in (0, line):
+                    code.line(cite(line := statement.line))
+                if isinstance(statement, Product):
+                    products[statement].print()
+                else:
+                    _print(statement, code)
     if then:
         with code.block("if b.training"):
             code.line(f"{then}(b, first, last)")
     return [
-        f"cdef void {name}(Batch* b, whole first, whole last) noexcept nogil:",
+        f"cdef void {name}(void* batch, whole first, whole last) noexcept nogil:",
+        "    cdef Batch* b = <Batch*>batch",
         *code.declarations(),
         *code.lines,
     ]
 
 
-def _print(statement: Statement, code: Function, workspace: Workspace) -> None:
+def _print_sliding(routine: Routine, code: Function, workspace: Workspace) -> None:
+    """Make what is brief serve the present rows."""
+    spell = code.spell
+    for always in True, False:
+        briefs = {
+            i: b for i, b in workspace.brief.items() if b.routine is routine and b.in_training == always
+        }
+        with code.block("if not b.training" if briefs and not always else ""):
+            for item, brief in briefs.items():
+                if isinstance(item, Buffer):
+                    origin = "first" if brief.rows == "CHUNK" else "b.task.origin"
+                    start = f"b.{workspace.room(item)} - {origin} * {workspace.row_size(item)}"
+                    code.line(f"b.{spell.buffer(item)} = {start}")
+                else:
+                    code.line(f"b.{spell.rows(item)}.used = 0")
+
+
+def _print_fetching(routine: Routine, code: Function) -> None:
+    """Collect the adjoints that the routine reads, and ask early for its rows of large tables."""
+    spell, root = code.spell, routine.root
+    read = subterms(*(part for statement in routine.statements for part in statement.inputs()))
+    places = [part for part in read if isinstance(part, Place)]
+    for adjoint in dict.fromkeys(p.buffer for p in places if p.buffer.kind == "state" and p.buffer.primal):
+        code.line(f"collect(b.task, b.{spell.buffer(adjoint)}, {spell.stride(adjoint)}, first, last)")
+    for place in dict.fromkeys(Place(p.buffer, p.row, 0, p.buffer.size) for p in places if p.buffer.sparse):
+        row = place.row
+        by_input = isinstance(row, Entry) and row.buffer.kind == "column" and row.row == Row(root)
+        # An input that may be absent is mostly so above the leaves.
+        if by_input and (root is not INNER or exists(row) == 1):
+            with code.rows(root, place):
+                code.line(f"prefetch({spell.address(place)}, {spell.whole(place.size)})")
+
+
+def _print(statement: Statement, code: Function) -> None:
     spell = code.spell
     match statement:
         case Loop():
             print_loop(statement, code)
-        case Product():
-            _print_product(statement, code, workspace)
         case Open():
             _print_open(statement, code)
         case Kernel(_, name, target, sources, order):
@@ -87,10 +134,7 @@ def _print(statement: Statement, code: Function, workspace: Workspace) -> None:
                 if root is ONCE
                 else f"b.s.{'structure_id' if root is STRUCTURES else 'id'}[{spell.row(root)}]"
             )
-            with (
-                code.each(statement, *([] if root is ONCE else [Row(root)])),
-                code.block(f"if not {spell.factor(condition)}"),
-            ):
+            with code.each(statement), code.block(f"if not {spell.factor(condition)}"):
                 code.line(f"fail(b.task, {fault}, {place})")
         case Record(_, fields):
             with code.each(statement):
@@ -118,26 +162,3 @@ def _print_open(statement: Open, code: Function) -> None:
                 code.line(f"b.{spell.captured(inner, axis)}[{rows}.used] = {spell.whole(Turn(axis))}")
             code.line(f"add_row(&{rows}, {outer})")
         code.line(f"{rows}.last[{outer}] = {rows}.used")
-
-
-def _print_product(statement: Product, code: Function, workspace: Workspace) -> None:
-    spell, tiled, outer = code.spell, is_tiled(statement), statement.form == "outer"
-    places = statement.target, statement.left, statement.right
-    flags = ["FRESH" if statement.mode == "set" else "ADD"]
-    flags += ["TRANSPOSED"] * (statement.form == "transposed") + ["VARIED"] * (
-        tiled and varies(statement.matrix)
-    )
-    rest = f"{', '.join(map(spell.whole, statement.shape))}, {' | '.join(flags)}"
-    operands = ", ".join(map(spell.address, places))
-    if tiled:
-        code.range_of(statement.site.scope)
-        code.line(f"{code.local('whole', 'count')} = 0")
-    # A product with zeros is skipped: an absent input, or a child that is not there.
-    with code.each(statement), code.block(f"if {spell.guard(*places)}" if spell.guard(*places) else ""):
-        direct = f"{'outer_product' if outer else 'product'}({operands}, {rest})"
-        code.line(f"count = queue(b.jobs, count, {operands})" if tiled else direct)
-    if tiled and outer:
-        code.line(f"outer_products(b.jobs, count, {rest})")
-    elif tiled:
-        packed, source = workspace.pack(pack_of(statement)), f"b.{spell.buffer(statement.left.buffer)}"
-        code.line(f"products(b.task, b.jobs, count, &b.{packed}, {source}, {rest})")

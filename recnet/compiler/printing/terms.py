@@ -24,8 +24,9 @@ from recnet.compiler.ir.terms import (
     Truth,
     Turn,
     Whole,
+    subterms,
 )
-from recnet.compiler.ir.wholes import FACTOR_QUESTIONS, LINK_QUESTIONS, bounds, calc, exists
+from recnet.compiler.ir.wholes import FACTOR_QUESTIONS, LINK_QUESTIONS, POPULAR_COUNT, bounds, calc, exists
 from recnet.compiler.printing.names import field_names, variable_names
 
 _CHOICE, _OR, _AND, _NOT, _COMPARISON, _SUM, _PRODUCT, _SIGN, _ATOM = range(9)
@@ -37,6 +38,7 @@ _INFIX = _ARITHMETIC | {
     **{op: (sign, _COMPARISON) for op, sign in _COMPARISONS.items()},
 }
 _FUNCTIONS = {"min": "least", "max": "most", "mod": "modulo"}
+_LONG_ROW = 128
 
 Text = tuple[str, int]
 
@@ -65,6 +67,8 @@ class Spelling:
 
     def __init__(self) -> None:
         self.fields, self.variables = field_names(), variable_names()
+        self.on_stack: dict[Buffer, str] = {}
+        """The buffers of which only the present row exists, and where it starts."""
 
     def row(self, scope: Scope) -> str:
         return (
@@ -144,12 +148,15 @@ class Spelling:
         return f"{_FUNCTIONS.get(term.op, term.op)}({', '.join(arguments)})", _ATOM
 
     def stride(self, buffer: Buffer) -> str:
-        return f"padded({self.whole(buffer.size)})" if is_padded(buffer) else self.factor(buffer.size)
+        if not is_padded(buffer):
+            return self.factor(buffer.size)
+        short = isinstance(buffer.size, int) and buffer.size < _LONG_ROW
+        return f"{'padded' if short else 'spaced'}({self.whole(buffer.size)})"
 
     def address(self, place: Place) -> str:
         """Where a place starts, whatever its guards say."""
-        parts = [f"b.{self.buffer(place.buffer)}"]
-        if place.row != 0:
+        parts = [self.on_stack.get(place.buffer) or f"b.{self.buffer(place.buffer)}"]
+        if place.row != 0 and place.buffer not in self.on_stack:
             scaled = "" if place.buffer.size == 1 else f" * {self.stride(place.buffer)}"
             parts.append(self.factor(place.row) + scaled)
         if place.offset != 0:
@@ -165,10 +172,13 @@ class Spelling:
 
     def pointer(self, place: Place, otherwise: str = "zeros") -> str:
         guard = self.guard(place)
+        if is_erratic(place):
+            tests = " & ".join(f"({self.whole(exists(guard))})" for guard in place.guards)
+            return f"either({tests}, {self.address(place)}, b.{otherwise})"
         return f"{self.address(place)} if {guard} else b.{otherwise}" if guard else self.address(place)
 
     def scalar(self, place: Place) -> str:
-        if place.guards or place.offset != 0 or place.buffer.size != 1:
+        if place.guards or place.offset != 0 or place.buffer.size != 1 or place.buffer in self.on_stack:
             return f"({self.pointer(place)})[0]"
         return f"b.{self.buffer(place.buffer)}[{self.whole(place.row)}]"
 
@@ -203,6 +213,21 @@ class Spelling:
 
 def is_padded(buffer: Buffer) -> bool:
     return buffer.owned and buffer.size != 1
+
+
+def is_padded_row(place: Place) -> bool:
+    """Whether all of its last vector is its own."""
+    return is_padded(place.buffer) and place.size == place.buffer.size
+
+
+def is_erratic(*places: Place) -> bool:
+    """Whether a guard is a toss-up at every row, and the addresses are safe to work out where it fails."""
+    parts = subterms(*places)
+    safe = not any(
+        isinstance(part, Touched | Truth) or (isinstance(part, Entry) and not isinstance(part.row, Row))
+        for part in parts
+    )
+    return safe and POPULAR_COUNT in parts
 
 
 def _is_truth(term: Whole) -> bool:

@@ -1,11 +1,19 @@
 """What a program keeps in memory, and for how long."""
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
+from typing import Literal, cast
 
-from recnet.compiler.ir.statements import Kernel, Open, Product, Program, Routine, Stage
-from recnet.compiler.ir.terms import ONCE, Buffer, Extent, Place, Scope, Whole, subterms
+from recnet.compiler.ir.layout import is_tiled, shares_matrices
+from recnet.compiler.ir.statements import Kernel, Open, Product, Program, Routine, Stage, Statement, sweeps
+from recnet.compiler.ir.terms import Buffer, Extent, Place, Scope, Whole, subterms
 from recnet.compiler.ir.wholes import product
 from recnet.compiler.printing.terms import Spelling
+
+# For one function. Some systems give a thread only 128 KiB of stack.
+_STACK_REALS = 4096
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,22 +24,49 @@ class Pack:
     rows: Whole
     columns: Whole
     transposed: bool
+    block: tuple[Whole, Whole] | None
+    """For some of the columns of wider matrices: an offset that tells which, and the stride."""
 
 
-def is_tiled(statement: Product) -> bool:
-    """Whether many rows share a product's matrices, so that it pays to run them in tiles."""
-    buffer = statement.matrix.buffer
-    shared = buffer.kind in ("param", "gradient") or (buffer.owned and buffer.scope is ONCE)
-    return shared and statement.site.scope.root is not ONCE
+@dataclass(frozen=True, slots=True)
+class Brief:
+    """A buffer or a scope that is needed for only `rows` rows at a time, from the start of `routine` on."""
+
+    routine: Routine
+    rows: Literal["CHUNK", "STRETCH"]
+    in_training: bool
 
 
 def pack_of(statement: Product) -> Pack:
-    return Pack(statement.left.buffer, *statement.shape, statement.form == "transposed")
+    block = None if statement.stride is None else (statement.left.offset, statement.stride)
+    return Pack(statement.left.buffer, *statement.shape, statement.form == "transposed", block)
 
 
 def runs_fused(stage: Stage) -> bool:
     """Whether each chunk goes backwards at once. It can in the objective, whose adjoint is known."""
     return stage.purpose == "score"
+
+
+def _used(statement: Statement) -> list[Buffer | Scope]:
+    return [*statement.reads(), *statement.writes()]
+
+
+def _on_stack(program: Program) -> dict[Statement, list[Buffer]]:
+    groups = [group for routine in program.routines() for group in routine.groups()]
+    used = [dict.fromkeys(item for statement in group for item in _used(statement)) for group in groups]
+    uses = Counter(chain(*used))
+    found: dict[Statement, list[Buffer]] = {}
+    for routine in program.routines():
+        room = _STACK_REALS
+        for group in routine.groups():
+            for item in dict.fromkeys(chain(*map(_used, group))) if len(group) > 1 else ():
+                if not isinstance(item, Buffer) or item.kind != "work" or item.bounds or item.axes:
+                    continue
+                fits = isinstance(item.size, int) and item.size <= room
+                if fits and uses[item] == 1 and item.scope is group[0].site.scope:
+                    found.setdefault(group[0], []).append(item)
+                    room -= max(cast(int, item.size), 16)
+    return found
 
 
 class Workspace:
@@ -42,11 +77,20 @@ class Workspace:
         statements = list(program.statements())
         self.stage_of: dict[Buffer | Scope, Stage] = {}
         """The first stage to use each buffer and scope. No other runs without it."""
+        self._users: dict[Buffer | Scope, list[tuple[Statement, bool]]] = {}
         for stage in program.stages:
             routines = stage.forward + stage.backward
-            used = [item for r in routines for s in r.statements for item in (*s.reads(), *s.writes())]
-            for item in *used, *stage.adjoints:
-                self.stage_of.setdefault(item, stage)
+            for number, routine in enumerate(routines):
+                for statement in routine.statements:
+                    for item in _used(statement):
+                        self.stage_of.setdefault(item, stage)
+                        self._users.setdefault(item, []).append((statement, number >= len(stage.forward)))
+            for adjoint in stage.adjoints:
+                self.stage_of.setdefault(adjoint, stage)
+        self.on_stack = _on_stack(program)
+        """The buffers that only one loop over rows uses, by its first statement."""
+        for buffer in chain(*self.on_stack.values()):
+            del self.stage_of[buffer]
         found = subterms(*(part for s in statements for part in (*s.inputs(), *s.outputs())))
         # The modeller's own names come first, so that they stay as they are.
         self.buffers = sorted(
@@ -57,11 +101,10 @@ class Workspace:
         self.extents = [Extent(name, slot) for slot, name in enumerate(program.manifest["extents"])]
         self.guarded = list(dict.fromkeys(p.size for p in found if isinstance(p, Place) and p.guards))
         self.orders = list(dict.fromkeys(s.order for s in statements if isinstance(s, Kernel)))
-        tiled = [s for s in statements if isinstance(s, Product) and is_tiled(s)]
-        self.queues = list(dict.fromkeys(s.site for s in tiled))
-        self.packs = list(dict.fromkeys(pack_of(s) for s in tiled if s.form != "outer"))
-        self.brief: dict[Buffer | Scope, tuple[Routine, bool]] = {}
-        """What only one chunk at a time needs: its routine, and whether that is so in training too."""
+        products = [s for s in statements if isinstance(s, Product) and shares_matrices(s)]
+        self.queues = list(dict.fromkeys(s.site for s in products if is_tiled(s)))
+        self.packs = list(dict.fromkeys(pack_of(s) for s in products if s.form != "outer"))
+        self.brief: dict[Buffer | Scope, Brief] = {}
         for stage in program.stages:
             self._find_brief(stage)
         for buffer in self.buffers:
@@ -75,18 +118,28 @@ class Workspace:
             spell.row(scope)
 
     def _find_brief(self, stage: Stage) -> None:
-        users: dict[Buffer | Scope, dict[int, None]] = {}
-        routines = stage.forward + stage.backward
-        for number, routine in enumerate(routines):
-            for statement in routine.statements:
-                for item in (*statement.reads(), *statement.writes()):
-                    users.setdefault(item, {})[number] = None
-        for item, (first, *later) in users.items():
-            routine = routines[first]
+        forward = sweeps(stage.forward)
+        users: dict[Buffer | Scope, dict[int, list[Routine]]] = {}
+        for number, sweep in enumerate(forward + sweeps(stage.backward)):
+            for routine in sweep:
+                for item in dict.fromkeys(item for s in routine.statements for item in _used(s)):
+                    users.setdefault(item, {}).setdefault(number, []).append(routine)
+        for item, by_sweep in users.items():
+            first, *later = by_sweep
+            routine, *others = by_sweep[first]
             by_row = isinstance(item, Scope) or (item.kind == "work" and item.scope is routine.root)
-            backward = all(number >= len(stage.forward) > first for number in later)
-            if by_row and routine.order != "all" and backward:
-                self.brief[item] = routine, runs_fused(stage) or not later
+            backward = all(number >= len(forward) > first for number in later)
+            if by_row and routine.order != "all" and backward and item in self.stage_of:
+                in_chunks = not others and routine.order != "stretches"
+                in_training = runs_fused(stage) or not later
+                self.brief[item] = Brief(routine, "CHUNK" if in_chunks else "STRETCH", in_training)
+
+    def need_beyond(self, group: Sequence[Statement], buffer: Buffer) -> Literal["always", "training"] | None:
+        """When other statements than these use a buffer."""
+        others = [(user, backward) for user, backward in self._users[buffer] if user not in group]
+        if buffer.kind == "work" and all(backward for _, backward in others):
+            return "training" if others else None
+        return "always"
 
     def pack(self, pack: Pack) -> str:
         suffix = "transposed" if pack.transposed else "packed"

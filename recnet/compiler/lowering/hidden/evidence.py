@@ -1,19 +1,24 @@
 """The likelihood of what is observed at a node, for each value of its hidden state."""
 
 from collections.abc import Callable
-from functools import partial
+from dataclasses import replace
+from functools import partial, reduce
 
+from recnet.compiler.ir.reals import ONE, ZERO, from_whole
 from recnet.compiler.ir.terms import Axis, Place, Turn, Whole
-from recnet.compiler.ir.wholes import calc, exists
+from recnet.compiler.ir.wholes import NIL, calc, exists, part_of
 from recnet.compiler.lowering import arrays, densities
 from recnet.compiler.lowering.context import Context, Value
 from recnet.compiler.lowering.control import choose
 from recnet.compiler.lowering.expressions import Lowering
-from recnet.compiler.lowering.observations import allowed, observation, width_of
-from recnet.compiler.lowering.reads import number
+from recnet.compiler.lowering.observations import allowed, exists_here, observation, width_of
 from recnet_dsl import expressions as e
 from recnet_dsl.declarations import Variable
 from recnet_dsl.values import unnamed
+
+# The list of each value's evidence is made anew for every pass, so a longer one would cost more than it
+# saves.
+_LONGEST_LIST = 256
 
 
 class Evidence:
@@ -29,8 +34,8 @@ class Evidence:
         ]
         self._plain = [pair for pair in self.outputs if _gives_probabilities(pair[1].value)]
         self._logged = [pair for pair in self.outputs if pair not in self._plain]
-        self.has_probabilities = bool(self._plain or state.attribute)
         self.has_logs = bool(self._logged)
+        self._lists: dict[str, Place] = {}
 
     def for_each_value(
         self, context: Context, body: Callable[[Context], Value], into: Place | None = None
@@ -39,42 +44,70 @@ class Evidence:
         inner = context.under(axis).supposing(lambda *_: Turn(axis))
         return arrays.tabulate(context, inner, body(inner), into)
 
-    def write_probabilities(self, context: Context, place: Place) -> None:
-        alone = len(self._plain) == 1 and not self._state.attribute
+    def probabilities(self, context: Context) -> Value | None:
         parts = [allowed(self._lowering, self._state, context)] if self._state.attribute else []
         for variable, equation in self._plain:
             with context.sheet.about(variable.name, equation.span.line):
-                part = place if alone else context.new(context.here, "evidence", self._size)
-                context.assign(context.here, part, Value(number(1).term, self._size))
-                present, value = observation(self._lowering, variable, context)
-                assert isinstance(value, densities.Category)
-                for name, single in ("observed", True), ("one_of", False):
-                    holds = exists(value.code) if single else calc("lt", value.code, 0)
-                    chance = partial(self._chance, equation.value, value, single)
-                    self.for_each_value(context.branch(calc("and", present, holds), name), chance, part)
-                parts.append(arrays.loaded(part))
-        if not alone:
-            self._combine(context, place, "mul", parts)
+                parts.append(self._chances(context, variable, equation.value))
+        return self._combined(context, "mul", parts)
 
-    def write_logs(self, context: Context, place: Place) -> None:
+    def logs(self, context: Context) -> Value | None:
         parts = []
         for variable, equation in self._logged:
             with context.sheet.about(variable.name, equation.span.line):
-                part = place if len(self._logged) == 1 else context.new(context.here, "evidence", self._size)
-                context.assign(context.here, part, Value(number(0).term, self._size))
+                part = context.new(context.here, "evidence", self._size)
+                context.assign(context.here, part, Value(ZERO, self._size))
                 present, value = observation(self._lowering, variable, context)
                 density = partial(densities.log_density, self._lowering, equation.value, value)
                 self.for_each_value(context.branch(present, "observed"), density, part)
                 parts.append(arrays.loaded(part))
-        if len(parts) > 1:
-            self._combine(context, place, "add", parts)
+        return self._combined(context, "add", parts)
 
     @staticmethod
-    def _combine(context: Context, place: Place, op: str, parts: list[Value]) -> None:
-        total = parts[0]
-        for part in parts[1:]:
-            total = context.apply(op, total, part)
-        context.assign(context.here, place, total)
+    def _combined(context: Context, op: str, parts: list[Value]) -> Value | None:
+        return context.stored(reduce(partial(context.apply, op), parts), "evidence") if parts else None
+
+    def _chances(self, context: Context, variable: Variable, expr: e.Expr) -> Value:
+        present, value = observation(self._lowering, variable, context)
+        assert isinstance(value, densities.Category)
+        part, start = context.new(context.here, "evidence", self._size), Value(ONE, self._size)
+        listed = calc("le", value.members.size, _LONGEST_LIST) if self._reads_only_state(expr) else 0
+        if listed != 0:
+            here = calc("and", listed, exists_here(self._lowering, variable, context))
+            code = calc("select", here, value.code, NIL)
+            row = replace(self._list(context, variable, expr, value, listed), row=code)
+            found = arrays.loaded(part_of(row, 0, self._size, code))
+            start = context.apply("add", found, Value(from_whole(calc("lt", code, 0)), 1))
+        context.assign(context.here, part, start)
+        unlisted = calc("and", calc("not", listed), exists(value.code))
+        for name, holds in ("observed", unlisted), ("one_of", calc("lt", value.code, 0)):
+            if holds != 0:
+                chance = partial(self._chance, expr, value, name == "observed")
+                self.for_each_value(context.branch(calc("and", present, holds), name), chance, part)
+        return arrays.loaded(part)
+
+    def _reads_only_state(self, expr: e.Expr) -> bool:
+        """Whether a distribution is a row of a parameter, picked by the state alone."""
+        match unnamed(expr):
+            case e.Distribution(args=(probs,)) if isinstance(row := unnamed(probs), e.Index):
+                table, index = unnamed(row.array), unnamed(row.index)
+                return (
+                    isinstance(table, e.Param)
+                    and isinstance(index, e.Read)
+                    and self._lowering.analysis.hidden[index]
+                )
+        return False
+
+    def _list(
+        self, context: Context, variable: Variable, expr: e.Expr, value: densities.Category, listed: Whole
+    ) -> Place:
+        """A row of evidence for each value that could be observed: the parameter's columns, side by side."""
+        if variable.name not in self._lists:
+            axis = Axis("value", calc("select", listed, value.members.size, 0))
+            each = context.under(axis)
+            chance = partial(self._chance, expr, replace(value, code=Turn(axis)), True)
+            self._lists[variable.name] = each.store(self.for_each_value(each, chance))
+        return self._lists[variable.name]
 
     def _chance(self, expr: e.Expr, value: densities.Category, single: bool, context: Context) -> Value:
         if isinstance(expr := unnamed(expr), e.If):

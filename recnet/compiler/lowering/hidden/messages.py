@@ -26,7 +26,7 @@ from recnet.compiler.lowering.routines import (
     set_state,
     sweep,
 )
-from recnet.compiler.methods import message_passing
+from recnet.compiler.methods import message_passing, reads_every_child
 from recnet_dsl.declarations import Variable
 from recnet_dsl.shifts import Link
 
@@ -55,21 +55,18 @@ class _Messages:
             return Buffer(variable.name + suffix, "state", size, NODES)
 
         self._evidence = Evidence(lowering, variable)
-        self._chances = state("_evidence", self._size) if self._evidence.has_probabilities else None
-        self._logs = state("_log_evidence", self._size) if self._evidence.has_logs else None
         # The evidence at and below a node is exp(peak) * scale * belief, jointly with its state where the
         # model is bottom-up, and given its state where it is top-down.
         self._belief, self._scale, self._peak = state("", self._size), state("_scale", 1), state("_peak", 1)
-        self._has_peak = self._logs is not None or not bottom_up
+        self._has_peak = self._evidence.has_logs or not bottom_up
         self._upward = state("_log_message", self._size)
+        # If every belief reaches a root as a factor, the scales cancel, and the gradient need not follow
+        # them.
+        self._all_read = bottom_up and reads_every_child(lowering.network, self._equation.value)
         self._transition = Transition(lowering, variable, self._belief)
 
     def stages(self) -> Iterator[Stage]:
         name, needs = self._variable.name, ("MESSAGES",)
-        evidence = tuple(state for state in (self._chances, self._logs) if state)
-        yield Stage(
-            "component", needs, routines(f"{name}_evidence", EACH_NODE, self._observe), states=evidence
-        )
         states = self._belief, self._scale, *([] if self._bottom_up else [self._upward])
         cases = sweep("up", leaves_apart=not self._bottom_up or looks_down([self._equation.value]))
         yield Stage("component", needs, routines(f"{name}_inward", cases, self._inward), states=states)
@@ -82,39 +79,33 @@ class _Messages:
             "afterthought", (*needs, "OUTPUTS"), routines(f"{name}_outputs", EACH_NODE, self._predict)
         )
 
-    def _observe(self, context: Context) -> None:
-        if self._chances:
-            self._evidence.write_probabilities(context, at_node(self._chances, context))
-        if self._logs:
-            self._evidence.write_logs(context, at_node(self._logs, context))
-
     def _inward(self, context: Context) -> None:
+        chances, logs = self._evidence.probabilities(context), self._evidence.logs(context)
         with context.sheet.about(self._variable.name, self._equation.span.line):
-            (self._inward_bottom_up if self._bottom_up else self._inward_top_down)(context)
+            (self._inward_bottom_up if self._bottom_up else self._inward_top_down)(context, chances, logs)
 
     def _set_peak(self, context: Context, logs: Value) -> Value:
         set_state(context, self._peak, context.fold("peak", context.apply("max", logs, _LOWEST)))
         return _here(self._peak, context)
 
-    def _inward_bottom_up(self, context: Context) -> None:
+    def _inward_bottom_up(self, context: Context, chances: Value | None, logs: Value | None) -> None:
         apply = context.apply
         joint = apply("add", context.stored(self._transition.predicted(context), "predicted"), _FLOOR)
-        if self._chances:
-            joint = apply("mul", joint, _here(self._chances, context))
-        if self._logs:
+        if chances:
+            joint = apply("mul", joint, chances)
+        if logs:
             # A value that is impossible anyway must not set the peak, or all the others could underflow.
-            joint, logs = context.stored(joint), _here(self._logs, context)
+            joint = context.stored(joint)
             possible = apply("gt", joint, 0)
             peak = self._set_peak(context, apply("where", possible, logs, _LOWEST))
             joint = context.stored(
                 apply("mul", joint, apply("where", possible, apply("exp", apply("sub", logs, peak)), 0))
             )
         joint = apply("add", joint, _FLOOR)
-        set_state(context, self._scale, context.fold("sum", joint))
-        scale = _here(self._scale, context)
-        set_state(context, self._belief, apply("div", joint, apply("where", scale, scale, 1)))
+        set_state(context, self._scale, context.fold("norm" if self._all_read else "sum", joint))
+        set_state(context, self._belief, apply("mul", joint, apply("inverse", _here(self._scale, context))))
 
-    def _inward_top_down(self, context: Context) -> None:
+    def _inward_top_down(self, context: Context, chances: Value | None, own_logs: Value | None) -> None:
         # In logarithms, since a node may have any number of children.
         def from_child(link: Context) -> Value:
             return arrays.loaded(Place(self._upward, link.bindings[_CHILDREN].node, 0, self._size))
@@ -122,9 +113,9 @@ class _Messages:
         apply = context.apply
         logs = self._lowering.reductions.reduce("sum", _CHILDREN, from_child, self._size, context)
         assert isinstance(logs, Value)
-        if self._chances:
-            logs = apply("add", logs, apply("log", apply("add", _here(self._chances, context), _FLOOR)))
-        logs = context.stored(apply("add", logs, _here(self._logs, context) if self._logs else 0))
+        if chances:
+            logs = apply("add", logs, apply("log", apply("add", chances, _FLOOR)))
+        logs = context.stored(apply("add", logs, own_logs or 0))
         set_state(context, self._belief, apply("exp", apply("sub", logs, self._set_peak(context, logs))))
         belief, is_root = _here(self._belief, context), self._lowering.reads.fact("supersource", context)
         set_state(context, self._scale, number(1))
@@ -142,6 +133,9 @@ class _Messages:
             "likelihood",
             context.apply("add", context.apply("log", _here(self._scale, context)), peak),
         )
+        if self._all_read:
+            root = context.branch(self._lowering.reads.fact("supersource", context), "root")
+            score(root, None, root.fold("sum", _here(self._belief, root)))
 
     def _filter(self, context: Context) -> None:
         if self._bottom_up:
@@ -151,7 +145,8 @@ class _Messages:
         """The belief times its adjoint; and the belief itself, as far as the parent does not read it."""
         apply, belief = context.apply, _here(self._belief, context)
         weighted = apply("scale", belief, _here(self._belief.adjoint, context))
-        unread = apply("sub", 1, context.fold("sum", weighted)) if self._bottom_up else number(0)
+        read = self._all_read or not self._bottom_up
+        unread = number(0) if read else apply("sub", 1, context.fold("sum", weighted))
         return apply("relu", apply("add", weighted, apply("mul", belief, unread)))
 
     def _report(self, context: Context) -> None:

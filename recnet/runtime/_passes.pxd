@@ -1,0 +1,38 @@
+from libc.stdint cimport int64_t
+
+from recnet.runtime._schedule cimport Room, Source
+from recnet.runtime.abi cimport Cell, Task, whole
+
+
+cdef extern from "team.h" nogil:
+    ctypedef struct Team:
+        pass
+
+
+cdef struct Worker:
+    Task task
+    Room schedule, arena, gradients, totals
+    whole first, last  # its share of the job's structures
+    double refused     # the bytes that it could not have, or 0
+    bint underflowed
+    char[128] apart    # so that no two workers write to one cache line
+
+# A pass takes `fewest_nodes`, and more until its waves reach a mean `width`; past `cached_nodes`, only until
+# they reach `least_width`. A thread is worth its start from `thread_nodes` on.
+cdef struct Tuning:
+    whole fewest_nodes, width, cached_nodes, least_width, most_nodes, thread_nodes
+
+# Some structures, to be taken through the library once.
+cdef struct Job:
+    const Cell* cell
+    const Source* data
+    const int64_t* ids
+    double* log_likelihood
+    Worker* workers
+    int threads
+    Tuning tuning
+    double memory
+
+
+cdef int take_batch(Team* team, Job* job, whole count) noexcept nogil
+cdef bint take_pass(const Job* job, Worker* worker, whole first, whole last) noexcept nogil

@@ -1,0 +1,179 @@
+# cython: cdivision=True
+"""Cuts a batch into passes through a generated library, and shares them out among threads."""
+
+from libc.string cimport memset
+
+from recnet.runtime._schedule cimport FEWEST, cut_stretches, reserve, schedule
+from recnet.runtime.abi cimport ARGUMENTS, FACTORS, MARGINAL_OUTPUTS, Crew
+
+
+cdef extern from "team.h" nogil:
+    int team_size(Team* team, int size)
+    void team_run(Team* team, int size, void (*work)(void*, int) noexcept nogil, void* job, int parts)
+    void team_meet(Team* team)
+    void forget_underflow()
+    bint has_underflowed()
+
+
+cdef enum:
+    LARGEST_CREW = 64
+
+
+cdef int take_batch(Team* team, Job* job, whole count) noexcept nogil:
+    """Run the workers' tasks on the first `count` structures. Gives how many of the workers took part."""
+    cdef whole i, nodes = 0, largest = 0, taken = 0
+    cdef int part, wanted = job.workers.task.wanted
+    for i in range(count):
+        nodes += _size(job, i)
+        largest = i if _size(job, i) > _size(job, largest) else largest
+    cdef int parts = 1 if wanted & ARGUMENTS else max(1, min(job.threads, nodes // job.tuning.thread_nodes))
+    if parts > 1 and not wanted & (FACTORS | MARGINAL_OUTPUTS) and _wants_crew(job, largest, nodes // parts):
+        parts = min(parts, team_size(team, job.threads), <int>LARGEST_CREW)
+        return _take_together(team, job, count, parts)
+    parts, i = max(1, min(parts, count)), 0
+    for part in range(parts):
+        job.workers[part].first = i
+        while i < count and (2 * taken + _size(job, i)) * parts <= 2 * nodes * (part + 1):
+            taken, i = taken + _size(job, i), i + 1
+        job.workers[part].last = i
+    team_run(team, job.threads, _take_share, job, parts)
+    return parts
+
+
+cdef bint take_pass(const Job* job, Worker* worker, whole first, whole last) noexcept nogil:
+    """One worker's run over some of the structures. False after a fault, or if memory was lacking."""
+    cdef Task* task = &worker.task
+    if not _schedule(job, worker, first, last, 1):
+        return False
+    task.log_likelihood, task.crew, task.member = job.log_likelihood + first, NULL, 0
+    memset(task.log_likelihood, 0, (last - first) * sizeof(double))
+    task.arena, task.arena_bytes = worker.arena.start, worker.arena.size
+    cdef double needed = job.cell.run(task)
+    if needed:
+        if not _make_room(job, worker, needed):
+            return False
+        job.cell.run(task)
+    return not task.fault
+
+
+cdef inline whole _size(const Job* job, whole i) noexcept nogil:
+    return job.data.offsets[job.ids[i] + 1] - job.data.offsets[job.ids[i]] + 1
+
+
+cdef inline whole _fewest(const Job* job) noexcept nogil:
+    """The nodes of a wave that are worth a thread's wait for the others."""
+    return max(<whole>FEWEST, job.tuning.thread_nodes // 16)
+
+
+cdef bint _wants_crew(const Job* job, whole i, whole share) noexcept nogil:
+    """Whether a structure is well over a thread's share, and has waves that threads can take together."""
+    cdef whole waves = job.data.tallest[job.ids[i]] + 1
+    return 4 * _size(job, i) > 5 * share and _size(job, i) >= 2 * _fewest(job) * waves
+
+
+cdef bint _schedule(const Job* job, Worker* worker, whole first, whole last, int members) noexcept nogil:
+    if not schedule(&worker.task.schedule, &worker.schedule, job.data, job.ids + first, last - first):
+        worker.refused = 1
+        return False
+    cut_stretches(&worker.task.schedule, members, _fewest(job))
+    return True
+
+
+cdef bint _make_room(const Job* job, Worker* worker, double needed) noexcept nogil:
+    if needed > job.memory or not reserve(&worker.arena, needed):
+        worker.refused = needed
+        return False
+    worker.task.arena, worker.task.arena_bytes = worker.arena.start, worker.arena.size
+    return True
+
+
+cdef whole _end_of_pass(const Job* job, whole first, whole end, whole* left, double scale) noexcept nogil:
+    """A pass is small enough to stay in cache, with waves wide enough for tiles. `left` counts down nodes."""
+    cdef const Tuning* tuning = &job.tuning
+    cdef whole wide_enough, nodes = 0, waves = 1
+    # Repeated nodes take little room and no part in the waves, and a longer pass finds more of them.
+    scale *= min(job.data.redundancy, 64)
+    while first < end and nodes < tuning.most_nodes:
+        wide_enough = min(tuning.width * waves, max(tuning.cached_nodes, tuning.least_width * waves))
+        if nodes >= scale * max(tuning.fewest_nodes, wide_enough) and 2 * left[0] >= nodes:
+            break
+        nodes += _size(job, first)
+        left[0] -= _size(job, first)
+        waves = max(waves, job.data.tallest[job.ids[first]] + 1)
+        first += 1
+    return first
+
+
+cdef whole _nodes(const Job* job, whole first, whole last) noexcept nogil:
+    cdef whole i, nodes = 0
+    for i in range(first, last):
+        nodes += _size(job, i)
+    return nodes
+
+
+cdef void _take_share(void* shared, int part) noexcept nogil:
+    cdef const Job* job = <const Job*>shared
+    cdef Worker* worker = job.workers + part
+    cdef whole first = worker.first, last, left = _nodes(job, worker.first, worker.last)
+    forget_underflow()
+    while first < worker.last:
+        last = _end_of_pass(job, first, worker.last, &left, 1)
+        if not take_pass(job, worker, first, last):
+            return
+        first = last
+    worker.underflowed = has_underflowed()
+
+
+cdef int _take_together(Team* team, Job* job, whole count, int members) noexcept nogil:
+    cdef char* arenas[LARGEST_CREW]
+    cdef Crew crew
+    crew.size, crew.arenas, crew.meet, crew.team = members, &arenas[0], _meet, team
+    cdef whole i, first = 0, last, left = _nodes(job, 0, count)
+    cdef int member
+    while first < count:
+        last = _end_of_pass(job, first, count, &left, 4 * members)
+        if not _ready_crew(job, &crew, first, last):
+            break
+        team_run(team, job.threads, _take_member, job, crew.size)
+        memset(job.log_likelihood + first, 0, (last - first) * sizeof(double))
+        for member in range(crew.size):
+            for i in range(last - first):
+                job.log_likelihood[first + i] += job.workers[member].task.log_likelihood[i]
+        first = last
+    return members
+
+
+cdef bint _ready_crew(Job* job, Crew* crew, whole first, whole last) noexcept nogil:
+    """Give each member the pass, and an arena for it. Those for whom memory is lacking are left out."""
+    cdef Worker* lead = job.workers
+    cdef Worker* worker
+    cdef int member
+    if not _schedule(job, lead, first, last, 1):
+        return False
+    lead.task.crew, lead.task.arena, lead.task.arena_bytes = NULL, NULL, 0
+    cdef double needed = job.cell.run(&lead.task)
+    crew.size = <int>max(1, min(crew.size, job.memory / needed))
+    cut_stretches(&lead.task.schedule, crew.size, _fewest(job))
+    for member in range(crew.size):
+        worker = job.workers + member
+        if not _make_room(job, worker, needed):
+            return False
+        if not reserve(&worker.totals, 8.0 * (last - first)):
+            worker.refused = 1
+            return False
+        worker.task.schedule, worker.task.member = lead.task.schedule, member
+        worker.task.crew = crew if crew.size > 1 else NULL
+        worker.task.log_likelihood = <double*>memset(worker.totals.start, 0, 8 * (last - first))
+        crew.arenas[member] = worker.arena.start
+    return True
+
+
+cdef void _take_member(void* shared, int member) noexcept nogil:
+    cdef const Job* job = <const Job*>shared
+    forget_underflow()
+    job.cell.run(&job.workers[member].task)
+    job.workers[member].underflowed |= has_underflowed()
+
+
+cdef void _meet(Crew* crew) noexcept nogil:
+    team_meet(<Team*>crew.team)

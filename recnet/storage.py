@@ -11,6 +11,7 @@ from recnet.backend import Arrays
 from recnet.encoding.alphabets import Alphabet
 from recnet.errors import ModelError
 from recnet.version import __version__
+from recnet_dsl.forks import importing
 
 FORMAT = "recnet"
 FORMAT_VERSION = 1
@@ -41,7 +42,8 @@ class Saved:
 
 def write_saved(saved: Saved, stream: BinaryIO) -> None:
     """Write the file. Equal models give equal bytes."""
-    from safetensors.numpy import save
+    with importing:
+        from safetensors.numpy import save
 
     alphabets = {name: alphabet.values() for name, alphabet in saved.alphabets.items()}
     metadata = {
@@ -86,8 +88,9 @@ def load_saved(file: str) -> Saved:
 
 def read_saved(stream: BinaryIO, file: str) -> Saved:
     """Read a file, and refuse one that is foreign, newer, cut or altered."""
-    from safetensors import SafetensorError
-    from safetensors.numpy import load
+    with importing:
+        from safetensors import SafetensorError
+        from safetensors.numpy import load
 
     start, metadata = _read_header(stream, file)
     try:

@@ -72,21 +72,25 @@ cdef class Dataset:
         self.source.firsts, self.source.redundancy = <int32_t*>address(self.held[-1]), redundancy
         self.source.popular_from = popular_from
 
-    def walk(self, steps):
-        """For each node: where a run of steps leads, or -1; and the position of the step that found none."""
+    def walk(self, steps, bint stopping):
+        """Where the steps lead from each node, or -1. If `stopping`, the position of the step that failed."""
         cdef const Links* links = &self.source.links
         cdef whole nodes = self.source.offsets[self.source.structures], position, start, node, entry
-        targets, stops = np.arange(nodes, dtype=np.int32), np.ones(nodes, np.int32)
+        targets, stops = np.empty(nodes, np.int32), np.ones(nodes, np.int32) if stopping else None
         cdef int32_t* target = <int32_t*>address(targets)
-        cdef int32_t* stop = <int32_t*>address(stops)
+        cdef int32_t* stop = <int32_t*>address(stops) if stopping else NULL
         cdef bint down
+        for start in range(nodes):
+            target[start] = start
         for to, number in steps:
             down, position = to == "child", min(number or 0, 2**31 - 1)
             for start in range(nodes):
                 node = target[start]
                 if node < 0:
                     continue
-                stop[start], target[start] = max(position, 1), -1
+                target[start] = -1
+                if stopping:
+                    stop[start] = max(position, 1)
                 if down:
                     entry = links.child_offsets[node] + position - 1
                     if entry < links.child_offsets[node + 1]:
@@ -94,7 +98,7 @@ cdef class Dataset:
                 elif links.parent_offsets[node] < links.parent_offsets[node + 1]:
                     if position == 0 or position == _position(links, node):
                         target[start] = links.parents[links.parent_offsets[node]]
-        return targets, stops
+        return stops if stopping else targets
 
     def positions(self):
         """Each node's position under its first parent; 1 for a source."""

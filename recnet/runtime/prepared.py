@@ -61,7 +61,7 @@ class Prepared:
 def _column(request: Request) -> _Column:
     match request:
         case {"what": "walk" | "stop" as what, "steps": steps}:
-            return lambda dataset, _: dataset.walk(steps)[what == "stop"]
+            return lambda dataset, _: dataset.walk(steps, what == "stop")
         case {"what": "fact", "name_of": "position"}:
             return lambda dataset, _: dataset.positions()
         case {"what": "fact", "name_of": fact}:

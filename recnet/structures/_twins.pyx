@@ -18,7 +18,7 @@ cdef class Search:
     cdef const int64_t[::1] child_offsets
     cdef const int32_t[::1] children
     cdef const int64_t[:, ::1] node_keys, link_keys
-    cdef int32_t[::1] twins, slots, path
+    cdef int32_t[::1] twins, first_parents, slots, path
     cdef int64_t[::1] next_entries
     cdef uint64_t mask
 
@@ -63,18 +63,43 @@ cdef class Search:
                     return False
         return True
 
-    cdef void settle(self, int32_t node) noexcept nogil:
+    cdef int32_t found_in_table(self, int32_t node) noexcept nogil:
+        """The first equal node to be entered, which may be this one."""
         cdef uint64_t slot = self.digest(node) & self.mask
         while self.slots[slot] >= 0 and not self.equal(self.slots[slot], node):
             slot = (slot + 1) & self.mask
         if self.slots[slot] < 0:
             self.slots[slot] = node
-        self.twins[node] = self.slots[slot]
+        return self.slots[slot]
+
+    cdef void settle(self, int32_t node) noexcept nogil:
+        # Most inner nodes are the first above their latest child. That child remembers them, which spares
+        # them the table and its misses of the cache.
+        cdef int32_t first, latest = -1
+        cdef int64_t entry
+        for entry in range(self.child_offsets[node], self.child_offsets[node + 1]):
+            if self.children[entry] >= 0:
+                latest = max(latest, self.twins[self.children[entry]])
+        if latest >= 0:
+            first = self.first_parents[latest]
+            if first < 0:
+                self.twins[node] = self.first_parents[latest] = node
+                return
+            if self.equal(first, node):
+                self.twins[node] = first
+                return
+        self.twins[node] = self.found_in_table(node)
 
     cdef void descend(self, int32_t top) noexcept nogil:
         """Settle all that lies below a node, and then the node."""
-        cdef int64_t depth = 0
+        cdef int64_t entry, depth = 0
         cdef int32_t child
+        for entry in range(self.child_offsets[top], self.child_offsets[top + 1]):
+            if self.children[entry] >= 0 and self.twins[self.children[entry]] < 0:
+                break
+        else:
+            self.settle(top)
+            return
         self.path[0], self.next_entries[0] = top, self.child_offsets[top]
         while depth >= 0:
             if self.next_entries[depth] == self.child_offsets[self.path[depth] + 1]:
@@ -112,6 +137,7 @@ def twins(const int64_t[::1] offsets, child_offsets, children, node_keys, link_k
     search.child_offsets, search.children = child_offsets, children
     search.node_keys, search.link_keys = node_keys, link_keys
     search.twins, search.slots = found, np.empty(4 * largest + 1, np.int32)
+    search.first_parents = found.copy()
     search.path, search.next_entries = np.empty(largest, np.int32), np.empty(largest, np.int64)
     with nogil:
         for structure in range(offsets.shape[0] - 1):

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 
 from recnet.compiler.ir.statements import Open, Require, Routine, Site, Statement
-from recnet.compiler.ir.terms import ONCE, Buffer, Part, Row, Scope, Turn, subterms
+from recnet.compiler.ir.terms import ONCE, Buffer, Part, Place, Row, Scope, Turn, subterms
 from recnet.compiler.printing.terms import Spelling
 
 
@@ -46,6 +46,8 @@ class Function(Lines):
         self._names = spell.variables.inner()
         self._locals: dict[str, dict[str, None]] = {"whole": {}, "reals": {}, "panels": {}, "vec": {}}
         self._arrays: dict[Hashable, list[str]] = {}
+        self.sums: dict[Place, str] = {}
+        """Places that the present loop over rows adds to, and the arrays that stand in for them."""
         self._pointed: dict[str, str] = {}
         self._inside: Scope | None = None
         self._ranges: dict[Scope, tuple[str, str]] = {ONCE: ("0", "1")}

@@ -1,15 +1,18 @@
 """Elementwise statements, as loops over vectors."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import cast
 
 from recnet.compiler.ir.layout import runs_across_rows, varies
-from recnet.compiler.ir.statements import Loop, Write
-from recnet.compiler.ir.terms import Load, Number, Op, Place, Term, buffers
+from recnet.compiler.ir.statements import Loop, Statement, Write
+from recnet.compiler.ir.terms import ONCE, Load, Number, Op, Place, Term, buffers
 from recnet.compiler.ir.wholes import product
 from recnet.compiler.printing.function import Function
 from recnet.compiler.printing.terms import is_padded_row
 
+_LONGEST_SUM, _MOST_SUMS = 64, 4
 _COMBINED = {"max": "vmax({}, {})", "mul": "{} * ({})"}
 FOLDS = {
     "sum": ("0", "{} + {}"),
@@ -39,6 +42,23 @@ def print_loop(loop: Loop, code: Function) -> None:
     else:
         with code.each(loop):
             _Body(loop, code, spell.whole(loop.size), lambda place: place.size != 1, spell.pointer).print()
+
+
+@contextmanager
+def summing(group: Sequence[Statement], code: Function) -> Iterator[None]:
+    """What all rows add to one short array, such as a bias's gradient, adds up in registers first."""
+    loops = [s for s in group if isinstance(s, Loop) and s.size != 1 and s.site.scope is not ONCE]
+    for write in (write for loop in loops for write in loop.effects if write.mode == "add"):
+        place, size = write.place, write.place.size
+        is_short = isinstance(size, int) and 1 < size <= _LONGEST_SUM and len(code.sums) < _MOST_SUMS
+        if is_short and not (varies(place) or place.guards or place in code.sums):
+            name = code.array((len(code.sums), size), "sums", cast(int, size))
+            code.sums[place] = name
+            code.line(f"clear({name}, padded({size}))")
+    yield
+    for place, name in code.sums.items():
+        code.line(f"flush_sums({code.spell.address(place)}, {name}, 1, {place.size}, 0)")
+    code.sums = {}
 
 
 def name_shared_terms(loop: Loop, code: Function, j: str, load: Callable[[Place], str]) -> dict[Term, str]:
@@ -112,7 +132,7 @@ class _Body:
         for place in places:
             if place in self._pointers:
                 continue
-            start = self._start(place, otherwise)
+            start = code.sums.get(place) or self._start(place, otherwise)
             if " " in start:
                 nth = sum(other.buffer is place.buffer for other in self._pointers)
                 name = code.fresh("reals", (place.buffer, nth), code.spell.buffer(place.buffer))
@@ -125,7 +145,11 @@ class _Body:
     def _where(self, place: Place) -> tuple[str, str]:
         """The suffix and the arguments of the functions that reach the present vector of a place."""
         where = f"{self._pointers[place]}, {self._j}"
-        return ("", where) if is_padded_row(place) else ("_part", f"{where}, {self._size}")
+        return (
+            ("", where)
+            if is_padded_row(place) or place in self._code.sums
+            else ("_part", f"{where}, {self._size}")
+        )
 
     def _load(self, place: Place) -> str:
         return (

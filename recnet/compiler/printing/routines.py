@@ -21,7 +21,7 @@ from recnet.compiler.ir.terms import INNER, ONCE, STRUCTURES, Buffer, Entry, Pla
 from recnet.compiler.ir.wholes import exists
 from recnet.compiler.printing.function import Function, mentioned
 from recnet.compiler.printing.lanes import print_in_lanes
-from recnet.compiler.printing.loops import print_loop
+from recnet.compiler.printing.loops import print_loop, summing
 from recnet.compiler.printing.products import ProductLines
 from recnet.compiler.printing.terms import Spelling
 from recnet.compiler.printing.workspace import Workspace
@@ -55,6 +55,7 @@ def routine_lines(
         with ExitStack() as around:
             for product in products.values():
                 around.enter_context(product.around())
+            around.enter_context(summing(group, code))
             if len(group) > 1:
                 around.enter_context(code.rows(group[0].site.scope, *chain(*map(mentioned, group))))
             for statement in group:

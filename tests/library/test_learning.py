@@ -7,6 +7,7 @@ import pytest
 
 import recnet
 from recnet import Structures, library
+from recnet.verify import verify
 from tests.library import tasks
 
 GRADIENT = {"epochs": 60}
@@ -108,3 +109,17 @@ def test_the_translator_types_every_node():
     data = Structures.from_terms(["not(less(zero, plus(next(zero), zero)))", "next(not(zero))"])
     labels = model_of("translator", backend="reference").predict(data)["label"]
     assert labels.tolist() == 5 * ["number"] + 2 * ["truth"] + ["number", "wrong", "wrong"]
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("name", library.names())
+def test_it_passes_verify(name):
+    rng = np.random.default_rng(0)
+    if name == "acceptor":
+        data = Structures.from_terms(all_terms("ab", "g", "f"))
+    elif name == "translator":
+        data = Structures.from_terms(all_terms(["zero"], ["not", "next"], ["less", "plus"]))
+    else:
+        data = tasks.formulas(rng) if name == "lraam" else LESSONS[name][0](rng)
+    report = verify(library.text(name), data, file=f"{name}.rn")
+    assert report.ok, report

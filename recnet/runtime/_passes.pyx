@@ -150,9 +150,10 @@ cdef bint _ready_crew(Job* job, Crew* crew, whole first, whole last) noexcept no
     cdef int member
     if not _schedule(job, lead, first, last, 1):
         return False
-    lead.task.crew, lead.task.arena, lead.task.arena_bytes = NULL, NULL, 0
+    # With less than no room it only says what it needs, even if that is nothing.
+    lead.task.crew, lead.task.arena, lead.task.arena_bytes = NULL, NULL, -1
     cdef double needed = job.cell.run(&lead.task)
-    crew.size = <int>max(1, min(crew.size, job.memory / needed))
+    crew.size = <int>max(1, min(crew.size, job.memory / max(needed, 1)))
     cut_stretches(&lead.task.schedule, crew.size, _fewest(job))
     for member in range(crew.size):
         worker = job.workers + member

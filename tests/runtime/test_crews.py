@@ -3,7 +3,7 @@
 import pytest
 
 import recnet
-from tests.compiler.agreement import CASES, assert_close, results, structures_for
+from tests.compiler.agreement import CASES, assert_agree, assert_close, results, structures_for, twins
 from tests.hidden import corpus
 from tests.runtime.models import case, example
 from tests.support import MODELS, random_structures, randomise
@@ -46,6 +46,18 @@ def test_fits_on_one_structure(name, size):
     expected, found = fitted(1), fitted(3)
     assert_close(found, expected, 1e-9)
     assert_close(fitted(3), found, 0)
+
+
+def test_a_model_that_needs_no_workspace_runs_once():
+    text = """model Bare over trees(outdegree = 2)
+input u : real[3]
+param m : real[3]
+penalty sum((u - m) * (u - m))
+"""
+    data = bushy(text)
+    model, reference = twins(text, data, threads=3)
+    assert_agree(model, reference, data)
+    assert threads_used(model) == 3
 
 
 @pytest.mark.parametrize("name", ["bottom_up", "top_down", "switch_children"])

@@ -215,6 +215,8 @@ cdef void _number(Schedule* batch, const Source* data) noexcept nogil:
             node = start[heights[id] + 1]
             start[heights[id] + 1] = node + 1
             node_of[id], id_of[node], structure[node] = node, id, i
+        id = data.supersources[batch.structure_id[i]]
+        batch.root[i] = node_of[id] if id >= 0 else -1
     batch.distinct, node_of = batch.nodes, batch.same
     for node in range(batch.nodes):
         node_of[node] = node
@@ -226,7 +228,7 @@ cdef void _number_sharing(Schedule* batch, const Source* data, whole* table, who
     cdef whole* start = batch.wave_start
     # Until it holds a node, this holds the place in the batch of the first that is equal.
     cdef whole* node_of = batch.node_of
-    cdef whole i, id, node, first, cursor, place = 0, popular = 0, waves = batch.waves
+    cdef whole i, id, node, first, cursor, top, root, place = 0, popular = 0, waves = batch.waves
     cdef whole often = data.popular_from if data.popular_from else batch.nodes + 1
     memset(table, -1, slots * sizeof(whole))
     for i in range(batch.structures):
@@ -242,13 +244,17 @@ cdef void _number_sharing(Schedule* batch, const Source* data, whole* table, who
     # `start` now has a cursor for the popular leaves, one for each wave, and one for the repeats.
     batch.distinct, batch.popular, start[1], place = start[waves + 1], popular, popular, 0
     for i in range(batch.structures):
+        top, root = data.supersources[batch.structure_id[i]], -1
         for id in range(data.offsets[batch.structure_id[i]], data.offsets[batch.structure_id[i] + 1]):
             first = node_of[place]
             cursor = (meetings[place] < often) * (1 + waves + (first == place) * (heights[id] - waves))
             node = node_of[place] = start[cursor]
             start[cursor], node_of[place] = node + 1, node_of[first]
             batch.same[node], batch.id[node], batch.structure[node] = node_of[place], id, i
+            # Its own row, even if it repeats another: an output reads inputs and facts that states do not.
+            root = node if id == top else root
             place += 1
+        batch.root[i] = root
     start[0] = 0
 
 
@@ -296,9 +302,6 @@ cdef bint schedule(Schedule* batch, Room* room, const Source* data, const int64_
     else:
         _number(batch, data)
     batch.leaves = start[1]
-    for i in range(count):
-        id = data.supersources[ids[i]]
-        batch.root[i] = node_of[base[i] + id] if id >= 0 else -1
 
     cdef whole* column
     cdef const int32_t* values

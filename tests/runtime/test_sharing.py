@@ -6,16 +6,21 @@ import pytest
 
 import recnet
 import recnet_dsl
+from recnet.compiler.ir.statements import Product
+from recnet.compiler.ir.terms import POPULAR
+from recnet.compiler.lowering.stages import lower
+from recnet.compiler.passes.share_products import share_products
 from recnet.runtime.sharing import equal_substructures
 from recnet.views import render
 from recnet.views.sharing import computed_nodes
+from tests.compiler.agreement import assert_close, structures_for, twins
 from tests.support import MODELS, random_structures, randomise
 
 CASES = Path(__file__).parents[1] / "compiler" / "cases"
-QUICK = [MODELS / "sentiment.rn", MODELS / "lraam.rn", MODELS / "composed.rn"]
+QUICK = [MODELS / "sentiment.rn", MODELS / "lraam.rn", MODELS / "composed.rn", CASES / "long_vectors.rn"]
 REST = [
     *(MODELS / f"{name}.rn" for name in ("radial", "by_outdegree", "tagger")),
-    *sorted(CASES.glob("*.rn")),
+    *sorted(set(CASES.glob("*.rn")) - set(QUICK)),
 ]
 
 
@@ -60,6 +65,31 @@ def test_sharing_changes_nothing(path):
             np.testing.assert_array_equal(value, found[1][name], err_msg=name)
     assert redundancy(models[1], data) == redundancy(pickle.loads(pickle.dumps(models[1])), data) == 1
     assert path not in QUICK or redundancy(models[0], data) > 10
+
+
+def test_a_repeated_supersource_keeps_what_is_its_own():
+    text = """model Roots over trees(outdegree = 2)
+input u : real
+input e : real per link
+state h : real
+output y : real at supersource
+output z : real
+h = q1^-1 h + q2^-1 h + 1
+y = h + u + 10 * depth + sum(k in children: e[k])
+z = h + u + 10 * depth + sum(k in children: e[k])
+"""
+    data = structures_for(text, 300, max_nodes=4)
+    model, reference = twins(text, data, threads=1)
+    assert_close(model.predict(data), reference.predict(data), 1e-12)
+    assert redundancy(model, data) > 10
+
+
+def test_the_long_vectors_reach_blocks_and_popular_leaves():
+    program = share_products(lower(recnet_dsl.parse((CASES / "long_vectors.rn").read_text())))
+    products = [statement for statement in program.statements() if isinstance(statement, Product)]
+    assert {p.left.buffer.name for p in products if p.stride} == {"Join", "Pick"}
+    popular = sorted(p.left.buffer.name for p in products if p.site.scope is POPULAR)
+    assert popular == ["Each", "Each", "Join", "Join"]
 
 
 def test_equal_substructures_are_those_with_equal_terms():

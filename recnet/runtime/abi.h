@@ -42,7 +42,7 @@ typedef struct {
     whole **columns;        // by node: what the manifest's `columns` ask for
     whole *structure_id;    // by structure: its number in the data set
     whole *root;            // by structure: its supersource
-    whole *base;            // by structure: `node_of[base + id]` is the node with that id
+    whole *base;            // by structure: `node_of[base + id]` is the node that holds the states of that id
     whole *node_of;
     Links links;
 } Schedule;

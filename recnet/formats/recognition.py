@@ -9,6 +9,50 @@ from recnet_dsl.forks import importing
 _SAMPLED_BYTES = 1 << 16
 
 
+def aiger(source: Source) -> bool:
+    header = rb"(?:aig|aag)(?: ++\d++){5,9}[ \t\r]*+(?:\n|\Z)"
+    return re.match(header, source.content) is not None or _starts(source, rb"\s*+" + header)
+
+
+def graphml(source: Source) -> bool:
+    return _starts(source, rb"(?s)(?:\s*+(?><\?.*?\?>|<!--.*?-->))*+\s*+<(?:!DOCTYPE\s++|\w++:)?graphml\b")
+
+
+def dot(source: Source) -> bool:
+    gap = rb"(?:\s++|(?://|#)[^\n]*+|(?>/\*.*?\*/))*+"
+    name = rb'(?:[\w.\x80-\xff-]++|"(?:[^"\\]|\\.)*+"|<[^{]*>)?'
+    return _starts(source, rb"(?is)%b(?:strict\b%b)?(?:di)?graph\b%b%b%b\{" % (gap, gap, gap, name, gap))
+
+
+def tptp(source: Source) -> bool:
+    gap = rb"(?:\s++|[%#][^\n]*+|(?>/\*.*?\*/))*+"
+    formula = rb"(?:[C+-]\s*+)?(?:fof|cnf|tff|tcf|thf)\s*+\(\s*+(?:'(?:[^'\\]|\\.)*+'|\w++)\s*+,[\s\w-]++,"
+    starts = _starts(source, rb"(?s)%b(?:%b|include\s*+\(\s*+')" % (gap, formula))
+    return starts and re.search(rb"\)\s*+\.", source.utf8) is not None  # A term has no full stop.
+
+
+def sdf(source: Source) -> bool:
+    return _starts(source, rb"(?:.*+\n){2,8}?[ \d]{6,}+[ \d]*+[Vv][23]000") or (
+        _starts(source, rb"(?:.*+\n){3}[ \d]{6,}+\n") and b"\nM  END" in source.utf8
+    )
+
+
+def ct(source: Source) -> bool:
+    return _starts(source, rb"\s*?.*+\n\s*+\d++[ \t]++\d++[ \t]*+\n(?:\s*+-?\d*+\.\d++){3}[ \t]++[A-Z]")
+
+
+def tu(source: Source) -> bool:
+    return False
+
+
+def python(source: Source) -> bool:
+    return False
+
+
+def smiles(source: Source) -> bool:
+    return False
+
+
 def jsonl(source: Source) -> bool:
     return _starts(source, rb"\s*+(?:\[\s*+)?\{")
 

@@ -40,12 +40,21 @@ class Format(NamedTuple):
 
 # Content is tried in this order, so a format that accepts much comes late.
 FORMATS = (
+    Format("aiger", (".aig", ".aag", ".aiger"), recognition.aiger),  # first, since it may not be text
     Format("jsonl", (".jsonl", ".ndjson", ".json"), recognition.jsonl, written=True),
+    Format("graphml", (".graphml",), recognition.graphml, written=True),
+    Format("dot", (".dot", ".gv"), recognition.dot, written=True),
+    Format("tptp", (".p", ".ax", ".tptp"), recognition.tptp),
+    Format("sdf", (".sdf", ".sd", ".mol"), recognition.sdf),
+    Format("ct", (".ct",), recognition.ct),
+    Format("tu", (), recognition.tu),
+    Format("python", (".py", ".pyw"), recognition.python),
     Format("inex", (".inex",), recognition.inex),
     Format("newick", (".nwk", ".newick", ".nhx", ".treefile"), recognition.newick, written=True),
     Format("conllu", (".conllu", ".conll"), recognition.conllu, written=True),
     Format("bench", (".bench",), recognition.bench),
     Format("ptb", (".ptb", ".mrg", ".psd", ".penn"), recognition.ptb, written=True),
+    Format("smiles", (".smi", ".smiles"), recognition.smiles),
     Format("terms", (".terms", ".term"), recognition.terms, written=True),
     Format("csv", (".csv", ".tsv"), recognition.csv),
 )

@@ -6,6 +6,7 @@ import io
 import json
 import os
 import sys
+import warnings
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -25,11 +26,25 @@ _GZIP = b"\x1f\x8b"
 
 @dataclass(frozen=True)
 class Source:
-    """A file's name and its content, which is no longer compressed."""
+    """A file's name and its content, which is no longer compressed.
+
+    `path` is the file on disk, if there is one. For a format that is a folder, it is that folder, and there is
+    no content.
+    """
 
     name: str
     content: bytes
     encoding: str | None = None
+    path: Path | None = None
+    skip_bad: bool = False
+
+    def reject(self, error: DataError) -> None:
+        """Raise the error of a bad record or, under `skip_bad`, report it, so that the reader may go on."""
+        if not self.skip_bad:
+            raise error from None
+        # No number: a structure's number is its place in the data, and this one will have none.
+        place = DataError(error.reason, file=error.file or self.name, line=error.line)
+        report(f"skipped {place}")
 
     @property
     def suffix(self) -> str:
@@ -60,6 +75,15 @@ class Source:
         return DataError(reason, file=self.name, line=line)
 
 
+def report(message: str) -> None:
+    """Warn at the caller's line, and every time: `warn` would be silent when a file is read again."""
+    frame = sys._getframe()
+    while frame.f_back and frame.f_globals.get("__package__", "") in (__package__, "recnet"):
+        frame = frame.f_back
+    module = frame.f_globals.get("__name__", "recnet")
+    warnings.warn_explicit(message, UserWarning, frame.f_code.co_filename, frame.f_lineno, module)
+
+
 def name_of(file: object, dash: str) -> str:
     """What messages call a path or an open file."""
     if isinstance(file, str | os.PathLike):
@@ -73,12 +97,13 @@ def suffix_of(name: str) -> str:
     return PurePath(name.lower().removesuffix(".gz")).suffix
 
 
-def load(file: File, encoding: str | None) -> Source:
+def load(file: File, encoding: str | None, *, skip_bad: bool = False) -> Source:
     name = name_of(file, "<stdin>")
+    path = Path(name) if isinstance(file, str | os.PathLike) and os.fspath(file) != "-" else None
     try:
         content = _content(file, name)
         if isinstance(content, str):
-            return Source(name, content.encode(errors="surrogatepass"), "utf-8")
+            return Source(name, content.encode(errors="surrogatepass"), "utf-8", None, skip_bad)
         if content.startswith(_GZIP):
             # Measured first and kept later, so that a file that expands without end takes no memory.
             for _ in _chunks(gzip.GzipFile(fileobj=io.BytesIO(content)), f"{name}, unpacked"):
@@ -92,7 +117,7 @@ def load(file: File, encoding: str | None) -> Source:
         raise DataError("this is a folder, not a file", file=name) from None
     except (OSError, ValueError) as error:
         raise DataError(f"cannot be read: {getattr(error, 'strerror', None) or error}", file=name) from None
-    return Source(name, content, encoding)
+    return Source(name, content, encoding, path, skip_bad)
 
 
 def _content(file: File, name: str) -> str | bytes:

@@ -17,6 +17,7 @@ if _TYPE_CHECKING:
     from recnet.constructive.splitting import neural_tree
     from recnet.encoding.unfold import unfold
     from recnet.formats import read, write
+    from recnet.formats.table import read_table
     from recnet.selection import select
 
 __all__ = [
@@ -35,6 +36,7 @@ __all__ = [
     "load",
     "neural_tree",
     "read",
+    "read_table",
     "select",
     "unfold",
     "write",
@@ -46,6 +48,7 @@ _MODULES = {
     "cascade": "constructive.correlation",
     "neural_tree": "constructive.splitting",
     "read": "formats",
+    "read_table": "formats.table",
     "select": "selection",
     "unfold": "encoding.unfold",
     "write": "formats",

@@ -221,6 +221,25 @@ class Structures:
         store = self._store.with_values("nodes", nodes).with_values("graph", graph)
         return type(self)(store.with_values("links", links))
 
+    def with_table(
+        self,
+        table: Any,
+        *,
+        key: str | tuple[str, str] | None = None,
+        missing: str = "error",
+        unused: str = "warn",
+    ) -> Self:
+        """With a row of `table` as each structure's attributes: by position, or where their `key` agrees.
+
+        `table` is from `recnet.read_table`, a dict of columns or a data frame. A `key` with two names is
+        (attribute, column). `missing="absent"` allows structures without a row. Rows without a structure
+        are `unused`: "warn", "error" or "ignore".
+        """
+        with importing:
+            from recnet.structures.table import with_table
+
+        return type(self)(with_table(self._store, table, key, missing, unused))
+
     def split(self, fractions: Iterable[float] | float, *, seed: int, by: str | None = None) -> list[Self]:
         """Random parts of these shares. Structures that agree in the attribute `by` stay together."""
         with importing:

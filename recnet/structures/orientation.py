@@ -64,7 +64,8 @@ def orient(store: Store, roots: str = "center") -> Store:
         raise old.error("an edge joins this node to itself, which no DAG can hold", node=int(ends[loop]))
     colours = _colours(store.nodes, old.node_count)
     edges = list(zip(ends.tolist(), old.children.tolist(), _colours(store.links, len(ends)), strict=True))
-    sizes, widths, rows, links = [], [], [], []
+    rows: list[int] = []
+    sizes, widths, links = [], [], []
     for nodes, entries in zip(pairwise(old.offsets.tolist()), pairwise(old.entry_offsets), strict=True):
         around: dict[int, list[tuple[int, int, int]]] = {node: [] for node in range(*nodes)}
         for row in range(*entries):
@@ -166,7 +167,7 @@ def _away_from(root: int, neighbours: Neighbours, numbers: Sequence[int]) -> lis
     distances = _distances(neighbours, root)
     heights = [-1] * len(neighbours)
     links: list[_Links] = [[]] * len(neighbours)
-    for node in reversed(sorted(range(len(neighbours)), key=distances.__getitem__)):
+    for node in sorted(range(len(neighbours)), key=distances.__getitem__)[::-1]:
         below = [edge for edge in neighbours[node] if heights[edge[0]] >= 0]
         if len(below) > 1:
             below.sort(key=lambda edge: -heights[edge[0]])

@@ -1,0 +1,92 @@
+"""The files of one TU Dortmund data set. Each has a row of numbers per graph, node or edge."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from recnet.arguments import listing
+from recnet.errors import DataError
+from recnet.formats.source import Source, load
+from recnet.structures.arrays import first
+from recnet.structures.columns import Column
+from recnet.structures.packing import pack
+from recnet.structures.scalars import quote
+
+_FILE = re.compile(
+    r"(.+)_(A|graph_indicator|(?:graph|node|edge)_(?:labels|attributes))\.txt(?:\.gz)?", re.IGNORECASE
+)
+
+
+@dataclass(frozen=True)
+class Numbers:
+    file: str
+    lines: list[int]
+    values: NDArray[Any]
+
+    def error(self, reason: str, row: int) -> DataError:
+        return DataError(reason, file=self.file, line=self.lines[row])
+
+    def column(self, count: int, counted: str) -> Column:
+        if len(self.values) != count:
+            raise DataError(f"there are {len(self.values)} rows here, for {count} {counted}", file=self.file)
+        return pack(self.values[:, 0] if self.values.shape[1] == 1 else self.values)
+
+
+class Files:
+    def __init__(self, source: Source, name: str | None) -> None:
+        if source.path is None or not source.path.is_dir():
+            raise DataError("`tu` is a folder of files; give the folder's path", file=source.name)
+        found = {path: _FILE.fullmatch(path.name) for path in sorted(source.path.iterdir())}
+        parts = {path: part.groups() for path, part in found.items() if part and path.name[0] != "."}
+        names = list(dict.fromkeys(prefix for prefix, _ in parts.values()))
+        if name is None and len(names) > 1:
+            reason = f"this folder holds the data sets {listing(names)}; choose one with the option `name`"
+            raise DataError(reason, file=source.name)
+        self._source, self._name = source, name or next(iter(names), "DS")
+        self._paths = {kind.lower(): path for path, (prefix, kind) in parts.items() if prefix == self._name}
+
+    def identifiers(self, kind: str, width: int) -> Numbers:
+        """A file that must exist, with `width` numbers of nodes or graphs in each row."""
+        if kind.lower() not in self._paths:
+            raise DataError(f"this folder has no `{self._name}_{kind}.txt`", file=self._source.name)
+        numbers = self._read(kind.lower(), width)
+        values = numbers.values
+        if (
+            row := first(~((values >= 1) & (values < 2**31) & (values == values.round())).all(axis=1))
+        ) is not None:
+            found = ", ".join(map(str, values[row].tolist()))
+            raise numbers.error(
+                f"nodes and graphs are numbered 1, 2, 3 and so on, but this row is {found}", row
+            )
+        return replace(numbers, values=values.astype(np.int64))
+
+    def optional(self, attributes: Mapping[str, str]) -> dict[str, Numbers]:
+        """Those of these kinds of file that exist, under their attributes' names."""
+        return {name: self._read(kind) for kind, name in attributes.items() if kind in self._paths}
+
+    def _read(self, kind: str, width: int | None = None) -> Numbers:
+        source = load(self._paths[kind], self._source.encoding)
+        texts = source.utf8.decode().replace(",", " ").split("\n")
+        lines = [line for line, text in enumerate(texts, 1) if text.strip()]
+        if not lines:
+            return Numbers(source.name, [], np.empty((0, width or 1), np.int64))
+        width = width or len(texts[lines[0] - 1].split())
+        for dtype in (np.int64, np.float64):
+            if (values := _numbers(texts, dtype, width)) is not None:
+                return Numbers(source.name, lines, values)
+        line = next(line for line in lines if _numbers([texts[line - 1]], np.float64, width) is None)
+        found = quote(source.utf8.decode().split("\n")[line - 1])
+        reason = f"expected {width} number{'s' * (width > 1)} in each row, but found {found}"
+        raise DataError(reason, file=source.name, line=line)
+
+
+def _numbers(texts: list[str], dtype: type, width: int) -> NDArray[Any] | None:
+    try:
+        values = np.loadtxt(texts, dtype, comments=None, ndmin=2)
+    except ValueError:
+        return None
+    return values if values.shape[1] == width else None

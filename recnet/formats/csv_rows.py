@@ -5,10 +5,11 @@ is never closed swallows the rest of the file.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 
 from recnet.errors import DataError
+from recnet.formats.cells import NUMBER
 
 Row = tuple[int, list[str]]
 """The line on which a row starts, and its cells. A blank line has none."""
@@ -16,17 +17,20 @@ Row = tuple[int, list[str]]
 _DELIMITERS = ",;\t|"
 _DECLARED = re.compile(r'"?sep=(.)"? *(?:\n|\Z)')  # Excel's first line
 _ROWS_SAMPLED = 20
+_ROWS_ABOVE_HEADER = 50
 
 
-def split(text: str, file: str, delimiter: str | None) -> tuple[str, Iterator[Row]]:
+def split(
+    text: str, file: str, delimiter: str | None, reject: Callable[[DataError], None]
+) -> tuple[str, Iterator[Row]]:
     """The delimiter, found if none is given, and the rows."""
     if declared := _DECLARED.match(text):
         text, delimiter = "\n" + text[declared.end() :], delimiter or declared[1]
     delimiter = delimiter or _find_delimiter(text, file)
-    return delimiter, _rows(text, file, delimiter)
+    return delimiter, _rows(text, file, delimiter, reject)
 
 
-def _rows(text: str, file: str, delimiter: str) -> Iterator[Row]:
+def _rows(text: str, file: str, delimiter: str, reject: Callable[[DataError], None]) -> Iterator[Row]:
     spaces, end = " \t\u00a0".replace(delimiter, ""), re.escape(delimiter)
     cell = re.compile(rf'[{spaces}]*+(?:"((?:[^"]++|"")*+)"[{spaces}]*+|(?!")([^{end}\n]*+))({end}|\n|\Z)')
     at, line = 0, 1
@@ -45,11 +49,14 @@ def _rows(text: str, file: str, delimiter: str) -> Iterator[Row]:
                     f"the quote that opens cell {len(cells) + 1} is not closed where the cell ends; "
                     'a quote inside quotes is written twice, as ""'
                 )
-                raise DataError(reason, file=file, line=line)
+                reject(DataError(reason, file=file, line=line))
+                at = text.find("\n", at) + 1 or len(text)
+                break
             quoted, bare, after = found.groups()
             cells.append(bare.rstrip(spaces) if quoted is None else quoted.replace('""', '"'))
             at = found.end()
-        yield line, cells
+        else:
+            yield line, cells
         line += text.count("\n", start, at)
 
 
@@ -67,20 +74,70 @@ def _find_delimiter(text: str, file: str) -> str:
     return max(even or in_header, key=lambda delimiter: widths[delimiter][0])
 
 
+def _sample(text: str, delimiter: str, count: int) -> list[Row]:
+    """The first rows that are not blank. One that cannot be split has no cells."""
+    rows: list[Row] = []
+    found = _rows(text, "", delimiter, lambda error: rows.append((error.line or 0, [])))
+    for row in islice((row for row in found if row[1]), count):
+        rows.append(row)  # one by one, since the rejected rows come in between
+    return rows[:count]
+
+
 def _widths(text: str, delimiter: str) -> list[int]:
-    """The number of cells in each of the first rows; 0 for one that cannot be split."""
-    widths = []
-    try:
-        for cells in islice((cells for _, cells in _rows(text, "", delimiter) if cells), _ROWS_SAMPLED):
-            widths.append(len(cells))
-    except DataError:
-        widths.append(0)
-    return widths
+    return [len(cells) for _, cells in _sample(text, delimiter, _ROWS_SAMPLED)]
 
 
-def is_table(text: str) -> bool:
-    """Whether a text starts with rows that have the same number of cells, and more than one."""
-    samples = (_widths(text, delimiter) for delimiter in _DELIMITERS)
-    return bool(_DECLARED.match(text)) or any(
-        len(widths) > 1 and widths[0] == widths[1] > 1 for widths in samples
-    )
+def is_number(cell: str) -> bool:
+    """With either decimal mark, and either minus sign."""
+    return NUMBER.fullmatch(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-")) is not None
+
+
+def is_comment(cells: list[str]) -> bool:
+    return cells[0] == "#" or cells[0].startswith(("# ", "##"))
+
+
+def without_title(text: str, delimiter: str | None) -> tuple[str, tuple[int, str] | None]:
+    """The text with blank lines for those above its header; the first that is no comment, with its number."""
+    if _DECLARED.match(text):
+        return text, None
+    found = {_header_line(text, each) for each in delimiter or _DELIMITERS}
+    count = min(found - {0}, default=1) - 1
+    *above, rest = text.split("\n", count)
+    titles = ((line, words.strip(_DELIMITERS + ' "')) for line, words in enumerate(above, 1))
+    return "\n" * count + rest, next((title for title in titles if title[1][:1] not in ("", "#")), None)
+
+
+def _header_line(text: str, delimiter: str) -> int:
+    """The line of the first row that names the columns below it; 0 if there is none, or it may be data."""
+    rows = [row for row in _sample(text, delimiter, _ROWS_ABOVE_HEADER + _ROWS_SAMPLED) if any(row[1])]
+    for at, (line, names) in enumerate(rows[:_ROWS_ABOVE_HEADER]):
+        below = [cells for _, cells in rows[at + 1 : at + 1 + _ROWS_SAMPLED]]
+        named = {place for place, name in enumerate(names) if name}
+        fitting = [
+            cells
+            for cells in below
+            if len(cells) >= len(names)
+            and all(place in named for place in range(1, len(cells)) if cells[place])
+        ]
+        if len(names) < 2 or named == {0} or 2 * len(fitting) <= len(below):
+            continue
+        if at == 0:
+            return line
+        above = [cells for _, cells in rows[:at] if not cells[0].startswith("#")]
+        if any(map(is_number, names)) or any(sum(map(bool, cells)) >= len(named) for cells in above):
+            return 0
+        over_numbers = any(is_number(cell) for cell in fitting[0])
+        return line if over_numbers or not above or rows[at - 1][0] < line - 1 else 0
+    return 0
+
+
+def head(text: str) -> list[list[str]]:
+    """The header and the first rows of a text, if it starts as a table with several columns does."""
+    text, _ = without_title(text, None)
+    if declared := _DECLARED.match(text):
+        return [cells for _, cells in _sample(text[declared.end() :], declared[1], _ROWS_SAMPLED)] or [[]]
+    for delimiter in _DELIMITERS:
+        rows = [cells for _, cells in _sample(text, delimiter, _ROWS_SAMPLED)]
+        if len(rows) > 1 and len(rows[0]) == len(rows[1]) > 1:
+            return rows
+    return []

@@ -96,9 +96,9 @@ def terms(source: Source) -> bool:
 
 def csv(source: Source) -> bool:
     with importing:
-        from recnet.formats.csv_rows import is_table
+        from recnet.formats.csv_rows import head
 
-    return is_table(source.utf8[:_SAMPLED_BYTES].decode(errors="ignore"))
+    return bool(head(source.utf8[:_SAMPLED_BYTES].decode(errors="ignore")))
 
 
 def _starts(source: Source, pattern: bytes) -> bool:

@@ -38,6 +38,23 @@ def test_one_table_in_many_spellings(text):
     assert columns(text) == EXPECTED
 
 
+@pytest.mark.parametrize("format", ["csv", None])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Visits\na;b;c\n1;x;y\n",
+        "Visits,,\n,,\na,b,c\n1,x,y\n",
+        "Visits, by day\nMade on 3 May\na,b,c\n1,x,y\n",
+        "Visits, by day\n\na\tb\tc\n1\tx\ty\n",
+    ],
+)
+def test_a_title_is_passed_over_aloud(text, format):
+    with pytest.warns(UserWarning, match="line 1: took 'Visits.*' for a title"):
+        data = parse(text, format=format)
+    assert data.to_records()[0]["nodes"] == {"a": [1], "b": ["x"], "c": ["y"]}
+    assert data.error("bad", 0).line == text.count("\n")
+
+
 def test_the_content_tells_the_format():
     assert columns("a,b\n1,2\n", format=None) == {"a": [1], "b": [2]}
 
@@ -57,6 +74,10 @@ def test_by_gathers_rows_in_the_order_of_the_file():
     [
         ('"","y"\n"1",5\n"2",6\n', {}, {"row": [1, 2], "y": [5, 6]}),
         (",row\n0,5\n", {}, {"row_": [0], "row": [5]}),
+        ("# made by hand\na,b\nx,y\n# more\nz,w\n", {}, {"a": ["x", "z"], "b": ["y", "w"]}),
+        ("a\tb\n\u22120,5\t\u22122\n1\t-2\n", {}, {"a": [-0.5, 1], "b": [-2, -2]}),
+        ('a,b\n"0,5",2\n', {}, {"a": [0.5], "b": [2]}),
+        ("a\tb\n1,2\t0.5\n", {}, {"a": ["1,2"], "b": [0.5]}),
         ("id\n007\n7\n", {}, {"id": ["007", "7"]}),
         ("id\n12345678901234567890\n1.5\n", {}, {"id": ["12345678901234567890", "1.5"]}),
         ("w\nnull\nand\nNA\n", {}, {"w": ["null", "and", None]}),
@@ -78,8 +99,8 @@ def test_what_a_cell_means(text, options, expected):
     [
         ('a,b\n"1\n",2\n3\n', {}, 4, "this row has 1 cell, but the header on line 1 has 2"),
         ("y\n1,5\n", {}, 2, "this row has 2 cells"),
-        ("Title\na;b\n1;2\n", {}, 2, "nothing may stand above the header"),
-        ("Title,,\na,b,c\n1,2,3\n", {}, 2, "column 2 has a value here, but no name"),
+        ("name\nLee, Ann\nRoy, Bo\n", {}, 2, "a title needs a blank line below it"),
+        ("a,,\nx,y,z\nu,v,w\n", {}, 2, "column 2 has a value here, but no name"),
         ('a,b\n1,"x\n2,y\n', {}, 2, "the quote that opens cell 2 is not closed"),
         ('a,b\n1,"x"y\n', {}, 2, "the quote that opens cell 2 is not closed"),
         ("a,b\n1,2\na,b\n", {}, 3, "repeats the header"),
@@ -114,6 +135,7 @@ def test_what_python_writes_is_read_back(delimiter):
     assert list(columns(file.getvalue()).values()) == [list(column) for column in zip(*rows, strict=True)]
 
 
+@pytest.mark.filterwarnings("ignore:.*for a title")
 def test_a_mutated_table_gives_data_or_an_error():
     rng, good = random.Random(0), 0
     for _ in range(1000):

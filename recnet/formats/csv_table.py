@@ -1,0 +1,194 @@
+"""A table with a header, as spreadsheets and people save it, to typed columns."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from recnet.errors import DataError
+from recnet.formats import csv_rows
+from recnet.formats.cells import text_column, typed
+from recnet.formats.csv_rows import Row, is_number
+from recnet.formats.source import Source, report
+from recnet.structures.arrays import first
+from recnet.structures.columns import ABSENT, Column, Text, recode
+from recnet.structures.scalars import quote
+
+_MISSING = ("NA", "N/A", "#N/A")
+_MISSING_AMONG_NUMBERS = frozenset({"na", "n/a", "nan", "null", "none"})  # Elsewhere they may be words.
+_COULD_BE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+_ROW_NAMES = "row"
+
+
+class Table(NamedTuple):
+    """Each column as integers, reals or text; the same before it was typed; and the line of each row."""
+
+    columns: dict[str, Column]
+    cells: dict[str, Text]
+    lines: list[int]
+
+
+def read_table(
+    source: Source,
+    *,
+    columns: Sequence[str] | None = None,
+    delimiter: str | None = None,
+    decimal: str | None = None,
+    missing: str | Sequence[str] | None = None,
+    empty_rows: bool = False,
+) -> Table:
+    """Rows of empty cells are kept only under `empty_rows`. A bad row goes to `source.reject`."""
+    file = source.name
+    if delimiter is not None and (
+        not isinstance(delimiter, str) or len(delimiter) != 1 or delimiter in '"\n'
+    ):
+        raise DataError(f"`delimiter` must be one character and no quote, not {quote(delimiter)}", file=file)
+    if decimal not in (None, ".", ","):
+        raise DataError(f"`decimal` must be '.' or ',', not {quote(decimal)}", file=file)
+    given = texts("columns", columns, file)
+    marks = None if missing is None else texts("missing", missing, file)
+
+    text = source.utf8.decode()
+    if not given:
+        text, title = csv_rows.without_title(text, delimiter)
+        if title:
+            report(f"{file}, line {title[0]}: took {quote(title[1])} for a title above the header")
+    delimiter, found = csv_rows.split(text, file, delimiter, source.reject)
+    names, rows = _table(list(found), given, source)
+    if not empty_rows or names[:1] == [""]:
+        rows = [row for row in rows if any(row[1])]
+    lines = [line for line, _ in rows]
+    cells = {
+        name: _with_hyphens(_without_marks(text_column([row[place] for _, row in rows]), marks))
+        for name, place in _places(names, rows, file).items()
+    }
+    if decimal == "," or (decimal is None and _has_decimal_commas(cells.values(), delimiter)):
+        cells = {name: _with_points(name, column, lines, file) for name, column in cells.items()}
+    return Table({name: typed(column) for name, column in cells.items()}, cells, lines)
+
+
+def texts(option: str, value: object, file: str) -> list[str]:
+    values = [] if value is None else [value] if isinstance(value, str) else value
+    if not isinstance(values, list | tuple) or not all(isinstance(each, str) for each in values):
+        raise DataError(f"`{option}` must be text or a list of texts, not {quote(value)}", file=file)
+    return list(values)
+
+
+def _table(rows: list[Row], given: list[str], source: Source) -> tuple[list[str], list[Row]]:
+    """The names of the columns, and the rows of data, each with a cell per name."""
+    file, filled = source.name, [row for row in rows if row[1]]
+    names, header_line = given, 0
+    if not given:
+        start = next((at for at, (_, cells) in enumerate(filled) if any(cells)), None)
+        if start is None:
+            return [], []
+        (header_line, header), filled = filled[start], filled[start + 1 :]
+        names = [name.strip() for name in header]
+        _check_header(names, file, header_line)
+    if len(names) > 1:
+        filled = [row for row in filled if len(row[1]) == len(names) or not csv_rows.is_comment(row[1])]
+    # Some programs end every row of data with a delimiter.
+    if filled and all(len(cells) == len(names) + 1 and not cells[-1] for _, cells in filled):
+        filled = [(line, cells[:-1]) for line, cells in filled]
+    header_name = "`columns`" if given else f"the header on line {header_line}"
+    filled = [row for row in filled if _fits(row, names, header_name, source)]
+    if len(names) == 1 and filled:
+        for line, cells in rows:
+            if not cells and filled[0][0] < line < filled[-1][0]:
+                reason = "in one column, a blank line may be a missing step or none; write NA, or remove it"
+                raise DataError(reason, file=file, line=line)
+    return names, filled
+
+
+def _fits(row: Row, names: list[str], header: str, source: Source) -> bool:
+    line, cells = row
+    if len(cells) != len(names):
+        reason = (
+            f"this row has {len(cells)} cell{'s' * (len(cells) != 1)}, but {header} has {len(names)}; "
+            "a cell that holds the delimiter needs quotes, and a title needs a blank line below it"
+        )
+    elif cells == names and len(names) > 1:
+        reason = "this row repeats the header"
+    else:
+        return True
+    source.reject(DataError(reason, file=source.name, line=line))
+    return False
+
+
+def _check_header(names: list[str], file: str, line: int) -> None:
+    if names == ["", *map(str, range(len(names) - 1))]:  # as pandas writes an array
+        return
+    numbers = [name for name in names if is_number(name)]
+    if len(numbers) == sum(map(bool, names)) or not all(map(str.isdigit, numbers)):
+        reason = (
+            f"the first row must name the columns, but holds the number {numbers[0]}; "
+            "add a header, or give the names as `columns`"
+        )
+        raise DataError(reason, file=file, line=line)
+
+
+def _places(names: list[str], rows: list[Row], file: str) -> dict[str, int]:
+    places: dict[str, int] = {}
+    for place, name in enumerate(names):
+        if name in places:
+            raise DataError(f"columns {places[name] + 1} and {place + 1} are both called `{name}`", file=file)
+        if not name:
+            if (line := next((line for line, cells in rows if cells[place]), None)) is None:
+                continue
+            if place:
+                reason = f"column {place + 1} has a value here, but no name in the header (the first row)"
+                raise DataError(reason, file=file, line=line)
+            name = _ROW_NAMES
+            while name in names:
+                name += "_"
+        places[name] = place
+    return places
+
+
+def _without_marks(column: Text, marks: list[str] | None) -> Text:
+    absent = {"", *(_MISSING if marks is None else marks)}
+    words = [word for word in map(str, column.vocabulary) if word not in absent]
+    if marks is None:
+        others = [word for word in words if word.lower() not in _MISSING_AMONG_NUMBERS]
+        if len(others) < len(words) and all(map(is_number, others)):
+            words = others
+    if len(words) == len(column.vocabulary):
+        return column
+    codes = {word: code for code, word in enumerate(words)}
+    return Text(recode(column.codes, [codes.get(str(word), ABSENT) for word in column.vocabulary]), words)
+
+
+def _numbers_with_either_mark(column: Text) -> list[str]:
+    words = [str(word) for word in column.vocabulary]
+    return words if all(map(is_number, words)) else []
+
+
+def _with_hyphens(column: Text) -> Text:
+    """A typeset minus sign in a column of numbers, as the one that programs read."""
+    if not any("\N{MINUS SIGN}" in word for word in _numbers_with_either_mark(column)):
+        return column
+    return _respelled(column, "\N{MINUS SIGN}", "-")
+
+
+def _respelled(column: Text, old: str, new: str) -> Text:
+    words = text_column([str(word).replace(old, new) for word in column.vocabulary])
+    return Text(recode(column.codes, words.codes.tolist()), words.vocabulary)
+
+
+def _has_decimal_commas(columns: Iterable[Text], delimiter: str) -> bool:
+    """Semicolons go with decimal commas. Otherwise `1,2` may be a list, as it is beside a decimal point."""
+    numbers = [word for column in columns for word in _numbers_with_either_mark(column)]
+    commas, points = (
+        any(mark in word and not _COULD_BE_THOUSANDS.fullmatch(word) for word in numbers) for mark in ",."
+    )
+    return commas and (delimiter == ";" or not points)
+
+
+def _with_points(name: str, column: Text, lines: list[int], file: str) -> Text:
+    words = _numbers_with_either_mark(column)
+    for code, word in enumerate(words):
+        if "." in word and _COULD_BE_THOUSANDS.fullmatch(word):
+            reason = f"in `{name}`, {word} may count thousands, since decimals follow a comma in this file"
+            raise DataError(
+                f"{reason}; remove the point", file=file, line=lines[first(column.codes == code) or 0]
+            )
+    return _respelled(column, ",", ".") if words else column

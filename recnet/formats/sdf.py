@@ -8,11 +8,12 @@ from recnet.formats.cells import text_column, typed
 from recnet.formats.chemistry import BadMolecule, Toolkit
 from recnet.formats.molecules import Molecules
 from recnet.formats.source import Source
-from recnet.formats.tables import _without_marks
+from recnet.formats.csv_table import _without_marks
 from recnet.structures.scalars import quote
 from recnet.structures.store import Store
 
 _COUNTS = re.compile(r"[ \d]{2}\d[ \d]{2}\d[ \d]*+(?:[Vv][23]000\s*+)?")
+_BOND = re.compile(r"(?:[ \d]{2}\d){3}[ \d]*+")
 _FIELD = re.compile(r">[^<]*+<(.*)>|>.*?\b(DT\d++)")
 _HEADER_LINES = 3
 
@@ -68,6 +69,10 @@ def _molfile(lines: list[str], toolkit: Toolkit) -> tuple[str, Any, int]:
     if end is None:
         raise BadMolecule("this molecule has no `M  END`; the file may be cut short", len(lines))
     filled = [at for at in range(counts, end - 1) if lines[at].strip() or lines[at - 1].startswith("A  ")]
+    # RDKit would take bonds beyond the count for properties that it does not know, and drop them.
+    rest = filled[1 + int(lines[counts][:3].replace(" ", "")) + int(lines[counts][3:6].replace(" ", "")) :]
+    if rest and _BOND.fullmatch(lines[rest[0]]):
+        raise BadMolecule("there are more bonds than the counts above say", rest[0] + 1)
     block = "\n" * _HEADER_LINES + "".join(f"{lines[at].rstrip()}\n" for at in filled) + "M  END\n"
     try:
         molecule = toolkit.from_block(block)

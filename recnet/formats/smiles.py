@@ -11,11 +11,11 @@ from recnet.errors import DataError
 from recnet.formats.chemistry import BadMolecule
 from recnet.formats.molecules import Molecules
 from recnet.formats.source import Source
-from recnet.formats.tables import read_table, texts
+from recnet.formats.csv_table import read_table, texts
 from recnet.structures.scalars import quote
 from recnet.structures.store import Store, take_all
 
-_WORD = re.compile(r"smiles?(?![a-z])", re.IGNORECASE)
+_WORD = re.compile(r"smiles|\bsmile\b", re.IGNORECASE)
 # An extension between bars belongs to the SMILES before it.
 _SPACED = re.compile(r'"(?:[^"]|"")*+"(?!\S)|\S++(?: \|[^|]*+\|(?!\S))?')
 _LINES_SAMPLED = 20

@@ -5,7 +5,6 @@ from collections import defaultdict
 import numpy as np
 from numpy.typing import NDArray
 
-from recnet.errors import DataError
 from recnet.formats.source import Source
 from recnet.formats.tu_files import Files, Numbers
 from recnet.structures.arrays import first, offsets_of
@@ -39,9 +38,9 @@ def read(source: Source, *, roots: str = "center", name: str | None = None) -> S
 
     good = np.ones(count, bool)
     crossing = graph_of[pairs[:, 0]] != graph_of[pairs[:, 1]]
-    for row in np.flatnonzero(crossing):
-        a, b = ends = graph_of[pairs[row]]
-        source.reject(edges.error(f"this edge joins two graphs, {a + 1} and {b + 1}", row))
+    for edge in np.flatnonzero(crossing).tolist():
+        a, b = ends = graph_of[pairs[edge]]
+        source.reject(edges.error(f"this edge joins two graphs, {a + 1} and {b + 1}", edge))
         good[ends] = False
     loops = pairs[:, 0] == pairs[:, 1]
     if loops.any():

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
@@ -43,6 +44,8 @@ class Files:
         found = {path: _FILE.fullmatch(path.name) for path in sorted(source.path.iterdir())}
         parts = {path: part.groups() for path, part in found.items() if part and path.name[0] != "."}
         names = list(dict.fromkeys(prefix for prefix, _ in parts.values()))
+        if name is None and (named := _FILE.fullmatch(PurePath(source.name).name)):
+            name = named[1]
         if name is None and len(names) > 1:
             reason = f"this folder holds the data sets {listing(names)}; choose one with the option `name`"
             raise DataError(reason, file=source.name)
@@ -70,23 +73,25 @@ class Files:
 
     def _read(self, kind: str, width: int | None = None) -> Numbers:
         source = load(self._paths[kind], self._source.encoding)
-        texts = source.utf8.decode().replace(",", " ").split("\n")
+        texts = source.utf8.decode().split("\n")
         lines = [line for line, text in enumerate(texts, 1) if text.strip()]
         if not lines:
             return Numbers(source.name, [], np.empty((0, width or 1), np.int64))
-        width = width or len(texts[lines[0] - 1].split())
+        width = width or texts[lines[0] - 1].count(",") + 1
         for dtype in (np.int64, np.float64):
             if (values := _numbers(texts, dtype, width)) is not None:
                 return Numbers(source.name, lines, values)
         line = next(line for line in lines if _numbers([texts[line - 1]], np.float64, width) is None)
-        found = quote(source.utf8.decode().split("\n")[line - 1])
+        found = quote(texts[line - 1])
         reason = f"expected {width} number{'s' * (width > 1)} in each row, but found {found}"
         raise DataError(reason, file=source.name, line=line)
 
 
 def _numbers(texts: list[str], dtype: type, width: int) -> NDArray[Any] | None:
     try:
-        values = np.loadtxt(texts, dtype, comments=None, ndmin=2)
+        values: NDArray[Any] = np.loadtxt(
+            filter(str.strip, texts), dtype, comments=None, delimiter=",", ndmin=2
+        )
     except ValueError:
         return None
     return values if values.shape[1] == width else None

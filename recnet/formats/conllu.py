@@ -8,6 +8,7 @@ import numpy as np
 
 from recnet.errors import DataError
 from recnet.formats.cells import text_column, typed
+from recnet.formats.skipping import PARAGRAPHS, leniently
 from recnet.formats.source import Source
 from recnet.formats.trees import check_trees, refuse
 from recnet.structures.arrays import first, offsets_of, owner, owners
@@ -22,6 +23,8 @@ _FIELDS = ("id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "de
 _ATTRIBUTES = ("form", "lemma", "upos", "xpos", "feats", "deprel")
 _ALWAYS_TEXT = ("sent_id", "text")
 
+# Not after comments, which belong to the words below even across a blank line.
+_AFTER_A_SENTENCE = rb"(?m)^[^#\n].*+" + PARAGRAPHS
 _NO_WORD = re.compile(r"[0-9]+[-.][0-9]+")  # A multiword token or an empty node.
 _HEAD = re.compile(r"[0-9]{1,9}")
 _COMMENT = re.compile(r"#\s*+(\w++)\s*+=(.*)")
@@ -102,10 +105,13 @@ class _Sentences:
 
 
 def read(source: Source) -> Store:
-    sentences = _Sentences(source.name)
-    for number, line in enumerate([*source.utf8.decode().split("\n"), ""], 1):
-        sentences.add(line, number)
-    skeleton = _skeleton(sentences)
+    def parsed(text: bytes, start: int) -> tuple[_Sentences, Skeleton]:
+        sentences = _Sentences(source.name)
+        for number, line in enumerate([*text.decode().split("\n"), ""], start):
+            sentences.add(line, number)
+        return sentences, _skeleton(sentences)
+
+    sentences, skeleton = leniently(source, parsed, _AFTER_A_SENTENCE)
     # Only in a form, and in the lemma of such a form, is `_` the character itself.
     literal = np.array([form == "_" for form in sentences.field("form")], bool)
     nodes = {}

@@ -58,7 +58,7 @@ def read_table(
         rows = [row for row in rows if any(row[1])]
     lines = [line for line, _ in rows]
     cells = {
-        name: _with_hyphens(_without_marks(text_column([row[place] for _, row in rows]), marks))
+        name: _with_hyphens(without_marks(text_column([row[place] for _, row in rows]), marks))
         for name, place in _places(names, rows, file).items()
     }
     if decimal == "," or (decimal is None and _has_decimal_commas(cells.values(), delimiter)):
@@ -144,7 +144,7 @@ def _places(names: list[str], rows: list[Row], file: str) -> dict[str, int]:
     return places
 
 
-def _without_marks(column: Text, marks: list[str] | None) -> Text:
+def without_marks(column: Text, marks: list[str] | None) -> Text:
     absent = {"", *(_MISSING if marks is None else marks)}
     words = [word for word in map(str, column.vocabulary) if word not in absent]
     if marks is None:

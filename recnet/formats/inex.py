@@ -3,6 +3,7 @@
 import numpy as np
 
 from recnet.formats._inex import scan
+from recnet.formats.skipping import leniently, unindented
 from recnet.formats.source import Source
 from recnet.structures._nesting import Forest, ScanError, Tokens
 from recnet.structures.columns import Column, Text
@@ -10,15 +11,19 @@ from recnet.structures.nesting import placed, skeleton_of
 from recnet.structures.packing import integers_if_plain
 from recnet.structures.store import Store
 
-# Down to the first leaf, since `1:f(a)` is a term.
+_BEFORE_A_CLASS = rb"\n(?=[ \t]*+[^\s():$,]++[ \t]*+:)"
 
 
 def read(source: Source) -> Store:
-    forest, symbols, labels = Forest(), Tokens(), Tokens()
-    try:
-        scan(source.utf8, forest, symbols, labels)
-    except ScanError as error:
-        raise placed(error, source.utf8, source.name, len(forest.lines)) from None
+    def scanned(text: bytes, line: int) -> tuple[Forest, Tokens, Tokens]:
+        forest, symbols, labels = Forest(), Tokens(), Tokens()
+        try:
+            scan(text, forest, symbols, labels)
+        except ScanError as error:
+            raise placed(error, text, source.name, len(forest.lines), line) from None
+        return forest, symbols, labels
+
+    forest, symbols, labels = leniently(source, scanned, _BEFORE_A_CLASS, unindented(source.utf8, b")$"))
     return Store(skeleton_of(forest, source.name), {"symbol": _column(symbols)}, {"label": _column(labels)})
 
 

@@ -4,9 +4,11 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 from recnet.errors import DataError
+from recnet.formats.skipping import leniently, unindented
 from recnet.formats.source import Source
 from recnet.structures.records import RecordBuilder, to_records
 from recnet.structures.scalars import quote
@@ -17,20 +19,26 @@ _STRUCTURES_AT_ONCE = 4096
 
 
 def read(source: Source) -> Store:
-    text, builder = source.utf8.decode(), RecordBuilder(source.name)
+    # Checking has a cost for each text, so lines are first tried many at a time.
+    lines = unindented(source.utf8, b"}],")
+    return leniently(source, partial(_parse, source.name), rb"(?:.*+\n){64,}?(?=\{)|(?s:.++)", lines)
+
+
+def _parse(file: str, utf8: bytes, first_line: int) -> Store:
+    text, builder = utf8.decode(), RecordBuilder(file)
     decoder = json.JSONDecoder(object_pairs_hook=_object)
-    start, end, line = 0, 0, 1
+    start, end, line = 0, 0, first_line
     while found := _VALUE.search(text, end):
         line += text.count("\n", start, found.start())
         start = found.start()
         try:
             record, end = decoder.raw_decode(text, start)
         except (ValueError, RecursionError, DataError) as error:
-            reason = _explain(error, line)
-            raise DataError(reason, file=source.name, line=line, structure=len(builder)) from None
+            reason = _explain(error, line, first_line)
+            raise DataError(reason, file=file, line=line, structure=len(builder)) from None
         if isinstance(record, list):
             reason = "this is a JSON array; write each structure as an object on a line of its own"
-            raise DataError(reason, file=source.name, line=line, structure=len(builder))
+            raise DataError(reason, file=file, line=line, structure=len(builder))
         builder.add(record, line)
     return builder.build()
 
@@ -51,7 +59,7 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return result
 
 
-def _explain(error: Exception, line: int) -> str:
+def _explain(error: Exception, line: int, first_line: int) -> str:
     if isinstance(error, DataError):
         return error.reason
     if isinstance(error, RecursionError):
@@ -61,6 +69,7 @@ def _explain(error: Exception, line: int) -> str:
     if not isinstance(error, json.JSONDecodeError):
         return "a number has too many digits"
     if not _VALUE.search(error.doc, error.pos):
-        return "not valid JSON: the file ends before the object that starts here does"
-    place = f"line {error.lineno}, " * (error.lineno != line) + f"column {error.colno}"
+        return "not valid JSON: the object that starts here is never closed"
+    at = error.lineno + first_line - 1
+    place = f"line {at}, " * (at != line) + f"column {error.colno}"
     return f"not valid JSON: {error.msg[0].lower()}{error.msg[1:].removesuffix(' at')} at {place}"

@@ -29,7 +29,7 @@ _ROOTING = {"rooted=1": "[&R]", "rooted=0": "[&U]"}
 
 def read(source: Source, *, alignment: File | None = None) -> Store:
     text = source.utf8.decode()
-    parser = Parser(text, source.name)
+    parser = Parser(text, source.name, source.reject)
     if nexus.is_nexus(text):
         for start, translation in nexus.trees(text, source.name):
             parser.add_tree(start, translation)

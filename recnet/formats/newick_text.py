@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from recnet.errors import DataError
 from recnet.structures.scalars import as_number, quote
@@ -17,6 +17,7 @@ _TOKEN = re.compile(
 )
 _BRACKET = re.compile(r"[\[\]]")
 _ITEM = re.compile(r"""(?:"[^"]*+"|\{(?:[^{}]++|\{[^{}]*+\})*+\}|[^,])++""")
+_END_OF_TREE = re.compile(r";[ \t]*+\n")
 _OWN_ATTRIBUTES = ("name", "length")
 
 
@@ -33,8 +34,8 @@ def end_of_comment(text: str, start: int) -> int | None:
 class Parser:
     """Gathers the trees of one text in flat lists, with the nodes numbered children first."""
 
-    def __init__(self, text: str, file: str) -> None:
-        self.text, self.file = text, file
+    def __init__(self, text: str, file: str, reject: Callable[[DataError], None]) -> None:
+        self.text, self.file, self._reject = text, file, reject
         self.offsets, self.child_offsets = [0], [0]
         self.children: list[int] = []
         self.lines: list[int] = []
@@ -43,9 +44,51 @@ class Parser:
         self.node_notes: Notes = {}
         self.tree_notes: Notes = {}
         self._counted, self._line = 0, 1
+        self._start = self._fault = 0
+        self._unclosed: set[int] = set()
 
     def add_tree(self, at: int, translation: Mapping[str, str]) -> int | None:
         """Read the tree that comes next, and give where it ends; `None` if only comments are left."""
+        try:
+            return self._add_tree(at, translation)
+        except DataError as error:
+            self._reject(error)
+        self._drop_unfinished()
+        text, fault = self.text, self._fault
+        start = max(at, self._start)
+        # A quote that is not closed hides the end of its tree, and a tree that is cut short has none.
+        if end := _END_OF_TREE.search(text, start, fault):
+            return end.end()
+        if fault > start and text.startswith("\n(", fault - 1):
+            return fault
+        return text.find(";", fault) + 1 or None
+
+    def _drop_unfinished(self) -> None:
+        trees, nodes = len(self.offsets) - 1, self.offsets[-1]
+        del self.lines[trees:], self.names[nodes:], self.lengths[nodes:], self.child_offsets[nodes + 1 :]
+        del self.children[self.child_offsets[-1] :]
+        for notes, rows in ((self.node_notes, nodes), (self.tree_notes, trees)):
+            for key, values in list(notes.items()):
+                while values and next(reversed(values)) >= rows:
+                    values.popitem()
+                if not values:
+                    del notes[key]
+
+    def _end_of_comment(self, start: int) -> int:
+        if start not in self._unclosed:
+            if (end := end_of_comment(self.text, start)) is not None:
+                return end
+            # All such comments are found at once, or skipping would search the rest of the text for each.
+            opened: list[int] = []
+            for bracket in _BRACKET.finditer(self.text, start):
+                if bracket[0] == "[":
+                    opened.append(bracket.start())
+                else:
+                    opened.pop()
+            self._unclosed = set(opened)
+        raise self._error("this comment is never closed", start)
+
+    def _add_tree(self, at: int, translation: Mapping[str, str]) -> int | None:
         text = self.text
         above: list[tuple[list[int], list[tuple[str, int]]]] = []
         # What is known of the node being read. Its `length` is not None once its colon has been met.
@@ -59,15 +102,13 @@ class Parser:
             kind, word = (str(token.lastgroup), token[str(token.lastgroup)]) if token else ("end", "")
             start, at = at, token.end() if token else at
             if kind == "comment":
-                if (end := end_of_comment(text, start)) is None:
-                    raise self._error("this comment is never closed", start)
+                end = self._end_of_comment(start)
                 if text.startswith("[&", start):
                     comments.append((text[start + 2 : end - 1].replace("\n", ""), start))
                 at = end
                 continue
-            if (
-                kind == "break"
-            ):  # Programs wrap their lines anywhere, so neither this nor a comment ends a word.
+            # Programs wrap their lines anywhere, so neither a break nor a comment ends a word.
+            if kind == "break":
                 continue
             goes_on, in_word = in_word, kind == "word"
             if kind == "space":
@@ -75,7 +116,8 @@ class Parser:
             if not started:
                 if kind == "end":
                     return None
-                self._start_tree(start)
+                self.lines.append(self._line_at(start))
+                self._start = start
                 started = True
                 self._note(self.tree_notes, len(self.offsets) - 1, comments)
                 comments = []
@@ -115,10 +157,11 @@ class Parser:
                 children, comments = above.pop() if word == ")" else ([], [])
                 name = length = None
 
-    def _start_tree(self, at: int) -> None:
-        self._line += self.text.count("\n", self._counted, at)
+    def _line_at(self, at: int) -> int:
+        """Counted from the place asked for last, so that all the counting takes linear time."""
+        self._line += self.text.count("\n", self._counted, at) - self.text.count("\n", at, self._counted)
         self._counted = at
-        self.lines.append(self._line)
+        return self._line
 
     def _check_end(self, mark: str, depth: int, filled: bool, at: int) -> None:
         """Whether this mark, or the end of the text, can end a node under `depth` open brackets."""
@@ -160,7 +203,7 @@ class Parser:
     def _error(self, reason: str, at: int) -> DataError:
         """The error is at the line where the tree starts, since a missing bracket shows only further on."""
         text, tree = self.text, len(self.offsets) - 1
-        line = text.count("\n", 0, at) + 1
+        line, self._fault = self._line_at(at), at
         first_line = self.lines[tree] if tree < len(self.lines) else line
         if at < len(text):
             column, excerpt = at - text.rfind("\n", 0, at), text[at : at + 24].partition("\n")[0]

@@ -10,8 +10,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from recnet.errors import DataError
 from recnet.formats._ptb import scan
-from recnet.formats.source import Source
+from recnet.formats.skipping import PARAGRAPHS, sifted, unindented
+from recnet.formats.source import Source, report
 from recnet.formats.trees import check_trees, refuse, tokens, walk
 from recnet.structures._nesting import Forest, ScanError, Tokens
 from recnet.structures.arrays import first
@@ -26,11 +28,24 @@ _NEEDS_ESCAPE = re.compile("[() \0-\x1f\x85\u2028\u2029\ufeff\ud800-\udfff]|" + 
 
 
 def read(source: Source) -> Store:
+    def scanned(text: bytes, line: int) -> tuple[Forest, Tokens, Tokens]:
+        found = Forest(), Tokens(), Tokens()
+        try:
+            scan(text, *found)
+        except ScanError as error:
+            raise placed(error, text, source.name, len(found[0].lines), line) from None
+        return found
+
     forest, labels, words = Forest(), Tokens(), Tokens()
+    failure = None
     try:
         scan(source.utf8, forest, labels, words)
     except ScanError as error:
-        raise placed(error, source.utf8, source.name, len(forest.lines)) from None
+        failure = placed(error, source.utf8, source.name, len(forest.lines))
+        if not source.skip_bad:
+            raise failure from None
+    if cut := _cut(source, forest, failure):
+        forest, labels, words = scanned(sifted(source, scanned, cut), 1)
     nodes = {"label": integers_if_plain(_column(labels, _NO_LABEL)), "word": _column(words)}
     return Store(skeleton_of(forest, source.name), nodes)
 
@@ -46,6 +61,42 @@ def write(store: Store) -> Iterator[str]:
         for label, word, has_children in zip(labels, words, inner.tolist(), strict=True)
     ]
     return walk(store.skeleton, openings, " ")
+
+
+def _cut(source: Source, forest: Forest, failure: DataError | None) -> bytes | None:
+    """Where to cut the text into trees, if some must be skipped.
+
+    A tree that lacks a `)` swallows those after it, and may even end well, at a `)` too many. What gives it
+    away is that it goes on with a `(` at the start of a line, unless most of the file's trees do.
+    """
+    text, trees = source.utf8, len(forest.lines)
+    odd = _going_on_unindented(text, forest, failure) if failure or text.count(b"\n(") >= trees else []
+    usual = 2 * len(odd) > trees
+    if failure and usual and len(odd) > 1:
+        if re.search(rb"\)[ \t]*+" + PARAGRAPHS + rb"\s*+\(", text):
+            return PARAGRAPHS
+        reason = (
+            f"{failure.reason}; it cannot be skipped, as no blank line or indent shows where a tree starts"
+        )
+        raise DataError(reason, file=source.name, line=failure.line, structure=failure.structure)
+    if not failure and (usual or not odd):
+        return None
+    if source.skip_bad:
+        return unindented(text, b")")
+    report(
+        f"{source.name}, line {odd[0]}: unlike most, this tree goes on with `(` at the start of a later line; "
+        "if a `)` is missing here, several trees were read as one"
+    )
+    return None
+
+
+def _going_on_unindented(text: bytes, forest: Forest, failure: DataError | None) -> list[int]:
+    """The first line of each whole tree that has a later line which starts with `(`."""
+    letters, firsts = np.frombuffer(text, np.uint8), forest.lines.array()
+    opening = np.flatnonzero(letters[np.flatnonzero(letters[:-1] == ord("\n")) + 1] == ord("(")) + 2
+    later = np.setdiff1d(opening[opening < failure.line] if failure and failure.line else opening, firsts)
+    lines: list[int] = firsts[np.unique(np.searchsorted(firsts, later) - 1)].tolist()
+    return lines
 
 
 def _column(found: Tokens, absent: str | None = None) -> Text:

@@ -1,17 +1,27 @@
 """Whether a file starts as each format does. This is apart from the readers, so that only one is imported."""
 
 import re
+from collections.abc import Iterable
+from pathlib import Path
 
 from recnet.formats.source import Source
 from recnet.structures.scalars import QUOTED
 from recnet_dsl.forks import importing
 
 _SAMPLED_BYTES = 1 << 16
+_SAMPLED_LINES = 20
+_TU_FILE = re.compile(
+    r"(?i)(.+?)_(?:A|graph_indicator|(?:graph|node|edge)_(?:labels|attributes))(\.txt(?:\.gz)?)"
+)
+_TU_ENDS = (".txt", ".txt.gz")
+_ATOM = rb"(?:Cl|Br|[BCNOPSFIbcnops*]|\[\d*+[A-Za-z*][\w@+:-]*+\])"
+_SMILES = re.compile(rb"%b(?:%b|[\d%%()=#$:/\\.-])*+" % (_ATOM, _ATOM))
+_NO_TERM = re.compile(rb"[=#\[]|\)[^)]|C[CNOl]|[Cc]\d.*\d")
 
 
 def aiger(source: Source) -> bool:
     header = rb"(?:aig|aag)(?: ++\d++){5,9}[ \t\r]*+(?:\n|\Z)"
-    return re.match(header, source.content) is not None or _starts(source, rb"\s*+" + header)
+    return _starts(source, rb"\s*+" + header)
 
 
 def graphml(source: Source) -> bool:
@@ -28,12 +38,12 @@ def tptp(source: Source) -> bool:
     gap = rb"(?:\s++|[%#][^\n]*+|(?>/\*.*?\*/))*+"
     formula = rb"(?:[C+-]\s*+)?(?:fof|cnf|tff|tcf|thf)\s*+\(\s*+(?:'(?:[^'\\]|\\.)*+'|\w++)\s*+,[\s\w-]++,"
     starts = _starts(source, rb"(?s)%b(?:%b|include\s*+\(\s*+')" % (gap, formula))
-    return starts and re.search(rb"\)\s*+\.", source.utf8) is not None  # A term has no full stop.
+    return starts and re.search(rb"\)\s*+\.", source.legible) is not None  # A term has no full stop.
 
 
 def sdf(source: Source) -> bool:
     return _starts(source, rb"(?:.*+\n){2,8}?[ \d]{6,}+[ \d]*+[Vv][23]000") or (
-        _starts(source, rb"(?:.*+\n){3}[ \d]{6,}+\n") and b"\nM  END" in source.utf8
+        _starts(source, rb"(?:.*+\n){3}[ \d]{6,}+\n") and b"\nM  END" in source.legible
     )
 
 
@@ -42,15 +52,55 @@ def ct(source: Source) -> bool:
 
 
 def tu(source: Source) -> bool:
-    return False
+    return source.path is not None and is_tu_file(source.path)
+
+
+def is_tu_file(path: Path) -> bool:
+    """Whether this is one of the files of a TU collection, with the two that it must have beside it."""
+    found = _TU_FILE.fullmatch(path.name)
+    return found is not None and all(
+        any(path.with_name(f"{found[1]}_{part}{end}").is_file() for end in (found[2], *_TU_ENDS))
+        for part in ("A", "graph_indicator")
+    )
 
 
 def python(source: Source) -> bool:
-    return False
+    preamble = rb"(?:\s++|#[^\n]*+|(?>[ru]?(\"{3}|'{3}).*?\1))*+"
+    statement = (
+        rb"(?:import +[\w.]++ *(?:[,;#\n]|as )|from +[\w.]++ +import\b|(?:@[^\n]++\s++)*+"
+        rb"(?:(?:async +)?def +[^\s(]++ *\(|class +[^\s(:]++ *[(:]))"
+    )
+    return _starts(source, rb"(?s)#![^\n]*python|" + preamble + statement) or (
+        _starts(source, rb"(?s)" + preamble + rb"[\w.]++(?: *:[^\n=]++)? *= ")
+        and re.search(rb"(?m)^(?:async +)?def \w++\(.*:$", source.legible) is not None
+    )
 
 
 def smiles(source: Source) -> bool:
-    return False
+    """A table with a column of them, or lines that start with one."""
+    if smiles_table(source):
+        return True
+    lines = re.findall(rb"(?m)^[ \t]*+([^\s#]\S*+)", source.legible[:_SAMPLED_BYTES])[:_SAMPLED_LINES]
+    if lines and lines[0].lower() == b"smiles":
+        return True
+    found = [line for line in lines if _SMILES.fullmatch(line)]
+    # `S(S(O))` is also a term, so something must be there that a term would not have.
+    return 2 * len(found) > len(lines) and any(map(_NO_TERM.search, found))
+
+
+def smiles_table(source: Source) -> bool:
+    with importing:
+        from recnet.formats.csv_rows import is_number
+
+    header, *rows = _head(source) or [[]]
+    if not header:
+        return _starts(source, rb'(?i)\s*+"?smiles"?[ \t]*+\n\s*+[^\d\s]')
+    places = [header.index(name) for name in smiles_columns(header)]
+    return any(not any(is_number(row[at]) for row in rows if at < len(row)) for at in places)
+
+
+def smiles_columns(names: Iterable[str]) -> list[str]:
+    return [name for name in names if "smiles" in name.lower()]
 
 
 def jsonl(source: Source) -> bool:
@@ -62,7 +112,7 @@ def inex(source: Source) -> bool:
 
 
 def newick(source: Source) -> bool:
-    text = source.utf8
+    text = source.legible
     if text[:1024].decode(errors="ignore").lstrip()[:6].upper() == "#NEXUS":
         return True
     if not _starts(source, rb"\s*+(?:\d++\s*+){0,2}(?:\[[^\]]*+\]\s*+)*+\("):
@@ -81,7 +131,7 @@ def conllu(source: Source) -> bool:
 
 def bench(source: Source) -> bool:
     ports = _starts(source, rb"(?i)(?:\s*+#.*+\n)*+\s*+(?:INPUT|OUTPUT)\s*+\([^(),\n]++\)[ \t]*+(?:#|\n)")
-    return ports and re.search(rb"(?m)^[ \t]*+[^\s(),=#]++[ \t]*+=", source.utf8) is not None
+    return ports and re.search(rb"(?m)^[ \t]*+[^\s(),=#]++[ \t]*+=", source.legible) is not None
 
 
 def ptb(source: Source) -> bool:
@@ -91,15 +141,30 @@ def ptb(source: Source) -> bool:
 def terms(source: Source) -> bool:
     start = rf"(?m)(?:\s*+#(?:[ #].*+|$))*+\s*+(?:[^\t\n]*+\t[ \t]*+)?(?:{QUOTED}|[^\s(),]++)[ \t]*+(?:\(|$)"
     # A column of words or numbers is also a list of terms, so without brackets the name must not disagree.
-    return (source.suffix in ("", ".txt") or b"(" in source.utf8) and _starts(source, start.encode())
+    possible = source.suffix in ("", ".txt") or b"(" in source.legible
+    return possible and _starts(source, start.encode()) and not _has_names_over_numbers(source)
 
 
 def csv(source: Source) -> bool:
+    return bool(_head(source))
+
+
+def _has_names_over_numbers(source: Source) -> bool:
+    with importing:
+        from recnet.formats.csv_rows import is_number
+
+    header, *rows = _head(source) or [[]]
+    if not rows or any(is_number(name) or re.search(r"\S\(|^[^(]*\)", name) for name in header):
+        return False
+    return any(map(is_number, rows[0]))
+
+
+def _head(source: Source) -> list[list[str]]:
     with importing:
         from recnet.formats.csv_rows import head
 
-    return bool(head(source.utf8[:_SAMPLED_BYTES].decode(errors="ignore")))
+    return head(source.legible[:_SAMPLED_BYTES].decode(errors="ignore"))
 
 
 def _starts(source: Source, pattern: bytes) -> bool:
-    return re.match(pattern, source.utf8) is not None
+    return re.match(pattern, source.legible) is not None

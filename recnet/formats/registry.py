@@ -1,8 +1,9 @@
 """The formats. A new one is a module beside this file, a function in `recognition` and a row here."""
 
-from collections.abc import Callable, Iterator
+import inspect
+from collections.abc import Callable, Collection, Iterator
 from importlib import import_module
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_type_hints
 
 from recnet.errors import DataError
 from recnet.formats import recognition
@@ -26,6 +27,12 @@ class Format(NamedTuple):
         read: Callable[..., Store] = self._module().read
         return read
 
+    @property
+    def options(self) -> dict[str, Any]:
+        """The type of each option."""
+        types = get_type_hints(self.read)
+        return {name: types.get(name) for name in inspect.getfullargspec(self.read).kwonlyargs}
+
     def lines(self, store: Store, file: str) -> Iterator[str]:
         """Raises `CannotHold` at once for data that it would not write whole."""
         if not self.written:
@@ -40,14 +47,14 @@ class Format(NamedTuple):
 
 # Content is tried in this order, so a format that accepts much comes late.
 FORMATS = (
-    Format("aiger", (".aig", ".aag", ".aiger"), recognition.aiger),  # first, since it may not be text
+    Format("tu", (), recognition.tu),
+    Format("aiger", (".aig", ".aag", ".aiger"), recognition.aiger),
     Format("jsonl", (".jsonl", ".ndjson", ".json"), recognition.jsonl, written=True),
     Format("graphml", (".graphml",), recognition.graphml, written=True),
     Format("dot", (".dot", ".gv"), recognition.dot, written=True),
     Format("tptp", (".p", ".ax", ".tptp"), recognition.tptp),
     Format("sdf", (".sdf", ".sd", ".mol"), recognition.sdf),
     Format("ct", (".ct",), recognition.ct),
-    Format("tu", (), recognition.tu),
     Format("python", (".py", ".pyw"), recognition.python),
     Format("inex", (".inex",), recognition.inex),
     Format("newick", (".nwk", ".newick", ".nhx", ".treefile"), recognition.newick, written=True),
@@ -58,7 +65,7 @@ FORMATS = (
     Format("terms", (".terms", ".term"), recognition.terms, written=True),
     Format("csv", (".csv", ".tsv"), recognition.csv),
 )
-NAMES = ", ".join(f"`{format.name}`" for format in FORMATS)
+NAMES = ", ".join(sorted(f"`{format.name}`" for format in FORMATS))
 
 
 def named(name: str) -> Format:
@@ -72,10 +79,24 @@ def with_suffix(suffix: str) -> Format | None:
     return next((format for format in FORMATS if suffix in format.suffixes), None)
 
 
-def detect(source: Source) -> Format:
+def recognised(source: Source, options: Collection[str] = ()) -> Format | None:
     """The format that a file's name says, or else the one that its content looks like."""
     found = with_suffix(source.suffix) or next((each for each in FORMATS if each.recognise(source)), None)
-    if found:
+    if found is None or found.name not in ("csv", "smiles"):
+        return found
+    # A table is a sequence or a list of molecules. An option that only one of them has says which.
+    table, molecules = named("csv"), named("smiles")
+    if found is table and recognition.smiles_table(source):
+        found = molecules
+    if set(options) - set(found.options):
+        other = molecules if found is table else table
+        if set(options) <= set(other.options) and source.suffix not in molecules.suffixes:
+            return other
+    return found
+
+
+def detect(source: Source, options: Collection[str] = ()) -> Format:
+    if found := recognised(source, options):
         return found
     if not (text := source.utf8.lstrip()):
         return named("jsonl")

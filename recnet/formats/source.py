@@ -69,6 +69,14 @@ class Source:
         # Files that were joined end to end have a mark at the start of each.
         return utf8.removeprefix(codecs.BOM_UTF8).replace(b"\n" + codecs.BOM_UTF8, b"\n")
 
+    @cached_property
+    def legible(self) -> bytes:
+        """What tells the format: the text, or else the bytes, since some formats name their own encoding."""
+        try:
+            return self.utf8
+        except DataError:
+            return self.content
+
     def _not_text(self, encoding: str, line: int) -> DataError:
         name = encoding.upper().removesuffix("-SIG")
         reason = f'this is not {name} text; save it as UTF-8, or name its encoding, as in `encoding="cp1252"`'
@@ -92,14 +100,17 @@ def name_of(file: object, dash: str) -> str:
     return name if isinstance(name, str) and name else "<stream>"
 
 
+def path_of(file: File) -> Path | None:
+    return Path(os.fsdecode(file)) if isinstance(file, str | os.PathLike) and os.fspath(file) != "-" else None
+
+
 def suffix_of(name: str) -> str:
     """The part of a name that tells the format: `.jsonl` for `Data.JSONL.gz`."""
     return PurePath(name.lower().removesuffix(".gz")).suffix
 
 
 def load(file: File, encoding: str | None, *, skip_bad: bool = False) -> Source:
-    name = name_of(file, "<stdin>")
-    path = Path(name) if isinstance(file, str | os.PathLike) and os.fspath(file) != "-" else None
+    name, path = name_of(file, "<stdin>"), path_of(file)
     try:
         content = _content(file, name)
         if isinstance(content, str):

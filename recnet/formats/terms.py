@@ -1,16 +1,30 @@
 """Terms, one a line: `f(a, g(b))`. Text before a tab is the structure's `label`."""
 
+import re
 from collections.abc import Iterator
 
+from recnet.formats.skipping import leniently, unindented
 from recnet.formats.source import Source
 from recnet.formats.trees import check_trees, refuse, tokens, walk
 from recnet.structures.arrays import first
 from recnet.structures.store import Store
-from recnet.structures.terms import from_lines, spell
+from recnet.structures.terms import from_lines, scanned, spell
 
 
 def read(source: Source) -> Store:
-    return from_lines(source.utf8, source.name)
+    text, file = source.utf8, source.name
+    if not source.skip_bad:
+        return from_lines(text, file)
+    labelled = re.search(rb"(?m)^[ \t]*+[^\s#][^\t\n]*+\t[ \t]*+\S", text) is not None
+    lines = unindented(text, b"),")
+    # A line after `,` or `(` goes on with the term, unless the two together are no term.
+    return leniently(
+        source,
+        lambda whole, _: from_lines(whole, file),
+        rb"(?<![,(\s])[ \t\n]*?" + lines,
+        lines,
+        check=lambda piece, line: scanned(piece, file, line, labelled=labelled),
+    )
 
 
 def write(store: Store) -> Iterator[str]:

@@ -16,13 +16,16 @@ def skeleton_of(forest: Forest, file: str | None) -> Skeleton:
     return Skeleton.checked(*arrays, origins)
 
 
-def placed(error: ScanError, text: bytes, file: str | None, structure: int) -> DataError:
-    """The error is at the line where the tree starts, since a missing bracket shows only further on."""
-    reason = error.reason
+def placed(error: ScanError, text: bytes, file: str | None, structure: int, start: int = 1) -> DataError:
+    """The error is at the line where the tree starts, since a missing bracket shows only further on.
+
+    `start` is the line of the file on which `text` starts.
+    """
+    reason, first_line = error.reason, error.line + start - 1
     if error.offset < len(text):
-        line = text.count(b"\n", 0, error.offset) + 1
+        line = text.count(b"\n", 0, error.offset) + start
         before = text[text.rfind(b"\n", 0, error.offset) + 1 : error.offset].decode(errors="replace")
-        reason += f", at {f'line {line}, ' * (line != error.line)}column {len(before) + 1}"
+        reason += f", at {f'line {line}, ' * (line != first_line)}column {len(before) + 1}"
         if found := _EXCERPT.match(text[error.offset : error.offset + 100].decode(errors="replace")):
             reason += f": {found[0]!r}"
-    return DataError(reason, file=file, line=None if file is None else error.line, structure=structure)
+    return DataError(reason, file=file, line=None if file is None else first_line, structure=structure)

@@ -38,15 +38,20 @@ def from_terms(terms: Iterable[str]) -> Store:
 
 def from_lines(text: bytes, file: str) -> Store:
     """The terms of a file, given as UTF-8."""
+    return _store(scanned(text, file), file)
+
+
+def scanned(text: bytes, file: str, start: int = 1, *, labelled: bool = False) -> Scanner:
+    """The lines of a file from line `start` on. `labelled` says that its other lines have labels."""
     scanner = Scanner()
     try:
         scanner.scan(text, True)
     except ScanError as error:
-        raise placed(error, text, file, len(scanner.forest.lines)) from None
-    store = _store(scanner, file)
-    if store.graph and scanner.lone_label:
-        raise DataError("there is a label and a tab, but no term", file=file, line=scanner.lone_label)
-    return store
+        raise placed(error, text, file, len(scanner.forest.lines), start) from None
+    if scanner.lone_label and (labelled or scanner.labels.texts()):
+        line = scanner.lone_label + start - 1
+        raise DataError("there is a label and a tab, but no term", file=file, line=line)
+    return scanner
 
 
 def spell(token: str) -> str:

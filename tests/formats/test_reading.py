@@ -208,7 +208,7 @@ def test_another_encoding_must_be_named():
         (b"y\n1\n2\n", {}, "cannot tell the format"),
         (b"(1 a)\n(1 \0)", {}, "line 2: this is not UTF-8 text"),
         (gzip.compress(b"(1 a)", mtime=0)[:-4], {}, "gzip data is damaged"),
-        (b"(1 a)", {"format": "penn"}, "unknown format 'penn'; the formats are `jsonl`, `inex`, `newick`"),
+        (b"(1 a)", {"format": "penn"}, "unknown format 'penn'; the formats are `aiger`, `bench`, `conllu`"),
         (b"(1 a)", {"roots": "all"}, "`ptb` has no option `roots`"),
         (b"(1 a)", {"encoding": "klingon"}, "no text encoding 'klingon'"),
     ],

@@ -7,6 +7,7 @@ from typing import Any
 import networkx as nx
 
 from recnet.errors import DataError
+from recnet.structures import cycles
 from recnet.structures.records import RecordBuilder, each, to_records
 from recnet.structures.scalars import quote
 from recnet.structures.store import Store
@@ -16,14 +17,25 @@ _POSITION = "position"
 _BYTES_PER_POSITION = 64
 
 
-def from_networkx(graphs: Any) -> Store:
+def from_networkx(graphs: Any, *, break_cycles: bool = False) -> Store:
     builder = RecordBuilder()
     for number, graph in enumerate([graphs] if isinstance(graphs, nx.Graph) else each(graphs, "graphs")):
         if not isinstance(graph, nx.DiGraph):
             found = "undirected" if isinstance(graph, nx.Graph) else quote(graph)
             reason = f"expected a directed graph with edges from parent to child, but this is {found}"
             raise DataError(reason, structure=number)
-        builder.add(_record(graph, number))
+        record = _record(graph, number)
+        try:
+            if break_cycles:
+                placed = [
+                    any(_POSITION in edge[2] for edge in graph.out_edges(key, data=True)) for key in graph
+                ]
+                cycles.break_cycles(record, placed)
+            else:
+                cycles.refuse_cycles(record["children"], list(graph))
+        except DataError as error:
+            raise DataError(error.reason, structure=number, node=error.node) from None
+        builder.add(record)
     return builder.build()
 
 

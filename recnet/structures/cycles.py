@@ -1,0 +1,75 @@
+"""The cycles of a general directed graph: naming one, or breaking them all."""
+
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from typing import Any
+
+from recnet.errors import DataError
+from recnet.structures.skeleton import spell_cycle
+
+Children = Sequence[Sequence[int | None]]
+
+COUNT = "back_edges"
+
+
+def back_edges(children: Children) -> Iterator[tuple[list[int], int]]:
+    """Each edge that leads back into the path of a depth-first search: that path, and its place at the end.
+
+    The search starts at the nodes without parents, then at any not yet reached, and takes all in their order.
+    The path changes as the search goes on.
+    """
+    nodes = range(len(children))
+    has_parent = set(chain.from_iterable(children))
+    reached, left = bytearray(len(nodes)), bytearray(len(nodes))
+    for start in chain((node for node in nodes if node not in has_parent), nodes):
+        if reached[start]:
+            continue
+        reached[start] = True
+        path, ahead = [start], [enumerate(children[start])]
+        while path:
+            for place, child in ahead[-1]:
+                if child is None or left[child]:
+                    continue
+                if reached[child]:
+                    yield path, place
+                    continue
+                reached[child] = True
+                path.append(child)
+                ahead.append(enumerate(children[child]))
+                break
+            else:
+                left[path.pop()] = True
+                ahead.pop()
+
+
+def refuse_cycles(children: Children, names: Sequence[object]) -> None:
+    """Raises an error that has the node, and leaves the rest of the place to the caller."""
+    for path, place in back_edges(children):
+        cycle = path[path.index(children[path[-1]][place] or 0) :]
+        steps = spell_cycle([" ".join(str(names[node]).split()) for node in cycle])
+        raise DataError(
+            f"the edges form a cycle, from parent to child: {steps}; "
+            "the option `break_cycles=True` removes the back edges of a depth-first search",
+            node=cycle[0],
+        )
+
+
+def break_cycles(record: dict[str, Any], placed: Sequence[bool]) -> None:
+    """Remove a record's back edges, and count them. They leave empty positions at the `placed` nodes."""
+    children = record["children"]
+    removed: dict[int, set[int]] = {}
+    for path, place in back_edges(children):
+        removed.setdefault(path[-1], set()).add(place)
+    earlier = record["nodes"].get(COUNT, [None] * len(children))
+    if not all(count is None or isinstance(count, int) for count in earlier):
+        raise DataError(
+            f"the nodes have an attribute `{COUNT}` that is no count; `break_cycles` needs the name"
+        )
+    record["nodes"][COUNT] = [(count or 0) + len(removed.get(node, ())) for node, count in enumerate(earlier)]
+    for rows in (children, *record["links"].values()):
+        for node, places in removed.items():
+            rows[node] = [
+                None if place in places else entry
+                for place, entry in enumerate(rows[node])
+                if placed[node] or place not in places
+            ]

@@ -6,8 +6,8 @@ import numpy as np
 
 from recnet.arguments import listing
 from recnet.errors import DataError
-from recnet.formats.source import Source
 from recnet.formats.csv_table import read_table, texts
+from recnet.formats.source import Source
 from recnet.structures.arrays import offsets_of
 from recnet.structures.columns import Text
 from recnet.structures.origins import Origins

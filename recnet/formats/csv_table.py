@@ -16,6 +16,18 @@ from recnet.structures.scalars import quote
 _MISSING = ("NA", "N/A", "#N/A")
 _MISSING_AMONG_NUMBERS = frozenset({"na", "n/a", "nan", "null", "none"})  # Elsewhere they may be words.
 _COULD_BE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+_NO_BREAK = "\N{NO-BREAK SPACE}"
+_PLAIN = str.maketrans(
+    {"\N{MINUS SIGN}": "-", "\N{EN DASH}": "-", "\N{NARROW NO-BREAK SPACE}": _NO_BREAK}
+    | {chr(ord(plain) + 0xFEE0): plain for plain in "0123456789+-."}  # full width
+)
+_TYPESET_NUMBER = re.compile(rf"(?=\D*\d)[0-9eE+.,' {_NO_BREAK}{''.join(map(chr, _PLAIN))}-]++")
+_GROUPED = {
+    (group, point): re.compile(rf"[+-]?(?:[1-9]\d{{0,2}}(?:[{group}]\d{{3}})+|\d+)(?:[{point}]\d+)?")
+    for group in f",.' {_NO_BREAK}"
+    for point in ".,"
+    if group != point
+}
 _ROW_NAMES = "row"
 
 
@@ -58,7 +70,9 @@ def read_table(
         rows = [row for row in rows if any(row[1])]
     lines = [line for line, _ in rows]
     cells = {
-        name: _with_hyphens(without_marks(text_column([row[place] for _, row in rows]), marks))
+        name: _without_typesetting(
+            without_marks(text_column([row[place] for _, row in rows]), marks), decimal
+        )
         for name, place in _places(names, rows, file).items()
     }
     if decimal == "," or (decimal is None and _has_decimal_commas(cells.values(), delimiter)):
@@ -149,7 +163,7 @@ def without_marks(column: Text, marks: list[str] | None) -> Text:
     words = [word for word in map(str, column.vocabulary) if word not in absent]
     if marks is None:
         others = [word for word in words if word.lower() not in _MISSING_AMONG_NUMBERS]
-        if len(others) < len(words) and all(map(is_number, others)):
+        if len(others) < len(words) and all(map(_TYPESET_NUMBER.fullmatch, others)):
             words = others
     if len(words) == len(column.vocabulary):
         return column
@@ -162,16 +176,21 @@ def _numbers_with_either_mark(column: Text) -> list[str]:
     return words if all(map(is_number, words)) else []
 
 
-def _with_hyphens(column: Text) -> Text:
-    """A typeset minus sign in a column of numbers, as the one that programs read."""
-    if not any("\N{MINUS SIGN}" in word for word in _numbers_with_either_mark(column)):
+def _without_typesetting(column: Text, decimal: str | None) -> Text:
+    """A column of numbers with plain signs and digits, and no marks of thousands where they are clearly so."""
+    if not all(map(_TYPESET_NUMBER.fullmatch, map(str, column.vocabulary))):
         return column
-    return _respelled(column, "\N{MINUS SIGN}", "-")
+    words = [str(word).translate(_PLAIN) for word in column.vocabulary]
+    for (group, point), number in _GROUPED.items():
+        clear = (group in word and (point in word or group == _NO_BREAK) for word in words)
+        if decimal in (None, point) and any(clear) and all(map(number.fullmatch, words)):
+            words = [word.replace(group, "") for word in words]
+    return _respelled(column, words) if all(map(is_number, words)) else column
 
 
-def _respelled(column: Text, old: str, new: str) -> Text:
-    words = text_column([str(word).replace(old, new) for word in column.vocabulary])
-    return Text(recode(column.codes, words.codes.tolist()), words.vocabulary)
+def _respelled(column: Text, words: list[str]) -> Text:
+    distinct = text_column(words)
+    return Text(recode(column.codes, distinct.codes.tolist()), distinct.vocabulary)
 
 
 def _has_decimal_commas(columns: Iterable[Text], delimiter: str) -> bool:
@@ -191,4 +210,4 @@ def _with_points(name: str, column: Text, lines: list[int], file: str) -> Text:
             raise DataError(
                 f"{reason}; remove the point", file=file, line=lines[first(column.codes == code) or 0]
             )
-    return _respelled(column, ",", ".") if words else column
+    return _respelled(column, [word.replace(",", ".") for word in words]) if words else column

@@ -1,16 +1,16 @@
 """Which files of a folder are its data, and in what format."""
 
-import os
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from recnet.arguments import listing
 from recnet.errors import DataError, LimitError
 from recnet.formats.recognition import is_tu_file
 from recnet.formats.registry import Format, named, recognised, with_suffix
-from recnet.formats.source import load, report, suffix_of
+from recnet.formats.source import is_folder, load, report, suffix_of
 
 _TABLES = ("csv", "smiles")
 _PROSE = re.compile(r"(?i)(?:licen[cs]e|copying|notice|authors|change(?:s|log))(?:\.\w+)?|.*\.(?:md|rst)")
@@ -65,7 +65,7 @@ def _walk(folder: Path) -> Iterator[Path]:
         for path in paths:
             if path.name.lower().startswith((".", "readme", "__pycache__", "__macosx")):
                 continue
-            if not os.path.isdir(path):
+            if not is_folder(path):
                 yield path
             elif (real := path.resolve()) not in seen:
                 seen.add(real)
@@ -84,12 +84,9 @@ def _format_of(file: Path, encoding: str | None, options: Collection[str]) -> st
     found = with_suffix(suffix_of(file.name))
     if found and found.name != "csv":
         return found.name
-    if _PROSE.fullmatch(file.name) or not os.path.isfile(file):
-        return None
-    try:
-        found = recognised(load(file, encoding), options)
-    except (DataError, LimitError):
-        pass
+    with suppress(DataError, LimitError, OSError):
+        if file.is_file() and not _PROSE.fullmatch(file.name):
+            found = recognised(load(file, encoding), options)
     return found.name if found else None
 
 

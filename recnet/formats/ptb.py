@@ -75,16 +75,14 @@ def _cut(source: Source, forest: Forest, failure: DataError | None) -> bytes | N
     if failure and usual and len(odd) > 1:
         if re.search(rb"\)[ \t]*+" + PARAGRAPHS + rb"\s*+\(", text):
             return PARAGRAPHS
-        reason = (
-            f"{failure.reason}; it cannot be skipped, as no blank line or indent shows where a tree starts"
-        )
+        reason = f"{failure.reason}; it cannot be skipped, as no blank line or indent sets trees apart"
         raise DataError(reason, file=source.name, line=failure.line, structure=failure.structure)
     if not failure and (usual or not odd):
         return None
     if source.skip_bad:
         return unindented(text, b")")
     report(
-        f"{source.name}, line {odd[0]}: unlike most, this tree goes on with `(` at the start of a later line; "
+        f"{source.name}, line {odd[0]}: unlike most, this tree goes on with `(` at the start of a line; "
         "if a `)` is missing here, several trees were read as one"
     )
     return None

@@ -1,6 +1,5 @@
 """From a file or a folder to `Structures`."""
 
-import os
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -11,7 +10,7 @@ import numpy as np
 from recnet.errors import DataError
 from recnet.formats.options import checked, converted
 from recnet.formats.registry import Format, detect, named
-from recnet.formats.source import File, Source, load, name_of, path_of
+from recnet.formats.source import File, Source, is_folder, load, name_of, path_of
 from recnet.structures import Structures
 from recnet.structures.columns import Text
 from recnet.structures.store import Store
@@ -22,14 +21,14 @@ def read(path: File, *, format: str | None = None, **options: Any) -> Structures
     """The structures in a file, plain or gzipped: a path, a folder, an open file, or `-` for standard input.
 
     The format comes from the file's name and content unless `format` names it. Every format takes the options
-    `encoding`, for text that is neither UTF-8 nor UTF-16, and `skip_bad`, which turns the error of a bad record
-    into a warning and goes on.
+    `encoding`, for text that is neither UTF-8 nor UTF-16, and `skip_bad`, which turns the error of a bad
+    record into a warning and goes on.
     """
     chosen = None if format is None else named(format)
     name, on_disk = name_of(path, "<stdin>"), path_of(path)
     encoding = options.pop("encoding", None)
     skip_bad = bool(converted("skip_bad", options.pop("skip_bad", False), bool, name))
-    if on_disk and os.path.isdir(name):
+    if on_disk and is_folder(name):
         return Structures(
             _read_folder(Source(name, b"", encoding, on_disk, skip_bad), on_disk, chosen, options)
         )

@@ -20,7 +20,7 @@ PARAGRAPHS = rb"\n[ \t]*+\n"
 
 
 def unindented(text: bytes, closing: bytes) -> bytes:
-    """The pattern that ends before each line which is indented no further than the first, and closes nothing."""
+    """The cut before each line that is indented no further than the first, and closes nothing."""
     first = re.search(rb"(?m)^([ \t]*+)[^\s#;]", text)
     return rb"\n(?=[ \t]{0,%d}[^\s%b])" % (len(first[1]) if first else 0, re.escape(closing))
 

@@ -28,8 +28,8 @@ _GZIP = b"\x1f\x8b"
 class Source:
     """A file's name and its content, which is no longer compressed.
 
-    `path` is the file on disk, if there is one. For a format that is a folder, it is that folder, and there is
-    no content.
+    `path` is the file on disk, if there is one. For a format that is a folder, it is that folder, and there
+    is no content.
     """
 
     name: str
@@ -102,6 +102,11 @@ def name_of(file: object, dash: str) -> str:
 
 def path_of(file: File) -> Path | None:
     return Path(os.fsdecode(file)) if isinstance(file, str | os.PathLike) and os.fspath(file) != "-" else None
+
+
+def is_folder(path: str | Path) -> bool:
+    # `Path` takes "" for ".", and raises for a name that is too long.
+    return os.path.isdir(path)  # noqa: PTH112
 
 
 def suffix_of(name: str) -> str:

@@ -18,6 +18,7 @@ if _TYPE_CHECKING:
     from recnet.encoding.unfold import unfold
     from recnet.formats import read, write
     from recnet.formats.table import read_table
+    from recnet.formats.vectors import read_vectors
     from recnet.selection import select
 
 __all__ = [
@@ -37,6 +38,7 @@ __all__ = [
     "neural_tree",
     "read",
     "read_table",
+    "read_vectors",
     "select",
     "unfold",
     "write",
@@ -49,6 +51,7 @@ _MODULES = {
     "neural_tree": "constructive.splitting",
     "read": "formats",
     "read_table": "formats.table",
+    "read_vectors": "formats.vectors",
     "select": "selection",
     "unfold": "encoding.unfold",
     "write": "formats",

@@ -4,11 +4,12 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from recnet.formats import csv
+from recnet.formats import csv_table
 from recnet.formats.source import File, load
 from recnet.structures.table import Table
 
 _CELL = re.compile(r'"(?:[^"]|"")*+"(?!\S)|\S+')
+_MARKS = ",;\t|"
 
 
 def read_table(
@@ -22,20 +23,24 @@ def read_table(
 ) -> Table:
     """A table's columns by name, for `Structures.with_table`. The options are those of the `csv` format.
 
-    `columns` names the columns of a file with no header. `delimiter=" "` is any run of white space, and is
-    found by itself where `columns` names several and the file has no other delimiter.
+    `columns` names the columns of a file that has no header. `delimiter=" "` is any run of white space.
     """
     source = load(path, encoding)
-    text = source.utf8.decode()
-    several = isinstance(columns, list | tuple) and len(columns) > 1
-    if delimiter == " " or (delimiter is None and several and _spaced(text, len(columns or ()))):
-        lines = ("\t".join(_CELL.findall(line)) for line in text.split("\n"))
-        source, delimiter = replace(source, content="\n".join(lines).encode(), encoding="utf-8"), "\t"
-    store = csv.read(source, columns=columns, delimiter=delimiter, decimal=decimal, missing=missing)
-    return Table(store.nodes, source.name)
+    lines = source.utf8.decode().split("\n")
+    width = len(csv_table.texts("columns", columns, source.name))
+    if delimiter == " " or (delimiter is None and _is_spaced(lines, width)):
+        text = "\n".join("\t".join(_CELL.findall(line)) for line in lines)
+        source, delimiter = replace(source, content=text.encode(), encoding="utf-8"), "\t"
+    table = csv_table.read_table(
+        source, columns=columns, delimiter=delimiter, decimal=decimal, missing=missing
+    )
+    return Table(table.columns, source.name, table.lines)
 
 
-def _spaced(text: str, width: int) -> bool:
-    """Whether white space, and no other delimiter, cuts the first row into `width` cells."""
-    row = text.lstrip().partition("\n")[0]
-    return len(_CELL.findall(row)) == width and all(row.count(mark) != width - 1 for mark in ",;\t|")
+def _is_spaced(lines: list[str], width: int) -> bool:
+    """Whether white space, and nothing else, cuts the first row and the last alike. A `width` of 0 is any."""
+    rows = [line.strip() for line in lines if line.strip() and not line.startswith("#")] or [""]
+    top, bottom = (len(_CELL.findall(row)) for row in (rows[0], rows[-1]))
+    if width:
+        return top == width > 1 and all(rows[0].count(mark) != width - 1 for mark in _MARKS)
+    return top == bottom > 1 and not any(mark in rows[0] for mark in _MARKS) and ";" not in rows[-1]

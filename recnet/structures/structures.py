@@ -1,6 +1,6 @@
 """`Structures`: the face that users hold."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, Self
 
@@ -83,15 +83,19 @@ class Structures:
         return bare.with_attributes(nodes=nodes, graph=graph, links=links)
 
     @classmethod
-    def from_networkx(cls, graphs: "nx.DiGraph[Any] | Iterable[nx.DiGraph[Any]]") -> Self:
+    def from_networkx(
+        cls, graphs: "nx.DiGraph[Any] | Iterable[nx.DiGraph[Any]]", *, break_cycles: bool = False
+    ) -> Self:
         """From one directed graph or several, with edges from parent to child.
 
         Children are ordered by the edges' `position` (from 1), or else as the edges were added.
+        `break_cycles` drops a depth-first search's back edges, and counts them at their source in
+        `back_edges`.
         """
         with importing:
             from recnet.structures.graphs import from_networkx
 
-        return cls(from_networkx(graphs))
+        return cls(from_networkx(graphs, break_cycles=break_cycles))
 
     @classmethod
     def concat(cls, parts: Iterable["Structures"]) -> Self:
@@ -215,6 +219,44 @@ class Structures:
             from recnet.structures.minimal import minimal_dags
 
         return type(self)(minimal_dags(self._store))
+
+    def binarized(
+        self,
+        side: str = "left",
+        *,
+        inherit: str | Sequence[str] = (),
+        nodes: _Values = None,
+        links: _Values = None,
+    ) -> Self:
+        """With two children a node at most: `f(a, b, c)` becomes `f(*(a, b), c)`, or `f(a, *(b, c))`.
+
+        A new node `*` copies the attributes in `inherit` from `f`, and has the values in `nodes`; the link to
+        it has those in `links`. Its other attributes are absent.
+        """
+        with importing:
+            from recnet.structures.binary import binarized
+
+        return type(self)(binarized(self._store, side, inherit, nodes, links))
+
+    def rerooted(
+        self, at: str | ArrayLike | Mapping[str, Any] = "center", *, branch: str | Sequence[str] | None = None
+    ) -> Self:
+        """Each tree hung from its "center", a numbered node, or the node with such values: `{"name": "cat"}`.
+
+        `branch` names the node attributes that describe the branch above their node, and so follow it. By
+        default that is `length`, if the nodes have it.
+        """
+        with importing:
+            from recnet.structures.rerooting import rerooted
+
+        return type(self)(rerooted(self._store, at, branch))
+
+    def reversed(self) -> Self:
+        """With every link turned round, so that a node's children are its former parents, in node order."""
+        with importing:
+            from recnet.structures.rewiring import reversed_links
+
+        return type(self)(reversed_links(self._store))
 
     def with_attributes(self, nodes: _Values = None, graph: _Values = None, links: _Values = None) -> Self:
         """With these columns added or replaced. `None` in place of a column's values drops it."""

@@ -1,7 +1,7 @@
 """Giving each structure a row of a table."""
 
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -23,11 +23,13 @@ from recnet.structures.store import Attributes, Store, UnknownAttribute
 class Table(Attributes):
     """The columns of a file, by name."""
 
-    __slots__ = ("file",)
+    __slots__ = ("_lines", "file")
 
-    def __init__(self, columns: Mapping[str, Column], file: str | None) -> None:
+    def __init__(
+        self, columns: Mapping[str, Column], file: str | None = None, lines: Sequence[int] = ()
+    ) -> None:
         super().__init__(Skeleton.chains(np.zeros(1, np.int64), Origins.of(0, file)), "graph", columns)
-        self.file = file
+        self.file, self._lines = file, lines
 
     @property
     def rows(self) -> int:
@@ -36,22 +38,31 @@ class Table(Attributes):
 
     def column(self, name: str) -> Column:
         if name not in self:
-            raise UnknownAttribute(f"the table has no column `{name}`; it has {listing(self)}", file=self.file)
+            raise UnknownAttribute(
+                f"the table has no column `{name}`; it has {listing(self)}", file=self.file
+            )
         return self._columns[name]
 
     def error(self, reason: str, row: int) -> DataError:
-        return DataError(f"in row {row + 1} of the table, {reason}", file=self.file)
+        if self._lines:
+            return DataError(reason, file=self.file, line=self._lines[row])
+        return DataError(f"in {self.place(row)} of the table, {reason}")
+
+    def place(self, row: int) -> str:
+        """A row, as a message names it."""
+        return f"line {self._lines[row]}" if self._lines else f"row {row + 1}"
 
 
 def with_table(store: Store, given: Any, key: Any, missing: str, unused: str) -> Store:
     one_of("missing", missing, ("error", "absent"))
     one_of("unused", unused, ("warn", "error", "ignore"))
     table, count = _table(given), len(store.skeleton)
+    rows: NDArray[np.int32]
     if key is None:
         if table.rows != count:
             reason = f"the table has {table.rows:,} rows for {count:,} structures; match them by a `key`"
             raise DataError(reason, file=table.file)
-        rows, in_table = np.arange(count), None
+        rows, in_table = np.arange(count, dtype=np.int32), None
     else:
         in_data, in_table = _key_names(key)
         rows = _rows_by_key(store, in_data, table, in_table, missing, unused)
@@ -90,7 +101,7 @@ def _table(given: Any) -> Table:
     if len(lengths := {len(column): name for name, column in columns.items()}) > 1:
         found = ", ".join(f"`{name}` has {length:,}" for length, name in lengths.items())
         raise DataError(f"the table's columns differ in length: {found}")
-    return Table(columns, None)
+    return Table(columns)
 
 
 def _keys(attributes: Attributes, name: str) -> Categories:
@@ -114,7 +125,7 @@ def _rows_by_key(
         if code == ABSENT:
             raise table.error(f"the key `{in_table}` has no value", row)
         if (earlier := row_of.setdefault(text := offered.vocabulary[code], row)) != row:
-            raise table.error(f"the key {quote(text)} repeats that of row {earlier + 1}", row)
+            raise table.error(f"the key {quote(text)} repeats that of {table.place(earlier)}", row)
     rows = recode(wanted.codes, [row_of.get(text, ABSENT) for text in wanted.vocabulary])
     if missing == "error" and (at := first(rows == ABSENT)) is not None:
         code, others = wanted.codes[at], np.count_nonzero(rows == ABSENT) - 1

@@ -2,7 +2,7 @@
 
 import click
 
-from recnet.cli import fitting, models, options, templates
+from recnet.cli import data, fitting, models, options, predicting, templates
 from recnet.cli.failures import Commands
 from recnet.version import __version__
 
@@ -25,10 +25,11 @@ for _command in (
     models.compile_,
     models.inspect,
     fitting.fit,
-    fitting.predict,
-    fitting.score,
-    fitting.sample,
+    predicting.predict,
+    predicting.score,
+    predicting.sample,
     models.verify,
     templates.new,
+    data.data,
 ):
     main.add_command(_command)

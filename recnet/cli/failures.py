@@ -57,7 +57,7 @@ def _fail(message: str | None, status: int = 1) -> NoReturn:
 
 
 def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
-    note(f"warning: {message}")
+    note("warning: " + "; ".join(str(message).splitlines()))
 
 
 def _flush_output() -> None:

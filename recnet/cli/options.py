@@ -1,16 +1,19 @@
 """The options that several commands share."""
 
 import math
+from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import click
 
-from recnet.engine import BACKENDS, DTYPES
+from recnet.engine import BACKENDS, DTYPES, INFERENCES
 from recnet.errors import RecnetError
 from recnet_dsl import limits
 
 DataOptions = dict[str, str | list[str]]
 
+_SKIP_BAD = "recnet.skip_bad"
 _LISTS = ("by", "columns", "missing")
 """The readers' options that take several values."""
 
@@ -31,8 +34,12 @@ def _constants(_: click.Context, __: click.Parameter, values: tuple[str, ...]) -
     return dict(map(_assignment, values))
 
 
-def _data_options(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> DataOptions:
-    given: dict[str, list[str]] = {}
+def _note_skip_bad(context: click.Context, _: click.Parameter, value: bool) -> None:
+    context.meta[_SKIP_BAD] = value
+
+
+def _data_options(context: click.Context, _: click.Parameter, texts: tuple[str, ...]) -> DataOptions:
+    given: dict[str, list[str]] = {"skip_bad": ["true"]} if context.meta[_SKIP_BAD] else {}
     for text in texts:
         name, equals, value = text.partition("=")
         if not (name and equals):
@@ -80,6 +87,12 @@ backend = click.option(
     default="compiled",
     help="reference is the slow interpreter, which needs no C compiler.",
 )
+inference = click.option(
+    "--inference",
+    type=click.Choice(INFERENCES),
+    default="exact",
+    help="mean-field gives a lower bound, where exact inference takes too much memory.",
+)
 threads = click.option(
     "--threads", type=click.IntRange(min=1), metavar="N", help="By default the cores this process may use."
 )
@@ -89,7 +102,15 @@ seed = click.option(
 data_format = click.option(
     "--data-format", metavar="FORMAT", help="The data's format, where its name and content do not tell."
 )
-data_options = click.option(
+_skip_bad = click.option(
+    "--skip-bad",
+    is_flag=True,
+    is_eager=True,
+    expose_value=False,
+    callback=_note_skip_bad,
+    help="Step over bad records in the data, and report each.",
+)
+_reader_options = click.option(
     "--data-option",
     "data_options",
     multiple=True,
@@ -98,3 +119,8 @@ data_options = click.option(
     help="An option of the data's reader, such as by=subject or alignment=genes.fasta.",
 )
 output = click.option("-o", "--output", default="-", metavar="FILE", help="By default standard output.")
+
+
+def data_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """`--data-option` and `--skip-bad`, which reach the command together as the options of a reader."""
+    return _reader_options(_skip_bad(command))

@@ -1,11 +1,13 @@
 """The files that commands read and write, where `-` is a standard stream."""
 
+import gzip
+import io
 import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO, TextIO
+from typing import TYPE_CHECKING, BinaryIO, TextIO, cast
 
 import click
 
@@ -14,6 +16,8 @@ import recnet_dsl
 from recnet.api import open_saved
 from recnet.cli.options import DataOptions
 from recnet.files import atomic_write, check_writable
+from recnet.formats import registry
+from recnet.formats.source import File, Source, load
 from recnet.storage import read_saved
 from recnet_dsl.source import decode_model
 from recnet_dsl.types import Open
@@ -58,15 +62,41 @@ def read_data(paths: Sequence[str], data_format: str | None, options: DataOption
     return parts[0] if len(parts) == 1 else recnet.Structures.concat(parts)
 
 
+class DataFile:
+    """DATA, which also keeps its text and its format once it is read."""
+
+    def __init__(self, path: str, data_format: str | None, options: DataOptions) -> None:
+        self.path, self.options, self._format = path, options, data_format
+        self.source: Source | None = None
+        self.format: str | None = None
+
+    @property
+    def is_folder(self) -> bool:
+        return self.path != STANDARD and os.path.isdir(self.path)  # noqa: PTH112
+
+    def read(self) -> recnet.Structures:
+        """The structures. A folder has no one text, and leaves `source` and `format` unknown."""
+        if self.is_folder:
+            return read_data([self.path], self._format, self.options)
+        named = None if self._format is None else registry.named(self._format)
+        self.source = load(self.path, cast("str | None", self.options.get("encoding")))
+        self.format = (named or registry.detect(self.source, self.options)).name
+        file: File = self.path
+        if self.source.path is None or not self.source.path.is_file():  # A pipe can be read only once.
+            file = io.BytesIO(self.source.content)
+            file.name = self.source.name
+        return recnet.read(file, format=self.format, **self.options)
+
+
 def model_and_data(
-    path: str, data: str, threads: int | None, backend: str, data_format: str | None, options: DataOptions
+    path: str, data: DataFile, threads: int | None, backend: str
 ) -> "tuple[recnet.Model | NeuralTree, recnet.Structures]":
     """A fitted model, a neural tree or a `.rn` file that needs no fit; and the data to run it on."""
     if not _is_model_text(path):
-        return _load_model(path, threads, backend), read_data([data], data_format, options)
+        return _load_model(path, threads, backend), data.read()
     text = recnet_dsl.read_model(path)
     _require_nothing_to_fit(recnet_dsl.parse(text, file=path), path)
-    structures = read_data([data], data_format, options)
+    structures = data.read()
     model = recnet.compile_source(text, file=path, threads=threads, backend=backend)
     if not model._state.binder.ready:
         model.prepare(structures)
@@ -111,9 +141,14 @@ def save_model(model: recnet.Model, path: str) -> None:
 
 
 def write_text(pieces: Iterable[str], path: str) -> None:
-    """Write UTF-8, whatever the locale."""
+    """Write UTF-8, whatever the locale. A name that ends in `.gz` is compressed."""
+    encoded = (piece.encode(errors="backslashreplace") for piece in pieces)
     with _writing(path) as stream:
-        stream.writelines(piece.encode(errors="backslashreplace") for piece in pieces)
+        if path.lower().endswith(".gz"):
+            with gzip.GzipFile("", "wb", 6, stream, mtime=0) as packed:
+                packed.writelines(encoded)
+        else:
+            stream.writelines(encoded)
 
 
 def _bytes_of(stream: TextIO | None, name: str) -> BinaryIO:

@@ -3,69 +3,74 @@
 import csv
 import io
 import json
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
+from recnet.cli.results import Result, plain
 from recnet.structures import Structures
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
-@dataclass(frozen=True, slots=True)
-class Result:
-    """One variable's array."""
-
-    name: str
-    array: NDArray[Any]
-    per_structure: bool
-    classes: Sequence[Any] | None = None
-    """For probabilities, the value that each column stands for."""
-
-
 def json_lines(data: Structures, results: Sequence[Result]) -> Iterator[str]:
-    """A line for each structure, shaped like the `jsonl` format, with the results as its attributes."""
+    """A line for each structure, shaped like the `jsonl` format: its attributes, and the results."""
     for index, (start, end) in enumerate(_spans(data)):
-        bounds = data.child_offsets[start : end + 1].tolist()
-        entries = [
-            None if child < 0 else child - start for child in data.children[bounds[0] : bounds[-1]].tolist()
-        ]
-        children = [entries[a - bounds[0] : b - bounds[0]] for a, b in pairwise(bounds)]
-        record: dict[str, Any] = {"children": children}
+        (record,) = data[index].to_records()
         for result in results:
-            rows = _plain(
-                result.array[index : index + 1] if result.per_structure else result.array[start:end]
-            )
+            rows = plain(result.array[index : index + 1] if result.per_structure else result.array[start:end])
             if result.classes is not None:
                 rows = [dict(zip(result.classes, row, strict=True)) for row in rows]
             if result.per_structure:
                 record.setdefault("graph", {})[result.name] = rows[0]
             else:
                 record.setdefault("nodes", {})[result.name] = rows
-        yield json.dumps(record, ensure_ascii=False) + "\n"
+        filled = {key: value for key, value in record.items() if value or key == "children"}
+        yield json.dumps(filled, ensure_ascii=False) + "\n"
 
 
-def csv_lines(data: Structures, results: Sequence[Result]) -> Iterator[str]:
-    """A row for each node, or for each structure if that is all the results have.
+def csv_rows(
+    data: Structures, results: Sequence[Result], carried: Sequence[Result] = ()
+) -> Iterator[list[Any]]:
+    """The header, and a row for each node, or for each structure if that is all the columns have.
 
-    Among nodes' rows, a result of the structure is repeated in each, and an empty structure has one row.
+    Among nodes' rows, a result of the structure is repeated in each, and an empty structure has one row. The
+    `carried` columns come first.
     """
-    by_node = not all(result.per_structure for result in results)
-    headings = [_headings(result) for result in results]
-    yield _csv([["structure", *["node"] * by_node, *(name for names in headings for name in names)]])
+    columns = [*carried, *results]
+    by_node = not all(column.per_structure for column in columns)
+    headings = [_headings(column) for column in columns]
+    names = [name for some in headings for name in some]
+    front = sum(map(len, headings[: len(carried)]))
+    counters = [unused(name, names[:front]) for name in ["structure", *["node"] * by_node]]
+    yield [*names[:front], *counters, *names[front:]]
     for index, (start, end) in enumerate(_spans(data)):
         nodes: Sequence[int | None] = range(end - start) if by_node and end > start else [None]
-        rows: list[list[Any]] = [[index, node] if by_node else [index] for node in nodes]
-        for result, names in zip(results, headings, strict=True):
-            part = result.array[index : index + 1] if result.per_structure else result.array[start:end]
-            cells = _plain(part.reshape(len(part), len(names))) or [[None] * len(names)]
-            for row, more in zip(rows, cells * len(rows) if result.per_structure else cells, strict=True):
+        rows: list[list[Any]] = [[] for _ in nodes]
+        for column, some in zip(columns, headings, strict=True):
+            part = column.array[index : index + 1] if column.per_structure else column.array[start:end]
+            cells = plain(part.reshape(len(part), len(some))) or [[None] * len(some)]
+            for row, more in zip(rows, cells * len(rows) if column.per_structure else cells, strict=True):
                 row += more
-        yield _csv(rows)
+        for row, node in zip(rows, nodes, strict=True):
+            yield [*row[:front], index, *[node] * by_node, *row[front:]]
+
+
+def csv_lines(rows: Iterable[list[Any]], delimiter: str) -> Iterator[str]:
+    text = io.StringIO()
+    writer = csv.writer(text, delimiter=delimiter)
+    for row in rows:
+        writer.writerow(map(_guarded, row))
+        yield text.getvalue()
+        text.seek(0)
+        text.truncate()
+
+
+def unused(name: str, taken: Sequence[str]) -> str:
+    """The name, with as many underscores after it as make it new."""
+    while name in taken:
+        name += "_"
+    return name
 
 
 def _spans(data: Structures) -> Iterator[tuple[int, int]]:
@@ -77,22 +82,6 @@ def _headings(result: Result) -> list[str]:
         return [result.name]
     keys = range(result.array.shape[1]) if result.classes is None else result.classes
     return [f"{result.name}[{key}]" for key in keys]
-
-
-def _plain(array: NDArray[Any]) -> list[Any]:
-    """Nested lists. A float has only the digits of its precision, and is `None` unless finite."""
-    if array.dtype.kind == "f":
-        numbers = array.astype(str).astype(np.float64) if array.dtype == np.float32 else array
-        array = numbers.astype(object)
-        array[~np.isfinite(numbers)] = None
-    rows: list[Any] = array.tolist()
-    return rows
-
-
-def _csv(rows: list[list[Any]]) -> str:
-    text = io.StringIO()
-    csv.writer(text).writerows([_guarded(cell) for cell in row] for row in rows)
-    return text.getvalue()
 
 
 def _guarded(cell: object) -> object:

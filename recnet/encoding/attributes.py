@@ -1,5 +1,8 @@
 """Which values of the data belong to a variable."""
 
+import json
+import re
+import unicodedata
 from typing import Any
 
 import numpy as np
@@ -13,6 +16,9 @@ from recnet.structures.columns import Column, Text
 from recnet.structures.packing import concatenate
 from recnet.structures.structures import store_of
 from recnet_dsl.declarations import Variable
+from recnet_dsl.forks import importing
+
+_SHIFT = re.compile(r"q(_?([0-9]+|L|R))?")
 
 
 def row_count(variable: Variable, data: Structures) -> int:
@@ -94,5 +100,37 @@ def no_such_attribute(variable: Variable, data: Structures) -> str:
     where = " on its links" if variable.per_link else ""
     return (
         f"the data has no attribute `{variable.attribute}`{where} for the {variable.role} `{variable.name}`; "
-        f"{describe_attributes(data)}\nhelp: `from NAME` in the declaration reads another attribute"
+        f"{describe_attributes(data)}\nhelp: {advice(variable, data)}"
     )
+
+
+def advice(variable: Variable, data: Structures) -> str:
+    """What to do about an attribute that is not where the variable reads it."""
+    name = variable.attribute or ""
+    if variable.per_link and (name in data.nodes or name in data.graph):
+        return f"`{name}` is not on the links; declare it without `per link`"
+    if name in data.links:
+        return f"`{name}` is on the links, which only an input declared `per link` reads"
+    with importing:
+        from difflib import get_close_matches
+
+    names = {other.casefold(): other for other in (*data.links, *data.graph, *data.nodes)}
+    for near in get_close_matches(name.casefold()[:100], names, n=1):
+        found = names[near]
+        on_links = found in data.links and (
+            variable.per_link or not (found in data.nodes or found in data.graph)
+        )
+        source = found if is_name(found) else json.dumps(found, ensure_ascii=False)
+        return f"did you mean `{found}`? `from {source}{' per link' * on_links}` in the declaration reads it"
+    return "`from NAME` in the declaration reads another attribute" + (
+        ", and `data.with_table` joins targets from a table" if variable.role == "output" else ""
+    )
+
+
+def is_name(text: str) -> bool:
+    """Whether a model can spell this text as a name."""
+    with importing:
+        from recnet_dsl.layout import RESERVED_WORDS
+
+    plain = text.isidentifier() and unicodedata.is_normalized("NFC", text)
+    return plain and text not in RESERVED_WORDS and not _SHIFT.fullmatch(text)

@@ -24,7 +24,8 @@ def check_class(structure_class: StructureClass, needs_supersource: bool, struct
         sources = np.flatnonzero(structures.indegrees[start:end] == 0).tolist()
         raise structures.error(
             f"this structure has {len(sources):,} sources (nodes {_some(sources)}), but the model needs a "
-            "supersource, one node that reaches all others\nhelp: `data.with_supersource()` adds one",
+            "supersource, one node that reaches all others\nhelp: `data.with_supersource()` adds one"
+            + _by_reversing(structure_class, structures, rooted=True),
             structure=index,
         )
 
@@ -47,6 +48,9 @@ def _refuse_outdegree(structure_class: StructureClass, bound: int, structures: S
     else:
         widest = positions[structures.children >= 0].max()
         allowed, fix = f"the model's outdegree is {bound}", f"this data needs `{kind}(outdegree = {widest})`"
+    if bound >= 2:
+        fix += ", or `data.binarized()` gives each node two children at most"
+    fix += _by_reversing(structure_class, structures)
     raise structures.error(f"this node has {has}, but {allowed}\nhelp: {fix}", node=node)
 
 
@@ -68,7 +72,19 @@ def _refuse_indegree(structure_class: StructureClass, bound: int, structures: St
             f"this node is shared: it has {has}, but the model is over {structure_class.kind}\n"
             "help: declare the model `over dags`"
         )
-    raise structures.error(reason, node=node)
+    raise structures.error(reason + _by_reversing(structure_class, structures), node=node)
+
+
+def _by_reversing(structure_class: StructureClass, structures: Structures, *, rooted: bool = False) -> str:
+    """More help, for data whose edges seem to run from child to parent."""
+    turned = store_of(structures.reversed()).skeleton.survey
+    bounds = (
+        (structure_class.outdegree, turned.last_position),
+        (structure_class.indegree, turned.most_parents),
+    )
+    if any(bound is not None and found > bound for bound, found in bounds) or (rooted and not turned.rooted):
+        return ""
+    return "; or, if the edges run from child to parent, `data.reversed()` fits the model"
 
 
 def _some(numbers: list[int]) -> str:

@@ -116,7 +116,7 @@ def test_a_failure_while_writing_leaves_no_file(run, monkeypatch, error, words):
         yield "half\n"
         raise error
 
-    monkeypatch.setattr("recnet.cli.fitting.json_lines", fail)
+    monkeypatch.setattr("recnet.cli.destinations.json_lines", fail)
     before = files()
     assert words in run(f"predict fitted.safetensors data.jsonl -o out {SLOW}", 1).stderr
     assert files() == before

@@ -1,0 +1,149 @@
+"""Choosing the format of predictions, and writing them in it."""
+
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from recnet.cli import streams
+from recnet.cli.failures import note
+from recnet.cli.results import Result, with_results
+from recnet.cli.tables import csv_lines, csv_rows, json_lines, unused
+from recnet.errors import DataError
+from recnet.formats import csv_table, registry
+from recnet.formats.conllu_editing import edited
+from recnet.formats.options import checked
+from recnet.formats.source import Source, suffix_of
+from recnet.formats.trees import CannotHold
+from recnet.structures import Structures
+from recnet.structures.structures import store_of
+
+LAYOUTS = ("jsonl", "csv", *(each.name for each in registry.FORMATS if each.written and each.name != "jsonl"))
+
+_TABLES = ("csv", "smiles")
+_HOLD_ALL = ("jsonl", *_TABLES)
+
+
+class Destination:
+    """Where predictions go. The format may give way to JSON lines, unless the user or the name fixed it."""
+
+    def __init__(self, path: str, layout: str | None, file: streams.DataFile, data: Structures) -> None:
+        self._path, self._file, self._data = path, file, data
+        self._to_file, self._suffix = path != streams.STANDARD, suffix_of(path)
+        named = registry.with_suffix(self._suffix)
+        alike = self._to_file and file.path != streams.STANDARD and suffix_of(file.path) == self._suffix
+        own = file.format if alike else None
+        self._format = layout or (named.name if named else own) or "jsonl"
+        self._fixed = bool(layout or named)
+
+    def rehearse(self, placeholders: Sequence[Result] | None, what: str) -> None:
+        """Find out before the work whether the format can hold results like these, or probabilities."""
+        if self._format == "smiles" and self._file.format != "smiles":
+            self._give_way("only molecules that were read as SMILES can be written so")
+        elif self._format in _HOLD_ALL:
+            return
+        elif not registry.named(self._format).written:
+            self._give_way(f"the `{self._format}` format is only read")
+        elif placeholders is None:
+            self._give_way(f"the `{self._format}` format cannot hold the results of --what {what}")
+        else:
+            self._written_back(placeholders)
+
+    def write(self, results: Sequence[Result]) -> None:
+        lines = None if self._format in _HOLD_ALL else self._written_back(results)
+        if lines is None:
+            lines = self._json(results) if self._format == "jsonl" else self._table(results)
+        streams.write_text(lines, self._path)
+
+    def _give_way(self, reason: str) -> None:
+        name = self._path if self._to_file else "<stdout>"
+        if self._fixed:
+            advice = "name the output .jsonl or .csv" if self._to_file else "use --format jsonl or csv"
+            raise DataError(f"{reason}\nhelp: {advice}, which hold any result", file=name)
+        note(f"warning: {name}: {reason}; writing JSON lines instead")
+        self._format = "jsonl"
+
+    def _written_back(self, results: Sequence[Result]) -> Iterator[str] | None:
+        """The data with the results as its attributes; `None` if the format had to give way."""
+        data, source = with_results(self._data, results), self._file.source
+        try:
+            if source and self._format == self._file.format == "conllu":
+                names = {result.attribute for result in results}
+                lines: Iterable[str] = edited(source, store_of(data), names)
+            else:
+                lines = self._lines(data)
+        except CannotHold as error:
+            self._give_way(error.reason.partition("; write `jsonl`")[0])
+            return None
+        return (line + "\n" for line in lines)
+
+    def _lines(self, data: Structures) -> Iterator[str]:
+        format = registry.named(self._format)
+        if self._file.is_folder:
+            with suppress(CannotHold):
+                return format.lines(store_of(data), self._path)
+            # The name of each structure's file is no part of what the files held.
+            data = data.with_attributes(graph={"file": None})
+        return format.lines(store_of(data), self._path)
+
+    def _json(self, results: Sequence[Result]) -> Iterator[str]:
+        data = self._data
+        if not self._to_file:
+            return json_lines(
+                Structures.from_arrays(data.offsets, data.child_offsets, data.children), results
+            )
+        # Under its own name and at its own level, a result needs no second copy.
+        moved = [result for result in results if result.attribute != result.name]
+        return json_lines(with_results(data, moved), results)
+
+    def _table(self, results: Sequence[Result]) -> Iterator[str]:
+        carried, added = _merged(self._carried(), results)
+        if self._format == "smiles":  # Other programs look for the molecule in the first column.
+            carried.sort(key=lambda column: "smiles" not in column.name.lower())
+        rows: Iterable[list[Any]] = csv_rows(self._data, added, carried)
+        if carried and self._file.format == "csv" and self._file.source and "by" in self._file.options:
+            header, *body = rows
+            places = _places(self._file.source, self._file.options)
+            rows = [header, *(row for _, row in sorted(zip(places, body, strict=True)))]
+        return csv_lines(rows, "\t" if self._suffix in (".tsv", ".smi", ".smiles") else ",")
+
+    def _carried(self) -> list[Result]:
+        """The columns that the rows of the input had."""
+        if not self._to_file:
+            return []
+        if self._file.format == "csv":
+            return [Result(name, array, per_structure=False) for name, array in self._data.nodes.items()]
+        if self._file.is_folder or self._file.format in ("smiles", "sdf"):
+            return [Result(name, array, per_structure=True) for name, array in self._data.graph.items()]
+        return []
+
+
+def _merged(carried: Sequence[Result], results: Sequence[Result]) -> tuple[list[Result], list[Result]]:
+    """The input's columns and the new ones. Values that a result displaces move to `NAME_observed`."""
+    columns = {column.name: column for column in carried}
+    added = [result for result in results if result.name not in columns or result.classes is not None]
+    for result in results:
+        for name in dict.fromkeys((result.attribute, result.name)):
+            if result.classes is None and name is not None and (old := columns.get(name)):
+                columns[name] = replace(result, name=name)
+                taken = [*columns, *(column.name for column in added)]
+                added.append(replace(old, name=unused(f"{name}_observed", taken)))
+    return list(columns.values()), added
+
+
+def _places(source: Source, given: dict[str, Any]) -> list[int]:
+    """For each node of a table's sequences, its row: the reader gathers each sequence's rows together."""
+    options = checked(
+        registry.named("csv"),
+        {k: v for k, v in given.items() if k not in ("encoding", "skip_bad")},
+        source.name,
+    )
+    keys = options.pop("by")
+    with warnings.catch_warnings(action="ignore"):  # The first reading gave them.
+        cells = csv_table.read_table(replace(source, skip_bad=True), **options).cells
+    sequences: dict[tuple[Any, ...], list[int]] = {}
+    for row, key in enumerate(zip(*(cells[key].tolist() for key in keys), strict=True)):
+        if None not in key:
+            sequences.setdefault(key, []).append(row)
+    return [row for rows in sequences.values() for row in rows]

@@ -1,0 +1,191 @@
+"""The commands that use a trained model."""
+
+import json
+import math
+from typing import TYPE_CHECKING
+
+import click
+
+import recnet
+from recnet.cli import options, streams
+from recnet.cli.destinations import LAYOUTS, Destination
+from recnet.cli.results import Result, placeholder
+from recnet_dsl.declarations import Variable
+
+if TYPE_CHECKING:
+    from recnet.constructive.tree import NeuralTree
+
+_QUERIES = {
+    "outputs": ("predict", "output"),
+    "proba": ("predict_proba", "categorical output"),
+    "states": ("states", "deterministic state"),
+    "posteriors": ("posteriors", "hidden state"),
+    "decode": ("decode", "hidden state"),
+    "filter": ("filter", "hidden state"),
+}
+"""For each choice of `--what`: the model's method, and what it is about."""
+_given = click.option(
+    "--given", multiple=True, metavar="NAME", help="An output or an observed state to read as evidence."
+)
+
+
+@click.command()
+@click.argument("fitted")
+@click.argument("data")
+@click.option(
+    "--what",
+    type=click.Choice(list(_QUERIES)),
+    default="outputs",
+    help="Each output's value (the default) or probabilities; the deterministic states; or the hidden "
+    "states' marginals, most probable values, or marginals given the past.",
+)
+@_given
+@options.output
+@click.option(
+    "--format",
+    "layout",
+    type=click.Choice(LAYOUTS),
+    help="By default what the output's name says; the format of DATA if they end alike; or else jsonl.",
+)
+@options.inference
+@options.threads
+@options.backend
+@options.data_format
+@options.data_options
+@options.limit
+def predict(
+    fitted: str,
+    data: str,
+    what: str,
+    given: tuple[str, ...],
+    output: str,
+    layout: str | None,
+    inference: str,
+    threads: int | None,
+    backend: str,
+    data_format: str | None,
+    data_options: options.DataOptions,
+) -> None:
+    """Write a fitted model's outputs, probabilities or states.
+
+    FITTED can also be a .rn file that has no free parameter.
+    """
+    if given and what == "states":
+        raise click.UsageError("--given does not go with --what states, which no output affects")
+    streams.check_files([fitted, data], output)
+    source = streams.DataFile(data, data_format, data_options)
+    model, structures = streams.model_and_data(fitted, source, threads, backend)
+    method, lacking = _QUERIES[what]
+    settings = {} if what == "states" else {"inference": inference, **({"given": given} if given else {})}
+    if not isinstance(model, recnet.Model):
+        if given or what not in ("outputs", "proba"):
+            raise _not_for_a_tree(fitted, "--given" if given else f"--what {what}")
+        settings = {}
+    variables = _variables(model)
+    expected = [
+        placeholder(name, variable, structures)
+        for name, variable in variables.items()
+        if (variable.role == "output" if what == "outputs" else variable.role == "state" and variable.hidden)
+    ]
+    destination = Destination(output, layout, source, structures)
+    destination.rehearse(expected if what in ("outputs", "decode") else None, what)
+
+    arrays = getattr(model, method)(structures, **settings)
+    if not arrays:
+        raise recnet.RecnetError(f"{fitted}: the model has no {lacking}; choose something else with --what")
+    classes = model.alphabets if what in ("proba", "posteriors", "filter") else {}
+    destination.write(
+        [Result.of(name, variables[name], array, classes.get(name)) for name, array in arrays.items()]
+    )
+
+
+def _variables(model: "recnet.Model | NeuralTree") -> dict[str, Variable]:
+    """The model's variables, under the names that its results have."""
+    if isinstance(model, recnet.Model):
+        return {variable.name: variable for variable in model._state.engine.signature.variables}
+    return {model._name: model._output}
+
+
+@click.command()
+@click.argument("fitted")
+@click.argument("data")
+@click.option(
+    "--format", "layout", type=click.Choice(["text", "json"]), default="text", help="By default text."
+)
+@_given
+@options.inference
+@options.threads
+@options.backend
+@options.data_format
+@options.data_options
+@options.limit
+def score(
+    fitted: str,
+    data: str,
+    layout: str,
+    given: tuple[str, ...],
+    inference: str,
+    threads: int | None,
+    backend: str,
+    data_format: str | None,
+    data_options: options.DataOptions,
+) -> None:
+    """Print the log-likelihood, and each output's accuracy or RMSE.
+
+    FITTED can also be a .rn file that has no free parameter.
+    """
+    streams.check_files([fitted, data])
+    source = streams.DataFile(data, data_format, data_options)
+    model, structures = streams.model_and_data(fitted, source, threads, backend)
+    if isinstance(model, recnet.Model):
+        metrics = model.score(structures, given=given, inference=inference)
+    elif given:
+        raise _not_for_a_tree(fitted, "--given")
+    else:
+        metrics = model.score(structures)
+    if layout == "json":
+        lines = [
+            json.dumps({name: value if math.isfinite(value) else None for name, value in metrics.items()})
+        ]
+    else:
+        width = max(map(len, metrics))
+        lines = [f"{name:<{width}}  {value:.10g}" for name, value in metrics.items()]
+    streams.write_text((line + "\n" for line in lines), "-")
+
+
+@click.command()
+@click.argument("fitted")
+@click.argument("data")
+@options.output
+@options.seed
+@options.threads
+@options.backend
+@options.data_format
+@options.data_options
+@options.limit
+def sample(
+    fitted: str,
+    data: str,
+    output: str,
+    seed: int,
+    threads: int | None,
+    backend: str,
+    data_format: str | None,
+    data_options: options.DataOptions,
+) -> None:
+    """Draw a fitted model's states and outputs on the skeletons and inputs of DATA.
+
+    FITTED can also be a .rn file that has no free parameter.
+    """
+    streams.check_files([fitted, data], output)
+    source = streams.DataFile(data, data_format, data_options)
+    model, structures = streams.model_and_data(fitted, source, threads, backend)
+    if not isinstance(model, recnet.Model):
+        raise _not_for_a_tree(fitted, "`sample`")
+    recnet.write(model.sample(structures, seed=seed), output)
+
+
+def _not_for_a_tree(fitted: str, what: str) -> recnet.RecnetError:
+    return recnet.RecnetError(
+        f"{fitted}: {what} does not go with a neural tree, which gives only classes and their probabilities"
+    )

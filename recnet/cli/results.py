@@ -1,0 +1,74 @@
+"""What a model computed, and where it belongs among the data's attributes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from recnet.encoding.attributes import row_count
+from recnet.structures import Structures
+from recnet.structures.packing import concatenate, pack
+from recnet_dsl.declarations import Variable
+from recnet_dsl.types import Real
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    """One variable's array."""
+
+    name: str
+    array: NDArray[Any]
+    per_structure: bool
+    classes: Sequence[Any] | None = None
+    """For probabilities, the value that each column stands for."""
+    attribute: str | None = None
+    """The attribute whose values these are. Probabilities have none."""
+
+    @classmethod
+    def of(cls, name: str, variable: Variable, array: NDArray[Any], classes: Sequence[Any] | None) -> Self:
+        attribute = (name if variable.attribute is None else variable.attribute) if classes is None else None
+        return cls(name, array, variable.at_supersource, classes, attribute)
+
+
+def placeholder(name: str, variable: Variable, data: Structures) -> Result:
+    """Zeros in the place of a variable's values, to try a format with. Any vector has two."""
+    is_vector = isinstance(variable.type, Real) and bool(variable.type.shape)
+    return Result.of(name, variable, np.zeros((row_count(variable, data), *[2] * is_vector), np.int64), None)
+
+
+def with_results(data: Structures, results: Sequence[Result]) -> Structures:
+    """The data with each result in the attribute that its variable is read from."""
+    for result in results:
+        if (name := result.attribute) is None:
+            continue
+        column = pack(_rounded(result.array))
+        if not result.per_structure:
+            data = data.with_attributes(nodes={name: column})
+        elif name in data.graph or name not in data.nodes:
+            data = data.with_attributes(graph={name: column})
+        else:
+            old, rooted = data.nodes.column(name), np.flatnonzero(data.supersources >= 0)
+            rows = np.arange(len(old))
+            rows[data.supersources[rooted]] = len(old) + rooted
+            data = data.with_attributes(nodes={name: concatenate([old, column]).take(rows)})
+    return data
+
+
+def plain(array: NDArray[Any]) -> list[Any]:
+    """Nested lists, with `None` for a number that is not finite."""
+    if array.dtype.kind == "f":
+        numbers = _rounded(array)
+        array = numbers.astype(object)
+        array[np.isnan(numbers)] = None
+    rows: list[Any] = array.tolist()
+    return rows
+
+
+def _rounded(array: NDArray[Any]) -> NDArray[Any]:
+    """Floats with only the digits of their precision, and absent unless finite."""
+    if array.dtype.kind != "f":
+        return array
+    numbers = array.astype(str).astype(np.float64) if array.dtype == np.float32 else array
+    return np.where(np.isfinite(numbers), numbers, np.nan)

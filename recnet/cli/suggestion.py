@@ -1,0 +1,77 @@
+"""The header and the declarations of a model that would read a data set."""
+
+import json
+import re
+import unicodedata
+
+import numpy as np
+
+from recnet.cli.census import FEW_VALUES, Facts
+from recnet.cli.tables import unused
+from recnet.encoding.attributes import is_name
+
+_LONGEST_NAME = 32
+_HINT = "# Keep the inputs that you need. A target is an `output`, `at supersource` if it is the structure's."
+
+
+def suggestion(facts: Facts) -> str:
+    """A model's text, with an input for each attribute that one can read."""
+    kind, attributes = facts["class"], facts["attributes"]
+    bound = f"(outdegree = {max(facts['positions'], 1)})" if kind in ("trees", "dags") else ""
+    on_nodes = {each["name"] for each in attributes if each["level"] == "nodes"}
+    spelled = [each["name"] for each in attributes if is_name(each["name"])]
+    names: list[str] = []
+    lines = []
+    for attribute in attributes:
+        own, level = attribute["name"], attribute["level"]
+        if reason := _obstacle(attribute, hidden=level == "graph" and own in on_nodes):
+            lines.append(f"# {quoted(own)} {reason}")
+            continue
+        name = own if is_name(own) and own not in names else unused(_identifier(own), [*names, *spelled])
+        names.append(name)
+        source = f" from {own if is_name(own) else quoted(own)}" * (name != own)
+        modifiers = " per link" * (level == "links") + " optional" * bool(attribute["absent"])
+        remark = "  # the structure's" * (level == "graph")
+        lines.append(f"input {name} : {_type(attribute)}{source}{modifiers}{remark}")
+    return "\n".join([f"model Name over {kind}{bound}", *(["", _HINT, *lines] if lines else [])]) + "\n"
+
+
+def quoted(value: object) -> str:
+    """A value in JSON's spelling, which is also a model's, with nothing that a terminal would obey."""
+    text = json.dumps(value, ensure_ascii=False)
+    return text if text.isprintable() else json.dumps(value)
+
+
+def _obstacle(attribute: Facts, *, hidden: bool) -> str | None:
+    span = attribute.get("range")
+    if hidden:
+        return "of the structures: an input reads the nodes' attribute of that name first"
+    if attribute["type"] == "absent":
+        return "has no values"
+    if "fault" in attribute:
+        return "has a value that no model reads"
+    if attribute["type"] == "list":
+        return 'holds lists, which mean "one of these" and serve only an output'
+    if span and max(-span["min"], span["max"]) > float(np.finfo(np.float32).max):
+        return "holds numbers that need float64"
+    if re.search("[\ud800-\udfff]", attribute["name"]):
+        return "has a name that is not Unicode text"
+    return None
+
+
+def _type(attribute: Facts) -> str:
+    if width := attribute["type"].partition("[")[2]:
+        return f"real[{width}"
+    if "range" not in attribute:
+        return "categorical(*)"
+    # Whole numbers are categories if they are few and each comes again, on average.
+    repeated = attribute.get("distinct", FEW_VALUES + 1) <= min(FEW_VALUES, attribute["present"] // 2)
+    return "categorical(*)" if repeated else "real"
+
+
+def _identifier(text: str) -> str:
+    letters = "".join(
+        each if f"a{each}".isidentifier() else " " for each in unicodedata.normalize("NFC", text)
+    )
+    name = "_".join(letters.split())[:_LONGEST_NAME].strip("_")
+    return next(each for each in (name, f"x_{name}", "x") if is_name(each))

@@ -8,7 +8,7 @@ from recnet.formats.cells import text_column, typed
 from recnet.formats.chemistry import BadMolecule, Toolkit
 from recnet.formats.molecules import Molecules
 from recnet.formats.source import Source
-from recnet.formats.csv_table import _without_marks
+from recnet.formats.csv_table import without_marks
 from recnet.structures.scalars import quote
 from recnet.structures.store import Store
 
@@ -39,7 +39,7 @@ def read(source: Source, *, roots: str = "center", hydrogens: str = "count") -> 
             name += "_"
         cells = {name: titles, **cells}
     return molecules.store(
-        {name: typed(_without_marks(text_column(values), None)) for name, values in cells.items()}
+        {name: typed(without_marks(text_column(values), None)) for name, values in cells.items()}
     )
 
 

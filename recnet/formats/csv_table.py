@@ -132,7 +132,8 @@ def _check_header(names: list[str], file: str, line: int) -> None:
     if names == ["", *map(str, range(len(names) - 1))]:  # as pandas writes an array
         return
     numbers = [name for name in names if is_number(name)]
-    if len(numbers) == sum(map(bool, names)) or not all(map(str.isdigit, numbers)):
+    # Years and counts may name columns, but a lone number in front is a label.
+    if len(numbers) == sum(map(bool, names)) or not all(map(str.isdigit, numbers)) or numbers == names[:1]:
         reason = (
             f"the first row must name the columns, but holds the number {numbers[0]}; "
             "add a header, or give the names as `columns`"
@@ -177,7 +178,7 @@ def _numbers_with_either_mark(column: Text) -> list[str]:
 
 
 def _without_typesetting(column: Text, decimal: str | None) -> Text:
-    """A column of numbers with plain signs and digits, and no marks of thousands where they are clearly so."""
+    """A column of numbers with plain signs and digits, and without clear marks of thousands."""
     if not all(map(_TYPESET_NUMBER.fullmatch, map(str, column.vocabulary))):
         return column
     words = [str(word).translate(_PLAIN) for word in column.vocabulary]

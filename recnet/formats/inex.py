@@ -1,5 +1,7 @@
 """The INEX tree collections: a class, a colon and a tree in which `($)` marks a leaf."""
 
+import re
+
 import numpy as np
 
 from recnet.formats._inex import scan
@@ -11,12 +13,14 @@ from recnet.structures.nesting import placed, skeleton_of
 from recnet.structures.packing import integers_if_plain
 from recnet.structures.store import Store
 
+_COMMENT = re.compile(rb"(?m)^#(?![^\s:]*+:).*+")
 _BEFORE_A_CLASS = rb"\n(?=[ \t]*+[^\s():$,]++[ \t]*+:)"
 
 
 def read(source: Source) -> Store:
     def scanned(text: bytes, line: int) -> tuple[Forest, Tokens, Tokens]:
         forest, symbols, labels = Forest(), Tokens(), Tokens()
+        text = _COMMENT.sub(b"", text) if b"#" in text else text
         try:
             scan(text, forest, symbols, labels)
         except ScanError as error:

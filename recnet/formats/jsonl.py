@@ -14,7 +14,7 @@ from recnet.structures.records import RecordBuilder, to_records
 from recnet.structures.scalars import quote
 from recnet.structures.store import Store
 
-_VALUE = re.compile(r"[^ \t\n]")
+_VALUE = re.compile(r"(?:[ \t\n]++|(?:#|//).*+)*+(.)")  # after any comments
 _STRUCTURES_AT_ONCE = 4096
 
 
@@ -28,9 +28,9 @@ def _parse(file: str, utf8: bytes, first_line: int) -> Store:
     text, builder = utf8.decode(), RecordBuilder(file)
     decoder = json.JSONDecoder(object_pairs_hook=_object)
     start, end, line = 0, 0, first_line
-    while found := _VALUE.search(text, end):
-        line += text.count("\n", start, found.start())
-        start = found.start()
+    while found := _VALUE.match(text, end):
+        line += text.count("\n", start, found.start(1))
+        start = found.start(1)
         try:
             record, end = decoder.raw_decode(text, start)
         except (ValueError, RecursionError, DataError) as error:
@@ -68,7 +68,7 @@ def _explain(error: Exception, line: int, first_line: int) -> str:
         )
     if not isinstance(error, json.JSONDecodeError):
         return "a number has too many digits"
-    if not _VALUE.search(error.doc, error.pos):
+    if not _VALUE.match(error.doc, error.pos):
         return "not valid JSON: the object that starts here is never closed"
     at = error.lineno + first_line - 1
     place = f"line {at}, " * (at != line) + f"column {error.colno}"

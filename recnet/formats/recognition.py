@@ -48,7 +48,7 @@ def sdf(source: Source) -> bool:
 
 
 def ct(source: Source) -> bool:
-    return _starts(source, rb"\s*?.*+\n\s*+\d++[ \t]++\d++[ \t]*+\n(?:\s*+-?\d*+\.\d++){3}[ \t]++[A-Z]")
+    return _starts(source, rb"(?:\s*+.*+\n)?\s*+\d++[ \t]++\d++[ \t]*+\n(?:\s*+-?\d*+\.\d++){3}[ \t]++[A-Z]")
 
 
 def tu(source: Source) -> bool:
@@ -104,11 +104,11 @@ def smiles_columns(names: Iterable[str]) -> list[str]:
 
 
 def jsonl(source: Source) -> bool:
-    return _starts(source, rb"\s*+(?:\[\s*+)?\{")
+    return _starts(source, rb"(?:\s*+(?:#|//).*+)*+\s*+(?:\[\s*+)?\{")
 
 
 def inex(source: Source) -> bool:
-    return _starts(source, rb"\s*+[\w.+-]++\s*+:\s*+(?:[^\s():$,]++\s*+\(\s*+)++\$\s*+\)")
+    return _starts(source, rb"(?:\s*+#.*+)*+\s*+[\w.+-]++\s*+:\s*+(?:[^\s():$,]++\s*+\(\s*+)++\$\s*+\)")
 
 
 def newick(source: Source) -> bool:

@@ -190,6 +190,13 @@ def test_layouts_of_rules(rules):
     assert show(network.equations["s"].value) == "match(u, v, #1, #0, [(0, 0), (None, None)])"
 
 
+@pytest.mark.parametrize(("old", "new"), [(" ", "\t"), (" ", "\u00a0"), ("-", "\u2212"), ("-", "\u2013")])
+def test_pasted_spaces_and_dashes(old, new):
+    text = "model M over sequences\ninput u : real\nstate x : real\nx = -1e-2 * u\n  - q^-1 x\n"
+    clean, pasted = (parse(each).equations["x"].value for each in (text, text.replace(old, new)))
+    assert show(pasted) == show(clean)
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32"])
 def test_reading_a_file(tmp_path, encoding):
     text = PLAIN + "# état\n"

@@ -108,6 +108,7 @@ def test_what_a_cell_means(text, options, expected):
         ('a,b\n1,"x"y\n', {}, 2, "the quote that opens cell 2 is not closed"),
         ("a,b\n1,2\na,b\n", {}, 3, "repeats the header"),
         ("1,2\n3,4\n", {}, 1, "must name the columns"),
+        ("9\tmax 2 9\n2\tmin 2 9\n", {}, 1, "holds the number 9"),
         ("cor,6.45\ninc,5.6\n", {}, 1, "holds the number 6.45"),
         ("a,b,a\n1,2,3\n", {}, None, "columns 1 and 3 are both called `a`"),
         ("y\n1\n\n3\n", {}, 3, "a blank line may be a missing step"),

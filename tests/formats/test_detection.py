@@ -22,8 +22,8 @@ SAMPLES = {
         '<?xml version="1.0"?>\n<!-- a graph -->\n<graphml><graph edgedefault="directed">\n'
         '<node id="a"/><node id="b"/><edge source="a" target="b"/>\n</graph></graphml>\n'
     ),
-    "inex": "1:2(3($))\n",
-    "jsonl": '{"nodes": {"x": [1, 2]}}\n',
+    "inex": "# a tree\n1:2(3($))\n",
+    "jsonl": '# a sequence\n{"nodes": {"x": [1, 2]}} // of two\n',
     "newick": "(a:1,b:2);\n",
     "ptb": "(S (A a) (B b))\n",
     "python": '"""A module."""\nimport os\n\ndef f(x):\n    return x\n',

@@ -235,6 +235,7 @@ def test_gzip_expands_no_further_than_the_limit(monkeypatch):
 
 @pytest.mark.parametrize("count", [400, pytest.param(10_000, marks=pytest.mark.full)])
 @pytest.mark.parametrize("format", SAMPLES)
+@pytest.mark.filterwarnings("ignore:.*read as one", "ignore:.*for a title")
 def test_a_mutated_file_gives_data_or_an_error(format, count):
     rng = random.Random(0)
     pieces = [*(bytes([byte]) for byte in b"()[]{},:\"'\\\t\n #-019\0\xff"), b"null", b"\\N", b"\\u{", b""]

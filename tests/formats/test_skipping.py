@@ -104,3 +104,19 @@ def test_a_file_that_is_read_again_is_reported_again():
         for _ in range(2):
             read(io.StringIO("f(a)\ng(\n"), skip_bad="true")
     assert [each.filename for each in caught] == [__file__] * 2
+
+
+@pytest.mark.parametrize("count", [100, pytest.param(3000, marks=pytest.mark.full)])
+@pytest.mark.parametrize("format", GOOD)
+def test_damage_to_one_record_leaves_those_far_from_it(format, count):
+    rng = random.Random(0)
+    good = "".join(GOOD[format].format(number) for number in range(3))
+    expected = read(io.StringIO(good), format=format).offsets.tolist()
+    for _ in range(count):
+        damaged = list(GOOD[format].format(9))
+        for _ in range(rng.randint(1, 3)):
+            at = rng.randrange(len(damaged))
+            damaged[at : at + rng.choice([0, 1, 3])] = rng.choice("()[]{},:;$'\"\t\n 1")
+        data, _ = skipping(good + "".join(damaged) + "\n" + good * 2, format)
+        assert data[:2].offsets.tolist() == expected[:3], damaged
+        assert data[-3:].offsets.tolist() == expected, damaged

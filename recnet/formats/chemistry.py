@@ -38,6 +38,8 @@ class Toolkit:
         # RDKit would drop some of these from the end, and read what is left.
         if stray := re.search(r"[^ -~]", text):
             raise BadMolecule(f"character {stray.start() + 1}, {stray[0]!r}, has no place in a SMILES")
+        if re.match(r"\S++ ++(?!\|)", text):
+            raise BadMolecule("a SMILES holds no space; a name needs a column of its own")
         return self._parsed(lambda: self.chem.MolFromSmiles(text, self._smiles))
 
     def from_block(self, text: str) -> Any:

@@ -6,9 +6,9 @@ from typing import Any
 
 from recnet.formats.cells import text_column, typed
 from recnet.formats.chemistry import BadMolecule, Toolkit
+from recnet.formats.csv_table import without_marks
 from recnet.formats.molecules import Molecules
 from recnet.formats.source import Source
-from recnet.formats.csv_table import without_marks
 from recnet.structures.scalars import quote
 from recnet.structures.store import Store
 

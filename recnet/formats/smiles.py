@@ -9,9 +9,9 @@ import numpy as np
 from recnet.arguments import listing
 from recnet.errors import DataError
 from recnet.formats.chemistry import BadMolecule
+from recnet.formats.csv_table import read_table, texts
 from recnet.formats.molecules import Molecules
 from recnet.formats.source import Source
-from recnet.formats.csv_table import read_table, texts
 from recnet.structures.scalars import quote
 from recnet.structures.store import Store, take_all
 

@@ -139,7 +139,7 @@ GOOD = block("CCO") + "$$$$\n"
         ("m.smi", "C(C)(C)(C)(C)C\nO", 1, "valence", 1),
         ("m.smi", "c1cccc1\nO", 1, "kekulize", 1),
         ("m.csv", "smiles,y\nC,1\n,2\nO,3", 3, "no molecule in `smiles`", 2),
-        ("m.csv", "smiles,y\nC,1\nCC O,2\nO,3", 3, "cannot read the SMILES", 2),
+        ("m.csv", "smiles,y\nC,1\nCC O,2\nO,3", 3, "holds no space", 2),
         ("m.sdf", GOOD + GOOD.replace(" O ", " Xx") + GOOD, 15, "Element 'Xx' not found", 2),
         ("m.sdf", GOOD + GOOD.replace("  2  3  1", "  2  x  1"), 20, "Cannot convert", 1),
         ("m.sdf", GOOD.replace("  2  3  1", "  2  9  1") + GOOD, 4, "an atom that does not exist", 1),

@@ -29,7 +29,7 @@ def oriented(graph, roots="center", order=None):
 
 
 def directed(record):
-    dag = nx.MultiDiGraph({node: children for node, children in enumerate(record["children"])})
+    dag = nx.MultiDiGraph(dict(enumerate(record["children"])))
     assert nx.is_directed_acyclic_graph(dag)
     return dag
 

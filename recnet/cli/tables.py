@@ -10,13 +10,15 @@ from typing import Any
 from recnet.cli.results import Result, plain
 from recnet.structures import Structures
 
+_STRUCTURES_AT_ONCE = 64
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def json_lines(data: Structures, results: Sequence[Result]) -> Iterator[str]:
     """A line for each structure, shaped like the `jsonl` format: its attributes, and the results."""
-    for index, (start, end) in enumerate(_spans(data)):
-        (record,) = data[index].to_records()
+    parts = (data[at : at + _STRUCTURES_AT_ONCE] for at in range(0, len(data), _STRUCTURES_AT_ONCE))
+    records = (record for part in parts for record in part.to_records())
+    for index, (record, (start, end)) in enumerate(zip(records, _spans(data), strict=True)):
         for result in results:
             rows = plain(result.array[index : index + 1] if result.per_structure else result.array[start:end])
             if result.classes is not None:

@@ -10,6 +10,8 @@ import recnet_dsl
 from recnet.cli import options, streams
 from recnet.cli.failures import note
 from recnet.engine import default_dtype
+from recnet.structures.parts import top_part
+from recnet.structures.structures import store_of
 
 _LAYOUTS = {".json": "json", ".dot": "dot", ".gv": "dot", ".pyx": "code"}
 
@@ -77,6 +79,7 @@ def compile_(model: str, output: str, constants: dict[str, float], dtype: str | 
 @click.argument("data", required=False)
 @click.option("--index", type=int, metavar="I", help="Which structure of DATA; by default 0, the first.")
 @click.option("--term", metavar="TERM", help="A structure written as a term, such as 'f(a, g(b))'.")
+@click.option("--top", type=click.IntRange(min=1), metavar="N", help="Only the N nodes nearest the root.")
 @click.option(
     "--format",
     "layout",
@@ -94,6 +97,7 @@ def inspect(
     data: str | None,
     index: int | None,
     term: str | None,
+    top: int | None,
     layout: str | None,
     output: str,
     constants: dict[str, float],
@@ -110,6 +114,8 @@ def inspect(
         raise click.UsageError("give DATA or --term, not both")
     if data is None and index is not None:
         raise click.UsageError("--index chooses a structure of DATA, but there is no DATA")
+    if top is not None and data is None and term is None:
+        raise click.UsageError("--top chooses a part of a structure, but there is neither DATA nor --term")
     streams.check_files([model, data], output)
     text, file = streams.read_model(model)
     network = recnet_dsl.parse(text, constants=constants, file=file)
@@ -120,6 +126,11 @@ def inspect(
         data_set = structures if index is None and len(structures) > 1 else None
     elif term is not None:
         structure = recnet.Structures.from_terms([term])
+    if structure is not None and top is not None and top < (size := int(structure.offsets[-1])):
+        structure = recnet.Structures(top_part(store_of(structure), top))
+        note(
+            f"showing {top:,} of {size:,} nodes, numbered anew; the frontier stands for what lies below them"
+        )
 
     layout = layout or _LAYOUTS.get(Path(output).suffix.lower(), "text")
     if layout == "code":

@@ -56,7 +56,16 @@ def agree_with_decisions(text):
 
 def test_syntax_trees_are_pythons_own():
     (record,) = read("def f(x):\n return -x").to_records()
-    assert record["nodes"]["kind"] == "arg arguments USub Load Name UnaryOp Return FunctionDef".split()
+    assert record["nodes"]["kind"] == [
+        "arg",
+        "arguments",
+        "USub",
+        "Load",
+        "Name",
+        "UnaryOp",
+        "Return",
+        "FunctionDef",
+    ]
     assert record["children"] == [[], [0], [], [], [3], [2, 4], [5], [1, 6]]
     text = Path(textwrap.__file__).read_text(encoding="utf-8")
     functions = [node for node in ast.walk(ast.parse(text)) if isinstance(node, ast.FunctionDef)]

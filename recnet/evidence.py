@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from recnet.arguments import ArgumentError, listing
-from recnet.encoding.attributes import column_of, describe_attributes, no_such_attribute
+from recnet.encoding.attributes import advice, column_of, describe_attributes, no_such_attribute
 from recnet.encoding.observations import Observations
 from recnet.engine import Engine
 from recnet_dsl.declarations import Signature, Variable
@@ -47,6 +47,8 @@ def require_evidence(engine: Engine, data: Observations, purpose: str) -> None:
         reason = (
             f"the data has no value for any output (read from {wanted}); {describe_attributes(structures)}"
         )
+        if column_of(outputs[0], structures) is None:
+            reason += f"\nhelp: {advice(outputs[0], structures)}"
     else:
         reason = "the model has no penalty, and no output with a distribution (`~`)"
     raise structures.error(f"there is nothing to {purpose}: {reason}")

@@ -26,7 +26,7 @@ _HOLD_ALL = ("jsonl", *_TABLES)
 
 
 class Destination:
-    """Where predictions go. The format may give way to JSON lines, unless the user or the name fixed it."""
+    """Where predictions go. The format may give way to JSON lines, unless `--format` named it."""
 
     def __init__(self, path: str, layout: str | None, file: streams.DataFile, data: Structures) -> None:
         self._path, self._file, self._data = path, file, data
@@ -35,7 +35,7 @@ class Destination:
         alike = self._to_file and file.path != streams.STANDARD and suffix_of(file.path) == self._suffix
         own = file.format if alike else None
         self._format = layout or (named.name if named else own) or "jsonl"
-        self._fixed = bool(layout or named)
+        self._fixed = bool(layout)
 
     def rehearse(self, placeholders: Sequence[Result] | None, what: str) -> None:
         """Find out before the work whether the format can hold results like these, or probabilities."""
@@ -59,8 +59,7 @@ class Destination:
     def _give_way(self, reason: str) -> None:
         name = self._path if self._to_file else "<stdout>"
         if self._fixed:
-            advice = "name the output .jsonl or .csv" if self._to_file else "use --format jsonl or csv"
-            raise DataError(f"{reason}\nhelp: {advice}, which hold any result", file=name)
+            raise DataError(f"{reason}\nhelp: use --format jsonl or csv, which hold any result", file=name)
         note(f"warning: {name}: {reason}; writing JSON lines instead")
         self._format = "jsonl"
 

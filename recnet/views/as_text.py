@@ -83,7 +83,7 @@ def encoding(unfolded: Unfolded) -> str:
 def summary(network: Network, structure: Structures, data_set: Structures | None) -> str:
     """What can be said of an encoding network that is too large to list."""
     nodes = _count(int(structure.offsets[-1]), "node")
-    advice = "Too large to list: inspect a smaller structure, or raise the limit `drawing_vertices`."
+    advice = "Too large to list: inspect a part with --top, or raise the limit `drawing_vertices`."
     sharing = (_SHARING, describe_sharing(network, structure, data_set, always=True))
     return f"Encoding network of {network.signature.name} over {nodes}\n\n{_sections(sharing)}\n{advice}\n"
 

@@ -62,7 +62,7 @@ def unfold_for_view(network: Network, structure: Structures) -> Unfolded:
     """Unfold, unless the result would be too large to draw."""
     if len(structure) == 1:
         vertices = vertex_count(network, structure)
-        limits.check("drawing_vertices", vertices, "the encoding network", hint="inspect a smaller structure")
+        limits.check("drawing_vertices", vertices, "the encoding network", hint="draw a part with --top")
     skeleton = skeleton_of(network, structure)
     return Unfolded(unfold_skeleton(network, skeleton), skeleton, _labels(network, structure), structure)
 

@@ -72,13 +72,20 @@ def test_conllu_keeps_what_the_reader_steps_over(run):
         ("y : real", "-o out.smi", "SMILES"),
     ],
 )
-def test_json_never_goes_under_another_formats_name(run, monkeypatch, declaration, arguments, words):
+def test_a_format_that_cannot_hold_the_results_gives_way_aloud(run, declaration, arguments, words):
     model(declaration)
     Path("in.txt").write_text(TREES)
-    for method in ("predict", "predict_proba"):
-        monkeypatch.delattr(recnet.Model, method)  # The refusal comes before the work.
-    message = run(f"predict m.rn in.txt {arguments} {SLOW}", 1).stderr
-    assert (words in message, ".jsonl or .csv" in message, list(Path().glob("out*"))) == (True, True, [])
+    message = run(f"predict m.rn in.txt {arguments} {SLOW}").stderr
+    assert (words in message, "writing JSON lines instead" in message) == (True, True)
+    assert len(recnet.read(next(Path().glob("out*")), format="jsonl")) == len(recnet.read("in.txt"))
+
+
+def test_a_format_that_was_asked_for_is_refused_before_the_work(run, monkeypatch):
+    model("y : real")
+    Path("in.txt").write_text(TREES)
+    monkeypatch.delattr(recnet.Model, "predict")
+    message = run(f"predict m.rn in.txt --format ptb -o out.ptb {SLOW}", 1).stderr
+    assert ("cannot hold the attribute `y`" in message, list(Path().glob("out*"))) == (True, [])
 
 
 def test_a_plain_name_falls_back_aloud(run):

@@ -50,9 +50,8 @@ def main() -> None:
             errors = np.concatenate(
                 [abs(method(train, test) - test.graph["celsius"]) for train, test in folds]
             )
-            print(
-                f"{method.__name__} {errors.mean():.2f}  (median {np.median(errors):.2f}, worst {errors.max():.1f})"
-            )
+            spread = f"median {np.median(errors):.2f}, worst {errors.max():.1f}"
+            print(f"{method.__name__} {errors.mean():.2f}  ({spread})")
     except recnet.RecnetError as error:
         sys.exit(f"error: {error}")
 

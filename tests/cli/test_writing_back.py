@@ -77,7 +77,8 @@ def test_a_format_that_cannot_hold_the_results_gives_way_aloud(run, declaration,
     Path("in.txt").write_text(TREES)
     message = run(f"predict m.rn in.txt {arguments} {SLOW}").stderr
     assert (words in message, "writing JSON lines instead" in message) == (True, True)
-    assert len(recnet.read(next(Path().glob("out*")), format="jsonl")) == len(recnet.read("in.txt"))
+    written = [json.loads(line)["children"] for line in next(Path().glob("out*")).read_text().splitlines()]
+    assert written == [record["children"] for record in recnet.read("in.txt").to_records()]
 
 
 def test_a_format_that_was_asked_for_is_refused_before_the_work(run, monkeypatch):

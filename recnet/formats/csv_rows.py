@@ -16,6 +16,7 @@ Row = tuple[int, list[str]]
 
 _DELIMITERS = ",;\t|"
 _DECLARED = re.compile(r'"?sep=(.)"? *(?:\n|\Z)')  # Excel's first line
+_NO_NAMES = frozenset({"", "?", "-", "na", "n/a", "#n/a", "nan", "null", "none"})
 _ROWS_SAMPLED = 20
 _ROWS_ABOVE_HEADER = 50
 
@@ -93,7 +94,8 @@ def is_number(cell: str) -> bool:
 
 
 def is_comment(cells: list[str]) -> bool:
-    return cells[0] == "#" or cells[0].startswith(("# ", "##"))
+    """`#` and `##ing` may be the first cell of a row that is too short."""
+    return re.match("#+ " if cells[1:] else "#(?:[ #]|$)", cells[0]) is not None
 
 
 def without_title(text: str, delimiter: str | None) -> tuple[str, tuple[int, str] | None]:
@@ -121,6 +123,9 @@ def _header_line(text: str, delimiter: str) -> int:
         ]
         if len(names) < 2 or named == {0} or 2 * len(fitting) <= len(below):
             continue
+        # A comment may hold as many delimiters as the header. NumPy's header is one, but over numbers.
+        if is_comment(names) and _starts_with_header(below):
+            continue
         if at == 0:
             return line
         above = [cells for _, cells in rows[:at] if not cells[0].startswith("#")]
@@ -129,6 +134,14 @@ def _header_line(text: str, delimiter: str) -> int:
         over_numbers = any(is_number(cell) for cell in fitting[0])
         return line if over_numbers or not above or rows[at - 1][0] < line - 1 else 0
     return 0
+
+
+def _starts_with_header(rows: list[list[str]]) -> bool:
+    """Whether the first row is all names, and one of them stands over nothing but numbers."""
+    names, *below = rows
+    if not below or any(is_number(name) or name.lower() in _NO_NAMES for name in names):
+        return False
+    return any(all(map(is_number, column)) for column in zip(*below, strict=False))
 
 
 def head(text: str) -> list[list[str]]:

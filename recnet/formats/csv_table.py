@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from recnet.arguments import listing
 from recnet.errors import DataError
 from recnet.formats import csv_rows
 from recnet.formats.cells import text_column, typed
@@ -29,6 +30,7 @@ _GROUPED = {
     if group != point
 }
 _ROW_NAMES = "row"
+_YEAR = re.compile(r"(?:19|20)\d\d")
 
 
 class Table(NamedTuple):
@@ -69,14 +71,23 @@ def read_table(
     if not empty_rows or names[:1] == [""]:
         rows = [row for row in rows if any(row[1])]
     lines = [line for line, _ in rows]
-    cells = {
-        name: _without_typesetting(
-            without_marks(text_column([row[place] for _, row in rows]), marks), decimal
-        )
+    spelled = {
+        name: without_marks(text_column([row[place] for _, row in rows]), marks)
         for name, place in _places(names, rows, file).items()
     }
+    cells = {name: _without_typesetting(column, decimal) for name, column in spelled.items()}
+    with_commas = [
+        name for name in cells if any("," in word for word in _numbers_with_either_mark(cells[name]))
+    ]
     if decimal == "," or (decimal is None and _has_decimal_commas(cells.values(), delimiter)):
         cells = {name: _with_points(name, column, lines, file) for name, column in cells.items()}
+        if decimal is None and delimiter != ";":
+            report(
+                f"{file}: took the commas in {listing(with_commas)} for decimal marks; "
+                'say so with `decimal=","`, or keep them as text with `decimal="."`'
+            )
+    else:
+        cells |= {name: spelled[name] for name in with_commas}
     return Table({name: typed(column) for name, column in cells.items()}, cells, lines)
 
 
@@ -97,7 +108,7 @@ def _table(rows: list[Row], given: list[str], source: Source) -> tuple[list[str]
             return [], []
         (header_line, header), filled = filled[start], filled[start + 1 :]
         names = [name.strip() for name in header]
-        _check_header(names, file, header_line)
+        _check_header(names, [cells for _, cells in filled], file, header_line)
     if len(names) > 1:
         filled = [row for row in filled if len(row[1]) == len(names) or not csv_rows.is_comment(row[1])]
     # Some programs end every row of data with a delimiter.
@@ -128,17 +139,27 @@ def _fits(row: Row, names: list[str], header: str, source: Source) -> bool:
     return False
 
 
-def _check_header(names: list[str], file: str, line: int) -> None:
+def _check_header(names: list[str], below: list[list[str]], file: str, line: int) -> None:
     if names == ["", *map(str, range(len(names) - 1))]:  # as pandas writes an array
         return
     numbers = [name for name in names if is_number(name)]
-    # Years and counts may name columns, but a lone number in front is a label.
-    if len(numbers) == sum(map(bool, names)) or not all(map(str.isdigit, numbers)) or numbers == names[:1]:
+    # Years and counts may name columns, but a lone number in front may also be the label of a row of data.
+    doubt = numbers == names[:1] and not _YEAR.fullmatch(names[0]) and _is_like_labelled_rows(names, below)
+    no_names = doubt and not all(re.fullmatch(r"[\w.-]*", name) for name in names)
+    if len(numbers) == sum(map(bool, names)) or not all(map(str.isdigit, numbers)) or no_names:
         reason = (
             f"the first row must name the columns, but holds the number {numbers[0]}; "
             "add a header, or give the names as `columns`"
         )
         raise DataError(reason, file=file, line=line)
+    if doubt:
+        report(f"{file}, line {line}: took this row for the header; if it is data, give names as `columns`")
+
+
+def _is_like_labelled_rows(names: list[str], below: list[list[str]]) -> bool:
+    """Whether the next row too is a count and then no number."""
+    cells = next((cells for cells in below if len(cells) == len(names)), [""])
+    return cells[0].isdigit() and not any(map(is_number, cells[1:]))
 
 
 def _places(names: list[str], rows: list[Row], file: str) -> dict[str, int]:
@@ -164,7 +185,7 @@ def without_marks(column: Text, marks: list[str] | None) -> Text:
     words = [word for word in map(str, column.vocabulary) if word not in absent]
     if marks is None:
         others = [word for word in words if word.lower() not in _MISSING_AMONG_NUMBERS]
-        if len(others) < len(words) and all(map(_TYPESET_NUMBER.fullmatch, others)):
+        if len(others) < len(words) and _plain_numbers(others, None) is not None:
             words = others
     if len(words) == len(column.vocabulary):
         return column
@@ -178,15 +199,20 @@ def _numbers_with_either_mark(column: Text) -> list[str]:
 
 
 def _without_typesetting(column: Text, decimal: str | None) -> Text:
-    """A column of numbers with plain signs and digits, and without clear marks of thousands."""
-    if not all(map(_TYPESET_NUMBER.fullmatch, map(str, column.vocabulary))):
-        return column
-    words = [str(word).translate(_PLAIN) for word in column.vocabulary]
+    words = _plain_numbers([str(word) for word in column.vocabulary], decimal)
+    return column if words is None else _respelled(column, words)
+
+
+def _plain_numbers(words: list[str], decimal: str | None) -> list[str] | None:
+    """With plain signs and digits, and without clear marks of thousands; `None` unless all are numbers."""
+    if not all(map(_TYPESET_NUMBER.fullmatch, words)):
+        return None
+    words = [word.translate(_PLAIN) for word in words]
     for (group, point), number in _GROUPED.items():
         clear = (group in word and (point in word or group == _NO_BREAK) for word in words)
         if decimal in (None, point) and any(clear) and all(map(number.fullmatch, words)):
             words = [word.replace(group, "") for word in words]
-    return _respelled(column, words) if all(map(is_number, words)) else column
+    return words if all(map(is_number, words)) else None
 
 
 def _respelled(column: Text, words: list[str]) -> Text:
@@ -197,10 +223,8 @@ def _respelled(column: Text, words: list[str]) -> Text:
 def _has_decimal_commas(columns: Iterable[Text], delimiter: str) -> bool:
     """Semicolons go with decimal commas. Otherwise `1,2` may be a list, as it is beside a decimal point."""
     numbers = [word for column in columns for word in _numbers_with_either_mark(column)]
-    commas, points = (
-        any(mark in word and not _COULD_BE_THOUSANDS.fullmatch(word) for word in numbers) for mark in ",."
-    )
-    return commas and (delimiter == ";" or not points)
+    commas = any("," in word and not _COULD_BE_THOUSANDS.fullmatch(word) for word in numbers)
+    return commas and (delimiter == ";" or not any("." in word for word in numbers))
 
 
 def _with_points(name: str, column: Text, lines: list[int], file: str) -> Text:

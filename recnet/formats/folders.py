@@ -63,7 +63,10 @@ def _walk(folder: Path) -> Iterator[Path]:
         except OSError as error:
             raise DataError(f"cannot be read: {error.strerror}", file=str(parent)) from None
         for path in paths:
-            if path.name.lower().startswith((".", "readme", "__pycache__", "__macosx")):
+            name = path.name.lower()
+            if name.startswith((".", "__pycache__", "__macosx")):
+                continue
+            if name.startswith("readme") and not with_suffix(suffix_of(name)):
                 continue
             if not is_folder(path):
                 yield path

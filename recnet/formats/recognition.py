@@ -16,7 +16,8 @@ _TU_FILE = re.compile(
 _TU_ENDS = (".txt", ".txt.gz")
 _ATOM = rb"(?:Cl|Br|[BCNOPSFIbcnops*]|\[\d*+[A-Za-z*][\w@+:-]*+\])"
 _SMILES = re.compile(rb"%b(?:%b|[\d%%()=#$:/\\.-])*+" % (_ATOM, _ATOM))
-_NO_TERM = re.compile(rb"[=#\[]|\)[^)]|C[CNOl]|[Cc]\d.*\d")
+_NO_TERM = re.compile(rb"[=#\[]|\)[^)]|C[CNO][CNOl]|[Cc]\d[A-Za-z]{2}.*\d")
+_ANSWERS = (b"n", b"no", b"f", b"on", b"off")  # These are molecules too.
 
 
 def aiger(source: Source) -> bool:
@@ -67,8 +68,8 @@ def is_tu_file(path: Path) -> bool:
 def python(source: Source) -> bool:
     preamble = rb"(?:\s++|#[^\n]*+|(?>[ru]?(\"{3}|'{3}).*?\1))*+"
     statement = (
-        rb"(?:import +[\w.]++ *(?:[,;#\n]|as )|from +[\w.]++ +import\b|(?:@[^\n]++\s++)*+"
-        rb"(?:(?:async +)?def +[^\s(]++ *\(|class +[^\s(:]++ *[(:]))"
+        rb"(?:import +[\w.]++(?: *, *[\w.]++)*+ *(?:[;#\n]|as )|from +[\w.]++ +import\b|(?:@[^\n]++\s++)*+"
+        rb"(?:(?:async +)?def +[^\s(]++ *\(|class +[^\s(:]++ *(?:\(.*?\) *+)?:))"
     )
     return _starts(source, rb"(?s)#![^\n]*python|" + preamble + statement) or (
         _starts(source, rb"(?s)" + preamble + rb"[\w.]++(?: *:[^\n=]++)? *= ")
@@ -82,21 +83,26 @@ def smiles(source: Source) -> bool:
         return True
     lines = re.findall(rb"(?m)^[ \t]*+([^\s#]\S*+)", source.legible[:_SAMPLED_BYTES])[:_SAMPLED_LINES]
     if lines and lines[0].lower() == b"smiles":
-        return True
+        return any(map(_is_molecule, lines[1:]))
     found = [line for line in lines if _SMILES.fullmatch(line)]
     # `S(S(O))` is also a term, so something must be there that a term would not have.
     return 2 * len(found) > len(lines) and any(map(_NO_TERM.search, found))
 
 
 def smiles_table(source: Source) -> bool:
-    with importing:
-        from recnet.formats.csv_rows import is_number
-
+    """Whether a column is named for SMILES, and has one in its first rows."""
     header, *rows = _head(source) or [[]]
     if not header:
-        return _starts(source, rb'(?i)\s*+"?smiles"?[ \t]*+\n\s*+[^\d\s]')
+        lines = source.legible[:_SAMPLED_BYTES].replace(b'"', b"").split()[:_SAMPLED_LINES]
+        alone = _starts(source, rb'(?i)\s*+"?smiles"?[ \t]*+\n')
+        return alone and any(map(_is_molecule, lines[1:]))
     places = [header.index(name) for name in smiles_columns(header)]
-    return any(not any(is_number(row[at]) for row in rows if at < len(row)) for at in places)
+    return any(_is_molecule(row[at].encode()) for at in places for row in rows if at < len(row))
+
+
+def _is_molecule(cell: bytes) -> bool:
+    word = cell.strip().partition(b" ")[0]
+    return _SMILES.fullmatch(word) is not None and word.lower() not in _ANSWERS
 
 
 def smiles_columns(names: Iterable[str]) -> list[str]:
@@ -155,6 +161,11 @@ def _has_names_over_numbers(source: Source) -> bool:
 
     header, *rows = _head(source) or [[]]
     if not rows or any(is_number(name) or re.search(r"\S\(|^[^(]*\)", name) for name in header):
+        return False
+    # Labelled terms have two cells too. Their labels recur, or some term has brackets.
+    if len(header) == 2 and any(
+        row[:1] == header[:1] or re.match(r"[^\s(]++\(", "".join(row[1:])) for row in rows
+    ):
         return False
     return any(map(is_number, rows[0]))
 

@@ -55,6 +55,19 @@ def test_a_title_is_passed_over_aloud(text, format):
     assert data.error("bad", 0).line == text.count("\n")
 
 
+@pytest.mark.parametrize(
+    ("text", "expected", "words"),
+    [
+        ("a\tb\n\u22120,5\t\u22122\n1\t-2\n", {"a": [-0.5, 1], "b": [-2, -2]}, "commas in `a` for decimal"),
+        ('a,b\n"0,5",2\n', {"a": [0.5], "b": [2]}, "commas in `a` for decimal"),
+        ("0,label\n1,cat\n", {"0": [1], "label": ["cat"]}, "line 1: took this row for the header"),
+    ],
+)
+def test_a_guess_is_made_aloud(text, expected, words):
+    with pytest.warns(UserWarning, match=words):
+        assert columns(text) == expected
+
+
 def test_the_content_tells_the_format():
     assert columns("a,b\n1,2\n", format=None) == {"a": [1], "b": [2]}
 
@@ -75,8 +88,15 @@ def test_by_gathers_rows_in_the_order_of_the_file():
         ('"","y"\n"1",5\n"2",6\n', {}, {"row": [1, 2], "y": [5, 6]}),
         (",row\n0,5\n", {}, {"row_": [0], "row": [5]}),
         ("# made by hand\na,b\nx,y\n# more\nz,w\n", {}, {"a": ["x", "z"], "b": ["y", "w"]}),
-        ("a\tb\n\u22120,5\t\u22122\n1\t-2\n", {}, {"a": [-0.5, 1], "b": [-2, -2]}),
-        ('a,b\n"0,5",2\n', {}, {"a": [0.5], "b": [2]}),
+        ("# rain, by day\na,b\n1,2\n", {}, {"a": [1], "b": [2]}),
+        ("# a,b\n1,2\n", {}, {"# a": [1], "b": [2]}),
+        ("# a,b\nx,NA\ny,2\n", {}, {"# a": ["x", "y"], "b": [None, 2]}),
+        ("2020,name,y\n1,a,2\n", {}, {"2020": [1], "name": ["a"], "y": [2]}),
+        ("2020,full name\n1,a\n", {}, {"2020": [1], "full name": ["a"]}),
+        ("0,label\n0.5,a\n", {}, {"0": [0.5], "label": ["a"]}),
+        ("day\n2020-01-01\nNone\n", {}, {"day": ["2020-01-01", "None"]}),
+        ('a,b\n"1,2",2.500\n', {}, {"a": ["1,2"], "b": [2.5]}),
+        ("a\tb\n1.288,5\t0.5\n", {}, {"a": ["1.288,5"], "b": [0.5]}),
         ("a\tb\n1,2\t0.5\n", {}, {"a": ["1,2"], "b": [0.5]}),
         ('a,b\n"1,288.5",1\n"2,000",2\nnull,3\n', {}, {"a": [1288.5, 2000, None], "b": [1, 2, 3]}),
         ("a;b\n1.288,5;1\u00a0000\n2.000;\uff12\n", {}, {"a": [1288.5, 2000], "b": [1000, 2]}),
@@ -102,6 +122,8 @@ def test_what_a_cell_means(text, options, expected):
     [
         ('a,b\n"1\n",2\n3\n', {}, 4, "this row has 1 cell, but the header on line 1 has 2"),
         ("y\n1,5\n", {}, 2, "this row has 2 cells"),
+        ("word,tag,n\nthe,DT,1\n#,SYM\n", {}, 3, "this row has 2 cells"),
+        ("word,tag,n\nthe,DT,1\n##ing,X\n", {}, 3, "this row has 2 cells"),
         ("name\nLee, Ann\nRoy, Bo\n", {}, 2, "a title needs a blank line below it"),
         ("a,,\nx,y,z\nu,v,w\n", {}, 2, "column 2 has a value here, but no name"),
         ('a,b\n1,"x\n2,y\n', {}, 2, "the quote that opens cell 2 is not closed"),

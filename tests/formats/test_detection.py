@@ -82,6 +82,17 @@ def test_by_name_and_by_content_from_anywhere(tmp_path, monkeypatch, format):
         (b"x\ty\n1\t2\n", "csv"),
         (b"Rain (mm)\nday,rain\n1,2\n", "csv"),
         (b"day,smiles\n1,20\n", "csv"),
+        (b"day,smiles\n1,yes\n2,no\n3,\n", "csv"),
+        (b"id,smiles\n1,?\n2,CO\n", "smiles"),
+        (b"import value,export value\n1,2\n", "csv"),
+        (b"class label(1),x\n1,2\n", "csv"),
+        (b"import os, sys\n", "python"),
+        (b"class A(B):\n    pass\n", "python"),
+        (b"big\tx\nsmall\t3\nodd\tplus(x,3)\n", "terms"),
+        (b"big\tx\nsmall\t3\nbig\ty\n", "terms"),
+        (b"likes(smiles,john)\nlikes(a,b)\n", "terms"),
+        (b"smiles\nfrowns\n", "terms"),
+        (b"CC(NN)\nc1(c2)\n", "terms"),
         (b"Solubility\n\nname;Canonical_SMILES\nethanol;CCO\n", "smiles"),
         (b"CC(C)O\n", "smiles"),
         (b"C fof(t1, axiom, p).\n+ fof(t2, axiom, q).\n", "tptp"),
@@ -122,6 +133,11 @@ def test_a_folder_is_read_in_natural_order(tmp_path):
     data = read(tmp_path)
     assert data.graph["file"].tolist()[::2] == data.nodes["word"].tolist()[::2] == names
     assert str(data.error("bad", 3)) == f"{tmp_path / 't2.txt'}, line 2, structure 1: bad"
+
+
+def test_data_may_be_called_readme(tmp_path):
+    files = {"a.terms": "f(a)", "readme_tree.terms": "g(a)", "README.txt": "Terms(2)"}
+    assert read(folder_of(tmp_path, files)).graph["file"].tolist() == ["a.terms", "readme_tree.terms"]
 
 
 def test_what_lies_beside_the_data_is_named(tmp_path):

@@ -72,7 +72,7 @@ def assemble(
     if roots is not None:
         check_roots(roots, source.name)
     builder, undirected = RecordBuilder(source.name), []
-    stated: set[tuple[Level, str]] = {("nodes", "name"), ("graph", "name")}
+    stated: set[tuple[Level, str]] = {(level, "name") for level in LEVELS}
     for graph in graphs:
         try:
             note = _note(graph.values.pop(NOTE, "{}"))

@@ -31,6 +31,8 @@ class Layout:
         self._texts: dict[Level, dict[str, list[str | None]]] = {level: {} for level in LEVELS}
         self._names = self._identifiers(store.nodes.get("name"), self._skeleton.offsets.tolist())
         self._titles = self._identifiers(store.graph.get("name"), list(range(len(self._skeleton) + 1)))
+        if self._titles and any("\\" in title for title in self._titles):
+            self._titles = None  # DOT might need a sum of strings, and its header would go unrecognised.
         self._note.unnamed = self._names is None
         identifiers = {"nodes": self._names, "graph": self._titles, "links": None}
         for level in LEVELS:

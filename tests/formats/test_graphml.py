@@ -44,7 +44,8 @@ def test_there_and_back_through_networkx():
 def test_defaults_prefixes_nesting_and_several_graphs():
     first, second = read("""
     <g:graphml xmlns:g="http://graphml.graphdrawing.org/xmlns" xmlns:o="urn:other">
-      <g:key id="k" for="node" attr.name="size" attr.type="long"><g:desc>d</g:desc><g:default>7</g:default></g:key>
+      <g:key id="k" for="node" attr.name="size" attr.type="long">
+        <g:desc>d</g:desc><g:default>7</g:default></g:key>
       <g:key id="t" for="graph"/>
       <g:graph id="one" edgedefault="directed" parse.nodes="3">
         <g:edge source="a" target="b::c" sourceport="p"/>

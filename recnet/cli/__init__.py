@@ -2,7 +2,7 @@
 
 import click
 
-from recnet.cli import data, fitting, models, options, predicting, templates
+from recnet.cli import data, fitting, inspecting, models, options, predicting, templates
 from recnet.cli.failures import Commands
 from recnet.version import __version__
 
@@ -23,7 +23,7 @@ def main() -> None:
 for _command in (
     models.check,
     models.compile_,
-    models.inspect,
+    inspecting.inspect,
     fitting.fit,
     predicting.predict,
     predicting.score,

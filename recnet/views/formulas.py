@@ -1,0 +1,266 @@
+"""A model's statements as sympy objects.
+
+They are built from the syntax tree, which still has the names of constants, `let`s and `fn`s, and the
+modeller's brackets. The checked expressions say which products are entrywise, and which are inner products.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import sympy
+
+from recnet.views import notation as n
+from recnet_dsl import Network, syntax
+from recnet_dsl import expressions as e
+from recnet_dsl.labels import as_label
+from recnet_dsl.parser import parse_generated, parse_statements
+from recnet_dsl.report import Report
+from recnet_dsl.span import Span
+from recnet_dsl.values import shape_of
+
+_FACTS = ("leaf", "supersource", "outdegree", "indegree", "depth", "height", "position")
+_RELATIONS = {"<": sympy.Lt, "<=": sympy.Le, ">": sympy.Gt, ">=": sympy.Ge, "==": sympy.Eq, "!=": sympy.Ne}
+_LEVELS = (("+", "-"), ("*", "/", "//", "%", "@"), ("and",), ("or",))
+# A longer product stays on the line, so that its depth as an object does not grow with its length.
+_MOST_FACTORS = 12
+
+
+@dataclass(frozen=True, slots=True)
+class Statement:
+    """`kind` is const, fn, let, equation, prior, penalty or frontier."""
+
+    kind: str
+    names: tuple[str, ...]
+    span: Span
+    formula: Any
+
+
+def statements(network: Network) -> list[Statement]:
+    """In the order of the text. A default local function stands at the last edge into its variable."""
+    report = Report(network.text, network.file)
+    nodes = parse_statements(network.text, report)
+    written = {name.text for node in nodes if isinstance(node, syntax.Equation) for name in node.names}
+    builder = _Builder(network, nodes)
+    found = [statement for node in nodes for statement in builder.statements(node)]
+    # A default uses the built-in functions even where the model hides them; `expand` then comments it out.
+    builder.functions = set()
+    for _, text in network.rewrites:
+        last = text.rpartition("\n")[2].lstrip(" \t#")
+        if text.startswith("\n") and (name := last.split()[0]) not in written:
+            found += builder.statements(parse_generated(last, network.equations[name].span, report))
+    return sorted(found, key=lambda statement: statement.span)
+
+
+def _listed(items: Iterable[Any]) -> Any:
+    return n.Row(*[part for item in items for part in (n.Sign(","), item)][1:])
+
+
+def _round(inner: Any) -> Any:
+    return n.Fenced("()", inner)
+
+
+def _words(text: str) -> Any:
+    return n.Word(text, "words")
+
+
+class _Builder:
+    def __init__(self, network: Network, nodes: list[syntax.Node]) -> None:
+        self._network, self._overrides = network, dict(network.overrides)
+        self.functions = {node.name.text for node in nodes if isinstance(node, syntax.Fn)}
+        named = [name for node in nodes if isinstance(node, syntax.Const | syntax.Let) for name in node.names]
+        self._names = {*network.variables, *network.parameters, *(name.text for name in named)}
+        self._local: list[str] = []
+        equations = (*network.equations.values(), *network.priors.values(), *network.penalties)
+        self._entrywise: set[Span] = set()
+        self._inner: dict[Span, bool] = {}
+        for expr in e.walk(*[equation.value for equation in equations]):
+            if isinstance(expr, e.Apply) and expr.op == "mul" and all(map(shape_of, expr.args)):
+                self._entrywise.add(expr.span)
+            elif isinstance(expr, e.Contract):
+                self._inner[expr.span] = self._inner.get(expr.span, True) and not shape_of(expr)
+
+    def statements(self, node: syntax.Node) -> Iterator[Statement]:
+        def stated(kind: str, names: Sequence[syntax.Name], sign: str, *value: Any, left: Any = None) -> Any:
+            left = _listed(n.Word(name.text, "name") for name in names) if left is None else left
+            texts = tuple(name.text for name in names)
+            return Statement(kind, texts, node.span, n.Row(left, n.Sign(sign), *value))
+
+        match node:
+            case syntax.Const(names, values):
+                for name, value in zip(names, values * len(names), strict=False):
+                    override = self._overrides.get(name.text)
+                    shown = self.bare(value) if override is None else n.Word(repr(override), "number")
+                    yield stated("const", [name], "=", shown)
+            case syntax.Let(names, values) if len(names) == len(values):
+                for name, value in zip(names, values, strict=True):
+                    yield stated("let", [name], "=", self.bare(value))
+            case syntax.Let(names, values):
+                yield stated("let", names, "=", _listed(map(self.bare, values)))
+            case syntax.Fn(name, parameters, body):
+                self._local = [parameter.text for parameter in parameters]
+                left = n.Row(n.Word(name.text, "name"), _round(_listed(map(self.bare, parameters))))
+                yield stated("fn", [name], "=", self.bare(body), left=left)
+                self._local = []
+            case syntax.Equation(names, random, value):
+                kind = "prior" if names[0].text in self._network.parameters else "equation"
+                yield stated(kind, names, "~" if random else "=", self.bare(value))
+            case syntax.Penalty(value):
+                yield stated("penalty", [], "+=", self.bare(value), left=n.Word("loss", "builtin"))
+            case syntax.Frontier(names, value, per_position):
+                learned = self._network.variables[names[0].text].frontier.kind in ("learned", "per position")
+                shown = _words("learned" + " per position" * per_position) if learned else self.bare(value)
+                foot = n.Word("frontier", "builtin")
+                left = _listed(n.Subscript(n.Word(name.text, "name"), foot) for name in names)
+                yield stated("frontier", names, "=", shown, left=left)
+
+    def bare(self, node: syntax.Node) -> Any:
+        """`node` where the layout sets it apart, so that it needs no brackets."""
+        return self.build(syntax.ungrouped(node))
+
+    def build(self, node: syntax.Node) -> Any:
+        match node:
+            case syntax.Name(text):
+                declared = text in self._names or text in self._local
+                return n.Word(text, "name" if declared else "builtin" if text in _FACTS else "label")
+            case syntax.Number(text):
+                return n.Word(text, "number")
+            case syntax.String(text):
+                return n.Word(text or '""', "label")
+            case syntax.Nil():
+                return n.Word("nil", "builtin")
+            case syntax.Group(inner):
+                return _round(self.bare(inner))
+            case syntax.Shifted(path, name):
+                steps = [part for step in path.steps for part in (self._step(step), n.Sign("@"))]
+                return n.Row(*steps, self.build(name))
+            case syntax.Unary("not", operand):
+                return n.Row(n.Sign("not"), self._closed(operand, syntax.Binary))
+            case syntax.Unary(op, operand):
+                value = self._closed(operand, syntax.Unary)
+                return value if op == "+" else n.Negated(value)
+            case syntax.Binary():
+                return self._binary(node)
+            case syntax.Conditional():
+                return self._conditional(node)
+            case syntax.Match(subjects, rules):
+                return n.Cases(*[n.Row(self.bare(r.result), self._fits(subjects, r.patterns)) for r in rules])
+            case syntax.Index(array, subscripts):
+                return n.Row(self._base(array), n.Fenced("[]", _listed(map(self.bare, subscripts))))
+            case syntax.Slice(start, stop):
+                before, after = ([self.build(bound)] if bound else [] for bound in (start, stop))
+                return n.Row(*before, n.Sign(":"), *after)
+            case syntax.Vector(items):
+                rows = [item.items for item in items if isinstance(item, syntax.Vector)]
+                if len(rows) == len(items):
+                    return n.Grid(*[n.Row(*map(self.bare, row)) for row in rows])
+                return n.Superscript(_round(_listed(map(self.bare, items))), n.Sign("transposed"))
+            case syntax.Keyword(name, value):
+                return n.Row(n.Word(name.text, "builtin"), n.Sign("="), self.bare(value))
+            case syntax.Call():
+                return self._call(node)
+        assert isinstance(node, syntax.Reduction)
+        return self._reduction(node)
+
+    def _closed(self, node: syntax.Node, *open_kinds: type[syntax.Node]) -> Any:
+        return _round(self.build(node)) if isinstance(node, open_kinds) else self.build(node)
+
+    def _base(self, node: syntax.Node) -> Any:
+        """`node`, fit to bear an index or a power."""
+        return self._closed(node, syntax.Shifted, syntax.Reduction, syntax.Vector, syntax.Match)
+
+    def _step(self, step: syntax.Step) -> Any:
+        if step.neutral:
+            return n.Word("1", "number")
+        operator = n.Word("q", "name")
+        if step.link:
+            operator = n.Subscript(operator, self.bare(step.link))
+        elif position := step.position.strip("_{}"):
+            operator = n.Subscript(operator, n.Word(position, "number"))
+        return n.Superscript(operator, self.bare(step.exponent)) if step.exponent else operator
+
+    def _binary(self, node: syntax.Binary) -> Any:
+        if node.op == "**":
+            return sympy.Pow(self._base(node.left), self.bare(node.right), evaluate=False)
+        if node.op in _RELATIONS:
+            return n.Row(_RELATIONS[node.op](self.build(node.left), self.build(node.right), evaluate=False))
+        level = next(level for level in _LEVELS if node.op in level)
+        chain: list[syntax.Binary] = []
+        first: syntax.Node = node
+        while isinstance(first, syntax.Binary) and first.op in level:
+            chain.append(first)
+            first = first.left
+        chain.reverse()
+        if "*" in level:
+            return self._product(first, chain)
+        if "+" not in level:
+            rest = [part for link in chain for part in (n.Sign(link.op), self.build(link.right))]
+            return n.Row(self.build(first), *rest)
+        terms = [(link.op, self._closed(link.right, syntax.Unary)) for link in chain]
+        signed = [term if op == "+" else n.Negated(term) for op, term in terms]
+        return sympy.Add(self.build(first), *signed, evaluate=False)
+
+    def _product(self, first: syntax.Node, chain: list[syntax.Binary]) -> Any:
+        """Factors in their order. All group to the left, which brackets show where a reader would not."""
+        short = len(chain) <= _MOST_FACTORS
+        if short and chain[0].op in ("/", "//"):
+            parts = [self.bare(first)]
+        else:
+            parts = [self._base(first) if self._is_inner(chain[0]) else self._closed(first, syntax.Reduction)]
+        previous = None
+        for link in chain:
+            if short and link.op in ("/", "//"):
+                quotient = n.Fraction(n.Row(*parts), self.bare(link.right))
+                parts = [quotient if link.op == "/" else sympy.floor(quotient, evaluate=False)]
+            else:
+                if short and previous and (link.op == "@" or "%" in (previous, link.op)):
+                    parts = [_round(n.Row(*parts))]
+                if self._is_inner(link):
+                    parts[-1] = n.Superscript(parts[-1], n.Sign("transposed"))
+                sign = "entrywise" if link.op == "*" and link.span in self._entrywise else link.op
+                open_kinds = (syntax.Unary,) if link is chain[-1] else (syntax.Unary, syntax.Reduction)
+                parts += [n.Sign(sign), self._closed(link.right, *open_kinds)]
+            previous = link.op
+        return n.Row(*parts)
+
+    def _is_inner(self, link: syntax.Binary) -> bool:
+        return link.op == "@" and self._inner.get(link.span, False)
+
+    def _conditional(self, node: syntax.Node) -> Any:
+        rows = []
+        while isinstance(node, syntax.Conditional):
+            rows.append(n.Row(self.bare(node.then), n.Row(_words("if "), self.bare(node.condition))))
+            node = syntax.ungrouped(node.otherwise)
+        return n.Cases(*rows, n.Row(self.build(node), _words("otherwise")))
+
+    def _fits(self, subjects: Sequence[syntax.Node], patterns: Sequence[syntax.Node]) -> Any:
+        tests = []
+        for subject, pattern in zip(subjects, patterns, strict=True):
+            if not (isinstance(pattern, syntax.Name) and pattern.text == "_"):
+                label = as_label(pattern)
+                named = isinstance(label, syntax.Name)
+                value = n.Word(label.text, "label") if label and named else self.build(pattern)
+                tested = self._closed(subject, syntax.Binary, syntax.Unary, syntax.Conditional)
+                tests += [n.Sign("and"), tested, n.Sign("="), value]
+        return n.Row(_words("if "), *tests[1:]) if tests else _words("otherwise")
+
+    def _call(self, node: syntax.Call) -> Any:
+        name, own = node.function.text, node.function.text in self.functions
+        if not own and name in ("sqrt", "abs"):
+            (argument,) = node.arguments
+            value = self.bare(argument.value if isinstance(argument, syntax.Keyword) else argument)
+            return sympy.sqrt(value, evaluate=False) if name == "sqrt" else sympy.Abs(value, evaluate=False)
+        arguments = _round(_listed(map(self.bare, node.arguments)))
+        return n.Row(n.Word(name, "name" if own else "builtin"), arguments)
+
+    def _reduction(self, node: syntax.Reduction) -> Any:
+        name = node.function.text
+        self._local.append(node.link.text)
+        over = n.Row(self.build(node.link), n.Sign("in"), n.Word(node.range.text, "builtin"))
+        first = syntax.ungrouped(node.bodies[0])
+        if name in ("sum", "prod") and not isinstance(first, syntax.Binary | syntax.Unary):
+            body = self.build(first)
+        else:
+            body = _round(_listed(map(self.bare, node.bodies)))
+        self._local.pop()
+        return n.Row(n.Ranging(n.Sign(name) if name in n.SIGNS else n.Word(name, "builtin"), over), body)

@@ -1,15 +1,19 @@
 """What every view of an encoding network shows."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any
 
 from recnet.backend import Method
-from recnet.encoding.skeleton import Skeleton
+from recnet.encoding.skeleton import Skeleton, Slot
 from recnet.encoding.unfold import EncodingNetwork, skeleton_of, unfold_skeleton
 from recnet.structures import Structures
+from recnet.views.parts import RADIUS, Part, nearest, unfold_part
 from recnet_dsl import Network, limits
 from recnet_dsl.types import Categorical, Open
 
+DRAW_A_PART = "draw a part with --around NODE"
 _LONGEST_LABEL = 40
 
 
@@ -19,11 +23,18 @@ class Unfolded:
 
     graph: EncodingNetwork
     skeleton: Skeleton
+    """Of the nodes that are shown, which have the numbers that they have in `structure`."""
     labels: list[str]
     """By node, as the data spells them. A node may have none."""
     structure: Structures
+    """Always the whole."""
     data_set: Structures | None = None
     """The structures that it is one of, where their sharing is to be shown too."""
+
+    @property
+    def cut(self) -> list[Slot]:
+        """In a part, the links with one end outside it. An arc too may have an end at no vertex of `graph`."""
+        return self.skeleton.cut if isinstance(self.skeleton, Part) else []
 
     def method(self) -> Method | None:
         """How the compiled model sums out its hidden variables here, if it has any."""
@@ -39,11 +50,9 @@ class Unfolded:
         return [v.name for v in hidden if isinstance(v.type, Categorical) and isinstance(v.type.size, Open)]
 
     def waves(self) -> list[list[int]]:
-        """The nodes of each height."""
-        waves: list[list[int]] = [[] for _ in range(max(self.skeleton.heights, default=-1) + 1)]
-        for node, height in enumerate(self.skeleton.heights):
-            waves[height].append(node)
-        return waves
+        """The nodes of each height that any has, from the lowest."""
+        height = self.skeleton.heights.__getitem__
+        return [list(wave) for _, wave in groupby(sorted(self.skeleton.nodes, key=height), height)]
 
     def caption(self, node: int) -> str:
         """A node's number and label, on one short line."""
@@ -58,13 +67,24 @@ def vertex_count(network: Network, structure: Structures) -> int:
     return sum(min(nodes, 1) if v.at_supersource else nodes for v in network.variables.values())
 
 
-def unfold_for_view(network: Network, structure: Structures) -> Unfolded:
-    """Unfold, unless the result would be too large to draw."""
-    if len(structure) == 1:
+def unfold_for_view(
+    network: Network, structure: Structures, around: int | None = None, radius: int = RADIUS
+) -> Unfolded:
+    """Unfold, unless the result would be too large to draw.
+
+    With `around`, only the nodes within `radius` links of that one, or as many of them as may be drawn.
+    """
+    if len(structure) == 1 and around is None:
         vertices = vertex_count(network, structure)
-        limits.check("drawing_vertices", vertices, "the encoding network", hint="draw a part with --top")
+        limits.check("drawing_vertices", vertices, "the encoding network", hint=DRAW_A_PART)
     skeleton = skeleton_of(network, structure)
-    return Unfolded(unfold_skeleton(network, skeleton), skeleton, _labels(network, structure), structure)
+    labels = labels_of(structure, [v.attribute for v in network.variables.values() if v.role == "input"])
+    if around is None:
+        return Unfolded(unfold_skeleton(network, skeleton), skeleton, labels, structure)
+    limits.check("drawing_vertices", len(network.variables), "the encoding network of one node")
+    most = limits.drawing_vertices // max(len(network.variables), 1)
+    part = Part(skeleton, nearest(skeleton, around, radius, most))
+    return Unfolded(unfold_part(network, skeleton, part), part, labels, structure)
 
 
 def printable(text: str) -> str:
@@ -72,10 +92,9 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
-def _labels(network: Network, structure: Structures) -> list[str]:
-    """The attributes that the model's inputs read; where the structure has none of them, all that it has."""
+def labels_of(structure: Structures, inputs: Sequence[str | None] = ()) -> list[str]:
+    """Each node's values of the attributes `inputs`; where the structure has none of them, all that it has."""
     columns = structure.to_records()[0].get("nodes", {})
-    inputs = [variable.attribute for variable in network.variables.values() if variable.role == "input"]
     shown = [columns[name] for name in dict.fromkeys(inputs) if name in columns] or list(columns.values())
     nodes = range(int(structure.offsets[-1]))
     return [" ".join(_spelled(rows[node]) for rows in shown if rows[node] is not None) for node in nodes]

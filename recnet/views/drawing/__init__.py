@@ -1,0 +1,1 @@
+"""The work behind `recnet.views.pictures`. Graphviz is given only sizes, and the SVG is written here."""

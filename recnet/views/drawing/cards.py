@@ -1,0 +1,46 @@
+"""The card of a node: its caption, and then its vertices in a line, each after those that it reads."""
+
+from collections.abc import Mapping, Sequence
+from graphlib import TopologicalSorter
+
+from recnet.views.drawing import marks
+from recnet.views.drawing.nodes import Frame
+from recnet_dsl import Network
+
+FONT = 13
+_PAD, _BETWEEN, _PORT, _MOST_PORTS = 9, 20, 10, 12
+
+
+def line_up(network: Network) -> list[str]:
+    """Inputs, states and outputs, in an order in which edges without a shift point forwards."""
+    reads: dict[str, list[str]] = {name: [] for name in network.variables}
+    for edge in network.edges:
+        if not edge.shift.steps:
+            reads[edge.target].append(edge.source)
+    roles = ("input", "state", "output")
+    order = TopologicalSorter(reads).static_order()
+    return sorted(order, key=lambda name: roles.index(network.variables[name].role))
+
+
+class Card:
+    """In the frame of `Layers`, from the card's centre.
+
+    `ports` counts the arcs on the busier side of each vertex, and `arch` is the room for arcs over the line.
+    """
+
+    def __init__(self, frame: Frame, caption: complex, ports: Mapping[str, int], arch: float) -> None:
+        self.names: Sequence[str] = list(ports)
+        self.sizes, self.offsets = {}, {}
+        caption = frame.size(caption)
+        x = _PAD + caption.real + _PAD
+        for name, count in ports.items():
+            size = frame.size(marks.vertex_size(name, FONT))
+            if not frame.sideways:
+                size = complex(max(size.real, _PORT * min(count, _MOST_PORTS) + 14), size.imag)
+            self.sizes[name], self.offsets[name] = size, x + size.real / 2
+            x += size.real + _BETWEEN
+        width = x - _BETWEEN + _PAD if ports else x
+        height = max([caption.imag, *(size.imag + 2 * arch for size in self.sizes.values())]) + 14
+        self.size = complex(width, height)
+        self.offsets = {name: x - width / 2 for name, x in self.offsets.items()}
+        self.caption = _PAD + caption.real / 2 - width / 2

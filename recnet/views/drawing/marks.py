@@ -1,0 +1,112 @@
+"""How variables and tied edges look, and the legend that says so."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from recnet.views.drawing.svg import TIES, Sheet, group, line, paint, shift_markup, text_width
+from recnet_dsl import Network
+from recnet_dsl.declarations import Variable
+
+_DASHES = (None, "7 3", "7 3 2 3", "12 3")
+_KINDS = ("input", "state", "hidden", "output")
+_KEY_ROW = 24
+_SMALL = 11.5
+
+Key = tuple[float, Callable[[complex], str]]
+"""An entry of a legend: its width, and what draws it from its left end."""
+
+
+def kind_of(variable: Variable) -> str:
+    return "hidden" if variable.hidden and variable.role == "state" else variable.role
+
+
+def vertex_size(name: str, font: float) -> complex:
+    return complex(max(text_width(name, font) + font * 1.5, font * 3.2), font * 2.1)
+
+
+def shape(sheet: Sheet, kind: str, centre: complex, size: complex, *, hidden: bool = False) -> str:
+    """An input is a box, a state is round, an output is a hexagon; what is hidden has a double outline."""
+    hidden = hidden or kind == "hidden"
+    look = paint(fill="hidden" if hidden else kind, stroke="ink")
+
+    def outline(size: complex, **more: object) -> str:
+        if kind != "output":
+            return sheet.box(centre, size, 1.5 if kind == "input" else size.imag / 2, **look, **more)
+        half, corner = size.real / 2, complex(size.real / 2 - size.imag * 0.3, size.imag / 2)
+        right = [corner.conjugate(), half, corner]
+        return sheet.polygon([centre + side * point for side in (1, -1) for point in right], **look, **more)
+
+    inner = outline(size - 5 - 5j, stroke_width=0.7) if hidden else ""
+    return outline(size, class_="rn-shape", stroke_width=1.1) + inner
+
+
+def vertex(sheet: Sheet, variable: Variable, centre: complex, size: complex, font: float) -> list[str]:
+    outline = shape(sheet, kind_of(variable), centre, size, hidden=variable.hidden)
+    return [outline, sheet.text(centre, variable.name, font)]
+
+
+def frontier(sheet: Sheet, centre: complex) -> str:
+    return sheet.box(centre, 6 + 6j, 0, class_="rn-shape", **paint(fill="ink"))
+
+
+def ties(network: Network) -> list[tuple[str, str | None]]:
+    """Each edge's colour and dashes. Edges with a shift get the clearest colours; dashes extend the palette."""
+    order = sorted(range(len(network.edges)), key=lambda number: not network.edges[number].shift.steps)
+    places = {number: divmod(place, len(TIES)) for place, number in enumerate(order)}
+    return [(f"tie-{places[n][1]}", _DASHES[places[n][0] % len(_DASHES)]) for n in range(len(order))]
+
+
+def key(sheet: Sheet, words: str, mark: Callable[[complex], str]) -> Key:
+    def draw(at: complex) -> str:
+        return mark(at + 12) + sheet.text(at + 30, words, _SMALL, "faint", start=True)
+
+    return 30 + text_width(words, _SMALL), draw
+
+
+def shape_keys(sheet: Sheet, network: Network) -> list[Key]:
+    present = set(map(kind_of, network.variables.values()))
+    return [
+        key(sheet, "hidden state" if kind == "hidden" else kind, partial(shape, sheet, kind, size=24 + 15j))
+        for kind in _KINDS
+        if kind in present
+    ]
+
+
+def edge_keys(sheet: Sheet, network: Network) -> list[Key]:
+    """`source → target` in each edge's colour, with its shift."""
+    looks, keys = ties(network), []
+    for number, edge in sorted(enumerate(network.edges), key=lambda pair: not pair[1].shift.steps):
+        shift = shift_markup(edge.shift, 14)[1] + 5 if edge.shift.steps else 0
+        source, target = (text_width(name, _SMALL) for name in (edge.source, edge.target))
+
+        def draw(at: complex, number: int = number, shift: float = shift, source: float = source) -> str:
+            edge, (colour, dashes), start = network.edges[number], looks[number], at + shift + source + 3
+            parts = [
+                sheet.shift(at + shift / 2 - 2, edge.shift, 14, "ink") if shift else "",
+                sheet.text(at + shift, edge.source, _SMALL, start=True),
+                sheet.curve(line(start, start + 24), colour, width=2.2, dashes=dashes),
+                sheet.text(start + 28, edge.target, _SMALL, start=True),
+            ]
+            return group("key", f"{edge.source} -> {edge.target} : {edge.shift}", parts, edge=number)
+
+        keys.append((shift + source + 31 + target, draw))
+    return keys
+
+
+def note(sheet: Sheet, words: str) -> Key:
+    return text_width(words, _SMALL), lambda at: sheet.text(at, words, _SMALL, "faint", start=True)
+
+
+def legend(sheet: Sheet, *paragraphs: Sequence[Key]) -> str:
+    """Under all that has been drawn, flowing to its width."""
+    if sheet.left > sheet.right:
+        sheet.cover(0)
+    left, room, y, parts = sheet.left, min(max(sheet.right - sheet.left, 300), 1100), sheet.bottom + 6, []
+    for keys in paragraphs:
+        x = room
+        for width, draw in keys:
+            if x + width > room:
+                x, y = 0, y + _KEY_ROW
+            parts.append(draw(complex(left + x, y)))
+            x += width + 20
+    return f'<g class="rn-legend">{"".join(parts)}</g>'

@@ -1,0 +1,69 @@
+"""The nodes around one node of a structure that is too large to show whole."""
+
+from copy import copy
+from typing import cast
+
+from recnet.encoding.skeleton import Skeleton, Slot
+from recnet.encoding.unfold import FRONTIER, EncodingNetwork, unfold_skeleton
+from recnet.errors import DataError
+from recnet_dsl import Network
+
+RADIUS = 3
+
+
+class Part(Skeleton):
+    """Some nodes of `whole` and the links among them. Numbers, heights and depths are those of the whole."""
+
+    def __init__(self, whole: Skeleton, nodes: list[int]) -> None:
+        vars(self).update(vars(whole), nodes=nodes, heights=whole.heights, depths=whole.depths)
+        self._inside = frozenset(nodes)
+        self.sources = [node for node in nodes if not self.parents(node)]
+        links = (slot for node in nodes for slot in whole.parents(node) + whole.children(node))
+        self.cut = [slot for slot in links if not {slot.parent, slot.child} <= self._inside]
+
+    def children(self, node: int | None) -> list[Slot]:
+        return [slot for slot in super().children(node) if slot.child in self._inside]
+
+    def parents(self, node: int | None) -> list[Slot]:
+        return [slot for slot in super().parents(node) if slot.parent in self._inside]
+
+
+def ends(slot: Slot) -> tuple[int, int]:
+    """The parent and the child of a link that exists."""
+    assert slot.parent is not None and slot.child is not None
+    return slot.parent, slot.child
+
+
+def nearest(skeleton: Skeleton, centre: int, radius: int, most: int) -> list[int]:
+    """The nodes within `radius` links of `centre`, either way; of more than `most`, the nearest.
+
+    A negative `centre` counts from the last node.
+    """
+    count = len(skeleton.nodes)
+    if not -count <= centre < count:
+        known = f"its nodes are numbered from 0 to {count - 1}" if count else "it is empty"
+        raise DataError(f"the structure has no node {centre}: {known}")
+    return sorted(_widened(skeleton, [centre % count], radius)[:most])
+
+
+def unfold_part(network: Network, whole: Skeleton, part: Part) -> EncodingNetwork:
+    """The vertices of the nodes of `part`, and each arc of the whole that has an end at one of them."""
+    reach = max((len(edge.shift.steps) for edge in network.edges), default=0)
+    readers = copy(whole)
+    readers.nodes = cast("range", sorted(_widened(whole, list(part.nodes), reach)))
+    readers.sources = [node for node in readers.nodes if not whole.parents(node)]
+    graph, inside = unfold_skeleton(network, readers), set(part.nodes)
+    arcs = tuple(arc for arc in graph.arcs if arc.source[1] in inside or arc.target[1] in inside)
+    frontier = dict.fromkeys(arc.source for arc in arcs if arc.source[1] == FRONTIER)
+    return EncodingNetwork(network, (*(v for v in graph.vertices if v[1] in inside), *frontier), arcs)
+
+
+def _widened(skeleton: Skeleton, nodes: list[int], radius: int) -> list[int]:
+    """`nodes` and all within `radius` links of them, nearest first."""
+    found, ring = dict.fromkeys(nodes), nodes
+    while ring and radius > 0:
+        links = (slot for node in ring for slot in skeleton.parents(node) + skeleton.children(node))
+        ring = list(dict.fromkeys(end for slot in links for end in ends(slot) if end not in found))
+        found |= dict.fromkeys(ring)
+        radius -= 1
+    return list(found)

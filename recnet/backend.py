@@ -8,6 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recnet.encoding.observations import Observations
+from recnet_dsl.declarations import Signature, Variable
+from recnet_dsl.types import Real
 
 Arrays = Mapping[str, NDArray[Any]]
 """By name. Parameters are C-contiguous, in the model's dtype, declared shape and natural scale."""
@@ -120,6 +122,14 @@ class Backend(Protocol):
     def trainer(self, params: Arrays, data: Observations, rule: StepRule) -> Trainer:
         """A trainer with fresh moments."""
 
+    def batch_gradient(
+        self, params: Arrays, data: Observations, batch: NDArray[np.int64], seed: int
+    ) -> tuple[float, dict[str, NDArray[Any]]]:
+        """The summed log-likelihood minus penalties of the structures `batch`, and its gradient.
+
+        There is no prior in it. Dropout acts, with masks that follow from `seed`.
+        """
+
     def statistics(self, params: Arrays, data: Observations) -> Statistics:
         """One E-step."""
 
@@ -148,3 +158,29 @@ class Backend(Protocol):
         The back end that this gives starts each call on a data set from where its last call on it ended.
         A `copy.copy` of it starts from there too, and goes on alone.
         """
+
+
+class LayerBackend(Protocol):
+    """The real states of a network that has only inputs and states, as part of a larger computation.
+
+    `noise` picks the dropout masks, and 0 turns dropout off. `tracked` names the real inputs whose gradients
+    will be wanted. Both calls take the same arguments, so nothing is kept between them.
+    """
+
+    def states(
+        self, params: Arrays, data: Observations, noise: int, tracked: tuple[str, ...]
+    ) -> dict[str, NDArray[Any]]:
+        """Each real state."""
+
+    def pull_back(
+        self, params: Arrays, data: Observations, noise: int, tracked: tuple[str, ...], seeds: Arrays
+    ) -> dict[str, NDArray[Any]]:
+        """The gradient of the sum of all states times their `seeds`, in free parameters and `tracked` inputs.
+
+        Where an input is absent, its row may hold anything.
+        """
+
+
+def real_variables(signature: Signature, role: str) -> list[Variable]:
+    """The real inputs, states or outputs."""
+    return [v for v in signature.variables if v.role == role and isinstance(v.type, Real)]

@@ -69,6 +69,20 @@ class ReferenceBackend:
         """A trainer with fresh moments."""
         return ReferenceTrainer(self._interpreter, self._evaluation, params, data, rule)
 
+    def batch_gradient(
+        self, params: Arrays, data: Observations, batch: NDArray[np.int64], seed: int
+    ) -> tuple[float, dict[str, NDArray[Any]]]:
+        """Of some structures' log-likelihood minus penalties, with dropout; and that sum."""
+        parameters = Parameters(self._network, params, data.sizes, differentiate=True)
+        noise, total = np.random.default_rng(seed), 0.0
+        with interpreting():
+            for index in batch.tolist():
+                evaluation = self._evaluation(parameters, data, index, noise)
+                total += parameters.accumulate(
+                    apply("sub", evaluation.log_likelihood(), evaluation.penalty())
+                )
+            return total, self._rounded(parameters.gradient())
+
     def statistics(self, params: Arrays, data: Observations) -> Statistics:
         """One E-step."""
         parameters = Parameters(self._network, params, data.sizes, differentiate=True)

@@ -55,6 +55,14 @@ class CompiledBackend:
         wanted = Wanted.GRADIENT | (Wanted.OBJECTIVE if objective else Wanted.LIKELIHOOD)
         return self._objective(params, data, wanted)[0].take_gradients(self._declared)
 
+    def batch_gradient(
+        self, params: Arrays, data: Observations, batch: NDArray[np.int64], seed: int
+    ) -> tuple[float, Results]:
+        call, wanted = self._executor.call(params, data), Wanted.LIKELIHOOD | Wanted.PENALTY | Wanted.GRADIENT
+        call.noise = (seed << 1 | 1) % 2**64
+        logs = self._inference(call).objective(wanted, batch) if self._hidden else call.run(wanted, batch)
+        return float(logs.sum()) - call.penalty, call.take_gradients(self._declared)
+
     def statistics(self, params: Arrays, data: Observations) -> Statistics:
         call, log_likelihood = self._objective(params, data, Wanted.OBJECTIVE | Wanted.GRADIENT)
         objective = float(log_likelihood.sum()) + call.log_prior - call.penalty

@@ -1,9 +1,11 @@
 """From a checked network to Cython."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from recnet.compiler.costs import costs
+from recnet.compiler.ir.statements import Program
 from recnet.compiler.lowering.stages import lower
 from recnet.compiler.passes.differentiate import differentiate
 from recnet.compiler.passes.drop_dead import drop_dead_statements
@@ -26,10 +28,17 @@ class Generated:
     manifest: dict[str, Any]
 
 
+def steps(network: Network) -> Iterator[tuple[str, Program]]:
+    """The program after lowering and after each pass, with the step's name. Use under `deep_recursion`."""
+    program = lower(network)
+    yield lower.__name__, program
+    for transform in PASSES:
+        program = transform(program)
+        yield transform.__name__, program
+
+
 def generate(network: Network, dtype: str) -> Generated:
     """The code of one model, in "float32" or "float64"."""
     with deep_recursion():
-        program = lower(network)
-        for transform in PASSES:
-            program = transform(program)
+        *_, (_, program) = steps(network)
         return Generated(print_module(program, network, dtype), program.manifest | costs(program))

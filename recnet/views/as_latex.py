@@ -78,8 +78,7 @@ class _Latex(LatexPrinter):  # type: ignore[misc]
     """sympy's printer, taught the classes of `notation`."""
 
     def _rows(self, rows: Any) -> str:
-        # Without the braces, a row that opens with `[` would be read as the argument of `\\`.
-        return r" \\ {}".join([" & ".join([self._print(cell) for cell in row.args]) for row in rows])
+        return r" \\ ".join([" & ".join([self._print(cell) for cell in row.args]) for row in rows])
 
     def _print_Word(self, word: Any) -> str:
         text, style = (part.name for part in word.args)
@@ -101,8 +100,10 @@ class _Latex(LatexPrinter):  # type: ignore[misc]
     def _print_Fenced(self, fenced: Any) -> str:
         # TeX breaks no line between \left and \right, so those are kept for what cannot break anyway.
         (left, right), inner = fenced.args[0].name, self._print(fenced.args[1])
-        if r"\begin" in inner:
+        if inner.startswith((r"\begin", r"\left[")):
             return rf"\left{left}{inner}\right{right}"
+        if r"\begin" in inner:
+            return rf"\Biggl{left}{inner}\Biggr{right}"
         if any(tall in inner for tall in (r"\frac", r"\limits")):
             return rf"\Bigl{left}{inner}\Bigr{right}"
         return f"{left}{inner}{right}"

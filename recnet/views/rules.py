@@ -1,0 +1,287 @@
+"""What each error and warning means. The tables of docs/language.md are made from the summaries here."""
+
+import textwrap
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True)
+class Rule:
+    """`example` is two models in one: lines that open with `- ` are the wrong one's, `+ ` the right one's."""
+
+    summary: str
+    reason: str
+    example: str
+
+    @property
+    def wrong(self) -> str:
+        return self._without("+")
+
+    @property
+    def right(self) -> str:
+        return self._without("-")
+
+    def _without(self, sign: str) -> str:
+        lines = textwrap.dedent(self.example).strip("\n").splitlines()
+        return "".join(f"{line[2:]}\n" for line in lines if not line.startswith(sign))
+
+
+RULES = {
+    "RN001": Rule(
+        "bad syntax",
+        "A model opens with its header. A statement ends with its line, unless a bracket is open or the "
+        "next line is indented. Products need their operator: `*` entry by entry, `@` for a matrix.",
+        """
+          model M over sequences
+          input  u : real[3]
+          state  h : real[3]
+          output y : categorical(2)
+        - h = tanh(2 u + q^-1 h)
+        + h = tanh(2 * u + q^-1 h)
+          edge h -> y
+        """,
+    ),
+    "RN002": Rule(
+        "an unknown name or label",
+        "Every name must be declared somewhere in the file, or be built in. Upper and lower case differ. A "
+        "label must be one that its categorical lists.",
+        """
+          model M over sequences
+          input  u : real[3]
+          state  h : real[3]
+          output y : categorical(2)
+        + param b : real[3]
+          h = tanh(u + q^-1 h + b)
+          edge h -> y
+        """,
+    ),
+    "RN003": Rule(
+        "a name or an edge declared twice, or something defined twice",
+        "A name has one meaning, and a variable one equation. Order does not matter, so a later statement "
+        "cannot replace an earlier one. Name the steps of a computation with `let`.",
+        """
+          model M over sequences
+          input  u : real[3]
+          state  h : real[3]
+          output y : categorical(2)
+        - h = u + q^-1 h
+        - h = tanh(h)
+        + let total = u + q^-1 h
+        + h = tanh(total)
+          edge h -> y
+        """,
+    ),
+    "RN004": Rule(
+        "shapes, types or constants that do not fit; rules that miss a case; nil where it has no place",
+        "Elementwise operators take equal shapes or a scalar, and `A @ x` needs the last axis of `A` to be "
+        "as long as `x`. A `match` must cover every case. A categorical state is nil where a shift finds no "
+        "node, so it needs a `?` axis or a frontier.",
+        """
+          model M over sequences
+          input  u : real[3]
+          state  h : real[3]
+          output y : categorical(2)
+        - param A : real[3, 4]
+        + param A : real[3, 3]
+          h = tanh(u + A @ q^-1 h)
+          edge h -> y
+        """,
+    ),
+    "RN005": Rule(
+        "a state or an output that nothing defines",
+        "Only inputs come from the data alone. Every state and output needs an equation, or edges, from "
+        "which it gets a default local function.",
+        """
+          model M over sequences
+          input  u : real[3]
+          state  h : real[3]
+          output y : categorical(2)
+          h = tanh(u + q^-1 h)
+        + edge h -> y
+        """,
+    ),
+    "RN101": Rule(
+        "an edge into an input",
+        "An input is given by the data, so nothing in the model can decide it. It may have a distribution, "
+        "but one without parents. To predict a value, declare it as an output.",
+        """
+          model M over sequences
+          input  u : real[3]
+          state  h : real[3]
+          output y : categorical(2)
+          h = tanh(u + q^-1 h)
+        - edge h -> u : q^-1
+          edge h -> y
+        """,
+    ),
+    "RN102": Rule(
+        "an edge out of an output",
+        "Outputs are the ends of the network: all that a node passes on goes through its states. To read an "
+        "output's earlier values, declare an input `from` its attribute, and shift that.",
+        """
+          model M over sequences
+          input  u : real[3]
+          state  h : real[3]
+          output y : categorical(2)
+        + input  before : categorical(2) from y
+          edge u -> h
+        - edge y -> h : q^-1
+        + edge before -> h : q^-1
+          edge h -> y
+        """,
+    ),
+    "RN103": Rule(
+        "a shifted edge into an output",
+        "An output is a function of its own node's states and inputs. What it needs from another node must "
+        "first be brought here by a state.",
+        """
+          model M over sequences
+          input  u : real[3]
+          state  h : real[3]
+          output y : categorical(2)
+          h = tanh(u + q^-1 h)
+        - edge h -> y : q^-1
+        + state  earlier : real[3]
+        + earlier = q^-1 h
+        + edge earlier -> y
+        """,
+    ),
+    "RN104": Rule(
+        "a cycle whose edges are all neutral; a `const`, `let` or `fn` defined in terms of itself",
+        "Along neutral edges a variable would need its own value at the same node, so the encoding network "
+        "would have a cycle and no order of computation. A shift on one edge of the cycle makes it a "
+        "recursion over the structure.",
+        """
+          model M over sequences
+          input  u : real[3]
+          state  h : real[3]
+          output y : categorical(2)
+        - h = tanh(u + h)
+        + h = tanh(u + q^-1 h)
+          edge h -> y
+        """,
+    ),
+    "RN105": Rule(
+        "a shift that the class does not have",
+        "The header says which links a node can have. `q3^-1` needs room for a third child, `q^-1` an "
+        "outdegree of 1, and `q` a single parent, which a node of a DAG need not have. A reduction over "
+        "`children` or `parents` takes any number of links.",
+        """
+          model M over trees
+          input  u : real[3]
+          state  h : real[3]
+          output y : categorical(2)
+        - h = tanh(u + q^-1 h)
+        + h = tanh(u + sum(k in children: q[k]^-1 h))
+          edge h -> y
+        """,
+    ),
+    "RN106": Rule(
+        "edges that disagree with the variable's equation",
+        "Where a variable has both edges and an equation, the edges are a promise of what the equation "
+        "reads: the same variables, through the same shifts. Correct one of them, or leave the edges out.",
+        """
+          model M over sequences
+          input  u : real[3]
+          state  h : real[3]
+          output y : categorical(2)
+          edge u -> h
+        + edge h -> h : q^-1
+          h = tanh(u + q^-1 h)
+          edge h -> y
+        """,
+    ),
+    "RN107": Rule(
+        "both child and parent shifts among the edges of one strongly connected component",
+        "If states that depend on each other read both children and parents, a node waits for its child "
+        "while the child waits for it. Use two states: one goes up, and the other comes down and reads the "
+        "first.",
+        """
+          model M over sequences
+          input  u : real[3]
+          state  h : real[3]
+          output y : categorical(2)
+        - h = tanh(u + q^-1 h + q h)
+        + state  up : real[3]
+        + up = tanh(u + q^-1 up)
+        + h = tanh(up + q h)
+          edge h -> y
+        """,
+    ),
+    "RN108": Rule(
+        "a random state or input that is not categorical; a real or count state, a `penalty` or an `=` "
+        "output that depends on a hidden variable",
+        "Hidden variables are summed out exactly, which takes finitely many values. So they are "
+        "categorical, and reach the rest of the model only through distributions and other categorical "
+        "states. A real state may feed a distribution, but cannot read what is drawn from it.",
+        """
+          model M over sequences
+          input  u : real[3]
+          state  h : real[3]
+          output y : categorical(2)
+          state  X : categorical(4)
+          edge X -> X : q^-1
+        - edge u, X -> h
+        + edge u -> h
+          edge h, X -> y
+        """,
+    ),
+    "RN201": Rule(
+        "an unused name",
+        "A name that nothing reads is often a term that was left out of an equation. Use it, or remove it.",
+        """
+          model M over sequences
+          input  u : real[3]
+          state  h : real[3]
+          output y : categorical(2)
+          param b : real[3]
+        - h = tanh(u + q^-1 h)
+        + h = tanh(u + q^-1 h + b)
+          edge h -> y
+        """,
+    ),
+    "RN202": Rule(
+        "a rule that can never fire",
+        "The first rule of a `match` that fits wins, so a rule never fires if those above it cover all its "
+        "cases. Put the special rules before the general ones.",
+        """
+          model M over nodes
+          input  colour : categorical{red, green}
+          output go : categorical(2)
+          go = match colour {
+        +     red -> 0
+              _ -> 1
+        -     red -> 0
+          }
+        """,
+    ),
+    "RN203": Rule(
+        "a simplex of a million entries, or another parameter of a hundred million",
+        "A table has an entry for each joint value of its axes, so it grows exponentially with the "
+        "variables that index it. One so large is slow, and few data sets can fill it. Use fewer values, "
+        "fewer sources, or a `Switch`, which needs one small table per link.",
+        """
+          model M over trees(outdegree = 3)
+        - state  X : categorical(40)
+        + state  X : categorical(8)
+          output y : categorical(2)
+          edge X -> X : q1^-1, q2^-1, q3^-1
+          edge X -> y
+        """,
+    ),
+    "RN204": Rule(
+        "a `frontier` or a `from` with no effect",
+        "A frontier is the value where a shift finds no node, so it does nothing for a variable that no "
+        "shift reads past the edge of the structure. A `from` on a state does nothing unless the state is "
+        "hidden.",
+        """
+          model M over sequences
+          input  u : real[3]
+          state  h : real[3]
+          output y : categorical(2)
+          frontier h = learned
+        - h = tanh(u)
+        + h = tanh(u + q^-1 h)
+          edge h -> y
+        """,
+    ),
+}

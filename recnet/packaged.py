@@ -1,8 +1,9 @@
 """The base of the class `Model` in a package that `recnet compile` writes."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, ClassVar, Self
 
-from recnet.arguments import file_name
+from recnet.arguments import file_name, whole_number
 from recnet.engine import Engine, check_engine_options, library_engine
 from recnet.errors import ModelError
 from recnet.model import FilePath, Model
@@ -34,12 +35,32 @@ class PackagedModel(Model):
 
     @classmethod
     def _open(cls, saved: Saved, file: str, threads: int | None, backend: str) -> Self:
-        if difference := _difference(saved, cls._library):
-            raise ModelError(
-                f"{file}: saved from another model than this package's: {difference}\n"
-                "help: `recnet.load` opens any saved model"
-            )
+        require_same_model(saved, cls._library, file)
         return super()._open(saved, file, threads, backend)
+
+
+class FittedModel(PackagedModel):
+    """One that starts from fitted parameters and alphabets. A subclass also sets `_fitted`.
+
+    Each instance has its own copy. `seed` is for further training, and by default the fitted model's.
+    """
+
+    _fitted: ClassVar[Saved]
+
+    def __init__(self, *, seed: int | None = None, threads: int | None = None) -> None:
+        saved = self._fitted
+        if seed is not None:
+            saved = replace(saved, seed=whole_number("seed", seed, least=0))
+        self._state = State.restored(library_engine(self._library, threads), saved)
+
+
+def require_same_model(saved: Saved, library: "Library", file: str) -> None:
+    """Refuse what `file` held, unless `library` is its code."""
+    if difference := _difference(saved, library):
+        raise ModelError(
+            f"{file}: saved from another model than this package's: {difference}\n"
+            "help: `recnet.load` opens any saved model"
+        )
 
 
 def _difference(saved: Saved, library: "Library") -> str | None:

@@ -2,7 +2,9 @@
 
 import click
 
-from recnet.cli import data, fitting, inspecting, models, options, predicting, templates
+from recnet.cli import compiling, data, fitting, inspecting, models, options, predicting, templates
+from recnet.cli.completion import add_completion
+from recnet.cli.examples import add_examples
 from recnet.cli.failures import Commands
 from recnet.version import __version__
 
@@ -22,7 +24,7 @@ def main() -> None:
 
 for _command in (
     models.check,
-    models.compile_,
+    compiling.compile_,
     inspecting.inspect,
     fitting.fit,
     predicting.predict,
@@ -33,3 +35,6 @@ for _command in (
     data.data,
 ):
     main.add_command(_command)
+    add_completion(_command)
+    add_examples(_command)
+add_examples(main)

@@ -49,25 +49,6 @@ def _write_json(report: object) -> None:
     streams.write_text([json.dumps(report, indent=2, ensure_ascii=False), "\n"], "-")
 
 
-@click.command("compile")
-@click.argument("model")
-@click.option("-o", "--output", required=True, metavar="DIR", help="The folder to put the package in.")
-@options.constants
-@options.dtype
-@options.limit
-def compile_(model: str, output: str, constants: dict[str, float], dtype: str | None) -> None:
-    """Write an importable package, which runs with no C compiler.
-
-    The package is DIR/<the file's stem>, and has a class Model.
-    """
-    from recnet.package import write_package
-
-    if output == streams.STANDARD:
-        raise click.UsageError("a package is a folder; `recnet inspect --format code` prints its code")
-    text, file = streams.read_model(model)
-    streams.write_text([f"{write_package(text, output, file=file, constants=constants, dtype=dtype)}\n"], "-")
-
-
 @click.command()
 @click.argument("model")
 @click.argument("data")

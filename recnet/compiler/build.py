@@ -50,7 +50,7 @@ def write_recipe(source: str, toolchain: Toolchain) -> Recipe:
 
     macros = _predefined_macros(toolchain)
     features = cpu.required(macros)
-    if lacking := cpu.missing(features):
+    if not toolchain.for_elsewhere and (lacking := cpu.missing(features)):
         raise BuildError(
             f"the C compiler targets instructions that this CPU lacks: {', '.join(lacking)}\n"
             "help: name a target that it has, as in CFLAGS=-march=x86-64-v2"

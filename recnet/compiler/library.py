@@ -15,7 +15,8 @@ import numpy as np
 import recnet_dsl
 from recnet.compiler import cpu
 from recnet.compiler.cache import Cache, cache_folder, new_folder
-from recnet.compiler.toolchain import WITHOUT_COMPILER, Toolchain, find_toolchain
+from recnet.compiler.toolchain import WITHOUT_COMPILER, Toolchain, find_toolchain, portable_toolchains
+from recnet.cores import usable_cores
 from recnet.errors import BuildError, RecnetError
 from recnet.runtime.library import LOG, Build, Library, digest, open_library, sha256
 from recnet_dsl.forks import importing
@@ -23,6 +24,7 @@ from recnet_dsl.serial import signature_to_json
 
 _PACKAGES = (Path(__file__).parents[1], Path(recnet_dsl.__file__).parent)
 _SOURCE_SUFFIXES = (".py", ".pyx", ".pxd", ".pxi", ".h", ".lark")
+_NATIVE = "native"
 _TEXT_LIMITS = ("model_bytes", "nesting", "shift_steps", "operations")
 
 
@@ -41,34 +43,57 @@ def obtain_build(
     text: str, *, file: str, constants: Mapping[str, float] | None, dtype: str | None
 ) -> tuple[Build, dict[str, Any]]:
     """The model's folder in the cache, and the description that `open_library` takes."""
+    builds, description = obtain_builds(text, file=file, constants=constants, dtype=dtype, portable=False)
+    return builds[_NATIVE], description
+
+
+def obtain_builds(
+    text: str, *, file: str, constants: Mapping[str, float] | None, dtype: str | None, portable: bool
+) -> tuple[dict[str, Build], dict[str, Any]]:
+    """As `obtain_build`; or if `portable`, a build for each instruction set by name, the widest first."""
     if dtype not in (None, "float32", "float64"):
         raise RecnetError(f'dtype must be "float32" or "float64", not {dtype!r}')
     try:
-        toolchain = find_toolchain()
-        request = _request(text, file, constants or {}, dtype, toolchain)
+        toolchains = portable_toolchains() if portable else {_NATIVE: find_toolchain()}
+        requests = {name: _request(text, file, constants or {}, dtype, t) for name, t in toolchains.items()}
     except BuildError:
         recnet_dsl.parse(text, constants=constants, file=file)  # A mistake in the model comes first.
         raise
     store = Cache(cache_folder())
-    if found := store.recall(request):
-        return found
+    found = {name: entry for name, request in requests.items() if (entry := store.recall(request))}
+    if len(found) == len(requests):
+        return {name: build for name, (build, _) in found.items()}, next(iter(found.values()))[1]
 
     source, description = _translate(text, file, constants, dtype)
-    try:
-        build = build_source(source, toolchain, store)
-        store.remember(request, build, description)
-    except OSError as error:
-        build = _build_elsewhere(source, toolchain, f"the cache {store.root} cannot be used ({error})")
-    return build, description
+
+    def obtain(name: str) -> Build:
+        try:
+            build = build_source(source, toolchains[name], store)
+            store.remember(requests[name], build, description)
+        except OSError as error:
+            return _build_elsewhere(
+                source, toolchains[name], f"the cache {store.root} cannot be used ({error})"
+            )
+        return build
+
+    if len(toolchains) == 1:
+        return {name: obtain(name) for name in toolchains}, description
+    with importing:
+        from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(usable_cores()) as pool:
+        return dict(zip(toolchains, pool.map(obtain, toolchains), strict=True)), description
 
 
 def build_source(source: str, toolchain: Toolchain, store: Cache) -> Build:
-    """The build of one `.pyx`, which has been seen to load."""
+    """The build of one `.pyx`, which has been seen to load unless it is for another CPU."""
     with importing:
         from recnet.compiler.build import build, write_recipe
 
     recipe = write_recipe(source, toolchain)
     built = store.obtain(recipe.key, partial(build, recipe))
+    if toolchain.for_elsewhere and cpu.missing(recipe.ingredients["features"]):
+        return built
     try:
         built.load()
     except BuildError as error:

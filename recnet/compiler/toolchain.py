@@ -4,7 +4,7 @@ import os
 import shlex
 import shutil
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.machinery import EXTENSION_SUFFIXES
 from importlib.util import find_spec
 from pathlib import Path
@@ -37,6 +37,13 @@ _FLAGS = (
     "-DCYTHON_CLINE_IN_TRACEBACK=0",
     "-DCYTHON_COMPRESS_STRINGS=0",
 )
+_BASELINE = ("-march=x86-64", "-mtune=generic")
+# Spelled out, as compilers before GCC 11 and Clang 12 do not know x86-64-v3 and x86-64-v4.
+_AVX2 = (*_BASELINE, "-mavx2", "-mfma", "-mbmi", "-mbmi2")
+_AVX512 = (*_AVX2, "-mavx512f", "-mavx512vl", "-mavx512bw", "-mavx512dq")
+_X86_TARGETS = {"avx512": _AVX512, "avx2": _AVX2, "baseline": _BASELINE}
+_X86_MACHINES = ("x86_64", "amd64")
+_CPU_FLAGS = ("-march=", "-mcpu=")
 _FAST_MATH = (
     "-Ofast",
     "--optimize=fast",
@@ -71,6 +78,8 @@ class Toolchain:
     compiler: tuple[str, ...]
     compile_flags: tuple[str, ...]
     link_flags: tuple[str, ...]
+    for_elsewhere: bool = False
+    """Whether the binary may use instructions that this CPU lacks."""
 
     def settings(self) -> dict[str, object]:
         """All that the environment contributes to a binary, apart from the programs themselves."""
@@ -101,6 +110,21 @@ def find_toolchain() -> Toolchain:
     return Toolchain(compiler, (*_FLAGS, *target, *inherited), (*shared, "-lm", *_words("LDFLAGS")))
 
 
+def portable_toolchains() -> dict[str, Toolchain]:
+    """One for each instruction set that a portable package carries, the widest first.
+
+    Whichever CPU the environment names is left out.
+    """
+    here = find_toolchain()
+    compiler, flags, link_flags = (
+        tuple(word for word in words if not word.startswith(_CPU_FLAGS))
+        for words in (here.compiler, here.compile_flags, here.link_flags)
+    )
+    anywhere = Toolchain(compiler, flags, link_flags, for_elsewhere=True)
+    targets = _X86_TARGETS if os.uname().machine in _X86_MACHINES else {"baseline": ()}
+    return {name: replace(anywhere, compile_flags=(*flags, *target)) for name, target in targets.items()}
+
+
 def _cython_folder() -> Path:
     """Where Cython is installed, found without importing it."""
     spec = find_spec("Cython")
@@ -119,8 +143,8 @@ def _find_compiler(named: list[str]) -> tuple[str, ...]:
 
 def _target_flags(platform: str, machine: str, inherited: tuple[str, ...]) -> tuple[str, ...]:
     # GCC spells `native` out as one flag per feature, and a later -march may not take those back.
-    chosen = any(flag.startswith(("-march=", "-mcpu=")) for flag in inherited)
-    if machine in ("x86_64", "amd64"):
+    chosen = any(flag.startswith(_CPU_FLAGS) for flag in inherited)
+    if machine in _X86_MACHINES:
         return (*(() if chosen else ("-march=native",)), "-mprefer-vector-width=512")
     # Apple's default target is its first ARM chip, whose vector unit all later ones share.
     if machine in ("aarch64", "arm64", "ppc64le") and platform != "darwin" and not chosen:

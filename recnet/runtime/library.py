@@ -20,6 +20,9 @@ MODULE = "recnet_model"
 SOURCE = "model.pyx"
 RECEIPT = "build.json"
 LOG = "build.log"
+RECORD = "model.json"
+"""In a package: the model's text and description, and the names of its receipts."""
+FITTED = "fitted.safetensors"
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,9 +55,9 @@ class Build:
     receipt: dict[str, Any]
 
     @classmethod
-    def read(cls, folder: Path) -> "Build":
+    def read(cls, folder: Path, receipt_file: str = RECEIPT) -> "Build":
         """Check `folder` without running any of it: to map a binary that was cut short is a bus error."""
-        receipt = read_sealed(folder / RECEIPT)
+        receipt = read_sealed(folder / receipt_file)
         _read_checked(folder / receipt["binary"], receipt["binary_sha256"])
         source = _read_checked(folder / SOURCE, receipt["source_sha256"])
         return cls(folder, folder / receipt["binary"], source.decode(), receipt)
@@ -90,9 +93,13 @@ def digest(value: object) -> str:
     return sha256(json.dumps(value).encode())
 
 
+def sealed(record: Mapping[str, Any]) -> bytes:
+    """JSON with its own checksum. Kernels trust a manifest's sizes, so one changed digit must show."""
+    return json.dumps({**record, "sha256": digest(record)}, indent=1).encode() + b"\n"
+
+
 def write_sealed(path: Path, record: Mapping[str, Any]) -> None:
-    """Write JSON with its own checksum. Kernels trust a manifest's sizes, so one changed digit must show."""
-    path.write_text(json.dumps({**record, "sha256": digest(record)}, indent=1) + "\n", encoding="ascii")
+    path.write_bytes(sealed(record))
 
 
 def read_sealed(path: Path) -> dict[str, Any]:

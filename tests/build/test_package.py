@@ -51,7 +51,11 @@ def contents(folder):
 def test_a_moved_package_trains_with_no_compiler_and_no_cache(text, terms, write, tmp_path, python):
     folder = write()
     assert folder == tmp_path / "out" / "parity"
-    assert sorted(path.suffix for path in folder.iterdir()) == [".json", ".json", ".py", ".pyx", ".so"]
+    (binary,) = folder.glob("*.so")
+    assert sorted(path.name for path in folder.iterdir() if path != binary) == [
+        *("__init__.py", "__init__.pyi", "build.json", "model.json", "model.pyx", "py.typed"),
+        *("pyproject.toml", "setup.py", "wheel.json"),
+    ]
     moved = shutil.move(tmp_path / "out", tmp_path / "moved")
     printed = python(TRAIN, terms, PYTHONPATH=moved, PATH="", CC="false", RECNET_CACHE=tmp_path / "unused")
 
@@ -87,7 +91,7 @@ def test_a_package_is_replaced_while_its_predecessor_is_in_use(terms, write, fre
     for model, n in ((old, 4), (new, 5)):
         model.prepare(data)
         assert model.states(data)["h"].shape[1] == n
-    assert list(folder.parent.iterdir()) == [folder]
+    assert sorted(path.name for path in folder.parent.iterdir()) == ["parity", "pyproject.toml", "setup.py"]
     assert len(list(folder.glob("*.so"))) == 1
 
 
@@ -101,10 +105,11 @@ def test_what_is_foreign_is_never_replaced(write, tmp_path, foreign):
     assert contents(tmp_path) == {path: b"mine"}
 
 
-def test_a_file_that_was_added_to_a_package_is_not_lost(write, tmp_path):
-    (write() / "weights.safetensors").write_text("mine")
+@pytest.mark.parametrize("name", ["weights.safetensors", "fitted.safetensors", "pyproject.toml"])
+def test_a_file_that_was_added_to_a_package_or_edited_is_not_lost(write, tmp_path, name):
+    (write() / name).write_text("mine")
     before = contents(tmp_path)
-    with pytest.raises(recnet.RecnetError, match=r"weights\.safetensors"):
+    with pytest.raises(recnet.RecnetError, match=name):
         write()
     assert contents(tmp_path) == before
 
@@ -191,3 +196,21 @@ def test_a_package_without_its_text_says_so(write, fresh_import):
     (write() / "model.json").write_text("{")
     with pytest.raises(recnet.BuildError, match=r"model\.json is damaged"):
         fresh_import()
+
+
+def test_a_package_of_the_first_release_is_rebuilt_from_its_text(
+    text, terms, fresh_import, tmp_path, monkeypatch
+):
+    """The sample is what recnet 0.1.0 wrote with `--set n=3`, less the files of its binary."""
+    folder = shutil.copytree(Path(__file__).parent / "first_release", tmp_path / "out" / "parity")
+    with monkeypatch.context() as without:
+        without.setenv("CC", "false")
+        with pytest.raises(recnet.BuildError, match=r"(?s)another recnet.*recnet compile.*install GCC"):
+            fresh_import()
+    with pytest.warns(RuntimeWarning, match="another recnet.*rebuilt.*recnet compile"):
+        model, data = fresh_import()(seed=2), recnet.read(terms)
+    expected = recnet.compile_source(text, constants={"n": 3}, seed=2, backend="reference")
+    for each in (model, expected):
+        each.prepare(data)
+    np.testing.assert_allclose(model.states(data)["h"], expected.states(data)["h"], atol=1e-6)
+    assert write_package(text, folder.parent, file="parity.rn", constants=None, dtype=None) == folder

@@ -1,0 +1,55 @@
+"""The examples with which each `--help` ends."""
+
+import click
+
+EXAMPLES = {
+    "recnet": (
+        ("See what the data holds", "recnet data train.txt"),
+        ("Start a model from the library, then edit it", "recnet new tree_lstm > model.rn"),
+        ("Train it", "recnet fit model.rn train.txt -o fitted.safetensors"),
+        ("Use it", "recnet predict fitted.safetensors test.txt"),
+    ),
+    "check": (
+        ("List every mistake", "recnet check model.rn"),
+        ("See the equations that its edges stand for", "recnet check model.rn --expand"),
+    ),
+    "compile": (
+        ("For this machine: `from built.model import Model`", "recnet compile model.rn -o built"),
+        ("To ship, with `pip wheel --no-deps ./shipped`", "recnet compile fitted.safetensors -o shipped"),
+    ),
+    "inspect": (
+        ("The recursive network", "recnet inspect model.rn"),
+        ("Its unfolding on a term", "recnet inspect model.rn --term 'f(a, g(b))'"),
+        ("A picture of it on the third structure", "recnet inspect model.rn train.txt --index 2 -o net.svg"),
+    ),
+    "fit": (
+        ("Train, and save", "recnet fit model.rn train.txt -o fitted.safetensors"),
+        (
+            "Change a constant, and stop when held-out data no longer gains",
+            "recnet fit model.rn train.txt --set n=32 --validation dev.txt -o wide.safetensors",
+        ),
+    ),
+    "predict": (
+        ("Each output's best value, as JSON lines", "recnet predict fitted.safetensors test.txt"),
+        ("Probabilities, as a table", "recnet predict fitted.safetensors test.txt --what proba -o proba.csv"),
+    ),
+    "score": (("Judge a fit on held-out data", "recnet score fitted.safetensors test.txt"),),
+    "sample": (
+        ("Draw outputs on these skeletons", "recnet sample fitted.safetensors test.txt -o drawn.jsonl"),
+    ),
+    "verify": (("Check the code on a sample of your data", "recnet verify model.rn train.txt"),),
+    "new": (("List the library", "recnet new"), ("Start from one of its models", "recnet new gru > gru.rn")),
+    "data": (
+        ("Sizes, degrees and attributes", "recnet data train.txt"),
+        ("The start of a model that reads it", "recnet data train.txt --format rn > start.rn"),
+    ),
+    "explain": (("What the code in an error means", "recnet explain RN104"),),
+}
+"""By command: what an example is for, and its line."""
+
+
+def add_examples(command: click.Command) -> None:
+    """End the command's help with its examples."""
+    # click wraps no paragraph that starts with \b.
+    blocks = [f"\b\n  # {purpose}\n  {line}" for purpose, line in EXAMPLES.get(command.name or "", ())]
+    command.epilog = "\n\n".join(["Examples:", *blocks]) if blocks else None

@@ -3,6 +3,7 @@
 
 from libc.stdint cimport int32_t, int64_t
 from libc.stdlib cimport calloc, free
+from libc.string cimport memset
 
 from recnet.inference._graph cimport CheckedGraph, Graph
 
@@ -26,6 +27,14 @@ cdef extern from "best.h" nogil:
     const Plan* plan_structure(Planner* planner, const Graph* graph, int64_t structure)
     double sum_structure(const Plan* plan, const double* logs, double* memory, double* weights, double* out)
     double best_structure(const Plan* plan, const double* logs, double* memory, int32_t* values)
+
+
+cdef extern from "cliques.h" nogil:
+    ctypedef struct Arena:
+        pass
+
+    void arena_free(Arena* arena)
+    const int32_t* list_cliques(const Graph* graph, int64_t structure, Arena* arena, int64_t* length)
 
 
 cdef class Plans:
@@ -55,6 +64,20 @@ cdef class Plans:
         self.neediest(structure, structure + 1, 0)
         cdef const Plan* plan = self.plans[structure]
         return plan.largest_variables, plan.largest, plan.entries, plan.count > 0
+
+    def cliques(self, int64_t structure):
+        """The words of `list_cliques`."""
+        cdef Arena arena
+        cdef int64_t at, length = 0
+        self.view.check_range(structure, structure + 1)
+        memset(&arena, 0, sizeof(arena))
+        cdef const int32_t* words = list_cliques(&self.view.graph, structure, &arena, &length)
+        try:
+            if not words:
+                raise MemoryError("there is no memory for the cliques of a junction tree")
+            return [words[at] for at in range(length)]
+        finally:
+            arena_free(&arena)
 
     def neediest(self, int64_t first, int64_t last, double enough):
         """The structure that takes most bytes, and how many; or the first that takes more than `enough`."""

@@ -4,6 +4,7 @@
 """
 
 from collections.abc import Callable
+from itertools import islice
 
 import numpy as np
 from numpy.typing import NDArray
@@ -51,6 +52,14 @@ class JunctionTrees:
         """Its variables, counting the binary ones that stand for a mixture's choice, and its entries."""
         variables, entries, _, _ = self._plans.measure(structure)
         return variables, int(entries)
+
+    def eliminations(self, structure: int) -> list[tuple[int, list[int]]]:
+        """Each variable as it is summed out, with the rest of its clique; none if the graph is hopeless.
+
+        After the structure's vertices come the binary variables: one before each factor that `continues`.
+        """
+        words = iter(self._plans.cliques(structure))
+        return [(own, list(islice(words, next(words)))) for own in words]
 
     def entries(self, structure: int) -> float:
         """The entries of all its cliques."""

@@ -1,10 +1,11 @@
 """Networks in Graphviz's language. Vertices are numbered, so a user's text appears only in labels."""
 
 import colorsys
+import re
 from graphlib import TopologicalSorter
 
 from recnet.encoding.unfold import FRONTIER, Vertex
-from recnet.views.unfolded import Unfolded, printable
+from recnet.views.unfolded import Unfolded, printable, wrapped
 from recnet_dsl import Network, limits
 from recnet_dsl.declarations import Variable
 
@@ -13,6 +14,7 @@ _FILLS = {"input": "#e8f0fa", "state": "#ffffff", "output": "#fdf0d5"}
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 _COLOURS = ("#555555", "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
 _SQUARE = 'label="", shape=square, width=0.08, height=0.08, fillcolor=white'
+_CUT = 'shape=plaintext, style="", fontcolor="#555555"'
 _LEGEND = "Edges of one colour are tied. A small square is the frontier."
 _STYLE = [
     '  graph [fontname="Helvetica"];',
@@ -42,19 +44,24 @@ def encoding(unfolded: Unfolded) -> str:
     graph, network, skeleton = unfolded.graph, unfolded.graph.network, unfolded.skeleton
     upward = {step.to for edge in network.edges for step in edge.shift.steps} != {"parent"}
     rows = _rows(unfolded, skeleton.heights if upward else skeleton.depths)
+    ends = (end for arc in graph.arcs for end in (arc.source, arc.target))
+    outside = dict.fromkeys(end for end in ends if end not in rows and end[1] != FRONTIER)
     ids = {vertex: f"v{number}" for number, vertex in enumerate(rows)}
     ties = {edge: number for number, edge in enumerate(network.edges)}
     boxes: dict[object, list[str]] = {node: [] for node in skeleton.nodes}
     for name, node in ids:
         boxes[node].append(f"    {ids[name, node]} [{_look(network.variables[name])}];")
 
-    edges = []
+    ids |= {vertex: f"c{number}" for number, vertex in enumerate(outside)}
+    edges = [f"  {ids[name, node]} [{_CUT}, label={_quoted(f'{name}[{node}]')}];" for name, node in outside]
     for number, arc in enumerate(graph.arcs):
         paint, shift = _paint(ties[arc.edge]), _quoted(str(arc.shift))
         if arc.source[1] == FRONTIER:
             source, look = f"f{number}", f"style=dashed, penwidth=0.6, arrowsize=0.5, tooltip={shift}"
             tooltip = _quoted(f"{arc.source[0]} frontier")
             boxes[arc.target[1]].append(f"    {source} [{_SQUARE}, {paint}, tooltip={tooltip}];")
+        elif arc.source in outside or arc.target in outside:
+            source, look = ids[arc.source], f"style=dotted, label={shift}"
         else:
             climb = rows[arc.target] - rows[arc.source]
             source, look = ids[arc.source], f"minlen={climb}" if climb > 0 else "constraint=false"
@@ -64,9 +71,11 @@ def encoding(unfolded: Unfolded) -> str:
     lines = ["  nodesep=0.12; ranksep=0.2;"]
     frame = f'labelloc={"b" if upward else "t"}; style=rounded; color="#999999";'
     for index in skeleton.nodes:
-        label = f"    label={_quoted(unfolded.caption(index))}; {frame}"
+        caption = "\\n".join(map(_escaped, wrapped(f"[{index}] {unfolded.labels[index]}".rstrip(), 80)))
+        label = f"    label={_pieces(caption)}; {frame}"
         lines += [f"  subgraph cluster_{index} {{", label, *boxes[index], "  }"]
-    return _graph(network, [*lines, *edges, f"  label={_quoted(_LEGEND)}; fontsize=11;"], upward=upward)
+    legend = _LEGEND + " A dotted edge is cut." * bool(outside)
+    return _graph(network, [*lines, *edges, f"  label={_quoted(legend)}; fontsize=11;"], upward=upward)
 
 
 def _rows(unfolded: Unfolded, waves: list[int]) -> dict[Vertex, int]:
@@ -109,6 +118,14 @@ def _paint(number: int) -> str:
 
 
 def _quoted(text: str) -> str:
+    return _pieces(_escaped(text))
+
+
+def _pieces(escaped: str) -> str:
+    """Graphviz reads at most 16 KB in one string, but joins strings."""
+    return " + ".join(f'"{piece}"' for piece in re.findall(r"(?:\\.|.){1,2000}", escaped) or [""])
+
+
+def _escaped(text: str) -> str:
     """Graphviz expands both backslash escapes and HTML entities in a quoted label."""
-    escaped = printable(text).replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;")
-    return f'"{escaped}"'
+    return printable(text).replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;")

@@ -24,9 +24,11 @@ output, or tie-0 to tie-9.
 from recnet.encoding.skeleton import Skeleton
 from recnet.errors import DataError
 from recnet.structures import Structures
+from recnet.views.cliques import junction_tree
 from recnet.views.drawing import nodes
 from recnet.views.drawing.encoding import Drawing
 from recnet.views.drawing.graphviz import GraphvizError
+from recnet.views.drawing.junction import draw as draw_junction
 from recnet.views.drawing.recursive import draw as draw_recursive
 from recnet.views.unfolded import DRAW_A_PART, Unfolded, labels_of
 from recnet_dsl import Network, limits
@@ -63,4 +65,5 @@ def encoding(unfolded: Unfolded) -> str:
 
 def junction(unfolded: Unfolded) -> str | None:
     """The cliques of the hidden variables and their separators, or None if nothing is hidden."""
-    return None
+    tree = junction_tree(unfolded)
+    return None if tree is None else draw_junction(unfolded, tree)

@@ -1,5 +1,7 @@
 """What every view of an encoding network shows."""
 
+import math
+import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
@@ -90,6 +92,13 @@ def unfold_for_view(
 def printable(text: str) -> str:
     """`text` with line breaks and other control characters written as escapes."""
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def wrapped(text: str, length: int = 24) -> list[str]:
+    """Lines that join to the whole of `text`, made printable. A very long text gets longer lines."""
+    text = printable(text)
+    length = max(length, math.isqrt(6 * len(text)))
+    return textwrap.wrap(text, length, drop_whitespace=False)
 
 
 def labels_of(structure: Structures, inputs: Sequence[str | None] = ()) -> list[str]:

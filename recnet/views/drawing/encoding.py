@@ -38,9 +38,9 @@ class Drawing:
                 self.users[port].append(number)
         self.cards = self._cards()
         pairs = [self._pair(arc) for arc in self.arcs if self._is_between(arc)]
-        gaps = complex(26, 70 if self.frame.sideways else 76)
+        gaps = complex(26, 70 if self.frame.sideways else 84)
         sizes = {node: card.size for node, card in self.cards.items()}
-        self.layers = Layers(sizes, self.rows, nodes.links_of(unfolded.skeleton), Counter(pairs), gaps)
+        self.layers = Layers(sizes, self.rows, nodes.links_of(unfolded.skeleton), Counter(pairs), gaps, clear=13)
         if self.frame.sideways:
             self.layers.align()
         self.points = dict(self._spread())
@@ -154,7 +154,7 @@ class Drawing:
             return self.layers.route(int(arc.source[1]), start, int(arc.target[1]), end)
         ((vertex, side),) = self._ports(arc)
         near, centre = self.points[number, vertex], self._centre(vertex)
-        reach = self.cards[int(vertex[1])].size.imag / 2 + (11 if arc.source[1] == FRONTIER else 24)
+        reach = self.cards[int(vertex[1])].size.imag / 2 + (9 if arc.source[1] == FRONTIER else 24)
         far = complex(near.real, centre.imag + side * reach)
         return line(far, near) if vertex == arc.target else line(near, far)
 

@@ -24,6 +24,7 @@ class Layers:
     """`links` run from a box to one in a later row, in the order in which they should lie.
 
     `strands` counts the routes between two boxes, which get a lane through each row that they cross.
+    A route runs straight for `clear` points below a row.
     """
 
     def __init__(
@@ -33,7 +34,9 @@ class Layers:
         links: Sequence[Pair],
         strands: Mapping[Pair, int],
         gaps: complex,
+        clear: float = 0,
     ) -> None:
+        self._clear = clear
         self.sizes, self.rows, self._strands = sizes, rows, strands
         self._taken: dict[Pair, int] = defaultdict(int)
         self._heights = [0.0] * (max(rows.values(), default=-1) + 1)
@@ -80,6 +83,7 @@ class Layers:
         points = [start]
         for (x, row), (next_x, next_row) in pairwise([*stops, (end.real, last)]):
             leave, enter = complex(x, self._tops[row] + self._heights[row]), complex(next_x, self._tops[next_row])
+            leave += 1j * self._clear
             bend = 0.5j * (enter - leave).imag
             points += [*line(points[-1], leave)[1:], leave + bend, enter - bend, enter]
         return points + line(points[-1], end)[1:]

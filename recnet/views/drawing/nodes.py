@@ -7,8 +7,9 @@ from graphlib import TopologicalSorter
 from recnet.encoding.skeleton import Skeleton, Slot
 from recnet.views.drawing import marks
 from recnet.views.drawing.layers import Layers, Pair
-from recnet.views.drawing.svg import Sheet, bezier, group, line, paint, text_width, wrapped
+from recnet.views.drawing.svg import Sheet, bezier, group, line, paint, text_width
 from recnet.views.parts import ends
+from recnet.views.unfolded import wrapped
 
 CUT_DASHES = "1.5 3"
 _FONT, _LINE = 14, 17
@@ -65,11 +66,11 @@ def beyond(nodes: Sequence[object]) -> str:
     return str(distinct[0]) if len(distinct) == 1 else f"{len(distinct):,} nodes"
 
 
-def cut_key(sheet: Sheet) -> marks.Key:
+def cut_key(sheet: Sheet, words: str = "cut: goes on to the node named") -> marks.Key:
     def mark(at: complex) -> str:
         return sheet.curve(line(at - 11, at + 11), "faint", arrow=False, dashes=CUT_DASHES)
 
-    return marks.key(sheet, "cut: goes on to the node named", mark)
+    return marks.key(sheet, words, mark)
 
 
 def draw(skeleton: Skeleton, labels: Sequence[str], cut: Sequence[Slot], *, sequence: bool) -> str:

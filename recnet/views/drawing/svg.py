@@ -69,13 +69,6 @@ def _advance(letter: str) -> float:
     return 0.58 if letter.isascii() and not letter.isupper() else 0.74
 
 
-def wrapped(text: str) -> list[str]:
-    """Lines that join to the whole text. A longer text gets longer lines too."""
-    text = printable(text)
-    length = max(24, math.isqrt(6 * len(text)))
-    return [text[start : start + length] for start in range(0, len(text), length)]
-
-
 def shift_markup(shift: Shift, size: float) -> tuple[str, float]:
     """Each `q` with its position below and its power above; and the width of it all."""
     small, pieces, width, level, back = size * 0.72, [], 0.0, 0.0, 0.0

@@ -1,0 +1,69 @@
+"""The junction tree on which the compiled model sums out its hidden variables."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from recnet.encoding.unfold import skeleton_of
+from recnet.views.unfolded import Unfolded
+from recnet_dsl.types import Categorical, Open
+
+if TYPE_CHECKING:
+    import networkx as nx
+
+
+class Member(NamedTuple):
+    """A hidden vertex; or, with `gate` from 1, whether its `Switch` has chosen one of so many first links."""
+
+    node: int
+    variable: str
+    gate: int = 0
+
+    def __str__(self) -> str:
+        return f"{self.variable}[{self.node}]" + f"?{self.gate}" * bool(self.gate)
+
+
+def junction_tree(unfolded: Unfolded) -> nx.Graph[int] | None:
+    """The cliques of the whole structure, each with its set of `members`; None if nothing is hidden.
+
+    They come from the planner that inference uses, with each clique that lies within a neighbour merged into
+    it. There are none where the planner gives up.
+    """
+    import networkx as nx
+
+    from recnet.compiler.methods import _records, describe_hidden
+    from recnet.runtime import factor_graphs
+
+    network, structure = unfolded.graph.network, unfolded.structure
+    hidden = describe_hidden(network)
+    if not hidden or not unfolded.skeleton.nodes:
+        return None
+    types = [variable.type for variable in network.variables.values()]
+    sizes = {t.size.alphabet: 2 for t in types if isinstance(t, Categorical) and isinstance(t.size, Open)}
+    records = np.array(list(_records(network, skeleton_of(network, structure), hidden["variables"])), np.int64)
+    factors = factor_graphs.Unfolded(hidden, network.signature, sizes, structure, np.zeros(1, np.int64), records)
+
+    members = [Member(node, v.name) for node in range(len(factors.nodes)) for v in factors.variables]
+    for factor in np.flatnonzero(factors.graph.continues).tolist():
+        node, name = int(factors.factor_nodes[factor]), hidden["kinds"][factors.kinds[factor]]["variable"]
+        gate = members[-1].gate if factors.graph.continues[factor - 1] else 0
+        members.append(Member(node, name, gate + 1))
+
+    steps = factors.trees.eliminations(0)
+    turns = {own: turn for turn, (own, _) in enumerate(steps)}
+    tree: nx.Graph[int] = nx.Graph()
+    homes: dict[int, int] = {}
+    links = []
+    for turn, (own, rest) in enumerate(steps):
+        if homes.setdefault(turn, turn) == turn:
+            tree.add_node(turn, members=frozenset(members[variable] for variable in (own, *rest)))
+        if rest:
+            parent = min(turns[variable] for variable in rest)
+            if parent not in homes and len(steps[parent][1]) + 1 == len(rest):
+                homes[parent] = homes[turn]
+            else:
+                links.append((turn, parent))
+    tree.add_edges_from((homes[child], homes[parent]) for child, parent in links)
+    return tree

@@ -1,6 +1,6 @@
 """The encoding network of one structure, evaluated vertex by vertex; and the priors."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -78,7 +78,11 @@ class Evaluation:
         data: Observations,
         index: int,
         noise: np.random.Generator | None = None,
+        *,
+        inputs: Mapping[str, Value] | None = None,
     ) -> None:
+        self._inputs = inputs or {}
+        """All the rows of each real input whose gradient is wanted."""
         self._interpreter, self._network = interpreter, interpreter.network
         self._parameters, self._data, self._index = parameters, data, index
         self.skeleton = Skeleton(data.structures, index, self._network.signature.structures.outdegree)
@@ -98,6 +102,10 @@ class Evaluation:
         if not variable.random:
             return [value.array if isinstance(value, Value) else value for value in values]
         return [self._mean(variable, law) for law in values]
+
+    def state(self, name: str, node: int) -> Any:
+        """The value at a vertex of a state that is not hidden."""
+        return self._states[name, node]
 
     def log_likelihood(self) -> Value:
         """Of the outputs that are observed."""
@@ -162,6 +170,8 @@ class Evaluation:
         values = self._data.values[variable.name]
         if row is None or not values.present[row]:
             return self._nothing(variable), True
+        if variable.name in self._inputs:
+            return ops.part(self._inputs[variable.name], row), False
         return Value(values.data[row]) if isinstance(variable.type, Real) else int(values.data[row]), False
 
     def _frontier(self, state: Variable, position: int) -> Any:

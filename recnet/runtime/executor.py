@@ -64,12 +64,13 @@ class Executor:
             _inherited.append(self.runner)
         self._key, self._sizes = object(), None
 
-    def prepared(self, data: Observations, *, drawing: bool = False) -> Prepared:
+    def prepared(self, data: Observations, *, drawing: bool = False, share: bool = True) -> Prepared:
+        """`share` counts only the first time that `data` is met."""
         if drawing:  # Equal substructures get different draws.
             return Prepared(self.needs, data, share=False)
         prepared: Prepared | None = data.attached.get(self._key)
         if prepared is None:
-            prepared = data.attached[self._key] = Prepared(self.needs, data, share=self._share)
+            prepared = data.attached[self._key] = Prepared(self.needs, data, share=share and self._share)
         return prepared
 
     def call(self, params: Arrays, data: Observations, *, drawing: bool = False) -> "Call":

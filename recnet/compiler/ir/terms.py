@@ -93,9 +93,13 @@ class Buffer:
     sparse: bool = False
     primal: Buffer | None = None
     """For an adjoint, the buffer that it belongs to."""
+    probe: Buffer | None = None
+    """For an array of data whose gradient is wanted, the sparse parameter that gathers it."""
 
     @cached_property
     def adjoint(self) -> Buffer:
+        if self.probe:
+            return self.probe.adjoint
         kind = "gradient" if self.kind == "param" else self.kind
         return replace(self, name=f"d_{self.name}", kind=kind, primal=self)
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from recnet.compiler.ir.terms import NODES, STRUCTURES, Bounds, Buffer, Extent, Whole
 from recnet.compiler.ir.wholes import MOST_ROWS, NIL, calc, product
+from recnet_dsl.declarations import Variable
 from recnet_dsl.network import Network
 from recnet_dsl.types import OpenLabel, Real, Size, Type
 
@@ -53,6 +54,17 @@ class Slots:
             slot = len(self.params) + len(self._probes)
             self._probes[param] = replace(param, name=f"{param.name}_probe", slot=slot)
         return self._probes[param]
+
+    def track(self, variables: Sequence[Variable]) -> None:
+        """Gather the gradients of these real inputs as an embedding's is, in the slots after the parameters'.
+
+        This must come before any of them is read, and leaves no room for other probes.
+        """
+        for slot, variable in enumerate(variables, len(self.params)):
+            name, size = variable.name, self.size_of(variable.type)
+            array = self.array(name, size, what="values", variable=name)
+            tracked = replace(array, probe=Buffer(name, "param", size, slot=slot, sparse=True))
+            self._buffers = {key: tracked if old is array else old for key, old in self._buffers.items()}
 
     def entries(self, shape: Sequence[Size]) -> Whole:
         return product(*map(self.size, shape))

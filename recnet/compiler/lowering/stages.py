@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 from functools import partial
 
+from recnet.backend import real_variables
 from recnet.compiler.ir.statements import Program, Stage
-from recnet.compiler.ir.terms import ONCE, STRUCTURES
+from recnet.compiler.ir.terms import ONCE, STRUCTURES, Place
 from recnet.compiler.ir.wholes import calc, own_place
 from recnet.compiler.lowering import arrays, densities
-from recnet.compiler.lowering.context import Context
+from recnet.compiler.lowering.context import Context, Value
 from recnet.compiler.lowering.expressions import Lowering
 from recnet.compiler.lowering.hidden import empty
 from recnet.compiler.lowering.hidden.factors import factor_stages
@@ -16,6 +17,7 @@ from recnet.compiler.lowering.observations import observation, width_of
 from recnet.compiler.lowering.routines import (
     EACH_NODE,
     EVERYWHERE,
+    data_row,
     looks_down,
     report,
     routines,
@@ -56,6 +58,24 @@ def lower(network: Network) -> Program:
         "popular_from": 0,
         "unsampled": order.refusal,
     }
+    return Program(tuple(stage for stage in stages if stage.forward), manifest)
+
+
+def lower_layer(network: Network) -> Program:
+    """The forward program of a network of inputs and states alone, inside a larger computation.
+
+    In the place of a likelihood it has the sum of each real state times its *seed*, an array that the caller
+    brings. So the states' adjoints start as the seeds.
+    """
+    lowering = Lowering(network, (equation.value for equation in network.equations.values()))
+    inputs, states = (real_variables(network.signature, role) for role in ("input", "state"))
+    lowering.slots.track(inputs)
+    stages = [
+        *(_component(lowering, component) for component in network.components),
+        Stage("score", ("LIKELIHOOD",), routines("seeds", EACH_NODE, partial(_seeds, lowering, states))),
+        Stage("result", ("STATES",), routines("states", EACH_NODE, partial(_report, lowering, states))),
+    ]
+    manifest = lowering.slots.manifest() | {"sharing": _sharing(network), "popular_from": 0}
     return Program(tuple(stage for stage in stages if stage.forward), manifest)
 
 
@@ -115,14 +135,22 @@ def _priors(lowering: Lowering, context: Context) -> None:
             score(context, "prior", densities.log_density(lowering, prior.value, value, context))
 
 
+def _seeds(lowering: Lowering, states: list[Variable], context: Context) -> None:
+    for state in states:
+        value = lowering.reads.read(state.name, NEUTRAL, context)
+        assert isinstance(value, Value)
+        seeds = lowering.slots.array(f"{state.name}_seed", value.size, what="seed", variable=state.name)
+        seed = arrays.loaded(Place(seeds, data_row(state, context), 0, value.size))
+        score(context, None, context.fold("sum", context.apply("mul", seed, value)))
+
+
 def _states(lowering: Lowering, context: Context) -> None:
-    for name in lowering.reads.states:
-        report(
-            lowering.slots,
-            lowering.network.variables[name],
-            context,
-            lowering.reads.read(name, NEUTRAL, context),
-        )
+    _report(lowering, [lowering.network.variables[name] for name in lowering.reads.states], context)
+
+
+def _report(lowering: Lowering, states: list[Variable], context: Context) -> None:
+    for state in states:
+        report(lowering.slots, state, context, lowering.reads.read(state.name, NEUTRAL, context))
 
 
 def _outputs(lowering: Lowering, everywhere: Context) -> None:

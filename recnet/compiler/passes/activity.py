@@ -33,6 +33,7 @@ def active_buffers(program: Program) -> set[Buffer]:
     used = [item for s in statements for item in (*s.reads(), *s.writes()) if isinstance(item, Buffer)]
     seeds = {buffer for buffer in used if buffer.kind == "param" and not buffer.fixed}
     seeds |= {buffer.primal for buffer in used if buffer.primal}
+    seeds |= {buffer for buffer in used if buffer.probe}
     return _spread(seeds, [(place.buffer, s.outputs()[0].buffer) for s in statements for place in sources(s)])
 
 

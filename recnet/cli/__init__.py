@@ -2,7 +2,17 @@
 
 import click
 
-from recnet.cli import compiling, data, fitting, inspecting, models, options, predicting, templates
+from recnet.cli import (
+    compiling,
+    data,
+    explaining,
+    fitting,
+    inspecting,
+    models,
+    options,
+    predicting,
+    templates,
+)
 from recnet.cli.completion import add_completion
 from recnet.cli.examples import add_examples
 from recnet.cli.failures import Commands
@@ -16,6 +26,9 @@ __all__ = ["main"]
 @options.limit
 def main() -> None:
     """Compile, train and run models of sequences, trees and DAGs.
+
+    MODEL is a model's text, a .rn file. FITTED is the file that `fit` saves. DATA is a file or a folder of
+    structures, whose format is recognised. `recnet COMMAND --help` has the options, and examples.
 
     A file named - is standard input or output. The exit status is 0 when done, 1 for a bad model, bad data or
     a failed check, and 2 for bad usage.
@@ -33,8 +46,10 @@ for _command in (
     models.verify,
     templates.new,
     data.data,
+    explaining.explain,
 ):
     main.add_command(_command)
+    _command.short_help = _command.get_short_help_str(limit=200)  # Wrapped, and never cut.
     add_completion(_command)
     add_examples(_command)
 add_examples(main)

@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 import click
 
 from recnet.arguments import ArgumentError
+from recnet.cli.explaining import pointer
 from recnet.errors import ModelError, RecnetError
 
 
@@ -29,7 +30,9 @@ class Commands(click.Group):
         except ArgumentError as error:
             _fail(f"error: {error}", status=2)
         except RecnetError as error:
-            _fail(str(error) if isinstance(error, ModelError) and error.diagnostics else f"error: {error}")
+            if isinstance(error, ModelError) and error.diagnostics:
+                _fail(f"{error}\n\n{pointer(error.diagnostics)}")
+            _fail(f"error: {error}")
         except BrokenPipeError:
             _abandon_output()
             _fail(None)

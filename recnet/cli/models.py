@@ -7,6 +7,7 @@ import click
 import recnet
 import recnet_dsl
 from recnet.cli import options, streams
+from recnet.cli.explaining import pointer
 from recnet.cli.failures import note
 
 
@@ -41,6 +42,8 @@ def check(model: str, expand: bool, layout: str, constants: dict[str, float]) ->
         return
     for warning in network.warnings:
         note(f"{warning}\n")
+    if network.warnings:
+        note(pointer(network.warnings))
     summary = f"{file}: ok\n{network.signature.name}: {network.classification}\n"
     streams.write_text([recnet_dsl.expand(network) if expand else summary], "-")
 

@@ -25,10 +25,8 @@ def find_packages() -> dict[str, Any]:
     if not found:
         raise SystemExit("error: there is no package here; write one with `recnet compile`")
     for name, package in found.items():
-        if "." in name:
-            raise SystemExit(
-                f"error: the package `{name}` has a dot; rename its model's file, and compile it"
-            )
+        if not re.fullmatch(r"[\w-]+", name):
+            raise SystemExit(f"error: no wheel can hold a package {name!r}; rename its model, and compile it")
         for file in package["files"]:
             if not Path(package["folder"], file).is_file():
                 raise SystemExit(f"error: the package `{name}` lacks {file}; run `recnet compile` again")

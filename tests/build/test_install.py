@@ -1,13 +1,18 @@
 """recnet as users get it. These tests fetch its dependencies with pip."""
 
+import json
 import os
 import re
 import shutil
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
+import numpy as np
 import pytest
+
+import recnet
 
 pytestmark = pytest.mark.full
 
@@ -25,8 +30,17 @@ print(model.score(data)["label.accuracy"])
 """
 
 
-def run(*command, folder):
-    environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+PREDICT = """
+import json, sys
+import recnet, shipped
+
+assert recnet.__file__.startswith(sys.prefix) and shipped.__file__.startswith(sys.prefix)
+print(json.dumps(shipped.Model().predict_proba(recnet.read(sys.argv[1]))["label"].tolist()))
+"""
+
+
+def run(*command, folder, **variables):
+    environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"} | variables
     done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-3000:]
     return done.stdout
@@ -79,3 +93,23 @@ def test_an_installed_recnet_compiles_and_trains(requirements, repository, text,
     run(tools / "python", "-c", "import parity; parity.Model.load('parity.safetensors')", folder=elsewhere)
     (log,) = store.root.glob("builds/*/build.log")
     assert [line for line in log.read_text().splitlines() if not line.startswith("$ ")] == [], "no warnings"
+
+
+def test_a_fitted_wheel_predicts_in_a_fresh_environment(repository, text, terms, tmp_path):
+    model, data = recnet.compile_source(text, file="parity.rn"), recnet.read(terms)
+    model.fit(data, epochs=20)
+    model.save(tmp_path / "shipped.safetensors")
+    run(sys.executable, "-m", "recnet", "compile", "shipped.safetensors", "-o", "out", folder=tmp_path)
+    run(sys.executable, "-m", "pip", "wheel", "--no-deps", "./out", folder=tmp_path)
+    (wheel,), (ours,) = tmp_path.glob("*.whl"), wheel_from_sdist(repository)
+    sources = run("git", "ls-files", "recnet", "recnet_dsl", folder=repository).split()
+    missing = set(sources) - set(zipfile.ZipFile(ours).namelist())
+    assert [name for name in missing if not name.endswith(".pyx")] == []
+    shutil.rmtree(tmp_path / "out")
+
+    tools, bare = tmp_path / "venv" / "bin", {"CC": "false", "RECNET_CACHE": str(tmp_path / "unused")}
+    run(sys.executable, "-m", "venv", tools.parent, folder=tmp_path)
+    run(tools / "pip", "install", "--no-compile", wheel, ours, folder=tmp_path, **bare)
+    printed = run(tools / "python", "-W", "error", "-c", PREDICT, terms, folder=tmp_path, PATH="", **bare)
+    np.testing.assert_allclose(json.loads(printed), model.predict_proba(data)["label"], atol=1e-6)
+    assert not (tmp_path / "unused").exists()

@@ -1,6 +1,11 @@
 """`recnet inspect`."""
 
+from __future__ import annotations
+
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
@@ -9,10 +14,21 @@ import recnet_dsl
 from recnet.cli import options, streams
 from recnet.cli.failures import note
 from recnet.engine import default_dtype
-from recnet.structures.parts import top_part
-from recnet.structures.structures import store_of
 
-_LAYOUTS = {".json": "json", ".dot": "dot", ".gv": "dot", ".pyx": "code"}
+if TYPE_CHECKING:
+    from recnet.views.unfolded import Unfolded
+
+_OF_THE_MODEL = ("latex", "ir", "code")
+_LAYOUTS = {
+    ".json": "json",
+    ".dot": "dot",
+    ".gv": "dot",
+    ".svg": "svg",
+    ".html": "html",
+    ".htm": "html",
+    ".tex": "latex",
+    ".pyx": "code",
+}
 
 
 @click.command()
@@ -20,12 +36,22 @@ _LAYOUTS = {".json": "json", ".dot": "dot", ".gv": "dot", ".pyx": "code"}
 @click.argument("data", required=False)
 @click.option("--index", type=int, metavar="I", help="Which structure of DATA; by default 0, the first.")
 @click.option("--term", metavar="TERM", help="A structure written as a term, such as 'f(a, g(b))'.")
-@click.option("--top", type=click.IntRange(min=1), metavar="N", help="Only the N nodes nearest the root.")
 @click.option(
     "--format",
     "layout",
-    type=click.Choice(["text", "json", "dot", "code"]),
-    help="By default what the output's name says, or else text. code is the generated Cython.",
+    type=click.Choice(["text", "json", "dot", "svg", "html", *_OF_THE_MODEL]),
+    help="By default what the output's name says, or else text. svg and html need Graphviz. "
+    "ir is the program after each pass, and code the generated Cython.",
+)
+@click.option(
+    "--picture",
+    type=click.Choice(["recursive", "structure", "encoding", "junction"]),
+    help="What svg shows; by default the encoding network, or without a structure the recursive one.",
+)
+@click.option("--around", type=int, metavar="NODE", help="Only the part around this node; -1 is the last node.")
+@click.option("--radius", type=click.IntRange(min=0), metavar="R", help="The links that the part spans; by default 3.")
+@click.option(
+    "--batch-size", type=click.IntRange(min=1), default=32, metavar="N", help="For the costs; by default 32."
 )
 @options.output
 @options.constants
@@ -38,48 +64,130 @@ def inspect(
     data: str | None,
     index: int | None,
     term: str | None,
-    top: int | None,
     layout: str | None,
+    picture: str | None,
+    around: int | None,
+    radius: int | None,
+    batch_size: int,
     output: str,
     constants: dict[str, float],
     dtype: str | None,
     data_format: str | None,
     data_options: options.DataOptions,
 ) -> None:
-    """Show a model's recursive network, encoding network or code.
+    """Show a model's networks, costs, equations or code.
 
-    The encoding network is shown where a structure is given, from DATA or as a term. Without --index, it also
-    says how much of the whole of DATA can be shared.
+    MODEL is a .rn file or a fitted one. The encoding network is shown where a structure is given, from DATA
+    or as a term. Without --index, it also says how much of the whole of DATA can be shared.
     """
-    if data is not None and term is not None:
-        raise click.UsageError("give DATA or --term, not both")
-    if data is None and index is not None:
-        raise click.UsageError("--index chooses a structure of DATA, but there is no DATA")
-    if top is not None and data is None and term is None:
-        raise click.UsageError("--top chooses a part of a structure, but there is neither DATA nor --term")
+    from recnet import views
+    from recnet.views.costs import Batch
+
+    layout = layout or _LAYOUTS.get(Path(output).suffix.lower(), "svg" if picture else "text")
+    has_structure = data is not None or term is not None
+    mistakes = {
+        "give DATA or --term, not both": data is not None and term is not None,
+        "--index chooses a structure of DATA, but there is no DATA": data is None and index is not None,
+        "--around chooses a part of a structure, but there is neither DATA nor --term": around is not None
+        and not has_structure,
+        "--radius is measured from a node: give --around NODE": radius is not None and around is None,
+        f"--picture chooses among the pictures of svg, but the format is {layout}": picture and layout != "svg",
+        f"--picture {picture} needs DATA or --term": picture not in (None, "recursive") and not has_structure,
+    }
+    for message, is_made in mistakes.items():
+        if is_made:
+            raise click.UsageError(message)
     streams.check_files([model, data], output)
-    text, file = streams.read_model(model)
-    network = recnet_dsl.parse(text, constants=constants, file=file)
-    structure = data_set = None
+    network, fitted = _read_model(model, constants, runs=layout == "html" and has_structure)
+    dtype = dtype or (fitted.dtype.name if fitted else None)
+    structures = structure = data_set = None
     if data is not None:
         structures = streams.read_data([data], data_format, data_options)
         structure = structures[index or 0]
         data_set = structures if index is None and len(structures) > 1 else None
     elif term is not None:
         structure = recnet.Structures.from_terms([term])
-    if structure is not None and top is not None and top < (size := int(structure.offsets[-1])):
-        structure = recnet.Structures(top_part(store_of(structure), top))
-        note(
-            f"showing {top:,} of {size:,} nodes, numbered anew; the frontier stands for what lies below them"
-        )
+    batch = Batch(structures, batch_size, dtype, fitted._state.binder.sizes if fitted else None)
 
-    layout = layout or _LAYOUTS.get(Path(output).suffix.lower(), "text")
-    if layout == "code":
-        from recnet.compiler.pipeline import generate
+    if layout in _OF_THE_MODEL:
+        shown = _of_the_model(network, layout, dtype)
+    elif layout == "html":
+        from recnet.views import page
 
-        shown = generate(network, dtype or default_dtype(network.signature)).source
+        unfolded = None if structure is None else _unfold(network, structure, around, radius)
+        shown = page.render(network, unfolded, fitted, dtype)
+    elif structure is None or picture == "recursive":
+        shown = views.render(network, None, layout, batch=batch)
+    elif picture in ("structure", "junction"):
+        shown = _picture(_unfold(network, structure, around, radius), picture)
+    elif around is None:
+        shown = views.render(network, structure, layout, data_set=data_set, batch=batch)
     else:
-        from recnet.views import render
-
-        shown = render(network, structure, layout, data_set=data_set)
+        part = replace(_unfold(network, structure, around, radius), data_set=data_set)
+        shown = views.render_unfolded(part, layout, batch)
     streams.write_text([shown], output)
+
+
+def _read_model(
+    path: str, constants: dict[str, float], *, runs: bool
+) -> tuple[recnet_dsl.Network, recnet.Model | None]:
+    """A fitted model is compiled only if it `runs`."""
+    if not _is_fitted(path):
+        text, file = streams.read_model(path)
+        return recnet_dsl.parse(text, constants=constants, file=file), None
+    if constants:
+        raise click.UsageError(f"--set cannot change {path}, whose constants were fixed when it was fitted")
+    fitted = recnet.load(path, backend="compiled" if runs else "reference")
+    if not isinstance(fitted, recnet.Model):
+        raise recnet.ModelError(f"{path}: a neural tree is many models, and has no one network to show")
+    return fitted.network, fitted
+
+
+def _is_fitted(path: str) -> bool:
+    """Either kind of file may have any name. No model's text holds the zeros of a saved one's header."""
+    with suppress(OSError, ValueError):
+        if path != streams.STANDARD and Path(path).is_file():
+            with Path(path).open("rb") as stream:
+                return stream.read(9)[4:] == b"\0\0\0\0{"
+    return False
+
+
+def _of_the_model(network: recnet_dsl.Network, layout: str, dtype: str | None) -> str:
+    if layout == "latex":
+        from recnet.views import as_latex
+
+        return as_latex.render(network)
+    if layout == "ir":
+        from recnet.views import as_ir
+
+        return as_ir.render(network)
+    from recnet.compiler.pipeline import generate
+
+    return generate(network, dtype or default_dtype(network.signature)).source
+
+
+def _unfold(
+    network: recnet_dsl.Network, structure: recnet.Structures, around: int | None, radius: int | None
+) -> Unfolded:
+    from recnet.views.parts import RADIUS
+    from recnet.views.unfolded import unfold_for_view
+
+    unfolded = unfold_for_view(network, structure, around, RADIUS if radius is None else radius)
+    if cut := len(unfolded.cut):
+        shown, whole = len(unfolded.skeleton.nodes), int(structure.offsets[-1])
+        is_full = (shown + 1) * len(network.variables) > recnet.limits.drawing_vertices
+        note(
+            f"showing {shown:,} of {whole:,} nodes{', as many as `drawing_vertices` allows' * is_full}; "
+            f"{cut:,} {'link is' if cut == 1 else 'links are'} cut"
+        )
+    return unfolded
+
+
+def _picture(unfolded: Unfolded, picture: str) -> str:
+    from recnet.views import pictures
+
+    shown = pictures.structure(unfolded) if picture == "structure" else pictures.junction(unfolded)
+    if shown is None:
+        why = "the model has no hidden variable" if unfolded.skeleton.nodes else "the structure is empty"
+        raise recnet.RecnetError(f"there is no junction tree, since {why}")
+    return shown

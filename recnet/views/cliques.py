@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 class Member(NamedTuple):
-    """A hidden vertex; or, with `gate` from 1, whether its `Switch` has chosen one of so many first links."""
+    """A hidden vertex; or, with `gate` from 1, one of the binary variables that spell its `Switch`'s choice."""
 
     node: int
     variable: str
@@ -23,6 +23,12 @@ class Member(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.variable}[{self.node}]" + f"?{self.gate}" * bool(self.gate)
+
+
+def passes_messages(unfolded: Unfolded) -> bool:
+    """Whether likelihoods and posteriors go by messages along the structure, and so need no junction tree."""
+    method = unfolded.method()
+    return method is not None and method.name == "inward-outward"
 
 
 def junction_tree(unfolded: Unfolded) -> nx.Graph[int] | None:

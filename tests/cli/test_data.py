@@ -154,11 +154,3 @@ def test_reversing_is_advised_only_where_it_helps():
     assert len(model.states(upwards.reversed())["h"]) == 3
     with pytest.raises(recnet.DataError, match=r"`over dags`$"):
         model.states(records({"children": [[1, 2], [2], []]}))
-
-
-def test_the_top_of_a_deep_ladder_is_drawn(run):
-    Path("ladder.terms").write_text("f(a, " * 100_000 + "b" + ")" * 100_000)
-    assert "drawing_vertices" in run("inspect model.rn ladder.terms --format dot", 1).stderr
-    part = run("inspect model.rn ladder.terms --format dot --top 5")
-    assert "5 of 200,001 nodes" in part.stderr
-    assert part.stdout == run("inspect model.rn --format dot --term 'f(a, f(a, f))'").stdout

@@ -35,8 +35,7 @@ class Card:
         x = _PAD + caption.real + _PAD
         for name, count in ports.items():
             size = frame.size(marks.vertex_size(name, FONT))
-            if not frame.sideways:
-                size = complex(max(size.real, _PORT * min(count, _MOST_PORTS) + 14), size.imag)
+            size = complex(max(size.real, _PORT * min(count, _MOST_PORTS) + 12), size.imag)
             self.sizes[name], self.offsets[name] = size, x + size.real / 2
             x += size.real + _BETWEEN
         width = x - _BETWEEN + _PAD if ports else x

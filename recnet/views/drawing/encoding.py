@@ -38,7 +38,8 @@ class Drawing:
                 self.users[port].append(number)
         self.cards = self._cards()
         pairs = [self._pair(arc) for arc in self.arcs if self._is_between(arc)]
-        gaps = complex(26, 70 if self.frame.sideways else 84)
+        is_chain = self.frame.sideways and all(a.source[0] == a.target[0] for a in self.arcs if a.shift.steps)
+        gaps = complex(26, 64 if is_chain else 110 if self.frame.sideways else 84)
         sizes = {node: card.size for node, card in self.cards.items()}
         self.layers = Layers(sizes, self.rows, nodes.links_of(unfolded.skeleton), Counter(pairs), gaps, clear=13)
         if self.frame.sideways:

@@ -7,7 +7,7 @@ from collections.abc import Collection
 from functools import partial
 from typing import TYPE_CHECKING
 
-from recnet.views.cliques import Member
+from recnet.views.cliques import Member, passes_messages
 from recnet.views.drawing import marks, nodes
 from recnet.views.drawing.layers import Layers, Pair
 from recnet.views.drawing.svg import Sheet, group, line, paint, text_width
@@ -61,7 +61,9 @@ def draw(unfolded: Unfolded, tree: nx.Graph[int]) -> str:
     ]
     notes = [f"The largest clique {'shown ' * (len(members) < len(tree))}has {largest} variable{'s' * (largest != 1)}."]
     if gate := min((m for held in members.values() for m in held if m.gate), default=None):
-        notes.append(f"{gate} says whether the Switch of {gate._replace(gate=0)} chose a link up to number {gate.gate}.")
+        notes.append(f"{gate} is a yes or no in the choice that the Switch of {gate._replace(gate=0)} makes.")
+    if passes_messages(unfolded):
+        notes.append("On this structure it serves to decode; sums go by messages.")
     if not members:
         keys, notes = [], ["There is no junction tree: its tables would have more than 2^50 entries."]
     parts.append(marks.legend(sheet, keys, [marks.note(sheet, words) for words in notes]))

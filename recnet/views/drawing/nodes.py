@@ -49,12 +49,14 @@ def rows_of(skeleton: Skeleton) -> dict[int, int]:
 
 def caption_size(node: int, label: str) -> complex:
     lines = wrapped(label)
-    width = max([text_width(str(node), 10), *(text_width(text, _FONT) * 1.07 for text in lines)])
+    width = max([text_width(str(node), 10 if label else 12), *(text_width(text, _FONT) * 1.07 for text in lines)])
     return complex(width, _LINE * len(lines) + 11)
 
 
 def caption(sheet: Sheet, centre: complex, node: int, label: str) -> list[str]:
     """A node's label, over its number."""
+    if not label:
+        return [sheet.text(centre, str(node), 12)]
     lines, top = wrapped(label), centre - 0.5j * caption_size(node, label).imag
     texts = [sheet.text(top + 1j * _LINE * (at + 0.5), text, _FONT, bold=True) for at, text in enumerate(lines)]
     return [*texts, sheet.text(top + 1j * (_LINE * len(lines) + 6), str(node), 10, "faint")]

@@ -10,9 +10,11 @@ from recnet.model import Model
 from recnet.structures import Structures
 from recnet.version import __version__
 from recnet_dsl import limits
+from recnet_dsl.display import render_with as _render_with
 from recnet_dsl.forks import importing as _importing
 
 if _TYPE_CHECKING:
+    from recnet import interop as interop
     from recnet.constructive.correlation import cascade
     from recnet.constructive.splitting import neural_tree
     from recnet.encoding.unfold import unfold
@@ -48,6 +50,7 @@ __all__ = [
 _MODULES = {
     "automata": "automata",
     "cascade": "constructive.correlation",
+    "interop": "interop",
     "neural_tree": "constructive.splitting",
     "read": "formats",
     "read_table": "formats.table",
@@ -58,12 +61,24 @@ _MODULES = {
 }
 
 
+def _module(name: str) -> _Any:
+    with _importing:
+        return _import_module(f"recnet.{name}")
+
+
+_render_with(lambda thing: _module("notebook.displays").render(thing))
+
+
+def load_ipython_extension(shell: _Any) -> None:
+    """What `%load_ext recnet` calls: it adds the cell magic `%%recnet`."""
+    shell.register_magics(_module("notebook.magic").RecnetMagics)
+
+
 def __getattr__(name: str) -> _Any:
     if name not in _MODULES:
         raise AttributeError(f"module 'recnet' has no attribute {name!r}")
-    with _importing:
-        module = _import_module(f"recnet.{_MODULES[name]}")
-    return globals().setdefault(name, module if name == "automata" else getattr(module, name))
+    module = _module(_MODULES[name])
+    return globals().setdefault(name, module if name == _MODULES[name] else getattr(module, name))
 
 
 def __dir__() -> list[str]:

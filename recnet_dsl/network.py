@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Literal
 from recnet_dsl.classification import Classification, classify
 from recnet_dsl.declarations import Parameter, Signature, Variable
 from recnet_dsl.diagnostics import Diagnostic
+from recnet_dsl.display import Displayed
 from recnet_dsl.expressions import Expr
 from recnet_dsl.forks import cached_property
 from recnet_dsl.shifts import Shift
@@ -51,7 +52,7 @@ class Component:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Network:
+class Network(Displayed):
     """A model that has passed every rule. Variables defined by edges alone have their default equations."""
 
     text: str

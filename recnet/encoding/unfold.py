@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from graphlib import TopologicalSorter
 from itertools import product
 from typing import TYPE_CHECKING, Final, Literal, NamedTuple
@@ -12,6 +12,7 @@ from recnet.encoding.binding import check_class
 from recnet.encoding.skeleton import Skeleton, Slots, position_of
 from recnet.errors import DataError, RecnetError
 from recnet.structures import Structures
+from recnet_dsl.display import Displayed
 from recnet_dsl.network import Edge, Network
 from recnet_dsl.shifts import Link, Shift, Step
 
@@ -34,7 +35,7 @@ class Arc(NamedTuple):
 
 def unfold(network: Network, structure: Structures) -> EncodingNetwork:
     """The encoding network of `network` over `structure`, which holds one structure: `data[i]`."""
-    return unfold_skeleton(network, skeleton_of(network, structure))
+    return replace(unfold_skeleton(network, skeleton_of(network, structure)), _structure=structure)
 
 
 def unfold_skeleton(network: Network, skeleton: Skeleton) -> EncodingNetwork:
@@ -59,12 +60,14 @@ def unfold_skeleton(network: Network, skeleton: Skeleton) -> EncodingNetwork:
 
 
 @dataclass(frozen=True, eq=False)
-class EncodingNetwork:
+class EncodingNetwork(Displayed):
     """A vertex `(variable, node)` for each variable and node, and `(variable, "frontier")` if it is read."""
 
     network: Network
     vertices: tuple[Vertex, ...]
     arcs: tuple[Arc, ...]
+    _structure: Structures | None = field(default=None, kw_only=True)
+    """Where a picture finds its labels."""
 
     def __repr__(self) -> str:
         name = self.network.signature.name

@@ -1,13 +1,16 @@
 """What a fit reports."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
+
+from recnet_dsl.display import Displayed
+from recnet_dsl.forks import importing
 
 StopReason = Literal["converged", "epochs", "early_stopping", "decreased", "interrupted"]
 
 
 @dataclass(slots=True)
-class History:
+class History(Displayed):
     """The course of a fit, or of its best restart. The lists have an entry for each finished epoch."""
 
     stop_reason: StopReason = "epochs"
@@ -17,3 +20,19 @@ class History:
     """`Model.score` of the validation data, if there is any."""
     best_epoch: int | None = None
     """The epoch, counted from 1, whose parameters early stopping kept."""
+
+    def to_pandas(self) -> Any:
+        """A data frame with a row per epoch: the `objective`, and each metric as `validation.NAME`."""
+        from recnet.extras import require
+
+        pandas = require("pandas", extra="pandas", purpose="`to_pandas`")
+        frame = pandas.DataFrame({"objective": self.objective}, dtype=float)
+        frame = frame.join(pandas.DataFrame(self.validation).add_prefix("validation."))
+        return frame.set_axis(pandas.RangeIndex(1, len(frame) + 1, name="epoch"))
+
+    def plot(self) -> Any:
+        """The learning curves, as a matplotlib figure with a panel for the objective and for each metric."""
+        with importing:
+            from recnet.learning.curves import learning_curves
+
+        return learning_curves(self.objective, self.validation, self.best_epoch)

@@ -11,6 +11,7 @@ from recnet.errors import DataError
 from recnet.structures.arrays import Rows, first
 from recnet.structures.scalars import quote
 from recnet.structures.store import LEVELS, Attributes, Store
+from recnet_dsl.display import Displayed
 from recnet_dsl.forks import importing
 
 if TYPE_CHECKING:
@@ -23,7 +24,7 @@ class BadIndex(DataError, IndexError):
     """An `IndexError` too, as every sequence raises."""
 
 
-class Structures:
+class Structures(Displayed):
     """Many sequences, trees or DAGs with their attributes, in flat arrays that never change.
 
     Make them with `recnet.read` or one of the `from_...` methods. Nodes are numbered over the whole set,
@@ -127,6 +128,18 @@ class Structures:
             from recnet.structures.graphs import to_networkx
 
         return to_networkx(self._store)
+
+    def to_pandas(self, level: str = "nodes") -> Any:
+        """A data frame of the attributes of the "nodes", of the structures ("graph") or of the "links"."""
+        with importing:
+            from recnet.structures.frames import to_pandas
+
+        return to_pandas(self._store, level)
+
+    @property
+    def shape(self) -> tuple[int]:
+        """`(len(data),)`. By this, scikit-learn takes subsets as it does of an array."""
+        return (len(self),)
 
     # Each array is handed out as a new view, since even a read-only array can be reshaped in place.
 
@@ -312,6 +325,8 @@ def store_of(data: object) -> Store:
 
 
 def _rows(index: Any, count: int) -> Rows:
+    if type(index) is tuple and len(index) == 2 and index[1] is Ellipsis:
+        index = index[0]
     if isinstance(index, slice):
         chosen = range(count)[index]
         if chosen.step == 1:

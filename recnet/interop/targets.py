@@ -1,0 +1,121 @@
+"""Where scikit-learn's `y` is in a model and in its data."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from recnet.arguments import ArgumentError, listing
+from recnet.encoding.attributes import column_of, describe_attributes
+from recnet.encoding.classes import check_class
+from recnet.evidence import observable
+from recnet.state import checked_structures
+from recnet.structures import Structures
+from recnet_dsl.declarations import Signature, StructureClass, Variable
+from recnet_dsl.types import Categorical, Real
+
+
+def structures(X: object) -> Structures:
+    """`X` as one set. A list of sets is what some of scikit-learn's tools make of one."""
+    if isinstance(X, list | tuple | np.ndarray) and len(X) and all(isinstance(x, Structures) for x in X):
+        return Structures.concat(X)
+    return checked_structures(X)
+
+
+@dataclass(frozen=True)
+class Target:
+    """An output at the supersource, the supersource's row of an output at every node, or a mere attribute."""
+
+    variable: Variable
+
+    @classmethod
+    def output(cls, signature: Signature, name: str | None, *, categorical: bool) -> "Target":
+        """The output called `name`, or else the only one of the right kind."""
+        outputs = [v for v in signature.variables if v.role == "output"]
+        fitting = [v for v in outputs if isinstance(v.type, Categorical) == categorical]
+        if name is None:
+            found = [v for v in fitting if v.at_supersource] or fitting
+        else:
+            found = [v for v in fitting if v.name == name] or [v for v in fitting if v.attribute == name]
+        if len(found) == 1:
+            return cls(found[0])
+        kind, other = ("categorical", "Regressor") if categorical else ("numeric", "Classifier")
+        if not fitting:
+            advice = f"; use `Recnet{other}`" * bool(outputs)
+            raise ArgumentError(f"the model {signature.name} has no {kind} output{advice}")
+        raise ArgumentError(
+            f"`target` must name one of the {kind} outputs of {signature.name} "
+            f"({listing([v.name for v in fitting])}), not {name!r}"
+        )
+
+    @classmethod
+    def attribute(cls, name: str | None, data: Structures) -> "Target":
+        """The structures' attribute `name`; or else their only one, or `label`."""
+        name = name or (next(iter(data.graph)) if len(data.graph) == 1 else "label")
+        return cls(Variable(name, "output", Real(), name, at_supersource=True))
+
+    def held(self, data: Structures) -> NDArray[Any] | None:
+        """Each structure's value, if all have one."""
+        column = self._column(data)
+        return column.array if column is not None and column.present.all() else None
+
+    def values(self, data: Structures, y: Any) -> NDArray[Any]:
+        """`y` as an array with a row per structure; without it, what the data holds."""
+        if y is None and (y := self.held(data)) is None:
+            column, attribute = self._column(data), self.variable.attribute
+            if column is not None:
+                raise data.error(f"there is no `y`, and `{attribute}` has no value", int(column.present.argmin()))
+            raise data.error(
+                f"there is no `y`, and the data has no attribute `{attribute}`; {describe_attributes(data)}"
+                "\nhelp: pass `y`, or name another with `target`"
+            )
+        array = np.asarray(y)
+        if array.ndim == 0 or len(array) != len(data):
+            raise ArgumentError(f"`y` must have a row for each of {len(data)} structures, not {array.shape}")
+        if array.dtype == object and not any(isinstance(value, str) for value in array.flat):
+            return np.array(array.tolist())
+        return array
+
+    def written(self, data: Structures, values: NDArray[Any]) -> Structures:
+        """The data with these values in the place of its own."""
+        attribute = str(self.variable.attribute)
+        if self.variable.at_supersource:
+            return data.with_attributes(graph={attribute: values})
+        column = data.nodes.column(attribute).tolist() if attribute in data.nodes else None
+        column = column or [None] * int(data.offsets[-1])
+        for root, value in zip(_roots(data).tolist(), values.tolist(), strict=True):
+            column[root] = value
+        return data.with_attributes(nodes={attribute: column})
+
+    def rows(self, data: Structures, result: NDArray[Any]) -> NDArray[Any]:
+        """Of a result for this output, a row per structure."""
+        return result if self.variable.at_supersource else result[_roots(data)]
+
+    def evidence(self, signature: Signature, given: Iterable[str] | None) -> Iterable[str]:
+        """What a prediction reads besides inputs: by default, the other outputs at the nodes."""
+        if given is not None:
+            return given
+        others = [v for v in observable(signature) if v.attribute != self.variable.attribute]
+        hidden = any(v.hidden for v in signature.variables)
+        return tuple(v.name for v in others if hidden and v.role == "output" and not v.at_supersource)
+
+    def _column(self, data: Structures) -> Any:
+        column = column_of(self.variable, data)
+        return column if column is None or self.variable.at_supersource else column.take(_roots(data))
+
+
+def is_generative(signature: Signature) -> bool:
+    """Whether the model describes its structures, and does not map them to an output of their own."""
+    inputs = [v for v in signature.variables if v.role == "input"]
+    if any(v.at_supersource for v in signature.variables):
+        return False
+    return not inputs or any(v.hidden or v.history is not None for v in signature.variables)
+
+
+def _roots(data: Structures) -> NDArray[np.int32]:
+    check_class(StructureClass("dags"), True, data)
+    if (empty := np.flatnonzero(data.supersources < 0)).size:
+        raise data.error("it has no node, and so no output at its supersource", int(empty[0]))
+    return data.supersources

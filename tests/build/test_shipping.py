@@ -22,6 +22,7 @@ from packaging.utils import parse_wheel_filename
 
 import recnet
 import recnet_dsl
+from recnet import library
 from recnet.cli import main
 from recnet.compiler import cpu
 from recnet.compiler.toolchain import portable_toolchains
@@ -123,6 +124,28 @@ def test_a_cpu_gets_the_widest_binary_that_it_can_run(package, terms, expected, 
     cls = model_class(package)
     assert Path(cls._library.module.__file__).name == receipt["binary"]
     np.testing.assert_allclose(cls().predict_proba(recnet.read(terms))["label"], expected, atol=1e-6)
+
+
+@on_x86
+@pytest.mark.full
+@pytest.mark.parametrize("name", ["tree_lstm", "bottom_up_tree"])
+def test_every_binary_of_a_larger_model_agrees_with_the_interpreter(name, tmp_path, monkeypatch):
+    (tmp_path / "trees.ptb").write_text("(4 (3 good) (2 film))\n(1 (2 not) (3 (3 good) (2 acting)))\n")
+    data = recnet.read(tmp_path / "trees.ptb")
+    text = library.text(name).replace("symbol", "label")
+    model = recnet.compile_source(text, backend="reference")
+    model.prepare(data)
+    model.save(tmp_path / "large.safetensors")
+    compile_(tmp_path / "large.safetensors", "-o", tmp_path)
+    expected, binaries = model.gradient(data), set()
+    runnable = [flags for flags in (["sse2"], HASWELL, SKYLAKE) if not cpu.missing(flags)]
+    for flags in runnable:
+        monkeypatch.setattr(cpu, "_listed", lambda flags=flags: flags)
+        cls = model_class(tmp_path / "large")
+        binaries.add(cls._library.module.__file__)
+        for parameter, gradient in cls().gradient(data).items():
+            np.testing.assert_allclose(gradient, expected[parameter], atol=1e-5, rtol=1e-4)
+    assert len(binaries) == len(runnable)
 
 
 @on_x86

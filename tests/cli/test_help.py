@@ -83,7 +83,8 @@ SHELLS = {
     "bash": 'eval "$(_RECNET_COMPLETE=bash_source recnet)"; COMP_WORDS=(recnet new tree_); COMP_CWORD=2; '
     '_recnet_completion recnet; echo "${COMPREPLY[@]}"',
     # Outside its line editor zsh has nowhere to put offers, so these two functions stand in for it.
-    "zsh": "compdef() { :; }; _describe() { print -r -- ${(P)${@[3]}}; }; words=(recnet new tree_); CURRENT=3; "
+    "zsh": "compdef() { :; }; _describe() { print -r -- ${(P)${@[3]}}; }; "
+    "words=(recnet new tree_); CURRENT=3; "
     'eval "$(_RECNET_COMPLETE=zsh_source recnet)"; _recnet_completion',
     "fish": "_RECNET_COMPLETE=fish_source recnet | source; complete -C 'recnet new tree_'",
 }

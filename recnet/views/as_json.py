@@ -4,14 +4,16 @@ import json
 import math
 
 from recnet.backend import Method
+from recnet.views.costs import Batch, costs
+from recnet.views.costs_shown import as_values
 from recnet.views.sharing import computed_nodes
 from recnet.views.spelling import axis, ranges, type_text
 from recnet.views.unfolded import Unfolded
 from recnet_dsl import Network
 
 
-def recursive(network: Network) -> str:
-    """The class, the classification, the variables, the parameters and the labelled edges."""
+def recursive(network: Network, batch: Batch | None = None) -> str:
+    """The class, the classification, the variables, the parameters, the labelled edges and the costs."""
     structures = network.signature.structures
     variables = [
         {
@@ -45,16 +47,18 @@ def recursive(network: Network) -> str:
             {"source": edge.source, "target": edge.target, "shift": str(edge.shift), "links": ranges(edge)}
             for edge in network.edges
         ],
+        costs=as_values(costs(network, None, batch)),
     )
 
 
-def encoding(unfolded: Unfolded) -> str:
-    """The method of inference, the nodes, the waves, the vertices and the edges.
+def encoding(unfolded: Unfolded, batch: Batch | None = None) -> str:
+    """The method of inference, the costs, the nodes, the waves, the vertices and the edges.
 
     An edge joins two pairs `[variable, node]`. Its `tie` is the number of the recursive network's edge that
     it is a copy of.
     """
     graph, skeleton, network = unfolded.graph, unfolded.skeleton, unfolded.graph.network
+    cut = [{"parent": slot.parent, "position": slot.position, "child": slot.child} for slot in unfolded.cut]
     ties = {edge: number for number, edge in enumerate(network.edges)}
     nodes = [
         {
@@ -69,7 +73,9 @@ def encoding(unfolded: Unfolded) -> str:
         inference=_inference(unfolded),
         computed_nodes=computed_nodes(network, unfolded.structure),
         **_data_set(unfolded),
+        costs=as_values(costs(network, unfolded.structure, batch or Batch(unfolded.data_set))),
         nodes=nodes,
+        **({"cut": cut} if cut else {}),
         waves=unfolded.waves(),
         vertices=[
             {"variable": name, "node": node, "role": network.variables[name].role}

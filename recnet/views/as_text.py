@@ -6,6 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from recnet.encoding.unfold import FRONTIER, Arc, Vertex
 from recnet.structures import Structures
+from recnet.views.costs import Batch, costs
+from recnet.views.costs_shown import as_rows
 from recnet.views.sharing import describe_sharing
 from recnet.views.spelling import class_text, parameter_text, ranges, type_text
 from recnet.views.unfolded import Unfolded, printable
@@ -15,8 +17,8 @@ from recnet_dsl.declarations import Variable
 _SHARING = "Sharing: equal substructures have equal states"
 
 
-def recursive(network: Network) -> str:
-    """The classification, the variables, the parameters and the labelled edges."""
+def recursive(network: Network, batch: Batch | None = None) -> str:
+    """The classification, the variables, the parameters, the labelled edges and the costs."""
     signature = network.signature
     variables = [(v.role, v.name, type_text(v), ", ".join(_traits(v))) for v in network.variables.values()]
     parameters = [
@@ -42,10 +44,11 @@ def recursive(network: Network) -> str:
         ("Variables", _table(variables)),
         (f"Parameters: {_entries(network)}", _table(parameters)),
         ("Edges, each with its shift", _table(edges)),
+        _costs(network, None, batch),
     )
 
 
-def encoding(unfolded: Unfolded) -> str:
+def encoding(unfolded: Unfolded, batch: Batch | None = None) -> str:
     """The structure, its waves, and what each vertex reads, wave after wave."""
     graph, nodes = unfolded.graph, unfolded.skeleton.nodes
     frontier = sum(node == FRONTIER for _, node in graph.vertices)
@@ -55,7 +58,8 @@ def encoding(unfolded: Unfolded) -> str:
         f"{_count(len(graph.arcs), 'edge')}"
     )
     waves = [
-        (f"height {h}", "  ".join(map(unfolded.caption, wave))) for h, wave in enumerate(unfolded.waves())
+        (f"height {unfolded.skeleton.heights[wave[0]]}", "  ".join(map(unfolded.caption, wave)))
+        for wave in unfolded.waves()
     ]
     downward = [name for part in graph.network.components if part.direction == "down" for name in part.states]
     backwards = [f"The waves run backwards, parents first, for {', '.join(downward)}."] * bool(downward)
@@ -74,18 +78,26 @@ def encoding(unfolded: Unfolded) -> str:
             structure,
             ("Inference: how the hidden variables are summed out, exactly", _inference(unfolded)),
             (_SHARING, describe_sharing(graph.network, unfolded.structure, unfolded.data_set)),
+            _costs(graph.network, unfolded.structure, batch or Batch(unfolded.data_set)),
             ("Waves: the nodes of one height are computed together", _table(waves) + backwards * bool(nodes)),
             ("Vertices: variable[node] <- what it reads, and through which shift", _vertices(unfolded)),
         )
     )
 
 
-def summary(network: Network, structure: Structures, data_set: Structures | None) -> str:
+def summary(
+    network: Network, structure: Structures, data_set: Structures | None, batch: Batch | None = None
+) -> str:
     """What can be said of an encoding network that is too large to list."""
     nodes = _count(int(structure.offsets[-1]), "node")
-    advice = "Too large to list: inspect a part with --top, or raise the limit `drawing_vertices`."
+    advice = "Too large to list: inspect a part with --around NODE, or raise the limit `drawing_vertices`."
     sharing = (_SHARING, describe_sharing(network, structure, data_set, always=True))
-    return f"Encoding network of {network.signature.name} over {nodes}\n\n{_sections(sharing)}\n{advice}\n"
+    body = _sections(sharing, _costs(network, structure, batch or Batch(data_set)))
+    return f"Encoding network of {network.signature.name} over {nodes}\n\n{body}\n{advice}\n"
+
+
+def _costs(network: Network, structure: Structures | None, batch: Batch | None) -> tuple[str, list[str]]:
+    return "Costs, before any run", _table(as_rows(costs(network, structure, batch)))
 
 
 def _inference(unfolded: Unfolded) -> list[str]:

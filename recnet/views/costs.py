@@ -1,0 +1,158 @@
+"""What a model will cost, worked out with no C compiler and no run. docs/costs.md defines each figure."""
+
+import math
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import sympy
+
+from recnet.backend import Method
+from recnet.compiler.footprint import Footprint, Load
+from recnet.compiler.methods import describe_hidden, method_of
+from recnet.compiler.operations import count_operations
+from recnet.compiler.pipeline import steps
+from recnet.encoding.alphabets import find_alphabets
+from recnet.engine import default_dtype
+from recnet.errors import DataError
+from recnet.runtime.hidden import message_method, shares_nodes
+from recnet.structures import Structures
+from recnet.views.unfolded import vertex_count
+from recnet_dsl import Network, limits
+from recnet_dsl.recursion import deep_recursion
+from recnet_dsl.types import Categorical, Open, Shape
+
+NOMINAL_NODES = 1000
+"""Without a structure, memory is given for one of this many nodes, with one link to each."""
+
+
+@dataclass(frozen=True, slots=True)
+class Batch:
+    """What costs depend on, beside the model."""
+
+    data: Structures | None = None
+    """It sizes the `*` alphabets, and its largest structures make the batch."""
+    size: int = 32
+    dtype: str | None = None
+    sizes: Mapping[str, int] | None = None
+    """A fitted model's alphabets, unseen slot included. They count in place of the data's."""
+
+
+@dataclass(frozen=True, slots=True)
+class Costs:
+    """A count is a sympy expression: a number, or a formula in the alphabets that are still open."""
+
+    alphabets: dict[str, int | None]
+    parameters: Any
+    learned: Any
+    operations: dict[str, tuple[Any, Any]]
+    load: Load
+    waves: int | None
+    """None where `load` is the nominal one."""
+    sweeps: int
+    dtype: str
+    memory: dict[str, int]
+    """In bytes, with two values in each alphabet that is open."""
+    method: str
+    clique: tuple[int, Any] | None
+    """Its variables and entries, which are None if they cannot be told."""
+
+
+def costs(network: Network, structure: Structures | None = None, batch: Batch | None = None) -> Costs:
+    """The costs of `network`. `structure` is the batch where there is no data, and gives the junction tree."""
+    batch = batch or Batch()
+    alphabets = _alphabets(network, batch)
+    symbolic = {name: size or sympy.Symbol(f"|{name}|", positive=True) for name, size in alphabets.items()}
+    sizes = {name: size or 2 for name, size in alphabets.items()}
+    taken = structure if batch.data is None else _largest(batch.data, batch.size)
+    nominal = Load(1, NOMINAL_NODES, NOMINAL_NODES, network.signature.structures.outdegree or 2)
+    load = nominal if taken is None else _load(taken)
+    method, clique = _inference(network, structure, taken, symbolic)
+    route = {"none": set(), "inward-outward": {"MESSAGES"}}.get(method, {"FACTORS"})
+    dtype = batch.dtype or default_dtype(network.signature)
+    itemsize, parameters = np.dtype(dtype).itemsize, network.parameters.values()
+    learned = [parameter for parameter in parameters if not parameter.fixed]
+    objective = {"LIKELIHOOD", "PENALTY", *route}
+    # Predictions that sum over hidden variables are read from the adjoints.
+    predicting = {"OUTPUTS", *route, *(("LIKELIHOOD", "GRADIENT") if route else ())}
+    with deep_recursion():
+        programs = dict(steps(network))
+        scored = any(variable.random for variable in network.variables.values())
+        forward = objective if scored else {"OUTPUTS", "PENALTY"}
+        operations = count_operations(programs["drop_dead_statements"], forward, symbolic)
+        rows = [_entries(parameter.shape[:1], sizes) for parameter in parameters]
+        footprint = Footprint([*programs.values()][-1], sizes, itemsize, rows)
+    return Costs(
+        alphabets,
+        sympy.Add(*[_entries(parameter.shape, symbolic) for parameter in parameters]).expand(),
+        sympy.Add(*[_entries(parameter.shape, symbolic) for parameter in learned]).expand(),
+        operations,
+        load,
+        None if taken is None else int(taken.heights.max(initial=-1)) + 1,
+        sum(component.direction != "flat" for component in network.components),
+        dtype,
+        {
+            "parameters": sum(_entries(parameter.shape, sizes) for parameter in parameters) * itemsize,
+            "optimizer": 3 * sum(_entries(parameter.shape, sizes) for parameter in learned) * itemsize,
+            "training": footprint.bytes(load, {"GRADIENT", *objective}),
+            "prediction": footprint.bytes(load, predicting),
+        },
+        method,
+        clique,
+    )
+
+
+def _entries(shape: Shape, sizes: Mapping[str, Any]) -> Any:
+    return math.prod(size if isinstance(size, int) else sizes[size.alphabet] + size.extra for size in shape)
+
+
+def _alphabets(network: Network, batch: Batch) -> dict[str, int | None]:
+    types = [variable.type for variable in network.variables.values()]
+    names = [t.size.alphabet for t in types if isinstance(t, Categorical) and isinstance(t.size, Open)]
+    known = batch.sizes or {}
+    if names and not known and batch.data is not None:
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                found = find_alphabets(network.signature, batch.data, {})
+            known = {name: len(alphabet) + 1 for name, alphabet in found.items()}
+        except DataError:
+            # Only its skeleton must fit the model for data to be inspected. The alphabets then stay open.
+            known = {}
+    return {name: known.get(name) for name in names}
+
+
+def _largest(data: Structures, count: int) -> Structures:
+    return data[np.argsort(-np.diff(data.offsets), kind="stable")[:count]]
+
+
+def _load(batch: Structures) -> Load:
+    widest = max(np.diff(batch.child_offsets).max(initial=0), batch.indegrees.max(initial=0))
+    return Load(len(batch), int(batch.offsets[-1]), int(batch.child_offsets[-1]), int(widest))
+
+
+def _inference(
+    network: Network, structure: Structures | None, batch: Structures | None, sizes: Mapping[str, Any]
+) -> tuple[str, tuple[int, Any] | None]:
+    hidden = describe_hidden(network)
+    if hidden is None:
+        return "none", None
+    types = [network.variables[name].type for name in hidden["variables"]]
+    values = [_entries((t.size,), sizes) for t in types if isinstance(t, Categorical)]
+    shown = batch if structure is None else structure
+    kind = network.signature.structures
+    shared = kind.kind == "dags" and kind.indegree != 1 if shown is None else shares_nodes(shown).any()
+    if hidden["messages"] and not shared:
+        method: Method = message_method(hidden, network.signature, dict.fromkeys(sizes, 2))
+        return method.name, (method.clique_variables, sympy.Integer(1) * values[0] ** method.clique_variables)
+    if structure is None or vertex_count(network, structure) > limits.drawing_vertices:
+        return "junction tree", None
+    method = method_of(network, structure)
+    known = not any(isinstance(t, Categorical) and isinstance(t.size, Open) for t in types) and math.isfinite(
+        method.clique_entries
+    )
+    return method.name, (
+        method.clique_variables,
+        sympy.Integer(int(method.clique_entries)) if known else None,
+    )

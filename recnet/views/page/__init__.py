@@ -1,0 +1,111 @@
+"""One HTML file that explains a model and its encoding network. It needs no other file, and no network."""
+
+import base64
+import hashlib
+import json
+from dataclasses import asdict
+from html import escape
+from importlib.resources import files
+from pathlib import PurePath
+from string import Template
+from typing import Any
+
+from pygments.lexers.python import CythonLexer
+
+from recnet.compiler.pipeline import generate
+from recnet.engine import default_dtype
+from recnet.model import Model
+from recnet.views import as_latex, pictures
+from recnet.views.page.links import links
+from recnet.views.page.listings import listing
+from recnet.views.page.readings import readings
+from recnet.views.page.waves import waves
+from recnet.views.spelling import class_text
+from recnet.views.unfolded import Unfolded, printable
+from recnet_dsl import Network
+from recnet_dsl.highlighting import RecnetLexer
+
+__all__ = ["render"]
+
+_SCRIPTS = ("facts.js", "equations.js", "readings.js", "lighting.js", "tours.js", "controls.js")
+_STYLES = ("page.css", "pictures.css")
+_POLICY = (
+    "default-src 'none'; script-src '{}'; style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'"
+)
+
+
+def render(
+    network: Network, unfolded: Unfolded | None = None, model: Model | None = None, dtype: str | None = None
+) -> str:
+    """The page. With a `model` of `network`, it shows what that finds on the structure of `unfolded`."""
+    dtype = dtype or (model.dtype.name if model else default_dtype(network.signature))
+    code = generate(network, dtype).source
+    facts: dict[str, Any] = links(network, code) | _unfolding(unfolded) | {"readings": []}
+    likelihood = ""
+    if model is not None and unfolded is not None:
+        sites = [(name, node) for name, node in unfolded.graph.vertices if isinstance(node, int)]
+        found, total = readings(model, unfolded.structure, sites)
+        facts["readings"] = [asdict(reading) for reading in found]
+        likelihood = "nothing observed, so no gradient" if total is None else f"log-likelihood {total:.6g}"
+
+    script = "\n".join(map(_asset, _SCRIPTS))
+    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    return Template(_asset("page.html")).substitute(
+        policy=_POLICY.format(f"sha256-{digest}"),
+        style="\n".join(map(_asset, _STYLES)),
+        script=script,
+        # Without a `<`, nothing in the data can close its element.
+        facts=json.dumps(facts, separators=(",", ":")).replace("<", r"\u003c"),
+        name=escape(network.signature.name),
+        file=escape(printable(PurePath(network.file).name)),
+        about=escape(_about(network, unfolded)),
+        pictures=_pictures(network, unfolded),
+        source=listing(network.text, RecnetLexer()),
+        equations="\n".join(map(_equation, as_latex.equations(network))),
+        likelihood=likelihood,
+        dtype=dtype,
+        code=listing(code, CythonLexer()),
+    )
+
+
+def _asset(name: str) -> str:
+    return files(__name__).joinpath(name).read_text(encoding="utf-8")
+
+
+def _about(network: Network, unfolded: Unfolded | None) -> str:
+    about = f"over {class_text(network.signature.structures)}"
+    if unfolded is None:
+        return about
+    shown, whole = len(unfolded.skeleton.nodes), int(unfolded.structure.offsets[-1])
+    part = f"{shown:,} of " * (shown < whole)
+    return f"{about}, unfolded on {part}{whole:,} node{'s' * (whole != 1)}"
+
+
+def _unfolding(unfolded: Unfolded | None) -> dict[str, Any]:
+    if unfolded is None:
+        return {"unfolded": False, "captions": [], "waves": []}
+    return {
+        "unfolded": True,
+        "captions": [(node, unfolded.caption(node)) for node in unfolded.skeleton.nodes],
+        "waves": [asdict(wave) for wave in waves(unfolded)],
+    }
+
+
+def _pictures(network: Network, unfolded: Unfolded | None) -> str:
+    drawings: list[tuple[str, str, str | None]] = [
+        ("recursive", "Recursive network", pictures.recursive(network))
+    ]
+    if unfolded is not None:
+        drawings += [
+            ("structure", "Structure", pictures.structure(unfolded)),
+            ("encoding", "Encoding network", pictures.encoding(unfolded)),
+            ("junction", "Junction tree", pictures.junction(unfolded)),
+        ]
+    frame = Template(_asset("picture.html"))
+    return "".join(frame.substitute(id=name, title=title, svg=svg) for name, title, svg in drawings if svg)
+
+
+def _equation(equation: as_latex.Equation) -> str:
+    defines = escape(" ".join(equation.names)) if equation.kind == "equation" else ""
+    marks = f'data-line="{equation.span.line}" data-defines="{defines}"'
+    return f'<div class="equation" {marks}>{equation.mathml}</div>'

@@ -1,0 +1,61 @@
+// What the page knows, and where each thing is drawn. The other scripts share this scope.
+
+const one = (selector, within = document) => within.querySelector(selector);
+const all = (selector, within = document) => [...within.querySelectorAll(selector)];
+
+const facts = JSON.parse(one("#facts").textContent);
+const variables = new Map(facts.variables.map((variable) => [variable.name, variable]));
+const captions = new Map(facts.captions.map(([node, caption]) => [String(node), caption]));
+
+const vertexKey = (variable, node) => `${variable} ${node}`;
+const keyOf = ({ dataset }) => vertexKey(dataset.variable, dataset.node);
+const sourceOf = ({ dataset }) => vertexKey(dataset.source, dataset.sourceNode);
+const targetOf = ({ dataset }) => vertexKey(dataset.target, dataset.targetNode);
+
+const drawn = {
+  vertices: all("#encoding .rn-vertex"),
+  arcs: all("#encoding .rn-edge"),
+  variables: all("#recursive .rn-vertex"),
+  edges: all("#recursive .rn-edge, .rn-key[data-edge]"),
+  nodes: all(".rn-node[data-node]"),
+  links: all("#structure .rn-link"),
+  cliques: all("#junction .rn-clique"),
+  source: all("#source .line"),
+  code: all("#code .line"),
+  equations: all("#equations .equation"),
+};
+
+// A frontier vertex is drawn as many small squares, one for each of its edges in their order.
+const squares = new Map();
+for (const vertex of drawn.vertices.filter(({ dataset }) => dataset.node === "frontier")) {
+  const arcs = drawn.arcs.filter((arc) => sourceOf(arc) === keyOf(vertex));
+  all(".rn-shape", vertex).forEach((square, index) => squares.set(arcs[index], square));
+}
+const squaresOf = (arcs) => arcs.flatMap((arc) => squares.get(arc) ?? []);
+
+const plural = (count, noun, nouns = `${noun}s`) => `${count} ${count === 1 ? noun : nouns}`;
+const vertexName = (variable, node) => `(${variable}, ${node})`;
+const nodeName = (node) => captions.get(String(node)) ?? `[${node}]`;
+const edgeName = ({ source, target, shift }) => `${source} → ${target}${shift === "1" ? "" : ` : ${shift}`}`;
+const copiesOf = (edges) => drawn.arcs.filter((arc) => edges.includes(Number(arc.dataset.edge)));
+
+/** A new HTML element. Strings among `children` become text, never markup. */
+function element(tag, className, ...children) {
+  const made = document.createElement(tag);
+  made.className = className;
+  made.append(...children);
+  return made;
+}
+
+function shape(tag, attributes, ...children) {
+  const made = document.createElementNS(one("svg").namespaceURI, tag);
+  for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, value);
+  made.append(...children);
+  return made;
+}
+
+/** Give the class `name` to these elements and to no others. */
+function markOnly(name, elements) {
+  for (const old of all(`.${name}`)) old.classList.remove(name);
+  for (const marked of elements) marked.classList.add(name);
+}

@@ -1,0 +1,64 @@
+"""The gradient of the log-likelihood in each real state at each node, from the interpreter's tape."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from recnet.backend import Arrays
+from recnet.encoding.observations import Observations
+from recnet.encoding.skeleton import Slots
+from recnet.reference.exact import Exact
+from recnet.reference.factors import Factors
+from recnet.reference.interpreter import Evaluation, Interpreter, interpreting
+from recnet.reference.operations import apply
+from recnet.reference.parameters import Parameters
+from recnet.reference.queries import Queries
+from recnet.reference.tape import Value
+from recnet_dsl import Network
+from recnet_dsl.expressions import LinkRead, Read
+from recnet_dsl.types import Real
+
+
+def gradient_sizes(network: Network, params: Arrays, data: Observations) -> dict[str, list[float]]:
+    """By state and node, the Euclidean norm of that gradient, on the first structure of `data`.
+
+    It is the total derivative: it counts every path from the vertex to an observed value.
+    """
+    parameters, nodes = Parameters(network, params, data.sizes), range(int(data.structures.offsets[1]))
+    nudges = {
+        name: [Value(np.zeros(parameters.shape(variable.type)), parameters.tape) for _ in nodes]
+        for name, variable in network.variables.items()
+        if variable.role == "state" and isinstance(variable.type, Real)
+    }
+    if not nudges:
+        return {}
+    with interpreting():
+        parameters.accumulate(_log_likelihood(Interpreter(network), parameters, data, nudges))
+        # `hypot` does not square, so a vanishing gradient does not underflow early.
+        return {
+            name: [0.0 if v.adjoint is None else float(np.hypot.reduce(abs(v.adjoint).ravel())) for v in rows]
+            for name, rows in nudges.items()
+        }
+
+
+def _log_likelihood(
+    interpreter: Interpreter, parameters: Parameters, data: Observations, nudges: Mapping[str, list[Value]]
+) -> Value:
+    """With its nudge added to every read of a vertex, so that the nudge gathers the vertex's adjoint."""
+
+    class Nudged(Evaluation):
+        def read(self, expr: Read | LinkRead, node: int | None, slots: Slots) -> tuple[Any, bool]:
+            value, absent = super().read(expr, node, slots)
+            if isinstance(expr, Read) and expr.variable in nudges:
+                reached, _ = self.skeleton.follow(expr.shift, node, slots)
+                if reached is not None:
+                    value = apply("add", value, nudges[expr.variable][reached])
+            return value, absent
+
+    class NudgedFactors(Nudged, Factors):
+        pass
+
+    if interpreter.hidden:
+        return Queries(interpreter, NudgedFactors(interpreter, parameters, data, 0), Exact()).log_likelihood()
+    return Nudged(interpreter, parameters, data, 0).log_likelihood()

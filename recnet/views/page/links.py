@@ -1,0 +1,105 @@
+"""What belongs together: the lines of a model, its edges and equations, and the code made from them."""
+
+import re
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from recnet.compiler.printing.names import comment
+from recnet_dsl import Network, syntax
+from recnet_dsl.expressions import Param, walk
+from recnet_dsl.network import Edge
+from recnet_dsl.parser import parse_statements
+from recnet_dsl.report import Report
+from recnet_dsl.span import Span
+
+
+@dataclass
+class _Passage:
+    """The lines `first` to `last` of the code, under a comment that cites one line of the model."""
+
+    cites: int
+    function: str
+    first: int
+    last: int
+
+
+def links(network: Network, code: str) -> dict[str, Any]:
+    """For the page's script. Edges are known by their place in `network.edges`, and lines by number."""
+    statements = parse_statements(network.text, Report(network.text, network.file))
+    code_lines = code.split("\n")
+    passages = _passages(network, code_lines)
+
+    # A variable's code is cited by its equation, and by each `let` and `fn` that this uses.
+    cited: dict[str, set[int]] = {name: set() for name in network.variables}
+    uses: dict[str, set[str]] = {name: set() for name in network.variables}
+    for name, equation in network.equations.items():
+        parts = list(walk(equation.value))
+        cited[name] = {*_lines(equation.span), *(part.span.line for part in parts if part.operands())}
+        uses[name] = {part.name for part in parts if isinstance(part, Param)}
+
+    def about(statement: syntax.Node) -> dict[str, Any]:
+        own = _lines(statement.span)
+        names = [name.text for name in getattr(statement, "names", ())]
+        edges = [i for i, edge in enumerate(network.edges) if edge.span.line in own]
+        if isinstance(statement, syntax.Edge):
+            names = [name.text for name in statement.targets]
+            return {"lines": own, "edges": edges, "defines": names, "variables": []}
+        if isinstance(statement, syntax.Equation):
+            edges = [i for i, edge in enumerate(network.edges) if edge.target in names]
+        if isinstance(statement, syntax.Variable | syntax.Frontier | syntax.Equation):
+            variables = [name for name in names if name in network.variables]
+            return {"lines": own, "edges": edges, "defines": variables, "variables": variables}
+        users = [v for v in network.variables if cited[v].intersection(own) or uses[v].intersection(names)]
+        return {"lines": own, "edges": edges, "defines": users, "variables": []}
+
+    def own_code(edge: Edge) -> list[int]:
+        read = _read_in_code(edge)
+        near = (range(p.first, p.last + 1) for p in passages if p.cites in cited[edge.target])
+        return [number for lines in near for number in lines if read.search(code_lines[number - 1])]
+
+    return {
+        "variables": [
+            {"name": name, "role": variable.role, "hidden": variable.hidden, "cited": sorted(cited[name])}
+            for name, variable in network.variables.items()
+        ],
+        "edges": [
+            {
+                "source": edge.source,
+                "target": edge.target,
+                "shift": str(edge.shift),
+                "lines": _lines(edge.span),
+                "code": own_code(edge),
+            }
+            for edge in network.edges
+        ],
+        "statements": [about(statement) for statement in statements],
+        "passages": [asdict(passage) for passage in passages],
+    }
+
+
+def _lines(span: Span) -> list[int]:
+    return list(range(span.line, span.end_line + 1))
+
+
+def _passages(network: Network, code: list[str]) -> list[_Passage]:
+    file = Path(network.file).name
+    citations = {comment(f"{file}:{n} {line}"): n for n, line in enumerate(network.text.split("\n"), 1)}
+    passages: list[_Passage] = []
+    function, inside = "", False
+    for number, line in enumerate(code, 1):
+        if header := re.match(r"cdef \w+ (\w+)\(", line):
+            function = header[1]
+        if line.strip() in citations:
+            passages.append(_Passage(citations[line.strip()], function, number, number))
+            inside = True
+        elif inside := inside and bool(line):
+            passages[-1].last = number
+    return passages
+
+
+def _read_in_code(edge: Edge) -> re.Pattern[str]:
+    """The source or its adjoint at the row that the shift leads to, as the compiler spells that."""
+    walk_column = "_".join(f"{step.to}{step.position or ''}" for step in edge.shift.steps)
+    row = rf"b\.{re.escape(walk_column)}\[" if walk_column else r"node\b"
+    return re.compile(rf"\bb\.(d_)?{re.escape(edge.source)}( \+ |\[){row}")

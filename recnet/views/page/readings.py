@@ -1,0 +1,102 @@
+"""What a fitted model finds at each vertex: states, predictions, posteriors and gradient sizes."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from recnet.evidence import observable
+from recnet.model import Model
+from recnet.structures import Structures
+from recnet.views.page.gradients import gradient_sizes
+from recnet.views.unfolded import printable
+from recnet_dsl.declarations import Variable
+from recnet_dsl.types import Real
+
+MOST_ENTRIES = 64
+"""Of one vector or distribution. A longer one shows its first entries, or its most probable values."""
+
+
+@dataclass
+class Reading:
+    """One vertex. Numbers are text, since JSON has none that is infinite."""
+
+    variable: str
+    node: int
+    kind: Literal["state", "prediction", "posterior"]
+    summary: str
+    size: int = 0
+    entries: list[str] = field(default_factory=list)
+    labels: list[str] = field(default_factory=list)
+    """For a distribution: the value that each entry is the probability of."""
+    observed: str | None = None
+    gradient: str | None = None
+
+
+def readings(
+    model: Model, structure: Structures, sites: list[tuple[str, int]]
+) -> tuple[list[Reading], float | None]:
+    """The readings at `sites`, and the log-likelihood; where nothing is observed, None and no gradients."""
+    network, state = model.network, model._state
+    with state.lock:
+        data = state.bind(structure)
+        evidence = any(data.values[v.name].present.any() for v in observable(network.signature))
+        gradients = gradient_sizes(network, state.arrays, data) if evidence else {}
+        values = model.states(structure) | model.predict(structure)
+        laws = model.predict_proba(structure)
+        if any(v.hidden and v.role == "state" for v in network.variables.values()):
+            laws |= model.posteriors(structure)
+        likelihood = float(model.log_likelihood(structure)[0]) if evidence else None
+    alphabets, record = model.alphabets, structure.to_records()[0]
+
+    found = []
+    for name, node in sites:
+        variable = network.variables[name]
+        row = 0 if variable.at_supersource else node
+        if name in laws:
+            reading = _distribution(variable, node, laws[name][row], alphabets[name])
+        elif name in values:
+            reading = _value(variable, node, values[name][row])
+        else:
+            continue
+        reading.observed = _observed(variable, node, record)
+        reading.gradient = _number(gradients[name][node]) if name in gradients else None
+        found.append(reading)
+    return found, likelihood
+
+
+def _distribution(variable: Variable, node: int, law: NDArray[Any], alphabet: list[Any]) -> Reading:
+    shown = np.sort(np.argsort(-law, kind="stable")[:MOST_ENTRIES]).tolist()
+    labels = [_text(alphabet[code]) if code < len(alphabet) else "(unseen)" for code in shown]
+    best = labels[int(law[shown].argmax())] if law.any() else "impossible"
+    kind: Literal["prediction", "posterior"] = "prediction" if variable.role == "output" else "posterior"
+    return Reading(variable.name, node, kind, best, len(law), [_number(p) for p in law[shown]], labels)
+
+
+def _value(variable: Variable, node: int, value: Any) -> Reading:
+    kind: Literal["prediction", "state"] = "prediction" if variable.role == "output" else "state"
+    if not isinstance(variable.type, Real):
+        return Reading(variable.name, node, kind, "nil" if value is None else _text(value))
+    flat = np.ravel(value)
+    summary = f"{flat[0]:.3g}" if len(flat) == 1 else ""
+    return Reading(variable.name, node, kind, summary, len(flat), [_number(x) for x in flat[:MOST_ENTRIES]])
+
+
+def _observed(variable: Variable, node: int, record: dict[str, Any]) -> str | None:
+    rows = record.get("nodes", {}).get(variable.attribute)
+    value = None if rows is None else rows[node]
+    if variable.at_supersource:
+        value = record.get("graph", {}).get(variable.attribute, value)
+    return None if value is None else _text(value)
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, list):
+        return ", ".join(map(_text, value))
+    return f"{value:.6g}" if isinstance(value, float) else printable(str(value))
+
+
+def _number(value: float) -> str:
+    """As JavaScript's `Number` reads it."""
+    return f"{value:.6g}".replace("inf", "Infinity").replace("nan", "NaN")

@@ -1,0 +1,99 @@
+// The steps of Algorithm 1 and of the waves. A step lights a selection, and may bring things into view.
+
+const listed = (names) => [...new Set(names)].join(", ");
+const vertexAt = new Map(drawn.vertices.map((vertex) => [keyOf(vertex), vertex]));
+
+function exploring() {
+  const caption = facts.unfolded
+    ? "Point at an edge, a vertex or a line to light up its copies, its equation and its code."
+    : "Point at an edge or a line to light up its equation and its code. Give a structure to see it unfolded.";
+  return [{ select: () => ({ ...NOTHING, caption }) }];
+}
+
+function unfolding() {
+  const caption = "Algorithm 1 starts from the bare structure, and copies the recursive network onto every node.";
+  const start = { select: () => ({ ...NOTHING, caption }) };
+  const makeVertices = facts.variables.map(({ name }) => {
+    const made = drawn.vertices.filter(({ dataset }) => dataset.variable === name && dataset.node !== "frontier");
+    const caption = `Add a vertex for each ${name}: ${plural(made.length, "vertex", "vertices")}.`;
+    const selection = { caption, vertices: made.map(keyOf), variables: [name], lines: linesOf(name).slice(0, 1) };
+    return { does: "vertices", adds: made, select: () => ({ ...NOTHING, ...selection }) };
+  });
+  const makeArcs = drawn.arcs.map((arc) => {
+    const { shift, source, target, sourceNode: from, targetNode: to } = arc.dataset;
+    const number = Number(arc.dataset.edge);
+    const reached = from === "frontier" ? "finds no node" : `leads to ${nodeName(from)}`;
+    const caption =
+      `Edge ${edgeName(facts.edges[number])}, at ${nodeName(to)}: ` +
+      `${shift === "1" ? "with no shift it stays at this node" : `${shift} ${reached}`}. ` +
+      `Add ${vertexName(source, from)} → ${vertexName(target, to)}.`;
+    return {
+      does: from === "frontier" ? "frontier" : "reached",
+      adds: [arc, vertexAt.get(sourceOf(arc)), ...squaresOf([arc])], // a frontier comes with its first edge
+      select: () => ({ ...aboutEdges([number], [arc]), nodes: [from, to], caption }),
+    };
+  });
+  const size = `${plural(drawn.vertices.length, "vertex", "vertices")} and ${plural(drawn.arcs.length, "edge")}`;
+  const end = { select: () => ({ ...NOTHING, caption: `Done: ${size}. Edges of one colour are tied.` }) };
+  return [start, ...makeVertices, ...makeArcs, end];
+}
+
+function sweeping() {
+  const inputs = drawn.vertices.filter(
+    ({ dataset }) => dataset.node === "frontier" || variables.get(dataset.variable).role === "input",
+  );
+  const start = { ...NOTHING, caption: "Before the first wave, only the inputs and the frontier are known." };
+  const end = {
+    ...NOTHING,
+    caption: "Done. The gradient of each tied parameter is the sum over all its copies.",
+  };
+  return [
+    { adds: [...inputs, ...squares.values()], select: () => start },
+    ...facts.waves.map((wave) => waveStep(wave, "forward")),
+    ...facts.waves.map((wave) => waveStep(wave, "backward")).reverse(),
+    { select: () => end },
+  ];
+}
+
+function waveStep(wave, pass) {
+  const keys = new Set(wave.vertices.map(([name, node]) => vertexKey(name, node)));
+  const vertices = [...keys].map((key) => vertexAt.get(key));
+  const names = [...new Set(wave.vertices.map(([name]) => name))];
+  const nodes = [...new Set(wave.vertices.map(([, node]) => String(node)))];
+  const into = drawn.arcs.filter((arc) => keys.has(targetOf(arc)));
+  // Data has no gradient, so going backwards only the edges from states carry anything.
+  const arcs = into.filter((arc) => pass === "forward" || variables.get(arc.dataset.source).role !== "input");
+  const idle = wave.height === 0 ? "_inner" : "_leaves";
+  const select = () => ({
+    ...aboutEdges([...new Set(arcs.map((arc) => Number(arc.dataset.edge)))], arcs),
+    caption: waveInWords(wave, pass, names, nodes),
+    vertices: [...keys],
+    variables: names,
+    defines: names,
+    nodes,
+    passages: codeOf(names).filter((p) => p.function.startsWith(pass) && !p.function.endsWith(idle)),
+    exact: [],
+  });
+  if (pass === "backward") return { pass, select, returns: vertices };
+  const leaving = drawn.arcs.filter((arc) => keys.has(sourceOf(arc)) && !vertexAt.has(targetOf(arc)));
+  return { pass, select, adds: [...vertices, ...into, ...leaving] };
+}
+
+function waveInWords({ direction, height }, pass, names, nodes) {
+  const what = `${listed(names)} at ${plural(nodes.length, "node")}`;
+  const hidden = facts.variables.some((variable) => variable.hidden);
+  if (direction === "outputs") {
+    return pass === "forward"
+      ? `Forwards, the outputs: ${what}. The observed values give the log-likelihood.`
+      : `Backwards, the outputs: each observed ${listed(names)} sends ${hidden ? "its evidence" : "a gradient"} to what it read.`;
+  }
+  if (pass === "forward") {
+    const ready = direction === "up" ? "Whatever lies below is done" : "Whatever lies above is done";
+    const verb = names.some((name) => variables.get(name).hidden) ? "can be drawn" : "can be computed";
+    return `Forwards, height ${height}: ${what}. ${ready}, so the whole wave ${verb} at once.`;
+  }
+  const sum = hidden ? "gathers the evidence" : "sums the gradients";
+  return `Backwards, height ${height}: ${what}. Each vertex ${sum} from its readers, and passes that on to what it read.`;
+}
+
+const TOURS = { explore: exploring, unfold: unfolding, waves: sweeping };

@@ -1,6 +1,6 @@
 """How hidden variables can be summed out: the kinds of its factors, and whether messages will do."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import product
 from typing import Any
@@ -159,13 +159,14 @@ def describe_hidden(network: Network) -> dict[str, Any] | None:
     }
 
 
-def method_of(network: Network, structure: Structures) -> Method:
-    """What the compiled back end would do with one structure. An open alphabet counts as two values."""
+def method_of(network: Network, structure: Structures, sizes: Mapping[str, int] | None = None) -> Method:
+    """What the compiled back end would do with one structure. An alphabet not in `sizes` has two values."""
     skeleton, hidden = skeleton_of(network, structure), describe_hidden(network)
     if not hidden or not skeleton.nodes:
         return Method("none")
     types = [variable.type for variable in network.variables.values()]
-    sizes = {t.size.alphabet: 2 for t in types if isinstance(t, Categorical) and isinstance(t.size, Open)}
+    twos = {t.size.alphabet: 2 for t in types if isinstance(t, Categorical) and isinstance(t.size, Open)}
+    sizes = {**twos, **(sizes or {})}
     if hidden["messages"] and not shares_nodes(structure)[0]:
         return message_method(hidden, network.signature, sizes)
     records = np.array(list(_records(network, skeleton, hidden["variables"])), np.int64)

@@ -49,6 +49,7 @@ class RecnetModule(torch.nn.Module):  # type: ignore[misc]
         for parameter in layer.network.parameters.values():
             self._hold(parameter, torch.tensor(layer.model.params[parameter.name]))
 
+    @torch.compiler.disable  # type: ignore[untyped-decorator]
     def forward(self, data: Structures, /, **real_inputs: Any) -> dict[str, torch.Tensor]:
         """Each real state, with a row per node.
 

@@ -258,6 +258,13 @@ def test_several_calls_before_one_backward(tree_model, trees):
     torch.testing.assert_close(*found)
 
 
+def test_torch_compile_steps_over_it(tree_module, trees):
+    u = noise(nodes_of(trees), 3)
+    traced = torch.compile(lambda u: tree_module(trees, u=2 * u)["h"].sum(), backend="eager")
+    totals = traced(u), tree_module(trees, u=2 * u)["h"].sum()
+    torch.testing.assert_close(*(torch.autograd.grad(total, u) for total in totals))
+
+
 def test_threads_may_share_a_module(tree_module):
     def run(count):
         data = complete_trees(count, 4)

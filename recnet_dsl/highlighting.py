@@ -38,7 +38,10 @@ _RULES: list[tuple[str, str | tuple[str, ...]]] = [
     (r"\b(?:per[ \t]+(?:link|position)|at[ \t]+supersource)\b", "keyword"),
     (r'\b(?:from(?=[ \t]+[\w"])|(?:optional|fixed)(?=[ \t]*(?:$|#|from\b|per\b)))', "keyword"),
     (r"\bq(?:_\{(?:[0-9]+|L|R)\}|(?:_?(?:[0-9]+|L|R))?\b)(?:\^[-+−–]?[0-9]+)?", "shift"),  # noqa: RUF001
-    (_words(["real", "count", "categorical", "positive", "simplex", "covariance"]) + r"(?![ \t]*=[^=]*\))", "type"),
+    (
+        _words(["real", "count", "categorical", "positive", "simplex", "covariance"]) + r"(?![ \t]*=[^=]*\))",
+        "type",
+    ),
     (_words(FAMILIES) + r"(?=[ \t]*\()", "distribution"),
     (_words([*FUNCTIONS, "mean", "prod", "uniform", "normal"]) + r"(?=[ \t]*\()", "function"),
     (_words([*FACTS, "positions", "children", "parents"]), "fact"),

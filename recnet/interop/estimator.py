@@ -55,7 +55,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         **named: float,
     ) -> None:
         settings = dict(locals())
-        vars(self).update({name: settings[name] for name in Estimator._get_param_names()})
+        self.__dict__.update({name: settings[name] for name in Estimator._get_param_names()})
         self._named = named
 
     def __init_subclass__(cls, **options: Any) -> None:
@@ -67,16 +67,17 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
             if last.kind is last.VAR_KEYWORD:
                 added = [p for p in inherited.values() if p.kind >= p.KEYWORD_ONLY]
                 init.__signature__ = own.replace(
-                    parameters=listed + [p for p in added if p.name not in own.parameters or p.kind is last.kind]
+                    parameters=listed
+                    + [p for p in added if p.name not in own.parameters or p.kind is last.kind]
                 )
 
     def __getattr__(self, name: str) -> Any:
-        if name in (named := vars(self).get("_named", {})):
+        if name in (named := self.__dict__.get("_named", {})):
             return named[name]
         raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if name in vars(self).get("_named", {}):
+        if name in self.__dict__.get("_named", {}):
             name, value = "_named", self._named | {name: value}
         super().__setattr__(name, value)
 
@@ -91,12 +92,12 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
     def set_params(self, **params: Any) -> Self:
         """Change settings. A constant goes by its own name, by `constants__NAME`, or inside `constants`."""
         own = self._get_param_names()
-        vars(self).update({name: value for name, value in params.items() if name in own})
+        self.__dict__.update({name: value for name, value in params.items() if name in own})
         others = {name: value for name, value in params.items() if name not in own}
         self._check_constants([name.removeprefix(_NESTED) for name in others])
         for name, value in others.items():
             if name.startswith(_NESTED):
-                vars(self)["constants"] = {**(self.constants or {}), name.removeprefix(_NESTED): value}
+                self.__dict__["constants"] = {**(self.constants or {}), name.removeprefix(_NESTED): value}
         # The spelling that was used last holds.
         replaced = {name.removeprefix(_NESTED) for name in others}
         if isinstance(params.get("constants"), Mapping):
@@ -106,7 +107,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         return self
 
     def __sklearn_is_fitted__(self) -> bool:
-        return "_target" in vars(self)
+        return "_target" in self.__dict__
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

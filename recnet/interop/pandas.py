@@ -31,7 +31,9 @@ def to_frame(result: Any, data: Structures | None = None, model: Model | None = 
     if isinstance(result, np.ndarray):
         result = {"value": result}
     if not isinstance(result, Mapping):
-        raise ArgumentError(f"`to_frame` takes a result, a history or structures, not {type(result).__name__}")
+        raise ArgumentError(
+            f"`to_frame` takes a result, a history or structures, not {type(result).__name__}"
+        )
     if not isinstance(model, Model | None):
         raise ArgumentError(f"`model` must be a `Model`, not {type(model).__name__}")
     arrays = {name: np.asarray(values) for name, values in result.items()}
@@ -50,7 +52,9 @@ def to_frame(result: Any, data: Structures | None = None, model: Model | None = 
                 f"`{name}` has {count} rows, but the data has {nodes} nodes in {len(data)} structures"
             )
     # Where there are as many nodes as structures, only the model can tell which a row is for.
-    at_nodes = {v.name for v in model._state.engine.signature.variables if not v.at_supersource} if model else ()
+    at_nodes = (
+        {v.name for v in model._state.engine.signature.variables if not v.at_supersource} if model else ()
+    )
     whole = {name for name, count in rows.items() if count == len(data) and name not in at_nodes}
     if len(whole) == len(arrays):
         return frame(arrays, index_of(store, "graph"), labels)

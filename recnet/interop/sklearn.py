@@ -16,13 +16,13 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from recnet.arguments import ArgumentError
-from recnet.encoding.alphabets import Alphabet, owner_of
+from recnet.encoding.alphabets import Alphabet
 from recnet.interop.classes import log_priors, model_values, plain, spellings
 from recnet.interop.estimator import Estimator
 from recnet.interop.targets import Target, is_generative, structures
 from recnet.model import FilePath, Model
 from recnet.structures import Structures
-from recnet.structures.scalars import Scalar
+from recnet.structures.scalars import Scalar, quote
 from recnet_dsl import Network
 from recnet_dsl.types import Categorical, Open, Real
 
@@ -69,20 +69,16 @@ class RecnetClassifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         check_classification_targets(labels)
         classes, codes = np.unique(labels, return_inverse=True)
         names = spellings(classes, codes, target.held(data))
-        held_out = None
-        if (validation := options.pop("validation")) is not None:
-            others, answers = _pair(validation)
-            known = Alphabet(names if answers is None else plain(classes))
-            places = known.table(plain(target.values(others, answers).ravel()))[:-1]
-            held_out = others[places < len(classes)], places[places < len(classes)]
+        validation = options.pop("validation")
+        held_out = None if validation is None else _held_out(target, validation, plain(classes), names)
         if generative:
             fitted = self._fit_each(model, target, (data, codes), held_out, options)
         else:
             values = model_values(target.variable, names, plain(classes))
             fitted = self._fit_one(model, target, (data, codes), held_out, options, values)
         for stale in ("model_", "history_", "models_", "histories_", "class_log_prior_"):
-            vars(self).pop(stale, None)
-        vars(self).update(fitted, classes_=classes, _target=target, _inference=options["inference"])
+            self.__dict__.pop(stale, None)
+        self.__dict__.update(fitted, classes_=classes, _target=target, _inference=options["inference"])
         return self
 
     def predict(self, X: Structures) -> NDArray[Any]:
@@ -98,7 +94,7 @@ class RecnetClassifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         """The logarithm of `predict_proba`."""
         check_is_fitted(self)
         data = structures(X)
-        scores = self._joint(data) if "models_" in vars(self) else self._conditional(data)
+        scores = self._joint(data) if "models_" in self.__dict__ else self._conditional(data)
         return np.asarray(scores - np.logaddexp.reduce(scores, axis=1, keepdims=True))
 
     def score(self, X: Structures, y: Any = None, sample_weight: Any = None) -> float:
@@ -135,9 +131,9 @@ class RecnetClassifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         data, codes = _unlabelled(train[0], target), train[1]
         priors = log_priors(self.priors, np.bincount(codes))
         # Likelihoods can be compared only over the same alphabets.
-        binder = blank._state.binder_for(data)
+        (pooled := copy.deepcopy(blank)).prepare(data)
         alphabets = {
-            owner_of(v): binder.alphabets[v.name].values()
+            v.name: pooled.alphabets[v.name]
             for v in blank.network.signature.variables
             if isinstance(v.type, Categorical) and isinstance(v.type.size, Open)
         }
@@ -221,6 +217,19 @@ def _pair(validation: Any) -> tuple[Structures, Any]:
     if isinstance(validation, tuple) and len(validation) == 2 and not isinstance(validation[1], Structures):
         return structures(validation[0]), validation[1]
     return structures(validation), None
+
+
+def _held_out(target: Target, validation: Any, classes: list[Scalar], spelled: list[Scalar]) -> _Labelled:
+    """Those of the validation structures whose class is known. `spelled` is what data calls the classes."""
+    data, y = _pair(validation)
+    known = spelled if y is None else classes
+    places = Alphabet(known).table(plain(target.values(data, y).ravel()))[:-1]
+    if not (kept := places < len(known)).any():
+        raise ArgumentError(
+            f"no structure of `validation` is of one of the classes {quote(known)}\n"
+            "help: give it its own `y`, as `validation=(X, y)`"
+        )
+    return data[kept], places[kept]
 
 
 def _unlabelled(data: Structures, target: Target) -> Structures:

@@ -66,7 +66,9 @@ class Target:
         if y is None and (y := self.held(data)) is None:
             column, attribute = self._column(data), self.variable.attribute
             if column is not None:
-                raise data.error(f"there is no `y`, and `{attribute}` has no value", int(column.present.argmin()))
+                raise data.error(
+                    f"there is no `y`, and `{attribute}` has no value", int(column.present.argmin())
+                )
             raise data.error(
                 f"there is no `y`, and the data has no attribute `{attribute}`; {describe_attributes(data)}"
                 "\nhelp: pass `y`, or name another with `target`"

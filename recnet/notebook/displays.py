@@ -46,11 +46,17 @@ def _(network: Network) -> str:
 def _(model: Model) -> str:
     network, params = model.network, model.params
     rows = [
-        (p.name, parameter_text(p) + " fixed" * p.fixed, f"{params[p.name].size:,}" if p.name in params else "")
+        (
+            p.name,
+            parameter_text(p) + " fixed" * p.fixed,
+            f"{params[p.name].size:,}" if p.name in params else "",
+        )
         for p in network.signature.parameters
     ]
     alphabets = [(name, f"{len(values):,}", _some(values)) for name, values in model.alphabets.items()]
-    tables = _table(("parameter", "type", "entries"), rows) + _table(("alphabet", "size", "values"), alphabets)
+    tables = _table(("parameter", "type", "entries"), rows) + _table(
+        ("alphabet", "size", "values"), alphabets
+    )
     return markup.whole(
         _title(network),
         markup.hint(repr(model).partition(": ")[2].removesuffix(">")),
@@ -79,16 +85,22 @@ def _(graph: EncodingNetwork) -> str:
 def _(data: Structures) -> str:
     counts = repr(data).removeprefix("<Structures: ").removesuffix(">").partition(";")[0]
     rows = [
-        (name, level, attributes.column(name).kind, _some(attributes.column(name).take(slice(0, _VALUES_SHOWN + 1)).tolist()))
+        (
+            name,
+            level,
+            attributes.column(name).kind,
+            _some(attributes.column(name).take(slice(0, _VALUES_SHOWN + 1)).tolist()),
+        )
         for level in LEVELS
         for attributes in [getattr(data, level)]
         for name in attributes
     ]
     shown = list(data[:_STRUCTURES_SHOWN])
+    drawn = [_structure(one, at if len(data) > 1 else None) for at, one in enumerate(shown)]
     parts = [
         markup.heading("Structures", counts),
         _table(("attribute", "of", "kind", "first values"), rows),
-        markup.beside(_structure(one, at if len(data) > 1 else None) for at, one in enumerate(shown)),
+        markup.beside(drawn, zoom=1 if len(data) == 1 else 0.75),
     ]
     if len(data) > len(shown):
         parts.append(markup.hint(f"These are the first {len(shown)}; `data[i]` shows another."))
@@ -120,7 +132,9 @@ def _(history: History) -> str:
 
 def _title(network: Network) -> str:
     signature = network.signature
-    return markup.heading(signature.name, f"over {class_text(signature.structures)}: {network.classification}")
+    return markup.heading(
+        signature.name, f"over {class_text(signature.structures)}: {network.classification}"
+    )
 
 
 def _text_of(network: Network) -> str:
@@ -140,7 +154,9 @@ def _recursive(network: Network) -> str:
 
 def _structure(one: Structures, number: int | None) -> str:
     nodes = int(one.offsets[-1])
-    values = [f"{name} = {one.graph.column(name).tolist()[0]!r:.40}" for name in list(one.graph)[:_VALUES_SHOWN]]
+    values = [
+        f"{name} = {one.graph.column(name).tolist()[0]!r:.40}" for name in list(one.graph)[:_VALUES_SHOWN]
+    ]
     caption = "" if number is None else markup.heading(f"[{number}]", ", ".join(values))
     if not nodes:
         return caption + markup.hint("It has no nodes.")
@@ -163,7 +179,7 @@ def _picture(draw: Callable[[], str], write: Callable[[], str]) -> str:
     try:
         return markup.paper(draw())
     except RecnetError as error:
-        reason = markup.hint(" ".join(str(error).splitlines()))
+        reason = markup.hint(str(error))
     try:
         return markup.verbatim(write()) + reason
     except RecnetError:

@@ -1,6 +1,7 @@
 """Pieces of HTML. Whatever comes in as text is escaped here."""
 
 import html
+import re
 from collections.abc import Iterable, Sequence
 
 from pygments import highlight
@@ -25,7 +26,8 @@ def heading(title: str, rest: str) -> str:
 
 
 def hint(text: str) -> str:
-    return f'<p style="opacity:.75"><em>{_text(text)}</em></p>'
+    lines = (re.sub("`([^`]+)`", r"<code>\1</code>", _text(line)) for line in text.splitlines())
+    return f'<p style="opacity:.75">{"<br>".join(lines)}</p>'
 
 
 def verbatim(text: str) -> str:
@@ -37,8 +39,8 @@ def paper(markup: str) -> str:
     return f'<div style="{_PAPER};max-height:48em;width:fit-content">{markup}</div>'
 
 
-def beside(parts: Iterable[str]) -> str:
-    columns = "".join(f'<div style="max-width:100%">{part}</div>' for part in parts)
+def beside(parts: Iterable[str], *, zoom: float = 1) -> str:
+    columns = "".join(f'<div style="max-width:100%;zoom:{zoom}">{part}</div>' for part in parts)
     return f'<div style="display:flex;flex-wrap:wrap;gap:1em;align-items:flex-start">{columns}</div>'
 
 

@@ -64,7 +64,10 @@ def test_structures():
 
 def test_histories(monkeypatch):
     history = History(objective=[-3.0, -2.0], validation=[{"y.rmse": 0.5}, {"y.rmse": 0.25}])
-    assert to_frame(history).to_dict() == {"objective": {1: -3, 2: -2}, "validation.y.rmse": {1: 0.5, 2: 0.25}}
+    assert to_frame(history).to_dict() == {
+        "objective": {1: -3, 2: -2},
+        "validation.y.rmse": {1: 0.5, 2: 0.25},
+    }
     assert History(objective=[-1.0]).to_pandas().to_dict() == {"objective": {1: -1}}
     monkeypatch.setitem(sys.modules, "pandas", None)
     with pytest.raises(ImportError, match=r"recnet\[pandas\]"):

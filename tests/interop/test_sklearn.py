@@ -36,6 +36,16 @@ output symbol : categorical(*)
 param p : simplex[symbol]
 symbol ~ Categorical(p)
 """
+JOINT = """model Joint over sequences
+state X : categorical(2)
+output symbol : categorical{a, b}
+output label : categorical(2) at supersource
+param emit : simplex[X, symbol] = [[0.9, 0.1], [0.2, 0.8]] fixed
+param tell : simplex[X, label] = [[1, 0], [0, 1]]
+X ~ Categorical([0.5, 0.5])
+symbol ~ Categorical(emit[X])
+label ~ Categorical(tell[X])
+"""
 QUICK = {"backend": "reference", "epochs": 12, "learning_rate": 0.3}
 ROOTS = np.array(list("abc") * 4)
 DATA = Structures.from_terms([f"{root.upper()}\t{root}(x)" for root in ROOTS])
@@ -152,6 +162,7 @@ def test_a_regressor_predicts_in_the_shape_of_y(output, shape):
         (lambda c: c.fit(Structures.from_terms(["A\ta", "b"])), "structure 1.*no value"),
         (lambda c: c.set_params(path=lookup("categorical(2) at supersource")).fit(DATA), "has 3 classes"),
         (lambda c: c.set_params(path=lookup("real at supersource")).fit(DATA), "use `RecnetRegressor`"),
+        (lambda c: c.fit(DATA, ROOTS, validation=DATA), "no structure of `validation`"),
         (lambda c: c.set_params(priors=[1, 0, 0]).fit(DATA), "for a generative"),
         (lambda c: c.set_params(generative=True, priors=[1, 1]).fit(DATA), "3 probabilities"),
     ],
@@ -162,6 +173,14 @@ def test_a_mistake_is_named_and_leaves_it_unfitted(call, message):
         call(estimator)
     with pytest.raises(NotFittedError):
         estimator.predict(DATA)
+
+
+def test_other_outputs_are_evidence_and_the_class_is_not():
+    network = recnet_dsl.parse(JOINT)
+    data = Structures.from_sequences([["a"], ["b"]], graph={"label": [0, 1]})
+    fitted = RecnetClassifier(network, backend="reference", epochs=1).fit(data)
+    np.testing.assert_allclose(fitted.predict_proba(data), [[9 / 11, 2 / 11], [1 / 9, 8 / 9]], atol=1e-6)
+    np.testing.assert_allclose(fitted.set_params(given=()).predict_proba(data), 0.5, atol=1e-6)
 
 
 def test_all_travels_to_a_spawned_process():

@@ -48,8 +48,12 @@ _LAYOUTS = {
     type=click.Choice(["recursive", "structure", "encoding", "junction"]),
     help="What svg shows; by default the encoding network, or without a structure the recursive one.",
 )
-@click.option("--around", type=int, metavar="NODE", help="Only the part around this node; -1 is the last node.")
-@click.option("--radius", type=click.IntRange(min=0), metavar="R", help="The links that the part spans; by default 3.")
+@click.option(
+    "--around", type=int, metavar="NODE", help="Only the part around this node; -1 is the last node."
+)
+@click.option(
+    "--radius", type=click.IntRange(min=0), metavar="R", help="The links that the part spans; by default 3."
+)
 @click.option(
     "--batch-size", type=click.IntRange(min=1), default=32, metavar="N", help="For the costs; by default 32."
 )
@@ -91,7 +95,8 @@ def inspect(
         "--around chooses a part of a structure, but there is neither DATA nor --term": around is not None
         and not has_structure,
         "--radius is measured from a node: give --around NODE": radius is not None and around is None,
-        f"--picture chooses among the pictures of svg, but the format is {layout}": picture and layout != "svg",
+        f"--picture chooses among the pictures of svg, but the format is {layout}": picture
+        and layout != "svg",
         f"--picture {picture} needs DATA or --term": picture not in (None, "recursive") and not has_structure,
     }
     for message, is_made in mistakes.items():

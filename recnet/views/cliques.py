@@ -48,8 +48,12 @@ def junction_tree(unfolded: Unfolded) -> nx.Graph[int] | None:
         return None
     types = [variable.type for variable in network.variables.values()]
     sizes = {t.size.alphabet: 2 for t in types if isinstance(t, Categorical) and isinstance(t.size, Open)}
-    records = np.array(list(_records(network, skeleton_of(network, structure), hidden["variables"])), np.int64)
-    factors = factor_graphs.Unfolded(hidden, network.signature, sizes, structure, np.zeros(1, np.int64), records)
+    records = np.array(
+        list(_records(network, skeleton_of(network, structure), hidden["variables"])), np.int64
+    )
+    factors = factor_graphs.Unfolded(
+        hidden, network.signature, sizes, structure, np.zeros(1, np.int64), records
+    )
 
     members = [Member(node, v.name) for node in range(len(factors.nodes)) for v in factors.variables]
     for factor in np.flatnonzero(factors.graph.continues).tolist():

@@ -1,6 +1,6 @@
 """Pictures, each as the text of an `<svg>` element. They need Graphviz's `dot`, or raise `GraphvizError`.
 
-Pages may rely on this markup. It has no ids, scripts or style sheets, so any number of pictures can share a page.
+Pages may rely on this markup. It has no ids, scripts or style sheets, so pictures can share a page.
 
     svg.rn-picture    also .rn-recursive, .rn-structure, .rn-encoding or .rn-junction
     g.rn-vertex       data-variable; in an encoding network also data-node, a number or `frontier`
@@ -17,8 +17,8 @@ Pages may rely on this markup. It has no ids, scripts or style sheets, so any nu
 There is one group for each vertex and each arc: that of a frontier vertex holds all its small squares. Nodes
 and other vertices give their centres in data-x and data-y.
 
-Each colour is a CSS variable with a default: `--rn-` and then paper, ink, faint, line, card, input, state, hidden,
-output, or tie-0 to tie-9.
+Each colour is a CSS variable with a default: `--rn-` and then paper, ink, faint, line, card, input,
+state, hidden, output, or tie-0 to tie-9.
 """
 
 from recnet.encoding.skeleton import Skeleton
@@ -37,7 +37,7 @@ __all__ = ["GraphvizError", "encoding", "junction", "recursive", "structure", "s
 
 
 def recursive(network: Network) -> str:
-    """The variables, and the edges with their shifts, in the colours of their copies in an encoding network."""
+    """The variables, and the edges with their shifts, coloured as in an encoding network."""
     limits.check("drawing_vertices", len(network.variables), "the recursive network")
     return draw_recursive(network)
 

@@ -35,7 +35,7 @@ class Unfolded:
 
     @property
     def cut(self) -> list[Slot]:
-        """In a part, the links with one end outside it. An arc too may have an end at no vertex of `graph`."""
+        """In a part, the links with one end outside it. An arc of `graph` may have such an end too."""
         return self.skeleton.cut if isinstance(self.skeleton, Part) else []
 
     def method(self) -> Method | None:
@@ -102,7 +102,7 @@ def wrapped(text: str, length: int = 24) -> list[str]:
 
 
 def labels_of(structure: Structures, inputs: Sequence[str | None] = ()) -> list[str]:
-    """Each node's values of the attributes `inputs`; where the structure has none of them, all that it has."""
+    """Each node's values of the attributes `inputs`; where the structure has none of them, of all."""
     columns = structure.to_records()[0].get("nodes", {})
     shown = [columns[name] for name in dict.fromkeys(inputs) if name in columns] or list(columns.values())
     nodes = range(int(structure.offsets[-1]))

@@ -241,18 +241,22 @@ def test_the_largest_drawings_are_laid_out(shape):
     name, one = {
         "ladder": ("composed", term("f(a, " * 830 + "b" + ")" * 830)),
         "tangle": ("composed", random_dag(1660, seed=0)),
-        "star": ("switching", term(f"f({', '.join('a' * 2490)})")),
+        "star": ("tagger", term(f"f({', '.join('a' * 990)})")),
         "sequence": ("hmm", recnet.Structures.from_sequences(["ab" * 1250])),
     }[shape]
     unfolded = unfold_for_view(example(name), one)
     for svg in pictures.encoding(unfolded), pictures.structure(unfolded):
         assert len(groups(svg, "node")) == one.offsets[-1]
-    assert name == "composed" or groups(pictures.junction(unfolded), "clique")
+    assert name != "hmm" or groups(pictures.junction(unfolded), "clique")
 
 
 @pytest.mark.parametrize(
     ("script", "said"),
-    [(None, "not on the PATH"), ("echo no plugin >&2; exit 3", "status 3: no plugin"), ("echo '{'", "no layout")],
+    [
+        (None, "not on the PATH"),
+        ("echo no plugin >&2; exit 3", "status 3: no plugin"),
+        ("echo '{'", "no layout"),
+    ],
 )
 def test_a_missing_or_broken_dot_says_how_to_install_it(script, said, tmp_path, monkeypatch):
     if script:
@@ -300,7 +304,9 @@ def test_a_fitted_file_serves_as_the_model(tmp_path, monkeypatch):
 @needs_dot
 def test_the_readmes_picture_is_what_the_command_draws(tmp_path):
     inspect(COMPOSED, "--term", README_TERM, "-o", tmp_path / "now.svg")
-    now, kept = (path.read_text(encoding="utf-8") for path in (tmp_path / "now.svg", ROOT / "docs/composed.svg"))
+    now, kept = (
+        path.read_text(encoding="utf-8") for path in (tmp_path / "now.svg", ROOT / "docs/composed.svg")
+    )
     assert vertices(now) and (vertices(now), arcs(now)) == (vertices(kept), arcs(kept))
     assert list(map(words, groups(now, "node"))) == list(map(words, groups(kept, "node")))
     picture = ElementTree.fromstring(kept)

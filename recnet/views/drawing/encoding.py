@@ -41,7 +41,9 @@ class Drawing:
         is_chain = self.frame.sideways and all(a.source[0] == a.target[0] for a in self.arcs if a.shift.steps)
         gaps = complex(26, 64 if is_chain else 110 if self.frame.sideways else 84)
         sizes = {node: card.size for node, card in self.cards.items()}
-        self.layers = Layers(sizes, self.rows, nodes.links_of(unfolded.skeleton), Counter(pairs), gaps, clear=13)
+        self.layers = Layers(
+            sizes, self.rows, nodes.links_of(unfolded.skeleton), Counter(pairs), gaps, clear=13
+        )
         if self.frame.sideways:
             self.layers.align()
         self.points = dict(self._spread())
@@ -72,11 +74,15 @@ class Drawing:
 
         parts = [*map(self._card, self.cards), *edges, *self._cut_names(routes), *self._vertices()]
         for (name, _), drawn in squares.items():
-            parts.append(group("vertex rn-frontier", f"{name}[frontier]", drawn, variable=name, node=FRONTIER))
+            parts.append(
+                group("vertex rn-frontier", f"{name}[frontier]", drawn, variable=name, node=FRONTIER)
+            )
         keys = marks.shape_keys(sheet, self.network)
         keys += [marks.key(sheet, "frontier", partial(marks.frontier, sheet))] * bool(squares)
         keys += [nodes.cut_key(sheet)] * bool(self.unfolded.cut)
-        keys.append(marks.note(sheet, "Edges of one colour are tied:" if self.cards else "The structure is empty."))
+        keys.append(
+            marks.note(sheet, "Edges of one colour are tied:" if self.cards else "The structure is empty.")
+        )
         parts.append(marks.legend(sheet, keys, marks.edge_keys(sheet, self.network)))
         return sheet.finish("encoding", f"The encoding network of {self.network.signature.name}", parts)
 
@@ -96,18 +102,31 @@ class Drawing:
             return []
         if self._is_between(arc):
             fall = self.rows[int(arc.target[1])] - self.rows[int(arc.source[1])]
-            return [(arc.source, _BELOW if fall > 0 else _ABOVE), (arc.target, _BELOW if fall < 0 else _ABOVE)]
+            return [
+                (arc.source, _BELOW if fall > 0 else _ABOVE),
+                (arc.target, _BELOW if fall < 0 else _ABOVE),
+            ]
         if arc.target[1] in self.rows:
             return [(arc.target, _BELOW if arc.shift.steps[0].to == "child" else _ABOVE)]
         return [(arc.source, _ABOVE if arc.shift.steps[-1].to == "child" else _BELOW)]
 
     def _cards(self) -> dict[int, Card]:
         order, present = line_up(self.network), set(self.unfolded.graph.vertices)
-        skips = [abs(order.index(e.target) - order.index(e.source)) for e in self.network.edges if not e.shift.steps]
+        skips = [
+            abs(order.index(e.target) - order.index(e.source))
+            for e in self.network.edges
+            if not e.shift.steps
+        ]
         arch, cards = _arch(max(skips, default=1)), {}
+        # The steps of a sequence get equal cards, so that their vertices line up.
+        busiest = dict.fromkeys(order, 0)
+        for ((name, _), _), numbers in self.users.items():
+            busiest[name] = max(busiest[name], len(numbers))
         for node in self.unfolded.skeleton.nodes:
             ports = {
-                name: max(len(self.users.get(((name, node), side), ())) for side in (_ABOVE, _BELOW))
+                name: busiest[name]
+                if self.frame.sideways
+                else max(len(self.users.get(((name, node), side), ())) for side in (_ABOVE, _BELOW))
                 for name in order
                 if (name, node) in present
             }
@@ -122,11 +141,14 @@ class Drawing:
         return self.cards[int(vertex[1])].sizes[vertex[0]]
 
     def _spread(self) -> Iterator[tuple[tuple[int, Vertex], complex]]:
-        """Where each arc meets a vertex. They lie as their other ends do, and stubs where their children would."""
+        """Where each arc meets a vertex. They lie as their other ends do, and stubs by position."""
         for (vertex, side), numbers in self.users.items():
             paths = {n: self._path(self.arcs[n], vertex) for n in numbers}
             order = sorted(numbers, key=paths.__getitem__)
-            others = {n: self.arcs[n].source if self.arcs[n].target == vertex else self.arcs[n].target for n in order}
+            others = {
+                n: self.arcs[n].source if self.arcs[n].target == vertex else self.arcs[n].target
+                for n in order
+            }
             routed = [n for n in order if self._is_between(self.arcs[n])]
             by_place = iter(sorted(routed, key=lambda n: self._heading(vertex, others[n])))
             order = [next(by_place) if self._is_between(self.arcs[n]) else n for n in order]
@@ -181,7 +203,10 @@ class Drawing:
         for share in 0.5, 0.36, 0.64, 0.25, 0.75:
             for bend in bends:
                 at = bezier(bend, share)
-                if all(abs((at - p).real) > (width + w) / 2 + 3 or abs((at - p).imag) > _SHIFT + 4 for p, w in self.labelled):
+                if all(
+                    abs((at - p).real) > (width + w) / 2 + 3 or abs((at - p).imag) > _SHIFT + 4
+                    for p, w in self.labelled
+                ):
                     self.labelled.append((at, width))
                     return self.sheet.shift(at, arc.shift, _SHIFT, "ink")
         return ""
@@ -210,9 +235,14 @@ class Drawing:
     def _vertices(self) -> Iterator[str]:
         for name, node in self.unfolded.graph.vertices:
             if node != FRONTIER:
-                at, size = self.frame.point(self._centre((name, node))), self.frame.size(self._size((name, node)))
+                at, size = (
+                    self.frame.point(self._centre((name, node))),
+                    self.frame.size(self._size((name, node))),
+                )
                 drawn = marks.vertex(self.sheet, self.network.variables[name], at, size, FONT)
-                yield group("vertex", f"{name}[{node}]", drawn, variable=name, node=node, x=at.real, y=at.imag)
+                yield group(
+                    "vertex", f"{name}[{node}]", drawn, variable=name, node=node, x=at.real, y=at.imag
+                )
 
 
 def _arch(skip: int) -> float:

@@ -9,8 +9,9 @@ from recnet.errors import RecnetError
 INCH = 72
 _SECONDS = 60
 _HELP = (
-    "help: install Graphviz with `apt install graphviz`, `brew install graphviz` or `conda install graphviz`, "
-    "or from https://graphviz.org/download/; the formats text, dot and json need nothing"
+    "help: install Graphviz with `apt install graphviz`, `brew install graphviz` or "
+    "`conda install graphviz`, or from https://graphviz.org/download/; "
+    "the formats text, dot and json need nothing"
 )
 
 
@@ -23,10 +24,16 @@ def lay_out(statements: list[str]) -> dict[str, Any]:
     source = "\n".join(["digraph {", 'node [shape=box, fixedsize=true, label=""];', *statements, "}"])
     try:
         done = subprocess.run(
-            ["dot", "-Tjson0", "-y"], input=source.encode(), capture_output=True, timeout=_SECONDS, check=False
+            ["dot", "-Tjson0", "-y"],
+            input=source.encode(),
+            capture_output=True,
+            timeout=_SECONDS,
+            check=False,
         )
     except OSError as error:
-        why = "is not on the PATH" if isinstance(error, FileNotFoundError) else f"cannot run: {error.strerror}"
+        why = (
+            "is not on the PATH" if isinstance(error, FileNotFoundError) else f"cannot run: {error.strerror}"
+        )
         raise GraphvizError(f"pictures are laid out by Graphviz, and its `dot` {why}\n{_HELP}") from None
     except subprocess.TimeoutExpired:
         raise GraphvizError(

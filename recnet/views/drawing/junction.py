@@ -23,8 +23,12 @@ _FONT, _SMALL = 13, 11
 def draw(unfolded: Unfolded, tree: nx.Graph[int]) -> str:
     """The cliques that hold a vertex of the nodes shown, hung from the one nearest the supersource."""
     sheet, signature = Sheet(), unfolded.graph.network.signature
-    frame, inside = nodes.Frame(sideways=signature.structures.kind == "sequences"), set(unfolded.skeleton.nodes)
-    members = {c: held for c, held in tree.nodes(data="members") if any(m.node in inside for m in held)}
+    frame, inside = (
+        nodes.Frame(sideways=signature.structures.kind == "sequences"),
+        set(unfolded.skeleton.nodes),
+    )
+    members: dict[int, frozenset[Member]] = {clique: tree.nodes[clique]["members"] for clique in tree}
+    members = {clique: held for clique, held in members.items() if any(m.node in inside for m in held)}
     limits.check("drawing_vertices", len(members), "the junction tree", hint=DRAW_A_PART)
     rows, links = _hang(tree, members, unfolded.skeleton.depths)
     shared = {link: members[link[0]] & members[link[1]] for link in links}
@@ -44,7 +48,9 @@ def draw(unfolded: Unfolded, tree: nx.Graph[int]) -> str:
             _separator(sheet, frame.point(middle), _size(held, _SMALL)),
             *_words(sheet, frame.point(middle), held, _SMALL, "faint"),
         ]
-        parts.append(group("separator", _names(held), drawn, parent=parent, child=child, members=_names(held)))
+        parts.append(
+            group("separator", _names(held), drawn, parent=parent, child=child, members=_names(held))
+        )
     for clique, held in members.items():
         at, size = frame.point(layers.centres[clique]), frame.size(sizes[clique])
         if any(other not in members for other in tree[clique]):
@@ -52,14 +58,17 @@ def draw(unfolded: Unfolded, tree: nx.Graph[int]) -> str:
             stub = sheet.curve(line(corner, corner + 18 + 18j), "faint", arrow=False, dashes=nodes.CUT_DASHES)
             parts.append(group("cut", "the tree goes on", [stub]))
         drawn = [_clique(sheet, at, size), *_words(sheet, at, held, _FONT, "ink")]
-        parts.append(group("clique", _names(held), drawn, clique=clique, members=_names(held), x=at.real, y=at.imag))
+        parts.append(
+            group("clique", _names(held), drawn, clique=clique, members=_names(held), x=at.real, y=at.imag)
+        )
 
     keys = [
         marks.key(sheet, "clique", partial(_clique, sheet, size=24 + 15j)),
         marks.key(sheet, "separator", partial(_separator, sheet, size=24 + 13j)),
         *[nodes.cut_key(sheet, "cut")] * (len(members) < len(tree)),
     ]
-    notes = [f"The largest clique {'shown ' * (len(members) < len(tree))}has {largest} variable{'s' * (largest != 1)}."]
+    shown = " shown" * (len(members) < len(tree))
+    notes = [f"The largest clique{shown} has {largest} variable{'s' * (largest != 1)}."]
     if gate := min((m for held in members.values() for m in held if m.gate), default=None):
         notes.append(f"{gate} is a yes or no in the choice that the Switch of {gate._replace(gate=0)} makes.")
     if passes_messages(unfolded):

@@ -48,7 +48,8 @@ class Layers:
         self._lanes = self._choose_lanes([*links, *strands])
         self._x = self._place(links, gaps.real)
         self.centres = {
-            box: complex(self._x[f"b{box}"], self._tops[row] + self._heights[row] / 2) for box, row in rows.items()
+            box: complex(self._x[f"b{box}"], self._tops[row] + self._heights[row] / 2)
+            for box, row in rows.items()
         }
 
     def align(self) -> None:
@@ -79,10 +80,15 @@ class Layers:
         offset = _STRAND * (self._taken[pair] - (self._strands.get(pair, 1) - 1) / 2)
         self._taken[pair] += 1
         stops = [(start.real, first)]
-        stops += [(self._x[lane] + offset, row) for row, lane in enumerate(self._lanes.get(pair, ()), first + 1)]
+        stops += [
+            (self._x[lane] + offset, row) for row, lane in enumerate(self._lanes.get(pair, ()), first + 1)
+        ]
         points = [start]
         for (x, row), (next_x, next_row) in pairwise([*stops, (end.real, last)]):
-            leave, enter = complex(x, self._tops[row] + self._heights[row]), complex(next_x, self._tops[next_row])
+            leave, enter = (
+                complex(x, self._tops[row] + self._heights[row]),
+                complex(next_x, self._tops[next_row]),
+            )
             leave += 1j * self._clear
             bend = 0.5j * (enter - leave).imag
             points += [*line(points[-1], leave)[1:], leave + bend, enter - bend, enter]
@@ -128,4 +134,6 @@ class Layers:
             members[row].append(f"b{box}")
         statements = [f"s{row} [width=0.01, height=0.01];" for row in range(len(members))]
         statements += [f"s{row - 1} -> s{row} [weight=0];" for row in range(1, len(members))]
-        return statements + [f"{{rank=same; s{row}; {'; '.join(names)}}}" for row, names in enumerate(members)]
+        return statements + [
+            f"{{rank=same; s{row}; {'; '.join(names)}}}" for row, names in enumerate(members)
+        ]

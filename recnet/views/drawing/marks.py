@@ -50,7 +50,7 @@ def frontier(sheet: Sheet, centre: complex) -> str:
 
 
 def ties(network: Network) -> list[tuple[str, str | None]]:
-    """Each edge's colour and dashes. Edges with a shift get the clearest colours; dashes extend the palette."""
+    """Each edge's colour and dashes. Shifts get the clearest colours, and dashes extend the palette."""
     order = sorted(range(len(network.edges)), key=lambda number: not network.edges[number].shift.steps)
     places = {number: divmod(place, len(TIES)) for place, number in enumerate(order)}
     return [(f"tie-{places[n][1]}", _DASHES[places[n][0] % len(_DASHES)]) for n in range(len(order))]
@@ -74,7 +74,8 @@ def shape_keys(sheet: Sheet, network: Network) -> list[Key]:
 
 def edge_keys(sheet: Sheet, network: Network) -> list[Key]:
     """`source → target` in each edge's colour, with its shift."""
-    looks, keys = ties(network), []
+    looks = ties(network)
+    keys: list[Key] = []
     for number, edge in sorted(enumerate(network.edges), key=lambda pair: not pair[1].shift.steps):
         shift = shift_markup(edge.shift, 14)[1] + 5 if edge.shift.steps else 0
         source, target = (text_width(name, _SMALL) for name in (edge.source, edge.target))

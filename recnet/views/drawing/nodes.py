@@ -49,7 +49,9 @@ def rows_of(skeleton: Skeleton) -> dict[int, int]:
 
 def caption_size(node: int, label: str) -> complex:
     lines = wrapped(label)
-    width = max([text_width(str(node), 10 if label else 12), *(text_width(text, _FONT) * 1.07 for text in lines)])
+    width = max(
+        [text_width(str(node), 10 if label else 12), *(text_width(text, _FONT) * 1.07 for text in lines)]
+    )
     return complex(width, _LINE * len(lines) + 11)
 
 
@@ -58,7 +60,9 @@ def caption(sheet: Sheet, centre: complex, node: int, label: str) -> list[str]:
     if not label:
         return [sheet.text(centre, str(node), 12)]
     lines, top = wrapped(label), centre - 0.5j * caption_size(node, label).imag
-    texts = [sheet.text(top + 1j * _LINE * (at + 0.5), text, _FONT, bold=True) for at, text in enumerate(lines)]
+    texts = [
+        sheet.text(top + 1j * _LINE * (at + 0.5), text, _FONT, bold=True) for at, text in enumerate(lines)
+    ]
     return [*texts, sheet.text(top + 1j * (_LINE * len(lines) + 6), str(node), 10, "faint")]
 
 
@@ -90,31 +94,47 @@ def draw(skeleton: Skeleton, labels: Sequence[str], cut: Sequence[Slot], *, sequ
     parts = []
     for node, centre in layers.centres.items():
         # The cut links of a node share one stub, which stands where the first of them would.
-        below = sorted(skeleton.children(node) + outside.get((node, 1), [])[:1], key=lambda slot: slot.position)
+        below = sorted(
+            skeleton.children(node) + outside.get((node, 1), [])[:1], key=lambda slot: slot.position
+        )
         for place, slot in enumerate(below):
             across = (place + 0.5) / len(below) - 0.5
-            start, child = centre + complex(across * sizes[node].real * 0.6, sizes[node].imag / 2), ends(slot)[1]
+            start, child = (
+                centre + complex(across * sizes[node].real * 0.6, sizes[node].imag / 2),
+                ends(slot)[1],
+            )
             if child not in sizes:
-                parts.append(_stub(sheet, frame, start, start + complex(across * 60, 22), outside[node, 1], 1))
+                parts.append(
+                    _stub(sheet, frame, start, start + complex(across * 60, 22), outside[node, 1], 1)
+                )
                 continue
             route = layers.route(node, start, child, layers.centres[child] - 0.5j * sizes[child].imag)
             points = line(route[0], route[-1]) if len(route) == 10 else route
             drawn = [sheet.curve(frame.points(points), "faint", width=1.2)]
             if not sequence:
                 at = bezier(points if len(points) == 4 else points[3:7], 0.45)
-                drawn += [sheet.box(at, 13 + 13j, 6.5, **paint(fill="paper")), sheet.text(at, str(slot.position), 10, "faint")]
+                drawn += [
+                    sheet.box(at, 13 + 13j, 6.5, **paint(fill="paper")),
+                    sheet.text(at, str(slot.position), 10, "faint"),
+                ]
             title = f"node {child} is child {slot.position} of node {node}"
             parts.append(group("link", title, drawn, parent=node, child=child, position=slot.position))
         if above := outside.get((node, -1)):
             start = centre - 0.5j * sizes[node].imag
-            parts.append(_stub(sheet, frame, start, start - 22j + 20 * bool(skeleton.parents(node)), above, 0))
+            parts.append(
+                _stub(sheet, frame, start, start - 22j + 20 * bool(skeleton.parents(node)), above, 0)
+            )
     for node in skeleton.nodes:
         centre, look = frame.point(layers.centres[node]), paint(fill="card", stroke="ink")
         box = sheet.box(centre, frame.size(sizes[node]), 12, class_="rn-shape", stroke_width=1.1, **look)
         drawn = [box, *caption(sheet, centre, node, labels[node])]
-        parts.append(group("node", f"[{node}] {labels[node]}", drawn, node=node, x=centre.real, y=centre.imag))
+        parts.append(
+            group("node", f"[{node}] {labels[node]}", drawn, node=node, x=centre.real, y=centre.imag)
+        )
     if cut or not sizes:
-        parts.append(marks.legend(sheet, [cut_key(sheet) if cut else marks.note(sheet, "The structure is empty.")]))
+        parts.append(
+            marks.legend(sheet, [cut_key(sheet) if cut else marks.note(sheet, "The structure is empty.")])
+        )
     return sheet.finish("structure", "The structure", parts)
 
 

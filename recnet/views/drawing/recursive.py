@@ -1,86 +1,95 @@
 """The picture of a recursive network."""
 
-import cmath
-import math
-
-from recnet.views.drawing import graphviz, marks
-from recnet.views.drawing.svg import Sheet, group, line, shift_markup
+from recnet.views.drawing import graphviz, loops, marks
+from recnet.views.drawing.cards import line_up
+from recnet.views.drawing.svg import Sheet, bezier, group, line, shift_markup
 from recnet.views.spelling import type_text
 from recnet_dsl import Network
 
-_FONT, _SHIFT = 15, 17
+_FONT, _SHIFT, _STATE = 15, 17, 52
 
 
 def draw(network: Network) -> str:
     """Inputs at the bottom and outputs on top. An edge without a label has the shift 1."""
-    sheet, ids = Sheet(), {name: f"v{number}" for number, name in enumerate(network.variables)}
-    sizes = {}
-    loops: dict[str, list[int]] = {name: [] for name in ids}
-    for number, edge in enumerate(network.edges):
-        if edge.source == edge.target:
-            loops[edge.source].append(number)
-    statements = ["rankdir=BT; nodesep=0.3; ranksep=0.3; nslimit=20; edge [arrowsize=0.7];"]
+    sheet, sizes = Sheet(), {name: marks.vertex_size(name, _FONT) for name in network.variables}
     for name, variable in network.variables.items():
-        sizes[name] = marks.vertex_size(name, _FONT)
         if variable.role == "state":
-            sizes[name] = complex(max(sizes[name].real, 52), 52)
-        if loops[name]:
-            # Graphviz nests loops over each other's labels, so it only keeps room for them.
-            widest = max(shift_markup(network.edges[number].shift, _SHIFT)[1] for number in loops[name])
-            reach = _reach(len(loops[name]))
-            room = _room(reach + widest, 2 * (reach + 26) * math.sin(_fan(len(loops[name]))) + _SHIFT)
-            statements.append(f"{ids[name]} -> {ids[name]} [{room}];")
-        outline = {"input": "box", "state": "ellipse", "output": "box"}[variable.role]
-        statements.append(f"{ids[name]} [shape={outline}, {graphviz.sized(sizes[name].real, sizes[name].imag)}];")
-    for number, edge in enumerate(network.edges):
-        if edge.source != edge.target:
-            look = _room(shift_markup(edge.shift, _SHIFT)[1] + 14, _SHIFT + 6) if edge.shift.steps else "weight=4"
-            statements.append(f"{ids[edge.source]} -> {ids[edge.target]} [id={number}, {look}];")
-    layout = graphviz.lay_out(statements)
-    centres = {placed["name"]: graphviz.point(placed["pos"]) for placed in layout.get("objects", ())}
-    routes = {int(placed["id"]): placed for placed in layout.get("edges", ()) if placed.get("id")}
+            sizes[name] = complex(max(sizes[name].real, _STATE), _STATE)
+    centres, routes = _lay_out(network, sizes)
 
     parts = []
     for number, (edge, (colour, dashes)) in enumerate(zip(network.edges, marks.ties(network), strict=True)):
-        if number in routes:
-            tip, *points = map(graphviz.point, routes[number]["pos"].split())
-            points, label = points + line(points[-1], tip)[1:], graphviz.point(routes[number].get("lp", "0,0"))
-        else:
-            own = loops[edge.source]
-            points, label = _petal(centres[ids[edge.source]], sizes[edge.source], own.index(number), len(own))
-            label += shift_markup(edge.shift, _SHIFT)[1] / 2
+        points, label = routes[number]
         drawn = [sheet.curve(points, colour, width=1.8, dashes=dashes)]
         if edge.shift.steps:
             drawn.append(sheet.shift(label, edge.shift, _SHIFT, "ink"))
-        title = f"{edge.source} -> {edge.target} : {edge.shift}"
-        parts.append(group("edge", title, drawn, edge=number, shift=edge.shift, source=edge.source, target=edge.target))
+        title, ends = (
+            f"{edge.source} -> {edge.target} : {edge.shift}",
+            {"source": edge.source, "target": edge.target},
+        )
+        parts.append(group("edge", title, drawn, edge=number, shift=edge.shift, **ends))
     for name, variable in network.variables.items():
-        at, title = centres[ids[name]], f"{variable.role} {name} : {type_text(variable)}"
+        at, title = centres[name], f"{variable.role} {name} : {type_text(variable)}"
         drawn = marks.vertex(sheet, variable, at, sizes[name], _FONT)
         parts.append(group("vertex", title, drawn, variable=name, x=at.real, y=at.imag))
     parts.append(marks.legend(sheet, marks.shape_keys(sheet, network)))
     return sheet.finish("recursive", f"The recursive network of {network.signature.name}", parts)
 
 
-def _room(width: float, height: float) -> str:
-    """An empty label."""
-    size = f'width="{min(width, 60000):.0f}" height="{min(height, 60000):.0f}"'
-    return f'label=<<table border="0" fixedsize="true" {size}><tr><td></td></tr></table>>'
+def _lay_out(
+    network: Network, sizes: dict[str, complex]
+) -> tuple[dict[str, complex], dict[int, loops.Petal]]:
+    """Each variable's centre, and each edge's spline and label."""
+    ids = {name: place for place, name in enumerate(line_up(network))}
+    widths = [shift_markup(edge.shift, _SHIFT)[1] for edge in network.edges]
+    own: dict[str, list[int]] = {}
+    statements = ["rankdir=BT; nodesep=0.3; ranksep=0.3; nslimit=20; edge [arrowsize=0.7];"]
+    for name, variable in network.variables.items():
+        outline = "ellipse" if variable.role == "state" else "box"
+        statements.append(
+            f"{ids[name]} [shape={outline}, {graphviz.sized(sizes[name].real, sizes[name].imag)}];"
+        )
+    for number, edge in enumerate(network.edges):
+        source, target = ids[edge.source], ids[edge.target]
+        look = _blank(complex(widths[number] + 14, _SHIFT + 6)) if edge.shift.steps else "weight=4"
+        if source == target:
+            own.setdefault(edge.source, []).append(number)
+        elif source < target:
+            statements.append(f"{source} -> {target} [id={number}, {look}];")
+        else:
+            statements.append(f"{target} -> {source} [id={number}, dir=back, {look}];")
+    for name, numbers in own.items():
+        statements.append(f"{ids[name]} -> {ids[name]} [{_blank(loops.room([widths[n] for n in numbers]))}];")
+
+    layout = graphviz.lay_out(statements)
+    places = {int(placed["name"]): graphviz.point(placed["pos"]) for placed in layout.get("objects", ())}
+    centres = {name: places[place] for name, place in ids.items()}
+    routes = {}
+    for placed in layout.get("edges", ()):
+        if placed.get("id"):
+            tip, *points = map(graphviz.point, placed["pos"].split())
+            points = points[::-1] if placed["pos"].startswith("s") else points
+            label = graphviz.point(placed["lp"]) if "lp" in placed else tip
+            routes[int(placed["id"])] = points + line(points[-1], tip)[1:], label
+
+    others = [
+        at + side * sizes[name].real / 2
+        for name, at in centres.items()
+        for side in (-1, 1)
+        if name not in own
+    ]
+    others += centres.values()
+    for points, label in routes.values():
+        pieces = (points[start : start + 4] for start in range(0, len(points) - 1, 3))
+        others += [label, *(bezier(piece, step / 6) for piece in pieces for step in range(6))]
+    for name, numbers in own.items():
+        fan = loops.petals(centres[name], sizes[name], [widths[n] for n in numbers], others)
+        routes |= zip(numbers, fan, strict=True)
+        others += [label for _, label in fan]
+    return centres, routes
 
 
-def _fan(count: int) -> float:
-    """The angle from the middle of `count` loops to the outermost."""
-    return min(0.4 * (count - 1), 0.95)
-
-
-def _reach(count: int) -> float:
-    return max(32, 11 * count - 10)
-
-
-def _petal(centre: complex, size: complex, place: int, count: int) -> tuple[list[complex], complex]:
-    """One of the loops that fan out from the right end of a state, and where its label starts."""
-    radius, apart = size.imag / 2, 2 * _fan(count) / (count - 1) if count > 1 else 1
-    hub, way = centre + size.real / 2 - radius, cmath.rect(1, place * apart - _fan(count))
-    turn, far = cmath.rect(1, min(apart * 0.3, 0.3)), radius + _reach(count) * 1.45
-    points = [radius * turn, far * turn**1.5, far / turn**1.5, radius / turn]
-    return [hub + way * point for point in points], hub + way * (radius + _reach(count) + 5) + 3
+def _blank(size: complex) -> str:
+    """A label that only keeps room. Graphviz takes no larger one."""
+    room = f'width="{min(size.real, 60000):.0f}" height="{min(size.imag, 60000):.0f}"'
+    return f'label=<<table border="0" fixedsize="true" {room}><tr><td></td></tr></table>>'

@@ -21,7 +21,18 @@ COLOURS = {
     "output": "#fdebc4",
 }
 # Okabe and Ito's colours but for yellow, then three of Paul Tol's: both sets suit colour-blind readers.
-TIES = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555", "#882255", "#999933", "#332288")
+TIES = (
+    "#0072b2",
+    "#d55e00",
+    "#009e73",
+    "#cc79a7",
+    "#e69f00",
+    "#56b4e9",
+    "#555555",
+    "#882255",
+    "#999933",
+    "#332288",
+)
 _DEFAULTS = COLOURS | {f"tie-{number}": colour for number, colour in enumerate(TIES)}
 _SERIF = "'STIX Two Text', 'Times New Roman', 'Liberation Serif', serif"
 _SANS = "Helvetica, Arial, 'Liberation Sans', sans-serif"
@@ -29,7 +40,7 @@ _MARGIN = 18
 _ARROW = 7
 
 
-def element(tag: str, content: str = "", **attributes: object) -> str:
+def element(tag: str, content: str = "", /, **attributes: object) -> str:
     """`content` is markup. In a name, `_` stands for `-`; an attribute that is None is left out."""
     spelled = "".join(
         f' {name.rstrip("_").replace("_", "-")}="{_number(v) if isinstance(v, float) else plain(str(v))}"'
@@ -102,7 +113,14 @@ class Sheet:
         self.right, self.bottom = max(self.right, high.real), max(self.bottom, high.imag)
 
     def text(
-        self, at: complex, text: str, size: float = 13, colour: str = "ink", *, start: bool = False, bold: bool = False
+        self,
+        at: complex,
+        text: str,
+        size: float = 13,
+        colour: str = "ink",
+        *,
+        start: bool = False,
+        bold: bool = False,
     ) -> str:
         """One line, with its middle or its `start` at a point."""
         width = text_width(text, size) * (1.07 if bold else 1)
@@ -123,12 +141,16 @@ class Sheet:
         markup, width = shift_markup(shift, size)
         patch = self.box(centre, complex(width + 2, size + 3), 4, **paint(fill="paper"), opacity="0.92")
         x, y = centre.real - width / 2, centre.imag + size * 0.25
-        return patch + element("text", markup, x=x, y=y, font_size=size, font_family=_SERIF, **paint(fill=colour))
+        return patch + element(
+            "text", markup, x=x, y=y, font_size=size, font_family=_SERIF, **paint(fill=colour)
+        )
 
     def box(self, centre: complex, size: complex, radius: float, **look: object) -> str:
         self.cover(centre, size)
         corner = centre - size / 2
-        return element("rect", x=corner.real, y=corner.imag, width=size.real, height=size.imag, rx=radius, **look)
+        return element(
+            "rect", x=corner.real, y=corner.imag, width=size.real, height=size.imag, rx=radius, **look
+        )
 
     def polygon(self, points: Sequence[complex], **look: object) -> str:
         for point in points:
@@ -136,7 +158,13 @@ class Sheet:
         return element("polygon", "", points=_points(points), **look)
 
     def curve(
-        self, points: Sequence[complex], colour: str, *, arrow: bool = True, width: float = 1.6, dashes: str | None = None
+        self,
+        points: Sequence[complex],
+        colour: str,
+        *,
+        arrow: bool = True,
+        width: float = 1.6,
+        dashes: str | None = None,
     ) -> str:
         """A cubic Bézier spline: its start, and three points for each piece. An arrow's tip is its end."""
         for start in range(0, len(points) - 1, 3):
@@ -146,17 +174,26 @@ class Sheet:
         if arrow:
             behind = next((p for p in reversed(points) if abs(p - tip) > 1), tip - 1)
             back = (behind - tip) / abs(behind - tip) * _ARROW * min(1, 0.3 + width / 2.2)
-            head = self.polygon([tip, tip + back * (1 + 0.42j), tip + back * (1 - 0.42j)], **paint(fill=colour))
-            points = [*points[:-2], *(tip + back * 0.8 if abs(p - tip) < abs(back) else p for p in points[-2:])]
+            head = self.polygon(
+                [tip, tip + back * (1 + 0.42j), tip + back * (1 - 0.42j)], **paint(fill=colour)
+            )
+            points = [
+                *points[:-2],
+                *(tip + back * 0.8 if abs(p - tip) < abs(back) else p for p in points[-2:]),
+            ]
         path = f"M{_points(points[:1])}C{_points(points[1:])}"
         look = paint(stroke=colour)
-        return element("path", d=path, fill="none", stroke_width=width, stroke_dasharray=dashes, **look) + head
+        return (
+            element("path", d=path, fill="none", stroke_width=width, stroke_dasharray=dashes, **look) + head
+        )
 
     def finish(self, kind: str, title: str, parts: Sequence[str]) -> str:
         """The `<svg>` element, on opaque paper."""
         left, top = math.floor(self.left) - _MARGIN, math.floor(self.top) - _MARGIN
         width, height = math.ceil(self.right) + _MARGIN - left, math.ceil(self.bottom) + _MARGIN - top
-        paper = element("rect", class_="rn-paper", x=left, y=top, width=width, height=height, **paint(fill="paper"))
+        paper = element(
+            "rect", class_="rn-paper", x=left, y=top, width=width, height=height, **paint(fill="paper")
+        )
         picture = element(
             "svg",
             "\n".join(["", paper, *parts, ""]),

@@ -12,36 +12,35 @@ from numpy.typing import NDArray
 from recnet.aligned import aligned_copy
 from recnet.arguments import ArgumentError, one_of
 from recnet.backend import Arrays
-from recnet.encoding.observations import Observations
+from recnet.engine import INFERENCES
 from recnet.errors import ModelError
-from recnet.evidence import require_evidence, warn_of_idle_outputs
 from recnet.learning.descent import Descent, still_climbing
-from recnet.learning.divergence import require_possible
 from recnet.learning.em import EM
 from recnet.learning.floors import Floors
 from recnet.learning.history import History
+from recnet.learning.problem import Problem
 from recnet.learning.progress import show_progress
 from recnet.learning.runs import Outcome, Validation
 from recnet.learning.settings import Settings
 from recnet.learning.snapshots import Snapshots
 from recnet.learning.starts import input_frequencies, start_of, started_from_data
-from recnet.metrics import score
-from recnet.state import State, checked_structures
-from recnet.structures import Structures
+from recnet.sources import Source
+from recnet.state import State
 
 
 def fit(
     state: State,
-    data: Structures,
+    data: Source,
     settings: Settings,
     *,
-    validation: Structures | None,
+    validation: Source | None,
     watch: str | None,
     inference: str,
     progress: bool | None,
 ) -> History:
     """Train copies of the parameters, which then take the place of the model's."""
-    engine, backend = state.engine, state.engine.backend_for(inference)
+    engine = state.engine
+    one_of("inference", inference, INFERENCES)
     if watch is not None and validation is None:
         raise ArgumentError("`watch` names a metric of the validation data, so it needs `validation`")
     if all(parameter.fixed for parameter in engine.signature.parameters):
@@ -49,32 +48,25 @@ def fit(
 
     # Both sets are checked before the alphabets are adopted, since that cannot be undone.
     binder = state.binder_for(data)
-    train = binder.bind(data)
-    require_evidence(engine, train, "fit")
-    warn_of_idle_outputs(engine, train)
-    held_out = None if validation is None else binder.bind(checked_structures(validation))
-    if held_out is not None:
-        require_evidence(engine, held_out, "validate on")
+    train = data.problem(engine, binder, inference, "fit")
+    held_out = None if validation is None else validation.problem(engine, binder, inference, "validate on")
     state.prepare(binder, data)
 
     # The likelihood conditions on an input's observed values, so no step would learn from them.
-    held = input_frequencies(engine.signature, state.arrays, train.values)
+    held = input_frequencies(engine.signature, state.arrays, train.each)
     if held:
         settings = replace(settings, rule=replace(settings.rule, frozen=frozenset(held)))
     start = partial(_starting_point, state, train, held, settings.rule.seed)
     free = [p for p in engine.signature.parameters if not p.fixed and p.name not in held]
-    stopping = None if validation is None else _validation(state, validation, watch, inference)
+    stopping = None if held_out is None else _validation(state, held_out, watch)
     with show_progress(progress, settings) as display:
         learner: EM | Descent
         if settings.method == "em":
-            floors, renew = (
-                Floors(engine.signature, train, engine.dtype),
-                partial(engine.backend_for, inference),
-            )
-            learner = EM(renew, train, stopping, settings, display, free, floors, engine.dtype, state.epochs)
+            floors = Floors(engine.signature, train, engine.dtype)
+            learner = EM(train, stopping, settings, display, free, floors, engine.dtype, state.epochs)
         else:
             snapshots = Snapshots(engine.signature, free, train)
-            learner = Descent(backend, train, stopping, settings, display, state.epochs, free, snapshots)
+            learner = Descent(train, stopping, settings, display, state.epochs, free, snapshots)
         outcome = learner.run(start)
         state.params._arrays, state.params._provisional = outcome.params, []
         state.epochs = learner.epochs_run
@@ -109,7 +101,7 @@ def _warn_of_outcome(outcome: Outcome, stopping: Validation | None, dtype: np.dt
 
 
 def _starting_point(
-    state: State, data: Observations, held: Arrays, seed: int, restart: int
+    state: State, data: Problem, held: Arrays, seed: int, restart: int
 ) -> dict[str, NDArray[Any]]:
     arrays, given = state.params._starting_point(restart, seed=seed), dict(held)
     for parameter in started_from_data(state.engine.signature) if restart else ():
@@ -117,7 +109,7 @@ def _starting_point(
             state.engine.signature,
             parameter,
             arrays[parameter.name].shape,
-            data.values,
+            data.each,
             seed=seed,
             restart=restart,
         )
@@ -126,13 +118,10 @@ def _starting_point(
     return arrays | {name: aligned_copy(value, state.engine.dtype) for name, value in given.items()}
 
 
-def _validation(state: State, held_out: Structures, watch: str | None, inference: str) -> Validation:
-    engine, backend, data = state.engine, state.engine.backend_for(inference), state.bind(held_out)
-    shown = state.bind(held_out, ()) if engine.hidden else data
-    measure = partial(score, engine, backend, data=data, shown=shown)
-    metrics = measure(state.arrays)
+def _validation(state: State, held_out: Problem, watch: str | None) -> Validation:
+    metrics = held_out.score(state.arrays)
     default = "objective" if "objective" in metrics else "log_likelihood"
     watch = one_of("watch", default if watch is None else watch, metrics)
     if not math.isfinite(metrics[watch]):
-        require_possible(backend, state.arrays, data)
-    return Validation(measure, watch)
+        held_out.require_possible(state.arrays)
+    return Validation(held_out.score, watch)

@@ -1,6 +1,7 @@
 """How well a model's outputs match the data."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,36 @@ from recnet.predictions import best_codes
 from recnet.undefined import require_likelihoods, require_outputs, undefined_rows
 from recnet_dsl.declarations import Variable
 from recnet_dsl.types import Categorical
+
+
+@dataclass(frozen=True, slots=True)
+class Tally:
+    """The sums behind the metrics. Those of several parts add up."""
+
+    log_likelihood: float
+    has_evidence: bool
+    measures: dict[str, tuple[float, int]]
+    """By metric, the hits or squared errors, and the rows that have a value."""
+
+    def __add__(self, other: "Tally") -> "Tally":
+        measures = {
+            name: (total + other.measures[name][0], rows + other.measures[name][1])
+            for name, (total, rows) in self.measures.items()
+        }
+        return Tally(
+            self.log_likelihood + other.log_likelihood, self.has_evidence or other.has_evidence, measures
+        )
+
+    def metrics(self, engine: Engine, objective: Callable[[], float]) -> dict[str, float]:
+        """An output's accuracy or RMSE is left out if no row has a value."""
+        metrics = {"log_likelihood": self.log_likelihood}
+        if not self.has_evidence and engine.network.penalties:
+            # The likelihood of no evidence says nothing. What such a model learns from is its penalties.
+            metrics["objective"] = float(objective())
+        for name, (total, rows) in self.measures.items():
+            if rows:
+                metrics[name] = (total / rows) ** 0.5 if name.endswith("rmse") else total / rows
+        return metrics
 
 
 def score(
@@ -30,26 +61,36 @@ def score(
 
     If `strict`, a NaN is refused. Within a fit it only makes its epoch a bad one.
     """
+    found = tally(engine, backend, params, data, shown, given, strict=strict)
+    return found.metrics(engine, lambda: backend.objective(params, data))
+
+
+def tally(
+    engine: Engine,
+    backend: Backend,
+    params: Arrays,
+    data: Observations,
+    shown: Observations,
+    given: Collection[str],
+    *,
+    strict: bool,
+) -> Tally:
+    """The sums behind `score`."""
     outputs = [v for v in engine.signature.variables if v.role == "output" and v.name not in given]
     likelihoods = backend.log_likelihood(params, data)
     if strict:
         require_likelihoods(engine, backend, params, data, likelihoods)
-    metrics = {"log_likelihood": float(likelihoods.sum())}
     has_evidence = any(data.values[v.name].present.any() for v in observable(engine.signature))
-    if not has_evidence and engine.network.penalties:
-        # The likelihood of no evidence says nothing. What such a model learns from is its penalties.
-        metrics["objective"] = float(backend.objective(params, data))
-    if outputs:
-        computed = backend.outputs(params, shown)
-        if strict:
-            require_outputs(outputs, computed, params, data, observed=True)
-        metrics |= _output_metrics(outputs, computed, data)
-    return metrics
+    computed = backend.outputs(params, shown) if outputs else {}
+    if strict:
+        require_outputs(outputs, computed, params, data, observed=True)
+    return Tally(float(likelihoods.sum()), has_evidence, _measures(outputs, computed, data))
 
 
-def _output_metrics(outputs: Iterable[Variable], computed: Arrays, data: Observations) -> dict[str, float]:
-    """Accuracy or RMSE of each output, over the rows that have a value; left out if none has."""
-    metrics = {}
+def _measures(
+    outputs: Iterable[Variable], computed: Arrays, data: Observations
+) -> dict[str, tuple[float, int]]:
+    sums = {}
     for output in outputs:
         truth = data.values[output.name]
         categorical = isinstance(output.type, Categorical)
@@ -65,11 +106,9 @@ def _output_metrics(outputs: Iterable[Variable], computed: Arrays, data: Observa
         if not output.at_supersource:
             scopes["root_"] = truth.present & (data.structures.indegrees == 0)
         for scope, rows in scopes.items():
-            if rows.any():
-                mean = float(measures[rows].mean())
-                name = f"{output.name}.{scope}{'accuracy' if categorical else 'rmse'}"
-                metrics[name] = mean if categorical else mean**0.5
-    return metrics
+            name = f"{output.name}.{scope}{'accuracy' if categorical else 'rmse'}"
+            sums[name] = float(measures[rows].sum()), int(np.count_nonzero(rows))
+    return sums
 
 
 def _hits(codes: NDArray[Any], truth: Values) -> NDArray[np.bool_]:

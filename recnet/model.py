@@ -1,7 +1,8 @@
 """The model that users hold."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any, BinaryIO, Literal, Self
 
 import numpy as np
@@ -18,20 +19,29 @@ from recnet.predictions import probabilities
 from recnet.state import State, checked_structures
 from recnet.storage import Saved, damaged, write_saved
 from recnet.structures import Structures
+from recnet_dsl.display import Displayed
 from recnet_dsl.forks import importing
 
 if TYPE_CHECKING:
     from recnet.learning.history import History
+    from recnet.parts import Divided
+    from recnet.sources import Source
     from recnet_dsl import Network
 
 FilePath = str | os.PathLike[str]
+Data = Structures | Sequence[Any]
+"""Structures in memory, or a list of parts: files, `Structures`, or Dask futures of them."""
+ReadOptions = Mapping[str, Any] | None
 
 
-class Model:
+class Model(Displayed):
     """A compiled model with its parameters, made by `recnet.compile`, `compile_source` or `load`.
 
     Arrays have one row per node, structure after structure, in the order in which the nodes were given; or
     one row per structure for an output at the supersource. Threads may share a model: calls take turns.
+
+    A method that takes `client` also takes a list of parts for its data. With a Dask client, workers keep the
+    parts; without one, files are read one at a time. `read_options` are those of `recnet.read`.
     """
 
     _state: State
@@ -59,20 +69,28 @@ class Model:
         """Each categorical variable's values, in the order of its axes, without the slot for unseen ones."""
         return {name: alphabet.values() for name, alphabet in self._state.binder.alphabets.items()}
 
-    def prepare(self, data: Structures, *, alphabets: Mapping[str, Iterable[Any]] | None = None) -> None:
+    def prepare(
+        self,
+        data: Data,
+        *,
+        alphabets: Mapping[str, Iterable[Any]] | None = None,
+        client: Any = None,
+        read_options: ReadOptions = None,
+    ) -> None:
         """Fix the `*` alphabets, as given or else from the data, and start the parameters that they size.
 
         Means, spreads and rates of outputs that were given no value may start from the data.
         Alphabets are fixed once. A later call changes nothing, and refuses `alphabets` that differ.
         """
+        source = _source(data, client, read_options)
         with self._state.lock:
-            self._state.prepare(self._state.binder_for(checked_structures(data), alphabets), data)
+            self._state.prepare(self._state.binder_for(source, alphabets), source)
 
     def fit(
         self,
-        data: Structures,
+        data: Data,
         *,
-        validation: Structures | None = None,
+        validation: Data | None = None,
         epochs: int | None = None,
         batch_size: int | None = None,
         method: str | None = None,
@@ -90,6 +108,8 @@ class Model:
         progress: bool | None = None,
         checkpoint: FilePath | None = None,
         resume: bool = False,
+        client: Any = None,
+        read_options: ReadOptions = None,
     ) -> "History":
         """Raise the objective on `data`, going on from the present parameters.
 
@@ -102,9 +122,14 @@ class Model:
         with importing:
             from recnet import fitting
             from recnet.learning.settings import choose_method, choose_settings
+            from recnet.sources import Whole
 
+        source = _source(data, client, read_options)
+        # Held-out structures that are in memory here stay here.
+        where = (None, None) if isinstance(validation, Structures) else (client, read_options)
+        held_out = None if validation is None else _source(validation, *where)
         settings = choose_settings(
-            len(checked_structures(data)),
+            len(source),
             method=choose_method(
                 method, hidden=self._state.engine.hidden, checkpoint=checkpoint, resume=resume
             ),
@@ -120,36 +145,57 @@ class Model:
             exact_objective=exact_objective,
             seed=self._state.seed if seed is None else seed,
         )
+        if settings.method == "em" and inference == "mean-field" and not isinstance(source, Whole):
+            raise ArgumentError(
+                "EM under mean field needs all the data in one process, where it keeps each posterior\n"
+                'help: use `method="gradient"`, or `Structures.concat` the parts'
+            )
         with self._state.lock:
             return fitting.fit(
                 self._state,
-                data,
+                source,
                 settings,
-                validation=validation,
+                validation=held_out,
                 watch=watch,
                 inference=inference,
                 progress=progress,
             )
 
     def predict(
-        self, data: Structures, *, given: Iterable[str] = (), inference: str = "exact"
+        self,
+        data: Data,
+        *,
+        given: Iterable[str] = (),
+        inference: str = "exact",
+        client: Any = None,
+        read_options: ReadOptions = None,
     ) -> dict[str, NDArray[Any]]:
         """Each output's most probable value, or its mean. The only evidence is what `given` names."""
         state = self._state
         names, backend = check_given(state.engine.signature, given), state.engine.backend_for(inference)
+        if not isinstance(opened := open_data(data, client, read_options), Structures):
+            return opened.rows(state, partial(_ask, "predict", given=names, inference=inference))
         with state.lock:
-            return queries.predictions(state, backend, data, names)
+            return queries.predictions(state, backend, opened, names)
 
     def predict_proba(
-        self, data: Structures, *, given: Iterable[str] = (), inference: str = "exact"
+        self,
+        data: Data,
+        *,
+        given: Iterable[str] = (),
+        inference: str = "exact",
+        client: Any = None,
+        read_options: ReadOptions = None,
     ) -> dict[str, NDArray[Any]]:
         """Each categorical output's probabilities, with a column for each value in `alphabets`."""
         state = self._state
         names, backend = check_given(state.engine.signature, given), state.engine.backend_for(inference)
+        if not isinstance(opened := open_data(data, client, read_options), Structures):
+            return opened.rows(state, partial(_ask, "predict_proba", given=names, inference=inference))
         with state.lock:
             alphabets = state.binder.alphabets
             wanted = [output for output in state.binder.outputs if output.name in alphabets]
-            results = queries.outputs(state, backend, state.bind(data, names), names, wanted)
+            results = queries.outputs(state, backend, state.bind(opened, names), names, wanted)
         return {v.name: probabilities(v, results[v.name], len(alphabets[v.name])) for v in wanted}
 
     def states(self, data: Structures) -> dict[str, NDArray[Any]]:
@@ -161,19 +207,31 @@ class Model:
         return {name: alphabets[name].spell(x) if name in alphabets else x for name, x in states.items()}
 
     def posteriors(
-        self, data: Structures, *, given: Iterable[str] | None = None, inference: str = "exact"
+        self,
+        data: Data,
+        *,
+        given: Iterable[str] | None = None,
+        inference: str = "exact",
+        client: Any = None,
+        read_options: ReadOptions = None,
     ) -> dict[str, NDArray[Any]]:
         """Each hidden state's marginals, with a column for each value in `alphabets`.
 
         The evidence is all that the data holds, or else what `given` names.
         """
-        return self._hidden_states("posteriors", data, given, inference)
+        return self._hidden_states("posteriors", open_data(data, client, read_options), given, inference)
 
     def decode(
-        self, data: Structures, *, given: Iterable[str] | None = None, inference: str = "exact"
+        self,
+        data: Data,
+        *,
+        given: Iterable[str] | None = None,
+        inference: str = "exact",
+        client: Any = None,
+        read_options: ReadOptions = None,
     ) -> dict[str, NDArray[Any]]:
         """The jointly most probable values of the hidden states, under the evidence of `posteriors`."""
-        return self._hidden_states("decode", data, given, inference)
+        return self._hidden_states("decode", open_data(data, client, read_options), given, inference)
 
     def filter(
         self, data: Structures, *, given: Iterable[str] | None = None, inference: str = "exact"
@@ -198,11 +256,17 @@ class Model:
             draws = state.engine.backend_for("exact").sample(state.arrays, inputs, seed)
             return with_draws(state.engine.signature, state.binder, data, draws)
 
-    def log_likelihood(self, data: Structures, *, inference: str = "exact") -> NDArray[np.float64]:
+    def log_likelihood(
+        self, data: Data, *, inference: str = "exact", client: Any = None, read_options: ReadOptions = None
+    ) -> NDArray[np.float64]:
         """`log P(observed outputs | inputs)` for each structure; `-inf` for one that is impossible."""
-        state = self._state
+        state, backend = self._state, self._state.engine.backend_for(inference)
+        if not isinstance(opened := open_data(data, client, read_options), Structures):
+            return np.concatenate(
+                list(opened.ask(state, partial(_ask, "log_likelihood", inference=inference)))
+            )
         with state.lock:
-            return queries.log_likelihood(state, state.engine.backend_for(inference), self._evidence(data))
+            return queries.log_likelihood(state, backend, self._evidence(opened))
 
     def objective(self, data: Structures, *, inference: str = "exact") -> float:
         """What `fit` raises: the summed log-likelihood, plus log prior, minus penalties."""
@@ -220,7 +284,13 @@ class Model:
             return backend.gradient(state.arrays, self._evidence(data), objective=bool(objective))
 
     def score(
-        self, data: Structures, *, given: Iterable[str] = (), inference: str = "exact"
+        self,
+        data: Data,
+        *,
+        given: Iterable[str] = (),
+        inference: str = "exact",
+        client: Any = None,
+        read_options: ReadOptions = None,
     ) -> dict[str, float]:
         """The summed `log_likelihood`, and the accuracy or RMSE of `predict` for each output not `given`."""
         with importing:
@@ -228,10 +298,12 @@ class Model:
 
         state, engine = self._state, self._state.engine
         names, backend = check_given(engine.signature, given), engine.backend_for(inference)
+        if not isinstance(opened := open_data(data, client, read_options), Structures):
+            return opened.score(state, names, inference)
         with state.lock:
-            observations = state.bind(data)
+            observations = state.bind(opened)
             require_evidence(engine, observations, "score")
-            shown = state.bind(data, names) if engine.hidden else observations
+            shown = state.bind(opened, names) if engine.hidden else observations
             if names and engine.hidden:
                 require_possible(backend, state.arrays, shown, "so nothing can be predicted from it")
             return metrics.score(engine, backend, state.arrays, observations, shown, names, strict=True)
@@ -264,12 +336,14 @@ class Model:
     def _hidden_states(
         self,
         query: Literal["posteriors", "decode", "filter"],
-        data: Structures,
+        data: "Structures | Divided",
         given: Iterable[str] | None,
         inference: str,
     ) -> dict[str, NDArray[Any]]:
         state, backend = self._state, self._state.engine.backend_for(inference)
         names = None if given is None else check_given(state.engine.signature, given)
+        if not isinstance(data, Structures):
+            return data.rows(state, partial(_ask, query, given=names, inference=inference))
         with state.lock:
             return queries.hidden_states(state, backend, state.bind(data, names), query)
 
@@ -309,3 +383,26 @@ class Model:
         except ArgumentError as error:
             raise damaged(file, str(error)) from None
         return model
+
+
+def open_data(data: "Data | Divided", client: Any, read_options: ReadOptions) -> "Structures | Divided":
+    """Structures as they are; or else the parts, which a cluster begins to read."""
+    if isinstance(data, Structures) and client is None and not read_options:
+        return data
+    with importing:
+        from recnet.parts import divide
+
+    return divide(data, client, read_options)
+
+
+def _source(data: Data, client: Any, read_options: ReadOptions) -> "Source":
+    with importing:
+        from recnet.sources import Whole
+
+    opened = open_data(data, client, read_options)
+    return Whole(opened) if isinstance(opened, Structures) else opened
+
+
+def _ask(method: str, state: State, data: Structures, **options: Any) -> Any:
+    """What a part is asked, wherever it lies."""
+    return getattr(Model._holding(state), method)(data, **options)

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -12,8 +12,8 @@ import recnet_dsl
 from recnet.api import compile_source
 from recnet.arguments import ArgumentError, file_name, one_of
 from recnet.evidence import observable
-from recnet.model import FilePath, Model
-from recnet.state import checked_structures
+from recnet.model import Data, FilePath, Model, ReadOptions, open_data
+from recnet.state import State
 from recnet.structures import Structures
 from recnet_dsl.declarations import Parameter
 from recnet_dsl.types import Open
@@ -24,27 +24,32 @@ _COLUMNS = ("log_likelihood", "parameters", "bic", "aic", "validation", "stop_re
 
 def select(
     path: FilePath,
-    data: Structures,
+    data: Data,
     *,
     constants: Mapping[str, Iterable[float] | float],
     criterion: str = "bic",
-    validation: Structures | None = None,
+    validation: Data | None = None,
     restarts: int = 3,
     dtype: DTypeLike | None = None,
     seed: int = 0,
     threads: int | None = None,
     backend: str = "compiled",
+    client: Any = None,
+    read_options: ReadOptions = None,
     **options: Any,
 ) -> tuple[Model, list[dict[str, Any]]]:
     """Fit a model at each point of a grid of constants. Gives the best, and a row for each that was tried.
 
     The best has the lowest "bic" or "aic", or for "validation" the highest log-likelihood of that data.
-    Further options go to `Model.fit`.
+    Further options go to `Model.fit`. Parts are taken as it takes them, and a cluster reads them only once.
     """
     column = one_of("criterion", criterion, CRITERIA)
     if column == "validation" and validation is None:
         raise ArgumentError(f"the criterion {criterion!r} needs held-out data: pass `validation`")
-    checked_structures(data)
+    train: Any = open_data(data, client, read_options)
+    held_out: Any = validation
+    if not (validation is None or isinstance(validation, Structures)):
+        held_out = open_data(validation, client, read_options)
     file, grid, inference = file_name(path), _grid(constants), options.get("inference", "exact")
     text = recnet_dsl.read_model(file)
     # All are compiled first, so that a bad constant does not cost the fits before it.
@@ -56,19 +61,19 @@ def select(
     ]
     table = []
     for point, model in zip(grid, models, strict=True):
-        model.prepare(data)
+        model.prepare(train)
         if validation is not None:
-            model._state.bind(validation)
+            _total(_observations, model, held_out)  # Bad data is refused before the fit.
         # Counted before the fit: a zero that it learns was free.
         count = sum(free_entries(p, model.params[p.name]) for p in model._state.engine.signature.parameters)
-        history = model.fit(data, restarts=restarts, **options)
-        likelihood = float(model.log_likelihood(data, inference=inference).sum())
+        history = model.fit(train, restarts=restarts, **options)
+        likelihood = float(model.log_likelihood(train, inference=inference).sum())
         row: dict[str, Any] = {f"const {name}" if name in _COLUMNS else name: v for name, v in point.items()}
         row |= {"log_likelihood": likelihood, "parameters": count}
-        row["bic"] = count * math.log(max(_observations(model, data), 1)) - 2 * likelihood
+        row["bic"] = count * math.log(max(_total(_observations, model, train), 1)) - 2 * likelihood
         row["aic"] = 2 * count - 2 * likelihood
         if validation is not None:
-            row["validation"] = float(model.log_likelihood(validation, inference=inference).sum())
+            row["validation"] = float(model.log_likelihood(held_out, inference=inference).sum())
         table.append(row | {"stop_reason": history.stop_reason})
         if history.stop_reason == "interrupted":
             break
@@ -95,11 +100,15 @@ def free_entries(parameter: Parameter, value: NDArray[Any]) -> int:
     return value.size
 
 
-def _observations(model: Model, data: Structures) -> int:
+def _total(count: Callable[[State, Structures], int], model: Model, data: Any) -> int:
+    return count(model._state, data) if isinstance(data, Structures) else sum(data.ask(model._state, count))
+
+
+def _observations(state: State, data: Structures) -> int:
     """The nodes with any evidence, and the structures with evidence at the supersource."""
-    values, total = model._state.bind(data).values, 0
+    values, total = state.bind(data).values, 0
     for whole in (False, True):
-        variables = [v for v in observable(model._state.engine.signature) if v.at_supersource == whole]
+        variables = [v for v in observable(state.engine.signature) if v.at_supersource == whole]
         total += int(np.count_nonzero(np.any([values[v.name].present for v in variables], axis=0)))
     return total
 

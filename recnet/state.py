@@ -3,12 +3,11 @@
 import threading
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from recnet.arguments import ArgumentError, whole_number
 from recnet.backend import Arrays
 from recnet.encoding.alphabets import Alphabet, find_alphabets
-from recnet.encoding.attributes import column_of
 from recnet.encoding.binding import Binder, Evidence
 from recnet.encoding.observations import Observations
 from recnet.engine import Engine
@@ -17,6 +16,9 @@ from recnet.storage import Saved
 from recnet.structures import Structures
 from recnet_dsl.declarations import Parameter
 from recnet_dsl.forks import importing, tell_of_forks
+
+if TYPE_CHECKING:
+    from recnet.sources import Source
 
 
 class State:
@@ -75,13 +77,16 @@ class State:
             provisional=tuple(self.params._provisional),
         )
 
-    def binder_for(self, data: Structures, given: Mapping[str, Iterable[Any]] | None = None) -> Binder:
+    def binder_for(
+        self, data: "Structures | Source", given: Mapping[str, Iterable[Any]] | None = None
+    ) -> Binder:
         """The binder that preparing on `data` leads to: the present one, once alphabets are fixed."""
         present, signature = self.binder, self.engine.signature
         settled = present.ready and bool(present.fitted or self.epochs)
         if settled and not given:
             return present
-        found = find_alphabets(signature, data, given or {})
+        outline, columns = (data, None) if isinstance(data, Structures) else data.census(signature)
+        found = find_alphabets(signature, outline, given or {}, columns)
         if not (found or present.fitted):
             return present
         binder = Binder(signature, found, self.engine.dtype)
@@ -94,7 +99,7 @@ class State:
                 )
         return present
 
-    def prepare(self, binder: Binder, data: Structures) -> None:
+    def prepare(self, binder: Binder, data: "Source") -> None:
         """Adopt the binder, and let `data` start the parameters that wait for it."""
         if binder is self.binder and not self.params._provisional:
             return
@@ -103,8 +108,10 @@ class State:
 
         params, signature = self.params, self.engine.signature
         waiting = [p for p in self._started_from_data() if p.name in params._provisional]
-        readable = [v for v in signature.variables if waiting and v.role != "input" and v.attribute]
-        values = {v.name: binder.coded(v, data, column_of(v, data)) for v in readable}
+        if not waiting:
+            self.adopt(binder)
+            return
+        values = data.outputs(self.engine, binder)
         self.adopt(binder)
         for parameter in waiting:
             if params._is_default(name := parameter.name, seed=self.seed):

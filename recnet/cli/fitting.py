@@ -1,5 +1,6 @@
 """The command that trains a model."""
 
+from functools import partial
 from typing import Any
 
 import click
@@ -44,6 +45,10 @@ _COUNT = click.IntRange(min=1)
 )
 @click.option("--checkpoint", metavar="FILE", hidden=True)
 @click.option("--resume", is_flag=True, hidden=True)
+@click.option(
+    "--by-part", is_flag=True, help="Hold one DATA file in memory at a time, and read it again in each pass."
+)
+@options.scheduler
 @options.inference
 @click.option("-q", "--quiet", is_flag=True, help="Show no progress.")
 @options.constants
@@ -59,6 +64,8 @@ def fit(
     data: tuple[str, ...],
     output: str,
     validation: str | None,
+    by_part: bool,
+    scheduler: str | None,
     quiet: bool,
     constants: dict[str, float],
     dtype: str | None,
@@ -78,10 +85,12 @@ def fit(
     fitted = recnet.compile_source(
         text, file=file, constants=constants, dtype=dtype, seed=seed, threads=threads, backend=backend
     )
-    train = streams.read_data(data, data_format, data_options)
-    held_out = None if validation is None else streams.read_data([validation], data_format, data_options)
     try:
-        history = fitted.fit(train, validation=held_out, progress=not quiet, **settings)
+        with streams.connected(scheduler) as client:
+            read = partial(streams.open_parts, client=client) if by_part or scheduler else streams.read_data
+            train = read(data, data_format, data_options)
+            held_out = None if validation is None else read([validation], data_format, data_options)
+            history = fitted.fit(train, validation=held_out, progress=not quiet, **settings)
     except DivergenceError as error:
         if error.good_epochs:
             streams.save_model(fitted, output)

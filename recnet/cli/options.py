@@ -118,6 +118,9 @@ _reader_options = click.option(
     metavar="NAME=VALUE",
     help="An option of the data's reader, such as by=subject or alignment=genes.fasta.",
 )
+scheduler = click.option(
+    "--scheduler", metavar="ADDRESS", help="Work on this Dask cluster, whose workers read a DATA file each."
+)
 output = click.option("-o", "--output", default="-", metavar="FILE", help="By default standard output.")
 
 

@@ -2,6 +2,8 @@
 
 import json
 import math
+from collections.abc import Mapping
+from functools import partial
 from typing import TYPE_CHECKING
 
 import click
@@ -10,6 +12,9 @@ import recnet
 from recnet.cli import options, streams
 from recnet.cli.destinations import LAYOUTS, Destination
 from recnet.cli.results import Result, placeholder
+from recnet.formats import registry
+from recnet.formats.source import suffix_of
+from recnet.state import State
 from recnet_dsl.declarations import Variable
 
 if TYPE_CHECKING:
@@ -31,7 +36,7 @@ _given = click.option(
 
 @click.command()
 @click.argument("fitted")
-@click.argument("data")
+@click.argument("data", nargs=-1, required=True)
 @click.option(
     "--what",
     type=click.Choice(list(_QUERIES)),
@@ -47,6 +52,7 @@ _given = click.option(
     type=click.Choice(LAYOUTS),
     help="By default what the output's name says; the format of DATA if they end alike; or else jsonl.",
 )
+@options.scheduler
 @options.inference
 @options.threads
 @options.backend
@@ -55,11 +61,12 @@ _given = click.option(
 @options.limit
 def predict(
     fitted: str,
-    data: str,
+    data: tuple[str, ...],
     what: str,
     given: tuple[str, ...],
     output: str,
     layout: str | None,
+    scheduler: str | None,
     inference: str,
     threads: int | None,
     backend: str,
@@ -68,15 +75,22 @@ def predict(
 ) -> None:
     """Write a fitted model's outputs, probabilities or states.
 
-    FITTED can also be a .rn file that has no free parameter.
+    FITTED can also be a .rn file that has no free parameter. Several DATA files are read one at a time. The
+    results of several files, or of a cluster, are JSON lines.
     """
     if given and what == "states":
         raise click.UsageError("--given does not go with --what states, which no output affects")
-    streams.check_files([fitted, data], output)
-    source = streams.DataFile(data, data_format, data_options)
-    model, structures = streams.model_and_data(fitted, source, threads, backend)
-    method, lacking = _QUERIES[what]
+    streams.check_files([fitted, *data], output)
     settings = {} if what == "states" else {"inference": inference, **({"given": given} if given else {})}
+    if len(data) > 1 or scheduler is not None:
+        _require_json_lines(output, layout)
+        with streams.connected(scheduler) as client:
+            parts = streams.open_parts(data, data_format, data_options, client)
+            state = streams.model_and_parts(fitted, parts, threads, backend)._state
+            streams.write_text(parts.ask(state, partial(_json_text, fitted, what, settings, output)), output)
+        return
+    source = streams.DataFile(data[0], data_format, data_options)
+    model, structures = streams.model_and_data(fitted, source, threads, backend)
     if not isinstance(model, recnet.Model):
         if given or what not in ("outputs", "proba"):
             raise _not_for_a_tree(fitted, "--given" if given else f"--what {what}")
@@ -89,14 +103,37 @@ def predict(
     ]
     destination = Destination(output, layout, source, structures)
     destination.rehearse(expected if what in ("outputs", "decode") else None, what)
+    destination.write(_results(model, structures, fitted, what, settings))
 
-    arrays = getattr(model, method)(structures, **settings)
+
+def _results(
+    model: "recnet.Model | NeuralTree",
+    data: recnet.Structures,
+    fitted: str,
+    what: str,
+    settings: Mapping[str, object],
+) -> list[Result]:
+    (method, lacking), variables = _QUERIES[what], _variables(model)
+    arrays = getattr(model, method)(data, **settings)
     if not arrays:
         raise recnet.RecnetError(f"{fitted}: the model has no {lacking}; choose something else with --what")
     classes = model.alphabets if what in ("proba", "posteriors", "filter") else {}
-    destination.write(
-        [Result.of(name, variables[name], array, classes.get(name)) for name, array in arrays.items()]
-    )
+    return [Result.of(name, variables[name], array, classes.get(name)) for name, array in arrays.items()]
+
+
+def _require_json_lines(output: str, layout: str | None) -> None:
+    named = registry.with_suffix(suffix_of(output))
+    if (wanted := layout or (named.name if named else "jsonl")) != "jsonl":
+        raise click.UsageError(f"the results of several DATA files or of a cluster are jsonl, not {wanted}")
+
+
+def _json_text(
+    fitted: str, what: str, settings: Mapping[str, object], output: str, state: State, data: recnet.Structures
+) -> str:
+    """One part's share of the output, made where the part lies."""
+    results = _results(recnet.Model._holding(state), data, fitted, what, settings)
+    destination = Destination(output, "jsonl", streams.DataFile(streams.STANDARD, None, {}), data)
+    return "".join(destination._json(results))
 
 
 def _variables(model: "recnet.Model | NeuralTree") -> dict[str, Variable]:
@@ -108,11 +145,12 @@ def _variables(model: "recnet.Model | NeuralTree") -> dict[str, Variable]:
 
 @click.command()
 @click.argument("fitted")
-@click.argument("data")
+@click.argument("data", nargs=-1, required=True)
 @click.option(
     "--format", "layout", type=click.Choice(["text", "json"]), default="text", help="By default text."
 )
 @_given
+@options.scheduler
 @options.inference
 @options.threads
 @options.backend
@@ -121,9 +159,10 @@ def _variables(model: "recnet.Model | NeuralTree") -> dict[str, Variable]:
 @options.limit
 def score(
     fitted: str,
-    data: str,
+    data: tuple[str, ...],
     layout: str,
     given: tuple[str, ...],
+    scheduler: str | None,
     inference: str,
     threads: int | None,
     backend: str,
@@ -132,17 +171,24 @@ def score(
 ) -> None:
     """Print the log-likelihood, and each output's accuracy or RMSE.
 
-    FITTED can also be a .rn file that has no free parameter.
+    FITTED can also be a .rn file that has no free parameter. Several DATA files are read one at a time.
     """
-    streams.check_files([fitted, data])
-    source = streams.DataFile(data, data_format, data_options)
-    model, structures = streams.model_and_data(fitted, source, threads, backend)
-    if isinstance(model, recnet.Model):
-        metrics = model.score(structures, given=given, inference=inference)
-    elif given:
-        raise _not_for_a_tree(fitted, "--given")
+    streams.check_files([fitted, *data])
+    if len(data) > 1 or scheduler is not None:
+        with streams.connected(scheduler) as client:
+            parts = streams.open_parts(data, data_format, data_options, client)
+            metrics = streams.model_and_parts(fitted, parts, threads, backend).score(
+                parts, given=given, inference=inference
+            )
     else:
-        metrics = model.score(structures)
+        source = streams.DataFile(data[0], data_format, data_options)
+        model, structures = streams.model_and_data(fitted, source, threads, backend)
+        if isinstance(model, recnet.Model):
+            metrics = model.score(structures, given=given, inference=inference)
+        elif given:
+            raise _not_for_a_tree(fitted, "--given")
+        else:
+            metrics = model.score(structures)
     if layout == "json":
         lines = [
             json.dumps({name: value if math.isfinite(value) else None for name, value in metrics.items()})

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO, TextIO, cast
+from typing import TYPE_CHECKING, Any, BinaryIO, TextIO, cast
 
 import click
 
@@ -15,15 +15,18 @@ import recnet
 import recnet_dsl
 from recnet.api import open_saved
 from recnet.cli.options import DataOptions
+from recnet.extras import require
 from recnet.files import atomic_write, check_writable
 from recnet.formats import registry
 from recnet.formats.source import File, Source, load
+from recnet.model import open_data
 from recnet.storage import read_saved
 from recnet_dsl.source import decode_model
 from recnet_dsl.types import Open
 
 if TYPE_CHECKING:
     from recnet.constructive.tree import NeuralTree
+    from recnet.parts import Divided
 
 STANDARD = "-"
 STDIN = "<stdin>"
@@ -62,6 +65,28 @@ def read_data(paths: Sequence[str], data_format: str | None, options: DataOption
     return parts[0] if len(parts) == 1 else recnet.Structures.concat(parts)
 
 
+@contextmanager
+def connected(scheduler: str | None) -> Iterator[Any]:
+    """A client of the Dask scheduler at this address; `None` without one."""
+    if scheduler is None:
+        yield None
+        return
+    if not scheduler.strip():  # Dask would look for another scheduler, or start one.
+        raise click.UsageError("--scheduler needs an address, such as tcp://HOST:8786")
+    distributed = require("distributed", extra="dask", purpose="--scheduler")
+    try:
+        client = distributed.Client(scheduler, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise recnet.RecnetError(f"no Dask scheduler answers at {scheduler}: {error}") from None
+    with client:
+        yield client
+
+
+def open_parts(paths: Sequence[str], data_format: str | None, options: DataOptions, client: Any) -> Any:
+    """The files as parts, which a model's methods take for data."""
+    return open_data(list(paths), client, {"format": data_format, **options})
+
+
 class DataFile:
     """DATA, which also keeps its text and its format once it is read."""
 
@@ -94,13 +119,30 @@ def model_and_data(
     """A fitted model, a neural tree or a `.rn` file that needs no fit; and the data to run it on."""
     if not _is_model_text(path):
         return _load_model(path, threads, backend), data.read()
+    text, structures = _text_to_run(path), data.read()
+    return _unfitted(path, text, structures, threads, backend), structures
+
+
+def model_and_parts(path: str, parts: "Divided", threads: int | None, backend: str) -> recnet.Model:
+    """The model of `model_and_data`, for data in parts."""
+    if _is_model_text(path):
+        return _unfitted(path, _text_to_run(path), parts, threads, backend)
+    if not isinstance(model := _load_model(path, threads, backend), recnet.Model):
+        raise recnet.RecnetError(f"{path}: a neural tree takes one DATA file, and no --scheduler")
+    return model
+
+
+def _text_to_run(path: str) -> str:
     text = recnet_dsl.read_model(path)
     _require_nothing_to_fit(recnet_dsl.parse(text, file=path), path)
-    structures = data.read()
+    return text
+
+
+def _unfitted(path: str, text: str, data: Any, threads: int | None, backend: str) -> recnet.Model:
     model = recnet.compile_source(text, file=path, threads=threads, backend=backend)
     if not model._state.binder.ready:
-        model.prepare(structures)
-    return model, structures
+        model.prepare(data)
+    return model
 
 
 def _load_model(path: str, threads: int | None, backend: str) -> "recnet.Model | NeuralTree":

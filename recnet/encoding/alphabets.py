@@ -11,7 +11,7 @@ from recnet.arguments import ArgumentError, listing
 from recnet.encoding.attributes import column_of, describe, error_at, no_such_attribute
 from recnet.encoding.observations import ABSENT
 from recnet.structures import Structures
-from recnet.structures.columns import BadValue, Integers, canonical
+from recnet.structures.columns import BadValue, Categories, Column, Integers, canonical
 from recnet.structures.scalars import Scalar, as_number, quote
 from recnet_dsl.declarations import Signature, Variable
 from recnet_dsl.forks import cached_property
@@ -50,6 +50,10 @@ class Alphabet:
             )
             raise ArgumentError(f"the alphabet of `{name}` lists {quote(twice)} twice")
         return alphabet
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Without the tables, whose keys are ids in this process.
+        return Alphabet, (self._values, self._labels)
 
     def __len__(self) -> int:
         return len(self._values)
@@ -138,24 +142,38 @@ def owner_of(variable: Variable) -> str:
 
 
 def find_alphabets(
-    signature: Signature, data: Structures, given: Mapping[str, Iterable[Any]]
+    signature: Signature,
+    data: Structures,
+    given: Mapping[str, Iterable[Any]],
+    columns: Mapping[str, Column | None] | None = None,
 ) -> dict[str, Alphabet]:
-    """Each open alphabet, and each declared one that the data spells otherwise than the declaration."""
+    """Each open alphabet, and each declared one that the data spells otherwise than the declaration.
+
+    With `columns`, which holds each variable's values, `data` serves only for messages.
+    """
     declared = {v: declared_alphabet(v.type) for v in signature.variables if isinstance(v.type, Categorical)}
     found = _given_alphabets({v.name: owner_of(v) for v, known in declared.items() if known is None}, given)
+    if columns is None:
+        columns = {v.name: None if v.attribute is None else column_of(v, data) for v in declared}
     for variable, known in declared.items():
         name = owner_of(variable)
         readers = [other for other in declared if owner_of(other) == name]
         if known is not None:
-            if known.numbered and isinstance(variable.attribute and column_of(variable, data), Integers):
+            if known.numbered and isinstance(columns[variable.name], Integers):
                 continue
-            if spelled := _respelled(known, list(_values_in(data, variable).values())):
+            if spelled := _respelled(
+                known, list(_values_in(data, variable, columns[variable.name]).values())
+            ):
                 found[name] = spelled
             continue
         if name not in found:
-            values = {text: value for reader in readers for text, value in _values_in(data, reader).items()}
+            values = {
+                text: value
+                for reader in readers
+                for text, value in _values_in(data, reader, columns[reader.name]).items()
+            }
             found[name] = Alphabet([values[text] for text in sorted(values)])
-            if not values and all(column_of(reader, data) is None for reader in readers):
+            if not values and all(columns[reader.name] is None for reader in readers):
                 raise data.error(no_such_attribute(variable, data))
         if not len(found[name]) and variable.role != "input":
             raise data.error(f"{describe(variable)} has no values to make its alphabet from")
@@ -195,16 +213,31 @@ def _given_alphabets(owners: Mapping[str, str], given: Mapping[str, Iterable[Any
     return found
 
 
-def _values_in(data: Structures, variable: Variable) -> dict[str, Scalar]:
+def distinct_values(signature: Signature, data: Structures) -> dict[str, Column | None]:
+    """Each categorical variable's column, cut down to the first row of each value."""
+    found: dict[str, Column | None] = {}
+    for variable in (v for v in signature.variables if isinstance(v.type, Categorical)):
+        column = None if variable.attribute is None else column_of(variable, data)
+        if column is not None:
+            firsts = np.unique(_categories(data, variable, column).codes, return_index=True)[1]
+            column = column.take(np.sort(firsts))
+        found[variable.name] = column
+    return found
+
+
+def _values_in(data: Structures, variable: Variable, column: Column | None) -> dict[str, Scalar]:
     """The values that occur, by the text that names them."""
-    column = None if variable.attribute is None else column_of(variable, data)
     if column is None:
         return {}
+    categories = _categories(data, variable, column)
+    return dict(zip(categories.vocabulary, categories.spellings, strict=True))
+
+
+def _categories(data: Structures, variable: Variable, column: Column) -> Categories:
     try:
-        categories = column.categories()
+        return column.categories()
     except BadValue as bad:
         raise error_at(variable, data, f"in {describe(variable)}, {bad.reason}", bad.row) from None
-    return dict(zip(categories.vocabulary, categories.spellings, strict=True))
 
 
 def _respelled(declared: Alphabet, examples: Sequence[Scalar]) -> Alphabet | None:

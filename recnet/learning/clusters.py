@@ -5,6 +5,8 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
+from recnet.learning.points import Points
+
 Array = NDArray[np.float64]
 
 SAMPLE, ATTEMPTS, ROUNDS = 2000, 4, 10
@@ -12,12 +14,14 @@ TRIMMED = 0.005
 """The share of each tail that is pulled in. A state that starts on an outlier collapses onto it."""
 
 
-def centres(points: Array, count: int, random: np.random.Generator, *, refined: bool) -> Array:
+def centres(data: Points, count: int, random: np.random.Generator, *, refined: bool) -> Array:
     """`count` rows, in order. Unless `refined` they are only seeds, which differ more from draw to draw."""
     if count == 1:
-        return np.asarray(points.mean(axis=0, keepdims=True))
-    if len(points) > (most := max(SAMPLE, 4 * count)):
-        points = points[random.choice(len(points), most, replace=False)]
+        return data.moments.mean[None]
+    most = max(SAMPLE, 4 * count)
+    points = data.take(
+        random.choice(len(data), most, replace=False) if len(data) > most else np.arange(len(data))
+    )
     points = np.clip(points, *np.quantile(points, [TRIMMED, 1 - TRIMMED], axis=0, method="nearest"))
     middle, scale = points.mean(axis=0), np.where(np.ptp(points, axis=0) > 0, points.std(axis=0), 1)
     points = (points - middle) / scale

@@ -28,19 +28,11 @@ class Coordinates:
         for parameter in self._parameters:
             name = parameter.name
             value, slope = np.asarray(params[name], np.float64), np.asarray(gradient[name], np.float64)
-            if parameter.kind == "simplex":
-                counts = np.where(value > 0, value * slope, 0)
-                slope = counts - value * counts.sum(axis=-1, keepdims=True)
-            elif parameter.kind == "covariance":
-                factor = np.linalg.cholesky(value)
-                slope = np.tril((slope + slope.swapaxes(-1, -2)) @ factor)
-                slope = np.where(np.eye(value.shape[-1], dtype=bool), slope * factor, slope)
-            else:
+            if parameter.kind in ("real", "positive"):
                 nudged = value + np.sign(slope) * np.abs(value) * 1e-3
                 blocked = self._floors.apply(name, nudged, value) == value
                 slope = np.where(blocked & self._floors.reached(name, value), 0, slope)
-                slope = value * slope if parameter.kind == "positive" else slope
-            parts.append(slope.ravel())
+            parts.append(free_gradient(parameter, value, slope).ravel())
         return np.concatenate(parts)
 
     def moved(self, params: Arrays, step: Array) -> dict[str, Array]:
@@ -50,11 +42,24 @@ class Coordinates:
             value = np.asarray(params[parameter.name], np.float64)
             move = step[start : start + value.size].reshape(value.shape)
             start += value.size
-            result[parameter.name] = self._floors.apply(parameter.name, _moved(parameter, value, move), value)
+            result[parameter.name] = self._floors.apply(parameter.name, moved(parameter, value, move), value)
         return result
 
 
-def _moved(parameter: Parameter, value: Array, move: Array) -> Array:
+def free_gradient(parameter: Parameter, value: Array, slope: Array) -> Array:
+    """One parameter's gradient on the natural scale, in free coordinates."""
+    if parameter.kind == "simplex":
+        counts = np.where(value > 0, value * slope, 0)
+        return np.asarray(counts - value * counts.sum(axis=-1, keepdims=True))
+    if parameter.kind == "covariance":
+        factor = np.linalg.cholesky(value)
+        slope = np.tril((slope + slope.swapaxes(-1, -2)) @ factor)
+        return np.where(np.eye(value.shape[-1], dtype=bool), slope * factor, slope)
+    return np.asarray(value * slope) if parameter.kind == "positive" else slope
+
+
+def moved(parameter: Parameter, value: Array, move: Array) -> Array:
+    """One parameter after a step in free coordinates."""
     if parameter.kind == "real":
         return np.asarray(value + move)
     if parameter.kind == "positive":

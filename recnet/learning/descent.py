@@ -9,10 +9,10 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from recnet.backend import Arrays, Backend, Diverged, Trainer
-from recnet.encoding.observations import Observations
+from recnet.backend import Arrays, Diverged, Trainer
 from recnet.learning.divergence import divergence
 from recnet.learning.history import History, StopReason
+from recnet.learning.problem import Problem
 from recnet.learning.progress import Progress
 from recnet.learning.runs import Outcome, StartingPoint, Validation, best_of
 from recnet.learning.settings import Settings
@@ -28,8 +28,7 @@ SECONDS_PER_CALL = 0.15
 class Descent:
     """One call of `fit`."""
 
-    backend: Backend
-    data: Observations
+    problem: Problem
     validation: Validation | None
     settings: Settings
     progress: Progress
@@ -48,7 +47,7 @@ class Descent:
     def _descend(self, starting_point: StartingPoint, restart: int) -> Outcome:
         outcome = Outcome(starting_point(restart), History())
         self._last_good = None
-        slots = Slots(self.free, self.backend, self.data, outcome.params)
+        slots = Slots(self.free, self.problem, outcome.params)
         try:
             self._run_epochs(outcome, slots, restart)
         except KeyboardInterrupt:
@@ -59,9 +58,7 @@ class Descent:
         except Diverged:
             epoch = len(outcome.history.objective)
             self._go_back(outcome, starting_point, restart)
-            outcome.failure = divergence(
-                self.backend, starting_point(restart), self.data, self.settings.rule, epoch
-            )
+            outcome.failure = divergence(self.problem, starting_point(restart), self.settings.rule, epoch)
         return outcome
 
     def _go_back(self, outcome: Outcome, starting_point: StartingPoint, restart: int) -> None:
@@ -73,16 +70,16 @@ class Descent:
     def _run_epochs(self, outcome: Outcome, slots: Slots, restart: int) -> None:
         params, history, settings = outcome.params, outcome.history, self.settings
         mask_seed = int(self._random(stream=0).integers(2**63))
-        trainer = self.backend.trainer(params, self.data, replace(settings.rule, seed=mask_seed))
+        trainer = self.problem.trainer(params, replace(settings.rule, seed=mask_seed))
         best = None
         for epoch in range(settings.epochs):
-            order = self._random(stream=1).permutation(len(self.data.structures))
+            order = self.problem.shuffled(self._random(stream=1))
             self.epochs_run += 1
             slots.recount(params, epoch)
             objective = self._take_steps(trainer, order, restart, epoch)
             slots.restore(params)
             if settings.exact_objective:
-                objective = float(self.backend.objective(params, self.data))
+                objective = self.problem.objective(params)
             snapshot = self.snapshots.take(params)
             if not (math.isfinite(objective) and _finite(snapshot)):
                 raise Diverged(order)

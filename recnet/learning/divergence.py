@@ -1,10 +1,15 @@
 """Saying why a fit met a number that is not finite."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from recnet.backend import Arrays, Backend, StepRule
 from recnet.encoding.observations import Observations
 from recnet.errors import RecnetError
+
+if TYPE_CHECKING:
+    from recnet.learning.problem import Problem
 
 
 class DivergenceError(RecnetError):
@@ -35,12 +40,12 @@ def require_possible(
     raise data.structures.error(reason, structure=first)
 
 
-def fault_at_start(backend: Backend, start: Arrays, data: Observations) -> str | None:
+def fault_at_start(problem: "Problem", start: Arrays) -> str | None:
     """What is not finite before any step, if anything. Raises a `DataError` if one structure is at fault."""
-    require_possible(backend, start, data)
-    if not np.isfinite(backend.objective(start, data)):
+    problem.require_possible(start)
+    if not np.isfinite(problem.objective(start)):
         return "a penalty or a prior is not finite even at the start; check their arguments"
-    gradient = backend.gradient(start, data, objective=True)
+    gradient = problem.gradient(start, objective=True)
     if broken := [f"`{name}`" for name, array in gradient.items() if not np.isfinite(array).all()]:
         return (
             f"the gradient of {', '.join(broken)} is not finite even at the start; "
@@ -49,11 +54,9 @@ def fault_at_start(backend: Backend, start: Arrays, data: Observations) -> str |
     return None
 
 
-def divergence(
-    backend: Backend, start: Arrays, data: Observations, rule: StepRule, epoch: int
-) -> DivergenceError:
+def divergence(problem: "Problem", start: Arrays, rule: StepRule, epoch: int) -> DivergenceError:
     """The error for a gradient fit that began at `start` and failed in `epoch`, counted from 0."""
-    cause = fault_at_start(backend, start, data) or (
+    cause = fault_at_start(problem, start) or (
         f"the steps are likely too large; lower the learning rate from {rule.learning_rate:g}, "
         "clip the gradient, or scale large inputs and outputs down"
     )

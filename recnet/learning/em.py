@@ -1,7 +1,7 @@
 """Expectation-maximisation: closed steps where there are any, and quasi-Newton steps for the rest."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass
 from functools import partial
@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 
 from recnet.aligned import aligned_copy
-from recnet.backend import Backend, Statistics
-from recnet.encoding.observations import Observations
+from recnet.backend import Statistics
 from recnet.errors import DataError
 from recnet.learning.closed import ClosedSteps
 from recnet.learning.coordinates import Array, Coordinates
 from recnet.learning.divergence import DivergenceError, fault_at_start
 from recnet.learning.floors import Floors
 from recnet.learning.history import History, StopReason
+from recnet.learning.problem import Problem
 from recnet.learning.progress import Progress
 from recnet.learning.quasi_newton import Point, QuasiNewton
 from recnet.learning.runs import Outcome, StartingPoint, Validation, best_of
@@ -32,9 +32,7 @@ ROUNDING = {"float32": 2e-6, "float64": 1e-12}
 class EM:
     """One call of `fit`."""
 
-    new_backend: Callable[[], Backend]
-    """Called for each restart, so that no mean field starts from where another restart ended."""
-    data: Observations
+    problem: Problem
     validation: Validation | None
     settings: Settings
     progress: Progress
@@ -48,14 +46,15 @@ class EM:
         return best_of(self.settings.restarts, partial(self._restart, starting_point))
 
     def _restart(self, starting_point: StartingPoint, restart: int) -> Outcome:
-        outcome, backend = Outcome(starting_point(restart), History()), self.new_backend()
+        # No mean field starts from where another restart ended.
+        outcome, problem = Outcome(starting_point(restart), History()), self.problem.renewed()
         try:
-            point = Point(outcome.params, backend.statistics(outcome.params, self.data), backend)
+            point = Point(outcome.params, problem.statistics(outcome.params), problem)
             if not _finite(point.found):
                 if restart:
                     outcome.failure = DivergenceError("a restart began where the model is not defined")
                     return outcome
-                cause = fault_at_start(backend, point.params, self.data)
+                cause = fault_at_start(problem, point.params)
                 raise DivergenceError(f"EM cannot start: {cause or 'the E-step is not finite'}")
             if self.validation is None:
                 outcome.merit = point.found.objective
@@ -99,16 +98,16 @@ class EM:
         if not all(_usable(p, params[p.name]) for p in self.free if p.name in changes):
             return None
         # A copy, so that a trial that is rejected leaves the mean field of `point` where it was.
-        backend = copy(point.backend)
+        problem = copy(point.problem)
         try:
             if last:
-                found = Statistics(np.empty(0), float(backend.objective(params, self.data)), {}, {})
+                found = Statistics(np.empty(0), problem.objective(params), {}, {})
             else:
-                found = backend.statistics(params, self.data)
+                found = problem.statistics(params)
         except DataError:
             # The data passed at the start, so these values have taken an argument out of its range.
             return None
-        return Point(params, found, backend) if _finite(found) else None
+        return Point(params, found, problem) if _finite(found) else None
 
     def _fell(self, before: Point, after: Point) -> bool:
         """Whether the objective is lower by more than rounding, which a flat covariance magnifies."""
@@ -120,7 +119,7 @@ class EM:
 
     def _size(self, found: Statistics) -> float:
         """Of the objective's terms. Log-densities have both signs, so their sum can hide it."""
-        rows = max(int(self.data.structures.offsets[-1]), 1)
+        rows = max(self.problem.nodes, 1)
         return float(np.abs(found.log_likelihood).sum()) + abs(found.objective) + rows
 
 

@@ -11,8 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recnet.backend import Arrays
-from recnet.encoding.observations import Observations
+from recnet.learning.points import Points
+from recnet.learning.problem import Problem
 from recnet_dsl.declarations import Parameter, Signature
+from recnet_dsl.types import Real, resolve
 
 Array = NDArray[np.float64]
 
@@ -20,15 +22,17 @@ SHARE = 1e-4
 """Of the deviation of the output's values."""
 SHARE_IN_FLOAT32 = 1e-2
 """For a covariance: float32 cannot factorise one that is much flatter."""
+SAMPLE = 1 << 14
+"""The most values, taken at even steps through the data, among which gaps are measured."""
 _NOUNS = {"deviation": "deviation", "covariance": "covariance", "inverse location": "mean, 1 / rate,"}
 
 
 class Floors:
     """For each deviation, covariance and exponential rate, from the values of the outputs that it serves."""
 
-    def __init__(self, signature: Signature, data: Observations, dtype: np.dtype[Any]) -> None:
+    def __init__(self, signature: Signature, data: Problem, dtype: np.dtype[Any]) -> None:
         self._floors: dict[str, tuple[str, Array]] = {}
-        # Finding a scale sorts the data, which takes as long as several iterations.
+        # Finding a scale can take as long as several iterations.
         scales = data.attached.setdefault(Floors, {})
         for parameter in signature.parameters:
             if (anchor := parameter.anchor) and anchor.kind in _NOUNS and not parameter.fixed:
@@ -37,7 +41,7 @@ class Floors:
                 coarse = anchor.kind == "covariance" and dtype == np.float32
                 share = SHARE_IN_FLOAT32 if coarse else SHARE
                 if parameter.name not in scales:
-                    scales[parameter.name] = _scale(parameter, data, dtype)
+                    scales[parameter.name] = _scale(signature, parameter, data, dtype)
                 self._floors[parameter.name] = anchor.kind, share * scales[parameter.name]
 
     def apply(self, name: str, value: Array, present: Array) -> Array:
@@ -85,20 +89,22 @@ def _local_scale(values: Array, dtype: np.dtype[Any]) -> float:
     return max(1000 * float(np.median(gaps)), resolution) if len(gaps) else np.inf
 
 
-def _scale(parameter: Parameter, data: Observations, dtype: np.dtype[Any]) -> Array:
+def _scale(signature: Signature, parameter: Parameter, data: Problem, dtype: np.dtype[Any]) -> Array:
     """The least deviation among the parameter's outputs: entry by entry, if it has their shape."""
     assert parameter.anchor
-    scales = []
+    types = {v.name: v.type for v in signature.variables}
+    scales, shapes = [], []
     for name in parameter.anchor.variables:
-        if len(values := data.values[name].data[data.values[name].present]):
-            size = np.abs(values).max(axis=0)
-            spread = np.where(np.ptp(values, axis=0) > 0, values.std(axis=0), size)
+        sizes = kind.shape if isinstance(kind := types[name], Real) else ()
+        shapes.append(tuple(resolve(size, data.sizes) for size in sizes))
+        if count := len(points := Points(data.each, [name])):
+            moments = points.moments
+            spread = np.where(moments.most > moments.least, moments.deviation, np.abs(moments.most))
             if parameter.anchor.kind == "deviation":
-                local = [_local_scale(column, dtype) for column in values.reshape(len(values), -1).T]
-                spread = np.minimum(spread, np.reshape(local, spread.shape))
-            scales.append(np.where(spread > 0, spread, 1.0))
-    if not scales:
-        scales = [np.ones(data.values[parameter.anchor.variables[0]].data.shape[1:])]
+                sample = points.take(np.arange(min(count, SAMPLE)) * count // min(count, SAMPLE))
+                spread = np.minimum(spread, [_local_scale(column, dtype) for column in sample.T])
+            scales.append(np.where(spread > 0, spread, 1.0).reshape(shapes[-1]))
+    scales = scales or [np.ones(shapes[0])]
     if len(parameter.shape) == len(parameter.anchor.indices):
         return np.array(min(scale.min() for scale in scales), np.float64)
     return np.asarray(np.min(scales, axis=0), np.float64)

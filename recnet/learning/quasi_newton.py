@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from recnet.backend import Backend, Statistics
+from recnet.backend import Statistics
 from recnet.learning.coordinates import Array, Coordinates
+from recnet.learning.problem import Problem
 
 STEPS = 4
 """In one iteration of EM."""
@@ -28,7 +29,7 @@ class Point:
 
     params: dict[str, NDArray[Any]]
     found: Statistics
-    backend: Backend
+    problem: Problem
     """As that E-step left it. Under mean field it holds the posterior, from which the next one goes on."""
 
 

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from recnet.backend import Arrays, Backend
-from recnet.encoding.observations import Observations
+from recnet.backend import Arrays
+from recnet.learning.problem import Problem
 from recnet.learning.simplices import PSEUDO_COUNT, has_slot
 from recnet_dsl.declarations import Parameter
 
@@ -15,11 +15,9 @@ from recnet_dsl.declarations import Parameter
 class Slots:
     """Keeps each simplex's slot for unseen values at EM's bound: its pseudo-count, or where it started."""
 
-    def __init__(
-        self, free: Iterable[Parameter], backend: Backend, data: Observations, start: Arrays
-    ) -> None:
+    def __init__(self, free: Iterable[Parameter], problem: Problem, start: Arrays) -> None:
         self._simplices = [p for p in free if p.kind == "simplex" and has_slot(p)]
-        self._backend, self._data = backend, data
+        self._problem = problem
         self._started = {p.name: start[p.name][..., -1:].copy() for p in self._simplices}
         self._least: dict[str, NDArray[Any]] = {}
 
@@ -31,10 +29,10 @@ class Slots:
         if not self._simplices or epoch & (epoch - 1):
             return
         tables = [p.name for p in self._simplices if p.step and p.step.role == "table"]
-        gradient = self._backend.gradient(params, self._data, objective=False) if tables else {}
+        gradient = self._problem.gradient(params, objective=False) if tables else {}
         for name, started in self._started.items():
             # In any other use a row's counts are not known, and the nodes bound them.
-            counts: Any = self._data.structures.offsets[-1]
+            counts: Any = self._problem.nodes
             if name in tables:
                 with np.errstate(invalid="ignore"):
                     served = (params[name] * gradient[name]).sum(axis=-1, keepdims=True, dtype=np.float64)

@@ -5,14 +5,16 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
-from recnet.encoding.observations import Values
 from recnet.initialization import clear_unseen
 from recnet.learning.closed import prior_share
 from recnet.learning.clusters import centres
+from recnet.learning.points import Moments, Points
+from recnet.learning.problem import Coded, Each
 from recnet.learning.simplices import table_rows
 from recnet_dsl.declarations import Anchor, Parameter, Signature
 
@@ -53,7 +55,7 @@ def start_of(
     signature: Signature,
     parameter: Parameter,
     shape: tuple[int, ...],
-    values: Mapping[str, Values],
+    values: Each,
     *,
     seed: int,
     restart: int,
@@ -71,7 +73,7 @@ def start_of(
 
 
 def data_start(
-    parameter: Parameter, shape: tuple[int, ...], values: Mapping[str, Values], *, seed: int, restart: int
+    parameter: Parameter, shape: tuple[int, ...], values: Each, *, seed: int, restart: int
 ) -> Array | None:
     """A start that suits the values of the parameter's outputs; `None` if they have none."""
     anchor = parameter.anchor
@@ -81,39 +83,38 @@ def data_start(
     )
     leading = shape[: len(anchor.indices)]
     width = math.prod(shape[len(leading) : len(shape) - (anchor.kind == "covariance")])
-    points = np.concatenate([_points(values[name], width) for name in anchor.variables])
+    points = Points(values, anchor.variables, width)
     if not len(points):
         return None
     # Only the axes that hidden variables select on have to differ.
     varied = tuple(size if name else 1 for size, name in zip(leading, anchor.indices, strict=True))
-    count, scale = math.prod(varied), points.std(axis=0)
-    scale = np.where(np.ptp(points, axis=0) > 0, scale, 1.0)
+    count, moments = math.prod(varied), points.moments
+    scale = np.where(moments.most > moments.least, moments.deviation, 1.0)
     if anchor.kind in ("deviation", "covariance"):
         rows = scale * np.exp(random.normal(0, JITTER, (count, 1)))
         rows = rows if anchor.kind == "deviation" else rows[..., None] ** 2 * np.eye(width)
     elif anchor.kind == "probability":
-        share = (points.sum(axis=0) + 1) / (len(points) + 2)
+        share = (moments.total + 1) / (len(points) + 2)
         rows = 1 / (1 + (1 / share - 1) * np.exp(random.normal(0, 0.7, (count, width))))
     else:
         rows = centres(points, count, random, refined=restart % 2 == 0)
         rows = _labelled(rows, anchor, values, width)
-        rows = _located(parameter, anchor, rows, points, scale * random.normal(0, JITTER, rows.shape))
+        rows = _located(parameter, anchor, rows, moments, scale * random.normal(0, JITTER, rows.shape))
     return np.broadcast_to(rows.reshape(varied + shape[len(leading) :]), shape)
 
 
-def input_frequencies(
-    signature: Signature, params: Mapping[str, Array], values: Mapping[str, Values]
-) -> dict[str, Array]:
+def input_frequencies(signature: Signature, params: Mapping[str, Array], values: Each) -> dict[str, Array]:
     """The distribution of each hidden input that has observed values, as those values give it."""
     found = {}
     for parameter in signature.parameters:
         anchor, present = parameter.anchor, np.asarray(params[parameter.name])
         if parameter.fixed or not anchor or anchor.kind not in ("frequency", "logit"):
             continue
-        codes = np.concatenate([values[name].data[values[name].present] for name in anchor.variables])
-        if not len(codes):
+        counts = np.sum(
+            list(values(partial(_counts, anchor.variables, present.size if present.ndim else 2))), axis=0
+        )
+        if not counts.any():
             continue
-        counts = np.bincount(codes, minlength=present.size if present.ndim else 2).astype(np.float64)
         if parameter.kind == "simplex" and anchor.kind == "frequency":
             counts += prior_share(parameter.step, present.shape) if parameter.step else 0
             rows = present.astype(np.float64)
@@ -128,24 +129,29 @@ def input_frequencies(
     return found
 
 
-def _points(values: Values, width: int) -> Array:
-    """A row for each value; for a parameter that serves all entries of a vector alike, one for each entry."""
-    known = values.data[values.present].astype(np.float64)
-    if values.data.dtype == np.int32:  # A `categorical(2)`, where "one of these" says nothing.
-        known = known[known >= 0]
-    return known.reshape(-1, width)
+def _counts(variables: tuple[str, ...], size: int, _: int, values: Coded) -> Array:
+    codes = np.concatenate([values[name].data[values[name].present] for name in variables])
+    return np.bincount(codes, minlength=size).astype(np.float64)
 
 
-def _labelled(rows: Array, anchor: Anchor, values: Mapping[str, Values], width: int) -> Array:
+def _named(state: str, name: str, shape: tuple[int, int], _: int, values: Coded) -> tuple[Array, Array]:
+    """For each value of `state`: at how many nodes the data names it, and the sum of the output there."""
+    counts, sums = np.zeros(shape[0]), np.zeros(shape)
+    states, output = values.get(state), values[name]
+    if states is not None and len(states.data) == len(output.data) and output.data[:1].size == shape[1]:
+        known = output.present & (states.data >= 0) & (states.data < len(counts))
+        np.add.at(counts, states.data[known], 1)
+        np.add.at(sums, states.data[known], output.data[known].reshape(-1, shape[1]))
+    return counts, sums
+
+
+def _labelled(rows: Array, anchor: Anchor, values: Each, width: int) -> Array:
     """Where the data names the state at some nodes, that state starts at the mean of their values."""
     selectors = [name for name in anchor.indices if name]
-    output = values[anchor.variables[0]]
-    states = values.get(selectors[0]) if len(selectors) == 1 else None
-    if states is None or len(states.data) != len(output.data) or output.data[:1].size != width:
+    if len(selectors) != 1:
         return rows
-    known = output.present & (states.data >= 0) & (states.data < len(rows))
-    counts, sums = np.bincount(states.data[known], minlength=len(rows)), np.zeros_like(rows)
-    np.add.at(sums, states.data[known], output.data[known].reshape(-1, width))
+    found = values(partial(_named, selectors[0], anchor.variables[0], (len(rows), width)))
+    counts, sums = (np.sum(parts, axis=0) for parts in zip(*found, strict=True))
     means = sums / np.maximum(counts, 1)[:, None]
     # Each takes the place of the centre nearest to it, and the states without a name share the rest.
     spare = list(rows)
@@ -155,11 +161,11 @@ def _labelled(rows: Array, anchor: Anchor, values: Mapping[str, Values], width: 
     return np.asarray(means)
 
 
-def _located(parameter: Parameter, anchor: Anchor, means: Array, points: Array, noise: Array) -> Array:
+def _located(parameter: Parameter, anchor: Anchor, means: Array, moments: Moments, noise: Array) -> Array:
     """Means, set a little apart by `noise`, as the parameter holds them."""
     rows = means + noise
-    if anchor.kind != "location" or parameter.kind == "positive" or (points >= 0).all():
-        size = np.abs(points).mean(axis=0)
+    if anchor.kind != "location" or parameter.kind == "positive" or (moments.least >= 0).all():
+        size = moments.magnitude / moments.count
         rows = np.maximum(np.abs(rows), JITTER**2 * np.where(size > 0, size, 1))
     if anchor.kind == "inverse location":
         return 1 / rows

@@ -1,0 +1,54 @@
+"""What the learners ask of a model on its data, whether that lies in memory or in parts."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, Protocol, Self, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from recnet.backend import Arrays, Statistics, StepRule, Trainer
+from recnet.encoding.observations import Values
+
+T = TypeVar("T")
+Coded = Mapping[str, Values]
+
+
+class Each(Protocol):
+    """A pass over the variables' values. Data in memory is one part."""
+
+    def __call__(self, function: Callable[[int, Coded], T], /) -> Iterable[T]:
+        """`function` of each part's number and values, in order. It and its results may be pickled."""
+
+
+class Problem(Protocol):
+    """`recnet.backend.Backend` on one data set. A `copy.copy` has a mean field of its own."""
+
+    structures: int
+    nodes: int
+    sizes: Mapping[str, int]
+    attached: dict[object, Any]
+    """As in `Observations`."""
+
+    def each(self, function: Callable[[int, Coded], T], /) -> Iterable[T]:
+        """See `Each`."""
+
+    def renewed(self) -> Self:
+        """The same, with no mean field to go on from."""
+
+    def statistics(self, params: Arrays) -> Statistics:
+        """One E-step. Log-likelihoods of like sign may come added up."""
+
+    def objective(self, params: Arrays) -> float: ...
+
+    def gradient(self, params: Arrays, *, objective: bool) -> dict[str, NDArray[Any]]: ...
+
+    def trainer(self, params: Arrays, rule: StepRule) -> Trainer: ...
+
+    def shuffled(self, random: "np.random.Generator") -> NDArray[np.int64]:
+        """An order of the structures for one epoch."""
+
+    def require_possible(self, params: Arrays) -> None:
+        """Refuse a structure whose log-likelihood is not finite."""
+
+    def score(self, params: Arrays) -> dict[str, float]:
+        """The metrics of `Model.score`, where a NaN is no error."""

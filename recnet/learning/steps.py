@@ -1,0 +1,70 @@
+"""The steps of `StepRule`, for gradients that come from elsewhere."""
+
+import math
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from recnet.backend import ADAM_DECAYS, EPSILON, Arrays, Diverged, StepRule
+from recnet.learning.coordinates import Array, free_gradient, moved
+from recnet_dsl.declarations import Parameter
+
+Batch = Callable[[NDArray[np.int64], tuple[int, int]], tuple[float, Arrays]]
+"""From structures and a seed for dropout: their share of the objective, and its gradient."""
+
+
+class Steps:
+    """A `Trainer`, which changes `params` in place."""
+
+    def __init__(self, parameters: Iterable[Parameter], params: Arrays, rule: StepRule, batch: Batch) -> None:
+        self._free = [p for p in parameters if not p.fixed and p.name not in rule.frozen]
+        self._params, self._rule, self._batch, self._steps = params, rule, batch, 0
+        self._moments = {p.name: np.zeros((2, *params[p.name].shape)) for p in self._free}
+
+    def run(self, order: NDArray[np.int64]) -> float:
+        total, size = 0.0, self._rule.batch_size
+        for start in range(0, len(order), size):
+            batch = order[start : start + size]
+            objective, gradient = self._batch(batch, (self._rule.seed, self._steps))
+            try:
+                with np.errstate(all="ignore"):
+                    taken = math.isfinite(objective) and self._step(gradient, len(batch))
+            except np.linalg.LinAlgError:  # Rounding has left a covariance without a factor.
+                taken = False
+            if not taken:
+                raise Diverged(batch)
+            total += objective
+        return total
+
+    def _step(self, gradient: Arrays, count: int) -> bool:
+        rule, found = self._rule, []
+        for parameter in self._free:
+            slope = gradient[parameter.name]
+            rows = slope.any(axis=tuple(range(1, slope.ndim))) if parameter.sparse else ...
+            value = self._params[parameter.name][rows].astype(np.float64)
+            found.append((parameter, rows, value, free_gradient(parameter, value, slope[rows] / -count)))
+        norm = math.sqrt(sum(float(np.square(slope).sum()) for *_, slope in found))
+        if not math.isfinite(norm):
+            return False
+        self._steps += 1
+        scale = rule.clip / norm if rule.clip is not None and norm > rule.clip else 1.0
+        for parameter, rows, value, slope in found:
+            slope = scale * slope + (rule.weight_decay * value if parameter.kind == "real" else 0)
+            move = -rule.learning_rate * self._direction(parameter.name, rows, slope)
+            self._params[parameter.name][rows] = moved(parameter, value, move)
+        return True
+
+    def _direction(self, name: str, rows: Any, slope: Array) -> Array:
+        first, second = self._moments[name][0, ...], self._moments[name][1, ...]
+        if self._rule.optimizer == "sgd":
+            return slope
+        if self._rule.optimizer == "adagrad":
+            second[rows] += slope**2
+            return np.asarray(slope / (np.sqrt(second[rows]) + EPSILON))
+        (b1, b2), steps = ADAM_DECAYS, self._steps
+        first[rows] = b1 * first[rows] + (1 - b1) * slope
+        second[rows] = b2 * second[rows] + (1 - b2) * slope**2
+        correction = math.sqrt(1 - b2**steps) / (1 - b1**steps)
+        return np.asarray(correction * first[rows] / (np.sqrt(second[rows]) + EPSILON))

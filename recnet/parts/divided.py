@@ -1,0 +1,160 @@
+"""A list of parts as the data of one call."""
+
+import os
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from recnet.arguments import ArgumentError
+from recnet.encoding.alphabets import distinct_values
+from recnet.encoding.binding import Binder
+from recnet.encoding.observations import Observations, Values
+from recnet.engine import Engine
+from recnet.evidence import require_evidence, warn_of_idle_outputs
+from recnet.learning.problem import Coded, Each, T
+from recnet.parts.keepers import Keeper, Local
+from recnet.parts.station import Reply, Site, Station
+from recnet.parts.sums import Summed
+from recnet.sources import coded_outputs
+from recnet.state import State, checked_structures
+from recnet.structures import Structures
+from recnet.structures.columns import Column
+from recnet.structures.packing import concatenate
+from recnet_dsl.declarations import Signature
+from recnet_dsl.forks import cached_property, importing
+
+
+def divide(data: object, client: Any, read_options: Mapping[str, Any] | None) -> "Divided":
+    """The parts that a caller gave, checked."""
+    if isinstance(data, Divided):
+        return data
+    given = list(data) if isinstance(data, list | tuple) else [checked_structures(data)]
+    parts = [os.fsdecode(part) if isinstance(part, os.PathLike) else part for part in given]
+    if not parts:
+        raise ArgumentError("the list of parts is empty")
+    for at, part in enumerate(parts):
+        if type(part).__module__.startswith("distributed.") and hasattr(part, "key"):
+            if client is None:
+                raise ArgumentError(f"part {at} is a future, so the call needs `client`")
+        elif not isinstance(part, str | Structures):
+            raise ArgumentError(
+                "a part must be `Structures`, a file's name or a future, "
+                f"but part {at} is {type(part).__name__}; see `recnet.Structures.from_records`"
+            )
+        elif part == "-":
+            raise ArgumentError("a part may be read more than once, so it cannot be standard input")
+    if not isinstance(options := {} if read_options is None else read_options, Mapping):
+        raise ArgumentError(
+            f"`read_options` must map the options of `recnet.read` to values, not {options!r}"
+        )
+    if options and not any(isinstance(part, str) for part in parts):
+        raise ArgumentError("`read_options` are for a list of files, and there is no file to read")
+    if client is None:
+        return Divided(Local(parts, dict(options)))
+    with importing:
+        from recnet.parts.cluster import Cluster
+
+    return Divided(Cluster(parts, dict(options), client))
+
+
+class Divided:
+    """A `recnet.sources.Source`, which also answers a fitted model's queries."""
+
+    def __init__(self, keeper: Keeper) -> None:
+        self._keeper = keeper
+        self._last: tuple[Binder, Station] | None = None
+
+    def __len__(self) -> int:
+        if len(self._keeper.counts) < len(self._keeper.names):
+            _ = self._outline
+        return sum(structures for structures, _ in self._keeper.counts.values())
+
+    def census(self, signature: Signature) -> tuple[Structures, Mapping[str, Column | None]]:
+        found = list(self._keeper.map(partial(_distinct, signature)))
+        columns = {name: [part[name] for part in found if part[name] is not None] for name in found[0]}
+        return self._outline, {name: concatenate(own) if own else None for name, own in columns.items()}
+
+    def outputs(self, engine: Engine, binder: Binder) -> Each:
+        station = self._station(engine, binder)
+
+        def each(function: Callable[[int, Coded], T], /) -> list[T]:
+            return list(self._keeper.map(partial(_on_outputs, function), station))
+
+        each(_presence)
+        return each
+
+    def problem(self, engine: Engine, binder: Binder, inference: str, purpose: str) -> Summed:
+        station = self._station(engine, binder)
+        found = list(self._keeper.map(partial(_evidence, purpose), station))
+        if all(refusal for refusal, _ in found):
+            sizes = [structures for _, (structures, _) in sorted(self._keeper.counts.items())]
+            raise found[int(np.argmax(sizes))][0]
+        if purpose == "fit":
+            present = {name: np.array([part[name] for _, part in found]) for name in found[0][1]}
+            values = {name: Values(flags, flags) for name, flags in present.items()}
+            warn_of_idle_outputs(engine, Observations(self._outline, values, binder.sizes))
+        return Summed(self._keeper, station, engine, binder, inference)
+
+    def ask(self, state: State, query: Callable[[State, Structures], T]) -> Iterator[T]:
+        """`query` of the model and each part, in order."""
+        with state.lock:
+            state.require_prepared()
+            yield from self._keeper.map(
+                partial(_ask, query), self._station(state.engine, state.binder), state.arrays
+            )
+
+    def rows(
+        self, state: State, query: Callable[[State, Structures], dict[str, NDArray[Any]]]
+    ) -> dict[str, NDArray[Any]]:
+        """Each array that `query` gives, one part's rows after another's."""
+        parts = list(self.ask(state, query))
+        return {name: np.concatenate([part.pop(name) for part in parts]) for name in list(parts[0])}
+
+    def score(self, state: State, given: tuple[str, ...], inference: str) -> dict[str, float]:
+        """The metrics of all the parts together."""
+        with state.lock:
+            state.require_prepared()
+            problem = self.problem(state.engine, state.binder, inference, "score")
+            return problem.score(state.arrays, given, strict=True)
+
+    @cached_property
+    def _outline(self) -> Structures:
+        """No structure, but every attribute, for messages."""
+        return Structures.concat(self._keeper.map(_emptied))
+
+    def _station(self, engine: Engine, binder: Binder) -> Station:
+        if self._last is None or self._last[0] is not binder:
+            self._last = binder, Station(engine, binder.fitted)
+        return self._last[1]
+
+
+def _emptied(site: Site) -> Structures:
+    levels = {level: getattr(site.data, level) for level in ("nodes", "graph", "links")}
+    empty: dict[str, Any] = {level: {name: [] for name in names} for level, names in levels.items()}
+    return Structures.from_records([]).with_attributes(**empty)
+
+
+def _distinct(signature: Signature, site: Site) -> dict[str, Column | None]:
+    return distinct_values(signature, site.data)
+
+
+def _on_outputs(function: Callable[[int, Coded], T], site: Site) -> T:
+    return function(site.part, coded_outputs(site.state.engine.signature, site.state.binder, site.data))
+
+
+def _presence(_: int, values: Coded) -> dict[str, bool]:
+    return {name: bool(own.present.any()) for name, own in values.items()}
+
+
+def _evidence(purpose: str, site: Site) -> tuple[Exception | None, dict[str, bool]]:
+    """Why the part alone would not serve `purpose`, if it would not; and which variables have values."""
+    data = site.observations
+    refusal = Reply.of(partial(require_evidence, site.state.engine, data, purpose)).error
+    return refusal, _presence(site.part, data.values)
+
+
+def _ask(query: Callable[[State, Structures], T], site: Site) -> T:
+    return query(site.state, site.data)

@@ -1,0 +1,166 @@
+"""A `recnet.learning.problem.Problem` that is a sum over parts, in float64 and in a fixed order."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
+from functools import partial, reduce
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from recnet.backend import Arrays, Statistics, StepRule, Trainer
+from recnet.encoding.binding import Binder
+from recnet.encoding.observations import Observations
+from recnet.engine import Engine
+from recnet.learning.divergence import require_possible
+from recnet.learning.problem import Coded, T
+from recnet.learning.steps import Steps
+from recnet.metrics import Tally, tally
+from recnet.parts.keepers import Keeper
+from recnet.parts.station import Site, Station, Task
+from recnet.structures import Structures
+
+Ids = NDArray[np.int64]
+Sums = dict[str, NDArray[Any]]
+
+
+class Summed:
+    """Each part's objective holds the prior. The surplus is taken off here: it is the objective of no data."""
+
+    def __init__(
+        self, keeper: Keeper, station: Station, engine: Engine, binder: Binder, inference: str
+    ) -> None:
+        self._keeper, self._station, self._engine, self._inference = keeper, station, engine, inference
+        counts = np.array([counts for _, counts in sorted(keeper.counts.items())], np.int64)
+        self._starts = np.cumsum([0, *counts[:, 0]])
+        self.structures, self.nodes = map(int, counts.sum(axis=0))
+        self.sizes: Mapping[str, int] = binder.sizes
+        self.attached: dict[object, Any] = {}
+        empty = Structures.from_records([])
+        values = {v.name: binder.coded(v, empty, None) for v in engine.signature.variables if v.attribute}
+        self._nothing, self._surplus = Observations(empty, values, binder.sizes), len(counts) - 1
+
+    def each(self, function: Callable[[int, Coded], T], /) -> Iterable[T]:
+        return self._keeper.map(partial(_on_values, function), self._station)
+
+    def renewed(self) -> Self:
+        return self
+
+    def statistics(self, params: Arrays) -> Statistics:
+        objective, logs, gradient, exposure = 0.0, [], Sums(), Sums()
+        for found in self._map(_statistics, params):
+            objective += found.objective
+            logs.append(found.log_likelihood)
+            _add(gradient, found.gradient)
+            _add(exposure, found.exposure)
+        if self._surplus:
+            prior, slope = self._prior(params)
+            objective -= self._surplus * prior
+            _add(gradient, slope, -self._surplus)
+        return Statistics(np.concatenate(logs), objective, gradient, exposure)
+
+    def objective(self, params: Arrays) -> float:
+        total = float(sum(self._map(_objective, params)))
+        prior = self._engine.backend.objective(params, self._nothing) if self._surplus else 0.0
+        # Where the prior is -inf, so is the sum.
+        return total - self._surplus * prior if np.isfinite(prior) else total
+
+    def gradient(self, params: Arrays, *, objective: bool) -> Sums:
+        total = Sums()
+        for found in self._map(partial(_gradient, objective), params):
+            _add(total, found)
+        if objective and self._surplus:
+            _add(total, self._prior(params)[1], -self._surplus)
+        return total
+
+    def trainer(self, params: Arrays, rule: StepRule) -> Trainer:
+        return Steps(self._engine.signature.parameters, params, rule, partial(self._batch, params))
+
+    def shuffled(self, random: "np.random.Generator") -> Ids:
+        order = random.permutation(self.structures)
+        if self._keeper.all_at_hand:
+            return order
+        ranks = random.permutation(len(self._starts) - 1)
+        return order[np.argsort(ranks[self._parts_of(order)], kind="stable")]
+
+    def require_possible(self, params: Arrays) -> None:
+        list(self._map(_require_possible, params))
+
+    def score(self, params: Arrays, given: tuple[str, ...] = (), *, strict: bool = False) -> dict[str, float]:
+        total: Tally = reduce(Tally.__add__, self._map(partial(_tally, given, strict), params))
+        return total.metrics(self._engine, partial(self.objective, params))
+
+    def _batch(self, params: Arrays, batch: Ids, seed: tuple[int, int]) -> tuple[float, Sums]:
+        owners = self._parts_of(batch)
+        shares = {part: batch[owners == part] - self._starts[part] for part in dict.fromkeys(owners.tolist())}
+        objective, gradient = 0.0, Sums()
+        for value, found in self._map(partial(_batch_gradient, shares, seed), params, list(shares)):
+            objective += value
+            _add(gradient, found)
+        (prior, slope), share = self._prior(params), len(batch) / self.structures
+        _add(gradient, slope, share)
+        return objective + share * prior, gradient
+
+    def _parts_of(self, structures: Ids) -> NDArray[np.intp]:
+        return np.searchsorted(self._starts, structures, side="right") - 1
+
+    def _prior(self, params: Arrays) -> tuple[float, Arrays]:
+        found = self._engine.backend.statistics(params, self._nothing)
+        return found.objective, found.gradient
+
+    def _map(
+        self, task: Callable[[str, Site], Any], params: Arrays, only: list[int] | None = None
+    ) -> Iterator[Any]:
+        bound: Task = partial(task, self._inference)
+        return self._keeper.map(bound, self._station, params, only)
+
+
+def _add(total: Sums, terms: Arrays, weight: float = 1.0) -> None:
+    with np.errstate(all="ignore"):  # The learners look for what is not finite.
+        for name, term in terms.items():
+            if name not in total:
+                total[name] = np.zeros(term.shape)
+            total[name] += term if weight == 1 else weight * term.astype(np.float64)
+
+
+def _on_values(function: Callable[[int, Coded], T], site: Site) -> T:
+    return function(site.part, site.observations.values)
+
+
+def _statistics(inference: str, site: Site) -> Statistics:
+    found = site.state.engine.backend_for(inference).statistics(site.params, site.observations)
+    logs = found.log_likelihood
+    return replace(found, log_likelihood=np.array([logs[logs > 0].sum(), logs[~(logs > 0)].sum()]))
+
+
+def _objective(inference: str, site: Site) -> float:
+    return float(site.state.engine.backend_for(inference).objective(site.params, site.observations))
+
+
+def _gradient(objective: bool, inference: str, site: Site) -> Sums:
+    return site.state.engine.backend_for(inference).gradient(
+        site.params, site.observations, objective=objective
+    )
+
+
+def _batch_gradient(
+    shares: Mapping[int, Ids], seed: tuple[int, int], inference: str, site: Site
+) -> tuple[float, Sums]:
+    masks = int(np.random.SeedSequence([*seed, site.part]).generate_state(1, np.uint64)[0])
+    backend = site.state.engine.backend_for(inference)
+    return backend.batch_gradient(site.params, site.observations, shares[site.part], masks)
+
+
+def _require_possible(inference: str, site: Site) -> None:
+    require_possible(site.state.engine.backend_for(inference), site.params, site.observations)
+
+
+def _tally(given: tuple[str, ...], strict: bool, inference: str, site: Site) -> Tally:
+    engine, data = site.state.engine, site.observations
+    backend, shown = (
+        engine.backend_for(inference),
+        site.state.bind(site.data, given) if engine.hidden else data,
+    )
+    if given and engine.hidden:
+        require_possible(backend, site.params, shown, "so nothing can be predicted from it")
+    return tally(engine, backend, site.params, data, shown, given, strict=strict)

@@ -1,0 +1,108 @@
+"""What `prepare` and `fit` ask of their data, and the answers of data in memory."""
+
+from collections.abc import Callable, Iterable, Mapping
+from copy import copy
+from typing import Any, Protocol, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from recnet.backend import Arrays, Statistics, StepRule, Trainer
+from recnet.encoding.attributes import column_of
+from recnet.encoding.binding import Binder
+from recnet.engine import Engine
+from recnet.evidence import require_evidence, warn_of_idle_outputs
+from recnet.learning.divergence import require_possible
+from recnet.learning.problem import Coded, Each, Problem, T
+from recnet.metrics import score
+from recnet.structures import Structures
+from recnet.structures.columns import Column
+from recnet_dsl.declarations import Signature
+
+
+class Source(Protocol):
+    """Structures in memory, or `recnet.parts.Divided`."""
+
+    def __len__(self) -> int: ...
+
+    def census(self, signature: Signature) -> tuple[Structures, Mapping[str, Column | None] | None]:
+        """The data and columns that `find_alphabets` takes."""
+
+    def outputs(self, engine: Engine, binder: Binder) -> Each:
+        """The values of outputs and states, checked. The inputs are not read."""
+
+    def problem(self, engine: Engine, binder: Binder, inference: str, purpose: str) -> Problem:
+        """The model on this data, which is checked for `purpose`, a verb."""
+
+
+class Whole:
+    """Structures in memory."""
+
+    def __init__(self, data: Structures) -> None:
+        self._data = data
+
+    def __len__(self) -> int:
+        return len(self._data)
+
+    def census(self, signature: Signature) -> tuple[Structures, None]:
+        return self._data, None
+
+    def outputs(self, engine: Engine, binder: Binder) -> Each:
+        values = coded_outputs(engine.signature, binder, self._data)
+        return lambda function: [function(0, values)]
+
+    def problem(self, engine: Engine, binder: Binder, inference: str, purpose: str) -> Problem:
+        problem = WholeProblem(engine, binder, self._data, inference)
+        require_evidence(engine, problem.data, purpose)
+        if purpose == "fit":
+            warn_of_idle_outputs(engine, problem.data)
+        return problem
+
+
+def coded_outputs(signature: Signature, binder: Binder, data: Structures) -> Coded:
+    """The values of each variable that is no input and has an attribute."""
+    readable = [v for v in signature.variables if v.role != "input" and v.attribute]
+    return {v.name: binder.coded(v, data, column_of(v, data)) for v in readable}
+
+
+class WholeProblem:
+    """A `Problem` that is one back end on one set of observations."""
+
+    def __init__(self, engine: Engine, binder: Binder, data: Structures, inference: str) -> None:
+        self._engine, self._binder, self._structures, self._inference = engine, binder, data, inference
+        self._backend, self.data = engine.backend_for(inference), binder.bind(data)
+        self.structures, self.nodes = len(data), int(data.offsets[-1])
+        self.sizes, self.attached = self.data.sizes, self.data.attached
+
+    def __copy__(self) -> Self:
+        other = object.__new__(type(self))
+        vars(other).update(vars(self), _backend=copy(self._backend))
+        return other
+
+    def each(self, function: Callable[[int, Coded], T], /) -> Iterable[T]:
+        return [function(0, self.data.values)]
+
+    def renewed(self) -> Self:
+        return type(self)(self._engine, self._binder, self._structures, self._inference)
+
+    def statistics(self, params: Arrays) -> Statistics:
+        return self._backend.statistics(params, self.data)
+
+    def objective(self, params: Arrays) -> float:
+        return float(self._backend.objective(params, self.data))
+
+    def gradient(self, params: Arrays, *, objective: bool) -> dict[str, NDArray[Any]]:
+        return self._backend.gradient(params, self.data, objective=objective)
+
+    def trainer(self, params: Arrays, rule: StepRule) -> Trainer:
+        return self._backend.trainer(params, self.data, rule)
+
+    def shuffled(self, random: "np.random.Generator") -> NDArray[np.int64]:
+        return random.permutation(self.structures)
+
+    def require_possible(self, params: Arrays) -> None:
+        require_possible(self._backend, params, self.data)
+
+    def score(self, params: Arrays) -> dict[str, float]:
+        shown = self._binder.bind(self._structures, ()) if self._engine.hidden else self.data
+        return score(self._engine, self._backend, params, self.data, shown)

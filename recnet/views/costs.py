@@ -4,13 +4,14 @@ import math
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import sympy
 
-from recnet.backend import Method
 from recnet.compiler.footprint import Footprint, Load
+from recnet.compiler.ir.statements import Program
 from recnet.compiler.methods import describe_hidden, method_of
 from recnet.compiler.operations import count_operations
 from recnet.compiler.pipeline import steps
@@ -61,7 +62,7 @@ class Costs:
 
 
 def costs(network: Network, structure: Structures | None = None, batch: Batch | None = None) -> Costs:
-    """The costs of `network`. `structure` is the batch where there is no data, and gives the junction tree."""
+    """`structure` gives the junction tree, and is the batch where there is no data."""
     batch = batch or Batch()
     alphabets = _alphabets(network, batch)
     symbolic = {name: size or sympy.Symbol(f"|{name}|", positive=True) for name, size in alphabets.items()}
@@ -78,12 +79,12 @@ def costs(network: Network, structure: Structures | None = None, batch: Batch | 
     # Predictions that sum over hidden variables are read from the adjoints.
     predicting = {"OUTPUTS", *route, *(("LIKELIHOOD", "GRADIENT") if route else ())}
     with deep_recursion():
-        programs = dict(steps(network))
+        plain, final = _programs(network)
         scored = any(variable.random for variable in network.variables.values())
         forward = objective if scored else {"OUTPUTS", "PENALTY"}
-        operations = count_operations(programs["drop_dead_statements"], forward, symbolic)
+        operations = count_operations(plain, forward, symbolic)
         rows = [_entries(parameter.shape[:1], sizes) for parameter in parameters]
-        footprint = Footprint([*programs.values()][-1], sizes, itemsize, rows)
+        footprint = Footprint(final, sizes, itemsize, rows)
     return Costs(
         alphabets,
         sympy.Add(*[_entries(parameter.shape, symbolic) for parameter in parameters]).expand(),
@@ -102,6 +103,13 @@ def costs(network: Network, structure: Structures | None = None, batch: Batch | 
         method,
         clique,
     )
+
+
+@lru_cache(maxsize=1)
+def _programs(network: Network) -> tuple[Program, Program]:
+    """The program before any work is shared or moved, and the one that is printed."""
+    programs = dict(steps(network))
+    return programs["drop_dead_statements"], [*programs.values()][-1]
 
 
 def _entries(shape: Shape, sizes: Mapping[str, Any]) -> Any:
@@ -144,14 +152,12 @@ def _inference(
     kind = network.signature.structures
     shared = kind.kind == "dags" and kind.indegree != 1 if shown is None else shares_nodes(shown).any()
     if hidden["messages"] and not shared:
-        method: Method = message_method(hidden, network.signature, dict.fromkeys(sizes, 2))
+        method = message_method(hidden, network.signature, dict.fromkeys(sizes, 2))
         return method.name, (method.clique_variables, sympy.Integer(1) * values[0] ** method.clique_variables)
     if structure is None or vertex_count(network, structure) > limits.drawing_vertices:
         return "junction tree", None
-    method = method_of(network, structure)
-    known = not any(isinstance(t, Categorical) and isinstance(t.size, Open) for t in types) and math.isfinite(
-        method.clique_entries
-    )
+    method = method_of(network, structure, {name: n for name, n in sizes.items() if isinstance(n, int)})
+    known = all(isinstance(size, int) for size in values) and math.isfinite(method.clique_entries)
     return method.name, (
         method.clique_variables,
         sympy.Integer(int(method.clique_entries)) if known else None,

@@ -24,7 +24,7 @@ _GREEK = {
 }
 _GREEK |= {char: _GREEK[char.lower()].title() for char in "ΓΔΘΛΞΠΣΦΨΩ"}
 
-TYPEWRITER = r"""% The typewriter font has every ASCII character, so labels and underscores can be copied from the page.
+TYPEWRITER = r"""% The typewriter font has all of ASCII, so that a label can be copied from the page.
 \DeclareRobustCommand{\_}{\text{\ttfamily\char95}}
 \let\plaintexttt\texttt
 \renewcommand{\texttt}[1]{\plaintexttt{\chardef\_=95 \chardef\$=36 \chardef\{=123 \chardef\}=125

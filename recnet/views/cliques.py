@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 class Member(NamedTuple):
-    """A hidden vertex; or, with `gate` from 1, one of the binary variables that spell its `Switch`'s choice."""
+    """A hidden vertex; or, with `gate` from 1, a binary variable in the choice of its `Switch`."""
 
     node: int
     variable: str

@@ -22,6 +22,7 @@ BLOCK = re.compile(
     r"^ *(?P<fence>`{3,})(?P<language>\w*)(?P<options>[^`\n]*)\n(?P<body>.*?)^ *(?P=fence) *$",
     re.MULTILINE | re.DOTALL,
 )
+DRAWING = ("inspecting.md", "page.md")
 IDLE_COMMANDS = ("pip", "pip3", "pytest", "ruff", "mypy", "cython-lint", "lint-imports")
 
 
@@ -71,6 +72,8 @@ def run_page(page, folder):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_examples_run(page, tmp_path):
+    if page.name in DRAWING and not shutil.which("dot"):
+        pytest.skip("needs Graphviz")
     done = run_page(page, tmp_path)
     assert done.returncode == 0, done.stdout[-6000:]
 

@@ -119,7 +119,7 @@ def reserved(path, data, call, monkeypatch):
     model = recnet.compile(path, threads=1, share=False)
     model.prepare(data)
     with monkeypatch.context() as patch:
-        patch.setattr(limits, "memory", 2000)
+        patch.setattr(limits, "memory", 1000)
         with pytest.raises(recnet.LimitError, match="workspace"):
             call(model)
     return model._state.engine.backend._executor.runner.refused

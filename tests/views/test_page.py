@@ -3,6 +3,7 @@
 import shutil
 from collections import Counter
 from importlib.resources import files
+from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
@@ -13,6 +14,8 @@ from recnet import Structures
 from recnet.cli.inspecting import inspect
 from recnet.views.page import render
 from recnet.views.unfolded import unfold_for_view
+from tests.support.parameters import randomise
+from tests.support.structures import random_structures
 
 QUIET = [
     "--disable-background-networking",
@@ -176,7 +179,7 @@ def test_the_mouse_lights_an_edge_from_any_copy_and_holds_it(visit, composed):
     assert_long_edge_is_lit(page)
     page.mouse.move(0, 0)
     assert page.locator(".lit").count() == 0
-    page.click("#encoding .rn-key[data-edge='4'] rect")
+    page.click("#encoding .rn-key[data-edge='4']")
     page.hover('#source [data-line="6"]')
     assert_long_edge_is_lit(page)
     press(page, "Escape")
@@ -353,3 +356,33 @@ edge h -> tag"""
         page.focus(f'#encoding .rn-vertex[data-variable="tag"][data-node="{node}"]')
         assert f"[{node}] {label}:" in page.inner_text("#caption")
         assert f"Observed: {label}." in page.inner_text("#caption")
+
+
+ROOT = Path(__file__).resolve().parents[2]
+EVERY_MODEL = sorted([*ROOT.glob("recnet/library/*.rn"), *ROOT.glob("tests/compiler/cases/*.rn")])
+TRY_EVERYTHING = """() => {
+    const silent = [];
+    for (const item of document.querySelectorAll('.scroll [tabindex]')) {
+        item.focus();
+        if (!document.querySelector('.lit')) silent.push(item.outerHTML);
+    }
+    for (const tour of ['unfold', 'waves']) {
+        document.querySelector(`button[data-tour=${tour}]`).click();
+        const next = document.querySelector('#next');
+        while (next.ariaDisabled !== 'true') next.click();
+        silent.push(...[...document.querySelectorAll('.to-come')].map(each => each.outerHTML));
+    }
+    return silent;
+}"""
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("path", EVERY_MODEL, ids=lambda path: path.stem)
+def test_on_every_model_each_item_lights_and_each_tour_reaches_everything(visit, path):
+    model = recnet.compile(path, backend="reference")
+    data = random_structures(model.network.signature, 6, seed=0, max_nodes=4)
+    model.prepare(data)
+    randomise(model, seed=0)
+    page = visit(page_of(model, max(data, key=lambda one: one.offsets[-1])))
+    assert page.evaluate(TRY_EVERYTHING) == []
+    assert page.locator("#code .line").count() > 0 < page.locator("#values tbody tr").count()

@@ -10,7 +10,7 @@ import recnet_dsl
 from recnet import Structures
 from recnet.compiler.pipeline import generate
 from recnet.views.page.links import links
-from recnet.views.page.readings import MOST_ENTRIES, readings
+from recnet.views.page.readings import MOST_ENTRIES, take_readings
 from recnet.views.page.waves import waves
 from recnet.views.unfolded import unfold_for_view
 
@@ -57,16 +57,16 @@ def test_gradient_sizes_equal_finite_differences(ending):
         step[entry] = 1e-6
         slopes[entry] = (model.log_likelihood(dag(step)) - model.log_likelihood(dag(-step)))[0] / 2e-6
     sites = [(name, node) for name in "hg" for node in range(len(DAG))]
-    found, total = readings(model, dag(nudges), sites)
+    found, heading = take_readings(model, dag(nudges), sites)
     expected = np.linalg.norm(slopes, axis=2).ravel()
     assert np.count_nonzero(expected > 1e-3) >= 6
     assert [float(reading.gradient) for reading in found] == pytest.approx(expected, rel=1e-5, abs=1e-8)
-    assert total == model.log_likelihood(dag(nudges))[0]
+    assert float(heading.split()[-1]) == pytest.approx(model.log_likelihood(dag(nudges))[0], rel=1e-5)
 
 
 def test_readings_are_the_models_own_answers():
     model, data = compiled(NUDGED + ENDINGS["hidden"]), dag(np.ones((2, len(DAG), 2)))
-    found, _ = readings(model, data, sites_of(model, data))
+    found, _ = take_readings(model, data, sites_of(model, data))
     expected = {
         "state": model.states(data),
         "prediction": model.predict(data),
@@ -82,9 +82,17 @@ def test_readings_are_the_models_own_answers():
 
 def test_without_an_observed_value_there_is_no_gradient():
     model, data = compiled(NUDGED + ENDINGS["composed"]), dag(np.ones((2, len(DAG), 2)), [None] * len(DAG))
-    found, total = readings(model, data, sites_of(model, data))
-    assert total is None
+    found, heading = take_readings(model, data, sites_of(model, data))
+    assert heading.startswith("nothing is observed")
     assert {reading.gradient for reading in found} == {None}
+
+
+def test_a_structure_too_large_to_trace_says_so_and_keeps_its_states(monkeypatch):
+    monkeypatch.setattr("recnet.views.page.readings.MOST_TRACED", 3)
+    model, data = compiled(NUDGED + ENDINGS["composed"]), dag(np.ones((2, len(DAG), 2)))
+    (reading,), heading = take_readings(model, data, [("h", 0)])
+    assert heading.endswith("no gradient sizes past 3 nodes")
+    assert (reading.gradient, reading.size) == (None, 2)
 
 
 def test_a_long_distribution_keeps_its_most_probable_values():
@@ -92,7 +100,7 @@ def test_a_long_distribution_keeps_its_most_probable_values():
         "model M over nodes\noutput y : categorical(200)\nparam b : real[200]\ny ~ Categorical(logits = b)"
     )
     model.params["b"] = np.arange(200.0) / 50
-    (reading,), _ = readings(model, Structures.from_terms(["a"]), [("y", 0)])
+    (reading,), _ = take_readings(model, Structures.from_terms(["a"]), [("y", 0)])
     assert (reading.summary, reading.size) == ("199", 200)
     assert reading.labels == [str(value) for value in range(200 - MOST_ENTRIES, 200)]
 

@@ -18,7 +18,7 @@ from recnet.model import Model
 from recnet.views import as_latex, pictures
 from recnet.views.page.links import links
 from recnet.views.page.listings import listing
-from recnet.views.page.readings import readings
+from recnet.views.page.readings import take_readings
 from recnet.views.page.waves import waves
 from recnet.views.spelling import class_text
 from recnet.views.unfolded import Unfolded, printable
@@ -28,7 +28,7 @@ from recnet_dsl.highlighting import RecnetLexer
 __all__ = ["render"]
 
 _SCRIPTS = ("facts.js", "equations.js", "readings.js", "lighting.js", "tours.js", "controls.js")
-_STYLES = ("page.css", "pictures.css")
+_STYLES = ("colours.css", "page.css", "texts.css", "pictures.css")
 _POLICY = (
     "default-src 'none'; script-src '{}'; style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'"
 )
@@ -41,12 +41,11 @@ def render(
     dtype = dtype or (model.dtype.name if model else default_dtype(network.signature))
     code = generate(network, dtype).source
     facts: dict[str, Any] = links(network, code) | _unfolding(unfolded) | {"readings": []}
-    likelihood = ""
+    heading = ""
     if model is not None and unfolded is not None:
         sites = [(name, node) for name, node in unfolded.graph.vertices if isinstance(node, int)]
-        found, total = readings(model, unfolded.structure, sites)
+        found, heading = take_readings(model, unfolded.structure, sites)
         facts["readings"] = [asdict(reading) for reading in found]
-        likelihood = "nothing observed, so no gradient" if total is None else f"log-likelihood {total:.6g}"
 
     script = "\n".join(map(_asset, _SCRIPTS))
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
@@ -62,7 +61,7 @@ def render(
         pictures=_pictures(network, unfolded),
         source=listing(network.text, RecnetLexer()),
         equations="\n".join(map(_equation, as_latex.equations(network))),
-        likelihood=likelihood,
+        heading=heading,
         dtype=dtype,
         code=listing(code, CythonLexer()),
     )

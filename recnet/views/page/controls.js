@@ -16,7 +16,9 @@ function about(target) {
 }
 
 const pointable = (target) =>
-  target.closest?.(".rn-edge, .rn-key[data-edge], .rn-vertex, .rn-node, .rn-clique, .line, .equation, tbody tr");
+  target.closest?.(
+    ".rn-edge, .rn-key[data-edge], .rn-vertex, .rn-node, .rn-clique, .line, .equation, tbody tr",
+  );
 
 /** Show what is held, or else `target`, or else the present step. */
 function point(target) {
@@ -37,8 +39,14 @@ function goTo(step) {
   const past = view.steps.slice(0, view.step + 1);
   const present = new Set(past.flatMap(({ adds }) => adds ?? []));
   const everything = view.tour === "explore" ? [] : [...drawn.vertices, ...drawn.arcs, ...squares.values()];
-  markOnly("to-come", everything.filter((part) => !present.has(part)));
-  markOnly("returned", past.flatMap(({ returns }) => returns ?? []));
+  markOnly(
+    "to-come",
+    everything.filter((part) => !present.has(part)),
+  );
+  markOnly(
+    "returned",
+    past.flatMap(({ returns }) => returns ?? []),
+  );
   markOnly("running", all(`#algorithm [data-does~="${view.steps[view.step].does}"]`));
   one("#step").value = view.step;
   one("#count").textContent = `${view.step} / ${view.steps.length - 1}`;
@@ -128,7 +136,9 @@ function preparePicture(section) {
   for (const path of all(".rn-edge > path", svg)) {
     path.before(shape("path", { class: "reach", d: path.getAttribute("d") }));
   }
-  const items = [".rn-edge", ".rn-vertex", "#structure .rn-node", ".rn-clique"].flatMap((kind) => all(kind, svg));
+  const items = [".rn-edge", ".rn-vertex", "#structure .rn-node", ".rn-clique"].flatMap((kind) =>
+    all(kind, svg),
+  );
   for (const item of items) {
     item.role = "button";
     item.ariaLabel = nameOf(item.dataset);
@@ -151,9 +161,15 @@ one("#theme").addEventListener("click", () => setTheme(one("#theme").ariaPressed
 
 showReadings();
 all("#pictures section:has(svg)").forEach(preparePicture);
-rove(one("#source"), drawn.source.filter((line) => line.textContent.trim()));
+rove(
+  one("#source"),
+  drawn.source.filter((line) => line.textContent.trim()),
+);
 rove(one("#equations"), drawn.equations);
-rove(one("#code"), facts.passages.map(({ first }) => drawn.code[first - 1]));
+rove(
+  one("#code"),
+  facts.passages.map(({ first }) => drawn.code[first - 1]),
+);
 
 // Only a pointer that really moves points: a panel that scrolls under a still one must not take over.
 let pointed = null;
@@ -165,7 +181,8 @@ one("main").addEventListener("focusin", ({ target }) => point(pointable(target))
 one("main").addEventListener("focusout", () => point(null));
 document.addEventListener("keydown", onKey);
 
-for (const button of all("#tours button")) button.addEventListener("click", () => startTour(button.dataset.tour));
+for (const button of all("#tours button"))
+  button.addEventListener("click", () => startTour(button.dataset.tour));
 one("#previous").addEventListener("click", () => stepBy(-1));
 one("#next").addEventListener("click", () => stepBy(1));
 one("#play").addEventListener("click", () => play(view.timer === null));

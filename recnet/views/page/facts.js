@@ -25,10 +25,15 @@ const drawn = {
   equations: all("#equations .equation"),
 };
 
+const arcsByTarget = Map.groupBy(drawn.arcs, targetOf);
+const arcsBySource = Map.groupBy(drawn.arcs, sourceOf);
+const arcsInto = (key) => arcsByTarget.get(key) ?? [];
+const arcsOutOf = (key) => arcsBySource.get(key) ?? [];
+
 // A frontier vertex is drawn as many small squares, one for each of its edges in their order.
 const squares = new Map();
 for (const vertex of drawn.vertices.filter(({ dataset }) => dataset.node === "frontier")) {
-  const arcs = drawn.arcs.filter((arc) => sourceOf(arc) === keyOf(vertex));
+  const arcs = arcsOutOf(keyOf(vertex));
   all(".rn-shape", vertex).forEach((square, index) => squares.set(arcs[index], square));
 }
 const squaresOf = (arcs) => arcs.flatMap((arc) => squares.get(arc) ?? []);

@@ -64,8 +64,7 @@ function aboutVariable(name) {
 
 function aboutVertex(name, node) {
   const key = vertexKey(name, node);
-  const into = drawn.arcs.filter((arc) => targetOf(arc) === key);
-  const out = drawn.arcs.filter((arc) => sourceOf(arc) === key);
+  const [into, out] = [arcsInto(key), arcsOutOf(key)];
   const arcs = [...into, ...out];
   const around = { arcs, vertices: [key, ...into.map(sourceOf), ...out.map(targetOf)] };
   if (node === "frontier") {
@@ -138,7 +137,7 @@ function aboutClique(clique) {
     caption: `Exact inference keeps one joint table over ${clique.dataset.members}.`,
     cliques: [clique],
     vertices,
-    arcs: drawn.arcs.filter((arc) => vertices.includes(sourceOf(arc)) && vertices.includes(targetOf(arc))),
+    arcs: vertices.flatMap(arcsInto).filter((arc) => vertices.includes(sourceOf(arc))),
     nodes: members.map(({ node }) => node),
   };
 }
@@ -167,7 +166,10 @@ function light(selection, origin) {
     ),
   ];
   markOnly("lit", lit);
-  markOnly("exact", selection.exact.map((line) => drawn.code[line - 1]));
+  markOnly(
+    "exact",
+    selection.exact.map((line) => drawn.code[line - 1]),
+  );
   for (const picture of all("#recursive, #encoding")) {
     picture.classList.toggle("dimmed", selection.variables.length + selection.nodes.length > 0);
   }

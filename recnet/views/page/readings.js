@@ -4,12 +4,18 @@ const MOST_CELLS = 16;
 const FEWEST_DECADES = 1;
 const MOST_DECADES = 6;
 
-const readings = new Map(facts.readings.map((reading) => [vertexKey(reading.variable, reading.node), reading]));
+const readings = new Map(
+  facts.readings.map((reading) => [vertexKey(reading.variable, reading.node), reading]),
+);
 const brief = (number) => {
   const value = Number(Number(number).toPrecision(2));
   return value !== 0 && Math.abs(value) < 0.001 ? value.toExponential() : String(value);
 };
-const largest = (numbers) => numbers.map(Number).filter(Number.isFinite).reduce((a, b) => Math.max(a, Math.abs(b)), 0);
+const largest = (numbers) =>
+  numbers
+    .map(Number)
+    .filter(Number.isFinite)
+    .reduce((a, b) => Math.max(a, Math.abs(b)), 0);
 const chance = (reading) => `${Math.round(100 * largest(reading.entries))}%`;
 
 // Colours are comparable across the nodes: each variable has one scale, and all gradients share one.
@@ -19,7 +25,10 @@ for (const { variable, entries } of facts.readings) {
 }
 const logGradients = facts.readings.map(({ gradient }) => Math.log10(gradient)).filter(Number.isFinite);
 const steepest = logGradients.reduce((a, b) => Math.max(a, b), -Infinity);
-const decades = Math.min(MOST_DECADES, Math.max(FEWEST_DECADES, largest(logGradients.map((log) => steepest - log))));
+const decades = Math.min(
+  MOST_DECADES,
+  Math.max(FEWEST_DECADES, largest(logGradients.map((log) => steepest - log))),
+);
 
 /** From 0 to 1, on a logarithmic scale that ends at the largest gradient. */
 function strength(gradient) {
@@ -31,7 +40,9 @@ function valueInWords(reading, most) {
   const { labels, entries, size, summary } = reading;
   const parts = entries.map((entry, index) => ({ entry, label: labels[index] }));
   if (labels.length) parts.sort((a, b) => b.entry - a.entry);
-  const words = parts.slice(0, most).map(({ entry, label }) => (labels.length ? `${label}: ` : "") + brief(entry));
+  const words = parts
+    .slice(0, most)
+    .map(({ entry, label }) => (labels.length ? `${label}: ` : "") + brief(entry));
   if (size > words.length) words.push(`… of ${size}`);
   return words.join(", ") || summary;
 }
@@ -54,7 +65,8 @@ function strip(reading, width, height) {
   const cells = entries.map((entry, index) => {
     const share = Math.min(1, Math.abs(entry) / (bars ? 1 : ranges.get(reading.variable))) || 0;
     const place = { x: index * cell, width: cell, y: 0, height };
-    if (bars) return shape("rect", { ...place, class: "bar", y: height * (1 - share), height: height * share });
+    if (bars)
+      return shape("rect", { ...place, class: "bar", y: height * (1 - share), height: height * share });
     return shape("rect", { ...place, class: entry < 0 ? "negative" : "positive", "fill-opacity": share });
   });
   return [shape("rect", { class: "tray", width, height }), ...cells];
@@ -88,13 +100,20 @@ function annotate(vertex, reading) {
 }
 
 function tableRow(reading) {
-  const picture = reading.size > 1 ? [shape("svg", { width: 48, height: 12 }, ...strip(reading, 48, 12))] : [];
+  const picture =
+    reading.size > 1 ? [shape("svg", { width: 48, height: 12 }, ...strip(reading, 48, 12))] : [];
   const observed = reading.observed === null ? "" : ` (observed ${reading.observed})`;
   const value = element("td", "value", ...picture, valueInWords(reading, 3) + observed);
   value.title = valueInWords(reading, Infinity);
   const gradient = element("td", "size", reading.gradient === null ? "" : brief(reading.gradient));
   gradient.style.setProperty("--strength", strength(reading.gradient));
-  const row = element("tr", "", element("th", "", `${reading.variable} ${nodeName(reading.node)}`), gradient, value);
+  const row = element(
+    "tr",
+    "",
+    element("th", "", `${reading.variable} ${nodeName(reading.node)}`),
+    gradient,
+    value,
+  );
   Object.assign(row.dataset, { variable: reading.variable, node: reading.node });
   return row;
 }
@@ -106,7 +125,10 @@ function showReadings() {
   }
   const head = element("tr", "", ...["Vertex", "Gradient", "Value"].map((name) => element("th", "", name)));
   const body = element("tbody", "", ...facts.readings.map(tableRow));
-  one("#values").classList.toggle("plain", facts.readings.every(({ gradient }) => gradient === null));
+  one("#values").classList.toggle(
+    "plain",
+    facts.readings.every(({ gradient }) => gradient === null),
+  );
   one("#values .scroll").append(element("table", "", element("thead", "", head), body));
   for (const box of all("#layers input")) {
     box.parentElement.hidden = !one(`.reading.${box.value}`);

@@ -16,6 +16,8 @@ from recnet_dsl.types import Real
 
 MOST_ENTRIES = 64
 """Of one vector or distribution. A longer one shows its first entries, or its most probable values."""
+MOST_TRACED = 20_000
+"""The nodes of the largest structure that gets gradient sizes. The interpreter's tape holds all of it."""
 
 
 @dataclass
@@ -34,20 +36,25 @@ class Reading:
     gradient: str | None = None
 
 
-def readings(
+def take_readings(
     model: Model, structure: Structures, sites: list[tuple[str, int]]
-) -> tuple[list[Reading], float | None]:
-    """The readings at `sites`, and the log-likelihood; where nothing is observed, None and no gradients."""
+) -> tuple[list[Reading], str]:
+    """The readings at `sites`, and a heading: the log-likelihood, and why there are no gradients, if so."""
     network, state = model.network, model._state
     with state.lock:
         data = state.bind(structure)
         evidence = any(data.values[v.name].present.any() for v in observable(network.signature))
-        gradients = gradient_sizes(network, state.arrays, data) if evidence else {}
+        gradients, heading = {}, "nothing is observed, so there is no gradient"
+        if evidence:
+            heading = f"log-likelihood {model.log_likelihood(structure)[0]:.6g}"
+            if structure.offsets[-1] <= MOST_TRACED:
+                gradients = gradient_sizes(network, state.arrays, data)
+            else:
+                heading += f"; no gradient sizes past {MOST_TRACED:,} nodes"
         values = model.states(structure) | model.predict(structure)
         laws = model.predict_proba(structure)
         if any(v.hidden and v.role == "state" for v in network.variables.values()):
             laws |= model.posteriors(structure)
-        likelihood = float(model.log_likelihood(structure)[0]) if evidence else None
     alphabets, record = model.alphabets, structure.to_records()[0]
 
     found = []
@@ -63,7 +70,7 @@ def readings(
         reading.observed = _observed(variable, node, record)
         reading.gradient = _number(gradients[name][node]) if name in gradients else None
         found.append(reading)
-    return found, likelihood
+    return found, heading
 
 
 def _distribution(variable: Variable, node: int, law: NDArray[Any], alphabet: list[Any]) -> Reading:

@@ -4,19 +4,28 @@ const listed = (names) => [...new Set(names)].join(", ");
 const vertexAt = new Map(drawn.vertices.map((vertex) => [keyOf(vertex), vertex]));
 
 function exploring() {
+  const rings = one(".glow") ? " A ring and its number give the size of the gradient." : "";
   const caption = facts.unfolded
-    ? "Point at an edge, a vertex or a line to light up its copies, its equation and its code."
+    ? `Point at an edge, a vertex or a line to light up its copies, its equation and its code.${rings}`
     : "Point at an edge or a line to light up its equation and its code. Give a structure to see it unfolded.";
   return [{ select: () => ({ ...NOTHING, caption }) }];
 }
 
 function unfolding() {
-  const caption = "Algorithm 1 starts from the bare structure, and copies the recursive network onto every node.";
+  const caption =
+    "Algorithm 1 starts from the bare structure, and copies the recursive network onto every node.";
   const start = { select: () => ({ ...NOTHING, caption }) };
   const makeVertices = facts.variables.map(({ name }) => {
-    const made = drawn.vertices.filter(({ dataset }) => dataset.variable === name && dataset.node !== "frontier");
+    const made = drawn.vertices.filter(
+      ({ dataset }) => dataset.variable === name && dataset.node !== "frontier",
+    );
     const caption = `Add a vertex for each ${name}: ${plural(made.length, "vertex", "vertices")}.`;
-    const selection = { caption, vertices: made.map(keyOf), variables: [name], lines: linesOf(name).slice(0, 1) };
+    const selection = {
+      caption,
+      vertices: made.map(keyOf),
+      variables: [name],
+      lines: linesOf(name).slice(0, 1),
+    };
     return { does: "vertices", adds: made, select: () => ({ ...NOTHING, ...selection }) };
   });
   const makeArcs = drawn.arcs.map((arc) => {
@@ -60,7 +69,7 @@ function waveStep(wave, pass) {
   const vertices = [...keys].map((key) => vertexAt.get(key));
   const names = [...new Set(wave.vertices.map(([name]) => name))];
   const nodes = [...new Set(wave.vertices.map(([, node]) => String(node)))];
-  const into = drawn.arcs.filter((arc) => keys.has(targetOf(arc)));
+  const into = [...keys].flatMap(arcsInto);
   // Data has no gradient, so going backwards only the edges from states carry anything.
   const arcs = into.filter((arc) => pass === "forward" || variables.get(arc.dataset.source).role !== "input");
   const idle = wave.height === 0 ? "_inner" : "_leaves";
@@ -75,7 +84,7 @@ function waveStep(wave, pass) {
     exact: [],
   });
   if (pass === "backward") return { pass, select, returns: vertices };
-  const leaving = drawn.arcs.filter((arc) => keys.has(sourceOf(arc)) && !vertexAt.has(targetOf(arc)));
+  const leaving = [...keys].flatMap(arcsOutOf).filter((arc) => !vertexAt.has(targetOf(arc)));
   return { pass, select, adds: [...vertices, ...into, ...leaving] };
 }
 
@@ -83,9 +92,10 @@ function waveInWords({ direction, height }, pass, names, nodes) {
   const what = `${listed(names)} at ${plural(nodes.length, "node")}`;
   const hidden = facts.variables.some((variable) => variable.hidden);
   if (direction === "outputs") {
+    const message = hidden ? "its evidence" : "a gradient";
     return pass === "forward"
       ? `Forwards, the outputs: ${what}. The observed values give the log-likelihood.`
-      : `Backwards, the outputs: each observed ${listed(names)} sends ${hidden ? "its evidence" : "a gradient"} to what it read.`;
+      : `Backwards, the outputs: each one that is observed sends ${message} to what it read.`;
   }
   if (pass === "forward") {
     const ready = direction === "up" ? "Whatever lies below is done" : "Whatever lies above is done";
@@ -93,7 +103,8 @@ function waveInWords({ direction, height }, pass, names, nodes) {
     return `Forwards, height ${height}: ${what}. ${ready}, so the whole wave ${verb} at once.`;
   }
   const sum = hidden ? "gathers the evidence" : "sums the gradients";
-  return `Backwards, height ${height}: ${what}. Each vertex ${sum} from its readers, and passes that on to what it read.`;
+  const how = `Each vertex ${sum} from its readers, and passes that on to what it read.`;
+  return `Backwards, height ${height}: ${what}. ${how}`;
 }
 
 const TOURS = { explore: exploring, unfold: unfolding, waves: sweeping };

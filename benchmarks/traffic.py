@@ -56,7 +56,15 @@ def measure(client: distributed.Client, symbols: int, count: int, nodes: int) ->
             np.subtract(one_fit(client, parts, LONG), one_fit(client, parts, SHORT)) for _ in range(REPEATS)
         ]
     sent, seconds = (statistics.median(run[at] for run in runs) / (LONG - SHORT) for at in (0, 1))
-    return f"| {size / 1e3:,.0f} kB | {nodes:,} | {count} | {workers} | {sent / 1e3:,.0f} kB | {seconds * 1e3:.0f} ms |"
+    cells = [
+        f"{size / 1e3:,.0f} kB",
+        f"{nodes:,}",
+        count,
+        workers,
+        f"{sent / 1e3:,.0f} kB",
+        f"{seconds * 1e3:.0f} ms",
+    ]
+    return f"| {' | '.join(map(str, cells))} |"
 
 
 def main() -> None:

@@ -126,8 +126,8 @@ class Model(Displayed):
 
         source = _source(data, client, read_options)
         # Held-out structures that are in memory here stay here.
-        where = (None, None) if isinstance(validation, Structures) else (client, read_options)
-        held_out = None if validation is None else _source(validation, *where)
+        where = None if isinstance(validation, Structures) else client
+        held_out = None if validation is None else _source(validation, where, read_options)
         settings = choose_settings(
             len(source),
             method=choose_method(
@@ -387,7 +387,7 @@ class Model(Displayed):
 
 def open_data(data: "Data | Divided", client: Any, read_options: ReadOptions) -> "Structures | Divided":
     """Structures as they are; or else the parts, which a cluster begins to read."""
-    if isinstance(data, Structures) and client is None and not read_options:
+    if isinstance(data, Structures) and client is None:
         return data
     with importing:
         from recnet.parts import divide

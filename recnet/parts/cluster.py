@@ -65,8 +65,16 @@ class Cluster(Keeper):
     def _results(
         self, task: Task, station: Station | None, params: Arrays, parts: Sequence[int]
     ) -> Iterable[Result]:
-        # As bytes, which Dask does not search for futures.
-        work = pickle.dumps((task, dict(params)))
+        try:
+            # As bytes, which Dask does not search for futures.
+            return self._round(pickle.dumps((task, dict(params))), station, parts)
+        except Exception:
+            # Dask has many errors for this, and cancels the parts as well.
+            if self._client.status != "running":
+                raise PartError("the connection to the cluster's scheduler is lost") from None
+            raise
+
+    def _round(self, work: bytes, station: Station | None, parts: Sequence[int]) -> list[Result]:
         for _ in range(ATTEMPTS):
             self._homes = self._homes or self._find_homes()
             shares: dict[str, list[int]] = {}
@@ -117,7 +125,7 @@ class Cluster(Keeper):
                 if future.status == "cancelled":
                     raise PartError(
                         f"{self.names[part]}: this part is lost, and the cluster cannot make it again\n"
-                        "help: scattered data goes with its worker; give files, or futures from `client.submit`"
+                        "help: scattered data goes with its worker; give files, or use `client.submit`"
                     )
                 if future.status == "error":
                     error = future.exception()
@@ -132,7 +140,7 @@ class Cluster(Keeper):
                 busy = time.monotonic()
             elif time.monotonic() - busy > PATIENCE:
                 raise PartError(
-                    f"{self.names[homes.index('')]}: no worker has taken up this part in {PATIENCE:g} seconds\n"
+                    f"{self.names[homes.index('')]}: no worker has taken up this part in {PATIENCE:g} s\n"
                     "help: check that the cluster has workers; `client.wait_for_workers` waits for them"
                 )
             time.sleep(_POLL / 5)

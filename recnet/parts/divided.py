@@ -50,8 +50,6 @@ def divide(data: object, client: Any, read_options: Mapping[str, Any] | None) ->
         raise ArgumentError(
             f"`read_options` must map the options of `recnet.read` to values, not {options!r}"
         )
-    if options and not any(isinstance(part, str) for part in parts):
-        raise ArgumentError("`read_options` are for a list of files, and there is no file to read")
     if client is None:
         return Divided(Local(parts, dict(options)))
     with importing:

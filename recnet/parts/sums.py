@@ -25,7 +25,7 @@ Sums = dict[str, NDArray[Any]]
 
 
 class Summed:
-    """Each part's objective holds the prior. The surplus is taken off here: it is the objective of no data."""
+    """Each part's objective holds the prior. The surplus is taken off here, as the objective of no data."""
 
     def __init__(
         self, keeper: Keeper, station: Station, engine: Engine, binder: Binder, inference: str
@@ -130,7 +130,11 @@ def _on_values(function: Callable[[int, Coded], T], site: Site) -> T:
 def _statistics(inference: str, site: Site) -> Statistics:
     found = site.state.engine.backend_for(inference).statistics(site.params, site.observations)
     logs = found.log_likelihood
-    return replace(found, log_likelihood=np.array([logs[logs > 0].sum(), logs[~(logs > 0)].sum()]))
+    signed = np.array([logs[logs > 0].sum(), logs[~(logs > 0)].sum()])
+    # A table's step reads only its gradient, so its exposure would double the traffic for nothing.
+    read = {p.name for p in site.state.engine.signature.parameters if p.step and p.step.role != "table"}
+    exposure = {name: array for name, array in found.exposure.items() if name in read}
+    return replace(found, log_likelihood=signed, exposure=exposure)
 
 
 def _objective(inference: str, site: Site) -> float:

@@ -192,7 +192,6 @@ def test_a_file_that_is_spoiled_midway(spoil, message, files, monkeypatch):
         ([{"nodes": {}}], {}, "part 0 is dict"),
         (["-"], {}, "cannot be standard input"),
         (["a.jsonl"], {"read_options": "csv"}, "must map the options"),
-        (regimes(), {"read_options": {"by": "id"}}, "no file to read"),
         ([regimes()], {"inference": "mean-field"}, "mean field needs all the data in one process"),
     ],
 )

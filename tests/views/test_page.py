@@ -196,7 +196,7 @@ def test_a_line_lights_the_copies_of_its_edges_and_its_code(visit, composed):
 
 def test_the_keyboard_reaches_every_panel_and_lights_an_edge(visit, composed):
     page, panels = visit(composed), []
-    for _ in range(20):
+    for _ in range(21):
         press(page, "Tab")
         panels.append(page.evaluate("document.activeElement.closest('.scroll')?.parentElement.id"))
     reached = ["recursive", "structure", "encoding", "source", "equations", "values", "code"]
@@ -243,6 +243,18 @@ def test_waves_go_up_and_gradients_come_down(visit, composed):
         assert ("b.d_" in "".join(texts(page, "#code .lit"))) == (direction == "backward")
         returned += sum(name != "label" for name, _ in wave) * (direction == "backward")
         assert page.locator(".reading.gradient text:visible").count() == returned
+
+
+def test_a_picture_zooms_and_fills_the_window(visit, composed):
+    page = visit(composed)
+    before = page.locator("#encoding svg").bounding_box()["width"]
+    page.click('#encoding [data-zoom="1.25"]')
+    assert page.locator("#encoding svg").bounding_box()["width"] == pytest.approx(1.25 * before, rel=0.01)
+    page.click("#encoding .alone")
+    box = page.locator("#encoding").bounding_box()
+    assert box["width"] > 1300 and box["height"] > 700
+    page.click("#encoding .alone")
+    assert page.is_visible("#code")
 
 
 def test_play_runs_to_the_end_and_stops(visit, composed):

@@ -133,6 +133,9 @@ function preparePicture(section) {
       resize();
     });
   }
+  one(".alone", section).addEventListener("click", ({ target }) => {
+    target.ariaPressed = section.classList.toggle("filling");
+  });
   for (const path of all(".rn-edge > path", svg)) {
     path.before(shape("path", { class: "reach", d: path.getAttribute("d") }));
   }

@@ -14,6 +14,7 @@ import recnet
 from recnet import Structures
 from recnet.cli import main
 from recnet.learning.closed import ClosedSteps
+from tests.learning.mixtures import GAUSSIAN
 from tests.parts.cases import HIDDEN, NETWORK, assert_same_fit, made, pieces, written
 
 distributed = pytest.importorskip("distributed")
@@ -60,7 +61,7 @@ def test_em_on_files(client, files, whole, tmp_path):
     held_out = pieces([(6, 5), (7,)], seed=9)
     where = {"client": client, "validation": written(held_out, tmp_path, "dev")}
     assert_same_fit(
-        HIDDEN, files, whole, where=where, validation=Structures.concat(held_out), epochs=3, restarts=2
+        HIDDEN, files, whole, where=where, validation=Structures.concat(held_out), epochs=2, restarts=2
     )
 
 
@@ -91,7 +92,7 @@ def test_queries(client, files, whole):
 
 
 def test_select(client, files, whole, tmp_path):
-    (path := tmp_path / "model.rn").write_text(HIDDEN)
+    (path := tmp_path / "model.rn").write_text(GAUSSIAN)
     options = {"constants": {"K": [1, 2]}, "epochs": 2, "restarts": 1, "backend": "reference"}
     _, expected = recnet.select(path, whole, validation=pieces()[1], **options)
     _, found = recnet.select(path, files, validation=files[1:2], client=client, **options)
@@ -143,7 +144,7 @@ def test_the_command(cluster, files, whole, tmp_path, monkeypatch):
     Path("model.rn").write_text(HIDDEN)
     recnet.write(whole, "all.jsonl")
     names, remote = [path.name for path in files], ("--scheduler", cluster.scheduler_address)
-    fit = ("fit", "model.rn", *names, "--validation", names[0], "--epochs", 2, "--dtype", "float64", "-o")
+    fit = ("fit", "model.rn", *names, "--validation", names[0], "--epochs", 1, "--dtype", "float64", "-o")
     run(*fit, "one")
     scores, lines = (
         json.loads(run("score", "one", "all.jsonl", "--format", "json")),

@@ -1,8 +1,8 @@
 """Runs the examples in the README and the manual, each page in a process and a folder of its own.
 
 A `python` block runs in the page's namespace, an `sh` block in bash, and an `rn` block must be a whole model.
-A block with `title="NAME"` is first written to that file. Commands that install, or that run the tests and
-the linters, do nothing here.
+A block with `title="NAME"` is first written to that file, and one with `needs="PROGRAM"` skips the page
+where that is missing. Commands that install, or that run the tests and the linters, do nothing here.
 """
 
 import os
@@ -22,7 +22,6 @@ BLOCK = re.compile(
     r"^ *(?P<fence>`{3,})(?P<language>\w*)(?P<options>[^`\n]*)\n(?P<body>.*?)^ *(?P=fence) *$",
     re.MULTILINE | re.DOTALL,
 )
-DRAWING = ("inspecting.md", "page.md")
 IDLE_COMMANDS = ("pip", "pip3", "pytest", "ruff", "mypy", "cython-lint", "lint-imports")
 
 
@@ -72,8 +71,9 @@ def run_page(page, folder):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_examples_run(page, tmp_path):
-    if page.name in DRAWING and not shutil.which("dot"):
-        pytest.skip("needs Graphviz")
+    for program in re.findall(r'^```.* needs="(.+?)"', page.read_text(encoding="utf-8"), re.MULTILINE):
+        if not shutil.which(program):
+            pytest.skip(f"needs {program}")
     done = run_page(page, tmp_path)
     assert done.returncode == 0, done.stdout[-6000:]
 

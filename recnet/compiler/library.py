@@ -5,7 +5,7 @@ import json
 import os
 import shutil
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -67,14 +67,8 @@ def obtain_builds(
     source, description = _translate(text, file, constants, dtype)
 
     def obtain(name: str) -> Build:
-        try:
-            build = build_source(source, toolchains[name], store)
-            store.remember(requests[name], build, description)
-        except OSError as error:
-            return _build_elsewhere(
-                source, toolchains[name], f"the cache {store.root} cannot be used ({error})"
-            )
-        return build
+        remember = partial(store.remember, requests[name], description=description)
+        return build_anywhere(source, toolchains[name], store, remember)
 
     if len(toolchains) == 1:
         return {name: obtain(name) for name in toolchains}, description
@@ -83,6 +77,19 @@ def obtain_builds(
 
     with ThreadPoolExecutor(usable_cores()) as pool:
         return dict(zip(toolchains, pool.map(obtain, toolchains), strict=True)), description
+
+
+def build_anywhere(
+    source: str, toolchain: Toolchain, store: Cache, remember: Callable[[Build], None] | None = None
+) -> Build:
+    """A build in `store`, passed to `remember`; or, if `store` cannot be used, in a temporary folder."""
+    try:
+        build = build_source(source, toolchain, store)
+        if remember:
+            remember(build)
+    except OSError as error:
+        return _build_elsewhere(source, toolchain, f"the cache {store.root} cannot be used ({error})")
+    return build
 
 
 def build_source(source: str, toolchain: Toolchain, store: Cache) -> Build:

@@ -164,13 +164,26 @@ def method_of(network: Network, structure: Structures, sizes: Mapping[str, int] 
     skeleton, hidden = skeleton_of(network, structure), describe_hidden(network)
     if not hidden or not skeleton.nodes:
         return Method("none")
+    if hidden["messages"] and not shares_nodes(structure)[0]:
+        return message_method(hidden, network.signature, _alphabet_sizes(network, sizes))
+    return factors_of(network, structure, hidden, sizes).method(0)
+
+
+def factors_of(
+    network: Network, structure: Structures, hidden: dict[str, Any], sizes: Mapping[str, int] | None = None
+) -> Unfolded:
+    """The factor graph of one structure that has nodes. `hidden` is from `describe_hidden`."""
+    records = np.array(
+        list(_records(network, skeleton_of(network, structure), hidden["variables"])), np.int64
+    )
+    sizes = _alphabet_sizes(network, sizes)
+    return Unfolded(hidden, network.signature, sizes, structure, np.zeros(1, np.int64), records)
+
+
+def _alphabet_sizes(network: Network, known: Mapping[str, int] | None) -> dict[str, int]:
     types = [variable.type for variable in network.variables.values()]
     twos = {t.size.alphabet: 2 for t in types if isinstance(t, Categorical) and isinstance(t.size, Open)}
-    sizes = {**twos, **(sizes or {})}
-    if hidden["messages"] and not shares_nodes(structure)[0]:
-        return message_method(hidden, network.signature, sizes)
-    records = np.array(list(_records(network, skeleton, hidden["variables"])), np.int64)
-    return Unfolded(hidden, network.signature, sizes, structure, np.zeros(1, np.int64), records).method(0)
+    return {**twos, **(known or {})}
 
 
 def _records(network: Network, skeleton: Skeleton, hidden: list[str]) -> Iterator[tuple[int, ...]]:

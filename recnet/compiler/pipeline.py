@@ -1,6 +1,6 @@
 """From a checked network to Cython."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,6 +19,8 @@ from recnet_dsl.recursion import deep_recursion
 
 PASSES = (drop_dead_statements, share_products, differentiate, hoist_products, initialise_adjoints, fuse_rows)
 
+Lower = Callable[[Network], Program]
+
 
 @dataclass(frozen=True, slots=True)
 class Generated:
@@ -28,17 +30,17 @@ class Generated:
     manifest: dict[str, Any]
 
 
-def steps(network: Network) -> Iterator[tuple[str, Program]]:
+def steps(network: Network, lowering: Lower = lower) -> Iterator[tuple[str, Program]]:
     """The program after lowering and after each pass, with the step's name. Use under `deep_recursion`."""
-    program = lower(network)
-    yield lower.__name__, program
+    program = lowering(network)
+    yield lowering.__name__, program
     for transform in PASSES:
         program = transform(program)
         yield transform.__name__, program
 
 
-def generate(network: Network, dtype: str) -> Generated:
+def generate(network: Network, dtype: str, lowering: Lower = lower) -> Generated:
     """The code of one model, in "float32" or "float64"."""
     with deep_recursion():
-        *_, (_, program) = steps(network)
+        *_, (_, program) = steps(network, lowering)
         return Generated(print_module(program, network, dtype), program.manifest | costs(program))

@@ -6,9 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from recnet.encoding.unfold import skeleton_of
 from recnet.views.unfolded import Unfolded
-from recnet_dsl.types import Categorical, Open
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -39,21 +37,13 @@ def junction_tree(unfolded: Unfolded) -> nx.Graph[int] | None:
     """
     import networkx as nx
 
-    from recnet.compiler.methods import _records, describe_hidden
-    from recnet.runtime import factor_graphs
+    from recnet.compiler.methods import describe_hidden, factors_of
 
     network, structure = unfolded.graph.network, unfolded.structure
     hidden = describe_hidden(network)
     if not hidden or not unfolded.skeleton.nodes:
         return None
-    types = [variable.type for variable in network.variables.values()]
-    sizes = {t.size.alphabet: 2 for t in types if isinstance(t, Categorical) and isinstance(t.size, Open)}
-    records = np.array(
-        list(_records(network, skeleton_of(network, structure), hidden["variables"])), np.int64
-    )
-    factors = factor_graphs.Unfolded(
-        hidden, network.signature, sizes, structure, np.zeros(1, np.int64), records
-    )
+    factors = factors_of(network, structure, hidden)
 
     members = [Member(node, v.name) for node in range(len(factors.nodes)) for v in factors.variables]
     for factor in np.flatnonzero(factors.graph.continues).tolist():

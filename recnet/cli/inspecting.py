@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,8 +10,10 @@ import click
 
 import recnet
 import recnet_dsl
+from recnet.api import open_saved
 from recnet.cli import options, streams
 from recnet.cli.failures import note
+from recnet.cli.saved import read_text_or_saved
 from recnet.engine import default_dtype
 
 if TYPE_CHECKING:
@@ -137,24 +138,17 @@ def _read_model(
     path: str, constants: dict[str, float], *, runs: bool
 ) -> tuple[recnet_dsl.Network, recnet.Model | None]:
     """A fitted model is compiled only if it `runs`."""
-    if not _is_fitted(path):
-        text, file = streams.read_model(path)
-        return recnet_dsl.parse(text, constants=constants, file=file), None
+    piped = path == streams.STANDARD
+    file = streams.STDIN if piped else path
+    held = read_text_or_saved(None if piped else path, file)
+    if isinstance(held, str):
+        return recnet_dsl.parse(held, constants=constants, file=file), None
     if constants:
-        raise click.UsageError(f"--set cannot change {path}, whose constants were fixed when it was fitted")
-    fitted = recnet.load(path, backend="compiled" if runs else "reference")
+        raise click.UsageError(f"--set cannot change {file}, whose constants were fixed when it was fitted")
+    fitted = open_saved(held, file, None, "compiled" if runs else "reference")
     if not isinstance(fitted, recnet.Model):
-        raise recnet.ModelError(f"{path}: a neural tree is many models, and has no one network to show")
+        raise recnet.ModelError(f"{file}: a neural tree is many models, and has no one network to show")
     return fitted.network, fitted
-
-
-def _is_fitted(path: str) -> bool:
-    """Either kind of file may have any name. No model's text holds the zeros of a saved one's header."""
-    with suppress(OSError, ValueError):
-        if path != streams.STANDARD and Path(path).is_file():
-            with Path(path).open("rb") as stream:
-                return stream.read(9)[4:] == b"\0\0\0\0{"
-    return False
 
 
 def _of_the_model(network: recnet_dsl.Network, layout: str, dtype: str | None) -> str:

@@ -9,6 +9,7 @@ import recnet_dsl
 from recnet.cli import options, streams
 from recnet.cli.explaining import pointer
 from recnet.cli.failures import note
+from recnet.cli.saved import is_saved
 
 
 @click.command()
@@ -22,7 +23,7 @@ from recnet.cli.failures import note
 def check(model: str, expand: bool, layout: str, constants: dict[str, float]) -> None:
     """Check a model against the language's rules, and say what it is."""
     try:
-        text, file = streams.read_model(model)
+        text, file = _read_text(model)
         network = recnet_dsl.parse(text, constants=constants, file=file)
     except (recnet.ModelError, recnet.LimitError) as error:
         if layout == "text":
@@ -46,6 +47,15 @@ def check(model: str, expand: bool, layout: str, constants: dict[str, float]) ->
         note(pointer(network.warnings))
     summary = f"{file}: ok\n{network.signature.name}: {network.classification}\n"
     streams.write_text([recnet_dsl.expand(network) if expand else summary], "-")
+
+
+def _read_text(path: str) -> tuple[str, str]:
+    if path != streams.STANDARD and is_saved(path):
+        raise recnet.ModelError(
+            f"{path}: a fitted model, where a model's text is needed\n"
+            "help: give the .rn file that it was fitted from; `recnet inspect` shows a fitted model"
+        )
+    return streams.read_model(path)
 
 
 def _write_json(report: object) -> None:
@@ -72,7 +82,7 @@ def verify(
     from recnet.verify import verify as run_checks
 
     streams.check_files([model, data])
-    text, file = streams.read_model(model)
+    text, file = _read_text(model)
     report = run_checks(
         text, streams.read_data([data], data_format, data_options), file=file, constants=constants, seed=seed
     )

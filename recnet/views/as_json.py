@@ -60,6 +60,7 @@ def encoding(unfolded: Unfolded, batch: Batch | None = None) -> str:
     graph, skeleton, network = unfolded.graph, unfolded.skeleton, unfolded.graph.network
     cut = [{"parent": slot.parent, "position": slot.position, "child": slot.child} for slot in unfolded.cut]
     ties = {edge: number for number, edge in enumerate(network.edges)}
+    found = costs(network, unfolded.structure, batch or Batch(unfolded.data_set))
     nodes = [
         {
             "node": node,
@@ -70,10 +71,10 @@ def encoding(unfolded: Unfolded, batch: Batch | None = None) -> str:
     ]
     return _document(
         model=network.signature.name,
-        inference=_inference(unfolded),
+        inference=_inference(unfolded, found.alphabets),
         computed_nodes=computed_nodes(network, unfolded.structure),
         **_data_set(unfolded),
-        costs=as_values(costs(network, unfolded.structure, batch or Batch(unfolded.data_set))),
+        costs=as_values(found),
         nodes=nodes,
         **({"cut": cut} if cut else {}),
         waves=unfolded.waves(),
@@ -95,10 +96,13 @@ def _data_set(unfolded: Unfolded) -> dict[str, object]:
     return {"data_set": {"structures": len(data), "nodes": int(data.offsets[-1]), "computed_nodes": computed}}
 
 
-def _inference(unfolded: Unfolded) -> dict[str, object]:
-    method = unfolded.method() or Method("none")
+def _inference(unfolded: Unfolded, alphabets: dict[str, int | None]) -> dict[str, object]:
+    method = unfolded.method(alphabets) or Method("none")
     entries = int(method.clique_entries) if math.isfinite(method.clique_entries) else None
-    clique = {"variables": method.clique_variables, "entries": None if unfolded.unsized() else entries}
+    clique = {
+        "variables": method.clique_variables,
+        "entries": None if unfolded.unsized(alphabets) else entries,
+    }
     return {"method": method.name, "largest_clique": clique}
 
 

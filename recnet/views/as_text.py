@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from recnet.encoding.unfold import FRONTIER, Arc, Vertex
 from recnet.structures import Structures
-from recnet.views.costs import Batch, costs
+from recnet.views.costs import Batch, Costs, costs
 from recnet.views.costs_shown import as_rows
 from recnet.views.sharing import describe_sharing
 from recnet.views.spelling import class_text, parameter_text, ranges, type_text
@@ -44,7 +44,7 @@ def recursive(network: Network, batch: Batch | None = None) -> str:
         ("Variables", _table(variables)),
         (f"Parameters: {_entries(network)}", _table(parameters)),
         ("Edges, each with its shift", _table(edges)),
-        _costs(network, None, batch),
+        _costs(costs(network, None, batch)),
     )
 
 
@@ -71,17 +71,17 @@ def encoding(unfolded: Unfolded, batch: Batch | None = None) -> str:
             "Structure: [node] label, with each child's position on its branch",
             list(_tree(unfolded)),
         )
-    return (
-        f"{title}\n"
-        + "\n" * bool(nodes)
-        + _sections(
-            structure,
-            ("Inference: how the hidden variables are summed out, exactly", _inference(unfolded)),
-            (_SHARING, describe_sharing(graph.network, unfolded.structure, unfolded.data_set)),
-            _costs(graph.network, unfolded.structure, batch or Batch(unfolded.data_set)),
-            ("Waves: the nodes of one height are computed together", _table(waves) + backwards * bool(nodes)),
-            ("Vertices: variable[node] <- what it reads, and through which shift", _vertices(unfolded)),
-        )
+    found = costs(graph.network, unfolded.structure, batch or Batch(unfolded.data_set))
+    return f"{title}\n\n" + _sections(
+        structure,
+        (
+            "Inference: how the hidden variables are summed out, exactly",
+            _inference(unfolded, found.alphabets),
+        ),
+        (_SHARING, describe_sharing(graph.network, unfolded.structure, unfolded.data_set)),
+        _costs(found),
+        ("Waves: the nodes of one height are computed together", _table(waves) + backwards * bool(nodes)),
+        ("Vertices: variable[node] <- what it reads, and through which shift", _vertices(unfolded)),
     )
 
 
@@ -92,21 +92,21 @@ def summary(
     nodes = _count(int(structure.offsets[-1]), "node")
     advice = "Too large to list: inspect a part with --around NODE, or raise the limit `drawing_vertices`."
     sharing = (_SHARING, describe_sharing(network, structure, data_set, always=True))
-    body = _sections(sharing, _costs(network, structure, batch or Batch(data_set)))
+    body = _sections(sharing, _costs(costs(network, structure, batch or Batch(data_set))))
     return f"Encoding network of {network.signature.name} over {nodes}\n\n{body}\n{advice}\n"
 
 
-def _costs(network: Network, structure: Structures | None, batch: Batch | None) -> tuple[str, list[str]]:
-    return "Costs, before any run", _table(as_rows(costs(network, structure, batch)))
+def _costs(found: Costs) -> tuple[str, list[str]]:
+    return "Costs, before any run", _table(as_rows(found))
 
 
-def _inference(unfolded: Unfolded) -> list[str]:
-    method = unfolded.method()
+def _inference(unfolded: Unfolded, alphabets: dict[str, int | None]) -> list[str]:
+    method = unfolded.method(alphabets)
     if method is None or method.name == "none":
         return []
     entries = method.clique_entries
     size = _count(int(entries), "entry", "entries") if entries < 1e15 else "more than 10^15 entries"
-    if unsized := unfolded.unsized():
+    if unsized := unfolded.unsized(alphabets):
         size += f" if {', '.join(unsized)} had two values"
     clique = f"{_count(method.clique_variables, 'variable')}, {size}"
     return _table([("method", method.name), ("largest clique", clique)])

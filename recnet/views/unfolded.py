@@ -2,7 +2,7 @@
 
 import math
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
@@ -38,18 +38,23 @@ class Unfolded:
         """In a part, the links with one end outside it. An arc of `graph` may have such an end too."""
         return self.skeleton.cut if isinstance(self.skeleton, Part) else []
 
-    def method(self) -> Method | None:
+    def method(self, alphabets: Mapping[str, int | None] | None = None) -> Method | None:
         """How the compiled model sums out its hidden variables here, if it has any."""
         if not any(variable.hidden for variable in self.graph.network.variables.values()):
             return None
         from recnet.compiler.methods import method_of
 
-        return method_of(self.graph.network, self.structure)
+        sizes = {name: size for name, size in (alphabets or {}).items() if size}
+        return method_of(self.graph.network, self.structure, sizes)
 
-    def unsized(self) -> list[str]:
-        """The hidden variables whose sizes only data can fix. A clique counts two values for each."""
-        hidden = [variable for variable in self.graph.network.variables.values() if variable.hidden]
-        return [v.name for v in hidden if isinstance(v.type, Categorical) and isinstance(v.type.size, Open)]
+    def unsized(self, alphabets: Mapping[str, int | None]) -> list[str]:
+        """The hidden variables whose sizes `alphabets` leaves open. A clique counts two values for each."""
+        hidden = {v.name: v.type for v in self.graph.network.variables.values() if v.hidden}
+        return [
+            name
+            for name, t in hidden.items()
+            if isinstance(t, Categorical) and isinstance(t.size, Open) and not alphabets[t.size.alphabet]
+        ]
 
     def waves(self) -> list[list[int]]:
         """The nodes of each height that any has, from the lowest."""

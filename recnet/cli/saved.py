@@ -1,0 +1,39 @@
+"""Telling a saved model from a model's text, since either may have any name."""
+
+import io
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import recnet_dsl
+from recnet.storage import Saved, load_saved, read_saved
+from recnet_dsl.source import decode_model
+
+_HEAD = 9
+
+
+def read_text_or_saved(path: str | None, name: str) -> str | Saved:
+    """Whichever a file holds; or, without a `path`, standard input, which messages call `name`."""
+    if path is not None:
+        saved = path.lower().endswith(".safetensors") or is_saved(path)
+        return load_saved(path) if saved else recnet_dsl.read_model(path)
+    head = sys.stdin.buffer.read(_HEAD)
+    if _starts_saved(head):
+        return read_saved(io.BytesIO(head + sys.stdin.buffer.read()), name)
+    content = head + sys.stdin.buffer.read(recnet_dsl.limits.model_bytes)
+    recnet_dsl.limits.check("model_bytes", len(content), f"the model {name}")
+    return decode_model(content, name)
+
+
+def _starts_saved(head: bytes) -> bool:
+    """A saved model's start is a length, which ends in zeros that no text holds, and a brace."""
+    return head[4:] == b"\0\0\0\0{"
+
+
+def is_saved(path: str) -> bool:
+    """False also for a pipe, which is left unread, and for what cannot be opened."""
+    with suppress(OSError, ValueError):
+        if Path(path).is_file():
+            with Path(path).open("rb") as stream:
+                return _starts_saved(stream.read(_HEAD))
+    return False

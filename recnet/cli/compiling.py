@@ -1,21 +1,14 @@
 """The command that writes a model as a package."""
 
-import io
 import os
 import shlex
-import sys
-from contextlib import suppress
 from pathlib import Path
 
 import click
 
-import recnet_dsl
 from recnet.cli import options, streams
 from recnet.cli.failures import note
-from recnet.storage import Saved, load_saved, read_saved
-from recnet_dsl.source import decode_model
-
-_HEAD = 9
+from recnet.cli.saved import read_text_or_saved
 
 
 @click.command("compile")
@@ -43,7 +36,9 @@ def compile_(
     if output == streams.STANDARD:
         raise click.UsageError("a package is a folder; `recnet inspect --format code` prints its code")
     streams.check_files([model])
-    held, file = _read(model), streams.STDIN if model == streams.STANDARD else model
+    piped = model == streams.STANDARD
+    file = streams.STDIN if piped else model
+    held = read_text_or_saved(None if piped else model, file)
     if isinstance(held, str):
         folder = write_unfitted(
             held, output, file=file, constants=constants, dtype=dtype, portable=bool(portable)
@@ -56,27 +51,6 @@ def compile_(
     streams.write_text([f"{folder}\n"], "-")
     if portable:
         _say_how_to_build_a_wheel(folder)
-
-
-def _read(path: str) -> str | Saved:
-    """A model's text, or a fitted model, which may have any name."""
-    if path == streams.STANDARD:
-        head = sys.stdin.buffer.read(_HEAD)
-        if _starts_a_fitted_file(head):
-            return read_saved(io.BytesIO(head + sys.stdin.buffer.read()), streams.STDIN)
-        content = head + sys.stdin.buffer.read(recnet_dsl.limits.model_bytes)
-        recnet_dsl.limits.check("model_bytes", len(content), f"the model {streams.STDIN}")
-        return decode_model(content, streams.STDIN)
-    fitted = path.lower().endswith(".safetensors")
-    with suppress(OSError, ValueError):
-        if Path(path).is_file():
-            with Path(path).open("rb") as stream:
-                fitted |= _starts_a_fitted_file(stream.read(_HEAD))
-    return load_saved(path) if fitted else recnet_dsl.read_model(path)
-
-
-def _starts_a_fitted_file(head: bytes) -> bool:
-    return head[4:] == b"\0\0\0\0{"
 
 
 def _say_how_to_build_a_wheel(folder: Path) -> None:

@@ -6,7 +6,6 @@ import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, TextIO, cast
 
 import click
@@ -15,6 +14,7 @@ import recnet
 import recnet_dsl
 from recnet.api import open_saved
 from recnet.cli.options import DataOptions
+from recnet.cli.saved import is_saved
 from recnet.extras import require
 from recnet.files import atomic_write, check_writable
 from recnet.formats import registry
@@ -152,12 +152,7 @@ def _load_model(path: str, threads: int | None, backend: str) -> "recnet.Model |
 
 
 def _is_model_text(path: str) -> bool:
-    """A saved model may have any name. It starts with a length in 8 bytes, whose last ones are zero."""
-    with suppress(OSError, ValueError):
-        if path.lower().endswith(".rn") and Path(path).is_file():
-            with Path(path).open("rb") as stream:
-                return stream.read(9)[4:] != b"\0\0\0\0{"
-    return False
+    return path.lower().endswith(".rn") and os.path.isfile(path) and not is_saved(path)  # noqa: PTH113
 
 
 def _require_nothing_to_fit(network: recnet_dsl.Network, path: str) -> None:

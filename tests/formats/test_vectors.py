@@ -15,7 +15,7 @@ WORDS = ["1990", "the", ". . .", "route 66", "caf\u00e9\u00a0noir"]
     "content",
     [
         TEXT.encode(),
-        gzip.compress(TEXT.encode()),
+        gzip.compress(TEXT.encode(), mtime=0),
         ("5 2\n" + TEXT.replace("\n", " \n")).encode(),
         TEXT.replace("\n", "\r\n\r\n").strip().encode("utf-8-sig"),
         TEXT.encode("utf-16"),
@@ -55,7 +55,7 @@ def test_a_repeated_word_keeps_its_first_vector():
         (b"3 2\na 1 2\n", "promises 3 words, but 1"),
         (b"just some words\n", "line 1: expected"),
         (b"", "expected"),
-        (gzip.compress(TEXT.encode())[:-12], "cut short"),
+        (gzip.compress(TEXT.encode(), mtime=0)[:-12], "cut short"),
     ],
 )
 def test_a_broken_file_is_named(content, words):

@@ -22,13 +22,16 @@ def watch(event, arguments):
 
 sys.dont_write_bytecode = True
 sys.addaudithook(watch)
+import numpy
+
+numpys_own = set(sys.modules)  # NumPy 1 imports numpy.random unasked.
 import recnet
 
 model = recnet.load(sys.argv[1])
 print(len(model.predict(recnet.read(sys.argv[2]))["label"]))
 heavy = "lark sympy networkx Cython setuptools importlib.metadata filelock rich recnet.compiler.pipeline"
 heavy += " recnet_dsl.expressions recnet.fitting recnet.inference recnet.formats.newick numpy.random"
-print([name for name in heavy.split() if name in sys.modules])
+print([name for name in heavy.split() if name in sys.modules.keys() - numpys_own])
 """
 
 

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import Any
@@ -11,7 +12,9 @@ from recnet.cli.results import Result, plain
 from recnet.structures import Structures
 
 _STRUCTURES_AT_ONCE = 64
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+# Spreadsheets in East Asian locales also take the full-width signs.
+_FORMULA = re.compile(r"[\t\r]|\s*[-=+@\uff0d\uff1d\uff0b\uff20]")
+_SIGNED_NUMBER = re.compile(r"[-+]([0-9]++\.?[0-9]*+|\.[0-9]++)([eE][-+]?[0-9]++)?")
 
 
 def json_lines(data: Structures, results: Sequence[Result]) -> Iterator[str]:
@@ -88,8 +91,6 @@ def _headings(result: Result) -> list[str]:
 
 def _guarded(cell: object) -> object:
     """Text that a spreadsheet would run as a formula gets the apostrophe that marks it as text."""
-    if isinstance(cell, str) and (
-        cell.startswith(_FORMULA_STARTS) or cell.lstrip().startswith(_FORMULA_STARTS)
-    ):
+    if isinstance(cell, str) and _FORMULA.match(cell) and not _SIGNED_NUMBER.fullmatch(cell):
         return "'" + cell
     return cell

@@ -56,7 +56,9 @@ class Pool:
     def train(self, residual: Array, rows: NDArray[np.intp]) -> None:
         """Raise each candidate's correlation with the residual, which these rows of the output have."""
         residual = residual - residual.mean(axis=0)
-        residual = residual @ np.linalg.eigh(residual.T @ residual)[1][:, -self._components :]
+        axes = np.linalg.eigh(residual.T @ residual)[1][:, -self._components :]
+        # Rounding decides which way an axis points, and must not decide which units are grown.
+        residual = residual @ (axes * np.copysign(1, np.sqrt(np.arange(1, len(axes) + 1)) @ axes))
         residual /= np.sqrt(np.square(residual).sum(axis=1).mean()) or 1
         whole, data = self._cell.task.output.per_structure, self._data
         column = np.full((len(data) if whole else data.offsets[-1], self._components * self._size), np.nan)

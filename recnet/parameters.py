@@ -12,6 +12,7 @@ from recnet.aligned import aligned_copy
 from recnet.arguments import ArgumentError, UnknownNameError, listing
 from recnet.backend import Arrays
 from recnet.errors import ModelError
+from recnet.lending import lent
 from recnet_dsl import limits
 from recnet_dsl.declarations import Parameter
 from recnet_dsl.forks import importing
@@ -42,8 +43,7 @@ class Parameters(Mapping[str, NDArray[Any]]):
 
     def __getitem__(self, name: str) -> NDArray[Any]:
         self._require(name)
-        # A view, so that changing its shape or its flags cannot reach the kernels.
-        return self._arrays[name].view()
+        return lent(self._arrays[name])
 
     def __setitem__(self, name: str, value: ArrayLike) -> None:
         self.update({name: value})

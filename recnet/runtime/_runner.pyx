@@ -164,11 +164,11 @@ cdef class Runner:
         set_float_mode(mode)
         return done
 
-    def train(self, Dataset data, ids, int wanted, whole batch_size, uint64_t seed):
-        """Take a step for each batch of `ids`. Gives the steps taken, and the sum of their objectives."""
+    def train(self, Dataset data, ids, int wanted, whole batch_size, uint64_t seed, double total=0):
+        """Take a step for each batch of `ids`. Gives the steps taken, and `total` plus their objectives."""
         cdef Job job = self._job(data, wanted)
         cdef whole i, size, first = 0, steps = 0, count = len(ids)
-        cdef double objective, total = 0
+        cdef double objective
         if not reserve(&self.totals, 8.0 * batch_size):
             raise MemoryError
         job.log_likelihood = <double*>self.totals.start

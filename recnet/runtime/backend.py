@@ -44,6 +44,15 @@ class CompiledBackend:
         other._starts = WeakKeyDictionary()
         return other
 
+    def beliefs(self, data: Observations) -> Arrays:
+        starts = {} if self._starts is None else self._starts.get(data, {})
+        return {f"{first}:{last}": state for (first, last), state in starts.items()}
+
+    def believe(self, data: Observations, beliefs: Arrays) -> None:
+        if self._starts is not None:
+            ranges = ((key.partition(":"), state) for key, state in beliefs.items())
+            self._starts[data] = {(int(first), int(last)): state for (first, _, last), state in ranges}
+
     def log_likelihood(self, params: Arrays, data: Observations) -> NDArray[np.float64]:
         return self._objective(params, data, Wanted.LIKELIHOOD)[1]
 

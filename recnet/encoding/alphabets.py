@@ -128,7 +128,7 @@ class Alphabet:
     @cached_property
     def _array(self) -> NDArray[Any]:
         kinds = {type(value) for value in self._values}
-        if kinds in ({int}, {float}, {bool}) and all(abs(float(value)) < 2**63 for value in self._values):
+        if kinds in ({int}, {float}, {bool}) and all(abs(value) < 2**63 for value in self._values):
             return np.array(self._values)
         return np.array(self._values, object)
 

@@ -50,6 +50,8 @@ class Skeleton:
         self.offsets: NDArray[np.int64] = frozen(offsets, np.int64)
         _check_size(self.offsets)
         self.child_offsets: NDArray[np.int64] = frozen(child_offsets, np.int64)
+        if np.size(children) > _MOST_NODES:
+            raise LimitError(f"one set holds at most {_MOST_NODES:,} links; keep this data in several parts")
         self.children: NDArray[np.int32] = frozen(children, np.int32)
         self.origins = origins
 

@@ -7,6 +7,7 @@ from typing import Any, Literal, Self
 from numpy.typing import NDArray
 
 from recnet.errors import DataError
+from recnet.lending import lent
 from recnet.structures.arrays import Rows, owner
 from recnet.structures.columns import Column, Text
 from recnet.structures.packing import concatenate, is_series, pack
@@ -35,7 +36,7 @@ class Attributes(Mapping[str, NDArray[Any]]):
         self._skeleton, self._level, self._columns = skeleton, level, columns
 
     def __getitem__(self, name: str) -> NDArray[Any]:
-        return self.column(name).array.view()
+        return lent(self.column(name).array)
 
     def __contains__(self, name: object) -> bool:
         return name in self._columns

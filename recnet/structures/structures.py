@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from recnet.errors import DataError
+from recnet.lending import lent
 from recnet.structures.arrays import Rows, first
 from recnet.structures.scalars import quote
 from recnet.structures.store import LEVELS, Attributes, Store
@@ -141,47 +142,45 @@ class Structures(Displayed):
         """`(len(data),)`. By this, scikit-learn takes subsets as it does of an array."""
         return (len(self),)
 
-    # Each array is handed out as a new view, since even a read-only array can be reshaped in place.
-
     @property
     def offsets(self) -> NDArray[np.int64]:
         """Structure `i` has the nodes from `offsets[i]` up to `offsets[i + 1]`."""
-        return self._store.skeleton.offsets.view()
+        return lent(self._store.skeleton.offsets)
 
     @property
     def child_offsets(self) -> NDArray[np.int64]:
         """Node `v` has the entries of `children` from `child_offsets[v]` up to `child_offsets[v + 1]`."""
-        return self._store.skeleton.child_offsets.view()
+        return lent(self._store.skeleton.child_offsets)
 
     @property
     def children(self) -> NDArray[np.int32]:
         """Each node's children by position, numbered over the whole set; -1 is an empty position."""
-        return self._store.skeleton.children.view()
+        return lent(self._store.skeleton.children)
 
     @property
     def heights(self) -> NDArray[np.int32]:
         """Per node, the longest path down to a leaf."""
-        return self._store.skeleton.heights.view()
+        return lent(self._store.skeleton.heights)
 
     @property
     def depths(self) -> NDArray[np.int32]:
         """Per node, the longest path from a source."""
-        return self._store.skeleton.depths.view()
+        return lent(self._store.skeleton.depths)
 
     @property
     def outdegrees(self) -> NDArray[np.int32]:
         """Per node, the links to children that exist."""
-        return self._store.skeleton.outdegrees.view()
+        return lent(self._store.skeleton.outdegrees)
 
     @property
     def indegrees(self) -> NDArray[np.int32]:
         """Per node, the links from parents."""
-        return self._store.skeleton.indegrees.view()
+        return lent(self._store.skeleton.indegrees)
 
     @property
     def supersources(self) -> NDArray[np.int32]:
         """Per structure, the node that reaches all others; -1 if it is empty, -2 for several sources."""
-        return self._store.skeleton.supersources.view()
+        return lent(self._store.skeleton.supersources)
 
     @property
     def nodes(self) -> Attributes:

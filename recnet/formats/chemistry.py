@@ -43,7 +43,9 @@ class Toolkit:
         return self._parsed(lambda: self.chem.MolFromSmiles(text, self._smiles))
 
     def from_block(self, text: str) -> Any:
-        return self._parsed(lambda: self.chem.MolFromMolBlock(text, sanitize=False, removeHs=False))
+        # RDKit counts columns in bytes, and would cut a letter in two. No text that we keep is in a block.
+        plain = text.encode("ascii", "replace").decode()
+        return self._parsed(lambda: self.chem.MolFromMolBlock(plain, sanitize=False, removeHs=False))
 
     def checked(self, molecule: Any) -> Any:
         """With its valences checked, and its rings, aromaticity and implied hydrogens found."""

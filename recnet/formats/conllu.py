@@ -13,6 +13,7 @@ from recnet.formats.source import Source
 from recnet.formats.trees import check_trees, refuse
 from recnet.structures.arrays import first, offsets_of, owner, owners
 from recnet.structures.columns import ABSENT, Column, Text
+from recnet.structures.gaps import afford_filling
 from recnet.structures.origins import Origins
 from recnet.structures.packing import pack
 from recnet.structures.scalars import canonical, quote
@@ -124,7 +125,9 @@ def read(source: Source) -> Store:
         nodes[name] = column
     notes = sentences.notes[:-1]
     graph: dict[str, Column] = {}
-    for key in dict.fromkeys(key for note in notes for key in note):
+    keys = dict.fromkeys(key for note in notes for key in note)
+    afford_filling(len(keys) * len(notes) - sum(map(len, notes)), source.name)
+    for key in keys:
         values = pack([note.get(key) for note in notes])
         graph[key] = typed(values) if isinstance(values, Text) and key not in _ALWAYS_TEXT else values
     return Store(skeleton, nodes, graph)

@@ -6,6 +6,7 @@ from itertools import pairwise, product
 from recnet.errors import DataError
 from recnet.formats.dot_text import tokens
 from recnet.formats.general import Edge, Graph
+from recnet.structures.gaps import afford_filling
 from recnet.structures.scalars import quote
 from recnet_dsl import limits
 
@@ -44,6 +45,7 @@ class Parser:
         self._file = file
         self._tokens = tokens(text, file)
         self._token = next(self._tokens)
+        self._implied_edges = self._copied_values = 0
 
     def graphs(self) -> list[Graph]:
         graphs = []
@@ -98,6 +100,7 @@ class Parser:
         name = self._id() if self._accept("subgraph") and self._token.kind in _ID else None
         subgraph = _Subgraph() if name is None else outer.subgraph.named.setdefault(name, _Subgraph())
         defaults = {kind: outer.defaults[kind] | own for kind, own in subgraph.defaults.items()}
+        self._copy(sum(map(len, defaults.values())))
         cluster = name if name and name.startswith("cluster") else outer.cluster
         self._scopes.append(_Scope(subgraph, defaults, self._token.line, len(self._mentions), cluster))
         self._expect("{", "`{`")
@@ -114,6 +117,7 @@ class Parser:
         while True:
             node = self._numbers.setdefault(name, len(self._numbers))
             if node == len(self._graph.nodes):
+                self._copy(len(scope.defaults["node"]))
                 self._graph.names.append(name)
                 self._graph.nodes.append(dict(scope.defaults["node"]))
             if scope.cluster:
@@ -153,8 +157,10 @@ class Parser:
     def _connect(self, tails: _Nodes, heads: _Nodes, defaults: _Values, values: _Values) -> None:
         edges = self._graph.edges
         if (count := len(tails) * len(heads)) > 1:
-            count += len(edges)
-            limits.check("memory", count * _BYTES_PER_EDGE, f"{self._file}, with {count:,} edges")
+            self._implied_edges += count
+            what = f"{self._file}, with {self._implied_edges:,} edges"
+            limits.check("memory", self._implied_edges * _BYTES_PER_EDGE, what)
+        self._copy(count * len(defaults) + max(count - 1, 0) * len(values))
         key = None if self._strict else values.get("key")
         for (tail, tail_port), (head, head_port) in product(tails, heads):
             edge = new = Edge(tail, head, dict(defaults), self._directed)
@@ -168,6 +174,10 @@ class Parser:
                 named = zip(("tailport", "headport"), ports, strict=True)
                 edge.values.update((name, port) for name, port in named if port is not None)
             edge.values.update(values)
+
+    def _copy(self, values: int) -> None:
+        self._copied_values += values
+        afford_filling(self._copied_values, self._file)
 
     def _attributes(self) -> _Values:
         values = {}

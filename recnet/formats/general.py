@@ -11,6 +11,7 @@ from recnet.errors import DataError
 from recnet.formats.source import Source
 from recnet.structures import cycles
 from recnet.structures.columns import Column
+from recnet.structures.gaps import afford_filling
 from recnet.structures.orientation import check_roots, orient
 from recnet.structures.records import RecordBuilder
 from recnet.structures.scalars import is_plain_integer, quote
@@ -77,7 +78,7 @@ def assemble(
         try:
             note = _note(graph.values.pop(NOTE, "{}"))
             directed = roots is None and _is_directed(graph)
-            record = _record(graph, note, directed, break_cycles)
+            record = _record(graph, note, directed, break_cycles, source.name)
         except DataError as error:
             place = {"line": graph.line, "structure": len(builder), "node": error.node}
             source.reject(DataError(error.reason, file=source.name, **place))
@@ -122,7 +123,7 @@ def _note(text: object) -> Note:
     raise DataError(f"the graph's attribute `{NOTE}` is not as recnet writes it: {quote(text)}")
 
 
-def _record(graph: Graph, note: Note, directed: bool, break_cycles: bool) -> Values:
+def _record(graph: Graph, note: Note, directed: bool, break_cycles: bool, file: str) -> Values:
     rows: list[list[Any]] = [[] for _ in graph.nodes]
     for edge in graph.edges:
         # Until it is oriented, an undirected edge leads to the later node, so only a loop makes a cycle.
@@ -132,13 +133,13 @@ def _record(graph: Graph, note: Note, directed: bool, break_cycles: bool) -> Val
     placed = directed and POSITION not in note.links and _place(rows)
     for row, name in zip(rows, graph.names, strict=True) if directed and note.positions else ():
         row += [None] * (_affordable(note.positions.get(name, 0)) - len(row))
-    links = _columns([edge.values if edge else {} for row in rows for edge in row], note.links)
+    links = _columns([edge.values if edge else {} for row in rows for edge in row], note.links, file)
     record: Values = {
         "children": [[edge and edge.head for edge in row] for row in rows],
-        "nodes": _named(_columns(graph.nodes, note.nodes), None if note.unnamed else graph.names),
+        "nodes": _named(_columns(graph.nodes, note.nodes, file), None if note.unnamed else graph.names),
         "links": {name: _nested(values, rows) for name, values in links.items()},
     }
-    own = _named(_columns([graph.values], note.graph), None if graph.name is None else [graph.name])
+    own = _named(_columns([graph.values], note.graph, file), None if graph.name is None else [graph.name])
     if break_cycles:
         cycles.break_cycles(record, [placed] * len(rows))
     else:
@@ -170,8 +171,9 @@ def _affordable(positions: int) -> int:
     return positions
 
 
-def _columns(rows: list[Values], kinds: dict[str, str]) -> dict[str, list[Any]]:
+def _columns(rows: list[Values], kinds: dict[str, str], file: str) -> dict[str, list[Any]]:
     names = dict.fromkeys(name for row in (*rows, kinds) for name in row)
+    afford_filling(len(names) * len(rows) - sum(map(len, rows)), file)
     columns = {name: [row.get(name) for row in rows] for name in names}
     for name in (name for name, kind in kinds.items() if kind == "json"):
         try:

@@ -9,6 +9,7 @@ from xml.parsers import expat
 from recnet.errors import DataError
 from recnet.formats.general import Edge, Graph, Values
 from recnet.formats.source import Source
+from recnet.structures.gaps import afford_filling
 from recnet.structures.scalars import quote
 
 _ENCODING = re.compile(rb"""\s*+<\?xml[^>]*?encoding\s*+=\s*+["'](?!(?i:utf-?(?:8|16|32)))([\w.:-]++)""")
@@ -66,12 +67,12 @@ class Document:
         self._keys: dict[tuple[str, str], _Key] = {}
         self._defaults: dict[str, Values] = defaultdict(dict)
         self._shared: Values = {}
+        self._copied_values = 0
         self._open = [_Open("", {})]
         self._draft: _Draft | None = None
         self._namespace = ""
-        self._passed: list[
-            str
-        ] = []  # The open elements within a value, or within one that means nothing here.
+        # The open elements within a value, or within one that means nothing here.
+        self._passed: list[str] = []
         self._pieces: list[str] = []
         self._parser = parser = expat.ParserCreate("utf-8", " ")
         parser.buffer_text = parser.specified_attributes = True
@@ -87,6 +88,7 @@ class Document:
             cut_short = error.code == expat.errors.codes[expat.errors.XML_ERROR_NO_ELEMENTS]
             cause = "the file ends too early" if cut_short else expat.ErrorString(error.code)
             raise self._error(f"not valid XML: {cause}, at column {error.offset + 1}") from None
+        self._copy(len(self._graphs) * len(self._defaults["graphml"] | self._shared))
         for graph in self._graphs:
             graph.values = self._defaults["graphml"] | self._shared | graph.values
         return self._graphs
@@ -191,7 +193,12 @@ class Document:
     def _initial(self, domain: str, attributes: dict[str, str], used: tuple[str, ...]) -> Values:
         """The defaults, and the element's other attributes but for those of extensions."""
         own = {name: text for name, text in attributes.items() if name not in used and name.isidentifier()}
+        self._copy(len(self._defaults["all"]) + len(self._defaults[domain]))
         return self._defaults["all"] | self._defaults[domain] | own
+
+    def _copy(self, values: int) -> None:
+        self._copied_values += values
+        afford_filling(self._copied_values, self._source.name)
 
     def _finish(self) -> None:
         assert self._draft

@@ -14,6 +14,7 @@ from recnet.formats.source import File, Source, load
 from recnet.formats.trees import check_trees, refuse, tokens, walk
 from recnet.structures.arrays import first
 from recnet.structures.columns import BadValue, Column, Reals, Text
+from recnet.structures.gaps import afford_filling
 from recnet.structures.origins import Origins
 from recnet.structures.packing import pack
 from recnet.structures.scalars import canonical, is_plain_integer, quote
@@ -44,13 +45,14 @@ def read(source: Source, *, alignment: File | None = None) -> Store:
     nodes = {"name": pack(parser.names), "length": Reals(parser.lengths)}
     trees = Store(
         skeleton,
-        nodes | _columns(parser.node_notes, skeleton.node_count),
-        _columns(parser.tree_notes, len(skeleton)),
+        nodes | _columns(parser.node_notes, skeleton.node_count, source.name),
+        _columns(parser.tree_notes, len(skeleton), source.name),
     )
     return trees if alignment is None else with_sites(trees, load(alignment, source.encoding))
 
 
-def _columns(notes: Notes, rows: int) -> dict[str, Column]:
+def _columns(notes: Notes, rows: int, file: str) -> dict[str, Column]:
+    afford_filling(sum(rows - len(values) for values in notes.values()), file)
     columns = {}
     for key, values in notes.items():
         places = np.full(rows, len(values))

@@ -1,13 +1,14 @@
 """From a file or a folder to `Structures`."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from recnet.errors import DataError
+from recnet.errors import DataError, LimitError
 from recnet.formats.options import checked, converted
 from recnet.formats.registry import Format, detect, named
 from recnet.formats.source import File, Source, is_folder, load, name_of, path_of
@@ -24,7 +25,15 @@ def read(path: File, *, format: str | None = None, **options: Any) -> Structures
     `encoding`, for text that is neither UTF-8 nor UTF-16, and `skip_bad`, which turns the error of a bad
     record into a warning and goes on.
     """
-    chosen = None if format is None else named(format)
+    with suppress(MemoryError):
+        return _read(path, None if format is None else named(format), options)
+    # Out here, what had been read is free again.
+    raise LimitError(
+        f"{name_of(path, '<stdin>')}: out of memory while reading\nhelp: keep this data in parts"
+    )
+
+
+def _read(path: File, chosen: Format | None, options: dict[str, Any]) -> Structures:
     name, on_disk = name_of(path, "<stdin>"), path_of(path)
     encoding = options.pop("encoding", None)
     skip_bad = bool(converted("skip_bad", options.pop("skip_bad", False), bool, name))

@@ -148,7 +148,9 @@ def terms(source: Source) -> bool:
     start = rf"(?m)(?:\s*+#(?:[ #].*+|$))*+\s*+(?:[^\t\n]*+\t[ \t]*+)?(?:{QUOTED}|[^\s(),]++)[ \t]*+(?:\(|$)"
     # A column of words or numbers is also a list of terms, so without brackets the name must not disagree.
     possible = source.suffix in ("", ".txt") or b"(" in source.legible
-    return possible and _starts(source, start.encode()) and not _has_names_over_numbers(source)
+    if not possible or _starts(source, rb"sep=[^\w\n(]\n"):  # Excel's first line
+        return False
+    return _starts(source, start.encode()) and not _has_names_over_numbers(source)
 
 
 def csv(source: Source) -> bool:

@@ -9,6 +9,7 @@ from recnet.formats.chemistry import BadMolecule, Toolkit
 from recnet.formats.csv_table import without_marks
 from recnet.formats.molecules import Molecules
 from recnet.formats.source import Source
+from recnet.structures.gaps import afford_filling
 from recnet.structures.scalars import quote
 from recnet.structures.store import Store
 
@@ -32,6 +33,7 @@ def read(source: Source, *, roots: str = "center", hydrogens: str = "count") -> 
         titles.append(title)
         records.append(fields)
     names = dict.fromkeys(name for fields in records for name in fields)
+    afford_filling(len(names) * len(records) - sum(map(len, records)), source.name)
     cells = {name: [fields.get(name, "") for fields in records] for name in names}
     if any(titles):
         name = "name"

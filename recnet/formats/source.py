@@ -22,6 +22,8 @@ File = str | os.PathLike[str] | IO[str] | IO[bytes]
 
 _CHUNK = 1 << 22
 _GZIP = b"\x1f\x8b"
+_LONG_START = 1 << 27
+_UNNATURAL_RATE = 100
 
 
 @dataclass(frozen=True)
@@ -121,9 +123,7 @@ def load(file: File, encoding: str | None, *, skip_bad: bool = False) -> Source:
         if isinstance(content, str):
             return Source(name, content.encode(errors="surrogatepass"), "utf-8", None, skip_bad)
         if content.startswith(_GZIP):
-            # Measured first and kept later, so that a file that expands without end takes no memory.
-            for _ in _chunks(gzip.GzipFile(fileobj=io.BytesIO(content)), f"{name}, unpacked"):
-                pass
+            _afford_unpacking(content, name)
             content = gzip.GzipFile(fileobj=io.BytesIO(content)).read()
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise DataError(f"the gzip data is damaged or cut short: {error}", file=name) from None
@@ -134,6 +134,16 @@ def load(file: File, encoding: str | None, *, skip_bad: bool = False) -> Source:
     except (OSError, ValueError) as error:
         raise DataError(f"cannot be read: {getattr(error, 'strerror', None) or error}", file=name) from None
     return Source(name, content, encoding, path, skip_bad)
+
+
+def _afford_unpacking(packed: bytes, name: str) -> None:
+    """Measure without keeping, so that a file that expands without end takes no memory."""
+    stream, size = io.BytesIO(packed), 0
+    for chunk in _chunks(gzip.GzipFile(fileobj=stream), f"{name}, unpacked"):
+        size += len(chunk)
+        # Unpacking all that the limit allows may take a minute, so a start like no real data's is enough.
+        if size >= _LONG_START and (rate := size / stream.tell()) > _UNNATURAL_RATE:
+            limits.check("memory", rate * len(packed), f"{name}, unpacked at the rate of its start")
 
 
 def _content(file: File, name: str) -> str | bytes:

@@ -20,7 +20,9 @@ from recnet.structures.packing import pack
 from recnet.structures.scalars import quote
 from recnet.structures.skeleton import Skeleton
 from recnet.structures.store import Store
+from recnet_dsl import limits
 
+_BYTES_PER_LETTER = 64
 _OPENING = r"(?:[C+-] *+)?(?:(?:fof|cnf|t[fch]f)\( *+(?:\w++|'[^'\n]*+') *+, *+[a-z_]++ *+,|include\(')"
 # A statement runs to its full stop. One that lacks it ends where the next opens, which is then not lost.
 # Provers' output has `#` comments between statements.
@@ -40,6 +42,27 @@ class _File:
     line: int = 0
     selected: frozenset[str] | None = None
     seen: set[str] = field(default_factory=set)
+
+
+class _Included:
+    """A file is read once for each way to select from it, and the ways can double at each level."""
+
+    def __init__(self, file: str) -> None:
+        self._what = f"{file}, with each repeated `include` written out"
+        self._ways: dict[Path, set[frozenset[object]]] = {}
+        self._steps = self._bytes = 0
+
+    def is_new(self, path: Path, selections: list[frozenset[str] | None]) -> bool:
+        ways, way = self._ways.setdefault(path, set()), frozenset(selections)
+        if way in ways:
+            return False
+        if ways:
+            self._steps += len(selections)
+            self._bytes += path.stat().st_size * _BYTES_PER_LETTER
+            limits.check("operations", self._steps, self._what)
+            limits.check("memory", self._bytes, self._what)
+        ways.add(way)
+        return True
 
 
 def read(source: Source, *, includes: bool = True) -> Store:
@@ -73,7 +96,7 @@ def read(source: Source, *, includes: bool = True) -> Store:
 def _formulas(source: Source, includes: bool) -> Iterator[tuple[str, int, Formula]]:
     """Each formula with its file and line. An included file's stand in place of the `include`."""
     files = [_File(source, _statements(source, source.utf8), source.path and source.path.resolve())]
-    included: set[tuple[object, ...]] = set()
+    included = _Included(source.name)
     while files:
         file = files[-1]
         line, statement = next(file.statements, (0, None))
@@ -88,9 +111,7 @@ def _formulas(source: Source, includes: bool) -> Iterator[tuple[str, int, Formul
         elif includes:
             try:
                 path = _locate(statement.path, files, line)
-                selections = frozenset({statement.names, *(each.selected for each in files)})
-                if (path, selections) not in included:
-                    included.add((path, selections))
+                if included.is_new(path, [statement.names, *(each.selected for each in files)]):
                     inner = load(path, source.encoding, skip_bad=source.skip_bad)
                     files.append(_File(inner, _statements(inner, inner.utf8), path, line, statement.names))
             except DataError as error:
@@ -119,10 +140,10 @@ def _locate(name: str, files: list[_File], line: int) -> Path:
             f"cannot find the included file {quote(name)}; set the environment variable TPTP to the "
             "library's folder, or leave included files out with `includes=False`"
         )
-    elif any(file.path == path.resolve() for file in files):
+    elif (path := path.resolve()) in (file.path for file in files):
         reason = f"including {quote(name)} here makes it include itself"
     else:
-        return path.resolve()
+        return path
     raise DataError(reason, file=files[-1].source.name, line=line)
 
 

@@ -22,10 +22,12 @@ from numpy.typing import NDArray
 from recnet.errors import DataError
 from recnet.formats.source import File, name_of, report
 from recnet.structures.scalars import as_number, canonical, quote
+from recnet_dsl import limits
 
 _Line = tuple[int, str]
 
 _LINES_SAMPLED = 20
+_BYTES_PER_LETTER = 64  # Of the line that is being split.
 _COUNTS = re.compile(r"([0-9]{1,12}) +([0-9]{1,9})")
 _FRACTION = re.compile(r"[+-]?[0-9]*\.[0-9]+(?:[eE][+-]?[0-9]+)?")
 
@@ -45,7 +47,7 @@ def read_vectors(
     name = name_of(path, "<stdin>")
     try:
         with ExitStack() as stack:
-            lines = _lines(_text(path, encoding, stack))
+            lines = _lines(_text(path, encoding, stack), name)
             width, found = _vectors(lines, None if wanted is None else {*wanted, *forms.values()}, name)
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise DataError(f"the gzip data is damaged or cut short: {error}", file=name) from None
@@ -56,7 +58,7 @@ def read_vectors(
     return list(rows), np.array(list(rows.values()), np.float32).reshape(len(rows), width)
 
 
-def _text(file: File, encoding: str | None, stack: ExitStack) -> Iterable[str]:
+def _text(file: File, encoding: str | None, stack: ExitStack) -> io.TextIOBase:
     stream: Any = file
     if isinstance(file, str | os.PathLike):
         stream = sys.stdin.buffer if os.fspath(file) == "-" else stack.enter_context(open(file, "rb"))  # noqa: PTH123, SIM115
@@ -73,8 +75,11 @@ def _text(file: File, encoding: str | None, stack: ExitStack) -> Iterable[str]:
     return text
 
 
-def _lines(text: Iterable[str]) -> Iterator[_Line]:
-    for number, line in enumerate(text, 1):
+def _lines(text: io.TextIOBase, file: str) -> Iterator[_Line]:
+    longest = min(limits.memory, sys.maxsize) // _BYTES_PER_LETTER
+    for number, line in enumerate(iter(lambda: text.readline(longest + 1), ""), 1):
+        if len(line) > longest:
+            limits.check("memory", len(line) * _BYTES_PER_LETTER, f"{file}, line {number}")
         if filled := line.replace("\t", " ").strip(" \r\n\ufeff"):
             yield number, filled
 
@@ -101,6 +106,7 @@ def _vectors(lines: Iterator[_Line], wanted: set[str] | None, file: str) -> tupl
                 report(f"{file}, line {number}: {quote(word)} has a vector already; the first is kept")
             elif wanted is None or word in wanted:
                 found[word] = _vector(numbers)
+                limits.check("memory", len(found) * found[word].nbytes, file, hint="keep only some `words`")
         except ValueError as error:
             raise DataError(str(error), file=file, line=number) from None
     if declared not in (None, seen):

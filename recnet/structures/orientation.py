@@ -6,7 +6,7 @@ first. Children stand tallest first, and then by rank. So nothing depends on how
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -62,6 +62,9 @@ def orient(store: Store, roots: str = "center") -> Store:
     ends = owners(old.child_offsets)
     if (loop := first(ends == old.children)) is not None:
         raise old.error("an edge joins this node to itself, which no DAG can hold", node=int(ends[loop]))
+    if roots == "all":
+        copies = _copy_count(old.node_count, ends, old.children)
+        limits.check("memory", copies * _BYTES_PER_COPY, 'the copies that `roots="all"` makes')
     colours = _colours(store.nodes, old.node_count)
     edges = list(zip(ends.tolist(), old.children.tolist(), _colours(store.links, len(ends)), strict=True))
     rows: list[int] = []
@@ -74,9 +77,6 @@ def orient(store: Store, roots: str = "center") -> Store:
             around[b].append((a, colour, row))
         parts = list(_parts(around, colours))
         start = len(rows)
-        if roots == "all":
-            copied = sum(len(part.rows) * sum(1 + len(each) for each in part.neighbours) for part in parts)
-            limits.check("memory", (start + copied) * _BYTES_PER_COPY, 'the copies that `roots="all"` makes')
         for row, children in _copies(parts, colours, start) if roots == "all" else _centred(parts):
             rows.append(row)
             widths.append(len(children))
@@ -85,6 +85,22 @@ def orient(store: Store, roots: str = "center") -> Store:
     targets, edge_rows = np.array(links, np.int64).reshape(-1, 2).T
     skeleton = Skeleton(offsets_of(sizes), offsets_of(widths), targets, old.origins)
     return Store(skeleton, _take(store.nodes, rows), store.graph, _take(store.links, edge_rows))
+
+
+def _copy_count(nodes: int, tails: NDArray[Any], heads: NDArray[Any]) -> float:
+    """Each node of a connected part brings a copy of the part's nodes, and of both ends of its edges."""
+    leaders = list(range(nodes))
+
+    def leader(node: int) -> int:
+        while leaders[node] != node:
+            leaders[node] = node = leaders[leaders[node]]
+        return node
+
+    for tail, head in zip(tails.tolist(), heads.tolist(), strict=True):
+        leaders[leader(tail)] = leader(head)
+    parts = np.fromiter(map(leader, range(nodes)), np.int64, nodes)
+    sizes = np.bincount(parts, minlength=nodes).astype(np.float64)
+    return float(sizes @ (sizes + 2 * np.bincount(parts[tails], minlength=nodes)))
 
 
 def _take(columns: Columns, rows: ArrayLike) -> Columns:

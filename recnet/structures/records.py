@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from recnet.errors import DataError
 from recnet.structures.arrays import first, offsets_of, owner
+from recnet.structures.gaps import afford_filling
 from recnet.structures.origins import Origins
 from recnet.structures.packing import is_series, pack_runs
 from recnet.structures.scalars import quote
@@ -57,6 +58,10 @@ class RecordBuilder:
         entries: list[int] = np.diff(child_offsets[offsets]).tolist()
         sizes = {"nodes": self._sizes, "graph": [1] * len(self), "links": entries}
         for level, columns in self._runs.items():
+            # A missing run takes room even if it is empty.
+            spans = [max(size, 1) for size in sizes[level]]
+            given = sum(sum(map(spans.__getitem__, runs)) for runs in columns.values())
+            afford_filling(len(columns) * sum(spans) - given, self._file)
             filled = {
                 name: [runs[at] if at in runs else [None] * size for at, size in enumerate(sizes[level])]
                 for name, runs in columns.items()

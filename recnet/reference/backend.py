@@ -140,6 +140,19 @@ class ReferenceBackend:
             )
         return other
 
+    def beliefs(self, data: Observations) -> Arrays:
+        """Where mean field last ended, by structure and variable."""
+        fields = [] if self._fields is None else self._fields.get(data, [])
+        return {f"{at}:{v}": q for at, field in enumerate(fields) for v, q in field.last.items()}
+
+    def believe(self, data: Observations, beliefs: Arrays) -> None:
+        """Go on from what `beliefs` gave."""
+        if self._fields is not None:
+            fields = self._fields[data] = [MeanField() for _ in range(len(data.structures))]
+            for key, q in beliefs.items():
+                at, variable = map(int, key.split(":"))
+                fields[at].last[variable] = q
+
     def mean_field(self) -> "ReferenceBackend":
         """The same model under a factored posterior: its bound stands for the log-likelihood."""
         backend = ReferenceBackend(self._network, self._dtype)

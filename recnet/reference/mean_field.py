@@ -16,13 +16,13 @@ class MeanField:
     """A `Solver` whose total is a lower bound. Each call starts from where the last one ended."""
 
     def __init__(self) -> None:
-        self._beliefs: dict[int, Array] = {}
+        self.last: dict[int, Array] = {}
 
     def solve(self, product: Product) -> Solution:
         """Sweep until no probability moves."""
         sizes, tables = product.with_choices()
         q = {variable: np.full(size, 1 / size) for variable, size in sizes.items()}
-        q |= {v: last for v, last in self._beliefs.items() if len(last) == sizes.get(v)}
+        q |= {v: last for v, last in self.last.items() if len(last) == sizes.get(v)}
         touching: dict[int, list[Table]] = {variable: [] for variable in sorted(sizes)}
         for table in tables:
             for variable in table.scope:
@@ -42,7 +42,7 @@ class MeanField:
         bound -= float(sum(chain(p, np.log(p)).sum() for p in q.values()))
         possible = bound != -np.inf
         marginals = {variable: q[variable] * possible for variable in product.sizes}
-        self._beliefs = marginals if np.isfinite(bound) else {}
+        self.last = marginals if np.isfinite(bound) else {}
         return Solution(bound, marginals, product.without_choices([p * possible for p in beliefs]))
 
     def maximise(self, product: Product) -> Best:

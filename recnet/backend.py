@@ -16,6 +16,7 @@ Arrays = Mapping[str, NDArray[Any]]
 
 ADAM_DECAYS = (0.9, 0.999)
 EPSILON = 1e-8
+MOMENTS = {"sgd": (), "adagrad": ("square",), "adam": ("mean", "square")}
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,11 +89,19 @@ class Diverged(Exception):
 class Trainer(Protocol):
     """Gradient steps on one data set, which change the parameters in place."""
 
-    def run(self, order: NDArray[np.int64]) -> float:
+    steps: int
+    """How many were taken. With `moments`, this is all that it recalls."""
+
+    @property
+    def moments(self) -> Mapping[str, Arrays]:
+        """The arrays themselves, of those of "mean" and "square" that the optimiser uses."""
+
+    def run(self, order: NDArray[np.int64], total: float = 0.0) -> float:
         """Take a step for each `batch_size` of the structures `order`; the last batch may be short.
 
         Gives their summed log-likelihood minus penalties, each batch's as it was before its step, plus their
-        share of the log prior. It returns only when done, so callers pass a fraction of a second's work.
+        share of the log prior, added to `total` one batch at a time. It returns only when done, so callers
+        pass a fraction of a second's work.
         """
 
 
@@ -158,6 +167,12 @@ class Backend(Protocol):
         The back end that this gives starts each call on a data set from where its last call on it ended.
         A `copy.copy` of it starts from there too, and goes on alone.
         """
+
+    def beliefs(self, data: Observations) -> Arrays:
+        """Where mean field last ended on `data`, in arrays that stay as they are. Empty if it is exact."""
+
+    def believe(self, data: Observations, beliefs: Arrays) -> None:
+        """Start the next call on `data` from what `beliefs` gave."""
 
 
 class LayerBackend(Protocol):

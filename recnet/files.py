@@ -1,6 +1,8 @@
 """Writing a file so that it is whole or not there at all."""
 
 import errno
+import fcntl
+import glob
 import os
 import stat
 from collections.abc import Iterator
@@ -26,38 +28,33 @@ def atomic_write(path: StrPath) -> Iterator[BinaryIO]:
 
     A symbolic link is followed, and a file that is replaced keeps its permissions. What cannot be replaced
     (a device, a pipe, `/dev/stdout`) is written directly. A reader that closes its pipe early raises
-    `BrokenPipeError`; every other failure of the system is a `RecnetError`.
+    `BrokenPipeError`; every other failure of the system is a `RecnetError`. The draft that a killed
+    process leaves is removed by the next write to the same path.
     """
     with reporting(path):
-        if _is_stream(path):
+        if is_stream(path):
             descriptor = _descriptor(path)
             # Opening /dev/stdout anew would empty a file that the shell had opened for appending.
             with open(path if descriptor is None else os.dup(descriptor), "wb") as stream:  # noqa: PTH123
                 yield stream
             return
         target = _target(path)
-        draft = _draft(target)
-        try:
-            with draft.open("xb") as file:
-                with suppress(OSError):  # there is no old file, or the file system has no permissions
-                    draft.chmod(stat.S_IMODE(target.stat().st_mode))
-                yield file
-                file.flush()
-                os.fsync(file.fileno())
+        _remove_abandoned_drafts(target)
+        with _draft(target) as (draft, file):
+            with suppress(OSError):  # there is no old file, or the file system has no permissions
+                draft.chmod(stat.S_IMODE(target.stat().st_mode))
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
             draft.replace(target)
-        except BaseException:
-            with suppress(OSError):
-                draft.unlink()
-            raise
 
 
 def check_writable(path: StrPath) -> None:
     """Raise now the error that `atomic_write(path)` would raise on opening. Nothing is left or changed."""
     with reporting(path):
-        if not _is_stream(path):
-            draft = _draft(_target(path))
-            draft.touch(exist_ok=False)
-            draft.unlink()
+        if not is_stream(path):
+            with _draft(_target(path)):
+                pass
         elif (descriptor := _descriptor(path)) is not None:
             os.fstat(descriptor)
         elif not os.access(path, os.W_OK):
@@ -91,7 +88,8 @@ def _descriptor(path: StrPath) -> int | None:
     return _DESCRIPTORS.get(str(name))
 
 
-def _is_stream(path: StrPath) -> bool:
+def is_stream(path: StrPath) -> bool:
+    """Whether it is a device, a pipe or an open file of this process, which cannot be replaced."""
     name = Path(path)
     return _descriptor(path) is not None or (name.exists() and not name.is_file() and not name.is_dir())
 
@@ -108,8 +106,32 @@ def _target(path: StrPath) -> Path:
     return target
 
 
-def _draft(target: Path) -> Path:
-    return target.with_name(f".{target.name[:40]}.{os.urandom(6).hex()}.tmp")
+@contextmanager
+def _draft(target: Path) -> Iterator[tuple[Path, BinaryIO]]:
+    """A new file beside `target`, removed at the end. It is locked for as long as its writer lives."""
+    while True:
+        draft = target.with_name(f".{target.name[:40]}.{os.urandom(6).hex()}.tmp")
+        try:
+            with draft.open("xb") as file:
+                with suppress(OSError):  # Where there are no locks, no draft is taken for abandoned.
+                    fcntl.flock(file, fcntl.LOCK_EX)
+                if draft.exists():  # Another writer may have removed it before it was locked.
+                    yield draft, file
+                    return
+        finally:
+            with suppress(OSError):
+                draft.unlink()
+
+
+def _remove_abandoned_drafts(target: Path) -> None:
+    """Those that a writer left when it was killed."""
+    with suppress(OSError):
+        for draft in target.parent.glob(f".{glob.escape(target.name[:40])}.{'[0-9a-f]' * 12}.tmp"):
+            with suppress(OSError):
+                if draft.is_file():
+                    with draft.open("rb") as file:
+                        fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+                        draft.unlink()
 
 
 def _failure(code: int) -> OSError:

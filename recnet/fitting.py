@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 from recnet.aligned import aligned_copy
 from recnet.arguments import ArgumentError, one_of
 from recnet.backend import Arrays
+from recnet.checkpoints import Checkpoint
 from recnet.engine import INFERENCES
 from recnet.errors import ModelError
 from recnet.learning.descent import Descent, still_climbing
@@ -24,6 +26,7 @@ from recnet.learning.runs import Outcome, Validation
 from recnet.learning.settings import Settings
 from recnet.learning.snapshots import Snapshots
 from recnet.learning.starts import input_frequencies, start_of, started_from_data
+from recnet.resumption import facts_of
 from recnet.sources import Source
 from recnet.state import State
 
@@ -37,6 +40,7 @@ def fit(
     watch: str | None,
     inference: str,
     progress: bool | None,
+    checkpoint: Checkpoint | None,
 ) -> History:
     """Train copies of the parameters, which then take the place of the model's."""
     engine = state.engine
@@ -46,35 +50,44 @@ def fit(
     if all(parameter.fixed for parameter in engine.signature.parameters):
         raise ModelError(f"{engine.file}: there is nothing to fit: the model has no free parameter")
 
+    origin = state if checkpoint is None else checkpoint.origin(state)
     # Both sets are checked before the alphabets are adopted, since that cannot be undone.
-    binder = state.binder_for(data)
+    binder = origin.binder_for(data)
     train = data.problem(engine, binder, inference, "fit")
     held_out = None if validation is None else validation.problem(engine, binder, inference, "validate on")
-    state.prepare(binder, data)
+    origin.prepare(binder, data)
+    if checkpoint is not None:
+        facts = facts_of(engine, settings, train, held_out, watch=watch, inference=inference)
+        checkpoint.begin(origin, facts, settings.epochs)
 
     # The likelihood conditions on an input's observed values, so no step would learn from them.
-    held = input_frequencies(engine.signature, state.arrays, train.each)
+    held = input_frequencies(engine.signature, origin.arrays, train.each)
     if held:
         settings = replace(settings, rule=replace(settings.rule, frozen=frozenset(held)))
-    start = partial(_starting_point, state, train, held, settings.rule.seed)
+    start = partial(_starting_point, origin, train, held, settings.rule.seed)
     free = [p for p in engine.signature.parameters if not p.fixed and p.name not in held]
-    stopping = None if held_out is None else _validation(state, held_out, watch)
-    with show_progress(progress, settings) as display:
+    stopping = None if held_out is None else _validation(origin, held_out, watch)
+    with checkpoint or nullcontext(), show_progress(progress, settings) as display:
         learner: EM | Descent
         if settings.method == "em":
             floors = Floors(engine.signature, train, engine.dtype)
-            learner = EM(train, stopping, settings, display, free, floors, engine.dtype, state.epochs)
+            learner = EM(
+                train, stopping, settings, display, free, floors, engine.dtype, origin.epochs, checkpoint
+            )
         else:
             snapshots = Snapshots(engine.signature, free, train)
-            learner = Descent(train, stopping, settings, display, state.epochs, free, snapshots)
+            learner = Descent(train, stopping, settings, display, origin.epochs, free, snapshots, checkpoint)
         outcome = learner.run(start)
+        state.adopt(binder)
         state.params._arrays, state.params._provisional = outcome.params, []
         state.epochs = learner.epochs_run
+        if checkpoint is not None:
+            checkpoint.finish(state.arrays, state.epochs)
     if outcome.failure is not None:
         raise outcome.failure
     if isinstance(learner, EM) and outcome.history.objective:
         learner.floors.warn(outcome.params)
-    if isinstance(learner, Descent) and settings.default_epochs and still_climbing(outcome.history):
+    if isinstance(learner, Descent) and "epochs" not in settings.given and still_climbing(outcome.history):
         warnings.warn(
             f"the default {settings.epochs} epochs ended while the objective was still rising fast\n"
             "help: fit for more epochs, raise the learning rate, or scale inputs and outputs to about 1",

@@ -118,21 +118,26 @@ class Model(Displayed):
         With `validation`, it stops once the metric `watch` has not improved for `patience` epochs, and keeps
         the best epoch. `exact_objective=False` saves a pass over the data in each epoch, by reporting the sum
         over the batches as they were met. Ctrl-C ends the fit and keeps the parameters.
+
+        `checkpoint` is a file that follows the fit, and that `load` opens as a model. With `resume`, the fit
+        goes on from it as if it had never stopped, up to `epochs` in all.
         """
         with importing:
             from recnet import fitting
+            from recnet.checkpoints import Checkpoint
             from recnet.learning.settings import choose_method, choose_settings
             from recnet.sources import Whole
 
+        if resume and checkpoint is None:
+            raise ArgumentError("`resume` needs `checkpoint`, the file to go on from")
+        journal = None if checkpoint is None else Checkpoint(file_name(checkpoint), resume=bool(resume))
         source = _source(data, client, read_options)
         # Held-out structures that are in memory here stay here.
         where = None if isinstance(validation, Structures) else client
         held_out = None if validation is None else _source(validation, where, read_options)
         settings = choose_settings(
             len(source),
-            method=choose_method(
-                method, hidden=self._state.engine.hidden, checkpoint=checkpoint, resume=resume
-            ),
+            method=choose_method(method, hidden=self._state.engine.hidden),
             epochs=epochs,
             batch_size=batch_size,
             optimizer=optimizer,
@@ -159,6 +164,7 @@ class Model(Displayed):
                 watch=watch,
                 inference=inference,
                 progress=progress,
+                checkpoint=journal,
             )
 
     def predict(

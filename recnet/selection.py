@@ -46,6 +46,8 @@ def select(
     column = one_of("criterion", criterion, CRITERIA)
     if column == "validation" and validation is None:
         raise ArgumentError(f"the criterion {criterion!r} needs held-out data: pass `validation`")
+    if options.get("checkpoint") is not None:
+        raise ArgumentError("one `checkpoint` cannot hold a model for each point of the grid")
     train: Any = open_data(data, client, read_options)
     held_out: Any = validation
     if not (validation is None or isinstance(validation, Structures)):

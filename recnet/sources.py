@@ -13,7 +13,7 @@ from recnet.encoding.binding import Binder
 from recnet.engine import Engine
 from recnet.evidence import require_evidence, warn_of_idle_outputs
 from recnet.learning.divergence import require_possible
-from recnet.learning.problem import Coded, Each, Problem, T
+from recnet.learning.problem import Coded, Each, Problem, T, described, digest
 from recnet.metrics import score
 from recnet.structures import Structures
 from recnet.structures.columns import Column
@@ -85,6 +85,15 @@ class WholeProblem:
     def renewed(self) -> Self:
         return type(self)(self._engine, self._binder, self._structures, self._inference)
 
+    def beliefs(self) -> Arrays:
+        return self._backend.beliefs(self.data)
+
+    def believe(self, beliefs: Arrays) -> None:
+        self._backend.believe(self.data, beliefs)
+
+    def fingerprint(self) -> str:
+        return described(self, [digest(self.data)])
+
     def statistics(self, params: Arrays) -> Statistics:
         return self._backend.statistics(params, self.data)
 
@@ -105,4 +114,5 @@ class WholeProblem:
 
     def score(self, params: Arrays) -> dict[str, float]:
         shown = self._binder.bind(self._structures, ()) if self._engine.hidden else self.data
-        return score(self._engine, self._backend, params, self.data, shown)
+        # As in `Model.score`, no mean field goes on from an earlier call.
+        return score(self._engine, self._engine.backend_for(self._inference), params, self.data, shown)

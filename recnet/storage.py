@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
 
+import numpy as np
+
 from recnet.backend import Arrays
 from recnet.encoding.alphabets import Alphabet
 from recnet.errors import ModelError
@@ -15,7 +17,20 @@ from recnet_dsl.forks import importing
 
 FORMAT = "recnet"
 FORMAT_VERSION = 1
+CHECKPOINT_VERSION = 2
+"""A checkpoint has tensors that are no parameters, which a reader of version 1 would take for damage."""
+_EXTRA = "checkpoint/"
 _LONGEST_HEADER = 100_000_000  # safetensors reads none longer.
+
+
+@dataclass(frozen=True, slots=True)
+class Resumable:
+    """What a checkpoint holds beside its model."""
+
+    notes: Mapping[str, Any]
+    """Values that JSON holds."""
+    arrays: Mapping[str, Mapping[str, Arrays]]
+    """By section, group and name."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +53,7 @@ class Saved:
     """The parameters that are still to take their start from data."""
     tree: list[Any] | None = None
     """For a neural tree, where each test's branches lead. Its `params` are all the tests', under prefixes."""
+    checkpoint: Resumable | None = None
 
 
 def write_saved(saved: Saved, stream: BinaryIO) -> None:
@@ -63,8 +79,12 @@ def write_saved(saved: Saved, stream: BinaryIO) -> None:
         metadata["provisional"] = json.dumps(saved.provisional)
     if saved.tree is not None:
         metadata["tree"] = json.dumps(saved.tree, separators=(",", ":"))
-    metadata["checksum"] = _checksum(metadata, saved.params)
-    content = memoryview(save(dict(saved.params)))
+    tensors = dict(saved.params)
+    if saved.checkpoint is not None:
+        metadata["format_version"] = str(CHECKPOINT_VERSION)
+        metadata["checkpoint"], tensors = _flattened(saved.checkpoint, saved.params)
+    metadata["checksum"] = _checksum(metadata, tensors)
+    content = memoryview(save(tensors))
     end = 8 + int.from_bytes(content[:8], "little")
     # The library would write the metadata in an order that changes from run to run.
     header = json.dumps(
@@ -131,10 +151,11 @@ def _read_header(stream: BinaryIO, file: str) -> tuple[bytes, dict[str, str]]:
     if not isinstance(metadata, dict) or metadata.get("format") != FORMAT:
         raise ModelError(f"{file}: not a saved model: it is a safetensors file that recnet did not write")
     version = metadata.get("format_version")
-    if version != str(FORMAT_VERSION):
+    if version != str(CHECKPOINT_VERSION if "checkpoint" in metadata else FORMAT_VERSION):
         raise ModelError(
             f"{file}: the file has format version {version}, and recnet {__version__} reads version "
-            f"{FORMAT_VERSION}\nhelp: open it with a newer recnet"
+            f"{FORMAT_VERSION}, and checkpoints of version {CHECKPOINT_VERSION}\n"
+            "help: open it with a newer recnet"
         )
     return start, metadata
 
@@ -147,6 +168,37 @@ def _checksum(metadata: Mapping[str, str], params: Arrays) -> str:
     return f"crc32:{total:08x}"
 
 
+def _flattened(checkpoint: Resumable, params: Arrays) -> tuple[str, dict[str, Any]]:
+    """An index of the arrays with the notes, and all the tensors. An array with several uses is kept once."""
+    tensors, names = dict(params), {id(array): name for name, array in params.items()}
+
+    def stored(array: Any, place: str) -> str:
+        if names.setdefault(id(array), place) == place:
+            tensors[place] = np.asarray(array, order="C")
+        return names[id(array)]
+
+    index = {
+        section: {
+            group: {name: stored(array, f"{_EXTRA}{section}/{group}/{name}") for name, array in own.items()}
+            for group, own in groups.items()
+        }
+        for section, groups in checkpoint.arrays.items()
+    }
+    return json.dumps({"notes": checkpoint.notes, "arrays": index}, separators=(",", ":")), tensors
+
+
+def _resumable(text: str, tensors: Arrays) -> Resumable:
+    try:
+        found = json.loads(text)
+        arrays = {
+            section: {group: {name: tensors[at] for name, at in own.items()} for group, own in groups.items()}
+            for section, groups in found["arrays"].items()
+        }
+        return Resumable(found["notes"], arrays)
+    except (KeyError, TypeError, AttributeError):
+        raise ValueError("`checkpoint` in its metadata is malformed") from None
+
+
 def _saved(metadata: Mapping[str, str], params: Arrays) -> Saved:
     def field(name: str, kind: type, entries: tuple[type, ...] = ()) -> Any:
         value = json.loads(metadata[name])
@@ -155,7 +207,10 @@ def _saved(metadata: Mapping[str, str], params: Arrays) -> Saved:
             raise ValueError(f"`{name}` in its metadata is malformed")
         return value
 
-    dtype = metadata["dtype"]
+    dtype, checkpoint = metadata["dtype"], None
+    if "checkpoint" in metadata:
+        checkpoint = _resumable(metadata["checkpoint"], params)
+        params = {name: array for name, array in params.items() if not name.startswith(_EXTRA)}
     if dtype not in ("float32", "float64") or any(array.dtype.name != dtype for array in params.values()):
         raise ValueError(f"its tensors are not all of its dtype, {dtype}")
     return Saved(
@@ -172,4 +227,5 @@ def _saved(metadata: Mapping[str, str], params: Arrays) -> Saved:
         params=params,
         provisional=tuple(field("provisional", list)) if "provisional" in metadata else (),
         tree=field("tree", list) if "tree" in metadata else None,
+        checkpoint=checkpoint,
     )

@@ -1,5 +1,6 @@
 """The command that trains a model."""
 
+import os
 from functools import partial
 from typing import Any
 
@@ -43,8 +44,8 @@ _COUNT = click.IntRange(min=1)
 @click.option(
     "--tolerance", type=click.FloatRange(min=0), metavar="X", help="The relative gain that counts as none."
 )
-@click.option("--checkpoint", metavar="FILE", hidden=True)
-@click.option("--resume", is_flag=True, hidden=True)
+@click.option("--checkpoint", metavar="FILE", help="Keep the state of the fit here, after each epoch.")
+@click.option("--resume", is_flag=True, help="Go on from the checkpoint, up to --epochs in all.")
 @click.option(
     "--by-part", is_flag=True, help="Hold one DATA file in memory at a time, and read it again in each pass."
 )
@@ -81,6 +82,7 @@ def fit(
     Ctrl-C ends the training, and saves the parameters as they are.
     """
     streams.check_files([model, *data, validation], output, binary=True)
+    _check_checkpoint(settings["checkpoint"], settings["resume"], [model, *data, validation], output)
     text, file = streams.read_model(model)
     fitted = recnet.compile_source(
         text, file=file, constants=constants, dtype=dtype, seed=seed, threads=threads, backend=backend
@@ -99,6 +101,18 @@ def fit(
     streams.save_model(fitted, output)
     if not quiet or history.stop_reason == "interrupted":
         note(f"{_summary(history)}; saved to {'standard output' if output == '-' else output}")
+
+
+def _check_checkpoint(checkpoint: str | None, resume: bool, inputs: list[str | None], output: str) -> None:
+    if checkpoint is None:
+        if resume:
+            raise click.UsageError("--resume needs --checkpoint FILE")
+        return
+    if checkpoint == streams.STANDARD:
+        raise click.UsageError("--checkpoint needs a file, not standard output")
+    streams.check_files(inputs, checkpoint)
+    if os.path.realpath(checkpoint) == os.path.realpath(output):
+        raise click.UsageError("the output would overwrite the checkpoint; give them different names")
 
 
 def _summary(history: History) -> str:

@@ -9,9 +9,11 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
+from recnet.arguments import whole_number
 from recnet.backend import Arrays, Diverged, Trainer
 from recnet.learning.divergence import divergence
 from recnet.learning.history import History, StopReason
+from recnet.learning.marks import Journal, Mark, fitting_copies
 from recnet.learning.problem import Problem
 from recnet.learning.progress import Progress
 from recnet.learning.runs import Outcome, StartingPoint, Validation, best_of
@@ -36,6 +38,7 @@ class Descent:
     """By this model, earlier fits included. It seeds each epoch, so no order or mask is repeated."""
     free: Sequence[Parameter]
     snapshots: Snapshots
+    journal: Journal | None = None
     _batches_per_call: int = 1
     _last_good: Arrays | None = None
     """A snapshot after the last epoch of this restart that ended well."""
@@ -71,8 +74,11 @@ class Descent:
         params, history, settings = outcome.params, outcome.history, self.settings
         mask_seed = int(self._random(stream=0).integers(2**63))
         trainer = self.problem.trainer(params, replace(settings.rule, seed=mask_seed))
-        best = None
-        for epoch in range(settings.epochs):
+        best = self._resume(restart, outcome, trainer, slots)
+        for epoch in range(len(history.objective), settings.epochs):
+            if epoch and (reason := self._reason_to_stop(outcome)):
+                history.stop_reason = reason
+                break
             order = self.problem.shuffled(self._random(stream=1))
             self.epochs_run += 1
             slots.recount(params, epoch)
@@ -87,12 +93,42 @@ class Descent:
 
             if outcome.note(objective, params, self.validation):
                 best = snapshot
+            self._mark(restart, outcome, trainer, slots, snapshot, best or snapshot)
             self.progress.finish_epoch(restart, history)
-            if epoch + 1 < settings.epochs and (reason := self._reason_to_stop(outcome)):
-                history.stop_reason = reason
-                break
         if best is not None and best is not self._last_good:
             outcome.params = self.snapshots.restored(params, best)
+
+    def _mark(
+        self, restart: int, outcome: Outcome, trainer: Trainer, slots: Slots, present: Arrays, best: Arrays
+    ) -> None:
+        if self.journal is None:
+            return
+        groups = {kind: self.snapshots.take(moments) for kind, moments in trainer.moments.items()}
+        groups |= {"present": present, "best": best, "count": {"steps": np.array(trainer.steps, np.int64)}}
+        groups |= {"slots": dict(slots.least), "beliefs": self.problem.beliefs()}
+        kept = partial(self.snapshots.restored, outcome.params, best)
+        self.journal.note(restart, Mark.of(outcome, self.epochs_run, groups), kept)
+
+    def _resume(self, restart: int, outcome: Outcome, trainer: Trainer, slots: Slots) -> Arrays | None:
+        """Go to the restart's mark, if it has one, and give the snapshot of its best epoch."""
+        journal, snapshots = self.journal, self.snapshots
+        mark = journal.marks.get(restart) if journal else None
+        # Once an earlier restart has run for longer, this one has other shuffles, and begins again.
+        if journal is None or mark is None or mark.began != self.epochs_run:
+            return None
+        with journal.reading():
+            like, groups = snapshots.take(outcome.params), mark.groups
+            present, best = fitting_copies(groups["present"], like), fitting_copies(groups["best"], like)
+            for kind, moments in trainer.moments.items():
+                snapshots.put(moments, fitting_copies(groups[kind], snapshots.take(moments)))
+            trainer.steps = whole_number("steps", int(groups["count"]["steps"]), least=0)
+            slots.recall(groups["slots"])
+            self.problem.believe(groups["beliefs"])
+        snapshots.put(outcome.params, present)
+        mark.rewind(outcome)
+        self._last_good, self.epochs_run = present, self.epochs_run + mark.epochs
+        journal.note(restart, mark, partial(snapshots.restored, outcome.params, best))
+        return best
 
     def _take_steps(self, trainer: Trainer, order: NDArray[np.int64], restart: int, epoch: int) -> float:
         """One epoch, in calls of whole batches. How it is cut depends on the clock, and the steps do not."""
@@ -101,7 +137,7 @@ class Descent:
             asked = self._batches_per_call * self.settings.rule.batch_size
             part = order[done : done + asked]
             began = time.perf_counter()
-            total += trainer.run(part)
+            total = trainer.run(part, total)
             elapsed = max(time.perf_counter() - began, 1e-6)
             if len(part) == asked:
                 growth = min(SECONDS_PER_CALL / elapsed, 8.0)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -17,6 +17,7 @@ from recnet.learning.coordinates import Array, Coordinates
 from recnet.learning.divergence import DivergenceError, fault_at_start
 from recnet.learning.floors import Floors
 from recnet.learning.history import History, StopReason
+from recnet.learning.marks import Journal, Mark, fitting_copies
 from recnet.learning.problem import Problem
 from recnet.learning.progress import Progress
 from recnet.learning.quasi_newton import Point, QuasiNewton
@@ -40,6 +41,7 @@ class EM:
     floors: Floors
     dtype: np.dtype[Any]
     epochs_run: int
+    journal: Journal | None = None
 
     def run(self, starting_point: StartingPoint) -> Outcome:
         """The best of the restarts."""
@@ -48,8 +50,11 @@ class EM:
     def _restart(self, starting_point: StartingPoint, restart: int) -> Outcome:
         # No mean field starts from where another restart ended.
         outcome, problem = Outcome(starting_point(restart), History()), self.problem.renewed()
+        general = [parameter for parameter in self.free if parameter.step is None]
+        climber = QuasiNewton(Coordinates(general, self.floors), self._trial)
         try:
-            point = Point(outcome.params, problem.statistics(outcome.params), problem)
+            resumed, converged = self._resume(restart, outcome, problem, climber)
+            point = resumed or Point(outcome.params, problem.statistics(outcome.params), problem)
             if not _finite(point.found):
                 if restart:
                     outcome.failure = DivergenceError("a restart began where the model is not defined")
@@ -58,22 +63,24 @@ class EM:
                 raise DivergenceError(f"EM cannot start: {cause or 'the E-step is not finite'}")
             if self.validation is None:
                 outcome.merit = point.found.objective
-            outcome.history.stop_reason = self._iterate(point, outcome, restart)
+            reason = "converged" if converged else self._iterate(point, outcome, restart, climber)
+            outcome.history.stop_reason = reason
         except KeyboardInterrupt:
             outcome.history.stop_reason = "interrupted"
         return outcome
 
-    def _iterate(self, point: Point, outcome: Outcome, restart: int) -> StopReason:
+    def _iterate(self, point: Point, outcome: Outcome, restart: int, climber: QuasiNewton) -> StopReason:
         settings, trial = self.settings, self._trial
         groups = [[p for p in self.free if p.step and p.step.late == late] for late in (False, True)]
         phases = [ClosedSteps(group, self.floors, self.dtype) for group in groups if group]
-        general = [parameter for parameter in self.free if parameter.step is None]
-        climber = QuasiNewton(Coordinates(general, self.floors), trial)
-        for epoch in range(settings.epochs):
+        general = any(parameter.step is None for parameter in self.free)
+        for epoch in range(len(outcome.history.objective), settings.epochs):
+            if outcome.out_of_patience(settings.patience):
+                return "early_stopping"
+            final = epoch + 1 == settings.epochs and not general
             before, size = point.found.objective, self._size(point.found) if general else 0.0
             for steps in phases:
-                last = epoch + 1 == settings.epochs and steps is phases[-1] and not general
-                reached = trial(point, steps(point.params, point.found), last=last)
+                reached = trial(point, steps(point.params, point.found), last=final and steps is phases[-1])
                 if reached is None or self._fell(point, reached):
                     return "decreased"
                 point = reached
@@ -83,14 +90,61 @@ class EM:
             self.epochs_run += 1
             if outcome.note(point.found.objective, point.params, self.validation):
                 outcome.params = point.params
+            gain = point.found.objective - before
+            converged = bool(settings.tolerance and gain <= settings.tolerance * max(abs(before), 1))
+            # The final iteration has no E-step to go on from, so a longer fit takes it again.
+            if not final:
+                self._mark(restart, outcome, point, climber, converged)
             self.progress.advance(restart, epoch, 1.0)
             self.progress.finish_epoch(restart, outcome.history)
-            gain = point.found.objective - before
-            if settings.tolerance and gain <= settings.tolerance * max(abs(before), 1):
+            if converged:
                 return "converged"
-            if epoch + 1 < settings.epochs and outcome.out_of_patience(settings.patience):
-                return "early_stopping"
         return "epochs"
+
+    def _mark(
+        self, restart: int, outcome: Outcome, point: Point, climber: QuasiNewton, converged: bool
+    ) -> None:
+        if self.journal is None:
+            return
+        found, best = point.found, outcome.params
+        totals = {"objective": np.array(found.objective), "log_likelihood": found.log_likelihood}
+        groups = {
+            "present": point.params,
+            "best": best,
+            "totals": totals | {"converged": np.array(converged)},
+            "gradient": found.gradient,
+            "exposure": found.exposure,
+            "curvature": climber.memory(),
+            "beliefs": point.problem.beliefs(),
+        }
+        self.journal.note(restart, Mark.of(outcome, self.epochs_run, groups), lambda: best)
+
+    def _resume(
+        self, restart: int, outcome: Outcome, problem: Problem, climber: QuasiNewton
+    ) -> tuple[Point | None, bool]:
+        """The point of the restart's mark, if it has one; and whether it had converged there."""
+        if self.journal is None or (mark := self.journal.marks.get(restart)) is None:
+            return None, False
+        groups = mark.groups
+        exposed = [p for p in self.free if p.step and p.step.role != "table"]
+        with self.journal.reading():
+            params, best = (fitting_copies(groups[name], outcome.params) for name in ("present", "best"))
+            found = Statistics(
+                groups["totals"]["log_likelihood"],
+                float(groups["totals"]["objective"]),
+                {p.name: groups["gradient"][p.name].reshape(params[p.name].shape) for p in self.free},
+                {p.name: groups["exposure"][p.name].reshape(params[p.name].shape) for p in exposed},
+            )
+            converged = bool(groups["totals"]["converged"])
+            problem.believe(groups["beliefs"])
+            climber.recall(groups["curvature"], Point(params, found, problem))
+        if self.journal.moved:  # Or the next iteration could seem to fall.
+            found = problem.statistics(params)
+        outcome.params = best
+        mark.rewind(outcome)
+        self.journal.note(restart, replace(mark, began=self.epochs_run), lambda: best)
+        self.epochs_run += mark.epochs
+        return Point(params, found, problem), converged
 
     def _trial(self, point: Point, changes: Mapping[str, Array], *, last: bool = False) -> Point | None:
         """No step follows the `last` one, so the inward pass is all that it needs."""

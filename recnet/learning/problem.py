@@ -1,5 +1,6 @@
 """What the learners ask of a model on its data, whether that lies in memory or in parts."""
 
+import hashlib
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Protocol, Self, TypeVar
 
@@ -7,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recnet.backend import Arrays, Statistics, StepRule, Trainer
-from recnet.encoding.observations import Values
+from recnet.encoding.observations import Observations, Values
 
 T = TypeVar("T")
 Coded = Mapping[str, Values]
@@ -35,6 +36,15 @@ class Problem(Protocol):
     def renewed(self) -> Self:
         """The same, with no mean field to go on from."""
 
+    def beliefs(self) -> Arrays:
+        """The mean field that the next call would go on from."""
+
+    def believe(self, beliefs: Arrays) -> None:
+        """Go on from what `beliefs` gave."""
+
+    def fingerprint(self) -> str:
+        """Words that tell this data from any other, as the model sees it."""
+
     def statistics(self, params: Arrays) -> Statistics:
         """One E-step. Log-likelihoods of like sign may come added up."""
 
@@ -52,3 +62,21 @@ class Problem(Protocol):
 
     def score(self, params: Arrays) -> dict[str, float]:
         """The metrics of `Model.score`, where a NaN is no error."""
+
+
+def digest(data: Observations) -> bytes:
+    """A hash of the skeletons and of every variable's values."""
+    structures, total = data.structures, hashlib.sha256()
+    arrays: list[NDArray[Any] | None] = [structures.offsets, structures.child_offsets, structures.children]
+    for _, values in sorted(data.values.items()):
+        arrays += [values.data, values.present, values.sets]
+    for array in arrays:
+        if array is not None:
+            total.update(np.ascontiguousarray(array).reshape(-1).data)
+    return total.digest()
+
+
+def described(problem: Problem, digests: Iterable[bytes]) -> str:
+    """A fingerprint, from the digest of each part. Checkpoints store it."""
+    total = hashlib.sha256(b"".join(digests)).hexdigest()[:16]
+    return f"{problem.structures:,} structures of {problem.nodes:,} nodes with the hash {total}"

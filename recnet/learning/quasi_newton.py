@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from recnet.backend import Statistics
+from recnet.backend import Arrays, Statistics
 from recnet.learning.coordinates import Array, Coordinates
 from recnet.learning.problem import Problem
 
@@ -44,6 +44,19 @@ class QuasiNewton:
         self._coordinates, self._trial = coordinates, trial
         self._pairs: deque[tuple[Array, Array, float]] = deque(maxlen=MEMORY)
         self._reach = LONGEST_MOVE
+
+    def memory(self) -> Arrays:
+        """All that it recalls."""
+        steps, changes, products = (np.array([pair[at] for pair in self._pairs]) for at in range(3))
+        return {"steps": steps, "changes": changes, "products": products, "reach": np.array(self._reach)}
+
+    def recall(self, memory: Arrays, point: Point) -> None:
+        """Go on at `point` from what `memory` gave."""
+        for step, change, product in zip(memory["steps"], memory["changes"], memory["products"], strict=True):
+            if not step.shape == change.shape == self._slope(point).shape:
+                raise ValueError("the curvature has the wrong shape")
+            self._pairs.append((step.copy(), change.copy(), float(product)))
+        self._reach = float(memory["reach"])
 
     def climb(self, point: Point, negligible: float) -> Point:
         """A few steps up from `point`. They end sooner once they promise a `negligible` gain."""

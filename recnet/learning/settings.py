@@ -5,7 +5,7 @@ import warnings
 from dataclasses import dataclass
 from typing import Literal
 
-from recnet.arguments import ArgumentError, finite_number, listing, one_of, whole_number
+from recnet.arguments import finite_number, listing, one_of, whole_number
 from recnet.backend import StepRule
 
 Optimizer = Literal["adam", "adagrad", "sgd"]
@@ -40,13 +40,12 @@ class Settings:
     """The relative change of the objective that counts as none: over `patience` epochs, or one of EM."""
     restarts: int
     exact_objective: bool
-    default_epochs: bool = False
+    given: frozenset[str] = frozenset()
+    """Those of "epochs", "patience" and "tolerance" that are no defaults."""
 
 
-def choose_method(method: str | None, *, hidden: bool, checkpoint: object, resume: bool) -> Method:
+def choose_method(method: str | None, *, hidden: bool) -> Method:
     """The way of fitting. Those that do not exist are refused by name."""
-    if checkpoint is not None or resume:
-        raise ArgumentError("checkpoints are not available yet; `save` between calls of `fit` instead")
     if method is None:
         return "em" if hidden else "gradient"
     return one_of("method", method, METHODS)
@@ -80,6 +79,7 @@ def choose_settings(
         clip=None if clip is None else finite_number("clip", clip, zero=False),
         seed=whole_number("seed", seed, least=0),
     )
+    stopping = {"epochs": epochs, "patience": patience, "tolerance": tolerance}
     if method == "em":
         given = {"batch_size": batch_size, "optimizer": optimizer, "learning_rate": learning_rate}
         given |= {"weight_decay": weight_decay or None, "clip": clip}
@@ -102,7 +102,7 @@ def choose_settings(
         tolerance=finite_number("tolerance", tolerance, zero=True),
         restarts=whole_number("restarts", restarts, least=1),
         exact_objective=bool(exact_objective),
-        default_epochs=epochs is None,
+        given=frozenset(option for option, value in stopping.items() if value is not None),
     )
 
 

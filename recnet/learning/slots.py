@@ -19,7 +19,7 @@ class Slots:
         self._simplices = [p for p in free if p.kind == "simplex" and has_slot(p)]
         self._problem = problem
         self._started = {p.name: start[p.name][..., -1:].copy() for p in self._simplices}
-        self._least: dict[str, NDArray[Any]] = {}
+        self.least: dict[str, NDArray[Any]] = {}
 
     def recount(self, params: Arrays, epoch: int) -> None:
         """Find how many observations each row serves, before an epoch counted from 0.
@@ -37,11 +37,15 @@ class Slots:
                 with np.errstate(invalid="ignore"):
                     served = (params[name] * gradient[name]).sum(axis=-1, keepdims=True, dtype=np.float64)
                 counts = np.where(served >= 0, served, counts)
-            self._least[name] = np.minimum(started, PSEUDO_COUNT / (counts + PSEUDO_COUNT))
+            self.least[name] = np.minimum(started, PSEUDO_COUNT / (counts + PSEUDO_COUNT))
+
+    def recall(self, least: Arrays) -> None:
+        """Take the bounds that an earlier run found."""
+        self.least = {name: least[name].reshape(started.shape) for name, started in self._started.items()}
 
     def restore(self, params: Arrays) -> None:
         """Lift, in place, each slot that steps have taken below its bound."""
-        for name, least in self._least.items():
+        for name, least in self.least.items():
             slot, others = params[name][..., -1:], params[name][..., :-1]
             if (low := slot < least).any():
                 others *= np.where(low, (1 - least) / np.where(low, 1 - slot, 1), 1)

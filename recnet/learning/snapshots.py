@@ -29,6 +29,11 @@ class Snapshots:
             for name, rows in self._rows.items()
         }
 
+    def put(self, arrays: Arrays, snapshot: Arrays) -> None:
+        """Undo `take`, in place."""
+        for name, rows in self._rows.items():
+            arrays[name][... if rows is None else rows] = snapshot[name]
+
     def restored(self, params: Arrays, snapshot: Arrays) -> dict[str, NDArray[Any]]:
         """`params` as they were. They are not changed, so Ctrl-C cannot leave a mix of two epochs."""
         arrays = dict(params)

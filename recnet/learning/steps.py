@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from recnet.backend import ADAM_DECAYS, EPSILON, Arrays, Diverged, StepRule
+from recnet.backend import ADAM_DECAYS, EPSILON, MOMENTS, Arrays, Diverged, StepRule
 from recnet.learning.coordinates import Array, free_gradient, moved
 from recnet_dsl.declarations import Parameter
 
@@ -20,14 +20,17 @@ class Steps:
 
     def __init__(self, parameters: Iterable[Parameter], params: Arrays, rule: StepRule, batch: Batch) -> None:
         self._free = [p for p in parameters if not p.fixed and p.name not in rule.frozen]
-        self._params, self._rule, self._batch, self._steps = params, rule, batch, 0
-        self._moments = {p.name: np.zeros((2, *params[p.name].shape)) for p in self._free}
+        self._params, self._rule, self._batch, self.steps = params, rule, batch, 0
+        self.moments = {
+            kind: {p.name: np.zeros(params[p.name].shape) for p in self._free}
+            for kind in MOMENTS[rule.optimizer]
+        }
 
-    def run(self, order: NDArray[np.int64]) -> float:
-        total, size = 0.0, self._rule.batch_size
+    def run(self, order: NDArray[np.int64], total: float = 0.0) -> float:
+        size = self._rule.batch_size
         for start in range(0, len(order), size):
             batch = order[start : start + size]
-            objective, gradient = self._batch(batch, (self._rule.seed, self._steps))
+            objective, gradient = self._batch(batch, (self._rule.seed, self.steps))
             try:
                 with np.errstate(all="ignore"):
                     taken = math.isfinite(objective) and self._step(gradient, len(batch))
@@ -48,7 +51,7 @@ class Steps:
         norm = math.sqrt(sum(float(np.square(slope).sum()) for *_, slope in found))
         if not math.isfinite(norm):
             return False
-        self._steps += 1
+        self.steps += 1
         scale = rule.clip / norm if rule.clip is not None and norm > rule.clip else 1.0
         for parameter, rows, value, slope in found:
             slope = scale * slope + (rule.weight_decay * value if parameter.kind == "real" else 0)
@@ -57,13 +60,13 @@ class Steps:
         return True
 
     def _direction(self, name: str, rows: Any, slope: Array) -> Array:
-        first, second = self._moments[name][0, ...], self._moments[name][1, ...]
         if self._rule.optimizer == "sgd":
             return slope
+        second = self.moments["square"][name]
         if self._rule.optimizer == "adagrad":
             second[rows] += slope**2
             return np.asarray(slope / (np.sqrt(second[rows]) + EPSILON))
-        (b1, b2), steps = ADAM_DECAYS, self._steps
+        (b1, b2), steps, first = ADAM_DECAYS, self.steps, self.moments["mean"][name]
         first[rows] = b1 * first[rows] + (1 - b1) * slope
         second[rows] = b2 * second[rows] + (1 - b2) * slope**2
         correction = math.sqrt(1 - b2**steps) / (1 - b1**steps)

@@ -13,7 +13,7 @@ from recnet.encoding.binding import Binder
 from recnet.encoding.observations import Observations
 from recnet.engine import Engine
 from recnet.learning.divergence import require_possible
-from recnet.learning.problem import Coded, T
+from recnet.learning.problem import Coded, T, described, digest
 from recnet.learning.steps import Steps
 from recnet.metrics import Tally, tally
 from recnet.parts.keepers import Keeper
@@ -45,6 +45,18 @@ class Summed:
 
     def renewed(self) -> Self:
         return self
+
+    def beliefs(self) -> Arrays:
+        return {}
+
+    def believe(self, beliefs: Arrays) -> None:
+        """Each call on a part starts its mean field afresh."""
+
+    def fingerprint(self) -> str:
+        # The order of batches is another where parts are read one at a time.
+        held = "" if self._keeper.all_at_hand else ", read one at a time"
+        whole = described(self, self._keeper.map(_digest, self._station))
+        return f"{whole}, in parts{held}"
 
     def statistics(self, params: Arrays) -> Statistics:
         objective, logs, gradient, exposure = 0.0, [], Sums(), Sums()
@@ -125,6 +137,10 @@ def _add(total: Sums, terms: Arrays, weight: float = 1.0) -> None:
 
 def _on_values(function: Callable[[int, Coded], T], site: Site) -> T:
     return function(site.part, site.observations.values)
+
+
+def _digest(site: Site) -> bytes:
+    return digest(site.observations)
 
 
 def _statistics(inference: str, site: Site) -> Statistics:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from recnet.backend import ADAM_DECAYS, EPSILON, Arrays, Diverged, StepRule
+from recnet.backend import ADAM_DECAYS, EPSILON, MOMENTS, Arrays, Diverged, StepRule
 from recnet.encoding.observations import Observations
 from recnet.reference.interpreter import Evaluation, Interpreter, interpreting
 from recnet.reference.operations import apply, softmax
@@ -30,20 +30,28 @@ class ReferenceTrainer:
         self._kinds = {p.name: p.kind for p in declared if not p.fixed and p.name not in rule.frozen}
         self._first = {name: np.zeros(params[name].shape) for name in self._kinds}
         self._second = {name: np.zeros(params[name].shape) for name in self._kinds}
-        self._steps = 0
+        self.steps = 0
 
-    def run(self, order: NDArray[np.int64]) -> float:
-        """Take a step for each batch of `order`, and give their summed objective, each before its step."""
+    @property
+    def moments(self) -> dict[str, Arrays]:
+        """Those that the optimiser uses."""
+        both = {"mean": self._first, "square": self._second}
+        return {kind: both[kind] for kind in MOMENTS[self._rule.optimizer]}
+
+    def run(self, order: NDArray[np.int64], total: float = 0.0) -> float:
+        """Take a step for each batch of `order`, and add to `total` the objective of each before its step."""
         size = self._rule.batch_size
         with interpreting():
-            return float(sum(self._step(order[start : start + size]) for start in range(0, len(order), size)))
+            for start in range(0, len(order), size):
+                total += self._step(order[start : start + size])
+        return float(total)
 
     def _step(self, batch: NDArray[np.int64]) -> float:
         interpreter, data, rule = self._interpreter, self._data, self._rule
         parameters = Parameters(
             interpreter.network, self._params, data.sizes, differentiate=True, frozen=rule.frozen
         )
-        noise = np.random.default_rng([rule.seed % 2**64, self._steps])
+        noise = np.random.default_rng([rule.seed % 2**64, self.steps])
 
         log_prior = parameters.accumulate(interpreter.log_prior(parameters), -1 / len(data.structures))
         objective = log_prior * len(batch) / len(data.structures)
@@ -61,7 +69,7 @@ class ReferenceTrainer:
         if not (np.isfinite(objective) and np.isfinite(norm)):
             raise Diverged(batch)
 
-        self._steps += 1
+        self.steps += 1
         for name, g in gradient.items():
             rows = g.reshape(len(g), -1).any(1) if interpreter.network.parameters[name].sparse else ...
             if rule.clip is not None and norm > rule.clip:
@@ -80,7 +88,7 @@ class ReferenceTrainer:
         if self._rule.optimizer == "adagrad":
             second[rows] += g**2
             return np.asarray(-rate * g / (np.sqrt(second[rows]) + EPSILON))
-        (b1, b2), t = ADAM_DECAYS, self._steps
+        (b1, b2), t = ADAM_DECAYS, self.steps
         first[rows] = b1 * first[rows] + (1 - b1) * g
         second[rows] = b2 * second[rows] + (1 - b2) * g**2
         return np.asarray(

@@ -32,7 +32,9 @@ def line(w=0.0, b=0.0):
 
 def watch_runs(monkeypatch, before_run):
     run = ReferenceTrainer.run
-    monkeypatch.setattr(ReferenceTrainer, "run", lambda self, order: (before_run(order), run(self, order))[1])
+    monkeypatch.setattr(
+        ReferenceTrainer, "run", lambda self, *work: (before_run(work[0]), run(self, *work))[1]
+    )
 
 
 def test_a_step_follows_the_mean_gradient():
@@ -226,7 +228,7 @@ def test_an_output_without_values_is_reported():
         ({"restarts": 0}, "restarts"),
         ({"method": "newton"}, "method"),
         ({"method": "newton"}, "'gradient' or 'em'"),
-        ({"checkpoint": "file"}, "checkpoints are not available"),
+        ({"resume": True}, "needs `checkpoint`"),
         ({"watch": "y.rmse"}, "needs `validation`"),
         ({"watch": "y.accuracy", "validation": line_data()}, "'y.rmse'"),
         ({"validation": 0.1}, "Structures"),

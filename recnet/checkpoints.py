@@ -1,0 +1,133 @@
+"""The file from which a fit goes on: a saved model, with where the fit began and how far it has come."""
+
+import math
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from recnet.arguments import ArgumentError
+from recnet.backend import Arrays
+from recnet.errors import ModelError, RecnetError
+from recnet.files import atomic_write, check_writable, is_stream
+from recnet.learning.marks import Mark
+from recnet.resumption import Facts, check_facts, check_model, circumstances, warn_of_move
+from recnet.state import State
+from recnet.storage import Resumable, Saved, damaged, load_saved, write_saved
+
+WORK_PER_WRITE = 10
+"""An epoch is not written until training has run so many times as long as the last write took."""
+
+
+class Checkpoint:
+    """A `recnet.learning.marks.Journal` in a file."""
+
+    def __init__(self, file: str, *, resume: bool) -> None:
+        """Refuse a file that cannot be written, and with `resume` read it."""
+        check_writable(file)
+        if is_stream(file):
+            raise ArgumentError(f"{file}: a checkpoint is replaced as the fit goes on, so it must be a file")
+        self.marks: dict[int, Mark] = {}
+        self.moved = False
+        self._file, self._failing, self._due = file, False, -math.inf
+        self._kept: dict[int, Callable[[], Arrays]] = {}
+        self._unwritten = False
+        self._read = self._load() if resume else None
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
+        """Whatever breaks off the fit, its last epoch is kept."""
+        if error is not None:
+            self._flush()
+
+    def _load(self) -> tuple[Saved, Resumable] | None:
+        if not Path(self._file).exists():
+            warnings.warn(f"there is no checkpoint {self._file} yet, so the fit starts afresh", stacklevel=4)
+            return None
+        saved = load_saved(self._file)
+        if saved.checkpoint is None:
+            raise ModelError(
+                f"{self._file}: it is a saved model, but no checkpoint\n"
+                "help: to train it further, `load` it and `fit`"
+            )
+        return saved, saved.checkpoint
+
+    def origin(self, state: State) -> State:
+        """The model as it was when the fit first began. `state` is not changed."""
+        if self._read is None:
+            return state
+        saved, stored = self._read
+        check_model(self._file, saved, state)
+        with self.reading():
+            epochs = int(stored.arrays["origin"]["count"]["epochs"])
+            self.marks = {int(k): Mark.unpacked(v) for k, v in stored.arrays.items() if k != "origin"}
+            start = replace(saved, params=stored.arrays["origin"]["params"], epochs=epochs)
+            return State.restored(state.engine, start)
+
+    def begin(self, origin: State, facts: Facts, epochs: int) -> None:
+        """Start to keep a fit from `origin`, which is prepared; or refuse to resume with other `facts`."""
+        self._origin, self._notes = origin.saved(), {"facts": facts, "machine": circumstances(origin.engine)}
+        if self._read is None:
+            return
+        with self.reading():
+            stored_facts, machine = (dict(self._read[1].notes[key]) for key in ("facts", "machine"))
+        check_facts(self._file, stored_facts, facts)
+        if (done := max((mark.epochs for mark in self.marks.values()), default=0)) > epochs:
+            raise ArgumentError(
+                f"{self._file}: cannot resume: the checkpoint has {done} epochs, and `epochs` is {epochs}\n"
+                "help: `epochs` is the total, with those that are done"
+            )
+        self.moved = warn_of_move(self._file, machine, self._notes["machine"])
+        self._read = None
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        try:
+            yield
+        except (LookupError, ValueError, TypeError, OverflowError) as error:
+            raise damaged(self._file, f"its checkpoint does not fit its model ({error})") from None
+
+    def note(self, restart: int, mark: Mark, kept: Callable[[], Arrays]) -> None:
+        self.marks[restart], self._kept[restart] = mark, kept
+        self._unwritten = True
+        if time.monotonic() >= self._due:
+            self._flush()
+
+    def _flush(self) -> None:
+        """Write the latest epoch, if it is not written, with the best parameters so far for a model."""
+        if self._unwritten:
+            best, last = max(self._kept, key=lambda r: self.marks[r].merit), self.marks[max(self._kept)]
+            self._write(self._kept[best], last.began + last.epochs)
+
+    def finish(self, params: Arrays, epochs: int) -> None:
+        """Write the model as the fit leaves it."""
+        try:
+            self._write(lambda: params, epochs)
+        except KeyboardInterrupt:  # It came too late to stop anything but this.
+            self._write(lambda: params, epochs)
+        if self._failing:
+            warnings.warn(f"the checkpoint {self._file} lacks the end of this fit", stacklevel=4)
+
+    def _write(self, params: Callable[[], Arrays], epochs: int) -> None:
+        began, origin = time.monotonic(), self._origin
+        arrays = {str(restart): mark.packed() for restart, mark in self.marks.items()}
+        arrays["origin"] = {"params": origin.params, "count": {"epochs": np.array(origin.epochs, np.uint64)}}
+        resumable = Resumable(self._notes, arrays)
+        saved = replace(origin, params=params(), epochs=epochs, provisional=(), checkpoint=resumable)
+        try:
+            with atomic_write(self._file) as stream:
+                write_saved(saved, stream)
+            self._failing = self._unwritten = False
+        except (RecnetError, MemoryError) as error:
+            already, self._failing = self._failing, True
+            if not already:
+                cause = str(error) or f"there is no memory to write {self._file}"
+                warnings.warn(f"{cause}; the fit goes on, and will try the checkpoint again", stacklevel=1)
+        ended = time.monotonic()
+        self._due = ended + WORK_PER_WRITE * (ended - began)

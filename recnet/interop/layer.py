@@ -78,7 +78,7 @@ class Layer:
             )
 
     def bind(self, data: Structures, inputs: Arrays, dtype: str, noise: int) -> Batch:
-        """`data`, with `inputs` in the place of their attributes. The arrays are not copied."""
+        """`data`, with `inputs` in the place of their attributes."""
         with self._lock:
             binder = self._binder(dtype, frozenset(inputs))
             bound = binder.bind(checked_structures(data))
@@ -172,6 +172,8 @@ def _values(variable: Variable, array: NDArray[Any], data: Structures, sizes: Ma
         raise ArgumentError(
             f"`{name}` must have shape {shape}, with a row for each {each}, not {array.shape}"
         )
+    # A tensor's memory can be moved before the backward call, as `share_memory_` does.
+    array = array.copy()
     present = data.children >= 0 if variable.per_link else np.ones(rows, bool)
     if not (finite := np.isfinite(array)).all():
         entries = tuple(range(1, array.ndim))
@@ -180,7 +182,5 @@ def _values(variable: Variable, array: NDArray[Any], data: Structures, sizes: Ma
         if (row := first(present & ~finite.all(entries))) is not None:
             advice = "a row that is all NaN counts as absent, if the input is declared `optional`"
             raise error_at(variable, data, f"the value given for `{name}` is not finite\nhelp: {advice}", row)
-    if not present.all():
-        array = array.copy()
-        array[~present] = 0
+    array[~present] = 0
     return Values(array, present)

@@ -121,7 +121,7 @@ class _States(torch.autograd.Function):  # type: ignore[misc]
     @staticmethod
     def forward(ctx: Any, layer: Layer, batch: Batch, dtype: str, *tensors: torch.Tensor) -> Any:
         ctx.call = layer, batch, dtype
-        # The batch reads the inputs in place. They are saved so that a change to them is noticed.
+        # The batch has a copy of the inputs. They are saved so that a change to them is noticed, as is usual.
         ctx.save_for_backward(*tensors)
         states = layer.forward(_arrays(layer.network.parameters, tensors), batch, dtype)
         return tuple(torch.from_numpy(states[name]) for name in layer.states)

@@ -21,6 +21,8 @@ from recnet_dsl.types import resolve
 Ids = NDArray[np.int64]
 _KINDS = ("real", "positive", "simplex", "covariance")
 MOST_DRAWS = "most draws"
+_MOST_THREADS = 1024
+"""Each has a workspace, whether or not a batch is ever large enough for it."""
 _inherited: list[object] = []
 """The runners from before a fork. A thread may have been changing one, so it is not even freed."""
 
@@ -48,7 +50,7 @@ class Executor:
     """What lasts from call to call: the runner's workspace. Each data set holds its own schedule."""
 
     def __init__(self, library: Library, threads: int, share: bool) -> None:
-        self.library, self.manifest, self._threads = library, library.manifest, threads
+        self.library, self.manifest, self._threads = library, library.manifest, min(threads, _MOST_THREADS)
         self.dtype, self._share = np.dtype(library.dtype), share
         declared = {param.name: param for param in library.signature.parameters}
         self.slots = [*declared.values(), *(declared[name] for name in self.manifest["probes"])]

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from recnet.arguments import ArgumentError
 from recnet.backend import Arrays, real_variables
 from recnet.encoding.observations import Observations
 from recnet.runtime.executor import Call, Executor, Wanted
@@ -32,10 +33,8 @@ class CompiledLayer(Executor):
     def states(
         self, params: Arrays, data: Observations, noise: int, tracked: tuple[str, ...]
     ) -> dict[str, NDArray[Any]]:
-        call, nodes = self._call(params, data, noise, tracked), data.structures.offsets.item(-1)
-        for state in self._states:
-            shape = [resolve(size, data.sizes) for size in _shape(state)]
-            call.results[state.name] = np.zeros([nodes, *shape], self.dtype)
+        call = self._call(params, data, noise, tracked)
+        call.results = {state.name: np.zeros(_all_rows(state, data), self.dtype) for state in self._states}
         call.run(Wanted.STATES)
         return call.results
 
@@ -43,7 +42,12 @@ class CompiledLayer(Executor):
         self, params: Arrays, data: Observations, noise: int, tracked: tuple[str, ...], seeds: Arrays
     ) -> dict[str, NDArray[Any]]:
         call = self._call(params, data, noise, tracked)
-        call.results = {name: np.ascontiguousarray(seed, self.dtype) for name, seed in seeds.items()}
+        for state in self._states:
+            seed = call.results[state.name] = np.require(seeds[state.name], self.dtype, "CA")
+            if seed.shape != (shape := _all_rows(state, data)):
+                raise ArgumentError(
+                    f"the gradient of `{state.name}` must have shape {shape}, not {seed.shape}"
+                )
         call.run(Wanted.LIKELIHOOD | Wanted.GRADIENT)
         gradients = call.take_gradients(self._declared)
         for name in tracked:
@@ -64,6 +68,10 @@ class CompiledLayer(Executor):
     def _make_runner(self, sizes: dict[str, int]) -> None:
         super()._make_runner(sizes | {_ROWS.alphabet: self._rows})
         self._sizes = sizes
+
+
+def _all_rows(state: Variable, data: Observations) -> tuple[int, ...]:
+    return data.structures.offsets.item(-1), *(resolve(size, data.sizes) for size in _shape(state))
 
 
 def _shape(variable: Variable) -> Shape:

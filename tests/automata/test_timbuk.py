@@ -1,6 +1,5 @@
 import gzip
 import io
-import random
 
 import pytest
 
@@ -104,19 +103,6 @@ def test_a_malformed_file_names_its_line(tmp_path, text, line, message):
     with pytest.raises(recnet.DataError, match=message) as error:
         Automaton.read(tmp_path / "bad")
     assert (error.value.file, error.value.line) == (str(tmp_path / "bad"), line)
-
-
-def test_a_damaged_file_is_read_or_refused():
-    rng, text, refused = random.Random(0), HEAD + "a -> p\nf(p,p) -> q\n", 0
-    for _ in range(300):
-        at = rng.randrange(len(text))
-        try:
-            automaton = read(text[:at] + rng.choice(["", *'(),:"->_ \n']) + text[at + rng.randrange(3) :])
-        except recnet.DataError:
-            refused += 1
-        else:
-            assert not automaton.accepts(Structures.from_terms(["z"]))[0]
-    assert 50 < refused < 300
 
 
 def rows(folder, table, prefix=""):

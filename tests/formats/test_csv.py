@@ -161,22 +161,6 @@ def test_what_python_writes_is_read_back(delimiter):
     assert list(columns(file.getvalue()).values()) == [list(column) for column in zip(*rows, strict=True)]
 
 
-@pytest.mark.filterwarnings("ignore:.*for a title")
-def test_a_mutated_table_gives_data_or_an_error():
-    rng, good = random.Random(0), 0
-    for _ in range(1000):
-        text = list(',k,x\n1,"a",0.5\n2,b,NA\n3,a,1\n')
-        for _ in range(rng.randint(1, 3)):
-            at = rng.randrange(len(text) + 1)
-            text[at : at + rng.choice([0, 1, 3, 50])] = rng.choice([*',;\t"\n 1k', ""])
-        try:
-            parse("".join(text), by=rng.choice([None, "k"])).to_records()
-        except DataError:
-            continue
-        good += 1
-    assert 0 < good < 1000
-
-
 def test_a_table_is_not_written(tmp_path):
     with pytest.raises(DataError, match="`csv` is only read"):
         write(parse("a\n1\n"), tmp_path / "out.csv")

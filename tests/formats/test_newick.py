@@ -1,5 +1,4 @@
 import io
-import random
 import re
 
 import pytest
@@ -182,22 +181,6 @@ def test_sites_are_counted_before_they_are_made(monkeypatch):
     monkeypatch.setattr(limits, "memory", 100_000)
     with pytest.raises(LimitError, match="100 trees at each of 100 sites"):
         parse("(a,b);" * 100, f">a\n{'A' * 100}\n>b\n{'C' * 100}\n")
-
-
-@pytest.mark.parametrize("way", ALIGNMENTS)
-def test_a_mutated_alignment_gives_data_or_an_error(way):
-    rng, good = random.Random(0), 0
-    for _ in range(300):
-        text = list(ALIGNMENTS[way])
-        for _ in range(rng.randint(1, 2)):
-            at = rng.randrange(len(text) + 1)
-            text[at : at + rng.choice([0, 1, 3, 200])] = rng.choice([*"[](){}';=>.\n 09A\u00df", ""])
-        try:
-            parse(TREE, "".join(text) or " ").to_records()
-        except DataError:
-            continue
-        good += 1
-    assert 0 < good < 300
 
 
 def test_public_trees(shared):

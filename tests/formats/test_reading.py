@@ -1,13 +1,12 @@
 import gzip
 import io
-import random
 import re
 import sys
 
 import numpy as np
 import pytest
 
-from recnet.errors import DataError, LimitError, RecnetError
+from recnet.errors import DataError, LimitError
 from recnet.formats import read, write
 from recnet.structures import Structures
 from recnet_dsl import limits
@@ -231,28 +230,6 @@ def test_gzip_expands_no_further_than_the_limit(monkeypatch):
     assert len(read(io.BytesIO(gzip.compress(b"a\n" * 50_000)))) == 50_000
     with pytest.raises(LimitError, match=r"unpacked.*`memory`"):
         read(io.BytesIO(gzip.compress(b"a\n" * 50_001)))
-
-
-@pytest.mark.parametrize("count", [400, pytest.param(10_000, marks=pytest.mark.full)])
-@pytest.mark.parametrize("format", SAMPLES)
-@pytest.mark.filterwarnings("ignore:.*read as one", "ignore:.*for a title")
-def test_a_mutated_file_gives_data_or_an_error(format, count):
-    rng = random.Random(0)
-    pieces = [*(bytes([byte]) for byte in b"()[]{},:\"'\\\t\n #-019\0\xff"), b"null", b"\\N", b"\\u{", b""]
-    good = 0
-    for _ in range(count):
-        content = bytearray(SAMPLES[format].encode())
-        for _ in range(rng.randint(1, 3)):
-            at = rng.randrange(len(content) + 1)
-            content[at : at + rng.choice([0, 1, 1, 3, 200])] = rng.choice(pieces)
-        try:
-            data = read(io.BytesIO(content), format=rng.choice([format, None]))
-        except RecnetError:
-            continue
-        good += 1
-        write(data, again := io.BytesIO())
-        assert read(io.BytesIO(again.getvalue())).to_records() == data.to_records()
-    assert 0 < good < count
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,25 @@
+"""The smallest case of each kind of fault that mutation has found."""
+
+import io
+
+import pytest
+
+import recnet
+from tests.mutation import samples
+
+
+def test_a_letter_across_two_columns_of_a_molfile():
+    molfile = "\n\n\n  1  0\n    0.0000    0.0000    0.0000 Cl\u00e9 0  0\nM  END\n"
+    with pytest.raises(recnet.DataError, match="RDKit refuses"):
+        recnet.read(io.StringIO(molfile), format="sdf")
+
+
+def test_a_category_that_no_float_holds():
+    data = recnet.Structures.from_records(samples.RECORDS[:1])
+    model = recnet.compile_source(samples.SAVED[0], backend="reference")
+    model.prepare(data, alphabets={"y": [0, 10**400]})
+    assert model.predict(data)["y"].tolist() in ([0], [10**400])
+
+
+def test_a_table_that_declares_its_delimiter_is_not_terms():
+    assert recnet.read(io.StringIO("sep=;\nk;x\na;b\n")).nodes["x"].tolist() == ["b"]

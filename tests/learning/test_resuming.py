@@ -9,7 +9,7 @@ import recnet
 from recnet import checkpoints
 from recnet.learning.descent import Descent
 from recnet.learning.progress import Progress
-from tests.learning.mixtures import CHAIN, GAUSSIAN, regimes
+from tests.learning.mixtures import CHAIN, GAUSSIAN, regimes, sequences
 from tests.model.cases import LINE, TAGGER, TREES, interpreted, line_data, records, same, snapshot, trees
 
 DROPOUT = TAGGER.replace("C @ h)", "C @ dropout(h, 0.3))")
@@ -20,6 +20,8 @@ HYBRID = CHAIN + (
 WORDS = "model Words over nodes\noutput w : categorical(*)\nparam p : simplex[w]\nw ~ Categorical(p)\n"
 CONTRARY = records({"children": [[]], "nodes": {"word": ["good"], "label": [1]}})
 UNUSED = {"word": [*(f"unused{number}" for number in range(20)), "good", "bad"]}
+# Regimes that overlap, so that where a mean field starts shows in where it ends.
+BLURRED = sequences(y=[0.1, 0.5, -0.3, 0.2, 0.9, -0.1])
 SHORT, OTHER = regimes((4, 3)), regimes((4,), seed=1)
 
 
@@ -52,13 +54,13 @@ CASES = {
     "a slot": Case(WORDS, records(*({"nodes": {"w": [w]}} for w in "aab")), STEPS | {"learning_rate": 2}),
     "parts": Case(DROPOUT, [records(*TREES[:2]), records(TREES[2])], STEPS),
     "em that converges": Case(GAUSSIAN, SHORT, {"tolerance": 0.5}),
-    "em with quasi-Newton steps": Case(HYBRID, regimes((5,))),
-    "em under mean field": Case(GAUSSIAN, SHORT, FIELD),
+    "em with quasi-Newton steps": Case(HYBRID, regimes((30,)), {"tolerance": 0}, "compiled"),
+    "em under mean field": Case(GAUSSIAN, BLURRED, FIELD | {"tolerance": 0}),
     "compiled": Case(TAGGER, trees(), STEPS | {"restarts": 2, "validation": CONTRARY}, "compiled", UNUSED),
     "compiled running": Case(TAGGER, records(*TREES * 99), STEPS | {"exact_objective": False}, "compiled"),
     "compiled em": Case(GAUSSIAN, regimes(), {"restarts": 2}, "compiled"),
     "compiled em under mean field": Case(GAUSSIAN, regimes(), FIELD | {"restarts": 2}, "compiled"),
-    "compiled steps under mean field": Case(GAUSSIAN, regimes(), FIELD | {"method": "gradient"}, "compiled"),
+    "compiled steps under mean field": Case(GAUSSIAN, BLURRED, FIELD | {"method": "gradient"}, "compiled"),
 }
 SLOW_CASES = {
     "adagrad": Case(TAGGER, trees(), STEPS | {"optimizer": "adagrad", "weight_decay": 0.1}),
@@ -67,7 +69,7 @@ SLOW_CASES = {
     "steps under mean field": Case(GAUSSIAN, SHORT, FIELD | {"method": "gradient"}),
     "em on parts": Case(GAUSSIAN, [SHORT, OTHER]),
     "compiled dropout": Case(DROPOUT, trees(), STEPS, "compiled"),
-    "compiled quasi-Newton steps": Case(HYBRID, regimes(), {"restarts": 2}, "compiled"),
+    "interpreted quasi-Newton steps": Case(HYBRID, regimes(), {"tolerance": 0}),
 }
 each_case = pytest.mark.parametrize(
     "case",

@@ -145,7 +145,9 @@ def test_a_generative_classifier_follows_bayes_rule(priors, odds):
 def test_a_regressor_predicts_in_the_shape_of_y(output, shape):
     y = np.linspace(-1, 1, 6 if shape[-1] == 2 else 3).reshape(shape)
     estimator = RecnetRegressor(lookup(f"{output} at supersource"), **QUICK | {"epochs": 80})
-    np.testing.assert_allclose(estimator.fit(DATA[:3], y).predict(DATA[:3]), y, atol=0.1, strict=True)
+    predicted = estimator.fit(DATA[:3], y).predict(DATA[:3])
+    assert (predicted.shape, predicted.dtype) == (y.shape, y.dtype)
+    np.testing.assert_allclose(predicted, y, atol=0.1)
     assert estimator.score(DATA[:3].with_attributes(graph={"label": y})) > 0.95
     assert is_regressor(estimator)
 

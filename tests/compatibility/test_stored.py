@@ -1,0 +1,32 @@
+"""Every format version has a file in tests/model/stored. The tests of each kind of file check its numbers."""
+
+from pathlib import Path
+
+import pytest
+from safetensors import safe_open
+
+import recnet
+from recnet import storage
+
+STORED = sorted(Path(__file__).parents[1].glob("model/stored/*.safetensors"))
+
+
+def version_of(path):
+    with safe_open(path, "np") as file:
+        return int(file.metadata()["format_version"])
+
+
+def test_each_version_has_a_stored_file():
+    newest = max(storage.FORMAT_VERSION, storage.CHECKPOINT_VERSION)
+    assert set(map(version_of, STORED)) == set(range(1, newest + 1))
+
+
+@pytest.mark.parametrize("path", STORED, ids=lambda path: path.stem)
+def test_a_stored_file_opens_and_is_saved_again(path, tmp_path):
+    recnet.load(path, backend="reference").save(tmp_path / "again")
+    with safe_open(path, "np") as old, safe_open(tmp_path / "again", "np") as new:
+        assert new.metadata()["model"] == old.metadata()["model"]
+        names = [name for name in old.keys() if not name.startswith("checkpoint/")]  # noqa: SIM118
+        assert new.keys() == names
+        for name in names:
+            assert new.get_tensor(name).tolist() == old.get_tensor(name).tolist()

@@ -218,7 +218,7 @@ def _inferred(model: Model, sample: Structures, reference: Model) -> Point:
     groups = {
         "posterior {}": backend.posteriors(params, data),
         "output {} (given all)": backend.outputs(params, data),
-        "exposure {}": backend.statistics(params, data).exposure,
+        "exposure {}": closed_exposure(model, backend.statistics(params, data).exposure),
     }
     if model.network.classification.causality != "non-causal":
         trees = [index for index in range(len(sample)) if sample[index].indegrees.max(initial=0) <= 1]
@@ -231,6 +231,14 @@ def _inferred(model: Model, sample: Structures, reference: Model) -> Point:
         reference._state.arrays, reference._state.bind(sample), {} if model is reference else codes
     )
     return results
+
+
+def closed_exposure(model: Model, exposure: Point) -> Point:
+    """The exposures that EM reads. What any other counts depends on which conditions the compiler folds."""
+    parameters = model.network.parameters
+    return {
+        name: x for name, x in exposure.items() if (step := parameters[name].step) and step.role != "table"
+    }
 
 
 def comparable(model: Model, gradient: Point) -> Point:

@@ -52,6 +52,10 @@ def lower(network: Network) -> Program:
         *factor_stages(lowering),
         *sampling_stages(lowering, order),
     ]
+    # EM asks for each of these exposures, even where the branch that reads the parameter has folded away.
+    for param in network.signature.parameters:
+        if param.step and param.step.role != "table" and not param.fixed:
+            lowering.slots.probe(lowering.slots.params[param.name])
     manifest = lowering.slots.manifest() | {
         "hidden": describe_hidden(network),
         "sharing": _sharing(network),

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from recnet.errors import DataError, LimitError
+from recnet.formats.collector import collector_paused
 from recnet.formats.options import checked, converted
 from recnet.formats.registry import Format, detect, named
 from recnet.formats.source import File, Source, is_folder, load, name_of, path_of
@@ -25,7 +26,7 @@ def read(path: File, *, format: str | None = None, **options: Any) -> Structures
     `encoding`, for text that is neither UTF-8 nor UTF-16, and `skip_bad`, which turns the error of a bad
     record into a warning and goes on.
     """
-    with suppress(MemoryError):
+    with suppress(MemoryError), collector_paused():
         return _read(path, None if format is None else named(format), options)
     # Out here, what had been read is free again.
     raise LimitError(

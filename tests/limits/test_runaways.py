@@ -1,5 +1,6 @@
 """Work without end is refused within a cap on memory and CPU time. `runaways.py` has the inputs."""
 
+import gc
 import gzip
 import io
 import json
@@ -81,3 +82,14 @@ def test_all_roots_count_each_connected_part_alone(monkeypatch):
     monkeypatch.setattr(recnet.limits, "memory", 6 * 7 * 160 - 1)
     with pytest.raises(recnet.LimitError, match="copies"):
         recnet.read(io.StringIO(text), roots="all")
+
+
+@pytest.mark.parametrize("enabled", [True, False])
+def test_reading_leaves_the_collector_as_it_was(enabled):
+    try:
+        (gc.enable if enabled else gc.disable)()
+        with pytest.raises(recnet.DataError):
+            recnet.read(io.StringIO("f("), format="terms")
+        assert gc.isenabled() == enabled
+    finally:
+        gc.enable()

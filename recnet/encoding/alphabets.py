@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from recnet.arguments import ArgumentError, listing
 from recnet.encoding.attributes import column_of, describe, error_at, no_such_attribute
 from recnet.encoding.observations import ABSENT
-from recnet.errors import LimitError
 from recnet.structures import Structures
 from recnet.structures.columns import BadValue, Categories, Column, Integers, canonical
 from recnet.structures.scalars import Scalar, as_number, quote
@@ -18,8 +17,6 @@ from recnet_dsl.declarations import Signature, Variable
 from recnet_dsl.forks import cached_property
 from recnet_dsl.types import Categorical, Open
 
-_MOST_VALUES = 2**31 - 1
-"""Codes take 32 bits, and the one after the last stands for any other value."""
 _TABLES_KEPT = 4
 _LABELS_SHOWN = 5
 _TRUTH_WORDS = (("0", "false", "False", "FALSE"), ("1", "true", "True", "TRUE"))
@@ -135,11 +132,7 @@ class Alphabet:
 
 def declared_alphabet(kind: Categorical) -> Alphabet | None:
     """The alphabet that a type spells out; `None` for `categorical(*)`."""
-    if isinstance(kind.size, Open):
-        return None
-    if kind.size > _MOST_VALUES:
-        raise LimitError(f"a categorical has at most {_MOST_VALUES:,} values, but one has {kind.size:,}")
-    return Alphabet(kind.labels or range(kind.size))
+    return None if isinstance(kind.size, Open) else Alphabet(kind.labels or range(kind.size))
 
 
 def owner_of(variable: Variable) -> str:

@@ -8,6 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "gaps.h"
+
 typedef struct Chunk {
     struct Chunk *previous;
     size_t size;
@@ -34,10 +36,10 @@ static void arena_grow(Arena *arena, size_t bytes) {
 }
 
 static inline void *arena_take(Arena *arena, size_t bytes) {
-    bytes = (bytes + 7) & ~(size_t)7;
-    if (!arena->chunk || bytes > arena->chunk->size - arena->used) arena_grow(arena, bytes);
-    arena->used += bytes;
-    return (char *)(arena->chunk + 1) + arena->used - bytes;
+    size_t room = (bytes + GAP + 7) & ~(size_t)7;
+    if (!arena->chunk || room > arena->chunk->size - arena->used) arena_grow(arena, room);
+    arena->used += room;
+    return fence((char *)(arena->chunk + 1) + arena->used - room, bytes, room);
 }
 
 #define TAKE(arena, type, count) ((type *)arena_take(arena, sizeof(type) * (size_t)(count)))

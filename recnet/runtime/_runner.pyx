@@ -7,7 +7,7 @@ from libc.stdlib cimport calloc, free
 from libc.string cimport memcpy, memset
 
 from recnet.runtime._passes cimport Job, Team, Tuning, Worker, take_batch, take_pass
-from recnet.runtime._schedule cimport Dataset, Room, address, reserve
+from recnet.runtime._schedule cimport GAP, Dataset, Room, address, fence, reserve
 from recnet.runtime.abi cimport (
     COVARIANCE, GRADIENT, PRIOR, Argument, Cell, Factor, Graph, Parameter, Rule, Task, whole
 )
@@ -211,19 +211,19 @@ cdef class Runner:
     cdef _allocate_gradients(self, Worker* worker):
         # Pages that no batch touches are never given memory.
         cdef Parameter* params = worker.task.params
-        cdef whole slot, at
-        starts = [0]
+        cdef whole slot, rows
+        sizes = []
         for slot in range(self.count):
-            at = 0 if self.fixed[slot] else params[slot].rows * (params[slot].width * self.itemsize + 16)
-            starts.append(starts[slot] + (at + 191) // 64 * 64)
-        if not reserve(&worker.gradients, starts[self.count]):
+            rows = 0 if self.fixed[slot] else params[slot].rows
+            sizes += [8 * rows, 8 * rows, rows * params[slot].width * self.itemsize]
+        if not reserve(&worker.gradients, sum([_spaced(size) for size in sizes])):
             raise MemoryError
+        cdef char* unused = worker.gradients.start
         for slot in range(self.count):
             if not self.fixed[slot]:
-                at = starts[slot]
-                params[slot].place_of = <whole*>(worker.gradients.start + at)
-                params[slot].row_at = params[slot].place_of + params[slot].rows
-                params[slot].gradient = worker.gradients.start + (at + 16 * params[slot].rows + 63) // 64 * 64
+                params[slot].place_of = <whole*>_carve(&unused, sizes[3 * slot])
+                params[slot].row_at = <whole*>_carve(&unused, sizes[3 * slot + 1])
+                params[slot].gradient = _carve(&unused, sizes[3 * slot + 2])
 
     cdef bint _batch(self, Team* team, Job* job, whole count, int wanted, uint64_t noise,
                      double prior_weight) noexcept nogil:
@@ -260,6 +260,17 @@ cdef class Runner:
         for part in range(self.threads):
             for slot in range(self.count):
                 _clear_gradient(self.workers[part].task.params + slot, self.itemsize)
+
+
+cdef inline whole _spaced(whole size) noexcept:
+    """The room for an array: whole cache lines, and one to spare."""
+    return (size + GAP + 127) // 64 * 64
+
+
+cdef void* _carve(char** unused, whole size) noexcept:
+    cdef char* start = unused[0]
+    unused[0] += _spaced(size)
+    return fence(start, size, _spaced(size))
 
 
 cdef void _clear_gradient(Parameter* param, whole itemsize) noexcept nogil:

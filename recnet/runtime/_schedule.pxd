@@ -33,6 +33,11 @@ cdef struct Room:
     double size
 
 
+cdef extern from "gaps.h" nogil:
+    enum: GAP
+    void* fence(void* start, size_t used, size_t room)
+
+
 cdef class Dataset:
     cdef Source source
     cdef list held

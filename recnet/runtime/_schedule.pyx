@@ -30,14 +30,16 @@ cdef void* address(object array) except? NULL:
 
 cdef bint reserve(Room* room, double size) noexcept nogil:
     """Make sure of `size` bytes. New memory is zeros, and starts at a cache line."""
-    if size <= room.size and room.block:
-        return True
-    free(room.block)
-    room.size = size * 1.25 if room.block else size
-    room.block = NULL
-    room.start = zero_pages(&room.block, <size_t>room.size) if room.size < 1e15 else NULL
-    room.size = room.size if room.block else 0
-    return room.block != NULL
+    if not (size <= room.size and room.block):
+        free(room.block)
+        room.size = size * 1.25 if room.block else size
+        room.block = NULL
+        room.start = zero_pages(&room.block, <size_t>room.size) if room.size < 1e15 else NULL
+        if not room.block:
+            room.size = 0
+            return False
+    fence(room.start, <size_t>size, <size_t>room.size)
+    return True
 
 
 cdef class Dataset:
@@ -172,7 +174,8 @@ cdef _measure(Dataset dataset):
 cdef inline whole* _carve(whole** unused, whole count) noexcept nogil:
     """An array with an entry at -1."""
     cdef whole* array = unused[0] + 1
-    unused[0] = array + count
+    fence(unused[0], 8 * (count + 1), 8 * (count + 1) + GAP)
+    unused[0] = array + count + GAP // 8
     array[-1] = 0
     return array
 
@@ -276,7 +279,7 @@ cdef bint schedule(Schedule* batch, Room* room, const Source* data, const int64_
         slots *= 2
     cdef whole stretches = 6 * (2 * nodes // FEWEST + 4)
     cdef double wholes = (data.column_count + 5.0) * (nodes + 3) + 3 * (count + 1) + waves + slots + stretches
-    if not reserve(room, 8 * (wholes + 5)):
+    if not reserve(room, 8 * (wholes + 5) + GAP * (data.column_count + 12)):
         return False
     cdef whole* unused = <whole*>room.start
     batch.nodes, batch.structures, batch.waves, batch.links = nodes, count, waves, data.links

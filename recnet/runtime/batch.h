@@ -107,8 +107,9 @@ typedef struct {
 
 static inline void *take(Arena *arena, double bytes) {
     double start = arena->used;
-    arena->used += bytes < 0x1p52 ? (double)(((whole)bytes + 63) & ~(whole)63) : bytes;
-    return arena->used <= arena->task->arena_bytes ? arena->task->arena + (whole)start : NULL;
+    arena->used += bytes < 0x1p52 ? (double)(((whole)bytes + GAP + 63) & ~(whole)63) : bytes;
+    if (!(arena->used <= arena->task->arena_bytes && arena->task->arena)) return NULL;
+    return fence(arena->task->arena + (whole)start, bytes, arena->used - start);
 }
 
 OUTLINE real *take_reals(Arena *arena, double count) { return take(arena, count * sizeof(real)); }

@@ -6,19 +6,22 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
+#include "gaps.h"
+
 enum { CACHE_LINE = 64, HUGE_PAGE = 2 << 20 };
 
 // Gives the start of `size` zero bytes, or NULL; `block` is what to free. A pass walks through a dozen arrays at
 // once, so a large workspace asks for huge pages, which spare it most look-ups of addresses.
 static inline char *zero_pages(void **block, size_t size) {
     uintptr_t unit = size >= HUGE_PAGE / 2 ? HUGE_PAGE : CACHE_LINE;
-    size = (size + unit - 1) & ~(unit - 1);
-    if (!(*block = calloc(size + unit, 1))) return NULL;
+    size_t room = (size + unit - 1) & ~(unit - 1);
+    if (!(*block = calloc(room + unit, 1))) return NULL;
     char *start = (char *)(((uintptr_t)*block + unit - 1) & ~(unit - 1));
 #ifdef MADV_HUGEPAGE
-    if (unit == HUGE_PAGE) madvise(start, size, MADV_HUGEPAGE);
+    if (unit == HUGE_PAGE) madvise(start, room, MADV_HUGEPAGE);
 #endif
-    return start;
+    (void)fence(*block, 0, room + unit);
+    return fence(start, size, size);
 }
 
 #endif

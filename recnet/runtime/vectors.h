@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "abi.h"
+#include "gaps.h"
 
 #if RECNET_BITS == 32
 typedef float real;
@@ -98,6 +99,7 @@ INLINE vec load_part(const real *array, whole j, whole size) {
     whole left = size - j * LANES;
     if (left >= LANES || (__builtin_constant_p(size) && size % LANES == 0)) return load(array, j);
     vec x = {0};
+    show_access(array + j * LANES, left * (whole)sizeof(real));
 #if VECTOR_BYTES == 64 || defined(__AVX512VL__)
     __asm__(OF_REALS("vmovu") " %1, %0%{%2%}%{z%}"
             : "=v"(x) : "m"(*(const loose_vec *)(array + j * LANES)), "Yk"((uint16_t)((1u << left) - 1)));
@@ -113,6 +115,7 @@ INLINE vec load_part(const real *array, whole j, whole size) {
 INLINE void store_part(real *array, whole j, whole size, vec x) {
     whole left = size - j * LANES;
     if (left >= LANES || (__builtin_constant_p(size) && size % LANES == 0)) return store(array, j, x);
+    show_access(array + j * LANES, left * (whole)sizeof(real));
 #if VECTOR_BYTES == 64 || defined(__AVX512VL__)
     __asm__(OF_REALS("vmovu") " %1, %0%{%2%}"
             : "+m"(*(loose_vec *)(array + j * LANES)) : "v"(x), "Yk"((uint16_t)((1u << left) - 1)));

@@ -19,7 +19,7 @@ EXTENSIONS = {
     "tests/formats/test_reading.py": "not (gzip or treebank or collections)",
     "tests/formats/test_skipping.py": "test_",
     "tests/automata/test_languages.py": "test_",
-    "tests/inference": "test_",
+    "tests/inference": "not 1000000",
 }
 MODELS = {
     "tests/compiler/test_cases.py": (

@@ -1,38 +1,47 @@
 """Random models compute what the interpreter does; and the tools that say so can tell when they do not."""
 
+import math
 import os
 import signal
+from collections import Counter
 from contextlib import closing
-from typing import get_args
+from itertools import combinations
 
 import pytest
 
-import recnet_dsl
 from recnet.runtime.backend import CompiledBackend
-from recnet_dsl import expressions as e
 from tests.random_models import FOUND, Outcome, compare, random_model
+from tests.random_models.compare import CHECKS
+from tests.random_models.constructs import CONSTRUCTS, constructs
+from tests.random_models.haste import hasty_builds
+from tests.random_models.planted import FAULTS
 from tests.random_models.shrink import shrink
 from tests.random_models.worker import Worker
 
-# Small models that recur and branch, over sequences, trees and DAGs.
-QUICK = (6, 13, 59, 94)
-SEEDS = [*QUICK, *(pytest.param(seed, marks=pytest.mark.full) for seed in range(1000, 1030))]
+QUICK = (554, 544)
+"""Small models to which, between them, every check applies."""
 
 
 def text_of(seed):
-    return str(random_model(seed).pruned())
+    return str(random_model(seed))
 
 
-@pytest.mark.parametrize("seed", SEEDS)
-def test_compiled_code_agrees_with_the_interpreter(seed):
-    outcome = compare(text_of(seed), seed)
-    accepted = ("agreed",) if seed in QUICK else ("agreed", "refused")
-    assert outcome.verdict in accepted, f"{text_of(seed)}\n{outcome.detail}"
+def test_a_few_models_pass_every_check():
+    outcomes = {seed: compare(text_of(seed), seed) for seed in QUICK}
+    assert {seed: outcome for seed, outcome in outcomes.items() if outcome.verdict != "agreed"} == {}
+    assert {check for outcome in outcomes.values() for check in outcome.passed} == set(CHECKS)
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("seed", range(20))
+def test_optimised_code_passes_in_both_precisions(seed):
+    outcome = compare(text_of(seed), seed, (*CHECKS, "float32"))
+    assert outcome.verdict == "agreed", f"{text_of(seed)}\n{outcome.detail}"
 
 
 @pytest.mark.parametrize("path", sorted(FOUND.glob("*.rn")), ids=lambda path: path.stem)
 def test_faults_once_found_stay_mended(path):
-    assert compare(path.read_text(encoding="utf-8")) == Outcome("agreed")
+    assert compare(path.read_text(encoding="utf-8")).verdict == "agreed"
 
 
 def test_a_slightly_wrong_gradient_is_noticed(monkeypatch):
@@ -42,7 +51,7 @@ def test_a_slightly_wrong_gradient_is_noticed(monkeypatch):
         return {name: value * (1 + 1e-6) for name, value in right(*arguments, **options).items()}
 
     monkeypatch.setattr(CompiledBackend, "gradient", wrong)
-    assert compare(text_of(QUICK[0]), QUICK[0]).verdict == "gradient differs"
+    assert compare(text_of(QUICK[0]), QUICK[0]).verdict == "interpreter: gradient differs"
 
 
 def test_a_seed_fixes_the_model():
@@ -50,25 +59,40 @@ def test_a_seed_fixes_the_model():
 
 
 @pytest.mark.full
-def test_the_models_are_valid_and_reach_every_construct():
-    reached = set()
-    for seed in range(200):
-        network = recnet_dsl.parse(text_of(seed))
-        reached |= {variable.frontier.kind for variable in network.variables.values()}
-        statements = [*network.equations.values(), *network.priors.values(), *network.penalties]
-        for expr in e.walk(*(statement.value for statement in statements)):
-            reached |= {type(expr).__name__, getattr(expr, "family", None)}
-    wanted = {kind.__name__ for kind in e.Expr.__subclasses__() if kind.__module__ == e.__name__}
-    wanted |= set(get_args(e.Family))
-    wanted |= {"default", "constant", "learned", "per position"}
-    assert wanted - reached == set()
+def test_the_first_thousand_models_are_valid_and_combine_every_construct():
+    used = [constructs(text_of(seed)) for seed in range(1000)]
+    counts = Counter(construct for each in used for construct in each)
+    assert {construct for construct in CONSTRUCTS if counts[construct] < 3} == set()
+    pairs = {pair for each in used for pair in combinations(sorted(each), 2)}
+    assert len(pairs) > 0.75 * math.comb(len(CONSTRUCTS), 2)
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("name", FAULTS)
+def test_a_planted_fault_is_caught(name, tmp_path_factory):
+    fault = FAULTS[name]
+    text = text_of(fault.seed)
+    # A cache does not know of the fault, so each run has its own. And the fault may crash its process.
+    with hasty_builds(tmp_path_factory.mktemp("sound")):
+        assert compare(text, fault.seed).verdict == "agreed"
+    with hasty_builds(tmp_path_factory.mktemp("faulty")), fault.planted(), closing(Worker()) as worker:
+        assert worker.run(text, fault.seed).verdict.startswith(f"{fault.check}: ")
+
+
+@pytest.mark.parametrize("name", FAULTS)
+def test_a_planted_fault_still_fits_its_function_and_leaves_no_trace(name):
+    fault = FAULTS[name]
+    sound = fault.function.__code__
+    with fault.planted():
+        assert fault.function.__code__ is not sound
+    assert fault.function.__code__ is sound
 
 
 def test_shrinking_keeps_only_what_fails():
     def fails(text):
-        return "softmax(" in text and not compare(text, build=False).failed
+        return "softmax(" in text and not compare(text, checks=()).failed
 
-    program = next(p for seed in range(50) if "softmax(" in str(p := random_model(seed).pruned()))
+    program = next(p for seed in range(50) if "softmax(" in str(p := random_model(seed)))
     smallest = str(shrink(program, fails, tries=40))
     assert fails(smallest)
     assert len(smallest) < len(str(program)) / 3

@@ -1,4 +1,4 @@
-"""Random models, compiled and compared with the interpreter.
+"""Random models, compiled and put through the checks of `trial.py`.
 
 `python -m tests.random_models --help` tells how to run a campaign. `found/` keeps the smallest model of each
 fault that one has met.

@@ -1,60 +1,82 @@
-"""A campaign: compare many random models with the interpreter, and shrink those that fail.
-
-Builds take most of the time, and CFLAGS=-O0 shortens them.
-"""
+"""A campaign: put many random models through every check, and then shrink those that failed."""
 
 import argparse
-import os
 import sys
 import tempfile
 from collections import Counter
 from contextlib import closing
 
+from tests.random_models.compare import CHECKS, compare
+from tests.random_models.haste import hasty_builds, without_collections
 from tests.random_models.models import random_model
 from tests.random_models.shrink import shrink
 from tests.random_models.worker import Worker
 
 
 def main(arguments=None):
-    parser = argparse.ArgumentParser(prog="python -m tests.random_models", description=__doc__)
-    parser.add_argument("--count", type=int, default=20, help="how many models (default 20)")
-    parser.add_argument("--first", type=int, default=0, metavar="SEED", help="the first seed (default 0)")
-    parser.add_argument("--tries", type=int, default=60, help="the most models to try in shrinking one")
-    parser.add_argument("--no-build", action="store_true", help="only generate each model's code")
-    parser.add_argument("--show", action="store_true", help="only print the models")
-    options = parser.parse_args(arguments)
-    seeds = range(options.first, options.first + options.count)
+    options = _parser().parse_args(arguments)
+    seeds = options.seeds or range(options.first, options.first + options.count)
     if options.show:
-        print(*(random_model(seed).pruned() for seed in seeds), sep="\n")
+        print(*(f"# Seed {seed}\n{random_model(seed)}" for seed in seeds), sep="\n")
         return 0
 
-    with tempfile.TemporaryDirectory() as cache, closing(Worker()) as worker:
-        os.environ["RECNET_CACHE"] = cache
-        outcomes = [_check(worker, seed, options) for seed in seeds]
-    counts = Counter(outcome.verdict for outcome in outcomes)
-    print(f"{len(seeds)} models: " + ", ".join(f"{n} {verdict}" for verdict, n in counts.most_common()))
-    return int(any(outcome.failed for outcome in outcomes))
+    outcomes = {}
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        hasty_builds(folder, optimised=options.optimised),
+        closing(Worker(without_collections(compare))) as worker,
+    ):
+        for seed in seeds:
+            outcome = outcomes[seed] = worker.run(str(random_model(seed)), seed, _checks(seed, options))
+            print(f"seed {seed}: {outcome.verdict} ({' '.join(outcome.passed)})", flush=True)
+            if outcome.detail:
+                print(f"    {outcome.detail}".replace("\n", "\n    "), flush=True)
+        failures = {seed: outcome for seed, outcome in outcomes.items() if outcome.failed}
+        for seed, outcome in failures.items() if options.tries else ():
+            _shrink(worker, seed, outcome, options)
+
+    verdicts = Counter(outcome.verdict for outcome in outcomes.values())
+    passed = Counter(check for outcome in outcomes.values() for check in outcome.passed)
+    print(f"{len(seeds)} models: " + ", ".join(f"{n} {verdict}" for verdict, n in verdicts.most_common()))
+    print("passed: " + ", ".join(f"{check} {n}" for check, n in passed.most_common()))
+    return int(bool(failures))
 
 
-def _check(worker, seed, options):
-    program = random_model(seed).pruned()
-    outcome = worker.run(str(program), seed, build=not options.no_build)
-    print(f"seed {seed}: {outcome.verdict}", flush=True)
-    if not outcome.failed:
-        return outcome
-    last = outcome
+def _parser():
+    parser = argparse.ArgumentParser(prog="python -m tests.random_models", description=__doc__)
+    add = parser.add_argument
+    add("seeds", type=int, nargs="*", metavar="SEED", help="these models, in place of --first and --count")
+    add("--count", type=int, default=20, help="how many models (default 20)")
+    add("--first", type=int, default=0, metavar="SEED", help="the first seed (default 0)")
+    add("--float32", type=int, default=10, metavar="N", help="also build every Nth in float32 (default 10)")
+    add("--optimised", action="store_true", help="build as for a user, which takes several times as long")
+    add("--tries", type=int, default=60, help="the most models to try in shrinking one (default 60)")
+    add("--no-build", action="store_true", help="only generate each model's code")
+    add("--show", action="store_true", help="only print the models")
+    return parser
+
+
+def _checks(seed, options):
+    single = options.float32 > 0 and seed % options.float32 == 0
+    return () if options.no_build else (*CHECKS, *["float32"] * single)
+
+
+def _shrink(worker, seed, outcome, options):
+    program, last = random_model(seed), outcome
+    check = outcome.verdict.partition(":")[0]
+    checks = (check,) if check in _checks(seed, options) else _checks(seed, options)
     # A fault that shows without a build is shrunk without one, which is many times quicker.
-    build = worker.run(str(program), seed, build=False).verdict != outcome.verdict
+    if worker.run(str(program), seed, ()).verdict == outcome.verdict:
+        checks = ()
 
     def fails(text):
         nonlocal last
-        found = worker.run(text, seed, build=build)
+        found = worker.run(text, seed, checks)
         last = found if found.verdict == outcome.verdict else last
         return found is last
 
-    smallest = shrink(program, fails, options.tries * (1 if build else 10))
+    smallest = shrink(program, fails, options.tries * (1 if checks else 10))
     print(f"\n# Seed {seed}: {outcome.verdict}\n{smallest}\n{last.detail}\n", flush=True)
-    return outcome
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@
 import random
 from dataclasses import dataclass, replace
 
-from tests.random_models.terms import Statement, fill
+from tests.random_models.terms import STAND_IN, Statement, fill
 
 # Words of Python, Cython, C and the generated code, and names that only case or an accent tells apart.
 AWKWARD_NAMES = """
@@ -14,6 +14,8 @@ AWKWARD_NAMES = """
     a_name_that_is_longer_than_forty_characters_1 a_name_that_is_longer_than_forty_characters_2
 """
 AWKWARD_SIZES = (1, 1, 2, 3, 3, 4, 5, 7, 8, 9, 15, 16, 17, 31, 33)
+LONG_SIZES = (32, 33, 47, 48, 49, 63, 64, 65)
+"""From 32 on, a product with a `concat` goes in blocks. From 46 on, a popular leaf is multiplied once."""
 LABELS = ("red", "green", "blue", '"light blue"', '"a # b"', "grün", "other")
 
 
@@ -29,6 +31,7 @@ class Variable:
     optional: bool = False
     per_link: bool = False
     frontier: str | None = None
+    hidden: bool = False
 
     @property
     def axis(self):
@@ -48,6 +51,7 @@ class Shared:
     sort: object
     shifted: bool
     squashed: bool
+    hidden: bool
 
 
 @dataclass(frozen=True)
@@ -72,21 +76,38 @@ class Scope:
     def deeper(self, **changes):
         return replace(self, depth=self.depth - 1, **changes)
 
+    @property
+    def hidden(self):
+        """Whether it may read a hidden variable."""
+        return any(variable.hidden for variable in (*self.settled, *self.component))
+
     def allows(self, shared):
-        return self.shifted >= shared.shifted and self.squashed >= shared.squashed
+        freedoms = ("shifted", "squashed", "hidden")
+        return all(getattr(self, freedom) >= getattr(shared, freedom) for freedom in freedoms)
+
+
+def _is_small(axes):
+    return 0 < len(axes) < 3 and all(size in (1, 2, 3) for size in axes)
 
 
 class Draft(random.Random):
     """The statements so far, and the source of all choices."""
 
-    def __init__(self, seed):
+    def __init__(self, seed, theme, favoured=()):
         super().__init__(seed)
-        self.kind = self.pick(nodes=1, sequences=3, trees=8, dags=5)
+        self.favoured = favoured
+        """The choices that `pick` makes far more often than their weights say."""
+        self.theme, self.causal = theme, theme == "long" or self.chance(0.2)
+        """Only a causal model shares equal substructures, and few are causal by chance."""
+        self.kind = self.pick(nodes=0.6 * (theme != "long"), sequences=3, trees=8, dags=5)
         self.outdegree = {"nodes": None, "sequences": 1}.get(self.kind, self.choice((None, 1, 2, 2, 2, 3, 5)))
-        self.has_parent = self.kind in ("sequences", "trees")
-        self.sizes = self.sample(AWKWARD_SIZES, 3)
+        self.has_parent = self.kind in ("sequences", "trees") and not self.causal
+        self.sizes = self.sample(LONG_SIZES, 2) if theme == "long" else self.sample(AWKWARD_SIZES, 3)
         self.statements, self.lets = [], []
         self._spare = self.sample(AWKWARD_NAMES.split(), self.choice((0, 0, 20, 70)))
+        self._spare += [STAND_IN] * self.chance(0.2)
+        self.hidden_reads = 0
+        """How many more the present equation may make: its table is exponential in them."""
         self._count = 0
         self._parameters, self._constants = {}, {}
         # Each model leans on some constructs and lacks others, which reaches more than one even mixture does.
@@ -96,7 +117,8 @@ class Draft(random.Random):
         return self.random() < probability
 
     def pick(self, **weights):
-        return self.choices(list(weights), list(weights.values()))[0]
+        raised = [weight * (12 if choice in self.favoured else 1) for choice, weight in weights.items()]
+        return self.choices(list(weights), raised)[0]
 
     def lean(self, **weights):
         """As `pick`, with this model's own liking for each choice."""
@@ -134,11 +156,25 @@ class Draft(random.Random):
         starts = {"real": ("0.25", "uniform(-1, 1)", "normal(0, 0.3)"), "positive": ("2", "uniform(1, 2)")}
         start = f" = {self.choice(starts[kind])}" if kind in starts and self.chance(0.15) else ""
         if kind == "simplex" and axes == (3,) and self.chance(0.3):
-            start = " = [0.25, 0.25, 0.5]"
+            start = self.choice((" = [0.25, 0.25, 0.5]", " = [0.5, 0, 0.5]"))
+        if kind == "simplex" and axes == (2, 2) and self.chance(0.3):
+            start = " = [[0.5, 0.5],\n[0, 1]]"
+        if "listed start" in self.favoured and kind != "covariance" and _is_small(axes):
+            start = f" = {self._listed(axes, kind)}"
         fixed = " fixed" if self.chance(0.08) else ""
         shape = f"[{', '.join(map(self.constant, axes))}]" if axes else ""
-        self.add(name, f"param {name} : {kind}{shape}{start}{fixed}")
+        twin = f", {name}_twin" * self.chance(0.03)
+        remark = '  # "a remark" (' * self.chance(0.03)
+        self.add(name, f"param {name}{twin} : {kind}{shape}{start}{fixed}{remark}")
         return name
+
+    def _listed(self, axes, kind):
+        """A nested list. In a simplex, one entry of a row is often zero."""
+        if len(axes) > 1:
+            return [self._listed(axes[1:], kind) for _ in range(axes[0])]
+        row = [{1: [1], 2: [0.5, 0.5], 3: [0.25, 0.25, 0.5]}[axes[0]]]
+        row += [[0, *self._listed((axes[0] - 1,), "positive")]] if kind == "simplex" and axes[0] > 1 else []
+        return self.sample(self.choice(row), axes[0])
 
     def parameters(self):
         """The name, kind and axes of each parameter."""

@@ -44,6 +44,7 @@ class Expressions(Wholes):
             "unary": 2 * deep,
             "binary": 4 * deep,
             "affine": 4 * deep,
+            "blocks": 3 * deep * (draft.theme == "long"),
             "distance": deep / 2,
             "branch": 3 * deep,
             "guarded": deep / 2,
@@ -98,6 +99,14 @@ class Expressions(Wholes):
             terms.append(fill("$ @ $", self.term((*shape, axis), inner), self.term((axis,), inner)))
         draft.shuffle(terms)
         return fill("($)", join(terms, draft.choice((" + ", " + ", " + ", " - "))))
+
+    def _blocks(self, shape, scope):
+        """A parameter times a `concat`."""
+        sizes = [self.axis(scope) for _ in range(self.draft.choice((2, 2, 3)))]
+        sizes = [size if isinstance(size, int) else 1 for size in sizes]
+        inner, axes = scope.deeper(), (*shape, sum(sizes))
+        matrix = self._indexed(axes, inner) if self.draft.chance(0.2) else self.draft.parameter(axes)
+        return fill("($ @ concat($))", matrix, join(self.term((size,), inner.deeper()) for size in sizes))
 
     def _distance(self, shape, scope):
         axis, inner = self.axis(scope), scope.deeper()
@@ -187,6 +196,8 @@ class Expressions(Wholes):
             source = read.variable.shape
             form = "$ @ $" if source else "$ * $"
             product = fill(form, self.term((*shape, *source), replace(scope, depth=0)), read.text)
+            if source and draft.theme == "long":
+                product = self._long_product(shape, read, scope)
             carried = read.text if source == shape and draft.chance(0.3) else product
             return fill(draft.choice(BINARY), fill("($)", carried), self.term(shape, scope))
 
@@ -198,6 +209,19 @@ class Expressions(Wholes):
         if draft.chance(0.3):
             term = fill("(if $ then $ else $)", self.term(CONDITION, inner), term, self.term(shape, inner))
         return Term((fill("tanh($)", Term((term,), shape, self.plain(shape))),), shape, self.plain(shape))
+
+    def _long_product(self, shape, read, scope):
+        """A state at another node, times a matrix that all nodes share."""
+        draft, (size,) = self.draft, read.variable.shape
+        way = draft.pick(plain=2, blocks=2, placed=2 * bool(scope.links and draft.outdegree))
+        if way == "plain":
+            return fill(f"{draft.parameter((*shape, size))} @ {read.text}")
+        if way == "placed":
+            return fill(f"{draft.parameter(('position', *shape, size))}[{scope.links[-1][0]}] @ {read.text}")
+        other = draft.choice((1, size, draft.size()))
+        parts = [read.text, self.term((other,), replace(scope, depth=draft.choice((0, 0, 1))))]
+        draft.shuffle(parts)
+        return fill(f"{draft.parameter((*shape, size + other))} @ concat($)", join(parts))
 
     def constrained(self, kind, shape, scope):
         """A "positive", "simplex" or "covariance" value."""

@@ -1,24 +1,66 @@
 """Random whole models: inputs, components of states, outputs, penalties and priors."""
 
+import random
+import re
 from dataclasses import replace
+from itertools import count
 
+from tests.random_models.distributions import Distributions
 from tests.random_models.draft import LABELS, Draft, Scope, Variable
 from tests.random_models.expressions import Expressions
 from tests.random_models.reads import random_path, ranges
-from tests.random_models.terms import Program, Term, fill
+from tests.random_models.terms import Program, fill
 from tests.random_models.wholes import INTEGER
+
+THEMES = {"plain": 4, "long": 1.5, "hidden": 4.5}
+"""How often a model has short vectors; long ones and no parents to read; or hidden variables."""
+LENGTHS = {500: 24, 700: 15, 1400: 1}
+"""How often its text has at most so many characters. A build takes time in proportion."""
+RARITIES = (
+    (r"(?s)input (\w+) [^\n]* per link.*\b\1\[", "link", "reduction", "category"),
+    (r"split\(", "slice"),
+    (r"\)\[\d+:", "slice"),
+    (r"0\.0137 then", "guarded"),
+    (r" (and|or) |\(not ", "logic", "negated", "branch"),
+    (r"match ", "rules", "labelled", "numbered"),
+    (r"= nil|nil(, \S+)* ->", "absent", "optional", "branch", "rules"),
+    (r'never_seen|"c"|= a\)', "open", "label", "branch", "rules"),
+    (r"prod\(", "reduction", "prod($: tanh($))", "prod($: $ % 3)"),
+    (r"in parents", "reduction", "parents", "dags", "down"),
+    (r"Switch\(", "switch"),
+    (r"(?s)\n(\w+) = .*\[[^\]]*\b\1\b", "computed", "rules"),
+    (r"sqrt\(|log\(|relu\(|dropout\(|0\.7071|-0\.5", "unary"),
+    (r"sqdist\(|softmax\(", "distance", "softmax"),
+    (r"simplex.* = .*\b0[,\]]", "listed start", "probs", "few"),
+    (r"\(q \w+\)|: q\n", "down", "trees"),
+)
+"""What short models seldom have by chance: a pattern of the text, and the choices that lead to it."""
 
 
 def random_model(seed):
-    """A valid `Program`, whose `str` is its text. No variable in it is hidden."""
-    return _Builder(seed).build()
+    """A valid `Program`, whose `str` is its text. One with an odd seed has one of the `RARITIES`."""
+    rng = random.Random(seed)
+    theme, length = (rng.choices(list(table), list(table.values()))[0] for table in (THEMES, LENGTHS))
+    # Left to chance, the bound on length would favour models that do next to nothing.
+    mark = {"plain": " @ ", "long": "^-1 ", "hidden": " ~ "}[theme]
+    rarity, *favoured = RARITIES[seed // 2 % len(RARITIES)] if seed % 2 else [""]
+    if "parents" in favoured or "down" in favoured:
+        theme, mark = ("hidden", " ~ ") if theme == "long" else (theme, mark)
+    if "computed" in favoured or "few" in favoured:
+        theme, mark = "hidden", " ~ "
+    for attempt in count():
+        program = _Builder(f"{seed}.{attempt}", theme, favoured).build().pruned()
+        text, most = str(program), length + 2 * attempt * bool(rarity)
+        if length / 2 <= len(text) <= most and mark in text and re.search(rarity, text):
+            return program
 
 
 class _Builder:
-    def __init__(self, seed):
-        self.draft = Draft(seed)
+    def __init__(self, seed, theme, favoured):
+        self.draft = Draft(seed, theme, favoured)
         self.expressions = Expressions(self.draft)
-        self.depth = self.draft.choice((2, 2, 3, 3, 4))
+        self.distribution = Distributions(self.expressions).distribution
+        self.depth = self.draft.choice((1, 2, 2, 2, 3, 3, 4))
         self.settled, self.roots = [], []
 
     def build(self):
@@ -27,28 +69,41 @@ class _Builder:
             self._input()
         if draft.kind != "nodes" and draft.chance(0.15):
             self._history()
-        for _ in range(draft.choices(range(4), (1, 10, 6, 2))[0]):
-            self._component()
+        components = [self._component] * draft.choices(range(4), (0.2, 10, 6, 2))[0]
+        if draft.theme == "hidden":
+            components = components[: draft.choice((0, 0, 1, 1, 2))]
+            components += [self._hidden_component] * draft.choice((1, 1, 1, 2))
+            components += [self._hidden_input] * draft.chance(0.15)
+            draft.shuffle(components)
+        for component in components:
+            component()
         for _ in range(draft.choice((1, 1, 2, 3))):
             self._output()
-        for _ in range(draft.choice((0, 0, 1, 2))):
+        for _ in range(draft.choice((0, 0, 0, 1, 2))):
             self.roots.append(name := draft.name("penalty"))
             draft.add(name, "penalty $", self.expressions.term((), self._scope()))
         self._priors()
         if draft.chance(0.3):
             draft.shuffle(draft.statements)
-        return Program(self._header(), tuple(draft.statements), tuple(self.roots))
+        header = self._header()
+        return Program(header, tuple(draft.statements), tuple(self.roots))
 
     def _header(self):
         draft, bounds = self.draft, []
         if draft.kind in ("trees", "dags") and draft.outdegree:
-            bounds.append(f"outdegree = {draft.outdegree}")
+            bounds.append(f"outdegree = {draft.constant(draft.outdegree)}")
         if draft.kind == "dags" and draft.chance(0.3):
             bounds.append(f"indegree = {draft.choice((1, 2, 4))}")
         return f"model {draft.name('Model')} over {draft.kind}" + f"({', '.join(bounds)})" * bool(bounds)
 
-    def _scope(self, **options):
-        return Scope(self.depth, tuple(self.settled), **options)
+    def _scope(self, hidden=False, **options):
+        self.draft.hidden_reads = self.draft.choice((1, 2, 2, 3))
+        return Scope(self.depth, tuple(v for v in self.settled if hidden or not v.hidden), **options)
+
+    def _direction(self):
+        draft = self.draft
+        down = (6 if draft.theme == "hidden" else 3) * (not draft.causal)
+        return "flat" if draft.kind == "nodes" else draft.pick(up=5, down=down, flat=0.5)
 
     def _variable(self, role, **weights):
         """A new variable, and its type as written."""
@@ -61,8 +116,13 @@ class _Builder:
             size = draft.choice((2, 2, 3, 5, min(draft.size(), 17)))
             values = tuple(map(str, range(size)))
             return Variable(name, role, "categorical", values=values), f"categorical({draft.constant(size)})"
-        if type == "labelled":
-            values = LABELS[: draft.choice((2, 3, 7))]
+        if type == "few":
+            size = draft.choice((1, *[2] * 9, *[3] * 7, 4, 5, 9))
+            return Variable(
+                name, role, "categorical", values=tuple(map(str, range(size)))
+            ), f"categorical({size})"
+        if type in ("labelled", "pair"):
+            values = LABELS[: draft.choice((2, 3, 7))] if type == "labelled" else LABELS[3:5]
             return Variable(name, role, "categorical", values=values), f"categorical{{{', '.join(values)}}}"
         if type == "open":
             return Variable(name, role, "categorical"), "categorical(*)"
@@ -89,15 +149,17 @@ class _Builder:
         draft.add(seen.name, f"input {seen.name} : {type} from {output.name}")
         draft.add(output.name, f"output {output.name} : {type}")
         draft.add(state, f"state {state} : real")
-        draft.add(state, f"{state} = " + (f"{weights} @ {past}" if seen.shape else f"{weights}[{past}]"))
+        if draft.chance(0.5):
+            draft.add(state, f"edge {seen.name} -> {state} : q1^-1")
+        draft.add(state, f"{state} =\n    " + (f"{weights} @ {past}" if seen.shape else f"{weights}[{past}]"))
         self.settled.append(Variable(state, "state", "real"))
         self.roots += [state, output.name]
-        distribution = self.distribution(output, "Normal", self._scope(shifted=False))
+        distribution = self.distribution(output, "Normal", self._scope(True, shifted=False))
         draft.add(output.name, f"{output.name} ~ $", distribution)
 
     def _component(self):
         draft = self.draft
-        direction = "flat" if draft.kind == "nodes" else draft.pick(up=5, down=3, flat=1)
+        direction = self._direction()
         states = [self._state() for _ in range(draft.choice((1, 1, 2, 3)))]
         for place, state in enumerate(states):
             scope = self._scope(component=tuple(states), earlier=tuple(states[:place]), direction=direction)
@@ -107,9 +169,48 @@ class _Builder:
                 draft.add(state.name, f"{state.name} = $", self._value(state, scope))
         self.settled += states
 
+    def _hidden_input(self):
+        """An input that is summed out where it is absent."""
+        draft = self.draft
+        variable, type = self._variable("input", few=3, pair=1, open=0.5)
+        draft.add(variable.name, f"input {variable.name} : {type}")
+        draft.add(
+            variable.name, f"{variable.name} ~ Categorical({draft.parameter((variable.name,), 'simplex')})"
+        )
+        self.settled.append(replace(variable, hidden=True))
+
+    def _hidden_component(self):
+        draft, direction = self.draft, self._direction()
+        ways = [draft.pick(random=6, edges=1, computed=4 * place) for place in range(draft.choice((1, 1, 2)))]
+        states = [self._hidden_state(drawn=way != "computed") for way in ways]
+        for place, (state, way) in enumerate(zip(states, ways, strict=True)):
+            scope = self._scope(
+                True, component=tuple(states), earlier=tuple(states[:place]), direction=direction
+            )
+            if way == "edges":
+                self._edges(state, scope)
+            elif way == "computed":
+                draft.add(state.name, f"{state.name} = $", self._value(state, scope))
+            else:
+                draft.add(state.name, f"{state.name} ~ $", self.distribution(state, None, scope))
+        self.settled += states
+
+    def _hidden_state(self, drawn):
+        draft = self.draft
+        state, type = self._variable("state", few=8, pair=2, open=0.3 * drawn)
+        observed = drawn and (not state.values or draft.chance(0.25))
+        draft.add(state.name, f"state {state.name} : {type}" + f" from {state.name}_data" * observed)
+        self.roots.append(state.name)
+        learned = ["learned", *["learned per position"] * bool(draft.outdegree)] * drawn
+        if frontier := draft.choice([None, None, *state.values[-1:], *learned]):
+            draft.add(state.name, f"frontier {state.name} = {frontier}")
+        return replace(state, frontier=frontier, hidden=True)
+
     def _state(self):
         draft = self.draft
-        state, type = self._variable("state", vector=7, real=3, count=1, numbered=1.5, labelled=1)
+        state, type = self._variable(
+            "state", vector=30 if draft.theme == "long" else 7, real=3, count=1, numbered=1.5, labelled=1
+        )
         draft.add(state.name, f"state {state.name} : {type}")
         self.roots.append(state.name)
         if draft.chance(0.45):
@@ -129,7 +230,7 @@ class _Builder:
             return self.expressions.category(variable, scope)
         if variable.kind == "count":
             return fill("$ % 7", self.expressions.term(INTEGER, scope))
-        if scope.direction != "flat" and self.draft.chance(0.6):
+        if scope.direction != "flat" and self.draft.chance(0.95 if self.draft.theme == "long" else 0.75):
             return self.expressions.cell(variable.shape, scope)
         return self.expressions.term(variable.shape, scope)
 
@@ -137,21 +238,23 @@ class _Builder:
         """Define a variable by edges alone."""
         draft = self.draft
         sources = [v for v in scope.settled if not v.per_link]
-        for source in (*draft.sample(sources, min(2, len(sources))), *scope.component):
+        for source in dict.fromkeys((draft.choice(sources), sources[-1], *scope.component)):
             direction = scope.direction if source in scope.component else "any"
             shift = random_path(draft, (), direction)[0] if scope.shifted else ""
             if source not in scope.component and (not shift or draft.chance(0.6)):
                 draft.add(target.name, f"edge {source.name} -> {target.name}")
             elif shift:
-                draft.add(target.name, f"edge {source.name} -> {target.name} : {shift}")
+                neutral = ", 1" * (source not in scope.component and not source.hidden and draft.chance(0.3))
+                draft.add(target.name, f"edge {source.name} -> {target.name} : {shift}{neutral}")
 
     def _output(self):
-        draft, scope = self.draft, self._scope(shifted=False)
+        draft = self.draft
         output, type = self._variable("output", vector=4, real=2, count=1.5, numbered=3, labelled=1, open=1.5)
         place = " at supersource" * draft.chance(0.3)
         draft.add(output.name, f"output {output.name} : {type}{self._source(output.name)}{place}")
         self.roots.append(output.name)
         way = draft.pick(random=10, edges=1, computed=1.5 * (type != "categorical(*)"))
+        scope = self._scope(way != "computed", shifted=False)
         if way == "edges":
             self._edges(output, scope)
         elif way == "computed":
@@ -159,60 +262,6 @@ class _Builder:
         else:
             family = draft.pick(Normal=5, Bernoulli=bool(output.shape), Exponential=1, Poisson=0.5)
             draft.add(output.name, f"{output.name} ~ $", self.distribution(output, family, scope))
-
-    def distribution(self, variable, family, scope):
-        """A distribution for a variable. `family` fixes the values of a real one."""
-        draft, expressions = self.draft, self.expressions
-        if scope.depth > 1 and draft.chance(0.2):
-            term = expressions.either(scope, lambda branch: self.distribution(variable, family, branch))
-        elif variable.kind == "categorical":
-            term = self._classes(variable, scope)
-        elif variable.kind == "count":
-            term = fill("Poisson($)", expressions.constrained("positive", (), scope))
-        else:
-            term = self._density(variable.shape, family, scope)
-        return Term((term,), variable)
-
-    def _classes(self, variable, scope):
-        draft, expressions, shape = self.draft, self.expressions, (variable.axis,)
-        way = draft.pick(
-            logits=3, probs=2, coin=4 * (variable.values == ("0", "1")), switch=1.5 * bool(draft.outdegree)
-        )
-        if way == "coin":
-            return self._density((), "Bernoulli", scope)
-        if way == "logits":
-            return fill("Categorical(logits = $)", self._informed(shape, scope))
-        if way == "probs":
-            return fill("Categorical($)", expressions.constrained("simplex", shape, scope))
-        link, body = expressions.link(scope, "positions")
-        weight = expressions.constrained("positive", (), body)
-        return fill("Switch($: $, $)", link, weight, expressions.constrained("simplex", shape, body))
-
-    def _density(self, shape, family, scope):
-        draft, expressions = self.draft, self.expressions
-        spread = shape if draft.chance(0.6) else ()
-        if family == "Bernoulli":
-            form = draft.choice(("Bernoulli(logits = $)", "Bernoulli(sigmoid(tanh($)))"))
-            return fill(form, self._informed(shape, scope))
-        if family != "Normal":
-            return fill(f"{family}($)", expressions.constrained("positive", spread, scope))
-        mean = self._informed(shape, scope)
-        if shape and draft.chance(0.3):
-            covariance = expressions.constrained("covariance", shape * 2, scope)
-            return fill("MultivariateNormal($, $)", mean, covariance)
-        deviation = "1" if draft.chance(0.3) else expressions.constrained("positive", spread, scope)
-        return fill("Normal($, $)", mean, deviation)
-
-    def _informed(self, shape, scope):
-        """An expression that reads most real states, so that gradients flow through their equations."""
-        term = self.expressions.term(shape, scope.deeper())
-        for state in self.settled:
-            if state.role == "state" and state.kind == "real" and self.draft.chance(0.8):
-                weights = self.draft.parameter((*shape, *state.shape))
-                summand = fill(f"{weights} {'@' if state.shape else '*'} {state.name}")
-                parts = [term, Term((summand,), shape, term.plain)]
-                term = Term((fill("($ + $)", *parts),), shape, term.plain)
-        return term
 
     def _priors(self):
         draft = self.draft

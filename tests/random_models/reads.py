@@ -23,14 +23,27 @@ def ranges(draft):
     """What a reduction may run over."""
     if draft.kind == "nodes":
         return []
-    return ["children", "children", "parents", *["positions"] * 2 * bool(draft.outdegree)]
+    return [
+        "children",
+        "children",
+        *["parents"] * (not draft.causal),
+        *["positions"] * 2 * bool(draft.outdegree),
+    ]
 
 
 def random_read(draft, scope, wanted):
     """A read of a variable for which `wanted` holds, or None if the scope has none."""
     recursive = [v for v in scope.component if scope.squashed or v.kind != "real"]
     variables = [v for v in (*scope.settled, *recursive * 3) if wanted(v)]
+    variables += [v for v in variables if v.hidden] * 2
     draft.shuffle(variables)
+    read = _first_read(draft, scope, [v for v in variables if draft.hidden_reads > 0 or not v.hidden])
+    if read and read.variable.hidden:
+        draft.hidden_reads -= 2 if "[" in read.text else 1
+    return read
+
+
+def _first_read(draft, scope, variables):
     for variable in variables:
         if variable.per_link:
             if scope.links:
@@ -74,6 +87,8 @@ def _steps(draft, way):
         return []
     positions = range(1, (draft.outdegree or 3) + 1)
     if way == "down":
-        return ["q"] * 6 + ["q^2"] + [f"q{position}" for position in positions] if draft.has_parent else []
+        return ["q"] * 10 + ["q^2"] + [f"q{position}" for position in positions] if draft.has_parent else []
     steps = [f"q{position}^-1" for position in positions] * 3 + ["q1^-2", "q_1^{-1}"]
-    return steps + {1: ["q^-1"] * 4 + ["q^-3"], 2: ["qL^-1", "qR^-1", "q_R^-1"]}.get(draft.outdegree, [])
+    return steps + {1: ["q^-1"] * 4 + [f"q^-{draft.constant(3)}"], 2: ["qL^-1", "qR^-1", "q_R^-1"]}.get(
+        draft.outdegree, []
+    )

@@ -3,6 +3,10 @@
 import re
 from dataclasses import dataclass, replace
 
+STAND_IN = "a_built_in"
+"""A name that gives way to that of a built-in which the model does not use."""
+BUILT_INS = ("height", "softplus", "Normal", "sqdist", "leaf", "exp", "concat", "children", "dropout", "mean")
+
 
 @dataclass(frozen=True)
 class Term:
@@ -60,14 +64,16 @@ class Program:
     roots: tuple
 
     def __str__(self):
-        return "".join(f"{line}\n" for line in (self.header, *(s.term for s in self.statements)))
+        text = "".join(f"{line}\n" for line in (self.header, *(s.term for s in self.statements)))
+        unused = (name for name in BUILT_INS if name not in text)
+        return text.replace(STAND_IN, next(unused, STAND_IN))
 
     def pruned(self):
         """Without the statements that no root needs."""
         words = {}
         for statement in self.statements:
             words.setdefault(statement.name, set()).update(re.findall(r"\w+", str(statement.term)))
-        live, waiting = set(), list(self.roots)
+        live, waiting = set(), [*self.roots, *re.findall(r"\w+", self.header)]
         while waiting:
             if (name := waiting.pop()) in words and name not in live:
                 live.add(name)

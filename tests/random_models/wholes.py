@@ -8,7 +8,12 @@ from tests.random_models.terms import Term, fill, join
 
 COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
 CONDITION, INTEGER = "condition", "integer"
+OPEN_LABELS = ("a", '"c"', "never_seen")
 PLAIN = {CONDITION: "(1 < 2)", INTEGER: "1"}
+
+
+def _is_open(variable):
+    return variable.kind == "categorical" and not variable.values
 
 
 class Wholes:
@@ -39,14 +44,16 @@ class Wholes:
         inner = replace(scope, links=(), arguments=(), shifted=scope.shifted and draft.chance(0.8))
         value, name = self.term(sort, inner), draft.name("t")
         draft.add(name, f"let {name} = $", value)
-        draft.lets.append(Shared(name, sort, inner.shifted, inner.squashed))
+        draft.lets.append(Shared(name, sort, inner.shifted, inner.squashed, inner.hidden))
         return fill(name)
 
     def _call(self, sort, scope):
         """A new function. Its arguments are the only shared values that can depend on a link."""
         draft, name = self.draft, self.draft.name("f")
         sorts = [sort, *draft.sample((CONDITION, INTEGER, (), (draft.size(),)), draft.choice((0, 1, 2)))]
-        formal = tuple(Shared(draft.name("a"), each, scope.shifted, scope.squashed) for each in sorts)
+        formal = tuple(
+            Shared(draft.name("a"), each, scope.shifted, scope.squashed, scope.hidden) for each in sorts
+        )
         body = self.term(sort, scope.deeper(links=(), arguments=formal))
         draft.add(name, f"fn {name}({', '.join(argument.name for argument in formal)}) = $", body)
         return fill(f"{name}($)", join(self.term(each, scope.deeper()) for each in sorts))
@@ -58,7 +65,9 @@ class Wholes:
 
     def link(self, scope, over=None):
         """The text `k in RANGE`, and the scope under it."""
-        link = (self.draft.name("k"), over or self.draft.choice(ranges(self.draft)))
+        options = ranges(self.draft)
+        options = [each for each in options if each in self.draft.favoured] or options
+        link = (self.draft.name("k"), over or self.draft.choice(options))
         return " in ".join(link), scope.deeper(links=(*scope.links, link))
 
     def may_reduce(self, scope):
@@ -81,6 +90,8 @@ class Wholes:
         if way == "branch":
             return self.either(scope, lambda branch: self.term(CONDITION, branch))
         equality = draft.choice(("==", "!="))
+        if way == "label" and "open" in draft.favoured and (read := random_read(draft, scope, _is_open)):
+            return fill(f"({read.text} {equality} {draft.choice(OPEN_LABELS)})")
         if way == "label" and (read := random_read(draft, scope, lambda v: v.values)):
             other = random_read(draft, scope, lambda v: v.values == read.variable.values)
             value = other.text if other and draft.chance(0.3) else draft.choice(read.variable.values)
@@ -88,7 +99,7 @@ class Wholes:
         if way == "absent" and (read := random_read(draft, scope, lambda v: True)) and read.nil:
             return fill(f"({read.text} {equality} nil)")
         if way == "fact":
-            return fill(draft.pick(leaf=2, supersource=1))
+            return fill(draft.pick(leaf=2, supersource=not draft.causal))
         return fill(f"($ {draft.choice(COMPARISONS)} {draft.randrange(3)})", self.term(INTEGER, inner))
 
     def _integer(self, scope):
@@ -125,8 +136,8 @@ class Wholes:
                 return fill(f"({read.text} + 0)" if variable.numbered else read.text)
         if way == "literal":
             return fill(draft.constant(draft.randrange(4)))
-        facts = ["outdegree", "outdegree", "indegree", "height", "height", "depth"]
-        return fill(draft.choice(facts + ["position"] * (draft.kind == "trees")))
+        upward = ["indegree", "depth", *["position"] * (draft.kind == "trees")]
+        return fill(draft.choice(["outdegree", "height"] * 2 + upward * (not draft.causal)))
 
     def within(self, size, scope):
         """An integer from 0 up to `size`, but for a rare one that both back ends must refuse or accept."""
@@ -136,17 +147,23 @@ class Wholes:
     def index(self, scope):
         """An index, and an axis that takes it."""
         draft = self.draft
-        places = [link for link, _ in scope.links] * 3 + ["position"] * (draft.kind == "trees")
+        places = [link for link, _ in scope.links] * 3 + ["position"] * (
+            draft.kind == "trees" and not draft.causal
+        )
         way = draft.lean(category=4, computed=2, place=3 * bool(draft.outdegree and places))
         if way == "place":
             return draft.choice(places), "position"
         if way == "category" and (read := random_read(draft, scope, lambda v: v.kind == "categorical")):
-            variable = read.variable
-            if (read.nil and variable.role != "input") or draft.chance(0.3):
-                return read.text, f"{variable.name}?"
-            return read.text, draft.choice((variable.name, variable.axis))
+            return self.index_by(read)
         size = draft.choice((1, 2, 3, 4))
         return self.within(size, scope), size
+
+    def index_by(self, read):
+        """As `index`, for the read of a categorical."""
+        variable = read.variable
+        if (read.nil and (variable.role != "input" or variable.hidden)) or self.draft.chance(0.3):
+            return read.text, f"{variable.name}?"
+        return read.text, self.draft.choice((variable.name, variable.axis))
 
     def category(self, variable, scope):
         """A value for a categorical variable, never nil."""
@@ -166,11 +183,15 @@ class Wholes:
 
     def _match(self, variable, scope):
         draft = self.draft
-        reads = [random_read(draft, scope, lambda v: v.values) for _ in range(draft.choice((1, 2, 2, 3)))]
+        wanted = _is_open if "open" in draft.favoured else lambda v: v.values
+        reads = [random_read(draft, scope, wanted) for _ in range(draft.choice((1, 2, 2, 3)))]
         if None in reads:
             return None
         rows = [
-            [draft.choice([*read.variable.values, "_", "_", *["nil"] * read.nil]) for read in reads]
+            [
+                draft.choice([*(read.variable.values or OPEN_LABELS), "_", "_", *["nil"] * read.nil])
+                for read in reads
+            ]
             for _ in range(draft.randrange(1, 6))
         ]
         rules = [

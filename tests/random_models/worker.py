@@ -5,7 +5,7 @@ import multiprocessing
 
 from tests.random_models.compare import Outcome, compare
 
-PATIENCE = 240
+PATIENCE = 120
 """Seconds for one model."""
 
 

@@ -1,0 +1,239 @@
+"""One model on one set of data, and the checks that it must pass there."""
+
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+
+import recnet
+import recnet_dsl
+from recnet import verify
+from recnet.runtime import executor, sharing
+from recnet.runtime.tuning import tuning
+from recnet.structures import Structures
+from tests.random_models.data import renumbered, wide_record
+from tests.random_models.results import REFUSALS, SUMS, called, differences, inferred, results, trained
+from tests.support import random_records, randomise
+
+TOLERANCE, SINGLE_TOLERANCE = 1e-8, 2e-3
+COPIES = 23
+"""Enough for two threads to have a pass each of 128 nodes, below which none are merged."""
+JOINED = ("states", "outputs", "log_likelihood", "gradient", "posteriors")
+"""The results that follow from those of each structure."""
+
+
+@contextmanager
+def eager_runtime():
+    """Small data gets what only large data would: threads, crews, sharing and several passes."""
+
+    def eager(*arguments, **options):
+        return tuning(*arguments, **options) | {"thread_nodes": 1, "fewest_nodes": 250, "width": 1}
+
+    with (
+        mock.patch.object(executor, "tuning", eager),
+        mock.patch.multiple(sharing, _FEWEST_NODES=1, _AMPLE_REDUNDANCY=0),
+    ):
+        yield
+
+
+class Trial:
+    """Each check gives the differences that it finds, or None if it does not apply."""
+
+    def __init__(self, text, seed):
+        self.text, self.seed, self.rng = text, seed, np.random.default_rng(seed)
+        self.network = recnet_dsl.parse(text)
+        signature = self.network.signature
+        self.hidden = any(variable.hidden for variable in signature.variables)
+        options = {"max_nodes": 5, "enumerable": True} if self.hidden else {"max_nodes": 9}
+        self.records = random_records(signature, 5, seed, empty=seed % 2, **options)
+        self.data = self._drawn = Structures.from_records(self.records)
+        self.reference = recnet.compile_source(text, dtype="float64", backend="reference")
+        self.reference.prepare(self._drawn)
+        randomise(self.reference, seed)
+        self.compiled = self.model(threads=1, share=False)
+        self._leave_out_the_impossible()
+        self.expected, self.found = results(self.reference, self.data), results(self.compiled, self.data)
+
+    def model(self, text=None, *, dtype="float64", nudge=0.0, **options):
+        """A model at this trial's parameters, or with the real ones off by a relative `nudge`."""
+        made = recnet.compile_source(text or self.text, dtype=dtype, **options)
+        made.prepare(self._drawn)
+        for name, value in self.reference.params.items():
+            real = self.network.parameters[name].kind == "real"
+            made.params[name] = value * (1 + real * nudge * self.rng.normal(size=value.shape))
+        return made
+
+    def _leave_out_the_impossible(self):
+        """They have no gradient and no posterior. `interpreter` checks that they are impossible."""
+        (values,) = results(self.compiled, self.data, ["log_likelihood"]).values()
+        if not isinstance(values, REFUSALS) and np.isneginf(values).any():
+            possible = np.flatnonzero(values != -np.inf)
+            self.records, self.data = [self.records[index] for index in possible], self.data[possible]
+
+    @property
+    def refused(self):
+        """Whether the interpreter has no numbers for this data."""
+        objective = self.expected["objective"]
+        return isinstance(objective, REFUSALS) or not self.data.offsets[-1]
+
+    def interpreter(self):
+        different = differences(self.found, self.expected, TOLERANCE)
+        if self.data is not self._drawn:
+            both = (
+                results(model, self._drawn, ["log_likelihood"]) for model in (self.compiled, self.reference)
+            )
+            different |= differences(*both, TOLERANCE)
+        return different
+
+    def enumeration(self):
+        if not self.hidden:
+            return None
+        found, expected = (inferred(m, self.data, self.reference) for m in (self.compiled, self.reference))
+        return differences(found, expected, TOLERANCE)
+
+    def training(self):
+        if "dropout(" in self.text or not self._learns:  # The two back ends draw different masks.
+            return None
+        return differences(trained(self.compiled, self.data), trained(self.reference, self.data), TOLERANCE)
+
+    def em(self):
+        """An epoch never lowers the objective."""
+        if not (self.hidden and self._learns):
+            return None
+        model = self.model(threads=1)
+
+        def after():
+            model.fit(self.data, method="em", epochs=1)
+            return model.objective(self.data)
+
+        (found,), before = called({"em": after}).values(), self.found["objective"]
+        if isinstance(found, REFUSALS):
+            return None
+        return {} if found >= before - TOLERANCE * abs(before) else {"em": f"from {before} to {found}"}
+
+    def finite_differences(self):
+        model, different = self.compiled, {}
+        if not (gradients := model.gradient(self.data, objective=True)):
+            return None
+        for name, gradient in gradients.items():
+            direction = verify._direction(self.network.parameters[name], model.params[name], self.rng)
+            error = verify._slope_error(model, self.data, name, direction, gradient)
+            if error is not None and not error <= 1e-5:
+                different[f"gradient {name}"] = f"error {error:.1e}"
+        return different
+
+    def node_order(self):
+        records, rows = renumbered(self.records, self.rng)
+        found = results(self.compiled, Structures.from_records(records))
+        back = {name: value[rows] for name, value in found.items() if self._by_node(name)}
+        return differences(found | back, self.found, TOLERANCE)
+
+    def batches(self):
+        """Each structure alone."""
+        if self._has_refusals():
+            return None
+        parts = [results(self.compiled, self.data[index], JOINED) for index in range(len(self.data))]
+        whole = results(self.compiled, self.data, JOINED)
+        joined = {name: self._joined(name, [part[name] for part in parts]) for name in whole}
+        return differences(self._centred(joined), whole, TOLERANCE)
+
+    def threads(self):
+        """Many copies, in several passes on two threads."""
+        return self._copies(share=False)
+
+    def sharing(self):
+        return None if self._manifest["sharing"] is None else self._copies(share=True)
+
+    def popular_leaves(self):
+        """Enough copies that every leaf is popular."""
+        often = self._manifest["popular_from"]
+        return self._copies(share=True, copies=max(2 * often, COPIES), threads=1) if often else None
+
+    def crews(self):
+        """Two threads on one structure, against one thread."""
+        structures = self.network.signature.structures
+        if structures.kind not in ("trees", "dags") or structures.outdegree == 1:
+            return None
+        if self.hidden and not self._manifest["hidden"]["messages"]:
+            return None
+        shared = structures.kind == "dags" and structures.indegree != 1 and not self.hidden
+        if not (record := wide_record(self.records, self.network.signature, self.rng, shared=shared)):
+            return None
+        data = Structures.from_records([record])
+        expected, different = results(self.compiled, data), {}
+        if isinstance(expected["objective"], REFUSALS) or not np.isfinite(expected["objective"]):
+            return None
+        with eager_runtime():
+            for share in (False, True)[: 1 + (self._manifest["sharing"] is not None)]:
+                different |= differences(
+                    results(self.model(threads=2, share=share), data), expected, TOLERANCE
+                )
+        return different
+
+    def expansion(self):
+        """What `check --expand` prints is the same model."""
+        text = recnet_dsl.expand(self.network)
+        if text.strip() == self.text.strip():
+            return {}
+        names = ("states", "objective", "gradient")
+        expected = {name: value for name, value in self.expected.items() if name.split()[0] in names}
+        found = results(self.model(text, backend="reference"), self.data, names)
+        return differences(found, expected, TOLERANCE)
+
+    def saving(self):
+        with tempfile.TemporaryDirectory() as folder:
+            self.compiled.save(path := Path(folder, "model.safetensors"))
+            return differences(results(recnet.load(path, threads=1), self.data), self.found, 0)
+
+    def float32(self):
+        single = self.model(dtype="float32", threads=1)
+        different = differences(results(single, self.data), self.expected, SINGLE_TOLERANCE)
+        return different | (self._copies(share=True, dtype="float32") or {})
+
+    def is_shaky(self, names, nudge):
+        """Whether a change of the parameters by rounding moves these results in the interpreter alone."""
+        for _ in range(3):
+            nudged = results(self.model(backend="reference", nudge=nudge), self.data)
+            if set(names) <= set(differences(nudged, self.expected, 1e3 * nudge)):
+                return True
+        return False
+
+    @property
+    def _manifest(self):
+        return self.compiled._state.engine.backend._executor.manifest
+
+    @property
+    def _learns(self):
+        free = not all(parameter.fixed for parameter in self.network.parameters.values())
+        return free and any(variable.random for variable in self.network.variables.values())
+
+    def _has_refusals(self):
+        return any(isinstance(value, REFUSALS) for value in self.found.values())
+
+    def _by_node(self, name):
+        call, _, variable = name.partition(" ")
+        return bool(variable) and call not in SUMS and not self.network.variables[variable].at_supersource
+
+    def _joined(self, name, parts):
+        return sum(parts) if name.startswith("gradient") else np.concatenate(parts)
+
+    def _copies(self, *, share, copies=COPIES, threads=2, dtype="float64"):
+        if self._has_refusals():
+            return None
+        with eager_runtime():
+            model = self.model(threads=threads, share=share, dtype=dtype)
+            found = results(model, Structures.concat([self.data] * copies), JOINED)
+        expected = {
+            name: self._joined(name, [value] * copies)
+            for name, value in self.found.items()
+            if name.split()[0] in JOINED
+        }
+        found, expected = (self._centred(each) for each in (found, expected))
+        return differences(found, expected, TOLERANCE if dtype == "float64" else SINGLE_TOLERANCE)
+
+    def _centred(self, found):
+        """`comparable` sets the mean of a drawn frontier's gradient, which a sum of them undoes."""
+        gradients = {name.split()[1]: value for name, value in found.items() if name.startswith("gradient ")}
+        return found | {f"gradient {n}": g for n, g in verify.comparable(self.compiled, gradients).items()}

@@ -42,7 +42,9 @@ class Transition:
         """The state's distribution under its neighbours' messages. An `orphan` has no neighbours."""
 
         def at_leaf(leaf: e.Expr, context: Context) -> Value:
-            if isinstance(leaf, e.Switch) and self._lowering.analysis.hidden[leaf]:
+            hidden = self._lowering.analysis.hidden
+            # Only with known weights is a mixture linear in its components, which can then be summed apart.
+            if isinstance(leaf, e.Switch) and hidden[leaf] and not hidden[leaf.weight]:
                 mixture = Mixture(self._lowering, leaf, context)
                 return mixture.mix(lambda link: self._summed(leaf.probs, mixture.probs, link, orphan))
             return self._summed(_plain_probs(leaf) or leaf, self._mean(leaf), context, orphan)

@@ -19,6 +19,7 @@ def lent(array: NDArray[Any]) -> NDArray[Any]:
     A view would not do. Its `base` is the array itself or the owner of its memory, and a caller could give
     that another shape, type or size.
     """
-    if type(memory := array.base) is bytes and len(memory) == array.nbytes and array.flags.c_contiguous:
+    memory: object = array.base
+    if isinstance(memory, bytes) and len(memory) == array.nbytes and array.flags.c_contiguous:
         return np.ndarray(array.shape, array.dtype, memory)
     return np.asarray(_Loan(array))

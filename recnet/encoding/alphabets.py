@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -125,7 +125,7 @@ class Alphabet:
     @cached_property
     def _array(self) -> NDArray[Any]:
         kinds = {type(value) for value in self._values}
-        if kinds in ({int}, {float}, {bool}) and all(abs(value) < 2**63 for value in self._values):
+        if kinds in ({int}, {float}, {bool}) and all(abs(cast(float, v)) < 2**63 for v in self._values):
             return np.array(self._values)
         return np.array(self._values, object)
 

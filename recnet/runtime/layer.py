@@ -43,7 +43,7 @@ class CompiledLayer(Executor):
     ) -> dict[str, NDArray[Any]]:
         call = self._call(params, data, noise, tracked)
         for state in self._states:
-            seed = call.results[state.name] = np.require(seeds[state.name], self.dtype, "CA")
+            seed = call.results[state.name] = np.require(seeds[state.name], self.dtype, ("C", "A"))
             if seed.shape != (shape := _all_rows(state, data)):
                 raise ArgumentError(
                     f"the gradient of `{state.name}` must have shape {shape}, not {seed.shape}"

@@ -39,6 +39,8 @@ def client(cluster):
     with distributed.Client(cluster, set_as_default=False) as connected:
         connected.wait_for_workers(2, timeout=120)
         yield connected
+        # A worker that a test killed is started again, and a cluster cannot close in the middle of that.
+        connected.wait_for_workers(2, timeout=120)
 
 
 @pytest.fixture

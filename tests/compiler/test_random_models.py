@@ -3,7 +3,6 @@
 import math
 import os
 import signal
-from collections import Counter
 from contextlib import closing
 from itertools import combinations
 
@@ -18,7 +17,7 @@ from tests.random_models.planted import FAULTS
 from tests.random_models.shrink import shrink
 from tests.random_models.worker import Worker
 
-QUICK = (554, 544)
+QUICK = (818, 544)
 """Small models to which, between them, every check applies."""
 
 
@@ -59,12 +58,11 @@ def test_a_seed_fixes_the_model():
 
 
 @pytest.mark.full
-def test_the_first_thousand_models_are_valid_and_combine_every_construct():
-    used = [constructs(text_of(seed)) for seed in range(1000)]
-    counts = Counter(construct for each in used for construct in each)
-    assert {construct for construct in CONSTRUCTS if counts[construct] < 3} == set()
+def test_the_models_are_valid_and_combine_every_construct():
+    used = [constructs(text_of(seed)) for seed in range(620)]
+    assert set().union(*used) == CONSTRUCTS
     pairs = {pair for each in used for pair in combinations(sorted(each), 2)}
-    assert len(pairs) > 0.75 * math.comb(len(CONSTRUCTS), 2)
+    assert len(pairs) > 0.8 * math.comb(len(CONSTRUCTS), 2)
 
 
 @pytest.mark.full

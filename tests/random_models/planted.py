@@ -55,13 +55,13 @@ FAULTS = {
         differentiate._Adjoints._mirror_loop, 'op("div", seed, ties)', "seed", 22, "interpreter"
     ),
     "passes: a product that the recursion waits for is hoisted": Fault(
-        hoist._before, "_downstream(routine.statements, set(states))", "set()", 554, "crews"
+        hoist._before, "_downstream(routine.statements, set(states))", "set()", 44, "interpreter"
     ),
     "passes: every addition to an adjoint is a store": Fault(
         initialise._cover, "return writes[:count] if", "return writes if", 802, "interpreter"
     ),
     "passes: a popular leaf counts twice": Fault(
-        share_products._share, 'calc("sub", child, POPULAR_COUNT)', "child", 554, "sharing"
+        share_products._share, 'calc("sub", child, POPULAR_COUNT)', "child", 818, "crews"
     ),
     "passes: nodes are merged whatever their last input": Fault(
         sharing.deciding_inputs, '== "input"]', '== "input"][:-1]', 798, "sharing"

@@ -117,6 +117,8 @@ class Factors(Evaluation):
         cases, row = [], self._index if node is None or output.at_supersource else self.skeleton.first + node
         edges, values = self._network.edges, self._data.values[output.name]
         uncertain = any(e.target == output.name and self._network.variables[e.source].hidden for e in edges)
+        # An empty structure has only draws from frontiers, whose weights have not counted the evidence.
+        uncertain &= node is not None
         for _ in self._each_assignment():
             mean = self._mean(output, self._define(output.name, node))
             if uncertain and values.sets is not None and values.data[row] <= FIRST_SET:

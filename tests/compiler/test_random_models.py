@@ -8,6 +8,7 @@ from itertools import combinations
 
 import pytest
 
+import recnet
 from recnet.runtime.backend import CompiledBackend
 from tests.random_models import FOUND, Outcome, compare, random_model
 from tests.random_models.compare import CHECKS
@@ -104,3 +105,22 @@ def test_a_campaign_outlives_a_crash():
 
     with closing(Worker(answer)) as worker:
         assert [worker.run(fatal).verdict for fatal in (False, True, False)] == ["agreed", "crash", "agreed"]
+
+
+def test_one_of_these_on_an_empty_structure_follows_bayes():
+    """The frontier's draw is mixed first, and only then are the other values ruled out."""
+    model = recnet.compile_source(
+        """model M over trees
+state x : categorical(2)
+frontier x = learned
+param start : simplex[x]
+param emit : simplex[x, 3] = [[0.1, 0.1, 0.8], [0.6, 0.3, 0.1]]
+x ~ Categorical(start)
+output y : categorical(3) at supersource
+y ~ Categorical(emit[x])
+""",
+        backend="reference",
+    )
+    model.params["x.frontier"] = [0.5, 0.5]
+    data = recnet.Structures.from_records([{"children": [], "nodes": {}, "graph": {"y": [0, 1]}}])
+    assert model.predict_proba(data, given=["y"])["y"][0] == pytest.approx([7 / 11, 4 / 11, 0])

@@ -78,10 +78,11 @@ class Files:
         if not lines:
             return Numbers(source.name, [], np.empty((0, width or 1), np.int64))
         width = width or texts[lines[0] - 1].count(",") + 1
-        for dtype in (np.int64, np.float64):
-            if (values := _numbers(texts, dtype, width)) is not None:
-                return Numbers(source.name, lines, values)
-        line = next(line for line in lines if _numbers([texts[line - 1]], np.float64, width) is None)
+        # Asked for integers, older versions of NumPy would cut the fractions off.
+        dtype = np.float64 if re.search(rb"[.a-zA-Z]|\d{19}", source.utf8) else np.int64
+        if (values := _numbers(texts, dtype, width)) is not None:
+            return Numbers(source.name, lines, values)
+        line = next(line for line in lines if _numbers([texts[line - 1]], dtype, width) is None)
         found = quote(texts[line - 1])
         reason = f"expected {width} number{'s' * (width > 1)} in each row, but found {found}"
         raise DataError(reason, file=source.name, line=line)

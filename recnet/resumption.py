@@ -106,6 +106,8 @@ def _differences(stored: Facts, present: Facts) -> str:
 
 
 def _refusal(file: str, difference: str) -> ArgumentError:
+    # It quotes the file, whose JSON can hold half a surrogate pair.
+    difference = difference.encode(errors="backslashreplace").decode()
     return ArgumentError(
         f"{file}: cannot resume: {difference}\n"
         "help: repeat the call that wrote it; or start afresh, without `resume`; "

@@ -19,6 +19,7 @@ def main():
     parser.add_argument("--replay", type=int, metavar="NUMBER", help="try this input alone")
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="with --replay, write its files here")
     arguments = parser.parse_args()
+    sys.stdout.reconfigure(errors="backslashreplace")  # A fault may quote half a surrogate pair.
     if arguments.replay is not None:
         arguments.start, arguments.count = arguments.replay, 1
         if arguments.keep:

@@ -5,6 +5,7 @@ import io
 import pytest
 
 import recnet
+from recnet.resumption import check_facts
 from tests.mutation import samples
 
 
@@ -23,3 +24,9 @@ def test_a_category_that_no_float_holds():
 
 def test_a_table_that_declares_its_delimiter_is_not_terms():
     assert recnet.read(io.StringIO("sep=;\nk;x\na;b\n")).nodes["x"].tolist() == ["b"]
+
+
+def test_a_refusal_that_quotes_a_checkpoint_can_be_printed():
+    with pytest.raises(recnet.RecnetError) as refusal:
+        check_facts("c", {"`tolerance`": "\ud800"}, {"`tolerance`": None})
+    assert rb"was \ud800" in str(refusal.value).encode()

@@ -1,7 +1,9 @@
 """The compiled back end: `recnet.backend.Backend`, on a generated library."""
 
+from collections.abc import Callable
 from copy import copy
-from typing import TYPE_CHECKING, Any, Self
+from functools import wraps
+from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -20,10 +22,28 @@ if TYPE_CHECKING:
     from recnet.runtime.hidden import Inference, Starts
 
 Results = dict[str, NDArray[Any]]
+_Method = TypeVar("_Method", bound=Callable[..., Any])
+
+
+def _alone(method: _Method) -> _Method:
+    """Keep a call's workspace from one that interrupts it on its own thread, which no lock keeps out."""
+
+    @wraps(method)
+    def guarded(self: "CompiledBackend", *args: Any, **options: Any) -> Any:
+        if self._executor.busy:
+            self = copy(self)
+            self._executor = self._executor.spare()
+        try:
+            self._executor.busy = True
+            return method(self, *args, **options)
+        finally:
+            self._executor.busy = False
+
+    return cast(_Method, guarded)
 
 
 class CompiledBackend:
-    """Calls must take turns."""
+    """Threads must take turns."""
 
     def __init__(self, library: Library, threads: int, share: bool = True) -> None:
         self._executor, self._signature = Executor(library, threads, share), library.signature
@@ -53,17 +73,21 @@ class CompiledBackend:
             ranges = ((key.partition(":"), state) for key, state in beliefs.items())
             self._starts[data] = {(int(first), int(last)): state for (first, _, last), state in ranges}
 
+    @_alone
     def log_likelihood(self, params: Arrays, data: Observations) -> NDArray[np.float64]:
         return self._objective(params, data, Wanted.LIKELIHOOD)[1]
 
+    @_alone
     def objective(self, params: Arrays, data: Observations) -> float:
         call, log_likelihood = self._objective(params, data, Wanted.OBJECTIVE)
         return float(log_likelihood.sum()) + call.log_prior - call.penalty
 
+    @_alone
     def gradient(self, params: Arrays, data: Observations, *, objective: bool) -> Results:
         wanted = Wanted.GRADIENT | (Wanted.OBJECTIVE if objective else Wanted.LIKELIHOOD)
         return self._objective(params, data, wanted)[0].take_gradients(self._declared)
 
+    @_alone
     def batch_gradient(
         self, params: Arrays, data: Observations, batch: NDArray[np.int64], seed: int
     ) -> tuple[float, Results]:
@@ -72,6 +96,7 @@ class CompiledBackend:
         logs = self._inference(call).objective(wanted, batch) if self._hidden else call.run(wanted, batch)
         return float(logs.sum()) - call.penalty, call.take_gradients(self._declared)
 
+    @_alone
     def statistics(self, params: Arrays, data: Observations) -> Statistics:
         call, log_likelihood = self._objective(params, data, Wanted.OBJECTIVE | Wanted.GRADIENT)
         objective = float(log_likelihood.sum()) + call.log_prior - call.penalty
@@ -80,6 +105,7 @@ class CompiledBackend:
             log_likelihood, objective, call.take_gradients(self._declared), call.take_gradients(probes)
         )
 
+    @_alone
     def states(self, params: Arrays, data: Observations) -> Results:
         call = self._executor.call(params, data)
         variables = (v for v in self._signature.variables if v.role == "state" and not v.hidden)
@@ -87,6 +113,7 @@ class CompiledBackend:
         call.run(Wanted.STATES)
         return call.results
 
+    @_alone
     def outputs(self, params: Arrays, data: Observations) -> Results:
         call = self._executor.call(params, data)
         call.results = {v.name: self._result(v, data, mean=v.random) for v in self._outputs}
@@ -96,15 +123,19 @@ class CompiledBackend:
             call.run(Wanted.OUTPUTS)
         return call.results
 
+    @_alone
     def posteriors(self, params: Arrays, data: Observations) -> Results:
         return self._inference(self._executor.call(params, data)).posteriors() if self._hidden else {}
 
+    @_alone
     def decode(self, params: Arrays, data: Observations) -> Results:
         return self._inference(self._executor.call(params, data)).decode() if self._hidden else {}
 
+    @_alone
     def filter(self, params: Arrays, data: Observations) -> Results:
         return self._inference(self._executor.call(params, data), exact=True).filter() if self._hidden else {}
 
+    @_alone
     def sample(self, params: Arrays, data: Observations, seed: int) -> Results:
         if refusal := self._executor.manifest["unsampled"]:
             raise RecnetError(refusal)
@@ -116,6 +147,7 @@ class CompiledBackend:
         call.run(Wanted.SAMPLE)
         return results
 
+    @_alone
     def methods(self, data: Observations) -> list[Method]:
         if not self._hidden:
             return [Method("none")] * len(data.structures)
@@ -124,6 +156,7 @@ class CompiledBackend:
         params = {name: np.zeros(shape, self._executor.dtype) for name, shape in shapes.items()}
         return self._inference(self._executor.call(params, data), exact=True).methods()
 
+    @_alone
     def trainer(self, params: Arrays, data: Observations, rule: StepRule) -> Trainer:
         with importing:
             from recnet.runtime.trainer import CompiledTrainer

@@ -59,12 +59,18 @@ class Executor:
         self._key = object()
         self._sizes: dict[str, int] | None = None
         self.holds_gradients = False
+        self.busy = False
+        """Whether a call is using the runner. A signal handler or a debugger may make another meanwhile."""
         tell_of_forks(self)
+
+    def spare(self) -> "Executor":
+        """The same library, with a workspace of its own."""
+        return Executor(self.library, self._threads, self._share)
 
     def after_fork(self) -> None:
         if self._sizes is not None:
             _inherited.append(self.runner)
-        self._key, self._sizes = object(), None
+        self._key, self._sizes, self.busy = object(), None, False
 
     def prepared(self, data: Observations, *, drawing: bool = False, share: bool = True) -> Prepared:
         """`share` counts only the first time that `data` is met."""

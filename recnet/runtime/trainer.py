@@ -42,6 +42,13 @@ class CompiledTrainer:
         order = np.array(order, np.int64)
         if len(order) and not 0 <= order.min() <= order.max() < len(self._data.structures):
             raise IndexError("the order names a structure that is not in the data")
+        try:
+            self._executor.busy = True
+            return self._run(order, total)
+        finally:
+            self._executor.busy = False
+
+    def _run(self, order: Ids, total: float) -> float:
         size = max(1, min(self._rule.batch_size, len(order)))
         hidden = self._executor.manifest["hidden"]
         compiled = not hidden or not (self._mean_field or Inference(self._call()).by_factors.any())

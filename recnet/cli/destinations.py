@@ -53,7 +53,7 @@ class Destination:
     def write(self, results: Sequence[Result]) -> None:
         lines = None if self._format in _HOLD_ALL else self._written_back(results)
         if lines is None:
-            lines = self._json(results) if self._format == "jsonl" else self._table(results)
+            lines = self.json(results) if self._format == "jsonl" else self._table(results)
         streams.write_text(lines, self._path)
 
     def _give_way(self, reason: str) -> None:
@@ -86,7 +86,8 @@ class Destination:
             data = data.with_attributes(graph={"file": None})
         return format.lines(store_of(data), self._path)
 
-    def _json(self, results: Sequence[Result]) -> Iterator[str]:
+    def json(self, results: Sequence[Result]) -> Iterator[str]:
+        """The lines that `write` gives in the format `jsonl`."""
         data = self._data
         if not self._to_file:
             return json_lines(

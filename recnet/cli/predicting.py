@@ -133,7 +133,7 @@ def _json_text(
     """One part's share of the output, made where the part lies."""
     results = _results(recnet.Model._holding(state), data, fitted, what, settings)
     destination = Destination(output, "jsonl", streams.DataFile(streams.STANDARD, None, {}), data)
-    return "".join(destination._json(results))
+    return "".join(destination.json(results))
 
 
 def _variables(model: "recnet.Model | NeuralTree") -> dict[str, Variable]:

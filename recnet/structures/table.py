@@ -23,32 +23,27 @@ from recnet.structures.store import Attributes, Store, UnknownAttribute
 class Table(Attributes):
     """The columns of a file, by name."""
 
-    __slots__ = ("_lines", "file")
+    __slots__ = ("_file", "_lines")
 
     def __init__(
         self, columns: Mapping[str, Column], file: str | None = None, lines: Sequence[int] = ()
     ) -> None:
         super().__init__(Skeleton.chains(np.zeros(1, np.int64), Origins.of(0, file)), "graph", columns)
-        self.file, self._lines = file, lines
-
-    @property
-    def rows(self) -> int:
-        """How many rows stand under the header."""
-        return next(map(len, self._columns.values()), 0)
+        self._file, self._lines = file, lines
 
     def column(self, name: str) -> Column:
         if name not in self:
             raise UnknownAttribute(
-                f"the table has no column `{name}`; it has {listing(self)}", file=self.file
+                f"the table has no column `{name}`; it has {listing(self)}", file=self._file
             )
         return self._columns[name]
 
     def error(self, reason: str, row: int) -> DataError:
         if self._lines:
-            return DataError(reason, file=self.file, line=self._lines[row])
-        return DataError(f"in {self.place(row)} of the table, {reason}")
+            return DataError(reason, file=self._file, line=self._lines[row])
+        return DataError(f"in {self._place(row)} of the table, {reason}")
 
-    def place(self, row: int) -> str:
+    def _place(self, row: int) -> str:
         """A row, as a message names it."""
         return f"line {self._lines[row]}" if self._lines else f"row {row + 1}"
 
@@ -59,9 +54,9 @@ def with_table(store: Store, given: Any, key: Any, missing: str, unused: str) ->
     table, count = _table(given), len(store.skeleton)
     rows: NDArray[np.int32]
     if key is None:
-        if table.rows != count:
-            reason = f"the table has {table.rows:,} rows for {count:,} structures; match them by a `key`"
-            raise DataError(reason, file=table.file)
+        if (length := next(map(len, table._columns.values()), 0)) != count:
+            reason = f"the table has {length:,} rows for {count:,} structures; match them by a `key`"
+            raise DataError(reason, file=table._file)
         rows, in_table = np.arange(count, dtype=np.int32), None
     else:
         in_data, in_table = _key_names(key)
@@ -71,7 +66,7 @@ def with_table(store: Store, given: Any, key: Any, missing: str, unused: str) ->
         raise DataError(
             f"the structures already have {listing(taken)}; "
             f"rename the column, or drop theirs first: `with_attributes(graph={{{taken[0]!r}: None}})`",
-            file=table.file,
+            file=table._file,
         )
     return replace(store, graph={**store.graph, **added})
 
@@ -125,13 +120,13 @@ def _rows_by_key(
         if code == ABSENT:
             raise table.error(f"the key `{in_table}` has no value", row)
         if (earlier := row_of.setdefault(text := offered.vocabulary[code], row)) != row:
-            raise table.error(f"the key {quote(text)} repeats that of {table.place(earlier)}", row)
+            raise table.error(f"the key {quote(text)} repeats that of {table._place(earlier)}", row)
     rows = recode(wanted.codes, [row_of.get(text, ABSENT) for text in wanted.vocabulary])
     if missing == "error" and (at := first(rows == ABSENT)) is not None:
         code, others = wanted.codes[at], np.count_nonzero(rows == ABSENT) - 1
         own = f"with no `{in_data}`" if code == ABSENT else quote(wanted.vocabulary[code])
         raise structures.error(
-            f"{table.file or 'the table'} has no row for this structure, {own}"
+            f"{table._file or 'the table'} has no row for this structure, {own}"
             + f", nor for {others:,} more" * bool(others)
             + f'; its keys are {_some(row_of)}\nhelp: `missing="absent"` leaves them without values',
             at,
@@ -140,7 +135,7 @@ def _rows_by_key(
         error = DataError(
             f"no structure has the `{in_data}` of {len(spare):,} row{'s' * (len(spare) > 1)} of the table: "
             f'{_some(spare)}; `unused="ignore"` allows that',
-            file=table.file,
+            file=table._file,
         )
         if unused == "error":
             raise error

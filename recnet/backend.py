@@ -19,6 +19,11 @@ EPSILON = 1e-8
 MOMENTS = {"sgd": (), "adagrad": ("square",), "adam": ("mean", "square")}
 
 
+def default_dtype(signature: Signature) -> str:
+    """Products of many probabilities need the range of float64; networks run twice as fast without it."""
+    return "float64" if any(variable.hidden for variable in signature.variables) else "float32"
+
+
 @dataclass(frozen=True, slots=True)
 class StepRule:
     """How one batch changes the parameters.

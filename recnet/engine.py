@@ -9,7 +9,7 @@ from numpy.typing import DTypeLike
 
 import recnet_dsl
 from recnet.arguments import ArgumentError, one_of, whole_number
-from recnet.backend import Backend
+from recnet.backend import Backend, default_dtype
 from recnet.cores import usable_cores
 from recnet_dsl.declarations import Signature
 from recnet_dsl.forks import importing
@@ -108,11 +108,6 @@ def library_engine(library: "Library", threads: int | None, share: bool = True) 
         threads,
         share=share,
     )
-
-
-def default_dtype(signature: Signature) -> str:
-    """Products of many probabilities need the range of float64; networks run twice as fast without it."""
-    return "float64" if any(variable.hidden for variable in signature.variables) else "float32"
 
 
 def check_engine_options(threads: int | None, backend: str) -> None:

@@ -11,10 +11,10 @@ import click
 import recnet
 import recnet_dsl
 from recnet.api import open_saved
+from recnet.backend import default_dtype
 from recnet.cli import options, streams
 from recnet.cli.failures import note
 from recnet.cli.saved import read_text_or_saved
-from recnet.engine import default_dtype
 
 if TYPE_CHECKING:
     from recnet.views.unfolded import Unfolded

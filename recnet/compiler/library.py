@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 import recnet_dsl
+from recnet.backend import default_dtype
 from recnet.compiler import cpu
 from recnet.compiler.cache import Cache, cache_folder, new_folder
 from recnet.compiler.toolchain import WITHOUT_COMPILER, Toolchain, find_toolchain, portable_toolchains
@@ -118,8 +119,7 @@ def _translate(
     with importing:
         from recnet.compiler.pipeline import generate
 
-    hidden = any(variable.hidden for variable in network.signature.variables)
-    dtype = dtype or ("float64" if hidden else "float32")
+    dtype = dtype or default_dtype(network.signature)
     generated = generate(network, dtype)
     description = {
         "dtype": dtype,

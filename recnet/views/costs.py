@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 import sympy
 
+from recnet.backend import default_dtype
 from recnet.compiler.footprint import Footprint, Load
 from recnet.compiler.ir.statements import Program
 from recnet.compiler.methods import describe_hidden, method_of
 from recnet.compiler.operations import count_operations
 from recnet.compiler.pipeline import steps
 from recnet.encoding.alphabets import find_alphabets
-from recnet.engine import default_dtype
 from recnet.errors import DataError
 from recnet.runtime.hidden import message_method, shares_nodes
 from recnet.structures import Structures

@@ -12,8 +12,8 @@ from typing import Any
 
 from pygments.lexers.python import CythonLexer
 
+from recnet.backend import default_dtype
 from recnet.compiler.pipeline import generate
-from recnet.engine import default_dtype
 from recnet.model import Model
 from recnet.views import as_latex, pictures
 from recnet.views.page.links import links

@@ -9,16 +9,8 @@ from recnet.compiler.pipeline import generate
 from tests.random_models.trial import Trial
 
 CHECKS = (
-    *(
-        "interpreter",
-        "enumeration",
-        "training",
-        "em",
-        "finite_differences",
-        "node_order",
-        "batches",
-        "threads",
-    ),
+    *("interpreter", "enumeration", "training", "em", "mean_field", "sampling"),
+    *("finite_differences", "node_order", "batches", "threads"),
     *("sharing", "popular_leaves", "crews", "expansion", "saving"),
 )
 """Methods of `Trial`, which need one build between them. Its `float32` needs a second."""

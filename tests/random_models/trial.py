@@ -13,6 +13,7 @@ from recnet import verify
 from recnet.runtime import executor, sharing
 from recnet.runtime.tuning import tuning
 from recnet.structures import Structures
+from tests.random_models import draws
 from tests.random_models.data import renumbered, wide_record
 from tests.random_models.results import REFUSALS, SUMS, called, differences, inferred, results, trained
 from tests.support import random_records, randomise
@@ -112,6 +113,21 @@ class Trial:
         if isinstance(found, REFUSALS):
             return None
         return {} if found >= before - TOLERANCE * abs(before) else {"em": f"from {before} to {found}"}
+
+    def mean_field(self):
+        """Its likelihood is a lower bound."""
+        exact = self.found["log_likelihood"]
+        if not self.hidden or isinstance(exact, REFUSALS):
+            return None
+        excess = self.compiled.log_likelihood(self.data, inference="mean-field") - exact
+        below = excess <= TOLERANCE * np.maximum(1, np.abs(exact))
+        return {} if below.all() else {"bound": f"above the likelihood by {excess[~below]}"}
+
+    def sampling(self):
+        if self._manifest["unsampled"] or not draws.likelihood_describes_draws(self.compiled):
+            return None
+        found = called({"sample": lambda: draws.bias(self.model(threads=1), self.data, self.seed)})
+        return None if isinstance(found.get("sample"), REFUSALS) else found
 
     def finite_differences(self):
         model, different = self.compiled, {}

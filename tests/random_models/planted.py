@@ -10,6 +10,7 @@ from recnet.compiler import sharing
 from recnet.compiler.ir import primitives
 from recnet.compiler.lowering import arrays, expressions
 from recnet.compiler.lowering.hidden import messages, transitions
+from recnet.compiler.lowering.sampling import draws
 from recnet.compiler.passes import differentiate, hoist, initialise, share_products
 from recnet.compiler.printing import terms
 
@@ -85,5 +86,11 @@ FAULTS = {
         "table, 0, rest,",
         282,
         "interpreter",
+    ),
+    "sampling: a normal draw ignores its deviation": Fault(
+        draws.Drawing._reals, '"mul", family.args[1],', '"mul", 1,', 19, "sampling"
+    ),
+    "sampling: an exponential draw takes its rate for its mean": Fault(
+        draws.Drawing._reals, 'context.apply("div",', 'context.apply("mul",', 29, "sampling"
     ),
 }

@@ -8,7 +8,9 @@ import re
 import tokenize
 import tomllib
 from dataclasses import replace
+from pathlib import Path
 
+import Cython
 import pytest
 from click.testing import CliRunner
 
@@ -123,6 +125,16 @@ def test_no_wish_for_a_name_gives_a_word_of_cython():
     assert len(set(given)) == len(given)
     assert [name for name in given if not re.fullmatch("[A-Za-z][A-Za-z0-9_]*", name)] == []
     assert not set(given) & set(pyx_reserved_words)
+
+
+def test_no_name_is_a_word_that_cythons_parser_looks_for():
+    """Words such as `restrict` are keywords only in some places, and are on no list."""
+    parser = Path(Cython.__file__).with_name("Compiler").joinpath("Parsing.py").read_text(encoding="utf-8")
+    tests = re.findall(r"""systring (?:==|!=|in) (\([^)]*\)|['"]\w+['"])""", parser)
+    words = {word for test in tests for word in re.findall(r"""['"](\w+)['"]""", test)}
+    assert {"const", "nogil"} <= words
+    names = variable_names()
+    assert [word for word in sorted(words) if names(word, word) == word] == []
 
 
 def test_stubs_hold_names_as_strings():

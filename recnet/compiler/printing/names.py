@@ -12,7 +12,9 @@ import recnet.runtime
 _CYTHON = """
     api bint bool by cdef char cimport complex const cpdef ctypedef cython DEF double ELIF ELSE enum exec
     extern float fused gil IF include inline int long new noexcept nogil NULL object packed print public range
-    readonly short signed size_t sizeof struct union unsigned void volatile
+    readonly restrict short signed size_t sizeof struct union unsigned void volatile
+    case check_size cppclass match namespace property template type
+    ptrdiff_t Py_hash_t Py_ssize_t Py_tss_t Py_UCS4 Py_UNICODE ssize_t
 """
 _FIELDS = "jobs s scratch sink task training zeros"
 _VARIABLES = "b Batch batch cell CELL count first j last lay_out panels run size"

@@ -1,5 +1,6 @@
 """The interpreter as a `Backend`."""
 
+import math
 from collections.abc import Callable, Iterator
 from copy import copy
 from itertools import pairwise
@@ -22,6 +23,8 @@ from recnet.reference.parameters import Parameters
 from recnet.reference.queries import Queries, Rows
 from recnet.reference.sampling import sample
 from recnet.reference.trainer import ReferenceTrainer
+from recnet_dsl import expressions as e
+from recnet_dsl import limits
 from recnet_dsl.declarations import Variable
 from recnet_dsl.network import Network
 from recnet_dsl.types import Categorical, Real, resolve
@@ -32,6 +35,7 @@ class ReferenceBackend:
 
     def __init__(self, network: Network, dtype: DTypeLike) -> None:
         self._network, self._dtype = network, np.dtype(dtype)
+        _check_sizes(network)
         self._interpreter = Interpreter(network)
         self._fields: WeakKeyDictionary[Observations, list[MeanField]] | None = None
 
@@ -240,3 +244,11 @@ class ReferenceBackend:
         if isinstance(variable.type, Categorical):
             shape = (resolve(variable.type.size, parameters.sizes),)
         return np.array(rows, dtype=self._dtype).reshape(len(rows), *shape)
+
+
+def _check_sizes(network: Network) -> None:
+    """Parameters are checked where they are made, all together."""
+    for expr in e.walk(*(equation.value for equation in network.equations.values())):
+        if isinstance(expr.type, Real) and not isinstance(expr, e.Param):
+            entries = math.prod(size for size in expr.type.shape if isinstance(size, int))
+            limits.check("memory", 8 * entries, f"one value on line {expr.span.line} of {network.file}")

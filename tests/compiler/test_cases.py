@@ -3,6 +3,8 @@
 import numpy as np
 import pytest
 
+import recnet_dsl
+from recnet.compiler.pipeline import generate
 from tests.compiler.agreement import CASES, assert_agree, assert_slopes, structures_for, twins
 
 each_case = pytest.mark.parametrize("path", sorted(CASES.glob("*.rn")), ids=lambda path: path.stem)
@@ -45,3 +47,21 @@ def test_more_and_larger_structures(path, seed):
 @each_case
 def test_single_precision(path):
     assert_agree(*set_up(path, seed=0, dtype="float32"))
+
+
+def test_a_long_constant_frontier_is_not_written_out():
+    text = """model M over trees(outdegree = 2)
+const n = 5000
+input x : real
+state g : real[n]
+frontier g = 0.5
+param A : real[2, n]
+g = tanh(x + q1^-1 g * q2^-1 g)
+state h : real[2]
+h = A @ q2^-1 g
+output y : real[2]
+y ~ Normal(h + A @ g, 1)
+"""
+    assert len(generate(recnet_dsl.parse(text, constants={"n": 10**9}), "float64").source) < 20_000
+    data = structures_for(text, 4, max_nodes=5)
+    assert_agree(*twins(text, data), data)

@@ -58,6 +58,16 @@ def parameters():
     return fit(text, '{"nodes": {"x": [1], "y": [1]}}', "--set", "n=1000000")
 
 
+def value():
+    text = START + "input c : categorical(10 ** 9)\nh = sum(onehot(c))\noutput y : real\nedge h -> y"
+    return fit(text, '{"nodes": {"x": [1], "c": [1], "y": [1]}}')
+
+
+def frontier():
+    text = START + "state g : real[10 ** 9]\nfrontier g = 1\ng = x + q1^-1 g\nh = sum(g)\n"
+    return fit(text + "output y : real\nedge h -> y", '{"nodes": {"x": [1], "y": [1]}}')
+
+
 def inference():
     text = "model M over dags(outdegree = 2)\nstate S : categorical(4)\noutput y : categorical(2)\n"
     side = 16
@@ -120,6 +130,8 @@ PAST_A_LIMIT = {
     "a fn that doubles": ("operations", lambda: check(DOUBLING)),
     "a huge size": ("memory", lambda: check("param w : real[10 ** 18]\nh = x")),
     "a huge size by --set": ("memory", parameters),
+    "a huge value": ("memory", value),
+    "a huge frontier": ("memory", frontier),
     "exact inference on a grid": ("memory", inference),
     "a large drawing": ("drawing_vertices", drawing),
     "endless gzip": ("memory", lambda: data("d.terms.gz", endless(b"", b"a\n"))),

@@ -37,6 +37,10 @@ def _at(column: Buffer, node: Whole, nil: int = NIL) -> Whole:
     return nil if node == NIL else Entry(column, node)
 
 
+LONGEST_FILLED_TABLE = 4096
+"""Products read a table in place. But it is written out in the code, so a longer one is left a number."""
+
+
 class Reads:
     """The variables of one network."""
 
@@ -119,7 +123,8 @@ class Reads:
         if variable.frontier.kind == "constant" and variable.hidden:
             chosen = calc("select", exists(node), NIL, self.settled_frontier(variable))
             return Value(op("eq", EntryNumber(), from_whole(chosen)), size)
-        if variable.frontier.kind == "constant" and not isinstance(size, int):
+        tabled = isinstance(size, int) and size <= max(len(values), LONGEST_FILLED_TABLE)
+        if variable.frontier.kind == "constant" and not tabled:
             return Value(op("where", from_whole(exists(guard)), number(values[0]).term, ZERO), size)
         if variable.frontier.kind == "constant" and isinstance(size, int):
             place = self.table(list(values) * (size // len(values)), f"{variable.name}_frontier")

@@ -2,6 +2,7 @@
 
 import codecs
 import os
+import re
 from pathlib import Path
 
 from recnet_dsl.errors import ModelError
@@ -15,6 +16,7 @@ _MARKS = {
     codecs.BOM_UTF16_BE: "utf-16",
 }
 _CHUNK = 1 << 20
+_SURROGATE = re.compile(r"[\ud800-\udfff]")
 
 
 def read_model(path: str | os.PathLike[str]) -> str:
@@ -58,4 +60,10 @@ def normalised(text: str, file: str) -> str:
     if not isinstance(text, str):
         raise ModelError(f"the text of a model is a string, not {type(text).__name__}")
     limits.check("model_bytes", len(text.encode("utf-8", "replace")), f"the model {file}")
+    if half := _SURROGATE.search(text):
+        line = text.count("\n", 0, half.start()) + 1
+        raise ModelError(
+            f"{file}, line {line}: U+{ord(half[0]):04X} is no character, and could not be saved; "
+            "the text may have been read with the wrong encoding"
+        )
     return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")

@@ -238,3 +238,8 @@ def test_importing_the_front_end_is_light():
     )
     root = MODELS[0].parents[2]
     assert subprocess.check_output([sys.executable, "-c", code], cwd=root, text=True).strip() == "set()"
+
+
+def test_text_that_no_file_could_hold_is_refused():
+    with pytest.raises(ModelError, match=r"line 2: U\+DCFF is no character"):
+        parse("model M over nodes\n# \udcff\n")

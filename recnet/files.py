@@ -80,6 +80,11 @@ def reporting(path: StrPath) -> Iterator[None]:
         raise WriteError(f"cannot write {os.fspath(path)}: {cause}") from error
 
 
+def draft_beside(target: Path) -> Path:
+    """A hidden name that nothing has, from which a rename to `target` is atomic."""
+    return target.with_name(f".{target.name[:40]}.{os.urandom(6).hex()}.tmp")
+
+
 def _descriptor(path: StrPath) -> int | None:
     """The open file of this process that a path names."""
     name = Path(path)
@@ -110,7 +115,7 @@ def _target(path: StrPath) -> Path:
 def _draft(target: Path) -> Iterator[tuple[Path, BinaryIO]]:
     """A new file beside `target`, removed at the end. It is locked for as long as its writer lives."""
     while True:
-        draft = target.with_name(f".{target.name[:40]}.{os.urandom(6).hex()}.tmp")
+        draft = draft_beside(target)
         try:
             with draft.open("xb") as file:
                 with suppress(OSError):  # Where there are no locks, no draft is taken for abandoned.

@@ -12,7 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from recnet.errors import RecnetError
-from recnet.files import WriteError
+from recnet.files import WriteError, draft_beside
 from recnet.runtime.library import RECORD, SOURCE
 from recnet.shipping.project import unchanged_files
 
@@ -68,7 +68,7 @@ def write_folder(folder: Path, files: Mapping[str, bytes]) -> None:
     """Write a package whole or not at all, in place of an earlier one."""
     target = Path(os.path.realpath(folder))
     target.parent.mkdir(parents=True, exist_ok=True)
-    draft = _beside(target)
+    draft = draft_beside(target)
     draft.mkdir()
     try:
         for name, content in files.items():
@@ -83,7 +83,7 @@ def write_folder(folder: Path, files: Mapping[str, bytes]) -> None:
 
 def _publish(draft: Path, target: Path) -> None:
     """Swap whole folders: the old binary is not overwritten, since a process may have it mapped."""
-    old = _beside(target)
+    old = draft_beside(target)
     try:
         with suppress(FileNotFoundError):
             target.rename(old)
@@ -93,7 +93,3 @@ def _publish(draft: Path, target: Path) -> None:
             old.rename(target)
         raise
     shutil.rmtree(old, ignore_errors=True)
-
-
-def _beside(target: Path) -> Path:
-    return target.with_name(f".{target.name[:40]}.{os.urandom(6).hex()}.tmp")

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 import recnet
-from recnet.cli import options, streams
+from recnet.cli import clusters, options, streams
 from recnet.cli.failures import note
 from recnet.learning.divergence import DivergenceError
 from recnet.learning.history import History
@@ -81,15 +81,16 @@ def fit(
 
     Ctrl-C ends the training, and saves the parameters as they are.
     """
-    streams.check_files([model, *data, validation], output, binary=True)
-    _check_checkpoint(settings["checkpoint"], settings["resume"], [model, *data, validation], output)
+    _check_checkpoint(settings["checkpoint"], settings["resume"], output)
+    for written in (output, settings["checkpoint"]):
+        streams.check_files([model, *data, validation], written, data_format, data_options, binary=True)
     text, file = streams.read_model(model)
     fitted = recnet.compile_source(
         text, file=file, constants=constants, dtype=dtype, seed=seed, threads=threads, backend=backend
     )
     try:
-        with streams.connected(scheduler) as client:
-            read = partial(streams.open_parts, client=client) if by_part or scheduler else streams.read_data
+        with clusters.connected(scheduler) as client:
+            read = partial(clusters.open_parts, client=client) if by_part or scheduler else streams.read_data
             train = read(data, data_format, data_options)
             held_out = None if validation is None else read([validation], data_format, data_options)
             history = fitted.fit(train, validation=held_out, progress=not quiet, **settings)
@@ -103,14 +104,13 @@ def fit(
         note(f"{_summary(history)}; saved to {'standard output' if output == '-' else output}")
 
 
-def _check_checkpoint(checkpoint: str | None, resume: bool, inputs: list[str | None], output: str) -> None:
+def _check_checkpoint(checkpoint: str | None, resume: bool, output: str) -> None:
     if checkpoint is None:
         if resume:
             raise click.UsageError("--resume needs --checkpoint FILE")
         return
     if checkpoint == streams.STANDARD:
         raise click.UsageError("--checkpoint needs a file, not standard output")
-    streams.check_files(inputs, checkpoint)
     if os.path.realpath(checkpoint) == os.path.realpath(output):
         raise click.UsageError("the output would overwrite the checkpoint; give them different names")
 

@@ -103,7 +103,7 @@ def inspect(
     for message, is_made in mistakes.items():
         if is_made:
             raise click.UsageError(message)
-    streams.check_files([model, data], output)
+    streams.check_files([model, data], output, data_format, data_options)
     network, fitted = _read_model(model, constants, runs=layout == "html" and has_structure)
     dtype = dtype or (fitted.dtype.name if fitted else None)
     structures = structure = data_set = None

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING
 import click
 
 import recnet
-from recnet.cli import options, streams
+from recnet.cli import clusters, options, streams
 from recnet.cli.destinations import LAYOUTS, Destination
+from recnet.cli.fitted import model_and_data, model_and_parts
 from recnet.cli.results import Result, placeholder
 from recnet.formats import registry
 from recnet.formats.source import suffix_of
@@ -80,17 +81,17 @@ def predict(
     """
     if given and what == "states":
         raise click.UsageError("--given does not go with --what states, which no output affects")
-    streams.check_files([fitted, *data], output)
+    streams.check_files([fitted, *data], output, data_format, data_options)
     settings = {} if what == "states" else {"inference": inference, **({"given": given} if given else {})}
     if len(data) > 1 or scheduler is not None:
         _require_json_lines(output, layout)
-        with streams.connected(scheduler) as client:
-            parts = streams.open_parts(data, data_format, data_options, client)
-            state = streams.model_and_parts(fitted, parts, threads, backend)._state
+        with clusters.connected(scheduler) as client:
+            parts = clusters.open_parts(data, data_format, data_options, client)
+            state = model_and_parts(fitted, parts, threads, backend)._state
             streams.write_text(parts.ask(state, partial(_json_text, fitted, what, settings, output)), output)
         return
     source = streams.DataFile(data[0], data_format, data_options)
-    model, structures = streams.model_and_data(fitted, source, threads, backend)
+    model, structures = model_and_data(fitted, source, threads, backend)
     if not isinstance(model, recnet.Model):
         if given or what not in ("outputs", "proba"):
             raise _not_for_a_tree(fitted, "--given" if given else f"--what {what}")
@@ -175,14 +176,14 @@ def score(
     """
     streams.check_files([fitted, *data])
     if len(data) > 1 or scheduler is not None:
-        with streams.connected(scheduler) as client:
-            parts = streams.open_parts(data, data_format, data_options, client)
-            metrics = streams.model_and_parts(fitted, parts, threads, backend).score(
+        with clusters.connected(scheduler) as client:
+            parts = clusters.open_parts(data, data_format, data_options, client)
+            metrics = model_and_parts(fitted, parts, threads, backend).score(
                 parts, given=given, inference=inference
             )
     else:
         source = streams.DataFile(data[0], data_format, data_options)
-        model, structures = streams.model_and_data(fitted, source, threads, backend)
+        model, structures = model_and_data(fitted, source, threads, backend)
         if isinstance(model, recnet.Model):
             metrics = model.score(structures, given=given, inference=inference)
         elif given:
@@ -223,9 +224,9 @@ def sample(
 
     FITTED can also be a .rn file that has no free parameter.
     """
-    streams.check_files([fitted, data], output)
+    streams.check_files([fitted, data], output, data_format, data_options)
     source = streams.DataFile(data, data_format, data_options)
-    model, structures = streams.model_and_data(fitted, source, threads, backend)
+    model, structures = model_and_data(fitted, source, threads, backend)
     if not isinstance(model, recnet.Model):
         raise _not_for_a_tree(fitted, "`sample`")
     recnet.write(model.sample(structures, seed=seed), output)

@@ -1,0 +1,34 @@
+"""DATA in parts, on this machine or on a Dask cluster."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import click
+
+import recnet
+from recnet.cli.options import DataOptions
+from recnet.extras import require
+from recnet.model import open_data
+
+
+@contextmanager
+def connected(scheduler: str | None) -> Iterator[Any]:
+    """A client of the Dask scheduler at this address; `None` without one."""
+    if scheduler is None:
+        yield None
+        return
+    if not scheduler.strip():  # Dask would look for another scheduler, or start one.
+        raise click.UsageError("--scheduler needs an address, such as tcp://HOST:8786")
+    distributed = require("distributed", extra="dask", purpose="--scheduler")
+    try:
+        client = distributed.Client(scheduler, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise recnet.RecnetError(f"no Dask scheduler answers at {scheduler}: {error}") from None
+    with client:
+        yield client
+
+
+def open_parts(paths: Sequence[str], data_format: str | None, options: DataOptions, client: Any) -> Any:
+    """The files as parts, which a model's methods take for data."""
+    return open_data(list(paths), client, {"format": data_format, **options})

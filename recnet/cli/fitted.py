@@ -1,0 +1,75 @@
+"""Opening FITTED: a saved model, a neural tree, or a model's text that needs no fit."""
+
+import os
+import sys
+from typing import TYPE_CHECKING, Any
+
+import recnet
+import recnet_dsl
+from recnet.api import open_saved
+from recnet.cli.saved import is_saved
+from recnet.cli.streams import STANDARD, STDIN, DataFile, bytes_of
+from recnet.storage import read_saved
+from recnet_dsl.types import Open
+
+if TYPE_CHECKING:
+    from recnet.constructive.tree import NeuralTree
+    from recnet.parts import Divided
+
+
+def model_and_data(
+    path: str, data: DataFile, threads: int | None, backend: str
+) -> "tuple[recnet.Model | NeuralTree, recnet.Structures]":
+    """A fitted model, a neural tree or a `.rn` file that needs no fit; and the data to run it on."""
+    if not _is_model_text(path):
+        return _load_model(path, threads, backend), data.read()
+    text, structures = _text_to_run(path), data.read()
+    return _unfitted(path, text, structures, threads, backend), structures
+
+
+def model_and_parts(path: str, parts: "Divided", threads: int | None, backend: str) -> recnet.Model:
+    """The model of `model_and_data`, for data in parts."""
+    if _is_model_text(path):
+        return _unfitted(path, _text_to_run(path), parts, threads, backend)
+    if not isinstance(model := _load_model(path, threads, backend), recnet.Model):
+        raise recnet.RecnetError(f"{path}: a neural tree takes one DATA file, and no --scheduler")
+    return model
+
+
+def _text_to_run(path: str) -> str:
+    text = recnet_dsl.read_model(path)
+    _require_nothing_to_fit(recnet_dsl.parse(text, file=path), path)
+    return text
+
+
+def _unfitted(path: str, text: str, data: Any, threads: int | None, backend: str) -> recnet.Model:
+    model = recnet.compile_source(text, file=path, threads=threads, backend=backend)
+    if not model._state.binder.ready:
+        model.prepare(data)
+    return model
+
+
+def _load_model(path: str, threads: int | None, backend: str) -> "recnet.Model | NeuralTree":
+    if path == STANDARD:
+        return open_saved(read_saved(bytes_of(sys.stdin, "input"), STDIN), STDIN, threads, backend)
+    return recnet.load(path, threads=threads, backend=backend)
+
+
+def _is_model_text(path: str) -> bool:
+    return path.lower().endswith(".rn") and os.path.isfile(path) and not is_saved(path)  # noqa: PTH113
+
+
+def _require_nothing_to_fit(network: recnet_dsl.Network, path: str) -> None:
+    for parameter in network.parameters.values():
+        if not parameter.fixed:
+            raise recnet.ModelError(
+                f"{path}: not a saved model, and its parameter `{parameter.name}` is still to be fitted\n"
+                f"help: run `recnet fit {path} DATA -o FITTED`, and give FITTED here"
+            )
+    for parameter in network.parameters.values():
+        # Its rows would mean other values in each data file.
+        if any(isinstance(size, Open) for size in parameter.shape):
+            raise recnet.ModelError(
+                f"{path}: not a saved model, and the size of `{parameter.name}` depends on the data\n"
+                "help: list the values in place of `*`, or `prepare` and `save` the model in Python"
+            )

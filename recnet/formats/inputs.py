@@ -1,0 +1,45 @@
+"""Whether reading some data opens a given file, so that no output takes the place of an input."""
+
+import os
+import warnings
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from recnet.errors import DataError
+from recnet.files import StrPath
+from recnet.formats import registry
+from recnet.formats.folders import survey
+from recnet.formats.recognition import is_tu_file
+from recnet.formats.source import is_folder
+
+
+def is_read(file: StrPath, data: StrPath, options: Mapping[str, Any]) -> bool:
+    """Whether `recnet.read(data, **options)` reads what `file` holds now."""
+    if not os.path.isfile(file):  # noqa: PTH113
+        return False
+    if _same(file, data) or _same(file, options.get("alignment")):
+        return True
+    real = Path(file).resolve()
+    with suppress(DataError):  # Reading will say so.
+        if is_folder(folder := Path(data)) and real.is_relative_to(folder.resolve()):
+            return any(_same(file, each) or _in_collection(real, each) for each in _members(folder, options))
+    return False
+
+
+def _members(folder: Path, options: Mapping[str, Any]) -> list[Path]:
+    format = registry.named(name) if (name := options.get("format")) else None
+    own = options.keys() - {"format", "encoding", "skip_bad"}
+    with warnings.catch_warnings(action="ignore"):  # Reading will give them.
+        return survey(folder, format, options.get("encoding"), own)[1]
+
+
+def _in_collection(file: Path, folder: Path) -> bool:
+    return _same(file.parent, folder) and is_tu_file(file)
+
+
+def _same(a: StrPath, b: Any) -> bool:
+    with suppress(OSError, ValueError):
+        return isinstance(b, str | os.PathLike) and os.path.samefile(a, b)  # noqa: PTH121
+    return False

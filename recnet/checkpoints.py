@@ -1,12 +1,14 @@
 """The file from which a fit goes on: a saved model, with where the fit began and how far it has come."""
 
 import math
+import os
 import time
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +16,7 @@ from recnet.arguments import ArgumentError
 from recnet.backend import Arrays
 from recnet.errors import ModelError, RecnetError
 from recnet.files import atomic_write, check_writable, is_stream
+from recnet.formats.inputs import is_read
 from recnet.learning.marks import Mark
 from recnet.resumption import Facts, check_facts, check_model, circumstances, warn_of_move
 from recnet.state import State
@@ -34,9 +37,17 @@ class Checkpoint:
         self.marks: dict[int, Mark] = {}
         self.moved = False
         self._file, self._failing, self._due = file, False, -math.inf
+        self._path = Path(file).absolute()  # The process may change its folder meanwhile.
         self._kept: dict[int, Callable[[], Arrays]] = {}
         self._unwritten = False
         self._read = self._load() if resume else None
+
+    def keep_apart(self, model: str, sets: Iterable[object], options: Mapping[str, Any]) -> None:
+        """Refuse to take the place of the model's text, or of a file among the parts of some data."""
+        parts = (part for each in sets if isinstance(each, list | tuple) for part in each)
+        for name in (model, *(part for part in parts if isinstance(part, str | os.PathLike))):
+            if is_read(self._file, name, options):
+                raise ArgumentError(f"the checkpoint would overwrite the input {self._file}")
 
     def __enter__(self) -> None:
         pass
@@ -102,15 +113,19 @@ class Checkpoint:
     def _flush(self) -> None:
         """Write the latest epoch, if it is not written, with the best parameters so far for a model."""
         if self._unwritten:
-            best, last = max(self._kept, key=lambda r: self.marks[r].merit), self.marks[max(self._kept)]
-            self._write(self._kept[best], last.began + last.epochs)
+            last = self.marks[max(self._kept)]
+            self._write(self._best(), last.began + last.epochs)
 
-    def finish(self, params: Arrays, epochs: int) -> None:
-        """Write the model as the fit leaves it."""
+    def _best(self) -> Callable[[], Arrays]:
+        return self._kept[max(self._kept, key=lambda restart: self.marks[restart].merit)]
+
+    def finish(self, params: Arrays, epochs: int, *, best: bool) -> None:
+        """Write the model as the fit leaves it; or with its `best` epoch, if one has ended."""
+        kept = self._best() if best and self._kept else lambda: params
         try:
-            self._write(lambda: params, epochs)
+            self._write(kept, epochs)
         except KeyboardInterrupt:  # It came too late to stop anything but this.
-            self._write(lambda: params, epochs)
+            self._write(kept, epochs)
         if self._failing:
             warnings.warn(f"the checkpoint {self._file} lacks the end of this fit", stacklevel=4)
 
@@ -121,7 +136,7 @@ class Checkpoint:
         resumable = Resumable(self._notes, arrays)
         saved = replace(origin, params=params(), epochs=epochs, provisional=(), checkpoint=resumable)
         try:
-            with atomic_write(self._file) as stream:
+            with atomic_write(self._path) as stream:
                 write_saved(saved, stream)
             self._failing = self._unwritten = False
         except (RecnetError, MemoryError) as error:

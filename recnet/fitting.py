@@ -16,7 +16,8 @@ from recnet.backend import Arrays
 from recnet.checkpoints import Checkpoint
 from recnet.engine import INFERENCES
 from recnet.errors import ModelError
-from recnet.learning.descent import Descent, still_climbing
+from recnet.learning.descent import Descent, has_fallen, still_climbing
+from recnet.learning.divergence import smaller_steps
 from recnet.learning.em import EM
 from recnet.learning.floors import Floors
 from recnet.learning.history import History
@@ -82,7 +83,8 @@ def fit(
         state.params._arrays, state.params._provisional = outcome.params, []
         state.epochs = learner.epochs_run
         if checkpoint is not None:
-            checkpoint.finish(state.arrays, state.epochs)
+            best_is_elsewhere = stopping is not None and outcome.history.best_epoch is None
+            checkpoint.finish(state.arrays, state.epochs, best=best_is_elsewhere)
     if outcome.failure is not None:
         raise outcome.failure
     if isinstance(learner, EM) and outcome.history.objective:
@@ -91,6 +93,12 @@ def fit(
         warnings.warn(
             f"the default {settings.epochs} epochs ended while the objective was still rising fast\n"
             "help: fit for more epochs, raise the learning rate, or scale inputs and outputs to about 1",
+            stacklevel=3,
+        )
+    if isinstance(learner, Descent) and (fall := has_fallen(outcome.history)):
+        warnings.warn(
+            f"the objective fell from {fall[0]:.4g} to {fall[1]:.4g}, so training is diverging\n"
+            f"help: {smaller_steps(settings.rule)}",
             stacklevel=3,
         )
     _warn_of_outcome(outcome, stopping, engine.dtype)

@@ -132,6 +132,8 @@ class Model(Displayed):
             raise ArgumentError("`resume` needs `checkpoint`, the file to go on from")
         journal = None if checkpoint is None else Checkpoint(file_name(checkpoint), resume=bool(resume))
         source = _source(data, client, read_options)
+        if journal is not None:
+            journal.keep_apart(self._state.engine.file, (data, validation), read_options or {})
         # Held-out structures that are in memory here stay here.
         where = None if isinstance(validation, Structures) else client
         held_out = None if validation is None else _source(validation, where, read_options)

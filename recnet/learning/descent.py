@@ -42,6 +42,8 @@ class Descent:
     _batches_per_call: int = 1
     _last_good: Arrays | None = None
     """A snapshot after the last epoch of this restart that ended well."""
+    _best: Arrays | None = None
+    """One after its best epoch, which without validation is the last."""
 
     def run(self, starting_point: StartingPoint) -> Outcome:
         """The best of the restarts."""
@@ -49,32 +51,35 @@ class Descent:
 
     def _descend(self, starting_point: StartingPoint, restart: int) -> Outcome:
         outcome = Outcome(starting_point(restart), History())
-        self._last_good = None
-        slots = Slots(self.free, self.problem, outcome.params)
+        self._last_good = self._best = None
+        slots, history = Slots(self.free, self.problem, outcome.params), outcome.history
         try:
             self._run_epochs(outcome, slots, restart)
         except KeyboardInterrupt:
             slots.restore(outcome.params)
-            outcome.history.stop_reason, outcome.history.best_epoch = "interrupted", None
-            if not _finite(outcome.params):
-                self._go_back(outcome, starting_point, restart)
+            history.stop_reason = "interrupted"
+            if restart and self.validation and self._best is not None:
+                # It competes with the earlier restarts by the merit of its best epoch.
+                self._go_back(outcome, self._best, starting_point, restart)
+            else:
+                history.best_epoch = None
+                if not _finite(outcome.params):
+                    self._go_back(outcome, self._last_good, starting_point, restart)
         except Diverged:
-            epoch = len(outcome.history.objective)
-            self._go_back(outcome, starting_point, restart)
-            outcome.failure = divergence(self.problem, starting_point(restart), self.settings.rule, epoch)
+            epoch, rule = len(history.objective), self.settings.rule
+            self._go_back(outcome, self._best, starting_point, restart)
+            kept = history.best_epoch or epoch
+            outcome.failure = divergence(self.problem, starting_point(restart), rule, epoch, kept)
         return outcome
 
-    def _go_back(self, outcome: Outcome, starting_point: StartingPoint, restart: int) -> None:
-        if self._last_good is None:
-            outcome.params = starting_point(restart)
-        else:
-            outcome.params = self.snapshots.restored(outcome.params, self._last_good)
+    def _go_back(self, outcome: Outcome, to: Arrays | None, start: StartingPoint, restart: int) -> None:
+        outcome.params = start(restart) if to is None else self.snapshots.restored(outcome.params, to)
 
     def _run_epochs(self, outcome: Outcome, slots: Slots, restart: int) -> None:
         params, history, settings = outcome.params, outcome.history, self.settings
         mask_seed = int(self._random(stream=0).integers(2**63))
         trainer = self.problem.trainer(params, replace(settings.rule, seed=mask_seed))
-        best = self._resume(restart, outcome, trainer, slots)
+        self._best = self._resume(restart, outcome, trainer, slots)
         for epoch in range(len(history.objective), settings.epochs):
             if epoch and (reason := self._reason_to_stop(outcome)):
                 history.stop_reason = reason
@@ -92,11 +97,11 @@ class Descent:
             self._last_good = snapshot
 
             if outcome.note(objective, params, self.validation):
-                best = snapshot
-            self._mark(restart, outcome, trainer, slots, snapshot, best or snapshot)
+                self._best = snapshot
+            self._mark(restart, outcome, trainer, slots, snapshot, self._best or snapshot)
             self.progress.finish_epoch(restart, history)
-        if best is not None and best is not self._last_good:
-            outcome.params = self.snapshots.restored(params, best)
+        if self._best is not None and self._best is not self._last_good:
+            outcome.params = self.snapshots.restored(params, self._best)
 
     def _mark(
         self, restart: int, outcome: Outcome, trainer: Trainer, slots: Slots, present: Arrays, best: Arrays
@@ -171,6 +176,14 @@ def still_climbing(history: History) -> bool:
         return False
     gain = min(values[-1] - values[-1 - span], values[-1 - span] - values[-1 - 2 * span])
     return gain > max(0.05 * (values[-1] - values[0]), 1e-3 * abs(values[-1]))
+
+
+def has_fallen(history: History) -> tuple[float, float] | None:
+    """The highest objective and that of the epoch that was kept, if no noise explains the gap."""
+    if not (values := history.objective[: history.best_epoch]):
+        return None
+    highest, kept = max(values), values[-1]
+    return (highest, kept) if highest - kept > 10 * max(abs(values[0]), abs(highest), 1) else None
 
 
 def _finite(params: Arrays) -> bool:

@@ -54,15 +54,20 @@ def fault_at_start(problem: "Problem", start: Arrays) -> str | None:
     return None
 
 
-def divergence(problem: "Problem", start: Arrays, rule: StepRule, epoch: int) -> DivergenceError:
-    """The error for a gradient fit that began at `start` and failed in `epoch`, counted from 0."""
-    cause = fault_at_start(problem, start) or (
+def smaller_steps(rule: StepRule) -> str:
+    """The advice for a gradient fit that runs away."""
+    return (
         f"the steps are likely too large; lower the learning rate from {rule.learning_rate:g}, "
         "clip the gradient, or scale large inputs and outputs down"
     )
-    kept = f"after epoch {epoch}" if epoch else "before the fit"
+
+
+def divergence(problem: "Problem", start: Arrays, rule: StepRule, epoch: int, kept: int) -> DivergenceError:
+    """The error for a gradient fit from `start` that failed after `epoch` epochs, and went back to `kept`."""
+    then = f"after epoch {kept}{', the best' * (kept != epoch)}" if kept else "before the fit"
     return DivergenceError(
         f"training diverged in epoch {epoch + 1}: the loss or its gradient is not finite; "
-        f"the parameters are as they were {kept}\nhelp: {cause}",
-        good_epochs=epoch,
+        f"the parameters are as they were {then}\n"
+        f"help: {fault_at_start(problem, start) or smaller_steps(rule)}",
+        good_epochs=kept,
     )

@@ -113,7 +113,14 @@ def test_more_epochs_and_ctrl_c(case, file, monkeypatch):
         stop_at(patch, min(len(expected.objective), 4), KeyboardInterrupt)
         model, history = case.fit(6, checkpoint=file)
     assert history.stop_reason == "interrupted"
-    assert same(snapshot(recnet.load(file, backend="reference")), snapshot(model))
+    stored = recnet.load(file, backend="reference")
+    if history.validation and history.best_epoch is None:  # The model is left between two epochs.
+        best = max(scores["log_likelihood"] for scores in history.validation)
+        inference = case.options.get("inference", "exact")
+        found = stored.score(case.options["validation"], inference=inference)["log_likelihood"]
+        assert found == pytest.approx(best)
+    else:
+        assert same(snapshot(stored), snapshot(model))
     for _ in range(2):  # The second time there is nothing left to do.
         model, history = case.fit(6, checkpoint=file, resume=True)
         assert (history, as_saved(model, file)) == wanted

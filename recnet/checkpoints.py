@@ -76,7 +76,7 @@ class Checkpoint:
         saved, stored = self._read
         check_model(self._file, saved, state)
         with self.reading():
-            epochs = int(stored.arrays["origin"]["count"]["epochs"])
+            epochs = int(stored.arrays["origin"]["count"]["epochs"].item())
             self.marks = {int(k): Mark.unpacked(v) for k, v in stored.arrays.items() if k != "origin"}
             start = replace(saved, params=stored.arrays["origin"]["params"], epochs=epochs)
             return State.restored(state.engine, start)

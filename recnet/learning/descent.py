@@ -126,7 +126,7 @@ class Descent:
             present, best = fitting_copies(groups["present"], like), fitting_copies(groups["best"], like)
             for kind, moments in trainer.moments.items():
                 snapshots.put(moments, fitting_copies(groups[kind], snapshots.take(moments)))
-            trainer.steps = whole_number("steps", int(groups["count"]["steps"]), least=0)
+            trainer.steps = whole_number("steps", int(groups["count"]["steps"].item()), least=0)
             slots.recall(groups["slots"])
             self.problem.believe(groups["beliefs"])
         snapshots.put(outcome.params, present)

@@ -131,11 +131,11 @@ class EM:
             params, best = (fitting_copies(groups[name], outcome.params) for name in ("present", "best"))
             found = Statistics(
                 groups["totals"]["log_likelihood"],
-                float(groups["totals"]["objective"]),
+                float(groups["totals"]["objective"].item()),
                 {p.name: groups["gradient"][p.name].reshape(params[p.name].shape) for p in self.free},
                 {p.name: groups["exposure"][p.name].reshape(params[p.name].shape) for p in exposed},
             )
-            converged = bool(groups["totals"]["converged"])
+            converged = bool(groups["totals"]["converged"].item())
             problem.believe(groups["beliefs"])
             climber.recall(groups["curvature"], Point(params, found, problem))
         if self.journal.moved:  # Or the next iteration could seem to fall.

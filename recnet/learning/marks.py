@@ -56,13 +56,13 @@ class Mark:
     @classmethod
     def unpacked(cls, groups: Groups) -> Self:
         course, metrics = groups["course"], groups["validation"]
-        rows = zip(*(map(float, column) for column in metrics.values()), strict=True)
+        rows = zip(*(_numbers(column) for column in metrics.values()), strict=True)
         history = History(
-            objective=list(map(float, course["objective"])),
+            objective=_numbers(course["objective"]),
             validation=[dict(zip(metrics, row, strict=True)) for row in rows],
         )
-        began, best = int(course["began"]), int(course["best_epoch"]) or None
-        return cls(began, len(history.objective), best, float(course["merit"]), history, groups)
+        began, best = int(course["began"].item()), int(course["best_epoch"].item()) or None
+        return cls(began, len(history.objective), best, float(course["merit"].item()), history, groups)
 
 
 class Journal(Protocol):
@@ -77,6 +77,10 @@ class Journal(Protocol):
 
     def reading(self) -> AbstractContextManager[None]:
         """Within this, arrays that are missing or do not fit are the fault of their file."""
+
+
+def _numbers(array: NDArray[Any]) -> list[float]:
+    return [float(entry.item()) for entry in array]
 
 
 def fitting_copies(stored: Arrays, like: Arrays) -> dict[str, NDArray[Any]]:

@@ -56,7 +56,7 @@ class QuasiNewton:
             if not step.shape == change.shape == self._slope(point).shape:
                 raise ValueError("the curvature has the wrong shape")
             self._pairs.append((step.copy(), change.copy(), float(product)))
-        self._reach = float(memory["reach"])
+        self._reach = float(memory["reach"].item())
 
     def climb(self, point: Point, negligible: float) -> Point:
         """A few steps up from `point`. They end sooner once they promise a `negligible` gain."""

@@ -55,7 +55,7 @@ class QuasiNewton:
         for step, change, product in zip(memory["steps"], memory["changes"], memory["products"], strict=True):
             if not step.shape == change.shape == self._slope(point).shape:
                 raise ValueError("the curvature has the wrong shape")
-            self._pairs.append((step.copy(), change.copy(), float(product)))
+            self._pairs.append((step.copy(), change.copy(), float(product.item())))
         self._reach = float(memory["reach"].item())
 
     def climb(self, point: Point, negligible: float) -> Point:

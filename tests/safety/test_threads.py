@@ -84,6 +84,7 @@ def test_fitting_predicting_setting_and_copying(make):
         assert all(any(np.array_equal(answer, x) for x in allowed) for answer in answers)
 
 
+@pytest.mark.filterwarnings("ignore:the alphabet of `word` lacks")
 def test_the_first_to_prepare_fixes_the_alphabets_for_all():
     text = (CASES / "alphabets.rn").read_text(encoding="utf-8")
     large = structures_for(text, 30)

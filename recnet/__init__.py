@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING as _TYPE_CHECKING
 from typing import Any as _Any
 
 from recnet.api import compile, compile_source, load
-from recnet.errors import BuildError, DataError, LimitError, ModelError, RecnetError
+from recnet.errors import BuildError, DataError, DataWarning, FitWarning, LimitError, ModelError, RecnetError
 from recnet.model import Model
 from recnet.structures import Structures
 from recnet.version import __version__
@@ -26,6 +26,8 @@ if _TYPE_CHECKING:
 __all__ = [
     "BuildError",
     "DataError",
+    "DataWarning",
+    "FitWarning",
     "LimitError",
     "Model",
     "ModelError",

@@ -1,8 +1,8 @@
-"""The errors that recnet raises beyond those of the front end."""
+"""The errors and warnings that recnet gives beyond those of the front end."""
 
 from recnet_dsl.errors import LimitError, ModelError, RecnetError
 
-__all__ = ["BuildError", "DataError", "LimitError", "ModelError", "RecnetError"]
+__all__ = ["BuildError", "DataError", "DataWarning", "FitWarning", "LimitError", "ModelError", "RecnetError"]
 
 
 class DataError(RecnetError):
@@ -29,3 +29,11 @@ class DataError(RecnetError):
 
 class BuildError(RecnetError):
     """A model that cannot be turned into a library on this machine."""
+
+
+class DataWarning(UserWarning):
+    """The data can be used, but is probably not what the user takes it for."""
+
+
+class FitWarning(UserWarning):
+    """A fit did not end at a sound maximum, or ignored an option."""

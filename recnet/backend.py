@@ -1,14 +1,15 @@
 """What a `Model` asks of the code that computes: the compiled library, or the interpreter."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from recnet.encoding.observations import Observations
-from recnet_dsl.declarations import Signature, Variable
+from recnet_dsl.declarations import Parameter, Signature, Variable
 from recnet_dsl.types import Real
 
 Arrays = Mapping[str, NDArray[Any]]
@@ -16,12 +17,33 @@ Arrays = Mapping[str, NDArray[Any]]
 
 ADAM_DECAYS = (0.9, 0.999)
 EPSILON = 1e-8
-MOMENTS = {"sgd": (), "adagrad": ("square",), "adam": ("mean", "square")}
+MOMENTS = {"sgd": (), "adagrad": ("square",), "adam": ("mean", "square"), "adamw": ("mean", "square")}
 
 
 def default_dtype(signature: Signature) -> str:
     """Products of many probabilities need the range of float64; networks run twice as fast without it."""
     return "float64" if any(variable.hidden for variable in signature.variables) else "float32"
+
+
+@dataclass(frozen=True, slots=True)
+class Basis:
+    """A sparse square matrix T: the parameters are T times the optimiser's coordinates.
+
+    It is over the entries of the `real` parameters `names`, flattened and joined in that order.
+    Values in the same place add up.
+    """
+
+    names: tuple[str, ...]
+    rows: NDArray[np.int64]
+    columns: NDArray[np.int64]
+    values: NDArray[np.float64]
+
+    def spans(self, params: Arrays) -> dict[str, slice]:
+        """Where each parameter's entries lie."""
+        spans, start = {}, 0
+        for name in self.names:
+            spans[name] = slice(start, start := start + params[name].size)
+        return spans
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,17 +55,21 @@ class StepRule:
     coordinates: the logarithm of a `positive`; the logits of a `simplex` (so zeros stay); the Cholesky factor
     of a `covariance`, with a logarithmic diagonal. If the norm of all of g is above `clip`, g is scaled down
     to it.
-    Then `weight_decay` times each `real` parameter is added, and the step is
+    Then `weight_decay` times each `real` parameter is added, except by adamw. Then g is multiplied by the
+    transpose of `basis`, and each parameter's share of it by its entry in `gains`. The step is
 
     - sgd: `-rate * g`;
     - adagrad: `-rate * g / (sqrt(sum of g**2) + EPSILON)`;
-    - adam: `-rate * sqrt(1 - b2**t) / (1 - b1**t) * m / (sqrt(v) + EPSILON)`, at step t from 1.
+    - adam: `-rate * sqrt(1 - b2**t) / (1 - b1**t) * m / (sqrt(v) + EPSILON)`, at step t from 1;
+    - adamw: the same, after each `real` parameter is multiplied by `1 - rate * weight_decay`.
 
-    In a sparse parameter (`Parameter.sparse`), only the rows whose gradient is not all zeros decay, move or
-    change their moments.
+    The parameters of `basis` move by that matrix times their step.
+
+    In a sparse parameter (`Parameter.sparse`) outside `basis`, only the rows whose gradient is not all zeros
+    decay, move or change their moments.
     """
 
-    optimizer: Literal["sgd", "adagrad", "adam"]
+    optimizer: Literal["sgd", "adagrad", "adam", "adamw"]
     learning_rate: float
     batch_size: int
     weight_decay: float = 0.0
@@ -52,6 +78,36 @@ class StepRule:
     """Dropout masks are a function of this, the step's number and the place."""
     frozen: frozenset[str] = frozenset()
     """Parameters that this fit treats as fixed."""
+    basis: Basis | None = None
+    gains: Mapping[str, float] = field(default_factory=dict)
+    """By parameter, 1 if absent. They bring gradients to a size that `EPSILON` and float32 suit."""
+
+    def free(self, parameters: Iterable[Parameter], params: Arrays) -> list[Parameter]:
+        """Those of `parameters` that steps move. Raises `ValueError` if the rule does not suit them."""
+        free = [p for p in parameters if not (p.fixed or p.name in self.frozen)]
+        for name, gain in self.gains.items():
+            if not 0 < gain < math.inf:
+                raise ValueError(f"the gain of `{name}` must be positive and finite, not {gain}")
+        if (basis := self.basis) is None:
+            return free
+        for name in basis.names:
+            if basis.names.count(name) > 1 or not any(p.name == name and p.kind == "real" for p in free):
+                raise ValueError(f"the basis must name free `real` parameters, once each, and has `{name}`")
+        if not basis.rows.shape == basis.columns.shape == basis.values.shape == (basis.values.size,):
+            raise ValueError("the basis must have a row and a column for each value")
+        size = sum(params[name].size for name in basis.names)
+        if not all(((at >= 0) & (at < size)).all() for at in (basis.rows, basis.columns)):
+            raise ValueError(f"the basis has a value outside its {size} rows and columns")
+        return free
+
+    def multipliers(self, structures: int, rates: NDArray[np.float64] | None) -> NDArray[np.float64]:
+        """The `rates` of `Trainer.run`, checked, for an order of so many structures."""
+        batches = -(-structures // self.batch_size)
+        if rates is None:
+            return np.ones(batches)
+        if np.shape(rates) != (batches,):
+            raise ValueError(f"{batches} batches need as many rates, not {np.size(rates)}")
+        return np.ascontiguousarray(rates, np.float64)
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,9 +157,12 @@ class Trainer(Protocol):
     def moments(self) -> Mapping[str, Arrays]:
         """The arrays themselves, of those of "mean" and "square" that the optimiser uses."""
 
-    def run(self, order: NDArray[np.int64], total: float = 0.0) -> float:
+    def run(
+        self, order: NDArray[np.int64], total: float = 0.0, rates: NDArray[np.float64] | None = None
+    ) -> float:
         """Take a step for each `batch_size` of the structures `order`; the last batch may be short.
 
+        `rates` has a multiplier of the learning rate for each batch.
         Gives their summed log-likelihood minus penalties, each batch's as it was before its step, plus their
         share of the log prior, added to `total` one batch at a time. It returns only when done, so callers
         pass a fraction of a second's work.

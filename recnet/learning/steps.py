@@ -11,7 +11,8 @@ from recnet.backend import ADAM_DECAYS, EPSILON, MOMENTS, Arrays, Diverged, Step
 from recnet.learning.coordinates import Array, free_gradient, moved
 from recnet_dsl.declarations import Parameter
 
-Batch = Callable[[NDArray[np.int64], tuple[int, int]], tuple[float, Arrays]]
+Ids = NDArray[np.int64]
+Batch = Callable[[Ids, tuple[int, int]], tuple[float, Arrays]]
 """From structures and a seed for dropout: their share of the objective, and its gradient."""
 
 
@@ -19,21 +20,22 @@ class Steps:
     """A `Trainer`, which changes `params` in place."""
 
     def __init__(self, parameters: Iterable[Parameter], params: Arrays, rule: StepRule, batch: Batch) -> None:
-        self._free = [p for p in parameters if not p.fixed and p.name not in rule.frozen]
+        self._free = rule.free(parameters, params)
+        self._spans = rule.basis.spans(params) if rule.basis else {}
         self._params, self._rule, self._batch, self.steps = params, rule, batch, 0
         self.moments = {
             kind: {p.name: np.zeros(params[p.name].shape) for p in self._free}
             for kind in MOMENTS[rule.optimizer]
         }
 
-    def run(self, order: NDArray[np.int64], total: float = 0.0) -> float:
+    def run(self, order: Ids, total: float = 0.0, rates: Array | None = None) -> float:
         size = self._rule.batch_size
-        for start in range(0, len(order), size):
-            batch = order[start : start + size]
+        for at, rate in enumerate(self._rule.learning_rate * self._rule.multipliers(len(order), rates)):
+            batch = order[at * size : (at + 1) * size]
             objective, gradient = self._batch(batch, (self._rule.seed, self.steps))
             try:
                 with np.errstate(all="ignore"):
-                    taken = math.isfinite(objective) and self._step(gradient, len(batch))
+                    taken = math.isfinite(objective) and self._step(gradient, len(batch), rate)
             except np.linalg.LinAlgError:  # Rounding has left a covariance without a factor.
                 taken = False
             if not taken:
@@ -41,11 +43,12 @@ class Steps:
             total += objective
         return total
 
-    def _step(self, gradient: Arrays, count: int) -> bool:
+    def _step(self, gradient: Arrays, count: int, rate: float) -> bool:
         rule, found = self._rule, []
         for parameter in self._free:
             slope = gradient[parameter.name]
-            rows = slope.any(axis=tuple(range(1, slope.ndim))) if parameter.sparse else ...
+            sparse = parameter.sparse and parameter.name not in self._spans
+            rows = slope.any(axis=tuple(range(1, slope.ndim))) if sparse else ...
             value = self._params[parameter.name][rows].astype(np.float64)
             found.append((parameter, rows, value, free_gradient(parameter, value, slope[rows] / -count)))
         norm = math.sqrt(sum(float(np.square(slope).sum()) for *_, slope in found))
@@ -53,11 +56,29 @@ class Steps:
             return False
         self.steps += 1
         scale = rule.clip / norm if rule.clip is not None and norm > rule.clip else 1.0
-        for parameter, rows, value, slope in found:
-            slope = scale * slope + (rule.weight_decay * value if parameter.kind == "real" else 0)
-            move = -rule.learning_rate * self._direction(parameter.name, rows, slope)
-            self._params[parameter.name][rows] = moved(parameter, value, move)
+        coupled, decoupled = (0, rule.weight_decay) if rule.optimizer == "adamw" else (rule.weight_decay, 0)
+        slopes = {
+            parameter.name: scale * slope + (coupled * value if parameter.kind == "real" else 0)
+            for parameter, _, value, slope in found
+        }
+        if self._spans and rule.basis:
+            self._multiply(slopes, rule.basis.columns, rule.basis.rows, rule.basis.values)
+        moves = {
+            p.name: -rate * self._direction(p.name, rows, slopes[p.name] * rule.gains.get(p.name, 1))
+            for p, rows, *_ in found
+        }
+        if self._spans and rule.basis:
+            self._multiply(moves, rule.basis.rows, rule.basis.columns, rule.basis.values)
+        for parameter, rows, value, _ in found:
+            value = value * (1 - rate * decoupled) if decoupled and parameter.kind == "real" else value
+            self._params[parameter.name][rows] = moved(parameter, value, moves[parameter.name])
         return True
+
+    def _multiply(self, arrays: dict[str, Array], rows: Ids, columns: Ids, values: Array) -> None:
+        """Replace the arrays of the basis by a sparse matrix times them."""
+        vector = np.concatenate([arrays[name] for name in self._spans], axis=None)
+        vector = np.bincount(rows, values * vector[columns], len(vector))
+        arrays |= {name: vector[span].reshape(arrays[name].shape) for name, span in self._spans.items()}
 
     def _direction(self, name: str, rows: Any, slope: Array) -> Array:
         if self._rule.optimizer == "sgd":

@@ -26,8 +26,8 @@ class ReferenceTrainer:
     ) -> None:
         self._interpreter, self._params, self._data, self._rule = interpreter, params, data, rule
         self._evaluate = evaluate
-        declared = interpreter.network.parameters.values()
-        self._kinds = {p.name: p.kind for p in declared if not p.fixed and p.name not in rule.frozen}
+        declared = interpreter.network.signature.parameters
+        self._kinds = {p.name: p.kind for p in rule.free(declared, params)}
         self._first = {name: np.zeros(params[name].shape) for name in self._kinds}
         self._second = {name: np.zeros(params[name].shape) for name in self._kinds}
         self.steps = 0
@@ -38,15 +38,15 @@ class ReferenceTrainer:
         both = {"mean": self._first, "square": self._second}
         return {kind: both[kind] for kind in MOMENTS[self._rule.optimizer]}
 
-    def run(self, order: NDArray[np.int64], total: float = 0.0) -> float:
+    def run(self, order: NDArray[np.int64], total: float = 0.0, rates: Array | None = None) -> float:
         """Take a step for each batch of `order`, and add to `total` the objective of each before its step."""
         size = self._rule.batch_size
         with interpreting():
-            for start in range(0, len(order), size):
-                total += self._step(order[start : start + size])
+            for at, multiplier in enumerate(self._rule.multipliers(len(order), rates)):
+                total += self._step(order[at * size : (at + 1) * size], self._rule.learning_rate * multiplier)
         return float(total)
 
-    def _step(self, batch: NDArray[np.int64]) -> float:
+    def _step(self, batch: NDArray[np.int64], rate: float) -> float:
         interpreter, data, rule = self._interpreter, self._data, self._rule
         parameters = Parameters(
             interpreter.network, self._params, data.sizes, differentiate=True, frozen=rule.frozen
@@ -70,19 +70,43 @@ class ReferenceTrainer:
             raise Diverged(batch)
 
         self.steps += 1
+        turned, decoupled = rule.basis.names if rule.basis else (), rule.optimizer == "adamw"
+        rows: dict[str, Any] = {}
         for name, g in gradient.items():
-            rows = g.reshape(len(g), -1).any(1) if interpreter.network.parameters[name].sparse else ...
+            sparse = interpreter.network.parameters[name].sparse and name not in turned
+            rows[name] = g.reshape(len(g), -1).any(1) if sparse else ...
             if rule.clip is not None and norm > rule.clip:
                 g = g * (rule.clip / norm)
-            if self._kinds[name] == "real":
+            if self._kinds[name] == "real" and not decoupled:
                 g = g + rule.weight_decay * natural[name]
-            step = self._change(name, rows, np.asarray(g)[rows])
-            self._params[name][rows] = _moved(self._kinds[name], natural[name][rows], step)
+            gradient[name] = np.asarray(g)[rows[name]]
+        steps = {
+            name: self._change(name, rows[name], g * rule.gains.get(name, 1), rate)
+            for name, g in self._by_basis(gradient, transposed=True).items()
+        }
+        for name, step in self._by_basis(steps, transposed=False).items():
+            value = natural[name][rows[name]]
+            if self._kinds[name] == "real" and decoupled:
+                value = value * (1 - rate * rule.weight_decay)
+            self._params[name][rows[name]] = _moved(self._kinds[name], value, step)
         return objective
 
-    def _change(self, name: str, rows: Any, g: Array) -> Array:
+    def _by_basis(self, arrays: dict[str, Array], *, transposed: bool) -> dict[str, Array]:
+        """`arrays`, with those of the basis multiplied by it."""
+        if (basis := self._rule.basis) is None or not basis.names:
+            return arrays
+        rows, columns = (basis.columns, basis.rows) if transposed else (basis.rows, basis.columns)
+        joined = np.concatenate([np.ravel(arrays[name]) for name in basis.names])
+        product = np.zeros(len(joined))
+        np.add.at(product, rows, basis.values * joined[columns])
+        spans = basis.spans(self._params)
+        return arrays | {
+            name: product[span].reshape(self._params[name].shape) for name, span in spans.items()
+        }
+
+    def _change(self, name: str, rows: Any, g: Array, rate: float) -> Array:
         """The step in free coordinates for `rows` of a parameter, whose moments it updates."""
-        rate, first, second = self._rule.learning_rate, self._first[name], self._second[name]
+        first, second = self._first[name], self._second[name]
         if self._rule.optimizer == "sgd":
             return -rate * g
         if self._rule.optimizer == "adagrad":

@@ -5,6 +5,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recnet.runtime._schedule import Dataset
+from recnet.runtime._steps import Stepper
 
 _Wholes = NDArray[np.int64]
 
@@ -51,9 +52,19 @@ class Runner:
     def discard_gradients(self) -> None: ...
     def take_gradient(self, slot: int, out: NDArray[Any]) -> None: ...
     def set_rule(
-        self, settings: dict[str, Any], moments: list[tuple[NDArray[Any] | None, NDArray[Any] | None] | None]
+        self,
+        settings: dict[str, Any],
+        moments: list[tuple[NDArray[Any] | None, NDArray[Any] | None] | None],
+        stepper: Stepper | None,
     ) -> None: ...
-    def step(self, size: int) -> bool: ...
+    def step(self, size: int, multiplier: float) -> bool: ...
     def train(
-        self, data: Dataset, ids: _Wholes, wanted: int, batch_size: int, seed: int, total: float = 0
+        self,
+        data: Dataset,
+        ids: _Wholes,
+        rates: NDArray[np.float64],
+        wanted: int,
+        batch_size: int,
+        seed: int,
+        total: float,
     ) -> tuple[int, float]: ...

@@ -8,6 +8,7 @@ from libc.string cimport memcpy, memset
 
 from recnet.runtime._passes cimport Job, Team, Tuning, Worker, take_batch, take_pass
 from recnet.runtime._schedule cimport GAP, Dataset, Room, address, fence, reserve
+from recnet.runtime._steps cimport Stepper, clear_gradient
 from recnet.runtime.abi cimport (
     COVARIANCE, GRADIENT, PRIOR, Argument, Cell, Factor, Graph, Parameter, Rule, Task, whole
 )
@@ -30,6 +31,8 @@ cdef class Runner:
     cdef const Cell* cell
     cdef Worker* workers
     cdef Rule rule
+    cdef Stepper stepper
+    cdef double rate
     cdef Room scratch, totals, pointers
     cdef int threads
     cdef whole count, version, itemsize
@@ -136,14 +139,18 @@ cdef class Runner:
             memcpy(target, param.gradient, param.rows * row)
         for i in range(param.used):
             memcpy(target + param.row_at[i] * row, <char*>param.gradient + i * row, row)
-        _clear_gradient(param, self.itemsize)
+        clear_gradient(param, self.itemsize)
 
-    def set_rule(self, dict settings, list moments):
-        """Step by these settings. `moments` has a pair for each parameter; or None, to freeze it."""
+    def set_rule(self, dict settings, list moments, Stepper stepper):
+        """Step by these settings. `moments` has a pair for each parameter; or None, to freeze it.
+
+        Without a `stepper`, the library takes the whole step.
+        """
         cdef Parameter* params = self.workers.task.params
         cdef Rule* rule = &self.rule
         cdef whole slot, widest = 0
-        rule.optimizer, rule.rate, rule.step = settings["optimizer"], settings["rate"], settings["step"]
+        self.stepper = stepper
+        rule.optimizer, self.rate, rule.step = settings["optimizer"], settings["rate"], settings["step"]
         rule.weight_decay, rule.clip, rule.epsilon = settings["decay"], settings["clip"], settings["epsilon"]
         rule.mean_decay, rule.square_decay = settings["adam"]
         for slot in range(self.count):
@@ -156,15 +163,15 @@ cdef class Runner:
             raise MemoryError
         rule.scratch = <double*>self.scratch.start
 
-    def step(self, whole size):
+    def step(self, whole size, double multiplier):
         """Take a step with the gradients gathered from `size` structures. False if they are not finite."""
         cdef uint64_t mode = float_mode()
         set_float_mode(mode | FLUSH_TO_ZERO)
-        cdef bint done = self._step(size)
+        cdef bint done = self._step(size, multiplier)
         set_float_mode(mode)
         return done
 
-    def train(self, Dataset data, ids, int wanted, whole batch_size, uint64_t seed, double total=0):
+    def train(self, Dataset data, ids, rates, int wanted, whole batch_size, uint64_t seed, double total):
         """Take a step for each batch of `ids`. Gives the steps taken, and `total` plus their objectives."""
         cdef Job job = self._job(data, wanted)
         cdef whole i, size, first = 0, steps = 0, count = len(ids)
@@ -173,6 +180,7 @@ cdef class Runner:
             raise MemoryError
         job.log_likelihood = <double*>self.totals.start
         cdef const int64_t* order = <const int64_t*>address(ids)
+        cdef const double* multipliers = <const double*>address(rates)
         cdef Team team
         cdef uint64_t mode = float_mode()
         memset(&team, 0, sizeof(Team))
@@ -186,7 +194,7 @@ cdef class Runner:
                 objective = self.log_prior * size / job.data.structures - self.penalty
                 for i in range(size):
                     objective += job.log_likelihood[i]
-                if not (isfinite(objective) and self._step(size)):
+                if not (isfinite(objective) and self._step(size, multipliers[steps])):
                     self._discard_gradients()
                     break
                 first, steps, total = first + size, steps + 1, total + objective
@@ -194,8 +202,11 @@ cdef class Runner:
             team_dismiss(&team)
         return steps, total
 
-    cdef bint _step(self, whole size) noexcept nogil:
+    cdef bint _step(self, whole size, double multiplier) noexcept nogil:
         self.rule.step, self.rule.scale = self.rule.step + 1, -1.0 / size
+        self.rule.rate = self.rate * multiplier
+        if self.stepper is not None:
+            return self.stepper.step(self.cell, self.workers.task.params, self.count, &self.rule)
         return self.cell.update(self.workers.task.params, self.count, &self.rule)
 
     cdef Job _job(self, Dataset data, int wanted) except *:
@@ -259,7 +270,7 @@ cdef class Runner:
         cdef whole part, slot
         for part in range(self.threads):
             for slot in range(self.count):
-                _clear_gradient(self.workers[part].task.params + slot, self.itemsize)
+                clear_gradient(self.workers[part].task.params + slot, self.itemsize)
 
 
 cdef inline whole _spaced(whole size) noexcept:
@@ -271,12 +282,3 @@ cdef void* _carve(char** unused, whole size) noexcept:
     cdef char* start = unused[0]
     unused[0] += _spaced(size)
     return fence(start, size, _spaced(size))
-
-
-cdef void _clear_gradient(Parameter* param, whole itemsize) noexcept nogil:
-    cdef whole i
-    if param.gradient:
-        memset(param.gradient, 0, (param.used if param.sparse else param.rows) * param.width * itemsize)
-    for i in range(param.used):
-        param.place_of[param.row_at[i]] = 0
-    param.used = 0

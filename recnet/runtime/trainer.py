@@ -3,14 +3,17 @@
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 
 from recnet.aligned import aligned_zeros
-from recnet.backend import ADAM_DECAYS, EPSILON, MOMENTS, Arrays, Diverged, StepRule
+from recnet.backend import ADAM_DECAYS, EPSILON, MOMENTS, Arrays, Basis, Diverged, StepRule
 from recnet.encoding.observations import Observations
+from recnet.runtime._steps import Stepper
 from recnet.runtime.executor import Call, Executor, Ids, Wanted
 from recnet.runtime.hidden import Inference
 
-_OPTIMIZERS = ("sgd", "adagrad", "adam")
+_OPTIMIZERS = {"sgd": 0, "adagrad": 1, "adam": 2, "adamw": 2}
+"""As in abi.h."""
 _WANTED = Wanted.OBJECTIVE | Wanted.GRADIENT
 
 
@@ -25,7 +28,7 @@ class CompiledTrainer:
         self._seed = rule.seed * 0x9E3779B97F4A7C15 % 2**64
 
         declared = executor.library.signature.parameters
-        free = [param.name for param in declared if not (param.fixed or param.name in rule.frozen)]
+        free = [param.name for param in rule.free(declared, params)]
         self.moments = {
             kind: {name: aligned_zeros(params[name].shape, executor.dtype) for name in free}
             for kind in MOMENTS[rule.optimizer]
@@ -37,18 +40,19 @@ class CompiledTrainer:
             else None
             for slot, param in enumerate(executor.slots)
         ]
+        self._stepper = _stepper(executor, params, rule)
 
-    def run(self, order: Ids, total: float = 0.0) -> float:
+    def run(self, order: Ids, total: float = 0.0, rates: NDArray[np.float64] | None = None) -> float:
         order = np.array(order, np.int64)
         if len(order) and not 0 <= order.min() <= order.max() < len(self._data.structures):
             raise IndexError("the order names a structure that is not in the data")
         try:
             self._executor.busy = True
-            return self._run(order, total)
+            return self._run(order, total, self._rule.multipliers(len(order), rates))
         finally:
             self._executor.busy = False
 
-    def _run(self, order: Ids, total: float) -> float:
+    def _run(self, order: Ids, total: float, rates: NDArray[np.float64]) -> float:
         size = max(1, min(self._rule.batch_size, len(order)))
         hidden = self._executor.manifest["hidden"]
         compiled = not hidden or not (self._mean_field or Inference(self._call()).by_factors.any())
@@ -57,24 +61,24 @@ class CompiledTrainer:
                 call, wanted = self._call(), _WANTED | (Wanted.MESSAGES if hidden else 0)
                 call.point(wanted)
                 steps, total = call.runner.train(
-                    call.prepared.dataset, order, wanted, size, self._seed, total
+                    call.prepared.dataset, order, rates, wanted, size, self._seed, total
                 )
                 self._executor.holds_gradients = False
-                self.steps, order = self.steps + steps, order[steps * size :]
+                self.steps, order, rates = self.steps + steps, order[steps * size :], rates[steps:]
                 call.raise_failure()
                 if len(order) and not hidden:
                     raise Diverged(order[:size])
             if len(order):
-                total, order = total + self._step(order[:size]), order[size:]
+                total, order, rates = total + self._step(order[:size], rates[0]), order[size:], rates[1:]
         return total
 
-    def _step(self, batch: Ids) -> float:
+    def _step(self, batch: Ids, multiplier: float) -> float:
         call = self._call()
         call.noise = ((self._seed + self.steps) << 1 | 1) % 2**64
         call.prior_weight = len(batch) / len(self._data.structures)
         log_likelihood = Inference(call, {} if self._mean_field else None).objective(_WANTED, batch)
         objective = float(log_likelihood.sum()) - call.penalty + call.log_prior * call.prior_weight
-        if not (math.isfinite(objective) and call.runner.step(len(batch))):
+        if not (math.isfinite(objective) and call.runner.step(len(batch), multiplier)):
             raise Diverged(batch)
         self._executor.holds_gradients = False
         self.steps += 1
@@ -83,7 +87,7 @@ class CompiledTrainer:
     def _call(self) -> Call:
         call, rule = self._executor.call(self._params, self._data), self._rule
         settings = {
-            "optimizer": _OPTIMIZERS.index(rule.optimizer),
+            "optimizer": _OPTIMIZERS[rule.optimizer],
             "rate": rule.learning_rate,
             "step": self.steps,
             "decay": rule.weight_decay,
@@ -91,5 +95,24 @@ class CompiledTrainer:
             "epsilon": EPSILON,
             "adam": ADAM_DECAYS,
         }
-        call.runner.set_rule(settings, self._moments)
+        call.runner.set_rule(settings, self._moments, self._stepper)
         return call
+
+
+def _stepper(executor: Executor, params: Arrays, rule: StepRule) -> Stepper | None:
+    """None if the library can take the whole step."""
+    decoupled = rule.optimizer == "adamw" and rule.weight_decay != 0
+    names = [param.name for param in executor.library.signature.parameters]
+    gains, starts = np.ones(len(executor.slots)), np.full(len(executor.slots), -1)
+    gains[: len(names)] = [rule.gains.get(name, 1) for name in names]
+    basis = rule.basis or Basis((), np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0))
+    if not (decoupled or basis.names or (gains != 1).any()):
+        return None
+    for name, span in basis.spans(params).items():
+        starts[names.index(name)] = span.start
+    on, size = basis.rows == basis.columns, sum(params[name].size for name in basis.names)
+    diagonal = np.bincount(basis.rows[on], basis.values[on], size).astype(np.float64)
+    off = np.flatnonzero(~on)[np.argsort(basis.rows[~on], kind="stable")]
+    others = basis.rows[off], basis.columns[off], basis.values[off]
+    largest = max((params[p.name].size for p in executor.slots if p.kind != "real"), default=0)
+    return Stepper(executor.dtype, decoupled, gains, starts, diagonal, others, largest)

@@ -1,4 +1,4 @@
-// The optimiser's step, as `recnet.backend.StepRule` defines it.
+// The optimiser's step, as `recnet.backend.StepRule` defines it. `_steps.pyx` adds bases, gains and decoupled decay.
 #ifndef RECNET_UPDATE_H
 #define RECNET_UPDATE_H
 
@@ -129,6 +129,7 @@ INLINE void step_parameter(int optimizer, Parameter p, Step step) {
     }
 }
 
+// A step that is refused leaves the gradients in free coordinates, which `_steps.pyx` relies on.
 OUTLINE int update_parameters(Parameter *params, whole count, const Rule *rule) {
     double norm = 0, scale = rule->scale, rate = rule->rate;
     for (Parameter *p = params; p < params + count; p++) {

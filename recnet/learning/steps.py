@@ -77,7 +77,7 @@ class Steps:
     def _multiply(self, arrays: dict[str, Array], rows: Ids, columns: Ids, values: Array) -> None:
         """Replace the arrays of the basis by a sparse matrix times them."""
         vector = np.concatenate([arrays[name] for name in self._spans], axis=None)
-        vector = np.bincount(rows, values * vector[columns], len(vector))
+        vector = np.asarray(np.bincount(rows, values * vector[columns], len(vector)), np.float64)
         arrays |= {name: vector[span].reshape(arrays[name].shape) for name, span in self._spans.items()}
 
     def _direction(self, name: str, rows: Any, slope: Array) -> Array:

@@ -12,7 +12,6 @@ _Wholes = NDArray[np.int64]
 class Runner:
     record_count: int
     memory: float
-    floor: float
     underflowed: bool
     parts: int
     penalty: float
@@ -48,6 +47,14 @@ class Runner:
         log_likelihood: NDArray[np.float64],
         noise: int,
         prior_weight: float,
+    ) -> bool: ...
+    def find_lost(
+        self,
+        data: Dataset,
+        ids: _Wholes,
+        log_likelihood: NDArray[np.float64],
+        noise: int,
+        lost: NDArray[np.bool_],
     ) -> bool: ...
     def discard_gradients(self) -> None: ...
     def take_gradient(self, slot: int, out: NDArray[Any]) -> None: ...

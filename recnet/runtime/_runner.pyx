@@ -1,7 +1,8 @@
 # cython: cdivision=True
 """Runs a generated library over batches and takes its steps, without the GIL."""
 
-from libc.math cimport isfinite
+from libc.float cimport DBL_EPSILON, DBL_MIN, FLT_EPSILON, FLT_MIN
+from libc.math cimport fabs, isfinite
 from libc.stdint cimport int64_t, uint64_t
 from libc.stdlib cimport calloc, free
 from libc.string cimport memcpy, memset
@@ -10,7 +11,8 @@ from recnet.runtime._passes cimport Job, Team, Tuning, Worker, take_batch, take_
 from recnet.runtime._schedule cimport GAP, Dataset, Room, address, fence, reserve
 from recnet.runtime._steps cimport Stepper, clear_gradient
 from recnet.runtime.abi cimport (
-    COVARIANCE, GRADIENT, PRIOR, Argument, Cell, Factor, Graph, Parameter, Rule, Task, whole
+    COVARIANCE, GRADIENT, LIKELIHOOD, MESSAGES, PRIOR, Argument, Cell, Factor, Graph, Parameter, Rule, Task,
+    whole
 )
 
 
@@ -33,13 +35,14 @@ cdef class Runner:
     cdef Rule rule
     cdef Stepper stepper
     cdef double rate
-    cdef Room scratch, totals, pointers
+    cdef Room scratch, totals, bounds, pointers
     cdef int threads
     cdef whole count, version, itemsize
     cdef Tuning[2] tuning
     cdef object sizes, fixed
     cdef bint has_prior
-    cdef public double memory, floor
+    cdef double floor
+    cdef public double memory
     cdef readonly bint underflowed
     cdef readonly int parts  # how many threads took the last batch
     cdef readonly double penalty, log_prior, refused
@@ -74,6 +77,7 @@ cdef class Runner:
         free(self.workers)
         free(self.scratch.block)
         free(self.totals.block)
+        free(self.bounds.block)
         free(self.pointers.block)
 
     def point(self, list values, list arrays):
@@ -127,6 +131,24 @@ cdef class Runner:
             team_dismiss(&team)
         return done
 
+    def find_lost(self, Dataset data, ids, log_likelihood, uint64_t noise, lost):
+        """Mark in `lost` where an underflow of messages changed `log_likelihood`. False as in `evaluate`."""
+        cdef Job job = self._job(data, 0)
+        cdef whole count = len(ids)
+        cdef Team team
+        cdef uint64_t mode = float_mode()
+        cdef char* marks = <char*>address(lost)
+        if not reserve(&self.bounds, 8.0 * count):
+            raise MemoryError
+        job.ids, job.log_likelihood = <const int64_t*>address(ids), <double*>address(log_likelihood)
+        memset(&team, 0, sizeof(Team))
+        with nogil:
+            set_float_mode(mode | FLUSH_TO_ZERO)
+            self._none_lost(&team, job, count, noise, marks)
+            set_float_mode(mode)
+            team_dismiss(&team)
+        return not (self.fault or self.refused)
+
     def discard_gradients(self):
         self._discard_gradients()
 
@@ -172,11 +194,16 @@ cdef class Runner:
         return done
 
     def train(self, Dataset data, ids, rates, int wanted, whole batch_size, uint64_t seed, double total):
-        """Take a step for each batch of `ids`. Gives the steps taken, and `total` plus their objectives."""
+        """Take a step for each batch of `ids`. Gives the steps taken, and `total` plus their objectives.
+
+        It stops before a batch that fails, that is not finite, or whose messages lose something.
+        """
         cdef Job job = self._job(data, wanted)
         cdef whole i, size, first = 0, steps = 0, count = len(ids)
         cdef double objective
-        if not reserve(&self.totals, 8.0 * batch_size):
+        cdef uint64_t noise
+        cdef bint sound
+        if not (reserve(&self.totals, 8.0 * batch_size) and reserve(&self.bounds, 8.0 * batch_size)):
             raise MemoryError
         job.log_likelihood = <double*>self.totals.start
         cdef const int64_t* order = <const int64_t*>address(ids)
@@ -188,19 +215,45 @@ cdef class Runner:
             set_float_mode(mode | FLUSH_TO_ZERO)
             while first < count:
                 job.ids, size = order + first, min(batch_size, count - first)
-                if not self._batch(&team, &job, size, wanted, (seed + self.rule.step) << 1 | 1,
-                                   <double>size / job.data.structures):
+                noise = (seed + self.rule.step) << 1 | 1
+                if not self._batch(&team, &job, size, wanted, noise, <double>size / job.data.structures):
                     break
                 objective = self.log_prior * size / job.data.structures - self.penalty
                 for i in range(size):
                     objective += job.log_likelihood[i]
-                if not (isfinite(objective) and self._step(size, multipliers[steps])):
+                sound = isfinite(objective)
+                if sound and wanted & MESSAGES and self.underflowed:
+                    sound = self._none_lost(&team, job, size, noise, NULL)
+                if not (sound and self._step(size, multipliers[steps])):
                     self._discard_gradients()
                     break
                 first, steps, total = first + size, steps + 1, total + objective
             set_float_mode(mode)
             team_dismiss(&team)
         return steps, total
+
+    cdef bint _none_lost(self, Team* team, Job job, whole count, uint64_t noise, char* marks) noexcept nogil:
+        """Whether the job's log-likelihoods hold, although something underflowed. `marks` may be NULL.
+
+        Messages are scaled, yet a value that is 1e-308 times as likely as another is lost, and later data may
+        turn the tables. So they run again with a floor under every entry. That gives an upper bound; it
+        nearly always equals the first result.
+        """
+        cdef const double* first = job.log_likelihood
+        cdef double* upper = <double*>self.bounds.start
+        cdef double rounding = 100 * (FLT_EPSILON if self.itemsize == 4 else DBL_EPSILON)
+        cdef bint lost, any_lost = False
+        cdef whole i
+        job.log_likelihood, self.floor = upper, 1e3 * (FLT_MIN if self.itemsize == 4 else DBL_MIN)
+        cdef bint done = self._batch(team, &job, count, LIKELIHOOD | MESSAGES, noise, 0)
+        self.floor = 0
+        for i in range(count if done else 0):
+            # The floor overstates a loss a thousandfold, so a gap of 0.1 hides little.
+            lost = upper[i] > first[i] + min(rounding * (1 + fabs(upper[i])), 0.1)
+            any_lost |= lost
+            if marks:
+                marks[i] = lost
+        return done and not any_lost
 
     cdef bint _step(self, whole size, double multiplier) noexcept nogil:
         self.rule.step, self.rule.scale = self.rule.step + 1, -1.0 / size

@@ -91,7 +91,7 @@ class Executor:
         if self.holds_gradients:  # The last call ended early, or did not want them.
             self.runner.discard_gradients()
             self.holds_gradients = False
-        self.runner.memory, self.runner.floor = limits.memory, 0.0
+        self.runner.memory = limits.memory
         return Call(self, values + self._probes, data, self.prepared(data, drawing=drawing))
 
     def _make_runner(self, sizes: dict[str, int]) -> None:

@@ -163,23 +163,14 @@ class Inference:
         return totals, np.flatnonzero(rest)
 
     def _doubtful(self, ids: Ids, totals: NDArray[np.float64]) -> NDArray[np.bool_]:
-        """The structures whose last run cannot be trusted, and which the junction tree must take.
-
-        Messages are scaled, yet a value that is 1e-308 times as likely as another is lost, and later data may
-        turn the tables. So after an underflow they run again with a floor under every entry. That gives an
-        upper bound; it nearly always equals the first result.
-        """
+        """The structures whose last run cannot be trusted, and which the junction tree must take."""
         call = self._call
-        impossible: NDArray[np.bool_] = totals == -np.inf
-        if not call.runner.underflowed:
-            return impossible
-        precision = np.finfo(call.executor.dtype)
-        call.runner.floor = float(precision.tiny) * 1e3
-        upper = call.run(Wanted.LIKELIHOOD | Wanted.MESSAGES, ids)
-        call.runner.floor = 0.0
-        doubtful: NDArray[np.bool_] = impossible | (
-            upper > totals + 100 * precision.eps * (1 + np.abs(upper))
-        )
+        doubtful: NDArray[np.bool_] = totals == -np.inf
+        if call.runner.underflowed:
+            lost = np.zeros(len(ids), bool)
+            if not call.runner.find_lost(call.prepared.dataset, ids, totals, call.noise, lost):
+                call.raise_failure()
+            doubtful |= lost
         return doubtful
 
     def _lots(self, ids: Ids) -> Iterator[Lot]:

@@ -18,7 +18,10 @@ _WANTED = Wanted.OBJECTIVE | Wanted.GRADIENT
 
 
 class CompiledTrainer:
-    """The runner takes whole runs of steps. Python takes those that need a junction tree or mean field."""
+    """The runner takes whole runs of steps. Python takes those that need a junction tree or mean field.
+
+    A junction tree is also needed where messages underflow, which shows only in the step.
+    """
 
     def __init__(
         self, executor: Executor, params: Arrays, data: Observations, rule: StepRule, mean_field: bool

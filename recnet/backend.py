@@ -51,7 +51,8 @@ class StepRule:
     """How one batch changes the parameters.
 
     The loss of a step is minus the batch's log-likelihood plus its penalties, over its number of structures,
-    minus the log prior over the number of structures in the data. Its gradient g is taken in free
+    minus the log prior over the number of structures in the data. Under `Observations.weights`, both numbers
+    are multiplied by the data's mean weight. Its gradient g is taken in free
     coordinates: the logarithm of a `positive`; the logits of a `simplex` (so zeros stay); the Cholesky factor
     of a `covariance`, with a logarithmic diagonal. If the norm of all of g is above `clip`, g is scaled down
     to it.
@@ -170,7 +171,11 @@ class Trainer(Protocol):
 
 
 class Backend(Protocol):
-    """One model's computations. Rows follow the caller's order of nodes. Only `trainer` uses dropout."""
+    """One model's computations. Rows follow the caller's order of nodes. Only `trainer` uses dropout.
+
+    Log-likelihoods, penalties, gradients and exposures include the data's weights. A compiled back end takes
+    weights only if it is from `recnet.weighting.weighted_engine`.
+    """
 
     def log_likelihood(self, params: Arrays, data: Observations) -> NDArray[np.float64]:
         """One number per structure."""

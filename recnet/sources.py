@@ -17,6 +17,7 @@ from recnet.learning.problem import Coded, Each, Problem, T, described, digest
 from recnet.metrics import score
 from recnet.structures import Structures
 from recnet.structures.columns import Column
+from recnet.weighting import Weighting, Weights, weighted_engine
 from recnet_dsl.declarations import Signature
 
 
@@ -28,10 +29,12 @@ class Source(Protocol):
     def census(self, signature: Signature) -> tuple[Structures, Mapping[str, Column | None] | None]:
         """The data and columns that `find_alphabets` takes."""
 
-    def outputs(self, engine: Engine, binder: Binder) -> Each:
-        """The values of outputs and states, checked. The inputs are not read."""
+    def outputs(self, engine: Engine, binder: Binder, weighting: Weighting | None = None) -> Each:
+        """The values of outputs and states, checked, with `Values.weights`. The inputs are not read."""
 
-    def problem(self, engine: Engine, binder: Binder, inference: str, purpose: str) -> Problem:
+    def problem(
+        self, engine: Engine, binder: Binder, inference: str, purpose: str, weighting: Weighting | None = None
+    ) -> Problem:
         """The model on this data, which is checked for `purpose`, a verb."""
 
 
@@ -47,16 +50,30 @@ class Whole:
     def census(self, signature: Signature) -> tuple[Structures, None]:
         return self._data, None
 
-    def outputs(self, engine: Engine, binder: Binder) -> Each:
-        values = coded_outputs(engine.signature, binder, self._data)
-        return lambda function: [function(0, values)]
+    def outputs(self, engine: Engine, binder: Binder, weighting: Weighting | None = None) -> Each:
+        weights, data = self._kept(engine, weighting)
+        return _each(weights.on_values(data, coded_outputs(engine.signature, binder, data)))
 
-    def problem(self, engine: Engine, binder: Binder, inference: str, purpose: str) -> Problem:
-        problem = WholeProblem(engine, binder, self._data, inference)
+    def problem(
+        self, engine: Engine, binder: Binder, inference: str, purpose: str, weighting: Weighting | None = None
+    ) -> Problem:
+        weights, data = self._kept(engine, weighting)
+        weights = weights.with_classes(weighting, binder, _each(weights.on(binder.bind(data)).values))
+        problem = WholeProblem(engine, binder, data, inference, weights)
         require_evidence(engine, problem.data, purpose)
         if purpose == "fit":
             warn_of_idle_outputs(engine, problem.data)
         return problem
+
+    def _kept(self, engine: Engine, weighting: Weighting | None) -> tuple[Weights, Structures]:
+        weights = Weights.of_structures(engine, weighting)
+        data = weights.kept(self._data)
+        weights.require_some(len(data), len(self._data))
+        return weights, data
+
+
+def _each(values: Coded) -> Each:
+    return lambda function: [function(0, values)]
 
 
 def coded_outputs(signature: Signature, binder: Binder, data: Structures) -> Coded:
@@ -68,9 +85,15 @@ def coded_outputs(signature: Signature, binder: Binder, data: Structures) -> Cod
 class WholeProblem:
     """A `Problem` that is one back end on one set of observations."""
 
-    def __init__(self, engine: Engine, binder: Binder, data: Structures, inference: str) -> None:
+    def __init__(
+        self, engine: Engine, binder: Binder, data: Structures, inference: str, weights: Weights
+    ) -> None:
         self._engine, self._binder, self._structures, self._inference = engine, binder, data, inference
-        self._backend, self.data = engine.backend_for(inference), binder.bind(data)
+        self._plain = binder.bind(data)
+        self.data = weights.on(self._plain)
+        self._weighing = weighted_engine(engine) if self.data.weighted else engine
+        self._backend = self._weighing.backend_for(inference)
+        self.weight, self.node_weight = self.data.weight, self.data.node_weight
         self.structures, self.nodes = len(data), int(data.offsets[-1])
         self.sizes, self.attached = self.data.sizes, self.data.attached
 
@@ -83,7 +106,9 @@ class WholeProblem:
         return [function(0, self.data.values)]
 
     def renewed(self) -> Self:
-        return type(self)(self._engine, self._binder, self._structures, self._inference)
+        other = copy(self)
+        other._backend = self._weighing.backend_for(self._inference)
+        return other
 
     def beliefs(self) -> Arrays:
         return self._backend.beliefs(self.data)
@@ -113,6 +138,6 @@ class WholeProblem:
         require_possible(self._backend, params, self.data)
 
     def score(self, params: Arrays) -> dict[str, float]:
-        shown = self._binder.bind(self._structures, ()) if self._engine.hidden else self.data
+        shown = self._binder.bind(self._structures, ()) if self._engine.hidden else self._plain
         # As in `Model.score`, no mean field goes on from an earlier call.
-        return score(self._engine, self._engine.backend_for(self._inference), params, self.data, shown)
+        return score(self._engine, self._engine.backend_for(self._inference), params, self._plain, shown)

@@ -30,33 +30,44 @@ _TEXT_LIMITS = ("model_bytes", "nesting", "shift_steps", "operations")
 
 
 def load_library(
-    text: str, *, file: str, constants: Mapping[str, float] | None, dtype: str | None
+    text: str, *, file: str, constants: Mapping[str, float] | None, dtype: str | None, weighted: bool = False
 ) -> Library:
     """The compiled form of a model. One that was built before is loaded without being parsed.
 
     Without a `dtype`, it is float64 where a variable is hidden, and float32 elsewhere.
+    One that is `weighted` has only the objective, for data with weights.
     """
-    build, description = obtain_build(text, file=file, constants=constants, dtype=dtype)
+    build, description = obtain_build(text, file=file, constants=constants, dtype=dtype, weighted=weighted)
     return open_library(build, description, text=text, file=file, constants=constants or {})
 
 
 def obtain_build(
-    text: str, *, file: str, constants: Mapping[str, float] | None, dtype: str | None
+    text: str, *, file: str, constants: Mapping[str, float] | None, dtype: str | None, weighted: bool = False
 ) -> tuple[Build, dict[str, Any]]:
     """The model's folder in the cache, and the description that `open_library` takes."""
-    builds, description = obtain_builds(text, file=file, constants=constants, dtype=dtype, portable=False)
+    builds, description = obtain_builds(
+        text, file=file, constants=constants, dtype=dtype, portable=False, weighted=weighted
+    )
     return builds[_NATIVE], description
 
 
 def obtain_builds(
-    text: str, *, file: str, constants: Mapping[str, float] | None, dtype: str | None, portable: bool
+    text: str,
+    *,
+    file: str,
+    constants: Mapping[str, float] | None,
+    dtype: str | None,
+    portable: bool,
+    weighted: bool = False,
 ) -> tuple[dict[str, Build], dict[str, Any]]:
     """As `obtain_build`; or if `portable`, a build for each instruction set by name, the widest first."""
     if dtype not in (None, "float32", "float64"):
         raise RecnetError(f'dtype must be "float32" or "float64", not {dtype!r}')
     try:
         toolchains = portable_toolchains() if portable else {_NATIVE: find_toolchain()}
-        requests = {name: _request(text, file, constants or {}, dtype, t) for name, t in toolchains.items()}
+        requests = {
+            name: _request(text, file, constants or {}, dtype, t, weighted) for name, t in toolchains.items()
+        }
     except BuildError:
         recnet_dsl.parse(text, constants=constants, file=file)  # A mistake in the model comes first.
         raise
@@ -65,7 +76,7 @@ def obtain_builds(
     if len(found) == len(requests):
         return {name: build for name, (build, _) in found.items()}, next(iter(found.values()))[1]
 
-    source, description = _translate(text, file, constants, dtype)
+    source, description = _translate(text, file, constants, dtype, weighted)
 
     def obtain(name: str) -> Build:
         remember = partial(store.remember, requests[name], description=description)
@@ -113,14 +124,15 @@ def build_source(source: str, toolchain: Toolchain, store: Cache) -> Build:
 
 
 def _translate(
-    text: str, file: str, constants: Mapping[str, float] | None, dtype: str | None
+    text: str, file: str, constants: Mapping[str, float] | None, dtype: str | None, weighted: bool = False
 ) -> tuple[str, dict[str, Any]]:
     network = recnet_dsl.parse(text, constants=constants, file=file)
     with importing:
+        from recnet.compiler.lowering.stages import lower, lower_weighted
         from recnet.compiler.pipeline import generate
 
     dtype = dtype or default_dtype(network.signature)
-    generated = generate(network, dtype)
+    generated = generate(network, dtype, lower_weighted if weighted else lower)
     description = {
         "dtype": dtype,
         "signature": signature_to_json(network.signature),
@@ -131,7 +143,12 @@ def _translate(
 
 
 def _request(
-    text: str, file: str, constants: Mapping[str, float], dtype: str | None, toolchain: Toolchain
+    text: str,
+    file: str,
+    constants: Mapping[str, float],
+    dtype: str | None,
+    toolchain: Toolchain,
+    weighted: bool = False,
 ) -> str:
     """The key of the first-level index: it changes whenever the build's key or the description might."""
     return digest(
@@ -140,6 +157,7 @@ def _request(
             "file": Path(file).name,  # Generated code cites it, but never its folder.
             "constants": sorted((repr(name), repr(value)) for name, value in constants.items()),
             "dtype": dtype,
+            "weighted": weighted,
             "limits": [getattr(recnet_dsl.limits, name) for name in _TEXT_LIMITS],
             "recnet": _sources_digest(_PACKAGES),
             "numpy": np.__version__,

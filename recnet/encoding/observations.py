@@ -31,6 +31,8 @@ class Values:
     present: NDArray[np.bool_]
     sets: NDArray[np.bool_] | None = None
     """Of shape (sets, size), for a categorical that has lists among its values."""
+    weights: NDArray[np.float64] | None = None
+    """By row, its structure's weight, which is above 0. None unless an attribute gives weights."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,5 +43,25 @@ class Observations:
     values: Mapping[str, Values]
     sizes: Mapping[str, int]
     """The size of each open alphabet, its slot for unseen values included; and see `OpenLabel.key`."""
+    weights: NDArray[np.float64] | None = None
+    """By structure, what multiplies its log-likelihood and penalties. They are above 0; None for all 1."""
+    class_weights: Mapping[str, NDArray[np.float64]] = field(default_factory=dict)
+    """By categorical output and row, what multiplies the log-probability too. No variable may be hidden."""
     attached: dict[object, Any] = field(default_factory=dict, init=False, repr=False)
     """What others have worked out from this data, each under a key of its own."""
+
+    @property
+    def weighted(self) -> bool:
+        """Whether any weight is other than 1."""
+        return self.weights is not None or bool(self.class_weights)
+
+    @property
+    def weight(self) -> float:
+        """That of all the structures."""
+        return float(len(self.structures) if self.weights is None else self.weights.sum())
+
+    @property
+    def node_weight(self) -> float:
+        """That of all the nodes, each of which has its structure's."""
+        offsets = self.structures.offsets
+        return float(offsets[-1] if self.weights is None else self.weights @ np.diff(offsets))

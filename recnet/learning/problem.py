@@ -22,10 +22,15 @@ class Each(Protocol):
 
 
 class Problem(Protocol):
-    """`recnet.backend.Backend` on one data set. A `copy.copy` has a mean field of its own."""
+    """`recnet.backend.Backend` on one data set. A `copy.copy` has a mean field of its own.
+
+    Structures of weight 0 are no part of it. All but `score` include the weights of the others.
+    """
 
     structures: int
     nodes: int
+    weight: float
+    node_weight: float
     sizes: Mapping[str, int]
     attached: dict[object, Any]
     """As in `Observations`."""
@@ -65,12 +70,12 @@ class Problem(Protocol):
 
 
 def digest(data: Observations) -> bytes:
-    """A hash of the skeletons and of every variable's values."""
+    """A hash of the skeletons, of every variable's values and of any weights."""
     structures, total = data.structures, hashlib.sha256()
     arrays: list[NDArray[Any] | None] = [structures.offsets, structures.child_offsets, structures.children]
-    for _, values in sorted(data.values.items()):
-        arrays += [values.data, values.present, values.sets]
-    for array in arrays:
+    for name, values in sorted(data.values.items()):
+        arrays += [values.data, values.present, values.sets, data.class_weights.get(name)]
+    for array in [*arrays, data.weights]:
         if array is not None:
             total.update(np.ascontiguousarray(array).reshape(-1).data)
     return total.digest()

@@ -17,9 +17,17 @@ Batch = Callable[[Ids, tuple[int, int]], tuple[float, Arrays]]
 
 
 class Steps:
-    """A `Trainer`, which changes `params` in place."""
+    """A `Trainer`, which changes `params` in place. `mean_weight` is that of the data's structures."""
 
-    def __init__(self, parameters: Iterable[Parameter], params: Arrays, rule: StepRule, batch: Batch) -> None:
+    def __init__(
+        self,
+        parameters: Iterable[Parameter],
+        params: Arrays,
+        rule: StepRule,
+        batch: Batch,
+        mean_weight: float,
+    ) -> None:
+        self._mean_weight = mean_weight
         self._free = rule.free(parameters, params)
         self._spans = rule.basis.spans(params) if rule.basis else {}
         self._params, self._rule, self._batch, self.steps = params, rule, batch, 0
@@ -35,7 +43,9 @@ class Steps:
             objective, gradient = self._batch(batch, (self._rule.seed, self.steps))
             try:
                 with np.errstate(all="ignore"):
-                    taken = math.isfinite(objective) and self._step(gradient, len(batch), rate)
+                    taken = math.isfinite(objective) and self._step(
+                        gradient, len(batch) * self._mean_weight, rate
+                    )
             except np.linalg.LinAlgError:  # Rounding has left a covariance without a factor.
                 taken = False
             if not taken:
@@ -43,7 +53,7 @@ class Steps:
             total += objective
         return total
 
-    def _step(self, gradient: Arrays, count: int, rate: float) -> bool:
+    def _step(self, gradient: Arrays, count: float, rate: float) -> bool:
         rule, found = self._rule, []
         for parameter in self._free:
             slope = gradient[parameter.name]

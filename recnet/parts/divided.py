@@ -17,12 +17,13 @@ from recnet.evidence import require_evidence, warn_of_idle_outputs
 from recnet.learning.problem import Coded, Each, T
 from recnet.parts.keepers import Keeper, Local
 from recnet.parts.station import Reply, Site, Station
-from recnet.parts.sums import Summed
+from recnet.parts.sums import Amount, Summed
 from recnet.sources import coded_outputs
 from recnet.state import State, checked_structures
 from recnet.structures import Structures
 from recnet.structures.columns import Column
 from recnet.structures.packing import concatenate
+from recnet.weighting import Weighting, Weights
 from recnet_dsl.declarations import Signature
 from recnet_dsl.forks import cached_property, importing
 
@@ -75,26 +76,34 @@ class Divided:
         columns = {name: [part[name] for part in found if part[name] is not None] for name in found[0]}
         return self._outline, {name: concatenate(own) if own else None for name, own in columns.items()}
 
-    def outputs(self, engine: Engine, binder: Binder) -> Each:
-        station = self._station(engine, binder)
+    def outputs(self, engine: Engine, binder: Binder, weighting: Weighting | None = None) -> Each:
+        station = self._weighing(engine, binder, Weights.of_structures(engine, weighting))
 
         def each(function: Callable[[int, Coded], T], /) -> list[T]:
             return list(self._keeper.map(partial(_on_outputs, function), station))
 
+        if station.weights:
+            station.weights.require_some(sum(self._keeper.map(_length, station)), len(self))
         each(_presence)
         return each
 
-    def problem(self, engine: Engine, binder: Binder, inference: str, purpose: str) -> Summed:
-        station = self._station(engine, binder)
+    def problem(
+        self, engine: Engine, binder: Binder, inference: str, purpose: str, weighting: Weighting | None = None
+    ) -> Summed:
+        weights = Weights.of_structures(engine, weighting)
+        if weighting and weighting.classes:
+            weights = weights.with_classes(weighting, binder, self.outputs(engine, binder, weighting))
+        station = self._weighing(engine, binder, weights)
         found = list(self._keeper.map(partial(_evidence, purpose), station))
-        if all(refusal for refusal, _ in found):
-            sizes = [structures for _, (structures, _) in sorted(self._keeper.counts.items())]
-            raise found[int(np.argmax(sizes))][0]
+        amounts = [amount for *_, amount in found]
+        weights.require_some(sum(amount.structures for amount in amounts), len(self))
+        if all(refusal for refusal, *_ in found):
+            raise found[int(np.argmax([amount.structures for amount in amounts]))][0]
         if purpose == "fit":
-            present = {name: np.array([part[name] for _, part in found]) for name in found[0][1]}
+            present = {name: np.array([part[name] for _, part, _ in found]) for name in found[0][1]}
             values = {name: Values(flags, flags) for name, flags in present.items()}
             warn_of_idle_outputs(engine, Observations(self._outline, values, binder.sizes))
-        return Summed(self._keeper, station, engine, binder, inference)
+        return Summed(self._keeper, station, engine, binder, inference, amounts)
 
     def ask(self, state: State, query: Callable[[State, Structures], T]) -> Iterator[T]:
         """`query` of the model and each part, in order."""
@@ -128,6 +137,11 @@ class Divided:
             self._last = binder, Station(engine, binder.fitted)
         return self._last[1]
 
+    def _weighing(self, engine: Engine, binder: Binder, weights: Weights) -> Station:
+        if weights.attribute is None and not weights.classes:
+            return self._station(engine, binder)
+        return Station(engine, binder.fitted, weights)
+
 
 def _emptied(site: Site) -> Structures:
     levels = {level: getattr(site.data, level) for level in ("nodes", "graph", "links")}
@@ -135,23 +149,30 @@ def _emptied(site: Site) -> Structures:
     return Structures.from_records([]).with_attributes(**empty)
 
 
+def _length(site: Site) -> int:
+    return len(site.data)
+
+
 def _distinct(signature: Signature, site: Site) -> dict[str, Column | None]:
     return distinct_values(signature, site.data)
 
 
 def _on_outputs(function: Callable[[int, Coded], T], site: Site) -> T:
-    return function(site.part, coded_outputs(site.state.engine.signature, site.state.binder, site.data))
+    values = coded_outputs(site.state.engine.signature, site.state.binder, site.data)
+    weights = site.station.weights if site.station else None
+    return function(site.part, weights.on_values(site.data, values) if weights else values)
 
 
 def _presence(_: int, values: Coded) -> dict[str, bool]:
     return {name: bool(own.present.any()) for name, own in values.items()}
 
 
-def _evidence(purpose: str, site: Site) -> tuple[Exception | None, dict[str, bool]]:
-    """Why the part alone would not serve `purpose`, if it would not; and which variables have values."""
+def _evidence(purpose: str, site: Site) -> tuple[Exception | None, dict[str, bool], Amount]:
+    """Why the part alone would not serve `purpose`, if so; which variables have values; and its size."""
     data = site.observations
     refusal = Reply.of(partial(require_evidence, site.state.engine, data, purpose)).error
-    return refusal, _presence(site.part, data.values)
+    amount = Amount(len(site.data), int(site.data.offsets[-1]), data.weight, data.node_weight)
+    return refusal, _presence(site.part, data.values), amount
 
 
 def _ask(query: Callable[[State, Structures], T], site: Site) -> T:

@@ -5,14 +5,16 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
+from weakref import WeakKeyDictionary
 
-from recnet.backend import Arrays
+from recnet.backend import Arrays, Backend
 from recnet.encoding.alphabets import Alphabet
 from recnet.encoding.observations import Observations
 from recnet.engine import Engine, open_engine
 from recnet.errors import RecnetError
 from recnet.state import State
 from recnet.structures import Structures
+from recnet.weighting import Weights, weighted_engine
 
 
 class PartError(RecnetError):
@@ -51,8 +53,15 @@ class Result:
 class Station:
     """One model in one process. It is pickled as its text, so each machine builds for its own CPU."""
 
-    def __init__(self, engine: Engine | Callable[..., Engine], alphabets: Mapping[str, Alphabet]) -> None:
-        self._engine, self._alphabets = engine, alphabets
+    def __init__(
+        self,
+        engine: Engine | Callable[..., Engine],
+        alphabets: Mapping[str, Alphabet],
+        weights: Weights | None = None,
+    ) -> None:
+        self._engine, self._alphabets, self.weights = engine, alphabets, weights
+        self._weighing: Engine | None = None
+        self._kept: WeakKeyDictionary[Structures, Structures | None] = WeakKeyDictionary()
         self._states: dict[int, State] = {}
         self.threads: int | None = None
         """For a model that asks for no number."""
@@ -69,7 +78,7 @@ class Station:
                 backend=engine.backend_name,
                 share=engine.share,
             )
-        return Station, (engine, self._alphabets)
+        return Station, (engine, self._alphabets, self.weights)
 
     def state(self, part: int, params: Arrays) -> State:
         """Each part has its own, whose binder keeps the part's schedule for as long as the part lives."""
@@ -79,6 +88,20 @@ class Station:
             self._states[part] = State(self._engine, seed=0, epochs=0, alphabets=self._alphabets)
         self._states[part].params._arrays = dict(params)
         return self._states[part]
+
+    def kept(self, data: Structures) -> Structures:
+        """A part without its structures of weight 0: the same object for as long as the part lives."""
+        if self.weights is None:
+            return data
+        if data not in self._kept:
+            kept = self.weights.kept(data)
+            self._kept[data] = None if kept is data else kept  # A part must not keep itself alive.
+        return data if (found := self._kept[data]) is None else found
+
+    def weighing(self, engine: Engine) -> Engine:
+        """The form of its engine that takes weights."""
+        self._weighing = self._weighing or weighted_engine(engine)
+        return self._weighing
 
     def release(self, part: int) -> None:
         """Drop the parameters of a call that has ended."""
@@ -92,7 +115,7 @@ def _open(text: str, asked: int | None, available: int | None, **options: Any) -
 
 @dataclass(frozen=True, slots=True)
 class Site:
-    """What a task is given."""
+    """What a task is given. `data` lacks the structures that the station gives no weight."""
 
     part: int
     data: Structures
@@ -106,7 +129,22 @@ class Site:
 
     @property
     def observations(self) -> Observations:
-        return self.state.bind(self.data)
+        """With the station's weights."""
+        plain = self.state.bind(self.data)
+        if self.station is None or (weights := self.station.weights) is None:
+            return plain
+        if weights not in plain.attached:
+            plain.attached[weights] = weights.on(plain)
+        weighted: Observations = plain.attached[weights]
+        return weighted
+
+    def backend(self, inference: str) -> Backend:
+        """One that takes `observations`."""
+        assert self.station is not None
+        engine = self.state.engine
+        return (self.station.weighing(engine) if self.observations.weighted else engine).backend_for(
+            inference
+        )
 
 
 Task = Callable[[Site], Any]
@@ -119,7 +157,7 @@ def perform(task: Task, station: Station | None, params: Arrays, part: int, load
         return Result(reading)
     if not isinstance(data := reading.value, Structures):
         return Result(Reply(error=PartError(f"part {part} must be `Structures`, not {type(data).__name__}")))
-    reply = Reply.of(partial(task, Site(part, data, params, station)))
+    reply = Reply.of(lambda: task(Site(part, station.kept(data) if station else data, params, station)))
     if station is not None:
         station.release(part)
     return Result(Reply((len(data), int(data.offsets[-1])), notes=reading.notes), reply)

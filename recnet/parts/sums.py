@@ -1,9 +1,9 @@
 """A `recnet.learning.problem.Problem` that is a sum over parts, in float64 and in a fixed order."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial, reduce
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,21 +24,37 @@ Ids = NDArray[np.int64]
 Sums = dict[str, NDArray[Any]]
 
 
+class Amount(NamedTuple):
+    """How much a part holds, as in a `Problem`."""
+
+    structures: int
+    nodes: int
+    weight: float
+    node_weight: float
+
+
 class Summed:
     """Each part's objective holds the prior. The surplus is taken off here, as the objective of no data."""
 
     def __init__(
-        self, keeper: Keeper, station: Station, engine: Engine, binder: Binder, inference: str
+        self,
+        keeper: Keeper,
+        station: Station,
+        engine: Engine,
+        binder: Binder,
+        inference: str,
+        amounts: Sequence[Amount],
     ) -> None:
         self._keeper, self._station, self._engine, self._inference = keeper, station, engine, inference
-        counts = np.array([counts for _, counts in sorted(keeper.counts.items())], np.int64)
-        self._starts = np.cumsum([0, *counts[:, 0]])
-        self.structures, self.nodes = map(int, counts.sum(axis=0))
+        self._starts = np.cumsum([0, *(amount.structures for amount in amounts)])
+        self.structures, self.nodes, self.weight, self.node_weight = Amount(
+            *map(sum, zip(*amounts, strict=True))
+        )
         self.sizes: Mapping[str, int] = binder.sizes
         self.attached: dict[object, Any] = {}
         empty = Structures.from_records([])
         values = {v.name: binder.coded(v, empty, None) for v in engine.signature.variables if v.attribute}
-        self._nothing, self._surplus = Observations(empty, values, binder.sizes), len(counts) - 1
+        self._nothing, self._surplus = Observations(empty, values, binder.sizes), len(amounts) - 1
 
     def each(self, function: Callable[[int, Coded], T], /) -> Iterable[T]:
         return self._keeper.map(partial(_on_values, function), self._station)
@@ -72,7 +88,10 @@ class Summed:
         return Statistics(np.concatenate(logs), objective, gradient, exposure)
 
     def objective(self, params: Arrays) -> float:
-        total = float(sum(self._map(_objective, params)))
+        return self._total(_objective, params)
+
+    def _total(self, objective: Callable[[str, Site], float], params: Arrays) -> float:
+        total = float(sum(self._map(objective, params)))
         prior = self._engine.backend.objective(params, self._nothing) if self._surplus else 0.0
         # Where the prior is -inf, so is the sum.
         return total - self._surplus * prior if np.isfinite(prior) else total
@@ -86,7 +105,8 @@ class Summed:
         return total
 
     def trainer(self, params: Arrays, rule: StepRule) -> Trainer:
-        return Steps(self._engine.signature.parameters, params, rule, partial(self._batch, params))
+        batch, mean_weight = partial(self._batch, params), self.weight / self.structures
+        return Steps(self._engine.signature.parameters, params, rule, batch, mean_weight)
 
     def shuffled(self, random: "np.random.Generator") -> Ids:
         order = random.permutation(self.structures)
@@ -100,7 +120,7 @@ class Summed:
 
     def score(self, params: Arrays, given: tuple[str, ...] = (), *, strict: bool = False) -> dict[str, float]:
         total: Tally = reduce(Tally.__add__, self._map(partial(_tally, given, strict), params))
-        return total.metrics(self._engine, partial(self.objective, params))
+        return total.metrics(self._engine, partial(self._total, _plain_objective, params))
 
     def _batch(self, params: Arrays, batch: Ids, seed: tuple[int, int]) -> tuple[float, Sums]:
         owners = self._parts_of(batch)
@@ -144,7 +164,7 @@ def _digest(site: Site) -> bytes:
 
 
 def _statistics(inference: str, site: Site) -> Statistics:
-    found = site.state.engine.backend_for(inference).statistics(site.params, site.observations)
+    found = site.backend(inference).statistics(site.params, site.observations)
     logs = found.log_likelihood
     signed = np.array([logs[logs > 0].sum(), logs[~(logs > 0)].sum()])
     # A table's step reads only its gradient, so its exposure would double the traffic for nothing.
@@ -154,29 +174,30 @@ def _statistics(inference: str, site: Site) -> Statistics:
 
 
 def _objective(inference: str, site: Site) -> float:
-    return float(site.state.engine.backend_for(inference).objective(site.params, site.observations))
+    return float(site.backend(inference).objective(site.params, site.observations))
+
+
+def _plain_objective(inference: str, site: Site) -> float:
+    return float(site.state.engine.backend_for(inference).objective(site.params, site.state.bind(site.data)))
 
 
 def _gradient(objective: bool, inference: str, site: Site) -> Sums:
-    return site.state.engine.backend_for(inference).gradient(
-        site.params, site.observations, objective=objective
-    )
+    return site.backend(inference).gradient(site.params, site.observations, objective=objective)
 
 
 def _batch_gradient(
     shares: Mapping[int, Ids], seed: tuple[int, int], inference: str, site: Site
 ) -> tuple[float, Sums]:
     masks = int(np.random.SeedSequence([*seed, site.part]).generate_state(1, np.uint64)[0])
-    backend = site.state.engine.backend_for(inference)
-    return backend.batch_gradient(site.params, site.observations, shares[site.part], masks)
+    return site.backend(inference).batch_gradient(site.params, site.observations, shares[site.part], masks)
 
 
 def _require_possible(inference: str, site: Site) -> None:
-    require_possible(site.state.engine.backend_for(inference), site.params, site.observations)
+    require_possible(site.backend(inference), site.params, site.observations)
 
 
 def _tally(given: tuple[str, ...], strict: bool, inference: str, site: Site) -> Tally:
-    engine, data = site.state.engine, site.observations
+    engine, data = site.state.engine, site.state.bind(site.data)
     backend, shown = (
         engine.backend_for(inference),
         site.state.bind(site.data, given) if engine.hidden else data,

@@ -53,12 +53,13 @@ class ReferenceTrainer:
         )
         noise = np.random.default_rng([rule.seed % 2**64, self.steps])
 
-        log_prior = parameters.accumulate(interpreter.log_prior(parameters), -1 / len(data.structures))
-        objective = log_prior * len(batch) / len(data.structures)
+        share = len(batch) / len(data.structures)
+        log_prior = parameters.accumulate(interpreter.log_prior(parameters), -1 / data.weight)
+        objective = log_prior * share
         for index in batch.tolist():
             evaluation = self._evaluate(parameters, data, index, noise)
             term = apply("sub", evaluation.log_likelihood(), evaluation.penalty())
-            objective += parameters.accumulate(term, -1 / len(batch))
+            objective += parameters.accumulate(term, -1 / (share * data.weight))
 
         natural = {name: parameters.values[name].array for name in self._kinds}
         gradient = {

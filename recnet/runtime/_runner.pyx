@@ -34,7 +34,8 @@ cdef class Runner:
     cdef Worker* workers
     cdef Rule rule
     cdef Stepper stepper
-    cdef double rate
+    cdef double rate, mean_weight
+    cdef const double* weights
     cdef Room scratch, totals, bounds, pointers
     cdef int threads
     cdef whole count, version, itemsize
@@ -106,6 +107,10 @@ cdef class Runner:
         for part in range(self.threads):
             self.workers[part].task.graph = graph
 
+    def point_weights(self, weights):
+        """Say what the library's log-likelihoods are multiplied by, or None. The caller keeps it alive."""
+        self.weights = NULL if weights is None else <double*>address(weights)
+
     def point_records(self, records):
         """Record into the rows of this array. Afterwards, `record_count` says how many were needed."""
         cdef Task* task = &self.workers.task
@@ -171,7 +176,7 @@ cdef class Runner:
         cdef Parameter* params = self.workers.task.params
         cdef Rule* rule = &self.rule
         cdef whole slot, widest = 0
-        self.stepper = stepper
+        self.stepper, self.mean_weight = stepper, settings["mean weight"]
         rule.optimizer, self.rate, rule.step = settings["optimizer"], settings["rate"], settings["step"]
         rule.weight_decay, rule.clip, rule.epsilon = settings["decay"], settings["clip"], settings["epsilon"]
         rule.mean_decay, rule.square_decay = settings["adam"]
@@ -242,21 +247,23 @@ cdef class Runner:
         cdef const double* first = job.log_likelihood
         cdef double* upper = <double*>self.bounds.start
         cdef double rounding = 100 * (FLT_EPSILON if self.itemsize == 4 else DBL_EPSILON)
+        cdef double weight
         cdef bint lost, any_lost = False
         cdef whole i
         job.log_likelihood, self.floor = upper, 1e3 * (FLT_MIN if self.itemsize == 4 else DBL_MIN)
         cdef bint done = self._batch(team, &job, count, LIKELIHOOD | MESSAGES, noise, 0)
         self.floor = 0
         for i in range(count if done else 0):
+            weight = self.weights[job.ids[i]] if self.weights else 1
             # The floor overstates a loss a thousandfold, so a gap of 0.1 hides little.
-            lost = upper[i] > first[i] + min(rounding * (1 + fabs(upper[i])), 0.1)
+            lost = upper[i] > first[i] + min(rounding * (weight + fabs(upper[i])), 0.1 * weight)
             any_lost |= lost
             if marks:
                 marks[i] = lost
         return done and not any_lost
 
     cdef bint _step(self, whole size, double multiplier) noexcept nogil:
-        self.rule.step, self.rule.scale = self.rule.step + 1, -1.0 / size
+        self.rule.step, self.rule.scale = self.rule.step + 1, -1.0 / (size * self.mean_weight)
         self.rule.rate = self.rate * multiplier
         if self.stepper is not None:
             return self.stepper.step(self.cell, self.workers.task.params, self.count, &self.rule)

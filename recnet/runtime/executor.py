@@ -92,6 +92,8 @@ class Executor:
             self.runner.discard_gradients()
             self.holds_gradients = False
         self.runner.memory = limits.memory
+        if self.needs.weights:
+            self.runner.point_weights(data.weights)
         return Call(self, values + self._probes, data, self.prepared(data, drawing=drawing))
 
     def _make_runner(self, sizes: dict[str, int]) -> None:

@@ -72,7 +72,8 @@ class Inference:
         totals, rest = self._by_messages(parts, ids)
         for lot in self._lots(ids[rest]) if len(rest) else ():
             plain = lot.fill(parts & ~Wanted.GRADIENT)
-            totals[rest[lot.where]] = plain + lot.sum(self._solver, marginals=bool(gradient))
+            sums, weights = lot.sum(self._solver, marginals=bool(gradient)), call.data.weights
+            totals[rest[lot.where]] = plain + (sums if weights is None else sums * weights[lot.ids])
             if gradient:
                 penalty = call.penalty
                 lot.backpropagate(parts)

@@ -14,6 +14,7 @@ from recnet.runtime.sharing import share_where_it_pays
 Request = Mapping[str, Any]
 _Column = Callable[[Dataset, Observations], NDArray[Any]]
 _FIELDS = {"values": "data", "present": "present", "sets": "sets"}
+_WEIGHTS = ("weights", "class weights")
 
 
 class Needs:
@@ -32,10 +33,16 @@ class Needs:
             np.array(r["values"], np.int64 if r["whole"] else dtype) if r["what"] == "table" else None
             for r in manifest["arrays"]
         ]
+        self.weights = [
+            (slot, r.get("variable"), dtype)
+            for slot, r in enumerate(manifest["arrays"])
+            if r["what"] in _WEIGHTS
+        ]
+        """The slots of the structures' weights, which have no variable, and of those of outputs' classes."""
         self.results = [
             (slot, r.get("variable") or f"({r['what']})")
             for slot, r in enumerate(manifest["arrays"])
-            if r["what"] not in _FIELDS and r["what"] != "table"
+            if r["what"] not in (*_FIELDS, *_WEIGHTS, "table")
         ]
         """The slots of the arrays that each call brings, with their names in `Call.results`."""
 
@@ -51,6 +58,13 @@ class Prepared:
         for slot, variable, field, dtype in needs.arrays:
             if (array := getattr(data.values[variable], field)) is not None:
                 self.arrays[slot] = _converted(array, dtype, data, variable)
+        assert needs.weights or not data.weighted, "this library takes no weights"
+        for slot, output, dtype in needs.weights:
+            weights = data.class_weights.get(output) if output else data.weights
+            rows = len(data.values[output].data if output else data.structures)
+            self.arrays[slot] = (
+                np.ones(rows, dtype) if weights is None else np.ascontiguousarray(weights, dtype)
+            )
         self.memo: dict[str, Any] = {}
         """What else has been worked out from the skeletons."""
         self.everything = np.arange(len(data.structures), dtype=np.int64)

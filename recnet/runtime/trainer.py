@@ -28,6 +28,7 @@ class CompiledTrainer:
     ) -> None:
         self._executor, self._params, self._data, self._rule = executor, params, data, rule
         self._mean_field, self.steps = mean_field, 0
+        self._mean_weight = data.weight / max(len(data.structures), 1)
         self._seed = rule.seed * 0x9E3779B97F4A7C15 % 2**64
 
         declared = executor.library.signature.parameters
@@ -93,6 +94,7 @@ class CompiledTrainer:
             "optimizer": _OPTIMIZERS[rule.optimizer],
             "rate": rule.learning_rate,
             "step": self.steps,
+            "mean weight": self._mean_weight,
             "decay": rule.weight_decay,
             "clip": rule.clip or 0.0,
             "epsilon": EPSILON,

@@ -26,6 +26,7 @@ from recnet.compiler.lowering.routines import (
     sweep,
 )
 from recnet.compiler.lowering.sampling.stages import leave_to_sampler, sampling_stages
+from recnet.compiler.lowering.weights import weigh_class, weigh_structures
 from recnet.compiler.methods import describe_hidden
 from recnet.compiler.sharing import deciding_inputs, why_not_shared
 from recnet.encoding.ancestry import ancestry
@@ -33,17 +34,29 @@ from recnet_dsl import expressions as e
 from recnet_dsl.declarations import Variable
 from recnet_dsl.network import Component, Network
 from recnet_dsl.shifts import NEUTRAL
+from recnet_dsl.types import Categorical
 
 
 def lower(network: Network) -> Program:
     """The forward program of a network."""
+    return _lower(network, weighted=False)
+
+
+def lower_weighted(network: Network) -> Program:
+    """That of its objective alone, on data with weights."""
+    return _lower(network, weighted=True)
+
+
+def _lower(network: Network, *, weighted: bool) -> Program:
     statements = [*network.equations.values(), *network.priors.values(), *network.penalties]
     lowering = Lowering(network, (statement.value for statement in statements))
     stages = [_component(lowering, c) for c in network.components if c.states[0] in lowering.reads.states]
     order = ancestry(network)
     stages = [leave_to_sampler(stage, order) for stage in stages]
+    by_class = weighted and not any(variable.hidden for variable in network.signature.variables)
+    likelihood = partial(_likelihood, lowering, by_class)
     stages += [
-        Stage("score", ("LIKELIHOOD",), routines("likelihood", EVERYWHERE, partial(_likelihood, lowering))),
+        Stage("score", ("LIKELIHOOD",), routines("likelihood", EVERYWHERE, likelihood)),
         Stage("score", ("PENALTY",), routines("penalty", EACH_NODE, partial(_penalties, lowering))),
         Stage("score", ("PRIOR",), routines("prior", [(ONCE, "all")], partial(_priors, lowering))),
         Stage("result", ("STATES",), routines("states", EACH_NODE, partial(_states, lowering))),
@@ -52,6 +65,8 @@ def lower(network: Network) -> Program:
         *factor_stages(lowering),
         *sampling_stages(lowering, order),
     ]
+    if weighted:
+        stages = weigh_structures(lowering.slots, stages)
     # EM asks for each of these exposures, even where the branch that reads the parameter has folded away.
     for param in network.signature.parameters:
         if param.step and param.step.role != "table" and not param.fixed:
@@ -113,7 +128,7 @@ def _each_output(lowering: Lowering, context: Context) -> Iterator[tuple[Variabl
                     yield variable, equation.value, context.branch(calc("lt", context.node, 0), "empty")
 
 
-def _likelihood(lowering: Lowering, everywhere: Context) -> None:
+def _likelihood(lowering: Lowering, by_class: bool, everywhere: Context) -> None:
     for variable, distribution, context in _each_output(lowering, everywhere):
         if variable.random:
             present, value = observation(lowering, variable, context)
@@ -121,7 +136,10 @@ def _likelihood(lowering: Lowering, everywhere: Context) -> None:
             log_density = (
                 empty.log_density if lowering.analysis.hidden[distribution] else densities.log_density
             )
-            score(observed, "likelihood", log_density(lowering, distribution, value, observed))
+            term = log_density(lowering, distribution, value, observed)
+            if by_class and isinstance(variable.type, Categorical):
+                term = weigh_class(lowering.slots, variable, observed, term)
+            score(observed, "likelihood", term)
 
 
 def _penalties(lowering: Lowering, context: Context) -> None:

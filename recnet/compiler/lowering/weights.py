@@ -1,0 +1,43 @@
+"""The weights of structures and of classes. Only a model's weighted build has them, so others pay nothing."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from recnet.compiler.ir.reals import op
+from recnet.compiler.ir.statements import Loop, Routine, Score, Stage, Statement, Write
+from recnet.compiler.ir.terms import Buffer, Entry, Load, Place
+from recnet.compiler.ir.wholes import own_place
+from recnet.compiler.lowering.context import Context, Value
+from recnet.compiler.lowering.routines import data_row
+from recnet.compiler.lowering.slots import STRUCTURE_ID, Slots
+from recnet_dsl.declarations import Variable
+
+_QUERIES = {"STATES", "OUTPUTS", "POSTERIORS", "FILTER", "MARGINAL_OUTPUTS", "SAMPLE"}
+
+
+def weigh_class(slots: Slots, variable: Variable, context: Context, log_probability: Value) -> Value:
+    """An observation's log-probability, times the weight of its class."""
+    weights = slots.array(f"{variable.name}_weight", 1, what="class weights", variable=variable.name)
+    return context.apply(
+        "mul", log_probability, Value(Load(Place(weights, data_row(variable, context), 0, 1)), 1)
+    )
+
+
+def weigh_structures(slots: Slots, stages: Sequence[Stage]) -> list[Stage]:
+    """The stages of the objective alone, with each score but the prior's times its structure's weight."""
+    weights = slots.array("weight", 1, what="weights")
+
+    def weighted(statement: Statement) -> Iterator[Statement]:
+        if isinstance(statement, Score) and statement.total != "prior":
+            site, weight = statement.site, Place(weights, Entry(STRUCTURE_ID, statement.structure), 0, 1)
+            place = own_place(Buffer("weighted_score", "work", 1, site.scope, site.axes))
+            product = op("mul", Load(statement.value), Load(weight))
+            yield Loop(site, 1, (Write(place, product),), line=statement.line)
+            statement = replace(statement, value=place)
+        yield statement
+
+    def rewritten(routine: Routine) -> Routine:
+        return replace(routine, statements=tuple(new for old in routine.statements for new in weighted(old)))
+
+    kept = (stage for stage in stages if _QUERIES.isdisjoint(stage.needs))
+    return [replace(stage, forward=tuple(map(rewritten, stage.forward))) for stage in kept]

@@ -12,6 +12,9 @@ class Plans:
     def sum(
         self, first: int, last: int, log_tables: NDArray[np.float64], with_marginals: bool
     ) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.float64]]: ...
+    def log_slopes(
+        self, first: int, last: int, log_tables: NDArray[np.float64], wanted: NDArray[np.bool_]
+    ) -> NDArray[np.float64]: ...
     def best(
         self, first: int, last: int, log_tables: NDArray[np.float64]
     ) -> tuple[NDArray[np.int32], NDArray[np.float64]]: ...

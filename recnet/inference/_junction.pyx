@@ -29,6 +29,12 @@ cdef extern from "best.h" nogil:
     double best_structure(const Plan* plan, const double* logs, double* memory, int32_t* values)
 
 
+cdef extern from "slopes.h" nogil:
+    int64_t slope_room(const Plan* plan)
+    void slopes_of_structure(const Plan* plan, const double* logs, const unsigned char* wanted,
+                             double* memory, double* out)
+
+
 cdef extern from "cliques.h" nogil:
     ctypedef struct Arena:
         pass
@@ -99,10 +105,12 @@ cdef class Plans:
                         break
         return found, most
 
-    cdef double[::1] memory(self, int64_t first, int64_t last):
+    cdef double[::1] memory(self, int64_t first, int64_t last, bint for_slopes=False):
         structure, most = self.neediest(first, last, np.inf)
         if first < last and not self.measure(structure)[3]:
             raise MemoryError("no machine has the memory for this junction tree")
+        if for_slopes:
+            return np.empty(max([slope_room(self.plans[at]) for at in range(first, last)], default=0))
         return np.empty(int(most) // sizeof(double))
 
     def sum(self, int64_t first, int64_t last, log_tables, bint with_marginals):
@@ -128,6 +136,24 @@ cdef class Plans:
                     &marginals[starts[structure] - starts[first]] if with_marginals else NULL,
                 )
         return results
+
+    def log_slopes(self, int64_t first, int64_t last, log_tables, wanted):
+        cdef CheckedGraph view = self.view
+        cdef const double[::1] logs = view.tables(first, last, log_tables)
+        cdef const unsigned char[::1] marks = np.ascontiguousarray(wanted, bool).view(np.uint8)
+        if len(marks) != len(logs):
+            raise ValueError(f"there are {len(logs)} entries, but {len(marks)} marks")
+        cdef double[::1] memory = self.memory(first, last, True)
+        result = np.full(len(logs), -np.inf)
+        cdef double[::1] slopes = result
+        cdef int64_t structure, entry
+        with nogil:
+            for structure in range(first, last):
+                entry = view.entry_offset(structure) - view.entry_offset(first)
+                slopes_of_structure(
+                    self.plans[structure], &logs[entry], &marks[entry], &memory[0], &slopes[entry]
+                )
+        return result
 
     def best(self, int64_t first, int64_t last, log_tables):
         cdef CheckedGraph view = self.view

@@ -1,6 +1,7 @@
 """Exact inference by junction trees.
 
-`ordering.h` finds an elimination order and `plan.h` lays out its cliques; `sum.h` and `best.h` propagate.
+`ordering.h` finds an elimination order and `plan.h` lays out its cliques; `sum.h`, `slopes.h` and `best.h`
+propagate.
 """
 
 from collections.abc import Callable
@@ -36,6 +37,16 @@ class JunctionTrees:
         """Sum over all assignments."""
         self.check(first, last)
         return Result(*self._plans.sum(first, last, log_tables, marginals))
+
+    def log_slopes(
+        self, first: int, last: int, log_tables: NDArray[np.float64], wanted: NDArray[np.bool_]
+    ) -> NDArray[np.float64]:
+        """The log of the derivative of `log_partition` in each entry that is `wanted`, even one that is zero.
+
+        It is -inf at the other entries, and throughout a structure whose sum is zero or undefined.
+        """
+        self.check(first, last)
+        return self._plans.log_slopes(first, last, log_tables, wanted)
 
     def best(
         self, first: int, last: int, log_tables: NDArray[np.float64]

@@ -4,6 +4,7 @@
 """
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +21,8 @@ TOLERANCE = 1e-6
 @dataclass(frozen=True, eq=False)
 class Bound(Result):
     """Here -inf means that a bounded search found no possible assignment; a hard graph may yet have one."""
+
+    exact: ClassVar[bool] = False
 
     state: NDArray[np.float64]
     """The posterior, laid out as marginals are. As `start`, it gives a bound no lower than its own."""

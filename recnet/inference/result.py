@@ -1,6 +1,7 @@
 """What a sum over the hidden variables of some structures gives."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +10,8 @@ from numpy.typing import NDArray
 @dataclass(frozen=True, eq=False)
 class Result:
     """An impossible structure has -inf and zeros. One with NaN or +inf among its logs has NaN throughout."""
+
+    exact: ClassVar[bool] = True
 
     log_partition: NDArray[np.float64]
     """By structure: the log of the total weight of its assignments."""

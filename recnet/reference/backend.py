@@ -233,7 +233,12 @@ class ReferenceBackend:
             }
 
     def _rounded(self, arrays: Arrays) -> dict[str, NDArray[Any]]:
-        return {name: array.astype(self._dtype) for name, array in arrays.items()}
+        """What is finite stays so: the derivative in a probability of zero may be past any bound."""
+        most = np.finfo(self._dtype).max
+        return {
+            name: np.where(np.isinf(array), array, array.clip(-most, most)).astype(self._dtype)
+            for name, array in arrays.items()
+        }
 
     def _column(
         self, variable: Variable, rows: list[Any], parameters: Parameters, *, codes: bool

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Protocol
 
 import numpy as np
@@ -14,6 +15,19 @@ from recnet.reference.tape import Array, Value, chain, derived
 SUM_TOLERANCE = 1e-5
 _LOG_ROOT_TWO_PI = math.log(2 * math.pi) / 2
 _log_gamma = np.vectorize(math.lgamma, otypes=[np.float64])
+
+
+@partial(np.vectorize, otypes=[np.float64])
+def _log_poisson(count: float, rate: float) -> float:
+    if count == 0:
+        return -rate
+    if rate == 0:
+        return -math.inf
+    if count < 1000 or not 0.5 < rate / count < 2:
+        return count * math.log(rate) - rate - math.lgamma(count + 1)
+    # The terms above would cancel. Stirling's series takes the large parts out of them.
+    surplus, series = (rate - count) / count, 1 / (12 * count) - 1 / (360 * count**3)
+    return count * (math.log1p(surplus) - surplus) - math.log(count) / 2 - _LOG_ROOT_TWO_PI - series
 
 
 class Undefined(Exception):
@@ -40,6 +54,10 @@ class Categorical:
         if self._logits:
             return apply("sub", self._argument, ops.log_sum_exp(self._argument))
         return apply("log", self._argument)
+
+    def probabilities(self) -> Value | None:
+        """Of each value, if they were given as such, and so may be zero."""
+        return None if self._logits else self._argument
 
     def mean(self) -> Array:
         """The probability of each value."""
@@ -97,8 +115,16 @@ class Bernoulli:
             log_one = apply("neg", apply("softplus", apply("neg", self._argument)))
             log_zero = apply("neg", apply("softplus", self._argument))
         else:
-            log_one, log_zero = apply("log", self._argument), apply("log", apply("sub", 1, self._argument))
+            log_one, log_zero = apply("log", self._argument), apply("log1p", apply("neg", self._argument))
         return apply("add", ops.weighted(x, log_one), ops.weighted(apply("sub", 1, x), log_zero))
+
+    def near_zero(self, x: Value) -> Value:
+        """The density of each entry, for those where it is zero."""
+        return apply(
+            "add",
+            ops.weighted(x, self._argument),
+            ops.weighted(apply("sub", 1, x), apply("sub", 1, self._argument)),
+        )
 
     def mean(self) -> Array:
         return (apply("sigmoid", self._argument) if self._logits else self._argument).array
@@ -156,8 +182,13 @@ class Poisson:
         self._rate = rate
 
     def log_densities(self, x: Value) -> Value:
-        unnormalised = apply("sub", ops.weighted(x, apply("log", self._rate)), self._rate)
-        return apply("sub", unnormalised, _log_gamma(x.array + 1))
+        counts, rate = np.broadcast_arrays(x.array, self._rate.array)
+        slope = np.where(counts == 0, -1.0, (counts - rate) / rate)
+        return derived(_log_poisson(counts, rate), (self._rate, lambda g: chain(g, slope)))
+
+    def near_zero(self, x: Value) -> Value:
+        """The density of each entry to the first order in the rate, for those where it is zero."""
+        return ops.weighted(Value(x.array == 1), self._rate)
 
     def mean(self) -> Array:
         return self._rate.array

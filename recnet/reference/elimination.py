@@ -3,7 +3,7 @@
 import heapq
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from itertools import combinations
+from itertools import accumulate, combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -29,7 +29,9 @@ class Bucket(NamedTuple):
 
     scope: Scope
     logs: Array
-    message: Array
+    tables: Sequence[Table]
+    """Those that were multiplied."""
+    message: Table
     """`logs` with that variable eliminated."""
 
 
@@ -51,8 +53,8 @@ class Elimination:
             return marginal(beliefs[turn], buckets[turn].scope, scope)
 
         # Given the rest of its bucket, a variable is independent of all that were eliminated after it.
-        for turn, (scope, logs, message) in reversed(list(enumerate(buckets))):
-            beliefs[turn] = ratio(logs, message) * aligned(belief(scope[1:]), scope[1:], scope)
+        for turn, (scope, logs, _, message) in reversed(list(enumerate(buckets))):
+            beliefs[turn] = ratio(logs, message.logs) * aligned(belief(scope[1:]), scope[1:], scope)
         marginals = {variable: belief((variable,)) for variable in product.sizes}
         return Solution(log_total, marginals, product.without_choices([belief(t.scope) for t in tables]))
 
@@ -61,9 +63,28 @@ class Elimination:
         sizes, tables = product.with_choices()
         buckets, constants = eliminate(sizes, tables, sizes, np.max)
         values: dict[int, int] = {}
-        for scope, logs, _ in reversed(buckets):
+        for scope, logs, *_ in reversed(buckets):
             values[scope[0]] = int(logs.argmax(0)[tuple(values[variable] for variable in scope[1:])])
         return Best(_sum(constants), {variable: values[variable] for variable in product.sizes})
+
+
+def log_slopes(product: Product) -> list[list[Array]]:
+    """By entry of each table, the log of the derivative of the log of the total, which must not be zero.
+
+    The derivative in a table is the product of all the others, so an entry of zero is like any other.
+    """
+    sizes, tables = product.with_choices()
+    buckets, constants = eliminate(sizes, tables, sizes, log_sum)
+    slopes = {id(table): -table.logs for table in constants}
+    for scope, logs, inputs, message in reversed(buckets):
+        each = [aligned(table.logs, table.scope, scope) for table in inputs]
+        before = accumulate(each, np.add, initial=np.zeros(logs.shape) + slopes[id(message)])
+        after = list(accumulate(reversed(each), np.add, initial=np.zeros(())))[-2::-1]
+        for table, left, right in zip(inputs, before, after, strict=False):
+            summed = tuple(axis for axis, variable in enumerate(scope) if variable not in table.scope)
+            kept = tuple(variable for variable in scope if variable in table.scope)
+            slopes[id(table)] = aligned(log_sum(left + right, summed), kept, table.scope)
+    return product.without_choices([slopes[id(table)] for table in tables])
 
 
 def eliminate(
@@ -86,8 +107,9 @@ def eliminate(
     buckets = []
     for turn, scope in enumerate(scopes):
         logs = joined(waiting[turn], scope, sizes)
-        buckets.append(Bucket(scope, logs, np.asarray(combine(logs, 0))))
-        send(Table(scope[1:], buckets[-1].message))
+        message = Table(scope[1:], np.asarray(combine(logs, 0)))
+        buckets.append(Bucket(scope, logs, waiting[turn], message))
+        send(message)
     return buckets, waiting[end]
 
 

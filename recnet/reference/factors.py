@@ -10,16 +10,20 @@ import numpy as np
 from recnet.encoding.observations import FIRST_SET, Observations
 from recnet.encoding.skeleton import Slots, position_of
 from recnet.encoding.unfold import Vertex
+from recnet.reference import distributions
 from recnet.reference import operations as ops
 from recnet.reference.assignments import Assignments
 from recnet.reference.exposure import Service, services
 from recnet.reference.interpreter import Evaluation, Interpreter, sum_of
 from recnet.reference.parameters import Parameters
-from recnet.reference.tables import Scope, Table, check_memory, indicator, ratio
+from recnet.reference.tables import Scope, Table, check_memory, indicator, log_sum, ratio
 from recnet.reference.tape import Array, Value
 from recnet_dsl import expressions as e
 from recnet_dsl.declarations import Variable
 from recnet_dsl.types import Categorical, resolve
+
+STEEPEST = 2.0**960
+"""Where the derivative in a zero stops, since an infinity would meet that zero and make NaN of others."""
 
 
 class Case(NamedTuple):
@@ -31,6 +35,19 @@ class Case(NamedTuple):
     """The probability of each value of the vertex, or one number where that is not hidden."""
     result: Any = None
     """Its `Service`s; in a factor that only asks after an output, the mean."""
+    chances: Sequence[Value] = ()
+    """The factors of its probability that may be zero, where their logarithms have no derivatives."""
+    rest: Array = np.zeros(())
+    """The logarithm of what else it has."""
+
+    def times(self, logs: Value, chances: Sequence[Value], rest: Array) -> "Case":
+        """With one more factor, given both as `logs` and as `chances` and `rest`."""
+        logs = ops.apply("add", self.logs, logs)
+        return self._replace(logs=logs, chances=[*self.chances, *chances], rest=self.rest + rest)
+
+    def has_zeros(self) -> bool:
+        """Whether a probability of zero has a derivative that is wanted."""
+        return any(chance.tape is not None and not chance.array.all() for chance in self.chances)
 
 
 @dataclass(frozen=True)
@@ -50,6 +67,17 @@ class Factor:
                 where = _entries(case, table.scope)
                 shares = belief[where] * ratio(case.logs.array, table.logs[where])
                 yield case, np.asarray(shares.sum(tuple(range(shares.ndim - len(self.own)))))
+
+    def at_zeros(self, log_slopes: Sequence[Array]) -> Iterator[tuple[Value, Array]]:
+        """Each chance with a zero, and the derivative in its zeros. `log_slopes` are those in the tables."""
+        for cases, table, slopes in zip(self.cases, self.tables, log_slopes, strict=True):
+            for case in filter(Case.has_zeros, cases):
+                own = np.asarray(slopes[_entries(case, table.scope)])
+                whole = log_sum(own, tuple(range(own.ndim - len(self.own)))) + case.rest
+                logs = [np.log(chance.array) for chance in case.chances]
+                for place, chance in enumerate(case.chances):
+                    slope = np.exp(sum(logs[:place] + logs[place + 1 :], whole))
+                    yield chance, np.where(chance.array == 0, np.minimum(slope, STEEPEST), 0.0)
 
 
 class Factors(Evaluation):
@@ -104,7 +132,7 @@ class Factors(Evaluation):
         draw = (variable.name, *[(step.to, position_of(step, slots)) for step in expr.shift.steps])
         code = self._assignments.pick(draw, len(frontier.array))
         if draw not in self._draws:
-            self._draws[draw] = ops.apply("log", ops.part(frontier, code))
+            self._draws[draw] = ops.part(frontier, code)
         return code, True
 
     def size(self, variable: Variable) -> int:
@@ -124,7 +152,7 @@ class Factors(Evaluation):
             if uncertain and values.sets is not None and values.data[row] <= FIRST_SET:
                 mean = mean * self._allowed(output, row)
                 mean = mean / (mean.sum() or 1)
-            cases.append(Case(self._parents(), sum_of(list(self._draws.values())), mean))
+            cases.append(self._case([], mean))
         return self._factor(node, (), [cases])
 
     def _add_hidden(self, variable: Variable, node: int) -> None:
@@ -140,7 +168,11 @@ class Factors(Evaluation):
         for choice, case, law in self._laws(variable, node):
             logs = law.log_probabilities() if variable.random else Value(indicator(np.arange(size) == law))
             logs = ops.part(logs, allowed.argmax()) if single else ops.apply("add", logs, indicator(allowed))
-            groups.setdefault(choice, []).append(case._replace(logs=ops.apply("add", case.logs, logs)))
+            chances, rest = [], logs.array
+            if variable.random and np.isneginf(rest).any() and (given := law.probabilities()):
+                kept = allowed.argmax() if single else slice(None)
+                chances, rest = [ops.part(given, kept)], indicator(allowed[kept])
+            groups.setdefault(choice, []).append(case.times(logs, chances, rest))
         own: Scope = ()
         if not single:
             own = (len(self.sizes),)
@@ -150,9 +182,23 @@ class Factors(Evaluation):
     def _add_output(self, output: Variable, node: int | None, row: int) -> None:
         groups: dict[Hashable, list[Case]] = {}
         for choice, case, law in self._laws(output, node):
-            logs = ops.apply("add", case.logs, self._log_probability(output, law, row))
-            groups.setdefault(choice, []).append(case._replace(logs=logs))
+            logs = self._log_probability(output, law, row)
+            zeros = self._zeros(output, law, row) if logs.array == -np.inf else None
+            groups.setdefault(choice, []).append(case.times(logs, *(zeros or ([], logs.array))))
         self.factors.append(self._factor(node, (), list(groups.values())))
+
+    def _zeros(self, output: Variable, law: Any, row: int) -> tuple[list[Value], Array] | None:
+        """Of an observation that is impossible: the factors that make it so, and the log of the others."""
+        if isinstance(law, distributions.Categorical) and (given := law.probabilities()):
+            return [ops.total(ops.part(given, self._allowed(output, row)))], np.zeros(())
+        if not isinstance(law, distributions.Bernoulli | distributions.Poisson):
+            return None
+        x = Value(self._data.values[output.name].data[row])
+        logs, densities = law.log_densities(x).array, law.near_zero(x)
+        zero = np.isneginf(logs)
+        # A third zero would change nothing.
+        chances = [ops.part(densities, tuple(entry)) for entry in np.argwhere(zero)[:2]]
+        return chances, np.where(zero, 0.0, logs).sum()
 
     def _laws(self, variable: Variable, node: int | None) -> Iterator[tuple[Hashable, Case, Any]]:
         """At each assignment: the choice made, the probability of that and the draws, and the law or code."""
@@ -164,20 +210,25 @@ class Factors(Evaluation):
                     expr = expr.value
                 else:
                     expr = expr.then if evaluator.value(expr.condition, node, {}) else expr.otherwise
-            choice, logs = None, []
+            choice, chances = None, []
             each: list[Slots] = [{}]
             if isinstance(expr, e.Switch):
                 shares = evaluator.shares(expr, node)
                 each = [{expr.link: slot} for slot in self.skeleton.slots(expr.link, node)]
                 chosen = self._assignments.pick(expr, len(each))
-                choice, logs = (expr, chosen), [ops.apply("log", ops.part(shares, chosen))]
+                choice, chances = (expr, chosen), [ops.part(shares, chosen)]
                 law = evaluator.component(expr, node, each[chosen])
             else:
                 law = evaluator.value(expr, node, {})
             served: list[Service] = []
             if self._exposure and isinstance(expr, e.Distribution | e.Switch):
                 served += services(expr, evaluator, node, each, entries)
-            yield choice, Case(self._parents(), sum_of([*logs, *self._draws.values()]), served), law
+            yield choice, self._case(chances, served), law
+
+    def _case(self, chances: list[Value], result: Any) -> Case:
+        """The present assignment, with `chances` and those of its draws."""
+        chances = [*chances, *self._draws.values()]
+        return Case(self._parents(), sum_of([ops.apply("log", p) for p in chances]), result, chances)
 
     def _each_assignment(self) -> Iterator[None]:
         for _ in self._assignments:

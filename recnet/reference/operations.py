@@ -32,6 +32,7 @@ _ELEMENTWISE: dict[str, tuple[Callable[..., Any], ...]] = {
     "softplus": (lambda x: np.logaddexp(0, x), lambda g, x, y: chain(g, _sigmoid(x))),
     "exp": (np.exp, lambda g, x, y: chain(g, y)),
     "log": (np.log, lambda g, x, y: chain(g, 1 / x)),
+    "log1p": (np.log1p, lambda g, x, y: chain(g, 1 / (1 + x))),
     "sqrt": (np.sqrt, lambda g, x, y: chain(g, 0.5 / y)),
     "abs": (np.abs, lambda g, x, y: _only(x != 0, g * np.sign(x))),
     "add": (np.add, lambda g, a, b, y: g, lambda g, a, b, y: g),

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from recnet.reference.elimination import log_slopes
 from recnet.reference.exact import Exact, enumerable
 from recnet.reference.factors import Case, Factors
 from recnet.reference.filtering import filter_by_definition, filter_by_elimination
@@ -28,8 +29,16 @@ class Queries:
         self._product = Product(factors.sizes, [factor.tables for factor in factors.factors])
 
     def log_likelihood(self) -> Value:
-        """Its derivative in the logarithm of a case is the posterior probability of that case."""
+        """Its derivative in the logarithm of a case is the posterior probability of that case.
+
+        That says nothing of a probability that is zero, whose derivative is found apart.
+        """
         seeds = [(case.logs, partial(chain, weights)) for case, weights in self._cases() if weights.any()]
+        factors = self._factors.factors
+        exact = isinstance(self._solver, Exact) and np.isfinite(self._solution.log_total)
+        if exact and any(case.has_zeros() for factor in factors for cases in factor.cases for case in cases):
+            for factor, slopes in zip(factors, log_slopes(self._product), strict=True):
+                seeds += [(chance, partial(chain, slope)) for chance, slope in factor.at_zeros(slopes)]
         return derived(self._solution.log_total, *seeds)
 
     def penalty(self) -> Value:

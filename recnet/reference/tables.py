@@ -101,7 +101,7 @@ def joined(tables: Sequence[Table], scope: Scope, sizes: Mapping[int, int]) -> A
     return logs
 
 
-def log_sum(logs: Array, axis: int | None = None) -> Array:
+def log_sum(logs: Array, axis: int | tuple[int, ...] | None = None) -> Array:
     """The logarithm of the sum of the exponentials, along `axis` or of all."""
     top = logs.max(axis, keepdims=True)
     top = np.where(np.isfinite(top), top, 0.0)

@@ -67,6 +67,12 @@ class Unfolded:
             [kind["logarithmic"] for kind in hidden["kinds"]] + [False] * len(observed)
         )
 
+        random = {variable.name for variable in signature.variables if variable.random}
+        self.smooth = np.array(
+            [kind["variable"] in random for kind in hidden["kinds"]] + [False] * len(observed)
+        )
+        """By kind, whether its entries may have derivatives. The others only say what is allowed."""
+
         heads, arguments, owner = self._sorted(records.reshape(-1, 6))
         self.kinds, self.factor_nodes = heads[:, KIND], heads[:, NODE]
         self._lay_out(heads, arguments, owner)

@@ -80,7 +80,8 @@ class Lot:
     def fill(self, wanted: int = 0) -> NDArray[np.float64]:
         """Fill the tables. Gives the log-likelihood of what no hidden variable touches, if `wanted`."""
         call, unfolded = self._call, self._unfolded
-        self._tables = np.zeros(len(self._linear), call.executor.dtype)
+        # Adding even a zero to -0 clears its sign, which so marks the entries that nothing fills.
+        self._tables = np.full(len(self._linear), -0.0, call.executor.dtype)
         rest = self._run(wanted | Wanted.FACTORS, self._tables, np.zeros_like(self._tables))
         starts = offsets_of(self._lengths)
         for variable, size in zip(unfolded.variables, unfolded.sizes, strict=True):
@@ -102,6 +103,7 @@ class Lot:
         """The log of each structure's sum over its hidden variables."""
         results = self.each_run(lambda first, last, logs: solver(first, last, logs, marginals))
         if marginals:
+            self._exact = all(result.exact for result in results)
             self._weights = np.concatenate([result.weights for result in results])
             self.marginals = np.concatenate([result.marginals for result in results])
         return np.concatenate([result.log_partition for result in results])
@@ -110,7 +112,30 @@ class Lot:
         """Add the gradient of the sums, and of what else is `wanted`."""
         seeds = self._weights
         np.divide(seeds, self._tables, out=seeds, where=self._linear & (seeds != 0))
+        if self._exact and len(zeros := self._zeros()):
+            slopes, linear = self._log_slopes(zeros), self._linear[zeros]
+            # `STEEPEST` in functions.h.
+            steepest = (960 if self._tables.dtype == np.float64 else 96) * np.log(2)
+            seeds[zeros[linear]] = np.exp(np.minimum(slopes[linear], steepest))
+            # A log of -inf has no derivative, so generated code looks there for that in the density itself.
+            self._tables[zeros[~linear]] = slopes[~linear]
         self._run(wanted | Wanted.FACTORS | Wanted.GRADIENT, self._tables, seeds.astype(self._tables.dtype))
+
+    def _zeros(self) -> Ids:
+        """The entries that are zero and may have derivatives. Their weights are zero too, and tell nothing."""
+        zeros = self._logs == -np.inf
+        if zeros.any():
+            zeros &= ~(self._linear & np.signbit(self._tables))
+            zeros &= np.repeat(self._unfolded.smooth[self._unfolded.kinds[self._factors]], self._lengths)
+        return np.flatnonzero(zeros)
+
+    def _log_slopes(self, entries: Ids) -> NDArray[np.float64]:
+        wanted, trees = np.zeros(len(self._logs), bool), self._unfolded.trees
+        wanted[entries] = True
+        runs = [
+            trees.log_slopes(r.first, r.last, self._logs[r.entries], wanted[r.entries]) for r in self._runs
+        ]
+        return np.concatenate(runs)[entries]
 
     def predict(self) -> None:
         self._run(

@@ -93,6 +93,51 @@ INLINE vec vsoftplus(vec x) {
     return vrelu(x) + (vlog(w) + (u - (w - 1)) / w);
 }
 
+// y log(y / rate) - excess, where `excess` is y - rate. Its two terms cancel where they are near, so there it is a
+// series in (y - rate) / (y + rate).
+INLINE vec vdeviance(vec y, vec rate, vec excess) {
+    vec v = excess / (y + rate), z = v * v, tail = splat(0);
+    UNROLLED(i, BY_WIDTH(7, 16)) tail = z * (tail + R(1. / (2 * (BY_WIDTH(7, 16) - i) + 1)));
+    // So that the quotient stays in range.
+    vec twos = pick(rate < R(0x1p-60), splat(64), pick(rate > R(0x1p60), splat(-64), splat(0)));
+    vec far = y * (vlog(y / (rate * power_of_two(twos))) + twos * R(0.6931471805599453)) - excess;
+    return pick(y == 0, rate, pick(z < R(1. / 9), v * (excess + 2 * y * tail), far));
+}
+
+static const double SMALL_STIRLINGS[16] = {
+    0, 1.0, 1.3068528194400546, 1.4959226032237258, 1.6328763858683832, 1.7403021806115442, 1.828694396641771,
+    1.9037903176782212, 1.9690705693065629, 2.0268062840554952, 2.0785616431350586, 2.12545984509181,
+    2.168334698205882, 2.207822206123445, 2.244418568125061, 2.2785183673077407,
+};
+
+// log y! - (y log y - y), for y >= 0.
+OUTLINE vec vstirling(vec y) {
+    vec large = above(splat(16), y), u = 1 / large, z = u * u;
+    vec rest = u * (R(1. / 12) - z * (R(1. / 360) - z * (R(1. / 1260) - z * (R(1. / 1680) - z * R(1. / 1188)))));
+    vec result = R(0.5) * vlog(large) + (R(0.9189385332046728) + rest);
+    FOR(lane, LANES) {
+        double x = y[lane];
+        if (x >= 0 && x < 16) result[lane] = R(x == (int)x ? SMALL_STIRLINGS[(int)x] : lgamma(x + 1) - x * log(x) + x);
+    }
+    return result;
+}
+
+// The derivative in a probability of zero has no bound. It stops at this, since an infinity would meet that zero and
+// make a NaN of other derivatives. `runtime/factor_runs.py` has the same number.
+#define STEEPEST BY_WIDTH(0x1p96f, 0x1p960)
+INLINE vec vcapped_exp(vec x) { return vexp(below(splat(R(BY_WIDTH(96, 960) * 0.6931471805599453)), x)); }
+INLINE vec vcap_at_zero(vec x, vec adjoint) {
+    vec bound = pick(x == 0, splat(STEEPEST), splat(INFINITY));
+    // Something is lost, so this signals an underflow, which has the runtime ask whether that mattered.
+    vec small = pick(adjoint > bound, splat(1 / STEEPEST), splat(0));
+    volatile vec signal __attribute__((unused)) = small * small;
+    return below(bound, above(-bound, adjoint));
+}
+
+// These two differ only in their derivatives.
+INLINE vec vchance(vec x) { return x; }
+INLINE vec vdetach(vec x) { return x; }
+
 INLINE vec vsqrt(vec x) {
 #if VECTOR_BYTES > 16
     __asm__(OF_REALS("vsqrt") " %0, %0" : "+v"(x));
@@ -110,21 +155,11 @@ static inline double real_modulo(double a, double b) {
 
 static inline double real_floordiv(double a, double b) { return b == 0 ? a / b : rint((a - real_modulo(a, b)) / b); }
 
-static inline double digamma(double x) {
-    if (!(x > 0)) return NAN;
-    double sum = 0;
-    for (; x < 16; x++) sum -= 1 / x;
-    double z = 1 / (x * x);
-    return sum + log(x) - 0.5 / x - z * (1. / 12 - z * (1. / 120 - z * (1. / 252 - z * (1. / 240 - z / 132))));
-}
-
 // The rare functions go lane by lane through the C library.
 #define BY_LANE(call) FOR(lane, LANES) a[lane] = (real)(call); return a
 OUTLINE vec vpow(vec a, vec b) { BY_LANE(BY_WIDTH(powf, pow)(a[lane], b[lane])); }
 OUTLINE vec vmod(vec a, vec b) { BY_LANE(real_modulo(a[lane], b[lane])); }
 OUTLINE vec vfloordiv(vec a, vec b) { BY_LANE(real_floordiv(a[lane], b[lane])); }
-OUTLINE vec vlgamma(vec a) { BY_LANE(lgamma(a[lane])); }
-OUTLINE vec vdigamma(vec a) { BY_LANE(digamma(a[lane])); }
 
 // A dropout mask is a hash of the step's seed and of the place, so it needs no memory and no order.
 INLINE whole mix(whole key, whole more) {

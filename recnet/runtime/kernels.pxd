@@ -44,8 +44,12 @@ cdef extern from "kernels.h" nogil:
     vec vsigmoid(vec x) noexcept
     vec vsoftplus(vec x) noexcept
     vec vsqrt(vec x) noexcept
-    vec vlgamma(vec x) noexcept
-    vec vdigamma(vec x) noexcept
+    vec vstirling(vec y) noexcept
+    vec vdeviance(vec y, vec rate, vec excess) noexcept
+    vec vcapped_exp(vec x) noexcept
+    vec vcap_at_zero(vec x, vec adjoint) noexcept
+    vec vchance(vec x) noexcept
+    vec vdetach(vec x) noexcept
     vec vmax(vec a, vec b) noexcept
     vec vmin(vec a, vec b) noexcept
     vec vpow(vec a, vec b) noexcept

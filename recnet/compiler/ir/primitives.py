@@ -24,7 +24,11 @@ def _function(name: str, derivative: Callable[[Any], Any]) -> Any:
 _sigmoid = _function("sigmoid", lambda f: f * (1 - f))
 _softplus = _function("softplus", lambda f: _sigmoid(*f.args))
 _inverse = _function("inverse", lambda f: -f * f)
+_capped_exp = _function("capped_exp", lambda f: f)
 _floordiv = _function("floordiv", lambda f: sympy.S.Zero)
+
+FLAT = ("lt", "le", "gt", "ge", "eq", "ne", "detach", "stirling")
+"""No gradient passes these. Comparisons are 0 or 1, `detach` is its operand, and `stirling` takes data."""
 
 PRIMITIVES: dict[str, Any] = {
     "neg": -A,
@@ -41,7 +45,11 @@ PRIMITIVES: dict[str, Any] = {
     "sqrt": sympy.sqrt(A),
     "exp": sympy.exp(A),
     "log": sympy.log(A),
-    "lgamma": sympy.loggamma(A),
+    "capped_exp": _capped_exp(A),
+    # A probability, whose adjoint is kept finite where it is zero.
+    "chance": A,
+    # Only the rate B varies. C is A - B, which the caller may know better than their difference would.
+    "deviance": A * sympy.log(A / B) - (A - B),
     "tanh": sympy.tanh(A),
     "sigmoid": _sigmoid(A),
     "softplus": _softplus(A),
@@ -50,14 +58,13 @@ PRIMITIVES: dict[str, Any] = {
     "max": sympy.Max(A, B),
     "min": sympy.Min(A, B),
     "where": sympy.Piecewise((B, sympy.Ne(A, 0)), (C, True)),
-    # Comparisons are 0 or 1, and flat.
-    **dict.fromkeys(("lt", "le", "gt", "ge", "eq", "ne"), sympy.S.Zero),
+    **dict.fromkeys(FLAT, sympy.S.Zero),
 }
 
-SINGULAR = ("div", "floordiv", "mod", "pow", "sqrt", "exp", "log", "lgamma")
+SINGULAR = ("div", "floordiv", "mod", "pow", "sqrt", "exp", "capped_exp", "log", "deviance")
 """These can make an infinity or a NaN of ordinary numbers."""
 _CHOOSING = ("relu", "abs", "max", "min")
-COSTLY = ("pow", "sqrt", "exp", "log", "lgamma", "tanh", "sigmoid", "softplus")
+COSTLY = ("pow", "sqrt", "exp", "capped_exp", "log", "deviance", "stirling", "tanh", "sigmoid", "softplus")
 
 
 @cache
@@ -81,6 +88,11 @@ def chain_rule(operation: Op, result: Term, position: int, adjoint: Term, *, war
         return (
             op("where", args[0], *((0, 0), (adjoint, 0), (0, adjoint))[position]) if position else Number(0)
         )
+    if name == "chance":
+        return op("cap_at_zero", result, adjoint)
+    if name == "deviance":
+        assert position == 1
+        return op("scale", adjoint, op("where", args[0], op("neg", op("div", args[2], args[1])), 1))
     names = dict(zip((A, B, C), args, strict=False)) | {RESULT: result}
     derivative = _term(_derivative(name, position), names)
     if name in _CHOOSING:
@@ -115,7 +127,5 @@ def _term(formula: Any, names: dict[Any, Term]) -> Term:
             return op("sub", op("gt", args[0], 0), op("lt", args[0], 0))
         case "Heaviside":
             return op("add", op("gt", args[0], 0), op("mul", op("eq", args[0], 0), 0.5))
-        case "polygamma":
-            return op("digamma", args[1])
         case name:
             return op(name, *args)

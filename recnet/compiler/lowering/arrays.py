@@ -93,8 +93,15 @@ def tabulate(context: Context, inner: Context, value: Value, into: Place | None 
 
 def log_sum_exp(context: Context, logits: Value, less: Value | float = 0) -> Value:
     shifted, peak = below_peak(context, logits)
-    total = context.fold("sum", context.stored(context.apply("exp", shifted)))
-    return context.apply("add", context.apply("sub", peak, less), context.apply("log", total))
+    apply = context.apply
+    weights = context.stored(apply("exp", shifted))
+    total = context.fold("sum", weights)
+    # Beside the peak's 1 the others may be rounded away, and the logarithm is then nothing but those.
+    others = context.fold("sum", apply("detach", apply("where", shifted, weights, 0)))
+    lost = apply(
+        "detach", apply("where", apply("lt", total, 2), apply("sub", others, apply("sub", total, 1)), 0)
+    )
+    return apply("add", apply("sub", peak, less), apply("add", apply("log", total), lost))
 
 
 def below_peak(context: Context, logits: Value) -> tuple[Value, Value]:
@@ -102,6 +109,20 @@ def below_peak(context: Context, logits: Value) -> tuple[Value, Value]:
     logits = context.stored(logits)
     peak = context.fold("peak", logits)
     return context.apply("sub", logits, peak), peak
+
+
+def rescaled(
+    context: Context, chances: Value, logs: Value, keep: Callable[[Value], Value] = lambda peak: peak
+) -> tuple[Value, Value]:
+    """`chances * exp(logs - peak)`, and the peak, for which `keep` may find a place.
+
+    An entry that is impossible anyway must not set the peak, or all the others could underflow.
+    """
+    apply, chances, logs = context.apply, context.stored(chances), context.stored(logs)
+    # This keeps -inf from being taken from itself.
+    lowest = -1e30
+    peak = keep(context.fold("peak", apply("max", apply("where", chances, logs, lowest), lowest)))
+    return apply("mul", apply("chance", chances), apply("capped_exp", apply("sub", logs, peak))), peak
 
 
 def softmax(context: Context, logits: Value) -> Value:

@@ -5,12 +5,13 @@ To add one: a class here, an entry in `FAMILIES`, and its rules in the front end
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
-from recnet.compiler.ir.reals import from_whole
+from recnet.compiler.ir.reals import ZERO, from_whole
 from recnet.compiler.ir.statements import Kernel
-from recnet.compiler.ir.terms import Axis, EntryNumber, Turn, Whole
+from recnet.compiler.ir.terms import Axis, EntryNumber, FromWhole, Truth, Turn, Whole
 from recnet.compiler.ir.wholes import calc, part_of, product
 from recnet.compiler.lowering import arrays
 from recnet.compiler.lowering.arguments import check_probs, is_param, probe_of, refuse
@@ -59,6 +60,60 @@ def mean(lowering: Lowering, expr: e.Expr, size: Whole, context: Context) -> Val
     return value if value.size == size else spread(context, value, size)
 
 
+def can_vanish(expr: e.Expr) -> bool:
+    """Whether the density can be zero, and yet have a derivative that is not."""
+    if isinstance(expr := unnamed(expr), e.If):
+        return can_vanish(expr.then) or can_vanish(expr.otherwise)
+    if not isinstance(expr, e.Distribution):
+        return True
+    return expr.family in ("Categorical", "Bernoulli", "Poisson") and not _logits_of(expr)
+
+
+def at_zeros(
+    lowering: Lowering, expr: e.Expr, value: Observed, logs: Value, context: Context
+) -> Iterator[tuple[Context, Value, Value]]:
+    """The rows where the log density `logs` is -inf, which has no derivative; with `Family.at_zero` there."""
+
+    def leaves(expr: e.Expr, context: Context) -> Iterator[tuple[Context, Value, Value]]:
+        if not isinstance(expr := unnamed(expr), e.If):
+            yield context, *family_of(lowering, expr, context).at_zero(value)
+            return
+        condition = lowering.condition(expr, context)
+        for holds, branch in (condition, expr.then), (calc("not", condition), expr.otherwise):
+            if holds != 0 and can_vanish(branch):
+                yield from leaves(branch, context.branch(holds))
+
+    if can_vanish(expr):
+        is_zero = context.store(context.apply("eq", logs, -math.inf), "is_zero")
+        yield from leaves(expr, context.branch(Truth(is_zero), "zero"))
+
+
+def factored(lowering: Lowering, expr: e.Expr, value: Observed, context: Context) -> tuple[Value, Value]:
+    """The density as `factor * exp(logs)`, whose derivative is right even at zero. The factor is 0 or 1."""
+    logs = log_density(lowering, expr, value, context)
+    if not can_vanish(expr):
+        return number(1), logs
+    logs = context.stored(logs)
+    positive = context.apply("ne", logs, -math.inf)
+    factor, finite = context.new(context.here, "factor"), context.new(context.here, "finite")
+    context.assign(context.here, factor, positive)
+    context.assign(context.here, finite, context.apply("where", positive, logs, 0))
+    for inner, zero, rest in at_zeros(lowering, expr, value, logs, context):
+        inner.assign(inner.here, factor, zero, "add")
+        inner.assign(inner.here, finite, rest, "add")
+    return arrays.loaded(factor), arrays.loaded(finite)
+
+
+def _logits_of(expr: e.Distribution) -> e.Expr | None:
+    """The logits of a distribution, whether it is given them or their sigmoid or softmax."""
+    argument = unnamed(expr.args[0])
+    if expr.logits:
+        return expr.args[0]
+    if expr.family == "Bernoulli" and isinstance(argument, e.Apply) and argument.op == "sigmoid":
+        return argument.args[0]
+    return argument.value if expr.family == "Categorical" and isinstance(argument, e.Softmax) else None
+
+
 def _real(value: Value | Whole | Observed) -> Value:
     assert isinstance(value, Value)
     return value
@@ -78,18 +133,13 @@ class Family(ABC):
         self.lowering, self.expr, self.context = lowering, expr, context
         self.apply = context.apply
         self.sources = expr.args if isinstance(expr, e.Distribution) else ()
-        self.logits = isinstance(expr, e.Distribution) and expr.logits
-        if self.sources and not self.logits and (logits := self._logits_under(unnamed(self.sources[0]))):
+        self.logits = False
+        if isinstance(expr, e.Distribution) and (logits := _logits_of(expr)):
             self.sources, self.logits = (logits,), True
         values = [lowering.real(source, context) for source in self.sources]
         self.args = [context.stored(value, "logits" * self.logits) for value in values]
         self.probes = [number(0) if self.logits else probe_of(lowering, context, value) for value in values]
         self.check()
-
-    def _logits_under(self, argument: e.Expr) -> e.Expr | None:
-        if isinstance(self.expr, e.Distribution) and self.expr.family == "Bernoulli":
-            return argument.args[0] if isinstance(argument, e.Apply) and argument.op == "sigmoid" else None
-        return argument.value if isinstance(argument, e.Softmax) and isinstance(self, _Categorical) else None
 
     def refuse(self, wrong: Value, reason: str) -> None:
         refuse(self.lowering, self.context, wrong, reason, self.expr)
@@ -110,6 +160,10 @@ class Family(ABC):
     @abstractmethod
     def log_density(self, value: Observed) -> Value: ...
 
+    def at_zero(self, value: Observed) -> tuple[Value, Value]:
+        """Where the density is zero: a zero and a log, such that `zero * exp(log)` has its derivative."""
+        return number(0), number(0)
+
     def mean(self) -> Value:
         return self.args[0]
 
@@ -124,7 +178,23 @@ class _Bernoulli(Family):
         apply, p, y = self.apply, self.args[0], _real(value)
         if self.logits:
             return self.total(apply("neg", apply("softplus", apply("where", y, apply("neg", p), p))), y)
-        return self.total(apply("log", apply("where", y, p, apply("sub", 1, p))), y)
+        return self.total(
+            apply("add", apply("log", self._chances(y)), apply("where", y, 0, self._lost(p))), y
+        )
+
+    def at_zero(self, value: Observed) -> tuple[Value, Value]:
+        apply, fold, chances = self.apply, self.context.fold, self.context.stored(self._chances(_real(value)))
+        alone = apply("eq", fold("sum", apply("eq", chances, 0)), 1)
+        zero = apply("where", alone, fold("sum", apply("where", chances, 0, chances)), 0)
+        return zero, fold("sum", apply("detach", apply("log", apply("where", chances, chances, 1))))
+
+    def _chances(self, y: Value) -> Value:
+        return self.apply("where", y, self.args[0], self.apply("sub", 1, self.args[0]))
+
+    def _lost(self, p: Value) -> Value:
+        """What rounding takes from 1 - p, and so from its logarithm. For a small p that is much of it."""
+        apply = self.apply
+        return apply("detach", apply("sub", apply("sub", 1, apply("sub", 1, p)), p))
 
     def mean(self) -> Value:
         return self.apply("sigmoid", self.args[0]) if self.logits else self.args[0]
@@ -134,13 +204,14 @@ class _Categorical(_Bernoulli):
     """`Categorical`, and the other ways to give the probabilities of a categorical's values."""
 
     def check(self) -> None:
-        context = self.context
+        context, self._lost_by_first = self.context, number(0)
         if isinstance(self.expr, e.Switch):
             mixture = Mixture(self.lowering, self.expr, context)
             self.args = [context.stored(mixture.mix(mixture.probs))]
         elif self.expr.family == "Bernoulli":
             super().check()
             first = number(0) if self.logits else self.apply("sub", 1, self.args[0])
+            self._lost_by_first = number(0) if self.logits else self._lost(self.args[0])
             pair = self.apply("where", Value(EntryNumber(), 2), self.args[0], first)
             self.args = [self.apply("mul", pair, self.apply("add", 1, self.probes[0]))]
         elif not self.logits:
@@ -148,6 +219,20 @@ class _Categorical(_Bernoulli):
 
     def log_density(self, value: Observed) -> Value:
         assert isinstance(value, Category)
+        apply, picked = self.apply, self._picked(value)
+        if self.logits:
+            return apply("neg", arrays.log_sum_exp(self.context, self.context.stored(self.args[0]), picked))
+        if self._lost_by_first.term == ZERO:
+            return apply("log", picked)
+        is_first = Value(from_whole(calc("eq", value.code, 0)), 1)
+        return apply("add", apply("log", picked), apply("mul", is_first, self._lost_by_first))
+
+    def at_zero(self, value: Observed) -> tuple[Value, Value]:
+        assert isinstance(value, Category)
+        return self._picked(value), number(0)
+
+    def _picked(self, value: Category) -> Value:
+        """The probability or the logit of what is observed."""
         context, scores = self.context, self.context.stored(self.args[0])
         # Where the code is that of a set, this is zero until the branch adds to it.
         picked = context.new(context.here, "picked")
@@ -156,11 +241,10 @@ class _Categorical(_Bernoulli):
         if self.logits:
             members = several.apply("max", several.apply("where", value.members, scores, -math.inf), -1e30)
             several.assign(several.here, picked, arrays.log_sum_exp(several, members), "add")
-            return self.apply("neg", arrays.log_sum_exp(context, scores, arrays.loaded(picked)))
-        several.assign(
-            several.here, picked, several.fold("sum", several.apply("mul", value.members, scores)), "add"
-        )
-        return self.apply("log", arrays.loaded(picked))
+        else:
+            total = several.fold("sum", several.apply("mul", value.members, scores))
+            several.assign(several.here, picked, total, "add")
+        return arrays.loaded(picked)
 
     def mean(self) -> Value:
         return arrays.softmax(self.context, self.args[0]) if self.logits else self.args[0]
@@ -174,7 +258,7 @@ class _Normal(Family):
     def log_density(self, value: Observed) -> Value:
         apply, (mean, sd), y = self.apply, self.args, _real(value)
         squares = apply("square", apply("div", apply("sub", y, mean), sd))
-        self.probes[0] = apply("mul", self.probes[0], apply("pow", sd, -2))
+        self.probes[0] = apply("scale", self.probes[0], apply("pow", sd, -2))
         return self.total(
             apply("sub", apply("mul", squares, -0.5), apply("add", apply("log", sd), _LOG_ROOT_TWO_PI)), y
         )
@@ -217,8 +301,16 @@ class _Poisson(Family):
 
     def log_density(self, value: Observed) -> Value:
         apply, rate, y = self.apply, self.args[0], _real(value)
-        terms = apply("sub", apply("where", y, apply("mul", y, apply("log", rate)), 0), rate)
-        return self.total(apply("sub", terms, apply("lgamma", apply("add", y, 1))), y)
+        high, low = y, number(0)
+        if isinstance(y.term, FromWhole):
+            # A float32 holds each of these two parts of a count exactly, where it would round their sum.
+            rest = calc("mod", y.term.value, 2**24)
+            high, low = (Value(from_whole(part), 1) for part in (calc("sub", y.term.value, rest), rest))
+        deviance = apply("deviance", y, rate, apply("detach", apply("add", apply("sub", high, rate), low)))
+        return self.total(apply("neg", apply("add", deviance, apply("stirling", y))), y)
+
+    def at_zero(self, value: Observed) -> tuple[Value, Value]:
+        return self.apply("where", self.apply("eq", _real(value), 1), self.args[0], 0), number(0)
 
 
 class _Exponential(Family):
@@ -254,11 +346,25 @@ class _Dirichlet(Family):
         return outer.fold("sum", arrays.tabulate(outer, inner, self._of_row(inner, row, alpha)))
 
     def _of_row(self, context: Context, row: Value, alpha: Value) -> Value:
-        apply = context.apply
-        live = apply("gt", row, 0)
-        terms = apply("sub", apply("mul", apply("sub", alpha, 1), apply("log", row)), apply("lgamma", alpha))
-        strength = context.fold("sum", apply("mul", live, alpha))
-        return apply("add", context.fold("sum", apply("where", live, terms, 0)), apply("lgamma", strength))
+        """The terms of the usual formula are far larger than their sum, so it gives only the gradient."""
+        apply, live = context.apply, context.apply("gt", row, 0)
+
+        def total(terms: Value) -> Value:
+            return context.fold("sum", apply("where", live, terms, 0))
+
+        def remainder(x: Value) -> Value:
+            """log Gamma(x) - (x log x - x)."""
+            return apply("sub", apply("stirling", x), apply("log", x))
+
+        logs, strength = context.stored(apply("log", row)), total(alpha)
+        expected = apply("mul", strength, row)
+        deviance = apply("deviance", alpha, expected, apply("sub", alpha, expected))
+        terms = total(apply("detach", apply("add", apply("add", deviance, logs), remainder(alpha))))
+        # Adding 16 drops what rounding alone has put between a row's sum and 1.
+        surplus = apply("sub", apply("add", context.fold("sum", row), 16), 17)
+        density = apply("add", apply("sub", remainder(strength), terms), apply("mul", strength, surplus))
+        usual = total(apply("mul", apply("sub", alpha, 1), logs))
+        return apply("add", apply("detach", density), apply("sub", usual, apply("detach", usual)))
 
 
 FAMILIES: dict[str, type[Family]] = {

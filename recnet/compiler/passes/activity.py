@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from recnet.compiler.ir.primitives import SINGULAR
+from recnet.compiler.ir.primitives import FLAT, SINGULAR
 from recnet.compiler.ir.statements import Kernel, Loop, Product, Program, Statement
 from recnet.compiler.ir.terms import Buffer, Load, Op, Place, Term, buffers, subterms
 
@@ -11,7 +11,7 @@ def leaves(term: Term) -> Iterator[Place]:
     """The places that a term's value depends on smoothly."""
     if isinstance(term, Load):
         yield term.place
-    elif isinstance(term, Op) and term.op not in ("lt", "le", "gt", "ge", "eq", "ne"):
+    elif isinstance(term, Op) and term.op not in FLAT:
         for arg in term.args:
             yield from leaves(arg)
 

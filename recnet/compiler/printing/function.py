@@ -44,7 +44,9 @@ class Function(Lines):
         # So that memory is read in one falling stream, which the processor can foresee. Scopes open upwards.
         self._falling = routine.order == "down" and not any(isinstance(s, Open) for s in routine.statements)
         self._names = spell.variables.inner()
-        self._locals: dict[str, dict[str, None]] = {"whole": {}, "reals": {}, "panels": {}, "vec": {}}
+        self._locals: dict[str, dict[str, None]] = {
+            type: {} for type in ("whole", "reals", "panels", "vec", "double")
+        }
         self._arrays: dict[Hashable, list[str]] = {}
         self.sums: dict[Place, str] = {}
         """Places that the present loop over rows adds to, and the arrays that stand in for them."""

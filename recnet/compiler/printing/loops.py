@@ -13,6 +13,8 @@ from recnet.compiler.printing.function import Function
 from recnet.compiler.printing.terms import is_padded_row
 
 _LONGEST_SUM, _MOST_SUMS = 64, 4
+# A longer sum moves into a double after each `_BLOCK` vectors, before its own size rounds its terms away.
+_LONGEST_FOLD, _BLOCK = 1024, 64
 _COMBINED = {"max": "vmax({}, {})", "mul": "{} * ({})"}
 FOLDS = {
     "sum": ("0", "{} + {}"),
@@ -111,8 +113,16 @@ class _Body:
         self._point([write.place for write in writes], "sink")
         folded = [write for write in writes if size != "1" and not self._long(write.place)]
         totals = {write: code.fresh("vec", ("total", number), "total") for number, write in enumerate(folded)}
+        is_long = not isinstance(self._loop.size, int) or self._loop.size > _LONGEST_FOLD
+        carries = {
+            write: code.fresh("double", ("carry", number), "carry")
+            for number, write in enumerate(folded)
+            if is_long and write.fold in ("sum", "norm")
+        }
         for write, total in totals.items():
             code.line(f"{total} = splat({FOLDS[write.fold][0]})")
+        for carry in carries.values():
+            code.line(f"{carry} = 0")
         with code.block("" if size == "1" else f"for j in range(vectors({size}))"):
             named = name_shared_terms(self._loop, code, j, self._load)
             for write in writes:
@@ -123,9 +133,14 @@ class _Body:
                     code.line(f"{totals[write]} = {combined.format(totals[write], trimmed)}")
                 else:
                     self._write(write, value)
+            with code.block(f"if (j + 1) & {_BLOCK - 1} == 0" if carries else ""):
+                for write, carry in carries.items():
+                    code.line(f"{carry} += fold_sum({totals[write]}, {size})")
+                    code.line(f"{totals[write]} = splat(0)")
         for write, total in totals.items():
             sign, fold = "+=" if write.mode == "add" else "=", write.fold.replace("norm", "sum")
-            code.line(f"{self._pointers[write.place]}[0] {sign} fold_{fold}({total}, {size})")
+            carried = f"{carries[write]} + " if write in carries else ""
+            code.line(f"{self._pointers[write.place]}[0] {sign} {carried}fold_{fold}({total}, {size})")
 
     def _point(self, places: list[Place], otherwise: str) -> None:
         code = self._code

@@ -13,15 +13,12 @@ from recnet_dsl import expressions as e
 
 def log_density(lowering: Lowering, expr: e.Expr, value: densities.Observed, context: Context) -> Value:
     inner, chance = _draws(lowering, expr, context)
-    joint = inner.apply(
-        "add", densities.log_density(lowering, expr, value, inner), inner.apply("log", chance)
-    )
     if inner.axes == context.axes:
-        return joint
-    table = context.stored(arrays.tabulate(context, inner, joint))
-    peak = context.fold("peak", context.apply("max", table, -1e30))
-    total = context.fold("sum", context.apply("exp", context.apply("sub", table, peak)))
-    return context.apply("add", peak, context.apply("log", total))
+        return densities.log_density(lowering, expr, value, inner)
+    factor, logs = densities.factored(lowering, expr, value, inner)
+    chances = arrays.tabulate(context, inner, inner.apply("mul", factor, chance))
+    terms, peak = arrays.rescaled(context, chances, arrays.tabulate(context, inner, logs))
+    return context.apply("add", peak, context.apply("log", context.fold("sum", terms)))
 
 
 def mean(lowering: Lowering, expr: e.Expr, size: Whole, context: Context) -> Value:

@@ -1,11 +1,12 @@
 """The likelihood of what is observed at a node, for each value of its hidden state."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial, reduce
 
 from recnet.compiler.ir.reals import ONE, ZERO, from_whole
-from recnet.compiler.ir.terms import Axis, Place, Turn, Whole
+from recnet.compiler.ir.terms import Axis, Place, Truth, Turn, Whole
 from recnet.compiler.ir.wholes import NIL, calc, exists, part_of
 from recnet.compiler.lowering import arrays, densities
 from recnet.compiler.lowering.context import Context, Value
@@ -44,24 +45,39 @@ class Evidence:
         inner = context.under(axis).supposing(lambda *_: Turn(axis))
         return arrays.tabulate(context, inner, body(inner), into)
 
-    def probabilities(self, context: Context) -> Value | None:
-        parts = [allowed(self._lowering, self._state, context)] if self._state.attribute else []
+    def parts(self, context: Context) -> tuple[Value | None, Value | None]:
+        """The probabilities and the logs. A density of zero is among the first, where it has a derivative."""
+        chances = [allowed(self._lowering, self._state, context)] if self._state.attribute else []
+        logs = []
         for variable, equation in self._plain:
             with context.sheet.about(variable.name, equation.span.line):
-                parts.append(self._chances(context, variable, equation.value))
-        return self._combined(context, "mul", parts)
-
-    def logs(self, context: Context) -> Value | None:
-        parts = []
+                chances.append(self._chances(context, variable, equation.value))
         for variable, equation in self._logged:
             with context.sheet.about(variable.name, equation.span.line):
-                part = context.new(context.here, "evidence", self._size)
-                context.assign(context.here, part, Value(ZERO, self._size))
-                present, value = observation(self._lowering, variable, context)
-                density = partial(densities.log_density, self._lowering, equation.value, value)
-                self.for_each_value(context.branch(present, "observed"), density, part)
-                parts.append(arrays.loaded(part))
-        return self._combined(context, "add", parts)
+                factors, part = self._densities(context, variable, equation.value)
+                chances += [factors] if factors else []
+                logs.append(part)
+        return self._combined(context, "mul", chances), self._combined(context, "add", logs)
+
+    def _densities(self, context: Context, variable: Variable, expr: e.Expr) -> tuple[Value | None, Value]:
+        logs = context.new(context.here, "evidence", self._size)
+        context.assign(context.here, logs, Value(ZERO, self._size))
+        present, value = observation(self._lowering, variable, context)
+        density = partial(densities.log_density, self._lowering, expr, value)
+        part = self.for_each_value(context.branch(present, "observed"), density, logs)
+        if not densities.can_vanish(expr):
+            return None, part
+        is_zero = context.store(context.apply("eq", part, -math.inf), "is_zero")
+        factors, finite = (context.new(context.here, name, self._size) for name in ("factors", "finite"))
+        context.assign(context.here, factors, context.apply("sub", 1, arrays.loaded(is_zero)))
+        context.assign(context.here, finite, context.apply("where", arrays.loaded(is_zero), 0, part))
+        axis = Axis(self._state.name, self._size)
+        each = context.branch(Truth(is_zero), "zeros").under(axis).supposing(lambda *_: Turn(axis))
+        own = arrays.view(each, part, Turn(axis), 1)
+        for inner, zero, rest in densities.at_zeros(self._lowering, expr, value, own, each):
+            inner.assign(inner.here, part_of(factors, Turn(axis), 1), zero, "add")
+            inner.assign(inner.here, part_of(finite, Turn(axis), 1), rest, "add")
+        return arrays.loaded(factors), arrays.loaded(finite)
 
     @staticmethod
     def _combined(context: Context, op: str, parts: list[Value]) -> Value | None:

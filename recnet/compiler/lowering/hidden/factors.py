@@ -112,7 +112,11 @@ class _Factors:
         observed = nodes.branch(present, "observed")
 
         def add_density(rows: _Assignments, context: Context, leaf: e.Expr, _: Value) -> None:
-            rows.add(context, densities.log_density(self.lowering, leaf, value, context))
+            logs = context.stored(densities.log_density(self.lowering, leaf, value, context))
+            for inner, zero, rest in densities.at_zeros(self.lowering, leaf, value, logs, context):
+                slope = inner.apply("capped_exp", inner.apply("add", rows.log_slope(inner), rest))
+                score(inner, None, inner.apply("mul", zero, slope))
+            rows.add(context, logs)
 
         def add_chance(rows: _Assignments, context: Context, leaf: e.Expr, share: Value) -> None:
             chances = context.apply("mul", self._mean(variable, context, leaf), values)
@@ -246,9 +250,15 @@ class _Assignments:
     def seeds(self, size: Whole) -> Value:
         return arrays.loaded(self._in("seeds", size))
 
+    def log_slope(self, context: Context) -> Value:
+        """The log of the derivative in a density of zero. It stands in that entry, until `add`."""
+        return context.stored(context.apply("detach", arrays.loaded(self._in("tables", 1))), "log_slope")
+
     def add(self, context: Context, value: Value) -> None:
         value = context.stored(value)
-        context.assign(context.here, self._in("tables", value.size), value, "add")
+        # The runtime tells an entry that nothing has filled by its being -0.
+        entries = value if self.kind.logarithmic else context.apply("abs", value)
+        context.assign(context.here, self._in("tables", value.size), entries, "add")
         score(context, None, context.fold("sum", context.apply("mul", value, self.seeds(value.size))))
 
     def _in(self, what: str, size: Whole) -> Place:

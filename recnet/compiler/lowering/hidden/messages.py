@@ -11,6 +11,7 @@ from recnet.compiler.ir.terms import NODES, Buffer, Load, Place, Setting, Whole
 from recnet.compiler.ir.wholes import calc
 from recnet.compiler.lowering import arrays
 from recnet.compiler.lowering.context import Context, Value
+from recnet.compiler.lowering.control import write
 from recnet.compiler.lowering.expressions import Lowering
 from recnet.compiler.lowering.hidden.evidence import Evidence
 from recnet.compiler.lowering.hidden.transitions import Transition
@@ -30,8 +31,6 @@ from recnet.compiler.methods import message_passing, reads_every_child
 from recnet_dsl.declarations import Variable
 from recnet_dsl.shifts import Link
 
-# A peak only has to keep exponentials in range. This one keeps -inf from being taken from itself.
-_LOWEST = -1e30
 # Zero, but for the second run by which the runtime learns whether an underflow mattered.
 _FLOOR = Value(Setting("floor"), 1)
 _CHILDREN = Link("k", "children", -1)
@@ -44,6 +43,23 @@ def message_stages(lowering: Lowering) -> Iterator[Stage]:
 
 def _here(state: Buffer, context: Context) -> Value:
     return Value(Load(at_node(state, context)), state.size)
+
+
+def _leak(context: Context) -> Value:
+    """The floor under a transition. It is about the square root of the least number.
+
+    So a path can enter a value and leave it again, and show that it was lost, even if no other path through it
+    counts. That is no matter to the likelihood, but it is to filtering, and to the derivatives in zeros.
+    """
+    return context.apply("mul", context.apply("sqrt", _FLOOR), 1e4)
+
+
+def _summands(context: Context, chances: Value, floor: Value) -> tuple[Value, Value]:
+    """What factors add to a product's log, unless they are zero; and to its count of zeros, 1 + each zero."""
+    apply = context.apply
+    chances = apply("add", chances, floor)
+    logs = apply("log", apply("where", chances, chances, 1))
+    return logs, apply("where", chances, 0, apply("add", 1, chances))
 
 
 class _Messages:
@@ -59,7 +75,7 @@ class _Messages:
         # model is bottom-up, and given its state where it is top-down.
         self._belief, self._scale, self._peak = state("", self._size), state("_scale", 1), state("_peak", 1)
         self._has_peak = self._evidence.has_logs or not bottom_up
-        self._upward = state("_log_message", self._size)
+        self._upward = state("_log_message", self._size), state("_zeros", self._size)
         # If every belief reaches a root as a factor, the scales cancel, and the gradient need not follow
         # them.
         self._all_read = bottom_up and reads_every_child(lowering.network, self._equation.value)
@@ -67,7 +83,7 @@ class _Messages:
 
     def stages(self) -> Iterator[Stage]:
         name, needs = self._variable.name, ("MESSAGES",)
-        states = self._belief, self._scale, *([] if self._bottom_up else [self._upward])
+        states = self._belief, self._scale, *([] if self._bottom_up else self._upward)
         cases = sweep("up", leaves_apart=not self._bottom_up or looks_down([self._equation.value]))
         yield Stage("component", needs, routines(f"{name}_inward", cases, self._inward), states=states)
         yield Stage("score", (*needs, "LIKELIHOOD"), routines(f"{name}_scales", EACH_NODE, self._score))
@@ -80,43 +96,42 @@ class _Messages:
         )
 
     def _inward(self, context: Context) -> None:
-        chances, logs = self._evidence.probabilities(context), self._evidence.logs(context)
+        chances, logs = self._evidence.parts(context)
         with context.sheet.about(self._variable.name, self._equation.span.line):
             (self._inward_bottom_up if self._bottom_up else self._inward_top_down)(context, chances, logs)
 
-    def _set_peak(self, context: Context, logs: Value) -> Value:
-        set_state(context, self._peak, context.fold("peak", context.apply("max", logs, _LOWEST)))
-        return _here(self._peak, context)
+    def _rescaled(self, context: Context, chances: Value, logs: Value) -> Value:
+        def keep(peak: Value) -> Value:
+            set_state(context, self._peak, peak)
+            return _here(self._peak, context)
+
+        return arrays.rescaled(context, chances, logs, keep)[0]
 
     def _inward_bottom_up(self, context: Context, chances: Value | None, logs: Value | None) -> None:
         apply = context.apply
-        joint = apply("add", context.stored(self._transition.predicted(context), "predicted"), _FLOOR)
+        joint = apply("add", context.stored(self._transition.predicted(context), "predicted"), _leak(context))
         if chances:
             joint = apply("mul", joint, chances)
         if logs:
-            # A value that is impossible anyway must not set the peak, or all the others could underflow.
-            joint = context.stored(joint)
-            possible = apply("gt", joint, 0)
-            peak = self._set_peak(context, apply("where", possible, logs, _LOWEST))
-            joint = context.stored(
-                apply("mul", joint, apply("where", possible, apply("exp", apply("sub", logs, peak)), 0))
-            )
-        joint = apply("add", joint, _FLOOR)
+            joint = context.stored(self._rescaled(context, joint, logs))
+        joint = apply("chance", apply("add", joint, _FLOOR))
         set_state(context, self._scale, context.fold("norm" if self._all_read else "sum", joint))
         set_state(context, self._belief, apply("mul", joint, apply("inverse", _here(self._scale, context))))
 
     def _inward_top_down(self, context: Context, chances: Value | None, own_logs: Value | None) -> None:
         # In logarithms, since a node may have any number of children.
-        def from_child(link: Context) -> Value:
-            return arrays.loaded(Place(self._upward, link.bindings[_CHILDREN].node, 0, self._size))
-
-        apply = context.apply
-        logs = self._lowering.reductions.reduce("sum", _CHILDREN, from_child, self._size, context)
-        assert isinstance(logs, Value)
-        if chances:
-            logs = apply("add", logs, apply("log", apply("add", chances, _FLOOR)))
-        logs = context.stored(apply("add", logs, own_logs or 0))
-        set_state(context, self._belief, apply("exp", apply("sub", logs, self._set_peak(context, logs))))
+        apply, sums = context.apply, [context.new(context.here, "sum", self._size) for _ in self._upward]
+        own = _summands(context, chances, _FLOOR) if chances else (number(0), number(0))
+        for place, start in zip(sums, (apply("add", own[0], own_logs or 0), own[1]), strict=True):
+            write(context, context.here, place, start)
+        if link := self._lowering.reductions.each(_CHILDREN, context):
+            for place, state in zip(sums, self._upward, strict=True):
+                child = Place(state, link.bindings[_CHILDREN].node, 0, self._size)
+                write(link, link.here, place, arrays.loaded(child), "add")
+        logs, zeros = map(arrays.loaded, sums)
+        # A product with one zero has the derivative of that one, and a product with several has none.
+        factor = apply("where", apply("eq", zeros, 1), apply("sub", zeros, 1), apply("eq", zeros, 0))
+        set_state(context, self._belief, self._rescaled(context, factor, logs))
         belief, is_root = _here(self._belief, context), self._lowering.reads.fact("supersource", context)
         set_state(context, self._scale, number(1))
         root = context.branch(is_root, "root")
@@ -124,7 +139,8 @@ class _Messages:
         set_state(root, self._scale, root.apply("add", total, _FLOOR))
         below = context.branch(calc("not", is_root), "below")
         message = below.stored(self._transition.pulled_back(belief, below), "message")
-        set_state(below, self._upward, below.apply("log", below.apply("add", message, _FLOOR)))
+        for state, summand in zip(self._upward, _summands(below, message, _leak(below)), strict=True):
+            set_state(below, state, summand)
 
     def _score(self, context: Context) -> None:
         peak = _here(self._peak, context) if self._has_peak else 0

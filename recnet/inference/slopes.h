@@ -1,0 +1,126 @@
+/* The derivatives of log Z in the entries that are zero, of which the posterior weights say nothing.
+ *
+ * Both passes are in logs, since such a derivative has no bound. An entry of a clique is kept as the product of its
+ * inputs that are not zero, and the count of those that are. So any one input can be left out of it. */
+#ifndef RECNET_SLOPES_H
+#define RECNET_SLOPES_H
+
+#include "sum.h"
+
+typedef struct {
+    const double *logs;
+    double *messages; /* outwards, the logs of the derivatives in them */
+    double *scales;   /* by clique: what was taken off its message's logs */
+    double *products, *zeros, *terms, *spare, *totals;
+} Slopes;
+
+static inline int64_t slope_room(const Plan *plan) { return plan->message_entries + plan->count + 5 * plan->widest; }
+
+static inline Slopes slopes_in(const Plan *plan, const double *logs, double *memory) {
+    double *scales = memory + plan->message_entries, *work = scales + plan->count;
+    const int64_t n = plan->widest;
+    return (Slopes){logs, memory, scales, work, work + n, work + 2 * n, work + 3 * n, work + 4 * n};
+}
+
+/* `FOR_MATCHES`, also for an input that reads only the clique's own variable. */
+#define FOR_ENTRIES(clique, input, statement)                                              \
+    do {                                                                                   \
+        if ((input)->pattern) FOR_MATCHES((input)->pattern, false, statement);             \
+        else                                                                               \
+            for (int64_t offset = 0, entry = 0; offset < (clique)->rows; offset++)         \
+                for (int64_t left_ = (clique)->columns; left_--; entry++) statement;       \
+    } while (0)
+
+static inline const double *logs_of(const Slopes *slopes, const Input *input) {
+    if (input->kind == MESSAGE) return slopes->messages + input->start;
+    return gated_logs(slopes->logs + input->start, input->kind, input->entries, slopes->spare);
+}
+
+static inline void multiply_inputs(const Slopes *slopes, const Clique *clique) {
+    double *restrict products = slopes->products, *restrict zeros = slopes->zeros;
+    fill(products, clique->rows * clique->columns, 0);
+    fill(zeros, clique->rows * clique->columns, 0);
+    for (const Input *input = clique->inputs; input < clique->inputs + clique->input_count; input++) {
+        const double *logs = logs_of(slopes, input);
+        FOR_ENTRIES(clique, input,
+                    logs[offset] == -INFINITY ? (zeros[entry] += 1) : (products[entry] += logs[offset]));
+    }
+}
+
+/* From the largest of some logs, and the sum of their exponentials relative to it, the log of their sum. */
+static inline void add_logs(double *tops, const double *totals, int64_t count) {
+    for (int64_t at = 0; at < count; at++)
+        if (totals[at] > 1) tops[at] += log(totals[at]);
+}
+
+static inline double below_top(double term, double top) { return term > -INFINITY ? term - top : -INFINITY; }
+
+/* Gives the log of the message's scale. */
+static inline double send_inward(const Slopes *slopes, const Clique *clique) {
+    const int64_t rows = clique->rows, columns = clique->columns;
+    double *message = slopes->messages + clique->message, *terms = slopes->terms;
+    multiply_inputs(slopes, clique);
+    for (int64_t at = 0; at < rows * columns; at++) terms[at] = slopes->zeros[at] ? -INFINITY : slopes->products[at];
+    fill(message, columns, -INFINITY);
+    for (int64_t row = 0; row < rows; row++) raise_to(message, terms + row * columns, columns, 0);
+    for (int64_t row = 0; row < rows; row++)
+        for (int64_t column = 0; column < columns; column++)
+            terms[row * columns + column] = below_top(terms[row * columns + column], message[column]);
+    exponentiate(terms, terms, rows * columns, 0);
+    sum_columns(slopes->totals, terms, clique);
+    add_logs(message, slopes->totals, columns);
+    return lower(message, columns);
+}
+
+/* Sum the clique without one input into that input's shape. The result lasts until the next call. */
+static inline const double *leave_out(const Slopes *slopes, const Clique *clique, const Input *input) {
+    const double *logs = logs_of(slopes, input), *products = slopes->products, *zeros = slopes->zeros;
+    const int64_t count = input->entries * (input->kind == MESSAGE ? 1 : slab_count(input->kind));
+    double *terms = slopes->terms, *tops = slopes->spare, *totals = slopes->totals;
+    FOR_ENTRIES(clique, input,
+                terms[entry] = logs[offset] == -INFINITY ? (zeros[entry] == 1 ? products[entry] : -INFINITY)
+                                                         : (zeros[entry] ? -INFINITY : products[entry] - logs[offset]));
+    if (input->pattern ? input->pattern->is_identity : clique->columns == 1) return terms;
+    fill(tops, count, -INFINITY);
+    FOR_ENTRIES(clique, input, tops[offset] = terms[entry] > tops[offset] ? terms[entry] : tops[offset]);
+    FOR_ENTRIES(clique, input, terms[entry] = below_top(terms[entry], tops[offset]));
+    exponentiate(terms, terms, clique->rows * clique->columns, 0);
+    fill(totals, count, 0);
+    FOR_ENTRIES(clique, input, totals[offset] += terms[entry]);
+    add_logs(tops, totals, count);
+    return tops;
+}
+
+static inline bool any_wanted(const unsigned char *wanted, int64_t count) { return memchr(wanted, 1, (size_t)count); }
+
+/* Write the log of the derivative at each entry that is `wanted`. The rest of `out`, and all of it for an impossible
+ * structure, is left as it is. `memory` has `slope_room` numbers, and the plan keeps no vertex. */
+HOT static void slopes_of_structure(const Plan *plan, const double *logs, const unsigned char *wanted, double *memory,
+                                    double *out) {
+    if (!any_wanted(wanted, plan->table_entries) || !are_logs(logs, plan->table_entries)) return;
+    const Slopes slopes = slopes_in(plan, logs, memory);
+    for (int32_t turn = 0; turn < plan->count; turn++)
+        if (!isfinite(slopes.scales[turn] = send_inward(&slopes, plan->cliques + turn))) return;
+
+    /* The root's message is now 1, and so is the derivative in it. */
+    for (int32_t turn = plan->count; turn--;) {
+        const Clique *clique = plan->cliques + turn;
+        const double *derivatives = slopes.messages + clique->message;
+        multiply_inputs(&slopes, clique);
+        for (int64_t row = 0; row < clique->rows; row++)
+            for (int64_t column = 0; column < clique->columns; column++)
+                slopes.products[row * clique->columns + column] += derivatives[column] - slopes.scales[turn];
+        for (const Input *input = clique->inputs; input < clique->inputs + clique->input_count; input++) {
+            if (input->kind == MESSAGE) {
+                const size_t bytes = sizeof(double) * (size_t)input->entries;
+                memcpy(slopes.messages + input->start, leave_out(&slopes, clique, input), bytes);
+            } else if (any_wanted(wanted + input->start, input->entries)) {
+                const double *found = leave_out(&slopes, clique, input) + chosen_slab(input->kind) * input->entries;
+                for (int64_t at = 0; at < input->entries; at++)
+                    if (wanted[input->start + at]) out[input->start + at] = found[at];
+            }
+        }
+    }
+}
+
+#endif

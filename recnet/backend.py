@@ -20,8 +20,9 @@ MOMENTS = {"sgd": (), "adagrad": ("square",), "adam": ("mean", "square")}
 
 
 def default_dtype(signature: Signature) -> str:
-    """Products of many probabilities need the range of float64; networks run twice as fast without it."""
-    return "float64" if any(variable.hidden for variable in signature.variables) else "float32"
+    """Estimates and products of many probabilities need float64. Networks run twice as fast without it."""
+    hidden = any(variable.hidden for variable in signature.variables)
+    return "float32" if signature.layered and not hidden else "float64"
 
 
 @dataclass(frozen=True, slots=True)

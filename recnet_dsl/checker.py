@@ -19,6 +19,7 @@ from recnet_dsl.elaborate import Elaborator
 from recnet_dsl.equations import check_equation, check_penalty
 from recnet_dsl.histories import with_histories
 from recnet_dsl.labels import open_labels_in
+from recnet_dsl.layers import has_layers
 from recnet_dsl.network import Equation, Network
 from recnet_dsl.nil_rules import check_nil
 from recnet_dsl.operation_count import OperationCount
@@ -306,6 +307,7 @@ def _analysed(network: Network, never_nil: set[str]) -> Network:
         variables=tuple(variables.values()),
         parameters=tuple(parameters.values()),
         causal=causal,
+        layered=has_layers(network),
     )
     return replace(
         network,

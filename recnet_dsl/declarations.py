@@ -166,3 +166,5 @@ class Signature:
     """Whether a node's variables depend on nothing above it."""
     labels: tuple[OpenLabel, ...] = ()
     """The values of open alphabets that the model names."""
+    layered: bool = True
+    """Whether it is a neural network. A model that is not is a statistical one."""

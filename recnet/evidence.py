@@ -1,6 +1,5 @@
 """Whether data holds anything to fit or score, and which variables a caller may give as evidence."""
 
-import warnings
 from collections.abc import Iterable
 
 import numpy as np
@@ -9,6 +8,7 @@ from recnet.arguments import ArgumentError, listing
 from recnet.encoding.attributes import advice, column_of, describe_attributes, no_such_attribute
 from recnet.encoding.observations import Observations
 from recnet.engine import Engine
+from recnet.reporting import warn_of_data
 from recnet_dsl.declarations import Signature, Variable
 
 
@@ -58,10 +58,9 @@ def warn_of_idle_outputs(engine: Engine, data: Observations) -> None:
     """Say which outputs a fit will leave untrained."""
     for output in engine.signature.variables:
         if output.role == "output" and output.random and not data.values[output.name].present.any():
-            warnings.warn(
+            warn_of_data(
                 f"the output `{output.name}` is not fitted: the data has no value of `{output.attribute}`; "
-                + describe_attributes(data.structures),
-                stacklevel=3,
+                + describe_attributes(data.structures)
             )
 
 
@@ -73,5 +72,5 @@ def warn_of_no_evidence(engine: Engine, data: Observations) -> None:
     for variable in variables:
         if variable.role == "output" and column_of(variable, structures) is None:
             reason = no_such_attribute(variable, structures)
-            warnings.warn(f"nothing is observed, so the log-likelihood is 0: {reason}", stacklevel=4)
+            warn_of_data(f"nothing is observed, so the log-likelihood is 0: {reason}")
             return

@@ -47,6 +47,11 @@ class Tally:
         return metrics
 
 
+def lower_is_better(name: str) -> bool:
+    """Whether a metric of this name falls as a model improves."""
+    return name.rpartition(".")[2].removeprefix("root_") in ("rmse", "mae")
+
+
 def score(
     engine: Engine,
     backend: Backend,

@@ -8,12 +8,14 @@ from typing import TYPE_CHECKING, Any, BinaryIO, Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from recnet import queries
+from recnet import doubts, queries
 from recnet.arguments import ArgumentError, file_name, whole_number
+from recnet.demands import Query
+from recnet.encoding.binding import Evidence
 from recnet.encoding.observations import Observations
 from recnet.engine import Engine, open_engine
-from recnet.evidence import check_given, require_evidence, warn_of_no_evidence
-from recnet.learning.divergence import require_possible
+from recnet.evidence import check_given, warn_of_no_evidence
+from recnet.formats.shaping import LIKE
 from recnet.parameters import Parameters
 from recnet.predictions import probabilities
 from recnet.state import State, checked_structures
@@ -41,7 +43,8 @@ class Model(Displayed):
     one row per structure for an output at the supersource. Threads may share a model: calls take turns.
 
     A method that takes `client` also takes a list of parts for its data. With a Dask client, workers keep the
-    parts; without one, files are read one at a time. `read_options` are those of `recnet.read`.
+    parts; without one, files are read one at a time. `read_options` are those of `recnet.read`;
+    the model's own `read_options` fill in the rest.
     """
 
     _state: State
@@ -69,6 +72,11 @@ class Model(Displayed):
         """Each categorical variable's values, in the order of its axes, without the slot for unseen ones."""
         return {name: alphabet.values() for name, alphabet in self._state.binder.alphabets.items()}
 
+    @property
+    def read_options(self) -> dict[str, Any]:
+        """The options of `recnet.read` that shaped the data it was trained on, such as `hydrogens`."""
+        return self._state.readings.chosen()
+
     def prepare(
         self,
         data: Data,
@@ -82,9 +90,12 @@ class Model(Displayed):
         Means, spreads and rates of outputs that were given no value may start from the data.
         Alphabets are fixed once. A later call changes nothing, and refuses `alphabets` that differ.
         """
-        source = _source(data, client, read_options)
-        with self._state.lock:
-            self._state.prepare(self._state.binder_for(source, alphabets), source)
+        state, opened = self._state, self._opened(data, client, read_options)
+        source = _source(opened)
+        with state.lock:
+            state.prepare(state.binder_for(source, alphabets), source)
+            if not (state.readings or state.epochs):
+                state.readings = state.readings.then(doubts.readings_of(state, opened))
 
     def fit(
         self,
@@ -131,12 +142,14 @@ class Model(Displayed):
         if resume and checkpoint is None:
             raise ArgumentError("`resume` needs `checkpoint`, the file to go on from")
         journal = None if checkpoint is None else Checkpoint(file_name(checkpoint), resume=bool(resume))
-        source = _source(data, client, read_options)
+        opened = self._opened(data, client, read_options)
+        source = _source(opened)
         if journal is not None:
             journal.keep_apart(self._state.engine.file, (data, validation), read_options or {})
         # Held-out structures that are in memory here stay here.
         where = None if isinstance(validation, Structures) else client
-        held_out = None if validation is None else _source(validation, where, read_options)
+        kept = None if validation is None else self._opened(validation, where, read_options)
+        held_out = None if kept is None else _source(kept)
         settings = choose_settings(
             len(source),
             method=choose_method(method, hidden=self._state.engine.hidden),
@@ -157,7 +170,7 @@ class Model(Displayed):
                 "EM under mean field needs all the data in one process, where it keeps each posterior\n"
                 'help: use `method="gradient"`, or `Structures.concat` the parts'
             )
-        with self._state.lock:
+        with self._state.lock, doubts.training(self._state, self._state.binder_for(source), opened, kept):
             return fitting.fit(
                 self._state,
                 source,
@@ -181,8 +194,8 @@ class Model(Displayed):
         """Each output's most probable value, or its mean. The only evidence is what `given` names."""
         state = self._state
         names, backend = check_given(state.engine.signature, given), state.engine.backend_for(inference)
-        if not isinstance(opened := open_data(data, client, read_options), Structures):
-            return opened.rows(state, partial(_ask, "predict", given=names, inference=inference))
+        if not isinstance(opened := self._opened(data, client, read_options), Structures):
+            return self._rows(opened, "predict", given=names, inference=inference)
         with state.lock:
             return queries.predictions(state, backend, opened, names)
 
@@ -198,19 +211,21 @@ class Model(Displayed):
         """Each categorical output's probabilities, with a column for each value in `alphabets`."""
         state = self._state
         names, backend = check_given(state.engine.signature, given), state.engine.backend_for(inference)
-        if not isinstance(opened := open_data(data, client, read_options), Structures):
-            return opened.rows(state, partial(_ask, "predict_proba", given=names, inference=inference))
+        if not isinstance(opened := self._opened(data, client, read_options), Structures):
+            return self._rows(opened, "predict_proba", given=names, inference=inference)
         with state.lock:
             alphabets = state.binder.alphabets
             wanted = [output for output in state.binder.outputs if output.name in alphabets]
-            results = queries.outputs(state, backend, state.bind(opened, names), names, wanted)
+            results = queries.outputs(
+                state, backend, self._bind(opened, names, "probabilities"), names, wanted
+            )
         return {v.name: probabilities(v, results[v.name], len(alphabets[v.name])) for v in wanted}
 
     def states(self, data: Structures) -> dict[str, NDArray[Any]]:
         """Each deterministic state at every node."""
         state = self._state
         with state.lock:
-            states = state.engine.backend.states(state.arrays, state.bind(data, evidence=()))
+            states = state.engine.backend.states(state.arrays, self._bind(data, (), "states"))
         alphabets = state.binder.alphabets
         return {name: alphabets[name].spell(x) if name in alphabets else x for name, x in states.items()}
 
@@ -227,7 +242,7 @@ class Model(Displayed):
 
         The evidence is all that the data holds, or else what `given` names.
         """
-        return self._hidden_states("posteriors", open_data(data, client, read_options), given, inference)
+        return self._hidden_states("posteriors", self._opened(data, client, read_options), given, inference)
 
     def decode(
         self,
@@ -239,7 +254,7 @@ class Model(Displayed):
         read_options: ReadOptions = None,
     ) -> dict[str, NDArray[Any]]:
         """The jointly most probable values of the hidden states, under the evidence of `posteriors`."""
-        return self._hidden_states("decode", open_data(data, client, read_options), given, inference)
+        return self._hidden_states("decode", self._opened(data, client, read_options), given, inference)
 
     def filter(
         self, data: Structures, *, given: Iterable[str] | None = None, inference: str = "exact"
@@ -260,7 +275,7 @@ class Model(Displayed):
 
         state, seed = self._state, whole_number("seed", seed, least=0)
         with state.lock:
-            inputs = state.bind(data, evidence=(), drawing=True)
+            inputs = self._bind(data, (), "sample")
             draws = state.engine.backend_for("exact").sample(state.arrays, inputs, seed)
             return with_draws(state.engine.signature, state.binder, data, draws)
 
@@ -269,18 +284,20 @@ class Model(Displayed):
     ) -> NDArray[np.float64]:
         """`log P(observed outputs | inputs)` for each structure; `-inf` for one that is impossible."""
         state, backend = self._state, self._state.engine.backend_for(inference)
-        if not isinstance(opened := open_data(data, client, read_options), Structures):
+        if not isinstance(opened := self._opened(data, client, read_options), Structures):
             return np.concatenate(
-                list(opened.ask(state, partial(_ask, "log_likelihood", inference=inference)))
+                list(doubts.ask_parts(state, opened, partial(_ask, "log_likelihood", inference=inference)))
             )
         with state.lock:
-            return queries.log_likelihood(state, backend, self._evidence(opened))
+            return queries.log_likelihood(state, backend, self._evidence(opened, "likelihood"))
 
     def objective(self, data: Structures, *, inference: str = "exact") -> float:
         """What `fit` raises: the summed log-likelihood, plus log prior, minus penalties."""
         state = self._state
         with state.lock:
-            return queries.objective(state, state.engine.backend_for(inference), self._evidence(data))
+            return queries.objective(
+                state, state.engine.backend_for(inference), self._evidence(data, "objective")
+            )
 
     def gradient(
         self, data: Structures, *, objective: bool = False, inference: str = "exact"
@@ -289,7 +306,8 @@ class Model(Displayed):
         state = self._state
         with state.lock:
             backend = state.engine.backend_for(inference)
-            return backend.gradient(state.arrays, self._evidence(data), objective=bool(objective))
+            observations = self._evidence(data, "objective" if objective else "likelihood")
+            return backend.gradient(state.arrays, observations, objective=bool(objective))
 
     def score(
         self,
@@ -300,21 +318,15 @@ class Model(Displayed):
         client: Any = None,
         read_options: ReadOptions = None,
     ) -> dict[str, float]:
-        """The summed `log_likelihood`, and the accuracy or RMSE of `predict` for each output not `given`."""
+        """The summed `log_likelihood`, and how well each output that is not `given` is predicted."""
         with importing:
-            from recnet import metrics
+            from recnet import scoring
 
-        state, engine = self._state, self._state.engine
-        names, backend = check_given(engine.signature, given), engine.backend_for(inference)
-        if not isinstance(opened := open_data(data, client, read_options), Structures):
-            return opened.score(state, names, inference)
+        state, names = self._state, check_given(self._state.engine.signature, given)
+        state.engine.backend_for(inference)
+        opened = self._opened(data, client, read_options)
         with state.lock:
-            observations = state.bind(opened)
-            require_evidence(engine, observations, "score")
-            shown = state.bind(opened, names) if engine.hidden else observations
-            if names and engine.hidden:
-                require_possible(backend, state.arrays, shown, "so nothing can be predicted from it")
-            return metrics.score(engine, backend, state.arrays, observations, shown, names, strict=True)
+            return scoring.score(state, opened, names, inference)
 
     def save(self, path: FilePath) -> None:
         """Write one safetensors file, whole or not at all."""
@@ -336,8 +348,24 @@ class Model(Displayed):
             engine = state.engine
             return type(self)._revive, (state.saved(), engine.threads, engine.backend_name, engine.share)
 
-    def _evidence(self, data: Structures) -> Observations:
-        observations = self._state.bind(data)
+    def _opened(self, data: "Data | Divided", client: Any, options: ReadOptions) -> "Structures | Divided":
+        """`open_data`, with files read as the model's training data was, unless `options` say otherwise."""
+        if self._state.readings and not isinstance(data, Structures) and isinstance(options, Mapping | None):
+            options = {LIKE: self._state.readings, **(options or {})}
+        return open_data(data, client, options)
+
+    def _rows(self, parts: "Divided", method: str, **options: Any) -> dict[str, NDArray[Any]]:
+        """Each array that a method gives, one part's rows after another's."""
+        found = list(doubts.ask_parts(self._state, parts, partial(_ask, method, **options)))
+        return {name: np.concatenate([part.pop(name) for part in found]) for name in list(found[0])}
+
+    def _bind(self, data: Structures, evidence: Evidence, query: Query) -> Observations:
+        observations = self._state.bind(data, evidence, query)
+        doubts.check_query(self._state, observations, query)
+        return observations
+
+    def _evidence(self, data: Structures, query: Query) -> Observations:
+        observations = self._bind(data, None, query)
         warn_of_no_evidence(self._state.engine, observations)
         return observations
 
@@ -351,9 +379,9 @@ class Model(Displayed):
         state, backend = self._state, self._state.engine.backend_for(inference)
         names = None if given is None else check_given(state.engine.signature, given)
         if not isinstance(data, Structures):
-            return data.rows(state, partial(_ask, query, given=names, inference=inference))
+            return self._rows(data, query, given=names, inference=inference)
         with state.lock:
-            return queries.hidden_states(state, backend, state.bind(data, names), query)
+            return queries.hidden_states(state, backend, self._bind(data, names, "hidden"), query)
 
     def _write(self, stream: BinaryIO) -> None:
         with self._state.lock:
@@ -403,11 +431,10 @@ def open_data(data: "Data | Divided", client: Any, read_options: ReadOptions) ->
     return divide(data, client, read_options)
 
 
-def _source(data: Data, client: Any, read_options: ReadOptions) -> "Source":
+def _source(opened: "Structures | Divided") -> "Source":
     with importing:
         from recnet.sources import Whole
 
-    opened = open_data(data, client, read_options)
     return Whole(opened) if isinstance(opened, Structures) else opened
 
 

@@ -1,17 +1,21 @@
 """What a `Model` holds: its engine, its alphabets and its parameters, and how they come to be."""
 
 import threading
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from recnet.arguments import ArgumentError, whole_number
 from recnet.backend import Arrays
-from recnet.encoding.alphabets import Alphabet, find_alphabets
+from recnet.demands import Query, variables_read
+from recnet.encoding.alphabets import Alphabet, find_alphabets, lacking_labels
 from recnet.encoding.binding import Binder, Evidence
 from recnet.encoding.observations import Observations
 from recnet.engine import Engine
+from recnet.formats.shaping import Readings
 from recnet.parameters import Parameters
+from recnet.reporting import warn_of_data
 from recnet.storage import Saved
 from recnet.structures import Structures
 from recnet_dsl.declarations import Parameter
@@ -26,6 +30,7 @@ class State:
 
     def __init__(self, engine: Engine, seed: int, epochs: int, alphabets: Mapping[str, Alphabet]) -> None:
         self.engine, self.seed, self.epochs = engine, seed, epochs
+        self.readings = Readings()
         self.lock = threading.RLock()
         self.binder = Binder(engine.signature, alphabets, engine.dtype)
         self.params = Parameters(engine.signature.parameters, engine.dtype, self.lock)
@@ -50,6 +55,7 @@ class State:
     def restored(cls, engine: Engine, saved: Saved) -> Self:
         """The model that `saved` was taken from."""
         state = cls(engine, saved.seed, saved.epochs, saved.alphabets)
+        state.readings = getattr(saved, "readings", Readings())  # An older pickle has none.
         state.params._restore(state.binder.sizes, saved.params)
         waiting = state._started_from_data() if saved.provisional else []
         state.params._provisional = [p.name for p in waiting if p.name in saved.provisional]
@@ -75,6 +81,7 @@ class State:
             alphabets=self.binder.fitted,
             params=self.arrays,
             provisional=tuple(self.params._provisional),
+            readings=self.readings,
         )
 
     def binder_for(
@@ -107,6 +114,9 @@ class State:
             from recnet.learning.starts import start_of
 
         params, signature = self.params, self.engine.signature
+        if binder is not self.binder:
+            for doubt in lacking_labels(signature, binder.fitted, assigned=False):
+                warn_of_data(doubt)
         waiting = [p for p in self._started_from_data() if p.name in params._provisional]
         if not waiting:
             self.adopt(binder)
@@ -138,10 +148,24 @@ class State:
                 "call `fit(data)` or `prepare(data)` first"
             )
 
-    def bind(self, data: Structures, evidence: Evidence = None, *, drawing: bool = False) -> Observations:
-        """What the model observes in `data`."""
+    def bind(self, data: Structures, evidence: Evidence = None, query: Query | None = None) -> Observations:
+        """What the model observes in `data`. For a `query`, the data needs only the inputs that it reads."""
         self.require_prepared()
-        return self.binder.bind(checked_structures(data), evidence, drawing=drawing)
+        reads = None if query is None else partial(self._reads, query)
+        return self.binder.bind(checked_structures(data), evidence, drawing=query == "sample", reads=reads)
+
+    def shown(self, data: Structures, given: tuple[str, ...]) -> Observations:
+        """What `score` predicts from: the evidence `given`, and the inputs that the scored outputs read."""
+        values = self.bind(data, None, "score").values
+
+        def reads(_: object) -> frozenset[str]:
+            targets = (v.name for v in self.engine.signature.variables if v.role != "input" and v.attribute)
+            return self._reads("score", [name for name in targets if values[name].present.any()])
+
+        return self.binder.bind(data, given, reads=reads)
+
+    def _reads(self, query: Query, observed: Collection[str]) -> frozenset[str]:
+        return variables_read(self.engine.network, query, observed)
 
 
 def checked_structures(data: object) -> Structures:

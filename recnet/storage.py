@@ -3,7 +3,7 @@
 import json
 import zlib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -12,6 +12,7 @@ import numpy as np
 from recnet.backend import Arrays
 from recnet.encoding.alphabets import Alphabet
 from recnet.errors import ModelError
+from recnet.formats.shaping import Readings
 from recnet.version import __version__
 from recnet_dsl.forks import importing
 
@@ -54,6 +55,8 @@ class Saved:
     tree: list[Any] | None = None
     """For a neural tree, where each test's branches lead. Its `params` are all the tests', under prefixes."""
     checkpoint: Resumable | None = None
+    readings: Readings = field(default_factory=Readings)
+    """How the data that it was trained on was read."""
 
 
 def write_saved(saved: Saved, stream: BinaryIO) -> None:
@@ -77,6 +80,8 @@ def write_saved(saved: Saved, stream: BinaryIO) -> None:
     }
     if saved.provisional:
         metadata["provisional"] = json.dumps(saved.provisional)
+    if saved.readings:
+        metadata["readers"] = json.dumps(saved.readings.to_json())
     if saved.tree is not None:
         metadata["tree"] = json.dumps(saved.tree, separators=(",", ":"))
     tensors = dict(saved.params)
@@ -200,7 +205,7 @@ def _resumable(text: str, tensors: Arrays) -> Resumable:
 
 
 def _saved(metadata: Mapping[str, str], params: Arrays) -> Saved:
-    def field(name: str, kind: type, entries: tuple[type, ...] = ()) -> Any:
+    def parsed(name: str, kind: type, entries: tuple[type, ...] = ()) -> Any:
         value = json.loads(metadata[name])
         wrong = type(value) is not kind or (isinstance(value, int) and value < 0)
         if wrong or (entries and any(type(entry) not in entries for entry in value.values())):
@@ -215,17 +220,25 @@ def _saved(metadata: Mapping[str, str], params: Arrays) -> Saved:
         raise ValueError(f"its tensors are not all of its dtype, {dtype}")
     return Saved(
         text=metadata["model"],
-        file=field("file", str),
-        constants=field("constants", dict, (int, float)),
-        overrides=field("overrides", dict, (int, float)),
+        file=parsed("file", str),
+        constants=parsed("constants", dict, (int, float)),
+        overrides=parsed("overrides", dict, (int, float)),
         dtype=dtype,
-        seed=field("seed", int),
-        epochs=field("epochs", int),
+        seed=parsed("seed", int),
+        epochs=parsed("epochs", int),
         alphabets={
-            name: Alphabet.of(name, values) for name, values in field("alphabets", dict, (list,)).items()
+            name: Alphabet.of(name, values) for name, values in parsed("alphabets", dict, (list,)).items()
         },
         params=params,
-        provisional=tuple(field("provisional", list)) if "provisional" in metadata else (),
-        tree=field("tree", list) if "tree" in metadata else None,
+        provisional=tuple(parsed("provisional", list)) if "provisional" in metadata else (),
+        tree=parsed("tree", list) if "tree" in metadata else None,
         checkpoint=checkpoint,
+        readings=_readings(metadata.get("readers", "[]")),
     )
+
+
+def _readings(text: str) -> Readings:
+    try:
+        return Readings.from_json(json.loads(text))
+    except ValueError:
+        raise ValueError("`readers` in its metadata is malformed") from None

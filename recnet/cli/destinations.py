@@ -14,6 +14,7 @@ from recnet.errors import DataError
 from recnet.formats import csv_table, registry
 from recnet.formats.conllu_editing import edited
 from recnet.formats.options import checked
+from recnet.formats.shaping import LIKE, Readings
 from recnet.formats.source import Source, suffix_of
 from recnet.formats.trees import CannotHold
 from recnet.structures import Structures
@@ -102,9 +103,10 @@ class Destination:
         if self._format == "smiles":  # Other programs look for the molecule in the first column.
             carried.sort(key=lambda column: "smiles" not in column.name.lower())
         rows: Iterable[list[Any]] = csv_rows(self._data, added, carried)
-        if carried and self._file.format == "csv" and self._file.source and "by" in self._file.options:
+        readings = Readings(store_of(self._data).skeleton.origins.readings())
+        if carried and self._file.format == "csv" and self._file.source and "by" in readings.chosen():
             header, *body = rows
-            places = _places(self._file.source, self._file.options)
+            places = _places(self._file.source, self._file.options | readings.chosen())
             rows = [header, *(row for _, row in sorted(zip(places, body, strict=True)))]
         return csv_lines(rows, "\t" if self._suffix in (".tsv", ".smi", ".smiles") else ",")
 
@@ -136,7 +138,7 @@ def _places(source: Source, given: dict[str, Any]) -> list[int]:
     """For each node of a table's sequences, its row: the reader gathers each sequence's rows together."""
     options = checked(
         registry.named("csv"),
-        {k: v for k, v in given.items() if k not in ("encoding", "skip_bad")},
+        {k: v for k, v in given.items() if k not in ("encoding", "skip_bad", LIKE)},
         source.name,
     )
     keys = options.pop("by")

@@ -2,13 +2,16 @@
 
 import os
 import sys
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import recnet
 import recnet_dsl
 from recnet.api import open_saved
+from recnet.cli.options import DataOptions
 from recnet.cli.saved import is_saved
 from recnet.cli.streams import STANDARD, STDIN, DataFile, bytes_of
+from recnet.formats.shaping import LIKE
 from recnet.storage import read_saved
 from recnet_dsl.types import Open
 
@@ -22,18 +25,33 @@ def model_and_data(
 ) -> "tuple[recnet.Model | NeuralTree, recnet.Structures]":
     """A fitted model, a neural tree or a `.rn` file that needs no fit; and the data to run it on."""
     if not _is_model_text(path):
-        return _load_model(path, threads, backend), data.read()
+        model = _load_model(path, threads, backend)
+        data.options = as_trained(model, data.options)
+        return model, data.read()
     text, structures = _text_to_run(path), data.read()
     return _unfitted(path, text, structures, threads, backend), structures
 
 
-def model_and_parts(path: str, parts: "Divided", threads: int | None, backend: str) -> recnet.Model:
-    """The model of `model_and_data`, for data in parts."""
+def model_and_parts(
+    path: str,
+    open_parts: "Callable[[DataOptions], Divided]",
+    options: DataOptions,
+    threads: int | None,
+    backend: str,
+) -> "tuple[recnet.Model, Divided]":
+    """The same for data in parts, which `open_parts` gives under a reader's options."""
     if _is_model_text(path):
-        return _unfitted(path, _text_to_run(path), parts, threads, backend)
+        parts = open_parts(options)
+        return _unfitted(path, _text_to_run(path), parts, threads, backend), parts
     if not isinstance(model := _load_model(path, threads, backend), recnet.Model):
         raise recnet.RecnetError(f"{path}: a neural tree takes one DATA file, and no --scheduler")
-    return model
+    return model, open_parts(as_trained(model, options))
+
+
+def as_trained(model: "recnet.Model | NeuralTree", options: DataOptions) -> DataOptions:
+    """The reader's options, with those that the model remembers to fill in the rest."""
+    readings = (model if isinstance(model, recnet.Model) else model._model)._state.readings
+    return {LIKE: readings, **options} if readings else options
 
 
 def _text_to_run(path: str) -> str:

@@ -14,6 +14,7 @@ from recnet.api import open_saved
 from recnet.backend import default_dtype
 from recnet.cli import options, streams
 from recnet.cli.failures import note
+from recnet.cli.fitted import as_trained
 from recnet.cli.saved import read_text_or_saved
 
 if TYPE_CHECKING:
@@ -108,7 +109,9 @@ def inspect(
     dtype = dtype or (fitted.dtype.name if fitted else None)
     structures = structure = data_set = None
     if data is not None:
-        structures = streams.read_data([data], data_format, data_options)
+        structures = streams.read_data(
+            [data], data_format, as_trained(fitted, data_options) if fitted else data_options
+        )
         structure = structures[index or 0]
         data_set = structures if index is None and len(structures) > 1 else None
     elif term is not None:

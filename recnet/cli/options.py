@@ -11,11 +11,13 @@ from recnet.engine import BACKENDS, DTYPES, INFERENCES
 from recnet.errors import RecnetError
 from recnet_dsl import limits
 
-DataOptions = dict[str, str | list[str]]
+DataOptions = dict[str, Any]
 
 _SKIP_BAD = "recnet.skip_bad"
 _LISTS = ("by", "columns", "missing")
 """The readers' options that take several values."""
+_UNSET = ("by", "column", "roots")
+"""Those that an empty value turns off, where a fitted file remembers one."""
 
 
 def _assignment(text: str) -> tuple[str, float]:
@@ -49,7 +51,8 @@ def _data_options(context: click.Context, _: click.Parameter, texts: tuple[str, 
         if name in given and name not in _LISTS:
             raise click.BadParameter(f"`{name}` is given twice")
         given.setdefault(name, []).append(value)
-    return {name: values if name in _LISTS else values[0] for name, values in given.items()}
+    found: DataOptions = {name: values if name in _LISTS else values[0] for name, values in given.items()}
+    return found | {name: None for name in _UNSET if given.get(name) == [""]}
 
 
 def _set_limits(context: click.Context, _: click.Parameter, values: tuple[str, ...]) -> None:

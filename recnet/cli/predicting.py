@@ -4,7 +4,7 @@ import json
 import math
 from collections.abc import Mapping
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, cast
 
 import click
 
@@ -13,6 +13,7 @@ from recnet.cli import clusters, options, streams
 from recnet.cli.destinations import LAYOUTS, Destination
 from recnet.cli.fitted import model_and_data, model_and_parts
 from recnet.cli.results import Result, placeholder
+from recnet.doubts import ask_parts
 from recnet.formats import registry
 from recnet.formats.source import suffix_of
 from recnet.state import State
@@ -86,9 +87,10 @@ def predict(
     if len(data) > 1 or scheduler is not None:
         _require_json_lines(output, layout)
         with clusters.connected(scheduler) as client:
-            parts = clusters.open_parts(data, data_format, data_options, client)
-            state = model_and_parts(fitted, parts, threads, backend)._state
-            streams.write_text(parts.ask(state, partial(_json_text, fitted, what, settings, output)), output)
+            opening = partial(clusters.open_parts, data, data_format, client=client)
+            divided, parts = model_and_parts(fitted, opening, data_options, threads, backend)
+            lines = partial(_json_text, fitted, what, settings, output)
+            streams.write_text(ask_parts(divided._state, parts, lines), output)
         return
     source = streams.DataFile(data[0], data_format, data_options)
     model, structures = model_and_data(fitted, source, threads, backend)
@@ -170,17 +172,16 @@ def score(
     data_format: str | None,
     data_options: options.DataOptions,
 ) -> None:
-    """Print the log-likelihood, and each output's accuracy or RMSE.
+    """Print the log-likelihood, and how well each output is predicted.
 
     FITTED can also be a .rn file that has no free parameter. Several DATA files are read one at a time.
     """
     streams.check_files([fitted, *data])
     if len(data) > 1 or scheduler is not None:
         with clusters.connected(scheduler) as client:
-            parts = clusters.open_parts(data, data_format, data_options, client)
-            metrics = model_and_parts(fitted, parts, threads, backend).score(
-                parts, given=given, inference=inference
-            )
+            opening = partial(clusters.open_parts, data, data_format, client=client)
+            divided, parts = model_and_parts(fitted, opening, data_options, threads, backend)
+            metrics = divided.score(cast("Any", parts), given=given, inference=inference)
     else:
         source = streams.DataFile(data[0], data_format, data_options)
         model, structures = model_and_data(fitted, source, threads, backend)

@@ -5,7 +5,7 @@ import io
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import BinaryIO, TextIO, cast
+from typing import BinaryIO, TextIO
 
 import click
 
@@ -15,6 +15,8 @@ from recnet.cli.options import DataOptions
 from recnet.files import atomic_write, check_writable
 from recnet.formats import registry
 from recnet.formats.inputs import is_read
+from recnet.formats.reading import format_of
+from recnet.formats.shaping import LIKE, Readings
 from recnet.formats.source import File, Source, is_folder, load
 from recnet_dsl.source import decode_model
 
@@ -77,9 +79,10 @@ class DataFile:
         """The structures. A folder has no one text, and leaves `source` and `format` unknown."""
         if self.is_folder:
             return read_data([self.path], self._format, self.options)
+        like = self.options.get(LIKE, Readings())
         named = None if self._format is None else registry.named(self._format)
-        self.source = load(self.path, cast("str | None", self.options.get("encoding")))
-        self.format = (named or registry.detect(self.source, self.options)).name
+        self.source = load(self.path, self.options.get("encoding"))
+        self.format = (named or format_of(self.source, self.options.keys() - {LIKE}, like)).name
         file: File = self.path
         if self.source.path is None or not self.source.path.is_file():  # A pipe can be read only once.
             file = io.BytesIO(self.source.content)

@@ -1,7 +1,6 @@
 """The values of categorical variables: from the data's spelling to codes, and back."""
 
-import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, cast
 
 import numpy as np
@@ -177,25 +176,26 @@ def find_alphabets(
                 raise data.error(no_such_attribute(variable, data))
         if not len(found[name]) and variable.role != "input":
             raise data.error(f"{describe(variable)} has no values to make its alphabet from")
-    _check_labels(signature, found, data)
+    for fault in lacking_labels(signature, found, assigned=True):
+        raise data.error(fault)
     return found
 
 
-def _check_labels(signature: Signature, alphabets: Mapping[str, Alphabet], data: Structures) -> None:
-    """Speak of the values that the model names and the alphabets lack, which are often misspelt."""
-    lacking = [label for label in signature.labels if alphabets[label.alphabet].find(label.text) is None]
+def lacking_labels(
+    signature: Signature, alphabets: Mapping[str, Alphabet], *, assigned: bool
+) -> Iterator[str]:
+    """A message for each alphabet that lacks values which the model assigns, or which it only tests for."""
+    labels = (label for label in signature.labels if label.assigned == assigned)
+    lacking = [label for label in labels if alphabets[label.alphabet].find(label.text) is None]
     for name in dict.fromkeys(label.alphabet for label in lacking):
-        own = [label for label in lacking if label.alphabet == name]
-        assigned = [label for label in own if label.assigned]
-        texts = [quote(label.text) for label in assigned or own]
+        texts = [quote(label.text) for label in lacking if label.alphabet == name]
         lacks = f"the alphabet of `{name}` lacks {', '.join(texts[:_LABELS_SHOWN])}"
         lacks += f" and {len(texts) - _LABELS_SHOWN} more" * (len(texts) > _LABELS_SHOWN)
         advice = (
             f"help: check the spelling, or list all values: `prepare(data, alphabets={{{name!r}: [...]}})`"
         )
-        if assigned:
-            raise data.error(f"{lacks}, which the model gives to a variable\n{advice}")
-        warnings.warn(f"{lacks}, which the model tests for and so never finds\n{advice}", stacklevel=2)
+        use = "gives to a variable" if assigned else "tests for and so never finds"
+        yield f"{lacks}, which the model {use}\n{advice}"
 
 
 def _given_alphabets(owners: Mapping[str, str], given: Mapping[str, Iterable[Any]]) -> dict[str, Alphabet]:

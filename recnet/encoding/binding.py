@@ -1,7 +1,7 @@
 """From structures to what one model observes in them."""
 
-import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
+from copy import copy
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -13,7 +13,9 @@ from recnet.encoding.alphabets import Alphabet, declared_alphabet, owner_of
 from recnet.encoding.attributes import column_of, describe, error_at, no_such_attribute, row_count
 from recnet.encoding.classes import check_class
 from recnet.encoding.observations import Observations, Values
-from recnet.encoding.values import no_values, read_categories, read_counts, read_reals
+from recnet.encoding.values import any_values, no_values, read_categories, read_counts, read_reals
+from recnet.errors import DataError
+from recnet.reporting import warn_of_data
 from recnet.structures import Structures
 from recnet.structures.arrays import owners
 from recnet.structures.columns import BadValue, Column, Text
@@ -27,7 +29,21 @@ _SETS_KEPT = 4
 
 Evidence = tuple[str, ...] | None
 """The outputs and observed states to read from the data; `None` for all of them."""
+Reads = Callable[[Collection[str]], frozenset[str]]
+"""From the variables that have values, to all the variables that a query reads."""
 _Request = tuple[Evidence, bool]
+
+
+class _Coded:
+    """One set's values under one request, with what is wrong with its inputs."""
+
+    def __init__(self) -> None:
+        self.values: dict[str, Values] = {}
+        self.faults: dict[str, DataError] = {}
+        self.doubts: dict[str, str] = {}
+        """Those that no call has told yet."""
+        self.observations: dict[frozenset[str] | None, Observations] = {}
+        """By the variables that are read, where faults make that matter."""
 
 
 class Binder:
@@ -44,7 +60,7 @@ class Binder:
         self.outputs = [variable for variable in signature.variables if variable.role == "output"]
         self._signature, self._dtype = signature, dtype
         self._bound = [variable for variable in signature.variables if variable.attribute is not None]
-        self._recent: WeakKeyDictionary[Structures, dict[_Request, Observations]] = WeakKeyDictionary()
+        self._recent: WeakKeyDictionary[Structures, dict[_Request, _Coded]] = WeakKeyDictionary()
         for variable in signature.variables:
             if isinstance(variable.type, Categorical):
                 self._add_alphabet(variable, declared_alphabet(variable.type), fitted.get(owner_of(variable)))
@@ -76,10 +92,18 @@ class Binder:
             self.alphabets[variable.name] = fitted
             self.sizes[owner_of(variable)] = len(fitted) + 1
 
-    def bind(self, data: Structures, evidence: Evidence = None, *, drawing: bool = False) -> Observations:
+    def bind(
+        self,
+        data: Structures,
+        evidence: Evidence = None,
+        *,
+        drawing: bool = False,
+        reads: Reads | None = None,
+    ) -> Observations:
         """The inputs and the evidence. Every other variable is absent, whatever the data holds.
 
         For `drawing`, so are the autoregressive inputs, and a hidden input needs no attribute.
+        With `reads`, which is asked only if some input is amiss, so does one that is not read.
         Recent data gets the same object again, with whatever a back end has attached to it.
         """
         bound = self._recent.get(data)
@@ -89,16 +113,60 @@ class Binder:
                 for oldest in self._recent.keyrefs()[:1]:
                     self._recent.pop(oldest() or data, None)
             bound = self._recent[data] = {}
-        if (found := bound.get((evidence, drawing))) is None:
-            values = {v.name: self._values(v, data, evidence, drawing) for v in self._bound}
+        if (coded := bound.get((evidence, drawing))) is None:
+            coded = bound[evidence, drawing] = self._code(data, evidence, drawing, strict=reads is None)
+        read = self._settle(coded, data, reads) if coded.faults or coded.doubts else None
+        if (found := coded.observations.get(read)) is None:
+            values = coded.values if read is None else self._only(read, coded.values, data)
             # Another face on the same arrays: a reference to `data` itself would keep it here for ever.
-            found = bound[evidence, drawing] = Observations(Structures(store_of(data)), values, self.sizes)
+            found = coded.observations[read] = Observations(Structures(store_of(data)), values, self.sizes)
         return found
 
-    def _values(self, variable: Variable, data: Structures, evidence: Evidence, drawing: bool) -> Values:
-        if variable.role != "input":
-            wanted = evidence is None or variable.name in evidence
-            return self.coded(variable, data, column_of(variable, data) if wanted else None)
+    def _code(self, data: Structures, evidence: Evidence, drawing: bool, *, strict: bool) -> _Coded:
+        coded = _Coded()
+        for variable in self._bound:
+            name = variable.name
+            if variable.role != "input":
+                wanted = evidence is None or name in evidence
+                coded.values[name] = self.coded(variable, data, column_of(variable, data) if wanted else None)
+                continue
+            try:
+                coded.values[name] = self._input(variable, data, drawing, coded.doubts)
+            except DataError as error:
+                if strict:
+                    raise
+                coded.faults[name] = copy(error)  # Its frames would keep `data` alive.
+        return coded
+
+    def _settle(self, coded: _Coded, data: Structures, reads: Reads | None) -> frozenset[str] | None:
+        """Refuse the faults, and tell the doubts, of what is read. Gives that, if other faults remain."""
+        observed = [name for name, values in coded.values.items() if values.present.any()]
+        columns = ((v.name, column_of(v, data)) for v in self._bound if v.name in coded.faults)
+        observed += [name for name, column in columns if column is not None and column.present.any()]
+        read = frozenset(v.name for v in self._bound) if reads is None else reads(observed)
+        for name, error in coded.faults.items():
+            if name in read:
+                raise copy(error)
+        for name in [name for name in coded.doubts if name in read]:
+            warn_of_data(coded.doubts[name])
+            del coded.doubts[name]
+        return read if coded.faults else None
+
+    def _only(
+        self, read: frozenset[str], values: Mapping[str, Values], data: Structures
+    ) -> dict[str, Values]:
+        """What is not `read` is absent; but code still runs on such inputs, so they get some value."""
+        found = {}
+        for v in self._bound:
+            if v.name in read:
+                found[v.name] = values[v.name]
+            elif v.role == "input":
+                found[v.name] = any_values(self.coded(v, data, None), v.type)
+            else:
+                found[v.name] = self.coded(v, data, None)
+        return found
+
+    def _input(self, variable: Variable, data: Structures, drawing: bool, doubts: dict[str, str]) -> Values:
         history = variable.history is not None
         column = None if drawing and history else column_of(variable, data)
         values = self.coded(variable, data, column)
@@ -108,7 +176,8 @@ class Binder:
             known = values.present
             if variable.history is not None and not known.all():
                 known = known | ~_reached(data, variable.history)
-            _check_absences(variable, data, known, has_attribute=column is not None)
+            if doubt := _check_absences(variable, data, known, has_attribute=column is not None):
+                doubts[variable.name] = doubt
         return values
 
     def coded(self, variable: Variable, data: Structures, column: Column | None) -> Values:
@@ -154,10 +223,10 @@ def _reached(data: Structures, paths: Iterable[tuple[int, ...]]) -> NDArray[np.b
 
 def _check_absences(
     variable: Variable, data: Structures, known: NDArray[np.bool_], *, has_attribute: bool
-) -> None:
+) -> str | None:
     satisfied = known | (data.children < 0) if variable.per_link else known
     if np.count_nonzero(satisfied) == len(satisfied):
-        return
+        return None
     if has_attribute:
         advice = (
             "declare it `optional`, and it reads as zeros"
@@ -169,4 +238,4 @@ def _check_absences(
     if not (variable.optional or variable.hidden):
         raise data.error(no_such_attribute(variable, data))
     # Allowed, but more often a misspelt name or the wrong file than what was meant.
-    warnings.warn(no_such_attribute(variable, data), stacklevel=2)
+    return no_such_attribute(variable, data)

@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 from recnet.arguments import listing
 from recnet.encoding.alphabets import Alphabet
 from recnet.encoding.observations import ABSENT, FIRST_SET, Values
+from recnet.encoding.unseen import twins
 from recnet.structures.arrays import first
-from recnet.structures.columns import BadValue, Column, Integers, Text, canonical
+from recnet.structures.columns import BadValue, Column, Integers, Lists, Text, Vectors, canonical
 from recnet.structures.scalars import quote
 from recnet_dsl.forks import importing
 from recnet_dsl.types import Categorical, Integer, VariableType
@@ -32,6 +33,11 @@ def no_values(kind: VariableType, shape: tuple[int, ...], rows: int) -> Values:
     return Values(np.zeros((rows, *shape), np.int64 if isinstance(kind, Integer) else np.float64), present)
 
 
+def any_values(absent: Values, kind: VariableType) -> Values:
+    """The same rows with the first category, or else ones, which suit a logarithm, a divisor and a rate."""
+    return Values(np.full_like(absent.data, not isinstance(kind, Categorical)), ~absent.present)
+
+
 def read_categories(column: Column, alphabet: Alphabet, *, has_slot: bool, takes_sets: bool) -> Values:
     """Codes, with values outside the alphabet sent to its slot or, without one, refused."""
     other, sets = len(alphabet), None
@@ -45,6 +51,7 @@ def read_categories(column: Column, alphabet: Alphabet, *, has_slot: bool, takes
         codes = np.minimum(unsigned, np.uint64(other)).astype(np.int32)
         codes[~column.present] = ABSENT
     else:
+        _refuse_indicators(column, None if has_slot else other)
         categories = column.categories()
         table = alphabet.table(categories.spellings)
         codes = np.where(categories.codes < 0, categories.codes, table[np.maximum(categories.codes, ABSENT)])
@@ -64,6 +71,39 @@ def read_categories(column: Column, alphabet: Alphabet, *, has_slot: bool, takes
     return Values(codes, codes != ABSENT, sets)
 
 
+def _refuse_indicators(column: Column, classes: int | None) -> None:
+    """Refuse vectors with an entry per class, which would pass for "one of 0 and 1"."""
+    if not isinstance(column, Vectors | Lists):
+        return
+    try:
+        numbers = column.numbers()
+    except BadValue:
+        return
+    rows = numbers[column.present]
+    if rows.ndim < 2 or rows.shape[1] < 2 or not ((rows >= 0) & (rows <= 1)).all():
+        return
+    width, binary = rows.shape[1], bool(((rows == 0) | (rows == 1)).all())
+    sum_to_one = np.allclose(rows.sum(axis=1), 1, atol=0.02)
+    advice = "give the class itself, such as `vectors.argmax(axis=1)`"
+    if binary and width == 2:
+        # `[0, 1]` is a fair choice. But nobody writes that choice in both orders, and no other.
+        found = "one-hot vectors" if sum_to_one and classes in (2, None) and np.ptp(rows[:, 0]) else None
+    elif binary and sum_to_one:
+        found = "one-hot vectors"
+    elif binary:
+        found = "vectors of 0 and 1" if classes in (width, None) else None
+        advice = f"list the classes themselves; or, where several hold at once, declare it `real[{width}]`"
+    else:
+        found = "vectors of probabilities" if sum_to_one and width == classes else None
+    if found:
+        row = first(column.present) or 0
+        raise BadValue(
+            f"the values are {found}, such as {quote(column.take(slice(row, row + 1)).tolist()[0])}, "
+            f'but a list means "one of these values"\nhelp: {advice}',
+            row,
+        )
+
+
 def _unknown(value: Any, alphabet: Alphabet) -> str:
     if isinstance(value, list):
         value = value[int(alphabet.table(value).argmax())]
@@ -75,7 +115,8 @@ def _unknown(value: Any, alphabet: Alphabet) -> str:
     with importing:
         from difflib import get_close_matches
 
-    near = get_close_matches(canonical(value)[:100], alphabet.labels, n=1)
+    text = canonical(value)
+    near = [*twins([text], alphabet).values()] or get_close_matches(text[:100], alphabet.labels, n=1)
     hint = f"\nhelp: did you mean `{near[0]}`?" if near else ""
     return f"{quote(value)} is not one of its values ({listing(alphabet.labels)}){hint}"
 

@@ -7,6 +7,7 @@ import numpy as np
 from recnet.arguments import listing
 from recnet.errors import DataError
 from recnet.formats.csv_table import read_table, texts
+from recnet.formats.shaping import NoSuchColumn
 from recnet.formats.source import Source
 from recnet.structures.arrays import offsets_of
 from recnet.structures.columns import Text
@@ -44,7 +45,7 @@ def _sequences(
     for key in keys:
         if key not in cells:
             reason = f"`by` names no column: there is {listing(cells, most=30)}, but no `{key}`"
-            raise DataError(reason, file=source.name)
+            raise NoSuchColumn.of("by", key, reason, source.name)
         present = cells[key].present[rows]
         for line in lines[rows[~present]].tolist():
             reason = f"this row has no `{key}`, so it is in no sequence"

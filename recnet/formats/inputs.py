@@ -12,6 +12,7 @@ from recnet.files import StrPath
 from recnet.formats import registry
 from recnet.formats.folders import survey
 from recnet.formats.recognition import is_tu_file
+from recnet.formats.shaping import LIKE
 from recnet.formats.source import is_folder
 
 
@@ -30,7 +31,7 @@ def is_read(file: StrPath, data: StrPath, options: Mapping[str, Any]) -> bool:
 
 def _members(folder: Path, options: Mapping[str, Any]) -> list[Path]:
     format = registry.named(name) if (name := options.get("format")) else None
-    own = options.keys() - {"format", "encoding", "skip_bad"}
+    own = options.keys() - {"format", "encoding", "skip_bad", LIKE}
     with warnings.catch_warnings(action="ignore"):  # Reading will give them.
         return survey(folder, format, options.get("encoding"), own)[1]
 

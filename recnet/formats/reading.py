@@ -1,6 +1,6 @@
 """From a file or a folder to `Structures`."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -8,11 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from recnet.arguments import listing
 from recnet.errors import DataError, LimitError
 from recnet.formats.collector import collector_paused
 from recnet.formats.options import checked, converted
 from recnet.formats.registry import Format, detect, named
-from recnet.formats.source import File, Source, is_folder, load, name_of, path_of
+from recnet.formats.shaping import LIKE, NoSuchColumn, Readings, reading_of
+from recnet.formats.source import File, Source, is_folder, load, name_of, path_of, report
 from recnet.structures import Structures
 from recnet.structures.columns import Text
 from recnet.structures.store import Store
@@ -38,27 +40,60 @@ def _read(path: File, chosen: Format | None, options: dict[str, Any]) -> Structu
     name, on_disk = name_of(path, "<stdin>"), path_of(path)
     encoding = options.pop("encoding", None)
     skip_bad = bool(converted("skip_bad", options.pop("skip_bad", False), bool, name))
+    like = options.pop(LIKE) if isinstance(options.get(LIKE), Readings) else Readings()
     if on_disk and is_folder(name):
-        return Structures(
-            _read_folder(Source(name, b"", encoding, on_disk, skip_bad), on_disk, chosen, options)
-        )
+        whole = Source(name, b"", encoding, on_disk, skip_bad)
+        return Structures(_read_folder(whole, on_disk, chosen, options, like))
     source = load(path, encoding, skip_bad=skip_bad)
-    chosen = chosen or detect(source, options)
+    chosen = chosen or format_of(source, options, like)
     if chosen.name == "tu":
         if source.path is None:
             raise DataError("a `tu` collection is several files; give the path of its folder", file=name)
         source = replace(source, content=b"", path=source.path.parent)
-    return Structures(chosen.read(source, **checked(chosen, options, name)))
+    return Structures(_read_as(chosen, source, checked(chosen, options, name), like))
 
 
-def _read_folder(whole: Source, folder: Path, format: Format | None, options: Mapping[str, Any]) -> Store:
+def format_of(source: Source, options: Collection[str], like: Readings) -> Format:
+    """A file's format. A table is a sequence or a list of molecules as the options say, or else as `like`."""
+    found = detect(source, options)
+    return detect(source, {*options, *hints}) if (hints := like.hints(found)) else found
+
+
+def _read_as(format: Format, source: Source, given: Mapping[str, Any], like: Readings) -> Store:
+    """With the options of `like` where none is given, as far as the file has the columns that they name."""
+    options = {**like.options_for(format), **given}
+    while True:
+        try:
+            store = format.read(source, **options)
+        except NoSuchColumn as lack:
+            if lack.option in given:
+                raise
+            if lack.option == "by":
+                options["by"] = [key for key in options["by"] if key != lack.column]
+                rest = f"by {listing(options['by'])}" if options["by"] else "as one sequence"
+                report(
+                    f"{source.name}: the model is trained on sequences that `{lack.column}` tells apart, "
+                    f"but there is no such column, so the table is read {rest}"
+                )
+            else:
+                del options[lack.option]
+        else:
+            store.skeleton.origins.note_reading(reading_of(format, options))
+            return store
+
+
+def _read_folder(
+    whole: Source, folder: Path, chosen: Format | None, options: Mapping[str, Any], like: Readings
+) -> Store:
     with importing:
         from recnet.formats.folders import survey
 
-    format, files = survey(folder, format, whole.encoding, options)
+    format, files = survey(folder, chosen, whole.encoding, options)
+    if chosen is None and like.hints(format):
+        format = format_of(load(files[0], whole.encoding), options, like)
     options = checked(format, options, whole.name)
     if files == [folder]:
-        return format.read(whole, **options)
+        return _read_as(format, whole, options, like)
     parts: list[Store] = []
     failure = None
     for file in files:
@@ -69,7 +104,7 @@ def _read_folder(whole: Source, folder: Path, format: Format | None, options: Ma
                 raise DataError("this is no ordinary file", file=str(file))
             else:
                 source = load(file, whole.encoding, skip_bad=whole.skip_bad)
-            part = format.read(source, **options)
+            part = _read_as(format, source, options, like)
         except DataError as error:
             whole.reject(error)
             failure = error

@@ -11,6 +11,7 @@ from recnet.errors import DataError
 from recnet.formats.chemistry import BadMolecule
 from recnet.formats.csv_table import read_table, texts
 from recnet.formats.molecules import Molecules
+from recnet.formats.shaping import NoSuchColumn
 from recnet.formats.source import Source
 from recnet.structures.scalars import quote
 from recnet.structures.store import Store, take_all
@@ -71,7 +72,8 @@ def _chosen(names: list[str], column: str | None, file: str) -> str:
         if found
         else f"there is no column `{column or 'smiles'}`, only {listing(names, most=30)}"
     )
-    raise DataError(f"{reason}; name the right one with the option `column`", file=file)
+    reason += "; name the right one with the option `column`"
+    raise NoSuchColumn.of("column", column, reason, file) if column else DataError(reason, file=file)
 
 
 def _is_content(line: str) -> bool:

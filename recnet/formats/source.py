@@ -6,7 +6,6 @@ import io
 import json
 import os
 import sys
-import warnings
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -14,6 +13,7 @@ from pathlib import Path, PurePath
 from typing import IO, Any
 
 from recnet.errors import DataError
+from recnet.reporting import warn_of_data
 from recnet.structures.scalars import quote
 from recnet_dsl import limits
 from recnet_dsl.forks import cached_property
@@ -87,11 +87,7 @@ class Source:
 
 def report(message: str) -> None:
     """Warn at the caller's line, and every time: `warn` would be silent when a file is read again."""
-    frame = sys._getframe()
-    while frame.f_back and frame.f_globals.get("__package__", "") in (__package__, "recnet"):
-        frame = frame.f_back
-    module = frame.f_globals.get("__name__", "recnet")
-    warnings.warn_explicit(message, UserWarning, frame.f_code.co_filename, frame.f_lineno, module)
+    warn_of_data(message, always=True)
 
 
 def name_of(file: object, dash: str) -> str:

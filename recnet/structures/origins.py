@@ -1,10 +1,10 @@
 """Where each structure came from, so that an error can point there after any reshuffling."""
 
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from recnet.errors import DataError
 from recnet.structures.arrays import Rows
@@ -12,8 +12,19 @@ from recnet.structures.columns import ABSENT, Text
 from recnet.structures.packing import concatenate
 
 
+class Reading(NamedTuple):
+    """The options that shaped some structures, with the family of formats that takes them."""
+
+    family: str
+    options: tuple[tuple[str, Any], ...]
+
+
 class Origins:
     """Per structure: its file if any, its first line (0 for none), and its number when it was made."""
+
+    _readings: tuple[Reading | None, ...] = (None,)
+    _read_by: NDArray[np.int32] | None = None
+    """Per structure, an index into `_readings`, where those are several."""
 
     def __init__(self, files: Text, lines: ArrayLike, numbers: ArrayLike) -> None:
         self.files = files
@@ -35,10 +46,33 @@ class Origins:
         made = np.flatnonzero(~files.present)
         if len(np.unique(numbers[made])) < len(made):
             numbers[made] = made
-        return cls(files, lines, numbers)
+        whole = cls(files, lines, numbers)
+        whole._readings = tuple(dict.fromkeys(reading for part in parts for reading in part._readings))
+        if len(whole._readings) > 1:
+            whole._read_by = np.concatenate([part._places_among(whole._readings) for part in parts])
+        return whole
+
+    def _places_among(self, readings: tuple[Reading | None, ...]) -> NDArray[np.int32]:
+        places = np.array([readings.index(reading) for reading in self._readings], np.int32)
+        return places.repeat(len(self.lines)) if self._read_by is None else places[self._read_by]
 
     def take(self, structures: Rows) -> Self:
-        return type(self)(self.files.take(structures), self.lines[structures], self.numbers[structures])
+        part = type(self)(self.files.take(structures), self.lines[structures], self.numbers[structures])
+        part._readings = self._readings
+        if self._read_by is not None:
+            part._read_by = self._read_by[structures]
+        return part
+
+    def note_reading(self, reading: Reading | None) -> None:
+        """For the reader, before anyone else holds these structures."""
+        self._readings, self._read_by = (reading,), None
+
+    def readings(self) -> list[Reading]:
+        """The ways in which these structures were read."""
+        found: Sequence[Reading | None] = self._readings
+        if self._read_by is not None:
+            found = [found[place] for place in np.unique(self._read_by).tolist()]
+        return [reading for reading in found if reading is not None]
 
     def error(self, reason: str, structure: int | None = None, node: int | None = None) -> DataError:
         """An error at a structure, and at a node counted within it. The whole set names its one file."""

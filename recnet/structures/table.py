@@ -1,6 +1,5 @@
 """Giving each structure a row of a table."""
 
-import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -10,6 +9,7 @@ from numpy.typing import NDArray
 
 from recnet.arguments import listing, one_of
 from recnet.errors import DataError
+from recnet.reporting import warn_of_data
 from recnet.structures.arrays import first
 from recnet.structures.columns import ABSENT, BadValue, Categories, Column, recode
 from recnet.structures.origins import Origins
@@ -139,7 +139,7 @@ def _rows_by_key(
         )
         if unused == "error":
             raise error
-        warnings.warn(str(error), stacklevel=4)
+        warn_of_data(str(error))
     return rows
 
 

@@ -1,0 +1,162 @@
+"""The readers' options that shape data, which a fitted model remembers.
+
+Options that describe one file, such as `delimiter`, `columns` or `alignment`, are not among them.
+"""
+
+from collections.abc import Collection, Iterable, Mapping
+from typing import TYPE_CHECKING, Any
+
+from recnet.errors import DataError
+from recnet.structures.origins import Reading
+
+if TYPE_CHECKING:
+    from recnet.formats.registry import Format
+
+LIKE = "like"
+"""The key under which `read` takes `Readings`. They fill in the options that are not given."""
+
+FAMILIES = {
+    "csv": "csv",
+    "smiles": "molecules",
+    "sdf": "molecules",
+    "ct": "molecules",
+    "tu": "tu",
+    "dot": "graphs",
+    "graphml": "graphs",
+    "python": "python",
+    "tptp": "tptp",
+}
+"""By format. Those of one family read the same data alike, under the same options."""
+DEFAULTS: dict[str, dict[str, Any]] = {
+    "csv": {"by": None, "missing": None},
+    "molecules": {"roots": "center", "hydrogens": "count", "column": None, "missing": None},
+    "tu": {"roots": "center"},
+    "graphs": {"roots": None, "break_cycles": False},
+    "python": {"graph": "syntax"},
+    "tptp": {"includes": True},
+}
+"""By family, the options that shape data."""
+_LISTS = ("by", "missing")
+_NAME_COLUMNS = ("by", "column")
+_HARMLESS = ("includes", "break_cycles")
+"""They decide which structures can be read, and change none that is read either way."""
+
+
+class NoSuchColumn(DataError):
+    """The table lacks the `column` that an `option` names."""
+
+    option = column = ""
+
+    @classmethod
+    def of(cls, option: str, column: str, reason: str, file: str) -> "NoSuchColumn":
+        error = cls(reason, file=file)
+        error.option, error.column = option, column
+        return error
+
+
+class Readings(tuple[Reading, ...]):
+    """How the data that a model was trained on was read. Of several in one family, the first is followed."""
+
+    __slots__ = ()
+
+    @classmethod
+    def from_json(cls, entries: Any) -> "Readings":
+        """The inverse of `to_json`. Raises `ValueError` for anything else."""
+        try:
+            found = cls(_reading(entry["formats"], entry["options"]) for entry in entries)
+        except (KeyError, TypeError, AttributeError):
+            raise ValueError("not a list of readings") from None
+        for _, value in (option for reading in found for option in reading.options):
+            parts = value if isinstance(value, tuple) else (value,)
+            if not all(isinstance(part, str | bool | None) for part in parts):
+                raise ValueError("not an option's value")
+        return found
+
+    def to_json(self) -> list[dict[str, Any]]:
+        return [{"formats": reading.family, "options": dict(reading.options)} for reading in self]
+
+    def of_family(self, family: str | None) -> list[Reading]:
+        return [reading for reading in self if reading.family == family]
+
+    def chosen(self, family: str | None = None) -> dict[str, Any]:
+        """The options that differ from the readers' own: those of one family, or of all."""
+        firsts = {reading.family: reading for reading in reversed(self) if family in (None, reading.family)}
+        return {
+            name: list(value) if isinstance(value, tuple) else value
+            for reading in firsts.values()
+            for name, value in reading.options
+            if value != DEFAULTS[reading.family][name]
+        }
+
+    def options_for(self, format: "Format") -> dict[str, Any]:
+        """Those of `chosen` that this format takes."""
+        chosen = self.chosen(FAMILIES[format.name]) if format.name in FAMILIES else {}
+        return {name: value for name, value in chosen.items() if name in format.options}
+
+    def hints(self, format: "Format") -> Collection[str]:
+        """Names of options that make a table, which looks like `format`, what the model's tables were."""
+        other = {"csv": "molecules", "smiles": "csv"}.get(format.name)
+        if other is None or self.of_family(FAMILIES[format.name]) or not self.of_family(other):
+            return ()
+        return DEFAULTS[other]
+
+    def then(self, newer: Iterable[Reading]) -> "Readings":
+        """After further training, on data that was read in the `newer` ways."""
+        newer = list(dict.fromkeys(newer))
+        families = {reading.family for reading in newer}
+        return Readings([*newer, *(reading for reading in self if reading.family not in families)])
+
+    def departures(self, reading: Reading, attributes: Collection[str]) -> list[tuple[str, Any, Any]]:
+        """Each option in which data with these attributes was read otherwise, with both values."""
+        alike = self.of_family(reading.family)
+        if not alike or reading in alike:
+            return []
+        given = dict(reading.options)
+        by_reading = (
+            [
+                (name, trained, given[name])
+                for name, trained in own.options
+                if name in given and _departs(name, trained, given[name], attributes)
+            ]
+            for own in alike
+        )
+        return min(by_reading, key=len)
+
+
+def reading_of(format: "Format", options: Mapping[str, Any]) -> Reading | None:
+    """How a format reads under these options; `None` if it reads in one way only."""
+    if (family := FAMILIES.get(format.name)) is None:
+        return None
+    taken = format.read.__kwdefaults__ or {}
+    return _reading(family, {name: options.get(name, taken[name]) for name in taken})
+
+
+def _reading(family: str, options: Mapping[str, Any]) -> Reading:
+    def plain(name: str, value: Any) -> Any:
+        if name == "by" and not value:
+            return None
+        if name in _LISTS and value is not None:
+            return (value,) if isinstance(value, str) else tuple(value)
+        return bool(value) if isinstance(DEFAULTS[family][name], bool) else value
+
+    known = (name for name in DEFAULTS[family] if name in options)
+    return Reading(family, tuple((name, plain(name, options[name])) for name in known))
+
+
+def _departs(name: str, trained: Any, given: Any, attributes: Collection[str]) -> bool:
+    if name in _HARMLESS or trained == given:
+        return False
+    if name == "missing":  # A file may have marks of its own as well.
+        return not set(trained or ()) <= set(given or ())
+    if name in _NAME_COLUMNS:  # A file without the column cannot be read by it.
+        wanted, used = ({value} if isinstance(value, str) else set(value or ()) for value in (trained, given))
+        wanted = {column for column in wanted if column in attributes}
+        # Unasked, the reader takes the column called `smiles`.
+        unasked = name == "column" and given is None and _is_found_unasked(trained, attributes)
+        return bool(wanted) and not wanted <= used and not unasked
+    return True
+
+
+def _is_found_unasked(column: str | None, attributes: Collection[str]) -> bool:
+    exact = [name for name in attributes if name.lower() == "smiles"]
+    return (exact or [name for name in attributes if "smiles" in name.lower()]) == [column]

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from numbers import Integral, Real
 from typing import TypeVar
 
@@ -49,6 +49,20 @@ def one_of(name: str, value: object, choices: Collection[_Word]) -> _Word:
         if isinstance(value, str) and value == choice:
             return choice
     raise ArgumentError(f"`{name}` must be {' or '.join(map(repr, choices))}, not {value!r}")
+
+
+def parameter_names(name: str, value: object) -> tuple[str, ...]:
+    """`value` as names in order, each once. One name stands for a list of it."""
+    names = (
+        []
+        if value is None
+        else list(value)
+        if isinstance(value, Iterable) and not isinstance(value, str)
+        else [value]
+    )
+    if not all(isinstance(each, str) for each in names):
+        raise ArgumentError(f"`{name}` must be a list of parameters' names, not {value!r}")
+    return tuple(sorted(set(map(str, names))))
 
 
 def file_name(path: object) -> str:

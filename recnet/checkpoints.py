@@ -3,7 +3,6 @@
 import math
 import os
 import time
-import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
@@ -18,9 +17,13 @@ from recnet.errors import ModelError, RecnetError
 from recnet.files import atomic_write, check_writable, is_stream
 from recnet.formats.inputs import is_read
 from recnet.learning.marks import Mark
+from recnet.learning.settings import Options
+from recnet.migration import first_options, migrated
+from recnet.reporting import warn_of_fit
 from recnet.resumption import Facts, check_facts, check_model, circumstances, warn_of_move
 from recnet.state import State
 from recnet.storage import Resumable, Saved, damaged, load_saved, write_saved
+from recnet.training import Training
 
 WORK_PER_WRITE = 10
 """An epoch is not written until training has run so many times as long as the last write took."""
@@ -59,7 +62,7 @@ class Checkpoint:
 
     def _load(self) -> tuple[Saved, Resumable] | None:
         if not Path(self._file).exists():
-            warnings.warn(f"there is no checkpoint {self._file} yet, so the fit starts afresh", stacklevel=4)
+            warn_of_fit(f"there is no checkpoint {self._file} yet, so the fit starts afresh")
             return None
         saved = load_saved(self._file)
         if saved.checkpoint is None:
@@ -67,23 +70,41 @@ class Checkpoint:
                 f"{self._file}: it is a saved model, but no checkpoint\n"
                 "help: to train it further, `load` it and `fit`"
             )
-        return saved, saved.checkpoint
+        with self.reading():
+            return saved, migrated(saved.checkpoint)
 
     def origin(self, state: State) -> State:
-        """The model as it was when the fit first began. `state` is not changed."""
+        """The model as it was when the fit first began. `state` only takes its precision, if it was given none."""
         if self._read is None:
             return state
         saved, stored = self._read
+        if (
+            state.engine.default_dtype
+            and saved.dtype != state.engine.dtype.name
+            and saved.text == state.engine.text
+        ):
+            state.recast(saved.dtype)
         check_model(self._file, saved, state)
         with self.reading():
             epochs = int(stored.arrays["origin"]["count"]["epochs"].item())
             self.marks = {int(k): Mark.unpacked(v) for k, v in stored.arrays.items() if k != "origin"}
             start = replace(saved, params=stored.arrays["origin"]["params"], epochs=epochs)
-            return State.restored(state.engine, start)
+            return State.restored(replace(state.engine, default_dtype=False), replace(start, provisional=()))
 
-    def begin(self, origin: State, facts: Facts, epochs: int) -> None:
-        """Start to keep a fit from `origin`, which is prepared; or refuse to resume with other `facts`."""
+    def recall(self, options: Options, training: Training) -> Options:
+        """Tell `training` what the fit began with that its parameters do not show. Gives the options to use."""
+        if self._read is None:
+            return options
+        with self.reading():
+            notes = self._read[1].notes
+            training.automatic, training.raw = list(map(str, notes["automatic"])), bool(notes["raw"])
+        return first_options(options, training.state.engine.hidden) if training.raw else options
+
+    def begin(self, training: Training, facts: Facts, epochs: int) -> None:
+        """Start to keep a fit from its prepared model; or refuse to resume with other `facts`."""
+        origin = training.state
         self._origin, self._notes = origin.saved(), {"facts": facts, "machine": circumstances(origin.engine)}
+        self._plan = {"automatic": training.automatic, "raw": training.raw}
         if self._read is None:
             return
         with self.reading():
@@ -113,11 +134,11 @@ class Checkpoint:
     def _flush(self) -> None:
         """Write the latest epoch, if it is not written, with the best parameters so far for a model."""
         if self._unwritten:
-            last = self.marks[max(self._kept)]
-            self._write(self._best(), last.began + last.epochs)
+            epochs = self._origin.epochs + sum(self.marks[restart].epochs for restart in self._kept)
+            self._write(self._best(), epochs)
 
     def _best(self) -> Callable[[], Arrays]:
-        return self._kept[max(self._kept, key=lambda restart: self.marks[restart].merit)]
+        return self._kept[max(self._kept, key=lambda restart: self.marks[restart].rank)]
 
     def finish(self, params: Arrays, epochs: int, *, best: bool) -> None:
         """Write the model as the fit leaves it; or with its `best` epoch, if one has ended."""
@@ -127,13 +148,13 @@ class Checkpoint:
         except KeyboardInterrupt:  # It came too late to stop anything but this.
             self._write(kept, epochs)
         if self._failing:
-            warnings.warn(f"the checkpoint {self._file} lacks the end of this fit", stacklevel=4)
+            warn_of_fit(f"the checkpoint {self._file} lacks the end of this fit")
 
     def _write(self, params: Callable[[], Arrays], epochs: int) -> None:
         began, origin = time.monotonic(), self._origin
         arrays = {str(restart): mark.packed() for restart, mark in self.marks.items()}
         arrays["origin"] = {"params": origin.params, "count": {"epochs": np.array(origin.epochs, np.uint64)}}
-        resumable = Resumable(self._notes, arrays)
+        resumable = Resumable(self._notes | self._plan, arrays)
         saved = replace(origin, params=params(), epochs=epochs, provisional=(), checkpoint=resumable)
         try:
             with atomic_write(self._path) as stream:
@@ -143,6 +164,6 @@ class Checkpoint:
             already, self._failing = self._failing, True
             if not already:
                 cause = str(error) or f"there is no memory to write {self._file}"
-                warnings.warn(f"{cause}; the fit goes on, and will try the checkpoint again", stacklevel=1)
+                warn_of_fit(f"{cause}; the fit goes on, and will try the checkpoint again")
         ended = time.monotonic()
         self._due = ended + WORK_PER_WRITE * (ended - began)

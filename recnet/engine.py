@@ -1,7 +1,7 @@
 """A model's text, with the back end that computes it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -38,6 +38,13 @@ class Engine:
     """As asked for: `None` stays so, to be decided again on whichever machine opens a pickle."""
     parsed: "Network | None" = None
     share: bool = True
+    default_dtype: bool = False
+    """Whether the dtype was left to us, and may still follow the data."""
+
+    def recast(self, dtype: str) -> "Engine":
+        """The same in another precision."""
+        options: dict[str, Any] = {"threads": self.threads, "backend": self.backend_name, "share": self.share}
+        return open_engine(self.text, file=self.file, constants=self.overrides, dtype=dtype, **options)
 
     @property
     def network(self) -> "Network":
@@ -74,9 +81,8 @@ def open_engine(
         with importing:
             from recnet.compiler.library import load_library
 
-        return library_engine(
-            load_library(text, file=file, constants=overrides, dtype=precision), threads, share
-        )
+        library = load_library(text, file=file, constants=overrides, dtype=precision)
+        return replace(library_engine(library, threads, share), default_dtype=dtype is None)
 
     with importing:
         from recnet.reference import ReferenceBackend
@@ -85,7 +91,16 @@ def open_engine(
     precision = precision or default_dtype(network.signature)
     interpreter = ReferenceBackend(network, precision)
     return Engine(
-        text, file, overrides, np.dtype(precision), network.signature, interpreter, backend, threads, network
+        text,
+        file,
+        overrides,
+        np.dtype(precision),
+        network.signature,
+        interpreter,
+        backend,
+        threads,
+        network,
+        default_dtype=dtype is None,
     )
 
 

@@ -1,7 +1,7 @@
 """The model that users hold."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, BinaryIO, Literal, Self
 
@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recnet import doubts, queries
-from recnet.arguments import ArgumentError, file_name, whole_number
+from recnet.arguments import ArgumentError, file_name, parameter_names, whole_number
 from recnet.demands import Query
 from recnet.encoding.binding import Evidence
 from recnet.encoding.observations import Observations
@@ -87,13 +87,13 @@ class Model(Displayed):
     ) -> None:
         """Fix the `*` alphabets, as given or else from the data, and start the parameters that they size.
 
-        Means, spreads and rates of outputs that were given no value may start from the data.
+        Parameters that were given no value may start from the data, in its units.
         Alphabets are fixed once. A later call changes nothing, and refuses `alphabets` that differ.
         """
         state, opened = self._state, self._opened(data, client, read_options)
         source = _source(opened)
         with state.lock:
-            state.prepare(state.binder_for(source, alphabets), source)
+            state.prepare(state.survey(source, alphabets))
             if not (state.readings or state.epochs):
                 state.readings = state.readings.then(doubts.readings_of(state, opened))
 
@@ -107,12 +107,17 @@ class Model(Displayed):
         method: str | None = None,
         optimizer: str | None = None,
         learning_rate: float | None = None,
+        schedule: str | Callable[[float], float] | None = None,
         weight_decay: float = 0.0,
         clip: float | None = None,
         patience: int | None = None,
         tolerance: float | None = None,
         watch: str | None = None,
-        restarts: int = 1,
+        restarts: int | None = None,
+        weights: str | None = None,
+        class_weights: Literal["balanced"] | Mapping[str, Mapping[Any, float]] | None = None,
+        freeze: Iterable[str] = (),
+        callback: "Callable[[Self, History], object] | None" = None,
         seed: int | None = None,
         inference: str = "exact",
         exact_objective: bool = True,
@@ -124,7 +129,11 @@ class Model(Displayed):
     ) -> "History":
         """Raise the objective on `data`, going on from the present parameters.
 
-        `method` is "em", the default where a variable is hidden, or "gradient".
+        `method` is "gradient", "lbfgs" or "em". By default a network is trained by gradient steps, a small
+        statistical model by L-BFGS, and a model with hidden variables by EM, from several starts.
+
+        `weights` names an attribute that multiplies each structure's log-likelihood. `freeze` names
+        parameters to hold. `callback(model, history)` is called after each epoch, and `True` ends the fit.
 
         With `validation`, it stops once the metric `watch` has not improved for `patience` epochs, and keeps
         the best epoch. `exact_objective=False` saves a pass over the data in each epoch, by reporting the sum
@@ -136,8 +145,8 @@ class Model(Displayed):
         with importing:
             from recnet import fitting
             from recnet.checkpoints import Checkpoint
-            from recnet.learning.settings import choose_method, choose_settings
-            from recnet.sources import Whole
+            from recnet.learning.settings import Options
+            from recnet.weighting import Weighting
 
         if resume and checkpoint is None:
             raise ArgumentError("`resume` needs `checkpoint`, the file to go on from")
@@ -150,13 +159,17 @@ class Model(Displayed):
         where = None if isinstance(validation, Structures) else client
         kept = None if validation is None else self._opened(validation, where, read_options)
         held_out = None if kept is None else _source(kept)
-        settings = choose_settings(
-            len(source),
-            method=choose_method(method, hidden=self._state.engine.hidden),
+        if not (callback is None or callable(callback)):
+            raise ArgumentError(
+                f"`callback` must be a function of the model and the history, not {callback!r}"
+            )
+        options = Options(
+            method=method,
             epochs=epochs,
             batch_size=batch_size,
             optimizer=optimizer,
             learning_rate=learning_rate,
+            schedule=schedule,
             weight_decay=weight_decay,
             clip=clip,
             patience=patience,
@@ -164,20 +177,19 @@ class Model(Displayed):
             restarts=restarts,
             exact_objective=exact_objective,
             seed=self._state.seed if seed is None else seed,
+            freeze=parameter_names("freeze", freeze),
         )
-        if settings.method == "em" and inference == "mean-field" and not isinstance(source, Whole):
-            raise ArgumentError(
-                "EM under mean field needs all the data in one process, where it keeps each posterior\n"
-                'help: use `method="gradient"`, or `Structures.concat` the parts'
-            )
+        weighting = Weighting(weights, class_weights)
         with self._state.lock, doubts.training(self._state, self._state.binder_for(source), opened, kept):
             return fitting.fit(
                 self._state,
                 source,
-                settings,
+                options,
                 validation=held_out,
                 watch=watch,
                 inference=inference,
+                weighting=weighting,
+                callback=None if callback is None else partial(callback, self),
                 progress=progress,
                 checkpoint=journal,
             )

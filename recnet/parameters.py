@@ -1,8 +1,9 @@
 """A model's parameters: a mapping that checks what it is given."""
 
 import math
-from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager
+import zlib
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import AbstractContextManager, suppress
 from typing import Any
 
 import numpy as np
@@ -40,6 +41,8 @@ class Parameters(Mapping[str, NDArray[Any]]):
         self._arrays: dict[str, NDArray[Any]] = {}
         self._provisional: list[str] = []
         """Those that hold a default only until there is data to start them from."""
+        self._started: dict[str, int] = {}
+        """A checksum of each start that the data gave."""
 
     def __getitem__(self, name: str) -> NDArray[Any]:
         self._require(name)
@@ -101,16 +104,35 @@ class Parameters(Mapping[str, NDArray[Any]]):
         for name, array in self._arrays.items():
             check_value(self._declared[name], array)
 
-    def _is_default(self, name: str, *, seed: int) -> bool:
-        """Whether a parameter still has its first value. A caller may have changed entries in place."""
-        return np.array_equal(self._arrays[name], self._start(name, self._shapes[name], seed, restart=0))
+    def _is_automatic(self, name: str, *, seed: int) -> bool:
+        """Whether a parameter still has a start of ours. A caller may have changed entries in place."""
+        present = self._arrays[name]
+        if name in self._started:
+            return self._started[name] == zlib.crc32(present.data)
+        return np.array_equal(present, self._start(name, present.shape, seed, restart=0))
 
-    def _starting_point(self, restart: int, *, seed: int) -> dict[str, NDArray[Any]]:
-        """Arrays for a trainer to change: the present values, or for a later restart fresh ones."""
+    def _start_from(self, values: Arrays) -> None:
+        """Take starts that the data gave. One that the dtype cannot hold leaves the default."""
+        for name, value in values.items():
+            with suppress(ArgumentError):
+                self._arrays = self._arrays | {name: self._checked(name, value, self._shapes[name])}
+                self._started[name] = zlib.crc32(self._arrays[name].data)
+
+    def _recast(self, dtype: np.dtype[Any], *, seed: int) -> None:
+        """Go over to another precision. Defaults are drawn again, as if it had been asked for."""
+        drawn = [n for n in self._arrays if n not in self._started and self._is_automatic(n, seed=seed)]
+        self._dtype = dtype
+        self._arrays = self._starting_point((), seed=seed, restart=0)
+        self._arrays |= {name: self._start(name, self._shapes[name], seed, restart=0) for name in drawn}
+
+    def _starting_point(
+        self, drawn: Collection[str], *, seed: int, restart: int, copied: bool = True
+    ) -> dict[str, NDArray[Any]]:
+        """Arrays for a trainer to change: fresh ones for the parameters `drawn`, and else the present values."""
         arrays = {}
         for name, present in self._arrays.items():
-            if restart == 0 or self._declared[name].fixed:
-                arrays[name] = aligned_copy(present, self._dtype)
+            if name not in drawn:
+                arrays[name] = aligned_copy(present, self._dtype) if copied else present
                 continue
             arrays[name] = fresh = self._start(name, present.shape, seed, restart)
             if self._declared[name].kind == "simplex":

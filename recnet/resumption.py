@@ -1,6 +1,5 @@
 """Whether a checkpoint belongs to this model, this data and these settings."""
 
-import warnings
 from collections.abc import Iterator, Mapping
 from itertools import zip_longest
 from typing import Any
@@ -11,7 +10,9 @@ from recnet.arguments import ArgumentError
 from recnet.cores import usable_cores
 from recnet.engine import Engine
 from recnet.learning.problem import Problem
-from recnet.learning.settings import Settings
+from recnet.learning.schedules import multipliers
+from recnet.learning.settings import Options, Settings
+from recnet.reporting import warn_of_fit
 from recnet.state import State
 from recnet.storage import Saved
 from recnet.version import __version__
@@ -23,6 +24,7 @@ Facts = Mapping[str, Any]
 def facts_of(
     engine: Engine,
     settings: Settings,
+    given: Options,
     train: Problem,
     held_out: Problem | None,
     *,
@@ -32,13 +34,18 @@ def facts_of(
     """All that decides the course of a fit, but for the model and for `epochs`."""
     rule = settings.rule
     options: dict[str, Any] = {"method": settings.method, "backend": engine.backend_name, "seed": rule.seed}
-    options |= {"inference": inference, "watch": watch, "restarts": settings.restarts}
+    options |= {"inference": inference, "watch": watch, "restarts": given.restarts}
     # Their defaults follow `epochs`, which may be raised.
-    options |= {n: getattr(settings, n) if n in settings.given else None for n in ("patience", "tolerance")}
+    options |= {"patience": given.patience, "tolerance": given.tolerance}
+    options["freeze"] = ", ".join(given.freeze) or None
     if settings.method == "gradient":
         stepping = ("optimizer", "learning_rate", "batch_size", "weight_decay", "clip")
         options |= {name: getattr(rule, name) for name in stepping}
         options["exact_objective"] = settings.exact_objective
+        options["schedule"] = None if settings.plateaus else given.schedule or "constant"
+        if callable(given.schedule):
+            marks = ", ".join(f"{value:g}" for value in multipliers(given.schedule, 0, 1, 4))
+            options["schedule"] = f"a function that goes {marks}"
     return {
         "the data": train.fingerprint(),
         "the validation data": None if held_out is None else held_out.fingerprint(),
@@ -66,9 +73,7 @@ def check_facts(file: str, stored: Facts, present: Facts) -> None:
 def warn_of_move(file: str, stored: Facts, present: Facts) -> bool:
     """Say if the circumstances have changed."""
     if differences := _differences(stored, present):
-        warnings.warn(
-            f"{file}: {differences}, so the fit may differ from an unbroken one by rounding", stacklevel=5
-        )
+        warn_of_fit(f"{file}: {differences}, so the fit may differ from an unbroken one by rounding")
     return bool(differences)
 
 

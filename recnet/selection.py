@@ -2,21 +2,29 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import DTypeLike
 
 import recnet_dsl
 from recnet.api import compile_source
-from recnet.arguments import ArgumentError, file_name, one_of
+from recnet.arguments import ArgumentError, file_name, one_of, parameter_names
 from recnet.evidence import observable
+from recnet.identification import identified
+from recnet.learning.history import History
+from recnet.learning.problem import Coded
 from recnet.model import Data, FilePath, Model, ReadOptions, open_data
+from recnet.reporting import held_fit_warnings, warn_of_fit
+from recnet.sources import Whole
 from recnet.state import State
 from recnet.structures import Structures
-from recnet_dsl.declarations import Parameter
-from recnet_dsl.types import Open
+from recnet.training import Training
+from recnet.weighting import Weighting
+from recnet_dsl.declarations import Signature
 
 CRITERIA = ("bic", "aic", "validation")
 _COLUMNS = ("log_likelihood", "parameters", "bic", "aic", "validation", "stop_reason")
@@ -29,7 +37,7 @@ def select(
     constants: Mapping[str, Iterable[float] | float],
     criterion: str = "bic",
     validation: Data | None = None,
-    restarts: int = 3,
+    restarts: int | None = None,
     dtype: DTypeLike | None = None,
     seed: int = 0,
     threads: int | None = None,
@@ -41,6 +49,7 @@ def select(
     """Fit a model at each point of a grid of constants. Gives the best, and a row for each that was tried.
 
     The best has the lowest "bic" or "aic", or for "validation" the highest log-likelihood of that data.
+    A degenerate fit is chosen only if all are.
     Further options go to `Model.fit`. Parts are taken as it takes them, and a cluster reads them only once.
     """
     column = one_of("criterion", criterion, CRITERIA)
@@ -61,23 +70,24 @@ def select(
         )
         for point in grid
     ]
-    table = []
+    table, fits = [], []
     for point, model in zip(grid, models, strict=True):
-        model.prepare(train)
-        if validation is not None:
-            _total(_observations, model, held_out)  # Bad data is refused before the fit.
-        # Counted before the fit: a zero that it learns was free.
-        count = sum(free_entries(p, model.params[p.name]) for p in model._state.engine.signature.parameters)
-        history = model.fit(train, restarts=restarts, **options)
-        likelihood = float(model.log_likelihood(train, inference=inference).sum())
+        state, source = model._state, Whole(train) if isinstance(train, Structures) else train
+        survey = state.survey(source, weighting=Weighting(options.get("weights")))
+        state.prepare(survey, parameter_names("freeze", options.get("freeze")))
+        if isinstance(held_out, Structures):  # Bad data is refused before the fit.
+            _check(state, held_out)
+        elif held_out is not None:
+            list(held_out.ask(state, _check))
+        fits.append(found := _fitted(model, train, options | {"restarts": restarts}))
         row: dict[str, Any] = {f"const {name}" if name in _COLUMNS else name: v for name, v in point.items()}
-        row |= {"log_likelihood": likelihood, "parameters": count}
-        row["bic"] = count * math.log(max(_total(_observations, model, train), 1)) - 2 * likelihood
-        row["aic"] = 2 * count - 2 * likelihood
+        row |= {"log_likelihood": found.log_likelihood, "parameters": found.parameters}
+        row["bic"] = found.parameters * math.log(max(found.observations, 1)) - 2 * found.log_likelihood
+        row["aic"] = 2 * found.parameters - 2 * found.log_likelihood
         if validation is not None:
             row["validation"] = float(model.log_likelihood(held_out, inference=inference).sum())
-        table.append(row | {"stop_reason": history.stop_reason})
-        if history.stop_reason == "interrupted":
+        table.append(row | {"stop_reason": found.history.stop_reason})
+        if found.history.stop_reason == "interrupted":
             break
     losses = np.array([row[column] for row in table]) * (-1 if column == "validation" else 1)
     if not np.isfinite(losses).any():
@@ -85,34 +95,51 @@ def select(
             "no model of the grid gives the held-out data a finite log-likelihood\n"
             "help: a prior such as `Dirichlet(1.1)` keeps a table's entries above zero"
         )
-    return models[int(np.nanargmin(losses))], table
+    finite = np.flatnonzero(np.isfinite(losses)).tolist()
+    best = min(finite, key=lambda at: (fits[at].history.stop_reason == "degenerate", losses[at]))
+    for message in fits[best].doubts:
+        warn_of_fit(message)
+    return models[best], table
 
 
-def free_entries(parameter: Parameter, value: NDArray[Any]) -> int:
-    """A parameter's degrees of freedom. Given zeros have none, nor has the slot for unseen values."""
-    if parameter.fixed:
-        return 0
-    for axis, size in enumerate(parameter.shape):
-        if isinstance(size, Open):
-            value = np.delete(value, -1 - size.extra, axis)
-    if parameter.kind == "simplex":
-        return int(np.maximum(np.count_nonzero(value, axis=-1) - 1, 0).sum())
-    if parameter.kind == "covariance":
-        return math.prod(value.shape[:-1]) * (int(value.shape[-1]) + 1) // 2
-    return value.size
+@dataclass(frozen=True, slots=True)
+class Fitted:
+    """What the criteria need of one fit."""
+
+    history: History
+    doubts: list[str]
+    log_likelihood: float
+    parameters: int
+    observations: float
 
 
-def _total(count: Callable[[State, Structures], int], model: Model, data: Any) -> int:
-    return count(model._state, data) if isinstance(data, Structures) else sum(data.ask(model._state, count))
+def _fitted(model: Model, data: Any, options: Mapping[str, Any]) -> Fitted:
+    state, inference, attribute = model._state, options.get("inference", "exact"), options.get("weights")
+    start = dict(state.arrays)  # A zero that the fit learns was free.
+    # Only the fit that is chosen is worth a warning. The table says how each of the others ended.
+    with held_fit_warnings() as doubts:
+        history = model.fit(data, **options)
+    source, weighting = Whole(data) if isinstance(data, Structures) else data, Weighting(attribute)
+    survey = state.survey(source, weighting=weighting)
+    problem = source.problem(state.engine, state.binder, inference, "select on", weighting)
+    training = Training(state, problem, survey, parameter_names("freeze", options.get("freeze")))
+    likelihood = float(problem.statistics(state.arrays).log_likelihood.sum())
+    observations = sum(problem.each(partial(_observations, state.engine.signature)))
+    return Fitted(history, doubts, likelihood, identified(training, start), observations)
 
 
-def _observations(state: State, data: Structures) -> int:
-    """The nodes with any evidence, and the structures with evidence at the supersource."""
-    values, total = state.bind(data).values, 0
+def _observations(signature: Signature, _: int, values: Coded) -> float:
+    """The nodes with any evidence, and the structures with evidence at the supersource, by their weights."""
+    total = 0.0
     for whole in (False, True):
-        variables = [v for v in observable(state.engine.signature) if v.at_supersource == whole]
-        total += int(np.count_nonzero(np.any([values[v.name].present for v in variables], axis=0)))
+        if own := [values[v.name] for v in observable(signature) if v.at_supersource == whole]:
+            seen = np.any([each.present for each in own], axis=0)
+            total += float(seen.sum() if own[0].weights is None else seen @ own[0].weights)
     return total
+
+
+def _check(state: State, data: Structures) -> None:
+    state.bind(data)
 
 
 def _grid(constants: Mapping[str, Iterable[float] | float]) -> list[dict[str, float]]:

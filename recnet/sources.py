@@ -10,15 +10,18 @@ from numpy.typing import NDArray
 from recnet.backend import Arrays, Statistics, StepRule, Trainer
 from recnet.encoding.attributes import column_of
 from recnet.encoding.binding import Binder
+from recnet.encoding.observations import Values
 from recnet.engine import Engine
+from recnet.errors import DataError
 from recnet.evidence import require_evidence, warn_of_idle_outputs
 from recnet.learning.divergence import require_possible
-from recnet.learning.problem import Coded, Each, Problem, T, described, digest
+from recnet.learning.problem import LEAF, Coded, Each, Problem, T, described, digest
 from recnet.metrics import score
 from recnet.structures import Structures
 from recnet.structures.columns import Column
 from recnet.weighting import Weighting, Weights, weighted_engine
 from recnet_dsl.declarations import Signature
+from recnet_dsl.types import Categorical
 
 
 class Source(Protocol):
@@ -29,8 +32,8 @@ class Source(Protocol):
     def census(self, signature: Signature) -> tuple[Structures, Mapping[str, Column | None] | None]:
         """The data and columns that `find_alphabets` takes."""
 
-    def outputs(self, engine: Engine, binder: Binder, weighting: Weighting | None = None) -> Each:
-        """The values of outputs and states, checked, with `Values.weights`. The inputs are not read."""
+    def values(self, engine: Engine, binder: Binder, weighting: Weighting | None = None) -> Each:
+        """What `coded_values` gives, with `Values.weights`."""
 
     def problem(
         self, engine: Engine, binder: Binder, inference: str, purpose: str, weighting: Weighting | None = None
@@ -50,9 +53,9 @@ class Whole:
     def census(self, signature: Signature) -> tuple[Structures, None]:
         return self._data, None
 
-    def outputs(self, engine: Engine, binder: Binder, weighting: Weighting | None = None) -> Each:
+    def values(self, engine: Engine, binder: Binder, weighting: Weighting | None = None) -> Each:
         weights, data = self._kept(engine, weighting)
-        return _each(weights.on_values(data, coded_outputs(engine.signature, binder, data)))
+        return _each(weights.on_values(data, coded_values(engine.signature, binder, data)))
 
     def problem(
         self, engine: Engine, binder: Binder, inference: str, purpose: str, weighting: Weighting | None = None
@@ -76,10 +79,24 @@ def _each(values: Coded) -> Each:
     return lambda function: [function(0, values)]
 
 
-def coded_outputs(signature: Signature, binder: Binder, data: Structures) -> Coded:
-    """The values of each variable that is no input and has an attribute."""
-    readable = [v for v in signature.variables if v.role != "input" and v.attribute]
-    return {v.name: binder.coded(v, data, column_of(v, data)) for v in readable}
+def coded_values(signature: Signature, binder: Binder, data: Structures) -> Coded:
+    """The values that starts are taken from, and under `LEAF` which nodes are leaves.
+
+    Inputs that cannot be read count as absent, since `prepare` does not ask for them.
+    """
+    leaves = np.diff(data.child_offsets) == 0
+    values, hidden = {LEAF: Values(leaves, np.ones_like(leaves))}, any(v.hidden for v in signature.variables)
+    for variable in signature.variables:
+        idle = variable.role == "input" and isinstance(variable.type, Categorical) and not hidden
+        if not variable.attribute or idle:
+            continue
+        try:
+            values[variable.name] = binder.coded(variable, data, column_of(variable, data))
+        except DataError:
+            if variable.role != "input":
+                raise
+            values[variable.name] = binder.coded(variable, data, None)
+    return values
 
 
 class WholeProblem:

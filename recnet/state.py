@@ -18,11 +18,12 @@ from recnet.parameters import Parameters
 from recnet.reporting import warn_of_data
 from recnet.storage import Saved
 from recnet.structures import Structures
-from recnet_dsl.declarations import Parameter
-from recnet_dsl.forks import importing, tell_of_forks
+from recnet.survey import Survey, started_from_data
+from recnet_dsl.forks import tell_of_forks
 
 if TYPE_CHECKING:
     from recnet.sources import Source
+    from recnet.weighting import Weighting
 
 
 class State:
@@ -48,7 +49,7 @@ class State:
         """An untrained model, with each parameter started whose size does not depend on data."""
         state = cls(engine, whole_number("seed", seed, least=0), epochs=0, alphabets={})
         state.adopt(state.binder)
-        state.params._provisional = [parameter.name for parameter in state._started_from_data()]
+        state.params._provisional = started_from_data(engine.signature)
         return state
 
     @classmethod
@@ -57,8 +58,7 @@ class State:
         state = cls(engine, saved.seed, saved.epochs, saved.alphabets)
         state.readings = getattr(saved, "readings", Readings())  # An older pickle has none.
         state.params._restore(state.binder.sizes, saved.params)
-        waiting = state._started_from_data() if saved.provisional else []
-        state.params._provisional = [p.name for p in waiting if p.name in saved.provisional]
+        state.params._provisional = [n for n in started_from_data(engine.signature) if n in saved.provisional]
         return state
 
     @property
@@ -106,34 +106,45 @@ class State:
                 )
         return present
 
-    def prepare(self, binder: Binder, data: "Source") -> None:
-        """Adopt the binder, and let `data` start the parameters that wait for it."""
-        if binder is self.binder and not self.params._provisional:
-            return
-        with importing:
-            from recnet.learning.starts import start_of
+    def survey(
+        self,
+        data: "Source",
+        alphabets: Mapping[str, Iterable[Any]] | None = None,
+        weighting: "Weighting | None" = None,
+    ) -> Survey:
+        """The model on `data`, under the binder that preparing leads to, in a precision that suits the data."""
+        survey = Survey(self.engine, self.binder_for(data, alphabets), data, weighting)
+        undecided = self.engine.default_dtype and self.engine.dtype.name == "float32" and not self.epochs
+        if not (undecided and survey.needs_float64()):
+            return survey
+        self.recast("float64")
+        return self.survey(data, alphabets, weighting)
 
-        params, signature = self.params, self.engine.signature
+    def recast(self, dtype: str) -> None:
+        """Go over to another precision, which may take a build."""
+        self.engine = self.engine.recast(dtype)
+        self.binder = Binder(self.engine.signature, self.binder.fitted, self.engine.dtype)
+        self.params._recast(self.engine.dtype, seed=self.seed)
+
+    def prepare(self, survey: Survey, frozen: Collection[str] = ()) -> None:
+        """Adopt the survey's binder, and let its data start the parameters that wait for it."""
+        params, signature, binder = self.params, self.engine.signature, survey.binder
         if binder is not self.binder:
             for doubt in lacking_labels(signature, binder.fitted, assigned=False):
                 warn_of_data(doubt)
-        waiting = [p for p in self._started_from_data() if p.name in params._provisional]
-        if not waiting:
-            self.adopt(binder)
-            return
-        values = data.outputs(self.engine, binder)
+        counts = survey.sample.counts if params._provisional else {}
         self.adopt(binder)
-        for parameter in waiting:
-            if params._is_default(name := parameter.name, seed=self.seed):
-                start = start_of(signature, parameter, params[name].shape, values, seed=self.seed, restart=0)
-                if start is not None:
-                    params[name] = start
-
-    def _started_from_data(self) -> list[Parameter]:
-        with importing:
-            from recnet.learning.starts import started_from_data
-
-        return started_from_data(self.engine.signature)
+        explained = [v.name for v in signature.variables if v.role != "input" and v.attribute]
+        if not any(counts.get(name) for name in explained or counts):
+            return
+        waiting = [
+            n for n in params._provisional if n not in frozen and params._is_automatic(n, seed=self.seed)
+        ]
+        if waiting:
+            drawn = params._starting_point(waiting, seed=self.seed, restart=0, copied=False)
+            params._start_from(survey.start(drawn, waiting, frozen, seed=self.seed, restart=0))
+        if all(counts[name] for name in survey.numeric):
+            params._provisional = []
 
     def adopt(self, binder: Binder) -> None:
         """Take the binder's alphabets, and start the parameters that they size."""

@@ -119,7 +119,7 @@ class Weights:
         if (weights := self._read(data)) is None:
             return values
         of_nodes = np.repeat(weights, np.diff(data.offsets))
-        found = dict(values)
+        found = {name: replace(own, weights=of_nodes) for name, own in values.items()}
         for variable in (v for v in self.signature.variables if v.name in values):
             rows = np.repeat(of_nodes, np.diff(data.child_offsets)) if variable.per_link else of_nodes
             found[variable.name] = replace(

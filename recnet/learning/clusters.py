@@ -1,36 +1,31 @@
-"""Points that are spread over the data, by k-means."""
+"""Clusters of points, by k-means."""
 
 from __future__ import annotations
 
 import numpy as np
 from numpy.typing import NDArray
 
-from recnet.learning.points import Points
-
 Array = NDArray[np.float64]
+Labels = NDArray[np.intp]
 
-SAMPLE, ATTEMPTS, ROUNDS = 2000, 4, 10
-TRIMMED = 0.005
-"""The share of each tail that is pulled in. A state that starts on an outlier collapses onto it."""
+FITTED, ATTEMPTS, ROUNDS = 2000, 4, 10
+"""The most points that the centres are fitted to, how often, and for how long."""
 
 
-def centres(data: Points, count: int, random: np.random.Generator, *, refined: bool) -> Array:
-    """`count` rows, in order. Unless `refined` they are only seeds, which differ more from draw to draw."""
-    if count == 1:
-        return data.moments.mean[None]
-    most = max(SAMPLE, 4 * count)
-    points = data.take(
-        random.choice(len(data), most, replace=False) if len(data) > most else np.arange(len(data))
-    )
-    points = np.clip(points, *np.quantile(points, [TRIMMED, 1 - TRIMMED], axis=0, method="nearest"))
-    middle, scale = points.mean(axis=0), np.where(np.ptp(points, axis=0) > 0, points.std(axis=0), 1)
-    points = (points - middle) / scale
+def cluster(points: Array, count: int, random: np.random.Generator, *, refined: bool) -> Labels:
+    """Each point's cluster, numbered along the first axis.
+
+    Unless `refined`, the centres are only seeds, which differ more from draw to draw.
+    """
+    if count == 1 or not len(points):
+        return np.zeros(len(points), np.intp)
+    some = points[random.choice(len(points), FITTED, replace=False)] if len(points) > FITTED else points
     if refined:
-        attempts = [_refined(points, _seeds(points, count, random)) for _ in range(ATTEMPTS)]
-        found = min(attempts, key=lambda rows: _distances(points, rows).min(axis=1).sum())
+        attempts = [_refined(some, _seeds(some, count, random)) for _ in range(ATTEMPTS)]
+        centres = min(attempts, key=lambda rows: round(_distances(some, rows).min(axis=1).mean(), 9))
     else:
-        found = _seeds(points, count, random)
-    return np.asarray(middle + scale * found[np.argsort(found[:, 0], kind="stable")])
+        centres = _seeds(some, count, random)
+    return np.asarray(_distances(points, centres[np.argsort(centres[:, 0], kind="stable")]).argmin(axis=1))
 
 
 def _seeds(points: Array, count: int, random: np.random.Generator) -> Array:

@@ -7,43 +7,125 @@ from numpy.typing import NDArray
 
 from recnet.backend import Arrays
 from recnet.learning.floors import Floors
+from recnet.learning.simplices import has_slot
+from recnet.learning.standard import Standard
 from recnet_dsl.declarations import Parameter
 
 Array = NDArray[np.float64]
 
 LEAST_SHARE = 1e-12
 """What an entry of a simplex keeps, if it has that much: a zero is for ever."""
+LEAST_COUNT = 1e-9
+"""An entry of a simplex that serves fewer observations is on its boundary."""
 
 
 class Coordinates:
-    """The logarithm of a `positive`, the logits of a simplex, and of a covariance its Cholesky factor, with
-    a logarithmic diagonal."""
+    """They do not depend on the data's units.
 
-    def __init__(self, parameters: Sequence[Parameter], floors: Floors) -> None:
-        self._parameters, self._floors = parameters, floors
+    They are the standard ones of a `real`, the logarithm of a `positive`, the logits of a simplex, and for a
+    covariance a triangular matrix that multiplies its Cholesky factor.
+    """
+
+    def __init__(self, parameters: Sequence[Parameter], floors: Floors, standard: Standard) -> None:
+        self._parameters, self._floors, self._standard = parameters, floors, standard
 
     def gradient(self, params: Arrays, gradient: Arrays) -> Array:
-        """A gradient on the natural scale, in these coordinates. It does not point through a floor."""
-        parts = []
+        """A gradient on the natural scale, in these coordinates. It does not point through a bound."""
+        parts = {}
         for parameter in self._parameters:
             name = parameter.name
             value, slope = np.asarray(params[name], np.float64), np.asarray(gradient[name], np.float64)
-            if parameter.kind in ("real", "positive"):
-                nudged = value + np.sign(slope) * np.abs(value) * 1e-3
-                blocked = self._floors.apply(name, nudged, value) == value
-                slope = np.where(blocked & self._floors.reached(name, value), 0, slope)
-            parts.append(free_gradient(parameter, value, slope).ravel())
-        return np.concatenate(parts)
+            if parameter.kind == "covariance":
+                factor = np.linalg.cholesky(value)
+                parts[name] = np.tril(factor.swapaxes(-1, -2) @ (slope + slope.swapaxes(-1, -2)) @ factor)
+            elif parameter.kind == "simplex":
+                rest = np.where(_pinned(parameter, slope), 0, value)
+                mass = rest.sum(axis=-1, keepdims=True)
+                parts[name] = free_gradient(parameter, rest / mass, slope * mass)
+            else:
+                parts[name] = free_gradient(
+                    parameter, value, np.where(self._blocked(name, value, slope), 0, slope)
+                )
+        parts |= self._standard.gradients(
+            {p.name: parts[p.name] for p in self._parameters if p.kind == "real"}
+        )
+        return np.concatenate(list(parts.values()), axis=None)
 
     def moved(self, params: Arrays, step: Array) -> dict[str, Array]:
         """The parameters after `step`."""
-        result, start = {}, 0
+        moves, result, start = {}, {}, 0
         for parameter in self._parameters:
-            value = np.asarray(params[parameter.name], np.float64)
-            move = step[start : start + value.size].reshape(value.shape)
-            start += value.size
-            result[parameter.name] = self._floors.apply(parameter.name, moved(parameter, value, move), value)
+            size = params[parameter.name].size
+            moves[parameter.name] = step[start : (start := start + size)].reshape(
+                params[parameter.name].shape
+            )
+        moves |= self._standard.moves({p.name: moves[p.name] for p in self._parameters if p.kind == "real"})
+        for parameter in self._parameters:
+            name = parameter.name
+            value, move = np.asarray(params[name], np.float64), moves[name]
+            if not move.any():
+                continue
+            if parameter.kind == "covariance":
+                diagonal = np.eye(value.shape[-1], dtype=bool)
+                factor = np.linalg.cholesky(value) @ np.where(
+                    diagonal, np.exp(move * diagonal), np.tril(move)
+                )
+                new = factor @ factor.swapaxes(-1, -2)
+            else:
+                new = moved(parameter, value, move)
+            if parameter.kind == "simplex" and has_slot(parameter):
+                slot = np.where(move[..., -1:] == 0, value[..., -1:], new[..., -1:])
+                rest = new[..., :-1] * (1 - slot) / new[..., :-1].sum(axis=-1, keepdims=True)
+                new = np.concatenate([rest, slot], axis=-1)
+            result[name] = self._floors.apply(name, new, value)
         return result
+
+    def movable(self, params: Arrays, gradient: Arrays) -> NDArray[np.bool_]:
+        """The coordinates that are on no boundary, less one in each row of a simplex."""
+        parts = []
+        for parameter in self._parameters:
+            value, slope = params[parameter.name], gradient[parameter.name]
+            if parameter.kind == "covariance":
+                parts.append(np.tril(np.ones(value.shape, bool)))
+            elif parameter.kind == "simplex":
+                rest = np.where(_pinned(parameter, slope), 0, value)
+                served = np.abs(np.where(rest > 0, rest * slope, 0)).sum(axis=-1, keepdims=True)
+                largest = np.arange(value.shape[-1]) == rest.argmax(axis=-1, keepdims=True)
+                parts.append((rest * served > LEAST_COUNT) & ~largest)
+            else:
+                parts.append(~self._blocked(parameter.name, value, slope))
+        return np.concatenate(parts, axis=None)
+
+    def lifted(self, params: Arrays, gradient: Arrays, share: float) -> dict[str, Array]:
+        """With each entry that is below `share` of its range, and should grow, raised to that.
+
+        So near to zero, its logarithm has no slope to show that it should.
+        """
+        result = {}
+        for parameter in self._parameters:
+            name = parameter.name
+            value, slope = np.asarray(params[name], np.float64), gradient[name]
+            if parameter.kind == "simplex":
+                typical = np.where(value > 0, value * slope, 0).sum(axis=-1, keepdims=True)
+                if (low := (value > 0) & (value < share) & (slope > typical + 1e-3 * np.abs(typical))).any():
+                    rows = np.where(low, share, value)
+                    result[name] = rows / rows.sum(axis=-1, keepdims=True)
+            elif parameter.kind == "positive":
+                least = share * self._standard.unit(name)
+                if (low := (value < least) & (slope > 0)).any():
+                    result[name] = np.where(low, least, value)
+        return result
+
+    def _blocked(self, name: str, value: Array, slope: Array) -> NDArray[np.bool_]:
+        if not (reached := self._floors.reached(name, value)).any():
+            return reached
+        nudged = value + np.sign(slope) * np.abs(value) * 1e-3
+        return np.asarray(reached & (self._floors.apply(name, nudged, value) == value))
+
+
+def _pinned(parameter: Parameter, slope: Array) -> NDArray[np.bool_]:
+    """The slots for unseen values that nothing speaks for. They keep what they have."""
+    return (np.arange(slope.shape[-1]) == slope.shape[-1] - 1) & (slope <= 0) & has_slot(parameter)
 
 
 def free_gradient(parameter: Parameter, value: Array, slope: Array) -> Array:

@@ -14,9 +14,11 @@ from recnet.backend import Arrays, Diverged, Trainer
 from recnet.learning.divergence import divergence
 from recnet.learning.history import History, StopReason
 from recnet.learning.marks import Journal, Mark, fitting_copies
+from recnet.learning.merits import Merit
 from recnet.learning.problem import Problem
 from recnet.learning.progress import Progress
-from recnet.learning.runs import Outcome, StartingPoint, Validation, best_of
+from recnet.learning.runs import Observer, Outcome, StartingPoint, Validation, best_of
+from recnet.learning.schedules import Plateaus, multipliers
 from recnet.learning.settings import Settings
 from recnet.learning.slots import Slots
 from recnet.learning.snapshots import Snapshots
@@ -24,6 +26,8 @@ from recnet_dsl.declarations import Parameter
 
 SECONDS_PER_CALL = 0.15
 """How long compiled code runs before Python sees to progress and Ctrl-C."""
+MUCH_WORSE, FLAT = 0.05, 1e-5
+"""In `Merit`: the fall after which the best epoch is kept and not the last, and the change that is none."""
 
 
 @dataclass(slots=True)
@@ -38,12 +42,14 @@ class Descent:
     """By this model, earlier fits included. It seeds each epoch, so no order or mask is repeated."""
     free: Sequence[Parameter]
     snapshots: Snapshots
+    merit: Merit
+    observer: Observer
     journal: Journal | None = None
     _batches_per_call: int = 1
     _last_good: Arrays | None = None
     """A snapshot after the last epoch of this restart that ended well."""
     _best: Arrays | None = None
-    """One after its best epoch, which without validation is the last."""
+    """One after its best epoch: by the validation data, or else by `merit`."""
 
     def run(self, starting_point: StartingPoint) -> Outcome:
         """The best of the restarts."""
@@ -67,7 +73,9 @@ class Descent:
                     self._go_back(outcome, self._last_good, starting_point, restart)
         except Diverged:
             epoch, rule = len(history.objective), self.settings.rule
-            self._go_back(outcome, self._best, starting_point, restart)
+            self._go_back(
+                outcome, self._best if self.validation else self._last_good, starting_point, restart
+            )
             kept = history.best_epoch or epoch
             outcome.failure = divergence(self.problem, starting_point(restart), rule, epoch, kept)
         return outcome
@@ -79,15 +87,28 @@ class Descent:
         params, history, settings = outcome.params, outcome.history, self.settings
         mask_seed = int(self._random(stream=0).integers(2**63))
         trainer = self.problem.trainer(params, replace(settings.rule, seed=mask_seed))
-        self._best = self._resume(restart, outcome, trainer, slots)
+        plateaus = Plateaus(settings.wait)
+        if not self._resume(restart, outcome, trainer, slots, plateaus):
+            # Training on must not spoil a fit. A rate that the user chose is left to take its course.
+            guarded = (
+                settings.plateaus and settings.epochs and self.epochs_run and not (restart or self.validation)
+            )
+            plateaus.note(self.merit(params, self.problem.objective(params)) if guarded else -math.inf)
+            self._best = self.snapshots.take(params) if guarded else None
         for epoch in range(len(history.objective), settings.epochs):
-            if epoch and (reason := self._reason_to_stop(outcome)):
+            if epoch and (reason := self._reason_to_stop(outcome, plateaus)):
                 history.stop_reason = reason
                 break
+            if settings.plateaus and plateaus.just_cut and self._best is not None:
+                self.snapshots.put(params, self._best)
             order = self.problem.shuffled(self._random(stream=1))
             self.epochs_run += 1
             slots.recount(params, epoch)
-            objective = self._take_steps(trainer, order, restart, epoch)
+            rates = multipliers(
+                settings.schedule, epoch, settings.epochs, -(-len(order) // settings.rule.batch_size)
+            )
+            rates *= plateaus.multiplier if settings.plateaus else 1
+            objective = self._take_steps(trainer, order, rates, restart, epoch)
             slots.restore(params)
             if settings.exact_objective:
                 objective = self.problem.objective(params)
@@ -96,31 +117,54 @@ class Descent:
                 raise Diverged(order)
             self._last_good = snapshot
 
-            if outcome.note(objective, params, self.validation):
+            outcome.note(objective, params, self.validation)
+            plateaus.note(
+                self.validation.merit(history.validation[-1])
+                if self.validation
+                else self.merit(params, objective)
+            )
+            if plateaus.best == epoch + 1:
                 self._best = snapshot
-            self._mark(restart, outcome, trainer, slots, snapshot, self._best or snapshot)
+            self._mark(restart, outcome, trainer, slots, plateaus)
             self.progress.finish_epoch(restart, history)
-        if self._best is not None and self._best is not self._last_good:
-            outcome.params = self.snapshots.restored(params, self._best)
+            if self.observer(params, history, self.epochs_run):
+                history.stop_reason = "callback"
+                break
+        if (kept := self._kept(plateaus)) is not None and kept is not self._last_good:
+            outcome.params = self.snapshots.restored(params, kept)
+            if not self.validation:
+                history.best_epoch = plateaus.best
+                outcome.merit = self.problem.objective(outcome.params)
+        if self.merit.error and not self.validation and history.objective:
+            outcome.merit = plateaus.merits[-1 if kept is self._last_good else plateaus.best]
+
+    def _kept(self, plateaus: Plateaus) -> Arrays | None:
+        """What the restart would end with now: its last epoch, unless another is better to keep."""
+        fell = plateaus.merits[-1] < plateaus.merits[plateaus.best] - MUCH_WORSE
+        return self._best if self.validation or fell else self._last_good
 
     def _mark(
-        self, restart: int, outcome: Outcome, trainer: Trainer, slots: Slots, present: Arrays, best: Arrays
+        self, restart: int, outcome: Outcome, trainer: Trainer, slots: Slots, plateaus: Plateaus
     ) -> None:
-        if self.journal is None:
+        present, best, kept = self._last_good, self._best, self._kept(plateaus)
+        if self.journal is None or present is None or best is None or kept is None:
             return
         groups = {kind: self.snapshots.take(moments) for kind, moments in trainer.moments.items()}
         groups |= {"present": present, "best": best, "count": {"steps": np.array(trainer.steps, np.int64)}}
         groups |= {"slots": dict(slots.least), "beliefs": self.problem.beliefs()}
-        kept = partial(self.snapshots.restored, outcome.params, best)
-        self.journal.note(restart, Mark.of(outcome, self.epochs_run, groups), kept)
+        groups["stage"] = {"merits": np.array(plateaus.merits)}
+        restored = partial(self.snapshots.restored, outcome.params, kept)
+        self.journal.note(restart, Mark.of(outcome, self.epochs_run, groups), restored)
 
-    def _resume(self, restart: int, outcome: Outcome, trainer: Trainer, slots: Slots) -> Arrays | None:
-        """Go to the restart's mark, if it has one, and give the snapshot of its best epoch."""
+    def _resume(
+        self, restart: int, outcome: Outcome, trainer: Trainer, slots: Slots, plateaus: Plateaus
+    ) -> bool:
+        """Go to the restart's mark, and say whether it has one."""
         journal, snapshots = self.journal, self.snapshots
         mark = journal.marks.get(restart) if journal else None
         # Once an earlier restart has run for longer, this one has other shuffles, and begins again.
         if journal is None or mark is None or mark.began != self.epochs_run:
-            return None
+            return False
         with journal.reading():
             like, groups = snapshots.take(outcome.params), mark.groups
             present, best = fitting_copies(groups["present"], like), fitting_copies(groups["best"], like)
@@ -129,20 +173,24 @@ class Descent:
             trainer.steps = whole_number("steps", int(groups["count"]["steps"].item()), least=0)
             slots.recall(groups["slots"])
             self.problem.believe(groups["beliefs"])
+            for merit in groups["stage"]["merits"].reshape(mark.epochs + 1):
+                plateaus.note(float(merit))
         snapshots.put(outcome.params, present)
         mark.rewind(outcome)
-        self._last_good, self.epochs_run = present, self.epochs_run + mark.epochs
-        journal.note(restart, mark, partial(snapshots.restored, outcome.params, best))
-        return best
+        self._last_good, self._best, self.epochs_run = present, best, self.epochs_run + mark.epochs
+        journal.note(restart, mark, partial(snapshots.restored, outcome.params, self._kept(plateaus) or best))
+        return True
 
-    def _take_steps(self, trainer: Trainer, order: NDArray[np.int64], restart: int, epoch: int) -> float:
+    def _take_steps(
+        self, trainer: Trainer, order: NDArray[np.int64], rates: NDArray[np.float64], restart: int, epoch: int
+    ) -> float:
         """One epoch, in calls of whole batches. How it is cut depends on the clock, and the steps do not."""
-        total, done = 0.0, 0
+        total, done, size = 0.0, 0, self.settings.rule.batch_size
         while done < len(order):
-            asked = self._batches_per_call * self.settings.rule.batch_size
+            asked = self._batches_per_call * size
             part = order[done : done + asked]
             began = time.perf_counter()
-            total = trainer.run(part, total)
+            total = trainer.run(part, total, rates[done // size :][: self._batches_per_call])
             elapsed = max(time.perf_counter() - began, 1e-6)
             if len(part) == asked:
                 growth = min(SECONDS_PER_CALL / elapsed, 8.0)
@@ -151,39 +199,30 @@ class Descent:
             self.progress.advance(restart, epoch, done / len(order))
         return total
 
-    def _reason_to_stop(self, outcome: Outcome) -> StopReason | None:
-        history, patience, tolerance = outcome.history, self.settings.patience, self.settings.tolerance
+    def _reason_to_stop(self, outcome: Outcome, plateaus: Plateaus) -> StopReason | None:
+        settings, history, patience = self.settings, outcome.history, self.settings.patience
         if outcome.out_of_patience(patience):
             return "early_stopping"
-        if tolerance and len(history.objective) > patience:
-            # The range, not the gain: an objective that falls has not converged.
-            recent = history.objective[-patience - 1 :]
-            if max(recent) - min(recent) <= tolerance * abs(recent[-1]):
+        if settings.plateaus and plateaus.exhausted:
+            if self.validation and "patience" not in settings.given:
+                return "early_stopping"
+            if not self.validation and settings.tolerance is None:
                 return "converged"
-        return None
+        if len(history.objective) <= patience:
+            return None
+        # The range, not the gain: an objective that falls has not converged.
+        if settings.tolerance is None:
+            flat = not self.validation and np.ptp(plateaus.merits[-patience - 1 :]) <= FLAT
+        else:
+            recent = history.objective[-patience - 1 :]
+            flat = settings.tolerance > 0 and max(recent) - min(recent) <= settings.tolerance * abs(
+                recent[-1]
+            )
+        return "converged" if flat else None
 
     def _random(self, stream: int) -> "np.random.Generator":
         key = (self.epochs_run, stream)
         return np.random.default_rng(np.random.SeedSequence(self.settings.rule.seed, spawn_key=key))
-
-
-def still_climbing(history: History) -> bool:
-    """Whether the epochs ran out with each of their last two tenths gaining about as much as any."""
-    values, span = history.objective, max(len(history.objective) // 10, 1)
-    if history.stop_reason != "epochs" or len(values) < 10:
-        return False
-    if history.best_epoch is not None and history.best_epoch <= len(values) - span:
-        return False
-    gain = min(values[-1] - values[-1 - span], values[-1 - span] - values[-1 - 2 * span])
-    return gain > max(0.05 * (values[-1] - values[0]), 1e-3 * abs(values[-1]))
-
-
-def has_fallen(history: History) -> tuple[float, float] | None:
-    """The highest objective and that of the epoch that was kept, if no noise explains the gap."""
-    if not (values := history.objective[: history.best_epoch]):
-        return None
-    highest, kept = max(values), values[-1]
-    return (highest, kept) if highest - kept > 10 * max(abs(values[0]), abs(highest), 1) else None
 
 
 def _finite(params: Arrays) -> bool:

@@ -1,10 +1,10 @@
-"""The least spreads that EM allows. Without them, a state can shrink onto one point for a boundless gain.
+"""The least spreads that EM and L-BFGS allow. Without them, a state can shrink onto one point for a boundless gain.
 
 A floor never lifts a value that is already below it. The present parameters are thus always allowed, and the
 best allowed step cannot lower the objective.
 """
 
-import warnings
+from collections.abc import Collection, Iterable
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,10 @@ SHARE = 1e-4
 """Of the deviation of the output's values."""
 SHARE_IN_FLOAT32 = 1e-2
 """For a covariance: float32 cannot factorise one that is much flatter."""
+SHARE_OF_RESIDUALS = 1e-4
+"""What is left of the floor of a regression, whose residuals can be far smaller than the output's values."""
+FEW_VALUES, NARROW = 6, 0.03
+"""A spread of fewer values, which is so small a share of the largest, is an accident of the data."""
 SAMPLE = 1 << 14
 """The most values, taken at even steps through the data, among which gaps are measured."""
 _NOUNS = {"deviation": "deviation", "covariance": "covariance", "inverse location": "mean, 1 / rate,"}
@@ -30,16 +34,29 @@ _NOUNS = {"deviation": "deviation", "covariance": "covariance", "inverse locatio
 class Floors:
     """For each deviation, covariance and exponential rate, from the values of the outputs that it serves."""
 
-    def __init__(self, signature: Signature, data: Problem, dtype: np.dtype[Any]) -> None:
+    def __init__(
+        self,
+        signature: Signature,
+        free: Iterable[Parameter],
+        data: Problem,
+        dtype: np.dtype[Any],
+        regressed: Collection[str],
+    ) -> None:
         self._floors: dict[str, tuple[str, Array]] = {}
         # Finding a scale can take as long as several iterations.
         scales = data.attached.setdefault(Floors, {})
-        for parameter in signature.parameters:
-            if (anchor := parameter.anchor) and anchor.kind in _NOUNS and not parameter.fixed:
+        for parameter in free:
+            if (anchor := parameter.anchor) and anchor.kind in _NOUNS:
                 if (anchor.kind == "covariance") != (parameter.kind == "covariance"):
                     continue
                 coarse = anchor.kind == "covariance" and dtype == np.float32
                 share = SHARE_IN_FLOAT32 if coarse else SHARE
+                if (
+                    anchor.kind == "deviation"
+                    and dtype != np.float32
+                    and set(anchor.variables) <= set(regressed)
+                ):
+                    share *= SHARE_OF_RESIDUALS
                 if parameter.name not in scales:
                     scales[parameter.name] = _scale(signature, parameter, data, dtype)
                 self._floors[parameter.name] = anchor.kind, share * scales[parameter.name]
@@ -69,17 +86,25 @@ class Floors:
             return np.zeros(value.shape, bool)
         return np.asarray(value < floor * 1.001 if kind == "deviation" else value * floor > 0.999)
 
-    def warn(self, params: Arrays) -> None:
-        """Name each parameter that ended at its floor."""
+    def collapse(self, params: Arrays, exposure: Arrays) -> str | None:
+        """Words for the first spread that is at its floor, or that is far the least and has a few values."""
         for name, (kind, floor) in self._floors.items():
-            if (reached := self.reached(name, params[name])).any():
+            value, cause = params[name], f"is held at the floor, which is a spread of {floor.min():.3g}"
+            reached = self.reached(name, value)
+            if not reached.any() and kind != "inverse location" and name in exposure:
+                sizes, served = value / floor, exposure[name]
+                if kind == "covariance":
+                    sizes = np.sqrt(np.linalg.eigvalsh(value / np.multiply.outer(floor, floor))[..., 0])
+                    served = served[..., 0, 0] - value.shape[-1]
+                reached = (served < FEW_VALUES) & (sizes < NARROW * sizes.max())
+                cause = "is far below the others"
+            if reached.any():
                 index = list(map(int, np.unravel_index(reached.argmax(), reached.shape)))
-                warnings.warn(
-                    f"`{name}{index or ''}` has collapsed onto too few distinct values: its {_NOUNS[kind]} "
-                    f"is held at the floor, which is a spread of {floor.min():.3g}\n"
-                    "help: use fewer states, other starting values, a prior, or one spread for all states",
-                    stacklevel=4,
+                return (
+                    f"`{name}{index or ''}` has collapsed onto too few distinct values: its {_NOUNS[kind]} {cause}\n"
+                    "help: use fewer states, other starting values, a prior, or one spread for all states"
                 )
+        return None
 
 
 def _local_scale(values: Array, dtype: np.dtype[Any]) -> float:

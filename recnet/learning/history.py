@@ -6,7 +6,19 @@ from typing import Any, Literal
 from recnet_dsl.display import Displayed
 from recnet_dsl.forks import importing
 
-StopReason = Literal["converged", "epochs", "early_stopping", "decreased", "interrupted"]
+StopReason = Literal[
+    "converged",
+    "epochs",
+    "early_stopping",
+    "stalled",
+    "degenerate",
+    "decreased",
+    "callback",
+    "interrupted",
+    "dropped",
+    "diverged",
+]
+"""The last two are of restarts that were not chosen."""
 
 
 @dataclass(slots=True)
@@ -19,7 +31,10 @@ class History(Displayed):
     validation: list[dict[str, float]] = field(default_factory=list)
     """`Model.score` of the validation data, if there is any."""
     best_epoch: int | None = None
-    """The epoch, counted from 1, whose parameters early stopping kept."""
+    """The epoch, counted from 1, whose parameters were kept: the best on the validation data, or else the
+    best before a fall."""
+    restarts: list[dict[str, Any]] = field(default_factory=list)
+    """For each start that was tried: its `objective`, its `stop_reason`, and whether it is `degenerate`."""
 
     def to_pandas(self) -> Any:
         """A data frame with a row per epoch: the `objective`, and each metric as `validation.NAME`."""

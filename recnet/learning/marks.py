@@ -34,6 +34,11 @@ class Mark:
         history, epochs = outcome.history, len(outcome.history.objective)
         return cls(epochs_run - epochs, epochs, history.best_epoch, outcome.merit, history, groups)
 
+    @property
+    def rank(self) -> tuple[bool, float]:
+        """Among restarts. One that has collapsed comes last."""
+        return not self.groups["stage"].get("collapsed", np.zeros(())).any(), self.merit
+
     def rewind(self, outcome: Outcome) -> None:
         """Give a new outcome the course so far."""
         history, outcome.merit = outcome.history, self.merit

@@ -12,6 +12,8 @@ from recnet.encoding.observations import Observations, Values
 
 T = TypeVar("T")
 Coded = Mapping[str, Values]
+LEAF = "is a leaf"
+"""The key, among the variables' values, of the flags that tell which nodes have no child."""
 
 
 class Each(Protocol):

@@ -29,7 +29,7 @@ class _Lines(Progress):
         self._settings = settings
 
     def finish_epoch(self, restart: int, history: History) -> None:
-        digits = 10 if self._settings.method == "em" else 6
+        digits = 6 if self._settings.method == "gradient" else 10
         line = f"{self._place(restart, len(history.objective))}  objective {history.objective[-1]:.{digits}g}"
         if history.validation:
             line += "  validation:" + "".join(f" {k} {v:.6g}" for k, v in history.validation[-1].items())

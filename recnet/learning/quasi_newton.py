@@ -1,16 +1,16 @@
-"""EM's step for parameters without a closed one: limited-memory BFGS on the objective itself."""
+"""Limited-memory BFGS on the objective.
+
+SciPy's cannot be stopped and resumed to the same bits, take turns with EM's closed steps, start from a
+measured curvature, or go by slopes alone where the objective has no digits left.
+"""
 
 from collections import deque
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from recnet.backend import Arrays, Statistics
+from recnet.backend import Arrays
 from recnet.learning.coordinates import Array, Coordinates
-from recnet.learning.problem import Problem
+from recnet.learning.surface import Point, Surface
 
 STEPS = 4
 """In one iteration of EM."""
@@ -23,68 +23,72 @@ SUFFICIENT_GAIN, FLATTENED = 1e-4, 0.9
 """Wolfe's conditions."""
 
 
-@dataclass(frozen=True, slots=True)
-class Point:
-    """Parameters, with the E-step at them."""
-
-    params: dict[str, NDArray[Any]]
-    found: Statistics
-    problem: Problem
-    """As that E-step left it. Under mean field it holds the posterior, from which the next one goes on."""
-
-
-Trial = Callable[[Point, Mapping[str, Array]], Point | None]
-"""The point with some parameters changed; `None` if the model is not defined there."""
-
-
 class QuasiNewton:
-    """It recalls the curvature from one iteration to the next, though closed steps come between."""
+    """It recalls the curvature from one step to the next, also where closed steps come between."""
 
-    def __init__(self, coordinates: Coordinates, trial: Trial) -> None:
-        self._coordinates, self._trial = coordinates, trial
+    def __init__(self, coordinates: Coordinates, surface: Surface) -> None:
+        self._coordinates, self._surface = coordinates, surface
         self._pairs: deque[tuple[Array, Array, float]] = deque(maxlen=MEMORY)
         self._reach = LONGEST_MOVE
+        self.axes: Array | None = None
+        """Columns along which the curvature was measured as 1, if it was measured."""
 
     def memory(self) -> Arrays:
         """All that it recalls."""
         steps, changes, products = (np.array([pair[at] for pair in self._pairs]) for at in range(3))
-        return {"steps": steps, "changes": changes, "products": products, "reach": np.array(self._reach)}
+        found = {"steps": steps, "changes": changes, "products": products, "reach": np.array(self._reach)}
+        return found if self.axes is None else found | {"axes": self.axes}
 
     def recall(self, memory: Arrays, point: Point) -> None:
         """Go on at `point` from what `memory` gave."""
         for step, change, product in zip(memory["steps"], memory["changes"], memory["products"], strict=True):
-            if not step.shape == change.shape == self._slope(point).shape:
+            if not step.shape == change.shape == self.slope(point).shape:
                 raise ValueError("the curvature has the wrong shape")
             self._pairs.append((step.copy(), change.copy(), float(product.item())))
         self._reach = float(memory["reach"].item())
+        if "axes" in memory:
+            self.axes = memory["axes"].reshape(len(self.slope(point)), memory["axes"].shape[-1]).copy()
+
+    def forget(self, axes: Array | None = None) -> bool:
+        """Start afresh, from these axes. Says whether there was anything to forget."""
+        recalled, self.axes = bool(self._pairs), axes
+        self._pairs.clear()
+        return recalled
 
     def climb(self, point: Point, negligible: float) -> Point:
         """A few steps up from `point`. They end sooner once they promise a `negligible` gain."""
-        with np.errstate(all="ignore"):
-            for taken in range(STEPS):
-                slope = self._slope(point)
-                reached = self._search(point, slope, self._direction(slope), negligible)
-                if reached is None and self._pairs and not taken:
-                    # The curvature that it recalls may be of another place.
-                    self._pairs.clear()
-                    reached = self._search(point, slope, self._direction(slope), negligible)
-                if reached is None:
-                    break
-                point = reached
+        for taken in range(STEPS):
+            reached, _ = self.step(point, negligible)
+            # The curvature that it recalls may be of another place.
+            if reached is None and not taken and self.forget():
+                reached, _ = self.step(point, negligible)
+            if reached is None:
+                break
+            point = reached
         return point
 
-    def _slope(self, point: Point) -> Array:
+    def step(self, point: Point, negligible: float) -> tuple[Point | None, float]:
+        """A better point, if one is found; and the gain that the curvature promised."""
+        slope = self.slope(point)
+        direction = self._direction(slope)
+        promise = float(slope @ direction) / 2
+        return self._search(point, slope, direction, negligible), promise
+
+    def slope(self, point: Point) -> Array:
         return self._coordinates.gradient(point.params, point.found.gradient)
 
     def _direction(self, slope: Array) -> Array:
-        if not self._pairs:
+        if not self._pairs and self.axes is None:
             return np.asarray(slope / (np.linalg.norm(slope) or 1))
         direction, shares = slope.copy(), []
         for step, change, product in reversed(self._pairs):
             shares.append(step @ direction / product)
             direction -= shares[-1] * change
-        _, change, product = self._pairs[-1]
-        direction *= product / (change @ change)
+        if self.axes is None:
+            _, change, product = self._pairs[-1]
+            direction *= product / (change @ change)
+        else:
+            direction = self.axes @ (direction @ self.axes)
         for step, change, product in self._pairs:
             direction += (shares.pop() - change @ direction / product) * step
         return direction
@@ -94,22 +98,27 @@ class QuasiNewton:
         rise, longest = float(slope @ direction), float(np.abs(direction).max(initial=0))
         if not 0 < rise < np.inf:
             return None
-        best: tuple[Point, Array, Array] | None = None
+        best: tuple[Point, Array, Array, float] | None = None
         length, shortened = min(1.0, self._reach / longest), False
+        rounding = self._surface.rounding(point)
         for _ in range(TRIALS):
             if length * rise <= negligible:
                 break
-            tried = self._trial(point, self._coordinates.moved(point.params, length * direction))
+            tried = self._surface.at(point, self._coordinates.moved(point.params, length * direction))
             gain = -np.inf if tried is None else tried.found.objective - point.found.objective
-            if best and (tried is None or tried.found.objective <= best[0].found.objective):
+            ahead = slope if tried is None else self.slope(tried)
+            if abs(gain) <= rounding:
+                # The objective cannot tell, but the slopes at both ends can, unless the step was lost too.
+                gain = length * float((slope + ahead) @ direction) / 2 if (ahead != slope).any() else 0.0
+            if best and gain <= best[3]:
                 break
             if tried is None or gain < SUFFICIENT_GAIN * length * rise:
                 # To the top of the parabola with this slope and this gain, within reason.
                 length *= min(max(length * rise / (2 * (length * rise - gain)), 0.1), 0.5)
                 shortened = True
                 continue
-            best = tried, length * direction, self._slope(tried)
-            if shortened or best[2] @ direction <= FLATTENED * rise:
+            best = tried, length * direction, ahead, gain
+            if shortened or ahead @ direction <= FLATTENED * rise:
                 break
             length *= 4
         if best is None:

@@ -1,30 +1,101 @@
-"""The settings of a fit, checked and with their defaults filled in."""
+"""The options of a fit, and the rule that chooses those which are left out."""
 
 import math
-import warnings
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-from recnet.arguments import finite_number, listing, one_of, whole_number
+from recnet.arguments import ArgumentError, finite_number, one_of, whole_number
 from recnet.backend import StepRule
+from recnet.learning.schedules import NAMED, Schedule, tail
 
-Optimizer = Literal["adam", "adagrad", "sgd"]
-Method = Literal["gradient", "em"]
-METHODS: tuple[Method, ...] = ("gradient", "em")
+Optimizer = Literal["adam", "adamw", "adagrad", "sgd"]
+Method = Literal["gradient", "em", "lbfgs"]
+METHODS: tuple[Method, ...] = ("gradient", "em", "lbfgs")
+STEPPING = ("batch_size", "optimizer", "learning_rate", "schedule", "weight_decay", "clip")
+"""The options that only gradient training has."""
 
-LEARNING_RATES: dict[Optimizer, float] = {"adam": 0.01, "adagrad": 0.05, "sgd": 0.01}
-# Adagrad does as well on a treebank, but its steps shrink too soon to reach outputs that are far from zero.
-DEFAULT_OPTIMIZER: Optimizer = "adam"
+SMALL = 500
+"""The most free entries of a model whose curvature is measured, at one pass over the data for each."""
+
+LEARNING_RATES: dict[Optimizer, float] = {"adam": 0.01, "adamw": 0.01, "adagrad": 0.05, "sgd": 0.01}
+WIDEST_AT_FULL_RATE, LEAST_RATE = 24, 1e-3
+"""Adam moves all of a row's weights alike, so a sum of more entries than this needs smaller steps."""
 # Large data can afford larger batches, whose steps leave less noise in the parameters that are kept.
 STEPS_PER_EPOCH, BATCH_SIZES = 128, (32, 128)
 
 # Learning takes a number of examples, however few of them make an epoch.
 EXAMPLES, EPOCHS = 128_000, (10, 1_000)
 STEPS_OF_PATIENCE, PATIENCE = 500, (3, 50)
-TOLERANCE = 1e-5
 
-# EM closes in by a constant factor, so what is left to gain is many times its last gain.
-EM_TOLERANCE, EM_EPOCHS, EM_PATIENCE = 1e-10, 1_000, 20
+FULL_BATCH_EPOCHS, FULL_BATCH_PATIENCE = 1_000, 20
+WORK, STARTS, FEWEST_EPOCHS = 1.2e7, (4, 24), 100
+"""The starts share so much work, in nodes times entries. A fit of fewer epochs has just one."""
+
+
+@dataclass(frozen=True, slots=True)
+class Options:
+    """As they were given to `Model.fit`, checked. `None` leaves one to the rule."""
+
+    method: str | None = None
+    epochs: int | None = None
+    batch_size: int | None = None
+    optimizer: str | None = None
+    learning_rate: float | None = None
+    schedule: str | Schedule | None = None
+    weight_decay: float = 0.0
+    clip: float | None = None
+    patience: int | None = None
+    tolerance: float | None = None
+    restarts: int | None = None
+    exact_objective: bool = True
+    seed: int = 0
+    freeze: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        for name, choices in (("method", METHODS), ("optimizer", LEARNING_RATES)):
+            if (value := getattr(self, name)) is not None:
+                one_of(name, value, choices)
+        for name, least in (("epochs", 0), ("batch_size", 1), ("patience", 1), ("restarts", 1), ("seed", 0)):
+            if (value := getattr(self, name)) is not None:
+                object.__setattr__(self, name, whole_number(name, value, least=least))
+        for name in ("learning_rate", "weight_decay", "clip", "tolerance"):
+            if (value := getattr(self, name)) is not None or name == "weight_decay":
+                object.__setattr__(self, name, finite_number(name, value, zero=name != "clip"))
+        schedule = self.schedule
+        if not (schedule is None or callable(schedule) or (isinstance(schedule, str) and schedule in NAMED)):
+            raise ArgumentError(
+                f"`schedule` must be {' or '.join(map(repr, NAMED))} or a function of the share of training "
+                f"that is done, not {schedule!r}"
+            )
+
+    def among(self, names: Iterable[str]) -> list[str]:
+        """Those that were given."""
+        return [
+            n for n in names if getattr(self, n) is not None and (n != "weight_decay" or self.weight_decay)
+        ]
+
+
+@dataclass(frozen=True, slots=True)
+class Traits:
+    """What the rule knows of the model and the data."""
+
+    structures: int
+    nodes: int
+    entries: int
+    """Of the free parameters."""
+    width: int
+    """The most entries of a state that a free matrix sums."""
+    hidden: bool
+    layered: bool
+    exact: bool = True
+    """Whether inference is."""
+    local_maxima: bool = False
+    """Whether there may be several, and the model has values that wait for a start."""
+
+    @property
+    def small(self) -> bool:
+        return not self.layered and self.entries <= SMALL
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,76 +104,93 @@ class Settings:
 
     method: Method
     rule: StepRule
-    """EM reads only its `seed` and what is `frozen`."""
+    """EM and L-BFGS read only its `seed` and what is `frozen`."""
     epochs: int
     patience: int
-    tolerance: float
-    """The relative change of the objective that counts as none: over `patience` epochs, or one of EM."""
+    tolerance: float | None
+    """The relative change of the objective that counts as none; `None` for tests that no unit changes."""
     restarts: int
     exact_objective: bool
-    given: frozenset[str] = frozenset()
-    """Those of "epochs", "patience" and "tolerance" that are no defaults."""
+    given: frozenset[str]
+    """The options that are no defaults."""
+    schedule: Schedule
+    plateaus: bool
+    """Whether the rate is also cut after each `wait` epochs without a gain."""
+    wait: int
+    finish: bool
+    """Whether L-BFGS finishes what EM begins."""
+    measure: bool
+    """Whether L-BFGS measures the curvature."""
 
 
-def choose_method(method: str | None, *, hidden: bool) -> Method:
-    """The way of fitting. Those that do not exist are refused by name."""
-    if method is None:
-        return "em" if hidden else "gradient"
-    return one_of("method", method, METHODS)
+def choose_method(options: Options, traits: Traits) -> Method:
+    """The way of fitting."""
+    if options.method is not None:
+        return one_of("method", options.method, METHODS)
+    if traits.hidden:
+        return "em"
+    return "lbfgs" if traits.small and not options.among(STEPPING) else "gradient"
 
 
-def choose_settings(
-    structures: int,
-    *,
-    method: Method = "gradient",
-    tolerance: float | None = None,
-    epochs: int | None,
-    batch_size: int | None,
-    optimizer: str | None,
-    learning_rate: float | None,
-    weight_decay: float,
-    clip: float | None,
-    patience: int | None,
-    restarts: int,
-    exact_objective: bool,
-    seed: int,
-) -> Settings:
-    """Settings for a training set of so many structures. `None` asks for the default."""
-    name = one_of("optimizer", DEFAULT_OPTIMIZER if optimizer is None else optimizer, LEARNING_RATES)
-    rate = LEARNING_RATES[name] if learning_rate is None else learning_rate
-    size = _within(structures / STEPS_PER_EPOCH, BATCH_SIZES) if batch_size is None else batch_size
-    rule = StepRule(
-        optimizer=name,
-        learning_rate=finite_number("learning_rate", rate, zero=True),
-        batch_size=min(whole_number("batch_size", size, least=1), max(structures, 1)),
-        weight_decay=finite_number("weight_decay", weight_decay, zero=True),
-        clip=None if clip is None else finite_number("clip", clip, zero=False),
-        seed=whole_number("seed", seed, least=0),
-    )
-    stopping = {"epochs": epochs, "patience": patience, "tolerance": tolerance}
-    if method == "em":
-        given = {"batch_size": batch_size, "optimizer": optimizer, "learning_rate": learning_rate}
-        given |= {"weight_decay": weight_decay or None, "clip": clip}
-        if idle := [option for option, value in given.items() if value is not None]:
-            warnings.warn(f'EM has no use for {listing(idle)}; see `method="gradient"`', stacklevel=3)
-        epochs = EM_EPOCHS if epochs is None else epochs
-        patience = EM_PATIENCE if patience is None else patience
-    if tolerance is None:
-        tolerance = EM_TOLERANCE if method == "em" else TOLERANCE if epochs is None else 0
-    steps = max(1, math.ceil(structures / rule.batch_size))
-    most = _within(EXAMPLES / max(structures, 1), EPOCHS) if epochs is None else epochs
-    most = whole_number("epochs", most, least=0)
+def choose_settings(options: Options, traits: Traits) -> Settings:
+    """Fill in the defaults."""
+    method, structures = choose_method(options, traits), max(traits.structures, 1)
+    rule, stepped = _step_rule(options, traits), method == "gradient"
+    steps = math.ceil(structures / rule.batch_size)
+    epochs, patience, tolerance = options.epochs, options.patience, options.tolerance
+    if epochs is None:
+        epochs = _within(EXAMPLES / structures, EPOCHS) if stepped else FULL_BATCH_EPOCHS
     if patience is None:
-        patience = _within(min(STEPS_OF_PATIENCE / steps, most / 4), PATIENCE)
+        patience = (
+            _within(min(STEPS_OF_PATIENCE / steps, epochs / 4), PATIENCE) if stepped else FULL_BATCH_PATIENCE
+        )
+    plateaus = options.schedule is None and options.learning_rate is None
+    schedule = NAMED[options.schedule] if isinstance(options.schedule, str) else options.schedule
+    # A schedule that was asked for is followed to its end.
+    if (
+        stepped
+        and tolerance is None
+        and (options.epochs is not None or schedule not in (None, NAMED["constant"]))
+    ):
+        tolerance = 0.0
+    restarts = options.restarts
+    if restarts is None:
+        several = traits.local_maxima and not (stepped or traits.layered) and epochs >= FEWEST_EPOCHS
+        restarts = _within(WORK / max(traits.nodes * traits.entries, 1), STARTS) if several else 1
+    measure = traits.entries <= SMALL and traits.exact
     return Settings(
         method=method,
         rule=rule,
-        epochs=most,
-        patience=whole_number("patience", patience, least=1),
-        tolerance=finite_number("tolerance", tolerance, zero=True),
-        restarts=whole_number("restarts", restarts, least=1),
-        exact_objective=bool(exact_objective),
-        given=frozenset(option for option, value in stopping.items() if value is not None),
+        epochs=epochs,
+        patience=patience,
+        tolerance=tolerance,
+        restarts=restarts,
+        exact_objective=bool(options.exact_objective),
+        given=frozenset(options.among(("method", "epochs", "patience", "tolerance", "restarts", *STEPPING))),
+        schedule=schedule or (tail if plateaus and options.epochs is None else NAMED["constant"]),
+        plateaus=plateaus,
+        # It does not follow `epochs`, which a fit that is resumed may raise.
+        wait=math.ceil((options.patience or _within(STEPS_OF_PATIENCE / steps, PATIENCE)) / 2),
+        finish=traits.small and measure and options.method is None and options.epochs is None,
+        measure=measure,
+    )
+
+
+def _step_rule(options: Options, traits: Traits) -> StepRule:
+    # Adagrad does as well on a treebank, but its steps shrink too soon for most regressions.
+    name = one_of("optimizer", options.optimizer or "adam", LEARNING_RATES)
+    rate = LEARNING_RATES[name]
+    if name in ("adam", "adamw") and traits.width > WIDEST_AT_FULL_RATE:
+        rate = max(rate * WIDEST_AT_FULL_RATE / traits.width, LEAST_RATE)
+    size = options.batch_size or _within(traits.structures / STEPS_PER_EPOCH, BATCH_SIZES)
+    return StepRule(
+        optimizer=name,
+        learning_rate=rate if options.learning_rate is None else options.learning_rate,
+        batch_size=min(size, max(traits.structures, 1)),
+        weight_decay=options.weight_decay,
+        clip=options.clip,
+        seed=options.seed,
+        frozen=frozenset(options.freeze),
     )
 
 

@@ -39,6 +39,16 @@ class Slots:
                 counts = np.where(served >= 0, served, counts)
             self.least[name] = np.minimum(started, PSEUDO_COUNT / (counts + PSEUDO_COUNT))
 
+    def lower(self, params: Arrays) -> None:
+        """Bring each slot that the data does not speak for down to its bound at once, in place."""
+        self.recount(params, 0)
+        gradient = self._problem.gradient(params, objective=True) if self.least else {}
+        for name, least in self.least.items():
+            slot, others = params[name][..., -1:], params[name][..., :-1]
+            idle = (gradient[name][..., -1:] <= 0) & (slot < 1)
+            others *= np.where(idle, (1 - least) / np.where(idle, 1 - slot, 1), 1)
+            np.copyto(slot, least, where=idle, casting="same_kind")
+
     def recall(self, least: Arrays) -> None:
         """Take the bounds that an earlier run found."""
         self.least = {name: least[name].reshape(started.shape) for name, started in self._started.items()}

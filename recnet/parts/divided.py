@@ -18,7 +18,7 @@ from recnet.learning.problem import Coded, Each, T
 from recnet.parts.keepers import Keeper, Local
 from recnet.parts.station import Reply, Site, Station
 from recnet.parts.sums import Amount, Summed
-from recnet.sources import coded_outputs
+from recnet.sources import coded_values
 from recnet.state import State, checked_structures
 from recnet.structures import Structures
 from recnet.structures.columns import Column
@@ -76,11 +76,11 @@ class Divided:
         columns = {name: [part[name] for part in found if part[name] is not None] for name in found[0]}
         return self._outline, {name: concatenate(own) if own else None for name, own in columns.items()}
 
-    def outputs(self, engine: Engine, binder: Binder, weighting: Weighting | None = None) -> Each:
+    def values(self, engine: Engine, binder: Binder, weighting: Weighting | None = None) -> Each:
         station = self._weighing(engine, binder, Weights.of_structures(engine, weighting))
 
         def each(function: Callable[[int, Coded], T], /) -> list[T]:
-            return list(self._keeper.map(partial(_on_outputs, function), station))
+            return list(self._keeper.map(partial(_on_values, function), station))
 
         if station.weights:
             station.weights.require_some(sum(self._keeper.map(_length, station)), len(self))
@@ -92,7 +92,7 @@ class Divided:
     ) -> Summed:
         weights = Weights.of_structures(engine, weighting)
         if weighting and weighting.classes:
-            weights = weights.with_classes(weighting, binder, self.outputs(engine, binder, weighting))
+            weights = weights.with_classes(weighting, binder, self.values(engine, binder, weighting))
         station = self._weighing(engine, binder, weights)
         found = list(self._keeper.map(partial(_evidence, purpose), station))
         amounts = [amount for *_, amount in found]
@@ -157,8 +157,8 @@ def _distinct(signature: Signature, site: Site) -> dict[str, Column | None]:
     return distinct_values(signature, site.data)
 
 
-def _on_outputs(function: Callable[[int, Coded], T], site: Site) -> T:
-    values = coded_outputs(site.state.engine.signature, site.state.binder, site.data)
+def _on_values(function: Callable[[int, Coded], T], site: Site) -> T:
+    values = coded_values(site.state.engine.signature, site.state.binder, site.data)
     weights = site.station.weights if site.station else None
     return function(site.part, weights.on_values(site.data, values) if weights else values)
 

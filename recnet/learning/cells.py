@@ -1,0 +1,97 @@
+"""Which entries of a parameter an expression reads, and the sums and products that it stands in."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from recnet_dsl import expressions as e
+from recnet_dsl.types import Real, resolve
+
+Entries = NDArray[np.intp]
+
+
+@dataclass(frozen=True, slots=True)
+class Cells:
+    """An expression that is a parameter, or what indices and slices select of one."""
+
+    name: str
+    shape: tuple[int, ...]
+    """Of the whole parameter."""
+    steps: tuple[e.Index | e.Slice, ...]
+
+    @property
+    def selectors(self) -> list[e.Index]:
+        """The indices that vary from node to node."""
+        return [s for s in self.steps if isinstance(s, e.Index) and not isinstance(s.index, e.Constant)]
+
+    def entries(self, shape: tuple[int, ...] | None = None) -> Entries:
+        """Places in the flattened parameter, with an axis for each selector and then the expression's own.
+
+        A scalar is repeated to fill `shape`.
+        """
+        found, axis = np.arange(math.prod(self.shape)).reshape(self.shape), 0
+        for step in self.steps:
+            if isinstance(step, e.Slice):
+                found = found[..., step.start : step.stop]
+            elif isinstance(step.index, e.Constant):
+                found = np.take(found, int(step.index.value) - step.origin, axis, mode="clip")
+            else:
+                axis += 1
+        if shape is None or np.ndim(found) > axis:
+            return np.asarray(found)
+        return np.broadcast_to(np.reshape(found, np.shape(found) + (1,) * len(shape)), found.shape + shape)
+
+
+def cells_of(expr: e.Expr, sizes: Mapping[str, int]) -> Cells | None:
+    """The cells that `expr` is, if it is nothing more."""
+    steps: list[e.Index | e.Slice] = []
+    while isinstance(expr := plain(expr), e.Index | e.Slice):
+        steps.insert(0, expr)
+        expr = expr.operands()[0]
+    return Cells(expr.name, shape_of(expr, sizes), tuple(steps)) if isinstance(expr, e.Param) else None
+
+
+def shape_of(expr: e.Expr, sizes: Mapping[str, int]) -> tuple[int, ...]:
+    """The shape of its value at one node."""
+    return tuple(resolve(size, sizes) for size in expr.type.shape) if isinstance(expr.type, Real) else ()
+
+
+def plain(expr: e.Expr) -> e.Expr:
+    """Without the names, conversions and dropout around it."""
+    while isinstance(expr, e.Named | e.Convert | e.Dropout):
+        expr = expr.value
+    return expr
+
+
+def terms_of(expr: e.Expr) -> list[tuple[int, e.Expr]]:
+    """What `expr` adds up, each with its sign."""
+    return _operands(expr, "add", "sub")
+
+
+def factors_of(expr: e.Expr) -> list[tuple[int, e.Expr]]:
+    """What `expr` multiplies, each with the power 1 or -1."""
+    return _operands(expr, "mul", "div")
+
+
+def selector_key(selector: e.Index) -> object:
+    """What two indices share if they select alike."""
+    index = plain(selector.index)
+    return (index.variable, index.shift) if isinstance(index, e.Read) else index
+
+
+def _operands(root: e.Expr, same: str, opposite: str) -> list[tuple[int, e.Expr]]:
+    found, stack, opened = [], [(1, root)], set()
+    while stack:
+        sign, expr = stack.pop()
+        ops = (same, opposite, "neg") if same == "add" else (same, opposite)
+        # A `let` that is used twice is opened once, or a chain of them would double at each step.
+        if not (isinstance(expr := plain(expr), e.Apply) and expr.op in ops) or expr in opened:
+            found.append((sign, expr))
+            continue
+        opened.add(expr)
+        stack.append((sign if expr.op == same else -sign, expr.args[-1]))
+        stack += [(sign, left) for left in expr.args[:-1]]
+    return found

@@ -1,0 +1,244 @@
+"""Guesses of the hidden states at each node, from all the outputs that a state explains together."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from recnet.backend import Arrays
+from recnet.learning.cells import Cells, plain
+from recnet.learning.clusters import Labels, cluster
+from recnet.learning.regressors import lag_of
+from recnet.learning.sample import Array, deviation, mean, positive
+from recnet.learning.units import Units
+from recnet_dsl import expressions as e
+from recnet_dsl.types import Categorical, resolve
+
+TRIMMED = 0.005
+"""The share of each tail that is pulled in. A state that starts on an outlier collapses onto it."""
+WIDEST = 32
+"""A larger alphabet is projected onto so many random directions."""
+MOST_RENAMED = 16
+"""The most values of a state whose order is fitted to labels and to given tables."""
+
+
+@dataclass(frozen=True, slots=True)
+class Recipe:
+    """What one start clusters."""
+
+    view: Literal["residuals", "values", "sizes", "slopes", "bins"]
+    """The residuals of a pooled fit; the values themselves; the residuals' sizes; their products with the
+    regressors; or the finer clusters that they fall in."""
+    window: int = 1
+    """Neighbouring nodes that are averaged first. A sticky state shows in runs, if not at single nodes."""
+    refined: bool = True
+
+
+RECIPES = (
+    Recipe("residuals"),
+    Recipe("bins", 9),
+    Recipe("values", 3),
+    Recipe("sizes", 15),
+    Recipe("residuals", refined=False),
+    Recipe("slopes", 9),
+    Recipe("bins", 31),
+    Recipe("values", refined=False),
+    Recipe("residuals", 9),
+    Recipe("slopes", refined=False),
+    Recipe("bins", 4, refined=False),
+    Recipe("sizes", refined=False),
+)
+
+
+class Guess:
+    """A code for each hidden state at each row of the sample. Other variables have their observed codes."""
+
+    def __init__(self, units: Units) -> None:
+        self._units, self._network, self._sample = units, units.network, units.sample
+        self._codes = dict(units.sample.values)
+
+    def codes(self, expr: e.Expr) -> Array | None:
+        """The values of an index, with NaN where they are not known; `None` if they are known nowhere."""
+        name, lag = self._source(expr)
+        if name not in self._codes or (lag and self._network.signature.structures.kind != "sequences"):
+            return None
+        return self._sample.lagged(self._codes[name], lag)
+
+    def own_codes(self, name: str) -> Array | None:
+        return self._codes.get(name)
+
+    def make(
+        self, residuals: Mapping[str, Array], given: Arrays, restart: int, random: np.random.Generator
+    ) -> None:
+        """Cluster the rows by the restart's recipe. Tables that are `given` decide the clusters' names."""
+        recipe, explained = RECIPES[restart % len(RECIPES)], self._explained()
+        if restart >= len(RECIPES):
+            recipe = Recipe(recipe.view, int(recipe.window * random.uniform(0.5, 3) + 0.5), refined=False)
+        window = 1 if self._network.signature.structures.kind == "nodes" else recipe.window
+        done: dict[str, Labels] = {}
+        for name in sorted(explained, key=lambda name: not self._is_persistent(name)):
+            outputs, size = explained[name], self._size(name)
+            sharing = [other for other in explained if other != name and explained[other] & outputs]
+            points = self._points(sorted(outputs), residuals, recipe.view, random)
+            groups = np.zeros(len(points), np.intp)
+            for other in (other for other in done if other in sharing):
+                groups = groups * self._size(other) + done[other]
+            inner = math.prod(self._size(other) for other in sharing if other not in done)
+            # What varies within a state, as the components of its mixture do, is not averaged.
+            span = 1 if done.keys() & sharing else window
+            if self._is_persistent(name) and 1 < inner <= WIDEST:
+                labels = _grouped(points, size, inner, max(window, 5), random)
+            else:
+                if recipe.view == "bins" and span > 1:
+                    points = np.eye(3 * size)[cluster(points, 3 * size, random, refined=False)]
+                points, labels = _averaged(points, span), np.zeros(len(points), np.intp)
+                for group in np.unique(groups):
+                    rows = groups == group
+                    labels[rows] = cluster(points[rows], size, random, refined=recipe.refined)
+            done[name] = labels = self._renamed(name, labels, given)
+            named = self._sample.values.get(name, np.nan)
+            self._codes[name] = np.where(np.isfinite(named), named, labels)
+
+    def _explained(self) -> dict[str, set[str]]:
+        """For each random hidden variable that selects parameters of observed ones, those."""
+        found: dict[str, set[str]] = {}
+        for predictor in self._units.predictors:
+            variable = self._network.variables[predictor.response.variable]
+            if variable.hidden or variable.at_supersource or not self._sample.counts.get(variable.name):
+                continue
+            for cells in (*predictor.intercepts, *(slope.cells for slope in predictor.slopes)):
+                for selector in cells.selectors:
+                    name, _ = self._source(selector.index)
+                    if name and self._network.variables[name].hidden:
+                        found.setdefault(name, set()).add(variable.name)
+        return found
+
+    def _source(self, expr: e.Expr) -> tuple[str, int]:
+        """The variable that an index reads, through states that only copy another; and how many steps back."""
+        name, lag, followed = "", 0, set()
+        while isinstance(expr := plain(expr), e.Read | e.If):
+            if isinstance(expr, e.If):
+                expr = expr.otherwise
+                continue
+            name, lag = expr.variable, lag + (lag_of(expr.shift) or len(expr.shift.steps))
+            variable = self._network.variables[name]
+            if variable.role == "input" or variable.random or name in followed:
+                break
+            followed.add(name)
+            expr = self._network.equations[name].value
+        known = name and isinstance(self._network.variables[name].type, Categorical)
+        return (name, lag) if known else ("", 0)
+
+    def _size(self, name: str) -> int:
+        kind = self._network.variables[name].type
+        assert isinstance(kind, Categorical)
+        return resolve(kind.size, self._units.sizes)
+
+    def _is_persistent(self, name: str) -> bool:
+        return any(edge.target == name and edge.shift.steps for edge in self._network.edges)
+
+    def _points(
+        self, outputs: Iterable[str], residuals: Mapping[str, Array], view: str, random: np.random.Generator
+    ) -> Array:
+        columns = []
+        for name in outputs:
+            values, variable = self._sample.values[name], self._network.variables[name]
+            if isinstance(variable.type, Categorical):
+                size = self._size(name)
+                corners = np.eye(size) if size <= WIDEST else random.normal(size=(size, WIDEST)) / WIDEST**0.5
+                columns.append(2 * corners[np.nan_to_num(values).astype(int)] * np.isfinite(values)[:, None])
+                continue
+            if variable.support in ("nonnegative", "count"):
+                values = np.cbrt(values)  # Their spread grows with their mean.
+            own = _scores(
+                (values if view == "values" else residuals.get(name, values)).reshape(len(values), -1)
+            )
+            if view == "sizes":
+                own = _scores(np.sqrt(np.abs(own)))
+            columns.append(own)
+            predictors = (p for p in self._units.predictors if p.response.variable == name)
+            for slope in (slope for p in predictors for slope in p.slopes if view == "slopes"):
+                regressors = _scores(slope.rows.reshape(len(slope.rows), -1)[:, :WIDEST])
+                columns.append(_scores(own[:, :1] * regressors))
+        return np.concatenate(columns, axis=1)
+
+    def _renamed(self, name: str, labels: Labels, given: Arrays) -> Labels:
+        """The clusters under the names that best suit the labels in the data, and the tables given."""
+        size = self._size(name)
+        tables = [
+            (predictor.response.variable, cells)
+            for predictor in self._units.predictors
+            for cells in predictor.intercepts
+            if predictor.response.kind == "class" and predictor.response.link is None and cells.name in given
+        ]
+        if size > MOST_RENAMED or not (tables or self._sample.counts.get(name)):
+            return labels
+
+        def merit(names: Labels) -> float:
+            self._codes[name] = names[labels].astype(np.float64)
+            agreed = np.count_nonzero(self._codes[name] == self._sample.values.get(name, np.nan))
+            return 10 * agreed + sum(self._log_likelihood(*table, given) for table in tables)
+
+        names = np.arange(size)
+        best = merit(names)
+        for _ in range(size):
+            before = best
+            for pair in map(list, itertools.combinations(range(size), 2)):
+                swapped = names.copy()
+                swapped[pair] = names[pair[::-1]]
+                if (found := merit(swapped)) > best + 1e-9:
+                    names, best = swapped, found
+            if best == before:
+                break
+        return names[labels]
+
+    def _log_likelihood(self, variable: str, cells: Cells, given: Arrays) -> float:
+        """Of a variable's codes under a table, where a zero costs much, but not all."""
+        codes = [*(self.codes(selector.index) for selector in cells.selectors), self._codes.get(variable)]
+        if any(own is None for own in codes):
+            return 0.0
+        places = np.array(codes)
+        index = tuple(places[:, np.isfinite(places).all(axis=0)].astype(int))
+        return float(np.log(np.ravel(given[cells.name])[cells.entries()[index]] + 1e-4).sum())
+
+
+def trimmed(rows: Array) -> Array:
+    """With the tails of each entry pulled in."""
+    ordered, count = np.sort(rows, axis=0), np.isfinite(rows).sum(axis=0, keepdims=True)
+    cut = np.where(count > 20, np.ceil(count * TRIMMED), 0).astype(int)
+    low, high = (np.take_along_axis(ordered, at, axis=0) for at in (cut, count - 1 - cut))
+    return np.asarray(np.where(high > low, np.clip(rows, low, high), rows))
+
+
+def _scores(rows: Array) -> Array:
+    """Trimmed and standardised, with 0 for what is absent."""
+    rows = trimmed(rows)
+    # Rounding makes ties fall alike in any units.
+    return np.nan_to_num((rows - mean(rows)) / positive(deviation(rows)), posinf=0, neginf=0).round(6)
+
+
+def _averaged(points: Array, window: int) -> Array:
+    if window < 2:
+        return points
+    sums, rows = np.cumsum(np.vstack([0 * points[:1], points]), axis=0), np.arange(len(points))
+    low, high = np.maximum(rows - window // 2, 0), np.minimum(rows + (window + 1) // 2, len(points))
+    return np.asarray((sums[high] - sums[low]) / (high - low)[:, None])
+
+
+def _grouped(points: Array, size: int, inner: int, window: int, random: np.random.Generator) -> Labels:
+    """A state's values as groups of `inner` finer clusters each, which tend to follow one another."""
+    fine = cluster(points, size * inner, random, refined=True)
+    coarse = cluster(_averaged(np.eye(size * inner)[fine], window), size, random, refined=True)
+    votes = np.zeros((size * inner, size))
+    np.add.at(votes, (fine, coarse), 1)
+    shares, groups = votes / positive(votes.sum(axis=1, keepdims=True)), np.zeros(size * inner, np.intp)
+    room = np.full(size, inner)
+    for member in np.argsort(-shares.max(axis=1), kind="stable"):
+        groups[member] = group = np.where(room > 0, shares[member], -1).argmax()
+        room[group] -= 1
+    return groups[fine]

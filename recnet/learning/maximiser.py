@@ -1,0 +1,106 @@
+"""L-BFGS from a measured curvature, and the check that it has arrived."""
+
+from typing import Literal
+
+import numpy as np
+
+from recnet.backend import Arrays
+from recnet.learning.coordinates import Array, Coordinates
+from recnet.learning.curvature import FLAT, information
+from recnet.learning.quasi_newton import QuasiNewton
+from recnet.learning.surface import Point, Surface
+
+WANTED = 1e-9
+"""The gain in log-likelihood that a Newton step must promise, to be taken."""
+ACCEPTED = {"float32": 1e-2, "float64": 1e-4}
+"""The most that one may still promise at a maximum, where rounding lets no step be taken."""
+NEARBY = 1e-2
+"""A curvature that was measured less than this gain ago still serves for the check."""
+LONGEST_AXIS = 4.0
+"""The most that a Newton step moves any coordinate along one direction. A flat one would swamp the rest."""
+AT_ONCE = 50
+"""With more coordinates than this, cheap steps go first."""
+
+
+class Maximiser:
+    """If it is not to `measure` the curvature, the estimate of L-BFGS stands in for that."""
+
+    def __init__(self, coordinates: Coordinates, surface: Surface, *, measure: bool) -> None:
+        self._coordinates, self._surface, self._measure = coordinates, surface, measure
+        self._climber = QuasiNewton(coordinates, surface)
+        self._age, self._measured_at = 0, -np.inf
+        self._saddles = np.zeros((0, 0))
+        """Rows along which the objective curves upward."""
+
+    def memory(self) -> Arrays:
+        own = {
+            "age": np.array(self._age),
+            "measured_at": np.array(self._measured_at),
+            "saddles": self._saddles,
+        }
+        return {**self._climber.memory(), **own}
+
+    def recall(self, memory: Arrays, point: Point) -> None:
+        self._climber.recall(memory, point)
+        self._age, self._measured_at = int(memory["age"].item()), float(memory["measured_at"].item())
+        self._saddles = memory["saddles"].reshape(-1, len(self._climber.slope(point))).copy()
+
+    def step(self, point: Point, *, near: bool) -> Point | Literal["converged", "stalled"]:
+        """A better point, or why there is none. `near` says that `point` is known to be near a maximum."""
+        climber, gain = self._climber, self._surface.gain
+        size, wanted = len(climber.slope(point)), WANTED / max(gain, 1)
+        first = climber.axes is None and (near or size <= AT_ONCE)
+        if fresh := self._measure and (first or self._age >= max(size // 2, 10)):
+            self._take_curvature(point)
+        reached, promise = climber.step(point, wanted)
+        if reached is None and not fresh:
+            if not self._measure:
+                reached = climber.step(point, wanted)[0] if climber.forget() else None
+            elif promise > wanted or (point.found.objective - self._measured_at) * gain > NEARBY:
+                self._take_curvature(point)
+                reached, promise = climber.step(point, wanted)
+        if reached := reached or self._escape(point):
+            self._age += 1
+            return reached
+        return "converged" if promise <= self.accepted(point) else "stalled"
+
+    def promise(self, point: Point) -> float:
+        """What a Newton step would gain at `point`."""
+        self._take_curvature(point)
+        assert self._climber.axes is not None
+        return float(np.square(self._climber.slope(point) @ self._climber.axes).sum()) / 2
+
+    def accepted(self, point: Point) -> float:
+        """The largest gain that counts as none."""
+        surface = self._surface
+        nats = ACCEPTED[surface.dtype.name]
+        # A sum of squares of large outputs has too few digits to be held to nats.
+        return nats / surface.gain if surface.gain >= 1 else max(nats, surface.rounding(point))
+
+    def _take_curvature(self, point: Point) -> None:
+        slope = self._climber.slope(point)
+        values, columns = information(self._surface, self._coordinates, point).spectrum(len(slope))
+        lengths = np.abs(columns).max(axis=0, initial=0)
+        curvatures = np.maximum(np.abs(values), FLAT) / self._surface.gain
+        curvatures = np.maximum(curvatures, np.abs(slope @ columns) * lengths / LONGEST_AXIS)
+        self._climber.forget(columns / np.sqrt(curvatures))
+        self._saddles = (columns / lengths).T[values < -1e-4][:2]
+        self._age, self._measured_at = 0, point.found.objective
+
+    def _escape(self, point: Point) -> Point | None:
+        """A better point near one that has no slope: off a boundary, or off a saddle."""
+        params, coordinates = point.params, self._coordinates
+        trials: list[dict[str, Array]] = [
+            coordinates.lifted(params, point.found.gradient, share) for share in (1e-2, 1e-4, 1e-6)
+        ]
+        trials += [
+            coordinates.moved(params, far * row) for row in self._saddles for far in (1, -1, 0.1, -0.1)
+        ]
+        least = max(self.accepted(point), self._surface.rounding(point))
+        for changes in filter(None, trials):
+            tried = self._surface.at(point, changes)
+            if tried is not None and tried.found.objective - point.found.objective > least:
+                self._climber.forget()
+                self._measured_at = -np.inf
+                return tried
+        return None

@@ -1,0 +1,83 @@
+"""Several starts, of which the poor ones are dropped early."""
+
+import math
+from functools import partial, reduce
+
+from recnet.learning.ascent import Ascent, FullBatch
+from recnet.learning.runs import HALTS, Outcome, StartingPoint, better, reported
+
+ROUNDS = ((10, 3), (40, 8))
+"""After so many iterations, one start in so many goes on."""
+FORESIGHT = 10
+"""A start is judged by where so many more iterations like its last would take it."""
+ALIKE = 1e-4
+"""Starts whose objectives differ by less have found the same maximum."""
+
+
+def race(fit: FullBatch, starting_point: StartingPoint) -> Outcome:
+    """The best start. If all that went on collapse, those that were dropped go on in turn."""
+    runs: list[Ascent] = []
+    try:
+        _run(fit, starting_point, runs)
+    except KeyboardInterrupt:
+        if not runs:
+            raise
+        runs[0].outcome.history.stop_reason = "interrupted"
+    for run in runs:
+        history = run.outcome.history
+        if not run.ended and history.stop_reason == "epochs" and len(history.objective) < fit.settings.epochs:
+            history.stop_reason = "dropped"
+    outcomes = [run.outcome for run in runs]
+    halted = any(outcome.history.stop_reason in HALTS for outcome in outcomes)
+    entrants = [one for one in outcomes if halted or one.history.stop_reason != "dropped"]
+    # Rounding does not choose between starts that found the same maximum.
+    best = reduce(partial(better, margin=0 if fit.validation else ALIKE / 10), entrants)
+    return reported(best, [outcome.summary() for outcome in outcomes])
+
+
+def _run(fit: FullBatch, starting_point: StartingPoint, runs: list[Ascent]) -> None:
+    def halted(run: Ascent, until: int | None) -> bool:
+        return run.advance(until, racing=True).history.stop_reason in HALTS
+
+    for restart in range(fit.settings.restarts):
+        runs.append(Ascent(fit, restart, starting_point(restart)))
+        if halted(runs[-1], ROUNDS[0][0]):
+            return
+    leaders, reserves = runs, list[Ascent]()
+    for until, one_in in ROUNDS:
+        if any(halted(run, until) for run in leaders):
+            return
+        ranked, kept = _ranked(leaders, until), math.ceil(len(runs) / one_in)
+        leaders, reserves = ranked[:kept], ranked[kept:] + reserves
+    wanted = len(leaders)
+    for run in leaders + reserves:
+        if halted(run, None):
+            return
+        if not (wanted := wanted - (run.outcome.is_sound and not run.collapsed)):
+            return
+    if not any(run.outcome.is_sound and not run.collapsed for run in runs):
+        max(runs, key=lambda run: (run.outcome.failure is None, run.outcome.merit)).advance()
+
+
+def _ranked(runs: list[Ascent], until: int) -> list[Ascent]:
+    """The most promising first, and copies of those after all others.
+
+    It reads only what was known after `until` iterations, so a fit that is resumed later decides alike.
+    """
+
+    def prospect(run: Ascent) -> float:
+        values = run.outcome.history.objective[
+            : min(until, run.handed_over if run.handed_over > 0 else until)
+        ]
+        if not values or 0 < run.collapsed <= len(values):
+            return -math.inf
+        return values[-1] + FORESIGHT * (values[-1] - values[-2:][0])
+
+    prospects = {run: prospect(run) for run in runs}
+    distinct: list[Ascent] = []
+    for run in runs:
+        if prospects[run] > -math.inf and all(
+            abs(prospects[run] - prospects[one]) > ALIKE for one in distinct
+        ):
+            distinct.append(run)
+    return sorted(runs, key=lambda run: (run not in distinct, -prospects[run]))

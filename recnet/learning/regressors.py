@@ -1,0 +1,199 @@
+"""The values that a model's expressions take from the data, as far as they are known before a fit."""
+
+import math
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from recnet.backend import Arrays
+from recnet.learning.cells import cells_of, plain, shape_of
+from recnet.learning.sample import Array, Sample, deviation, magnitude, mean
+from recnet_dsl import expressions as e
+from recnet_dsl.network import Network
+from recnet_dsl.shifts import Shift
+
+FUNCTIONS: dict[str, Callable[..., Any]] = {
+    "neg": np.negative,
+    "tanh": np.tanh,
+    "sigmoid": lambda x: (1 + np.tanh(x / 2)) / 2,
+    "relu": lambda x: np.maximum(x, 0),
+    "softplus": lambda x: np.logaddexp(x, 0),
+    "exp": np.exp,
+    "log": np.log,
+    "sqrt": np.sqrt,
+    "abs": np.abs,
+    "add": np.add,
+    "sub": np.subtract,
+    "mul": np.multiply,
+    "div": np.divide,
+    "pow": np.power,
+    "floordiv": np.floor_divide,
+    "mod": np.mod,
+    "min": np.minimum,
+    "max": np.maximum,
+}
+HOMOGENEOUS = ("neg", "relu", "softplus", "abs", "min", "max")
+"""The functions whose values are in the unit of their arguments."""
+
+
+class Regressors:
+    """Sorts expressions into three kinds.
+
+    One in `values` has its unit from the data: it has a row for each of the sample's, or one for all. If it
+    is also `learned`, the rows are a guess. One in `pure` is a number of about 1, as an activation is. Any
+    other is *free*: its parameters can give it whatever unit its reader needs.
+    """
+
+    def __init__(self, network: Network, sample: Sample, sizes: Mapping[str, int], held: Arrays) -> None:
+        self._network, self._sample, self._sizes, self._held = network, sample, sizes, held
+        self.values: dict[e.Expr, Array] = {}
+        self.pure: set[e.Expr] = set()
+        self.learned: set[e.Expr] = set()
+        for component in network.components:
+            roots = [network.equations[name].value for name in component.states]
+            # States that read each other learn of each other in the second round.
+            for _ in range(1 if component.direction == "flat" else 2):
+                self._visit(*roots)
+        others = [eq for name, eq in network.equations.items() if network.variables[name].role != "state"]
+        self._visit(*(equation.value for equation in (*others, *network.penalties)))
+
+    def is_free(self, expr: e.Expr) -> bool:
+        return expr not in self.values and expr not in self.pure
+
+    def is_constant(self, expr: e.Expr) -> bool:
+        return expr in self.values and len(self.values[expr]) < max(self._sample.rows, 2)
+
+    def rows(self, expr: e.Expr, shape: tuple[int, ...]) -> Array:
+        """Its values, with those of a scalar repeated to fill `shape`."""
+        rows = self.values[expr]
+        rows = rows.reshape(rows.shape + (1,) * (1 + len(shape) - rows.ndim))
+        return np.broadcast_to(rows, (len(rows), *shape))
+
+    def _visit(self, *roots: e.Expr) -> None:
+        for expr in e.walk(*roots):
+            self.values.pop(expr, None)
+            self.pure.discard(expr)
+            sources = expr.operands()
+            if isinstance(expr, e.Read) and self._network.variables[expr.variable].role != "input":
+                sources = (self._network.equations[expr.variable].value,)
+            free = isinstance(expr, e.Param) and expr.name not in self._held
+            if free or any(source in self.learned for source in sources):
+                self.learned.add(expr)
+            found = self._value(expr, shape_of(expr, self._sizes))
+            if found is True:
+                self.pure.add(expr)
+            elif found is not False:
+                self.values[expr] = found
+
+    def _value(self, expr: e.Expr, shape: tuple[int, ...]) -> Array | bool:
+        """Its rows; or else whether it is a pure number."""
+        operands = expr.operands()
+        match expr:
+            case e.Constant():
+                return np.array([float(expr.value)])
+            case e.Param():
+                return expr.name in self._held and np.asarray(self._held[expr.name], np.float64)[None]
+            case e.Read() | e.LinkRead():
+                return self._read(expr)
+            case e.Apply() if expr.op in FUNCTIONS:
+                return self._applied(expr, shape)
+            case e.Named() | e.Convert() | e.Dropout() | e.Reduce():
+                return self._like(operands[0], shape)
+            case e.If():
+                return self._like(max(operands[:0:-1], key=self._rank), shape)
+            case e.Concat() if any(part in self.values for part in operands):
+                return self._joined(expr).reshape(-1, *shape)
+            case e.Index() | e.Slice() | e.Fold() if operands[0] in self.values:
+                return self._selected(expr, self.values[operands[0]])
+            case e.Index() | e.Slice() | e.Fold():
+                return operands[0] in self.pure
+            case e.Contract() if all(part in self.values for part in operands):
+                left, right = (self.values[part] for part in operands)
+                return np.asarray((left * np.expand_dims(right, tuple(range(1, left.ndim - 1)))).sum(axis=-1))
+            case e.SquaredDistance() if expr.vector in self.values:
+                rows = self.values[expr.vector]
+                squares = np.square(rows - mean(rows)).sum(axis=-1) + np.square(deviation(rows)).sum()
+                return np.broadcast_to(squares.reshape(-1, *(1,) * len(shape)), (len(rows), *shape))
+            case e.Contract() | e.Concat():
+                return not any(map(self.is_free, operands))
+        return True
+
+    def _like(self, expr: e.Expr, shape: tuple[int, ...]) -> Array | bool:
+        return self.rows(expr, shape) if expr in self.values else expr in self.pure
+
+    def _rank(self, expr: e.Expr) -> int:
+        """How much it says of the unit of what is compared or added to it."""
+        if self.is_constant(expr):
+            return 0
+        return 3 if expr in self.values else 2 if expr in self.pure else 1
+
+    def _read(self, expr: e.Read | e.LinkRead) -> Array | bool:
+        variable = self._network.variables[expr.variable]
+        if variable.hidden:
+            return True
+        if variable.role == "input" or variable.random:
+            found = self._sample.values.get(variable.name)
+        elif (found := self.values.get(value := self._network.equations[variable.name].value)) is None:
+            return value in self.pure
+        if found is None:
+            return True
+        if isinstance(expr, e.LinkRead) or self._network.signature.structures.kind != "sequences":
+            return found
+        return self._sample.lagged(found, lag_of(expr.shift))
+
+    def _applied(self, expr: e.Apply, shape: tuple[int, ...]) -> Array | bool:
+        op, args = expr.op, expr.args
+        if all(arg in self.values for arg in args):
+            if expr in self.learned and op in ("tanh", "sigmoid", "exp"):
+                return True
+            return np.asarray(FUNCTIONS[op](*(self.rows(arg, shape) for arg in args)), np.float64)
+        if op in ("mul", "div"):
+            if any(map(self.is_free, args)):
+                return False
+            known = max(args, key=self._rank)
+            if known not in self.values:
+                return True
+            rows = self.rows(known, shape)
+            return 1 / rows if op == "div" and known is args[1] else rows
+        if op in ("add", "sub"):
+            return self._added(expr, shape)
+        if op in HOMOGENEOUS:
+            return self._like(max(args, key=self._rank), shape)
+        return not (op in ("sqrt", "pow") and self.is_free(args[0]) and args[-1] not in self.pure)
+
+    def _added(self, expr: e.Apply, shape: tuple[int, ...]) -> Array | bool:
+        known, other = sorted(expr.args, key=self._rank, reverse=True)
+        if known not in self.values:
+            # In `1 + b * x` the constant sets the unit, and in `W @ x + 1` it hardly matters.
+            return known in self.pure or (self.is_constant(other) and other is expr.args[0])
+        rows = self.rows(known, shape)
+        if cells := cells_of(other, self._sizes):
+            if expr.op == "sub":  # As in `x - centre`.
+                rows = rows - mean(rows)
+            elif self._network.parameters[cells.name].kind == "positive":  # As in `x / (half + x)`.
+                rows = rows + magnitude(rows)
+        return -rows if expr.op == "sub" and known is expr.args[1] else rows
+
+    def _joined(self, expr: e.Concat) -> Array:
+        count = max(len(self.values[part]) for part in expr.parts if part in self.values)
+        columns = []
+        for part in expr.parts:
+            width = math.prod(shape_of(part, self._sizes))
+            rows = self.values[part].reshape(-1, width) if part in self.values else np.nan
+            columns.append(np.broadcast_to(rows, (count, width)))
+        return np.concatenate(columns, axis=1)
+
+    def _selected(self, expr: e.Index | e.Slice | e.Fold, rows: Array) -> Array:
+        if isinstance(expr, e.Slice):
+            return rows[:, expr.start : expr.stop]
+        if isinstance(expr, e.Fold):
+            return np.asarray(getattr(np, expr.op)(rows.reshape(len(rows), -1), axis=1))
+        if isinstance(index := plain(expr.index), e.Constant):
+            return np.asarray(rows.take(int(index.value) - expr.origin, axis=1, mode="clip"))
+        return np.asarray(rows.mean(axis=1))
+
+
+def lag_of(shift: Shift) -> int:
+    """How many steps it goes back in a sequence."""
+    return max(sum(1 if step.to == "child" else -1 for step in shift.steps), 0)

@@ -1,0 +1,145 @@
+"""Runs of consecutive rows of the data: enough to measure its units, and to start a fit from."""
+
+import math
+from collections.abc import Mapping, Sequence
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from recnet.encoding.observations import Values
+from recnet.learning.problem import LEAF, Coded, Each
+
+Array = NDArray[np.float64]
+Rows = NDArray[np.int64]
+
+ROWS, NUMBERS, RUN = 8192, 1 << 21, 256
+"""The most rows; the most numbers, which leaves wide data at least four runs; and the rows in a run."""
+MOST_COPIES = 10
+
+
+class Sample:
+    """The same rows of each variable, however the data is divided into parts.
+
+    All values are floats, a categorical's codes too, and NaN stands for one that is absent. Variables of
+    structures and of links are padded to the length of the others.
+    """
+
+    def __init__(self, each: Each, reals: Sequence[str]) -> None:
+        found = list(each(_census))
+        width = sum(entries for _, _, entries in found[0].values())
+        most = min(ROWS, max(NUMBERS // width // RUN, 4) * RUN)
+        plans, self.counts = {}, dict[str, int]()
+        for name in found[0]:
+            rows, present = (np.array([part[name][at] for part in found]) for at in (0, 1))
+            self.counts[name] = int(present.sum())
+            # Runs of all the rows would miss the values of a variable that has few.
+            rare = rows.sum() > most and present.sum() * most < RUN * rows.sum()
+            plans[name] = rare, _divided(present if rare else rows, most)
+        taken = list(each(partial(_take, plans)))
+        columns = {name: np.concatenate([part[name] for part in taken]) for name in plans}
+        self.rows = max(map(len, columns.values()))
+        self.values = {name: _padded(column, self.rows) for name, column in columns.items()}
+        self.nodes = self.counts[LEAF]
+        self._first = self.values.pop(LEAF) != 0
+        if self.nodes > most:
+            self._first[::RUN] = True
+        self.coarseness = 1.0
+        """The most that any real entry's mean is, in its deviations. Rounding costs as many digits."""
+        with np.errstate(all="ignore"):
+            for rows in map(self.values.__getitem__, reals):
+                ratios = positive(np.abs(mean(rows)) / deviation(rows))
+                self.coarseness = max(self.coarseness, float(ratios.max(initial=0)))
+
+    def lagged(self, rows: Array, lag: int) -> Array:
+        """Each row's value `lag` rows before: in a sequence, that many steps ago."""
+        for _ in range(lag if len(rows) == self.rows else 0):
+            rows = np.roll(rows, 1, axis=0)
+            rows[self._first] = np.nan
+        return rows
+
+
+def mean(rows: Array) -> Array:
+    """Of each entry's finite values; NaN if it has none."""
+    known = np.isfinite(rows)
+    # The first is taken off, so that a constant's mean is exact and a large offset costs no digits.
+    first = np.take_along_axis(rows, known.argmax(axis=0)[None], axis=0)[0]
+    return np.asarray(first + np.where(known, rows - first, 0).sum(axis=0) / known.sum(axis=0))
+
+
+def deviation(rows: Array) -> Array:
+    """The standard deviation of each entry's finite values."""
+    return np.sqrt(mean(np.square(rows - mean(rows))))
+
+
+def magnitude(rows: Array) -> Array:
+    """The root mean square of each entry, or the larger of its values if it has just two; 1 if that is 0."""
+    least, most, binary = _extremes(rows)
+    return positive(np.where(binary, np.fmax(-least, most), np.sqrt(mean(np.square(rows)))))
+
+
+def standardised(rows: Array) -> tuple[Array, Array]:
+    """The offset and the scale that take each entry to mean 0 and deviation 1, or two values to 0 and 1.
+
+    An indicator that is seldom on would be huge there, if it were divided by its deviation.
+    """
+    least, most, binary = _extremes(rows)
+    offset = np.where(most > least, np.where(binary, least, mean(rows)), 0)
+    return offset, np.where(most > least, np.where(binary, most - least, deviation(rows)), magnitude(rows))
+
+
+def positive(values: Array, otherwise: Array | float = 1.0) -> Array:
+    """`values` where they are finite and above zero."""
+    return np.where((values > 0) & (values < np.inf), values, otherwise)
+
+
+def _extremes(rows: Array) -> tuple[Array, Array, NDArray[np.bool_]]:
+    known = np.isfinite(rows)
+    least, most = np.where(known, rows, np.inf).min(axis=0), np.where(known, rows, -np.inf).max(axis=0)
+    return least, most, (~known | (rows == least) | (rows == most)).all(axis=0)
+
+
+def _census(_: int, values: Coded) -> dict[str, tuple[int, int, int]]:
+    found = {}
+    for name, own in values.items():
+        present = own.present[_copies(own)]
+        found[name] = len(present), int(present.sum()), math.prod(own.data.shape[1:])
+    return found
+
+
+def _copies(values: Values) -> Rows:
+    """The rows, as often as their weights say if those are small counts, and else once each."""
+    weights = values.weights
+    if weights is None or weights.max(initial=0) > MOST_COPIES or (weights % 1).any():
+        return np.arange(len(values.data))
+    return np.concatenate([np.flatnonzero(weights > copy) for copy in range(int(weights.max(initial=1)))])
+
+
+def _divided(counts: Rows, most: int) -> list[Rows]:
+    """Runs at even steps through all the parts, as numbers within each."""
+    total = int(counts.sum())
+    if total <= most:
+        wanted = np.arange(total)
+    else:
+        runs = most // RUN
+        wanted = ((np.arange(runs) * (total - RUN) // (runs - 1))[:, None] + np.arange(RUN)).ravel()
+    starts = np.cumsum(counts) - counts
+    pieces = np.split(wanted, np.searchsorted(wanted, starts[1:]))
+    return [piece - start for piece, start in zip(pieces, starts, strict=True)]
+
+
+def _take(plans: Mapping[str, tuple[bool, Sequence[Rows]]], part: int, values: Coded) -> dict[str, Array]:
+    taken = {}
+    for name, (rare, wanted) in plans.items():
+        own = values[name]
+        rows = _copies(own)
+        rows = (rows[own.present[rows]] if rare else rows)[wanted[part]]
+        taken[name] = column = own.data[rows].astype(np.float64)
+        column[~own.present[rows]] = np.nan
+        if own.data.dtype == np.int32:  # "One of these" has a negative code.
+            column[column < 0] = np.nan
+    return taken
+
+
+def _padded(column: Array, rows: int) -> Array:
+    return np.concatenate([column, np.full((max(rows, 1) - len(column), *column.shape[1:]), np.nan)])

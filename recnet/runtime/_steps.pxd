@@ -9,7 +9,7 @@ cdef class Stepper:
     cdef const double* diagonal
     cdef const whole* run_rows
     cdef const whole* run_starts
-    cdef const whole* columns
+    cdef const whole* run_columns
     cdef const double* values
     cdef double* raw
     cdef double* turned

@@ -20,25 +20,31 @@ ctypedef fused real:
     float
     double
 
+ctypedef fused other:
+    float
+    double
+
 
 cdef class Stepper:
     """`gains` and `starts` are by parameter. A start is its first entry in the basis, or -1.
 
-    The basis is its `diagonal`, and the rows, columns and values of the `others`, in order of row.
+    The basis is its `diagonal`, and the rows, columns and values of the `others`, in order of row and
+    column. Those that lie side by side make a run, which is multiplied as a vector.
     `largest` is the size of the largest parameter that is not `real`.
     """
 
     def __init__(self, dtype, bint decoupled, gains, starts, diagonal, others, whole largest):
         rows, columns, values = others
-        run_starts = np.append(np.flatnonzero(np.diff(rows, prepend=-1)), len(rows))
+        apart = (np.diff(rows, prepend=-1) != 0) | (np.diff(columns, prepend=-1) != 1)
+        run_starts = np.append(np.flatnonzero(apart), len(rows))
         self.decoupled, self.single, self.held = decoupled, dtype.itemsize == 4, []
         self.entries, self.runs = len(diagonal), len(run_starts) - 1
         self.gains = <double*>_hold(self.held, gains, np.float64)
         self.starts = <whole*>_hold(self.held, starts, np.int64)
         self.diagonal = <double*>_hold(self.held, diagonal, np.float64)
-        self.run_rows = <whole*>_hold(self.held, rows[run_starts[:-1]], np.int64)
+        self.run_rows = <whole*>_hold(self.held, rows[apart], np.int64)
         self.run_starts = <whole*>_hold(self.held, run_starts, np.int64)
-        self.columns = <whole*>_hold(self.held, columns, np.int64)
+        self.run_columns = <whole*>_hold(self.held, columns[apart], np.int64)
         self.values = <double*>_hold(self.held, values, np.float64)
         self.raw = <double*>_zeros(self.held, self.entries, np.float64)
         self.turned = <double*>_zeros(self.held, self.entries, np.float64)
@@ -127,18 +133,18 @@ cdef double _free_squares(const Cell* cell, Parameter param, Rule rule, real* sp
         # A step that is refused leaves the gradient in free coordinates.
         param.gradient, rule.scale = memcpy(spare, param.gradient, size * sizeof(real)), NAN
         cell.update(&param, 1, &rule)
-    return _squares(<real*>param.gradient, size)
+    return _dot(<real*>param.gradient, <real*>param.gradient, size)
 
 
-cdef double _squares(real* x, whole size) noexcept nogil:
+cdef inline double _dot(real* x, other* y, whole size) noexcept nogil:
     cdef double[8] sums
     cdef whole i, lane
     memset(sums, 0, sizeof(sums))
     for i in range(size // 8):
         for lane in range(8):
-            sums[lane] += <double>x[8 * i + lane] * x[8 * i + lane]
+            sums[lane] += <double>x[8 * i + lane] * y[8 * i + lane]
     for i in range(size - size % 8, size):
-        sums[0] += <double>x[i] * x[i]
+        sums[0] += <double>x[i] * y[i]
     return ((sums[0] + sums[1]) + (sums[2] + sums[3])) + ((sums[4] + sums[5]) + (sums[6] + sums[7]))
 
 
@@ -168,6 +174,7 @@ cdef bint _into_basis(Stepper self, const Parameter* params, whole count, double
     cdef double* raw
     cdef double* turned = self.turned
     cdef const double* diagonal = self.diagonal
+    cdef const double* values
     cdef double factor
     for slot in range(count):
         if self.starts[slot] < 0:
@@ -187,34 +194,31 @@ cdef bint _into_basis(Stepper self, const Parameter* params, whole count, double
     for i in range(self.entries):
         turned[i] = diagonal[i] * raw[i]
     for i in range(self.runs):
-        factor = raw[self.run_rows[i]]
-        for j in range(self.run_starts[i], self.run_starts[i + 1]):
-            turned[self.columns[j]] += self.values[j] * factor
+        factor, values, start = raw[self.run_rows[i]], self.values + self.run_starts[i], self.run_columns[i]
+        for j in range(self.run_starts[i + 1] - self.run_starts[i]):
+            turned[start + j] += values[j] * factor
     for slot in range(count):
         start, factor = self.starts[slot], self.gains[slot]
         if start >= 0:
             for i in range(start, start + params[slot].rows * params[slot].width):
                 slopes[i] = <real>(turned[i] * factor)
-    return isfinite(_squares(slopes, self.entries))
+    return isfinite(_dot(slopes, slopes, self.entries))
 
 
 cdef void _out_of_basis(Stepper self, const Parameter* params, whole count, real* moves) noexcept nogil:
     """Move the parameters by the basis times `moves`, and clear those."""
-    cdef whole slot, i, j
-    cdef real* value
-    cdef double* raw = self.raw
+    cdef whole slot, start, row, size, i
     cdef const double* diagonal = self.diagonal
-    cdef double total
+    cdef real* value
+    cdef double* total = self.raw
     for i in range(self.entries):
-        raw[i] = diagonal[i] * moves[i]
+        total[i] = diagonal[i] * moves[i]
     for i in range(self.runs):
-        total = 0
-        for j in range(self.run_starts[i], self.run_starts[i + 1]):
-            total += self.values[j] * moves[self.columns[j]]
-        raw[self.run_rows[i]] += total
+        row, start, size = self.run_rows[i], self.run_starts[i], self.run_starts[i + 1] - self.run_starts[i]
+        total[row] += _dot(moves + self.run_columns[i], <double*>self.values + start, size)
     for slot in range(count):
         if self.starts[slot] >= 0:
-            value, raw = <real*>params[slot].value, self.raw + self.starts[slot]
+            value, total = <real*>params[slot].value, self.raw + self.starts[slot]
             for i in range(params[slot].rows * params[slot].width):
-                value[i] = <real>(value[i] + raw[i])
+                value[i] = <real>(value[i] + total[i])
     memset(moves, 0, self.entries * sizeof(real))

@@ -117,7 +117,7 @@ def _stepper(executor: Executor, params: Arrays, rule: StepRule) -> Stepper | No
         starts[names.index(name)] = span.start
     on, size = basis.rows == basis.columns, sum(params[name].size for name in basis.names)
     diagonal = np.bincount(basis.rows[on], basis.values[on], size).astype(np.float64)
-    off = np.flatnonzero(~on)[np.argsort(basis.rows[~on], kind="stable")]
+    off = np.flatnonzero(~on)[np.lexsort((basis.columns[~on], basis.rows[~on]))]
     others = basis.rows[off], basis.columns[off], basis.values[off]
     largest = max((params[p.name].size for p in executor.slots if p.kind != "real"), default=0)
     return Stepper(executor.dtype, decoupled, gains, starts, diagonal, others, largest)

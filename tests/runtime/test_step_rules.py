@@ -84,7 +84,7 @@ def test_single_precision():
 @pytest.fixture(scope="module")
 def line():
     text = "model Line over nodes\ninput u : real[2]\noutput y : real\nparam w : real[2]\nparam b : real\n"
-    return recnet.compile_source(text + "y ~ Normal(sum(w * u) + b, 1)")
+    return recnet.compile_source(text + "y ~ Normal(sum(w * u) + b, 1)", dtype="float32")
 
 
 def points(model, u, y, w, b):

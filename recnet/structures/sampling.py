@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from recnet.errors import DataError
 from recnet.structures.arrays import first, offsets_of
+from recnet.structures.balancing import balanced
 from recnet.structures.columns import ABSENT
 from recnet.structures.scalars import BadValue, quote
 from recnet.structures.skeleton import SEVERAL_SOURCES
@@ -20,10 +21,14 @@ def split(
 ) -> list[NDArray[np.int64]]:
     shares = _shares(fractions)
     groups = _shuffled_groups(store, seed, by)
-    ends = offsets_of(np.bincount(groups))
+    sizes = np.bincount(groups)
+    ends = offsets_of(sizes)
     # A group goes to the part in which its middle falls, which puts each cut at the nearest gap.
     cuts = np.cumsum(shares)[:-1] * len(groups)
-    parts = np.searchsorted(cuts, (ends[:-1] + ends[1:]) / 2)[groups]
+    parts = np.searchsorted(cuts, (ends[:-1] + ends[1:]) / 2)
+    if len(sizes) < len(groups):
+        parts = balanced(sizes, parts, np.array(shares) * len(groups))
+    parts = parts[groups]
     return [np.flatnonzero(parts == part) for part in range(len(shares))]
 
 

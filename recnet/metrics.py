@@ -1,5 +1,6 @@
 """How well a model's outputs match the data."""
 
+import math
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -8,13 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recnet.backend import Arrays, Backend
-from recnet.encoding.observations import FIRST_SET, Observations, Values
+from recnet.encoding.observations import ABSENT, FIRST_SET, Observations, Values
 from recnet.engine import Engine
 from recnet.evidence import observable
-from recnet.predictions import best_codes
+from recnet.measures import AreaUnderCurve, Determination, MacroF1, Mean, Measure
+from recnet.predictions import best_codes, has_slot, probabilities
 from recnet.undefined import require_likelihoods, require_outputs, undefined_rows
 from recnet_dsl.declarations import Variable
-from recnet_dsl.types import Categorical
+from recnet_dsl.types import Categorical, resolve
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,27 +25,23 @@ class Tally:
 
     log_likelihood: float
     has_evidence: bool
-    measures: dict[str, tuple[float, int]]
-    """By metric, the hits or squared errors, and the rows that have a value."""
+    measures: dict[str, Measure]
 
     def __add__(self, other: "Tally") -> "Tally":
-        measures = {
-            name: (total + other.measures[name][0], rows + other.measures[name][1])
-            for name, (total, rows) in self.measures.items()
-        }
+        measures = {name: measure + other.measures[name] for name, measure in self.measures.items()}
         return Tally(
             self.log_likelihood + other.log_likelihood, self.has_evidence or other.has_evidence, measures
         )
 
     def metrics(self, engine: Engine, objective: Callable[[], float]) -> dict[str, float]:
-        """An output's accuracy or RMSE is left out if no row has a value."""
+        """A metric that the targets leave undefined is left out, so the names do not depend on parameters."""
         metrics = {"log_likelihood": self.log_likelihood}
         if not self.has_evidence and engine.network.penalties:
             # The likelihood of no evidence says nothing. What such a model learns from is its penalties.
             metrics["objective"] = float(objective())
-        for name, (total, rows) in self.measures.items():
-            if rows:
-                metrics[name] = (total / rows) ** 0.5 if name.endswith("rmse") else total / rows
+        for name, measure in self.measures.items():
+            if (value := measure.value()) is not None:
+                metrics[name] = value
         return metrics
 
 
@@ -92,28 +90,61 @@ def tally(
     return Tally(float(likelihoods.sum()), has_evidence, _measures(outputs, computed, data))
 
 
-def _measures(
-    outputs: Iterable[Variable], computed: Arrays, data: Observations
-) -> dict[str, tuple[float, int]]:
-    sums = {}
+def _measures(outputs: Iterable[Variable], computed: Arrays, data: Observations) -> dict[str, Measure]:
+    found = {}
     for output in outputs:
         truth = data.values[output.name]
-        categorical = isinstance(output.type, Categorical)
-        if categorical:
-            measures = _hits(best_codes(output, computed[output.name]), truth)
-            if (undefined := undefined_rows(computed[output.name])) is not None:
-                measures &= ~undefined
+        roots = None if output.at_supersource else data.structures.indegrees[truth.present] == 0
+        if isinstance(output.type, Categorical):
+            size = resolve(output.type.size, data.sizes)
+            own = _of_classes(output, size, computed[output.name], truth, roots)
         else:
-            with np.errstate(over="ignore"):
-                squares = np.square(computed[output.name].astype(np.float64) - truth.data)
-            measures = squares.mean(axis=tuple(range(1, squares.ndim)))
-        scopes = {"": truth.present}
-        if not output.at_supersource:
-            scopes["root_"] = truth.present & (data.structures.indegrees == 0)
-        for scope, rows in scopes.items():
-            name = f"{output.name}.{scope}{'accuracy' if categorical else 'rmse'}"
-            sums[name] = float(measures[rows].sum()), int(np.count_nonzero(rows))
-    return sums
+            with np.errstate(all="ignore"):
+                own = _of_numbers(output, computed[output.name], truth, roots)
+        found |= {f"{output.name}.{name}": measure for name, measure in own.items()}
+    return found
+
+
+def _of_classes(
+    output: Variable, size: int, computed: NDArray[Any], truth: Values, roots: NDArray[np.bool_] | None
+) -> dict[str, Measure]:
+    """`size` counts the slot for unseen values, which stands for one class that is never predicted."""
+    best = best_codes(output, computed)
+    if (undefined := undefined_rows(computed)) is not None:
+        best = np.where(undefined, ABSENT, best)
+    hits, best, codes = (rows[truth.present] for rows in (_hits(best, truth), best, truth.data))
+    found: dict[str, Measure] = {"accuracy": Mean(int(np.count_nonzero(hits)), len(hits))}
+    if roots is not None:
+        found["root_accuracy"] = Mean(int(np.count_nonzero(hits[roots])), int(np.count_nonzero(roots)))
+    listed = size - has_slot(output)
+    if listed == 2:
+        single = (truth.data == 0) | (truth.data == 1)
+        chances = probabilities(output, computed[single], listed)
+        found["auc"] = AreaUnderCurve(((chances[:, 1:].copy(), truth.data[single, None] == 1),))
+    # Of a list, the true class is the one that was predicted. If none was, no one class is missed.
+    true = np.where(hits, best, codes)
+    cases = np.bincount(true[true >= 0], minlength=size) + np.bincount(best[best >= 0], minlength=size)
+    found["macro_f1"] = MacroF1(np.bincount(best[hits], minlength=size), cases, len(hits))
+    return found
+
+
+def _of_numbers(
+    output: Variable, computed: NDArray[Any], truth: Values, roots: NDArray[np.bool_] | None
+) -> dict[str, Measure]:
+    shape = (int(np.count_nonzero(truth.present)), math.prod(computed.shape[1:]))
+    rows = slice(None) if shape[0] == len(computed) else truth.present
+    means, values = computed[rows].reshape(shape), np.asarray(truth.data[rows], np.float64).reshape(shape)
+    errors = np.abs(means - values)
+    squares = np.square(errors)
+    by_row = squares.mean(axis=1)
+    found: dict[str, Measure] = {"rmse": Mean(float(by_row.sum()), shape[0], root=True)}
+    if roots is not None:
+        found["root_rmse"] = Mean(float(by_row[roots].sum()), int(np.count_nonzero(roots)), root=True)
+    found["mae"] = Mean(float(errors.sum()), errors.size)
+    found["r2"] = Determination.of(values, squares.sum(axis=0))
+    if output.support == "binary":
+        found["auc"] = AreaUnderCurve(((means, values == 1),))
+    return found
 
 
 def _hits(codes: NDArray[Any], truth: Values) -> NDArray[np.bool_]:

@@ -74,7 +74,7 @@ class Checkpoint:
             return saved, migrated(saved.checkpoint)
 
     def origin(self, state: State) -> State:
-        """The model as it was when the fit first began. `state` only takes its precision, if it was given none."""
+        """The model as it was when the fit first began. `state` changes only a dtype that was left open."""
         if self._read is None:
             return state
         saved, stored = self._read
@@ -92,7 +92,7 @@ class Checkpoint:
             return State.restored(replace(state.engine, default_dtype=False), replace(start, provisional=()))
 
     def recall(self, options: Options, training: Training) -> Options:
-        """Tell `training` what the fit began with that its parameters do not show. Gives the options to use."""
+        """Tell `training` what its parameters do not show of the fit's start. Gives the options to use."""
         if self._read is None:
             return options
         with self.reading():

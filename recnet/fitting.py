@@ -222,7 +222,7 @@ def _amend(outcome: Outcome, reason: StopReason) -> None:
 def _observe(
     state: State, binder: Binder, callback: Callback | None, params: Arrays, history: History, epochs: int
 ) -> bool:
-    """Lend the model an epoch's parameters while the callback runs. If that raises an error, it keeps them."""
+    """Lend the model an epoch's parameters while the callback runs. After an error, it keeps them."""
     if callback is None:
         return False
     state.adopt(binder)

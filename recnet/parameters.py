@@ -128,7 +128,7 @@ class Parameters(Mapping[str, NDArray[Any]]):
     def _starting_point(
         self, drawn: Collection[str], *, seed: int, restart: int, copied: bool = True
     ) -> dict[str, NDArray[Any]]:
-        """Arrays for a trainer to change: fresh ones for the parameters `drawn`, and else the present values."""
+        """Arrays for a trainer to change: fresh ones for the parameters `drawn`, else the present values."""
         arrays = {}
         for name, present in self._arrays.items():
             if name not in drawn:

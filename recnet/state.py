@@ -112,7 +112,7 @@ class State:
         alphabets: Mapping[str, Iterable[Any]] | None = None,
         weighting: "Weighting | None" = None,
     ) -> Survey:
-        """The model on `data`, under the binder that preparing leads to, in a precision that suits the data."""
+        """The model on `data`, under the binder that preparing leads to, in a precision that suits it."""
         survey = Survey(self.engine, self.binder_for(data, alphabets), data, weighting)
         undecided = self.engine.default_dtype and self.engine.dtype.name == "float32" and not self.epochs
         if not (undecided and survey.needs_float64()):

@@ -125,7 +125,7 @@ class Training:
         return Coordinates(self.free, self.floors(), self.standard)
 
     def step_rule(self, settings: Settings) -> StepRule:
-        """Plain SGD follows the gradient. Another optimiser that was named is left as it is, where it can be."""
+        """SGD follows the gradient. Another optimiser that was named is the textbook's where it can be."""
         rule, standard = replace(settings.rule, frozen=self.held), self.standard
         reals = [p.name for p in self.free if p.kind == "real"]
         named = bool(settings.given & {"optimizer", "learning_rate"})

@@ -125,7 +125,8 @@ class Coordinates:
 
 def _pinned(parameter: Parameter, slope: Array) -> NDArray[np.bool_]:
     """The slots for unseen values that nothing speaks for. They keep what they have."""
-    return (np.arange(slope.shape[-1]) == slope.shape[-1] - 1) & (slope <= 0) & has_slot(parameter)
+    last = np.arange(slope.shape[-1]) == slope.shape[-1] - 1
+    return np.asarray(last & (slope <= 0) & has_slot(parameter))
 
 
 def free_gradient(parameter: Parameter, value: Array, slope: Array) -> Array:

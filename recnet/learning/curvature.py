@@ -70,7 +70,7 @@ def information(surface: Surface, coordinates: Coordinates, point: Point) -> Inf
 
     # Where large terms cancel, their errors are all that is left. Along such a direction nothing cancels.
     rotated, weak = np.diag(values), np.flatnonzero(np.abs(values) < WEAK)
-    for at in weak:
+    for at in weak.tolist():
         direction = vectors[:, at] / scales
         length = min(3 * probe, LONGEST_PROBE / np.abs(direction).max())
         ahead, behind = bend(length * direction), bend(-length * direction)

@@ -44,7 +44,7 @@ class Groups:
         flat = np.where(np.isfinite(rows), rows, 0).reshape(len(rows), -1)[self.known]
         places = self.labels[self.known, None] * flat.shape[1] + np.arange(flat.shape[1])
         sums = np.bincount(places.ravel(), flat.ravel(), self.count * flat.shape[1])
-        return sums.reshape(self.count, *rows.shape[1:])
+        return np.asarray(sums, np.float64).reshape(self.count, *rows.shape[1:])
 
     def means(self, rows: Array) -> Array:
         """By group, drawn a little toward the mean of all."""
@@ -167,7 +167,7 @@ class Estimates:
     def _prediction(self, predictor: Predictor, guess: Guess | None, *, given: bool = False) -> Array:
         """The sum at each row; or if `given`, the terms that are not to be estimated."""
         total = predictor.known + np.zeros((self._sample.rows, *predictor.shape))
-        for term in (*predictor.intercepts, *predictor.slopes):
+        for term in predictor.terms:
             groups = self._groups(term, predictor, guess)
             if not (given and groups.name in self._automatic):
                 own = groups.read(self.params[groups.name])
@@ -214,8 +214,9 @@ class Estimates:
     ) -> Array:
         """Bring a sum near `target`, by backfitting. Gives the residuals."""
         linear = predictor.response.kind == "mean" and predictor.response.link is None
-        slopes = predictor.slopes if linear and not self._units.network.signature.layered else []
-        terms = [(term, self._groups(term, predictor, guess)) for term in (*predictor.intercepts, *slopes)]
+        sloped = linear and not self._units.network.signature.layered
+        chosen = [term for term in predictor.terms if sloped or isinstance(term, Cells)]
+        terms = [(term, self._groups(term, predictor, guess)) for term in chosen]
         terms = [(term, groups) for term, groups in terms if groups.name in self._automatic]
         residuals = target - self._prediction(predictor, guess)
         moves = {groups.name: 0 * self.params[groups.name] for _, groups in terms}

@@ -1,4 +1,4 @@
-"""The least spreads that EM and L-BFGS allow. Without them, a state can shrink onto one point for a boundless gain.
+"""The least spreads that EM and L-BFGS allow. A state could shrink onto one point for a boundless gain.
 
 A floor never lifts a value that is already below it. The present parameters are thus always allowed, and the
 best allowed step cannot lower the objective.
@@ -101,7 +101,8 @@ class Floors:
             if reached.any():
                 index = list(map(int, np.unravel_index(reached.argmax(), reached.shape)))
                 return (
-                    f"`{name}{index or ''}` has collapsed onto too few distinct values: its {_NOUNS[kind]} {cause}\n"
+                    f"`{name}{index or ''}` has collapsed onto too few distinct values: "
+                    f"its {_NOUNS[kind]} {cause}\n"
                     "help: use fewer states, other starting values, a prior, or one spread for all states"
                 )
         return None

@@ -119,7 +119,7 @@ class Guess:
         return found
 
     def _source(self, expr: e.Expr) -> tuple[str, int]:
-        """The variable that an index reads, through states that only copy another; and how many steps back."""
+        """The variable that an index reads, through states that copy another; and how many steps back."""
         name, lag, followed = "", 0, set()
         while isinstance(expr := plain(expr), e.Read | e.If):
             if isinstance(expr, e.If):

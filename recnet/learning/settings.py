@@ -19,6 +19,8 @@ SMALL = 500
 """The most free entries of a model whose curvature is measured, at one pass over the data for each."""
 
 LEARNING_RATES: dict[Optimizer, float] = {"adam": 0.01, "adamw": 0.01, "adagrad": 0.05, "sgd": 0.01}
+# Adagrad does as well on a treebank, but its steps shrink too soon for most regressions.
+DEFAULT_OPTIMIZER: Optimizer = "adam"
 WIDEST_AT_FULL_RATE, LEAST_RATE = 24, 1e-3
 """Adam moves all of a row's weights alike, so a sum of more entries than this needs smaller steps."""
 # Large data can afford larger batches, whose steps leave less noise in the parameters that are kept.
@@ -177,8 +179,7 @@ def choose_settings(options: Options, traits: Traits) -> Settings:
 
 
 def _step_rule(options: Options, traits: Traits) -> StepRule:
-    # Adagrad does as well on a treebank, but its steps shrink too soon for most regressions.
-    name = one_of("optimizer", options.optimizer or "adam", LEARNING_RATES)
+    name = one_of("optimizer", options.optimizer or DEFAULT_OPTIMIZER, LEARNING_RATES)
     rate = LEARNING_RATES[name]
     if name in ("adam", "adamw") and traits.width > WIDEST_AT_FULL_RATE:
         rate = max(rate * WIDEST_AT_FULL_RATE / traits.width, LEAST_RATE)

@@ -67,6 +67,10 @@ class Predictor:
     intercepts: list[Cells]
     slopes: list[Slope]
 
+    @property
+    def terms(self) -> list[Cells | Slope]:
+        return [*self.intercepts, *self.slopes]
+
 
 @dataclass(frozen=True, slots=True)
 class Goal:

@@ -27,7 +27,7 @@ def doubt(outcome: Outcome, settings: Settings, validation: Validation | None, d
     if reason == "stalled":
         if stepped:
             hint = 'change the learning rate, or use `method="lbfgs"`'
-        return f"the fit stalled after {epochs} epochs: its steps gain nothing, but it is at no maximum\nhelp: {hint}"
+        return f"the fit stalled after {epochs} epochs, short of a maximum\nhelp: {hint}"
     if validation is not None and epochs and outcome.merit == -math.inf:
         return (
             f"`{validation.watch}` was never finite on the validation data, so the last epoch is kept\n"

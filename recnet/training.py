@@ -21,11 +21,14 @@ from recnet.learning.standard import Standard
 from recnet.learning.surface import Surface
 from recnet.state import State
 from recnet.survey import Survey
+from recnet_dsl.declarations import Parameter
 from recnet_dsl.forks import cached_property
 
 if TYPE_CHECKING:
     from recnet.learning.units import Units
 
+WIDEST = 16
+"""Adam moves all of a row's weights alike, so a matrix with longer rows than this takes smaller steps."""
 FAINT = 1e3
 """With a gain above this, a log-likelihood has too few digits to tell one epoch from another."""
 
@@ -65,12 +68,10 @@ class Training:
 
     def traits(self, options: Options, inference: str) -> Traits:
         arrays, hidden = self.state.arrays, self.state.engine.hidden
-        matrices = (p for p in self.free if p.use == "matrix" and p.kind == "real")
         traits = Traits(
             structures=self.problem.structures,
             nodes=self.problem.nodes,
             entries=sum(arrays[p.name].size for p in self.free),
-            width=max((math.prod(arrays[p.name].shape[-p.contracted :]) for p in matrices), default=0),
             hidden=hidden,
             layered=self.signature.layered,
             exact=inference == "exact" or not hidden,
@@ -127,12 +128,14 @@ class Training:
     def step_rule(self, settings: Settings) -> StepRule:
         """SGD follows the gradient. Another optimiser that was named is the textbook's where it can be."""
         rule, standard = replace(settings.rule, frozen=self.held), self.standard
-        reals = [p.name for p in self.free if p.kind == "real"]
+        paces = {p.name: 1.0 for p in self.free if p.kind == "real"}
         named = bool(settings.given & {"optimizer", "learning_rate"})
-        if rule.optimizer == "sgd" or (named and standard.is_near(reals)):
-            return rule
+        if rule.optimizer == "sgd" or (named and standard.is_near(paces)):
+            standard = Standard()
+        if rule.optimizer in ("adam", "adamw") and "learning_rate" not in settings.given:
+            paces = {p.name: _pace(p, self.state.arrays[p.name].shape) for p in self.free if p.name in paces}
         gains = {name: gain for name, gain in standard.gains.items() if gain != 1 and 0 < gain < np.inf}
-        return replace(rule, basis=standard.basis(self.state.arrays, reals), gains=gains)
+        return replace(rule, basis=standard.basis(self.state.arrays, paces), gains=gains)
 
     def merit(self, settings: Settings, *, weighted: bool) -> Merit:
         problem, rule, error = self.problem, settings.rule, self.error
@@ -150,3 +153,10 @@ class Training:
             decayed=[p.name for p in self.free if p.kind == "real"],
             decay=0 if rule.optimizer == "adamw" else rule.weight_decay * problem.weight / 2,
         )
+
+
+def _pace(parameter: Parameter, shape: tuple[int, ...]) -> float:
+    """What multiplies Adam's default rate for one parameter."""
+    if parameter.use == "matrix" and not parameter.sparse:
+        return min(1, WIDEST / math.prod(shape[-parameter.contracted :]))
+    return 1.0

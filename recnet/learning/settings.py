@@ -21,8 +21,6 @@ SMALL = 500
 LEARNING_RATES: dict[Optimizer, float] = {"adam": 0.01, "adamw": 0.01, "adagrad": 0.05, "sgd": 0.01}
 # Adagrad does as well on a treebank, but its steps shrink too soon for most regressions.
 DEFAULT_OPTIMIZER: Optimizer = "adam"
-WIDEST_AT_FULL_RATE, LEAST_RATE = 24, 1e-3
-"""Adam moves all of a row's weights alike, so a sum of more entries than this needs smaller steps."""
 # Large data can afford larger batches, whose steps leave less noise in the parameters that are kept.
 STEPS_PER_EPOCH, BATCH_SIZES = 128, (32, 128)
 
@@ -86,8 +84,6 @@ class Traits:
     nodes: int
     entries: int
     """Of the free parameters."""
-    width: int
-    """The most entries of a state that a free matrix sums."""
     hidden: bool
     layered: bool
     exact: bool = True
@@ -180,13 +176,10 @@ def choose_settings(options: Options, traits: Traits) -> Settings:
 
 def _step_rule(options: Options, traits: Traits) -> StepRule:
     name = one_of("optimizer", options.optimizer or DEFAULT_OPTIMIZER, LEARNING_RATES)
-    rate = LEARNING_RATES[name]
-    if name in ("adam", "adamw") and traits.width > WIDEST_AT_FULL_RATE:
-        rate = max(rate * WIDEST_AT_FULL_RATE / traits.width, LEAST_RATE)
     size = options.batch_size or _within(traits.structures / STEPS_PER_EPOCH, BATCH_SIZES)
     return StepRule(
         optimizer=name,
-        learning_rate=rate if options.learning_rate is None else options.learning_rate,
+        learning_rate=LEARNING_RATES[name] if options.learning_rate is None else options.learning_rate,
         batch_size=min(size, max(traits.structures, 1)),
         weight_decay=options.weight_decay,
         clip=options.clip,

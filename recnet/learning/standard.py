@@ -98,23 +98,22 @@ class Standard:
             for c in self._among(names)
         )
 
-    def basis(self, params: Arrays, names: Collection[str]) -> Basis | None:
-        """`moves` of these real parameters, as a matrix over those that it changes."""
-        couplings = list(self._among(names))
+    def basis(self, params: Arrays, paces: Mapping[str, float]) -> Basis | None:
+        """`moves` of these real parameters, each at its pace, as a matrix over those that it changes."""
+        couplings = list(self._among(paces))
         coupled = {name for c in couplings for name in (c.intercept, c.slope)}
-        chosen = tuple(name for name in names if name in coupled or (self.unit(name) != 1).any())
-        if not chosen:
+        units = {name: pace * self.unit(name) for name, pace in paces.items()}
+        if not (chosen := tuple(name for name in paces if name in coupled or (units[name] != 1).any())):
             return None
         sizes = [params[name].size for name in chosen]
         starts, diagonal = dict(zip(chosen, np.cumsum([0, *sizes]), strict=False)), np.arange(sum(sizes))
+        values = [np.broadcast_to(units[name], params[name].shape) for name in chosen]
+        values += [paces[c.slope] * c.factors * self._units_of(c) for c in couplings]
         return Basis(
             chosen,
             np.concatenate([diagonal, *(starts[c.intercept] + c.rows for c in couplings)], dtype=np.int64),
             np.concatenate([diagonal, *(starts[c.slope] + c.columns for c in couplings)], dtype=np.int64),
-            np.concatenate(
-                [self.unit(name).ravel() for name in chosen]
-                + [c.factors * self._units_of(c) for c in couplings]
-            ),
+            np.concatenate(values, axis=None),
         )
 
     def _among(self, names: Collection[str]) -> Iterator[Coupling]:

@@ -234,7 +234,7 @@ class ReferenceBackend:
 
     def _rounded(self, arrays: Arrays) -> dict[str, NDArray[Any]]:
         """What is finite stays so: the derivative in a probability of zero may be past any bound."""
-        most = np.finfo(self._dtype).max
+        most = float(np.finfo(self._dtype.name).max)
         return {
             name: np.where(np.isinf(array), array, array.clip(-most, most)).astype(self._dtype)
             for name, array in arrays.items()

@@ -122,7 +122,7 @@ class Lot:
         self._run(wanted | Wanted.FACTORS | Wanted.GRADIENT, self._tables, seeds.astype(self._tables.dtype))
 
     def _zeros(self) -> Ids:
-        """The entries that are zero and may have derivatives. Their weights are zero too, and tell nothing."""
+        """The entries that are zero and may have derivatives. Their weights, being zero, tell nothing."""
         zeros = self._logs == -np.inf
         if zeros.any():
             zeros &= ~(self._linear & np.signbit(self._tables))

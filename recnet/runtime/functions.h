@@ -97,11 +97,11 @@ INLINE vec vsoftplus(vec x) {
 // series in (y - rate) / (y + rate).
 INLINE vec vdeviance(vec y, vec rate, vec excess) {
     vec v = excess / (y + rate), z = v * v, tail = splat(0);
-    UNROLLED(i, BY_WIDTH(7, 16)) tail = z * (tail + R(1. / (2 * (BY_WIDTH(7, 16) - i) + 1)));
+    UNROLLED(i, 8) tail = z * (tail + R(1. / (17 - 2 * i)));
     // So that the quotient stays in range.
     vec twos = pick(rate < R(0x1p-60), splat(64), pick(rate > R(0x1p60), splat(-64), splat(0)));
     vec far = y * (vlog(y / (rate * power_of_two(twos))) + twos * R(0.6931471805599453)) - excess;
-    return pick(y == 0, rate, pick(z < R(1. / 9), v * (excess + 2 * y * tail), far));
+    return pick(y == 0, rate, pick(z < R(BY_WIDTH(1. / 9, 1. / 64)), v * (excess + 2 * y * tail), far));
 }
 
 static const double SMALL_STIRLINGS[16] = {
@@ -114,12 +114,12 @@ static const double SMALL_STIRLINGS[16] = {
 OUTLINE vec vstirling(vec y) {
     vec large = above(splat(16), y), u = 1 / large, z = u * u;
     vec rest = u * (R(1. / 12) - z * (R(1. / 360) - z * (R(1. / 1260) - z * (R(1. / 1680) - z * R(1. / 1188)))));
-    vec result = R(0.5) * vlog(large) + (R(0.9189385332046728) + rest);
+    vec small = pick((y >= 0) & (y < 16), y, splat(0));
     FOR(lane, LANES) {
-        double x = y[lane];
-        if (x >= 0 && x < 16) result[lane] = R(x == (int)x ? SMALL_STIRLINGS[(int)x] : lgamma(x + 1) - x * log(x) + x);
+        double x = small[lane];
+        small[lane] = R(x == (int)x ? SMALL_STIRLINGS[(int)x] : lgamma(x + 1) - x * log(x) + x);
     }
-    return result;
+    return pick(y < 16, small, R(0.5) * vlog(large) + (R(0.9189385332046728) + rest));
 }
 
 // The derivative in a probability of zero has no bound. It stops at this, since an infinity would meet that zero and

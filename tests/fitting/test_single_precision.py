@@ -127,7 +127,7 @@ def test_extreme_logits():
 
 def test_reals_far_from_one():
     model, means = densities(), rounded([1e4, 1e6, 1e7, -1e9])
-    values = rounded(means + [3, -1.5, 2, 64])
+    values = rounded(means + np.array([3, -1.5, 2, 64]))
     found = model.log_likelihood(nodes("level", values, means))
     np.testing.assert_allclose(found, stats.norm.logpdf(values, means, 2), rtol=1e-6)
 

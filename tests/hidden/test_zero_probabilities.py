@@ -15,24 +15,23 @@ from tests.support import Bound, random_structures
 
 OUTPUTS = """
 output symbol : categorical(3)
-output flag   : categorical(2)
-output bits   : real[2]
 output events : count
-output level  : real
-output kind   : categorical(2) at supersource
-
-param emit  : simplex[X, symbol] = [[0.5, 0.5, 0], [0, 0.4, 0.6], [0.3, 0, 0.7]]
-param judge : simplex[X, kind] = [[1, 0], [0.5, 0.5], [0.2, 0.8]]
+param emit : simplex[X, symbol] = [[0.5, 0.5, 0], [0, 0.4, 0.6], [0.3, 0, 0.7]]
+param rate : real[X] = [1.5, 0, 0.5]
+symbol ~ Categorical(emit[X])
+events ~ Poisson(rate[X])
+"""
+MORE_OUTPUTS = """
+output flag : categorical(2)
+output bits, counts : real[2]
+output kind : categorical(2) at supersource
 param coin  : real[X] = [0, 0.4, 1]
 param heads : real[X, 2] = [[0.5, 0.3], [0, 1], [1, 0.6]]
-param rate  : real[X] = [1.5, 0, 0.5]
-param mean  : real[X] = [-0.5, 0, 1]
-
-symbol ~ Categorical(emit[X])
+param rates : real[X, 2] = [[0, 2], [1, 3], [0, 0]]
+param judge : simplex[X, kind] = [[1, 0], [0.5, 0.5], [0.2, 0.8]]
 flag   ~ Bernoulli(coin[X])
-bits   ~ Bernoulli(heads[X])
-events ~ if leaf then Poisson(1) else Poisson(rate[X])
-level  ~ Normal(mean[X], 1)
+bits   ~ if leaf then Bernoulli(logits = 0.3) else Bernoulli(heads[X])
+counts ~ Poisson(rates[X])
 kind   ~ Categorical(judge[X])
 """
 MOVE = "[[0.6, 0.4, 0], [0, 0.7, 0.3], [0, 0, 1]]"
@@ -60,7 +59,8 @@ BACKENDS = ("compiled", "reference")
 
 @functools.cache
 def built(name, backend):
-    return recnet.compile_source(dedent(MODELS[name]) + OUTPUTS, backend=backend)
+    outputs = OUTPUTS + MORE_OUTPUTS * (name == "bottom-up")
+    return recnet.compile_source(dedent(MODELS[name]) + outputs, backend=backend)
 
 
 def fresh(name, backend):

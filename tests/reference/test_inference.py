@@ -149,7 +149,11 @@ def test_mean_field_is_exact_where_no_two_variables_share_a_factor():
     model, data = randomise(interpreted(text), 0), structure([[], [0], [1]], y=[0.3, None, -1.0])
     field, whole = Bound(model, data, mean_field=True), Bound(model, data)
     assert field.log_likelihood() == pytest.approx(whole.log_likelihood())
-    assert_close(field.gradient(objective=True), whole.gradient(objective=True))
+    exact, mean = whole.gradient(objective=True), model.params["mean"]
+    densities = np.exp(-((np.array([[0.3], [-1.0]]) - mean) ** 2) / 2)
+    assert exact["p"][1] == pytest.approx(1 + (densities[:, 1] / (densities @ model.params["p"])).sum())
+    # The bound's gradient is taken at its posterior, which gives a value of probability zero no weight.
+    assert_close(field.gradient(objective=True), exact | {"p": exact["p"] * [1, 0, 1]})
     for query in "posteriors", "outputs", "decode", "filter":
         assert_close(getattr(field, query)(), getattr(whole, query)())
 

@@ -121,8 +121,9 @@ def rescaled(
     apply, chances, logs = context.apply, context.stored(chances), context.stored(logs)
     # This keeps -inf from being taken from itself.
     lowest = -1e30
-    peak = keep(context.fold("peak", apply("max", apply("where", chances, logs, lowest), lowest)))
-    return apply("mul", apply("chance", chances), apply("capped_exp", apply("sub", logs, peak))), peak
+    peak = keep(context.fold("peak", apply("where", chances, apply("max", logs, lowest), lowest)))
+    weights = context.stored(apply("capped_exp", apply("sub", logs, peak)))
+    return apply("mul", apply("chance", chances), weights), peak
 
 
 def softmax(context: Context, logits: Value) -> Value:

@@ -164,6 +164,13 @@ class Family(ABC):
         """Where the density is zero: a zero and a log, such that `zero * exp(log)` has its derivative."""
         return number(0), number(0)
 
+    def product_at_zero(self, factors: Value, logs: Value) -> tuple[Value, Value]:
+        """`at_zero` for independent entries: those where `factors` is zero, and the `logs` of the others."""
+        apply, fold = self.apply, self.context.fold
+        alone = apply("eq", fold("sum", apply("eq", factors, 0)), 1)
+        zero = apply("where", alone, fold("sum", apply("where", factors, 0, factors)), 0)
+        return zero, fold("sum", apply("detach", logs))
+
     def mean(self) -> Value:
         return self.args[0]
 
@@ -183,10 +190,8 @@ class _Bernoulli(Family):
         )
 
     def at_zero(self, value: Observed) -> tuple[Value, Value]:
-        apply, fold, chances = self.apply, self.context.fold, self.context.stored(self._chances(_real(value)))
-        alone = apply("eq", fold("sum", apply("eq", chances, 0)), 1)
-        zero = apply("where", alone, fold("sum", apply("where", chances, 0, chances)), 0)
-        return zero, fold("sum", apply("detach", apply("log", apply("where", chances, chances, 1))))
+        chances = self.context.stored(self._chances(_real(value)))
+        return self.product_at_zero(chances, self.apply("log", self.apply("where", chances, chances, 1)))
 
     def _chances(self, y: Value) -> Value:
         return self.apply("where", y, self.args[0], self.apply("sub", 1, self.args[0]))
@@ -295,22 +300,40 @@ class MultivariateNormal(Family):
         )
 
 
-class _Poisson(Family):
+class Poisson(Family):
     def check(self) -> None:
         self.refuse(self.apply("lt", self.args[0], 0), "a rate is negative")
 
     def log_density(self, value: Observed) -> Value:
-        apply, rate, y = self.apply, self.args[0], _real(value)
-        high, low = y, number(0)
+        return self.total(self._logs(self.context, _real(value), self.args[0]), _real(value))
+
+    def at_zero(self, value: Observed) -> tuple[Value, Value]:
+        return self.product_at_zero(*self._factored(self.context, _real(value), self.args[0]))
+
+    def side_by_side(self, outer: Context, y: Value) -> tuple[Value, Value]:
+        """`factored` for one count, at each turn of the axes that `outer` lacks. The rates fill a vector."""
+        rates, probe = arrays.tabulate(outer, self.context, self.args[0]), self.probes[0]
+        factors, logs = self._factored(outer, y, rates)
+        if probe.term != ZERO:
+            logs = outer.apply("add", logs, arrays.tabulate(outer, self.context, probe))
+        return factors, logs
+
+    def _factored(self, context: Context, y: Value, rate: Value) -> tuple[Value, Value]:
+        apply = context.apply
+        impossible = apply("where", y, apply("eq", rate, 0), 0)
+        factors = apply("where", impossible, apply("where", apply("eq", y, 1), rate, 0), 1)
+        return factors, apply("where", impossible, 0, self._logs(context, y, rate))
+
+    @staticmethod
+    def _logs(context: Context, y: Value, rate: Value) -> Value:
+        """The terms of the usual formula are far larger than their sum, and these two are not."""
+        apply, high, low = context.apply, y, number(0)
         if isinstance(y.term, FromWhole):
             # A float32 holds each of these two parts of a count exactly, where it would round their sum.
             rest = calc("mod", y.term.value, 2**24)
             high, low = (Value(from_whole(part), 1) for part in (calc("sub", y.term.value, rest), rest))
         deviance = apply("deviance", y, rate, apply("detach", apply("add", apply("sub", high, rate), low)))
-        return self.total(apply("neg", apply("add", deviance, apply("stirling", y))), y)
-
-    def at_zero(self, value: Observed) -> tuple[Value, Value]:
-        return self.apply("where", self.apply("eq", _real(value), 1), self.args[0], 0), number(0)
+        return apply("neg", apply("add", deviance, apply("stirling", y)))
 
 
 class _Exponential(Family):
@@ -371,7 +394,7 @@ FAMILIES: dict[str, type[Family]] = {
     "Bernoulli": _Bernoulli,
     "Normal": _Normal,
     "MultivariateNormal": MultivariateNormal,
-    "Poisson": _Poisson,
+    "Poisson": Poisson,
     "Exponential": _Exponential,
     "Dirichlet": _Dirichlet,
 }

@@ -41,9 +41,12 @@ class Evidence:
     def for_each_value(
         self, context: Context, body: Callable[[Context], Value], into: Place | None = None
     ) -> Value:
-        axis = Axis(self._state.name, self._size)
-        inner = context.under(axis).supposing(lambda *_: Turn(axis))
+        inner = self._each_value(context)[0]
         return arrays.tabulate(context, inner, body(inner), into)
+
+    def _each_value(self, context: Context) -> tuple[Context, Turn]:
+        turn = Turn(Axis(self._state.name, self._size))
+        return context.under(turn.axis).supposing(lambda *_: turn), turn
 
     def parts(self, context: Context) -> tuple[Value | None, Value | None]:
         """The probabilities and the logs. A density of zero is among the first, where it has a derivative."""
@@ -63,20 +66,34 @@ class Evidence:
         logs = context.new(context.here, "evidence", self._size)
         context.assign(context.here, logs, Value(ZERO, self._size))
         present, value = observation(self._lowering, variable, context)
-        density = partial(densities.log_density, self._lowering, expr, value)
-        part = self.for_each_value(context.branch(present, "observed"), density, logs)
+        observed = context.branch(present, "observed")
+        law = unnamed(expr)
+        if (
+            isinstance(law, e.Distribution)
+            and law.family == "Poisson"
+            and isinstance(value, Value)
+            and value.size == 1
+        ):
+            counts = densities.Poisson(self._lowering, law, self._each_value(observed)[0])
+            factors = context.new(context.here, "factors", self._size)
+            context.assign(context.here, factors, Value(ONE, self._size))
+            for place, part in zip((factors, logs), counts.side_by_side(observed, value), strict=True):
+                observed.assign(observed.here, place, part)
+            return arrays.loaded(factors), arrays.loaded(logs)
+        part = self.for_each_value(
+            observed, partial(densities.log_density, self._lowering, expr, value), logs
+        )
         if not densities.can_vanish(expr):
             return None, part
         is_zero = context.store(context.apply("eq", part, -math.inf), "is_zero")
         factors, finite = (context.new(context.here, name, self._size) for name in ("factors", "finite"))
         context.assign(context.here, factors, context.apply("sub", 1, arrays.loaded(is_zero)))
         context.assign(context.here, finite, context.apply("where", arrays.loaded(is_zero), 0, part))
-        axis = Axis(self._state.name, self._size)
-        each = context.branch(Truth(is_zero), "zeros").under(axis).supposing(lambda *_: Turn(axis))
-        own = arrays.view(each, part, Turn(axis), 1)
+        each, turn = self._each_value(context.branch(Truth(is_zero), "zeros"))
+        own = arrays.view(each, part, turn, 1)
         for inner, zero, rest in densities.at_zeros(self._lowering, expr, value, own, each):
-            inner.assign(inner.here, part_of(factors, Turn(axis), 1), zero, "add")
-            inner.assign(inner.here, part_of(finite, Turn(axis), 1), rest, "add")
+            inner.assign(inner.here, part_of(factors, turn, 1), zero, "add")
+            inner.assign(inner.here, part_of(finite, turn, 1), rest, "add")
         return arrays.loaded(factors), arrays.loaded(finite)
 
     @staticmethod

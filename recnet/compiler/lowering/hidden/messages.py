@@ -48,18 +48,10 @@ def _here(state: Buffer, context: Context) -> Value:
 def _leak(context: Context) -> Value:
     """The floor under a transition. It is about the square root of the least number.
 
-    So a path can enter a value and leave it again, and show that it was lost, even if no other path through it
-    counts. That is no matter to the likelihood, but it is to filtering, and to the derivatives in zeros.
+    So a path can enter a value and leave it again, and show that it was lost even if it is lost once more.
+    That is no matter to the likelihood, but it is to filtering, and to the derivatives in zeros.
     """
     return context.apply("mul", context.apply("sqrt", _FLOOR), 1e4)
-
-
-def _summands(context: Context, chances: Value, floor: Value) -> tuple[Value, Value]:
-    """What factors add to a product's log, unless they are zero; and to its count of zeros, 1 + each zero."""
-    apply = context.apply
-    chances = apply("add", chances, floor)
-    logs = apply("log", apply("where", chances, chances, 1))
-    return logs, apply("where", chances, 0, apply("add", 1, chances))
 
 
 class _Messages:
@@ -75,6 +67,7 @@ class _Messages:
         # model is bottom-up, and given its state where it is top-down.
         self._belief, self._scale, self._peak = state("", self._size), state("_scale", 1), state("_peak", 1)
         self._has_peak = self._evidence.has_logs or not bottom_up
+        # A zero in a message counts as 1 + itself, and so keeps the derivative that its log would lose.
         self._upward = state("_log_message", self._size), state("_zeros", self._size)
         # If every belief reaches a root as a factor, the scales cancel, and the gradient need not follow
         # them.
@@ -119,19 +112,12 @@ class _Messages:
         set_state(context, self._belief, apply("mul", joint, apply("inverse", _here(self._scale, context))))
 
     def _inward_top_down(self, context: Context, chances: Value | None, own_logs: Value | None) -> None:
-        # In logarithms, since a node may have any number of children.
-        apply, sums = context.apply, [context.new(context.here, "sum", self._size) for _ in self._upward]
-        own = _summands(context, chances, _FLOOR) if chances else (number(0), number(0))
-        for place, start in zip(sums, (apply("add", own[0], own_logs or 0), own[1]), strict=True):
-            write(context, context.here, place, start)
-        if link := self._lowering.reductions.each(_CHILDREN, context):
-            for place, state in zip(sums, self._upward, strict=True):
-                child = Place(state, link.bindings[_CHILDREN].node, 0, self._size)
-                write(link, link.here, place, arrays.loaded(child), "add")
-        logs, zeros = map(arrays.loaded, sums)
+        apply, (logs, zeros) = context.apply, self._from_children(context)
         # A product with one zero has the derivative of that one, and a product with several has none.
         factor = apply("where", apply("eq", zeros, 1), apply("sub", zeros, 1), apply("eq", zeros, 0))
-        set_state(context, self._belief, self._rescaled(context, factor, logs))
+        if chances:
+            factor = apply("mul", factor, apply("add", chances, _FLOOR))
+        set_state(context, self._belief, self._rescaled(context, factor, apply("add", logs, own_logs or 0)))
         belief, is_root = _here(self._belief, context), self._lowering.reads.fact("supersource", context)
         set_state(context, self._scale, number(1))
         root = context.branch(is_root, "root")
@@ -139,8 +125,20 @@ class _Messages:
         set_state(root, self._scale, root.apply("add", total, _FLOOR))
         below = context.branch(calc("not", is_root), "below")
         message = below.stored(self._transition.pulled_back(belief, below), "message")
-        for state, summand in zip(self._upward, _summands(below, message, _leak(below)), strict=True):
-            set_state(below, state, summand)
+        apply, message = below.apply, below.apply("add", message, _leak(below))
+        set_state(below, self._upward[0], apply("log", apply("where", message, message, 1)))
+        set_state(below, self._upward[1], apply("where", message, 0, apply("add", 1, message)))
+
+    def _from_children(self, context: Context) -> list[Value]:
+        """The product of their messages, which may be any number: its log without zeros, and their count."""
+        sums = [context.new(context.here, "sum", self._size) for _ in self._upward]
+        for place in sums:
+            write(context, context.here, place, number(0))
+        if link := self._lowering.reductions.each(_CHILDREN, context):
+            for place, state in zip(sums, self._upward, strict=True):
+                child = Place(state, link.bindings[_CHILDREN].node, 0, self._size)
+                write(link, link.here, place, arrays.loaded(child), "add")
+        return [arrays.loaded(place) for place in sums]
 
     def _score(self, context: Context) -> None:
         peak = _here(self._peak, context) if self._has_peak else 0

@@ -91,7 +91,7 @@ def one_sided(model, data, name, direction, step=1e-7):
     bound, start = Bound(model, data), model.params[name]
 
     def logs(distance):
-        params = {**bound.params, name: start + distance * direction}
+        params = {**bound.params, name: np.asarray(start + distance * direction)}
         return bound.backend.log_likelihood(params, bound.data)
 
     here = logs(0)

@@ -1,24 +1,29 @@
 """What a `Model` holds: its engine, its alphabets and its parameters, and how they come to be."""
 
 import threading
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from recnet.arguments import ArgumentError, whole_number
 from recnet.backend import Arrays
-from recnet.encoding.alphabets import Alphabet, find_alphabets
+from recnet.demands import Query, variables_read
+from recnet.encoding.alphabets import Alphabet, find_alphabets, lacking_labels
 from recnet.encoding.binding import Binder, Evidence
 from recnet.encoding.observations import Observations
 from recnet.engine import Engine
+from recnet.formats.shaping import Readings
 from recnet.parameters import Parameters
+from recnet.reporting import warn_of_data
 from recnet.storage import Saved
 from recnet.structures import Structures
-from recnet_dsl.declarations import Parameter
-from recnet_dsl.forks import importing, tell_of_forks
+from recnet.survey import Survey, started_from_data
+from recnet_dsl.forks import tell_of_forks
 
 if TYPE_CHECKING:
     from recnet.sources import Source
+    from recnet.weighting import Weighting
 
 
 class State:
@@ -26,6 +31,7 @@ class State:
 
     def __init__(self, engine: Engine, seed: int, epochs: int, alphabets: Mapping[str, Alphabet]) -> None:
         self.engine, self.seed, self.epochs = engine, seed, epochs
+        self.readings = Readings()
         self.lock = threading.RLock()
         self.binder = Binder(engine.signature, alphabets, engine.dtype)
         self.params = Parameters(engine.signature.parameters, engine.dtype, self.lock)
@@ -43,16 +49,16 @@ class State:
         """An untrained model, with each parameter started whose size does not depend on data."""
         state = cls(engine, whole_number("seed", seed, least=0), epochs=0, alphabets={})
         state.adopt(state.binder)
-        state.params._provisional = [parameter.name for parameter in state._started_from_data()]
+        state.params._provisional = started_from_data(engine.signature)
         return state
 
     @classmethod
     def restored(cls, engine: Engine, saved: Saved) -> Self:
         """The model that `saved` was taken from."""
         state = cls(engine, saved.seed, saved.epochs, saved.alphabets)
+        state.readings = getattr(saved, "readings", Readings())  # An older pickle has none.
         state.params._restore(state.binder.sizes, saved.params)
-        waiting = state._started_from_data() if saved.provisional else []
-        state.params._provisional = [p.name for p in waiting if p.name in saved.provisional]
+        state.params._provisional = [n for n in started_from_data(engine.signature) if n in saved.provisional]
         return state
 
     @property
@@ -75,6 +81,7 @@ class State:
             alphabets=self.binder.fitted,
             params=self.arrays,
             provisional=tuple(self.params._provisional),
+            readings=self.readings,
         )
 
     def binder_for(
@@ -99,31 +106,45 @@ class State:
                 )
         return present
 
-    def prepare(self, binder: Binder, data: "Source") -> None:
-        """Adopt the binder, and let `data` start the parameters that wait for it."""
-        if binder is self.binder and not self.params._provisional:
-            return
-        with importing:
-            from recnet.learning.starts import start_of
+    def survey(
+        self,
+        data: "Source",
+        alphabets: Mapping[str, Iterable[Any]] | None = None,
+        weighting: "Weighting | None" = None,
+    ) -> Survey:
+        """The model on `data`, under the binder that preparing leads to, in a precision that suits it."""
+        survey = Survey(self.engine, self.binder_for(data, alphabets), data, weighting)
+        undecided = self.engine.default_dtype and self.engine.dtype.name == "float32" and not self.epochs
+        if not (undecided and survey.needs_float64()):
+            return survey
+        self.recast("float64")
+        return self.survey(data, alphabets, weighting)
 
-        params, signature = self.params, self.engine.signature
-        waiting = [p for p in self._started_from_data() if p.name in params._provisional]
-        if not waiting:
-            self.adopt(binder)
-            return
-        values = data.outputs(self.engine, binder)
+    def recast(self, dtype: str) -> None:
+        """Go over to another precision, which may take a build."""
+        self.engine = self.engine.recast(dtype)
+        self.binder = Binder(self.engine.signature, self.binder.fitted, self.engine.dtype)
+        self.params._recast(self.engine.dtype, seed=self.seed)
+
+    def prepare(self, survey: Survey, frozen: Collection[str] = ()) -> None:
+        """Adopt the survey's binder, and let its data start the parameters that wait for it."""
+        params, signature, binder = self.params, self.engine.signature, survey.binder
+        if binder is not self.binder:
+            for doubt in lacking_labels(signature, binder.fitted, assigned=False):
+                warn_of_data(doubt)
+        counts = survey.sample.counts if params._provisional else {}
         self.adopt(binder)
-        for parameter in waiting:
-            if params._is_default(name := parameter.name, seed=self.seed):
-                start = start_of(signature, parameter, params[name].shape, values, seed=self.seed, restart=0)
-                if start is not None:
-                    params[name] = start
-
-    def _started_from_data(self) -> list[Parameter]:
-        with importing:
-            from recnet.learning.starts import started_from_data
-
-        return started_from_data(self.engine.signature)
+        explained = [v.name for v in signature.variables if v.role != "input" and v.attribute]
+        if not any(counts.get(name) for name in explained or counts):
+            return
+        waiting = [
+            n for n in params._provisional if n not in frozen and params._is_automatic(n, seed=self.seed)
+        ]
+        if waiting:
+            drawn = params._starting_point(waiting, seed=self.seed, restart=0, copied=False)
+            params._start_from(survey.start(drawn, waiting, frozen, seed=self.seed, restart=0))
+        if all(counts[name] for name in survey.numeric):
+            params._provisional = []
 
     def adopt(self, binder: Binder) -> None:
         """Take the binder's alphabets, and start the parameters that they size."""
@@ -138,10 +159,24 @@ class State:
                 "call `fit(data)` or `prepare(data)` first"
             )
 
-    def bind(self, data: Structures, evidence: Evidence = None, *, drawing: bool = False) -> Observations:
-        """What the model observes in `data`."""
+    def bind(self, data: Structures, evidence: Evidence = None, query: Query | None = None) -> Observations:
+        """What the model observes in `data`. For a `query`, the data needs only the inputs that it reads."""
         self.require_prepared()
-        return self.binder.bind(checked_structures(data), evidence, drawing=drawing)
+        reads = None if query is None else partial(self._reads, query)
+        return self.binder.bind(checked_structures(data), evidence, drawing=query == "sample", reads=reads)
+
+    def shown(self, data: Structures, given: tuple[str, ...]) -> Observations:
+        """What `score` predicts from: the evidence `given`, and the inputs that the scored outputs read."""
+        values = self.bind(data, None, "score").values
+
+        def reads(_: object) -> frozenset[str]:
+            targets = (v.name for v in self.engine.signature.variables if v.role != "input" and v.attribute)
+            return self._reads("score", [name for name in targets if values[name].present.any()])
+
+        return self.binder.bind(data, given, reads=reads)
+
+    def _reads(self, query: Query, observed: Collection[str]) -> frozenset[str]:
+        return variables_read(self.engine.network, query, observed)
 
 
 def checked_structures(data: object) -> Structures:

@@ -21,7 +21,7 @@ from recnet.reporting import warn_of_data
 from recnet.state import State
 from recnet.structures import Structures
 from recnet.structures.origins import Reading
-from recnet.structures.scalars import quote
+from recnet.structures.scalars import is_plain_integer, quote
 from recnet.structures.structures import store_of
 from recnet_dsl.declarations import Signature, Variable
 
@@ -63,10 +63,22 @@ class Findings:
 
 def check_query(state: State, data: Observations, query: Query) -> None:
     """Warn of what is doubtful in a query's data."""
-    tell(state, examine(state, data.structures, data.values, query))
+    if _gathered.get() is not None or _needs_a_look(state, data):
+        _tell(state, _examine(state, data.structures, data.values, query))
 
 
-def tell(state: State, found: Findings) -> None:
+def _needs_a_look(state: State, data: Observations) -> bool:
+    """A quick test that clean data passes, since a query may be one small tree."""
+    for name, alphabet in state.binder.alphabets.items():
+        if (own := data.values.get(name)) is None or not own.data.size:
+            continue
+        if own.sets is not None or own.data.item(own.data.argmax()) == len(alphabet):
+            return True
+    trained = state.readings
+    return bool(trained) and any(r not in trained for r in readings_of(state, data.structures))
+
+
+def _tell(state: State, found: Findings) -> None:
     """Give a query's one warning, if it has any; or leave that to the call that this one is a part of."""
     if (gathered := _gathered.get()) is not None:
         gathered.append(found)
@@ -74,25 +86,40 @@ def tell(state: State, found: Findings) -> None:
         warn_of_data("\n".join(doubts))
 
 
-def ask_parts(state: State, parts: "Divided", query: Callable[[State, Structures], T]) -> Iterator[T]:
-    """`parts.ask`, with the warning that the whole would get."""
-    found: list[Findings] = []
-    for answer, findings in parts.ask(state, partial(_gathering, query)):
-        found += findings
-        yield answer
+@contextmanager
+def in_pieces(state: State) -> Iterator[None]:
+    """Makes the queries within it give the one warning that their data would get together."""
+    with _gathering() as found:
+        yield
     if found:
-        tell(state, reduce(Findings.__add__, found))
+        _tell(state, reduce(Findings.__add__, found))
 
 
-def _gathering(
-    query: Callable[[State, Structures], T], state: State, data: Structures
-) -> tuple[T, list[Findings]]:
+@contextmanager
+def _gathering() -> Iterator[list[Findings]]:
     found: list[Findings] = []
     token = _gathered.set(found)
     try:
-        return query(state, data), found
+        yield found
     finally:
         _gathered.reset(token)
+
+
+def ask_parts(state: State, parts: "Divided", query: Callable[[State, Structures], T]) -> Iterator[T]:
+    """`parts.ask`, with the warning that the whole would get."""
+    found: list[Findings] = []
+    for answer, findings in parts.ask(state, partial(_with_findings, query)):
+        found += findings
+        yield answer
+    if found:
+        _tell(state, reduce(Findings.__add__, found))
+
+
+def _with_findings(
+    query: Callable[[State, Structures], T], state: State, data: Structures
+) -> tuple[T, list[Findings]]:
+    with _gathering() as found:
+        return query(state, data), found
 
 
 @contextmanager
@@ -106,6 +133,8 @@ def training(
     readings = before.then(found.readings)
     # A model that was only prepared has learnt nothing from how its data was read.
     doubts = _doubts(future, before if epochs else readings, found, "the training data")
+    if binder is not state.binder:
+        doubts += _split_classes(binder)
     if validation is not None:
         doubts += _doubts(future, readings, _survey(future, validation), "the validation data")
     if doubts:
@@ -132,14 +161,14 @@ def _survey(state: State, data: "Structures | Divided") -> Findings:
     binder, variables = state.binder, [v for v in state.engine.signature.variables if v.attribute]
     columns = {v: column_of(v, data) for v in variables}
     values = {v.name: binder.coded(v, data, columns[v]) for v in variables if v.name in binder.alphabets}
-    found = examine(state, data, values, "score")
+    found = _examine(state, data, values, "score")
     found.observed = frozenset(
         v.name for v, column in columns.items() if column is not None and column.present.any()
     )
     return found
 
 
-def examine(state: State, data: Structures, values: Mapping[str, Values], query: Query) -> Findings:
+def _examine(state: State, data: Structures, values: Mapping[str, Values], query: Query) -> Findings:
     """What `data` shows, of which a query has coded `values`."""
     found, signature, binder = Findings(query), state.engine.signature, state.binder
     for variable in signature.variables:
@@ -164,6 +193,18 @@ def _is_class(signature: Signature, variable: Variable, alphabet: Alphabet, quer
         return True
     inputs = (v for v in signature.variables if v.role == "input")
     return len(alphabet) <= VOCABULARY and not any(owner_of(v) == owner_of(variable) for v in inputs)
+
+
+def _split_classes(binder: Binder) -> Iterator[str]:
+    """Programs write a whole number as `1.0` in a column with gaps, so that files may disagree."""
+    for name, alphabet in binder.fitted.items():
+        labels = set(alphabet.labels) if alphabet.cells() else set()
+        twice = sorted(text for text in labels if f"{text}.0" in labels)
+        if twice and all(is_plain_integer(text.removesuffix(".0")) for text in labels):
+            yield (
+                f"in the training data, `{name}` has both {twice[0]} and {twice[0]}.0, as two values\n"
+                "help: if they are one, spell them alike, or list the values in place of `*`"
+            )
 
 
 def _require_a_target(state: State, found: Findings) -> None:

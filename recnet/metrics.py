@@ -91,7 +91,7 @@ def tally(
 
 
 def _measures(outputs: Iterable[Variable], computed: Arrays, data: Observations) -> dict[str, Measure]:
-    found = {}
+    found: dict[str, Measure] = {}
     for output in outputs:
         truth = data.values[output.name]
         roots = None if output.at_supersource else data.structures.indegrees[truth.present] == 0

@@ -1,7 +1,6 @@
 """Asking a back end about outputs and hidden states, and refusing what has no answer."""
 
 from dataclasses import replace
-from functools import reduce
 from itertools import pairwise
 from typing import Any, Literal
 
@@ -10,7 +9,7 @@ from numpy.typing import NDArray
 
 from recnet.arguments import ArgumentError
 from recnet.backend import Backend
-from recnet.doubts import Findings, examine, tell
+from recnet.doubts import check_query, in_pieces
 from recnet.encoding.alphabets import owner_of
 from recnet.encoding.observations import ABSENT, FIRST_SET, Observations, Values
 from recnet.engine import Engine
@@ -31,17 +30,16 @@ def predictions(state: State, backend: Backend, data: Structures, given: tuple[s
     """Each output's most probable value, or its mean."""
     state.require_prepared()
     offsets, binder = checked_structures(data).offsets, state.binder
-    findings: list[Findings] = []
     most = max(PROBABILITY_BYTES // (binder.classes * state.engine.dtype.itemsize or 1), 1)
     if offsets.item(-1) + len(offsets) - 1 <= most:
-        results = _choices(state, backend, data, given, findings)
+        results = _choices(state, backend, data, given)
     else:
         # An output at the supersource has a row even for an empty structure.
         rows = offsets + np.arange(len(offsets))
         ends = np.unique([*np.searchsorted(rows, np.arange(0, rows[-1], most)), len(data)]).tolist()
-        parts = [_choices(state, backend, data[a:b], given, findings) for a, b in pairwise(ends)]
+        with in_pieces(state):
+            parts = [_choices(state, backend, data[a:b], given) for a, b in pairwise(ends)]
         results = {name: np.concatenate([part.pop(name) for part in parts]) for name in list(parts[0])}
-    tell(state, reduce(Findings.__add__, findings))
     for output in binder.outputs:
         if (alphabet := binder.alphabets.get(output.name)) is not None:
             spell = alphabet.spell_listed if output.random else alphabet.spell
@@ -49,11 +47,9 @@ def predictions(state: State, backend: Backend, data: Structures, given: tuple[s
     return results
 
 
-def _choices(
-    state: State, backend: Backend, data: Structures, given: tuple[str, ...], findings: list[Findings]
-) -> Results:
+def _choices(state: State, backend: Backend, data: Structures, given: tuple[str, ...]) -> Results:
     binder, shown = state.binder, state.bind(data, given, "outputs")
-    findings.append(examine(state, data, shown.values, "outputs"))
+    check_query(state, shown, "outputs")
     results = outputs(state, backend, shown, given, binder.outputs)
     for output in binder.outputs:
         if output.name in binder.alphabets:

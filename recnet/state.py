@@ -100,7 +100,7 @@ class State:
         if not settled:
             return binder
         for name in given or {}:
-            if binder.alphabets[name].labels != present.alphabets[name].labels:
+            if not present.alphabets[name].lists(binder.alphabets[name].values()):
                 raise ArgumentError(
                     f"the alphabet of `{name}` is already fixed; compile the model again to change it"
                 )

@@ -78,6 +78,8 @@ def write_saved(saved: Saved, stream: BinaryIO) -> None:
         "seed": json.dumps(saved.seed),
         "epochs": json.dumps(saved.epochs),
     }
+    if cells := {name: own for name, alphabet in saved.alphabets.items() if (own := alphabet.cells())}:
+        metadata["cells"] = json.dumps(cells, separators=(",", ":"))
     if saved.provisional:
         metadata["provisional"] = json.dumps(saved.provisional)
     if saved.readings:
@@ -218,6 +220,7 @@ def _saved(metadata: Mapping[str, str], params: Arrays) -> Saved:
         params = {name: array for name, array in params.items() if not name.startswith(_EXTRA)}
     if dtype not in ("float32", "float64") or any(array.dtype.name != dtype for array in params.values()):
         raise ValueError(f"its tensors are not all of its dtype, {dtype}")
+    cells = parsed("cells", dict, (dict,)) if "cells" in metadata else {}
     return Saved(
         text=metadata["model"],
         file=parsed("file", str),
@@ -227,7 +230,8 @@ def _saved(metadata: Mapping[str, str], params: Arrays) -> Saved:
         seed=parsed("seed", int),
         epochs=parsed("epochs", int),
         alphabets={
-            name: Alphabet.of(name, values) for name, values in parsed("alphabets", dict, (list,)).items()
+            name: Alphabet.of(name, values, _cells(cells.get(name, {}), len(values)))
+            for name, values in parsed("alphabets", dict, (list,)).items()
         },
         params=params,
         provisional=tuple(parsed("provisional", list)) if "provisional" in metadata else (),
@@ -235,6 +239,12 @@ def _saved(metadata: Mapping[str, str], params: Arrays) -> Saved:
         checkpoint=checkpoint,
         readings=_readings(metadata.get("readers", "[]")),
     )
+
+
+def _cells(texts: Mapping[str, Any], count: int) -> dict[int, str]:
+    if not all(code.isdecimal() and int(code) < count and type(text) is str for code, text in texts.items()):
+        raise ValueError("`cells` in its metadata is malformed")
+    return {int(code): text for code, text in texts.items()}
 
 
 def _readings(text: str) -> Readings:

@@ -6,6 +6,9 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from recnet.cli import streams
 from recnet.cli.failures import note
 from recnet.cli.results import Result, with_results
@@ -18,6 +21,7 @@ from recnet.formats.shaping import LIKE, Readings
 from recnet.formats.source import Source, suffix_of
 from recnet.formats.trees import CannotHold
 from recnet.structures import Structures
+from recnet.structures.columns import Column, Reals
 from recnet.structures.structures import store_of
 
 LAYOUTS = ("jsonl", "csv", *(each.name for each in registry.FORMATS if each.written and each.name != "jsonl"))
@@ -115,10 +119,18 @@ class Destination:
         if not self._to_file:
             return []
         if self._file.format == "csv":
-            return [Result(name, array, per_structure=False) for name, array in self._data.nodes.items()]
+            return [Result(name, _as_read(self._data.nodes.column(name)), False) for name in self._data.nodes]
         if self._file.is_folder or self._file.format in ("smiles", "sdf"):
-            return [Result(name, array, per_structure=True) for name, array in self._data.graph.items()]
+            return [Result(name, _as_read(self._data.graph.column(name)), True) for name in self._data.graph]
         return []
+
+
+def _as_read(column: Column) -> NDArray[Any]:
+    """The values; or the cells, where numbers would not spell them, as with the code `1.10`."""
+    if column.cells is None or not isinstance(column, Reals):
+        return column.array
+    categories = column.categories()
+    return np.array([*categories.spellings, None], object)[categories.codes]
 
 
 def _merged(carried: Sequence[Result], results: Sequence[Result]) -> tuple[list[Result], list[Result]]:

@@ -11,7 +11,8 @@ from recnet.encoding.attributes import column_of, describe, error_at, no_such_at
 from recnet.encoding.observations import ABSENT
 from recnet.structures import Structures
 from recnet.structures.columns import BadValue, Categories, Column, Integers, canonical
-from recnet.structures.scalars import Scalar, as_number, quote
+from recnet.structures.numerals import Lookalikes, bare
+from recnet.structures.scalars import Scalar, as_number, is_plain_integer, quote
 from recnet_dsl.declarations import Signature, Variable
 from recnet_dsl.forks import cached_property
 from recnet_dsl.types import Categorical, Open
@@ -25,15 +26,23 @@ class Alphabet:
     """A variable's values in the order of their codes, as the data spells them.
 
     Any other value has the code `len(self)`. In an open alphabet that is the slot for unseen values.
+    `written` holds the codes of those that were cells of a file and spell numbers: each is its text. In a
+    `declared` alphabet, a label that spells a number is that number.
     """
 
-    def __init__(self, values: Sequence[Scalar], labels: Sequence[str] | None = None) -> None:
-        self._values, self._labels = values, labels
+    def __init__(
+        self,
+        values: Sequence[Scalar],
+        labels: Sequence[str] | None = None,
+        written: frozenset[int] = frozenset(),
+        declared: bool = False,
+    ) -> None:
+        self._values, self._labels, self._written, self._declared = values, labels, written, declared
         self._tables: dict[int, tuple[Sequence[Scalar], NDArray[np.int32]]] = {}
 
     @classmethod
-    def of(cls, name: str, given: Iterable[Any]) -> "Alphabet":
-        """The alphabet that a caller or a file lists for the variable `name`."""
+    def of(cls, name: str, given: Iterable[Any], cells: Mapping[int, str] | None = None) -> "Alphabet":
+        """The alphabet that a caller or a file lists for the variable `name`, and a file's `cells`."""
         if isinstance(given, str | bytes | set | frozenset) or not isinstance(given, Iterable):
             raise ArgumentError(f"the alphabet of `{name}` must be a list of values, not {quote(given)}")
         values = [v if type(v) is str or not isinstance(v, np.generic) else v.item() for v in given]
@@ -43,6 +52,9 @@ class Alphabet:
                     f"the alphabet of `{name}` holds {quote(value)}, which is no text or number"
                 )
         alphabet = cls(values)
+        if cells:
+            labels = [cells.get(code, label) for code, label in enumerate(alphabet.labels)]
+            alphabet = cls(values, labels, frozenset(cells))
         if len(alphabet._codes) < len(values):
             twice = next(
                 label for code, label in enumerate(alphabet.labels) if alphabet._codes[label] != code
@@ -52,7 +64,7 @@ class Alphabet:
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Without the tables, whose keys are ids in this process.
-        return Alphabet, (self._values, self._labels)
+        return Alphabet, (self._values, self._labels, self._written, self._declared)
 
     def __len__(self) -> int:
         return len(self._values)
@@ -60,6 +72,10 @@ class Alphabet:
     def values(self) -> list[Scalar]:
         """A new list of the values."""
         return list(self._values)
+
+    def cells(self) -> dict[int, str]:
+        """By code, the text of each value that was a cell and spells a number."""
+        return {code: self.labels[code] for code in sorted(self._written)}
 
     @property
     def numbered(self) -> bool:
@@ -77,18 +93,41 @@ class Alphabet:
         """The code of each value of a vocabulary, and last `ABSENT`, which the index -1 finds."""
         codes, other = self._codes, len(self)
         found = (self._truths[v] if type(v) is bool else codes.get(canonical(v), other) for v in vocabulary)
-        return np.array([*found, ABSENT], np.int32)
+        table = np.array([*found, ABSENT], np.int32)
+        for place in np.flatnonzero(table == other).tolist() if self._written else ():
+            if (code := self._lookalikes.of_value(vocabulary[place])) is not None:
+                table[place] = code
+        return table
+
+    def table_of(self, categories: Categories) -> NDArray[np.int32]:
+        """The same for a column's categories, among which a cell goes by its text."""
+        table = self.table(categories.spellings)
+        for entry in categories.written:
+            code = self._codes.get(text := categories.vocabulary[entry])
+            code = self._lookalikes.of_cell(text) if code is None else code
+            table[entry] = len(self) if code is None else code
+        return table
+
+    @cached_property
+    def holds_only_numbers(self) -> bool:
+        return self.numbered or (len(self) > 0 and all(map(bare, self.labels)))
 
     def find(self, label: str) -> int | None:
         """The code of the value that a model names, if it is here. `true` and `false` name truth values."""
         truths = (code for code, words in zip(self._truths, _TRUTH_WORDS, strict=True) if label in words)
         spelled = (code for code in truths if code < len(self) and type(self._values[code]) is bool)
-        return self._codes.get(label, next(spelled, None))
+        code = self._codes.get(label, next(spelled, None))
+        if code is None and is_plain_integer(label):
+            return self._lookalikes.of_value(int(label))
+        return code
 
     def spelled_as(self, values: Sequence[Scalar]) -> "Alphabet | None":
         """The same alphabet in another spelling; `None` if `values` are not its own, in its order."""
-        same = np.array_equal(self.table(values)[:-1], np.arange(len(self)))
-        return Alphabet(values, self.labels) if same else None
+        return Alphabet(values, self.labels, declared=self._declared) if self.lists(values) else None
+
+    def lists(self, values: Sequence[Scalar]) -> bool:
+        """Whether these are its values, in its order and in any spelling."""
+        return np.array_equal(self.table(values)[:-1], np.arange(len(self)))
 
     def shared_table(self, vocabulary: Sequence[Scalar]) -> NDArray[np.int32]:
         """The same, kept: every subset of a data set has its vocabulary, and should not pay for all of it."""
@@ -115,6 +154,13 @@ class Alphabet:
         return dict(zip(self.labels, range(len(self)), strict=True))
 
     @cached_property
+    def _lookalikes(self) -> Lookalikes:
+        numbers = (
+            code for code, value in enumerate(self._values) if self._declared or type(value) is not str
+        )
+        return Lookalikes(self.labels, self._written, numbers)
+
+    @cached_property
     def _truths(self) -> list[int]:
         """The codes of `False` and `True`: those of 0 and 1, or else of their words."""
         return [
@@ -131,7 +177,7 @@ class Alphabet:
 
 def declared_alphabet(kind: Categorical) -> Alphabet | None:
     """The alphabet that a type spells out; `None` for `categorical(*)`."""
-    return None if isinstance(kind.size, Open) else Alphabet(kind.labels or range(kind.size))
+    return None if isinstance(kind.size, Open) else Alphabet(kind.labels or range(kind.size), declared=True)
 
 
 def owner_of(variable: Variable) -> str:
@@ -160,20 +206,14 @@ def find_alphabets(
         if known is not None:
             if known.numbered and isinstance(columns[variable.name], Integers):
                 continue
-            if spelled := _respelled(
-                known, list(_values_in(data, variable, columns[variable.name]).values())
-            ):
+            if spelled := _respelled(known, _examples(data, variable, columns[variable.name], known)):
                 found[name] = spelled
             continue
         if name not in found:
-            values = {
-                text: value
-                for reader in readers
-                for text, value in _values_in(data, reader, columns[reader.name]).items()
-            }
-            found[name] = Alphabet([values[text] for text in sorted(values)])
-            if not values and all(columns[reader.name] is None for reader in readers):
+            read = [_categories(data, r, own) for r in readers if (own := columns[r.name]) is not None]
+            if not read:
                 raise data.error(no_such_attribute(variable, data))
+            found[name] = _gathered(read)
         if not len(found[name]) and variable.role != "input":
             raise data.error(f"{describe(variable)} has no values to make its alphabet from")
     for fault in lacking_labels(signature, found, assigned=True):
@@ -225,12 +265,27 @@ def distinct_values(signature: Signature, data: Structures) -> dict[str, Column 
     return found
 
 
-def _values_in(data: Structures, variable: Variable, column: Column | None) -> dict[str, Scalar]:
-    """The values that occur, by the text that names them."""
+def _gathered(columns: Sequence[Categories]) -> Alphabet:
+    """The values that occur, in the order of the texts that name them."""
+    values = {text: v for own in columns for text, v in zip(own.vocabulary, own.spellings, strict=True)}
+    cells = {own.vocabulary[entry] for own in columns for entry in own.written}
+    labels = sorted(values)
+    written = frozenset(
+        code for code, text in enumerate(labels) if text in cells and not is_plain_integer(text)
+    )
+    return Alphabet([values[text] for text in labels], labels, written)
+
+
+def _examples(
+    data: Structures, variable: Variable, column: Column | None, declared: Alphabet
+) -> Sequence[Scalar]:
+    """How the data spells a declared alphabet's values: as their cells if it lists those, or as numbers."""
     if column is None:
-        return {}
-    categories = _categories(data, variable, column)
-    return dict(zip(categories.vocabulary, categories.spellings, strict=True))
+        return ()
+    found = _categories(data, variable, column)
+    if found.written and not set(found.vocabulary) <= set(declared.labels):
+        found = column.with_cells(None).categories()
+    return found.spellings
 
 
 def _categories(data: Structures, variable: Variable, column: Column) -> Categories:

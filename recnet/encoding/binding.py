@@ -187,7 +187,9 @@ class Binder:
             if type(variable.type) is Real
             else ()
         )
-        fits = type(column) is Text and type(variable.type) is Categorical  # Even if it has no values.
+        fits = type(variable.type) is Categorical and (
+            type(column) is Text or (column is not None and column.cells is not None)
+        )
         if column is None or not (fits or np.count_nonzero(column.present)):
             return no_values(variable.type, shape, row_count(variable, data))
         try:

@@ -12,6 +12,7 @@ from recnet.encoding.observations import ABSENT, FIRST_SET, Values
 from recnet.encoding.unseen import twins
 from recnet.structures.arrays import first
 from recnet.structures.columns import BadValue, Column, Integers, Lists, Text, Vectors, canonical
+from recnet.structures.numerals import GAP_WORDS
 from recnet.structures.scalars import quote
 from recnet_dsl.forks import importing
 from recnet_dsl.types import Categorical, Integer, VariableType
@@ -41,7 +42,7 @@ def any_values(absent: Values, kind: VariableType) -> Values:
 def read_categories(column: Column, alphabet: Alphabet, *, has_slot: bool, takes_sets: bool) -> Values:
     """Codes, with values outside the alphabet sent to its slot or, without one, refused."""
     other, sets = len(alphabet), None
-    if isinstance(column, Text):
+    if isinstance(column, Text) and column.cells is None:
         codes = alphabet.shared_table(column.vocabulary).take(column.codes)
     elif isinstance(column, Integers) and alphabet.numbered:
         # Seen without its sign, a negative number is huge.
@@ -53,7 +54,7 @@ def read_categories(column: Column, alphabet: Alphabet, *, has_slot: bool, takes
     else:
         _refuse_indicators(column, None if has_slot else other)
         categories = column.categories()
-        table = alphabet.table(categories.spellings)
+        table = alphabet.table_of(categories)
         codes = np.where(categories.codes < 0, categories.codes, table[np.maximum(categories.codes, ABSENT)])
         if categories.sets:
             if not takes_sets:
@@ -66,9 +67,21 @@ def read_categories(column: Column, alphabet: Alphabet, *, has_slot: bool, takes
             if not has_slot:
                 codes[np.isin(codes, FIRST_SET - np.flatnonzero(sets[:, other]))] = other
                 sets = np.ascontiguousarray(sets[:, :other])
+    if column.cells is not None:
+        _settle_gap_words(column, alphabet, codes)
     if not has_slot and len(codes) and codes[row := int(codes.argmax())] == other:
         raise BadValue(_unknown(column.take(slice(row, row + 1)).tolist()[0], alphabet), row)
     return Values(codes, codes != ABSENT, sets)
+
+
+def _settle_gap_words(column: Column, alphabet: Alphabet, codes: NDArray[np.int32]) -> None:
+    """A cell such as `None` is a value if the alphabet lists it, and a gap if that lists only numbers."""
+    assert column.cells is not None
+    rows = np.flatnonzero(((codes == ABSENT) | (codes == len(alphabet))) & (column.cells != b""))
+    cells = column.cells[rows]
+    for word in {cell for cell in set(cells.tolist()) if cell.decode().lower() in GAP_WORDS}:
+        if (code := alphabet.find(word.decode())) is not None or alphabet.holds_only_numbers:
+            codes[rows[cells == word]] = ABSENT if code is None else code
 
 
 def _refuse_indicators(column: Column, classes: int | None) -> None:

@@ -1,24 +1,47 @@
 """From values that a file gives as bare text, to a column of the type that they all have."""
 
-import re
 from collections.abc import Sequence
+from string import ascii_letters
 
 import numpy as np
 
 from recnet.structures.columns import Column, Reals, Text
+from recnet.structures.numerals import GAP_WORDS, NUMBER, TYPESET_NUMBER, cells_of
 from recnet.structures.packing import integers_if_plain
 
-# Not `007` nor twenty digits: those are names, and as floats two of them could become one.
-NUMBER = re.compile(r"(?![+-]?(?:0\d+|\d{16,})\Z)[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?", re.ASCII)
+_LETTERS = frozenset(ascii_letters) - set("nN")
 
 
-def typed(column: Text) -> Column:
-    """Integers if every value is a plain integer, reals if every one is a number, and else the text."""
+def typed(column: Text, spelled: Text | None = None) -> Column:
+    """Integers if every value is a plain integer, reals if every one is a number, and else the text.
+
+    That is how users see it. A model goes by each cell's own text, so the column keeps its `cells`.
+    `spelled` is the column before words such as `None` were taken for gaps.
+    """
     words: Sequence[str] = column.vocabulary  # type: ignore[assignment]
-    integers = integers_if_plain(column)
-    if integers is not column or not words or not all(map(NUMBER.fullmatch, words)):
-        return integers
-    return Reals(np.array([*map(float, words), np.nan])[column.codes])
+    found = integers_if_plain(column)
+    if found is column and words and all(map(NUMBER.fullmatch, words)):
+        found = Reals(np.array([*map(float, words), np.nan])[column.codes])
+        found = found.with_cells(cells_of(words, column.codes))
+    elif found is column:
+        found = with_numerals(column)
+    if spelled is None or column.present.all():
+        return found
+    gaps = [word if word.lower() in GAP_WORDS else "" for word in map(str, spelled.vocabulary)]
+    if not any(gaps):
+        return found
+    others = b"" if found.cells is None else found.cells
+    return found.with_cells(np.where(column.present, others, cells_of(gaps, spelled.codes)))
+
+
+def with_numerals(column: Text) -> Text:
+    """Text, with the cells that other neighbours would have made numbers or gaps."""
+    words: Sequence[str] = column.vocabulary  # type: ignore[assignment]
+    # Most words are ruled out by their first letter, which is cheaper than a pattern.
+    likely = (word for word in words if word[:1] not in _LETTERS)
+    if not (kept := {word for word in likely if word.lower() in GAP_WORDS or TYPESET_NUMBER.fullmatch(word)}):
+        return column
+    return column.with_cells(cells_of([word if word in kept else "" for word in words], column.codes))
 
 
 def text_column(cells: Sequence[str]) -> Text:

@@ -6,11 +6,12 @@ import numpy as np
 
 from recnet.arguments import listing
 from recnet.errors import DataError
+from recnet.formats.cells import with_numerals
 from recnet.formats.csv_table import read_table, texts
 from recnet.formats.shaping import NoSuchColumn
 from recnet.formats.source import Source
 from recnet.structures.arrays import offsets_of
-from recnet.structures.columns import Text
+from recnet.structures.columns import Reals, Text
 from recnet.structures.origins import Origins
 from recnet.structures.skeleton import Skeleton
 from recnet.structures.store import Store, take_all
@@ -33,6 +34,12 @@ def read(
     order, offsets = _sequences(cells, keys, np.array(lines, np.int64), source)
     starts = order[offsets[:-1]]
     origins = Origins.of(len(starts), source.name, np.array(lines, np.int64)[starts])
+    for key in keys:
+        # As numbers, the keys `1.1` and `1.10` would look alike.
+        if isinstance(ids := values[key], Reals) and len(np.unique(ids.data[ids.present])) < len(
+            cells[key].vocabulary
+        ):
+            values[key] = with_numerals(cells[key])
     graph = {key: values[key].take(starts) for key in keys}
     return Store(Skeleton.chains(offsets, origins), take_all(values, order), graph)
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from itertools import islice
 
 from recnet.errors import DataError
-from recnet.formats.cells import NUMBER
+from recnet.structures.numerals import NUMBER
 
 Row = tuple[int, list[str]]
 """The line on which a row starts, and its cells. A blank line has none."""

@@ -12,20 +12,14 @@ from recnet.formats.csv_rows import Row, is_number
 from recnet.formats.source import Source, report
 from recnet.structures.arrays import first
 from recnet.structures.columns import ABSENT, Column, Text, recode
+from recnet.structures.numerals import GAP_WORDS, NO_BREAK, PLAIN, TYPESET_NUMBER
 from recnet.structures.scalars import quote
 
 _MISSING = ("NA", "N/A", "#N/A")
-_MISSING_AMONG_NUMBERS = frozenset({"na", "n/a", "nan", "null", "none"})  # Elsewhere they may be words.
 _COULD_BE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
-_NO_BREAK = "\N{NO-BREAK SPACE}"
-_PLAIN = str.maketrans(
-    {"\N{MINUS SIGN}": "-", "\N{EN DASH}": "-", "\N{NARROW NO-BREAK SPACE}": _NO_BREAK}
-    | {chr(ord(plain) + 0xFEE0): plain for plain in "0123456789+-."}  # full width
-)
-_TYPESET_NUMBER = re.compile(rf"(?=\D*\d)[0-9eE+.,' {_NO_BREAK}{''.join(map(chr, _PLAIN))}-]++")
 _GROUPED = {
     (group, point): re.compile(rf"[+-]?(?:[1-9]\d{{0,2}}(?:[{group}]\d{{3}})+|\d+)(?:[{point}]\d+)?")
-    for group in f",.' {_NO_BREAK}"
+    for group in f",.' {NO_BREAK}"
     for point in ".,"
     if group != point
 }
@@ -71,10 +65,11 @@ def read_table(
     if not empty_rows or names[:1] == [""]:
         rows = [row for row in rows if any(row[1])]
     lines = [line for line, _ in rows]
-    spelled = {
-        name: without_marks(text_column([row[place] for _, row in rows]), marks)
-        for name, place in _places(names, rows, file).items()
+    places = _places(names, rows, file).items()
+    listed = {
+        name: without_marks(text_column([row[place] for _, row in rows]), marks) for name, place in places
     }
+    spelled = listed if marks is not None else {name: without_gap_words(listed[name]) for name in listed}
     cells = {name: _without_typesetting(column, decimal) for name, column in spelled.items()}
     with_commas = [
         name for name in cells if any("," in word for word in _numbers_with_either_mark(cells[name]))
@@ -88,7 +83,7 @@ def read_table(
             )
     else:
         cells |= {name: spelled[name] for name in with_commas}
-    return Table({name: typed(column) for name, column in cells.items()}, cells, lines)
+    return Table({name: typed(column, listed[name]) for name, column in cells.items()}, cells, lines)
 
 
 def texts(option: str, value: object, file: str) -> list[str]:
@@ -182,11 +177,17 @@ def _places(names: list[str], rows: list[Row], file: str) -> dict[str, int]:
 
 def without_marks(column: Text, marks: list[str] | None) -> Text:
     absent = {"", *(_MISSING if marks is None else marks)}
-    words = [word for word in map(str, column.vocabulary) if word not in absent]
-    if marks is None:
-        others = [word for word in words if word.lower() not in _MISSING_AMONG_NUMBERS]
-        if len(others) < len(words) and _plain_numbers(others, None) is not None:
-            words = others
+    return _only(column, [word for word in map(str, column.vocabulary) if word not in absent])
+
+
+def without_gap_words(column: Text) -> Text:
+    """Without words such as `None`, if all the others are numbers."""
+    others = [word for word in map(str, column.vocabulary) if word.lower() not in GAP_WORDS]
+    among_numbers = len(others) < len(column.vocabulary) and _plain_numbers(others, None) is not None
+    return _only(column, others) if among_numbers else column
+
+
+def _only(column: Text, words: list[str]) -> Text:
     if len(words) == len(column.vocabulary):
         return column
     codes = {word: code for code, word in enumerate(words)}
@@ -205,11 +206,11 @@ def _without_typesetting(column: Text, decimal: str | None) -> Text:
 
 def _plain_numbers(words: list[str], decimal: str | None) -> list[str] | None:
     """With plain signs and digits, and without clear marks of thousands; `None` unless all are numbers."""
-    if not all(map(_TYPESET_NUMBER.fullmatch, words)):
+    if not all(map(TYPESET_NUMBER.fullmatch, words)):
         return None
-    words = [word.translate(_PLAIN) for word in words]
+    words = [word.translate(PLAIN) for word in words]
     for (group, point), number in _GROUPED.items():
-        clear = (group in word and (point in word or group == _NO_BREAK) for word in words)
+        clear = (group in word and (point in word or group == NO_BREAK) for word in words)
         if decimal in (None, point) and any(clear) and all(map(number.fullmatch, words)):
             words = [word.replace(group, "") for word in words]
     return words if all(map(is_number, words)) else None

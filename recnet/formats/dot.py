@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from recnet.errors import DataError
-from recnet.formats.cells import typed
+from recnet.formats.cells import typed, with_numerals
 from recnet.formats.dot_grammar import Parser
 from recnet.formats.dot_text import spell
 from recnet.formats.general import Graph, Values, assemble
@@ -64,7 +64,7 @@ def _guess(column: Column) -> Column:
     filled = np.array([word != "" for word in column.vocabulary], bool)
     codes = recode(column.codes, np.where(filled, np.cumsum(filled) - 1, ABSENT))
     numbers = typed(Text(codes, [word for word in column.vocabulary if word != ""]))
-    return column if isinstance(numbers, Text) else numbers
+    return with_numerals(column) if isinstance(numbers, Text) else numbers
 
 
 def _guessable(name: str, kind: str, texts: list[str | None]) -> bool:

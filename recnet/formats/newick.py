@@ -7,14 +7,15 @@ import numpy as np
 
 from recnet.errors import DataError
 from recnet.formats import nexus
-from recnet.formats.cells import NUMBER, typed
+from recnet.formats.cells import typed, with_numerals
 from recnet.formats.newick_text import Note, Notes, Parser
 from recnet.formats.sites import with_sites
 from recnet.formats.source import File, Source, load
 from recnet.formats.trees import check_trees, refuse, tokens, walk
 from recnet.structures.arrays import first
-from recnet.structures.columns import BadValue, Column, Reals, Text
+from recnet.structures.columns import BadValue, Column, Lists, Reals, Text
 from recnet.structures.gaps import afford_filling
+from recnet.structures.numerals import NUMBER
 from recnet.structures.origins import Origins
 from recnet.structures.packing import pack
 from recnet.structures.scalars import canonical, is_plain_integer, quote
@@ -65,9 +66,12 @@ def _column(values: list[Note | None]) -> Column:
     column = pack(values)
     if isinstance(column, Text):
         return typed(column)
-    return pack(
+    found = pack(
         [list(map(_scalar, value)) if isinstance(value, list) else _scalar(value) for value in values]
     )
+    if isinstance(found, Lists) and isinstance(column, Lists) and isinstance(column.items, Text):
+        return Lists(found.items.with_cells(with_numerals(column.items).cells), found.offsets, found.is_list)
+    return found
 
 
 def _scalar(text: str | None) -> str | float | None:

@@ -6,7 +6,7 @@ from typing import Any
 
 from recnet.formats.cells import text_column, typed
 from recnet.formats.chemistry import BadMolecule, Toolkit
-from recnet.formats.csv_table import without_marks
+from recnet.formats.csv_table import without_gap_words, without_marks
 from recnet.formats.molecules import Molecules
 from recnet.formats.source import Source
 from recnet.structures.gaps import afford_filling
@@ -40,9 +40,8 @@ def read(source: Source, *, roots: str = "center", hydrogens: str = "count") -> 
         while name in cells:
             name += "_"
         cells = {name: titles, **cells}
-    return molecules.store(
-        {name: typed(without_marks(text_column(values), None)) for name, values in cells.items()}
-    )
+    listed = {name: without_marks(text_column(values), None) for name, values in cells.items()}
+    return molecules.store({name: typed(without_gap_words(own), own) for name, own in listed.items()})
 
 
 def _records(text: str) -> Iterator[tuple[int, list[str]]]:

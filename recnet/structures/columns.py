@@ -5,7 +5,7 @@ Whatever its form, a column can be read as `categories()` or as `numbers()`; a m
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any, Self
 
@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from recnet.structures.arrays import Rows, first, frozen, owner, take_runs
+from recnet.structures.numerals import Cells, Lookalikes, bare, is_spelled_by
 from recnet.structures.scalars import BadValue, Scalar, as_number, canonical, quote
 from recnet_dsl.forks import cached_property
 
@@ -46,13 +47,53 @@ class Categories:
     """For each entry of `vocabulary`, the value as the data spells it."""
     sets: tuple[tuple[int, ...], ...] = ()
     """The distinct lists, as sorted indices into `vocabulary`. A list of one value counts as that value."""
+    written: frozenset[int] = frozenset()
+    """The entries of `vocabulary` that are cells of a file and spell a number."""
+
+    def among(self, other: "Categories") -> list[str]:
+        """Each entry of `vocabulary` as `other` has it, or else as it is."""
+        if not (self.written or other.written):
+            return list(self.vocabulary)
+        numbers = (code for code, value in enumerate(other.spellings) if not isinstance(value, str))
+        alike, known = Lookalikes(other.vocabulary, other.written, numbers), set(other.vocabulary)
+        found = (
+            None if text in known else self.lookalike(at, alike) for at, text in enumerate(self.vocabulary)
+        )
+        return [
+            text if at is None else other.vocabulary[at]
+            for text, at in zip(self.vocabulary, found, strict=True)
+        ]
+
+    def lookalike(self, entry: int, alike: Lookalikes) -> int | None:
+        """Where `alike` has this entry of `vocabulary`, in another spelling."""
+        text = self.vocabulary[entry]
+        if entry in self.written:
+            return alike.of_cell(text)
+        return alike.of_value(self.spellings[entry])
 
 
 class Column(ABC):
     """One attribute's values, a row per node, structure or link."""
 
+    cells: Cells | None = None
+    """Where single values were read from bare text, how the file spelled those that pass for numbers."""
+
     @abstractmethod
     def __len__(self) -> int: ...
+
+    def with_cells(self, cells: Cells | None) -> Self:
+        """The same values, as these cells spell them."""
+        other = object.__new__(type(self))
+        vars(other).update(vars(self), cells=cells)
+        return other
+
+    def _taken(self, part: Self, rows: Rows) -> Self:
+        if self.cells is not None:
+            part.cells = self.cells[rows]
+        return part
+
+    def _state(self) -> dict[str, Cells] | None:
+        return None if self.cells is None else {"cells": self.cells}
 
     @property
     @abstractmethod
@@ -112,7 +153,7 @@ class Text(Column):
         return len(self.codes)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Text, self.used()
+        return Text, self.used(), self._state()
 
     @property
     def present(self) -> NDArray[np.bool_]:
@@ -124,7 +165,7 @@ class Text(Column):
         return "absent" if not types else "boolean" if types == {bool} else "text"
 
     def take(self, rows: Rows) -> Self:
-        return type(self)(self.codes[rows], self.vocabulary)
+        return self._taken(type(self)(self.codes[rows], self.vocabulary), rows)
 
     def used(self) -> tuple[NDArray[np.int32], list[Scalar]]:
         """Codes into just the values that occur, and those values."""
@@ -144,7 +185,7 @@ class Text(Column):
         return [vocabulary[code] if code >= 0 else None for code in self.codes.tolist()]
 
     def categories(self) -> Categories:
-        return _categories(*self.used())
+        return _as_written(self, _categories(*self.used()))
 
     def numbers(self) -> NDArray[np.float64]:
         codes, values = self.used()
@@ -172,7 +213,7 @@ class Integers(Column):
         return len(self.data)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Integers, (self.data, self._present)
+        return Integers, (self.data, self._present), self._state()
 
     @property
     def present(self) -> NDArray[np.bool_]:
@@ -183,7 +224,8 @@ class Integers(Column):
         return "integer"
 
     def take(self, rows: Rows) -> Self:
-        return type(self)(self.data[rows], None if self._present is None else self._present[rows])
+        present = None if self._present is None else self._present[rows]
+        return self._taken(type(self)(self.data[rows], present), rows)
 
     def tolist(self) -> list[Any]:
         return list(self._array().tolist())
@@ -208,7 +250,7 @@ class Reals(Column):
         return len(self.data)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Reals, (self.data,)
+        return Reals, (self.data,), self._state()
 
     @property
     def present(self) -> NDArray[np.bool_]:
@@ -219,13 +261,13 @@ class Reals(Column):
         return "real"
 
     def take(self, rows: Rows) -> Self:
-        return type(self)(self.data[rows])
+        return self._taken(type(self)(self.data[rows]), rows)
 
     def tolist(self) -> list[Any]:
         return list(_with_gaps(self.data, self.present).tolist())
 
     def categories(self) -> Categories:
-        return _numbers_as_categories(self.data, self.present)
+        return _as_written(self, _numbers_as_categories(self.data, self.present))
 
     def numbers(self) -> NDArray[np.float64]:
         return _finite(self.data.copy())
@@ -357,6 +399,26 @@ def _categories(codes: NDArray[np.integer[Any]], values: Sequence[Scalar]) -> Ca
     )
 
 
+def _as_written(column: Column, by_value: Categories) -> Categories:
+    """With each cell as the category of its text. Numbers spell them only if that loses no cell's text."""
+    if column.cells is None or not (rows := (column.cells != b"") & column.present).any():
+        return by_value
+    cells, firsts, inverse = np.unique(column.cells[rows], return_index=True, return_inverse=True)
+    texts = [cell.decode() for cell in cells.tolist()]
+    values = [by_value.spellings[code] for code in by_value.codes[rows][firsts].tolist()]
+    others = np.unique(by_value.codes[column.present & ~rows]).tolist()
+    spelled = {by_value.vocabulary[code]: by_value.spellings[code] for code in others}
+    spelled |= zip(texts, values, strict=True)
+    kept = (type(spelled[text]) is str or is_spelled_by(text, spelled[text]) for text in texts)
+    if len(set(spelled.values())) < len(spelled) or not all(kept):
+        spelled |= zip(texts, texts, strict=True)
+    place = {text: code for code, text in enumerate(sorted(spelled))}
+    codes = recode(by_value.codes, [place.get(text, ABSENT) for text in by_value.vocabulary])
+    codes[rows] = np.array([place[text] for text in texts], np.int32)[inverse]
+    written = frozenset(place[text] for text in texts if bare(text))
+    return Categories(codes, tuple(place), tuple(spelled[text] for text in place), written=written)
+
+
 def _numbers_as_categories(data: NDArray[Any], present: NDArray[np.bool_]) -> Categories:
     values = np.unique(data[present])
     return _categories(np.where(present, np.searchsorted(values, data), ABSENT), values.tolist())
@@ -374,7 +436,7 @@ def _choices(items: Column, offsets: NDArray[np.int64], present: NDArray[np.bool
         if not choice or choice[0] == ABSENT:
             raise BadValue('a list means "one of these", so it cannot be empty or hold null', row)
         codes[row] = choice[0] if len(choice) == 1 else FIRST_SET - sets.setdefault(choice, len(sets))
-    return Categories(codes, inner.vocabulary, inner.spellings, tuple(sets))
+    return replace(inner, codes=codes, sets=tuple(sets))
 
 
 def _finite(numbers: NDArray[np.float64]) -> NDArray[np.float64]:

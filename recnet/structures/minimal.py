@@ -35,6 +35,8 @@ def _rows(store: Store, level: Level) -> NDArray[np.int64]:
 
 def _keys(column: Column) -> NDArray[np.int64]:
     """A row of integers for each value. Two rows are equal where the values are."""
+    if column.cells is not None:
+        return column.categories().codes.astype(np.int64)[:, None]
     if isinstance(column, Text):
         codes, values = column.used()
         return recode(codes, _numbered(map(canonical, values))).astype(np.int64)[:, None]

@@ -58,6 +58,14 @@ def integers_if_plain(column: Text) -> Column:
 
 def concatenate(columns: Sequence[Column]) -> Column:
     """One column after another, in the narrowest form that holds them all."""
+    whole = _concatenate_values(columns)
+    if all(column.cells is None for column in columns):
+        return whole
+    cells = np.concatenate([np.zeros(len(c), "S1") if c.cells is None else c.cells for c in columns])
+    return whole.with_cells(cells) if isinstance(whole, Text | Integers | Reals) else whole
+
+
+def _concatenate_values(columns: Sequence[Column]) -> Column:
     # A column without values fits any form, so it has no say.
     filled = [column.present.any() for column in columns]
     voters = [column for column, has in zip(columns, filled, strict=True) if has]

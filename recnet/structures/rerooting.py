@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from recnet.errors import DataError
 from recnet.structures.arrays import first, owners
-from recnet.structures.columns import BadValue
+from recnet.structures.columns import BadValue, Column
 from recnet.structures.rewiring import Indices, node_attributes, relinked
 from recnet.structures.scalars import canonical, quote
 from recnet.structures.skeleton import SEVERAL_SOURCES, Skeleton
@@ -90,7 +90,7 @@ def _matching(store: Store, wanted: Mapping[Any, Any]) -> Indices:
         if not isinstance(value, str | int | float):
             raise DataError(f"`at` must give `{name}` one value, text or a number, not {quote(value)}")
         try:
-            categories = attributes.column(name).categories()
+            categories = _spelled_like(value, attributes.column(name)).categories()
         except BadValue as bad:
             raise attributes.error(f"in `{name}`, {bad.reason}", bad.row) from None
         text = canonical(value)
@@ -102,6 +102,11 @@ def _matching(store: Store, wanted: Mapping[Any, Any]) -> Indices:
         )
         raise skeleton.error(reason, structure)
     return np.flatnonzero(matches)
+
+
+def _spelled_like(value: object, column: Column) -> Column:
+    """A number matches a cell by its value, however the file wrote it."""
+    return column if isinstance(value, str) else column.with_cells(None)
 
 
 def _numbered(skeleton: Skeleton, at: Any) -> Indices:

@@ -45,9 +45,10 @@ def _graph_of_pairs(left: Columns, right: Columns) -> Columns:
     """The attributes of both sides. Where they disagree, each keeps its values under a numbered name."""
     merged = {**left, **right}
     for name in [name for name in left if name in right]:
-        pairs = list(zip(left[name].tolist(), right[name].tolist(), strict=True))
-        if all(_agree(a, b) for a, b in pairs):
-            merged[name] = pack([b if a is None else a for a, b in pairs])
+        both, count = concatenate([left[name], right[name]]), len(left[name])
+        values = both.tolist() if both.cells is None else _texts(both)
+        if all(map(_agree, values[:count], values[count:])):
+            merged[name] = both.take(np.arange(count) + count * ~left[name].present)
             continue
         del merged[name]
         for number, side in enumerate((left, right), 1):
@@ -56,6 +57,11 @@ def _graph_of_pairs(left: Columns, right: Columns) -> Columns:
                 numbered += f"_{number}"
             merged[numbered] = side[name]
     return merged
+
+
+def _texts(column: Column) -> list[str | None]:
+    categories = column.categories()
+    return [None if code < 0 else categories.vocabulary[code] for code in categories.codes.tolist()]
 
 
 def _agree(a: Any, b: Any) -> bool:

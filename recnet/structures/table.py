@@ -121,7 +121,8 @@ def _rows_by_key(
             raise table.error(f"the key `{in_table}` has no value", row)
         if (earlier := row_of.setdefault(text := offered.vocabulary[code], row)) != row:
             raise table.error(f"the key {quote(text)} repeats that of {table._place(earlier)}", row)
-    rows = recode(wanted.codes, [row_of.get(text, ABSENT) for text in wanted.vocabulary])
+    keys = wanted.among(offered)
+    rows = recode(wanted.codes, [row_of.get(text, ABSENT) for text in keys])
     if missing == "error" and (at := first(rows == ABSENT)) is not None:
         code, others = wanted.codes[at], np.count_nonzero(rows == ABSENT) - 1
         own = f"with no `{in_data}`" if code == ABSENT else quote(wanted.vocabulary[code])
@@ -131,7 +132,7 @@ def _rows_by_key(
             + f'; its keys are {_some(row_of)}\nhelp: `missing="absent"` leaves them without values',
             at,
         )
-    if unused != "ignore" and (spare := _without(row_of, wanted.vocabulary)):
+    if unused != "ignore" and (spare := _without(row_of, keys)):
         error = DataError(
             f"no structure has the `{in_data}` of {len(spare):,} row{'s' * (len(spare) > 1)} of the table: "
             f'{_some(spare)}; `unused="ignore"` allows that',

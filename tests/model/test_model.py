@@ -42,6 +42,14 @@ def test_every_query_agrees_with_a_computation_by_hand(backend):
             "log_likelihood": terms.sum(),
             "label.accuracy": hits.mean(),
             "label.root_accuracy": hits[[2, 3, 6]].mean(),
+            "label.macro_f1": np.mean(
+                [
+                    2
+                    * hits[np.equal(labels, c)].sum()
+                    / (np.equal(labels, c).sum() + (proba.argmax(axis=1) == c).sum())
+                    for c in range(3)
+                ]
+            ),
         }
     )
 
@@ -92,7 +100,8 @@ def test_the_unseen_slot_has_a_likelihood_but_is_never_predicted():
     assert model.log_likelihood(data) == pytest.approx([np.log(0.6)])
     assert model.predict(data)["y"].tolist() == ["b"]
     np.testing.assert_allclose(model.predict_proba(data)["y"], [[0.25, 0.75]])
-    assert model.score(data)["y.accuracy"] == 0
+    with pytest.warns(recnet.DataWarning, match="outside its alphabet"):
+        assert model.score(data)["y.accuracy"] == 0
 
 
 @pytest.mark.parametrize(

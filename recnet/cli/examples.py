@@ -28,6 +28,10 @@ EXAMPLES = {
             "Change a constant, and stop when held-out data no longer gains",
             "recnet fit model.rn train.txt --set n=32 --validation dev.txt -o wide.safetensors",
         ),
+        (
+            "Train on from a fitted file",
+            "recnet fit fitted.safetensors train.txt -o tuned.safetensors --epochs 5",
+        ),
     ),
     "predict": (
         ("Each output's best value, as JSON lines", "recnet predict fitted.safetensors test.txt"),

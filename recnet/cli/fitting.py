@@ -1,5 +1,6 @@
 """The command that trains a model."""
 
+import json
 import os
 from functools import partial
 from typing import Any
@@ -7,14 +8,43 @@ from typing import Any
 import click
 
 import recnet
+from recnet.api import open_saved
 from recnet.cli import clusters, options, streams
 from recnet.cli.failures import note
+from recnet.cli.fitted import as_trained
+from recnet.cli.saved import read_text_or_saved
 from recnet.learning.divergence import DivergenceError
 from recnet.learning.history import History
-from recnet.learning.settings import DEFAULT_OPTIMIZER, LEARNING_RATES, METHODS
+from recnet.learning.schedules import NAMED
+from recnet.learning.settings import LEARNING_RATES, METHODS
+from recnet.structures.scalars import as_number
 
 _RATES = ", ".join(f"{rate} for {name}" for name, rate in LEARNING_RATES.items())
 _COUNT = click.IntRange(min=1)
+
+
+def _names(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> list[str]:
+    return [name.strip() for text in texts for name in text.split(",")]
+
+
+def _class_weights(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> Any:
+    if not texts or texts == ("balanced",):
+        return texts[0] if texts else None
+    if len(texts) == 1 and texts[0].lstrip().startswith("{"):
+        try:
+            return json.loads(texts[0])
+        except (ValueError, RecursionError) as error:
+            raise click.BadParameter(f"this is not JSON: {error}") from None
+    weights: dict[str, dict[str, float]] = {}
+    for text in texts:
+        output, colon, rest = text.partition(":")
+        value, equals, weight = rest.rpartition("=")
+        if not (output and colon and equals) or (number := as_number(weight)) is None:
+            raise click.BadParameter(f"expected `balanced` alone, or OUTPUT:VALUE=WEIGHT, not {text!r}")
+        if value in weights.setdefault(output, {}):
+            raise click.BadParameter(f"`{output}:{value}` is given twice")
+        weights[output][value] = number
+    return weights
 
 
 @click.command()
@@ -26,21 +56,55 @@ _COUNT = click.IntRange(min=1)
 @click.option(
     "--batch-size", type=_COUNT, metavar="N", help="Structures in a step; by default, more for more data."
 )
-@click.option("--optimizer", type=click.Choice(list(LEARNING_RATES)), help=f"By default {DEFAULT_OPTIMIZER}.")
-@click.option("--learning-rate", type=click.FloatRange(min=0), metavar="X", help=f"By default {_RATES}.")
+@click.option("--optimizer", type=click.Choice(list(LEARNING_RATES)), help="By default adam.")
+@click.option(
+    "--learning-rate",
+    type=click.FloatRange(min=0),
+    metavar="X",
+    help=f"By default {_RATES}; less for wide networks.",
+)
+@click.option(
+    "--schedule", type=click.Choice(list(NAMED)), help="What multiplies the learning rate as training goes."
+)
 @click.option("--weight-decay", type=click.FloatRange(min=0), default=0.0, metavar="X", help="By default 0.")
 @click.option(
     "--clip", type=click.FloatRange(min=0, min_open=True), metavar="X", help="The gradient's largest norm."
 )
 @click.option("--patience", type=_COUNT, metavar="N", help="Epochs without gain before stopping early.")
 @click.option("--watch", metavar="METRIC", help="What early stopping watches; by default log_likelihood.")
-@click.option("--restarts", type=_COUNT, default=1, metavar="N", help="Keep the best of so many starts.")
+@click.option(
+    "--restarts",
+    type=_COUNT,
+    metavar="N",
+    help="Keep the best of so many starts; by default several where there may be local maxima.",
+)
+@click.option(
+    "--weights", metavar="ATTRIBUTE", help="Multiply each structure's log-likelihood by this attribute."
+)
+@click.option(
+    "--class-weights",
+    multiple=True,
+    callback=_class_weights,
+    metavar="WEIGHTS",
+    help="balanced, or OUTPUT:VALUE=WEIGHT for one class. Repeat it for more.",
+)
+@click.option(
+    "--freeze",
+    multiple=True,
+    callback=_names,
+    metavar="NAME",
+    help="Hold this parameter. Repeat it for more.",
+)
 @click.option(
     "--exact-objective/--running-objective",
     default=True,
     help="Evaluate the objective after each epoch (the default), or save that pass.",
 )
-@click.option("--method", type=click.Choice(METHODS), help="By default em where a variable is hidden.")
+@click.option(
+    "--method",
+    type=click.Choice(METHODS),
+    help="By default gradient for a network, em where a variable is hidden, and else lbfgs.",
+)
 @click.option(
     "--tolerance", type=click.FloatRange(min=0), metavar="X", help="The relative gain that counts as none."
 )
@@ -79,15 +143,17 @@ def fit(
 ) -> None:
     """Train a model on one or more files, and save it.
 
+    MODEL is a .rn file, or a fitted file to train on from.
+
     Ctrl-C ends the training, and saves the parameters as they are.
     """
     _check_checkpoint(settings["checkpoint"], settings["resume"], output)
     for written in (output, settings["checkpoint"]):
         streams.check_files([model, *data, validation], written, data_format, data_options, binary=True)
-    text, file = streams.read_model(model)
-    fitted = recnet.compile_source(
-        text, file=file, constants=constants, dtype=dtype, seed=seed, threads=threads, backend=backend
-    )
+    fitted = _to_train(model, constants, dtype, seed, threads, backend)
+    if click.get_current_context().get_parameter_source("seed") is not click.core.ParameterSource.DEFAULT:
+        settings["seed"] = seed  # Otherwise a fitted file goes on with its own.
+    data_options = as_trained(fitted, data_options)
     try:
         with clusters.connected(scheduler) as client:
             read = partial(clusters.open_parts, client=client) if by_part or scheduler else streams.read_data
@@ -104,6 +170,37 @@ def fit(
         note(f"{_summary(history)}; saved to {'standard output' if output == '-' else output}")
 
 
+def _to_train(
+    path: str,
+    constants: dict[str, float],
+    dtype: str | None,
+    seed: int,
+    threads: int | None,
+    backend: str,
+) -> recnet.Model:
+    """A new model from its text, or a fitted one."""
+    piped = path == streams.STANDARD
+    file = streams.STDIN if piped else path
+    held = read_text_or_saved(None if piped else path, file)
+    if isinstance(held, str):
+        return recnet.compile_source(
+            held,
+            file=file,
+            constants=constants,
+            dtype=dtype,
+            seed=seed,
+            threads=threads,
+            backend=backend,
+        )
+    if any(held.constants.get(name) != value for name, value in constants.items()):
+        raise click.UsageError(f"--set cannot change {file}, whose constants were fixed when it was fitted")
+    if dtype not in (None, held.dtype):
+        raise click.UsageError(f"--dtype cannot change {file}, which was fitted in {held.dtype}")
+    if not isinstance(model := open_saved(held, file, threads, backend), recnet.Model):
+        raise recnet.ModelError(f"{file}: a neural tree is grown once, and cannot be trained further")
+    return model
+
+
 def _check_checkpoint(checkpoint: str | None, resume: bool, output: str) -> None:
     if checkpoint is None:
         if resume:
@@ -116,9 +213,16 @@ def _check_checkpoint(checkpoint: str | None, resume: bool, output: str) -> None
 
 
 def _summary(history: History) -> str:
-    verbs = {"epochs": "finished", "early_stopping": "stopped early", "decreased": "the objective fell"}
+    verbs = {
+        "epochs": "finished",
+        "early_stopping": "stopped early",
+        "decreased": "the objective fell",
+        "degenerate": "ended degenerate",
+    }
     count = len(history.objective)
     kept = "" if history.best_epoch is None else f", and kept epoch {history.best_epoch}"
+    if len(history.restarts) > 1:
+        kept += f", in the best of {len(history.restarts)} starts"
     return (
         f"{verbs.get(history.stop_reason, history.stop_reason)} after {count} epoch{'s' * (count != 1)}{kept}"
     )

@@ -82,7 +82,7 @@ limit = click.option(
     help=f"Set a limit: {', '.join(limits.names())}.",
 )
 dtype = click.option(
-    "--dtype", type=click.Choice(DTYPES), help="By default float64 where a state is hidden, else float32."
+    "--dtype", type=click.Choice(DTYPES), help="By default float32 for a network, and else float64."
 )
 backend = click.option(
     "--backend",

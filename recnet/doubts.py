@@ -34,6 +34,8 @@ VOCABULARY = 100
 """An output at every node that has more values is taken for words, of which some are always new."""
 MANY, SEVERAL = 10, 3
 """How many unseen words are no chance; and how many, if each is a known one that is spelled otherwise."""
+SHORT, SHARE_IF_SHORT = 50, 0.9
+"""A sentence of names and numbers can be mostly new, so with fewer unseen words a larger share is needed."""
 
 _gathered: ContextVar["list[Findings] | None"] = ContextVar("gathered", default=None)
 
@@ -253,6 +255,8 @@ def _is_doubtful(counts: Unseen, alphabet: Alphabet, *, each: bool) -> bool:
     if each:
         return counts.unseen > 0
     if not counts.nearly_all or counts.unseen < SEVERAL:
+        return False
+    if counts.unseen < min(SHORT, SHARE_IF_SHORT * counts.values):
         return False
     return counts.unseen >= MANY or len(twins(counts.examples, alphabet)) == len(counts.examples)
 

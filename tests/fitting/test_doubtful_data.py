@@ -150,6 +150,9 @@ def test_ordinary_text_gets_no_warning():
         assert told(model.fit, train, validation=test, epochs=1, method="gradient") == []
         assert told(model.score, test) == []
         assert told(model.log_likelihood, tagged(["quite", "new", "words"], "NVN")) == []
+        assert (
+            told(model.log_likelihood, tagged([*"abcdefghijklmnop", "w1", "w2", "w3", "w1"], "NV" * 10)) == []
+        )
         (message,) = told(model.score, tagged([word.upper() for word in zipf(600, 1)], "NV" * 300))
         assert "in case" in message
 

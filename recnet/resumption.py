@@ -92,7 +92,7 @@ def _model_differences(saved: Saved, state: State) -> Iterator[str]:
         yield differences
     # A model that is not prepared takes the alphabets of the checkpoint, and the parameters that they size.
     for name, alphabet in state.binder.fitted.items():
-        if name in saved.alphabets and saved.alphabets[name].labels != alphabet.labels:
+        if name in saved.alphabets and not alphabet.lists(saved.alphabets[name].values()):
             yield f"the alphabet of `{name}` differs, as it would on other data"
     for name in (p.name for p in engine.signature.parameters if p.fixed and p.name in state.arrays):
         if name not in saved.params or not np.array_equal(saved.params[name], state.arrays[name]):

@@ -29,6 +29,8 @@ if TYPE_CHECKING:
 
 WIDEST = 16
 """Adam moves all of a row's weights alike, so a matrix with longer rows than this takes smaller steps."""
+TABLE_PACE = 2
+"""Most rows of an embedding are seldom read, so it takes larger ones."""
 FAINT = 1e3
 """With a gain above this, a log-likelihood has too few digits to tell one epoch from another."""
 
@@ -134,6 +136,12 @@ class Training:
             standard = Standard()
         if rule.optimizer in ("adam", "adamw") and "learning_rate" not in settings.given:
             paces = {p.name: _pace(p, self.state.arrays[p.name].shape) for p in self.free if p.name in paces}
+            if rule.optimizer == "adam" and any(p.sparse for p in self.free):
+                # A table's pace is set through the rate, since a basis would move all its rows in each step.
+                rule = replace(rule, learning_rate=TABLE_PACE * rule.learning_rate)
+                paces |= {
+                    p.name: paces[p.name] / TABLE_PACE for p in self.free if p.name in paces and not p.sparse
+                }
         gains = {name: gain for name, gain in standard.gains.items() if gain != 1 and 0 < gain < np.inf}
         return replace(rule, basis=standard.basis(self.state.arrays, paces), gains=gains)
 

@@ -244,8 +244,8 @@ def closed_exposure(model: Model, exposure: Point) -> Point:
 def comparable(model: Model, gradient: Point) -> Point:
     """`gradient`, without what differs between right methods of inference and moves no distribution.
 
-    A probability of zero may be given a derivative of zero. And a draw from a learned frontier that nothing
-    reads may or may not be counted, which adds one number to a whole row.
+    A draw from a learned frontier that nothing reads may or may not be counted, which adds one number to a
+    whole row.
     """
     gradient = dict(gradient)
     for name in gradient if _is_hidden(model) else ():
@@ -254,7 +254,7 @@ def comparable(model: Model, gradient: Point) -> Point:
             if name.endswith(".frontier"):
                 # The mean, a count of draws, is set to 1: at 0 a row could cancel to its own rounding.
                 g = g + 1 - np.where(value == 0, 0.0, value * g).sum(-1, keepdims=True)
-            gradient[name] = np.where(value == 0, 0.0, g)
+            gradient[name] = g
     return gradient
 
 

@@ -155,6 +155,7 @@ def _descend(
         snapshots,
         merit,
         observer,
+        training.state.epochs > 0 or not training.signature.layered,
         checkpoint,
     )
     outcome = learner.run(partial(training.starting_point, settings))

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from recnet.aligned import aligned_copy
@@ -53,7 +54,8 @@ class Survey:
         """Whether float32 would round away what varies in the data, or overflow with its squares."""
         if not self.numeric:
             return False
-        sizes = [magnitude(self.sample.values[name]) for name in self.numeric]
+        with np.errstate(all="ignore"):
+            sizes = [magnitude(self.sample.values[name]) for name in self.numeric]
         extreme = any(((size > LARGEST) | (size < 1 / LARGEST)).any() for size in sizes)
         return extreme or self.sample.coarseness > COARSEST
 

@@ -139,9 +139,7 @@ class Training:
             if rule.optimizer == "adam" and any(p.sparse for p in self.free):
                 # A table's pace is set through the rate, since a basis would move all its rows in each step.
                 rule = replace(rule, learning_rate=TABLE_PACE * rule.learning_rate)
-                paces |= {
-                    p.name: paces[p.name] / TABLE_PACE for p in self.free if p.name in paces and not p.sparse
-                }
+                paces |= {p.name: paces[p.name] / TABLE_PACE for p in self.free if paces.get(p.name, 1) < 1}
         gains = {name: gain for name, gain in standard.gains.items() if gain != 1 and 0 < gain < np.inf}
         return replace(rule, basis=standard.basis(self.state.arrays, paces), gains=gains)
 

@@ -120,7 +120,7 @@ class NeuralTree:
         tensors = {
             f"test{number}/{name}": array
             for number, test in enumerate(self._tests)
-            for name, array in {**test.params, LEAVES: test.leaves}.items()
+            for name, array in {**test.params, LEAVES: test.leaves.astype(self._model.dtype)}.items()
         }
         with self._model._state.lock:
             saved = self._model._state.saved()

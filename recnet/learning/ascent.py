@@ -1,6 +1,7 @@
 """One start of a fit on all the data at once: by EM, by L-BFGS, or by one and then the other."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recnet.backend import Statistics
+from recnet.errors import DataError
 from recnet.learning.closed import ClosedSteps
 from recnet.learning.coordinates import Coordinates
 from recnet.learning.divergence import DivergenceError, fault_at_start
@@ -85,28 +87,34 @@ class Ascent:
         except KeyboardInterrupt:
             history.stop_reason, self.ended = "interrupted", True
         if history.objective and self._point is not None:
-            exposure = self._point.found.exposure if self._point.params is self.outcome.params else {}
+            final = self.ended and self._point.params is self.outcome.params
+            exposure = self._point.found.exposure if final else {}
             self.outcome.degeneracy = self._fit.floors.collapse(self.outcome.params, exposure)
         return self.outcome
 
     def _begin(self) -> None:
         # No mean field starts from where another restart ended.
         outcome, problem = self.outcome, self._fit.problem.renewed()
-        point = self._resume(problem)
+        self._point = point = self._resume(problem) or self._first_point(problem)
         if point is None:
-            if self._fit.settings.epochs:
-                Slots(self._general, problem, outcome.params).lower(outcome.params)
-            point = Point(outcome.params, problem.statistics(outcome.params), problem)
-        if not point.is_finite:
-            if not self.restart:
-                cause = fault_at_start(problem, point.params) or "the gradient is not finite"
-                name = "EM" if self._fit.settings.method == "em" else "L-BFGS"
-                raise DivergenceError(f"{name} cannot start: {cause}")
             outcome.failure = DivergenceError("a restart began where the model is not defined")
-            outcome.history.stop_reason, self.ended = "diverged", True
+            self.ended = True
         elif self._fit.validation is None:
             outcome.merit = point.found.objective
-        self._point = point
+
+    def _first_point(self, problem: Problem) -> Point | None:
+        """It is an error if the first restart has none."""
+        params = self.outcome.params
+        with suppress(DataError) if self.restart else nullcontext():
+            if self._fit.settings.epochs:
+                Slots(self._general, problem, params).lower(params)
+            if (point := Point(params, problem.statistics(params), problem)).is_finite:
+                return point
+        if self.restart:
+            return None
+        name = "EM" if self._fit.settings.method == "em" else "L-BFGS"
+        cause = fault_at_start(problem, params) or "the gradient is not finite"
+        raise DivergenceError(f"{name} cannot start: {cause}")
 
     def _iterate(self) -> StopReason | None:
         fit, outcome, before = self._fit, self.outcome, self._point
@@ -116,9 +124,12 @@ class Ascent:
         epoch, by_em = len(outcome.history.objective), self.handed_over < 0
         final = by_em and epoch + 1 == fit.settings.epochs and not self._general
         point = self._em_step(before, final) if by_em else self._maximiser.step(before, near=epoch > 0)
-        if isinstance(point, str):
-            return point
+        reason = point if isinstance(point, str) else None
+        if reason and (epoch or by_em):
+            return reason
 
+        # A start that is the maximum already gets an epoch too, so that no history is empty.
+        point = before if isinstance(point, str) else point
         self._point = point
         fit.epochs_run += 1
         if outcome.note(point.found.objective, point.params, fit.validation):
@@ -133,7 +144,7 @@ class Ascent:
         fit.progress.finish_epoch(self.restart, outcome.history)
         if fit.observer(point.params, outcome.history, fit.epochs_run):
             return "callback"
-        return "converged" if converged else None
+        return "converged" if converged else reason
 
     def _em_step(self, point: Point, final: bool) -> Point | StopReason:
         surface = self._fit.surface

@@ -44,6 +44,8 @@ class Descent:
     snapshots: Snapshots
     merit: Merit
     observer: Observer
+    good_start: bool
+    """Whether the start may be better than any epoch: it is of an earlier fit, or of least squares."""
     journal: Journal | None = None
     _batches_per_call: int = 1
     _last_good: Arrays | None = None
@@ -89,10 +91,8 @@ class Descent:
         trainer = self.problem.trainer(params, replace(settings.rule, seed=mask_seed))
         plateaus = Plateaus(settings.wait)
         if not self._resume(restart, outcome, trainer, slots, plateaus):
-            # Training on must not spoil a fit. A rate that the user chose is left to take its course.
-            guarded = (
-                settings.plateaus and settings.epochs and self.epochs_run and not (restart or self.validation)
-            )
+            # A good start is not to be spoilt. A rate that the user chose is left to take its course.
+            guarded = settings.plateaus and settings.epochs and self.good_start and not self.validation
             plateaus.note(self.merit(params, self.problem.objective(params)) if guarded else -math.inf)
             self._best = self.snapshots.take(params) if guarded else None
         for epoch in range(len(history.objective), settings.epochs):

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from recnet.learning.cells import Cells, Entries
 from recnet.learning.guesses import Guess, trimmed
 from recnet.learning.sample import Array, magnitude, mean
-from recnet.learning.units import Predictor, Slope, Units
+from recnet.learning.units import Predictor, Slope, Units, response_values
 
 SWEEPS = 5
 MOST_COEFFICIENTS = 2000
@@ -81,15 +81,16 @@ class Estimates:
             columns = sum(slope.rows.shape[-1] for slope in slopes) * math.prod(predictor.shape)
             if slopes and columns <= MOST_COEFFICIENTS and not self._units.network.signature.layered:
                 self._least_squares(predictor)
-            residuals = self._sample.values[name] - self._prediction(predictor, None)
-            self.residuals.setdefault(name, residuals - mean(residuals))
+            residuals = self._values(predictor) - self._prediction(predictor, None)
+            if residuals.shape == self._sample.values[name].shape:
+                self.residuals.setdefault(name, residuals - mean(residuals))
 
     def fit_means(self, guess: Guess, random: np.random.Generator) -> None:
         """Fit each mean and rate within the guessed states, a term at a time."""
         residuals: dict[str, Array] = {}
         for predictor in self._predictors("mean"):
             name, link = predictor.response.variable, predictor.response.link
-            values = self._sample.values[name]
+            values = self._values(predictor)
             if link is not None:
                 self._match(
                     predictor, guess, link(self._group_means(predictor, guess, trimmed(values))), random
@@ -97,7 +98,9 @@ class Estimates:
                 continue
             pooled = self._prediction(predictor, None)
             target = pooled + trimmed(values - pooled)
-            residuals.setdefault(name, self._match(predictor, guess, target, random))
+            found = self._match(predictor, guess, target, random)
+            if found.shape == self._sample.values[name].shape:
+                residuals.setdefault(name, found)
         self.residuals |= residuals
 
     def fit_spreads(self, guess: Guess | None, random: np.random.Generator) -> None:
@@ -156,6 +159,9 @@ class Estimates:
             if kind == "class" or self._sample.counts.get(predictor.response.variable)
         ]
 
+    def _values(self, predictor: Predictor) -> Array:
+        return response_values(self._sample, predictor.response.variable, predictor.shape)
+
     def _kind(self, name: str) -> str:
         return self._units.network.parameters[name].kind
 
@@ -180,9 +186,7 @@ class Estimates:
         if not slopes:
             return
         rows, width = self._sample.rows, math.prod(predictor.shape)
-        target = self._sample.values[predictor.response.variable] - self._prediction(
-            predictor, None, given=True
-        )
+        target = self._values(predictor) - self._prediction(predictor, None, given=True)
         shaped = [np.broadcast_to(s.rows, (rows, *predictor.shape, s.rows.shape[-1])) for s in slopes]
         ends = np.cumsum([regressors.shape[-1] for regressors in shaped])
         coefficients, levels = np.zeros((width, ends[-1])), np.zeros(width)
@@ -235,7 +239,7 @@ class Estimates:
                 moves[groups.name] = moves[groups.name] + groups.spread(step, moves[groups.name])[0]
         for term, groups in terms:
             if self._hidden and isinstance(term, Cells) and term.selectors:
-                scale = magnitude(residuals) if linear else 0.1 * magnitude(target)
+                scale = magnitude(residuals) if linear else 0.02 * magnitude(target)
                 noise = np.zeros(moves[term.name].size)
                 noise[groups.entries] = JITTER * scale * random.normal(size=groups.entries.shape)
                 moves[term.name] = moves[term.name] + noise.reshape(moves[term.name].shape)

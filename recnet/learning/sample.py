@@ -64,7 +64,7 @@ def mean(rows: Array) -> Array:
     known = np.isfinite(rows)
     # The first is taken off, so that a constant's mean is exact and a large offset costs no digits.
     first = np.take_along_axis(rows, known.argmax(axis=0)[None], axis=0)[0]
-    return np.asarray(first + np.where(known, rows - first, 0).sum(axis=0) / known.sum(axis=0))
+    return np.asarray(first + np.where(known, rows - first, 0).sum(axis=0) / np.maximum(known.sum(axis=0), 1))
 
 
 def deviation(rows: Array) -> Array:

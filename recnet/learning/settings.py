@@ -127,7 +127,8 @@ def choose_method(options: Options, traits: Traits) -> Method:
         return one_of("method", options.method, METHODS)
     if traits.hidden:
         return "em"
-    return "lbfgs" if traits.small and not options.among(STEPPING) else "gradient"
+    stepped = options.among(("epochs", *STEPPING)) or not options.exact_objective
+    return "lbfgs" if traits.small and not stepped else "gradient"
 
 
 def choose_settings(options: Options, traits: Traits) -> Settings:

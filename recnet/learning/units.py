@@ -28,6 +28,8 @@ Link = Callable[[Array], Array]
 Shape = tuple[int, ...]
 LEAST_SHARE = 0.01
 """Of its overall mean, what the start of a rate or a probability keeps."""
+SPREAD_OF_SIZES = 0.2
+"""The unit of a rate or a spread, relative to its value. No draw of a real that stands for one is negative."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -145,10 +147,12 @@ class Units:
         found: list[tuple[e.Expr, Goal]] = []
         value = self.network.equations[name].value
         rows = self.sample.values.get(name, np.full(1, np.nan))
-        centre, observed = np.nan_to_num(mean(rows)), bool(np.isfinite(rows).any())
-        unit = positive(deviation(rows), magnitude(rows))
+        observed = bool(np.isfinite(rows).any())
         for law in laws(value):
             for role, argument in arguments(law):
+                centre, unit = np.nan_to_num(mean(rows)), positive(deviation(rows), magnitude(rows))
+                if not shape_of(plain(argument), self.sizes):  # It serves all the entries of a vector.
+                    centre, unit = np.asarray(centre.mean()), magnitude(unit.ravel())
                 goal = Goal()
                 if role in ("mean", "vector mean") and observed:
                     gain = self._gain(name, law.operands()[1], unit)
@@ -173,7 +177,7 @@ class Units:
         if spread in self._known.learned:
             return 1.0
         given = float(magnitude(self._known.values.get(spread, np.ones(1))).max())
-        matrix = len(shape_of(spread, self.sizes)) > unit.ndim
+        matrix = len(shape_of(spread, self.sizes)) > self.sample.values[name].ndim - 1
         gain = (given if matrix else given**2) / float(np.square(unit).max())
         return self.squared_errors.setdefault(name, gain)
 
@@ -196,7 +200,9 @@ class Units:
         intercepts, slopes, others, known = self._sorted(terms_of(expr), shape, goal)
         goal = self._less(goal, known)
         if goal.size:
-            share = len(intercepts) + len(slopes) + len(others)
+            share = (
+                len(intercepts) + sum(self._shares(slope, bool(intercepts)) for slope in slopes) + len(others)
+            )
             goal = replace(goal, centre=goal.centre / max(share, 1), unit=goal.unit / max(share, 1))
         rest = goal if goal.size else replace(goal, centre=0 * goal.centre)
         if not (intercepts or goal.size or len(others) == 1):
@@ -239,7 +245,8 @@ class Units:
         """What is left of a goal for the learned terms."""
         unit, response = goal.unit, goal.response
         if response and response.kind == "mean" and response.link is None and known.any():
-            unit = positive(deviation(self.sample.values[response.variable] - known), unit) + 0 * unit
+            values = response_values(self.sample, response.variable, known.shape[1:])
+            unit = positive(deviation(values - known), unit) + 0 * unit
         centre = goal.centre - np.nan_to_num(mean(known))
         return replace(goal, centre=positive(centre, goal.centre) if goal.size else centre, unit=unit)
 
@@ -286,16 +293,21 @@ class Units:
         cells, shape = slope.cells, goal.unit.shape
         entries, centred = slope.entries(), False
         offset, scale = standardised(slope.rows)
-        if goal.centred and not goal.size and self._kind(cells) == "real":
+        if goal.centred and self._kind(cells) == "real":
             for intercept in intercepts:
                 if self._kind(intercept) == "real" and (pair := _paired(intercept, cells, entries, shape)):
                     self.standard.couple(intercept, cells, *pair, -offset)
                     centred = True
                     break
         scale = scale if centred else magnitude(slope.rows)
-        centre = (goal.centre[..., None] / scale / entries.shape[-1]) * goal.size
+        shares = goal.size and self._shares(slope, bool(intercepts))
+        centre = shares * goal.centre[..., None] / scale / entries.shape[-1]
         self._assign(cells, entries, centre, goal.unit[..., None] / scale, goal.gain)
         return replace(slope, offset=offset * centred)
+
+    def _shares(self, slope: Slope, beside_intercept: bool) -> bool:
+        """Whether it takes a share of a size. One that may be negative starts near zero, if it can."""
+        return self._kind(slope.cells) == "positive" or not beside_intercept
 
     def _term(self, term: e.Expr, goal: Goal) -> None:
         """Pass a goal through a term that is no sum."""
@@ -423,7 +435,9 @@ class Units:
             if argument in self._known.values:
                 self._follow(argument, goal)
             else:
-                own = replace(goal, centre=size).through(lambda values: values**power, size**power)
+                own = replace(goal, centre=size).through(
+                    lambda values: values**power, SPREAD_OF_SIZES * size**power
+                )
                 self._queue.append((argument, replace(own, size=True)))
         elif op in HOMOGENEOUS and op != "softplus":
             self._queue += [(arg, replace(goal, response=None)) for arg in term.args]
@@ -473,18 +487,25 @@ class Units:
         return self.network.parameters[cells.name].kind
 
 
+def response_values(sample: Sample, name: str, shape: Shape) -> Array:
+    """A variable's values; or for a scalar that serves all their entries, the mean of those."""
+    values = sample.values[name]
+    return values if values.shape[1:] == shape else mean(values.reshape(len(values), -1).T)
+
+
 def _size(size: Array, response: Response | None) -> Goal:
-    return Goal(size, size, measured=True, size=True, response=response)
+    return Goal(size, SPREAD_OF_SIZES * size, measured=True, size=True, response=response)
 
 
 def _rate(name: str, role: str, centre: Array) -> Goal:
-    least = LEAST_SHARE * positive(centre)
+    least = LEAST_SHARE * float(positive(centre).min())
 
     def link(means: Array) -> Array:
         means = np.clip(means, least, 1 - LEAST_SHARE if role == "probability" else np.inf)
         return 1 / means if role == "exponential rate" else means
 
-    return _size(link(centre), Response(name, "mean", link))
+    goal = _size(link(centre), Response(name, "mean", link))
+    return replace(goal, unit=goal.unit * (1 - goal.centre)) if role == "probability" else goal
 
 
 def _logit(shares: Array) -> Array:

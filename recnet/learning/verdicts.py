@@ -38,8 +38,8 @@ def doubt(outcome: Outcome, settings: Settings, validation: Validation | None, d
             f"the objective fell from {fall[0]:.4g} to {fall[1]:.4g}, so training is diverging\n"
             f"help: {smaller_steps(settings.rule)}"
         )
-    # A number of epochs that the user chose is no surprise, unless convergence was asked for by name.
-    asked = settings.method == "lbfgs" and "method" in settings.given and settings.tolerance != 0
+    # A number of epochs that the user chose is no surprise, unless L-BFGS was to converge in them.
+    asked = settings.method == "lbfgs" and settings.tolerance != 0
     if reason != "epochs" or not epochs or ("epochs" in settings.given and not asked):
         return None
     if not stepped:

@@ -13,6 +13,7 @@ from recnet.errors import DataError
 from recnet.learning.closed import ClosedSteps
 from recnet.learning.coordinates import Coordinates
 from recnet.learning.divergence import DivergenceError, fault_at_start
+from recnet.learning.extrapolation import extrapolated
 from recnet.learning.floors import Floors
 from recnet.learning.history import History, StopReason
 from recnet.learning.marks import Journal, Mark, fitting_copies
@@ -29,8 +30,10 @@ from recnet_dsl.declarations import Parameter
 
 GAIN_PER_NODE = 1e-10
 """EM has converged when it would gain less than this for each node, if it went on for ever at its rate."""
-SLOW_GAIN, SLOW_RATE, MOST_EM = 1e-2, 0.7, 100
-"""L-BFGS takes over from an EM that gains so little, and closes in so slowly; or after so many iterations."""
+PLAIN_EM = 8
+"""The iterations after which an EM that L-BFGS is to finish begins to leap."""
+NEAR_PER_NODE, MOST_EM = 2e-5, 100
+"""L-BFGS may take over from an EM that gains so little, and does after so many iterations."""
 
 
 @dataclass(slots=True)
@@ -147,7 +150,7 @@ class Ascent:
         return "converged" if converged else reason
 
     def _em_step(self, point: Point, final: bool) -> Point | StopReason:
-        surface = self._fit.surface
+        fit, surface, first = self._fit, self._fit.surface, point.params
         for steps in self._phases:
             reached = surface.at(
                 point, steps(point.params, point.found), last=final and steps is self._phases[-1]
@@ -155,7 +158,14 @@ class Ascent:
             if reached is None or surface.fell(point, reached):
                 return "decreased"
             point = reached
-        return self._climber.climb(point, 1e-3 * self._least_gain()) if self._general else point
+        if self._general:
+            return self._climber.climb(point, 1e-3 * self._least_gain())
+        leaps = fit.settings.finish and fit.settings.tolerance is None and len(self._phases) == 1
+        if not leaps or final or len(self.outcome.history.objective) < PLAIN_EM:
+            return point
+        path = first, point.params, self._phases[0](point.params, point.found)
+        leap = surface.at(point, extrapolated(surface.free, path, fit.standard, fit.floors))
+        return leap if leap and leap.found.objective > point.found.objective else point
 
     def _least_gain(self) -> float:
         return GAIN_PER_NODE * max(self._fit.problem.nodes, 100) / max(self._fit.surface.gain, 1)
@@ -172,7 +182,11 @@ class Ascent:
             return False
         rate = gain / (values[-2] - values[-3]) if len(values) > 2 and values[-2] > values[-3] else 0.0
         arrived = gain <= self._least_gain() * max(1 - rate, 0.01)
-        slow = len(values) >= MOST_EM or (gain * self._fit.surface.gain <= SLOW_GAIN and SLOW_RATE < rate < 1)
+        # It pays where EM would need more passes over the data than measuring the curvature does.
+        passes = sum(after.params[p.name].size for p in self._fit.surface.free)
+        creeping = 0 < rate < 1 and gain * rate ** (passes / 2) > self._least_gain()
+        near = gain * self._fit.surface.gain <= NEAR_PER_NODE * max(self._fit.problem.nodes, 500)
+        slow = len(values) >= MOST_EM or (near and creeping)
         # Steps of L-BFGS within EM can fail far from a maximum, so no gain is no proof.
         if not self.collapsed and ((arrived and self._general) or ((arrived or slow) and settings.finish)):
             self.handed_over = len(values)

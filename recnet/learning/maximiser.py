@@ -14,8 +14,8 @@ WANTED = 1e-9
 """The gain in log-likelihood that a Newton step must promise, to be taken."""
 ACCEPTED = {"float32": 1e-2, "float64": 1e-4}
 """The most that one may still promise at a maximum, where rounding lets no step be taken."""
-NEARBY = 1e-2
-"""A curvature that was measured less than this gain ago still serves for the check."""
+NEARBY = 1e-3
+"""A curvature that was measured less than this gain for each node ago still serves for the check."""
 LONGEST_AXIS = 4.0
 """The most that a Newton step moves any coordinate along one direction. A flat one would swamp the rest."""
 AT_ONCE = 50
@@ -49,14 +49,15 @@ class Maximiser:
         """A better point, or why there is none. `near` says that `point` is known to be near a maximum."""
         climber, gain = self._climber, self._surface.gain
         size, wanted = len(climber.slope(point)), WANTED / max(gain, 1)
+        nearby = NEARBY * point.problem.nodes
         first = climber.axes is None and (near or size <= AT_ONCE)
-        if fresh := self._measure and (first or self._age >= max(size // 2, 10)):
+        if fresh := self._measure and (first or self._age >= max(size, 10)):
             self._take_curvature(point)
         reached, promise = climber.step(point, wanted)
         if reached is None and not fresh:
             if not self._measure:
                 reached = climber.step(point, wanted)[0] if climber.forget() else None
-            elif promise > wanted or (point.found.objective - self._measured_at) * gain > NEARBY:
+            elif promise > wanted or (point.found.objective - self._measured_at) * gain > nearby:
                 self._take_curvature(point)
                 reached, promise = climber.step(point, wanted)
         if reached := reached or self._escape(point):

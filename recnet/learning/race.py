@@ -6,8 +6,6 @@ from functools import partial, reduce
 from recnet.learning.ascent import Ascent, FullBatch
 from recnet.learning.runs import HALTS, Outcome, StartingPoint, better, reported
 
-ROUNDS = ((10, 3), (40, 8))
-"""After so many iterations, one start in so many goes on."""
 FORESIGHT = 10
 """A start is judged by where so many more iterations like its last would take it."""
 ALIKE = 1e-4
@@ -41,10 +39,10 @@ def _run(fit: FullBatch, starting_point: StartingPoint, runs: list[Ascent]) -> N
 
     for restart in range(fit.settings.restarts):
         runs.append(Ascent(fit, restart, starting_point(restart)))
-        if halted(runs[-1], ROUNDS[0][0]):
+        if halted(runs[-1], fit.settings.rounds[0][0]):
             return
     leaders, reserves = runs, list[Ascent]()
-    for until, one_in in ROUNDS:
+    for until, one_in in fit.settings.rounds:
         if any(halted(run, until) for run in leaders):
             return
         ranked, kept = _ranked(leaders, until), math.ceil(len(runs) / one_in)

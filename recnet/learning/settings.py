@@ -29,8 +29,10 @@ EXAMPLES, EPOCHS = 128_000, (10, 1_000)
 STEPS_OF_PATIENCE, PATIENCE = 500, (3, 50)
 
 FULL_BATCH_EPOCHS, FULL_BATCH_PATIENCE = 1_000, 20
-WORK, STARTS, FEWEST_EPOCHS = 1.2e7, (4, 24), 100
+WORK, STARTS, FEWEST_EPOCHS = 1e7, (4, 24), 100
 """The starts share so much work, in nodes times entries. A fit of fewer epochs has just one."""
+ROUNDS, SHORT_ROUNDS = ((10, 3), (40, 8)), ((4, 2), (8, 4))
+"""After so many iterations, one start in so many goes on. Much data tells them apart sooner."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -108,6 +110,8 @@ class Settings:
     tolerance: float | None
     """The relative change of the objective that counts as none; `None` for tests that no unit changes."""
     restarts: int
+    rounds: tuple[tuple[int, int], ...]
+    """Of a race among the restarts; see `ROUNDS`."""
     exact_objective: bool
     given: frozenset[str]
     """The options that are no defaults."""
@@ -164,6 +168,7 @@ def choose_settings(options: Options, traits: Traits) -> Settings:
         patience=patience,
         tolerance=tolerance,
         restarts=restarts,
+        rounds=SHORT_ROUNDS if restarts == STARTS[0] and traits.small else ROUNDS,
         exact_objective=bool(options.exact_objective),
         given=frozenset(options.among(("method", "epochs", "patience", "tolerance", "restarts", *STEPPING))),
         schedule=schedule or (tail if plateaus and options.epochs is None else NAMED["constant"]),

@@ -51,20 +51,10 @@ def lower_is_better(name: str) -> bool:
 
 
 def score(
-    engine: Engine,
-    backend: Backend,
-    params: Arrays,
-    data: Observations,
-    shown: Observations,
-    given: Collection[str] = (),
-    *,
-    strict: bool = False,
+    engine: Engine, backend: Backend, params: Arrays, data: Observations, shown: Observations
 ) -> dict[str, float]:
-    """The metrics of `Model.score`. Outputs are predicted from `shown`: the inputs, and what is `given`.
-
-    If `strict`, a NaN is refused. Within a fit it only makes its epoch a bad one.
-    """
-    found = tally(engine, backend, params, data, shown, given, strict=strict)
+    """The metrics of `Model.score` within a fit, where a NaN only makes its epoch a bad one."""
+    found = tally(engine, backend, params, data, shown, (), strict=False)
     return found.metrics(engine, lambda: backend.objective(params, data))
 
 
@@ -78,7 +68,10 @@ def tally(
     *,
     strict: bool,
 ) -> Tally:
-    """The sums behind `score`."""
+    """The sums behind the metrics. Outputs are predicted from `shown`: the inputs, and what is `given`.
+
+    If `strict`, a NaN is refused.
+    """
     outputs = [v for v in engine.signature.variables if v.role == "output" and v.name not in given]
     likelihoods = backend.log_likelihood(params, data)
     if strict:

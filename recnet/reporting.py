@@ -31,6 +31,11 @@ def warn_of_fit(message: str) -> None:
         held.append(message)
 
 
+def warn_again(warning: Warning) -> None:
+    """Show one that was caught where a part is kept."""
+    warnings.warn(warning, stacklevel=_caller()[1])
+
+
 @contextmanager
 def held_fit_warnings() -> Iterator[list[str]]:
     """Collect this thread's warnings about fits, and show none."""

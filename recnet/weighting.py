@@ -106,7 +106,7 @@ class Weights:
 
     def kept(self, data: Structures) -> Structures:
         """`data` without the structures that weigh nothing."""
-        weights = self._read(data)
+        weights = self.read(data)
         return data if weights is None or weights.all() else data[weights > 0]
 
     def require_some(self, kept: int, given: int) -> None:
@@ -116,7 +116,7 @@ class Weights:
 
     def on_values(self, data: Structures, values: Coded) -> Coded:
         """The values of `data`, with `Values.weights`."""
-        if (weights := self._read(data)) is None:
+        if (weights := self.read(data)) is None:
             return values
         of_nodes = np.repeat(weights, np.diff(data.offsets))
         found = {name: replace(own, weights=of_nodes) for name, own in values.items()}
@@ -140,11 +140,12 @@ class Weights:
                 values[name] = replace(own, data=codes, present=own.present & (rows > 0))
             if (rows != 1).any():
                 classes[name] = rows
-        weights = self._read(data.structures)
+        weights = self.read(data.structures)
         weights = None if weights is None or (weights == 1).all() else weights
         return Observations(data.structures, values, data.sizes, weights, classes)
 
-    def _read(self, data: Structures) -> Array | None:
+    def read(self, data: Structures) -> Array | None:
+        """Each structure's weight, checked."""
         if (name := self.attribute) is None:
             return None
         if not len(data):

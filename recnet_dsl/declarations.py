@@ -99,28 +99,16 @@ class ClosedStep:
 
 @dataclass(frozen=True, slots=True)
 class Anchor:
-    """What a parameter is to the values of a variable, from which it can therefore take its start.
+    """What a parameter is to the values of some variables, which therefore bound it or give it its value.
 
-    A `location` is a mean or a rate, or one of `terms` that add up to it. `frequency` and `logit` are the
-    whole distribution of an input.
+    An `inverse location` is an exponential's rate. `frequency` and `logit` are the whole distribution of an
+    input.
     """
 
-    kind: Literal[
-        "location",
-        "log location",
-        "probability",
-        "inverse location",
-        "deviation",
-        "covariance",
-        "frequency",
-        "logit",
-    ]
+    kind: Literal["probability", "inverse location", "deviation", "covariance", "frequency", "logit"]
     variables: tuple[str, ...]
-    indices: tuple[str | None, ...] = ()
-    """For each indexed axis, the hidden variable that selects on it, if one does."""
-    terms: int = 1
-    beside_data: bool = False
-    """Whether it is added to a term without parameters, which may already hold the mean."""
+    indexed: int = 0
+    """How many of its leading axes an index selects on."""
 
 
 @dataclass(frozen=True, slots=True)

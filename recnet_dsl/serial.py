@@ -67,7 +67,16 @@ def _decode(value: object) -> object:
     if isinstance(value, list):
         return tuple(_decode(item) for item in value)
     if isinstance(value, dict):
+        if value["class"] == "Anchor" and "indices" in value:
+            return _older_anchor(value)
         return _CLASSES[value["class"]](
             **{key: _decode(item) for key, item in value.items() if key != "class"}
         )
     return value
+
+
+def _older_anchor(stored: dict[str, Any]) -> Anchor | None:
+    """As the packages of recnet 0.2 hold it. They also anchor means and rates."""
+    if stored["kind"] in ("location", "log location"):
+        return None
+    return Anchor(stored["kind"], tuple(stored["variables"]), len(stored["indices"]))

@@ -109,7 +109,7 @@ class Grower:
         self._purity, self._restarts, self._training, self._made = purity, restarts, training, 0
         self._cell = Cell(task)
         self._text = _text(self._cell, units)
-        self.model = self._new(data)
+        self.model = self._new(data, dtype=None)
 
     def labelled(self, data: Structures) -> Part:
         """Those of the structures that have a known class."""
@@ -138,7 +138,8 @@ class Grower:
         )
         validation = held_out.data if len(held_out.data) >= SMALLEST else None
         for _ in range(self._restarts):
-            model = self._new(train.data)
+            # All tests are one model's parameters, whatever precision their own data would ask for.
+            model = self._new(train.data, self.model.dtype.name)
             self._training.fit(model, train.data, validation)
             fitted = model.params[bias]
             # Deep in the tree one class prevails, and would be the answer for every structure.
@@ -152,9 +153,10 @@ class Grower:
         model.params[bias] = value
         return model, self.answers(model, train.data)
 
-    def _new(self, data: Structures) -> Model:
+    def _new(self, data: Structures, dtype: str | None) -> Model:
         self._made += 1
-        return self._cell.build(self._text, data, file="test.rn", **self._training.options(self._made))
+        options = self._training.options(self._made)
+        return self._cell.build(self._text, data, file="test.rn", dtype=dtype, **options)
 
 
 def entropy(counts: Array) -> float:

@@ -1,7 +1,7 @@
 """What the scikit-learn estimators share: their settings, and the model that these describe."""
 
 import inspect
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Self
 
 from numpy.typing import DTypeLike
@@ -11,6 +11,7 @@ from sklearn.utils import check_random_state
 import recnet_dsl
 from recnet.api import compile_source
 from recnet.arguments import ArgumentError, file_name, listing
+from recnet.learning.history import History
 from recnet.model import FilePath, Model
 from recnet.structures import Structures
 from recnet_dsl import ModelError, Network
@@ -43,12 +44,17 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         method: str | None = None,
         optimizer: str | None = None,
         learning_rate: float | None = None,
+        schedule: str | Callable[[float], float] | None = None,
         weight_decay: float = 0.0,
         clip: float | None = None,
         patience: int | None = None,
         tolerance: float | None = None,
         watch: str | None = None,
-        restarts: int = 1,
+        restarts: int | None = None,
+        weights: str | None = None,
+        class_weights: str | Mapping[str, Mapping[Any, float]] | None = None,
+        freeze: Iterable[str] = (),
+        callback: Callable[[Model, History], object] | None = None,
         inference: str = "exact",
         exact_objective: bool = True,
         progress: bool | None = False,
@@ -70,6 +76,11 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
                     parameters=listed
                     + [p for p in added if p.name not in own.parameters or p.kind is last.kind]
                 )
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A setting that is newer than the pickle takes its default."""
+        listed = inspect.signature(Estimator.__init__).parameters.values()
+        super().__setstate__({p.name: p.default for p in listed if p.kind is p.KEYWORD_ONLY} | state)
 
     def __getattr__(self, name: str) -> Any:
         if name in (named := self.__dict__.get("_named", {})):

@@ -6,7 +6,6 @@ from recnet.extras import require
 require("sklearn", extra="sklearn", purpose="`recnet.interop.sklearn`")
 
 import copy
-import warnings
 from typing import Any, Self
 
 import numpy as np
@@ -21,8 +20,11 @@ from recnet.interop.classes import log_priors, model_values, plain, spellings
 from recnet.interop.estimator import Estimator
 from recnet.interop.targets import Target, is_generative, structures
 from recnet.model import FilePath, Model
+from recnet.reporting import warn_of_data
+from recnet.sources import Whole
 from recnet.structures import Structures
 from recnet.structures.scalars import Scalar, quote
+from recnet.weighting import Weighting, Weights
 from recnet_dsl import Network
 from recnet_dsl.types import Categorical, Open, Real
 
@@ -129,7 +131,11 @@ class RecnetClassifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         if options.get("checkpoint") is not None:
             raise ArgumentError("one `checkpoint` cannot hold a model for each class")
         data, codes = _unlabelled(train[0], target), train[1]
-        priors = log_priors(self.priors, np.bincount(codes))
+        if options["class_weights"] is not None:
+            raise ArgumentError("a generative classifier weighs its classes by `priors`, not `class_weights`")
+        weights = Weights.of_structures(blank._state.engine, Weighting(options["weights"])).read(data)
+        priors = log_priors(self.priors, np.bincount(codes, weights))
+        blank._state.survey(Whole(data))  # It settles the precision, which copies keep.
         # Likelihoods can be compared only over the same alphabets.
         (pooled := copy.deepcopy(blank)).prepare(data)
         alphabets = {
@@ -162,10 +168,9 @@ class RecnetClassifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         likelihoods = [model.log_likelihood(data, inference=self._inference) for model in self.models_]
         scores: NDArray[np.float64] = np.column_stack(likelihoods) + self.class_log_prior_
         if (impossible := np.isneginf(scores).all(axis=1)).any():
-            warnings.warn(
+            warn_of_data(
                 f"{impossible.sum()} of {len(data)} structures are impossible in every class, and get the "
-                "priors\nhelp: a prior such as `Dirichlet(1.1)` keeps a table's entries above zero",
-                stacklevel=2,
+                "priors\nhelp: a prior such as `Dirichlet(1.1)` keeps a table's entries above zero"
             )
             scores[impossible] = self.class_log_prior_
         return scores

@@ -131,6 +131,6 @@ def _scale(signature: Signature, parameter: Parameter, data: Problem, dtype: np.
                 spread = np.minimum(spread, [_local_scale(column, dtype) for column in sample.T])
             scales.append(np.where(spread > 0, spread, 1.0).reshape(shapes[-1]))
     scales = scales or [np.ones(shapes[0])]
-    if len(parameter.shape) == len(parameter.anchor.indices):
+    if len(parameter.shape) == parameter.anchor.indexed:
         return np.array(min(scale.min() for scale in scales), np.float64)
     return np.asarray(np.min(scales, axis=0), np.float64)

@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from recnet.arguments import ArgumentError
 from recnet.encoding.alphabets import distinct_values
@@ -112,20 +111,6 @@ class Divided:
             yield from self._keeper.map(
                 partial(_ask, query), self._station(state.engine, state.binder), state.arrays
             )
-
-    def rows(
-        self, state: State, query: Callable[[State, Structures], dict[str, NDArray[Any]]]
-    ) -> dict[str, NDArray[Any]]:
-        """Each array that `query` gives, one part's rows after another's."""
-        parts = list(self.ask(state, query))
-        return {name: np.concatenate([part.pop(name) for part in parts]) for name in list(parts[0])}
-
-    def score(self, state: State, given: tuple[str, ...], inference: str) -> dict[str, float]:
-        """The metrics of all the parts together."""
-        with state.lock:
-            state.require_prepared()
-            problem = self.problem(state.engine, state.binder, inference, "score")
-            return problem.score(state.arrays, given, strict=True)
 
     @cached_property
     def _outline(self) -> Structures:

@@ -1,6 +1,5 @@
 """Running a task on each part, wherever the parts are kept; and keeping them in this process."""
 
-import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
@@ -12,6 +11,7 @@ from recnet.arguments import ArgumentError
 from recnet.backend import Arrays
 from recnet.errors import DataError
 from recnet.parts.station import PartError, Reply, Result, Station, Task, perform
+from recnet.reporting import warn_again
 
 
 class Keeper(ABC):
@@ -39,7 +39,7 @@ class Keeper(ABC):
             for note in (*result.reading.notes, *result.task.notes):
                 if str(note) not in self._warned:
                     self._warned.add(str(note))
-                    warnings.warn(note, stacklevel=2)
+                    warn_again(note)
             if result.reading.error is not None:
                 raise self._unreadable(part, result.reading.error)
             if self.counts.setdefault(part, result.reading.value) != result.reading.value:

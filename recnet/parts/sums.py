@@ -118,8 +118,8 @@ class Summed:
     def require_possible(self, params: Arrays) -> None:
         list(self._map(_require_possible, params))
 
-    def score(self, params: Arrays, given: tuple[str, ...] = (), *, strict: bool = False) -> dict[str, float]:
-        total: Tally = reduce(Tally.__add__, self._map(partial(_tally, given, strict), params))
+    def score(self, params: Arrays) -> dict[str, float]:
+        total: Tally = reduce(Tally.__add__, self._map(_tally, params))
         return total.metrics(self._engine, partial(self._total, _plain_objective, params))
 
     def _batch(self, params: Arrays, batch: Ids, seed: tuple[int, int]) -> tuple[float, Sums]:
@@ -196,12 +196,7 @@ def _require_possible(inference: str, site: Site) -> None:
     require_possible(site.backend(inference), site.params, site.observations)
 
 
-def _tally(given: tuple[str, ...], strict: bool, inference: str, site: Site) -> Tally:
+def _tally(inference: str, site: Site) -> Tally:
     engine, data = site.state.engine, site.state.bind(site.data)
-    backend, shown = (
-        engine.backend_for(inference),
-        site.state.bind(site.data, given) if engine.hidden else data,
-    )
-    if given and engine.hidden:
-        require_possible(backend, site.params, shown, "so nothing can be predicted from it")
-    return tally(engine, backend, site.params, data, shown, given, strict=strict)
+    shown = site.state.bind(site.data, ()) if engine.hidden else data
+    return tally(engine, engine.backend_for(inference), site.params, data, shown, (), strict=False)

@@ -1,4 +1,4 @@
-"""Which parameters have closed steps, and which can start from data."""
+"""Which parameters have closed steps, and which the data bounds or sets."""
 
 import json
 
@@ -59,10 +59,15 @@ def test_steps(text, name, step):
 @pytest.mark.parametrize(
     ("text", "name", "anchor"),
     [
-        (Y + "y ~ Normal(m[g, X] + s[X] * u, 1)", "m", Anchor("location", ("y",), (None, "X"))),
-        (Y + "y ~ Normal(m[g, X] + s[X] * u, 1)", "s", None),
-        (Y + "y ~ Normal(m[g, X] + s[X], 1)", "s", Anchor("location", ("y",), ("X",), terms=2)),
-        ("output n : count\nedge X -> n", "n_bias", Anchor("log location", ("n",), ("X",))),
+        (Y + "y ~ Normal(m[g, X], s[X])", "s", Anchor("deviation", ("y",), indexed=1)),
+        (Y + "y ~ Normal(m[g, X], s[X])", "m", None),
+        (Y + "y ~ Normal(m[g, X], 2 * s[X])", "s", None),
+        (Y + "let r = s[X]\ny ~ Exponential(r)", "s", Anchor("inverse location", ("y",), indexed=1)),
+        (
+            "output y, z : real[2]\nparam t : positive\ny ~ Normal(m[g], t)\nz ~ Normal(m[X], t)",
+            "t",
+            Anchor("deviation", ("y", "z")),
+        ),
         ("param p : simplex[g]\ng ~ Categorical(p)", "p", Anchor("frequency", ("g",))),
         ("param p : simplex[g]\ng ~ Categorical(p)\n" + C + "c ~ Categorical(p)", "p", None),
     ],
@@ -75,3 +80,14 @@ def test_the_signature_carries_them():
     signature = parse(HEAD + Y + "y ~ Normal(m[g, X], s[X])").signature
     assert any(parameter.step and parameter.anchor for parameter in signature.parameters)
     assert signature_from_json(json.loads(json.dumps(signature_to_json(signature)))) == signature
+
+
+def test_the_anchors_in_a_package_of_recnet_0_2_decode():
+    signature = parse(HEAD + Y + "y ~ Normal(m[g, X], s[X])").signature
+    stored = signature_to_json(signature)
+    older = {"m": ("location", [None, "X"]), "s": ("deviation", ["X"])}
+    for parameter in (p for p in stored["parameters"] if p["name"] in older):
+        kind, indices = older[parameter["name"]]
+        parameter["anchor"] = {"class": "Anchor", "kind": kind, "variables": ["y"], "indices": indices}
+        parameter["anchor"] |= {"terms": 1, "beside_data": False}
+    assert signature_from_json(stored) == signature

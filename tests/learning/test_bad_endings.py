@@ -13,6 +13,12 @@ from tests.model.cases import LINE, TAGGER, TREES, interpreted, line_data, same,
 RUNAWAY = {"optimizer": "sgd", "learning_rate": 1e3}
 
 
+def flat_line():
+    """Least squares, its default start, would leave no gradient to run away with."""
+    (model := interpreted(LINE)).params.update({"w": 0, "b": 0})
+    return model
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_an_interrupted_restart_competes_with_its_best_epoch(seed, monkeypatch):
     options = STEPS | {"validation": CONTRARY, "epochs": 6, "patience": 9, "batch_size": 3}
@@ -26,7 +32,7 @@ def test_an_interrupted_restart_competes_with_its_best_epoch(seed, monkeypatch):
 
 
 def test_divergence_goes_back_to_the_best_validated_epoch(tmp_path):
-    data, model, expected = line_data(), interpreted(LINE), interpreted(LINE)
+    data, model, expected = line_data(), flat_line(), flat_line()
     expected.fit(data, epochs=1, **RUNAWAY)
     with pytest.raises(recnet.RecnetError, match="as they were after epoch 1, the best"):
         model.fit(data, validation=data, epochs=200, patience=200, checkpoint=tmp_path / "c", **RUNAWAY)
@@ -36,10 +42,10 @@ def test_divergence_goes_back_to_the_best_validated_epoch(tmp_path):
 
 def test_a_runaway_that_stays_finite_is_no_silent_success():
     with pytest.warns(UserWarning, match="the objective fell from(.|\\n)*learning rate from 1000") as caught:
-        interpreted(LINE).fit(line_data(), epochs=4, **RUNAWAY)
+        flat_line().fit(line_data(), epochs=4, **RUNAWAY)
     assert caught[0].filename == __file__
     with warnings.catch_warnings(action="error"):
-        interpreted(LINE).fit(line_data(), epochs=4, validation=line_data(), **RUNAWAY)
+        flat_line().fit(line_data(), epochs=4, validation=line_data(), **RUNAWAY)
 
 
 def test_a_checkpoint_stays_where_it_was_named(tmp_path, monkeypatch):

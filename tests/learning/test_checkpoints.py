@@ -66,7 +66,7 @@ def test_without_a_file_it_starts_afresh_and_says_so(tmp_path):
         ({}, {"validation": trees()}, "the validation data was not given"),
         ({}, {"learning_rate": 0.5, "clip": 1}, "`learning_rate` was 0.01, and is now 0.5; `clip` was"),
         ({}, {"patience": 7}, "`patience` was not given"),
-        ({}, {"restarts": 2}, "`restarts` was 1"),
+        ({}, {"restarts": 2}, "`restarts` was not given, and is now 2"),
         ({}, {"method": "em"}, "`method` was gradient"),
         ({}, {"epochs": 1}, "has 2 epochs, and `epochs` is 1"),
     ],

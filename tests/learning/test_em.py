@@ -57,7 +57,7 @@ def test_a_step_that_would_lower_the_objective_is_reported_and_not_taken(monkeyp
         ClosedSteps, "__call__", lambda *a: real(*a) | ({"mu": np.full(2, 50.0)} if next(count) == 2 else {})
     )
     with pytest.warns(UserWarning, match="iteration 3 of EM would have lowered"):
-        history = model.fit(data)
+        history = model.fit(data, restarts=1)
     assert (history.stop_reason, len(history.objective)) == ("decreased", 2)
     assert model.objective(data) == pytest.approx(history.objective[-1])
 
@@ -117,20 +117,24 @@ def test_impossible_data_is_named(method, backend):
 def test_a_state_that_collapses_stops_at_the_floor():
     y = [*np.random.default_rng(0).normal(size=30), 8.0, 8.0]
     model = recnet.compile_source(GAUSSIAN)
-    with pytest.warns(UserWarning, match=r"`sd\[1\]` has collapsed.*floor"):
+    with pytest.warns(recnet.FitWarning, match="has collapsed.*floor") as caught:
         history = model.fit(sequences(y=y))
-    assert history.stop_reason == "converged"
-    assert model.params["sd"][1] == pytest.approx(1e-4 * np.std(y))
+    state = model.params["mu"].argmax()
+    assert [str(note.message).split()[0] for note in caught] == [f"`sd[{state}]`"]
+    assert history.stop_reason == "degenerate"
+    assert model.params["sd"][state] == pytest.approx(1e-4 * np.std(y))
 
 
 def test_a_covariance_that_collapses_stops_at_the_floor():
     random = np.random.default_rng(0)
     v = np.vstack([random.normal(size=(30, 2)), 9 + random.normal(size=(10, 1)) * [1, 1]])
     model, data = recnet.compile_source(VECTORS), sequences(v=v)
-    with pytest.warns(UserWarning, match=r"`C\[1\]` has collapsed"):
+    with pytest.warns(recnet.FitWarning, match="has collapsed") as caught:
         history = model.fit(data)
-    assert history.stop_reason == "converged"
-    scaled = model.params["C"][1] / np.outer(v.std(axis=0), v.std(axis=0))
+    state = model.params["mu"][:, 0].argmax()
+    assert [str(note.message).split()[0] for note in caught] == [f"`C[{state}]`"]
+    assert history.stop_reason == "degenerate"
+    scaled = model.params["C"][state] / np.outer(v.std(axis=0), v.std(axis=0))
     assert np.linalg.eigvalsh(scaled)[0] == pytest.approx(1e-8, rel=1e-3)
 
 
@@ -211,7 +215,7 @@ def test_starts_come_from_the_data_once():
     model.prepare(sequences(y=[None, None]))
     model.prepare(sequences(y=y))
     np.testing.assert_allclose(model.params["mu"], [5000, 7000], atol=200)
-    np.testing.assert_allclose(model.params["sd"], y.std(), rtol=0.2)
+    np.testing.assert_allclose(model.params["sd"], [y[::2].std(), y[1::2].std()], rtol=0.2)
     copy.prepare(sequences(y=y))
     model.prepare(sequences(y=-y))
     assert same(model.params, copy.params)

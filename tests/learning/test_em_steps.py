@@ -164,7 +164,8 @@ MODELS_THAT_RISE = {
 
 @pytest.mark.parametrize("name", MODELS_THAT_RISE)
 def test_no_iteration_lowers_the_objective(name):
-    model, data = chain(*MODELS_THAT_RISE[name]), regimes()
+    # The rarer regime of seed 0 has so few values that a line goes through them.
+    model, data = chain(*MODELS_THAT_RISE[name]), regimes(seed=int(name == "a regression"))
     model.prepare(data)
     start = model.objective(data)
     history = model.fit(data, epochs=4)

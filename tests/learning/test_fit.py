@@ -3,7 +3,7 @@ import pytest
 
 import recnet
 from recnet.learning import descent
-from recnet.learning.settings import choose_settings
+from recnet.learning.settings import Options, Traits, choose_settings
 from recnet.reference.trainer import ReferenceTrainer
 from tests.model.cases import (
     LINE,
@@ -220,14 +220,14 @@ def test_an_output_without_values_is_reported():
         ({"epochs": -1}, "epochs"),
         ({"epochs": 1.5}, "epochs"),
         ({"batch_size": 0}, "batch_size"),
-        ({"optimizer": "rmsprop"}, "'adam' or 'adagrad' or 'sgd'"),
+        ({"optimizer": "rmsprop"}, "'adam' or 'adamw' or 'adagrad' or 'sgd'"),
         ({"learning_rate": float("nan")}, "learning_rate"),
         ({"weight_decay": -1}, "weight_decay"),
         ({"clip": 0}, "clip"),
         ({"patience": 0}, "patience"),
         ({"restarts": 0}, "restarts"),
         ({"method": "newton"}, "method"),
-        ({"method": "newton"}, "'gradient' or 'em'"),
+        ({"method": "newton"}, "'gradient' or 'em' or 'lbfgs'"),
         ({"resume": True}, "needs `checkpoint`"),
         ({"watch": "y.rmse"}, "needs `validation`"),
         ({"watch": "y.accuracy", "validation": line_data()}, "'y.rmse'"),
@@ -240,9 +240,8 @@ def test_bad_settings_are_refused(options, words):
 
 
 def test_small_data_gets_more_epochs_and_more_patience():
-    unset = dict.fromkeys(["epochs", "batch_size", "optimizer", "learning_rate", "clip", "patience"])
     small, large = (
-        choose_settings(count, **unset, weight_decay=0, restarts=1, exact_objective=True, seed=0)
+        choose_settings(Options(), Traits(count, nodes=10 * count, entries=100, hidden=False, layered=True))
         for count in (300, 100_000)
     )
     assert small.epochs > 10 * large.epochs

@@ -5,8 +5,8 @@ import pytest
 
 import recnet
 from recnet.learning import settings
-from recnet.learning.descent import still_climbing
 from recnet.learning.history import History
+from recnet.learning.verdicts import _still_climbing
 from tests.model.cases import LINE, interpreted, points, same, snapshot
 
 TABLE = "model T over nodes\ninput a : categorical(*)\noutput y : categorical(*)\nedge a -> y\n"
@@ -44,17 +44,28 @@ def test_one_of_several_terms_takes_the_whole_mean():
         "model M over nodes\ninput g : categorical(*)\noutput y : real\n"
         "param E : real[g]\nparam b : real\ny ~ Normal(E[g] + b, 1)\n"
     )
-    model.prepare(far(g=list("abcabcabc")))
-    assert model.params["b"] == pytest.approx(100, abs=2)
-    assert np.abs(model.params["E"]).max() < 2
+    model.prepare(data := far(g=list("abcabcabc")))
+    assert model.predict(data)["y"].mean() == pytest.approx(100)
+    assert np.abs(model.params["E"]).max() < data.nodes["y"].std() / 2
+
+
+def test_a_line_starts_at_least_squares_beside_a_term_without_parameters():
+    model = interpreted(LINE.replace("w * x + b", "w * x + x + b"))
+    model.prepare(far())
+    assert [model.params["w"], model.params["b"]] == pytest.approx([9, 100])
+
+
+def test_a_bias_starts_at_the_mean_of_data_near_zero_too():
+    model = interpreted(LINE)
+    model.prepare(data := points(x=[0, 1], y=[0.5, 1.5]))
+    assert model.predict(data)["y"].mean() == pytest.approx(1, abs=0.02)
 
 
 @pytest.mark.parametrize(
     ("text", "data"),
     [
         (LINE.replace("w, b : real", "w, b : real = 1"), far()),
-        (LINE.replace("w * x + b", "w * x + x + b"), far()),
-        (LINE, points(x=[0, 1], y=[0.5, 1.5])),
+        (LINE.replace("w, b : real", "w, b : real = normal(0, 1)"), far()),
         (EDGE.replace("y : real", "y : categorical(2)"), points(x=[0] * 99, y=[1] * 99)),
     ],
 )
@@ -82,12 +93,14 @@ def test_the_defaults_fit_a_line_far_from_zero():
 
 def test_default_epochs_that_end_too_soon_warn(monkeypatch, recwarn):
     monkeypatch.setattr(settings, "EPOCHS", (10, 20))
-    interpreted(EDGE).fit(far(), epochs=20)
+    astray = LINE.replace("w, b : real", "w, b : real = 0")
+    interpreted(astray).fit(far(), method="gradient", epochs=20)
     assert not recwarn
-    with pytest.warns(UserWarning, match="default 20 epochs.*still rising"):
-        interpreted(EDGE).fit(far())
+    with pytest.warns(recnet.FitWarning, match="default 20 epochs.*still rising"):
+        interpreted(astray).fit(far(), method="gradient")
 
 
 def test_an_objective_that_has_levelled_off_is_not_climbing():
-    assert not still_climbing(History(objective=[-1 - 100 / epoch for epoch in range(1, 50)]))
-    assert not still_climbing(History(objective=list(range(-100, -50)), best_epoch=20))
+    assert _still_climbing(History(objective=list(range(-100, -50))))
+    assert not _still_climbing(History(objective=[-1 - 100 / epoch for epoch in range(1, 50)]))
+    assert not _still_climbing(History(objective=list(range(-100, -50)), best_epoch=20))

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import recnet
-from recnet.selection import free_entries
+from recnet.identification import free_entries
 from tests.learning.mixtures import GAUSSIAN, regimes
-from tests.model.cases import interpreted, points
+from tests.model.cases import LINE, interpreted, line_data, points
 
 
 @pytest.fixture
@@ -51,8 +51,14 @@ c ~ Categorical(T[g])
 d ~ Categorical(Z[0])
 v ~ MultivariateNormal(m, C[0])""")
     model.prepare(points(g=["a", "b", None], c=["x", "y", "z"]))
-    counts = {name: free_entries(p, model.params[name]) for name, p in model.network.parameters.items()}
-    assert counts == {"T": 3 * 2, "Z": 1, "m": 0, "C": 12}
+    counts = {name: free_entries(model.network.parameters[name], model.params[name]) for name in "TZC"}
+    assert counts == {"T": 3 * 2, "Z": 1, "C": 12}
+
+
+def test_a_fixed_parameter_does_not_count(tmp_path):
+    (path := tmp_path / "line.rn").write_text(LINE.replace("w, b : real", "w : real\nparam b : real = 1 fixed"))
+    _, table = recnet.select(path, line_data(), constants={}, backend="reference")
+    assert [row["parameters"] for row in table] == [1]
 
 
 @pytest.mark.parametrize(

@@ -34,8 +34,8 @@ def test_an_overflow_in_one_row_is_undone(backend, good_epochs, interrupted, row
     expected, model = fitted(backend, epochs=good_epochs)[0], fitted(backend, epochs=0)[0]
     take_steps = descent.Descent._take_steps
 
-    def overflowing(self, trainer, order, restart, epoch):
-        total = take_steps(self, trainer, order, restart, epoch)
+    def overflowing(self, trainer, order, rates, restart, epoch):
+        total = take_steps(self, trainer, order, rates, restart, epoch)
         if epoch == good_epochs:
             trainer._params["E"][row, 0] = np.inf
             if interrupted:

@@ -171,7 +171,8 @@ def test_bad_arguments_to_queries():
 def test_numpy_spellings_of_arguments():
     model = interpreted(TAGGER, constants={"n": np.int64(2)}, dtype=np.float32, seed=np.int32(1))
     assert (model.params["A1"].shape, model.dtype) == ((2, 2), np.float32)
-    assert recnet.compile_source(LINE, backend="reference").dtype == "float32"
+    assert recnet.compile_source(TAGGER, backend="reference").dtype == "float32"
+    assert recnet.compile_source(LINE, backend="reference").dtype == "float64"
 
 
 @pytest.mark.parametrize("backend", ["reference", "compiled"])

@@ -229,9 +229,8 @@ def _counts(sizes: Mapping[str, int | None], _: int, values: Coded) -> dict[str,
         single, several = own.data >= 0, own.data <= FIRST_SET
         counts[name] = np.bincount(own.data[single], weights[single], size).astype(np.float64)
         if own.sets is not None:
-            counts[name] += np.bincount(
-                FIRST_SET - own.data[several], weights[several], len(own.sets)
-            ) @ _shares(own.sets)
+            of_sets = np.bincount(FIRST_SET - own.data[several], weights[several], len(own.sets))
+            counts[name] += of_sets @ _shares(own.sets)
     return counts
 
 

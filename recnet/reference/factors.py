@@ -182,7 +182,8 @@ class Factors(Evaluation):
     def _add_output(self, output: Variable, node: int | None, row: int) -> None:
         groups: dict[Hashable, list[Case]] = {}
         for choice, case, law in self._laws(output, node):
-            logs = self._log_probability(output, law, row)
+            logs, weight = self._log_probability(output, law, row), self.class_weight(output, row)
+            case = case._replace(result=[one._replace(amount=weight * one.amount) for one in case.result])
             zeros = self._zeros(output, law, row) if logs.array == -np.inf else None
             groups.setdefault(choice, []).append(case.times(logs, *(zeros or ([], logs.array))))
         self.factors.append(self._factor(node, (), list(groups.values())))

@@ -85,6 +85,7 @@ class Evaluation:
         """All the rows of each real input whose gradient is wanted."""
         self._interpreter, self._network = interpreter, interpreter.network
         self._parameters, self._data, self._index = parameters, data, index
+        self.weight = 1.0 if data.weights is None else float(data.weights[index])
         self.skeleton = Skeleton(data.structures, index, self._network.signature.structures.outdegree)
         self._evaluator = Evaluator(
             parameters, interpreter.links, self._error, self, noise, interpreter.uncertain
@@ -108,7 +109,7 @@ class Evaluation:
         return self._states[name, node]
 
     def log_likelihood(self) -> Value:
-        """Of the outputs that are observed."""
+        """Of the outputs that are observed, with the data's weights."""
         terms = []
         for variable in self._network.variables.values():
             if variable.role == "output" and variable.random:
@@ -116,14 +117,22 @@ class Evaluation:
                 for node, row in self.sites(variable):
                     if present[row]:
                         terms.append(self._log_probability(variable, self._define(variable.name, node), row))
-        return sum_of(terms)
+        return self.weighted(sum_of(terms))
 
     def penalty(self) -> Value:
         """The sum of all penalties over all nodes."""
         penalties, nodes = self._network.penalties, self.skeleton.nodes
-        return sum_of(
-            [self._evaluator.value(penalty.value, node, {}) for penalty in penalties for node in nodes]
-        )
+        terms = [self._evaluator.value(penalty.value, node, {}) for penalty in penalties for node in nodes]
+        return self.weighted(sum_of(terms))
+
+    def weighted(self, term: Value) -> Value:
+        """`term`, times the structure's weight."""
+        return term if self.weight == 1 else ops.apply("mul", term, Value(self.weight))
+
+    def class_weight(self, output: Variable, row: int) -> float:
+        """What multiplies the log-probability of one observation."""
+        weights = self._data.class_weights.get(output.name)
+        return 1.0 if weights is None else float(weights[row])
 
     def read(self, expr: Read | LinkRead, node: int | None, slots: Slots) -> tuple[Any, bool]:
         """The value that `expr` reads from `node`, and whether that is the frontier or an absence."""
@@ -150,7 +159,8 @@ class Evaluation:
         if not isinstance(variable.type, Categorical):
             return ops.total(law.log_densities(Value(self._data.values[variable.name].data[row])))
         assert isinstance(law, distributions.Categorical)
-        return law.log_probability(self._allowed(variable, row))
+        logs, weight = law.log_probability(self._allowed(variable, row)), self.class_weight(variable, row)
+        return logs if weight == 1 else ops.apply("mul", logs, Value(weight))
 
     def _allowed(self, variable: Variable, row: int) -> NDArray[np.bool_]:
         """The values of a categorical that an observation leaves open."""

@@ -39,7 +39,7 @@ class Queries:
         if exact and any(case.has_zeros() for factor in factors for cases in factor.cases for case in cases):
             for factor, slopes in zip(factors, log_slopes(self._product), strict=True):
                 seeds += [(chance, partial(chain, slope)) for chance, slope in factor.at_zeros(slopes)]
-        return derived(self._solution.log_total, *seeds)
+        return self._factors.weighted(derived(self._solution.log_total, *seeds))
 
     def penalty(self) -> Value:
         """The sum of all penalties. An impossible structure has no gradient, in them as in the rest."""
@@ -51,7 +51,7 @@ class Queries:
         for case, weights in self._cases():
             for name, index, amount in case.result:
                 if name in exposure:
-                    exposure[name][index] += chain(weights.sum(), amount)
+                    exposure[name][index] += chain(weights.sum() * self._factors.weight, amount)
 
     def posteriors(self) -> Rows:
         """Each hidden state's marginals."""

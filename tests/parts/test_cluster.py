@@ -14,7 +14,12 @@ import recnet
 from recnet import Structures
 from recnet.cli import main
 from recnet.learning.closed import ClosedSteps
+from recnet.parts.divided import divide
+from recnet.sources import Whole
+from recnet.weighting import Weighting
+from tests.compiler.agreement import assert_close
 from tests.learning.mixtures import GAUSSIAN
+from tests.learning.test_weights import answers, problem_of
 from tests.parts.cases import HIDDEN, NETWORK, assert_same_fit, made, pieces, written
 
 distributed = pytest.importorskip("distributed")
@@ -83,6 +88,14 @@ def test_small_batches_are_those_of_one_process(client, files, whole):
     assert_same_fit(
         NETWORK, files, whole, where={"client": client}, epochs=3, batch_size=2, validation=whole[:2]
     )
+
+
+def test_weights_are_those_of_one_process(client, whole):
+    model, weighting = made(HIDDEN), Weighting("weight")
+    data = whole.with_attributes(graph={"weight": [0.5, 0, 3, 1, 2, 0]})
+    model.prepare(data)
+    sources = divide([data[:3], data[3:4], data[4:]], client, None), Whole(data)
+    assert_close(*(answers(model, problem_of(model, source, weighting)) for source in sources), 1e-9)
 
 
 def test_queries(client, files, whole):

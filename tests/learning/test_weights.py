@@ -23,7 +23,7 @@ from tests.hidden.corpus import possible, set_up
 from tests.support import randomise
 
 BY_WEIGHT = Weighting("weight")
-QUICK = ("priors", "chain", "switch_parents")
+QUICK = ("priors", "bottom_up", "switch_parents")
 SORTING = """
 model Sorting over sequences
 input  u    : real
@@ -68,15 +68,16 @@ def answers(model, problem):
         "whole gradient": statistics.gradient,
         "exposure": {name: statistics.exposure[name] for name in closed if name in statistics.exposure},
     }
-    trainer = problem.trainer(params, StepRule("sgd", 1e-3, problem.structures, weight_decay=0.1))
-    found["steps"] = np.array(trainer.run(np.tile(np.arange(problem.structures), 2)))
-    groups["move"] = {name: value - model.params[name] for name, value in params.items()}
+    if "dropout" not in model.network.text:  # Each copy has masks of its own.
+        trainer = problem.trainer(params, StepRule("sgd", 1e-3, problem.structures, weight_decay=0.1))
+        found["steps"] = np.array(trainer.run(np.tile(np.arange(problem.structures), 2)))
+        groups["move"] = {name: value - model.params[name] for name, value in params.items()}
     return found | {f"{group} {name}": x for group, arrays in groups.items() for name, x in arrays.items()}
 
 
-def twins(path, dtype="float64"):
-    reference, data = set_up(path, 8, seed=1, max_nodes=5)
-    compiled = recnet.compile(path, dtype=dtype)
+def twins(path, dtype="float64", threads=None):
+    _, data = set_up(path, 8, seed=1, max_nodes=5)
+    compiled = recnet.compile(path, dtype=dtype, threads=threads)
     reference = recnet.compile(path, dtype="float64", backend="reference")
     for model in reference, compiled:
         model.prepare(data)
@@ -100,9 +101,23 @@ def test_a_whole_weight_is_so_many_copies(path):
         assert_close(answers(model, problem_of(model, source(data), BY_WEIGHT)), expected, 1e-8)
     for model in (compiled, reference) if compiled._state.engine.hidden else ():
         found = problem_of(model, Whole(data), BY_WEIGHT, "mean-field")
-        if np.isfinite(found.renewed().objective(model._state.arrays)):
+        # Under mean field, a zero in a table can make any structure impossible.
+        if path.stem in QUICK or np.isfinite(found.renewed().objective(model._state.arrays)):
             expected = answers(model, problem_of(model, Whole(copies), None, "mean-field"))
             assert_close(answers(model, found), expected, 1e-4)
+
+
+@pytest.mark.full
+@pytest.mark.parametrize(
+    "path", [NETWORKS / "distributions.rn", HIDDEN[0].with_stem("bottom_up")], ids=lambda path: path.stem
+)
+def test_single_precision_in_several_threads(path, monkeypatch):
+    monkeypatch.setattr("recnet.runtime.tuning._THREAD_OPERATIONS", 1)
+    compiled, reference, data = twins(path, dtype="float32", threads=3)
+    data = Whole(weighted(data, np.geomspace(1e-3, 1e6, len(data))))
+    assert_close(
+        *(answers(model, problem_of(model, data, BY_WEIGHT)) for model in (compiled, reference)), 5e-3
+    )
 
 
 @pytest.mark.parametrize("unit", [1e-9, 1, 1e9])

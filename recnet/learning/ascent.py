@@ -1,6 +1,7 @@
 """One start of a fit on all the data at once: by EM, by L-BFGS, or by one and then the other."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,9 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recnet.backend import Statistics
+from recnet.errors import DataError
 from recnet.learning.closed import ClosedSteps
 from recnet.learning.coordinates import Coordinates
 from recnet.learning.divergence import DivergenceError, fault_at_start
+from recnet.learning.extrapolation import extrapolated
 from recnet.learning.floors import Floors
 from recnet.learning.history import History, StopReason
 from recnet.learning.marks import Journal, Mark, fitting_copies
@@ -27,8 +30,10 @@ from recnet_dsl.declarations import Parameter
 
 GAIN_PER_NODE = 1e-10
 """EM has converged when it would gain less than this for each node, if it went on for ever at its rate."""
-SLOW_GAIN, SLOW_RATE, MOST_EM = 1e-2, 0.7, 100
-"""L-BFGS takes over from an EM that gains so little, and closes in so slowly; or after so many iterations."""
+PLAIN_EM = 8
+"""The iterations after which an EM that L-BFGS is to finish begins to leap."""
+NEAR_PER_NODE, MOST_EM = 2e-5, 100
+"""L-BFGS may take over from an EM that gains so little, and does after so many iterations."""
 
 
 @dataclass(slots=True)
@@ -85,28 +90,34 @@ class Ascent:
         except KeyboardInterrupt:
             history.stop_reason, self.ended = "interrupted", True
         if history.objective and self._point is not None:
-            exposure = self._point.found.exposure if self._point.params is self.outcome.params else {}
+            final = self.ended and self._point.params is self.outcome.params
+            exposure = self._point.found.exposure if final else {}
             self.outcome.degeneracy = self._fit.floors.collapse(self.outcome.params, exposure)
         return self.outcome
 
     def _begin(self) -> None:
         # No mean field starts from where another restart ended.
         outcome, problem = self.outcome, self._fit.problem.renewed()
-        point = self._resume(problem)
+        self._point = point = self._resume(problem) or self._first_point(problem)
         if point is None:
-            if self._fit.settings.epochs:
-                Slots(self._general, problem, outcome.params).lower(outcome.params)
-            point = Point(outcome.params, problem.statistics(outcome.params), problem)
-        if not point.is_finite:
-            if not self.restart:
-                cause = fault_at_start(problem, point.params) or "the gradient is not finite"
-                name = "EM" if self._fit.settings.method == "em" else "L-BFGS"
-                raise DivergenceError(f"{name} cannot start: {cause}")
             outcome.failure = DivergenceError("a restart began where the model is not defined")
-            outcome.history.stop_reason, self.ended = "diverged", True
+            self.ended = True
         elif self._fit.validation is None:
             outcome.merit = point.found.objective
-        self._point = point
+
+    def _first_point(self, problem: Problem) -> Point | None:
+        """It is an error if the first restart has none."""
+        params = self.outcome.params
+        with suppress(DataError) if self.restart else nullcontext():
+            if self._fit.settings.epochs:
+                Slots(self._general, problem, params).lower(params)
+            if (point := Point(params, problem.statistics(params), problem)).is_finite:
+                return point
+        if self.restart:
+            return None
+        name = "EM" if self._fit.settings.method == "em" else "L-BFGS"
+        cause = fault_at_start(problem, params) or "the gradient is not finite"
+        raise DivergenceError(f"{name} cannot start: {cause}")
 
     def _iterate(self) -> StopReason | None:
         fit, outcome, before = self._fit, self.outcome, self._point
@@ -116,9 +127,12 @@ class Ascent:
         epoch, by_em = len(outcome.history.objective), self.handed_over < 0
         final = by_em and epoch + 1 == fit.settings.epochs and not self._general
         point = self._em_step(before, final) if by_em else self._maximiser.step(before, near=epoch > 0)
-        if isinstance(point, str):
-            return point
+        reason = point if isinstance(point, str) else None
+        if reason and (epoch or by_em):
+            return reason
 
+        # A start that is the maximum already gets an epoch too, so that no history is empty.
+        point = before if isinstance(point, str) else point
         self._point = point
         fit.epochs_run += 1
         if outcome.note(point.found.objective, point.params, fit.validation):
@@ -133,10 +147,10 @@ class Ascent:
         fit.progress.finish_epoch(self.restart, outcome.history)
         if fit.observer(point.params, outcome.history, fit.epochs_run):
             return "callback"
-        return "converged" if converged else None
+        return "converged" if converged else reason
 
     def _em_step(self, point: Point, final: bool) -> Point | StopReason:
-        surface = self._fit.surface
+        fit, surface, first = self._fit, self._fit.surface, point.params
         for steps in self._phases:
             reached = surface.at(
                 point, steps(point.params, point.found), last=final and steps is self._phases[-1]
@@ -144,7 +158,14 @@ class Ascent:
             if reached is None or surface.fell(point, reached):
                 return "decreased"
             point = reached
-        return self._climber.climb(point, 1e-3 * self._least_gain()) if self._general else point
+        if self._general:
+            return self._climber.climb(point, 1e-3 * self._least_gain())
+        leaps = fit.settings.finish and fit.settings.tolerance is None and len(self._phases) == 1
+        if not leaps or final or len(self.outcome.history.objective) < PLAIN_EM:
+            return point
+        path = first, point.params, self._phases[0](point.params, point.found)
+        leap = surface.at(point, extrapolated(surface.free, path, fit.standard, fit.floors))
+        return leap if leap and leap.found.objective > point.found.objective else point
 
     def _least_gain(self) -> float:
         return GAIN_PER_NODE * max(self._fit.problem.nodes, 100) / max(self._fit.surface.gain, 1)
@@ -161,7 +182,11 @@ class Ascent:
             return False
         rate = gain / (values[-2] - values[-3]) if len(values) > 2 and values[-2] > values[-3] else 0.0
         arrived = gain <= self._least_gain() * max(1 - rate, 0.01)
-        slow = len(values) >= MOST_EM or (gain * self._fit.surface.gain <= SLOW_GAIN and SLOW_RATE < rate < 1)
+        # It pays where EM would need more passes over the data than measuring the curvature does.
+        passes = sum(after.params[p.name].size for p in self._fit.surface.free)
+        creeping = 0 < rate < 1 and gain * rate ** (passes / 2) > self._least_gain()
+        near = gain * self._fit.surface.gain <= NEAR_PER_NODE * max(self._fit.problem.nodes, 500)
+        slow = len(values) >= MOST_EM or (near and creeping)
         # Steps of L-BFGS within EM can fail far from a maximum, so no gain is no proof.
         if not self.collapsed and ((arrived and self._general) or ((arrived or slow) and settings.finish)):
             self.handed_over = len(values)

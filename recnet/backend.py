@@ -55,8 +55,8 @@ class StepRule:
     minus the log prior over the number of structures in the data. Under `Observations.weights`, both numbers
     are multiplied by the data's mean weight. Its gradient g is taken in free
     coordinates: the logarithm of a `positive`; the logits of a `simplex` (so zeros stay); the Cholesky factor
-    of a `covariance`, with a logarithmic diagonal. If the norm of all of g is above `clip`, g is scaled down
-    to it.
+    of a `covariance`, with a logarithmic diagonal and each row over its entry in `scales`. If the norm of all
+    of g is above `clip`, g is scaled down to it.
     Then `weight_decay` times each `real` parameter is added, except by adamw. Then g is multiplied by the
     transpose of `basis`, and each parameter's share of it by its entry in `gains`. The step is
 
@@ -83,6 +83,8 @@ class StepRule:
     basis: Basis | None = None
     gains: Mapping[str, float] = field(default_factory=dict)
     """By parameter, 1 if absent. They bring gradients to a size that `EPSILON` and float32 suit."""
+    scales: Arrays = field(default_factory=dict)
+    """By free covariance, the typical deviation of each row; 1 if absent."""
 
     def free(self, parameters: Iterable[Parameter], params: Arrays) -> list[Parameter]:
         """Those of `parameters` that steps move. Raises `ValueError` if the rule does not suit them."""
@@ -90,6 +92,10 @@ class StepRule:
         for name, gain in self.gains.items():
             if not 0 < gain < math.inf:
                 raise ValueError(f"the gain of `{name}` must be positive and finite, not {gain}")
+        for name, scales in self.scales.items():
+            rows = [params[name].shape[:-1] for p in free if p.name == name and p.kind == "covariance"]
+            if rows != [scales.shape] or not ((scales > 0) & (scales < math.inf)).all():
+                raise ValueError(f"`{name}` must be a free covariance, with a positive scale for each row")
         if (basis := self.basis) is None:
             return free
         for name in basis.names:
@@ -101,6 +107,11 @@ class StepRule:
         if not all(((at >= 0) & (at < size)).all() for at in (basis.rows, basis.columns)):
             raise ValueError(f"the basis has a value outside its {size} rows and columns")
         return free
+
+    def unit(self, name: str) -> NDArray[np.float64]:
+        """Of each entry of a parameter, by `scales`."""
+        scales = self.scales.get(name)
+        return np.ones(()) if scales is None else scales[..., :, None] * scales[..., None, :]
 
     def multipliers(self, structures: int, rates: NDArray[np.float64] | None) -> NDArray[np.float64]:
         """The `rates` of `Trainer.run`, checked, for an order of so many structures."""

@@ -141,7 +141,9 @@ class Training:
                 rule = replace(rule, learning_rate=TABLE_PACE * rule.learning_rate)
                 paces |= {p.name: paces[p.name] / TABLE_PACE for p in self.free if paces.get(p.name, 1) < 1}
         gains = {name: gain for name, gain in standard.gains.items() if gain != 1 and 0 < gain < np.inf}
-        return replace(rule, basis=standard.basis(self.state.arrays, paces), gains=gains)
+        covariances = (p.name for p in self.free if p.kind == "covariance" and p.name in standard.gains)
+        scales = {name: standard.scales(name) for name in covariances}
+        return replace(rule, basis=standard.basis(self.state.arrays, paces), gains=gains, scales=scales)
 
     def merit(self, settings: Settings, *, weighted: bool) -> Merit:
         problem, rule, error = self.problem, settings.rule, self.error

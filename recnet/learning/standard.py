@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from recnet.backend import Arrays, Basis
 from recnet.learning.cells import Cells, Entries
+from recnet.learning.sample import positive
 
 Array = NDArray[np.float64]
 
@@ -66,6 +67,10 @@ class Standard:
 
     def unit(self, name: str) -> Array:
         return np.nan_to_num(self._units.get(name, np.ones(())), nan=1)
+
+    def scales(self, name: str) -> Array:
+        """The typical deviation of each row of a covariance of which something is known."""
+        return np.sqrt(positive(np.diagonal(self.centre(name), axis1=-2, axis2=-1)))
 
     def moves(self, steps: Mapping[str, Array]) -> dict[str, Array]:
         """How real parameters change with steps in their coordinates. All others stay where they are."""

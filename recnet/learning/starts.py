@@ -68,7 +68,7 @@ def _in_units(units: Units, params: Arrays, automatic: Collection[str]) -> dict[
         elif kind == "positive":
             found[name] = params[name] * positive(centre)
         else:
-            scales = np.sqrt(positive(np.diagonal(centre, axis1=-2, axis2=-1)))
+            scales = standard.scales(name)
             found[name] = params[name] * scales[..., None] * scales[..., None, :]
     for c in standard.couplings.values():
         if c.slope in steps and c.intercept not in automatic:

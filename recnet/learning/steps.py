@@ -59,8 +59,10 @@ class Steps:
             slope = gradient[parameter.name]
             sparse = parameter.sparse and parameter.name not in self._spans
             rows = slope.any(axis=tuple(range(1, slope.ndim))) if sparse else ...
-            value = self._params[parameter.name][rows].astype(np.float64)
-            found.append((parameter, rows, value, free_gradient(parameter, value, slope[rows] / -count)))
+            unit = rule.unit(parameter.name)
+            value = self._params[parameter.name][rows].astype(np.float64) / unit
+            slope = free_gradient(parameter, value, slope[rows] / -count * unit)
+            found.append((parameter, rows, value, slope))
         norm = math.sqrt(sum(float(np.square(slope).sum()) for *_, slope in found))
         if not math.isfinite(norm):
             return False
@@ -81,7 +83,8 @@ class Steps:
             self._multiply(moves, rule.basis.rows, rule.basis.columns, rule.basis.values)
         for parameter, rows, value, _ in found:
             value = value * (1 - rate * decoupled) if decoupled and parameter.kind == "real" else value
-            self._params[parameter.name][rows] = moved(parameter, value, moves[parameter.name])
+            value = moved(parameter, value, moves[parameter.name])
+            self._params[parameter.name][rows] = value * rule.unit(parameter.name)
         return True
 
     def _multiply(self, arrays: dict[str, Array], rows: Ids, columns: Ids, values: Array) -> None:

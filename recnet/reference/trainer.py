@@ -61,9 +61,9 @@ class ReferenceTrainer:
             term = apply("sub", evaluation.log_likelihood(), evaluation.penalty())
             objective += parameters.accumulate(term, -1 / (share * data.weight))
 
-        natural = {name: parameters.values[name].array for name in self._kinds}
+        natural = {name: parameters.values[name].array / rule.unit(name) for name in self._kinds}
         gradient = {
-            name: _free_gradient(self._kinds[name], natural[name], g)
+            name: _free_gradient(self._kinds[name], natural[name], g * rule.unit(name))
             for name, g in parameters.gradient().items()
         }
         norm = np.sqrt(sum(np.sum(g**2) for g in gradient.values()))
@@ -89,7 +89,7 @@ class ReferenceTrainer:
             value = natural[name][rows[name]]
             if self._kinds[name] == "real" and decoupled:
                 value = value * (1 - rate * rule.weight_decay)
-            self._params[name][rows[name]] = _moved(self._kinds[name], value, step)
+            self._params[name][rows[name]] = _moved(self._kinds[name], value, step) * rule.unit(name)
         return objective
 
     def _by_basis(self, arrays: dict[str, Array], *, transposed: bool) -> dict[str, Array]:

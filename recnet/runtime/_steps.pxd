@@ -11,6 +11,8 @@ cdef class Stepper:
     cdef const whole* run_starts
     cdef const whole* run_columns
     cdef const double* values
+    cdef const whole* unit_starts
+    cdef const double* units
     cdef double* raw
     cdef double* turned
     cdef char* slopes

@@ -1,5 +1,5 @@
 # cython: cdivision=True
-"""Steps with a basis, gains or decoupled decay, as `recnet.backend.StepRule` defines them.
+"""Steps with a basis, gains, scales or decoupled decay, as `recnet.backend.StepRule` defines them.
 
 The optimisers themselves are the library's, which has the machine's widest vectors. It is given one
 parameter at a time.
@@ -30,10 +30,11 @@ cdef class Stepper:
 
     The basis is its `diagonal`, and the rows, columns and values of the `others`, in order of row and
     column. Those that lie side by side make a run, which is multiplied as a vector.
+    `units` has those of the entries of some parameters, by their numbers.
     `largest` is the size of the largest parameter that is not `real`.
     """
 
-    def __init__(self, dtype, bint decoupled, gains, starts, diagonal, others, whole largest):
+    def __init__(self, dtype, bint decoupled, gains, starts, diagonal, others, dict units, whole largest):
         rows, columns, values = others
         apart = (np.diff(rows, prepend=-1) != 0) | (np.diff(columns, prepend=-1) != 1)
         run_starts = np.append(np.flatnonzero(apart), len(rows))
@@ -46,6 +47,11 @@ cdef class Stepper:
         self.run_starts = <whole*>_hold(self.held, run_starts, np.int64)
         self.run_columns = <whole*>_hold(self.held, columns[apart], np.int64)
         self.values = <double*>_hold(self.held, values, np.float64)
+        unit_starts, joined = np.full(len(starts), -1), np.zeros(0)
+        for slot, unit in units.items():
+            unit_starts[slot], joined = len(joined), np.append(joined, unit)
+        self.unit_starts = <whole*>_hold(self.held, unit_starts, np.int64)
+        self.units = <double*>_hold(self.held, joined, np.float64)
         self.raw = <double*>_zeros(self.held, self.entries, np.float64)
         self.turned = <double*>_zeros(self.held, self.entries, np.float64)
         self.slopes = <char*>_zeros(self.held, self.entries, dtype)
@@ -55,8 +61,8 @@ cdef class Stepper:
     cdef bint step(self, const Cell* cell, Parameter* params, whole count, const Rule* rule) noexcept nogil:
         """As `Cell.update`."""
         if self.single:
-            return _step(self, cell, params, count, rule, <float*>self.slopes, FLT_MAX)
-        return _step(self, cell, params, count, rule, <double*>self.slopes, DBL_MAX)
+            return _scaled_step(self, cell, params, count, rule, <float*>self.slopes, FLT_MAX)
+        return _scaled_step(self, cell, params, count, rule, <double*>self.slopes, DBL_MAX)
 
 
 cdef void* _hold(list held, array, dtype) except? NULL:
@@ -79,6 +85,28 @@ cdef void clear_gradient(Parameter* param, whole itemsize) noexcept nogil:
 
 cdef inline whole _gradient_size(const Parameter* param) noexcept nogil:
     return (param.used if param.sparse else param.rows) * param.width
+
+
+cdef bint _scaled_step(Stepper self, const Cell* cell, Parameter* params, whole count, const Rule* rule,
+                       real* slopes, double greatest) noexcept nogil:
+    """The step, for whose length the parameters that have units are measured in them."""
+    cdef whole slot, i
+    cdef const double* units
+    cdef real* value
+    cdef real* gradient
+    for slot in range(count):
+        if self.unit_starts[slot] >= 0:
+            units = self.units + self.unit_starts[slot]
+            value, gradient = <real*>params[slot].value, <real*>params[slot].gradient
+            for i in range(params[slot].rows * params[slot].width):
+                value[i], gradient[i] = <real>(value[i] / units[i]), <real>(gradient[i] * units[i])
+    cdef bint taken = _step(self, cell, params, count, rule, slopes, greatest)
+    for slot in range(count):
+        if self.unit_starts[slot] >= 0:
+            units, value = self.units + self.unit_starts[slot], <real*>params[slot].value
+            for i in range(params[slot].rows * params[slot].width):
+                value[i] = <real>(value[i] * units[i])
+    return taken
 
 
 cdef bint _step(Stepper self, const Cell* cell, Parameter* params, whole count, const Rule* rule,

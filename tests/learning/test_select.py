@@ -56,7 +56,9 @@ v ~ MultivariateNormal(m, C[0])""")
 
 
 def test_a_fixed_parameter_does_not_count(tmp_path):
-    (path := tmp_path / "line.rn").write_text(LINE.replace("w, b : real", "w : real\nparam b : real = 1 fixed"))
+    (path := tmp_path / "line.rn").write_text(
+        LINE.replace("w, b : real", "w : real\nparam b : real = 1 fixed")
+    )
     _, table = recnet.select(path, line_data(), constants={}, backend="reference")
     assert [row["parameters"] for row in table] == [1]
 

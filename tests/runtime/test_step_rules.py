@@ -1,6 +1,7 @@
 """AdamW, rates, bases and gains: the three trainers against each other, and against PyTorch."""
 
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -62,6 +63,8 @@ def assert_trainers_agree(models, rule, tolerance=1e-8):
 def test_every_kind_of_parameter(priors, optimizer, clip):
     basis, gains = random_basis(priors[0], ("m", "centre", "W")), {"W": 0.5, "E": 3, "T": 2, "S": 0.1}
     rule = StepRule(optimizer, 0.01, 4, 0.2, clip, frozen=frozenset({"rates"}), basis=basis, gains=gains)
+    rows = priors[0].params["S"].shape[:-1]
+    rule = replace(rule, scales={"S": np.random.default_rng(0).uniform(0.2, 5, rows)})
     assert not assert_trainers_agree(priors, rule)["rates"].any()
 
 
@@ -147,6 +150,7 @@ def test_a_step_that_its_gain_makes_infinite_is_not_taken(line):
         ({"basis": Basis(("spread",), *np.zeros((3, 1), int))}, None, "has `spread`"),
         ({"basis": Basis(("held",), *np.zeros((3, 1), int))}, None, "has `held`"),
         ({"basis": Basis(("m",), *np.full((3, 1), 2))}, None, "outside its 2 rows"),
+        ({"scales": {"W": np.ones(2)}}, None, "`W` must be a free covariance"),
         ({}, np.ones(2), "3 batches need as many rates"),
     ],
 )

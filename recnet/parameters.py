@@ -41,8 +41,8 @@ class Parameters(Mapping[str, NDArray[Any]]):
         self._arrays: dict[str, NDArray[Any]] = {}
         self._provisional: list[str] = []
         """Those that hold a default only until there is data to start them from."""
-        self._started: dict[str, int] = {}
-        """A checksum of each start that the data gave."""
+        self._started: dict[str, int | None] = {}
+        """A checksum of each start that the data gave; `None` for a value that the caller gave."""
 
     def __getitem__(self, name: str) -> NDArray[Any]:
         self._require(name)
@@ -71,6 +71,7 @@ class Parameters(Mapping[str, NDArray[Any]]):
             checked = {name: self._checked(name, value, self._shapes[name]) for name, value in values.items()}
             self._arrays = self._arrays | checked
             self._provisional = [name for name in self._provisional if name not in checked]
+            self._started |= dict.fromkeys(checked)
 
     def _require(self, name: str) -> None:
         if name not in self._declared:

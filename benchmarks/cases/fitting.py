@@ -14,8 +14,8 @@ from workload import model_file
 TABLE = "Fits with no options"
 CAPTIONS = {
     TABLE: (
-        "Milliseconds to fit a Gaussian HMM of 4 states to 100,000 steps, on one thread, with another seed in "
-        "each round. recnet runs all its starts to a checked maximum, and hmmlearn one for ten iterations."
+        "Milliseconds to fit a Gaussian HMM of 4 states to 100,000 steps, on one thread, with another seed "
+        "in each round. recnet runs all its starts to a checked maximum, and hmmlearn one for ten iterations."
     )
 }
 STEPS, STAY = 100_000, 0.9

@@ -34,7 +34,7 @@ def load_library(
 ) -> Library:
     """The compiled form of a model. One that was built before is loaded without being parsed.
 
-    Without a `dtype`, it is float64 where a variable is hidden, and float32 elsewhere.
+    Without a `dtype`, it has the model's default.
     One that is `weighted` has only the objective, for data with weights.
     """
     build, description = obtain_build(text, file=file, constants=constants, dtype=dtype, weighted=weighted)

@@ -29,7 +29,7 @@ Shape = tuple[int, ...]
 LEAST_SHARE = 0.01
 """Of its overall mean, what the start of a rate or a probability keeps."""
 SPREAD_OF_SIZES = 0.2
-"""The unit of a rate or a spread, relative to its value. No draw of a real that stands for one is negative."""
+"""The unit of a rate or a spread, over its value. No draw of a real that stands for one is below 0."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,10 +1,12 @@
 """What to tell the user of a fit that did not end well."""
 
 import math
+from dataclasses import replace
 
 from recnet.learning.divergence import smaller_steps
 from recnet.learning.history import History
 from recnet.learning.runs import Outcome, Validation
+from recnet.learning.schedules import TAIL, tail
 from recnet.learning.settings import Settings
 
 SEPARATED = (
@@ -47,7 +49,9 @@ def doubt(outcome: Outcome, settings: Settings, validation: Validation | None, d
             f"the fit had not converged after {epochs:,} iterations\n"
             "help: call `fit` again to go on; or use fewer states or a prior, if the data says little of some"
         )
-    if _still_climbing(history):
+    # The default schedule flattens the end of any curve.
+    steady = history.objective[: round(epochs * (1 - TAIL))] if settings.schedule is tail else []
+    if _still_climbing(history) or _still_climbing(replace(history, objective=steady), 0.075):
         return (
             f"the default {epochs} epochs ended while the objective was still rising fast\n"
             "help: fit for more epochs, or raise the learning rate"
@@ -55,13 +59,13 @@ def doubt(outcome: Outcome, settings: Settings, validation: Validation | None, d
     return None
 
 
-def _still_climbing(history: History) -> bool:
-    """Whether the epochs ran out with each of their last two tenths gaining about as much as any."""
+def _still_climbing(history: History, share: float = 0.05) -> bool:
+    """Whether the epochs ran out with each of their last two tenths bringing this share of all the gain."""
     values, span = history.objective, max(len(history.objective) // 10, 1)
     if len(values) < 10 or (history.best_epoch is not None and history.best_epoch <= len(values) - span):
         return False
     gain = min(values[-1] - values[-1 - span], values[-1 - span] - values[-1 - 2 * span])
-    return gain > 0.05 * (values[-1] - values[0]) > 0
+    return gain > share * (values[-1] - values[0]) > 0
 
 
 def _fall(history: History) -> tuple[float, float] | None:

@@ -15,5 +15,6 @@ class Stepper:
         starts: _Wholes,
         diagonal: _Reals,
         others: tuple[_Wholes, _Wholes, _Reals],
+        units: dict[int, NDArray[np.float64]],
         largest: int,
     ) -> None: ...

@@ -12,6 +12,7 @@ from tests.model.cases import TAGGER, interpreted, same, snapshot, trees
 pytestmark = pytest.mark.filterwarnings("error")
 
 X = np.linspace(1e3, 2e3, 24)
+OFF_LINE = LINE.replace("a, b : real", "a : real\nparam b : real = -2")
 POINTS = table(x=X, y=5e4 - 3 * X + 100 * np.sin(X)).with_attributes(graph={"w": [1, 3, 0, 2] * 6})
 CHAINS = rows(y=1e3 * regimes(240, gap=2).reshape(6, 40), x=regimes(240, seed=1).reshape(6, 40))
 CHAINS = CHAINS.with_attributes(graph={"w": [1, 3, 0, 2, 1, 1]})
@@ -63,7 +64,7 @@ def test_parts_give_the_same_fit(job):
         (lambda: compiled(GAUSSIAN), CHAINS, {}),
         (lambda: compiled(GAUSSIAN), CHAINS, {"method": "lbfgs"}),
         (lambda: interpreted(TAGGER), WEIGHED_TREES, {"epochs": 5}),
-        (lambda: interpreted(LINE), POINTS, {"epochs": 5, "batch_size": 99, "learning_rate": 0.1}),
+        (lambda: interpreted(OFF_LINE), POINTS, {"epochs": 5, "batch_size": 99, "learning_rate": 0.1}),
     ],
 )
 def test_a_weight_of_three_is_three_copies(new, data, options):

@@ -28,7 +28,8 @@ STATIONARY = """state X : categorical(2)
 output y : real
 param move : simplex[X, X]
 param sd : positive
-X ~ if leaf then Categorical([move[1, 0], move[0, 1]] / (move[1, 0] + move[0, 1])) else Categorical(move[q^-1 X])
+let first = [move[1, 0], move[0, 1]] / (move[1, 0] + move[0, 1])
+X ~ if leaf then Categorical(first) else Categorical(move[q^-1 X])
 """
 LOGISTIC = "model Logistic over nodes\ninput x : real\noutput y : categorical(2)\nedge x -> y"
 
@@ -74,7 +75,8 @@ def test_the_published_maxima_of_the_federal_funds_rate(shared):
 @pytest.mark.full
 def test_the_published_maximum_of_hamilton_s_model(shared):
     y = column(shared, "gnp", "y")
-    text = "model Hamilton over sequences\ninput y1, y2, y3, y4 : real\nparam mu : real[X]\nparam phi : real[4]\n"
+    text = "model Hamilton over sequences\ninput y1, y2, y3, y4 : real\n"
+    text += "param mu : real[X]\nparam phi : real[4]\n"
     text += STATIONARY + "state A, B, C, D : categorical(2)\n"
     text += "".join(f"{now} = if leaf then X else q^-1 {was}\n" for now, was in ("AX", "BA", "CB", "DC"))
     terms = (f"phi[{lag}] * (y{lag + 1} - mu[{state}])" for lag, state in enumerate("ABCD"))
@@ -94,9 +96,10 @@ def test_the_end_of_a_fit_is_its_best():
 
 
 def test_an_epoch_that_spoils_a_fit_is_not_kept():
-    model, kept = interpreted(TAGGER), []
+    x = np.linspace(-1, 1, 20)
+    model, kept = interpreted(LOGISTIC), []
     history = model.fit(
-        trees(),
+        table(x=x, y=(x + np.sin(9 * x) > 0) * 1),
         epochs=12,
         schedule=lambda done: 5 if done < 0.9 else 2000,
         callback=lambda model, _: kept.append(snapshot(model)),
@@ -144,7 +147,7 @@ def test_running_out_of_iterations_is_said_once(monkeypatch):
 @pytest.mark.parametrize(
     "start",
     [
-        {"mean": [1.5, 1.5], "sd": [2, 2], "move": np.full((3, 2), 0.5)},
+        {"mean": [1.5, 1.5], "sd": [2, 2], "move": [[0.8, 0.2], [0.2, 0.8], [0.5, 0.5]]},
         {"mean": [0, 3], "sd": [1, 1], "move": [[1, 1e-200], [0.1, 0.9], [0.5, 0.5]]},
     ],
     ids=["a saddle", "a boundary"],

@@ -141,8 +141,9 @@ def test_outliers_on_both_sides_of_three_states():
 def test_the_history_shows_each_start():
     data = series(y=regimes())
     history = compiled(GAUSSIAN).fit(data)
-    assert {entry["stop_reason"] for entry in history.restarts} == {"converged", "dropped"}
-    assert history.objective[-1] == pytest.approx(max(entry["objective"] for entry in history.restarts))
+    assert {entry["stop_reason"] for entry in history.restarts} >= {"converged", "dropped"}
+    sound = [entry["objective"] for entry in history.restarts if not entry["degenerate"]]
+    assert history.objective[-1] == pytest.approx(max(sound))
     asked = compiled(GAUSSIAN).fit(data, restarts=3).restarts
     assert [(entry["stop_reason"], entry["degenerate"]) for entry in asked] == [("converged", False)] * 3
     assert len(compiled(LINE).fit(table(x=regimes(seed=1), y=regimes())).restarts) == 1

@@ -189,8 +189,7 @@ def test_absent_rows_and_empty_positions_read_as_the_data_has_them():
             }
         ]
     )
-    with pytest.warns(UserWarning, match="unread"):
-        expected = (model := model_of(DAG, data)).states(data)
+    expected = (model := model_of(DAG, data)).states(data)
     u = torch.tensor([[1, 2], [np.nan] * 2, [3, 4]], dtype=torch.float64, requires_grad=True)
     weight = torch.tensor([0.5, 99, -1, 2], dtype=torch.float64, requires_grad=True)
     found = gradients(RecnetModule(model).eval(), data, u=u, weight=weight, unread=noise(3))

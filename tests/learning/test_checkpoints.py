@@ -17,7 +17,7 @@ import recnet
 from recnet import checkpoints
 from recnet.learning.descent import Descent
 from recnet.storage import load_saved, read_saved, write_saved
-from tests.learning.mixtures import GAUSSIAN, regimes
+from tests.learning.mixtures import GAUSSIAN, chain, regimes, sequences
 from tests.model.cases import (
     LINE,
     TAGGER,
@@ -149,9 +149,25 @@ def test_the_stored_checkpoint_resumes(tmp_path):
     model, whole = (interpreted(TAGGER, constants={"n": 2}) for _ in range(2))
     assert recnet.load(STORED, backend="reference").alphabets["word"] == ["bad", "film", "good"]
     history = resume(shutil.copy(STORED, tmp_path), model, **options)
-    assert history.objective == pytest.approx(whole.fit(trees(), **options).objective, rel=1e-12)
+    expected = whole.fit(trees(), learning_rate=0.01, **options)
+    assert history.objective == pytest.approx(expected.objective, rel=1e-12)
     for name, array in whole.params.items():
         assert model.params[name] == pytest.approx(array, rel=1e-9)
+
+
+@pytest.mark.filterwarnings("ignore:.*recnet's version")
+def test_stored_checkpoints_go_on_as_they_did_in_recnet_0_2(tmp_path):
+    """The figures are that release's own, for unbroken fits."""
+    model = chain("output n : count", "param a : real[X]", "n ~ Poisson(exp(a[X]))")
+    file = shutil.copy(STORED.with_stem("checkpoint_2_em"), tmp_path)
+    history = resume(file, model, data=sequences(n=[1, 0, 2, 9, 7, 8, 1, 2, 12, 6]), epochs=5)
+    assert history.objective[2:] == pytest.approx([-22.911317385, -22.911317330, -22.911317330], abs=1e-7)
+
+    model = recnet.compile_source(LINE, backend="reference")
+    file = shutil.copy(STORED.with_stem("checkpoint_2_line"), tmp_path)
+    history = resume(file, model, data=line_data(4), epochs=5, batch_size=2)
+    assert history.objective[2:] == pytest.approx([-8.998308129752, -8.859361897763, -8.727062612506])
+    assert model.dtype == np.float32
 
 
 @pytest.mark.parametrize(

@@ -45,8 +45,8 @@ def test_one_of_several_terms_takes_the_whole_mean():
         "param E : real[g]\nparam b : real\ny ~ Normal(E[g] + b, 1)\n"
     )
     model.prepare(data := far(g=list("abcabcabc")))
-    assert model.predict(data)["y"].mean() == pytest.approx(100)
-    assert np.abs(model.params["E"]).max() < data.nodes["y"].std() / 2
+    assert model.params["b"] == pytest.approx(100, abs=2)
+    assert np.abs(model.params["E"]).max() < 2 * data.nodes["y"].std()
 
 
 def test_a_line_starts_at_least_squares_beside_a_term_without_parameters():

@@ -85,6 +85,7 @@ def test_fitting_predicting_setting_and_copying(make):
 
 
 @pytest.mark.filterwarnings("ignore:the alphabet of `word` lacks")
+@pytest.mark.filterwarnings("ignore:.*outside its alphabet")
 def test_the_first_to_prepare_fixes_the_alphabets_for_all():
     text = (CASES / "alphabets.rn").read_text(encoding="utf-8")
     large = structures_for(text, 30)

@@ -35,6 +35,16 @@ class Information:
         columns[self.chosen] = vectors / self.scales[:, None]
         return values, columns
 
+    def saddles(self, size: int) -> Array:
+        """Rows along which the objective curves upward, the steepest first. Each has a largest entry of 1."""
+        # An idle coordinate's rounding, scaled up to 1, would hide them.
+        scales = np.maximum(self.scales, 1)
+        shares = self.scales / scales
+        values, columns = Information(self.chosen, scales, self.matrix * np.outer(shares, shares)).spectrum(
+            size
+        )
+        return np.asarray((columns / np.abs(columns).max(axis=0, initial=0)).T[values < -1e-4])
+
     def nullity(self, least: float, among: NDArray[np.intp] | None = None) -> int:
         """In how many directions it is flatter than `least`, if only the coordinates `among` move."""
         kept = np.isin(self.chosen, self.chosen if among is None else among)

@@ -36,6 +36,11 @@ class History(Displayed):
     restarts: list[dict[str, Any]] = field(default_factory=list)
     """For each start that was tried: its `objective`, its `stop_reason`, and whether it is `degenerate`."""
 
+    def __setstate__(self, state: tuple[None, dict[str, Any]]) -> None:
+        """A pickle of recnet 0.2 has no `restarts`."""
+        for name, value in ({"restarts": []} | state[1]).items():
+            setattr(self, name, value)
+
     def to_pandas(self) -> Any:
         """A data frame with a row per epoch: the `objective`, and each metric as `validation.NAME`."""
         from recnet.extras import require

@@ -80,12 +80,13 @@ class Maximiser:
 
     def _take_curvature(self, point: Point) -> None:
         slope = self._climber.slope(point)
-        values, columns = information(self._surface, self._coordinates, point).spectrum(len(slope))
+        found = information(self._surface, self._coordinates, point)
+        values, columns = found.spectrum(len(slope))
         lengths = np.abs(columns).max(axis=0, initial=0)
         curvatures = np.maximum(np.abs(values), FLAT) / self._surface.gain
         curvatures = np.maximum(curvatures, np.abs(slope @ columns) * lengths / LONGEST_AXIS)
         self._climber.forget(columns / np.sqrt(curvatures))
-        self._saddles = (columns / lengths).T[values < -1e-4][:2]
+        self._saddles = found.saddles(len(slope))[:2]
         self._age, self._measured_at = 0, point.found.objective
 
     def _escape(self, point: Point) -> Point | None:

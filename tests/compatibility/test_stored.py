@@ -1,5 +1,6 @@
 """Every format version has a file in tests/model/stored. The tests of each kind of file check its numbers."""
 
+import pickle
 from pathlib import Path
 
 import pytest
@@ -30,3 +31,13 @@ def test_a_stored_file_opens_and_is_saved_again(path, tmp_path):
         assert new.keys() == names
         for name in names:
             assert new.get_tensor(name).tolist() == old.get_tensor(name).tolist()
+
+
+def test_pickles_of_recnet_0_2_open():
+    data, model, history = pickle.loads(STORED[0].with_name("objects_0_2.pickle").read_bytes())
+    assert model.objective(data) == pytest.approx(history.objective[-1])
+    assert history == pickle.loads(pickle.dumps(history))
+    assert history.restarts == []
+    halves = data.split([0.5, 0.5], seed=0, by="code")
+    assert model.fit(recnet.Structures.concat(halves)).stop_reason == "converged"
+    assert model.params["w"] == pytest.approx(2.05, abs=1e-3)

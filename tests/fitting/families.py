@@ -173,7 +173,7 @@ def decay(d):
 @family
 def saturation(d):
     s, t = d.scale(2)
-    lines = """input x : real; output y : real; param top, half, sd : positive
+    lines = """input x : real; output y : real; param top, half, sd : positive;
         y ~ Normal(top * x / (half + x), sd)"""
     truth = {"top": 10 * t, "half": s * d.between(0.2, 3), "sd": 0.5 * t}
     return Drawn(lines, truth, {"x": s * d.between(0, 8, d.count)})
@@ -317,7 +317,7 @@ def driven_chain(d):
 def two_chains(d):
     t, c = d.unit()
     lines = """state Z : categorical(2); param turn : simplex[Z?, Z]; Z ~ Categorical(turn[q^-1 Z]);
-        output y : real; param a : real[X]; param b : real[Z]; param sd : positive
+        output y : real; param a : real[X]; param b : real[Z]; param sd : positive;
         y ~ Normal(a[X] + b[Z], sd)"""
     truth = {"move": d.moves(2), "turn": d.moves(2), "a": c + t * d.apart(2, 8), "b": t * d.apart(2), "sd": t}
     return Drawn(chain(2) + lines, truth, over="sequences")

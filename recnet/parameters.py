@@ -202,7 +202,10 @@ def check_value(parameter: Parameter, array: NDArray[Any]) -> None:
     elif parameter.kind == "covariance":
         matrices = array.astype(np.float64)
         gaps = np.abs(matrices - matrices.swapaxes(-1, -2))
-        scales = np.abs(matrices).max(axis=(-1, -2), keepdims=True)
+        variances = np.diagonal(matrices, axis1=-2, axis2=-1)
+        require(variances > 0, variances, "must be positive definite", "has the variance")
+        # Rows in small units would drown in the rounding of the others.
+        scales = np.sqrt(variances)[..., None] * np.sqrt(variances)[..., None, :]
         require(gaps <= TOLERANCE * scales, gaps, "must be symmetric", "differs from its mirror image by")
-        least = np.linalg.eigvalsh(matrices)[..., 0]
-        require(least > 0, least, "must be positive definite", "has the eigenvalue")
+        least = np.linalg.eigvalsh(matrices / scales)[..., 0]
+        require(least > 0, least, "must be positive definite", "has, as correlations, the eigenvalue")

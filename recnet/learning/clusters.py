@@ -1,6 +1,8 @@
-"""Clusters of points, by k-means."""
+"""Clusters of points: by k-means, or as segments of sequences."""
 
 from __future__ import annotations
+
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +12,7 @@ Labels = NDArray[np.intp]
 
 FITTED, ATTEMPTS, ROUNDS = 2000, 4, 10
 """The most points that the centres are fitted to, how often, and for how long."""
+FEW_SEQUENCES = 32
 
 
 def cluster(points: Array, count: int, random: np.random.Generator, *, refined: bool) -> Labels:
@@ -26,6 +29,30 @@ def cluster(points: Array, count: int, random: np.random.Generator, *, refined: 
     else:
         centres = _seeds(some, count, random)
     return np.asarray(_distances(points, centres[np.argsort(centres[:, 0], kind="stable")]).argmin(axis=1))
+
+
+def segments(points: Array, firsts: NDArray[np.bool_], count: int) -> Labels:
+    """Each point's place among `count` segments of its sequence. Many sequences are cut evenly."""
+    ends = np.append(np.union1d(np.flatnonzero(firsts), 0), len(points))
+    if len(ends) > FEW_SEQUENCES:
+        starts, lengths = (np.repeat(array, np.diff(ends)) for array in (ends[:-1], np.diff(ends)))
+        return np.asarray((np.arange(len(points)) - starts) * count // lengths)
+    labels = np.zeros(len(points), np.intp)
+    for start, end in pairwise(ends):
+        cuts = [start, end]
+        for _ in range(min(count, end - start) - 1):
+            _, cut = max(_best_cut(points, a, b) for a, b in pairwise(sorted(cuts)) if b - a > 1)
+            cuts.append(cut)
+            labels[cut:end] += 1
+    return labels
+
+
+def _best_cut(points: Array, start: int, end: int) -> tuple[float, int]:
+    """What one change of the mean takes off the sum of squares, and where it is."""
+    rows, before = points[start:end], np.arange(1, end - start)
+    sums = np.cumsum(rows - rows.mean(axis=0), axis=0)[:-1]
+    gains = np.square(sums).sum(axis=1) * len(rows) / (before * before[::-1])
+    return float(gains.max()), start + 1 + int(gains.argmax())
 
 
 def _seeds(points: Array, count: int, random: np.random.Generator) -> Array:

@@ -12,7 +12,7 @@ import numpy as np
 
 from recnet.backend import Arrays
 from recnet.learning.cells import Cells, plain
-from recnet.learning.clusters import Labels, cluster
+from recnet.learning.clusters import Labels, cluster, segments
 from recnet.learning.regressors import lag_of
 from recnet.learning.sample import Array, deviation, mean, positive
 from recnet.learning.units import Units
@@ -91,7 +91,10 @@ class Guess:
             inner = math.prod(self._size(other) for other in sharing if other not in done)
             # What varies within a state, as the components of its mixture do, is not averaged.
             span = 1 if done.keys() & sharing else window
-            if self._is_persistent(name) and 1 < inner <= WIDEST:
+            if restart % 3 == 1 and self._is_ordered(name, given):
+                points = self._points(sorted(outputs), residuals, "residuals", random)
+                labels = segments(points, self._sample.firsts, size)
+            elif self._is_persistent(name) and 1 < inner <= WIDEST:
                 labels = _grouped(points, size, inner, max(window, 5), random)
             else:
                 if recipe.view == "bins" and span > 1:
@@ -141,6 +144,13 @@ class Guess:
 
     def _is_persistent(self, name: str) -> bool:
         return any(edge.target == name and edge.shift.steps for edge in self._network.edges)
+
+    def _is_ordered(self, name: str, given: Arrays) -> bool:
+        """Whether a table that was given rules out some of its moves, as in a left-to-right model."""
+        own = (p for p in self._units.predictors if p.response.variable == name and p.response.link is None)
+        tables = (given[cells.name] for p in own for cells in p.intercepts if cells.name in given)
+        sequences = self._network.signature.structures.kind == "sequences"
+        return sequences and self._is_persistent(name) and any(t.ndim > 1 and not t.all() for t in tables)
 
     def _points(
         self, outputs: Iterable[str], residuals: Mapping[str, Array], view: str, random: np.random.Generator

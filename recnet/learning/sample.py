@@ -41,9 +41,10 @@ class Sample:
         self.rows = max(map(len, columns.values()))
         self.values = {name: _padded(column, self.rows) for name, column in columns.items()}
         self.nodes = self.counts[LEAF]
-        self._first = self.values.pop(LEAF) != 0
+        self.firsts = self.values.pop(LEAF) != 0
+        """The rows that follow no other."""
         if self.nodes > most:
-            self._first[::RUN] = True
+            self.firsts[::RUN] = True
         self.coarseness = 1.0
         """The most that any real entry's mean is, in its deviations. Rounding costs as many digits."""
         with np.errstate(all="ignore"):
@@ -55,7 +56,7 @@ class Sample:
         """Each row's value `lag` rows before: in a sequence, that many steps ago."""
         for _ in range(lag if len(rows) == self.rows else 0):
             rows = np.roll(rows, 1, axis=0)
-            rows[self._first] = np.nan
+            rows[self.firsts] = np.nan
         return rows
 
 

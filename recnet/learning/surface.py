@@ -97,8 +97,12 @@ def _all_finite(array: Array) -> bool:
 
 def _flatness(covariances: Array) -> float:
     """The largest condition number among their correlation matrices."""
-    deviations = np.sqrt(np.diagonal(covariances, axis1=-2, axis2=-1))
-    return float(np.linalg.cond(covariances / deviations[..., None] / deviations[..., None, :]).max())
+    return float(np.linalg.cond(_correlations(covariances)).max())
+
+
+def _correlations(covariances: Array) -> Array:
+    deviations = np.sqrt(np.diagonal(covariances, axis1=-2, axis2=-1), dtype=np.float64)
+    return np.asarray(covariances / deviations[..., None] / deviations[..., None, :])
 
 
 def _usable(parameter: Parameter, value: Array) -> bool:
@@ -106,5 +110,6 @@ def _usable(parameter: Parameter, value: Array) -> bool:
     if not _all_finite(value):
         return False
     if parameter.kind == "covariance":
-        return bool((np.linalg.eigvalsh(value.astype(np.float64)) > 0).all())
+        variances = np.diagonal(value, axis1=-2, axis2=-1)
+        return bool((variances > 0).all() and (np.linalg.eigvalsh(_correlations(value)) > 0).all())
     return parameter.kind != "positive" or bool((value > 0).all())

@@ -118,6 +118,16 @@ def test_zeros_that_were_set_stay_and_name_the_states():
     assert ((model.params["move"] == 0) == (np.array(move) == 0)).all()
 
 
+def test_change_points_near_the_start_of_a_long_series():
+    move = np.array([[0.9, 0.1, 0], [0, 0.9, 0.1], [0, 0, 1], [1, 0, 0]])
+    y = np.repeat([4.0, 8.0, 1.0], [12, 20, 2000]) + np.random.default_rng(0).normal(size=2032)
+    for seed in range(3):
+        model = compiled(GAUSSIAN, constants={"K": 3}, seed=seed)
+        model.params["move"] = move
+        model.fit(series(y=y))
+        assert model.params["mean"] == pytest.approx([4, 8, 1], abs=0.5)
+
+
 def test_one_outlier():
     random = np.random.default_rng(0)
     z = walk(random, sticky(2, 0.95), 2000)

@@ -195,3 +195,16 @@ def test_values_that_were_given_are_where_a_fit_starts():
     before = snapshot(model)
     model.fit(data, epochs=0)
     assert same(before, snapshot(model))
+
+
+def test_a_covariance_may_mix_units():
+    text = "model M over nodes\noutput y : real[3]\nparam m : real[3]\nparam S : covariance[3, 3]\n"
+    model, random = (
+        compiled(text + "y ~ MultivariateNormal(m, S)", backend="reference"),
+        np.random.default_rng(0),
+    )
+    for _ in range(40):
+        y = random.normal(size=(20, 3)) @ random.normal(size=(3, 3)) * 10 ** random.uniform(-6, 9, 3)
+        model.params["S"] = np.cov(y.T)
+    assert model.fit(table(y=y), method="em").stop_reason == "converged"
+    assert model.params["S"] / np.cov(y.T, ddof=0) == pytest.approx(1, abs=1e-5)

@@ -15,8 +15,8 @@ from recnet.checkpoints import Checkpoint
 from recnet.encoding.binding import Binder
 from recnet.engine import INFERENCES, Engine
 from recnet.errors import ModelError
-from recnet.learning.ascent import Ascent, FullBatch
-from recnet.learning.descent import Descent
+from recnet.learning.ascent import NO_ERROR, Ascent, FullBatch
+from recnet.learning.descent import MUCH_WORSE, Descent
 from recnet.learning.history import History, StopReason
 from recnet.learning.maximiser import Maximiser
 from recnet.learning.problem import Problem
@@ -40,8 +40,6 @@ Callback = Callable[[History], object]
 
 NEAR_MAXIMUM = 0.5
 """The log-likelihood that gradient steps may leave ungained: estimates within a standard error."""
-NO_ERROR = -1e-4
-"""A log-likelihood of classes above this is a fit without any error."""
 
 
 def fit(
@@ -89,6 +87,8 @@ def fit(
             outcome, epochs = _descend(training, settings, stopping, display, observer, checkpoint, weighted)
         else:
             outcome, epochs = _ascend(training, settings, stopping, display, observer, checkpoint)
+        if stopping is not None and origin.epochs and stopping.has_lost(outcome):
+            outcome.params, outcome.history.best_epoch = training.starting_point(settings, 0), 0
         state.adopt(binder)
         state.params._arrays, state.params._provisional, state.epochs = outcome.params, [], epochs
         if checkpoint is not None:
@@ -195,6 +195,8 @@ def _ascend(
         training.surface(),
         training.floors(),
         training.standard,
+        training.bounded,
+        training.separable,
         training.state.epochs,
         checkpoint,
     )
@@ -207,7 +209,7 @@ def _ascend(
         )
     history, unbounded = outcome.history, any(p.kind == "real" and p.step is None for p in training.free)
     exact = history.stop_reason == "converged" and history.objective and NO_ERROR < history.objective[-1] <= 0
-    if exact and unbounded and training.discrete and not training.state.engine.network.penalties:
+    if exact and unbounded and training.bounded:
         outcome.degeneracy = SEPARATED
         _amend(outcome, "degenerate")
     return outcome, shared.epochs_run
@@ -244,4 +246,6 @@ def _validation(training: Training, held_out: Problem, watch: str | None) -> Val
     watch = one_of("watch", default if watch is None else watch, metrics)
     if not math.isfinite(metrics[watch]):
         held_out.require_possible(params)
-    return Validation(held_out.score, watch, lower_is_better(watch))
+    summed = watch in ("objective", "log_likelihood")
+    size = training.observations(held_out) / training.gain if summed else abs(metrics[watch])
+    return Validation(held_out.score, watch, lower_is_better(watch), metrics, MUCH_WORSE * size)

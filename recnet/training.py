@@ -115,6 +115,21 @@ class Training:
             return None
         return f"{min(outputs, key=self.units.squared_errors.__getitem__)}.rmse"
 
+    @property
+    def bounded(self) -> bool:
+        """See `FullBatch.bounded`."""
+        network = self.state.engine.network if self.discrete else None
+        return network is not None and not (network.priors or network.penalties) and self.problem.weight >= 1
+
+    @property
+    def separable(self) -> bool:
+        """See `FullBatch.separable`."""
+        counted = any(
+            v.name not in self._survey.numeric or v.support in ("binary", "count") for v in self._random
+        )
+        plain = not (self.state.engine.hidden or self.signature.layered)
+        return counted and plain and any(p.kind == "real" for p in self.free) and self.units.linear
+
     def surface(self) -> Surface:
         lightness = max(self.problem.structures / max(self.problem.weight, 1e-300), 1)
         coarseness = self._survey.sample.coarseness if self._survey.numeric else 1.0
@@ -135,7 +150,8 @@ class Training:
         if rule.optimizer == "sgd" or (named and standard.is_near(paces)):
             standard = Standard()
         if rule.optimizer in ("adam", "adamw") and "learning_rate" not in settings.given:
-            paces = {p.name: _pace(p, self.state.arrays[p.name].shape) for p in self.free if p.name in paces}
+            reals = (p for p in self.free if p.name in paces and self.signature.layered)
+            paces |= {p.name: _pace(p, self.state.arrays[p.name].shape) for p in reals}
             if rule.optimizer == "adam" and any(p.sparse for p in self.free):
                 # A table's pace is set through the rate, since a basis would move all its rows in each step.
                 rule = replace(rule, learning_rate=TABLE_PACE * rule.learning_rate)
@@ -145,9 +161,13 @@ class Training:
         scales = {name: standard.scales(name) for name in covariances}
         return replace(rule, basis=standard.basis(self.state.arrays, paces), gains=gains, scales=scales)
 
+    def observations(self, problem: Problem) -> int:
+        """How many values of random variables some data has."""
+        return sum(problem.each(partial(count_present, [v.name for v in self._random])))
+
     def merit(self, settings: Settings, *, weighted: bool) -> Merit:
         problem, rule, error = self.problem, settings.rule, self.error
-        observations = sum(problem.each(partial(count_present, [v.name for v in self._random])))
+        observations = self.observations(problem)
         if error:
             network = self.state.engine.network
             plain = not (weighted or network.priors or network.penalties)
@@ -158,7 +178,8 @@ class Training:
             gain=self.gain,
             error=error,
             discrete=self.discrete and bool(observations),
-            decayed=[p.name for p in self.free if p.kind == "real"],
+            # A table's rows decay only when they are read, which is no term of an objective.
+            decayed=[p.name for p in self.free if p.kind == "real" and not p.sparse],
             decay=0 if rule.optimizer == "adamw" else rule.weight_decay * problem.weight / 2,
         )
 

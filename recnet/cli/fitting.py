@@ -220,7 +220,8 @@ def _summary(history: History) -> str:
         "degenerate": "ended degenerate",
     }
     count = len(history.objective)
-    kept = "" if history.best_epoch is None else f", and kept epoch {history.best_epoch}"
+    best = history.best_epoch
+    kept = "" if best is None else f", and kept epoch {best}" if best else ", and kept the start"
     if len(history.restarts) > 1:
         kept += f", in the best of {len(history.restarts)} starts"
     return (

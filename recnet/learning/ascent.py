@@ -26,10 +26,13 @@ from recnet.learning.settings import Settings
 from recnet.learning.slots import Slots
 from recnet.learning.standard import Standard
 from recnet.learning.surface import Point, Surface
+from recnet.learning.verdicts import UNBOUNDED
 from recnet_dsl.declarations import Parameter
 
 GAIN_PER_NODE = 1e-10
 """EM has converged when it would gain less than this for each node, if it went on for ever at its rate."""
+NO_ERROR = -1e-4
+"""A log-likelihood of classes above this is a fit without any error."""
 PLAIN_EM = 8
 """The iterations after which an EM that L-BFGS is to finish begins to leap."""
 NEAR_PER_NODE, MOST_EM = 2e-5, 100
@@ -48,6 +51,10 @@ class FullBatch:
     surface: Surface
     floors: Floors
     standard: Standard
+    bounded: bool
+    """Whether the objective is the logarithm of a probability."""
+    separable: bool
+    """Whether it is a linear model of classes or counts, whose coefficients may run off to infinity."""
     epochs_run: int
     journal: Journal | None = None
 
@@ -65,8 +72,11 @@ class Ascent:
         groups = [[p for p in free if p.step and p.step.late == late] for late in (False, True)]
         self._phases = [ClosedSteps(group, fit.floors, surface.dtype) for group in groups if group]
         self._climber = QuasiNewton(fit.coordinates(self._general), surface)
-        self._maximiser = Maximiser(fit.coordinates(free), surface, measure=fit.settings.measure)
+        self._maximiser = Maximiser(
+            fit.coordinates(free), surface, measure=fit.settings.measure, confirm=fit.settings.confirm
+        )
         self._point: Point | None = None
+        self._runaway: str | None = None
         self.ended = False
         self.handed_over = 0 if fit.settings.method == "lbfgs" else -1
         """After how many iterations L-BFGS took over; -1 while it has not."""
@@ -93,6 +103,8 @@ class Ascent:
             final = self.ended and self._point.params is self.outcome.params
             exposure = self._point.found.exposure if final else {}
             self.outcome.degeneracy = self._fit.floors.collapse(self.outcome.params, exposure)
+            if final and self._runaway:
+                self.outcome.degeneracy = UNBOUNDED.format(self._runaway)
         return self.outcome
 
     def _begin(self) -> None:
@@ -126,7 +138,10 @@ class Ascent:
             return "early_stopping"
         epoch, by_em = len(outcome.history.objective), self.handed_over < 0
         final = by_em and epoch + 1 == fit.settings.epochs and not self._general
-        point = self._em_step(before, final) if by_em else self._maximiser.step(before, near=epoch > 0)
+        near = self.handed_over > 0
+        point = self._em_step(before, final) if by_em else self._maximiser.step(before, near=near)
+        if point == "converged" and fit.separable:
+            self._runaway = self._maximiser.runaway(before)
         reason = point if isinstance(point, str) else None
         if reason and (epoch or by_em):
             return reason
@@ -178,6 +193,8 @@ class Ascent:
             return bool(
                 settings.tolerance and gain <= settings.tolerance * max(abs(before.found.objective), 1)
             )
+        if self._fit.bounded and after.found.objective > NO_ERROR:
+            return True
         if self.handed_over >= 0:
             return False
         rate = gain / (values[-2] - values[-3]) if len(values) > 2 and values[-2] > values[-3] else 0.0

@@ -1,4 +1,4 @@
-"""Clusters of points: by k-means, or as segments of sequences."""
+"""Clusters of points: by k-means, by their neighbours, or as segments of sequences."""
 
 from __future__ import annotations
 
@@ -29,6 +29,34 @@ def cluster(points: Array, count: int, random: np.random.Generator, *, refined: 
     else:
         centres = _seeds(some, count, random)
     return np.asarray(_distances(points, centres[np.argsort(centres[:, 0], kind="stable")]).argmin(axis=1))
+
+
+def merged(fine: Labels, neighbours: Labels, count: int) -> Labels:
+    """Fine clusters merged into `count`, so as to say most about the fine clusters of their `neighbours`.
+
+    That has a row of other points for each, with -1 for none. This is the agglomerative information
+    bottleneck of Slonim and Tishby. It needs no scale, and finds a rare state as well as a common one.
+    """
+    size, (rows, places) = int(fine.max()) + 1, np.nonzero(neighbours >= 0)
+    pairs = fine[rows] * size + fine[neighbours[rows, places]]
+    counts = np.bincount(pairs, minlength=size * size).reshape(size, size).astype(np.float64)
+    owners, alive = np.arange(size), np.ones(size, bool)
+    losses = _entropy(counts[:, None] + counts) - _entropy(counts)[:, None] - _entropy(counts)
+    np.fill_diagonal(losses, np.inf)
+    for _ in range(size - count):
+        kept, gone = sorted(divmod(int(losses.round(9).argmin()), size))
+        counts[kept] += counts[gone]
+        owners[owners == gone], alive[gone] = kept, False
+        own = _entropy(counts[kept] + counts) - _entropy(counts[kept]) - _entropy(counts)
+        losses[kept] = losses[:, kept] = np.where(alive, own, np.inf)
+        losses[gone] = losses[:, gone] = losses[kept, kept] = np.inf
+    return np.asarray(np.unique(owners, return_inverse=True)[1][fine])
+
+
+def _entropy(counts: Array) -> Array:
+    """Of each row, times its total."""
+    totals = counts.sum(axis=-1, keepdims=True)
+    return np.asarray((counts * np.log(np.maximum(totals, 1) / np.maximum(counts, 1))).sum(axis=-1))
 
 
 def segments(points: Array, firsts: NDArray[np.bool_], count: int) -> Labels:

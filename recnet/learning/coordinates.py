@@ -1,6 +1,7 @@
 """Free coordinates: one vector for several parameters, along which each keeps its kind."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,11 +24,14 @@ class Coordinates:
     """They do not depend on the data's units.
 
     They are the standard ones of a `real`, the logarithm of a `positive`, the logits of a simplex, and for a
-    covariance a triangular matrix that multiplies its Cholesky factor.
+    covariance a triangular matrix that multiplies its Cholesky factor. An amplitude moves as a `positive` does.
     """
 
     def __init__(self, parameters: Sequence[Parameter], floors: Floors, standard: Standard) -> None:
-        self._parameters, self._floors, self._standard = parameters, floors, standard
+        self._parameters = [
+            replace(p, kind="positive") if p.name in standard.amplitudes else p for p in parameters
+        ]
+        self._floors, self._standard = floors, standard
 
     def gradient(self, params: Arrays, gradient: Arrays) -> Array:
         """A gradient on the natural scale, in these coordinates. It does not point through a bound."""
@@ -53,12 +57,7 @@ class Coordinates:
 
     def moved(self, params: Arrays, step: Array) -> dict[str, Array]:
         """The parameters after `step`."""
-        moves, result, start = {}, {}, 0
-        for parameter in self._parameters:
-            size = params[parameter.name].size
-            moves[parameter.name] = step[start : (start := start + size)].reshape(
-                params[parameter.name].shape
-            )
+        moves, result = self._parts(params, step), {}
         moves |= self._standard.moves({p.name: moves[p.name] for p in self._parameters if p.kind == "real"})
         for parameter in self._parameters:
             name = parameter.name
@@ -79,6 +78,18 @@ class Coordinates:
                 new = np.concatenate([rest, slot], axis=-1)
             result[name] = self._floors.apply(name, new, value)
         return result
+
+    def real_part(self, params: Arrays, step: Array) -> dict[str, Array]:
+        """`step` by parameter, with zeros for those that are not `real`."""
+        parts = self._parts(params, step)
+        return {p.name: parts[p.name] * (p.kind == "real") for p in self._parameters}
+
+    def _parts(self, params: Arrays, step: Array) -> dict[str, Array]:
+        parts, start = {}, 0
+        for parameter in self._parameters:
+            like = params[parameter.name]
+            parts[parameter.name] = step[start : (start := start + like.size)].reshape(like.shape)
+        return parts
 
     def movable(self, params: Arrays, gradient: Arrays) -> NDArray[np.bool_]:
         """The coordinates that are on no boundary, less one in each row of a simplex."""
@@ -112,8 +123,9 @@ class Coordinates:
                     result[name] = rows / rows.sum(axis=-1, keepdims=True)
             elif parameter.kind == "positive":
                 least = share * self._standard.unit(name)
-                if (low := (value < least) & (slope > 0)).any():
-                    result[name] = np.where(low, least, value)
+                sign = np.sign(slope) if name in self._standard.amplitudes else slope > 0
+                if (low := (np.abs(value) < least) & (sign != 0)).any():
+                    result[name] = np.where(low, sign * least, value)
         return result
 
     def _blocked(self, name: str, value: Array, slope: Array) -> NDArray[np.bool_]:

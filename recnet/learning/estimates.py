@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from recnet.learning.cells import Cells, Entries
 from recnet.learning.guesses import Guess, trimmed
-from recnet.learning.sample import Array, magnitude, mean
+from recnet.learning.sample import Array, magnitude, mean, positive
 from recnet.learning.units import Predictor, Slope, Units, response_values
 
 SWEEPS = 5
@@ -46,9 +46,15 @@ class Groups:
         sums = np.bincount(places.ravel(), flat.ravel(), self.count * flat.shape[1])
         return np.asarray(sums, np.float64).reshape(self.count, *rows.shape[1:])
 
-    def means(self, rows: Array) -> Array:
-        """By group, drawn a little toward the mean of all."""
-        return (self.sums(rows) + PRIOR_ROWS * mean(rows)) / (self.sums(np.isfinite(rows) * 1.0) + PRIOR_ROWS)
+    def sizes(self, rows: Array) -> Array:
+        """The means by group of values that are not negative, drawn a little toward the mean of all.
+
+        That is done in logarithms, since the groups may lie decades apart.
+        """
+        counts, overall = self.sums(np.isfinite(rows) * 1.0), np.log(mean(rows))
+        least = np.min(rows, axis=0, initial=np.inf, where=rows > 0)
+        own = np.log(np.maximum(self.sums(rows), least / 2) / np.maximum(counts, 1))
+        return np.asarray(np.exp((counts * own + PRIOR_ROWS * overall) / (counts + PRIOR_ROWS)))
 
     def read(self, value: Array) -> Array:
         """What each row selects. A selector that is not known takes its first entry."""
@@ -111,7 +117,7 @@ class Estimates:
             residuals = self.residuals.get(name, values - mean(values))
             # No state starts collapsed, and no exact fit with a spread of zero.
             least = np.square(
-                np.maximum(1e-2 * magnitude(residuals), 1e-7 * magnitude(values - mean(values)))
+                np.maximum(1e-2 * _typical(residuals), 1e-7 * magnitude(values - mean(values)))
             )
             if len(predictor.shape) > residuals.ndim - 1:
                 self._covariances(predictor, guess, residuals, least)
@@ -210,7 +216,7 @@ class Estimates:
         found = np.zeros(rows.shape) + mean(rows)
         for cells in predictor.intercepts:
             groups = self._groups(cells, predictor, guess)
-            found = found * groups.means(rows / found)[groups.labels]
+            found = found * groups.sizes(rows / found)[groups.labels]
         return np.where(np.isfinite(found), found, mean(rows))
 
     def _match(
@@ -241,6 +247,8 @@ class Estimates:
             if self._hidden and isinstance(term, Cells) and term.selectors:
                 scale = magnitude(residuals) if linear else 0.02 * magnitude(target)
                 noise = np.zeros(moves[term.name].size)
+                if not linear and self._kind(term.name) == "positive":
+                    scale = 0.02 * (self.params[term.name] + moves[term.name]).ravel()[groups.entries]
                 noise[groups.entries] = JITTER * scale * random.normal(size=groups.entries.shape)
                 moves[term.name] = moves[term.name] + noise.reshape(moves[term.name].shape)
         for name, move in self._units.standard.followed(moves).items():
@@ -267,3 +275,9 @@ class Estimates:
         usable = np.isfinite(value) & ((value > 0) | (self._kind(name) != "positive"))
         if self._kind(name) != "simplex":
             self.params[name] = np.where(reached & usable, value, self.params[name])
+
+
+def _typical(residuals: Array) -> Array:
+    """The size of each entry's, which a few wide states do not raise: the lower quartile of those not 0."""
+    sizes = np.sort(np.where(residuals == 0, np.nan, np.abs(residuals)), axis=0)
+    return positive(np.take_along_axis(sizes, np.isfinite(sizes).sum(axis=0, keepdims=True) // 4, axis=0)[0], 0)

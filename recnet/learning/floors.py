@@ -43,6 +43,7 @@ class Floors:
         regressed: Collection[str],
     ) -> None:
         self._floors: dict[str, tuple[str, Array]] = {}
+        self._hidden = any(variable.hidden for variable in signature.variables)
         # Finding a scale can take as long as several iterations.
         scales = data.attached.setdefault(Floors, {})
         for parameter in free:
@@ -91,12 +92,12 @@ class Floors:
         for name, (kind, floor) in self._floors.items():
             value, cause = params[name], f"is held at the floor, which is a spread of {floor.min():.3g}"
             reached = self.reached(name, value)
-            if not reached.any() and kind != "inverse location" and name in exposure:
+            if self._hidden and not reached.any() and kind != "inverse location" and name in exposure:
                 sizes, served = value / floor, exposure[name]
                 if kind == "covariance":
                     sizes = np.sqrt(np.linalg.eigvalsh(value / np.multiply.outer(floor, floor))[..., 0])
                     served = served[..., 0, 0] - value.shape[-1]
-                reached = (served < FEW_VALUES) & (sizes < NARROW * sizes.max())
+                reached = (served < FEW_VALUES) & (sizes < NARROW * sizes.max(initial=0, where=served > 0))
                 cause = "is far below the others"
             if reached.any():
                 index = list(map(int, np.unravel_index(reached.argmax(), reached.shape)))
@@ -126,7 +127,7 @@ def _scale(signature: Signature, parameter: Parameter, data: Problem, dtype: np.
         if count := len(points := Points(data.each, [name])):
             moments = points.moments
             spread = np.where(moments.most > moments.least, moments.deviation, np.abs(moments.most))
-            if parameter.anchor.kind == "deviation":
+            if parameter.anchor.kind != "covariance":
                 sample = points.take(np.arange(min(count, SAMPLE)) * count // min(count, SAMPLE))
                 spread = np.minimum(spread, [_local_scale(column, dtype) for column in sample.T])
             scales.append(np.where(spread > 0, spread, 1.0).reshape(shapes[-1]))

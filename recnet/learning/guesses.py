@@ -12,7 +12,7 @@ import numpy as np
 
 from recnet.backend import Arrays
 from recnet.learning.cells import Cells, plain
-from recnet.learning.clusters import Labels, cluster, segments
+from recnet.learning.clusters import Labels, cluster, merged, segments
 from recnet.learning.regressors import lag_of
 from recnet.learning.sample import Array, deviation, mean, positive
 from recnet.learning.units import Units
@@ -23,6 +23,8 @@ TRIMMED = 0.005
 """The share of each tail that is pulled in. A state that starts on an outlier collapses onto it."""
 WIDEST = 32
 """A larger alphabet is projected onto so many random directions."""
+FINER, FINEST = 8, 96
+"""The clusters for each state that are merged by their contexts, and the most in all."""
 MOST_RENAMED = 16
 """The most values of a state whose order is fitted to labels and to given tables."""
 
@@ -31,9 +33,9 @@ MOST_RENAMED = 16
 class Recipe:
     """What one start clusters."""
 
-    view: Literal["residuals", "values", "sizes", "slopes", "bins"]
+    view: Literal["residuals", "values", "sizes", "slopes", "bins", "ranks", "contexts"]
     """The residuals of a pooled fit; the values themselves; the residuals' sizes; their products with the
-    regressors; or the finer clusters that they fall in."""
+    regressors; the finer clusters that they fall in; their ranks; or the finer clusters beside them."""
     window: int = 1
     """Neighbouring nodes that are averaged first. A sticky state shows in runs, if not at single nodes."""
     refined: bool = True
@@ -42,8 +44,12 @@ class Recipe:
 RECIPES = (
     Recipe("residuals"),
     Recipe("bins", 9),
-    Recipe("values", 3),
+    Recipe("contexts", 2),
     Recipe("sizes", 15),
+    Recipe("ranks"),
+    Recipe("values", 3),
+    Recipe("contexts", 6),
+    Recipe("ranks", 5),
     Recipe("residuals", refined=False),
     Recipe("slopes", 9),
     Recipe("bins", 31),
@@ -96,6 +102,9 @@ class Guess:
                 labels = segments(points, self._sample.firsts, size)
             elif self._is_persistent(name) and 1 < inner <= WIDEST:
                 labels = _grouped(points, size, inner, max(window, 5), random)
+            elif recipe.view == "contexts" and self._is_chain(name) and not sharing:
+                fine = cluster(points, max(min(FINER * size, FINEST), size), random, refined=False)
+                labels = merged(fine, self._sample.neighbours(window), size)
             else:
                 if recipe.view == "bins" and span > 1:
                     points = np.eye(3 * size)[cluster(points, 3 * size, random, refined=False)]
@@ -145,12 +154,14 @@ class Guess:
     def _is_persistent(self, name: str) -> bool:
         return any(edge.target == name and edge.shift.steps for edge in self._network.edges)
 
+    def _is_chain(self, name: str) -> bool:
+        return self._network.signature.structures.kind == "sequences" and self._is_persistent(name)
+
     def _is_ordered(self, name: str, given: Arrays) -> bool:
         """Whether a table that was given rules out some of its moves, as in a left-to-right model."""
         own = (p for p in self._units.predictors if p.response.variable == name and p.response.link is None)
         tables = (given[cells.name] for p in own for cells in p.intercepts if cells.name in given)
-        sequences = self._network.signature.structures.kind == "sequences"
-        return sequences and self._is_persistent(name) and any(t.ndim > 1 and not t.all() for t in tables)
+        return self._is_chain(name) and any(t.ndim > 1 and not t.all() for t in tables)
 
     def _points(
         self, outputs: Iterable[str], residuals: Mapping[str, Array], view: str, random: np.random.Generator
@@ -170,6 +181,9 @@ class Guess:
             )
             if view == "sizes":
                 own = _scores(np.sqrt(np.abs(own)))
+            if view in ("ranks", "contexts"):
+                ranks = _scores(_ranks(residuals.get(name, values).reshape(len(values), -1)))
+                own = ranks if view == "ranks" else np.hstack([ranks, own / 2])
             columns.append(own)
             predictors = (p for p in self._units.predictors if p.response.variable == name)
             for slope in (slope for p in predictors for slope in p.slopes if view == "slopes"):
@@ -230,6 +244,14 @@ def _scores(rows: Array) -> Array:
     rows = trimmed(rows)
     # Rounding makes ties fall alike in any units.
     return np.nan_to_num((rows - mean(rows)) / positive(deviation(rows)), posinf=0, neginf=0).round(6)
+
+
+def _ranks(rows: Array) -> Array:
+    """Of each entry among its column. Ties share one."""
+    ranks = [
+        np.searchsorted(np.sort(own), own) + np.searchsorted(np.sort(own), own, "right") for own in rows.T
+    ]
+    return np.where(np.isfinite(rows), np.transpose(ranks), np.nan)
 
 
 def _averaged(points: Array, window: int) -> Array:

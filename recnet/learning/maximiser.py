@@ -18,6 +18,8 @@ NEARBY = 1e-3
 """A curvature that was measured less than this gain for each node ago still serves for the check."""
 LONGEST_AXIS = 4.0
 """The most that a Newton step moves any coordinate along one direction. A flat one would swamp the rest."""
+FAR = 10.0
+"""In standard coordinates."""
 AT_ONCE = 50
 """With more coordinates than this, cheap steps go first."""
 
@@ -25,12 +27,16 @@ AT_ONCE = 50
 class Maximiser:
     """If it is not to `measure` the curvature, the estimate of L-BFGS stands in for that."""
 
-    def __init__(self, coordinates: Coordinates, surface: Surface, *, measure: bool) -> None:
-        self._coordinates, self._surface, self._measure = coordinates, surface, measure
+    def __init__(
+        self, coordinates: Coordinates, surface: Surface, *, measure: bool, confirm: bool = True
+    ) -> None:
+        self._coordinates, self._surface = coordinates, surface
+        self._measure, self._confirm = measure, measure and confirm
         self._climber = QuasiNewton(coordinates, surface)
         self._age, self._measured_at = 0, -np.inf
         self._saddles = np.zeros((0, 0))
         """Rows along which the objective curves upward."""
+        self._heading: Array | None = None
 
     def memory(self) -> Arrays:
         own = {
@@ -50,20 +56,39 @@ class Maximiser:
         climber, gain = self._climber, self._surface.gain
         size, wanted = len(climber.slope(point)), WANTED / max(gain, 1)
         nearby = NEARBY * point.problem.nodes
-        first = climber.axes is None and (near or size <= AT_ONCE)
+        first = self._confirm and climber.axes is None and (near or size <= AT_ONCE)
         if fresh := self._measure and (first or self._age >= max(size, 10)):
             self._take_curvature(point)
         reached, promise = climber.step(point, wanted)
+        self._heading = climber.heading(point) if reached is None else None
         if reached is None and not fresh:
-            if not self._measure:
+            if not self._confirm and climber.axes is None:
                 reached = climber.step(point, wanted)[0] if climber.forget() else None
             elif promise > wanted or (point.found.objective - self._measured_at) * gain > nearby:
                 self._take_curvature(point)
                 reached, promise = climber.step(point, wanted)
+                self._heading = climber.heading(point)
         if reached := reached or self._escape(point):
             self._age += 1
             return reached
         return "converged" if promise <= self.accepted(point) else "stalled"
+
+    def runaway(self, point: Point) -> str | None:
+        """After `step` has converged at `point`: a real parameter whose best value is infinite, if any."""
+        if self._heading is None or not self._heading.any():
+            return None
+        moves = self._coordinates.real_part(point.params, self._heading)
+        if not (longest := max(float(np.abs(move).max(initial=0)) for move in moves.values())):
+            return None
+        step = np.concatenate(list(moves.values()), axis=None) / longest
+
+        def loss(length: float) -> float:
+            tried = self._surface.at(point, self._coordinates.moved(point.params, length * step))
+            return np.inf if tried is None else point.found.objective - tried.found.objective
+
+        if loss(FAR) < self.accepted(point) and loss(-4 * FAR) > 1:
+            return max(moves, key=lambda name: np.abs(moves[name]).max(initial=0))
+        return None
 
     def promise(self, point: Point) -> float:
         """What a Newton step would gain at `point`."""

@@ -41,7 +41,7 @@ class _Lines(Progress):
         print(line, file=sys.stderr, flush=True)
 
     def _place(self, restart: int, epoch: int) -> str:
-        restarts, epochs = self._settings.restarts, self._settings.epochs
+        restarts, epochs = max(self._settings.restarts, restart + 1), self._settings.epochs
         run = f"restart {restart + 1}/{restarts}  " if restarts > 1 else ""
         return f"{run}epoch {epoch:>{len(str(epochs))}}/{epochs}"
 

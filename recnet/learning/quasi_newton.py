@@ -74,6 +74,10 @@ class QuasiNewton:
         promise = float(slope @ direction) / 2
         return self._search(point, slope, direction, negligible), promise
 
+    def heading(self, point: Point) -> Array:
+        """The step that it would try."""
+        return self._direction(self.slope(point))
+
     def slope(self, point: Point) -> Array:
         return self._coordinates.gradient(point.params, point.found.gradient)
 

@@ -5,18 +5,23 @@ from functools import partial, reduce
 
 from recnet.learning.ascent import Ascent, FullBatch
 from recnet.learning.runs import HALTS, Outcome, StartingPoint, better, reported
+from recnet.learning.settings import STARTS
 
 FORESIGHT = 10
 """A start is judged by where so many more iterations like its last would take it."""
 ALIKE = 1e-4
 """Starts whose objectives differ by less have found the same maximum."""
+SLOW, SECOND_HEAT = 60, 8
+"""A winner that took more iterations than this gets so many new rivals."""
 
 
 def race(fit: FullBatch, starting_point: StartingPoint) -> Outcome:
     """The best start. If all that went on collapse, those that were dropped go on in turn."""
     runs: list[Ascent] = []
     try:
-        _run(fit, starting_point, runs)
+        _heat(fit, starting_point, runs, fit.settings.restarts)
+        if _is_doubtful(runs):
+            _heat(fit, starting_point, runs, min(SECOND_HEAT, STARTS[1] - len(runs)))
     except KeyboardInterrupt:
         if not runs:
             raise
@@ -33,15 +38,26 @@ def race(fit: FullBatch, starting_point: StartingPoint) -> Outcome:
     return reported(best, [outcome.summary() for outcome in outcomes])
 
 
-def _run(fit: FullBatch, starting_point: StartingPoint, runs: list[Ascent]) -> None:
+def _is_doubtful(runs: list[Ascent]) -> bool:
+    """Whether few starts ran, and the best was slow to arrive, as it is when a state is left idle."""
+    if len(runs) >= STARTS[1] or any(run.outcome.history.stop_reason in HALTS for run in runs):
+        return False
+    best = reduce(better, (run.outcome for run in runs))
+    return best.reason == "degenerate" or (best.reason == "converged" and len(best.history.objective) > SLOW)
+
+
+def _heat(fit: FullBatch, starting_point: StartingPoint, tried: list[Ascent], count: int) -> None:
+    """Race so many new starts among themselves."""
+
     def halted(run: Ascent, until: int | None) -> bool:
         return run.advance(until, racing=True).history.stop_reason in HALTS
 
-    for restart in range(fit.settings.restarts):
-        runs.append(Ascent(fit, restart, starting_point(restart)))
-        if halted(runs[-1], fit.settings.rounds[0][0]):
+    for restart in range(len(tried), len(tried) + count):
+        tried.append(Ascent(fit, restart, starting_point(restart)))
+        if halted(tried[-1], fit.settings.rounds[0][0]):
             return
-    leaders, reserves = runs, list[Ascent]()
+    leaders = runs = tried[-count:]
+    reserves = list[Ascent]()
     for until, one_in in fit.settings.rounds:
         if any(halted(run, until) for run in leaders):
             return
@@ -53,8 +69,8 @@ def _run(fit: FullBatch, starting_point: StartingPoint, runs: list[Ascent]) -> N
             return
         if not (wanted := wanted - (run.outcome.is_sound and not run.collapsed)):
             return
-    if not any(run.outcome.is_sound and not run.collapsed for run in runs):
-        max(runs, key=lambda run: (run.outcome.failure is None, run.outcome.merit)).advance()
+    if not any(run.outcome.is_sound and not run.collapsed for run in tried):
+        max(tried, key=lambda run: (run.outcome.failure is None, run.outcome.merit)).advance()
 
 
 def _ranked(runs: list[Ascent], until: int) -> list[Ascent]:

@@ -35,6 +35,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
 }
 HOMOGENEOUS = ("neg", "relu", "softplus", "abs", "min", "max")
 """The functions whose values are in the unit of their arguments."""
+ROUNDS = 64
 
 
 class Regressors:
@@ -52,11 +53,17 @@ class Regressors:
         self.learned: set[e.Expr] = set()
         for component in network.components:
             roots = [network.equations[name].value for name in component.states]
-            # States that read each other learn of each other in the second round.
-            for _ in range(1 if component.direction == "flat" else 2):
+            self._visit(*roots)
+            # States that read each other learn of each other in turn, and a delay line a tap at a time.
+            unknown = math.inf
+            for _ in range(0 if component.direction == "flat" else ROUNDS):
                 self._visit(*roots)
+                found = (self.values[root] for root in roots if root in self.values)
+                before, unknown = unknown, sum(int(np.isnan(rows).all(axis=0).sum()) for rows in found)
+                if unknown in (0, before):
+                    break
         others = [eq for name, eq in network.equations.items() if network.variables[name].role != "state"]
-        self._visit(*(equation.value for equation in (*others, *network.penalties)))
+        self._visit(*(equation.value for equation in (*others, *network.penalties, *network.priors.values())))
 
     def is_free(self, expr: e.Expr) -> bool:
         return expr not in self.values and expr not in self.pure
@@ -147,6 +154,8 @@ class Regressors:
         if all(arg in self.values for arg in args):
             if expr in self.learned and op in ("tanh", "sigmoid", "exp"):
                 return True
+            if op == "add" and all(map(self._is_share, args)):
+                return mean(np.array(np.broadcast_arrays(*(self.rows(arg, shape) for arg in args))))
             return np.asarray(FUNCTIONS[op](*(self.rows(arg, shape) for arg in args)), np.float64)
         if op in ("mul", "div"):
             if any(map(self.is_free, args)):
@@ -161,6 +170,12 @@ class Regressors:
         if op in HOMOGENEOUS:
             return self._like(max(args, key=self._rank), shape)
         return not (op in ("sqrt", "pow") and self.is_free(args[0]) and args[-1] not in self.pure)
+
+    def _is_share(self, expr: e.Expr) -> bool:
+        """Whether it is a term of a learned weighted mean, as `mu * x` is."""
+        product = plain(expr)
+        factors = product.args if isinstance(product, e.Apply) and product.op == "mul" else ()
+        return any(factor in self.pure and factor in self.learned for factor in factors)
 
     def _added(self, expr: e.Apply, shape: tuple[int, ...]) -> Array | bool:
         known, other = sorted(expr.args, key=self._rank, reverse=True)

@@ -27,6 +27,14 @@ class Validation:
     watch: str
     falls: bool
     """Whether it falls as the model improves."""
+    start: dict[str, float]
+    """The metrics before the fit."""
+    slack: float
+    """How much worse than that a fit may end."""
+
+    def has_lost(self, outcome: "Outcome") -> bool:
+        """Whether its best epoch is much worse than its start."""
+        return bool(outcome.history.best_epoch) and outcome.merit < self.merit(self.start) - self.slack
 
     def merit(self, metrics: dict[str, float]) -> float:
         """The watched metric, with its sign such that more is better."""

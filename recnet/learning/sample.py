@@ -52,6 +52,15 @@ class Sample:
                 ratios = positive(np.abs(mean(rows)) / deviation(rows))
                 self.coarseness = max(self.coarseness, float(ratios.max(initial=0)))
 
+    def neighbours(self, reach: int) -> NDArray[np.intp]:
+        """For each row, those up to `reach` before and after it, with -1 past the ends of its run."""
+        runs = np.zeros(self.rows, np.intp)
+        runs[: len(self.firsts)] = np.cumsum(self.firsts)
+        near = np.arange(self.rows)[:, None] + np.r_[-reach:0, 1 : reach + 1]
+        return np.where(
+            (near < self.rows) & (near >= 0) & (runs[near % self.rows] == runs[:, None]), near, -1
+        )
+
     def lagged(self, rows: Array, lag: int) -> Array:
         """Each row's value `lag` rows before: in a sequence, that many steps ago."""
         for _ in range(lag if len(rows) == self.rows else 0):

@@ -17,6 +17,10 @@ STEPPING = ("batch_size", "optimizer", "learning_rate", "schedule", "weight_deca
 
 SMALL = 500
 """The most free entries of a model whose curvature is measured, at one pass over the data for each."""
+LARGE, NODES_PER_ENTRY = 20_000, 2
+"""The most free entries that are maximised, if the data has so many nodes for each. More would overfit."""
+CHECK = 5e8
+"""The most work, in nodes times entries squared, to confirm a maximum where nothing is hidden."""
 
 LEARNING_RATES: dict[Optimizer, float] = {"adam": 0.01, "adamw": 0.01, "adagrad": 0.05, "sgd": 0.01}
 # Adagrad does as well on a treebank, but its steps shrink too soon for most regressions.
@@ -123,6 +127,8 @@ class Settings:
     """Whether L-BFGS finishes what EM begins."""
     measure: bool
     """Whether L-BFGS measures the curvature."""
+    confirm: bool
+    """Whether it does so at the end, even if its own estimate has brought it there."""
 
 
 def choose_method(options: Options, traits: Traits) -> Method:
@@ -132,7 +138,8 @@ def choose_method(options: Options, traits: Traits) -> Method:
     if traits.hidden:
         return "em"
     stepped = options.among(("epochs", *STEPPING)) or not options.exact_objective
-    return "lbfgs" if traits.small and not stepped else "gradient"
+    determined = not traits.layered and traits.entries <= min(LARGE, traits.nodes / NODES_PER_ENTRY)
+    return "lbfgs" if (traits.small or determined) and not stepped else "gradient"
 
 
 def choose_settings(options: Options, traits: Traits) -> Settings:
@@ -177,6 +184,7 @@ def choose_settings(options: Options, traits: Traits) -> Settings:
         wait=math.ceil((options.patience or _within(STEPS_OF_PATIENCE / steps, PATIENCE)) / 2),
         finish=traits.small and measure and options.method is None and options.epochs is None,
         measure=measure,
+        confirm=measure and (traits.hidden or traits.nodes * traits.entries**2 <= CHECK),
     )
 
 

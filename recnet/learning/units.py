@@ -26,8 +26,8 @@ from recnet_dsl.types import resolve
 
 Link = Callable[[Array], Array]
 Shape = tuple[int, ...]
-LEAST_SHARE = 0.01
-"""Of its overall mean, what the start of a rate or a probability keeps."""
+LEAST_SHARE, LEAST_RATE = 0.01, 1e-12
+"""Of its overall mean, what the start of a probability keeps, and that of a rate."""
 SPREAD_OF_SIZES = 0.2
 """The unit of a rate or a spread, over its value. No draw of a real that stands for one is below 0."""
 
@@ -132,15 +132,32 @@ class Units:
             # A parameter that serves several outputs takes the gain of the one that weighs most.
             self._queue += sorted(roots, key=lambda root: root[1].gain)
             self._queue += [(penalty.value, Goal()) for penalty in network.penalties]
-            # The first goal to reach an entry stands, so those that were measured go first.
-            later: deque[tuple[e.Expr, Goal]] = deque()
-            while self._queue or later:
-                if not self._queue:
-                    self._descend(*later.popleft())
-                elif self._queue[0][1].measured:
-                    self._descend(*self._queue.popleft())
-                else:
-                    later.append(self._queue.popleft())
+            self._drain()
+            for name, prior in network.priors.items():
+                self._queue += self._of_prior(name, prior.value)
+                self._drain()
+
+    def _drain(self) -> None:
+        # The first goal to reach an entry stands, so those that were measured go first.
+        later: deque[tuple[e.Expr, Goal]] = deque()
+        while self._queue or later:
+            if not self._queue:
+                self._descend(*later.popleft())
+            elif self._queue[0][1].measured:
+                self._descend(*self._queue.popleft())
+            else:
+                later.append(self._queue.popleft())
+
+    def _of_prior(self, name: str, prior: e.Expr) -> list[tuple[e.Expr, Goal]]:
+        """The goals of a hierarchical prior's arguments, which are in the unit of its parameter."""
+        if name not in self.standard.gains:
+            return []
+        centre, unit = (np.mean(each(name)) for each in (self.standard.centre, self.standard.unit))
+        goals = {
+            "mean": Goal(np.array(centre), np.array(unit), measured=True),
+            "deviation": _size(np.array(unit), None),
+        }
+        return [(expr, goals[role]) for law in laws(prior) for role, expr in arguments(law) if role in goals]
 
     def _arguments(self, name: str) -> list[tuple[e.Expr, Goal]]:
         """The goal of each argument of a variable's distributions."""
@@ -388,6 +405,9 @@ class Units:
             self._follow(factor, goal)
         if taker is None:
             return
+        growing = any(_grows(factor, known) for _, factor in learned)
+        if growing and (cells := cells_of(taker[1], self.sizes)) and self._kind(cells) == "real":
+            self.standard.amplitudes.add(cells.name)
         measured = goal.measured or bool((scale != 1).any())
         if taker[0] > 0:
             own = goal.through(lambda values: values / scale, goal.unit / np.abs(scale))
@@ -493,12 +513,17 @@ def response_values(sample: Sample, name: str, shape: Shape) -> Array:
     return values if values.shape[1:] == shape else mean(values.reshape(len(values), -1).T)
 
 
+def _grows(factor: e.Expr, known: Regressors) -> bool:
+    """Whether it is an exponential or a power with a learned exponent."""
+    return isinstance(factor, e.Apply) and factor.op in ("exp", "pow") and factor.args[-1] in known.learned
+
+
 def _size(size: Array, response: Response | None) -> Goal:
     return Goal(size, SPREAD_OF_SIZES * size, measured=True, size=True, response=response)
 
 
 def _rate(name: str, role: str, centre: Array) -> Goal:
-    least = LEAST_SHARE * float(positive(centre).min())
+    least = (LEAST_SHARE if role == "probability" else LEAST_RATE) * float(positive(centre).min())
 
     def link(means: Array) -> Array:
         means = np.clip(means, least, 1 - LEAST_SHARE if role == "probability" else np.inf)

@@ -13,6 +13,10 @@ SEPARATED = (
     "the inputs tell the classes apart without any error, so the coefficients have no finite best values\n"
     "help: give them a prior, such as `Normal(0, 5)`"
 )
+UNBOUNDED = (
+    "the inputs foretell some of the rows without any error, so entries of `{}` have no finite best values\n"
+    "help: give it a prior, such as `Normal(0, 5)`; or merge rare values of an input"
+)
 
 
 def doubt(outcome: Outcome, settings: Settings, validation: Validation | None, dtype: str) -> str | None:

@@ -7,24 +7,14 @@ from pathlib import Path
 import recnet
 
 MODELS = Path(__file__).resolve().parents[1] / "models"
+OPTIONS = {"sentiment": {}, "tree_lstm": {"optimizer": "adagrad"}}
+"""What does better than the defaults on the dev split. README.md lists all that was tried."""
 
 
-def run(folder: Path, name: str, *, epochs: int, seed: int) -> None:
+def run(folder: Path, name: str, *, epochs: int | None, seed: int) -> None:
     train, dev, test = (recnet.read(folder / f"{split}.txt") for split in ("train", "dev", "test"))
-    # The dev split chose the same size and weight decay for both models. README.md lists all that was tried.
     model = recnet.compile(MODELS / f"{name}.rn", constants={"n": 64}, seed=seed, threads=1)
-    model.fit(
-        train,
-        validation=dev,
-        watch="label.root_accuracy",
-        epochs=epochs,
-        patience=4,
-        optimizer="adagrad",
-        learning_rate=0.05,
-        batch_size=32,
-        weight_decay=0.003,
-        exact_objective=False,
-    )
+    model.fit(train, validation=dev, watch="label.root_accuracy", epochs=epochs, **OPTIONS[name])
     for split, data in (("dev", dev), ("test", test)):
         score = model.score(data)
         print(f"{split:4}  roots {score['label.root_accuracy']:.2%}  all nodes {score['label.accuracy']:.2%}")
@@ -33,8 +23,8 @@ def run(folder: Path, name: str, *, epochs: int, seed: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="holds train.txt, dev.txt and test.txt")
-    parser.add_argument("--model", choices=["sentiment", "tree_lstm"], default="sentiment")
-    parser.add_argument("--epochs", type=int, default=10, help="the most passes over the training split")
+    parser.add_argument("--model", choices=OPTIONS, default="sentiment")
+    parser.add_argument("--epochs", type=int, help="the most passes over the training split")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     try:

@@ -44,21 +44,13 @@ def test_the_chosen_settings(python, script, treebank, model, at_roots, at_nodes
 
 
 @pytest.mark.full
-def test_the_command_with_its_defaults(python, examples, treebank):
+@pytest.mark.parametrize("seed", range(3))
+def test_the_command_with_its_defaults(python, examples, treebank, seed):
     model, fitted = examples / "models" / "sentiment.rn", "sst.safetensors"
-    python(
-        "-m",
-        "recnet",
-        "fit",
-        model,
-        treebank / "train.txt",
-        "--validation",
-        treebank / "dev.txt",
-        "-o",
-        fitted,
-    )
+    data = treebank / "train.txt", "--validation", treebank / "dev.txt"
+    assert "warning" not in python("-m", "recnet", "fit", model, *data, "--seed", seed, "-o", fitted).stderr
     score = json.loads(
         python("-m", "recnet", "score", fitted, treebank / "test.txt", "--format", "json").stdout
     )
-    assert score["label.root_accuracy"] >= 0.39
-    assert score["label.accuracy"] >= 0.78
+    assert score["label.root_accuracy"] >= 0.41
+    assert score["label.accuracy"] >= 0.80

@@ -15,15 +15,13 @@ TARGETS = "dataset_boiling_point_names.txt"
 
 def network(train, test) -> np.ndarray:
     model = recnet.compile(MODEL, threads=1)
-    scaled = train.with_attributes(graph={"boiling_point": train.graph["celsius"] / 100})
-    for rate in (0.01, 0.003, 0.001):
-        model.fit(scaled, epochs=300, learning_rate=rate, batch_size=16, exact_objective=False)
-    return 100 * model.predict(test)["boiling_point"]
+    model.fit(train, batch_size=8)
+    return model.predict(test)["boiling_point"]
 
 
 def carbons(train, test) -> np.ndarray:
     """A parabola in the square root of the number of carbons."""
-    curve = np.polyfit(np.sqrt(train.graph["carbons"]), train.graph["celsius"], 2)
+    curve = np.polyfit(np.sqrt(train.graph["carbons"]), train.graph["boiling_point"], 2)
     return np.polyval(curve, np.sqrt(test.graph["carbons"]))
 
 
@@ -38,7 +36,9 @@ def main() -> None:
         "ignore", ".* left out "
     )  # The folder also holds the targets, which are read apart.
     try:
-        table = recnet.read_table(options.folder / TARGETS, columns=["number", "file", "celsius", "name"])
+        table = recnet.read_table(
+            options.folder / TARGETS, columns=["number", "file", "boiling_point", "name"]
+        )
         data = recnet.read(options.folder, roots=options.roots).with_table(table, key="file")
         sizes = np.diff(data.offsets)
         # With a copy per atom and a supersource, n carbons make n * n + 1 nodes.
@@ -48,7 +48,7 @@ def main() -> None:
         folds = list(data.folds(options.folds, seed=options.seed))
         for method in (network, carbons):
             errors = np.concatenate(
-                [abs(method(train, test) - test.graph["celsius"]) for train, test in folds]
+                [abs(method(train, test) - test.graph["boiling_point"]) for train, test in folds]
             )
             spread = f"median {np.median(errors):.2f}, worst {errors.max():.1f}"
             print(f"{method.__name__} {errors.mean():.2f}  ({spread})")

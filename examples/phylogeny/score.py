@@ -12,7 +12,6 @@ import numpy as np
 import recnet
 
 HERE = Path(__file__).resolve().parent
-ASCENT = {"learning_rate": 0.1, "epochs": 300, "progress": False}
 
 
 def fasta_from_beast(path: Path) -> io.StringIO:
@@ -54,7 +53,7 @@ def run(tree: Path, alignment: Path, kappa: float | None, hky: bool, fit: bool) 
         model = model_for(sites, kappa, hky)
         print(f"tree {number}: {model.log_likelihood(sites).sum():.6f}")
         if fit:
-            model.fit(sites, method="gradient", batch_size=len(sites), **ASCENT)
+            model.fit(sites, progress=False)
             print(f"tree {number}, fitted rate: {model.params['rate']:.5f}")
             print(f"tree {number}, at that rate: {model.log_likelihood(sites).sum():.6f}")
             print(f"tree {number}, unrelated bases: {without_a_tree(sites):.6f}")

@@ -29,7 +29,7 @@ def test_the_best_lengths_are_found_again_from_three_times_their_size(score, exa
 
 
 @pytest.mark.full
-def test_the_gradient_finds_the_rate_that_a_search_does(score, examples, shared):
+def test_the_fit_finds_the_rate_that_a_search_does(score, examples, shared):
     tree, alignment = (shared / "data/phylo/brown" / name for name in ("brown.trees", "brown.nuc"))
     model, sites = recnet.compile(examples / "models/jukes_cantor.rn"), recnet.read(tree, alignment=alignment)
 

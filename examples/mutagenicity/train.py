@@ -13,8 +13,7 @@ MODEL = Path(__file__).with_name("mutagenicity.rn")
 
 def network(train, test) -> np.ndarray:
     model = recnet.compile(MODEL, threads=1)
-    for epochs, rate in ((40, 0.005), (10, 0.001)):
-        model.fit(train, epochs=epochs, learning_rate=rate, batch_size=16, clip=5, exact_objective=False)
+    model.fit(train, epochs=50)
     return model.predict(test)["label"]
 
 

@@ -1,7 +1,6 @@
 """Draws spoilt logos, and names them from their trees of contours and from the same features, flat."""
 
 import argparse
-from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -11,8 +10,6 @@ import recnet
 
 HERE = Path(__file__).resolve().parent
 SLOTS = 12
-RATES = [0.003, 0.01]
-DECAYS = [0, 0.01]
 
 
 def copies(logos: list, count: int, random: np.random.Generator) -> list[dict]:
@@ -31,16 +28,11 @@ def flatten(record: dict) -> dict:
 
 
 def accuracy(path: Path, parts: list[list[dict]], logos: int, seed: int) -> float:
-    """On the test part, with the settings and the epoch that do best on the validation part."""
+    """On the test part, at the epoch that does best on the validation part."""
     train, validation, test = map(recnet.Structures.from_records, parts)
-    models = []
-    for rate, decay in product(RATES, DECAYS):
-        model = recnet.compile(path, constants={"logos": logos}, seed=seed, threads=1)
-        settings = {"learning_rate": rate, "weight_decay": decay, "epochs": 100, "patience": 15}
-        model.fit(train, validation=validation, watch="label.accuracy", exact_objective=False, **settings)
-        models.append(model)
-    best = max(models, key=lambda model: model.score(validation)["label.accuracy"])
-    return best.score(test)["label.accuracy"]
+    model = recnet.compile(path, constants={"logos": logos}, seed=seed, threads=1)
+    model.fit(train, validation=validation)
+    return model.score(test)["label.accuracy"]
 
 
 def main() -> None:

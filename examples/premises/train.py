@@ -10,6 +10,8 @@ import numpy as np
 import recnet
 
 HERE = Path(__file__).resolve().parent
+OPTIONS = {"counts": {}, "bag": {"learning_rate": 0.002, "batch_size": 64, "patience": 5}, "tree": {}}
+"""What does better than the defaults on the validation part."""
 
 
 def pairs(formulas: recnet.Structures) -> recnet.Structures:
@@ -28,8 +30,7 @@ def accuracy(path: Path, parts: list[recnet.Structures], seed: int) -> float:
     """On the test part, at the epoch that does best on the validation part."""
     train, validation, test = parts
     model = recnet.compile(path, seed=seed, threads=1)
-    settings = {"learning_rate": 0.002, "batch_size": 64, "epochs": 30, "patience": 5}
-    model.fit(train, validation=validation, watch="label.accuracy", exact_objective=False, **settings)
+    model.fit(train, validation=validation, watch="label.accuracy", epochs=30, **OPTIONS[path.stem])
     return model.score(test)["label.accuracy"]
 
 
@@ -50,7 +51,7 @@ def main() -> None:
         parts = train, validation, test = data.split([0.8, 0.1, 0.1], seed=0, by="file")
         print(f"{len(data):,} pairs; {len(test):,} held out")
         print(f"lookup {lookup(recnet.Structures.concat([train, validation]), test):.2%}")
-        for name in ("counts", "bag", "tree"):
+        for name in OPTIONS:
             print(f"{name:6} {accuracy(HERE / f'{name}.rn', parts, options.seed):.2%}")
     except recnet.RecnetError as error:
         sys.exit(f"error: {error}")

@@ -8,22 +8,19 @@ from languages import LANGUAGES, examples
 import recnet
 
 TREES = {"network": 2_000, "hidden": 1_000}
-SETTINGS = {
-    "network": {"epochs": 40, "restarts": 3},
-    "hidden": {"epochs": 200, "tolerance": 1e-7, "restarts": 3},
-}
+OPTIONS = {"network": {"restarts": 3}, "hidden": {}}
 
 
 def infer(kind, language, seed):
     data = examples(language, TREES[kind], seed)
     model = recnet.compile(Path(__file__).with_name(f"{kind}.rn"), seed=seed, threads=1)
-    model.fit(data, progress=False, **SETTINGS[kind])
+    model.fit(data, progress=False, **OPTIONS[kind])
     return recnet.automata.extract(model, data)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("kind", choices=SETTINGS)
+    parser.add_argument("kind", choices=TREES)
     parser.add_argument("--seeds", type=int, default=10)
     parser.add_argument("--first", type=int, default=100, help="the first seed")
     options = parser.parse_args()

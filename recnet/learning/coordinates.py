@@ -24,7 +24,7 @@ class Coordinates:
     """They do not depend on the data's units.
 
     They are the standard ones of a `real`, the logarithm of a `positive`, the logits of a simplex, and for a
-    covariance a triangular matrix that multiplies its Cholesky factor. An amplitude moves as a `positive` does.
+    covariance a triangular matrix that multiplies its Cholesky factor. Amplitudes move as `positive`s.
     """
 
     def __init__(self, parameters: Sequence[Parameter], floors: Floors, standard: Standard) -> None:

@@ -116,9 +116,7 @@ class Estimates:
             values = self._sample.values[name]
             residuals = self.residuals.get(name, values - mean(values))
             # No state starts collapsed, and no exact fit with a spread of zero.
-            least = np.square(
-                np.maximum(1e-2 * _typical(residuals), 1e-7 * magnitude(values - mean(values)))
-            )
+            least = np.square(np.maximum(1e-2 * _typical(residuals), 1e-7 * magnitude(values - mean(values))))
             if len(predictor.shape) > residuals.ndim - 1:
                 self._covariances(predictor, guess, residuals, least)
                 continue
@@ -280,4 +278,6 @@ class Estimates:
 def _typical(residuals: Array) -> Array:
     """The size of each entry's, which a few wide states do not raise: the lower quartile of those not 0."""
     sizes = np.sort(np.where(residuals == 0, np.nan, np.abs(residuals)), axis=0)
-    return positive(np.take_along_axis(sizes, np.isfinite(sizes).sum(axis=0, keepdims=True) // 4, axis=0)[0], 0)
+    return positive(
+        np.take_along_axis(sizes, np.isfinite(sizes).sum(axis=0, keepdims=True) // 4, axis=0)[0], 0
+    )

@@ -38,7 +38,7 @@ class History(Displayed):
 
     def __setstate__(self, state: tuple[None, dict[str, Any]]) -> None:
         """A pickle of recnet 0.2 has no `restarts`."""
-        for name, value in ({"restarts": []} | state[1]).items():
+        for name, value in {"restarts": [], **state[1]}.items():
             setattr(self, name, value)
 
     def to_pandas(self) -> Any:

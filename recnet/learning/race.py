@@ -8,7 +8,7 @@ from recnet.learning.runs import HALTS, Outcome, StartingPoint, better, reported
 from recnet.learning.settings import STARTS
 
 FORESIGHT = 10
-"""A start is judged by where so many more iterations like its last would take it."""
+"""A start is judged by the sum of its gains at their present decay, up to so many times its last."""
 ALIKE = 1e-4
 """Starts whose objectives differ by less have found the same maximum."""
 SLOW, SECOND_HEAT = 60, 8
@@ -57,35 +57,40 @@ def _heat(fit: FullBatch, starting_point: StartingPoint, tried: list[Ascent], co
         if halted(tried[-1], fit.settings.rounds[0][0]):
             return
     leaders = runs = tried[-count:]
-    reserves = list[Ascent]()
+    reserves, reached = list[Ascent](), dict[Ascent, float]()
     for until, one_in in fit.settings.rounds:
         if any(halted(run, until) for run in leaders):
             return
+        reached |= {run: max(_course(run, until), default=-math.inf) for run in leaders}
         ranked, kept = _ranked(leaders, until), math.ceil(len(runs) / one_in)
         leaders, reserves = ranked[:kept], ranked[kept:] + reserves
-    wanted = len(leaders)
+    wanted, ended = len(leaders), list[float]()
     for run in leaders + reserves:
-        if halted(run, None):
-            return
-        if not (wanted := wanted - (run.outcome.is_sound and not run.collapsed)):
-            return
+        # One that was dropped goes on, if it had already come further than those that were not.
+        if len(ended) < wanted or reached[run] > max(ended) + ALIKE:
+            if halted(run, None):
+                return
+            ended += [max(run.outcome.history.objective, default=-math.inf)] * (
+                run.outcome.is_sound and not run.collapsed
+            )
     if not any(run.outcome.is_sound and not run.collapsed for run in tried):
         max(tried, key=lambda run: (run.outcome.failure is None, run.outcome.merit)).advance()
 
 
-def _ranked(runs: list[Ascent], until: int) -> list[Ascent]:
-    """The most promising first, and copies of those after all others.
+def _course(run: Ascent, until: int) -> list[float]:
+    """Its objectives as they were known after `until` iterations, so that a resumed fit decides alike."""
+    values = run.outcome.history.objective[: min(until, run.handed_over if run.handed_over > 0 else until)]
+    return [] if 0 < run.collapsed <= len(values) else values
 
-    It reads only what was known after `until` iterations, so a fit that is resumed later decides alike.
-    """
+
+def _ranked(runs: list[Ascent], until: int) -> list[Ascent]:
+    """The most promising first, and copies of those after all others."""
 
     def prospect(run: Ascent) -> float:
-        values = run.outcome.history.objective[
-            : min(until, run.handed_over if run.handed_over > 0 else until)
-        ]
-        if not values or 0 < run.collapsed <= len(values):
-            return -math.inf
-        return values[-1] + FORESIGHT * (values[-1] - values[-2:][0])
+        if len(values := _course(run, until)) < 3:
+            return values[-1] if values else -math.inf
+        before, last = values[-2] - values[-3], values[-1] - values[-2]
+        return values[-1] + last * (min(last / (before - last), FORESIGHT) if before > last else FORESIGHT)
 
     prospects = {run: prospect(run) for run in runs}
     distinct: list[Ascent] = []

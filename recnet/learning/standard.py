@@ -39,7 +39,7 @@ class Standard:
     """For each parameter of which anything is known, what brings its gradient to about 1."""
     couplings: dict[tuple[str, str], Coupling] = field(default_factory=dict)
     amplitudes: set[str] = field(default_factory=set)
-    """Real factors such as `a` in `a * exp(b * x)`. It is their logarithm that makes up for an offset of x."""
+    """Real factors such as `a` in `a * exp(b * x)`. Their logarithm makes up for an offset of x."""
     _centres: dict[str, Array] = field(default_factory=dict)
     _units: dict[str, Array] = field(default_factory=dict)
 

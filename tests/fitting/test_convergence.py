@@ -179,3 +179,52 @@ def test_lbfgs_fits_a_network_and_refuses_dropout():
     assert max(np.abs(slope).max() for slope in model.gradient(trees(), objective=True).values()) < 1e-4
     with pytest.raises(recnet.RecnetError, match="dropout"):
         interpreted(TAGGER.replace("C @ h", "C @ dropout(h, 0.5)")).fit(trees(), method="lbfgs")
+
+
+def test_a_dummy_whose_rows_are_all_alike_is_degenerate():
+    x, y = np.r_[np.zeros(30), np.ones(8)], np.r_[np.arange(30) % 2, np.ones(8, int)]
+    with pytest.warns(recnet.FitWarning, match="`y_w1` have no finite best values"):
+        assert interpreted(LOGISTIC).fit(table(x=x, y=y)).stop_reason == "degenerate"
+    assert interpreted(LOGISTIC).fit(table(x=x, y=np.r_[y[:-1], 0])).stop_reason == "converged"
+
+
+def test_observed_groups_may_have_any_spreads():
+    text = "model G over nodes\ninput g : categorical(*)\noutput y : real\nparam a : real[g]\n"
+    model = interpreted(text + "param sd : positive[g]\ny ~ Normal(a[g], sd[g])")
+    y = np.random.default_rng(0).normal([[1], [100]], [[0.2], [20]], (2, 5))
+    assert model.fit(table(g=np.repeat([0, 1], 5), y=y.ravel())).stop_reason == "converged"
+    assert model.params["sd"][:2] == pytest.approx(y.std(axis=1), rel=1e-3)
+
+
+def test_a_large_regression_is_maximised():
+    random = np.random.default_rng(0)
+    g = np.arange(6000) % 600
+    n = random.poisson(np.exp(4 + random.normal(size=600))[g])
+    right = stats.poisson.logpmf(n, (np.bincount(g, n) / 10)[g]).sum()
+    text = "model Shops over nodes\ninput g : categorical(600)\noutput n : count\nedge g -> n"
+    assert_reaches(text, table(g=g, n=n), right, seeds=1)
+
+
+def test_training_on_keeps_a_start_that_is_much_better_on_validation():
+    x = np.linspace(0, 1, 20)
+    data, model = table(x=x, y=3 * x + 0.01 * np.sin(40 * x)), compiled(LINE)
+    model.fit(data)
+    before = snapshot(model)
+    history = model.fit(data, validation=data, epochs=2, batch_size=2, learning_rate=0.5)
+    assert history.best_epoch == 0
+    assert same(snapshot(model), before)
+
+
+def test_decay_of_a_table_s_rows_does_not_count_against_an_epoch():
+    model = interpreted(TAGGER)
+    model.prepare(trees())
+    model.params["E"] = model.params["E"] / 100
+    history = model.fit(trees(), epochs=30, learning_rate=0.05, weight_decay=0.01)
+    assert history.best_epoch is None
+
+
+def test_a_hidden_model_that_makes_no_error_has_converged():
+    text = "model Turns over sequences\nstate X : categorical(2)\noutput y : categorical(2)\n"
+    history = compiled(text + "edge X -> X : q^-1\nedge X -> y").fit(series(y=[0, 1] * 50))
+    assert history.stop_reason == "converged"
+    assert history.objective[-1] > -1e-4

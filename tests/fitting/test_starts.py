@@ -128,6 +128,48 @@ def test_change_points_near_the_start_of_a_long_series():
         assert model.params["mean"] == pytest.approx([4, 8, 1], abs=0.5)
 
 
+@pytest.mark.parametrize(
+    ("law", "rates"),
+    [
+        ("Exponential", [1 / 300, 1, 300]),
+        pytest.param("Poisson", [0.1, 3, 50, 1e5], marks=pytest.mark.full),
+    ],
+)
+def test_rates_that_lie_decades_apart(law, rates):
+    random, move, rates = np.random.default_rng(0), sticky(len(rates), 0.9), np.array(rates)
+    emission = stats.poisson(rates) if law == "Poisson" else stats.expon(scale=1 / rates)
+    y = emission.rvs((1500, len(rates)), random)[np.arange(1500), walk(random, move, 1500)]
+    text = f"model Decades over sequences\nstate X : categorical({len(rates)})\nedge X -> X : q^-1\n"
+    text += (
+        f"output y : {'count' if law == 'Poisson' else 'real'}\nparam rate : positive[X]\ny ~ {law}(rate[X])"
+    )
+    densities = (emission.logpmf if law == "Poisson" else emission.logpdf)(y[:, None])
+    assert_reaches(text, series(y=y), forward(move, densities), seeds=2)
+
+
+def test_levels_that_lie_decades_apart():
+    random, move = np.random.default_rng(0), sticky(3, 0.9)
+    means, sd, z = np.array([0, 5, 1500]), np.array([0.5, 1, 150]), walk(random, move, 1500)
+    y = random.normal(means[z], sd[z])
+    right = forward(move, stats.norm.logpdf(y[:, None], means, sd))
+    assert_reaches(GAUSSIAN.replace("K = 2", "K = 3"), series(y=y), right, seeds=2)
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("seed", range(8))
+def test_rare_states_in_much_data(seed):
+    random, true, model = (
+        np.random.default_rng(seed),
+        *(compiled(GAUSSIAN, constants={"K": 6}) for _ in range(2)),
+    )
+    move = np.vstack([0.8 * np.eye(6) + 0.2 * random.dirichlet([1] * 6), np.ones(6) / 6])
+    true.params.update(
+        {"move": move, "mean": np.cumsum(random.uniform(1, 4, 6)), "sd": random.uniform(0.3, 1, 6)}
+    )
+    data = true.sample(recnet.Structures.from_arrays(np.arange(0, 50_001, 1000)), seed=1)
+    assert model.fit(data).objective[-1] > true.objective(data)
+
+
 def test_one_outlier():
     random = np.random.default_rng(0)
     z = walk(random, sticky(2, 0.95), 2000)

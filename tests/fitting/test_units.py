@@ -208,3 +208,51 @@ def test_a_covariance_may_mix_units():
         model.params["S"] = np.cov(y.T)
     assert model.fit(table(y=y), method="em").stop_reason == "converged"
     assert model.params["S"] / np.cov(y.T, ddof=0) == pytest.approx(1, abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("mean", "x"),
+    [
+        ("a * exp(b * x)", np.linspace(1950, 2020, 200)),
+        pytest.param("a * x ** b", np.linspace(1e-3, 1e-2, 200), marks=pytest.mark.full),
+    ],
+)
+def test_an_amplitude_makes_up_for_the_unit_of_its_exponent(mean, x):
+    means = -10 * np.exp(0.03 * (x - 1950)) if "exp" in mean else 3 * (1e3 * x) ** 2.5
+    y = means + np.random.default_rng(0).normal(size=200)
+    assert_reaches(
+        LINE.replace("a + b * x", mean), table(x=x, y=y), stats.norm.logpdf(y, means).sum(), seeds=2
+    )
+
+
+def test_a_hierarchical_prior_is_in_the_unit_of_its_parameter():
+    text = """model Groups over nodes
+    input g : categorical(12)
+    output y : real
+    param a : real[g]
+    param m : real
+    param tau, sd : positive
+    a ~ Normal(m, tau)
+    y ~ Normal(a[g], sd)
+    """
+    random, g, found = np.random.default_rng(0), np.arange(120) % 12, []
+    z = 2 * random.normal(size=12)[g] + random.normal(size=120)
+    for scale, offset in [(1, 0), (1e4, -3e7)]:
+        model = compiled(text)
+        assert model.fit(table(g=g, y=offset + scale * z)).stop_reason == "converged"
+        found.append([(model.params["m"] - offset) / scale, model.params["tau"] / scale])
+    assert found[1] == pytest.approx(found[0], rel=1e-3)
+
+
+@pytest.mark.parametrize("name", ["gamma", pytest.param("neural_emission", marks=pytest.mark.full)])
+def test_library_models_in_other_units(name):
+    u = np.random.default_rng(0).normal(size=(250, 20))
+    y = (
+        np.tanh(u)
+        + 0.5 * np.c_[np.zeros(250), u[:, :-1]]
+        + 0.05 * np.random.default_rng(1).normal(size=u.shape)
+    )
+    for inputs in (1e-6 * u, 1e4 * u) if name == "gamma" else (288 + 10 * u,):
+        data, model = rows(u=inputs, y=y), recnet.compile(ELMAN.replace("elman", name), threads=1)
+        model.fit(data[:200], validation=data[200:225])
+        assert model.score(data[225:])["y.r2"] > 0.98

@@ -18,6 +18,7 @@ MOST_COEFFICIENTS = 2000
 """Of a sum that gets a pooled fit."""
 PRIOR_ROWS = 2.0
 """How many rows' worth each state borrows from all the others."""
+FEW_ROWS = 10
 JITTER = 0.05
 """In deviations of the residuals. States that start alike would stay alike."""
 DRAWN_SHARE = 0.15
@@ -49,12 +50,14 @@ class Groups:
     def sizes(self, rows: Array) -> Array:
         """The means by group of values that are not negative, drawn a little toward the mean of all.
 
-        That is done in logarithms, since the groups may lie decades apart.
+        Groups may lie decades apart, so that is done in logarithms, unless a group has few values.
         """
-        counts, overall = self.sums(np.isfinite(rows) * 1.0), np.log(mean(rows))
-        least = np.min(rows, axis=0, initial=np.inf, where=rows > 0)
-        own = np.log(np.maximum(self.sums(rows), least / 2) / np.maximum(counts, 1))
-        return np.asarray(np.exp((counts * own + PRIOR_ROWS * overall) / (counts + PRIOR_ROWS)))
+        counts, sums, overall = self.sums(np.isfinite(rows) * 1.0), self.sums(rows), mean(rows)
+        own = np.maximum(sums, np.min(rows, axis=0, initial=np.inf, where=rows > 0) / 2) / np.maximum(
+            counts, 1
+        )
+        share = PRIOR_ROWS / (counts + PRIOR_ROWS)
+        return np.where(counts < FEW_ROWS, own + share * (overall - own), own * (overall / own) ** share)
 
     def read(self, value: Array) -> Array:
         """What each row selects. A selector that is not known takes its first entry."""

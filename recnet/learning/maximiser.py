@@ -86,7 +86,8 @@ class Maximiser:
             tried = self._surface.at(point, self._coordinates.moved(point.params, length * step))
             return np.inf if tried is None else point.found.objective - tried.found.objective
 
-        if loss(FAR) < self.accepted(point) and loss(-4 * FAR) > 1:
+        # Most of the step may lie along a direction that changes nothing.
+        if loss(FAR) < self.accepted(point) and loss(-40 * FAR) > 1:
             return max(moves, key=lambda name: np.abs(moves[name]).max(initial=0))
         return None
 

@@ -241,7 +241,7 @@ def test_restarts_are_seeded_and_keep_the_best():
     def fitted(restarts):
         model = recnet.compile_source(GAUSSIAN)
         model.params.update({"mu": [1, 1], "sd": [2, 2], "move": np.full((3, 2), 0.5)})  # A saddle.
-        return model, model.fit(data, restarts=restarts).objective[-1]
+        return model, model.fit(data, method="em", restarts=restarts).objective[-1]
 
     data = regimes((80,))
     (_, stuck), (model, best), (again, _) = fitted(1), fitted(3), fitted(3)

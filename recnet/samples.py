@@ -37,7 +37,7 @@ def _column(variable: Variable, values: NDArray[Any], alphabet: Alphabet | None,
         if not (finite := np.isfinite(rows).all(axis=1)).all():
             reason = f"the draw of `{variable.name}` is not finite here"
             raise error_at(variable, data, reason, int(finite.argmin()))
-        return pack(rows if values.ndim > 1 else values)
+        return pack(values)
     listed = (values >= 0) & (values < len(alphabet))
     if variable.role == "input" and not listed.all() and (given := column_of(variable, data)) is not None:
         # The value that the data gave is outside the alphabet, so only the data can spell it.

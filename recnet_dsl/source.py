@@ -1,26 +1,19 @@
 """The text of a model, from a file or from a caller."""
 
-import codecs
 import os
 import re
 from pathlib import Path
 
+from recnet_dsl.decoding import decoded, line_of, with_line_feeds
 from recnet_dsl.errors import ModelError
 from recnet_dsl.limits import limits
 
-# UTF-32 first: its little-endian mark begins with that of UTF-16.
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
 _CHUNK = 1 << 20
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
 
 
 def read_model(path: str | os.PathLike[str]) -> str:
-    """The text of a model file: UTF-8, or the encoding that its byte order mark names."""
+    """The text of a model file: UTF-8, UTF-16 or UTF-32."""
     if not isinstance(path, str | os.PathLike):
         raise ModelError(f"a model file is given by its path, not by {type(path).__name__}")
     name = os.fspath(path)
@@ -41,13 +34,12 @@ def read_model(path: str | os.PathLike[str]) -> str:
 
 def decode_model(data: bytes, file: str) -> str:
     """The text of a model, from the bytes of its file."""
-    encoding = next((encoding for mark, encoding in _MARKS.items() if data.startswith(mark)), "utf-8")
     try:
-        text = data.decode(encoding)
+        text = decoded(data)
     except UnicodeDecodeError as error:
-        line = data[: error.start].decode(encoding, "replace").count("\n") + 1
+        byte = error.object[error.start]
         raise ModelError(
-            f"{file}, line {line}: the byte {data[error.start]:#04x} is not {encoding.upper()}; "
+            f"{file}, line {line_of(error)}: the byte {byte:#04x} is not {error.encoding.upper()}; "
             "a model is text, saved as UTF-8"
         ) from None
     if "\0" in text:
@@ -66,4 +58,4 @@ def normalised(text: str, file: str) -> str:
             f"{file}, line {line}: U+{ord(half[0]):04X} is no character, and could not be saved; "
             "the text may have been read with the wrong encoding"
         )
-    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    return with_line_feeds(text.removeprefix("\ufeff"))

@@ -86,7 +86,7 @@ def _settle_gap_words(column: Column, alphabet: Alphabet, codes: NDArray[np.int3
 
 def _refuse_indicators(column: Column, classes: int | None) -> None:
     """Refuse vectors with an entry per class, which would pass for "one of 0 and 1"."""
-    if not isinstance(column, Vectors | Lists):
+    if not isinstance(column, Vectors | Lists) or (isinstance(column, Vectors) and column.shape[1:]):
         return
     try:
         numbers = column.numbers()
@@ -145,13 +145,18 @@ def read_counts(column: Column) -> Values:
 
 
 def read_reals(column: Column, shape: tuple[int, ...], support: str, dtype: np.dtype[Any]) -> Values:
-    """Scalars or vectors that are finite in `dtype`, and that the variable's distribution can produce."""
-    numbers, present = column.numbers().reshape(len(column), -1), column.present.copy()
-    found, wanted = numbers.shape[1], shape[0] if shape else 1
-    if found != wanted:
-        raise BadValue(
-            f"the value has {found} number{'s' * (found > 1)}, but must have {wanted}", first(present) or 0
-        )
+    """Values of this shape that are finite in `dtype`, and that the variable's distribution can produce."""
+    numbers = column.numbers().reshape(len(column), -1)
+    present = ~np.isnan(numbers[:, 0])
+    found = column.shape if isinstance(column, Vectors) else numbers.shape[1:]
+    # An axis of one entry may be left out, as a number serves for `real[1]`.
+    if [size for size in found if size != 1] != [size for size in shape if size != 1]:
+        count = f"{found[0]} number{'s' * (found[0] > 1)}"
+        has = f"the shape {list(found)}" if found[1:] else count
+        wanted = f"the shape {list(shape)}" if shape[1:] else str(shape[0] if shape else 1)
+        if found[1:] and not shape[1:]:
+            wanted += f" number{'s' * (wanted != '1')}"
+        raise BadValue(f"the value has {has}, but must have {wanted}", first(column.present) or 0)
     numbers[~present] = 0
     largest = float(np.finfo(dtype).max)
     _require(np.abs(numbers) <= largest, numbers, f"is too large for {dtype}")

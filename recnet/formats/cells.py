@@ -6,7 +6,7 @@ from string import ascii_letters
 import numpy as np
 
 from recnet.structures.columns import Column, Reals, Text
-from recnet.structures.numerals import GAP_WORDS, NUMBER, TYPESET_NUMBER, cells_of
+from recnet.structures.numerals import GAP_WORDS, NUMBER, TYPESET_NUMBER, bare, cells_of
 from recnet.structures.packing import integers_if_plain
 
 _LETTERS = frozenset(ascii_letters) - set("nN")
@@ -42,6 +42,20 @@ def with_numerals(column: Text) -> Text:
     if not (kept := {word for word in likely if word.lower() in GAP_WORDS or TYPESET_NUMBER.fullmatch(word)}):
         return column
     return column.with_cells(cells_of([word if word in kept else "" for word in words], column.codes))
+
+
+def told_apart(column: Column) -> Column:
+    """As text, if two cells would be one number, as `1.1` and `1.10` would. A `real` reads both forms."""
+    if not isinstance(column, Reals) or column.cells is None:
+        return column
+    present = column.present & (column.cells != b"")
+    cells, firsts = np.unique(column.cells[present], return_index=True)
+    _, values, counts = np.unique(column.data[present][firsts], return_inverse=True, return_counts=True)
+    twins = {(value, bare(cell.decode())) for value, cell in zip(values, cells, strict=True) if counts[value] > 1}
+    if len(twins) == np.count_nonzero(counts > 1):
+        return column
+    found = column.categories()
+    return Text(found.codes, found.vocabulary)
 
 
 def text_column(cells: Sequence[str]) -> Text:

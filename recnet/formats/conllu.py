@@ -1,22 +1,24 @@
 """CoNLL-U, the format of Universal Dependencies: a word a line, and a blank line after each sentence."""
 
 import re
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 import numpy as np
 
 from recnet.errors import DataError
+from recnet.formats import conllu_rest
 from recnet.formats.cells import text_column, typed
 from recnet.formats.skipping import PARAGRAPHS, leniently
-from recnet.formats.source import Source
-from recnet.formats.trees import check_trees, refuse
+from recnet.formats.source import Source, report
+from recnet.formats.trees import check_trees, refuse, tokens
 from recnet.structures.arrays import first, offsets_of, owner, owners
 from recnet.structures.columns import ABSENT, Column, Text
 from recnet.structures.gaps import afford_filling
 from recnet.structures.origins import Origins
 from recnet.structures.packing import pack
-from recnet.structures.scalars import canonical, quote
+from recnet.structures.scalars import quote
 from recnet.structures.skeleton import Skeleton, spell_cycle
 from recnet.structures.store import Level, Store
 
@@ -28,6 +30,7 @@ _ALWAYS_TEXT = ("sent_id", "text")
 _AFTER_A_SENTENCE = rb"(?m)^[^#\n].*+" + PARAGRAPHS
 _NO_WORD = re.compile(r"[0-9]+[-.][0-9]+")  # A multiword token or an empty node.
 _HEAD = re.compile(r"[0-9]{1,9}")
+_USUAL_IDS = {str(number): number for number in range(1000)}
 _COMMENT = re.compile(r"#\s*+(\w++)\s*+=(.*)")
 _COLUMNS = re.compile(r"#\s*+global\.columns\s*+=(.*)")
 _KEY = re.compile(r"\w+")
@@ -45,6 +48,8 @@ class _Sentences:
         self.offsets = [0]
         self.lines: list[int] = []
         self.notes: list[dict[str, str]] = [{}]
+        self.rests: list[str | None] = []
+        self._rest: list[str] = []
         self._start = 0
 
     def add(self, line: str, number: int) -> None:
@@ -60,26 +65,32 @@ class _Sentences:
             hint = "; spaces do not separate them" if len(line.split()) >= len(_FIELDS) > len(cells) else ""
             raise self.error(f"a word has 10 fields between tabs, but this has {len(cells)}{hint}", number)
         expected = len(self.word_lines) - self.offsets[-1] + 1
-        if cells[0] != str(expected):
+        if _USUAL_IDS.get(cells[0]) != expected and cells[0] != str(expected):
             if _NO_WORD.fullmatch(cells[0]):
+                self._rest.append("\t".join(cells))
                 return
             hint = "; a blank line must end each sentence" if cells[0] == "1" else ""
             raise self.error(f"expected word {expected}, but the ID is {quote(cells[0])}{hint}", number)
         if "" in cells:
             field = _FIELDS[cells.index("")].upper()
             raise self.error(f"{field} is empty; `_` stands for no value", number, node=expected - 1)
-        if not _HEAD.fullmatch(cells[6]):
+        if cells[6] not in _USUAL_IDS and not _HEAD.fullmatch(cells[6]):
             reason = f"HEAD must be the number of a word, or 0 for the root, but is {quote(cells[6])}"
             hint = "; the sentence needs parsing first" if cells[6] == "_" else ""
             raise self.error(reason + hint, number, node=expected - 1)
         self.cells += cells
         self.word_lines.append(number)
+        self._rest.append(f"{cells[6]}\t{cells[8]}\t{cells[9]}")
 
     def _comment(self, line: str, number: int) -> None:
-        if (found := _COMMENT.match(line)) and (value := found[2].strip(" \t")):
-            self.notes[-1].setdefault(found[1], value)
+        found = _COMMENT.match(line)
+        if found and found[1] not in self.notes[-1] and (value := found[2].strip(" \t")):
+            self.notes[-1][found[1]] = value
+            self._rest.append("=" + found[1])
         elif (found := _COLUMNS.match(line)) and tuple(found[1].lower().split()) != _FIELDS:
             raise self.error("this is CoNLL-U Plus; only the ten standard columns can be read", number)
+        else:
+            self._rest.append(line.rstrip(" \t"))
 
     def _end(self) -> None:
         # Comments that a blank line parts from their words still belong to them.
@@ -87,6 +98,8 @@ class _Sentences:
             self.offsets.append(len(self.word_lines))
             self.lines.append(self._start)
             self.notes.append({})
+            self.rests.append(conllu_rest.rest_of(self._rest))
+            self._rest = []
         self._start = 0
 
     def field(self, name: str) -> list[str]:
@@ -130,6 +143,7 @@ def read(source: Source) -> Store:
     for key in keys:
         values = pack([note.get(key) for note in notes])
         graph[key] = typed(values) if isinstance(values, Text) and key not in _ALWAYS_TEXT else values
+    skeleton.origins.note_kept("conllu", sentences.rests)
     return Store(skeleton, nodes, graph)
 
 
@@ -172,22 +186,50 @@ def write(store: Store) -> Iterator[str]:
         if not _KEY.fullmatch(key) and (sentence := first(store.graph[key].present)) is not None:
             raise refuse(store, "conllu", f"an attribute called {quote(key)}", "graph", sentence)
     fields["head"] = list(map(str, heads.tolist()))
-    return _lines(skeleton, [fields[name] for name in _FIELDS[1:8]], notes)
+    return _lines(skeleton, [fields[name] for name in _FIELDS[1:8]], notes, _rests(store, fields))
+
+
+def describe_kept(texts: Sequence[str]) -> str:
+    """What another format leaves out."""
+    return conllu_rest.spell(conllu_rest.parts(line for text in texts for line in text.split("\n")))
+
+
+def _rests(store: Store, fields: dict[str, list[str]]) -> list[list[str]]:
+    """What each sentence had beside its attributes. What reshaping has made untrue is left out, aloud."""
+    skeleton = store.skeleton
+    texts = (skeleton.origins.kept.get("conllu") or Text.absent(len(skeleton))).tolist()
+    rests: list[list[str]] = []
+    lost: Counter[str] = Counter()
+    for text, (start, end) in zip(texts, pairwise(skeleton.offsets.tolist()), strict=True):
+        if text and not conllu_rest.is_rest(text):
+            raise skeleton.error("its `kept` text is not as recnet wrote it; remove that key", len(rests))
+        rest = conllu_rest.fitted(text, fields["head"][start:end], fields["form"][start:end]) if text else []
+        if text and rest != (lines := text.split("\n")):
+            lost += conllu_rest.parts(lines) - conllu_rest.parts(rest)
+        rests.append(rest)
+    if lost:
+        what = f"left out what no longer fits the reshaped sentences: {conllu_rest.spell(lost)}"
+        report(str(skeleton.error(what)))
+    return rests
 
 
 def _values(store: Store, level: Level, name: str, fitting: re.Pattern[str]) -> list[str]:
     """An attribute's values as text. Only an absent one is empty."""
-    values = []
-    for row, value in enumerate(store.column_or_absent(level, name).tolist()):
-        values.append("" if value is None else canonical(value))
-        if value is not None and not fitting.fullmatch(values[-1]):
-            raise refuse(store, "conllu", f"{quote(value)} as the value of `{name}`", level, row)
+    values = tokens(store, level, name, str)
+    for row in np.flatnonzero(store.column_or_absent(level, name).present).tolist():
+        if not fitting.fullmatch(values[row]):
+            raise refuse(store, "conllu", f"{quote(values[row])} as the value of `{name}`", level, row)
     return values
 
 
-def _lines(skeleton: Skeleton, fields: list[list[str]], notes: dict[str, list[str]]) -> Iterator[str]:
+def _lines(
+    skeleton: Skeleton, fields: list[list[str]], notes: dict[str, list[str]], rests: list[list[str]]
+) -> Iterator[str]:
     for sentence, (start, end) in enumerate(pairwise(skeleton.offsets.tolist())):
-        yield from (f"# {key} = {values[sentence]}" for key, values in notes.items() if values[sentence])
-        for word in range(start, end):
-            yield "\t".join([str(word - start + 1), *(field[word] or "_" for field in fields), "_", "_"])
+        own = {key: values[sentence] for key, values in notes.items() if values[sentence]}
+        words = (
+            "\t".join([str(word - start + 1), *(field[word] or "_" for field in fields)])
+            for word in range(start, end)
+        )
+        yield from conllu_rest.merged(rests[sentence], own, words)
         yield ""

@@ -10,7 +10,7 @@ from typing import Any
 from recnet.errors import DataError
 from recnet.formats.skipping import leniently, unindented
 from recnet.formats.source import Source
-from recnet.structures.records import RecordBuilder, to_records
+from recnet.structures.records import KEPT, RecordBuilder, to_records
 from recnet.structures.scalars import quote
 from recnet.structures.store import Store
 
@@ -47,7 +47,11 @@ def write(store: Store) -> Iterator[str]:
     encode = json.JSONEncoder(ensure_ascii=False).encode
     count = len(store.skeleton)
     for start in range(0, count, _STRUCTURES_AT_ONCE):
-        for record in to_records(store.take(slice(start, min(start + _STRUCTURES_AT_ONCE, count)))):
+        part = store.take(slice(start, min(start + _STRUCTURES_AT_ONCE, count)))
+        kept = {format: texts.tolist() for format, texts in part.skeleton.origins.kept.items()}
+        for at, record in enumerate(to_records(part)):
+            if own := {format: texts[at] for format, texts in kept.items() if texts[at]}:
+                record[KEPT] = own
             # Half a surrogate pair has no UTF-8, and Python's escape for it is also JSON's.
             yield encode(record).encode(errors="backslashreplace").decode()
 

@@ -1,9 +1,7 @@
 """The bytes behind a path, an open file or standard input, unpacked and decoded."""
 
-import codecs
 import gzip
 import io
-import json
 import os
 import sys
 import zlib
@@ -16,6 +14,7 @@ from recnet.errors import DataError
 from recnet.reporting import warn_of_data
 from recnet.structures.scalars import quote
 from recnet_dsl import limits
+from recnet_dsl.decoding import decoded, line_of, with_line_feeds
 from recnet_dsl.forks import cached_property
 
 File = str | os.PathLike[str] | IO[str] | IO[bytes]
@@ -55,21 +54,19 @@ class Source:
     @cached_property
     def utf8(self) -> bytes:
         """The content as valid UTF-8 with plain line feeds, no byte-order mark and no zero byte."""
-        encoding = self.encoding or json.detect_encoding(self.content)
         try:
-            text = self.content.decode(encoding)
-            utf8 = self.content if encoding == "utf-8" else text.encode()
+            text = with_line_feeds(decoded(self.content, self.encoding))
+            # Files that were joined end to end have a mark at the start of each.
+            utf8 = text.removeprefix("\ufeff").replace("\n\ufeff", "\n").encode()
         except LookupError:
-            raise DataError(f"there is no text encoding {quote(encoding)}", file=self.name) from None
-        except UnicodeError as error:
-            before = self.content[: getattr(error, "start", 0)].decode(encoding, errors="replace")
-            raise self._not_text(encoding, before.count("\n") + 1) from None
-        if b"\r" in utf8:
-            utf8 = utf8.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-        if b"\0" in utf8:
-            raise self._not_text(encoding, utf8.count(b"\n", 0, utf8.index(b"\0")) + 1)
-        # Files that were joined end to end have a mark at the start of each.
-        return utf8.removeprefix(codecs.BOM_UTF8).replace(b"\n" + codecs.BOM_UTF8, b"\n")
+            raise DataError(f"there is no text encoding {quote(self.encoding)}", file=self.name) from None
+        except UnicodeDecodeError as error:
+            raise self._not_text(self.encoding or error.encoding, line_of(error)) from None
+        except UnicodeError:
+            raise self._not_text(self.encoding or "utf-8", None) from None
+        if (zero := utf8.find(0)) >= 0:
+            raise self._not_text(self.encoding or "utf-8", utf8.count(b"\n", 0, zero) + 1)
+        return utf8
 
     @cached_property
     def legible(self) -> bytes:
@@ -79,7 +76,7 @@ class Source:
         except DataError:
             return self.content
 
-    def _not_text(self, encoding: str, line: int) -> DataError:
+    def _not_text(self, encoding: str, line: int | None) -> DataError:
         name = encoding.upper().removesuffix("-SIG")
         reason = f'this is not {name} text; save it as UTF-8, or name its encoding, as in `encoding="cp1252"`'
         return DataError(reason, file=self.name, line=line)

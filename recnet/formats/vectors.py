@@ -5,7 +5,6 @@ Such files run to gigabytes, so this reader streams where the others take a file
 
 import gzip
 import io
-import json
 import os
 import re
 import sys
@@ -23,12 +22,18 @@ from recnet.errors import DataError
 from recnet.formats.source import File, name_of, report
 from recnet.structures.scalars import as_number, canonical, quote
 from recnet_dsl import limits
+from recnet_dsl.decoding import decoding
 
 _Line = tuple[int, str]
 
 _LINES_SAMPLED = 20
 _BYTES_PER_LETTER = 64  # Of the line that is being split.
 _COUNTS = re.compile(r"([0-9]{1,12}) +([0-9]{1,9})")
+_MARK = "\ufeff"
+_UNDECODED = re.compile("[\udc80-\udcff]")
+# word2vec cuts a long word after so many bytes, be that within a letter.
+_CUT_SHORT = re.compile("[^\udc80-\udcff]*+[\udcc2-\udcf4][\udc80-\udcbf]{0,2}")
+_NOT_UTF8 = 'this is not UTF-8 text; name its encoding, as in `encoding="cp1252"`'
 _FRACTION = re.compile(r"[+-]?[0-9]*\.[0-9]+(?:[eE][+-]?[0-9]+)?")
 
 
@@ -70,7 +75,7 @@ def _text(file: File, encoding: str | None, stack: ExitStack) -> io.TextIOBase:
     stack.callback((stream := io.BufferedReader(stream)).detach)
     if stream.peek(2).startswith(b"\x1f\x8b"):
         stream = stack.enter_context(gzip.GzipFile(fileobj=stream))
-    text = io.TextIOWrapper(stream, encoding or json.detect_encoding(stream.peek(4)), "surrogateescape")
+    text = decoding(stream, encoding, "surrogateescape")
     stack.callback(text.detach)
     return text
 
@@ -80,13 +85,13 @@ def _lines(text: io.TextIOBase, file: str) -> Iterator[_Line]:
     for number, line in enumerate(iter(lambda: text.readline(longest + 1), ""), 1):
         if len(line) > longest:
             limits.check("memory", len(line) * _BYTES_PER_LETTER, f"{file}, line {number}")
-        if filled := line.replace("\t", " ").strip(" \r\n\ufeff"):
+        if (filled := line.replace("\t", " ").strip(" \r\n")) not in ("", _MARK):
             yield number, filled
 
 
 def _vectors(lines: Iterator[_Line], wanted: set[str] | None, file: str) -> tuple[int, dict[str, Any]]:
     sample = list(islice(lines, _LINES_SAMPLED))
-    counts = _COUNTS.fullmatch(sample[0][1]) if sample else None
+    counts = _COUNTS.fullmatch(sample[0][1].lstrip(_MARK)) if sample else None
     declared = None
     if counts and (int(counts[2]) == _width(sample[1:]) or _width(sample[1:]) > 1):
         declared, width, sample = int(counts[1]), int(counts[2]), sample[1:]
@@ -97,11 +102,20 @@ def _vectors(lines: Iterator[_Line], wanted: set[str] | None, file: str) -> tupl
         raise DataError(reason, file=file, line=sample[0][0] if sample else None)
 
     found: dict[str, NDArray[np.float32]] = {}
-    seen = 0
+    seen, undecoded, only_cut = 0, list[int](), True
     for number, line in chain(sample, lines):
         seen += 1
         try:
             word, numbers = _split(line, width)
+            if not word.isascii():
+                if _UNDECODED.search(word):
+                    undecoded.append(number)
+                    only_cut = only_cut and _is_cut_short(word, counted=declared is not None)
+                    if wanted is None and not only_cut:
+                        raise ValueError(_NOT_UTF8)
+                    continue
+                if declared is None:  # Files that were joined end to end have a mark at the start of each.
+                    word = word.removeprefix(_MARK).lstrip(" ") or word
             if word in found:
                 report(f"{file}, line {number}: {quote(word)} has a vector already; the first is kept")
             elif wanted is None or word in wanted:
@@ -111,7 +125,21 @@ def _vectors(lines: Iterator[_Line], wanted: set[str] | None, file: str) -> tupl
             raise DataError(str(error), file=file, line=number) from None
     if declared not in (None, seen):
         raise DataError(f"the first line promises {declared:,} words, but {seen:,} follow", file=file)
+    # Such a word can only stand for one that is not ASCII.
+    if undecoded and (wanted is None or not all(map(str.isascii, wanted - found.keys()))):
+        if not only_cut:
+            raise DataError(_NOT_UTF8, file=file, line=undecoded[0])
+        more = f" and {len(undecoded) - 1:,} more" * (len(undecoded) > 1)
+        report(
+            f"{file}, line {undecoded[0]}: left out this word{more}, cut short within a letter; "
+            "if the file is not UTF-8, name its `encoding`"
+        )
     return width, found
+
+
+def _is_cut_short(word: str, *, counted: bool) -> bool:
+    """A lone last byte may also be a whole letter of another encoding, unless word2vec wrote the file."""
+    return _CUT_SHORT.fullmatch(word) is not None and (counted or not word[:-1].isascii())
 
 
 def _width(sample: list[_Line]) -> int:
@@ -131,8 +159,6 @@ def _split(line: str, width: int) -> tuple[str, str]:
                 f"{quote(word)} is followed by {len(fields) - 1} numbers, and the others by {width}"
             )
         word, numbers = " ".join(fields[:-width]), " ".join(fields[-width:])
-    if not word.isascii() and any("\udc80" <= letter <= "\udcff" for letter in word):
-        raise ValueError('this is not UTF-8 text; name its encoding, as in `encoding="cp1252"`')
     return word, numbers
 
 

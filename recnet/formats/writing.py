@@ -6,18 +6,22 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
+from importlib import import_module
 from itertools import islice
 from typing import Any
 
 from recnet.errors import DataError
 from recnet.files import atomic_write, reporting
-from recnet.formats.registry import FORMATS, named, with_suffix
-from recnet.formats.source import File, name_of, suffix_of
+from recnet.formats.cells import told_apart
+from recnet.formats.registry import FORMATS, Format, named, with_suffix
+from recnet.formats.source import File, name_of, report, suffix_of
 from recnet.formats.trees import CannotHold
 from recnet.structures import Structures
 from recnet.structures.scalars import quote
-from recnet.structures.store import Store
+from recnet.structures.store import LEVELS, Store
 from recnet.structures.structures import store_of
+from recnet_dsl.forks import importing
 
 _LINES_AT_ONCE = 1024
 
@@ -26,11 +30,12 @@ def write(data: Structures, path: File, *, format: str | None = None) -> None:
     """Write to a path, an open file, or `-` for standard output. A path is replaced whole or not at all.
 
     The format comes from the name unless `format` names it; a path that ends in `.gz` is compressed. What the
-    format cannot hold is a `DataError`, raised before anything is written.
+    format cannot hold is a `DataError`, raised before anything is written. What a file held beside its
+    attributes is written too, or else named in a `DataWarning`.
     """
     name = name_of(path, "<stdout>")
     store = store_of(data)
-    blocks = _blocks(_lines(store, name) if format is None else named(format).lines(store, name))
+    blocks = _blocks(_lines(store, name) if format is None else lines_of(named(format), store, name))
     if not isinstance(path, str | os.PathLike):
         _to_stream(blocks, path, name)
     elif os.fspath(path) == "-":
@@ -47,21 +52,39 @@ def write(data: Structures, path: File, *, format: str | None = None) -> None:
             file.writelines(block.encode() for block in blocks)
 
 
+def lines_of(format: Format, store: Store, name: str) -> Iterator[str]:
+    """The lines of the file `name`. Whatever was read is in them, or is refused, or is reported at once.
+
+    A reader that gives texts to `Origins.note_kept` writes them itself, and has `describe_kept`.
+    """
+    apart: dict[str, Any] = {
+        level: {key: told_apart(column) for key, column in store.columns(level).items()} for level in LEVELS
+    }
+    lines = format.lines(replace(store, **apart), name)
+    for origin, texts in store.skeleton.origins.kept.items():
+        if format.name not in (origin, "jsonl") and texts.present.any():
+            with importing:
+                reader = import_module(f"recnet.formats.{origin}")
+            lost = reader.describe_kept(list(filter(None, texts.tolist())))
+            report(f"{name}: `{format.name}` has no place for {lost}; `{origin}` and `jsonl` keep them")
+    return lines
+
+
 def _lines(store: Store, name: str) -> Iterator[str]:
     suffix = suffix_of(name)
     if format := with_suffix(suffix):
-        return format.lines(store, name)
+        return lines_of(format, store, name)
     if suffix in (".txt", ".tree", ".trees"):
         # Such names are given to several formats, and reading tells them apart by content.
         for plain in ("ptb", "terms"):
             with suppress(CannotHold):
-                return named(plain).lines(store, name)
+                return lines_of(named(plain), store, name)
     elif suffix:
         known = ", ".join(format.suffixes[0] for format in FORMATS if format.written)
         raise DataError(
             f"no format is written as `{suffix}`; use one of {known}, or name a `format`", file=name
         )
-    return named("jsonl").lines(store, name)
+    return lines_of(named("jsonl"), store, name)
 
 
 def _blocks(lines: Iterator[str]) -> Iterator[str]:

@@ -3,6 +3,7 @@
 Whatever its form, a column can be read as `categories()` or as `numbers()`; a model decides which.
 """
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -119,7 +120,7 @@ class Column(ABC):
 
     @abstractmethod
     def numbers(self) -> NDArray[np.float64]:
-        """A new array of shape (rows,), or (rows, n) for lists; NaN exactly in the absent rows.
+        """A new array of shape (rows,), or (rows, n) for lists, however nested; NaN in the absent rows.
 
         Text that spells a number counts. Raises `BadValue` at a row that is anything but finite numbers.
         """
@@ -277,16 +278,19 @@ class Reals(Column):
 
 
 class Vectors(Column):
-    """Lists of numbers, all of one length. `items` holds them end to end; an absent row has none present."""
+    """Lists of numbers, or lists of such lists, all of one `shape`.
 
-    def __init__(self, items: Integers | Reals, width: int) -> None:
-        self.items, self.width = items, width
+    `items` holds them end to end, `width` to a row; an absent row has none present.
+    """
+
+    def __init__(self, items: Integers | Reals, *shape: int) -> None:
+        self.items, self.shape, self.width = items, shape, math.prod(shape)
 
     def __len__(self) -> int:
         return len(self.items) // self.width
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Vectors, (self.items, self.width)
+        return Vectors, (self.items, *self.shape)
 
     @property
     def present(self) -> NDArray[np.bool_]:
@@ -294,23 +298,24 @@ class Vectors(Column):
 
     @property
     def kind(self) -> str:
-        return f"{self.items.kind}[{self.width}]"
+        return f"{self.items.kind}{list(self.shape)}"
 
     def take(self, rows: Rows) -> Self:
         if isinstance(rows, slice):
             items: Rows = slice(rows.start * self.width, rows.stop * self.width)
         else:
             items = (rows.astype(np.int64)[:, None] * self.width + np.arange(self.width)).ravel()
-        return type(self)(self.items.take(items), self.width)
+        return type(self)(self.items.take(items), *self.shape)
 
     def tolist(self) -> list[Any]:
         items = self.items.tolist()
-        starts = range(0, len(items), self.width)
-        return [
-            items[at : at + self.width] if has else None for at, has in zip(starts, self.present, strict=True)
-        ]
+        for size in reversed(self.shape):
+            items = [items[at : at + size] for at in range(0, len(items), size)]
+        return [value if has else None for value, has in zip(items, self.present, strict=True)]
 
     def categories(self) -> Categories:
+        if self.shape[1:] and (row := first(self.present)) is not None:
+            raise BadValue('a list means "one of these", so it cannot hold other lists', row)
         return _choices(self.items, np.arange(len(self) + 1) * self.width, self.present)
 
     def numbers(self) -> NDArray[np.float64]:
@@ -319,7 +324,7 @@ class Vectors(Column):
 
     def _array(self) -> NDArray[Any]:
         items = self.items.data if self.items.present.all() else self.items.array.astype(np.float64)
-        return items.reshape(-1, self.width)
+        return items.reshape(-1, *self.shape)
 
 
 class Lists(Column):

@@ -1,13 +1,14 @@
 """Where each structure came from, so that an error can point there after any reshuffling."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from types import MappingProxyType
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from recnet.errors import DataError
-from recnet.structures.arrays import Rows
+from recnet.structures.arrays import Rows, offsets_of, take_runs
 from recnet.structures.columns import ABSENT, Text
 from recnet.structures.packing import concatenate
 
@@ -25,6 +26,10 @@ class Origins:
     _readings: tuple[Reading | None, ...] = (None,)
     _read_by: NDArray[np.int32] | None = None
     """Per structure, an index into `_readings`, where those are several."""
+    kept: Mapping[str, Text] = MappingProxyType({})
+    """By format, what each structure's file held beside its attributes, for that format's writer."""
+    _node_lines: tuple[NDArray[np.int64], NDArray[np.uint32]] | None = None
+    """Where nodes have lines of their own: each structure's run, and the lines."""
 
     def __init__(self, files: Text, lines: ArrayLike, numbers: ArrayLike) -> None:
         self.files = files
@@ -50,7 +55,19 @@ class Origins:
         whole._readings = tuple(dict.fromkeys(reading for part in parts for reading in part._readings))
         if len(whole._readings) > 1:
             whole._read_by = np.concatenate([part._places_among(whole._readings) for part in parts])
+        if formats := dict.fromkeys(format for part in parts for format in part.kept):
+            whole.kept = {format: cls._kept_of(parts, format) for format in formats}
+        if any(part._node_lines for part in parts):
+            runs = [part._node_lines or (np.zeros(len(part.lines) + 1, np.int64), []) for part in parts]
+            sizes = np.concatenate([np.diff(offsets) for offsets, _ in runs])
+            whole.note_node_lines(offsets_of(sizes), np.concatenate([own for _, own in runs]))
         return whole
+
+    @staticmethod
+    def _kept_of(parts: Sequence["Origins"], format: str) -> Text:
+        texts = concatenate([part.kept.get(format) or Text.absent(len(part.lines)) for part in parts])
+        assert isinstance(texts, Text)
+        return texts
 
     def _places_among(self, readings: tuple[Reading | None, ...]) -> NDArray[np.int32]:
         places = np.array([readings.index(reading) for reading in self._readings], np.int32)
@@ -61,7 +78,23 @@ class Origins:
         part._readings = self._readings
         if self._read_by is not None:
             part._read_by = self._read_by[structures]
+        if self.kept:
+            part.kept = {format: texts.take(structures) for format, texts in self.kept.items()}
+        if self._node_lines:
+            offsets, nodes = take_runs(self._node_lines[0], structures)
+            part._node_lines = offsets, self._node_lines[1][nodes]
         return part
+
+    def note_kept(self, format: str, texts: Sequence[str | None]) -> None:
+        """For the reader: a text for each structure that held more than its attributes."""
+        if any(texts):
+            present = np.fromiter(map(bool, texts), bool, len(texts))
+            codes = np.where(present, np.cumsum(present) - 1, ABSENT)
+            self.kept = {**self.kept, format: Text(codes, list(filter(None, texts)))}
+
+    def note_node_lines(self, offsets: NDArray[np.int64], lines: ArrayLike) -> None:
+        """For the reader: the line of each node, which an error at that node then names."""
+        self._node_lines = offsets, np.array(lines, np.uint32)
 
     def note_reading(self, reading: Reading | None) -> None:
         """For the reader, before anyone else holds these structures."""
@@ -80,11 +113,15 @@ class Origins:
             files = self.files.used()[1] if len(self.files) else self.files.vocabulary
             alone = len(files) == 1 and self.files.present.all()
             return DataError(reason, file=str(files[0]) if alone else None)
-        code = self.files.codes[structure]
+        code, line = self.files.codes[structure], self.lines[structure]
+        if self._node_lines and node is not None:
+            offsets, lines = self._node_lines
+            if node < offsets[structure + 1] - offsets[structure]:  # Else reshaping added it.
+                line = lines[offsets[structure] + node]
         return DataError(
             reason,
             file=None if code == ABSENT else str(self.files.vocabulary[code]),
-            line=int(self.lines[structure]) or None,
+            line=int(line) or None,
             structure=int(self.numbers[structure]),
             node=node,
         )

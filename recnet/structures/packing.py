@@ -1,5 +1,6 @@
 """Choosing the stored form for a user's values, and laying columns end to end."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
 from typing import Any
@@ -10,10 +11,13 @@ from numpy.typing import NDArray
 from recnet.structures.arrays import offsets_of, owner
 from recnet.structures.columns import ABSENT, Column, Integers, Lists, Reals, Text, Vectors, recode
 from recnet.structures.scalars import BadValue, Scalar, is_plain_integer, quote
+from recnet_dsl import limits
 
 _NONE = type(None)
 _PLAIN = frozenset({str, int, float, bool, _NONE, list})
 _EXACT_IN_FLOAT = 2**53
+_MOST_AXES = 31  # With the rows, as many as any NumPy has.
+_BYTES_PER_ITEM = 24  # While a column is made.
 _LONGEST_INTEGER = 1024  # bits; Python refuses to print integers that are much longer
 
 
@@ -71,7 +75,7 @@ def _concatenate_values(columns: Sequence[Column]) -> Column:
     voters = [column for column, has in zip(columns, filled, strict=True) if has]
     voters = voters or [column for column in columns if not isinstance(column, Text)][:1]
     forms = {type(column) for column in voters}
-    widths = {column.width for column in voters if isinstance(column, Vectors)}
+    shapes = {column.shape for column in voters if isinstance(column, Vectors)}
     parts = [column if has else Text.absent(len(column)) for column, has in zip(columns, filled, strict=True)]
     if forms <= {Text}:
         return _concatenate_text([part for part in parts if isinstance(part, Text)])
@@ -82,13 +86,14 @@ def _concatenate_values(columns: Sequence[Column]) -> Column:
         return Reals(
             np.concatenate([part.data if isinstance(part, Reals) else part.numbers() for part in parts])
         )
-    if forms == {Vectors} and len(widths) == 1:
-        (width,) = widths
+    if forms == {Vectors} and len(shapes) == 1:
+        (shape,) = shapes
+        width = math.prod(shape)
         items = concatenate(
             [part.items if isinstance(part, Vectors) else Text.absent(len(part) * width) for part in parts]
         )
         if isinstance(items, Integers | Reals):
-            return Vectors(items, width)
+            return Vectors(items, *shape)
     return pack([value for column in columns for value in column.tolist()])
 
 
@@ -138,8 +143,8 @@ def _pack_array(array: NDArray[Any]) -> Column:
             items = Reals(array.ravel()) if kind == "f" else Integers(array.ravel())
             if array.ndim == 1:
                 return items
-            if array.ndim == 2 and array.shape[1]:
-                return Vectors(items, array.shape[1])
+            if array.ndim > 1 and all(array.shape[1:]):
+                return Vectors(items, *array.shape[1:])
     return pack(array.tolist())
 
 
@@ -186,15 +191,62 @@ def _pack_lists(values: list[Any]) -> Column:
         if not (types := set(map(type, flat))) <= _PLAIN:
             flat = [item if type(item) in _PLAIN else _plain(item, at) for at, item in enumerate(flat)]
             types = set(map(type, flat))
-        if list in types:
-            raise BadValue("a list cannot hold another list", [type(item) for item in flat].index(list))
-        items = _pack_scalars(flat, types)
+        items = None if list in types else _pack_scalars(flat, types)
     except BadValue as bad:
         raise BadValue(bad.reason, owner(offsets, bad.row)) from None
+    if items is None:
+        return _pack_nested(values, owner(offsets, [type(item) for item in flat].index(list)))
     width = int(sizes.max())
     if isinstance(items, Integers | Reals) and (sizes == width * is_list).all():
         return Vectors(items if is_list.all() else _spread(items, np.repeat(is_list, width)), width)
     return Lists(items, offsets, is_list)
+
+
+def _pack_nested(values: list[Any], example: int) -> Vectors:
+    """Lists of lists. Each value is absent, or is numbers in the shape of the one in the row `example`."""
+    shape = shape_of(values[example], example)
+    width = math.prod(shape)
+    limits.check("memory", len(values) * width * _BYTES_PER_ITEM, f"values of the shape {list(shape)}")
+    present = np.array([type(value) is list or (value is not None and value == value) for value in values])
+    rows = np.flatnonzero(present).tolist()
+    flat, each = [values[row] for row in rows], 1
+
+    def fault(at: int) -> BadValue:
+        row = rows[at // each]
+        found = shape_of(values[row], row)
+        reason = f"has the shape {list(found)}" if found else "is no list"
+        if found == shape:
+            return BadValue("lists within a list must all be of one length, and hold only numbers", row)
+        return BadValue(f"this value {reason}, but another has the shape {list(shape)}", row)
+
+    for size in shape:
+        if not size:
+            raise BadValue("lists within a list must all be of one length, and not empty", example)
+        if set(map(type, flat)) != {list} or set(map(len, flat)) != {size}:
+            raise fault(next(at for at, v in enumerate(flat) if type(v) is not list or len(v) != size))
+        flat, each = list(chain.from_iterable(flat)), each * size
+        if not set(map(type, flat)) <= _PLAIN:
+            flat = [v if type(v) in _PLAIN else _plain(v, rows[at // each]) for at, v in enumerate(flat)]
+    if (types := set(map(type, flat))) & {list, str}:
+        raise fault(next(at for at, item in enumerate(flat) if type(item) in (list, str)))
+    try:
+        items = _pack_scalars(flat, types)
+        if not isinstance(items, Integers | Reals):  # Truth values, huge integers, or nothing at all.
+            items = Reals(items.numbers())
+    except BadValue as bad:
+        raise BadValue(bad.reason, rows[bad.row // width]) from None
+    return Vectors(items if present.all() else _spread(items, np.repeat(present, width)), *shape)
+
+
+def shape_of(value: Any, row: int = 0) -> tuple[int, ...]:
+    """The length of a list, of its first entry that is not absent, and so on down."""
+    shape: list[int] = []
+    while is_series(value):
+        if len(shape) == _MOST_AXES:
+            raise BadValue(f"lists are nested more than {_MOST_AXES} deep", row)
+        shape.append(len(value))
+        value = next((item for item in value if item is not None), None)
+    return tuple(shape)
 
 
 def _spread(items: Integers | Reals, places: NDArray[np.bool_]) -> Integers | Reals:

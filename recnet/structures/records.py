@@ -16,7 +16,10 @@ from recnet.structures.scalars import quote
 from recnet.structures.skeleton import NO_CHILD, Skeleton, moved, out_of_range
 from recnet.structures.store import LEVELS, Level, Store
 
-_KEYS = ("children", *LEVELS)
+KEPT = "kept"
+"""The key of what a file held beside its attributes: a text for each format."""
+_KEYS = ("children", *LEVELS, KEPT)
+_KEEPING = ("conllu",)
 
 
 class _Malformed(Exception):
@@ -37,6 +40,7 @@ class RecordBuilder:
         self._children: list[Any] = []
         # Per level and name: the number of each structure that has the attribute, and its values.
         self._runs: dict[Level, dict[str, dict[int, Any]]] = {level: {} for level in LEVELS}
+        self._kept: dict[str, dict[int, str]] = {}
 
     def __len__(self) -> int:
         return len(self._sizes)
@@ -52,6 +56,8 @@ class RecordBuilder:
 
     def build(self) -> Store:
         origins = Origins.of(len(self), self._file, self._lines)
+        for format, texts in self._kept.items():
+            origins.note_kept(format, [texts.get(at) for at in range(len(self))])
         offsets, child_offsets = offsets_of(self._sizes), offsets_of(self._widths)
         children = self._number_children(offsets, child_offsets, origins)
         store = Store(Skeleton.checked(offsets, child_offsets, children, origins))
@@ -100,9 +106,18 @@ class RecordBuilder:
             self._keep("graph", name, (_copy(value) if is_series(value) else value,))
         for name, values in links.items():
             self._keep("links", name, _link_values(name, values, widths))
+        if KEPT in record:
+            self._keep_texts(record[KEPT])
         self._widths += widths
         self._children += flat
         self._sizes.append(len(widths))
+
+    def _keep_texts(self, kept: object) -> None:
+        pairs = kept.items() if isinstance(kept, Mapping) else [(None, None)]
+        for format, text in pairs:
+            if format not in _KEEPING or not isinstance(text, str):
+                raise _Malformed(f"`{KEPT}` holds what recnet kept of a CoNLL-U file, not {quote(kept)}")
+            self._kept.setdefault(format, {})[len(self)] = text
 
     def _keep(self, level: Level, name: str, values: Any) -> None:
         self._runs[level].setdefault(name, {})[len(self)] = values

@@ -197,7 +197,7 @@ def test_pasted_spaces_and_dashes(old, new):
     assert show(pasted) == show(clean)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-32"])
 def test_reading_a_file(tmp_path, encoding):
     text = PLAIN + "# état\n"
     (tmp_path / "m.rn").write_bytes(text.replace("\n", "\r\n").encode(encoding))
@@ -209,7 +209,8 @@ def test_reading_a_file(tmp_path, encoding):
     [
         (None, "No such file"),
         (b"model M\n# \xe9tat", "line 2: the byte 0xe9"),
-        (PLAIN.encode("utf-16-le"), "zero bytes"),
+        (PLAIN.encode() + b"\0", "zero bytes"),
+        (b"\xef\xbb\xbfmodel M\r\r#\xe9tat", "line 3: the byte 0xe9"),
     ],
 )
 def test_a_file_that_cannot_be_read(tmp_path, content, words):

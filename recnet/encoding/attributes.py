@@ -14,6 +14,7 @@ from recnet.structures import Structures
 from recnet.structures.arrays import owners
 from recnet.structures.columns import Column, Text
 from recnet.structures.packing import concatenate
+from recnet.structures.scalars import uncommented
 from recnet.structures.structures import store_of
 from recnet_dsl.declarations import Variable
 from recnet_dsl.forks import importing
@@ -36,6 +37,8 @@ def column_of(variable: Variable, data: Structures) -> Column | None:
     predicted at the nodes says "not observed", and nothing takes its place.
     """
     store, name = store_of(data), variable.attribute or ""
+    if name.startswith("#") and not any(name in level for level in (store.nodes, store.graph, store.links)):
+        name = uncommented(name)  # Saved models name a first column with its header's comment mark.
     if variable.per_link:
         column = store.links.get(name)
         if column is None or not (column.present & (data.children < 0)).any():

@@ -13,6 +13,7 @@ from recnet.formats.source import Source
 from recnet.structures.arrays import offsets_of
 from recnet.structures.columns import Reals, Text
 from recnet.structures.origins import Origins
+from recnet.structures.scalars import uncommented
 from recnet.structures.skeleton import Skeleton
 from recnet.structures.store import Store, take_all
 
@@ -25,15 +26,27 @@ def read(
     delimiter: str | None = None,
     decimal: str | None = None,
     missing: str | Sequence[str] | None = None,
+    quoting: bool | None = None,
+    summaries: bool = False,
 ) -> Store:
     keys = texts("by", by, source.name)
     # With no key, a row of empty cells is a step without values.
     values, cells, lines = read_table(
-        source, columns=columns, delimiter=delimiter, decimal=decimal, missing=missing, empty_rows=not keys
+        source,
+        columns=columns,
+        delimiter=delimiter,
+        decimal=decimal,
+        missing=missing,
+        quoting=quoting,
+        summaries=summaries,
+        empty_rows=not keys,
+        keys=keys,
     )
+    keys = [uncommented(key) if key not in cells and uncommented(key) in cells else key for key in keys]
     order, offsets = _sequences(cells, keys, np.array(lines, np.int64), source)
     starts = order[offsets[:-1]]
     origins = Origins.of(len(starts), source.name, np.array(lines, np.int64)[starts])
+    origins.note_node_lines(offsets, np.array(lines, np.int64)[order])
     for key in keys:
         # As numbers, the keys `1.1` and `1.10` would look alike.
         if isinstance(ids := values[key], Reals) and len(np.unique(ids.data[ids.present])) < len(

@@ -5,10 +5,12 @@ is never closed swallows the rest of the file.
 """
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator
 from itertools import islice
 
 from recnet.errors import DataError
+from recnet.formats.source import suffix_of
 from recnet.structures.numerals import NUMBER
 
 Row = tuple[int, list[str]]
@@ -17,28 +19,79 @@ Row = tuple[int, list[str]]
 _DELIMITERS = ",;\t|"
 _DECLARED = re.compile(r'"?sep=(.)"? *(?:\n|\Z)')  # Excel's first line
 _NO_NAMES = frozenset({"", "?", "-", "na", "n/a", "#n/a", "nan", "null", "none"})
+_FILLED_LINE = re.compile(r"(?m)^(?!#[ #])(?=.*\S).++")
+_QUOTED_CELL = re.compile(r' *+"((?:[^"]++|"")*+)" *+(?=[\t\n]|\Z)')
+_REST_OF_CELL = re.compile(r"[^\t\n]*+")
+_NEEDS_QUOTES = re.compile(r'[\s",;]')
+_QUOTES_SAMPLED = 200
 _ROWS_SAMPLED = 20
 _ROWS_ABOVE_HEADER = 50
 
 
 def split(
-    text: str, file: str, delimiter: str | None, reject: Callable[[DataError], None]
+    text: str, file: str, delimiter: str | None, quoting: bool | None, reject: Callable[[DataError], None]
 ) -> tuple[str, Iterator[Row]]:
-    """The delimiter, found if none is given, and the rows."""
+    """The delimiter and the rows. It is found if none is given, and so is whether cells are quoted."""
     if declared := _DECLARED.match(text):
         text, delimiter = "\n" + text[declared.end() :], delimiter or declared[1]
     delimiter = delimiter or _find_delimiter(text, file)
-    return delimiter, _rows(text, file, delimiter, reject)
+    if quoting is None:
+        quoting = delimiter != "\t" or _uses_quotes(text)
+    return delimiter, _rows(text, file, delimiter, quoting, reject)
 
 
-def _rows(text: str, file: str, delimiter: str, reject: Callable[[DataError], None]) -> Iterator[Row]:
+def _uses_quotes(text: str) -> bool:
+    """Whether tab-separated text plainly quotes its cells. As a format it has no quoting, and `"` is a token.
+
+    Cells count for it that are quoted because of what they hold, and quotes count against it that no program
+    which quotes would have written.
+    """
+    if '"' not in text:
+        return False
+    top = list(islice(_FILLED_LINE.finditer(text), _ROWS_SAMPLED))
+    tabs = Counter(line[0].count("\t") for line in top).most_common(1)[0][0] if top else 0
+    header = next((line[0] for line in top if line[0].count("\t") == tabs), "")
+    names = [name for name in header.split("\t") if '"' in name]
+    if names and all(map(_QUOTED_CELL.fullmatch, names)):
+        return True
+    at, votes, words = 0, [], []
+    while len(votes) + len(words) < _QUOTES_SAMPLED and (at := text.find('"', at)) >= 0:
+        start = text.rfind("\n", 0, at) + 1
+        opens = not text[max(start, text.rfind("\t", start, at) + 1) : at].strip(" ")
+        found = _QUOTED_CELL.match(text, at) if opens else None
+        if found and ("\n" in found[1] or "\t" in found[1]):
+            whole = text[start : text.find("\n", found.end()) % (len(text) + 1)].split("\n")
+            # Two quotes that are tokens enclose rows which are whole without them.
+            if all(line.count("\t") == tabs for line in whole if line.strip() and line[0] != "#"):
+                found = None
+        if not found:
+            votes.append(-1)
+            at = _REST_OF_CELL.match(text, at).end()  # type: ignore[union-attr]
+            continue
+        if found[1] and not _NEEDS_QUOTES.search(found[1]):
+            words.append(text.count("\t", start, at))
+        else:
+            votes.append(1)
+        at = found.end()
+    if votes:
+        return sum(votes) > 0
+    # Some programs quote all text. Among bare words, one in quotes has them as its own.
+    rows = (line[0].split("\t") for line in islice(_FILLED_LINE.finditer(text), _QUOTES_SAMPLED))
+    below = [cells for cells in rows if len(cells) == tabs + 1][1:]
+    beside = {cells[place].strip() for cells in below for place in set(words) if place <= tabs}
+    return all(cell[:1] == '"' or cell.lower() in _NO_NAMES or is_number(cell) for cell in beside)
+
+
+def _rows(
+    text: str, file: str, delimiter: str, quoting: bool, reject: Callable[[DataError], None]
+) -> Iterator[Row]:
     spaces, end = " \t\u00a0".replace(delimiter, ""), re.escape(delimiter)
     cell = re.compile(rf'[{spaces}]*+(?:"((?:[^"]++|"")*+)"[{spaces}]*+|(?!")([^{end}\n]*+))({end}|\n|\Z)')
     at, line = 0, 1
     while at < len(text):
         stop = text.find("\n", at)
         plain = text[at:] if stop < 0 else text[at:stop]
-        if '"' not in plain:
+        if '"' not in plain or not quoting:
             yield line, [part.strip(spaces) for part in plain.split(delimiter)] if plain.strip(spaces) else []
             at, line = at + len(plain) + 1, line + 1
             continue
@@ -67,7 +120,7 @@ def _find_delimiter(text: str, file: str) -> str:
     if not in_header:
         # One column, unless the rows say that their header is broken or under a title.
         in_rows = (each for each in ";\t" if min(widths[each][-2:] or [1]) > 1)
-        return next(in_rows, ",")
+        return next(in_rows, "\t" if suffix_of(file) == ".tsv" else ",")
     even = [delimiter for delimiter in in_header if len(set(widths[delimiter])) == 1]
     if len(even) > 1:
         reason = f"both {even[0]!r} and {even[1]!r} could separate these cells; name one as the `delimiter`"
@@ -78,7 +131,8 @@ def _find_delimiter(text: str, file: str) -> str:
 def _sample(text: str, delimiter: str, count: int) -> list[Row]:
     """The first rows that are not blank. One that cannot be split has no cells."""
     rows: list[Row] = []
-    found = _rows(text, "", delimiter, lambda error: rows.append((error.line or 0, [])))
+    quoting = delimiter != "\t" or "\t" not in text or _uses_quotes(text)
+    found = _rows(text, "", delimiter, quoting, lambda error: rows.append((error.line or 0, [])))
     for row in islice((row for row in found if row[1]), count):
         rows.append(row)  # one by one, since the rejected rows come in between
     return rows[:count]

@@ -1,19 +1,21 @@
 """A table with a header, as spreadsheets and people save it, to typed columns."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
+
+import numpy as np
 
 from recnet.arguments import listing
 from recnet.errors import DataError
-from recnet.formats import csv_rows
-from recnet.formats.cells import text_column, typed
+from recnet.formats import csv_rows, csv_summaries
+from recnet.formats.cells import name_odd_cells, text_column, typed, unsigned
 from recnet.formats.csv_rows import Row, is_number
 from recnet.formats.source import Source, report
 from recnet.structures.arrays import first
 from recnet.structures.columns import ABSENT, Column, Text, recode
-from recnet.structures.numerals import GAP_WORDS, NO_BREAK, PLAIN, TYPESET_NUMBER
-from recnet.structures.scalars import quote
+from recnet.structures.numerals import GAP_WORDS, INFINITY, NO_BREAK, NUMBER, PLAIN, TYPESET_NUMBER
+from recnet.structures.scalars import quote, uncommented
 
 _MISSING = ("NA", "N/A", "#N/A")
 _COULD_BE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
@@ -24,6 +26,7 @@ _GROUPED = {
     if group != point
 }
 _ROW_NAMES = "row"
+_ROWS_NAMED = 5
 _YEAR = re.compile(r"(?:19|20)\d\d")
 
 
@@ -42,9 +45,15 @@ def read_table(
     delimiter: str | None = None,
     decimal: str | None = None,
     missing: str | Sequence[str] | None = None,
+    quoting: bool | None = None,
+    summaries: bool = False,
     empty_rows: bool = False,
+    keys: Collection[str] = (),
 ) -> Table:
-    """Rows of empty cells are kept only under `empty_rows`. A bad row goes to `source.reject`."""
+    """Rows of empty cells are kept only under `empty_rows`. A bad row goes to `source.reject`.
+
+    The columns `keys` hold names, so a word among their numbers is nothing odd.
+    """
     file = source.name
     if delimiter is not None and (
         not isinstance(delimiter, str) or len(delimiter) != 1 or delimiter in '"\n'
@@ -60,7 +69,7 @@ def read_table(
         text, title = csv_rows.without_title(text, delimiter)
         if title:
             report(f"{file}, line {title[0]}: took {quote(title[1])} for a title above the header")
-    delimiter, found = csv_rows.split(text, file, delimiter, source.reject)
+    delimiter, found = csv_rows.split(text, file, delimiter, quoting, source.reject)
     names, rows = _table(list(found), given, source)
     if not empty_rows or names[:1] == [""]:
         rows = [row for row in rows if any(row[1])]
@@ -69,12 +78,17 @@ def read_table(
     listed = {
         name: without_marks(text_column([row[place] for _, row in rows]), marks) for name, place in places
     }
-    spelled = listed if marks is not None else {name: without_gap_words(listed[name]) for name in listed}
+    if not summaries:
+        listed, lines = _without_summaries(listed, lines, file)
+    signed = listed if marks is not None else {name: without_gap_words(listed[name]) for name in listed}
+    spelled = {name: _without_signs(column) for name, column in signed.items()}
     cells = {name: _without_typesetting(column, decimal) for name, column in spelled.items()}
     with_commas = [
-        name for name in cells if any("," in word for word in _numbers_with_either_mark(cells[name]))
+        name
+        for name, column in cells.items()
+        if "," in "".join(map(str, column.vocabulary)) and _numbers_with_either_mark(column)
     ]
-    if decimal == "," or (decimal is None and _has_decimal_commas(cells.values(), delimiter)):
+    if decimal == "," or (decimal is None and with_commas and _has_decimal_commas(cells.values(), delimiter)):
         cells = {name: _with_points(name, column, lines, file) for name, column in cells.items()}
         if decimal is None and delimiter != ";":
             report(
@@ -83,7 +97,29 @@ def read_table(
             )
     else:
         cells |= {name: spelled[name] for name in with_commas}
-    return Table({name: typed(column, listed[name]) for name, column in cells.items()}, cells, lines)
+    cells |= {name: _with_signs(cells[name], own) for name, own in signed.items() if own is not spelled[name]}
+    values = {name: typed(column, listed[name]) for name, column in cells.items()}
+    name_odd_cells({name: values[name] for name in values if name not in keys}, lines, file)
+    return Table(values, cells, lines)
+
+
+def _without_summaries(
+    table: dict[str, Text], lines: list[int], file: str
+) -> tuple[dict[str, Text], list[int]]:
+    found = csv_summaries.doubts(table)
+    if unsure := [doubt for doubt in found if not doubt.sure]:
+        report(f"{file}, {_named(unsure, lines, 'read this row as data, but it may be')}")
+    if not (sure := [doubt for doubt in found if doubt.sure]):
+        return table, lines
+    report(f"{file}, {_named(sure, lines, 'left out')}\nhelp: `summaries=True` reads such rows as data")
+    rows = np.delete(np.arange(len(lines)), [doubt.row for doubt in sure])
+    kept = {name: Text(*column.take(rows).used()) for name, column in table.items()}
+    return kept, [lines[row] for row in rows.tolist()]
+
+
+def _named(doubts: list[csv_summaries.Doubt], lines: list[int], verb: str) -> str:
+    named = "; ".join(f"line {lines[doubt.row]}: {verb} {doubt.what}" for doubt in doubts[:_ROWS_NAMED])
+    return named + f"; and {len(doubts) - _ROWS_NAMED:,} more such rows" * (len(doubts) > _ROWS_NAMED)
 
 
 def texts(option: str, value: object, file: str) -> list[str]:
@@ -96,13 +132,14 @@ def texts(option: str, value: object, file: str) -> list[str]:
 def _table(rows: list[Row], given: list[str], source: Source) -> tuple[list[str], list[Row]]:
     """The names of the columns, and the rows of data, each with a cell per name."""
     file, filled = source.name, [row for row in rows if row[1]]
-    names, header_line = given, 0
+    names, header, header_line = given, given, 0
     if not given:
         start = next((at for at, (_, cells) in enumerate(filled) if any(cells)), None)
         if start is None:
             return [], []
         (header_line, header), filled = filled[start], filled[start + 1 :]
-        names = [name.strip() for name in header]
+        header = [name.strip() for name in header]
+        names = _without_comment_mark(header, next((cells for _, cells in filled), []))
         _check_header(names, [cells for _, cells in filled], file, header_line)
     if len(names) > 1:
         filled = [row for row in filled if len(row[1]) == len(names) or not csv_rows.is_comment(row[1])]
@@ -110,7 +147,7 @@ def _table(rows: list[Row], given: list[str], source: Source) -> tuple[list[str]
     if filled and all(len(cells) == len(names) + 1 and not cells[-1] for _, cells in filled):
         filled = [(line, cells[:-1]) for line, cells in filled]
     header_name = "`columns`" if given else f"the header on line {header_line}"
-    filled = [row for row in filled if _fits(row, names, header_name, source)]
+    filled = [row for row in filled if _fits(row, names, header, header_name, source)]
     if len(names) == 1 and filled:
         for line, cells in rows:
             if not cells and filled[0][0] < line < filled[-1][0]:
@@ -119,14 +156,23 @@ def _table(rows: list[Row], given: list[str], source: Source) -> tuple[list[str]
     return names, filled
 
 
-def _fits(row: Row, names: list[str], header: str, source: Source) -> bool:
+def _without_comment_mark(names: list[str], below: list[str]) -> list[str]:
+    """NumPy and others write the header as a comment. In `#rooms,#beds` the mark says "number of"."""
+    first, *others = names
+    if set(first) == {"#"} and others and len(below) == len(others):
+        return others
+    name = uncommented(first)
+    return names if name in others or any(other.startswith("#") for other in others) else [name, *others]
+
+
+def _fits(row: Row, names: list[str], spelled: list[str], header: str, source: Source) -> bool:
     line, cells = row
     if len(cells) != len(names):
         reason = (
             f"this row has {len(cells)} cell{'s' * (len(cells) != 1)}, but {header} has {len(names)}; "
             "a cell that holds the delimiter needs quotes, and a title needs a blank line below it"
         )
-    elif cells == names and len(names) > 1:
+    elif cells in (names, spelled) and len(names) > 1:
         reason = "this row repeats the header"
     else:
         return True
@@ -183,8 +229,25 @@ def without_marks(column: Text, marks: list[str] | None) -> Text:
 def without_gap_words(column: Text) -> Text:
     """Without words such as `None`, if all the others are numbers."""
     others = [word for word in map(str, column.vocabulary) if word.lower() not in GAP_WORDS]
-    among_numbers = len(others) < len(column.vocabulary) and _plain_numbers(others, None) is not None
-    return _only(column, others) if among_numbers else column
+    if len(others) == len(column.vocabulary) or _plain_numbers(unsigned(others) or others, None) is None:
+        return column
+    return _only(column, others)
+
+
+def _without_signs(column: Text) -> Text:
+    """Without brackets and infinities, so that the marks of decimals and thousands can be judged."""
+    words = [str(word) for word in column.vocabulary]
+    plain = None if all(map(NUMBER.fullmatch, words)) else unsigned(words)
+    return column if plain is None else _respelled(column, plain)
+
+
+def _with_signs(plain: Text, signed: Text) -> Text:
+    """The inverse, for the column as it has been respelled since."""
+    codes = np.zeros(len(signed.vocabulary), np.int32)
+    codes[signed.codes[signed.present]] = plain.codes[signed.present]
+    pairs = zip(map(str, signed.vocabulary), (str(plain.vocabulary[code]) for code in codes), strict=True)
+    words = [old if INFINITY.fullmatch(old) else f"({new})" if old[0] == "(" else new for old, new in pairs]
+    return _respelled(signed, words)
 
 
 def _only(column: Text, words: list[str]) -> Text:
@@ -200,7 +263,8 @@ def _numbers_with_either_mark(column: Text) -> list[str]:
 
 
 def _without_typesetting(column: Text, decimal: str | None) -> Text:
-    words = _plain_numbers([str(word) for word in column.vocabulary], decimal)
+    words: list[str] | None = [str(word) for word in column.vocabulary]
+    words = None if not words or all(map(NUMBER.fullmatch, words)) else _plain_numbers(words, decimal)
     return column if words is None else _respelled(column, words)
 
 

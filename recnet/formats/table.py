@@ -19,6 +19,8 @@ def read_table(
     delimiter: str | None = None,
     decimal: str | None = None,
     missing: str | Sequence[str] | None = None,
+    quoting: bool | None = None,
+    summaries: bool = False,
     encoding: str | None = None,
 ) -> Table:
     """A table's columns by name, for `Structures.with_table`. The options are those of the `csv` format.
@@ -31,8 +33,15 @@ def read_table(
     if delimiter == " " or (delimiter is None and _is_spaced(lines, width)):
         text = "\n".join("\t".join(_CELL.findall(line)) for line in lines)
         source, delimiter = replace(source, content=text.encode(), encoding="utf-8"), "\t"
+        quoting = quoting is not False
     table = csv_table.read_table(
-        source, columns=columns, delimiter=delimiter, decimal=decimal, missing=missing
+        source,
+        columns=columns,
+        delimiter=delimiter,
+        decimal=decimal,
+        missing=missing,
+        quoting=quoting,
+        summaries=summaries,
     )
     return Table(table.columns, source.name, table.lines)
 

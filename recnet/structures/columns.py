@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from recnet.structures.arrays import Rows, first, frozen, owner, take_runs
-from recnet.structures.numerals import Cells, Lookalikes, bare, is_spelled_by
+from recnet.structures.numerals import GAP_WORDS, Cells, Lookalikes, bare, is_spelled_by, value_of
 from recnet.structures.scalars import BadValue, Scalar, as_number, canonical, quote
 from recnet_dsl.forks import cached_property
 
@@ -122,7 +122,8 @@ class Column(ABC):
     def numbers(self) -> NDArray[np.float64]:
         """A new array of shape (rows,), or (rows, n) for lists, however nested; NaN in the absent rows.
 
-        Text that spells a number counts. Raises `BadValue` at a row that is anything but finite numbers.
+        Text that spells a number counts, and a cell such as `None` is absent.
+        Raises `BadValue` at a row that is anything but finite numbers.
         """
 
     @cached_property
@@ -191,7 +192,15 @@ class Text(Column):
     def numbers(self) -> NDArray[np.float64]:
         codes, values = self.used()
         numbers = np.array([*map(as_number, values), None], np.float64)[codes]
-        if (row := first(np.isnan(numbers) & self.present)) is not None:
+        odd = np.isnan(numbers) & self.present
+        if self.cells is not None and odd.any():
+            # A cell is the number or the gap that it would be among numbers.
+            cells, texts = odd & (self.cells != b""), list(map(str, values))
+            numbers[cells] = np.array([*map(value_of, texts)], np.float64)[codes[cells]]
+            gaps = np.array([text.lower() in GAP_WORDS for text in texts])[codes]
+            words = odd & ~cells
+            odd = words if words.any() else odd & np.isnan(numbers) & ~gaps
+        if (row := first(odd)) is not None:
             raise BadValue(f"{quote(values[codes[row]])} is not a number", row)
         return _finite(numbers)
 

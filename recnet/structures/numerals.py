@@ -1,5 +1,6 @@
 """Cells that spell numbers. As a category such a cell is its text: `1.10` is not `1.1`."""
 
+import math
 import re
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
@@ -20,6 +21,9 @@ PLAIN = str.maketrans(
     | {chr(ord(plain) + 0xFEE0): plain for plain in "0123456789+-."}  # full width
 )
 TYPESET_NUMBER = re.compile(rf"(?=\D*\d)[0-9eE+.,' {NO_BREAK}{''.join(map(chr, PLAIN))}-]++")
+INFINITY = re.compile(r"[-+\N{MINUS SIGN}]?(?:inf(?:inity)?|\N{INFINITY})", re.IGNORECASE | re.ASCII)
+BRACKETED = re.compile(r"\((?=[0-9.])([^()]++)\)")
+"""As accounts write a negative number."""
 
 _GROUPS = re.compile(rf"(?<=\d)(?:{NO_BREAK}|[ ']|\.(?=.*,)|,(?=.*\.))(?=\d{{3}}(?!\d))")
 _LONGEST_INLINE = 32
@@ -39,14 +43,23 @@ def cells_of(words: Sequence[str], codes: NDArray[np.int32]) -> Cells:
 def bare(text: str) -> str | None:
     """A number's digits, without what locales and programs add: `+1.288,0` gives `1288`, a word `None`."""
     if not TYPESET_NUMBER.fullmatch(text):
-        return None
+        inside = BRACKETED.fullmatch(text)
+        return bare("-" + inside[1]) if inside else None
     plain = _GROUPS.sub("", text.translate(PLAIN)).replace(",", ".")
     return plain.removeprefix("+").removesuffix(".0") if NUMBER.fullmatch(plain) else None
 
 
+def value_of(cell: str) -> float | None:
+    """The number that a cell spells, whatever its neighbours. A comma without a point may mean two things."""
+    if INFINITY.fullmatch(cell):
+        return -math.inf if cell[0] in "-\N{MINUS SIGN}" else math.inf
+    digits = None if "," in cell and "." not in cell else bare(cell)
+    return None if digits is None else float(digits)
+
+
 def is_spelled_by(text: str, number: Scalar) -> bool:
     """Whether the number, written out again, is that cell."""
-    return bare(text) == canonical(number)
+    return bare(text) == canonical(number) and not text.startswith("(")
 
 
 class Lookalikes:

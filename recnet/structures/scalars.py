@@ -10,6 +10,7 @@ Value = Scalar | list[Scalar | None] | None
 
 _NUMBER = re.compile(r"\s*[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?\s*", re.ASCII)
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
+_COMMENTED = re.compile(r'#++\s*+(?:"([^"]+)"|(?!of\s)([^\W\d].*))')
 
 QUOTED = r""""(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'"""
 """The pattern of a symbol in quotes, as terms have them."""
@@ -43,6 +44,12 @@ def as_number(value: Scalar) -> float | None:
 def is_plain_integer(text: str) -> bool:
     """Whether a text is an int64 that would be written back the same: `7`, but neither `07` nor `+7`."""
     return _INTEGER.fullmatch(text) is not None
+
+
+def uncommented(name: str) -> str:
+    """A column's name without the comment mark of its header: `t` for `# t`, but not for `# of rooms`."""
+    found = _COMMENTED.fullmatch(name)
+    return found[1] or found[2] if found else name
 
 
 def quote(value: object) -> str:

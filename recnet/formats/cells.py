@@ -121,10 +121,10 @@ def _odd_rows(column: Text) -> list[int]:
         return []
     words: Sequence[str] = column.vocabulary  # type: ignore[assignment]
     counts = np.bincount(column.codes[column.present], minlength=len(words))
-    numerals = np.unique(column.codes[column.present & (column.cells != b"")]).tolist()
-    gaps = [code for code in numerals if words[code].lower() in GAP_WORDS]
+    numerals = np.flatnonzero(np.bincount(column.codes[column.present & (column.cells != b"")])).tolist()
     if 3 * len(numerals) < len(words) and 3 * counts[numerals].sum() < counts.sum():
         return []
+    gaps = [code for code in numerals if words[code].lower() in GAP_WORDS]
     clear = [
         code for code in numerals if as_number(words[code]) is not None or value_of(words[code]) is not None
     ]

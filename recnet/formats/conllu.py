@@ -57,7 +57,7 @@ class _Sentences:
             self._end()
             return
         self._start = self._start or number
-        if line.startswith("#"):
+        if line[0] == "#":
             self._comment(line, number)
             return
         cells = line.rstrip(" \t").split("\t")
@@ -127,11 +127,11 @@ def read(source: Source) -> Store:
 
     sentences, skeleton = leniently(source, parsed, _AFTER_A_SENTENCE)
     # Only in a form, and in the lemma of such a form, is `_` the character itself.
-    literal = np.array([form == "_" for form in sentences.field("form")], bool)
-    nodes = {}
-    for name in _ATTRIBUTES:
+    nodes = {"form": (forms := text_column(sentences.field("form")))}
+    literal = forms.codes == (forms.vocabulary.index("_") if "_" in forms.vocabulary else ABSENT)
+    for name in _ATTRIBUTES[1:]:
         column = text_column(sentences.field(name))
-        if name != "form" and "_" in column.vocabulary:
+        if "_" in column.vocabulary:
             absent = column.codes == column.vocabulary.index("_")
             absent &= ~literal | (name != "lemma")
             column = Text(*Text(np.where(absent, ABSENT, column.codes), column.vocabulary).used())

@@ -87,12 +87,14 @@ def _rows(
 ) -> Iterator[Row]:
     spaces, end = " \t\u00a0".replace(delimiter, ""), re.escape(delimiter)
     cell = re.compile(rf'[{spaces}]*+(?:"((?:[^"]++|"")*+)"[{spaces}]*+|(?!")([^{end}\n]*+))({end}|\n|\Z)')
+    has_space = re.compile(f"[{spaces}]").search
     at, line = 0, 1
     while at < len(text):
         stop = text.find("\n", at)
         plain = text[at:] if stop < 0 else text[at:stop]
         if '"' not in plain or not quoting:
-            yield line, [part.strip(spaces) for part in plain.split(delimiter)] if plain.strip(spaces) else []
+            parts = plain.split(delimiter) if plain.strip(spaces) else []
+            yield line, [part.strip(spaces) for part in parts] if has_space(plain) else parts
             at, line = at + len(plain) + 1, line + 1
             continue
         start, after = at, delimiter

@@ -60,6 +60,9 @@ class _Figures:
         return self._numbers
 
     def holds_numbers(self, rows: slice | NDArray[np.bool_]) -> bool:
+        codes = self.codes[rows]
+        if any(_is_word(str(self._column.vocabulary[code])) for code in codes[codes >= 0][:3]):
+            return False  # which spares a column of words the work
         numbers = self.numbers[rows]
         return bool(np.isfinite(numbers).any() and not np.isinf(numbers).any())
 

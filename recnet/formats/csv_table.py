@@ -1,7 +1,7 @@
 """A table with a header, as spreadsheets and people save it, to typed columns."""
 
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -147,7 +147,7 @@ def _table(rows: list[Row], given: list[str], source: Source) -> tuple[list[str]
     if filled and all(len(cells) == len(names) + 1 and not cells[-1] for _, cells in filled):
         filled = [(line, cells[:-1]) for line, cells in filled]
     header_name = "`columns`" if given else f"the header on line {header_line}"
-    filled = [row for row in filled if _fits(row, names, header, header_name, source)]
+    filled = list(_fitting(filled, names, header, header_name, source))
     if len(names) == 1 and filled:
         for line, cells in rows:
             if not cells and filled[0][0] < line < filled[-1][0]:
@@ -165,19 +165,23 @@ def _without_comment_mark(names: list[str], below: list[str]) -> list[str]:
     return names if name in others or any(other.startswith("#") for other in others) else [name, *others]
 
 
-def _fits(row: Row, names: list[str], spelled: list[str], header: str, source: Source) -> bool:
-    line, cells = row
-    if len(cells) != len(names):
-        reason = (
-            f"this row has {len(cells)} cell{'s' * (len(cells) != 1)}, but {header} has {len(names)}; "
-            "a cell that holds the delimiter needs quotes, and a title needs a blank line below it"
-        )
-    elif cells in (names, spelled) and len(names) > 1:
-        reason = "this row repeats the header"
-    else:
-        return True
-    source.reject(DataError(reason, file=source.name, line=line))
-    return False
+def _fitting(
+    rows: list[Row], names: list[str], spelled: list[str], header: str, source: Source
+) -> Iterator[Row]:
+    width = len(names)
+    for row in rows:
+        line, cells = row
+        if len(cells) != width:
+            reason = (
+                f"this row has {len(cells)} cell{'s' * (len(cells) != 1)}, but {header} has {width}; "
+                "a cell that holds the delimiter needs quotes, and a title needs a blank line below it"
+            )
+        elif cells[-1] == names[-1] and cells in (names, spelled) and width > 1:
+            reason = "this row repeats the header"
+        else:
+            yield row
+            continue
+        source.reject(DataError(reason, file=source.name, line=line))
 
 
 def _check_header(names: list[str], below: list[list[str]], file: str, line: int) -> None:

@@ -56,8 +56,9 @@ class Source:
         """The content as valid UTF-8 with plain line feeds, no byte-order mark and no zero byte."""
         try:
             text = with_line_feeds(decoded(self.content, self.encoding))
-            # Files that were joined end to end have a mark at the start of each.
-            utf8 = text.removeprefix("\ufeff").replace("\n\ufeff", "\n").encode()
+            if "\ufeff" in text:  # Files that were joined end to end have a mark at the start of each.
+                text = text.removeprefix("\ufeff").replace("\n\ufeff", "\n")
+            utf8 = text.encode()
         except LookupError:
             raise DataError(f"there is no text encoding {quote(self.encoding)}", file=self.name) from None
         except UnicodeDecodeError as error:

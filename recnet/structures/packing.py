@@ -195,7 +195,10 @@ def _pack_lists(values: list[Any]) -> Column:
     except BadValue as bad:
         raise BadValue(bad.reason, owner(offsets, bad.row)) from None
     if items is None:
-        return _pack_nested(values, owner(offsets, [type(item) for item in flat].index(list)))
+        example = owner(offsets, [type(item) for item in flat].index(list))
+        if any(item is not None for item in flat[: offsets[example]]):
+            raise BadValue("this cannot hold another list, since an earlier value holds none", example)
+        return _pack_nested(values, example)
     width = int(sizes.max())
     if isinstance(items, Integers | Reals) and (sizes == width * is_list).all():
         return Vectors(items if is_list.all() else _spread(items, np.repeat(is_list, width)), width)

@@ -1,8 +1,8 @@
-"""The rows of a table that are no data: units under the header, and totals."""
+"""The rows of a table that are no data: units under the header, totals, and empty rows at the end."""
 
 import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from itertools import pairwise
 from typing import NamedTuple
@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recnet.formats.cells import is_code
+from recnet.formats.csv_rows import Row
 from recnet.structures.columns import Text
 from recnet.structures.numerals import GAP_WORDS, INFINITY, NUMBER, bare
 from recnet.structures.scalars import quote
@@ -103,12 +104,26 @@ def doubts(table: Mapping[str, Text]) -> list[Doubt]:
         return [*found, *_unlabelled_total(columns, data)]
 
 
+def padding(rows: Sequence[Row], found: Sequence[Doubt]) -> Iterator[Doubt]:
+    """The rows of bare delimiters below the data, which a spreadsheet saves of cells that were once used."""
+    gone = {doubt.row for doubt in found if doubt.sure}
+    for row in reversed(range(len(rows))):
+        if (cells := rows[row][1])[1:] and not any(cells):
+            yield Doubt(row, "an empty row below the data")
+        elif row not in gone:
+            return
+
+
 def _units(columns: list[_Figures], data: NDArray[np.bool_]) -> Iterator[Doubt]:
     first = [column.word(0) for column in columns]
     # Most tables are ruled out by their first two rows.
     if any(cell and not _is_word(cell) and cell != "1" for cell in first):
         return
     below = data & (np.arange(len(data)) > 0)
+    dashes = [column for cell, column in zip(first, columns, strict=True) if cell and not cell.strip("-")]
+    if len(dashes) == sum(map(bool, first)) > 1 and all(column.holds_numbers(below) for column in dashes):
+        yield Doubt(0, "a row of dashes")
+        return
     over_numbers = [
         cell
         for cell, column in zip(first, columns, strict=True)

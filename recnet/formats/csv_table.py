@@ -79,7 +79,7 @@ def read_table(
         name: without_marks(text_column([row[place] for _, row in rows]), marks) for name, place in places
     }
     if not summaries:
-        listed, lines = _without_summaries(listed, lines, file)
+        listed, lines = _without_summaries(listed, rows, file)
     signed = listed if marks is not None else {name: without_gap_words(listed[name]) for name in listed}
     spelled = {name: _without_signs(column) for name, column in signed.items()}
     cells = {name: _without_typesetting(column, decimal) for name, column in spelled.items()}
@@ -104,17 +104,18 @@ def read_table(
 
 
 def _without_summaries(
-    table: dict[str, Text], lines: list[int], file: str
+    table: dict[str, Text], rows: list[Row], file: str
 ) -> tuple[dict[str, Text], list[int]]:
-    found = csv_summaries.doubts(table)
+    lines, found = [line for line, _ in rows], csv_summaries.doubts(table)
+    found = sorted([*found, *csv_summaries.padding(rows, found)])
     if unsure := [doubt for doubt in found if not doubt.sure]:
         report(f"{file}, {_named(unsure, lines, 'read this row as data, but it may be')}")
     if not (sure := [doubt for doubt in found if doubt.sure]):
         return table, lines
     report(f"{file}, {_named(sure, lines, 'left out')}\nhelp: `summaries=True` reads such rows as data")
-    rows = np.delete(np.arange(len(lines)), [doubt.row for doubt in sure])
-    kept = {name: Text(*column.take(rows).used()) for name, column in table.items()}
-    return kept, [lines[row] for row in rows.tolist()]
+    data = np.delete(np.arange(len(lines)), [doubt.row for doubt in sure])
+    kept = {name: Text(*column.take(data).used()) for name, column in table.items()}
+    return kept, [lines[row] for row in data.tolist()]
 
 
 def _named(doubts: list[csv_summaries.Doubt], lines: list[int], verb: str) -> str:

@@ -86,7 +86,7 @@ class Store:
         """One set after another. A column that a part lacks is absent there."""
         levels = [
             {
-                name: concatenate([part.column_or_absent(level, name) for part in parts])
+                name: _concatenated(name, [part.column_or_absent(level, name) for part in parts])
                 for name in dict.fromkeys(name for part in parts for name in part.columns(level))
             }
             for level in LEVELS
@@ -145,6 +145,13 @@ class Store:
                     raise locate(self.skeleton, level, reason, bad.row) from None
         changes: dict[str, Any] = {level: columns}
         return replace(self, **changes)
+
+
+def _concatenated(name: str, columns: Sequence[Column]) -> Column:
+    try:
+        return concatenate(columns)
+    except BadValue as bad:
+        raise DataError(f"the parts disagree in `{name}`: {bad.reason}") from None
 
 
 def take_all(columns: Columns, rows: Rows) -> Columns:

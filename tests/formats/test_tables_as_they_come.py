@@ -127,6 +127,7 @@ def test_the_totals_row():
     ("text", "lines"),
     [
         ("t,x\ns,m/s\n1,0.5\n2,1.5\n3,2.5\n", [2]),
+        ("t,x\n-,-\n1,0.5\n2,1.5\n3,2.5\n", [2]),
         ("t,x\n,[mm]\n1,0.5\n2,1.5\n3,2.5\n", [2]),
         ("t,x\nweeks,furlongs\n1,0.5\n2,1.5\n3,2.5\nTOTAL:,4.5\n", [2, 6]),
         ("t,x\n,kg\na,0.5\nb,1.5\nc,2.5\n", [2]),
@@ -147,6 +148,12 @@ def test_rows_that_are_no_data_are_left_out_aloud(text, lines):
     assert len(caught) == 1
     with pytest.warns(DataWarning, match=f"line {lines[0]}: left out"):
         assert recnet.read_table(io.StringIO(text))["x"].tolist() == [0.5, 1.5, 2.5]
+
+
+def test_empty_rows_below_the_data_are_no_steps():
+    with pytest.warns(DataWarning, match="line 5: left out an empty row.*line 6: left out a summary.*line 7"):
+        assert columns("t,x\n1,2\n,\n3,5\n,\nTotal,7\n,\n")["x"] == [2, None, 5]
+    assert columns("t,x\n1,2\nNA,NA\n")["x"] == [2, None]
 
 
 def test_a_total_may_be_data():

@@ -126,6 +126,8 @@ def test_another_shape_is_refused_at_its_node(value, words):
 def test_values_of_two_shapes_are_refused():
     with pytest.raises(DataError, match=r"node 1: .*the shape \[2\], but another has the shape \[1, 2\]"):
         Structures.from_sequences([[[[1, 2]], [1, 2]]], "G")
+    with pytest.raises(DataError, match="the parts disagree in `G`"):
+        Structures.concat([json_lines([[[1, 2]]]), json_lines([[[1], [2]]])])
     endless = []
     endless += [endless, endless]
     with pytest.raises(DataError, match="nested more than"):

@@ -21,6 +21,7 @@ _DECLARED = re.compile(r'"?sep=(.)"? *(?:\n|\Z)')  # Excel's first line
 _NO_NAMES = frozenset({"", "?", "-", "na", "n/a", "#n/a", "nan", "null", "none"})
 _FILLED_LINE = re.compile(r"(?m)^(?!#[ #])(?=.*\S).++")
 _QUOTED_CELL = re.compile(r' *+"((?:[^"]++|"")*+)" *+(?=[\t\n]|\Z)')
+_QUOTED_ROW = re.compile(r'"(?:[^"]++|"")*+"(?:\t"(?:[^"]++|"")*+")++')
 _REST_OF_CELL = re.compile(r"[^\t\n]*+")
 _NEEDS_QUOTES = re.compile(r'[\s",;]')
 _QUOTES_SAMPLED = 200
@@ -52,9 +53,9 @@ def _uses_quotes(text: str) -> bool:
     tabs = Counter(line[0].count("\t") for line in top).most_common(1)[0][0] if top else 0
     header = next((line[0] for line in top if line[0].count("\t") == tabs), "")
     names = [name for name in header.split("\t") if '"' in name]
-    if names and all(map(_QUOTED_CELL.fullmatch, names)):
+    if names and (all(map(_QUOTED_CELL.fullmatch, names)) or _QUOTED_ROW.fullmatch(header)):
         return True
-    at, votes, words = 0, [], []
+    at, votes, words = 0, list[int](), list[int]()
     while len(votes) + len(words) < _QUOTES_SAMPLED and (at := text.find('"', at)) >= 0:
         start = text.rfind("\n", 0, at) + 1
         opens = not text[max(start, text.rfind("\t", start, at) + 1) : at].strip(" ")

@@ -131,11 +131,13 @@ def _units(columns: list[_Figures], data: NDArray[np.bool_]) -> Iterator[Doubt]:
     ]
     known = sum(_UNIT.fullmatch(cell) is not None for cell in over_numbers)
     if len(columns) == 1:
-        sure = known and first[0][0] in "[("
+        sure = known > 0 and first[0][0] in "[("
     elif "1" in first:  # the unit of a ratio, or else a value
         sure = known > 1
     else:
-        sure = known or len({cell for cell in over_numbers if cell[0].isalpha() and not is_code(cell)}) > 1
+        sure = (
+            known > 0 or len({cell for cell in over_numbers if cell[0].isalpha() and not is_code(cell)}) > 1
+        )
     if sure:
         yield Doubt(0, f"a row of units, such as {quote(over_numbers[0])}")
 
@@ -185,7 +187,9 @@ def _verdicts(
         if not (figures := list(filter(numeric, others))):
             continue
         near_end = last < row <= last + _LAST_ROWS
-        spans = [slice(before + 1, row), *[data] * (not row or near_end)] if _SUM.search(label) else []
+        spans: list[slice | NDArray[np.bool_]] = []
+        if _SUM.search(label):
+            spans = [slice(before + 1, row), data] if near_end or not row else [slice(before + 1, row)]
         fewest = 1 if label.lower().startswith(("sub", f"{own.word(beside).lower()} total")) else 2
         sums = {column for column in figures if any(column.adds_up(row, span, fewest) for span in spans)}
         if row > last:

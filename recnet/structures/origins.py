@@ -58,7 +58,8 @@ class Origins:
         if formats := dict.fromkeys(format for part in parts for format in part.kept):
             whole.kept = {format: cls._kept_of(parts, format) for format in formats}
         if any(part._node_lines for part in parts):
-            runs = [part._node_lines or (np.zeros(len(part.lines) + 1, np.int64), []) for part in parts]
+            none = np.zeros(0, np.uint32)
+            runs = [part._node_lines or (np.zeros(len(part.lines) + 1, np.int64), none) for part in parts]
             sizes = np.concatenate([np.diff(offsets) for offsets, _ in runs])
             whole.note_node_lines(offsets_of(sizes), np.concatenate([own for _, own in runs]))
         return whole

@@ -215,6 +215,7 @@ def test_tabs_with_plain_quoting(word, quoting):
 
 
 def test_quoting_can_be_named():
+    assert columns('"C"\t"a\tb"\n' * 2, columns=["s", "w"], delimiter="\t")["w"] == ["a\tb"] * 2
     assert columns('n\tw\n1\t"a"\n2\t"b"\n')["w"] == ["a", "b"]
     assert columns('n\tw\n1\t"a"\n2\tb\n', quoting=True)["w"] == ["a", "b"]
     assert columns('n,w\n1,"a\n2,b"\n', quoting="false")["w"] == ['"a', 'b"']

@@ -20,8 +20,10 @@ from recnet.formats.options import checked
 from recnet.formats.shaping import LIKE, Readings
 from recnet.formats.source import Source, suffix_of
 from recnet.formats.trees import CannotHold
+from recnet.formats.writing import lines_of
 from recnet.structures import Structures
 from recnet.structures.columns import Column, Reals
+from recnet.structures.scalars import uncommented
 from recnet.structures.structures import store_of
 
 LAYOUTS = ("jsonl", "csv", *(each.name for each in registry.FORMATS if each.written and each.name != "jsonl"))
@@ -86,10 +88,10 @@ class Destination:
         format = registry.named(self._format)
         if self._file.is_folder:
             with suppress(CannotHold):
-                return format.lines(store_of(data), self._path)
+                return lines_of(format, store_of(data), self._path)
             # The name of each structure's file is no part of what the files held.
             data = data.with_attributes(graph={"file": None})
-        return format.lines(store_of(data), self._path)
+        return lines_of(format, store_of(data), self._path)
 
     def json(self, results: Sequence[Result]) -> Iterator[str]:
         """The lines that `write` gives in the format `jsonl`."""
@@ -156,6 +158,7 @@ def _places(source: Source, given: dict[str, Any]) -> list[int]:
     keys = options.pop("by")
     with warnings.catch_warnings(action="ignore"):  # The first reading gave them.
         cells = csv_table.read_table(replace(source, skip_bad=True), **options).cells
+    keys = [key if key in cells else uncommented(key) for key in keys]
     sequences: dict[tuple[Any, ...], list[int]] = {}
     for row, key in enumerate(zip(*(cells[key].tolist() for key in keys), strict=True)):
         if None not in key:

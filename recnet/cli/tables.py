@@ -8,6 +8,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import Any
 
+import numpy as np
+
 from recnet.cli.results import Result, plain
 from recnet.structures import Structures
 
@@ -85,7 +87,8 @@ def _spans(data: Structures) -> Iterator[tuple[int, int]]:
 def _headings(result: Result) -> list[str]:
     if result.array.ndim == 1:
         return [result.name]
-    keys = range(result.array.shape[1]) if result.classes is None else result.classes
+    places = (", ".join(map(str, at)) for at in np.ndindex(result.array.shape[1:]))
+    keys = places if result.classes is None else result.classes
     return [f"{result.name}[{key}]" for key in keys]
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from recnet.formats.cells import text_column, typed
+from recnet.formats.cells import name_odd_cells, text_column, typed
 from recnet.formats.chemistry import BadMolecule, Toolkit
 from recnet.formats.csv_table import without_gap_words, without_marks
 from recnet.formats.molecules import Molecules
@@ -41,7 +41,9 @@ def read(source: Source, *, roots: str = "center", hydrogens: str = "count") -> 
             name += "_"
         cells = {name: titles, **cells}
     listed = {name: without_marks(text_column(values), None) for name, values in cells.items()}
-    return molecules.store({name: typed(without_gap_words(own), own) for name, own in listed.items()})
+    store = molecules.store({name: typed(without_gap_words(own), own) for name, own in listed.items()})
+    name_odd_cells(store.graph, store.skeleton.origins.lines.tolist(), source.name)
+    return store
 
 
 def _records(text: str) -> Iterator[tuple[int, list[str]]]:

@@ -32,6 +32,8 @@ def read(
     delimiter: str | None = None,
     decimal: str | None = None,
     missing: str | Sequence[str] | None = None,
+    quoting: bool | None = None,
+    summaries: bool = False,
 ) -> Store:
     molecules = Molecules(source, roots, hydrogens)
     if not isinstance(column, str | None):
@@ -40,8 +42,16 @@ def read(
     listed = delimiter == " " or (delimiter is None and _is_list(source, column, given))
     if listed:
         source, columns = _as_table(source, column, given)
-        delimiter = "\t"
-    table = read_table(source, columns=columns, delimiter=delimiter, decimal=decimal, missing=missing)
+        delimiter, quoting = "\t", True
+    table = read_table(
+        source,
+        columns=columns,
+        delimiter=delimiter,
+        decimal=decimal,
+        missing=missing,
+        quoting=quoting,
+        summaries=summaries,
+    )
     if not table.lines:
         return molecules.store({})
     column = _chosen(list(table.cells), column, source.name)

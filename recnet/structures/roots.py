@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from recnet.errors import DataError
 from recnet.structures.arrays import first, offsets_of, owners, take_runs
 from recnet.structures.columns import Column, Lists, Text, Vectors
-from recnet.structures.packing import concatenate, is_series, pack
+from recnet.structures.packing import concatenate, is_series, pack, shape_of
 from recnet.structures.scalars import BadValue, canonical
 from recnet.structures.skeleton import NO_CHILD, SEVERAL_SOURCES, Skeleton
 from recnet.structures.store import Columns, Store
@@ -107,6 +107,7 @@ def _per_structure(store: Store, name: str, value: Any, beside: Column) -> Colum
     """One value for every structure. A list has one each, unless the attribute's own values are lists."""
     count = len(store.skeleton)
     several = is_series(value) and (not isinstance(beside, Vectors | Lists) or any(map(is_series, value)))
+    several = several and not (isinstance(beside, Vectors) and shape_of(value) == beside.shape)
     if several and len(value) != count:
         raise DataError(f"`{name}` has {len(value)} values for {count} structures; give one, or one each")
     try:

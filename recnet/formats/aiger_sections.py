@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from recnet.errors import DataError
-from recnet.formats.source import Source
+from recnet.formats.source import Source, report
 from recnet.structures.scalars import quote
 from recnet_dsl import limits
 
@@ -114,23 +114,32 @@ class Sections:
         return 1 << _LONGEST_DELTA
 
     def _symbols(self, encoding: str | None) -> None:
+        doubt = None
         while text := self._next():
             if not (symbol := _SYMBOL.fullmatch(text)):
                 if text.startswith(b"c"):  # The comments, in which ABC keeps binary data of its own.
-                    return
+                    break
                 raise self._here(f"expected a symbol such as `i0 reset`, or `c`, but found {_shown(text)}")
-            letter, position = symbol[1].decode(), int(symbol[2])
-            what = f"{SECTIONS[letter]} {position}"
-            if position >= len(self.justice_sizes if letter == "j" else self.rows[letter]):
-                raise self._here(f"a symbol names {what}, which the header lacks; they count from 0")
-            if position in self.names[letter]:
-                raise self._here(f"two symbols name {what}")
-            try:
-                self.names[letter][position] = (symbol[3] or b"").decode(encoding or "utf-8")
-            except (UnicodeError, LookupError):
-                raise self._here(
-                    f"the name of {what} is not {encoding or 'UTF-8'}; name its `encoding`"
-                ) from None
+            if (
+                fault := self._name(symbol[1].decode(), int(symbol[2]), symbol[3] or b"", encoding)
+            ) and not doubt:
+                doubt = self._here(f"{fault}; such symbols are left out")
+        if doubt:
+            report(str(doubt))
+
+    def _name(self, letter: str, position: int, name: bytes, encoding: str | None) -> str | None:
+        """Keep a symbol, or say why not."""
+        what = f"{SECTIONS[letter]} {position}"
+        if position >= len(self.justice_sizes if letter == "j" else self.rows[letter]):
+            return f"a symbol names {what}, which the header lacks, as they count from 0"
+        try:
+            text = name.decode(encoding or "utf-8")
+        except (UnicodeError, LookupError):
+            reason = f"the name of {what} is not {encoding or 'UTF-8'}; name its `encoding`"
+            raise self._here(reason) from None
+        return (
+            None if self.names[letter].setdefault(position, text) == text else f"a second symbol names {what}"
+        )
 
     def _next(self) -> bytes:
         """The next line that is not blank, or nothing at the end."""

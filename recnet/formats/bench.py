@@ -35,7 +35,7 @@ class _Gate:
 def read(source: Source) -> Store:
     gates, inputs, outputs = _statements(source)
     uses = [(gate.line, name) for gate in gates.values() for name in gate.inputs if name not in gates]
-    if uses := uses + [(line, name) for name, line in outputs.items() if name not in gates]:
+    if uses := uses + [(line, name) for name, line in outputs if name not in gates]:
         line, name = min(uses)
         raise _error(source, line, f"the signal {quote(name)} is neither an INPUT nor defined by a gate")
     skeleton = Skeleton(
@@ -51,29 +51,29 @@ def read(source: Source) -> Store:
             reason += "; to cut it at a flip-flop, make its output an INPUT and its input an OUTPUT"
         raise _error(source, gates[cycle[0]].line, reason)
     nodes = {"gate": text_column([gate.kind for gate in gates.values()]), "name": text_column(names)}
+    firsts = {name: place for place, (name, _) in reversed(list(enumerate(outputs)))}
     places = {
-        attribute: pack(list(map({name: place for place, name in enumerate(ports)}.get, names)))
-        for attribute, ports in (("input_index", inputs), ("output_index", outputs))
+        "input_index": pack(list(map({name: place for place, name in enumerate(inputs)}.get, names))),
+        "output_index": pack(list(map(firsts.get, names))),
     }
     return Store(skeleton, nodes | places)
 
 
-def _statements(source: Source) -> tuple[dict[str, _Gate], dict[str, int], dict[str, int]]:
-    """The gate of each signal, and the line of each input and of each output."""
+def _statements(source: Source) -> tuple[dict[str, _Gate], list[str], list[tuple[str, int]]]:
+    """The gate of each signal, the inputs, and the outputs with their lines. An output may repeat."""
     gates: dict[str, _Gate] = {}
-    inputs: dict[str, int] = {}
-    outputs: dict[str, int] = {}
+    inputs: list[str] = []
+    outputs: list[tuple[str, int]] = []
     for line, text in enumerate(source.utf8.decode().split("\n"), 1):
         if not (statement := text.partition("#")[0].strip()):
             continue
         if (port := _PORT.fullmatch(statement)) and port[1].upper() == "OUTPUT":
-            if (earlier := outputs.setdefault(port[2], line)) != line:
-                raise _error(source, line, f"{quote(port[2])} is already an OUTPUT, on line {earlier}")
+            outputs.append((port[2], line))
             continue
         reads: list[str] = []
         if port:
             name, kind = port[2], "input"
-            inputs[name] = line
+            inputs.append(name)
         elif found := _GATE.fullmatch(statement):
             name, kind = found[1], " ".join((found[2] or found[3]).lower().split())
             reads = (found[4] or "").replace(",", " ").split()

@@ -10,6 +10,7 @@ from recnet.errors import DataError
 from recnet.formats.cells import typed, with_numerals
 from recnet.formats.dot_grammar import Parser
 from recnet.formats.dot_text import spell
+from recnet.formats.dot_values import is_literal, resolve
 from recnet.formats.general import Graph, Values, assemble
 from recnet.formats.general_writing import Layout
 from recnet.formats.source import Source
@@ -28,7 +29,8 @@ def read(source: Source, *, roots: str | None = None, break_cycles: bool = False
     graphs = _latin_graphs(source) or _graphs(source)
     for graph in graphs:
         graph.values.pop("charset", None)
-    return assemble(graphs, source, roots, break_cycles, _guess)
+    has_marks = any(mark in source.legible for mark in (b'""', b"<>", b"\\"))
+    return assemble(graphs, source, roots, break_cycles, _guess, resolve if has_marks else None)
 
 
 def write(store: Store) -> Iterator[str]:
@@ -58,7 +60,7 @@ def _latin_graphs(source: Source) -> list[Graph]:
 
 
 def _guess(column: Column) -> Column:
-    """Numbers if all values are. Graphviz writes a value that is not set as an empty string."""
+    """Numbers if all values are, but for empty labels."""
     if not isinstance(column, Text):
         return column
     filled = np.array([word != "" for word in column.vocabulary], bool)
@@ -68,6 +70,8 @@ def _guess(column: Column) -> Column:
 
 
 def _guessable(name: str, kind: str, texts: list[str | None]) -> bool:
+    if not all(text is None or is_literal(name, text) for text in texts):
+        return False
     guessed = Text if name == "name" else type(_guess(pack(texts)))
     return guessed is {"string": Text, "long": Integers, "double": Reals}.get(kind)
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise, product
 
 from recnet.errors import DataError
+from recnet.formats.dot_clusters import Group, mark_clusters
 from recnet.formats.dot_text import tokens
 from recnet.formats.general import Edge, Graph
 from recnet.structures.gaps import afford_filling
@@ -22,6 +23,7 @@ _Nodes = list[tuple[int, str | None]]
 class _Subgraph:
     """What lasts from one opening of a subgraph to the next."""
 
+    group: Group
     defaults: dict[str, _Values] = field(default_factory=lambda: {"node": {}, "edge": {}})
     named: dict[str, "_Subgraph"] = field(default_factory=dict)
     members: dict[int, None] = field(default_factory=dict)
@@ -35,7 +37,6 @@ class _Scope:
     defaults: dict[str, _Values]
     line: int
     first_mention: int = 0
-    cluster: str | None = None
     ends: list[_Nodes | _Subgraph] = field(default_factory=list)
     """Of the statement that is being read."""
 
@@ -51,7 +52,9 @@ class Parser:
         graphs = []
         while self._token.kind != "end":
             self._header()
+            whole = self._scopes[0].subgraph.group
             self._body()
+            mark_clusters(whole, self._graph.nodes)
             graphs.append(self._graph)
             self._accept(";")
         return graphs
@@ -66,7 +69,7 @@ class Parser:
         self._numbers: dict[str, int] = {}
         self._mentions: list[int] = []
         self._known: dict[tuple[int, int, str | None], Edge] = {}
-        self._scopes = [_Scope(_Subgraph(), {"node": {}, "edge": {}}, self._token.line)]
+        self._scopes = [_Scope(_Subgraph(Group()), {"node": {}, "edge": {}}, self._token.line)]
         self._expect("{", "`{`")
 
     def _body(self) -> None:
@@ -98,18 +101,22 @@ class Parser:
 
     def _open(self, outer: _Scope) -> None:
         name = self._id() if self._accept("subgraph") and self._token.kind in _ID else None
-        subgraph = _Subgraph() if name is None else outer.subgraph.named.setdefault(name, _Subgraph())
+        subgraph = outer.subgraph.named.get(name or "") or _Subgraph(outer.subgraph.group.add(name))
+        if name:
+            outer.subgraph.named[name] = subgraph
         defaults = {kind: outer.defaults[kind] | own for kind, own in subgraph.defaults.items()}
         self._copy(sum(map(len, defaults.values())))
-        cluster = name if name and name.startswith("cluster") else outer.cluster
-        self._scopes.append(_Scope(subgraph, defaults, self._token.line, len(self._mentions), cluster))
+        self._scopes.append(_Scope(subgraph, defaults, self._token.line, len(self._mentions)))
         self._expect("{", "`{`")
 
     def _set(self, scope: _Scope, kind: str, values: _Values) -> None:
         if kind != "graph":
             scope.defaults[kind] |= values
             scope.subgraph.defaults[kind] |= values
-        elif len(self._scopes) == 1:
+            return
+        group = scope.subgraph.group
+        group.flag, group.label = values.get("cluster", group.flag), values.get("label", group.label)
+        if len(self._scopes) == 1:
             self._graph.values |= values
 
     def _nodes(self, scope: _Scope, name: str) -> _Nodes:
@@ -120,8 +127,7 @@ class Parser:
                 self._copy(len(scope.defaults["node"]))
                 self._graph.names.append(name)
                 self._graph.nodes.append(dict(scope.defaults["node"]))
-            if scope.cluster:
-                self._graph.nodes[node].setdefault("cluster", scope.cluster)
+            scope.subgraph.group.nodes.append(node)
             self._mentions.append(node)
             port = self._id() if self._accept(":") else None
             nodes.append((node, f"{port}:{self._id()}" if self._accept(":") else port))

@@ -20,6 +20,8 @@ class Graph(NamedTuple):
     children: list[list[int]]
     back_edges: list[int]
     unreachable: int = 0
+    words: tuple[tuple[int, str, str], ...] = ()
+    """The names and constants of a syntax tree: each with its node and its attribute."""
 
 
 @dataclass(slots=True)

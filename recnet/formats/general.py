@@ -1,6 +1,7 @@
 """From the general graphs that DOT and GraphML describe, to ordered DAGs."""
 
 import json
+from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -68,8 +69,9 @@ def assemble(
     roots: str | None,
     break_cycles: bool,
     guess: Callable[[Column], Column] = lambda column: column,
+    resolve: Callable[[Graph, Note], None] | None = None,
 ) -> Store:
-    """`guess` gives a column its type, where the format has none."""
+    """`guess` gives a column its type, where the format has none. `resolve` first rewrites the values."""
     if roots is not None:
         check_roots(roots, source.name)
     builder, undirected = RecordBuilder(source.name), []
@@ -77,6 +79,10 @@ def assemble(
     for graph in graphs:
         try:
             note = _note(graph.values.pop(NOTE, "{}"))
+            if resolve:
+                resolve(graph, note)
+            if roots is not None:
+                graph.edges = _without_mirror_images(graph.edges)
             directed = roots is None and _is_directed(graph)
             record = _record(graph, note, directed, break_cycles, source.name)
         except DataError as error:
@@ -103,6 +109,22 @@ def _oriented(store: Store, undirected: Any, roots: str) -> Store:
     kept, turned = np.flatnonzero(~undirected), np.flatnonzero(undirected)
     both = Store.concat([store.take(kept), orient(store.take(turned), roots)])
     return both.take(np.argsort(np.concatenate([kept, turned])))
+
+
+def _without_mirror_images(edges: list[Edge]) -> list[Edge]:
+    """Taken as undirected, `a -> b` and `b -> a` with the same values are one edge."""
+    pairs = {(edge.tail, edge.head) for edge in edges if edge.directed}
+    unmatched = Counter[object]()
+    kept = []
+    for edge in edges:
+        if edge.directed and edge.tail != edge.head and (edge.head, edge.tail) in pairs:
+            values = frozenset(item for item in edge.values.items() if item[0] not in ("id", POSITION))
+            if unmatched[edge.head, edge.tail, values]:
+                unmatched[edge.head, edge.tail, values] -= 1
+                continue
+            unmatched[edge.tail, edge.head, values] += 1
+        kept.append(edge)
+    return kept
 
 
 def _is_directed(graph: Graph) -> bool:

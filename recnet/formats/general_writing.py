@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from recnet.formats.general import NOTE, POSITION, Edge, Graph, Note
-from recnet.formats.trees import refuse
+from recnet.formats.trees import as_read, refuse
 from recnet.structures.arrays import first
 from recnet.structures.columns import Column, Integers, Reals, Text
 from recnet.structures.scalars import quote
@@ -106,6 +106,12 @@ class Layout:
         kind = self._type(column) if column.present.any() else None
         spell: Callable[[Any], str] = str if kind == "string" else self._json
         texts = [None if value is None else spell(value) for value in column.tolist()]
+        if kind == "double" and column.cells is not None:
+            cells = [
+                cell if isinstance(cell, str) else text
+                for cell, text in zip(as_read(column), texts, strict=True)
+            ]
+            texts = cells if guessable(name, kind, cells) else texts
         if not kind or (level, name) == ("links", POSITION) or not guessable(name, kind, texts):
             self._note.kinds(level)[name] = "text" if kind == "string" else "json"
             kind = "string"

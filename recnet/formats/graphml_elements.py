@@ -8,9 +8,10 @@ from xml.parsers import expat
 
 from recnet.errors import DataError
 from recnet.formats.general import Edge, Graph, Values
-from recnet.formats.source import Source
+from recnet.formats.source import Source, report
 from recnet.structures.gaps import afford_filling
-from recnet.structures.scalars import quote
+from recnet.structures.numerals import GAP_WORDS
+from recnet.structures.scalars import as_number, quote
 
 _ENCODING = re.compile(rb"""\s*+<\?xml[^>]*?encoding\s*+=\s*+["'](?!(?i:utf-?(?:8|16|32)))([\w.:-]++)""")
 _ENTITY = re.compile(
@@ -35,7 +36,7 @@ _LABELS = ("NodeLabel", "EdgeLabel", "Label.Text")
 class _Key(NamedTuple):
     name: str
     type: str
-    """`drawing` for the graphics of yEd, of which only the label is kept."""
+    """`drawing` for the graphics of yEd, of which only the labels are kept."""
 
 
 class _Open(NamedTuple):
@@ -68,6 +69,7 @@ class Document:
         self._defaults: dict[str, Values] = defaultdict(dict)
         self._shared: Values = {}
         self._copied_values = 0
+        self._doubts: dict[str, DataError] = {}
         self._open = [_Open("", {})]
         self._draft: _Draft | None = None
         self._namespace = ""
@@ -88,6 +90,8 @@ class Document:
             cut_short = error.code == expat.errors.codes[expat.errors.XML_ERROR_NO_ELEMENTS]
             cause = "the file ends too early" if cut_short else expat.ErrorString(error.code)
             raise self._error(f"not valid XML: {cause}, at column {error.offset + 1}") from None
+        for doubt in self._doubts.values():
+            report(str(doubt))
         self._copy(len(self._graphs) * len(self._defaults["graphml"] | self._shared))
         for graph in self._graphs:
             graph.values = self._defaults["graphml"] | self._shared | graph.values
@@ -123,13 +127,29 @@ class Document:
             return
         closed = self._open.pop()
         if closed.key and closed.tag != "key":
-            if (value := self._value(closed.key, "".join(self._pieces))) is not None:
+            if closed.key.type == "drawing":
+                labels = filter(None, map(str.strip, "".join(self._pieces).split("\0")))
+                for number, label in enumerate(labels, 1):
+                    closed.values["label" + f"_{number}" * (number > 1)] = label
+            elif closed.key.name in closed.values:
+                self._replace(closed.values, closed.key.name, self._value(closed.key, "".join(self._pieces)))
+            elif (value := self._value(closed.key, "".join(self._pieces))) is not None:
                 closed.values[closed.key.name] = value
-            elif closed.key.type != "drawing":
-                closed.values.pop(closed.key.name, None)
             self._pieces.clear()
-        elif closed.tag == "graph" and self._open[-1].tag == "graphml":
-            self._finish()
+        elif closed.tag == "graph":
+            if (outer := self._open[-1]).tag == "graphml":
+                self._finish()
+            else:
+                outer.values.update((f"graph_{name}", value) for name, value in closed.values.items())
+
+    def _replace(self, values: Values, name: str, value: Any) -> None:
+        """A value replaces a default, a drawn label or an identifier without a word."""
+        old, defaults = values.pop(name), (self._defaults[self._open[-1].tag], self._defaults["all"])
+        is_given = name not in ("id", "label") and all(each.get(name) is not old for each in defaults)
+        if is_given and old != value and self._open[-1].tag != "key":
+            self._doubt("repeat", f"`{name}` is given twice; {quote(value)} replaces {quote(old)}")
+        if value is not None:
+            values[name] = value
 
     def _characters(self, text: str) -> None:
         top = self._open[-1]
@@ -156,11 +176,14 @@ class Document:
         name = self._needed(attributes, "data", "key")
         key = self._keys.get((name, outer.tag)) or self._keys.get((name, "all"))
         if key is None:
-            self._fault(f"no `key` with the id {quote(name)} is declared for `{outer.tag}`")
+            others = (self._keys.get((name, domain)) for domain in _INSIDE)
+            key = next(filter(None, others), _Key(name, "string"))
+            reason = f"no `key` with the id {quote(name)} is declared for `{outer.tag}`"
+            self._doubt("key", f"{reason}; its values are read as `{key.name}`")
         return _Open("data", outer.values, key=key)
 
     def _graph(self, attributes: dict[str, str], outer: _Open) -> _Open:
-        values = self._initial("graph", {}, ())
+        values = self._initial("graph", {}, ()) if outer.tag == "graphml" else {}
         if outer.tag == "graphml":
             self._draft = _Draft(Graph(self._line, attributes.get("id"), values))
         default = attributes.get("edgedefault", "directed" if outer.directed else "undirected")
@@ -183,7 +206,9 @@ class Document:
     def _edge(self, attributes: dict[str, str], outer: _Open) -> _Open:
         assert self._draft
         tail, head = self._needed(attributes, "edge", "source"), self._needed(attributes, "edge", "target")
-        directed = self._value(_Key("directed", "boolean"), attributes.get("directed", ""))
+        said = attributes.get("directed", "").strip()
+        if (directed := _BOOLEANS.get(said.lower())) is None and said:
+            self._fault(f"`directed` must be `true` or `false`, but is {quote(said)}")
         values = self._initial("edge", attributes, ("source", "target", "directed"))
         self._draft.edges.append(
             (tail, head, values, outer.directed if directed is None else directed, self._line)
@@ -216,8 +241,6 @@ class Document:
             self._graphs.append(draft.graph)
 
     def _value(self, key: _Key, text: str) -> Any:
-        if key.type == "drawing":
-            return next(filter(None, map(str.strip, text.split("\0"))), None)
         if key.type not in ("boolean", "int", "integer", "long", "float", "double"):
             return text.replace("\0", "")
         if not (text := text.strip()):
@@ -229,8 +252,19 @@ class Document:
                 return float.fromhex(text) if "x" in text else float(text)
             return int(text)
         except (KeyError, ValueError, OverflowError):
-            self._fault(f"`{key.name}` has the type `{key.type}`, but its value is {quote(text)}")
-            return None
+            if text.lower() in GAP_WORDS:
+                return None
+        number = as_number(text)
+        if number is not None and number.is_integer() and key.type != "boolean":
+            return int(number)
+        reason = f"`{key.name}` has the type `{key.type}`, but its value is {quote(text)}"
+        self._doubt(f"type of {key.name}", f"{reason}; such values are kept as they are")
+        return text if number is None else number
+
+    def _doubt(self, kind: str, reason: str) -> None:
+        """The first of each kind is reported."""
+        if kind not in self._doubts:
+            self._doubts[kind] = self._error(reason)
 
     def _needed(self, attributes: dict[str, str], tag: str, name: str) -> str:
         if name not in attributes:

@@ -1,17 +1,21 @@
 """Newick trees, bare or in a NEXUS file: `((a:0.1,b:0.2)inner:0.3,c:0.4);`."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from recnet.errors import DataError
 from recnet.formats import nexus
 from recnet.formats.cells import typed, with_numerals
-from recnet.formats.newick_text import Note, Notes, Parser
+from recnet.formats.newick_networks import joined, unfolded
+from recnet.formats.newick_notes import Note, is_one_line, is_plain, spelled
+from recnet.formats.newick_text import Heading, Notes, Parser
 from recnet.formats.sites import with_sites
-from recnet.formats.source import File, Source, load
-from recnet.formats.trees import check_trees, refuse, tokens, walk
+from recnet.formats.source import File, Source, load, report
+from recnet.formats.trees import as_read, check_trees, refuse, tokens, walk
 from recnet.structures.arrays import first
 from recnet.structures.columns import BadValue, Column, Lists, Reals, Text
 from recnet.structures.gaps import afford_filling
@@ -22,25 +26,26 @@ from recnet.structures.scalars import canonical, is_plain_integer, quote
 from recnet.structures.skeleton import Skeleton
 from recnet.structures.store import Level, Store
 
-_COUNTS = re.compile(r"\s*+(?:\d++\s*+){1,2}(?=[(\[])")  # PHYLIP and PAML count the trees first.
-_PLAIN_NAME = re.compile(r"[^\s()\[\]',:;#{]+")
-_LINE_BREAK = re.compile("[\n\r\0\ud800-\udfff]")
-_PLAIN_NOTE = re.compile(r'(?!\s)[^\[\]:=,{}"\n\r\0\ud800-\udfff]+(?<!\s)')
+_COUNTS = re.compile(r"\s*+(?:\d++\s++)?(\d{1,18}+)\s*+(?=[(\[])")  # PHYLIP and PAML count the trees first.
+_ASIDE = re.compile(r"[ \t]*+/.*+")
+_REMARKS = re.compile(r"\s*+[^\s(\[]")
+_PLAIN_NAME = re.compile(r"(?!\$)[^\s()\[\]',:;#{]+")
+_IS_WRAPPED = re.compile("=[{\"']")
 _ROOTING = {"rooted=1": "[&R]", "rooted=0": "[&U]"}
 
 
-def read(source: Source, *, alignment: File | None = None) -> Store:
+def read(source: Source, *, alignment: File | None = None, dataset: int | None = None) -> Store:
     text = source.utf8.decode()
     parser = Parser(text, source.name, source.reject)
-    if nexus.is_nexus(text):
-        for start, translation in nexus.trees(text, source.name):
-            parser.add_tree(start, translation)
+    if is_nexus := nexus.is_nexus(text):
+        for start, heading in nexus.trees(text, source.name):
+            parser.add_tree(start, heading)
     elif text.lstrip().startswith(">"):
         raise DataError("this is an alignment; read its tree, and give this as `alignment`", file=source.name)
     else:
-        at: int | None = counts.end() if (counts := _COUNTS.match(text)) else 0
-        while at is not None:
-            at = parser.add_tree(at, {})
+        _add_trees(parser)
+    for doubt in parser.doubts.values():
+        report(str(doubt))
     origins = Origins.of(len(parser.lines), source.name, parser.lines)
     skeleton = Skeleton(parser.offsets, parser.child_offsets, parser.children, origins)
     nodes = {"name": pack(parser.names), "length": Reals(parser.lengths)}
@@ -49,7 +54,26 @@ def read(source: Source, *, alignment: File | None = None) -> Store:
         nodes | _columns(parser.node_notes, skeleton.node_count, source.name),
         _columns(parser.tree_notes, len(skeleton), source.name),
     )
-    return trees if alignment is None else with_sites(trees, load(alignment, source.encoding))
+    if parser.hybrids:
+        trees = joined(trees, parser.hybrids)
+    if alignment is not None:
+        return with_sites(trees, load(alignment, source.encoding), dataset, any_case=is_nexus)
+    if dataset is not None:
+        raise DataError("`dataset` chooses within an `alignment`, but none is given", file=source.name)
+    return trees
+
+
+def _add_trees(parser: Parser) -> None:
+    counts = _COUNTS.match(parser.text)
+    at: int | None = counts.end() if counts else 0
+    count, met, heading = int(counts[1]) if counts else 0, 0, Heading()
+    # PAML's files have remarks beside their trees, and any text after those that they count.
+    while at is not None and not (0 < count <= met and _REMARKS.match(parser.text, at)):
+        if (at := parser.add_tree(at, heading)) is not None:
+            met += 1
+            at = aside.end() if counts and (aside := _ASIDE.match(parser.text, at)) else at
+    if met < count:
+        report(f"{parser.file}: the header counts {count:,} trees, but the file ends after {met:,}")
 
 
 def _columns(notes: Notes, rows: int, file: str) -> dict[str, Column]:
@@ -81,16 +105,18 @@ def _scalar(text: str | None) -> str | float | None:
 
 
 def write(store: Store) -> Iterator[str]:
-    check_trees(store, "newick", {"nodes": list(store.nodes), "graph": list(store.graph)})
-    _refuse_values(store, "nodes", "name", lambda name: not _LINE_BREAK.search(name))
-    try:
-        lengths = store.column_or_absent("nodes", "length").numbers().tolist()
-    except BadValue as bad:
-        raise refuse(store, "newick", f"this `length`, since {bad.reason}", "nodes", bad.row) from None
+    store, tags = unfolded(store)
+    own = {name: store.nodes[name] for name in ("name", "length") if name in store.nodes}
+    check_trees(replace(store, nodes=own, graph={}), "newick", {"nodes": list(own)})
+    names = store.column_or_absent("nodes", "name").categories()
+    for code, name in enumerate(names.vocabulary):
+        if not is_one_line(name):
+            row = first(names.codes == code) or 0
+            raise refuse(store, "newick", f"{quote(name)} as the value of `name`", "nodes", row)
     labels = [
-        name + f":{length!r}" * (length == length) + f"[&&NHX:{':'.join(notes)}]" * bool(notes)
-        for name, length, notes in zip(
-            tokens(store, "nodes", "name", _spell), lengths, _notes(store, "nodes"), strict=True
+        name + tag + f":{length!r}" * (length == length) + (_comment(notes) if notes else "")
+        for name, tag, length, notes in zip(
+            tokens(store, "nodes", "name", _spell), tags, _lengths(store), _notes(store, "nodes"), strict=True
         )
     ]
     skeleton = store.skeleton
@@ -103,27 +129,48 @@ def write(store: Store) -> Iterator[str]:
     return (f"{_heading(notes)}{tree};" for notes, tree in zip(_notes(store, "graph"), trees, strict=True))
 
 
+def _lengths(store: Store) -> list[float]:
+    column = store.column_or_absent("nodes", "length")
+    try:
+        lengths: list[float] = (column.data if isinstance(column, Reals) else column.numbers()).tolist()
+    except BadValue as bad:
+        raise refuse(store, "newick", f"this `length`, since {bad.reason}", "nodes", bad.row) from None
+    return lengths
+
+
 def _notes(store: Store, level: Level) -> list[list[str]]:
     """Each row's annotations, as `key=value`."""
     notes: list[list[str]] = [[] for _ in range(store.rows(level))]
     for key, column in store.columns(level).items():
         if (level == "nodes" and key in ("name", "length")) or (row := first(column.present)) is None:
             continue
-        if not _PLAIN_NOTE.fullmatch(key) or key.startswith("&"):
+        if not is_plain(key) or key.startswith("&"):
             raise refuse(store, "newick", f"an attribute called {quote(key)}", level, row)
-        _refuse_values(store, level, key, _PLAIN_NOTE.fullmatch)
-        for held, value in zip(notes, column.tolist(), strict=True):
+        for row, (held, value) in enumerate(zip(notes, as_read(column), strict=True)):
             if value is not None:
-                held.append(f"{key}={value if isinstance(value, float) else canonical(value)}")
+                if (text := _value(value)) is None:
+                    raise refuse(store, "newick", f"{quote(value)} as the value of `{key}`", level, row)
+                held.append(f"{key}={text}")
     return notes
 
 
-def _refuse_values(store: Store, level: Level, name: str, fits: Callable[[str], object]) -> None:
-    categories = store.column_or_absent(level, name).categories()
-    for code, value in enumerate(categories.vocabulary):
-        if not fits(value):
-            row = first(categories.codes == code) or 0
-            raise refuse(store, "newick", f"{quote(value)} as the value of `{name}`", level, row)
+def _value(value: Any) -> str | None:
+    if not isinstance(value, list):
+        return spelled(value) if isinstance(value, str) else _text(value)
+    return (
+        None
+        if any(item is None or isinstance(item, list) for item in value)
+        else spelled([*map(_text, value)])
+    )
+
+
+def _text(value: str | float) -> str:
+    return repr(value) if isinstance(value, float) else canonical(value)
+
+
+def _comment(notes: list[str]) -> str:
+    """As NHX, unless a value needs BEAST's quotes or braces."""
+    return f"[&{','.join(notes)}]" if any(map(_IS_WRAPPED.search, notes)) else f"[&&NHX:{':'.join(notes)}]"
 
 
 def _heading(notes: list[str]) -> str:

@@ -2,12 +2,18 @@
 
 import math
 import re
-from collections.abc import Callable, Mapping
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
 
 from recnet.errors import DataError
+from recnet.formats.newick_networks import TAG, Hybrid, Mention, hybrids
+from recnet.formats.newick_notes import Note, end_of_comment, pairs, unclosed_comments
+from recnet.structures.numerals import GAP_WORDS
+from recnet.structures.origins import Origins
 from recnet.structures.scalars import as_number, quote
+from recnet.structures.skeleton import Skeleton
 
-Note = str | list[str]
 Notes = dict[str, dict[int, Note]]
 """By key, the value at each row that has one."""
 
@@ -15,20 +21,21 @@ _TOKEN = re.compile(
     r"(?P<word>[^ \t\n\f\v()\[\]',:;]++)|(?P<mark>[(),:;])|(?P<space>[ \t\f\v]++)|(?P<break>\n)"
     r"|'(?P<quoted>(?:[^']++|'')*+)'|(?P<comment>\[)|(?P<stray>.)"
 )
-_BRACKET = re.compile(r"[\[\]]")
-_ITEM = re.compile(r"""(?:"[^"]*+"|\{(?:[^{}]++|\{[^{}]*+\})*+\}|[^,])++""")
 _END_OF_TREE = re.compile(r";[ \t]*+\n")
 _OWN_ATTRIBUTES = ("name", "length")
+_MARK = re.compile(r"[#$][0-9]++")  # PAML's, of a branch or a clade
+_MARK_AT_END = re.compile(_MARK.pattern + r"\Z")
+_INFINITY = re.compile(r"[+-]?inf(?:inity)?", re.IGNORECASE | re.ASCII)
+_RICH_FIELDS = ("support", "probability")
 
 
-def end_of_comment(text: str, start: int) -> int | None:
-    """Just past the bracket that closes the one at `start`. Comments nest."""
-    depth = 0
-    for bracket in _BRACKET.finditer(text, start):
-        depth += 1 if bracket[0] == "[" else -1
-        if not depth:
-            return bracket.end()
-    return None
+class Heading(NamedTuple):
+    """What a NEXUS file says before a tree."""
+
+    translation: Mapping[str, str] = {}
+    """Each token is there as spelled, and case-folded."""
+    comments: Sequence[str] = ()
+    name: str | None = None
 
 
 class Parser:
@@ -43,14 +50,17 @@ class Parser:
         self.lengths: list[float] = []
         self.node_notes: Notes = {}
         self.tree_notes: Notes = {}
+        self.hybrids: list[Hybrid] = []
+        self.doubts: dict[str, DataError] = {}
+        """The first of each kind."""
         self._counted, self._line = 0, 1
         self._start = self._fault = 0
         self._unclosed: set[int] = set()
 
-    def add_tree(self, at: int, translation: Mapping[str, str]) -> int | None:
+    def add_tree(self, at: int, heading: Heading) -> int | None:
         """Read the tree that comes next, and give where it ends; `None` if only comments are left."""
         try:
-            return self._add_tree(at, translation)
+            return self._add_tree(at, heading)
         except DataError as error:
             self._reject(error)
         self._drop_unfinished()
@@ -79,33 +89,31 @@ class Parser:
             if (end := end_of_comment(self.text, start)) is not None:
                 return end
             # All such comments are found at once, or skipping would search the rest of the text for each.
-            opened: list[int] = []
-            for bracket in _BRACKET.finditer(self.text, start):
-                if bracket[0] == "[":
-                    opened.append(bracket.start())
-                else:
-                    opened.pop()
-            self._unclosed = set(opened)
+            self._unclosed = unclosed_comments(self.text, start)
         raise self._error("this comment is never closed", start)
 
-    def _add_tree(self, at: int, translation: Mapping[str, str]) -> int | None:
-        text = self.text
-        above: list[tuple[list[int], list[tuple[str, int]]]] = []
+    def _add_tree(self, at: int, heading: Heading) -> int | None:
+        text, translation = self.text, heading.translation
+        above: list[tuple[list[int], list[str]]] = []
+        tagged: list[int] = []
         # What is known of the node being read. Its `length` is not None once its colon has been met.
         children: list[int] = []
-        comments: list[tuple[str, int]] = []
+        comments = list(heading.comments)
         name: str | None = None
         length: str | None = None
-        started = in_word = False
+        started = in_word = is_quoted = False
         while True:
-            token = _TOKEN.match(text, at)
-            kind, word = (str(token.lastgroup), token[str(token.lastgroup)]) if token else ("end", "")
-            start, at = at, token.end() if token else at
+            if token := _TOKEN.match(text, at):
+                kind = token.lastgroup or ""
+                start, at, word = at, token.end(), token[kind]
+            else:
+                start, kind, word = at, "end", ""
             if kind == "comment":
-                end = self._end_of_comment(start)
+                at = self._end_of_comment(start)
                 if text.startswith("[&", start):
-                    comments.append((text[start + 2 : end - 1].replace("\n", ""), start))
-                at = end
+                    comments.append(text[start + 2 : at - 1].replace("\n", ""))
+                elif length and as_number(text[start + 1 : at - 1]) is not None:  # as RAxML writes it
+                    comments.append(f"support={text[start + 1 : at - 1]}")
                 continue
             # Programs wrap their lines anywhere, so neither a break nor a comment ends a word.
             if kind == "break":
@@ -115,11 +123,13 @@ class Parser:
                 continue
             if not started:
                 if kind == "end":
+                    if comments:
+                        self._doubt("stray", "an annotation after the last tree is left out", at - 1)
                     return None
                 self.lines.append(self._line_at(start))
                 self._start = start
                 started = True
-                self._note(self.tree_notes, len(self.offsets) - 1, comments)
+                self._note(self.tree_notes, len(self.offsets) - 1, comments, start)
                 comments = []
             if kind == "stray":
                 raise self._error(
@@ -127,12 +137,18 @@ class Parser:
                 )
             if kind in ("word", "quoted"):
                 joins = goes_on and kind == "word"
-                if length is not None and kind == "word" and (joins or not length):
+                if length is not None and kind == "word" and (joins or not length or length[-1] == ":"):
                     length += word
                 elif length is None and name is None:
-                    name = word if kind == "word" else word.replace("\n", "").replace("''", "'")
+                    is_quoted = kind == "quoted"
+                    name = word.replace("\n", "").replace("''", "'") if is_quoted else word
                 elif length is None and joins:
                     name = f"{name}{word}"
+                elif _MARK.fullmatch(word):
+                    comments.append(f"mark={word}")
+                    in_word = False
+                elif length is None and kind == "word" and word[0] == "#" and TAG.fullmatch(word):
+                    name, is_quoted = f"{name}{word}", False
                 else:
                     hint = "; a label with a space or a quote is written as in 'it''s so'" * (length is None)
                     raise self._error(f"expected `,`, `)` or `;`{hint}", start)
@@ -142,20 +158,85 @@ class Parser:
                 above.append(([], comments))
                 comments = []
             elif word == ":":
-                if length is not None:
+                if length is not None and length.count(":") == len(_RICH_FIELDS):
                     raise self._error("this node has a length already", start)
-                length = ""
+                length = "" if length is None else f"{length}:"
             else:
                 self._check_end(word, len(above), bool(children) or (name, length) != (None, None), start)
-                if name is not None and not children:
-                    name = translation.get(name, name)
+                if not word and not children and len(self.offsets) > 1:
+                    raise self._error("the text after the last `;` is no tree", start)
+                if name and not is_quoted and ("#" in name or name[0] == "$"):
+                    tagged.append(len(self.names))
+                if translation and name is not None and not children:
+                    name = translation.get(name) or translation.get(name.casefold(), name)
                 node = self._add_node(children, name, length, comments, start)
                 if not above:
-                    self.offsets.append(len(self.names))
+                    self._finish(heading, tagged, start)
                     return at
                 above[-1][0].append(node)
                 children, comments = above.pop() if word == ")" else ([], [])
                 name = length = None
+
+    def _finish(self, heading: Heading, tagged: list[int], at: int) -> None:
+        if tagged:
+            self._join(tagged, heading.translation, at)
+        if heading.translation:
+            self._translate_inner_nodes(heading.translation)
+        if heading.name is not None:
+            self.tree_notes.setdefault("tree_name", {}).setdefault(len(self.offsets) - 1, heading.name)
+        self.offsets.append(len(self.names))
+
+    def _is_leaf(self, node: int) -> bool:
+        return self.child_offsets[node] == self.child_offsets[node + 1]
+
+    def _translate_inner_nodes(self, translation: Mapping[str, str]) -> None:
+        """A taxon stands once in a tree, so a label that would repeat one is a support value."""
+        names, ends = self.names, self.child_offsets
+        found = {
+            node: taxon
+            for node in range(self.offsets[-1], len(names))
+            if ends[node] < ends[node + 1]
+            and (name := names[node])
+            and (taxon := translation.get(name) or translation.get(name.casefold()))
+        }
+        if found:
+            uses = Counter(found.get(node, names[node]) for node in range(self.offsets[-1], len(names)))
+            for node, taxon in found.items():
+                if uses[taxon] == 1:
+                    names[node] = taxon
+
+    def _join(self, tagged: list[int], translation: Mapping[str, str], at: int) -> None:
+        """Find the hybrids among the nodes whose names may hold a tag."""
+        mentions: dict[str, list[Mention]] = {}
+        for node in tagged:
+            if parts := TAG.fullmatch(self.names[node] or ""):
+                mentions.setdefault(parts[2], []).append(Mention(node, parts[1], self._is_leaf(node)))
+        try:
+            found = hybrids(mentions)
+        except DataError as error:
+            raise self._error(error.reason, at, shown=False) from None
+        shared = {node: hybrid for hybrid in found for node in hybrid.nodes}
+        if found and (tag := self._own_ancestor(shared)):
+            raise self._error(f"`#{tag}` lies below itself, so this network has a cycle", at, shown=False)
+        self.hybrids += found
+        for node in tagged:
+            if hybrid := shared.get(node):
+                self.names[node] = translation.get(hybrid.label, hybrid.label) or f"#{hybrid.tag}"
+            elif not self._is_leaf(node) and _MARK.fullmatch(mark := self.names[node] or ""):
+                self.node_notes.setdefault("mark", {})[node], self.names[node] = mark, None
+
+    def _own_ancestor(self, shared: Mapping[int, Hybrid]) -> str | None:
+        start, ends = self.offsets[-1], self.child_offsets
+        children = [
+            shared[node].nodes[0] if node in shared else node for node in self.children[ends[start] :]
+        ]
+        network = Skeleton(
+            [0, len(self.names) - start],
+            [end - ends[start] for end in ends[start:]],
+            [node - start for node in children],
+            Origins.of(1),
+        )
+        return next((shared[start + node].tag for node in network.cycle() if start + node in shared), None)
 
     def _line_at(self, at: int) -> int:
         """Counted from the place asked for last, so that all the counting takes linear time."""
@@ -179,56 +260,55 @@ class Parser:
         children: list[int],
         name: str | None,
         length: str | None,
-        comments: list[tuple[str, int]],
+        comments: list[str],
         at: int,
     ) -> int:
         number = math.nan if length is None else as_number(length)
-        if number is None or math.isinf(number):
-            raise self._error(f"the length {quote(length)} is not a finite number", at)
+        if number is None:
+            number = self._branch(length or "", comments, at)
         node = len(self.names)
-        self._note(self.node_notes, node, comments)
+        if comments:
+            self._note(self.node_notes, node, comments, at)
         self.names.append(name)
         self.lengths.append(number)
         self.children += children
         self.child_offsets.append(len(self.children))
         return node
 
-    def _note(self, notes: Notes, row: int, comments: list[tuple[str, int]]) -> None:
-        for comment, at in comments:
-            for key, value in _pairs(comment, notes is self.tree_notes):
-                column = f"annotated_{key}" if key in _OWN_ATTRIBUTES else key
-                if notes.setdefault(column, {}).setdefault(row, value) != value:
-                    raise self._error(f"the annotation `{key}` is given two values", at)
+    def _branch(self, text: str, comments: list[str], at: int) -> float:
+        """The length in `length:support:probability`, where any may be empty. The others become comments."""
+        if mark := _MARK_AT_END.search(text):
+            comments.append(f"mark={mark[0]}")
+            text = text[: mark.start()]
+        fields = ["" if field.lower() in GAP_WORDS else field for field in text.split(":")]
+        for key, field in zip(("length", *_RICH_FIELDS), fields, strict=False):
+            if field and as_number(field) is None and not _INFINITY.fullmatch(field):
+                raise self._error(f"the {key} {quote(field)} is not a number", at)
+        comments += (f"{key}={field}" for key, field in zip(_RICH_FIELDS, fields[1:], strict=False))
+        return float(fields[0] or "nan")
 
-    def _error(self, reason: str, at: int) -> DataError:
+    def _note(self, notes: Notes, row: int, comments: list[str], at: int) -> None:
+        repeats: dict[str, int] = {}
+        for comment in comments:
+            for key, value in pairs(comment, notes is self.tree_notes):
+                column = first = f"annotated_{key}" if key in _OWN_ATTRIBUTES else key
+                while notes.setdefault(column, {}).setdefault(row, value) != value:
+                    repeats[first] = repeats.get(first, 1) + 1
+                    column = f"{first}_{repeats[first]}"
+                    self._doubt(
+                        "repeat", f"`{key}` is given two values; the second is kept as `{column}`", at
+                    )
+
+    def _doubt(self, kind: str, reason: str, at: int) -> None:
+        if kind not in self.doubts:
+            self.doubts[kind] = DataError(reason, file=self.file, line=self._line_at(at))
+
+    def _error(self, reason: str, at: int, *, shown: bool = True) -> DataError:
         """The error is at the line where the tree starts, since a missing bracket shows only further on."""
         text, tree = self.text, len(self.offsets) - 1
         line, self._fault = self._line_at(at), at
         first_line = self.lines[tree] if tree < len(self.lines) else line
-        if at < len(text):
+        if shown and at < len(text):
             column, excerpt = at - text.rfind("\n", 0, at), text[at : at + 24].partition("\n")[0]
             reason += f", at {f'line {line}, ' * (line != first_line)}column {column}: {excerpt!r}"
         return DataError(reason, file=self.file, line=first_line, structure=tree)
-
-
-def _pairs(comment: str, of_tree: bool) -> list[tuple[str, Note]]:
-    """The keys and values in a comment, without its `[&` and `]`."""
-    if of_tree and comment.strip().upper() in ("R", "U"):
-        return [("rooted", "1" if comment.strip().upper() == "R" else "0")]
-    is_nhx = comment.startswith("&NHX")
-    pairs: list[tuple[str, Note]] = []
-    for item in comment.split(":")[1:] if is_nhx else _ITEM.findall(comment):
-        key, _, value = (part.strip() for part in item.partition("="))
-        if key and value:
-            pairs.append((key, value if is_nhx else _value(value)))
-    return pairs
-
-
-def _value(text: str) -> Note:
-    if text[0] == "{" and text[-1] == "}" and "{" not in text[1:]:
-        return [_unquoted(item.strip()) for item in _ITEM.findall(text[1:-1])]
-    return _unquoted(text)
-
-
-def _unquoted(text: str) -> str:
-    return text[1:-1] if len(text) > 1 and text[0] == text[-1] == '"' else text

@@ -1,30 +1,26 @@
-"""NEXUS files (Maddison, Swofford and Maddison, 1997): where their trees are, and their character matrix."""
+"""NEXUS files (Maddison, Swofford and Maddison, 1997): their commands, and where their trees are."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from recnet.errors import DataError
-from recnet.formats.alignment import Alignment, Sequence, key
-from recnet.formats.newick_text import end_of_comment
-from recnet.structures.scalars import quote
+from recnet.formats.newick_notes import end_of_comment
+from recnet.formats.newick_text import Heading
+
+QUOTED = r"'(?:[^']++|'')*+'"
+WORD = re.compile(rf"{QUOTED}|[^\s,]++")
 
 _START = re.compile(r"\s*+#NEXUS", re.IGNORECASE)
-_QUOTED = r"'(?:[^']++|'')*+'"
-_PIECE = re.compile(rf"(?<![\w']){_QUOTED}|[\[;]")
-_WORD = re.compile(rf"{_QUOTED}|[^\s,]++")
+_PIECE = re.compile(rf"(?<![\w']){QUOTED}|[\[;]")
 _KEYWORD = re.compile(r"\s*+(\w*+)")
-_TREE_NAME = re.compile(rf"(?:{_QUOTED}|[^='])*+=")
-_SETTING = re.compile(rf"""(\w++)(?:\s*+=\s*+("[^"]*+"|{_QUOTED}|\S++))?""")
-_SET = re.compile(r"\{[^{}\n]*+\}|\([^()\n]*+\)")
-_KINDS = {"dna": "nucleotide", "rna": "nucleotide", "nucleotide": "nucleotide", "protein": "amino acid"}
-_KINDS |= {"standard": "symbol", "restriction": "symbol"}
-_NOT_READ = ("transpose", "nolabels", "equate", "tokens", "items")
-_PRIVATE_USE = 0xF0000
+_TREE_NAME = re.compile(rf"\s*+\*?+((?:{QUOTED}|[^='])*+)=")
+_LINK = re.compile(rf"\btaxa\s*+=\s*+({WORD.pattern})", re.IGNORECASE)
+_TREES = {("trees", "tree"), ("trees", "utree"), ("networks", "network")}
 
 
 @dataclass(frozen=True)
-class _Command:
+class Command:
     block: str
     keyword: str
     body: str
@@ -37,101 +33,56 @@ def is_nexus(text: str) -> bool:
     return _START.match(text) is not None
 
 
-def trees(text: str, file: str) -> list[tuple[int, dict[str, str]]]:
-    """Where each tree's Newick text starts, and the table that translates its leaves."""
+def trees(text: str, file: str) -> list[tuple[int, Heading]]:
+    """Where each tree's Newick text starts, and what is said before it. Names tell several trees apart."""
     found = []
     taxa: dict[str, str] = {}
-    translation: dict[str, str] = {}
-    for command in _commands(text, file):
-        if command.keyword == "taxlabels":
-            names = _words(command.body)
+    titled: dict[str, dict[str, str]] = {}
+    title, translation = "", taxa
+    for command in commands(text, file):
+        if command.keyword == "begin":
+            title, translation = "", taxa
+        elif command.keyword == "title":
+            title = unquoted(command.body.strip()).casefold()
+        elif command.keyword == "taxlabels":
+            names = words(command.body)
             # A leaf may be given by its taxon's number, unless a taxon has that for its name.
-            taxa = {str(at): name for at, name in enumerate(names, 1)} | {name: name for name in names}
-        elif command.keyword == "begin":
-            translation = taxa
-        elif (command.block, command.keyword) == ("trees", "translate"):
-            words = _words(command.body)
-            if len(words) % 2:
+            numbers = {str(at): name for at, name in enumerate(names, 1)}
+            translation = taxa = titled[title] = numbers | _in_any_case({name: name for name in names})
+        elif command.keyword == "link" and (link := _LINK.search(command.body)):
+            translation = titled.get(unquoted(link[1]).casefold(), translation)
+        elif command.block in ("trees", "networks") and command.keyword == "translate":
+            listed = words(command.body)
+            if len(listed) % 2:
                 raise DataError(
                     "`translate` must list pairs: a token, then a name", file=file, line=command.line
                 )
-            translation = dict(zip(words[::2], words[1::2], strict=True))
-        elif command.block == "trees" and command.keyword in ("tree", "utree"):
+            translation = translation | _in_any_case(dict(zip(listed[::2], listed[1::2], strict=True)))
+        elif (command.block, command.keyword) in _TREES:
             if not (name := _TREE_NAME.match(command.body)):
                 raise DataError("expected `tree NAME = ...;`", file=file, line=command.line)
-            found.append((command.start + name.end(), translation))
+            start = command.start + name.end()
+            comments = ["U"] * (command.keyword == "utree") + _annotations(text[command.start : start])
+            found.append((start, Heading(translation, comments, unquoted(name[1].strip()) or None)))
     if not found:
         raise DataError("this NEXUS file has no tree; read a tree, and give this as `alignment`", file=file)
+    return found if len(found) > 1 else [(start, heading._replace(name=None)) for start, heading in found]
+
+
+def _in_any_case(names: Mapping[str, str]) -> dict[str, str]:
+    return {token.casefold(): name for token, name in names.items()} | dict(names)
+
+
+def _annotations(text: str) -> list[str]:
+    found, at = [], 0
+    while piece := _PIECE.search(text, at):
+        at = (piece[0] == "[" and end_of_comment(text, piece.start())) or piece.end()
+        if text.startswith("[&", piece.start()):
+            found.append(text[piece.start() + 2 : at - 1].replace("\n", ""))
     return found
 
 
-def alignment(text: str, file: str) -> Alignment:
-    settings: dict[str, str] = {}
-    found: list[Alignment] = []
-    for command in _commands(text, file):
-        if command.block not in ("taxa", "data", "characters"):
-            continue
-        if command.keyword in ("dimensions", "format"):
-            settings |= {name.lower(): value.strip("\"'") for name, value in _SETTING.findall(command.body)}
-        elif command.keyword == "matrix":
-            if found:
-                raise DataError("this is a second `matrix`; keep one to a file", file=file, line=command.line)
-            found.append(_matrix(command, settings, file))
-    if not found:
-        raise DataError("this NEXUS file has no `matrix` in a DATA or CHARACTERS block", file=file)
-    return found[0]
-
-
-def _matrix(command: _Command, settings: dict[str, str], file: str) -> Alignment:
-    def error(reason: str, line: int = command.line) -> DataError:
-        return DataError(reason, file=file, line=line)
-
-    datatype = settings.get("datatype", "").lower()
-    if datatype and datatype not in _KINDS:
-        raise error(f"the datatype {quote(datatype)} is not read; DNA, RNA, protein and standard are")
-    for name in _NOT_READ:
-        if settings.get(name, "no").lower() != "no":
-            raise error(f"a matrix in the format `{name}` is not read; export it without, or as FASTA")
-    if not re.fullmatch(r"[0-9]{1,12}", settings.get("nchar", "")):
-        raise error("the matrix needs `dimensions nchar=NUMBER;` before it")
-    sites, interleaved = int(settings["nchar"]), settings.get("interleave", "no").lower() != "no"
-
-    sets: dict[str, str] = {}
-
-    def stand_in(found: re.Match[str]) -> str:
-        members = re.sub(r"[\s,]", "", found[0][1:-1]) or "?"
-        return sets.setdefault(members, chr(_PRIVATE_USE + len(sets) % 0x10000))
-
-    rows: dict[str, tuple[str, int, list[str]]] = {}
-    parts: list[str] = []
-    size = sites
-    for line, row in enumerate(command.body.split("\n"), command.line):
-        if (interleaved or size >= sites) and (word := _WORD.search(row)):
-            name, row, size = _unquoted(word[0]), row[word.end() :], 0
-            if key(name) in rows and not interleaved:
-                raise error(f"{quote(name)} has a second row, but the format does not say `interleave`", line)
-            parts = rows.setdefault(key(name), (name, line, []))[2]
-        parts.append("".join(_SET.sub(stand_in, row).split()))
-        size += len(parts[-1])
-    sequences = [Sequence(name, line, "".join(held)) for name, line, held in rows.values()]
-    for sequence in sequences:
-        if len(sequence.letters) != sites:
-            reason = f"{quote(sequence.name)} has {len(sequence.letters):,} sites, but `nchar` is {sites:,}"
-            raise error(reason, sequence.line)
-    if settings.get("ntax", str(len(sequences))) != str(len(sequences)):
-        raise error(f"the matrix has {len(sequences):,} sequences, but `ntax` is {settings['ntax']}")
-    absent = settings.get("missing", "") + settings.get("gap", "")
-    return Alignment(
-        file,
-        sequences,
-        _KINDS.get(datatype),
-        f"-?{absent.lower()}{absent.upper()}",
-        settings.get("matchchar", "")[:1],
-        {letter: members for members, letter in sets.items()},
-    )
-
-
-def _commands(text: str, file: str) -> Iterator[_Command]:
+def commands(text: str, file: str) -> Iterator[Command]:
     opening = _START.match(text)
     start = at = opening.end() if opening else 0
     block, line = "", text.count("\n", 0, start) + 1
@@ -153,16 +104,16 @@ def _commands(text: str, file: str) -> Iterator[_Command]:
             assert head is not None
             keyword, body = head[1].lower(), whole[head.end() :]
             block = body.strip().lower() if keyword == "begin" else "" if keyword.startswith("end") else block
-            yield _Command(block, keyword, body, start + head.end(), line + head[0].count("\n"))
+            yield Command(block, keyword, body, start + head.end(), line + head[0].count("\n"))
             start, line, pieces = at, line + whole.count("\n"), []
     if block and (rest := "".join(pieces) + text[at:]).strip().lower() not in ("", "end"):
         line += rest.count("\n", 0, len(rest) - len(rest.lstrip()))
         raise DataError("the file ends before this command's `;`", file=file, line=line)
 
 
-def _words(text: str) -> list[str]:
-    return [_unquoted(word) for word in _WORD.findall(text)]
+def words(text: str) -> list[str]:
+    return [unquoted(word) for word in WORD.findall(text)]
 
 
-def _unquoted(word: str) -> str:
+def unquoted(word: str) -> str:
     return word[1:-1].replace("''", "'") if len(word) > 1 and word[0] == word[-1] == "'" else word

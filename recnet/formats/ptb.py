@@ -7,11 +7,13 @@ hold is written in a way that they do not use, and that leaves the file well-for
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from recnet.errors import DataError
 from recnet.formats._ptb import scan
+from recnet.formats.ptb_markup import without_markup
 from recnet.formats.skipping import PARAGRAPHS, sifted, unindented
 from recnet.formats.source import Source, report
 from recnet.formats.trees import check_trees, refuse, tokens, walk
@@ -28,6 +30,12 @@ _NEEDS_ESCAPE = re.compile("[() \0-\x1f\x85\u2028\u2029\ufeff\ud800-\udfff]|" + 
 
 
 def read(source: Source) -> Store:
+    return _read(source, has_markup=True)
+
+
+def _read(source: Source, *, has_markup: bool) -> Store:
+    """Markup is looked for only where the text does not read as it is."""
+
     def scanned(text: bytes, line: int) -> tuple[Forest, Tokens, Tokens]:
         found = Forest(), Tokens(), Tokens()
         try:
@@ -41,6 +49,8 @@ def read(source: Source) -> Store:
     try:
         scan(source.utf8, forest, labels, words)
     except ScanError as error:
+        if has_markup and (bare := without_markup(source)) != source.utf8:
+            return _read(replace(source, content=bare, encoding="utf-8"), has_markup=False)
         failure = placed(error, source.utf8, source.name, len(forest.lines))
         if not source.skip_bad:
             raise failure from None

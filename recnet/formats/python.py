@@ -15,9 +15,10 @@ import numpy as np
 from recnet.errors import DataError
 from recnet.formats.cells import text_column
 from recnet.formats.flowgraphs import Function, Graph, flowgraph
+from recnet.formats.python_syntax import WORDS, syntax_tree
 from recnet.formats.source import Source
 from recnet.structures.arrays import offsets_of
-from recnet.structures.columns import Column
+from recnet.structures.columns import ABSENT, Column, Text
 from recnet.structures.origins import Origins
 from recnet.structures.packing import pack
 from recnet.structures.scalars import quote
@@ -31,7 +32,7 @@ def read(source: Source, *, graph: str = "syntax") -> Store:
     names, lines, graphs = [], [], []
     for name, function in _functions(_module(source)):
         try:
-            graphs.append(flowgraph(function) if graph == "flow" else _syntax_tree(function))
+            graphs.append(flowgraph(function) if graph == "flow" else syntax_tree(function))
         except SyntaxError as error:
             source.reject(_invalid(source, error))
             continue
@@ -57,7 +58,22 @@ def read(source: Source, *, graph: str = "syntax") -> Store:
     if graph == "flow":
         nodes["back_edges"] = _integers([count for each in graphs for count in each.back_edges])
         functions["unreachable"] = _integers([each.unreachable for each in graphs])
+    else:
+        nodes |= _words(graphs, offsets.tolist())
     return Store(skeleton, nodes, functions)
+
+
+def _words(graphs: list[Graph], offsets: list[int]) -> dict[str, Column]:
+    found: dict[str, dict[int, str]] = {name: {} for name in WORDS}
+    for each, start in zip(graphs, offsets, strict=False):
+        for node, name, text in each.words:
+            found[name][start + node] = text
+    columns: dict[str, Column] = {}
+    for name, texts in found.items():
+        given, codes = text_column(list(texts.values())), np.full(offsets[-1], ABSENT, np.int32)
+        codes[list(texts)] = given.codes
+        columns[name] = Text(codes, given.vocabulary)
+    return columns
 
 
 def _integers(values: list[int]) -> Column:
@@ -109,21 +125,3 @@ def _functions(module: list[ast.stmt]) -> Iterator[tuple[str, Function]]:
             scope += f"{node.name}."
         inner = [child for child in ast.iter_child_nodes(node) if not isinstance(child, ast.expr)]
         ahead += ((scope, child) for child in reversed(inner))
-
-
-def _syntax_tree(function: Function) -> Graph:
-    tree = Graph([], [], [])
-    path: list[tuple[ast.AST, Iterator[ast.AST], list[int]]] = [
-        (function, ast.iter_child_nodes(function), [])
-    ]
-    while path:
-        node, rest, children = path[-1]
-        if (child := next(rest, None)) is not None:
-            path.append((child, ast.iter_child_nodes(child), []))
-            continue
-        path.pop()
-        if path:
-            path[-1][2].append(len(tree.kinds))
-        tree.kinds.append(type(node).__name__)
-        tree.children.append(children)
-    return tree

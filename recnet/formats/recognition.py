@@ -141,7 +141,9 @@ def bench(source: Source) -> bool:
 
 
 def ptb(source: Source) -> bool:
-    return _starts(source, rb"(?m)(?:\s*+(?:[#;]|\*x\*).*+)*+\s*+\((?!.*;[ \t]*$)")  # Newick ends with `;`
+    tags = rb"<[/!?]?[A-Za-z][^<>\n]*+>(?:[^<(\n]++(?=</))?"
+    between = rb"(?:[#;]|\*x\*|//).*+|(?s:/\*.*?\*/|/~\*.*?\*~/|<!--.*?-->|<\+.*?\+>)|" + tags
+    return _starts(source, rb"(?m)(?:\s*+(?>%b))*+\s*+\((?!.*;[ \t]*$)" % between)  # Newick ends with `;`
 
 
 def terms(source: Source) -> bool:

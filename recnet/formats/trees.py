@@ -1,12 +1,14 @@
 """What the writers of nested text share: refusing what brackets cannot hold, and walking the trees."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
 from recnet.errors import DataError
 from recnet.structures.arrays import first
-from recnet.structures.columns import Lists, Vectors
+from recnet.structures.columns import Column, Lists, Reals, Vectors
+from recnet.structures.numerals import NUMBER
 from recnet.structures.skeleton import NO_SOURCE, SEVERAL_SOURCES, Skeleton
 from recnet.structures.store import LEVELS, Level, Store, locate
 
@@ -47,6 +49,18 @@ def check_trees(
                 lists = column.is_list if isinstance(column, Lists) else column.present
                 if (row := first(lists)) is not None:
                     raise refuse(store, format, f"a list as the value of `{name}`", level, row)
+
+
+def as_read(column: Column) -> list[Any]:
+    """The values, with a real as the text of its cell: `1.10` may be a code, which `1.1` is not."""
+    values = column.tolist()
+    if not isinstance(column, Reals) or column.cells is None:
+        return values
+    cells = (cell.decode() for cell in column.cells.tolist())
+    return [
+        cell if NUMBER.fullmatch(cell) and float(cell) == value else value
+        for cell, value in zip(cells, values, strict=True)
+    ]
 
 
 def tokens(store: Store, level: Level, name: str, spell: Callable[[str], str]) -> list[str]:

@@ -1,16 +1,17 @@
 """A folder of the TU Dortmund collection: `DS_A.txt`, `DS_graph_indicator.txt` and their optional files."""
 
-from collections import defaultdict
-
 import numpy as np
 from numpy.typing import NDArray
 
-from recnet.formats.source import Source
-from recnet.formats.tu_files import Files, Numbers
+from recnet.formats.cells import text_column
+from recnet.formats.source import Source, report
+from recnet.formats.tu_files import Files
 from recnet.structures.arrays import first, offsets_of
+from recnet.structures.columns import Column, Integers, Reals, Vectors
 from recnet.structures.orientation import check_roots, orient, undirected
 from recnet.structures.origins import Origins
 from recnet.structures.packing import pack
+from recnet.structures.rewiring import take_or_absent
 from recnet.structures.store import Store, take_all
 
 _NODES = {"node_labels": "symbol", "node_attributes": "attributes"}
@@ -23,18 +24,15 @@ def read(source: Source, *, roots: str = "center", name: str | None = None) -> S
     files = Files(source, name)
     indicator, edges = files.identifiers("graph_indicator", 1), files.identifiers("A", 2)
     graph_of, pairs = indicator.values[:, 0] - 1, edges.values - 1
-    per_graph = files.optional(_GRAPH)
-    count = max([len(each.values) for each in per_graph.values()], default=len(graph_of))
+    graph = files.optional(_GRAPH, int(graph_of.max(initial=-1)) + 1, "graphs", or_more=True)
+    count = max(map(len, graph.values()), default=len(graph_of))
     if (row := first(graph_of >= count)) is not None:
         raise indicator.error(f"there is no graph {graph_of[row] + 1}, among at most {count}", row)
-    if not per_graph:
+    if not graph:
         count = int(graph_of.max(initial=-1)) + 1
     if (row := first(pairs.max(axis=1) >= len(graph_of))) is not None:
         raise edges.error(f"there is no node {pairs[row].max() + 1}: the nodes are 1 to {len(graph_of)}", row)
-    per_node, per_edge = files.optional(_NODES), files.optional(_LINKS)
-    graph = {name: each.column(count, "graphs") for name, each in per_graph.items()}
-    nodes = {name: each.column(len(graph_of), "nodes") for name, each in per_node.items()}
-    links = {name: each.column(len(pairs), "edges") for name, each in per_edge.items()}
+    nodes, links = files.optional(_NODES, len(graph_of), "nodes"), files.optional(_LINKS, len(pairs), "edges")
 
     good = np.ones(count, bool)
     crossing = graph_of[pairs[:, 0]] != graph_of[pairs[:, 1]]
@@ -42,10 +40,10 @@ def read(source: Source, *, roots: str = "center", name: str | None = None) -> S
         a, b = ends = graph_of[pairs[edge]]
         source.reject(edges.error(f"this edge joins two graphs, {a + 1} and {b + 1}", edge))
         good[ends] = False
-    loops = pairs[:, 0] == pairs[:, 1]
-    if loops.any():
-        nodes["loops"] = pack(np.bincount(pairs[loops, 0], minlength=len(graph_of)))
-    kept = _once(pairs, np.flatnonzero(~crossing & ~loops), list(per_edge.values()))
+    kept = _once(pairs, np.flatnonzero(~crossing), list(links.values()))
+    if (loops := pairs[kept, 0] == pairs[kept, 1]).any():
+        nodes |= _loops(kept[loops], pairs[kept[loops], 0], len(graph_of), links, source.name)
+    kept = kept[~loops]
 
     order = np.argsort(graph_of, kind="stable")
     offsets = offsets_of(np.bincount(graph_of, minlength=count))
@@ -54,16 +52,33 @@ def read(source: Source, *, roots: str = "center", name: str | None = None) -> S
     return orient(store if good.all() else store.take(np.flatnonzero(good)), roots)
 
 
-def _once(pairs: NDArray[np.int64], rows: NDArray[np.intp], values: list[Numbers]) -> NDArray[np.intp]:
-    """The rows without their mirror images. Two directions that differ in their values are two edges."""
-    unmatched: dict[tuple[object, ...], int] = defaultdict(int)
-    kept = []
-    for row in rows.tolist():
-        a, b = pairs[row].tolist()
-        value = b"".join([each.values[row].tobytes() for each in values])
-        if unmatched.get((b, a, value)):
-            unmatched[b, a, value] -= 1
-        else:
-            unmatched[a, b, value] += 1
-            kept.append(row)
-    return np.array(kept, np.intp)
+def _once(pairs: NDArray[np.int64], rows: NDArray[np.intp], values: list[Column]) -> NDArray[np.intp]:
+    """The first row of each edge, in whichever direction. Rows that differ in their values are two edges."""
+    keys = [*np.sort(pairs[rows], axis=1).T, *(key[rows] for column in values for key in _keys(column))]
+    order = np.lexsort(keys)
+    is_new = np.arange(len(rows)) == 0
+    for key in keys:
+        is_new[1:] |= key[order[1:]] != key[order[:-1]]
+    return rows[np.sort(order[is_new])]
+
+
+def _keys(column: Column) -> NDArray[np.int64]:
+    """Rows of integers, which agree in two places just where the column does."""
+    items = column.items if isinstance(column, Vectors) else column
+    if isinstance(items, Reals) or (isinstance(items, Integers) and items.present.all()):
+        numbers: NDArray[np.int64] = (items.data + 0).view(np.int64)  # The sum makes -0.0 into 0.0.
+        return numbers.reshape(len(column), column.width if isinstance(column, Vectors) else 1).T
+    return text_column(list(map(repr, column.tolist()))).codes.astype(np.int64)[None]
+
+
+def _loops(
+    rows: NDArray[np.intp], at: NDArray[np.int64], count: int, links: dict[str, Column], file: str
+) -> dict[str, Column]:
+    """A DAG cannot hold an edge from a node to itself, so the node holds its values."""
+    loops, firsts = np.bincount(at, minlength=count), np.full(count, -1)
+    looped, places = np.unique(at, return_index=True)
+    firsts[looped] = rows[places]
+    if (node := first(loops > 1)) is not None:
+        report(f"{file}: node {node + 1} has {loops[node]} different loops; only the first's values are kept")
+    values = {f"loop_{name}": take_or_absent(column, firsts) for name, column in links.items()}
+    return {"loops": pack(loops), **values}

@@ -11,11 +11,12 @@ from numpy.typing import NDArray
 
 from recnet.arguments import listing
 from recnet.errors import DataError
-from recnet.formats.source import Source, load
+from recnet.formats.source import Source, load, report
 from recnet.structures.arrays import first
 from recnet.structures.columns import Column
+from recnet.structures.numerals import GAP_WORDS
 from recnet.structures.packing import pack
-from recnet.structures.scalars import quote
+from recnet.structures.scalars import as_number, is_plain_integer, quote
 
 _FILE = re.compile(
     r"(.+)_(A|graph_indicator|(?:graph|node|edge)_(?:labels|attributes))\.txt(?:\.gz)?", re.IGNORECASE
@@ -30,11 +31,6 @@ class Numbers:
 
     def error(self, reason: str, row: int) -> DataError:
         return DataError(reason, file=self.file, line=self.lines[row])
-
-    def column(self, count: int, counted: str) -> Column:
-        if len(self.values) != count:
-            raise DataError(f"there are {len(self.values)} rows here, for {count} {counted}", file=self.file)
-        return pack(self.values[:, 0] if self.values.shape[1] == 1 else self.values)
 
 
 class Files:
@@ -56,7 +52,7 @@ class Files:
         """A file that must exist, with `width` numbers of nodes or graphs in each row."""
         if kind.lower() not in self._paths:
             raise DataError(f"this folder has no `{self._name}_{kind}.txt`", file=self._source.name)
-        numbers = self._read(kind.lower(), width)
+        numbers = _read(self._load(kind.lower()), width)
         values = numbers.values
         if (
             row := first(~((values >= 1) & (values < 2**31) & (values == values.round())).all(axis=1))
@@ -67,25 +63,79 @@ class Files:
             )
         return replace(numbers, values=values.astype(np.int64))
 
-    def optional(self, attributes: Mapping[str, str]) -> dict[str, Numbers]:
-        """Those of these kinds of file that exist, under their attributes' names."""
-        return {name: self._read(kind) for kind, name in attributes.items() if kind in self._paths}
+    def optional(
+        self, attributes: Mapping[str, str], count: int, counted: str, *, or_more: bool = False
+    ) -> dict[str, Column]:
+        """Those of these kinds of file that exist, under their attributes' names, each with `count` rows.
 
-    def _read(self, kind: str, width: int | None = None) -> Numbers:
-        source = load(self._paths[kind], self._source.encoding)
-        texts = source.utf8.decode().split("\n")
-        lines = [line for line, text in enumerate(texts, 1) if text.strip()]
-        if not lines:
-            return Numbers(source.name, [], np.empty((0, width or 1), np.int64))
-        width = width or texts[lines[0] - 1].count(",") + 1
-        # Asked for integers, older versions of NumPy would cut the fractions off.
-        dtype = np.float64 if re.search(rb"[.a-zA-Z]|\d{19}", source.utf8) else np.int64
-        if (values := _numbers(texts, dtype, width)) is not None:
-            return Numbers(source.name, lines, values)
-        line = next(line for line in lines if _numbers([texts[line - 1]], dtype, width) is None)
-        found = quote(texts[line - 1])
-        reason = f"expected {width} number{'s' * (width > 1)} in each row, but found {found}"
-        raise DataError(reason, file=source.name, line=line)
+        With `or_more` the longest file says how many there are, since the last graphs may have no nodes.
+        """
+        found = {name: self._load(kind) for kind, name in attributes.items() if kind in self._paths}
+        columns: dict[str, Column] = {}
+        for name, source in found.items():
+            try:
+                values = _read(source).values
+                columns[name] = pack(values[:, 0] if values.shape[1] == 1 else values)
+            except DataError as error:
+                if (irregular := _irregular(source, count, error)) is not None:
+                    columns[name] = irregular
+                else:
+                    self._source.reject(error)
+        longest = max(map(len, columns.values()), default=0)
+        if or_more and (
+            longest >= count or all(_irregular(each, count, None) is None for each in found.values())
+        ):
+            count = longest
+        for name, column in list(columns.items()):
+            if len(column) == count:
+                continue
+            if (irregular := _irregular(found[name], count, None)) is not None:
+                columns[name] = irregular
+            else:
+                reason = f"there are {len(columns.pop(name))} rows here, for {count} {counted}"
+                self._source.reject(DataError(reason, file=found[name].name))
+        return columns
+
+    def _load(self, kind: str) -> Source:
+        return load(self._paths[kind], self._source.encoding)
+
+
+def _read(source: Source, width: int | None = None) -> Numbers:
+    texts = source.utf8.decode().split("\n")
+    lines = [line for line, text in enumerate(texts, 1) if text.strip()]
+    if not lines:
+        return Numbers(source.name, [], np.empty((0, width or 1), np.int64))
+    width = width or texts[lines[0] - 1].count(",") + 1
+    # Asked for integers, older versions of NumPy would cut the fractions off.
+    dtype = np.float64 if re.search(rb"[.a-zA-Z]|\d{19}", source.utf8) else np.int64
+    if (values := _numbers(texts, dtype, width)) is not None:
+        return Numbers(source.name, lines, values)
+    line = next(line for line in lines if _numbers([texts[line - 1]], dtype, width) is None)
+    reason = f"expected {width} number{'s' * (width > 1)} in each row, but found {quote(texts[line - 1])}"
+    raise DataError(reason, file=source.name, line=line)
+
+
+def _irregular(source: Source, count: int, fault: DataError | None) -> Column | None:
+    """Rows of anything, if there are as many as needed: without the blank lines, or with them as gaps."""
+    texts = source.utf8.decode().removesuffix("\n").split("\n")
+    filled = [text for text in texts if text.strip()]
+    if count not in (len(texts), len(filled)):
+        return None
+    rows = [list(map(_cell, text.split(","))) for text in (texts if len(texts) == count else filled)]
+    values = [None if set(row) == {None} else row if len(row) > 1 else row[0] for row in rows]
+    widths = {len(row) for row, value in zip(rows, values, strict=True) if value is not None}
+    has_words = any(isinstance(cell, str) for row in rows for cell in row)
+    if fault and (
+        has_words or len(widths) > 1 or any(None in row for row in values if isinstance(row, list))
+    ):
+        report(f"{fault}; such rows are kept as they are")
+    return pack(values)
+
+
+def _cell(text: str) -> str | float | None:
+    if not (text := text.strip()) or text.lower() in GAP_WORDS:
+        return None
+    return int(text) if is_plain_integer(text) else text if (number := as_number(text)) is None else number
 
 
 def _numbers(texts: list[str], dtype: type, width: int) -> NDArray[Any] | None:

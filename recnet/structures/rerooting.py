@@ -8,14 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recnet.errors import DataError
+from recnet.structures import branches
 from recnet.structures.arrays import first, owners
 from recnet.structures.columns import BadValue, Column
 from recnet.structures.rewiring import Indices, node_attributes, relinked
 from recnet.structures.scalars import canonical, quote
 from recnet.structures.skeleton import SEVERAL_SOURCES, Skeleton
 from recnet.structures.store import Attributes, Store
-
-_BRANCH_LENGTH = "length"
 
 
 def rerooted(store: Store, at: Any, branch: Any) -> Store:
@@ -25,9 +24,15 @@ def rerooted(store: Store, at: Any, branch: Any) -> Store:
     if (structure := first(old.supersources == SEVERAL_SOURCES)) is not None:
         reason = "only trees can be re-rooted, and this structure has several sources"
         raise old.error(f"{reason}\nhelp: `data.with_supersource()` joins them", structure)
-    if branch is None:
-        branch = [_BRANCH_LENGTH] * (_BRANCH_LENGTH in store.nodes)
-    moving = node_attributes(store, "branch", branch)
+    moving = branches.branch_attributes(store) if branch is None else node_attributes(store, "branch", branch)
+    labels = None
+    if branches.is_phylogeny(store) and (branch is None or "name" in moving):
+        labels = (
+            branches.supports(store)
+            if branch is None
+            else branches.inner_nodes(store) & store.nodes["name"].present
+        )
+        moving = [name for name in moving if name != "name"]
 
     parents, filled = owners(old.child_offsets), old.children >= 0
     above = np.arange(old.node_count)
@@ -49,7 +54,8 @@ def rerooted(store: Store, at: Any, branch: Any) -> Store:
     rows = np.arange(old.node_count)
     rows[parents[turned]] = old.children[turned]
     rows[roots] = old.supersources[old.supersources >= 0]
-    return replace(result, nodes={**store.nodes, **{name: store.nodes[name].take(rows) for name in moving}})
+    nodes = {**store.nodes, **{name: store.nodes[name].take(rows) for name in moving}}
+    return replace(result, nodes=nodes if labels is None else branches.with_labels_moved(nodes, labels, rows))
 
 
 def _ancestors(above: Indices, nodes: Indices) -> NDArray[np.bool_]:

@@ -110,7 +110,6 @@ def test_constants_and_unused_variables():
         (b"aag 2 1 0 1 0\n2\n5\n", "line 3.*literal 5 is no input"),
         (b"aag 2 0 1 0 0\n2 2 4\n", "line 2.*resets to 0, 1"),
         (b"aag 2 0 0 0 2\n2 4 1\n4 3 1\n", "line 2.*cycle.*2 -> 4 -> 2"),
-        (b"aag 1 1 0 0 0\n2\ni1 x\n", "line 3.*input 1, which the header lacks"),
         (b"aag 1 1 0 0 0\n2\n4 2 2\n", "line 3.*expected a symbol"),
         (b"aig 2 1 0 0 1\n\2", "cut short at AND gate 1 of 1"),
         (b"aig 2 1 0 0 1\n\x09\0", "damaged at AND gate 1 of 1"),

@@ -52,7 +52,6 @@ def test_a_file_without_gates_has_no_structure():
         ("OUTPUT(c)", 2, "'c' is neither"),
         ("a = NOT(a)", 2, "already defined, on line 1"),
         ("INPUT(a)", 2, "already defined, on line 1"),
-        ("OUTPUT(a)\nOUTPUT(a)", 3, "already an OUTPUT, on line 2"),
         ("b = AND(a,, a)", 2, "expected"),
         ("b = AND(a a)", 2, "expected"),
         ("b = AND(a, a", 2, "expected"),

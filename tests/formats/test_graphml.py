@@ -80,7 +80,7 @@ def test_labels_of_yed():
     assert data.to_records() == [
         {
             "children": [[1], []],
-            "nodes": {"name": ["a", "b"], "label": ["Start", None]},
+            "nodes": {"name": ["a", "b"], "label": ["Start", None], "label_2": ["second", None]},
             "links": {"label": [["go"], []]},
         }
     ]
@@ -104,8 +104,7 @@ def test_deep_nesting():
         ('<edge source="a" target="b"/>', "the node 'b', which its graph lacks"),
         ('<edge source="a"/>', "has no `target`"),
         ('<node id="a"/>', "two nodes have the id 'a'"),
-        ('<node id="b"><data key="z">1</data></node>', "no `key` with the id 'z'"),
-        ('<node id="b"><data key="k">1.5</data></node>', "`size` has the type `int`, but its value is '1.5'"),
+        ('<edge source="a" target="a" directed="maybe"/>', "`directed` must be `true` or `false`"),
         ('<nod id="b"/>', "found the element 'nod'"),
     ],
 )

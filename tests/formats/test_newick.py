@@ -98,9 +98,10 @@ def test_what_is_read_is_written_back():
     [
         ({"name": ["a\nb"]}, "as the value of `name`"),
         ({"name": ["a"], "length": ["long"]}, "'long' is not a number"),
-        ({"name": ["a"], "x": ["p:q"]}, "'p:q' as the value of `x`"),
+        ({"name": ["a"], "x": ["p]q"]}, "'p]q' as the value of `x`"),
         ({"name": ["a"], "x=": [1]}, "an attribute called"),
-        ({"name": ["a"], "x": [[1, 2]]}, "a list"),
+        ({"name": [["a", "b"]]}, "a list"),
+        ({"name": ["a"], "x": [[1, None]]}, "as the value of `x`"),
         ({"x": [1]}, "a lone node"),
     ],
 )
@@ -155,7 +156,7 @@ def test_proteins_and_standard_characters():
         ("(a,b);", ">a\nA\n>a x\nA\n", "line 3: this is the second sequence for"),
         ("(a,b);", ">a\nAC\n>b\nA\n", "line 3: the sequences are not aligned: 'b' has 1 sites"),
         ("(a,b);", ">a\nACGT\n>b\nACET\n", "line 3: site 3 of 'b' is 'E', which is no nucleotide"),
-        ("(a,b);", ">a\nAC\n>b\nA.\n", "site 2 of 'b' is '.'"),
+        ("(a,b);", ">a\nAC\n>b\nA!\n", "site 2 of 'b' is '!'"),
         ("(a,b);", ">a\n>b\n", "no sites"),
         ("(a,b);", "<xml>", "FASTA, PHYLIP or NEXUS"),
         ("(a,b);", "2 3\na ACG\nb AC\n", "line 3: 'b' has 2 sites, but the header counts 3"),

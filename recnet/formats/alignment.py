@@ -76,7 +76,8 @@ class Alignment:
             except KeyError:
                 row, site = np.argwhere(points == ord(letter))[0]
                 sequence, spelled = self.sequences[row], self.sets.get(letter, letter)
-                reason = f"site {sites[site] + 1} of {quote(sequence.name)} is {spelled!r}, which is no {kind} or gap"
+                place = f"site {sites[site] + 1} of {quote(sequence.name)}"
+                reason = f"{place} is {spelled!r}, which is no {kind} or gap"
                 raise DataError(reason, file=self.file, line=sequence.line) from None
         if kind == "symbol" and self.symbols:
             self._check_symbols(meanings)

@@ -90,8 +90,10 @@ def unfolded(store: Store) -> tuple[Store, list[str]]:
         return store, [""] * old.node_count
     tags = _tags(store)
     parents = owners(old.child_offsets)
-    # The children go under the first parent that follows the node, which is where they were read.
-    ranked = np.lexsort((parents, parents < old.children, old.children))
+    # The children go where they were read: under the first later parent that has the node in its order.
+    falls = (np.diff(old.children) < 0) & (np.diff(parents) == 0)
+    out_of_order = np.append(falls, False) | np.append(False, falls)
+    ranked = np.lexsort((parents, out_of_order, parents < old.children, old.children))
     further = ranked[1:][np.diff(old.children[ranked]) == 0]
     origin = np.concatenate([np.arange(old.node_count), old.children[further]])
     children = old.children.astype(np.int64)

@@ -123,7 +123,9 @@ def _matrix(command: Command, settings: dict[str, str], file: str) -> Alignment:
     return Alignment(
         file,
         sequences,
-        _KINDS.get(datatype, "symbol" if set(symbols.upper()) - set("ACGTU") else None),
+        _KINDS.get(
+            datatype, "symbol" if is_on("respectcase") or set(symbols.upper()) - set("ACGTU") else None
+        ),
         "-?" + cases(settings.get("missing", "") + settings.get("gap", "")),
         same[:1],
         {letter: members for members, letter in sets.items()},

@@ -123,6 +123,8 @@ def newick(source: Source) -> bool:
         return True
     if not _starts(source, rb"\s*+(?:\d++\s*+){0,2}(?:\[[^\]]*+\]\s*+)*+\("):
         return False
+    if _starts(source, rb"\s*+\d[\d\s]*+\([^;,]*+,[^;]*+;"):  # PAML's, which may end with remarks
+        return True
     if re.compile(rb"\)[^;#]*+;\s*+(?:\[[^\]]*+\]\s*+)*+\Z").match(text, max(text.rfind(b")"), 0)):
         return True
     # What Penn brackets would not have: a `;` that ends the first line, or a comma that joins subtrees.
@@ -141,7 +143,7 @@ def bench(source: Source) -> bool:
 
 
 def ptb(source: Source) -> bool:
-    tags = rb"<[/!?]?[A-Za-z][^<>\n]*+>(?:[^<(\n]++(?=</))?"
+    tags = rb"<[/!?]?[A-Za-z][^<>\n]*+>(?:[ \t]*+[^\s(<][^<\n]*+(?=</))?"
     between = rb"(?:[#;]|\*x\*|//).*+|(?s:/\*.*?\*/|/~\*.*?\*~/|<!--.*?-->|<\+.*?\+>)|" + tags
     return _starts(source, rb"(?m)(?:\s*+(?>%b))*+\s*+\((?!.*;[ \t]*$)" % between)  # Newick ends with `;`
 

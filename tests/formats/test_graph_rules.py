@@ -34,8 +34,10 @@ def graphviz(text, form):
     return subprocess.run(["dot", f"-T{form}"], input=text, capture_output=True, check=True, text=True).stdout
 
 
-def graphml(body, kind="int"):
-    return f'<graphml><key id="k" for="node" attr.name="size" attr.type="{kind}"/><graph>{body}</graph></graphml>'
+def graphml(body):
+    return (
+        f'<graphml><key id="k" for="node" attr.name="size" attr.type="int"/><graph>{body}</graph></graphml>'
+    )
 
 
 def sized(*values):

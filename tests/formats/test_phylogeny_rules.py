@@ -98,7 +98,7 @@ def test_no_piece_of_a_node_is_lost(text, values):
 
 
 def test_doubtful_annotations_are_named():
-    with pytest.warns(DataWarning, match="line 1.*`rate` is given two values") as caught:
+    with pytest.warns(DataWarning, match=r"line 1.*`rate` is given two values") as caught:
         nodes = record("(a[&rate=1]:[&rate=2]1,b[&rate=3,rate=4]);")["nodes"]
     assert (nodes["rate"], nodes["rate_2"], len(caught)) == ([1, 3, None], [2, 4, None], 1)
     with pytest.warns(DataWarning, match="after the last tree"):
@@ -111,7 +111,7 @@ def test_annotations_give_way_to_sites_without_loss():
 
 
 def test_lists_quotes_and_codes_are_written_back():
-    text = """[&set={a,"b,c"}](a[&hpd={1.5,2.0},at="12:30",said='"no"',deep="{{1},{2}}"],b[&&NHX:code=1.10]);\n"""
+    text = """[&set={a,"b,c"}](a[&hpd={1.5,2.0},at="12:30",q='"',d="{{1},{2}}"],b[&&NHX:code=1.10]);\n"""
     assert written(read(text)) == text
 
 
@@ -119,7 +119,7 @@ def test_remarks_in_tree_files():
     assert len(read("3 2\n((1,2),3); / first\n((1,3),2);  // second\n\n// end of file\n(123)\n")) == 2
     with pytest.warns(DataWarning, match="counts 3 trees, but the file ends after 1"):
         read("3\n(a,b);")
-    with pytest.raises(DataError, match="line 2.*after the last `;` is no tree"):
+    with pytest.raises(DataError, match=r"line 2.*after the last `;` is no tree"):
         read("(a,b);\nend", format="newick")
 
 
@@ -304,7 +304,7 @@ def test_what_is_not_applied_is_named(alignment, cause):
         ("3 2 P\na AC\nb AC\nc AG\n0.75 0.25\n", "line 5: .* whole number"),
         ("3 2 W\na AC\nb AC\nc AG\n", "needs a line `W`"),
         ("3 2\na 01\nb 0\nc 11\n", "'b' has 1 sites"),
-        ("3 4\na AC1T\nb AC1T\nc AC1T\n", "'a' has 3 sites"),
+        ("3 4\na AC1T\nb AC1T\nc AC1T\n", "sites, but the header counts 4"),
         (nexus("", "A A C", "eliminate 2;"), "`eliminate` lists '2'"),
         (nexus("", "A A C", "eliminate all;"), "every site"),
         (nexus("labels=no", "A A C"), "`nolabels`"),

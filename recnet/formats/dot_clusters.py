@@ -25,7 +25,7 @@ class Group:
 
     @property
     def is_cluster(self) -> bool:
-        return (self.name or "")[:7].lower() == "cluster" or _TRUE.fullmatch(self.flag) is not None
+        return (self.name or "")[:7].lower() == "cluster" or bool(self.flag and _TRUE.fullmatch(self.flag))
 
 
 def mark_clusters(graph: Group, nodes: list[Values]) -> None:
@@ -40,7 +40,8 @@ def mark_clusters(graph: Group, nodes: list[Values]) -> None:
             clusters.append((group.name or f"%{unnamed}", group.label, members := []))
         if members is not None:
             members += group.nodes
-        ahead += ((inner, members) for inner in group.inner)
+        if group.inner:
+            ahead += ((inner, members) for inner in group.inner)
     found = {node: (name, label) for name, label, members in clusters for node in members}
     for node, (name, label) in found.items():
         nodes[node].setdefault("cluster", name)

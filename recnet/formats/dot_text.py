@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from recnet.errors import DataError
 from recnet.structures.scalars import quote
@@ -25,7 +25,8 @@ _ODD_BACKSLASH = re.compile(r'(?<!\\)((?:\\\\)*+)\\(?=["\n]|\Z)')
 _PIECE = 2000  # Graphviz refuses a string of 16 KiB, but not a sum of shorter ones.
 
 
-class Token(NamedTuple):
+@dataclass(slots=True)
+class Token:
     kind: str
     """A keyword, a mark, `id`, `string` or `end`."""
     text: str
@@ -36,7 +37,7 @@ def tokens(text: str, file: str) -> Iterator[Token]:
     """They end with `end`, which repeats."""
     at, counted, line = 0, 0, 1
     while found := _TOKEN.match(text, at):
-        kind = str(found.lastgroup)
+        kind = found.lastgroup or ""
         start, at, value = found.start(kind), found.end(), found[kind]
         line += text.count("\n", counted, start)
         counted = start

@@ -144,11 +144,13 @@ class Document:
 
     def _replace(self, values: Values, name: str, value: Any) -> None:
         """A value replaces a default, a drawn label or an identifier without a word."""
-        old, defaults = values.pop(name), (self._defaults[self._open[-1].tag], self._defaults["all"])
-        is_given = name not in ("id", "label") and all(each.get(name) is not old for each in defaults)
-        if is_given and old != value and self._open[-1].tag != "key":
+        old, tag = values[name], self._open[-1].tag
+        is_default = old is self._defaults[tag].get(name) or old is self._defaults["all"].get(name)
+        if not is_default and old != value and name not in ("id", "label") and tag != "key":
             self._doubt("repeat", f"`{name}` is given twice; {quote(value)} replaces {quote(old)}")
-        if value is not None:
+        if value is None:
+            del values[name]
+        else:
             values[name] = value
 
     def _characters(self, text: str) -> None:
@@ -217,9 +219,12 @@ class Document:
 
     def _initial(self, domain: str, attributes: dict[str, str], used: tuple[str, ...]) -> Values:
         """The defaults, and the element's other attributes but for those of extensions."""
-        own = {name: text for name, text in attributes.items() if name not in used and name.isidentifier()}
-        self._copy(len(self._defaults["all"]) + len(self._defaults[domain]))
-        return self._defaults["all"] | self._defaults[domain] | own
+        if values := self._defaults["all"] | self._defaults[domain]:
+            self._copy(len(values))
+        for name in attributes:
+            if name not in used and name.isidentifier():
+                values[name] = attributes[name]
+        return values
 
     def _copy(self, values: int) -> None:
         self._copied_values += values

@@ -101,13 +101,11 @@ def unfolded(store: Store) -> tuple[Store, list[str]]:
     above = np.full(len(origin), -1)
     above[children] = np.arange(len(children))
 
-    nodes = take_all(store.nodes, origin)
+    nodes = dict(take_all(store.nodes, origin))
     nodes["hybrid"] = take_or_absent(store.nodes["hybrid"], np.where(shared[origin], -1, origin))
-    names = zip(store.column_or_absent("nodes", "name").tolist(), tags, strict=True)
-    named = np.array([name != tag or not tag for name, tag in names])
-    nodes["name"] = take_or_absent(
-        store.column_or_absent("nodes", "name"), np.where(named[origin], origin, -1)
-    )
+    names = store.column_or_absent("nodes", "name")
+    named = [not tag or name != tag for name, tag in zip(names.tolist(), tags, strict=True)]
+    nodes["name"] = take_or_absent(names, np.where(named + [False] * len(further), origin, -1))
     for name, column in store.links.items():
         own = store.column_or_absent("nodes", name).take(origin)
         of_link = take_or_absent(column, above)

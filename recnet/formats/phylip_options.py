@@ -1,7 +1,7 @@
 """The options in the header of a PHYLIP or PAML alignment, and the lines that they announce."""
 
 import re
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from recnet.errors import DataError
 from recnet.structures.scalars import as_number, quote
@@ -18,7 +18,8 @@ _NAME_WIDTH = 10
 _MOST_SITES = 10**12
 
 
-class Header(NamedTuple):
+@dataclass(frozen=True)
+class Header:
     count: int
     sites: int
     options: str

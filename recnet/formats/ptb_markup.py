@@ -16,7 +16,8 @@ _CLOSERS = {b"/*": b"*/", b"/~*": b"*~/", b"<!--": b"-->", b"<+": b"+>"}
 def without_markup(source: Source) -> bytes:
     """The text with only the line ends of its markup. Within a tree, `<s>` and `/*` are words."""
     text = source.utf8
-    pieces, kept, at, depth = [], 0, 0, 0
+    pieces: list[bytes] = []
+    kept = at = depth = 0
     while found := _MARKUP.search(text, at):
         start, end = found.span()
         depth = max(depth + text.count(b"(", at, start) - text.count(b")", at, start), 0)

@@ -41,27 +41,39 @@ _SPELLINGS: dict[str, list[_Spelling]] = {
 
 
 def syntax_tree(function: Function) -> Graph:
-    tree, words = Graph([], [], []), []
-    path: list[tuple[ast.AST, Iterator[ast.AST], list[int]]] = [
-        (function, ast.iter_child_nodes(function), [])
-    ]
+    kinds: list[str] = []
+    rows: list[list[int]] = []
+    words = []
+    path: list[tuple[ast.AST, Iterator[ast.AST], list[int]]] = [(function, _children(function), [])]
     while path:
         node, rest, children = path[-1]
         for child in rest:
             if child._fields:
-                path.append((child, ast.iter_child_nodes(child), []))
+                path.append((child, _children(child), []))
                 break
-            children.append(len(tree.kinds))
-            tree.kinds.append(type(child).__name__)
-            tree.children.append([])
+            children.append(len(kinds))
+            kinds.append(type(child).__name__)
+            rows.append([])
         else:
             path.pop()
-            kind, number = type(node).__name__, len(tree.kinds)
+            kind, number = type(node).__name__, len(kinds)
             if path:
                 path[-1][2].append(number)
-            tree.kinds.append(kind)
-            tree.children.append(children)
+            kinds.append(kind)
+            rows.append(children)
             for name, spell in _SPELLINGS.get(kind, ()):
                 if text := spell(node):
                     words.append((number, name, text))
-    return tree._replace(words=tuple(words))
+    return Graph(kinds, rows, [], words=tuple(words))
+
+
+def _children(node: ast.AST) -> Iterator[ast.AST]:
+    """Those of `ast.iter_child_nodes`, whose two generators would be most of the reader's time."""
+    found: list[ast.AST] = []
+    for name in node._fields:
+        value = getattr(node, name)
+        if isinstance(value, ast.AST):
+            found.append(value)
+        elif value and type(value) is list:
+            found += [item for item in value if isinstance(item, ast.AST)]
+    return iter(found)

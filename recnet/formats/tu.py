@@ -59,7 +59,8 @@ def _once(pairs: NDArray[np.int64], rows: NDArray[np.intp], values: list[Column]
     is_new = np.arange(len(rows)) == 0
     for key in keys:
         is_new[1:] |= key[order[1:]] != key[order[:-1]]
-    return rows[np.sort(order[is_new])]
+    kept: NDArray[np.intp] = rows[np.sort(order[is_new])]
+    return kept
 
 
 def _keys(column: Column) -> NDArray[np.int64]:

@@ -9,11 +9,12 @@ from recnet.structures.scalars import quote
 
 KEYWORDS = frozenset({"strict", "graph", "digraph", "subgraph", "node", "edge"})
 
-_LETTER = r"A-Za-z_\x80-\U0010ffff"
+# Text that is pasted from a page has no-break spaces. Within a name, one is a letter, as it is to Graphviz.
+_LETTER = r"A-Za-z_\x80-\x9f\xa1-\U0010ffff"
 _NUMERAL = r"-?(?:\.[0-9]++|[0-9]++(?:\.[0-9]*+)?+)"
 _TOKEN = re.compile(
-    r"(?:[ \t\n\f\v]++|(?://|#)[^\n]*+|/\*.*?\*/)*+"
-    rf"(?:(?P<word>[{_LETTER}][{_LETTER}0-9]*+)|(?P<mark>->|--|[][{{}};,=:+])"
+    r"(?:[ \t\n\f\v\xa0]++|(?://|#)[^\n]*+|/\*.*?\*/)*+"
+    rf"(?:(?P<word>[{_LETTER}][{_LETTER}0-9]*+(?:\xa0++[{_LETTER}0-9]++)*+)|(?P<mark>->|--|[][{{}};,=:+])"
     rf'|"(?P<quoted>(?:[^"\\]++|\\.)*+)"|(?P<numeral>{_NUMERAL})(?![{_LETTER}.])'
     r"|(?P<html><)|(?P<end>\Z)|(?P<other>[^][{};,=\s]{1,40}|.))",
     re.DOTALL,

@@ -17,8 +17,9 @@ from recnet.structures.skeleton import Skeleton
 Notes = dict[str, dict[int, Note]]
 """By key, the value at each row that has one."""
 
+_WORD = r"[^ \t\n\f\v\xa0()\[\]',:;]++"
 _TOKEN = re.compile(
-    r"(?P<word>[^ \t\n\f\v()\[\]',:;]++)|(?P<mark>[(),:;])|(?P<space>[ \t\f\v]++)|(?P<break>\n)"
+    rf"(?P<word>{_WORD}(?:\xa0++{_WORD})*+)|(?P<mark>[(),:;])|(?P<space>[ \t\f\v\xa0]++)|(?P<break>\n)"
     r"|'(?P<quoted>(?:[^']++|'')*+)'|(?P<comment>\[)|(?P<stray>.)"
 )
 _END_OF_TREE = re.compile(r";[ \t]*+\n")

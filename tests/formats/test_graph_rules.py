@@ -59,6 +59,10 @@ def test_the_default_label_is_no_label():
     assert record(r'digraph { node [label="\N"]; a }')["nodes"] == {"name": ["a"]}
 
 
+def test_no_break_spaces_around_names_are_spaces():
+    assert record("digraph {\n\xa0\xa0a\xa0->\xa0b\xa0c }")["nodes"]["name"] == ["a", "b\xa0c"]
+
+
 def test_names_within_labels_are_filled_in():
     found = record(r'digraph G { a [label="\G.\N\n\\N"]; b [label=""]; a -> b [label="\E \H"] }')
     assert (found["nodes"]["label"], found["links"]["label"]) == ([r"G.a\n\\N", ""], [["a->b b"], []])

@@ -115,6 +115,10 @@ def test_lists_quotes_and_codes_are_written_back():
     assert written(read(text)) == text
 
 
+def test_no_break_spaces_around_names_are_spaces():
+    assert record("(a\xa0,\xa0b\xa0c:\xa01);")["nodes"]["name"] == ["a", "b\xa0c", None]
+
+
 def test_remarks_in_tree_files():
     assert len(read("3 2\n((1,2),3); / first\n((1,3),2);  // second\n\n// end of file\n(123)\n")) == 2
     with pytest.warns(DataWarning, match="counts 3 trees, but the file ends after 1"):

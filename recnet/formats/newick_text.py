@@ -265,7 +265,7 @@ class Parser:
         at: int,
     ) -> int:
         number = math.nan if length is None else as_number(length)
-        if number is None:
+        if number is None or math.isinf(number):
             number = self._branch(length or "", comments, at)
         node = len(self.names)
         if comments:
@@ -281,10 +281,19 @@ class Parser:
         if mark := _MARK_AT_END.search(text):
             comments.append(f"mark={mark[0]}")
             text = text[: mark.start()]
+        if text.count(":") == 1:
+            raise self._error(
+                "this node has a length already; a support value is written as in `:0.1:95:`", at
+            )
         fields = ["" if field.lower() in GAP_WORDS else field for field in text.split(":")]
         for key, field in zip(("length", *_RICH_FIELDS), fields, strict=False):
-            if field and as_number(field) is None and not _INFINITY.fullmatch(field):
-                raise self._error(f"the {key} {quote(field)} is not a number", at)
+            number = as_number(field)
+            if (
+                (field or not text)
+                and (number is None or math.isinf(number))
+                and not _INFINITY.fullmatch(field)
+            ):
+                raise self._error(f"the {key} {quote(field)} is not a finite number", at)
         comments += (f"{key}={field}" for key, field in zip(_RICH_FIELDS, fields[1:], strict=False))
         return float(fields[0] or "nan")
 

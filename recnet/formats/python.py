@@ -15,7 +15,7 @@ import numpy as np
 from recnet.errors import DataError
 from recnet.formats.cells import text_column
 from recnet.formats.flowgraphs import Function, Graph, flowgraph
-from recnet.formats.python_syntax import WORDS, syntax_tree
+from recnet.formats.python_syntax import WORDS, child_nodes, syntax_tree
 from recnet.formats.source import Source
 from recnet.structures.arrays import offsets_of
 from recnet.structures.columns import ABSENT, Column, Text
@@ -123,5 +123,5 @@ def _functions(module: list[ast.stmt]) -> Iterator[tuple[str, Function]]:
             yield scope + node.name, node
         if isinstance(node, Function | ast.ClassDef):
             scope += f"{node.name}."
-        inner = [child for child in ast.iter_child_nodes(node) if not isinstance(child, ast.expr)]
+        inner = [child for child in child_nodes(node) if not isinstance(child, ast.expr)]
         ahead += ((scope, child) for child in reversed(inner))

@@ -44,12 +44,12 @@ def syntax_tree(function: Function) -> Graph:
     kinds: list[str] = []
     rows: list[list[int]] = []
     words = []
-    path: list[tuple[ast.AST, Iterator[ast.AST], list[int]]] = [(function, _children(function), [])]
+    path: list[tuple[ast.AST, Iterator[ast.AST], list[int]]] = [(function, child_nodes(function), [])]
     while path:
         node, rest, children = path[-1]
         for child in rest:
             if child._fields:
-                path.append((child, _children(child), []))
+                path.append((child, child_nodes(child), []))
                 break
             children.append(len(kinds))
             kinds.append(type(child).__name__)
@@ -67,7 +67,7 @@ def syntax_tree(function: Function) -> Graph:
     return Graph(kinds, rows, [], words=tuple(words))
 
 
-def _children(node: ast.AST) -> Iterator[ast.AST]:
+def child_nodes(node: ast.AST) -> Iterator[ast.AST]:
     """Those of `ast.iter_child_nodes`, whose two generators would be most of the reader's time."""
     found: list[ast.AST] = []
     for name in node._fields:

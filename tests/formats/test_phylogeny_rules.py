@@ -86,7 +86,7 @@ def test_annotations_before_a_tree_belong_to_it():
         ("a:2 $1", {"length": 2, "mark": "$1"}),
         ("a:2#1", {"length": 2, "mark": "#1"}),
         ("a:NaN", {}),
-        ("a:", {}),
+        ("a::95:", {"support": 95}),
         ("a:Inf", {"length": float("inf")}),
     ],
 )

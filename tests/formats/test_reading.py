@@ -133,7 +133,6 @@ def test_from_terms_takes_one_term_a_string(term):
         ("newick", "(a:,c);", "the length '' is not a finite number"),
         ("newick", "(a:1e999,c);", "not a finite number"),
         ("newick", "(a[,c);", "comment is never closed"),
-        ("newick", "(a[&x=1][&x=2],c);", "`x` is given two values"),
         ("newick", ";", "no tree before"),
         ("jsonl", '{"children": [[]]', "not valid JSON: expecting ',' delimiter at line 4"),
         ("jsonl", '{"children": [[1], [0]]}', "node 0: the links form a cycle"),

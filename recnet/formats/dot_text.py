@@ -2,18 +2,19 @@
 
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from recnet.errors import DataError
 from recnet.structures.scalars import quote
 
 KEYWORDS = frozenset({"strict", "graph", "digraph", "subgraph", "node", "edge"})
 
-_LETTER = r"A-Za-z_\x80-\U0010ffff"
+# Text that is pasted from a page has no-break spaces. Within a name, one is a letter, as it is to Graphviz.
+_LETTER = r"A-Za-z_\x80-\x9f\xa1-\U0010ffff"
 _NUMERAL = r"-?(?:\.[0-9]++|[0-9]++(?:\.[0-9]*+)?+)"
 _TOKEN = re.compile(
-    r"(?:[ \t\n\f\v]++|(?://|#)[^\n]*+|/\*.*?\*/)*+"
-    rf"(?:(?P<word>[{_LETTER}][{_LETTER}0-9]*+)|(?P<mark>->|--|[][{{}};,=:+])"
+    r"(?:[ \t\n\f\v\xa0]++|(?://|#)[^\n]*+|/\*.*?\*/)*+"
+    rf"(?:(?P<word>[{_LETTER}][{_LETTER}0-9]*+(?:\xa0++[{_LETTER}0-9]++)*+)|(?P<mark>->|--|[][{{}};,=:+])"
     rf'|"(?P<quoted>(?:[^"\\]++|\\.)*+)"|(?P<numeral>{_NUMERAL})(?![{_LETTER}.])'
     r"|(?P<html><)|(?P<end>\Z)|(?P<other>[^][{};,=\s]{1,40}|.))",
     re.DOTALL,
@@ -25,7 +26,8 @@ _ODD_BACKSLASH = re.compile(r'(?<!\\)((?:\\\\)*+)\\(?=["\n]|\Z)')
 _PIECE = 2000  # Graphviz refuses a string of 16 KiB, but not a sum of shorter ones.
 
 
-class Token(NamedTuple):
+@dataclass(slots=True)
+class Token:
     kind: str
     """A keyword, a mark, `id`, `string` or `end`."""
     text: str
@@ -36,7 +38,7 @@ def tokens(text: str, file: str) -> Iterator[Token]:
     """They end with `end`, which repeats."""
     at, counted, line = 0, 0, 1
     while found := _TOKEN.match(text, at):
-        kind = str(found.lastgroup)
+        kind = found.lastgroup or ""
         start, at, value = found.start(kind), found.end(), found[kind]
         line += text.count("\n", counted, start)
         counted = start

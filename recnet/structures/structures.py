@@ -256,7 +256,7 @@ class Structures(Displayed):
         """Each tree hung from its "center", a numbered node, or the node with such values: `{"name": "cat"}`.
 
         `branch` names the node attributes that describe the branch above their node, and so follow it. By
-        default that is `length`, if the nodes have it.
+        default those are `length`, `deprel`, and a phylogeny's support values and rates.
         """
         with importing:
             from recnet.structures.rerooting import rerooted

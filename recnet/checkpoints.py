@@ -14,7 +14,7 @@ import numpy as np
 from recnet.arguments import ArgumentError
 from recnet.backend import Arrays
 from recnet.errors import ModelError, RecnetError
-from recnet.files import atomic_write, check_writable, is_stream
+from recnet.files import atomic_write, check_writable, is_stream, reporting
 from recnet.formats.inputs import is_read
 from recnet.learning.marks import Mark
 from recnet.learning.settings import Options
@@ -22,7 +22,7 @@ from recnet.migration import first_options, migrated
 from recnet.reporting import warn_of_fit
 from recnet.resumption import Facts, check_facts, check_model, circumstances, warn_of_move
 from recnet.state import State
-from recnet.storage import Resumable, Saved, damaged, load_saved, write_saved
+from recnet.storage import Resumable, Saved, damaged, holds_saved, load_saved, write_saved
 from recnet.training import Training
 
 WORK_PER_WRITE = 10
@@ -46,11 +46,17 @@ class Checkpoint:
         self._read = self._load() if resume else None
 
     def keep_apart(self, model: str, sets: Iterable[object], options: Mapping[str, Any]) -> None:
-        """Refuse to take the place of the model's text, or of a file among the parts of some data."""
+        """Refuse to take the place of the model's text, of a part of some data, or of anything but a model."""
         parts = (part for each in sets if isinstance(each, list | tuple) for part in each)
         for name in (model, *(part for part in parts if isinstance(part, str | os.PathLike))):
             if is_read(self._file, name, options):
                 raise ArgumentError(f"the checkpoint would overwrite the input {self._file}")
+        with reporting(self._file):
+            if self._path.is_file() and self._path.stat().st_size and not holds_saved(self._file):
+                raise ArgumentError(
+                    f"{self._file} holds no model, and the checkpoint would replace it; "
+                    "give the checkpoint another name, or remove that file"
+                )
 
     def __enter__(self) -> None:
         pass

@@ -1,6 +1,7 @@
 """A model's file: safetensors, with the parameters as tensors and all the rest as metadata."""
 
 import json
+import re
 import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -132,6 +133,20 @@ def read_saved(stream: BinaryIO, file: str) -> Saved:
         raise damaged(file, f"its metadata lacks {error}") from None
     except (ValueError, RecursionError) as error:
         raise damaged(file, str(error)) from None
+
+
+def starts_as_safetensors(head: bytes) -> bool:
+    """Such a file's start is a length, which ends in zeros that no text holds, and a brace."""
+    return head[4:9] == b"\0\0\0\0{"
+
+
+def holds_saved(file: str) -> bool:
+    """Whether recnet wrote this file as a model or a checkpoint. It may be damaged, or of another version."""
+    with Path(file).open("rb") as stream:
+        if not starts_as_safetensors(start := stream.read(9)):
+            return False
+        header = stream.read(min(int.from_bytes(start[:8], "little"), _LONGEST_HEADER))
+    return re.search(rb'"format": ?"%b"' % FORMAT.encode(), header) is not None
 
 
 def damaged(file: str, reason: str) -> ModelError:

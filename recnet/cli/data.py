@@ -35,7 +35,7 @@ def data(
 
     Several are read as one set.
     """
-    streams.check_files(files)
+    streams.check_files(files, streams.STANDARD, data_format, data_options)
     sources = [streams.DataFile(path, data_format, data_options) for path in files]
     facts = census(recnet.Structures.concat([source.read() for source in sources]))
     facts = {

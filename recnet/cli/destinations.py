@@ -9,13 +9,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from recnet.cli import streams
+from recnet.cli import kinds, streams
 from recnet.cli.failures import note
+from recnet.cli.options import is_skipping
+from recnet.cli.overwriting import keep_other_kinds, keep_piped
 from recnet.cli.results import Result, with_results
 from recnet.cli.tables import csv_lines, csv_rows, json_lines, unused
 from recnet.errors import DataError
 from recnet.formats import csv_table, registry
 from recnet.formats.conllu_editing import edited
+from recnet.formats.molecules import SCAFFOLD
 from recnet.formats.options import checked
 from recnet.formats.shaping import LIKE, Readings
 from recnet.formats.source import Source, suffix_of
@@ -40,46 +43,68 @@ class Destination:
         alike = self._to_file and file.path != streams.STANDARD and suffix_of(file.path) == self._suffix
         own = file.format if alike else None
         self._format = layout or (named.name if named else own) or "jsonl"
-        self._fixed = bool(layout)
+        self._fixed, self._skipping = bool(layout), is_skipping(file.options)
 
     def rehearse(self, placeholders: Sequence[Result] | None, what: str) -> None:
         """Find out before the work whether the format can hold results like these, or probabilities."""
         if self._format == "smiles" and self._file.format != "smiles":
             self._give_way("only molecules that were read as SMILES can be written so")
         elif self._format in _HOLD_ALL:
-            return
+            pass
         elif not registry.named(self._format).written:
             self._give_way(f"the `{self._format}` format is only read")
         elif placeholders is None:
             self._give_way(f"the `{self._format}` format cannot hold the results of --what {what}")
         else:
             self._written_back(placeholders)
+        keep_other_kinds(self._path, kinds.of_results(self._format))
 
     def write(self, results: Sequence[Result]) -> None:
         lines = None if self._format in _HOLD_ALL else self._written_back(results)
         if lines is None:
             lines = self.json(results) if self._format == "jsonl" else self._table(results)
+        self._write(lines)
+
+    def write_draws(self, drawn: Structures, results: Sequence[Result], states: Sequence[Result]) -> None:
+        """`drawn` is the data with the results and the `states`, which a format leaves out if it must."""
+        if self._format in _TABLES:
+            self._write(self._table([*results, *states]))
+            return
+        lines = None
+        if self._format != "jsonl":
+            with suppress(CannotHold):
+                lines = self._holding([*results, *states])
+            lines = lines or self._written_back(results)
+        self._write(lines or (line + "\n" for line in self._lines(drawn)))
+
+    def _write(self, lines: Iterable[str]) -> None:
+        if piped := self._file.piped:
+            lines = keep_piped(self._path, piped, lines)
         streams.write_text(lines, self._path)
 
     def _give_way(self, reason: str) -> None:
         name = self._path if self._to_file else "<stdout>"
         if self._fixed:
             raise DataError(f"{reason}\nhelp: use --format jsonl or csv, which hold any result", file=name)
+        keep_other_kinds(self._path, kinds.of_results("jsonl"))
         note(f"warning: {name}: {reason}; writing JSON lines instead")
         self._format = "jsonl"
 
     def _written_back(self, results: Sequence[Result]) -> Iterator[str] | None:
         """The data with the results as its attributes; `None` if the format had to give way."""
-        data, source = with_results(self._data, results), self._file.source
         try:
-            if source and self._format == self._file.format == "conllu":
-                names = {result.attribute for result in results}
-                lines: Iterable[str] = edited(source, store_of(data), names)
-            else:
-                lines = self._lines(data)
+            return self._holding(results)
         except CannotHold as error:
             self._give_way(error.reason.partition("; write `jsonl`")[0])
             return None
+
+    def _holding(self, results: Sequence[Result]) -> Iterator[str]:
+        data, source = with_results(self._data, results), self._file.source
+        if source and self._format == self._file.format == "conllu":
+            names = {result.attribute for result in results}
+            lines: Iterable[str] = edited(source, store_of(data), names)
+        else:
+            lines = self._lines(data)
         return (line + "\n" for line in lines)
 
     def _lines(self, data: Structures) -> Iterator[str]:
@@ -95,34 +120,50 @@ class Destination:
         """The lines that `write` gives in the format `jsonl`."""
         data = self._data
         if not self._to_file:
-            return json_lines(
-                Structures.from_arrays(data.offsets, data.child_offsets, data.children), results
-            )
+            bare = Structures.from_arrays(data.offsets, data.child_offsets, data.children)
+            return json_lines(bare, [*self._places(results), *results])
         # Under its own name and at its own level, a result needs no second copy.
         moved = [result for result in results if result.attribute != result.name]
-        return json_lines(with_results(data, moved), results)
+        return json_lines(with_results(data, moved), [*self._places(results), *results])
 
     def _table(self, results: Sequence[Result]) -> Iterator[str]:
         carried, added = _merged(self._carried(), results)
         if self._format == "smiles":  # Other programs look for the molecule in the first column.
             carried.sort(key=lambda column: "smiles" not in column.name.lower())
-        rows: Iterable[list[Any]] = csv_rows(self._data, added, carried)
+        rows: Iterable[list[Any]] = csv_rows(self._data, [*added, *self._places(results)], carried)
         readings = Readings(store_of(self._data).skeleton.origins.readings())
         if carried and self._file.format == "csv" and self._file.source and "by" in readings.chosen():
             header, *body = rows
-            places = _places(self._file.source, self._file.options | readings.chosen())
+            places = _rows_of_nodes(self._file.source, self._file.options | readings.chosen())
             rows = [header, *(row for _, row in sorted(zip(places, body, strict=True)))]
         return csv_lines(rows, "\t" if self._suffix in (".tsv", ".smi", ".smiles") else ",")
 
     def _carried(self) -> list[Result]:
         """The columns that the rows of the input had."""
-        if not self._to_file:
+        data, format = self._data, self._file.format
+        if not (self._to_file or self._skipping):
             return []
-        if self._file.format == "csv":
-            return [Result(name, _as_read(self._data.nodes.column(name)), False) for name in self._data.nodes]
-        if self._file.is_folder or self._file.format in ("smiles", "sdf"):
-            return [Result(name, _as_read(self._data.graph.column(name)), True) for name in self._data.graph]
-        return []
+        if format == "csv":
+            return [Result(name, _as_read(data.nodes.column(name)), False) for name in data.nodes]
+        if not (self._file.is_folder or format in ("smiles", "sdf")):
+            return []
+        names = list(data.graph)
+        if Readings(store_of(data).skeleton.origins.readings()).of_family("molecules"):
+            names.remove(
+                max((name for name in names if name.rstrip("_") == SCAFFOLD), key=len)
+            )  # The reader's.
+        return [Result(name, _as_read(data.graph.column(name)), True) for name in names]
+
+    def _places(self, results: Sequence[Result]) -> list[Result]:
+        """Where each structure starts. Once records are skipped, counting the structures does not tell."""
+        if not self._skipping:
+            return []
+        origins = store_of(self._data).skeleton.origins
+        places = {"line": origins.lines}
+        if self._file.source is None:
+            places = {"path": origins.files.array, **places}
+        taken = [*self._data.graph, *self._data.nodes, *(result.name for result in results)]
+        return [Result(unused(name, taken), values, True) for name, values in places.items()]
 
 
 def _as_read(column: Column) -> NDArray[Any]:
@@ -146,7 +187,7 @@ def _merged(carried: Sequence[Result], results: Sequence[Result]) -> tuple[list[
     return list(columns.values()), added
 
 
-def _places(source: Source, given: dict[str, Any]) -> list[int]:
+def _rows_of_nodes(source: Source, given: dict[str, Any]) -> list[int]:
     """For each node of a table's sequences, its row: the reader gathers each sequence's rows together."""
     options = checked(
         registry.named("csv"),

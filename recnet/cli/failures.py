@@ -13,11 +13,19 @@ from recnet.cli.explaining import pointer
 from recnet.errors import ModelError, RecnetError
 
 
+WORDS = "recnet.words"
+"""The key in a context's `meta` to the command line, as the shell gave it."""
+
+
 class Commands(click.Group):
     """A group whose commands end without a traceback."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.commands)
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        ctx.meta[WORDS] = list(args)
+        return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

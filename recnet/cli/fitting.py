@@ -12,6 +12,7 @@ from recnet.api import open_saved
 from recnet.cli import clusters, options, streams
 from recnet.cli.failures import note
 from recnet.cli.fitted import as_trained
+from recnet.cli.kinds import FITTED
 from recnet.cli.saved import read_text_or_saved
 from recnet.learning.divergence import DivergenceError
 from recnet.learning.history import History
@@ -149,7 +150,8 @@ def fit(
     """
     _check_checkpoint(settings["checkpoint"], settings["resume"], output)
     for written in (output, settings["checkpoint"]):
-        streams.check_files([model, *data, validation], written, data_format, data_options, binary=True)
+        if written is not None:
+            streams.check_files([model, *data, validation], written, data_format, data_options, kind=FITTED)
     fitted = _to_train(model, constants, dtype, seed, threads, backend)
     if click.get_current_context().get_parameter_source("seed") is not click.core.ParameterSource.DEFAULT:
         settings["seed"] = seed  # Otherwise a fitted file goes on with its own.

@@ -12,7 +12,7 @@ import recnet
 import recnet_dsl
 from recnet.api import open_saved
 from recnet.backend import default_dtype
-from recnet.cli import options, streams
+from recnet.cli import kinds, options, streams
 from recnet.cli.failures import note
 from recnet.cli.fitted import as_trained
 from recnet.cli.saved import read_text_or_saved
@@ -104,7 +104,7 @@ def inspect(
     for message, is_made in mistakes.items():
         if is_made:
             raise click.UsageError(message)
-    streams.check_files([model, data], output, data_format, data_options)
+    streams.check_files([model, data], output, data_format, data_options, kind=kinds.of_view(layout))
     network, fitted = _read_model(model, constants, runs=layout == "html" and has_structure)
     dtype = dtype or (fitted.dtype.name if fitted else None)
     structures = structure = data_set = None

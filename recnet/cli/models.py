@@ -22,6 +22,7 @@ from recnet.cli.saved import is_saved
 @options.limit
 def check(model: str, expand: bool, layout: str, constants: dict[str, float]) -> None:
     """Check a model against the language's rules, and say what it is."""
+    streams.check_files([model])
     try:
         text, file = _read_text(model)
         network = recnet_dsl.parse(text, constants=constants, file=file)
@@ -81,7 +82,7 @@ def verify(
     """Test the compiled code against the interpreter, and its gradients."""
     from recnet.verify import verify as run_checks
 
-    streams.check_files([model, data])
+    streams.check_files([model, data], streams.STANDARD, data_format, data_options)
     text, file = _read_text(model)
     report = run_checks(
         text, streams.read_data([data], data_format, data_options), file=file, constants=constants, seed=seed

@@ -9,6 +9,7 @@ import click
 
 from recnet.engine import BACKENDS, DTYPES, INFERENCES
 from recnet.errors import RecnetError
+from recnet.formats.options import converted
 from recnet_dsl import limits
 
 DataOptions = dict[str, Any]
@@ -125,6 +126,11 @@ scheduler = click.option(
     "--scheduler", metavar="ADDRESS", help="Work on this Dask cluster, whose workers read a DATA file each."
 )
 output = click.option("-o", "--output", default="-", metavar="FILE", help="By default standard output.")
+
+
+def is_skipping(options: DataOptions) -> bool:
+    """Whether the reader steps over bad records."""
+    return bool(converted("skip_bad", options.get("skip_bad", False), bool, "--data-option"))
 
 
 def data_options(command: Callable[..., Any]) -> Callable[..., Any]:

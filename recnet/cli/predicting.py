@@ -2,17 +2,19 @@
 
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, cast
 
 import click
 
 import recnet
-from recnet.cli import clusters, options, streams
+from recnet.cli import clusters, kinds, options, streams
 from recnet.cli.destinations import LAYOUTS, Destination
 from recnet.cli.fitted import model_and_data, model_and_parts
-from recnet.cli.results import Result, placeholder
+from recnet.cli.options import is_skipping
+from recnet.cli.overwriting import keep_first_match, keep_other_kinds
+from recnet.cli.results import Result, drawn_results, placeholder
 from recnet.doubts import ask_parts
 from recnet.formats import registry
 from recnet.formats.source import suffix_of
@@ -34,6 +36,12 @@ _QUERIES = {
 _given = click.option(
     "--given", multiple=True, metavar="NAME", help="An output or an observed state to read as evidence."
 )
+_layout = click.option(
+    "--format",
+    "layout",
+    type=click.Choice(LAYOUTS),
+    help="By default what the output's name says; the format of DATA if they end alike; or else jsonl.",
+)
 
 
 @click.command()
@@ -48,12 +56,7 @@ _given = click.option(
 )
 @_given
 @options.output
-@click.option(
-    "--format",
-    "layout",
-    type=click.Choice(LAYOUTS),
-    help="By default what the output's name says; the format of DATA if they end alike; or else jsonl.",
-)
+@_layout
 @options.scheduler
 @options.inference
 @options.threads
@@ -82,14 +85,15 @@ def predict(
     """
     if given and what == "states":
         raise click.UsageError("--given does not go with --what states, which no output affects")
-    streams.check_files([fitted, *data], output, data_format, data_options)
+    _check_files(fitted, data, output, data_format, data_options)
     settings = {} if what == "states" else {"inference": inference, **({"given": given} if given else {})}
     if len(data) > 1 or scheduler is not None:
         _require_json_lines(output, layout)
+        keep_other_kinds(output, kinds.of_results("jsonl"))
         with clusters.connected(scheduler) as client:
             opening = partial(clusters.open_parts, data, data_format, client=client)
             divided, parts = model_and_parts(fitted, opening, data_options, threads, backend)
-            lines = partial(_json_text, fitted, what, settings, output)
+            lines = partial(_json_text, fitted, what, settings, output, is_skipping(data_options))
             streams.write_text(ask_parts(divided._state, parts, lines), output)
         return
     source = streams.DataFile(data[0], data_format, data_options)
@@ -107,6 +111,13 @@ def predict(
     destination = Destination(output, layout, source, structures)
     destination.rehearse(expected if what in ("outputs", "decode") else None, what)
     destination.write(_results(model, structures, fitted, what, settings))
+
+
+def _check_files(
+    fitted: str, data: Sequence[str], output: str, data_format: str | None, data_options: options.DataOptions
+) -> None:
+    streams.check_files([fitted, *data], output, data_format, data_options)
+    keep_first_match(output, data[0], {"format": data_format, **data_options})
 
 
 def _results(
@@ -131,12 +142,18 @@ def _require_json_lines(output: str, layout: str | None) -> None:
 
 
 def _json_text(
-    fitted: str, what: str, settings: Mapping[str, object], output: str, state: State, data: recnet.Structures
+    fitted: str,
+    what: str,
+    settings: Mapping[str, object],
+    output: str,
+    skipping: bool,
+    state: State,
+    data: recnet.Structures,
 ) -> str:
     """One part's share of the output, made where the part lies."""
     results = _results(recnet.Model._holding(state), data, fitted, what, settings)
-    destination = Destination(output, "jsonl", streams.DataFile(streams.STANDARD, None, {}), data)
-    return "".join(destination.json(results))
+    part = streams.DataFile(streams.STANDARD, None, {"skip_bad": skipping})
+    return "".join(Destination(output, "jsonl", part, data).json(results))
 
 
 def _variables(model: "recnet.Model | NeuralTree") -> dict[str, Variable]:
@@ -176,7 +193,7 @@ def score(
 
     FITTED can also be a .rn file that has no free parameter. Several DATA files are read one at a time.
     """
-    streams.check_files([fitted, *data])
+    streams.check_files([fitted, *data], streams.STANDARD, data_format, data_options)
     if len(data) > 1 or scheduler is not None:
         with clusters.connected(scheduler) as client:
             opening = partial(clusters.open_parts, data, data_format, client=client)
@@ -205,6 +222,7 @@ def score(
 @click.argument("fitted")
 @click.argument("data")
 @options.output
+@_layout
 @options.seed
 @options.threads
 @options.backend
@@ -215,6 +233,7 @@ def sample(
     fitted: str,
     data: str,
     output: str,
+    layout: str | None,
     seed: int,
     threads: int | None,
     backend: str,
@@ -223,14 +242,27 @@ def sample(
 ) -> None:
     """Draw a fitted model's states and outputs on the skeletons and inputs of DATA.
 
+    A format that cannot hold the states gets the outputs alone.
+
     FITTED can also be a .rn file that has no free parameter.
     """
-    streams.check_files([fitted, data], output, data_format, data_options)
+    _check_files(fitted, [data], output, data_format, data_options)
     source = streams.DataFile(data, data_format, data_options)
     model, structures = model_and_data(fitted, source, threads, backend)
     if not isinstance(model, recnet.Model):
         raise _not_for_a_tree(fitted, "`sample`")
-    recnet.write(model.sample(structures, seed=seed), output)
+    variables = list(_variables(model).values())
+    observed = [each for each in variables if each.attribute is not None and _is_drawn(each)]
+    read = {each.attribute for each in variables}
+    states = [each for each in variables if each.attribute is None and each.name not in read]
+    destination = Destination(output, layout, source, structures)
+    destination.rehearse([placeholder(each.name, each, structures) for each in observed], "outputs")
+    drawn = model.sample(structures, seed=seed)
+    destination.write_draws(drawn, drawn_results(observed, drawn), drawn_results(states, drawn))
+
+
+def _is_drawn(variable: Variable) -> bool:
+    return variable.role != "input" or variable.hidden or variable.history is not None
 
 
 def _not_for_a_tree(fitted: str, what: str) -> recnet.RecnetError:

@@ -38,6 +38,17 @@ def placeholder(name: str, variable: Variable, data: Structures) -> Result:
     return Result.of(name, variable, np.zeros((row_count(variable, data), *[2] * is_vector), np.int64), None)
 
 
+def drawn_results(variables: Sequence[Variable], drawn: Structures) -> list[Result]:
+    """What `Model.sample` has put into the attributes of these variables, each attribute once."""
+    places = {(each.attribute or each.name, each.at_supersource) for each in variables}
+    return [
+        Result(name, attributes[name], per_structure, attribute=name)
+        for per_structure, attributes in ((False, drawn.nodes), (True, drawn.graph))
+        for name in attributes
+        if (name, per_structure) in places
+    ]
+
+
 def with_results(data: Structures, results: Sequence[Result]) -> Structures:
     """The data with each result in the attribute that its variable is read from."""
     for result in results:

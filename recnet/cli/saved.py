@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import recnet_dsl
-from recnet.storage import Saved, load_saved, read_saved
+from recnet.storage import Saved, load_saved, read_saved, starts_as_safetensors
 from recnet_dsl.source import decode_model
 
 _HEAD = 9
@@ -18,16 +18,11 @@ def read_text_or_saved(path: str | None, name: str) -> str | Saved:
         saved = path.lower().endswith(".safetensors") or is_saved(path)
         return load_saved(path) if saved else recnet_dsl.read_model(path)
     head = sys.stdin.buffer.read(_HEAD)
-    if _starts_saved(head):
+    if starts_as_safetensors(head):
         return read_saved(io.BytesIO(head + sys.stdin.buffer.read()), name)
     content = head + sys.stdin.buffer.read(recnet_dsl.limits.model_bytes)
     recnet_dsl.limits.check("model_bytes", len(content), f"the model {name}")
     return decode_model(content, name)
-
-
-def _starts_saved(head: bytes) -> bool:
-    """A saved model's start is a length, which ends in zeros that no text holds, and a brace."""
-    return head[4:] == b"\0\0\0\0{"
 
 
 def is_saved(path: str) -> bool:
@@ -35,5 +30,5 @@ def is_saved(path: str) -> bool:
     with suppress(OSError, ValueError):
         if Path(path).is_file():
             with Path(path).open("rb") as stream:
-                return _starts_saved(stream.read(_HEAD))
+                return starts_as_safetensors(stream.read(_HEAD))
     return False

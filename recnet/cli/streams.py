@@ -11,10 +11,11 @@ import click
 
 import recnet
 import recnet_dsl
+from recnet.cli.kinds import FITTED
 from recnet.cli.options import DataOptions
+from recnet.cli.overwriting import keep_inputs, keep_other_kinds
 from recnet.files import atomic_write, check_writable
 from recnet.formats import registry
-from recnet.formats.inputs import is_read
 from recnet.formats.reading import format_of
 from recnet.formats.shaping import LIKE, Readings
 from recnet.formats.source import File, Source, is_folder, load
@@ -26,25 +27,28 @@ STDIN = "<stdin>"
 
 def check_files(
     inputs: Sequence[str | None],
-    output: str | None = None,
+    output: str = STANDARD,
     data_format: str | None = None,
     options: DataOptions | None = None,
     *,
-    binary: bool = False,
+    kind: str | None = None,
 ) -> None:
-    """Refuse, before any work is done, files that cannot serve. The reader's options say what DATA holds."""
+    """Refuse, before any work is done, files that cannot serve. The reader's options say what DATA holds.
+
+    `kind` is what the output will hold, if that is known by now.
+    """
     if inputs.count(STANDARD) > 1:
         raise click.UsageError("only one file can be read from standard input")
     if STANDARD in inputs:
         bytes_of(sys.stdin, "input")
-    if output == STANDARD and bytes_of(sys.stdout, "output").isatty() and binary:
+    if output == STANDARD and bytes_of(sys.stdout, "output").isatty() and kind == FITTED:
         raise click.UsageError("a fitted model is a binary file, and standard output is a terminal")
-    if output is None or output == STANDARD:
-        return
-    for name in inputs:
-        if name is not None and is_read(output, name, {"format": data_format, **(options or {})}):
-            raise click.UsageError(f"the output would overwrite the input {output}")
-    check_writable(output)
+    given = [name for name in inputs if name is not None]
+    keep_inputs(given, output, {"format": data_format, **(options or {})})
+    if output != STANDARD:
+        check_writable(output)
+    if kind is not None:
+        keep_other_kinds(output, kind)
 
 
 def read_model(path: str) -> tuple[str, str]:
@@ -72,6 +76,12 @@ class DataFile:
         self.format: str | None = None
 
     @property
+    def piped(self) -> Source | None:
+        """The text, if it came through something that can be read only once."""
+        source = self.source
+        return source if source and (source.path is None or not source.path.is_file()) else None
+
+    @property
     def is_folder(self) -> bool:
         return self.path != STANDARD and is_folder(self.path)
 
@@ -84,7 +94,7 @@ class DataFile:
         self.source = load(self.path, self.options.get("encoding"))
         self.format = (named or format_of(self.source, self.options.keys() - {LIKE}, like)).name
         file: File = self.path
-        if self.source.path is None or not self.source.path.is_file():  # A pipe can be read only once.
+        if self.piped:
             file = io.BytesIO(self.source.content)
             file.name = self.source.name
         return recnet.read(file, format=self.format, **self.options)

@@ -12,6 +12,8 @@ from recnet.structures.packing import pack
 from recnet.structures.scalars import quote
 from recnet.structures.store import Columns, Store
 
+SCAFFOLD = "scaffold"
+
 _NUMBERS = ("aromatic", "charge", "hydrogens", "ring")
 
 

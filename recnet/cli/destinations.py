@@ -18,8 +18,8 @@ from recnet.cli.tables import csv_lines, csv_rows, json_lines, unused
 from recnet.errors import DataError
 from recnet.formats import csv_table, registry
 from recnet.formats.conllu_editing import edited
-from recnet.formats.molecules import SCAFFOLD
 from recnet.formats.options import checked
+from recnet.formats.scaffolds import SCAFFOLD
 from recnet.formats.shaping import LIKE, Readings
 from recnet.formats.source import Source, suffix_of
 from recnet.formats.trees import CannotHold

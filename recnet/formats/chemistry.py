@@ -4,6 +4,8 @@ import logging
 import re
 import threading
 from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
 from typing import Any
 
 from recnet.errors import DataError
@@ -12,6 +14,11 @@ from recnet_dsl.forks import importing
 _STAMP = re.compile(r"^\[[\d:]+\] *(?:SMILES Parse Error: )?", re.MULTILINE)
 _ECHO = re.compile(r" (?:for input|while parsing):.*")
 _LONGEST_COMPLAINT = 200
+_STEREO = re.compile(r"[@/\\|]")
+_NOT_TETRAHEDRAL = re.compile(r"@(?:AL|SP|TB|OH)|=\[C@@?\]=")
+_MIRRORED = {"R": "S", "S": "R", "M": "P", "P": "M"}
+_NO_DESCRIPTORS = "RDKit cannot name this molecule's stereochemistry, so it is read without"
+_MOST_COMPARISONS = 1_250_000  # About a second. A protein takes hundreds, but a cage may take any number.
 
 
 class BadMolecule(Exception):
@@ -20,6 +27,16 @@ class BadMolecule(Exception):
     def __init__(self, reason: str, line: int = 1) -> None:
         super().__init__(reason)
         self.reason, self.line = reason, line
+
+
+@dataclass(slots=True)
+class Molecule:
+    graph: Any
+    """RDKit's."""
+    labelled: bool = False
+    """Whether atoms or bonds may have a descriptor, such as R or E, as their `_CIPCode`."""
+    doubts: dict[str, int] = field(default_factory=dict)
+    """What was stepped over, and on which line of the molecule's text."""
 
 
 class Toolkit:
@@ -31,21 +48,66 @@ class Toolkit:
             reason = f"reading molecules needs RDKit ({error}); run `pip install 'recnet[rdkit]'`"
             raise DataError(reason, file=file) from None
         self.chem, self._base = Chem, rdBase
-        self._smiles = Chem.SmilesParserParams()
-        self._smiles.sanitize = self._smiles.removeHs = self._smiles.parseName = False
+        self._smiles = {sanitize: Chem.SmilesParserParams() for sanitize in (False, True)}
+        for sanitize, settings in self._smiles.items():
+            settings.sanitize, settings.removeHs, settings.parseName = sanitize, False, False
 
-    def from_smiles(self, text: str) -> Any:
+    def from_smiles(self, text: str) -> Molecule:
         # RDKit would drop some of these from the end, and read what is left.
         if stray := re.search(r"[^ -~]", text):
             raise BadMolecule(f"character {stray.start() + 1}, {stray[0]!r}, has no place in a SMILES")
         if re.match(r"\S++ ++(?!\|)", text):
             raise BadMolecule("a SMILES holds no space; a name needs a column of its own")
-        return self._parsed(lambda: self.chem.MolFromSmiles(text, self._smiles))
 
-    def from_block(self, text: str) -> Any:
+        def parse(sanitize: bool) -> Any:
+            return self.chem.MolFromSmiles(text, self._smiles[sanitize])
+
+        if not _STEREO.search(text):
+            return Molecule(self._parsed(lambda: parse(False)))
+        molecule = self._with_stereo(parse)
+        if _NOT_TETRAHEDRAL.search(text):
+            molecule.doubts[
+                "the chirality of an allene, or of a centre that is no tetrahedron, is not read"
+            ] = 1
+        return molecule
+
+    def from_block(self, text: str) -> Molecule:
         # RDKit counts columns in bytes, and would cut a letter in two. No text that we keep is in a block.
         plain = text.encode("ascii", "replace").decode()
-        return self._parsed(lambda: self.chem.MolFromMolBlock(plain, sanitize=False, removeHs=False))
+        return self._with_stereo(lambda sanitize: self.chem.MolFromMolBlock(plain, sanitize, False))
+
+    def from_drawing(self, graph: Any, points: list[tuple[float, ...]]) -> Molecule:
+        """A checked molecule, with the stereochemistry that the places of its atoms show."""
+        places = self.chem.Conformer(len(points))
+        for atom, point in enumerate(points):
+            places.SetAtomPosition(atom, point)
+        places.Set3D(any(z for _, _, z in points))
+        graph.AddConformer(places)
+        with self._base.BlockLogs(), suppress(ValueError, RuntimeError):  # Atoms in one place show none.
+            self.chem.AssignChiralTypesFrom3D(graph)
+            self.chem.DetectBondStereochemistry(graph)
+            self.chem.AssignStereochemistry(graph, cleanIt=True, force=True)
+            return self._labelled(graph)
+        return Molecule(graph)
+
+    def _with_stereo(self, parse: Callable[[bool], Any]) -> Molecule:
+        """RDKit finds stereochemistry only if it also checks the molecule, and then gives no reasons."""
+        with self._base.BlockLogs(), suppress(ValueError, RuntimeError):
+            if (graph := parse(True)) is not None:
+                return self._labelled(graph)
+        return Molecule(self._parsed(lambda: parse(False)), doubts={_NO_DESCRIPTORS: 1})
+
+    def _labelled(self, graph: Any) -> Molecule:
+        """With the descriptors of Cahn, Ingold and Prelog, which depend on no numbering."""
+        if graph.GetStereoGroups():
+            self.chem.CanonicalizeStereoGroups(graph)
+        self.chem.AssignCIPLabels(graph, maxRecursiveIterations=_MOST_COMPARISONS)
+        for group in graph.GetStereoGroups():
+            if (kind := group.GetGroupType().name) != "STEREO_ABSOLUTE":
+                for part in (*group.GetAtoms(), *group.GetBonds()):
+                    if part.HasProp("_CIPCode") and (code := part.GetProp("_CIPCode")) in _MIRRORED:
+                        part.SetProp("_CIPCode", code + (_MIRRORED[code] if kind == "STEREO_AND" else "*"))
+        return Molecule(graph, labelled=True)
 
     def checked(self, molecule: Any) -> Any:
         """With its valences checked, and its rings, aromaticity and implied hydrogens found."""

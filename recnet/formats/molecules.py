@@ -1,20 +1,28 @@
 """What the readers of molecules share: atoms and bonds as nodes and links."""
 
+from collections import defaultdict
+from collections.abc import Callable, Collection
 from typing import Any
+
+import numpy as np
 
 from recnet.errors import DataError
 from recnet.formats.cells import text_column
-from recnet.formats.chemistry import Toolkit
-from recnet.formats.source import Source
+from recnet.formats.chemistry import Molecule, Toolkit
+from recnet.formats.scaffolds import SCAFFOLD, Scaffolds
+from recnet.formats.source import Source, report
+from recnet.structures.columns import Integers, Text
+from recnet.structures.deferred import Deferred
 from recnet.structures.orientation import check_roots, orient, undirected
 from recnet.structures.origins import Origins
-from recnet.structures.packing import pack
 from recnet.structures.scalars import quote
-from recnet.structures.store import Columns, Store
+from recnet.structures.store import Columns, Store, take_all
 
-SCAFFOLD = "scaffold"
+UNMARKED = "none"
 
-_NUMBERS = ("aromatic", "charge", "hydrogens", "ring")
+_CONSTITUTION = ("element", "aromatic", "charge", "hydrogens", "ring", "bond")
+"""What orients a molecule. Isotopes and stereochemistry only choose among atoms that these leave alike."""
+_HYDROGEN = 1
 
 
 class Molecules:
@@ -29,55 +37,112 @@ class Molecules:
         self._source, self._roots, self._hydrogens = source, roots, hydrogens
         self._offsets = [0]
         self._lines: list[int] = []
-        self._elements: list[str] = []
-        self._numbers: list[int] = []
         self._pairs: list[int] = []
-        self._bonds: list[str] = []
+        self._values: dict[str, list[Any]] = defaultdict(list)
+        self._doubts: dict[str, list[int]] = defaultdict(list)
 
-    def add(self, molecule: Any, line: int) -> None:
+    def add(self, read: Molecule, line: int) -> None:
+        chem, values, molecule = self.toolkit.chem, self._values, read.graph
         if self._hydrogens == "add":
-            molecule = self.toolkit.chem.AddHs(molecule)
+            molecule = chem.AddHs(molecule)
         atoms = list(map(molecule.GetAtomWithIdx, range(molecule.GetNumAtoms())))
-        if self._hydrogens == "count":
-            atoms = [atom for atom in atoms if not _is_plain_hydrogen(atom)]
-        nodes = {atom.GetIdx(): node for node, atom in enumerate(atoms, self._offsets[-1])}
-        for atom, (index, node) in zip(atoms, nodes.items(), strict=True):
-            self._elements.append(atom.GetSymbol())
-            self._numbers += (
-                atom.GetIsAromatic(),
-                atom.GetFormalCharge(),
-                atom.GetTotalNumHs(True),
-                atom.IsInRing(),
-            )
-            # Atom by atom, since RDKit takes quadratic time to list a molecule's bonds.
-            for bond in atom.GetBonds():
-                if (other := nodes.get(bond.GetOtherAtomIdx(index), -1)) > node:
-                    self._pairs += node, other
-                    self._bonds.append(bond.GetBondType().name.lower())
-        self._offsets.append(len(self._elements))
+        numbers = list(map(chem.Atom.GetAtomicNum, atoms))
+        ends, bonds = _bonds(atoms)
+        start = self._offsets[-1]
+        if self._hydrogens == "count" and _HYDROGEN in numbers:
+            kept = [at for at, atom in enumerate(atoms) if numbers[at] != _HYDROGEN or not _is_plain(atom)]
+            nodes = {at: node for node, at in enumerate(kept, start)}
+            atoms, numbers = [atoms[at] for at in kept], [numbers[at] for at in kept]
+            rows = [row for row in range(len(bonds)) if ends[2 * row] in nodes and ends[2 * row + 1] in nodes]
+            bonds = [bonds[row] for row in rows]
+            self._pairs += [nodes[end] for row in rows for end in ends[2 * row : 2 * row + 2]]
+        else:
+            self._pairs += [start + end for end in ends]
+        values["element"] += numbers
+        values["aromatic"] += map(chem.Atom.GetIsAromatic, atoms)
+        values["charge"] += map(chem.Atom.GetFormalCharge, atoms)
+        values["hydrogens"] += map(chem.Atom.GetTotalNumHs, atoms, [True] * len(atoms))
+        values["ring"] += map(chem.Atom.IsInRing, atoms)
+        values["hybridization"] += map(chem.Atom.GetHybridization, atoms)
+        values["isotope"] += map(chem.Atom.GetIsotope, atoms)
+        values["bond"] += map(chem.Bond.GetBondType, bonds)
+        values["conjugated"] += map(chem.Bond.GetIsConjugated, bonds)
+        for name, parts in (("chirality", atoms), ("stereo", bonds)):
+            values[name] += map(_descriptor, parts) if read.labelled else [UNMARKED] * len(parts)
+        self._offsets.append(start + len(atoms))
         self._lines.append(line)
+        for doubt, place in read.doubts.items():
+            self._doubts[doubt].append(line + place - 1)
 
     def reject(self, reason: str, line: int) -> None:
         self._source.reject(DataError(reason, file=self._source.name, line=line, structure=len(self._lines)))
 
     def store(self, graph: Columns) -> Store:
+        for doubt, (line, *others) in self._doubts.items():
+            more = f" (and in {len(others):,} more molecule{'s' * (len(others) > 1)})" * bool(others)
+            report(f"{self._source.name}, line {line}: {doubt}{more}")
         origins = Origins.of(len(self._lines), self._source.name, self._lines)
         skeleton, order = undirected(self._offsets, self._pairs, origins)
-        numbers = {
-            name: pack(list(map(int, self._numbers[place :: len(_NUMBERS)])))
-            for place, name in enumerate(_NUMBERS)
+        nodes, links = self._atoms(), take_all(self._links(), order)
+        scaffolds = Scaffolds(self.toolkit.chem, Store(skeleton, nodes, {}, links))
+        # A model that reads a column of the table goes on reading it.
+        nodes = {name if name in _CONSTITUTION else _free(name, graph): own for name, own in nodes.items()}
+        ties = [_free("chirality", graph), _free("isotope", graph), "stereo"]
+        graph = {**graph, _free(SCAFFOLD, graph): Deferred(scaffolds, np.arange(len(skeleton)))}
+        return orient(Store(skeleton, nodes, graph, links), self._roots, by=_CONSTITUTION, then=ties)
+
+    def _atoms(self) -> Columns:
+        values, symbol = self._values, self.toolkit.chem.GetPeriodicTable().GetElementSymbol
+        numbers = np.array(values["element"], np.int64)
+        orbitals = self.toolkit.chem.HybridizationType
+        # RDKit gives a hydrogen none, or `s`, according to how it came to be an atom.
+        hybrids = np.where(numbers == _HYDROGEN, int(orbitals.S), np.array(values["hybridization"], np.int64))
+        return {
+            "element": _texts(values["element"], symbol),
+            **{name: Integers(values[name]) for name in ("aromatic", "charge", "hydrogens", "ring")},
+            "chirality": text_column(values["chirality"]),
+            "hybridization": _texts(hybrids.tolist(), lambda code: orbitals.values[code].name.lower()),
+            "isotope": Integers(np.where(numbers, values["isotope"], 0)),  # A wildcard's is only a label.
         }
-        nodes = {"element": text_column(self._elements), **numbers}
-        return orient(
-            Store(skeleton, nodes, graph, {"bond": text_column(self._bonds).take(order)}), self._roots
-        )
+
+    def _links(self) -> Columns:
+        return {
+            "bond": _texts(self._values["bond"], lambda kind: kind.name.lower()),
+            "stereo": text_column(self._values["stereo"]),
+            "conjugated": Integers(self._values["conjugated"]),
+        }
 
 
-def _is_plain_hydrogen(atom: Any) -> bool:
+def _bonds(atoms: list[Any]) -> tuple[list[int], list[Any]]:
+    """The two ends of each bond, and the bonds. Atom by atom, since RDKit lists them in quadratic time."""
+    ends, bonds = [], []
+    for index, atom in enumerate(atoms):
+        for bond in atom.GetBonds():
+            if (other := bond.GetOtherAtomIdx(index)) > index:
+                ends += index, other
+                bonds.append(bond)
+    return ends, bonds
+
+
+def _descriptor(part: Any) -> str:
+    return str(part.GetProp("_CIPCode")) if part.HasProp("_CIPCode") else UNMARKED
+
+
+def _texts(values: list[Any], spell: Callable[[Any], str]) -> Text:
+    distinct = text_column(values)
+    return Text(distinct.codes, list(map(spell, distinct.vocabulary)))
+
+
+def _free(name: str, taken: Collection[str]) -> str:
+    while name in taken:
+        name += "_"
+    return name
+
+
+def _is_plain(hydrogen: Any) -> bool:
     """Whether its neighbour's count says all about it: it is no isotope, ion, bridge or half of H2."""
     return bool(
-        atom.GetAtomicNum() == 1
-        and atom.GetDegree() == 1
-        and not (atom.GetIsotope() or atom.GetFormalCharge())
-        and atom.GetNeighbors()[0].GetAtomicNum() != 1
+        hydrogen.GetDegree() == 1
+        and not (hydrogen.GetIsotope() or hydrogen.GetFormalCharge())
+        and hydrogen.GetNeighbors()[0].GetAtomicNum() != _HYDROGEN
     )

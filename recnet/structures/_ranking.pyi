@@ -1,0 +1,3 @@
+def ranked(
+    neighbours: list[list[tuple[int, int, int]]], colours: list[int], marks: list[int]
+) -> list[int]: ...

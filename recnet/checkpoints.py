@@ -46,7 +46,7 @@ class Checkpoint:
         self._read = self._load() if resume else None
 
     def keep_apart(self, model: str, sets: Iterable[object], options: Mapping[str, Any]) -> None:
-        """Refuse to take the place of the model's text, of a part of some data, or of anything but a model."""
+        """Refuse to take the place of the model's text, a part of some data, or anything but a model."""
         parts = (part for each in sets if isinstance(each, list | tuple) for part in each)
         for name in (model, *(part for part in parts if isinstance(part, str | os.PathLike))):
             if is_read(self._file, name, options):

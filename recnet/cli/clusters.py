@@ -2,14 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import click
 
 import recnet
+from recnet.cli.joining import joined
 from recnet.cli.options import DataOptions
 from recnet.extras import require
 from recnet.model import open_data
+from recnet_dsl.declarations import Signature
 
 
 @contextmanager
@@ -29,6 +32,10 @@ def connected(scheduler: str | None) -> Iterator[Any]:
         yield client
 
 
-def open_parts(paths: Sequence[str], data_format: str | None, options: DataOptions, client: Any) -> Any:
-    """The files as parts, which a model's methods take for data."""
-    return open_data(list(paths), client, {"format": data_format, **options})
+def open_parts(
+    paths: Sequence[str], data_format: str | None, options: DataOptions, signature: Signature, client: Any
+) -> Any:
+    """The files as parts, which the methods of a model with this signature take for data."""
+    return open_data(
+        list(paths), client, {"format": data_format, **options, "then": partial(joined, signature)}
+    )

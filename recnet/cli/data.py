@@ -8,6 +8,7 @@ import click
 import recnet
 from recnet.cli import options, streams
 from recnet.cli.census import Facts, census
+from recnet.cli.joining import is_joined
 from recnet.cli.suggestion import quoted, suggestion
 from recnet.encoding.attributes import is_name
 
@@ -37,20 +38,21 @@ def data(
     """
     streams.check_files(files, streams.STANDARD, data_format, data_options)
     sources = [streams.DataFile(path, data_format, data_options) for path in files]
-    facts = census(recnet.Structures.concat([source.read() for source in sources]))
+    structures = recnet.Structures.concat([source.read() for source in sources])
+    facts = census(structures)
     facts = {
         "files": [{"name": source.path, "format": source.format} for source in sources],
         **facts,
-        "model": suggestion(facts),
+        "model": suggestion(facts, structures),
     }
     if layout == "text":
-        streams.write_text((line + "\n" for line in _text(facts)), "-")
+        streams.write_text((line + "\n" for line in _text(facts, joined=is_joined(structures))), "-")
     else:
         shown = facts["model"] if layout == "rn" else json.dumps(facts, indent=2, ensure_ascii=False) + "\n"
         streams.write_text([shown], "-")
 
 
-def _text(facts: Facts) -> Iterator[str]:
+def _text(facts: Facts, *, joined: bool) -> Iterator[str]:
     size = facts["size"]
     gaps = f", at positions up to {facts['positions']}" * (facts["positions"] > facts["outdegree"])
     rows = [
@@ -67,7 +69,12 @@ def _text(facts: Facts) -> Iterator[str]:
         ["depth", f"{facts['depth']:,}"],
     ]
     if lacking := facts["without_supersource"]:
-        rows.append(["supersource", f"missing in {lacking:,}; `data.with_supersource()` adds one"])
+        remedy = (
+            "the command adds one for a model that needs it"
+            if joined
+            else "`data.with_supersource()` adds one"
+        )
+        rows.append(["supersource", f"missing in {lacking:,}; {remedy}"])
     yield from _aligned(rows)
     if facts["attributes"]:
         yield ""

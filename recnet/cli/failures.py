@@ -12,7 +12,6 @@ from recnet.arguments import ArgumentError
 from recnet.cli.explaining import pointer
 from recnet.errors import ModelError, RecnetError
 
-
 WORDS = "recnet.words"
 """The key in a context's `meta` to the command line, as the shell gave it."""
 

@@ -8,11 +8,13 @@ from typing import TYPE_CHECKING, Any
 import recnet
 import recnet_dsl
 from recnet.api import open_saved
+from recnet.cli.joining import joined
 from recnet.cli.options import DataOptions
 from recnet.cli.saved import is_saved
 from recnet.cli.streams import STANDARD, STDIN, DataFile, bytes_of
 from recnet.formats.shaping import LIKE
 from recnet.storage import read_saved
+from recnet_dsl.declarations import Signature
 from recnet_dsl.types import Open
 
 if TYPE_CHECKING:
@@ -27,37 +29,43 @@ def model_and_data(
     if not _is_model_text(path):
         model = _load_model(path, threads, backend)
         data.options = as_trained(model, data.options)
-        return model, data.read()
-    text, structures = _text_to_run(path), data.read()
+        return model, joined(_network_of(model)._state.engine.signature, data.read())
+    text, signature = _text_to_run(path)
+    structures = joined(signature, data.read())
     return _unfitted(path, text, structures, threads, backend), structures
 
 
 def model_and_parts(
     path: str,
-    open_parts: "Callable[[DataOptions], Divided]",
+    open_parts: "Callable[[DataOptions, Signature], Divided]",
     options: DataOptions,
     threads: int | None,
     backend: str,
 ) -> "tuple[recnet.Model, Divided]":
     """The same for data in parts, which `open_parts` gives under a reader's options."""
     if _is_model_text(path):
-        parts = open_parts(options)
-        return _unfitted(path, _text_to_run(path), parts, threads, backend), parts
+        text, signature = _text_to_run(path)
+        parts = open_parts(options, signature)
+        return _unfitted(path, text, parts, threads, backend), parts
     if not isinstance(model := _load_model(path, threads, backend), recnet.Model):
         raise recnet.RecnetError(f"{path}: a neural tree takes one DATA file, and no --scheduler")
-    return model, open_parts(as_trained(model, options))
+    return model, open_parts(as_trained(model, options), model._state.engine.signature)
 
 
 def as_trained(model: "recnet.Model | NeuralTree", options: DataOptions) -> DataOptions:
     """The reader's options, with those that the model remembers to fill in the rest."""
-    readings = (model if isinstance(model, recnet.Model) else model._model)._state.readings
+    readings = _network_of(model)._state.readings
     return {LIKE: readings, **options} if readings else options
 
 
-def _text_to_run(path: str) -> str:
-    text = recnet_dsl.read_model(path)
-    _require_nothing_to_fit(recnet_dsl.parse(text, file=path), path)
-    return text
+def _network_of(model: "recnet.Model | NeuralTree") -> recnet.Model:
+    return model if isinstance(model, recnet.Model) else model._model
+
+
+def _text_to_run(path: str) -> tuple[str, Signature]:
+    network = recnet_dsl.parse(text := recnet_dsl.read_model(path), file=path)
+    _require_nothing_to_fit(network, path)
+    return text, network.signature
 
 
 def _unfitted(path: str, text: str, data: Any, threads: int | None, backend: str) -> recnet.Model:

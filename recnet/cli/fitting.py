@@ -155,12 +155,14 @@ def fit(
     fitted = _to_train(model, constants, dtype, seed, threads, backend)
     if click.get_current_context().get_parameter_source("seed") is not click.core.ParameterSource.DEFAULT:
         settings["seed"] = seed  # Otherwise a fitted file goes on with its own.
-    data_options = as_trained(fitted, data_options)
+    data_options, signature = as_trained(fitted, data_options), fitted._state.engine.signature
     try:
         with clusters.connected(scheduler) as client:
             read = partial(clusters.open_parts, client=client) if by_part or scheduler else streams.read_data
-            train = read(data, data_format, data_options)
-            held_out = None if validation is None else read([validation], data_format, data_options)
+            train = read(data, data_format, data_options, signature)
+            held_out = (
+                None if validation is None else read([validation], data_format, data_options, signature)
+            )
             history = fitted.fit(train, validation=held_out, progress=not quiet, **settings)
     except DivergenceError as error:
         if error.good_epochs:

@@ -104,13 +104,16 @@ def inspect(
     for message, is_made in mistakes.items():
         if is_made:
             raise click.UsageError(message)
-    streams.check_files([model, data], output, data_format, data_options, kind=kinds.of_view(layout))
+    streams.check_files([model, data], output, data_format, data_options, kind=kinds.VIEW)
     network, fitted = _read_model(model, constants, runs=layout == "html" and has_structure)
     dtype = dtype or (fitted.dtype.name if fitted else None)
     structures = structure = data_set = None
     if data is not None:
         structures = streams.read_data(
-            [data], data_format, as_trained(fitted, data_options) if fitted else data_options
+            [data],
+            data_format,
+            as_trained(fitted, data_options) if fitted else data_options,
+            network.signature,
         )
         structure = structures[index or 0]
         data_set = structures if index is None and len(structures) > 1 else None

@@ -84,9 +84,9 @@ def verify(
 
     streams.check_files([model, data], streams.STANDARD, data_format, data_options)
     text, file = _read_text(model)
-    report = run_checks(
-        text, streams.read_data([data], data_format, data_options), file=file, constants=constants, seed=seed
-    )
+    signature = recnet_dsl.parse(text, constants=constants, file=file).signature
+    structures = streams.read_data([data], data_format, data_options, signature)
+    report = run_checks(text, structures, file=file, constants=constants, seed=seed)
     streams.write_text([f"{report}\n"], "-")
     if not report.ok:
         raise click.exceptions.Exit(1)

@@ -57,6 +57,8 @@ def keep_first_match(output: str, data: str, options: Mapping[str, Any]) -> None
     alike = first.parent == second.parent and suffix_of(output) == suffix_of(data) and output < data
     if not (alike and (output, data) in pairwise(words) and first.is_file() and second.is_file()):
         return
+    if kinds.other_than(kinds.PREDICTIONS, output) is None:
+        return
     with suppress(recnet.DataError), warnings.catch_warnings(action="ignore"):  # Reading DATA will say so.
         held, given = recnet.read(output, **options), recnet.read(data, **options)
         if len(held) and not np.array_equal(held[: len(given)].child_offsets, given.child_offsets):

@@ -11,6 +11,7 @@ import click
 
 import recnet
 import recnet_dsl
+from recnet.cli.joining import joined
 from recnet.cli.kinds import FITTED
 from recnet.cli.options import DataOptions
 from recnet.cli.overwriting import keep_inputs, keep_other_kinds
@@ -19,6 +20,7 @@ from recnet.formats import registry
 from recnet.formats.reading import format_of
 from recnet.formats.shaping import LIKE, Readings
 from recnet.formats.source import File, Source, is_folder, load
+from recnet_dsl.declarations import Signature
 from recnet_dsl.source import decode_model
 
 STANDARD = "-"
@@ -61,9 +63,11 @@ def read_model(path: str) -> tuple[str, str]:
     return decode_model(content, STDIN), STDIN
 
 
-def read_data(paths: Sequence[str], data_format: str | None, options: DataOptions) -> recnet.Structures:
-    """The structures of all the files, one after another."""
-    parts = [recnet.read(path, format=data_format, **options) for path in paths]
+def read_data(
+    paths: Sequence[str], data_format: str | None, options: DataOptions, signature: Signature
+) -> recnet.Structures:
+    """The structures of all the files, one after another, as a model with this signature takes them."""
+    parts = [joined(signature, recnet.read(path, format=data_format, **options)) for path in paths]
     return parts[0] if len(parts) == 1 else recnet.Structures.concat(parts)
 
 
@@ -88,7 +92,7 @@ class DataFile:
     def read(self) -> recnet.Structures:
         """The structures. A folder has no one text, and leaves `source` and `format` unknown."""
         if self.is_folder:
-            return read_data([self.path], self._format, self.options)
+            return recnet.read(self.path, format=self._format, **self.options)
         like = self.options.get(LIKE, Readings())
         named = None if self._format is None else registry.named(self._format)
         self.source = load(self.path, self.options.get("encoding"))

@@ -7,17 +7,22 @@ import unicodedata
 import numpy as np
 
 from recnet.cli.census import FEW_VALUES, Facts
+from recnet.cli.identifiers import identifies
+from recnet.cli.joining import is_joined
 from recnet.cli.tables import unused
 from recnet.encoding.attributes import is_name
+from recnet.structures import Structures
+from recnet.structures.arrays import owners
 
 _LONGEST_NAME = 32
 _HINT = "# Keep the inputs that you need. A target is an `output`, `at supersource` if it is the structure's."
 
 
-def suggestion(facts: Facts) -> str:
-    """A model's text, with an input for each attribute that one can read."""
-    kind, attributes = facts["class"], facts["attributes"]
-    bound = f"(outdegree = {max(facts['positions'], 1)})" if kind in ("trees", "dags") else ""
+def suggestion(facts: Facts, data: Structures) -> str:
+    """A model's text, with an input for each attribute that one can read and learn from."""
+    kind, attributes, joined = facts["class"], facts["attributes"], is_joined(data)
+    parts = np.bincount(owners(data.offsets)[data.indegrees == 0]).max() if joined else 1
+    bound = f"(outdegree = {max(facts['positions'], parts)})" if kind in ("trees", "dags") else ""
     on_nodes = {each["name"] for each in attributes if each["level"] == "nodes"}
     spelled = [each["name"] for each in attributes if is_name(each["name"])]
     names: list[str] = []
@@ -27,12 +32,18 @@ def suggestion(facts: Facts) -> str:
         if reason := _obstacle(attribute, hidden=level == "graph" and own in on_nodes):
             lines.append(f"# {quoted(own)} {reason}")
             continue
+        identifier = identifies(attribute, data)
         name = own if is_name(own) and own not in names else unused(_identifier(own), [*names, *spelled])
         names.append(name)
         source = f" from {own if is_name(own) else quoted(own)}" * (name != own)
-        modifiers = " per link" * (level == "links") + " optional" * bool(attribute["absent"])
-        remark = "  # the structure's" * (level == "graph")
-        lines.append(f"input {name} : {_type(attribute)}{source}{modifiers}{remark}")
+        # The node that joins the parts of a structure has no attributes.
+        optional = attribute["absent"] or (joined and level != "graph")
+        modifiers = " per link" * (level == "links") + " optional" * bool(optional)
+        line = f"input {name} : {'categorical(*)' if identifier else _type(attribute)}{source}{modifiers}"
+        if identifier:
+            lines.append(f"# {line}  # an identifier: {identifier}")
+        else:
+            lines.append(line + "  # the structure's" * (level == "graph"))
     return "\n".join([f"model Name over {kind}{bound}", *(["", _HINT, *lines] if lines else [])]) + "\n"
 
 

@@ -6,6 +6,7 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 
 from recnet.errors import DataError
@@ -17,8 +18,10 @@ _LONGEST_COMPLAINT = 200
 _STEREO = re.compile(r"[@/\\|]")
 _NOT_TETRAHEDRAL = re.compile(r"@(?:AL|SP|TB|OH)|=\[C@@?\]=")
 _MIRRORED = {"R": "S", "S": "R", "M": "P", "P": "M"}
-_NO_DESCRIPTORS = "RDKit cannot name this molecule's stereochemistry, so it is read without"
+_NO_DESCRIPTORS = "this molecule is too regular for RDKit to name its stereochemistry, so it is read without"
+_LONG = 2000  # Characters of a SMILES, or lines of a molfile. The weeding takes cubic time on a polymer.
 _MOST_COMPARISONS = 1_250_000  # About a second. A protein takes hundreds, but a cage may take any number.
+_MOST_LONG_COMPARISONS = 30_000  # Along a polymer, each takes longer than the last.
 
 
 class BadMolecule(Exception):
@@ -48,6 +51,8 @@ class Toolkit:
             reason = f"reading molecules needs RDKit ({error}); run `pip install 'recnet[rdkit]'`"
             raise DataError(reason, file=file) from None
         self.chem, self._base = Chem, rdBase
+        self.symbols = _symbols(Chem)
+        """By atomic number, from the wildcard on."""
         self._smiles = {sanitize: Chem.SmilesParserParams() for sanitize in (False, True)}
         for sanitize, settings in self._smiles.items():
             settings.sanitize, settings.removeHs, settings.parseName = sanitize, False, False
@@ -64,7 +69,7 @@ class Toolkit:
 
         if not _STEREO.search(text):
             return Molecule(self._parsed(lambda: parse(False)))
-        molecule = self._with_stereo(parse)
+        molecule = self._with_stereo(parse, len(text))
         if _NOT_TETRAHEDRAL.search(text):
             molecule.doubts[
                 "the chirality of an allene, or of a centre that is no tetrahedron, is not read"
@@ -74,7 +79,9 @@ class Toolkit:
     def from_block(self, text: str) -> Molecule:
         # RDKit counts columns in bytes, and would cut a letter in two. No text that we keep is in a block.
         plain = text.encode("ascii", "replace").decode()
-        return self._with_stereo(lambda sanitize: self.chem.MolFromMolBlock(plain, sanitize, False))
+        return self._with_stereo(
+            lambda sanitize: self.chem.MolFromMolBlock(plain, sanitize, False), plain.count("\n")
+        )
 
     def from_drawing(self, graph: Any, points: list[tuple[float, ...]]) -> Molecule:
         """A checked molecule, with the stereochemistry that the places of its atoms show."""
@@ -84,24 +91,27 @@ class Toolkit:
         places.Set3D(any(z for _, _, z in points))
         graph.AddConformer(places)
         with self._base.BlockLogs(), suppress(ValueError, RuntimeError):  # Atoms in one place show none.
-            self.chem.AssignChiralTypesFrom3D(graph)
+            self.chem.AssignAtomChiralTagsFromStructure(graph)
             self.chem.DetectBondStereochemistry(graph)
             self.chem.AssignStereochemistry(graph, cleanIt=True, force=True)
             return self._labelled(graph)
         return Molecule(graph)
 
-    def _with_stereo(self, parse: Callable[[bool], Any]) -> Molecule:
-        """RDKit finds stereochemistry only if it also checks the molecule, and then gives no reasons."""
+    def _with_stereo(self, parse: Callable[[bool], Any], length: int) -> Molecule:
+        """RDKit weeds out false stereocentres only if it checks as it parses, and then gives no reasons."""
         with self._base.BlockLogs(), suppress(ValueError, RuntimeError):
+            if length > _LONG:
+                self.chem.SetBondStereoFromDirections(graph := self._parsed(lambda: parse(False)))
+                return self._labelled(graph, _MOST_LONG_COMPARISONS)
             if (graph := parse(True)) is not None:
                 return self._labelled(graph)
         return Molecule(self._parsed(lambda: parse(False)), doubts={_NO_DESCRIPTORS: 1})
 
-    def _labelled(self, graph: Any) -> Molecule:
+    def _labelled(self, graph: Any, comparisons: int = _MOST_COMPARISONS) -> Molecule:
         """With the descriptors of Cahn, Ingold and Prelog, which depend on no numbering."""
         if graph.GetStereoGroups():
             self.chem.CanonicalizeStereoGroups(graph)
-        self.chem.AssignCIPLabels(graph, maxRecursiveIterations=_MOST_COMPARISONS)
+        self.chem.AssignCIPLabels(graph, maxRecursiveIterations=comparisons)
         for group in graph.GetStereoGroups():
             if (kind := group.GetGroupType().name) != "STEREO_ABSOLUTE":
                 for part in (*group.GetAtoms(), *group.GetBonds()):
@@ -154,6 +164,11 @@ class Toolkit:
             for silenced in re.findall(r"(\S+):disabled", status):
                 self._base.DisableLog(silenced)
         return "\n".join(said)
+
+
+@cache
+def _symbols(chem: Any) -> tuple[str, ...]:
+    return tuple(map(chem.GetPeriodicTable().GetElementSymbol, range(119)))
 
 
 def _complaint(log: str) -> str:

@@ -1,7 +1,6 @@
 """ChemDraw's connection table: a title, `atoms bonds`, then `x y z element` and `atom atom order` lines."""
 
 import re
-from functools import cache
 from typing import Any
 
 from recnet.formats.cells import text_column
@@ -17,7 +16,7 @@ _ATOM = re.compile(rf"{_NUMBER * 3}\s++([A-Za-z]++|\*|R[#\d]++)(?:\s.*)?")
 _BOND = re.compile(r"\s*+(\d{1,9})\s++(\d{1,9})\s++(\d{1,9})(?:\s++(\S++).*+)?\s*+", re.ASCII)
 _RUN_TOGETHER = re.compile(r"([ \d]{2}\d)(\d{3})(  \d.*)")  # Atoms from 100 on fill their three columns.
 _ORDERS = {1: "SINGLE", 2: "DOUBLE", 3: "TRIPLE", 4: "AROMATIC"}
-_ISOTOPES = {"d": 2, "t": 3}
+_ISOTOPES = {"D": 2, "T": 3}
 _WILDCARD = re.compile(r"[*AQX]|R[#\d]*+")
 
 _Lines = list[tuple[int, str]]
@@ -55,8 +54,8 @@ def _molecule(lines: _Lines, start: int, toolkit: Toolkit) -> Molecule:
     graph, points = chem.RWMol(), []
     for line, text in lines[1 : 1 + atoms]:
         *point, symbol = _fields(_ATOM, line, text, "an atom, as `x y z element`")
-        graph.AddAtom(_atom(chem, symbol, line))
-        points.append(tuple(float(each.replace(",", ".")) for each in point))
+        graph.AddAtom(_atom(toolkit, symbol, line))
+        points.append(tuple([float(each.replace(",", ".")) for each in point]))
     shaped = any(z for _, _, z in points)
     for line, text in lines[1 + atoms : 1 + atoms + bonds]:
         tight = _RUN_TOGETHER.fullmatch(text) if atoms < 1000 else None
@@ -82,22 +81,16 @@ def _molecule(lines: _Lines, start: int, toolkit: Toolkit) -> Molecule:
     return molecule
 
 
-def _atom(chem: Any, symbol: str, line: int) -> Any:
-    if number := _elements(chem).get(symbol.lower()):
-        return chem.Atom(number)
+def _atom(toolkit: Toolkit, symbol: str, line: int) -> Any:
+    if (element := symbol.capitalize()) in toolkit.symbols:
+        return toolkit.chem.Atom(toolkit.symbols.index(element))
     if _WILDCARD.fullmatch(symbol):
-        return chem.Atom(0)
-    if symbol.lower() not in _ISOTOPES:
+        return toolkit.chem.Atom(0)
+    if element not in _ISOTOPES:
         raise BadMolecule(f"there is no element {quote(symbol)}", line)
-    hydrogen = chem.Atom(1)
-    hydrogen.SetIsotope(_ISOTOPES[symbol.lower()])
+    hydrogen = toolkit.chem.Atom(1)
+    hydrogen.SetIsotope(_ISOTOPES[element])
     return hydrogen
-
-
-@cache
-def _elements(chem: Any) -> dict[str, int]:
-    table = chem.GetPeriodicTable()
-    return {table.GetElementSymbol(number).lower(): number for number in range(1, 119)}
 
 
 def _fields(pattern: re.Pattern[str], line: int, text: str, expected: str) -> tuple[str, ...]:

@@ -1,7 +1,8 @@
 """What the readers of molecules share: atoms and bonds as nodes and links."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection
+from collections.abc import Collection
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -9,10 +10,9 @@ import numpy as np
 from recnet.errors import DataError
 from recnet.formats.cells import text_column
 from recnet.formats.chemistry import Molecule, Toolkit
-from recnet.formats.scaffolds import SCAFFOLD, Scaffolds
+from recnet.formats.scaffolds import SCAFFOLD, scaffolds_of
 from recnet.formats.source import Source, report
 from recnet.structures.columns import Integers, Text
-from recnet.structures.deferred import Deferred
 from recnet.structures.orientation import check_roots, orient, undirected
 from recnet.structures.origins import Origins
 from recnet.structures.scalars import quote
@@ -23,6 +23,7 @@ UNMARKED = "none"
 _CONSTITUTION = ("element", "aromatic", "charge", "hydrogens", "ring", "bond")
 """What orients a molecule. Isotopes and stereochemistry only choose among atoms that these leave alike."""
 _HYDROGEN = 1
+_NONE_MARKED = (UNMARKED,)  # The columns of a folder's files are joined fastest if they share vocabularies.
 
 
 class Molecules:
@@ -84,38 +85,38 @@ class Molecules:
         origins = Origins.of(len(self._lines), self._source.name, self._lines)
         skeleton, order = undirected(self._offsets, self._pairs, origins)
         nodes, links = self._atoms(), take_all(self._links(), order)
-        scaffolds = Scaffolds(self.toolkit.chem, Store(skeleton, nodes, {}, links))
+        scaffolds = scaffolds_of(self.toolkit.chem, Store(skeleton, nodes, {}, links))
         # A model that reads a column of the table goes on reading it.
         nodes = {name if name in _CONSTITUTION else _free(name, graph): own for name, own in nodes.items()}
         ties = [_free("chirality", graph), _free("isotope", graph), "stereo"]
-        graph = {**graph, _free(SCAFFOLD, graph): Deferred(scaffolds, np.arange(len(skeleton)))}
+        graph = {**graph, _free(SCAFFOLD, graph): scaffolds}
         return orient(Store(skeleton, nodes, graph, links), self._roots, by=_CONSTITUTION, then=ties)
 
     def _atoms(self) -> Columns:
-        values, symbol = self._values, self.toolkit.chem.GetPeriodicTable().GetElementSymbol
-        numbers = np.array(values["element"], np.int64)
-        orbitals = self.toolkit.chem.HybridizationType
+        chem, values = self.toolkit.chem, self._values
+        numbers = np.array(values["element"], np.int32)
         # RDKit gives a hydrogen none, or `s`, according to how it came to be an atom.
-        hybrids = np.where(numbers == _HYDROGEN, int(orbitals.S), np.array(values["hybridization"], np.int64))
+        hybrids = np.array(values["hybridization"], np.int32)
+        hybrids[numbers == _HYDROGEN] = chem.HybridizationType.S
         return {
-            "element": _texts(values["element"], symbol),
+            "element": Text(numbers, self.toolkit.symbols),
             **{name: Integers(values[name]) for name in ("aromatic", "charge", "hydrogens", "ring")},
-            "chirality": text_column(values["chirality"]),
-            "hybridization": _texts(hybrids.tolist(), lambda code: orbitals.values[code].name.lower()),
+            "chirality": _descriptors(values["chirality"]),
+            "hybridization": Text(hybrids, _names(chem.HybridizationType)),
             "isotope": Integers(np.where(numbers, values["isotope"], 0)),  # A wildcard's is only a label.
         }
 
     def _links(self) -> Columns:
         return {
-            "bond": _texts(self._values["bond"], lambda kind: kind.name.lower()),
-            "stereo": text_column(self._values["stereo"]),
+            "bond": Text(self._values["bond"], _names(self.toolkit.chem.BondType)),
+            "stereo": _descriptors(self._values["stereo"]),
             "conjugated": Integers(self._values["conjugated"]),
         }
 
 
 def _bonds(atoms: list[Any]) -> tuple[list[int], list[Any]]:
     """The two ends of each bond, and the bonds. Atom by atom, since RDKit lists them in quadratic time."""
-    ends, bonds = [], []
+    ends, bonds = list[int](), []
     for index, atom in enumerate(atoms):
         for bond in atom.GetBonds():
             if (other := bond.GetOtherAtomIdx(index)) > index:
@@ -128,9 +129,15 @@ def _descriptor(part: Any) -> str:
     return str(part.GetProp("_CIPCode")) if part.HasProp("_CIPCode") else UNMARKED
 
 
-def _texts(values: list[Any], spell: Callable[[Any], str]) -> Text:
-    distinct = text_column(values)
-    return Text(distinct.codes, list(map(spell, distinct.vocabulary)))
+def _descriptors(values: list[str]) -> Text:
+    column = text_column(values)
+    return Text(column.codes, _NONE_MARKED) if column.vocabulary == _NONE_MARKED else column
+
+
+@cache
+def _names(kinds: Any) -> tuple[str, ...]:
+    """Those of one of RDKit's enumerations, by number."""
+    return tuple(kinds.values[number].name.lower() for number in range(len(kinds.values)))
 
 
 def _free(name: str, taken: Collection[str]) -> str:

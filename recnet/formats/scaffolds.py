@@ -1,4 +1,4 @@
-"""A molecule's Bemis-Murcko scaffold: its rings, the chains between them, and what has a double bond to those.
+"""Bemis-Murcko scaffolds: a molecule's rings, the chains between them, and what those hold by double bonds.
 
 RDKit's own `MurckoDecompose` takes cubic time. Pruning the side chains from their ends takes linear time.
 """
@@ -6,7 +6,11 @@ RDKit's own `MurckoDecompose` takes cubic time. Pruning the side chains from the
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+
 from recnet.structures.arrays import owners
+from recnet.structures.columns import Text
+from recnet.structures.deferred import Deferred
 from recnet.structures.store import Store
 
 SCAFFOLD = "scaffold"
@@ -19,11 +23,17 @@ _Bonds = dict[int, dict[int, str]]
 """By atom and neighbour."""
 
 
-class Scaffolds:
-    """Each molecule's scaffold as canonical SMILES, without stereochemistry or isotopes; made when asked."""
+def scaffolds_of(chem: Any, molecules: Store) -> Text:
+    """As canonical SMILES, without stereochemistry or isotopes. `molecules` has each bond as one link."""
+    if not molecules.nodes["ring"].array.any():
+        return Text(np.zeros(len(molecules.skeleton), np.int32), ("",))
+    return Deferred(_Scaffolds(chem, molecules), np.arange(len(molecules.skeleton)))
+
+
+class _Scaffolds:
+    """Gives a molecule's scaffold by its number, and remembers it."""
 
     def __init__(self, chem: Any, molecules: Store) -> None:
-        """`molecules` has each bond once, as a link from either atom."""
         self._chem, self._molecules, self._known = chem, molecules, dict[int, str | None]()
 
     def __call__(self, number: int) -> str | None:

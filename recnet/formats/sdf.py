@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 
 from recnet.formats.cells import text_column, typed
 from recnet.formats.chemistry import BadMolecule, Molecule, Toolkit
@@ -21,6 +22,9 @@ _PLAIN_FIELD = re.compile(
 _NAMELESS_FIELD = re.compile(r">(?:\s++\d++)?(?:\s*+\([^()]*+\))?")
 _HEADER_LINES = 3
 _SYMBOL_END = 34
+_WIDTH = 80
+_FIXED = ("M  ALS", "M  SAP", "M  SDT")
+_GROUPS = re.compile(r"(?s)M  S[A-Z]{2}[^\n]*+\n|M  V30 BEGIN SGROUP.*END SGROUP\n")
 _ATOM_LISTS = re.compile(r"\nM  (?:ALS|V30 \d++ ++\"?(?:NOT ?)?\[)")
 _UNREAD = re.compile(r"\n(?:(A  )|M  (?:STY.*|V30 \d++ )\b(?:SRU|COP|MON|MER|CRO|GRA)\b)")
 
@@ -86,7 +90,8 @@ def _molfile(lines: list[str], toolkit: Toolkit) -> tuple[str, Molecule, int]:
     rest = filled[1 + atoms + bonds :]
     if rest and _BOND.fullmatch(lines[rest[0]]):
         raise BadMolecule("there are more bonds than the counts above say", rest[0] + 1)
-    table = [lines[at].rstrip() for at in filled]
+    # RDKit wants columns filled to their ends, where editors and other programs leave the spaces out.
+    table = [lines[at].ljust(_WIDTH) if lines[at].startswith(_FIXED) else lines[at].rstrip() for at in filled]
     table[1 : 1 + atoms] = [line.ljust(_SYMBOL_END) for line in table[1 : 1 + atoms]]
     # Of the header, only the mark of three dimensions matters: it says whether wedges or places count.
     solid = counts > 1 and lines[counts - 2][20:22].upper() == "3D"
@@ -96,7 +101,7 @@ def _molfile(lines: list[str], toolkit: Toolkit) -> tuple[str, Molecule, int]:
         return [*filled, end - 1][min(max(own - _HEADER_LINES - 1, 0), len(filled))] + 1
 
     try:
-        molecule = toolkit.from_block(block)
+        molecule = _parsed(block, toolkit)
     except BadMolecule as bad:
         raise BadMolecule(f"RDKit refuses this molecule: {bad.reason}", line_of(bad.line)) from None
     if unread := _UNREAD.search(block):
@@ -107,6 +112,20 @@ def _molfile(lines: list[str], toolkit: Toolkit) -> tuple[str, Molecule, int]:
     if _ATOM_LISTS.search(block):
         _unlist(molecule, toolkit)
     return lines[counts - _HEADER_LINES].strip() if counts >= _HEADER_LINES else "", molecule, end
+
+
+def _parsed(block: str, toolkit: Toolkit) -> Molecule:
+    """S-groups are notes on a molecule, which it can be read without."""
+    try:
+        return toolkit.from_block(block)
+    except BadMolecule:
+        if (bare := _GROUPS.sub("", block)) == block:
+            raise
+        with suppress(BadMolecule):
+            molecule = toolkit.from_block(re.sub(r"(V30 COUNTS +\d+ +\d+ +)\d+", r"\g<1>0", bare))
+            molecule.doubts["stepped over S-groups that RDKit cannot read"] = 1
+            return molecule
+        raise
 
 
 def _is_end(line: str) -> bool:

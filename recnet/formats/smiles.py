@@ -8,7 +8,7 @@ import numpy as np
 
 from recnet.arguments import listing
 from recnet.errors import DataError
-from recnet.formats.chemistry import BadMolecule
+from recnet.formats.chemistry import BadMolecule, Molecule, Toolkit
 from recnet.formats.csv_table import read_table, texts
 from recnet.formats.molecules import Molecules
 from recnet.formats.shaping import NoSuchColumn
@@ -51,13 +51,25 @@ def read(
             molecules.reject(f"this row has no molecule in `{column}`", line)
             continue
         try:
-            molecules.add(molecules.toolkit.from_smiles(text), line)
+            molecules.add(_molecule(text, molecules.toolkit), line)
         except BadMolecule as bad:
             molecules.reject(f"cannot read the SMILES {quote(text)}: {bad.reason}", line)
         else:
             kept.append(row)
     graph = {name: each for name, each in table.columns.items() if not listed or each.present.any()}
     return molecules.store(take_all(graph, np.array(kept, np.intp)))
+
+
+def _molecule(text: str, toolkit: Toolkit) -> Molecule:
+    """An extension between bars adds notes to a SMILES, which can be read without them."""
+    try:
+        return toolkit.from_smiles(text)
+    except BadMolecule:
+        if " |" not in text:
+            raise
+    molecule = toolkit.from_smiles(text.partition(" |")[0].rstrip())
+    molecule.doubts["stepped over an extension between bars that RDKit cannot read"] = 1
+    return molecule
 
 
 def _chosen(names: list[str], column: str | None, file: str) -> str:

@@ -22,6 +22,7 @@ OTHERS = {
     "bank.txt": b"(1 (0 not) (1 bad))\n",
     "wide.txt": "(1 (0 not) (1 bad))\n".encode("utf-16"),
     "table.csv": b"x,y\n1,2\n3,4\n",
+    "drugs.csv": b"structure,y\nCCO,2\n",
     "graph.dot": b"digraph { a -> b }\n",
     "other.rn": COUNT.encode(),
     "notes.md": b"# Notes\n",

@@ -42,5 +42,10 @@ def test_it_is_refused(run, command, victim):
 def test_a_file_beside_the_data_may_be_replaced(run):
     for _ in range(2):
         run("fit model.rn trees -o trees/fitted.safetensors --epochs 1 --backend reference")
-    run("inspect model.rn trees -o trees/notes.md")
-    assert "Tagger" in Path("trees/notes.md").read_text()
+        run("inspect model.rn trees -o trees/network.md")
+    assert "Tagger" in Path("trees/network.md").read_text()
+
+
+def test_a_file_that_a_folder_links_to_is_an_input(run):
+    Path("trees/b.jsonl").symlink_to("../data.jsonl")
+    assert "would overwrite the input" in run("predict fitted.safetensors trees -o data.jsonl", 2).output

@@ -34,7 +34,7 @@ def bare(data):
 
 
 def columns(data):
-    return {name: values.tolist() for name, values in data.graph.items()}
+    return {name: values.tolist() for name, values in data.graph.items() if name != "scaffold"}
 
 
 def test_atoms_and_bonds(read):
@@ -45,6 +45,9 @@ def test_atoms_and_bonds(read):
         "charge": [-1, 0, 0, 0, 0, 0, 0, 0],
         "hydrogens": [0, 0, 0, 0, 1, 1, 1, 1],
         "ring": [0, 0, 0, 1, 1, 1, 1, 1],
+        "chirality": ["none"] * 8,
+        "hybridization": ["sp2"] * 8,
+        "isotope": [0] * 8,
     }
     bonds = {
         frozenset((parent, child)): bond
@@ -146,7 +149,6 @@ GOOD = block("CCO") + "$$$$\n"
         ("m.sdf", GOOD.replace("  3  2  0", "  3  1  0") + GOOD, 9, "more bonds", 1),
         ("m.sdf", GOOD + GOOD[:150], 17, "no `M  END`", 1),
         ("m.sdf", block("C") + GOOD + GOOD, 8, r"expected a data field", 1),
-        ("m.sdf", block("C") + "> <a>\n1\n\n> <a>\n2\n$$$$\n" + GOOD, 10, "'a' twice", 1),
         ("m.ct", ETHANAL.replace("3 2\n", "3 3\n"), 2, "promises 3 atoms and 3 bonds", 0),
         ("m.ct", ETHANAL.replace(" O", " Xx"), 5, "no element 'Xx'", 0),
         ("m.ct", ETHANAL.replace("2 3  2", "2 4  2"), 7, "the atoms are 1 to 3", 0),

@@ -24,7 +24,7 @@ def is_read(file: StrPath, data: StrPath, options: Mapping[str, Any]) -> bool:
         return True
     real = Path(file).resolve()
     with suppress(DataError):  # Reading will say so.
-        if is_folder(folder := Path(data)) and real.is_relative_to(folder.resolve()):
+        if is_folder(folder := Path(data)):  # A link in it may lead anywhere.
             return any(_same(file, each) or _in_collection(real, each) for each in _members(folder, options))
     return False
 

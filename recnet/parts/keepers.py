@@ -75,7 +75,8 @@ def _read(path: str, options: Mapping[str, Any]) -> object:
     place = Path(path)
     if place.is_fifo() or place.is_char_device():
         raise ArgumentError(f"{path}: a part may be read more than once, so it cannot be a pipe")
-    return recnet.formats.reading.read(path, **options)
+    data = recnet.formats.reading.read(path, **{name: options[name] for name in options if name != "then"})
+    return options["then"](data) if "then" in options else data  # The command joins salts here.
 
 
 class Local(Keeper):

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from recnet.errors import DataError
 from recnet.structures.arrays import first, offsets_of, owners, take_runs
 from recnet.structures.columns import Column, Lists, Text, Vectors
+from recnet.structures.components import in_order
 from recnet.structures.packing import concatenate, is_series, pack
 from recnet.structures.scalars import BadValue, canonical
 from recnet.structures.skeleton import NO_CHILD, SEVERAL_SOURCES, Skeleton
@@ -22,7 +23,7 @@ def with_supersource(store: Store, attributes: Mapping[str, Any]) -> Store:
     structures = owners(skeleton.offsets)
     sources = np.flatnonzero((skeleton.depths == 0) & lacking[structures])
     widths = np.bincount(structures[sources], minlength=len(skeleton))[lacking]
-    return _add_last_nodes(store, np.flatnonzero(lacking), widths, sources, attributes)
+    return _add_last_nodes(store, np.flatnonzero(lacking), widths, in_order(store, sources), attributes)
 
 
 def join(left: Store, right: Store, attributes: Mapping[str, Any]) -> Store:

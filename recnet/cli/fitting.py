@@ -12,6 +12,7 @@ from recnet.api import open_saved
 from recnet.cli import clusters, options, streams
 from recnet.cli.failures import note
 from recnet.cli.fitted import as_trained
+from recnet.cli.kinds import FITTED
 from recnet.cli.saved import read_text_or_saved
 from recnet.learning.divergence import DivergenceError
 from recnet.learning.history import History
@@ -149,16 +150,19 @@ def fit(
     """
     _check_checkpoint(settings["checkpoint"], settings["resume"], output)
     for written in (output, settings["checkpoint"]):
-        streams.check_files([model, *data, validation], written, data_format, data_options, binary=True)
+        if written is not None:
+            streams.check_files([model, *data, validation], written, data_format, data_options, kind=FITTED)
     fitted = _to_train(model, constants, dtype, seed, threads, backend)
     if click.get_current_context().get_parameter_source("seed") is not click.core.ParameterSource.DEFAULT:
         settings["seed"] = seed  # Otherwise a fitted file goes on with its own.
-    data_options = as_trained(fitted, data_options)
+    data_options, signature = as_trained(fitted, data_options), fitted._state.engine.signature
     try:
         with clusters.connected(scheduler) as client:
             read = partial(clusters.open_parts, client=client) if by_part or scheduler else streams.read_data
-            train = read(data, data_format, data_options)
-            held_out = None if validation is None else read([validation], data_format, data_options)
+            train = read(data, data_format, data_options, signature)
+            held_out = (
+                None if validation is None else read([validation], data_format, data_options, signature)
+            )
             history = fitted.fit(train, validation=held_out, progress=not quiet, **settings)
     except DivergenceError as error:
         if error.good_epochs:

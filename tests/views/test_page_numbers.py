@@ -1,5 +1,6 @@
 """What the page shows, without a browser: gradient sizes, readings, waves and links."""
 
+import re
 from importlib.resources import files
 
 import numpy as np
@@ -8,9 +9,9 @@ import pytest
 import recnet
 import recnet_dsl
 from recnet import Structures
-from recnet.compiler.pipeline import generate
 from recnet.views.page.links import links
 from recnet.views.page.readings import MOST_ENTRIES, take_readings
+from recnet.views.page.tracing import trace
 from recnet.views.page.waves import waves
 from recnet.views.unfolded import unfold_for_view
 
@@ -129,11 +130,11 @@ def test_a_wave_reads_only_its_own_nodes_and_earlier_waves(name):
 
 def test_each_citation_in_the_code_opens_a_passage():
     network = recnet_dsl.parse(LIBRARY["tree_lstm.rn"], file="a  b:1.rn")
-    code = generate(network, "float32").source
-    found, lines = links(network, code), code.split("\n")
+    code = trace(network, "float32")
+    found, lines = links(network, code), code.source.split("\n")
     cited = [(n, int(line.split(".rn:")[1].split()[0])) for n, line in enumerate(lines, 1) if ".rn:" in line]
     assert [(passage["first"], passage["cites"]) for passage in found["passages"]] == cited != []
     for edge in found["edges"]:
         if (edge["source"], edge["target"]) == ("c", "c"):
-            assert edge["code"]
-            assert all(f"child{edge['shift'][1]}[" in lines[number - 1] for number in edge["code"])
+            walks = re.findall(r"child(\d)\[", "".join(lines[number - 1] for number in edge["code"]))
+            assert set(walks) == {edge["shift"][1]}

@@ -16,6 +16,7 @@ from recnet.compiler.lowering.slots import ID, Slots
 from recnet.compiler.sharing import why_not_shared
 from recnet_dsl import expressions as e
 from recnet_dsl.network import Network
+from recnet_dsl.shifts import NEUTRAL, Shift
 from recnet_dsl.types import Boolean, Categorical, Integer, Random, Real, Shape
 from recnet_dsl.values import unnamed
 
@@ -27,6 +28,10 @@ _OVERFLOW = "an integer is too large for 64 bits"
 def shape_of(expr: e.Expr) -> Shape:
     assert isinstance(expr.type, Real)
     return expr.type.shape
+
+
+def _shift_of(read: e.Read | e.LinkRead) -> Shift:
+    return read.shift if isinstance(read, e.Read) else NEUTRAL
 
 
 def _long_parts(matrix: e.Expr, vector: e.Expr) -> tuple[e.Expr, ...]:
@@ -169,14 +174,18 @@ class Lowering:
         return self._read(expr, context)
 
     def _read(self, expr: e.Expr, context: Context) -> Value | Whole:
-        if isinstance(expr, e.Read) and self.analysis.hidden[expr]:
+        assert isinstance(expr, e.Read | e.LinkRead)
+        value: Value | Whole
+        if isinstance(expr, e.LinkRead):
+            entry = context.bindings[expr.link].entry
+            value = self.reads.at_row(self.network.variables[expr.variable], entry, entry)
+        elif self.analysis.hidden[expr]:
             assert context.assignment
-            return context.assignment(expr, context)
-        if isinstance(expr, e.Read):
-            return self.reads.read(expr.variable, expr.shift, context)
-        assert isinstance(expr, e.LinkRead)
-        entry = context.bindings[expr.link].entry
-        return self.reads.at_row(self.network.variables[expr.variable], entry, entry)
+            value = context.assignment(expr, context)
+        else:
+            value = self.reads.read(expr.variable, expr.shift, context)
+        self.reads.note(expr.variable, _shift_of(expr), value)
+        return value
 
     def _mask_key(self, expr: e.Dropout, context: Context) -> Whole:
         """A mask belongs to its place in the text, its node, and the links that its operand mentions."""
@@ -267,9 +276,12 @@ class Lowering:
         assert isinstance(value, e.Read | e.LinkRead)
         variable = self.network.variables[value.variable]
         if isinstance(value, e.LinkRead):
-            return calc("not", self.reads.present_at_row(variable, context.bindings[value.link].entry))
-        node = self.reads.walk(value.shift, context)[0]
-        return calc("not", self.reads.present_at_node(variable, node) if variable.optional else exists(node))
+            present = self.reads.present_at_row(variable, context.bindings[value.link].entry)
+        else:
+            node = self.reads.walk(value.shift, context)[0]
+            present = self.reads.present_at_node(variable, node) if variable.optional else exists(node)
+        self.reads.note(variable.name, _shift_of(value), present)
+        return calc("not", present)
 
     def _operation(self, name: str, args: list[Whole], expr: e.Expr, context: Context) -> Whole:
         if name in ("neg", "abs"):

@@ -1,5 +1,6 @@
 """Reading variables and facts at the node that a shift reaches: Algorithm 1, as index arithmetic."""
 
+from dataclasses import dataclass
 from itertools import groupby
 
 from recnet.compiler.ir.reals import ZERO, from_whole, load, op
@@ -14,6 +15,7 @@ from recnet.compiler.ir.terms import (
     Entry,
     EntryNumber,
     Number,
+    Part,
     Place,
     Whole,
 )
@@ -41,12 +43,22 @@ LONGEST_FILLED_TABLE = 4096
 """Products read a table in place. But it is written out in the code, so a longer one is left a number."""
 
 
+@dataclass(frozen=True, slots=True)
+class Sighting:
+    """In the program, `part` stands for `variable` at the node that `shift` reaches."""
+
+    variable: str
+    shift: Shift
+    part: Part
+
+
 class Reads:
     """The variables of one network."""
 
     def __init__(self, network: Network, slots: Slots, *, may_share: bool = False) -> None:
         self._network, self._slots = network, slots
         self._may_share = may_share
+        self.sightings: list[Sighting] = []
         self._outdegree = network.signature.structures.outdegree
         self.states = {
             name: Buffer(name, "state", slots.size_of(variable.type), NODES, bounds=self._bounds(variable))
@@ -57,6 +69,10 @@ class Reads:
     @staticmethod
     def _bounds(variable: Variable) -> Bounds | None:
         return None if isinstance(variable.type, Real) else bounds_of(variable.type, nil=True)
+
+    def note(self, variable: str, shift: Shift, value: Value | Whole) -> None:
+        """Keep what a read became, so that an edge can be traced to its code."""
+        self.sightings.append(Sighting(variable, shift, value.term if isinstance(value, Value) else value))
 
     def walk(self, shift: Shift, context: Context, *, stops: bool = False) -> tuple[Whole, Whole]:
         """The node that a shift reaches; and, with `stops`, the position of the step that found none."""

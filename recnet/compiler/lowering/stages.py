@@ -14,6 +14,7 @@ from recnet.compiler.lowering.hidden import empty
 from recnet.compiler.lowering.hidden.factors import factor_stages
 from recnet.compiler.lowering.hidden.messages import message_stages
 from recnet.compiler.lowering.observations import observation, width_of
+from recnet.compiler.lowering.reads import Sighting
 from recnet.compiler.lowering.routines import (
     EACH_NODE,
     EVERYWHERE,
@@ -39,15 +40,20 @@ from recnet_dsl.types import Categorical
 
 def lower(network: Network) -> Program:
     """The forward program of a network."""
+    return lower_traced(network)[0]
+
+
+def lower_traced(network: Network) -> tuple[Program, list[Sighting]]:
+    """The same, and what each read of a variable became in it."""
     return _lower(network, weighted=False)
 
 
 def lower_weighted(network: Network) -> Program:
     """That of its objective alone, on data with weights."""
-    return _lower(network, weighted=True)
+    return _lower(network, weighted=True)[0]
 
 
-def _lower(network: Network, *, weighted: bool) -> Program:
+def _lower(network: Network, *, weighted: bool) -> tuple[Program, list[Sighting]]:
     statements = [*network.equations.values(), *network.priors.values(), *network.penalties]
     lowering = Lowering(network, (statement.value for statement in statements))
     stages = [_component(lowering, c) for c in network.components if c.states[0] in lowering.reads.states]
@@ -77,7 +83,7 @@ def _lower(network: Network, *, weighted: bool) -> Program:
         "popular_from": 0,
         "unsampled": order.refusal,
     }
-    return Program(tuple(stage for stage in stages if stage.forward), manifest)
+    return Program(tuple(stage for stage in stages if stage.forward), manifest), lowering.reads.sightings
 
 
 def lower_layer(network: Network) -> Program:

@@ -3,6 +3,7 @@
 import textwrap
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 
 from recnet.compiler.ir.statements import Open, Require, Routine, Site, Statement
 from recnet.compiler.ir.terms import ONCE, Buffer, Part, Place, Row, Scope, Turn, subterms
@@ -15,11 +16,21 @@ def when(*needs: str, unless: tuple[str, ...] = ()) -> str:
     return f"if {' and '.join(tests)}" if tests else ""
 
 
+@dataclass(frozen=True, slots=True)
+class Origin:
+    """The statement that a line of code belongs to, and the parts of it that the line spells."""
+
+    statement: Statement
+    parts: tuple[Part, ...]
+
+
 class Lines:
     """Indented lines of code."""
 
     def __init__(self, depth: int = 0) -> None:
         self.lines: list[str] = []
+        self.origins: dict[int, Origin] = {}
+        """By index in `lines`."""
         self._depth = depth
 
     def line(self, text: str = "") -> None:
@@ -33,6 +44,15 @@ class Lines:
         self._depth += bool(header)
         yield
         self._depth -= bool(header)
+
+    def extend(self, other: "Lines") -> None:
+        self.origins.update((len(self.lines) + index, origin) for index, origin in other.origins.items())
+        self.lines += other.lines
+
+    def spells(self, statement: Statement, *parts: Part) -> None:
+        """Note the origin of the last line. With no `parts`, it spells all that the statement names."""
+        parts = parts or (*statement.inputs(), *statement.outputs())
+        self.origins[len(self.lines) - 1] = Origin(statement, parts)
 
 
 class Function(Lines):
@@ -78,10 +98,11 @@ class Function(Lines):
         self._arrays["lanes", buffer] = [f"vec {name}[{buffer.size}]"]
         return name
 
-    def point(self, name: str, start: str, *, lasting: bool) -> None:
+    def point(self, name: str, start: str, origin: Origin, *, lasting: bool) -> None:
         """Set a pointer, unless it was set so for this row and is `lasting`."""
         if not (lasting and self._pointed.get(name) == start):
             self.line(f"{name} = {start}")
+            self.spells(origin.statement, *origin.parts)
         self._pointed[name] = start if lasting and self.in_row else ""
 
     @property

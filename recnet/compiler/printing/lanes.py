@@ -6,7 +6,7 @@ from recnet.compiler.ir.layout import varies
 from recnet.compiler.ir.statements import Loop, Statement
 from recnet.compiler.ir.terms import Buffer, Place, subterms
 from recnet.compiler.printing.function import Function
-from recnet.compiler.printing.loops import FOLDS, name_shared_terms
+from recnet.compiler.printing.loops import FOLDS, name_shared_terms, operands
 from recnet.compiler.printing.workspace import Workspace
 
 
@@ -60,3 +60,4 @@ def _print_loop(loop: Loop, code: Function) -> None:
                 code.line(f"{target} = {FOLDS[write.fold][1].format(target, f'({value})')}")
             else:
                 code.line(f"{target} {'+=' if write.mode == 'add' else '='} {value}")
+            code.spells(loop, write.place, *operands(write.value, named))

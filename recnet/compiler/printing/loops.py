@@ -9,7 +9,7 @@ from recnet.compiler.ir.layout import runs_across_rows, varies
 from recnet.compiler.ir.statements import Loop, Statement, Write
 from recnet.compiler.ir.terms import ONCE, Load, Number, Op, Place, Term, buffers
 from recnet.compiler.ir.wholes import product
-from recnet.compiler.printing.function import Function
+from recnet.compiler.printing.function import Function, Origin
 from recnet.compiler.printing.terms import is_padded_row
 
 _LONGEST_SUM, _MOST_SUMS = 64, 4
@@ -72,8 +72,18 @@ def name_shared_terms(loop: Loop, code: Function, j: str, load: Callable[[Place]
         if uses[term] > 1 and not isinstance(term, Number):
             name = code.fresh("vec", len(named), f"t{len(named)}")
             code.line(f"{name} = {code.spell.vector(term, j, load, named)}")
+            code.spells(loop, *operands(term, named))
             named[term] = name
     return named
+
+
+def operands(term: Term, named: dict[Term, str]) -> Iterator[Term]:
+    """The leaves of a term, but for those that lie in a term with a name."""
+    if isinstance(term, Op) and term not in named:
+        for arg in term.args:
+            yield from operands(arg, named)
+    elif not isinstance(term, Op):
+        yield term
 
 
 def _terms(loop: Loop) -> list[Term]:
@@ -133,6 +143,7 @@ class _Body:
                     code.line(f"{totals[write]} = {combined.format(totals[write], trimmed)}")
                 else:
                     self._write(write, value)
+                code.spells(self._loop, write.place, *operands(write.value, named))
             with code.block(f"if (j + 1) & {_BLOCK - 1} == 0" if carries else ""):
                 for write, carry in carries.items():
                     code.line(f"{carry} += fold_sum({totals[write]}, {size})")
@@ -153,7 +164,7 @@ class _Body:
                 name = code.fresh("reals", (place.buffer, nth), code.spell.buffer(place.buffer))
                 address = buffers(place.row, place.offset, *place.guards)
                 lasting = not (self._loop.site.axes or any(buffer.owned for buffer in address))
-                code.point(name, start, lasting=lasting)
+                code.point(name, start, Origin(self._loop, (place,)), lasting=lasting)
                 start = name
             self._pointers[place] = start
 

@@ -55,9 +55,10 @@ class ProductLines:
         with code.each(product):
             if self._tiled and is_erratic(*places):
                 code.line(f"count = queue_if({guard}, b.jobs, count, {', '.join(addresses)})")
-                return
-            with code.block(guard and f"if {guard}"):
-                code.line(self._call(*addresses))
+            else:
+                with code.block(guard and f"if {guard}"):
+                    code.line(self._call(*addresses))
+            code.spells(product)
 
     def _call(self, target: str, left: str, right: str) -> str:
         if self._tiled:

@@ -19,7 +19,7 @@ from recnet.compiler.ir.statements import (
 )
 from recnet.compiler.ir.terms import INNER, ONCE, STRUCTURES, Buffer, Entry, Place, Row, Turn, subterms
 from recnet.compiler.ir.wholes import exists
-from recnet.compiler.printing.function import Function, mentioned
+from recnet.compiler.printing.function import Function, Lines, mentioned
 from recnet.compiler.printing.lanes import print_in_lanes
 from recnet.compiler.printing.loops import print_loop, summing
 from recnet.compiler.printing.products import ProductLines
@@ -36,7 +36,7 @@ def routine_lines(
     workspace: Workspace,
     cite: Callable[[int], str],
     then: str = "",
-) -> list[str]:
+) -> Lines:
     """The function `name`. In training it goes on to the function `then`, if there is one."""
     code = Function(routine, spell)
     _print_sliding(routine, code, workspace)
@@ -68,12 +68,14 @@ def routine_lines(
     if then:
         with code.block("if b.training"):
             code.line(f"{then}(b, first, last)")
-    return [
+    whole = Lines()
+    whole.lines = [
         f"cdef void {name}(void* batch, whole first, whole last) noexcept nogil:",
         "    cdef Batch* b = <Batch*>batch",
         *code.declarations(),
-        *code.lines,
     ]
+    whole.extend(code)
+    return whole
 
 
 def _print_sliding(routine: Routine, code: Function, workspace: Workspace) -> None:
@@ -120,14 +122,17 @@ def _print(statement: Statement, code: Function) -> None:
             with code.each(statement):
                 pointers = [spell.pointer(target, "sink"), *map(spell.pointer, sources)]
                 code.line(f"{name}({', '.join(pointers)}, {spell.whole(order)}, b.scratch)")
+                code.spells(statement)
         case Draw(_, name, target, sources, size, key):
             with code.each(statement):
                 pointers = [spell.address(target), *map(spell.pointer, sources)]
                 code.line(f"draw_{name}({', '.join(pointers)}, {spell.whole(size)}, {spell.whole(key)})")
+                code.spells(statement)
         case SetWhole(_, target, value, mode):
             with code.each(statement):
                 entry, new = f"b.{spell.buffer(target.buffer)}[{spell.whole(target.row)}]", spell.whole(value)
                 code.line(f"{entry} = {new if mode == 'set' else f'{_WHOLE_MODES[mode]}({entry}, {new})'}")
+                code.spells(statement)
         case Require(site, condition, fault):
             root = site.scope.root
             place = (
@@ -148,6 +153,7 @@ def _print(statement: Statement, code: Function) -> None:
             }
             with code.each(statement):
                 code.line(f"b.task.{sums[total]} += {spell.scalar(value)}")
+                code.spells(statement)
 
 
 def _print_open(statement: Open, code: Function) -> None:
@@ -159,6 +165,7 @@ def _print_open(statement: Open, code: Function) -> None:
             code.turns(site),
             code.block("" if statement.condition == 1 else f"if {spell.whole(statement.condition)}"),
         ):
+            code.spells(statement)
             for axis in site.axes:
                 code.line(f"b.{spell.captured(inner, axis)}[{rows}.used] = {spell.whole(Turn(axis))}")
             code.line(f"add_row(&{rows}, {outer})")

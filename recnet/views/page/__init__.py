@@ -13,12 +13,12 @@ from typing import Any
 from pygments.lexers.python import CythonLexer
 
 from recnet.backend import default_dtype
-from recnet.compiler.pipeline import generate
 from recnet.model import Model
 from recnet.views import as_latex, pictures
 from recnet.views.page.links import links
 from recnet.views.page.listings import listing
 from recnet.views.page.readings import take_readings
+from recnet.views.page.tracing import trace
 from recnet.views.page.waves import waves
 from recnet.views.spelling import class_text
 from recnet.views.unfolded import Unfolded, printable
@@ -39,7 +39,7 @@ def render(
 ) -> str:
     """The page. With a `model` of `network`, it shows what that finds on the structure of `unfolded`."""
     dtype = dtype or (model.dtype.name if model else default_dtype(network.signature))
-    code = generate(network, dtype).source
+    code = trace(network, dtype)
     facts: dict[str, Any] = links(network, code) | _unfolding(unfolded) | {"readings": []}
     heading = ""
     if model is not None and unfolded is not None:
@@ -63,7 +63,7 @@ def render(
         equations="\n".join(map(_equation, as_latex.equations(network))),
         heading=heading,
         dtype=dtype,
-        code=listing(code, CythonLexer()),
+        code=listing(code.source, CythonLexer()),
     )
 
 

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from recnet.compiler.printing.names import comment
+from recnet.views.page.tracing import TracedCode, cited_lines
 from recnet_dsl import Network, syntax
 from recnet_dsl.expressions import Param, walk
-from recnet_dsl.network import Edge
 from recnet_dsl.parser import parse_statements
 from recnet_dsl.report import Report
 from recnet_dsl.span import Span
@@ -24,11 +24,10 @@ class _Passage:
     last: int
 
 
-def links(network: Network, code: str) -> dict[str, Any]:
+def links(network: Network, code: TracedCode) -> dict[str, Any]:
     """For the page's script. Edges are known by their place in `network.edges`, and lines by number."""
     statements = parse_statements(network.text, Report(network.text, network.file))
-    code_lines = code.split("\n")
-    passages = _passages(network, code_lines)
+    passages = _passages(network, code.source.split("\n"))
 
     # A variable's code is cited by its equation, and by each `let` and `fn` that this uses.
     cited: dict[str, set[int]] = {name: set() for name in network.variables}
@@ -36,6 +35,7 @@ def links(network: Network, code: str) -> dict[str, Any]:
     for name, equation in network.equations.items():
         parts = list(walk(equation.value))
         cited[name] = {*_lines(equation.span), *(part.span.line for part in parts if part.operands())}
+        cited[name] |= cited_lines(equation)
         uses[name] = {part.name for part in parts if isinstance(part, Param)}
 
     def about(statement: syntax.Node) -> dict[str, Any]:
@@ -53,11 +53,6 @@ def links(network: Network, code: str) -> dict[str, Any]:
         users = [v for v in network.variables if cited[v].intersection(own) or uses[v].intersection(names)]
         return {"lines": own, "edges": edges, "defines": users, "variables": []}
 
-    def own_code(edge: Edge) -> list[int]:
-        read = _read_in_code(edge)
-        near = (range(p.first, p.last + 1) for p in passages if p.cites in cited[edge.target])
-        return [number for lines in near for number in lines if read.search(code_lines[number - 1])]
-
     return {
         "variables": [
             {"name": name, "role": variable.role, "hidden": variable.hidden, "cited": sorted(cited[name])}
@@ -69,9 +64,9 @@ def links(network: Network, code: str) -> dict[str, Any]:
                 "target": edge.target,
                 "shift": str(edge.shift),
                 "lines": _lines(edge.span),
-                "code": own_code(edge),
+                "code": own_code,
             }
-            for edge in network.edges
+            for edge, own_code in zip(network.edges, code.edges, strict=True)
         ],
         "statements": [about(statement) for statement in statements],
         "passages": [asdict(passage) for passage in passages],
@@ -96,10 +91,3 @@ def _passages(network: Network, code: list[str]) -> list[_Passage]:
         elif inside := inside and bool(line):
             passages[-1].last = number
     return passages
-
-
-def _read_in_code(edge: Edge) -> re.Pattern[str]:
-    """The source or its adjoint at the row that the shift leads to, as the compiler spells that."""
-    walk_column = "_".join(f"{step.to}{step.position or ''}" for step in edge.shift.steps)
-    row = rf"b\.{re.escape(walk_column)}\[" if walk_column else r"node\b"
-    return re.compile(rf"\bb\.(d_)?{re.escape(edge.source)}( \+ |\[){row}")

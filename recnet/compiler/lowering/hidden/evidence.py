@@ -15,6 +15,7 @@ from recnet.compiler.lowering.expressions import Lowering
 from recnet.compiler.lowering.observations import allowed, exists_here, observation, width_of
 from recnet_dsl import expressions as e
 from recnet_dsl.declarations import Variable
+from recnet_dsl.shifts import NEUTRAL
 from recnet_dsl.values import unnamed
 
 # The list of each value's evidence is made anew for every pass, so a longer one would cost more than it
@@ -110,6 +111,7 @@ class Evidence:
             code = calc("select", here, value.code, NIL)
             row = replace(self._list(context, variable, expr, value, listed), row=code)
             found = arrays.loaded(part_of(row, 0, self._size, code))
+            self._lowering.reads.note(self._state.name, NEUTRAL, found)
             start = context.apply("add", found, Value(from_whole(calc("lt", code, 0)), 1))
         context.assign(context.here, part, start)
         unlisted = calc("and", calc("not", listed), exists(value.code))

@@ -27,9 +27,9 @@ from recnet.compiler.lowering.routines import (
     set_state,
     sweep,
 )
-from recnet.compiler.methods import message_passing, reads_every_child
+from recnet.compiler.methods import hidden_reads, message_passing, reads_every_child
 from recnet_dsl.declarations import Variable
-from recnet_dsl.shifts import Link
+from recnet_dsl.shifts import NEUTRAL, Link
 
 # Zero, but for the second run by which the runtime learns whether an underflow mattered.
 _FLOOR = Value(Setting("floor"), 1)
@@ -138,6 +138,9 @@ class _Messages:
             for place, state in zip(sums, self._upward, strict=True):
                 child = Place(state, link.bindings[_CHILDREN].node, 0, self._size)
                 write(link, link.here, place, arrays.loaded(child), "add")
+                # A child's message goes back along the edge by which it reads this node.
+                for read in hidden_reads(self._lowering.network, self._equation.value):
+                    self._lowering.reads.note(read.variable, read.shift, arrays.loaded(child))
         return [arrays.loaded(place) for place in sums]
 
     def _score(self, context: Context) -> None:
@@ -172,5 +175,6 @@ class _Messages:
                 width = width_of(self._lowering, variable)
                 for context, mean in predictions(self._lowering, variable, nodes):
                     means, posterior = self._evidence.for_each_value(context, mean), self._posterior(context)
+                    self._lowering.reads.note(self._variable.name, NEUTRAL, _here(self._belief, context))
                     mixed = arrays.contract(context, means, posterior, width, transposed=True)
                     report(self._lowering.slots, variable, context, mixed)

@@ -166,6 +166,7 @@ class Transition:
         """Sum out the leading axis of a table, whose rows have `rest` entries."""
         size, node = self._size, neighbour.node
         message = arrays.loaded(part_of(Place(self._messages, node, 0, size), 0, size, node))
+        self._lowering.reads.note(self._variable.name, neighbour.shift, message)
         missing = Value(ZERO, rest)
         if exists(node) != 1 and self._variable.frontier.kind != "default":
             frontier = self._lowering.reads.frontier(self._variable, size, node, neighbour.stop)

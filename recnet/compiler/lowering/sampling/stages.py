@@ -56,6 +56,7 @@ class _Sampler:
         self._equations, self._slots = lowering.network.equations, lowering.slots
         self._numbers = {name: number for number, name in enumerate(self._variables)}
         self._reads = Reads(order.network, lowering.slots)
+        self._reads.sightings = lowering.reads.sightings
         # Buffers of their own, so that nothing that the passes learn of draws can change the training code.
         drawn = {name: self._buffer(name) for component in order.components for name in component.states}
         self._reads.states = lowering.reads.states | drawn

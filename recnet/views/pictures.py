@@ -8,7 +8,8 @@ Pages may rely on this markup. It has no ids, scripts or style sheets, so pictur
                       in an encoding network also data-source-node and data-target-node
     g.rn-node         data-node: a node of the structure, or its card in an encoding network
     g.rn-link         data-parent, data-child, data-position
-    g.rn-key          data-edge: an entry of the legend
+    g.rn-legend       holds a group for each entry
+    g.rn-key          data-edge: an edge in the legend
     g.rn-clique       data-clique, data-members (such as `X[0] X[2]`)
     g.rn-separator    data-parent, data-child (cliques), data-members
     .rn-cut           a link or an edge that leaves the part that is drawn

@@ -108,6 +108,6 @@ def legend(sheet: Sheet, *paragraphs: Sequence[Key]) -> str:
         for width, draw in keys:
             if x + width > room:
                 x, y = 0, y + _KEY_ROW
-            parts.append(draw(complex(left + x, y)))
+            parts.append(f"<g>{draw(complex(left + x, y))}</g>")
             x += width + 20
     return f'<g class="rn-legend">{"".join(parts)}</g>'

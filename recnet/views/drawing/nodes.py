@@ -13,6 +13,8 @@ from recnet.views.unfolded import wrapped
 
 CUT_DASHES = "1.5 3"
 _FONT, _LINE = 14, 17
+_BOLD = 1.2
+"""How much wider a bold label may be. Without Helvetica, most systems take the broad DejaVu."""
 
 
 class Frame:
@@ -50,7 +52,7 @@ def rows_of(skeleton: Skeleton) -> dict[int, int]:
 def caption_size(node: int, label: str) -> complex:
     lines = wrapped(label)
     width = max(
-        [text_width(str(node), 10 if label else 12), *(text_width(text, _FONT) * 1.07 for text in lines)]
+        [text_width(str(node), 10 if label else 12), *(text_width(text, _FONT) * _BOLD for text in lines)]
     )
     return complex(width, _LINE * len(lines) + 11)
 

@@ -27,8 +27,20 @@ from recnet_dsl.highlighting import RecnetLexer
 
 __all__ = ["render"]
 
-_SCRIPTS = ("facts.js", "equations.js", "readings.js", "lighting.js", "tours.js", "controls.js")
-_STYLES = ("colours.css", "page.css", "texts.css", "pictures.css")
+_SCRIPTS = (
+    "facts.js",
+    "geometry.js",
+    "equations.js",
+    "readings.js",
+    "viewport.js",
+    "key.js",
+    "lighting.js",
+    "places.js",
+    "tours.js",
+    "panels.js",
+    "controls.js",
+)
+_STYLES = ("colours.css", "page.css", "layout.css", "texts.css", "pictures.css")
 _POLICY = (
     "default-src 'none'; script-src '{}'; style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'"
 )
@@ -61,6 +73,7 @@ def render(
         pictures=_pictures(network, unfolded),
         source=listing(network.text, RecnetLexer()),
         equations="\n".join(map(_equation, as_latex.equations(network))),
+        alone=_asset("alone.html"),
         heading=heading,
         dtype=dtype,
         code=listing(code.source, CythonLexer()),
@@ -101,7 +114,11 @@ def _pictures(network: Network, unfolded: Unfolded | None) -> str:
             ("junction", "Junction tree", pictures.junction(unfolded)),
         ]
     frame = Template(_asset("picture.html"))
-    return "".join(frame.substitute(id=name, title=title, svg=svg) for name, title, svg in drawings if svg)
+    return "".join(
+        frame.substitute(id=name, title=title, svg=svg, alone=_asset("alone.html"))
+        for name, title, svg in drawings
+        if svg
+    )
 
 
 def _equation(equation: as_latex.Equation) -> str:

@@ -3,6 +3,9 @@
 const one = (selector, within = document) => within.querySelector(selector);
 const all = (selector, within = document) => [...within.querySelectorAll(selector)];
 
+/** Here the panels stand one under another, and the page scrolls. */
+const NARROW = matchMedia("(max-width: 860px)");
+
 const facts = JSON.parse(one("#facts").textContent);
 const variables = new Map(facts.variables.map((variable) => [variable.name, variable]));
 const captions = new Map(facts.captions.map(([node, caption]) => [String(node), caption]));
@@ -16,7 +19,7 @@ const drawn = {
   vertices: all("#encoding .rn-vertex"),
   arcs: all("#encoding .rn-edge"),
   variables: all("#recursive .rn-vertex"),
-  edges: all("#recursive .rn-edge, .rn-key[data-edge]"),
+  edges: [], // of the recursive network and of the key, once that is gathered
   nodes: all(".rn-node[data-node]"),
   links: all("#structure .rn-link"),
   cliques: all("#junction .rn-clique"),
@@ -25,6 +28,7 @@ const drawn = {
   equations: all("#equations .equation"),
 };
 
+const vertexAt = new Map(drawn.vertices.map((vertex) => [keyOf(vertex), vertex]));
 const arcsByTarget = Map.groupBy(drawn.arcs, targetOf);
 const arcsBySource = Map.groupBy(drawn.arcs, sourceOf);
 const arcsInto = (key) => arcsByTarget.get(key) ?? [];
@@ -51,6 +55,12 @@ function element(tag, className, ...children) {
   made.append(...children);
   return made;
 }
+
+/** `text` for `element`, with no place inside a number where a line could break. */
+const unbroken = (text) =>
+  text
+    .split(/(-?\d[\d.]{0,24}(?:e[-+]?\d+)?%?,?)/)
+    .map((piece, index) => (index % 2 ? element("span", "unbroken", piece) : piece));
 
 function shape(tag, attributes, ...children) {
   const made = document.createElementNS(one("svg").namespaceURI, tag);

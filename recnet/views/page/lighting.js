@@ -42,7 +42,10 @@ function aboutEdge(number) {
   const edge = facts.edges[number];
   const copies = plural(selection.arcs.length, "copy", "copies");
   const tied = facts.unfolded ? ` It has ${copies} in this picture, and all copies are tied.` : "";
-  return { ...selection, caption: `The edge ${edgeName(edge)}, from line ${edge.lines[0]}.${tied}` };
+  const code = edge.code.length
+    ? ` ${plural(edge.code.length, "line of code follows", "lines of code follow")} it.`
+    : " It needs no code, since nothing depends on what it reads.";
+  return { ...selection, caption: `The edge ${edgeName(edge)}, from line ${edge.lines[0]}.${tied}${code}` };
 }
 
 function aboutVariable(name) {
@@ -115,8 +118,12 @@ function aboutLine(line) {
 function aboutCode(line) {
   const passage = facts.passages.find(({ first, last }) => first <= line && line <= last);
   if (!passage) return null;
-  const edge = facts.edges.findIndex(({ code }) => code.includes(line));
-  if (edge >= 0) return aboutEdge(edge);
+  const edges = [...facts.edges.keys()].filter((number) => facts.edges[number].code.includes(line));
+  if (edges.length === 1) return aboutEdge(edges[0]);
+  if (edges.length) {
+    const names = edges.map((number) => edgeName(facts.edges[number])).join(", ");
+    return { ...aboutEdges(edges), caption: `This line follows ${edges.length} edges: ${names}.` };
+  }
   const caption = `This part of ${passage.function} comes from line ${passage.cites}.`;
   return { ...aboutLine(passage.cites), caption };
 }
@@ -142,8 +149,7 @@ function aboutClique(clique) {
   };
 }
 
-/** Light `selection`, and scroll to it in each panel but the one that holds `origin`. */
-function light(selection, origin) {
+function light(selection) {
   const vertices = new Set(selection.vertices);
   const lit = [
     ...selection.arcs,
@@ -170,26 +176,8 @@ function light(selection, origin) {
     "exact",
     selection.exact.map((line) => drawn.code[line - 1]),
   );
-  for (const picture of all("#recursive, #encoding")) {
+  for (const picture of all("#recursive, #encoding, #key")) {
     picture.classList.toggle("dimmed", selection.variables.length + selection.nodes.length > 0);
   }
-  one("#caption").textContent = selection.caption;
-  for (const panel of all(".scroll")) {
-    // In the model, an equation comes after its declaration and says more.
-    const first = all(".lit:not(.rn-key)", panel).at(panel.closest("#source") ? -1 : 0);
-    if (!panel.contains(origin)) reveal(panel, one(".exact", panel) ?? first);
-  }
-}
-
-/** Scroll `panel` alone: `scrollIntoView` would move the page from under the pointer. */
-function reveal(panel, target) {
-  if (!target) return;
-  const [outer, inner] = [panel.getBoundingClientRect(), target.getBoundingClientRect()];
-  const covered = one("#algorithm", panel)?.offsetHeight ?? 0;
-  if (inner.top < outer.top + covered || inner.bottom > outer.bottom) {
-    panel.scrollTop += inner.top - outer.top - Math.max(covered, outer.height / 4);
-  }
-  if (target instanceof SVGElement && (inner.left < outer.left || inner.right > outer.right)) {
-    panel.scrollLeft += inner.left - outer.left - outer.width / 3;
-  }
+  one("#caption").replaceChildren(...unbroken(selection.caption));
 }

@@ -42,8 +42,8 @@ function valueInWords(reading, most) {
   if (labels.length) parts.sort((a, b) => b.entry - a.entry);
   const words = parts
     .slice(0, most)
-    .map(({ entry, label }) => (labels.length ? `${label}: ` : "") + brief(entry));
-  if (size > words.length) words.push(`… of ${size}`);
+    .map(({ entry, label }) => (labels.length ? `${label}:\u00a0` : "") + brief(entry));
+  if (size > words.length) words.push(`…\u00a0of\u00a0${size}`);
   return words.join(", ") || summary;
 }
 
@@ -51,7 +51,7 @@ function readingInWords(key) {
   const reading = readings.get(key);
   if (!reading) return "";
   return [
-    `Its ${reading.kind} is ${valueInWords(reading, 8)}.`,
+    `Its ${reading.kind} is ${valueInWords(reading, 6)}.`,
     reading.observed === null ? "" : ` Observed: ${reading.observed}.`,
     reading.gradient === null ? "" : ` Gradient size: ${brief(reading.gradient)}.`,
   ].join("");
@@ -72,10 +72,16 @@ function strip(reading, width, height) {
   return [shape("rect", { class: "tray", width, height }), ...cells];
 }
 
+/** A long label loses its end, but never the end of a number. */
+function shortened(label) {
+  const start = /^(.{14}[-+\d.e]*?)(?![-+.e]{0,2}\d).{2,}$/u.exec(label)?.[1];
+  return start ? `${start}…` : label;
+}
+
 function annotate(vertex, reading) {
   const outline = one(".rn-shape", vertex);
   const box = outline.getBBox();
-  const above = { x: box.x + box.width / 2, y: box.y - 6 };
+  const above = { x: box.x + box.width / 2, y: box.y - 5, "text-anchor": "middle" };
   const marks = shape("g", { class: `reading ${reading.kind}` });
   if (reading.size > 1) {
     const [width, height] = [Math.min(box.width, 36), reading.labels.length ? 9 : 6];
@@ -83,10 +89,9 @@ function annotate(vertex, reading) {
     marks.append(shape("g", { transform: corner }, ...strip(reading, width, height)));
   }
   if (reading.summary) {
-    const value = reading.summary.replace(/^(.{14}).{2,}$/u, "$1…");
+    const value = shortened(reading.summary);
     const text = reading.labels.length ? `${value} (${chance(reading)})` : value;
-    const below = { x: above.x, y: box.y + box.height + 12 };
-    marks.append(shape("text", reading.gradient === null ? above : below, text));
+    marks.append(shape("text", above, text));
   }
   vertex.append(marks);
   if (reading.gradient === null) return;
@@ -99,18 +104,50 @@ function annotate(vertex, reading) {
   vertex.append(shape("g", { class: "reading gradient" }, size));
 }
 
+/**
+ * Each number is on a patch, so that no edge runs through it. One that would lie on another, or on a vertex,
+ * takes the first free place around its own vertex. With none free, it is left to the caption and the table.
+ */
+function placeNumbers() {
+  const vertices = drawn.vertices.filter((vertex) => one(".reading text", vertex));
+  const shapes = new Map(drawn.vertices.map((vertex) => [vertex, one(".rn-shape", vertex).getBBox()]));
+  const cards = Map.groupBy(drawn.vertices, (vertex) => vertex.dataset.node);
+  const sizes = new Map(all("#encoding .reading text").map((text) => [text, text.getBBox()]));
+  const taken = new Map([...cards].map(([node, own]) => [node, own.map((vertex) => shapes.get(vertex))]));
+  for (const vertex of vertices) {
+    const [own, near] = [shapes.get(vertex), taken.get(vertex.dataset.node)];
+    for (const text of all(".reading text", vertex)) {
+      const box = sizes.get(text);
+      const [width, height] = [box.width + 2, 11];
+      const [x, y] = [box.x - 1, middleOf(box).y - height / 2];
+      const aside = (own.width + width) / 2 + 3;
+      const level = middleOf(own).y - middleOf(box).y;
+      const moves = [[0, 0], [aside, level - 9], [0, 2 * level + 2], [-aside, level - 9], [aside, level + 9]];
+      const free = moves.find(([dx, dy]) => !near.some((b) => overlaps(b, { x: x + dx, y: y + dy, width, height })));
+      if (!free) {
+        text.remove();
+        continue;
+      }
+      near.push({ x: x + free[0], y: y + free[1], width, height });
+      text.setAttribute("dx", free[0]);
+      text.setAttribute("dy", free[1]);
+      text.before(shape("rect", { ...near.at(-1), class: "patch", rx: 3 }));
+    }
+  }
+}
+
 function tableRow(reading) {
   const picture =
     reading.size > 1 ? [shape("svg", { width: 48, height: 12 }, ...strip(reading, 48, 12))] : [];
   const observed = reading.observed === null ? "" : ` (observed ${reading.observed})`;
-  const value = element("td", "value", ...picture, valueInWords(reading, 3) + observed);
+  const value = element("td", "value", ...picture, ...unbroken(valueInWords(reading, 3) + observed));
   value.title = valueInWords(reading, Infinity);
   const gradient = element("td", "size", reading.gradient === null ? "" : brief(reading.gradient));
   gradient.style.setProperty("--strength", strength(reading.gradient));
   const row = element(
     "tr",
     "",
-    element("th", "", `${reading.variable} ${nodeName(reading.node)}`),
+    element("th", "", ...unbroken(`${reading.variable} ${nodeName(reading.node)}`)),
     gradient,
     value,
   );
@@ -123,12 +160,14 @@ function showReadings() {
   for (const vertex of drawn.vertices) {
     if (readings.has(keyOf(vertex))) annotate(vertex, readings.get(keyOf(vertex)));
   }
+  placeNumbers();
   const head = element("tr", "", ...["Vertex", "Gradient", "Value"].map((name) => element("th", "", name)));
   const body = element("tbody", "", ...facts.readings.map(tableRow));
   one("#values").classList.toggle(
     "plain",
     facts.readings.every(({ gradient }) => gradient === null),
   );
+  one("#values h2 small").replaceChildren(...unbroken(one("#values h2 small").textContent));
   one("#values .scroll").append(element("table", "", element("thead", "", head), body));
   for (const box of all("#layers input")) {
     box.parentElement.hidden = !one(`.reading.${box.value}`);

@@ -1,12 +1,11 @@
 // The steps of Algorithm 1 and of the waves. A step lights a selection, and may bring things into view.
 
 const listed = (names) => [...new Set(names)].join(", ");
-const vertexAt = new Map(drawn.vertices.map((vertex) => [keyOf(vertex), vertex]));
 
 function exploring() {
-  const rings = one(".glow") ? " A ring and its number give the size of the gradient." : "";
   const caption = facts.unfolded
-    ? `Point at an edge, a vertex or a line to light up its copies, its equation and its code.${rings}`
+    ? "Point at an edge, a vertex or a line to light up what belongs to it, and click to go there. " +
+      "Drag a picture to move it, and turn the wheel to zoom."
     : "Point at an edge or a line to light up its equation and its code. Give a structure to see it unfolded.";
   return [{ select: () => ({ ...NOTHING, caption }) }];
 }

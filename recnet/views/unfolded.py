@@ -1,6 +1,7 @@
 """What every view of an encoding network shows."""
 
 import math
+import re
 import textwrap
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -16,6 +17,7 @@ from recnet_dsl import Network, limits
 from recnet_dsl.types import Categorical, Open
 
 DRAW_A_PART = "draw a part with --around NODE"
+_NUMBER = re.compile(r"(?<![\w.])-?\d+(\.\d+)?([eE][-+]?\d+)?")
 _LONGEST_LABEL = 40
 
 
@@ -65,7 +67,9 @@ class Unfolded:
         """A node's number and label, on one short line."""
         label = printable(self.labels[node])
         if len(label) > _LONGEST_LABEL:
-            label = label[: _LONGEST_LABEL - 3] + "..."
+            cut = _LONGEST_LABEL - 3
+            straddling = (n.start() for n in _NUMBER.finditer(label) if n.start() < cut < n.end())
+            label = label[: next(straddling, cut)] + "..."
         return f"[{node}] {label}".rstrip()
 
 

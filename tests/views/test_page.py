@@ -1,6 +1,5 @@
 """The page, in headless Chromium."""
 
-import shutil
 from collections import Counter
 from importlib.resources import files
 from pathlib import Path
@@ -14,18 +13,10 @@ from recnet import Structures
 from recnet.cli.inspecting import inspect
 from recnet.views.page import render
 from recnet.views.unfolded import unfold_for_view
+from tests.support.pages import page_of, prepared, press, settle, texts
 from tests.support.parameters import randomise
 from tests.support.structures import random_structures
 
-QUIET = [
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-default-apps",
-    "--disable-domain-reliability",
-    "--disable-sync",
-    "--no-first-run",
-    "--no-pings",
-]
 COMPOSED = """model Composed over dags(outdegree = 3)
 input  symbol : categorical(*)
 state  X1, X2 : real[4]
@@ -39,58 +30,6 @@ edge X2 -> label
 TERM = Structures.from_terms(["1\tf(a, g(b), h(c, a))"])
 LONG_EDGE = '[data-shift="q2^-1 q3^-1"]'
 AWKWARD = ["</script>", '"', "\\", "$x_1$", "<!--", "<b>&amp;", "${name}"]
-
-
-@pytest.fixture(scope="module")
-def browser():
-    for program in "chromium", "dot":
-        if shutil.which(program) is None:
-            pytest.skip(f"needs `{program}` on the PATH")
-    api = pytest.importorskip("playwright.sync_api", reason="needs playwright")
-    with api.sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
-
-
-@pytest.fixture(scope="module")
-def tab(browser):
-    return browser.new_context(offline=True, reduced_motion="reduce").new_page()
-
-
-@pytest.fixture
-def visit(tab, tmp_path):
-    """Opens a page. Whatever a test then does must ask for nothing more, and log nothing."""
-    path, requests, complaints = tmp_path / "page.html", [], []
-    listeners = {
-        "request": lambda request: requests.append(request.url),
-        "console": lambda message: complaints.append(message.text),
-        "pageerror": lambda error: complaints.append(error.stack),
-    }
-    for event, listener in listeners.items():
-        tab.on(event, listener)
-
-    def open_page(html, width=1400, scheme="light"):
-        path.write_text(html, encoding="utf-8")
-        tab.set_viewport_size({"width": width, "height": 900})
-        tab.emulate_media(color_scheme=scheme)
-        tab.mouse.move(0, 0)
-        tab.goto(path.as_uri())
-        return tab
-
-    yield open_page
-    for event, listener in listeners.items():
-        tab.remove_listener(event, listener)
-    assert complaints == []
-    assert set(requests) == {path.as_uri()}
-
-
-def prepared(text, data):
-    model = recnet.compile_source(text, backend="reference")
-    model.prepare(data)
-    return model
-
-
-def page_of(model, data, **part):
-    return render(model.network, unfold_for_view(model.network, data, **part), model)
 
 
 @pytest.fixture(scope="module")
@@ -122,15 +61,6 @@ def arcs(page, state=""):
 
 def spelled(found):
     return [tuple(map(str, (*arc.source, *arc.target, arc.shift))) for arc in found]
-
-
-def texts(page, selector):
-    return page.locator(selector).all_text_contents()
-
-
-def press(page, *keys):
-    for key in keys:
-        page.keyboard.press(key)
 
 
 def point_at_path(page, selector):
@@ -179,7 +109,7 @@ def test_the_mouse_lights_an_edge_from_any_copy_and_holds_it(visit, composed):
     assert_long_edge_is_lit(page)
     page.mouse.move(0, 0)
     assert page.locator(".lit").count() == 0
-    page.click("#encoding .rn-key[data-edge='4']")
+    page.click("#key .rn-key[data-edge='4']")
     page.hover('#source [data-line="6"]')
     assert_long_edge_is_lit(page)
     press(page, "Escape")
@@ -196,7 +126,7 @@ def test_a_line_lights_the_copies_of_its_edges_and_its_code(visit, composed):
 
 def test_the_keyboard_reaches_every_panel_and_lights_an_edge(visit, composed):
     page, panels = visit(composed), []
-    for _ in range(21):
+    for _ in range(22):
         press(page, "Tab")
         panels.append(page.evaluate("document.activeElement.closest('.scroll')?.parentElement.id"))
     reached = ["recursive", "structure", "encoding", "source", "equations", "values", "code"]
@@ -247,9 +177,11 @@ def test_waves_go_up_and_gradients_come_down(visit, composed):
 
 def test_a_picture_zooms_and_fills_the_window(visit, composed):
     page = visit(composed)
-    before = page.locator("#encoding svg").bounding_box()["width"]
+    before = page.locator("#encoding .rn-picture").bounding_box()["width"]
     page.click('#encoding [data-zoom="1.25"]')
-    assert page.locator("#encoding svg").bounding_box()["width"] == pytest.approx(1.25 * before, rel=0.01)
+    assert page.locator("#encoding .rn-picture").bounding_box()["width"] == pytest.approx(
+        1.25 * before, rel=0.01
+    )
     page.click("#encoding .alone")
     box = page.locator("#encoding").bounding_box()
     assert box["width"] > 1300 and box["height"] > 700
@@ -328,11 +260,17 @@ def test_dark_follows_the_system_and_the_button_and_a_narrow_window_does_not_ove
         return sum(map(int, colour[4:-1].split(","))) / 3
 
     assert (
-        brightness("#encoding .rn-paper", "fill") < 50 < 200 < brightness("#encoding .rn-vertex text", "fill")
+        brightness("#encoding", "backgroundColor")
+        < 50
+        < 200
+        < brightness("#encoding .rn-vertex text", "fill")
     )
     page.click("#theme")
     assert (
-        brightness("#encoding .rn-paper", "fill") > 200 > 50 > brightness("#encoding .rn-vertex text", "fill")
+        brightness("#encoding", "backgroundColor")
+        > 200
+        > 50
+        > brightness("#encoding .rn-vertex text", "fill")
     )
     page.click("[data-tour=waves]")
     assert page.evaluate("document.documentElement.scrollWidth") <= 360

@@ -8,7 +8,7 @@ from recnet.views.drawing.nodes import Frame
 from recnet_dsl import Network
 
 FONT = 13
-_PAD, _BETWEEN, _PORT, _MOST_PORTS = 9, 20, 10, 12
+_PAD, _PORT, _MOST_PORTS = 9, 10, 12
 
 
 def line_up(network: Network) -> list[str]:
@@ -32,13 +32,14 @@ class Card:
         self.names: Sequence[str] = list(ports)
         self.sizes, self.offsets = {}, {}
         caption = frame.size(caption)
-        x = _PAD + caption.real + _PAD
+        # Where vertices stand one over another, a page writes its numbers between them.
+        x, between = _PAD + caption.real + _PAD, 30 if frame.sideways else 20
         for name, count in ports.items():
             size = frame.size(marks.vertex_size(name, FONT))
             size = complex(max(size.real, _PORT * min(count, _MOST_PORTS) + 12), size.imag)
             self.sizes[name], self.offsets[name] = size, x + size.real / 2
-            x += size.real + _BETWEEN
-        width = x - _BETWEEN + _PAD if ports else x
+            x += size.real + between
+        width = x - between + _PAD if ports else x
         height = max([caption.imag, *(size.imag + 2 * arch for size in self.sizes.values())]) + 14
         self.size = complex(width, height)
         self.offsets = {name: x - width / 2 for name, x in self.offsets.items()}

@@ -77,7 +77,7 @@ def edge_keys(sheet: Sheet, network: Network) -> list[Key]:
     looks = ties(network)
     keys: list[Key] = []
     for number, edge in sorted(enumerate(network.edges), key=lambda pair: not pair[1].shift.steps):
-        shift = shift_markup(edge.shift, 14)[1] + 5 if edge.shift.steps else 0
+        shift = 1.15 * shift_markup(edge.shift, 14)[1] + 5 if edge.shift.steps else 0
         source, target = (text_width(name, _SMALL) for name in (edge.source, edge.target))
 
         def draw(at: complex, number: int = number, shift: float = shift, source: float = source) -> str:

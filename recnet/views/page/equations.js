@@ -59,7 +59,13 @@ function atomsOf(part, room) {
     const extra = width - first.getBoundingClientRect().width;
     return [...atoms, { node: mathElement(kind, last.node, ...scripts), width: last.width + extra }];
   }
-  return whole;
+  if (kind !== "mi" && kind !== "mtext") return whole;
+  // A name that is longer than a line goes on in the next.
+  return part.textContent.match(/.{1,8}[-+\d.e]{0,12}/gu).map((letters) => {
+    const node = part.cloneNode();
+    node.append(letters);
+    return { node, width: (1.15 * width * letters.length) / part.textContent.length };
+  });
 }
 
 /** Each case wraps by itself, with its condition after it. */
@@ -103,11 +109,4 @@ function fitEquations() {
   const cut = [...formulas.values()].map((math) => piecesOf(atomsOf(math, room), room));
   ruler.remove();
   for (const [index, equation] of drawn.equations.entries()) equation.replaceChildren(...cut[index]);
-  // Only a name that is longer than a line is left. It is set smaller.
-  const pieces = all(".equation math", panel);
-  const widths = pieces.map((piece) => piece.getBoundingClientRect().width);
-  for (const [index, piece] of pieces.entries()) {
-    const most = room - (piece.closest(".case") ? CASE_INDENT : 0);
-    if (widths[index] > most) piece.style.fontSize = `${most / widths[index]}em`;
-  }
 }

@@ -34,7 +34,8 @@ function gatherKey() {
     const notes = entries.filter((entry) => entry.localName === "span");
     const edges = entries.filter((entry) => one(".rn-key", entry));
     if (edges.length && drawn.vertices.length) ties.push(notes.pop(), ...edges);
-    if (notes.length) section.append(element("p", "notes", notes.map((note) => note.textContent).join(" ")));
+    const words = notes.map((note) => note.textContent).join(" ");
+    if (words) section.append(element("p", "notes", (one("h2", section).title = words)));
     for (const entry of entries) {
       if (entry.localName === "svg" && !edges.includes(entry)) marks.set(entry.textContent, entry);
     }
@@ -49,13 +50,14 @@ function labelFromAfar(viewport) {
     const label = captions.get(card.dataset.node).replace(/^\S+ ?/, "");
     const box = card.getBBox();
     const style = `--most: ${(1.7 * (box.width + 20)) / [...label].length}px`;
-    return label ? shape("text", { ...middleOf(box), style }, label) : [];
+    return label ? shape("text", { ...middleOf(box), style, "data-node": card.dataset.node }, label) : [];
   });
   const layer = shape("g", { class: "afar", "aria-hidden": true }, ...labels);
   viewport.svg.append(layer);
+  drawn.nodes.push(...labels);
   viewport.onMove.push(() => {
-    layer.classList.toggle("shown", viewport.scale < 0.45);
-    layer.style.setProperty("--scale", viewport.scale);
+    const far = viewport.svg.classList.toggle("far", viewport.scale < 0.45);
+    if (far) layer.style.setProperty("--scale", viewport.scale);
   });
 }
 
@@ -64,11 +66,11 @@ function prepareMap(viewport) {
   const [map, { whole }] = [one("#map"), viewport];
   const boxOf = ({ x, y, width, height }) => ({ x, y, width, height });
   const frame = shape("rect", { class: "frame" });
-  for (const card of viewport.landmarks) {
-    drawn.nodes.push(shape("rect", { ...boxOf(card.getBBox()), class: "spot", "data-node": card.dataset.node }));
-    map.append(drawn.nodes.at(-1));
-  }
-  map.append(frame);
+  const spots = viewport.landmarks.map((card) =>
+    shape("rect", { ...boxOf(card.getBBox()), class: "spot", "data-node": card.dataset.node }),
+  );
+  drawn.nodes.push(...spots);
+  map.append(...spots, frame);
   map.setAttribute("viewBox", viewport.svg.getAttribute("viewBox"));
   map.parentElement.hidden = false;
   viewport.onMove.push(() => {

@@ -168,7 +168,9 @@ function light(selection) {
     ...selection.lines.map((line) => drawn.source[line - 1]),
     ...selection.passages.flatMap(({ first, last }) => drawn.code.slice(first - 1, last)),
     ...all("#values tr[data-node]").filter(
-      ({ dataset }) => selection.defines.includes(dataset.variable) && selection.nodes.includes(dataset.node),
+      ({ dataset }) =>
+        selection.nodes.includes(dataset.node) &&
+        (!selection.defines.length || selection.defines.includes(dataset.variable)),
     ),
   ];
   markOnly("lit", lit);
@@ -176,8 +178,7 @@ function light(selection) {
     "exact",
     selection.exact.map((line) => drawn.code[line - 1]),
   );
-  for (const picture of all("#recursive, #encoding, #key")) {
-    picture.classList.toggle("dimmed", selection.variables.length + selection.nodes.length > 0);
-  }
+  one("#recursive").classList.toggle("dimmed", selection.variables.length > 0);
+  one("#encoding")?.classList.toggle("dimmed", selection.variables.length + selection.nodes.length > 0);
   one("#caption").replaceChildren(...unbroken(selection.caption));
 }

@@ -1,5 +1,6 @@
 """The model's text and its generated code as HTML, a line at a time."""
 
+import re
 from collections.abc import Iterator
 from html import escape
 
@@ -37,4 +38,9 @@ def _coloured(text: str, lexer: Lexer) -> Iterator[str]:
             if number:
                 yield line
                 line = ""
-            line += f'<span class="{name}">{escape(piece)}</span>' if name and piece else escape(piece)
+            line += f'<span class="{name}">{_unbroken(piece)}</span>' if name and piece else escape(piece)
+
+
+def _unbroken(text: str) -> str:
+    """As markup. A browser would break a line at the sign of an exponent."""
+    return re.sub(r"[\d.]+[eE][-+]\d+", r'<span class="unbroken">\g<0></span>', escape(text))

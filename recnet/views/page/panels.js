@@ -116,8 +116,8 @@ function prepareText(panel, items) {
 function preparePanels() {
   gatherKey();
   all("#pictures section").forEach(preparePicture);
-  const [recursive, encoding] = ["#recursive", "#encoding"].map((id) => viewports.get(one(id)));
-  one("#pictures").style.setProperty("--recursive", `${recursive.whole.width}px`);
+  for (const [{ id }, { whole }] of viewports) one("#pictures").style.setProperty(`--${id}`, `${whole.width + 4}px`);
+  const encoding = viewports.get(one("#encoding"));
   if (encoding) {
     prepareMap(encoding);
     labelFromAfar(encoding);

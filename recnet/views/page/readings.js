@@ -41,7 +41,7 @@ function valueInWords(reading, most) {
   const parts = entries.map((entry, index) => ({ entry, label: labels[index] }));
   if (labels.length) parts.sort((a, b) => b.entry - a.entry);
   const words = parts
-    .slice(0, most)
+    .slice(0, size === most + 1 ? size : most)
     .map(({ entry, label }) => (labels.length ? `${label}:\u00a0` : "") + brief(entry));
   if (size > words.length) words.push(`…\u00a0of\u00a0${size}`);
   return words.join(", ") || summary;
@@ -78,9 +78,8 @@ function shortened(label) {
   return start ? `${start}…` : label;
 }
 
-function annotate(vertex, reading) {
+function annotate(vertex, reading, box) {
   const outline = one(".rn-shape", vertex);
-  const box = outline.getBBox();
   const above = { x: box.x + box.width / 2, y: box.y - 5, "text-anchor": "middle" };
   const marks = shape("g", { class: `reading ${reading.kind}` });
   if (reading.size > 1) {
@@ -108,9 +107,8 @@ function annotate(vertex, reading) {
  * Each number is on a patch, so that no edge runs through it. One that would lie on another, or on a vertex,
  * takes the first free place around its own vertex. With none free, it is left to the caption and the table.
  */
-function placeNumbers() {
+function placeNumbers(shapes) {
   const vertices = drawn.vertices.filter((vertex) => one(".reading text", vertex));
-  const shapes = new Map(drawn.vertices.map((vertex) => [vertex, one(".rn-shape", vertex).getBBox()]));
   const cards = Map.groupBy(drawn.vertices, (vertex) => vertex.dataset.node);
   const sizes = new Map(all("#encoding .reading text").map((text) => [text, text.getBBox()]));
   const taken = new Map([...cards].map(([node, own]) => [node, own.map((vertex) => shapes.get(vertex))]));
@@ -157,10 +155,12 @@ function tableRow(reading) {
 
 function showReadings() {
   one("#values").hidden = one("#layers").hidden = readings.size === 0;
+  // Measured together, since each measure after a change lays the page out again.
+  const shapes = new Map(drawn.vertices.map((vertex) => [vertex, one(".rn-shape", vertex).getBBox()]));
   for (const vertex of drawn.vertices) {
-    if (readings.has(keyOf(vertex))) annotate(vertex, readings.get(keyOf(vertex)));
+    if (readings.has(keyOf(vertex))) annotate(vertex, readings.get(keyOf(vertex)), shapes.get(vertex));
   }
-  placeNumbers();
+  placeNumbers(shapes);
   const head = element("tr", "", ...["Vertex", "Gradient", "Value"].map((name) => element("th", "", name)));
   const body = element("tbody", "", ...facts.readings.map(tableRow));
   one("#values").classList.toggle(

@@ -2,6 +2,8 @@
 
 const LARGEST = 4;
 const LARGEST_FIT = 1.6;
+/** To show all of a picture at the start, its labels may be this much smaller. */
+const NEARLY = 0.85;
 const ZOOM_STEP = 1.25;
 const BORDER = 12;
 const SHORTEST_DRAG = 4;
@@ -21,8 +23,8 @@ class Viewport {
     this.panel = one(".scroll", section);
     this.svg = one(".rn-picture", section);
     this.landmarks = all(".rn-node, .rn-clique, #recursive .rn-vertex", this.svg);
-    // Of the smallest scale at which labels can be read. The recursive network has larger ones.
-    this.readable = section.id === "recursive" ? 0.8 : 1;
+    // The scale at which labels read well. The recursive network has larger ones.
+    this.readable = section.id === "recursive" ? 0.87 : 1;
     this.#crop();
     this.numbers = all("text", this.svg)
       .filter((text) => /\d/.test(text.textContent))
@@ -105,7 +107,7 @@ class Viewport {
 
   /** The whole, if it can be read so; or else the first node, with as many others as will go in. */
   #start() {
-    const scale = Math.max(this.fitting, this.readable);
+    const scale = this.fitting >= NEARLY * this.readable ? this.fitting : this.readable;
     const [width, height] = [this.panel.offsetWidth / scale, this.panel.offsetHeight / scale];
     const boxes = this.landmarks.map((landmark) => landmark.getBBox());
     const numbers = this.landmarks.map(({ dataset }) => Number(dataset.node ?? /\[(\d+)\]/.exec(dataset.members)?.[1]));
@@ -117,7 +119,9 @@ class Viewport {
     );
     const missing = (middle) => {
       const view = { ...this.#cornerFor(middle, scale), width: width - BORDER, height: height - BORDER };
-      return first && !encloses(view, first) ? boxes.length : boxes.filter((box) => !encloses(view, box)).length;
+      if (first && !encloses(view, first)) return 3 * boxes.length;
+      // One reads from the left.
+      return boxes.reduce((sum, box) => sum + !encloses(view, box) + (box.x < view.x), 0);
     };
     this.#centre(least(middles, missing), scale);
   }

@@ -13,7 +13,7 @@ from recnet import Structures
 from recnet.cli.inspecting import inspect
 from recnet.views.page import render
 from recnet.views.unfolded import unfold_for_view
-from tests.support.pages import page_of, prepared, press, settle, texts
+from tests.support.pages import page_of, prepared, press, texts
 from tests.support.parameters import randomise
 from tests.support.structures import random_structures
 
@@ -131,7 +131,7 @@ def test_the_keyboard_reaches_every_panel_and_lights_an_edge(visit, composed):
         panels.append(page.evaluate("document.activeElement.closest('.scroll')?.parentElement.id"))
     reached = ["recursive", "structure", "encoding", "source", "equations", "values", "code"]
     assert [panel for panel in panels if panel] == reached
-    page.focus('#recursive [tabindex="0"]')
+    page.focus('#recursive .scroll [tabindex="0"]')
     press(page, *["ArrowDown"] * 4)
     assert_long_edge_is_lit(page)
     press(page, "Enter", "Home")

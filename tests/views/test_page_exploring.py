@@ -1,5 +1,6 @@
 """Exploring the page of a structure as large as a sentence, with a real pointer, wheel and keys."""
 
+import re
 from functools import cache
 from pathlib import Path
 
@@ -25,7 +26,7 @@ output y : real
 param  first_weights, second_weights, third_weights : real[4]
 const  a_name_that_goes_on_and_on_for_longer_than_any_line_of_a_panel_could_hold_it = 1.25e-30
 let one = first_weights @ reading + second_weights @ q^-1 memory + 1.5e-07 * sum(third_weights)
-slow = 1e-9 * (one + first_weights @ reading + second_weights @ reading + third_weights @ reading + 1) / (2 + one)
+slow = 1e-9 * (one + first_weights @ reading + second_weights @ reading + third_weights @ reading) / (2 + one)
 let many = [1.0001, 2.0002, 3.0003, 4.0004, 5.0005, 6.0006, 7.0007, 8.0008, 9.0009, 10.001, 11.001, 12.001]
 memory = 1.5e-07 * tanh(if leaf then reading else first_weights * reading + second_weights * reading +
     third_weights * q^-1 memory + q^-1 slow * sum(many))
@@ -162,8 +163,10 @@ def test_with_nothing_held_a_button_keeps_a_node_in_view(sentence):
     assert any(in_view(sentence, "#encoding", card(node)) for node in range(39))
 
 
-PLACES = """() => [...document.querySelectorAll('.scroll')].map(panel =>
-    [panel.parentElement.id, Math.round(panel.firstElementChild.getBoundingClientRect().y), panel.scrollLeft])"""
+PLACES = """() => [...document.querySelectorAll('.scroll')].map(panel => {
+    const {x, y} = (panel.querySelector('.rn-picture') ?? panel.lastElementChild).getBoundingClientRect();
+    return [panel.parentElement.id, x, y];
+})"""
 
 
 def places(page):
@@ -276,51 +279,7 @@ def test_escape_leaves_a_filled_window_first_and_every_place_is_kept(sentence):
     assert all(place == near(others[name]) for name, place in places(page).items() if name != "encoding")
 
 
-FAULTS = r"""() => {
-    const faults = [], all = selector => [...document.querySelectorAll(selector)];
-    const within = (a, b) => a.left >= b.left - 1 && a.right <= b.right + 1;
-    const inside = (a, b) => within(a, b) && a.top >= b.top - 1 && a.bottom <= b.bottom + 1;
-    const meet = (a, b) => a.left < b.right - 1 && b.left < a.right - 1 && a.top < b.bottom - 1 && b.top < a.bottom - 1;
-    const boxOf = item => item.getBoundingClientRect();
-    const room = panel => new DOMRect(boxOf(panel).x, boxOf(panel).y, panel.clientWidth, panel.clientHeight);
-    const seen = item => item.checkVisibility({opacityProperty: true, visibilityProperty: true});
-    const screen = new DOMRect(0, 0, innerWidth, innerHeight);
-
-    for (const part of all('section, #key, button').filter(seen)) {
-        const holder = part.parentElement.closest('section');
-        if (!inside(boxOf(part), holder ? boxOf(holder) : screen)) faults.push(`outside: ${part.id || part.title}`);
-    }
-    for (const panel of all('#texts .scroll').filter(seen)) {
-        if (panel.scrollWidth > panel.clientWidth) faults.push(`too wide: ${panel.parentElement.id}`);
-    }
-    for (const text of all('.rn-picture text').filter(seen)) {
-        const [own, view] = [boxOf(text), room(text.closest('.scroll'))];
-        const size = parseFloat(getComputedStyle(text).fontSize) * text.getScreenCTM().a;
-        const whole = inside(boxOf(text.ownerSVGElement), view);
-        const least = text.matches('.rn-vertex > text, [font-weight]') ? 11 : whole ? 8.4 : 9.9;
-        if (size < least) faults.push(`small: ${text.textContent}`);
-        if (/\d/.test(text.textContent) && meet(own, view) && !inside(own, view)) faults.push(`cut: ${text.textContent}`);
-    }
-    const patches = all('.reading .patch');
-    for (const [index, patch] of patches.entries()) {
-        if (patches.slice(0, index).some(other => meet(boxOf(other), boxOf(patch)))) faults.push('numbers overlap');
-    }
-    // A number may be spread over several elements.
-    for (const block of all('h2, #caption, .line, .equation mn, th, td').filter(seen)) {
-        const walker = document.createTreeWalker(block, NodeFilter.SHOW_TEXT), letters = [];
-        while (walker.nextNode()) for (let i = 0; i < walker.currentNode.length; i++) letters.push([walker.currentNode, i]);
-        const holder = block.closest('td, th, .scroll, h2, #caption');
-        for (const found of block.textContent.matchAll(/(?<![\w.])-?\d+(\.\d+)?(e[-+]?\d+)?/g)) {
-            const range = new Range(), [node, last] = letters[found.index + found[0].length - 1];
-            range.setStart(...letters[found.index]);
-            range.setEnd(node, last + 1);
-            const pieces = [...range.getClientRects()];
-            const broken = pieces.some(piece => Math.abs(piece.bottom - pieces[0].bottom) > 6);
-            if (broken || !pieces.every(piece => within(piece, room(holder)))) faults.push(`in part: ${found[0]}`);
-        }
-    }
-    return faults;
-}"""
+FAULTS = Path(__file__).with_name("page_faults.js").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize(
@@ -348,7 +307,7 @@ def test_labels_can_be_read_numbers_are_whole_and_the_layout_holds(visit, pages,
 
 def test_a_long_equation_keeps_all_its_terms_and_a_long_label_its_numbers(visit, pages):
     page = visit(pages("long"), width=960)
-    assert texts(page, ".equation:has-text('12.001') mn")[:12] == LONG.split("[")[5].split("]")[0].split(", ")
+    assert texts(page, ".equation:has-text('12.001') mn")[:12] == re.findall(r"\d+\.\d{3,}", LONG)
     assert page.locator(".equation[data-defines=memory] .case").count() == 2
     # Cut at its length, this label would end in "-3.75e".
     assert texts(page, "#values tbody th")[0] == "slow [0] (1.5e-07, -2.5e-09, -1.25e-11, ..."

@@ -6,6 +6,7 @@ import pytest
 
 import recnet_dsl
 from recnet.compiler.pipeline import generate
+from recnet.compiler.printing.names import comment
 from recnet.views.page.tracing import trace
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -62,9 +63,14 @@ def test_edges_that_one_line_declares_keep_their_code_apart():
         assert found[target, "y", "1"] and not set(found[target, "y", "1"]) & set(found[other, "y", "1"])
 
 
+def test_a_long_citation_is_not_cut_inside_a_number():
+    for width in range(9, 17):
+        assert comment("x = 3 * 1.25e-30 + y + z", width) in ("# x = 3 ...", "# x = 3 *...", "# x = 3 * ...")
+
+
 def test_a_test_for_nil_follows_its_edge():
     found = lines_of(
         "model M over sequences\ninput u : real optional\nstate h : real\noutput y : real\n"
-        "h = if u is nil then q^-1 h else 1\ny ~ Normal(h, 1)"
+        "h = if u == nil then q^-1 h else 1\ny ~ Normal(h, 1)"
     )
     assert found["u", "h", "1"] and all("has_u" in line for line in found["u", "h", "1"])

@@ -71,4 +71,7 @@ def _spelled(character: str) -> str:
 def comment(text: str, width: int = 150) -> str:
     """Text as one line of a comment."""
     line = " ".join("".join(c if c.isprintable() else " " for c in text).split())
-    return f"# {line if len(line) <= width else line[: width - 3] + '...'}"
+    if len(line) > width:
+        # Part of a number would read as another number.
+        line = re.sub(r"\b\d[\d.]*([eE][-+]?\d*)?$", "", line[: width - 3]) + "..."
+    return f"# {line}"

@@ -1,7 +1,14 @@
 // Mouse and keyboard: pointing, holding, stepping and the theme.
 
 const PLAY_MILLISECONDS = { unfold: 700, waves: 1600 };
-const ZOOM_KEYS = { "+": ZOOM_STEP, "=": ZOOM_STEP, "-": 1 / ZOOM_STEP, _: 1 / ZOOM_STEP, 0: "fit", 1: "actual" };
+const ZOOM_KEYS = {
+  "+": ZOOM_STEP,
+  "=": ZOOM_STEP,
+  "-": 1 / ZOOM_STEP,
+  _: 1 / ZOOM_STEP,
+  0: "fit",
+  1: "actual",
+};
 const view = { tour: "explore", steps: [], step: 0, held: null, timer: null };
 
 /** The selection that an element stands for, if any. */
@@ -21,7 +28,7 @@ const pointable = (target) =>
     ".rn-edge, .rn-key[data-edge], .rn-vertex, .rn-node, .rn-clique, .line, .equation, tbody tr",
   );
 
-/** Show what is held, or else `target`, or else the present step. For `how`, see `follow`; null moves nothing. */
+/** Show what is held, or else `target`, or else the present step. With a `how`, the panels `follow`. */
 function point(target, how = null) {
   const subject = view.held ?? target;
   const selection = subject && about(subject);

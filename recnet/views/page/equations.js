@@ -31,7 +31,9 @@ function atomsOf(part, room) {
   const bracketed = (atoms, [left, right] = "()") => [mark(left), ...atoms, mark(right)];
   const listed = (lists) => bracketed(lists.flatMap((atoms) => [mark(","), ...atoms]).slice(1), "[]");
   const kind = part.localName;
-  const tall = [...part.children].some((child) => child.matches("mo:not([stretchy=false])") && /[[({|⌊]/.test(child.textContent));
+  const tall = [...part.children].some(
+    (child) => child.matches("mo:not([stretchy=false])") && /[[({|⌊]/.test(child.textContent),
+  );
 
   if (kind === "mo") {
     const node = part.cloneNode(true);

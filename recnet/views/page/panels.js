@@ -3,8 +3,8 @@
 /** Where the pointer is, if it has moved since the keyboard's focus did. */
 let pointer = null;
 
-/** `group` is one stop for Tab. The keys `back` and `on` move among its `items`, and `go` to them. */
-function rove(group, items, { back = "ArrowUp", on = "ArrowDown", shows = () => true, go = () => {} }) {
+/** `group` is one stop for Tab. The arrows move among its `items`, and `go` to them. */
+function rove(group, items, { shows = () => true, go = () => {} } = {}) {
   let stop = items[0];
   const stopAt = (item) => {
     stop.setAttribute("tabindex", -1);
@@ -20,10 +20,9 @@ function rove(group, items, { back = "ArrowUp", on = "ArrowDown", shows = () => 
   });
   group.addEventListener("keydown", (event) => {
     const here = items.indexOf(event.target);
-    const next = { [back]: here - 1, [on]: here + 1, Home: 0, End: items.length - 1 }[event.key];
+    const next = { ArrowUp: here - 1, ArrowDown: here + 1, Home: 0, End: items.length - 1 }[event.key];
     if (next === undefined) return;
     event.preventDefault();
-    event.stopPropagation();
     if (!items[next]) return;
     items[next].focus({ preventScroll: true });
     go(items[next]);
@@ -42,7 +41,9 @@ function lookedAt(viewport) {
   const { panel, landmarks, view: box } = viewport;
   const over = pointer && panel.matches(":hover") ? viewport.pointAt(pointer) : null;
   const focused = all(":focus-visible", viewport.svg);
-  const seen = [...focused, viewport.nearest(landmarks)].filter(Boolean).map((item) => middleOf(item.getBBox()));
+  const seen = [...focused, viewport.nearest(landmarks)]
+    .filter(Boolean)
+    .map((item) => middleOf(item.getBBox()));
   return heldPoint(viewport) ?? over ?? seen.find((point) => encloses(box, point)) ?? middleOf(box);
 }
 
@@ -93,7 +94,7 @@ function preparePicture(section) {
   for (const input of ["wheel", "pointerdown", "keydown"]) {
     section.addEventListener(input, () => readersOwn.add(viewport), { passive: true });
   }
-  rove(one(".tools", section), all(".tools button", section), { back: "ArrowLeft", on: "ArrowRight" });
+  rove(one(".tools", section), all(".tools button", section));
 
   for (const path of all(".rn-edge > path", svg)) {
     path.before(shape("path", { class: "reach", d: path.getAttribute("d") }));
@@ -116,7 +117,8 @@ function prepareText(panel, items) {
 function preparePanels() {
   gatherKey();
   all("#pictures section").forEach(preparePicture);
-  for (const [{ id }, { whole }] of viewports) one("#pictures").style.setProperty(`--${id}`, `${whole.width + 4}px`);
+  for (const [{ id }, { whole }] of viewports)
+    one("#pictures").style.setProperty(`--${id}`, `${whole.width + 4}px`);
   const encoding = viewports.get(one("#encoding"));
   if (encoding) {
     prepareMap(encoding);

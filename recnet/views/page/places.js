@@ -23,8 +23,8 @@ function sightsIn(section, selection) {
 /**
  * Go to what is lit, in each panel but the one that holds `origin`.
  *
- * A reader who `asks` (by a click, a key or a step) moves them all. One who only `points` moves no picture, and
- * no text that they have scrolled. While the steps `play`, whatever the reader has moved is left alone.
+ * A reader who `asks` (by a click, a key or a step) moves them all. One who only `points` moves no picture,
+ * and no text that they have scrolled. While a tour `plays`, whatever the reader has moved is left alone.
  */
 function follow(selection, origin, how) {
   for (const [section, viewport] of viewports) {
@@ -51,12 +51,10 @@ function inSight(panel, item) {
 
 /** Scroll `panel` alone: `scrollIntoView` would move the page from under the pointer. */
 function scrollToOneOf(panel, items) {
-  if (!items.length) return;
-  if (!items.some((item) => inSight(panel, item))) {
-    const [outer, inner] = [panel.getBoundingClientRect(), items[0].getBoundingClientRect()];
-    const room = outer.height - coveredIn(panel);
-    panel.scrollTop += inner.top - outer.top - coveredIn(panel) - clamp(room - inner.height, 0, room / 4);
-  }
+  if (!items.length || items.some((item) => inSight(panel, item))) return;
+  const [outer, inner] = [panel.getBoundingClientRect(), items[0].getBoundingClientRect()];
+  const room = outer.height - coveredIn(panel);
+  panel.scrollTop += inner.top - outer.top - coveredIn(panel) - clamp(room - inner.height, 0, room / 4);
   putAt.set(panel, panel.scrollTop);
 }
 

@@ -120,8 +120,16 @@ function placeNumbers(shapes) {
       const [x, y] = [box.x - 1, middleOf(box).y - height / 2];
       const aside = (own.width + width) / 2 + 3;
       const level = middleOf(own).y - middleOf(box).y;
-      const moves = [[0, 0], [aside, level - 9], [0, 2 * level + 2], [-aside, level - 9], [aside, level + 9]];
-      const free = moves.find(([dx, dy]) => !near.some((b) => overlaps(b, { x: x + dx, y: y + dy, width, height })));
+      const moves = [
+        [0, 0],
+        [aside, level - 9],
+        [0, 2 * level + 2],
+        [-aside, level - 9],
+        [aside, level + 9],
+      ];
+      const free = moves.find(
+        ([dx, dy]) => !near.some((b) => overlaps(b, { x: x + dx, y: y + dy, width, height })),
+      );
       if (!free) {
         text.remove();
         continue;

@@ -12,8 +12,11 @@ const SHORTEST_DRAG = 4;
 class Viewport {
   scale = 1;
   onMove = [];
+  /** The point, in a box that was in view, that must stay in view when the panel changes size. */
+  keep = () => null;
   #margin = { x: 0, y: 0 };
   #size = null;
+  #last = null;
   /** How to place the picture again when the panel changes size, until the reader moves it. */
   #rule = () => this.#start();
   #placed = "";
@@ -48,7 +51,11 @@ class Viewport {
 
   get fitting() {
     const { panel, whole } = this;
-    return Math.min((panel.offsetWidth - 1) / whole.width, (panel.offsetHeight - 1) / whole.height, LARGEST_FIT);
+    return Math.min(
+      (panel.offsetWidth - 1) / whole.width,
+      (panel.offsetHeight - 1) / whole.height,
+      LARGEST_FIT,
+    );
   }
 
   get smallest() {
@@ -110,7 +117,9 @@ class Viewport {
     const scale = this.fitting >= NEARLY * this.readable ? this.fitting : this.readable;
     const [width, height] = [this.panel.offsetWidth / scale, this.panel.offsetHeight / scale];
     const boxes = this.landmarks.map((landmark) => landmark.getBBox());
-    const numbers = this.landmarks.map(({ dataset }) => Number(dataset.node ?? /\[(\d+)\]/.exec(dataset.members)?.[1]));
+    const numbers = this.landmarks.map(({ dataset }) =>
+      Number(dataset.node ?? /\[(\d+)\]/.exec(dataset.members)?.[1]),
+    );
     const first = boxes[least([...numbers.keys()], (index) => numbers[index])];
     const { x, y } = middleOf(first ?? this.whole);
     const shares = first ? [0, 0.15, -0.15, 0.3, -0.3] : [0];
@@ -179,7 +188,7 @@ class Viewport {
     // A panel that changes size scrolls by itself. That is not the reader's doing.
     if (size !== this.#size) return;
     if (this.#where() !== this.#placed) this.#rule = null;
-    this.last = view;
+    this.#last = view;
     // A number that the panel's edge would cut reads as another number, so it is left out.
     for (const [text, box] of this.numbers) {
       text.classList.toggle("cut-off", overlaps(view, box) && !encloses(view, box));
@@ -190,13 +199,15 @@ class Viewport {
   #resized() {
     const { panel, scale } = this;
     this.#size = `${panel.offsetWidth} ${panel.offsetHeight}`;
+    const kept = this.#last && this.keep(this.#last);
     if (this.#rule) this.#follow(this.#rule);
-    else this.#centre(this.keep?.(this.last) ?? middleOf(this.last), scale);
+    else this.#centre(kept ?? middleOf(this.#last), scale);
+    if (kept && !encloses(this.view, kept)) this.goTo(kept);
   }
 
   #wheel(event) {
     const { deltaX, deltaY, deltaMode, ctrlKey, shiftKey } = event;
-    // Sideways it scrolls; and so it does in a narrow window, where the pictures are a page to scroll through.
+    // Sideways it scrolls. So it does in a narrow window, where the whole page must be scrolled through.
     if (!ctrlKey && (shiftKey || Math.abs(deltaX) >= Math.abs(deltaY) || NARROW.matches)) return;
     event.preventDefault();
     // A pinch comes as a wheel with Ctrl, in small steps.
@@ -213,7 +224,8 @@ class Viewport {
       grip = grips && event.button === 0 ? this.pointAt(event) : null;
     });
     panel.addEventListener("pointermove", (event) => {
-      if (!grip || !event.buttons) return void (grip = null);
+      if (!event.buttons) grip = null;
+      if (!grip) return;
       const [at, view] = [this.pointAt(event), this.view];
       if (!panel.hasPointerCapture(event.pointerId) && apart(at, grip) * this.scale < SHORTEST_DRAG) return;
       panel.setPointerCapture(event.pointerId);

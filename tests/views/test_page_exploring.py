@@ -156,13 +156,6 @@ def test_buttons_and_keys_zoom_about_the_held_item(visit, pages, name, node):
     assert page.locator(f"#structure {card(node)}.held").count() == 1
 
 
-def test_with_nothing_held_a_button_keeps_a_node_in_view(sentence):
-    click(sentence, '#encoding [data-zoom="fit"]')
-    click(sentence, '#encoding [data-zoom="actual"]')
-    assert scale(sentence) == pytest.approx(1, rel=0.01)
-    assert any(in_view(sentence, "#encoding", card(node)) for node in range(39))
-
-
 PLACES = """() => [...document.querySelectorAll('.scroll')].map(panel => {
     const {x, y} = (panel.querySelector('.rn-picture') ?? panel.lastElementChild).getBoundingClientRect();
     return [panel.parentElement.id, x, y];
@@ -207,11 +200,7 @@ def test_a_readers_position_stays_until_they_ask_for_another(sentence, tour):
     assert places(page)["encoding"] == asked
 
 
-def test_text_that_the_reader_has_not_scrolled_follows_the_pointer(sentence):
-    sentence.mouse.move(*middle(sentence, "#key .rn-key[data-edge='9']"))
-    assert in_view(sentence, "#code", ".exact")
-
-
+@pytest.mark.full
 def test_playing_leaves_a_dragged_picture_alone_and_a_step_does_not(sentence):
     page = sentence
     click(page, "button[data-tour=unfold]")
@@ -236,27 +225,29 @@ def test_dragging_moves_the_picture_within_bounds_and_holds_nothing(sentence):
     picture, centre = box(page, "#encoding .rn-picture"), middle(page, "#encoding .scroll")
     assert picture["left"] <= centre[0] and picture["top"] <= centre[1]
     assert page.locator(f"#encoding {card(2)}.held").count() == 1
+    assert not in_view(page, "#encoding", card(38))
+    click(page, '#map [data-node="38"]')
+    assert in_view(page, "#encoding", card(38))
 
 
-def test_the_map_goes_anywhere(sentence):
-    assert not in_view(sentence, "#encoding", card(38))
-    click(sentence, '#map [data-node="38"]')
-    assert in_view(sentence, "#encoding", card(38))
-
-
-@pytest.mark.parametrize("name", ["tree_lstm", slow("hmm")])
-def test_fit_shows_the_whole_and_zoom_has_bounds(visit, pages, name):
+@pytest.mark.parametrize(
+    ("name", "picture"),
+    [("tree_lstm", "#encoding"), slow("tree_lstm", "#structure"), slow("hmm", "#junction")],
+)
+def test_fit_shows_the_whole_and_zoom_has_bounds(visit, pages, name, picture):
     page = visit(pages(name), width=960)
-    for picture in page.eval_on_selector_all("#pictures section", "all => all.map(each => `#${each.id}`)"):
-        page.mouse.move(*middle(page, f"{picture} .scroll"))
-        press(page, *"+" * 12)
-        assert scale(page, picture) == pytest.approx(4, rel=0.01)
-        assert page.get_attribute(f'{picture} [data-zoom="1.25"]', "aria-disabled") == "true"
-        page.locator(picture).get_by_text("Fit", exact=True).click()
-        assert in_view(page, picture, ".rn-picture")
-        fitted = scale(page, picture)
-        press(page, *"-" * 7)
-        assert scale(page, picture) == pytest.approx(min(fitted, 0.5), rel=0.01)
+    page.mouse.move(*middle(page, f"{picture} .scroll"))
+    press(page, *"+" * 8)
+    assert scale(page, picture) == pytest.approx(4, rel=0.01)
+    assert page.get_attribute(f'{picture} [data-zoom="1.25"]', "aria-disabled") == "true"
+    page.locator(picture).get_by_text("Fit", exact=True).click()
+    fitted = scale(page, picture)
+    press(page, "-")
+    assert in_view(page, picture, ".rn-picture") and scale(page, picture) == fitted
+    # With nothing held or pointed at, the way back leads to a node, and not to blank paper.
+    click(page, f'{picture} [data-zoom="actual"]')
+    assert scale(page, picture) == pytest.approx(1, rel=0.01)
+    assert page.eval_on_selector_all(f"{picture} :is(.rn-node, .rn-clique) > .rn-shape", ANY_IN_SIGHT)
 
 
 def test_escape_leaves_a_filled_window_first_and_every_place_is_kept(sentence):
@@ -288,9 +279,8 @@ FAULTS = Path(__file__).with_name("page_faults.js").read_text(encoding="utf-8")
         ("tree_lstm", 1440, "light"),
         ("tree_lstm", 960, "dark"),
         ("hmm", 960, "light"),
-        ("long", 1280, "dark"),
+        slow("long", 1280, "dark"),
         slow("hmm", 1440, "dark"),
-        slow("long", 960, "light"),
     ],
 )
 def test_labels_can_be_read_numbers_are_whole_and_the_layout_holds(visit, pages, name, width, scheme):
@@ -307,6 +297,7 @@ def test_labels_can_be_read_numbers_are_whole_and_the_layout_holds(visit, pages,
 
 def test_a_long_equation_keeps_all_its_terms_and_a_long_label_its_numbers(visit, pages):
     page = visit(pages("long"), width=960)
+    assert page.evaluate(FAULTS) == []
     assert texts(page, ".equation:has-text('12.001') mn")[:12] == re.findall(r"\d+\.\d{3,}", LONG)
     assert page.locator(".equation[data-defines=memory] .case").count() == 2
     # Cut at its length, this label would end in "-3.75e".
@@ -314,18 +305,23 @@ def test_a_long_equation_keeps_all_its_terms_and_a_long_label_its_numbers(visit,
     assert page.locator(".reading text").count() == 20 * 4
 
 
+ANY_IN_SIGHT = """items => items.some(item => {
+    const {x, y, width, height} = item.getBoundingClientRect();
+    return document.elementsFromPoint(x + width / 2, y + height / 2).includes(item);
+})"""
+
+
 @pytest.mark.parametrize("name", ["tree_lstm", "hmm"])
 def test_every_edge_lights_exact_lines_and_a_click_shows_them(visit, pages, name):
     page = visit(pages(name))
+    # Text that the reader has not scrolled follows the mere pointer.
+    page.mouse.move(*middle(page, "#key .rn-key[data-edge='0']"))
+    assert page.eval_on_selector_all("#code .exact", ANY_IN_SIGHT)
     for edge in range(page.locator("#recursive .rn-edge").count()):
         click(page, f"#key .rn-key[data-edge='{edge}']")
         exact = "\n".join(texts(page, "#code .lit.exact"))
         assert "b.d_" in exact
-        assert page.eval_on_selector_all(
-            "#code .exact",
-            "lines => lines.some(line => document.elementsFromPoint(...(({x, y}) => [x + 9, y + 4])"
-            "(line.getBoundingClientRect())).includes(line))",
-        )
+        assert page.eval_on_selector_all("#code .exact", ANY_IN_SIGHT)
     assert ("b.C, b.h + " if name == "tree_lstm" else "b.emit + ") in exact
 
 

@@ -10,7 +10,7 @@ from recnet.compiler.printing.names import comment
 from recnet.views.page.tracing import trace
 
 ROOT = Path(__file__).resolve().parents[2]
-QUICK = {"hmm", "top_down_tree", "switching_tree", "factorial_hmm", "child_sum_tree_lstm", "acceptor"}
+QUICK = {"hmm", "top_down_tree", "switching_tree", "child_sum_tree_lstm"}
 MODELS = [
     pytest.param(
         path, id=f"{path.parent.name}-{path.stem}", marks=[pytest.mark.full] * (path.stem not in QUICK)

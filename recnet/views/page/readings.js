@@ -108,13 +108,12 @@ function annotate(vertex, reading, box) {
  * takes the first free place around its own vertex. With none free, it is left to the caption and the table.
  */
 function placeNumbers(shapes) {
-  const vertices = drawn.vertices.filter((vertex) => one(".reading text", vertex));
   const cards = Map.groupBy(drawn.vertices, (vertex) => vertex.dataset.node);
   const sizes = new Map(all("#encoding .reading text").map((text) => [text, text.getBBox()]));
   const taken = new Map([...cards].map(([node, own]) => [node, own.map((vertex) => shapes.get(vertex))]));
-  for (const vertex of vertices) {
+  for (const [vertex, texts] of Map.groupBy(sizes.keys(), (text) => text.closest(".rn-vertex"))) {
     const [own, near] = [shapes.get(vertex), taken.get(vertex.dataset.node)];
-    for (const text of all(".reading text", vertex)) {
+    for (const text of texts) {
       const box = sizes.get(text);
       const [width, height] = [box.width + 2, 11];
       const [x, y] = [box.x - 1, middleOf(box).y - height / 2];

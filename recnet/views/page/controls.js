@@ -101,7 +101,8 @@ function onKey(event) {
   const scaling = ZOOM_KEYS[event.key];
   if (direction && view.tour !== "explore") stepBy(direction * (event.shiftKey ? 10 : 1));
   else if (["Enter", " "].includes(event.key) && pointable(event.target)) hold(pointable(event.target));
-  else if (scaling) zoom(viewports.get(activeSection("#pictures section")), scaling);
+  else if (scaling && !one("#texts .filling"))
+    zoom(viewports.get(activeSection("#pictures section")), scaling);
   else if (event.key.toLowerCase() === "f") fill(activeSection("section"));
   else if (event.key === "Escape" && one(".filling")) fill(null);
   else if (event.key === "Escape") release(pointable(event.target));

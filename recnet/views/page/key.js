@@ -13,22 +13,14 @@ function keyEntry(entry) {
 
 /** What the marks of a fitted model mean. */
 function readingKeys() {
-  const mark = (layer, words, ...parts) =>
-    element(
-      "span",
-      `about-${layer}`,
-      shape("svg", { viewBox: "-3 -3 30 16", width: 30, height: 16 }, ...parts),
-      words,
-    );
+  const mark = (words, ...parts) =>
+    element("span", "", shape("svg", { viewBox: "-3 -3 30 16", width: 30, height: 16 }, ...parts), words);
   const cell = (kind, x, height = 10) => shape("rect", { class: kind, x, y: 10 - height, width: 12, height });
   const ring = shape("rect", { class: "glow", width: 24, height: 10, rx: 5, style: "--strength: 0.4" });
   const entries = [
-    [".gradient", mark("gradient", "gradient size", ring)],
-    [
-      ".positive, .negative",
-      mark("state", "entries above, below zero", cell("positive", 0), cell("negative", 12)),
-    ],
-    [".bar", mark("chances", "probabilities", cell("bar", 0), cell("bar", 12, 4))],
+    [".gradient", mark("gradient size", ring)],
+    [".positive, .negative", mark("entries above, below zero", cell("positive", 0), cell("negative", 12))],
+    [".bar", mark("probabilities", cell("bar", 0), cell("bar", 12, 4))],
   ];
   return entries.filter(([used]) => one(`#encoding :is(${used})`)).map(([, entry]) => entry);
 }

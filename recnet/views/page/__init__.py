@@ -13,12 +13,12 @@ from typing import Any
 from pygments.lexers.python import CythonLexer
 
 from recnet.backend import default_dtype
-from recnet.compiler.pipeline import generate
 from recnet.model import Model
 from recnet.views import as_latex, pictures
 from recnet.views.page.links import links
 from recnet.views.page.listings import listing
 from recnet.views.page.readings import take_readings
+from recnet.views.page.tracing import trace
 from recnet.views.page.waves import waves
 from recnet.views.spelling import class_text
 from recnet.views.unfolded import Unfolded, printable
@@ -27,8 +27,20 @@ from recnet_dsl.highlighting import RecnetLexer
 
 __all__ = ["render"]
 
-_SCRIPTS = ("facts.js", "equations.js", "readings.js", "lighting.js", "tours.js", "controls.js")
-_STYLES = ("colours.css", "page.css", "texts.css", "pictures.css")
+_SCRIPTS = (
+    "facts.js",
+    "geometry.js",
+    "equations.js",
+    "readings.js",
+    "viewport.js",
+    "key.js",
+    "lighting.js",
+    "places.js",
+    "tours.js",
+    "panels.js",
+    "controls.js",
+)
+_STYLES = ("colours.css", "page.css", "layout.css", "texts.css", "pictures.css")
 _POLICY = (
     "default-src 'none'; script-src '{}'; style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'"
 )
@@ -39,7 +51,7 @@ def render(
 ) -> str:
     """The page. With a `model` of `network`, it shows what that finds on the structure of `unfolded`."""
     dtype = dtype or (model.dtype.name if model else default_dtype(network.signature))
-    code = generate(network, dtype).source
+    code = trace(network, dtype)
     facts: dict[str, Any] = links(network, code) | _unfolding(unfolded) | {"readings": []}
     heading = ""
     if model is not None and unfolded is not None:
@@ -61,9 +73,10 @@ def render(
         pictures=_pictures(network, unfolded),
         source=listing(network.text, RecnetLexer()),
         equations="\n".join(map(_equation, as_latex.equations(network))),
+        alone=_asset("alone.html"),
         heading=heading,
         dtype=dtype,
-        code=listing(code, CythonLexer()),
+        code=listing(code.source, CythonLexer()),
     )
 
 
@@ -101,7 +114,11 @@ def _pictures(network: Network, unfolded: Unfolded | None) -> str:
             ("junction", "Junction tree", pictures.junction(unfolded)),
         ]
     frame = Template(_asset("picture.html"))
-    return "".join(frame.substitute(id=name, title=title, svg=svg) for name, title, svg in drawings if svg)
+    return "".join(
+        frame.substitute(id=name, title=title, svg=svg, alone=_asset("alone.html"))
+        for name, title, svg in drawings
+        if svg
+    )
 
 
 def _equation(equation: as_latex.Equation) -> str:

@@ -38,7 +38,8 @@ class History(Displayed):
 
     def __setstate__(self, state: tuple[None, dict[str, Any]]) -> None:
         """A pickle of recnet 0.2 has no `restarts`."""
-        for name, value in {"restarts": [], **state[1]}.items():
+        self.restarts = []
+        for name, value in state[1].items():
             setattr(self, name, value)
 
     def to_pandas(self) -> Any:

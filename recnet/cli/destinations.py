@@ -1,6 +1,7 @@
 """Choosing the format of predictions, and writing them in it."""
 
 import warnings
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -58,7 +59,8 @@ class Destination:
         elif placeholders is None:
             self._give_way(f"the `{self._format}` format cannot hold the results of --what {what}")
         else:
-            self._written_back(placeholders)
+            with warnings.catch_warnings(action="ignore"):  # They come when the results are written.
+                self._written_back(placeholders)
         keep_other_kinds(self._path, kinds.of_results(self._format))
 
     def write(self, results: Sequence[Result]) -> None:

@@ -127,3 +127,9 @@ def test_molecules_keep_their_rows(run):
     run(f"predict m.rn in.smi -o out.smi {SLOW}")
     graph = recnet.read("out.smi").graph
     assert (graph["name"].tolist(), graph["z"].tolist()) == (["marsh gas", "propane"], [10, 11])
+
+
+def test_what_another_format_leaves_out_is_said_once(run):
+    model("y : real")
+    Path("d.conllu").write_text(SENTENCE.format("AUX", "_", "PART", ""))
+    assert run(f"predict m.rn d.conllu -o out.dot {SLOW}").stderr.count("multiword token") == 1

@@ -6,14 +6,14 @@ from pathlib import Path
 from Cython.Build import cythonize
 from setuptools import Extension, setup
 
-GAPS = Path("recnet/runtime/gaps.h")
+COMMON = [Path("recnet/runtime", name) for name in ("float_mode.h", "gaps.h", "watch.h")]
 
 extensions = [
     Extension(
         ".".join(source.with_suffix("").parts),
         [str(source)],
         include_dirs=["recnet/runtime"],
-        depends=sorted(str(header) for header in {*source.parent.glob("*.h"), GAPS}),
+        depends=sorted(str(header) for header in {*source.parent.glob("*.h"), *COMMON}),
         extra_compile_args=["-O3", "-g0"],
     )
     for source in sorted(Path("recnet").rglob("*.pyx"))

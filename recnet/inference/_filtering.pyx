@@ -4,6 +4,7 @@
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memset
 
+from recnet._watch cimport Watch, Watcher
 from recnet.inference._graph cimport CheckedGraph, Graph
 
 import numpy as np
@@ -25,6 +26,7 @@ cdef extern from "filter.h" nogil:
         const int32_t* parents,
         const int64_t* node_offsets,
         double* marginals,
+        Watch* watch,
     )
 
 
@@ -51,6 +53,7 @@ def run(
     cdef Filter work
     memset(&work, 0, sizeof(Filter))
     work.limit = limit
+    cdef Watcher watcher = Watcher()
     with nogil:
         for structure in range(first, last):
             outcome = filter_structure(
@@ -61,10 +64,12 @@ def run(
                 &parents[0],
                 &node_offsets[0],
                 &marginals[starts[structure] - starts[first]],
+                &watcher.watch,
             )
             if outcome != FILTERED:
                 break
         filter_free(&work)
+    watcher.finish()
     if outcome == OUT_OF_MEMORY:
         raise MemoryError("there is no memory for filtering")
     if outcome == NOT_CAUSAL:

@@ -5,14 +5,17 @@ from libc.stdint cimport int32_t, int64_t
 from libc.stdlib cimport calloc, free
 from libc.string cimport memset
 
+from recnet._watch cimport Watch, Watcher
 from recnet.inference._graph cimport CheckedGraph, Graph
 
 import threading
 
 import numpy as np
 
+from recnet.slabs import filled
 
-cdef extern from "best.h" nogil:
+
+cdef extern from "junction.h" nogil:
     ctypedef struct Plan:
         int32_t count, largest_variables
         double entries, largest, bytes
@@ -24,15 +27,14 @@ cdef extern from "best.h" nogil:
         Dictionary plans
 
     void planner_free(Planner* planner)
-    const Plan* plan_structure(Planner* planner, const Graph* graph, int64_t structure)
-    double sum_structure(const Plan* plan, const double* logs, double* memory, double* weights, double* out)
-    double best_structure(const Plan* plan, const double* logs, double* memory, int32_t* values)
-
-
-cdef extern from "slopes.h" nogil:
+    const Plan* plan_structure(Planner* planner, const Graph* graph, int64_t structure, Watch* watch)
+    bint try_sum(const Plan* plan, const double* logs, double* memory, double* weights, double* marginals,
+                 double* total, Watch* watch)
+    bint try_best(const Plan* plan, const double* logs, double* memory, int32_t* values, double* total,
+                  Watch* watch)
     int64_t slope_room(const Plan* plan)
-    void slopes_of_structure(const Plan* plan, const double* logs, const unsigned char* wanted,
-                             double* memory, double* out)
+    bint try_slopes(const Plan* plan, const double* logs, const unsigned char* wanted, double* memory,
+                    double* out, Watch* watch)
 
 
 cdef extern from "cliques.h" nogil:
@@ -40,7 +42,8 @@ cdef extern from "cliques.h" nogil:
         pass
 
     void arena_free(Arena* arena)
-    const int32_t* list_cliques(const Graph* graph, int64_t structure, Arena* arena, int64_t* length)
+    const int32_t* list_cliques(const Graph* graph, int64_t structure, Arena* arena, int64_t* length,
+                                Watch* watch)
 
 
 cdef class Plans:
@@ -77,8 +80,10 @@ cdef class Plans:
         cdef int64_t at, length = 0
         self.view.check_range(structure, structure + 1)
         memset(&arena, 0, sizeof(arena))
-        cdef const int32_t* words = list_cliques(&self.view.graph, structure, &arena, &length)
+        cdef Watcher watcher = Watcher()
+        cdef const int32_t* words = list_cliques(&self.view.graph, structure, &arena, &length, &watcher.watch)
         try:
+            watcher.finish()
             if not words:
                 raise MemoryError("there is no memory for the cliques of a junction tree")
             return [words[at] for at in range(length)]
@@ -89,15 +94,19 @@ cdef class Plans:
         """The structure that takes most bytes, and how many; or the first that takes more than `enough`."""
         cdef int64_t structure, found = first
         cdef double most = 0
+        cdef Watcher watcher = Watcher()
         self.view.check_range(first, last)
         # Planning stops at a refusal, since a set of hopeless graphs should not take longer than one.
         with self.lock:
             with nogil:
                 for structure in range(first, last):
                     if not self.plans[structure]:
-                        self.plans[structure] = plan_structure(&self.planner, &self.view.graph, structure)
+                        self.plans[structure] = plan_structure(
+                            &self.planner, &self.view.graph, structure, &watcher.watch
+                        )
                     if not self.plans[structure]:
                         with gil:
+                            watcher.finish()
                             raise MemoryError("there is no memory for the plan of a junction tree")
                     if self.plans[structure].bytes > most:
                         found, most = structure, self.plans[structure].bytes
@@ -125,16 +134,21 @@ cdef class Plans:
         )
         cdef double[::1] totals = results[0], weights = results[1], marginals = results[2]
         cdef int64_t structure, entry
+        cdef Watcher watcher = Watcher()
         with nogil:
             for structure in range(first, last):
                 entry = view.entry_offset(structure) - view.entry_offset(first)
-                totals[structure - first] = sum_structure(
+                if not try_sum(
                     self.plans[structure],
                     &logs[entry],
                     &memory[0],
                     &weights[entry] if with_marginals else NULL,
                     &marginals[starts[structure] - starts[first]] if with_marginals else NULL,
-                )
+                    &totals[structure - first],
+                    &watcher.watch,
+                ):
+                    break
+        watcher.finish()
         return results
 
     def log_slopes(self, int64_t first, int64_t last, log_tables, wanted):
@@ -144,15 +158,19 @@ cdef class Plans:
         if len(marks) != len(logs):
             raise ValueError(f"there are {len(logs)} entries, but {len(marks)} marks")
         cdef double[::1] memory = self.memory(first, last, True)
-        result = np.full(len(logs), -np.inf)
+        result = filled(len(logs), -np.inf, np.float64)
         cdef double[::1] slopes = result
         cdef int64_t structure, entry
+        cdef Watcher watcher = Watcher()
+        cdef Watch* watch = &watcher.watch
         with nogil:
             for structure in range(first, last):
                 entry = view.entry_offset(structure) - view.entry_offset(first)
-                slopes_of_structure(
-                    self.plans[structure], &logs[entry], &marks[entry], &memory[0], &slopes[entry]
-                )
+                if not try_slopes(
+                    self.plans[structure], &logs[entry], &marks[entry], &memory[0], &slopes[entry], watch
+                ):
+                    break
+        watcher.finish()
         return result
 
     def best(self, int64_t first, int64_t last, log_tables):
@@ -164,12 +182,17 @@ cdef class Plans:
         cdef int32_t[::1] values = results[0]
         cdef double[::1] totals = results[1]
         cdef int64_t structure
+        cdef Watcher watcher = Watcher()
         with nogil:
             for structure in range(first, last):
-                totals[structure - first] = best_structure(
+                if not try_best(
                     self.plans[structure],
                     &logs[view.entry_offset(structure) - view.entry_offset(first)],
                     &memory[0],
                     &values[starts[structure] - starts[first]],
-                )
+                    &totals[structure - first],
+                    &watcher.watch,
+                ):
+                    break
+        watcher.finish()
         return results

@@ -4,6 +4,7 @@
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memset
 
+from recnet._watch cimport Watch, Watcher
 from recnet.inference._graph cimport CheckedGraph, Graph
 
 import numpy as np
@@ -29,6 +30,7 @@ cdef extern from "mean_field.h" nogil:
         double* weights,
         int32_t* modes,
         double* total,
+        Watch* watch,
     )
 
 
@@ -62,6 +64,7 @@ def fit(
     cdef Schedule schedule = Schedule(sweeps, tolerance, start is not None)
     cdef int64_t structure, entry
     cdef bint has_memory = True
+    cdef Watcher watcher = Watcher()
     cdef Arena arena
     memset(&arena, 0, sizeof(Arena))
     with nogil:
@@ -77,8 +80,10 @@ def fit(
                 &weights[entry] if with_weights else NULL,
                 &modes[vertices[structure] - vertices[first]] if with_modes else NULL,
                 &totals[structure - first],
+                &watcher.watch,
             )
         arena_free(&arena)
+    watcher.finish()
     if not has_memory:
         raise MemoryError("there is no memory for mean field")
     return results

@@ -9,6 +9,7 @@
 #include <string.h>
 
 #include "gaps.h"
+#include "watch.h"
 
 typedef struct Chunk {
     struct Chunk *previous;
@@ -20,9 +21,16 @@ typedef struct {
     Chunk *chunk;
     size_t used;
     jmp_buf *failure;
+    Watch *watch; /* of the work that it serves */
 } Arena;
 
 enum { SMALLEST_CHUNK = 1 << 16, LARGEST_CHUNK = 1 << 22 };
+
+/* The work leaves by one way, whether memory runs out or its watch stops. */
+static inline void arena_serve(Arena *arena, Watch *watch, jmp_buf *failure) {
+    arena->watch = watch;
+    arena->failure = watch->escape = failure;
+}
 
 static void arena_grow(Arena *arena, size_t bytes) {
     size_t size = arena->chunk ? 2 * arena->chunk->size : SMALLEST_CHUNK;
@@ -36,6 +44,7 @@ static void arena_grow(Arena *arena, size_t bytes) {
 }
 
 static inline void *arena_take(Arena *arena, size_t bytes) {
+    watch_spend(arena->watch, (int64_t)bytes);
     size_t room = (bytes + GAP + 7) & ~(size_t)7;
     if (!arena->chunk || room > arena->chunk->size - arena->used) arena_grow(arena, room);
     arena->used += room;

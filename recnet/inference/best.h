@@ -12,6 +12,7 @@ typedef struct {
     const double *logs;
     double *messages, *ranks, *spare, *table, *table_ranks;
     int64_t *columns; /* by clique: the one that the best assignment is in */
+    Watch *watch;
 } Best;
 
 static inline const double *best_input(const Best *best, const Input *input) {
@@ -29,7 +30,8 @@ static inline void rank_columns(const Best *best, const Clique *clique) {
             for (int32_t row = 0; row < clique->rows; row++) table[row] += best->ranks[input->start + row];
     spread_rows(table, clique);
     for (const Input *input = clique->inputs + clique->unary; input < clique->inputs + clique->input_count; input++)
-        if (input->kind == MESSAGE) add_in(table, best->ranks + input->start, input->pattern);
+        if (input->kind == MESSAGE) spend_on(clique, best->watch), add_in(table, best->ranks + input->start, input->pattern);
+    spend_on(clique, best->watch);
     fill(ranks, columns, INFINITY);
     for (int64_t row = 0; row < clique->rows; row++)
         for (int64_t column = 0, entry = row * columns; column < columns; column++, entry++)
@@ -44,6 +46,7 @@ static inline void maximise(const Best *best, const Clique *clique) {
         const double *values = best_input(best, clique->inputs + at);
         for (int64_t row = 0; row < rows; row++) table[row] += values[row];
     }
+    spend_on(clique, best->watch);
     fill(message, columns, -INFINITY);
     const Input *wide = clique->inputs + clique->unary;
     if (!best->ranks && clique->input_count == clique->unary + 1 && wide->pattern->is_identity) {
@@ -53,7 +56,8 @@ static inline void maximise(const Best *best, const Clique *clique) {
         return;
     }
     spread_rows(table, clique);
-    for (; wide < clique->inputs + clique->input_count; wide++) add_in(table, best_input(best, wide), wide->pattern);
+    for (; wide < clique->inputs + clique->input_count; wide++)
+        spend_on(clique, best->watch), add_in(table, best_input(best, wide), wide->pattern);
     for (int64_t row = 0; row < rows; row++) raise_to(message, table + row * columns, columns, 0);
 }
 
@@ -76,10 +80,10 @@ static inline int32_t best_row(const Best *best, const Clique *clique, int64_t c
 }
 
 /* The log weight of the best assignment, whose values are all 0 unless it is finite. */
-HOT static double best_structure(const Plan *plan, const double *logs, double *memory, int32_t *values) {
+HOT static double best_structure(const Plan *plan, const double *logs, double *memory, int32_t *values, Watch *watch) {
     double *spare = memory + plan->message_entries + plan->count;
     Best best = {logs, memory, plan->has_gates ? spare + 3 * plan->widest : NULL,
-                 spare, spare + plan->widest, spare + 2 * plan->widest, (int64_t *)(memory + plan->message_entries)};
+                 spare, spare + plan->widest, spare + 2 * plan->widest, (int64_t *)(memory + plan->message_entries), watch};
     for (int32_t turn = 0; turn < plan->count; turn++) {
         maximise(&best, plan->cliques + turn);
         if (best.ranks) rank_columns(&best, plan->cliques + turn);
@@ -92,6 +96,7 @@ HOT static double best_structure(const Plan *plan, const double *logs, double *m
     best.columns[plan->count - 1] = 0;
     for (int32_t turn = plan->count; turn--;) {
         const Clique *clique = plan->cliques + turn;
+        watch_spend(watch, clique->rows);
         int32_t row = best_row(&best, clique, best.columns[turn]);
         if (clique->vertex >= 0) values[clique->vertex] = row;
         int64_t entry = row * clique->columns + best.columns[turn];

@@ -5,10 +5,11 @@
 #include "plan.h"
 
 /* For each variable as it is eliminated: itself, the length of its separator, and that separator. The words lie
- * in `arena`, and there are none if the graph is hopeless. NULL if memory ran out. */
-static inline const int32_t *list_cliques(const Graph *graph, int64_t structure, Arena *arena, int64_t *length) {
+ * in `arena`, and there are none if the graph is hopeless. NULL if memory ran out or the watch stopped. */
+static inline const int32_t *list_cliques(const Graph *graph, int64_t structure, Arena *arena, int64_t *length,
+                                          Watch *watch) {
     jmp_buf failure;
-    arena->failure = &failure;
+    arena_serve(arena, watch, &failure);
     if (setjmp(failure)) return NULL;
     size_t bytes;
     Variables all = variables_of(skeleton_of(graph, structure, arena, &bytes), arena);

@@ -15,10 +15,11 @@ typedef struct {
     double *posterior;
     double *choices; /* by factor */
     double *scores, *spare;
+    Watch *watch;
 } Field;
 
 static inline Field field_of(Structure it, double *posterior, Arena *arena) {
-    Field field = {.it = it, .posterior = posterior};
+    Field field = {.it = it, .posterior = posterior, .watch = arena->watch};
     int64_t most_values = 0, most_entries = 0;
     field.reads = bucket_by(it.scopes, it.scope_starts[it.factors], 0, it.vertices, arena);
     field.readers = TAKE(arena, int64_t, it.scope_starts[it.factors]);
@@ -46,6 +47,7 @@ static inline const double *expected_logs(const Field *field, int64_t factor, in
     int64_t entries = table_size(it, factor), read = it->scope_starts[factor], end = it->scope_starts[factor + 1];
     double *const halves[] = {field->spare, field->spare + entries};
     int half = 0;
+    watch_spend(field->watch, entries);
     for (; read < end && read != given; read++, table = halves[half], half = !half) {
         const int32_t size = it->sizes[it->scopes[read]];
         const double *shares = posterior_of(field, it->scopes[read]);
@@ -107,7 +109,7 @@ static double bound_of(const Field *field) {
     for (int64_t first = 0, end; first < field->it.factors; first = end)
         bound += choose(field, first, end = group_end(&field->it, first));
     for (int64_t at = 0; at < field->it.value_starts[field->it.vertices]; at++)
-        if (field->posterior[at] > 0) bound -= field->posterior[at] * log(field->posterior[at]);
+        if (field->posterior[at] > 0) watch_spend(field->watch, 1), bound -= field->posterior[at] * log(field->posterior[at]);
     return (double)bound;
 }
 
@@ -132,6 +134,7 @@ static void write_weights(const Field *field, double *weights) {
     for (int64_t factor = 0; factor < it->factors; factor++) {
         double *table = weights + it->table_starts[factor];
         int64_t done = 1;
+        watch_spend(field->watch, table_size(it, factor));
         table[0] = field->choices[factor];
         for (int64_t read = it->scope_starts[factor + 1]; read-- > it->scope_starts[factor];) {
             const double *shares = posterior_of(field, it->scopes[read]);

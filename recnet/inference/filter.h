@@ -9,6 +9,7 @@
 #include "structure.h"
 #include "sum.h"
 
+/* A watch that stops ends the work as a lack of memory does. */
 typedef enum { FILTERED, OUT_OF_MEMORY, PAST_LIMIT, NOT_CAUSAL } Outcome;
 
 typedef struct {
@@ -153,7 +154,7 @@ static double filter_part(Filter *filter, Part part, int64_t node) {
         filter->memory = malloc(filter->memory_bytes = (size_t)plan->bytes);
     }
     if (!plan->count || !filter->memory) longjmp(filter->stop, OUT_OF_MEMORY);
-    Sum sum = sum_in(plan, logs, filter->memory);
+    Sum sum = sum_in(plan, logs, filter->memory, filter->arena.watch);
     double total = sum_inward(plan, &sum, true);
     if (!isfinite(total)) return total;
 
@@ -272,6 +273,7 @@ static void filter_nodes(Filter *filter, const int32_t *parents, int64_t origin,
     for (int64_t read = 0; read < it->scope_starts[it->factors]; read++) filter->vertices[it->scopes[read]].readers++;
     for (int64_t at = 0; at < nodes; at++) {
         const int64_t node = order[at];
+        watch_spend(arena->watch, 1);
         if (fates[node] == 0) fates[node] = filter_node(filter, own_vertices, own_factors, node, origin + node);
         if (fates[node] == 0) continue;
         if (parents[node] >= 0) fates[parents[node] - origin] += fates[node];
@@ -289,8 +291,9 @@ static Outcome end_structure(Filter *filter, Outcome outcome) {
 }
 
 static Outcome filter_structure(Filter *filter, const Graph *graph, int64_t structure, const double *logs,
-                                const int32_t *parents, const int64_t *node_offsets, double *marginals) {
-    filter->arena.failure = filter->planner.lasting.failure = filter->planner.passing.failure = &filter->stop;
+                                const int32_t *parents, const int64_t *node_offsets, double *marginals, Watch *watch) {
+    arena_serve(&filter->arena, watch, &filter->stop);
+    planner_serve(&filter->planner, watch, &filter->stop);
     switch (setjmp(filter->stop)) {
     case FILTERED: break;
     case PAST_LIMIT: return end_structure(filter, PAST_LIMIT);

@@ -17,6 +17,7 @@ typedef struct {
 static bool trim(const Field *field, double least) {
     for (int64_t vertex = 0; vertex < field->it.vertices; vertex++) {
         double *shares = posterior_of(field, vertex), total = 0;
+        watch_spend(field->watch, field->it.sizes[vertex]);
         for (int32_t value = 0; value < field->it.sizes[vertex]; value++)
             total += shares[value] = shares[value] < least ? 0 : shares[value];
         if (!(total > 0 && total < INFINITY)) return false;
@@ -42,9 +43,15 @@ static void spread_evenly(const Field *field) {
 }
 
 static const double *softened(const Structure *it, Arena *arena) {
-    if (!has_zero(it->logs, it->table_starts[it->factors])) return it->logs;
+    bool has_zeros = false;
+    for (int64_t factor = 0; factor < it->factors && !has_zeros; factor++) {
+        watch_spend(arena->watch, table_size(it, factor));
+        has_zeros = has_zero(it->logs + it->table_starts[factor], table_size(it, factor));
+    }
+    if (!has_zeros) return it->logs;
     double *logs = TAKE(arena, double, it->table_starts[it->factors]);
     for (int64_t factor = 0; factor < it->factors; factor++) {
+        watch_spend(arena->watch, table_size(it, factor));
         double floor = least_above(it->logs + it->table_starts[factor], table_size(it, factor), -INFINITY);
         for (int64_t entry = it->table_starts[factor]; entry < it->table_starts[factor + 1]; entry++)
             logs[entry] = floor < INFINITY ? larger(it->logs[entry], floor - ZERO_PENALTY) : -INFINITY;
@@ -73,18 +80,18 @@ static void start_afresh(const Field *field, Schedule schedule, Arena *arena) {
 }
 
 static double fit_field(const Field *field, Schedule schedule, Arena *arena) {
-    if (!are_logs(field->it.logs, field->it.table_starts[field->it.factors])) return NAN;
+    if (!are_logs(field->it.logs, field->it.table_starts[field->it.factors], field->watch)) return NAN;
     if (schedule.is_warm && resume(field)) ascend(field, schedule.sweeps, schedule.tolerance);
     else start_afresh(field, schedule, arena);
     return bound_of(field);
 }
 
 /* `total` is the bound; or, if `modes` are wanted, their log weight. They and `weights` may be NULL.
- * False if memory ran out. */
+ * False if memory ran out or the watch stopped. */
 static bool approximate(Arena *arena, const Graph *graph, int64_t structure, const double *logs, Schedule schedule,
-                        double *posterior, double *weights, int32_t *modes, double *total) {
+                        double *posterior, double *weights, int32_t *modes, double *total, Watch *watch) {
     jmp_buf failure;
-    arena->failure = &failure;
+    arena_serve(arena, watch, &failure);
     if (setjmp(failure)) return false;
     arena_clear(arena);
     const Field field = field_of(structure_of(graph, structure, logs, arena), posterior, arena);
@@ -94,7 +101,7 @@ static bool approximate(Arena *arena, const Graph *graph, int64_t structure, con
         return true;
     }
     fill(posterior, field.it.value_starts[field.it.vertices], *total < 0 ? 0 : NAN);
-    if (weights) fill(weights, field.it.table_starts[field.it.factors], *total < 0 ? 0 : NAN);
+    if (weights) fill_all(weights, field.it.table_starts[field.it.factors], *total < 0 ? 0 : NAN, watch);
     if (modes) memset(modes, 0, sizeof(int32_t) * (size_t)field.it.vertices);
     return true;
 }

@@ -65,7 +65,7 @@ static void reserve_edges(Elimination *run, size_t count) {
     for (run->edge_room = 16; run->edge_room < 2 * count;) run->edge_room *= 2;
     run->edges = ZEROS(run->arena, uint64_t, run->edge_room);
     for (size_t at = 0; at < old_room; at++)
-        if (old[at]) *edge_slot(run, old[at]) = old[at];
+        if (old[at]) watch_spend(run->arena->watch, 1), *edge_slot(run, old[at]) = old[at];
 }
 
 static inline void drop_eliminated(const Elimination *run, Site *site) {
@@ -108,6 +108,7 @@ static inline void seat(Elimination *run, int64_t place, Candidate item) {
 }
 
 static void sift(Elimination *run, int64_t place, Candidate item) {
+    watch_spend(run->arena->watch, 1);
     for (; place && precedes(item, run->heap[(place - 1) / 2]); place = (place - 1) / 2)
         seat(run, place, run->heap[(place - 1) / 2]);
     for (int64_t child; (child = 2 * place + 1) < run->waiting; place = child) {
@@ -126,6 +127,7 @@ static void count_triangles(Elimination *run, int32_t a, int32_t b) {
     int32_t fewer = run->sites[a].degree <= run->sites[b].degree ? a : b, more = fewer == a ? b : a;
     Site *near = run->sites + fewer, *far = run->sites + more;
     drop_eliminated(run, near);
+    watch_spend(run->arena->watch, near->listed);
     for (int32_t at = 0; at < near->listed; at++) {
         int32_t third = near->neighbours[at];
         if (!*edge_slot(run, edge_key(third, more))) continue;
@@ -146,6 +148,7 @@ static bool join_all(Elimination *run, const int32_t *members, int32_t count) {
     for (int32_t i = 1; i < count; i++)
         for (int32_t j = 0; j < i; j++) {
             uint64_t key = edge_key(members[i], members[j]), *slot = edge_slot(run, key);
+            watch_spend(run->arena->watch, 1);
             if (*slot) continue;
             if (run->rule == LEAST_FILL) count_triangles(run, members[i], members[j]);
             *slot = key;

@@ -96,6 +96,7 @@ static void lay_out(Planner *planner, Plan *plan, const Variables *all, const El
     Clique *cliques = TAKE(&planner->lasting, Clique, root + 1);
     for (int32_t turn = 0; turn <= root; turn++) {
         Clique clique = {.vertex = -1, .rows = 1, .columns = 1, .message = plan->message_entries};
+        watch_spend(passing->watch, 1);
         separators[turn] = (Scope){all->kept, all->kept_count};
         if (turn < root) {
             int32_t own = run->order[turn];
@@ -117,6 +118,7 @@ static void lay_out(Planner *planner, Plan *plan, const Variables *all, const El
     int32_t *patterned = ZEROS(passing, int32_t, root + 1);
     for (int64_t source = 0; source < sources; source++) {
         Input input;
+        watch_spend(passing->watch, scopes[source].count);
         if (source < factors) {
             input = (Input){NULL, plan->table_entries, all->factors[source].entries, -1, all->factors[source].kind};
             plan->table_entries += input.entries;
@@ -138,7 +140,12 @@ static void lay_out(Planner *planner, Plan *plan, const Variables *all, const El
     plan->count = root + 1;
 }
 
-/* The caller has set both arenas' `failure`. */
+static inline void planner_serve(Planner *planner, Watch *watch, jmp_buf *failure) {
+    arena_serve(&planner->lasting, watch, failure);
+    arena_serve(&planner->passing, watch, failure);
+}
+
+/* After `planner_serve`. */
 static const Plan *plan_of(Planner *planner, const Skeleton *skeleton, size_t bytes) {
     void **place = dictionary_place(&planner->plans, &planner->lasting, skeleton, bytes);
     if (*place) return *place;
@@ -159,10 +166,10 @@ static const Plan *plan_of(Planner *planner, const Skeleton *skeleton, size_t by
     return *place = plan;
 }
 
-/* NULL if memory ran out. */
-static inline const Plan *plan_structure(Planner *planner, const Graph *graph, int64_t structure) {
+/* NULL if memory ran out or the watch stopped. */
+static inline const Plan *plan_structure(Planner *planner, const Graph *graph, int64_t structure, Watch *watch) {
     jmp_buf failure;
-    planner->lasting.failure = planner->passing.failure = &failure;
+    planner_serve(planner, watch, &failure);
     if (setjmp(failure)) {
         arena_free(&planner->passing);
         return NULL;

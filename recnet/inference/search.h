@@ -58,6 +58,7 @@ static inline void wake_readers(Search *search, int64_t vertex) {
 static bool find_support(Search *search, int64_t factor) {
     const Structure *it = search->it;
     bool is_possible = false;
+    watch_spend(search->field->watch, table_size(it, factor));
     FOR_READS(read, it, factor)
         memset(search->is_supported + it->value_starts[it->scopes[read]], false, (size_t)it->sizes[it->scopes[read]]);
     for (int64_t entry = it->table_starts[factor]; entry < it->table_starts[factor + 1]; entry++) {
@@ -122,6 +123,7 @@ static Search search_of(const Field *field, const Structure *it, Arena *arena) {
     search.digits = ZEROS(arena, int32_t, it->scope_starts[factors]);
     for (int64_t vertex = 0; vertex < it->vertices; vertex++) search.left[vertex] = it->sizes[vertex];
     for (int64_t factor = 0, group = 0; factor < factors; factor++) {
+        watch_spend(field->watch, table_size(it, factor));
         search.groups[factor] = group = it->continues[factor] ? group : factor;
         set_excluded(&search, (Exclusion){values + factor, group}, false);
         search.has_zeros[factor] = has_zero(it->logs + it->table_starts[factor], table_size(it, factor));
@@ -135,6 +137,7 @@ static int64_t settle(Search *search, int64_t vertex) {
     const Field *field = search->field;
     const double *scores = search->left[vertex] > 1 ? scores_of(field, vertex) : NULL;
     int64_t best = -1;
+    watch_spend(field->watch, field->it.sizes[vertex]);
     for (int32_t value = 0; value < field->it.sizes[vertex]; value++)
         if (!search->is_excluded[field->it.value_starts[vertex] + value] && (best < 0 || scores[value] > scores[best]))
             best = value;

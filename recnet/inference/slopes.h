@@ -12,19 +12,21 @@ typedef struct {
     double *messages; /* outwards, the logs of the derivatives in them */
     double *scales;   /* by clique: what was taken off its message's logs */
     double *products, *zeros, *terms, *spare, *totals;
+    Watch *watch;
 } Slopes;
 
 static inline int64_t slope_room(const Plan *plan) { return plan->message_entries + plan->count + 5 * plan->widest; }
 
-static inline Slopes slopes_in(const Plan *plan, const double *logs, double *memory) {
+static inline Slopes slopes_in(const Plan *plan, const double *logs, double *memory, Watch *watch) {
     double *scales = memory + plan->message_entries, *work = scales + plan->count;
     const int64_t n = plan->widest;
-    return (Slopes){logs, memory, scales, work, work + n, work + 2 * n, work + 3 * n, work + 4 * n};
+    return (Slopes){logs, memory, scales, work, work + n, work + 2 * n, work + 3 * n, work + 4 * n, watch};
 }
 
-/* `FOR_MATCHES`, also for an input that reads only the clique's own variable. */
+/* `FOR_MATCHES`, also for an input that reads only the clique's own variable. It needs `slopes`. */
 #define FOR_ENTRIES(clique, input, statement)                                              \
     do {                                                                                   \
+        spend_on(clique, slopes->watch);                                                   \
         if ((input)->pattern) FOR_MATCHES((input)->pattern, false, statement);             \
         else                                                                               \
             for (int64_t offset = 0, entry = 0; offset < (clique)->rows; offset++)         \
@@ -38,8 +40,8 @@ static inline const double *logs_of(const Slopes *slopes, const Input *input) {
 
 static inline void multiply_inputs(const Slopes *slopes, const Clique *clique) {
     double *restrict products = slopes->products, *restrict zeros = slopes->zeros;
-    fill(products, clique->rows * clique->columns, 0);
-    fill(zeros, clique->rows * clique->columns, 0);
+    fill_all(products, clique->rows * clique->columns, 0, slopes->watch);
+    fill_all(zeros, clique->rows * clique->columns, 0, slopes->watch);
     for (const Input *input = clique->inputs; input < clique->inputs + clique->input_count; input++) {
         const double *logs = logs_of(slopes, input);
         FOR_ENTRIES(clique, input,
@@ -48,9 +50,9 @@ static inline void multiply_inputs(const Slopes *slopes, const Clique *clique) {
 }
 
 /* From the largest of some logs, and the sum of their exponentials relative to it, the log of their sum. */
-static inline void add_logs(double *tops, const double *totals, int64_t count) {
+static inline void add_logs(double *tops, const double *totals, int64_t count, Watch *watch) {
     for (int64_t at = 0; at < count; at++)
-        if (totals[at] > 1) tops[at] += log(totals[at]);
+        if (totals[at] > 1) watch_spend(watch, 1), tops[at] += log(totals[at]);
 }
 
 static inline double below_top(double term, double top) { return term > -INFINITY ? term - top : -INFINITY; }
@@ -61,14 +63,16 @@ static inline double send_inward(const Slopes *slopes, const Clique *clique) {
     double *message = slopes->messages + clique->message, *terms = slopes->terms;
     multiply_inputs(slopes, clique);
     for (int64_t at = 0; at < rows * columns; at++) terms[at] = slopes->zeros[at] ? -INFINITY : slopes->products[at];
+    spend_on(clique, slopes->watch);
     fill(message, columns, -INFINITY);
     for (int64_t row = 0; row < rows; row++) raise_to(message, terms + row * columns, columns, 0);
     for (int64_t row = 0; row < rows; row++)
         for (int64_t column = 0; column < columns; column++)
             terms[row * columns + column] = below_top(terms[row * columns + column], message[column]);
+    spend_on(clique, slopes->watch);
     exponentiate(terms, terms, rows * columns, 0);
     sum_columns(slopes->totals, terms, clique);
-    add_logs(message, slopes->totals, columns);
+    add_logs(message, slopes->totals, columns, slopes->watch);
     return lower(message, columns);
 }
 
@@ -87,7 +91,7 @@ static inline const double *leave_out(const Slopes *slopes, const Clique *clique
     exponentiate(terms, terms, clique->rows * clique->columns, 0);
     fill(totals, count, 0);
     FOR_ENTRIES(clique, input, totals[offset] += terms[entry]);
-    add_logs(tops, totals, count);
+    add_logs(tops, totals, count, slopes->watch);
     return tops;
 }
 
@@ -96,9 +100,9 @@ static inline bool any_wanted(const unsigned char *wanted, int64_t count) { retu
 /* Write the log of the derivative at each entry that is `wanted`. The rest of `out`, and all of it for an impossible
  * structure, is left as it is. `memory` has `slope_room` numbers, and the plan keeps no vertex. */
 HOT static void slopes_of_structure(const Plan *plan, const double *logs, const unsigned char *wanted, double *memory,
-                                    double *out) {
-    if (!any_wanted(wanted, plan->table_entries) || !are_logs(logs, plan->table_entries)) return;
-    const Slopes slopes = slopes_in(plan, logs, memory);
+                                    double *out, Watch *watch) {
+    if (!any_wanted(wanted, plan->table_entries) || !are_logs(logs, plan->table_entries, watch)) return;
+    const Slopes slopes = slopes_in(plan, logs, memory, watch);
     for (int32_t turn = 0; turn < plan->count; turn++)
         if (!isfinite(slopes.scales[turn] = send_inward(&slopes, plan->cliques + turn))) return;
 

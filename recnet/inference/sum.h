@@ -20,13 +20,17 @@ typedef struct {
     double *messages; /* outwards, the separators' posteriors */
     double *floors;   /* by clique: its message's least positive entry, or 0 if the message is in logs */
     double *spare, *totals, *cliques;
+    Watch *watch;
 } Sum;
 
 /* `memory` has `plan->bytes` bytes. */
-static inline Sum sum_in(const Plan *plan, const double *logs, double *memory) {
+static inline Sum sum_in(const Plan *plan, const double *logs, double *memory, Watch *watch) {
     double *floors = memory + plan->message_entries, *spare = floors + plan->count;
-    return (Sum){logs, memory, floors, spare, spare + plan->widest, spare + 2 * plan->widest};
+    return (Sum){logs, memory, floors, spare, spare + plan->widest, spare + 2 * plan->widest, watch};
 }
+
+/* Before a pass or two over a clique's table. */
+static inline void spend_on(const Clique *clique, Watch *watch) { watch_spend(watch, clique->rows * clique->columns); }
 
 /* Copy a value for each row along its row. The values are at the start of the table. */
 static inline void spread_rows(double *table, const Clique *clique) {
@@ -75,8 +79,10 @@ static inline double collect_scaled(const Sum *sum, const Clique *clique, double
     for (int32_t at = clique->unary; at < clique->input_count; at++) {
         const double *values = scaled_input(sum, clique->inputs + at, &floor, &scale);
         if (!values) return NAN;
+        spend_on(clique, sum->watch);
         multiply_in(table, values, clique->inputs[at].pattern);
     }
+    spend_on(clique, sum->watch);
     sum_columns(sum->totals, table, clique);
     double top = largest(sum->totals, clique->columns), *message = sum->messages + clique->message;
     if (top == 0) return -INFINITY;
@@ -89,7 +95,8 @@ static inline const double *log_input(const Sum *sum, const Input *input) {
     if (input->kind != MESSAGE) return gated_logs(sum->logs + input->start, input->kind, input->entries, sum->spare);
     const double *message = sum->messages + input->start;
     if (sum->floors[input->sender] == 0) return message;
-    for (int64_t at = 0; at < input->entries; at++) sum->spare[at] = message[at] > 0 ? log(message[at]) : -INFINITY;
+    for (int64_t at = 0; at < input->entries; at++)
+        watch_spend(sum->watch, 1), sum->spare[at] = message[at] > 0 ? log(message[at]) : -INFINITY;
     return sum->spare;
 }
 
@@ -112,10 +119,12 @@ static inline double collect_logs(const Sum *sum, const Clique *clique, double *
     }
     spread_rows(table, clique);
     for (int32_t at = clique->unary; at < clique->input_count; at++) {
+        spend_on(clique, sum->watch);
         add_in(table, log_input(sum, clique->inputs + at), clique->inputs[at].pattern);
         if (at % 8 == 7) scale += lower(table, rows * columns);
     }
     double *message = sum->messages + clique->message;
+    spend_on(clique, sum->watch);
     fill(message, columns, -INFINITY);
     for (int64_t row = 0; row < rows; row++) raise_to(message, table + row * columns, columns, 0);
     for (int64_t row = 0; row < rows; row++)
@@ -123,10 +132,12 @@ static inline double collect_logs(const Sum *sum, const Clique *clique, double *
             table[row * columns + column] -= message[column] > -INFINITY ? message[column] : 0;
     double top = lower(message, columns);
     if (!isfinite(top)) return top;
+    spend_on(clique, sum->watch);
     exponentiate(table, table, rows * columns, 0);
+    spend_on(clique, sum->watch);
     sum_columns(sum->totals, table, clique);
     for (int64_t column = 0; column < columns; column++)
-        if (sum->totals[column] > 0) message[column] += log(sum->totals[column]);
+        if (sum->totals[column] > 0) watch_spend(sum->watch, 1), message[column] += log(sum->totals[column]);
     scale += (long double)top + lower(message, columns);
     double bottom = least_above(message, columns, -INFINITY);
     *message_floor = bottom > LOG_SAFE_MESSAGE ? exp(bottom) : 0;
@@ -142,9 +153,10 @@ HOT static double sum_inward(const Plan *plan, const Sum *sum, bool for_outward)
         const Clique *clique = plan->cliques + turn;
         double scale = collect_scaled(sum, clique, table, sum->floors + turn);
         if (isnan(scale)) scale = collect_logs(sum, clique, table, sum->floors + turn);
-        if (!isfinite(scale)) return are_logs(sum->logs, plan->table_entries) ? scale : NAN;
+        if (!isfinite(scale)) return are_logs(sum->logs, plan->table_entries, sum->watch) ? scale : NAN;
         total += scale;
         if (!for_outward) continue;
+        spend_on(clique, sum->watch);
         invert(sum->totals, clique->columns);
         scale_columns(table, sum->totals, clique);
         table += clique->rows * clique->columns;
@@ -185,26 +197,29 @@ HOT static void sum_outward(const Plan *plan, const Sum *sum, double *weights, d
         const int64_t columns = clique->columns;
         double *separator = sum->messages + clique->message;
         table -= clique->rows * columns;
+        spend_on(clique, sum->watch);
         for (int64_t column = 0; column < columns; column++)
             separator[column] = separator[column] > TINY ? separator[column] : 0;
         scale_columns(table, separator, clique);
         for (int64_t row = 0; row < clique->rows; row++) sum->totals[row] = total_of(table + row * columns, columns);
         if (clique->vertex >= 0)
             memcpy(marginals + clique->marginal, sum->totals, sizeof(double) * (size_t)clique->rows);
-        for (int32_t at = 0; at < clique->input_count; at++) hand_out(sum, clique->inputs + at, table, weights);
+        for (int32_t at = 0; at < clique->input_count; at++)
+            spend_on(clique, sum->watch), hand_out(sum, clique->inputs + at, table, weights);
     }
 }
 
 /* log Z; and unless they are NULL, the weights and marginals. */
-static inline double sum_structure(const Plan *plan, const double *logs, double *memory, double *weights, double *marginals) {
-    Sum sum = sum_in(plan, logs, memory);
+static inline double sum_structure(const Plan *plan, const double *logs, double *memory, double *weights, double *marginals,
+                                   Watch *watch) {
+    Sum sum = sum_in(plan, logs, memory, watch);
     double total = sum_inward(plan, &sum, marginals != NULL);
     if (!marginals) return total;
     if (isfinite(total)) {
         sum_outward(plan, &sum, weights, marginals);
     } else {
-        fill(weights, plan->table_entries, total < 0 ? 0 : NAN);
-        fill(marginals, plan->marginal_entries, total < 0 ? 0 : NAN);
+        fill_all(weights, plan->table_entries, total < 0 ? 0 : NAN, watch);
+        fill_all(marginals, plan->marginal_entries, total < 0 ? 0 : NAN, watch);
     }
     return total;
 }

@@ -82,8 +82,24 @@ static inline void invert(double *values, int64_t count) {
     for (; at < count; at++) values[at] = values[at] > 0 ? 1 / values[at] : 1;
 }
 
+/* How many of the entries that are `left` to take before the next look at the watch. */
+static inline int64_t next_slab(int64_t left, Watch *watch) {
+    const int64_t count = left < WORK_PER_LOOK ? left : WORK_PER_LOOK;
+    watch_spend(watch, count);
+    return count;
+}
+
 /* Whether these are logs of weights: none is NaN or infinity. */
-static inline bool are_logs(const double *values, int64_t count) { return largest(values, count) < INFINITY; }
+static inline bool are_logs(const double *values, int64_t count, Watch *watch) {
+    for (int64_t at = 0; at < count; at += WORK_PER_LOOK)
+        if (!(largest(values + at, next_slab(count - at, watch)) < INFINITY)) return false;
+    return true;
+}
+
+/* `fill`, for a table that may be huge. */
+static inline void fill_all(double *values, int64_t count, double value, Watch *watch) {
+    for (int64_t at = 0; at < count; at += WORK_PER_LOOK) fill(values + at, next_slab(count - at, watch), value);
+}
 
 static inline bool has_zero(const double *logs, int64_t count) {
     for (int64_t at = 0; at < count; at++)

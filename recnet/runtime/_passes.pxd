@@ -1,16 +1,19 @@
 from libc.stdint cimport int64_t
 
+from recnet._watch cimport Watch
 from recnet.runtime._schedule cimport Room, Source
 from recnet.runtime.abi cimport Cell, Task, whole
 
 
 cdef extern from "team.h" nogil:
     ctypedef struct Team:
-        pass
+        Watch* watch
 
 
 cdef struct Worker:
-    Task task
+    Task task          # first, so that a task's address is its worker's
+    Watch* watch
+    whole rows_per_look
     Room schedule, arena, gradients, totals
     whole first, last  # its share of the job's structures
     double refused     # the bytes that it could not have, or 0
@@ -34,5 +37,6 @@ cdef struct Job:
     double memory
 
 
+cdef void watch_worker(const Job* job, Worker* worker, Watch* watch) noexcept nogil
 cdef int take_batch(Team* team, Job* job, whole count) noexcept nogil
 cdef bint take_pass(const Job* job, Worker* worker, whole first, whole last) noexcept nogil

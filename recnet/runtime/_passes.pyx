@@ -3,6 +3,7 @@
 
 from libc.string cimport memset
 
+from recnet._watch cimport watch_look
 from recnet.runtime._schedule cimport FEWEST, cut_stretches, reserve, schedule
 from recnet.runtime.abi cimport ARGUMENTS, FACTORS, MARGINAL_OUTPUTS, Crew
 
@@ -17,6 +18,26 @@ cdef extern from "team.h" nogil:
 
 cdef enum:
     LARGEST_CREW = 64
+    MOST_ROWS_PER_LOOK = 256
+
+
+cdef void watch_worker(const Job* job, Worker* worker, Watch* watch) noexcept nogil:
+    """Have it look at `watch` after as much work as is worth a thread: about a millisecond."""
+    worker.watch, worker.rows_per_look = watch, min(job.tuning.thread_nodes, <whole>MOST_ROWS_PER_LOOK)
+    worker.task.rows_left, worker.task.look = worker.rows_per_look, _look
+
+
+cdef bint _look(Task* task) noexcept nogil:
+    cdef Worker* worker = <Worker*>task
+    cdef bint stopped = watch_look(worker.watch)
+    task.rows_left = 0 if stopped else worker.rows_per_look
+    return stopped
+
+
+cdef inline bint _stops(Task* task, whole rows) noexcept nogil:
+    """Between passes, which is as often as it can be for a library that never looks."""
+    task.rows_left -= rows
+    return task.rows_left < 0 and _look(task)
 
 
 cdef int take_batch(Team* team, Job* job, whole count) noexcept nogil:
@@ -41,7 +62,7 @@ cdef int take_batch(Team* team, Job* job, whole count) noexcept nogil:
 
 
 cdef bint take_pass(const Job* job, Worker* worker, whole first, whole last) noexcept nogil:
-    """One worker's run over some of the structures. False after a fault, or if memory was lacking."""
+    """One worker's run over some of the structures. False after a fault, a stop or a lack of memory."""
     cdef Task* task = &worker.task
     if not _schedule(job, worker, first, last, 1):
         return False
@@ -76,7 +97,7 @@ cdef bint _schedule(const Job* job, Worker* worker, whole first, whole last, int
         worker.refused = 1
         return False
     cut_stretches(&worker.task.schedule, members, _fewest(job))
-    return True
+    return not _stops(&worker.task, worker.task.schedule.nodes + 1)
 
 
 cdef bint _make_room(const Job* job, Worker* worker, double needed) noexcept nogil:

@@ -7,12 +7,13 @@ from libc.stdint cimport int64_t, uint64_t
 from libc.stdlib cimport calloc, free
 from libc.string cimport memcpy, memset
 
-from recnet.runtime._passes cimport Job, Team, Tuning, Worker, take_batch, take_pass
+from recnet._watch cimport Watcher, watch_stopped
+from recnet.runtime._passes cimport Job, Team, Tuning, Worker, take_batch, take_pass, watch_worker
 from recnet.runtime._schedule cimport GAP, Dataset, Room, address, fence, reserve
 from recnet.runtime._steps cimport Stepper, clear_gradient
 from recnet.runtime.abi cimport (
-    COVARIANCE, GRADIENT, LIKELIHOOD, MESSAGES, PRIOR, Argument, Cell, Factor, Graph, Parameter, Rule, Task,
-    whole
+    COVARIANCE, GRADIENT, LIKELIHOOD, MESSAGES, PRIOR, WATCHED, Argument, Cell, Factor, Graph, Parameter,
+    Rule, Task, whole
 )
 
 
@@ -28,6 +29,7 @@ cdef class Runner:
 
     `shapes` has, for each parameter: its kind, whether sparse, whether fixed, its rows and their width.
     `tuning` has the fields of a `Tuning` for inference, and of one for training.
+    If a signal handler raises, the call drops its gradients and raises that too. Steps are taken whole.
     """
 
     cdef const Cell* cell
@@ -125,15 +127,16 @@ cdef class Runner:
         cdef Job job = self._job(data, wanted)
         cdef whole count = len(ids)
         cdef Team team
+        cdef Watcher watcher = self._watch(&team, &job)
         cdef uint64_t mode = float_mode()
         cdef bint done
         job.ids, job.log_likelihood = <const int64_t*>address(ids), <double*>address(log_likelihood)
-        memset(&team, 0, sizeof(Team))
         with nogil:
             set_float_mode(mode | FLUSH_TO_ZERO)
             done = self._batch(&team, &job, count, wanted, noise, prior_weight)
             set_float_mode(mode)
             team_dismiss(&team)
+        watcher.finish()
         return done
 
     def find_lost(self, Dataset data, ids, log_likelihood, uint64_t noise, lost):
@@ -141,17 +144,18 @@ cdef class Runner:
         cdef Job job = self._job(data, 0)
         cdef whole count = len(ids)
         cdef Team team
+        cdef Watcher watcher = self._watch(&team, &job)
         cdef uint64_t mode = float_mode()
         cdef char* marks = <char*>address(lost)
         if not reserve(&self.bounds, 8.0 * count):
             raise MemoryError
         job.ids, job.log_likelihood = <const int64_t*>address(ids), <double*>address(log_likelihood)
-        memset(&team, 0, sizeof(Team))
         with nogil:
             set_float_mode(mode | FLUSH_TO_ZERO)
             self._none_lost(&team, job, count, noise, marks)
             set_float_mode(mode)
             team_dismiss(&team)
+        watcher.finish()
         return not (self.fault or self.refused)
 
     def discard_gradients(self):
@@ -214,8 +218,8 @@ cdef class Runner:
         cdef const int64_t* order = <const int64_t*>address(ids)
         cdef const double* multipliers = <const double*>address(rates)
         cdef Team team
+        cdef Watcher watcher = self._watch(&team, &job)
         cdef uint64_t mode = float_mode()
-        memset(&team, 0, sizeof(Team))
         with nogil:
             set_float_mode(mode | FLUSH_TO_ZERO)
             while first < count:
@@ -235,6 +239,7 @@ cdef class Runner:
                 first, steps, total = first + size, steps + 1, total + objective
             set_float_mode(mode)
             team_dismiss(&team)
+        watcher.finish()
         return steps, total
 
     cdef bint _none_lost(self, Team* team, Job job, whole count, uint64_t noise, char* marks) noexcept nogil:
@@ -279,6 +284,16 @@ cdef class Runner:
                 self._allocate_gradients(self.workers + part)
         return job
 
+    cdef Watcher _watch(self, Team* team, const Job* job):
+        """Begin a team, and the watch that it and the workers go by."""
+        cdef Watcher watcher = Watcher.__new__(Watcher)
+        cdef int part
+        memset(team, 0, sizeof(Team))
+        team.watch = &watcher.watch
+        for part in range(self.threads):
+            watch_worker(job, self.workers + part, team.watch)
+        return watcher
+
     cdef _allocate_gradients(self, Worker* worker):
         # Pages that no batch touches are never given memory.
         cdef Parameter* params = worker.task.params
@@ -304,20 +319,21 @@ cdef class Runner:
         self.version += 1
         for part in range(self.threads):
             worker = self.workers + part
-            worker.task.wanted, worker.task.version, worker.task.noise = wanted & ~PRIOR, self.version, noise
+            worker.task.wanted = wanted & ~PRIOR | WATCHED
+            worker.task.version, worker.task.noise = self.version, noise
             worker.task.penalty = worker.task.log_prior = worker.refused = 0
             worker.task.fault, worker.task.floor, worker.underflowed = 0, self.floor, False
         self.parts = take_batch(team, job, count)
         worker = self.workers
         if wanted & PRIOR and self.has_prior and not (worker.task.fault or worker.refused):
-            worker.task.wanted, worker.task.prior_weight = wanted & (PRIOR | GRADIENT), prior_weight
+            worker.task.wanted, worker.task.prior_weight = wanted & (PRIOR | GRADIENT) | WATCHED, prior_weight
             take_pass(job, worker, 0, 0)
         self.penalty, self.log_prior, self.underflowed = 0, worker.task.log_prior, False
         for part in range(self.parts):
             worker = self.workers + part
             self.fault, self.fault_place = worker.task.fault, worker.task.fault_place
             self.refused = worker.refused
-            if self.fault or self.refused:
+            if self.fault or self.refused or watch_stopped(team.watch):
                 self._discard_gradients()
                 return False
             self.penalty += worker.task.penalty

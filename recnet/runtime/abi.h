@@ -1,4 +1,5 @@
-// What the engine and a generated library pass each other. A change here raises `recnet.runtime.ABI`.
+// What the engine and a generated library pass each other. A change here raises `recnet.runtime.ABI`,
+// unless it adds fields to the end of `Task`, with a bit of `wanted` that says that they are there.
 #ifndef RECNET_ABI_H
 #define RECNET_ABI_H
 
@@ -90,6 +91,7 @@ enum {
     MESSAGES = 64, POSTERIORS = 128, FILTER = 256,           // hidden states, by inward and outward passes
     ARGUMENTS = 512, FACTORS = 1024, MARGINAL_OUTPUTS = 2048,  // and by way of a `Graph`
     SAMPLE = 4096,
+    WATCHED = 8192,  // the task may be told to stop
 };
 
 // Threads that share the waves of one batch. See `sweeps.h`.
@@ -101,7 +103,7 @@ typedef struct Crew {
 } Crew;
 
 // One thread's work on one batch.
-typedef struct {
+typedef struct Task {
     int wanted;
     Schedule schedule;
     Crew *crew;              // NULL if the thread has the batch to itself
@@ -121,6 +123,9 @@ typedef struct {
     double *log_likelihood;  // by structure
     double penalty, log_prior;
     whole fault, fault_place;  // 1 + the first of the manifest's `faults` met, or 0; and its node or structure
+    // Under WATCHED, `look` is called once `rows_left` is below 0. It gives more rows, or else 1 from then on.
+    whole rows_left;
+    int (*look)(struct Task *task);
 } Task;
 
 enum { SGD, ADAGRAD, ADAM };

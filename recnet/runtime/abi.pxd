@@ -46,7 +46,7 @@ cdef extern from "abi.h" nogil:
 
     enum:
         LIKELIHOOD, PENALTY, PRIOR, GRADIENT, STATES, OUTPUTS
-        MESSAGES, POSTERIORS, FILTER, ARGUMENTS, FACTORS, MARGINAL_OUTPUTS, SAMPLE
+        MESSAGES, POSTERIORS, FILTER, ARGUMENTS, FACTORS, MARGINAL_OUTPUTS, SAMPLE, WATCHED
 
     ctypedef struct Argument:
         pass
@@ -86,6 +86,8 @@ cdef extern from "abi.h" nogil:
         double* log_likelihood
         double penalty, log_prior
         whole fault, fault_place
+        whole rows_left
+        bint (*look)(Task* task) noexcept nogil
 
     ctypedef struct Rule:
         int optimizer

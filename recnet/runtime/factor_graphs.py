@@ -1,6 +1,6 @@
 """From the records of generated code to a factor graph: Algorithm 1, for the hidden variables."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from recnet.backend import Method
 from recnet.inference.graph import FactorGraph
 from recnet.inference.junction import JunctionTrees
+from recnet.slabs import joined, stacked
 from recnet.structures import Structures
 from recnet.structures.arrays import offsets_of, take_runs
 from recnet_dsl.declarations import Signature, Variable
@@ -24,6 +25,7 @@ _NONE = -1
 _BYTES_PER_ENTRY = 32
 # Its records, its rows in the graph, and its part of the plan.
 _BYTES_PER_FACTOR = 500
+_SORTED_AT_ONCE = 1 << 18
 
 
 def hidden_variables(hidden: Mapping[str, Any], signature: Signature) -> list[Variable]:
@@ -79,10 +81,32 @@ class Unfolded:
 
     def _sorted(self, records: Wholes) -> tuple[Wholes, Wholes, Wholes]:
         """The factors' records; their distinct arguments, vertices before draws; each argument's factor."""
+        pieces = [self._sorted_piece(*piece) for piece in self._pieces(records)]
+        starts = offsets_of([len(heads) for heads, _, _ in pieces])
+        return (
+            joined([heads for heads, _, _ in pieces]),
+            joined([arguments for _, arguments, _ in pieces]),
+            joined([owner + start for (_, _, owner), start in zip(pieces, starts, strict=False)]),
+        )
+
+    def _pieces(self, records: Wholes) -> Iterator[tuple[Wholes, Wholes]]:
+        """The records of one range of nodes after another, with those nodes: Ctrl-C waits for a sort."""
+        if len(records) <= _SORTED_AT_ONCE:
+            yield records, self.nodes
+            return
+        count = min(len(records) // _SORTED_AT_ONCE + 1, 1 << 15)
+        span = int(self.nodes[-1]) // count + 1
+        piece_of = (records[:, NODE] // span).astype(np.int16)  # Short integers are sorted by counting.
+        order, ends = np.argsort(piece_of, kind="stable"), np.bincount(piece_of, minlength=count).cumsum()
+        nodes = np.split(self.nodes, np.searchsorted(self.nodes, span * np.arange(1, count)))
+        for rows, own in zip(np.split(order, ends[:-1]), nodes, strict=True):
+            yield records[rows], own
+
+    def _sorted_piece(self, records: Wholes, nodes: Wholes) -> tuple[Wholes, Wholes, Wholes]:
         parts = [records[(records[:, VARIABLE] == _NONE) | (records[:, KEY] != _NONE)]]
         for kind in self.evidence_kinds.values():
-            parts.append(np.tile(np.array([kind, 0, 0, _NONE, _NONE, 1]), (len(self.nodes), 1)))
-            parts[-1][:, NODE] = self.nodes
+            parts.append(np.tile(np.array([kind, 0, 0, _NONE, _NONE, 1]), (len(nodes), 1)))
+            parts[-1][:, NODE] = nodes
         rows = np.concatenate(parts)
         rank = rows[:, VARIABLE] + len(self.variables) * (rows[:, KEY] < _NONE)
         place = rows[:, NODE] * len(self._own) + rows[:, KIND]
@@ -123,10 +147,8 @@ class Unfolded:
             part,
             table_offsets[:-1],
         )
-        self.factors = np.stack(fields, axis=1)
-        self.arguments = np.stack(
-            (arguments[:, VARIABLE], arguments[:, KEY], sizes, strides, arguments[:, STOP]), axis=1
-        )
+        self.factors = stacked(fields)
+        self.arguments = stacked((arguments[:, VARIABLE], arguments[:, KEY], sizes, strides, arguments[:, STOP]))
         self.most_draws = int(np.bincount(owner[is_draw], minlength=1).max(initial=1))
 
         factor_offsets = offsets_of(np.bincount(part, minlength=len(self.ids)))

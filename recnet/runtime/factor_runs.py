@@ -12,6 +12,7 @@ from recnet.encoding.observations import ABSENT, FIRST_SET, Values
 from recnet.inference.result import Result
 from recnet.runtime.executor import MOST_DRAWS, Call, Ids, Wanted
 from recnet.runtime.factor_graphs import Unfolded
+from recnet.slabs import converted, filled, joined, repeated, slabs
 from recnet.structures.arrays import offsets_of, take_runs
 
 # Tables are filled and summed for about this many assignments and entries at a time.
@@ -69,7 +70,7 @@ class Lot:
         ]
         self._factors = take_runs(graph.factor_offsets, parts)[1]
         self._lengths = graph.table_offsets[self._factors + 1] - graph.table_offsets[self._factors]
-        self._linear = np.repeat(~unfolded.logarithmic[unfolded.kinds[self._factors]], self._lengths)
+        self._linear = repeated(~unfolded.logarithmic[unfolded.kinds[self._factors]], self._lengths)
         self.nodes = unfolded.nodes[take_runs(unfolded.node_offsets, parts)[1]]
 
     def check_cliques(self) -> None:
@@ -81,8 +82,8 @@ class Lot:
         """Fill the tables. Gives the log-likelihood of what no hidden variable touches, if `wanted`."""
         call, unfolded = self._call, self._unfolded
         # Adding even a zero to -0 clears its sign, which so marks the entries that nothing fills.
-        self._tables = np.full(len(self._linear), -0.0, call.executor.dtype)
-        rest = self._run(wanted | Wanted.FACTORS, self._tables, np.zeros_like(self._tables))
+        self._tables = filled(len(self._linear), -0.0, call.executor.dtype)
+        rest = self._run(wanted | Wanted.FACTORS, self._tables, np.zeros(len(self._tables), self._tables.dtype))
         starts = offsets_of(self._lengths)
         for variable, size in zip(unfolded.variables, unfolded.sizes, strict=True):
             if variable.name in unfolded.evidence_kinds:
@@ -91,9 +92,10 @@ class Lot:
                 self._tables[starts[own, None] + np.arange(size)] = _allowed(
                     call.data.values[variable.name], nodes, size
                 )
-        self._logs = self._tables.astype(np.float64)
+        self._logs = logs = converted(self._tables, np.float64)
         with np.errstate(divide="ignore", invalid="ignore"):
-            np.log(self._logs, out=self._logs, where=self._linear)
+            for slab in slabs(len(logs)):
+                np.log(logs[slab], out=logs[slab], where=self._linear[slab])
         return rest
 
     def each_run(self, solve: Callable[[int, int, NDArray[np.float64]], Any]) -> list[Any]:
@@ -104,43 +106,49 @@ class Lot:
         results = self.each_run(lambda first, last, logs: solver(first, last, logs, marginals))
         if marginals:
             self._exact = all(result.exact for result in results)
-            self._weights = np.concatenate([result.weights for result in results])
-            self.marginals = np.concatenate([result.marginals for result in results])
+            self._weights = joined([result.weights for result in results])
+            self.marginals = joined([result.marginals for result in results])
         return np.concatenate([result.log_partition for result in results])
 
     def backpropagate(self, wanted: int) -> None:
         """Add the gradient of the sums, and of what else is `wanted`."""
-        seeds = self._weights
-        np.divide(seeds, self._tables, out=seeds, where=self._linear & (seeds != 0))
-        if self._exact and len(zeros := self._zeros()):
-            slopes, linear = self._log_slopes(zeros), self._linear[zeros]
+        seeds, tables = self._weights, self._tables
+        for slab in slabs(len(seeds)):
+            own = seeds[slab]
+            np.divide(own, tables[slab], out=own, where=self._linear[slab] & (own != 0))
+        if self._exact and (zeros := self._zeros()).any():
+            all_slopes = self._log_slopes(zeros)
             # `STEEPEST` in functions.h.
-            steepest = (960 if self._tables.dtype == np.float64 else 96) * np.log(2)
-            seeds[zeros[linear]] = np.exp(np.minimum(slopes[linear], steepest))
-            # A log of -inf has no derivative, so generated code looks there for that in the density itself.
-            self._tables[zeros[~linear]] = slopes[~linear]
-        self._run(wanted | Wanted.FACTORS | Wanted.GRADIENT, self._tables, seeds.astype(self._tables.dtype))
+            steepest = (960 if tables.dtype == np.float64 else 96) * np.log(2)
+            for slab in slabs(len(seeds)):
+                at = np.flatnonzero(zeros[slab]) + slab.start
+                slopes, linear = all_slopes[at], self._linear[at]
+                seeds[at[linear]] = np.exp(np.minimum(slopes[linear], steepest))
+                # A log of -inf has no derivative, so generated code looks there for that in the density.
+                tables[at[~linear]] = slopes[~linear]
+        self._run(wanted | Wanted.FACTORS | Wanted.GRADIENT, tables, converted(seeds, tables.dtype))
 
-    def _zeros(self) -> Ids:
+    def _zeros(self) -> NDArray[np.bool_]:
         """The entries that are zero and may have derivatives. Their weights, being zero, tell nothing."""
-        zeros = self._logs == -np.inf
+        zeros = np.empty(len(self._logs), bool)
+        for slab in slabs(len(zeros)):
+            zeros[slab] = self._logs[slab] == -np.inf
         if zeros.any():
-            zeros &= ~(self._linear & np.signbit(self._tables))
-            zeros &= np.repeat(self._unfolded.smooth[self._unfolded.kinds[self._factors]], self._lengths)
-        return np.flatnonzero(zeros)
+            smooth = repeated(self._unfolded.smooth[self._unfolded.kinds[self._factors]], self._lengths)
+            for slab in slabs(len(zeros)):
+                zeros[slab] &= smooth[slab] & ~(self._linear[slab] & np.signbit(self._tables[slab]))
+        return zeros
 
-    def _log_slopes(self, entries: Ids) -> NDArray[np.float64]:
-        wanted, trees = np.zeros(len(self._logs), bool), self._unfolded.trees
-        wanted[entries] = True
+    def _log_slopes(self, wanted: NDArray[np.bool_]) -> NDArray[np.float64]:
+        trees = self._unfolded.trees
         runs = [
             trees.log_slopes(r.first, r.last, self._logs[r.entries], wanted[r.entries]) for r in self._runs
         ]
-        return np.concatenate(runs)[entries]
+        return joined(runs)
 
     def predict(self) -> None:
-        self._run(
-            Wanted.OUTPUTS | Wanted.MARGINAL_OUTPUTS, self._tables, self._weights.astype(self._tables.dtype)
-        )
+        weights = converted(self._weights, self._tables.dtype)
+        self._run(Wanted.OUTPUTS | Wanted.MARGINAL_OUTPUTS, self._tables, weights)
 
     def _run(self, wanted: int, tables: NDArray[Any], seeds: NDArray[Any]) -> NDArray[np.float64]:
         call, unfolded, extents = self._call, self._unfolded, self._call.executor.manifest["extents"]

@@ -175,7 +175,9 @@ INLINE vec dropout_mask(const Task *task, whole key, whole j, double rate) {
     words x = ((words){EACH_LANE(LANE_XOR, 0)} + (uint32_t)(j * LANES)) * 0x9e3779b9u + (uint32_t)seed;
     x = ((x ^ (x >> 16)) * 0x21f0aaadu) ^ (uint32_t)(seed >> 32);
     x = (x ^ (x >> 15)) * 0x735a2d97u;
-    mask kept = __builtin_convertvector((x ^ (x >> 15)) >= (uint32_t)(rate * 4294967295.0), mask);
+    const words is_kept = (words)((x ^ (x >> 15)) >= (uint32_t)(rate * 4294967295.0));
+#define SIGNED_LANE(lane, x) (int32_t)x[lane]
+    mask kept = BY_WIDTH((mask)is_kept, ((mask){EACH_LANE(SIGNED_LANE, is_kept)}));
     return (vec)(kept & (mask)splat((real)(1 / (1 - rate))));
 }
 

@@ -14,6 +14,7 @@ from recnet.inference.result import Result
 from recnet.runtime.executor import Call, Ids, Wanted
 from recnet.runtime.factor_graphs import Unfolded, hidden_variables, size_of
 from recnet.runtime.factor_runs import Lot, lots, unfold_factors
+from recnet.slabs import joined, slabs
 from recnet.structures import Structures
 from recnet.structures.arrays import owners, take_runs
 from recnet_dsl.declarations import Signature, Variable
@@ -131,7 +132,7 @@ class Inference:
             )
             for lot in lots(self._call, unfolded, rest):
                 lot.fill()
-                self._scatter(results, lot, np.concatenate(lot.each_run(solve)))
+                self._scatter(results, lot, joined(lot.each_run(solve)))
         return self._of_states(results)
 
     def methods(self) -> list[Method]:
@@ -217,7 +218,8 @@ class Inference:
         bounds = np.cumsum(list(self._sizes.values()))
         columns = np.split(marginals.reshape(-1, bounds[-1]), bounds[:-1], axis=1)
         for result, column in zip(results.values(), columns, strict=True):
-            result[lot.nodes] = column
+            for slab in slabs(*column.shape):
+                result[lot.nodes[slab]] = column[slab]
 
     def _blank(self, results: dict[str, NDArray[Any]], ids: Ids, value: int) -> None:
         nodes = take_runs(self._structures.offsets, ids)[1]

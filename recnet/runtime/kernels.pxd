@@ -157,6 +157,8 @@ cdef extern from "kernels.h" nogil:
     ctypedef void (*Routine)(void* batch, whole first, whole last) noexcept nogil
     enum:
         UP, DOWN, LANES
+    void clear_adjoint(Task* task, real* adjoint, whole count) noexcept
+    void take_once(Task* task, void* batch, Routine routine) noexcept
     void each_node(Task* task, void* batch, Routine routine, whole first, whole last) noexcept
     void each_structure(Task* task, void* batch, Routine routine) noexcept
     void each_wave(Task* task, void* batch, int direction, whole lowest, Routine before, Routine routine,

@@ -2,6 +2,9 @@
 //
 // A crew shares the states, and each member has its own copy of everything else, adjoints included. A row belongs
 // to the same member in every sweep. So nothing is locked, and every sum is taken in a fixed order.
+//
+// A task that is told to stop skips every later routine, so that none reads what was never written. It still goes
+// to its crew's meetings, and looks after each, since another member may have stopped before it.
 #ifndef RECNET_SWEEPS_H
 #define RECNET_SWEEPS_H
 
@@ -9,8 +12,15 @@
 
 typedef void (*Routine)(void *batch, whole first, whole last);
 
-INLINE void meet(const Task *task) {
-    if (task->crew) task->crew->meet(task->crew);
+// Whether to skip these rows, of which there is at least one.
+INLINE int stops(Task *task, whole rows) {
+    return task->wanted & WATCHED && __builtin_expect((task->rows_left -= rows) < 0, 0) && task->look(task);
+}
+
+INLINE void meet(Task *task) {
+    if (!task->crew) return;
+    task->crew->meet(task->crew);
+    if (task->wanted & WATCHED) task->rows_left = 0;
 }
 
 // The same place in another member's arena.
@@ -29,23 +39,38 @@ INLINE void collect(const Task *task, real *adjoint, whole row_size, whole first
     if (task->crew) collect_from_crew(task, adjoint + first * row_size, (last - first) * row_size);
 }
 
-INLINE void chunks(Routine routine, void *batch, whole first, whole last) {
-    for (; first < last; first += CHUNK) routine(batch, first, least(first + CHUNK, last));
+// A huge structure has gigabytes of adjoints, on pages that the system has yet to find.
+OUTLINE void clear_adjoint(Task *task, real *adjoint, whole count) {
+    const whole slab = 1 << 20;
+    for (; count > slab; adjoint += slab, count -= slab) {
+        if (stops(task, slab)) return;
+        clear(adjoint, slab);
+    }
+    clear(adjoint, count);
+}
+
+INLINE void take_once(Task *task, void *batch, Routine routine) {
+    if (!stops(task, 1)) routine(batch, 0, 1);
+}
+
+INLINE void chunks(Task *task, Routine routine, void *batch, whole first, whole last) {
+    for (; first < last && !stops(task, least(CHUNK, last - first)); first += CHUNK)
+        routine(batch, first, least(first + CHUNK, last));
 }
 
 // Takes the nodes from `first` to `last`, none of which waits for another.
 OUTLINE void each_node(Task *task, void *batch, Routine routine, whole first, whole last) {
-    if (!task->crew) return chunks(routine, batch, first, last);
+    if (!task->crew) return chunks(task, routine, batch, first, last);
     meet(task);
     FOR(i, task->schedule.stretch_count) {
         const Stretch *stretch = task->schedule.stretches + i;
-        if (stretch->member == task->member) chunks(routine, batch, most(first, stretch->first), least(last, stretch->last));
+        if (stretch->member == task->member) chunks(task, routine, batch, most(first, stretch->first), least(last, stretch->last));
     }
 }
 
 OUTLINE void each_structure(Task *task, void *batch, Routine routine) {
     meet(task);
-    if (!task->member) chunks(routine, batch, 0, task->schedule.structures);
+    if (!task->member) chunks(task, routine, batch, 0, task->schedule.structures);
 }
 
 enum { UP = 1, DOWN = -1 };
@@ -60,14 +85,14 @@ OUTLINE void each_wave(Task *task, void *batch, int direction, whole lowest, Rou
         if (stretch->first_wave < lowest || stretch->first >= s->distinct) continue;
         if (stretch->round != round) meet(task);
         round = stretch->round;
-        if (stretch->member != task->member) continue;
+        if (stretch->member != task->member || stops(task, 1)) continue;
         task->origin = stretch->first;
-        if (before) before(batch, stretch->first, stretch->last);
+        if (before && !stops(task, stretch->last - stretch->first)) before(batch, stretch->first, stretch->last);
         if (routine) FOR(turn, stretch->waves) {
             whole wave = stretch->first_wave + (direction == UP ? turn : stretch->waves - 1 - turn);
-            chunks(routine, batch, most(s->wave_start[wave], stretch->first), least(s->wave_start[wave + 1], stretch->last));
+            chunks(task, routine, batch, most(s->wave_start[wave], stretch->first), least(s->wave_start[wave + 1], stretch->last));
         }
-        if (after) after(batch, stretch->first, stretch->last);
+        if (after && !stops(task, stretch->last - stretch->first)) after(batch, stretch->first, stretch->last);
     }
 }
 

@@ -2,7 +2,6 @@
 #ifndef RECNET_TEAM_H
 #define RECNET_TEAM_H
 
-#include <fenv.h>
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
@@ -10,35 +9,21 @@
 #include <stdint.h>
 #include <stdlib.h>
 
-// Subnormal numbers cost a hundred times as much as others on many processors, so kernels treat them as zeros.
+#include "watch.h"
+
 #if defined(__x86_64__)
-static inline uint64_t float_mode(void) { return __builtin_ia32_stmxcsr(); }
-static inline void set_float_mode(uint64_t mode) { __builtin_ia32_ldmxcsr((unsigned)mode); }
-#define FLUSH_TO_ZERO 0x8040
 #define RELAX() __builtin_ia32_pause()
 #elif defined(__aarch64__)
-static inline uint64_t float_mode(void) { uint64_t mode; __asm__ volatile("mrs %0, fpcr" : "=r"(mode)); return mode; }
-static inline void set_float_mode(uint64_t mode) { __asm__ volatile("msr fpcr, %0" : : "r"(mode)); }
-#define FLUSH_TO_ZERO (1 << 24)
 #define RELAX() __asm__ volatile("yield")
 #else
-static inline uint64_t float_mode(void) { return 0; }
-static inline void set_float_mode(uint64_t mode) { (void)mode; }
-#define FLUSH_TO_ZERO 0
 #define RELAX()
-#endif
-
-#if defined(__x86_64__)  // The C library would see to the x87 unit too, which takes as long as a small tree.
-static inline void forget_underflow(void) { if (float_mode() & 0x10) set_float_mode(float_mode() & ~0x10); }
-static inline int has_underflowed(void) { return (float_mode() & 0x10) != 0; }
-#else
-static inline void forget_underflow(void) { feclearexcept(FE_UNDERFLOW); }
-static inline int has_underflowed(void) { return fetestexcept(FE_UNDERFLOW) != 0; }
 #endif
 
 typedef void (*Work)(void *job, int part);
 
+// It starts as zeros, but for its watch.
 typedef struct {
+    Watch *watch;
     int helpers;
     pthread_t *threads;
     pthread_mutex_t lock;
@@ -51,15 +36,30 @@ typedef struct {
     int parts;
 } Team;
 
+// The caller's sleep, after which it sees to signals. It holds the lock before and after.
+static void team_doze(Team *team) {
+    struct timespec until;
+    clock_gettime(CLOCK_REALTIME, &until);
+    until.tv_nsec += 20000000;
+    until.tv_sec += until.tv_nsec / 1000000000, until.tv_nsec %= 1000000000;
+    if (!pthread_cond_timedwait(&team->changed, &team->lock, &until)) return;
+    pthread_mutex_unlock(&team->lock);
+    watch_look(team->watch);
+    pthread_mutex_lock(&team->lock);
+}
+
 // The wait between two steps is short, so spin and then yield for a while before going to sleep.
 static void team_wait(Team *team, atomic_long *counter, long value) {
     for (int turn = 0; turn < 1000; turn++) {
         if (atomic_load(counter) >= value) return;
         if (turn < 200) RELAX();
-        else sched_yield();
+        else watch_look(team->watch), sched_yield();
     }
     pthread_mutex_lock(&team->lock);
-    while (atomic_load(counter) < value) pthread_cond_wait(&team->changed, &team->lock);
+    while (atomic_load(counter) < value) {
+        if (watch_is_mine(team->watch)) team_doze(team);
+        else pthread_cond_wait(&team->changed, &team->lock);
+    }
     pthread_mutex_unlock(&team->lock);
 }
 
@@ -102,7 +102,7 @@ static void team_hire(Team *team, int helpers) {
     pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
-// How many threads there are, the caller's included, in a team of `size` at most that starts as zeros.
+// How many threads there are, the caller's included, in a team of `size` at most.
 static inline int team_size(Team *team, int size) {
     if (!team->threads) team_hire(team, size - 1);
     return team->helpers + 1;

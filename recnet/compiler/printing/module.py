@@ -121,7 +121,7 @@ class _Module:
                     for adjoint in stage.adjoints:
                         rows = {ONCE: "", POPULAR: "b.s.popular * "}.get(adjoint.scope, "b.s.distinct * ")
                         size = rows + self._workspace.row_size(adjoint)
-                        code.line(f"clear(b.{self._spell.buffer(adjoint)}, {size})")
+                        code.line(f"clear_adjoint(task, b.{self._spell.buffer(adjoint)}, {size})")
                 if runs_fused(stage):
                     self._call(stage.forward, code)
                     once = tuple(routine for routine in stage.backward if routine.root is ONCE)
@@ -133,7 +133,7 @@ class _Module:
             names, root = [self._names[id(routine)] for routine in sweep], sweep[0].root
             orders = [routine.order for routine in sweep]
             if root is ONCE:
-                code.line(f"{names[0]}(b, 0, 1)")
+                code.line(f"take_once(task, b, {names[0]})")
             elif root is STRUCTURES:
                 code.line(f"each_structure(task, b, {names[0]})")
             elif orders == ["chunks"]:

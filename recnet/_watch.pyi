@@ -1,0 +1,3 @@
+PERIOD: float
+
+def run_handlers() -> None: ...

@@ -28,14 +28,15 @@ static inline void rank_columns(const Best *best, const Clique *clique) {
     for (const Input *input = clique->inputs; input < clique->inputs + clique->unary; input++)
         if (input->kind == MESSAGE)
             for (int32_t row = 0; row < clique->rows; row++) table[row] += best->ranks[input->start + row];
-    spread_rows(table, clique);
+    spread_rows(table, clique, best->watch);
     for (const Input *input = clique->inputs + clique->unary; input < clique->inputs + clique->input_count; input++)
-        if (input->kind == MESSAGE) spend_on(clique, best->watch), add_in(table, best->ranks + input->start, input->pattern);
-    spend_on(clique, best->watch);
-    fill(ranks, columns, INFINITY);
+        if (input->kind == MESSAGE) add_in(table, best->ranks + input->start, input->pattern, best->watch);
+    fill_all(ranks, columns, INFINITY, best->watch);
     for (int64_t row = 0; row < clique->rows; row++)
-        for (int64_t column = 0, entry = row * columns; column < columns; column++, entry++)
+        FOR_ALL(column, columns, best->watch) {
+            const int64_t entry = row * columns + column;
             if (best->table[entry] == message[column] && table[entry] < ranks[column]) ranks[column] = table[entry];
+        }
 }
 
 static inline void maximise(const Best *best, const Clique *clique) {
@@ -46,19 +47,17 @@ static inline void maximise(const Best *best, const Clique *clique) {
         const double *values = best_input(best, clique->inputs + at);
         for (int64_t row = 0; row < rows; row++) table[row] += values[row];
     }
-    spend_on(clique, best->watch);
-    fill(message, columns, -INFINITY);
+    fill_all(message, columns, -INFINITY, best->watch);
     const Input *wide = clique->inputs + clique->unary;
     if (!best->ranks && clique->input_count == clique->unary + 1 && wide->pattern->is_identity) {
         /* One table is the whole clique, so it need not be copied. */
         const double *restrict values = best_input(best, wide);
-        for (int64_t row = 0; row < rows; row++) raise_to(message, values + row * columns, columns, table[row]);
+        for (int64_t row = 0; row < rows; row++) raise_all(message, values + row * columns, columns, table[row], best->watch);
         return;
     }
-    spread_rows(table, clique);
-    for (; wide < clique->inputs + clique->input_count; wide++)
-        spend_on(clique, best->watch), add_in(table, best_input(best, wide), wide->pattern);
-    for (int64_t row = 0; row < rows; row++) raise_to(message, table + row * columns, columns, 0);
+    spread_rows(table, clique, best->watch);
+    for (; wide < clique->inputs + clique->input_count; wide++) add_in(table, best_input(best, wide), wide->pattern, best->watch);
+    for (int64_t row = 0; row < rows; row++) raise_all(message, table + row * columns, columns, 0, best->watch);
 }
 
 static inline int32_t best_row(const Best *best, const Clique *clique, int64_t column) {
@@ -85,6 +84,7 @@ HOT static double best_structure(const Plan *plan, const double *logs, double *m
     Best best = {logs, memory, plan->has_gates ? spare + 3 * plan->widest : NULL,
                  spare, spare + plan->widest, spare + 2 * plan->widest, (int64_t *)(memory + plan->message_entries), watch};
     for (int32_t turn = 0; turn < plan->count; turn++) {
+        spend_on(plan->cliques + turn, watch);
         maximise(&best, plan->cliques + turn);
         if (best.ranks) rank_columns(&best, plan->cliques + turn);
     }

@@ -134,12 +134,12 @@ static void believe(Filter *filter, Part part, const double *logs, int64_t entri
     Belief *belief = malloc(sizeof(Belief) + sizeof(double) * (size_t)entries + sizeof(int32_t) * MOST_AXES);
     if (!belief) longjmp(filter->stop, OUT_OF_MEMORY);
     *belief = (Belief){0, (int32_t *)(belief->logs + entries), entries};
-    memcpy(belief->logs, logs, sizeof(double) * (size_t)entries);
     FOR_VERTICES(vertex, filter, part) {
         if (!filter->vertices[vertex].readers) continue;
         belief->vertices[belief->count++] = (int32_t)vertex;
         filter->vertices[vertex].belief = belief;
     }
+    copy_all(belief->logs, logs, entries, filter->arena.watch);
 }
 
 /* 0, or -inf if the part is impossible, or NaN. */
@@ -168,9 +168,10 @@ static double filter_part(Filter *filter, Part part, int64_t node) {
         const int32_t size = it->sizes[vertex];
         if (filter->vertices[vertex].readers) {
             stride /= size;
+            watch_spend(filter->arena.watch, kept.entries);
             for (const double *joint = sum.messages + kept.start, *end = joint + kept.entries; joint < end;)
                 for (int32_t value = 0; value < size; value++)
-                    for (int64_t at = 0; at < stride; at++) marginal[value] += *joint++;
+                    FOR_ALL(at, stride, filter->arena.watch) marginal[value] += *joint++;
         }
         if (it->vertex_nodes[vertex] == node)
             memcpy(filter->marginals + it->value_starts[vertex], marginal, sizeof(double) * (size_t)size);

@@ -78,16 +78,20 @@ static inline int64_t next_run(const Pattern *pattern, int64_t *digits, int64_t 
 }
 
 /* Run `statement` with `entry` at each entry of the clique, and `offset` at its match in the table. */
-#define FOR_MATCHES(pattern, is_staggered, statement)                                                        \
+#define FOR_MATCHES(pattern, is_staggered, watch, statement)                                                 \
     do {                                                                                                     \
         const int64_t entries_ = (pattern)->entries, run_ = (pattern)->run, *offsets_ = (pattern)->offsets;  \
         if ((pattern)->is_identity) {                                                                        \
-            for (int64_t entry = 0, offset = 0; entry < entries_; entry++, offset++) statement;              \
+            FOR_ALL(entry, entries_, watch) {                                                                \
+                const int64_t offset = entry;                                                                \
+                statement;                                                                                   \
+            }                                                                                                \
             break;                                                                                           \
         }                                                                                                    \
         int64_t digits_[MOST_AXES], base_ = 0;                                                               \
         for (int axis_ = 0; axis_ < (pattern)->outer; axis_++) digits_[axis_] = 0;                           \
         for (int64_t start_ = 0; start_ < entries_; start_ += run_) {                                        \
+            if (start_) watch_spend(watch, run_);                                                            \
             for (int64_t at_ = 0; at_ < run_; at_++) {                                                       \
                 const int64_t within_ = is_staggered ? (pattern)->staggered[at_] : at_;                      \
                 const int64_t entry = start_ + within_, offset = base_ + offsets_[within_];                  \
@@ -97,16 +101,16 @@ static inline int64_t next_run(const Pattern *pattern, int64_t *digits, int64_t 
         }                                                                                                    \
     } while (0)
 
-static inline void multiply_in(double *restrict clique, const double *restrict table, const Pattern *pattern) {
-    FOR_MATCHES(pattern, false, clique[entry] *= table[offset]);
+static inline void multiply_in(double *restrict clique, const double *restrict table, const Pattern *pattern, Watch *watch) {
+    FOR_MATCHES(pattern, false, watch, clique[entry] *= table[offset]);
 }
 
-static inline void add_in(double *restrict clique, const double *restrict table, const Pattern *pattern) {
-    FOR_MATCHES(pattern, false, clique[entry] += table[offset]);
+static inline void add_in(double *restrict clique, const double *restrict table, const Pattern *pattern, Watch *watch) {
+    FOR_MATCHES(pattern, false, watch, clique[entry] += table[offset]);
 }
 
-static inline void add_out(const double *restrict clique, double *restrict table, const Pattern *pattern) {
-    FOR_MATCHES(pattern, true, table[offset] += clique[entry]);
+static inline void add_out(const double *restrict clique, double *restrict table, const Pattern *pattern, Watch *watch) {
+    FOR_MATCHES(pattern, true, watch, table[offset] += clique[entry]);
 }
 
 #endif

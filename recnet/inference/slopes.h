@@ -24,13 +24,12 @@ static inline Slopes slopes_in(const Plan *plan, const double *logs, double *mem
 }
 
 /* `FOR_MATCHES`, also for an input that reads only the clique's own variable. It needs `slopes`. */
-#define FOR_ENTRIES(clique, input, statement)                                              \
-    do {                                                                                   \
-        spend_on(clique, slopes->watch);                                                   \
-        if ((input)->pattern) FOR_MATCHES((input)->pattern, false, statement);             \
-        else                                                                               \
-            for (int64_t offset = 0, entry = 0; offset < (clique)->rows; offset++)         \
-                for (int64_t left_ = (clique)->columns; left_--; entry++) statement;       \
+#define FOR_ENTRIES(clique, input, statement)                                                 \
+    do {                                                                                      \
+        if ((input)->pattern) FOR_MATCHES((input)->pattern, false, slopes->watch, statement); \
+        else                                                                                  \
+            for (int64_t offset = 0, entry = 0; offset < (clique)->rows; offset++)            \
+                FOR_ALL(column_, (clique)->columns, slopes->watch) (statement), entry++;      \
     } while (0)
 
 static inline const double *logs_of(const Slopes *slopes, const Input *input) {
@@ -40,6 +39,7 @@ static inline const double *logs_of(const Slopes *slopes, const Input *input) {
 
 static inline void multiply_inputs(const Slopes *slopes, const Clique *clique) {
     double *restrict products = slopes->products, *restrict zeros = slopes->zeros;
+    spend_on(clique, slopes->watch);
     fill_all(products, clique->rows * clique->columns, 0, slopes->watch);
     fill_all(zeros, clique->rows * clique->columns, 0, slopes->watch);
     for (const Input *input = clique->inputs; input < clique->inputs + clique->input_count; input++) {
@@ -51,8 +51,8 @@ static inline void multiply_inputs(const Slopes *slopes, const Clique *clique) {
 
 /* From the largest of some logs, and the sum of their exponentials relative to it, the log of their sum. */
 static inline void add_logs(double *tops, const double *totals, int64_t count, Watch *watch) {
-    for (int64_t at = 0; at < count; at++)
-        if (totals[at] > 1) watch_spend(watch, 1), tops[at] += log(totals[at]);
+    FOR_ALL(at, count, watch)
+        if (totals[at] > 1) tops[at] += log(totals[at]);
 }
 
 static inline double below_top(double term, double top) { return term > -INFINITY ? term - top : -INFINITY; }
@@ -62,18 +62,16 @@ static inline double send_inward(const Slopes *slopes, const Clique *clique) {
     const int64_t rows = clique->rows, columns = clique->columns;
     double *message = slopes->messages + clique->message, *terms = slopes->terms;
     multiply_inputs(slopes, clique);
-    for (int64_t at = 0; at < rows * columns; at++) terms[at] = slopes->zeros[at] ? -INFINITY : slopes->products[at];
-    spend_on(clique, slopes->watch);
-    fill(message, columns, -INFINITY);
-    for (int64_t row = 0; row < rows; row++) raise_to(message, terms + row * columns, columns, 0);
+    FOR_ALL(at, rows * columns, slopes->watch) terms[at] = slopes->zeros[at] ? -INFINITY : slopes->products[at];
+    fill_all(message, columns, -INFINITY, slopes->watch);
+    for (int64_t row = 0; row < rows; row++) raise_all(message, terms + row * columns, columns, 0, slopes->watch);
     for (int64_t row = 0; row < rows; row++)
-        for (int64_t column = 0; column < columns; column++)
+        FOR_ALL(column, columns, slopes->watch)
             terms[row * columns + column] = below_top(terms[row * columns + column], message[column]);
-    spend_on(clique, slopes->watch);
-    exponentiate(terms, terms, rows * columns, 0);
-    sum_columns(slopes->totals, terms, clique);
+    exponentiate_all(terms, terms, rows * columns, 0, slopes->watch);
+    sum_columns(slopes->totals, terms, clique, slopes->watch);
     add_logs(message, slopes->totals, columns, slopes->watch);
-    return lower(message, columns);
+    return lower(message, columns, slopes->watch);
 }
 
 /* Sum the clique without one input into that input's shape. The result lasts until the next call. */
@@ -85,11 +83,11 @@ static inline const double *leave_out(const Slopes *slopes, const Clique *clique
                 terms[entry] = logs[offset] == -INFINITY ? (zeros[entry] == 1 ? products[entry] : -INFINITY)
                                                          : (zeros[entry] ? -INFINITY : products[entry] - logs[offset]));
     if (input->pattern ? input->pattern->is_identity : clique->columns == 1) return terms;
-    fill(tops, count, -INFINITY);
+    fill_all(tops, count, -INFINITY, slopes->watch);
     FOR_ENTRIES(clique, input, tops[offset] = terms[entry] > tops[offset] ? terms[entry] : tops[offset]);
     FOR_ENTRIES(clique, input, terms[entry] = below_top(terms[entry], tops[offset]));
-    exponentiate(terms, terms, clique->rows * clique->columns, 0);
-    fill(totals, count, 0);
+    exponentiate_all(terms, terms, clique->rows * clique->columns, 0, slopes->watch);
+    fill_all(totals, count, 0, slopes->watch);
     FOR_ENTRIES(clique, input, totals[offset] += terms[entry]);
     add_logs(tops, totals, count, slopes->watch);
     return tops;
@@ -112,15 +110,14 @@ HOT static void slopes_of_structure(const Plan *plan, const double *logs, const 
         const double *derivatives = slopes.messages + clique->message;
         multiply_inputs(&slopes, clique);
         for (int64_t row = 0; row < clique->rows; row++)
-            for (int64_t column = 0; column < clique->columns; column++)
+            FOR_ALL(column, clique->columns, watch)
                 slopes.products[row * clique->columns + column] += derivatives[column] - slopes.scales[turn];
         for (const Input *input = clique->inputs; input < clique->inputs + clique->input_count; input++) {
             if (input->kind == MESSAGE) {
-                const size_t bytes = sizeof(double) * (size_t)input->entries;
-                memcpy(slopes.messages + input->start, leave_out(&slopes, clique, input), bytes);
+                copy_all(slopes.messages + input->start, leave_out(&slopes, clique, input), input->entries, watch);
             } else if (any_wanted(wanted + input->start, input->entries)) {
                 const double *found = leave_out(&slopes, clique, input) + chosen_slab(input->kind) * input->entries;
-                for (int64_t at = 0; at < input->entries; at++)
+                FOR_ALL(at, input->entries, watch)
                     if (wanted[input->start + at]) out[input->start + at] = found[at];
             }
         }

@@ -29,26 +29,28 @@ static inline Sum sum_in(const Plan *plan, const double *logs, double *memory, W
     return (Sum){logs, memory, floors, spare, spare + plan->widest, spare + 2 * plan->widest, watch};
 }
 
-/* Before a pass or two over a clique's table. */
-static inline void spend_on(const Clique *clique, Watch *watch) { watch_spend(watch, clique->rows * clique->columns); }
+/* For the short loops over a clique, which spend nothing themselves. */
+static inline void spend_on(const Clique *clique, Watch *watch) {
+    watch_spend(watch, clique->rows * clique->columns * (clique->input_count + 1));
+}
 
 /* Copy a value for each row along its row. The values are at the start of the table. */
-static inline void spread_rows(double *table, const Clique *clique) {
+static inline void spread_rows(double *table, const Clique *clique, Watch *watch) {
     if (clique->columns == 1) return;
-    for (int64_t row = clique->rows; row--;) fill(table + row * clique->columns, clique->columns, table[row]);
+    for (int64_t row = clique->rows; row--;) fill_all(table + row * clique->columns, clique->columns, table[row], watch);
 }
 
-static inline void sum_columns(double *restrict totals, const double *restrict table, const Clique *clique) {
+static inline void sum_columns(double *restrict totals, const double *restrict table, const Clique *clique, Watch *watch) {
     const int64_t columns = clique->columns;
-    for (int64_t column = 0; column < columns; column++) totals[column] = table[column];
+    FOR_ALL(column, columns, watch) totals[column] = table[column];
     for (int64_t row = 1; row < clique->rows; row++)
-        for (int64_t column = 0; column < columns; column++) totals[column] += table[row * columns + column];
+        FOR_ALL(column, columns, watch) totals[column] += table[row * columns + column];
 }
 
-static inline void scale_columns(double *restrict table, const double *restrict scales, const Clique *clique) {
+static inline void scale_columns(double *restrict table, const double *restrict scales, const Clique *clique, Watch *watch) {
     const int64_t columns = clique->columns;
     for (int64_t row = 0; row < clique->rows; row++)
-        for (int64_t column = 0; column < columns; column++) table[row * columns + column] *= scales[column];
+        FOR_ALL(column, columns, watch) table[row * columns + column] *= scales[column];
 }
 
 /* An input in plain numbers, with its floor and scale folded into `floor` and `scale`; NULL if that is unsafe. */
@@ -56,11 +58,11 @@ static inline const double *scaled_input(const Sum *sum, const Input *input, dou
     if (input->kind == MESSAGE)
         return (*floor *= sum->floors[input->sender]) > SAFE_PRODUCT ? sum->messages + input->start : NULL;
     const double *logs = sum->logs + input->start;
-    double top = largest(logs, input->entries), bottom = least_above(logs, input->entries, -INFINITY);
+    double top = largest_of_all(logs, input->entries, sum->watch), bottom = least_of_all(logs, input->entries, -INFINITY, sum->watch);
     if (input->kind != PLAIN) top = larger(top, 0), bottom = bottom < 0 ? bottom : 0;
     if (!isfinite(top) || bottom - top < LOG_TINY || (*floor *= exp(bottom - top)) <= SAFE_PRODUCT) return NULL;
     if (input->kind != PLAIN) fill_unchosen(sum->spare, input->kind, input->entries, exp(-top), 0);
-    exponentiate(sum->spare + chosen_slab(input->kind) * input->entries, logs, input->entries, top);
+    exponentiate_all(sum->spare + chosen_slab(input->kind) * input->entries, logs, input->entries, top, sum->watch);
     *scale += top;
     return sum->spare;
 }
@@ -75,19 +77,17 @@ static inline double collect_scaled(const Sum *sum, const Clique *clique, double
         if (!values) return NAN;
         for (int32_t row = 0; row < clique->rows; row++) table[row] *= values[row];
     }
-    spread_rows(table, clique);
+    spread_rows(table, clique, sum->watch);
     for (int32_t at = clique->unary; at < clique->input_count; at++) {
         const double *values = scaled_input(sum, clique->inputs + at, &floor, &scale);
         if (!values) return NAN;
-        spend_on(clique, sum->watch);
-        multiply_in(table, values, clique->inputs[at].pattern);
+        multiply_in(table, values, clique->inputs[at].pattern, sum->watch);
     }
-    spend_on(clique, sum->watch);
-    sum_columns(sum->totals, table, clique);
-    double top = largest(sum->totals, clique->columns), *message = sum->messages + clique->message;
+    sum_columns(sum->totals, table, clique, sum->watch);
+    double top = largest_of_all(sum->totals, clique->columns, sum->watch), *message = sum->messages + clique->message;
     if (top == 0) return -INFINITY;
-    for (int64_t column = 0; column < clique->columns; column++) message[column] = sum->totals[column] / top;
-    *message_floor = least_above(message, clique->columns, 0);
+    FOR_ALL(column, clique->columns, sum->watch) message[column] = sum->totals[column] / top;
+    *message_floor = least_of_all(message, clique->columns, 0, sum->watch);
     return scale + log(top);
 }
 
@@ -95,16 +95,16 @@ static inline const double *log_input(const Sum *sum, const Input *input) {
     if (input->kind != MESSAGE) return gated_logs(sum->logs + input->start, input->kind, input->entries, sum->spare);
     const double *message = sum->messages + input->start;
     if (sum->floors[input->sender] == 0) return message;
-    for (int64_t at = 0; at < input->entries; at++)
-        watch_spend(sum->watch, 1), sum->spare[at] = message[at] > 0 ? log(message[at]) : -INFINITY;
+    FOR_ALL(at, input->entries, sum->watch)
+        sum->spare[at] = message[at] > 0 ? log(message[at]) : -INFINITY;
     return sum->spare;
 }
 
 /* Bring the largest log to 0, and give what it was. */
-static inline double lower(double *logs, int64_t count) {
-    double top = largest(logs, count);
+static inline double lower(double *logs, int64_t count, Watch *watch) {
+    double top = largest_of_all(logs, count, watch);
     if (isfinite(top))
-        for (int64_t at = 0; at < count; at++) logs[at] -= top;
+        FOR_ALL(at, count, watch) logs[at] -= top;
     return top;
 }
 
@@ -115,33 +115,29 @@ static inline double collect_logs(const Sum *sum, const Clique *clique, double *
     for (int32_t at = 0; at < clique->unary; at++) {
         const double *values = log_input(sum, clique->inputs + at);
         for (int64_t row = 0; row < rows; row++) table[row] += values[row];
-        scale += lower(table, rows); /* a long sum would lose the differences between its rows */
+        scale += lower(table, rows, sum->watch); /* a long sum would lose the differences between its rows */
     }
-    spread_rows(table, clique);
+    spread_rows(table, clique, sum->watch);
     for (int32_t at = clique->unary; at < clique->input_count; at++) {
-        spend_on(clique, sum->watch);
-        add_in(table, log_input(sum, clique->inputs + at), clique->inputs[at].pattern);
-        if (at % 8 == 7) scale += lower(table, rows * columns);
+        add_in(table, log_input(sum, clique->inputs + at), clique->inputs[at].pattern, sum->watch);
+        if (at % 8 == 7) scale += lower(table, rows * columns, sum->watch);
     }
     double *message = sum->messages + clique->message;
-    spend_on(clique, sum->watch);
-    fill(message, columns, -INFINITY);
-    for (int64_t row = 0; row < rows; row++) raise_to(message, table + row * columns, columns, 0);
+    fill_all(message, columns, -INFINITY, sum->watch);
+    for (int64_t row = 0; row < rows; row++) raise_all(message, table + row * columns, columns, 0, sum->watch);
     for (int64_t row = 0; row < rows; row++)
-        for (int64_t column = 0; column < columns; column++)
+        FOR_ALL(column, columns, sum->watch)
             table[row * columns + column] -= message[column] > -INFINITY ? message[column] : 0;
-    double top = lower(message, columns);
+    double top = lower(message, columns, sum->watch);
     if (!isfinite(top)) return top;
-    spend_on(clique, sum->watch);
-    exponentiate(table, table, rows * columns, 0);
-    spend_on(clique, sum->watch);
-    sum_columns(sum->totals, table, clique);
-    for (int64_t column = 0; column < columns; column++)
-        if (sum->totals[column] > 0) watch_spend(sum->watch, 1), message[column] += log(sum->totals[column]);
-    scale += (long double)top + lower(message, columns);
-    double bottom = least_above(message, columns, -INFINITY);
+    exponentiate_all(table, table, rows * columns, 0, sum->watch);
+    sum_columns(sum->totals, table, clique, sum->watch);
+    FOR_ALL(column, columns, sum->watch)
+        if (sum->totals[column] > 0) message[column] += log(sum->totals[column]);
+    scale += (long double)top + lower(message, columns, sum->watch);
+    double bottom = least_of_all(message, columns, -INFINITY, sum->watch);
     *message_floor = bottom > LOG_SAFE_MESSAGE ? exp(bottom) : 0;
-    if (*message_floor > 0) exponentiate(message, message, columns, 0);
+    if (*message_floor > 0) exponentiate_all(message, message, columns, 0, sum->watch);
     return (double)scale;
 }
 
@@ -151,14 +147,14 @@ HOT static double sum_inward(const Plan *plan, const Sum *sum, bool for_outward)
     double *table = sum->cliques;
     for (int32_t turn = 0; turn < plan->count; turn++) {
         const Clique *clique = plan->cliques + turn;
+        spend_on(clique, sum->watch);
         double scale = collect_scaled(sum, clique, table, sum->floors + turn);
         if (isnan(scale)) scale = collect_logs(sum, clique, table, sum->floors + turn);
         if (!isfinite(scale)) return are_logs(sum->logs, plan->table_entries, sum->watch) ? scale : NAN;
         total += scale;
         if (!for_outward) continue;
-        spend_on(clique, sum->watch);
-        invert(sum->totals, clique->columns);
-        scale_columns(table, sum->totals, clique);
+        FOR_PIECES(from, size, clique->columns, sum->watch) invert(sum->totals + from, size);
+        scale_columns(table, sum->totals, clique, sum->watch);
         table += clique->rows * clique->columns;
     }
     return (double)total;
@@ -173,12 +169,12 @@ static inline void hand_out(const Sum *sum, const Input *input, const double *ta
         posterior = table;
     } else if (input->pattern) {
         double *out = has_gates ? sum->spare : target;
-        fill(out, has_gates ? slab_count(input->kind) * input->entries : input->entries, 0);
-        add_out(table, out, input->pattern);
+        fill_all(out, has_gates ? slab_count(input->kind) * input->entries : input->entries, 0, sum->watch);
+        add_out(table, out, input->pattern, sum->watch);
         posterior = out;
     }
     posterior += chosen_slab(input->kind) * input->entries;
-    if (posterior != target) memcpy(target, posterior, sizeof(double) * (size_t)input->entries);
+    if (posterior != target) copy_all(target, posterior, input->entries, sum->watch);
 }
 
 /* After a finite inward pass. It leaves the posterior of the kept vertices in the root's message, and does not
@@ -186,9 +182,9 @@ static inline void hand_out(const Sum *sum, const Input *input, const double *ta
 HOT static void sum_outward(const Plan *plan, const Sum *sum, double *weights, double *marginals) {
     const Clique *root = plan->cliques + plan->count - 1;
     double *joint = sum->messages + root->message, *table = sum->cliques;
-    if (sum->floors[plan->count - 1] == 0) exponentiate(joint, joint, root->columns, 0);
+    if (sum->floors[plan->count - 1] == 0) exponentiate_all(joint, joint, root->columns, 0, sum->watch);
     const double total = total_of(joint, root->columns);
-    for (int64_t column = 0; column < root->columns; column++) joint[column] /= total;
+    FOR_ALL(column, root->columns, sum->watch) joint[column] /= total;
     for (int32_t turn = 0; turn < plan->count; turn++)
         table += plan->cliques[turn].rows * plan->cliques[turn].columns;
 
@@ -198,14 +194,16 @@ HOT static void sum_outward(const Plan *plan, const Sum *sum, double *weights, d
         double *separator = sum->messages + clique->message;
         table -= clique->rows * columns;
         spend_on(clique, sum->watch);
-        for (int64_t column = 0; column < columns; column++)
+        FOR_ALL(column, columns, sum->watch)
             separator[column] = separator[column] > TINY ? separator[column] : 0;
-        scale_columns(table, separator, clique);
-        for (int64_t row = 0; row < clique->rows; row++) sum->totals[row] = total_of(table + row * columns, columns);
+        scale_columns(table, separator, clique, sum->watch);
+        for (int64_t row = 0; row < clique->rows; row++) {
+            watch_piece(sum->watch, columns);
+            sum->totals[row] = total_of(table + row * columns, columns);
+        }
         if (clique->vertex >= 0)
             memcpy(marginals + clique->marginal, sum->totals, sizeof(double) * (size_t)clique->rows);
-        for (int32_t at = 0; at < clique->input_count; at++)
-            spend_on(clique, sum->watch), hand_out(sum, clique->inputs + at, table, weights);
+        for (int32_t at = 0; at < clique->input_count; at++) hand_out(sum, clique->inputs + at, table, weights);
     }
 }
 

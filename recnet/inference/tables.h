@@ -82,25 +82,6 @@ static inline void invert(double *values, int64_t count) {
     for (; at < count; at++) values[at] = values[at] > 0 ? 1 / values[at] : 1;
 }
 
-/* How many of the entries that are `left` to take before the next look at the watch. */
-static inline int64_t next_slab(int64_t left, Watch *watch) {
-    const int64_t count = left < WORK_PER_LOOK ? left : WORK_PER_LOOK;
-    watch_spend(watch, count);
-    return count;
-}
-
-/* Whether these are logs of weights: none is NaN or infinity. */
-static inline bool are_logs(const double *values, int64_t count, Watch *watch) {
-    for (int64_t at = 0; at < count; at += WORK_PER_LOOK)
-        if (!(largest(values + at, next_slab(count - at, watch)) < INFINITY)) return false;
-    return true;
-}
-
-/* `fill`, for a table that may be huge. */
-static inline void fill_all(double *values, int64_t count, double value, Watch *watch) {
-    for (int64_t at = 0; at < count; at += WORK_PER_LOOK) fill(values + at, next_slab(count - at, watch), value);
-}
-
 static inline bool has_zero(const double *logs, int64_t count) {
     for (int64_t at = 0; at < count; at++)
         if (logs[at] == -INFINITY) return true;
@@ -124,6 +105,41 @@ static inline void exponentiate(double *out, const double *logs, int64_t count, 
         AT(out + at) = WHERE(given > LOG_TINY, series * (Lanes)((((Mask)rounded + 1023) & 2047) << 52), ALL(0));
     }
     for (; at < count; at++) out[at] = logs[at] - top > LOG_TINY ? exp(logs[at] - top) : 0;
+}
+
+/* ---- The same for tables that may be huge. */
+
+static inline void fill_all(double *values, int64_t count, double value, Watch *watch) {
+    FOR_PIECES(from, size, count, watch) fill(values + from, size, value);
+}
+
+static inline void copy_all(double *target, const double *values, int64_t count, Watch *watch) {
+    FOR_PIECES(from, size, count, watch) memcpy(target + from, values + from, sizeof(double) * (size_t)size);
+}
+
+static inline double largest_of_all(const double *values, int64_t count, Watch *watch) {
+    double top = -INFINITY;
+    FOR_PIECES(from, size, count, watch) top = larger(top, largest(values + from, size));
+    return top;
+}
+
+static inline double least_of_all(const double *values, int64_t count, double zero, Watch *watch) {
+    double least = INFINITY;
+    FOR_PIECES(from, size, count, watch) least = smaller(least, least_above(values + from, size, zero));
+    return least;
+}
+
+static inline void raise_all(double *restrict tops, const double *restrict row, int64_t count, double shift, Watch *watch) {
+    FOR_PIECES(from, size, count, watch) raise_to(tops + from, row + from, size, shift);
+}
+
+static inline void exponentiate_all(double *out, const double *logs, int64_t count, double top, Watch *watch) {
+    FOR_PIECES(from, size, count, watch) exponentiate(out + from, logs + from, size, top);
+}
+
+/* Whether these are logs of weights: none is NaN or infinity. */
+static inline bool are_logs(const double *values, int64_t count, Watch *watch) {
+    return largest_of_all(values, count, watch) < INFINITY;
 }
 
 /* Fill the slabs of a mixture's factor in which it is not the choice. */

@@ -13,7 +13,6 @@ cdef extern from "team.h" nogil:
 cdef struct Worker:
     Task task          # first, so that a task's address is its worker's
     Watch* watch
-    whole rows_per_look
     Room schedule, arena, gradients, totals
     whole first, last  # its share of the job's structures
     double refused     # the bytes that it could not have, or 0
@@ -21,9 +20,10 @@ cdef struct Worker:
     char[128] apart    # so that no two workers write to one cache line
 
 # A pass takes `fewest_nodes`, and more until its waves reach a mean `width`; past `cached_nodes`, only until
-# they reach `least_width`. A thread is worth its start from `thread_nodes` on.
+# they reach `least_width`. A thread is worth its start from `thread_nodes` on, and looks at its watch
+# after `rows_per_look`.
 cdef struct Tuning:
-    whole fewest_nodes, width, cached_nodes, least_width, most_nodes, thread_nodes
+    whole fewest_nodes, width, cached_nodes, least_width, most_nodes, thread_nodes, rows_per_look
 
 # Some structures, to be taken through the library once.
 cdef struct Job:

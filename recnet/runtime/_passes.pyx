@@ -18,19 +18,16 @@ cdef extern from "team.h" nogil:
 
 cdef enum:
     LARGEST_CREW = 64
-    MOST_ROWS_PER_LOOK = 256
 
 
 cdef void watch_worker(const Job* job, Worker* worker, Watch* watch) noexcept nogil:
-    """Have it look at `watch` after as much work as is worth a thread: about a millisecond."""
-    worker.watch, worker.rows_per_look = watch, min(job.tuning.thread_nodes, <whole>MOST_ROWS_PER_LOOK)
-    worker.task.rows_left, worker.task.look = worker.rows_per_look, _look
+    worker.watch, worker.task.look = watch, _look
+    worker.task.rows_left = worker.task.rows_per_look = job.tuning.rows_per_look
 
 
 cdef bint _look(Task* task) noexcept nogil:
-    cdef Worker* worker = <Worker*>task
-    cdef bint stopped = watch_look(worker.watch)
-    task.rows_left = 0 if stopped else worker.rows_per_look
+    cdef bint stopped = watch_look((<Worker*>task).watch)
+    task.rows_left = 0 if stopped else task.rows_per_look
     return stopped
 
 
@@ -93,7 +90,8 @@ cdef bint _wants_crew(const Job* job, whole i, whole share) noexcept nogil:
 
 
 cdef bint _schedule(const Job* job, Worker* worker, whole first, whole last, int members) noexcept nogil:
-    if not schedule(&worker.task.schedule, &worker.schedule, job.data, job.ids + first, last - first):
+    if not schedule(&worker.task.schedule, &worker.schedule, job.data, job.ids + first, last - first,
+                    worker.watch):
         worker.refused = 1
         return False
     cut_stretches(&worker.task.schedule, members, _fewest(job))

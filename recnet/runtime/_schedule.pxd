@@ -1,5 +1,6 @@
 from libc.stdint cimport int32_t, int64_t
 
+from recnet._watch cimport Watch
 from recnet.runtime.abi cimport STRETCH, Links, Schedule, Stretch, whole
 
 
@@ -46,5 +47,5 @@ cdef class Dataset:
 cdef void* address(object array) except? NULL
 cdef bint reserve(Room* room, double size) noexcept nogil
 cdef bint schedule(Schedule* batch, Room* room, const Source* data, const int64_t* ids,
-                   whole count) noexcept nogil
+                   whole count, Watch* watch) noexcept nogil
 cdef void cut_stretches(Schedule* batch, whole members, whole fewest) noexcept nogil

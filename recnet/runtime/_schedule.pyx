@@ -6,6 +6,8 @@ from libc.stdint cimport uint64_t
 from libc.stdlib cimport free
 from libc.string cimport memset
 
+from recnet._watch cimport watch_look, watch_stopped
+
 import numpy as np
 
 
@@ -17,6 +19,7 @@ cdef extern from "pages.h" nogil:
 # A smaller pass repeats too little to pay for looking.
 cdef enum:
     FEWEST_SHARED = 128
+    NODES_PER_LOOK = 1 << 16
 
 
 cdef void* address(object array) except? NULL:
@@ -200,7 +203,11 @@ cdef inline void _prefetch(const Source* data, whole first, whole last) noexcept
         id += 16
 
 
-cdef void _number(Schedule* batch, const Source* data) noexcept nogil:
+cdef inline bint _stops(Watch* watch, whole node) noexcept nogil:
+    return watch != NULL and (node + 1) & (NODES_PER_LOOK - 1) == 0 and watch_look(watch)
+
+
+cdef inline void _number(Schedule* batch, const Source* data, Watch* watch) noexcept nogil:
     cdef const int32_t* heights = data.heights
     cdef whole* start = batch.wave_start
     cdef whole* id_of = batch.id
@@ -215,6 +222,8 @@ cdef void _number(Schedule* batch, const Source* data) noexcept nogil:
     for i in range(batch.structures):
         node_of = batch.node_of + batch.base[i]
         for id in range(data.offsets[batch.structure_id[i]], data.offsets[batch.structure_id[i] + 1]):
+            if _stops(watch, id):
+                return
             node = start[heights[id] + 1]
             start[heights[id] + 1] = node + 1
             node_of[id], id_of[node], structure[node] = node, id, i
@@ -225,8 +234,8 @@ cdef void _number(Schedule* batch, const Source* data) noexcept nogil:
         node_of[node] = node
 
 
-cdef void _number_sharing(Schedule* batch, const Source* data, whole* table, whole slots,
-                          whole* meetings) noexcept nogil:
+cdef inline void _number_sharing(Schedule* batch, const Source* data, whole* table, whole slots,
+                                 whole* meetings, Watch* watch) noexcept nogil:
     cdef const int32_t* heights = data.heights
     cdef whole* start = batch.wave_start
     # Until it holds a node, this holds the place in the batch of the first that is equal.
@@ -236,6 +245,8 @@ cdef void _number_sharing(Schedule* batch, const Source* data, whole* table, who
     memset(table, -1, slots * sizeof(whole))
     for i in range(batch.structures):
         for id in range(data.offsets[batch.structure_id[i]], data.offsets[batch.structure_id[i] + 1]):
+            if _stops(watch, place):
+                return
             first = node_of[place] = _first_place(table, slots, data.firsts[id], place)
             start[heights[id] + 2] += first == place
             meetings[place] = 0
@@ -249,6 +260,8 @@ cdef void _number_sharing(Schedule* batch, const Source* data, whole* table, who
     for i in range(batch.structures):
         top, root = data.supersources[batch.structure_id[i]], -1
         for id in range(data.offsets[batch.structure_id[i]], data.offsets[batch.structure_id[i] + 1]):
+            if _stops(watch, place):
+                return
             first = node_of[place]
             cursor = (meetings[place] < often) * (1 + waves + (first == place) * (heights[id] - waves))
             node = node_of[place] = start[cursor]
@@ -262,8 +275,11 @@ cdef void _number_sharing(Schedule* batch, const Source* data, whole* table, who
 
 
 cdef bint schedule(Schedule* batch, Room* room, const Source* data, const int64_t* ids,
-                   whole count) noexcept nogil:
-    """Number the nodes of the structures `ids` by height, with a counting sort. False if memory ran out."""
+                   whole count, Watch* watch) noexcept nogil:
+    """Number the nodes of the structures `ids` by height, with a counting sort.
+
+    False if memory ran out or the watch stopped.
+    """
     cdef whole i, node, id, first, last, nodes = 0, waves = 1
     batch.entries = batch.widest = batch.popular = 0
     for i in range(count):
@@ -300,15 +316,26 @@ cdef bint schedule(Schedule* batch, Room* room, const Source* data, const int64_
         last = base[i] + data.offsets[ids[i] + 1]
 
     memset(start, 0, (waves + 2) * sizeof(whole))
-    if sharing:
-        _number_sharing(batch, data, _carve(&unused, slots), slots, _carve(&unused, nodes))
+    # A pass of ordinary size gets copies of the loops that never look.
+    if nodes <= NODES_PER_LOOK:
+        if sharing:
+            _number_sharing(batch, data, _carve(&unused, slots), slots, _carve(&unused, nodes), NULL)
+        else:
+            _number(batch, data, NULL)
     else:
-        _number(batch, data)
+        if sharing:
+            _number_sharing(batch, data, _carve(&unused, slots), slots, _carve(&unused, nodes), watch)
+        else:
+            _number(batch, data, watch)
+        if watch_stopped(watch):
+            return False
     batch.leaves = start[1]
 
     cdef whole* column
     cdef const int32_t* values
     for i in range(data.column_count):
+        if nodes > NODES_PER_LOOK and watch_look(watch):
+            return False
         batch.columns[i] = column = _carve(&unused, nodes)
         column[-1], values = data.columns[i].nil, data.columns[i].values
         if data.columns[i].of_nodes:

@@ -123,8 +123,8 @@ typedef struct Task {
     double *log_likelihood;  // by structure
     double penalty, log_prior;
     whole fault, fault_place;  // 1 + the first of the manifest's `faults` met, or 0; and its node or structure
-    // Under WATCHED, `look` is called once `rows_left` is below 0. It gives more rows, or else 1 from then on.
-    whole rows_left;
+    // Under WATCHED, `look` is called once `rows_left` is below 0. Until it says to stop, it refills that.
+    whole rows_left, rows_per_look;
     int (*look)(struct Task *task);
 } Task;
 

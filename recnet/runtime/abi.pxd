@@ -86,7 +86,7 @@ cdef extern from "abi.h" nogil:
         double* log_likelihood
         double penalty, log_prior
         whole fault, fault_place
-        whole rows_left
+        whole rows_left, rows_per_look
         bint (*look)(Task* task) noexcept nogil
 
     ctypedef struct Rule:

@@ -108,7 +108,8 @@ class Executor:
         ]
         self.extents = np.array([sizes.get(name, 1) for name in self.manifest["extents"]], np.int64)
         itemsize, cell = self.dtype.itemsize, self.library.module.CELL
-        settings = [tuning(self.manifest, itemsize, training=training) for training in (False, True)]
+        dense = sum(rows * width for _, sparse, _, rows, width in layouts if not sparse)
+        settings = [tuning(self.manifest, itemsize, dense, training=training) for training in (False, True)]
         self.runner = Runner(
             cell, self._threads, self.extents, layouts, itemsize, self.manifest["prior"], settings
         )

@@ -148,7 +148,9 @@ class Unfolded:
             table_offsets[:-1],
         )
         self.factors = stacked(fields)
-        self.arguments = stacked((arguments[:, VARIABLE], arguments[:, KEY], sizes, strides, arguments[:, STOP]))
+        self.arguments = stacked(
+            (arguments[:, VARIABLE], arguments[:, KEY], sizes, strides, arguments[:, STOP])
+        )
         self.most_draws = int(np.bincount(owner[is_draw], minlength=1).max(initial=1))
 
         factor_offsets = offsets_of(np.bincount(part, minlength=len(self.ids)))

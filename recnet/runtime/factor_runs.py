@@ -83,7 +83,9 @@ class Lot:
         call, unfolded = self._call, self._unfolded
         # Adding even a zero to -0 clears its sign, which so marks the entries that nothing fills.
         self._tables = filled(len(self._linear), -0.0, call.executor.dtype)
-        rest = self._run(wanted | Wanted.FACTORS, self._tables, np.zeros(len(self._tables), self._tables.dtype))
+        rest = self._run(
+            wanted | Wanted.FACTORS, self._tables, np.zeros(len(self._tables), self._tables.dtype)
+        )
         starts = offsets_of(self._lengths)
         for variable, size in zip(unfolded.variables, unfolded.sizes, strict=True):
             if variable.name in unfolded.evidence_kinds:

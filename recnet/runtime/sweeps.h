@@ -75,24 +75,37 @@ OUTLINE void each_structure(Task *task, void *batch, Routine routine) {
 
 enum { UP = 1, DOWN = -1 };
 
+// A light model, which may take a wave in nanoseconds, does not look `closely`: only between two stretches.
+INLINE void take_stretch(Task *task, void *batch, const Stretch *stretch, int direction, Routine before, Routine routine,
+                         Routine after, int closely) {
+    const whole *wave_start = task->schedule.wave_start;
+    task->origin = stretch->first;
+    if (before) before(batch, stretch->first, stretch->last);
+    if (routine) FOR(turn, stretch->waves) {
+        const whole wave = stretch->first_wave + (direction == UP ? turn : stretch->waves - 1 - turn);
+        const whole last = least(wave_start[wave + 1], stretch->last);
+        for (whole first = most(wave_start[wave], stretch->first); first < last; first += CHUNK) {
+            if (closely && stops(task, least(CHUNK, last - first))) return;
+            routine(batch, first, least(first + CHUNK, last));
+        }
+    }
+    if (after) after(batch, stretch->first, stretch->last);
+}
+
 // Takes the waves from `lowest` on, up or down. What was hoisted from `routine` takes each stretch as a whole,
 // `before` or `after` it. Any of the three may be NULL.
 OUTLINE void each_wave(Task *task, void *batch, int direction, whole lowest, Routine before, Routine routine, Routine after) {
     const Schedule *s = &task->schedule;
+    const int closely = task->wanted & WATCHED && task->rows_per_look < STRETCH;
     whole round = -1;
     FOR(i, s->stretch_count) {
         const Stretch *stretch = s->stretches + (direction == UP ? i : s->stretch_count - 1 - i);
         if (stretch->first_wave < lowest || stretch->first >= s->distinct) continue;
         if (stretch->round != round) meet(task);
         round = stretch->round;
-        if (stretch->member != task->member || stops(task, 1)) continue;
-        task->origin = stretch->first;
-        if (before && !stops(task, stretch->last - stretch->first)) before(batch, stretch->first, stretch->last);
-        if (routine) FOR(turn, stretch->waves) {
-            whole wave = stretch->first_wave + (direction == UP ? turn : stretch->waves - 1 - turn);
-            chunks(task, routine, batch, most(s->wave_start[wave], stretch->first), least(s->wave_start[wave + 1], stretch->last));
-        }
-        if (after && !stops(task, stretch->last - stretch->first)) after(batch, stretch->first, stretch->last);
+        if (stretch->member != task->member || stops(task, stretch->last - stretch->first)) continue;
+        if (closely) take_stretch(task, batch, stretch, direction, before, routine, after, 1);
+        else take_stretch(task, batch, stretch, direction, before, routine, after, 0);
     }
 }
 

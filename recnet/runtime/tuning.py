@@ -19,18 +19,24 @@ _LEAST_WIDTH = 4
 _HEAVY_OPERATIONS = 30_000
 # A thread must have this many multiply-adds to do, or waking it costs more than it saves.
 _THREAD_OPERATIONS = 3_000_000
+# It looks for Ctrl-C after that many, or else after this many rows.
+_MOST_ROWS_PER_LOOK = 256
+# The manifest cannot count the work on an open alphabet. This bounds it, if each row reads every parameter.
+_MOST_READS_PER_LOOK = 300_000_000
 
 
-def tuning(manifest: Mapping[str, Any], itemsize: int, *, training: bool) -> dict[str, int]:
-    """The fields of a `Tuning`, which `_passes.pxd` explains."""
+def tuning(manifest: Mapping[str, Any], itemsize: int, entries: int, *, training: bool) -> dict[str, int]:
+    """The fields of a `Tuning`, which `_passes.pxd` explains. The dense parameters have so many `entries`."""
     operations = max(1, manifest["operations"])
     reals = max(manifest["state_reals"], manifest["kept_reals"] * training)
     node, light = 8 * (len(manifest["columns"]) + 4) + itemsize * reals, operations < _LIGHT_OPERATIONS
+    thread_nodes = max(1, _THREAD_OPERATIONS // operations)
     return {
         "fewest_nodes": (_LAST_CACHE_BYTES if operations > _HEAVY_OPERATIONS else _PASS_BYTES) // node,
         "width": _WAVE_WIDTH // 2 if light else _WAVE_WIDTH,
         "cached_nodes": _LAST_CACHE_BYTES // node,
         "least_width": _LEAST_WIDTH if light else _WAVE_WIDTH,
         "most_nodes": max(1, _MOST_BYTES // node),
-        "thread_nodes": max(1, _THREAD_OPERATIONS // operations),
+        "thread_nodes": thread_nodes,
+        "rows_per_look": min(thread_nodes, _MOST_ROWS_PER_LOOK, _MOST_READS_PER_LOOK // max(entries, 1)),
     }

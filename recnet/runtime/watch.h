@@ -23,7 +23,7 @@ typedef struct Watch {
     jmp_buf *escape;      // where it goes to stop
 } Watch;
 
-enum { WORK_PER_LOOK = 1 << 16, LEAST_WORK = 16 };
+enum { WORK_PER_LOOK = 1 << 16, LEAST_WORK = 16, SHORT_LOOP = 256 };
 
 static inline void watch_begin(Watch *watch, double period, int (*attend)(Watch *), void *owner) {
     *watch = (Watch){.caller = pthread_self(), .caller_mode = float_mode(), .attend = attend, .owner = owner,
@@ -35,7 +35,11 @@ static inline int watch_is_mine(const Watch *watch) { return pthread_equal(pthre
 
 static inline double watch_time(void) {
     struct timespec now;
+#ifdef CLOCK_MONOTONIC_COARSE
+    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+#else
     clock_gettime(CLOCK_MONOTONIC, &now);
+#endif
     return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
 }
 
@@ -64,5 +68,18 @@ static __attribute__((noinline, cold, unused)) void watch_look_or_escape(Watch *
 static inline void watch_spend(Watch *watch, int64_t work) {
     if (__builtin_expect((watch->work_left -= work + LEAST_WORK) < 0, 0)) watch_look_or_escape(watch);
 }
+
+static inline int64_t watch_piece(Watch *watch, int64_t left) {
+    if (__builtin_expect(left <= SHORT_LOOP, 1)) return left;
+    const int64_t size = left < WORK_PER_LOOK ? left : WORK_PER_LOOK;
+    watch_spend(watch, size);
+    return size;
+}
+
+// Loops over `count` numbers, by pieces or one by one. A short loop spends nothing: that is for its caller.
+#define FOR_PIECES(from, size, count, watch) \
+    for (int64_t from = 0, size = 0; from < (count) && (size = watch_piece(watch, (count) - from), 1); from += size)
+#define FOR_ALL(at, count, watch) \
+    FOR_PIECES(from_##at, size_##at, count, watch) for (int64_t at = from_##at; at < from_##at + size_##at; at++)
 
 #endif

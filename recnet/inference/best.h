@@ -52,11 +52,13 @@ static inline void maximise(const Best *best, const Clique *clique) {
     if (!best->ranks && clique->input_count == clique->unary + 1 && wide->pattern->is_identity) {
         /* One table is the whole clique, so it need not be copied. */
         const double *restrict values = best_input(best, wide);
-        for (int64_t row = 0; row < rows; row++) raise_all(message, values + row * columns, columns, table[row], best->watch);
+        for (int64_t row = 0; row < rows; row++)
+            raise_all(message, values + row * columns, columns, table[row], best->watch);
         return;
     }
     spread_rows(table, clique, best->watch);
-    for (; wide < clique->inputs + clique->input_count; wide++) add_in(table, best_input(best, wide), wide->pattern, best->watch);
+    for (; wide < clique->inputs + clique->input_count; wide++)
+        add_in(table, best_input(best, wide), wide->pattern, best->watch);
     for (int64_t row = 0; row < rows; row++) raise_all(message, table + row * columns, columns, 0, best->watch);
 }
 

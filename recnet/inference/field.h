@@ -108,8 +108,8 @@ static double bound_of(const Field *field) {
     long double bound = 0;
     for (int64_t first = 0, end; first < field->it.factors; first = end)
         bound += choose(field, first, end = group_end(&field->it, first));
-    for (int64_t at = 0; at < field->it.value_starts[field->it.vertices]; at++)
-        if (field->posterior[at] > 0) watch_spend(field->watch, 1), bound -= field->posterior[at] * log(field->posterior[at]);
+    FOR_ALL(at, field->it.value_starts[field->it.vertices], field->watch)
+        if (field->posterior[at] > 0) bound -= field->posterior[at] * log(field->posterior[at]);
     return (double)bound;
 }
 

@@ -58,7 +58,8 @@ static inline const double *scaled_input(const Sum *sum, const Input *input, dou
     if (input->kind == MESSAGE)
         return (*floor *= sum->floors[input->sender]) > SAFE_PRODUCT ? sum->messages + input->start : NULL;
     const double *logs = sum->logs + input->start;
-    double top = largest_of_all(logs, input->entries, sum->watch), bottom = least_of_all(logs, input->entries, -INFINITY, sum->watch);
+    double top = largest_of_all(logs, input->entries, sum->watch);
+    double bottom = least_of_all(logs, input->entries, -INFINITY, sum->watch);
     if (input->kind != PLAIN) top = larger(top, 0), bottom = bottom < 0 ? bottom : 0;
     if (!isfinite(top) || bottom - top < LOG_TINY || (*floor *= exp(bottom - top)) <= SAFE_PRODUCT) return NULL;
     if (input->kind != PLAIN) fill_unchosen(sum->spare, input->kind, input->entries, exp(-top), 0);

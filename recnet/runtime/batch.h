@@ -69,6 +69,11 @@ INLINE void fail(Task *task, whole fault, whole place) {
     if (!task->fault) task->fault = fault + 1, task->fault_place = place;
 }
 
+// Whether to skip these rows, of which there is at least one.
+INLINE int stops(Task *task, whole rows) {
+    return task->wanted & WATCHED && __builtin_expect((task->rows_left -= rows) < 0, 0) && task->look(task);
+}
+
 // ---- Scopes: the links of some rows, or those of them that take a branch.
 
 typedef struct {

@@ -76,7 +76,7 @@ cdef extern from "kernels.h" nogil:
     whole queue_if(bint condition, Job* jobs, whole count, real* target, const real* left,
                    const real* right) noexcept
     whole queue(Job* jobs, whole count, real* target, const real* left, const real* right) noexcept
-    void products(const Task* task, Job* jobs, whole count, Packed* packed, const real* source, whole rows,
+    void products(Task* task, Job* jobs, whole count, Packed* packed, const real* source, whole rows,
                   whole columns, whole stride, int how) noexcept
     const real* panels_of(const Task* task, Packed* packed, const real* source, const real* matrix,
                           whole rows,
@@ -86,7 +86,8 @@ cdef extern from "kernels.h" nogil:
     void small_outer_product(real* sums, const real* left, const real* right, whole rows,
                              whole columns) noexcept
     void flush_sums(real* target, const real* sums, whole rows, whole columns, whole stride) noexcept
-    void outer_products(Job* jobs, whole count, whole rows, whole columns, whole stride, int how) noexcept
+    void outer_products(Task* task, Job* jobs, whole count, whole rows, whole columns, whole stride,
+                        int how) noexcept
     void product(real* target, const real* matrix, const real* right, whole rows, whole columns,
                  whole stride, int how) noexcept
     void outer_product(real* target, const real* left, const real* right, whole rows, whole columns,

@@ -142,11 +142,20 @@ DEFINE_PANEL(4)
         WIDE_PANELS(call, wide, __VA_ARGS__); \
     } while (0)
 
-// Covers a result of `size` entries with panels, each from `start`.
+// One node may have a million links, and one matrix a billion entries. So long products look at the watch. If they
+// give up, the routine goes on with wrong reals, which are as harmless as any, and is the last to run.
+INLINE int gives_up(Task *task, whole count, whole rows, whole columns) {
+    return count * rows * columns > 1 << 26 && stops(task, 1 << 20);
+}
+
+// Covers a result of `size` entries with panels, each from `start`; or returns, if the products give up.
 #define PANELS(call, size, ...)                                                                       \
     do {                                                                                              \
         whole start = 0;                                                                              \
-        for (; start + PANEL * LANES <= padded(size); start += PANEL * LANES) PANEL_OF(call, PANEL, __VA_ARGS__); \
+        for (; start + PANEL * LANES <= padded(size); start += PANEL * LANES) {                       \
+            if (gives_up(task, count, rows, columns)) return;                                         \
+            PANEL_OF(call, PANEL, __VA_ARGS__);                                                       \
+        }                                                                                             \
         PANEL_OF(call, vectors(size) % PANEL, __VA_ARGS__);                                           \
     } while (0)
 
@@ -236,7 +245,7 @@ INLINE const real *panels_of(const Task *task, Packed *packed, const real *sourc
 }
 
 // target += left @ right for each job, where `left` is one of the matrices in `source`, or its transpose.
-INLINE void products(const Task *task, Job *jobs, whole count, Packed *packed, const real *source, whole rows,
+INLINE void products(Task *task, Job *jobs, whole count, Packed *packed, const real *source, whole rows,
                      whole columns, whole stride, int how) {
     whole depth = how & TRANSPOSED ? rows : columns, size = how & TRANSPOSED ? columns : rows;
     whole written = how & PADDED ? padded(size) : size;
@@ -276,7 +285,7 @@ INLINE void flush_sums(real *target, const real *sums, whole rows, whole columns
 }
 
 // target += the outer product of left and right, for each job.
-INLINE void outer_products(Job *jobs, whole count, whole rows, whole columns, whole stride, int how) {
+INLINE void outer_products(Task *task, Job *jobs, whole count, whole rows, whole columns, whole stride, int how) {
     for (whole done = 0, run; done < count; done += run) {
         run = next_run(jobs, done, count, BLOCK, how, 1);
         PANELS(outer_panel, columns, jobs + done, run, rows, columns, stride, start);

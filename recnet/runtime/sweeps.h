@@ -12,11 +12,6 @@
 
 typedef void (*Routine)(void *batch, whole first, whole last);
 
-// Whether to skip these rows, of which there is at least one.
-INLINE int stops(Task *task, whole rows) {
-    return task->wanted & WATCHED && __builtin_expect((task->rows_left -= rows) < 0, 0) && task->look(task);
-}
-
 INLINE void meet(Task *task) {
     if (!task->crew) return;
     task->crew->meet(task->crew);
@@ -64,7 +59,8 @@ OUTLINE void each_node(Task *task, void *batch, Routine routine, whole first, wh
     meet(task);
     FOR(i, task->schedule.stretch_count) {
         const Stretch *stretch = task->schedule.stretches + i;
-        if (stretch->member == task->member) chunks(task, routine, batch, most(first, stretch->first), least(last, stretch->last));
+        if (stretch->member == task->member)
+            chunks(task, routine, batch, most(first, stretch->first), least(last, stretch->last));
     }
 }
 

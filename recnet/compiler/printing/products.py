@@ -40,7 +40,7 @@ class ProductLines:
             code.line(f"{self._kept_panels()} = {self._panels()}")
         yield
         if self._tiled and self._outer:
-            code.line(f"outer_products(b.jobs, count, {self._shape}, {self._how})")
+            code.line(f"outer_products(b.task, b.jobs, count, {self._shape}, {self._how})")
         elif self._tiled:
             code.line(f"products(b.task, b.jobs, count, {self._source()}, {self._shape}, {self._how})")
         elif self._small and self._fixed and self._outer:

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from recnet.compiler import cpu
-from recnet.compiler.toolchain import INSTALL_COMPILER, SUFFIX, WITHOUT_COMPILER, Toolchain
+from recnet.compiler.toolchain import INSTALL_COMPILER, OLDEST, SUFFIX, WITHOUT_COMPILER, Toolchain
 from recnet.errors import BuildError
 from recnet.runtime.library import LOG, MODULE, RECEIPT, SOURCE, digest, sha256, write_sealed
 from recnet.version import __version__
@@ -125,18 +125,33 @@ def _python_headers() -> list[str]:
 
 
 def _predefined_macros(toolchain: Toolchain) -> dict[str, str]:
-    listing = _ask(toolchain, [*toolchain.compile_flags, "-dM", "-E", "-x", "c", os.devnull])
-    definitions = (line.split(maxsplit=2) for line in listing.splitlines() if line.startswith("#define "))
-    macros = {name: "".join(value) for _, name, *value in definitions}
     name = shlex.join(toolchain.compiler)
-    if "__GNUC__" not in macros:
-        raise BuildError(f"`{name}` is no C compiler with the extensions of GCC\n{INSTALL_COMPILER}")
+    # First without flags, some of which an old compiler refuses.
+    _check_version(name, _macros(toolchain, ()))
+    macros = _macros(toolchain, toolchain.compile_flags)
     if "__FAST_MATH__" in macros or macros.get("__FINITE_MATH_ONLY__", "0") != "0":
         raise BuildError(
             f"the C compiler `{name}` has fast math switched on, which breaks models: they rely on NaN and "
             "on the logarithm of 0\nhelp: remove -ffast-math and its like from its wrapper or its settings"
         )
     return macros
+
+
+def _macros(toolchain: Toolchain, flags: Sequence[str]) -> dict[str, str]:
+    listing = _ask(toolchain, [*flags, "-dM", "-E", "-x", "c", os.devnull])
+    definitions = (line.split(maxsplit=2) for line in listing.splitlines() if line.startswith("#define "))
+    return {name: "".join(value) for _, name, *value in definitions}
+
+
+def _check_version(name: str, macros: Mapping[str, str]) -> None:
+    if "__GNUC__" not in macros:
+        raise BuildError(f"`{name}` is no C compiler with the extensions of GCC\n{INSTALL_COMPILER}")
+    family, macro = ("Clang", "__clang_major__") if "__clang__" in macros else ("GCC", "__GNUC__")
+    if (version := int(macros[macro])) < OLDEST[family]:
+        raise BuildError(
+            f"the C compiler `{name}` is {family} {version}, but models need GCC {OLDEST['GCC']} or "
+            f"Clang {OLDEST['Clang']}, or later\nhelp: name a newer one in CC, {WITHOUT_COMPILER}"
+        )
 
 
 def _ask(toolchain: Toolchain, arguments: Sequence[str]) -> str:

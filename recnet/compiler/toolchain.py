@@ -19,6 +19,8 @@ INSTALL_COMPILER = (
     "help: install GCC or Clang (`apt install build-essential`, `dnf install gcc`, `xcode-select --install`) "
     f"or name one in CC, {WITHOUT_COMPILER}"
 )
+OLDEST = {"GCC": 8, "Clang": 8}
+"""The versions from which on the kernels build."""
 SUFFIX = EXTENSION_SUFFIXES[0]
 """It names the Python and the platform that can load a binary."""
 

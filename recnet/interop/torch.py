@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from copy import deepcopy
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from recnet.arguments import ArgumentError
 from recnet.backend import Arrays
@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     import torch
 else:
     torch = require("torch", extra="torch", purpose="`recnet.interop.torch`")
+
+from recnet.interop.transforms import refusal, refuse_export, refuse_transforms
 
 __all__ = ["RecnetModule"]
 
@@ -49,14 +51,23 @@ class RecnetModule(torch.nn.Module):  # type: ignore[misc]
         for parameter in layer.network.parameters.values():
             self._hold(parameter, torch.tensor(layer.model.params[parameter.name]))
 
-    @torch.compiler.disable  # type: ignore[untyped-decorator]
     def forward(self, data: Structures, /, **real_inputs: Any) -> dict[str, torch.Tensor]:
         """Each real state, with a row per node.
 
         A keyword gives a real input in the place of its attribute: a row per node, or for a `per link` input
         a row per entry of `data.children`. In an `optional` input, a row of NaN is absent.
         """
+        refuse_export()
+        states: dict[str, torch.Tensor] = self._states(data, real_inputs)
+        return states
+
+    def __prepare_scriptable__(self) -> NoReturn:
+        raise refusal("`torch.jit.script`")
+
+    @torch.compiler.disable  # type: ignore[untyped-decorator]
+    def _states(self, data: Structures, real_inputs: dict[str, Any]) -> dict[str, torch.Tensor]:
         layer, params = self._layer, self._natural()
+        refuse_transforms([data, *real_inputs.values(), *params.values()])
         dtype = _common_dtype(params or {"the module": self._precision})
         inputs = {name: self._input(name, value, dtype) for name, value in real_inputs.items()}
         noise = int(torch.randint(1, 2**62, ())) if self.training and layer.has_dropout else 0
@@ -127,7 +138,12 @@ class _States(torch.autograd.Function):  # type: ignore[misc]
         return tuple(torch.from_numpy(states[name]) for name in layer.states)
 
     @staticmethod
+    def jvp(ctx: Any, *tangents: Any) -> NoReturn:
+        raise refusal("forward-mode differentiation", "use `backward` or `torch.autograd.grad`")
+
+    @staticmethod
     def backward(ctx: Any, *seeds: torch.Tensor) -> Any:
+        refuse_transforms(seeds)
         if torch.is_grad_enabled():
             raise RecnetError("a RecnetModule has first derivatives only; leave out `create_graph=True`")
         layer, batch, dtype = ctx.call

@@ -14,6 +14,7 @@ from recnet.engine import Engine, open_engine
 from recnet.errors import RecnetError
 from recnet.state import State
 from recnet.structures import Structures
+from recnet.structures.sizes import bytes_held
 from recnet.weighting import Weights, weighted_engine
 
 
@@ -28,6 +29,9 @@ class Reply:
     value: Any = None
     error: RecnetError | None = None
     notes: tuple[Warning, ...] = ()
+
+    def __sizeof__(self) -> int:
+        return bytes_held(self)
 
     @classmethod
     def of(cls, call: Callable[[], Any]) -> "Reply":
@@ -48,6 +52,9 @@ class Result:
 
     reading: Reply
     task: Reply = Reply()
+
+    def __sizeof__(self) -> int:
+        return bytes_held(self)
 
 
 class Station:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recnet.arguments import ArgumentError
-from recnet.encoding.alphabets import declared_alphabet
+from recnet.encoding.alphabets import Alphabet, declared_alphabet
 from recnet.structures.scalars import Scalar, quote
 from recnet_dsl.declarations import Variable
 from recnet_dsl.types import Categorical
@@ -18,14 +18,19 @@ def plain(labels: NDArray[Any]) -> list[Scalar]:
     return [value if isinstance(value, str | int | float) else str(value) for value in values]
 
 
+def places(known: list[Scalar], labels: NDArray[Any]) -> NDArray[Any]:
+    """Where each label is among those that are `known`; or else their count."""
+    return np.minimum(Alphabet(known).table(plain(labels.ravel()))[:-1], len(known))
+
+
 def spellings(classes: NDArray[Any], codes: NDArray[Any], held: NDArray[Any] | None) -> list[Scalar]:
     """What the data calls each class: its own labels if `y` only numbers them, as in `cross_val_predict`."""
     if held is not None and held.ndim == 1 and classes.dtype.kind in "iu" and classes[0] >= 0:
         try:
-            labels, places = np.unique(held, return_inverse=True)
+            labels, ranks = np.unique(held, return_inverse=True)
         except TypeError:
             return plain(classes)
-        if np.array_equal(places, codes):
+        if np.array_equal(ranks, codes):
             return plain(labels)
     return plain(classes)
 

@@ -25,6 +25,9 @@ _FIT_OPTIONS = tuple(
 class Estimator(BaseEstimator):  # type: ignore[misc]
     """Settings are kept as given and checked by `fit`, as scikit-learn asks."""
 
+    _other_target = False
+    """Whether the fit's `y` was at odds with what the training data held."""
+
     def __init__(
         self,
         path: FilePath | Model | Network,
@@ -145,7 +148,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         try:
             text, file, overrides = self._source()
             known = dict(recnet_dsl.parse(text, file=file, constants=overrides).signature.constants)
-        except ModelError:
+        except (ModelError, ArgumentError):
             return  # A bad model is for `fit` to report.
         for name in names:
             if name not in known:

@@ -11,19 +11,20 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.metrics import accuracy_score
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from recnet.arguments import ArgumentError
-from recnet.encoding.alphabets import Alphabet
-from recnet.interop.classes import log_priors, model_values, plain, spellings
+from recnet.interop.classes import log_priors, model_values, places, plain, spellings
 from recnet.interop.estimator import Estimator
 from recnet.interop.targets import Target, is_generative, structures
+from recnet.interop.weights import checked_weights, weighted
 from recnet.model import FilePath, Model
 from recnet.reporting import warn_of_data
 from recnet.sources import Whole
 from recnet.structures import Structures
-from recnet.structures.scalars import Scalar, quote
+from recnet.structures.scalars import BadValue, Scalar, quote
 from recnet.weighting import Weighting, Weights
 from recnet_dsl import Network
 from recnet_dsl.types import Categorical, Open, Real
@@ -45,6 +46,9 @@ class RecnetClassifier(ClassifierMixin, Estimator):  # type: ignore[misc]
     `class_log_prior_`.
     """
 
+    _names: list[Scalar] | None = None
+    """What the data calls each of `classes_`."""
+
     def __init__(
         self,
         path: FilePath | Model | Network,
@@ -56,7 +60,7 @@ class RecnetClassifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         super().__init__(path, **settings)
         self.generative, self.priors = generative, priors
 
-    def fit(self, X: Structures, y: Any = None, **options: Any) -> Self:
+    def fit(self, X: Structures, y: Any = None, sample_weight: Any = None, **options: Any) -> Self:
         """Train from the start. `y` defaults to the data's own, and `options` go to `Model.fit`."""
         data, options, model = _training(X), self._fit_options(options), self._compile()
         signature = model.network.signature
@@ -69,18 +73,22 @@ class RecnetClassifier(ClassifierMixin, Estimator):  # type: ignore[misc]
             target = Target.output(signature, self.target, categorical=True)
         labels = column_or_1d(target.values(data, y), warn=True)
         check_classification_targets(labels)
+        data, labels = weighted(model, data, labels, sample_weight, options)
         classes, codes = np.unique(labels, return_inverse=True)
         names = spellings(classes, codes, target.held(data))
+        rows, own = target.own(data)
+        other = not np.array_equal(places(names, own.array), codes[rows])
         validation = options.pop("validation")
-        held_out = None if validation is None else _held_out(target, validation, plain(classes), names)
+        held_out = None if validation is None else _held_out(target, validation, plain(classes), names, other)
         if generative:
             fitted = self._fit_each(model, target, (data, codes), held_out, options)
         else:
             values = model_values(target.variable, names, plain(classes))
-            fitted = self._fit_one(model, target, (data, codes), held_out, options, values)
+            fitted = self._fit_one(model, target, (data, codes), held_out, options, values, other)
         for stale in ("model_", "history_", "models_", "histories_", "class_log_prior_"):
             self.__dict__.pop(stale, None)
         self.__dict__.update(fitted, classes_=classes, _target=target, _inference=options["inference"])
+        self._names, self._other_target = names, other
         return self
 
     def predict(self, X: Structures) -> NDArray[Any]:
@@ -100,10 +108,21 @@ class RecnetClassifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         return np.asarray(scores - np.logaddexp.reduce(scores, axis=1, keepdims=True))
 
     def score(self, X: Structures, y: Any = None, sample_weight: Any = None) -> float:
-        """The accuracy. `y` defaults to the data's own."""
+        """The accuracy. `y` defaults to the data's own, if the fit went by that."""
         check_is_fitted(self)
         data = structures(X)
-        return float(super().score(data, self._target.values(data, y), sample_weight))
+        labels, weights = self._target.values(data, y), checked_weights(sample_weight, len(data))
+        if y is not None or self._names is None:
+            return float(super().score(data, labels, weights))
+        if self._other_target:
+            raise self._target.mixed("score(X, y)")
+        truth = places(self._names, labels)
+        return float(accuracy_score(truth, self.predict_proba(data).argmax(axis=1), sample_weight=weights))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = False
+        return tags
 
     def _fit_one(
         self,
@@ -113,10 +132,12 @@ class RecnetClassifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         held_out: _Labelled | None,
         options: dict[str, Any],
         values: list[Scalar],
+        other: bool,
     ) -> dict[str, Any]:
-        spelled = np.array(values, object)
-        validation = held_out and target.written(held_out[0], spelled[held_out[1]])
-        history = model.fit(target.written(train[0], spelled[train[1]]), validation=validation, **options)
+        spelled, alone = np.array(values, object), _alone(target, train[0], other)
+        validation = held_out and target.written(held_out[0], spelled[held_out[1]], alone=alone)
+        data = target.written(train[0], spelled[train[1]], alone=alone)
+        history = model.fit(data, validation=validation, **options)
         columns = model._state.binder.alphabets[target.variable.name].table(values)[:-1]
         return {"model_": model, "history_": history, "_columns": columns}
 
@@ -184,17 +205,22 @@ class RecnetRegressor(RegressorMixin, Estimator):  # type: ignore[misc]
     `given` the outputs that a prediction reads. Fitting sets `model_` and `history_`.
     """
 
-    def fit(self, X: Structures, y: Any = None, **options: Any) -> Self:
+    def fit(self, X: Structures, y: Any = None, sample_weight: Any = None, **options: Any) -> Self:
         """Train from the start. `y` defaults to the data's own, and `options` go to `Model.fit`."""
         data, options, model = _training(X), self._fit_options(options), self._compile()
         target = Target.output(model.network.signature, self.target, categorical=False)
-        values = _numbers(target, data, y)
+        data, values = weighted(model, data, _numbers(target, data, y), sample_weight, options)
+        other = _differs(target, data, values)
+        alone = _alone(target, data, other)
         if options["validation"] is not None:
-            others, answers = _pair(options["validation"])
-            options["validation"] = _with_numbers(target, others, _numbers(target, others, answers))
-        self.history_ = model.fit(_with_numbers(target, data, values), **options)
+            held_out, answers = _pair(options["validation"])
+            if other and answers is None:
+                raise target.mixed("validation=(X, y)")
+            answers = _numbers(target, held_out, answers)
+            options["validation"] = _with_numbers(target, held_out, answers, alone)
+        self.history_ = model.fit(_with_numbers(target, data, values, alone), **options)
         self.model_, self._shape, self._inference = model, values.shape[1:], options["inference"]
-        self._target = target
+        self._target, self._other_target = target, other
         return self
 
     def predict(self, X: Structures) -> NDArray[np.float64]:
@@ -206,10 +232,18 @@ class RecnetRegressor(RegressorMixin, Estimator):  # type: ignore[misc]
         return target.rows(data, means).astype(np.float64).reshape(len(data), *self._shape)
 
     def score(self, X: Structures, y: Any = None, sample_weight: Any = None) -> float:
-        """The coefficient of determination. `y` defaults to the data's own."""
+        """The coefficient of determination. `y` defaults to the data's own, if the fit went by that."""
         check_is_fitted(self)
         data = structures(X)
-        return float(super().score(data, _numbers(self._target, data, y), sample_weight))
+        if y is None and self._other_target:
+            raise self._target.mixed("score(X, y)")
+        weights = checked_weights(sample_weight, len(data))
+        return float(super().score(data, _numbers(self._target, data, y), weights))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required, tags.target_tags.multi_output = False, True
+        return tags
 
 
 def _training(X: object) -> Structures:
@@ -224,17 +258,41 @@ def _pair(validation: Any) -> tuple[Structures, Any]:
     return structures(validation), None
 
 
-def _held_out(target: Target, validation: Any, classes: list[Scalar], spelled: list[Scalar]) -> _Labelled:
+def _held_out(
+    target: Target, validation: Any, classes: list[Scalar], spelled: list[Scalar], other: bool
+) -> _Labelled:
     """Those of the validation structures whose class is known. `spelled` is what data calls the classes."""
     data, y = _pair(validation)
     known = spelled if y is None else classes
-    places = Alphabet(known).table(plain(target.values(data, y).ravel()))[:-1]
-    if not (kept := places < len(known)).any():
+    codes = places(known, column_or_1d(target.values(data, y)))
+    if not (kept := codes < len(known)).any():
         raise ArgumentError(
             f"no structure of `validation` is of one of the classes {quote(known)}\n"
             "help: give it its own `y`, as `validation=(X, y)`"
         )
-    return data[kept], places[kept]
+    if other and y is None:
+        raise target.mixed("validation=(X, y)")
+    return data[kept], codes[kept]
+
+
+def _differs(target: Target, data: Structures, values: NDArray[np.float64]) -> bool:
+    """Whether the data holds other numbers than `values`, beyond the rounding of single precision."""
+    rows, own = target.own(data)
+    try:
+        held, given = own.numbers().ravel(), values[rows].ravel()
+    except BadValue:
+        return False  # Text is never taken for `y`.
+    return len(held) != len(given) or not np.allclose(held, given, rtol=1e-6, atol=0)
+
+
+def _alone(target: Target, data: Structures, other: bool) -> bool:
+    """Whether to train on `y` alone, since the values at the other nodes are of another target."""
+    if other and target.has_other_nodes(data):
+        warn_of_data(
+            f"`y` is not the data's own `{target.variable.attribute}` at the supersources, so the values at "
+            "the other nodes are left out\nhelp: to train on them, put the target there and give no `y`"
+        )
+    return other
 
 
 def _unlabelled(data: Structures, target: Target) -> Structures:
@@ -250,9 +308,9 @@ def _numbers(target: Target, data: Structures, y: Any) -> NDArray[np.float64]:
         raise ArgumentError(f"`y` must hold numbers: {error}") from None
 
 
-def _with_numbers(target: Target, data: Structures, values: NDArray[np.float64]) -> Structures:
+def _with_numbers(target: Target, data: Structures, values: NDArray[np.float64], alone: bool) -> Structures:
     """A column and a vector serve alike, for `real` and for `real[1]`."""
     kind = target.variable.type
     if values.size == len(data):
         values = values.reshape((-1, 1) if isinstance(kind, Real) and kind.shape else -1)
-    return target.written(data, values)
+    return target.written(data, values, alone=alone)

@@ -13,6 +13,7 @@ from recnet.encoding.classes import check_class
 from recnet.evidence import observable
 from recnet.state import checked_structures
 from recnet.structures import Structures
+from recnet.structures.columns import Column, Text
 from recnet_dsl.declarations import Signature, StructureClass, Variable
 from recnet_dsl.types import Categorical, Real
 
@@ -61,6 +62,25 @@ class Target:
         column = self._column(data)
         return column.array if column is not None and column.present.all() else None
 
+    def own(self, data: Structures) -> tuple[NDArray[np.intp], Column]:
+        """The structures that have a value, and those values."""
+        column = self._column(data)
+        column = Text.absent(len(data)) if column is None else column
+        rows = np.flatnonzero(column.present)
+        return rows, column.take(rows)
+
+    def mixed(self, call: str) -> ArgumentError:
+        """The refusal to go by the attribute after a fit to another `y`."""
+        return ArgumentError(
+            f"the `y` of `fit` is not the training data's own `{self.variable.attribute}`, so that attribute "
+            f"cannot stand for it in other data\nhelp: give those structures their `y` too, as in `{call}`"
+        )
+
+    def has_other_nodes(self, data: Structures) -> bool:
+        """Whether the output has values below the supersources."""
+        column = None if self.variable.at_supersource else column_of(self.variable, data)
+        return column is not None and bool(np.delete(column.present, _roots(data)).any())
+
     def values(self, data: Structures, y: Any) -> NDArray[Any]:
         """`y` as an array with a row per structure; without it, what the data holds."""
         if y is None and (y := self.held(data)) is None:
@@ -73,19 +93,23 @@ class Target:
                 f"there is no `y`, and the data has no attribute `{attribute}`; {describe_attributes(data)}"
                 "\nhelp: pass `y`, or name another with `target`"
             )
-        array = np.asarray(y)
+        try:
+            array = np.asarray(y)
+        except ValueError:
+            raise ArgumentError("the rows of `y` must all have one length") from None
         if array.ndim == 0 or len(array) != len(data):
             raise ArgumentError(f"`y` must have a row for each of {len(data)} structures, not {array.shape}")
+        _require_values(y, array)
         if array.dtype == object and not any(isinstance(value, str) for value in array.flat):
             return np.array(array.tolist())
         return array
 
-    def written(self, data: Structures, values: NDArray[Any]) -> Structures:
-        """The data with these values in the place of its own."""
+    def written(self, data: Structures, values: NDArray[Any], *, alone: bool) -> Structures:
+        """The data with these values in the place of its own. If `alone`, other nodes have none."""
         attribute = str(self.variable.attribute)
         if self.variable.at_supersource:
             return data.with_attributes(graph={attribute: values})
-        column = data.nodes.column(attribute).tolist() if attribute in data.nodes else None
+        column = data.nodes.column(attribute).tolist() if attribute in data.nodes and not alone else None
         column = column or [None] * int(data.offsets[-1])
         for root, value in zip(_roots(data).tolist(), values.tolist(), strict=True):
             column[root] = value
@@ -114,6 +138,33 @@ def is_generative(signature: Signature) -> bool:
     if any(v.at_supersource for v in signature.variables):
         return False
     return not inputs or any(v.hidden or v.history is not None for v in signature.variables)
+
+
+def _require_values(y: Any, array: NDArray[Any]) -> None:
+    """Refuse what stands for no value, as scikit-learn's own estimators do."""
+    if array.dtype.kind == "c":
+        raise ArgumentError("`y` holds complex numbers")
+    lacking = np.ma.getmaskarray(y) if np.ma.isMaskedArray(y) else np.zeros(array.shape, bool)
+    if array.dtype.kind == "f":
+        lacking = lacking | ~np.isfinite(array)
+    elif array.dtype.kind in "OU":
+        array = np.asarray(y, object)  # Among text, NumPy would spell a NaN out.
+        lacking = lacking | np.array([_is_nothing(value) for value in array.flat], bool).reshape(array.shape)
+    if lacking.any():
+        place = tuple(np.argwhere(lacking)[0])
+        value = array[place]
+        infinite = isinstance(value, float | np.floating) and np.isinf(value)
+        raise ArgumentError(
+            f"`y` contains {'infinity' if infinite else 'NaN or no value'}, first in row {place[0]}\n"
+            "help: leave such structures out, as in `fit(X[known], y[known])`"
+        )
+
+
+def _is_nothing(value: Any) -> bool:
+    if isinstance(value, float | np.floating):
+        return not np.isfinite(value)
+    # pandas' NA and NaT do not equal themselves.
+    return value is None or not isinstance(same := value == value, bool | np.bool_) or not same
 
 
 def _roots(data: Structures) -> NDArray[np.int32]:

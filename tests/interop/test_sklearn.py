@@ -159,7 +159,7 @@ def test_a_regressor_predicts_in_the_shape_of_y(output, shape):
         (lambda c: c.fit(np.zeros((3, 2)), [0, 1, 0]), "must be `Structures`"),
         (lambda c: c.fit(DATA, [0, 1]), "a row for each of 12"),
         (lambda c: c.fit(DATA[:0]), "no structures"),
-        (lambda c: c.fit(DATA, sample_weight=np.ones(12)), "takes no `sample_weight`"),
+        (lambda c: c.fit(DATA, groups=np.ones(12)), "takes no `groups`"),
         (lambda c: c.fit(Structures.from_terms(["a"])), "no attribute `label`"),
         (lambda c: c.fit(Structures.from_terms(["A\ta", "b"])), "structure 1.*no value"),
         (lambda c: c.set_params(path=lookup("categorical(2) at supersource")).fit(DATA), "has 3 classes"),

@@ -12,6 +12,7 @@ typedef struct {
     const double *logs;
     double *messages, *ranks, *spare, *table, *table_ranks;
     int64_t *columns; /* by clique: the one that the best assignment is in */
+    Watch *watch;
 } Best;
 
 static inline const double *best_input(const Best *best, const Input *input) {
@@ -27,13 +28,15 @@ static inline void rank_columns(const Best *best, const Clique *clique) {
     for (const Input *input = clique->inputs; input < clique->inputs + clique->unary; input++)
         if (input->kind == MESSAGE)
             for (int32_t row = 0; row < clique->rows; row++) table[row] += best->ranks[input->start + row];
-    spread_rows(table, clique);
+    spread_rows(table, clique, best->watch);
     for (const Input *input = clique->inputs + clique->unary; input < clique->inputs + clique->input_count; input++)
-        if (input->kind == MESSAGE) add_in(table, best->ranks + input->start, input->pattern);
-    fill(ranks, columns, INFINITY);
+        if (input->kind == MESSAGE) add_in(table, best->ranks + input->start, input->pattern, best->watch);
+    fill_all(ranks, columns, INFINITY, best->watch);
     for (int64_t row = 0; row < clique->rows; row++)
-        for (int64_t column = 0, entry = row * columns; column < columns; column++, entry++)
+        FOR_ALL(column, columns, best->watch) {
+            const int64_t entry = row * columns + column;
             if (best->table[entry] == message[column] && table[entry] < ranks[column]) ranks[column] = table[entry];
+        }
 }
 
 static inline void maximise(const Best *best, const Clique *clique) {
@@ -44,17 +47,19 @@ static inline void maximise(const Best *best, const Clique *clique) {
         const double *values = best_input(best, clique->inputs + at);
         for (int64_t row = 0; row < rows; row++) table[row] += values[row];
     }
-    fill(message, columns, -INFINITY);
+    fill_all(message, columns, -INFINITY, best->watch);
     const Input *wide = clique->inputs + clique->unary;
     if (!best->ranks && clique->input_count == clique->unary + 1 && wide->pattern->is_identity) {
         /* One table is the whole clique, so it need not be copied. */
         const double *restrict values = best_input(best, wide);
-        for (int64_t row = 0; row < rows; row++) raise_to(message, values + row * columns, columns, table[row]);
+        for (int64_t row = 0; row < rows; row++)
+            raise_all(message, values + row * columns, columns, table[row], best->watch);
         return;
     }
-    spread_rows(table, clique);
-    for (; wide < clique->inputs + clique->input_count; wide++) add_in(table, best_input(best, wide), wide->pattern);
-    for (int64_t row = 0; row < rows; row++) raise_to(message, table + row * columns, columns, 0);
+    spread_rows(table, clique, best->watch);
+    for (; wide < clique->inputs + clique->input_count; wide++)
+        add_in(table, best_input(best, wide), wide->pattern, best->watch);
+    for (int64_t row = 0; row < rows; row++) raise_all(message, table + row * columns, columns, 0, best->watch);
 }
 
 static inline int32_t best_row(const Best *best, const Clique *clique, int64_t column) {
@@ -76,11 +81,12 @@ static inline int32_t best_row(const Best *best, const Clique *clique, int64_t c
 }
 
 /* The log weight of the best assignment, whose values are all 0 unless it is finite. */
-HOT static double best_structure(const Plan *plan, const double *logs, double *memory, int32_t *values) {
+HOT static double best_structure(const Plan *plan, const double *logs, double *memory, int32_t *values, Watch *watch) {
     double *spare = memory + plan->message_entries + plan->count;
     Best best = {logs, memory, plan->has_gates ? spare + 3 * plan->widest : NULL,
-                 spare, spare + plan->widest, spare + 2 * plan->widest, (int64_t *)(memory + plan->message_entries)};
+                 spare, spare + plan->widest, spare + 2 * plan->widest, (int64_t *)(memory + plan->message_entries), watch};
     for (int32_t turn = 0; turn < plan->count; turn++) {
+        spend_on(plan->cliques + turn, watch);
         maximise(&best, plan->cliques + turn);
         if (best.ranks) rank_columns(&best, plan->cliques + turn);
     }
@@ -92,6 +98,7 @@ HOT static double best_structure(const Plan *plan, const double *logs, double *m
     best.columns[plan->count - 1] = 0;
     for (int32_t turn = plan->count; turn--;) {
         const Clique *clique = plan->cliques + turn;
+        watch_spend(watch, clique->rows);
         int32_t row = best_row(&best, clique, best.columns[turn]);
         if (clique->vertex >= 0) values[clique->vertex] = row;
         int64_t entry = row * clique->columns + best.columns[turn];

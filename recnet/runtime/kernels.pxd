@@ -76,7 +76,7 @@ cdef extern from "kernels.h" nogil:
     whole queue_if(bint condition, Job* jobs, whole count, real* target, const real* left,
                    const real* right) noexcept
     whole queue(Job* jobs, whole count, real* target, const real* left, const real* right) noexcept
-    void products(const Task* task, Job* jobs, whole count, Packed* packed, const real* source, whole rows,
+    void products(Task* task, Job* jobs, whole count, Packed* packed, const real* source, whole rows,
                   whole columns, whole stride, int how) noexcept
     const real* panels_of(const Task* task, Packed* packed, const real* source, const real* matrix,
                           whole rows,
@@ -86,7 +86,8 @@ cdef extern from "kernels.h" nogil:
     void small_outer_product(real* sums, const real* left, const real* right, whole rows,
                              whole columns) noexcept
     void flush_sums(real* target, const real* sums, whole rows, whole columns, whole stride) noexcept
-    void outer_products(Job* jobs, whole count, whole rows, whole columns, whole stride, int how) noexcept
+    void outer_products(Task* task, Job* jobs, whole count, whole rows, whole columns, whole stride,
+                        int how) noexcept
     void product(real* target, const real* matrix, const real* right, whole rows, whole columns,
                  whole stride, int how) noexcept
     void outer_product(real* target, const real* left, const real* right, whole rows, whole columns,
@@ -157,6 +158,8 @@ cdef extern from "kernels.h" nogil:
     ctypedef void (*Routine)(void* batch, whole first, whole last) noexcept nogil
     enum:
         UP, DOWN, LANES
+    void clear_adjoint(Task* task, real* adjoint, whole count) noexcept
+    void take_once(Task* task, void* batch, Routine routine) noexcept
     void each_node(Task* task, void* batch, Routine routine, whole first, whole last) noexcept
     void each_structure(Task* task, void* batch, Routine routine) noexcept
     void each_wave(Task* task, void* batch, int direction, whole lowest, Routine before, Routine routine,

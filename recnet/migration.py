@@ -1,4 +1,4 @@
-"""Checkpoints of recnet 0.2, which go on as they began: with its defaults, and with no standardising."""
+"""Checkpoints of recnet 0.2.0, which go on as they began: with its defaults, and with no standardising."""
 
 from dataclasses import replace
 

@@ -1,5 +1,6 @@
 """What a model's data says of its units, and the starts that follow from that."""
 
+import math
 from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +14,7 @@ from recnet.engine import Engine
 from recnet.learning.sample import Sample, magnitude
 from recnet_dsl.declarations import Signature
 from recnet_dsl.forks import cached_property, importing
-from recnet_dsl.types import Categorical
+from recnet_dsl.types import Categorical, Real, resolve
 
 if TYPE_CHECKING:
     from recnet.learning.units import Units
@@ -48,7 +49,10 @@ class Survey:
 
     @cached_property
     def sample(self) -> Sample:
-        return Sample(self._data.values(self.engine, self.binder, self._weighting), self.numeric)
+        states = (v.type for v in self.engine.signature.variables if v.role == "state")
+        shapes = (kind.shape for kind in states if isinstance(kind, Real))
+        widest = max((math.prod(resolve(n, self.binder.sizes) for n in shape) for shape in shapes), default=1)
+        return Sample(self._data.values(self.engine, self.binder, self._weighting), self.numeric, widest)
 
     def needs_float64(self) -> bool:
         """Whether float32 would round away what varies in the data, or overflow with its squares."""

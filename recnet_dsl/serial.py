@@ -76,7 +76,7 @@ def _decode(value: object) -> object:
 
 
 def _older_anchor(stored: dict[str, Any]) -> Anchor | None:
-    """As the packages of recnet 0.2 hold it. They also anchor means and rates."""
+    """As the packages of recnet 0.2.0 hold it. They also anchor means and rates."""
     if stored["kind"] in ("location", "log location"):
         return None
     return Anchor(stored["kind"], tuple(stored["variables"]), len(stored["indices"]))

@@ -37,7 +37,7 @@ class History(Displayed):
     """For each start that was tried: its `objective`, its `stop_reason`, and whether it is `degenerate`."""
 
     def __setstate__(self, state: tuple[None, dict[str, Any]]) -> None:
-        """A pickle of recnet 0.2 has no `restarts`."""
+        """A pickle of recnet 0.2.0 has no `restarts`."""
         self.restarts = []
         for name, value in state[1].items():
             setattr(self, name, value)

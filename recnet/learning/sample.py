@@ -25,9 +25,10 @@ class Sample:
     structures and of links are padded to the length of the others.
     """
 
-    def __init__(self, each: Each, reals: Sequence[str]) -> None:
+    def __init__(self, each: Each, reals: Sequence[str], widest: int) -> None:
+        """`widest` has the entries of the largest real state, which will be computed on these rows."""
         found = list(each(_census))
-        width = sum(entries for _, _, entries in found[0].values())
+        width = max(widest, sum(entries for _, _, entries in found[0].values()))
         most = min(ROWS, max(NUMBERS // width // RUN, 4) * RUN)
         plans, self.counts = {}, dict[str, int]()
         for name in found[0]:

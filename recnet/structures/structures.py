@@ -11,6 +11,7 @@ from recnet.errors import DataError
 from recnet.lending import lent
 from recnet.structures.arrays import Rows, first
 from recnet.structures.scalars import quote
+from recnet.structures.sizes import bytes_held
 from recnet.structures.store import LEVELS, Attributes, Store
 from recnet_dsl.display import Displayed
 from recnet_dsl.forks import importing
@@ -209,6 +210,9 @@ class Structures(Displayed):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self._store,)
+
+    def __sizeof__(self) -> int:
+        return bytes_held(self)
 
     def __repr__(self) -> str:
         nodes = self._store.skeleton.node_count

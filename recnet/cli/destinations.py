@@ -1,7 +1,6 @@
 """Choosing the format of predictions, and writing them in it."""
 
 import warnings
-import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace

@@ -57,7 +57,8 @@ class Groups:
             counts, 1
         )
         share = PRIOR_ROWS / (counts + PRIOR_ROWS)
-        return np.where(counts < FEW_ROWS, own + share * (overall - own), own * (overall / own) ** share)
+        drawn = own + share * (overall - own), own * (overall / own) ** share
+        return np.asarray(np.where(counts < FEW_ROWS, *drawn))
 
     def read(self, value: Array) -> Array:
         """What each row selects. A selector that is not known takes its first entry."""

@@ -195,7 +195,7 @@ def _header_line(text: str, delimiter: str) -> int:
 
 def _starts_with_header(rows: list[list[str]]) -> bool:
     """Whether the first row is all names, and one of them stands over nothing but numbers."""
-    names, *below = rows
+    names, *below = rows[:1] + [cells for cells in rows[1:] if not is_comment(cells)]
     if not below or any(is_number(name) or name.lower() in _NO_NAMES for name in names):
         return False
     return any(all(map(is_number, column)) for column in zip(*below, strict=False))

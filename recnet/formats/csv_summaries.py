@@ -29,6 +29,7 @@ _SYMBOL = (
     r"(?:\^?-?[123]|[\u00b2\u00b3])?"
 )
 _UNIT = re.compile(rf"\[.+\]|\(.+\)|(?:1/)?{_SYMBOL}(?:[/* \u00b7]{_SYMBOL})*")
+_FIGURE = re.compile(r"\W{0,3}\d[\d\W]*+")
 _LAST_ROWS = 10
 
 
@@ -180,26 +181,41 @@ def _verdicts(
     for before, row in pairwise([-1, *labelled]):
         own, beside = columns[labelled[row]], row - 1 if row else 1
         label, others = own.word(row), [c for c in columns if c is not own and c.word(row)]
+        if _recurs(own, row, data):
+            continue
+        near_end, plain = last < row <= last + _LAST_ROWS, _SUMMARY.fullmatch(label) is not None
+        says_total = plain and _TOTAL.search(label) is not None
+        capital = label[:1].isupper()  # In running text, the word is in lower case.
         # A total repeats the name of its group, and has no other words.
         news = {column for column in others if column.word(row) != column.word(beside)}
-        if not all(map(numeric, news)) or _recurs(own, row, data):
+        if not all(map(numeric, news)) or not (figures := list(filter(numeric, others))):
+            # Sums of money or percentages, or a sum beside a remark, cannot be checked.
+            if (
+                near_end
+                and says_total
+                and capital
+                and any(_FIGURE.fullmatch(column.word(row)) for column in others)
+            ):
+                yield row, False
             continue
-        if not (figures := list(filter(numeric, others))):
-            continue
-        near_end = last < row <= last + _LAST_ROWS
         spans: list[slice | NDArray[np.bool_]] = []
         if _SUM.search(label):
             spans = [slice(before + 1, row), data] if near_end or not row else [slice(before + 1, row)]
         fewest = 1 if label.lower().startswith(("sub", f"{own.word(beside).lower()} total")) else 2
         sums = {column for column in figures if any(column.adds_up(row, span, fewest) for span in spans)}
+        of_group = _TOTAL.sub("", label).strip(" :") in {column.word(beside) for column in columns} - {""}
+        # The third word of a sentence has the number 1 + 2.
+        counts = all(column.numbers[row] == column.numbers[beside] + 1 for column in sums)
+        adds_up = bool(sums) and (not counts or of_group or (plain and capital and row > last))
         if row > last:
             is_mean = near_end and _MEAN.match(label) is not None and _is_mean(figures, row, data)
-            sure = closed = closed or bool(sums) or is_mean or numeric(own)
+            sure = closed = closed or adds_up or is_mean or numeric(own)
+            likely = near_end and (says_total or (capital and bool(sums)))
         else:
-            # The third word of a sentence has the number 1 + 2.
-            counts = all(column.numbers[row] == column.numbers[beside] + 1 for column in sums)
-            sure = (not counts and news <= sums) or numeric(own)
-        if sure or (near_end and _TOTAL.search(label) and _SUMMARY.fullmatch(label)):
+            # `Total protein` is a measurement of its own, though it is the sum of the two above it.
+            likely = adds_up and news <= sums
+            sure = (likely and (plain or of_group or label.lower().startswith("sub"))) or numeric(own)
+        if sure or likely:
             yield row, sure
 
 

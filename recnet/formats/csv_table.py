@@ -141,6 +141,8 @@ def _table(rows: list[Row], given: list[str], source: Source) -> tuple[list[str]
         (header_line, header), filled = filled[start], filled[start + 1 :]
         header = [name.strip() for name in header]
         names = _without_comment_mark(header, next((cells for _, cells in filled), []))
+        if _lacks_row_names(names, filled, source):
+            names = header = ["", *names]
         _check_header(names, [cells for _, cells in filled], file, header_line)
     if len(names) > 1:
         filled = [row for row in filled if len(row[1]) == len(names) or not csv_rows.is_comment(row[1])]
@@ -164,6 +166,14 @@ def _without_comment_mark(names: list[str], below: list[str]) -> list[str]:
         return others
     name = uncommented(first)
     return names if name in others or any(other.startswith("#") for other in others) else [name, *others]
+
+
+def _lacks_row_names(names: list[str], rows: list[Row], source: Source) -> bool:
+    """R's `write.table` numbers the rows in quotes, and leaves no cell for those numbers in the header."""
+    numbered = (
+        len(cells) == len(names) + 1 and cells[0] == str(number) for number, (_, cells) in enumerate(rows, 1)
+    )
+    return all(numbered) and any(cells[-1] for _, cells in rows) and b'"\n"1"' in source.utf8
 
 
 def _fitting(

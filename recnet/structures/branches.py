@@ -14,11 +14,13 @@ from recnet.structures.store import Columns, Store
 
 # As NHX, BEAST, MrBayes, IQ-TREE and ASTRAL name them, with summaries such as `rate_median`.
 _OF_BRANCH = re.compile(
-    r"(?:B|mark|(?i:(?:annotated_)?length|support|bootstrap|confidence|posterior|prob(?:ability)?|rate)"
+    r"(?:B|mark|(?i:(?:annotated_)?length|support|(?:uf)?boot(?:strap)?|confidence|posterior|prob(?:ability)?|rate)"
     r"|[gs](?:CF|DF[12P]|N)|(?:pp|q|f)[123])(?:[_.(+].*)?"
 )
 _NUMBER = r"(?:\d++\.?+\d*+|\.\d++)(?:[eE][+-]?\d++)?%?"
-_SUPPORT = re.compile(rf"{_NUMBER}(?:/(?:{_NUMBER}|[-*]|NA))*+")
+_PIECE = rf"(?:{_NUMBER}|[-*]|NA)?"
+# `93`; several, of which IQ-TREE may leave some blank; and ASTRAL's `[pp1=0.9;pp2=0.1]`.
+_SUPPORT = re.compile(rf"(?=.*\d){_PIECE}(?:/{_PIECE})*+|\[(?:pp|q|f)1=.*\]")
 
 
 def is_phylogeny(store: Store) -> bool:

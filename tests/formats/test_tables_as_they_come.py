@@ -264,3 +264,46 @@ def test_odd_words_among_all_the_vectors():
         assert recnet.read_vectors(CASES / "vectors_cut_utf8_word.txt")[0] == ["the", "film"]
     with pytest.raises(DataError, match="line 2: this is not UTF-8"):
         recnet.read_vectors(io.BytesIO("a 1\nna\u00efve 2\n".encode("cp1252")), words=["na\u00efve"])
+
+
+def test_a_measurement_that_is_a_sum_is_kept():
+    panel = "{0},Albumin,4.0\n{0},Globulin,3.0\n{0},Total protein,7.0\n"
+    with pytest.warns(DataWarning, match="line 4: read this row as data"):
+        data = parse("patient,test,value\n" + panel.format("ann") + panel.format("bo"), by="patient")
+    assert data.nodes["value"].tolist() == [4, 3, 7] * 2
+
+
+def test_the_third_word_of_the_last_sentence_is_no_sum():
+    assert columns("i\tword\n1\tWe\n2\tlike\n3\tall\n")["word"] == ["We", "like", "all"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'month,sales\nJan,"$1,200.00"\nFeb,($300.00)\nTotal,$900.00\n',
+        "month,share\nJan,40%\nFeb,60%\nTotal,100%\n",
+        "month,sales,note\nJan,12,new\nFeb,3,old\nTotal,15,checked\n",
+    ],
+)
+def test_a_total_that_cannot_be_checked_is_named(text):
+    with pytest.warns(DataWarning, match="line 4: read this row as data, but it may be a summary"):
+        assert columns(text)["month"] == ["Jan", "Feb", "Total"]
+
+
+def test_a_subtotal_that_continues_a_count_is_left_out():
+    with pytest.warns(DataWarning, match="line 4: left out"):
+        assert columns("g,v\na,1\na,2\na Total,3\nb,4\nb,5\nb Total,9\n")["v"] == [1, 2, 4, 5]
+
+
+def test_numpy_may_write_a_remark_above_the_header_and_a_footer():
+    file = io.StringIO()
+    np.savetxt(file, [[0, 1], [2, 3]], delimiter=",", header="run 1, second try\nt,x", footer="end")
+    assert columns(file.getvalue()) == {"t": [0, 2], "x": [1, 3]}
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+def test_write_table_leaves_the_row_names_out_of_the_header(end):
+    text = '"x"\t"w"\n"1"\t1.5\t"a"\n"2"\tNA\t"b"\n'.replace("\n", end)
+    assert columns(text) == {"row": [1, 2], "x": [1.5, None], "w": ["a", "b"]}
+    with pytest.raises(DataError, match="has 3 cells"):
+        parse(text.replace('"', ""))

@@ -65,3 +65,9 @@ def test_names_in_other_data_stay():
 def test_a_dependency_relation_stays_with_its_arc():
     data = read("1\tIt\t_\t_\t_\t_\t2\tnsubj\t_\t_\n2\tworks\t_\t_\t_\t_\t0\troot\t_\t_\n", "conllu")
     assert data.rerooted(0).nodes["deprel"].tolist() == ["root", "nsubj"]
+
+
+@pytest.mark.parametrize("label", ["/93", "-/93", "93/", "'[q1=0.9;q2=0.1;pp1=1.0]'"])
+def test_the_labels_of_iq_tree_and_astral_move(label):
+    data = read(f"(ant,bee,(cod,(doe,eel){label})82);")
+    assert marked(data.rerooted({"name": "eel"})) == {label.strip("'"): "doe+eel", "82": "cod+doe+eel"}

@@ -1,7 +1,6 @@
 """Choosing the format of predictions, and writing them in it."""
 
 import warnings
-import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -18,6 +17,7 @@ from recnet.cli.results import Result, with_results
 from recnet.cli.tables import csv_lines, csv_rows, json_lines, unused
 from recnet.errors import DataError
 from recnet.formats import csv_table, registry
+from recnet.formats.cells import told_apart
 from recnet.formats.conllu_editing import edited
 from recnet.formats.options import checked
 from recnet.formats.scaffolds import SCAFFOLD
@@ -28,6 +28,7 @@ from recnet.formats.writing import lines_of
 from recnet.structures import Structures
 from recnet.structures.columns import Column, Reals
 from recnet.structures.scalars import uncommented
+from recnet.structures.store import LEVELS
 from recnet.structures.structures import store_of
 
 LAYOUTS = ("jsonl", "csv", *(each.name for each in registry.FORMATS if each.written and each.name != "jsonl"))
@@ -128,13 +129,15 @@ class Destination:
             return json_lines(bare, [*self._places(results), *results])
         # Under its own name and at its own level, a result needs no second copy.
         moved = [result for result in results if result.attribute != result.name]
-        return json_lines(with_results(data, moved), [*self._places(results), *results])
+        return json_lines(with_results(_with_codes_apart(data), moved), [*self._places(results), *results])
 
     def _table(self, results: Sequence[Result]) -> Iterator[str]:
         carried, added = _merged(self._carried(), results)
         if self._format == "smiles":  # Other programs look for the molecule in the first column.
             carried.sort(key=lambda column: "smiles" not in column.name.lower())
-        rows: Iterable[list[Any]] = csv_rows(self._data, [*added, *self._places(results)], carried)
+        rows: Iterable[list[Any]] = csv_rows(
+            self._data, [*added, *self._places(results, of_rows=True)], carried
+        )
         readings = Readings(store_of(self._data).skeleton.origins.readings())
         if carried and self._file.format == "csv" and self._file.source and "by" in readings.chosen():
             header, *body = rows
@@ -158,16 +161,29 @@ class Destination:
             )  # The reader's.
         return [Result(name, _as_read(data.graph.column(name)), True) for name in names]
 
-    def _places(self, results: Sequence[Result]) -> list[Result]:
+    def _places(self, results: Sequence[Result], *, of_rows: bool = False) -> list[Result]:
         """Where each structure starts. Once records are skipped, counting the structures does not tell."""
         if not self._skipping:
             return []
         origins = store_of(self._data).skeleton.origins
+        taken = [*self._data.graph, *self._data.nodes, *(result.name for result in results)]
+        if of_rows and self._file.format == "csv" and self._file.source and origins.node_lines is not None:
+            return [Result(unused("line", taken), origins.node_lines, False)]
         places = {"line": origins.lines}
         if self._file.source is None:
             places = {"path": origins.files.array, **places}
-        taken = [*self._data.graph, *self._data.nodes, *(result.name for result in results)]
         return [Result(unused(name, taken), values, True) for name, values in places.items()]
+
+
+def _with_codes_apart(data: Structures) -> Structures:
+    """As every writer has it, so that the codes `1.1` and `1.10` stay two."""
+    store = store_of(data)
+    return data.with_attributes(
+        **{
+            level: {name: told_apart(column) for name, column in store.columns(level).items()}
+            for level in LEVELS
+        }
+    )
 
 
 def _as_read(column: Column) -> NDArray[Any]:

@@ -72,7 +72,7 @@ def _held(head: bytes, expected: str) -> str | None:
         return PREDICTIONS
     names = [format.name for format in registry.FORMATS if format.recognise(source)]
     if "jsonl" in names and not re.search(rb'"(?:children|nodes)"', text):
-        return None
+        return "another program's JSON"
     if expected in map(_of_data, names):
         return expected
     # Any word is also a term, and any line with a comma a table.
@@ -92,8 +92,8 @@ def _counts_structures(text: str) -> bool:
 
 
 def _named(path: str) -> str | None:
-    """`.json` and the views' names are not here: people's own files have them too."""
+    """`.json`, tables and the views' names are not here: people's own files have them too."""
     if (suffix := suffix_of(path)) == ".safetensors":
         return FITTED
     format = registry.with_suffix(suffix)
-    return of_results(format.name) if format and suffix != ".json" else None
+    return _of_data(format.name) if format and suffix != ".json" else None

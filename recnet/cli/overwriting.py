@@ -18,6 +18,7 @@ from recnet.cli.failures import WORDS
 from recnet.files import is_stream, reporting
 from recnet.formats.inputs import is_read
 from recnet.formats.source import Source, load, suffix_of
+from recnet.structures.columns import Column
 
 
 def keep_inputs(inputs: Sequence[str], output: str, options: Mapping[str, Any]) -> None:
@@ -51,7 +52,7 @@ def keep_other_kinds(output: str, kind: str) -> None:
         )
 
 
-def keep_first_match(output: str, data: str, options: Mapping[str, Any]) -> None:
+def keep_first_match(output: str, data: str, options: Mapping[str, Any], inputs: Iterable[str]) -> None:
     """Refuse `-o p1.terms p2.terms`, as a shell makes it of `-o p*.terms`, unless it has been run before."""
     words, first, second = click.get_current_context().meta.get(WORDS, ()), Path(output), Path(data)
     alike = first.parent == second.parent and suffix_of(output) == suffix_of(data) and output < data
@@ -61,11 +62,27 @@ def keep_first_match(output: str, data: str, options: Mapping[str, Any]) -> None
         return
     with suppress(recnet.DataError), warnings.catch_warnings(action="ignore"):  # Reading DATA will say so.
         held, given = recnet.read(output, **options), recnet.read(data, **options)
-        if len(held) and not np.array_equal(held[: len(given)].child_offsets, given.child_offsets):
+        if len(held) and not _are_alike(held[: len(given)], given, inputs):
             raise click.UsageError(
                 f"{output} holds other structures than {data}, as if `-o` stood before a pattern and lacked "
                 "its name; to replace that file, put `-o` after DATA"
             )
+
+
+def _are_alike(held: recnet.Structures, given: recnet.Structures, inputs: Iterable[str]) -> bool:
+    """Whether they have the same shapes, and the same values in the attributes that no result replaces."""
+    if not np.array_equal(held.child_offsets, given.child_offsets):
+        return False
+    return all(
+        _values(first.column(name)) == _values(second.column(name))
+        for name in inputs
+        for first, second in ((held.nodes, given.nodes), (held.graph, given.graph))
+        if name in first and name in second
+    )
+
+
+def _values(column: Column) -> list[Any]:
+    return column.take(np.flatnonzero(column.present)).tolist()
 
 
 def keep_piped(output: str, piped: Source, lines: Iterable[str]) -> Iterable[str]:

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Any, cast
 
@@ -85,7 +85,7 @@ def predict(
     """
     if given and what == "states":
         raise click.UsageError("--given does not go with --what states, which no output affects")
-    _check_files(fitted, data, output, data_format, data_options)
+    streams.check_files([fitted, *data], output, data_format, data_options)
     settings = {} if what == "states" else {"inference": inference, **({"given": given} if given else {})}
     if len(data) > 1 or scheduler is not None:
         _require_json_lines(output, layout)
@@ -93,11 +93,13 @@ def predict(
         with clusters.connected(scheduler) as client:
             opening = partial(clusters.open_parts, data, data_format, client=client)
             divided, parts = model_and_parts(fitted, opening, data_options, threads, backend)
+            _keep_first_match(divided, data[0], output, data_format, data_options)
             lines = partial(_json_text, fitted, what, settings, output, is_skipping(data_options))
             streams.write_text(ask_parts(divided._state, parts, lines), output)
         return
     source = streams.DataFile(data[0], data_format, data_options)
     model, structures = model_and_data(fitted, source, threads, backend)
+    _keep_first_match(model, data[0], output, data_format, data_options)
     if not isinstance(model, recnet.Model):
         if given or what not in ("outputs", "proba"):
             raise _not_for_a_tree(fitted, "--given" if given else f"--what {what}")
@@ -113,11 +115,17 @@ def predict(
     destination.write(_results(model, structures, fitted, what, settings))
 
 
-def _check_files(
-    fitted: str, data: Sequence[str], output: str, data_format: str | None, data_options: options.DataOptions
+def _keep_first_match(
+    model: "recnet.Model | NeuralTree",
+    data: str,
+    output: str,
+    data_format: str | None,
+    data_options: options.DataOptions,
 ) -> None:
-    streams.check_files([fitted, *data], output, data_format, data_options)
-    keep_first_match(output, data[0], {"format": data_format, **data_options})
+    variables = _variables(model).values()
+    inputs = {each.attribute for each in variables if each.attribute is not None}
+    inputs -= {each.attribute for each in variables if _is_drawn(each)}
+    keep_first_match(output, data, {"format": data_format, **data_options}, inputs)
 
 
 def _results(
@@ -246,11 +254,12 @@ def sample(
 
     FITTED can also be a .rn file that has no free parameter.
     """
-    _check_files(fitted, [data], output, data_format, data_options)
+    streams.check_files([fitted, data], output, data_format, data_options)
     source = streams.DataFile(data, data_format, data_options)
     model, structures = model_and_data(fitted, source, threads, backend)
     if not isinstance(model, recnet.Model):
         raise _not_for_a_tree(fitted, "`sample`")
+    _keep_first_match(model, data, output, data_format, data_options)
     variables = list(_variables(model).values())
     observed = [each for each in variables if each.attribute is not None and _is_drawn(each)]
     read = {each.attribute for each in variables}

@@ -97,6 +97,11 @@ class Origins:
         """For the reader: the line of each node, which an error at that node then names."""
         self._node_lines = offsets, np.array(lines, np.uint32)
 
+    @property
+    def node_lines(self) -> NDArray[np.uint32] | None:
+        """The line of each node that was read, where the reader noted them."""
+        return self._node_lines[1] if self._node_lines else None
+
     def note_reading(self, reading: Reading | None) -> None:
         """For the reader, before anyone else holds these structures."""
         self._readings, self._read_by = (reading,), None

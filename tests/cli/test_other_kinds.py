@@ -125,6 +125,26 @@ def test_the_first_match_of_a_pattern_is_kept(run, command):
     assert recnet.read("a.terms").nodes["symbol"].tolist() == list("abfag")
 
 
+@pytest.mark.parametrize("command", ["predict", "sample"])
+def test_a_first_match_of_the_same_shapes_is_kept(run, command):
+    Path("leaf.rn").write_text(
+        "model Leaf over trees\ninput symbol : categorical(*)\n"
+        "output label : real at supersource\nlabel = sum(onehot(symbol))\n"
+    )
+    Path("a.terms").write_bytes(other := TERMS.replace(b"b)", b"c)"))
+    assert "before a pattern" in run(f"{command} leaf.rn -o a.terms d.terms {SLOW}", 2).stderr
+    assert Path("a.terms").read_bytes() == other
+    for _ in range(2):
+        run(f"{command} leaf.rn -o b.terms d.terms {SLOW}")
+
+
+@pytest.mark.parametrize(("name", "text"), [("log.jsonl", '{"text": "mine"}\n'), ("ids.csv", "id\n7\n8\n")])
+def test_an_extension_does_not_make_a_file_an_earlier_result(run, name, text):
+    Path(name).write_text(text)
+    assert f"{name} holds" in run(f"predict count.rn d.terms {SLOW} -o {name}", 2).stderr
+    assert Path(name).read_text() == text
+
+
 def test_a_checkpoint_replaces_no_data_in_python():
     model = recnet.compile("model.rn", backend="reference")
     with pytest.raises(recnet.RecnetError, match="holds no model"):

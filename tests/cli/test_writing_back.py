@@ -133,3 +133,13 @@ def test_what_another_format_leaves_out_is_said_once(run):
     model("y : real")
     Path("d.conllu").write_text(SENTENCE.format("AUX", "_", "PART", ""))
     assert run(f"predict m.rn d.conllu -o out.dot {SLOW}").stderr.count("multiword token") == 1
+
+
+def test_predictions_keep_codes_apart_and_give_each_row_its_line(run):
+    Path("twice.rn").write_text("model Twice over sequences\ninput x : real\noutput y : real\ny = 2 * x\n")
+    Path("rows.csv").write_text("id,code,x\na,1.1,1\nb,1.10,2\nbad\na,2.5,3\n")
+    line = "predict twice.rn rows.csv --data-option by=id --skip-bad --backend reference -o"
+    run(f"{line} rows.out.csv")
+    assert recnet.read("rows.out.csv").nodes["line"].tolist() == [2, 3, 5]
+    run(f"{line} rows.jsonl")
+    assert recnet.read("rows.jsonl").nodes["code"].tolist() == ["1.1", "2.5", "1.10"]

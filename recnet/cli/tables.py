@@ -12,6 +12,8 @@ import numpy as np
 
 from recnet.cli.results import Result, plain
 from recnet.structures import Structures
+from recnet.structures.records import KEPT
+from recnet.structures.structures import store_of
 
 _STRUCTURES_AT_ONCE = 64
 # Spreadsheets in East Asian locales also take the full-width signs.
@@ -23,6 +25,7 @@ def json_lines(data: Structures, results: Sequence[Result]) -> Iterator[str]:
     """A line for each structure, shaped like the `jsonl` format: its attributes, and the results."""
     parts = (data[at : at + _STRUCTURES_AT_ONCE] for at in range(0, len(data), _STRUCTURES_AT_ONCE))
     records = (record for part in parts for record in part.to_records())
+    kept = {format: texts.tolist() for format, texts in store_of(data).skeleton.origins.kept.items()}
     for index, (record, (start, end)) in enumerate(zip(records, _spans(data), strict=True)):
         for result in results:
             rows = plain(result.array[index : index + 1] if result.per_structure else result.array[start:end])
@@ -32,6 +35,7 @@ def json_lines(data: Structures, results: Sequence[Result]) -> Iterator[str]:
                 record.setdefault("graph", {})[result.name] = rows[0]
             else:
                 record.setdefault("nodes", {})[result.name] = rows
+        record[KEPT] = {format: texts[index] for format, texts in kept.items() if texts[index]}
         filled = {key: value for key, value in record.items() if value or key == "children"}
         yield json.dumps(filled, ensure_ascii=False) + "\n"
 

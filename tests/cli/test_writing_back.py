@@ -143,3 +143,13 @@ def test_predictions_keep_codes_apart_and_give_each_row_its_line(run):
     assert recnet.read("rows.out.csv").nodes["line"].tolist() == [2, 3, 5]
     run(f"{line} rows.jsonl")
     assert recnet.read("rows.jsonl").nodes["code"].tolist() == ["1.1", "2.5", "1.10"]
+
+
+def test_predictions_in_json_lines_keep_the_rest_of_a_sentence(run):
+    Path("tall.rn").write_text("model Tall over trees\noutput y : real at supersource\ny = height\n")
+    words = "1-2\tisn't" + "\t_" * 8 + "\n1\tis\t_\t_\t_\t_\t0\troot\t0:root\t_\n"
+    words += "2\tn't\t_\t_\t_\t_\t1\tadvmod\t1:advmod\tSpaceAfter=No\n"
+    Path("one.conllu").write_text(words)
+    run(f"predict tall.rn one.conllu {SLOW} -o one.jsonl")
+    recnet.write(recnet.read("one.jsonl"), "back.conllu")
+    assert words in Path("back.conllu").read_text()

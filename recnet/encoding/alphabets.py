@@ -94,8 +94,11 @@ class Alphabet:
         codes, other = self._codes, len(self)
         found = (self._truths[v] if type(v) is bool else codes.get(canonical(v), other) for v in vocabulary)
         table = np.array([*found, ABSENT], np.int32)
-        for place in np.flatnonzero(table == other).tolist() if self._written else ():
-            if (code := self._lookalikes.of_value(vocabulary[place])) is not None:
+        for place in np.flatnonzero(table == other).tolist():
+            # Whether quotes among tabs are text depends on the file, and did not for the models of 0.2.0.
+            if type(value := vocabulary[place]) is str and value[:1] == value[-1:] == '"':
+                table[place] = codes.get(value[1:-1].replace('""', '"'), other)
+            elif self._written and (code := self._lookalikes.of_value(value)) is not None:
                 table[place] = code
         return table
 

@@ -307,3 +307,12 @@ def test_write_table_leaves_the_row_names_out_of_the_header(end):
     assert columns(text) == {"row": [1, 2], "x": [1.5, None], "w": ["a", "b"]}
     with pytest.raises(DataError, match="has 3 cells"):
         parse(text.replace('"', ""))
+
+
+def test_a_value_that_was_learned_without_its_quotes_still_matches(tmp_path):
+    (tmp_path / "t.tsv").write_text('c\ty\n"a"\t1\nb\t2\nc\t4\n')
+    text = "model M over sequences\ninput c : categorical(*)\nstate h : real\nparam E : real[c]\nh = E[c]\n"
+    model = recnet.compile_source(text + "output y : real\ny ~ Normal(h, 1)", backend="reference")
+    model.prepare(quoted := recnet.read(tmp_path / "t.tsv", quoting=True))
+    assert recnet.read(tmp_path / "t.tsv").nodes["c"][0] == '"a"'
+    assert model.states(recnet.read(tmp_path / "t.tsv"))["h"].tolist() == model.states(quoted)["h"].tolist()

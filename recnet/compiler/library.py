@@ -79,7 +79,13 @@ def obtain_builds(
     source, description = _translate(text, file, constants, dtype, weighted)
 
     def obtain(name: str) -> Build:
-        remember = partial(store.remember, requests[name], description=description)
+        # A saved model names its dtype, and is to load without being parsed.
+        named = _request(text, file, constants or {}, description["dtype"], toolchains[name], weighted)
+
+        def remember(build: Build) -> None:
+            for request in {requests[name], named}:
+                store.remember(request, build, description)
+
         return build_anywhere(source, toolchains[name], store, remember)
 
     if len(toolchains) == 1:

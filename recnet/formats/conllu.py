@@ -71,7 +71,7 @@ class _Sentences:
                 return
             hint = "; a blank line must end each sentence" if cells[0] == "1" else ""
             raise self.error(f"expected word {expected}, but the ID is {quote(cells[0])}{hint}", number)
-        if "" in cells:
+        if not all(cells):
             field = _FIELDS[cells.index("")].upper()
             raise self.error(f"{field} is empty; `_` stands for no value", number, node=expected - 1)
         if cells[6] not in _USUAL_IDS and not _HEAD.fullmatch(cells[6]):
@@ -121,8 +121,9 @@ class _Sentences:
 def read(source: Source) -> Store:
     def parsed(text: bytes, start: int) -> tuple[_Sentences, Skeleton]:
         sentences = _Sentences(source.name)
+        add = sentences.add
         for number, line in enumerate([*text.decode().split("\n"), ""], start):
-            sentences.add(line, number)
+            add(line, number)
         return sentences, _skeleton(sentences)
 
     sentences, skeleton = leniently(source, parsed, _AFTER_A_SENTENCE)

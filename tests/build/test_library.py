@@ -111,10 +111,17 @@ def test_the_request_follows_all_that_the_result_depends_on(text, tmp_path, monk
 def test_an_edit_to_recnet_generates_again_but_builds_only_what_changed(text, warm, monkeypatch):
     monkeypatch.setattr(build, "build", lambda *_: pytest.fail("the C compiler ran"))
     load_library(text, **OPTIONS)
+    entries = len(list(warm.root.glob("index/*")))
     monkeypatch.setattr(library, "_sources_digest", lambda packages: "edited")
     load_library(text, **OPTIONS)
-    assert len(list(warm.root.glob("index/*"))) == 2
+    assert len(list(warm.root.glob("index/*"))) == 2 * entries > 0
     assert len(list(warm.root.glob("builds/*"))) == 1
+
+
+def test_the_default_dtype_is_found_by_its_name_too(text, warm, monkeypatch):
+    load_library(text, **OPTIONS)
+    monkeypatch.setattr(library, "_translate", lambda *_: pytest.fail("the model was translated again"))
+    assert load_library(text, **OPTIONS | {"dtype": "float32"}).dtype == "float32"
 
 
 def test_a_binary_that_was_cut_short_is_built_again(text, copied_builds, warm):

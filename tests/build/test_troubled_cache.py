@@ -86,9 +86,10 @@ def test_what_a_read_only_cache_lacks_is_built_elsewhere(filled, text, original)
     ],
 )
 def test_a_damaged_cache_is_mended_or_passed_by(filled, text, pattern, replace, mended):
-    (path,) = filled.glob(pattern)
-    remove(path)
-    replace(path)
+    assert (paths := list(filled.glob(pattern)))
+    for path in paths:
+        remove(path)
+        replace(path)
     with warnings.catch_warnings(record=True, action="always") as caught:
         built, _ = obtain_build(text, **OPTIONS)
     assert built.folder.is_relative_to(filled) == mended

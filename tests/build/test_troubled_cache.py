@@ -86,7 +86,8 @@ def test_what_a_read_only_cache_lacks_is_built_elsewhere(filled, text, original)
     ],
 )
 def test_a_damaged_cache_is_mended_or_passed_by(filled, text, pattern, replace, mended):
-    assert (paths := list(filled.glob(pattern)))
+    paths = list(filled.glob(pattern))
+    assert paths
     for path in paths:
         remove(path)
         replace(path)

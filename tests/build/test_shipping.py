@@ -164,7 +164,9 @@ def test_no_binary_has_wider_instructions_than_it_says(package):
 def test_an_old_cpu_builds_for_newer_ones_without_running_them(fitted, store, tmp_path, monkeypatch):
     loaded = []
     monkeypatch.setattr(cpu, "_listed", lambda: SSE)
-    monkeypatch.setattr("recnet.compiler.library._translate", lambda *_: ("answer = 42", {}))
+    monkeypatch.setattr(
+        "recnet.compiler.library._translate", lambda *_: ("answer = 42", {"dtype": "float32"})
+    )
     monkeypatch.setattr("recnet.runtime.library.Build.load", lambda build: loaded.append(build))
     builds, _ = recnet.compiler.library.obtain_builds("", file="", constants={}, dtype=None, portable=True)
     assert list(builds) == ["avx512", "avx2", "baseline"]

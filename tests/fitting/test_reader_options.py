@@ -61,7 +61,16 @@ def told(call, *args, **options):
 
 
 def test_the_table_of_options_agrees_with_the_readers():
-    describe_one_file = {"columns", "delimiter", "decimal", "quoting", "summaries", "alignment", "name"}
+    describe_one_file = {
+        "columns",
+        "delimiter",
+        "decimal",
+        "quoting",
+        "summaries",
+        "alignment",
+        "dataset",
+        "name",
+    }
     for format in registry.FORMATS:
         own = {k: v for k, v in (format.read.__kwdefaults__ or {}).items() if k not in describe_one_file}
         assert own.items() <= shaping.DEFAULTS.get(shaping.FAMILIES.get(format.name), {}).items()

@@ -174,6 +174,7 @@ def _read_header(stream: BinaryIO, file: str) -> tuple[bytes, dict[str, str]]:
         raise ModelError(f"{file}: not a saved model: it is a safetensors file that recnet did not write")
     version = metadata.get("format_version")
     if version != str(CHECKPOINT_VERSION if "checkpoint" in metadata else FORMAT_VERSION):
+        version = str(version).encode(errors="backslashreplace").decode()  # It may be half a surrogate pair.
         raise ModelError(
             f"{file}: the file has format version {version}, and recnet {__version__} reads version "
             f"{FORMAT_VERSION}, and checkpoints of version {CHECKPOINT_VERSION}\n"

@@ -30,3 +30,11 @@ def test_a_refusal_that_quotes_a_checkpoint_can_be_printed():
     with pytest.raises(recnet.RecnetError) as refusal:
         check_facts("c", {"`tolerance`": "\ud800"}, {"`tolerance`": None})
     assert rb"was \ud800" in str(refusal.value).encode()
+
+
+def test_a_refusal_that_quotes_a_version_can_be_printed(tmp_path):
+    header = rb'{"__metadata__": {"format": "recnet", "format_version": "\ud800"}}'
+    (tmp_path / "m").write_bytes(len(header).to_bytes(8, "little") + header)
+    with pytest.raises(recnet.ModelError) as refusal:
+        recnet.load(tmp_path / "m")
+    assert rb"version \ud800" in str(refusal.value).encode()

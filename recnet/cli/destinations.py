@@ -17,18 +17,16 @@ from recnet.cli.results import Result, with_results
 from recnet.cli.tables import csv_lines, csv_rows, json_lines, unused
 from recnet.errors import DataError
 from recnet.formats import csv_table, registry
-from recnet.formats.cells import told_apart
 from recnet.formats.conllu_editing import edited
 from recnet.formats.options import checked
 from recnet.formats.scaffolds import SCAFFOLD
 from recnet.formats.shaping import LIKE, Readings
 from recnet.formats.source import Source, suffix_of
 from recnet.formats.trees import CannotHold
-from recnet.formats.writing import lines_of
+from recnet.formats.writing import as_written, lines_of
 from recnet.structures import Structures
 from recnet.structures.columns import Column, Reals
 from recnet.structures.scalars import uncommented
-from recnet.structures.store import LEVELS
 from recnet.structures.structures import store_of
 
 LAYOUTS = ("jsonl", "csv", *(each.name for each in registry.FORMATS if each.written and each.name != "jsonl"))
@@ -129,7 +127,9 @@ class Destination:
             return json_lines(bare, [*self._places(results), *results])
         # Under its own name and at its own level, a result needs no second copy.
         moved = [result for result in results if result.attribute != result.name]
-        return json_lines(with_results(_with_codes_apart(data), moved), [*self._places(results), *results])
+        return json_lines(
+            with_results(Structures(as_written(store_of(data))), moved), [*self._places(results), *results]
+        )
 
     def _table(self, results: Sequence[Result]) -> Iterator[str]:
         carried, added = _merged(self._carried(), results)
@@ -173,17 +173,6 @@ class Destination:
         if self._file.source is None:
             places = {"path": origins.files.array, **places}
         return [Result(unused(name, taken), values, True) for name, values in places.items()]
-
-
-def _with_codes_apart(data: Structures) -> Structures:
-    """As every writer has it, so that the codes `1.1` and `1.10` stay two."""
-    store = store_of(data)
-    return data.with_attributes(
-        **{
-            level: {name: told_apart(column) for name, column in store.columns(level).items()}
-            for level in LEVELS
-        }
-    )
 
 
 def _as_read(column: Column) -> NDArray[Any]:

@@ -52,15 +52,20 @@ def write(data: Structures, path: File, *, format: str | None = None) -> None:
             file.writelines(block.encode() for block in blocks)
 
 
+def as_written(store: Store) -> Store:
+    """With each column whose cells would merge as numbers turned into text."""
+    apart: dict[str, Any] = {
+        level: {key: told_apart(column) for key, column in store.columns(level).items()} for level in LEVELS
+    }
+    return replace(store, **apart)
+
+
 def lines_of(format: Format, store: Store, name: str) -> Iterator[str]:
     """The lines of the file `name`. Whatever was read is in them, or is refused, or is reported at once.
 
     A reader that gives texts to `Origins.note_kept` writes them itself, and has `describe_kept`.
     """
-    apart: dict[str, Any] = {
-        level: {key: told_apart(column) for key, column in store.columns(level).items()} for level in LEVELS
-    }
-    lines = format.lines(replace(store, **apart), name)
+    lines = format.lines(as_written(store), name)
     for origin, texts in store.skeleton.origins.kept.items():
         if format.name not in (origin, "jsonl") and texts.present.any():
             with importing:

@@ -83,6 +83,11 @@ class Ascent:
         self.collapsed = 0
         """The first iteration after which a spread was at its floor; 0 if none was."""
 
+    @property
+    def is_sound(self) -> bool:
+        """Whether it has not failed, and has never collapsed."""
+        return self.outcome.is_sound and not self.collapsed
+
     def advance(self, until: int | None = None, *, racing: bool = False) -> Outcome:
         """Go on to the end. In a race, pause at a collapse; and with `until`, there or where EM ends."""
         history, settings = self.outcome.history, self._fit.settings

@@ -75,7 +75,7 @@ class Maximiser:
 
     def runaway(self, point: Point) -> str | None:
         """After `step` has converged at `point`: a real parameter whose best value is infinite, if any."""
-        if self._heading is None or not self._heading.any():
+        if self._heading is None:
             return None
         moves = self._coordinates.real_part(point.params, self._heading)
         if not (longest := max(float(np.abs(move).max(initial=0)) for move in moves.values())):

@@ -70,10 +70,9 @@ def _heat(fit: FullBatch, starting_point: StartingPoint, tried: list[Ascent], co
         if len(ended) < wanted or reached[run] > max(ended) + ALIKE:
             if halted(run, None):
                 return
-            ended += [max(run.outcome.history.objective, default=-math.inf)] * (
-                run.outcome.is_sound and not run.collapsed
-            )
-    if not any(run.outcome.is_sound and not run.collapsed for run in tried):
+            if run.is_sound:
+                ended.append(max(run.outcome.history.objective, default=-math.inf))
+    if not any(run.is_sound for run in tried):
         max(tried, key=lambda run: (run.outcome.failure is None, run.outcome.merit)).advance()
 
 

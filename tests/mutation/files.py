@@ -2,16 +2,14 @@
 
 import gzip
 import io
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 import recnet
 from recnet.automata import Automaton
-from recnet.formats.cells import told_apart
 from recnet.formats.registry import named
-from recnet.structures.store import LEVELS
+from recnet.formats.writing import as_written
 from recnet.structures.structures import store_of
 from tests.mutation import samples
 from tests.mutation.edits import damaged, damaged_json
@@ -40,9 +38,7 @@ def _read(path, **options):
     with must_succeed():
         recnet.write(data, again := io.BytesIO())
         # Two cells that spell one float are written as their texts.
-        store = store_of(data)
-        apart = {level: {k: told_apart(c) for k, c in store.columns(level).items()} for level in LEVELS}
-        expected = recnet.Structures(replace(store, **apart))
+        expected = recnet.Structures(as_written(store_of(data)))
         assert recnet.read(io.BytesIO(again.getvalue())).to_records() == expected.to_records()
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from Cython.Build import cythonize
 from setuptools import Extension, setup
 
-COMMON = [Path("recnet/runtime", name) for name in ("float_mode.h", "gaps.h", "watch.h")]
+COMMON = [Path("recnet/runtime", name) for name in ("float_mode.h", "red_zones.h", "watch.h")]
 
 extensions = [
     Extension(

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.ticker import NullLocator
 
-from recnet.files import atomic_write
+from recnet._support.files import atomic_write
 from report import number
 from results import Figure, Result
 

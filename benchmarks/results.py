@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from recnet.files import atomic_write
+from recnet._support.files import atomic_write
 
 
 @dataclass

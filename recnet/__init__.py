@@ -4,14 +4,14 @@ from importlib import import_module as _import_module
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 from typing import Any as _Any
 
-from recnet.api import compile, compile_source, load
 from recnet.errors import BuildError, DataError, DataWarning, FitWarning, LimitError, ModelError, RecnetError
+from recnet.loading import load
 from recnet.model import Model
+from recnet.model.compiling import compile, compile_source
 from recnet.structures import Structures
 from recnet.version import __version__
 from recnet_dsl import limits
-from recnet_dsl.display import render_with as _render_with
-from recnet_dsl.forks import importing as _importing
+from recnet_dsl._host.display import render_with as _render_with
 
 if _TYPE_CHECKING:
     from recnet import interop as interop
@@ -19,9 +19,9 @@ if _TYPE_CHECKING:
     from recnet.constructive.splitting import neural_tree
     from recnet.encoding.unfold import unfold
     from recnet.formats import read, write
-    from recnet.formats.table import read_table
-    from recnet.formats.vectors import read_vectors
-    from recnet.selection import select
+    from recnet.formats.tables.table import read_table
+    from recnet.formats.tables.vectors import read_vectors
+    from recnet.model.selection import select
 
 __all__ = [
     "BuildError",
@@ -55,17 +55,16 @@ _MODULES = {
     "interop": "interop",
     "neural_tree": "constructive.splitting",
     "read": "formats",
-    "read_table": "formats.table",
-    "read_vectors": "formats.vectors",
-    "select": "selection",
+    "read_table": "formats.tables.table",
+    "read_vectors": "formats.tables.vectors",
+    "select": "model.selection",
     "unfold": "encoding.unfold",
     "write": "formats",
 }
 
 
 def _module(name: str) -> _Any:
-    with _importing:
-        return _import_module(f"recnet.{name}")
+    return _import_module(f"recnet.{name}")
 
 
 _render_with(lambda thing: _module("notebook.displays").render(thing))

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recnet.encoding.observations import Observations
-from recnet_dsl.declarations import Parameter, Signature, Variable
-from recnet_dsl.types import Real
+from recnet_dsl.network.declarations import Parameter, Signature, Variable
+from recnet_dsl.network.types import Real
 
 Arrays = Mapping[str, NDArray[Any]]
 """By name. Parameters are C-contiguous, in the model's dtype, declared shape and natural scale."""
@@ -186,7 +186,7 @@ class Backend(Protocol):
     """One model's computations. Rows follow the caller's order of nodes. Only `trainer` uses dropout.
 
     Log-likelihoods, penalties, gradients and exposures include the data's weights. A compiled back end takes
-    weights only if it is from `recnet.weighting.weighted_engine`.
+    weights only if it is from `recnet.engine.weighting.weighted_engine`.
     """
 
     def log_likelihood(self, params: Arrays, data: Observations) -> NDArray[np.float64]:
@@ -252,7 +252,7 @@ class Backend(Protocol):
     def beliefs(self, data: Observations) -> Arrays:
         """Where mean field last ended on `data`, in arrays that stay as they are. Empty if it is exact."""
 
-    def believe(self, data: Observations, beliefs: Arrays) -> None:
+    def set_state(self, data: Observations, beliefs: Arrays) -> None:
         """Start the next call on `data` from what `beliefs` gave."""
 
 

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from recnet import runtime
-from recnet.compiler import cpu
-from recnet.compiler.toolchain import SUFFIX
+from recnet._support.files import StrPath
+from recnet.compiler.build import cpu
+from recnet.compiler.build.toolchain import SUFFIX
 from recnet.errors import BuildError
-from recnet.files import StrPath
-from recnet.packaged import FittedModel, PackagedModel, require_same_model
+from recnet.packaging.models import FittedModel, PackagedModel, require_same_model
 from recnet.runtime.library import FITTED, RECEIPT, RECORD, Build, Damaged, Library, open_library, read_sealed
 from recnet.storage import Saved, load_saved
 
@@ -32,7 +32,7 @@ def write_package(
     A text from no file, such as `<stdin>`, is named after its model. An earlier package is replaced.
     A `portable` package has a binary for each instruction set, and not one for this CPU.
     """
-    from recnet.shipping.writing import write_unfitted
+    from recnet.packaging.writing import write_unfitted
 
     return write_unfitted(text, directory, file=file, constants=constants, dtype=dtype, portable=portable)
 
@@ -50,7 +50,7 @@ def open_package(init_file: str) -> Library:
     except BuildError as error:
         problem = f"the binary of the package {folder} cannot be used: {error}"
 
-    from recnet.compiler.library import load_library
+    from recnet.compiler.build.library import load_library
 
     advice = (
         "write it again with `recnet compile`, under the Python and the recnet that will run it, "

@@ -5,14 +5,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from recnet_dsl.errors import LimitError, ModelError, RecnetError
-from recnet_dsl.forks import importing
 from recnet_dsl.limits import limits
-from recnet_dsl.source import normalised, read_model
+from recnet_dsl.parsing.source import normalised, read_model
 
 if TYPE_CHECKING:
     from recnet_dsl.diagnostics import Diagnostic
-    from recnet_dsl.expansion import expand
-    from recnet_dsl.network import Network
+    from recnet_dsl.network.expansion import expand
+    from recnet_dsl.network.network import Network
 
 __all__ = [
     "Diagnostic",
@@ -27,7 +26,7 @@ __all__ = [
 ]
 
 # A model that is already built runs without these, so each is imported at first use.
-_MODULES = {"Diagnostic": "diagnostics", "Network": "network", "expand": "expansion"}
+_MODULES = {"Diagnostic": "diagnostics", "Network": "network.network", "expand": "network.expansion"}
 
 
 def parse(text: str, *, constants: Mapping[str, float] | None = None, file: str = "<model>") -> "Network":
@@ -36,9 +35,8 @@ def parse(text: str, *, constants: Mapping[str, float] | None = None, file: str 
     Raises a `ModelError` with every mistake in the text, or a `LimitError`.
     """
     # Imported here, since lark and networkx take longer to load than a cached model does.
-    with importing:
-        from recnet_dsl.checker import Checker
-        from recnet_dsl.recursion import deep_recursion
+    from recnet_dsl._host.recursion import deep_recursion
+    from recnet_dsl.checking.checker import Checker
 
     if not isinstance(constants, Mapping | None):
         raise ModelError(
@@ -51,8 +49,7 @@ def parse(text: str, *, constants: Mapping[str, float] | None = None, file: str 
 def __getattr__(name: str) -> Any:
     if name not in _MODULES:
         raise AttributeError(f"module 'recnet_dsl' has no attribute {name!r}")
-    with importing:
-        return getattr(import_module(f"recnet_dsl.{_MODULES[name]}"), name)
+    return getattr(import_module(f"recnet_dsl.{_MODULES[name]}"), name)
 
 
 def __dir__() -> list[str]:

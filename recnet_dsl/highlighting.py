@@ -10,10 +10,10 @@ from typing import Any, ClassVar
 from pygments import token
 from pygments.lexer import RegexLexer, bygroups
 
-from recnet_dsl.distributions import FAMILIES
-from recnet_dsl.functions import FUNCTIONS
-from recnet_dsl.layout import OPENING_WORDS, RESERVED_WORDS
-from recnet_dsl.reads import FACTS
+from recnet_dsl.elaboration.distributions import FAMILIES
+from recnet_dsl.elaboration.functions import FUNCTIONS
+from recnet_dsl.elaboration.reads import FACTS
+from recnet_dsl.parsing.layout import OPENING_WORDS, RESERVED_WORDS
 
 _NAME = r"[^\W\d]\w*"
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import SupportsIndex
 
-from recnet_dsl.cgroups import cgroup_limits
+from recnet_dsl._host.cgroups import cgroup_limits
 from recnet_dsl.errors import LimitError, RecnetError
 
 

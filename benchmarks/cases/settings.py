@@ -7,7 +7,7 @@ from cases.neural import SIZES, workload_of
 from corpora import balanced_tree, with_random_words
 from hidden_workload import HiddenWorkload
 from race import FLOAT32, FLOAT64, Bench, Form
-from recnet.cores import usable_cores
+from recnet._support.cores import usable_cores
 from results import Figure, Result
 from workload import RATE, Workload
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from recnet.arguments import ArgumentError, listing
+from recnet._support.arguments import ArgumentError, listing
 from recnet.automata.subsets import ENTRY_BYTES, Account
 from recnet.automata.table import EMPTY, Label, Table
 from recnet.automata.terms import Terms
@@ -17,7 +17,7 @@ from recnet.errors import DataError
 from recnet.model import Model
 from recnet.structures import Structures
 from recnet.structures.scalars import canonical
-from recnet_dsl.types import Categorical
+from recnet_dsl.network.types import Categorical
 
 Shape = tuple[str, tuple[bool, ...]]
 """A symbol, and which of its positions hold a child."""

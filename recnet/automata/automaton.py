@@ -2,12 +2,14 @@
 
 import gzip
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from recnet.arguments import ArgumentError, file_name, whole_number
+from recnet._support.arguments import ArgumentError, file_name, whole_number
+from recnet._support.files import StrPath, atomic_write
 from recnet.automata import running, source, timbuk
 from recnet.automata._run import Runner
 from recnet.automata.acceptor import Acceptor
@@ -19,13 +21,11 @@ from recnet.automata.sampling import sampled
 from recnet.automata.subsets import determinized
 from recnet.automata.table import Rule, Table
 from recnet.automata.terms import Terms
-from recnet.files import StrPath, atomic_write
+from recnet.engine.state import checked_structures
 from recnet.formats.source import File, load
 from recnet.model import Model
-from recnet.state import checked_structures
 from recnet.structures import Structures
 from recnet.structures.scalars import canonical, quote
-from recnet_dsl.forks import cached_property
 
 
 class Automaton:

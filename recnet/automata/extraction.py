@@ -14,9 +14,9 @@ from recnet.automata.models import is_small_automaton, table_of
 from recnet.automata.questions import Hypothesis
 from recnet.automata.source import noted_shapes
 from recnet.automata.table import EMPTY, Table
+from recnet.engine.state import checked_structures
 from recnet.errors import DataError
 from recnet.model import Model
-from recnet.state import checked_structures
 from recnet.structures import Structures
 
 CORNER = 0.1

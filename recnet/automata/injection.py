@@ -5,14 +5,14 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from recnet.api import compile_source
-from recnet.arguments import one_of, whole_number
+from recnet._support.arguments import one_of, whole_number
 from recnet.automata.automaton import Automaton, checked_automaton
 from recnet.automata.minimal import minimized
 from recnet.automata.source import acceptor_head, outdegree_of, shapes_note
 from recnet.automata.subsets import determinized
 from recnet.automata.table import Table
 from recnet.model import Model
+from recnet.model.compiling import compile_source
 from recnet_dsl import limits
 
 NOISE = 0.5

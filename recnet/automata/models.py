@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from recnet.arguments import ArgumentError
+from recnet._support.arguments import ArgumentError
 from recnet.automata.acceptor import Acceptor, Shape
 from recnet.automata.subsets import ENTRY_BYTES
 from recnet.automata.table import Table
 from recnet.structures import Structures
-from recnet_dsl import Network, expressions, limits
-from recnet_dsl.types import Categorical
+from recnet_dsl import Network, limits
+from recnet_dsl.network import expressions
+from recnet_dsl.network.types import Categorical
 
 _View = tuple[str, tuple[int, ...]]
 """A variable, at the node that these child positions lead to."""

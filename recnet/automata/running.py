@@ -9,7 +9,8 @@ from recnet.encoding.attributes import column_of, describe_attributes
 from recnet.structures import Structures
 from recnet.structures.arrays import first, offsets_of
 from recnet.structures.columns import ABSENT, BadValue
-from recnet_dsl import declarations, limits, types
+from recnet_dsl import limits
+from recnet_dsl.network import declarations, types
 
 
 def runner_of(table: Table) -> Runner:

@@ -4,7 +4,7 @@ import random
 from bisect import bisect_right
 from itertools import pairwise
 
-from recnet.arguments import ArgumentError
+from recnet._support.arguments import ArgumentError
 from recnet.automata.reach import smallest_sizes, trimmed
 from recnet.automata.table import EMPTY, Table
 from recnet.automata.terms import Terms

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterable
 
-from recnet.arguments import ArgumentError
+from recnet._support.arguments import ArgumentError
 from recnet.automata.acceptor import Shape
 from recnet.automata.table import EMPTY, Table, unused_name
 from recnet_dsl import limits, parse

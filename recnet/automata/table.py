@@ -2,12 +2,11 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-
-from recnet_dsl.forks import cached_property
 
 EMPTY = 0
 """The state of an empty position. It is never a target, never final and never a rule's last child."""

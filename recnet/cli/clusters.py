@@ -8,11 +8,11 @@ from typing import Any
 import click
 
 import recnet
+from recnet._support.extras import require
 from recnet.cli.joining import joined
 from recnet.cli.options import DataOptions
-from recnet.extras import require
 from recnet.model import open_data
-from recnet_dsl.declarations import Signature
+from recnet_dsl.network.declarations import Signature
 
 
 @contextmanager

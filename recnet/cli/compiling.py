@@ -31,7 +31,7 @@ def compile_(
     MODEL is a .rn file, or a fitted file, whose parameters the package then starts from. The package is
     DIR/<the file's stem>, and has a class Model. `pip wheel` makes a wheel of it.
     """
-    from recnet.shipping.writing import write_fitted, write_unfitted
+    from recnet.packaging.writing import write_fitted, write_unfitted
 
     if output == streams.STANDARD:
         raise click.UsageError("a package is a folder; `recnet inspect --format code` prints its code")
@@ -54,7 +54,7 @@ def compile_(
 
 
 def _say_how_to_build_a_wheel(folder: Path) -> None:
-    from recnet.shipping.project import is_project
+    from recnet.packaging.project import is_project
 
     project = folder.parent if is_project(folder.parent) else folder
     # pip takes a bare name for one to download.

@@ -16,13 +16,14 @@ from recnet.cli.overwriting import keep_other_kinds, keep_piped
 from recnet.cli.results import Result, with_results
 from recnet.cli.tables import csv_lines, csv_rows, json_lines, unused
 from recnet.errors import DataError
-from recnet.formats import csv_table, registry
-from recnet.formats.conllu_editing import edited
+from recnet.formats import registry
+from recnet.formats.chemistry.scaffolds import SCAFFOLD
+from recnet.formats.nested import CannotHold
 from recnet.formats.options import checked
-from recnet.formats.scaffolds import SCAFFOLD
 from recnet.formats.shaping import LIKE, Readings
 from recnet.formats.source import Source, suffix_of
-from recnet.formats.trees import CannotHold
+from recnet.formats.tables import csv_table
+from recnet.formats.trees.conllu_editing import edited
 from recnet.formats.writing import as_written, lines_of
 from recnet.structures import Structures
 from recnet.structures.columns import Column, Reals

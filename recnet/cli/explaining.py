@@ -16,7 +16,7 @@ _WIDTH = 88
 
 
 def _codes(context: click.Context, parameter: click.Parameter, typed: str) -> list[str]:
-    from recnet.views.rules import RULES
+    from recnet_dsl.diagnostics.explanations import RULES
 
     return [code for code in RULES if code.startswith(typed.upper())]
 
@@ -29,7 +29,7 @@ def explain(code: str | None) -> None:
 
     Without CODE, list them all.
     """
-    from recnet.views.rules import RULES
+    from recnet_dsl.diagnostics.explanations import RULES
 
     if code is None:
         lines = [

@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 
 import click
 
-from recnet.arguments import ArgumentError
+from recnet._support.arguments import ArgumentError
 from recnet.cli.explaining import pointer
 from recnet.errors import ModelError, RecnetError
 

@@ -7,19 +7,19 @@ from typing import TYPE_CHECKING, Any
 
 import recnet
 import recnet_dsl
-from recnet.api import open_saved
 from recnet.cli.joining import joined
 from recnet.cli.options import DataOptions
 from recnet.cli.saved import is_saved
 from recnet.cli.streams import STANDARD, STDIN, DataFile, bytes_of
 from recnet.formats.shaping import LIKE
+from recnet.loading import open_saved
 from recnet.storage import read_saved
-from recnet_dsl.declarations import Signature
-from recnet_dsl.types import Open
+from recnet_dsl.network.declarations import Signature
+from recnet_dsl.network.types import Open
 
 if TYPE_CHECKING:
     from recnet.constructive.tree import NeuralTree
-    from recnet.parts import Divided
+    from recnet.distributed import Divided
 
 
 def model_and_data(

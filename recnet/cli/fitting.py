@@ -8,7 +8,6 @@ from typing import Any
 import click
 
 import recnet
-from recnet.api import open_saved
 from recnet.cli import clusters, options, streams
 from recnet.cli.failures import note
 from recnet.cli.fitted import as_trained
@@ -18,6 +17,7 @@ from recnet.learning.divergence import DivergenceError
 from recnet.learning.history import History
 from recnet.learning.schedules import NAMED
 from recnet.learning.settings import LEARNING_RATES, METHODS
+from recnet.loading import open_saved
 from recnet.structures.scalars import as_number
 
 _RATES = ", ".join(f"{rate} for {name}" for name, rate in LEARNING_RATES.items())

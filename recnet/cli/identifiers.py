@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from recnet.cli.census import FEW_VALUES, Facts
-from recnet.formats.scaffolds import SCAFFOLD
+from recnet.formats.chemistry.scaffolds import SCAFFOLD
 from recnet.formats.shaping import Readings
 from recnet.structures import Structures
 from recnet.structures.structures import store_of

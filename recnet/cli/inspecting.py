@@ -10,12 +10,12 @@ import click
 
 import recnet
 import recnet_dsl
-from recnet.api import open_saved
 from recnet.backend import default_dtype
 from recnet.cli import kinds, options, streams
 from recnet.cli.failures import note
 from recnet.cli.fitted import as_trained
 from recnet.cli.saved import read_text_or_saved
+from recnet.loading import open_saved
 
 if TYPE_CHECKING:
     from recnet.views.unfolded import Unfolded

@@ -80,7 +80,7 @@ def verify(
     data_options: options.DataOptions,
 ) -> None:
     """Test the compiled code against the interpreter, and its gradients."""
-    from recnet.verify import verify as run_checks
+    from recnet.verify.comparison import verify as run_checks
 
     streams.check_files([model, data], streams.STANDARD, data_format, data_options)
     text, file = _read_text(model)

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from recnet.engine import BACKENDS, DTYPES, INFERENCES
+from recnet.engine.engine import BACKENDS, DTYPES, INFERENCES
 from recnet.errors import RecnetError
 from recnet.formats.options import converted
 from recnet_dsl import limits

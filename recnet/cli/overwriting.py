@@ -13,9 +13,9 @@ import click
 import numpy as np
 
 import recnet
+from recnet._support.files import is_stream, reporting
 from recnet.cli import kinds
 from recnet.cli.failures import WORDS
-from recnet.files import is_stream, reporting
 from recnet.formats.inputs import is_read
 from recnet.formats.source import Source, load, suffix_of
 from recnet.structures.columns import Column

@@ -15,11 +15,11 @@ from recnet.cli.fitted import model_and_data, model_and_parts
 from recnet.cli.options import is_skipping
 from recnet.cli.overwriting import keep_first_match, keep_other_kinds
 from recnet.cli.results import Result, drawn_results, placeholder
-from recnet.doubts import ask_parts
+from recnet.engine.state import State
 from recnet.formats import registry
 from recnet.formats.source import suffix_of
-from recnet.state import State
-from recnet_dsl.declarations import Variable
+from recnet.model.doubts import ask_parts
+from recnet_dsl.network.declarations import Variable
 
 if TYPE_CHECKING:
     from recnet.constructive.tree import NeuralTree

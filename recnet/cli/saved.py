@@ -7,7 +7,7 @@ from pathlib import Path
 
 import recnet_dsl
 from recnet.storage import Saved, load_saved, read_saved, starts_as_safetensors
-from recnet_dsl.source import decode_model
+from recnet_dsl.parsing.source import decode_model
 
 _HEAD = 9
 

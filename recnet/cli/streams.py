@@ -11,17 +11,17 @@ import click
 
 import recnet
 import recnet_dsl
+from recnet._support.files import atomic_write, check_writable
 from recnet.cli.joining import joined
 from recnet.cli.kinds import FITTED
 from recnet.cli.options import DataOptions
 from recnet.cli.overwriting import keep_inputs, keep_other_kinds
-from recnet.files import atomic_write, check_writable
 from recnet.formats import registry
 from recnet.formats.reading import format_of
 from recnet.formats.shaping import LIKE, Readings
 from recnet.formats.source import File, Source, is_folder, load
-from recnet_dsl.declarations import Signature
-from recnet_dsl.source import decode_model
+from recnet_dsl.network.declarations import Signature
+from recnet_dsl.parsing.source import decode_model
 
 STANDARD = "-"
 STDIN = "<stdin>"

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from recnet.compiler.ir.statements import Loop, Product, Program, Site, Statement
-from recnet.compiler.ir.terms import DISTINCT, LEAVES, ONCE, POPULAR, Buffer, Whole, weight
+from recnet.compiler.ir.statements import Domain, Loop, Product, Program, Statement
+from recnet.compiler.ir.terms import DISTINCT, FREQUENT, LEAVES, ONCE, Buffer, IndexExpr, weight
 
 # What an open alphabet is taken to hold.
 _UNKNOWN = 16
@@ -16,7 +16,7 @@ def costs(program: Program) -> dict[str, Any]:
         for stage in program.stages
         if (stage.purpose == "component" and "SAMPLE" not in stage.needs) or "LIKELIHOOD" in stage.needs
         for r in stage.forward
-        if r.root not in (ONCE, LEAVES, POPULAR)
+        if r.root not in (ONCE, LEAVES, FREQUENT)
         for s in r.statements
         if not _is_rare(s)
     ]
@@ -24,24 +24,26 @@ def costs(program: Program) -> dict[str, Any]:
         item: None
         for stage in program.stages
         for routine in stage.backward
-        if stage.purpose == "component" and routine.root not in (ONCE, LEAVES, POPULAR)
+        if stage.purpose == "component" and routine.root not in (ONCE, LEAVES, FREQUENT)
         for statement in routine.statements
         for item in statement.reads()
-        if isinstance(item, Buffer) and item.owned and item.scope not in (ONCE, POPULAR)
+        if isinstance(item, Buffer) and item.owned and item.scope not in (ONCE, FREQUENT)
         if not (_is_rare(statement) or (item.primal and item.kind == "work"))
     }
     components = [routine for stage in program.stages if not stage.needs for routine in stage.forward]
     at_leaves = [
         s for routine in components if routine.root in (LEAVES, DISTINCT) for s in routine.statements
     ]
-    popular = [s for routine in components if routine.root is POPULAR for s in routine.statements]
+    frequent = [s for routine in components if routine.root is FREQUENT for s in routine.statements]
     states = [state for stage in program.stages if "SAMPLE" not in stage.needs for state in stage.states]
     return {
-        "state_reals": sum(_number(state.size) for state in states if state.scope is not POPULAR),
-        "kept_reals": sum(_number(buffer.size) * _turns(Site(buffer.scope, buffer.axes)) for buffer in kept),
-        "operations": sum(_operations(statement) * _turns(statement.site) for statement in forward),
-        "leaf_operations": sum(_operations(statement) * _turns(statement.site) for statement in at_leaves),
-        "popular_operations": sum(map(_operations, popular)),
+        "state_reals": sum(_number(state.size) for state in states if state.scope is not FREQUENT),
+        "kept_reals": sum(
+            _number(buffer.size) * _turns(Domain(buffer.scope, buffer.axes)) for buffer in kept
+        ),
+        "operations": sum(_operations(statement) * _turns(statement.domain) for statement in forward),
+        "leaf_operations": sum(_operations(statement) * _turns(statement.domain) for statement in at_leaves),
+        "frequent_operations": sum(map(_operations, frequent)),
         "prior": any("PRIOR" in stage.needs for stage in program.stages),
     }
 
@@ -51,24 +53,24 @@ def widest_array(program: Program) -> int:
     stages = [s for s in program.stages if s.purpose in ("component", "score") and "FACTORS" not in s.needs]
     products = [s for stage in stages for r in stage.forward for s in r.statements if isinstance(s, Product)]
     sizes = [state.size for stage in stages for state in stage.states if not state.bounds]
-    sizes += [size for product in products if product.site.scope.root is not ONCE for size in product.shape]
+    sizes += [size for product in products if product.domain.scope.root is not ONCE for size in product.shape]
     return max(map(_number, sizes), default=_UNKNOWN)
 
 
 def _is_rare(statement: Statement) -> bool:
     """Whether it serves only the observations that say "one of these"."""
-    return any(scope.name == "one_of" for scope in statement.site.scope.chain)
+    return any(scope.name == "one_of" for scope in statement.domain.scope.chain)
 
 
-def _number(size: Whole) -> int:
+def _number(size: IndexExpr) -> int:
     return size if isinstance(size, int) else _UNKNOWN
 
 
-def _turns(site: Site) -> int:
-    turns = 1
-    for axis in site.axes:
-        turns *= _number(axis.count)
-    return turns
+def _turns(domain: Domain) -> int:
+    iterations = 1
+    for axis in domain.axes:
+        iterations *= _number(axis.count)
+    return iterations
 
 
 def _operations(statement: Statement) -> int:

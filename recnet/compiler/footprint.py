@@ -4,15 +4,15 @@ import math
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
+from recnet.compiler.codegen.spelling import Spelling, is_padded
+from recnet.compiler.codegen.workspace import Workspace
 from recnet.compiler.costs import widest_array
-from recnet.compiler.ir.statements import Program, Site
-from recnet.compiler.ir.terms import ONCE, POPULAR, STRUCTURES, Buffer, Whole
+from recnet.compiler.ir.statements import Domain, Program
+from recnet.compiler.ir.terms import FREQUENT, ONCE, STRUCTURES, Buffer, IndexExpr
 from recnet.compiler.operations import size_of
-from recnet.compiler.printing.terms import Spelling, is_padded
-from recnet.compiler.printing.workspace import Workspace
 
 # From the runtime's headers.
-_BRIEF_ROWS = {"CHUNK": 96, "STRETCH": 192}
+_BRIEF_ROWS = {"CHUNK": 96, "NODE_BLOCK": 192}
 _WHOLE_BYTES, _JOB_BYTES, _LINE_BYTES = 8, 24, 64
 _LONG_ROW, _CLASHING_BYTES = 128, 1024
 
@@ -48,20 +48,20 @@ class Footprint:
             size, depth = (columns, rows) if pack.transposed else (rows, columns)
             blocks += [count * depth * self._padded(size) * real, count * _WHOLE_BYTES]
         blocks.append(sum(16 * self._number(order) ** 2 for order in workspace.orders))
-        blocks.append(sum(self._rows(site, load, training) for site in workspace.queues) * _JOB_BYTES)
+        blocks.append(sum(self._rows(domain, load, training) for domain in workspace.queues) * _JOB_BYTES)
         for item, stage in workspace.stage_of.items():
             if not all(need in wanted for need in stage.needs):
                 continue
             if not isinstance(item, Buffer):
                 assert item.parent
-                own, outer = (self._rows(Site(scope), load, training) for scope in (item, item.parent))
+                own, outer = (self._rows(Domain(scope), load, training) for scope in (item, item.parent))
                 blocks += [own * _WHOLE_BYTES] * (1 + len(item.axes)) + [outer * _WHOLE_BYTES] * 2
             elif item.owned and (training or not item.primal):
-                count = self._rows(Site(item.scope), load, training, item) * self._row(item)
+                count = self._rows(Domain(item.scope), load, training, item) * self._row(item)
                 blocks.append(count * (_WHOLE_BYTES if item.bounds else real))
         return sum(-(-block // _LINE_BYTES) * _LINE_BYTES for block in blocks)
 
-    def _number(self, size: Whole) -> int:
+    def _number(self, size: IndexExpr) -> int:
         return int(size_of(size, self._sizes))
 
     def _padded(self, size: int) -> int:
@@ -75,21 +75,21 @@ class Footprint:
                 size += _LINE_BYTES // self._itemsize
         return size * math.prod(self._number(axis.count) for axis in buffer.axes)
 
-    def _rows(self, site: Site, load: Load, training: bool, buffer: Buffer | None = None) -> int:
-        opened = [scope for scope in reversed(site.scope.chain) if scope.opened]
-        count = {ONCE: 1, POPULAR: 0, STRUCTURES: load.structures}.get(site.scope.root, load.nodes)
+    def _rows(self, domain: Domain, load: Load, training: bool, buffer: Buffer | None = None) -> int:
+        opened = [scope for scope in reversed(domain.scope.chain) if scope.opened]
+        count = {ONCE: 1, FREQUENT: 0, STRUCTURES: load.structures}.get(domain.scope.root, load.nodes)
         links = load.links
-        brief = self._workspace.brief.get(opened[0] if opened else buffer or ONCE)
-        if brief and (brief.in_training or not training):
-            count = _BRIEF_ROWS[brief.rows]
+        chunk_local = self._workspace.chunk_local.get(opened[0] if opened else buffer or ONCE)
+        if chunk_local and (chunk_local.in_training or not training):
+            count = _BRIEF_ROWS[chunk_local.rows]
             links = min(links, count * load.widest)
-        turns, ragged = 1, False
+        iterations, ragged = 1, False
         for scope in opened:
             fixed = scope.axes if scope.kind == "branch" else scope.axes[:-1]
             if scope.kind == "assignments":
                 return 0
-            turns *= math.prod(self._number(axis.count) for axis in fixed)
+            iterations *= math.prod(self._number(axis.count) for axis in fixed)
             if scope.kind == "links":
                 count = count * load.widest if ragged else links
                 ragged = True
-        return count * turns * math.prod(self._number(axis.count) for axis in site.axes)
+        return count * iterations * math.prod(self._number(axis.count) for axis in domain.axes)

@@ -13,12 +13,12 @@ from recnet.encoding.unfold import skeleton_of
 from recnet.runtime.factor_graphs import Unfolded
 from recnet.runtime.hidden import message_method, shares_nodes
 from recnet.structures import Structures
-from recnet_dsl import expressions as e
-from recnet_dsl.declarations import Variable
-from recnet_dsl.network import Network
-from recnet_dsl.shifts import Link, Step
-from recnet_dsl.types import Categorical, Open
-from recnet_dsl.values import unnamed
+from recnet_dsl.elaboration.values import unnamed
+from recnet_dsl.network import expressions as e
+from recnet_dsl.network.declarations import Variable
+from recnet_dsl.network.network import Network
+from recnet_dsl.network.shifts import Link, Step
+from recnet_dsl.network.types import Categorical, Open
 
 # A transition that is no plain table is generated once for each set of neighbours that may be missing.
 _MOST_TABULATED = 3
@@ -195,12 +195,12 @@ def _records(network: Network, skeleton: Skeleton, hidden: list[str]) -> Iterato
                 if kind.switch
                 else [{}]
             )
-            for turn, bound in enumerate(own):
-                yield kind.number, node, turn, e.NIL, e.NIL, 1
+            for iteration, bound in enumerate(own):
+                yield kind.number, node, iteration, e.NIL, e.NIL, 1
                 for read, links in kind.reads:
                     for slots in product(*(skeleton.slots(link, node) for link in links)):
                         reached, _ = skeleton.follow(
                             read.shift, node, bound | dict(zip(links, slots, strict=True))
                         )
                         if reached is not None:
-                            yield kind.number, node, turn, hidden.index(read.variable), reached, 1
+                            yield kind.number, node, iteration, hidden.index(read.variable), reached, 1

@@ -6,9 +6,9 @@ from typing import Any
 
 import sympy
 
-from recnet.compiler.ir.statements import Kernel, Loop, Product, Program, SetWhole, Statement, Write
-from recnet.compiler.ir.terms import Calc, Extent, Op, Whole, subterms, weight
-from recnet.compiler.ir.wholes import FACTOR_QUESTIONS, LINK_QUESTIONS, OPERATIONS
+from recnet.compiler.ir.indices import FACTOR_QUESTIONS, LINK_QUESTIONS, OPERATIONS
+from recnet.compiler.ir.statements import Kernel, Loop, Product, Program, SetIndex, Statement, Write
+from recnet.compiler.ir.terms import Calc, Extent, IndexExpr, Op, subterms, weight
 
 PLACES = ("leaf", "inner node", "link", "pair of links", "table entry", "structure", "batch")
 _ROOTS = {"leaves": ("leaf",), "inner": ("inner node",), "structures": ("structure",), "once": ("batch",)}
@@ -22,24 +22,24 @@ def count_operations(
     Both branches of a condition count. `sizes` may hold sympy's symbols, and then so may the counts. The
     program must be from before `share_products`, which makes the work depend on the data.
     """
-    totals = {place: [sympy.S.Zero, sympy.S.Zero] for place in PLACES}
+    totals = {ref: [sympy.S.Zero, sympy.S.Zero] for ref in PLACES}
     for stage in program.stages:
         for routine in stage.forward if all(need in wanted for need in stage.needs) else ():
             for statement in routine.statements:
                 if (work := _work(statement, sizes)) == 0:
                     continue
-                site = statement.site
-                axes = [*site.axes]
-                for scope in site.scope.chain:
+                domain = statement.domain
+                axes = [*domain.axes]
+                for scope in domain.scope.chain:
                     axes += scope.axes if scope.kind == "branch" else scope.axes[:-1]
-                turns = math.prod(size_of(axis.count, sizes) for axis in axes)
-                for place in _places(statement):
-                    totals[place][not isinstance(statement, Product)] += turns * work
-    return {place: (a.expand(), b.expand()) for place, (a, b) in totals.items() if a != 0 or b != 0}
+                iterations = math.prod(size_of(axis.count, sizes) for axis in axes)
+                for ref in _refs(statement):
+                    totals[ref][not isinstance(statement, Product)] += iterations * work
+    return {ref: (a.expand(), b.expand()) for ref, (a, b) in totals.items() if a != 0 or b != 0}
 
 
-def _places(statement: Statement) -> tuple[str, ...]:
-    chain, root = statement.site.scope.chain, statement.site.scope.root.kind
+def _refs(statement: Statement) -> tuple[str, ...]:
+    chain, root = statement.domain.scope.chain, statement.domain.scope.root.kind
     kinds = [scope.kind for scope in chain]
     # That branch serves only observations that say "one of these".
     if any(scope.name == "one_of" for scope in chain):
@@ -52,7 +52,7 @@ def _places(statement: Statement) -> tuple[str, ...]:
     return _ROOTS.get(root, ("leaf", "inner node"))
 
 
-def size_of(size: Whole, sizes: Mapping[str, Any]) -> Any:
+def size_of(size: IndexExpr, sizes: Mapping[str, Any]) -> Any:
     """A size, given those of the alphabets."""
     if isinstance(size, Calc) and size.op == "select":
         # The other count serves only observations that say "one of these".
@@ -69,7 +69,7 @@ def _work(statement: Statement, sizes: Mapping[str, Any]) -> Any:
         return math.prod(size_of(size, sizes) for size in statement.shape)
     if isinstance(statement, Kernel):
         return size_of(statement.order, sizes) ** 3
-    if isinstance(statement, SetWhole):
+    if isinstance(statement, SetIndex):
         asked = {term.op for term in subterms(statement.value) if isinstance(term, Calc)}
         finds_a_row = asked & {*LINK_QUESTIONS, *FACTOR_QUESTIONS}
         return 0 if finds_a_row else weight(statement.value) + (statement.mode != "set")
@@ -77,7 +77,7 @@ def _work(statement: Statement, sizes: Mapping[str, Any]) -> Any:
         return 0
 
     def combines(write: Write) -> bool:
-        return write.mode != "set" or (write.place.size == 1 and statement.size != 1)
+        return write.mode != "set" or (write.ref.size == 1 and statement.size != 1)
 
     operations = sum(isinstance(term, Op) for term in subterms(*statement.inputs()))
     return size_of(statement.size, sizes) * (operations + sum(map(combines, statement.effects)))

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from recnet.compiler.codegen.module import print_module
 from recnet.compiler.costs import costs
 from recnet.compiler.ir.statements import Program
 from recnet.compiler.lowering.stages import lower
@@ -13,9 +14,8 @@ from recnet.compiler.passes.fuse import fuse_rows
 from recnet.compiler.passes.hoist import hoist_products
 from recnet.compiler.passes.initialise import initialise_adjoints
 from recnet.compiler.passes.share_products import share_products
-from recnet.compiler.printing.module import print_module
-from recnet_dsl.network import Network
-from recnet_dsl.recursion import deep_recursion
+from recnet_dsl._host.recursion import deep_recursion
+from recnet_dsl.network.network import Network
 
 PASSES = (drop_dead_statements, share_products, differentiate, hoist_products, initialise_adjoints, fuse_rows)
 

@@ -1,7 +1,7 @@
 """Whether a model gives equal states to equal substructures."""
 
-from recnet_dsl import expressions as e
-from recnet_dsl.network import Network
+from recnet_dsl.network import expressions as e
+from recnet_dsl.network.network import Network
 
 _UPWARD_FACTS = ("depth", "position", "supersource", "indegree")
 

@@ -10,11 +10,11 @@ import textwrap
 from collections.abc import Iterable
 from typing import Any
 
-from recnet.api import compile_source
 from recnet.constructive.task import Attribute, Task
 from recnet.model import Model
+from recnet.model.compiling import compile_source
 from recnet.structures import Structures
-from recnet_dsl.layout import RESERVED_WORDS
+from recnet_dsl.parsing.layout import RESERVED_WORDS
 
 POSITIONS = 4
 """The first children, which have weights of their own."""

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
-from recnet.arguments import whole_number
+from recnet._support.arguments import whole_number
 from recnet.constructive.candidates import Pool, Unit, correlations
 from recnet.constructive.grown import Sample, assemble, check_size
 from recnet.constructive.readout import Array, Examples, fit_readout

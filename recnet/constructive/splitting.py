@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from recnet.arguments import ArgumentError, finite_number, whole_number
+from recnet._support.arguments import ArgumentError, finite_number, whole_number
 from recnet.constructive.cell import Cell, added
 from recnet.constructive.readout import Array
 from recnet.constructive.task import Task, allowed_codes, read_task

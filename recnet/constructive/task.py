@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from recnet.arguments import ArgumentError, listing, one_of
+from recnet._support.arguments import ArgumentError, listing, one_of
 from recnet.encoding.attributes import column_of, describe_attributes, error_at
 from recnet.encoding.classes import check_class
 from recnet.encoding.observations import FIRST_SET, Values
-from recnet.state import checked_structures
+from recnet.engine.state import checked_structures
 from recnet.structures import Structures
 from recnet.structures.columns import BadValue, Column, Integers, Lists, Text, Vectors
-from recnet_dsl.declarations import StructureClass, Variable
-from recnet_dsl.types import Real
+from recnet_dsl.network.declarations import StructureClass, Variable
+from recnet_dsl.network.types import Real
 
 TYPES = ("categorical", "real")
 FEW_VALUES = 32

@@ -4,8 +4,8 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from recnet.arguments import finite_number, whole_number
-from recnet.engine import check_engine_options
+from recnet._support.arguments import finite_number, whole_number
+from recnet.engine.engine import check_engine_options
 from recnet.model import Model
 from recnet.structures import Structures
 

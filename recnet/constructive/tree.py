@@ -7,14 +7,14 @@ from typing import Any, BinaryIO, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from recnet.arguments import ArgumentError, file_name
+from recnet._support.arguments import ArgumentError, file_name
+from recnet._support.files import atomic_write
 from recnet.backend import Arrays
 from recnet.constructive.task import allowed_codes
 from recnet.encoding.observations import Values
-from recnet.evidence import require_evidence
-from recnet.files import atomic_write
+from recnet.engine.evidence import require_evidence
+from recnet.engine.state import State, checked_structures
 from recnet.model import FilePath, Model
-from recnet.state import State, checked_structures
 from recnet.storage import Saved, damaged, write_saved
 from recnet.structures import Structures
 

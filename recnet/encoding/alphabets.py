@@ -1,21 +1,21 @@
 """The values of categorical variables: from the data's spelling to codes, and back."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from recnet.arguments import ArgumentError, listing
+from recnet._support.arguments import ArgumentError, listing
 from recnet.encoding.attributes import column_of, describe, error_at, no_such_attribute
 from recnet.encoding.observations import ABSENT
 from recnet.structures import Structures
 from recnet.structures.columns import BadValue, Categories, Column, Integers, canonical
 from recnet.structures.numerals import Lookalikes, bare
 from recnet.structures.scalars import Scalar, as_number, is_plain_integer, quote
-from recnet_dsl.declarations import Signature, Variable
-from recnet_dsl.forks import cached_property
-from recnet_dsl.types import Categorical, Open
+from recnet_dsl.network.declarations import Signature, Variable
+from recnet_dsl.network.types import Categorical, Open
 
 _TABLES_KEPT = 4
 _LABELS_SHOWN = 5

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from recnet_dsl.declarations import Variable
-from recnet_dsl.network import Component, Edge, Network
-from recnet_dsl.shifts import NEUTRAL
+from recnet_dsl.network.declarations import Variable
+from recnet_dsl.network.network import Component, Edge, Network
+from recnet_dsl.network.shifts import NEUTRAL
 
 
 @dataclass(frozen=True, slots=True)

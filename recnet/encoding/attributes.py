@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from recnet.arguments import listing
+from recnet._support.arguments import listing
 from recnet.errors import DataError
 from recnet.structures import Structures
 from recnet.structures.arrays import owners
@@ -16,8 +16,7 @@ from recnet.structures.columns import Column, Text
 from recnet.structures.packing import concatenate
 from recnet.structures.scalars import uncommented
 from recnet.structures.structures import store_of
-from recnet_dsl.declarations import Variable
-from recnet_dsl.forks import importing
+from recnet_dsl.network.declarations import Variable
 
 _SHIFT = re.compile(r"q(_?([0-9]+|L|R))?")
 
@@ -114,8 +113,7 @@ def advice(variable: Variable, data: Structures) -> str:
         return f"`{name}` is not on the links; declare it without `per link`"
     if name in data.links:
         return f"`{name}` is on the links, which only an input declared `per link` reads"
-    with importing:
-        from difflib import get_close_matches
+    from difflib import get_close_matches
 
     names = {other.casefold(): other for other in (*data.links, *data.graph, *data.nodes)}
     for near in get_close_matches(name.casefold()[:100], names, n=1):
@@ -132,8 +130,7 @@ def advice(variable: Variable, data: Structures) -> str:
 
 def is_name(text: str) -> bool:
     """Whether a model can spell this text as a name."""
-    with importing:
-        from recnet_dsl.layout import RESERVED_WORDS
+    from recnet_dsl.parsing.layout import RESERVED_WORDS
 
     plain = text.isidentifier() and unicodedata.is_normalized("NFC", text)
     return plain and text not in RESERVED_WORDS and not _SHIFT.fullmatch(text)

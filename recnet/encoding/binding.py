@@ -8,20 +8,20 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from numpy.typing import NDArray
 
-from recnet.arguments import ArgumentError
+from recnet._support.arguments import ArgumentError
+from recnet._support.reporting import warn_of_data
 from recnet.encoding.alphabets import Alphabet, declared_alphabet, owner_of
 from recnet.encoding.attributes import column_of, describe, error_at, no_such_attribute, row_count
 from recnet.encoding.classes import check_class
 from recnet.encoding.observations import Observations, Values
 from recnet.encoding.values import any_values, no_values, read_categories, read_counts, read_reals
 from recnet.errors import DataError
-from recnet.reporting import warn_of_data
 from recnet.structures import Structures
 from recnet.structures.arrays import owners
 from recnet.structures.columns import BadValue, Column, Text
 from recnet.structures.structures import store_of
-from recnet_dsl.declarations import Signature, Variable
-from recnet_dsl.types import Categorical, Open, Real, resolve
+from recnet_dsl.network.declarations import Signature, Variable
+from recnet_dsl.network.types import Categorical, Open, Real, resolve
 
 __all__ = ["Binder", "check_class"]
 

@@ -8,7 +8,7 @@ from recnet.structures import Structures
 from recnet.structures.arrays import owner, owners
 from recnet.structures.skeleton import SEVERAL_SOURCES
 from recnet.structures.structures import store_of
-from recnet_dsl.declarations import StructureClass
+from recnet_dsl.network.declarations import StructureClass
 
 
 def check_class(structure_class: StructureClass, needs_supersource: bool, structures: Structures) -> None:

@@ -1,12 +1,12 @@
 """One structure without its attributes, in plain Python: where shifts lead, and the structural facts."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from graphlib import TopologicalSorter
 from typing import NamedTuple
 
 from recnet.structures import Structures
-from recnet_dsl.forks import cached_property
-from recnet_dsl.shifts import Link, Shift, Step
+from recnet_dsl.network.shifts import Link, Shift, Step
 
 
 class Slot(NamedTuple):

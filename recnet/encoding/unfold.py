@@ -12,9 +12,9 @@ from recnet.encoding.binding import check_class
 from recnet.encoding.skeleton import Skeleton, Slots, position_of
 from recnet.errors import DataError, RecnetError
 from recnet.structures import Structures
-from recnet_dsl.display import Displayed
-from recnet_dsl.network import Edge, Network
-from recnet_dsl.shifts import Link, Shift, Step
+from recnet_dsl._host.display import Displayed
+from recnet_dsl.network.network import Edge, Network
+from recnet_dsl.network.shifts import Link, Shift, Step
 
 if TYPE_CHECKING:
     import networkx as nx

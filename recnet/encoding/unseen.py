@@ -7,14 +7,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from recnet.arguments import listing
+from recnet._support.arguments import listing
 from recnet.encoding.alphabets import Alphabet
 from recnet.encoding.attributes import column_of
 from recnet.encoding.observations import FIRST_SET, Values
 from recnet.structures import Structures
 from recnet.structures.scalars import as_number, quote
-from recnet_dsl.declarations import Variable
-from recnet_dsl.forks import importing
+from recnet_dsl.network.declarations import Variable
 
 NEARLY_ALL = 0.75
 """Text in capitals keeps its punctuation and numbers, so it does not come much closer to 1."""
@@ -106,8 +105,7 @@ def likely_cause(examples: Mapping[str, int], alphabet: Alphabet) -> str:
     if len(numbers) == len(known) == 1 and numbers != known:
         these, those = ("numbers", "text") if True in numbers else ("text", "numbers")
         return f"these values are {these}, and the alphabet has {those}: {listing(labels, most=6)}"
-    with importing:
-        from difflib import get_close_matches
+    from difflib import get_close_matches
 
     for text in texts if len(labels) <= _LONGEST_SEARCHED else ():
         for near in get_close_matches(text[:100], labels, n=1, cutoff=0.8):

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from recnet.arguments import listing
+from recnet._support.arguments import listing
 from recnet.encoding.alphabets import Alphabet
 from recnet.encoding.observations import ABSENT, FIRST_SET, Values
 from recnet.encoding.unseen import twins
@@ -14,8 +14,7 @@ from recnet.structures.arrays import first
 from recnet.structures.columns import BadValue, Column, Integers, Lists, Text, Vectors, canonical
 from recnet.structures.numerals import GAP_WORDS
 from recnet.structures.scalars import quote
-from recnet_dsl.forks import importing
-from recnet_dsl.types import Categorical, Integer, VariableType
+from recnet_dsl.network.types import Categorical, Integer, VariableType
 
 _SUPPORTS: dict[str, tuple[str, Callable[[NDArray[Any]], NDArray[np.bool_]]]] = {
     "binary": ("0 or 1, as Bernoulli needs", lambda x: (x == 0) | (x == 1)),
@@ -125,8 +124,7 @@ def _unknown(value: Any, alphabet: Alphabet) -> str:
             f"the category {quote(value)} is out of range: categorical({len(alphabet)}) has the values 0 to "
             f"{len(alphabet) - 1}\nhelp: `categorical(*)` takes its values from the data"
         )
-    with importing:
-        from difflib import get_close_matches
+    from difflib import get_close_matches
 
     text = canonical(value)
     near = [*twins([text], alphabet).values()] or get_close_matches(text[:100], alphabet.labels, n=1)

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from recnet.arguments import listing
+from recnet._support.arguments import listing
 from recnet.errors import DataError, LimitError
 from recnet.formats.recognition import is_tu_file
 from recnet.formats.registry import Format, named, recognised, with_suffix

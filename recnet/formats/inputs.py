@@ -7,8 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from recnet._support.files import StrPath
 from recnet.errors import DataError
-from recnet.files import StrPath
 from recnet.formats import registry
 from recnet.formats.folders import survey
 from recnet.formats.recognition import is_tu_file

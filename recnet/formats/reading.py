@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from recnet.arguments import listing
+from recnet._support.arguments import listing
 from recnet.errors import DataError, LimitError
 from recnet.formats.collector import collector_paused
 from recnet.formats.options import checked, converted
@@ -18,7 +18,6 @@ from recnet.formats.source import File, Source, is_folder, load, name_of, path_o
 from recnet.structures import Structures
 from recnet.structures.columns import Text
 from recnet.structures.store import Store
-from recnet_dsl.forks import importing
 
 
 def read(path: File, *, format: str | None = None, **options: Any) -> Structures:
@@ -85,8 +84,7 @@ def _read_as(format: Format, source: Source, given: Mapping[str, Any], like: Rea
 def _read_folder(
     whole: Source, folder: Path, chosen: Format | None, options: Mapping[str, Any], like: Readings
 ) -> Store:
-    with importing:
-        from recnet.formats.folders import survey
+    from recnet.formats.folders import survey
 
     format, files = survey(folder, chosen, whole.encoding, options)
     if chosen is None and like.hints(format):

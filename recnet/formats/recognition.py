@@ -6,7 +6,6 @@ from pathlib import Path
 
 from recnet.formats.source import Source
 from recnet.structures.scalars import QUOTED
-from recnet_dsl.forks import importing
 
 _SAMPLED_BYTES = 1 << 16
 _SAMPLED_LINES = 20
@@ -162,8 +161,7 @@ def csv(source: Source) -> bool:
 
 
 def _has_names_over_numbers(source: Source) -> bool:
-    with importing:
-        from recnet.formats.csv_rows import is_number
+    from recnet.formats.tables.csv_rows import is_number
 
     header, *rows = _head(source) or [[]]
     if not rows or any(is_number(name) or re.search(r"\S\(|^[^(]*\)", name) for name in header):
@@ -177,8 +175,7 @@ def _has_names_over_numbers(source: Source) -> bool:
 
 
 def _head(source: Source) -> list[list[str]]:
-    with importing:
-        from recnet.formats.csv_rows import head
+    from recnet.formats.tables.csv_rows import head
 
     return head(source.legible[:_SAMPLED_BYTES].decode(errors="ignore"))
 

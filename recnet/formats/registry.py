@@ -1,4 +1,4 @@
-"""The formats. A new one is a module beside this file, a function in `recognition` and a row here."""
+"""This table lists the formats. A new one is a module, a function in `recognition` and a row here."""
 
 import inspect
 from collections.abc import Callable, Collection, Iterator
@@ -10,16 +10,19 @@ from recnet.formats import recognition
 from recnet.formats.source import Source
 from recnet.structures.scalars import quote
 from recnet.structures.store import Store
-from recnet_dsl.forks import importing
 
 
 class Format(NamedTuple):
-    """The module of this name has `read` and, if the format is `written`, `write`. It is imported at need."""
+    """A format. Its module, which is imported at first use, has `read`, and `write` if it is `written`."""
 
-    name: str
+    module: str
     suffixes: tuple[str, ...]
     recognise: Callable[[Source], bool]
     written: bool = False
+
+    @property
+    def name(self) -> str:
+        return self.module.rpartition(".")[2]
 
     @property
     def read(self) -> Callable[..., Store]:
@@ -40,30 +43,34 @@ class Format(NamedTuple):
         lines: Iterator[str] = self._module().write(store)
         return lines
 
+    def describe_kept(self, texts: list[str]) -> str:
+        """What the texts that its reader kept beside the attributes hold, in words."""
+        described: str = self._module().describe_kept(texts)
+        return described
+
     def _module(self) -> Any:
-        with importing:
-            return import_module(f"recnet.formats.{self.name}")
+        return import_module(f"recnet.formats.{self.module}")
 
 
 # Content is tried in this order, so a format that accepts much comes late.
 FORMATS = (
-    Format("tu", (), recognition.tu),
-    Format("aiger", (".aig", ".aag", ".aiger"), recognition.aiger),
+    Format("graphs.tu", (), recognition.tu),
+    Format("logic.aiger", (".aig", ".aag", ".aiger"), recognition.aiger),
     Format("jsonl", (".jsonl", ".ndjson", ".json"), recognition.jsonl, written=True),
-    Format("graphml", (".graphml",), recognition.graphml, written=True),
-    Format("dot", (".dot", ".gv"), recognition.dot, written=True),
-    Format("tptp", (".p", ".ax", ".tptp"), recognition.tptp),
-    Format("sdf", (".sdf", ".sd", ".mol"), recognition.sdf),
-    Format("ct", (".ct",), recognition.ct),
-    Format("python", (".py", ".pyw"), recognition.python),
-    Format("inex", (".inex",), recognition.inex),
-    Format("newick", (".nwk", ".newick", ".nhx", ".treefile"), recognition.newick, written=True),
-    Format("conllu", (".conllu", ".conll"), recognition.conllu, written=True),
-    Format("bench", (".bench",), recognition.bench),
-    Format("ptb", (".ptb", ".mrg", ".psd", ".penn"), recognition.ptb, written=True),
-    Format("smiles", (".smi", ".smiles"), recognition.smiles),
-    Format("terms", (".terms", ".term"), recognition.terms, written=True),
-    Format("csv", (".csv", ".tsv"), recognition.csv),
+    Format("graphs.graphml", (".graphml",), recognition.graphml, written=True),
+    Format("graphs.dot", (".dot", ".gv"), recognition.dot, written=True),
+    Format("logic.tptp", (".p", ".ax", ".tptp"), recognition.tptp),
+    Format("chemistry.sdf", (".sdf", ".sd", ".mol"), recognition.sdf),
+    Format("chemistry.ct", (".ct",), recognition.ct),
+    Format("trees.python", (".py", ".pyw"), recognition.python),
+    Format("trees.inex", (".inex",), recognition.inex),
+    Format("phylogeny.newick", (".nwk", ".newick", ".nhx", ".treefile"), recognition.newick, written=True),
+    Format("trees.conllu", (".conllu", ".conll"), recognition.conllu, written=True),
+    Format("logic.bench", (".bench",), recognition.bench),
+    Format("trees.ptb", (".ptb", ".mrg", ".psd", ".penn"), recognition.ptb, written=True),
+    Format("chemistry.smiles", (".smi", ".smiles"), recognition.smiles),
+    Format("trees.terms", (".terms", ".term"), recognition.terms, written=True),
+    Format("tables.csv", (".csv", ".tsv"), recognition.csv),
 )
 NAMES = ", ".join(sorted(f"`{format.name}`" for format in FORMATS))
 

@@ -7,15 +7,15 @@ import sys
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path, PurePath
 from typing import IO, Any
 
+from recnet._support.reporting import warn_of_data
 from recnet.errors import DataError
-from recnet.reporting import warn_of_data
 from recnet.structures.scalars import quote
 from recnet_dsl import limits
-from recnet_dsl.decoding import decoded, line_of, with_line_feeds
-from recnet_dsl.forks import cached_property
+from recnet_dsl._host.decoding import decoded, line_of, with_line_feeds
 
 File = str | os.PathLike[str] | IO[str] | IO[bytes]
 
@@ -117,7 +117,7 @@ def load(file: File, encoding: str | None, *, skip_bad: bool = False) -> Source:
         if isinstance(content, str):
             return Source(name, content.encode(errors="surrogatepass"), "utf-8", None, skip_bad)
         if content.startswith(_GZIP):
-            _afford_unpacking(content, name)
+            _check_memory_to_unpack(content, name)
             content = gzip.GzipFile(fileobj=io.BytesIO(content)).read()
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise DataError(f"the gzip data is damaged or cut short: {error}", file=name) from None
@@ -130,7 +130,7 @@ def load(file: File, encoding: str | None, *, skip_bad: bool = False) -> Source:
     return Source(name, content, encoding, path, skip_bad)
 
 
-def _afford_unpacking(packed: bytes, name: str) -> None:
+def _check_memory_to_unpack(packed: bytes, name: str) -> None:
     """Measure without keeping, so that a file that expands without end takes no memory."""
     stream, size = io.BytesIO(packed), 0
     for chunk in _chunks(gzip.GzipFile(fileobj=stream), f"{name}, unpacked"):

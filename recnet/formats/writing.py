@@ -7,21 +7,19 @@ import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from importlib import import_module
 from itertools import islice
 from typing import Any
 
+from recnet._support.files import atomic_write, reporting
 from recnet.errors import DataError
-from recnet.files import atomic_write, reporting
 from recnet.formats.cells import told_apart
+from recnet.formats.nested import CannotHold
 from recnet.formats.registry import FORMATS, Format, named, with_suffix
 from recnet.formats.source import File, name_of, report, suffix_of
-from recnet.formats.trees import CannotHold
 from recnet.structures import Structures
 from recnet.structures.scalars import quote
 from recnet.structures.store import LEVELS, Store
 from recnet.structures.structures import store_of
-from recnet_dsl.forks import importing
 
 _LINES_AT_ONCE = 1024
 
@@ -68,9 +66,7 @@ def lines_of(format: Format, store: Store, name: str) -> Iterator[str]:
     lines = format.lines(as_written(store), name)
     for origin, texts in store.skeleton.origins.kept.items():
         if format.name not in (origin, "jsonl") and texts.present.any():
-            with importing:
-                reader = import_module(f"recnet.formats.{origin}")
-            lost = reader.describe_kept(list(filter(None, texts.tolist())))
+            lost = named(origin).describe_kept(list(filter(None, texts.tolist())))
             report(f"{name}: `{format.name}` has no place for {lost}; `{origin}` and `jsonl` keep them")
     return lines
 

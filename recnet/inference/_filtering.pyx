@@ -4,7 +4,7 @@
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memset
 
-from recnet._watch cimport Watch, Watcher
+from recnet._support._watch cimport Watch, Watcher
 from recnet.inference._graph cimport CheckedGraph, Graph
 
 import numpy as np

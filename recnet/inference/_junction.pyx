@@ -5,14 +5,14 @@ from libc.stdint cimport int32_t, int64_t
 from libc.stdlib cimport calloc, free
 from libc.string cimport memset
 
-from recnet._watch cimport Watch, Watcher
+from recnet._support._watch cimport Watch, Watcher
 from recnet.inference._graph cimport CheckedGraph, Graph
 
 import threading
 
 import numpy as np
 
-from recnet.slabs import filled
+from recnet._support.slabs import filled
 
 
 cdef extern from "junction.h" nogil:

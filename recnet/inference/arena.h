@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "gaps.h"
+#include "red_zones.h"
 #include "watch.h"
 
 typedef struct Chunk {
@@ -45,7 +45,7 @@ static void arena_grow(Arena *arena, size_t bytes) {
 
 static inline void *arena_take(Arena *arena, size_t bytes) {
     watch_spend(arena->watch, (int64_t)bytes);
-    size_t room = (bytes + GAP + 7) & ~(size_t)7;
+    size_t room = (bytes + RED_ZONE + 7) & ~(size_t)7;
     if (!arena->chunk || room > arena->chunk->size - arena->used) arena_grow(arena, room);
     arena->used += room;
     return fence((char *)(arena->chunk + 1) + arena->used - room, bytes, room);

@@ -130,7 +130,7 @@ static const Plan *plan_part(Filter *filter, Part part, const double **part_logs
     return plan_of(&filter->planner, skeleton, bytes);
 }
 
-static void believe(Filter *filter, Part part, const double *logs, int64_t entries) {
+static void set_state(Filter *filter, Part part, const double *logs, int64_t entries) {
     Belief *belief = malloc(sizeof(Belief) + sizeof(double) * (size_t)entries + sizeof(int32_t) * MOST_AXES);
     if (!belief) longjmp(filter->stop, OUT_OF_MEMORY);
     *belief = (Belief){0, (int32_t *)(belief->logs + entries), entries};
@@ -160,7 +160,7 @@ static double filter_part(Filter *filter, Part part, int64_t node) {
 
     const Clique *root = plan->cliques + plan->count - 1;
     const Input kept = {NULL, root->message, root->columns, plan->count - 1, MESSAGE};
-    if (kept.entries > 1) believe(filter, part, log_input(&sum, &kept), kept.entries);
+    if (kept.entries > 1) set_state(filter, part, log_input(&sum, &kept), kept.entries);
     double *marginal = ZEROS(&filter->planner.passing, double, plan->marginal_entries);
     sum_outward(plan, &sum, NULL, marginal);
     int64_t stride = kept.entries;

@@ -3,16 +3,13 @@
 from importlib import import_module as _import_module
 from types import ModuleType as _ModuleType
 
-from recnet_dsl.forks import importing as _importing
-
 _MODULES = ("pandas", "sklearn", "torch")
 
 
 def __getattr__(name: str) -> _ModuleType:
     if name not in _MODULES:
         raise AttributeError(f"module 'recnet.interop' has no attribute {name!r}")
-    with _importing:
-        return _import_module(f"{__name__}.{name}")
+    return _import_module(f"{__name__}.{name}")
 
 
 def __dir__() -> list[str]:

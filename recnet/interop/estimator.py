@@ -9,10 +9,10 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 
 import recnet_dsl
-from recnet.api import compile_source
-from recnet.arguments import ArgumentError, file_name, listing
+from recnet._support.arguments import ArgumentError, file_name, listing
 from recnet.learning.history import History
 from recnet.model import FilePath, Model
+from recnet.model.compiling import compile_source
 from recnet.structures import Structures
 from recnet_dsl import ModelError, Network
 

@@ -8,20 +8,20 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from recnet.arguments import ArgumentError, listing
+from recnet._support.arguments import ArgumentError, listing
+from recnet._support.cores import usable_cores
 from recnet.backend import Arrays, LayerBackend, real_variables
-from recnet.cores import usable_cores
 from recnet.encoding.attributes import error_at, row_count
 from recnet.encoding.binding import Binder
 from recnet.encoding.observations import Observations, Values
-from recnet.state import checked_structures
+from recnet.engine.state import checked_structures
 from recnet.structures import Structures
 from recnet.structures.arrays import first
-from recnet_dsl import expressions as e
-from recnet_dsl.declarations import Variable
-from recnet_dsl.forks import importing, tell_of_forks
-from recnet_dsl.network import Network
-from recnet_dsl.types import Real, resolve
+from recnet_dsl._host.forks import tell_of_forks
+from recnet_dsl.network import expressions as e
+from recnet_dsl.network.declarations import Variable
+from recnet_dsl.network.network import Network
+from recnet_dsl.network.types import Real, resolve
 
 if TYPE_CHECKING:
     from recnet.model import Model
@@ -118,13 +118,11 @@ class Layer:
     def _open(self, dtype: str) -> LayerBackend:
         engine = self._engine
         if engine.backend_name == "reference":
-            with importing:
-                from recnet.reference.layer import ReferenceLayer
+            from recnet.reference.layer import ReferenceLayer
 
             return ReferenceLayer(self.network, dtype)
-        with importing:
-            from recnet.compiler.layer import load_layer
-            from recnet.runtime.layer import CompiledLayer
+        from recnet.compiler.build.layer import load_layer
+        from recnet.runtime.layer import CompiledLayer
 
         return CompiledLayer(load_layer(self.network, dtype), engine.threads or usable_cores(), engine.share)
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from recnet.arguments import ArgumentError
+from recnet._support.arguments import ArgumentError
 from recnet.learning.history import History
 from recnet.model import Model
 from recnet.structures import Structures

@@ -1,7 +1,7 @@
 """scikit-learn estimators whose `X` is `Structures` and whose `y` is the output at the supersource."""
 
 # ruff: noqa: E402
-from recnet.extras import require
+from recnet._support.extras import require
 
 require("sklearn", extra="sklearn", purpose="`recnet.interop.sklearn`")
 
@@ -15,19 +15,19 @@ from sklearn.metrics import accuracy_score
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
-from recnet.arguments import ArgumentError
+from recnet._support.arguments import ArgumentError
+from recnet._support.reporting import warn_of_data
+from recnet.engine.sources import InMemoryData
+from recnet.engine.weighting import Weighting, Weights
 from recnet.interop.classes import log_priors, model_values, places, plain, spellings
 from recnet.interop.estimator import Estimator
 from recnet.interop.targets import Target, is_generative, structures
 from recnet.interop.weights import checked_weights, weighted
 from recnet.model import FilePath, Model
-from recnet.reporting import warn_of_data
-from recnet.sources import Whole
 from recnet.structures import Structures
 from recnet.structures.scalars import BadValue, Scalar, quote
-from recnet.weighting import Weighting, Weights
 from recnet_dsl import Network
-from recnet_dsl.types import Categorical, Open, Real
+from recnet_dsl.network.types import Categorical, Open, Real
 
 __all__ = ["RecnetClassifier", "RecnetRegressor"]
 
@@ -156,7 +156,7 @@ class RecnetClassifier(ClassifierMixin, Estimator):  # type: ignore[misc]
             raise ArgumentError("a generative classifier weighs its classes by `priors`, not `class_weights`")
         weights = Weights.of_structures(blank._state.engine, Weighting(options["weights"])).read(data)
         priors = log_priors(self.priors, np.bincount(codes, weights))
-        blank._state.survey(Whole(data))  # It settles the precision, which copies keep.
+        blank._state.survey(InMemoryData(data))  # It settles the precision, which copies keep.
         # Likelihoods can be compared only over the same alphabets.
         (pooled := copy.deepcopy(blank)).prepare(data)
         alphabets = {

@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from recnet.arguments import ArgumentError, listing
+from recnet._support.arguments import ArgumentError, listing
 from recnet.encoding.attributes import column_of, describe_attributes
 from recnet.encoding.classes import check_class
-from recnet.evidence import observable
-from recnet.state import checked_structures
+from recnet.engine.evidence import observable
+from recnet.engine.state import checked_structures
 from recnet.structures import Structures
 from recnet.structures.columns import Column, Text
-from recnet_dsl.declarations import Signature, StructureClass, Variable
-from recnet_dsl.types import Categorical, Real
+from recnet_dsl.network.declarations import Signature, StructureClass, Variable
+from recnet_dsl.network.types import Categorical, Real
 
 
 def structures(X: object) -> Structures:

@@ -4,14 +4,14 @@ from collections.abc import Iterable
 from copy import deepcopy
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from recnet.arguments import ArgumentError
+from recnet._support.arguments import ArgumentError
+from recnet._support.extras import require
 from recnet.backend import Arrays
 from recnet.errors import RecnetError
-from recnet.extras import require
 from recnet.interop.layer import Batch, Layer
 from recnet.model import Model
 from recnet.structures import Structures
-from recnet_dsl.declarations import Parameter
+from recnet_dsl.network.declarations import Parameter
 
 if TYPE_CHECKING:
     import torch

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from recnet.arguments import ArgumentError
+from recnet._support.arguments import ArgumentError
+from recnet.engine.weighting import Weighting, Weights
 from recnet.model import Model
 from recnet.structures import Structures
 from recnet.structures.arrays import first
-from recnet.weighting import Weighting, Weights
 
 ATTRIBUTE = "(sample_weight)"
 

@@ -10,13 +10,12 @@ from numpy.typing import NDArray
 
 from recnet.backend import Statistics
 from recnet.errors import DataError
-from recnet.learning.closed import ClosedSteps
 from recnet.learning.coordinates import Coordinates
 from recnet.learning.divergence import DivergenceError, fault_at_start
 from recnet.learning.extrapolation import extrapolated
 from recnet.learning.floors import Floors
 from recnet.learning.history import History, StopReason
-from recnet.learning.marks import Journal, Mark, fitting_copies
+from recnet.learning.m_steps import ClosedSteps
 from recnet.learning.maximiser import Maximiser
 from recnet.learning.problem import Problem
 from recnet.learning.progress import Progress
@@ -26,8 +25,9 @@ from recnet.learning.settings import Settings
 from recnet.learning.slots import Slots
 from recnet.learning.standard import Standard
 from recnet.learning.surface import Point, Surface
+from recnet.learning.training_state import Checkpointer, TrainingState, fitting_copies
 from recnet.learning.verdicts import UNBOUNDED
-from recnet_dsl.declarations import Parameter
+from recnet_dsl.network.declarations import Parameter
 
 GAIN_PER_NODE = 1e-10
 """EM has converged when it would gain less than this for each node, if it went on for ever at its rate."""
@@ -56,7 +56,7 @@ class FullBatch:
     separable: bool
     """Whether it is a linear model of classes or counts, whose coefficients may run off to infinity."""
     epochs_run: int
-    journal: Journal | None = None
+    checkpointer: Checkpointer | None = None
 
     def coordinates(self, parameters: Sequence[Parameter]) -> Coordinates:
         return Coordinates(parameters, self.floors, self.standard)
@@ -216,7 +216,7 @@ class Ascent:
         return arrived
 
     def _mark(self, point: Point, converged: bool) -> None:
-        if (journal := self._fit.journal) is None:
+        if (checkpointer := self._fit.checkpointer) is None:
             return
         found, best = point.found, self.outcome.params
         totals = {"objective": np.array(found.objective), "log_likelihood": found.log_likelihood}
@@ -230,16 +230,20 @@ class Ascent:
             "curvature": (self._climber if self.handed_over < 0 else self._maximiser).memory(),
             "beliefs": point.problem.beliefs(),
         }
-        journal.note(self.restart, Mark.of(self.outcome, self._fit.epochs_run, groups), lambda: best)
+        checkpointer.note(
+            self.restart, TrainingState.of(self.outcome, self._fit.epochs_run, groups), lambda: best
+        )
 
     def _resume(self, problem: Problem) -> Point | None:
         """The point of the restart's mark, if it has one."""
         fit, outcome = self._fit, self.outcome
-        if (journal := fit.journal) is None or (mark := journal.marks.get(self.restart)) is None:
+        if (checkpointer := fit.checkpointer) is None or (
+            mark := checkpointer.marks.get(self.restart)
+        ) is None:
             return None
         groups, free = mark.groups, fit.surface.free
         exposed = [p for p in free if p.step and p.step.role != "table"]
-        with journal.reading():
+        with checkpointer.reading():
             params, best = (fitting_copies(groups[name], outcome.params) for name in ("present", "best"))
             found = Statistics(
                 groups["totals"]["log_likelihood"],
@@ -252,13 +256,13 @@ class Ascent:
             self.handed_over, self.collapsed = (
                 int(groups["stage"][n].item()) for n in ("handed_over", "collapsed")
             )
-            problem.believe(groups["beliefs"])
+            problem.set_state(groups["beliefs"])
             climber = self._climber if self.handed_over < 0 else self._maximiser
             climber.recall(groups["curvature"], Point(params, found, problem))
-        if journal.moved:  # Or the next iteration could seem to fall.
+        if checkpointer.moved:  # Or the next iteration could seem to fall.
             found = problem.statistics(params)
         outcome.params = params if fit.validation is None else best
         mark.rewind(outcome)
-        journal.note(self.restart, replace(mark, began=fit.epochs_run), lambda: best)
+        checkpointer.note(self.restart, replace(mark, began=fit.epochs_run), lambda: best)
         fit.epochs_run += mark.epochs
         return Point(params, found, problem)

@@ -10,7 +10,7 @@ from recnet.backend import Arrays
 from recnet.learning.floors import Floors
 from recnet.learning.simplices import has_slot
 from recnet.learning.standard import Standard
-from recnet_dsl.declarations import Parameter
+from recnet_dsl.network.declarations import Parameter
 
 Array = NDArray[np.float64]
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from recnet.extras import require
+from recnet._support.extras import require
 
 _PANELS_ACROSS = 3
 _MARKED_EPOCHS = 40

@@ -9,11 +9,10 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from recnet.arguments import whole_number
+from recnet._support.arguments import whole_number
 from recnet.backend import Arrays, Diverged, Trainer
 from recnet.learning.divergence import divergence
 from recnet.learning.history import History, StopReason
-from recnet.learning.marks import Journal, Mark, fitting_copies
 from recnet.learning.merits import Merit
 from recnet.learning.problem import Problem
 from recnet.learning.progress import Progress
@@ -22,7 +21,8 @@ from recnet.learning.schedules import Plateaus, multipliers
 from recnet.learning.settings import Settings
 from recnet.learning.slots import Slots
 from recnet.learning.snapshots import Snapshots
-from recnet_dsl.declarations import Parameter
+from recnet.learning.training_state import Checkpointer, TrainingState, fitting_copies
+from recnet_dsl.network.declarations import Parameter
 
 SECONDS_PER_CALL = 0.15
 """How long compiled code runs before Python sees to progress and Ctrl-C."""
@@ -46,7 +46,7 @@ class Descent:
     observer: Observer
     good_start: bool
     """Whether the start may be better than any epoch: it is of an earlier fit, or of least squares."""
-    journal: Journal | None = None
+    checkpointer: Checkpointer | None = None
     _batches_per_call: int = 1
     _last_good: Arrays | None = None
     """A snapshot after the last epoch of this restart that ended well."""
@@ -147,38 +147,40 @@ class Descent:
         self, restart: int, outcome: Outcome, trainer: Trainer, slots: Slots, plateaus: Plateaus
     ) -> None:
         present, best, kept = self._last_good, self._best, self._kept(plateaus)
-        if self.journal is None or present is None or best is None or kept is None:
+        if self.checkpointer is None or present is None or best is None or kept is None:
             return
         groups = {kind: self.snapshots.take(moments) for kind, moments in trainer.moments.items()}
         groups |= {"present": present, "best": best, "count": {"steps": np.array(trainer.steps, np.int64)}}
         groups |= {"slots": dict(slots.least), "beliefs": self.problem.beliefs()}
         groups["stage"] = {"merits": np.array(plateaus.merits)}
         restored = partial(self.snapshots.restored, outcome.params, kept)
-        self.journal.note(restart, Mark.of(outcome, self.epochs_run, groups), restored)
+        self.checkpointer.note(restart, TrainingState.of(outcome, self.epochs_run, groups), restored)
 
     def _resume(
         self, restart: int, outcome: Outcome, trainer: Trainer, slots: Slots, plateaus: Plateaus
     ) -> bool:
         """Go to the restart's mark, and say whether it has one."""
-        journal, snapshots = self.journal, self.snapshots
-        mark = journal.marks.get(restart) if journal else None
+        checkpointer, snapshots = self.checkpointer, self.snapshots
+        mark = checkpointer.marks.get(restart) if checkpointer else None
         # Once an earlier restart has run for longer, this one has other shuffles, and begins again.
-        if journal is None or mark is None or mark.began != self.epochs_run:
+        if checkpointer is None or mark is None or mark.began != self.epochs_run:
             return False
-        with journal.reading():
+        with checkpointer.reading():
             like, groups = snapshots.take(outcome.params), mark.groups
             present, best = fitting_copies(groups["present"], like), fitting_copies(groups["best"], like)
             for kind, moments in trainer.moments.items():
                 snapshots.put(moments, fitting_copies(groups[kind], snapshots.take(moments)))
             trainer.steps = whole_number("steps", int(groups["count"]["steps"].item()), least=0)
             slots.recall(groups["slots"])
-            self.problem.believe(groups["beliefs"])
+            self.problem.set_state(groups["beliefs"])
             for merit in groups["stage"]["merits"].reshape(mark.epochs + 1):
                 plateaus.note(float(merit))
         snapshots.put(outcome.params, present)
         mark.rewind(outcome)
         self._last_good, self._best, self.epochs_run = present, best, self.epochs_run + mark.epochs
-        journal.note(restart, mark, partial(snapshots.restored, outcome.params, self._kept(plateaus) or best))
+        checkpointer.note(
+            restart, mark, partial(snapshots.restored, outcome.params, self._kept(plateaus) or best)
+        )
         return True
 
     def _take_steps(

@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from recnet.backend import Arrays
 from recnet.learning.points import Points
 from recnet.learning.problem import Problem
-from recnet_dsl.declarations import Parameter, Signature
-from recnet_dsl.types import Real, resolve
+from recnet_dsl.network.declarations import Parameter, Signature
+from recnet_dsl.network.types import Real, resolve
 
 Array = NDArray[np.float64]
 

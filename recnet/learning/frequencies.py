@@ -6,10 +6,10 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from recnet.learning.closed import prior_share
+from recnet.learning.m_steps import prior_share
 from recnet.learning.problem import Coded, Each
 from recnet.learning.simplices import table_rows
-from recnet_dsl.declarations import Signature
+from recnet_dsl.network.declarations import Signature
 
 Array = NDArray[np.float64]
 

@@ -3,8 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from recnet_dsl.display import Displayed
-from recnet_dsl.forks import importing
+from recnet_dsl._host.display import Displayed
 
 StopReason = Literal[
     "converged",
@@ -44,7 +43,7 @@ class History(Displayed):
 
     def to_pandas(self) -> Any:
         """A data frame with a row per epoch: the `objective`, and each metric as `validation.NAME`."""
-        from recnet.extras import require
+        from recnet._support.extras import require
 
         pandas = require("pandas", extra="pandas", purpose="`to_pandas`")
         frame = pandas.DataFrame({"objective": self.objective}, dtype=float)
@@ -53,7 +52,6 @@ class History(Displayed):
 
     def plot(self) -> Any:
         """The learning curves, as a matplotlib figure with a panel for the objective and for each metric."""
-        with importing:
-            from recnet.learning.curves import learning_curves
+        from recnet.learning.curves import learning_curves
 
         return learning_curves(self.objective, self.validation, self.best_epoch)

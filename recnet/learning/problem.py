@@ -46,7 +46,7 @@ class Problem(Protocol):
     def beliefs(self) -> Arrays:
         """The mean field that the next call would go on from."""
 
-    def believe(self, beliefs: Arrays) -> None:
+    def set_state(self, beliefs: Arrays) -> None:
         """Go on from what `beliefs` gave."""
 
     def fingerprint(self) -> str:

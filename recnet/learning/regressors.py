@@ -9,9 +9,9 @@ import numpy as np
 from recnet.backend import Arrays
 from recnet.learning.cells import cells_of, plain, shape_of
 from recnet.learning.sample import Array, Sample, deviation, magnitude, mean
-from recnet_dsl import expressions as e
-from recnet_dsl.network import Network
-from recnet_dsl.shifts import Shift
+from recnet_dsl.network import expressions as e
+from recnet_dsl.network.network import Network
+from recnet_dsl.network.shifts import Shift
 
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     "neg": np.negative,

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from recnet.arguments import finite_number
+from recnet._support.arguments import finite_number
 
 Schedule = Callable[[float], float]
 """From the share of training that is done, to what multiplies the learning rate."""

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-from recnet.arguments import ArgumentError, finite_number, one_of, whole_number
+from recnet._support.arguments import ArgumentError, finite_number, one_of, whole_number
 from recnet.backend import StepRule
 from recnet.learning.schedules import NAMED, Schedule, tail
 

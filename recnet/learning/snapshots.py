@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from recnet.aligned import aligned_copy
+from recnet._support.aligned import aligned_copy
 from recnet.backend import Arrays
 from recnet.encoding.alphabets import owner_of
 from recnet.learning.problem import Coded, Problem
-from recnet_dsl.declarations import Parameter, Signature
-from recnet_dsl.types import Open
+from recnet_dsl.network.declarations import Parameter, Signature
+from recnet_dsl.network.types import Open
 
 Rows = NDArray[np.intp]
 

@@ -7,9 +7,9 @@ from collections.abc import Collection
 import numpy as np
 
 from recnet.backend import Arrays
-from recnet.initialization import clear_unseen
 from recnet.learning.estimates import Estimates
 from recnet.learning.guesses import Guess
+from recnet.learning.initialization import clear_unseen
 from recnet.learning.sample import Array, positive
 from recnet.learning.units import Units
 

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from recnet.aligned import aligned_copy
+from recnet._support.aligned import aligned_copy
 from recnet.backend import Statistics
 from recnet.errors import DataError
 from recnet.learning.problem import Problem
-from recnet_dsl.declarations import Parameter
+from recnet_dsl.network.declarations import Parameter
 
 Array = NDArray[np.float64]
 

@@ -19,10 +19,10 @@ from recnet.learning.cells import Cells, cells_of, factors_of, plain, selector_k
 from recnet.learning.regressors import HOMOGENEOUS, Regressors
 from recnet.learning.sample import Array, Sample, deviation, magnitude, mean, positive, standardised
 from recnet.learning.standard import Standard
-from recnet_dsl import expressions as e
-from recnet_dsl.arguments import arguments, laws
-from recnet_dsl.network import Network
-from recnet_dsl.types import resolve
+from recnet_dsl.network import expressions as e
+from recnet_dsl.network.arguments import arguments, laws
+from recnet_dsl.network.network import Network
+from recnet_dsl.network.types import resolve
 
 Link = Callable[[Array], Array]
 Shape = tuple[int, ...]

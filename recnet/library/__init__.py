@@ -2,7 +2,7 @@
 
 from importlib.resources import files
 
-from recnet.arguments import ArgumentError
+from recnet._support.arguments import ArgumentError
 
 
 def names() -> list[str]:

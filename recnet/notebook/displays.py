@@ -6,9 +6,9 @@ from collections.abc import Callable, Sequence
 from functools import singledispatch
 
 from recnet import views
+from recnet._support.extras import MissingExtra
 from recnet.encoding.unfold import EncodingNetwork
 from recnet.errors import RecnetError
-from recnet.extras import MissingExtra
 from recnet.learning.curves import learning_curves
 from recnet.learning.history import History
 from recnet.model import Model

@@ -11,9 +11,9 @@ from IPython.core.magic import Magics, cell_magic, magics_class
 from IPython.core.magic_arguments import argument, magic_arguments
 
 import recnet_dsl
-from recnet.api import compile_source
-from recnet.engine import BACKENDS, DTYPES
+from recnet.engine.engine import BACKENDS, DTYPES
 from recnet.errors import RecnetError
+from recnet.model.compiling import compile_source
 from recnet.structures.scalars import as_number, is_plain_integer
 
 _FILE = "<cell>"

@@ -13,7 +13,7 @@ from numpy.typing import DTypeLike, NDArray
 from recnet.backend import Arrays, Method, Statistics, StepRule
 from recnet.encoding.observations import Observations
 from recnet.reference.exact import Exact
-from recnet.reference.exposure import exposed
+from recnet.reference.expected_counts import exposed
 from recnet.reference.factors import Factors
 from recnet.reference.interpreter import Evaluation, Interpreter, interpreting
 from recnet.reference.mean_field import MeanField
@@ -23,11 +23,11 @@ from recnet.reference.parameters import Parameters
 from recnet.reference.queries import Queries, Rows
 from recnet.reference.sampling import sample
 from recnet.reference.trainer import ReferenceTrainer
-from recnet_dsl import expressions as e
 from recnet_dsl import limits
-from recnet_dsl.declarations import Variable
-from recnet_dsl.network import Network
-from recnet_dsl.types import Categorical, Real, resolve
+from recnet_dsl.network import expressions as e
+from recnet_dsl.network.declarations import Variable
+from recnet_dsl.network.network import Network
+from recnet_dsl.network.types import Categorical, Real, resolve
 
 
 class ReferenceBackend:
@@ -149,7 +149,7 @@ class ReferenceBackend:
         fields = [] if self._fields is None else self._fields.get(data, [])
         return {f"{at}:{v}": q for at, field in enumerate(fields) for v, q in field.last.items()}
 
-    def believe(self, data: Observations, beliefs: Arrays) -> None:
+    def set_state(self, data: Observations, beliefs: Arrays) -> None:
         """Go on from what `beliefs` gave."""
         if self._fields is not None:
             fields = self._fields[data] = [MeanField() for _ in range(len(data.structures))]

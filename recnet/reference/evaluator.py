@@ -19,10 +19,10 @@ from recnet.reference import operations as ops
 from recnet.reference.distributions import Undefined
 from recnet.reference.parameters import Parameters
 from recnet.reference.tape import Value
-from recnet_dsl import expressions as e
-from recnet_dsl.expressions import NIL
-from recnet_dsl.shifts import Link
-from recnet_dsl.types import Boolean, Categorical, Integer, OpenLabel, Random, Real, Type, resolve
+from recnet_dsl.network import expressions as e
+from recnet_dsl.network.expressions import NIL
+from recnet_dsl.network.shifts import Link
+from recnet_dsl.network.types import Boolean, Categorical, Integer, OpenLabel, Random, Real, Type, resolve
 
 _COMPARISONS = ("lt", "le", "gt", "ge", "eq", "ne")
 

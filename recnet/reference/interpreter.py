@@ -16,11 +16,11 @@ from recnet.reference import operations as ops
 from recnet.reference.evaluator import Evaluator, mentioned_links
 from recnet.reference.parameters import Parameters
 from recnet.reference.tape import Array, Value
-from recnet_dsl.declarations import Variable
-from recnet_dsl.expressions import NIL, Expr, LinkRead, Read, walk
-from recnet_dsl.network import Network
-from recnet_dsl.recursion import deep_recursion
-from recnet_dsl.types import Categorical, Real, resolve
+from recnet_dsl._host.recursion import deep_recursion
+from recnet_dsl.network.declarations import Variable
+from recnet_dsl.network.expressions import NIL, Expr, LinkRead, Read, walk
+from recnet_dsl.network.network import Network
+from recnet_dsl.network.types import Categorical, Real, resolve
 
 
 @contextmanager

@@ -12,7 +12,7 @@ from recnet.reference import operations as ops
 from recnet.reference.interpreter import Evaluation, Interpreter, interpreting, sum_of
 from recnet.reference.parameters import Parameters
 from recnet.reference.tape import Value
-from recnet_dsl.network import Network
+from recnet_dsl.network.network import Network
 
 
 class ReferenceLayer:

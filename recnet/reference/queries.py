@@ -1,7 +1,7 @@
 """What is asked of the Bayesian network of one structure. Results are by variable, with a row per site."""
 
 from collections.abc import Mapping
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -14,8 +14,7 @@ from recnet.reference.interpreter import Interpreter
 from recnet.reference.mean_field import MeanField
 from recnet.reference.tables import Product, Solution, Solver, Table, indicator
 from recnet.reference.tape import Array, Value, chain, derived
-from recnet_dsl.declarations import Variable
-from recnet_dsl.forks import cached_property
+from recnet_dsl.network.declarations import Variable
 
 Rows = dict[Variable, list[Any]]
 

@@ -14,9 +14,9 @@ from recnet.reference.distributions import Undefined
 from recnet.reference.interpreter import Evaluation, Interpreter, interpreting
 from recnet.reference.parameters import Parameters
 from recnet.reference.tape import Array, Value
-from recnet_dsl import expressions as e
-from recnet_dsl.declarations import Variable
-from recnet_dsl.types import Categorical, Integer, Open, Real
+from recnet_dsl.network import expressions as e
+from recnet_dsl.network.declarations import Variable
+from recnet_dsl.network.types import Categorical, Integer, Open, Real
 
 _LARGEST_COUNT = 2.0**62
 

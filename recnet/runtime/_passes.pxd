@@ -1,8 +1,8 @@
 from libc.stdint cimport int64_t
 
-from recnet._watch cimport Watch
+from recnet._support._watch cimport Watch
 from recnet.runtime._schedule cimport Room, Source
-from recnet.runtime.abi cimport Cell, Task, whole
+from recnet.runtime.abi cimport Cell, Task, integer
 
 
 cdef extern from "team.h" nogil:
@@ -14,7 +14,7 @@ cdef struct Worker:
     Task task          # first, so that a task's address is its worker's
     Watch* watch
     Room schedule, arena, gradients, totals
-    whole first, last  # its share of the job's structures
+    integer first, last  # its share of the job's structures
     double refused     # the bytes that it could not have, or 0
     bint underflowed
     char[128] apart    # so that no two workers write to one cache line
@@ -23,7 +23,7 @@ cdef struct Worker:
 # they reach `least_width`. A thread is worth its start from `thread_nodes` on, and looks at its watch
 # after `rows_per_look`.
 cdef struct Tuning:
-    whole fewest_nodes, width, cached_nodes, least_width, most_nodes, thread_nodes, rows_per_look
+    integer fewest_nodes, width, cached_nodes, least_width, most_nodes, thread_nodes, rows_per_look
 
 # Some structures, to be taken through the library once.
 cdef struct Job:
@@ -38,5 +38,5 @@ cdef struct Job:
 
 
 cdef void watch_worker(const Job* job, Worker* worker, Watch* watch) noexcept nogil
-cdef int take_batch(Team* team, Job* job, whole count) noexcept nogil
-cdef bint take_pass(const Job* job, Worker* worker, whole first, whole last) noexcept nogil
+cdef int take_batch(Team* team, Job* job, integer count) noexcept nogil
+cdef bint take_pass(const Job* job, Worker* worker, integer first, integer last) noexcept nogil

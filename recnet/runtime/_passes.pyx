@@ -3,15 +3,15 @@
 
 from libc.string cimport memset
 
-from recnet._watch cimport watch_look
-from recnet.runtime._schedule cimport FEWEST, cut_stretches, reserve, schedule
-from recnet.runtime.abi cimport ARGUMENTS, FACTORS, MARGINAL_OUTPUTS, Crew
+from recnet._support._watch cimport watch_look
+from recnet.runtime._schedule cimport FEWEST, cut_blocks, reserve, schedule
+from recnet.runtime.abi cimport ARGUMENTS, FACTORS, MARGINAL_OUTPUTS, ThreadTeam
 
 
 cdef extern from "team.h" nogil:
     int team_size(Team* team, int size)
     void team_run(Team* team, int size, void (*work)(void*, int) noexcept nogil, void* job, int parts)
-    void team_meet(Team* team)
+    void team_barrier(Team* team)
     void forget_underflow()
     bint has_underflowed()
 
@@ -31,21 +31,21 @@ cdef bint _look(Task* task) noexcept nogil:
     return stopped
 
 
-cdef inline bint _stops(Task* task, whole rows) noexcept nogil:
+cdef inline bint _stops(Task* task, integer rows) noexcept nogil:
     """Between passes, which is as often as it can be for a library that never looks."""
     task.rows_left -= rows
     return task.rows_left < 0 and _look(task)
 
 
-cdef int take_batch(Team* team, Job* job, whole count) noexcept nogil:
+cdef int take_batch(Team* team, Job* job, integer count) noexcept nogil:
     """Run the workers' tasks on the first `count` structures. Gives how many of the workers took part."""
-    cdef whole i, nodes = 0, largest = 0, taken = 0
+    cdef integer i, nodes = 0, largest = 0, taken = 0
     cdef int part, wanted = job.workers.task.wanted
     for i in range(count):
         nodes += _size(job, i)
         largest = i if _size(job, i) > _size(job, largest) else largest
     cdef int parts = 1 if wanted & ARGUMENTS else max(1, min(job.threads, nodes // job.tuning.thread_nodes))
-    if parts > 1 and not wanted & (FACTORS | MARGINAL_OUTPUTS) and _wants_crew(job, largest, nodes // parts):
+    if parts > 1 and not wanted & (FACTORS | MARGINAL_OUTPUTS) and _wants_team(job, largest, nodes // parts):
         parts = min(parts, team_size(team, job.threads), <int>LARGEST_CREW)
         return _take_together(team, job, count, parts)
     parts, i = max(1, min(parts, count)), 0
@@ -58,12 +58,12 @@ cdef int take_batch(Team* team, Job* job, whole count) noexcept nogil:
     return parts
 
 
-cdef bint take_pass(const Job* job, Worker* worker, whole first, whole last) noexcept nogil:
+cdef bint take_pass(const Job* job, Worker* worker, integer first, integer last) noexcept nogil:
     """One worker's run over some of the structures. False after a fault, a stop or a lack of memory."""
     cdef Task* task = &worker.task
     if not _schedule(job, worker, first, last, 1):
         return False
-    task.log_likelihood, task.crew, task.member = job.log_likelihood + first, NULL, 0
+    task.log_likelihood, task.thread_team, task.member = job.log_likelihood + first, NULL, 0
     memset(task.log_likelihood, 0, (last - first) * sizeof(double))
     task.arena, task.arena_bytes = worker.arena.start, worker.arena.size
     cdef double needed = job.cell.run(task)
@@ -74,27 +74,27 @@ cdef bint take_pass(const Job* job, Worker* worker, whole first, whole last) noe
     return not task.fault
 
 
-cdef inline whole _size(const Job* job, whole i) noexcept nogil:
+cdef inline integer _size(const Job* job, integer i) noexcept nogil:
     return job.data.offsets[job.ids[i] + 1] - job.data.offsets[job.ids[i]] + 1
 
 
-cdef inline whole _fewest(const Job* job) noexcept nogil:
+cdef inline integer _fewest(const Job* job) noexcept nogil:
     """The nodes of a wave that are worth a thread's wait for the others."""
-    return max(<whole>FEWEST, job.tuning.thread_nodes // 16)
+    return max(<integer>FEWEST, job.tuning.thread_nodes // 16)
 
 
-cdef bint _wants_crew(const Job* job, whole i, whole share) noexcept nogil:
+cdef bint _wants_team(const Job* job, integer i, integer share) noexcept nogil:
     """Whether a structure is well over a thread's share, and has waves that threads can take together."""
-    cdef whole waves = job.data.tallest[job.ids[i]] + 1
+    cdef integer waves = job.data.tallest[job.ids[i]] + 1
     return 4 * _size(job, i) > 5 * share and _size(job, i) >= 2 * _fewest(job) * waves
 
 
-cdef bint _schedule(const Job* job, Worker* worker, whole first, whole last, int members) noexcept nogil:
+cdef bint _schedule(const Job* job, Worker* worker, integer first, integer last, int members) noexcept nogil:
     if not schedule(&worker.task.schedule, &worker.schedule, job.data, job.ids + first, last - first,
                     worker.watch):
         worker.refused = 1
         return False
-    cut_stretches(&worker.task.schedule, members, _fewest(job))
+    cut_blocks(&worker.task.schedule, members, _fewest(job))
     return not _stops(&worker.task, worker.task.schedule.nodes + 1)
 
 
@@ -106,10 +106,11 @@ cdef bint _make_room(const Job* job, Worker* worker, double needed) noexcept nog
     return True
 
 
-cdef whole _end_of_pass(const Job* job, whole first, whole end, whole* left, double scale) noexcept nogil:
+cdef integer _end_of_pass(const Job* job, integer first, integer end, integer* left,
+                          double scale) noexcept nogil:
     """A pass is small enough to stay in cache, with waves wide enough for tiles. `left` counts down nodes."""
     cdef const Tuning* tuning = &job.tuning
-    cdef whole wide_enough, nodes = 0, waves = 1
+    cdef integer wide_enough, nodes = 0, waves = 1
     # Repeated nodes take little room and no part in the waves, and a longer pass finds more of them.
     scale *= min(job.data.redundancy, 64)
     while first < end and nodes < tuning.most_nodes:
@@ -123,8 +124,8 @@ cdef whole _end_of_pass(const Job* job, whole first, whole end, whole* left, dou
     return first
 
 
-cdef whole _nodes(const Job* job, whole first, whole last) noexcept nogil:
-    cdef whole i, nodes = 0
+cdef integer _nodes(const Job* job, integer first, integer last) noexcept nogil:
+    cdef integer i, nodes = 0
     for i in range(first, last):
         nodes += _size(job, i)
     return nodes
@@ -133,7 +134,7 @@ cdef whole _nodes(const Job* job, whole first, whole last) noexcept nogil:
 cdef void _take_share(void* shared, int part) noexcept nogil:
     cdef const Job* job = <const Job*>shared
     cdef Worker* worker = job.workers + part
-    cdef whole first = worker.first, last, left = _nodes(job, worker.first, worker.last)
+    cdef integer first = worker.first, last, left = _nodes(job, worker.first, worker.last)
     forget_underflow()
     while first < worker.last:
         last = _end_of_pass(job, first, worker.last, &left, 1)
@@ -143,26 +144,27 @@ cdef void _take_share(void* shared, int part) noexcept nogil:
     worker.underflowed = has_underflowed()
 
 
-cdef int _take_together(Team* team, Job* job, whole count, int members) noexcept nogil:
+cdef int _take_together(Team* team, Job* job, integer count, int members) noexcept nogil:
     cdef char* arenas[LARGEST_CREW]
-    cdef Crew crew
-    crew.size, crew.arenas, crew.meet, crew.team = members, &arenas[0], _meet, team
-    cdef whole i, first = 0, last, left = _nodes(job, 0, count)
+    cdef ThreadTeam thread_team
+    thread_team.size, thread_team.arenas = members, &arenas[0]
+    thread_team.barrier, thread_team.team = _barrier, team
+    cdef integer i, first = 0, last, left = _nodes(job, 0, count)
     cdef int member
     while first < count:
         last = _end_of_pass(job, first, count, &left, 4 * members)
-        if not _ready_crew(job, &crew, first, last):
+        if not _ready_team(job, &thread_team, first, last):
             break
-        team_run(team, job.threads, _take_member, job, crew.size)
+        team_run(team, job.threads, _take_member, job, thread_team.size)
         memset(job.log_likelihood + first, 0, (last - first) * sizeof(double))
-        for member in range(crew.size):
+        for member in range(thread_team.size):
             for i in range(last - first):
                 job.log_likelihood[first + i] += job.workers[member].task.log_likelihood[i]
         first = last
     return members
 
 
-cdef bint _ready_crew(Job* job, Crew* crew, whole first, whole last) noexcept nogil:
+cdef bint _ready_team(Job* job, ThreadTeam* thread_team, integer first, integer last) noexcept nogil:
     """Give each member the pass, and an arena for it. Those for whom memory is lacking are left out."""
     cdef Worker* lead = job.workers
     cdef Worker* worker
@@ -170,11 +172,11 @@ cdef bint _ready_crew(Job* job, Crew* crew, whole first, whole last) noexcept no
     if not _schedule(job, lead, first, last, 1):
         return False
     # With less than no room it only says what it needs, even if that is nothing.
-    lead.task.crew, lead.task.arena, lead.task.arena_bytes = NULL, NULL, -1
+    lead.task.thread_team, lead.task.arena, lead.task.arena_bytes = NULL, NULL, -1
     cdef double needed = job.cell.run(&lead.task)
-    crew.size = <int>max(1, min(crew.size, job.memory / max(needed, 1)))
-    cut_stretches(&lead.task.schedule, crew.size, _fewest(job))
-    for member in range(crew.size):
+    thread_team.size = <int>max(1, min(thread_team.size, job.memory / max(needed, 1)))
+    cut_blocks(&lead.task.schedule, thread_team.size, _fewest(job))
+    for member in range(thread_team.size):
         worker = job.workers + member
         if not _make_room(job, worker, needed):
             return False
@@ -182,9 +184,9 @@ cdef bint _ready_crew(Job* job, Crew* crew, whole first, whole last) noexcept no
             worker.refused = 1
             return False
         worker.task.schedule, worker.task.member = lead.task.schedule, member
-        worker.task.crew = crew if crew.size > 1 else NULL
+        worker.task.thread_team = thread_team if thread_team.size > 1 else NULL
         worker.task.log_likelihood = <double*>memset(worker.totals.start, 0, 8 * (last - first))
-        crew.arenas[member] = worker.arena.start
+        thread_team.arenas[member] = worker.arena.start
     return True
 
 
@@ -195,5 +197,5 @@ cdef void _take_member(void* shared, int member) noexcept nogil:
     job.workers[member].underflowed |= has_underflowed()
 
 
-cdef void _meet(Crew* crew) noexcept nogil:
-    team_meet(<Team*>crew.team)
+cdef void _barrier(ThreadTeam* thread_team) noexcept nogil:
+    team_barrier(<Team*>thread_team.team)

@@ -7,13 +7,13 @@ from libc.stdint cimport int64_t, uint64_t
 from libc.stdlib cimport calloc, free
 from libc.string cimport memcpy, memset
 
-from recnet._watch cimport Watcher, watch_stopped
+from recnet._support._watch cimport Watcher, watch_stopped
 from recnet.runtime._passes cimport Job, Team, Tuning, Worker, take_batch, take_pass, watch_worker
-from recnet.runtime._schedule cimport GAP, Dataset, Room, address, fence, reserve
+from recnet.runtime._schedule cimport RED_ZONE, Dataset, Room, address, fence, reserve
 from recnet.runtime._steps cimport Stepper, clear_gradient
 from recnet.runtime.abi cimport (
     COVARIANCE, GRADIENT, LIKELIHOOD, MESSAGES, PRIOR, WATCHED, Argument, Cell, Factor, Graph, Parameter,
-    Rule, Task, whole
+    Rule, Task, integer
 )
 
 
@@ -40,7 +40,7 @@ cdef class Runner:
     cdef const double* weights
     cdef Room scratch, totals, bounds, pointers
     cdef int threads
-    cdef whole count, version, itemsize
+    cdef integer count, version, itemsize
     cdef Tuning[2] tuning
     cdef object sizes, fixed
     cdef bint has_prior
@@ -49,9 +49,9 @@ cdef class Runner:
     cdef readonly bint underflowed
     cdef readonly int parts  # how many threads took the last batch
     cdef readonly double penalty, log_prior, refused
-    cdef readonly whole fault, fault_place
+    cdef readonly integer fault, fault_place
 
-    def __init__(self, size_t cell, int threads, sizes, shapes, whole itemsize, bint has_prior, tuning):
+    def __init__(self, size_t cell, int threads, sizes, shapes, integer itemsize, bint has_prior, tuning):
         self.cell, self.sizes, self.itemsize, self.has_prior = <const Cell*>cell, sizes, itemsize, has_prior
         self.tuning[0], self.tuning[1] = tuning
         self.count, self.fixed = len(shapes), [shape[2] for shape in shapes]
@@ -65,7 +65,7 @@ cdef class Runner:
             self.workers[part].task.params = params = <Parameter*>calloc(self.count + 1, sizeof(Parameter))
             if not params:
                 raise MemoryError
-            self.workers[part].task.sizes = <const whole*>address(sizes)
+            self.workers[part].task.sizes = <const integer*>address(sizes)
             for slot, shape in enumerate(shapes):
                 params[slot].kind, params[slot].sparse, _, params[slot].rows, params[slot].width = shape
 
@@ -85,7 +85,7 @@ cdef class Runner:
 
     def point(self, list values, list arrays):
         """Use these parameters, and these of the manifest's arrays, which the caller keeps alive."""
-        cdef whole slot
+        cdef integer slot
         cdef int part
         cdef void* value
         if not reserve(&self.pointers, len(arrays) * sizeof(void*)):
@@ -99,11 +99,11 @@ cdef class Runner:
         for part in range(self.threads):
             self.workers[part].task.arrays = <void**>self.pointers.start
 
-    def point_graph(self, node_factors, factors, arguments, table_shifts, whole assignments):
+    def point_graph(self, node_factors, factors, arguments, table_shifts, integer assignments):
         """Use this `Graph`, whose arrays the caller keeps alive."""
         cdef Graph graph = Graph(
-            <whole*>address(node_factors), <Factor*>address(factors), <Argument*>address(arguments),
-            <whole*>address(table_shifts), assignments
+            <integer*>address(node_factors), <Factor*>address(factors), <Argument*>address(arguments),
+            <integer*>address(table_shifts), assignments
         )
         cdef int part
         for part in range(self.threads):
@@ -116,7 +116,7 @@ cdef class Runner:
     def point_records(self, records):
         """Record into the rows of this array. Afterwards, `record_count` says how many were needed."""
         cdef Task* task = &self.workers.task
-        task.records, task.record_room, task.record_count = <whole*>address(records), len(records), 0
+        task.records, task.record_room, task.record_count = <integer*>address(records), len(records), 0
 
     @property
     def record_count(self):
@@ -125,7 +125,7 @@ cdef class Runner:
     def evaluate(self, Dataset data, ids, int wanted, log_likelihood, uint64_t noise, double prior_weight):
         """Take the structures `ids` through the library. False if it met a fault or lacked memory."""
         cdef Job job = self._job(data, wanted)
-        cdef whole count = len(ids)
+        cdef integer count = len(ids)
         cdef Team team
         cdef Watcher watcher = self._watch(&team, &job)
         cdef uint64_t mode = float_mode()
@@ -142,7 +142,7 @@ cdef class Runner:
     def find_lost(self, Dataset data, ids, log_likelihood, uint64_t noise, lost):
         """Mark in `lost` where an underflow of messages changed `log_likelihood`. False as in `evaluate`."""
         cdef Job job = self._job(data, 0)
-        cdef whole count = len(ids)
+        cdef integer count = len(ids)
         cdef Team team
         cdef Watcher watcher = self._watch(&team, &job)
         cdef uint64_t mode = float_mode()
@@ -161,11 +161,11 @@ cdef class Runner:
     def discard_gradients(self):
         self._discard_gradients()
 
-    def take_gradient(self, whole slot, out):
+    def take_gradient(self, integer slot, out):
         """Move a parameter's gradient into `out`, which is zeros."""
         cdef Parameter* param = self.workers.task.params + slot
         cdef char* target = <char*>address(out)
-        cdef whole i, row = param.width * self.itemsize
+        cdef integer i, row = param.width * self.itemsize
         if param.gradient and not param.sparse:
             memcpy(target, param.gradient, param.rows * row)
         for i in range(param.used):
@@ -179,7 +179,7 @@ cdef class Runner:
         """
         cdef Parameter* params = self.workers.task.params
         cdef Rule* rule = &self.rule
-        cdef whole slot, widest = 0
+        cdef integer slot, widest = 0
         self.stepper, self.mean_weight = stepper, settings["mean weight"]
         rule.optimizer, self.rate, rule.step = settings["optimizer"], settings["rate"], settings["step"]
         rule.weight_decay, rule.clip, rule.epsilon = settings["decay"], settings["clip"], settings["epsilon"]
@@ -194,7 +194,7 @@ cdef class Runner:
             raise MemoryError
         rule.scratch = <double*>self.scratch.start
 
-    def step(self, whole size, double multiplier):
+    def step(self, integer size, double multiplier):
         """Take a step with the gradients gathered from `size` structures. False if they are not finite."""
         cdef uint64_t mode = float_mode()
         set_float_mode(mode | FLUSH_TO_ZERO)
@@ -202,13 +202,13 @@ cdef class Runner:
         set_float_mode(mode)
         return done
 
-    def train(self, Dataset data, ids, rates, int wanted, whole batch_size, uint64_t seed, double total):
+    def train(self, Dataset data, ids, rates, int wanted, integer batch_size, uint64_t seed, double total):
         """Take a step for each batch of `ids`. Gives the steps taken, and `total` plus their objectives.
 
         It stops before a batch that fails, that is not finite, or whose messages lose something.
         """
         cdef Job job = self._job(data, wanted)
-        cdef whole i, size, first = 0, steps = 0, count = len(ids)
+        cdef integer i, size, first = 0, steps = 0, count = len(ids)
         cdef double objective
         cdef uint64_t noise
         cdef bint sound
@@ -242,7 +242,8 @@ cdef class Runner:
         watcher.finish()
         return steps, total
 
-    cdef bint _none_lost(self, Team* team, Job job, whole count, uint64_t noise, char* marks) noexcept nogil:
+    cdef bint _none_lost(self, Team* team, Job job, integer count, uint64_t noise,
+                         char* marks) noexcept nogil:
         """Whether the job's log-likelihoods hold, although something underflowed. `marks` may be NULL.
 
         Messages are scaled, yet a value that is 1e-308 times as likely as another is lost, and later data may
@@ -254,7 +255,7 @@ cdef class Runner:
         cdef double rounding = 100 * (FLT_EPSILON if self.itemsize == 4 else DBL_EPSILON)
         cdef double weight
         cdef bint lost, any_lost = False
-        cdef whole i
+        cdef integer i
         job.log_likelihood, self.floor = upper, 1e3 * (FLT_MIN if self.itemsize == 4 else DBL_MIN)
         cdef bint done = self._batch(team, &job, count, LIKELIHOOD | MESSAGES, noise, 0)
         self.floor = 0
@@ -267,7 +268,7 @@ cdef class Runner:
                 marks[i] = lost
         return done and not any_lost
 
-    cdef bint _step(self, whole size, double multiplier) noexcept nogil:
+    cdef bint _step(self, integer size, double multiplier) noexcept nogil:
         self.rule.step, self.rule.scale = self.rule.step + 1, -1.0 / (size * self.mean_weight)
         self.rule.rate = self.rate * multiplier
         if self.stepper is not None:
@@ -297,7 +298,7 @@ cdef class Runner:
     cdef _allocate_gradients(self, Worker* worker):
         # Pages that no batch touches are never given memory.
         cdef Parameter* params = worker.task.params
-        cdef whole slot, rows
+        cdef integer slot, rows
         sizes = []
         for slot in range(self.count):
             rows = 0 if self.fixed[slot] else params[slot].rows
@@ -307,11 +308,11 @@ cdef class Runner:
         cdef char* unused = worker.gradients.start
         for slot in range(self.count):
             if not self.fixed[slot]:
-                params[slot].place_of = <whole*>_carve(&unused, sizes[3 * slot])
-                params[slot].row_at = <whole*>_carve(&unused, sizes[3 * slot + 1])
+                params[slot].place_of = <integer*>_carve(&unused, sizes[3 * slot])
+                params[slot].row_at = <integer*>_carve(&unused, sizes[3 * slot + 1])
                 params[slot].gradient = _carve(&unused, sizes[3 * slot + 2])
 
-    cdef bint _batch(self, Team* team, Job* job, whole count, int wanted, uint64_t noise,
+    cdef bint _batch(self, Team* team, Job* job, integer count, int wanted, uint64_t noise,
                      double prior_weight) noexcept nogil:
         """Run a batch, and sum what the workers found in a fixed order."""
         cdef int part
@@ -343,18 +344,18 @@ cdef class Runner:
         return True
 
     cdef void _discard_gradients(self) noexcept nogil:
-        cdef whole part, slot
+        cdef integer part, slot
         for part in range(self.threads):
             for slot in range(self.count):
                 clear_gradient(self.workers[part].task.params + slot, self.itemsize)
 
 
-cdef inline whole _spaced(whole size) noexcept:
+cdef inline integer _spaced(integer size) noexcept:
     """The room for an array: whole cache lines, and one to spare."""
-    return (size + GAP + 127) // 64 * 64
+    return (size + RED_ZONE + 127) // 64 * 64
 
 
-cdef void* _carve(char** unused, whole size) noexcept:
+cdef void* _carve(char** unused, integer size) noexcept:
     cdef char* start = unused[0]
     unused[0] += _spaced(size)
     return fence(start, size, _spaced(size))

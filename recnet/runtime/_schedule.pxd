@@ -1,7 +1,7 @@
 from libc.stdint cimport int32_t, int64_t
 
-from recnet._watch cimport Watch
-from recnet.runtime.abi cimport STRETCH, Links, Schedule, Stretch, whole
+from recnet._support._watch cimport Watch
+from recnet.runtime.abi cimport NODE_BLOCK, Links, Schedule, NodeBlock, integer
 
 
 # No member of a crew is given fewer nodes of a wave. So stretches have half as many at least, on average.
@@ -10,12 +10,12 @@ cdef enum:
 
 cdef struct Column:
     const int32_t* values
-    whole nil
+    integer nil
     bint of_nodes
 
 # A data set, as the scheduler reads it.
 cdef struct Source:
-    whole structures, column_count
+    integer structures, column_count
     const int64_t* offsets
     const int32_t* heights
     const int32_t* supersources
@@ -23,7 +23,7 @@ cdef struct Source:
     const int32_t* widest
     const int32_t* firsts  # by node, the one that stands for its substructure; or NULL
     double redundancy      # the nodes, over those that stand for them
-    whole popular_from     # how often a batch must meet a leaf for it to be popular; 0 for never
+    integer popular_from     # how often a batch must meet a leaf for it to be popular; 0 for never
     Column* columns
     Links links
 
@@ -34,8 +34,8 @@ cdef struct Room:
     double size
 
 
-cdef extern from "gaps.h" nogil:
-    enum: GAP
+cdef extern from "red_zones.h" nogil:
+    enum: RED_ZONE
     void* fence(void* start, size_t used, size_t room)
 
 
@@ -47,5 +47,5 @@ cdef class Dataset:
 cdef void* address(object array) except? NULL
 cdef bint reserve(Room* room, double size) noexcept nogil
 cdef bint schedule(Schedule* batch, Room* room, const Source* data, const int64_t* ids,
-                   whole count, Watch* watch) noexcept nogil
-cdef void cut_stretches(Schedule* batch, whole members, whole fewest) noexcept nogil
+                   integer count, Watch* watch) noexcept nogil
+cdef void cut_blocks(Schedule* batch, integer members, integer fewest) noexcept nogil

@@ -6,7 +6,7 @@ from libc.stdint cimport uint64_t
 from libc.stdlib cimport free
 from libc.string cimport memset
 
-from recnet._watch cimport watch_look, watch_stopped
+from recnet._support._watch cimport watch_look, watch_stopped
 
 import numpy as np
 
@@ -71,7 +71,7 @@ cdef class Dataset:
     def redundancy(self):
         return self.source.redundancy
 
-    def share(self, firsts, double redundancy, whole popular_from):
+    def share(self, firsts, double redundancy, integer popular_from):
         """Let the nodes of a batch that have the same entry in `firsts` share their states."""
         self.held.append(np.ascontiguousarray(firsts, np.int32))
         self.source.firsts, self.source.redundancy = <int32_t*>address(self.held[-1]), redundancy
@@ -80,7 +80,7 @@ cdef class Dataset:
     def walk(self, steps, bint stopping):
         """Where the steps lead from each node, or -1. If `stopping`, the position of the step that failed."""
         cdef const Links* links = &self.source.links
-        cdef whole nodes = self.source.offsets[self.source.structures], position, start, node, entry
+        cdef integer nodes = self.source.offsets[self.source.structures], position, start, node, entry
         targets, stops = np.empty(nodes, np.int32), np.ones(nodes, np.int32) if stopping else None
         cdef int32_t* target = <int32_t*>address(targets)
         cdef int32_t* stop = <int32_t*>address(stops) if stopping else NULL
@@ -108,7 +108,7 @@ cdef class Dataset:
     def positions(self):
         """Each node's position under its first parent; 1 for a source."""
         cdef const Links* links = &self.source.links
-        cdef whole node, nodes = self.source.offsets[self.source.structures]
+        cdef integer node, nodes = self.source.offsets[self.source.structures]
         positions = np.ones(nodes, np.int32)
         cdef int32_t* position = <int32_t*>address(positions)
         for node in range(nodes):
@@ -128,12 +128,12 @@ cdef class Dataset:
             column += 1
 
 
-cdef inline whole _position(const Links* links, whole node) noexcept nogil:
-    cdef whole link = links.parent_offsets[node]
+cdef inline integer _position(const Links* links, integer node) noexcept nogil:
+    cdef integer link = links.parent_offsets[node]
     return links.parent_entries[link] - links.child_offsets[links.parents[link]] + 1
 
 
-cdef void* _hold(Dataset dataset, whole count, object dtype) except? NULL:
+cdef void* _hold(Dataset dataset, integer count, object dtype) except? NULL:
     array = np.zeros(count, dtype)
     dataset.held.append(array)
     return address(array)
@@ -141,8 +141,8 @@ cdef void* _hold(Dataset dataset, whole count, object dtype) except? NULL:
 
 cdef _find_parents(Dataset dataset):
     cdef Links* links = &dataset.source.links
-    cdef whole node, entry, link, nodes = dataset.source.offsets[dataset.source.structures]
-    cdef whole entries = links.child_offsets[nodes]
+    cdef integer node, entry, link, nodes = dataset.source.offsets[dataset.source.structures]
+    cdef integer entries = links.child_offsets[nodes]
     cdef int64_t* offsets = <int64_t*>_hold(dataset, nodes + 3, np.int64)
     cdef int32_t* parents = <int32_t*>_hold(dataset, entries, np.int32)
     cdef int64_t* parent_entries = <int64_t*>_hold(dataset, entries, np.int64)
@@ -166,7 +166,7 @@ cdef _measure(Dataset dataset):
     cdef int32_t* widest = <int32_t*>_hold(dataset, data.structures, np.int32)
     cdef const int64_t* down = data.links.child_offsets
     cdef const int64_t* up = data.links.parent_offsets if data.links.parent_offsets else down
-    cdef whole i, node
+    cdef integer i, node
     for i in range(data.structures):
         for node in range(data.offsets[i], data.offsets[i + 1]):
             tallest[i] = max(tallest[i], data.heights[node])
@@ -174,18 +174,18 @@ cdef _measure(Dataset dataset):
     data.tallest, data.widest = tallest, widest
 
 
-cdef inline whole* _carve(whole** unused, whole count) noexcept nogil:
+cdef inline integer* _carve(integer** unused, integer count) noexcept nogil:
     """An array with an entry at -1."""
-    cdef whole* array = unused[0] + 1
-    fence(unused[0], 8 * (count + 1), 8 * (count + 1) + GAP)
-    unused[0] = array + count + GAP // 8
+    cdef integer* array = unused[0] + 1
+    fence(unused[0], 8 * (count + 1), 8 * (count + 1) + RED_ZONE)
+    unused[0] = array + count + RED_ZONE // 8
     array[-1] = 0
     return array
 
 
-cdef inline whole _first_place(whole* table, whole slots, whole key, whole place) noexcept nogil:
+cdef inline integer _first_place(integer* table, integer slots, integer key, integer place) noexcept nogil:
     """Where `key` was first met. An entry of the table holds a key above a place."""
-    cdef whole at = (<uint64_t>key * 0x9e3779b97f4a7c15ULL >> 32) & (slots - 1)
+    cdef integer at = (<uint64_t>key * 0x9e3779b97f4a7c15ULL >> 32) & (slots - 1)
     while (table[at] >= 0) & (table[at] >> 32 != key):
         at = (at + 1) & (slots - 1)
     # As unsigned numbers, an empty entry is the greatest. Whether a key is new is not worth a guess.
@@ -193,9 +193,9 @@ cdef inline whole _first_place(whole* table, whole slots, whole key, whole place
     return table[at] & 0xffffffffLL
 
 
-cdef inline void _prefetch(const Source* data, whole first, whole last) noexcept nogil:
+cdef inline void _prefetch(const Source* data, integer first, integer last) noexcept nogil:
     """A shuffled batch finds each structure's columns in no cache. The processor streams long ones itself."""
-    cdef whole i, id = first
+    cdef integer i, id = first
     while id < min(last + 15, first + 64):
         __builtin_prefetch(data.heights + id)
         for i in range(data.column_count):
@@ -203,17 +203,17 @@ cdef inline void _prefetch(const Source* data, whole first, whole last) noexcept
         id += 16
 
 
-cdef inline bint _stops(Watch* watch, whole node) noexcept nogil:
+cdef inline bint _stops(Watch* watch, integer node) noexcept nogil:
     return watch != NULL and (node + 1) & (NODES_PER_LOOK - 1) == 0 and watch_look(watch)
 
 
 cdef inline void _number(Schedule* batch, const Source* data, Watch* watch) noexcept nogil:
     cdef const int32_t* heights = data.heights
-    cdef whole* start = batch.wave_start
-    cdef whole* id_of = batch.id
-    cdef whole* structure = batch.structure
-    cdef whole* node_of
-    cdef whole i, id, node
+    cdef integer* start = batch.wave_start
+    cdef integer* id_of = batch.id
+    cdef integer* structure = batch.structure
+    cdef integer* node_of
+    cdef integer i, id, node
     for i in range(batch.structures):
         for id in range(data.offsets[batch.structure_id[i]], data.offsets[batch.structure_id[i] + 1]):
             start[heights[id] + 2] += 1
@@ -234,36 +234,36 @@ cdef inline void _number(Schedule* batch, const Source* data, Watch* watch) noex
         node_of[node] = node
 
 
-cdef inline void _number_sharing(Schedule* batch, const Source* data, whole* table, whole slots,
-                                 whole* meetings, Watch* watch) noexcept nogil:
+cdef inline void _number_sharing(Schedule* batch, const Source* data, integer* table, integer slots,
+                                 integer* barriers, Watch* watch) noexcept nogil:
     cdef const int32_t* heights = data.heights
-    cdef whole* start = batch.wave_start
+    cdef integer* start = batch.wave_start
     # Until it holds a node, this holds the place in the batch of the first that is equal.
-    cdef whole* node_of = batch.node_of
-    cdef whole i, id, node, first, cursor, top, root, place = 0, popular = 0, waves = batch.waves
-    cdef whole often = data.popular_from if data.popular_from else batch.nodes + 1
-    memset(table, -1, slots * sizeof(whole))
+    cdef integer* node_of = batch.node_of
+    cdef integer i, id, node, first, cursor, top, root, place = 0, frequent = 0, waves = batch.waves
+    cdef integer often = data.popular_from if data.popular_from else batch.nodes + 1
+    memset(table, -1, slots * sizeof(integer))
     for i in range(batch.structures):
         for id in range(data.offsets[batch.structure_id[i]], data.offsets[batch.structure_id[i] + 1]):
             if _stops(watch, place):
                 return
             first = node_of[place] = _first_place(table, slots, data.firsts[id], place)
             start[heights[id] + 2] += first == place
-            meetings[place] = 0
-            meetings[first] += heights[id] == 0
-            popular += meetings[first] == often
+            barriers[place] = 0
+            barriers[first] += heights[id] == 0
+            frequent += barriers[first] == often
             place += 1
     for i in range(waves):
         start[i + 2] += start[i + 1]
     # `start` now has a cursor for the popular leaves, one for each wave, and one for the repeats.
-    batch.distinct, batch.popular, start[1], place = start[waves + 1], popular, popular, 0
+    batch.distinct, batch.frequent, start[1], place = start[waves + 1], frequent, frequent, 0
     for i in range(batch.structures):
         top, root = data.supersources[batch.structure_id[i]], -1
         for id in range(data.offsets[batch.structure_id[i]], data.offsets[batch.structure_id[i] + 1]):
             if _stops(watch, place):
                 return
             first = node_of[place]
-            cursor = (meetings[place] < often) * (1 + waves + (first == place) * (heights[id] - waves))
+            cursor = (barriers[place] < often) * (1 + waves + (first == place) * (heights[id] - waves))
             node = node_of[place] = start[cursor]
             start[cursor], node_of[place] = node + 1, node_of[first]
             batch.same[node], batch.id[node], batch.structure[node] = node_of[place], id, i
@@ -275,13 +275,13 @@ cdef inline void _number_sharing(Schedule* batch, const Source* data, whole* tab
 
 
 cdef bint schedule(Schedule* batch, Room* room, const Source* data, const int64_t* ids,
-                   whole count, Watch* watch) noexcept nogil:
+                   integer count, Watch* watch) noexcept nogil:
     """Number the nodes of the structures `ids` by height, with a counting sort.
 
     False if memory ran out or the watch stopped.
     """
-    cdef whole i, node, id, first, last, nodes = 0, waves = 1
-    batch.entries = batch.widest = batch.popular = 0
+    cdef integer i, node, id, first, last, nodes = 0, waves = 1
+    batch.entries = batch.widest = batch.frequent = 0
     for i in range(count):
         first, last = data.offsets[ids[i]], data.offsets[ids[i] + 1]
         _prefetch(data, first, last)
@@ -289,24 +289,24 @@ cdef bint schedule(Schedule* batch, Room* room, const Source* data, const int64_
         waves = max(waves, data.tallest[ids[i]] + 1)
         batch.entries += data.links.child_offsets[last] - data.links.child_offsets[first]
         batch.widest = max(batch.widest, data.widest[ids[i]])
-    cdef whole slots = 2
+    cdef integer slots = 2
     cdef bint sharing = data.firsts != NULL and nodes >= FEWEST_SHARED
     while sharing and slots < 3 * nodes:
         slots *= 2
-    cdef whole stretches = 6 * (2 * nodes // FEWEST + 4)
-    cdef double wholes = (data.column_count + 5.0) * (nodes + 3) + 3 * (count + 1) + waves + slots + stretches
-    if not reserve(room, 8 * (wholes + 5) + GAP * (data.column_count + 12)):
+    cdef integer blocks = 6 * (2 * nodes // FEWEST + 4)
+    cdef double wholes = (data.column_count + 5.0) * (nodes + 3) + 3 * (count + 1) + waves + slots + blocks
+    if not reserve(room, 8 * (wholes + 5) + RED_ZONE * (data.column_count + 12)):
         return False
-    cdef whole* unused = <whole*>room.start
+    cdef integer* unused = <integer*>room.start
     batch.nodes, batch.structures, batch.waves, batch.links = nodes, count, waves, data.links
-    batch.columns = <whole**>_carve(&unused, data.column_count)
-    batch.stretches = <Stretch*>_carve(&unused, stretches)
-    cdef whole* start = _carve(&unused, waves + 2)
-    cdef whole* id_of = _carve(&unused, nodes)
-    cdef whole* structure = _carve(&unused, nodes)
-    cdef whole* node_of = _carve(&unused, nodes)
-    cdef whole* same = _carve(&unused, nodes)
-    cdef whole* base = _carve(&unused, count)
+    batch.columns = <integer**>_carve(&unused, data.column_count)
+    batch.blocks = <NodeBlock*>_carve(&unused, blocks)
+    cdef integer* start = _carve(&unused, waves + 2)
+    cdef integer* id_of = _carve(&unused, nodes)
+    cdef integer* structure = _carve(&unused, nodes)
+    cdef integer* node_of = _carve(&unused, nodes)
+    cdef integer* same = _carve(&unused, nodes)
+    cdef integer* base = _carve(&unused, count)
     batch.structure_id, batch.root = _carve(&unused, count), _carve(&unused, count)
     batch.wave_start, batch.id, batch.structure = start, id_of, structure
     batch.node_of, batch.base, batch.same, same[-1] = node_of, base, same, -1
@@ -315,7 +315,7 @@ cdef bint schedule(Schedule* batch, Room* room, const Source* data, const int64_
         base[i], batch.structure_id[i] = last - data.offsets[ids[i]], ids[i]
         last = base[i] + data.offsets[ids[i] + 1]
 
-    memset(start, 0, (waves + 2) * sizeof(whole))
+    memset(start, 0, (waves + 2) * sizeof(integer))
     # A pass of ordinary size gets copies of the loops that never look.
     if nodes <= NODES_PER_LOOK:
         if sharing:
@@ -331,7 +331,7 @@ cdef bint schedule(Schedule* batch, Room* room, const Source* data, const int64_
             return False
     batch.leaves = start[1]
 
-    cdef whole* column
+    cdef integer* column
     cdef const int32_t* values
     for i in range(data.column_count):
         if nodes > NODES_PER_LOOK and watch_look(watch):
@@ -348,17 +348,17 @@ cdef bint schedule(Schedule* batch, Room* room, const Source* data, const int64_
     return True
 
 
-cdef inline void _add_stretch(Schedule* batch, Stretch stretch) noexcept nogil:
-    batch.stretches[batch.stretch_count] = stretch
-    batch.stretch_count += 1
+cdef inline void _add_block(Schedule* batch, NodeBlock block) noexcept nogil:
+    batch.blocks[batch.block_count] = block
+    batch.block_count += 1
 
 
-cdef void cut_stretches(Schedule* batch, whole members, whole fewest) noexcept nogil:
+cdef void cut_blocks(Schedule* batch, integer members, integer fewest) noexcept nogil:
     """Share out each wave among as many members as can have `fewest` nodes. Narrow ones go to the first."""
-    cdef whole wave, first, size, sharers, pieces, piece, round = 0
-    cdef Stretch* previous
+    cdef integer wave, first, size, sharers, pieces, piece, round = 0
+    cdef NodeBlock* previous
     cdef bint was_shared = False
-    batch.stretch_count = 0
+    batch.block_count = 0
     # The nodes that repeat others come last, as if they were a wave.
     for wave in range(batch.waves + 1):
         first = batch.wave_start[wave]
@@ -368,13 +368,13 @@ cdef void cut_stretches(Schedule* batch, whole members, whole fewest) noexcept n
         sharers = 1 if members == 1 or size < 2 * fewest else min(members, size // fewest)
         round += was_shared or sharers > 1
         if 1 < wave < batch.waves and sharers == 1 and not was_shared:
-            previous = batch.stretches + batch.stretch_count - 1
-            if first + size - previous.first <= STRETCH:
+            previous = batch.blocks + batch.block_count - 1
+            if first + size - previous.first <= NODE_BLOCK:
                 previous.last, previous.waves = first + size, wave + 1 - previous.first_wave
                 continue
-        pieces, was_shared = sharers * ((size - 1) // (sharers * STRETCH) + 1), sharers > 1
+        pieces, was_shared = sharers * ((size - 1) // (sharers * NODE_BLOCK) + 1), sharers > 1
         for piece in range(pieces):
-            _add_stretch(batch, Stretch(
+            _add_block(batch, NodeBlock(
                 first + size * piece // pieces, first + size * (piece + 1) // pieces, wave, 1, round,
                 piece * sharers // pieces
             ))

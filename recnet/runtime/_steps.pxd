@@ -1,17 +1,17 @@
-from recnet.runtime.abi cimport Cell, Parameter, Rule, whole
+from recnet.runtime.abi cimport Cell, Parameter, Rule, integer
 
 
 cdef class Stepper:
     cdef bint decoupled, single
-    cdef whole entries, runs
+    cdef integer entries, runs
     cdef const double* gains
-    cdef const whole* starts
+    cdef const integer* starts
     cdef const double* diagonal
-    cdef const whole* run_rows
-    cdef const whole* run_starts
-    cdef const whole* run_columns
+    cdef const integer* run_rows
+    cdef const integer* run_starts
+    cdef const integer* run_columns
     cdef const double* values
-    cdef const whole* unit_starts
+    cdef const integer* unit_starts
     cdef const double* units
     cdef double* raw
     cdef double* turned
@@ -20,7 +20,7 @@ cdef class Stepper:
     cdef char* spare
     cdef list held
 
-    cdef bint step(self, const Cell* cell, Parameter* params, whole count, const Rule* rule) noexcept nogil
+    cdef bint step(self, const Cell* cell, Parameter* params, integer count, const Rule* rule) noexcept nogil
 
 
-cdef void clear_gradient(Parameter* param, whole itemsize) noexcept nogil
+cdef void clear_gradient(Parameter* param, integer itemsize) noexcept nogil

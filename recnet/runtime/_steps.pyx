@@ -7,7 +7,7 @@ parameter at a time.
 
 import numpy as np
 
-from recnet.aligned import aligned_zeros
+from recnet._support.aligned import aligned_zeros
 
 from libc.float cimport DBL_MAX, FLT_MAX
 from libc.math cimport NAN, fabs, isfinite, sqrt
@@ -34,23 +34,23 @@ cdef class Stepper:
     `largest` is the size of the largest parameter that is not `real`.
     """
 
-    def __init__(self, dtype, bint decoupled, gains, starts, diagonal, others, dict units, whole largest):
+    def __init__(self, dtype, bint decoupled, gains, starts, diagonal, others, dict units, integer largest):
         rows, columns, values = others
         apart = (np.diff(rows, prepend=-1) != 0) | (np.diff(columns, prepend=-1) != 1)
         run_starts = np.append(np.flatnonzero(apart), len(rows))
         self.decoupled, self.single, self.held = decoupled, dtype.itemsize == 4, []
         self.entries, self.runs = len(diagonal), len(run_starts) - 1
         self.gains = <double*>_hold(self.held, gains, np.float64)
-        self.starts = <whole*>_hold(self.held, starts, np.int64)
+        self.starts = <integer*>_hold(self.held, starts, np.int64)
         self.diagonal = <double*>_hold(self.held, diagonal, np.float64)
-        self.run_rows = <whole*>_hold(self.held, rows[apart], np.int64)
-        self.run_starts = <whole*>_hold(self.held, run_starts, np.int64)
-        self.run_columns = <whole*>_hold(self.held, columns[apart], np.int64)
+        self.run_rows = <integer*>_hold(self.held, rows[apart], np.int64)
+        self.run_starts = <integer*>_hold(self.held, run_starts, np.int64)
+        self.run_columns = <integer*>_hold(self.held, columns[apart], np.int64)
         self.values = <double*>_hold(self.held, values, np.float64)
         unit_starts, joined = np.full(len(starts), -1), np.zeros(0)
         for slot, unit in units.items():
             unit_starts[slot], joined = len(joined), np.append(joined, unit)
-        self.unit_starts = <whole*>_hold(self.held, unit_starts, np.int64)
+        self.unit_starts = <integer*>_hold(self.held, unit_starts, np.int64)
         self.units = <double*>_hold(self.held, joined, np.float64)
         self.raw = <double*>_zeros(self.held, self.entries, np.float64)
         self.turned = <double*>_zeros(self.held, self.entries, np.float64)
@@ -58,7 +58,7 @@ cdef class Stepper:
         self.moves = <char*>_zeros(self.held, self.entries, dtype)
         self.spare = <char*>_zeros(self.held, largest, dtype)
 
-    cdef bint step(self, const Cell* cell, Parameter* params, whole count, const Rule* rule) noexcept nogil:
+    cdef bint step(self, const Cell* cell, Parameter* params, integer count, const Rule* rule) noexcept nogil:
         """As `Cell.update`."""
         if self.single:
             return _scaled_step(self, cell, params, count, rule, <float*>self.slopes, FLT_MAX)
@@ -70,12 +70,12 @@ cdef void* _hold(list held, array, dtype) except? NULL:
     return address(held[-1])
 
 
-cdef void* _zeros(list held, whole size, dtype) except? NULL:
+cdef void* _zeros(list held, integer size, dtype) except? NULL:
     return _hold(held, aligned_zeros((size,), np.dtype(dtype)), dtype)
 
 
-cdef void clear_gradient(Parameter* param, whole itemsize) noexcept nogil:
-    cdef whole i
+cdef void clear_gradient(Parameter* param, integer itemsize) noexcept nogil:
+    cdef integer i
     if param.gradient:
         memset(param.gradient, 0, _gradient_size(param) * itemsize)
     for i in range(param.used):
@@ -83,14 +83,14 @@ cdef void clear_gradient(Parameter* param, whole itemsize) noexcept nogil:
     param.used = 0
 
 
-cdef inline whole _gradient_size(const Parameter* param) noexcept nogil:
+cdef inline integer _gradient_size(const Parameter* param) noexcept nogil:
     return (param.used if param.sparse else param.rows) * param.width
 
 
-cdef bint _scaled_step(Stepper self, const Cell* cell, Parameter* params, whole count, const Rule* rule,
+cdef bint _scaled_step(Stepper self, const Cell* cell, Parameter* params, integer count, const Rule* rule,
                        real* slopes, double greatest) noexcept nogil:
     """The step, for whose length the parameters that have units are measured in them."""
-    cdef whole slot, i
+    cdef integer slot, i
     cdef const double* units
     cdef real* value
     cdef real* gradient
@@ -109,9 +109,9 @@ cdef bint _scaled_step(Stepper self, const Cell* cell, Parameter* params, whole 
     return taken
 
 
-cdef bint _step(Stepper self, const Cell* cell, Parameter* params, whole count, const Rule* rule,
+cdef bint _step(Stepper self, const Cell* cell, Parameter* params, integer count, const Rule* rule,
                 real* slopes, double greatest) noexcept nogil:
-    cdef whole slot
+    cdef integer slot
     cdef Parameter* param
     cdef double squares, norm = 0, steepest = 0, scale = rule.scale
     cdef double decay = 0 if self.decoupled else rule.weight_decay
@@ -156,7 +156,7 @@ cdef bint _step(Stepper self, const Cell* cell, Parameter* params, whole count, 
 
 cdef double _free_squares(const Cell* cell, Parameter param, Rule rule, real* spare) noexcept nogil:
     """The squared norm of a gradient in free coordinates."""
-    cdef whole size = _gradient_size(&param)
+    cdef integer size = _gradient_size(&param)
     if param.kind != REAL:
         # A step that is refused leaves the gradient in free coordinates.
         param.gradient, rule.scale = memcpy(spare, param.gradient, size * sizeof(real)), NAN
@@ -164,9 +164,9 @@ cdef double _free_squares(const Cell* cell, Parameter param, Rule rule, real* sp
     return _dot(<real*>param.gradient, <real*>param.gradient, size)
 
 
-cdef inline double _dot(real* x, other* y, whole size) noexcept nogil:
+cdef inline double _dot(real* x, other* y, integer size) noexcept nogil:
     cdef double[8] sums
-    cdef whole i, lane
+    cdef integer i, lane
     memset(sums, 0, sizeof(sums))
     for i in range(size // 8):
         for lane in range(8):
@@ -177,7 +177,7 @@ cdef inline double _dot(real* x, other* y, whole size) noexcept nogil:
 
 
 cdef void _shrink(const Parameter* param, real* value, double share, bint dense) noexcept nogil:
-    cdef whole i, j, width = param.width
+    cdef integer i, j, width = param.width
     cdef const real* gradient = <real*>param.gradient
     cdef real* row
     if dense or not param.sparse:
@@ -192,10 +192,10 @@ cdef void _shrink(const Parameter* param, real* value, double share, bint dense)
             row[j] = <real>(row[j] * share)
 
 
-cdef bint _into_basis(Stepper self, const Parameter* params, whole count, double scale, double decay,
+cdef bint _into_basis(Stepper self, const Parameter* params, integer count, double scale, double decay,
                       real* slopes) noexcept nogil:
     """Fill `slopes` with the gradient that the optimiser is to see. False if that is not finite."""
-    cdef whole slot, start, i, j, width
+    cdef integer slot, start, i, j, width
     cdef const Parameter* param
     cdef const real* value
     cdef const real* gradient
@@ -233,9 +233,9 @@ cdef bint _into_basis(Stepper self, const Parameter* params, whole count, double
     return isfinite(_dot(slopes, slopes, self.entries))
 
 
-cdef void _out_of_basis(Stepper self, const Parameter* params, whole count, real* moves) noexcept nogil:
+cdef void _out_of_basis(Stepper self, const Parameter* params, integer count, real* moves) noexcept nogil:
     """Move the parameters by the basis times `moves`, and clear those."""
-    cdef whole slot, start, row, size, i
+    cdef integer slot, start, row, size, i
     cdef const double* diagonal = self.diagonal
     cdef real* value
     cdef double* total = self.raw

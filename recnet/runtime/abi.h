@@ -6,7 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-typedef int64_t whole;
+typedef int64_t integer;
 
 // The links of a whole data set. An entry is a place in `children`.
 typedef struct {
@@ -19,32 +19,32 @@ typedef struct {
 
 // A routine takes a wave in chunks, so that what one statement writes is still in cache for the next. What is
 // hoisted out of the waves takes a stretch at a time.
-enum { CHUNK = 96, STRETCH = 192 };
+enum { CHUNK = 96, NODE_BLOCK = 192 };
 
 // Consecutive nodes: part of one wide wave, or several narrow ones. Those of one round do not wait for each other,
 // unless they belong to the same member of the crew.
 typedef struct {
-    whole first, last, first_wave, waves, round, member;
-} Stretch;
+    integer first, last, first_wave, waves, round, member;
+} NodeBlock;
 
 // Algorithm 1 for one batch. Its nodes are numbered by rising height, so that a wave is a range, and wave 0
 // holds the leaves. Nil is node -1: every array by node has an entry there. Under sharing only the first
 // `distinct` nodes are in waves and have states. Each of the rest repeats one of those, to which links lead.
 typedef struct {
-    whole nodes, distinct, leaves, structures, waves;
-    whole popular;          // the first leaves, each of which stands for many
-    whole entries, widest;  // the batch's links and empty positions; the most that one node has, up or down
-    whole *wave_start;
-    Stretch *stretches;     // they cover all nodes, in order
-    whole stretch_count;
-    whole *id;              // by node: its number in the data set
-    whole *structure;       // by node: its structure's place in the batch
-    whole *same;            // by node: the one that holds its states
-    whole **columns;        // by node: what the manifest's `columns` ask for
-    whole *structure_id;    // by structure: its number in the data set
-    whole *root;            // by structure: its supersource
-    whole *base;            // by structure: `node_of[base + id]` is the node that holds the states of that id
-    whole *node_of;
+    integer nodes, distinct, leaves, structures, waves;
+    integer frequent;          // the first leaves, each of which stands for many
+    integer entries, widest;  // the batch's links and empty positions; the most that one node has, up or down
+    integer *wave_start;
+    NodeBlock *blocks;     // they cover all nodes, in order
+    integer block_count;
+    integer *id;              // by node: its number in the data set
+    integer *structure;       // by node: its structure's place in the batch
+    integer *same;            // by node: the one that holds its states
+    integer **columns;        // by node: what the manifest's `columns` ask for
+    integer *structure_id;    // by structure: its number in the data set
+    integer *root;            // by structure: its supersource
+    integer *base;            // by structure: `node_of[base + id]` is the node that holds the states of that id
+    integer *node_of;
     Links links;
 } Schedule;
 
@@ -56,32 +56,32 @@ typedef struct {
     void *mean, *square;     // the optimiser's moments
     int kind, sparse;
     int frozen;              // its gradient is taken, but a step only clears it
-    whole rows, width;       // a sparse parameter's first axis, else the last axis, against the rest
-    whole used;
-    whole *place_of;         // by row: 1 + its row in `gradient`, or 0
-    whole *row_at;
+    integer rows, width;       // a sparse parameter's first axis, else the last axis, against the rest
+    integer used;
+    integer *place_of;         // by row: 1 + its row in `gradient`, or 0
+    integer *row_at;
 } Parameter;
 
 // The factors of hidden variables, in order of node, kind and turn. See `factor_graphs.py`.
 typedef struct {
-    whole variable, key, size, stride, stop;
+    integer variable, key, size, stride, stop;
 } Argument;
 
 typedef struct {
-    whole kind, turn;
-    whole first_argument, last_argument;
-    whole assignments;  // the joint values of its arguments
-    whole draws;        // those of the arguments that are draws from a frontier, which vary fastest
-    whole width;        // the entries in a row of its table
-    whole structure, table;  // its table starts at `table + table_shifts[structure]`
+    integer kind, turn;
+    integer first_argument, last_argument;
+    integer assignments;  // the joint values of its arguments
+    integer draws;        // those of the arguments that are draws from a frontier, which vary fastest
+    integer width;        // the entries in a row of its table
+    integer structure, table;  // its table starts at `table + table_shifts[structure]`
 } Factor;
 
 typedef struct {
-    const whole *node_factors;  // by node of the data set, and one more
+    const integer *node_factors;  // by node of the data set, and one more
     const Factor *factors;
     const Argument *arguments;
-    const whole *table_shifts;
-    whole assignments;  // of all the factors in the batch, at most
+    const integer *table_shifts;
+    integer assignments;  // of all the factors in the batch, at most
 } Graph;
 
 enum { RECORD_FIELDS = 6 };
@@ -95,36 +95,36 @@ enum {
 };
 
 // Threads that share the waves of one batch. See `sweeps.h`.
-typedef struct Crew {
+typedef struct ThreadTeam {
     int size;
     char **arenas;
-    void (*meet)(struct Crew *crew);  // returns when all have called it
+    void (*barrier)(struct ThreadTeam *thread_team);  // returns when all have called it
     void *team;
-} Crew;
+} ThreadTeam;
 
 // One thread's work on one batch.
 typedef struct Task {
     int wanted;
     Schedule schedule;
-    Crew *crew;              // NULL if the thread has the batch to itself
+    ThreadTeam *thread_team;              // NULL if the thread has the batch to itself
     int member;
-    whole origin;            // the first node of the present stretch
+    integer origin;            // the first node of the present stretch
     Parameter *params;
     void **arrays;           // the manifest's `arrays`: data, tables and results
-    const whole *sizes;      // of the open alphabets
+    const integer *sizes;      // of the open alphabets
     char *arena;             // zeros when first handed over
     double arena_bytes;
-    whole version;           // changes whenever a parameter may have; never 0
+    integer version;           // changes whenever a parameter may have; never 0
     uint64_t noise;          // the seed of the dropout masks; 0 turns dropout off
     double prior_weight;     // the share of the log prior that belongs to the batch
     double floor;            // added to messages wherever they may have underflowed, for an upper bound
     Graph graph;
-    whole *records, record_room, record_count;  // rows past the room are counted and not kept
+    integer *records, record_room, record_count;  // rows past the room are counted and not kept
     double *log_likelihood;  // by structure
     double penalty, log_prior;
-    whole fault, fault_place;  // 1 + the first of the manifest's `faults` met, or 0; and its node or structure
+    integer fault, fault_place;  // 1 + the first of the manifest's `faults` met, or 0; and its node or structure
     // Under WATCHED, `look` is called once `rows_left` is below 0. Until it says to stop, it refills that.
-    whole rows_left, rows_per_look;
+    integer rows_left, rows_per_look;
     int (*look)(struct Task *task);
 } Task;
 
@@ -135,7 +135,7 @@ typedef struct {
     double rate, weight_decay, clip;  // `clip` is 0 for none
     double mean_decay, square_decay, epsilon;
     double scale;                     // turns the summed gradient of the objective into that of the step's loss
-    whole step;
+    integer step;
     double *scratch;                  // room for three matrices of the largest covariance
 } Rule;
 
@@ -144,13 +144,13 @@ typedef struct {
     // Gives 0, or does nothing and gives the size that the arena must have.
     double (*run)(Task *task);
     // Moves the gradients of `from` into those of `into`.
-    void (*gather)(Parameter *into, Parameter *from, whole count);
+    void (*gather)(Parameter *into, Parameter *from, integer count);
     // Takes a step and clears the gradients; or gives 0, and changes no value, if they are not finite.
-    int (*update)(Parameter *params, whole count, const Rule *rule);
+    int (*update)(Parameter *params, integer count, const Rule *rule);
 } Cell;
 
 // The row of a sparse parameter's gradient that belongs to `row`.
-static inline whole touch(Parameter *param, whole row) {
+static inline integer touch(Parameter *param, integer row) {
     if (!param->place_of[row]) {
         param->row_at[param->used++] = row;
         param->place_of[row] = param->used;

@@ -2,7 +2,7 @@ from libc.stdint cimport int32_t, int64_t, uint64_t
 
 
 cdef extern from "abi.h" nogil:
-    ctypedef int64_t whole
+    ctypedef int64_t integer
 
     ctypedef struct Links:
         const int64_t* child_offsets
@@ -12,23 +12,23 @@ cdef extern from "abi.h" nogil:
         const int64_t* parent_entries
 
     enum:
-        CHUNK, STRETCH
+        CHUNK, NODE_BLOCK
 
-    ctypedef struct Stretch:
-        whole first, last, first_wave, waves, round, member
+    ctypedef struct NodeBlock:
+        integer first, last, first_wave, waves, round, member
 
     ctypedef struct Schedule:
-        whole nodes, distinct, popular, leaves, structures, waves, entries, widest, stretch_count
-        Stretch* stretches
-        whole* wave_start
-        whole* id
-        whole* structure
-        whole* same
-        whole** columns
-        whole* structure_id
-        whole* root
-        whole* base
-        whole* node_of
+        integer nodes, distinct, frequent, leaves, structures, waves, entries, widest, block_count
+        NodeBlock* blocks
+        integer* wave_start
+        integer* id
+        integer* structure
+        integer* same
+        integer** columns
+        integer* structure_id
+        integer* root
+        integer* base
+        integer* node_of
         Links links
 
     enum:
@@ -40,9 +40,9 @@ cdef extern from "abi.h" nogil:
         void* mean
         void* square
         int kind, sparse, frozen
-        whole rows, width, used
-        whole* place_of
-        whole* row_at
+        integer rows, width, used
+        integer* place_of
+        integer* row_at
 
     enum:
         LIKELIHOOD, PENALTY, PRIOR, GRADIENT, STATES, OUTPUTS
@@ -55,49 +55,49 @@ cdef extern from "abi.h" nogil:
         pass
 
     ctypedef struct Graph:
-        const whole* node_factors
+        const integer* node_factors
         const Factor* factors
         const Argument* arguments
-        const whole* table_shifts
-        whole assignments
+        const integer* table_shifts
+        integer assignments
 
-    ctypedef struct Crew:
+    ctypedef struct ThreadTeam:
         int size
         char** arenas
-        void (*meet)(Crew* crew) noexcept nogil
+        void (*barrier)(ThreadTeam* thread_team) noexcept nogil
         void* team
 
     ctypedef struct Task:
         int wanted, member
-        Crew* crew
-        whole origin
+        ThreadTeam* thread_team
+        integer origin
         Schedule schedule
         Parameter* params
         void** arrays
-        const whole* sizes
+        const integer* sizes
         char* arena
         double arena_bytes
-        whole version
+        integer version
         uint64_t noise
         double prior_weight, floor
         Graph graph
-        whole* records
-        whole record_room, record_count
+        integer* records
+        integer record_room, record_count
         double* log_likelihood
         double penalty, log_prior
-        whole fault, fault_place
-        whole rows_left, rows_per_look
+        integer fault, fault_place
+        integer rows_left, rows_per_look
         bint (*look)(Task* task) noexcept nogil
 
     ctypedef struct Rule:
         int optimizer
         double rate, weight_decay, clip, mean_decay, square_decay, epsilon, scale
-        whole step
+        integer step
         double* scratch
 
     ctypedef struct Cell:
         double (*run)(Task* task) noexcept nogil
-        void (*gather)(Parameter* into, Parameter* source, whole count) noexcept nogil
-        int (*update)(Parameter* params, whole count, const Rule* rule) noexcept nogil
+        void (*gather)(Parameter* into, Parameter* source, integer count) noexcept nogil
+        int (*update)(Parameter* params, integer count, const Rule* rule) noexcept nogil
 
-    whole touch(Parameter* param, whole row) noexcept
+    integer touch(Parameter* param, integer row) noexcept

@@ -14,9 +14,8 @@ from recnet.encoding.observations import Observations
 from recnet.errors import RecnetError
 from recnet.runtime.executor import Call, Executor, Wanted
 from recnet.runtime.library import Library
-from recnet_dsl.declarations import Variable
-from recnet_dsl.forks import importing
-from recnet_dsl.types import Categorical, Real, resolve
+from recnet_dsl.network.declarations import Variable
+from recnet_dsl.network.types import Categorical, Real, resolve
 
 if TYPE_CHECKING:
     from recnet.runtime.hidden import Inference, Starts
@@ -68,7 +67,7 @@ class CompiledBackend:
         starts = {} if self._starts is None else self._starts.get(data, {})
         return {f"{first}:{last}": state for (first, last), state in starts.items()}
 
-    def believe(self, data: Observations, beliefs: Arrays) -> None:
+    def set_state(self, data: Observations, beliefs: Arrays) -> None:
         if self._starts is not None:
             ranges = ((key.partition(":"), state) for key, state in beliefs.items())
             self._starts[data] = {(int(first), int(last)): state for (first, _, last), state in ranges}
@@ -158,14 +157,12 @@ class CompiledBackend:
 
     @_alone
     def trainer(self, params: Arrays, data: Observations, rule: StepRule) -> Trainer:
-        with importing:
-            from recnet.runtime.trainer import CompiledTrainer
+        from recnet.runtime.trainer import CompiledTrainer
 
         return CompiledTrainer(self._executor, params, data, rule, self._starts is not None)
 
     def _inference(self, call: Call, *, exact: bool = False) -> "Inference":
-        with importing:
-            from recnet.runtime.hidden import Inference
+        from recnet.runtime.hidden import Inference
 
         starts = None if exact or self._starts is None else self._starts.setdefault(call.data, {})
         return Inference(call, starts)

@@ -6,40 +6,40 @@
 
 // ---- Links. Positions count from 1 and a node's parents from 0. Nil has no links.
 
-INLINE whole node_beside(const Schedule *s, whole node, whole id) {
+INLINE integer node_beside(const Schedule *s, integer node, integer id) {
     return s->node_of[s->base[s->structure[node]] + id];
 }
 
-INLINE whole popular_count(const Schedule *s) { return s->popular; }
+INLINE integer frequent_count(const Schedule *s) { return s->frequent; }
 
-INLINE whole position_count(const Schedule *s, whole node) {
+INLINE integer position_count(const Schedule *s, integer node) {
     return node < 0 ? 0 : s->links.child_offsets[s->id[node] + 1] - s->links.child_offsets[s->id[node]];
 }
 
-INLINE whole child_entry(const Schedule *s, whole node, whole position) {
+INLINE integer child_entry(const Schedule *s, integer node, integer position) {
     if (position > position_count(s, node)) return -1;
-    whole entry = s->links.child_offsets[s->id[node]] + position - 1;
+    integer entry = s->links.child_offsets[s->id[node]] + position - 1;
     return s->links.children[entry] < 0 ? -1 : entry;
 }
 
-INLINE whole child_at(const Schedule *s, whole node, whole position) {
-    whole entry = child_entry(s, node, position);
+INLINE integer child_at(const Schedule *s, integer node, integer position) {
+    integer entry = child_entry(s, node, position);
     return entry < 0 ? -1 : node_beside(s, node, s->links.children[entry]);
 }
 
-INLINE whole parent_count(const Schedule *s, whole node) {
+INLINE integer parent_count(const Schedule *s, integer node) {
     return node < 0 ? 0 : s->links.parent_offsets[s->id[node] + 1] - s->links.parent_offsets[s->id[node]];
 }
 
-INLINE whole parent_entry(const Schedule *s, whole node, whole i) {
+INLINE integer parent_entry(const Schedule *s, integer node, integer i) {
     return s->links.parent_entries[s->links.parent_offsets[s->id[node]] + i];
 }
 
-INLINE whole parent_at(const Schedule *s, whole node, whole i) {
+INLINE integer parent_at(const Schedule *s, integer node, integer i) {
     return node_beside(s, node, s->links.parents[s->links.parent_offsets[s->id[node]] + i]);
 }
 
-INLINE whole parent_position(const Schedule *s, whole node, whole i) {
+INLINE integer parent_position(const Schedule *s, integer node, integer i) {
     return parent_entry(s, node, i) - s->links.child_offsets[s->id[parent_at(s, node, i)]] + 1;
 }
 
@@ -47,58 +47,58 @@ INLINE whole parent_position(const Schedule *s, whole node, whole i) {
 
 #define OVERFLOWED INT64_MIN
 #define CHECKED(name)                                                                                          \
-    INLINE whole checked_##name(whole a, whole b) {                                                            \
-        whole result;                                                                                          \
+    INLINE integer checked_##name(integer a, integer b) {                                                            \
+        integer result;                                                                                          \
         return __builtin_##name##_overflow(a, b, &result) || a == OVERFLOWED || b == OVERFLOWED ? OVERFLOWED : result; \
     }
 CHECKED(add)
 CHECKED(sub)
 CHECKED(mul)
 
-INLINE int overflowed(whole a) { return a == OVERFLOWED; }
+INLINE int overflowed(integer a) { return a == OVERFLOWED; }
 
-INLINE whole floordiv(whole a, whole b) {
+INLINE integer floordiv(integer a, integer b) {
     return !b || a == OVERFLOWED ? 0 : a / b - (a % b != 0 && (a < 0) != (b < 0));
 }
 
-INLINE whole modulo(whole a, whole b) {
+INLINE integer modulo(integer a, integer b) {
     return !b || a == OVERFLOWED ? 0 : a % b + (a % b != 0 && (a < 0) != (b < 0) ? b : 0);
 }
 
-INLINE void fail(Task *task, whole fault, whole place) {
+INLINE void fail(Task *task, integer fault, integer place) {
     if (!task->fault) task->fault = fault + 1, task->fault_place = place;
 }
 
 // Whether to skip these rows, of which there is at least one.
-INLINE int stops(Task *task, whole rows) {
+INLINE int stops(Task *task, integer rows) {
     return task->wanted & WATCHED && __builtin_expect((task->rows_left -= rows) < 0, 0) && task->look(task);
 }
 
 // ---- Scopes: the links of some rows, or those of them that take a branch.
 
 typedef struct {
-    whole used;
-    whole *owner;         // by row: the outer row that it belongs to
-    whole *first, *last;  // by outer row: the range of its rows
+    integer used;
+    integer *owner;         // by row: the outer row that it belongs to
+    integer *first, *last;  // by outer row: the range of its rows
 } Rows;
 
-INLINE whole add_row(Rows *rows, whole owner) {
+INLINE integer add_row(Rows *rows, integer owner) {
     rows->owner[rows->used] = owner;
     return rows->used++;
 }
 
-INLINE whole first_row(const Rows *rows, whole first, whole last) { return first < last ? rows->first[first] : 0; }
-INLINE whole last_row(const Rows *rows, whole first, whole last) { return first < last ? rows->last[last - 1] : 0; }
+INLINE integer first_row(const Rows *rows, integer first, integer last) { return first < last ? rows->first[first] : 0; }
+INLINE integer last_row(const Rows *rows, integer first, integer last) { return first < last ? rows->last[last - 1] : 0; }
 
 // The same for a whole stretch, whose waves may have been opened in falling order.
-OUTLINE whole lowest_row(const Rows *rows, whole first, whole last) {
-    whole row = first_row(rows, first, last);
+OUTLINE integer lowest_row(const Rows *rows, integer first, integer last) {
+    integer row = first_row(rows, first, last);
     for (; first < last; first++) row = least(row, rows->first[first]);
     return row;
 }
 
-OUTLINE whole highest_row(const Rows *rows, whole first, whole last) {
-    whole row = 0;
+OUTLINE integer highest_row(const Rows *rows, integer first, integer last) {
+    integer row = 0;
     for (; first < last; first++) row = most(row, rows->last[first]);
     return row;
 }
@@ -112,24 +112,24 @@ typedef struct {
 
 static inline void *take(Arena *arena, double bytes) {
     double start = arena->used;
-    arena->used += bytes < 0x1p52 ? (double)(((whole)bytes + GAP + 63) & ~(whole)63) : bytes;
+    arena->used += bytes < 0x1p52 ? (double)(((integer)bytes + RED_ZONE + 63) & ~(integer)63) : bytes;
     if (!(arena->used <= arena->task->arena_bytes && arena->task->arena)) return NULL;
-    return fence(arena->task->arena + (whole)start, bytes, arena->used - start);
+    return fence(arena->task->arena + (integer)start, bytes, arena->used - start);
 }
 
 OUTLINE real *take_reals(Arena *arena, double count) { return take(arena, count * sizeof(real)); }
-OUTLINE whole *take_wholes(Arena *arena, double count) { return take(arena, count * sizeof(whole)); }
+OUTLINE integer *take_integers(Arena *arena, double count) { return take(arena, count * sizeof(integer)); }
 
 OUTLINE Rows take_rows(Arena *arena, double count, double outer) {
-    Rows rows = {0, take_wholes(arena, count), NULL, NULL};
-    rows.first = take_wholes(arena, outer);
-    rows.last = take_wholes(arena, outer);
+    Rows rows = {0, take_integers(arena, count), NULL, NULL};
+    rows.first = take_integers(arena, outer);
+    rows.last = take_integers(arena, outer);
     return rows;
 }
 
-INLINE void clear(real *array, whole count) { memset(array, 0, count * sizeof(real)); }
+INLINE void clear(real *array, integer count) { memset(array, 0, count * sizeof(real)); }
 
-OUTLINE void move_into(real *target, real *source, whole size) {
+OUTLINE void move_into(real *target, real *source, integer size) {
     FOR(j, vectors(size)) {
         add_to_part(target, j, size, load_part(source, j, size));
         store_part(source, j, size, splat(0));
@@ -137,7 +137,7 @@ OUTLINE void move_into(real *target, real *source, whole size) {
 }
 
 // Asks for the start of a row that will be read soon. The processor streams the rest.
-INLINE void prefetch(const real *row, whole size) {
+INLINE void prefetch(const real *row, integer size) {
     FOR(line, least((size * sizeof(real) + 63) / 64, 8)) __builtin_prefetch((const char *)row + 64 * line);
 }
 

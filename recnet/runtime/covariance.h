@@ -5,7 +5,7 @@
 #include "vectors.h"
 
 // The lower factor of (matrix + its transpose) / 2. Gives 0 if there is none.
-OUTLINE int cholesky(double *lower, const real *matrix, whole n) {
+OUTLINE int cholesky(double *lower, const real *matrix, integer n) {
     FOR(i, n) FOR(j, n) {
         double rest = j > i ? 0 : ((double)matrix[i * n + j] + matrix[j * n + i]) / 2;
         if (j <= i) FOR(k, j) rest -= lower[i * n + k] * lower[j * n + k];
@@ -17,13 +17,13 @@ OUTLINE int cholesky(double *lower, const real *matrix, whole n) {
 
 // `whitened` = the inverse of the covariance's lower factor, then its log determinant, then 1 if it has none.
 // The density of x is then that of `whitened @ x` under the standard normal, times the determinant.
-OUTLINE void whiten(real *whitened, const real *covariance, whole n, double *lower) {
+OUTLINE void whiten(real *whitened, const real *covariance, integer n, double *lower) {
     int sound = cholesky(lower, covariance, n);
     double *column = lower + n * n, log_determinant = 0;
     FOR(j, n) FOR(i, n) {
         column[i] = sound && i == j;
         if (sound && i >= j) {
-            for (whole k = j; k < i; k++) column[i] -= lower[i * n + k] * column[k];
+            for (integer k = j; k < i; k++) column[i] -= lower[i * n + k] * column[k];
             column[i] /= lower[i * n + i];
         }
         whitened[i * n + j] = (real)column[i];
@@ -33,7 +33,7 @@ OUTLINE void whiten(real *whitened, const real *covariance, whole n, double *low
 }
 
 // With W as above, a change dC moves W by -P(W dC W^T) W, where P keeps the lower triangle and halves the diagonal.
-OUTLINE void whiten_backward(real *d_covariance, const real *whitened, const real *d_whitened, whole n,
+OUTLINE void whiten_backward(real *d_covariance, const real *whitened, const real *d_whitened, integer n,
                              double *scratch) {
     double *inner = scratch, *half = scratch + n * n;
     FOR(i, n) FOR(j, i + 1) {

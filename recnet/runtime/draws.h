@@ -5,16 +5,16 @@
 #include "vectors.h"
 
 // The next number of the SplitMix64 stream that began at a key, with 52 bits, strictly between 0 and 1.
-INLINE double next_uniform(whole *key) {
+INLINE double next_uniform(integer *key) {
     uint64_t x = (uint64_t)*key + 0x9e3779b97f4a7c15u;
-    *key = (whole)x;
+    *key = (integer)x;
     x = (x ^ (x >> 30)) * 0xbf58476d1ce4e5b9u;
     x = (x ^ (x >> 27)) * 0x94d049bb133111ebu;
-    return ((double)(whole)((x ^ (x >> 31)) >> 12) + 0.5) * 0x1p-52;
+    return ((double)(integer)((x ^ (x >> 31)) >> 12) + 0.5) * 0x1p-52;
 }
 
 // A value in proportion to its weight; or -1, unless the weights have a positive, finite sum.
-OUTLINE void draw_category(whole *code, const real *weights, whole size, whole key) {
+OUTLINE void draw_category(integer *code, const real *weights, integer size, integer key) {
     double total = 0, below = 0;
     FOR(i, size) total += weights[i];
     *code = -1;
@@ -25,17 +25,17 @@ OUTLINE void draw_category(whole *code, const real *weights, whole size, whole k
     while ((below < mark || below == 0) && *code + 1 < size);
 }
 
-OUTLINE void draw_bernoullis(real *draws, const real *chances, whole size, whole key) {
+OUTLINE void draw_bernoullis(real *draws, const real *chances, integer size, integer key) {
     FOR(i, size) draws[i] = isnan(chances[i]) ? chances[i] : (real)(next_uniform(&key) < chances[i]);
 }
 
-OUTLINE void draw_exponentials(real *draws, whole size, whole key) {
+OUTLINE void draw_exponentials(real *draws, integer size, integer key) {
     FOR(i, size) draws[i] = (real)-log(next_uniform(&key));
 }
 
 // Standard normals, two at a time, by Marsaglia's polar method.
-OUTLINE void draw_normals(real *draws, whole size, whole key) {
-    for (whole i = 0; i < size;) {
+OUTLINE void draw_normals(real *draws, integer size, integer key) {
+    for (integer i = 0; i < size;) {
         double x = 2 * next_uniform(&key) - 1, y = 2 * next_uniform(&key) - 1, square = x * x + y * y;
         if (square >= 1) continue;
         double scale = sqrt(-2 * log(square) / square);
@@ -45,7 +45,7 @@ OUTLINE void draw_normals(real *draws, whole size, whole key) {
 }
 
 // The vector that the lower triangular `whitening` (see covariance.h) takes to standard normals.
-OUTLINE void draw_correlated(real *draws, const real *whitening, whole size, whole key) {
+OUTLINE void draw_correlated(real *draws, const real *whitening, integer size, integer key) {
     draw_normals(draws, size, key);
     FOR(i, size) {
         double rest = draws[i];
@@ -68,7 +68,7 @@ static inline double poisson_log_probability(double k, double excess, double rat
 }
 
 // A Poisson count less floor(rate), which a double holds exactly even where it cannot hold the count.
-OUTLINE double poisson_offset(double rate, whole *key) {
+OUTLINE double poisson_offset(double rate, integer *key) {
     double base = floor(rate);
     if (!(rate >= 0 && rate < INFINITY)) return NAN;
     if (rate < 10) {  // by inversion
@@ -89,20 +89,20 @@ OUTLINE double poisson_offset(double rate, whole *key) {
     }
 }
 
-OUTLINE void draw_poissons(real *draws, const real *rates, whole size, whole key) {
+OUTLINE void draw_poissons(real *draws, const real *rates, integer size, integer key) {
     FOR(i, size) draws[i] = (real)(floor(rates[i]) + poisson_offset(rates[i], &key));
 }
 
 // -1 where the count might not fit.
-OUTLINE void draw_counts(whole *counts, const real *rates, whole size, whole key) {
+OUTLINE void draw_counts(integer *counts, const real *rates, integer size, integer key) {
     FOR(i, size)
-        counts[i] = rates[i] >= 0 && rates[i] < 0x1p62 ? (whole)rates[i] + (whole)poisson_offset(rates[i], &key) : -1;
+        counts[i] = rates[i] >= 0 && rates[i] < 0x1p62 ? (integer)rates[i] + (integer)poisson_offset(rates[i], &key) : -1;
 }
 
 // For an input that counts what a real output gave: -1 where that is no count.
-OUTLINE void as_counts(whole *counts, const real *values, whole size, double *scratch) {
+OUTLINE void as_counts(integer *counts, const real *values, integer size, double *scratch) {
     FOR(i, size)
-        counts[i] = values[i] >= 0 && values[i] < 0x1p63 && values[i] == floor(values[i]) ? (whole)values[i] : -1;
+        counts[i] = values[i] >= 0 && values[i] < 0x1p63 && values[i] == floor(values[i]) ? (integer)values[i] : -1;
 }
 
 #endif

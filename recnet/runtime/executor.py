@@ -14,9 +14,9 @@ from recnet.runtime._runner import Runner
 from recnet.runtime.library import Library
 from recnet.runtime.prepared import Needs, Prepared
 from recnet.runtime.tuning import tuning
-from recnet_dsl.forks import tell_of_forks
+from recnet_dsl._host.forks import tell_of_forks
 from recnet_dsl.limits import limits
-from recnet_dsl.types import resolve
+from recnet_dsl.network.types import resolve
 
 Ids = NDArray[np.int64]
 _KINDS = ("real", "positive", "simplex", "covariance")

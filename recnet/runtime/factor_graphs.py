@@ -1,21 +1,21 @@
 """From the records of generated code to a factor graph: Algorithm 1, for the hidden variables."""
 
 from collections.abc import Iterator, Mapping
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from recnet._support.slabs import joined, stacked
 from recnet.backend import Method
 from recnet.inference.graph import FactorGraph
 from recnet.inference.junction import JunctionTrees
-from recnet.slabs import joined, stacked
 from recnet.structures import Structures
 from recnet.structures.arrays import offsets_of, take_runs
-from recnet_dsl.declarations import Signature, Variable
-from recnet_dsl.forks import cached_property
 from recnet_dsl.limits import limits
-from recnet_dsl.types import Categorical, resolve
+from recnet_dsl.network.declarations import Signature, Variable
+from recnet_dsl.network.types import Categorical, resolve
 
 Wholes = NDArray[np.int64]
 KIND, NODE, TURN, VARIABLE, KEY, STOP = range(6)

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from recnet._support.slabs import converted, filled, joined, repeated, slabs
 from recnet.encoding.observations import ABSENT, FIRST_SET, Values
 from recnet.inference.result import Result
 from recnet.runtime.executor import MOST_DRAWS, Call, Ids, Wanted
 from recnet.runtime.factor_graphs import Unfolded
-from recnet.slabs import converted, filled, joined, repeated, slabs
 from recnet.structures.arrays import offsets_of, take_runs
 
 # Tables are filled and summed for about this many assignments and entries at a time.
@@ -34,14 +34,14 @@ def unfold_factors(call: Call, ids: Ids) -> Unfolded:
         records = np.empty((count, 6), np.int64)
 
 
-def lots(call: Call, unfolded: Unfolded, ids: Ids) -> Iterator["Lot"]:
+def lots(call: Call, unfolded: Unfolded, ids: Ids) -> Iterator["FactorBatch"]:
     """The structures `ids`, which `unfolded` has, a few at a time."""
     parts = np.searchsorted(unfolded.ids, ids)
     entries = unfolded.table_starts[parts + 1] - unfolded.table_starts[parts]
     lot_of = offsets_of(entries + unfolded.assignment_counts[parts])[:-1] // _LOT
     bounds = np.flatnonzero(np.diff(lot_of, prepend=-1, append=-1)).tolist()
     for first, last in pairwise(bounds):
-        yield Lot(call, unfolded, parts[first:last], slice(first, last))
+        yield FactorBatch(call, unfolded, parts[first:last], slice(first, last))
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,7 +53,7 @@ class _Run:
     entries: slice
 
 
-class Lot:
+class FactorBatch:
     """Some structures, whose tables lie end to end. `where` is their place among those asked for."""
 
     def __init__(self, call: Call, unfolded: Unfolded, parts: Ids, where: slice) -> None:

@@ -32,7 +32,7 @@ INLINE vec vinverse(vec x) { return (vec)((x != 0) & (mask)(1 / x)); }
 INLINE vec vrelu(vec x) { return above(splat(0), x); }
 
 // The numbers of the entries in vector j.
-INLINE vec entry_numbers(whole j) { return (vec){EACH_LANE(LANE_XOR, 0)} + (real)(j * LANES); }
+INLINE vec entry_numbers(integer j) { return (vec){EACH_LANE(LANE_XOR, 0)} + (real)(j * LANES); }
 
 // 2^k, for a whole k in the range of normal numbers.
 INLINE vec power_of_two(vec k) { return (vec)((unsigned_vec)(k + (ROUNDER + BIAS)) << MANTISSA); }
@@ -162,16 +162,16 @@ OUTLINE vec vmod(vec a, vec b) { BY_LANE(real_modulo(a[lane], b[lane])); }
 OUTLINE vec vfloordiv(vec a, vec b) { BY_LANE(real_floordiv(a[lane], b[lane])); }
 
 // A dropout mask is a hash of the step's seed and of the place, so it needs no memory and no order.
-INLINE whole mix(whole key, whole more) {
+INLINE integer mix(integer key, integer more) {
     uint64_t x = ((uint64_t)key ^ (uint64_t)more) * 0x9e3779b97f4a7c15u + 0x2545f4914f6cdd1du;
     x = (x ^ (x >> 32)) * 0xd6e8feb86659fd93u;
-    return (whole)(x ^ (x >> 32));
+    return (integer)(x ^ (x >> 32));
 }
 
-INLINE vec dropout_mask(const Task *task, whole key, whole j, double rate) {
+INLINE vec dropout_mask(const Task *task, integer key, integer j, double rate) {
     if (!task->noise) return splat(1);
     typedef uint32_t words __attribute__((vector_size(4 * LANES)));
-    uint64_t seed = (uint64_t)mix(key, (whole)task->noise);
+    uint64_t seed = (uint64_t)mix(key, (integer)task->noise);
     words x = ((words){EACH_LANE(LANE_XOR, 0)} + (uint32_t)(j * LANES)) * 0x9e3779b9u + (uint32_t)seed;
     x = ((x ^ (x >> 16)) * 0x21f0aaadu) ^ (uint32_t)(seed >> 32);
     x = (x ^ (x >> 15)) * 0x735a2d97u;

@@ -1,24 +1,23 @@
 """Queries on hidden variables: each structure by messages where they suit it, else by its factors."""
 
 from collections.abc import Iterator, Mapping
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from recnet._support.slabs import joined, slabs
 from recnet.backend import Method
 from recnet.inference.filtering import filtered
 from recnet.inference.mean_field import MeanField
 from recnet.inference.result import Result
 from recnet.runtime.executor import Call, Ids, Wanted
 from recnet.runtime.factor_graphs import Unfolded, hidden_variables, size_of
-from recnet.runtime.factor_runs import Lot, lots, unfold_factors
-from recnet.slabs import joined, slabs
+from recnet.runtime.factor_runs import FactorBatch, lots, unfold_factors
 from recnet.structures import Structures
 from recnet.structures.arrays import owners, take_runs
-from recnet_dsl.declarations import Signature, Variable
-from recnet_dsl.forks import cached_property
+from recnet_dsl.network.declarations import Signature, Variable
 
 Starts = dict[tuple[int, int], Any]
 """Where mean field last ended, by range of structures."""
@@ -175,7 +174,7 @@ class Inference:
             doubtful |= lost
         return doubtful
 
-    def _lots(self, ids: Ids) -> Iterator[Lot]:
+    def _lots(self, ids: Ids) -> Iterator[FactorBatch]:
         if len(ids):
             self._unfolded = self._unfold(ids)
             for lot in lots(self._call, self._unfolded, ids):
@@ -214,7 +213,9 @@ class Inference:
         rows, dtype = self._structures.offsets[-1], self._call.executor.dtype
         return {name: np.zeros((rows, size), dtype) for name, size in self._sizes.items()}
 
-    def _scatter(self, results: dict[str, NDArray[Any]], lot: Lot, marginals: NDArray[np.float64]) -> None:
+    def _scatter(
+        self, results: dict[str, NDArray[Any]], lot: FactorBatch, marginals: NDArray[np.float64]
+    ) -> None:
         bounds = np.cumsum(list(self._sizes.values()))
         columns = np.split(marginals.reshape(-1, bounds[-1]), bounds[:-1], axis=1)
         for result, column in zip(results.values(), columns, strict=True):

@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from recnet.arguments import ArgumentError
+from recnet._support.arguments import ArgumentError
 from recnet.backend import Arrays, real_variables
 from recnet.encoding.observations import Observations
 from recnet.runtime.executor import Call, Executor, Wanted
 from recnet.runtime.library import Library
-from recnet_dsl.declarations import Parameter, Variable
-from recnet_dsl.types import Open, Real, Shape, resolve
+from recnet_dsl.network.declarations import Parameter, Variable
+from recnet_dsl.network.types import Open, Real, Shape, resolve
 
 _ROWS = Open("(rows)")
 

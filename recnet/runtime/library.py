@@ -12,8 +12,8 @@ from types import ModuleType
 from typing import Any
 
 from recnet.errors import BuildError
-from recnet_dsl.declarations import Signature
-from recnet_dsl.serial import signature_from_json
+from recnet_dsl.network.declarations import Signature
+from recnet_dsl.network.serial import signature_from_json
 
 MODULE = "recnet_model"
 """The name of every generated module. None is imported by name, so they cannot clash."""

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
-#include "gaps.h"
+#include "red_zones.h"
 
 enum { CACHE_LINE = 64, HUGE_PAGE = 2 << 20 };
 

@@ -15,7 +15,7 @@ typedef struct {
 // Copies of a stack of matrices, laid out for the tiles. Each is made when a step first needs it.
 typedef struct {
     real *panels;
-    whole *version;
+    integer *version;
 } Packed;
 
 // ADD: target += the product. FRESH: target = the product. VARIED: the jobs do not all have one matrix.
@@ -26,9 +26,9 @@ enum { PANEL = REGISTERS / 8, TILE = 6, NARROW_TILE = 8, BLOCK = 96, GROUP = 256
 
 // ---- Packing. A panel is up to PANEL vectors of a result's entries, for each entry of the input in turn.
 
-OUTLINE void pack(real *panels, const real *matrix, whole rows, whole columns, whole stride) {
+OUTLINE void pack(real *panels, const real *matrix, integer rows, integer columns, integer stride) {
     FOR(v, vectors(rows)) {
-        whole start = v / PANEL * PANEL, wide = least(PANEL, vectors(rows) - start);
+        integer start = v / PANEL * PANEL, wide = least(PANEL, vectors(rows) - start);
         real *panel = panels + start * LANES * columns;
         FOR(j, vectors(columns)) {
             vec square[LANES];
@@ -39,18 +39,18 @@ OUTLINE void pack(real *panels, const real *matrix, whole rows, whole columns, w
     }
 }
 
-OUTLINE void pack_transposed(real *panels, const real *matrix, whole rows, whole columns, whole stride) {
-    for (whole start = 0; start < vectors(columns); start += PANEL) {
-        whole wide = least(PANEL, vectors(columns) - start);
+OUTLINE void pack_transposed(real *panels, const real *matrix, integer rows, integer columns, integer stride) {
+    for (integer start = 0; start < vectors(columns); start += PANEL) {
+        integer wide = least(PANEL, vectors(columns) - start);
         real *panel = panels + start * LANES * rows;
         FOR(k, rows) FOR(c, wide) store(panel, k * wide + c, load_part(matrix + k * stride, start + c, columns));
     }
 }
 
 // A result that fills half a vector at most takes two entries of the input at a time, in neighbouring lanes.
-INLINE int in_pairs(whole size, whole depth) { return RECNET_BITS == 32 && 2 * size <= LANES && depth % 2 == 0 && depth > 8; }
+INLINE int in_pairs(integer size, integer depth) { return RECNET_BITS == 32 && 2 * size <= LANES && depth % 2 == 0 && depth > 8; }
 
-OUTLINE void pack_pairs(real *panel, const real *matrix, whole size, whole depth, whole across, whole down) {
+OUTLINE void pack_pairs(real *panel, const real *matrix, integer size, integer depth, integer across, integer down) {
     FOR(k, depth / 2) store(panel, k, splat(0));
     FOR(i, size) FOR(k, depth / 2) UNROLLED(s, 2) panel[k * LANES + 2 * i + s] = matrix[i * across + (2 * k + s) * down];
 }
@@ -58,13 +58,13 @@ OUTLINE void pack_pairs(real *panel, const real *matrix, whole size, whole depth
 // ---- Tiles.
 
 // Adds or stores one row of a tile, of which only the last vector can be short.
-INLINE void finish(int wide, real *target, const vec *sum, whole size, int fresh) {
+INLINE void finish(int wide, real *target, const vec *sum, integer size, int fresh) {
     UNROLLED(c, wide - 1) store(target, c, fresh ? sum[c] : load(target, c) + sum[c]);
     store_part(target, wide - 1, size, fresh ? sum[wide - 1] : load_part(target, wide - 1, size) + sum[wide - 1]);
 }
 
-INLINE void product_tile(int tall, int wide, const Job *jobs, const real *panel, whole depth, whole start,
-                         whole size, int fresh) {
+INLINE void product_tile(int tall, int wide, const Job *jobs, const real *panel, integer depth, integer start,
+                         integer size, int fresh) {
     // A small tile keeps two sets of sums, or it would wait on the latency of each addition.
     int sets = tall * wide <= 4 ? 2 : 1;
     vec sum[2][NARROW_TILE][PANEL];
@@ -74,7 +74,7 @@ INLINE void product_tile(int tall, int wide, const Job *jobs, const real *panel,
         if (wide > 1) UNROLLED(c, wide) if (c * VECTOR_BYTES % 64 == 0) __builtin_prefetch(jobs[r].target + start + c * LANES, 1);
         UNROLLED(s, sets) UNROLLED(c, wide) sum[s][r][c] = splat(0);
     }
-    whole k = 0;
+    integer k = 0;
     for (; k + sets <= depth; k += sets)
         UNROLLED(s, sets) UNROLLED(r, tall) UNROLLED(c, wide)
             sum[s][r][c] += input[r][k + s] * load(panel, (k + s) * wide + c);
@@ -83,8 +83,8 @@ INLINE void product_tile(int tall, int wide, const Job *jobs, const real *panel,
     UNROLLED(r, tall) finish(wide, jobs[r].target + start, sum[0][r], size, fresh);
 }
 
-INLINE void outer_tile(int tall, int wide, const Job *jobs, whole count, const real *panel, whole row, real *target,
-                       whole stride, whole size) {
+INLINE void outer_tile(int tall, int wide, const Job *jobs, integer count, const real *panel, integer row, real *target,
+                       integer stride, integer size) {
     vec sum[NARROW_TILE][PANEL];
     UNROLLED(r, tall) UNROLLED(c, wide) {
         sum[r][c] = splat(0);
@@ -98,7 +98,7 @@ INLINE void outer_tile(int tall, int wide, const Job *jobs, whole count, const r
 #define TILES(count, wide, tile)                                          \
     do {                                                                  \
         enum { FULL = wide * 4 <= PANEL * 2 ? NARROW_TILE : TILE };       \
-        whole done = 0;                                                   \
+        integer done = 0;                                                   \
         for (; (count) - done >= FULL; done += FULL) tile(FULL, wide);    \
         if ((count) - done >= 4) { tile(4, wide); done += 4; }            \
         if ((count) - done == 3) tile(3, wide);                           \
@@ -111,14 +111,14 @@ INLINE void outer_tile(int tall, int wide, const Job *jobs, whole count, const r
 
 // A model's library holds only the widths of panel that its sizes call for.
 #define DEFINE_PANEL(wide)                                                                                      \
-    OUTLINE void product_panel_##wide(const Job *jobs, whole count, const real *panel, whole depth, whole start, \
-                                      whole size, int fresh) {                                                  \
+    OUTLINE void product_panel_##wide(const Job *jobs, integer count, const real *panel, integer depth, integer start, \
+                                      integer size, int fresh) {                                                  \
         TILES(count, wide, PRODUCT_TILE);                                                                       \
     }                                                                                                           \
-    OUTLINE void outer_panel_##wide(const Job *jobs, whole count, whole rows, whole columns, whole stride,     \
-                                    whole start) {                                                              \
+    OUTLINE void outer_panel_##wide(const Job *jobs, integer count, integer rows, integer columns, integer stride,     \
+                                    integer start) {                                                              \
         vec panel[BLOCK * wide];                                                                                \
-        whole size = columns - start;                                                                           \
+        integer size = columns - start;                                                                           \
         if (!start && rows <= 128) FOR(s, count) prefetch(jobs[s].left, rows);                                  \
         FOR(s, count) UNROLLED(c, wide) panel[s * wide + c] = load_part(jobs[s].right + start, c, size);        \
         TILES(rows, wide, OUTER_TILE);                                                                          \
@@ -144,14 +144,14 @@ DEFINE_PANEL(4)
 
 // One node may have a million links, and one matrix a billion entries. So long products look at the watch. If they
 // give up, the routine goes on with wrong reals, which are as harmless as any, and is the last to run.
-INLINE int gives_up(Task *task, whole count, whole rows, whole columns) {
+INLINE int gives_up(Task *task, integer count, integer rows, integer columns) {
     return count * rows * columns > 1 << 26 && stops(task, 1 << 20);
 }
 
 // Covers a result of `size` entries with panels, each from `start`; or returns, if the products give up.
 #define PANELS(call, size, ...)                                                                       \
     do {                                                                                              \
-        whole start = 0;                                                                              \
+        integer start = 0;                                                                              \
         for (; start + PANEL * LANES <= padded(size); start += PANEL * LANES) {                       \
             if (gives_up(task, count, rows, columns)) return;                                         \
             PANEL_OF(call, PANEL, __VA_ARGS__);                                                       \
@@ -161,7 +161,7 @@ INLINE int gives_up(Task *task, whole count, whole rows, whole columns) {
 
 #define PAIR_LANE(lane, s) ((2 * (lane) + (s)) % LANES)
 
-INLINE void pairs_tile(int tall, const Job *jobs, const real *panel, whole depth, whole size, int fresh) {
+INLINE void pairs_tile(int tall, const Job *jobs, const real *panel, integer depth, integer size, int fresh) {
     typedef uint64_t pairs __attribute__((vector_size(VECTOR_BYTES)));
     typedef uint64_t __attribute__((may_alias, aligned(4))) pair;
     vec sum[NARROW_TILE];
@@ -174,7 +174,7 @@ INLINE void pairs_tile(int tall, const Job *jobs, const real *panel, whole depth
 }
 
 #define PAIRS_TILE(tall, wide) pairs_tile(tall, jobs + done, panel, depth, size, fresh)
-OUTLINE void product_pairs(const Job *jobs, whole count, const real *panel, whole depth, whole size, int fresh) {
+OUTLINE void product_pairs(const Job *jobs, integer count, const real *panel, integer depth, integer size, int fresh) {
     TILES(count, 1, PAIRS_TILE);
 }
 
@@ -183,7 +183,7 @@ OUTLINE void product_pairs(const Job *jobs, whole count, const real *panel, whol
 #define MATRIX_OF(job, in_target) ((in_target) ? (job).target : (job).left)
 
 // Reorders up to GROUP jobs so that those with one matrix are adjacent, matrices in order of first use.
-OUTLINE void group_jobs(Job *jobs, whole count, int in_target) {
+OUTLINE void group_jobs(Job *jobs, integer count, int in_target) {
     Job copy[GROUP];
     int16_t table[2 * GROUP], group_of[GROUP], start[GROUP + 1] = {0}, groups = 0;
     const real *matrices[GROUP];
@@ -201,11 +201,11 @@ OUTLINE void group_jobs(Job *jobs, whole count, int in_target) {
 }
 
 // How many jobs from `done` on to run together, `limit` at most.
-INLINE whole next_run(Job *jobs, whole done, whole count, whole limit, int how, int in_target) {
-    whole end = least(count, done + limit);
+INLINE integer next_run(Job *jobs, integer done, integer count, integer limit, int how, int in_target) {
+    integer end = least(count, done + limit);
     if (!(how & VARIED)) return end - done;
     if (done % GROUP == 0 && count - done > 2) group_jobs(jobs + done, least(count - done, GROUP), in_target);
-    whole last = done + 1;
+    integer last = done + 1;
     while (last < end && last % GROUP && MATRIX_OF(jobs[last], in_target) == MATRIX_OF(jobs[done], in_target)) last++;
     return last - done;
 }
@@ -213,28 +213,28 @@ INLINE whole next_run(Job *jobs, whole done, whole count, whole limit, int how, 
 // ---- What generated code calls.
 
 // Room to pack `count` matrices, each of which turns `depth` entries into `size`.
-OUTLINE Packed take_packed(Arena *arena, double count, whole size, whole depth) {
+OUTLINE Packed take_packed(Arena *arena, double count, integer size, integer depth) {
     Packed packed = {take_reals(arena, count * depth * padded(size)), NULL};
-    packed.version = take_wholes(arena, count);
+    packed.version = take_integers(arena, count);
     return packed;
 }
 
-INLINE whole queue(Job *jobs, whole count, real *target, const real *left, const real *right) {
+INLINE integer queue(Job *jobs, integer count, real *target, const real *left, const real *right) {
     jobs[count] = (Job){target, left, right};
     return count + 1;
 }
 
-INLINE whole queue_if(int condition, Job *jobs, whole count, real *target, const real *left, const real *right) {
+INLINE integer queue_if(int condition, Job *jobs, integer count, real *target, const real *left, const real *right) {
     return queue(jobs, count, target, left, right) - !condition;
 }
 
 // The panels of one of the matrices in `source`, or of its transpose.
-INLINE const real *panels_of(const Task *task, Packed *packed, const real *source, const real *matrix, whole rows,
-                             whole columns, whole stride, int how) {
-    whole depth = how & TRANSPOSED ? rows : columns, size = how & TRANSPOSED ? columns : rows;
+INLINE const real *panels_of(const Task *task, Packed *packed, const real *source, const real *matrix, integer rows,
+                             integer columns, integer stride, int how) {
+    integer depth = how & TRANSPOSED ? rows : columns, size = how & TRANSPOSED ? columns : rows;
     // A matrix that is one panel wide is its own packed transpose.
     if (how & TRANSPOSED && size % LANES == 0 && size <= PANEL * LANES && stride == columns) return matrix;
-    whole number = (matrix - source) / (rows * stride);
+    integer number = (matrix - source) / (rows * stride);
     real *copy = packed->panels + number * depth * padded(size);
     if (__builtin_expect(packed->version[number] != task->version, 0)) {
         if (in_pairs(size, depth)) pack_pairs(copy, matrix, size, depth, how & TRANSPOSED ? 1 : stride, how & TRANSPOSED ? stride : 1);
@@ -245,11 +245,11 @@ INLINE const real *panels_of(const Task *task, Packed *packed, const real *sourc
 }
 
 // target += left @ right for each job, where `left` is one of the matrices in `source`, or its transpose.
-INLINE void products(Task *task, Job *jobs, whole count, Packed *packed, const real *source, whole rows,
-                     whole columns, whole stride, int how) {
-    whole depth = how & TRANSPOSED ? rows : columns, size = how & TRANSPOSED ? columns : rows;
-    whole written = how & PADDED ? padded(size) : size;
-    for (whole done = 0, run; done < count; done += run) {
+INLINE void products(Task *task, Job *jobs, integer count, Packed *packed, const real *source, integer rows,
+                     integer columns, integer stride, int how) {
+    integer depth = how & TRANSPOSED ? rows : columns, size = how & TRANSPOSED ? columns : rows;
+    integer written = how & PADDED ? padded(size) : size;
+    for (integer done = 0, run; done < count; done += run) {
         run = next_run(jobs, done, count, 2 * BLOCK, how, 0);
         const real *panels = panels_of(task, packed, source, jobs[done].left, rows, columns, stride, how);
         if (in_pairs(size, depth)) product_pairs(jobs + done, run, panels, depth, written, how & FRESH);
@@ -258,12 +258,12 @@ INLINE void products(Task *task, Job *jobs, whole count, Packed *packed, const r
 }
 
 // The same for one row at once, with a matrix so small that listing a job would cost more than doing it.
-INLINE void small_product(real *target, const real *panels, const real *right, whole rows, whole columns, whole stride, int how) {
-    whole depth = how & TRANSPOSED ? rows : columns, size = how & TRANSPOSED ? columns : rows;
-    whole written = how & PADDED ? padded(size) : size;
+INLINE void small_product(real *target, const real *panels, const real *right, integer rows, integer columns, integer stride, int how) {
+    integer depth = how & TRANSPOSED ? rows : columns, size = how & TRANSPOSED ? columns : rows;
+    integer written = how & PADDED ? padded(size) : size;
     (void)stride;
     UNROLLED(v, vectors(size)) {
-        whole start = v / PANEL * PANEL, wide = least(PANEL, vectors(size) - start);
+        integer start = v / PANEL * PANEL, wide = least(PANEL, vectors(size) - start);
         const real *panel = panels + start * LANES * depth;
         vec sum = right[0] * load(panel, v - start);
         UNROLLED(k, depth - 1) sum += right[k + 1] * load(panel, (k + 1) * wide + v - start);
@@ -272,28 +272,28 @@ INLINE void small_product(real *target, const real *panels, const real *right, w
 }
 
 // The outer products of a small matrix add up in `sums`, whose rows are padded, until they are flushed into it.
-INLINE void small_outer_product(real *sums, const real *left, const real *right, whole rows, whole columns) {
+INLINE void small_outer_product(real *sums, const real *left, const real *right, integer rows, integer columns) {
     UNROLLED(j, vectors(columns)) {
         vec x = load_part(right, j, columns);
         UNROLLED(i, rows) add_to(sums + i * padded(columns), j, left[i] * x);
     }
 }
 
-INLINE void flush_sums(real *target, const real *sums, whole rows, whole columns, whole stride) {
+INLINE void flush_sums(real *target, const real *sums, integer rows, integer columns, integer stride) {
     UNROLLED(i, rows) UNROLLED(j, vectors(columns))
         add_to_part(target + i * stride, j, columns, load(sums + i * padded(columns), j));
 }
 
 // target += the outer product of left and right, for each job.
-INLINE void outer_products(Task *task, Job *jobs, whole count, whole rows, whole columns, whole stride, int how) {
-    for (whole done = 0, run; done < count; done += run) {
+INLINE void outer_products(Task *task, Job *jobs, integer count, integer rows, integer columns, integer stride, int how) {
+    for (integer done = 0, run; done < count; done += run) {
         run = next_run(jobs, done, count, BLOCK, how, 1);
         PANELS(outer_panel, columns, jobs + done, run, rows, columns, stride, start);
     }
 }
 
 // The same for a matrix that belongs to one node, which is not worth packing.
-INLINE void product(real *target, const real *matrix, const real *right, whole rows, whole columns, whole stride, int how) {
+INLINE void product(real *target, const real *matrix, const real *right, integer rows, integer columns, integer stride, int how) {
     if (how & TRANSPOSED) FOR(j, vectors(columns)) {
         vec sum = how & FRESH ? splat(0) : load_part(target, j, columns);
         FOR(i, rows) sum += right[i] * load_part(matrix + i * stride, j, columns);
@@ -306,7 +306,7 @@ INLINE void product(real *target, const real *matrix, const real *right, whole r
     }
 }
 
-INLINE void outer_product(real *target, const real *left, const real *right, whole rows, whole columns, whole stride, int how) {
+INLINE void outer_product(real *target, const real *left, const real *right, integer rows, integer columns, integer stride, int how) {
     FOR(i, rows) FOR(j, vectors(columns)) {
         vec x = left[i] * load_part(right, j, columns);
         if (how & FRESH) store_part(target + i * stride, j, columns, x);

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from recnet.encoding.observations import Observations
 from recnet.runtime._schedule import Dataset
 from recnet.structures import Structures
-from recnet.structures._twins import twins
+from recnet.structures._hash_consing import twins
 
 _FEWEST_NODES = 256
 # Whether to share is judged on the first structures, about as many as one pass takes.
@@ -31,7 +31,7 @@ def share_where_it_pays(dataset: Dataset, data: Observations, manifest: Mapping[
     sample = int(offsets[np.searchsorted(offsets, min(nodes, _SAMPLE_NODES))])
     firsts, distinct = equal_substructures(structures, labels[False], labels[True], sample)
     widths = np.diff(structures.child_offsets[: sample + 1])[firsts != np.arange(sample)]
-    at_leaf = manifest["leaf_operations"] + manifest["popular_operations"] / max(
+    at_leaf = manifest["leaf_operations"] + manifest["frequent_operations"] / max(
         manifest["popular_from"] - 1, 1
     )
     saved = np.where(widths, np.maximum(widths / 2, 1) * manifest["operations"], at_leaf)

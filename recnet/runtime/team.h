@@ -72,7 +72,7 @@ static long team_count(Team *team, atomic_long *counter) {
 }
 
 // Returns when all the parts of the round have called it. Each must have a thread of its own.
-static inline void team_meet(Team *team) {
+static inline void team_barrier(Team *team) {
     team_wait(team, &team->arrived, (team_count(team, &team->arrived) / team->parts + 1) * team->parts);
 }
 

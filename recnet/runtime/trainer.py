@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from recnet.aligned import aligned_zeros
+from recnet._support.aligned import aligned_zeros
 from recnet.backend import ADAM_DECAYS, EPSILON, MOMENTS, Arrays, Basis, Diverged, StepRule
 from recnet.encoding.observations import Observations
 from recnet.runtime._steps import Stepper

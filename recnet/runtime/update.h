@@ -6,14 +6,14 @@
 #include "covariance.h"
 #include "functions.h"
 
-INLINE whole gradient_size(const Parameter *p) { return (p->sparse ? p->used : p->rows) * p->width; }
+INLINE integer gradient_size(const Parameter *p) { return (p->sparse ? p->used : p->rows) * p->width; }
 
 INLINE void forget_rows(Parameter *p) {
     FOR(i, p->used) p->place_of[p->row_at[i]] = 0;
     p->used = 0;
 }
 
-OUTLINE void gather_gradients(Parameter *into, Parameter *from, whole count) {
+OUTLINE void gather_gradients(Parameter *into, Parameter *from, integer count) {
     for (; count--; into++, from++) {
         real *target = into->gradient, *source = from->gradient;
         if (!target) continue;
@@ -26,7 +26,7 @@ OUTLINE void gather_gradients(Parameter *into, Parameter *from, whole count) {
 
 // Turns the gradient in the entries of a constrained parameter into that in its free coordinates.
 OUTLINE __attribute__((cold)) void to_free_coordinates(Parameter *p, double *lower) {
-    whole n = p->width;
+    integer n = p->width;
     real *value = p->value, *g = p->gradient;
     if (p->kind != COVARIANCE) FOR(row, p->rows) {
         double mean = 0;
@@ -50,7 +50,7 @@ OUTLINE __attribute__((cold)) void to_free_coordinates(Parameter *p, double *low
 // Moves a constrained parameter by the step that stands in its gradient. No entry underflows to zero.
 OUTLINE __attribute__((cold)) void move_constrained(Parameter *p, double *lower) {
     const double tiny = BY_WIDTH(1e-30, 1e-300);
-    whole n = p->width;
+    integer n = p->width;
     real *value = p->value, *step = p->gradient;
     if (p->kind != COVARIANCE) FOR(row, p->rows) {
         double top = p->kind == SIMPLEX ? -INFINITY : 0, total = 0;
@@ -75,9 +75,9 @@ OUTLINE __attribute__((cold)) void move_constrained(Parameter *p, double *lower)
     memset(p->gradient, 0, gradient_size(p) * sizeof(real));
 }
 
-OUTLINE double squared_norm(const real *x, whole size) {
+OUTLINE double squared_norm(const real *x, integer size) {
     vec sum[4] = {{0}};
-    whole j = 0;
+    integer j = 0;
     for (; (j + 4) * LANES <= size; j += 4) UNROLLED(s, 4) sum[s] += load(x, j + s) * load(x, j + s);
     for (; j < vectors(size); j++) sum[0] += load_part(x, j, size) * load_part(x, j, size);
     double total = fold_sum((sum[0] + sum[1]) + (sum[2] + sum[3]), LANES);
@@ -93,7 +93,7 @@ typedef struct {
 } Step;
 
 // Steps the vector at `at`, of which `size` entries exist. A constrained parameter's step replaces its gradient.
-INLINE void step_vector(int optimizer, const Parameter *p, whole at, real *gradient, whole size, Step step) {
+INLINE void step_vector(int optimizer, const Parameter *p, integer at, real *gradient, integer size, Step step) {
     real *value = (real *)p->value + at;
     vec x = load_part(value, 0, size), g = load_part(gradient, 0, size) * step.scale + x * step.decay;
     if (optimizer != SGD) {
@@ -113,12 +113,12 @@ INLINE void step_vector(int optimizer, const Parameter *p, whole at, real *gradi
 enum { ROWS_AHEAD = 6 };
 
 INLINE void step_parameter(int optimizer, Parameter p, Step step) {
-    whole size = p.sparse ? p.width : gradient_size(&p);
+    integer size = p.sparse ? p.width : gradient_size(&p);
     FOR(i, p.sparse ? p.used : 1) {
-        whole at = p.sparse ? p.row_at[i] * size : 0, k = 0;
+        integer at = p.sparse ? p.row_at[i] * size : 0, k = 0;
         real *gradient = (real *)p.gradient + i * size;
         if (p.sparse && i + ROWS_AHEAD < p.used) {
-            whole ahead = p.row_at[i + ROWS_AHEAD] * size;
+            integer ahead = p.row_at[i + ROWS_AHEAD] * size;
             prefetch((real *)p.value + ahead, size);
             if (optimizer != SGD) prefetch((real *)p.square + ahead, size);
             if (optimizer == ADAM) prefetch((real *)p.mean + ahead, size);
@@ -130,7 +130,7 @@ INLINE void step_parameter(int optimizer, Parameter p, Step step) {
 }
 
 // A step that is refused leaves the gradients in free coordinates, which `_steps.pyx` relies on.
-OUTLINE int update_parameters(Parameter *params, whole count, const Rule *rule) {
+OUTLINE int update_parameters(Parameter *params, integer count, const Rule *rule) {
     double norm = 0, scale = rule->scale, rate = rule->rate;
     for (Parameter *p = params; p < params + count; p++) {
         if (!p->gradient) continue;

@@ -8,7 +8,7 @@
 #include <string.h>
 
 #include "abi.h"
-#include "gaps.h"
+#include "red_zones.h"
 
 #if RECNET_BITS == 32
 typedef float real;
@@ -47,19 +47,19 @@ typedef struct { vec parts[16 / LANES]; } Sixteen;
 
 #define INLINE static inline __attribute__((always_inline, unused))
 #define OUTLINE static __attribute__((noinline, unused))
-#define FOR(i, count) for (whole i = 0; i < (count); i++)
+#define FOR(i, count) for (integer i = 0; i < (count); i++)
 #define UNROLLED(i, count) _Pragma("GCC unroll 16") for (int i = 0; i < (count); i++)
 
 // The few instructions that the extensions cannot spell are written inline, since parsing <immintrin.h> takes
 // longer than compiling a small model.
 #define OF_REALS(instruction) instruction BY_WIDTH("ps", "pd")
 
-INLINE whole least(whole a, whole b) { return a < b ? a : b; }
-INLINE whole most(whole a, whole b) { return a > b ? a : b; }
-INLINE whole vectors(whole size) { return (whole)((uint64_t)(size + LANES - 1) / LANES); }
-INLINE whole padded(whole size) { return vectors(size) * LANES; }
+INLINE integer least(integer a, integer b) { return a < b ? a : b; }
+INLINE integer most(integer a, integer b) { return a > b ? a : b; }
+INLINE integer vectors(integer size) { return (integer)((uint64_t)(size + LANES - 1) / LANES); }
+INLINE integer padded(integer size) { return vectors(size) * LANES; }
 // From one long row to the next. Rows a power of two apart would compete for a few sets of the cache.
-INLINE whole spaced(whole size) { return padded(size) + (padded(size) * sizeof(real) % 1024 ? 0 : 64 / sizeof(real)); }
+INLINE integer spaced(integer size) { return padded(size) + (padded(size) * sizeof(real) % 1024 ? 0 : 64 / sizeof(real)); }
 
 INLINE vec splat(real x) { return x - (vec){0}; }
 INLINE vec pick(mask choice, vec yes, vec no) { return (vec)((choice & (mask)yes) | (~choice & (mask)no)); }
@@ -84,22 +84,22 @@ INLINE vec pick(mask choice, vec yes, vec no) { return (vec)((choice & (mask)yes
 #define LANE_NUMBERS ((mask){EACH_LANE(LANE_XOR, 0)})
 
 // Which lanes of vector j lie inside an array of `size`.
-INLINE mask inside(whole j, whole size) { return LANE_NUMBERS < (lane_bits)least(size - j * LANES, LANES); }
-INLINE vec trim(vec x, whole j, whole size, real other) {
+INLINE mask inside(integer j, integer size) { return LANE_NUMBERS < (lane_bits)least(size - j * LANES, LANES); }
+INLINE vec trim(vec x, integer j, integer size, real other) {
     return (j + 1) * LANES <= size ? x : pick(inside(j, size), x, splat(other));
 }
 
 // Vector j of an array that is padded to whole vectors.
-INLINE vec load(const real *array, whole j) { return *(const loose_vec *)(array + j * LANES); }
-INLINE void store(real *array, whole j, vec x) { *(loose_vec *)(array + j * LANES) = x; }
-INLINE void add_to(real *array, whole j, vec x) { store(array, j, load(array, j) + x); }
+INLINE vec load(const real *array, integer j) { return *(const loose_vec *)(array + j * LANES); }
+INLINE void store(real *array, integer j, vec x) { *(loose_vec *)(array + j * LANES) = x; }
+INLINE void add_to(real *array, integer j, vec x) { store(array, j, load(array, j) + x); }
 
 // The same for an array of exactly `size`. Lanes outside it read as zeros and are not written.
-INLINE vec load_part(const real *array, whole j, whole size) {
-    whole left = size - j * LANES;
+INLINE vec load_part(const real *array, integer j, integer size) {
+    integer left = size - j * LANES;
     if (left >= LANES || (__builtin_constant_p(size) && size % LANES == 0)) return load(array, j);
     vec x = {0};
-    show_access(array + j * LANES, left * (whole)sizeof(real));
+    show_access(array + j * LANES, left * (integer)sizeof(real));
 #if VECTOR_BYTES == 64 || defined(__AVX512VL__)
     __asm__(OF_REALS("vmovu") " %1, %0%{%2%}%{z%}"
             : "=v"(x) : "m"(*(const loose_vec *)(array + j * LANES)), "Yk"((uint16_t)((1u << left) - 1)));
@@ -112,10 +112,10 @@ INLINE vec load_part(const real *array, whole j, whole size) {
     return x;
 }
 
-INLINE void store_part(real *array, whole j, whole size, vec x) {
-    whole left = size - j * LANES;
+INLINE void store_part(real *array, integer j, integer size, vec x) {
+    integer left = size - j * LANES;
     if (left >= LANES || (__builtin_constant_p(size) && size % LANES == 0)) return store(array, j, x);
-    show_access(array + j * LANES, left * (whole)sizeof(real));
+    show_access(array + j * LANES, left * (integer)sizeof(real));
 #if VECTOR_BYTES == 64 || defined(__AVX512VL__)
     __asm__(OF_REALS("vmovu") " %1, %0%{%2%}"
             : "+m"(*(loose_vec *)(array + j * LANES)) : "v"(x), "Yk"((uint16_t)((1u << left) - 1)));
@@ -125,7 +125,7 @@ INLINE void store_part(real *array, whole j, whole size, vec x) {
 #endif
 }
 
-INLINE void add_to_part(real *array, whole j, whole size, vec x) {
+INLINE void add_to_part(real *array, integer j, integer size, vec x) {
     store_part(array, j, size, load_part(array, j, size) + x);
 }
 
@@ -144,7 +144,7 @@ INLINE vec vmin(vec a, vec b) { return pick(a != a, a, below(a, b)); }
 
 // Combines the first `size` lanes; the others must hold the operation's neutral element.
 #define FOLD(name, combine)                                                       \
-    INLINE real name(vec x, whole size) {                                         \
+    INLINE real name(vec x, integer size) {                                         \
         if (LANES > 8 && size > 8) x = combine(x, SHUFFLE(x, x, LANE_XOR, 8));    \
         if (LANES > 4 && size > 4) x = combine(x, SHUFFLE(x, x, LANE_XOR, 4));    \
         if (LANES > 2 && size > 2) x = combine(x, SHUFFLE(x, x, LANE_XOR, 2));    \
@@ -152,7 +152,7 @@ INLINE vec vmin(vec a, vec b) { return pick(a != a, a, below(a, b)); }
     }
 FOLD(fold_sum, vadd)
 FOLD(fold_max, vmax)
-FOLD(fold_peak, above)
+FOLD(fold_detached_max, above)
 
 #define ZIP_LOW(lane, half) ((lane) / 2 + (half) + (lane) % 2 * LANES)
 
@@ -168,7 +168,7 @@ INLINE void transpose(vec *square) {
 }
 
 // Turns up to LANES rows of `size`, of the `count` that are left, into a vector for each entry; and back.
-INLINE void into_lanes(vec *entries, const real *rows, whole size, whole count) {
+INLINE void into_lanes(vec *entries, const real *rows, integer size, integer count) {
     if (size == 1) entries[0] = load_part(rows, 0, count);
     else UNROLLED(j, vectors(size)) {
         vec square[LANES];
@@ -178,7 +178,7 @@ INLINE void into_lanes(vec *entries, const real *rows, whole size, whole count) 
     }
 }
 
-INLINE void out_of_lanes(const vec *entries, real *rows, whole size, whole count) {
+INLINE void out_of_lanes(const vec *entries, real *rows, integer size, integer count) {
     if (size == 1) store_part(rows, 0, count, entries[0]);
     else UNROLLED(j, vectors(size)) {
         vec square[LANES];
@@ -193,7 +193,7 @@ INLINE real *either(int condition, const real *yes, const real *no) {
     return (real *)((uintptr_t)no ^ (((uintptr_t)yes ^ (uintptr_t)no) & -(uintptr_t)(condition != 0)));
 }
 
-INLINE int any_nonzero(const real *array, whole size) {
+INLINE int any_nonzero(const real *array, integer size) {
     if (__builtin_expect(array[0] != 0, 1)) return 1;
     FOR(i, size) if (array[i] != 0) return 1;
     return 0;

@@ -1,4 +1,4 @@
-// How work that has released the GIL notices Ctrl-C. `recnet/_watch.pyx` is Python's side of it.
+// How work that has released the GIL notices Ctrl-C. `recnet/_support/_watch.pyx` is Python's side of it.
 //
 // The work looks at its watch often. A look costs a reading of the clock, and once in a period the thread that
 // began the work runs Python's signal handlers. If one raises, the watch stops, and every thread sees that.

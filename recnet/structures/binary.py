@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from recnet.arguments import one_of
+from recnet._support.arguments import one_of
 from recnet.errors import DataError
 from recnet.structures.arrays import offsets_of, owners
 from recnet.structures.columns import BadValue, Column

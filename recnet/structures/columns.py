@@ -7,6 +7,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise
 from typing import Any, Self
 
@@ -16,7 +17,6 @@ from numpy.typing import ArrayLike, NDArray
 from recnet.structures.arrays import Rows, first, frozen, owner, take_runs
 from recnet.structures.numerals import GAP_WORDS, Cells, Lookalikes, bare, is_spelled_by, value_of
 from recnet.structures.scalars import BadValue, Scalar, as_number, canonical, quote
-from recnet_dsl.forks import cached_property
 
 __all__ = [
     "ABSENT",

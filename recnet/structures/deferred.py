@@ -1,6 +1,7 @@
 """A column of text that is costly to make and seldom wanted."""
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -10,7 +11,6 @@ from recnet.structures.arrays import Rows
 from recnet.structures.columns import Text
 from recnet.structures.packing import pack
 from recnet.structures.scalars import Scalar
-from recnet_dsl.forks import cached_property
 
 
 class Deferred(Text):

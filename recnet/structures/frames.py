@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from recnet.arguments import one_of
-from recnet.extras import require
+from recnet._support.arguments import one_of
+from recnet._support.extras import require
 from recnet.structures.arrays import owners
 from recnet.structures.store import LEVELS, Level, Store
 

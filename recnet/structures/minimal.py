@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from recnet.structures._twins import twins
+from recnet.structures._hash_consing import twins
 from recnet.structures.arrays import offsets_of, take_runs
 from recnet.structures.columns import Column, Integers, Lists, Reals, Text, Vectors, canonical, recode
 from recnet.structures.skeleton import Skeleton

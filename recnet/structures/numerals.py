@@ -3,13 +3,13 @@
 import math
 import re
 from collections.abc import Collection, Iterable, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from recnet.structures.scalars import Scalar, canonical, is_plain_integer
-from recnet_dsl.forks import cached_property
 
 # Not `007` nor twenty digits: those are names, and as floats two of them could become one.
 NUMBER = re.compile(r"(?![+-]?(?:0\d+|\d{16,})\Z)[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?", re.ASCII)

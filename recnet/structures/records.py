@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from recnet.errors import DataError
 from recnet.structures.arrays import first, offsets_of, owner
-from recnet.structures.gaps import afford_filling
 from recnet.structures.origins import Origins
 from recnet.structures.packing import is_series, pack_runs
+from recnet.structures.red_zones import check_memory_to_fill
 from recnet.structures.scalars import quote
 from recnet.structures.skeleton import NO_CHILD, Skeleton, moved, out_of_range
 from recnet.structures.store import LEVELS, Level, Store
@@ -67,7 +67,7 @@ class RecordBuilder:
             # A missing run takes room even if it is empty.
             spans = [max(size, 1) for size in sizes[level]]
             given = sum(sum(map(spans.__getitem__, runs)) for runs in columns.values())
-            afford_filling(len(columns) * sum(spans) - given, self._file)
+            check_memory_to_fill(len(columns) * sum(spans) - given, self._file)
             filled = {
                 name: [runs[at] if at in runs else [None] * size for at, size in enumerate(sizes[level])]
                 for name, runs in columns.items()

@@ -5,6 +5,7 @@ arrays from outside.
 """
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -14,7 +15,6 @@ from recnet.errors import DataError, LimitError
 from recnet.structures._skeleton import cut, depths, survey
 from recnet.structures.arrays import Rows, first, frozen, offsets_of, owner, owners, take_runs
 from recnet.structures.origins import Origins
-from recnet_dsl.forks import cached_property
 
 NO_CHILD = -1
 """In `children`: an empty position."""

@@ -6,8 +6,8 @@ from typing import Any, Literal, Self
 
 from numpy.typing import NDArray
 
+from recnet._support.read_only import read_only_view
 from recnet.errors import DataError
-from recnet.lending import lent
 from recnet.structures.arrays import Rows, owner
 from recnet.structures.columns import Column, Text
 from recnet.structures.packing import concatenate, is_series, pack
@@ -36,7 +36,7 @@ class Attributes(Mapping[str, NDArray[Any]]):
         self._skeleton, self._level, self._columns = skeleton, level, columns
 
     def __getitem__(self, name: str) -> NDArray[Any]:
-        return lent(self.column(name).array)
+        return read_only_view(self.column(name).array)
 
     def __contains__(self, name: object) -> bool:
         return name in self._columns

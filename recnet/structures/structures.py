@@ -7,14 +7,13 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from recnet._support.read_only import read_only_view
 from recnet.errors import DataError
-from recnet.lending import lent
 from recnet.structures.arrays import Rows, first
 from recnet.structures.scalars import quote
 from recnet.structures.sizes import bytes_held
 from recnet.structures.store import LEVELS, Attributes, Store
-from recnet_dsl.display import Displayed
-from recnet_dsl.forks import importing
+from recnet_dsl._host.display import Displayed
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -43,8 +42,7 @@ class Structures(Displayed):
     @classmethod
     def from_records(cls, records: Iterable[Mapping[str, Any]]) -> Self:
         """From dicts with `children` and `nodes`, and optionally `graph` and `links`, as in JSON lines."""
-        with importing:
-            from recnet.structures.records import from_records
+        from recnet.structures.records import from_records
 
         return cls(from_records(records))
 
@@ -54,16 +52,14 @@ class Structures(Displayed):
 
         One dict that maps each attribute to all its sequences serves too. `graph` has a value per sequence.
         """
-        with importing:
-            from recnet.structures.records import from_sequences
+        from recnet.structures.records import from_sequences
 
         return cls(from_sequences(sequences, name).with_values("graph", graph))
 
     @classmethod
     def from_terms(cls, terms: Iterable[str]) -> Self:
         """From strings such as `f(a, g(b))`. Each node has a `symbol`; text before a tab is the `label`."""
-        with importing:
-            from recnet.structures.terms import from_terms
+        from recnet.structures.terms import from_terms
 
         return cls(from_terms(terms))
 
@@ -79,8 +75,7 @@ class Structures(Displayed):
         links: _Values = None,
     ) -> Self:
         """From copies of arrays like the attributes of these names. Without children: sequences."""
-        with importing:
-            from recnet.structures.records import from_arrays
+        from recnet.structures.records import from_arrays
 
         bare = cls(from_arrays(offsets, child_offsets, children))
         return bare.with_attributes(nodes=nodes, graph=graph, links=links)
@@ -95,16 +90,14 @@ class Structures(Displayed):
         `break_cycles` drops a depth-first search's back edges, and counts them at their source in
         `back_edges`.
         """
-        with importing:
-            from recnet.structures.graphs import from_networkx
+        from recnet.structures.graphs import from_networkx
 
         return cls(from_networkx(graphs, break_cycles=break_cycles))
 
     @classmethod
     def concat(cls, parts: Iterable["Structures"]) -> Self:
         """One set after another. An attribute that a part lacks is absent there."""
-        with importing:
-            from recnet.structures.records import each
+        from recnet.structures.records import each
 
         stores = [store_of(part) for part in each(parts, "Structures")]
         return cls(Store.concat(stores)) if stores else cls.from_records([])
@@ -112,29 +105,25 @@ class Structures(Displayed):
     @classmethod
     def join(cls, a: "Structures", b: "Structures", /, **attributes: Any) -> Self:
         """A new root over each pair `a[i]`, `b[i]`, as the last node and with these attributes."""
-        with importing:
-            from recnet.structures.roots import join
+        from recnet.structures.roots import join
 
         return cls(join(store_of(a), store_of(b), attributes))
 
     def to_records(self) -> list[dict[str, Any]]:
         """A dict of plain Python values for each structure, as `from_records` takes them."""
-        with importing:
-            from recnet.structures.records import to_records
+        from recnet.structures.records import to_records
 
         return list(to_records(self._store))
 
     def to_networkx(self) -> list["nx.MultiDiGraph[int]"]:
         """A graph for each structure. Edges run from parent to child and have a `position`, from 1."""
-        with importing:
-            from recnet.structures.graphs import to_networkx
+        from recnet.structures.graphs import to_networkx
 
         return to_networkx(self._store)
 
     def to_pandas(self, level: str = "nodes") -> Any:
         """A data frame of the attributes of the "nodes", of the structures ("graph") or of the "links"."""
-        with importing:
-            from recnet.structures.frames import to_pandas
+        from recnet.structures.frames import to_pandas
 
         return to_pandas(self._store, level)
 
@@ -146,42 +135,42 @@ class Structures(Displayed):
     @property
     def offsets(self) -> NDArray[np.int64]:
         """Structure `i` has the nodes from `offsets[i]` up to `offsets[i + 1]`."""
-        return lent(self._store.skeleton.offsets)
+        return read_only_view(self._store.skeleton.offsets)
 
     @property
     def child_offsets(self) -> NDArray[np.int64]:
         """Node `v` has the entries of `children` from `child_offsets[v]` up to `child_offsets[v + 1]`."""
-        return lent(self._store.skeleton.child_offsets)
+        return read_only_view(self._store.skeleton.child_offsets)
 
     @property
     def children(self) -> NDArray[np.int32]:
         """Each node's children by position, numbered over the whole set; -1 is an empty position."""
-        return lent(self._store.skeleton.children)
+        return read_only_view(self._store.skeleton.children)
 
     @property
     def heights(self) -> NDArray[np.int32]:
         """Per node, the longest path down to a leaf."""
-        return lent(self._store.skeleton.heights)
+        return read_only_view(self._store.skeleton.heights)
 
     @property
     def depths(self) -> NDArray[np.int32]:
         """Per node, the longest path from a source."""
-        return lent(self._store.skeleton.depths)
+        return read_only_view(self._store.skeleton.depths)
 
     @property
     def outdegrees(self) -> NDArray[np.int32]:
         """Per node, the links to children that exist."""
-        return lent(self._store.skeleton.outdegrees)
+        return read_only_view(self._store.skeleton.outdegrees)
 
     @property
     def indegrees(self) -> NDArray[np.int32]:
         """Per node, the links from parents."""
-        return lent(self._store.skeleton.indegrees)
+        return read_only_view(self._store.skeleton.indegrees)
 
     @property
     def supersources(self) -> NDArray[np.int32]:
         """Per structure, the node that reaches all others; -1 if it is empty, -2 for several sources."""
-        return lent(self._store.skeleton.supersources)
+        return read_only_view(self._store.skeleton.supersources)
 
     @property
     def nodes(self) -> Attributes:
@@ -224,15 +213,13 @@ class Structures(Displayed):
 
     def with_supersource(self, /, **attributes: Any) -> Self:
         """With a new last node, of these attributes, above the sources of each structure that has several."""
-        with importing:
-            from recnet.structures.roots import with_supersource
+        from recnet.structures.roots import with_supersource
 
         return type(self)(with_supersource(self._store, attributes))
 
     def shared(self) -> Self:
         """Each structure as its minimal DAG. Of nodes with equal substructures, the first stays."""
-        with importing:
-            from recnet.structures.minimal import minimal_dags
+        from recnet.structures.minimal import minimal_dags
 
         return type(self)(minimal_dags(self._store))
 
@@ -249,8 +236,7 @@ class Structures(Displayed):
         A new node `*` copies the attributes in `inherit` from `f`, and has the values in `nodes`; the link to
         it has those in `links`. Its other attributes are absent.
         """
-        with importing:
-            from recnet.structures.binary import binarized
+        from recnet.structures.binary import binarized
 
         return type(self)(binarized(self._store, side, inherit, nodes, links))
 
@@ -262,15 +248,13 @@ class Structures(Displayed):
         `branch` names the node attributes that describe the branch above their node, and so follow it. By
         default those are `length`, `deprel`, and a phylogeny's support values and rates.
         """
-        with importing:
-            from recnet.structures.rerooting import rerooted
+        from recnet.structures.rerooting import rerooted
 
         return type(self)(rerooted(self._store, at, branch))
 
     def reversed(self) -> Self:
         """With every link turned round, so that a node's children are its former parents, in node order."""
-        with importing:
-            from recnet.structures.rewiring import reversed_links
+        from recnet.structures.rewiring import reversed_links
 
         return type(self)(reversed_links(self._store))
 
@@ -293,22 +277,19 @@ class Structures(Displayed):
         (attribute, column). `missing="absent"` allows structures without a row. Rows without a structure
         are `unused`: "warn", "error" or "ignore".
         """
-        with importing:
-            from recnet.structures.table import with_table
+        from recnet.structures.table import with_table
 
         return type(self)(with_table(self._store, table, key, missing, unused))
 
     def split(self, fractions: Iterable[float] | float, *, seed: int, by: str | None = None) -> list[Self]:
         """Random parts of these shares. Structures that agree in the attribute `by` stay together."""
-        with importing:
-            from recnet.structures.sampling import split
+        from recnet.structures.sampling import split
 
         return [self[part] for part in split(self._store, fractions, seed, by)]
 
     def folds(self, k: int, *, seed: int, by: str | None = None) -> list[tuple[Self, Self]]:
         """`k` pairs (train, test), with each structure in one test part; `by` as in `split`."""
-        with importing:
-            from recnet.structures.sampling import folds
+        from recnet.structures.sampling import folds
 
         return [(self[~held], self[held]) for held in folds(self._store, k, seed, by)]
 

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from recnet.arguments import listing, one_of
+from recnet._support.arguments import listing, one_of
+from recnet._support.reporting import warn_of_data
 from recnet.errors import DataError
-from recnet.reporting import warn_of_data
 from recnet.structures.arrays import first
 from recnet.structures.columns import ABSENT, BadValue, Categories, Column, recode
 from recnet.structures.origins import Origins

@@ -3,7 +3,7 @@
 from recnet.compiler.ir.text import program_text
 from recnet.compiler.pipeline import steps
 from recnet_dsl import Network
-from recnet_dsl.recursion import deep_recursion
+from recnet_dsl._host.recursion import deep_recursion
 
 
 def render(network: Network) -> str:

@@ -11,7 +11,7 @@ from recnet.views.formulas import statements
 from recnet.views.notation import SIGNS
 from recnet.views.spelling import class_text
 from recnet_dsl import Network
-from recnet_dsl.recursion import deep_recursion
+from recnet_dsl._host.recursion import deep_recursion
 from recnet_dsl.span import Span
 
 _HEADINGS = {

@@ -5,7 +5,7 @@ from typing import Any
 import sympy
 
 from recnet.views.costs import Costs
-from recnet_dsl.report import counted
+from recnet_dsl.diagnostics.report import counted
 
 _MEMORY = {
     "parameters": "parameters",

@@ -11,13 +11,14 @@ from typing import Any
 import sympy
 
 from recnet.views import notation as n
-from recnet_dsl import Network, syntax
-from recnet_dsl import expressions as e
-from recnet_dsl.labels import as_label
-from recnet_dsl.parser import parse_generated, parse_statements
-from recnet_dsl.report import Report
+from recnet_dsl import Network
+from recnet_dsl.diagnostics.report import Report
+from recnet_dsl.elaboration.labels import as_label
+from recnet_dsl.elaboration.values import shape_of
+from recnet_dsl.network import expressions as e
+from recnet_dsl.parsing import syntax
+from recnet_dsl.parsing.parser import parse_generated, parse_statements
 from recnet_dsl.span import Span
-from recnet_dsl.values import shape_of
 
 _FACTS = ("leaf", "supersource", "outdegree", "indegree", "depth", "height", "position")
 _RELATIONS = {"<": sympy.Lt, "<=": sympy.Le, ">": sympy.Gt, ">=": sympy.Ge, "==": sympy.Eq, "!=": sympy.Ne}

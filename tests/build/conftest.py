@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from recnet.compiler.cache import Cache
+from recnet.compiler.build.cache import Cache
 
 
 @pytest.fixture(autouse=True)

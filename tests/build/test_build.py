@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from recnet.compiler import build
-from recnet.compiler.cache import Cache
-from recnet.compiler.library import build_source
-from recnet.compiler.toolchain import find_toolchain
+from recnet.compiler.build import compiling as build
+from recnet.compiler.build.cache import Cache
+from recnet.compiler.build.library import build_source
+from recnet.compiler.build.toolchain import find_toolchain
 from recnet.errors import BuildError
 
 SOURCE = '''
@@ -111,10 +111,10 @@ def test_the_key_follows_the_source_and_its_includes(runtime):
 @pytest.mark.parametrize(
     "name",
     [
-        "recnet.compiler.build.__version__",
+        "recnet.compiler.build.compiling.__version__",
         "Cython.__version__",
         "numpy.__version__",
-        "recnet.compiler.toolchain.SUFFIX",
+        "recnet.compiler.build.toolchain.SUFFIX",
     ],
 )
 def test_the_key_follows_versions(monkeypatch, name):
@@ -147,8 +147,8 @@ def test_the_key_follows_the_compiler(monkeypatch, wrapper, commands):
 
 def test_the_key_ignores_the_hash_seed(python):
     program = """
-from recnet.compiler.build import write_recipe
-from recnet.compiler.toolchain import find_toolchain
+from recnet.compiler.build.compiling import write_recipe
+from recnet.compiler.build.toolchain import find_toolchain
 print(write_recipe("x = 1", find_toolchain()).key)
 """
     assert python(program, PYTHONHASHSEED=1) == python(program, PYTHONHASHSEED=2) == key("x = 1")

@@ -8,14 +8,14 @@ import time
 import pytest
 from filelock import FileLock
 
-from recnet.compiler import cache
-from recnet.compiler.cache import Cache
+from recnet.compiler.build import cache
+from recnet.compiler.build.cache import Cache
 from recnet.runtime.library import sha256, write_sealed
 
 BUILDER = """
-from recnet.compiler.cache import Cache, cache_folder
-from recnet.compiler.library import build_source
-from recnet.compiler.toolchain import find_toolchain
+from recnet.compiler.build.cache import Cache, cache_folder
+from recnet.compiler.build.library import build_source
+from recnet.compiler.build.toolchain import find_toolchain
 print(build_source("answer = 42", find_toolchain(), Cache(cache_folder())).load().answer)
 """
 

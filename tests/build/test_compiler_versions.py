@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from recnet.compiler.build import write_recipe
-from recnet.compiler.toolchain import OLDEST, find_toolchain
+from recnet.compiler.build.compiling import write_recipe
+from recnet.compiler.build.toolchain import OLDEST, find_toolchain
 from recnet.errors import BuildError
 from tests.runtime.models import example
 

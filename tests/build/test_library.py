@@ -5,10 +5,11 @@ from pathlib import Path
 import pytest
 
 import recnet_dsl
-from recnet.compiler import build, cpu, library
-from recnet.compiler.cache import Cache, cache_folder
-from recnet.compiler.library import load_library, obtain_build
-from recnet.compiler.toolchain import find_toolchain
+from recnet.compiler.build import compiling as build
+from recnet.compiler.build import cpu, library
+from recnet.compiler.build.cache import Cache, cache_folder
+from recnet.compiler.build.library import load_library, obtain_build
+from recnet.compiler.build.toolchain import find_toolchain
 from recnet.errors import BuildError, ModelError, RecnetError
 
 OPTIONS = {"file": "parity.rn", "constants": None, "dtype": None}
@@ -30,7 +31,8 @@ import recnet
 model = recnet.load(sys.argv[1])
 print(len(model.predict(recnet.read(sys.argv[2]))["label"]))
 heavy = "lark sympy networkx Cython setuptools importlib.metadata filelock rich recnet.compiler.pipeline"
-heavy += " recnet_dsl.expressions recnet.fitting recnet.inference recnet.formats.newick numpy.random"
+heavy += " recnet_dsl.network.expressions recnet.model.fitting"
+heavy += " recnet.inference recnet.formats.phylogeny.newick numpy.random"
 print([name for name in heavy.split() if name in sys.modules.keys() - numpys_own])
 """
 

@@ -10,9 +10,9 @@ import pytest
 
 import recnet
 import recnet_dsl
-from recnet.compiler.build import build, write_recipe
+from recnet.compiler.build.compiling import build, write_recipe
+from recnet.compiler.build.toolchain import find_toolchain
 from recnet.compiler.pipeline import generate
-from recnet.compiler.toolchain import find_toolchain
 from tests.compiler.agreement import CASES
 from tests.support import MODELS
 

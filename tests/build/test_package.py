@@ -9,7 +9,7 @@ import pytest
 
 import recnet
 from recnet import package as packages
-from recnet.compiler import cpu
+from recnet.compiler.build import cpu
 from recnet.package import write_package
 from recnet.runtime.library import Build
 

@@ -24,10 +24,10 @@ import recnet
 import recnet_dsl
 from recnet import library
 from recnet.cli import main
-from recnet.compiler import cpu
-from recnet.compiler.toolchain import portable_toolchains
-from recnet.shipping.stubs import stub
-from recnet.shipping.writing import write_fitted
+from recnet.compiler.build import cpu
+from recnet.compiler.build.toolchain import portable_toolchains
+from recnet.packaging.stubs import stub
+from recnet.packaging.writing import write_fitted
 from recnet.storage import load_saved
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -165,10 +165,12 @@ def test_an_old_cpu_builds_for_newer_ones_without_running_them(fitted, store, tm
     loaded = []
     monkeypatch.setattr(cpu, "_listed", lambda: SSE)
     monkeypatch.setattr(
-        "recnet.compiler.library._translate", lambda *_: ("answer = 42", {"dtype": "float32"})
+        "recnet.compiler.build.library._translate", lambda *_: ("answer = 42", {"dtype": "float32"})
     )
     monkeypatch.setattr("recnet.runtime.library.Build.load", lambda build: loaded.append(build))
-    builds, _ = recnet.compiler.library.obtain_builds("", file="", constants={}, dtype=None, portable=True)
+    builds, _ = recnet.compiler.build.library.obtain_builds(
+        "", file="", constants={}, dtype=None, portable=True
+    )
     assert list(builds) == ["avx512", "avx2", "baseline"]
     assert loaded == [builds["baseline"]]
 

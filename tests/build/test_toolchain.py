@@ -4,10 +4,10 @@ import sysconfig
 
 import pytest
 
-from recnet.compiler import cpu, toolchain
-from recnet.compiler.build import write_recipe
-from recnet.compiler.library import build_source
-from recnet.compiler.toolchain import find_toolchain
+from recnet.compiler.build import cpu, toolchain
+from recnet.compiler.build.compiling import write_recipe
+from recnet.compiler.build.library import build_source
+from recnet.compiler.build.toolchain import find_toolchain
 from recnet.errors import BuildError
 
 x86 = pytest.mark.skipif(os.uname().machine != "x86_64", reason="names x86-64 targets")

@@ -8,9 +8,10 @@ import warnings
 
 import pytest
 
-from recnet.compiler import build, cpu, library
-from recnet.compiler.cache import Cache
-from recnet.compiler.library import load_library, obtain_build
+from recnet.compiler.build import compiling as build
+from recnet.compiler.build import cpu, library
+from recnet.compiler.build.cache import Cache
+from recnet.compiler.build.library import load_library, obtain_build
 from recnet.errors import BuildError
 from recnet.runtime.library import Build
 
@@ -19,7 +20,7 @@ OPTIONS = {"file": "parity.rn", "constants": None, "dtype": None}
 LOAD = """
 import shutil, sys
 import recnet
-from recnet.compiler import build
+from recnet.compiler.build import compiling as build
 
 build.build = lambda _, folder: shutil.copytree(sys.argv[2], folder, dirs_exist_ok=True)
 print(recnet.compile_source(sys.argv[1], file="parity.rn").dtype)

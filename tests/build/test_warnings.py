@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from recnet.compiler.library import obtain_build
+from recnet.compiler.build.library import obtain_build
 from tests.compiler.agreement import CASES
 from tests.support import MODELS
 

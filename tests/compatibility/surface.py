@@ -18,7 +18,7 @@ RESULTS = (
     "recnet.constructive.tree.NeuralTree",
     "recnet.encoding.unfold.EncodingNetwork",
     "recnet.learning.history.History",
-    "recnet.parameters.Parameters",
+    "recnet.engine.parameters.Parameters",
 )
 """Classes that users are given, but never import: their members are public, and their homes are not."""
 PROTOCOLS = ("__add__", "__call__", "__contains__", "__getitem__", "__iter__", "__len__", "__setitem__")

@@ -16,10 +16,10 @@ from click.testing import CliRunner
 
 import recnet
 from recnet.cli import main
+from recnet.compiler.codegen.names import comment, variable_names
 from recnet.compiler.pipeline import generate
-from recnet.compiler.printing.names import comment, variable_names
-from recnet.shipping.folders import package_name
-from recnet.shipping.stubs import stub
+from recnet.packaging.folders import package_name
+from recnet.packaging.stubs import stub
 from recnet.storage import load_saved, write_saved
 from recnet_dsl import parse
 

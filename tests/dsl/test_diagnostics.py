@@ -43,7 +43,7 @@ def test_warning(path, request):
 
 
 def test_every_code_has_a_model():
-    sources = Path(recnet_dsl.__file__).parent.glob("*.py")
+    sources = Path(recnet_dsl.__file__).parent.rglob("*.py")
     codes = {code for source in sources for code in re.findall(r'"(RN\d{3})"', source.read_text("utf-8"))}
     assert codes == {path.name[:5] for path in BAD + WARN}
 

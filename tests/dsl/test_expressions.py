@@ -2,7 +2,7 @@
 
 import pytest
 
-from recnet_dsl import expressions as e
+from recnet_dsl.network import expressions as e
 from tests.dsl.helpers import codes, model, show, spelled
 
 DECLARATIONS = """const n = 3

@@ -5,8 +5,8 @@ import random
 
 import pytest
 
-from recnet_dsl.coverage import Domain, Search, dead_rules
-from recnet_dsl.expressions import NIL
+from recnet_dsl.checking.coverage import Domain, Search, dead_rules
+from recnet_dsl.network.expressions import NIL
 from tests.dsl.helpers import BINARY, codes
 
 START = """input u : categorical(2) optional

@@ -7,7 +7,7 @@ import textwrap
 import pytest
 
 from recnet_dsl import ModelError, parse, read_model
-from recnet_dsl.shifts import Shift, Step
+from recnet_dsl.network.shifts import Shift, Step
 from tests.dsl.helpers import BINARY, MODELS, codes, edges, model, show
 
 PLAIN = "model M over sequences\ninput x : real\nstate h : real\nh = x - q^-1 h\n"
@@ -234,9 +234,7 @@ def test_arguments_of_the_wrong_kind(tmp_path):
 
 
 def test_importing_the_front_end_is_light():
-    code = (
-        "import sys, recnet_dsl, recnet_dsl.serial; print({'lark', 'networkx', 'numpy'} & set(sys.modules))"
-    )
+    code = "import sys, recnet_dsl.network.serial; print({'lark', 'networkx', 'numpy'} & set(sys.modules))"
     root = MODELS[0].parents[2]
     assert subprocess.check_output([sys.executable, "-c", code], cwd=root, text=True).strip() == "set()"
 

@@ -137,7 +137,7 @@ def test_parts_are_judged_together():
 
 
 def test_a_prediction_in_pieces_warns_once(monkeypatch):
-    monkeypatch.setattr(recnet.queries, "PROBABILITY_BYTES", 64)
+    monkeypatch.setattr(recnet.model.queries, "PROBABILITY_BYTES", 64)
     (message,) = told(trained().predict, pets(["cat", "dog"], "pq"))
     assert "24 of 24" in message
 

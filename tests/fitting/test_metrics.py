@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from recnet import Structures
-from recnet.metrics import lower_is_better
+from recnet.engine.metrics import lower_is_better
 from tests.model.cases import interpreted
 
 metrics = pytest.importorskip("sklearn.metrics")

@@ -10,9 +10,9 @@ from scipy.stats import norm, poisson
 
 import recnet
 from recnet.backend import StepRule
-from recnet.parts.divided import divide
+from recnet.distributed.divided import divide
+from recnet.engine.sources import InMemoryData
 from recnet.runtime.trainer import CompiledTrainer
-from recnet.sources import Whole
 
 CHANGE = """
 model Change over sequences
@@ -78,7 +78,7 @@ def test_only_the_batches_that_lose_a_path_leave_the_messages(dtype, burst, part
     ys = [series(burst * (seed == 2), seed) for seed in range(6)]
     ys[0][-1] = 90  # This underflows, and loses nothing.
     data, order = recnet.Structures.from_sequences(ys, "y"), [5, 0, 2, 1, 4, 3]
-    source = divide([data[:2], data[2:]], None, None) if parts else Whole(data)
+    source = divide([data[:2], data[2:]], None, None) if parts else InMemoryData(data)
     moved = steps(change(dtype), source, StepRule("sgd", 1e-4, 2, frozen=frozenset({"move", "sd"})), order)
     # The slope falls by about 200 for each unit that a mean moves.
     expected = np.zeros(2)
@@ -94,5 +94,5 @@ def test_counts_on_a_tree_whose_state_is_inherited():
     data = recnet.Structures.from_records([{"children": children, "nodes": {"c": counts}}])
     rates = model.params["rate"]
     chance = softmax(np.log([0.2, 0.3, 0.5]) + poisson.logpmf(np.c_[counts], rates).sum(0))
-    moved = steps(model, Whole(data), StepRule("sgd", 1e-6, 1), [0])
+    moved = steps(model, InMemoryData(data), StepRule("sgd", 1e-6, 1), [0])
     assert_allclose(np.log1p(moved["rate"] / rates) / 1e-6, chance * (sum(counts) - 7 * rates), atol=1e-5)

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from recnet._support.files import atomic_write, check_writable
 from recnet.errors import RecnetError
-from recnet.files import atomic_write, check_writable
 
 
 def put(path):
@@ -95,7 +95,8 @@ def test_a_pipe_is_written_into(tmp_path):
 
 
 def test_redirected_standard_output_is_appended_to(old):
-    script = "from recnet.files import atomic_write\nwith atomic_write('/dev/stdout') as f: f.write(b'new')"
+    script = "from recnet._support.files import atomic_write\n"
+    script += "with atomic_write('/dev/stdout') as f: f.write(b'new')"
     with old.open("ab") as output:
         subprocess.run(
             [sys.executable, "-c", script], stdout=output, check=True, cwd=Path(__file__).parents[2]

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import recnet
-from recnet.reference.exposure import exposed
-from recnet.verify import comparable
+from recnet.reference.expected_counts import exposed
+from recnet.verify.comparison import comparable
 from tests.support import Bound, random_structures, randomise
 
 CASES = sorted((Path(__file__).parent / "cases").glob("*.rn"))

@@ -14,8 +14,8 @@ from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
 
 import recnet
-from recnet import checkpoints
 from recnet.learning.descent import Descent
+from recnet.model import checkpoints
 from recnet.storage import load_saved, read_saved, write_saved
 from tests.learning.mixtures import GAUSSIAN, chain, regimes, sequences
 from tests.model.cases import (

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import recnet
-from recnet.learning.closed import ClosedSteps
+from recnet.learning.m_steps import ClosedSteps
 from tests.learning.mixtures import CHAIN, GAUSSIAN, SYMBOLS, assert_rises, chain, regimes, sequences
 from tests.model.cases import LINE, MODELS, interpreted, line_data, points, records, same, snapshot
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 import pytest
 
 import recnet
-from recnet import checkpoints
 from recnet.learning.descent import Descent
 from recnet.learning.progress import Progress
+from recnet.model import checkpoints
 from tests.learning.mixtures import CHAIN, GAUSSIAN, regimes, sequences
 from tests.model.cases import LINE, TAGGER, TREES, interpreted, line_data, records, same, snapshot, trees
 

@@ -12,9 +12,9 @@ from scipy.special import log_softmax, softmax
 import recnet
 from recnet import Structures
 from recnet.backend import StepRule
-from recnet.parts.divided import divide
-from recnet.sources import Whole
-from recnet.weighting import Weighting
+from recnet.distributed.divided import divide
+from recnet.engine.sources import InMemoryData
+from recnet.engine.weighting import Weighting
 from tests.compiler.agreement import CASES as NETWORKS
 from tests.compiler.agreement import assert_close
 from tests.fitting.test_steps_under_underflow import change, series, slope
@@ -44,7 +44,7 @@ def weighted(data, weights):
 
 
 def whole(data):
-    return Whole(data)
+    return InMemoryData(data)
 
 
 def in_parts(data):
@@ -96,14 +96,14 @@ def test_a_whole_weight_is_so_many_copies(path):
     compiled, reference, data = twins(path)
     counts = np.resize([0, 3, 2, 1, 0, 4], len(data))
     data, copies = weighted(data, counts), data[np.repeat(np.arange(len(data)), counts)]
-    expected = answers(compiled, problem_of(compiled, Whole(copies)))
+    expected = answers(compiled, problem_of(compiled, InMemoryData(copies)))
     for model, source in (compiled, whole), (compiled, in_parts), (reference, whole):
         assert_close(answers(model, problem_of(model, source(data), BY_WEIGHT)), expected, 1e-8)
     for model in (compiled, reference) if compiled._state.engine.hidden else ():
-        found = problem_of(model, Whole(data), BY_WEIGHT, "mean-field")
+        found = problem_of(model, InMemoryData(data), BY_WEIGHT, "mean-field")
         # Under mean field, a zero in a table can make any structure impossible.
         if path.stem in QUICK or np.isfinite(found.renewed().objective(model._state.arrays)):
-            expected = answers(model, problem_of(model, Whole(copies), None, "mean-field"))
+            expected = answers(model, problem_of(model, InMemoryData(copies), None, "mean-field"))
             assert_close(answers(model, found), expected, 1e-4)
 
 
@@ -114,7 +114,7 @@ def test_a_whole_weight_is_so_many_copies(path):
 def test_single_precision_in_several_threads(path, monkeypatch):
     monkeypatch.setattr("recnet.runtime.tuning._THREAD_OPERATIONS", 1)
     compiled, reference, data = twins(path, dtype="float32", threads=3)
-    data = Whole(weighted(data, np.geomspace(1e-3, 1e6, len(data))))
+    data = InMemoryData(weighted(data, np.geomspace(1e-3, 1e6, len(data))))
     assert_close(
         *(answers(model, problem_of(model, data, BY_WEIGHT)) for model in (compiled, reference)), 5e-3
     )
@@ -137,7 +137,7 @@ def test_batches_with_fractional_weights_in_every_trainer(unit):
 def test_underflow_is_noticed_under_any_weight(weight):
     model, ys = change("float64"), [series(20), series(0)]
     data = weighted(Structures.from_sequences(ys, "y"), [weight, 2 * weight])
-    problem, expected = problem_of(model, Whole(data), BY_WEIGHT), slope(ys[0]) + 2 * slope(ys[1])
+    problem, expected = problem_of(model, InMemoryData(data), BY_WEIGHT), slope(ys[0]) + 2 * slope(ys[1])
     params = {name: value.copy() for name, value in model._state.arrays.items()}
     assert_allclose(problem.gradient(params, objective=True)["mean"] / weight, expected)
     problem.trainer(params, StepRule("sgd", 1e-4, 2)).run(np.arange(2))
@@ -276,10 +276,10 @@ def test_bad_weights(source, weights, message):
 def test_bad_weights_of_classes(classes, message):
     data = sorted_data().with_attributes(nodes={"y": None})
     with pytest.raises(recnet.RecnetError, match=message):
-        problem_of(sorting(), Whole(data), Weighting(None, classes))
+        problem_of(sorting(), InMemoryData(data), Weighting(None, classes))
 
 
 def test_a_hidden_model_takes_no_weights_of_classes():
     data = Structures.from_sequences([[0.0]], "y")
     with pytest.raises(recnet.RecnetError, match="without hidden variables, but this has `X`"):
-        problem_of(change("float64"), Whole(data), Weighting(None, "balanced"))
+        problem_of(change("float64"), InMemoryData(data), Weighting(None, "balanced"))

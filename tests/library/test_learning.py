@@ -7,7 +7,7 @@ import pytest
 
 import recnet
 from recnet import Structures, library
-from recnet.verify import verify
+from recnet.verify.comparison import verify
 from tests.library import tasks
 
 GRADIENT = {"epochs": 60}

@@ -12,7 +12,8 @@ from pathlib import Path
 import pytest
 
 import recnet
-from recnet.formats import source, terms
+from recnet.formats import source
+from recnet.formats.trees import terms
 from tests.limits.runaways import HARMLESS, MEMORY, PAST_A_LIMIT, WRONG
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="other systems do not enforce the caps")

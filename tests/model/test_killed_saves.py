@@ -4,7 +4,7 @@ import signal
 import subprocess
 import sys
 
-from recnet.files import atomic_write
+from recnet._support.files import atomic_write
 from tests.model.cases import tagger
 
 SAVER = """

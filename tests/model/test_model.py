@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import recnet
-from recnet.cores import usable_cores
+from recnet._support.cores import usable_cores
 from tests.model.cases import LINE, TAGGER, TREES, interpreted, points, records, same, snapshot, tagger, trees
 
 GUESS = "model M over nodes\noutput y : {}\nparam p : simplex[y]\ny ~ Categorical(p)\n"

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import recnet
-from recnet.metrics import score
+from recnet.engine.metrics import score
 from tests.model.cases import interpreted, points, records
 
 LOGITS = """\

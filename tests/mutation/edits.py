@@ -3,7 +3,7 @@
 import json
 import re
 
-from recnet_dsl.layout import RESERVED_WORDS
+from recnet_dsl.parsing.layout import RESERVED_WORDS
 
 _TOKEN = re.compile(rb"\d+|\w+|\s|.", re.DOTALL)
 _NUMBERS = [

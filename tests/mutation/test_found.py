@@ -5,7 +5,7 @@ import io
 import pytest
 
 import recnet
-from recnet.resumption import check_facts
+from recnet.model.resumption import check_facts
 from tests.mutation import samples
 
 

@@ -7,8 +7,9 @@ from pathlib import Path
 import pytest
 from pygments import token
 
-from recnet_dsl import declare, elaborate, parameters, parser
+from recnet_dsl.elaboration import declare, elaborate, parameters
 from recnet_dsl.highlighting import RecnetLexer, textmate_grammar
+from recnet_dsl.parsing import parser
 
 ROOT = Path(__file__).resolve().parents[2]
 MODELS = sorted([*ROOT.glob("recnet/library/*.rn"), *ROOT.glob("examples/**/*.rn")])

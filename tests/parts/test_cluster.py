@@ -13,10 +13,10 @@ from click.testing import CliRunner
 import recnet
 from recnet import Structures
 from recnet.cli import main
-from recnet.learning.closed import ClosedSteps
-from recnet.parts.divided import divide
-from recnet.sources import Whole
-from recnet.weighting import Weighting
+from recnet.distributed.divided import divide
+from recnet.engine.sources import InMemoryData
+from recnet.engine.weighting import Weighting
+from recnet.learning.m_steps import ClosedSteps
 from tests.compiler.agreement import assert_close
 from tests.learning.mixtures import GAUSSIAN
 from tests.learning.test_weights import answers, problem_of
@@ -94,7 +94,7 @@ def test_weights_are_those_of_one_process(client, whole):
     model, weighting = made(HIDDEN), Weighting("weight")
     data = whole.with_attributes(graph={"weight": [0.5, 0, 3, 1, 2, 0]})
     model.prepare(data)
-    sources = divide([data[:3], data[3:4], data[4:]], client, None), Whole(data)
+    sources = divide([data[:3], data[3:4], data[4:]], client, None), InMemoryData(data)
     assert_close(*(answers(model, problem_of(model, source, weighting)) for source in sources), 1e-9)
 
 
@@ -144,7 +144,7 @@ def test_futures_that_are_no_parts(client, tmp_path):
 
 
 def test_a_part_that_no_worker_takes_up(client, files, monkeypatch):
-    monkeypatch.setattr("recnet.parts.cluster.PATIENCE", 0.2)
+    monkeypatch.setattr("recnet.distributed.cluster.PATIENCE", 0.2)
     with pytest.raises(recnet.RecnetError, match="part 0: no worker has taken up this part"):
         made(HIDDEN).fit([client.submit(recnet.read, files[0], resources={"absent": 1})], client=client)
 

@@ -10,7 +10,7 @@ import pytest
 import recnet
 from recnet import Structures
 from recnet.formats import reading
-from recnet.learning.closed import ClosedSteps
+from recnet.learning.m_steps import ClosedSteps
 from recnet.structures.structures import store_of
 from tests.learning.mixtures import CHAIN, GAUSSIAN, regimes, sequences
 from tests.parts.cases import HIDDEN, NETWORK, assert_same_fit, made, pieces, written

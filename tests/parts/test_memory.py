@@ -9,7 +9,7 @@ import pytest
 
 import recnet
 from recnet import Structures
-from recnet.parts.station import Reply, Result
+from recnet.distributed.worker import Reply, Result
 from tests.parts.cases import HIDDEN, made, pieces, written
 from tests.parts.test_cluster import at_step
 
@@ -20,7 +20,7 @@ sizeof = pytest.importorskip("dask.sizeof").sizeof
 @pytest.fixture
 def client(tmp_path, monkeypatch):
     """Two workers in this process. Without a memory limit, nothing resumes one that a test has paused."""
-    monkeypatch.setattr("recnet.parts.workers.GRACE", 0.1)
+    monkeypatch.setattr("recnet.distributed.availability.GRACE", 0.1)
     with (
         distributed.LocalCluster(
             n_workers=2,
@@ -88,7 +88,7 @@ def test_files_that_wait_on_a_paused_worker_are_dealt_again(client, tmp_path, mo
 
 @pytest.mark.parametrize("early", [True, False], ids=["before", "during"])
 def test_with_every_worker_paused_the_error_says_so(client, tmp_path, monkeypatch, early):
-    monkeypatch.setattr("recnet.parts.cluster.PATIENCE", 0.3)
+    monkeypatch.setattr("recnet.distributed.cluster.PATIENCE", 0.3)
     if early:
         pause(client, None)
     else:

@@ -5,7 +5,7 @@ from typing import get_args
 
 import recnet_dsl
 from recnet.compiler.methods import message_passing
-from recnet_dsl import expressions as e
+from recnet_dsl.network import expressions as e
 
 FUNCTIONS = (
     "tanh sigmoid relu softplus exp log sqrt abs min max softmax concat split sum onehot dropout sqdist"

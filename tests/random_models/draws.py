@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from recnet.structures import Structures
-from recnet_dsl.types import Categorical
+from recnet_dsl.network.types import Categorical
 from tests.support import randomise
 
 COPIES, STEP = 400, 1e-6

@@ -12,8 +12,8 @@ from pathlib import Path
 from unittest import mock
 
 import recnet_dsl
-from recnet.compiler import build
-from recnet.compiler.toolchain import find_toolchain
+from recnet.compiler.build import compiling as build
+from recnet.compiler.build.toolchain import find_toolchain
 
 # Unoptimised, the kernels would still be copied into every caller, and compiled again there.
 UNOPTIMISED = "-O0 -w -Dalways_inline=unused"

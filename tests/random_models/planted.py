@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from types import CodeType
 
 from recnet.compiler import sharing
+from recnet.compiler.codegen import spelling as terms
 from recnet.compiler.ir import primitives
 from recnet.compiler.lowering import arrays, expressions
 from recnet.compiler.lowering.hidden import messages, transitions
 from recnet.compiler.lowering.sampling import draws
 from recnet.compiler.passes import differentiate, hoist, initialise, share_products
-from recnet.compiler.printing import terms
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ FAULTS = {
         initialise._cover, "return writes[:count] if", "return writes if", 802, "interpreter"
     ),
     "passes: a popular leaf counts twice": Fault(
-        share_products._share, 'calc("sub", child, POPULAR_COUNT)', "child", 818, "crews"
+        share_products._share, 'calc("sub", child, FREQUENT_COUNT)', "child", 818, "crews"
     ),
     "passes: nodes are merged whatever their last input": Fault(
         sharing.deciding_inputs, '== "input"]', '== "input"][:-1]', 798, "sharing"
@@ -75,8 +75,8 @@ FAULTS = {
     ),
     "messages: the peak is left out of a top-down likelihood": Fault(
         messages._Messages._score,
-        "if self._has_peak",
-        "if self._has_peak and self._bottom_up",
+        "if self._has_maximum",
+        "if self._has_maximum and self._bottom_up",
         782,
         "interpreter",
     ),

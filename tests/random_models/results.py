@@ -6,8 +6,8 @@ import numpy as np
 
 from recnet.errors import DataError, LimitError
 from recnet.learning.divergence import DivergenceError
-from recnet.verify import closed_exposure, comparable
-from recnet_dsl.types import Categorical
+from recnet.verify.comparison import closed_counts, comparable
+from recnet_dsl.network.types import Categorical
 
 REFUSALS = (DataError, DivergenceError, LimitError)
 """A refusal is a result too."""
@@ -57,7 +57,7 @@ def inferred(model, data, judge):
 
     calls = {
         "decode": decoded,
-        "exposure": lambda: closed_exposure(model, backend.statistics(state.arrays, bound).exposure),
+        "exposure": lambda: closed_counts(model, backend.statistics(state.arrays, bound).exposure),
     }
     if model.network.classification.causality != "non-causal" and data.indegrees.max(initial=0) <= 1:
         calls["filter"] = lambda: backend.filter(state.arrays, bound)

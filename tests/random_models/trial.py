@@ -9,10 +9,10 @@ import numpy as np
 
 import recnet
 import recnet_dsl
-from recnet import verify
 from recnet.runtime import executor, sharing
 from recnet.runtime.tuning import tuning
 from recnet.structures import Structures
+from recnet.verify import comparison as verify
 from tests.random_models import draws
 from tests.random_models.data import renumbered, wide_record
 from tests.random_models.results import REFUSALS, SUMS, called, differences, inferred, results, trained

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import recnet
-from recnet import verify as checks
 from recnet.reference import ReferenceBackend
+from recnet.verify import comparison as checks
 from recnet_dsl import parse
 from tests.support import MODELS, random_structures
 

@@ -10,7 +10,8 @@ import numpy as np
 import pytest
 
 import recnet
-from recnet import Structures, _watch, slabs
+from recnet import Structures
+from recnet._support import _watch, slabs
 from recnet.inference.filtering import filtered
 from recnet.inference.junction import JunctionTrees
 from recnet.inference.mean_field import MeanField

@@ -13,11 +13,10 @@ import numpy as np
 import pytest
 
 import recnet
-from recnet.cores import usable_cores
+from recnet._support.cores import usable_cores
 from recnet.runtime.executor import Call
 from recnet.structures import skeleton
-from recnet_dsl import recursion
-from recnet_dsl.forks import importing
+from recnet_dsl._host import recursion
 from tests.model.cases import TAGGER, TREES, records, same, snapshot, tagger
 
 pytestmark = [
@@ -132,8 +131,7 @@ def test_a_fork_waits_for_an_import(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
 
     def load():
-        with importing:
-            return import_module("slow_module").whole
+        return import_module("slow_module").whole
 
     thread = threading.Thread(target=load)
     thread.start()

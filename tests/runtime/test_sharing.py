@@ -7,7 +7,7 @@ import pytest
 import recnet
 import recnet_dsl
 from recnet.compiler.ir.statements import Product
-from recnet.compiler.ir.terms import POPULAR
+from recnet.compiler.ir.terms import FREQUENT
 from recnet.compiler.lowering.stages import lower
 from recnet.compiler.passes.share_products import share_products
 from recnet.runtime.sharing import equal_substructures
@@ -88,7 +88,7 @@ def test_the_long_vectors_reach_blocks_and_popular_leaves():
     program = share_products(lower(recnet_dsl.parse((CASES / "long_vectors.rn").read_text())))
     products = [statement for statement in program.statements() if isinstance(statement, Product)]
     assert {p.left.buffer.name for p in products if p.stride} == {"Join", "Pick"}
-    popular = sorted(p.left.buffer.name for p in products if p.site.scope is POPULAR)
+    popular = sorted(p.left.buffer.name for p in products if p.domain.scope is FREQUENT)
     assert popular == ["Each", "Each", "Join", "Join"]
 
 

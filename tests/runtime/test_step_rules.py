@@ -9,8 +9,8 @@ from numpy.testing import assert_allclose
 
 import recnet
 from recnet.backend import Basis, Diverged, StepRule
-from recnet.parts.divided import divide
-from recnet.sources import Whole
+from recnet.distributed.divided import divide
+from recnet.engine.sources import InMemoryData
 from tests.compiler.agreement import assert_close
 from tests.runtime.models import case
 
@@ -52,8 +52,8 @@ def assert_trainers_agree(models, rule, tolerance=1e-8):
     compiled, reference, data = models
     order = np.random.default_rng(0).permutation(len(data))
     rates = np.linspace(1.5, 0.2, -(-len(data) // rule.batch_size))
-    expected = trained(reference, Whole(data), rule, order, rates)
-    for source in Whole(data), divide([data[:5], data[5:]], None, None):
+    expected = trained(reference, InMemoryData(data), rule, order, rates)
+    for source in InMemoryData(data), divide([data[:5], data[5:]], None, None):
         assert_close(trained(compiled, source, rule, order, rates), expected, tolerance)
     return expected
 
@@ -95,7 +95,7 @@ def points(model, u, y, w, b):
     data = recnet.Structures.from_records(records)
     model.prepare(data)
     model.params["w"], model.params["b"] = w, b
-    return Whole(data)
+    return InMemoryData(data)
 
 
 def sample():
@@ -157,4 +157,6 @@ def test_a_step_that_its_gain_makes_infinite_is_not_taken(line):
 def test_a_rule_that_does_not_suit_is_refused(priors, options, rates, message):
     compiled, _, data = priors
     with pytest.raises(ValueError, match=message):
-        trainer_of(compiled, Whole(data), StepRule("sgd", 1, 2, **options))[0].run(np.arange(5), rates=rates)
+        trainer_of(compiled, InMemoryData(data), StepRule("sgd", 1, 2, **options))[0].run(
+            np.arange(5), rates=rates
+        )

@@ -2,7 +2,7 @@
 
 import ctypes
 
-from recnet import aligned
+from recnet._support import aligned
 
 _poison = ctypes.CDLL(None)["__asan_poison_memory_region"]
 _poison.argtypes, _poison.restype = (ctypes.c_void_p, ctypes.c_size_t), None

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 import recnet
-from recnet.arguments import ArgumentError
+from recnet._support.arguments import ArgumentError
 from recnet.interop.torch import RecnetModule
 from tests.compiler.agreement import structures_for
 from tests.interop.test_torch import TREE, model_of, nodes_of, noise

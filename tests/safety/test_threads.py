@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import recnet
-from recnet.arguments import ArgumentError
+from recnet._support.arguments import ArgumentError
 from tests.compiler.agreement import CASES, assert_close, results, structures_for
 from tests.hidden import corpus
 from tests.runtime.models import case

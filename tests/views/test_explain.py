@@ -6,7 +6,7 @@ from click.testing import CliRunner
 
 import recnet_dsl
 from recnet.cli import main
-from recnet.views.rules import RULES
+from recnet_dsl.diagnostics.explanations import RULES
 
 ROOT = Path(__file__).parents[2]
 
@@ -34,7 +34,7 @@ def test_the_wrong_model_breaks_just_that_rule_and_the_right_one_none(code):
 
 
 def test_every_code_of_the_checker_is_explained():
-    sources = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "recnet_dsl").glob("*.py"))
+    sources = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "recnet_dsl").rglob("*.py"))
     assert set(re.findall(r'"(RN\d{3})"', sources)) == set(RULES)
 
 

@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 import recnet_dsl
+from recnet.compiler.codegen.names import comment
 from recnet.compiler.pipeline import generate
-from recnet.compiler.printing.names import comment
 from recnet.views.page.tracing import trace
 
 ROOT = Path(__file__).resolve().parents[2]

@@ -1,29 +1,41 @@
 """How the places of a statement lie in memory, as its rows go by."""
 
+from recnet.compiler.ir.indices import row_of
 from recnet.compiler.ir.primitives import COSTLY
-from recnet.compiler.ir.statements import Loop, Product, Site
-from recnet.compiler.ir.terms import ONCE, Load, Number, Op, Part, Place, Row, Setting, Term, Turn, subterms
-from recnet.compiler.ir.wholes import row_of
+from recnet.compiler.ir.statements import Domain, Loop, Product
+from recnet.compiler.ir.terms import (
+    ONCE,
+    Load,
+    LoopIndex,
+    MemRef,
+    Number,
+    Op,
+    Part,
+    Row,
+    Setting,
+    Term,
+    subterms,
+)
 
 _SMALL = 8
 
 
 def varies(item: Part) -> bool:
     """Whether it can differ from one row, or one turn of an axis, to the next."""
-    return any(isinstance(part, Row | Turn) for part in subterms(item))
+    return any(isinstance(part, Row | LoopIndex) for part in subterms(item))
 
 
-def lies_side_by_side(place: Place, site: Site) -> bool:
+def lies_side_by_side(ref: MemRef, domain: Domain) -> bool:
     """Whether a scalar's neighbour in memory is the next row's, so that a vector's lanes can hold rows."""
-    return place.buffer.size == 1 and place == Place(place.buffer, row_of(site.scope, site.axes), 0, 1)
+    return ref.buffer.size == 1 and ref == MemRef(ref.buffer, row_of(domain.scope, domain.axes), 0, 1)
 
 
-def is_adjacent(term: Term, site: Site) -> bool:
+def is_adjacent(term: Term, domain: Domain) -> bool:
     """Whether a scalar term reads only what is the same at all rows, or lies side by side for them."""
     if isinstance(term, Op):
-        return all(is_adjacent(arg, site) for arg in term.args)
+        return all(is_adjacent(arg, domain) for arg in term.args)
     if isinstance(term, Load):
-        return not varies(term.place) or lies_side_by_side(term.place, site)
+        return not varies(term.ref) or lies_side_by_side(term.ref, domain)
     return isinstance(term, Number | Setting)
 
 
@@ -34,14 +46,13 @@ def is_costly(term: Term) -> bool:
 
 def runs_across_rows(loop: Loop) -> bool:
     """Whether a scalar statement can put a different row in each lane."""
-    site = loop.site
+    domain = loop.domain
     return (
         loop.size == 1
-        and bool(site.scope is not ONCE or site.axes)
-        and all(is_adjacent(write.value, site) for write in loop.effects)
+        and bool(domain.scope is not ONCE or domain.axes)
+        and all(is_adjacent(write.value, domain) for write in loop.effects)
         and all(
-            lies_side_by_side(w.place, site) or (w.mode == "add" and not varies(w.place))
-            for w in loop.effects
+            lies_side_by_side(w.ref, domain) or (w.mode == "add" and not varies(w.ref)) for w in loop.effects
         )
     )
 
@@ -50,7 +61,7 @@ def shares_matrices(product: Product) -> bool:
     """Whether many rows use the same matrices, so that it pays to pack them."""
     buffer = product.matrix.buffer
     shared = buffer.kind in ("param", "gradient") or (buffer.owned and buffer.scope is ONCE)
-    return shared and product.site.scope.root is not ONCE
+    return shared and product.domain.scope.root is not ONCE
 
 
 def is_tiled(product: Product) -> bool:

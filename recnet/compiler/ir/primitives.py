@@ -77,10 +77,10 @@ def _derivative(name: str, position: int) -> Any:
     return derivative.xreplace({formula: RESULT}) if formula.is_Function else derivative
 
 
-def chain_rule(operation: Op, result: Term, position: int, adjoint: Term, *, wary: bool) -> Term:
+def chain_rule(operation: Op, result: Term, position: int, adjoint: Term, *, nan_safe: bool) -> Term:
     """What the adjoint of an operation's `result` adds to that of one argument.
 
-    If `wary`, an adjoint of zero gives zero even where the derivative is infinite or NaN: nothing read it.
+    If `nan_safe`, an adjoint of zero gives zero even where the derivative is not finite: nothing read it.
     """
     name, args = operation.op, operation.args
     if name == "where":
@@ -97,7 +97,7 @@ def chain_rule(operation: Op, result: Term, position: int, adjoint: Term, *, war
     derivative = _term(_derivative(name, position), names)
     if name in _CHOOSING:
         return op("scale", derivative, adjoint)
-    return op("scale" if wary and not isinstance(derivative, Number) else "mul", adjoint, derivative)
+    return op("scale" if nan_safe and not isinstance(derivative, Number) else "mul", adjoint, derivative)
 
 
 def _term(formula: Any, names: dict[Any, Term]) -> Term:

@@ -4,7 +4,7 @@ import math
 import operator
 from collections.abc import Callable
 
-from recnet.compiler.ir.terms import FromWhole, Load, Number, Op, Place, Term, Whole
+from recnet.compiler.ir.terms import FromIndex, IndexExpr, Load, MemRef, Number, Op, Term
 
 ZERO, ONE = Number(0.0), Number(1.0)
 
@@ -51,23 +51,23 @@ def op(name: str, *operands: Term | float) -> Term:
         case ("pow", (x, Number(0.5))):
             return op("sqrt", x)
         case ("pow", (x, Number(power))) if power.is_integer() and abs(power) <= 8:
-            return _whole_power(x, int(power))
+            return _integer_power(x, int(power))
     return Op(name, args)
 
 
-def _whole_power(x: Term, power: int) -> Term:
+def _integer_power(x: Term, power: int) -> Term:
     if power < 0:
-        return op("div", 1, _whole_power(x, -power))
+        return op("div", 1, _integer_power(x, -power))
     if power < 2:
         return x if power else ONE
-    square = op("square", _whole_power(x, power // 2))
+    square = op("square", _integer_power(x, power // 2))
     return op("mul", square, x) if power % 2 else square
 
 
-def load(place: Place) -> Term:
+def load(ref: MemRef) -> Term:
     """The entries of a place, which are zeros if a guard is known to be nil."""
-    return ZERO if any(isinstance(guard, int) and guard < 0 for guard in place.guards) else Load(place)
+    return ZERO if any(isinstance(guard, int) and guard < 0 for guard in ref.guards) else Load(ref)
 
 
-def from_whole(value: Whole) -> Term:
-    return Number(float(value)) if isinstance(value, int) else FromWhole(value)
+def from_index(value: IndexExpr) -> Term:
+    return Number(float(value)) if isinstance(value, int) else FromIndex(value)

@@ -5,16 +5,16 @@ from dataclasses import dataclass, field, replace
 from itertools import groupby
 from typing import Any, Literal
 
-from recnet.compiler.ir.terms import Axis, Buffer, Part, Place, Scope, Term, Whole, buffers
+from recnet.compiler.ir.terms import Axis, Buffer, IndexExpr, MemRef, Part, Scope, Term, buffers
 
 Mode = Literal["set", "add", "max", "mul"]
-Order = Literal["all", "stretches", "chunks", "up", "down"]
-Fold = Literal["sum", "max", "peak", "norm"]
+Order = Literal["all", "blocks", "chunks", "up", "down"]
+Fold = Literal["sum", "max", "detached_max", "norm"]
 Form = Literal["plain", "transposed", "outer"]
 
 
 @dataclass(frozen=True, slots=True)
-class Site:
+class Domain:
     """Where a statement runs: for each row of `scope`, and each turn of `axes`."""
 
     scope: Scope
@@ -25,26 +25,26 @@ class Site:
 class Statement:
     """The base of all statements. `line` is the line of the model that one comes from."""
 
-    site: Site
+    domain: Domain
     line: int = field(kw_only=True)
 
     def inputs(self) -> tuple[Part, ...]:
         """What it reads."""
         return ()
 
-    def outputs(self) -> tuple[Place, ...]:
+    def outputs(self) -> tuple[MemRef, ...]:
         """Where it writes."""
         return ()
 
     def reads(self) -> list[Buffer | Scope]:
         """The buffers and scopes that must be complete before it runs."""
-        addresses = [part for place in self.outputs() for part in (place.row, place.offset, *place.guards)]
-        counts = [axis.count for axis in self.site.axes]
-        scopes = [scope for scope in self.site.scope.chain if scope.opened]
+        addresses = [part for ref in self.outputs() for part in (ref.row, ref.offset, *ref.guards)]
+        counts = [axis.count for axis in self.domain.axes]
+        scopes = [scope for scope in self.domain.scope.chain if scope.opened]
         return [*buffers(*self.inputs(), *addresses, *counts), *scopes]
 
     def writes(self) -> list[Buffer | Scope]:
-        return [place.buffer for place in self.outputs()]
+        return [ref.buffer for ref in self.outputs()]
 
     def modes(self) -> list[Mode]:
         return [getattr(self, "mode", "set")]
@@ -55,13 +55,13 @@ class Statement:
 
 @dataclass(frozen=True, slots=True)
 class Write:
-    """`place` is set to `value`, or combined with it.
+    """`ref` is set to `value`, or combined with it.
 
-    Where `place` is a scalar and the loop is longer, `fold` first makes one number of the value's entries.
-    A `peak` is a maximum and a `norm` a sum that only keep numbers in range: they have no gradient.
+    Where `ref` is a scalar and the loop is longer, `fold` first makes one number of the value's entries.
+    A `maximum` is a maximum and a `norm` a sum that only keep numbers in range: they have no gradient.
     """
 
-    place: Place
+    ref: MemRef
     value: Term
     mode: Mode = "set"
     fold: Fold = "sum"
@@ -71,14 +71,14 @@ class Write:
 class Loop(Statement):
     """Elementwise work on arrays of `size`, fused into one pass."""
 
-    size: Whole
+    size: IndexExpr
     effects: tuple[Write, ...]
 
     def inputs(self) -> tuple[Part, ...]:
         return tuple(write.value for write in self.effects)
 
-    def outputs(self) -> tuple[Place, ...]:
-        return tuple(write.place for write in self.effects)
+    def outputs(self) -> tuple[MemRef, ...]:
+        return tuple(write.ref for write in self.effects)
 
     def modes(self) -> list[Mode]:
         return [write.mode for write in self.effects]
@@ -89,19 +89,19 @@ class Product(Statement):
     """`target` gains `left @ right`, the same with `left` transposed, or their outer product."""
 
     form: Form
-    target: Place
-    left: Place
-    right: Place
+    target: MemRef
+    left: MemRef
+    right: MemRef
     mode: Mode = "add"
-    stride: Whole | None = None
+    stride: IndexExpr | None = None
     """From one row of the matrix to the next, if it is only some of the columns of a wider one."""
 
     @property
-    def matrix(self) -> Place:
+    def matrix(self) -> MemRef:
         return self.target if self.form == "outer" else self.left
 
     @property
-    def shape(self) -> tuple[Whole, Whole]:
+    def shape(self) -> tuple[IndexExpr, IndexExpr]:
         """The rows and columns of the matrix."""
         if self.form == "outer":
             return self.left.size, self.right.size
@@ -111,7 +111,7 @@ class Product(Statement):
     def inputs(self) -> tuple[Part, ...]:
         return (self.left, self.right)
 
-    def outputs(self) -> tuple[Place, ...]:
+    def outputs(self) -> tuple[MemRef, ...]:
         return (self.target,)
 
 
@@ -120,15 +120,15 @@ class Kernel(Statement):
     """A function of the runtime on matrices of order `order`. Its adjoint is `NAME_backward`."""
 
     name: str
-    target: Place
-    sources: tuple[Place, ...]
-    order: Whole
+    target: MemRef
+    sources: tuple[MemRef, ...]
+    order: IndexExpr
     mode: Mode = "set"
 
     def inputs(self) -> tuple[Part, ...]:
         return self.sources
 
-    def outputs(self) -> tuple[Place, ...]:
+    def outputs(self) -> tuple[MemRef, ...]:
         return (self.target,)
 
 
@@ -137,30 +137,30 @@ class Draw(Statement):
     """The runtime's `draw_NAME`, on arrays of `size`. Its random numbers are a function of `key`."""
 
     name: str
-    target: Place
-    sources: tuple[Place, ...]
-    size: Whole
-    key: Whole
+    target: MemRef
+    sources: tuple[MemRef, ...]
+    size: IndexExpr
+    key: IndexExpr
 
     def inputs(self) -> tuple[Part, ...]:
         return (*self.sources, self.key)
 
-    def outputs(self) -> tuple[Place, ...]:
+    def outputs(self) -> tuple[MemRef, ...]:
         return (self.target,)
 
 
 @dataclass(frozen=True, eq=False)
-class SetWhole(Statement):
+class SetIndex(Statement):
     """A whole number is set to `value`, or combined with it."""
 
-    target: Place
-    value: Whole
+    target: MemRef
+    value: IndexExpr
     mode: Mode = "set"
 
     def inputs(self) -> tuple[Part, ...]:
         return (self.value,)
 
-    def outputs(self) -> tuple[Place, ...]:
+    def outputs(self) -> tuple[MemRef, ...]:
         return (self.target,)
 
 
@@ -169,7 +169,7 @@ class Open(Statement):
     """`inner` gets a row wherever `condition` holds."""
 
     inner: Scope
-    condition: Whole
+    condition: IndexExpr
 
     def inputs(self) -> tuple[Part, ...]:
         return (self.condition,)
@@ -182,7 +182,7 @@ class Open(Statement):
 class Require(Statement):
     """Reports the fault numbered `fault`, at the row of the root scope, unless `condition` holds."""
 
-    condition: Whole
+    condition: IndexExpr
     fault: int
 
     def inputs(self) -> tuple[Part, ...]:
@@ -194,8 +194,8 @@ class Score(Statement):
     """Adds a scalar to one of the sums that make the objective. With no `total`, only its gradient counts."""
 
     total: Literal["likelihood", "penalty", "prior"] | None
-    value: Place
-    structure: Whole
+    value: MemRef
+    structure: IndexExpr
 
     def inputs(self) -> tuple[Part, ...]:
         return (self.value, self.structure)
@@ -205,7 +205,7 @@ class Score(Statement):
 class Record(Statement):
     """Appends a row of whole numbers to the task's records."""
 
-    fields: tuple[Whole, ...]
+    fields: tuple[IndexExpr, ...]
 
     def inputs(self) -> tuple[Part, ...]:
         return self.fields
@@ -247,10 +247,10 @@ class Stage:
     """Routines that run in turn, when the task wants all of `needs`.
 
     A `component` computes states, and goes backwards after all else. A `score` is a part of the objective,
-    and goes backwards at once. A `result` reads states; an `afterthought` reads their adjoints too.
+    and goes backwards at once. A `result` reads states; an `post-backward` reads their adjoints too.
     """
 
-    purpose: Literal["component", "score", "result", "afterthought"]
+    purpose: Literal["component", "score", "result", "post-backward"]
     needs: tuple[str, ...]
     forward: tuple[Routine, ...]
     backward: tuple[Routine, ...] = ()

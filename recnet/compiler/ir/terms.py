@@ -8,9 +8,8 @@ where it means the value at the row's owner. Terms compare by structure; scopes,
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Literal
-
-from recnet_dsl.forks import cached_property
 
 Bounds = tuple[float, float]
 ANY: Bounds = (-(2.0**63), 2.0**63)
@@ -21,21 +20,21 @@ class Axis:
     """A loop of `count` turns inside each row."""
 
     name: str
-    count: Whole
+    count: IndexExpr
 
 
 @dataclass(frozen=True, eq=False)
 class Scope:
     """`once` has one row. States are computed at the `distinct` nodes: the `leaves`, then the `inner` ones.
 
-    `nodes` has also those that repeat them, and `popular` the first leaves, which are repeated most. These
+    `nodes` has also those that repeat them, and `frequent` the first leaves, which are repeated most. These
     five number their rows by node. The last three are opened.
     """
 
     name: str
     kind: Literal[
         "once",
-        "popular",
+        "frequent",
         "leaves",
         "inner",
         "distinct",
@@ -67,7 +66,7 @@ ONCE = Scope("once", "once")
 NODES = Scope("node", "nodes", ONCE)
 DISTINCT = Scope("node", "distinct", ONCE)
 LEAVES = Scope("node", "leaves", ONCE)
-POPULAR = Scope("node", "popular", ONCE)
+FREQUENT = Scope("node", "frequent", ONCE)
 INNER = Scope("node", "inner", ONCE)
 STRUCTURES = Scope("structure", "structures", ONCE)
 
@@ -83,7 +82,7 @@ class Buffer:
 
     name: str
     kind: Literal["work", "state", "param", "gradient", "array", "column", "field"]
-    size: Whole
+    size: IndexExpr
     scope: Scope = ONCE
     axes: tuple[Axis, ...] = ()
     bounds: Bounds | None = None
@@ -93,13 +92,13 @@ class Buffer:
     sparse: bool = False
     primal: Buffer | None = None
     """For an adjoint, the buffer that it belongs to."""
-    probe: Buffer | None = None
+    accumulator: Buffer | None = None
     """For an array of data whose gradient is wanted, the sparse parameter that gathers it."""
 
     @cached_property
     def adjoint(self) -> Buffer:
-        if self.probe:
-            return self.probe.adjoint
+        if self.accumulator:
+            return self.accumulator.adjoint
         kind = "gradient" if self.kind == "param" else self.kind
         return replace(self, name=f"d_{self.name}", kind=kind, primal=self)
 
@@ -109,14 +108,14 @@ class Buffer:
 
 
 @dataclass(frozen=True, slots=True)
-class Place:
+class MemRef:
     """`size` reals, `offset` into a row of a buffer. Where one of `guards` is negative, it reads as zeros."""
 
     buffer: Buffer
-    row: Whole
-    offset: Whole
-    size: Whole
-    guards: tuple[Whole, ...] = ()
+    row: IndexExpr
+    offset: IndexExpr
+    size: IndexExpr
+    guards: tuple[IndexExpr, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -133,7 +132,7 @@ class Row:
 
 
 @dataclass(frozen=True, slots=True)
-class Turn:
+class LoopIndex:
     axis: Axis
 
 
@@ -142,14 +141,14 @@ class Entry:
     """A whole number in a buffer."""
 
     buffer: Buffer
-    row: Whole
+    row: IndexExpr
 
 
 @dataclass(frozen=True, slots=True)
 class Truth:
     """1 if any entry of a place is not zero."""
 
-    place: Place
+    ref: MemRef
 
 
 @dataclass(frozen=True, slots=True)
@@ -157,7 +156,7 @@ class Touched:
     """The row of a sparse parameter's gradient that belongs to the parameter's `row`."""
 
     gradient: Buffer
-    row: Whole
+    row: IndexExpr
 
 
 @dataclass(frozen=True, slots=True)
@@ -165,10 +164,10 @@ class Calc:
     """An operation on whole numbers: one of `wholes.OPERATIONS`, or a question about links."""
 
     op: str
-    args: tuple[Whole, ...]
+    args: tuple[IndexExpr, ...]
 
 
-Whole = int | Extent | Row | Turn | Entry | Truth | Touched | Calc
+IndexExpr = int | Extent | Row | LoopIndex | Entry | Truth | Touched | Calc
 
 
 @dataclass(frozen=True, slots=True)
@@ -180,12 +179,12 @@ class Number:
 class Load:
     """The entries of a place. A place of size 1 is broadcast."""
 
-    place: Place
+    ref: MemRef
 
 
 @dataclass(frozen=True, slots=True)
-class FromWhole:
-    value: Whole
+class FromIndex:
+    value: IndexExpr
 
 
 @dataclass(frozen=True, slots=True)
@@ -204,7 +203,7 @@ class Setting:
 class Mask:
     """A dropout mask, which `key` picks."""
 
-    key: Whole
+    key: IndexExpr
     rate: float
 
 
@@ -220,15 +219,15 @@ class Op:
 class Pending:
     """A matrix product that lowering has not given a place yet, so that a sum of them can share one."""
 
-    matrix: Place
-    vector: Place
-    size: Whole
+    matrix: MemRef
+    vector: MemRef
+    size: IndexExpr
     transposed: bool = False
-    stride: Whole | None = None
+    stride: IndexExpr | None = None
 
 
-Term = Number | Load | FromWhole | EntryNumber | Setting | Mask | Op | Pending
-Part = Whole | Term | Place
+Term = Number | Load | FromIndex | EntryNumber | Setting | Mask | Op | Pending
+Part = IndexExpr | Term | MemRef
 
 
 def parts(item: Part) -> tuple[Part, ...]:
@@ -236,12 +235,12 @@ def parts(item: Part) -> tuple[Part, ...]:
     match item:
         case Calc(_, args) | Op(_, args):
             return args
-        case Place(_, row, offset, size, guards):
+        case MemRef(_, row, offset, size, guards):
             return (row, offset, size, *guards)
-        case Entry(_, inner) | Touched(_, inner) | FromWhole(inner) | Mask(inner, _):
+        case Entry(_, inner) | Touched(_, inner) | FromIndex(inner) | Mask(inner, _):
             return (inner,)
-        case Load(place) | Truth(place):
-            return (place,)
+        case Load(ref) | Truth(ref):
+            return (ref,)
         case Pending(matrix, vector, _, _):
             return (matrix, vector)
     return ()
@@ -264,7 +263,7 @@ def subterms(*items: Part) -> list[Part]:
 
 def buffers(*items: Part) -> list[Buffer]:
     """The buffers that `items` mention."""
-    return list(dict.fromkeys(part.buffer for part in subterms(*items) if isinstance(part, Place | Entry)))
+    return list(dict.fromkeys(part.buffer for part in subterms(*items) if isinstance(part, MemRef | Entry)))
 
 
 def weight(item: Part) -> int:

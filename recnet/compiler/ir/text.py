@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from recnet.compiler.ir import statements as s
 from recnet.compiler.ir import terms as t
-from recnet.compiler.ir.wholes import row_of
+from recnet.compiler.ir.indices import row_of
 
 _INFIX = {
     **{"add": "+", "sub": "-", "mul": "*", "div": "/", "floordiv": "//", "mod": "%", "pow": "**"},
@@ -53,12 +53,12 @@ class _Printer:
                     lead = "  & " if statement in routine.joined else "    "
                     notes = [f"line {statement.line}"] * bool(statement.line)
                     notes += ["rows in lanes"] * (statement in routine.in_lanes)
-                    text = f"{lead}{self._site(statement.site)}{self._statement(statement)}"
+                    text = f"{lead}{self._site(statement.domain)}{self._statement(statement)}"
                     yield text + f"  # {', '.join(notes)}" * bool(notes)
 
-    def _site(self, site: s.Site) -> str:
-        loops = [f"in {self._name(site.scope)}"] * site.scope.opened
-        loops += [f"for {self._name(axis)} < {self._term(axis.count)}" for axis in site.axes]
+    def _site(self, domain: s.Domain) -> str:
+        loops = [f"in {self._name(domain.scope)}"] * domain.scope.opened
+        loops += [f"for {self._name(axis)} < {self._term(axis.count)}" for axis in domain.axes]
         return f"{' '.join(loops)}: " * bool(loops)
 
     def _statement(self, statement: s.Statement) -> str:
@@ -73,7 +73,7 @@ class _Printer:
                 return f"{term(target)} {_MODES[mode]} {self._call(name, sources)}  <{term(order)}>"
             case s.Draw(_, name, target, sources, size, key):
                 return f"{term(target)} = {self._call(f'draw_{name}', (*sources, key))}  <{term(size)}>"
-            case s.SetWhole(_, target, value, mode):
+            case s.SetIndex(_, target, value, mode):
                 return f"{term(target)} {_MODES[mode]} {term(value)}"
             case s.Open(_, inner, condition):
                 return f"open {inner.kind} {self._name(inner)} where {term(condition)}"
@@ -83,17 +83,15 @@ class _Printer:
                 return f"score {total or 'for the gradient'}[{term(structure)}] += {term(value)}"
         return self._call(type(statement).__name__.lower(), statement.inputs())
 
-    def _write(self, write: s.Write, size: t.Whole) -> str:
+    def _write(self, write: s.Write, size: t.IndexExpr) -> str:
         value = self._term(write.value)
-        folded = write.place.size == 1 and size != 1
-        return (
-            f"{self._term(write.place)} {_MODES[write.mode]} {f'{write.fold}({value})' if folded else value}"
-        )
+        folded = write.ref.size == 1 and size != 1
+        return f"{self._term(write.ref)} {_MODES[write.mode]} {f'{write.fold}({value})' if folded else value}"
 
     def _call(self, name: str, arguments: Iterable[t.Part]) -> str:
         return f"{name}({', '.join([self._term(argument) for argument in arguments])})"
 
-    def _at(self, buffer: t.Buffer, row: t.Whole) -> str:
+    def _at(self, buffer: t.Buffer, row: t.IndexExpr) -> str:
         own = row == row_of(buffer.scope, buffer.axes) and buffer.scope is t.ONCE and not buffer.sparse
         return self._name(buffer) + ("" if own else f"[{self._term(row)}]")
 
@@ -107,13 +105,13 @@ class _Printer:
                 return f"size({name if name.isidentifier() else repr(name)})"
             case t.Setting(name):
                 return name
-            case t.Row(thing) | t.Turn(thing):
+            case t.Row(thing) | t.LoopIndex(thing):
                 return self._name(thing)
             case t.Entry(buffer, row):
                 return self._at(buffer, row)
-            case t.Load(inner) | t.FromWhole(inner):
+            case t.Load(inner) | t.FromIndex(inner):
                 return self._term(inner, nested)
-            case t.Place(buffer, row, offset, size, guards):
+            case t.MemRef(buffer, row, offset, size, guards):
                 whole = offset == 0 and size == buffer.size
                 part = "" if whole else f"[{self._term(offset)} :+ {self._term(size)}]"
                 return self._at(buffer, row) + part + "?" * bool(guards)

@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Container, Iterable
 
-from recnet_dsl import expressions as e
-from recnet_dsl.shifts import Link
-from recnet_dsl.types import Categorical, Real
+from recnet_dsl.network import expressions as e
+from recnet_dsl.network.shifts import Link
+from recnet_dsl.network.types import Categorical, Real
 
 
 class Analysis:

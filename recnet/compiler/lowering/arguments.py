@@ -2,13 +2,13 @@
 
 from dataclasses import replace
 
+from recnet.compiler.ir.indices import calc
 from recnet.compiler.ir.reals import ZERO
 from recnet.compiler.ir.terms import ONCE, STRUCTURES, Load, Truth
-from recnet.compiler.ir.wholes import calc
 from recnet.compiler.lowering.context import Context, Value
 from recnet.compiler.lowering.expressions import Lowering
-from recnet_dsl import expressions as e
-from recnet_dsl.values import unnamed
+from recnet_dsl.elaboration.values import unnamed
+from recnet_dsl.network import expressions as e
 
 
 def refuse(lowering: Lowering, context: Context, wrong: Value, reason: str, expr: e.Expr) -> None:
@@ -43,11 +43,11 @@ def check_probs(lowering: Lowering, context: Context, source: e.Expr, probs: Val
         )
 
 
-def probe_of(lowering: Lowering, context: Context, argument: Value) -> Value:
+def accumulator_of(lowering: Lowering, context: Context, argument: Value) -> Value:
     """Zeros: where the argument is part of a free parameter, the same part of its probe."""
     term = argument.term
     if isinstance(term, Load) and context.scope.root is not ONCE:
-        buffer = term.place.buffer
+        buffer = term.ref.buffer
         if buffer.kind == "param" and not buffer.fixed:
-            return Value(Load(replace(term.place, buffer=lowering.slots.probe(buffer))), argument.size)
+            return Value(Load(replace(term.ref, buffer=lowering.slots.accumulator(buffer))), argument.size)
     return Value(ZERO, 1)

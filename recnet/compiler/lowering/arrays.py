@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Sequence
 
+from recnet.compiler.ir.indices import calc, part_of, product, row_of
 from recnet.compiler.ir.reals import ZERO, load
-from recnet.compiler.ir.terms import ONCE, Axis, Load, Pending, Place, Turn, Whole
-from recnet.compiler.ir.wholes import calc, part_of, product, row_of
+from recnet.compiler.ir.terms import ONCE, Axis, IndexExpr, Load, LoopIndex, MemRef, Pending
 from recnet.compiler.lowering.context import Context, Value
 
 
-def view(context: Context, array: Value, offset: Whole, size: Whole, *guards: Whole) -> Value:
+def view(context: Context, array: Value, offset: IndexExpr, size: IndexExpr, *guards: IndexExpr) -> Value:
     """Part of an array, which is zeros where a guard is nil."""
     if array.term == ZERO:
         return Value(ZERO, size)
@@ -16,7 +16,7 @@ def view(context: Context, array: Value, offset: Whole, size: Whole, *guards: Wh
 
 
 def contract(
-    context: Context, matrix: Value, vector: Value, rows: Whole, *, transposed: bool = False
+    context: Context, matrix: Value, vector: Value, rows: IndexExpr, *, transposed: bool = False
 ) -> Value:
     """`matrix @ vector`, which has `rows` entries."""
     if ZERO in (matrix.term, vector.term):
@@ -26,13 +26,13 @@ def contract(
     return Value(Pending(context.store(matrix), context.store(vector), rows, transposed), rows)
 
 
-def contract_parts(context: Context, matrix: Value, parts: Sequence[Value], rows: Whole) -> Value:
+def contract_parts(context: Context, matrix: Value, parts: Sequence[Value], rows: IndexExpr) -> Value:
     """`matrix @ concat(parts)`, a block of columns at a time.
 
     Nothing is copied, a part that is absent costs nothing, and one that is no recursion can leave the waves.
     """
     whole, total = context.store(matrix), Value(ZERO, rows)
-    starts: list[Whole] = [0]
+    starts: list[IndexExpr] = [0]
     for part in parts:
         starts.append(calc("add", starts[-1], part.size))
     stride = starts.pop()
@@ -45,15 +45,15 @@ def contract_parts(context: Context, matrix: Value, parts: Sequence[Value], rows
     return total
 
 
-def concatenate(context: Context, parts: Sequence[Value], size: Whole) -> Value:
+def concatenate(context: Context, parts: Sequence[Value], size: IndexExpr) -> Value:
     if all(part.term == ZERO for part in parts):
         return Value(ZERO, size)
-    site = context.site(*(part.term for part in parts))
-    parts = [part if context.site(part.term) == site else context.stored(part) for part in parts]
-    result = context.new(site, "concat", size)
-    offset: Whole = 0
+    domain = context.domain(*(part.term for part in parts))
+    parts = [part if context.domain(part.term) == domain else context.stored(part) for part in parts]
+    result = context.new(domain, "concat", size)
+    offset: IndexExpr = 0
     for part in parts:
-        context.assign(site, part_of(result, offset, part.size), part)
+        context.assign(domain, part_of(result, offset, part.size), part)
         offset = calc("add", offset, part.size)
     return Value(Load(result), size)
 
@@ -61,9 +61,9 @@ def concatenate(context: Context, parts: Sequence[Value], size: Whole) -> Value:
 def by_rows(
     context: Context,
     array: Value,
-    rows: Whole,
-    width: Whole,
-    result_width: Whole,
+    rows: IndexExpr,
+    width: IndexExpr,
+    result_width: IndexExpr,
     function: Callable[[Context, Value], Value],
 ) -> Value:
     """`function` of each of the `rows` rows of an array."""
@@ -71,28 +71,28 @@ def by_rows(
         return function(context, array)
     axis = Axis("i", rows)
     inner = context.under(axis)
-    value = function(inner, view(inner, context.stored(array), calc("mul", Turn(axis), width), width))
+    value = function(inner, view(inner, context.stored(array), calc("mul", LoopIndex(axis), width), width))
     return tabulate(context, inner, Value(value.term, result_width))
 
 
-def tabulate(context: Context, inner: Context, value: Value, into: Place | None = None) -> Value:
+def tabulate(context: Context, inner: Context, value: Value, into: MemRef | None = None) -> Value:
     """A value at each turn of the axes that `inner` has beyond those of `context`, end to end."""
     axes = inner.axes[len(context.axes) :]
     if not axes and not into:
         return value
     if into is None:
-        scope = inner.site(value.term).scope
+        scope = inner.domain(value.term).scope
         size = product(*(axis.count for axis in axes), value.size)
-        into = context.new(context.site_in(scope, value.term), "table", size)
+        into = context.new(context.domain_in(scope, value.term), "table", size)
     else:
         scope = context.scope
     entry = part_of(into, calc("mul", row_of(ONCE, axes), value.size), value.size)
-    inner.assign(inner.site_in(scope, entry, value.term), entry, value)
+    inner.assign(inner.domain_in(scope, entry, value.term), entry, value)
     return loaded(into)
 
 
 def log_sum_exp(context: Context, logits: Value, less: Value | float = 0) -> Value:
-    shifted, peak = below_peak(context, logits)
+    shifted, maximum = below_maximum(context, logits)
     apply = context.apply
     weights = context.stored(apply("exp", shifted))
     total = context.fold("sum", weights)
@@ -101,18 +101,18 @@ def log_sum_exp(context: Context, logits: Value, less: Value | float = 0) -> Val
     lost = apply(
         "detach", apply("where", apply("lt", total, 2), apply("sub", others, apply("sub", total, 1)), 0)
     )
-    return apply("add", apply("sub", peak, less), apply("add", apply("log", total), lost))
+    return apply("add", apply("sub", maximum, less), apply("add", apply("log", total), lost))
 
 
-def below_peak(context: Context, logits: Value) -> tuple[Value, Value]:
+def below_maximum(context: Context, logits: Value) -> tuple[Value, Value]:
     """`logits` less their greatest entry, so that their exponentials cannot overflow; and that entry."""
     logits = context.stored(logits)
-    peak = context.fold("peak", logits)
-    return context.apply("sub", logits, peak), peak
+    maximum = context.fold("detached_max", logits)
+    return context.apply("sub", logits, maximum), maximum
 
 
 def rescaled(
-    context: Context, chances: Value, logs: Value, keep: Callable[[Value], Value] = lambda peak: peak
+    context: Context, chances: Value, logs: Value, keep: Callable[[Value], Value] = lambda maximum: maximum
 ) -> tuple[Value, Value]:
     """`chances * exp(logs - peak)`, and the peak, for which `keep` may find a place.
 
@@ -121,13 +121,13 @@ def rescaled(
     apply, chances, logs = context.apply, context.stored(chances), context.stored(logs)
     # This keeps -inf from being taken from itself.
     lowest = -1e30
-    peak = keep(context.fold("peak", apply("where", chances, apply("max", logs, lowest), lowest)))
-    weights = context.stored(apply("capped_exp", apply("sub", logs, peak)))
-    return apply("mul", apply("chance", chances), weights), peak
+    maximum = keep(context.fold("detached_max", apply("where", chances, apply("max", logs, lowest), lowest)))
+    weights = context.stored(apply("capped_exp", apply("sub", logs, maximum)))
+    return apply("mul", apply("chance", chances), weights), maximum
 
 
 def softmax(context: Context, logits: Value) -> Value:
-    weights = context.stored(context.apply("exp", below_peak(context, logits)[0]))
+    weights = context.stored(context.apply("exp", below_maximum(context, logits)[0]))
     return context.apply("div", weights, context.fold("sum", weights))
 
 
@@ -135,5 +135,5 @@ def squared_distance(context: Context, a: Value, b: Value) -> Value:
     return context.fold("sum", context.apply("square", context.apply("sub", a, b)))
 
 
-def loaded(place: Place) -> Value:
-    return Value(load(place), place.size)
+def loaded(ref: MemRef) -> Value:
+    return Value(load(ref), ref.size)

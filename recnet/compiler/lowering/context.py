@@ -7,9 +7,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from recnet.compiler.ir.indices import bounds, own_ref
 from recnet.compiler.ir.layout import is_adjacent, is_costly, lies_side_by_side
 from recnet.compiler.ir.reals import ZERO, op
 from recnet.compiler.ir.statements import (
+    Domain,
     Fold,
     Form,
     Loop,
@@ -17,8 +19,7 @@ from recnet.compiler.ir.statements import (
     Open,
     Product,
     Require,
-    SetWhole,
-    Site,
+    SetIndex,
     Statement,
     Write,
 )
@@ -28,25 +29,24 @@ from recnet.compiler.ir.terms import (
     Bounds,
     Buffer,
     Entry,
+    IndexExpr,
     Load,
+    LoopIndex,
+    MemRef,
     Number,
     Op,
     Part,
     Pending,
-    Place,
     Row,
     Scope,
     Setting,
     Term,
-    Turn,
-    Whole,
     subterms,
     weight,
 )
-from recnet.compiler.ir.wholes import bounds, own_place
-from recnet_dsl.expressions import Expr, Read
 from recnet_dsl.limits import limits
-from recnet_dsl.shifts import Link
+from recnet_dsl.network.expressions import Expr, Read
+from recnet_dsl.network.shifts import Link
 
 # A term is computed again wherever it is used. Past this many operations it is stored instead.
 HEAVIEST = 40
@@ -57,28 +57,28 @@ class Value:
     """A real array that may not have been computed yet."""
 
     term: Term
-    size: Whole
+    size: IndexExpr
 
 
 @dataclass(frozen=True, slots=True)
 class Binding:
     """Where a link leads. `entry` is its row among the `per link` inputs."""
 
-    position: Whole
-    node: Whole
-    entry: Whole
+    position: IndexExpr
+    node: IndexExpr
+    entry: IndexExpr
 
 
-Assignment = Callable[[Read, "Context"], Whole]
+Assignment = Callable[[Read, "Context"], IndexExpr]
 """The value that a read of a hidden variable is supposed to have."""
 
 
 @dataclass
-class Sheet:
+class Builder:
     """The statements of one stage so far, and the name and line that new ones take."""
 
     statements: list[Statement] = field(default_factory=list)
-    stored: dict[tuple[Value, Scope], Place] = field(default_factory=dict)
+    stored: dict[tuple[Value, Scope], MemRef] = field(default_factory=dict)
     name: str = ""
     line: int = 0
 
@@ -94,36 +94,36 @@ class Sheet:
 class Context:
     """The rows that an expression is being lowered for.
 
-    Work may move outwards as far as `floor`, the innermost branch: further out, it would run on rows that do
-    not take the branch. Work that reads no row at all runs once.
+    Work may move outwards as far as `outermost`, the innermost branch: further out, it would run on rows
+    that do not take the branch. Work that reads no row at all runs once.
     """
 
-    sheet: Sheet
+    builder: Builder
     scope: Scope
-    floor: Scope
-    node: Whole
+    outermost: Scope
+    node: IndexExpr
     axes: tuple[Axis, ...] = ()
     bindings: Mapping[Link, Binding] = field(default_factory=dict)
     assignment: Assignment | None = None
     outer: Context | None = None
-    lowered: dict[Expr, Value | Whole] = field(default_factory=dict)
+    lowered: dict[Expr, Value | IndexExpr] = field(default_factory=dict)
 
-    def site(self, *items: Part, once: bool = True) -> Site:
+    def domain(self, *items: Part, once: bool = True) -> Domain:
         """The outermost site at which `items` can be computed."""
         found = subterms(*items)
         scopes = [part.scope for part in found if isinstance(part, Row)]
-        scope = ONCE if once and not scopes else max([self.floor, *scopes], key=lambda s: len(s.chain))
-        return self.site_in(scope, *items)
+        scope = ONCE if once and not scopes else max([self.outermost, *scopes], key=lambda s: len(s.chain))
+        return self.domain_in(scope, *items)
 
-    def site_in(self, scope: Scope, *items: Part) -> Site:
+    def domain_in(self, scope: Scope, *items: Part) -> Domain:
         """The site in `scope` that turns every axis that `items` need and that its rows do not fix."""
-        needed = [part.axis for part in subterms(*items) if isinstance(part, Turn)]
+        needed = [part.axis for part in subterms(*items) if isinstance(part, LoopIndex)]
         fixed = [axis for outer in scope.chain for axis in outer.axes]
-        return Site(scope, tuple(axis for axis in self.axes if axis in needed and axis not in fixed))
+        return Domain(scope, tuple(axis for axis in self.axes if axis in needed and axis not in fixed))
 
     @property
-    def here(self) -> Site:
-        return self.site_in(self.scope, *map(Turn, self.axes))
+    def here(self) -> Domain:
+        return self.domain_in(self.scope, *map(LoopIndex, self.axes))
 
     def under(self, axis: Axis) -> Context:
         return replace(self, axes=(*self.axes, axis), outer=self, lowered={})
@@ -135,47 +135,47 @@ class Context:
         return replace(self, assignment=assignment, outer=self, lowered={})
 
     def ragged(
-        self, name: str, kind: Literal["links", "assignments"], axis: Axis, condition: Whole
+        self, name: str, kind: Literal["links", "assignments"], axis: Axis, condition: IndexExpr
     ) -> Context:
         """A row for each turn of an axis whose length varies, where `condition` holds."""
-        scope = self._open(name, kind, Site(self.scope, (*self.here.axes, axis)), condition)
+        scope = self._open(name, kind, Domain(self.scope, (*self.here.axes, axis)), condition)
         return replace(self, scope=scope, outer=self, lowered={})
 
-    def branch(self, condition: Whole, name: str = "branch") -> Context:
+    def branch(self, condition: IndexExpr, name: str = "branch") -> Context:
         """The rows of this context where `condition` holds."""
         if condition == 1:
             return self
         scope = self._open(name, "branch", self.here, condition)
-        return replace(self, scope=scope, floor=scope, outer=self, lowered={})
+        return replace(self, scope=scope, outermost=scope, outer=self, lowered={})
 
     def _open(
-        self, name: str, kind: Literal["branch", "links", "assignments"], site: Site, condition: Whole
+        self, name: str, kind: Literal["branch", "links", "assignments"], domain: Domain, condition: IndexExpr
     ) -> Scope:
-        scope = Scope(name, kind, site.scope, site.axes)
-        self.emit(Open(site, scope, condition, line=self.sheet.line))
+        scope = Scope(name, kind, domain.scope, domain.axes)
+        self.emit(Open(domain, scope, condition, line=self.builder.line))
         return scope
 
     def emit(self, statement: Statement) -> None:
-        self.sheet.statements.append(statement)
-        limits.check("operations", len(self.sheet.statements), "the model, with each branch written out,")
+        self.builder.statements.append(statement)
+        limits.check("operations", len(self.builder.statements), "the model, with each branch written out,")
 
-    def new(self, site: Site, what: str, size: Whole = 1, bounds: Bounds | None = None) -> Place:
+    def new(self, domain: Domain, what: str, size: IndexExpr = 1, bounds: Bounds | None = None) -> MemRef:
         """A new buffer, named for the present variable and for `what` it holds."""
-        return own_place(Buffer(f"{self.sheet.name}_{what}", "work", size, site.scope, site.axes, bounds))
+        return own_ref(Buffer(f"{self.builder.name}_{what}", "work", size, domain.scope, domain.axes, bounds))
 
-    def store(self, value: Value, what: str = "") -> Place:
+    def store(self, value: Value, what: str = "") -> MemRef:
         """Compute a value, unless that has been done, and give its place."""
-        if isinstance(value.term, Load) and value.term.place.size == value.size:
-            return value.term.place
-        site = self.site(value.term)
+        if isinstance(value.term, Load) and value.term.ref.size == value.size:
+            return value.term.ref
+        domain = self.domain(value.term)
         for scope in self.scope.chain:
-            if (value, scope) in self.sheet.stored:
-                return self.sheet.stored[value, scope]
-        place = self.sheet.stored[value, site.scope] = self.new(
-            site, what or _describe(value.term), value.size
+            if (value, scope) in self.builder.stored:
+                return self.builder.stored[value, scope]
+        ref = self.builder.stored[value, domain.scope] = self.new(
+            domain, what or _describe(value.term), value.size
         )
-        self.assign(site, place, value)
-        return place
+        self.assign(domain, ref, value)
+        return ref
 
     def stored(self, value: Value, what: str = "") -> Value:
         """The same value, as a number or a load."""
@@ -185,61 +185,61 @@ class Context:
             else Value(Load(self.store(value, what)), value.size)
         )
 
-    def store_whole(self, value: Whole, what: str = "number", site: Site | None = None) -> Whole:
+    def store_index(self, value: IndexExpr, what: str = "number", domain: Domain | None = None) -> IndexExpr:
         if isinstance(value, int):
             return value
-        site = site or self.site(value)
-        place = self.new(site, what, 1, bounds(value))
-        self.emit(SetWhole(site, place, value, line=self.sheet.line))
-        return Entry(place.buffer, place.row)
+        domain = domain or self.domain(value)
+        ref = self.new(domain, what, 1, bounds(value))
+        self.emit(SetIndex(domain, ref, value, line=self.builder.line))
+        return Entry(ref.buffer, ref.row)
 
-    def assign(self, site: Site, place: Place, value: Value, mode: Mode = "set") -> None:
+    def assign(self, domain: Domain, ref: MemRef, value: Value, mode: Mode = "set") -> None:
         """Write a value to a place. The matrix products of a sum accumulate there, after its other terms."""
         if mode not in ("set", "add") and has_products(value.term):
             value = self.stored(value)
         rest, products = _split(value.term)
-        line = self.sheet.line
+        line = self.builder.line
         if (
             products
             and mode == "set"
             and rest == ZERO
             and not products[0].matrix.guards + products[0].vector.guards
         ):
-            self.emit(_product(site, place, products.pop(0), "set", line))
+            self.emit(_product(domain, ref, products.pop(0), "set", line))
         elif rest != ZERO or mode != "add":
-            self._loop(site, value.size, Write(place, rest, mode))
+            self._loop(domain, value.size, Write(ref, rest, mode))
         for product in products:
-            self.emit(_product(site, place, product, "add", line))
+            self.emit(_product(domain, ref, product, "add", line))
 
-    def _loop(self, site: Site, size: Whole, write: Write) -> None:
+    def _loop(self, domain: Domain, size: IndexExpr, write: Write) -> None:
         # A scalar function runs on a vector of rows at a time, if its operands and result lie side by side.
-        if size == 1 and site.scope is not ONCE and is_costly(write.value):
-            result = self.new(site, _describe(write.value))
-            value = self._gathered(site, write.value)
-            if not lies_side_by_side(write.place, site):
-                self.emit(Loop(site, 1, (Write(result, value),), line=self.sheet.line))
+        if size == 1 and domain.scope is not ONCE and is_costly(write.value):
+            result = self.new(domain, _describe(write.value))
+            value = self._gathered(domain, write.value)
+            if not lies_side_by_side(write.ref, domain):
+                self.emit(Loop(domain, 1, (Write(result, value),), line=self.builder.line))
                 value = Load(result)
             write = replace(write, value=value)
-        self.emit(Loop(site, size, (write,), line=self.sheet.line))
+        self.emit(Loop(domain, size, (write,), line=self.builder.line))
 
-    def _gathered(self, site: Site, term: Term) -> Term:
+    def _gathered(self, domain: Domain, term: Term) -> Term:
         if isinstance(term, Op) and is_costly(term):
-            return Op(term.op, tuple(self._gathered(site, arg) for arg in term.args))
-        if is_adjacent(term, site):
+            return Op(term.op, tuple(self._gathered(domain, arg) for arg in term.args))
+        if is_adjacent(term, domain):
             return term
-        place = self.new(site, _describe(term))
-        self.emit(Loop(site, 1, (Write(place, term),), line=self.sheet.line))
-        return Load(place)
+        ref = self.new(domain, _describe(term))
+        self.emit(Loop(domain, 1, (Write(ref, term),), line=self.builder.line))
+        return Load(ref)
 
     def apply(self, name: str, *operands: Value | float) -> Value:
         """An elementwise operation, left to be fused with the next where that repeats no work."""
         args = [arg if isinstance(arg, Value) else Value(Number(float(arg)), 1) for arg in operands]
         size = next((arg.size for arg in args if arg.size != 1), 1)
-        site = self.site(*(arg.term for arg in args))
+        domain = self.domain(*(arg.term for arg in args))
         heavy = sum(weight(arg.term) for arg in args) >= HEAVIEST
 
         def ready(arg: Value) -> Term:
-            inline = arg.size == size and not heavy and self.site(arg.term) == site
+            inline = arg.size == size and not heavy and self.domain(arg.term) == domain
             if has_products(arg.term):
                 inline = inline and name == "add"
             return arg.term if inline or isinstance(arg.term, Load) else self.stored(arg).term
@@ -252,14 +252,14 @@ class Context:
             return Value(value.term, 1)
         if has_products(value.term) or fold == "max":
             value = self.stored(value)
-        site = self.site(value.term)
-        place = self.new(site, "total" if fold == "sum" else fold)
-        self.emit(Loop(site, value.size, (Write(place, value.term, "set", fold),), line=self.sheet.line))
-        return Value(Load(place), 1)
+        domain = self.domain(value.term)
+        ref = self.new(domain, "total" if fold == "sum" else fold)
+        self.emit(Loop(domain, value.size, (Write(ref, value.term, "set", fold),), line=self.builder.line))
+        return Value(Load(ref), 1)
 
-    def require(self, condition: Whole, fault: int) -> None:
+    def require(self, condition: IndexExpr, fault: int) -> None:
         if condition != 1:
-            self.emit(Require(self.site(condition, once=False), condition, fault, line=self.sheet.line))
+            self.emit(Require(self.domain(condition, once=False), condition, fault, line=self.builder.line))
 
 
 def has_products(term: Term) -> bool:
@@ -276,9 +276,9 @@ def _describe(term: Term) -> str:
     )
 
 
-def _product(site: Site, place: Place, pending: Pending, mode: Mode, line: int) -> Product:
+def _product(domain: Domain, ref: MemRef, pending: Pending, mode: Mode, line: int) -> Product:
     form: Form = "transposed" if pending.transposed else "plain"
-    return Product(site, form, place, pending.matrix, pending.vector, mode, pending.stride, line=line)
+    return Product(domain, form, ref, pending.matrix, pending.vector, mode, pending.stride, line=line)
 
 
 def _split(term: Term) -> tuple[Term, list[Pending]]:

@@ -4,45 +4,52 @@ import math
 from collections.abc import Callable
 from typing import Literal
 
+from recnet.compiler.ir.indices import NIL, calc
 from recnet.compiler.ir.reals import load
-from recnet.compiler.ir.statements import Mode, SetWhole, Site
-from recnet.compiler.ir.terms import ANY, LEAVES, Axis, Bounds, Entry, Place, Turn, Whole
-from recnet.compiler.ir.wholes import NIL, calc
+from recnet.compiler.ir.statements import Domain, Mode, SetIndex
+from recnet.compiler.ir.terms import ANY, LEAVES, Axis, Bounds, Entry, IndexExpr, LoopIndex, MemRef
 from recnet.compiler.lowering.context import Binding, Context, Value
 from recnet.compiler.lowering.reads import Reads, number
 from recnet.compiler.lowering.slots import Slots
-from recnet_dsl.shifts import Link
+from recnet_dsl.network.shifts import Link
 
-Body = Callable[[Context], Value | Whole]
+Body = Callable[[Context], Value | IndexExpr]
 Reduction = Literal["sum", "max", "prod"]
 _MODES: dict[Reduction, Mode] = {"sum": "add", "max": "max", "prod": "mul"}
 
 
-def write(context: Context, site: Site, place: Place, value: Value | Whole, mode: Mode = "set") -> None:
+def write(
+    context: Context, domain: Domain, ref: MemRef, value: Value | IndexExpr, mode: Mode = "set"
+) -> None:
     """Write a real array, or a scalar to all its entries, or a whole number."""
     if isinstance(value, Value):
         context.assign(
-            site, place, value if value.size == place.size else spread(context, value, place.size), mode
+            domain, ref, value if value.size == ref.size else spread(context, value, ref.size), mode
         )
     else:
-        context.emit(SetWhole(site, place, value, mode, line=context.sheet.line))
+        context.emit(SetIndex(domain, ref, value, mode, line=context.builder.line))
 
 
-def spread(context: Context, scalar: Value, size: Whole) -> Value:
+def spread(context: Context, scalar: Value, size: IndexExpr) -> Value:
     return Value(context.stored(scalar).term, size)
 
 
-def always(value: Value | Whole) -> Body:
+def always(value: Value | IndexExpr) -> Body:
     return lambda _: value
 
 
-def contents(place: Place) -> Value | Whole:
-    return Entry(place.buffer, place.row) if place.buffer.bounds else Value(load(place), place.size)
+def contents(ref: MemRef) -> Value | IndexExpr:
+    return Entry(ref.buffer, ref.row) if ref.buffer.bounds else Value(load(ref), ref.size)
 
 
 def choose(
-    context: Context, condition: Whole, then: Body, otherwise: Body, size: Whole, bounds: Bounds | None = None
-) -> Value | Whole:
+    context: Context,
+    condition: IndexExpr,
+    then: Body,
+    otherwise: Body,
+    size: IndexExpr,
+    bounds: Bounds | None = None,
+) -> Value | IndexExpr:
     """`if condition then ... else ...`: an array of `size`, or a whole number within `bounds`."""
     if isinstance(condition, int):
         return then(context) if condition else otherwise(context)
@@ -59,18 +66,18 @@ class Reductions:
     def __init__(self, slots: Slots, reads: Reads, outdegree: int | None) -> None:
         self._slots, self._reads, self._outdegree = slots, reads, outdegree
 
-    def count(self, link: Link, context: Context) -> Whole:
+    def count(self, link: Link, context: Context) -> IndexExpr:
         """How many links there are."""
         if link.range == "positions":
             return self._outdegree or 0
         return self._reads.fact("outdegree" if link.range == "children" else "indegree", context)
 
     def reduce(
-        self, op: Reduction, link: Link, body: Body, size: Whole | None, context: Context
-    ) -> Value | Whole:
+        self, op: Reduction, link: Link, body: Body, size: IndexExpr | None, context: Context
+    ) -> Value | IndexExpr:
         """Combine `body` over the links: arrays of `size`, or whole numbers if that is None."""
 
-        def constant(value: float) -> Value | Whole:
+        def constant(value: float) -> Value | IndexExpr:
             return int(max(value, -(2**63) + 1)) if size is None else Value(number(value).term, size)
 
         if not (inner := self.each(link, context)):
@@ -78,17 +85,17 @@ class Reductions:
         some = inner.outer
         assert some
         value = body(inner)
-        site, turning = context.here, inner.here
+        domain, iterating = context.here, inner.here
         if link.range == "positions" and isinstance(value, Value):
-            needed, axis = inner.site(value.term), inner.axes[-1]
-            site = Site(needed.scope, tuple(outer for outer in needed.axes if outer is not axis))
-            turning = Site(site.scope, (*site.axes, axis))
-        result = context.new(site, op, size or 1, None if size else ANY)
+            needed, axis = inner.domain(value.term), inner.axes[-1]
+            domain = Domain(needed.scope, tuple(outer for outer in needed.axes if outer is not axis))
+            iterating = Domain(domain.scope, (*domain.axes, axis))
+        result = context.new(domain, op, size or 1, None if size else ANY)
         if op != "max" or some is not context:
-            write(context, site, result, constant(op == "prod"))
+            write(context, domain, result, constant(op == "prod"))
         if op == "max":
-            write(some, site if some is context else some.here, result, constant(-math.inf))
-        write(inner, turning, result, value, _MODES[op])
+            write(some, domain if some is context else some.here, result, constant(-math.inf))
+        write(inner, iterating, result, value, _MODES[op])
         return contents(result)
 
     def each(self, link: Link, context: Context) -> Context | None:
@@ -102,23 +109,23 @@ class Reductions:
 
     def _positions(self, link: Link, context: Context) -> Context:
         axis = Axis(link.name, self._outdegree or 0)
-        inner, position = context.under(axis), calc("add", Turn(axis), 1)
+        inner, position = context.under(axis), calc("add", LoopIndex(axis), 1)
         if context.scope.root is LEAVES or context.node == NIL:
             return inner.binding(link, Binding(position, NIL, NIL))
-        child = inner.store_whole(calc("child_at", context.node, position), "child")
+        child = inner.store_index(calc("child_at", context.node, position), "child")
         return inner.binding(link, Binding(position, child, calc("child_entry", context.node, position)))
 
     def _links(self, link: Link, context: Context) -> Context:
         node, down = context.node, link.range == "children"
         self._slots.reads_parents |= not down
         axis = Axis(link.name, calc("position_count" if down else "parent_count", node))
-        turn = Turn(axis)
-        position = calc("add", turn, 1) if down else calc("parent_position", node, turn)
-        entry = calc("child_entry", node, position) if down else calc("parent_entry", node, turn)
-        other = calc("child_at", node, position) if down else calc("parent_at", node, turn)
+        iteration = LoopIndex(axis)
+        position = calc("add", iteration, 1) if down else calc("parent_position", node, iteration)
+        entry = calc("child_entry", node, position) if down else calc("parent_entry", node, iteration)
+        other = calc("child_at", node, position) if down else calc("parent_at", node, iteration)
         inner = context.ragged("link", "links", axis, calc("ge", entry, 0))
         terms = {"position": position, "child" if down else "parent": other, "entry": entry}
         found = (
-            inner.store_whole(calc("max", term, 0), name, Site(inner.scope)) for name, term in terms.items()
+            inner.store_index(calc("max", term, 0), name, Domain(inner.scope)) for name, term in terms.items()
         )
         return inner.binding(link, Binding(*found))

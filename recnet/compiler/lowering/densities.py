@@ -9,20 +9,20 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
-from recnet.compiler.ir.reals import ZERO, from_whole
+from recnet.compiler.ir.indices import calc, part_of, product
+from recnet.compiler.ir.reals import ZERO, from_index
 from recnet.compiler.ir.statements import Kernel
-from recnet.compiler.ir.terms import Axis, EntryNumber, FromWhole, Truth, Turn, Whole
-from recnet.compiler.ir.wholes import calc, part_of, product
+from recnet.compiler.ir.terms import Axis, EntryNumber, FromIndex, IndexExpr, LoopIndex, Truth
 from recnet.compiler.lowering import arrays
-from recnet.compiler.lowering.arguments import check_probs, is_param, probe_of, refuse
+from recnet.compiler.lowering.arguments import accumulator_of, check_probs, is_param, refuse
 from recnet.compiler.lowering.context import Context, Value
 from recnet.compiler.lowering.control import choose, spread
 from recnet.compiler.lowering.expressions import Lowering, shape_of
 from recnet.compiler.lowering.mixtures import Mixture
 from recnet.compiler.lowering.reads import number
-from recnet_dsl import expressions as e
-from recnet_dsl.types import Categorical, Random, Real
-from recnet_dsl.values import unnamed
+from recnet_dsl.elaboration.values import unnamed
+from recnet_dsl.network import expressions as e
+from recnet_dsl.network.types import Categorical, Random, Real
 
 _LOG_ROOT_TWO_PI = math.log(2 * math.pi) / 2
 
@@ -31,7 +31,7 @@ _LOG_ROOT_TWO_PI = math.log(2 * math.pi) / 2
 class Category:
     """An observed categorical: its code, and where that stands for "one of these", 1 at each of them."""
 
-    code: Whole
+    code: IndexExpr
     members: Value
 
 
@@ -51,7 +51,7 @@ def log_density(lowering: Lowering, expr: e.Expr, value: Observed, context: Cont
     return family_of(lowering, expr, context).log_density(value)
 
 
-def mean(lowering: Lowering, expr: e.Expr, size: Whole, context: Context) -> Value:
+def mean(lowering: Lowering, expr: e.Expr, size: IndexExpr, context: Context) -> Value:
     """The mean of the distribution `expr`, or the probability of each value of a categorical."""
     if isinstance(expr := unnamed(expr), e.If):
         yes, no = (partial(mean, lowering, branch, size) for branch in (expr.then, expr.otherwise))
@@ -114,7 +114,7 @@ def _logits_of(expr: e.Distribution) -> e.Expr | None:
     return argument.value if expr.family == "Categorical" and isinstance(argument, e.Softmax) else None
 
 
-def _real(value: Value | Whole | Observed) -> Value:
+def _real(value: Value | IndexExpr | Observed) -> Value:
     assert isinstance(value, Value)
     return value
 
@@ -138,7 +138,9 @@ class Family(ABC):
             self.sources, self.logits = (logits,), True
         values = [lowering.real(source, context) for source in self.sources]
         self.args = [context.stored(value, "logits" * self.logits) for value in values]
-        self.probes = [number(0) if self.logits else probe_of(lowering, context, value) for value in values]
+        self.accumulators = [
+            number(0) if self.logits else accumulator_of(lowering, context, value) for value in values
+        ]
         self.check()
 
     def refuse(self, wrong: Value, reason: str) -> None:
@@ -146,8 +148,8 @@ class Family(ABC):
 
     def total(self, terms: Value, value: Value) -> Value:
         """The sum of the log densities of the entries of `value`."""
-        for probe in self.probes:
-            terms = self.apply("add", terms, probe)
+        for accumulator in self.accumulators:
+            terms = self.apply("add", terms, accumulator)
         if isinstance(value, NonZero):
             terms = self.apply("where", value, terms, 0)
         return self.context.fold(
@@ -218,7 +220,7 @@ class _Categorical(_Bernoulli):
             first = number(0) if self.logits else self.apply("sub", 1, self.args[0])
             self._lost_by_first = number(0) if self.logits else self._lost(self.args[0])
             pair = self.apply("where", Value(EntryNumber(), 2), self.args[0], first)
-            self.args = [self.apply("mul", pair, self.apply("add", 1, self.probes[0]))]
+            self.args = [self.apply("mul", pair, self.apply("add", 1, self.accumulators[0]))]
         elif not self.logits:
             check_probs(self.lowering, context, self.sources[0], self.args[0], self.expr)
 
@@ -229,7 +231,7 @@ class _Categorical(_Bernoulli):
             return apply("neg", arrays.log_sum_exp(self.context, self.context.stored(self.args[0]), picked))
         if self._lost_by_first.term == ZERO:
             return apply("log", picked)
-        is_first = Value(from_whole(calc("eq", value.code, 0)), 1)
+        is_first = Value(from_index(calc("eq", value.code, 0)), 1)
         return apply("add", apply("log", picked), apply("mul", is_first, self._lost_by_first))
 
     def at_zero(self, value: Observed) -> tuple[Value, Value]:
@@ -263,7 +265,7 @@ class _Normal(Family):
     def log_density(self, value: Observed) -> Value:
         apply, (mean, sd), y = self.apply, self.args, _real(value)
         squares = apply("square", apply("div", apply("sub", y, mean), sd))
-        self.probes[0] = apply("scale", self.probes[0], apply("pow", sd, -2))
+        self.accumulators[0] = apply("scale", self.accumulators[0], apply("pow", sd, -2))
         return self.total(
             apply("sub", apply("mul", squares, -0.5), apply("add", apply("log", sd), _LOG_ROOT_TWO_PI)), y
         )
@@ -273,9 +275,9 @@ class MultivariateNormal(Family):
     def check(self) -> None:
         context, covariance = self.context, self.context.store(self.args[1])
         self.order = self.lowering.slots.size(shape_of(self.sources[1])[-1])
-        site = context.site(covariance)
-        whitened = context.new(site, "whitened", calc("add", covariance.size, 2))
-        context.emit(Kernel(site, "whiten", whitened, (covariance,), self.order, line=context.sheet.line))
+        domain = context.domain(covariance)
+        whitened = context.new(domain, "whitened", calc("add", covariance.size, 2))
+        context.emit(Kernel(domain, "whiten", whitened, (covariance,), self.order, line=context.builder.line))
         self.whitening = arrays.loaded(part_of(whitened, 0, covariance.size))
         self.log_determinant = arrays.loaded(part_of(whitened, covariance.size, 1))
         unsound = arrays.loaded(part_of(whitened, calc("add", covariance.size, 1), 1))
@@ -287,14 +289,14 @@ class MultivariateNormal(Family):
         total = self.context.fold(
             "sum", arrays.by_rows(self.context, offsets, rows, self.order, 1, self._of_offset)
         )
-        for probe in self.probes:
-            total = self.apply("add", total, self.context.fold("sum", probe))
+        for accumulator in self.accumulators:
+            total = self.apply("add", total, self.context.fold("sum", accumulator))
         return total
 
     def _of_offset(self, context: Context, offset: Value) -> Value:
         standard = arrays.contract(context, self.whitening, offset, self.order)
         squares = context.fold("sum", context.apply("square", standard))
-        constant = context.apply("mul", Value(from_whole(self.order), 1), _LOG_ROOT_TWO_PI)
+        constant = context.apply("mul", Value(from_index(self.order), 1), _LOG_ROOT_TWO_PI)
         return context.apply(
             "add", context.apply("mul", squares, -0.5), context.apply("sub", self.log_determinant, constant)
         )
@@ -312,10 +314,10 @@ class Poisson(Family):
 
     def side_by_side(self, outer: Context, y: Value) -> tuple[Value, Value]:
         """`factored` for one count, at each turn of the axes that `outer` lacks. The rates fill a vector."""
-        rates, probe = arrays.tabulate(outer, self.context, self.args[0]), self.probes[0]
+        rates, accumulator = arrays.tabulate(outer, self.context, self.args[0]), self.accumulators[0]
         factors, logs = self._factored(outer, y, rates)
-        if probe.term != ZERO:
-            logs = outer.apply("add", logs, arrays.tabulate(outer, self.context, probe))
+        if accumulator.term != ZERO:
+            logs = outer.apply("add", logs, arrays.tabulate(outer, self.context, accumulator))
         return factors, logs
 
     def _factored(self, context: Context, y: Value, rate: Value) -> tuple[Value, Value]:
@@ -328,10 +330,10 @@ class Poisson(Family):
     def _logs(context: Context, y: Value, rate: Value) -> Value:
         """The terms of the usual formula are far larger than their sum, and these two are not."""
         apply, high, low = context.apply, y, number(0)
-        if isinstance(y.term, FromWhole):
+        if isinstance(y.term, FromIndex):
             # A float32 holds each of these two parts of a count exactly, where it would round their sum.
             rest = calc("mod", y.term.value, 2**24)
-            high, low = (Value(from_whole(part), 1) for part in (calc("sub", y.term.value, rest), rest))
+            high, low = (Value(from_index(part), 1) for part in (calc("sub", y.term.value, rest), rest))
         deviance = apply("deviance", y, rate, apply("detach", apply("add", apply("sub", high, rate), low)))
         return apply("neg", apply("add", deviance, apply("stirling", y)))
 
@@ -362,7 +364,7 @@ class _Dirichlet(Family):
         table = Value(_real(value).term, _real(value).size)
         if axis.count == 1:
             return self._of_row(outer, table, alpha)
-        inner, start = outer.under(axis), calc("mul", Turn(axis), width)
+        inner, start = outer.under(axis), calc("mul", LoopIndex(axis), width)
         if len(shape_of(self.sources[0])) > 1:
             alpha = arrays.view(inner, alpha, start, width)
         row = arrays.view(inner, outer.stored(table), start, width)

@@ -3,9 +3,19 @@
 from collections.abc import Iterable
 from functools import partial
 
-from recnet.compiler.ir.reals import ZERO, from_whole, op
-from recnet.compiler.ir.terms import STRUCTURES, Calc, Entry, EntryNumber, Mask, Place, Truth, Whole, weight
-from recnet.compiler.ir.wholes import NIL, bounds, calc, exists, own_place, part_of
+from recnet.compiler.ir.indices import NIL, bounds, calc, exists, own_ref, part_of
+from recnet.compiler.ir.reals import ZERO, from_index, op
+from recnet.compiler.ir.terms import (
+    STRUCTURES,
+    Calc,
+    Entry,
+    EntryNumber,
+    IndexExpr,
+    Mask,
+    MemRef,
+    Truth,
+    weight,
+)
 from recnet.compiler.lowering import arrays
 from recnet.compiler.lowering.analysis import Analysis
 from recnet.compiler.lowering.context import Context, Value, has_products
@@ -14,13 +24,13 @@ from recnet.compiler.lowering.matching import NO_RULE, decision_tables, place_am
 from recnet.compiler.lowering.reads import Reads, bounds_of, number
 from recnet.compiler.lowering.slots import ID, Slots
 from recnet.compiler.sharing import why_not_shared
-from recnet_dsl import expressions as e
-from recnet_dsl.network import Network
-from recnet_dsl.shifts import NEUTRAL, Shift
-from recnet_dsl.types import Boolean, Categorical, Integer, Random, Real, Shape
-from recnet_dsl.values import unnamed
+from recnet_dsl.elaboration.values import unnamed
+from recnet_dsl.network import expressions as e
+from recnet_dsl.network.network import Network
+from recnet_dsl.network.shifts import NEUTRAL, Shift
+from recnet_dsl.network.types import Boolean, Categorical, Integer, Random, Real, Shape
 
-_LONGEST_WHOLE = 8
+_LONGEST_INDEX = 8
 _SHORTEST_PART = 32
 _OVERFLOW = "an integer is too large for 64 bits"
 
@@ -59,29 +69,29 @@ class Lowering:
         assert isinstance(value, Value)
         return value
 
-    def whole(self, expr: e.Expr, context: Context) -> Whole:
+    def integer(self, expr: e.Expr, context: Context) -> IndexExpr:
         value = self.lower(expr, context)
         assert not isinstance(value, Value)
         return value
 
-    def lower(self, expr: e.Expr, context: Context) -> Value | Whole:
+    def lower(self, expr: e.Expr, context: Context) -> Value | IndexExpr:
         known: Context | None = context
         while known and self._means_the_same(expr, known, context):
             if expr in known.lowered:
                 return known.lowered[expr]
             known = known.outer
         # What does not mention a reduction's link is computed outside it.
-        while (outer := context.outer) and outer.floor is context.floor:
+        while (outer := context.outer) and outer.outermost is context.outermost:
             if not self._means_the_same(expr, outer, context):
                 break
             context = outer
         if isinstance(expr, e.Named):
-            with context.sheet.about(expr.name, expr.value.span.line):
+            with context.builder.about(expr.name, expr.value.span.line):
                 value = self.lower(expr.value, context)
         else:
-            value = self._real(expr, context) if isinstance(expr.type, Real) else self._whole(expr, context)
+            value = self._real(expr, context) if isinstance(expr.type, Real) else self._integer(expr, context)
         if not isinstance(value, Value):
-            value = context.store_whole(value) if weight(value) > _LONGEST_WHOLE else value
+            value = context.store_index(value) if weight(value) > _LONGEST_INDEX else value
         elif self.analysis.is_shared(expr) and has_products(value.term):
             value = context.stored(value)
         context.lowered[expr] = value
@@ -92,14 +102,14 @@ class Lowering:
             return False
         return all(outer.bindings.get(link) is inner.bindings[link] for link in self.analysis.links[expr])
 
-    def require(self, context: Context, condition: Whole, reason: str, expr: e.Expr) -> None:
+    def require(self, context: Context, condition: IndexExpr, reason: str, expr: e.Expr) -> None:
         if condition != 1:
             at = {"once": "model", "structures": "structure"}.get(context.scope.root.kind, "node")
             context.require(condition, self.slots.fault(reason, expr.span.line, at))
 
-    def condition(self, expr: e.If, context: Context) -> Whole:
+    def condition(self, expr: e.If, context: Context) -> IndexExpr:
         """The condition of an `if`. What both of its branches need is lowered here, once."""
-        condition = self.whole(expr.condition, context)
+        condition = self.integer(expr.condition, context)
         if not isinstance(condition, int):
             for part in self.analysis.certain(expr):
                 unknown = self.analysis.hidden[part] and not context.assignment
@@ -112,20 +122,20 @@ class Lowering:
                     self.lower(part, context)
         return condition
 
-    def _real(self, expr: e.Expr, context: Context) -> Value | Whole:
+    def _real(self, expr: e.Expr, context: Context) -> Value | IndexExpr:
         size, real = self.slots.size_of(expr.type), partial(self.real, context=context)
         match expr:
             case e.Constant(value):
                 return number(value)
             case e.Param(name):
                 assert not self.slots.params[name].sparse
-                return arrays.loaded(own_place(self.slots.params[name]))
+                return arrays.loaded(own_ref(self.slots.params[name]))
             case e.Apply(name, args):
                 return context.apply(name, *map(real, args))
             case e.Convert(value) if isinstance(value.type, Real):
                 return spread(context, real(value), size)
             case e.Convert(value):
-                return Value(from_whole(self.whole(value, context)), 1)
+                return Value(from_index(self.integer(value, context)), 1)
             case e.Contract(left, right) if size != 1 and (parts := _long_parts(left, right)):
                 return arrays.contract_parts(context, real(left), [real(part) for part in parts], size)
             case e.Contract(left, right):
@@ -151,8 +161,8 @@ class Lowering:
             case e.Fold("sum" | "max" as fold, value):
                 return context.fold(fold, real(value))
             case e.OneHot(value, _):
-                code = self.whole(value, context)
-                return Value(ZERO if code == NIL else op("eq", EntryNumber(), from_whole(code)), size)
+                code = self.integer(value, context)
+                return Value(ZERO if code == NIL else op("eq", EntryNumber(), from_index(code)), size)
             case e.Dropout(value, rate):
                 return context.apply(
                     "mul", real(value), Value(Mask(self._mask_key(expr, context), rate), size)
@@ -164,7 +174,7 @@ class Lowering:
                 if name != "mean":
                     return summed
                 assert isinstance(summed, Value)
-                links = from_whole(calc("max", self.reductions.count(link, context), 1))
+                links = from_index(calc("max", self.reductions.count(link, context), 1))
                 return summed if summed.term == ZERO else context.apply("div", summed, Value(links, 1))
             case e.If(_, then, otherwise):
                 condition = self.condition(expr, context)
@@ -173,9 +183,9 @@ class Lowering:
                 )
         return self._read(expr, context)
 
-    def _read(self, expr: e.Expr, context: Context) -> Value | Whole:
+    def _read(self, expr: e.Expr, context: Context) -> Value | IndexExpr:
         assert isinstance(expr, e.Read | e.LinkRead)
-        value: Value | Whole
+        value: Value | IndexExpr
         if isinstance(expr, e.LinkRead):
             entry = context.bindings[expr.link].entry
             value = self.reads.at_row(self.network.variables[expr.variable], entry, entry)
@@ -187,7 +197,7 @@ class Lowering:
         self.reads.note(expr.variable, _shift_of(expr), value)
         return value
 
-    def _mask_key(self, expr: e.Dropout, context: Context) -> Whole:
+    def _mask_key(self, expr: e.Dropout, context: Context) -> IndexExpr:
         """A mask belongs to its place in the text, its node, and the links that its operand mentions."""
         key = calc("mix", self.analysis.number[expr], Entry(ID, context.node) if context.node != NIL else 0)
         for link, binding in context.bindings.items():
@@ -195,8 +205,8 @@ class Lowering:
                 key = calc("mix", calc("mix", key, binding.position), binding.entry)
         return key
 
-    def _index(self, expr: e.Index, size: Whole, context: Context) -> Value:
-        index, length = self.whole(expr.index, context), self.slots.size(shape_of(expr.array)[0])
+    def _index(self, expr: e.Index, size: IndexExpr, context: Context) -> Value:
+        index, length = self.integer(expr.index, context), self.slots.size(shape_of(expr.array)[0])
         if isinstance(expr.index.type, Integer):
             reason = f"an index leaves its axis, which runs from {expr.origin}"
             reason += f" to {length + expr.origin - 1}" if isinstance(length, int) else " over an alphabet"
@@ -209,17 +219,19 @@ class Lowering:
         guards = (index,) if expr.nil == "zeros" and isinstance(expr.index.type, Categorical) else ()
         array = unnamed(expr.array)
         if isinstance(array, e.Param) and (table := self.slots.params[array.name]).sparse:
-            return arrays.loaded(part_of(Place(table, index, 0, size), 0, size, *guards))
+            return arrays.loaded(part_of(MemRef(table, index, 0, size), 0, size, *guards))
         return arrays.view(context, self.real(expr.array, context), calc("mul", index, size), size, *guards)
 
-    def _within(self, context: Context, value: Whole, size: Whole, reason: str, expr: e.Expr) -> Whole:
+    def _within(
+        self, context: Context, value: IndexExpr, size: IndexExpr, reason: str, expr: e.Expr
+    ) -> IndexExpr:
         """A value that must lie in range(size). One that does not is reported, and then reads entry 0."""
         inside = calc("and", calc("ge", value, 0), calc("lt", value, size))
         self.require(context, inside, reason, expr)
         return calc("select", inside, value, 0)
 
-    def _whole(self, expr: e.Expr, context: Context) -> Value | Whole:
-        whole = partial(self.whole, context=context)
+    def _integer(self, expr: e.Expr, context: Context) -> Value | IndexExpr:
+        integer = partial(self.integer, context=context)
         match expr:
             case e.Constant(value):
                 return self._arithmetic("add", int(value), 0, expr, context)
@@ -234,9 +246,9 @@ class Lowering:
             case e.Convert(value) if isinstance(expr.type, Categorical):
                 size = self.slots.size(expr.type.size)
                 reason = "an integer is outside the values of its categorical"
-                return self._within(context, whole(value), size, reason, expr)
+                return self._within(context, integer(value), size, reason, expr)
             case e.Convert(value):
-                code = whole(value)
+                code = integer(value)
                 if isinstance(expr.type, Boolean):
                     return calc("ne", code, 0)
                 return calc("max", code, 0) if isinstance(value.type, Categorical) else code
@@ -244,14 +256,14 @@ class Lowering:
                 holds = context.apply(name, *(self.real(arg, context) for arg in args))
                 return Truth(context.store(holds))
             case e.Apply("and" | "or" as name, (first, second)) if not self.analysis.total[second]:
-                undecided = whole(first) if name == "and" else calc("not", whole(first))
+                undecided = integer(first) if name == "and" else calc("not", integer(first))
                 return choose(
-                    context, undecided, partial(self.whole, second), always(int(name == "or")), 1, (0, 1)
+                    context, undecided, partial(self.integer, second), always(int(name == "or")), 1, (0, 1)
                 )
             case e.Apply(name, args):
-                return self._operation(name, [whole(arg) for arg in args], expr, context)
+                return self._operation(name, [integer(arg) for arg in args], expr, context)
             case e.Reduce("sum" | "max" | "prod" as name, link, body):
-                total = self.reductions.reduce(name, link, partial(self.whole, body), None, context)
+                total = self.reductions.reduce(name, link, partial(self.integer, body), None, context)
                 assert not isinstance(total, Value)
                 self.require(context, calc("not", calc("overflowed", total)), _OVERFLOW, expr)
                 return total
@@ -261,18 +273,20 @@ class Lowering:
                 return self._match(expr, context)
         return self._read(expr, context)
 
-    def _either(self, context: Context, condition: Whole, then: e.Expr, otherwise: e.Expr) -> Value | Whole:
+    def _either(
+        self, context: Context, condition: IndexExpr, then: e.Expr, otherwise: e.Expr
+    ) -> Value | IndexExpr:
         if self.analysis.total[then] and self.analysis.total[otherwise] and not isinstance(condition, int):
-            return calc("select", condition, self.whole(then, context), self.whole(otherwise, context))
+            return calc("select", condition, self.integer(then, context), self.integer(otherwise, context))
         assert not isinstance(then.type, Real | Random)
         within = (0, 1) if isinstance(then.type, Boolean) else bounds_of(then.type, nil=True)
         return choose(
-            context, condition, partial(self.whole, then), partial(self.whole, otherwise), 1, within
+            context, condition, partial(self.integer, then), partial(self.integer, otherwise), 1, within
         )
 
-    def _is_nil(self, value: e.Expr, context: Context) -> Whole:
+    def _is_nil(self, value: e.Expr, context: Context) -> IndexExpr:
         if isinstance(value.type, Categorical):
-            return calc("lt", self.whole(value, context), 0)
+            return calc("lt", self.integer(value, context), 0)
         assert isinstance(value, e.Read | e.LinkRead)
         variable = self.network.variables[value.variable]
         if isinstance(value, e.LinkRead):
@@ -283,7 +297,7 @@ class Lowering:
         self.reads.note(variable.name, _shift_of(value), present)
         return calc("not", present)
 
-    def _operation(self, name: str, args: list[Whole], expr: e.Expr, context: Context) -> Whole:
+    def _operation(self, name: str, args: list[IndexExpr], expr: e.Expr, context: Context) -> IndexExpr:
         if name in ("neg", "abs"):
             negated = self._arithmetic("sub", 0, args[0], None, context)
             return negated if name == "neg" else calc("max", args[0], negated)
@@ -293,7 +307,9 @@ class Lowering:
             self.require(context, calc("ne", args[1], 0), "an integer is divided by zero", expr)
         return calc(name, *args)
 
-    def _arithmetic(self, name: str, a: Whole, b: Whole, expr: e.Expr | None, context: Context) -> Whole:
+    def _arithmetic(
+        self, name: str, a: IndexExpr, b: IndexExpr, expr: e.Expr | None, context: Context
+    ) -> IndexExpr:
         result = calc(name, a, b)
         if max(map(abs, bounds(result))) < 2**63:
             return result
@@ -302,30 +318,30 @@ class Lowering:
             self.require(context, calc("not", calc("overflowed", result)) if result else 0, _OVERFLOW, expr)
         return result
 
-    def _match(self, expr: e.Match, context: Context) -> Value | Whole:
+    def _match(self, expr: e.Match, context: Context) -> Value | IndexExpr:
         # A label is an outcome of its own. Any other result is evaluated only where its rule fires.
         computed = [result for result in dict.fromkeys(expr.results) if not isinstance(result, e.Constant)]
         outcomes = [
             int(r.value) if isinstance(r, e.Constant) else -2 - computed.index(r) for r in expr.results
         ]
-        found: Whole = 0
+        found: IndexExpr = 0
         for subject, labels, (width, table) in zip(
             expr.subjects, expr.labels, decision_tables(expr.patterns, outcomes), strict=True
         ):
             array = self.slots.array("rules", 1, (min(table), max(table)), what="table", values=table)
-            code = self.whole(subject, context)
+            code = self.integer(subject, context)
             code = place_among(context, code, list(map(self.slots.code, labels))) if labels else code
             found = Entry(array, calc("add", found, calc("min", calc("add", code, 1), width - 1)))
-        outcome = context.store_whole(found, "rule") if computed else found
+        outcome = context.store_index(found, "rule") if computed else found
         if context.scope.root is STRUCTURES:
             # The rules cover every case but one: the nil that stands for the state of an empty structure.
             self.require(context, calc("ne", outcome, NO_RULE), "no rule of `match` fits nil", expr)
         assert isinstance(expr.type, Categorical)
-        value: Value | Whole = outcome
+        value: Value | IndexExpr = outcome
         for number_, result in enumerate(computed):
             fires = calc("eq", outcome, -2 - number_)
             within = (-2 - len(computed), bounds_of(expr.type, nil=True)[1])
-            value = choose(context, fires, partial(self.whole, result), always(value), 1, within)
+            value = choose(context, fires, partial(self.integer, result), always(value), 1, within)
         return value
 
 

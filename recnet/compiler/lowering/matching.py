@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from recnet.compiler.ir.terms import Whole
-from recnet.compiler.ir.wholes import NIL, calc, exists
+from recnet.compiler.ir.indices import NIL, calc, exists
+from recnet.compiler.ir.terms import IndexExpr
 from recnet.compiler.lowering.context import Context
 from recnet_dsl.limits import limits
 
@@ -12,15 +12,15 @@ NO_RULE = -1
 _TESTS_PER_STATEMENT = 16
 
 
-def place_among(context: Context, code: Whole, named: Sequence[Whole]) -> Whole:
+def place_among(context: Context, code: IndexExpr, named: Sequence[IndexExpr]) -> IndexExpr:
     """Where `code` is among those `named`, or else after them all. Nil stays nil."""
-    code = context.store_whole(code, "subject")
-    place = calc("select", exists(code), len(named), NIL)
+    code = context.store_index(code, "subject")
+    ref = calc("select", exists(code), len(named), NIL)
     for number, other in enumerate(named):
-        place = calc("select", calc("eq", code, other), number, place)
+        ref = calc("select", calc("eq", code, other), number, ref)
         if number % _TESTS_PER_STATEMENT == _TESTS_PER_STATEMENT - 1:
-            place = context.store_whole(place, "label")
-    return place
+            ref = context.store_index(ref, "label")
+    return ref
 
 
 def decision_tables(patterns: Sequence[Pattern], outcomes: Sequence[int]) -> list[tuple[int, list[int]]]:

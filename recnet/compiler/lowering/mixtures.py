@@ -1,13 +1,13 @@
 """`Switch`: a mixture over links, whose weights are normalised node by node."""
 
 from collections.abc import Callable
+from functools import cached_property
 
-from recnet.compiler.ir.wholes import calc
-from recnet.compiler.lowering.arguments import check_probs, probe_of, refuse
+from recnet.compiler.ir.indices import calc
+from recnet.compiler.lowering.arguments import accumulator_of, check_probs, refuse
 from recnet.compiler.lowering.context import Context, Value
 from recnet.compiler.lowering.expressions import Lowering
-from recnet_dsl import expressions as e
-from recnet_dsl.forks import cached_property
+from recnet_dsl.network import expressions as e
 
 
 class Mixture:
@@ -30,8 +30,12 @@ class Mixture:
             "the weights of `Switch` are all zero",
             self._switch,
         )
-        probes = self._sum(lambda link: probe_of(self._lowering, link, self.weight(link)), scalar=True)
-        return context.stored(apply("div", apply("add", 1, apply("div", probes, total)), total), "normaliser")
+        accumulators = self._sum(
+            lambda link: accumulator_of(self._lowering, link, self.weight(link)), scalar=True
+        )
+        return context.stored(
+            apply("div", apply("add", 1, apply("div", accumulators, total)), total), "normaliser"
+        )
 
     def weight(self, link: Context) -> Value:
         return link.stored(self._lowering.real(self._switch.weight, link), "weight")

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from recnet.compiler.ir.reals import from_whole
-from recnet.compiler.ir.terms import STRUCTURES, EntryNumber, Whole
-from recnet.compiler.ir.wholes import NIL, calc
+from recnet.compiler.ir.indices import NIL, calc
+from recnet.compiler.ir.reals import from_index
+from recnet.compiler.ir.terms import STRUCTURES, EntryNumber, IndexExpr
 from recnet.compiler.lowering import densities
 from recnet.compiler.lowering.context import Context, Value
 from recnet.compiler.lowering.control import always, choose
@@ -13,17 +13,17 @@ from recnet.compiler.lowering.densities import Category, Observed
 from recnet.compiler.lowering.expressions import Lowering
 from recnet.compiler.lowering.reads import number
 from recnet.compiler.lowering.routines import data_row
-from recnet_dsl.declarations import Variable
-from recnet_dsl.types import Categorical
+from recnet_dsl.network.declarations import Variable
+from recnet_dsl.network.types import Categorical
 
 
-def exists_here(lowering: Lowering, variable: Variable, context: Context) -> Whole:
+def exists_here(lowering: Lowering, variable: Variable, context: Context) -> IndexExpr:
     """Whether the variable has a vertex at this node."""
     only_at_root = variable.at_supersource and context.scope.root is not STRUCTURES
     return lowering.reads.fact("supersource", context) if only_at_root else 1
 
 
-def observation(lowering: Lowering, variable: Variable, context: Context) -> tuple[Whole, Observed]:
+def observation(lowering: Lowering, variable: Variable, context: Context) -> tuple[IndexExpr, Observed]:
     """Whether the data has a value for the variable here, and that value."""
     reads, row = lowering.reads, data_row(variable, context)
     data = (
@@ -38,7 +38,7 @@ def observation(lowering: Lowering, variable: Variable, context: Context) -> tup
             present = reads.present_at_row(variable, row)
         else:
             present = reads.present_at_node(variable, context.node)
-        value = data if isinstance(data, Value) else Value(from_whole(data), 1)
+        value = data if isinstance(data, Value) else Value(from_index(data), 1)
     return calc("and", exists_here(lowering, variable, context), present), value
 
 
@@ -47,8 +47,8 @@ def allowed(lowering: Lowering, variable: Variable, context: Context) -> Value:
     value = observation(lowering, variable, context)[1]
     assert isinstance(value, Category)
     size = value.members.size
-    single = context.apply("eq", Value(EntryNumber(), size), Value(from_whole(value.code), 1))
-    plain = context.apply("where", Value(from_whole(calc("eq", value.code, NIL)), 1), number(1), single)
+    single = context.apply("eq", Value(EntryNumber(), size), Value(from_index(value.code), 1))
+    plain = context.apply("where", Value(from_index(calc("eq", value.code, NIL)), 1), number(1), single)
     chosen = choose(context, calc("lt", value.code, NIL), always(value.members), always(plain), size)
     assert isinstance(chosen, Value)
     return chosen
@@ -82,7 +82,7 @@ def predictions(
     yield context.branch(calc("and", here, calc("lt", value.code, NIL)), "one_of"), restricted
 
 
-def width_of(lowering: Lowering, variable: Variable) -> Whole:
+def width_of(lowering: Lowering, variable: Variable) -> IndexExpr:
     """The size of a random variable's mean: for a categorical, a probability per value."""
     type = variable.type
     return lowering.slots.size(type.size) if isinstance(type, Categorical) else lowering.slots.size_of(type)

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from itertools import groupby
 
-from recnet.compiler.ir.reals import ZERO, from_whole, load, op
+from recnet.compiler.ir.indices import MOST_ROWS, NIL, calc, exists, own_ref, part_of
+from recnet.compiler.ir.reals import ZERO, from_index, load, op
 from recnet.compiler.ir.terms import (
     ANY,
     INNER,
@@ -14,18 +15,17 @@ from recnet.compiler.ir.terms import (
     Buffer,
     Entry,
     EntryNumber,
+    IndexExpr,
+    MemRef,
     Number,
     Part,
-    Place,
-    Whole,
 )
-from recnet.compiler.ir.wholes import MOST_ROWS, NIL, calc, exists, own_place, part_of
 from recnet.compiler.lowering.context import Context, Value
 from recnet.compiler.lowering.slots import ID, SAME, Slots
-from recnet_dsl.declarations import Variable
-from recnet_dsl.network import Network
-from recnet_dsl.shifts import Link, Shift
-from recnet_dsl.types import Categorical, Real, VariableType
+from recnet_dsl.network.declarations import Variable
+from recnet_dsl.network.network import Network
+from recnet_dsl.network.shifts import Link, Shift
+from recnet_dsl.network.types import Categorical, Real, VariableType
 
 
 def bounds_of(type: VariableType, *, nil: bool) -> Bounds:
@@ -35,7 +35,7 @@ def bounds_of(type: VariableType, *, nil: bool) -> Bounds:
     return (NIL if nil else 0), (type.size - 1 if isinstance(type.size, int) else MOST_ROWS)
 
 
-def _at(column: Buffer, node: Whole, nil: int = NIL) -> Whole:
+def _at(column: Buffer, node: IndexExpr, nil: int = NIL) -> IndexExpr:
     return nil if node == NIL else Entry(column, node)
 
 
@@ -70,23 +70,23 @@ class Reads:
     def _bounds(variable: Variable) -> Bounds | None:
         return None if isinstance(variable.type, Real) else bounds_of(variable.type, nil=True)
 
-    def note(self, variable: str, shift: Shift, value: Value | Whole) -> None:
+    def note(self, variable: str, shift: Shift, value: Value | IndexExpr) -> None:
         """Keep what a read became, so that an edge can be traced to its code."""
         self.sightings.append(Sighting(variable, shift, value.term if isinstance(value, Value) else value))
 
-    def walk(self, shift: Shift, context: Context, *, stops: bool = False) -> tuple[Whole, Whole]:
+    def walk(self, shift: Shift, context: Context, *, stops: bool = False) -> tuple[IndexExpr, IndexExpr]:
         """The node that a shift reaches; and, with `stops`, the position of the step that found none."""
         node = context.node
-        stop: Whole = 1
+        stop: IndexExpr = 1
         for linked, group in groupby(shift.steps, key=lambda step: isinstance(step.position, Link)):
             steps = list(group)
             for run in [[step] for step in steps] if linked else [steps]:
                 first, here = run[0], node is context.node
-                position: Whole
+                position: IndexExpr
                 if isinstance(first.position, Link):
                     binding = context.bindings[first.position]
                     position = binding.position
-                    target = binding.node if here else context.store_whole(calc("child_at", node, position))
+                    target = binding.node if here else context.store_index(calc("child_at", node, position))
                 elif node == NIL or (here and first.to == "child" and context.scope.root is LEAVES):
                     target, position = NIL, first.position or 1
                 else:
@@ -109,7 +109,7 @@ class Reads:
                 node, stop = target, calc("select", exists(node), position, stop)
         return node, stop
 
-    def read(self, name: str, shift: Shift, context: Context) -> Value | Whole:
+    def read(self, name: str, shift: Shift, context: Context) -> Value | IndexExpr:
         variable = self._network.variables[name]
         node, stop = self.walk(shift, context, stops=variable.frontier.kind == "per position")
         if variable.role == "input":
@@ -118,14 +118,14 @@ class Reads:
         if self._may_share and not shift.steps and context.scope.root in (NODES, STRUCTURES):
             node = Entry(SAME, node)
         if isinstance(variable.type, Real):
-            value = Value(load(part_of(Place(state, node, 0, state.size), 0, state.size, node)), state.size)
+            value = Value(load(part_of(MemRef(state, node, 0, state.size), 0, state.size, node)), state.size)
             if exists(node) == 1 or variable.frontier.kind == "default":
                 return value
             # Exactly one of the two is not zeros, and so the frontier needs no rows among the states.
             return context.apply("add", value, self.frontier(variable, state.size, node, stop))
         return calc("select", exists(node), Entry(state, node), self.settled_frontier(variable))
 
-    def settled_frontier(self, variable: Variable) -> Whole:
+    def settled_frontier(self, variable: Variable) -> IndexExpr:
         """The frontier of a categorical or a count, where it is not learned."""
         if variable.frontier.label:
             return self._slots.code(variable.frontier.label)
@@ -133,27 +133,27 @@ class Reads:
             return int(variable.frontier.value[0])
         return NIL if isinstance(variable.type, Categorical) else 0
 
-    def frontier(self, variable: Variable, size: Whole, node: Whole, stop: Whole) -> Value:
+    def frontier(self, variable: Variable, size: IndexExpr, node: IndexExpr, stop: IndexExpr) -> Value:
         """Where `node` is nil, a real state's frontier or a hidden one's distribution; else zeros."""
         values, guard = variable.frontier.value, calc("sub", NIL, node)
         if variable.frontier.kind == "constant" and variable.hidden:
             chosen = calc("select", exists(node), NIL, self.settled_frontier(variable))
-            return Value(op("eq", EntryNumber(), from_whole(chosen)), size)
+            return Value(op("eq", EntryNumber(), from_index(chosen)), size)
         tabled = isinstance(size, int) and size <= max(len(values), LONGEST_FILLED_TABLE)
         if variable.frontier.kind == "constant" and not tabled:
-            return Value(op("where", from_whole(exists(guard)), number(values[0]).term, ZERO), size)
+            return Value(op("where", from_index(exists(guard)), number(values[0]).term, ZERO), size)
         if variable.frontier.kind == "constant" and isinstance(size, int):
-            place = self.table(list(values) * (size // len(values)), f"{variable.name}_frontier")
+            ref = self.table(list(values) * (size // len(values)), f"{variable.name}_frontier")
         else:
-            place = own_place(self._slots.params[f"{variable.name}.frontier"])
+            ref = own_ref(self._slots.params[f"{variable.name}.frontier"])
         offset = calc("mul", calc("sub", stop, 1), size) if variable.frontier.kind == "per position" else 0
-        return Value(load(part_of(place, offset, size, guard)), size)
+        return Value(load(part_of(ref, offset, size, guard)), size)
 
-    def table(self, values: list[float], name: str) -> Place:
+    def table(self, values: list[float], name: str) -> MemRef:
         """A constant array."""
-        return Place(self._slots.array(name, len(values), what="table", values=values), 0, 0, len(values))
+        return MemRef(self._slots.array(name, len(values), what="table", values=values), 0, 0, len(values))
 
-    def at_node(self, variable: Variable, node: Whole) -> Value | Whole:
+    def at_node(self, variable: Variable, node: IndexExpr) -> Value | IndexExpr:
         """The data's value of an input or an output."""
         if not isinstance(variable.type, Categorical):
             return self.at_row(variable, _at(ID, node), node)
@@ -162,12 +162,12 @@ class Reads:
         name = variable.name
         return _at(self._slots.column(name, (low, high), nil=NIL, what="values", variable=name), node)
 
-    def at_row(self, variable: Variable, row: Whole, guard: Whole) -> Value | Whole:
+    def at_row(self, variable: Variable, row: IndexExpr, guard: IndexExpr) -> Value | IndexExpr:
         """The data's value by node, structure or link of the data set; absent where `guard` is nil."""
         size, name = self._slots.size_of(variable.type), variable.name
         if isinstance(variable.type, Real):
             array = self._slots.array(name, size, what="values", variable=name)
-            return Value(load(part_of(Place(array, row, 0, size), 0, size, guard)), size)
+            return Value(load(part_of(MemRef(array, row, 0, size), 0, size, guard)), size)
         low, high = bounds_of(variable.type, nil=True)
         low = low if variable.role == "input" else min(low, -MOST_ROWS)
         array = self._slots.array(name, 1, (low, high), what="values", variable=name)
@@ -175,22 +175,22 @@ class Reads:
             "select", exists(guard), Entry(array, row), NIL if isinstance(variable.type, Categorical) else 0
         )
 
-    def present_at_node(self, variable: Variable, node: Whole) -> Whole:
+    def present_at_node(self, variable: Variable, node: IndexExpr) -> IndexExpr:
         name = variable.name
         return _at(self._slots.column(f"has_{name}", (0, 1), nil=0, what="present", variable=name), node, 0)
 
-    def present_at_row(self, variable: Variable, row: Whole) -> Whole:
+    def present_at_row(self, variable: Variable, row: IndexExpr) -> IndexExpr:
         array = self._slots.array(f"has_{variable.name}", 1, (0, 1), what="present", variable=variable.name)
         return calc("select", exists(row), Entry(array, row), 0)
 
-    def set_of(self, variable: Variable, code: Whole) -> Value:
+    def set_of(self, variable: Variable, code: IndexExpr) -> Value:
         """For the code of a "one of these" value, 1 at each of its members."""
         assert isinstance(variable.type, Categorical)
         size = self._slots.size(variable.type.size)
         sets = self._slots.array(f"{variable.name}_sets", size, what="sets", variable=variable.name)
-        return Value(load(Place(sets, calc("sub", -2, code), 0, size)), size)
+        return Value(load(MemRef(sets, calc("sub", -2, code), 0, size)), size)
 
-    def fact(self, name: str, context: Context) -> Whole:
+    def fact(self, name: str, context: Context) -> IndexExpr:
         """A structural fact. The nil node, which stands for an empty structure, is a lone leaf."""
         root = context.scope.root
         if name == "leaf":

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from typing import Literal
 
+from recnet.compiler.ir.indices import NIL
 from recnet.compiler.ir.reals import ZERO
 from recnet.compiler.ir.statements import Order, Routine, Score
 from recnet.compiler.ir.terms import (
@@ -14,18 +15,17 @@ from recnet.compiler.ir.terms import (
     STRUCTURES,
     Buffer,
     Entry,
-    Place,
+    IndexExpr,
+    MemRef,
     Row,
     Scope,
-    Whole,
 )
-from recnet.compiler.ir.wholes import NIL
-from recnet.compiler.lowering.context import Context, Sheet, Value
+from recnet.compiler.lowering.context import Builder, Context, Value
 from recnet.compiler.lowering.control import write
 from recnet.compiler.lowering.reads import bounds_of
 from recnet.compiler.lowering.slots import ID, ROOT, STRUCTURE, STRUCTURE_ID, Slots
-from recnet_dsl import expressions as e
-from recnet_dsl.declarations import Variable
+from recnet_dsl.network import expressions as e
+from recnet_dsl.network.declarations import Variable
 
 Cases = list[tuple[Scope, Order]]
 EACH_NODE: Cases = [(NODES, "chunks")]
@@ -35,14 +35,14 @@ _SUFFIXES = {LEAVES: "_leaves", INNER: "_inner", STRUCTURES: "_supersources"}
 
 def routines(name: str, cases: Cases, fill: Callable[[Context], None]) -> tuple[Routine, ...]:
     """Run `fill` for each case, and sort its statements into routines. What needs no row comes first."""
-    sheet = Sheet(name=name)
+    builder = Builder(name=name)
     for root, _ in cases:
         node = NIL if root is ONCE else Entry(ROOT, Row(root)) if root is STRUCTURES else Row(root)
-        fill(Context(sheet, root, root, node))
+        fill(Context(builder, root, root, node))
     found = []
     orders: dict[Scope, Order] = {ONCE: "all", **dict(cases)}
     for root, order in orders.items():
-        if statements := tuple(s for s in sheet.statements if s.site.scope.root is root):
+        if statements := tuple(s for s in builder.statements if s.domain.scope.root is root):
             suffix = "_once" if root is ONCE and cases[0][0] is not ONCE else _SUFFIXES.get(root, "")
             found.append(Routine(name + suffix, root, order, statements))
     return tuple(found)
@@ -69,40 +69,40 @@ def looks_down(roots: Iterable[e.Expr]) -> bool:
     return False
 
 
-def at_node(state: Buffer, context: Context) -> Place:
-    return Place(state, context.node, 0, state.size)
+def at_node(state: Buffer, context: Context) -> MemRef:
+    return MemRef(state, context.node, 0, state.size)
 
 
-def set_state(context: Context, state: Buffer, value: Value | Whole) -> None:
-    if isinstance(value, Value) and context.site(value.term).scope is ONCE:
+def set_state(context: Context, state: Buffer, value: Value | IndexExpr) -> None:
+    if isinstance(value, Value) and context.domain(value.term).scope is ONCE:
         value = context.stored(value)
     write(context, context.here, at_node(state, context), value)
 
 
-def structure_of(context: Context) -> Whole:
+def structure_of(context: Context) -> IndexExpr:
     """The present structure's place in the batch."""
     root = context.scope.root
     return 0 if root is ONCE else Row(root) if root is STRUCTURES else Entry(STRUCTURE, Row(root))
 
 
-def data_row(variable: Variable, context: Context) -> Whole:
+def data_row(variable: Variable, context: Context) -> IndexExpr:
     """The row of the data set that holds a variable here."""
     return Entry(STRUCTURE_ID, structure_of(context)) if variable.at_supersource else Entry(ID, context.node)
 
 
 def score(context: Context, total: Literal["likelihood", "penalty", "prior"] | None, value: Value) -> None:
     if value.term != ZERO:
-        place = context.store(value, "score")
-        context.emit(Score(context.here, total, place, structure_of(context), line=context.sheet.line))
+        ref = context.store(value, "score")
+        context.emit(Score(context.here, total, ref, structure_of(context), line=context.builder.line))
 
 
-def result_of(slots: Slots, variable: Variable, context: Context, size: Whole | None) -> Place:
+def result_of(slots: Slots, variable: Variable, context: Context, size: IndexExpr | None) -> MemRef:
     """A variable's row of a result: `size` reals, or a whole number. The rows start as zeros."""
     within = None if size else bounds_of(variable.type, nil=True)
     array = slots.array(f"{variable.name}_result", size or 1, within, what="result", variable=variable.name)
-    return Place(array, data_row(variable, context), 0, size or 1)
+    return MemRef(array, data_row(variable, context), 0, size or 1)
 
 
-def report(slots: Slots, variable: Variable, context: Context, value: Value | Whole) -> None:
+def report(slots: Slots, variable: Variable, context: Context, value: Value | IndexExpr) -> None:
     size = value.size if isinstance(value, Value) else None
     write(context, context.here, result_of(slots, variable, context, size), value)

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from recnet.compiler.ir.terms import NODES, STRUCTURES, Bounds, Buffer, Extent, Whole
-from recnet.compiler.ir.wholes import MOST_ROWS, NIL, calc, product
-from recnet_dsl.declarations import Variable
-from recnet_dsl.network import Network
-from recnet_dsl.types import OpenLabel, Real, Size, Type
+from recnet.compiler.ir.indices import MOST_ROWS, NIL, calc, product
+from recnet.compiler.ir.terms import NODES, STRUCTURES, Bounds, Buffer, Extent, IndexExpr
+from recnet_dsl.network.declarations import Variable
+from recnet_dsl.network.network import Network
+from recnet_dsl.network.types import OpenLabel, Real, Size, Type
 
 ID = Buffer("id", "field", 1, NODES, bounds=(0, MOST_ROWS))
 SAME = Buffer("same", "field", 1, NODES, bounds=(0, MOST_ROWS))
@@ -22,7 +22,7 @@ class Slots:
 
     def __init__(self, network: Network) -> None:
         self._extents: list[str] = []
-        self._probes: dict[Buffer, Buffer] = {}
+        self._accumulators: dict[Buffer, Buffer] = {}
         self._faults: list[dict[str, Any]] = []
         self._requests: dict[str, list[dict[str, Any]]] = {"column": [], "array": []}
         self._buffers: dict[str, Buffer] = {}
@@ -34,7 +34,7 @@ class Slots:
                 param.name, "param", size, slot=slot, fixed=param.fixed, sparse=param.sparse
             )
 
-    def size(self, size: Size) -> Whole:
+    def size(self, size: Size) -> IndexExpr:
         if isinstance(size, int):
             return size
         return calc("add", self.extent(size.alphabet), size.extra)
@@ -45,15 +45,15 @@ class Slots:
             self._extents.append(name)
         return Extent(name, self._extents.index(name))
 
-    def code(self, label: OpenLabel) -> Whole:
+    def code(self, label: OpenLabel) -> IndexExpr:
         return calc("sub", self.extent(label.key), 1)
 
-    def probe(self, param: Buffer) -> Buffer:
+    def accumulator(self, param: Buffer) -> Buffer:
         """Zeros in the shape of a parameter, there only for their gradient: see `Statistics.exposure`."""
-        if param not in self._probes:
-            slot = len(self.params) + len(self._probes)
-            self._probes[param] = replace(param, name=f"{param.name}_probe", slot=slot)
-        return self._probes[param]
+        if param not in self._accumulators:
+            slot = len(self.params) + len(self._accumulators)
+            self._accumulators[param] = replace(param, name=f"{param.name}_counts", slot=slot)
+        return self._accumulators[param]
 
     def track(self, variables: Sequence[Variable]) -> None:
         """Gather the gradients of these real inputs as an embedding's is, in the slots after the parameters'.
@@ -63,20 +63,20 @@ class Slots:
         for slot, variable in enumerate(variables, len(self.params)):
             name, size = variable.name, self.size_of(variable.type)
             array = self.array(name, size, what="values", variable=name)
-            tracked = replace(array, probe=Buffer(name, "param", size, slot=slot, sparse=True))
+            tracked = replace(array, accumulator=Buffer(name, "param", size, slot=slot, sparse=True))
             self._buffers = {key: tracked if old is array else old for key, old in self._buffers.items()}
 
-    def entries(self, shape: Sequence[Size]) -> Whole:
+    def entries(self, shape: Sequence[Size]) -> IndexExpr:
         return product(*map(self.size, shape))
 
-    def size_of(self, type: Type) -> Whole:
+    def size_of(self, type: Type) -> IndexExpr:
         return self.entries(type.shape) if isinstance(type, Real) else 1
 
     def column(self, name: str, bounds: Bounds, *, nil: int, **request: Any) -> Buffer:
         """Whole numbers by node of the batch, with the value `nil` at node -1."""
         return self._request("column", name, 1, bounds, request | {"nil": nil})
 
-    def array(self, name: str, size: Whole, bounds: Bounds | None = None, **request: Any) -> Buffer:
+    def array(self, name: str, size: IndexExpr, bounds: Bounds | None = None, **request: Any) -> Buffer:
         """Data, a table or a result, by row of the data set."""
         return self._request("array", name, size, bounds, request | {"whole": bounds is not None})
 
@@ -89,7 +89,7 @@ class Slots:
     def manifest(self) -> dict[str, Any]:
         return {
             "extents": self._extents,
-            "probes": [param.name for param in self._probes],
+            "probes": [param.name for param in self._accumulators],
             "columns": self._requests["column"],
             "arrays": self._requests["array"],
             "faults": self._faults,
@@ -97,7 +97,7 @@ class Slots:
         }
 
     def _request(
-        self, kind: Any, name: str, size: Whole, bounds: Bounds | None, request: dict[str, Any]
+        self, kind: Any, name: str, size: IndexExpr, bounds: Bounds | None, request: dict[str, Any]
     ) -> Buffer:
         key = f"{kind} {request}"
         if key not in self._buffers:

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from functools import partial
 
 from recnet.backend import real_variables
+from recnet.compiler.ir.indices import calc, own_ref
 from recnet.compiler.ir.statements import Program, Stage
-from recnet.compiler.ir.terms import ONCE, STRUCTURES, Place
-from recnet.compiler.ir.wholes import calc, own_place
+from recnet.compiler.ir.terms import ONCE, STRUCTURES, MemRef
 from recnet.compiler.lowering import arrays, densities
 from recnet.compiler.lowering.context import Context, Value
 from recnet.compiler.lowering.expressions import Lowering
@@ -31,11 +31,11 @@ from recnet.compiler.lowering.weights import weigh_class, weigh_structures
 from recnet.compiler.methods import describe_hidden
 from recnet.compiler.sharing import deciding_inputs, why_not_shared
 from recnet.encoding.ancestry import ancestry
-from recnet_dsl import expressions as e
-from recnet_dsl.declarations import Variable
-from recnet_dsl.network import Component, Network
-from recnet_dsl.shifts import NEUTRAL
-from recnet_dsl.types import Categorical
+from recnet_dsl.network import expressions as e
+from recnet_dsl.network.declarations import Variable
+from recnet_dsl.network.network import Component, Network
+from recnet_dsl.network.shifts import NEUTRAL
+from recnet_dsl.network.types import Categorical
 
 
 def lower(network: Network) -> Program:
@@ -76,7 +76,7 @@ def _lower(network: Network, *, weighted: bool) -> tuple[Program, list[Sighting]
     # EM asks for each of these exposures, even where the branch that reads the parameter has folded away.
     for param in network.signature.parameters:
         if param.step and param.step.role != "table" and not param.fixed:
-            lowering.slots.probe(lowering.slots.params[param.name])
+            lowering.slots.accumulator(lowering.slots.params[param.name])
     manifest = lowering.slots.manifest() | {
         "hidden": describe_hidden(network),
         "sharing": _sharing(network),
@@ -115,7 +115,7 @@ def _component(lowering: Lowering, component: Component) -> Stage:
 
     def fill(context: Context) -> None:
         for equation, state in zip(equations, states, strict=True):
-            with context.sheet.about(equation.target, equation.span.line):
+            with context.builder.about(equation.target, equation.span.line):
                 set_state(context, state, lowering.lower(equation.value, context))
 
     cases = sweep(component.direction, leaves_apart=looks_down(equation.value for equation in equations))
@@ -127,7 +127,7 @@ def _each_output(lowering: Lowering, context: Context) -> Iterator[tuple[Variabl
     for name, variable in lowering.network.variables.items():
         if variable.role == "output" and variable.at_supersource == (context.scope is STRUCTURES):
             equation = lowering.network.equations[name]
-            with context.sheet.about(name, equation.span.line):
+            with context.builder.about(name, equation.span.line):
                 if not lowering.analysis.hidden[equation.value]:
                     yield variable, equation.value, context
                 elif variable.at_supersource:
@@ -150,14 +150,14 @@ def _likelihood(lowering: Lowering, by_class: bool, everywhere: Context) -> None
 
 def _penalties(lowering: Lowering, context: Context) -> None:
     for penalty in lowering.network.penalties:
-        with context.sheet.about("penalty", penalty.span.line):
+        with context.builder.about("penalty", penalty.span.line):
             score(context, "penalty", lowering.real(penalty.value, context))
 
 
 def _priors(lowering: Lowering, context: Context) -> None:
     for name, prior in lowering.network.priors.items():
-        with context.sheet.about(f"{name}_prior", prior.span.line):
-            value = arrays.loaded(own_place(lowering.slots.params[name]))
+        with context.builder.about(f"{name}_prior", prior.span.line):
+            value = arrays.loaded(own_ref(lowering.slots.params[name]))
             if lowering.network.parameters[name].kind == "simplex":
                 value = densities.NonZero(value.term, value.size)
             score(context, "prior", densities.log_density(lowering, prior.value, value, context))
@@ -168,7 +168,7 @@ def _seeds(lowering: Lowering, states: list[Variable], context: Context) -> None
         value = lowering.reads.read(state.name, NEUTRAL, context)
         assert isinstance(value, Value)
         seeds = lowering.slots.array(f"{state.name}_seed", value.size, what="seed", variable=state.name)
-        seed = arrays.loaded(Place(seeds, data_row(state, context), 0, value.size))
+        seed = arrays.loaded(MemRef(seeds, data_row(state, context), 0, value.size))
         score(context, None, context.fold("sum", context.apply("mul", seed, value)))
 
 

@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from recnet.compiler.ir.indices import own_ref
 from recnet.compiler.ir.reals import op
 from recnet.compiler.ir.statements import Loop, Routine, Score, Stage, Statement, Write
-from recnet.compiler.ir.terms import Buffer, Entry, Load, Place
-from recnet.compiler.ir.wholes import own_place
+from recnet.compiler.ir.terms import Buffer, Entry, Load, MemRef
 from recnet.compiler.lowering.context import Context, Value
 from recnet.compiler.lowering.routines import data_row
 from recnet.compiler.lowering.slots import STRUCTURE_ID, Slots
-from recnet_dsl.declarations import Variable
+from recnet_dsl.network.declarations import Variable
 
 _QUERIES = {"STATES", "OUTPUTS", "POSTERIORS", "FILTER", "MARGINAL_OUTPUTS", "SAMPLE"}
 
@@ -19,7 +19,7 @@ def weigh_class(slots: Slots, variable: Variable, context: Context, log_probabil
     """An observation's log-probability, times the weight of its class."""
     weights = slots.array(f"{variable.name}_weight", 1, what="class weights", variable=variable.name)
     return context.apply(
-        "mul", log_probability, Value(Load(Place(weights, data_row(variable, context), 0, 1)), 1)
+        "mul", log_probability, Value(Load(MemRef(weights, data_row(variable, context), 0, 1)), 1)
     )
 
 
@@ -29,11 +29,11 @@ def weigh_structures(slots: Slots, stages: Sequence[Stage]) -> list[Stage]:
 
     def weighted(statement: Statement) -> Iterator[Statement]:
         if isinstance(statement, Score) and statement.total != "prior":
-            site, weight = statement.site, Place(weights, Entry(STRUCTURE_ID, statement.structure), 0, 1)
-            place = own_place(Buffer("weighted_score", "work", 1, site.scope, site.axes))
+            domain, weight = statement.domain, MemRef(weights, Entry(STRUCTURE_ID, statement.structure), 0, 1)
+            ref = own_ref(Buffer("weighted_score", "work", 1, domain.scope, domain.axes))
             product = op("mul", Load(statement.value), Load(weight))
-            yield Loop(site, 1, (Write(place, product),), line=statement.line)
-            statement = replace(statement, value=place)
+            yield Loop(domain, 1, (Write(ref, product),), line=statement.line)
+            statement = replace(statement, value=ref)
         yield statement
 
     def rewritten(routine: Routine) -> Routine:

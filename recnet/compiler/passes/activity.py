@@ -4,22 +4,22 @@ from collections.abc import Iterator
 
 from recnet.compiler.ir.primitives import FLAT, SINGULAR
 from recnet.compiler.ir.statements import Kernel, Loop, Product, Program, Statement
-from recnet.compiler.ir.terms import Buffer, Load, Op, Place, Term, buffers, subterms
+from recnet.compiler.ir.terms import Buffer, Load, MemRef, Op, Term, buffers, subterms
 
 
-def leaves(term: Term) -> Iterator[Place]:
+def leaves(term: Term) -> Iterator[MemRef]:
     """The places that a term's value depends on smoothly."""
     if isinstance(term, Load):
-        yield term.place
+        yield term.ref
     elif isinstance(term, Op) and term.op not in FLAT:
         for arg in term.args:
             yield from leaves(arg)
 
 
-def sources(statement: Statement) -> list[Place]:
+def sources(statement: Statement) -> list[MemRef]:
     match statement:
         case Loop(_, _, (write,)):
-            return [] if write.fold in ("peak", "norm") else list(leaves(write.value))
+            return [] if write.fold in ("detached_max", "norm") else list(leaves(write.value))
         case Product():
             return [statement.left, statement.right]
         case Kernel():
@@ -33,15 +33,15 @@ def active_buffers(program: Program) -> set[Buffer]:
     used = [item for s in statements for item in (*s.reads(), *s.writes()) if isinstance(item, Buffer)]
     seeds = {buffer for buffer in used if buffer.kind == "param" and not buffer.fixed}
     seeds |= {buffer.primal for buffer in used if buffer.primal}
-    seeds |= {buffer for buffer in used if buffer.probe}
-    return _spread(seeds, [(place.buffer, s.outputs()[0].buffer) for s in statements for place in sources(s)])
+    seeds |= {buffer for buffer in used if buffer.accumulator}
+    return _spread(seeds, [(ref.buffer, s.outputs()[0].buffer) for s in statements for ref in sources(s)])
 
 
 def is_singular(statement: Statement) -> bool:
     return any(isinstance(part, Op) and part.op in SINGULAR for part in subterms(*statement.inputs()))
 
 
-def suspect_buffers(program: Program) -> set[Buffer]:
+def maybe_nonfinite_buffers(program: Program) -> set[Buffer]:
     """The buffers that may hold an infinity or a NaN in a sound model, at entries that go unused."""
     writing = [statement for statement in program.statements() if statement.outputs()]
     seeds = {statement.outputs()[0].buffer for statement in writing if is_singular(statement)}

@@ -8,9 +8,11 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
+from recnet.compiler.ir.indices import calc, own_ref, part_of
 from recnet.compiler.ir.primitives import chain_rule
 from recnet.compiler.ir.reals import ONE, ZERO, op
 from recnet.compiler.ir.statements import (
+    Domain,
     Form,
     Kernel,
     Loop,
@@ -20,14 +22,18 @@ from recnet.compiler.ir.statements import (
     Program,
     Routine,
     Score,
-    Site,
     Stage,
     Statement,
     Write,
 )
-from recnet.compiler.ir.terms import Buffer, Load, Number, Op, Place, Setting, Term, Touched, Truth
-from recnet.compiler.ir.wholes import calc, own_place, part_of
-from recnet.compiler.passes.activity import active_buffers, is_singular, leaves, sources, suspect_buffers
+from recnet.compiler.ir.terms import Buffer, Load, MemRef, Number, Op, Setting, Term, Touched, Truth
+from recnet.compiler.passes.activity import (
+    active_buffers,
+    is_singular,
+    leaves,
+    maybe_nonfinite_buffers,
+    sources,
+)
 
 _REVERSED: dict[Order, Order] = {"up": "down", "down": "up"}
 
@@ -39,11 +45,11 @@ def differentiate(program: Program) -> Program:
 
 class _Adjoints:
     def __init__(self, program: Program) -> None:
-        self._active, self._suspect = active_buffers(program), suspect_buffers(program)
+        self._active, self._maybe_nonfinite = active_buffers(program), maybe_nonfinite_buffers(program)
         self._reached: set[Buffer] = set()
         # After a statement that combines, a buffer no longer holds what an earlier one wrote.
         self._combined = Counter(
-            place.buffer for s in program.statements() for place in s.outputs() if s.modes() != ["set"]
+            ref.buffer for s in program.statements() for ref in s.outputs() if s.modes() != ["set"]
         )
 
     def stage(self, stage: Stage) -> Stage:
@@ -57,15 +63,13 @@ class _Adjoints:
         adjoints = tuple(state.adjoint for state in stage.states if state in self._active)
         return replace(stage, backward=tuple(backward), adjoints=adjoints)
 
-    def _of(self, place: Place) -> Place:
-        self._reached.add(place.buffer)
-        adjoint = place.buffer.adjoint
-        return replace(
-            place, buffer=adjoint, row=Touched(adjoint, place.row) if adjoint.sparse else place.row
-        )
+    def _of(self, ref: MemRef) -> MemRef:
+        self._reached.add(ref.buffer)
+        adjoint = ref.buffer.adjoint
+        return replace(ref, buffer=adjoint, row=Touched(adjoint, ref.row) if adjoint.sparse else ref.row)
 
     def _mirror(self, statement: Statement) -> Iterator[Statement]:
-        site, line = statement.site, statement.line
+        domain, line = statement.domain, statement.line
         if isinstance(statement, Score):
             weights: dict[str | None, Term] = {
                 None: ONE,
@@ -75,10 +79,10 @@ class _Adjoints:
             }
             if statement.value.buffer in self._active:
                 yield Loop(
-                    site, 1, (Write(self._of(statement.value), weights[statement.total], "add"),), line=line
+                    domain, 1, (Write(self._of(statement.value), weights[statement.total], "add"),), line=line
                 )
             return
-        read = [place for place in sources(statement) if place.buffer in self._active]
+        read = [ref for ref in sources(statement) if ref.buffer in self._active]
         # A buffer has an adjoint only if a later statement added to it.
         target = statement.outputs()[0] if read else None
         if target is None or (target.buffer not in self._reached and target.buffer.kind != "state"):
@@ -91,34 +95,34 @@ class _Adjoints:
                 if vector in read:
                     other: Form = "plain" if form == "transposed" else "transposed"
                     factors = matrix, self._unless_zero(seed, matrix)
-                    yield Product(site, other, self._of(vector), *factors, "add", stride, line=line)
+                    yield Product(domain, other, self._of(vector), *factors, "add", stride, line=line)
                 if matrix in read:
                     seed = self._unless_zero(seed, vector)
                     factors = (seed, vector) if form == "plain" else (vector, seed)
-                    yield Product(site, "outer", self._of(matrix), *factors, "add", stride, line=line)
+                    yield Product(domain, "outer", self._of(matrix), *factors, "add", stride, line=line)
             case Kernel(_, name, _, (source,), order):
                 yield Kernel(
-                    site, f"{name}_backward", self._of(source), (target, seed), order, "add", line=line
+                    domain, f"{name}_backward", self._of(source), (target, seed), order, "add", line=line
                 )
 
-    def _unless_zero(self, seed: Place, factor: Place) -> Place:
+    def _unless_zero(self, seed: MemRef, factor: MemRef) -> MemRef:
         """The seed of a product, which is skipped where it is zeros if the other factor may not be finite."""
-        if factor.buffer not in self._suspect:
+        if factor.buffer not in self._maybe_nonfinite:
             return seed
         return part_of(seed, 0, seed.size, calc("sub", Truth(seed), 1))
 
     def _mirror_loop(self, loop: Loop, seed: Term) -> Iterator[Statement]:
         (write,) = loop.effects
-        result, value = Load(write.place), write.value
-        folded = write.place.size != loop.size
+        result, value = Load(write.ref), write.value
+        folded = write.ref.size != loop.size
 
         def tally(name: str, start: float, term: Term, mode: Mode) -> tuple[Term, list[Statement]]:
             """A second reduction beside the forward one, into a buffer like its result's."""
-            place = own_place(replace(write.place.buffer, name=f"{write.place.buffer.name}_{name}"))
-            home = Site(place.buffer.scope, place.buffer.axes)
-            return Load(place), [
-                Loop(home, place.size, (Write(place, Number(start)),), line=loop.line),
-                Loop(loop.site, loop.size, (Write(place, term, mode),), line=loop.line),
+            ref = own_ref(replace(write.ref.buffer, name=f"{write.ref.buffer.name}_{name}"))
+            home = Domain(ref.buffer.scope, ref.buffer.axes)
+            return Load(ref), [
+                Loop(home, ref.size, (Write(ref, Number(start)),), line=loop.line),
+                Loop(loop.domain, loop.size, (Write(ref, term, mode),), line=loop.line),
             ]
 
         if write.mode == "max" or (folded and write.fold == "max"):
@@ -135,22 +139,24 @@ class _Adjoints:
             )
             yield from counting + multiplying
             seed = op("where", op("eq", zeros, is_zero), op("mul", seed, op("div", rest, safe)), 0)
-        known = {value: result} if not folded and not self._combined[write.place.buffer] else {}
-        wary = is_singular(loop) or not self._suspect.isdisjoint(loop.reads())
+        known = {value: result} if not folded and not self._combined[write.ref.buffer] else {}
+        nan_safe = is_singular(loop) or not self._maybe_nonfinite.isdisjoint(loop.reads())
         effects = [
-            Write(self._of(place), term, "add")
-            for place, term in self._pull_back(value, seed, known, wary).items()
+            Write(self._of(ref), term, "add")
+            for ref, term in self._pull_back(value, seed, known, nan_safe).items()
             if term != ZERO
         ]
         if effects:
-            yield Loop(loop.site, loop.size, tuple(effects), line=loop.line)
+            yield Loop(loop.domain, loop.size, tuple(effects), line=loop.line)
 
-    def _pull_back(self, term: Term, seed: Term, known: dict[Term, Load], wary: bool) -> dict[Place, Term]:
+    def _pull_back(
+        self, term: Term, seed: Term, known: dict[Term, Load], nan_safe: bool
+    ) -> dict[MemRef, Term]:
         """What `seed`, as the adjoint of `term`, adds to the adjoint of each place that it reads."""
         order: dict[Term, None] = {}
 
         def visit(part: Term) -> None:
-            if part not in order and any(place.buffer in self._active for place in leaves(part)):
+            if part not in order and any(ref.buffer in self._active for ref in leaves(part)):
                 for arg in part.args if isinstance(part, Op) else ():
                     visit(arg)
                 order[part] = None
@@ -161,6 +167,8 @@ class _Adjoints:
             for position, arg in enumerate(part.args if isinstance(part, Op) else ()):
                 if arg in order:
                     assert isinstance(part, Op)
-                    share = chain_rule(part, known.get(part, part), position, adjoints[part], wary=wary)
+                    share = chain_rule(
+                        part, known.get(part, part), position, adjoints[part], nan_safe=nan_safe
+                    )
                     adjoints[arg] = op("add", adjoints[arg], share)
-        return {part.place: adjoints[part] for part in order if isinstance(part, Load)}
+        return {part.ref: adjoints[part] for part in order if isinstance(part, Load)}

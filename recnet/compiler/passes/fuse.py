@@ -14,16 +14,16 @@ from recnet.compiler.ir.terms import (
     ONCE,
     Buffer,
     Entry,
+    IndexExpr,
     Load,
+    LoopIndex,
+    MemRef,
     Number,
     Op,
-    Place,
     Row,
     Scope,
     Setting,
     Term,
-    Turn,
-    Whole,
     subterms,
 )
 
@@ -40,7 +40,7 @@ def _fuse(stage: Stage) -> Stage:
     def fused(routine: Routine) -> Routine:
         recursive = {*stage.states, *stage.adjoints} if routine.order in ("up", "down") else set()
         groups, in_lanes = [], set()
-        for suited, run in groupby(routine.statements, lambda s: _suits_lanes(s) and s.site.scope):
+        for suited, run in groupby(routine.statements, lambda s: _suits_lanes(s) and s.domain.scope):
             statements = list(run)
             # A wave may hold a single node, and then lanes would cost more than they save.
             if suited and routine.order == "chunks" and any(map(_wastes_lanes, statements)):
@@ -58,21 +58,21 @@ def _fuse(stage: Stage) -> Stage:
 
 def _suits_lanes(statement: Statement) -> bool:
     """Whether it is a loop over short arrays, each of which is the row's own or the same for all rows."""
-    site = statement.site
-    if not isinstance(statement, Loop) or site.axes or site.scope is ONCE:
+    domain = statement.domain
+    if not isinstance(statement, Loop) or domain.axes or domain.scope is ONCE:
         return False
 
-    def is_own(place: Place) -> bool:
-        return place.buffer.owned and place == Place(place.buffer, Row(site.scope), 0, place.buffer.size)
+    def is_own(ref: MemRef) -> bool:
+        return ref.buffer.owned and ref == MemRef(ref.buffer, Row(domain.scope), 0, ref.buffer.size)
 
     def is_plain(term: Term) -> bool:
         if isinstance(term, Load):
-            return is_own(term.place) or not (varies(term.place) or term.place.guards)
+            return is_own(term.ref) or not (varies(term.ref) or term.ref.guards)
         return all(map(is_plain, term.args)) if isinstance(term, Op) else isinstance(term, Number | Setting)
 
     short = isinstance(statement.size, int) and statement.size <= _SHORT
     return short and all(
-        is_own(w.place) and w.mode in ("set", "add") and is_plain(w.value) for w in statement.effects
+        is_own(w.ref) and w.mode in ("set", "add") and is_plain(w.value) for w in statement.effects
     )
 
 
@@ -87,7 +87,7 @@ def _wastes_lanes(statement: Statement) -> bool:
 @dataclass(frozen=True, slots=True)
 class _Access:
     buffer: Buffer
-    row: Whole
+    row: IndexExpr
     mode: str
 
 
@@ -95,8 +95,8 @@ def _groups(statements: Iterable[Statement], recursive: set[Buffer]) -> Iterator
     group: list[Statement] = []
     earlier: list[_Access] = []
     for statement in statements:
-        scope, accesses = statement.site.scope, _accesses(statement)
-        fits = bool(group) and len(group) < _LONGEST and scope is group[0].site.scope
+        scope, accesses = statement.domain.scope, _accesses(statement)
+        fits = bool(group) and len(group) < _LONGEST and scope is group[0].domain.scope
         if not (
             fits
             and _goes_row_by_row(statement)
@@ -115,19 +115,19 @@ def _takes_lanes(statement: Statement) -> bool:
 
 
 def _goes_row_by_row(statement: Statement) -> bool:
-    if statement.site.scope is ONCE or isinstance(statement, Record):
+    if statement.domain.scope is ONCE or isinstance(statement, Record):
         return False
     if isinstance(statement, Loop) and runs_across_rows(statement):
-        return not (statement.site.axes or any(is_costly(write.value) for write in statement.effects))
+        return not (statement.domain.axes or any(is_costly(write.value) for write in statement.effects))
     return not (isinstance(statement, Product) and is_tiled(statement))
 
 
 def _accesses(statement: Statement) -> list[_Access]:
     outputs = statement.outputs()
-    addresses = [part for place in outputs for part in (place.row, place.offset, *place.guards)]
-    read = subterms(*statement.inputs(), *addresses, *(axis.count for axis in statement.site.axes))
+    addresses = [part for ref in outputs for part in (ref.row, ref.offset, *ref.guards)]
+    read = subterms(*statement.inputs(), *addresses, *(axis.count for axis in statement.domain.axes))
     return [
-        *(_Access(part.buffer, part.row, "read") for part in read if isinstance(part, Place | Entry)),
+        *(_Access(part.buffer, part.row, "read") for part in read if isinstance(part, MemRef | Entry)),
         *(_Access(p.buffer, p.row, mode) for p, mode in zip(outputs, statement.modes(), strict=False)),
     ]
 
@@ -154,7 +154,7 @@ def _owner(access: _Access, scope: Scope) -> Scope | None:
     if any(isinstance(part, Entry) for part in parts):
         return None
     rows = [part.scope for part in parts if isinstance(part, Row)]
-    if access.buffer.kind == "state" and any(isinstance(part, Turn) for part in parts):
+    if access.buffer.kind == "state" and any(isinstance(part, LoopIndex) for part in parts):
         return None
     for outer in scope.chain:
         if rows == [outer] and (access.buffer.kind == "work" or access.row == Row(outer)):

@@ -35,7 +35,7 @@ def _after(routine: Routine, adjoints: Sequence[Buffer]) -> Iterator[Routine]:
     products = {statement for statement in free if _is_large(statement)}
     # A gradient is only ever added to, in any order, so what else adds to it need not follow.
     results = {target for s in products for target in s.outputs() if target.buffer.owned}
-    return _split(routine, products | _downstream(free, {place.buffer for place in results}), first=False)
+    return _split(routine, products | _downstream(free, {ref.buffer for ref in results}), first=False)
 
 
 def _is_large(statement: Statement) -> bool:
@@ -72,7 +72,7 @@ def _split(routine: Routine, moved: set[Statement], *, first: bool) -> Iterator[
     hoisted = Routine(
         f"{routine.name}_hoisted",
         routine.root,
-        "stretches",
+        "blocks",
         tuple(s for s in routine.statements if s in moved),
     )
     yield from (part for part in ((hoisted, waves) if first else (waves, hoisted)) if part.statements)

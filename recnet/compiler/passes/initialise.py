@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
+from recnet.compiler.ir.indices import own_ref
 from recnet.compiler.ir.reals import ZERO
-from recnet.compiler.ir.statements import Loop, Product, Program, Site, Stage, Statement, Write
-from recnet.compiler.ir.terms import ONCE, Buffer, Place
-from recnet.compiler.ir.wholes import own_place
+from recnet.compiler.ir.statements import Domain, Loop, Product, Program, Stage, Statement, Write
+from recnet.compiler.ir.terms import ONCE, Buffer, MemRef
 
 
 def initialise_adjoints(program: Program) -> Program:
@@ -14,14 +14,14 @@ def initialise_adjoints(program: Program) -> Program:
 
 
 def _initialise(stage: Stage) -> Stage:
-    writes: dict[Buffer, list[tuple[Statement, Place]]] = {}
+    writes: dict[Buffer, list[tuple[Statement, MemRef]]] = {}
     for routine in stage.backward:
         for statement in routine.statements:
-            for place in statement.outputs():
-                if place.buffer.kind == "work" and place.buffer.primal:
-                    writes.setdefault(place.buffer, []).append((statement, place))
+            for ref in statement.outputs():
+                if ref.buffer.kind == "work" and ref.buffer.primal:
+                    writes.setdefault(ref.buffer, []).append((statement, ref))
     cleared = [buffer for buffer in writes if buffer.scope.root is ONCE and not buffer.scope.opened]
-    first: set[tuple[Statement, Place]] = set()
+    first: set[tuple[Statement, MemRef]] = set()
     zeros: dict[Statement, list[Statement]] = {}
     for buffer, found in writes.items():
         if buffer in cleared:
@@ -30,8 +30,10 @@ def _initialise(stage: Stage) -> Stage:
             first.update(cover)
         else:
             statement = found[0][0]
-            site, clearing = Site(buffer.scope, buffer.axes), Write(own_place(buffer), ZERO)
-            zeros.setdefault(statement, []).append(Loop(site, buffer.size, (clearing,), line=statement.line))
+            domain, clearing = Domain(buffer.scope, buffer.axes), Write(own_ref(buffer), ZERO)
+            zeros.setdefault(statement, []).append(
+                Loop(domain, buffer.size, (clearing,), line=statement.line)
+            )
     backward = [
         replace(
             routine,
@@ -42,20 +44,20 @@ def _initialise(stage: Stage) -> Stage:
     return replace(stage, backward=tuple(backward), adjoints=(*stage.adjoints, *cleared))
 
 
-def _cover(buffer: Buffer, writes: list[tuple[Statement, Place]]) -> list[tuple[Statement, Place]]:
+def _cover(buffer: Buffer, writes: list[tuple[Statement, MemRef]]) -> list[tuple[Statement, MemRef]]:
     """The first writes, if they reach each entry of each row exactly once, before any other does."""
-    whole, pieces = own_place(buffer), []
-    for count, (statement, place) in enumerate(writes, 1):
+    whole, pieces = own_ref(buffer), []
+    for count, (statement, ref) in enumerate(writes, 1):
         certain = not isinstance(statement, Product) or not (statement.left.guards or statement.right.guards)
-        if statement.site != Site(buffer.scope, buffer.axes) or place.row != whole.row or place.guards:
+        if statement.domain != Domain(buffer.scope, buffer.axes) or ref.row != whole.row or ref.guards:
             return []
         if not certain or not isinstance(statement, Loop | Product):
             return []
-        complete = count == 1 and place == whole
+        complete = count == 1 and ref == whole
         if not complete:
-            if not (isinstance(place.offset, int) and isinstance(place.size, int)):
+            if not (isinstance(ref.offset, int) and isinstance(ref.size, int)):
                 return []
-            pieces.append((place.offset, place.offset + place.size))
+            pieces.append((ref.offset, ref.offset + ref.size))
             starts, stops = zip(*sorted(pieces), strict=True)
             complete = (0, *stops) == (*starts, buffer.size)
         if complete:
@@ -63,10 +65,10 @@ def _cover(buffer: Buffer, writes: list[tuple[Statement, Place]]) -> list[tuple[
     return []
 
 
-def _set(statement: Statement, first: set[tuple[Statement, Place]]) -> Statement:
+def _set(statement: Statement, first: set[tuple[Statement, MemRef]]) -> Statement:
     if isinstance(statement, Product) and (statement, statement.target) in first:
         return replace(statement, mode="set")
     if isinstance(statement, Loop):
-        effects = (replace(w, mode="set") if (statement, w.place) in first else w for w in statement.effects)
+        effects = (replace(w, mode="set") if (statement, w.ref) in first else w for w in statement.effects)
         return replace(statement, effects=tuple(effects))
     return statement

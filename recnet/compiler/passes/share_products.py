@@ -8,21 +8,21 @@ it needs.
 import math
 from dataclasses import replace
 
+from recnet.compiler.ir.indices import FREQUENT_COUNT, calc, part_of, product, row_of
 from recnet.compiler.ir.reals import load
-from recnet.compiler.ir.statements import Loop, Product, Program, Routine, Site, Stage, Statement, Write
+from recnet.compiler.ir.statements import Domain, Loop, Product, Program, Routine, Stage, Statement, Write
 from recnet.compiler.ir.terms import (
+    FREQUENT,
     INNER,
     ONCE,
-    POPULAR,
     Axis,
     Buffer,
-    Place,
+    IndexExpr,
+    LoopIndex,
+    MemRef,
     Row,
-    Turn,
-    Whole,
     subterms,
 )
-from recnet.compiler.ir.wholes import POPULAR_COUNT, calc, part_of, product, row_of
 
 # Below this many entries, choosing between the two ways costs as much as the product.
 _SMALLEST_MATRIX = 2048
@@ -31,13 +31,13 @@ _SMALLEST_MATRIX = 2048
 def share_products(program: Program) -> Program:
     if program.manifest["sharing"] is None:
         return program
-    ways: dict[Whole, int] = {}
+    ways: dict[IndexExpr, int] = {}
     shared = program.with_stages(lambda stage: _share(stage, ways))
     # A popular leaf is multiplied for every way in which it could be read, so it must be met more often.
     return replace(shared, manifest=shared.manifest | {"popular_from": sum(ways.values()) + bool(ways)})
 
 
-def _share(stage: Stage, ways: dict[Whole, int]) -> Stage:
+def _share(stage: Stage, ways: dict[IndexExpr, int]) -> Stage:
     if stage.purpose != "component" or (waves := stage.forward[-1]).root is not INNER:
         return stage
     kept: list[Product] = []
@@ -49,26 +49,28 @@ def _share(stage: Stage, ways: dict[Whole, int]) -> Stage:
         axes, target, child = _axes(statement), statement.target, statement.right.row
         ways[child] = max(ways.get(child, 1), math.prod(a.count for a in axes if isinstance(a.count, int)))
         size = product(*(axis.count for axis in axes), target.size)
-        buffer = Buffer(f"{statement.left.buffer.name}_{statement.right.buffer.name}", "state", size, POPULAR)
-        place = Place(buffer, Row(POPULAR), calc("mul", row_of(ONCE, axes), target.size), target.size)
-        leaf = replace(statement.right, row=Row(POPULAR), guards=())
-        site = Site(POPULAR, axes)
-        kept.append(replace(statement, site=site, target=place, right=leaf, mode="set"))
+        buffer = Buffer(
+            f"{statement.left.buffer.name}_{statement.right.buffer.name}", "state", size, FREQUENT
+        )
+        ref = MemRef(buffer, Row(FREQUENT), calc("mul", row_of(ONCE, axes), target.size), target.size)
+        leaf = replace(statement.right, row=Row(FREQUENT), guards=())
+        domain = Domain(FREQUENT, axes)
+        kept.append(replace(statement, domain=domain, target=ref, right=leaf, mode="set"))
 
-        guards = *statement.right.guards, calc("sub", calc("sub", POPULAR_COUNT, 1), child)
-        found = load(part_of(replace(place, row=child), 0, target.size, *guards))
+        guards = *statement.right.guards, calc("sub", calc("sub", FREQUENT_COUNT, 1), child)
+        found = load(part_of(replace(ref, row=child), 0, target.size, *guards))
         adding = Loop(
-            statement.site, target.size, (Write(target, found, statement.mode),), line=statement.line
+            statement.domain, target.size, (Write(target, found, statement.mode),), line=statement.line
         )
         statements.insert(_before_products(statements, target), adding)
-        unpopular = replace(statement.right, guards=(calc("sub", child, POPULAR_COUNT),))
-        statements.append(replace(statement, right=unpopular, mode="add"))
+        infrequent = replace(statement.right, guards=(calc("sub", child, FREQUENT_COUNT),))
+        statements.append(replace(statement, right=infrequent, mode="add"))
     if not kept:
         return stage
-    popular = Routine(f"{waves.name.removesuffix('_inner')}_popular", POPULAR, "chunks", tuple(kept))
+    frequent = Routine(f"{waves.name.removesuffix('_inner')}_frequent", FREQUENT, "chunks", tuple(kept))
     return replace(
         stage,
-        forward=(*stage.forward[:-1], popular, replace(waves, statements=tuple(statements))),
+        forward=(*stage.forward[:-1], frequent, replace(waves, statements=tuple(statements))),
         states=(*stage.states, *(statement.target.buffer for statement in kept)),
     )
 
@@ -86,7 +88,7 @@ def _reads_a_child(statement: Product) -> bool:
         and not matrix.guards
         and all(guard == vector.row for guard in vector.guards)
         and not any(isinstance(part, Row) for part in mentioned)
-        and {part.axis for part in mentioned if isinstance(part, Turn)} == set(_axes(statement))
+        and {part.axis for part in mentioned if isinstance(part, LoopIndex)} == set(_axes(statement))
         and all(isinstance(axis.count, int) for axis in _axes(statement))
     )
 
@@ -94,14 +96,14 @@ def _reads_a_child(statement: Product) -> bool:
 def _axes(statement: Product) -> tuple[Axis, ...]:
     """Those that pick the matrix, such as the child's position."""
     mentioned = subterms(statement.left, statement.right.offset)
-    return tuple(axis for axis in statement.site.axes if Turn(axis) in mentioned)
+    return tuple(axis for axis in statement.domain.axes if LoopIndex(axis) in mentioned)
 
 
-def _before_products(statements: list[Statement], target: Place) -> int:
+def _before_products(statements: list[Statement], target: MemRef) -> int:
     """The place ahead of the last few products that add to `target`, where a loop can join the one before."""
-    place = len(statements)
-    while place and isinstance(last := statements[place - 1], Product):
+    ref = len(statements)
+    while ref and isinstance(last := statements[ref - 1], Product):
         if last.target != target or last.mode != "add":
             break
-        place -= 1
-    return place
+        ref -= 1
+    return ref

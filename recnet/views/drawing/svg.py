@@ -7,7 +7,7 @@ from html import escape
 from itertools import groupby
 
 from recnet.views.unfolded import printable
-from recnet_dsl.shifts import Link, Shift
+from recnet_dsl.network.shifts import Link, Shift
 
 COLOURS = {
     "paper": "#ffffff",

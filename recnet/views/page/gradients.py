@@ -16,8 +16,8 @@ from recnet.reference.parameters import Parameters
 from recnet.reference.queries import Queries
 from recnet.reference.tape import Value
 from recnet_dsl import Network
-from recnet_dsl.expressions import LinkRead, Read
-from recnet_dsl.types import Real
+from recnet_dsl.network.expressions import LinkRead, Read
+from recnet_dsl.network.types import Real
 
 
 def gradient_sizes(network: Network, params: Arrays, data: Observations) -> dict[str, list[float]]:

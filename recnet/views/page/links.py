@@ -5,12 +5,13 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from recnet.compiler.printing.names import comment
+from recnet.compiler.codegen.names import comment
 from recnet.views.page.tracing import TracedCode, cited_lines
-from recnet_dsl import Network, syntax
-from recnet_dsl.expressions import Param, walk
-from recnet_dsl.parser import parse_statements
-from recnet_dsl.report import Report
+from recnet_dsl import Network
+from recnet_dsl.diagnostics.report import Report
+from recnet_dsl.network.expressions import Param, walk
+from recnet_dsl.parsing import syntax
+from recnet_dsl.parsing.parser import parse_statements
 from recnet_dsl.span import Span
 
 

@@ -6,13 +6,13 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from recnet.evidence import observable
+from recnet.engine.evidence import observable
 from recnet.model import Model
 from recnet.structures import Structures
 from recnet.views.page.gradients import gradient_sizes
 from recnet.views.unfolded import printable
-from recnet_dsl.declarations import Variable
-from recnet_dsl.types import Real
+from recnet_dsl.network.declarations import Variable
+from recnet_dsl.network.types import Real
 
 MOST_ENTRIES = 64
 """Of one vector or distribution. A longer one shows its first entries, or its most probable values."""

@@ -8,17 +8,17 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 
+from recnet.compiler.codegen.module import print_traced
 from recnet.compiler.ir.statements import Product, Program, Statement
-from recnet.compiler.ir.terms import POPULAR, Buffer, Entry, Load, Op, Part, Place, Turn, subterms
+from recnet.compiler.ir.terms import FREQUENT, Buffer, Entry, Load, LoopIndex, MemRef, Op, Part, subterms
 from recnet.compiler.lowering.reads import Sighting
 from recnet.compiler.lowering.stages import lower_traced
 from recnet.compiler.pipeline import steps
-from recnet.compiler.printing.module import print_traced
 from recnet_dsl import Network
-from recnet_dsl.expressions import Named, walk
-from recnet_dsl.network import Equation
-from recnet_dsl.recursion import deep_recursion
-from recnet_dsl.shifts import Link, Shift, Step
+from recnet_dsl._host.recursion import deep_recursion
+from recnet_dsl.network.expressions import Named, walk
+from recnet_dsl.network.network import Equation
+from recnet_dsl.network.shifts import Link, Shift, Step
 
 
 @dataclass(frozen=True)
@@ -38,8 +38,8 @@ def trace(network: Network, dtype: str) -> TracedCode:
         spelling: dict[Hashable, set[int]] = defaultdict(set)
         for number, origin in origins.items():
             for spelled in origin.parts:
-                place = spelled.place if isinstance(spelled, Load) else spelled
-                own = tables[place.buffer.primal or place.buffer] if isinstance(place, Place) else ()
+                place = spelled.ref if isinstance(spelled, Load) else spelled
+                own = tables[place.buffer.primal or place.buffer] if isinstance(place, MemRef) else ()
                 for part in subterms(spelled):
                     if part not in own:
                         spelling[_identity(part, kept)].add(number)
@@ -74,12 +74,12 @@ def _signs(sighting: Sighting) -> Iterator[Part]:
         if isinstance(part, Op):
             waiting += part.args
         elif not isinstance(part, int):
-            yield part.place if isinstance(part, Load) else part
+            yield part.ref if isinstance(part, Load) else part
 
 
 def _identity(part: Part, kept: dict[Buffer, Buffer]) -> Hashable:
     """The same for a row of a buffer, any slice of that, and their adjoints."""
-    if not isinstance(part, Place | Entry):
+    if not isinstance(part, MemRef | Entry):
         return part
     buffer = part.buffer.primal or part.buffer
     return kept.get(buffer, buffer), part.row
@@ -87,21 +87,21 @@ def _identity(part: Part, kept: dict[Buffer, Buffer]) -> Hashable:
 
 def _kept_products(program: Program) -> dict[Buffer, Buffer]:
     """A popular leaf's product with a matrix is kept, and its parent reads that in the place of its state."""
-    products = (s for s in program.statements() if isinstance(s, Product) and s.site.scope is POPULAR)
+    products = (s for s in program.statements() if isinstance(s, Product) and s.domain.scope is FREQUENT)
     return {s.target.buffer: s.right.buffer for s in products if not s.target.buffer.primal}
 
 
-def _tables(program: Program) -> dict[Buffer, set[Turn]]:
+def _tables(program: Program) -> dict[Buffer, set[LoopIndex]]:
     """The turns that lay out each buffer. A hidden state's value that only finds room there is no read."""
-    found: dict[Buffer, set[Turn]] = defaultdict(set)
+    found: dict[Buffer, set[LoopIndex]] = defaultdict(set)
     for place in (place for statement in program.statements() for place in statement.outputs()):
-        found[place.buffer].update(part for part in subterms(place) if isinstance(part, Turn))
+        found[place.buffer].update(part for part in subterms(place) if isinstance(part, LoopIndex))
     return found
 
 
 def _named_for(statement: Statement, variables: list[str]) -> set[str]:
     """Of variables that one line defines, those whose buffers a statement fills, or takes its seed from."""
-    read = [part.buffer for part in subterms(*statement.inputs()) if isinstance(part, Place)]
+    read = [part.buffer for part in subterms(*statement.inputs()) if isinstance(part, MemRef)]
     filled = [place.buffer for place in statement.outputs()]
     backward = any(buffer.primal for buffer in filled)
     found = set()

@@ -1,14 +1,14 @@
 """An output at the supersource of an empty structure, where each hidden state is its frontier."""
 
-from recnet.compiler.ir.terms import Axis, Turn, Whole
-from recnet.compiler.ir.wholes import NIL
+from recnet.compiler.ir.indices import NIL
+from recnet.compiler.ir.terms import Axis, IndexExpr, LoopIndex
 from recnet.compiler.lowering import arrays, densities
 from recnet.compiler.lowering.context import Context, Value
 from recnet.compiler.lowering.expressions import Lowering
 from recnet.compiler.lowering.observations import width_of
 from recnet.compiler.lowering.reads import number
 from recnet.compiler.methods import hidden_reads, is_drawn
-from recnet_dsl import expressions as e
+from recnet_dsl.network import expressions as e
 
 
 def log_density(lowering: Lowering, expr: e.Expr, value: densities.Observed, context: Context) -> Value:
@@ -17,11 +17,11 @@ def log_density(lowering: Lowering, expr: e.Expr, value: densities.Observed, con
         return densities.log_density(lowering, expr, value, inner)
     factor, logs = densities.factored(lowering, expr, value, inner)
     chances = arrays.tabulate(context, inner, inner.apply("mul", factor, chance))
-    terms, peak = arrays.rescaled(context, chances, arrays.tabulate(context, inner, logs))
-    return context.apply("add", peak, context.apply("log", context.fold("sum", terms)))
+    terms, maximum = arrays.rescaled(context, chances, arrays.tabulate(context, inner, logs))
+    return context.apply("add", maximum, context.apply("log", context.fold("sum", terms)))
 
 
-def mean(lowering: Lowering, expr: e.Expr, size: Whole, context: Context) -> Value:
+def mean(lowering: Lowering, expr: e.Expr, size: IndexExpr, context: Context) -> Value:
     inner, chance = _draws(lowering, expr, context)
     total = context.new(context.here, "mean", size)
     context.assign(context.here, total, Value(number(0).term, size))
@@ -33,14 +33,14 @@ def mean(lowering: Lowering, expr: e.Expr, size: Whole, context: Context) -> Val
 
 def _draws(lowering: Lowering, expr: e.Expr, context: Context) -> tuple[Context, Value]:
     """A context with an axis for each learned frontier that `expr` reads, and each turn's probability."""
-    values: dict[str, Whole] = {}
+    values: dict[str, IndexExpr] = {}
     chance = number(1)
     for read in hidden_reads(lowering.network, expr):
         variable = lowering.network.variables[read.variable]
         values[variable.name] = lowering.reads.settled_frontier(variable)
         if is_drawn(variable):
             axis = Axis(variable.name, width_of(lowering, variable))
-            context, values[variable.name] = context.under(axis), Turn(axis)
+            context, values[variable.name] = context.under(axis), LoopIndex(axis)
             frontier = lowering.reads.frontier(variable, axis.count, NIL, 1)
-            chance = context.apply("mul", chance, arrays.view(context, frontier, Turn(axis), 1))
+            chance = context.apply("mul", chance, arrays.view(context, frontier, LoopIndex(axis), 1))
     return context.supposing(lambda read, _: values[read.variable]), chance

@@ -5,18 +5,18 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial, reduce
 
-from recnet.compiler.ir.reals import ONE, ZERO, from_whole
-from recnet.compiler.ir.terms import Axis, Place, Truth, Turn, Whole
-from recnet.compiler.ir.wholes import NIL, calc, exists, part_of
+from recnet.compiler.ir.indices import NIL, calc, exists, part_of
+from recnet.compiler.ir.reals import ONE, ZERO, from_index
+from recnet.compiler.ir.terms import Axis, IndexExpr, LoopIndex, MemRef, Truth
 from recnet.compiler.lowering import arrays, densities
 from recnet.compiler.lowering.context import Context, Value
 from recnet.compiler.lowering.control import choose
 from recnet.compiler.lowering.expressions import Lowering
 from recnet.compiler.lowering.observations import allowed, exists_here, observation, width_of
-from recnet_dsl import expressions as e
-from recnet_dsl.declarations import Variable
-from recnet_dsl.shifts import NEUTRAL
-from recnet_dsl.values import unnamed
+from recnet_dsl.elaboration.values import unnamed
+from recnet_dsl.network import expressions as e
+from recnet_dsl.network.declarations import Variable
+from recnet_dsl.network.shifts import NEUTRAL
 
 # The list of each value's evidence is made anew for every pass, so a longer one would cost more than it
 # saves.
@@ -37,27 +37,27 @@ class Evidence:
         self._plain = [pair for pair in self.outputs if _gives_probabilities(pair[1].value)]
         self._logged = [pair for pair in self.outputs if pair not in self._plain]
         self.has_logs = bool(self._logged)
-        self._lists: dict[str, Place] = {}
+        self._lists: dict[str, MemRef] = {}
 
     def for_each_value(
-        self, context: Context, body: Callable[[Context], Value], into: Place | None = None
+        self, context: Context, body: Callable[[Context], Value], into: MemRef | None = None
     ) -> Value:
         inner = self._each_value(context)[0]
         return arrays.tabulate(context, inner, body(inner), into)
 
-    def _each_value(self, context: Context) -> tuple[Context, Turn]:
-        turn = Turn(Axis(self._state.name, self._size))
-        return context.under(turn.axis).supposing(lambda *_: turn), turn
+    def _each_value(self, context: Context) -> tuple[Context, LoopIndex]:
+        iteration = LoopIndex(Axis(self._state.name, self._size))
+        return context.under(iteration.axis).supposing(lambda *_: iteration), iteration
 
     def parts(self, context: Context) -> tuple[Value | None, Value | None]:
         """The probabilities and the logs. A density of zero is among the first, where it has a derivative."""
         chances = [allowed(self._lowering, self._state, context)] if self._state.attribute else []
         logs = []
         for variable, equation in self._plain:
-            with context.sheet.about(variable.name, equation.span.line):
+            with context.builder.about(variable.name, equation.span.line):
                 chances.append(self._chances(context, variable, equation.value))
         for variable, equation in self._logged:
-            with context.sheet.about(variable.name, equation.span.line):
+            with context.builder.about(variable.name, equation.span.line):
                 factors, part = self._densities(context, variable, equation.value)
                 chances += [factors] if factors else []
                 logs.append(part)
@@ -78,8 +78,8 @@ class Evidence:
             counts = densities.Poisson(self._lowering, law, self._each_value(observed)[0])
             factors = context.new(context.here, "factors", self._size)
             context.assign(context.here, factors, Value(ONE, self._size))
-            for place, part in zip((factors, logs), counts.side_by_side(observed, value), strict=True):
-                observed.assign(observed.here, place, part)
+            for ref, part in zip((factors, logs), counts.side_by_side(observed, value), strict=True):
+                observed.assign(observed.here, ref, part)
             return arrays.loaded(factors), arrays.loaded(logs)
         part = self.for_each_value(
             observed, partial(densities.log_density, self._lowering, expr, value), logs
@@ -90,11 +90,11 @@ class Evidence:
         factors, finite = (context.new(context.here, name, self._size) for name in ("factors", "finite"))
         context.assign(context.here, factors, context.apply("sub", 1, arrays.loaded(is_zero)))
         context.assign(context.here, finite, context.apply("where", arrays.loaded(is_zero), 0, part))
-        each, turn = self._each_value(context.branch(Truth(is_zero), "zeros"))
-        own = arrays.view(each, part, turn, 1)
+        each, iteration = self._each_value(context.branch(Truth(is_zero), "zeros"))
+        own = arrays.view(each, part, iteration, 1)
         for inner, zero, rest in densities.at_zeros(self._lowering, expr, value, own, each):
-            inner.assign(inner.here, part_of(factors, turn, 1), zero, "add")
-            inner.assign(inner.here, part_of(finite, turn, 1), rest, "add")
+            inner.assign(inner.here, part_of(factors, iteration, 1), zero, "add")
+            inner.assign(inner.here, part_of(finite, iteration, 1), rest, "add")
         return arrays.loaded(factors), arrays.loaded(finite)
 
     @staticmethod
@@ -112,7 +112,7 @@ class Evidence:
             row = replace(self._list(context, variable, expr, value, listed), row=code)
             found = arrays.loaded(part_of(row, 0, self._size, code))
             self._lowering.reads.note(self._state.name, NEUTRAL, found)
-            start = context.apply("add", found, Value(from_whole(calc("lt", code, 0)), 1))
+            start = context.apply("add", found, Value(from_index(calc("lt", code, 0)), 1))
         context.assign(context.here, part, start)
         unlisted = calc("and", calc("not", listed), exists(value.code))
         for name, holds in ("observed", unlisted), ("one_of", calc("lt", value.code, 0)):
@@ -134,13 +134,13 @@ class Evidence:
         return False
 
     def _list(
-        self, context: Context, variable: Variable, expr: e.Expr, value: densities.Category, listed: Whole
-    ) -> Place:
+        self, context: Context, variable: Variable, expr: e.Expr, value: densities.Category, listed: IndexExpr
+    ) -> MemRef:
         """A row of evidence for each value that could be observed: the parameter's columns, side by side."""
         if variable.name not in self._lists:
             axis = Axis("value", calc("select", listed, value.members.size, 0))
             each = context.under(axis)
-            chance = partial(self._chance, expr, replace(value, code=Turn(axis)), True)
+            chance = partial(self._chance, expr, replace(value, code=LoopIndex(axis)), True)
             self._lists[variable.name] = each.store(self.for_each_value(each, chance))
         return self._lists[variable.name]
 
@@ -150,7 +150,7 @@ class Evidence:
             chosen = choose(context, self._lowering.condition(expr, context), yes, no, 1)
             assert isinstance(chosen, Value)
             return chosen
-        size: Whole = value.members.size
+        size: IndexExpr = value.members.size
         probs = densities.mean(self._lowering, expr, size, context)
         if single:
             return arrays.view(context, probs, value.code, 1)

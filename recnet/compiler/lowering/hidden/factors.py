@@ -8,10 +8,10 @@ Going backwards from the posterior weights of the tables' entries, it gives the 
 from collections.abc import Callable, Iterator
 from hashlib import sha256
 
-from recnet.compiler.ir.reals import from_whole
+from recnet.compiler.ir.indices import NIL, calc, exists, own_ref
+from recnet.compiler.ir.reals import from_index
 from recnet.compiler.ir.statements import Record, Stage
-from recnet.compiler.ir.terms import Axis, Entry, EntryNumber, Place, Turn, Whole
-from recnet.compiler.ir.wholes import NIL, calc, exists, own_place
+from recnet.compiler.ir.terms import Axis, Entry, EntryNumber, IndexExpr, LoopIndex, MemRef
 from recnet.compiler.lowering import arrays, densities
 from recnet.compiler.lowering.context import Context, Value
 from recnet.compiler.lowering.expressions import Lowering
@@ -21,10 +21,10 @@ from recnet.compiler.lowering.reads import number
 from recnet.compiler.lowering.routines import EACH_NODE, result_of, routines, score
 from recnet.compiler.lowering.slots import ID
 from recnet.compiler.methods import FactorKind, factor_kinds, is_drawn, switches_in
-from recnet_dsl import expressions as e
-from recnet_dsl.declarations import Variable
-from recnet_dsl.shifts import Link
-from recnet_dsl.values import unnamed
+from recnet_dsl.elaboration.values import unnamed
+from recnet_dsl.network import expressions as e
+from recnet_dsl.network.declarations import Variable
+from recnet_dsl.network.shifts import Link
 
 # What to do with the leaf of a distribution's `if`s, at the assignments that reach it. A component of a
 # `Switch` comes with its share of the mixture.
@@ -48,12 +48,12 @@ class _Factors:
     def record(self, nodes: Context) -> None:
         """A row for each factor, and one for each vertex or draw that it reads."""
         for kind in self._kinds:
-            with nodes.sheet.about(kind.variable.name, self._line(kind.variable)):
+            with nodes.builder.about(kind.variable.name, self._line(kind.variable)):
                 context = nodes.branch(exists_here(self.lowering, kind.variable, nodes), "supersource")
                 if (instance := self._instances(kind, context)) is None:
                     continue
-                head = kind.number, Entry(ID, nodes.node), _turn(kind, instance)
-                instance.emit(Record(instance.here, (*head, NIL, NIL, 1), line=nodes.sheet.line))
+                head = kind.number, Entry(ID, nodes.node), _iteration(kind, instance)
+                instance.emit(Record(instance.here, (*head, NIL, NIL, 1), line=nodes.builder.line))
                 for read, links in kind.reads:
                     inner: Context | None = instance
                     for link in links:
@@ -61,9 +61,9 @@ class _Factors:
                     if inner:
                         variable = self._network.variables[read.variable]
                         fields = *head, self.hidden.index(variable), *self.locate(read, inner)[1:]
-                        inner.emit(Record(inner.here, fields, line=nodes.sheet.line))
+                        inner.emit(Record(inner.here, fields, line=nodes.builder.line))
 
-    def locate(self, read: e.Read, context: Context) -> tuple[Whole, Whole, Whole]:
+    def locate(self, read: e.Read, context: Context) -> tuple[IndexExpr, IndexExpr, IndexExpr]:
         """The node that a read reaches; a key; and the position of the step that found no node.
 
         The key is the node's number in the data set; or, below -1, names the draw from a learned frontier.
@@ -77,7 +77,7 @@ class _Factors:
 
     def fill(self, nodes: Context) -> None:
         for variable in self._variables:
-            with nodes.sheet.about(variable.name, self._line(variable)):
+            with nodes.builder.about(variable.name, self._line(variable)):
                 if variable.role == "output":
                     self._fill_output(variable, nodes)
                 elif variable.role == "input":
@@ -94,7 +94,7 @@ class _Factors:
         for kind in self._kinds:
             if (variable := kind.variable).role != "output":
                 continue
-            with nodes.sheet.about(variable.name, self._line(variable)):
+            with nodes.builder.about(variable.name, self._line(variable)):
                 for here, mean in predictions(self.lowering, variable, nodes):
                     if instance := self._instances(kind, here):
                         rows = _Assignments(self, kind, instance)
@@ -129,7 +129,7 @@ class _Factors:
             self._visit(variable, observed, add_chance)
             self._fill_with_ones(variable, nodes.branch(calc("not", present), "absent"), 1)
 
-    def _fill_with_ones(self, variable: Variable, context: Context, width: Whole) -> None:
+    def _fill_with_ones(self, variable: Variable, context: Context, width: IndexExpr) -> None:
         rows = _Assignments(self, self._kind(variable, None), context)
         rows.add(rows.context, Value(number(1).term, width))
 
@@ -139,7 +139,7 @@ class _Factors:
             return Mixture(self.lowering, leaf, context).probs(context)
         if variable.random:
             return densities.mean(self.lowering, leaf, size, context)
-        code = Value(from_whole(self.lowering.whole(leaf, context)), 1)
+        code = Value(from_index(self.lowering.integer(leaf, context)), 1)
         return context.apply("eq", Value(EntryNumber(), size), code)
 
     def _visit(self, variable: Variable, context: Context, visit: Visit, expr: e.Expr | None = None) -> None:
@@ -211,22 +211,22 @@ class _Assignments:
 
     def __init__(self, factors: _Factors, kind: FactorKind, instances: Context) -> None:
         self._factors, self.kind = factors, kind
-        found = calc("factor_of", Entry(ID, instances.node), kind.number, _turn(kind, instances))
-        self._factor = instances.store_whole(found, "factor", instances.here)
+        found = calc("factor_of", Entry(ID, instances.node), kind.number, _iteration(kind, instances))
+        self._factor = instances.store_index(found, "factor", instances.here)
         axis = Axis("joint", calc("assignment_count", self._factor))
         rows = instances.ragged("assignment", "assignments", axis, 1)
-        self._joint = rows.store_whole(Turn(axis), "joint", rows.here)
-        self._row = rows.store_whole(calc("table_row", self._factor, self._joint), "row", rows.here)
+        self._joint = rows.store_index(LoopIndex(axis), "joint", rows.here)
+        self._row = rows.store_index(calc("table_row", self._factor, self._joint), "row", rows.here)
         self.context = rows.supposing(self._value)
 
-    def _value(self, read: e.Read, context: Context) -> Whole:
+    def _value(self, read: e.Read, context: Context) -> IndexExpr:
         variable = self._factors.lowering.network.variables[read.variable]
         node, key, _ = self._factors.locate(read, context)
         value = calc("argument", self._factor, self._joint, self._factors.hidden.index(variable), key)
         if not is_drawn(variable):
             frontier = self._factors.lowering.reads.settled_frontier(variable)
             value = calc("select", exists(node), value, frontier)
-        return context.store_whole(value, variable.name)
+        return context.store_index(value, variable.name)
 
     def chance_of_draws(self) -> Value:
         """The probability of the values drawn from learned frontiers. Adding to one row sums them out."""
@@ -235,19 +235,19 @@ class _Assignments:
             if is_drawn(variable) and any(read.variable == variable.name for read, _ in self.kind.reads):
                 axis = Axis("draw", slots.extent("most draws"))
                 inner, by_position = context.under(axis), int(variable.frontier.kind == "per position")
-                at = inner.store_whole(
-                    calc("draw_entry", self._factor, self._joint, index, Turn(axis), by_position)
+                at = inner.store_index(
+                    calc("draw_entry", self._factor, self._joint, index, LoopIndex(axis), by_position)
                 )
-                frontier = arrays.loaded(own_place(slots.params[f"{variable.name}.frontier"]))
+                frontier = arrays.loaded(own_ref(slots.params[f"{variable.name}.frontier"]))
                 drawn = arrays.view(inner, frontier, at, 1, at)
-                factor = inner.apply("add", drawn, Value(from_whole(calc("lt", at, 0)), 1))
+                factor = inner.apply("add", drawn, Value(from_index(calc("lt", at, 0)), 1))
                 product = context.new(context.here, "chance")
                 context.assign(context.here, product, number(1))
                 inner.assign(inner.here, product, factor, "mul")
                 chance = context.apply("mul", chance, arrays.loaded(product))
         return chance
 
-    def seeds(self, size: Whole) -> Value:
+    def seeds(self, size: IndexExpr) -> Value:
         return arrays.loaded(self._in("seeds", size))
 
     def log_slope(self, context: Context) -> Value:
@@ -261,24 +261,24 @@ class _Assignments:
         context.assign(context.here, self._in("tables", value.size), entries, "add")
         score(context, None, context.fold("sum", context.apply("mul", value, self.seeds(value.size))))
 
-    def _in(self, what: str, size: Whole) -> Place:
-        return Place(self._factors.lowering.slots.array(what, 1, what=what), 0, self._row, size)
+    def _in(self, what: str, size: IndexExpr) -> MemRef:
+        return MemRef(self._factors.lowering.slots.array(what, 1, what=what), 0, self._row, size)
 
 
-def _turn(kind: FactorKind, context: Context) -> Whole:
+def _iteration(kind: FactorKind, context: Context) -> IndexExpr:
     """What tells apart the components of one node's `Switch`."""
     return _link_code(kind.switch.link, context) if kind.switch else 0
 
 
-def _link_code(link: Link, context: Context) -> Whole:
+def _link_code(link: Link, context: Context) -> IndexExpr:
     binding = context.bindings[link]
     return binding.entry if link.range == "parents" else binding.position
 
 
-def path_code(read: e.Read, context: Context) -> Whole:
+def path_code(read: e.Read, context: Context) -> IndexExpr:
     """A hash of a path, the same however it is spelled: `q1^-1`, or `q[k]^-1` at the first position."""
     constant = 0
-    varying: Whole = 0
+    varying: IndexExpr = 0
     for index, step in enumerate(read.shift.steps):
         weight = 2**26 + int.from_bytes(sha256(str(index).encode()).digest()[:3])
         constant += weight * (step.to == "parent")

@@ -6,9 +6,9 @@ derivative, so it is not written here: differentiation makes it, and posteriors 
 
 from collections.abc import Iterator
 
+from recnet.compiler.ir.indices import calc
 from recnet.compiler.ir.statements import Stage
-from recnet.compiler.ir.terms import NODES, Buffer, Load, Place, Setting, Whole
-from recnet.compiler.ir.wholes import calc
+from recnet.compiler.ir.terms import NODES, Buffer, IndexExpr, Load, MemRef, Setting
 from recnet.compiler.lowering import arrays
 from recnet.compiler.lowering.context import Context, Value
 from recnet.compiler.lowering.control import write
@@ -28,8 +28,8 @@ from recnet.compiler.lowering.routines import (
     sweep,
 )
 from recnet.compiler.methods import hidden_reads, message_passing, reads_every_child
-from recnet_dsl.declarations import Variable
-from recnet_dsl.shifts import NEUTRAL, Link
+from recnet_dsl.network.declarations import Variable
+from recnet_dsl.network.shifts import NEUTRAL, Link
 
 # Zero, but for the second run by which the runtime learns whether an underflow mattered.
 _FLOOR = Value(Setting("floor"), 1)
@@ -59,14 +59,18 @@ class _Messages:
         self._lowering, self._variable, self._bottom_up = lowering, variable, bottom_up
         self._size, self._equation = width_of(lowering, variable), lowering.network.equations[variable.name]
 
-        def state(suffix: str, size: Whole) -> Buffer:
+        def state(suffix: str, size: IndexExpr) -> Buffer:
             return Buffer(variable.name + suffix, "state", size, NODES)
 
         self._evidence = Evidence(lowering, variable)
         # The evidence at and below a node is exp(peak) * scale * belief, jointly with its state where the
         # model is bottom-up, and given its state where it is top-down.
-        self._belief, self._scale, self._peak = state("", self._size), state("_scale", 1), state("_peak", 1)
-        self._has_peak = self._evidence.has_logs or not bottom_up
+        self._belief, self._scale, self._maximum = (
+            state("", self._size),
+            state("_scale", 1),
+            state("_peak", 1),
+        )
+        self._has_maximum = self._evidence.has_logs or not bottom_up
         # A zero in a message counts as 1 + itself, and so keeps the derivative that its log would lose.
         self._upward = state("_log_message", self._size), state("_zeros", self._size)
         # If every belief reaches a root as a factor, the scales cancel, and the gradient need not follow
@@ -82,21 +86,21 @@ class _Messages:
         yield Stage("score", (*needs, "LIKELIHOOD"), routines(f"{name}_scales", EACH_NODE, self._score))
         yield Stage("result", (*needs, "FILTER"), routines(f"{name}_filter", EACH_NODE, self._filter))
         yield Stage(
-            "afterthought", (*needs, "POSTERIORS"), routines(f"{name}_posterior", EACH_NODE, self._report)
+            "post-backward", (*needs, "POSTERIORS"), routines(f"{name}_posterior", EACH_NODE, self._report)
         )
         yield Stage(
-            "afterthought", (*needs, "OUTPUTS"), routines(f"{name}_outputs", EACH_NODE, self._predict)
+            "post-backward", (*needs, "OUTPUTS"), routines(f"{name}_outputs", EACH_NODE, self._predict)
         )
 
     def _inward(self, context: Context) -> None:
         chances, logs = self._evidence.parts(context)
-        with context.sheet.about(self._variable.name, self._equation.span.line):
+        with context.builder.about(self._variable.name, self._equation.span.line):
             (self._inward_bottom_up if self._bottom_up else self._inward_top_down)(context, chances, logs)
 
     def _rescaled(self, context: Context, chances: Value, logs: Value) -> Value:
-        def keep(peak: Value) -> Value:
-            set_state(context, self._peak, peak)
-            return _here(self._peak, context)
+        def keep(maximum: Value) -> Value:
+            set_state(context, self._maximum, maximum)
+            return _here(self._maximum, context)
 
         return arrays.rescaled(context, chances, logs, keep)[0]
 
@@ -132,23 +136,23 @@ class _Messages:
     def _from_children(self, context: Context) -> list[Value]:
         """The product of their messages, which may be any number: its log without zeros, and their count."""
         sums = [context.new(context.here, "sum", self._size) for _ in self._upward]
-        for place in sums:
-            write(context, context.here, place, number(0))
+        for ref in sums:
+            write(context, context.here, ref, number(0))
         if link := self._lowering.reductions.each(_CHILDREN, context):
-            for place, state in zip(sums, self._upward, strict=True):
-                child = Place(state, link.bindings[_CHILDREN].node, 0, self._size)
-                write(link, link.here, place, arrays.loaded(child), "add")
+            for ref, state in zip(sums, self._upward, strict=True):
+                child = MemRef(state, link.bindings[_CHILDREN].node, 0, self._size)
+                write(link, link.here, ref, arrays.loaded(child), "add")
                 # A child's message goes back along the edge by which it reads this node.
                 for read in hidden_reads(self._lowering.network, self._equation.value):
                     self._lowering.reads.note(read.variable, read.shift, arrays.loaded(child))
-        return [arrays.loaded(place) for place in sums]
+        return [arrays.loaded(ref) for ref in sums]
 
     def _score(self, context: Context) -> None:
-        peak = _here(self._peak, context) if self._has_peak else 0
+        maximum = _here(self._maximum, context) if self._has_maximum else 0
         score(
             context,
             "likelihood",
-            context.apply("add", context.apply("log", _here(self._scale, context)), peak),
+            context.apply("add", context.apply("log", _here(self._scale, context)), maximum),
         )
         if self._all_read:
             root = context.branch(self._lowering.reads.fact("supersource", context), "root")
@@ -171,7 +175,7 @@ class _Messages:
 
     def _predict(self, nodes: Context) -> None:
         for variable, equation in self._evidence.outputs:
-            with nodes.sheet.about(variable.name, equation.span.line):
+            with nodes.builder.about(variable.name, equation.span.line):
                 width = width_of(self._lowering, variable)
                 for context, mean in predictions(self._lowering, variable, nodes):
                     means, posterior = self._evidence.for_each_value(context, mean), self._posterior(context)

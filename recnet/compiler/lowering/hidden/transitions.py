@@ -3,9 +3,9 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
+from recnet.compiler.ir.indices import NIL, calc, exists, part_of, product
 from recnet.compiler.ir.reals import ZERO
-from recnet.compiler.ir.terms import Axis, Buffer, Place, Turn, Whole
-from recnet.compiler.ir.wholes import NIL, calc, exists, part_of, product
+from recnet.compiler.ir.terms import Axis, Buffer, IndexExpr, LoopIndex, MemRef
 from recnet.compiler.lowering import arrays, densities
 from recnet.compiler.lowering.arguments import is_param
 from recnet.compiler.lowering.context import Context, Value
@@ -13,17 +13,17 @@ from recnet.compiler.lowering.control import choose, spread
 from recnet.compiler.lowering.expressions import Lowering, shape_of
 from recnet.compiler.lowering.mixtures import Mixture
 from recnet.compiler.methods import hidden_reads
-from recnet_dsl import expressions as e
-from recnet_dsl.declarations import Variable
-from recnet_dsl.shifts import Shift
-from recnet_dsl.values import unnamed
+from recnet_dsl.elaboration.values import unnamed
+from recnet_dsl.network import expressions as e
+from recnet_dsl.network.declarations import Variable
+from recnet_dsl.network.shifts import Shift
 
 
 @dataclass(frozen=True, slots=True)
 class _Neighbour:
     shift: Shift
-    node: Whole
-    stop: Whole
+    node: IndexExpr
+    stop: IndexExpr
 
 
 class Transition:
@@ -62,7 +62,7 @@ class Transition:
                 table = arrays.view(context, direct[0], 0, product(size, size))
             else:
                 axis = Axis(self._variable.name, size)
-                inner = context.under(axis).supposing(lambda *_: Turn(axis))
+                inner = context.under(axis).supposing(lambda *_: LoopIndex(axis))
                 table = arrays.tabulate(context, inner, mean(inner))
             return arrays.contract(context, table, belief, size)
 
@@ -88,7 +88,7 @@ class Transition:
     def _either(
         self,
         context: Context,
-        condition: Whole,
+        condition: IndexExpr,
         yes: Callable[[Context], Value],
         no: Callable[[Context], Value],
     ) -> Value:
@@ -152,7 +152,7 @@ class Transition:
         inner, values = context, {}
         for neighbour in present:
             axis = Axis(self._variable.name, self._size)
-            inner, values[neighbour.shift] = inner.under(axis), Turn(axis)
+            inner, values[neighbour.shift] = inner.under(axis), LoopIndex(axis)
         inner = inner.supposing(lambda read, _: values.get(read.shift, NIL))
         table = arrays.tabulate(context, inner, probs(inner))
         for count, neighbour in enumerate(present):
@@ -161,11 +161,11 @@ class Transition:
         return table
 
     def _contract(
-        self, context: Context, table: Value, neighbour: _Neighbour, rest: Whole, *, nil_row: bool
+        self, context: Context, table: Value, neighbour: _Neighbour, rest: IndexExpr, *, nil_row: bool
     ) -> Value:
         """Sum out the leading axis of a table, whose rows have `rest` entries."""
         size, node = self._size, neighbour.node
-        message = arrays.loaded(part_of(Place(self._messages, node, 0, size), 0, size, node))
+        message = arrays.loaded(part_of(MemRef(self._messages, node, 0, size), 0, size, node))
         self._lowering.reads.note(self._variable.name, neighbour.shift, message)
         missing = Value(ZERO, rest)
         if exists(node) != 1 and self._variable.frontier.kind != "default":

@@ -3,19 +3,19 @@
 from dataclasses import dataclass
 from functools import partial
 
+from recnet.compiler.ir.indices import calc, exists
 from recnet.compiler.ir.statements import Draw
-from recnet.compiler.ir.terms import ANY, Bounds, Entry, Place, Whole
-from recnet.compiler.ir.wholes import calc, exists
+from recnet.compiler.ir.terms import ANY, Bounds, Entry, IndexExpr, MemRef
 from recnet.compiler.lowering import arrays, densities
 from recnet.compiler.lowering.arguments import refuse
 from recnet.compiler.lowering.context import Context, Value
 from recnet.compiler.lowering.control import choose, spread
 from recnet.compiler.lowering.expressions import Lowering
 from recnet.compiler.lowering.reads import bounds_of
-from recnet_dsl import expressions as e
-from recnet_dsl.declarations import Variable
-from recnet_dsl.types import Categorical, Open, Real
-from recnet_dsl.values import unnamed
+from recnet_dsl.elaboration.values import unnamed
+from recnet_dsl.network import expressions as e
+from recnet_dsl.network.declarations import Variable
+from recnet_dsl.network.types import Categorical, Open, Real
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,9 +24,9 @@ class Drawing:
 
     lowering: Lowering
     variable: Variable
-    key: Whole
+    key: IndexExpr
 
-    def draw(self, expr: e.Expr, context: Context) -> Value | Whole:
+    def draw(self, expr: e.Expr, context: Context) -> Value | IndexExpr:
         """From the distribution `expr`."""
         lowering, type = self.lowering, self.variable.type
         size = lowering.slots.size_of(type)
@@ -45,19 +45,19 @@ class Drawing:
         refuse(lowering, context, wrong, f"a draw of `{self.variable.name}` is not finite", expr)
         return value
 
-    def category(self, weights: Value, expr: e.Expr, context: Context, *, logits: bool = False) -> Whole:
+    def category(self, weights: Value, expr: e.Expr, context: Context, *, logits: bool = False) -> IndexExpr:
         """A code, but never that of the unseen values. `expr` is to blame if there is none."""
         type = self.variable.type
         assert isinstance(type, Categorical)
         if isinstance(type.size, Open):
             weights = arrays.view(context, weights, 0, calc("sub", weights.size, 1))
         if logits:
-            weights = context.apply("exp", arrays.below_peak(context, weights)[0])
+            weights = context.apply("exp", arrays.below_maximum(context, weights)[0])
         code = self._kernel(context, "category", weights.size, weights, bounds=bounds_of(type, nil=True))
         reason = f"no known value of `{self.variable.name}` has a probability above zero"
         return self._checked(code, reason, expr, context)
 
-    def _reals(self, family: densities.Family, size: Whole, context: Context) -> Value:
+    def _reals(self, family: densities.Family, size: IndexExpr, context: Context) -> Value:
         def drawn(name: str, *arguments: Value) -> Value:
             return arrays.loaded(self._kernel(context, name, size, *arguments))
 
@@ -81,15 +81,15 @@ class Drawing:
         raise AssertionError(f"the rules allow `{family.expr.family}` only as a prior")
 
     def _kernel(
-        self, context: Context, name: str, size: Whole, *arguments: Value, bounds: Bounds | None = None
-    ) -> Place:
+        self, context: Context, name: str, size: IndexExpr, *arguments: Value, bounds: Bounds | None = None
+    ) -> MemRef:
         sources = tuple(map(context.store, arguments))
         target = context.new(context.here, name, 1 if bounds else size, bounds)
-        context.emit(Draw(context.here, name, target, sources, size, self.key, line=context.sheet.line))
+        context.emit(Draw(context.here, name, target, sources, size, self.key, line=context.builder.line))
         return target
 
-    def _checked(self, place: Place, reason: str, expr: e.Expr, context: Context) -> Whole:
+    def _checked(self, ref: MemRef, reason: str, expr: e.Expr, context: Context) -> IndexExpr:
         """A kernel's whole number. A failure is reported, and what follows reads 0."""
-        value = Entry(place.buffer, place.row)
+        value = Entry(ref.buffer, ref.row)
         self.lowering.require(context, exists(value), reason, expr)
         return calc("max", value, 0)

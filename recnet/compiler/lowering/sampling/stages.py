@@ -8,10 +8,10 @@ from copy import copy
 from dataclasses import replace
 from functools import partial
 
-from recnet.compiler.ir.reals import from_whole
+from recnet.compiler.ir.indices import NIL, calc, exists
+from recnet.compiler.ir.reals import from_index
 from recnet.compiler.ir.statements import Kernel, Stage
-from recnet.compiler.ir.terms import ANY, STRUCTURES, Buffer, Entry, Whole
-from recnet.compiler.ir.wholes import NIL, calc, exists
+from recnet.compiler.ir.terms import ANY, STRUCTURES, Buffer, Entry, IndexExpr
 from recnet.compiler.lowering.context import Context, Value
 from recnet.compiler.lowering.control import always, choose
 from recnet.compiler.lowering.expressions import Lowering
@@ -30,11 +30,11 @@ from recnet.compiler.lowering.routines import (
 from recnet.compiler.lowering.sampling.draws import Drawing
 from recnet.compiler.methods import is_drawn
 from recnet.encoding.ancestry import Ancestry
-from recnet_dsl import expressions as e
-from recnet_dsl.declarations import Variable
-from recnet_dsl.network import Component
-from recnet_dsl.shifts import NEUTRAL
-from recnet_dsl.types import Real
+from recnet_dsl.network import expressions as e
+from recnet_dsl.network.declarations import Variable
+from recnet_dsl.network.network import Component
+from recnet_dsl.network.shifts import NEUTRAL
+from recnet_dsl.network.types import Real
 
 
 def sampling_stages(lowering: Lowering, order: Ancestry) -> Iterator[Stage]:
@@ -73,7 +73,7 @@ class _Sampler:
 
         def fill(context: Context) -> None:
             for name, state in zip(component.states, states, strict=True):
-                with context.sheet.about(name, self._equations[self._history.get(name, name)].span.line):
+                with context.builder.about(name, self._equations[self._history.get(name, name)].span.line):
                     set_state(context, state, self._value(self._variables[name], context))
 
         roots = [self._equations[name].value for name in component.states if name in self._equations]
@@ -84,14 +84,14 @@ class _Sampler:
     def results(self, context: Context) -> None:
         for name, variable in self._variables.items():
             if name in self._equations and variable.at_supersource == (context.scope is STRUCTURES):
-                with context.sheet.about(name, self._equations[name].span.line):
+                with context.builder.about(name, self._equations[name].span.line):
                     known = name in self._reads.states
                     value = (
                         self._reads.read(name, NEUTRAL, context) if known else self._value(variable, context)
                     )
                     report(self._slots, variable, context, value)
 
-    def _value(self, variable: Variable, context: Context) -> Value | Whole:
+    def _value(self, variable: Variable, context: Context) -> Value | IndexExpr:
         if variable.role != "input":
             return self._defined(variable, context)
         if variable.name in self._history:
@@ -104,7 +104,7 @@ class _Sampler:
         within = bounds_of(variable.type, nil=False)
         return choose(context, exists(given), always(given), partial(self._defined, variable), 1, within)
 
-    def _defined(self, variable: Variable, context: Context) -> Value | Whole:
+    def _defined(self, variable: Variable, context: Context) -> Value | IndexExpr:
         seed = Entry(self._slots.array("seed", 1, ANY, what="seed"), 0)
         key = calc("mix", calc("mix", seed, self._numbers[variable.name]), data_row(variable, context))
         # Each variable supposes for itself, so that even a shared `let` meets the frontier anew.
@@ -113,7 +113,7 @@ class _Sampler:
             return Drawing(self._lowering, variable, key).draw(expr, context)
         return self._lowering.lower(expr, context)
 
-    def _hidden(self, reader: Whole, read: e.Read, context: Context) -> Whole:
+    def _hidden(self, reader: IndexExpr, read: e.Read, context: Context) -> IndexExpr:
         """A hidden variable's draw. A learned frontier is drawn once for each path of the vertex `reader`."""
         variable = self._variables[read.variable]
         if is_drawn(variable):
@@ -128,17 +128,17 @@ class _Sampler:
         assert not isinstance(value, Value)
         return value
 
-    def _from_output(self, variable: Variable, context: Context) -> Value | Whole:
+    def _from_output(self, variable: Variable, context: Context) -> Value | IndexExpr:
         """An autoregressive input. One of it and its output may be a count where the other is a real."""
         output = self._history[variable.name]
         value = self._reads.read(output, NEUTRAL, context)
         if not isinstance(value, Value):
-            return Value(from_whole(value), 1) if isinstance(variable.type, Real) else value
+            return Value(from_index(value), 1) if isinstance(variable.type, Real) else value
         if isinstance(variable.type, Real):
             return value
-        source, place = context.store(value), context.new(context.here, "count", 1, ANY)
-        context.emit(Kernel(context.here, "as_counts", place, (source,), 1, line=context.sheet.line))
-        count = Entry(place.buffer, place.row)
+        source, ref = context.store(value), context.new(context.here, "count", 1, ANY)
+        context.emit(Kernel(context.here, "as_counts", ref, (source,), 1, line=context.builder.line))
+        count = Entry(ref.buffer, ref.row)
         reason = f"`{variable.name}` is a count, but its output gives a number that is none"
         self._lowering.require(context, exists(count), reason, self._equations[output].value)
         return count

@@ -1,0 +1,1 @@
+"""These small helpers serve every other package."""

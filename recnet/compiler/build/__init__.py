@@ -1,0 +1,1 @@
+"""The build turns generated Cython into a loaded library, through a cache."""

@@ -1,0 +1,175 @@
+"""A routine as a Cython function."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from itertools import chain
+
+from recnet.compiler.codegen.function import Function, Lines, mentioned
+from recnet.compiler.codegen.lanes import print_in_lanes
+from recnet.compiler.codegen.loops import print_loop, summing
+from recnet.compiler.codegen.products import ProductLines
+from recnet.compiler.codegen.spelling import Spelling
+from recnet.compiler.codegen.workspace import Workspace
+from recnet.compiler.ir.indices import exists
+from recnet.compiler.ir.statements import (
+    Draw,
+    Kernel,
+    Loop,
+    Open,
+    Product,
+    Record,
+    Require,
+    Routine,
+    Score,
+    SetIndex,
+    Statement,
+)
+from recnet.compiler.ir.terms import INNER, ONCE, STRUCTURES, Buffer, Entry, LoopIndex, MemRef, Row, subterms
+
+_INDEX_MODES = {"add": "checked_add", "mul": "checked_mul", "max": "most"}
+
+
+def routine_lines(
+    routine: Routine,
+    name: str,
+    spell: Spelling,
+    workspace: Workspace,
+    cite: Callable[[int], str],
+    then: str = "",
+) -> Lines:
+    """The function `name`. In training it goes on to the function `then`, if there is one."""
+    code = Function(routine, spell)
+    _print_sliding(routine, code, workspace)
+    _print_fetching(routine, code)
+    line = 0
+    for group in routine.groups():
+        if group[0].line not in (0, line):
+            code.line(cite(line := group[0].line))
+        if group[0] in routine.in_lanes:
+            print_in_lanes(group, code, workspace)
+            continue
+        for buffer in workspace.on_stack.get(group[0], ()):
+            assert isinstance(buffer.size, int)
+            spell.on_stack[buffer] = code.array(buffer, spell.buffer(buffer), buffer.size)
+        products = {s: ProductLines(s, code, workspace) for s in group if isinstance(s, Product)}
+        with ExitStack() as around:
+            for product in products.values():
+                around.enter_context(product.around())
+            around.enter_context(summing(group, code))
+            if len(group) > 1:
+                around.enter_context(code.rows(group[0].domain.scope, *chain(*map(mentioned, group))))
+            for statement in group:
+                if statement.line not in (0, line):
+                    code.line(cite(line := statement.line))
+                if isinstance(statement, Product):
+                    products[statement].print()
+                else:
+                    _print(statement, code)
+    if then:
+        with code.block("if b.training"):
+            code.line(f"{then}(b, first, last)")
+    whole = Lines()
+    whole.lines = [
+        f"cdef void {name}(void* batch, integer first, integer last) noexcept nogil:",
+        "    cdef Batch* b = <Batch*>batch",
+        *code.declarations(),
+    ]
+    whole.extend(code)
+    return whole
+
+
+def _print_sliding(routine: Routine, code: Function, workspace: Workspace) -> None:
+    """Make what is brief serve the present rows."""
+    spell = code.spell
+    for always in True, False:
+        chunk_locals = {
+            i: b for i, b in workspace.chunk_local.items() if b.routine is routine and b.in_training == always
+        }
+        with code.block("if not b.training" if chunk_locals and not always else ""):
+            for item, chunk_local in chunk_locals.items():
+                if isinstance(item, Buffer):
+                    origin = "first" if chunk_local.rows == "CHUNK" else "b.task.origin"
+                    start = f"b.{workspace.room(item)} - {origin} * {workspace.row_size(item)}"
+                    code.line(f"b.{spell.buffer(item)} = {start}")
+                else:
+                    code.line(f"b.{spell.rows(item)}.used = 0")
+
+
+def _print_fetching(routine: Routine, code: Function) -> None:
+    """Collect the adjoints that the routine reads, and ask early for its rows of large tables."""
+    spell, root = code.spell, routine.root
+    read = subterms(*(part for statement in routine.statements for part in statement.inputs()))
+    refs = [part for part in read if isinstance(part, MemRef)]
+    for adjoint in dict.fromkeys(p.buffer for p in refs if p.buffer.kind == "state" and p.buffer.primal):
+        code.line(f"collect(b.task, b.{spell.buffer(adjoint)}, {spell.stride(adjoint)}, first, last)")
+    for ref in dict.fromkeys(MemRef(p.buffer, p.row, 0, p.buffer.size) for p in refs if p.buffer.sparse):
+        row = ref.row
+        by_input = isinstance(row, Entry) and row.buffer.kind == "column" and row.row == Row(root)
+        # An input that may be absent is mostly so above the leaves.
+        if by_input and (root is not INNER or exists(row) == 1):
+            with code.rows(root, ref):
+                code.line(f"prefetch({spell.address(ref)}, {spell.integer(ref.size)})")
+
+
+def _print(statement: Statement, code: Function) -> None:
+    spell = code.spell
+    match statement:
+        case Loop():
+            print_loop(statement, code)
+        case Open():
+            _print_open(statement, code)
+        case Kernel(_, name, target, sources, order):
+            with code.each(statement):
+                pointers = [spell.pointer(target, "sink"), *map(spell.pointer, sources)]
+                code.line(f"{name}({', '.join(pointers)}, {spell.integer(order)}, b.scratch)")
+                code.spells(statement)
+        case Draw(_, name, target, sources, size, key):
+            with code.each(statement):
+                pointers = [spell.address(target), *map(spell.pointer, sources)]
+                code.line(f"draw_{name}({', '.join(pointers)}, {spell.integer(size)}, {spell.integer(key)})")
+                code.spells(statement)
+        case SetIndex(_, target, value, mode):
+            with code.each(statement):
+                entry, new = (
+                    f"b.{spell.buffer(target.buffer)}[{spell.integer(target.row)}]",
+                    spell.integer(value),
+                )
+                code.line(f"{entry} = {new if mode == 'set' else f'{_INDEX_MODES[mode]}({entry}, {new})'}")
+                code.spells(statement)
+        case Require(domain, condition, fault):
+            root = domain.scope.root
+            ref = (
+                "0"
+                if root is ONCE
+                else f"b.s.{'structure_id' if root is STRUCTURES else 'id'}[{spell.row(root)}]"
+            )
+            with code.each(statement), code.block(f"if not {spell.factor(condition)}"):
+                code.line(f"fail(b.task, {fault}, {ref})")
+        case Record(_, fields):
+            with code.each(statement):
+                code.line(f"record(b.task, {', '.join(map(spell.integer, fields))})")
+        case Score(_, total, value, structure) if total:
+            sums = {
+                "likelihood": f"log_likelihood[{spell.integer(structure)}]",
+                "penalty": "penalty",
+                "prior": "log_prior",
+            }
+            with code.each(statement):
+                code.line(f"b.task.{sums[total]} += {spell.scalar(value)}")
+                code.spells(statement)
+
+
+def _print_open(statement: Open, code: Function) -> None:
+    spell, domain, inner = code.spell, statement.domain, statement.inner
+    rows, outer = f"b.{spell.rows(inner)}", spell.row(domain.scope)
+    with code.rows(domain.scope, statement.condition, *(axis.count for axis in domain.axes)):
+        code.line(f"{rows}.first[{outer}] = {rows}.used")
+        with (
+            code.iterations(domain),
+            code.block("" if statement.condition == 1 else f"if {spell.integer(statement.condition)}"),
+        ):
+            code.spells(statement)
+            for axis in domain.axes:
+                code.line(f"b.{spell.captured(inner, axis)}[{rows}.used] = {spell.integer(LoopIndex(axis))}")
+            code.line(f"add_row(&{rows}, {outer})")
+        code.line(f"{rows}.last[{outer}] = {rows}.used")

@@ -1,0 +1,162 @@
+"""A list of parts as the data of one call."""
+
+import os
+from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from recnet._support.arguments import ArgumentError
+from recnet.distributed.executors import Local, PartitionExecutor
+from recnet.distributed.sums import Amount, Summed
+from recnet.distributed.worker import PartWorker, Reply, Site
+from recnet.encoding.alphabets import distinct_values
+from recnet.encoding.binding import Binder
+from recnet.encoding.observations import Observations, Values
+from recnet.engine.engine import Engine
+from recnet.engine.evidence import require_evidence, warn_of_idle_outputs
+from recnet.engine.sources import coded_values
+from recnet.engine.state import State, checked_structures
+from recnet.engine.weighting import Weighting, Weights
+from recnet.learning.problem import Coded, Each, T
+from recnet.structures import Structures
+from recnet.structures.columns import Column
+from recnet.structures.packing import concatenate
+from recnet_dsl.network.declarations import Signature
+
+
+def divide(data: object, client: Any, read_options: Mapping[str, Any] | None) -> "Divided":
+    """The parts that a caller gave, checked."""
+    if isinstance(data, Divided):
+        return data
+    given = list(data) if isinstance(data, list | tuple) else [checked_structures(data)]
+    parts = [os.fsdecode(part) if isinstance(part, os.PathLike) else part for part in given]
+    if not parts:
+        raise ArgumentError("the list of parts is empty")
+    for at, part in enumerate(parts):
+        if type(part).__module__.startswith("distributed.") and hasattr(part, "key"):
+            if client is None:
+                raise ArgumentError(f"part {at} is a future, so the call needs `client`")
+        elif not isinstance(part, str | Structures):
+            raise ArgumentError(
+                "a part must be `Structures`, a file's name or a future, "
+                f"but part {at} is {type(part).__name__}; see `recnet.Structures.from_records`"
+            )
+        elif part == "-":
+            raise ArgumentError("a part may be read more than once, so it cannot be standard input")
+    if not isinstance(options := {} if read_options is None else read_options, Mapping):
+        raise ArgumentError(
+            f"`read_options` must map the options of `recnet.read` to values, not {options!r}"
+        )
+    if client is None:
+        return Divided(Local(parts, dict(options)))
+    from recnet.distributed.cluster import Cluster
+
+    return Divided(Cluster(parts, dict(options), client))
+
+
+class Divided:
+    """A `recnet.engine.sources.Source`, which also answers a fitted model's queries."""
+
+    def __init__(self, executor: PartitionExecutor) -> None:
+        self._executor = executor
+        self._last: tuple[Binder, PartWorker] | None = None
+
+    def __len__(self) -> int:
+        if len(self._executor.counts) < len(self._executor.names):
+            _ = self._outline
+        return sum(structures for structures, _ in self._executor.counts.values())
+
+    def census(self, signature: Signature) -> tuple[Structures, Mapping[str, Column | None]]:
+        found = list(self._executor.map(partial(_distinct, signature)))
+        columns = {name: [part[name] for part in found if part[name] is not None] for name in found[0]}
+        return self._outline, {name: concatenate(own) if own else None for name, own in columns.items()}
+
+    def values(self, engine: Engine, binder: Binder, weighting: Weighting | None = None) -> Each:
+        part_worker = self._weighing(engine, binder, Weights.of_structures(engine, weighting))
+
+        def each(function: Callable[[int, Coded], T], /) -> list[T]:
+            return list(self._executor.map(partial(_on_values, function), part_worker))
+
+        if part_worker.weights:
+            part_worker.weights.require_some(sum(self._executor.map(_length, part_worker)), len(self))
+        each(_presence)
+        return each
+
+    def problem(
+        self, engine: Engine, binder: Binder, inference: str, purpose: str, weighting: Weighting | None = None
+    ) -> Summed:
+        weights = Weights.of_structures(engine, weighting)
+        if weighting and weighting.classes:
+            weights = weights.with_classes(weighting, binder, self.values(engine, binder, weighting))
+        part_worker = self._weighing(engine, binder, weights)
+        found = list(self._executor.map(partial(_evidence, purpose), part_worker))
+        amounts = [amount for *_, amount in found]
+        weights.require_some(sum(amount.structures for amount in amounts), len(self))
+        if all(refusal for refusal, *_ in found):
+            raise found[int(np.argmax([amount.structures for amount in amounts]))][0]
+        if purpose == "fit":
+            present = {name: np.array([part[name] for _, part, _ in found]) for name in found[0][1]}
+            values = {name: Values(flags, flags) for name, flags in present.items()}
+            warn_of_idle_outputs(engine, Observations(self._outline, values, binder.sizes))
+        return Summed(self._executor, part_worker, engine, binder, inference, amounts)
+
+    def ask(self, state: State, query: Callable[[State, Structures], T]) -> Iterator[T]:
+        """`query` of the model and each part, in order."""
+        with state.lock:
+            state.require_prepared()
+            yield from self._executor.map(
+                partial(_ask, query), self._part_worker(state.engine, state.binder), state.arrays
+            )
+
+    @cached_property
+    def _outline(self) -> Structures:
+        """No structure, but every attribute, for messages."""
+        return Structures.concat(self._executor.map(_emptied))
+
+    def _part_worker(self, engine: Engine, binder: Binder) -> PartWorker:
+        if self._last is None or self._last[0] is not binder:
+            self._last = binder, PartWorker(engine, binder.fitted)
+        return self._last[1]
+
+    def _weighing(self, engine: Engine, binder: Binder, weights: Weights) -> PartWorker:
+        if weights.attribute is None and not weights.classes:
+            return self._part_worker(engine, binder)
+        return PartWorker(engine, binder.fitted, weights)
+
+
+def _emptied(site: Site) -> Structures:
+    levels = {level: getattr(site.data, level) for level in ("nodes", "graph", "links")}
+    empty: dict[str, Any] = {level: {name: [] for name in names} for level, names in levels.items()}
+    return Structures.from_records([]).with_attributes(**empty)
+
+
+def _length(site: Site) -> int:
+    return len(site.data)
+
+
+def _distinct(signature: Signature, site: Site) -> dict[str, Column | None]:
+    return distinct_values(signature, site.data)
+
+
+def _on_values(function: Callable[[int, Coded], T], site: Site) -> T:
+    values = coded_values(site.state.engine.signature, site.state.binder, site.data)
+    weights = site.part_worker.weights if site.part_worker else None
+    return function(site.part, weights.on_values(site.data, values) if weights else values)
+
+
+def _presence(_: int, values: Coded) -> dict[str, bool]:
+    return {name: bool(own.present.any()) for name, own in values.items()}
+
+
+def _evidence(purpose: str, site: Site) -> tuple[Exception | None, dict[str, bool], Amount]:
+    """Why the part alone would not serve `purpose`, if so; which variables have values; and its size."""
+    data = site.observations
+    refusal = Reply.of(partial(require_evidence, site.state.engine, data, purpose)).error
+    amount = Amount(len(site.data), int(site.data.offsets[-1]), data.weight, data.node_weight)
+    return refusal, _presence(site.part, data.values), amount
+
+
+def _ask(query: Callable[[State, Structures], T], site: Site) -> T:
+    return query(site.state, site.data)

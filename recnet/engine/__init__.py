@@ -1,0 +1,1 @@
+"""An engine is a model's back end, with the alphabets, parameters and data that it computes on."""

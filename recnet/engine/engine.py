@@ -1,0 +1,146 @@
+"""A model's text, with the back end that computes it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+import recnet_dsl
+from recnet._support.arguments import ArgumentError, one_of, whole_number
+from recnet._support.cores import usable_cores
+from recnet.backend import Backend, default_dtype
+from recnet_dsl.network.declarations import Signature
+
+if TYPE_CHECKING:
+    from recnet.runtime.library import Library
+    from recnet_dsl import Network
+
+BACKENDS = ("compiled", "reference")
+DTYPES = ("float32", "float64")
+INFERENCES = ("exact", "mean-field")
+
+
+@dataclass(slots=True)
+class Engine:
+    """All of a model that training does not change."""
+
+    text: str
+    file: str
+    overrides: Mapping[str, float]
+    dtype: np.dtype[Any]
+    signature: Signature
+    backend: Backend
+    backend_name: str
+    threads: int | None
+    """As asked for: `None` stays so, to be decided again on whichever machine opens a pickle."""
+    parsed: "Network | None" = None
+    share: bool = True
+    default_dtype: bool = False
+    """Whether the dtype was left to us, and may still follow the data."""
+
+    def recast(self, dtype: str) -> "Engine":
+        """The same in another precision."""
+        options: dict[str, Any] = {"threads": self.threads, "backend": self.backend_name, "share": self.share}
+        return open_engine(self.text, file=self.file, constants=self.overrides, dtype=dtype, **options)
+
+    @property
+    def network(self) -> "Network":
+        """Parsed when first needed: a cached library runs without the parser."""
+        if self.parsed is None:
+            self.parsed = recnet_dsl.parse(self.text, constants=self.overrides, file=self.file)
+        return self.parsed
+
+    @property
+    def hidden(self) -> bool:
+        """Whether any variable is."""
+        return any(variable.hidden for variable in self.signature.variables)
+
+    def backend_for(self, inference: str) -> Backend:
+        """The back end that infers in this way. One for mean field is new, so it recalls no earlier call."""
+        exact = inference == "exact" or one_of("inference", inference, INFERENCES) == "exact"
+        return self.backend if exact or not self.hidden else self.backend.mean_field()
+
+
+def open_engine(
+    text: str,
+    *,
+    file: str,
+    constants: Mapping[str, float] | None,
+    dtype: DTypeLike | None,
+    threads: int | None,
+    backend: str,
+    share: bool = True,
+) -> Engine:
+    """Check a model, and build or find the code for it."""
+    check_engine_options(threads, backend)
+    overrides, precision = _overrides(constants), _precision(dtype)
+    if backend == "compiled":
+        from recnet.compiler.build.library import load_library
+
+        library = load_library(text, file=file, constants=overrides, dtype=precision)
+        return replace(library_engine(library, threads, share), default_dtype=dtype is None)
+
+    from recnet.reference import ReferenceBackend
+
+    network = recnet_dsl.parse(text, constants=overrides, file=file)
+    precision = precision or default_dtype(network.signature)
+    interpreter = ReferenceBackend(network, precision)
+    return Engine(
+        text,
+        file,
+        overrides,
+        np.dtype(precision),
+        network.signature,
+        interpreter,
+        backend,
+        threads,
+        network,
+        default_dtype=dtype is None,
+    )
+
+
+def library_engine(library: "Library", threads: int | None, share: bool = True) -> Engine:
+    """An engine for code that is already built."""
+    from recnet.runtime.backend import CompiledBackend
+
+    check_engine_options(threads, "compiled")
+    backend = CompiledBackend(library, int(threads or usable_cores()), share)
+    overrides, dtype = dict(library.constants or {}), np.dtype(library.dtype)
+    return Engine(
+        library.text,
+        library.file,
+        overrides,
+        dtype,
+        library.signature,
+        backend,
+        "compiled",
+        threads,
+        share=share,
+    )
+
+
+def check_engine_options(threads: int | None, backend: str) -> None:
+    """Refuse a bad number of threads, or an unknown back end."""
+    one_of("backend", backend, BACKENDS)
+    if threads is not None:
+        whole_number("threads", threads, least=1)
+
+
+def _overrides(constants: Mapping[str, float] | None) -> dict[str, float]:
+    if constants is None:
+        return {}
+    if not isinstance(constants, Mapping) or not all(isinstance(name, str) for name in constants):
+        raise ArgumentError(f"`constants` must map names to numbers, as {{'n': 128}} does, not {constants!r}")
+    overrides = {name: v.item() if isinstance(v, np.generic) else v for name, v in constants.items()}
+    for name, value in overrides.items():
+        if isinstance(value, bool) or not isinstance(value, int | float):
+            raise ArgumentError(f"the constant `{name}` must be a number, not {value!r}")
+    return overrides
+
+
+def _precision(dtype: DTypeLike | None) -> str | None:
+    if dtype is None:
+        return None
+    return one_of("dtype", np.dtype(dtype).name if isinstance(dtype, type | np.dtype) else dtype, DTYPES)

@@ -1,0 +1,148 @@
+"""How well a model's outputs match the data."""
+
+import math
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from recnet.backend import Arrays, Backend
+from recnet.encoding.observations import ABSENT, FIRST_SET, Observations, Values
+from recnet.engine.engine import Engine
+from recnet.engine.evidence import observable
+from recnet.engine.measures import AreaUnderCurve, Determination, MacroF1, Mean, Measure
+from recnet.engine.predictions import best_codes, has_slot, probabilities
+from recnet.engine.undefined import require_likelihoods, require_outputs, undefined_rows
+from recnet_dsl.network.declarations import Variable
+from recnet_dsl.network.types import Categorical, resolve
+
+
+@dataclass(frozen=True, slots=True)
+class Tally:
+    """The sums behind the metrics. Those of several parts add up."""
+
+    log_likelihood: float
+    has_evidence: bool
+    measures: dict[str, Measure]
+
+    def __add__(self, other: "Tally") -> "Tally":
+        measures = {name: measure + other.measures[name] for name, measure in self.measures.items()}
+        return Tally(
+            self.log_likelihood + other.log_likelihood, self.has_evidence or other.has_evidence, measures
+        )
+
+    def metrics(self, engine: Engine, objective: Callable[[], float]) -> dict[str, float]:
+        """A metric that the targets leave undefined is left out, so the names do not depend on parameters."""
+        metrics = {"log_likelihood": self.log_likelihood}
+        if not self.has_evidence and engine.network.penalties:
+            # The likelihood of no evidence says nothing. What such a model learns from is its penalties.
+            metrics["objective"] = float(objective())
+        for name, measure in self.measures.items():
+            if (value := measure.value()) is not None:
+                metrics[name] = value
+        return metrics
+
+
+def lower_is_better(name: str) -> bool:
+    """Whether a metric of this name falls as a model improves."""
+    return name.rpartition(".")[2].removeprefix("root_") in ("rmse", "mae")
+
+
+def score(
+    engine: Engine, backend: Backend, params: Arrays, data: Observations, shown: Observations
+) -> dict[str, float]:
+    """The metrics of `Model.score` within a fit, where a NaN only makes its epoch a bad one."""
+    found = tally(engine, backend, params, data, shown, (), strict=False)
+    return found.metrics(engine, lambda: backend.objective(params, data))
+
+
+def tally(
+    engine: Engine,
+    backend: Backend,
+    params: Arrays,
+    data: Observations,
+    shown: Observations,
+    given: Collection[str],
+    *,
+    strict: bool,
+) -> Tally:
+    """The sums behind the metrics. Outputs are predicted from `shown`: the inputs, and what is `given`.
+
+    If `strict`, a NaN is refused.
+    """
+    outputs = [v for v in engine.signature.variables if v.role == "output" and v.name not in given]
+    likelihoods = backend.log_likelihood(params, data)
+    if strict:
+        require_likelihoods(engine, backend, params, data, likelihoods)
+    has_evidence = any(data.values[v.name].present.any() for v in observable(engine.signature))
+    computed = backend.outputs(params, shown) if outputs else {}
+    if strict:
+        require_outputs(outputs, computed, params, data, observed=True)
+    return Tally(float(likelihoods.sum()), has_evidence, _measures(outputs, computed, data))
+
+
+def _measures(outputs: Iterable[Variable], computed: Arrays, data: Observations) -> dict[str, Measure]:
+    found: dict[str, Measure] = {}
+    for output in outputs:
+        truth = data.values[output.name]
+        roots = None if output.at_supersource else data.structures.indegrees[truth.present] == 0
+        if isinstance(output.type, Categorical):
+            size = resolve(output.type.size, data.sizes)
+            own = _of_classes(output, size, computed[output.name], truth, roots)
+        else:
+            with np.errstate(all="ignore"):
+                own = _of_numbers(output, computed[output.name], truth, roots)
+        found |= {f"{output.name}.{name}": measure for name, measure in own.items()}
+    return found
+
+
+def _of_classes(
+    output: Variable, size: int, computed: NDArray[Any], truth: Values, roots: NDArray[np.bool_] | None
+) -> dict[str, Measure]:
+    """`size` counts the slot for unseen values, which stands for one class that is never predicted."""
+    best = best_codes(output, computed)
+    if (undefined := undefined_rows(computed)) is not None:
+        best = np.where(undefined, ABSENT, best)
+    hits, best, codes = (rows[truth.present] for rows in (_hits(best, truth), best, truth.data))
+    found: dict[str, Measure] = {"accuracy": Mean(int(np.count_nonzero(hits)), len(hits))}
+    if roots is not None:
+        found["root_accuracy"] = Mean(int(np.count_nonzero(hits[roots])), int(np.count_nonzero(roots)))
+    listed = size - has_slot(output)
+    if listed == 2:
+        single = (truth.data == 0) | (truth.data == 1)
+        chances = probabilities(output, computed[single], listed)
+        found["auc"] = AreaUnderCurve(((chances[:, 1:].copy(), truth.data[single, None] == 1),))
+    # Of a list, the true class is the one that was predicted. If none was, no one class is missed.
+    true = np.where(hits, best, codes)
+    cases = np.bincount(true[true >= 0], minlength=size) + np.bincount(best[best >= 0], minlength=size)
+    found["macro_f1"] = MacroF1(np.bincount(best[hits], minlength=size), cases, len(hits))
+    return found
+
+
+def _of_numbers(
+    output: Variable, computed: NDArray[Any], truth: Values, roots: NDArray[np.bool_] | None
+) -> dict[str, Measure]:
+    shape = (int(np.count_nonzero(truth.present)), math.prod(computed.shape[1:]))
+    rows = slice(None) if shape[0] == len(computed) else truth.present
+    means, values = computed[rows].reshape(shape), np.asarray(truth.data[rows], np.float64).reshape(shape)
+    errors = np.abs(means - values)
+    squares = np.square(errors)
+    by_row = squares.mean(axis=1)
+    found: dict[str, Measure] = {"rmse": Mean(float(by_row.sum()), shape[0], root=True)}
+    if roots is not None:
+        found["root_rmse"] = Mean(float(by_row[roots].sum()), int(np.count_nonzero(roots)), root=True)
+    found["mae"] = Mean(float(errors.sum()), errors.size)
+    found["r2"] = Determination.of(values, squares.sum(axis=0))
+    if output.support == "binary":
+        found["auc"] = AreaUnderCurve(((means, values == 1),))
+    return found
+
+
+def _hits(codes: NDArray[Any], truth: Values) -> NDArray[np.bool_]:
+    hits: NDArray[np.bool_] = codes == truth.data
+    if truth.sets is not None:
+        rows = np.flatnonzero((truth.data <= FIRST_SET) & (codes >= 0))
+        hits[rows] = truth.sets[FIRST_SET - truth.data[rows], codes[rows]]
+    return hits

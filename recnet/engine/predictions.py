@@ -1,0 +1,57 @@
+"""From what a back end gives for an output to what a caller is told."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from recnet.encoding.observations import FIRST_SET, Values
+from recnet_dsl.network.declarations import Variable
+from recnet_dsl.network.types import Categorical, Open
+
+
+def best_codes(output: Variable, computed: NDArray[Any]) -> NDArray[Any]:
+    """The most probable code of a categorical output in each row. The slot for unseen values never wins."""
+    if not output.random:
+        return computed
+    codes: NDArray[Any] = (computed[:, :-1] if has_slot(output) else computed).argmax(axis=1)
+    return codes
+
+
+def probabilities(output: Variable, computed: NDArray[Any], listed: int) -> NDArray[Any]:
+    """A column for each of the `listed` values of a categorical output, given that it is one of them."""
+    if not output.random:
+        return np.asarray(computed[:, None] == np.arange(listed), np.float64)
+    return _normalised(computed[:, :-1], np.ones((1, listed), bool)) if has_slot(output) else computed
+
+
+def conditioned(output: Variable, computed: NDArray[Any], evidence: Values) -> NDArray[Any]:
+    """An output's distribution or mean, given its own values in the rows that have them.
+
+    Where nothing is hidden, this is all that evidence can change.
+    """
+    result = computed.copy()
+    if not isinstance(output.type, Categorical):
+        result[evidence.present] = evidence.data[evidence.present]
+        return result
+    allowed = evidence.data[:, None] == np.arange(computed.shape[1])
+    if evidence.sets is not None:
+        listed = evidence.data <= FIRST_SET
+        allowed[listed] = evidence.sets[FIRST_SET - evidence.data[listed]]
+    if has_slot(output):
+        allowed[:, -1] = False
+    rows = allowed.any(axis=1)
+    result[rows] = _normalised(computed[rows] * allowed[rows], allowed[rows])
+    return result
+
+
+def _normalised(weights: NDArray[Any], allowed: NDArray[np.bool_]) -> NDArray[Any]:
+    """Rows that sum to 1. One that has underflowed to zeros is uniform over what is `allowed`."""
+    weights = np.where(weights.any(axis=1, keepdims=True), weights, allowed)
+    weights /= weights.sum(axis=1, keepdims=True)
+    return weights
+
+
+def has_slot(output: Variable) -> bool:
+    """Whether its last code stands for unseen values."""
+    return isinstance(output.type, Categorical) and isinstance(output.type.size, Open)

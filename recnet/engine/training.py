@@ -1,0 +1,190 @@
+"""A prepared model on its training data, and the learners that run on it."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from recnet._support.aligned import aligned_copy
+from recnet.backend import StepRule
+from recnet.engine.state import State
+from recnet.engine.survey import Survey
+from recnet.learning.coordinates import Coordinates
+from recnet.learning.floors import Floors
+from recnet.learning.frequencies import input_frequencies
+from recnet.learning.merits import Merit, count_present
+from recnet.learning.problem import Problem
+from recnet.learning.settings import Options, Settings, Traits
+from recnet.learning.standard import Standard
+from recnet.learning.surface import Surface
+from recnet_dsl.network.declarations import Parameter
+
+if TYPE_CHECKING:
+    from recnet.learning.units import Units
+
+WIDEST = 16
+"""Adam moves all of a row's weights alike, so a matrix with longer rows than this takes smaller steps."""
+TABLE_PACE = 2
+"""Most rows of an embedding are seldom read, so it takes larger ones."""
+FAINT = 1e3
+"""With a gain above this, a log-likelihood has too few digits to tell one epoch from another."""
+
+
+class Training:
+    """All that the defaults, the starts and the coordinates of one fit follow from."""
+
+    def __init__(self, state: State, problem: Problem, survey: Survey, freeze: Sequence[str]) -> None:
+        self.state, self.problem, self._survey, self._freeze = state, problem, survey, freeze
+        self.signature = signature = state.engine.signature
+        # The likelihood conditions on an input's observed values, so no step would learn from them.
+        frequencies = input_frequencies(signature, state.arrays, problem.each)
+        self._frequencies = {name: value for name, value in frequencies.items() if name not in freeze}
+        self.held = frozenset((*freeze, *frequencies))
+        self.free = [p for p in signature.parameters if not p.fixed and p.name not in self.held]
+        self._random = [v for v in signature.variables if v.random and v.attribute and v.role != "input"]
+        self.discrete = not any(v.name in survey.numeric and v.support != "binary" for v in self._random)
+        """Whether all that the model explains is classes."""
+        self.raw = False
+        """Whether the optimiser is to work on the parameters as they are."""
+
+    @property
+    def units(self) -> "Units":
+        return self._survey.units(self.state.arrays, self._freeze)
+
+    @property
+    def standard(self) -> Standard:
+        """Without numbers in the data, all parameters are in standard coordinates as they are."""
+        return self.units.standard if self._survey.numeric and not self.raw else Standard()
+
+    @cached_property
+    def automatic(self) -> list[str]:
+        """The parameters that neither the user, nor the model's text, nor an earlier fit gave a value."""
+        state = self.state
+        waiting = [] if state.epochs else [p.name for p in self.free if p.initial.kind == "default"]
+        return [name for name in waiting if state.params._is_automatic(name, seed=state.seed)]
+
+    def traits(self, options: Options, inference: str) -> Traits:
+        arrays, hidden = self.state.arrays, self.state.engine.hidden
+        traits = Traits(
+            structures=self.problem.structures,
+            nodes=self.problem.nodes,
+            entries=sum(arrays[p.name].size for p in self.free),
+            hidden=hidden,
+            layered=self.signature.layered,
+            exact=inference == "exact" or not hidden,
+        )
+        if options.restarts is not None or traits.layered or not (hidden or traits.small):
+            return traits
+        return replace(traits, local_maxima=bool(self.automatic) and (hidden or not self.units.linear))
+
+    def starting_point(self, settings: Settings, restart: int) -> dict[str, NDArray[Any]]:
+        """Restarts that were asked for draw all anew. Those of the default keep what was given."""
+        redrawn = [p.name for p in self.free] if "restarts" in settings.given else None
+        names = [] if not restart else self.automatic if redrawn is None else redrawn
+        seed = settings.rule.seed
+        arrays = self.state.params._starting_point(names, seed=seed, restart=restart)
+        defaults = [p.name for p in self.free if p.name in names and p.initial.kind == "default"]
+        if defaults and (self._survey.numeric or not self.signature.layered):
+            arrays |= self._survey.start(arrays, defaults, self._freeze, seed=seed, restart=restart)
+        dtype = self.state.engine.dtype
+        return arrays | {name: aligned_copy(value, dtype) for name, value in self._frequencies.items()}
+
+    @cached_property
+    def squared_errors(self) -> list[str]:
+        """All the outputs that the data has, if the log-likelihood is just their squared errors."""
+        if not self._survey.numeric or self.raw:
+            return []
+        observed = [v.name for v in self._random if self._survey.sample.counts[v.name]]
+        return observed if set(observed) <= set(self.units.squared_errors) else []
+
+    @property
+    def gain(self) -> float:
+        """See `Surface.gain`. It is that of the output which weighs most."""
+        return min((self.units.squared_errors[name] for name in self.squared_errors), default=1.0)
+
+    @property
+    def error(self) -> str | None:
+        """The metric that says what the log-likelihood says, to more digits, if there is one."""
+        outputs = [v.name for v in self._random if v.name in self.squared_errors and v.role == "output"]
+        if self.state.engine.hidden or not outputs or (len(outputs) > 1 and self.gain <= FAINT):
+            return None
+        return f"{min(outputs, key=self.units.squared_errors.__getitem__)}.rmse"
+
+    @property
+    def bounded(self) -> bool:
+        """See `FullBatch.bounded`."""
+        network = self.state.engine.network if self.discrete else None
+        return network is not None and not (network.priors or network.penalties) and self.problem.weight >= 1
+
+    @property
+    def separable(self) -> bool:
+        """See `FullBatch.separable`."""
+        counted = any(
+            v.name not in self._survey.numeric or v.support in ("binary", "count") for v in self._random
+        )
+        plain = not (self.state.engine.hidden or self.signature.layered)
+        return counted and plain and any(p.kind == "real" for p in self.free) and self.units.linear
+
+    def surface(self) -> Surface:
+        lightness = max(self.problem.structures / max(self.problem.weight, 1e-300), 1)
+        coarseness = self._survey.sample.coarseness if self._survey.numeric else 1.0
+        return Surface(self.free, self.state.engine.dtype, self.gain * lightness, coarseness)
+
+    def floors(self) -> Floors:
+        regressed = self.units.regressed if self._survey.numeric else ()
+        return Floors(self.signature, self.free, self.problem, self.state.engine.dtype, regressed)
+
+    def coordinates(self) -> Coordinates:
+        return Coordinates(self.free, self.floors(), self.standard)
+
+    def step_rule(self, settings: Settings) -> StepRule:
+        """SGD follows the gradient. Another optimiser that was named is the textbook's where it can be."""
+        rule, standard = replace(settings.rule, frozen=self.held), self.standard
+        paces = {p.name: 1.0 for p in self.free if p.kind == "real"}
+        named = bool(settings.given & {"optimizer", "learning_rate"})
+        if rule.optimizer == "sgd" or (named and standard.is_near(paces)):
+            standard = Standard()
+        if rule.optimizer in ("adam", "adamw") and "learning_rate" not in settings.given:
+            reals = (p for p in self.free if p.name in paces and self.signature.layered)
+            paces |= {p.name: _pace(p, self.state.arrays[p.name].shape) for p in reals}
+            if rule.optimizer == "adam" and any(p.sparse for p in self.free):
+                # A table's pace is set through the rate, since a basis would move all its rows in each step.
+                rule = replace(rule, learning_rate=TABLE_PACE * rule.learning_rate)
+                paces |= {p.name: paces[p.name] / TABLE_PACE for p in self.free if paces.get(p.name, 1) < 1}
+        gains = {name: gain for name, gain in standard.gains.items() if gain != 1 and 0 < gain < np.inf}
+        covariances = (p.name for p in self.free if p.kind == "covariance" and p.name in standard.gains)
+        scales = {name: standard.scales(name) for name in covariances}
+        return replace(rule, basis=standard.basis(self.state.arrays, paces), gains=gains, scales=scales)
+
+    def observations(self, problem: Problem) -> int:
+        """How many values of random variables some data has."""
+        return sum(problem.each(partial(count_present, [v.name for v in self._random])))
+
+    def merit(self, settings: Settings, *, weighted: bool) -> Merit:
+        problem, rule, error = self.problem, settings.rule, self.error
+        observations = self.observations(problem)
+        if error:
+            network = self.state.engine.network
+            plain = not (weighted or network.priors or network.penalties)
+            error = error if plain and (settings.exact_objective or self.gain > FAINT) else None
+        return Merit(
+            problem,
+            observations=(observations or problem.nodes or 1) * problem.weight / problem.structures,
+            gain=self.gain,
+            error=error,
+            discrete=self.discrete and bool(observations),
+            # A table's rows decay only when they are read, which is no term of an objective.
+            decayed=[p.name for p in self.free if p.kind == "real" and not p.sparse],
+            decay=0 if rule.optimizer == "adamw" else rule.weight_decay * problem.weight / 2,
+        )
+
+
+def _pace(parameter: Parameter, shape: tuple[int, ...]) -> float:
+    """What multiplies Adam's default rate for one parameter."""
+    if parameter.use == "matrix" and not parameter.sparse:
+        return min(1, WIDEST / math.prod(shape[-parameter.contracted :]))
+    return 1.0

@@ -1,0 +1,1 @@
+"""These formats hold molecules."""

@@ -1,0 +1,1 @@
+"""These formats hold phylogenies and alignments."""

@@ -1,0 +1,1 @@
+"""These formats hold parse trees, terms and source code."""

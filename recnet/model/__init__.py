@@ -1,0 +1,448 @@
+"""The model that users hold."""
+
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any, BinaryIO, Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from recnet._support.arguments import ArgumentError, file_name, parameter_names, whole_number
+from recnet.encoding.binding import Evidence
+from recnet.encoding.observations import Observations
+from recnet.engine.demands import Query
+from recnet.engine.engine import Engine, open_engine
+from recnet.engine.evidence import check_given, warn_of_no_evidence
+from recnet.engine.parameters import Parameters
+from recnet.engine.predictions import probabilities
+from recnet.engine.state import State, checked_structures
+from recnet.formats.shaping import LIKE
+from recnet.model import doubts, queries
+from recnet.storage import Saved, damaged, write_saved
+from recnet.structures import Structures
+from recnet_dsl._host.display import Displayed
+
+if TYPE_CHECKING:
+    from recnet.distributed import Divided
+    from recnet.engine.sources import Source
+    from recnet.learning.history import History
+    from recnet_dsl import Network
+
+FilePath = str | os.PathLike[str]
+Data = Structures | Sequence[Any]
+"""Structures in memory, or a list of parts: files, `Structures`, or Dask futures of them."""
+ReadOptions = Mapping[str, Any] | None
+
+
+class Model(Displayed):
+    """A compiled model with its parameters, made by `recnet.compile`, `compile_source` or `load`.
+
+    Arrays have one row per node, structure after structure, in the order in which the nodes were given; or
+    one row per structure for an output at the supersource. Threads may share a model: calls take turns.
+
+    A method that takes `client` also takes a list of parts for its data. With a Dask client, workers keep the
+    parts; without one, files are read one at a time. `read_options` are those of `recnet.read`;
+    the model's own `read_options` fill in the rest.
+    """
+
+    _state: State
+
+    def __init__(self, *_: object, **__: object) -> None:
+        raise ArgumentError("a Model is made by `recnet.compile`, `recnet.compile_source` or `recnet.load`")
+
+    @property
+    def network(self) -> "Network":
+        """The checked recursive network."""
+        return self._state.engine.network
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        """The precision of parameters and states."""
+        return self._state.engine.dtype
+
+    @property
+    def params(self) -> Parameters:
+        """Name to array. `model.params["A"] = array` sets one, checked."""
+        return self._state.params
+
+    @property
+    def alphabets(self) -> dict[str, list[Any]]:
+        """Each categorical variable's values, in the order of its axes, without the slot for unseen ones."""
+        return {name: alphabet.values() for name, alphabet in self._state.binder.alphabets.items()}
+
+    @property
+    def read_options(self) -> dict[str, Any]:
+        """The options of `recnet.read` that shaped the data it was trained on, such as `hydrogens`."""
+        return self._state.readings.chosen()
+
+    def prepare(
+        self,
+        data: Data,
+        *,
+        alphabets: Mapping[str, Iterable[Any]] | None = None,
+        client: Any = None,
+        read_options: ReadOptions = None,
+    ) -> None:
+        """Fix the `*` alphabets, as given or else from the data, and start the parameters that they size.
+
+        Parameters that were given no value may start from the data, in its units.
+        Alphabets are fixed once. A later call changes nothing, and refuses `alphabets` that differ.
+        """
+        state, opened = self._state, self._opened(data, client, read_options)
+        source = _source(opened)
+        with state.lock:
+            state.prepare(state.survey(source, alphabets))
+            if not (state.readings or state.epochs):
+                state.readings = state.readings.then(doubts.readings_of(state, opened))
+
+    def fit(
+        self,
+        data: Data,
+        *,
+        validation: Data | None = None,
+        epochs: int | None = None,
+        batch_size: int | None = None,
+        method: str | None = None,
+        optimizer: str | None = None,
+        learning_rate: float | None = None,
+        schedule: str | Callable[[float], float] | None = None,
+        weight_decay: float = 0.0,
+        clip: float | None = None,
+        patience: int | None = None,
+        tolerance: float | None = None,
+        watch: str | None = None,
+        restarts: int | None = None,
+        weights: str | None = None,
+        class_weights: Literal["balanced"] | Mapping[str, Mapping[Any, float]] | None = None,
+        freeze: Iterable[str] = (),
+        callback: "Callable[[Self, History], object] | None" = None,
+        seed: int | None = None,
+        inference: str = "exact",
+        exact_objective: bool = True,
+        progress: bool | None = None,
+        checkpoint: FilePath | None = None,
+        resume: bool = False,
+        client: Any = None,
+        read_options: ReadOptions = None,
+    ) -> "History":
+        """Raise the objective on `data`, going on from the present parameters.
+
+        `method` is "gradient", "lbfgs" or "em". By default a network is trained by gradient steps, a small
+        statistical model by L-BFGS, and a model with hidden variables by EM, from several starts.
+
+        `weights` names an attribute that multiplies each structure's log-likelihood. `freeze` names
+        parameters to hold. `callback(model, history)` is called after each epoch, and `True` ends the fit.
+
+        With `validation`, it stops once the metric `watch` has not improved for `patience` epochs, and keeps
+        the best epoch. `exact_objective=False` saves a pass over the data in each epoch, by reporting the sum
+        over the batches as they were met. Ctrl-C ends the fit and keeps the parameters.
+
+        `checkpoint` is a file that follows the fit, and that `load` opens as a model. With `resume`, the fit
+        goes on from it as if it had never stopped, up to `epochs` in all.
+        """
+        from recnet.engine.weighting import Weighting
+        from recnet.learning.settings import Options
+        from recnet.model import fitting
+        from recnet.model.checkpoints import Checkpoint
+
+        if resume and checkpoint is None:
+            raise ArgumentError("`resume` needs `checkpoint`, the file to go on from")
+        checkpointer = None if checkpoint is None else Checkpoint(file_name(checkpoint), resume=bool(resume))
+        opened = self._opened(data, client, read_options)
+        source = _source(opened)
+        if checkpointer is not None:
+            checkpointer.keep_apart(self._state.engine.file, (data, validation), read_options or {})
+        # Held-out structures that are in memory here stay here.
+        where = None if isinstance(validation, Structures) else client
+        kept = None if validation is None else self._opened(validation, where, read_options)
+        held_out = None if kept is None else _source(kept)
+        if not (callback is None or callable(callback)):
+            raise ArgumentError(
+                f"`callback` must be a function of the model and the history, not {callback!r}"
+            )
+        options = Options(
+            method=method,
+            epochs=epochs,
+            batch_size=batch_size,
+            optimizer=optimizer,
+            learning_rate=learning_rate,
+            schedule=schedule,
+            weight_decay=weight_decay,
+            clip=clip,
+            patience=patience,
+            tolerance=tolerance,
+            restarts=restarts,
+            exact_objective=exact_objective,
+            seed=self._state.seed if seed is None else seed,
+            freeze=parameter_names("freeze", freeze),
+        )
+        weighting = Weighting(weights, class_weights)
+        with self._state.lock, doubts.training(self._state, self._state.binder_for(source), opened, kept):
+            return fitting.fit(
+                self._state,
+                source,
+                options,
+                validation=held_out,
+                watch=watch,
+                inference=inference,
+                weighting=weighting,
+                callback=None if callback is None else partial(callback, self),
+                progress=progress,
+                checkpoint=checkpointer,
+            )
+
+    def predict(
+        self,
+        data: Data,
+        *,
+        given: Iterable[str] = (),
+        inference: str = "exact",
+        client: Any = None,
+        read_options: ReadOptions = None,
+    ) -> dict[str, NDArray[Any]]:
+        """Each output's most probable value, or its mean. The only evidence is what `given` names."""
+        state = self._state
+        names, backend = check_given(state.engine.signature, given), state.engine.backend_for(inference)
+        if not isinstance(opened := self._opened(data, client, read_options), Structures):
+            return self._rows(opened, "predict", given=names, inference=inference)
+        with state.lock:
+            return queries.predictions(state, backend, opened, names)
+
+    def predict_proba(
+        self,
+        data: Data,
+        *,
+        given: Iterable[str] = (),
+        inference: str = "exact",
+        client: Any = None,
+        read_options: ReadOptions = None,
+    ) -> dict[str, NDArray[Any]]:
+        """Each categorical output's probabilities, with a column for each value in `alphabets`."""
+        state = self._state
+        names, backend = check_given(state.engine.signature, given), state.engine.backend_for(inference)
+        if not isinstance(opened := self._opened(data, client, read_options), Structures):
+            return self._rows(opened, "predict_proba", given=names, inference=inference)
+        with state.lock:
+            alphabets = state.binder.alphabets
+            wanted = [output for output in state.binder.outputs if output.name in alphabets]
+            results = queries.outputs(
+                state, backend, self._bind(opened, names, "probabilities"), names, wanted
+            )
+        return {v.name: probabilities(v, results[v.name], len(alphabets[v.name])) for v in wanted}
+
+    def states(self, data: Structures) -> dict[str, NDArray[Any]]:
+        """Each deterministic state at every node."""
+        state = self._state
+        with state.lock:
+            states = state.engine.backend.states(state.arrays, self._bind(data, (), "states"))
+        alphabets = state.binder.alphabets
+        return {name: alphabets[name].spell(x) if name in alphabets else x for name, x in states.items()}
+
+    def posteriors(
+        self,
+        data: Data,
+        *,
+        given: Iterable[str] | None = None,
+        inference: str = "exact",
+        client: Any = None,
+        read_options: ReadOptions = None,
+    ) -> dict[str, NDArray[Any]]:
+        """Each hidden state's marginals, with a column for each value in `alphabets`.
+
+        The evidence is all that the data holds, or else what `given` names.
+        """
+        return self._hidden_states("posteriors", self._opened(data, client, read_options), given, inference)
+
+    def decode(
+        self,
+        data: Data,
+        *,
+        given: Iterable[str] | None = None,
+        inference: str = "exact",
+        client: Any = None,
+        read_options: ReadOptions = None,
+    ) -> dict[str, NDArray[Any]]:
+        """The jointly most probable values of the hidden states, under the evidence of `posteriors`."""
+        return self._hidden_states("decode", self._opened(data, client, read_options), given, inference)
+
+    def filter(
+        self, data: Structures, *, given: Iterable[str] | None = None, inference: str = "exact"
+    ) -> dict[str, NDArray[Any]]:
+        """Each hidden state's marginals given the evidence at its node and below: in a sequence, the past.
+
+        The model must be causal, and no node shared. It is always exact.
+        """
+        queries.require_filterable(self._state.engine, checked_structures(data))
+        if inference == "mean-field" and self._state.engine.hidden:
+            raise ArgumentError("`filter` has no mean-field form; leave `inference` out")
+        return self._hidden_states("filter", data, given, inference)
+
+    def sample(self, data: Structures, *, seed: int) -> Structures:
+        """The same skeletons and inputs, with a draw of each state and output under its attribute."""
+        from recnet.model.samples import with_draws
+
+        state, seed = self._state, whole_number("seed", seed, least=0)
+        with state.lock:
+            inputs = self._bind(data, (), "sample")
+            draws = state.engine.backend_for("exact").sample(state.arrays, inputs, seed)
+            return with_draws(state.engine.signature, state.binder, data, draws)
+
+    def log_likelihood(
+        self, data: Data, *, inference: str = "exact", client: Any = None, read_options: ReadOptions = None
+    ) -> NDArray[np.float64]:
+        """`log P(observed outputs | inputs)` for each structure; `-inf` for one that is impossible."""
+        state, backend = self._state, self._state.engine.backend_for(inference)
+        if not isinstance(opened := self._opened(data, client, read_options), Structures):
+            return np.concatenate(
+                list(doubts.ask_parts(state, opened, partial(_ask, "log_likelihood", inference=inference)))
+            )
+        with state.lock:
+            return queries.log_likelihood(state, backend, self._evidence(opened, "likelihood"))
+
+    def objective(self, data: Structures, *, inference: str = "exact") -> float:
+        """What `fit` raises: the summed log-likelihood, plus log prior, minus penalties."""
+        state = self._state
+        with state.lock:
+            return queries.objective(
+                state, state.engine.backend_for(inference), self._evidence(data, "objective")
+            )
+
+    def gradient(
+        self, data: Structures, *, objective: bool = False, inference: str = "exact"
+    ) -> dict[str, NDArray[Any]]:
+        """The gradient of the summed log-likelihood, or of the whole objective, in each free parameter."""
+        state = self._state
+        with state.lock:
+            backend = state.engine.backend_for(inference)
+            observations = self._evidence(data, "objective" if objective else "likelihood")
+            return backend.gradient(state.arrays, observations, objective=bool(objective))
+
+    def score(
+        self,
+        data: Data,
+        *,
+        given: Iterable[str] = (),
+        inference: str = "exact",
+        client: Any = None,
+        read_options: ReadOptions = None,
+    ) -> dict[str, float]:
+        """The summed `log_likelihood`, and how well each output that is not `given` is predicted."""
+        from recnet.model import scoring
+
+        state, names = self._state, check_given(self._state.engine.signature, given)
+        state.engine.backend_for(inference)
+        opened = self._opened(data, client, read_options)
+        with state.lock:
+            return scoring.score(state, opened, names, inference)
+
+    def save(self, path: FilePath) -> None:
+        """Write one safetensors file, whole or not at all."""
+        from recnet._support.files import atomic_write
+
+        with atomic_write(file_name(path)) as stream:
+            self._write(stream)
+
+    def __repr__(self) -> str:
+        state, engine = self._state, self._state.engine
+        size = sum(array.size for array in state.arrays.values())
+        summary = f"{size:,} parameters" if state.binder.ready else "not prepared"
+        return f"<Model {engine.signature.name}: {summary}, {engine.dtype}, {engine.backend_name}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        state = self._state
+        with state.lock:
+            engine = state.engine
+            return type(self)._revive, (state.saved(), engine.threads, engine.backend_name, engine.share)
+
+    def _opened(self, data: "Data | Divided", client: Any, options: ReadOptions) -> "Structures | Divided":
+        """`open_data`, with files read as the model's training data was, unless `options` say otherwise."""
+        if self._state.readings and not isinstance(data, Structures) and isinstance(options, Mapping | None):
+            options = {LIKE: self._state.readings, **(options or {})}
+        return open_data(data, client, options)
+
+    def _rows(self, parts: "Divided", method: str, **options: Any) -> dict[str, NDArray[Any]]:
+        """Each array that a method gives, one part's rows after another's."""
+        found = list(doubts.ask_parts(self._state, parts, partial(_ask, method, **options)))
+        return {name: np.concatenate([part.pop(name) for part in found]) for name in list(found[0])}
+
+    def _bind(self, data: Structures, evidence: Evidence, query: Query) -> Observations:
+        observations = self._state.bind(data, evidence, query)
+        doubts.check_query(self._state, observations, query)
+        return observations
+
+    def _evidence(self, data: Structures, query: Query) -> Observations:
+        observations = self._bind(data, None, query)
+        warn_of_no_evidence(self._state.engine, observations)
+        return observations
+
+    def _hidden_states(
+        self,
+        query: Literal["posteriors", "decode", "filter"],
+        data: "Structures | Divided",
+        given: Iterable[str] | None,
+        inference: str,
+    ) -> dict[str, NDArray[Any]]:
+        state, backend = self._state, self._state.engine.backend_for(inference)
+        names = None if given is None else check_given(state.engine.signature, given)
+        if not isinstance(data, Structures):
+            return self._rows(data, query, given=names, inference=inference)
+        with state.lock:
+            return queries.hidden_states(state, backend, self._bind(data, names, "hidden"), query)
+
+    def _write(self, stream: BinaryIO) -> None:
+        with self._state.lock:
+            self._state.require_prepared()
+            write_saved(self._state.saved(), stream)
+
+    @classmethod
+    def _holding(cls, state: State) -> Self:
+        model = cls.__new__(cls)
+        model._state = state
+        return model
+
+    @classmethod
+    def _engine_for(cls, saved: Saved, threads: int | None, backend: str, share: bool) -> Engine:
+        return open_engine(
+            saved.text,
+            file=saved.file,
+            constants=saved.overrides,
+            dtype=saved.dtype,
+            threads=threads,
+            backend=backend,
+            share=share,
+        )
+
+    @classmethod
+    def _revive(cls, saved: Saved, threads: int | None, backend: str, share: bool = True) -> Self:
+        return cls._holding(State.restored(cls._engine_for(saved, threads, backend, share), saved))
+
+    @classmethod
+    def _open(cls, saved: Saved, file: str, threads: int | None, backend: str) -> Self:
+        """A model from what `file` held. Whatever in that does not fit its own text is the file's fault."""
+        try:
+            model = cls._revive(saved, threads, backend)
+            model._state.require_prepared()
+        except ArgumentError as error:
+            raise damaged(file, str(error)) from None
+        return model
+
+
+def open_data(data: "Data | Divided", client: Any, read_options: ReadOptions) -> "Structures | Divided":
+    """Structures as they are; or else the parts, which a cluster begins to read."""
+    if isinstance(data, Structures) and client is None:
+        return data
+    from recnet.distributed import divide
+
+    return divide(data, client, read_options)
+
+
+def _source(opened: "Structures | Divided") -> "Source":
+    from recnet.engine.sources import InMemoryData
+
+    return InMemoryData(opened) if isinstance(opened, Structures) else opened
+
+
+def _ask(method: str, state: State, data: Structures, **options: Any) -> Any:
+    """What a part is asked, wherever it lies."""
+    return getattr(Model._holding(state), method)(data, **options)

@@ -1,0 +1,142 @@
+"""Asking a back end about outputs and hidden states, and refusing what has no answer."""
+
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from recnet._support.arguments import ArgumentError
+from recnet.backend import Backend
+from recnet.encoding.alphabets import owner_of
+from recnet.encoding.observations import ABSENT, FIRST_SET, Observations, Values
+from recnet.engine.engine import Engine
+from recnet.engine.predictions import best_codes, conditioned, has_slot, probabilities
+from recnet.engine.state import State, checked_structures
+from recnet.engine.undefined import require_likelihoods, require_outputs
+from recnet.learning.divergence import require_possible
+from recnet.model.doubts import check_query, in_pieces
+from recnet.structures import Structures
+from recnet_dsl.network.declarations import Signature, Variable
+
+Results = dict[str, NDArray[Any]]
+
+PROBABILITY_BYTES = 32 << 20
+"""How much `predict` holds of the probabilities that it chooses from."""
+
+
+def predictions(state: State, backend: Backend, data: Structures, given: tuple[str, ...]) -> Results:
+    """Each output's most probable value, or its mean."""
+    state.require_prepared()
+    offsets, binder = checked_structures(data).offsets, state.binder
+    most = max(PROBABILITY_BYTES // (binder.classes * state.engine.dtype.itemsize or 1), 1)
+    if offsets.item(-1) + len(offsets) - 1 <= most:
+        results = _choices(state, backend, data, given)
+    else:
+        # An output at the supersource has a row even for an empty structure.
+        rows = offsets + np.arange(len(offsets))
+        ends = np.unique([*np.searchsorted(rows, np.arange(0, rows[-1], most)), len(data)]).tolist()
+        with in_pieces(state):
+            parts = [_choices(state, backend, data[a:b], given) for a, b in pairwise(ends)]
+        results = {name: np.concatenate([part.pop(name) for part in parts]) for name in list(parts[0])}
+    for output in binder.outputs:
+        if (alphabet := binder.alphabets.get(output.name)) is not None:
+            spell = alphabet.spell_listed if output.random else alphabet.spell
+            results[output.name] = spell(results[output.name])
+    return results
+
+
+def _choices(state: State, backend: Backend, data: Structures, given: tuple[str, ...]) -> Results:
+    binder, shown = state.binder, state.bind(data, given, "outputs")
+    check_query(state, shown, "outputs")
+    results = outputs(state, backend, shown, given, binder.outputs)
+    for output in binder.outputs:
+        if output.name in binder.alphabets:
+            results[output.name] = best_codes(output, results[output.name])
+    return results
+
+
+def outputs(
+    state: State, backend: Backend, data: Observations, given: tuple[str, ...], wanted: list[Variable]
+) -> Results:
+    """Each wanted output's probabilities, mean or value, where `data` holds only the evidence `given`."""
+    results = backend.outputs(state.arrays, data)
+    if given and state.engine.hidden:
+        require_possible(backend, state.arrays, data, "so nothing can be predicted from it")
+    for output in wanted:
+        if output.name in given:
+            results[output.name] = conditioned(output, results[output.name], data.values[output.name])
+    require_outputs([output for output in wanted if output.random], results, state.arrays, data)
+    return results
+
+
+def log_likelihood(state: State, backend: Backend, data: Observations) -> NDArray[np.float64]:
+    """By structure; none is NaN."""
+    likelihoods = backend.log_likelihood(state.arrays, data)
+    require_likelihoods(state.engine, backend, state.arrays, data, likelihoods)
+    return likelihoods
+
+
+def objective(state: State, backend: Backend, data: Observations) -> float:
+    """The objective. If it is NaN through a structure's fault, that structure is refused."""
+    value = float(backend.objective(state.arrays, data))
+    if np.isnan(value):
+        log_likelihood(state, backend, data)
+    return value
+
+
+def hidden_states(
+    state: State, backend: Backend, data: Observations, query: Literal["posteriors", "decode", "filter"]
+) -> Results:
+    """Each hidden state's probabilities, a column for each value of its alphabet; or its decoded values."""
+    signature, alphabets = state.engine.signature, state.binder.alphabets
+    data = _without_unseen(signature, data)
+    results: Results = getattr(backend, query)(state.arrays, data)
+    if not all(map(_answered, results.values())):
+        require_possible(backend, state.arrays, data, "so its hidden states have no posterior")
+    if query == "decode":
+        return {name: alphabets[name].spell(codes) for name, codes in results.items()}
+    return {
+        v.name: probabilities(replace(v, random=True), results[v.name], len(alphabets[v.name]))
+        for v in signature.variables
+        if v.name in results
+    }
+
+
+def require_filterable(engine: Engine, data: Structures) -> None:
+    """Refuse a model or a structure in which a node's descendants are not its past."""
+    if not engine.signature.causal:
+        raise ArgumentError(
+            f"`filter` needs a causal model, and {engine.signature.name} looks upwards: through a parent "
+            "shift, `parents`, `depth`, `position`, `indegree` or `supersource`\n"
+            "help: `posteriors` gives the marginals under all the evidence"
+        )
+    if engine.signature.structures.kind == "dags" and (shared := data.indegrees > 1).any():
+        raise data.error(
+            "`filter` takes sequences and trees, but this node has several parents\n"
+            "help: `posteriors` gives the marginals under all the evidence",
+            node=int(shared.argmax()),
+        )
+
+
+def _answered(result: NDArray[Any]) -> bool:
+    """An impossible structure has zeros for probabilities, and -1 for codes."""
+    return bool((result >= 0).all() if result.ndim == 1 else (result @ np.ones(result.shape[1]) > 0).all())
+
+
+def _without_unseen(signature: Signature, data: Observations) -> Observations:
+    """With the evidence that no hidden `categorical(*)` state takes the slot for unseen values."""
+    values = dict(data.values)
+    slotted = [v for v in signature.variables if v.role == "state" and v.hidden and has_slot(v)]
+    for variable in slotted:
+        known, slot = values[variable.name], data.sizes[owner_of(variable)] - 1
+        sets = np.ones((1, slot + 1), bool)
+        if known.sets is not None:
+            sets = np.concatenate([known.sets, sets])
+        sets[:, slot] = False
+        sets[~sets.any(axis=1), :slot] = True
+        free = (known.data == ABSENT) | (known.data == slot)
+        codes = np.where(free, FIRST_SET - (len(sets) - 1), known.data).astype(np.int32)
+        values[variable.name] = Values(codes, np.ones(len(codes), bool), sets)
+    return replace(data, values=values) if slotted else data

@@ -1,0 +1,49 @@
+"""From a back end's draws to `Structures`."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from recnet.backend import Arrays
+from recnet.encoding.alphabets import Alphabet
+from recnet.encoding.attributes import column_of, error_at
+from recnet.encoding.binding import Binder
+from recnet.structures import Structures
+from recnet.structures.columns import Column, Integers, Text
+from recnet.structures.packing import pack
+from recnet_dsl.network.declarations import Signature, Variable
+
+
+def with_draws(signature: Signature, binder: Binder, data: Structures, draws: Arrays) -> Structures:
+    """`data`, with each drawn variable under its attribute; a state that has none, under its name."""
+    drawn = [variable for variable in signature.variables if variable.name in draws]
+    read = {variable.attribute for variable in signature.variables}
+    nodes: dict[str, Column] = {}
+    graph: dict[str, Column] = {}
+    # Where variables share an attribute, what has a distribution is what a fit must find there.
+    for variable in sorted(drawn, key=lambda variable: not variable.random):
+        if variable.attribute is None and variable.name in read:
+            continue
+        column = _column(variable, draws[variable.name], binder.alphabets.get(variable.name), data)
+        (graph if variable.at_supersource else nodes).setdefault(variable.attribute or variable.name, column)
+    return data.with_attributes(nodes=nodes, graph=graph)
+
+
+def _column(variable: Variable, values: NDArray[Any], alphabet: Alphabet | None, data: Structures) -> Column:
+    if alphabet is None:
+        rows = values.reshape(len(values), math.prod(values.shape[1:]))
+        if not (finite := np.isfinite(rows).all(axis=1)).all():
+            reason = f"the draw of `{variable.name}` is not finite here"
+            raise error_at(variable, data, reason, int(finite.argmin()))
+        return pack(values)
+    listed = (values >= 0) & (values < len(alphabet))
+    if variable.role == "input" and not listed.all() and (given := column_of(variable, data)) is not None:
+        # The value that the data gave is outside the alphabet, so only the data can spell it.
+        return pack(np.where(listed, alphabet.spell(values), given.array).tolist())
+    if alphabet.numbered:
+        return Integers(np.where(listed, values, 0), listed)
+    if all(isinstance(value, str | bool) for value in alphabet.values()):
+        return Text(np.where(listed, values, -1), alphabet.values())
+    return pack(alphabet.spell(values))

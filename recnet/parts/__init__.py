@@ -1,5 +1,0 @@
-"""Data in parts: files that are read one at a time, or that the workers of a Dask cluster keep."""
-
-from recnet.parts.divided import Divided, divide
-
-__all__ = ["Divided", "divide"]

@@ -1,0 +1,83 @@
+"""Which entries of which parameters serve as a whole argument of a distribution: `Statistics.exposure`."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from recnet.encoding.skeleton import Slots
+from recnet.reference.evaluator import Evaluator
+from recnet.reference.tape import Array
+from recnet_dsl.network import expressions as e
+from recnet_dsl.network.network import Network
+from recnet_dsl.network.types import Categorical
+
+
+class Service(NamedTuple):
+    """One observation adds `amount` to `exposure[name][where]`."""
+
+    name: str
+    where: tuple[int, ...]
+    amount: Array | float
+
+
+def exposed(network: Network) -> list[str]:
+    """The free parameters that have an exposure."""
+    laws = e.walk(*[equation.value for equation in network.equations.values()])
+    found = [_peeled(argument)[0] for law in laws for argument in _arguments(law)]
+    names = {whole.name for whole in found if isinstance(whole, e.Param)}
+    return [name for name, parameter in network.parameters.items() if name in names and not parameter.fixed]
+
+
+def services(
+    law: e.Distribution | e.Switch,
+    evaluator: Evaluator,
+    node: int | None,
+    each: Sequence[Slots],
+    entries: int,
+) -> Iterator[Service]:
+    """Those of one observation of so many `entries`. A `Switch` runs over `each` of its links."""
+    for place, argument in enumerate(_arguments(law)):
+        whole, indices = _peeled(argument)
+        if not isinstance(whole, e.Param):
+            continue
+        values = [evaluator.value(argument, node, slots).array for slots in each]
+        amount: Array | float
+        if isinstance(law, e.Switch):
+            amount = 1 / np.sum(values)
+        elif law.family == "MultivariateNormal":
+            amount = 1.0
+        elif law.family == "Normal" and place == 0:
+            amount = np.ones(entries) / evaluator.value(law.args[1], node, {}).array.ravel() ** 2
+        else:
+            amount = np.ones(entries)
+        for slots in each:
+            rows = [_row(index, evaluator.value(index.index, node, slots)) for index in indices]
+            if None not in rows:
+                scalar = evaluator.value(whole, node, slots).array.ndim == len(rows)
+                index = tuple(row for row in rows if row is not None)
+                yield Service(whole.name, index, float(np.sum(amount)) if scalar else amount)
+
+
+def _arguments(law: e.Expr) -> tuple[e.Expr, ...]:
+    if isinstance(law, e.Switch):
+        return (law.weight,)
+    if isinstance(law, e.Distribution) and law.family != "Categorical" and not law.logits:
+        return law.args
+    return ()
+
+
+def _peeled(expr: e.Expr) -> tuple[e.Expr, list[e.Index]]:
+    """What `expr` is a part of, and the indices that lead from that to it."""
+    indices: list[e.Index] = []
+    while isinstance(expr, e.Named | e.Convert | e.Index):
+        if isinstance(expr, e.Index):
+            indices.insert(0, expr)
+        expr = expr.array if isinstance(expr, e.Index) else expr.value
+    return expr, indices
+
+
+def _row(index: e.Index, value: int) -> int | None:
+    if not isinstance(index.index.type, Categorical):
+        return value - index.origin
+    return None if value == e.NIL and index.nil == "zeros" else value

@@ -1,0 +1,1 @@
+"""`recnet verify` checks generated code against the interpreter and against finite differences."""

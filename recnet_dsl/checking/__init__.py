@@ -1,0 +1,1 @@
+"""The checker runs every rule on a model, and reports each mistake once."""

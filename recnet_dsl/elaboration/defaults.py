@@ -1,0 +1,155 @@
+"""The default local functions, written in the language itself: what is checked is what `--expand` prints."""
+
+from dataclasses import dataclass, replace
+from itertools import count
+
+from recnet_dsl.diagnostics.report import Mistake
+from recnet_dsl.elaboration.context import Context
+from recnet_dsl.elaboration.edges import Written, links_of
+from recnet_dsl.elaboration.values import describe_size
+from recnet_dsl.network.declarations import Variable
+from recnet_dsl.network.shifts import Link, Shift
+from recnet_dsl.network.types import Categorical, Integer, Real
+from recnet_dsl.parsing import syntax
+from recnet_dsl.span import Span
+
+
+@dataclass(frozen=True, slots=True)
+class Default:
+    """The statements that a variable's edges expand to, and the built-in functions that they call."""
+
+    parameters: dict[str, str]
+    equation: str
+    builtins: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class _Source:
+    variable: Variable
+    read: str
+    links: tuple[Link, ...]
+    """The reductions that `read` must stand in."""
+    shifted: bool
+    written: Written
+
+    @property
+    def is_categorical(self) -> bool:
+        return isinstance(self.variable.type, Categorical)
+
+    @property
+    def axis(self) -> str:
+        """The axis that it indexes, with an entry for nil if it can be."""
+        single = len(self.written.edge.shift.steps) == 1 and bool(self.links)
+        beyond = self.shifted and not single and self.variable.frontier.kind == "default"
+        return self.variable.name + "?" * (self.variable.optional or beyond)
+
+    def summed(self, term: str) -> str:
+        for link in self.links:
+            term = f"sum({link.name} in {link.range}: {term})"
+        return term
+
+
+def default_function(target: Variable, edges: list[Written], context: Context) -> Default:
+    """The expansion of `edges`. Only the deviation of a real output depends on which variables are hidden."""
+    name, type = target.name, target.type
+    sources = [_source(written, context) for written in edges]
+    own = _axes(target, edges[0].target, context)
+    sums = ("sum",) * any(source.links for source in sources)
+    if target.role == "state" and isinstance(type, Integer):
+        message = f"a `count` state has no default local function, so `{name}` needs an equation"
+        raise Mistake("RN005", edges[0].target, message, help=f"write `{name} = ...`")
+    if target.role == "state" and isinstance(type, Real):
+        parameters, affine = _affine(name, own, sources, [], context)
+        return Default(parameters, f"{name} = tanh({affine})", ("tanh", *sums))
+
+    selectors = [source for source in sources if source.is_categorical]
+    for source in selectors:
+        if source.links:
+            message = f"a table has no axis for the links of `{source.read}`, so `{name}` needs an equation"
+            raise Mistake(
+                "RN004", source.written.shift, message, help="mix over them with `Switch(k in children: ...)`"
+            )
+    axes = [source.axis for source in selectors]
+    if isinstance(type, Categorical) and len(selectors) == len(sources):
+        table = f"{name}_table"
+        equation = f"{name} ~ Categorical({table}{_brackets([source.read for source in sources])})"
+        return Default({table: _param(table, "simplex", [*axes, name])}, equation, ("Categorical",))
+    parameters, affine = _affine(name, own, sources, selectors, context)
+    if isinstance(type, Categorical):
+        return Default(parameters, f"{name} ~ Categorical(logits = {affine})", ("Categorical", *sums))
+    if isinstance(type, Integer):
+        return Default(parameters, f"{name} ~ Poisson(exp({affine}))", ("Poisson", "exp", *sums))
+    deviation = "1"
+    if any(source.variable.hidden for source in sources):
+        parameters[f"{name}_sd"] = _param(f"{name}_sd", "positive", axes + own)
+        deviation = f"{name}_sd{_brackets([source.read for source in selectors])}"
+    return Default(parameters, f"{name} ~ Normal({affine}, {deviation})", ("Normal", *sums))
+
+
+def _affine(
+    name: str, own: list[str], sources: list[_Source], selectors: list[_Source], context: Context
+) -> tuple[dict[str, str], str]:
+    """A bias and a term for each other source, with one set of weights for each value of the `selectors`."""
+    leading, chosen = [source.axis for source in selectors], _brackets([source.read for source in selectors])
+    parameters, terms = {}, []
+    for i, source in enumerate(sources, 1):
+        weight = f"{name}_w{i}"
+        if source.is_categorical and selectors:
+            continue
+        if source.is_categorical:
+            # An absent input selects zeros, and needs no row.
+            rows = source.variable.name if source.variable.role == "input" else source.axis
+            axes, term = [rows, *own], f"{weight}[{source.read}]"
+        else:
+            columns = _axes(source.variable, source.written.source, context)
+            axes, term = leading + own + columns, f"{weight}{chosen} {'@' if columns else '*'} {source.read}"
+        parameters[weight] = _param(weight, "real", axes)
+        terms.append(source.summed(term))
+    bias = f"{name}_bias"
+    parameters[bias] = _param(bias, "real", leading + own)
+    return parameters, " + ".join([bias + chosen, *terms])
+
+
+def _source(written: Written, context: Context) -> _Source:
+    edge = written.edge
+    variable = context.variable(edge.source)
+    unused = (name for i in count() if (name := f"k{i or ''}") not in context.symbols)
+    if variable.per_link:
+        if edge.shift.steps:
+            raise Mistake(
+                "RN004", written.shift, f"`{variable.name}` has a value per link, so it takes no shift"
+            )
+        link = Link(next(unused), "children", 0)
+        return _Source(variable, f"{variable.name}[{link.name}]", (link,), False, written)
+    links = {link: replace(link, name=next(unused)) for link in links_of(edge.shift)}
+    steps = [
+        replace(s, position=links[s.position]) if isinstance(s.position, Link) else s
+        for s in edge.shift.steps
+    ]
+    read = f"{Shift(tuple(steps))} {variable.name}" if steps else variable.name
+    return _Source(variable, read, tuple(links.values()), bool(steps), written)
+
+
+def _axes(variable: Variable, span: Span, context: Context) -> list[str]:
+    """A variable's axis as its declaration spells it, so that the expansion follows a changed constant."""
+    type = variable.type
+    if not isinstance(type, Real):
+        return [variable.name] if isinstance(type, Categorical) else []
+    if len(type.shape) > 1:
+        message = f"a default local function takes scalars and vectors, and `{variable.name}` is neither"
+        raise Mistake("RN004", span, message, help="write an equation")
+    statement = context.symbols[variable.name].statement
+    assert isinstance(statement, syntax.Variable)
+    spans = [axis.span for axis in statement.type.items]
+    return [
+        context.report.text_at(span) or describe_size(size)
+        for span, size in zip(spans, type.shape, strict=True)
+    ]
+
+
+def _brackets(items: list[str]) -> str:
+    return f"[{', '.join(items)}]" if items else ""
+
+
+def _param(name: str, kind: str, axes: list[str]) -> str:
+    return f"param {name} : {kind}{_brackets(axes)}"

@@ -1,0 +1,183 @@
+"""The edges of the recursive network: those that are declared, those that equations read, and RN106."""
+
+from collections.abc import Hashable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from itertools import product
+
+from recnet_dsl.diagnostics.report import Mistake
+from recnet_dsl.elaboration.context import Context
+from recnet_dsl.elaboration.elaborate import Elaborator
+from recnet_dsl.elaboration.reads import check_path
+from recnet_dsl.elaboration.scope import Scope
+from recnet_dsl.elaboration.values import Invalid
+from recnet_dsl.limits import limits
+from recnet_dsl.network import expressions as e
+from recnet_dsl.network.network import Edge, Equation
+from recnet_dsl.network.shifts import NEUTRAL, Link, Shift, Step
+from recnet_dsl.parsing import syntax
+from recnet_dsl.span import Span
+
+
+@dataclass(frozen=True, slots=True)
+class Written:
+    """An edge, with the places to point at for a mistake in its source, its target or its shift."""
+
+    edge: Edge
+    source: Span
+    target: Span
+    shift: Span
+    statement: Span
+
+    @property
+    def text(self) -> str:
+        edge = self.edge
+        return f"edge {edge.source} -> {edge.target}" + (f" : {edge.shift}" if edge.shift.steps else "")
+
+
+def links_of(shift: Shift) -> list[Link]:
+    return list(dict.fromkeys(step.position for step in shift.steps if isinstance(step.position, Link)))
+
+
+def _key(source: str, shift: Shift) -> Hashable:
+    """What tells edges apart. The name of a link does not, nor which reduction it belongs to."""
+    renamed = {
+        link: Link("", "parents" if link.range == "parents" else "children", i)
+        for i, link in enumerate(links_of(shift))
+    }
+    steps = (
+        Step(step.to, renamed[step.position]) if isinstance(step.position, Link) else step
+        for step in shift.steps
+    )
+    return source, tuple(steps)
+
+
+def declared_edges(
+    elaborator: Elaborator, statements: list[syntax.Edge]
+) -> tuple[dict[str, list[Written]], set[str]]:
+    """The edges into each variable, as written, and the variables that have an edge with a mistake too."""
+    context, report = elaborator.context, elaborator.context.report
+    found: dict[str, dict[Hashable, Written]] = {}
+    faulty: set[str] = set()
+    total = 0
+    for statement in statements:
+        total += len(statement.sources) * len(statement.targets) * max(1, len(statement.paths))
+        limits.check("operations", total, f"the edges of {report.file}")
+        sources, targets = _variables(statement.sources, context), _variables(statement.targets, context)
+        context.used.update(name.text for name in sources)
+        shifts: list[tuple[Shift, Span | None]] = [] if statement.paths else [(NEUTRAL, None)]
+        for path in statement.paths:
+            with report.attempt():
+                shifts.append(
+                    (check_path(elaborator, path, Scope(constant="a shift"), free_links=True), path.span)
+                )
+        if len(sources) < len(statement.sources) or len(shifts) < len(statement.paths):
+            faulty.update(name.text for name in targets)
+        for target, source, (shift, place) in product(targets, sources, shifts):
+            edge = Edge(source.text, target.text, shift, place or source.span.through(target.span))
+            written = Written(edge, source.span, target.span, edge.span, statement.span)
+            first = found.setdefault(target.text, {}).setdefault(_key(source.text, shift), written)
+            if first is not written:
+                notes = [(first.shift, "first here")]
+                report.add(
+                    Mistake(
+                        "RN003",
+                        written.shift,
+                        f"`{written.text}` is declared twice",
+                        "again here",
+                        notes=notes,
+                    )
+                )
+    return {target: list(edges.values()) for target, edges in found.items()}, faulty
+
+
+def _variables(names: Iterable[syntax.Name], context: Context) -> list[syntax.Name]:
+    found = []
+    for name in names:
+        with context.report.attempt():
+            symbol = context.symbol(name)
+            if not symbol.is_variable:
+                message = f"an edge joins variables, and `{name.text}` is {symbol.noun}"
+                raise Mistake("RN004", name.span, message, "no variable", notes=[symbol.note])
+            context.variable(name.text)
+            found.append(name)
+    return found
+
+
+def _reads(equation: Equation) -> Iterator[Edge]:
+    for expr in e.walk(equation.value):
+        if isinstance(expr, e.Read):
+            yield Edge(expr.variable, equation.target, expr.shift, expr.span)
+        elif isinstance(expr, e.LinkRead):
+            yield Edge(expr.variable, equation.target, NEUTRAL, expr.span)
+
+
+def _by_position(edge: Edge, context: Context) -> Iterator[Edge]:
+    """A link over `positions` is an edge for each of them, the same as if each were written out."""
+    links = [link for link in links_of(edge.shift) if link.range == "positions"]
+    outdegree = (context.structures and context.structures.outdegree) or 1
+    if links:
+        what = f"the shifts of the read at {context.report.place(edge.span)}"
+        limits.check(
+            "operations", outdegree ** len(links) * len(edge.shift.steps), what, hint="reduce over `children`"
+        )
+    for choice in product(range(1, outdegree + 1), repeat=len(links)) if links else [()]:
+        positions: dict[object, int] = dict(zip(links, choice, strict=True))
+        steps = [
+            Step("child", positions[s.position], outdegree == 1) if s.position in positions else s
+            for s in edge.shift.steps
+        ]
+        yield replace(edge, shift=Shift(tuple(steps)))
+
+
+def equation_edges(
+    equation: Equation, declared: list[Written], complete: bool, context: Context
+) -> list[Written]:
+    """The edges into the target of `equation`: those `declared`, if any, and they must be what it reads.
+
+    They are not `complete` if one of them had a mistake.
+    """
+    stated = {_key(written.edge.source, written.edge.shift): written for written in declared}
+    found: dict[Hashable, Written] = {}
+    seen = set()
+    for read in _reads(equation):
+        key = _key(read.source, read.shift)
+        if (form := (key, tuple(link.range for link in links_of(read.shift)))) in seen:
+            continue
+        seen.add(form)
+        if key in stated and "positions" in form[1]:
+            # `edge x -> y : q[k]^-1` stands for a reduction over either range of children.
+            written = stated.pop(key)
+            for edge in _by_position(read, context):
+                stated[_key(edge.source, edge.shift)] = replace(
+                    written, edge=replace(edge, span=written.shift)
+                )
+        for edge in _by_position(read, context):
+            found.setdefault(
+                _key(edge.source, edge.shift), Written(edge, edge.span, edge.span, edge.span, equation.span)
+            )
+    if not declared:
+        return list(found.values())
+    target, report = equation.target, context.report
+    extra = [written for key, written in found.items() if key not in stated]
+    for written in extra if complete else ():
+        read = written.edge
+        text = f"{read.shift} {read.source}" if read.shift.steps else read.source
+        message = f"the equation of `{target}` reads `{text}`, but none of its edges does"
+        help = f"add `{written.text}`, or drop all its edges: an equation implies them"
+        notes = [(declared[0].target, f"the edges of `{target}` start here")]
+        report.add(Mistake("RN106", read.span, message, "no such edge", help=help, notes=notes))
+    for key, written in stated.items():
+        if key not in found and not isinstance(equation.value, Invalid):
+            message = f"`{written.text}` is declared, but the equation of `{target}` does not read it"
+            notes = [(equation.span, "the equation")]
+            report.add(
+                Mistake(
+                    "RN106",
+                    written.shift,
+                    message,
+                    "never read",
+                    help="remove the edge, or read it",
+                    notes=notes,
+                )
+            )
+    return [*stated.values(), *extra]

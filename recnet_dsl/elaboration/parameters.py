@@ -1,0 +1,211 @@
+"""The declarations of parameters and of frontiers."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+from recnet_dsl.diagnostics.report import Mistake
+from recnet_dsl.elaboration.calls import bind
+from recnet_dsl.elaboration.declare import check_axes, unknown_type
+from recnet_dsl.elaboration.distributions import check_sum
+from recnet_dsl.elaboration.elaborate import Elaborator
+from recnet_dsl.elaboration.labels import as_label, open_label
+from recnet_dsl.elaboration.operators import define
+from recnet_dsl.elaboration.scope import Scope
+from recnet_dsl.elaboration.values import (
+    Value,
+    as_shape,
+    constant_integer,
+    constant_number,
+    describe_size,
+    shape_of,
+)
+from recnet_dsl.network.declarations import Frontier, Initial, Parameter, Variable
+from recnet_dsl.network.expressions import Constant
+from recnet_dsl.network.folding import entries
+from recnet_dsl.network.types import Categorical, Integer, Open, Real, Shape
+from recnet_dsl.parsing import syntax
+from recnet_dsl.span import Span
+
+_FORMS = {
+    "real": "`real` or `real[n, m]`",
+    "positive": "`positive` or `positive[n]`",
+    "simplex": "`simplex[n]`",
+    "covariance": "`covariance[n, n]`",
+}
+_DRAWS = {"uniform": ("a", "b"), "normal": ("m", "s")}
+
+
+def declare_parameters(elaborator: Elaborator, statement: syntax.Param) -> None:
+    context, node = elaborator.context, statement.type
+    kind: Any = node.name.text
+    if kind not in _FORMS or node.bracket not in ("", "["):
+        raise unknown_type(node, _FORMS, "a parameter", context)
+    shape, axes = check_axes(elaborator, node.items)
+    if kind == "simplex" and not shape:
+        raise Mistake(
+            "RN004", node.span, "a `simplex` needs an axis to sum to 1 along", help="write `simplex[n]`"
+        )
+    if kind == "covariance" and (len(shape) < 2 or shape[-1] != shape[-2]):
+        message = "the last two axes of a `covariance` must be of one size"
+        found = f"[{', '.join(map(describe_size, shape))}]"
+        raise Mistake("RN004", node.span, message, found, help="write `covariance[n, n]`")
+    initial = Initial()
+    if statement.initial:
+        with context.report.attempt():
+            initial = _initial(elaborator, syntax.ungrouped(statement.initial), kind, shape)
+    for name in statement.names:
+        if context.owns(statement, name):
+            context.parameters[name.text] = Parameter(name.text, kind, shape, initial, statement.fixed)
+            context.axes[name.text] = axes
+
+
+def _initial(elaborator: Elaborator, node: syntax.Node, kind: str, shape: Shape) -> Initial:
+    scope = Scope(constant="the start of a parameter")
+    if isinstance(node, syntax.Call) and node.function.text not in elaborator.context.symbols:
+        name = node.function.text
+        if name in _DRAWS:
+            return _draw(elaborator, node, kind, scope)
+        if name.lower() in _DRAWS:
+            message = f"a parameter starts from `{name.lower()}(...)`, not `{name}(...)`"
+            raise Mistake(
+                "RN004", node.function.span, message, help="a prior is a statement: `W ~ Normal(0, 1)`"
+            )
+    value = elaborator.value(node, scope)
+    numbers = _entries(value, shape, "to start this parameter")
+    if kind != "real" and not shape_of(value.expr):
+        _require(numbers[0] > 0, node.span, f"a `{kind}` parameter cannot start at {numbers[0]:g}")
+    elif kind == "positive":
+        _require(min(numbers) > 0, node.span, f"a `positive` parameter cannot start at {min(numbers):g}")
+    elif kind != "real":
+        size = shape[-1]
+        assert isinstance(size, int)
+        rows = [numbers[i : i + size] for i in range(0, len(numbers), size)]
+        if kind == "simplex":
+            _require(min(numbers) >= 0, node.span, f"a probability cannot be {min(numbers):g}")
+            for row, span in zip(rows, _row_spans(node, len(shape), len(rows)), strict=True):
+                check_sum(row, span)
+        else:
+            sound = all(_is_covariance(rows[i : i + size]) for i in range(0, len(rows), size))
+            _require(sound, node.span, "a covariance must be symmetric and positive definite")
+    return Initial("constant", numbers)
+
+
+def _draw(elaborator: Elaborator, node: syntax.Call, kind: str, scope: Scope) -> Initial:
+    name = node.function.text
+    nodes = [part.value if isinstance(part, syntax.Keyword) else part for part in node.arguments]
+    values = bind(node, [elaborator.value(part, scope) for part in nodes], _DRAWS[name])
+    first, second = (float(constant_number(value, f"an argument of `{name}`")) for value in values)
+    if name == "normal":
+        _require(second >= 0, values[1].span, f"a deviation cannot be {second:g}")
+        _require(
+            kind == "real" or first > 0 or second > 0,
+            node.span,
+            f"a `{kind}` parameter cannot start at {first:g}",
+        )
+        return Initial("normal", (first, second))
+    _require(first <= second, node.span, f"`uniform` takes its lower bound first, but {first:g} > {second:g}")
+    _require(math.isfinite(second - first), node.span, "this range is too large for a number")
+    sound = kind == "real" or (first >= 0 and second > 0)
+    _require(sound, values[0].span, f"a `{kind}` parameter cannot start at {first:g}")
+    return Initial("uniform", (first, second))
+
+
+def _require(holds: bool, span: Span, message: str) -> None:
+    if not holds:
+        raise Mistake("RN004", span, message)
+
+
+def _entries(value: Value, shape: Shape, why: str) -> tuple[float, ...]:
+    numbers = entries(as_shape(value, shape, why))
+    if numbers is None:
+        raise Mistake("RN004", value.span, f"expected a finite number, or a list of them, {why}")
+    return numbers
+
+
+def _row_spans(node: syntax.Node, rank: int, count: int) -> list[Span]:
+    rows = [node]
+    for _ in range(rank - 1):
+        rows = [item for row in rows if isinstance(row, syntax.Vector) for item in row.items]
+    return [row.span for row in rows] if len(rows) == count else [node.span] * count
+
+
+def _is_covariance(matrix: list[tuple[float, ...]]) -> bool:
+    """By Cholesky's factorisation, which exists for just these matrices."""
+    factor: list[list[float]] = []
+    for i, row in enumerate(matrix):
+        if not all(math.isclose(row[j], matrix[j][i], rel_tol=1e-9) for j in range(i)):
+            return False
+        lower: list[float] = []
+        for j, earlier in enumerate(factor):
+            lower.append((row[j] - sum(a * b for a, b in zip(lower, earlier, strict=False))) / earlier[j])
+        if not (rest := row[i] - sum(a * a for a in lower)) > 0:
+            return False
+        factor.append([*lower, math.sqrt(rest)])
+    return True
+
+
+def declare_frontier(elaborator: Elaborator, statement: syntax.Frontier, name: syntax.Name) -> None:
+    context = elaborator.context
+    symbol = context.symbol(name)
+    if symbol.kind != "state":
+        help = "beyond the frontier, an input reads as an absent one" if symbol.kind == "input" else None
+        message = f"only a state has a frontier, and `{name.text}` is {symbol.noun}"
+        raise Mistake("RN004", name.span, message, help=help, notes=[symbol.note])
+    variable = context.variable(name.text)
+    # Should the value have a mistake, the state still has a frontier, and reading it is no further one.
+    context.variables[name.text] = replace(variable, frontier=Frontier("constant"))
+    frontier = _frontier(elaborator, statement, variable)
+    context.variables[name.text] = replace(variable, frontier=frontier)
+    if frontier.kind in ("learned", "per position"):
+        type = variable.type
+        if isinstance(type, Integer):
+            raise Mistake(
+                "RN004", statement.value.span, f"the frontier of the count `{name.text}` cannot be learned"
+            )
+        shape = type.shape if isinstance(type, Real) else (type.size,)
+        if frontier.kind == "per position":
+            shape = (
+                context.outdegree(statement.value.span.through(statement.span), "a frontier per position"),
+                *shape,
+            )
+        kind: Any = "real" if isinstance(type, Real) else "simplex"
+        parameter = Parameter(f"{name.text}.frontier", kind, shape, use="frontier")
+        context.parameters[parameter.name] = parameter
+
+
+def _frontier(elaborator: Elaborator, statement: syntax.Frontier, variable: Variable) -> Frontier:
+    node, type, context = syntax.ungrouped(statement.value), variable.type, elaborator.context
+    label = as_label(node)
+    code = elaborator.labels.find(label.text, type) if label and isinstance(type, Categorical) else None
+    learned = isinstance(node, syntax.Name) and node.text == "learned"
+    if statement.per_position:
+        if not learned:
+            raise Mistake(
+                "RN001",
+                node.span,
+                "only a learned frontier is `per position`",
+                help="write `learned per position`",
+            )
+        return Frontier("per position")
+    if code is not None:
+        return Frontier("constant", (code,))
+    constant = context.symbols.get("learned")
+    if learned and not (constant and constant.kind == "const"):
+        return Frontier("learned")
+    if isinstance(node, syntax.Nil) and isinstance(type, Categorical):
+        return Frontier()
+    if label and isinstance(type, Categorical) and isinstance(type.size, Open):
+        return Frontier("constant", label=open_label(label, type.size, assigned=True))
+    if isinstance(node, syntax.Name):
+        context.symbol(node, ["learned", *((isinstance(type, Categorical) and type.labels) or ())])
+    want = type if isinstance(type, Categorical) else None
+    value = elaborator.value(node, Scope(constant="a frontier"), want)
+    if isinstance(type, Real):
+        return Frontier("constant", _entries(value, type.shape, f"as the frontier of `{variable.name}`"))
+    if isinstance(type, Integer):
+        return Frontier("constant", (constant_integer(value, "the frontier of a count"),))
+    expr = define(value, type, variable.name)
+    if not isinstance(expr, Constant):
+        raise Mistake("RN004", node.span, f"the frontier of `{variable.name}` must be one of its values")
+    return Frontier("constant", (expr.value,))

@@ -1,0 +1,93 @@
+"""The shifts that a class of structures has (RN105)."""
+
+from dataclasses import dataclass
+
+from recnet_dsl.diagnostics.report import Mistake
+from recnet_dsl.elaboration.context import Context
+from recnet_dsl.limits import limits
+from recnet_dsl.network.shifts import Link, Shift, Step
+from recnet_dsl.span import Span
+
+_LARGEST_POSITION = 2**31 - 1
+_ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth")
+
+
+@dataclass(frozen=True, slots=True)
+class Move:
+    """One shift operator as written: `position` is `L`, `R`, a number, a link, or None for a bare `q`."""
+
+    position: str | int | Link | None
+    power: int
+    span: Span
+
+
+def shift_of(moves: list[Move], span: Span, context: Context) -> Shift:
+    """The path that `moves` walk, from the right."""
+    length = sum(abs(move.power) for move in moves)
+    limits.check("shift_steps", length, f"the shift at {context.report.place(span)}")
+    steps: list[Step] = []
+    for move in reversed(moves):
+        if not move.power:
+            continue
+        step = _step(move, context)
+        if step.to == "parent" and isinstance(step.position, Link) and (steps or move.power > 1):
+            message = f"`q[{step.position.name}]` follows a link of this node, so it must be the first step"
+            raise Mistake("RN105", move.span, message, help="a run of shifts is walked from the right")
+        steps += [step] * abs(move.power)
+    return Shift(tuple(steps))
+
+
+def _step(move: Move, context: Context) -> Step:
+    structures, position, to_child = context.known_class(), move.position, move.power < 0
+    outdegree = structures.outdegree
+    text = context.report.quote(move.span, "this shift")
+
+    def refused(message: str, label: str, help: str) -> Mistake:
+        return Mistake("RN105", move.span, message, label, help=help, notes=[context.bound_note()])
+
+    if outdegree == 0:
+        help = (
+            "declare the model `over sequences`, `trees` or `dags`"
+            if structures.kind == "nodes"
+            else "raise it"
+        )
+        raise refused(f"{text} follows a link, but these nodes have none", "no such node", help)
+    if isinstance(position, Link):
+        if to_child == (position.range == "parents"):
+            name = position.name
+            message = f"`{name}` runs over `{position.range}`, so {text} does not exist"
+            raise Mistake("RN105", move.span, message, help=f"write `q[{name}]{'' if to_child else '^-1'}`")
+        return Step("child" if to_child else "parent", position)
+    if not to_child and structures.kind == "dags":
+        raise Mistake(
+            "RN105",
+            move.span,
+            f"{text} names the parent, but a node of a DAG may have several",
+            "no single parent",
+            help="reduce over them: `sum(k in parents: q[k] x)`",
+            notes=[(context.header["kind"], "the class is set here")],
+        )
+    if position is None and to_child and outdegree != 1:
+        most = "any number" if outdegree is None else f"up to {outdegree}"
+        help = "name the child, as in `q1^-1 x`, or reduce over them: `sum(k in children: q[k]^-1 x)`"
+        raise refused(f"`q^-1` names the only child, but nodes may have {most}", "which child?", help)
+    if isinstance(position, str):
+        number = "LR".index(position) + 1
+        if outdegree != 2:
+            message = f"`q{position}` exists only where the outdegree is 2"
+            raise refused(message, "no such child", f"use `q{number}`, or declare `outdegree = 2`")
+        position = number
+    if position is not None and not 1 <= position <= (outdegree or _LARGEST_POSITION):
+        if position < 1 or outdegree is None:
+            message = f"there is no child at position {position}"
+            raise Mistake("RN105", move.span, message, "no such child", help="children count from `q1`")
+        child = f"a {_ORDINALS[position - 1]} child" if position <= len(_ORDINALS) else f"child {position}"
+        help = {1: "use `q1`", 2: "use `q1` or `q2`"}.get(outdegree, f"use `q1` to `q{outdegree}`")
+        help += "" if structures.kind == "sequences" else f", or declare `outdegree = {position}`"
+        raise refused(
+            f"`q{position}` names {child}, but nodes have at most {outdegree}", "no such child", help
+        )
+    if to_child:
+        return Step("child", position or 1, only=outdegree == 1)
+    # An only child is its parent's first, so `q1` and `q` are one shift.
+    return Step("parent", None if outdegree == 1 else position)

@@ -1,0 +1,1 @@
+"""A checked model is plain, immutable data: its declarations, types and expressions."""

@@ -1,0 +1,83 @@
+"""What kind of model a network is, in the terms of Frasconi, Gori and Sperduti (1998)."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING, Literal
+
+from recnet_dsl.network import expressions as e
+from recnet_dsl.network.types import Categorical
+
+if TYPE_CHECKING:
+    from recnet_dsl.network.network import Network
+
+
+@dataclass(frozen=True, slots=True)
+class Classification:
+    """Its `str` is the words that `recnet check` prints."""
+
+    family: Literal["neural", "probabilistic", "hybrid", "automaton"]
+    canonical: bool
+    """Whether no shift has more than one step."""
+    causality: Literal["algebraic", "causal", "non-causal"]
+    stationary: bool
+    transduction: Literal["supersource", "IO-isomorph"]
+    machine: Literal["Moore", "Mealy"]
+
+    def words(self) -> tuple[str, ...]:
+        return (
+            self.family,
+            "canonical" if self.canonical else "non-canonical",
+            self.causality,
+            "stationary" if self.stationary else "non-stationary",
+            self.transduction,
+            self.machine,
+        )
+
+    def __str__(self) -> str:
+        return ", ".join(self.words())
+
+    def to_dict(self) -> dict[str, str | bool]:
+        return asdict(self)
+
+
+def classify(network: Network) -> Classification:
+    variables = network.variables
+    exprs = list(e.walk(*(equation.value for equation in (*network.equations.values(), *network.penalties))))
+    shifts = [expr.shift for expr in exprs if isinstance(expr, e.Read)]
+    facts = {expr.name for expr in exprs if isinstance(expr, e.Fact)}
+    looks_up = (
+        any(step.to == "parent" for shift in shifts for step in shift.steps)
+        or any(isinstance(expr, e.Reduce | e.Switch) and expr.link.range == "parents" for expr in exprs)
+        or bool(facts & {"depth", "position", "indegree", "supersource"})
+    )
+    outputs = [variable for variable in variables.values() if variable.role == "output"]
+    roles = {(variables[edge.source].role, variables[edge.target].role) for edge in network.edges}
+    return Classification(
+        family=_family(network),
+        canonical=all(len(shift.steps) <= 1 for shift in shifts),
+        causality="non-causal"
+        if looks_up
+        else "causal"
+        if any(shift.steps for shift in shifts)
+        else "algebraic",
+        stationary=facts <= {"leaf", "supersource"},
+        transduction="supersource" if outputs and all(v.at_supersource for v in outputs) else "IO-isomorph",
+        machine="Mealy" if ("input", "output") in roles else "Moore",
+    )
+
+
+def _family(network: Network) -> Literal["neural", "probabilistic", "hybrid", "automaton"]:
+    variables = network.variables.values()
+    states = [variable for variable in variables if variable.role == "state"]
+    numeric = any(not isinstance(state.type, Categorical) for state in states)
+    if any(variable.hidden for variable in variables):
+        return "hybrid" if numeric else "probabilistic"
+    if states:
+        return "neural" if numeric else "automaton"
+    # With no state at all, the outputs decide.
+    if any(parameter.kind == "real" for parameter in network.parameters.values()):
+        return "neural"
+    if any(variable.random for variable in variables):
+        return "probabilistic"
+    return "automaton" if all(isinstance(variable.type, Categorical) for variable in variables) else "neural"

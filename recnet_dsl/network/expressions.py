@@ -1,0 +1,300 @@
+"""Checked expressions: what the interpreter and the compiler read.
+
+Names are resolved, constants folded, `fn` calls expanded, and every conversion is explicit. Expressions
+compare by identity and form a DAG: each use of a `let` or of a `fn` argument is the same object, and has one
+value per node (and per value of the links that it mentions).
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Literal
+
+from recnet_dsl.network.shifts import Link, Shift
+from recnet_dsl.network.types import OpenLabel, Size, Type
+from recnet_dsl.span import Span
+
+
+@dataclass(frozen=True, eq=False)
+class Expr:
+    """The base of all expressions."""
+
+    type: Type = field(kw_only=True)
+    span: Span = field(kw_only=True, repr=False)
+
+    def operands(self) -> tuple[Expr, ...]:
+        """The expressions that this one reads directly, in the order of its fields."""
+        found: list[Expr] = []
+        names: tuple[str, ...] = self.__match_args__
+        for name in names:
+            value = getattr(self, name)
+            if isinstance(value, Expr):
+                found.append(value)
+            elif isinstance(value, tuple) and value and isinstance(value[0], Expr):
+                found += value
+        return tuple(found)
+
+
+@dataclass(frozen=True, eq=False)
+class Constant(Expr):
+    """A real scalar, an integer, a condition (0 or 1), or the code of a categorical's value."""
+
+    value: float | int
+
+
+@dataclass(frozen=True, eq=False)
+class Label(Expr):
+    """A value of a `categorical(*)`."""
+
+    label: OpenLabel
+
+
+@dataclass(frozen=True, eq=False)
+class Read(Expr):
+    """A variable at the node that `shift` reaches, or its frontier.
+
+    An absent input, like an input beyond the frontier, is zeros if real or a count, and nil if categorical.
+    """
+
+    variable: str
+    shift: Shift
+
+
+@dataclass(frozen=True, eq=False)
+class LinkRead(Expr):
+    """`e[k]`: a `per link` input. At an empty position it reads as an absent input."""
+
+    variable: str
+    link: Link
+
+
+@dataclass(frozen=True, eq=False)
+class Param(Expr):
+    """A whole parameter."""
+
+    name: str
+
+
+@dataclass(frozen=True, eq=False)
+class Fact(Expr):
+    """A structural fact: `leaf` and `supersource` are Boolean, the others Integer."""
+
+    name: Literal["leaf", "supersource", "outdegree", "indegree", "depth", "height", "position"]
+
+
+@dataclass(frozen=True, eq=False)
+class LinkPosition(Expr):
+    """`k` as an Integer: the link's position under its parent, from 1."""
+
+    link: Link
+
+
+@dataclass(frozen=True, eq=False)
+class Named(Expr):
+    """A `let`: `value`, under the name that the modeller gave it."""
+
+    name: str
+    value: Expr
+
+
+@dataclass(frozen=True, eq=False)
+class Apply(Expr):
+    """An elementwise operation. Its operands are all Real, all Integer, all Boolean or all Categorical.
+
+    - Real, of one shape or scalars: `neg tanh sigmoid relu softplus exp log sqrt abs`, and with two operands
+      `add sub mul div pow floordiv mod min max`.
+    - Integer: `neg abs`, and with two operands `add sub mul floordiv mod min max`. `floordiv` and `mod`
+      round as Python's do; an Integer division by zero is a `DataError`.
+    - Two Real scalars or two Integers, to a Boolean: `lt le gt ge eq ne`.
+    - Two Categoricals, to a Boolean: `eq ne`. Nil equals nil and nothing else.
+    - Boolean: `not`, and with two operands `and or`, whose second is evaluated only where it decides.
+    """
+
+    op: str
+    args: tuple[Expr, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Convert(Expr):
+    """`value` as this expression's type.
+
+    Boolean to Integer; Categorical to Integer (its code, and 0 for nil); Integer to a Real scalar; Integer to
+    Boolean (not 0); Integer to Categorical (a `DataError` outside its range); a Real scalar to a Real array.
+    """
+
+    value: Expr
+
+
+@dataclass(frozen=True, eq=False)
+class IsNil(Expr):
+    """`value == nil`, for any Categorical, or for a `Read` or `LinkRead` of another type.
+
+    Those are nil where the shift finds no node, or the input is absent.
+    """
+
+    value: Expr
+
+
+@dataclass(frozen=True, eq=False)
+class Contract(Expr):
+    """`left @ right`: the last axis of `left` against the vector `right`."""
+
+    left: Expr
+    right: Expr
+
+
+@dataclass(frozen=True, eq=False)
+class SquaredDistance(Expr):
+    """`sqdist(rows, vector)`. It has the shape of `rows @ vector`."""
+
+    rows: Expr
+    vector: Expr
+
+
+@dataclass(frozen=True, eq=False)
+class Index(Expr):
+    """`array[index]` on the leading axis; `W[i, j]` is two of these.
+
+    An Integer picks entry `index - origin` (`origin` is 1 on a `position` axis), and is a `DataError` outside
+    the axis. A Categorical picks its code. Where it is nil, `nil` says what happens: the last entry of a `?`
+    axis, zeros for an input, or a `DataError` (the rules leave only the empty structure to get there).
+    """
+
+    array: Expr
+    index: Expr
+    origin: int
+    nil: Literal["last", "zeros", "error"]
+
+
+@dataclass(frozen=True, eq=False)
+class Slice(Expr):
+    """`vector[start:stop]`, with 0 <= start < stop <= its size. `split` becomes slices."""
+
+    vector: Expr
+    start: int
+    stop: int
+
+
+@dataclass(frozen=True, eq=False)
+class Concat(Expr):
+    """The entries of `parts`, each Real and of fixed size, end to end by rows, in this type's shape.
+
+    Both `concat(a, b)` and the literals `[a, b]` and `[[a, b], [c, d]]` become this.
+    """
+
+    parts: tuple[Expr, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Softmax(Expr):
+    """`softmax(value)`, along the last axis."""
+
+    value: Expr
+
+
+@dataclass(frozen=True, eq=False)
+class Fold(Expr):
+    """`sum(value)`, `min(value)` or `max(value)`: a Real scalar from all entries. Ties share the gradient."""
+
+    op: Literal["sum", "min", "max"]
+    value: Expr
+
+
+@dataclass(frozen=True, eq=False)
+class OneHot(Expr):
+    """`onehot(value)` of a Categorical; zeros for nil."""
+
+    value: Expr
+    size: Size
+
+
+@dataclass(frozen=True, eq=False)
+class Dropout(Expr):
+    """`dropout(value, rate)`, with 0 <= rate < 1. In `fit`, the entries kept are divided by 1 - rate."""
+
+    value: Expr
+    rate: float
+
+
+@dataclass(frozen=True, eq=False)
+class Reduce(Expr):
+    """`op(k in RANGE: body)`, elementwise, for a Real or Integer body (`mean`: Real only).
+
+    With no links it is 0, or 1 for `prod`. Ties in `max` share the gradient.
+    """
+
+    op: Literal["sum", "mean", "max", "prod"]
+    link: Link
+    body: Expr
+
+
+@dataclass(frozen=True, eq=False)
+class If(Expr):
+    """Both branches have this expression's type, which may be Random. Only the one taken is evaluated."""
+
+    condition: Expr
+    then: Expr
+    otherwise: Expr
+
+
+NIL = -1
+"""In a pattern, the code that fits nil."""
+
+
+@dataclass(frozen=True, eq=False)
+class Match(Expr):
+    """The result of the first rule that fits the Categorical `subjects`; some rule always does.
+
+    Rule i has the Categorical `results[i]` and `patterns[i]`: per subject a code, `NIL`, or None for any.
+    For a `categorical(*)` the code is a place in the subject's `labels`; any other subject has none.
+    """
+
+    subjects: tuple[Expr, ...]
+    patterns: tuple[tuple[int | None, ...], ...]
+    results: tuple[Expr, ...]
+    labels: tuple[tuple[OpenLabel, ...], ...]
+
+
+Family = Literal[
+    "Categorical", "Bernoulli", "Normal", "MultivariateNormal", "Poisson", "Exponential", "Dirichlet"
+]
+
+
+@dataclass(frozen=True, eq=False)
+class Distribution(Expr):
+    """A distribution, with Real arguments in the order that the language lists them.
+
+    `logits` is set where the argument of `Categorical` or `Bernoulli` holds logits. `Bernoulli`, `Normal`,
+    `Poisson` and `Exponential` treat the entries of a Real array as independent, and each argument has its
+    shape or is a scalar. For a `categorical(2)`, `Bernoulli` gives the second value's probability.
+    `MultivariateNormal` reads its covariance as (C + C^T) / 2, so that each entry has a derivative.
+    `Dirichlet` is a prior only; its argument is constant: a scalar, one row, or one for each row.
+    """
+
+    family: Family
+    args: tuple[Expr, ...]
+    logits: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Switch(Expr):
+    """A mixture over `link` of the Categorical distributions `probs`, each with the Real scalar `weight`."""
+
+    link: Link
+    weight: Expr
+    probs: Expr
+
+
+def walk(*roots: Expr) -> Iterator[Expr]:
+    """Each distinct expression under `roots` once, operands first, without recursion."""
+    seen: set[Expr] = set()
+    stack = [(root, False) for root in reversed(roots)]
+    while stack:
+        expr, expanded = stack.pop()
+        if expanded:
+            yield expr
+        elif expr not in seen:
+            seen.add(expr)
+            stack.append((expr, True))
+            stack += [(operand, False) for operand in reversed(expr.operands())]

@@ -1,0 +1,101 @@
+"""The recursive network: a checked model."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Literal
+
+from recnet_dsl._host.display import Displayed
+from recnet_dsl.diagnostics import Diagnostic
+from recnet_dsl.network.classification import Classification, classify
+from recnet_dsl.network.declarations import Parameter, Signature, Variable
+from recnet_dsl.network.expressions import Expr
+from recnet_dsl.network.shifts import Shift
+from recnet_dsl.span import Span
+
+if TYPE_CHECKING:
+    import networkx as nx
+
+
+@dataclass(frozen=True, slots=True)
+class Edge:
+    """`target` reads `source` at the node that `shift` reaches."""
+
+    source: str
+    target: str
+    shift: Shift
+    span: Span = field(compare=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Equation:
+    """A statement that gives `target` a value or a distribution. `span` covers the whole statement."""
+
+    target: str
+    value: Expr
+    span: Span
+
+
+@dataclass(frozen=True, slots=True)
+class Component:
+    """A strongly connected set of states, in an order in which neutral edges point forwards.
+
+    Its inner edges have child shifts (`up`: children first), parent shifts (`down`), or there are none
+    (`flat`).
+    """
+
+    states: tuple[str, ...]
+    direction: Literal["up", "down", "flat"]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Network(Displayed):
+    """A model that has passed every rule. Variables defined by edges alone have their default equations."""
+
+    text: str
+    file: str
+    signature: Signature
+    variables: Mapping[str, Variable]
+    parameters: Mapping[str, Parameter]
+    edges: tuple[Edge, ...]
+    """In the order of the text. A read under `positions` gives one per position, and no link."""
+    equations: Mapping[str, Equation]
+    """By variable: every state and output, and each input with a distribution."""
+    priors: Mapping[str, Equation]
+    """By parameter. A prior reads only parameters and constants."""
+    penalties: tuple[Equation, ...]
+    """Real scalars, each with the target `penalty`."""
+    components: tuple[Component, ...]
+    """All states, each component after those that it reads."""
+    warnings: tuple[Diagnostic, ...] = ()
+    overrides: tuple[tuple[str, float], ...] = ()
+    """The constants that the caller set."""
+    rewrites: tuple[tuple[Span, str], ...] = ()
+    """The changes to `text` that `expand` makes."""
+
+    @cached_property
+    def classification(self) -> Classification:
+        """What kind of model this is."""
+        return classify(self)
+
+    def to_networkx(self) -> nx.MultiDiGraph[str]:
+        """A new graph of the variables, each with its `role`. Each edge has its `shift` as text."""
+        import networkx as nx
+
+        graph: nx.MultiDiGraph[str] = nx.MultiDiGraph(name=self.signature.name)
+        for name, variable in self.variables.items():
+            graph.add_node(name, role=variable.role, hidden=variable.hidden)
+        for edge in self.edges:
+            graph.add_edge(edge.source, edge.target, shift=str(edge.shift))
+        return graph
+
+    def __repr__(self) -> str:
+        return f"<Network {self.signature.name}: {len(self.variables)} variables, {len(self.edges)} edges>"
+
+    def __reduce__(self) -> tuple[Callable[[str], Network], tuple[str]]:
+        # The text is smaller than the expressions, and is no deeper than `pickle` can go.
+        from recnet_dsl import parse
+
+        return partial(parse, constants=dict(self.overrides), file=self.file), (self.text,)

@@ -1,0 +1,1 @@
+"""Parsing turns the text of a model into a syntax tree."""

@@ -47,7 +47,7 @@ class Footprint:
             count = entries // (rows * (self._number(pack.block[1]) if pack.block else columns))
             size, depth = (columns, rows) if pack.transposed else (rows, columns)
             blocks += [count * depth * self._padded(size) * real, count * _WHOLE_BYTES]
-        blocks.append(sum(16 * self._number(order) ** 2 for order in workspace.orders))
+        blocks.append(sum(8 * self._number(size) for size in workspace.scratch))
         blocks.append(sum(self._rows(domain, load, training) for domain in workspace.queues) * _JOB_BYTES)
         for item, stage in workspace.stage_of.items():
             if not all(need in wanted for need in stage.needs):

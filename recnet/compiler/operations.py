@@ -68,7 +68,7 @@ def _work(statement: Statement, sizes: Mapping[str, Any]) -> Any:
     if isinstance(statement, Product):
         return math.prod(size_of(size, sizes) for size in statement.shape)
     if isinstance(statement, Kernel):
-        return size_of(statement.order, sizes) ** 3
+        return size_of(statement.sizes[0], sizes) ** (3 if statement.scratch != 0 else 1)
     if isinstance(statement, SetIndex):
         asked = {term.op for term in subterms(statement.value) if isinstance(term, Calc)}
         finds_a_row = asked & {*LINK_QUESTIONS, *FACTOR_QUESTIONS}

@@ -111,15 +111,15 @@ class Regressors:
                 return self._like(max(operands[:0:-1], key=self._rank), shape)
             case e.Concat() if any(part in self.values for part in operands):
                 return self._joined(expr).reshape(-1, *shape)
-            case e.Index() | e.Slice() | e.Fold() if operands[0] in self.values:
+            case e.Index() | e.Slice() | e.Call("sum" | "min" | "max") if operands[0] in self.values:
                 return self._selected(expr, self.values[operands[0]])
-            case e.Index() | e.Slice() | e.Fold():
+            case e.Index() | e.Slice() | e.Call("sum" | "min" | "max"):
                 return operands[0] in self.pure
             case e.Contract() if all(part in self.values for part in operands):
                 left, right = (self.values[part] for part in operands)
                 return np.asarray((left * np.expand_dims(right, tuple(range(1, left.ndim - 1)))).sum(axis=-1))
-            case e.SquaredDistance() if expr.vector in self.values:
-                rows = self.values[expr.vector]
+            case e.Call("sqdist", (_, point)) if point in self.values:
+                rows = self.values[point]
                 squares = np.square(rows - mean(rows)).sum(axis=-1) + np.square(deviation(rows)).sum()
                 return np.broadcast_to(squares.reshape(-1, *(1,) * len(shape)), (len(rows), *shape))
             case e.Contract() | e.Concat():
@@ -199,11 +199,11 @@ class Regressors:
             columns.append(np.broadcast_to(rows, (count, width)))
         return np.concatenate(columns, axis=1)
 
-    def _selected(self, expr: e.Index | e.Slice | e.Fold, rows: Array) -> Array:
+    def _selected(self, expr: e.Index | e.Slice | e.Call, rows: Array) -> Array:
         if isinstance(expr, e.Slice):
             return rows[:, expr.start : expr.stop]
-        if isinstance(expr, e.Fold):
-            return np.asarray(getattr(np, expr.op)(rows.reshape(len(rows), -1), axis=1))
+        if isinstance(expr, e.Call):
+            return np.asarray(getattr(np, expr.function)(rows.reshape(len(rows), -1), axis=1))
         if isinstance(index := plain(expr.index), e.Constant):
             return np.asarray(rows.take(int(index.value) - expr.origin, axis=1, mode="clip"))
         return np.asarray(rows.mean(axis=1))

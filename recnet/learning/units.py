@@ -348,21 +348,19 @@ class Units:
                 unit = np.broadcast_to(unit, shape_of(term.left, self.sizes))
                 queue.append((term.left, replace(goal.inner(), unit=unit, measured=goal.measured)))
                 self._follow(term.right, goal)
-            case e.SquaredDistance() if term.vector in self._known.values:
+            case e.Call("sqdist", (rows, point)) if point in self._known.values:
                 self.linear = False
-                shape = shape_of(term.rows, self.sizes)
-                centre, unit = (
-                    np.broadcast_to(a, shape) for a in standardised(self._known.values[term.vector])
-                )
-                queue.append((term.rows, Goal(centre, unit, goal.gain, measured=True)))
-                self._follow(term.vector, goal)
+                shape = shape_of(rows, self.sizes)
+                centre, unit = (np.broadcast_to(a, shape) for a in standardised(self._known.values[point]))
+                queue.append((rows, Goal(centre, unit, goal.gain, measured=True)))
+                self._follow(point, goal)
             case e.Concat():
                 self._parts(term, goal)
             case e.Index() | e.Slice():
                 self._whole(term, goal)
-            case e.Fold():
-                count = math.prod(shape_of(term.value, self.sizes)) if term.op == "sum" else 1
-                queue.append((term.value, replace(goal, centre=goal.centre / count, response=None)))
+            case e.Call("sum" | "min" | "max" as function, (array,)):
+                count = math.prod(shape_of(array, self.sizes)) if function == "sum" else 1
+                queue.append((array, replace(goal, centre=goal.centre / count, response=None)))
             case _:
                 for operand in operands:
                     self._follow(operand, goal)

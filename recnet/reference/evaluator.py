@@ -139,8 +139,8 @@ class Evaluator:
                 return self._place.read(read, node, slots)[1]
             case e.Contract():
                 return ops.contract(value(expr.left), value(expr.right))
-            case e.SquaredDistance():
-                difference = ops.apply("sub", value(expr.rows), value(expr.vector))
+            case e.Call("sqdist", (rows, point)):
+                difference = ops.apply("sub", value(rows), value(point))
                 return ops.total(ops.apply("mul", difference, difference), -1)
             case e.Index():
                 return self._index(expr, value(expr.array), value(expr.index))
@@ -148,12 +148,12 @@ class Evaluator:
                 return ops.part(value(expr.vector), slice(expr.start, expr.stop))
             case e.Concat():
                 return ops.concat([value(part) for part in expr.parts], self._parameters.shape(expr.type))
-            case e.Softmax():
-                return ops.softmax(value(expr.value))
-            case e.Fold(op="sum"):
-                return ops.total(value(expr.value))
-            case e.Fold():
-                return ops.extreme(expr.op, value(expr.value))
+            case e.Call("softmax", (array,)):
+                return ops.softmax(value(array))
+            case e.Call("sum", (array,)):
+                return ops.total(value(array))
+            case e.Call("min" | "max" as function, (array,)):
+                return ops.extreme(function, value(array))
             case e.OneHot():
                 return Value(np.arange(resolve(expr.size, self._parameters.sizes)) == value(expr.value))
             case e.Dropout():

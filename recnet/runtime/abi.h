@@ -48,7 +48,7 @@ typedef struct {
     Links links;
 } Schedule;
 
-enum { REAL, POSITIVE, SIMPLEX, COVARIANCE };
+enum { REAL, POSITIVE, SIMPLEX, COVARIANCE, PROBABILITY, ORDERED, GENERATOR };
 
 // A sparse parameter's gradient has a row only for each row that the batch has read, in order of first use.
 typedef struct {
@@ -92,6 +92,7 @@ enum {
     ARGUMENTS = 512, FACTORS = 1024, MARGINAL_OUTPUTS = 2048,  // and by way of a `Graph`
     SAMPLE = 4096,
     WATCHED = 8192,  // the task may be told to stop
+    DECODE = 16384,
 };
 
 // Threads that share the waves of one batch. See `sweeps.h`.

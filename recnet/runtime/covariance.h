@@ -33,8 +33,8 @@ OUTLINE void whiten(real *whitened, const real *covariance, integer n, double *l
 }
 
 // With W as above, a change dC moves W by -P(W dC W^T) W, where P keeps the lower triangle and halves the diagonal.
-OUTLINE void whiten_backward(real *d_covariance, const real *whitened, const real *d_whitened, integer n,
-                             double *scratch) {
+OUTLINE void whiten_backward(real *d_covariance, const real *covariance, const real *whitened,
+                             const real *d_whitened, integer n, double *scratch) {
     double *inner = scratch, *half = scratch + n * n;
     FOR(i, n) FOR(j, i + 1) {
         double sum = i == j ? d_whitened[n * n] : 0;

@@ -100,7 +100,7 @@ OUTLINE void draw_counts(integer *counts, const real *rates, integer size, integ
 }
 
 // For an input that counts what a real output gave: -1 where that is no count.
-OUTLINE void as_counts(integer *counts, const real *values, integer size, double *scratch) {
+OUTLINE void as_counts(integer *counts, const real *values, integer size) {
     FOR(i, size)
         counts[i] = values[i] >= 0 && values[i] < 0x1p63 && values[i] == floor(values[i]) ? (integer)values[i] : -1;
 }

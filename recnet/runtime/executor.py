@@ -19,7 +19,7 @@ from recnet_dsl.limits import limits
 from recnet_dsl.network.types import resolve
 
 Ids = NDArray[np.int64]
-_KINDS = ("real", "positive", "simplex", "covariance")
+_KINDS = ("real", "positive", "simplex", "covariance", "probability", "ordered", "generator")
 MOST_DRAWS = "most draws"
 _MOST_THREADS = 1024
 """Each has a workspace, whether or not a batch is ever large enough for it."""
@@ -43,6 +43,7 @@ class Wanted:
     FACTORS = 1024
     MARGINAL_OUTPUTS = 2048
     SAMPLE = 4096
+    DECODE = 16384
     OBJECTIVE = LIKELIHOOD | PENALTY | PRIOR
 
 
@@ -100,7 +101,7 @@ class Executor:
         self._shapes = [tuple(resolve(size, sizes) for size in param.shape) for param in self.slots]
         layouts = []
         for param, shape in zip(self.slots, self._shapes, strict=True):
-            split = 1 if param.sparse else 0 if param.kind in ("real", "positive") else -1
+            split = 1 if param.sparse else 0 if param.kind in ("real", "positive", "probability") else -1
             rows, width = math.prod(shape[:split]), math.prod(shape[split:])
             layouts.append((_KINDS.index(param.kind), param.sparse, param.fixed, rows, width))
         self._probes = [

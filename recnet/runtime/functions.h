@@ -136,7 +136,7 @@ INLINE vec vcap_at_zero(vec x, vec adjoint) {
 
 // These two differ only in their derivatives.
 INLINE vec vchance(vec x) { return x; }
-INLINE vec vdetach(vec x) { return x; }
+INLINE vec vstop_gradient(vec x) { return x; }
 
 INLINE vec vsqrt(vec x) {
 #if VECTOR_BYTES > 16

@@ -1,7 +1,6 @@
-// All that a generated library includes.
+// Every generated library includes these. It names itself the other headers that its primitives need.
 #include "batch.h"
 #include "covariance.h"
-#include "draws.h"
 #include "factors.h"
 #include "functions.h"
 #include "products.h"

@@ -34,35 +34,7 @@ cdef extern from "kernels.h" nogil:
     bint any_nonzero(const real* array, integer size) noexcept
     real first_lane(vec x) noexcept
 
-    vec vabs(vec x) noexcept
-    vec vsquare(vec x) noexcept
-    vec vinverse(vec x) noexcept
-    vec vrelu(vec x) noexcept
-    vec vexp(vec x) noexcept
-    vec vlog(vec x) noexcept
-    vec vtanh(vec x) noexcept
-    vec vsigmoid(vec x) noexcept
-    vec vsoftplus(vec x) noexcept
-    vec vsqrt(vec x) noexcept
-    vec vstirling(vec y) noexcept
-    vec vdeviance(vec y, vec rate, vec excess) noexcept
-    vec vcapped_exp(vec x) noexcept
-    vec vcap_at_zero(vec x, vec adjoint) noexcept
-    vec vchance(vec x) noexcept
-    vec vdetach(vec x) noexcept
-    vec vmax(vec a, vec b) noexcept
-    vec vmin(vec a, vec b) noexcept
-    vec vpow(vec a, vec b) noexcept
-    vec vmod(vec a, vec b) noexcept
-    vec vfloordiv(vec a, vec b) noexcept
-    vec vscale(vec a, vec b) noexcept
-    vec vlt(vec a, vec b) noexcept
-    vec vle(vec a, vec b) noexcept
-    vec vgt(vec a, vec b) noexcept
-    vec vge(vec a, vec b) noexcept
-    vec veq(vec a, vec b) noexcept
-    vec vne(vec a, vec b) noexcept
-    vec vwhere(vec condition, vec yes, vec no) noexcept
+    vec combine_max "vmax"(vec a, vec b) noexcept
     vec entry_numbers(integer j) noexcept
     integer mix(integer key, integer more) noexcept
     vec dropout_mask(const Task* task, integer key, integer j, double rate) noexcept
@@ -92,19 +64,6 @@ cdef extern from "kernels.h" nogil:
                  integer stride, int how) noexcept
     void outer_product(real* target, const real* left, const real* right, integer rows, integer columns,
                        integer stride, int how) noexcept
-
-    void whiten(real* whitened, const real* covariance, integer n, double* scratch) noexcept
-    void whiten_backward(real* d_covariance, const real* whitened, const real* d_whitened, integer n,
-                         double* scratch) noexcept
-
-    void draw_category(integer* code, const real* weights, integer size, integer key) noexcept
-    void draw_bernoullis(real* draws, const real* chances, integer size, integer key) noexcept
-    void draw_exponentials(real* draws, integer size, integer key) noexcept
-    void draw_normals(real* draws, integer size, integer key) noexcept
-    void draw_correlated(real* draws, const real* whitening, integer size, integer key) noexcept
-    void draw_poissons(real* draws, const real* rates, integer size, integer key) noexcept
-    void draw_counts(integer* counts, const real* rates, integer size, integer key) noexcept
-    void as_counts(integer* counts, const real* values, integer size, double* scratch) noexcept
 
     void gather_gradients(Parameter* into, Parameter* source, integer count) noexcept
     int update_parameters(Parameter* params, integer count, const Rule* rule) noexcept

@@ -22,9 +22,7 @@ def has_layers(network: Network) -> bool:
             return True
         if _is_source(expr, network) or any(operand in learned for operand in expr.operands()):
             learned.add(expr)
-            bent = isinstance(expr, e.SquaredDistance) or (
-                isinstance(expr, e.Apply) and expr.op in ACTIVATIONS
-            )
+            bent = e.calls(expr, "sqdist") or (isinstance(expr, e.Apply) and expr.op in ACTIVATIONS)
             if bent and _entries(expr) > 1 and expr not in arguments and _mixes(expr, network):
                 return True
     states = (network.equations[v.name].value for v in network.variables.values() if v.role == "state")

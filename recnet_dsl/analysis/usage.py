@@ -36,7 +36,7 @@ def with_uses(
             if expr in selected:
                 tables.add(expr.name)
         for part in _carriers(expr):
-            further = isinstance(expr, e.Contract | e.SquaredDistance)
+            further = isinstance(expr, e.Contract) or e.calls(expr, "sqdist")
             contracted[part] = max(contracted.get(part, 0), axes + further)
         if isinstance(expr, e.Index) and (expr in selected or expr.index in reads_variable):
             selected.add(expr.array)
@@ -63,11 +63,13 @@ def with_uses(
 
 def _carriers(expr: e.Expr) -> tuple[e.Expr, ...]:
     """The operands that are contracted if `expr` is, or that `expr` contracts itself."""
-    if isinstance(expr, e.Contract | e.SquaredDistance | e.Index | e.Named | e.Dropout | e.Slice):
+    if isinstance(expr, e.Contract | e.Index | e.Named | e.Dropout | e.Slice) or e.calls(expr, "sqdist"):
         return expr.operands()[:1]
     if isinstance(expr, e.If):
         return expr.then, expr.otherwise
-    if isinstance(expr, e.Apply | e.Reduce | e.Softmax | e.Concat) and len(shape_of(expr)) > 1:
+    if (isinstance(expr, e.Apply | e.Reduce | e.Concat) or e.calls(expr, "softmax")) and len(
+        shape_of(expr)
+    ) > 1:
         # A masked or summed matrix is one still. The bias in `tanh(W @ x + b) @ v` is none.
         return tuple(part for part in expr.operands() if shape_of(part))
     return ()

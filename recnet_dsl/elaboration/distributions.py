@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Literal, get_args
+from typing import Literal
 
 from recnet_dsl.diagnostics.report import Mistake
 from recnet_dsl.elaboration.context import Context, Symbol
@@ -19,7 +19,6 @@ TOLERANCE = 1e-5
 UNFITTED = Random(SCALAR)
 """The type of a distribution whose variable is not yet known."""
 
-FAMILIES: dict[str, e.Family] = {family: family for family in get_args(e.Family)}
 PARAMETERS = {
     "Categorical": ("probs",),
     "Bernoulli": ("probs",),
@@ -29,6 +28,7 @@ PARAMETERS = {
     "Exponential": ("rate",),
     "Dirichlet": ("alpha",),
 }
+FAMILIES = {family: family for family in PARAMETERS}
 _OVER = {
     "Categorical": "a categorical",
     "Switch": "a categorical",
@@ -49,7 +49,7 @@ _RANGES: dict[tuple[str, str], tuple[Callable[[float], bool], str]] = {
 }
 
 
-def distribution(family: e.Family, values: list[Value], logits: bool, span: Span, live: bool) -> e.Expr:
+def distribution(family: str, values: list[Value], logits: bool, span: Span, live: bool) -> e.Expr:
     """A distribution, with the arguments that are constants checked now and not at every node."""
     args = [as_real(value) for value in values]
     for name, value, arg in zip(PARAMETERS[family], values, args, strict=True):

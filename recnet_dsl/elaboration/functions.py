@@ -40,7 +40,7 @@ def _fold(op: str, value: Value, span: Span) -> e.Expr:
     array = as_real(value)
     if not shape_of(array):
         return array
-    return e.Fold("sum" if op == "sum" else "min" if op == "min" else "max", array, type=SCALAR, span=span)
+    return e.Call(op, (array,), type=SCALAR, span=span)
 
 
 def _extreme(op: str, values: list[Value], span: Span, live: bool) -> e.Expr:
@@ -56,7 +56,7 @@ def _softmax(values: list[Value], span: Span, _: bool) -> e.Expr:
     array = as_real(values[0])
     if not shape_of(array):
         raise values[0].misfit("a vector for `softmax`", "`sigmoid` makes a probability of a scalar")
-    return e.Softmax(array, type=array.type, span=span)
+    return e.Call("softmax", (array,), type=array.type, span=span)
 
 
 def _concat(values: list[Value], span: Span, _: bool) -> e.Expr:

@@ -92,9 +92,9 @@ def axis_kind(expr: e.Expr, axis: int, context: Context) -> AxisKind:
         kinds = []
         if isinstance(expr, e.Index):
             kinds = [axis_kind(expr.array, axis + 1, context)]
-        elif isinstance(expr, e.Contract | e.SquaredDistance):
+        elif isinstance(expr, e.Contract) or e.calls(expr, "sqdist"):
             kinds = [axis_kind(expr.operands()[0], axis, context)]
-        elif isinstance(expr, e.Named | e.Apply | e.Softmax | e.Dropout | e.Reduce | e.If):
+        elif isinstance(expr, e.Named | e.Apply | e.Dropout | e.Reduce | e.If) or e.calls(expr, "softmax"):
             kinds = [axis_kind(operand, axis, context) for operand in expr.operands()]
         context.derived_axes[expr, axis] = next((kind for kind in kinds if kind != "plain"), "plain")
     return context.derived_axes[expr, axis]

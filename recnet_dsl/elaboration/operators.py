@@ -23,6 +23,7 @@ from recnet_dsl.elaboration.values import (
 )
 from recnet_dsl.network.expressions import (
     Apply,
+    Call,
     Constant,
     Contract,
     Expr,
@@ -30,7 +31,6 @@ from recnet_dsl.network.expressions import (
     IsNil,
     LinkRead,
     Read,
-    SquaredDistance,
 )
 from recnet_dsl.network.folding import LARGEST_INTEGER, fold
 from recnet_dsl.network.types import Boolean, Categorical, Integer, Random, Real, Type, VariableType
@@ -113,8 +113,10 @@ def contract(left: Value, right: Value, span: Span, written: str) -> Expr:
             help = "the vector meets the last axis; swap the axes" if shape[:1] == length else None
         message = f"`{written}` {problem}, but has {describe(rows.type)} and {describe(vector.type)}"
         raise Mistake("RN004", span, message, notes=[left.note, right.note], help=help)
-    kind = Contract if written == "@" else SquaredDistance
-    return kind(rows, vector, type=Real(shape[:-1]), span=left.span.through(right.span))
+    type, span = Real(shape[:-1]), left.span.through(right.span)
+    if written == "@":
+        return Contract(rows, vector, type=type, span=span)
+    return Call(written, (rows, vector), type=type, span=span)
 
 
 def compare(op: str, left: Value, right: Value, span: Span) -> Expr:

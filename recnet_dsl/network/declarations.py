@@ -1,6 +1,6 @@
 """What a model declares. This is plain data: enough to bind data and hold parameters without the parser."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from recnet_dsl.network.types import OpenLabel, Shape, VariableType
@@ -48,10 +48,14 @@ class Variable:
     hidden: bool = False
     """A random state, an input with a distribution, or a categorical state that reads a hidden variable."""
     frontier: Frontier = Frontier()
-    support: Literal["any", "binary", "nonnegative", "count"] = "any"
-    """The values that an output's distributions allow: Bernoulli, Exponential and Poisson limit them."""
+    support: Literal["any", "binary", "nonnegative", "positive", "unit interval", "count"] = "any"
+    """The narrowest set that holds every value that an output's distributions allow."""
     history: tuple[tuple[int, ...], ...] | None = None
     """For an autoregressive input: the child positions along each path that reads it, with 0 for any."""
+    declared: str | None = None
+    """The name of a `distribution` of the model's own that an output uses, which has no mean and no draw."""
+    line: int = field(default=0, compare=False)
+    """The line of its equation, for messages; 0 if that is not known."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -116,7 +120,7 @@ class Parameter:
     """A learned array, shared by all nodes."""
 
     name: str
-    kind: Literal["real", "positive", "simplex", "covariance"]
+    kind: Literal["real", "positive", "simplex", "covariance", "probability", "ordered", "generator"]
     shape: Shape
     initial: Initial = Initial()
     fixed: bool = False

@@ -102,8 +102,9 @@ class Named(Expr):
 class Apply(Expr):
     """An elementwise operation. Its operands are all Real, all Integer, all Boolean or all Categorical.
 
-    - Real, of one shape or scalars: `neg tanh sigmoid relu softplus exp log sqrt abs`, and with two operands
-      `add sub mul div pow floordiv mod min max`.
+    - Real, of one shape or scalars: `neg tanh sigmoid relu softplus exp log sqrt abs sin cos log1p expm1
+      lgamma erf gelu silu stop_gradient`, and with two operands `add sub mul div pow floordiv mod min max
+      atan2 leaky_relu`, whose second is the slope below zero.
     - Integer: `neg abs`, and with two operands `add sub mul floordiv mod min max`. `floordiv` and `mod`
       round as Python's do; an Integer division by zero is a `DataError`.
     - Two Real scalars or two Integers, to a Boolean: `lt le gt ge eq ne`.
@@ -145,11 +146,27 @@ class Contract(Expr):
 
 
 @dataclass(frozen=True, eq=False)
-class SquaredDistance(Expr):
-    """`sqdist(rows, vector)`. It has the shape of `rows @ vector`."""
+class Call(Expr):
+    """A built-in function that mixes or moves the entries of Real arrays. It is Real unless said otherwise.
 
-    rows: Expr
-    vector: Expr
+    - `sum min max mean logsumexp`: along `axis`, counted from 0, or over all entries if that is None. Ties
+      share the gradient.
+    - `softmax log_softmax cumsum layer_norm`: along the last axis.
+    - `argmin argmax` of a vector: an Integer from 0, the first of those that tie.
+    - `sqdist(rows, vector)`, which has the shape of `rows @ vector`.
+    - `broadcast(x)`, `reshape(x)` and `eye()`, to this expression's shape.
+    - `matmul(a, b)`: NumPy's `a @ b`, where `b` has two axes or more. If both have leading axes, these are
+      the same.
+    - `transpose(x)` swaps the last two axes. `diag` takes a vector to a matrix, or a square matrix to a
+      vector. `outer` takes two vectors.
+    - `solve(A, b)` for a vector or a matrix `b`; `logdet`, of the absolute determinant; `expm` and
+      `stationary`. These last three take each matrix on the last two axes.
+    - `gamma_rates(alpha)` of a scalar, with as many slices as this expression has entries.
+    """
+
+    function: str
+    args: tuple[Expr, ...]
+    axis: int | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -187,21 +204,6 @@ class Concat(Expr):
 
 
 @dataclass(frozen=True, eq=False)
-class Softmax(Expr):
-    """`softmax(value)`, along the last axis."""
-
-    value: Expr
-
-
-@dataclass(frozen=True, eq=False)
-class Fold(Expr):
-    """`sum(value)`, `min(value)` or `max(value)`: a Real scalar from all entries. Ties share the gradient."""
-
-    op: Literal["sum", "min", "max"]
-    value: Expr
-
-
-@dataclass(frozen=True, eq=False)
 class OneHot(Expr):
     """`onehot(value)` of a Categorical; zeros for nil."""
 
@@ -221,12 +223,14 @@ class Dropout(Expr):
 class Reduce(Expr):
     """`op(k in RANGE: body)`, elementwise, for a Real or Integer body (`mean`: Real only).
 
-    With no links it is 0, or 1 for `prod`. Ties in `max` share the gradient.
+    With no links it is 0, or 1 for `prod`. Ties in `max` share the gradient. `attend` weighs the Real
+    bodies by the softmax, over the links, of `score`, whose shape is that of the body's leading axes.
     """
 
-    op: Literal["sum", "mean", "max", "prod"]
+    op: Literal["sum", "mean", "max", "prod", "attend"]
     link: Link
     body: Expr
+    score: Expr | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -256,25 +260,46 @@ class Match(Expr):
     labels: tuple[tuple[OpenLabel, ...], ...]
 
 
-Family = Literal[
-    "Categorical", "Bernoulli", "Normal", "MultivariateNormal", "Poisson", "Exponential", "Dirichlet"
-]
-
-
 @dataclass(frozen=True, eq=False)
 class Distribution(Expr):
     """A distribution, with Real arguments in the order that the language lists them.
 
-    `logits` is set where the argument of `Categorical` or `Bernoulli` holds logits. `Bernoulli`, `Normal`,
-    `Poisson` and `Exponential` treat the entries of a Real array as independent, and each argument has its
-    shape or is a scalar. For a `categorical(2)`, `Bernoulli` gives the second value's probability.
-    `MultivariateNormal` reads its covariance as (C + C^T) / 2, so that each entry has a derivative.
-    `Dirichlet` is a prior only; its argument is constant: a scalar, one row, or one for each row.
+    `family` is a key of `families.FAMILIES`, `ZeroInflated` or `declared`. `logits` is set where the last
+    argument holds the logits of `probs`. For a `categorical(2)`, `Bernoulli` gives the second value's
+    probability. `MultivariateNormal` reads its covariance as (C + C^T) / 2, so that each entry has a
+    derivative. `Dirichlet` is a prior only; its argument is constant: a scalar, one row, or one for each row.
+    The second argument of `ZeroInflated` is Random, and of this expression's type.
     """
 
-    family: Family
+    family: str
     args: tuple[Expr, ...]
     logits: bool = False
+    name: str = ""
+    """For a `declared` one, its name in the model."""
+    density: Expr | None = None
+    """For a `declared` one, its Real log density: a scalar, or one for each entry of the value.
+
+    The declaration has been expanded as a `fn` is. The value stands in it as `Observed` for an output, as
+    the `Param` for a prior, and as the expression itself in a `LogDensity`.
+    """
+
+
+@dataclass(frozen=True, eq=False)
+class Observed(Expr):
+    """The data's value of an output, inside that output's own declared density. An absent entry is 0."""
+
+    variable: str
+
+
+@dataclass(frozen=True, eq=False)
+class LogDensity(Expr):
+    """`log_density(distribution, value)`, where `distribution` is Random over the type of `value`.
+
+    A scalar one sums over the entries of `value`. Otherwise it has the shape of `value`, and a term for each.
+    """
+
+    distribution: Expr
+    value: Expr
 
 
 @dataclass(frozen=True, eq=False)
@@ -284,6 +309,11 @@ class Switch(Expr):
     link: Link
     weight: Expr
     probs: Expr
+
+
+def calls(expr: Expr, *functions: str) -> bool:
+    """Whether `expr` is a `Call` of one of `functions`."""
+    return isinstance(expr, Call) and expr.function in functions
 
 
 def walk(*roots: Expr) -> Iterator[Expr]:

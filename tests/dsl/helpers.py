@@ -64,7 +64,9 @@ def show(expr):
         return expr.link.name
     parts = [show(part) for part in expr.operands()]
     head = getattr(expr, "op", None) or getattr(expr, "family", type(expr).__name__.lower())
-    if isinstance(expr, e.Convert):
+    if isinstance(expr, e.Call):
+        head = expr.function
+    elif isinstance(expr, e.Convert):
         head = spelled(expr.type)
     elif isinstance(expr, e.Index):
         parts += [f"from {expr.origin}"] * expr.origin + [expr.nil] * (expr.nil != "error")

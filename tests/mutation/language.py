@@ -74,5 +74,5 @@ def _check_tree(network):
         elif isinstance(expr, e.Match):
             assert kinds == {Categorical}
             assert {result.type for result in expr.results} == {expr.type}
-        elif isinstance(expr, e.Contract | e.Concat | e.Distribution | e.Switch | e.Fold | e.Dropout):
+        elif isinstance(expr, e.Contract | e.Concat | e.Distribution | e.Switch | e.Call | e.Dropout):
             assert kinds == {Real}

@@ -8,11 +8,11 @@ from types import CodeType
 
 from recnet.compiler import sharing
 from recnet.compiler.codegen import spelling as terms
-from recnet.compiler.ir import primitives
-from recnet.compiler.lowering import arrays, expressions
+from recnet.compiler.lowering import expressions
 from recnet.compiler.lowering.hidden import messages, transitions
 from recnet.compiler.lowering.sampling import draws
 from recnet.compiler.passes import differentiate, hoist, initialise, share_products
+from recnet.compiler.tensors import arrays, elementwise
 
 
 @dataclass(frozen=True)
@@ -49,8 +49,8 @@ FAULTS = {
     "lowering: each part of a concat meets the first block": Fault(
         arrays.contract_parts, "part_of(whole, start,", "part_of(whole, 0,", 120, "interpreter"
     ),
-    "derivatives: abs has no slope below zero": Fault(
-        primitives._term, 'op("lt", args[0], 0))', "0)", 28, "interpreter"
+    "derivatives: the lesser operand of max has a slope": Fault(
+        elementwise._share, "(mine > other)", "mine.map('ne', other)", 28, "interpreter"
     ),
     "derivatives: ties of max do not share": Fault(
         differentiate._Adjoints._mirror_loop, 'op("div", seed, ties)', "seed", 22, "interpreter"

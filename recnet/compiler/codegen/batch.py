@@ -40,8 +40,8 @@ class _Layout(Lines):
         self.line("# These come first, since they must stay where they are from one batch to the next.")
         self._print_lasting()
         self.line("# The rest follows the batch, and what is wanted of it.")
-        if squares := [f"2.0 * {spell.factor(n)} * {spell.factor(n)}" for n in workspace.orders]:
-            self._field("double*", "scratch", f"<double*>take(&arena, ({_sum(squares)}) * sizeof(double))")
+        if sizes := [f"<double>{spell.factor(size)}" for size in workspace.scratch]:
+            self._field("double*", "scratch", f"<double*>take(&arena, ({_sum(sizes)}) * sizeof(double))")
         if queues := [self._rows(domain) for domain in workspace.queues]:
             self._field("Job*", "jobs", f"<Job*>take(&arena, ({_sum(queues)} + 1) * sizeof(Job))")
         for stage in program.stages:

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from recnet.compiler.codegen.function import Function
 from recnet.compiler.codegen.loops import FOLDS, name_shared_terms, operands
 from recnet.compiler.codegen.workspace import Workspace
-from recnet.compiler.ir.layout import varies
 from recnet.compiler.ir.statements import Loop, Statement
 from recnet.compiler.ir.terms import Buffer, MemRef, subterms
+from recnet.compiler.tensors.layout import varies
 
 
 def print_in_lanes(group: Sequence[Statement], code: Function, workspace: Workspace) -> None:

@@ -8,18 +8,18 @@ from typing import cast
 from recnet.compiler.codegen.function import Function, Origin
 from recnet.compiler.codegen.spelling import is_padded_row
 from recnet.compiler.ir.indices import product
-from recnet.compiler.ir.layout import runs_across_rows, varies
 from recnet.compiler.ir.statements import Loop, Statement, Write
 from recnet.compiler.ir.terms import ONCE, Load, MemRef, Number, Op, Term, buffers
+from recnet.compiler.tensors.layout import runs_across_rows, varies
 
 _LONGEST_SUM, _MOST_SUMS = 64, 4
 # A longer sum moves into a double after each `_BLOCK` vectors, before its own size rounds its terms away.
 _LONGEST_FOLD, _BLOCK = 1024, 64
-_COMBINED = {"max": "vmax({}, {})", "mul": "{} * ({})"}
+_COMBINED = {"max": "combine_max({}, {})", "mul": "{} * ({})"}
 FOLDS = {
     "sum": ("0", "{} + {}"),
     "norm": ("0", "{} + {}"),
-    "max": ("-INFINITY", "vmax({}, {})"),
+    "max": ("-INFINITY", "combine_max({}, {})"),
     "detached_max": ("-INFINITY", "above({}, {})"),
 }
 

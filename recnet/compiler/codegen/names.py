@@ -8,6 +8,7 @@ from functools import cache
 from pathlib import Path
 
 import recnet.runtime
+from recnet.compiler.tensors.primitives import ELEMENTWISE
 
 _CYTHON = """
     api bint bool by cdef char cimport complex const cpdef ctypedef cython DEF double ELIF ELSE enum exec
@@ -25,7 +26,7 @@ def field_names() -> "Names":
 
 
 def variable_names() -> "Names":
-    return Names([*_VARIABLES.split(), *_runtime_names()])
+    return Names([*_VARIABLES.split(), *_runtime_names(), *(f"v{name}" for name in ELEMENTWISE)])
 
 
 @cache

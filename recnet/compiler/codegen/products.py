@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from recnet.compiler.codegen.function import Function
 from recnet.compiler.codegen.spelling import is_erratic, is_padded_row
 from recnet.compiler.codegen.workspace import Workspace, pack_of
-from recnet.compiler.ir.layout import is_tiled, shares_matrices, varies
 from recnet.compiler.ir.statements import Product
+from recnet.compiler.tensors.layout import is_tiled, shares_matrices, varies
 
 
 class ProductLines:

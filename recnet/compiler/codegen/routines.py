@@ -12,7 +12,6 @@ from recnet.compiler.codegen.spelling import Spelling
 from recnet.compiler.codegen.workspace import Workspace
 from recnet.compiler.ir.indices import exists
 from recnet.compiler.ir.statements import (
-    Draw,
     Kernel,
     Loop,
     Open,
@@ -118,15 +117,13 @@ def _print(statement: Statement, code: Function) -> None:
             print_loop(statement, code)
         case Open():
             _print_open(statement, code)
-        case Kernel(_, name, target, sources, order):
-            with code.each(statement):
-                pointers = [spell.pointer(target, "sink"), *map(spell.pointer, sources)]
-                code.line(f"{name}({', '.join(pointers)}, {spell.integer(order)}, b.scratch)")
-                code.spells(statement)
-        case Draw(_, name, target, sources, size, key):
-            with code.each(statement):
-                pointers = [spell.address(target), *map(spell.pointer, sources)]
-                code.line(f"draw_{name}({', '.join(pointers)}, {spell.integer(size)}, {spell.integer(key)})")
+        case Kernel(_, _, target, sources, sizes, scratch, mode):
+            arguments = [spell.pointer(target, "sink"), *map(spell.pointer, sources)]
+            arguments += [*map(spell.integer, sizes), *["b.scratch"] * (scratch != 0)]
+            # An adjoint's function is not called where its last source, the result's adjoint, is zeros.
+            guard = spell.guard(sources[-1]) if mode == "add" else ""
+            with code.each(statement), code.block(guard and f"if {guard}"):
+                code.line(f"{spell.kernel(statement)}({', '.join(arguments)})")
                 code.spells(statement)
         case SetIndex(_, target, value, mode):
             with code.each(statement):

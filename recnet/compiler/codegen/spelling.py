@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from recnet.compiler.codegen.names import field_names, variable_names
 from recnet.compiler.ir.indices import FACTOR_QUESTIONS, FREQUENT_COUNT, LINK_QUESTIONS, bounds, calc, exists
+from recnet.compiler.ir.statements import Kernel
 from recnet.compiler.ir.terms import (
     Axis,
     Buffer,
@@ -31,6 +32,8 @@ from recnet.compiler.ir.terms import (
 
 _CHOICE, _OR, _AND, _NOT, _COMPARISON, _SUM, _PRODUCT, _SIGN, _ATOM = range(9)
 _ARITHMETIC = {"add": ("+", _SUM), "sub": ("-", _SUM), "mul": ("*", _PRODUCT), "div": ("/", _PRODUCT)}
+OPERATORS = (*_ARITHMETIC, "neg")
+"""The elementwise primitives that C has a sign for."""
 _COMPARISONS = {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "==", "ne": "!="}
 _INFIX = _ARITHMETIC | {
     "or": ("or", _OR),
@@ -88,6 +91,9 @@ class Spelling:
 
     def captured(self, scope: Scope, axis: Axis) -> str:
         return self.fields((scope, axis), f"{self.row(scope)}_{self.iteration(axis)}")
+
+    def kernel(self, statement: Kernel) -> str:
+        return self.variables(("kernel", statement.function.name), statement.function.name)
 
     def extent(self, extent: Extent) -> str:
         return self.fields(extent, f"{extent.name.replace(' ', '_')}_count")

@@ -8,9 +8,9 @@ from typing import Literal, cast
 
 from recnet.compiler.codegen.spelling import Spelling
 from recnet.compiler.ir.indices import product
-from recnet.compiler.ir.layout import is_tiled, shares_matrices
 from recnet.compiler.ir.statements import Kernel, Open, Product, Program, Routine, Stage, Statement, sweeps
 from recnet.compiler.ir.terms import Buffer, Extent, IndexExpr, MemRef, Scope, subterms
+from recnet.compiler.tensors.layout import is_tiled, shares_matrices
 
 # For one function. Some systems give a thread only 128 KiB of stack.
 _STACK_REALS = 4096
@@ -100,7 +100,8 @@ class Workspace:
         self.scopes = [s.inner for s in statements if isinstance(s, Open)]
         self.extents = [Extent(name, slot) for slot, name in enumerate(program.manifest["extents"])]
         self.guarded = list(dict.fromkeys(p.size for p in found if isinstance(p, MemRef) and p.guards))
-        self.orders = list(dict.fromkeys(s.order for s in statements if isinstance(s, Kernel)))
+        kernels = [s for s in statements if isinstance(s, Kernel)]
+        self.scratch = list(dict.fromkeys(s.scratch for s in kernels if s.scratch != 0))
         products = [s for s in statements if isinstance(s, Product) and shares_matrices(s)]
         self.queues = list(dict.fromkeys(s.domain for s in products if is_tiled(s)))
         self.packs = list(dict.fromkeys(pack_of(s) for s in products if s.form != "outer"))

@@ -17,7 +17,7 @@ _FOLDED: dict[str, Callable[..., float]] = {
     "div": operator.truediv,
     "log": math.log,
     "chance": operator.pos,
-    "detach": operator.pos,
+    "stop_gradient": operator.pos,
     "lt": operator.lt,
     "le": operator.le,
     "gt": operator.gt,

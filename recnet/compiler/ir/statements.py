@@ -115,35 +115,34 @@ class Product(Statement):
         return (self.target,)
 
 
-@dataclass(frozen=True, eq=False)
-class Kernel(Statement):
-    """A function of the runtime on matrices of order `order`. Its adjoint is `NAME_backward`."""
+@dataclass(frozen=True, slots=True)
+class CFunction:
+    """`name(target, sources..., sizes...[, scratch])`, which the runtime's `header` defines."""
 
     name: str
+    header: str
+    adjoints: tuple[str | None, ...] | None = None
+    """For each source, the function that adds to its adjoint, or None where no gradient is to pass.
+
+    Such a function is `adjoint(d_source, sources..., target, d_target, sizes...[, scratch])`.
+    """
+    singular: bool = True
+    """Whether it can make an infinity or a NaN of ordinary numbers."""
+
+
+@dataclass(frozen=True, eq=False)
+class Kernel(Statement):
+    """A call of a C function, which may use `scratch` doubles. In the mode `add` it is an adjoint's."""
+
+    function: CFunction
     target: MemRef
     sources: tuple[MemRef, ...]
-    order: IndexExpr
+    sizes: tuple[IndexExpr, ...]
+    scratch: IndexExpr = 0
     mode: Mode = "set"
 
     def inputs(self) -> tuple[Part, ...]:
-        return self.sources
-
-    def outputs(self) -> tuple[MemRef, ...]:
-        return (self.target,)
-
-
-@dataclass(frozen=True, eq=False)
-class Draw(Statement):
-    """The runtime's `draw_NAME`, on arrays of `size`. Its random numbers are a function of `key`."""
-
-    name: str
-    target: MemRef
-    sources: tuple[MemRef, ...]
-    size: IndexExpr
-    key: IndexExpr
-
-    def inputs(self) -> tuple[Part, ...]:
-        return (*self.sources, self.key)
+        return (*self.sources, *self.sizes)
 
     def outputs(self) -> tuple[MemRef, ...]:
         return (self.target,)

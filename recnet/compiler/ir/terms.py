@@ -209,7 +209,7 @@ class Mask:
 
 @dataclass(frozen=True, slots=True)
 class Op:
-    """One of `primitives.PRIMITIVES`, elementwise."""
+    """One of the elementwise primitives of the tensor layer."""
 
     op: str
     args: tuple[Term, ...]

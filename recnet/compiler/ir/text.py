@@ -69,10 +69,9 @@ class _Printer:
             case s.Product(_, form, target, left, right, mode):
                 value = _PRODUCTS[form].format(term(left), term(right))
                 return f"{term(target)} {_MODES[mode]} {value}  <{' x '.join(map(term, statement.shape))}>"
-            case s.Kernel(_, name, target, sources, order, mode):
-                return f"{term(target)} {_MODES[mode]} {self._call(name, sources)}  <{term(order)}>"
-            case s.Draw(_, name, target, sources, size, key):
-                return f"{term(target)} = {self._call(f'draw_{name}', (*sources, key))}  <{term(size)}>"
+            case s.Kernel(_, function, target, sources, sizes, _, mode):
+                value = self._call(function.name, sources)
+                return f"{term(target)} {_MODES[mode]} {value}  <{', '.join(map(term, sizes))}>"
             case s.SetIndex(_, target, value, mode):
                 return f"{term(target)} {_MODES[mode]} {term(value)}"
             case s.Open(_, inner, condition):

@@ -2,20 +2,12 @@
 
 from dataclasses import replace
 
-from recnet.compiler.ir.indices import calc
 from recnet.compiler.ir.reals import ZERO
-from recnet.compiler.ir.terms import ONCE, STRUCTURES, Load, Truth
-from recnet.compiler.lowering.context import Context, Value
+from recnet.compiler.ir.terms import ONCE, STRUCTURES, Load
 from recnet.compiler.lowering.expressions import Lowering
+from recnet.compiler.tensors.context import Context, Value
 from recnet_dsl.elaboration.values import unnamed
 from recnet_dsl.network import expressions as e
-
-
-def refuse(lowering: Lowering, context: Context, wrong: Value, reason: str, expr: e.Expr) -> None:
-    """Report a fault wherever an entry of `wrong` is not zero."""
-    if wrong.term != ZERO:
-        count = context.store(context.fold("sum", wrong), "wrong")
-        lowering.require(context, calc("not", Truth(count)), reason, expr)
 
 
 def is_param(lowering: Lowering, context: Context, source: e.Expr, kind: str) -> bool:
@@ -35,12 +27,10 @@ def _is_certain(lowering: Lowering, index: e.Expr, context: Context) -> bool:
 
 
 def check_probs(lowering: Lowering, context: Context, source: e.Expr, probs: Value, expr: e.Expr) -> None:
-    if not (is_param(lowering, context, source, "simplex") or isinstance(unnamed(source), e.Softmax)):
-        refuse(lowering, context, context.apply("lt", probs, 0), "a probability is negative", expr)
+    if not (is_param(lowering, context, source, "simplex") or e.calls(unnamed(source), "softmax")):
+        context.refuse(context.apply("lt", probs, 0), "a probability is negative", expr.span.line)
         excess = context.apply("abs", context.apply("sub", context.fold("sum", probs), 1))
-        refuse(
-            lowering, context, context.apply("gt", excess, 1e-5), "the probabilities do not sum to 1", expr
-        )
+        context.refuse(context.apply("gt", excess, 1e-5), "the probabilities do not sum to 1", expr.span.line)
 
 
 def accumulator_of(lowering: Lowering, context: Context, argument: Value) -> Value:

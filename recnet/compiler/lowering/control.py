@@ -8,9 +8,9 @@ from recnet.compiler.ir.indices import NIL, calc
 from recnet.compiler.ir.reals import load
 from recnet.compiler.ir.statements import Domain, Mode, SetIndex
 from recnet.compiler.ir.terms import ANY, LEAVES, Axis, Bounds, Entry, IndexExpr, LoopIndex, MemRef
-from recnet.compiler.lowering.context import Binding, Context, Value
 from recnet.compiler.lowering.reads import Reads, number
 from recnet.compiler.lowering.slots import Slots
+from recnet.compiler.tensors.context import Binding, Context, Value
 from recnet_dsl.network.shifts import Link
 
 Body = Callable[[Context], Value | IndexExpr]

@@ -9,17 +9,18 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
-from recnet.compiler.ir.indices import calc, part_of, product
+from recnet.compiler.ir.indices import calc, product
 from recnet.compiler.ir.reals import ZERO, from_index
-from recnet.compiler.ir.statements import Kernel
 from recnet.compiler.ir.terms import Axis, EntryNumber, FromIndex, IndexExpr, LoopIndex, Truth
-from recnet.compiler.lowering import arrays
-from recnet.compiler.lowering.arguments import accumulator_of, check_probs, is_param, refuse
-from recnet.compiler.lowering.context import Context, Value
+from recnet.compiler.lowering.arguments import accumulator_of, check_probs, is_param
 from recnet.compiler.lowering.control import choose, spread
 from recnet.compiler.lowering.expressions import Lowering, shape_of
 from recnet.compiler.lowering.mixtures import Mixture
 from recnet.compiler.lowering.reads import number
+from recnet.compiler.tensors import arrays
+from recnet.compiler.tensors.context import Context, Value
+from recnet.compiler.tensors.matrices import whiten
+from recnet.compiler.tensors.tensor import Tensor
 from recnet_dsl.elaboration.values import unnamed
 from recnet_dsl.network import expressions as e
 from recnet_dsl.network.types import Categorical, Random, Real
@@ -111,7 +112,7 @@ def _logits_of(expr: e.Distribution) -> e.Expr | None:
         return expr.args[0]
     if expr.family == "Bernoulli" and isinstance(argument, e.Apply) and argument.op == "sigmoid":
         return argument.args[0]
-    return argument.value if expr.family == "Categorical" and isinstance(argument, e.Softmax) else None
+    return argument.operands()[0] if expr.family == "Categorical" and e.calls(argument, "softmax") else None
 
 
 def _real(value: Value | IndexExpr | Observed) -> Value:
@@ -144,7 +145,7 @@ class Family(ABC):
         self.check()
 
     def refuse(self, wrong: Value, reason: str) -> None:
-        refuse(self.lowering, self.context, wrong, reason, self.expr)
+        self.context.refuse(wrong, reason, self.expr.span.line)
 
     def total(self, terms: Value, value: Value) -> Value:
         """The sum of the log densities of the entries of `value`."""
@@ -171,7 +172,7 @@ class Family(ABC):
         apply, fold = self.apply, self.context.fold
         alone = apply("eq", fold("sum", apply("eq", factors, 0)), 1)
         zero = apply("where", alone, fold("sum", apply("where", factors, 0, factors)), 0)
-        return zero, fold("sum", apply("detach", logs))
+        return zero, fold("sum", apply("stop_gradient", logs))
 
     def mean(self) -> Value:
         return self.args[0]
@@ -201,7 +202,7 @@ class _Bernoulli(Family):
     def _lost(self, p: Value) -> Value:
         """What rounding takes from 1 - p, and so from its logarithm. For a small p that is much of it."""
         apply = self.apply
-        return apply("detach", apply("sub", apply("sub", 1, apply("sub", 1, p)), p))
+        return apply("stop_gradient", apply("sub", apply("sub", 1, apply("sub", 1, p)), p))
 
     def mean(self) -> Value:
         return self.apply("sigmoid", self.args[0]) if self.logits else self.args[0]
@@ -273,15 +274,10 @@ class _Normal(Family):
 
 class MultivariateNormal(Family):
     def check(self) -> None:
-        context, covariance = self.context, self.context.store(self.args[1])
         self.order = self.lowering.slots.size(shape_of(self.sources[1])[-1])
-        domain = context.domain(covariance)
-        whitened = context.new(domain, "whitened", calc("add", covariance.size, 2))
-        context.emit(Kernel(domain, "whiten", whitened, (covariance,), self.order, line=context.builder.line))
-        self.whitening = arrays.loaded(part_of(whitened, 0, covariance.size))
-        self.log_determinant = arrays.loaded(part_of(whitened, covariance.size, 1))
-        unsound = arrays.loaded(part_of(whitened, calc("add", covariance.size, 1), 1))
-        self.refuse(unsound, "a covariance is not positive definite")
+        with self.context.builder.blaming(self.expr.span.line):
+            whitening, log_determinant = whiten(Tensor(self.context, self.args[1], (self.order, self.order)))
+        self.whitening, self.log_determinant = whitening.value, log_determinant.value
 
     def log_density(self, value: Observed) -> Value:
         rows = calc("floordiv", _real(value).size, self.order) if _real(value).size != self.order else 1
@@ -334,7 +330,9 @@ class Poisson(Family):
             # A float32 holds each of these two parts of a count exactly, where it would round their sum.
             rest = calc("mod", y.term.value, 2**24)
             high, low = (Value(from_index(part), 1) for part in (calc("sub", y.term.value, rest), rest))
-        deviance = apply("deviance", y, rate, apply("detach", apply("add", apply("sub", high, rate), low)))
+        deviance = apply(
+            "deviance", y, rate, apply("stop_gradient", apply("add", apply("sub", high, rate), low))
+        )
         return apply("neg", apply("add", deviance, apply("stirling", y)))
 
 
@@ -384,12 +382,14 @@ class _Dirichlet(Family):
         logs, strength = context.stored(apply("log", row)), total(alpha)
         expected = apply("mul", strength, row)
         deviance = apply("deviance", alpha, expected, apply("sub", alpha, expected))
-        terms = total(apply("detach", apply("add", apply("add", deviance, logs), remainder(alpha))))
+        terms = total(apply("stop_gradient", apply("add", apply("add", deviance, logs), remainder(alpha))))
         # Adding 16 drops what rounding alone has put between a row's sum and 1.
         surplus = apply("sub", apply("add", context.fold("sum", row), 16), 17)
         density = apply("add", apply("sub", remainder(strength), terms), apply("mul", strength, surplus))
         usual = total(apply("mul", apply("sub", alpha, 1), logs))
-        return apply("add", apply("detach", density), apply("sub", usual, apply("detach", usual)))
+        return apply(
+            "add", apply("stop_gradient", density), apply("sub", usual, apply("stop_gradient", usual))
+        )
 
 
 FAMILIES: dict[str, type[Family]] = {

@@ -1,7 +1,9 @@
 """Expressions to values: a real array is a `Value`, and anything else a whole number."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
+from inspect import getfullargspec
+from typing import Any
 
 from recnet.compiler.ir.indices import NIL, bounds, calc, exists, own_ref, part_of
 from recnet.compiler.ir.reals import ZERO, from_index, op
@@ -16,14 +18,16 @@ from recnet.compiler.ir.terms import (
     Truth,
     weight,
 )
-from recnet.compiler.lowering import arrays
 from recnet.compiler.lowering.analysis import Analysis
-from recnet.compiler.lowering.context import Context, Value, has_products
 from recnet.compiler.lowering.control import Reductions, always, choose, spread
 from recnet.compiler.lowering.matching import NO_RULE, decision_tables, place_among
 from recnet.compiler.lowering.reads import Reads, bounds_of, number
 from recnet.compiler.lowering.slots import ID, Slots
 from recnet.compiler.sharing import why_not_shared
+from recnet.compiler.tensors import arrays
+from recnet.compiler.tensors.context import Context, Value, has_products
+from recnet.compiler.tensors.primitives import FUNCTIONS
+from recnet.compiler.tensors.tensor import Tensor
 from recnet_dsl.elaboration.values import unnamed
 from recnet_dsl.network import expressions as e
 from recnet_dsl.network.network import Network
@@ -33,6 +37,10 @@ from recnet_dsl.network.types import Boolean, Categorical, Integer, Random, Real
 _LONGEST_INDEX = 8
 _SHORTEST_PART = 32
 _OVERFLOW = "an integer is too large for 64 bits"
+
+
+RULES: dict[type[e.Expr], Callable[["Lowering", Any, Context], Value | IndexExpr]] = {}
+"""The modules that know distributions and observations add the lowerings of their expressions here."""
 
 
 def shape_of(expr: e.Expr) -> Shape:
@@ -69,6 +77,12 @@ class Lowering:
         assert isinstance(value, Value)
         return value
 
+    def shape(self, expr: e.Expr) -> tuple[IndexExpr, ...]:
+        return tuple(map(self.slots.size, expr.type.shape)) if isinstance(expr.type, Real) else ()
+
+    def tensor(self, expr: e.Expr, context: Context) -> Tensor:
+        return Tensor(context, self.real(expr, context), self.shape(expr))
+
     def integer(self, expr: e.Expr, context: Context) -> IndexExpr:
         value = self.lower(expr, context)
         assert not isinstance(value, Value)
@@ -88,6 +102,8 @@ class Lowering:
         if isinstance(expr, e.Named):
             with context.builder.about(expr.name, expr.value.span.line):
                 value = self.lower(expr.value, context)
+        elif rule := RULES.get(type(expr)):
+            value = rule(self, expr, context)
         else:
             value = self._real(expr, context) if isinstance(expr.type, Real) else self._integer(expr, context)
         if not isinstance(value, Value):
@@ -101,11 +117,6 @@ class Lowering:
         if self.analysis.hidden[expr] and outer.assignment is not inner.assignment:
             return False
         return all(outer.bindings.get(link) is inner.bindings[link] for link in self.analysis.links[expr])
-
-    def require(self, context: Context, condition: IndexExpr, reason: str, expr: e.Expr) -> None:
-        if condition != 1:
-            at = {"once": "model", "structures": "structure"}.get(context.scope.root.kind, "node")
-            context.require(condition, self.slots.fault(reason, expr.span.line, at))
 
     def condition(self, expr: e.If, context: Context) -> IndexExpr:
         """The condition of an `if`. What both of its branches need is lowered here, once."""
@@ -140,11 +151,8 @@ class Lowering:
                 return arrays.contract_parts(context, real(left), [real(part) for part in parts], size)
             case e.Contract(left, right):
                 return arrays.contract(context, real(left), real(right), size)
-            case e.SquaredDistance(rows, vector):
-                point = context.stored(real(vector))
-                return arrays.by_rows(
-                    context, real(rows), size, point.size, 1, partial(arrays.squared_distance, b=point)
-                )
+            case e.Call():
+                return self._call(expr, context).value
             case e.Index():
                 return self._index(expr, size, context)
             case e.Slice(vector, start, _):
@@ -153,13 +161,6 @@ class Lowering:
                 if (values := constants_in(expr)) is not None:
                     return arrays.loaded(self.reads.table(values, "constants"))
                 return arrays.concatenate(context, [real(part) for part in parts], size)
-            case e.Softmax(value):
-                count, width = map(self.slots.entries, (shape_of(value)[:-1], shape_of(value)[-1:]))
-                return arrays.by_rows(context, real(value), count, width, width, arrays.softmax)
-            case e.Fold("min", value):
-                return context.apply("neg", context.fold("max", context.apply("neg", real(value))))
-            case e.Fold("sum" | "max" as fold, value):
-                return context.fold(fold, real(value))
             case e.OneHot(value, _):
                 code = self.integer(value, context)
                 return Value(ZERO if code == NIL else op("eq", EntryNumber(), from_index(code)), size)
@@ -167,7 +168,7 @@ class Lowering:
                 return context.apply(
                     "mul", real(value), Value(Mask(self._mask_key(expr, context), rate), size)
                 )
-            case e.Reduce(name, link, body):
+            case e.Reduce("sum" | "mean" | "max" | "prod" as name, link, body):
                 summed = self.reductions.reduce(
                     "sum" if name == "mean" else name, link, partial(self.real, body), size, context
                 )
@@ -182,6 +183,16 @@ class Lowering:
                     context, condition, partial(self.real, then), partial(self.real, otherwise), size
                 )
         return self._read(expr, context)
+
+    def _call(self, expr: e.Call, context: Context) -> Tensor:
+        rule, shape = FUNCTIONS[expr.function], self.shape(expr)
+        known = {"axis": expr.axis, "shape": shape, "context": context}
+        options = {name: known[name] for name in getfullargspec(rule).kwonlyargs}
+        args = [self.tensor(arg, context) for arg in expr.args]
+        with context.builder.blaming(expr.span.line):
+            result = rule(*args, **options)
+        assert result.shape == shape, f"the two shape rules of `{expr.function}` disagree"
+        return result
 
     def _read(self, expr: e.Expr, context: Context) -> Value | IndexExpr:
         assert isinstance(expr, e.Read | e.LinkRead)
@@ -214,7 +225,9 @@ class Lowering:
         elif expr.nil == "last":
             index = calc("select", exists(index), index, calc("sub", length, 1))
         elif expr.nil == "error":
-            self.require(context, exists(index), "an index is nil, and its axis has no `?` entry", expr.index)
+            context.require(
+                exists(index), "an index is nil, and its axis has no `?` entry", expr.index.span.line
+            )
             index = calc("max", index, 0)
         guards = (index,) if expr.nil == "zeros" and isinstance(expr.index.type, Categorical) else ()
         array = unnamed(expr.array)
@@ -227,7 +240,7 @@ class Lowering:
     ) -> IndexExpr:
         """A value that must lie in range(size). One that does not is reported, and then reads entry 0."""
         inside = calc("and", calc("ge", value, 0), calc("lt", value, size))
-        self.require(context, inside, reason, expr)
+        context.require(inside, reason, expr.span.line)
         return calc("select", inside, value, 0)
 
     def _integer(self, expr: e.Expr, context: Context) -> Value | IndexExpr:
@@ -265,7 +278,7 @@ class Lowering:
             case e.Reduce("sum" | "max" | "prod" as name, link, body):
                 total = self.reductions.reduce(name, link, partial(self.integer, body), None, context)
                 assert not isinstance(total, Value)
-                self.require(context, calc("not", calc("overflowed", total)), _OVERFLOW, expr)
+                context.require(calc("not", calc("overflowed", total)), _OVERFLOW, expr.span.line)
                 return total
             case e.If(_, then, otherwise):
                 return self._either(context, self.condition(expr, context), then, otherwise)
@@ -304,7 +317,7 @@ class Lowering:
         if name in ("add", "sub", "mul"):
             return self._arithmetic(name, args[0], args[1], expr, context)
         if name in ("floordiv", "mod"):
-            self.require(context, calc("ne", args[1], 0), "an integer is divided by zero", expr)
+            context.require(calc("ne", args[1], 0), "an integer is divided by zero", expr.span.line)
         return calc(name, *args)
 
     def _arithmetic(
@@ -315,7 +328,9 @@ class Lowering:
             return result
         result = 0 if isinstance(result, int) else Calc(f"checked_{name}", (a, b))
         if expr:
-            self.require(context, calc("not", calc("overflowed", result)) if result else 0, _OVERFLOW, expr)
+            context.require(
+                calc("not", calc("overflowed", result)) if result else 0, _OVERFLOW, expr.span.line
+            )
         return result
 
     def _match(self, expr: e.Match, context: Context) -> Value | IndexExpr:
@@ -335,7 +350,7 @@ class Lowering:
         outcome = context.store_index(found, "rule") if computed else found
         if context.scope.root is STRUCTURES:
             # The rules cover every case but one: the nil that stands for the state of an empty structure.
-            self.require(context, calc("ne", outcome, NO_RULE), "no rule of `match` fits nil", expr)
+            context.require(calc("ne", outcome, NO_RULE), "no rule of `match` fits nil", expr.span.line)
         assert isinstance(expr.type, Categorical)
         value: Value | IndexExpr = outcome
         for number_, result in enumerate(computed):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from recnet.compiler.ir.indices import NIL, calc, exists
 from recnet.compiler.ir.terms import IndexExpr
-from recnet.compiler.lowering.context import Context
+from recnet.compiler.tensors.context import Context
 from recnet_dsl.limits import limits
 
 Pattern = tuple[int | None, ...]

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from functools import cached_property
 
 from recnet.compiler.ir.indices import calc
-from recnet.compiler.lowering.arguments import accumulator_of, check_probs, refuse
-from recnet.compiler.lowering.context import Context, Value
+from recnet.compiler.lowering.arguments import accumulator_of, check_probs
 from recnet.compiler.lowering.expressions import Lowering
+from recnet.compiler.tensors.context import Context, Value
 from recnet_dsl.network import expressions as e
 
 
@@ -16,20 +16,14 @@ class Mixture:
     def __init__(self, lowering: Lowering, switch: e.Switch, context: Context) -> None:
         self._lowering, self._switch, self._context = lowering, switch, context
         some = calc("gt", lowering.reductions.count(switch.link, context), 0)
-        lowering.require(context, some, "the range of `Switch` is empty", switch)
+        context.require(some, "the range of `Switch` is empty", switch.span.line)
 
     @cached_property
     def normaliser(self) -> Value:
         """1 over the sum of the weights."""
         context, apply = self._context, self._context.apply
         total = self._sum(self._checked_weight, scalar=True)
-        refuse(
-            self._lowering,
-            context,
-            apply("eq", total, 0),
-            "the weights of `Switch` are all zero",
-            self._switch,
-        )
+        context.refuse(apply("eq", total, 0), "the weights of `Switch` are all zero", self._switch.span.line)
         accumulators = self._sum(
             lambda link: accumulator_of(self._lowering, link, self.weight(link)), scalar=True
         )
@@ -53,13 +47,7 @@ class Mixture:
 
     def _checked_weight(self, link: Context) -> Value:
         weight = self.weight(link)
-        refuse(
-            self._lowering,
-            link,
-            link.apply("lt", weight, 0),
-            "a weight of `Switch` is negative",
-            self._switch,
-        )
+        link.refuse(link.apply("lt", weight, 0), "a weight of `Switch` is negative", self._switch.span.line)
         return weight
 
     def _sum(self, body: Callable[[Context], Value], *, scalar: bool) -> Value:

@@ -7,12 +7,12 @@ from recnet.compiler.ir.indices import NIL, calc
 from recnet.compiler.ir.reals import from_index
 from recnet.compiler.ir.terms import STRUCTURES, EntryNumber, IndexExpr
 from recnet.compiler.lowering import densities
-from recnet.compiler.lowering.context import Context, Value
 from recnet.compiler.lowering.control import always, choose
 from recnet.compiler.lowering.densities import Category, Observed
 from recnet.compiler.lowering.expressions import Lowering
 from recnet.compiler.lowering.reads import number
 from recnet.compiler.lowering.routines import data_row
+from recnet.compiler.tensors.context import Context, Value
 from recnet_dsl.network.declarations import Variable
 from recnet_dsl.network.types import Categorical
 

@@ -20,8 +20,8 @@ from recnet.compiler.ir.terms import (
     Number,
     Part,
 )
-from recnet.compiler.lowering.context import Context, Value
 from recnet.compiler.lowering.slots import ID, SAME, Slots
+from recnet.compiler.tensors.context import Context, Value
 from recnet_dsl.network.declarations import Variable
 from recnet_dsl.network.network import Network
 from recnet_dsl.network.shifts import Link, Shift

@@ -20,10 +20,10 @@ from recnet.compiler.ir.terms import (
     Row,
     Scope,
 )
-from recnet.compiler.lowering.context import Builder, Context, Value
 from recnet.compiler.lowering.control import write
 from recnet.compiler.lowering.reads import bounds_of
 from recnet.compiler.lowering.slots import ID, ROOT, STRUCTURE, STRUCTURE_ID, Slots
+from recnet.compiler.tensors.context import Builder, Context, Value
 from recnet_dsl.network import expressions as e
 from recnet_dsl.network.declarations import Variable
 
@@ -33,9 +33,9 @@ EVERYWHERE: Cases = [(NODES, "chunks"), (STRUCTURES, "chunks")]
 _SUFFIXES = {LEAVES: "_leaves", INNER: "_inner", STRUCTURES: "_supersources"}
 
 
-def routines(name: str, cases: Cases, fill: Callable[[Context], None]) -> tuple[Routine, ...]:
+def routines(slots: Slots, name: str, cases: Cases, fill: Callable[[Context], None]) -> tuple[Routine, ...]:
     """Run `fill` for each case, and sort its statements into routines. What needs no row comes first."""
-    builder = Builder(name=name)
+    builder = Builder(slots.fault, name=name)
     for root, _ in cases:
         node = NIL if root is ONCE else Entry(ROOT, Row(root)) if root is STRUCTURES else Row(root)
         fill(Context(builder, root, root, node))

@@ -1,19 +1,15 @@
 """A network to a program: a stage for each component, each part of the objective, and the results."""
 
-from collections.abc import Iterator
 from functools import partial
 
 from recnet.backend import real_variables
-from recnet.compiler.ir.indices import calc, own_ref
 from recnet.compiler.ir.statements import Program, Stage
-from recnet.compiler.ir.terms import ONCE, STRUCTURES, MemRef
-from recnet.compiler.lowering import arrays, densities
-from recnet.compiler.lowering.context import Context, Value
+from recnet.compiler.ir.terms import ONCE, MemRef
 from recnet.compiler.lowering.expressions import Lowering
-from recnet.compiler.lowering.hidden import empty
 from recnet.compiler.lowering.hidden.factors import factor_stages
 from recnet.compiler.lowering.hidden.messages import message_stages
-from recnet.compiler.lowering.observations import observation, width_of
+from recnet.compiler.lowering.outputs import report_outputs, score_outputs
+from recnet.compiler.lowering.priors import score_priors
 from recnet.compiler.lowering.reads import Sighting
 from recnet.compiler.lowering.routines import (
     EACH_NODE,
@@ -27,15 +23,15 @@ from recnet.compiler.lowering.routines import (
     sweep,
 )
 from recnet.compiler.lowering.sampling.stages import leave_to_sampler, sampling_stages
-from recnet.compiler.lowering.weights import weigh_class, weigh_structures
+from recnet.compiler.lowering.weights import weigh_structures
 from recnet.compiler.methods import describe_hidden
 from recnet.compiler.sharing import deciding_inputs, why_not_shared
+from recnet.compiler.tensors import arrays
+from recnet.compiler.tensors.context import Context, Value
 from recnet.encoding.ancestry import ancestry
-from recnet_dsl.network import expressions as e
 from recnet_dsl.network.declarations import Variable
 from recnet_dsl.network.network import Component, Network
 from recnet_dsl.network.shifts import NEUTRAL
-from recnet_dsl.network.types import Categorical
 
 
 def lower(network: Network) -> Program:
@@ -60,13 +56,27 @@ def _lower(network: Network, *, weighted: bool) -> tuple[Program, list[Sighting]
     order = ancestry(network)
     stages = [leave_to_sampler(stage, order) for stage in stages]
     by_class = weighted and not any(variable.hidden for variable in network.signature.variables)
-    likelihood = partial(_likelihood, lowering, by_class)
+    likelihood = partial(score_outputs, lowering, by_class)
     stages += [
-        Stage("score", ("LIKELIHOOD",), routines("likelihood", EVERYWHERE, likelihood)),
-        Stage("score", ("PENALTY",), routines("penalty", EACH_NODE, partial(_penalties, lowering))),
-        Stage("score", ("PRIOR",), routines("prior", [(ONCE, "all")], partial(_priors, lowering))),
-        Stage("result", ("STATES",), routines("states", EACH_NODE, partial(_states, lowering))),
-        Stage("result", ("OUTPUTS",), routines("outputs", EVERYWHERE, partial(_outputs, lowering))),
+        Stage("score", ("LIKELIHOOD",), routines(lowering.slots, "likelihood", EVERYWHERE, likelihood)),
+        Stage(
+            "score",
+            ("PENALTY",),
+            routines(lowering.slots, "penalty", EACH_NODE, partial(_penalties, lowering)),
+        ),
+        Stage(
+            "score",
+            ("PRIOR",),
+            routines(lowering.slots, "prior", [(ONCE, "all")], partial(score_priors, lowering)),
+        ),
+        Stage(
+            "result", ("STATES",), routines(lowering.slots, "states", EACH_NODE, partial(_states, lowering))
+        ),
+        Stage(
+            "result",
+            ("OUTPUTS",),
+            routines(lowering.slots, "outputs", EVERYWHERE, partial(report_outputs, lowering)),
+        ),
         *message_stages(lowering),
         *factor_stages(lowering),
         *sampling_stages(lowering, order),
@@ -97,8 +107,16 @@ def lower_layer(network: Network) -> Program:
     lowering.slots.track(inputs)
     stages = [
         *(_component(lowering, component) for component in network.components),
-        Stage("score", ("LIKELIHOOD",), routines("seeds", EACH_NODE, partial(_seeds, lowering, states))),
-        Stage("result", ("STATES",), routines("states", EACH_NODE, partial(_report, lowering, states))),
+        Stage(
+            "score",
+            ("LIKELIHOOD",),
+            routines(lowering.slots, "seeds", EACH_NODE, partial(_seeds, lowering, states)),
+        ),
+        Stage(
+            "result",
+            ("STATES",),
+            routines(lowering.slots, "states", EACH_NODE, partial(_report, lowering, states)),
+        ),
     ]
     manifest = lowering.slots.manifest() | {"sharing": _sharing(network), "popular_from": 0}
     return Program(tuple(stage for stage in stages if stage.forward), manifest)
@@ -119,48 +137,15 @@ def _component(lowering: Lowering, component: Component) -> Stage:
                 set_state(context, state, lowering.lower(equation.value, context))
 
     cases = sweep(component.direction, leaves_apart=looks_down(equation.value for equation in equations))
-    return Stage("component", (), routines("_".join(component.states[:3]), cases, fill), states=states)
-
-
-def _each_output(lowering: Lowering, context: Context) -> Iterator[tuple[Variable, e.Expr, Context]]:
-    """The outputs that belong to this context's rows and need no inference, each with those rows."""
-    for name, variable in lowering.network.variables.items():
-        if variable.role == "output" and variable.at_supersource == (context.scope is STRUCTURES):
-            equation = lowering.network.equations[name]
-            with context.builder.about(name, equation.span.line):
-                if not lowering.analysis.hidden[equation.value]:
-                    yield variable, equation.value, context
-                elif variable.at_supersource:
-                    yield variable, equation.value, context.branch(calc("lt", context.node, 0), "empty")
-
-
-def _likelihood(lowering: Lowering, by_class: bool, everywhere: Context) -> None:
-    for variable, distribution, context in _each_output(lowering, everywhere):
-        if variable.random:
-            present, value = observation(lowering, variable, context)
-            observed = context.branch(present, "observed")
-            log_density = (
-                empty.log_density if lowering.analysis.hidden[distribution] else densities.log_density
-            )
-            term = log_density(lowering, distribution, value, observed)
-            if by_class and isinstance(variable.type, Categorical):
-                term = weigh_class(lowering.slots, variable, observed, term)
-            score(observed, "likelihood", term)
+    return Stage(
+        "component", (), routines(lowering.slots, "_".join(component.states[:3]), cases, fill), states=states
+    )
 
 
 def _penalties(lowering: Lowering, context: Context) -> None:
     for penalty in lowering.network.penalties:
         with context.builder.about("penalty", penalty.span.line):
             score(context, "penalty", lowering.real(penalty.value, context))
-
-
-def _priors(lowering: Lowering, context: Context) -> None:
-    for name, prior in lowering.network.priors.items():
-        with context.builder.about(f"{name}_prior", prior.span.line):
-            value = arrays.loaded(own_ref(lowering.slots.params[name]))
-            if lowering.network.parameters[name].kind == "simplex":
-                value = densities.NonZero(value.term, value.size)
-            score(context, "prior", densities.log_density(lowering, prior.value, value, context))
 
 
 def _seeds(lowering: Lowering, states: list[Variable], context: Context) -> None:
@@ -179,14 +164,3 @@ def _states(lowering: Lowering, context: Context) -> None:
 def _report(lowering: Lowering, states: list[Variable], context: Context) -> None:
     for state in states:
         report(lowering.slots, state, context, lowering.reads.read(state.name, NEUTRAL, context))
-
-
-def _outputs(lowering: Lowering, everywhere: Context) -> None:
-    for variable, expr, context in _each_output(lowering, everywhere):
-        if not variable.random:
-            report(lowering.slots, variable, context, lowering.lower(expr, context))
-        else:
-            mean = empty.mean if lowering.analysis.hidden[expr] else densities.mean
-            report(
-                lowering.slots, variable, context, mean(lowering, expr, width_of(lowering, variable), context)
-            )

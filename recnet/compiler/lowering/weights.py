@@ -7,9 +7,9 @@ from recnet.compiler.ir.indices import own_ref
 from recnet.compiler.ir.reals import op
 from recnet.compiler.ir.statements import Loop, Routine, Score, Stage, Statement, Write
 from recnet.compiler.ir.terms import Buffer, Entry, Load, MemRef
-from recnet.compiler.lowering.context import Context, Value
 from recnet.compiler.lowering.routines import data_row
 from recnet.compiler.lowering.slots import STRUCTURE_ID, Slots
+from recnet.compiler.tensors.context import Context, Value
 from recnet_dsl.network.declarations import Variable
 
 _QUERIES = {"STATES", "OUTPUTS", "POSTERIORS", "FILTER", "MARGINAL_OUTPUTS", "SAMPLE"}

@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator
 
-from recnet.compiler.ir.primitives import FLAT, SINGULAR
 from recnet.compiler.ir.statements import Kernel, Loop, Product, Program, Statement
 from recnet.compiler.ir.terms import Buffer, Load, MemRef, Op, Term, buffers, subterms
+from recnet.compiler.tensors.primitives import ELEMENTWISE
 
 
 def leaves(term: Term) -> Iterator[MemRef]:
     """The places that a term's value depends on smoothly."""
     if isinstance(term, Load):
         yield term.ref
-    elif isinstance(term, Op) and term.op not in FLAT:
+    elif isinstance(term, Op) and not ELEMENTWISE[term.op].is_flat:
         for arg in term.args:
             yield from leaves(arg)
 
@@ -22,8 +22,9 @@ def sources(statement: Statement) -> list[MemRef]:
             return [] if write.fold in ("detached_max", "norm") else list(leaves(write.value))
         case Product():
             return [statement.left, statement.right]
-        case Kernel():
-            return list(statement.sources)
+        case Kernel(_, function, target, read) if not target.buffer.bounds:
+            adjoints = function.adjoints or [function.name] * len(read)
+            return [source for source, adjoint in zip(read, adjoints, strict=True) if adjoint]
     return []
 
 
@@ -38,7 +39,11 @@ def active_buffers(program: Program) -> set[Buffer]:
 
 
 def is_singular(statement: Statement) -> bool:
-    return any(isinstance(part, Op) and part.op in SINGULAR for part in subterms(*statement.inputs()))
+    if isinstance(statement, Kernel):
+        return statement.function.singular
+    return any(
+        isinstance(part, Op) and ELEMENTWISE[part.op].singular for part in subterms(*statement.inputs())
+    )
 
 
 def maybe_nonfinite_buffers(program: Program) -> set[Buffer]:

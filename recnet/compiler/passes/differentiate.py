@@ -9,9 +9,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from recnet.compiler.ir.indices import calc, own_ref, part_of
-from recnet.compiler.ir.primitives import chain_rule
 from recnet.compiler.ir.reals import ONE, ZERO, op
 from recnet.compiler.ir.statements import (
+    CFunction,
     Domain,
     Form,
     Kernel,
@@ -34,8 +34,13 @@ from recnet.compiler.passes.activity import (
     maybe_nonfinite_buffers,
     sources,
 )
+from recnet.compiler.tensors.primitives import ELEMENTWISE
 
 _REVERSED: dict[Order, Order] = {"up": "down", "down": "up"}
+
+
+class NotDifferentiable(NotImplementedError):
+    """A gradient would pass through a statement that has no adjoint. It is a fault of the compiler."""
 
 
 def differentiate(program: Program) -> Program:
@@ -100,10 +105,16 @@ class _Adjoints:
                     seed = self._unless_zero(seed, vector)
                     factors = (seed, vector) if form == "plain" else (vector, seed)
                     yield Product(domain, "outer", self._of(matrix), *factors, "add", stride, line=line)
-            case Kernel(_, name, _, (source,), order):
-                yield Kernel(
-                    domain, f"{name}_backward", self._of(source), (target, seed), order, "add", line=line
-                )
+            case Kernel(_, function, _, operands, sizes, scratch) if function.adjoints:
+                seed = part_of(seed, 0, seed.size, calc("sub", Truth(seed), 1))
+                for source, name in zip(operands, function.adjoints, strict=True):
+                    if name and source in read:
+                        adjoint, known = CFunction(name, function.header), (*operands, target, seed)
+                        yield Kernel(
+                            domain, adjoint, self._of(source), known, sizes, scratch, "add", line=line
+                        )
+            case _:
+                raise NotDifferentiable(f"line {line}: there is no adjoint for {statement}")
 
     def _unless_zero(self, seed: MemRef, factor: MemRef) -> MemRef:
         """The seed of a product, which is skipped where it is zeros if the other factor may not be finite."""
@@ -164,11 +175,10 @@ class _Adjoints:
         visit(term)
         adjoints = dict.fromkeys(order, ZERO) | {term: seed}
         for part in reversed(order):
-            for position, arg in enumerate(part.args if isinstance(part, Op) else ()):
-                if arg in order:
-                    assert isinstance(part, Op)
-                    share = chain_rule(
-                        part, known.get(part, part), position, adjoints[part], nan_safe=nan_safe
-                    )
-                    adjoints[arg] = op("add", adjoints[arg], share)
+            if isinstance(part, Op):
+                primitive, result = ELEMENTWISE[part.op], known.get(part, part)
+                shares = primitive.pull_back(adjoints[part], part.args, result, nan_safe=nan_safe)
+                for arg, share in zip(part.args, shares, strict=True):
+                    if arg in order:
+                        adjoints[arg] = op("add", adjoints[arg], share)
         return {part.ref: adjoints[part] for part in order if isinstance(part, Load)}

@@ -8,7 +8,6 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import groupby
 
-from recnet.compiler.ir.layout import is_costly, is_tiled, runs_across_rows, varies
 from recnet.compiler.ir.statements import Loop, Product, Program, Record, Routine, Stage, Statement
 from recnet.compiler.ir.terms import (
     ONCE,
@@ -26,6 +25,7 @@ from recnet.compiler.ir.terms import (
     Term,
     subterms,
 )
+from recnet.compiler.tensors.layout import is_costly, is_tiled, runs_across_rows, varies
 
 # Compilers take more than linear time over a long loop, and run out of registers in it.
 _LONGEST = 24

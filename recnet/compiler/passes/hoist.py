@@ -7,9 +7,9 @@ Each becomes one large product per stretch of nodes, in place of a small one per
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from recnet.compiler.ir.layout import is_tiled
 from recnet.compiler.ir.statements import Product, Program, Routine, Stage, Statement
 from recnet.compiler.ir.terms import Buffer, Scope
+from recnet.compiler.tensors.layout import is_tiled
 
 
 def hoist_products(program: Program) -> Program:

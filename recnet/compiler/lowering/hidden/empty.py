@@ -2,12 +2,13 @@
 
 from recnet.compiler.ir.indices import NIL
 from recnet.compiler.ir.terms import Axis, IndexExpr, LoopIndex
-from recnet.compiler.lowering import arrays, densities
-from recnet.compiler.lowering.context import Context, Value
+from recnet.compiler.lowering import densities
 from recnet.compiler.lowering.expressions import Lowering
 from recnet.compiler.lowering.observations import width_of
 from recnet.compiler.lowering.reads import number
 from recnet.compiler.methods import hidden_reads, is_drawn
+from recnet.compiler.tensors import arrays
+from recnet.compiler.tensors.context import Context, Value
 from recnet_dsl.network import expressions as e
 
 

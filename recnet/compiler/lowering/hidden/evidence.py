@@ -8,11 +8,12 @@ from functools import partial, reduce
 from recnet.compiler.ir.indices import NIL, calc, exists, part_of
 from recnet.compiler.ir.reals import ONE, ZERO, from_index
 from recnet.compiler.ir.terms import Axis, IndexExpr, LoopIndex, MemRef, Truth
-from recnet.compiler.lowering import arrays, densities
-from recnet.compiler.lowering.context import Context, Value
+from recnet.compiler.lowering import densities
 from recnet.compiler.lowering.control import choose
 from recnet.compiler.lowering.expressions import Lowering
 from recnet.compiler.lowering.observations import allowed, exists_here, observation, width_of
+from recnet.compiler.tensors import arrays
+from recnet.compiler.tensors.context import Context, Value
 from recnet_dsl.elaboration.values import unnamed
 from recnet_dsl.network import expressions as e
 from recnet_dsl.network.declarations import Variable

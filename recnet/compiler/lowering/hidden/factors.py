@@ -12,8 +12,7 @@ from recnet.compiler.ir.indices import NIL, calc, exists, own_ref
 from recnet.compiler.ir.reals import from_index
 from recnet.compiler.ir.statements import Record, Stage
 from recnet.compiler.ir.terms import Axis, Entry, EntryNumber, IndexExpr, LoopIndex, MemRef
-from recnet.compiler.lowering import arrays, densities
-from recnet.compiler.lowering.context import Context, Value
+from recnet.compiler.lowering import densities
 from recnet.compiler.lowering.expressions import Lowering
 from recnet.compiler.lowering.mixtures import Mixture
 from recnet.compiler.lowering.observations import allowed, exists_here, observation, predictions, width_of
@@ -21,6 +20,8 @@ from recnet.compiler.lowering.reads import number
 from recnet.compiler.lowering.routines import EACH_NODE, result_of, routines, score
 from recnet.compiler.lowering.slots import ID
 from recnet.compiler.methods import FactorKind, factor_kinds, is_drawn, switches_in
+from recnet.compiler.tensors import arrays
+from recnet.compiler.tensors.context import Context, Value
 from recnet_dsl.elaboration.values import unnamed
 from recnet_dsl.network import expressions as e
 from recnet_dsl.network.declarations import Variable
@@ -33,9 +34,13 @@ Visit = Callable[["_Assignments", Context, e.Expr, Value], None]
 
 def factor_stages(lowering: Lowering) -> Iterator[Stage]:
     factors = _Factors(lowering)
-    yield Stage("result", ("ARGUMENTS",), routines("arguments", EACH_NODE, factors.record))
-    yield Stage("score", ("FACTORS",), routines("factors", EACH_NODE, factors.fill))
-    yield Stage("result", ("MARGINAL_OUTPUTS",), routines("marginal_outputs", EACH_NODE, factors.predict))
+    yield Stage("result", ("ARGUMENTS",), routines(lowering.slots, "arguments", EACH_NODE, factors.record))
+    yield Stage("score", ("FACTORS",), routines(lowering.slots, "factors", EACH_NODE, factors.fill))
+    yield Stage(
+        "result",
+        ("MARGINAL_OUTPUTS",),
+        routines(lowering.slots, "marginal_outputs", EACH_NODE, factors.predict),
+    )
 
 
 class _Factors:
@@ -252,7 +257,9 @@ class _Assignments:
 
     def log_slope(self, context: Context) -> Value:
         """The log of the derivative in a density of zero. It stands in that entry, until `add`."""
-        return context.stored(context.apply("detach", arrays.loaded(self._in("tables", 1))), "log_slope")
+        return context.stored(
+            context.apply("stop_gradient", arrays.loaded(self._in("tables", 1))), "log_slope"
+        )
 
     def add(self, context: Context, value: Value) -> None:
         value = context.stored(value)

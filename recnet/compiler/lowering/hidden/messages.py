@@ -9,8 +9,6 @@ from collections.abc import Iterator
 from recnet.compiler.ir.indices import calc
 from recnet.compiler.ir.statements import Stage
 from recnet.compiler.ir.terms import NODES, Buffer, IndexExpr, Load, MemRef, Setting
-from recnet.compiler.lowering import arrays
-from recnet.compiler.lowering.context import Context, Value
 from recnet.compiler.lowering.control import write
 from recnet.compiler.lowering.expressions import Lowering
 from recnet.compiler.lowering.hidden.evidence import Evidence
@@ -28,6 +26,8 @@ from recnet.compiler.lowering.routines import (
     sweep,
 )
 from recnet.compiler.methods import hidden_reads, message_passing, reads_every_child
+from recnet.compiler.tensors import arrays
+from recnet.compiler.tensors.context import Context, Value
 from recnet_dsl.network.declarations import Variable
 from recnet_dsl.network.shifts import NEUTRAL, Link
 
@@ -82,14 +82,31 @@ class _Messages:
         name, needs = self._variable.name, ("MESSAGES",)
         states = self._belief, self._scale, *([] if self._bottom_up else self._upward)
         cases = sweep("up", leaves_apart=not self._bottom_up or looks_down([self._equation.value]))
-        yield Stage("component", needs, routines(f"{name}_inward", cases, self._inward), states=states)
-        yield Stage("score", (*needs, "LIKELIHOOD"), routines(f"{name}_scales", EACH_NODE, self._score))
-        yield Stage("result", (*needs, "FILTER"), routines(f"{name}_filter", EACH_NODE, self._filter))
         yield Stage(
-            "post-backward", (*needs, "POSTERIORS"), routines(f"{name}_posterior", EACH_NODE, self._report)
+            "component",
+            needs,
+            routines(self._lowering.slots, f"{name}_inward", cases, self._inward),
+            states=states,
         )
         yield Stage(
-            "post-backward", (*needs, "OUTPUTS"), routines(f"{name}_outputs", EACH_NODE, self._predict)
+            "score",
+            (*needs, "LIKELIHOOD"),
+            routines(self._lowering.slots, f"{name}_scales", EACH_NODE, self._score),
+        )
+        yield Stage(
+            "result",
+            (*needs, "FILTER"),
+            routines(self._lowering.slots, f"{name}_filter", EACH_NODE, self._filter),
+        )
+        yield Stage(
+            "post-backward",
+            (*needs, "POSTERIORS"),
+            routines(self._lowering.slots, f"{name}_posterior", EACH_NODE, self._report),
+        )
+        yield Stage(
+            "post-backward",
+            (*needs, "OUTPUTS"),
+            routines(self._lowering.slots, f"{name}_outputs", EACH_NODE, self._predict),
         )
 
     def _inward(self, context: Context) -> None:

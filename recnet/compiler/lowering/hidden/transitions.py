@@ -6,13 +6,14 @@ from dataclasses import dataclass, replace
 from recnet.compiler.ir.indices import NIL, calc, exists, part_of, product
 from recnet.compiler.ir.reals import ZERO
 from recnet.compiler.ir.terms import Axis, Buffer, IndexExpr, LoopIndex, MemRef
-from recnet.compiler.lowering import arrays, densities
+from recnet.compiler.lowering import densities
 from recnet.compiler.lowering.arguments import is_param
-from recnet.compiler.lowering.context import Context, Value
 from recnet.compiler.lowering.control import choose, spread
 from recnet.compiler.lowering.expressions import Lowering, shape_of
 from recnet.compiler.lowering.mixtures import Mixture
 from recnet.compiler.methods import hidden_reads
+from recnet.compiler.tensors import arrays
+from recnet.compiler.tensors.context import Context, Value
 from recnet_dsl.elaboration.values import unnamed
 from recnet_dsl.network import expressions as e
 from recnet_dsl.network.declarations import Variable

@@ -4,14 +4,14 @@ from dataclasses import dataclass
 from functools import partial
 
 from recnet.compiler.ir.indices import calc, exists
-from recnet.compiler.ir.statements import Draw
+from recnet.compiler.ir.statements import CFunction, Kernel
 from recnet.compiler.ir.terms import ANY, Bounds, Entry, IndexExpr, MemRef
-from recnet.compiler.lowering import arrays, densities
-from recnet.compiler.lowering.arguments import refuse
-from recnet.compiler.lowering.context import Context, Value
+from recnet.compiler.lowering import densities
 from recnet.compiler.lowering.control import choose, spread
 from recnet.compiler.lowering.expressions import Lowering
 from recnet.compiler.lowering.reads import bounds_of
+from recnet.compiler.tensors import arrays
+from recnet.compiler.tensors.context import Context, Value
 from recnet_dsl.elaboration.values import unnamed
 from recnet_dsl.network import expressions as e
 from recnet_dsl.network.declarations import Variable
@@ -42,7 +42,7 @@ class Drawing:
             return self._checked(count, "a rate is too large for a count, or is not a number", expr, context)
         value = context.stored(self._reals(family, size, context), "draw")
         wrong = context.apply("ne", context.apply("sub", value, value), 0)
-        refuse(lowering, context, wrong, f"a draw of `{self.variable.name}` is not finite", expr)
+        context.refuse(wrong, f"a draw of `{self.variable.name}` is not finite", expr.span.line)
         return value
 
     def category(self, weights: Value, expr: e.Expr, context: Context, *, logits: bool = False) -> IndexExpr:
@@ -85,11 +85,12 @@ class Drawing:
     ) -> MemRef:
         sources = tuple(map(context.store, arguments))
         target = context.new(context.here, name, 1 if bounds else size, bounds)
-        context.emit(Draw(context.here, name, target, sources, size, self.key, line=context.builder.line))
+        function, line = CFunction(f"draw_{name}", "draws.h"), context.builder.line
+        context.emit(Kernel(context.here, function, target, sources, (size, self.key), line=line))
         return target
 
     def _checked(self, ref: MemRef, reason: str, expr: e.Expr, context: Context) -> IndexExpr:
         """A kernel's whole number. A failure is reported, and what follows reads 0."""
         value = Entry(ref.buffer, ref.row)
-        self.lowering.require(context, exists(value), reason, expr)
+        context.require(exists(value), reason, expr.span.line)
         return calc("max", value, 0)

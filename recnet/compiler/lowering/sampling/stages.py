@@ -10,9 +10,8 @@ from functools import partial
 
 from recnet.compiler.ir.indices import NIL, calc, exists
 from recnet.compiler.ir.reals import from_index
-from recnet.compiler.ir.statements import Kernel, Stage
+from recnet.compiler.ir.statements import CFunction, Kernel, Stage
 from recnet.compiler.ir.terms import ANY, STRUCTURES, Buffer, Entry, IndexExpr
-from recnet.compiler.lowering.context import Context, Value
 from recnet.compiler.lowering.control import always, choose
 from recnet.compiler.lowering.expressions import Lowering
 from recnet.compiler.lowering.hidden.factors import path_code
@@ -29,6 +28,7 @@ from recnet.compiler.lowering.routines import (
 )
 from recnet.compiler.lowering.sampling.draws import Drawing
 from recnet.compiler.methods import is_drawn
+from recnet.compiler.tensors.context import Context, Value
 from recnet.encoding.ancestry import Ancestry
 from recnet_dsl.network import expressions as e
 from recnet_dsl.network.declarations import Variable
@@ -41,7 +41,7 @@ def sampling_stages(lowering: Lowering, order: Ancestry) -> Iterator[Stage]:
     if not order.refusal:
         sampler = _Sampler(lowering, order)
         yield from map(sampler.component, order.components)
-        yield Stage("result", ("SAMPLE",), routines("sample", EVERYWHERE, sampler.results))
+        yield Stage("result", ("SAMPLE",), routines(lowering.slots, "sample", EVERYWHERE, sampler.results))
 
 
 def leave_to_sampler(stage: Stage, order: Ancestry) -> Stage:
@@ -79,7 +79,7 @@ class _Sampler:
         roots = [self._equations[name].value for name in component.states if name in self._equations]
         cases = sweep(component.direction, leaves_apart=looks_down(roots))
         name = "_".join(("sample", *component.states[:3]))
-        return Stage("result", ("SAMPLE",), routines(name, cases, fill), states=states)
+        return Stage("result", ("SAMPLE",), routines(self._slots, name, cases, fill), states=states)
 
     def results(self, context: Context) -> None:
         for name, variable in self._variables.items():
@@ -137,8 +137,17 @@ class _Sampler:
         if isinstance(variable.type, Real):
             return value
         source, ref = context.store(value), context.new(context.here, "count", 1, ANY)
-        context.emit(Kernel(context.here, "as_counts", ref, (source,), 1, line=context.builder.line))
+        context.emit(
+            Kernel(
+                context.here,
+                CFunction("as_counts", "draws.h"),
+                ref,
+                (source,),
+                (1,),
+                line=context.builder.line,
+            )
+        )
         count = Entry(ref.buffer, ref.row)
         reason = f"`{variable.name}` is a count, but its output gives a number that is none"
-        self._lowering.require(context, exists(count), reason, self._equations[output].value)
+        context.require(exists(count), reason, self._equations[output].value.span.line)
         return count

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from recnet.compiler.ir.indices import calc, part_of, product, row_of
 from recnet.compiler.ir.reals import ZERO, load
 from recnet.compiler.ir.terms import ONCE, Axis, IndexExpr, Load, LoopIndex, MemRef, Pending
-from recnet.compiler.lowering.context import Context, Value
+from recnet.compiler.tensors.context import Context, Value
 
 
 def view(context: Context, array: Value, offset: IndexExpr, size: IndexExpr, *guards: IndexExpr) -> Value:
@@ -97,9 +97,10 @@ def log_sum_exp(context: Context, logits: Value, less: Value | float = 0) -> Val
     weights = context.stored(apply("exp", shifted))
     total = context.fold("sum", weights)
     # Beside the peak's 1 the others may be rounded away, and the logarithm is then nothing but those.
-    others = context.fold("sum", apply("detach", apply("where", shifted, weights, 0)))
+    others = context.fold("sum", apply("stop_gradient", apply("where", shifted, weights, 0)))
     lost = apply(
-        "detach", apply("where", apply("lt", total, 2), apply("sub", others, apply("sub", total, 1)), 0)
+        "stop_gradient",
+        apply("where", apply("lt", total, 2), apply("sub", others, apply("sub", total, 1)), 0),
     )
     return apply("add", apply("sub", maximum, less), apply("add", apply("log", total), lost))
 
@@ -129,10 +130,6 @@ def rescaled(
 def softmax(context: Context, logits: Value) -> Value:
     weights = context.stored(context.apply("exp", below_maximum(context, logits)[0]))
     return context.apply("div", weights, context.fold("sum", weights))
-
-
-def squared_distance(context: Context, a: Value, b: Value) -> Value:
-    return context.fold("sum", context.apply("square", context.apply("sub", a, b)))
 
 
 def loaded(ref: MemRef) -> Value:

@@ -1,7 +1,6 @@
 """How the places of a statement lie in memory, as its rows go by."""
 
 from recnet.compiler.ir.indices import row_of
-from recnet.compiler.ir.primitives import COSTLY
 from recnet.compiler.ir.statements import Domain, Loop, Product
 from recnet.compiler.ir.terms import (
     ONCE,
@@ -16,6 +15,7 @@ from recnet.compiler.ir.terms import (
     Term,
     subterms,
 )
+from recnet.compiler.tensors.primitives import ELEMENTWISE
 
 _SMALL = 8
 
@@ -41,7 +41,7 @@ def is_adjacent(term: Term, domain: Domain) -> bool:
 
 def is_costly(term: Term) -> bool:
     """Whether it is worth gathering rows into lanes for."""
-    return isinstance(term, Op) and (term.op in COSTLY or any(map(is_costly, term.args)))
+    return isinstance(term, Op) and (ELEMENTWISE[term.op].costly or any(map(is_costly, term.args)))
 
 
 def runs_across_rows(loop: Loop) -> bool:

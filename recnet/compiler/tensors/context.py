@@ -7,8 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from recnet.compiler.ir.indices import bounds, own_ref
-from recnet.compiler.ir.layout import is_adjacent, is_costly, lies_side_by_side
+from recnet.compiler.ir.indices import bounds, calc, own_ref
 from recnet.compiler.ir.reals import ZERO, op
 from recnet.compiler.ir.statements import (
     Domain,
@@ -41,9 +40,11 @@ from recnet.compiler.ir.terms import (
     Scope,
     Setting,
     Term,
+    Truth,
     subterms,
     weight,
 )
+from recnet.compiler.tensors.layout import is_adjacent, is_costly, lies_side_by_side
 from recnet_dsl.limits import limits
 from recnet_dsl.network.expressions import Expr, Read
 from recnet_dsl.network.shifts import Link
@@ -77,10 +78,14 @@ Assignment = Callable[[Read, "Context"], IndexExpr]
 class Builder:
     """The statements of one stage so far, and the name and line that new ones take."""
 
+    fault: Callable[[str, int, str], int]
+    """This numbers a fault, from its reason, its line, and whether it is at a node or a structure."""
     statements: list[Statement] = field(default_factory=list)
     stored: dict[tuple[Value, Scope], MemRef] = field(default_factory=dict)
     name: str = ""
     line: int = 0
+    blamed: int = 0
+    """The line that a fault is reported at, where that is not the statement's first."""
 
     @contextmanager
     def about(self, name: str, line: int) -> Iterator[None]:
@@ -88,6 +93,12 @@ class Builder:
         self.name, self.line = name, line
         yield
         self.name, self.line = before
+
+    @contextmanager
+    def blaming(self, line: int) -> Iterator[None]:
+        before, self.blamed = self.blamed, line
+        yield
+        self.blamed = before
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,6 +131,11 @@ class Context:
         needed = [part.axis for part in subterms(*items) if isinstance(part, LoopIndex)]
         fixed = [axis for outer in scope.chain for axis in outer.axes]
         return Domain(scope, tuple(axis for axis in self.axes if axis in needed and axis not in fixed))
+
+    @property
+    def depth(self) -> int:
+        """How many contexts this one lies in."""
+        return 1 + self.outer.depth if self.outer else 0
 
     @property
     def here(self) -> Domain:
@@ -257,9 +273,18 @@ class Context:
         self.emit(Loop(domain, value.size, (Write(ref, value.term, "set", fold),), line=self.builder.line))
         return Value(Load(ref), 1)
 
-    def require(self, condition: IndexExpr, fault: int) -> None:
+    def require(self, condition: IndexExpr, reason: str, line: int = 0) -> None:
+        """Report a fault, with its structure, node and line, wherever `condition` does not hold."""
         if condition != 1:
-            self.emit(Require(self.domain(condition, once=False), condition, fault, line=self.builder.line))
+            builder = self.builder
+            at = {"once": "model", "structures": "structure"}.get(self.scope.root.kind, "node")
+            fault = builder.fault(reason, line or builder.blamed or builder.line, at)
+            self.emit(Require(self.domain(condition, once=False), condition, fault, line=builder.line))
+
+    def refuse(self, wrong: Value, reason: str, line: int = 0) -> None:
+        """Report a fault wherever an entry of `wrong` is not zero."""
+        if wrong.term != ZERO:
+            self.require(calc("not", Truth(self.store(self.fold("sum", wrong), "wrong"))), reason, line)
 
 
 def has_products(term: Term) -> bool:

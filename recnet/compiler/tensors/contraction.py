@@ -1,0 +1,1 @@
+"""Contraction: every product of matrices and vectors, in a semiring."""

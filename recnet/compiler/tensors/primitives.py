@@ -1,0 +1,177 @@
+"""A primitive is defined by one call here, which holds its shape rule, its lowering and its derivative.
+
+There are three kinds. An *elementwise* one is a C function on vectors, with its slopes. A *kernel* is a C
+function on arrays, with a C function for each adjoint. Any other is written over those, and is
+differentiated through the statements that it emits.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self, TypeVar
+
+from recnet.compiler.ir.reals import op
+from recnet.compiler.ir.terms import Number, Term
+
+if TYPE_CHECKING:
+    from recnet.compiler.tensors.tensor import Tensor
+
+
+class Arithmetic:
+    """Python's operators, for a class that can `apply` an elementwise primitive."""
+
+    __slots__ = ()
+
+    def apply(self, name: str, *operands: Self | float) -> Self:
+        """The primitive `name` on `operands`, among which this object need not be."""
+        raise NotImplementedError
+
+    def map(self, name: str, *others: Self | float) -> Self:
+        """The primitive `name` with this as its first operand."""
+        return self.apply(name, self, *others)
+
+    def where(self, yes: Self | float, no: Self | float) -> Self:
+        """`yes` where this is not zero, and `no` elsewhere. The one not chosen may be NaN."""
+        return self.apply("where", self, yes, no)
+
+    def __neg__(self) -> Self:
+        return self.apply("neg", self)
+
+    def __add__(self, other: Self | float) -> Self:
+        return self.apply("add", self, other)
+
+    def __radd__(self, other: float) -> Self:
+        return self.apply("add", other, self)
+
+    def __sub__(self, other: Self | float) -> Self:
+        return self.apply("sub", self, other)
+
+    def __rsub__(self, other: float) -> Self:
+        return self.apply("sub", other, self)
+
+    def __mul__(self, other: Self | float) -> Self:
+        return self.apply("mul", self, other)
+
+    def __rmul__(self, other: float) -> Self:
+        return self.apply("mul", other, self)
+
+    def __truediv__(self, other: Self | float) -> Self:
+        return self.apply("div", self, other)
+
+    def __rtruediv__(self, other: float) -> Self:
+        return self.apply("div", other, self)
+
+    def __pow__(self, other: Self | float) -> Self:
+        return self.apply("pow", self, other)
+
+    def __lt__(self, other: Self | float) -> Self:
+        return self.apply("lt", self, other)
+
+    def __le__(self, other: Self | float) -> Self:
+        return self.apply("le", self, other)
+
+    def __gt__(self, other: Self | float) -> Self:
+        return self.apply("gt", self, other)
+
+    def __ge__(self, other: Self | float) -> Self:
+        return self.apply("ge", self, other)
+
+
+@dataclass(frozen=True, slots=True)
+class Formula(Arithmetic):
+    """An elementwise term with Python's operators. Derivatives are written in these."""
+
+    term: Term
+
+    def apply(self, name: str, *operands: "Formula | float") -> "Formula":
+        return Formula(op(name, *map(_term, operands)))
+
+
+def _term(value: Formula | float) -> Term:
+    return value.term if isinstance(value, Formula) else Number(float(value))
+
+
+Rule = Callable[..., Any]
+
+
+@dataclass(frozen=True, slots=True)
+class Elementwise:
+    """The C function `vNAME` on vectors. Its operands have one size, or are scalars."""
+
+    name: str
+    arity: int
+    slopes: Rule | None
+    """From the operands and then the result, the partial derivative in each operand."""
+    adjoints: Rule | None
+    """From the result's adjoint, the operands and the result, what each operand's adjoint gains."""
+    singular: bool
+    """Whether it can make an infinity or a NaN of ordinary numbers."""
+    costly: bool
+    """Whether it is worth gathering scalars from many rows to fill a vector for it."""
+    header: str
+    c: str
+
+    @property
+    def is_flat(self) -> bool:
+        """Whether no gradient passes it."""
+        return not (self.slopes or self.adjoints)
+
+    def pull_back(self, adjoint: Term, args: tuple[Term, ...], result: Term, *, nan_safe: bool) -> list[Term]:
+        """What the adjoint of `result` adds to that of each operand.
+
+        If `nan_safe`, an adjoint of zero gives zero even where a slope is not finite: nothing read it.
+        """
+        values = [*map(Formula, args), Formula(result)]
+        if self.adjoints:
+            return _terms(self.adjoints(Formula(adjoint), *values))
+        assert self.slopes
+        return [
+            op("scale" if nan_safe and not isinstance(slope, Number) else "mul", adjoint, slope)
+            for slope in _terms(self.slopes(*values))
+        ]
+
+
+def _terms(values: Any) -> list[Term]:
+    return [_term(value) for value in (values if isinstance(values, tuple) else (values,))]
+
+
+ELEMENTWISE: dict[str, Elementwise] = {}
+FUNCTIONS: dict[str, Callable[..., "Tensor"]] = {}
+"""The functions on arrays, by their names in the language."""
+
+
+def elementwise(
+    name: str,
+    slopes: Rule | None = None,
+    *,
+    arity: int = 1,
+    adjoints: Rule | None = None,
+    singular: bool = False,
+    costly: bool = False,
+    header: str = "",
+    c: str = "",
+) -> None:
+    """Define an elementwise primitive. With neither `slopes` nor `adjoints`, no gradient passes it.
+
+    `vNAME` is defined by the text `c`, or else in the runtime's `header`, or else in `functions.h`. A model's
+    code holds only the texts and headers that it uses.
+    """
+    assert name not in ELEMENTWISE, f"`{name}` is defined twice"
+    ELEMENTWISE[name] = Elementwise(name, arity, slopes, adjoints, singular, costly, header, c)
+
+
+_Function = TypeVar("_Function", bound=Callable[..., "Tensor"])
+
+
+def function(name: str) -> Callable[[_Function], _Function]:
+    """Define the lowering of `Call(name, ...)`.
+
+    It takes a `Tensor` for each argument; the call's `axis`, and the `shape` and `context` of its result, if
+    it has keywords of those names.
+    """
+
+    def define(lowering: _Function) -> _Function:
+        assert name not in FUNCTIONS, f"`{name}` is defined twice"
+        FUNCTIONS[name] = lowering
+        return lowering
+
+    return define

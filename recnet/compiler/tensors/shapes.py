@@ -1,0 +1,1 @@
+"""Functions that rearrange the entries of an array."""

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import product
-from typing import Any
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from recnet.encoding.skeleton import Skeleton
 from recnet.encoding.unfold import skeleton_of
 from recnet.runtime.factor_graphs import Unfolded
 from recnet.runtime.hidden import message_method, shares_nodes
+from recnet.runtime.manifest import Factor, Hidden
 from recnet.structures import Structures
 from recnet_dsl.elaboration.values import unnamed
 from recnet_dsl.network import expressions as e
@@ -143,20 +143,20 @@ def _is_plain_table(network: Network, expr: e.Expr) -> bool:
     return count == 0 and isinstance(array, e.Param) and network.parameters[array.name].kind == "simplex"
 
 
-def describe_hidden(network: Network) -> dict[str, Any] | None:
-    """What the runtime needs to know of the hidden variables, as plain data."""
+def describe_hidden(network: Network) -> Hidden | None:
+    """What the runtime needs to know of the hidden variables."""
     hidden = [name for name, variable in network.variables.items() if variable.hidden]
     if not hidden:
         return None
     passing = message_passing(network)
     equations = [network.equations[passing[0].name].value] if passing else []
     leaves = [leaf for equation in equations for leaf, _ in _leaves(equation)]
-    return {
-        "variables": hidden,
-        "kinds": [{"variable": k.variable.name, "logarithmic": k.logarithmic} for k in factor_kinds(network)],
-        "messages": passing and ("bottom-up" if passing[1] else "top-down"),
-        "clique": 1 + max((len(hidden_reads(network, leaf)) for leaf in leaves), default=0),
-    }
+    return Hidden(
+        variables=tuple(hidden),
+        kinds=tuple(Factor(kind.variable.name, kind.logarithmic) for kind in factor_kinds(network)),
+        messages=None if passing is None else "bottom-up" if passing[1] else "top-down",
+        clique=1 + max((len(hidden_reads(network, leaf)) for leaf in leaves), default=0),
+    )
 
 
 def method_of(network: Network, structure: Structures, sizes: Mapping[str, int] | None = None) -> Method:
@@ -164,18 +164,16 @@ def method_of(network: Network, structure: Structures, sizes: Mapping[str, int] 
     skeleton, hidden = skeleton_of(network, structure), describe_hidden(network)
     if not hidden or not skeleton.nodes:
         return Method("none")
-    if hidden["messages"] and not shares_nodes(structure)[0]:
+    if hidden.messages and not shares_nodes(structure)[0]:
         return message_method(hidden, network.signature, _alphabet_sizes(network, sizes))
     return factors_of(network, structure, hidden, sizes).method(0)
 
 
 def factors_of(
-    network: Network, structure: Structures, hidden: dict[str, Any], sizes: Mapping[str, int] | None = None
+    network: Network, structure: Structures, hidden: Hidden, sizes: Mapping[str, int] | None = None
 ) -> Unfolded:
     """The factor graph of one structure that has nodes. `hidden` is from `describe_hidden`."""
-    records = np.array(
-        list(_records(network, skeleton_of(network, structure), hidden["variables"])), np.int64
-    )
+    records = np.array(list(_records(network, skeleton_of(network, structure), hidden.variables)), np.int64)
     sizes = _alphabet_sizes(network, sizes)
     return Unfolded(hidden, network.signature, sizes, structure, np.zeros(1, np.int64), records)
 
@@ -186,7 +184,7 @@ def _alphabet_sizes(network: Network, known: Mapping[str, int] | None) -> dict[s
     return {**twos, **(known or {})}
 
 
-def _records(network: Network, skeleton: Skeleton, hidden: list[str]) -> Iterator[tuple[int, ...]]:
+def _records(network: Network, skeleton: Skeleton, hidden: tuple[str, ...]) -> Iterator[tuple[int, ...]]:
     """The records of `lowering.hidden.factors`, less the draws, which join no clique."""
     for kind in factor_kinds(network):
         for node in skeleton.sources if kind.variable.at_supersource else skeleton.nodes:

@@ -1,8 +1,7 @@
 """From a checked network to Cython."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
 
 from recnet.compiler.codegen.module import print_module
 from recnet.compiler.costs import costs
@@ -14,6 +13,7 @@ from recnet.compiler.passes.fuse import fuse_rows
 from recnet.compiler.passes.hoist import hoist_products
 from recnet.compiler.passes.initialise import initialise_adjoints
 from recnet.compiler.passes.share_products import share_products
+from recnet.runtime.manifest import Manifest
 from recnet_dsl._host.recursion import deep_recursion
 from recnet_dsl.network.network import Network
 
@@ -27,7 +27,7 @@ class Generated:
     """The text of a `.pyx`, and what the runtime must put in the slots of its tasks."""
 
     source: str
-    manifest: dict[str, Any]
+    manifest: Manifest
 
 
 def steps(network: Network, lowering: Lower = lower) -> Iterator[tuple[str, Program]]:
@@ -43,4 +43,4 @@ def generate(network: Network, dtype: str, lowering: Lower = lower) -> Generated
     """The code of one model, in "float32" or "float64"."""
     with deep_recursion():
         *_, (_, program) = steps(network, lowering)
-        return Generated(print_module(program, network, dtype), program.manifest | costs(program))
+        return Generated(print_module(program, network, dtype), replace(program.manifest, **costs(program)))

@@ -46,7 +46,7 @@ class CompiledBackend:
 
     def __init__(self, library: Library, threads: int, share: bool = True) -> None:
         self._executor, self._signature = Executor(library, threads, share), library.signature
-        self._hidden = bool(library.manifest["hidden"])
+        self._hidden = bool(library.manifest.hidden)
         self._outputs = [variable for variable in self._signature.variables if variable.role == "output"]
         self._declared = range(len(self._signature.parameters))
         self._starts: WeakKeyDictionary[Observations, Starts] | None = None
@@ -136,7 +136,7 @@ class CompiledBackend:
 
     @_alone
     def sample(self, params: Arrays, data: Observations, seed: int) -> Results:
-        if refusal := self._executor.manifest["unsampled"]:
+        if refusal := self._executor.manifest.unsampled:
             raise RecnetError(refusal)
         call = self._executor.call(params, data, drawing=True)
         variables = (v for v in self._signature.variables if v.role != "input" or v.random)

@@ -54,7 +54,7 @@ class Executor:
         self.library, self.manifest, self._threads = library, library.manifest, min(threads, _MOST_THREADS)
         self.dtype, self._share = np.dtype(library.dtype), share
         declared = {param.name: param for param in library.signature.parameters}
-        self.slots = [*declared.values(), *(declared[name] for name in self.manifest["probes"])]
+        self.slots = [*declared.values(), *(declared[name] for name in self.manifest.accumulators)]
         """The parameters, and then once more each that has a probe."""
         self.needs = Needs(self.manifest, self.dtype)
         self._key = object()
@@ -107,12 +107,12 @@ class Executor:
         self._probes = [
             np.zeros(shape, self.dtype) for shape in self._shapes[len(self.library.signature.parameters) :]
         ]
-        self.extents = np.array([sizes.get(name, 1) for name in self.manifest["extents"]], np.int64)
+        self.extents = np.array([sizes.get(name, 1) for name in self.manifest.extents], np.int64)
         itemsize, cell = self.dtype.itemsize, self.library.module.CELL
         dense = sum(rows * width for _, sparse, _, rows, width in layouts if not sparse)
         settings = [tuning(self.manifest, itemsize, dense, training=training) for training in (False, True)]
         self.runner = Runner(
-            cell, self._threads, self.extents, layouts, itemsize, self.manifest["prior"], settings
+            cell, self._threads, self.extents, layouts, itemsize, self.manifest.prior, settings
         )
         self._sizes = sizes
 
@@ -166,8 +166,6 @@ class Call:
             limits.check("memory", runner.refused, "the workspace of one structure or batch")
             raise MemoryError(f"no room for a workspace of {int(runner.refused):,} bytes")
         if runner.fault:
-            fault = library.manifest["faults"][runner.fault - 1]
-            place = {} if fault["at"] == "model" else {fault["at"]: runner.fault_place}
-            raise self.data.structures.error(
-                f"{fault['reason']} ({library.file}, line {fault['line']})", **place
-            )
+            fault = library.manifest.faults[runner.fault - 1]
+            place = {} if fault.at == "model" else {fault.at: runner.fault_place}
+            raise self.data.structures.error(f"{fault.reason} ({library.file}, line {fault.line})", **place)

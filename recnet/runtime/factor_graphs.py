@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +10,7 @@ from recnet._support.slabs import joined, stacked
 from recnet.backend import Method
 from recnet.inference.graph import FactorGraph
 from recnet.inference.junction import JunctionTrees
+from recnet.runtime.manifest import Hidden
 from recnet.structures import Structures
 from recnet.structures.arrays import offsets_of, take_runs
 from recnet_dsl.limits import limits
@@ -28,8 +28,8 @@ _BYTES_PER_FACTOR = 500
 _SORTED_AT_ONCE = 1 << 18
 
 
-def hidden_variables(hidden: Mapping[str, Any], signature: Signature) -> list[Variable]:
-    return [variable for variable in signature.variables if variable.name in hidden["variables"]]
+def hidden_variables(hidden: Hidden, signature: Signature) -> list[Variable]:
+    return [variable for variable in signature.variables if variable.name in hidden.variables]
 
 
 def size_of(variable: Variable, sizes: Mapping[str, int]) -> int:
@@ -45,7 +45,7 @@ class Unfolded:
 
     def __init__(
         self,
-        hidden: Mapping[str, Any],
+        hidden: Hidden,
         signature: Signature,
         sizes: Mapping[str, int],
         structures: Structures,
@@ -59,20 +59,16 @@ class Unfolded:
 
         names = [variable.name for variable in self.variables]
         observed = [variable.name for variable in self.variables if variable.attribute]
-        self.evidence_kinds = {name: len(hidden["kinds"]) + i for i, name in enumerate(observed)}
-        owners = [kind["variable"] for kind in hidden["kinds"]] + observed
+        self.evidence_kinds = {name: len(hidden.kinds) + i for i, name in enumerate(observed)}
+        owners = [kind.variable for kind in hidden.kinds] + observed
         self._own = np.array([names.index(name) if name in names else _NONE for name in owners])
         self._groups = np.array(
-            [owners.index(name) for name in owners[: len(hidden["kinds"])]] + [*self.evidence_kinds.values()]
+            [owners.index(name) for name in owners[: len(hidden.kinds)]] + [*self.evidence_kinds.values()]
         )
-        self.logarithmic = np.array(
-            [kind["logarithmic"] for kind in hidden["kinds"]] + [False] * len(observed)
-        )
+        self.logarithmic = np.array([kind.logarithmic for kind in hidden.kinds] + [False] * len(observed))
 
         random = {variable.name for variable in signature.variables if variable.random}
-        self.smooth = np.array(
-            [kind["variable"] in random for kind in hidden["kinds"]] + [False] * len(observed)
-        )
+        self.smooth = np.array([kind.variable in random for kind in hidden.kinds] + [False] * len(observed))
         """By kind, whether its entries may have derivatives. The others only say what is allowed."""
 
         heads, arguments, owner = self._sorted(records.reshape(-1, 6))

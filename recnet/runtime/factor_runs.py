@@ -29,7 +29,8 @@ def unfold_factors(call: Call, ids: Ids) -> Unfolded:
         call.runner.point_records(records)
         call.run(Wanted.ARGUMENTS, ids)
         if (count := call.runner.record_count) <= len(records):
-            hidden = library.manifest["hidden"]
+            hidden = library.manifest.hidden
+            assert hidden
             return Unfolded(hidden, library.signature, call.data.sizes, structures, ids, records[:count])
         records = np.empty((count, 6), np.int64)
 
@@ -153,7 +154,7 @@ class FactorBatch:
         self._run(Wanted.OUTPUTS | Wanted.MARGINAL_OUTPUTS, self._tables, weights)
 
     def _run(self, wanted: int, tables: NDArray[Any], seeds: NDArray[Any]) -> NDArray[np.float64]:
-        call, unfolded, extents = self._call, self._unfolded, self._call.executor.manifest["extents"]
+        call, unfolded, extents = self._call, self._unfolded, self._call.executor.manifest.extents
         if MOST_DRAWS in extents:
             call.executor.extents[extents.index(MOST_DRAWS)] = unfolded.most_draws
         call.results |= {"(tables)": tables, "(seeds)": seeds}

@@ -15,6 +15,7 @@ from recnet.inference.result import Result
 from recnet.runtime.executor import Call, Ids, Wanted
 from recnet.runtime.factor_graphs import Unfolded, hidden_variables, size_of
 from recnet.runtime.factor_runs import FactorBatch, lots, unfold_factors
+from recnet.runtime.manifest import Hidden
 from recnet.structures import Structures
 from recnet.structures.arrays import owners, take_runs
 from recnet_dsl.network.declarations import Signature, Variable
@@ -31,9 +32,9 @@ def shares_nodes(structures: Structures) -> NDArray[np.bool_]:
     return shared
 
 
-def message_method(hidden: Mapping[str, Any], signature: Signature, sizes: Mapping[str, int]) -> Method:
+def message_method(hidden: Hidden, signature: Signature, sizes: Mapping[str, int]) -> Method:
     size = size_of(hidden_variables(hidden, signature)[0], sizes)
-    return Method("inward-outward", hidden["clique"], float(size) ** hidden["clique"])
+    return Method("inward-outward", hidden.clique, float(size) ** hidden.clique)
 
 
 class Inference:
@@ -41,7 +42,9 @@ class Inference:
 
     def __init__(self, call: Call, starts: Starts | None = None) -> None:
         self._call, self._starts, self._memo = call, starts, call.prepared.memo
-        self._hidden, self._signature = call.executor.manifest["hidden"], call.executor.library.signature
+        hidden = call.executor.manifest.hidden
+        assert hidden
+        self._hidden, self._signature = hidden, call.executor.library.signature
         self._structures, self._everything = call.data.structures, call.prepared.everything
         key = "exact" if starts is None else "by mean field"
         if key not in self._memo:
@@ -55,7 +58,7 @@ class Inference:
             self._memo["shared"] = (
                 np.zeros(len(self._everything), bool) if plain else shares_nodes(self._structures)
             )
-        by_factors = self._memo["shared"] | (not (exact and self._hidden["messages"]))
+        by_factors = self._memo["shared"] | (not (exact and self._hidden.messages))
         return by_factors, not by_factors.any()
 
     @cached_property
@@ -78,7 +81,7 @@ class Inference:
                 penalty = call.penalty
                 lot.backpropagate(parts)
                 call.penalty = penalty
-        if (wanted & Wanted.PRIOR and call.executor.manifest["prior"]) or not len(ids):
+        if (wanted & Wanted.PRIOR and call.executor.manifest.prior) or not len(ids):
             call.run(wanted & (Wanted.PRIOR | Wanted.GRADIENT), ids[:0])
         return totals
 

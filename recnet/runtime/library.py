@@ -12,6 +12,7 @@ from types import ModuleType
 from typing import Any
 
 from recnet.errors import BuildError
+from recnet.runtime.manifest import Manifest
 from recnet_dsl.network.declarations import Signature
 from recnet_dsl.network.serial import signature_from_json
 
@@ -30,7 +31,7 @@ class Library:
     """A model's generated module, loaded, with all that is needed to call it and to make it again."""
 
     module: ModuleType
-    manifest: dict[str, Any] = field(repr=False)
+    manifest: Manifest = field(repr=False)
     signature: Signature = field(repr=False)
     dtype: str
     text: str = field(repr=False)
@@ -80,7 +81,7 @@ def open_library(
 ) -> Library:
     """Load `build`. `description` has the model's `manifest`, `signature` and `dtype`, as JSON values."""
     signature = signature_from_json(description["signature"])
-    manifest, dtype = description["manifest"], description["dtype"]
+    manifest, dtype = Manifest.from_json(description["manifest"]), description["dtype"]
     return Library(build.load(), manifest, signature, dtype, text, file, dict(constants), build.source)
 
 

@@ -1,6 +1,6 @@
 """A data set in the form that a library's manifest asks for."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from operator import attrgetter
 from typing import Any
 
@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from recnet.encoding.observations import Observations
 from recnet.runtime._schedule import Dataset
+from recnet.runtime.manifest import Column, Manifest
 from recnet.runtime.sharing import share_where_it_pays
 
-Request = Mapping[str, Any]
 _Column = Callable[[Dataset, Observations], NDArray[Any]]
 _FIELDS = {"values": "data", "present": "present", "sets": "sets"}
 _WEIGHTS = ("weights", "class weights")
@@ -20,29 +20,27 @@ _WEIGHTS = ("weights", "class weights")
 class Needs:
     """The manifest's requests for data, read once: a data set may be a single small tree."""
 
-    def __init__(self, manifest: Mapping[str, Any], dtype: np.dtype[Any]) -> None:
-        self.manifest, columns = manifest, manifest["columns"]
-        self.upward = manifest["parents"] or any(map(_looks_up, columns))
-        self.columns = [(_column(c), c["nil"], c["what"] == "walk") for c in columns]
+    def __init__(self, manifest: Manifest, dtype: np.dtype[Any]) -> None:
+        self.manifest, columns = manifest, manifest.columns
+        self.upward = manifest.parents or any(map(_looks_up, columns))
+        self.columns = [(_column(c), c.nil, c.what == "walk") for c in columns]
         self.arrays = [
-            (slot, r["variable"], _FIELDS[r["what"]], np.dtype(np.int64) if r["whole"] else dtype)
-            for slot, r in enumerate(manifest["arrays"])
-            if r["what"] in _FIELDS
+            (slot, r.variable, _FIELDS[r.what], np.dtype(np.int64) if r.integer else dtype)
+            for slot, r in enumerate(manifest.arrays)
+            if r.what in _FIELDS
         ]
         self.tables = [
-            np.array(r["values"], np.int64 if r["whole"] else dtype) if r["what"] == "table" else None
-            for r in manifest["arrays"]
+            np.array(r.values, np.int64 if r.integer else dtype) if r.what == "table" else None
+            for r in manifest.arrays
         ]
         self.weights = [
-            (slot, r.get("variable"), dtype)
-            for slot, r in enumerate(manifest["arrays"])
-            if r["what"] in _WEIGHTS
+            (slot, r.variable, dtype) for slot, r in enumerate(manifest.arrays) if r.what in _WEIGHTS
         ]
         """The slots of the structures' weights, which have no variable, and of those of outputs' classes."""
         self.results = [
-            (slot, r.get("variable") or f"({r['what']})")
-            for slot, r in enumerate(manifest["arrays"])
-            if r["what"] not in (*_FIELDS, *_WEIGHTS, "table")
+            (slot, r.variable or f"({r.what})")
+            for slot, r in enumerate(manifest.arrays)
+            if r.what not in (*_FIELDS, *_WEIGHTS, "table")
         ]
         """The slots of the arrays that each call brings, with their names in `Call.results`."""
 
@@ -68,24 +66,24 @@ class Prepared:
         self.memo: dict[str, Any] = {}
         """What else has been worked out from the skeletons."""
         self.everything = np.arange(len(data.structures), dtype=np.int64)
-        if share and needs.manifest["sharing"] is not None:
+        if share and needs.manifest.sharing is not None:
             share_where_it_pays(dataset, data, needs.manifest)
 
 
-def _column(request: Request) -> _Column:
-    match request:
-        case {"what": "walk" | "stop" as what, "steps": steps}:
-            return lambda dataset, _: dataset.walk(steps, what == "stop")
-        case {"what": "fact", "name_of": "position"}:
+def _column(column: Column) -> _Column:
+    match column.what:
+        case "walk" | "stop":
+            return lambda dataset, _: dataset.walk(column.steps, column.what == "stop")
+        case "fact" if column.name_of == "position":
             return lambda dataset, _: dataset.positions()
-        case {"what": "fact", "name_of": fact}:
-            return lambda _, data: getattr(data.structures, f"{fact}s")
-    variable, field = request["variable"], attrgetter("present" if request["what"] == "present" else "data")
-    return lambda _, data: field(data.values[variable])
+        case "fact":
+            return lambda _, data: getattr(data.structures, f"{column.name_of}s")
+    field = attrgetter(_FIELDS[column.what])
+    return lambda _, data: field(data.values[column.variable])
 
 
-def _looks_up(request: Request) -> bool:
-    return request.get("name_of") == "position" or any(to == "parent" for to, _ in request.get("steps", ()))
+def _looks_up(column: Column) -> bool:
+    return column.name_of == "position" or any(to == "parent" for to, _ in column.steps)
 
 
 def _converted(array: NDArray[Any], dtype: np.dtype[Any], data: Observations, variable: str) -> NDArray[Any]:

@@ -1,6 +1,6 @@
 """Equal substructures, whose states a causal model need compute only once."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from recnet.encoding.observations import Observations
 from recnet.runtime._schedule import Dataset
+from recnet.runtime.manifest import Manifest
 from recnet.structures import Structures
 from recnet.structures._hash_consing import twins
 
@@ -19,26 +20,25 @@ _OPERATIONS_SAVED = 1000
 _AMPLE_REDUNDANCY = 4
 
 
-def share_where_it_pays(dataset: Dataset, data: Observations, manifest: Mapping[str, Any]) -> None:
+def share_where_it_pays(dataset: Dataset, data: Observations, manifest: Manifest) -> None:
     """The manifest's `sharing` has the inputs that decide the states, each with whether it is per link."""
+    assert manifest.sharing is not None
     structures, offsets = data.structures, data.structures.offsets
     if (nodes := int(offsets[-1])) < _FEWEST_NODES:
         return
     labels: dict[bool, list[NDArray[Any]]] = {False: [], True: []}
-    for name, per_link in manifest["sharing"].items():
+    for name, per_link in manifest.sharing.items():
         values = data.values[name]
         labels[per_link] += [values.data] if values.data.dtype == np.int32 else [values.data, values.present]
     sample = int(offsets[np.searchsorted(offsets, min(nodes, _SAMPLE_NODES))])
     firsts, distinct = equal_substructures(structures, labels[False], labels[True], sample)
     widths = np.diff(structures.child_offsets[: sample + 1])[firsts != np.arange(sample)]
-    at_leaf = manifest["leaf_operations"] + manifest["frequent_operations"] / max(
-        manifest["popular_from"] - 1, 1
-    )
-    saved = np.where(widths, np.maximum(widths / 2, 1) * manifest["operations"], at_leaf)
+    at_leaf = manifest.leaf_operations + manifest.frequent_operations / max(manifest.frequent_from - 1, 1)
+    saved = np.where(widths, np.maximum(widths / 2, 1) * manifest.operations, at_leaf)
     if saved.sum() >= _OPERATIONS_SAVED * sample or sample >= _AMPLE_REDUNDANCY * distinct:
         if sample < nodes:
             firsts, distinct = equal_substructures(structures, labels[False], labels[True])
-        dataset.share(firsts, nodes / distinct, manifest["popular_from"])
+        dataset.share(firsts, nodes / distinct, manifest.frequent_from)
 
 
 def equal_substructures(

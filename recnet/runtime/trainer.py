@@ -58,7 +58,7 @@ class CompiledTrainer:
 
     def _run(self, order: Ids, total: float, rates: NDArray[np.float64]) -> float:
         size = max(1, min(self._rule.batch_size, len(order)))
-        hidden = self._executor.manifest["hidden"]
+        hidden = self._executor.manifest.hidden
         compiled = not hidden or not (self._mean_field or Inference(self._call()).by_factors.any())
         while len(order):
             if compiled:

@@ -1,7 +1,6 @@
 """How the runner divides its work. None of this changes a result beyond rounding."""
 
-from collections.abc import Mapping
-from typing import Any
+from recnet.runtime.manifest import Manifest
 
 # A pass should keep its rows in a second-level cache, which has 512 KiB or more on current processors.
 _PASS_BYTES = 384 << 10
@@ -25,11 +24,11 @@ _MOST_ROWS_PER_LOOK = 256
 _MOST_READS_PER_LOOK = 300_000_000
 
 
-def tuning(manifest: Mapping[str, Any], itemsize: int, entries: int, *, training: bool) -> dict[str, int]:
+def tuning(manifest: Manifest, itemsize: int, entries: int, *, training: bool) -> dict[str, int]:
     """The fields of a `Tuning`, which `_passes.pxd` explains. The dense parameters have so many `entries`."""
-    operations = max(1, manifest["operations"])
-    reals = max(manifest["state_reals"], manifest["kept_reals"] * training)
-    node, light = 8 * (len(manifest["columns"]) + 4) + itemsize * reals, operations < _LIGHT_OPERATIONS
+    operations = max(1, manifest.operations)
+    reals = max(manifest.state_reals, manifest.kept_reals * training)
+    node, light = 8 * (len(manifest.columns) + 4) + itemsize * reals, operations < _LIGHT_OPERATIONS
     thread_nodes = max(1, _THREAD_OPERATIONS // operations)
     return {
         "fewest_nodes": (_LAST_CACHE_BYTES if operations > _HEAVY_OPERATIONS else _PASS_BYTES) // node,

@@ -146,12 +146,12 @@ def _inference(
     hidden = describe_hidden(network)
     if hidden is None:
         return "none", None
-    types = [network.variables[name].type for name in hidden["variables"]]
+    types = [network.variables[name].type for name in hidden.variables]
     values = [_entries((t.size,), sizes) for t in types if isinstance(t, Categorical)]
     shown = batch if structure is None else structure
     kind = network.signature.structures
     shared = kind.kind == "dags" and kind.indegree != 1 if shown is None else shares_nodes(shown).any()
-    if hidden["messages"] and not shared:
+    if hidden.messages and not shared:
         method = message_method(hidden, network.signature, dict.fromkeys(sizes, 2))
         return method.name, (method.clique_variables, sympy.Integer(1) * values[0] ** method.clique_variables)
     if structure is None or vertex_count(network, structure) > limits.drawing_vertices:

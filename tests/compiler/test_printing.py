@@ -14,12 +14,12 @@ from recnet_dsl import parse
 from tests.compiler.agreement import CASES, assert_agree, structures_for, twins
 
 DIGESTS = """
-import hashlib, json, pathlib, sys
+import hashlib, pathlib, sys
 from recnet.compiler.pipeline import generate
 from recnet_dsl import parse
 for path in map(pathlib.Path, sys.argv[1:]):
     generated = generate(parse(path.read_text(encoding="utf-8"), file=path.name), "float32")
-    print(path.name, hashlib.sha256(json.dumps([generated.source, generated.manifest]).encode()).hexdigest())
+    print(path.name, hashlib.sha256(repr(generated).encode()).hexdigest())
 """
 TEXT = """model Plain over sequences  # {0}
 input  u : categorical{{a, "{1}"}}  # {0}

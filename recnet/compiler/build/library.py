@@ -138,7 +138,7 @@ def _translate(
     description = {
         "dtype": dtype,
         "signature": signature_to_json(network.signature),
-        "manifest": generated.manifest,
+        "manifest": generated.manifest.to_json(),
     }
     # Through JSON, so that the first load sees just what later ones will.
     return generated.source, json.loads(json.dumps(description))

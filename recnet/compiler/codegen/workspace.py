@@ -98,7 +98,7 @@ class Workspace:
             key=lambda buffer: (buffer.kind == "work", buffer.primal is not None),
         )
         self.scopes = [s.inner for s in statements if isinstance(s, Open)]
-        self.extents = [Extent(name, slot) for slot, name in enumerate(program.manifest["extents"])]
+        self.extents = [Extent(name, slot) for slot, name in enumerate(program.manifest.extents)]
         self.guarded = list(dict.fromkeys(p.size for p in found if isinstance(p, MemRef) and p.guards))
         kernels = [s for s in statements if isinstance(s, Kernel)]
         self.scratch = list(dict.fromkeys(s.scratch for s in kernels if s.scratch != 0))

@@ -3,9 +3,10 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
-from typing import Any, Literal
+from typing import Literal
 
 from recnet.compiler.ir.terms import Axis, Buffer, IndexExpr, MemRef, Part, Scope, Term, buffers
+from recnet.runtime.manifest import Manifest
 
 Mode = Literal["set", "add", "max", "mul"]
 Order = Literal["all", "blocks", "chunks", "up", "down"]
@@ -265,7 +266,7 @@ class Program:
     """A whole model. `manifest` tells the runtime what to put in each slot of a task."""
 
     stages: tuple[Stage, ...]
-    manifest: dict[str, Any]
+    manifest: Manifest
 
     def routines(self) -> Iterator[Routine]:
         for stage in self.stages:

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 from recnet.compiler.ir.indices import MOST_ROWS, NIL, calc, product
 from recnet.compiler.ir.terms import NODES, STRUCTURES, Bounds, Buffer, Extent, IndexExpr
+from recnet.runtime.manifest import Array, Column, Fault, Manifest, frozen
 from recnet_dsl.network.declarations import Variable
 from recnet_dsl.network.network import Network
 from recnet_dsl.network.types import OpenLabel, Real, Size, Type
@@ -15,6 +16,7 @@ SAME = Buffer("same", "field", 1, NODES, bounds=(0, MOST_ROWS))
 STRUCTURE = Buffer("structure", "field", 1, NODES, bounds=(0, MOST_ROWS))
 STRUCTURE_ID = Buffer("structure_id", "field", 1, STRUCTURES, bounds=(0, MOST_ROWS))
 ROOT = Buffer("root", "field", 1, STRUCTURES, bounds=(NIL, MOST_ROWS))
+_Request = TypeVar("_Request", Column, Array)
 
 
 class Slots:
@@ -23,8 +25,9 @@ class Slots:
     def __init__(self, network: Network) -> None:
         self._extents: list[str] = []
         self._accumulators: dict[Buffer, Buffer] = {}
-        self._faults: list[dict[str, Any]] = []
-        self._requests: dict[str, list[dict[str, Any]]] = {"column": [], "array": []}
+        self._faults: dict[Fault, int] = {}
+        self._columns: list[Column] = []
+        self._arrays: list[Array] = []
         self._buffers: dict[str, Buffer] = {}
         self.reads_parents = False
         self.params: dict[str, Buffer] = {}
@@ -73,36 +76,33 @@ class Slots:
         return self.entries(type.shape) if isinstance(type, Real) else 1
 
     def column(self, name: str, bounds: Bounds, *, nil: int, **request: Any) -> Buffer:
-        """Whole numbers by node of the batch, with the value `nil` at node -1."""
-        return self._request("column", name, 1, bounds, request | {"nil": nil})
+        """An integer for each node of the batch. `request` has the other fields of a `Column`."""
+        column = Column(nil=nil, **{key: frozen(value) for key, value in request.items()})
+        return self._buffer(column, self._columns, Buffer(name, "column", 1, NODES, bounds=bounds))
 
     def array(self, name: str, size: IndexExpr, bounds: Bounds | None = None, **request: Any) -> Buffer:
-        """Data, a table or a result, by row of the data set."""
-        return self._request("array", name, size, bounds, request | {"whole": bounds is not None})
+        """Data, a table or a result, by row of the data set. `request` has the fields of an `Array`."""
+        array = Array(integer=bounds is not None, **{key: frozen(value) for key, value in request.items()})
+        return self._buffer(array, self._arrays, Buffer(name, "array", size, NODES, bounds=bounds))
 
     def fault(self, reason: str, line: int, at: str) -> int:
-        fault = {"reason": reason, "line": line, "at": at}
-        if fault not in self._faults:
-            self._faults.append(fault)
-        return self._faults.index(fault)
+        """The number by which generated code reports this fault."""
+        return self._faults.setdefault(Fault(reason, line, at), len(self._faults))
 
-    def manifest(self) -> dict[str, Any]:
-        return {
-            "extents": self._extents,
-            "probes": [param.name for param in self._accumulators],
-            "columns": self._requests["column"],
-            "arrays": self._requests["array"],
-            "faults": self._faults,
-            "parents": self.reads_parents,
-        }
+    def manifest(self) -> Manifest:
+        """What has been handed out so far."""
+        return Manifest(
+            extents=tuple(self._extents),
+            accumulators=tuple(param.name for param in self._accumulators),
+            columns=tuple(self._columns),
+            arrays=tuple(self._arrays),
+            faults=tuple(self._faults),
+            parents=self.reads_parents,
+        )
 
-    def _request(
-        self, kind: Any, name: str, size: IndexExpr, bounds: Bounds | None, request: dict[str, Any]
-    ) -> Buffer:
-        key = f"{kind} {request}"
+    def _buffer(self, request: _Request, requests: list[_Request], buffer: Buffer) -> Buffer:
+        key = repr(request)  # Tables that differ only in the sign of a zero are equal, but not the same.
         if key not in self._buffers:
-            self._buffers[key] = Buffer(
-                name, kind, size, NODES, bounds=bounds, slot=len(self._requests[kind])
-            )
-            self._requests[kind].append(request)
+            self._buffers[key] = replace(buffer, slot=len(requests))
+            requests.append(request)
         return self._buffers[key]

@@ -1,5 +1,6 @@
 """A network to a program: a stage for each component, each part of the objective, and the results."""
 
+from dataclasses import replace
 from functools import partial
 
 from recnet.backend import real_variables
@@ -87,12 +88,12 @@ def _lower(network: Network, *, weighted: bool) -> tuple[Program, list[Sighting]
     for param in network.signature.parameters:
         if param.step and param.step.role != "table" and not param.fixed:
             lowering.slots.accumulator(lowering.slots.params[param.name])
-    manifest = lowering.slots.manifest() | {
-        "hidden": describe_hidden(network),
-        "sharing": _sharing(network),
-        "popular_from": 0,
-        "unsampled": order.refusal,
-    }
+    manifest = replace(
+        lowering.slots.manifest(),
+        hidden=describe_hidden(network),
+        sharing=_sharing(network),
+        unsampled=order.refusal,
+    )
     return Program(tuple(stage for stage in stages if stage.forward), manifest), lowering.reads.sightings
 
 
@@ -118,7 +119,7 @@ def lower_layer(network: Network) -> Program:
             routines(lowering.slots, "states", EACH_NODE, partial(_report, lowering, states)),
         ),
     ]
-    manifest = lowering.slots.manifest() | {"sharing": _sharing(network), "popular_from": 0}
+    manifest = replace(lowering.slots.manifest(), sharing=_sharing(network))
     return Program(tuple(stage for stage in stages if stage.forward), manifest)
 
 

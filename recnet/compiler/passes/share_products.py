@@ -29,12 +29,12 @@ _SMALLEST_MATRIX = 2048
 
 
 def share_products(program: Program) -> Program:
-    if program.manifest["sharing"] is None:
+    if program.manifest.sharing is None:
         return program
     ways: dict[IndexExpr, int] = {}
     shared = program.with_stages(lambda stage: _share(stage, ways))
     # A popular leaf is multiplied for every way in which it could be read, so it must be met more often.
-    return replace(shared, manifest=shared.manifest | {"popular_from": sum(ways.values()) + bool(ways)})
+    return replace(shared, manifest=replace(shared.manifest, frequent_from=sum(ways.values()) + bool(ways)))
 
 
 def _share(stage: Stage, ways: dict[IndexExpr, int]) -> Stage:

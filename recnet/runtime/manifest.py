@@ -1,0 +1,165 @@
+"""What the compiler tells the runtime about a piece of generated code.
+
+Compiled packages store a manifest as JSON, so a key keeps its spelling and a new field needs a default.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, is_dataclass
+from typing import Any, Literal, TypeVar
+
+_Record = TypeVar("_Record")
+
+
+def _stored_as(key: str) -> dict[str, str]:
+    return {"key": key}
+
+
+class _ByKey:
+    """Reads a field by its stored key, for `views/cliques.py` and the trials of random models."""
+
+    def __getitem__(self, key: str) -> Any:
+        return getattr(self, {stored: name for name, stored in _keys(self).items()}[key])
+
+
+@dataclass(frozen=True, slots=True)
+class Column:
+    """An integer for each node of a batch, which the scheduler gathers.
+
+    It holds the `values` of `variable` or whether it is `present`; the node that a `walk` of `steps` reaches,
+    or the position at which that walk came to a `stop`; or a `fact` of the skeleton, such as the depth.
+    """
+
+    what: Literal["values", "present", "walk", "stop", "fact"]
+    nil: int
+    """The column's value at node -1."""
+    variable: str = ""
+    steps: tuple[tuple[str, int | None], ...] = ()
+    name_of: str = ""
+    """The name of the fact."""
+
+
+@dataclass(frozen=True, slots=True)
+class Array:
+    """An array that generated code reads or writes in place.
+
+    Data (`values`, `present`, `sets`, `weights`, `class weights`) and a constant `table` are prepared once.
+    Each call brings every other kind, such as a `result`.
+    """
+
+    what: str
+    integer: bool = field(metadata=_stored_as("whole"))
+    variable: str = ""
+    values: tuple[float, ...] = ()
+    """The entries of a table."""
+
+
+@dataclass(frozen=True, slots=True)
+class Fault:
+    """An error that generated code can report, by its number."""
+
+    reason: str
+    line: int
+    at: str
+    """What the reported place counts: a `node` or a `structure`. A fault of the `model` has no place."""
+
+
+@dataclass(frozen=True, slots=True)
+class Factor(_ByKey):
+    """A kind of factor: that of a variable, or the components of a `Switch` in its equation."""
+
+    variable: str
+    logarithmic: bool
+    """Whether its tables hold log densities, and not probabilities."""
+
+
+@dataclass(frozen=True, slots=True)
+class Hidden(_ByKey):
+    """The hidden variables of a model, and the ways in which generated code can sum them out."""
+
+    variables: tuple[str, ...]
+    kinds: tuple[Factor, ...]
+    messages: Literal["bottom-up", "top-down"] | None
+    """The direction of the messages, if they suit the model wherever no node is shared."""
+    clique: int
+    """The number of variables in the largest table of the messages."""
+    decodes: bool = False
+    """Whether the generated code can find the most probable values by max-product messages."""
+
+
+@dataclass(frozen=True, slots=True)
+class Manifest(_ByKey):
+    """What to put in each slot of a task, what the model is like, and what one node costs."""
+
+    extents: tuple[str, ...] = ()
+    """The names of the sizes that are known only at run time."""
+    accumulators: tuple[str, ...] = field(default=(), metadata=_stored_as("probes"))
+    """The parameters that have a count accumulator, in the slots after those of the parameters."""
+    columns: tuple[Column, ...] = ()
+    arrays: tuple[Array, ...] = ()
+    faults: tuple[Fault, ...] = ()
+    parents: bool = False
+    """Whether the code follows links from a node to its parents."""
+
+    hidden: Hidden | None = None
+    sharing: Mapping[str, bool] | None = None
+    """The inputs that decide the states, each with whether it is per link. None forbids hash-consing."""
+    frequent_from: int = field(default=0, metadata=_stored_as("popular_from"))
+    """How often a leaf must occur for its products to be kept. With 0, none are kept."""
+    unsampled: str | None = None
+    """The reason why the model cannot be sampled, if there is one."""
+    prior: bool = False
+    """Whether the code has a stage for the log prior."""
+
+    state_reals: int = 0
+    """The reals in the states of an inner node."""
+    kept_reals: int = 0
+    """The reals that training keeps for an inner node."""
+    operations: int = 0
+    """The multiply-adds of an inner node, going forward."""
+    leaf_operations: int = 0
+    frequent_operations: int = 0
+
+    def to_json(self) -> dict[str, Any]:
+        """The manifest as JSON values."""
+        stored: dict[str, Any] = _to_json(self)
+        return stored
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> "Manifest":
+        """The manifest that `to_json` of this or an earlier release stored."""
+        return _from_json(cls, stored)
+
+
+_NESTED: dict[str, type] = {
+    "columns": Column,
+    "arrays": Array,
+    "faults": Fault,
+    "hidden": Hidden,
+    "kinds": Factor,
+}
+
+
+def frozen(value: Any) -> Any:
+    """A value with tuples in place of its lists, at any depth."""
+    return tuple(map(frozen, value)) if isinstance(value, list | tuple) else value
+
+
+def _keys(record: Any) -> dict[str, str]:
+    return {each.name: each.metadata.get("key", each.name) for each in fields(record)}
+
+
+def _to_json(value: Any) -> Any:
+    if is_dataclass(value):
+        return {key: _to_json(getattr(value, name)) for name, key in _keys(value).items()}
+    return [_to_json(item) for item in value] if isinstance(value, tuple) else value
+
+
+def _from_json(kind: type[_Record], stored: Mapping[str, Any]) -> _Record:
+    def read(name: str, value: Any) -> Any:
+        if name not in _NESTED or value is None:
+            return frozen(value)
+        if isinstance(value, list):
+            return tuple(_from_json(_NESTED[name], item) for item in value)
+        return _from_json(_NESTED[name], value)
+
+    return kind(**{name: read(name, stored[key]) for name, key in _keys(kind).items() if key in stored})

@@ -27,7 +27,7 @@ INLINE vec vscale(vec a, vec b) { return (vec)((a != 0) & (mask)(a * b)); }
 
 INLINE vec vabs(vec x) { return (vec)((mask)x & ~(mask)splat(-0.0)); }
 INLINE vec vsquare(vec x) { return x * x; }
-// 1 / x, but 0 at 0: for a rescale, which must leave zeros as they are.
+// 1 / x, but 0 at 0, so that rescaling leaves zeros as they are.
 INLINE vec vinverse(vec x) { return (vec)((x != 0) & (mask)(1 / x)); }
 INLINE vec vrelu(vec x) { return above(splat(0), x); }
 
@@ -104,6 +104,10 @@ INLINE vec vdeviance(vec y, vec rate, vec excess) {
     return pick(y == 0, rate, pick(z < R(BY_WIDTH(1. / 9, 1. / 64)), v * (excess + 2 * y * tail), far));
 }
 
+// C's `lgamma` writes a global sign, so threads must not call it. Not every <math.h> declares this one unasked.
+double lgamma_r(double x, int *sign);
+INLINE double log_abs_gamma(double x) { int sign; return lgamma_r(x, &sign); }
+
 static const double SMALL_STIRLINGS[16] = {
     0, 1.0, 1.3068528194400546, 1.4959226032237258, 1.6328763858683832, 1.7403021806115442, 1.828694396641771,
     1.9037903176782212, 1.9690705693065629, 2.0268062840554952, 2.0785616431350586, 2.12545984509181,
@@ -117,7 +121,7 @@ OUTLINE vec vstirling(vec y) {
     vec small = pick((y >= 0) & (y < 16), y, splat(0));
     FOR(lane, LANES) {
         double x = small[lane];
-        small[lane] = R(x == (int)x ? SMALL_STIRLINGS[(int)x] : lgamma(x + 1) - x * log(x) + x);
+        small[lane] = R(x == (int)x ? SMALL_STIRLINGS[(int)x] : log_abs_gamma(x + 1) - x * log(x) + x);
     }
     return pick(y < 16, small, R(0.5) * vlog(large) + (R(0.9189385332046728) + rest));
 }

@@ -1,9 +1,38 @@
-"""Special functions, which keep their relative accuracy over their whole range."""
+"""Special functions, which keep their relative accuracy over their whole range.
 
-from recnet.compiler.tensors.primitives import elementwise
+The last argument of a rule for slopes, `y`, is the function's result.
+"""
 
-# count * log(count / rate) - excess. Only the rate varies. The caller may know the excess, count - rate,
-# better than that difference would give it.
+import math
+from functools import partial
+
+from recnet.compiler.tensors.primitives import Formula, elementwise
+
+_special = partial(elementwise, header="special.h", costly=True)
+
+
+def _over_squares(a: Formula, b: Formula) -> Formula:
+    """This is a / (a² + b²), taken as 0 at the origin. It forms no square, which could leave the range."""
+    return a.where(1 / (a + b * (b / a)), 0)
+
+
+_special("log1p", lambda x, y: 1 / (1 + x), singular=True)
+# The slope y + 1 would lose its digits on the left.
+_special("expm1", lambda x, y: x.map("exp"), singular=True)
+
+_special("sin", lambda x, y: x.map("cos"))
+_special("cos", lambda x, y: -x.map("sin"))
+_special("atan2", lambda rise, run, y: (_over_squares(run, rise), -_over_squares(rise, run)), arity=2)
+
+_special("erf", lambda x, y: 2 / math.sqrt(math.pi) * (-(x**2)).map("exp"))
+_special("gelu", lambda x, y: x.map("gelu_slope"))
+_special("lgamma", lambda x, y: x.map("digamma"), singular=True)
+# These two serve only as slopes, so no gradient passes them.
+_special("gelu_slope")
+_special("digamma", singular=True)
+
+# This is count * log(count / rate) - excess, in which only the rate has a gradient. The caller may know the
+# excess, count - rate, better than that difference would give it.
 elementwise(
     "deviance",
     adjoints=lambda g, count, rate, excess, y: (0, g.map("scale", count.where(-(excess / rate), 1)), 0),
@@ -11,5 +40,5 @@ elementwise(
     singular=True,
     costly=True,
 )
-# log x! - (x log x - x), of data.
+# This is log x! - (x log x - x). It is for data, so no gradient passes it.
 elementwise("stirling", costly=True)

@@ -1,5 +1,6 @@
 """Terms for whole numbers, built with constants folded and known ranges used."""
 
+import math
 import operator
 from collections.abc import Callable
 
@@ -126,10 +127,34 @@ def calc(op: str, *args: IndexExpr) -> IndexExpr:
 
 
 def product(*factors: IndexExpr) -> IndexExpr:
+    """Equal products come out as equal terms, whatever the order and the grouping of their factors."""
+    found = [each for factor in factors for each in _factors(factor)]
     result: IndexExpr = 1
-    for factor in factors:
+    for factor in sorted((each for each in found if not isinstance(each, int)), key=_order):
         result = calc("mul", result, factor)
-    return result
+    return calc("mul", result, math.prod(each for each in found if isinstance(each, int)))
+
+
+def _factors(term: IndexExpr) -> list[IndexExpr]:
+    if isinstance(term, Calc) and term.op == "mul":
+        return [each for arg in term.args for each in _factors(arg)]
+    return [term]
+
+
+def _order(term: IndexExpr) -> tuple[object, ...]:
+    """A key to sort sizes by. Any term that is no size keeps its place."""
+    if isinstance(term, Calc):
+        return 2, term.op, *map(_order, term.args)
+    return (0, term) if isinstance(term, int) else (1, term.slot) if isinstance(term, Extent) else (3,)
+
+
+def is_multiple(term: IndexExpr, size: IndexExpr) -> bool:
+    """Whether `term` is known to be a multiple of `size`."""
+    if isinstance(term, int):
+        return term == 0 or (isinstance(size, int) and term % size == 0)
+    if term == size or not isinstance(term, Calc) or term.op not in ("add", "mul"):
+        return term == size
+    return (all if term.op == "add" else any)(is_multiple(arg, size) for arg in term.args)
 
 
 def exists(term: IndexExpr) -> IndexExpr:

@@ -19,13 +19,17 @@ from recnet.compiler.ir.terms import (
     weight,
 )
 from recnet.compiler.lowering.analysis import Analysis
+from recnet.compiler.lowering.attention import attend
 from recnet.compiler.lowering.control import Reductions, always, choose, spread
 from recnet.compiler.lowering.matching import NO_RULE, decision_tables, place_among
 from recnet.compiler.lowering.reads import Reads, bounds_of, number
 from recnet.compiler.lowering.slots import ID, Slots
 from recnet.compiler.sharing import why_not_shared
 from recnet.compiler.tensors import arrays
+from recnet.compiler.tensors.arrays import contract
+from recnet.compiler.tensors.axes import argmax
 from recnet.compiler.tensors.context import Context, Value, has_products
+from recnet.compiler.tensors.contraction import contract_parts
 from recnet.compiler.tensors.primitives import FUNCTIONS
 from recnet.compiler.tensors.tensor import Tensor
 from recnet_dsl.elaboration.values import unnamed
@@ -148,9 +152,9 @@ class Lowering:
             case e.Convert(value):
                 return Value(from_index(self.integer(value, context)), 1)
             case e.Contract(left, right) if size != 1 and (parts := _long_parts(left, right)):
-                return arrays.contract_parts(context, real(left), [real(part) for part in parts], size)
+                return contract_parts(context, real(left), [real(part) for part in parts], size)
             case e.Contract(left, right):
-                return arrays.contract(context, real(left), real(right), size)
+                return contract(context, real(left), real(right), size)
             case e.Call():
                 return self._call(expr, context).value
             case e.Index():
@@ -168,6 +172,9 @@ class Lowering:
                 return context.apply(
                     "mul", real(value), Value(Mask(self._mask_key(expr, context), rate), size)
                 )
+            case e.Reduce("attend", link, body, e.Expr() as score):
+                bodies = partial(self.tensor, score), partial(self.tensor, body)
+                return attend(context, self.reductions.each(link, context), *bodies, self.shape(expr))
             case e.Reduce("sum" | "mean" | "max" | "prod" as name, link, body):
                 summed = self.reductions.reduce(
                     "sum" if name == "mean" else name, link, partial(self.real, body), size, context
@@ -282,6 +289,9 @@ class Lowering:
                 return total
             case e.If(_, then, otherwise):
                 return self._either(context, self.condition(expr, context), then, otherwise)
+            case e.Call("argmax" | "argmin" as function, (vector,)):
+                scores = self.tensor(vector, context)
+                return argmax(scores if function == "argmax" else -scores)
             case e.Match():
                 return self._match(expr, context)
         return self._read(expr, context)

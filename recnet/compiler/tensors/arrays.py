@@ -18,31 +18,12 @@ def view(context: Context, array: Value, offset: IndexExpr, size: IndexExpr, *gu
 def contract(
     context: Context, matrix: Value, vector: Value, rows: IndexExpr, *, transposed: bool = False
 ) -> Value:
-    """`matrix @ vector`, which has `rows` entries."""
+    """`matrix @ vector`, or `vector @ matrix` if `transposed`. The result has `rows` entries."""
     if ZERO in (matrix.term, vector.term):
         return Value(ZERO, rows)
     if rows == 1:
         return context.fold("sum", context.apply("mul", matrix, vector))
     return Value(Pending(context.store(matrix), context.store(vector), rows, transposed), rows)
-
-
-def contract_parts(context: Context, matrix: Value, parts: Sequence[Value], rows: IndexExpr) -> Value:
-    """`matrix @ concat(parts)`, a block of columns at a time.
-
-    Nothing is copied, a part that is absent costs nothing, and one that is no recursion can leave the waves.
-    """
-    whole, total = context.store(matrix), Value(ZERO, rows)
-    starts: list[IndexExpr] = [0]
-    for part in parts:
-        starts.append(calc("add", starts[-1], part.size))
-    stride = starts.pop()
-    for start, part in zip(starts, parts, strict=True):
-        if part.term != ZERO:
-            block = part_of(whole, start, calc("add", calc("mul", calc("sub", rows, 1), stride), part.size))
-            total = context.apply(
-                "add", total, Value(Pending(block, context.store(part), rows, False, stride), rows)
-            )
-    return total
 
 
 def concatenate(context: Context, parts: Sequence[Value], size: IndexExpr) -> Value:
@@ -92,17 +73,21 @@ def tabulate(context: Context, inner: Context, value: Value, into: MemRef | None
 
 
 def log_sum_exp(context: Context, logits: Value, less: Value | float = 0) -> Value:
+    """The logarithm of the sum of the exponentials of `logits`, less `less`. Some logit must be finite."""
     shifted, maximum = below_maximum(context, logits)
+    logarithm = log_total(context, shifted)
+    return context.apply("add", context.apply("sub", maximum, less), logarithm)
+
+
+def log_total(context: Context, shifted: Value) -> Value:
+    """The same for logits whose greatest is 0."""
     apply = context.apply
     weights = context.stored(apply("exp", shifted))
     total = context.fold("sum", weights)
-    # Beside the peak's 1 the others may be rounded away, and the logarithm is then nothing but those.
+    # Beside the greatest weight, 1, the others may be rounded away, and the logarithm is then just their sum.
     others = context.fold("sum", apply("stop_gradient", apply("where", shifted, weights, 0)))
-    lost = apply(
-        "stop_gradient",
-        apply("where", apply("lt", total, 2), apply("sub", others, apply("sub", total, 1)), 0),
-    )
-    return apply("add", apply("sub", maximum, less), apply("add", apply("log", total), lost))
+    lost = apply("where", apply("lt", total, 2), apply("sub", others, apply("sub", total, 1)), 0)
+    return apply("add", apply("log", total), apply("stop_gradient", lost))
 
 
 def below_maximum(context: Context, logits: Value) -> tuple[Value, Value]:

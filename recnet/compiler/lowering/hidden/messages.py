@@ -27,6 +27,7 @@ from recnet.compiler.lowering.routines import (
 )
 from recnet.compiler.methods import hidden_reads, message_passing, reads_every_child
 from recnet.compiler.tensors import arrays
+from recnet.compiler.tensors.arrays import contract
 from recnet.compiler.tensors.context import Context, Value
 from recnet_dsl.network.declarations import Variable
 from recnet_dsl.network.shifts import NEUTRAL, Link
@@ -142,7 +143,7 @@ class _Messages:
         belief, is_root = _here(self._belief, context), self._lowering.reads.fact("supersource", context)
         set_state(context, self._scale, number(1))
         root = context.branch(is_root, "root")
-        total = arrays.contract(root, self._transition.predicted(root, orphan=True), belief, 1)
+        total = contract(root, self._transition.predicted(root, orphan=True), belief, 1)
         set_state(root, self._scale, root.apply("add", total, _FLOOR))
         below = context.branch(calc("not", is_root), "below")
         message = below.stored(self._transition.pulled_back(belief, below), "message")
@@ -197,5 +198,5 @@ class _Messages:
                 for context, mean in predictions(self._lowering, variable, nodes):
                     means, posterior = self._evidence.for_each_value(context, mean), self._posterior(context)
                     self._lowering.reads.note(self._variable.name, NEUTRAL, _here(self._belief, context))
-                    mixed = arrays.contract(context, means, posterior, width, transposed=True)
+                    mixed = contract(context, means, posterior, width, transposed=True)
                     report(self._lowering.slots, variable, context, mixed)

@@ -13,6 +13,7 @@ from recnet.compiler.lowering.expressions import Lowering, shape_of
 from recnet.compiler.lowering.mixtures import Mixture
 from recnet.compiler.methods import hidden_reads
 from recnet.compiler.tensors import arrays
+from recnet.compiler.tensors.arrays import contract
 from recnet.compiler.tensors.context import Context, Value
 from recnet_dsl.elaboration.values import unnamed
 from recnet_dsl.network import expressions as e
@@ -58,14 +59,14 @@ class Transition:
         def at_leaf(leaf: e.Expr, context: Context) -> Value:
             size, mean = self._size, self._mean(leaf)
             if not self._lowering.analysis.hidden[leaf]:
-                return spread(context, arrays.contract(context, mean(context), belief, 1), size)
+                return spread(context, contract(context, mean(context), belief, 1), size)
             if direct := self._direct(_plain_probs(leaf) or leaf, context):
                 table = arrays.view(context, direct[0], 0, product(size, size))
             else:
                 axis = Axis(self._variable.name, size)
                 inner = context.under(axis).supposing(lambda *_: LoopIndex(axis))
                 table = arrays.tabulate(context, inner, mean(inner))
-            return arrays.contract(context, table, belief, size)
+            return contract(context, table, belief, size)
 
         return self._by_branch(self._equation, context, at_leaf)
 
@@ -175,7 +176,7 @@ class Transition:
         elif exists(node) != 1 and nil_row:
             missing = arrays.view(context, table, product(size, rest), rest, calc("sub", NIL, node))
         rows = arrays.view(context, table, 0, product(size, rest))
-        return context.apply("add", missing, arrays.contract(context, rows, message, rest, transposed=True))
+        return context.apply("add", missing, contract(context, rows, message, rest, transposed=True))
 
 
 def _plain_probs(leaf: e.Expr) -> e.Expr | None:

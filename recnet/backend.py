@@ -53,10 +53,15 @@ class StepRule:
 
     The loss of a step is minus the batch's log-likelihood plus its penalties, over its number of structures,
     minus the log prior over the number of structures in the data. Under `Observations.weights`, both numbers
-    are multiplied by the data's mean weight. Its gradient g is taken in free
-    coordinates: the logarithm of a `positive`; the logits of a `simplex` (so zeros stay); the Cholesky factor
-    of a `covariance`, with a logarithmic diagonal and each row over its entry in `scales`. If the norm of all
-    of g is above `clip`, g is scaled down to it.
+    are multiplied by the data's mean weight. Its gradient g is taken in free coordinates:
+
+    - the logarithm of a `positive`, and of each rate of a `generator` (so zeros stay);
+    - the logits of a `simplex` or a `probability` (so zeros stay, and a probability of 1);
+    - the first entry of each row of an `ordered`, over its entry in `units`, and the logarithms of the gaps;
+    - the Cholesky factor of a `covariance`, with a logarithmic diagonal and each row over its entry in
+      `scales`.
+
+    If the norm of all of g is above `clip`, g is scaled down to it.
     Then `weight_decay` times each `real` parameter is added, except by adamw. Then g is multiplied by the
     transpose of `basis`, and each parameter's share of it by its entry in `gains`. The step is
 
@@ -85,6 +90,8 @@ class StepRule:
     """By parameter, 1 if absent. They bring gradients to a size that `EPSILON` and float32 suit."""
     scales: Arrays = field(default_factory=dict)
     """By free covariance, the typical deviation of each row; 1 if absent."""
+    units: Arrays = field(default_factory=dict)
+    """By free `ordered` parameter, the unit of each entry, which is the same along a row; 1 if absent."""
 
     def free(self, parameters: Iterable[Parameter], params: Arrays) -> list[Parameter]:
         """Those of `parameters` that steps move. Raises `ValueError` if the rule does not suit them."""
@@ -96,6 +103,13 @@ class StepRule:
             rows = [params[name].shape[:-1] for p in free if p.name == name and p.kind == "covariance"]
             if rows != [scales.shape] or not ((scales > 0) & (scales < math.inf)).all():
                 raise ValueError(f"`{name}` must be a free covariance, with a positive scale for each row")
+        for name, units in self.units.items():
+            shapes = [params[name].shape for p in free if p.name == name and p.kind == "ordered"]
+            if (
+                shapes != [units.shape]
+                or not ((units == units[..., :1]) & (units > 0) & (units < math.inf)).all()
+            ):
+                raise ValueError(f"`{name}` must be a free `ordered`, with one positive unit along each row")
         if (basis := self.basis) is None:
             return free
         for name in basis.names:
@@ -109,9 +123,10 @@ class StepRule:
         return free
 
     def unit(self, name: str) -> NDArray[np.float64]:
-        """Of each entry of a parameter, by `scales`."""
-        scales = self.scales.get(name)
-        return np.ones(()) if scales is None else scales[..., :, None] * scales[..., None, :]
+        """The unit of each entry of a parameter, by `scales` or `units`."""
+        if (scales := self.scales.get(name)) is not None:
+            return np.asarray(scales[..., :, None] * scales[..., None, :])
+        return self.units.get(name, np.ones(()))
 
     def multipliers(self, structures: int, rates: NDArray[np.float64] | None) -> NDArray[np.float64]:
         """The `rates` of `Trainer.run`, checked, for an order of so many structures."""

@@ -102,7 +102,16 @@ class Parameters(Mapping[str, NDArray[Any]]):
     def _verify(self) -> None:
         """Check the values again, since a caller may have changed entries in place."""
         for name, array in self._arrays.items():
+            self._complete(name, array)
             check_value(self._declared[name], array)
+
+    def _complete(self, name: str, array: NDArray[Any]) -> None:
+        """Set a generator's diagonal, in place, from its rates."""
+        if self._declared[name].kind == "generator":
+            from recnet.learning.kinds import with_diagonal
+
+            with np.errstate(all="ignore"):
+                array[...] = with_diagonal(array)
 
     def _is_automatic(self, name: str, *, seed: int) -> bool:
         """Whether a parameter still has a start of ours. A caller may have changed entries in place."""
@@ -139,6 +148,11 @@ class Parameters(Mapping[str, NDArray[Any]]):
                 # Zeros that were given are part of the model.
                 np.copyto(fresh, present, where=(fresh == 0) | (present == 0))
                 fresh /= fresh.sum(axis=-1, keepdims=True)
+            elif self._declared[name].kind == "generator":
+                np.copyto(fresh, present, where=(fresh == 0) | (present == 0))
+                self._complete(name, fresh)
+            elif self._declared[name].kind == "probability":
+                np.copyto(fresh, present, where=(fresh % 1 == 0) | (present % 1 == 0))
         return arrays
 
     def _known_shapes(self, sizes: Mapping[str, int]) -> dict[str, tuple[int, ...]]:
@@ -177,6 +191,7 @@ class Parameters(Mapping[str, NDArray[Any]]):
             )
             raise ArgumentError(f"`{name}` has shape {shape}, but the value has shape {given.shape}{hint}")
         array = aligned_copy(given, self._dtype)
+        self._complete(name, array)
         check_value(self._declared[name], array)
         return array
 
@@ -190,9 +205,16 @@ def check_value(parameter: Parameter, array: NDArray[Any]) -> None:
             place = f"{parameter.name}{list(map(int, index)) or ''}"
             raise ArgumentError(f"`{parameter.name}` {rule}, but {place} {verb} {shown[index]:.7g}")
 
+    if parameter.kind == "generator":  # A rate at fault is named before the diagonal that it spoils.
+        rates = np.where(np.eye(array.shape[-1], dtype=bool), 0, array)
+        require(np.isfinite(rates) & (rates >= 0), rates, "holds finite rates from 0 off its diagonal")
     require(np.isfinite(array), array, f"must be finite in {array.dtype.name}")
     if parameter.kind == "positive":
         require(array > 0, array, "must be positive")
+    elif parameter.kind == "probability":
+        require((array >= 0) & (array <= 1), array, "must be between 0 and 1")
+    elif parameter.kind == "ordered":
+        require(np.diff(array, prepend=-np.inf) > 0, array, "must increase along its last axis", "is only")
     elif parameter.kind == "simplex":
         require(array >= 0, array, "holds probabilities")
         sums = array.sum(axis=-1, dtype=np.float64)

@@ -145,8 +145,9 @@ class Training:
         """SGD follows the gradient. Another optimiser that was named is the textbook's where it can be."""
         rule, standard = replace(settings.rule, frozen=self.held), self.standard
         paces = {p.name: 1.0 for p in self.free if p.kind == "real"}
+        ordered = {p.name: self.state.arrays[p.name].shape for p in self.free if p.kind == "ordered"}
         named = bool(settings.given & {"optimizer", "learning_rate"})
-        if rule.optimizer == "sgd" or (named and standard.is_near(paces)):
+        if rule.optimizer == "sgd" or (named and standard.is_near([*paces, *ordered])):
             standard = Standard()
         if rule.optimizer in ("adam", "adamw") and "learning_rate" not in settings.given:
             reals = (p for p in self.free if p.name in paces and self.signature.layered)
@@ -158,7 +159,9 @@ class Training:
         gains = {name: gain for name, gain in standard.gains.items() if gain != 1 and 0 < gain < np.inf}
         covariances = (p.name for p in self.free if p.kind == "covariance" and p.name in standard.gains)
         scales = {name: standard.scales(name) for name in covariances}
-        return replace(rule, basis=standard.basis(self.state.arrays, paces), gains=gains, scales=scales)
+        units = {name: standard.row_unit(name, shape) * np.ones(shape) for name, shape in ordered.items()}
+        basis = standard.basis(self.state.arrays, paces)
+        return replace(rule, basis=basis, gains=gains, scales=scales, units=units)
 
     def observations(self, problem: Problem) -> int:
         """How many values of random variables some data has."""

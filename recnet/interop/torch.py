@@ -23,7 +23,15 @@ from recnet.interop.transforms import refusal, refuse_export, refuse_transforms
 __all__ = ["RecnetModule"]
 
 _PRECISIONS = {torch.float32: "float32", torch.float64: "float64"}
-_SUFFIXES = {"real": "", "positive": "_log", "simplex": "_logits", "covariance": "_cholesky"}
+_SUFFIXES = {
+    "real": "",
+    "positive": "_log",
+    "probability": "_logits",
+    "simplex": "_logits",
+    "ordered": "_steps",
+    "generator": "_log",
+    "covariance": "_cholesky",
+}
 
 
 class RecnetModule(torch.nn.Module):  # type: ignore[misc]
@@ -46,6 +54,7 @@ class RecnetModule(torch.nn.Module):  # type: ignore[misc]
         layer.backend(model.dtype.name)
         self._attributes: dict[str, str] = {}
         self._zeros: dict[str, str] = {}
+        self._ones: dict[str, str] = {}
         # It follows `.double()`, even if there is no parameter to do so.
         self.register_buffer("_precision", torch.empty(0, dtype=getattr(torch, model.dtype.name)), False)
         for parameter in layer.network.parameters.values():
@@ -93,10 +102,13 @@ class RecnetModule(torch.nn.Module):  # type: ignore[misc]
             self.register_buffer(attribute, value)
             return
         self.register_parameter(attribute, torch.nn.Parameter(_free(kind, value.double()).to(value.dtype)))
-        if kind == "simplex":
-            # Logits of minus infinity would become NaN under weight decay.
+        # An entry on a bound has an infinite coordinate, which would become NaN under weight decay.
+        if kind in ("simplex", "probability", "generator"):
             self._zeros[name] = self._unused(f"{name}_zeros")
-            self.register_buffer(self._zeros[name], value == 0)
+            self.register_buffer(self._zeros[name], value <= 0)
+        if kind == "probability":
+            self._ones[name] = self._unused(f"{name}_ones")
+            self.register_buffer(self._ones[name], value == 1)
 
     def _unused(self, name: str) -> str:
         name = name.replace(".", "_")
@@ -111,6 +123,8 @@ class RecnetModule(torch.nn.Module):  # type: ignore[misc]
             value = getattr(self, self._attributes[name])
             if name in self._zeros:
                 value = value.masked_fill(getattr(self, self._zeros[name]), -torch.inf)
+            if parameter.kind == "probability" and not parameter.fixed:
+                value = value.masked_fill(getattr(self, self._ones[name]), torch.inf)
             values[name] = value if parameter.fixed else _constrained(parameter.kind, value)
         return values
 
@@ -179,7 +193,11 @@ def _free(kind: str, value: torch.Tensor) -> torch.Tensor:
     if kind == "covariance":
         factor = torch.linalg.cholesky(value)
         return torch.diag_embed(factor.diagonal(0, -2, -1).log()) + factor.tril(-1)
-    return value if kind == "real" else value.masked_fill(value == 0, 1).log()
+    if kind == "probability":
+        return value.masked_fill(value % 1 == 0, 0.5).logit()
+    if kind == "ordered":
+        return torch.cat([value[..., :1], value.diff().log()], -1)
+    return value if kind == "real" else value.masked_fill(value <= 0, 1).log()
 
 
 def _constrained(kind: str, free: torch.Tensor) -> torch.Tensor:
@@ -187,4 +205,10 @@ def _constrained(kind: str, free: torch.Tensor) -> torch.Tensor:
         factor = torch.diag_embed(free.diagonal(0, -2, -1).exp()) + free.tril(-1)
         with torch.autocast("cpu", enabled=False):
             return factor @ factor.mT
+    if kind == "probability":
+        return free.sigmoid()
+    if kind == "ordered":
+        return torch.cat([free[..., :1], free[..., 1:].exp()], -1).cumsum(-1)
+    if kind == "generator":
+        return free.exp() - torch.diag_embed(free.exp().sum(-1))
     return free.exp() if kind == "positive" else free.softmax(-1) if kind == "simplex" else free

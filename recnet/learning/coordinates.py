@@ -8,23 +8,21 @@ from numpy.typing import NDArray
 
 from recnet.backend import Arrays
 from recnet.learning.floors import Floors
+from recnet.learning.kinds import LEAST_SHARE, Array, free_gradient, moved, with_diagonal
 from recnet.learning.simplices import has_slot
 from recnet.learning.standard import Standard
 from recnet_dsl.network.declarations import Parameter
 
-Array = NDArray[np.float64]
-
-LEAST_SHARE = 1e-12
-"""What an entry of a simplex keeps, if it has that much: a zero is for ever."""
 LEAST_COUNT = 1e-9
 """An entry of a simplex that serves fewer observations is on its boundary."""
 
 
 class Coordinates:
-    """They do not depend on the data's units.
+    """Free coordinates that do not depend on the data's units.
 
-    They are the standard ones of a `real`, the logarithm of a `positive`, the logits of a simplex, and for a
-    covariance a triangular matrix that multiplies its Cholesky factor. Amplitudes move as `positive`s.
+    They are those of `kinds`, with three exceptions. A `real`, and the first entry of an `ordered`, move in
+    standard coordinates. A covariance has a triangular matrix that multiplies its Cholesky factor. An
+    amplitude moves as a `positive`.
     """
 
     def __init__(self, parameters: Sequence[Parameter], floors: Floors, standard: Standard) -> None:
@@ -47,9 +45,8 @@ class Coordinates:
                 mass = rest.sum(axis=-1, keepdims=True)
                 parts[name] = free_gradient(parameter, rest / mass, slope * mass)
             else:
-                parts[name] = free_gradient(
-                    parameter, value, np.where(self._blocked(name, value, slope), 0, slope)
-                )
+                free = free_gradient(parameter, value, slope) * self._unit(parameter, value)
+                parts[name] = np.where(self._blocked(parameter, value, slope), 0, free)
         parts |= self._standard.gradients(
             {p.name: parts[p.name] for p in self._parameters if p.kind == "real"}
         )
@@ -71,7 +68,7 @@ class Coordinates:
                 )
                 new = factor @ factor.swapaxes(-1, -2)
             else:
-                new = moved(parameter, value, move)
+                new = moved(parameter, value, move * self._unit(parameter, value), params[name].dtype)
             if parameter.kind == "simplex" and has_slot(parameter):
                 slot = np.where(move[..., -1:] == 0, value[..., -1:], new[..., -1:])
                 rest = new[..., :-1] * (1 - slot) / new[..., :-1].sum(axis=-1, keepdims=True)
@@ -104,13 +101,13 @@ class Coordinates:
                 largest = np.arange(value.shape[-1]) == rest.argmax(axis=-1, keepdims=True)
                 parts.append((rest * served > LEAST_COUNT) & ~largest)
             else:
-                parts.append(~self._blocked(parameter.name, value, slope))
+                parts.append(~self._blocked(parameter, value, slope))
         return np.concatenate(parts, axis=None)
 
     def lifted(self, params: Arrays, gradient: Arrays, share: float) -> dict[str, Array]:
-        """With each entry that is below `share` of its range, and should grow, raised to that.
+        """Move each entry that is within `share` of its range from a bound, and should leave it, that far.
 
-        So near to zero, its logarithm has no slope to show that it should.
+        So near to the bound, its free coordinate has no slope to show that it should.
         """
         result = {}
         for parameter in self._parameters:
@@ -126,9 +123,35 @@ class Coordinates:
                 sign = np.sign(slope) if name in self._standard.amplitudes else slope > 0
                 if (low := (np.abs(value) < least) & (sign != 0)).any():
                     result[name] = np.where(low, sign * least, value)
+            elif parameter.kind == "probability":
+                inside = np.clip(value, share, 1 - share)
+                if (low := (value > 0) & (value < 1) & ((inside - value) * slope > 0)).any():
+                    result[name] = np.where(low, inside, value)
+            elif parameter.kind == "generator":
+                least = share * value.max(axis=(-2, -1), keepdims=True)
+                if (low := (value < least) & (free_gradient(parameter, value, slope) > 0)).any():
+                    result[name] = with_diagonal(np.where(low, least, value))
+            elif parameter.kind == "ordered":
+                short = np.maximum(share * self._standard.row_unit(name, value.shape) - np.diff(value), 0)
+                if (short := short * (free_gradient(parameter, value, slope)[..., 1:] > 0)).any():
+                    result[name] = value + np.insert(np.cumsum(short, axis=-1), 0, 0, axis=-1)
         return result
 
-    def _blocked(self, name: str, value: Array, slope: Array) -> NDArray[np.bool_]:
+    def _unit(self, parameter: Parameter, value: Array) -> Array | float:
+        """The unit of each free coordinate. Only the first of an `ordered` row has one here."""
+        if parameter.kind != "ordered":
+            return 1.0
+        first = np.arange(value.shape[-1]) == 0
+        return np.where(first, self._standard.row_unit(parameter.name, value.shape), 1)
+
+    def _blocked(self, parameter: Parameter, value: Array, slope: Array) -> NDArray[np.bool_]:
+        """The coordinates that are fixed, or at a bound which the gradient points through."""
+        name = parameter.name
+        if parameter.kind == "generator":
+            return value <= 0
+        if parameter.kind == "probability":
+            room = np.where(slope > 0, 1 - value, value)
+            return np.asarray((value <= 0) | (value >= 1) | (room < 2 * LEAST_SHARE))
         if not (reached := self._floors.reached(name, value)).any():
             return reached
         nudged = value + np.sign(slope) * np.abs(value) * 1e-3
@@ -139,30 +162,3 @@ def _pinned(parameter: Parameter, slope: Array) -> NDArray[np.bool_]:
     """The slots for unseen values that nothing speaks for. They keep what they have."""
     last = np.arange(slope.shape[-1]) == slope.shape[-1] - 1
     return np.asarray(last & (slope <= 0) & has_slot(parameter))
-
-
-def free_gradient(parameter: Parameter, value: Array, slope: Array) -> Array:
-    """One parameter's gradient on the natural scale, in free coordinates."""
-    if parameter.kind == "simplex":
-        counts = np.where(value > 0, value * slope, 0)
-        return np.asarray(counts - value * counts.sum(axis=-1, keepdims=True))
-    if parameter.kind == "covariance":
-        factor = np.linalg.cholesky(value)
-        slope = np.tril((slope + slope.swapaxes(-1, -2)) @ factor)
-        return np.where(np.eye(value.shape[-1], dtype=bool), slope * factor, slope)
-    return np.asarray(value * slope) if parameter.kind == "positive" else slope
-
-
-def moved(parameter: Parameter, value: Array, move: Array) -> Array:
-    """One parameter after a step in free coordinates."""
-    if parameter.kind == "real":
-        return np.asarray(value + move)
-    if parameter.kind == "positive":
-        return np.asarray(value * np.exp(move))
-    if parameter.kind == "simplex":
-        rows = value * np.exp(move - move.max(axis=-1, keepdims=True))
-        rows = np.maximum(rows / rows.sum(axis=-1, keepdims=True), np.minimum(value, LEAST_SHARE))
-        return np.asarray(rows / rows.sum(axis=-1, keepdims=True))
-    factor, diagonal = np.linalg.cholesky(value), np.eye(value.shape[-1], dtype=bool)
-    factor = np.where(diagonal, factor * np.exp(move * diagonal), factor + np.tril(move))
-    return np.asarray(factor @ factor.swapaxes(-1, -2))

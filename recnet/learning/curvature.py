@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from recnet.learning.coordinates import Array, Coordinates
+from recnet.learning.coordinates import Coordinates
+from recnet.learning.kinds import Array
 from recnet.learning.surface import Point, Surface
 
 PROBES = {"float32": 1e-1, "float64": 3e-3}

@@ -274,9 +274,12 @@ class Estimates:
         self._set(groups.name, *groups.spread(found, self.params[groups.name]))
 
     def _set(self, name: str, value: Array, reached: NDArray[np.bool_] | np.bool_) -> None:
-        usable = np.isfinite(value) & ((value > 0) | (self._kind(name) != "positive"))
-        if self._kind(name) != "simplex":
-            self.params[name] = np.where(reached & usable, value, self.params[name])
+        kind, present = self._kind(name), self.params[name]
+        usable = np.isfinite(value) & ((value > 0) | (kind not in ("positive", "probability")))
+        if kind == "probability":
+            usable &= (value < 1) & (present % 1 != 0)
+        if kind not in ("simplex", "generator"):
+            self.params[name] = np.where(reached & usable, value, present)
 
 
 def _typical(residuals: Array) -> Array:

@@ -34,8 +34,10 @@ def extrapolated(
     for parameter in parameters:
         name = parameter.name
         value = first[name] + 2 * length * steps[name] + length**2 * bends[name]
-        if parameter.kind in ("positive", "simplex"):
+        if parameter.kind in ("positive", "simplex", "probability"):
             value = np.maximum(value, LEAST_KEPT * third[name])
+        if parameter.kind == "probability":
+            value = np.minimum(value, 1 - LEAST_KEPT * (1 - third[name]))
         if parameter.kind == "simplex":
             value = value / value.sum(axis=-1, keepdims=True)
         found[name] = floors.apply(name, np.asarray(value), third[name])

@@ -33,6 +33,8 @@ def input_frequencies(signature: Signature, params: Mapping[str, Array], values:
             continue
         # No logit and no positive number stands for a frequency of zero.
         shares = np.maximum(counts / counts.sum(), np.finfo(present.dtype).eps)
+        if parameter.kind == "ordered":
+            continue
         if anchor.kind == "frequency":
             found[parameter.name] = shares if present.ndim else np.asarray(shares[1])
         elif parameter.kind == "real":

@@ -9,12 +9,15 @@ import numpy as np
 import numpy.random  # NumPy would put this off until the first draw, when a fork could cut it short.
 from numpy.typing import NDArray
 
+from recnet.learning.kinds import increasing, with_diagonal
 from recnet_dsl.network.declarations import Parameter
 from recnet_dsl.network.types import Open
 
 OFFSET_DEVIATION = 0.05
 FRONTIER_DEVIATION = 0.1
 TABLE_DEVIATIONS = (0.01, 0.5)
+ORDERED_REACH = 1.5
+"""An `ordered` row starts at the middles of equal parts of the range from minus this to this."""
 
 
 def initial_value(parameter: Parameter, shape: tuple[int, ...], *, seed: int, restart: int) -> NDArray[Any]:
@@ -26,7 +29,8 @@ def initial_value(parameter: Parameter, shape: tuple[int, ...], *, seed: int, re
     random = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=key))
     initial = parameter.initial
     if initial.kind == "constant" and len(initial.values) > 1:
-        return np.array(initial.values).reshape(shape)
+        values = np.array(initial.values, np.float64).reshape(shape)
+        return with_diagonal(values) if parameter.kind == "generator" else values
 
     # A number or a draw for a covariance gives its diagonal.
     drawn = shape[:-1] if parameter.kind == "covariance" else shape
@@ -44,6 +48,13 @@ def initial_value(parameter: Parameter, shape: tuple[int, ...], *, seed: int, re
 def _default(parameter: Parameter, shape: tuple[int, ...], random: np.random.Generator) -> NDArray[Any]:
     if parameter.kind == "simplex":
         return random.uniform(0.5, 1.5, shape)
+    if parameter.kind == "probability":
+        return random.uniform(0.4, 0.6, shape)
+    if parameter.kind == "generator":
+        return random.uniform(0.5, 1.5, shape) / max(shape[-1] - 1, 1)
+    if parameter.kind == "ordered":
+        steps = np.arange(shape[-1]) + random.uniform(0.4, 0.6, shape)
+        return (2 * steps / shape[-1] - 1) * ORDERED_REACH
     if parameter.kind != "real":
         return np.ones(shape)
     if parameter.use == "matrix":
@@ -72,7 +83,13 @@ def clear_unseen(parameter: Parameter, values: NDArray[Any]) -> NDArray[Any]:
 def _constrained(parameter: Parameter, values: NDArray[Any]) -> NDArray[Any]:
     if parameter.kind == "real":
         return values
+    if parameter.kind == "ordered":
+        return increasing(np.sort(values), np.dtype(np.float32))
     values = np.asarray(np.abs(values))
+    if parameter.kind == "generator":
+        return with_diagonal(values)
+    if parameter.kind == "probability":  # A draw is reflected at both bounds.
+        return np.where(values > 1, np.abs((values + 1) % 2 - 1), values)
     if parameter.kind == "simplex":
         with np.errstate(invalid="ignore"):
             values /= values.sum(axis=-1, keepdims=True)

@@ -65,7 +65,7 @@ class ClosedSteps:
             return value / np.maximum(1 - value * slope / exposure, 64 * self._epsilon)
         least = np.minimum(value, self._epsilon)
         if step.role == "probability":
-            new = value + slope * value * (1 - value) / exposure
+            new = value + np.where(value % 1 == 0, 0, slope) * value * (1 - value) / exposure
             return np.clip(new, least, np.maximum(value, 1 - self._epsilon))
         return np.maximum(value + slope * value / exposure, least)
 

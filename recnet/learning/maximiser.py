@@ -5,8 +5,9 @@ from typing import Literal
 import numpy as np
 
 from recnet.backend import Arrays
-from recnet.learning.coordinates import Array, Coordinates
+from recnet.learning.coordinates import Coordinates
 from recnet.learning.curvature import FLAT, information
+from recnet.learning.kinds import Array
 from recnet.learning.quasi_newton import QuasiNewton
 from recnet.learning.surface import Point, Surface
 

@@ -9,7 +9,8 @@ from collections import deque
 import numpy as np
 
 from recnet.backend import Arrays
-from recnet.learning.coordinates import Array, Coordinates
+from recnet.learning.coordinates import Coordinates
+from recnet.learning.kinds import Array
 from recnet.learning.surface import Point, Surface
 
 STEPS = 4

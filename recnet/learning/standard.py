@@ -70,6 +70,10 @@ class Standard:
     def unit(self, name: str) -> Array:
         return np.nan_to_num(self._units.get(name, np.ones(())), nan=1)
 
+    def row_unit(self, name: str, shape: tuple[int, ...]) -> Array:
+        """One unit for each row of a parameter of this shape, on a last axis of length 1."""
+        return np.asarray(np.broadcast_to(self.unit(name), shape).mean(axis=-1, keepdims=True))
+
     def scales(self, name: str) -> Array:
         """The typical deviation of each row of a covariance of which something is known."""
         return np.sqrt(positive(np.diagonal(self.centre(name), axis1=-2, axis2=-1)))

@@ -10,11 +10,14 @@ from recnet.backend import Arrays
 from recnet.learning.estimates import Estimates
 from recnet.learning.guesses import Guess
 from recnet.learning.initialization import clear_unseen
+from recnet.learning.kinds import increasing, moved, with_diagonal
 from recnet.learning.sample import Array, positive
 from recnet.learning.units import Units
 
 COUNTED_EVERY = 4
 """Of so many restarts, all but one count their tables from a guess. That one draws them."""
+LEAST_GAP = 0.02
+"""The entries of an `ordered` parameter start at least this far apart, in its unit."""
 
 
 def data_start(
@@ -46,6 +49,9 @@ def data_start(
             if restart % COUNTED_EVERY:
                 estimates.fit_tables(guess)
         estimates.fit_spreads(guess, random)
+        for name in (name for name in automatic if network.parameters[name].kind == "ordered"):
+            gap = LEAST_GAP * units.standard.row_unit(name, params[name].shape)[..., 0]
+            params[name] = increasing(np.sort(params[name]), params[name].dtype, gap)
     return {name: params[name] for name in automatic}
 
 
@@ -56,7 +62,9 @@ def _scattered(units: Units, name: str, value: Array, random: np.random.Generato
     if parameter.kind == "simplex":
         rows = value * random.exponential(size=value.shape)
         return clear_unseen(parameter, rows / rows.sum(axis=-1, keepdims=True))
-    return value * np.exp(random.normal(size=value.shape)) if parameter.kind == "positive" else value
+    if parameter.kind == "covariance":
+        return value
+    return moved(parameter, value, random.normal(size=value.shape), value.dtype)
 
 
 def _in_units(units: Units, params: Arrays, automatic: Collection[str]) -> dict[str, Array]:
@@ -67,6 +75,13 @@ def _in_units(units: Units, params: Arrays, automatic: Collection[str]) -> dict[
             steps[name] = params[name]
         elif kind == "positive":
             found[name] = params[name] * positive(centre)
+        elif kind == "probability":
+            share = np.where((centre > 0) & (centre < 1), centre, 0.5)
+            found[name] = params[name] * share / (params[name] * share + (1 - params[name]) * (1 - share))
+        elif kind == "generator":
+            found[name] = with_diagonal(params[name] * positive(centre))
+        elif kind == "ordered":
+            found[name] = np.sort(centre + params[name] * standard.unit(name))
         else:
             scales = standard.scales(name)
             found[name] = params[name] * scales[..., None] * scales[..., None, :]

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recnet.backend import ADAM_DECAYS, EPSILON, MOMENTS, Arrays, Diverged, StepRule
-from recnet.learning.coordinates import Array, free_gradient, moved
+from recnet.learning.kinds import Array, free_gradient, moved
 from recnet_dsl.network.declarations import Parameter
 
 Ids = NDArray[np.int64]
@@ -83,7 +83,7 @@ class Steps:
             self._multiply(moves, rule.basis.rows, rule.basis.columns, rule.basis.values)
         for parameter, rows, value, _ in found:
             value = value * (1 - rate * decoupled) if decoupled and parameter.kind == "real" else value
-            value = moved(parameter, value, moves[parameter.name])
+            value = moved(parameter, value, moves[parameter.name], self._params[parameter.name].dtype)
             self._params[parameter.name][rows] = value * rule.unit(parameter.name)
         return True
 

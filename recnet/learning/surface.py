@@ -112,4 +112,6 @@ def _usable(parameter: Parameter, value: Array) -> bool:
     if parameter.kind == "covariance":
         variances = np.diagonal(value, axis1=-2, axis2=-1)
         return bool((variances > 0).all() and (np.linalg.eigvalsh(_correlations(value)) > 0).all())
+    if parameter.kind == "ordered":
+        return bool((np.diff(value) > 0).all())
     return parameter.kind != "positive" or bool((value > 0).all())

@@ -63,6 +63,10 @@ def free_entries(parameter: Parameter, value: NDArray[Any]) -> int:
             value = np.delete(value, -1 - size.extra, axis)
     if parameter.kind == "simplex":
         return int(np.maximum(np.count_nonzero(value, axis=-1) - 1, 0).sum())
+    if parameter.kind == "generator":
+        return int(np.count_nonzero(value > 0))
+    if parameter.kind == "probability":
+        return int(np.count_nonzero((value > 0) & (value < 1)))
     if parameter.kind == "covariance":
         return math.prod(value.shape[:-1]) * (int(value.shape[-1]) + 1) // 2
     return value.size

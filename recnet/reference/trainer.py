@@ -125,6 +125,14 @@ def _free_gradient(kind: str, value: Array, g: Array) -> Array:
     """The gradient in free coordinates, from that in the entries of `value`."""
     if kind == "positive":
         return g * value
+    if kind == "probability":
+        return chain(value * (1 - value), g)
+    if kind == "ordered":
+        slopes = np.diff(value, prepend=np.nan)
+        slopes[..., 0] = 1
+        return np.asarray(g @ np.tri(value.shape[-1]) * slopes)
+    if kind == "generator":
+        return chain(np.where(_diagonal(value), 0, value), g - np.einsum("...ii->...i", g)[..., None])
     if kind == "simplex":
         scaled = chain(value, g)
         return np.asarray(scaled - value * scaled.sum(-1, keepdims=True))
@@ -138,6 +146,15 @@ def _moved(kind: str, value: Array, step: Array) -> Array:
     """`value` after a step in free coordinates."""
     if kind == "positive":
         return value * np.exp(step)
+    if kind == "probability":
+        return np.asarray(1 / (1 + np.exp(np.log1p(-value) - np.log(value) - step)))
+    if kind == "ordered":
+        gaps = np.diff(value, prepend=0) * np.exp(step)
+        gaps[..., 0] = value[..., 0] + step[..., 0]
+        return np.cumsum(gaps, -1)
+    if kind == "generator":
+        rates = np.where(_diagonal(value), 0, value * np.exp(step))
+        return np.asarray(rates - _diagonal(value) * rates.sum(-1, keepdims=True))
     if kind == "simplex":
         return softmax(Value(np.log(value) + step)).array
     if kind == "covariance":

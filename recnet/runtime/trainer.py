@@ -111,7 +111,7 @@ def _stepper(executor: Executor, params: Arrays, rule: StepRule) -> Stepper | No
     gains, starts = np.ones(len(executor.slots)), np.full(len(executor.slots), -1)
     gains[: len(names)] = [rule.gains.get(name, 1) for name in names]
     basis = rule.basis or Basis((), np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0))
-    if not (decoupled or basis.names or rule.scales or (gains != 1).any()):
+    if not (decoupled or basis.names or rule.scales or rule.units or (gains != 1).any()):
         return None
     for name, span in basis.spans(params).items():
         starts[names.index(name)] = span.start
@@ -120,5 +120,5 @@ def _stepper(executor: Executor, params: Arrays, rule: StepRule) -> Stepper | No
     off = np.flatnonzero(~on)[np.lexsort((basis.columns[~on], basis.rows[~on]))]
     others = basis.rows[off], basis.columns[off], basis.values[off]
     largest = max((params[p.name].size for p in executor.slots if p.kind != "real"), default=0)
-    units = {names.index(name): rule.unit(name) for name in rule.scales}
+    units = {names.index(name): rule.unit(name) for name in (*rule.scales, *rule.units)}
     return Stepper(executor.dtype, decoupled, gains, starts, diagonal, others, units, largest)

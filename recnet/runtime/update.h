@@ -28,7 +28,22 @@ OUTLINE void gather_gradients(Parameter *into, Parameter *from, integer count) {
 OUTLINE __attribute__((cold)) void to_free_coordinates(Parameter *p, double *lower) {
     integer n = p->width;
     real *value = p->value, *g = p->gradient;
-    if (p->kind != COVARIANCE) FOR(row, p->rows) {
+    if (p->kind == PROBABILITY) FOR(i, p->rows * n)
+        g[i] = value[i] > 0 && value[i] < 1 ? g[i] * value[i] * (1 - value[i]) : 0;
+    else if (p->kind == ORDERED) FOR(row, p->rows) {
+        double tail = 0;
+        for (integer i = n; i--;) {
+            tail += g[i];
+            g[i] = (real)(i ? tail * (value[i] - value[i - 1]) : tail);
+        }
+        value += n, g += n;
+    }
+    else if (p->kind == GENERATOR) FOR(row, p->rows) {
+        real diagonal = g[row % n];
+        FOR(i, n) g[i] = value[i] > 0 ? (g[i] - diagonal) * value[i] : 0;
+        value += n, g += n;
+    }
+    else if (p->kind != COVARIANCE) FOR(row, p->rows) {
         double mean = 0;
         FOR(i, n) mean += g[i] = value[i] > 0 ? g[i] * value[i] : 0;
         if (p->kind == SIMPLEX) FOR(i, n) g[i] -= (real)(mean * value[i]);
@@ -47,12 +62,32 @@ OUTLINE __attribute__((cold)) void to_free_coordinates(Parameter *p, double *low
     }
 }
 
-// Moves a constrained parameter by the step that stands in its gradient. No entry underflows to zero.
+// Moves a constrained parameter by the step that stands in its gradient. No entry is rounded onto a bound.
 OUTLINE __attribute__((cold)) void move_constrained(Parameter *p, double *lower) {
-    const double tiny = BY_WIDTH(1e-30, 1e-300);
+    const double tiny = BY_WIDTH(1e-30, 1e-300), rounding = BY_WIDTH(0x1p-23, 0x1p-52);
     integer n = p->width;
     real *value = p->value, *step = p->gradient;
-    if (p->kind != COVARIANCE) FOR(row, p->rows) {
+    if (p->kind == PROBABILITY) FOR(i, p->rows * n) {
+        if (!(value[i] > 0 && value[i] < 1)) continue;
+        double odds_against = (1.0 - value[i]) / value[i] * exp(-(double)step[i]);
+        value[i] = (real)fmin(fmax(1 / (1 + odds_against), tiny), 1 - rounding);
+    }
+    else if (p->kind == ORDERED) FOR(row, p->rows) {
+        double before = 0, reached = 0;
+        FOR(i, n) {
+            double old = value[i], least = fmax(8 * rounding * fabs(reached), sqrt(tiny));
+            reached = i ? reached + fmax((old - before) * exp(step[i]), least) : old + step[i];
+            value[i] = (real)reached, before = old;
+        }
+        value += n, step += n;
+    }
+    else if (p->kind == GENERATOR) FOR(row, p->rows) {
+        double total = 0;
+        FOR(i, n) if (value[i] > 0) total += value[i] = (real)fmax(value[i] * exp(step[i]), tiny);
+        value[row % n] = (real)(0 - total);
+        value += n, step += n;
+    }
+    else if (p->kind != COVARIANCE) FOR(row, p->rows) {
         double top = p->kind == SIMPLEX ? -INFINITY : 0, total = 0;
         if (p->kind == SIMPLEX) FOR(i, n) if (value[i] > 0 && step[i] > top) top = step[i];
         FOR(i, n) if (value[i] > 0) total += value[i] = (real)fmax(value[i] * exp(step[i] - top), tiny);

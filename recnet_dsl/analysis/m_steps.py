@@ -13,7 +13,7 @@ from recnet_dsl.network.network import Network
 _KINDS: dict[Role, tuple[str, ...]] = {
     "table": ("simplex",),
     "weight": ("simplex", "positive"),
-    "probability": ("real", "positive"),
+    "probability": ("real", "positive", "probability"),
     "poisson rate": ("real", "positive"),
     "exponential rate": ("real", "positive"),
     "mean": ("real", "positive"),

@@ -88,6 +88,11 @@ def assert_slopes(model, data, seed=0):
 
 def _tangent(kind, value, noise):
     """A direction along which a parameter stays of its kind."""
+    if kind == "generator":
+        rates = noise * (value > 0)
+        return rates - np.eye(value.shape[-1]) * rates.sum(-1, keepdims=True)
+    if kind == "probability":
+        return noise * (value % 1 != 0)
     if kind == "simplex":
         return value * (noise - (value * noise).sum(-1, keepdims=True))
     return noise + noise.swapaxes(-1, -2) if kind == "covariance" else noise

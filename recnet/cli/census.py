@@ -66,8 +66,11 @@ def _attribute(level: Level, name: str, column: Column) -> Facts:
         return facts
     try:
         if isinstance(column, Integers | Reals | Vectors):
-            numbers = column.data if isinstance(column, Integers) else column.numbers()
-            facts["range"] = _spread(numbers[present])
+            numbers = column.data if isinstance(column, Integers) else column.entries()
+            known = numbers[present]
+            facts["range"] = _spread(known[~np.isnan(known)])
+            if np.isnan(known).any():
+                facts["absent_entries"] = int(np.isnan(known).sum())
         if not isinstance(column, Reals | Vectors):
             facts |= _alphabet(column)
     except BadValue as bad:

@@ -89,6 +89,8 @@ def _row(attribute: Facts) -> list[str]:
     parts = [attribute["fault"]] if "fault" in attribute else []
     if "range" in attribute:
         parts.append(_span(attribute["range"]))
+    if "absent_entries" in attribute:
+        parts.append(f"{attribute['absent_entries']:,} entries absent")
     if distinct := attribute.get("distinct"):
         shown = [_value(each) for each in attribute["commonest"][:_VALUES_SHOWN]]
         parts.append(f"{distinct:,} distinct: " + ", ".join(shown + ["..."] * (distinct > len(shown))))

@@ -201,7 +201,7 @@ def _rows_of_nodes(source: Source, given: dict[str, Any]) -> list[int]:
     """For each node of a table's sequences, its row: the reader gathers each sequence's rows together."""
     options = checked(
         registry.named("csv"),
-        {k: v for k, v in given.items() if k not in ("encoding", "skip_bad", LIKE)},
+        {k: v for k, v in given.items() if k not in (LIKE, *registry.COMMON)},
         source.name,
     )
     keys = options.pop("by")

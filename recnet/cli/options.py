@@ -15,9 +15,9 @@ from recnet_dsl import limits
 DataOptions = dict[str, Any]
 
 _SKIP_BAD = "recnet.skip_bad"
-_LISTS = ("by", "columns", "missing")
+_LISTS = ("by", "columns", "missing", "vectors")
 """The readers' options that take several values."""
-_UNSET = ("by", "column", "roots")
+_UNSET = ("by", "column", "roots", "vectors")
 """Those that an empty value turns off, where a fitted file remembers one."""
 
 

@@ -63,6 +63,8 @@ def _obstacle(attribute: Facts, *, hidden: bool) -> str | None:
         return "has a value that no model reads"
     if attribute["type"] == "list":
         return 'holds lists, which mean "one of these" and serve only an output'
+    if "absent_entries" in attribute:
+        return f"has absent entries, so it serves only an output: `{_type(attribute)}`"
     if span and max(-span["min"], span["max"]) > float(np.finfo(np.float32).max):
         return "holds numbers that need float64"
     if re.search("[\ud800-\udfff]", attribute["name"]):

@@ -16,7 +16,7 @@ def with_absolute_paths(options: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _file_options() -> set[str]:
-    return {
+    return {"table"} | {
         name
         for format in FORMATS
         for name, annotation in format.options.items()

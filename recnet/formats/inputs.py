@@ -20,7 +20,7 @@ def is_read(file: StrPath, data: StrPath, options: Mapping[str, Any]) -> bool:
     """Whether `recnet.read(data, **options)` reads what `file` holds now."""
     if not os.path.isfile(file):  # noqa: PTH113
         return False
-    if _same(file, data) or _same(file, options.get("alignment")):
+    if _same(file, data) or any(_same(file, options.get(name)) for name in ("alignment", "table")):
         return True
     real = Path(file).resolve()
     with suppress(DataError):  # Reading will say so.
@@ -31,7 +31,7 @@ def is_read(file: StrPath, data: StrPath, options: Mapping[str, Any]) -> bool:
 
 def _members(folder: Path, options: Mapping[str, Any]) -> list[Path]:
     format = registry.named(name) if (name := options.get("format")) else None
-    own = options.keys() - {"format", "encoding", "skip_bad", LIKE}
+    own = options.keys() - {"format", LIKE, *registry.COMMON}
     with warnings.catch_warnings(action="ignore"):  # Reading will give them.
         return survey(folder, format, options.get("encoding"), own)[1]
 

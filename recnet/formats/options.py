@@ -16,7 +16,7 @@ def checked(format: Format, options: Mapping[str, Any], file: str) -> dict[str, 
     types = format.options if options else {}
     for name in options:
         if name not in types:
-            known = ", ".join(f"`{each}`" for each in ("encoding", "skip_bad", *types))
+            known = ", ".join(f"`{each}`" for each in ("encoding", "skip_bad", *types, "table", "vectors"))
             raise DataError(f"`{format.name}` has no option `{name}`; it takes {known}", file=file)
     return {name: converted(name, value, types[name], file) for name, value in options.items()}
 

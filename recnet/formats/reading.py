@@ -10,9 +10,10 @@ import numpy as np
 
 from recnet._support.arguments import listing
 from recnet.errors import DataError, LimitError
+from recnet.formats.additions import with_additions
 from recnet.formats.collector import collector_paused
 from recnet.formats.options import checked, converted
-from recnet.formats.registry import Format, detect, named
+from recnet.formats.registry import ADDITIONS, Format, detect, named
 from recnet.formats.shaping import LIKE, NoSuchColumn, Readings, reading_of
 from recnet.formats.source import File, Source, is_folder, load, name_of, path_of, report
 from recnet.structures import Structures
@@ -25,7 +26,8 @@ def read(path: File, *, format: str | None = None, **options: Any) -> Structures
 
     The format comes from the file's name and content unless `format` names it. Every format takes the options
     `encoding`, for text that is neither UTF-8 nor UTF-16, and `skip_bad`, which turns the error of a bad
-    record into a warning and goes on.
+    record into a warning and goes on. `table` names a file to join, and `vectors` makes one attribute of
+    several columns.
     """
     with suppress(MemoryError), collector_paused():
         return _read(path, None if format is None else named(format), options)
@@ -40,16 +42,23 @@ def _read(path: File, chosen: Format | None, options: dict[str, Any]) -> Structu
     encoding = options.pop("encoding", None)
     skip_bad = bool(converted("skip_bad", options.pop("skip_bad", False), bool, name))
     like = options.pop(LIKE) if isinstance(options.get(LIKE), Readings) else Readings()
+    additions = {option: options.pop(option) for option in ADDITIONS if option in options}
     if on_disk and is_folder(name):
-        whole = Source(name, b"", encoding, on_disk, skip_bad)
-        return Structures(_read_folder(whole, on_disk, chosen, options, like))
-    source = load(path, encoding, skip_bad=skip_bad)
+        store = _read_folder(Source(name, b"", encoding, on_disk, skip_bad), on_disk, chosen, options, like)
+    else:
+        store = _read_file(load(path, encoding, skip_bad=skip_bad), chosen, options, like)
+    return Structures(with_additions(store, additions, like, name))
+
+
+def _read_file(source: Source, chosen: Format | None, options: Mapping[str, Any], like: Readings) -> Store:
     chosen = chosen or format_of(source, options, like)
     if chosen.name == "tu":
         if source.path is None:
-            raise DataError("a `tu` collection is several files; give the path of its folder", file=name)
+            raise DataError(
+                "a `tu` collection is several files; give the path of its folder", file=source.name
+            )
         source = replace(source, content=b"", path=source.path.parent)
-    return Structures(_read_as(chosen, source, checked(chosen, options, name), like))
+    return _read_as(chosen, source, checked(chosen, options, source.name), like)
 
 
 def format_of(source: Source, options: Collection[str], like: Readings) -> Format:

@@ -11,6 +11,11 @@ from recnet.formats.source import Source
 from recnet.structures.scalars import quote
 from recnet.structures.store import Store
 
+ADDITIONS = ("table", "table_key", "table_level", "table_missing", "table_unused", "vectors")
+"""These options are applied by `recnet.formats.additions`, after the format's reader."""
+COMMON = ("encoding", "skip_bad", *ADDITIONS)
+"""Every format takes these options."""
+
 
 class Format(NamedTuple):
     """A format. Its module, which is imported at first use, has `read`, and `write` if it is `written`."""
@@ -95,9 +100,9 @@ def recognised(source: Source, options: Collection[str] = ()) -> Format | None:
     table, molecules = named("csv"), named("smiles")
     if found is table and recognition.smiles_table(source):
         found = molecules
-    if set(options) - set(found.options):
+    if (own := set(options).difference(COMMON)) - set(found.options):
         other = molecules if found is table else table
-        if set(options) <= set(other.options) and source.suffix not in molecules.suffixes:
+        if own <= set(other.options) and source.suffix not in molecules.suffixes:
             return other
     return found
 

@@ -6,6 +6,7 @@ Options that describe one file, such as `delimiter`, `columns` or `alignment`, a
 from collections.abc import Collection, Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
+from recnet._support.arguments import listing
 from recnet.errors import DataError
 from recnet.structures.origins import Reading
 
@@ -35,8 +36,8 @@ DEFAULTS: dict[str, dict[str, Any]] = {
     "python": {"graph": "syntax"},
     "tptp": {"includes": True},
 }
-"""By family, the options that shape data."""
-_LISTS = ("by", "missing")
+"""These options shape data, by family. A reading also has `vectors`, where that was given."""
+_LISTS = ("by", "missing", "vectors")
 _NAME_COLUMNS = ("by", "column")
 _HARMLESS = ("includes", "break_cycles")
 """They decide which structures can be read, and change none that is read either way."""
@@ -85,7 +86,7 @@ class Readings(tuple[Reading, ...]):
             name: list(value) if isinstance(value, tuple) else value
             for reading in firsts.values()
             for name, value in reading.options
-            if value != DEFAULTS[reading.family][name]
+            if value != DEFAULTS[reading.family].get(name)
         }
 
     def options_for(self, format: "Format") -> dict[str, Any]:
@@ -103,6 +104,12 @@ class Readings(tuple[Reading, ...]):
     def then(self, newer: Iterable[Reading]) -> "Readings":
         """After further training, on data that was read in the `newer` ways."""
         newer = list(dict.fromkeys(newer))
+        if len(orders := {dict(reading.options).get("vectors") for reading in newer} - {None}) > 1:
+            first, second, *_ = sorted(orders, key=str)
+            raise DataError(
+                f"the files' vectors have different entries: {listing(first or ())} in one, and "
+                f"{listing(second or ())} in another\nhelp: name each column in `vectors`, without patterns"
+            )
         families = {reading.family for reading in newer}
         return Readings([*newer, *(reading for reading in self if reading.family not in families)])
 
@@ -137,9 +144,9 @@ def _reading(family: str, options: Mapping[str, Any]) -> Reading:
             return None
         if name in _LISTS and value is not None:
             return (value,) if isinstance(value, str) else tuple(value)
-        return bool(value) if isinstance(DEFAULTS[family][name], bool) else value
+        return bool(value) if isinstance(DEFAULTS[family].get(name), bool) else value
 
-    known = (name for name in DEFAULTS[family] if name in options)
+    known = (name for name in (*DEFAULTS[family], "vectors") if name in options)
     return Reading(family, tuple((name, plain(name, options[name])) for name in known))
 
 

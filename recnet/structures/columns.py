@@ -126,6 +126,10 @@ class Column(ABC):
         Raises `BadValue` at a row that is anything but finite numbers.
         """
 
+    def entries(self) -> NDArray[np.float64]:
+        """Return `numbers()`, but allow single entries of a vector to be absent, as NaN."""
+        return self.numbers()
+
     @cached_property
     def array(self) -> NDArray[Any]:
         """The read-only array that users see."""
@@ -328,8 +332,10 @@ class Vectors(Column):
         return _choices(self.items, np.arange(len(self) + 1) * self.width, self.present)
 
     def numbers(self) -> NDArray[np.float64]:
-        offsets = np.arange(len(self) + 1) * self.width
-        return _whole_rows(_item_numbers(self.items, offsets).reshape(-1, self.width))
+        return _whole_rows(self.entries())
+
+    def entries(self) -> NDArray[np.float64]:
+        return _item_numbers(self.items, np.arange(len(self) + 1) * self.width).reshape(-1, self.width)
 
     def _array(self) -> NDArray[Any]:
         items = self.items.data if self.items.present.all() else self.items.array.astype(np.float64)
@@ -376,6 +382,14 @@ class Lists(Column):
         return _choices(self.items, self.offsets, self.present)
 
     def numbers(self) -> NDArray[np.float64]:
+        numbers = self.entries()
+        rows = numbers if numbers.ndim == 2 else numbers[:, None]
+        if (row := first(self.present & np.isnan(rows).all(axis=1))) is not None:
+            raise BadValue("this list holds no number", row)
+        _whole_rows(rows)
+        return numbers
+
+    def entries(self) -> NDArray[np.float64]:
         present, sizes = self.present, np.diff(self.offsets)
         width = int(sizes[present][0]) if present.any() else 1
         if (row := first(present & ((sizes != width) | (sizes == 0)))) is not None:
@@ -385,9 +399,7 @@ class Lists(Column):
             )
         numbers = np.full((len(self), width), np.nan)
         numbers[present] = _item_numbers(self.items, self.offsets).reshape(-1, width)
-        if (row := first(present & np.isnan(numbers).all(axis=1))) is not None:
-            raise BadValue("this list holds no number", row)
-        return _whole_rows(numbers) if self.is_list.any() else numbers[:, 0]
+        return numbers if self.is_list.any() else numbers[:, 0]
 
 
 def recode(codes: NDArray[np.integer[Any]], table: ArrayLike) -> NDArray[np.int32]:

@@ -106,6 +106,13 @@ class Origins:
         """For the reader, before anyone else holds these structures."""
         self._readings, self._read_by = (reading,), None
 
+    def note_option(self, name: str, value: Any) -> None:
+        """Add an option to each reading. Only the reader may, before anyone else holds these structures."""
+        self._readings = tuple(
+            reading and reading._replace(options=(*reading.options, (name, value)))
+            for reading in self._readings
+        )
+
     def readings(self) -> list[Reading]:
         """The ways in which these structures were read."""
         found: Sequence[Reading | None] = self._readings

@@ -113,7 +113,7 @@ def _concatenate_text(columns: Sequence[Text]) -> Text:
 
 def _plain(value: Any, row: int) -> Any:
     """A built-in value in place of a NumPy value, a subclass, a tuple or a set."""
-    if value is np.ma.masked:
+    if value is np.ma.masked or type(value).__name__ == "NAType":  # The second is `pandas.NA`.
         return None
     if isinstance(value, np.floating):
         return float(value)

@@ -268,18 +268,22 @@ class Structures(Displayed):
         table: Any,
         *,
         key: str | tuple[str, str] | None = None,
-        missing: str = "error",
+        level: str = "graph",
+        missing: str | None = None,
         unused: str = "warn",
     ) -> Self:
-        """With a row of `table` as each structure's attributes: by position, or where their `key` agrees.
+        """Join a row of `table` to each structure, or with `level="nodes"` to each node.
 
-        `table` is from `recnet.read_table`, a dict of columns or a data frame. A `key` with two names is
-        (attribute, column). `missing="absent"` allows structures without a row. Rows without a structure
-        are `unused`: "warn", "error" or "ignore".
+        `table` is from `recnet.read_table`, a dict of columns or a data frame. Rows go by position, or where
+        their `key` agrees. A `key` with two names is (attribute, column). Nodes that lack the attribute of a
+        single `key` go by their `name`, in which an underscore matches a space.
+
+        A structure without a row is an error, and a node without one gets no values; `missing="absent"` and
+        `"error"` change that. Rows that match nothing are `unused`: "warn", "error" or "ignore".
         """
         from recnet.structures.table import with_table
 
-        return type(self)(with_table(self._store, table, key, missing, unused))
+        return type(self)(with_table(self._store, table, key, level, missing, unused))
 
     def split(self, fractions: Iterable[float] | float, *, seed: int, by: str | None = None) -> list[Self]:
         """Random parts of these shares. Structures that agree in the attribute `by` stay together."""

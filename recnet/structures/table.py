@@ -1,7 +1,6 @@
-"""Giving each structure a row of a table."""
+"""This module joins the rows of a table to structures, or to their nodes."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,7 +16,12 @@ from recnet.structures.packing import is_series, pack
 from recnet.structures.rewiring import take_or_absent
 from recnet.structures.scalars import quote
 from recnet.structures.skeleton import Skeleton
-from recnet.structures.store import Attributes, Store, UnknownAttribute
+from recnet.structures.store import Attributes, Level, Store, UnknownAttribute
+
+_JOINED: dict[Level, str] = {"graph": "structure", "nodes": "node"}
+_NAME = "name"
+"""Newick, DOT, GraphML and networkx keep the name of a node in this attribute."""
+_SHOWN = 3
 
 
 class Table(Attributes):
@@ -48,27 +52,51 @@ class Table(Attributes):
         return f"line {self._lines[row]}" if self._lines else f"row {row + 1}"
 
 
-def with_table(store: Store, given: Any, key: Any, missing: str, unused: str) -> Store:
+def with_table(store: Store, given: Any, key: Any, level: str, missing: str | None, unused: str) -> Store:
+    chosen = one_of("level", level, tuple(_JOINED))
+    if missing is None:
+        missing = "absent" if chosen == "nodes" else "error"
     one_of("missing", missing, ("error", "absent"))
     one_of("unused", unused, ("warn", "error", "ignore"))
-    table, count = _table(given), len(store.skeleton)
+    count, unit = store.rows(chosen), _JOINED[chosen]
     rows: NDArray[np.int32]
     if key is None:
+        table = _table(given)
         if (length := next(map(len, table._columns.values()), 0)) != count:
-            reason = f"the table has {length:,} rows for {count:,} structures; match them by a `key`"
+            reason = f"the table has {length:,} rows for {count:,} {unit}s; match them by a `key`"
             raise DataError(reason, file=table._file)
         rows, in_table = np.arange(count, dtype=np.int32), None
     else:
         in_data, in_table = _key_names(key)
-        rows = _rows_by_key(store, in_data, table, in_table, missing, unused)
+        table = _table(given, index=in_table)
+        if chosen == "nodes" and isinstance(key, str) and key not in store.nodes and _NAME in store.nodes:
+            in_data = _NAME
+        _check_key(store, chosen, in_data, table, in_table)
+        attributes = Attributes(store.skeleton, chosen, store.columns(chosen))
+        rows = _rows_by_key(attributes, in_data, table, in_table, missing, unused)
     added = {name: take_or_absent(table.column(name), rows) for name in table if name != in_table}
-    if taken := [name for name in added if name in store.graph]:
+    if taken := [name for name in added if name in store.columns(chosen)]:
         raise DataError(
-            f"the structures already have {listing(taken)}; "
-            f"rename the column, or drop theirs first: `with_attributes(graph={{{taken[0]!r}: None}})`",
+            f"the {unit}s already have {listing(taken)}; "
+            f"rename the column, or drop theirs first: `with_attributes({chosen}={{{taken[0]!r}: None}})`",
             file=table._file,
         )
-    return replace(store, graph={**store.graph, **added})
+    return store.with_values(chosen, added)
+
+
+def _check_key(store: Store, level: Level, in_data: str, table: Table, in_table: str) -> None:
+    """Raise for the two mistakes whose remedy is another argument."""
+    if level == "graph" and in_data not in store.graph and in_data in store.nodes:
+        raise UnknownAttribute(
+            f"the structures have no attribute `{in_data}`, but their nodes do\n"
+            'help: `level="nodes"` joins the rows to nodes'
+        )
+    if in_table not in table and in_data == in_table and in_data in store.columns(level):
+        raise UnknownAttribute(
+            f"the table has no column `{in_table}`; it has {listing(table)}\n"
+            "help: a key of two names gives the attribute, and then the column",
+            file=table._file,
+        )
 
 
 def _key_names(key: Any) -> tuple[str, str]:
@@ -78,13 +106,16 @@ def _key_names(key: Any) -> tuple[str, str]:
     return names
 
 
-def _table(given: Any) -> Table:
+def _table(given: Any, index: str | None = None) -> Table:
+    """The columns of a table. A data frame's index is among them if it is called `index`."""
     if isinstance(given, Table):
         return given
     if not hasattr(given, "items"):
         raise DataError(
             f"a table maps names to columns, but this is {quote(given)}; `recnet.read_table` reads a file"
         )
+    if index and index in getattr(getattr(given, "index", None), "names", ()) and index not in given:
+        given = given.reset_index(index)
     columns = {}
     for name, values in given.items():
         if not isinstance(name, str) or not is_series(values):
@@ -110,38 +141,63 @@ def _keys(attributes: Attributes, name: str) -> Categories:
 
 
 def _rows_by_key(
-    store: Store, in_data: str, table: Table, in_table: str, missing: str, unused: str
+    attributes: Attributes, in_data: str, table: Table, in_table: str, missing: str, unused: str
 ) -> NDArray[np.int32]:
-    """Each structure's row of the table, or `ABSENT`."""
-    structures = Attributes(store.skeleton, "graph", store.graph)
-    wanted, offered = _keys(structures, in_data), _keys(table, in_table)
+    """The row of the table for each structure or node, or `ABSENT`."""
+    at_nodes, unit = attributes._level == "nodes", _JOINED[attributes._level]
+    wanted, offered = _keys(attributes, in_data), _keys(table, in_table)
     row_of: dict[str, int] = {}
     for row, code in enumerate(offered.codes.tolist()):
         if code == ABSENT:
             raise table.error(f"the key `{in_table}` has no value", row)
         if (earlier := row_of.setdefault(text := offered.vocabulary[code], row)) != row:
             raise table.error(f"the key {quote(text)} repeats that of {table._place(earlier)}", row)
-    keys = wanted.among(offered)
+    keys = _respelled(wanted.among(offered), row_of) if at_nodes else wanted.among(offered)
     rows = recode(wanted.codes, [row_of.get(text, ABSENT) for text in keys])
-    if missing == "error" and (at := first(rows == ABSENT)) is not None:
-        code, others = wanted.codes[at], np.count_nonzero(rows == ABSENT) - 1
+    # The inner nodes of a tree often have no name, and so can have no row.
+    lacking = (rows == ABSENT) & (wanted.codes != ABSENT) if at_nodes else rows == ABSENT
+    if missing == "error" and (at := first(lacking)) is not None:
+        code, others = wanted.codes[at], np.count_nonzero(lacking) - 1
         own = f"with no `{in_data}`" if code == ABSENT else quote(wanted.vocabulary[code])
-        raise structures.error(
-            f"{table._file or 'the table'} has no row for this structure, {own}"
+        raise attributes.error(
+            f"{table._file or 'the table'} has no row for this {unit}, {own}"
             + f", nor for {others:,} more" * bool(others)
             + f'; its keys are {_some(row_of)}\nhelp: `missing="absent"` leaves them without values',
             at,
         )
     if unused != "ignore" and (spare := _without(row_of, keys)):
+        none_matches = at_nodes and len(spare) == len(row_of) and len(rows) > 0
         error = DataError(
-            f"no structure has the `{in_data}` of {len(spare):,} row{'s' * (len(spare) > 1)} of the table: "
-            f'{_some(spare)}; `unused="ignore"` allows that',
+            f"no {unit} has the `{in_data}` of {len(spare):,} row{'s' * (len(spare) > 1)} of the table: "
+            f'{_some(spare)}; `unused="ignore"` allows that{_hint(spare, _without(keys, row_of))}',
             file=table._file,
         )
-        if unused == "error":
+        if unused == "error" or none_matches:
             raise error
         warn_of_data(str(error))
     return rows
+
+
+def _respelled(names: Sequence[str], keys: Collection[str]) -> list[str]:
+    """Each name as the one key that differs from it only as Newick does, with underscores for spaces."""
+    alike: dict[str, list[str]] = {}
+    for key in keys:
+        alike.setdefault(key.replace("_", " "), []).append(key)
+    found = (alike.get(name.replace("_", " "), ()) for name in names)
+    return [matches[0] if len(matches) == 1 else name for name, matches in zip(names, found, strict=True)]
+
+
+def _hint(spare: Sequence[str], unmatched: Sequence[str]) -> str:
+    """A help line with the data's keys that the first unused rows resemble, if there are any."""
+    from difflib import get_close_matches
+
+    folded = {key.casefold().replace("_", " "): key for key in unmatched[:10_000]}
+    pairs = [
+        f"`{folded[near]}` for `{key}`"
+        for key in spare[:_SHOWN]
+        for near in get_close_matches(key.casefold().replace("_", " ")[:100], folded, n=1, cutoff=0.8)
+    ]
+    return f"\nhelp: did you mean {', '.join(pairs)}?" if pairs else ""
 
 
 def _without(keys: Iterable[str], used: Iterable[str]) -> list[str]:
@@ -150,4 +206,4 @@ def _without(keys: Iterable[str], used: Iterable[str]) -> list[str]:
 
 
 def _some(keys: Iterable[str]) -> str:
-    return listing(list(keys), most=3)
+    return listing(list(keys), most=_SHOWN)

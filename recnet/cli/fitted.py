@@ -19,7 +19,7 @@ from recnet_dsl.network.types import Open
 
 if TYPE_CHECKING:
     from recnet.constructive.tree import NeuralTree
-    from recnet.distributed import Divided
+    from recnet.engine.sources import Source
 
 
 def model_and_data(
@@ -37,11 +37,11 @@ def model_and_data(
 
 def model_and_parts(
     path: str,
-    open_parts: "Callable[[DataOptions, Signature], Divided]",
+    open_parts: "Callable[[DataOptions, Signature], Source]",
     options: DataOptions,
     threads: int | None,
     backend: str,
-) -> "tuple[recnet.Model, Divided]":
+) -> "tuple[recnet.Model, Source]":
     """The same for data in parts, which `open_parts` gives under a reader's options."""
     if _is_model_text(path):
         text, signature = _text_to_run(path)

@@ -18,7 +18,7 @@ from recnet.cli.results import Result, drawn_results, placeholder
 from recnet.engine.state import State
 from recnet.formats import registry
 from recnet.formats.source import suffix_of
-from recnet.model.doubts import ask_parts
+from recnet.model.answers import ask
 from recnet_dsl.network.declarations import Variable
 
 if TYPE_CHECKING:
@@ -95,7 +95,7 @@ def predict(
             divided, parts = model_and_parts(fitted, opening, data_options, threads, backend)
             _keep_first_match(divided, data[0], output, data_format, data_options)
             lines = partial(_json_text, fitted, what, settings, output, is_skipping(data_options))
-            streams.write_text(ask_parts(divided._state, parts, lines), output)
+            streams.write_text(ask(divided._state, parts, lines), output)
         return
     source = streams.DataFile(data[0], data_format, data_options)
     model, structures = model_and_data(fitted, source, threads, backend)

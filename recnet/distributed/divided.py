@@ -16,7 +16,8 @@ from recnet.encoding.binding import Binder
 from recnet.encoding.observations import Observations, Values
 from recnet.engine.engine import Engine
 from recnet.engine.evidence import require_evidence, warn_of_idle_outputs
-from recnet.engine.sources import coded_values
+from recnet.engine.in_memory import coded_values
+from recnet.engine.sources import Source
 from recnet.engine.state import State, checked_structures
 from recnet.engine.weighting import Weighting, Weights
 from recnet.learning.problem import Coded, Each, T
@@ -28,8 +29,6 @@ from recnet_dsl.network.declarations import Signature
 
 def divide(data: object, client: Any, read_options: Mapping[str, Any] | None) -> "Divided":
     """The parts that a caller gave, checked."""
-    if isinstance(data, Divided):
-        return data
     given = list(data) if isinstance(data, list | tuple) else [checked_structures(data)]
     parts = [os.fsdecode(part) if isinstance(part, os.PathLike) else part for part in given]
     if not parts:
@@ -56,17 +55,14 @@ def divide(data: object, client: Any, read_options: Mapping[str, Any] | None) ->
     return Divided(Cluster(parts, dict(options), client))
 
 
-class Divided:
-    """A `recnet.engine.sources.Source`, which also answers a fitted model's queries."""
+class Divided(Source):
+    """This source is a list of parts, which an executor keeps in this process or on a cluster."""
+
+    in_memory = False
 
     def __init__(self, executor: PartitionExecutor) -> None:
         self._executor = executor
         self._last: tuple[Binder, PartWorker] | None = None
-
-    def __len__(self) -> int:
-        if len(self._executor.counts) < len(self._executor.names):
-            _ = self._outline
-        return sum(structures for structures, _ in self._executor.counts.values())
 
     def census(self, signature: Signature) -> tuple[Structures, Mapping[str, Column | None]]:
         found = list(self._executor.map(partial(_distinct, signature)))
@@ -80,7 +76,7 @@ class Divided:
             return list(self._executor.map(partial(_on_values, function), part_worker))
 
         if part_worker.weights:
-            part_worker.weights.require_some(sum(self._executor.map(_length, part_worker)), len(self))
+            part_worker.weights.require_some(sum(self._executor.map(_length, part_worker)), self._count())
         each(_presence)
         return each
 
@@ -93,7 +89,7 @@ class Divided:
         part_worker = self._weighing(engine, binder, weights)
         found = list(self._executor.map(partial(_evidence, purpose), part_worker))
         amounts = [amount for *_, amount in found]
-        weights.require_some(sum(amount.structures for amount in amounts), len(self))
+        weights.require_some(sum(amount.structures for amount in amounts), self._count())
         if all(refusal for refusal, *_ in found):
             raise found[int(np.argmax([amount.structures for amount in amounts]))][0]
         if purpose == "fit":
@@ -103,12 +99,18 @@ class Divided:
         return Summed(self._executor, part_worker, engine, binder, inference, amounts)
 
     def ask(self, state: State, query: Callable[[State, Structures], T]) -> Iterator[T]:
-        """`query` of the model and each part, in order."""
         with state.lock:
             state.require_prepared()
             yield from self._executor.map(
                 partial(_ask, query), self._part_worker(state.engine, state.binder), state.arrays
             )
+
+    def objective(self, state: State, inference: str) -> float:
+        return self.problem(state.engine, state.binder, inference, "score").objective(state.arrays)
+
+    def _count(self) -> int:
+        """Count the structures. The executor knows their number once a task has run on every part."""
+        return sum(structures for structures, _ in self._executor.counts.values())
 
     @cached_property
     def _outline(self) -> Structures:

@@ -1,160 +1,93 @@
-"""What `prepare` and `fit` ask of their data, and the answers of data in memory."""
+"""Every call of a model reaches its data through one interface, whether that is in memory or in parts."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
-from copy import copy
-from typing import Any, Protocol, Self
+from typing import TYPE_CHECKING, TypeVar
 
-import numpy as np
-from numpy.typing import NDArray
-
-from recnet.backend import Arrays, Statistics, StepRule, Trainer
-from recnet.encoding.attributes import column_of
 from recnet.encoding.binding import Binder
-from recnet.encoding.observations import Values
 from recnet.engine.engine import Engine
-from recnet.engine.evidence import require_evidence, warn_of_idle_outputs
-from recnet.engine.metrics import score
-from recnet.engine.weighting import Weighting, Weights, weighted_engine
-from recnet.errors import DataError
-from recnet.learning.divergence import require_possible
-from recnet.learning.problem import LEAF, Coded, Each, Problem, T, described, digest
 from recnet.structures import Structures
 from recnet.structures.columns import Column
 from recnet_dsl.network.declarations import Signature
-from recnet_dsl.network.types import Categorical
+
+if TYPE_CHECKING:
+    from recnet.engine.state import State
+    from recnet.engine.weighting import Weighting
+    from recnet.learning.problem import Each, Problem
+
+T = TypeVar("T")
 
 
-class Source(Protocol):
-    """Structures in memory, or `recnet.distributed.Divided`."""
+class Source(ABC):
+    """A source is the data of one call, as a list of parts. Data in memory is a single part.
 
-    def __len__(self) -> int: ...
+    `recnet.model.open_data` makes it from what the caller gave. From there on, a query goes through `ask`,
+    and a fit through `census`, `values` and `problem`, in that order.
+    """
 
+    in_memory: bool
+    """This is true if the data is one part in this process, so that results need no merging."""
+
+    @abstractmethod
+    def ask(self, state: "State", query: Callable[["State", Structures], T]) -> Iterable[T]:
+        """Run `query` on the model and each part, in order, and under the model's lock."""
+
+    @abstractmethod
     def census(self, signature: Signature) -> tuple[Structures, Mapping[str, Column | None] | None]:
-        """The data and columns that `find_alphabets` takes."""
+        """Return the structures and the columns from which `find_alphabets` takes the alphabets."""
 
-    def values(self, engine: Engine, binder: Binder, weighting: Weighting | None = None) -> Each:
-        """What `coded_values` gives, with `Values.weights`."""
+    @abstractmethod
+    def values(self, engine: Engine, binder: Binder, weighting: "Weighting | None" = None) -> "Each":
+        """Return a pass over the coded and weighted values, from which parameters take their starts."""
 
+    @abstractmethod
     def problem(
-        self, engine: Engine, binder: Binder, inference: str, purpose: str, weighting: Weighting | None = None
-    ) -> Problem:
-        """The model on this data, which is checked for `purpose`, a verb."""
+        self,
+        engine: Engine,
+        binder: Binder,
+        inference: str,
+        purpose: str,
+        weighting: "Weighting | None" = None,
+    ) -> "Problem":
+        """Bind the model to this data for a learner. `purpose` is the verb with which a refusal names it."""
+
+    @abstractmethod
+    def objective(self, state: "State", inference: str) -> float:
+        """Return the objective that `score` reports, with the prior counted once."""
 
 
-class InMemoryData:
-    """Structures in memory."""
+class InMemoryData(Source):
+    """This source is one `Structures`. What only a fit needs is imported at first use."""
+
+    in_memory = True
 
     def __init__(self, data: Structures) -> None:
         self._data = data
 
-    def __len__(self) -> int:
-        return len(self._data)
+    def ask(self, state: "State", query: Callable[["State", Structures], T]) -> Iterable[T]:
+        with state.lock:
+            return (query(state, self._data),)
 
     def census(self, signature: Signature) -> tuple[Structures, None]:
         return self._data, None
 
-    def values(self, engine: Engine, binder: Binder, weighting: Weighting | None = None) -> Each:
-        weights, data = self._kept(engine, weighting)
-        return _each(weights.on_values(data, coded_values(engine.signature, binder, data)))
+    def values(self, engine: Engine, binder: Binder, weighting: "Weighting | None" = None) -> "Each":
+        from recnet.engine.in_memory import values_of
+
+        return values_of(self._data, engine, binder, weighting)
 
     def problem(
-        self, engine: Engine, binder: Binder, inference: str, purpose: str, weighting: Weighting | None = None
-    ) -> Problem:
-        weights, data = self._kept(engine, weighting)
-        weights = weights.with_classes(weighting, binder, _each(weights.on(binder.bind(data)).values))
-        problem = InMemoryProblem(engine, binder, data, inference, weights)
-        require_evidence(engine, problem.data, purpose)
-        if purpose == "fit":
-            warn_of_idle_outputs(engine, problem.data)
-        return problem
+        self,
+        engine: Engine,
+        binder: Binder,
+        inference: str,
+        purpose: str,
+        weighting: "Weighting | None" = None,
+    ) -> "Problem":
+        from recnet.engine.in_memory import problem_of
 
-    def _kept(self, engine: Engine, weighting: Weighting | None) -> tuple[Weights, Structures]:
-        weights = Weights.of_structures(engine, weighting)
-        data = weights.kept(self._data)
-        weights.require_some(len(data), len(self._data))
-        return weights, data
+        return problem_of(self._data, engine, binder, inference, purpose, weighting)
 
-
-def _each(values: Coded) -> Each:
-    return lambda function: [function(0, values)]
-
-
-def coded_values(signature: Signature, binder: Binder, data: Structures) -> Coded:
-    """The values that starts are taken from, and under `LEAF` which nodes are leaves.
-
-    Inputs that cannot be read count as absent, since `prepare` does not ask for them.
-    """
-    leaves = np.diff(data.child_offsets) == 0
-    values, hidden = {LEAF: Values(leaves, np.ones_like(leaves))}, any(v.hidden for v in signature.variables)
-    for variable in signature.variables:
-        idle = variable.role == "input" and isinstance(variable.type, Categorical) and not hidden
-        if not variable.attribute or idle:
-            continue
-        try:
-            values[variable.name] = binder.coded(variable, data, column_of(variable, data))
-        except DataError:
-            if variable.role != "input":
-                raise
-            values[variable.name] = binder.coded(variable, data, None)
-    return values
-
-
-class InMemoryProblem:
-    """A `Problem` that is one back end on one set of observations."""
-
-    def __init__(
-        self, engine: Engine, binder: Binder, data: Structures, inference: str, weights: Weights
-    ) -> None:
-        self._engine, self._binder, self._structures, self._inference = engine, binder, data, inference
-        self._plain = binder.bind(data)
-        self.data = weights.on(self._plain)
-        self._weighing = weighted_engine(engine) if self.data.weighted else engine
-        self._backend = self._weighing.backend_for(inference)
-        self.weight, self.node_weight = self.data.weight, self.data.node_weight
-        self.structures, self.nodes = len(data), int(data.offsets[-1])
-        self.sizes, self.attached = self.data.sizes, self.data.attached
-
-    def __copy__(self) -> Self:
-        other = object.__new__(type(self))
-        vars(other).update(vars(self), _backend=copy(self._backend))
-        return other
-
-    def each(self, function: Callable[[int, Coded], T], /) -> Iterable[T]:
-        return [function(0, self.data.values)]
-
-    def renewed(self) -> Self:
-        other = copy(self)
-        other._backend = self._weighing.backend_for(self._inference)
-        return other
-
-    def beliefs(self) -> Arrays:
-        return self._backend.beliefs(self.data)
-
-    def set_state(self, beliefs: Arrays) -> None:
-        self._backend.set_state(self.data, beliefs)
-
-    def fingerprint(self) -> str:
-        return described(self, [digest(self.data)])
-
-    def statistics(self, params: Arrays) -> Statistics:
-        return self._backend.statistics(params, self.data)
-
-    def objective(self, params: Arrays) -> float:
-        return float(self._backend.objective(params, self.data))
-
-    def gradient(self, params: Arrays, *, objective: bool) -> dict[str, NDArray[Any]]:
-        return self._backend.gradient(params, self.data, objective=objective)
-
-    def trainer(self, params: Arrays, rule: StepRule) -> Trainer:
-        return self._backend.trainer(params, self.data, rule)
-
-    def shuffled(self, random: "np.random.Generator") -> NDArray[np.int64]:
-        return random.permutation(self.structures)
-
-    def require_possible(self, params: Arrays) -> None:
-        require_possible(self._backend, params, self.data)
-
-    def score(self, params: Arrays) -> dict[str, float]:
-        shown = self._binder.bind(self._structures, ()) if self._engine.hidden else self._plain
-        # As in `Model.score`, no mean field goes on from an earlier call.
-        return score(self._engine, self._engine.backend_for(self._inference), params, self._plain, shown)
+    def objective(self, state: "State", inference: str) -> float:
+        observations = state.bind(self._data, None, "score")
+        return float(state.engine.backend_for(inference).objective(state.arrays, observations))

@@ -84,15 +84,13 @@ class State:
             readings=self.readings,
         )
 
-    def binder_for(
-        self, data: "Structures | Source", given: Mapping[str, Iterable[Any]] | None = None
-    ) -> Binder:
+    def binder_for(self, data: "Source", given: Mapping[str, Iterable[Any]] | None = None) -> Binder:
         """The binder that preparing on `data` leads to: the present one, once alphabets are fixed."""
         present, signature = self.binder, self.engine.signature
         settled = present.ready and bool(present.fitted or self.epochs)
         if settled and not given:
             return present
-        outline, columns = (data, None) if isinstance(data, Structures) else data.census(signature)
+        outline, columns = data.census(signature)
         found = find_alphabets(signature, outline, given or {}, columns)
         if not (found or present.fitted):
             return present

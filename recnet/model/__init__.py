@@ -8,24 +8,19 @@ from typing import TYPE_CHECKING, Any, BinaryIO, Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from recnet._support.arguments import ArgumentError, file_name, parameter_names, whole_number
-from recnet.encoding.binding import Evidence
-from recnet.encoding.observations import Observations
-from recnet.engine.demands import Query
-from recnet.engine.engine import Engine, open_engine
-from recnet.engine.evidence import check_given, warn_of_no_evidence
+from recnet._support.arguments import ArgumentError, file_name, one_of, parameter_names, whole_number
+from recnet.engine.engine import INFERENCES, Engine, open_engine
+from recnet.engine.evidence import check_given
 from recnet.engine.parameters import Parameters
-from recnet.engine.predictions import probabilities
+from recnet.engine.sources import InMemoryData, Source
 from recnet.engine.state import State, checked_structures
 from recnet.formats.shaping import LIKE
-from recnet.model import doubts, queries
+from recnet.model import answers, doubts, queries
 from recnet.storage import Saved, damaged, write_saved
 from recnet.structures import Structures
 from recnet_dsl._host.display import Displayed
 
 if TYPE_CHECKING:
-    from recnet.distributed import Divided
-    from recnet.engine.sources import Source
     from recnet.learning.history import History
     from recnet_dsl import Network
 
@@ -89,12 +84,11 @@ class Model(Displayed):
         Parameters that were given no value may start from the data, in its units.
         Alphabets are fixed once. A later call changes nothing, and refuses `alphabets` that differ.
         """
-        state, opened = self._state, self._opened(data, client, read_options)
-        source = _source(opened)
+        state, source = self._state, self._opened(data, client, read_options)
         with state.lock:
             state.prepare(state.survey(source, alphabets))
             if not (state.readings or state.epochs):
-                state.readings = state.readings.then(doubts.readings_of(state, opened))
+                state.readings = state.readings.then(doubts.readings_of(state, source))  # type: ignore[arg-type]
 
     def fit(
         self,
@@ -149,14 +143,10 @@ class Model(Displayed):
         if resume and checkpoint is None:
             raise ArgumentError("`resume` needs `checkpoint`, the file to go on from")
         checkpointer = None if checkpoint is None else Checkpoint(file_name(checkpoint), resume=bool(resume))
-        opened = self._opened(data, client, read_options)
-        source = _source(opened)
+        source = self._opened(data, client, read_options)
         if checkpointer is not None:
             checkpointer.keep_apart(self._state.engine.file, (data, validation), read_options or {})
-        # Held-out structures that are in memory here stay here.
-        where = None if isinstance(validation, Structures) else client
-        kept = None if validation is None else self._opened(validation, where, read_options)
-        held_out = None if kept is None else _source(kept)
+        held_out = None if validation is None else self._opened(validation, client, read_options, keep=True)
         if not (callback is None or callable(callback)):
             raise ArgumentError(
                 f"`callback` must be a function of the model and the history, not {callback!r}"
@@ -178,9 +168,10 @@ class Model(Displayed):
             freeze=parameter_names("freeze", freeze),
         )
         weighting = Weighting(weights, class_weights)
-        with self._state.lock, doubts.training(self._state, self._state.binder_for(source), opened, kept):
+        state = self._state
+        with state.lock, doubts.training(state, state.binder_for(source), source, held_out):  # type: ignore[arg-type]
             return fitting.fit(
-                self._state,
+                state,
                 source,
                 options,
                 validation=held_out,
@@ -202,12 +193,8 @@ class Model(Displayed):
         read_options: ReadOptions = None,
     ) -> dict[str, NDArray[Any]]:
         """Each output's most probable value, or its mean. The only evidence is what `given` names."""
-        state = self._state
-        names, backend = check_given(state.engine.signature, given), state.engine.backend_for(inference)
-        if not isinstance(opened := self._opened(data, client, read_options), Structures):
-            return self._rows(opened, "predict", given=names, inference=inference)
-        with state.lock:
-            return queries.predictions(state, backend, opened, names)
+        query = partial(answers.predict, self._given(given), self._inference(inference))
+        return answers.rows(self._state, self._opened(data, client, read_options), query)
 
     def predict_proba(
         self,
@@ -219,23 +206,14 @@ class Model(Displayed):
         read_options: ReadOptions = None,
     ) -> dict[str, NDArray[Any]]:
         """Each categorical output's probabilities, with a column for each value in `alphabets`."""
-        state = self._state
-        names, backend = check_given(state.engine.signature, given), state.engine.backend_for(inference)
-        if not isinstance(opened := self._opened(data, client, read_options), Structures):
-            return self._rows(opened, "predict_proba", given=names, inference=inference)
-        with state.lock:
-            alphabets = state.binder.alphabets
-            wanted = [output for output in state.binder.outputs if output.name in alphabets]
-            results = queries.outputs(
-                state, backend, self._bind(opened, names, "probabilities"), names, wanted
-            )
-        return {v.name: probabilities(v, results[v.name], len(alphabets[v.name])) for v in wanted}
+        query = partial(answers.predict_proba, self._given(given), self._inference(inference))
+        return answers.rows(self._state, self._opened(data, client, read_options), query)
 
     def states(self, data: Structures) -> dict[str, NDArray[Any]]:
         """Each deterministic state at every node."""
         state = self._state
         with state.lock:
-            states = state.engine.backend.states(state.arrays, self._bind(data, (), "states"))
+            states = state.engine.backend.states(state.arrays, answers.bound(state, data, (), "states"))
         alphabets = state.binder.alphabets
         return {name: alphabets[name].spell(x) if name in alphabets else x for name, x in states.items()}
 
@@ -276,7 +254,7 @@ class Model(Displayed):
         queries.require_filterable(self._state.engine, checked_structures(data))
         if inference == "mean-field" and self._state.engine.hidden:
             raise ArgumentError("`filter` has no mean-field form; leave `inference` out")
-        return self._hidden_states("filter", data, given, inference)
+        return self._hidden_states("filter", InMemoryData(data), given, inference)
 
     def sample(self, data: Structures, *, seed: int) -> Structures:
         """The same skeletons and inputs, with a draw of each state and output under its attribute."""
@@ -284,7 +262,7 @@ class Model(Displayed):
 
         state, seed = self._state, whole_number("seed", seed, least=0)
         with state.lock:
-            inputs = self._bind(data, (), "sample")
+            inputs = answers.bound(state, data, (), "sample")
             draws = state.engine.backend_for("exact").sample(state.arrays, inputs, seed)
             return with_draws(state.engine.signature, state.binder, data, draws)
 
@@ -292,20 +270,15 @@ class Model(Displayed):
         self, data: Data, *, inference: str = "exact", client: Any = None, read_options: ReadOptions = None
     ) -> NDArray[np.float64]:
         """`log P(observed outputs | inputs)` for each structure; `-inf` for one that is impossible."""
-        state, backend = self._state, self._state.engine.backend_for(inference)
-        if not isinstance(opened := self._opened(data, client, read_options), Structures):
-            return np.concatenate(
-                list(doubts.ask_parts(state, opened, partial(_ask, "log_likelihood", inference=inference)))
-            )
-        with state.lock:
-            return queries.log_likelihood(state, backend, self._evidence(opened, "likelihood"))
+        query = partial(answers.log_likelihood, self._inference(inference))
+        return answers.rows(self._state, self._opened(data, client, read_options), query)["log_likelihood"]
 
     def objective(self, data: Structures, *, inference: str = "exact") -> float:
         """What `fit` raises: the summed log-likelihood, plus log prior, minus penalties."""
         state = self._state
         with state.lock:
             return queries.objective(
-                state, state.engine.backend_for(inference), self._evidence(data, "objective")
+                state, state.engine.backend_for(inference), answers.observed(state, data, "objective")
             )
 
     def gradient(
@@ -315,7 +288,7 @@ class Model(Displayed):
         state = self._state
         with state.lock:
             backend = state.engine.backend_for(inference)
-            observations = self._evidence(data, "objective" if objective else "likelihood")
+            observations = answers.observed(state, data, "objective" if objective else "likelihood")
             return backend.gradient(state.arrays, observations, objective=bool(objective))
 
     def score(
@@ -330,11 +303,10 @@ class Model(Displayed):
         """The summed `log_likelihood`, and how well each output that is not `given` is predicted."""
         from recnet.model import scoring
 
-        state, names = self._state, check_given(self._state.engine.signature, given)
-        state.engine.backend_for(inference)
-        opened = self._opened(data, client, read_options)
-        with state.lock:
-            return scoring.score(state, opened, names, inference)
+        names, inference = self._given(given), self._inference(inference)
+        source = self._opened(data, client, read_options)
+        with self._state.lock:
+            return scoring.score(self._state, source, names, inference)
 
     def save(self, path: FilePath) -> None:
         """Write one safetensors file, whole or not at all."""
@@ -355,40 +327,28 @@ class Model(Displayed):
             engine = state.engine
             return type(self)._revive, (state.saved(), engine.threads, engine.backend_name, engine.share)
 
-    def _opened(self, data: "Data | Divided", client: Any, options: ReadOptions) -> "Structures | Divided":
-        """`open_data`, with files read as the model's training data was, unless `options` say otherwise."""
-        if self._state.readings and not isinstance(data, Structures) and isinstance(options, Mapping | None):
+    def _opened(self, data: "Data | Source", client: Any, options: ReadOptions, keep: bool = False) -> Source:
+        """Call `open_data`, with files read as the training data was, unless `options` say otherwise."""
+        if self._state.readings and isinstance(options, Mapping | None):
             options = {LIKE: self._state.readings, **(options or {})}
-        return open_data(data, client, options)
+        return open_data(data, client, options, keep=keep)
 
-    def _rows(self, parts: "Divided", method: str, **options: Any) -> dict[str, NDArray[Any]]:
-        """Each array that a method gives, one part's rows after another's."""
-        found = list(doubts.ask_parts(self._state, parts, partial(_ask, method, **options)))
-        return {name: np.concatenate([part.pop(name) for part in found]) for name in list(found[0])}
+    def _given(self, given: Iterable[str]) -> tuple[str, ...]:
+        return check_given(self._state.engine.signature, given)
 
-    def _bind(self, data: Structures, evidence: Evidence, query: Query) -> Observations:
-        observations = self._state.bind(data, evidence, query)
-        doubts.check_query(self._state, observations, query)
-        return observations
-
-    def _evidence(self, data: Structures, query: Query) -> Observations:
-        observations = self._bind(data, None, query)
-        warn_of_no_evidence(self._state.engine, observations)
-        return observations
+    def _inference(self, inference: str) -> str:
+        """Check the argument here, before any part is read."""
+        return inference if inference == "exact" else one_of("inference", inference, INFERENCES)
 
     def _hidden_states(
         self,
         query: Literal["posteriors", "decode", "filter"],
-        data: "Structures | Divided",
+        data: Source,
         given: Iterable[str] | None,
         inference: str,
     ) -> dict[str, NDArray[Any]]:
-        state, backend = self._state, self._state.engine.backend_for(inference)
-        names = None if given is None else check_given(state.engine.signature, given)
-        if not isinstance(data, Structures):
-            return self._rows(data, query, given=names, inference=inference)
-        with state.lock:
-            return queries.hidden_states(state, backend, self._bind(data, names, "hidden"), query)
+        inference, names = self._inference(inference), None if given is None else self._given(given)
+        return answers.rows(self._state, data, partial(answers.hidden_states, query, names, inference))
 
     def _write(self, stream: BinaryIO) -> None:
         with self._state.lock:
@@ -428,21 +388,15 @@ class Model(Displayed):
         return model
 
 
-def open_data(data: "Data | Divided", client: Any, read_options: ReadOptions) -> "Structures | Divided":
-    """Structures as they are; or else the parts, which a cluster begins to read."""
-    if isinstance(data, Structures) and client is None:
+def open_data(data: "Data | Source", client: Any, read_options: ReadOptions, *, keep: bool = False) -> Source:
+    """Make a source of what a caller gave. No other code tells data in memory from data in parts.
+
+    A cluster begins to read its parts at once. With `keep`, structures in memory are not sent to it.
+    """
+    if isinstance(data, Structures) and (client is None or keep):
+        return InMemoryData(data)
+    if isinstance(data, Source):
         return data
     from recnet.distributed import divide
 
     return divide(data, client, read_options)
-
-
-def _source(opened: "Structures | Divided") -> "Source":
-    from recnet.engine.sources import InMemoryData
-
-    return InMemoryData(opened) if isinstance(opened, Structures) else opened
-
-
-def _ask(method: str, state: State, data: Structures, **options: Any) -> Any:
-    """What a part is asked, wherever it lies."""
-    return getattr(Model._holding(state), method)(data, **options)

@@ -1,46 +1,47 @@
-"""One call of `score`, on data in memory or in parts."""
+"""This module carries out `Model.score`."""
 
 from functools import partial, reduce
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
 from recnet.engine.evidence import require_evidence
 from recnet.engine.metrics import Tally, tally
+from recnet.engine.sources import Source
 from recnet.engine.state import State
+from recnet.errors import DataError
 from recnet.learning.divergence import require_possible
-from recnet.model.doubts import ask_parts, check_query
+from recnet.model.answers import ask, bound
 from recnet.structures import Structures
 
-if TYPE_CHECKING:
-    from recnet.distributed import Divided
+
+class _Scored(NamedTuple):
+    """This is one part's share of the metrics."""
+
+    tally: Tally
+    structures: int
+    refusal: DataError | None
+    """This error says why the part alone has nothing to score, if so."""
 
 
-def score(
-    state: State, data: "Structures | Divided", given: tuple[str, ...], inference: str
-) -> dict[str, float]:
-    """The metrics of `Model.score`."""
-    engine = state.engine
-    if isinstance(data, Structures):
-        observations = state.bind(data, None, "score")
+def score(state: State, data: Source, given: tuple[str, ...], inference: str) -> dict[str, float]:
+    """Return the metrics. The data is refused only if none of its parts holds anything to score."""
+    parts = list(ask(state, data, partial(_score, given, inference)))
+    largest = max(parts, key=lambda part: part.structures)
+    if largest.refusal and all(part.refusal for part in parts):
+        raise largest.refusal
+    total = reduce(Tally.__add__, (part.tally for part in parts))
+    return total.metrics(state.engine, partial(data.objective, state, inference))
+
+
+def _score(given: tuple[str, ...], inference: str, state: State, data: Structures) -> _Scored:
+    engine, backend, refusal = state.engine, state.engine.backend_for(inference), None
+    shown = observations = bound(state, data, None, "score")
+    try:
         require_evidence(engine, observations, "score")
-        objective = partial(engine.backend_for(inference).objective, state.arrays, observations)
-        return _tally(given, inference, state, data).metrics(engine, objective)
-    total = reduce(Tally.__add__, ask_parts(state, data, partial(_tally, given, inference)))
-
-    def summed_objective() -> float:
-        return data.problem(engine, state.binder, inference, "score").objective(state.arrays)
-
-    if not (total.has_evidence or engine.network.penalties) or not len(data):
-        # It refuses parts that hold nothing to score.
-        data.problem(engine, state.binder, inference, "score")
-    return total.metrics(engine, summed_objective)
-
-
-def _tally(given: tuple[str, ...], inference: str, state: State, data: Structures) -> Tally:
-    engine, backend = state.engine, state.engine.backend_for(inference)
-    shown = observations = state.bind(data, None, "score")
-    check_query(state, observations, "score")
+    except DataError as error:
+        refusal = error.with_traceback(None)
     if engine.hidden:
         shown = state.shown(data, given)
         if given:
             require_possible(backend, state.arrays, shown, "so nothing can be predicted from it")
-    return tally(engine, backend, state.arrays, observations, shown, given, strict=True)
+    found = tally(engine, backend, state.arrays, observations, shown, given, strict=True)
+    return _Scored(found, len(data), refusal)

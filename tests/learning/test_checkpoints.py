@@ -15,8 +15,7 @@ from safetensors.numpy import load_file, save_file
 
 import recnet
 from recnet.learning.descent import Descent
-from recnet.model import checkpoints
-from recnet.storage import load_saved, read_saved, write_saved
+from recnet.storage import checkpoints, load_saved, read_saved, write_saved
 from tests.learning.mixtures import GAUSSIAN, chain, regimes, sequences
 from tests.model.cases import (
     LINE,

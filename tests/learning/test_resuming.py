@@ -8,7 +8,7 @@ import pytest
 import recnet
 from recnet.learning.descent import Descent
 from recnet.learning.progress import Progress
-from recnet.model import checkpoints
+from recnet.storage import checkpoints
 from tests.learning.mixtures import CHAIN, GAUSSIAN, regimes, sequences
 from tests.model.cases import LINE, TAGGER, TREES, interpreted, line_data, records, same, snapshot, trees
 

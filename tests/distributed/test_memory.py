@@ -10,8 +10,8 @@ import pytest
 import recnet
 from recnet import Structures
 from recnet.distributed.worker import Reply, Result
-from tests.parts.cases import HIDDEN, made, pieces, written
-from tests.parts.test_cluster import at_step
+from tests.distributed.cases import HIDDEN, made, pieces, written
+from tests.distributed.test_cluster import at_step
 
 distributed = pytest.importorskip("distributed")
 sizeof = pytest.importorskip("dask.sizeof").sizeof

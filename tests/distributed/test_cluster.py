@@ -18,9 +18,9 @@ from recnet.engine.sources import InMemoryData
 from recnet.engine.weighting import Weighting
 from recnet.learning.m_steps import ClosedSteps
 from tests.compiler.agreement import assert_close
+from tests.distributed.cases import HIDDEN, NETWORK, assert_same_fit, made, pieces, written
 from tests.learning.mixtures import GAUSSIAN
 from tests.learning.test_weights import answers, problem_of
-from tests.parts.cases import HIDDEN, NETWORK, assert_same_fit, made, pieces, written
 
 distributed = pytest.importorskip("distributed")
 

@@ -12,8 +12,8 @@ from recnet import Structures
 from recnet.formats import reading
 from recnet.learning.m_steps import ClosedSteps
 from recnet.structures.structures import store_of
+from tests.distributed.cases import HIDDEN, NETWORK, assert_same_fit, made, pieces, written
 from tests.learning.mixtures import CHAIN, GAUSSIAN, regimes, sequences
-from tests.parts.cases import HIDDEN, NETWORK, assert_same_fit, made, pieces, written
 
 INTERPRETED = {"backend": "reference"}
 

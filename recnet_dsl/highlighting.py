@@ -10,7 +10,8 @@ from typing import Any, ClassVar
 from pygments import token
 from pygments.lexer import RegexLexer, bygroups
 
-from recnet_dsl.elaboration.distributions import FAMILIES
+from recnet_dsl.elaboration.declare import TYPE_NAMES
+from recnet_dsl.elaboration.distributions import DISTRIBUTIONS
 from recnet_dsl.elaboration.functions import FUNCTIONS
 from recnet_dsl.elaboration.reads import FACTS
 from recnet_dsl.parsing.layout import OPENING_WORDS, RESERVED_WORDS
@@ -31,6 +32,7 @@ _RULES: list[tuple[str, str | tuple[str, ...]]] = [
         ("declaration", "space", "model", "space", "keyword", "space", "type"),
     ),
     (rf"\b(fn)([ \t]+)({_NAME})", ("declaration", "space", "definition")),
+    (rf"\b(distribution)([ \t]+)({_NAME})(?=[ \t]*\()", ("declaration", "space", "definition")),
     (_words(OPENING_WORDS), "declaration"),
     (_words(["nil", "learned"]), "constant"),
     (_words(word for word in RESERVED_WORDS if word not in OPENING_WORDS), "keyword"),
@@ -39,15 +41,18 @@ _RULES: list[tuple[str, str | tuple[str, ...]]] = [
     (r'\b(?:from(?=[ \t]+[\w"])|(?:optional|fixed)(?=[ \t]*(?:$|#|from\b|per\b)))', "keyword"),
     (r"\bq(?:_\{(?:[0-9]+|L|R)\}|(?:_?(?:[0-9]+|L|R))?\b)(?:\^[-+−–]?[0-9]+)?", "shift"),  # noqa: RUF001
     (
-        _words(["real", "count", "categorical", "positive", "simplex", "covariance"]) + r"(?![ \t]*=[^=]*\))",
+        _words(TYPE_NAMES) + r"(?![ \t]*=[^=]*\))",
         "type",
     ),
-    (_words(FAMILIES) + r"(?=[ \t]*\()", "distribution"),
-    (_words([*FUNCTIONS, "mean", "prod", "uniform", "normal"]) + r"(?=[ \t]*\()", "function"),
+    (_words([*DISTRIBUTIONS, "Switch"]) + r"(?=[ \t]*\()", "distribution"),
+    (
+        _words([*FUNCTIONS, "log_density", "prod", "attend", "uniform", "normal"]) + r"(?=[ \t]*\()",
+        "function",
+    ),
     (_words([*FACTS, "positions", "children", "parents"]), "fact"),
     (r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+−–]?[0-9]+)?", "number"),  # noqa: RUF001
     (r"[-−–]>|→|\*\*|//|[<>=!]=|[-−–+*/%@<>=~^?]", "operator"),  # noqa: RUF001
-    (r"[()\[\]{},:;]", "punctuation"),
+    (r"[()\[\]{},:;|]", "punctuation"),
     (r"[^\x00-@\[-^`{-\x7f\s−–→][^\x00-/:-@\[-^`{-\x7f\s−–→]*", "name"),  # noqa: RUF001
     (r"\s+", "space"),
 ]

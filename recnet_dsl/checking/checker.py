@@ -17,7 +17,7 @@ from recnet_dsl.diagnostics.report import Mistake, Report
 from recnet_dsl.elaboration.context import Context
 from recnet_dsl.elaboration.declare import declare_header, declare_variables
 from recnet_dsl.elaboration.default_statements import DefaultStatements
-from recnet_dsl.elaboration.distributions import support
+from recnet_dsl.elaboration.distributions import declared_name, support
 from recnet_dsl.elaboration.edges import Written, declared_edges, equation_edges
 from recnet_dsl.elaboration.elaborate import Elaborator
 from recnet_dsl.elaboration.equations import check_equation, check_penalty
@@ -27,7 +27,7 @@ from recnet_dsl.elaboration.parameters import declare_frontier, declare_paramete
 from recnet_dsl.elaboration.scope import Scope
 from recnet_dsl.elaboration.values import Invalid
 from recnet_dsl.network import expressions as e
-from recnet_dsl.network.declarations import Frontier, Signature
+from recnet_dsl.network.declarations import Frontier, Signature, Variable
 from recnet_dsl.network.network import Equation, Network
 from recnet_dsl.network.types import Categorical
 from recnet_dsl.parsing import syntax
@@ -271,12 +271,7 @@ class Checker:
         constants = [
             (s.name, definitions.get(s, s.span)) for s in context.symbols.values() if s.kind == "const"
         ]
-        variables = [
-            replace(variable, support=support(self.equations[name].value))
-            if variable.random and not isinstance(variable.type, Categorical)
-            else variable
-            for name, variable in context.variables.items()
-        ]
+        variables = [_described(v, self.equations.get(name)) for name, v in context.variables.items()]
         roots = [
             equation.value for equation in (*self.equations.values(), *self.priors.values(), *self.penalties)
         ]
@@ -294,8 +289,20 @@ class Checker:
         )
 
 
+def _described(variable: Variable, equation: Equation | None) -> Variable:
+    """The variable, with what binding data and wording messages need to know of its equation."""
+    if equation is None:
+        return variable
+    variable = replace(variable, line=equation.span.line)
+    if variable.random:
+        variable = replace(variable, declared=declared_name(equation.value))
+    if variable.random and not isinstance(variable.type, Categorical):
+        variable = replace(variable, support=support(equation.value))
+    return variable
+
+
 def _analysed(network: Network, never_nil: set[str]) -> Network:
-    """With what fitting needs to know of the equations, in the signature: a cached model has only that."""
+    """The network, with what fitting needs in its signature, since a cached model has nothing else."""
     steps, anchors = closed_steps(network), find_initialisers(network)
     parameters = {
         name: replace(parameter, step=steps.get(name), anchor=anchors.get(name))

@@ -39,6 +39,12 @@ def check_nil(equation: Equation, context: Context) -> None:
             for read in (lenient if _takes_zeros(expr, context) else flow).sources(expr.index, facts):
                 if context.variables[read.variable].role == "state":
                     report.add(_missing_entry(expr, read, equation, context))
+        elif isinstance(expr, e.LogDensity) and isinstance(expr.value.type, Categorical):
+            for read in flow.sources(expr.value, facts):
+                message = f"{_quote(read, context)} can be nil here, and nil has no probability"
+                help = "test for that case first, with `if ... == nil`"
+                notes = _use(read.span, equation)
+                report.add(Mistake("RN004", read.span, message, "can be nil", help=help, notes=notes))
         elif isinstance(expr, e.Match):
             with report.attempt():
                 _check_coverage(expr, facts, flow, equation, context)

@@ -1,17 +1,76 @@
 """The arguments of a call, and the cost of expanding a user's function."""
 
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
 from recnet_dsl.diagnostics.report import Mistake, Reported, counted, listed
 from recnet_dsl.elaboration.context import Context
 from recnet_dsl.elaboration.values import Value
 from recnet_dsl.limits import limits
+from recnet_dsl.network.expressions import Expr
 from recnet_dsl.parsing import syntax
 from recnet_dsl.span import Span
 
 
-def bind(call: syntax.Call, values: list[Value], parameters: tuple[str, ...]) -> list[Value]:
-    """The `values` of the call's arguments, in the order of `parameters`."""
-    name = call.function.text
+@dataclass(frozen=True, slots=True)
+class Invocation:
+    """A call of the built-in `name`, with its arguments checked and in the order of its parameters."""
+
+    name: str
+    values: list[Value]
+    span: Span
+    live: bool
+    """False in a branch that a constant condition rules out."""
+    context: Context
+
+
+@dataclass(frozen=True, slots=True)
+class Builtin:
+    """A built-in function or distribution: its parameters, and the rule that checks a call of it."""
+
+    parameters: tuple[str, ...]
+    check: Callable[[Invocation], Expr]
+    optional: int = 0
+    """How many of the last parameters a call may leave out."""
+    variadic: bool = False
+    """Whether the last parameter may be given several times."""
+    takes_sizes: bool = False
+    """Whether the last parameter is a size, for which the name of a categorical variable may stand."""
+    with_axis: Builtin | None = None
+    """What a call with the keyword `axis` means instead."""
+    with_logits: Builtin | None = None
+    """What a call with the keyword `logits` means instead."""
+
+    def call(self, node: syntax.Call, values: list[Value], live: bool, context: Context) -> Expr:
+        name = node.function.text
+        keys = [part.name.text for part in node.arguments if isinstance(part, syntax.Keyword)]
+        if self.with_axis and "axis" in keys:
+            return self.with_axis.call(node, values, live, context)
+        if self.with_logits and "logits" in keys:
+            if len(values) > len(self.parameters):
+                raise Mistake("RN004", node.function.span, f"`{name}` takes `probs` or `logits`, not both")
+            return self.with_logits.call(node, values, live, context)
+        if keys or not self.variadic or len(values) < len(self.parameters):
+            try:
+                values = bind(node, values, self.parameters, self.optional)
+            except Mistake as mistake:
+                if self.with_logits:
+                    first = "".join(f"{parameter}, " for parameter in self.parameters[:-1])
+                    mistake.help = f"write `{name}({first}probs)` or `{name}({first}logits = ...)`"
+                raise
+        return self.check(Invocation(name, values, node.span, live, context))
+
+
+def bind(
+    call: syntax.Call, values: list[Value], parameters: tuple[str, ...], optional: int = 0
+) -> list[Value]:
+    """The `values` of the call's arguments, in the order of `parameters`, of which the last are `optional`."""
+    name, required = call.function.text, len(parameters) - optional
     usage = f"write `{name}({', '.join(parameters)})`"
+    if optional:
+        usage = f"write `{name}({', '.join(parameters[:required])})` or {usage.removeprefix('write ')}"
     bound: dict[str, Value] = {}
     by_name = False
     for i, (argument, value) in enumerate(zip(call.arguments, values, strict=True)):
@@ -30,10 +89,13 @@ def bind(call: syntax.Call, values: list[Value], parameters: tuple[str, ...]) ->
             )
         elif i < len(parameters):
             bound[parameters[i]] = value
-    if len(values) != len(parameters):
-        message = f"`{name}` takes {counted(len(parameters), 'argument')}, but is given {len(values)}"
+    if not required <= len(values) <= len(parameters):
+        wanted = f"{required} or " * bool(optional) + counted(len(parameters), "argument")
+        message = f"`{name}` takes {wanted}, but is given {len(values)}"
         raise Mistake("RN004", call.function.span, message, help=usage)
-    return [bound[parameter] for parameter in parameters]
+    if missing := [parameter for parameter in parameters[: len(values)] if parameter not in bound]:
+        raise Mistake("RN004", call.function.span, f"`{name}` needs the argument `{missing[0]}`", help=usage)
+    return [bound[parameter] for parameter in parameters[: len(values)]]
 
 
 def cycle(names: list[str], span: Span, help: str | None = None) -> Mistake:
@@ -44,7 +106,7 @@ def cycle(names: list[str], span: Span, help: str | None = None) -> Mistake:
 
 
 class Expansion:
-    """Measures each `fn` from its text, so that a recursive or a runaway one is never expanded."""
+    """Measures each `fn` and `distribution` from its text, so as to expand no recursive or runaway one."""
 
     def __init__(self, context: Context) -> None:
         self._context = context
@@ -103,9 +165,8 @@ class Expansion:
         if name.text in self._open:
             path = list(self._open)
             names = [*path[path.index(name.text) :], name.text]
-            self._context.report.add(
-                cycle(names, name.span, "a `fn` cannot be recursive; a state can, through a shift")
-            )
+            help = f"a `{symbol.kind}` cannot be recursive; a state can, through a shift"
+            self._context.report.add(cycle(names, name.span, help))
             self._faulty.add(caller)
             return 0
         return self._size(symbol.statement)

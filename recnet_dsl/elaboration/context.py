@@ -21,6 +21,7 @@ _NOUNS = {
     "param": "a parameter",
     "let": "a `let`",
     "fn": "a function",
+    "distribution": "a distribution",
 }
 
 
@@ -66,7 +67,7 @@ class Context:
     axes: dict[str, tuple[AxisKind, ...]] = field(default_factory=dict)
     """How each axis of a variable or a parameter was declared."""
     derived_axes: dict[tuple[Expr, int], AxisKind] = field(default_factory=dict)
-    """The same for an axis of an expression, as far as it has been asked for."""
+    """The kind of each axis of a `Call`, and of those of other expressions that have been asked for."""
 
     def declare(self, statement: syntax.Node) -> None:
         """Enter the names that `statement` introduces."""
@@ -135,4 +136,6 @@ def _introduced(statement: syntax.Node) -> list[tuple[str, syntax.Name]]:
         return [(statement.role, name) for name in statement.names]
     if isinstance(statement, syntax.Const | syntax.Param | syntax.Let):
         return [(type(statement).__name__.lower(), name) for name in statement.names]
-    return [("fn", statement.name)] if isinstance(statement, syntax.Fn) else []
+    if isinstance(statement, syntax.Fn):
+        return [(type(statement).__name__.lower(), statement.name)]
+    return []

@@ -197,6 +197,16 @@ _FORMS = {
     "count": "`count`",
     "categorical": "`categorical(K)`, `categorical{a, b}` or `categorical(*)`",
 }
+PARAMETER_FORMS = {
+    "real": "`real` or `real[n, m]`",
+    "positive": "`positive` or `positive[n]`",
+    "probability": "`probability` or `probability[n]`",
+    "simplex": "`simplex[n]`",
+    "ordered": "`ordered[n]`",
+    "covariance": "`covariance[n, n]`",
+    "generator": "`generator[n, n]`",
+}
+TYPE_NAMES = tuple(_FORMS | PARAMETER_FORMS)
 
 
 def unknown_type(node: syntax.Type, forms: dict[str, str], owner: str, context: Context) -> Mistake:
@@ -204,7 +214,7 @@ def unknown_type(node: syntax.Type, forms: dict[str, str], owner: str, context: 
     if name in forms:
         return Mistake("RN001", node.span, f"this is no form of `{name}`", help=f"write {forms[name]}")
     help = context.report.suggest(name, forms) or f"{owner} is {listed(forms)}"
-    if name in ("real", "count", "categorical", "positive", "simplex", "covariance"):
+    if name in TYPE_NAMES:
         return Mistake("RN004", node.name.span, f"{owner} cannot be `{name}`", help=help)
     return Mistake("RN002", node.name.span, f"unknown type `{name}`", help=help)
 

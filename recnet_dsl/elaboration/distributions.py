@@ -1,70 +1,72 @@
 """Distributions. One is checked in two steps: its arguments where it is written, its fit where it is used."""
 
-import math
-from collections.abc import Callable
-from dataclasses import replace
-from typing import Literal
+from __future__ import annotations
 
-from recnet_dsl.diagnostics.report import Mistake
-from recnet_dsl.elaboration.context import Context, Symbol
-from recnet_dsl.elaboration.values import SCALAR, Value, as_real, as_shape, describe, shape_of
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Literal
+
+from recnet_dsl.diagnostics.report import Mistake, Note, Reported
+from recnet_dsl.elaboration.axes import as_shape
+from recnet_dsl.elaboration.calls import Builtin, Invocation
+from recnet_dsl.elaboration.scope import Scope
+from recnet_dsl.elaboration.values import SCALAR, Value, as_real, describe, shape_of
 from recnet_dsl.network import expressions as e
-from recnet_dsl.network.declarations import Parameter
+from recnet_dsl.network.families import FAMILIES, Argument, Family, Range
 from recnet_dsl.network.folding import entries
 from recnet_dsl.network.types import Categorical, Integer, Random, Real, Shape, VariableType
+from recnet_dsl.parsing import syntax
 from recnet_dsl.span import Span
+
+if TYPE_CHECKING:
+    from recnet_dsl.elaboration.elaborate import Elaborator
 
 TOLERANCE = 1e-5
 """How far from 1 the sum of probabilities may be."""
 UNFITTED = Random(SCALAR)
 """The type of a distribution whose variable is not yet known."""
 
-PARAMETERS = {
-    "Categorical": ("probs",),
-    "Bernoulli": ("probs",),
-    "Normal": ("mean", "sd"),
-    "MultivariateNormal": ("mean", "covariance"),
-    "Poisson": ("rate",),
-    "Exponential": ("rate",),
-    "Dirichlet": ("alpha",),
-}
-FAMILIES = {family: family for family in PARAMETERS}
-_OVER = {
-    "Categorical": "a categorical",
-    "Switch": "a categorical",
-    "Bernoulli": "a categorical of two values, or a real of 0s and 1s",
-    "Normal": "a real",
-    "MultivariateNormal": "a real vector",
-    "Poisson": "a count",
-    "Exponential": "a real",
-    "Dirichlet": "a `simplex` parameter",
-}
-_RANGES: dict[tuple[str, str], tuple[Callable[[float], bool], str]] = {
-    ("Categorical", "probs"): (lambda x: 0 <= x <= 1 + TOLERANCE, "between 0 and 1"),
-    ("Bernoulli", "probs"): (lambda x: 0 <= x <= 1, "between 0 and 1"),
-    ("Normal", "sd"): (lambda x: x > 0, "positive"),
-    ("Poisson", "rate"): (lambda x: x >= 0, "0 or more"),
-    ("Exponential", "rate"): (lambda x: x > 0, "positive"),
-    ("Dirichlet", "alpha"): (lambda x: x >= 1, "at least 1"),
+_RANGES: dict[Range, tuple[Callable[[float], bool], str]] = {
+    "positive": (lambda x: x > 0, "positive"),
+    "nonnegative": (lambda x: x >= 0, "0 or more"),
+    "probability": (lambda x: 0 <= x <= 1, "between 0 and 1"),
+    "count": (lambda x: x >= 0 and x % 1 == 0, "a whole number, 0 or more"),
+    "at least 1": (lambda x: x >= 1, "at least 1"),
 }
 
 
-def distribution(family: str, values: list[Value], logits: bool, span: Span, live: bool) -> e.Expr:
-    """A distribution, with the arguments that are constants checked now and not at every node."""
-    args = [as_real(value) for value in values]
-    for name, value, arg in zip(PARAMETERS[family], values, args, strict=True):
-        if logits or not live or (family, name) not in _RANGES:
-            continue
-        numbers, (allows, words) = entries(arg), _RANGES[family, name]
-        if numbers is None and family == "Dirichlet":
-            raise Mistake("RN004", value.span, "the argument of `Dirichlet` must be constant", "not constant")
-        if wrong := [number for number in numbers or () if not allows(number)]:
-            raise Mistake(
-                "RN004", value.span, f"the `{name}` of `{family}` must be {words}, not {wrong[0]:g}"
-            )
-        if numbers and family == "Categorical" and len(shape_of(arg)) == 1:
-            check_sum(numbers, value.span)
-    return e.Distribution(family, tuple(args), logits, type=UNFITTED, span=span)
+@dataclass(frozen=True, eq=False)
+class Unexpanded(e.Expr):
+    """A call of a `distribution` of the model's own. Its body is checked once the value's type is known."""
+
+    declaration: syntax.Distribution
+    args: tuple[e.Expr, ...]
+    scope: Scope
+
+
+def _distribution(call: Invocation, *, logits: bool = False) -> e.Expr:
+    """A built-in distribution, with the arguments that are constants checked now and not at every node."""
+    family, args = FAMILIES[call.name], [as_real(value) for value in call.values]
+    for argument, value in zip(family.arguments, call.values, strict=True):
+        if call.live and not (logits and argument.name == "probs"):
+            _check_constants(call.name, argument, value)
+    return e.Distribution(call.name, tuple(args), logits, type=UNFITTED, span=call.span)
+
+
+def _check_constants(family: str, argument: Argument, value: Value) -> None:
+    if argument.range not in _RANGES:
+        return
+    numbers, (allows, words) = entries(as_real(value)), _RANGES[argument.range]
+    if numbers is None and family == "Dirichlet":
+        raise Mistake("RN004", value.span, "the argument of `Dirichlet` must be constant", "not constant")
+    sums_to_one = family == "Categorical"
+    for number in numbers or ():
+        if not allows(number) and not (sums_to_one and 1 < number <= 1 + TOLERANCE):
+            message = f"the `{argument.name}` of `{family}` must be {words}, not {number:g}"
+            raise Mistake("RN004", value.span, message)
+    if numbers and sums_to_one and len(shape_of(value.expr)) == 1:
+        check_sum(numbers, value.span)
 
 
 def check_sum(numbers: tuple[float, ...], span: Span) -> None:
@@ -72,87 +74,206 @@ def check_sum(numbers: tuple[float, ...], span: Span) -> None:
         raise Mistake("RN004", span, f"probabilities must sum to 1, but these sum to {total:g}")
 
 
+def _zero_inflated(call: Invocation) -> e.Expr:
+    share, other = call.values
+    probability = as_real(share)
+    if call.live:
+        _check_constants(call.name, Argument("p", "probability", "probability"), share)
+    if not isinstance(other.type, Random):
+        raise other.misfit("a distribution", "write it as in `ZeroInflated(p, Poisson(rate))`")
+    return e.Distribution(call.name, (probability, other.expr), type=UNFITTED, span=call.span)
+
+
+def _builtin(family: Family) -> Builtin:
+    names = tuple(argument.name for argument in family.arguments)
+    if names[-1] != "probs":
+        return Builtin(names, _distribution)
+    by_logits = Builtin((*names[:-1], "logits"), lambda call: _distribution(call, logits=True))
+    return Builtin(names, _distribution, with_logits=by_logits)
+
+
+DISTRIBUTIONS = {name: _builtin(family) for name, family in FAMILIES.items()} | {
+    "ZeroInflated": Builtin(("p", "distribution"), _zero_inflated)
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Target:
+    """What a distribution is for: a variable, a parameter, or the value in a `log_density`."""
+
+    text: str
+    """How a message names it."""
+    value: e.Expr
+    """What stands for it in the body of a declared distribution. It has the target's type."""
+    notes: tuple[Note, ...]
+    admit: Callable[[e.Expr], None]
+    """Raises a `Mistake` for a distribution that this kind of target cannot have."""
+
+
 class Fitter:
-    """Gives the distributions in an expression the type of the variable or parameter that they are for."""
+    """Gives the distributions in an expression the type of their target, and expands the declared ones."""
 
-    def __init__(self, context: Context, target: Symbol, type: VariableType) -> None:
-        self._context, self._target, self._type = context, target, type
-        self._notes = ((target.span, describe(type)),)
+    def __init__(self, elaborator: Elaborator, target: Target) -> None:
+        type = target.value.type
+        assert isinstance(type, Real | Integer | Categorical)
+        self._elaborator, self._context, self._target = elaborator, elaborator.context, target
+        self._type, self._shape = type, shape_of(target.value)
         self._done: dict[e.Expr, e.Expr] = {}
+        self._complete = True
 
-    def fit(self, value: Value) -> e.Expr:
-        if not isinstance(value.type, Random):
-            help = f"write `{self._target.name} = ...` for a value" if self._target.is_variable else None
-            raise value.misfit("a distribution after `~`", help)
-        return self._fit(value.expr)
+    def fit(self, law: e.Expr) -> e.Expr:
+        """The Random `law`, as one over the target. Each branch with a mistake is reported."""
+        fitted = self._fit(law)
+        if not self._complete:
+            raise Reported
+        return fitted
 
-    def _fit(self, expr: e.Expr) -> e.Expr:
-        if expr not in self._done:
-            if isinstance(expr, e.If):
-                expr_fitted: e.Expr = replace(
-                    expr, then=self._fit(expr.then), otherwise=self._fit(expr.otherwise)
-                )
+    def _fit(self, law: e.Expr) -> e.Expr:
+        if law not in self._done:
+            fitted = law
+            if isinstance(law, e.If):
+                fitted = replace(law, then=self._fit(law.then), otherwise=self._fit(law.otherwise))
             else:
-                expr_fitted = expr
                 with self._context.report.attempt():
-                    self._check(expr)
-            self._done[expr] = replace(expr_fitted, type=Random(self._type))
-        return self._done[expr]
+                    self._target.admit(law)
+                    fitted = self._branch(law)
+                self._complete &= not isinstance(fitted, Unexpanded)
+            self._done[law] = replace(fitted, type=Random(self._type))
+        return self._done[law]
 
-    def _check(self, expr: e.Expr) -> None:
-        assert isinstance(expr, e.Distribution | e.Switch)
-        type, name = self._type, self._target.name
-        family = expr.family if isinstance(expr, e.Distribution) else "Switch"
-        args = expr.args if isinstance(expr, e.Distribution) else (expr.probs,)
-        parameter = self._context.parameters.get(name)
-        if parameter:
-            _check_prior(family, parameter, expr.span, self._target)
-        shape = type.shape if isinstance(type, Real) else ()
-        if family in ("Categorical", "Switch") and isinstance(type, Categorical):
-            self._exactly(args[0], (type.size,), f"with an entry for each value of `{name}`")
-        elif family == "MultivariateNormal" and len(shape) == 1:
-            self._exactly(args[0], shape, f"as the mean of `{name}`")
-            self._exactly(args[1], shape * 2, f"as the covariance of `{name}`")
-        elif family == "Dirichlet" and parameter:
-            whole = len(shape_of(args[0])) > 1
-            why = f"for `{name}`" if whole else f"along the last axis of `{name}`"
-            as_shape(self._value(args[0]), shape if whole else shape[-1:], why, self._notes)
-        elif _entry_by_entry(family, type):
-            for arg in args:
-                as_shape(self._value(arg), shape, f"for `{name}`", self._notes)
+    def _branch(self, law: e.Expr) -> e.Expr:
+        if isinstance(law, Unexpanded):
+            return self._declared(law)
+        assert isinstance(law, e.Distribution | e.Switch)
+        type, shape, text, name = self._type, self._shape, self._target.text, name_of(law)
+        args = law.args if isinstance(law, e.Distribution) else (law.probs,)
+        if name in ("Categorical", "Switch") and isinstance(type, Categorical):
+            self._exactly(args[0], (type.size,), f"with an entry for each value of {text}")
+        elif name == "MultivariateNormal" and len(shape) == 1:
+            self._exactly(args[0], shape, f"as the mean of {text}")
+            self._exactly(args[1], shape * 2, f"as the covariance of {text}")
+        elif name == "Dirichlet" and isinstance(self._target.value, e.Param):
+            if len(shape_of(args[0])) > 1:
+                self._exactly(args[0], shape, f"for {text}")
+            elif shape_of(args[0]):
+                self._exactly(args[0], shape[-1:], f"along the last axis of {text}")
+        elif isinstance(law, e.Distribution) and name == "ZeroInflated" and not isinstance(type, Categorical):
+            return replace(law, args=(self._entrywise(args[0]), self._inflated(args[1])))
+        elif isinstance(law, e.Distribution) and name in FAMILIES and _is_entrywise(FAMILIES[name], type):
+            return replace(law, args=tuple([self._entrywise(arg) for arg in args]))
         else:
-            message = f"`{family}` is for {_OVER[family]}, but `{name}` is {describe(type)}"
-            raise Mistake("RN004", expr.span, message, notes=self._notes)
+            message = f"`{name}` is for {_purpose(name)}, but {text} is {describe(type)}"
+            raise Mistake("RN004", law.span, message, notes=self._target.notes)
+        return law
+
+    def _declared(self, law: Unexpanded) -> e.Expr:
+        body, name = self._elaborator.density(law, self._target.value), name_of(law)
+        density = as_real(body)
+        if shape_of(density) not in ((), self._shape):
+            wanted = f"a scalar or {describe(self._type)}" if self._shape else "a scalar"
+            message = (
+                f"`{name}` must give {wanted} for {self._target.text}, which is {describe(self._type)}, "
+                f"but gives {describe(density.type)}"
+            )
+            help = "add the terms up with `sum`, or mix them with `logsumexp`"
+            raise Mistake("RN004", law.span, message, help=help, notes=[body.note, *self._target.notes])
+        return e.Distribution("declared", (), name=name, density=density, type=UNFITTED, span=law.span)
+
+    def _inflated(self, law: e.Expr) -> e.Expr:
+        fitted = self._fit(law)
+        for branch in branches(fitted):
+            if not isinstance(branch, e.Distribution) or not self._shape:
+                continue
+            if branch.family == "MultivariateNormal" or (branch.density and not shape_of(branch.density)):
+                message = (
+                    f"`ZeroInflated` works entry by entry, but `{name_of(branch)}` "
+                    f"has one density for all of {self._target.text}"
+                )
+                self._context.report.add(Mistake("RN004", branch.span, message, notes=self._target.notes))
+        return fitted
+
+    def _entrywise(self, arg: e.Expr) -> e.Expr:
+        return as_shape(self._value(arg), self._shape, f"for {self._target.text}", self._target.notes)
 
     def _exactly(self, arg: e.Expr, shape: Shape, why: str) -> None:
         if shape_of(arg) != shape:
-            raise self._value(arg).misfit(f"{describe(Real(shape))} {why}", notes=self._notes)
+            raise self._value(arg).misfit(f"{describe(Real(shape))} {why}", notes=self._target.notes)
 
     def _value(self, expr: e.Expr) -> Value:
         return Value(expr, expr.span, self._context)
 
 
-def _entry_by_entry(family: str, type: VariableType) -> bool:
+def name_of(law: e.Expr) -> str:
+    """The name that the model calls a distribution by."""
+    if isinstance(law, e.Distribution):
+        return law.name or law.family
+    return law.declaration.name.text if isinstance(law, Unexpanded) else "Switch"
+
+
+def family_of(law: e.Expr) -> Family | None:
+    """The row of a distribution in `FAMILIES`, if it has one."""
+    return FAMILIES.get(law.family) if isinstance(law, e.Distribution) else None
+
+
+def is_inflated(law: e.Expr) -> bool:
+    return isinstance(law, e.Distribution) and law.family == "ZeroInflated"
+
+
+def _is_entrywise(family: Family, type: VariableType) -> bool:
     if isinstance(type, Real):
-        return family in ("Normal", "Bernoulli", "Poisson", "Exponential")
-    return family == "Poisson" if isinstance(type, Integer) else family == "Bernoulli" and type.size == 2
+        return family.entrywise
+    if isinstance(type, Integer):
+        return family.support == "count"
+    return family.support == "binary" and type.size == 2
 
 
-def _check_prior(family: str, parameter: Parameter, span: Span, symbol: Symbol) -> None:
-    allowed = {
-        "real": ("Normal", "MultivariateNormal"),
-        "positive": ("Normal", "MultivariateNormal", "Exponential"),
-        "simplex": ("Dirichlet", "Normal", "MultivariateNormal", "Exponential"),
-        "covariance": ("Normal",),
-    }[parameter.kind]
-    if family not in allowed:
-        message = f"`{family}` cannot be the prior of the `{parameter.kind}` parameter `{parameter.name}`"
-        raise Mistake("RN004", span, message, help=f"use `{allowed[0]}`", notes=[symbol.note])
+def _purpose(name: str) -> str:
+    """What a built-in distribution can be the distribution of."""
+    if name not in FAMILIES:
+        return "a categorical" if name == "Switch" else "a count or a real"
+    return {
+        "category": "a categorical",
+        "binary": "a categorical of two values, or a real of 0s and 1s",
+        "count": "a count",
+        "simplex": "a `simplex` parameter",
+    }.get(FAMILIES[name].support, "a real" if FAMILIES[name].entrywise else "a real vector")
 
 
-def support(value: e.Expr) -> Literal["any", "binary", "nonnegative", "count"]:
-    """The narrowest set that holds the values of each distribution in `value`."""
-    families = {expr.family for expr in e.walk(value) if isinstance(expr, e.Distribution)}
-    if not families or not families <= {"Bernoulli", "Poisson", "Exponential"}:
-        return "any"
-    return "nonnegative" if "Exponential" in families else "count" if "Poisson" in families else "binary"
+def branches(law: e.Expr) -> Iterator[e.Expr]:
+    """Each distribution that a value of `law` may be drawn from, through `if` and `ZeroInflated`."""
+    pending, seen = [law], set()
+    while pending:
+        if (law := pending.pop()) in seen:
+            continue
+        seen.add(law)
+        if isinstance(law, e.If):
+            pending += [law.otherwise, law.then]
+        else:
+            yield law
+            pending += law.operands()[1:] if is_inflated(law) else ()
+
+
+_Support = Literal["any", "binary", "nonnegative", "positive", "unit interval", "count"]
+_SUPPORTS: dict[_Support, set[str]] = {
+    "binary": {"binary", "zero"},
+    "count": {"binary", "count", "zero"},
+    "unit interval": {"unit interval"},
+    "positive": {"unit interval", "positive"},
+    "nonnegative": {"binary", "count", "unit interval", "positive", "nonnegative", "zero"},
+}
+"""The supports that each one holds, narrowest first."""
+
+
+def support(law: e.Expr) -> _Support:
+    """The narrowest set that holds every value of `law`."""
+    found = {
+        family.support if (family := family_of(branch)) else "zero" if is_inflated(branch) else "any"
+        for branch in branches(law)
+    }
+    return next((name for name, held in _SUPPORTS.items() if found <= held), "any")
+
+
+def declared_name(law: e.Expr) -> str | None:
+    """The name of the first distribution of the model's own among the branches of `law`."""
+    names = (branch.name for branch in branches(law) if isinstance(branch, e.Distribution))
+    return next(filter(None, names), None)

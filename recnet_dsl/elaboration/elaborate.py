@@ -10,14 +10,15 @@ from typing import Any, Literal
 
 from recnet_dsl.diagnostics.report import Mistake, Reported, counted, listed
 from recnet_dsl.elaboration import indexing, operators
-from recnet_dsl.elaboration.calls import Expansion, bind
+from recnet_dsl.elaboration.calls import Expansion, bind, cycle
 from recnet_dsl.elaboration.context import Context, Symbol
 from recnet_dsl.elaboration.definitions import Definitions
-from recnet_dsl.elaboration.distributions import FAMILIES, PARAMETERS, UNFITTED, distribution
+from recnet_dsl.elaboration.distributions import DISTRIBUTIONS, UNFITTED, Unexpanded
 from recnet_dsl.elaboration.functions import FUNCTIONS
 from recnet_dsl.elaboration.labels import Labels, as_label
+from recnet_dsl.elaboration.log_density import PARAMETERS, log_density
 from recnet_dsl.elaboration.matching import check_equality, check_match
-from recnet_dsl.elaboration.reads import read_link, read_name, read_shifted
+from recnet_dsl.elaboration.reads import BUILTINS, read_link, read_name, read_shifted
 from recnet_dsl.elaboration.scope import Scope
 from recnet_dsl.elaboration.values import (
     BOOLEAN,
@@ -28,6 +29,7 @@ from recnet_dsl.elaboration.values import (
     as_condition,
     as_integer,
     as_real,
+    describe,
     is_whole,
     shape_of,
 )
@@ -48,6 +50,11 @@ _REDUCTIONS: dict[str, Literal["sum", "mean", "max", "prod"]] = {
     "max": "max",
     "prod": "prod",
 }
+_FORMS: dict[str, tuple[str, ...]] = dict.fromkeys(_REDUCTIONS, ("...",)) | {
+    "attend": ("score", "value"),
+    "Switch": ("weight", "probs"),
+}
+"""What follows the colon, in each form that runs over links."""
 
 
 class Elaborator:
@@ -59,6 +66,7 @@ class Elaborator:
         self.definitions = Definitions(self, overrides)
         self.rule_spans: dict[e.Match, tuple[Span, ...]] = {}
         self._expansion = Expansion(context)
+        self._expanding: set[Unexpanded] = set()
         self._serials = count(1)
         self._parts: list[e.Expr] = []
 
@@ -86,6 +94,25 @@ class Elaborator:
         unknown = Invalid(type=SCALAR, span=fn.span)
         self._expansion.charge(fn, fn.span, nested=True)
         self.value(fn.body, Scope({name.text: unknown for name in fn.parameters}, rehearsal=True))
+
+    def density(self, law: Unexpanded, value: e.Expr) -> Value:
+        """The body of a declared distribution, expanded for the arguments of `law` and for `value`."""
+        declaration, scope = law.declaration, law.scope
+        name = declaration.name.text
+        if law in self._expanding:
+            # Its text is not recursive, but it reads a `let` that names this very call.
+            raise cycle([name, name], law.span, "a `distribution` cannot be recursive")
+        # A distribution can be an argument and be expanded at each use, so no caller's size covers it.
+        self._expansion.charge(declaration, law.span, nested=scope.rehearsal)
+        if scope.rehearsal:
+            raise Reported
+        self.definitions.expanded.add(name)
+        names = dict(zip([part.text for part in declaration.parameters], (value, *law.args), strict=True))
+        call = scope.call or (law.span, "in this call")
+        self._expanding.add(law)
+        body = self.value(declaration.body, replace(scope, names=names, call=call, in_density=True))
+        self._expanding.remove(law)
+        return body
 
     def _number(self, node: syntax.Number, scope: Scope, want: Categorical | None) -> e.Expr:
         if want and (code := self.labels.find(node.text, want)) is not None:
@@ -130,7 +157,7 @@ class Elaborator:
                 op = operators.ARITHMETIC[node.op]
                 return operators.elementwise(op, [left, right], node.span, scope.live, node.op)
             if node.op == "@":
-                return operators.contract(left, right, node.span, "@")
+                return operators.product(left, right, node.span)
         except Mistake as mistake:
             # Where the operands are marked as well, the operator is the least text that is wrong.
             if mistake.span == node.span and mistake.notes:
@@ -181,45 +208,41 @@ class Elaborator:
 
     def _call(self, node: syntax.Call, scope: Scope, want: Categorical | None) -> e.Expr:
         name = node.function.text
-        nodes = [part.value if isinstance(part, syntax.Keyword) else part for part in node.arguments]
-        values = [self.value(argument, scope) for argument in nodes]
+        builtin = FUNCTIONS.get(name) or DISTRIBUTIONS.get(name)
+        sizes_from = len(builtin.parameters) - 1 if builtin and builtin.takes_sizes else len(node.arguments)
+        values = []
+        for place, argument in enumerate(node.arguments):
+            part = argument.value if isinstance(argument, syntax.Keyword) else argument
+            names_size = place >= sizes_from and name not in self.context.symbols and self._is_alphabet(part)
+            values.append(self.value(part, replace(scope, constant=None) if names_size else scope))
         if symbol := self._hider(node.function, scope):
             return self._expand(node, symbol, values, scope, want)
-        if name in FAMILIES:
-            keys = [part.name.text for part in node.arguments if isinstance(part, syntax.Keyword)]
-            logits = "logits" in keys and PARAMETERS[name] == ("probs",)
-            if logits and len(values) > 1:
-                raise Mistake("RN004", node.function.span, f"`{name}` takes `probs` or `logits`, not both")
-            try:
-                values = bind(node, values, ("logits",) if logits else PARAMETERS[name])
-            except Mistake as mistake:
-                if PARAMETERS[name] == ("probs",):
-                    mistake.help = f"write `{name}(probs)` or `{name}(logits = ...)`"
-                raise
-            return distribution(FAMILIES[name], values, logits, node.span, scope.live)
-        if builtin := FUNCTIONS.get(name):
-            if builtin.parameters or not values or nodes != list(node.arguments):
-                values = bind(node, values, builtin.parameters or ("a", "b"))
-            return builtin.check(values, node.span, scope.live)
-        if name in (*_REDUCTIONS, "Switch"):
-            form = "weight, probs" if name == "Switch" else "..."
-            help: str | None = f"write `{name}(k in children: {form})`" + (
-                ", or `sum(x) / n`" if name == "mean" else ""
-            )
-            raise Mistake("RN004", node.function.span, f"`{name}` runs over the links of a node", help=help)
-        if name in self.context.doubtful:
+        if name in self.context.doubtful and not scope.generated:
             raise Reported
-        own = (symbol.name for symbol in self.context.symbols.values() if symbol.kind == "fn")
-        help = self.context.report.suggest(name, chain(own, FUNCTIONS, FAMILIES))
+        if builtin:
+            return builtin.call(node, values, scope.live, self.context)
+        if name == "log_density":
+            law, value = bind(node, values, PARAMETERS)
+            return log_density(self, law, value, node.span, scope)
+        if name in _FORMS:
+            help: str | None = f"write `{name}(k in children: {', '.join(_FORMS[name])})`"
+            raise Mistake("RN004", node.function.span, f"`{name}` runs over the links of a node", help=help)
+        own = (s.name for s in self.context.symbols.values() if isinstance(s.statement, syntax.Fn))
+        help = self.context.report.suggest(name, chain(own, BUILTINS))
         raise Mistake("RN002", node.function.span, f"unknown function `{name}`", "not declared", help=help)
+
+    def _is_alphabet(self, node: syntax.Node) -> bool:
+        """Whether `node` names a categorical variable. As a size, that is constant."""
+        variable = self.context.variables.get(node.text) if isinstance(node, syntax.Name) else None
+        return variable is not None and isinstance(variable.type, Categorical)
 
     def _hider(self, name: syntax.Name, scope: Scope) -> Symbol | None:
         """The user's function of this name, which hides any built-in."""
         symbol = None if scope.generated else self.context.symbols.get(name.text)
         local = name.text in scope.names and not scope.generated
-        if local or (symbol and symbol.kind != "fn"):
+        if local or (symbol and not isinstance(symbol.statement, syntax.Fn)):
             noun = symbol.noun if symbol and not local else "a local name"
-            hides = name.text in FUNCTIONS or name.text in FAMILIES
+            hides = name.text in BUILTINS
             raise Mistake(
                 "RN004",
                 name.span,
@@ -235,6 +258,9 @@ class Elaborator:
         fn = symbol.statement
         assert isinstance(fn, syntax.Fn)
         self.context.used.add(symbol.name)
+        if isinstance(fn, syntax.Distribution):
+            args = bind(node, values, tuple([name.text for name in fn.parameters[1:]]))
+            return Unexpanded(fn, tuple([arg.expr for arg in args]), scope, type=UNFITTED, span=node.span)
         self._expansion.charge(fn, node.span, nested=scope.call is not None or scope.rehearsal)
         parameters = tuple([name.text for name in fn.parameters])
         names = {
@@ -260,19 +286,19 @@ class Elaborator:
         position = e.LinkPosition(link, type=INTEGER, span=node.link.span)
         inner = replace(scope, names={**scope.names, link.name: position})
         bodies = [self.value(body, inner) for body in node.bodies]
-        if name not in (*_REDUCTIONS, "Switch"):
+        if name not in _FORMS:
             help = (
                 "write `-max(k in ...: -x)`"
                 if name == "min"
-                else f"the reductions are {listed(_REDUCTIONS, 'and')}"
+                else f"the reductions are {listed([*_REDUCTIONS, 'attend'], 'and')}"
             )
             help = context.report.suggest(name, ["Switch"]) or help
             raise Mistake("RN002", node.function.span, f"unknown reduction `{name}`", help=help)
-        if len(bodies) != (wanted := 2 if name == "Switch" else 1):
+        if len(bodies) != (wanted := len(_FORMS[name])):
             message = (
                 f"`{name}` takes {counted(wanted, 'expression')} after the colon, but is given {len(bodies)}"
             )
-            help = "write `Switch(k in children: weight, probs)`" if name == "Switch" else None
+            help = f"write `{name}(k in children: {', '.join(_FORMS[name])})`" if wanted > 1 else None
             raise Mistake("RN004", node.function.span, message, help=help)
         if link.range == "positions":
             context.outdegree(node.range.span, "the range `positions`")
@@ -281,8 +307,22 @@ class Elaborator:
             if shape_of(weight):
                 raise bodies[0].misfit("a scalar as the weight of one link")
             return e.Switch(link, weight, probs, type=UNFITTED, span=node.span)
+        if name == "attend":
+            return _attend(link, bodies[0], bodies[1], node.span)
         body = as_integer(bodies[0]) if is_whole(bodies[0].type) and name != "mean" else as_real(bodies[0])
         return e.Reduce(_REDUCTIONS[name], link, body, type=body.type, span=node.span)
+
+
+def _attend(link: Link, score: Value, value: Value, span: Span) -> e.Expr:
+    scores, body = as_real(score), as_real(value)
+    if shape_of(body)[: len(shape_of(scores))] != shape_of(scores):
+        message = (
+            "`attend` needs a scalar score, or one with the leading axes of the value, "
+            f"but has {describe(scores.type)} and {describe(body.type)}"
+        )
+        help = "for H heads, give a score of shape [H] and a value of shape [H, d]"
+        raise Mistake("RN004", score.span, message, describe(scores.type), help=help, notes=[value.note])
+    return e.Reduce("attend", link, body, scores, type=body.type, span=span)
 
 
 def _bounds(subscript: syntax.Node) -> list[syntax.Node | None]:

@@ -1,15 +1,19 @@
 """Equations, priors and penalties: each checked against what it defines."""
 
-from recnet_dsl.diagnostics.report import Mistake, Reported
-from recnet_dsl.elaboration.context import Context, Symbol
-from recnet_dsl.elaboration.distributions import Fitter
+from functools import partial
+
+from recnet_dsl.diagnostics.report import Mistake
+from recnet_dsl.elaboration.context import Symbol
+from recnet_dsl.elaboration.distributions import Fitter, Target, Unexpanded, name_of
 from recnet_dsl.elaboration.elaborate import Elaborator
 from recnet_dsl.elaboration.operators import define
+from recnet_dsl.elaboration.priors import check_prior
 from recnet_dsl.elaboration.scope import Scope
 from recnet_dsl.elaboration.values import SCALAR, Invalid, Value, as_real, describe, shape_of
 from recnet_dsl.network import expressions as e
+from recnet_dsl.network.declarations import Variable
 from recnet_dsl.network.network import Equation
-from recnet_dsl.network.types import Categorical, Real
+from recnet_dsl.network.types import Categorical, Random
 from recnet_dsl.parsing import syntax
 
 
@@ -31,9 +35,9 @@ def check_equation(
     with context.report.attempt():
         symbol = context.symbol(name)
         if symbol.is_variable:
-            expr = _variable(symbol, name, statement.random, value, context)
+            expr = _variable(elaborator, symbol, name, statement.random, value)
         elif symbol.kind == "param" and statement.random:
-            expr = _prior(symbol, value, context)
+            expr = check_prior(elaborator, symbol, value)
         else:
             help = (
                 "its start goes in its declaration, and `~` gives it a prior"
@@ -45,8 +49,10 @@ def check_equation(
     return Equation(name.text, expr, statement.span)
 
 
-def _variable(symbol: Symbol, name: syntax.Name, random: bool, value: Value, context: Context) -> e.Expr:
-    variable = context.variable(symbol.name)
+def _variable(
+    elaborator: Elaborator, symbol: Symbol, name: syntax.Name, random: bool, value: Value
+) -> e.Expr:
+    variable = elaborator.context.variable(symbol.name)
     notes = ((symbol.span, describe(variable.type)),)
     help: str | None
     if variable.role == "input" and not random:
@@ -61,24 +67,23 @@ def _variable(symbol: Symbol, name: syntax.Name, random: bool, value: Value, con
         raise Mistake(
             "RN004", name.span, "a `per link` input cannot have a distribution", notes=[symbol.note]
         )
-    if random:
-        return Fitter(context, symbol, variable.type).fit(value)
-    return define(value, variable.type, symbol.name, notes)
+    if not random:
+        return define(value, variable.type, symbol.name, notes)
+    if not isinstance(value.type, Random):
+        raise value.misfit("a distribution after `~`", f"write `{symbol.name} = ...` for a value")
+    observed = e.Observed(symbol.name, type=variable.type, span=name.span)
+    target = Target(f"`{symbol.name}`", observed, notes, partial(_admit, variable, symbol))
+    return Fitter(elaborator, target).fit(value.expr)
 
 
-def _prior(symbol: Symbol, value: Value, context: Context) -> e.Expr:
-    if symbol.name not in context.parameters:
-        raise Reported
-    prior = Fitter(context, symbol, Real(context.parameters[symbol.name].shape)).fit(value)
-    while isinstance(prior, e.If) and isinstance(prior.condition, e.Constant):
-        prior = prior.then if prior.condition.value else prior.otherwise
-    for expr in e.walk(prior):
-        if isinstance(expr, e.Read | e.LinkRead | e.Fact | e.Reduce | e.Dropout):
-            message = (
-                f"the prior of `{symbol.name}` belongs to no node, so it reads only parameters and constants"
-            )
-            raise Mistake("RN004", expr.span, message, "differs from node to node")
-    return prior
+def _admit(variable: Variable, symbol: Symbol, law: e.Expr) -> None:
+    if isinstance(law, Unexpanded) and variable.role != "output":
+        message = (
+            f"`{name_of(law)}` is a declared distribution, which only an output or a parameter can have, "
+            f"and `{symbol.name}` is {symbol.noun}"
+        )
+        help = "a hidden variable needs probabilities that sum to 1: write `Categorical(logits = ...)`"
+        raise Mistake("RN108", law.span, message, help=help, notes=[symbol.note])
 
 
 def check_penalty(elaborator: Elaborator, statement: syntax.Penalty) -> Equation:

@@ -1,11 +1,14 @@
 """Indices, slices and vector literals."""
 
 from recnet_dsl.diagnostics.report import Mistake, Note
-from recnet_dsl.elaboration.context import AxisKind, Context
+from recnet_dsl.elaboration.axes import axis_kind
+from recnet_dsl.elaboration.context import Context
 from recnet_dsl.elaboration.values import (
     Value,
+    as_choice,
     as_integer,
     as_real,
+    chosen_among,
     constant_integer,
     describe,
     describe_size,
@@ -36,6 +39,9 @@ def index(array: Value, subscript: Value, span: Span, live: bool) -> e.Expr:
         zeros = _reads_input(subscript.expr, context)
         return e.Index(array.expr, subscript.expr, 0, "zeros" if zeros else "error", type=result, span=span)
 
+    if isinstance(size, Open) and chosen_among(subscript.expr) == size:
+        choice, _ = as_choice(subscript, "an index")
+        return e.Index(array.expr, choice, 0, "error", type=result, span=span)
     if isinstance(size, Open):
         raise subscript.misfit(
             f"a variable with the alphabet of `{size.alphabet}`", notes=_declaration(array)
@@ -45,6 +51,9 @@ def index(array: Value, subscript: Value, span: Span, live: bool) -> e.Expr:
         message = f"the link {subscript.text} indexes only `position` axes and `per link` inputs"
         help = "declare this axis as `position`"
         raise Mistake("RN004", subscript.span, message, "a link", help=help, notes=_declaration(array))
+    if kind == "position" and chosen_among(position):
+        message = f"{subscript.text} counts from 0, but a `position` axis counts from 1"
+        raise Mistake("RN004", subscript.span, message, help="add 1 to it", notes=_declaration(array))
     origin = 1 if kind == "position" else 0
     if live and isinstance(position, e.Constant) and not 0 <= position.value - origin < size:
         last = size + origin - 1
@@ -80,24 +89,6 @@ def _declaration(array: Value) -> tuple[Note, ...]:
             else ()
         )
     return ()
-
-
-def axis_kind(expr: e.Expr, axis: int, context: Context) -> AxisKind:
-    """How an axis of `expr` was declared. Elementwise work keeps an axis, as in `softmax(w)[k]`."""
-    if axis >= len(shape_of(expr)):
-        return "plain"
-    if isinstance(expr, e.Param | e.Read | e.LinkRead):
-        return context.axes[expr.name if isinstance(expr, e.Param) else expr.variable][axis]
-    if (expr, axis) not in context.derived_axes:
-        kinds = []
-        if isinstance(expr, e.Index):
-            kinds = [axis_kind(expr.array, axis + 1, context)]
-        elif isinstance(expr, e.Contract) or e.calls(expr, "sqdist"):
-            kinds = [axis_kind(expr.operands()[0], axis, context)]
-        elif isinstance(expr, e.Named | e.Apply | e.Dropout | e.Reduce | e.If) or e.calls(expr, "softmax"):
-            kinds = [axis_kind(operand, axis, context) for operand in expr.operands()]
-        context.derived_axes[expr, axis] = next((kind for kind in kinds if kind != "plain"), "plain")
-    return context.derived_axes[expr, axis]
 
 
 def _reads_input(subscript: e.Expr, context: Context) -> bool:

@@ -1,6 +1,16 @@
 """The types that operators take and give."""
 
 from recnet_dsl.diagnostics.report import Mistake, Note
+from recnet_dsl.elaboration.axes import (
+    Axis,
+    array_call,
+    as_shape,
+    axes_of,
+    broadcast,
+    common_shape,
+    filled,
+    merged,
+)
 from recnet_dsl.elaboration.nil import nil_sources
 from recnet_dsl.elaboration.values import (
     BOOLEAN,
@@ -11,7 +21,7 @@ from recnet_dsl.elaboration.values import (
     as_condition,
     as_integer,
     as_real,
-    as_shape,
+    chosen_among,
     convert,
     describe,
     describe_size,
@@ -23,7 +33,6 @@ from recnet_dsl.elaboration.values import (
 )
 from recnet_dsl.network.expressions import (
     Apply,
-    Call,
     Constant,
     Contract,
     Expr,
@@ -33,7 +42,7 @@ from recnet_dsl.network.expressions import (
     Read,
 )
 from recnet_dsl.network.folding import LARGEST_INTEGER, fold
-from recnet_dsl.network.types import Boolean, Categorical, Integer, Random, Real, Type, VariableType
+from recnet_dsl.network.types import Boolean, Categorical, Integer, Random, Real, Shape, Type, VariableType
 from recnet_dsl.span import Span
 
 ARITHMETIC = {"+": "add", "-": "sub", "*": "mul", "/": "div", "//": "floordiv", "%": "mod", "**": "pow"}
@@ -78,17 +87,17 @@ def elementwise(op: str, values: list[Value], span: Span, live: bool, written: s
         return apply(op, [as_integer(value) for value in values], INTEGER, span, live)
     args = [as_real(value) for value in values]
     first, last = shape_of(args[0]), shape_of(args[-1])
-    if first and last and first != last:
-        contracts = op == "mul" and last == first[-1:]
+    shape = first if first == last else common_shape(first, last)
+    if shape is None:
         raise Mistake(
             "RN004",
             span,
-            f"`{written or op}` needs equal shapes, or a scalar, but has {describe(Real(first))} "
-            f"and {describe(Real(last))}",
+            f"`{written or op}` cannot broadcast {describe(Real(first))} and {describe(Real(last))} "
+            "to one shape",
             notes=[value.note for value in values],
-            help="a matrix times a vector is written `@`" if contracts else None,
+            help=_broadcast_help(op, first, last),
         )
-    result = apply(op, args, Real(first or last), span, live)
+    result = apply(op, [broadcast(arg, shape, values[0].context) for arg in args], Real(shape), span, live)
     if op == "pow" and whole and isinstance(result, Constant):
         base, exponent = (int(arg.value) for arg in args if isinstance(arg, Constant))
         if exponent >= 0 and abs(result.value) < 2**53:
@@ -96,27 +105,55 @@ def elementwise(op: str, values: list[Value], span: Span, live: bool, written: s
     return result
 
 
+def _broadcast_help(op: str, first: Shape, last: Shape) -> str | None:
+    short, long = sorted((first, last), key=len)
+    if op == "mul" and len(first) == len(last) == 2 and first[1] == last[0]:
+        return "the product of two matrices is written `@`"
+    if long[: len(short)] == short:
+        sizes = ", ".join([*map(describe_size, short), *"1" * (len(long) - len(short))])
+        return f"axes are matched from the last; to match the first, write `reshape(x, {sizes})`"
+    return None
+
+
+def product(left: Value, right: Value, span: Span) -> Expr:
+    """`left @ right`, as NumPy has it."""
+    first, second, context = as_real(left), as_real(right), left.context
+    if not shape_of(first) or len(shape_of(second)) < 2:
+        return contract(left, right, span, "@")
+    shapes = [shape_of(first), shape_of(second)]
+    leading = common_shape(shapes[0][:-2], shapes[1][:-2])
+    if leading is None or shapes[0][-1] != shapes[1][-2]:
+        if shapes[0][-1] == shapes[1][-2]:
+            problem, help = "cannot broadcast the axes before the last two", None
+        else:
+            problem = f"needs a matrix of {describe_size(shapes[0][-1])} rows on its right"
+            help = "`transpose` swaps the last two axes" if shapes[0][-1] == shapes[1][-1] else None
+        message = f"`@` {problem}, but has {describe(first.type)} and {describe(second.type)}"
+        raise Mistake("RN004", span, message, notes=[left.note, right.note], help=help)
+    if len(shapes[0]) > 2 and len(shapes[1]) > 2:
+        first, second = (broadcast(arg, leading + shape_of(arg)[-2:], context) for arg in (first, second))
+    rows, columns = axes_of(first, context), axes_of(second, context)
+    batch: tuple[Axis, ...] = tuple(map(merged, rows[:-2], columns[:-2])) or rows[:-2] or columns[:-2]
+    axes = (*batch, *rows[-2:-1], columns[-1])
+    return array_call("matmul", [first, second], axes, left.span.through(right.span), context)
+
+
 def contract(left: Value, right: Value, span: Span, written: str) -> Expr:
-    """`left @ right`, or `sqdist(left, right)`."""
+    """`left @ right` for a vector `right`, or `sqdist(left, right)`."""
     rows, vector = as_real(left), as_real(right)
     shape, length = shape_of(rows), shape_of(vector)
     if not shape or shape[-1:] != length:
         if not shape or not length:
             problem, help = "takes no scalar", "multiply by a scalar with `*`" if written == "@" else None
-        elif len(length) > 1:
-            problem, help = (
-                "needs a vector on its right",
-                "`A @ B @ x` groups to the left; write `A @ (B @ x)`",
-            )
         else:
             problem = f"needs a vector of size {describe_size(shape[-1])} on its right"
             help = "the vector meets the last axis; swap the axes" if shape[:1] == length else None
         message = f"`{written}` {problem}, but has {describe(rows.type)} and {describe(vector.type)}"
         raise Mistake("RN004", span, message, notes=[left.note, right.note], help=help)
-    type, span = Real(shape[:-1]), left.span.through(right.span)
+    span = left.span.through(right.span)
     if written == "@":
-        return Contract(rows, vector, type=type, span=span)
-    return Call(written, (rows, vector), type=type, span=span)
+        return Contract(rows, vector, type=Real(shape[:-1]), span=span)
+    return array_call(written, [rows, vector], axes_of(rows, left.context)[:-1], span, left.context)
 
 
 def compare(op: str, left: Value, right: Value, span: Span) -> Expr:
@@ -186,9 +223,8 @@ def _unify(then: Value, otherwise: Value) -> list[Expr]:
         return [as_integer(value) for value in values]
     if all(isinstance(type, Real) or is_whole(type) for type in types):
         reals = [as_real(value) for value in values]
-        shape = shape_of(reals[0]) or shape_of(reals[1])
-        if shape_of(reals[1]) in (shape, ()):
-            return [convert(expr, Real(shape)) for expr in reals]
+        if (shape := common_shape(*map(shape_of, reals))) is not None:
+            return [filled(expr, shape, then.context) for expr in reals]
     message = f"the branches of this `if` differ: {describe(types[0])} and {describe(types[1])}"
     raise Mistake("RN004", otherwise.span, message, describe(types[1]), notes=[then.note])
 
@@ -210,6 +246,8 @@ def define(value: Value, type: VariableType, name: str = "", notes: tuple[Note, 
     if isinstance(type, Integer):
         return as_integer(value, f"an integer {why}")
     own = value.type
+    if chosen_among(value.expr) == type.size:
+        return convert(value.expr, type)
     if own == type and not (is_numbered(type) and nil_sources(value.expr, value.context)):
         return value.expr
     if isinstance(own, Categorical) and _alike(own, type):

@@ -2,11 +2,13 @@
 
 import math
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 
 from recnet_dsl.diagnostics.report import Mistake
+from recnet_dsl.elaboration.axes import as_shape
 from recnet_dsl.elaboration.calls import bind
-from recnet_dsl.elaboration.declare import check_axes, unknown_type
+from recnet_dsl.elaboration.declare import PARAMETER_FORMS, check_axes, unknown_type
 from recnet_dsl.elaboration.distributions import check_sum
 from recnet_dsl.elaboration.elaborate import Elaborator
 from recnet_dsl.elaboration.labels import as_label, open_label
@@ -14,7 +16,6 @@ from recnet_dsl.elaboration.operators import define
 from recnet_dsl.elaboration.scope import Scope
 from recnet_dsl.elaboration.values import (
     Value,
-    as_shape,
     constant_integer,
     constant_number,
     describe_size,
@@ -22,34 +23,32 @@ from recnet_dsl.elaboration.values import (
 )
 from recnet_dsl.network.declarations import Frontier, Initial, Parameter, Variable
 from recnet_dsl.network.expressions import Constant
-from recnet_dsl.network.folding import entries
+from recnet_dsl.network.folding import Entries, entries
 from recnet_dsl.network.types import Categorical, Integer, Open, Real, Shape
 from recnet_dsl.parsing import syntax
 from recnet_dsl.span import Span
 
-_FORMS = {
-    "real": "`real` or `real[n, m]`",
-    "positive": "`positive` or `positive[n]`",
-    "simplex": "`simplex[n]`",
-    "covariance": "`covariance[n, n]`",
-}
 _DRAWS = {"uniform": ("a", "b"), "normal": ("m", "s")}
+_NO_SPREAD = "the entries of an `ordered` parameter increase, so they cannot all start at one number"
 
 
 def declare_parameters(elaborator: Elaborator, statement: syntax.Param) -> None:
     context, node = elaborator.context, statement.type
     kind: Any = node.name.text
-    if kind not in _FORMS or node.bracket not in ("", "["):
-        raise unknown_type(node, _FORMS, "a parameter", context)
+    if kind not in PARAMETER_FORMS or node.bracket not in ("", "["):
+        raise unknown_type(node, PARAMETER_FORMS, "a parameter", context)
     shape, axes = check_axes(elaborator, node.items)
     if kind == "simplex" and not shape:
         raise Mistake(
             "RN004", node.span, "a `simplex` needs an axis to sum to 1 along", help="write `simplex[n]`"
         )
-    if kind == "covariance" and (len(shape) < 2 or shape[-1] != shape[-2]):
-        message = "the last two axes of a `covariance` must be of one size"
+    if kind == "ordered" and not shape:
+        message = "an `ordered` needs an axis to increase along"
+        raise Mistake("RN004", node.span, message, help="write `ordered[n]`")
+    if kind in ("covariance", "generator") and (len(shape) < 2 or shape[-1] != shape[-2]):
+        message = f"the last two axes of a `{kind}` must be of one size"
         found = f"[{', '.join(map(describe_size, shape))}]"
-        raise Mistake("RN004", node.span, message, found, help="write `covariance[n, n]`")
+        raise Mistake("RN004", node.span, message, found, help=f"write {PARAMETER_FORMS[kind]}")
     initial = Initial()
     if statement.initial:
         with context.report.attempt():
@@ -73,22 +72,49 @@ def _initial(elaborator: Elaborator, node: syntax.Node, kind: str, shape: Shape)
             )
     value = elaborator.value(node, scope)
     numbers = _entries(value, shape, "to start this parameter")
-    if kind != "real" and not shape_of(value.expr):
-        _require(numbers[0] > 0, node.span, f"a `{kind}` parameter cannot start at {numbers[0]:g}")
-    elif kind == "positive":
-        _require(min(numbers) > 0, node.span, f"a `positive` parameter cannot start at {min(numbers):g}")
+    if kind == "probability":
+        _require_start(kind, node.span, min(numbers), min(numbers) >= 0)
+        _require_start(kind, node.span, max(numbers), max(numbers) <= 1)
+    elif kind == "ordered" and not shape_of(value.expr):
+        _require(shape[-1] == 1, node.span, _NO_SPREAD)
+    elif kind == "positive" or (kind != "real" and not shape_of(value.expr)):
+        _require_start(kind, node.span, min(numbers), min(numbers) > 0)
     elif kind != "real":
-        size = shape[-1]
-        assert isinstance(size, int)
-        rows = [numbers[i : i + size] for i in range(0, len(numbers), size)]
-        if kind == "simplex":
-            _require(min(numbers) >= 0, node.span, f"a probability cannot be {min(numbers):g}")
-            for row, span in zip(rows, _row_spans(node, len(shape), len(rows)), strict=True):
-                check_sum(row, span)
-        else:
-            sound = all(_is_covariance(rows[i : i + size]) for i in range(0, len(rows), size))
-            _require(sound, node.span, "a covariance must be symmetric and positive definite")
+        numbers = _checked_rows(numbers, node, kind, shape)
     return Initial("constant", numbers)
+
+
+def _checked_rows(numbers: Entries, node: syntax.Node, kind: str, shape: Shape) -> Entries:
+    """The start of a parameter whose constraint ties the entries of a row, or of a matrix, together."""
+    size = shape[-1]
+    assert isinstance(size, int)
+    rows = [numbers[i : i + size] for i in range(0, len(numbers), size)]
+    spans = _row_spans(node, len(shape), len(rows))
+    if kind == "simplex":
+        _require(min(numbers) >= 0, node.span, f"a probability cannot be {min(numbers):g}")
+        for row, span in zip(rows, spans, strict=True):
+            check_sum(row, span)
+    elif kind == "ordered":
+        for row, span in zip(rows, spans, strict=True):
+            for low, high in pairwise(row):
+                _require(low < high, span, f"an `ordered` start must increase, but {high:g} follows {low:g}")
+    elif kind == "generator":
+        rows = [
+            _with_diagonal(row, i % size, span) for i, (row, span) in enumerate(zip(rows, spans, strict=True))
+        ]
+    else:
+        sound = all(_is_covariance(rows[i : i + size]) for i in range(0, len(rows), size))
+        _require(sound, node.span, "a covariance must be symmetric and positive definite")
+    return tuple(number for row in rows for number in row)
+
+
+def _with_diagonal(row: Entries, place: int, span: Span) -> Entries:
+    """A generator's row, with the entry at `place` set so that it sums to 0."""
+    rates = row[:place] + row[place + 1 :]
+    least, total = min(rates, default=0.0), sum(rates)
+    _require(least >= 0, span, f"a rate off the diagonal of a `generator` cannot be {least:g}")
+    _require(math.isfinite(total), span, "the sum of these rates is too large for a number")
+    return (*row[:place], 0.0 - total, *row[place + 1 :])
 
 
 def _draw(elaborator: Elaborator, node: syntax.Call, kind: str, scope: Scope) -> Initial:
@@ -96,19 +122,23 @@ def _draw(elaborator: Elaborator, node: syntax.Call, kind: str, scope: Scope) ->
     nodes = [part.value if isinstance(part, syntax.Keyword) else part for part in node.arguments]
     values = bind(node, [elaborator.value(part, scope) for part in nodes], _DRAWS[name])
     first, second = (float(constant_number(value, f"an argument of `{name}`")) for value in values)
+    signed = kind in ("real", "ordered")
     if name == "normal":
         _require(second >= 0, values[1].span, f"a deviation cannot be {second:g}")
-        _require(
-            kind == "real" or first > 0 or second > 0,
-            node.span,
-            f"a `{kind}` parameter cannot start at {first:g}",
-        )
+        inside = signed or (first > 0 and (first < 1 or kind != "probability"))
+        _require_start(kind, node.span, first, inside or second > 0)
+        _require(kind != "ordered" or second > 0, node.span, _NO_SPREAD)
         return Initial("normal", (first, second))
     _require(first <= second, node.span, f"`uniform` takes its lower bound first, but {first:g} > {second:g}")
     _require(math.isfinite(second - first), node.span, "this range is too large for a number")
-    sound = kind == "real" or (first >= 0 and second > 0)
-    _require(sound, values[0].span, f"a `{kind}` parameter cannot start at {first:g}")
+    _require_start(kind, values[0].span, first, signed or (first >= 0 and second > 0))
+    _require_start(kind, values[1].span, second, kind != "probability" or second <= 1)
+    _require(kind != "ordered" or first < second, node.span, _NO_SPREAD)
     return Initial("uniform", (first, second))
+
+
+def _require_start(kind: str, span: Span, number: float, allowed: bool) -> None:
+    _require(allowed, span, f"a `{kind}` parameter cannot start at {number:g}")
 
 
 def _require(holds: bool, span: Span, message: str) -> None:
@@ -118,6 +148,9 @@ def _require(holds: bool, span: Span, message: str) -> None:
 
 def _entries(value: Value, shape: Shape, why: str) -> tuple[float, ...]:
     numbers = entries(as_shape(value, shape, why))
+    if numbers is None and shape_of(value.expr) and (opens := [s for s in shape if isinstance(s, Open)]):
+        message = f"expected one number {why}, since the size of `{opens[0].alphabet}` comes from the data"
+        raise Mistake("RN004", value.span, message)
     if numbers is None:
         raise Mistake("RN004", value.span, f"expected a finite number, or a list of them, {why}")
     return numbers

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 from recnet_dsl.diagnostics.report import Mistake, Reported
 from recnet_dsl.elaboration.context import Context, Symbol
-from recnet_dsl.elaboration.distributions import FAMILIES
-from recnet_dsl.elaboration.functions import FUNCTIONS
+from recnet_dsl.elaboration.distributions import DISTRIBUTIONS
+from recnet_dsl.elaboration.functions import CONSTANTS, FUNCTIONS
 from recnet_dsl.elaboration.operators import number
 from recnet_dsl.elaboration.paths import Move, shift_of
 from recnet_dsl.elaboration.scope import Scope
@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from recnet_dsl.elaboration.elaborate import Elaborator
 
 FACTS = ("leaf", "supersource", "outdegree", "indegree", "depth", "height", "position")
+BUILTINS = (*FUNCTIONS, *DISTRIBUTIONS, "log_density")
+"""All that a model can call without declaring it."""
 
 
 def is_known(name: str, scope: Scope, context: Context) -> bool:
@@ -44,8 +46,8 @@ def read_name(elaborator: Elaborator, node: syntax.Name, scope: Scope, want: Cat
     if symbol.kind == "const":
         constant = elaborator.definitions.get(symbol, node.span)
         return number(constant.value, node.span) if isinstance(constant, e.Constant) else constant
-    if symbol.kind == "fn":
-        raise _function_as_value(node)
+    if isinstance(symbol.statement, syntax.Fn):
+        raise _function_as_value(node, symbol.noun)
     scope.require_variable(node.span, f"{symbol.noun} such as `{name}`")
     if symbol.kind == "let":
         return elaborator.definitions.get(symbol, node.span)
@@ -74,8 +76,10 @@ def _undeclared(elaborator: Elaborator, node: syntax.Name, scope: Scope, want: C
             )
         fact: Any = name
         return e.Fact(fact, type=BOOLEAN if name in ("leaf", "supersource") else INTEGER, span=node.span)
-    if name in FUNCTIONS or name in FAMILIES:
-        raise _function_as_value(node, "RN002")
+    if name in CONSTANTS:
+        return number(CONSTANTS[name], node.span)
+    if name in BUILTINS and not elaborator.labels.types_with([name]):
+        raise _function_as_value(node, "a distribution" if name in DISTRIBUTIONS else "a function", "RN002")
     mistake = context.unknown(node, chain(scope.names, FACTS, (want and want.labels) or ()))
     if not context.report.crowded and elaborator.labels.types_with([name]):
         mistake.help = f"`{name}` is a label: it stands in a `match`, opposite `==`, or defines its variable"
@@ -84,9 +88,9 @@ def _undeclared(elaborator: Elaborator, node: syntax.Name, scope: Scope, want: C
     raise mistake
 
 
-def _function_as_value(node: syntax.Name, code: str = "RN004") -> Mistake:
+def _function_as_value(node: syntax.Name, noun: str, code: str = "RN004") -> Mistake:
     return Mistake(
-        code, node.span, f"`{node.text}` is a function, not a value", help=f"call it: `{node.text}(...)`"
+        code, node.span, f"`{node.text}` is {noun}, not a value", help=f"call it: `{node.text}(...)`"
     )
 
 

@@ -22,6 +22,8 @@ class Scope:
     """In a default local function, whose built-ins no name of the user's hides."""
     rehearsal: bool = False
     """Where the type of the result is not known: in a `fn` that nothing calls, or after a mistake."""
+    in_density: bool = False
+    """In the body of a `distribution`, where `log_density` gives a term for each entry."""
 
     def require_variable(self, span: Span, what: str) -> None:
         """Refuse `what`, which is not constant, if only constants may stand here."""

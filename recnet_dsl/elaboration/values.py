@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from recnet_dsl.diagnostics.report import Mistake, Note, Reported, listed
 from recnet_dsl.elaboration.context import Context
-from recnet_dsl.network.expressions import Constant, Convert, Expr, Named
+from recnet_dsl.network.expressions import Constant, Convert, Expr, Named, calls
 from recnet_dsl.network.types import Boolean, Categorical, Integer, Open, Random, Real, Shape, Size, Type
 from recnet_dsl.span import Span
 
@@ -57,7 +57,7 @@ class Value:
         """The mistake of standing where `wanted` must."""
         found = describe(self.type)
         if isinstance(self.type, Random):
-            help = "a distribution stands only after `~`"
+            help = "a distribution stands only after `~`, or first in `log_density`"
         return Mistake(
             "RN004",
             self.span,
@@ -136,14 +136,6 @@ def as_real(value: Value) -> Expr:
     raise value.misfit("a number", "its values are no numbers: use it as an index, in `onehot`, or with `==`")
 
 
-def as_shape(value: Value, shape: Shape, why: str, notes: tuple[Note, ...] = ()) -> Expr:
-    """A real of this shape, or a scalar. `why` says what has the shape."""
-    expr = as_real(value)
-    if shape_of(expr) not in ((), shape):
-        raise value.misfit(f"{describe(Real(shape))} {why}", notes=notes)
-    return expr
-
-
 def as_condition(value: Value) -> Expr:
     type = value.type
     if isinstance(type, Boolean):
@@ -155,8 +147,16 @@ def as_condition(value: Value) -> Expr:
     raise value.misfit("a condition", "compare it with a number" if type == SCALAR else None)
 
 
+def chosen_among(expr: Expr) -> Size | None:
+    """The size of the vector, if `expr` is its `argmin` or `argmax`."""
+    expr = unnamed(expr)
+    return shape_of(expr.operands()[0])[0] if calls(expr, "argmin", "argmax") else None
+
+
 def as_choice(value: Value, wanted: str) -> tuple[Expr, Categorical]:
-    """A categorical and its type; a condition counts as one of two values."""
+    """A categorical and its type. A condition is one of two values, and an `argmax` one of its vector's."""
+    if size := chosen_among(value.expr):
+        return convert(value.expr, Categorical(size)), Categorical(size)
     if isinstance(value.type, Boolean):
         return convert(convert(value.expr, INTEGER), Categorical(2)), Categorical(2)
     if not isinstance(value.type, Categorical):

@@ -1,5 +1,6 @@
 """What a model declares. This is plain data: enough to bind data and hold parameters without the parser."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -127,9 +128,9 @@ class Parameter:
     use: Literal["matrix", "table", "offset", "frontier"] = "offset"
     """What picks the default start of a `real` parameter.
 
-    A `matrix` reaches the left of `@` or the first argument of `sqdist`; a `table` has rows that an input
-    or a state selects, and is no matrix; a `frontier` is a learned one; an `offset` is anything else, such as
-    a bias.
+    A `matrix` reaches the left of `@`, its right if it has two axes or more, or the first argument of
+    `sqdist`. A `table` has rows that an input or a state selects, and is no matrix. A `frontier` is a learned
+    one. An `offset` is anything else, such as a bias.
     """
     contracted: int = 0
     """For a matrix, how many trailing axes are contracted: 2 in `w[u] @ x @ y`."""
@@ -141,6 +142,15 @@ class Parameter:
     """
     step: ClosedStep | None = None
     anchor: Anchor | None = None
+    summed: Shape = ()
+    """For a matrix on the right of `@`, or transposed or reshaped: the sizes that its product sums over."""
+
+    def fan_in(self, shape: tuple[int, ...]) -> int:
+        """How many entries of a matrix meet in one sum. `shape` is its own, with the data's sizes."""
+        if not self.summed:
+            return math.prod(shape[-max(self.contracted, 1) :])
+        known = dict(zip(self.shape, shape, strict=True))
+        return math.prod(size if isinstance(size, int) else known.get(size, 1) for size in self.summed)
 
 
 @dataclass(frozen=True, slots=True)

@@ -279,8 +279,8 @@ class Distribution(Expr):
     density: Expr | None = None
     """For a `declared` one, its Real log density: a scalar, or one for each entry of the value.
 
-    The declaration has been expanded as a `fn` is. The value stands in it as `Observed` for an output, as
-    the `Param` for a prior, and as the expression itself in a `LogDensity`.
+    The declaration has been expanded as a `fn` is, so `args` is empty. The value stands in it as `Observed`
+    for an output, as the `Param` for a prior, and as the expression itself in a `LogDensity`.
     """
 
 

@@ -3,28 +3,19 @@
 import math
 import operator
 from collections.abc import Callable, Sequence
+from itertools import product
 
 from recnet_dsl.limits import limits
-from recnet_dsl.network.expressions import Apply, Concat, Constant, Convert, Expr, Named, Slice, walk
+from recnet_dsl.network.elementwise import ELEMENTWISE
+from recnet_dsl.network.expressions import Apply, Call, Concat, Constant, Convert, Expr, Named, Slice, walk
 from recnet_dsl.network.types import Real
 
 LARGEST_INTEGER = 2**63 - 1
 
 
-def _softplus(x: float) -> float:
-    return max(x, 0.0) + math.log1p(math.exp(-abs(x)))
-
-
 _OPERATIONS: dict[str, Callable[..., float]] = {
+    **{name: row.evaluate for name, row in ELEMENTWISE.items()},
     "neg": operator.neg,
-    "abs": abs,
-    "tanh": math.tanh,
-    "sigmoid": lambda x: math.exp(min(x, 0.0)) / (1 + math.exp(-abs(x))),
-    "relu": lambda x: max(x, 0.0),
-    "softplus": _softplus,
-    "exp": math.exp,
-    "log": math.log,
-    "sqrt": math.sqrt,
     "add": operator.add,
     "sub": operator.sub,
     "mul": operator.mul,
@@ -54,31 +45,72 @@ def fold(op: str, numbers: Sequence[float]) -> float:
     return result
 
 
-def entries(expr: Expr) -> tuple[float, ...] | None:
+Entries = tuple[float, ...]
+_LAYOUTS = ("eye", "diag", "reshape", "transpose", "broadcast")
+"""The functions that only lay numbers out, and so may stand in a constant array."""
+
+
+def entries(expr: Expr) -> Entries | None:
     """The entries, in row-major order, of an array that is written out in constants; else None."""
-    found: dict[Expr, tuple[float, ...]] = {}
-    made = 0
-    for part in walk(expr):
-        if isinstance(part, Concat | Slice | Apply) and isinstance(part.type, Real):
-            made += math.prod(size for size in part.type.shape if isinstance(size, int))
-            # More entries than any text could list come from a `fn` or a `let` that doubles them.
-            if made > 4 * limits.model_bytes:
-                limits.check("operations", made, "a constant array, with each `fn` and `let` expanded")
-        if isinstance(part, Constant):
-            found[part] = (float(part.value),)
-        elif isinstance(part, Named) or (isinstance(part, Convert) and part.type == Real()):
-            found[part] = found[part.value]
-        elif isinstance(part, Concat):
-            found[part] = tuple(number for piece in part.parts for number in found[piece])
-        elif isinstance(part, Slice):
-            found[part] = found[part.vector][part.start : part.stop]
-        elif isinstance(part, Apply):
-            size = max(len(found[arg]) for arg in part.args)
-            columns = [found[arg] * (size // len(found[arg])) for arg in part.args]
-            try:
-                found[part] = tuple(fold(part.op, numbers) for numbers in zip(*columns, strict=True))
-            except (ArithmeticError, ValueError):
-                return None
-        else:
-            return None
+    parts = list(walk(expr))
+    if not all(map(_is_foldable, parts)):
+        return None
+    made = sum(math.prod(_shape(part)) for part in parts if isinstance(part, Concat | Slice | Apply | Call))
+    # More entries than any text could list come from a `fn` or a `let` that doubles them, or a huge `eye`.
+    if made > 4 * limits.model_bytes:
+        limits.check("operations", made, "a constant array, with each `fn` and `let` expanded")
+    found: dict[Expr, Entries] = {}
+    try:
+        for part in parts:
+            found[part] = _entries(part, [found[operand] for operand in part.operands()])
+    except (ArithmeticError, ValueError):
+        return None
     return found[expr]
+
+
+def _is_foldable(expr: Expr) -> bool:
+    if isinstance(expr.type, Real) and not all(isinstance(size, int) for size in expr.type.shape):
+        return False
+    if isinstance(expr, Call):
+        return expr.function in _LAYOUTS
+    if isinstance(expr, Convert):
+        return expr.type == Real()
+    return isinstance(expr, Constant | Named | Concat | Slice | Apply)
+
+
+def _shape(expr: Expr) -> list[int]:
+    return [size for size in expr.type.shape if isinstance(size, int)] if isinstance(expr.type, Real) else []
+
+
+def _entries(expr: Expr, operands: list[Entries]) -> Entries:
+    if isinstance(expr, Constant):
+        return (float(expr.value),)
+    if isinstance(expr, Concat):
+        return tuple(number for piece in operands for number in piece)
+    if isinstance(expr, Slice):
+        return operands[0][expr.start : expr.stop]
+    if isinstance(expr, Apply):
+        size = max(map(len, operands))
+        columns = [operand * (size // len(operand)) for operand in operands]
+        return tuple(fold(expr.op, numbers) for numbers in zip(*columns, strict=True))
+    if isinstance(expr, Call) and expr.function != "reshape":
+        return _laid_out(expr, operands[0] if operands else None)
+    return operands[0]
+
+
+def _laid_out(call: Call, numbers: Entries | None) -> Entries:
+    shape = _shape(call)
+    if numbers is None or (call.function == "diag" and len(shape) == 2):
+        matrix = [0.0] * math.prod(shape)
+        matrix[:: shape[0] + 1] = numbers or [1.0] * shape[0]
+        return tuple(matrix)
+    own = _shape(call.args[0])
+    strides = [math.prod(own[axis + 1 :]) * (size > 1) for axis, size in enumerate(own)]
+    if call.function == "diag":
+        strides = [sum(strides)]
+    elif call.function == "transpose":
+        strides[-2:] = strides[-1], strides[-2]
+    else:
+        strides = [0] * (len(shape) - len(own)) + strides
+    offsets = [[i * stride for i in range(size)] for size, stride in zip(shape, strides, strict=True)]
+    return tuple(numbers[sum(place)] for place in product(*offsets))

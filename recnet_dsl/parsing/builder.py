@@ -93,6 +93,7 @@ RULES: dict[str, Build] = {
     "frontier": lambda p, t: syntax.Frontier(p[0].names, p[1], t[-1].type == "POSITION"),
     "let": lambda p, t: syntax.Let(p[0].names, tuple(p[1:])),
     "fn": lambda p, t: syntax.Fn(p[0], tuple(p[1:-1]), p[-1]),
+    "distribution": lambda p, t: syntax.Distribution(p[0], tuple(p[1:-1]), p[-1]),
     "edge": lambda p, t: syntax.Edge(p[0].names, p[1].names, tuple(p[2:])),
     "penalty": lambda p, t: syntax.Penalty(p[0]),
     "equation": lambda p, t: syntax.Equation(p[0].names, t[0].text == "~", p[1]),

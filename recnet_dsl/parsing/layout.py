@@ -67,8 +67,26 @@ def statements(tokens: list[Token], report: Report) -> Iterator[list[Token]]:
 
 def _declares(tokens: list[Token], at: int) -> bool:
     """Whether a line opens with a statement's word, used as one and not by mistake as a name or a label."""
+    if _opens_distribution(tokens[at : at + 2]):
+        return at + 2 < len(tokens) and tokens[at + 2].text == "("
     following = tokens[at + 1].text if at + 1 < len(tokens) else ""
     return tokens[at].text in OPENING_WORDS and following not in (",", "->", ")", "]", "}")
+
+
+def _opens_distribution(tokens: list[Token]) -> bool:
+    """Whether the first token is the keyword `distribution`, which is a name anywhere but before a name."""
+    return len(tokens) > 1 and tokens[0].text == "distribution" and tokens[1].is_name
+
+
+def with_distribution_marked(tokens: list[Token]) -> list[Token]:
+    """Give the tokens that only a `distribution` statement has their terminals."""
+    if not _opens_distribution(tokens):
+        return tokens
+    marked = [replace(tokens[0], type="DISTRIBUTION"), *tokens[1:]]
+    bar = next((i for i, token in enumerate(tokens) if token.text in ("|", "=")), None)
+    if bar and tokens[bar].text == "|":
+        marked[bar] = replace(tokens[bar], type="GIVEN")
+    return marked
 
 
 def _defines(tokens: list[Token], at: int) -> bool:

@@ -13,7 +13,7 @@ from lark import Lark, UnexpectedToken
 from recnet_dsl.diagnostics.report import Mistake, Report
 from recnet_dsl.limits import limits
 from recnet_dsl.parsing import builder, syntax
-from recnet_dsl.parsing.layout import Token, statements, with_rules_marked
+from recnet_dsl.parsing.layout import Token, statements, with_distribution_marked, with_rules_marked
 from recnet_dsl.parsing.syntax_errors import END, explain
 from recnet_dsl.span import Span
 
@@ -79,7 +79,7 @@ def _tokens(text: str) -> list[Token]:
 def _parse(tokens: list[Token], report: Report) -> syntax.Node:
     last = tokens[-1].span
     end = Token(END, "", Span(last.line, last.end_column, last.line, last.end_column + 1))
-    tokens = [*with_rules_marked(tokens), end]
+    tokens = [*with_rules_marked(with_distribution_marked(tokens)), end]
     parser: Any = _lark().parse_interactive(start="statement")
     result = None
     for at, token in enumerate(tokens):
@@ -114,7 +114,7 @@ def _expected(parser: Any) -> dict[str, str]:
 
 def _broken(tokens: list[Token]) -> syntax.Broken:
     word = tokens[0].text
-    stops = ("(", "=") if word == "fn" else (":", "=", "~")
+    stops = ("(", "=") if word in ("fn", "distribution") else (":", "=", "~")
     stop = next((i for i, token in enumerate(tokens) if token.text in stops), len(tokens))
     labels = next(
         (i for i, token in enumerate(tokens) if token.text == "{" and stops[0] == tokens[min(stop, i)].text),

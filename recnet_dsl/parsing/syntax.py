@@ -212,6 +212,11 @@ class Fn(Node):
 
 
 @dataclass(eq=False, slots=True)
+class Distribution(Fn):
+    """A function whose first parameter is the value, and whose body is the value's log density."""
+
+
+@dataclass(eq=False, slots=True)
 class Edge(Node):
     sources: tuple[Name, ...]
     targets: tuple[Name, ...]

@@ -16,6 +16,7 @@ _WORDS = {
     "SHIFT": "a shift",
     "ARROW": "`->`",
     "MINUS": "`-`",
+    "GIVEN": "`|`",
     "RULE": "a rule such as `a, b -> c`",
 }
 _OPERATORS = {"+", "*", "/", "//", "%", "@", "**", "[", "(", "and", "or"}
@@ -65,11 +66,8 @@ def _stray(token: Token) -> Mistake:
 def _misspelt_word(tokens: list[Token], at: int, report: Report) -> Mistake | None:
     if at != 1 or not (tokens[0].is_name and tokens[1].is_name):
         return None
-    word = tokens[0].text
-    help = (
-        report.suggest(word, OPENING_WORDS)
-        or f"a statement is an equation, or opens with {', '.join(OPENING_WORDS)}"
-    )
+    word, words = tokens[0].text, (*OPENING_WORDS, "distribution")
+    help = report.suggest(word, words) or f"a statement is an equation, or opens with {', '.join(words)}"
     return Mistake("RN001", tokens[0].span, f"no statement opens with `{word}`", help=help)
 
 
@@ -136,6 +134,8 @@ def _fix(before: Token, token: Token, expected: Mapping[str, str], report: Repor
         return "the power of a shift is written with `^`, as in `q^-1 x`"
     if shifting:
         return "a shift stands before a variable, as in `q1^-1 x`; its spelling cannot be a name"
+    if "GIVEN" in expected:
+        return "the value comes first, then `|` and the arguments, as in `distribution Name(y | a, b) = ...`"
     if token.text == "^":
         return "a power is written `**`; `^` belongs to shifts"
     if token.text == "=" and "COMPARE" in expected:

@@ -1,5 +1,6 @@
 """Short ways to write a model and to look at what it became."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -10,11 +11,12 @@ from recnet_dsl.network.types import Categorical, Open, Real
 
 MODELS = sorted((Path(__file__).parents[2] / "examples" / "models").glob("*.rn"))
 BINARY = "trees(outdegree = 2)"
+_SEPARATOR = re.compile(r"(?<!\(y) \| ")
 
 
 def model(statements, over=BINARY, **options):
-    """Statements are separated by line ends or by ` | `."""
-    return parse(f"model M over {over}\n" + statements.replace(" | ", "\n"), **options)
+    """Statements are separated by line ends or by ` | `, except in the `(y | ` of a `distribution`."""
+    return parse(f"model M over {over}\n" + _SEPARATOR.sub("\n", statements), **options)
 
 
 def codes(statements, over=BINARY, **options):
@@ -60,12 +62,15 @@ def show(expr):
         return f"{expr.variable}[{expr.link.name}]"
     if isinstance(expr, e.Param | e.Fact):
         return expr.name
+    if isinstance(expr, e.Observed):
+        return f"<{expr.variable}>"
     if isinstance(expr, e.LinkPosition):
         return expr.link.name
     parts = [show(part) for part in expr.operands()]
     head = getattr(expr, "op", None) or getattr(expr, "family", type(expr).__name__.lower())
     if isinstance(expr, e.Call):
         head = expr.function
+        parts += [] if expr.axis is None else [f"axis {expr.axis}"]
     elif isinstance(expr, e.Convert):
         head = spelled(expr.type)
     elif isinstance(expr, e.Index):

@@ -78,7 +78,7 @@ def checked(text):
         ("[[a, 1], v]", "concat(concat(a, 1.0), v)", "real[2, 2]"),
         ("onehot(word)", "onehot(word)", "real[word]"),
         ("onehot(leaf)", "onehot(categorical(2)(integer(leaf)))", "real[2]"),
-        ("sqdist(W, x)", "squareddistance(W, x)", "real[2]"),
+        ("sqdist(W, x)", "sqdist(W, x)", "real[2]"),
         ("dropout(x, rate = 0.5)", "dropout(x)", "real[3]"),
         ("twice(twice(a))", "add(add(a, a), add(a, a))", "real"),
         # Indices.
@@ -140,14 +140,14 @@ def test_what_an_expression_becomes(text, term, type):
 
 
 REFUSED = """
-    x + v | W * x | W @ v | x @ W | a @ x | x @ a | sqdist(W, v) | x < z | x == 0 | if a then 1 else 0
+    x + v | W * v | W @ v | x @ W | a @ x | x @ a | sqdist(W, v) | x < z | x == 0 | if a then 1 else 0
     if x then 1 else 0 | if colour then 1 else 0 | if leaf then x else v | if leaf then colour else 1
     colour + 1 | word + 1 | colour < 2 | colour == u | word == u | u == 3 | colour == 4 | grade == 0
     word == 1 + 1 | a + 1 == nil | nil | "red" | a[0] | x[0, 0] | x[3] | x[-1] | x[a] | x[0.5]
     x[flag] | P[0] | P[3] | E[0] | E[u] | x[word] | x[2:1] | x[0:4] | x[0:c] | x[-1:] | W[0:1]
     W[0:1, 0] | onehot(word)[0:1] | [a, x] | [onehot(word)] | concat(W, x) | split(x, 2) | split(x, 3)
     split(x, 3) + 1 | split(onehot(word), 1) | softmax(a) | onehot(a) | onehot(depth) | dropout(x, 1)
-    dropout(x, a) | tanh(a, b) | tanh() | min() | mean(x) | twice(a, b) | twice | x(1) | q1^-1 W
+    dropout(x, a) | tanh(a, b) | tanh() | min() | prod(x) | twice(a, b) | twice | x(1) | q1^-1 W
     q1^-1 n | q1^-1 leaf | q1^-a a | q1^-0.5 a | bond | bond[1] | q1^-1 bond | q[a]^-1 a
     sum(k in children: x[k]) | sum(k in children: colour) | sum(k in children: a, b) | Normal(0, 1) + 1
     Normal(0, 0) | Poisson(-1) | Bernoulli(2) | Categorical(x, logits = x) | a / 0 | c % 0 | sqrt(-1)

@@ -22,7 +22,7 @@ CONVERSIONS = {
 
 @cache
 def _texts():
-    folders = ("examples/models", "recnet/library", "tests/compiler/cases")
+    folders = ("examples/models", "recnet/library", "tests/compiler/cases", "tests/dsl")
     good = [path for folder in folders for path in sorted((ROOT / folder).glob("*.rn"))]
     return [read_model(path) for path in good * 7 + sorted(ROOT.glob("tests/golden/[bw]*/*.rn"))]
 
@@ -63,6 +63,7 @@ def _check_tree(network):
         kinds = {type(part.type) for part in expr.operands()}
         if isinstance(expr, e.Apply):
             assert len(kinds) == 1
+            assert kinds != {Real} or len({part.type for part in expr.args} - {Real()}) <= 1
         elif isinstance(expr, e.Convert):
             assert (type(expr.value.type), type(expr.type)) in CONVERSIONS
         elif isinstance(expr, e.If):
@@ -74,5 +75,10 @@ def _check_tree(network):
         elif isinstance(expr, e.Match):
             assert kinds == {Categorical}
             assert {result.type for result in expr.results} == {expr.type}
+        elif isinstance(expr, e.LogDensity):
+            assert expr.distribution.type == Random(expr.value.type)
+            assert expr.type in (Real(), expr.value.type)
+        elif isinstance(expr, e.Distribution) and expr.family == "ZeroInflated":
+            assert (type(expr.args[0].type), expr.args[1].type) == (Real, expr.type)
         elif isinstance(expr, e.Contract | e.Concat | e.Distribution | e.Switch | e.Call | e.Dropout):
-            assert kinds == {Real}
+            assert kinds <= {Real}

@@ -120,7 +120,7 @@ INLINE vec scaled_tail(vec a) {
 // exp(-a^2 / 2). The rounding of the square would cost a^2 / 2 ulp, so what it loses is put back.
 INLINE vec bell(vec a) {
     // The square of `high` is exact. The mask on `square` keeps it from being fused into what follows.
-    vec high = (vec)((mask)a & -(lane_bits)BY_WIDTH(1 << 12, 1 << 27)), square = (vec)((mask)(a * a) & -2);
+    vec high = (vec)((mask)a & -(1 << BY_WIDTH(12, 27))), square = (vec)((mask)(a * a) & -2);
     vec lost = (high * high - square) + (a - high) * (a + high);
     return vexp(R(-0.5) * square) * (1 - R(0.5) * lost);
 }

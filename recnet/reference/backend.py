@@ -1,7 +1,7 @@
 """The interpreter as a `Backend`."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from copy import copy
 from itertools import pairwise
 from typing import Any
@@ -22,6 +22,7 @@ from recnet.reference.operations import apply
 from recnet.reference.parameters import Parameters
 from recnet.reference.queries import Queries, Rows
 from recnet.reference.sampling import sample
+from recnet.reference.tape import Array
 from recnet.reference.trainer import ReferenceTrainer
 from recnet_dsl import limits
 from recnet_dsl.network import expressions as e
@@ -50,6 +51,11 @@ class ReferenceBackend:
         """The summed log-likelihood, plus log prior, minus penalties."""
         with interpreting():
             return self._total(Parameters(self._network, params, data.sizes), data, objective=True)
+
+    def held_objective(self, params: Arrays, data: Observations, held: dict[Hashable, Array]) -> float:
+        """The objective, with each `stop_gradient` held at its value in the first call with this `held`."""
+        with interpreting():
+            return self._total(Parameters(self._network, params, data.sizes, held=held), data, objective=True)
 
     def gradient(self, params: Arrays, data: Observations, *, objective: bool) -> dict[str, NDArray[Any]]:
         """Of the summed log-likelihood or of the objective, for each parameter that is not fixed."""
@@ -117,7 +123,7 @@ class ReferenceBackend:
     def sample(self, params: Arrays, data: Observations, seed: int) -> dict[str, NDArray[Any]]:
         """One draw of every state and output, and of each input that has a distribution."""
         parameters = Parameters(self._network, params, data.sizes)
-        rows = sample(self._interpreter, parameters, data, seed)
+        rows = sample(self._interpreter, parameters, data, seed, self._dtype)
         return {v.name: self._column(v, found, parameters, codes=True) for v, found in rows.items()}
 
     def log_weights(self, params: Arrays, data: Observations, codes: Arrays) -> NDArray[np.float64]:

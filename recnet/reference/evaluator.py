@@ -5,20 +5,22 @@ is one of `recnet.reference.distributions`. This recurses on expressions; other 
 """
 
 import operator
-from collections.abc import Callable, Container, Iterator, Mapping
+from collections.abc import Callable, Container, Hashable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import reduce
+from functools import partial, reduce
 from typing import Any, Protocol
 
 import numpy as np
 
 from recnet.encoding.skeleton import Skeleton, Slots
 from recnet.errors import DataError
-from recnet.reference import distributions
+from recnet.reference import distributions, functions
 from recnet.reference import operations as ops
-from recnet.reference.distributions import Undefined
+from recnet.reference.distributions import categorical
+from recnet.reference.distributions.composite import Declared
 from recnet.reference.parameters import Parameters
 from recnet.reference.tape import Value
+from recnet.reference.undefined import Undefined
 from recnet_dsl.network import expressions as e
 from recnet_dsl.network.expressions import NIL
 from recnet_dsl.network.shifts import Link
@@ -36,6 +38,12 @@ class Place(Protocol):
 
     def read(self, expr: e.Read | e.LinkRead, node: int | None, slots: Slots) -> tuple[Any, bool]:
         """The value that `expr` reads from `node`, and whether that is the frontier or an absence."""
+
+    def observed(self, output: str, node: int | None) -> Any:
+        """The data's value of an output at `node`, with zeros for its absent entries."""
+
+    def situation(self) -> Hashable:
+        """What tells this structure, and the present values of its hidden variables, from all others."""
 
 
 class Evaluator:
@@ -58,10 +66,12 @@ class Evaluator:
         self._structure, self._noise, self._uncertain = place, noise, uncertain
         self._known: dict[object, Any] = {}
         self._assumed: dict[object, Any] = {}
+        self._member: int | None = None
+        """The value of a categorical output at which its declared density is being evaluated."""
 
     def value(self, expr: e.Expr, node: int | None, slots: Slots) -> Any:
         """`expr` at `node`, with the variables of the reductions around it standing for `slots`."""
-        key = (expr, node, *[slots[link] for link in self._links[expr]])
+        key = (expr, node, self._member, *[slots[link] for link in self._links[expr]])
         known = self._assumed if expr in self._uncertain else self._known
         if key not in known:
             try:
@@ -76,23 +86,41 @@ class Evaluator:
         if (key := ("shares", switch, node)) not in known:
             slots = self._place.skeleton.slots(switch.link, node)
             each = [self.value(switch.weight, node, {switch.link: slot}) for slot in slots]
-            with self._blaming(switch, node):
-                weights = distributions.switch_weights(each)
+            with self.blaming(switch, node):
+                weights = categorical.switch_weights(each)
             known[key] = ops.apply("div", weights, ops.total(weights))
         shares: Value = known[key]
         return shares
 
-    def component(self, switch: e.Switch, node: int | None, slots: Slots) -> distributions.Categorical:
+    def component(self, switch: e.Switch, node: int | None, slots: Slots) -> categorical.Categorical:
         """The distribution that `switch` has once its link is chosen."""
-        with self._blaming(switch, node):
-            return distributions.Categorical(self.value(switch.probs, node, slots))
+        with self.blaming(switch, node):
+            return categorical.Categorical(self.value(switch.probs, node, slots))
+
+    def branch(self, expr: e.Expr, node: int | None) -> tuple[e.Expr, bool]:
+        """The branch that `expr` takes at `node`, and whether a hidden variable had a say in that."""
+        uncertain = False
+        while isinstance(expr := _unnamed(expr), e.If):
+            uncertain |= expr.condition in self._uncertain
+            expr = expr.then if self.value(expr.condition, node, {}) else expr.otherwise
+        return expr, uncertain
+
+    def has_certain_support(self, law: e.Expr, node: int | None) -> bool:
+        """Whether no hidden variable has a say in which values `law` allows at `node`."""
+        law, uncertain = self.branch(law, node)
+        if uncertain or not isinstance(law, e.Distribution):
+            return not uncertain
+        if law.family == "ZeroInflated":
+            return self.has_certain_support(law.args[1], node)
+        return law.family != "Binomial" or law.args[0] not in self._uncertain
 
     def forget(self) -> None:
         """Drop what depended on the values of hidden variables."""
         self._assumed = {}
 
     @contextmanager
-    def _blaming(self, expr: e.Expr, node: int | None) -> Iterator[None]:
+    def blaming(self, expr: e.Expr, node: int | None) -> Iterator[None]:
+        """Turn `Undefined` into the error that names the structure, `node` and the line of `expr`."""
         try:
             yield
         except Undefined as reason:
@@ -127,6 +155,8 @@ class Evaluator:
                 return value(expr.args[0]) and value(expr.args[1])
             case e.Apply(op="or"):
                 return value(expr.args[0]) or value(expr.args[1])
+            case e.Apply(op="stop_gradient"):
+                return self._stopped(value(expr.args[0]), expr, node, slots)
             case e.Apply():
                 return _apply(expr.op, [value(arg) for arg in expr.args])
             case e.Convert():
@@ -139,25 +169,21 @@ class Evaluator:
                 return self._place.read(read, node, slots)[1]
             case e.Contract():
                 return ops.contract(value(expr.left), value(expr.right))
-            case e.Call("sqdist", (rows, point)):
-                difference = ops.apply("sub", value(rows), value(point))
-                return ops.total(ops.apply("mul", difference, difference), -1)
+            case e.Call():
+                options = functions.Options(expr.axis, self._parameters.shape(expr.type))
+                return functions.FUNCTIONS[expr.function](options, *[value(arg) for arg in expr.args])
             case e.Index():
                 return self._index(expr, value(expr.array), value(expr.index))
             case e.Slice():
                 return ops.part(value(expr.vector), slice(expr.start, expr.stop))
             case e.Concat():
                 return ops.concat([value(part) for part in expr.parts], self._parameters.shape(expr.type))
-            case e.Call("softmax", (array,)):
-                return ops.softmax(value(array))
-            case e.Call("sum", (array,)):
-                return ops.total(value(array))
-            case e.Call("min" | "max" as function, (array,)):
-                return ops.extreme(function, value(array))
             case e.OneHot():
                 return Value(np.arange(resolve(expr.size, self._parameters.sizes)) == value(expr.value))
             case e.Dropout():
                 return self._dropout(value(expr.value), expr, node, slots)
+            case e.Reduce(score=e.Expr() as score) if scores := each(expr.link, score):
+                return functions.attend(scores, each(expr.link, expr.body))
             case e.Reduce():
                 return self._reduce(expr, each(expr.link, expr.body))
             case e.Match():
@@ -166,18 +192,42 @@ class Evaluator:
                     if all(map(self._fits, patterns, subjects, expr.labels)):
                         return value(result)
                 raise Undefined("no rule of this `match` fits a value that is nil here")
-            case e.Distribution():
-                categorical = isinstance(expr.type, Random) and isinstance(expr.type.over, Categorical)
-                args = [value(arg) for arg in expr.args]
-                return distributions.build(expr.family, args, logits=expr.logits, categorical=categorical)
+            case e.Distribution(density=e.Expr() as density, type=Random(over)):
+                evaluate = partial(self._declared_density, density, node, slots)
+                return Declared(expr.name, evaluate, discrete=isinstance(over, Integer))
+            case e.Distribution(type=Random(over)):
+                args, coded = [value(arg) for arg in expr.args], isinstance(over, Categorical)
+                return distributions.build(expr.family, args, logits=expr.logits, categorical=coded)
             case e.Switch():
-                return distributions.switch(each(expr.link, expr.weight), each(expr.link, expr.probs))
+                return categorical.switch(each(expr.link, expr.weight), each(expr.link, expr.probs))
+            case e.Observed():
+                return self._place.observed(expr.variable, node) if self._member is None else self._member
+            case e.LogDensity():
+                terms = _log_densities(value(expr.distribution), value(expr.value))
+                return terms if self._parameters.shape(expr.type) else ops.total(terms)
         raise AssertionError(f"unknown expression {type(expr).__name__}")
 
     @property
     def _place(self) -> Place:
         assert self._structure is not None, "a prior reads only parameters and constants"
         return self._structure
+
+    def _declared_density(self, density: e.Expr, node: int | None, slots: Slots, member: int | None) -> Value:
+        outer = self._member
+        self._member = outer if member is None else member
+        try:
+            terms: Value = self.value(density, node, slots)
+            return terms
+        finally:
+            self._member = outer
+
+    def _stopped(self, value: Value, expr: e.Expr, node: int | None, slots: Slots) -> Value:
+        held = self._parameters.held
+        if held is None:
+            return Value(value.array)
+        situation = None if self._structure is None else self._structure.situation()
+        key = (situation, expr, node, self._member, *[slots[link] for link in self._links[expr]])
+        return Value(held.setdefault(key, value.array))
 
     def _fits(self, pattern: int | None, code: int, labels: tuple[OpenLabel, ...]) -> bool:
         if pattern is None or pattern == NIL or not labels:
@@ -250,6 +300,14 @@ def mentioned_links(*roots: e.Expr) -> dict[e.Expr, tuple[Link, ...]]:
             found = [link for link in found if link != expr.link]
         links[expr] = tuple(dict.fromkeys(found))
     return links
+
+
+def _log_densities(law: Any, value: Any) -> Value:
+    """The terms of `log_density`. A categorical that is nil is summed out, as an absent output is."""
+    if isinstance(law, categorical.Categorical):
+        return Value(0) if value == NIL else ops.part(law.log_probabilities(), value)
+    terms: Value = law.log_densities(value if isinstance(value, Value) else Value(value))
+    return terms
 
 
 def _apply(op: str, args: list[Any]) -> Any:

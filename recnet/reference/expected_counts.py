@@ -1,16 +1,20 @@
-"""Which entries of which parameters serve as a whole argument of a distribution: `Statistics.exposure`."""
+"""The expected counts of EM: how many observations each entry of a parameter served as an argument for."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from recnet.encoding.skeleton import Slots
 from recnet.reference.evaluator import Evaluator
-from recnet.reference.tape import Array
+from recnet.reference.tape import Array, chain
 from recnet_dsl.network import expressions as e
 from recnet_dsl.network.network import Network
 from recnet_dsl.network.types import Categorical
+
+_COUNTED = ("Bernoulli", "Poisson", "Exponential", "Normal", "MultivariateNormal")
+"""The families that have a closed-form M-step which needs an expected count."""
 
 
 class Service(NamedTuple):
@@ -22,7 +26,7 @@ class Service(NamedTuple):
 
 
 def exposed(network: Network) -> list[str]:
-    """The free parameters that have an exposure."""
+    """The free parameters that have an expected count."""
     laws = e.walk(*[equation.value for equation in network.equations.values()])
     found = [_peeled(argument)[0] for law in laws for argument in _arguments(law)]
     names = {whole.name for whole in found if isinstance(whole, e.Param)}
@@ -34,9 +38,9 @@ def services(
     evaluator: Evaluator,
     node: int | None,
     each: Sequence[Slots],
-    entries: int,
+    present: NDArray[np.bool_],
 ) -> Iterator[Service]:
-    """Those of one observation of so many `entries`. A `Switch` runs over `each` of its links."""
+    """What one observation adds for its `present` entries. A `Switch` runs over `each` of its links."""
     for place, argument in enumerate(_arguments(law)):
         whole, indices = _peeled(argument)
         if not isinstance(whole, e.Param):
@@ -48,9 +52,9 @@ def services(
         elif law.family == "MultivariateNormal":
             amount = 1.0
         elif law.family == "Normal" and place == 0:
-            amount = np.ones(entries) / evaluator.value(law.args[1], node, {}).array.ravel() ** 2
+            amount = chain(present, 1 / evaluator.value(law.args[1], node, {}).array.ravel() ** 2)
         else:
-            amount = np.ones(entries)
+            amount = present.astype(np.float64)
         for slots in each:
             rows = [_row(index, evaluator.value(index.index, node, slots)) for index in indices]
             if None not in rows:
@@ -62,7 +66,7 @@ def services(
 def _arguments(law: e.Expr) -> tuple[e.Expr, ...]:
     if isinstance(law, e.Switch):
         return (law.weight,)
-    if isinstance(law, e.Distribution) and law.family != "Categorical" and not law.logits:
+    if isinstance(law, e.Distribution) and law.family in _COUNTED and not law.logits:
         return law.args
     return ()
 

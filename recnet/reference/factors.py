@@ -1,8 +1,9 @@
 """The factor of each vertex: its equation, evaluated at every assignment of the hidden variables it reads."""
 
 import math
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,9 +11,9 @@ import numpy as np
 from recnet.encoding.observations import FIRST_SET, Observations
 from recnet.encoding.skeleton import Slots, position_of
 from recnet.encoding.unfold import Vertex
-from recnet.reference import distributions
 from recnet.reference import operations as ops
 from recnet.reference.assignments import Assignments
+from recnet.reference.distributions import categorical
 from recnet.reference.expected_counts import Service, services
 from recnet.reference.interpreter import Evaluation, Interpreter, sum_of
 from recnet.reference.parameters import Parameters
@@ -96,8 +97,8 @@ class Factors(Evaluation):
         *,
         exposure: bool = False,
     ) -> None:
-        super().__init__(interpreter, parameters, data, index, noise)
         self._exposure, self._assignments = exposure, Assignments()
+        super().__init__(interpreter, parameters, data, index, noise)
         self._draws: dict[Hashable, Value] = {}
         self._entries = 0
         self.known: dict[Vertex, int] = {}
@@ -135,6 +136,10 @@ class Factors(Evaluation):
             self._draws[draw] = ops.part(frontier, code)
         return code, True
 
+    def situation(self) -> Hashable:
+        """What tells this structure, and the present values of its hidden variables, from all others."""
+        return self._index, *self._assignments.values.items()
+
     def size(self, variable: Variable) -> int:
         """How many values a categorical has."""
         assert isinstance(variable.type, Categorical)
@@ -142,7 +147,7 @@ class Factors(Evaluation):
 
     def probe(self, output: Variable, node: int | None) -> Factor:
         """A factor of 1 over the hidden parents of a random output, whose cases hold its means."""
-        cases, row = [], self._index if node is None or output.at_supersource else self.skeleton.first + node
+        cases, row = [], self._row(output, node)
         edges, values = self._network.edges, self._data.values[output.name]
         uncertain = any(e.target == output.name and self._network.variables[e.source].hidden for e in edges)
         # An empty structure has only draws from frontiers, whose weights have not counted the evidence.
@@ -172,7 +177,7 @@ class Factors(Evaluation):
             if variable.random and np.isneginf(rest).any() and (given := law.probabilities()):
                 kept = allowed.argmax() if single else slice(None)
                 chances, rest = [ops.part(given, kept)], indicator(allowed[kept])
-            groups.setdefault(choice, []).append(case.times(logs, chances, rest))
+            groups.setdefault(choice, []).append(case().times(logs, chances, rest))
         own: Scope = ()
         if not single:
             own = (len(self.sizes),)
@@ -182,35 +187,41 @@ class Factors(Evaluation):
     def _add_output(self, output: Variable, node: int | None, row: int) -> None:
         groups: dict[Hashable, list[Case]] = {}
         for choice, case, law in self._laws(output, node):
-            logs, weight = self._log_probability(output, law, row), self.class_weight(output, row)
-            case = case._replace(result=[one._replace(amount=weight * one.amount) for one in case.result])
-            zeros = self._zeros(output, law, row) if logs.array == -np.inf else None
-            groups.setdefault(choice, []).append(case.times(logs, *(zeros or ([], logs.array))))
+            logs = self._log_probability(output, law, node)
+            zeros = self._zeros(output, law, node) if logs.array == -np.inf else None
+            found, weight = case(), self.class_weight(output, row)
+            found = found._replace(result=[one._replace(amount=weight * one.amount) for one in found.result])
+            groups.setdefault(choice, []).append(found.times(logs, *(zeros or ([], logs.array))))
         self.factors.append(self._factor(node, (), list(groups.values())))
 
-    def _zeros(self, output: Variable, law: Any, row: int) -> tuple[list[Value], Array] | None:
-        """Of an observation that is impossible: the factors that make it so, and the log of the others."""
-        if isinstance(law, distributions.Categorical) and (given := law.probabilities()):
-            return [ops.total(ops.part(given, self._allowed(output, row)))], np.zeros(())
-        if not isinstance(law, distributions.Bernoulli | distributions.Poisson):
+    def _zeros(self, output: Variable, law: Any, node: int | None) -> tuple[list[Value], Array] | None:
+        """The factors that make an observation impossible, and the logarithm of its other factors."""
+        if isinstance(output.type, Categorical):
+            if isinstance(law, categorical.Categorical) and (given := law.probabilities()):
+                allowed = self._allowed(output, self._row(output, node))
+                return [ops.total(ops.part(given, allowed))], np.zeros(())
             return None
-        x = Value(self._data.values[output.name].data[row])
-        logs, densities = law.log_densities(x).array, law.near_zero(x)
-        zero = np.isneginf(logs)
+        x, present = self._observation(output, node)
+        logs = law.log_densities(x).array
+        if logs.shape != present.shape:
+            return None
+        zero, densities = np.isneginf(logs) & present, law.near_zero(x)
         # A third zero would change nothing.
         chances = [ops.part(densities, tuple(entry)) for entry in np.argwhere(zero)[:2]]
-        return chances, np.where(zero, 0.0, logs).sum()
+        return chances, np.where(present & ~zero, logs, 0.0).sum()
 
-    def _laws(self, variable: Variable, node: int | None) -> Iterator[tuple[Hashable, Case, Any]]:
-        """At each assignment: the choice made, the probability of that and the draws, and the law or code."""
-        evaluator, entries = self._evaluator, math.prod(self._parameters.shape(variable.type))
+    def _laws(
+        self, variable: Variable, node: int | None
+    ) -> Iterator[tuple[Hashable, Callable[[], Case], Any]]:
+        """At each assignment, yield the choice of a `Switch`, a maker of the case, and the law or the code.
+
+        The case must be made last, since a declared density reads hidden variables when it is evaluated.
+        """
+        evaluator, present = self._evaluator, np.ones(1, bool)
+        if not isinstance(variable.type, Categorical):
+            present = self._observation(variable, node)[1].ravel()
         for _ in self._each_assignment():
-            expr = self._network.equations[variable.name].value
-            while isinstance(expr, e.Named | e.If):
-                if isinstance(expr, e.Named):
-                    expr = expr.value
-                else:
-                    expr = expr.then if evaluator.value(expr.condition, node, {}) else expr.otherwise
+            expr, _ = evaluator.branch(self._network.equations[variable.name].value, node)
             choice, chances = None, []
             each: list[Slots] = [{}]
             if isinstance(expr, e.Switch):
@@ -223,8 +234,8 @@ class Factors(Evaluation):
                 law = evaluator.value(expr, node, {})
             served: list[Service] = []
             if self._exposure and isinstance(expr, e.Distribution | e.Switch):
-                served += services(expr, evaluator, node, each, entries)
-            yield choice, self._case(chances, served), law
+                served += services(expr, evaluator, node, each, present)
+            yield choice, partial(self._case, chances, served), law
 
     def _case(self, chances: list[Value], result: Any) -> Case:
         """The present assignment, with `chances` and those of its draws."""

@@ -1,6 +1,6 @@
 """The encoding network of one structure, evaluated vertex by vertex; and the priors."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -11,8 +11,8 @@ from recnet.encoding.observations import FIRST_SET, Observations
 from recnet.encoding.skeleton import Skeleton, Slots
 from recnet.encoding.unfold import Vertex, unfold_skeleton
 from recnet.errors import DataError
-from recnet.reference import distributions
 from recnet.reference import operations as ops
+from recnet.reference.distributions.density import Density
 from recnet.reference.evaluator import Evaluator, mentioned_links
 from recnet.reference.parameters import Parameters
 from recnet.reference.tape import Array, Value
@@ -54,8 +54,8 @@ class Interpreter:
         for name, prior in self.network.priors.items():
             value = parameters.values[name]
             densities = evaluator.value(prior.value, None, {}).log_densities(value)
-            if self.network.parameters[name].kind == "simplex" and densities.array.shape == value.array.shape:
-                densities = ops.part(densities, value.array != 0)
+            if densities.array.shape == value.array.shape:
+                densities = ops.part(densities, _covered(self.network.parameters[name].kind, value.array))
             terms.append(ops.total(densities))
         return sum_of(terms)
 
@@ -99,6 +99,8 @@ class Evaluation:
 
     def rows(self, variable: Variable) -> list[Any]:
         """A state or an output at each of its nodes; for a random output, its mean or its probabilities."""
+        if variable.declared:
+            return [self._no_mean(variable) for _ in self.sites(variable)]
         values = [self._define(variable.name, node) for node, _ in self.sites(variable)]
         if not variable.random:
             return [value.array if isinstance(value, Value) else value for value in values]
@@ -109,14 +111,14 @@ class Evaluation:
         return self._states[name, node]
 
     def log_likelihood(self) -> Value:
-        """Of the outputs that are observed, with the data's weights."""
+        """The log-likelihood of the outputs that are observed, with the data's weights."""
         terms = []
         for variable in self._network.variables.values():
             if variable.role == "output" and variable.random:
                 present = self._data.values[variable.name].present
                 for node, row in self.sites(variable):
                     if present[row]:
-                        terms.append(self._log_probability(variable, self._define(variable.name, node), row))
+                        terms.append(self._log_probability(variable, self._define(variable.name, node), node))
         return self.weighted(sum_of(terms))
 
     def penalty(self) -> Value:
@@ -146,6 +148,17 @@ class Evaluation:
             return self._frontier(variable, position), True
         return self._states[variable.name, reached], False
 
+    def observed(self, output: str, node: int | None) -> Any:
+        """The data's value of an output at `node`, with zeros for its absent entries."""
+        variable = self._network.variables[output]
+        if isinstance(variable.type, Real):
+            return self._observation(variable, node)[0]
+        return int(self._data.values[output].data[self._row(variable, node)])
+
+    def situation(self) -> Hashable:
+        """What tells this structure from all others."""
+        return self._index
+
     def _define(self, name: str, node: int | None) -> Any:
         return self._evaluator.value(self._network.equations[name].value, node, {})
 
@@ -155,12 +168,27 @@ class Evaluation:
             return [(self.skeleton.sources[0] if self.skeleton.nodes else None, self._index)]
         return [(node, self.skeleton.first + node) for node in self.skeleton.nodes]
 
-    def _log_probability(self, variable: Variable, law: Any, row: int) -> Value:
-        if not isinstance(variable.type, Categorical):
-            return ops.total(law.log_densities(Value(self._data.values[variable.name].data[row])))
-        assert isinstance(law, distributions.Categorical)
-        logs, weight = law.log_probability(self._allowed(variable, row)), self.class_weight(variable, row)
-        return logs if weight == 1 else ops.apply("mul", logs, Value(weight))
+    def _row(self, variable: Variable, node: int | None) -> int:
+        return self._index if node is None or variable.at_supersource else self.skeleton.first + node
+
+    def _observation(self, output: Variable, node: int | None) -> tuple[Value, NDArray[np.bool_]]:
+        """The value of a real or count output, with zeros for its absent entries, and which are present."""
+        found = self._data.values[output.name].data[self._row(output, node)]
+        present = np.asarray(~np.isnan(found))
+        return Value(np.where(present, found, 0)), present
+
+    def _log_probability(self, output: Variable, law: Any, node: int | None) -> Value:
+        if isinstance(output.type, Categorical):
+            row = self._row(output, node)
+            logs: Value = law.log_probability(self._allowed(output, row))
+            return logs if (weight := self.class_weight(output, row)) == 1 else ops.apply("mul", logs, weight)
+        assert isinstance(law, Density)
+        x, present = self._observation(output, node)
+        equation = self._network.equations[output.name].value
+        with self._evaluator.blaming(self._evaluator.branch(equation, node)[0], node):
+            if self._evaluator.has_certain_support(equation, node):
+                law.check_observation(x)
+            return law.log_marginal(x, present)
 
     def _allowed(self, variable: Variable, row: int) -> NDArray[np.bool_]:
         """The values of a categorical that an observation leaves open."""
@@ -175,6 +203,12 @@ class Evaluation:
         mean: Array = law.mean()
         categorical = isinstance(variable.type, Categorical)
         return mean if categorical else np.broadcast_to(mean, self._parameters.shape(variable.type))
+
+    def _no_mean(self, output: Variable) -> Array:
+        """The zeros that stand for the mean of an output with a declared distribution."""
+        if isinstance(output.type, Categorical):
+            return np.zeros(resolve(output.type.size, self._data.sizes))
+        return np.zeros(self._parameters.shape(output.type))
 
     def _input(self, variable: Variable, row: int | None) -> tuple[Any, bool]:
         values = self._data.values[variable.name]
@@ -207,6 +241,13 @@ class Evaluation:
         number = None if node is None else self.skeleton.first + node
         located = self._interpreter.locate(reason, expr)
         return self._data.structures.error(located, structure=self._index, node=number)
+
+
+def _covered(kind: str, value: Array) -> NDArray[np.bool_]:
+    """The entries of a parameter that an entrywise prior covers: those that a fit can move on their own."""
+    if kind == "generator":
+        return np.asarray((value != 0) & ~np.eye(value.shape[-1], dtype=bool))
+    return np.asarray(value != 0) if kind == "simplex" else np.ones(value.shape, bool)
 
 
 def sum_of(terms: list[Value]) -> Value:

@@ -7,11 +7,26 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from recnet.reference import special
 from recnet.reference.tape import Array, Value, chain, derived
 
 
 def _sigmoid(x: Array) -> Array:
     return np.exp(-np.logaddexp(0, -x))
+
+
+def _normal_cdf(x: Array) -> Array:
+    return special.erfc(-x / np.sqrt(2)) / 2
+
+
+def _normal_pdf(x: Array) -> Array:
+    return np.exp(-x * x / 2 - special.LOG_ROOT_TWO_PI)
+
+
+def _over_squared_norm(x: Array, other: Array) -> Array:
+    """The origin has the angle 0, and no gradient."""
+    norm = np.hypot(x, other)
+    return np.where(norm == 0, 0.0, x / norm / norm)
 
 
 def _only(condition: ArrayLike, adjoint: Array) -> Array:
@@ -33,6 +48,19 @@ _ELEMENTWISE: dict[str, tuple[Callable[..., Any], ...]] = {
     "exp": (np.exp, lambda g, x, y: chain(g, y)),
     "log": (np.log, lambda g, x, y: chain(g, 1 / x)),
     "log1p": (np.log1p, lambda g, x, y: chain(g, 1 / (1 + x))),
+    "expm1": (np.expm1, lambda g, x, y: chain(g, np.exp(x))),
+    "sin": (np.sin, lambda g, x, y: chain(g, np.cos(x))),
+    "cos": (np.cos, lambda g, x, y: chain(g, -np.sin(x))),
+    "lgamma": (special.log_gamma, lambda g, x, y: chain(g, special.digamma(x))),
+    "erf": (special.erf, lambda g, x, y: chain(g, 2 / np.sqrt(np.pi) * np.exp(-x * x))),
+    "gelu": (
+        lambda x: chain(_normal_cdf(x), x),
+        lambda g, x, y: chain(g, _normal_cdf(x) + chain(_normal_pdf(x), x)),
+    ),
+    "silu": (
+        lambda x: chain(_sigmoid(x), x),
+        lambda g, x, y: chain(g, _sigmoid(x) + chain(_sigmoid(-x), y)),
+    ),
     "sqrt": (np.sqrt, lambda g, x, y: chain(g, 0.5 / y)),
     "abs": (np.abs, lambda g, x, y: _only(x != 0, g * np.sign(x))),
     "add": (np.add, lambda g, a, b, y: g, lambda g, a, b, y: g),
@@ -46,6 +74,16 @@ _ELEMENTWISE: dict[str, tuple[Callable[..., Any], ...]] = {
     ),
     "floordiv": (np.floor_divide, lambda g, a, b, y: np.zeros_like(g), lambda g, a, b, y: np.zeros_like(g)),
     "mod": (np.mod, lambda g, a, b, y: g, lambda g, a, b, y: chain(g, -np.floor_divide(a, b))),
+    "atan2": (
+        np.arctan2,
+        lambda g, a, b, y: chain(g, _over_squared_norm(b, a)),
+        lambda g, a, b, y: chain(g, -_over_squared_norm(a, b)),
+    ),
+    "leaky_relu": (
+        lambda a, b: np.where(a > 0, a, a * b),
+        lambda g, a, b, y: np.where(a > 0, g, chain(g, b)),
+        lambda g, a, b, y: _only(a < 0, chain(g, a)),
+    ),
     "min": (np.minimum, lambda g, a, b, y: _share(g, a, b, y), lambda g, a, b, y: _share(g, b, a, y)),
     "max": (np.maximum, lambda g, a, b, y: _share(g, a, b, y), lambda g, a, b, y: _share(g, b, a, y)),
 }
@@ -54,7 +92,7 @@ _ELEMENTWISE: dict[str, tuple[Callable[..., Any], ...]] = {
 def apply(op: str, *args: Value | ArrayLike) -> Value:
     """An elementwise operation, named as in `Apply`."""
     function, *rules = _ELEMENTWISE[op]
-    operands = [arg if isinstance(arg, Value) else Value(arg) for arg in args]
+    operands = [_as_value(arg) for arg in args]
     arrays = [operand.array for operand in operands]
     result = np.asarray(function(*arrays))
 
@@ -64,9 +102,30 @@ def apply(op: str, *args: Value | ArrayLike) -> Value:
     return derived(result, *[(x, partial(pull, rule)) for x, rule in zip(operands, rules, strict=True)])
 
 
+def _as_value(x: Value | ArrayLike) -> Value:
+    return x if isinstance(x, Value) else Value(x)
+
+
+def select(condition: ArrayLike, then: Value | ArrayLike, otherwise: Value | ArrayLike) -> Value:
+    """The entries of `then` where `condition` holds, and of `otherwise` elsewhere."""
+    a, b = _as_value(then), _as_value(otherwise)
+    pulls = (a, partial(_only, condition)), (b, partial(_only, np.logical_not(condition)))
+    return derived(np.where(condition, a.array, b.array), *pulls)
+
+
 def broadcast(x: Value, shape: tuple[int, ...]) -> Value:
-    """Copies of `x` along new leading axes."""
+    """Copies of `x` along new leading axes, and along its axes of one entry."""
     return derived(np.broadcast_to(x.array, shape), (x, lambda g: g))
+
+
+def reshape(x: Value, shape: tuple[int, ...]) -> Value:
+    """The entries of `x`, by rows, in `shape`."""
+    return derived(x.array.reshape(shape), (x, lambda g: g.reshape(x.array.shape)))
+
+
+def with_last_axis(x: Value) -> Value:
+    """`x` with one more axis, of one entry."""
+    return reshape(x, (*x.array.shape, 1))
 
 
 def part(x: Value, where: Any) -> Value:
@@ -112,17 +171,27 @@ def extreme(op: str, x: Value, axis: int | None = None) -> Value:
     return derived(result, (x, lambda g: _only(ties, _restore(g / ties.sum(axis), axis))))
 
 
-def softmax(x: Value) -> Value:
-    """Along the last axis."""
-    powers = np.exp(x.array - x.array.max(-1, keepdims=True))
-    y = powers / powers.sum(-1, keepdims=True)
-    return derived(y, (x, lambda g: chain(g, y) - chain(chain(g, y).sum(-1, keepdims=True), y)))
+def softmax(x: Value, axis: int = -1) -> Value:
+    """The exponentials of `x`, normalised along `axis`."""
+    powers = np.exp(x.array - x.array.max(axis, keepdims=True))
+    y = powers / powers.sum(axis, keepdims=True)
+    return derived(y, (x, lambda g: chain(g, y) - chain(chain(g, y).sum(axis, keepdims=True), y)))
 
 
-def log_sum_exp(x: Value) -> Value:
-    """Of a vector."""
-    y = np.logaddexp.reduce(x.array)
-    return derived(y, (x, lambda g: chain(g, np.exp(x.array - y))))
+def log_softmax(x: Value) -> Value:
+    """The logarithm of the softmax along the last axis."""
+    lowered = apply("sub", x, x.array.max(-1, keepdims=True))
+    return apply("sub", lowered, with_last_axis(log_sum_exp(lowered, -1)))
+
+
+def log_sum_exp(x: Value, axis: int | None = None) -> Value:
+    """The log of the summed exponentials, along `axis` or of all. Minus infinity adds and gets nothing."""
+    top = x.array.max(axis, keepdims=True)
+    lowered = x.array - np.where(np.isfinite(top), top, 0.0)
+    rest = np.logaddexp.reduce(lowered, axis, keepdims=True)
+    y = np.where(np.isfinite(top), top + rest, top).squeeze(axis)
+    present = ~np.isneginf(x.array)
+    return derived(y, (x, lambda g: _only(present, chain(_restore(g, axis), np.exp(lowered - rest)))))
 
 
 def weighted(weight: Value, x: Value) -> Value:

@@ -1,6 +1,6 @@
 """The parameters during one computation, and what it finds out about them."""
 
-from collections.abc import Container, Mapping
+from collections.abc import Container, Hashable, Mapping
 
 import numpy as np
 
@@ -11,7 +11,11 @@ from recnet_dsl.network.types import Real, Type, resolve
 
 
 class Parameters:
-    """`arrays` in float64. With `differentiate`, those neither fixed nor `frozen` gather a gradient."""
+    """`arrays` in float64. With `differentiate`, those neither fixed nor `frozen` gather a gradient.
+
+    With `held`, each use of `stop_gradient` gives the value that it has there, and adds its own if it has
+    none. So a second computation at nearby parameters has the finite differences that match the gradient.
+    """
 
     def __init__(
         self,
@@ -21,8 +25,9 @@ class Parameters:
         *,
         differentiate: bool = False,
         frozen: Container[str] = (),
+        held: dict[Hashable, Array] | None = None,
     ) -> None:
-        self.sizes = sizes
+        self.sizes, self.held = sizes, held
         self.tape = Tape()
         declared = network.parameters.values()
         free = {p.name for p in declared if differentiate and not p.fixed and p.name not in frozen}
@@ -41,7 +46,7 @@ class Parameters:
         return float(term.array)
 
     def gradient(self) -> dict[str, Array]:
-        """The sum so far."""
+        """The gradient of the terms accumulated so far, by parameter name."""
         return {
             name: np.zeros(value.array.shape) if value.adjoint is None else value.adjoint
             for name, value in self.values.items()

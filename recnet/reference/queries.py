@@ -92,12 +92,12 @@ class Queries:
         probes = [
             (output, factors.probe(output, node))
             for output in self._outputs
-            if output.random
+            if output.random and not output.declared
             for node, _ in factors.sites(output)
         ]
         mixtures = [*[probe.tables for _, probe in probes], *self._product.mixtures]
         beliefs = self._solver.solve(Product(factors.sizes, mixtures)).tables
-        rows: Rows = {output: [] if output.random else factors.rows(output) for output in self._outputs}
+        rows: Rows = {y: [] if y.random and not y.declared else factors.rows(y) for y in self._outputs}
         for (output, probe), belief in zip(probes, beliefs, strict=False):
             rows[output].append(sum(chain(weight, case.result) for case, weight in probe.weighted(belief)))
         return rows

@@ -5,36 +5,38 @@ from copy import copy
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from recnet.encoding.ancestry import ancestry
 from recnet.encoding.observations import Observations
 from recnet.encoding.skeleton import Slots, position_of
 from recnet.errors import RecnetError
-from recnet.reference.distributions import Undefined
+from recnet.reference.distributions.composite import Declared
+from recnet.reference.distributions.density import Draw
+from recnet.reference.distributions.discrete import LARGEST_COUNT
 from recnet.reference.interpreter import Evaluation, Interpreter, interpreting
 from recnet.reference.parameters import Parameters
 from recnet.reference.tape import Array, Value
+from recnet.reference.undefined import Undefined
 from recnet_dsl.network import expressions as e
 from recnet_dsl.network.declarations import Variable
 from recnet_dsl.network.types import Categorical, Integer, Open, Real
 
-_LARGEST_COUNT = 2.0**62
-
 
 def sample(
-    interpreter: Interpreter, parameters: Parameters, data: Observations, seed: int
+    interpreter: Interpreter, parameters: Parameters, data: Observations, seed: int, dtype: DTypeLike
 ) -> dict[Variable, list[Any]]:
-    """The rows of every state, output and input with a distribution."""
+    """The rows of every state, output and input with a distribution. `dtype` will hold the reals."""
     order = ancestry(interpreter.network)
     if order.refusal:
         raise RecnetError(order.refusal)
     declared = interpreter.network.variables
-    sampled, random = copy(interpreter), np.random.default_rng(seed)
+    sampled, draw = copy(interpreter), Draw(np.random.default_rng(seed), (), np.finfo(np.dtype(dtype).name))
     sampled.network = order.network
     rows: dict[Variable, list[Any]] = {v: [] for v in declared.values() if v.role != "input" or v.random}
     with interpreting():
         for index in range(len(data.structures)):
-            drawn = _Sample(sampled, parameters, data, index, declared, order.history, random)
+            drawn = _Sample(sampled, parameters, data, index, declared, order.history, draw)
             for variable, found in rows.items():
                 found += drawn.rows(variable)
     return rows
@@ -51,9 +53,9 @@ class _Sample(Evaluation):
         index: int,
         declared: Mapping[str, Variable],
         history: Mapping[str, str],
-        random: np.random.Generator,
+        draw: Draw,
     ) -> None:
-        self._declared, self._history, self._random = declared, history, random
+        self._declared, self._history, self._request = declared, history, draw
         self._frontiers: dict[Hashable, int] = {}
         super().__init__(interpreter, parameters, data, index)
 
@@ -110,46 +112,24 @@ class _Sample(Evaluation):
         return int(value.array)
 
     def _draw(self, variable: Variable, node: int | None) -> Any:
-        expr = self._equation(variable.name)
-        law = self._evaluator.value(expr, node, {})
-        if isinstance(variable.type, Categorical):
+        law = self._evaluator.value(self._equation(variable.name), node, {})
+        if isinstance(variable.type, Categorical) and not isinstance(law, Declared):
             return self._category(variable, law.log_probabilities().array)
-        while isinstance(expr, e.Named | e.If):
-            if isinstance(expr, e.Named):
-                expr = expr.value
-            else:
-                expr = expr.then if self._evaluator.value(expr.condition, node, {}) else expr.otherwise
-        assert isinstance(expr, e.Distribution)
-        mean, last = self._mean(variable, law), self._evaluator.value(expr.args[-1], node, {}).array
+        drawn = np.asarray(np.nan)
+        if isinstance(law, Declared) or not np.isnan(law.mean()).any():
+            request = self._request._replace(shape=self._parameters.shape(variable.type))
+            drawn = np.asarray(law.draw(request), np.float64)
         if isinstance(variable.type, Integer):
-            if not mean < _LARGEST_COUNT:
-                raise Undefined(f"the rate {mean:.8g} is too large for a count")
-            return int(self._random.poisson(mean))
-        if not (np.isfinite(mean).all() and np.isfinite(drawn := self._reals(expr.family, mean, last)).all()):
+            if not drawn < LARGEST_COUNT:
+                raise Undefined(f"the rate {law.mean():.8g} is too large for a count")
+            return int(drawn)
+        if not np.isfinite(drawn).all():
             raise Undefined(f"a draw of `{variable.name}` is not finite")
         return Value(drawn)
-
-    def _reals(self, family: str, mean: Array, spread: Array) -> Any:
-        match family:
-            case "Normal":
-                return mean + spread * self._random.standard_normal(mean.shape)
-            case "MultivariateNormal":
-                factor = np.linalg.cholesky((spread + spread.T) / 2)
-                return mean + factor @ self._random.standard_normal(mean.shape)
-            case "Bernoulli":
-                return self._random.random(mean.shape) < mean
-            case "Exponential":
-                return mean * self._random.standard_exponential(mean.shape)
-            case "Poisson":
-                # Past what NumPy can count, the normal limit is right to the last bit of a double.
-                limit = mean + np.sqrt(mean) * self._random.standard_normal(mean.shape)
-                counted = self._random.poisson(np.minimum(mean, _LARGEST_COUNT))
-                return np.where(mean < _LARGEST_COUNT, counted, limit)
-        raise AssertionError(f"unknown distribution {family}")
 
     def _category(self, variable: Variable, logs: Array) -> int:
         assert isinstance(variable.type, Categorical)
         logs = logs[:-1] if isinstance(variable.type.size, Open) else logs
         if not np.isfinite(logs.max(initial=-np.inf)):
             raise Undefined(f"no known value of `{variable.name}` has a probability above zero")
-        return int(np.argmax(logs + self._random.gumbel(size=len(logs))))
+        return int(np.argmax(logs + self._request.random.gumbel(size=len(logs))))

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 Array = NDArray[np.float64]
 Pull = Callable[[Array], Array]
-"""From the adjoint of a result to what it adds to the adjoint of one operand."""
+"""A pull takes the adjoint of a result to what that adds to the adjoint of one operand."""
 
 
 class Value:
@@ -55,6 +55,10 @@ def chain(adjoint: ArrayLike, derivative: ArrayLike) -> Array:
 
 
 def _summed_to(shape: tuple[int, ...], array: Array) -> Array:
-    """An operand that was broadcast along leading axes gets the sum over its copies."""
-    copies = np.ndim(array) - len(shape)
-    return np.asarray(np.sum(array, axis=tuple(range(copies)))) if copies > 0 else array
+    """An operand that was broadcast gets the sum over its copies."""
+    found = np.shape(array)
+    if found == shape:
+        return array
+    copies = max(len(found) - len(shape), 0)
+    stretched = [axis for axis in range(copies, len(found)) if shape[axis - len(found)] == 1]
+    return np.asarray(np.sum(array, tuple(stretched), keepdims=True).sum(tuple(range(copies))))

@@ -2,38 +2,13 @@ import numpy as np
 import pytest
 
 from recnet.reference import operations as ops
-from recnet.reference.distributions import MultivariateNormal
+from recnet.reference.distributions.multivariate import MultivariateNormal
 from recnet.reference.operations import apply
-from recnet.reference.tape import Tape, Value
+from tests.reference.differences import assert_equal_to_differences, gradients
 
 UNARY = ["neg", "tanh", "sigmoid", "relu", "softplus", "exp", "log", "sqrt", "abs"]
-BINARY = ["add", "sub", "mul", "div", "pow", "floordiv", "mod", "min", "max"]
-
-
-def gradients(function, *arrays):
-    tape = Tape()
-    values = [Value(array, tape) for array in arrays]
-    with np.errstate(all="ignore"):
-        tape.backward(ops.total(function(*values)))
-    return [value.adjoint for value in values]
-
-
-def assert_equal_to_differences(function, *shapes, signed=True):
-    rng = np.random.default_rng(0)
-    arrays = [np.asarray(rng.normal(size=s) if signed else rng.uniform(0.3, 2, s)) for s in shapes]
-    weights = rng.normal(size=function(*map(Value, arrays)).array.shape)
-
-    def loss(*values):
-        return ops.total(apply("mul", function(*values), weights))
-
-    for array, gradient in zip(arrays, gradients(loss, *arrays), strict=True):
-        for index in np.ndindex(array.shape):
-            array[index] += 1e-6
-            above = loss(*map(Value, arrays)).array
-            array[index] -= 2e-6
-            below = loss(*map(Value, arrays)).array
-            array[index] += 1e-6
-            assert gradient[index] == pytest.approx((above - below) / 2e-6, rel=1e-6, abs=1e-8)
+UNARY += ["sin", "cos", "log1p", "expm1", "lgamma", "erf", "gelu", "silu"]
+BINARY = ["add", "sub", "mul", "div", "pow", "floordiv", "mod", "min", "max", "atan2", "leaky_relu"]
 
 
 @pytest.mark.parametrize("op", UNARY)

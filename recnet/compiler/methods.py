@@ -22,6 +22,8 @@ from recnet_dsl.network.types import Categorical, Open
 
 # A transition that is no plain table is generated once for each set of neighbours that may be missing.
 _MOST_TABULATED = 3
+# Max-product numbers the joint values of the neighbours in a real, and a float32 is exact up to this.
+_MOST_JOINT_VALUES = 2**24
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,6 +122,33 @@ def _reads_independent_children(network: Network, expr: e.Expr) -> bool:
     )
 
 
+def decodes_by_messages(network: Network) -> bool:
+    """Whether max-product messages give what the junction tree would, wherever sum-product messages serve.
+
+    `decode` maximises over the choice of a `Switch` and sums over a learned frontier. Messages can do the
+    first only in a bottom-up transition that takes the mixture apart, and the second only beside no maximum.
+    """
+    if not (passing := message_passing(network)):
+        return False
+    state, bottom_up = passing
+    others = [kind for kind in factor_kinds(network) if kind.variable is not state]
+    if any(kind.switch for kind in others):
+        return False
+    for leaf, conditions in _leaves(network.equations[state.name].value):
+        tabulated_together = hidden_reads(network, *conditions)
+        if isinstance(leaf, e.Switch) and (
+            tabulated_together or not bottom_up or leaf.link.range == "parents"
+        ):
+            return False
+        neighbours = len(hidden_reads(network, leaf, *conditions))
+        if is_drawn(state) and (neighbours > 1 or (bottom_up and tabulated_together)):
+            return False
+        size = state.type.size if isinstance(state.type, Categorical) else None
+        if isinstance(size, int) and (size + 1) ** neighbours > _MOST_JOINT_VALUES:
+            return False
+    return True
+
+
 def reads_every_child(network: Network, expr: e.Expr) -> bool:
     """Whether a bottom-up transition is a product of all the children's messages, whatever its branch."""
     expr, outdegree = unnamed(expr), network.signature.structures.outdegree
@@ -156,6 +185,7 @@ def describe_hidden(network: Network) -> Hidden | None:
         kinds=tuple(Factor(kind.variable.name, kind.logarithmic) for kind in factor_kinds(network)),
         messages=None if passing is None else "bottom-up" if passing[1] else "top-down",
         clique=1 + max((len(hidden_reads(network, leaf)) for leaf in leaves), default=0),
+        decodes=decodes_by_messages(network),
     )
 
 

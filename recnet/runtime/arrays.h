@@ -22,7 +22,7 @@ OUTLINE void running_sums_adjoint(real *d_x, const real *x, const real *sums, co
 }
 
 // The first of the greatest entries. As in NumPy, a NaN counts as the greatest.
-OUTLINE void first_greatest(integer *index, const real *x, integer size) {
+INLINE void first_greatest(integer *index, const real *x, integer size) {
     integer best = 0;
     for (integer i = 1; i < size && x[best] == x[best]; i++) best = x[i] <= x[best] ? best : i;
     *index = best;

@@ -35,7 +35,7 @@ def unfold_factors(call: Call, ids: Ids) -> Unfolded:
         records = np.empty((count, 6), np.int64)
 
 
-def lots(call: Call, unfolded: Unfolded, ids: Ids) -> Iterator["FactorBatch"]:
+def factor_batches(call: Call, unfolded: Unfolded, ids: Ids) -> Iterator["FactorBatch"]:
     """The structures `ids`, which `unfolded` has, a few at a time."""
     parts = np.searchsorted(unfolded.ids, ids)
     entries = unfolded.table_starts[parts + 1] - unfolded.table_starts[parts]
@@ -47,7 +47,7 @@ def lots(call: Call, unfolded: Unfolded, ids: Ids) -> Iterator["FactorBatch"]:
 
 @dataclass(frozen=True, slots=True)
 class _Run:
-    """Parts that follow one another, and their entries among the lot's tables."""
+    """Parts that follow one another, and their entries among the batch's tables."""
 
     first: int
     last: int

@@ -14,7 +14,7 @@ from recnet.inference.mean_field import MeanField
 from recnet.inference.result import Result
 from recnet.runtime.executor import Call, Ids, Wanted
 from recnet.runtime.factor_graphs import Unfolded, hidden_variables, size_of
-from recnet.runtime.factor_runs import FactorBatch, lots, unfold_factors
+from recnet.runtime.factor_runs import FactorBatch, factor_batches, unfold_factors
 from recnet.runtime.manifest import Hidden
 from recnet.structures import Structures
 from recnet.structures.arrays import owners, take_runs
@@ -73,13 +73,13 @@ class Inference:
         """The log-likelihoods of the structures `ids`. What else is `wanted` adds to the call's sums."""
         call, gradient, parts = self._call, wanted & Wanted.GRADIENT, wanted & ~Wanted.PRIOR
         totals, rest = self._by_messages(parts, ids)
-        for lot in self._lots(ids[rest]) if len(rest) else ():
-            plain = lot.fill(parts & ~Wanted.GRADIENT)
-            sums, weights = lot.sum(self._solver, marginals=bool(gradient)), call.data.weights
-            totals[rest[lot.where]] = plain + (sums if weights is None else sums * weights[lot.ids])
+        for batch in self._factor_batches(ids[rest]) if len(rest) else ():
+            plain = batch.fill(parts & ~Wanted.GRADIENT)
+            sums, weights = batch.sum(self._solver, marginals=bool(gradient)), call.data.weights
+            totals[rest[batch.where]] = plain + (sums if weights is None else sums * weights[batch.ids])
             if gradient:
                 penalty = call.penalty
-                lot.backpropagate(parts)
+                batch.backpropagate(parts)
                 call.penalty = penalty
         if (wanted & Wanted.PRIOR and call.executor.manifest.prior) or not len(ids):
             call.run(wanted & (Wanted.PRIOR | Wanted.GRADIENT), ids[:0])
@@ -89,32 +89,38 @@ class Inference:
         results = self._rows_by_node()
         self._call.results |= results
         wanted = Wanted.LIKELIHOOD | Wanted.GRADIENT | Wanted.POSTERIORS
-        for lot in self._lots(self._by_messages(wanted, self._everything)[1]):
-            possible = lot.fill(Wanted.LIKELIHOOD) > -np.inf
-            lot.sum(self._solver, marginals=True)
-            self._scatter(results, lot, lot.marginals)
-            self._blank(results, lot.ids[~possible], 0)
+        for batch in self._factor_batches(self._by_messages(wanted, self._everything)[1]):
+            possible = batch.fill(Wanted.LIKELIHOOD) > -np.inf
+            batch.sum(self._solver, marginals=True)
+            self._scatter(results, batch, batch.marginals)
+            self._blank(results, batch.ids[~possible], 0)
         return self._of_states(results)
 
     def outputs(self) -> None:
         """Fill the call's results."""
         wanted = Wanted.LIKELIHOOD | Wanted.GRADIENT | Wanted.OUTPUTS
         results = dict(self._call.results)
-        for lot in self._lots(self._by_messages(wanted, self._everything)[1]):
-            self._blank(results, lot.ids, 0)
-            possible = lot.fill(Wanted.LIKELIHOOD) + lot.sum(self._solver, marginals=True) != -np.inf
-            lot.predict()
-            self._blank(results, lot.ids[~possible], 0)
+        for batch in self._factor_batches(self._by_messages(wanted, self._everything)[1]):
+            self._blank(results, batch.ids, 0)
+            possible = batch.fill(Wanted.LIKELIHOOD) + batch.sum(self._solver, marginals=True) != -np.inf
+            batch.predict()
+            self._blank(results, batch.ids[~possible], 0)
 
     def decode(self) -> dict[str, NDArray[Any]]:
         results = {name: np.zeros(self._structures.offsets[-1], np.int64) for name in self._sizes}
-        for lot in self._lots(self._everything):
-            plain = lot.fill(Wanted.LIKELIHOOD)
+        rest = self._everything
+        if self._hidden.decodes and len(ids := rest[~self.by_factors]):
+            self._call.results |= results
+            best = self._call.run(Wanted.DECODE | Wanted.LIKELIHOOD, ids)
+            self._blank(results, ids[best == -np.inf], -1)
+            rest = np.union1d(rest[self.by_factors], ids[np.isnan(best)])
+        for batch in self._factor_batches(rest):
+            plain = batch.fill(Wanted.LIKELIHOOD)
             solver = self._unfolded.trees if self._starts is None else self._mean_field()
-            values, weights = map(np.concatenate, zip(*lot.each_run(solver.best), strict=True))
+            values, weights = map(np.concatenate, zip(*batch.each_run(solver.best), strict=True))
             for result, column in zip(results.values(), values.reshape(-1, len(results)).T, strict=True):
-                result[lot.nodes] = column
-            self._blank(results, lot.ids[plain + weights == -np.inf], -1)
+                result[batch.nodes] = column
+            self._blank(results, batch.ids[plain + weights == -np.inf], -1)
         return self._of_states(results)
 
     def filter(self) -> dict[str, NDArray[Any]]:
@@ -132,9 +138,9 @@ class Inference:
                 node_offsets=structures.offsets,
                 describe=unfolded.describe,
             )
-            for lot in lots(self._call, unfolded, rest):
-                lot.fill()
-                self._scatter(results, lot, joined(lot.each_run(solve)))
+            for batch in factor_batches(self._call, unfolded, rest):
+                batch.fill()
+                self._scatter(results, batch, joined(batch.each_run(solve)))
         return self._of_states(results)
 
     def methods(self) -> list[Method]:
@@ -177,13 +183,13 @@ class Inference:
             doubtful |= lost
         return doubtful
 
-    def _lots(self, ids: Ids) -> Iterator[FactorBatch]:
+    def _factor_batches(self, ids: Ids) -> Iterator[FactorBatch]:
         if len(ids):
             self._unfolded = self._unfold(ids)
-            for lot in lots(self._call, self._unfolded, ids):
+            for batch in factor_batches(self._call, self._unfolded, ids):
                 if self._starts is None:
-                    lot.check_cliques()
-                yield lot
+                    batch.check_cliques()
+                yield batch
 
     def _unfold(self, ids: Ids) -> Unfolded:
         """Factors that cover `ids`. Those of the structures with shared nodes, and of all, are kept."""
@@ -217,13 +223,13 @@ class Inference:
         return {name: np.zeros((rows, size), dtype) for name, size in self._sizes.items()}
 
     def _scatter(
-        self, results: dict[str, NDArray[Any]], lot: FactorBatch, marginals: NDArray[np.float64]
+        self, results: dict[str, NDArray[Any]], batch: FactorBatch, marginals: NDArray[np.float64]
     ) -> None:
         bounds = np.cumsum(list(self._sizes.values()))
         columns = np.split(marginals.reshape(-1, bounds[-1]), bounds[:-1], axis=1)
         for result, column in zip(results.values(), columns, strict=True):
             for slab in slabs(*column.shape):
-                result[lot.nodes[slab]] = column[slab]
+                result[batch.nodes[slab]] = column[slab]
 
     def _blank(self, results: dict[str, NDArray[Any]], ids: Ids, value: int) -> None:
         nodes = take_runs(self._structures.offsets, ids)[1]

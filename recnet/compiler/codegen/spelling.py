@@ -218,7 +218,7 @@ class Spelling:
 
 
 def is_padded(buffer: Buffer) -> bool:
-    return buffer.owned and buffer.size != 1
+    return buffer.owned and buffer.size != 1 and not buffer.bounds
 
 
 def is_padded_row(ref: MemRef) -> bool:

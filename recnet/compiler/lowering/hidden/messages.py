@@ -9,9 +9,11 @@ from collections.abc import Iterator
 from recnet.compiler.ir.indices import calc
 from recnet.compiler.ir.statements import Stage
 from recnet.compiler.ir.terms import NODES, Buffer, IndexExpr, Load, MemRef, Setting
-from recnet.compiler.lowering.control import write
+from recnet.compiler.lowering.control import spread, write
 from recnet.compiler.lowering.expressions import Lowering
+from recnet.compiler.lowering.hidden.decoding import Decoding
 from recnet.compiler.lowering.hidden.evidence import Evidence
+from recnet.compiler.lowering.hidden.summation import Summation
 from recnet.compiler.lowering.hidden.transitions import Transition
 from recnet.compiler.lowering.observations import predictions, width_of
 from recnet.compiler.lowering.reads import number
@@ -25,10 +27,12 @@ from recnet.compiler.lowering.routines import (
     set_state,
     sweep,
 )
-from recnet.compiler.methods import hidden_reads, message_passing, reads_every_child
+from recnet.compiler.methods import decodes_by_messages, hidden_reads, message_passing, reads_every_child
 from recnet.compiler.tensors import arrays
 from recnet.compiler.tensors.arrays import contract
 from recnet.compiler.tensors.context import Context, Value
+from recnet.compiler.tensors.semirings import SUM_PRODUCT
+from recnet.compiler.tensors.tensor import Tensor
 from recnet_dsl.network.declarations import Variable
 from recnet_dsl.network.shifts import NEUTRAL, Link
 
@@ -40,6 +44,8 @@ _CHILDREN = Link("k", "children", -1)
 def message_stages(lowering: Lowering) -> Iterator[Stage]:
     if found := message_passing(lowering.network):
         yield from _Messages(lowering, *found).stages()
+        if decodes_by_messages(lowering.network):
+            yield from Decoding(lowering, *found).stages()
 
 
 def _here(state: Buffer, context: Context) -> Value:
@@ -64,12 +70,12 @@ class _Messages:
             return Buffer(variable.name + suffix, "state", size, NODES)
 
         self._evidence = Evidence(lowering, variable)
-        # The evidence at and below a node is exp(peak) * scale * belief, jointly with its state where the
+        # The evidence at and below a node is exp(maximum) * scale * belief, jointly with its state where the
         # model is bottom-up, and given its state where it is top-down.
         self._belief, self._scale, self._maximum = (
             state("", self._size),
             state("_scale", 1),
-            state("_peak", 1),
+            state("_maximum", 1),
         )
         self._has_maximum = self._evidence.has_logs or not bottom_up
         # A zero in a message counts as 1 + itself, and so keeps the derivative that its log would lose.
@@ -77,7 +83,8 @@ class _Messages:
         # If every belief reaches a root as a factor, the scales cancel, and the gradient need not follow
         # them.
         self._all_read = bottom_up and reads_every_child(lowering.network, self._equation.value)
-        self._transition = Transition(lowering, variable, self._belief)
+        self._transition = Transition(lowering, variable)
+        self._summation = Summation(lowering, variable, self._belief)
 
     def stages(self) -> Iterator[Stage]:
         name, needs = self._variable.name, ("MESSAGES",)
@@ -124,7 +131,11 @@ class _Messages:
 
     def _inward_bottom_up(self, context: Context, chances: Value | None, logs: Value | None) -> None:
         apply = context.apply
-        joint = apply("add", context.stored(self._transition.predicted(context), "predicted"), _leak(context))
+        joint = apply(
+            "add",
+            context.stored(self._transition.predicted(context, self._summation), "predicted"),
+            _leak(context),
+        )
         if chances:
             joint = apply("mul", joint, chances)
         if logs:
@@ -143,10 +154,15 @@ class _Messages:
         belief, is_root = _here(self._belief, context), self._lowering.reads.fact("supersource", context)
         set_state(context, self._scale, number(1))
         root = context.branch(is_root, "root")
-        total = contract(root, self._transition.predicted(root, orphan=True), belief, 1)
+        total = contract(root, self._transition.predicted(root, self._summation, orphan=True), belief, 1)
         set_state(root, self._scale, root.apply("add", total, _FLOOR))
         below = context.branch(calc("not", is_root), "below")
-        message = below.stored(self._transition.pulled_back(belief, below), "message")
+
+        def pull_back(table: Tensor) -> Value:
+            summed = SUM_PRODUCT.contract(table, Tensor(context, belief, (self._size,)), axis=1).values.value
+            return summed if summed.size == self._size else spread(table.context, summed, self._size)
+
+        message = below.stored(self._transition.pulled_back(below, pull_back), "message")
         apply, message = below.apply, below.apply("add", message, _leak(below))
         set_state(below, self._upward[0], apply("log", apply("where", message, message, 1)))
         set_state(below, self._upward[1], apply("where", message, 0, apply("add", 1, message)))

@@ -1,0 +1,71 @@
+"""A contraction takes its semiring. Sum-product gives likelihoods, and max-product gives `decode`."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Protocol
+
+from recnet.compiler.ir.indices import calc, own_ref, product
+from recnet.compiler.ir.statements import CFunction
+from recnet.compiler.ir.terms import ONCE, Load
+from recnet.compiler.tensors.arrays import contract as sum_product
+from recnet.compiler.tensors.arrays import loaded
+from recnet.compiler.tensors.context import Value
+from recnet.compiler.tensors.shapes import transpose
+from recnet.compiler.tensors.tensor import Tensor, innermost, kernel
+
+_MAX_PLUS = CFunction("max_plus", "max_product.h")
+_WIDEST_VECTOR = 16
+
+
+class Contracted(NamedTuple):
+    values: Tensor
+    choices: Tensor | None = None
+    """Where the sum is a maximum: for each entry of `values`, the first index that gives it."""
+
+
+class Semiring(Protocol):
+    def weights(self, probabilities: Tensor) -> Tensor:
+        """The elements of the semiring that stand for these probabilities."""
+
+    def contract(self, matrix: Tensor, vector: Tensor, *, axis: int) -> Contracted:
+        """Sum out one of the two axes of a matrix of weights, against a vector of them."""
+
+
+@dataclass(frozen=True)
+class _SumProduct:
+    def weights(self, probabilities: Tensor) -> Tensor:
+        return probabilities
+
+    def contract(self, matrix: Tensor, vector: Tensor, *, axis: int) -> Contracted:
+        context, size = innermost([matrix, vector]), matrix.shape[1 - axis]
+        values = sum_product(context, matrix.value, vector.value, size, transposed=axis == 0)
+        return Contracted(Tensor(context, values, (size,)))
+
+
+@dataclass(frozen=True)
+class _MaxProduct:
+    """Its weights are logarithms, so nothing underflows."""
+
+    def weights(self, probabilities: Tensor) -> Tensor:
+        term, context = probabilities.value.term, probabilities.context
+        if isinstance(term, Load) and not term.ref.guards and _is_one_array(term):
+            # Each node may read another part of the array, whose logarithm is taken once for all.
+            logarithms = context.store(context.apply("log", loaded(own_ref(term.ref.buffer))))
+            part = replace(term.ref, buffer=logarithms.buffer)
+            return Tensor(context, Value(Load(part), probabilities.size), probabilities.shape)
+        return probabilities.map("log")
+
+    def contract(self, matrix: Tensor, vector: Tensor, *, axis: int) -> Contracted:
+        rows, size = (matrix := transpose(matrix) if axis else matrix).shape
+        gap = product(calc("floordiv", calc("add", size, _WIDEST_VECTOR - 1), _WIDEST_VECTOR), _WIDEST_VECTOR)
+        result = kernel(_MAX_PLUS, [matrix, vector], product(2, gap), sizes=(rows, size, gap))
+        return Contracted(result.part(0, (size,)), result.part(gap, (size,)))
+
+
+def _is_one_array(load: Load) -> bool:
+    """Whether its buffer is a single array, the same for all nodes."""
+    buffer = load.ref.buffer
+    return buffer.kind in ("param", "work") and buffer.scope is ONCE and not (buffer.sparse or buffer.axes)
+
+
+SUM_PRODUCT: Semiring = _SumProduct()
+MAX_PRODUCT: Semiring = _MaxProduct()

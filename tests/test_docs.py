@@ -18,6 +18,8 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+OTHER_PAGES = [ROOT / "CHANGELOG.md", ROOT / "benchmarks/README.md", *sorted(ROOT.glob("examples/**/*.md"))]
+"""The pages whose links are checked, but whose commands need data sets and are not run."""
 BLOCK = re.compile(
     r"^ *(?P<fence>`{3,})(?P<language>\w*)(?P<options>[^`\n]*)\n(?P<body>.*?)^ *(?P=fence) *$",
     re.MULTILINE | re.DOTALL,
@@ -69,7 +71,34 @@ def run_page(page, folder):
     )
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def prose(page):
+    return BLOCK.sub("", page.read_text(encoding="utf-8"))
+
+
+def relative_links(page):
+    return re.findall(r"\]\((?!\w+:)([^)\s]+)", re.sub(r"`[^`\n]*`", "", prose(page)))
+
+
+def anchors(page):
+    """The anchors that GitHub gives to the page's headings."""
+    headings = re.findall(r"^#+ (.+)$", prose(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+def broken_links(page):
+    def resolves(link):
+        file, _, anchor = link.partition("#")
+        target = page.parent / file if file else page
+        return target.exists() and (not anchor or anchor in anchors(target))
+
+    return [link for link in relative_links(page) if not resolves(link)]
+
+
+def page_id(page):
+    return page.relative_to(ROOT).as_posix()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=page_id)
 def test_the_examples_run(page, tmp_path):
     for program in re.findall(r'^```.* needs="(.+?)"', page.read_text(encoding="utf-8"), re.MULTILINE):
         if not shutil.which(program):
@@ -78,11 +107,24 @@ def test_the_examples_run(page, tmp_path):
     assert done.returncode == 0, done.stdout[-6000:]
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_to_files(page):
-    prose = re.sub(r"`[^`\n]*`", "", BLOCK.sub("", page.read_text(encoding="utf-8")))
-    targets = re.findall(r"\]\((?!\w+:)([^)#\s]+)", prose)
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+@pytest.mark.parametrize("page", PAGES + OTHER_PAGES, ids=page_id)
+def test_links_lead_to_files_and_headings(page):
+    assert broken_links(page) == []
+
+
+def test_a_broken_link_is_caught(tmp_path):
+    (tmp_path / "other.md").write_text("## A model's `fit`\n\n```sh\n# A comment\n```\n")
+    good = ["#top", "other.md", "other.md#a-models-fit"]
+    bad = ["#bottom", "absent.md", "other.md#a-comment"]
+    page = tmp_path / "page.md"
+    page.write_text("# Top\n" + " ".join(f"[link]({link})" for link in good + bad))
+    assert broken_links(page) == bad
+
+
+def test_the_contents_list_every_page():
+    contents = ROOT / "docs" / "README.md"
+    listed = {contents.parent / link for link in relative_links(contents)}
+    assert set(ROOT.glob("docs/**/*.md")) - listed == {contents}
 
 
 @pytest.mark.parametrize(

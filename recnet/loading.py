@@ -12,14 +12,14 @@ if TYPE_CHECKING:
 
 
 def load(path: FilePath, *, threads: int | None = None, backend: str = "compiled") -> Model | Any:
-    """A saved model or neural tree. Its code comes from the cache, or is built again from its text."""
+    """Open a saved model or neural tree. Its code comes from the cache, or is built again from its text."""
     check_engine_options(threads, backend)
     file = file_name(path)
     return open_saved(load_saved(file), file, threads, backend)
 
 
 def open_saved(saved: Saved, file: str, threads: int | None, backend: str) -> "Model | NeuralTree":
-    """Whichever of the two `file` held."""
+    """Make a model or a neural tree, whichever `file` held."""
     if saved.tree is None:
         return Model._open(saved, file, threads, backend)
     from recnet.constructive.tree import NeuralTree

@@ -1,4 +1,4 @@
-"""Arrays that start on a cache line, so that no vector load straddles two."""
+"""These arrays start on a cache line, so that no vector load straddles two."""
 
 import math
 from collections.abc import Callable
@@ -11,7 +11,7 @@ ALIGNMENT = 64
 
 
 def aligned_copy(values: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
-    """A C-contiguous copy in `dtype`. An entry too large for that becomes infinite."""
+    """Return a C-contiguous copy in `dtype`. An entry too large for that becomes infinite."""
     copy = _aligned(np.empty, values.shape, dtype)
     if values.dtype == dtype:
         copy[...] = values
@@ -22,7 +22,7 @@ def aligned_copy(values: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
 
 
 def aligned_zeros(shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
-    """Pages that are never written take neither memory nor time."""
+    """Return zeros, whose pages take neither memory nor time until they are written."""
     return _aligned(np.zeros, shape, dtype)
 
 

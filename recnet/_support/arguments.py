@@ -1,4 +1,4 @@
-"""Checks on the arguments of public calls."""
+"""These functions check the arguments of public calls."""
 
 import math
 import os
@@ -12,11 +12,11 @@ _Word = TypeVar("_Word", bound=str)
 
 
 class ArgumentError(RecnetError, ValueError):
-    """An argument that the call cannot take."""
+    """A call was given an argument that it cannot take."""
 
 
 class UnknownNameError(ArgumentError, KeyError):
-    """A name that the model does not have."""
+    """A call was given a name that the model does not have."""
 
     def __str__(self) -> str:
         # KeyError would put the whole sentence in quotes.
@@ -24,7 +24,7 @@ class UnknownNameError(ArgumentError, KeyError):
 
 
 def whole_number(name: str, value: object, *, least: int) -> int:
-    """`value` as an int that compiled code can hold."""
+    """Return `value` as an int that compiled code can hold."""
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise ArgumentError(f"`{name}` must be a whole number, {least} or more, not {value!r}")
     if int(value) >= 2**64:
@@ -33,7 +33,7 @@ def whole_number(name: str, value: object, *, least: int) -> int:
 
 
 def finite_number(name: str, value: object, *, zero: bool) -> float:
-    """`value` as a float above zero, or equal to it where `zero` allows that."""
+    """Return `value` as a float above zero, or equal to it where `zero` allows that."""
     if isinstance(value, Real) and not isinstance(value, bool):
         number = float(value)
         if math.isfinite(number) and (number > 0 or (zero and number == 0)):
@@ -44,7 +44,7 @@ def finite_number(name: str, value: object, *, zero: bool) -> float:
 
 
 def one_of(name: str, value: object, choices: Collection[_Word]) -> _Word:
-    """The choice that `value` names."""
+    """Return the choice that `value` names."""
     for choice in choices:
         if isinstance(value, str) and value == choice:
             return choice
@@ -52,7 +52,7 @@ def one_of(name: str, value: object, choices: Collection[_Word]) -> _Word:
 
 
 def parameter_names(name: str, value: object) -> tuple[str, ...]:
-    """`value` as names in order, each once. One name stands for a list of it."""
+    """Return the names in `value`, sorted and each once. A single name stands for a list of it."""
     names = (
         []
         if value is None
@@ -66,13 +66,13 @@ def parameter_names(name: str, value: object) -> tuple[str, ...]:
 
 
 def file_name(path: object) -> str:
-    """`path` as text."""
+    """Return `path` as text."""
     if not isinstance(path, str | bytes | os.PathLike):
         raise ArgumentError(f"expected the path of a file, not {type(path).__name__}")
     return os.fsdecode(path)
 
 
 def listing(names: Collection[str], *, most: int = 12) -> str:
-    """Names for a message: "`a`, `b`", cut short if they are many."""
+    """Spell names for a message, as "`a`, `b`". A long list is cut short."""
     shown = ", ".join(f"`{name}`" for name, _ in zip(names, range(most), strict=False))
     return (shown or "none") + (f" and {len(names) - most:,} more" if len(names) > most else "")

@@ -1,4 +1,4 @@
-"""Optional libraries, which are imported where they are used."""
+"""Optional libraries are imported where they are used, through this module."""
 
 from importlib import import_module
 from typing import Any
@@ -7,11 +7,11 @@ from recnet.errors import RecnetError
 
 
 class MissingExtra(RecnetError, ImportError):
-    """An `ImportError` too, as callers of an optional feature expect."""
+    """An optional library is missing. This is an `ImportError` too, as callers expect."""
 
 
 def require(module: str, *, extra: str, purpose: str) -> Any:
-    """The module, or an error that names the extra which brings it."""
+    """Import the module, or raise an error that names the extra which installs it."""
     try:
         return import_module(module)
     except ImportError as error:

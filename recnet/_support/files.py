@@ -1,4 +1,4 @@
-"""Writing a file so that it is whole or not there at all."""
+"""This module writes a file so that it is either whole or not there at all."""
 
 import errno
 import fcntl
@@ -19,12 +19,12 @@ _DESCRIPTOR_FOLDERS = ("/dev/fd", "/proc/self/fd")
 
 
 class WriteError(RecnetError, OSError):
-    """A file that cannot be written."""
+    """A file cannot be written."""
 
 
 @contextmanager
 def atomic_write(path: StrPath) -> Iterator[BinaryIO]:
-    """A binary file that takes the place of `path` once the block ends well, and vanishes otherwise.
+    """Open a binary file that takes the place of `path` if the block ends well, and vanishes otherwise.
 
     A symbolic link is followed, and a file that is replaced keeps its permissions. What cannot be replaced
     (a device, a pipe, `/dev/stdout`) is written directly. A reader that closes its pipe early raises
@@ -81,12 +81,12 @@ def reporting(path: StrPath) -> Iterator[None]:
 
 
 def draft_beside(target: Path) -> Path:
-    """A hidden name that nothing has, from which a rename to `target` is atomic."""
+    """Return an unused hidden name, from which a rename to `target` is atomic."""
     return target.with_name(f".{target.name[:40]}.{os.urandom(6).hex()}.tmp")
 
 
 def _descriptor(path: StrPath) -> int | None:
-    """The open file of this process that a path names."""
+    """Return the file descriptor that a path such as `/dev/stdout` names, if any."""
     name = Path(path)
     if str(name.parent) in _DESCRIPTOR_FOLDERS and name.name.isdecimal():
         return int(name.name)
@@ -94,7 +94,7 @@ def _descriptor(path: StrPath) -> int | None:
 
 
 def is_stream(path: StrPath) -> bool:
-    """Whether it is a device, a pipe or an open file of this process, which cannot be replaced."""
+    """Tell whether `path` is a device, a pipe or an open file of this process, which cannot be replaced."""
     name = Path(path)
     return _descriptor(path) is not None or (name.exists() and not name.is_file() and not name.is_dir())
 
@@ -113,7 +113,7 @@ def _target(path: StrPath) -> Path:
 
 @contextmanager
 def _draft(target: Path) -> Iterator[tuple[Path, BinaryIO]]:
-    """A new file beside `target`, removed at the end. It is locked for as long as its writer lives."""
+    """Open a new file beside `target`, which is locked while its writer lives, and removed at the end."""
     while True:
         draft = draft_beside(target)
         try:
@@ -129,7 +129,7 @@ def _draft(target: Path) -> Iterator[tuple[Path, BinaryIO]]:
 
 
 def _remove_abandoned_drafts(target: Path) -> None:
-    """Those that a writer left when it was killed."""
+    """Remove the drafts of `target` that a killed writer has left."""
     with suppress(OSError):
         for draft in target.parent.glob(f".{glob.escape(target.name[:40])}.{'[0-9a-f]' * 12}.tmp"):
             with suppress(OSError):

@@ -1,4 +1,4 @@
-"""Arrays for a caller, through which the one that compiled code reads cannot be reached."""
+"""A caller gets views through which it cannot reshape or free an array that compiled code reads."""
 
 from typing import Any
 
@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 
-class _Loan:
+class _Opaque:
     __slots__ = ("__array_interface__", "_array")
 
     def __init__(self, array: NDArray[Any]) -> None:
@@ -14,7 +14,7 @@ class _Loan:
 
 
 def read_only_view(array: NDArray[Any]) -> NDArray[Any]:
-    """A new array on the same entries, which can be written to if `array` can.
+    """Return a view whose memory's owner cannot be reached. Its entries are writable if those of `array` are.
 
     A view would not do. Its `base` is the array itself or the owner of its memory, and a caller could give
     that another shape, type or size.
@@ -22,4 +22,4 @@ def read_only_view(array: NDArray[Any]) -> NDArray[Any]:
     memory: object = array.base
     if isinstance(memory, bytes) and len(memory) == array.nbytes and array.flags.c_contiguous:
         return np.ndarray(array.shape, array.dtype, memory)
-    return np.asarray(_Loan(array))
+    return np.asarray(_Opaque(array))

@@ -1,4 +1,4 @@
-"""Warnings about data and fits, at the line of the program that called recnet."""
+"""Warnings about data and fits are given here, at the line of the program that called recnet."""
 
 import sys
 import warnings
@@ -14,7 +14,7 @@ _held: ContextVar[list[str] | None] = ContextVar("held", default=None)
 
 
 def warn_of_data(message: str, *, always: bool = False) -> None:
-    """Python shows a line's warning once. `always` shows it each time, as for a file that is read again."""
+    """Warn of doubtful data. Python shows a line's warning once, unless `always` asks for each time."""
     frame, level = _caller()
     if always:
         module = frame.f_globals.get("__name__", "recnet")
@@ -32,7 +32,7 @@ def warn_of_fit(message: str) -> None:
 
 
 def warn_again(warning: Warning) -> None:
-    """Show one that was caught where a part is kept."""
+    """Repeat a warning that was caught in a task on a part."""
     warnings.warn(warning, stacklevel=_caller()[1])
 
 
@@ -47,7 +47,7 @@ def held_fit_warnings() -> Iterator[list[str]]:
 
 
 def _caller() -> tuple[FrameType, int]:
-    """The innermost frame that is not ours, and its `stacklevel` for the function that asks."""
+    """Return the innermost frame outside recnet, and its `stacklevel` for the function that asks."""
     frame, level = sys._getframe(1), 1
     while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] in _OURS:
         frame, level = frame.f_back, level + 1

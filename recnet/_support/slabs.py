@@ -1,4 +1,4 @@
-"""Work on huge arrays a slab at a time, since Python sees to Ctrl-C only between two calls of NumPy."""
+"""These functions work on huge arrays a slab at a time, as Python handles Ctrl-C only between NumPy calls."""
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
@@ -8,17 +8,17 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 SLAB = 1 << 22
-"""Entries: some hundredths of a second."""
+"""A slab has this many entries, which take some hundredths of a second."""
 
 
 def slabs(count: int, width: int = 1) -> Iterator[slice]:
-    """Slices that cover `count` rows, each of `width` entries."""
+    """Yield slices that cover `count` rows, each of `width` entries."""
     rows = max(1, SLAB // max(width, 1))
     return (slice(start, start + rows) for start in range(0, count, rows))
 
 
 def filled(count: int, value: float, dtype: DTypeLike) -> NDArray[Any]:
-    """`np.full`."""
+    """Do as `np.full` does, a slab at a time."""
     array = np.empty(count, dtype)
     for slab in slabs(count):
         array[slab] = value
@@ -26,7 +26,7 @@ def filled(count: int, value: float, dtype: DTypeLike) -> NDArray[Any]:
 
 
 def converted(vector: NDArray[Any], dtype: DTypeLike) -> NDArray[Any]:
-    """`vector.astype`."""
+    """Do as `vector.astype` does, a slab at a time."""
     array = np.empty(len(vector), dtype)
     for slab in slabs(len(vector)):
         array[slab] = vector[slab]
@@ -34,7 +34,7 @@ def converted(vector: NDArray[Any], dtype: DTypeLike) -> NDArray[Any]:
 
 
 def joined(parts: Sequence[NDArray[Any]]) -> NDArray[Any]:
-    """`np.concatenate`, for parts of one dtype. A single part is not copied."""
+    """Concatenate parts of one dtype, a slab at a time. A single part is not copied."""
     if len(parts) == 1:
         return parts[0]
     if sum(part.size for part in parts) <= SLAB:
@@ -48,7 +48,7 @@ def joined(parts: Sequence[NDArray[Any]]) -> NDArray[Any]:
 
 
 def stacked(columns: Sequence[NDArray[Any]]) -> NDArray[Any]:
-    """`np.column_stack`, for columns of one dtype."""
+    """Do as `np.column_stack` does for columns of one dtype, a slab at a time."""
     array = np.empty((len(columns[0]), len(columns)), columns[0].dtype)
     for slab in slabs(*array.shape):
         np.stack([column[slab] for column in columns], axis=1, out=array[slab])
@@ -56,7 +56,7 @@ def stacked(columns: Sequence[NDArray[Any]]) -> NDArray[Any]:
 
 
 def repeated(values: NDArray[Any], counts: NDArray[np.int64]) -> NDArray[Any]:
-    """`np.repeat`."""
+    """Do as `np.repeat` does, a slab at a time."""
     if counts.sum() <= SLAB:
         return np.repeat(values, counts)
     starts = np.append(0, np.cumsum(counts))

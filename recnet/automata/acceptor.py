@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recnet._support.arguments import ArgumentError, listing
+from recnet.automata.shared_trees import SharedTrees
 from recnet.automata.subsets import ENTRY_BYTES, Account
 from recnet.automata.table import EMPTY, Label, Table
-from recnet.automata.terms import Terms
 from recnet.errors import DataError
 from recnet.model import Model
 from recnet.structures import Structures
@@ -56,7 +56,7 @@ class Acceptor:
         self.input, self.attribute = inputs[0].name, inputs[0].attribute or inputs[0].name
         self.symbols = [canonical(symbol) for symbol in alphabets[self.input]]
         self._output, self._accepted = outputs[0], alphabets[outputs[0]][1]
-        self.terms = Terms()
+        self.terms = SharedTrees()
         self._verdicts: dict[int, bool] = {}
 
     def verdicts(self, data: Structures) -> NDArray[np.bool_]:

@@ -18,9 +18,9 @@ from recnet.automata.minimal import minimized
 from recnet.automata.models import table_of
 from recnet.automata.reach import smallest_sizes, trimmed
 from recnet.automata.sampling import sampled
+from recnet.automata.shared_trees import SharedTrees
 from recnet.automata.subsets import determinized
 from recnet.automata.table import Rule, Table
-from recnet.automata.terms import Terms
 from recnet.engine.state import checked_structures
 from recnet.formats.source import File, load
 from recnet.model import Model
@@ -123,14 +123,14 @@ class Automaton:
 
     def includes(self, other: "Automaton") -> bool:
         """Whether it accepts every tree that `other` accepts."""
-        return outsider(checked_automaton(other)._table, self._table, Terms()) is None
+        return outsider(checked_automaton(other)._table, self._table, SharedTrees()) is None
 
     def counterexample(self, other: "Automaton") -> Structures | None:
         """A tree that only one of the two accepts, or `None` if their languages are equal.
 
         If `self.includes(other)` is false, it is a tree that only `other` accepts.
         """
-        tables, terms = (checked_automaton(other)._table, self._table), Terms()
+        tables, terms = (checked_automaton(other)._table, self._table), SharedTrees()
         tree = outsider(tables[0], tables[1], terms) or outsider(tables[1], tables[0], terms)
         if tree is None:
             return None
@@ -141,7 +141,7 @@ class Automaton:
         """Random accepted trees of at most `max_nodes` nodes: by default 40 more than the smallest has."""
         count, seed = whole_number("count", count, least=0), whole_number("seed", seed, least=0)
         most = None if max_nodes is None else whole_number("max_nodes", max_nodes, least=1)
-        terms = Terms()
+        terms = SharedTrees()
         return terms.unfold(sampled(self._table, terms, count, seed, most), self._attribute)
 
     def to_rn(self) -> str:

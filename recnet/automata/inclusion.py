@@ -10,20 +10,20 @@ import heapq
 import numpy as np
 
 from recnet.automata.reach import trimmed
+from recnet.automata.shared_trees import SharedTrees
 from recnet.automata.subsets import ENTRY_BYTES, Account, Step, as_bits
 from recnet.automata.table import EMPTY, Label, Table
-from recnet.automata.terms import Terms
 
 _Side = tuple[Label, tuple[int, ...]]
 
 
-def outsider(smaller: Table, larger: Table, terms: Terms) -> int | None:
+def outsider(smaller: Table, larger: Table, terms: SharedTrees) -> int | None:
     """A tree that `smaller` accepts and `larger` does not."""
     return _Search(trimmed(smaller), trimmed(larger), terms).run()
 
 
 class _Search:
-    def __init__(self, smaller: Table, larger: Table, terms: Terms) -> None:
+    def __init__(self, smaller: Table, larger: Table, terms: SharedTrees) -> None:
         self.terms, self.account = terms, Account("deciding inclusion takes at least")
         self.final, self.larger_final = smaller.final.tolist(), as_bits(np.flatnonzero(larger.final).tolist())
         self.steps = {

@@ -6,15 +6,15 @@ from itertools import pairwise
 
 from recnet._support.arguments import ArgumentError
 from recnet.automata.reach import smallest_sizes, trimmed
+from recnet.automata.shared_trees import SharedTrees
 from recnet.automata.table import EMPTY, Table
-from recnet.automata.terms import Terms
 from recnet_dsl import limits
 
 DEFAULT_SLACK = 40
 _BYTES_PER_NODE = 400
 
 
-def sampled(table: Table, terms: Terms, count: int, seed: int, max_nodes: int | None) -> list[int]:
+def sampled(table: Table, terms: SharedTrees, count: int, seed: int, max_nodes: int | None) -> list[int]:
     """Accepted trees. Each draws a number of nodes, which its rules hand down from the root."""
     if not count:
         return []
@@ -37,7 +37,9 @@ def sampled(table: Table, terms: Terms, count: int, seed: int, max_nodes: int | 
 
 
 class _Sampler:
-    def __init__(self, table: Table, sizes: dict[int, int], terms: Terms, source: random.Random) -> None:
+    def __init__(
+        self, table: Table, sizes: dict[int, int], terms: SharedTrees, source: random.Random
+    ) -> None:
         self.sizes, self.terms, self.random = sizes, terms, source
         self.rules: list[list[tuple[int, str, list[int]]]] = [[] for _ in range(table.size)]
         for (symbol, _), children, target in table.listed():

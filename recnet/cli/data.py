@@ -54,7 +54,7 @@ def data(
 
 def _text(facts: Facts, *, joined: bool) -> Iterator[str]:
     size = facts["size"]
-    gaps = f", at positions up to {facts['positions']}" * (facts["positions"] > facts["outdegree"])
+    positions = f", at positions up to {facts['positions']}" * (facts["positions"] > facts["outdegree"])
     rows = [
         *(["read", f"{file['name']} ({file['format'] or 'a folder'})"] for file in facts["files"]),
         [
@@ -64,7 +64,7 @@ def _text(facts: Facts, *, joined: bool) -> Iterator[str]:
         ["nodes", f"{facts['nodes']:,}" + (f"; per structure {_span(size)}" if size else "")],
         ["links", f"{facts['links']:,}"],
         ["class", facts["class"]],
-        ["outdegree", f"{facts['outdegree']:,}{gaps}"],
+        ["outdegree", f"{facts['outdegree']:,}{positions}"],
         ["indegree", f"{facts['indegree']:,}"],
         ["depth", f"{facts['depth']:,}"],
     ]

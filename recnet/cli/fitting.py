@@ -8,10 +8,11 @@ from typing import Any
 import click
 
 import recnet
-from recnet.cli import clusters, options, streams
+from recnet.cli import options, streams
 from recnet.cli.failures import note
 from recnet.cli.fitted import as_trained
 from recnet.cli.kinds import FITTED
+from recnet.cli.parts import connected, open_parts
 from recnet.cli.saved import read_text_or_saved
 from recnet.learning.divergence import DivergenceError
 from recnet.learning.history import History
@@ -157,8 +158,8 @@ def fit(
         settings["seed"] = seed  # Otherwise a fitted file goes on with its own.
     data_options, signature = as_trained(fitted, data_options), fitted._state.engine.signature
     try:
-        with clusters.connected(scheduler) as client:
-            read = partial(clusters.open_parts, client=client) if by_part or scheduler else streams.read_data
+        with connected(scheduler) as client:
+            read = partial(open_parts, client=client) if by_part or scheduler else streams.read_data
             train = read(data, data_format, data_options, signature)
             held_out = (
                 None if validation is None else read([validation], data_format, data_options, signature)

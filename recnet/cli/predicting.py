@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Any, cast
 import click
 
 import recnet
-from recnet.cli import clusters, kinds, options, streams
+from recnet.cli import kinds, options, streams
 from recnet.cli.destinations import LAYOUTS, Destination
 from recnet.cli.fitted import model_and_data, model_and_parts
 from recnet.cli.options import is_skipping
 from recnet.cli.overwriting import keep_first_match, keep_other_kinds
+from recnet.cli.parts import connected, open_parts
 from recnet.cli.results import Result, drawn_results, placeholder
 from recnet.engine.state import State
 from recnet.formats import registry
@@ -90,8 +91,8 @@ def predict(
     if len(data) > 1 or scheduler is not None:
         _require_json_lines(output, layout)
         keep_other_kinds(output, kinds.of_results("jsonl"))
-        with clusters.connected(scheduler) as client:
-            opening = partial(clusters.open_parts, data, data_format, client=client)
+        with connected(scheduler) as client:
+            opening = partial(open_parts, data, data_format, client=client)
             divided, parts = model_and_parts(fitted, opening, data_options, threads, backend)
             _keep_first_match(divided, data[0], output, data_format, data_options)
             lines = partial(_json_text, fitted, what, settings, output, is_skipping(data_options))
@@ -203,8 +204,8 @@ def score(
     """
     streams.check_files([fitted, *data], streams.STANDARD, data_format, data_options)
     if len(data) > 1 or scheduler is not None:
-        with clusters.connected(scheduler) as client:
-            opening = partial(clusters.open_parts, data, data_format, client=client)
+        with connected(scheduler) as client:
+            opening = partial(open_parts, data, data_format, client=client)
             divided, parts = model_and_parts(fitted, opening, data_options, threads, backend)
             metrics = divided.score(cast("Any", parts), given=given, inference=inference)
     else:

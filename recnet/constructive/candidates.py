@@ -18,8 +18,8 @@ from recnet.constructive.training import Training
 from recnet.model import Model
 from recnet.structures import Structures
 
-SLOTS = 16
-"""For frozen units. They double when they run out, which costs a build."""
+CAPACITY = 16
+"""There is room for this many frozen units. It doubles when they fill it, which costs a build."""
 COMPONENTS = 4
 """Of a residual that has more, the largest. One unit can follow only one direction in it."""
 
@@ -39,9 +39,9 @@ class Pool:
 
     def __init__(self, task: Task, size: int, training: Training, data: Structures, frozen: Array) -> None:
         self._cell, self._size, self._training, self._units = Cell(task), size, training, frozen.shape[1]
-        self._slots = SLOTS
-        while self._slots < self._units:
-            self._slots *= 2
+        self._capacity = CAPACITY
+        while self._capacity < self._units:
+            self._capacity *= 2
         target = task.output
         self._components = min(target.size - (target.values is not None), COMPONENTS)
         longest = max(len(one.name) for one in (target, *task.inputs))
@@ -79,7 +79,7 @@ class Pool:
         )
 
     def _with_frozen(self, data: Structures, frozen: Array) -> Structures:
-        padded = np.pad(frozen, ((0, 0), (0, self._slots - self._units)))
+        padded = np.pad(frozen, ((0, 0), (0, self._capacity - self._units)))
         return data.with_attributes(nodes={self._attributes["frozen"]: padded})
 
     def _text(self) -> str:
@@ -87,11 +87,11 @@ class Pool:
         n, h, terms = cell["n"], cell["h"], cell.drive(own=0.5)
         frozen, residual = cell["frozen"], cell["residual"]
         for view, read in ({"here": "{}"} | cell.views).items():
-            weights = cell.param(f"W_{view}", n, self._slots, start="normal(0, 0.1)")
+            weights = cell.param(f"W_{view}", n, self._capacity, start="normal(0, 0.1)")
             terms.append(f"{weights} @ ({read.format(frozen)})")
         gain = cell.param("gain", width, start="normal(0, 0.1)")
         offset = cell.param("offset", width, start="0")
-        known = cell.param("known", width, self._slots, start="0")
+        known = cell.param("known", width, self._capacity, start="0")
         where = " at supersource" * cell.task.output.per_structure
         copies = ", ".join([h] * self._components)
         return cell.text(
@@ -99,7 +99,7 @@ class Pool:
             "Candidates for the next unit of a cascade. None reads another.",
             self._size,
             [
-                f"input  {frozen} : real[{self._slots}] from {quoted(self._attributes['frozen'])}",
+                f"input  {frozen} : real[{self._capacity}] from {quoted(self._attributes['frozen'])}",
                 f"output {residual} : real[{width}] from {quoted(self._attributes['residual'])}{where}",
             ],
             [

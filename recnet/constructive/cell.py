@@ -176,14 +176,14 @@ class Cell:
         self._given |= {mean: one.mean.reshape(-1), spread: one.spread.reshape(-1)}
         read = f"{name}[{self['k']}]" if one.per_link else name
         scaled = f"({read} - {mean}) / {spread}"
-        if one.gaps:
+        if one.optional:
             # An absent value reads as zeros, which would be far from the others once scaled.
             scaled = f"if {read} == nil then {read} else {scaled}"
         return f"({scaled})" if one.per_link else self.let(("{}_scaled", name), [scaled])
 
     def _declare(self, role: str, name: str, one: Attribute, type: str | None = None) -> str:
         words = [f"{role:<6} {name} :", type or ("categorical(*)" if one.values else f"real[{one.size}]")]
-        words += [f"from {quoted(one.name)}"] * (name != one.name) + ["optional"] * one.gaps
+        words += [f"from {quoted(one.name)}"] * (name != one.name) + ["optional"] * one.optional
         return " ".join(words + ["per link"] * one.per_link + ["at supersource"] * one.per_structure)
 
 

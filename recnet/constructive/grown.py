@@ -75,7 +75,7 @@ def assemble(
         )
     target = task.output
     if target.spread is None:
-        # The slot for unseen classes gets the chance of one example among all.
+        # The unknown token gets the chance of one example among all.
         weights, unseen = np.pad(weights - weights.mean(axis=1, keepdims=True), ((0, 0), (0, 1))), len(errors)
         offset = np.append(np.zeros(target.size), -np.log(unseen))
     else:

@@ -32,7 +32,7 @@ class Attribute:
     name: str
     per_link: bool = False
     per_structure: bool = False
-    gaps: bool = False
+    optional: bool = False
     values: tuple[Any, ...] | None = None
     """The alphabet; `None` for a real."""
     mean: NDArray[np.float64] | None = None
@@ -114,11 +114,11 @@ def _input(parts: list[Structures], name: str, kind: str | None) -> Attribute:
     per_link = name in data.links and name not in data.nodes and name not in data.graph
     variable = Variable(name, "input", Real(()), name, per_link=per_link)
     columns = [_column(variable, part) for part in parts]
-    gaps = any(
+    optional = any(
         not (column.present | (part.children < 0) if per_link else column.present).all()
         for part, column in zip(parts, columns, strict=True)
     )
-    return _attribute(variable, data, columns[0], kind, gaps=gaps)
+    return _attribute(variable, data, columns[0], kind, optional=optional)
 
 
 def _output(parts: list[Structures], name: str, kind: str | None, classifier: bool) -> Attribute:
@@ -151,9 +151,9 @@ def _column(variable: Variable, data: Structures) -> Column:
 
 
 def _attribute(
-    variable: Variable, data: Structures, column: Column, kind: str | None, *, gaps: bool = False
+    variable: Variable, data: Structures, column: Column, kind: str | None, *, optional: bool = False
 ) -> Attribute:
-    place = (variable.name, variable.per_link, variable.at_supersource, gaps)
+    place = (variable.name, variable.per_link, variable.at_supersource, optional)
     try:
         if kind == "categorical" or (kind is None and _holds_categories(column, variable.role)):
             return Attribute(*place, values=column.categories().spellings)

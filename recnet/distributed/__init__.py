@@ -1,4 +1,4 @@
-"""Data in parts: files that are read one at a time, or that the workers of a Dask cluster keep."""
+"""This package handles data in parts, which are read one at a time or kept by a Dask cluster's workers."""
 
 from recnet.distributed.divided import Divided, divide
 

@@ -1,29 +1,29 @@
-"""Which of a cluster's workers can be counted on. Dask pauses one that is short of memory, maybe for good."""
+"""This module tells which workers can take tasks. Dask may pause one for good if it is short of memory."""
 
 import time
 from dataclasses import dataclass
 from typing import Any
 
 GRACE = 5.0
-"""The seconds that a paused worker is given to spill its data and go on."""
+"""A paused worker has this many seconds to spill its data and go on."""
 
 
 @dataclass(frozen=True, slots=True)
-class Roll:
-    """The workers' addresses at one moment."""
+class WorkerStatus:
+    """This holds the addresses of the workers at one moment, by their status."""
 
     present: set[str]
     running: list[str]
-    """Those that take new tasks, in order."""
+    """These workers take new tasks. They are sorted."""
     stalled: set[str]
-    """Those that have taken none for `GRACE`, and have none to finish."""
+    """These workers have taken no task for `GRACE` seconds, and have none to finish."""
 
 
 class Workers:
     def __init__(self, client: Any) -> None:
         self._client, self._idle_since = client, dict[str, float]()
 
-    def roll(self) -> Roll:
+    def status(self) -> WorkerStatus:
         # `scheduler_info` gives only a few workers in some versions of Dask.
         workers, now = self._client.sync(self._client.scheduler.identity)["workers"], time.monotonic()
         running = {address for address, worker in workers.items() if worker["status"] == "running"}
@@ -32,4 +32,4 @@ class Workers:
             for address, worker in workers.items()
             if address not in running and not worker["metrics"].get("task_counts", {}).get("executing")
         }
-        return Roll(set(workers), sorted(running), {at for at in since if now - since[at] >= GRACE})
+        return WorkerStatus(set(workers), sorted(running), {at for at in since if now - since[at] >= GRACE})

@@ -1,4 +1,4 @@
-"""Parts that the workers of a Dask cluster keep.
+"""This executor keeps the parts on the workers of a Dask cluster.
 
 A round is one task for each worker, pinned to it, so that Dask never moves a part to balance its load.
 Tasks change nothing, so a round that loses a worker is simply run again, once the parts are back. So is
@@ -21,7 +21,7 @@ from recnet._support.aligned import aligned_copy
 from recnet._support.arguments import ArgumentError, listing
 from recnet._support.extras import require
 from recnet.backend import Arrays
-from recnet.distributed.availability import Roll, Workers
+from recnet.distributed.availability import Workers, WorkerStatus
 from recnet.distributed.executors import PartitionExecutor, load
 from recnet.distributed.paths import with_absolute_paths
 from recnet.distributed.worker import PartError, PartWorker, Reply, Result, Task, perform
@@ -30,16 +30,16 @@ from recnet.structures import Structures
 distributed = require("distributed", extra="dask", purpose="a cluster")
 
 ATTEMPTS = 4
-"""Of one round. A part that kills each worker that it runs on must not be tried for ever."""
+"""A round is tried this often. A part that kills each worker that it runs on must not be tried for ever."""
 PATIENCE = 60.0
-"""The seconds for which a part may be missing, or every worker paused, while no worker does anything."""
+"""A part may be missing, or every worker paused, for this many seconds in which no worker does anything."""
 _POLL = 0.25
 _turn = threading.Lock()
-"""On a worker: neither a back end nor the catching of warnings can serve two threads."""
+"""A worker holds this lock in each task, since back ends and caught warnings cannot serve two threads."""
 
 
 class Cluster(PartitionExecutor):
-    """Workers read the files. Futures stay where they are."""
+    """This executor has workers read the files, and leaves futures where they are."""
 
     all_at_hand = True
 
@@ -53,11 +53,11 @@ class Cluster(PartitionExecutor):
         self._part_worker: PartWorker | None = None
         self._part_workers: dict[str, Any] = {}
         self._parts, self._options, self._workers = parts, with_absolute_paths(options), Workers(client)
-        running = self._workers.roll().running
+        running = self._workers.status().running
         self._futures = [self._open(part, running) for part in range(len(parts))]
 
     def _open(self, part: int, workers: list[str]) -> Any:
-        """A part's future. Files are dealt to the `workers` in turn."""
+        """Return a part's future. Files are dealt to the `workers` in turn."""
         if isinstance(given := self._parts[part], str):
             call = partial(_load, str(Path(given).absolute()), self._options)
         elif isinstance(given, Structures):
@@ -111,7 +111,7 @@ class Cluster(PartitionExecutor):
             return self._client.submit(*call, pure=False, **place)
 
     def _worker_at(self, home: str, part_worker: PartWorker | None) -> Any:
-        """The future of the model on one worker, which keeps it from round to round."""
+        """Return the future of the model on one worker, which keeps it from round to round."""
         if part_worker is None:
             return None
         if part_worker is not self._part_worker:
@@ -123,21 +123,23 @@ class Cluster(PartitionExecutor):
         return self._part_workers[home]
 
     def _find_homes(self) -> list[str]:
-        """The worker that is to work on each part, once all are read."""
+        """Wait until all parts are read, and return the address of the worker that is to work on each."""
         busy = time.monotonic()
         while True:
             self._check_parts()
-            holders, roll = self._client.who_has(self._futures), self._workers.roll()
+            holders, status = self._client.who_has(self._futures), self._workers.status()
             held = [holders.get(future.key) or [] for future in self._futures]
-            if all(held) and roll.running:
-                return _homes(held, roll.running)
+            if all(held) and status.running:
+                return _homes(held, status.running)
             tasks = self._client.processing()
-            if roll.running:
-                self._reopen({key for worker in roll.stalled for key in tasks.get(worker, ())}, roll.running)
-            if any(tasks.get(worker) for worker in roll.present - roll.stalled):
+            if status.running:
+                self._reopen(
+                    {key for worker in status.stalled for key in tasks.get(worker, ())}, status.running
+                )
+            if any(tasks.get(worker) for worker in status.present - status.stalled):
                 busy = time.monotonic()
             elif time.monotonic() - busy > PATIENCE:
-                raise self._stuck([part for part, own in enumerate(held) if not own], roll)
+                raise self._stuck([part for part, own in enumerate(held) if not own], status)
             time.sleep(_POLL / 5)
 
     def _check_parts(self) -> None:
@@ -159,11 +161,11 @@ class Cluster(PartitionExecutor):
             if future.key in keys:
                 self._futures[part] = self._open(part, workers)
 
-    def _stuck(self, missing: list[int], roll: Roll) -> PartError:
+    def _stuck(self, missing: list[int], status: WorkerStatus) -> PartError:
         what = (
             f"{self.names[missing[0]]}: no worker has taken up this part" if missing else "no worker has run"
         )
-        if paused := sorted(roll.present.difference(roll.running)):
+        if paused := sorted(status.present.difference(status.running)):
             return PartError(
                 f"{what} in {PATIENCE:g} s, and Dask has paused {listing(paused)} for lack of memory\n"
                 "help: raise the workers' `memory_limit`, or use more workers and smaller parts"
@@ -183,9 +185,9 @@ class Cluster(PartitionExecutor):
             with suppress(OSError, RuntimeError, CancelledError):
                 while not over.wait(_POLL):
                     waiting = {home for home, future in zip(homes, futures, strict=True) if not future.done()}
-                    roll = self._workers.roll()
+                    status = self._workers.status()
                     lost = any(future.status == "lost" for future in self._futures)
-                    if lost or waiting & roll.stalled or not roll.present.issuperset(homes):
+                    if lost or waiting & status.stalled or not status.present.issuperset(homes):
                         self._client.cancel(futures)
                         return
 
@@ -197,7 +199,7 @@ class Cluster(PartitionExecutor):
 
 
 def _homes(holders: list[list[str]], running: list[str]) -> list[str]:
-    """For each part, a running worker that holds it; or else the one with the fewest, which will fetch it."""
+    """Give each part a running worker that holds it, or else the least loaded one, which will fetch it."""
     homes = [min(set(own).intersection(running), default="") for own in holders]
     loads = Counter(homes)
     for part in (part for part, home in enumerate(homes) if not home):

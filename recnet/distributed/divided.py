@@ -1,4 +1,4 @@
-"""A list of parts as the data of one call."""
+"""This module makes a list of parts the source of one call."""
 
 import os
 from collections.abc import Callable, Iterator, Mapping
@@ -9,8 +9,8 @@ import numpy as np
 
 from recnet._support.arguments import ArgumentError
 from recnet.distributed.executors import Local, PartitionExecutor
-from recnet.distributed.sums import Amount, Summed
-from recnet.distributed.worker import PartWorker, Reply, Site
+from recnet.distributed.sums import PartSize, SummedProblem
+from recnet.distributed.worker import PartWorker, Reply, TaskContext
 from recnet.encoding.alphabets import distinct_values
 from recnet.encoding.binding import Binder
 from recnet.encoding.observations import Observations, Values
@@ -28,7 +28,7 @@ from recnet_dsl.network.declarations import Signature
 
 
 def divide(data: object, client: Any, read_options: Mapping[str, Any] | None) -> "Divided":
-    """The parts that a caller gave, checked."""
+    """Check the parts that a caller gave, and make a source of them."""
     given = list(data) if isinstance(data, list | tuple) else [checked_structures(data)]
     parts = [os.fsdecode(part) if isinstance(part, os.PathLike) else part for part in given]
     if not parts:
@@ -82,21 +82,21 @@ class Divided(Source):
 
     def problem(
         self, engine: Engine, binder: Binder, inference: str, purpose: str, weighting: Weighting | None = None
-    ) -> Summed:
+    ) -> SummedProblem:
         weights = Weights.of_structures(engine, weighting)
         if weighting and weighting.classes:
             weights = weights.with_classes(weighting, binder, self.values(engine, binder, weighting))
         part_worker = self._weighing(engine, binder, weights)
         found = list(self._executor.map(partial(_evidence, purpose), part_worker))
-        amounts = [amount for *_, amount in found]
-        weights.require_some(sum(amount.structures for amount in amounts), self._count())
+        sizes = [size for *_, size in found]
+        weights.require_some(sum(size.structures for size in sizes), self._count())
         if all(refusal for refusal, *_ in found):
-            raise found[int(np.argmax([amount.structures for amount in amounts]))][0]
+            raise found[int(np.argmax([size.structures for size in sizes]))][0]
         if purpose == "fit":
             present = {name: np.array([part[name] for _, part, _ in found]) for name in found[0][1]}
             values = {name: Values(flags, flags) for name, flags in present.items()}
             warn_of_idle_outputs(engine, Observations(self._outline, values, binder.sizes))
-        return Summed(self._executor, part_worker, engine, binder, inference, amounts)
+        return SummedProblem(self._executor, part_worker, engine, binder, inference, sizes)
 
     def ask(self, state: State, query: Callable[[State, Structures], T]) -> Iterator[T]:
         with state.lock:
@@ -114,7 +114,7 @@ class Divided(Source):
 
     @cached_property
     def _outline(self) -> Structures:
-        """No structure, but every attribute, for messages."""
+        """These structures are empty but have every attribute of the parts, for messages to list."""
         return Structures.concat(self._executor.map(_emptied))
 
     def _part_worker(self, engine: Engine, binder: Binder) -> PartWorker:
@@ -128,37 +128,37 @@ class Divided(Source):
         return PartWorker(engine, binder.fitted, weights)
 
 
-def _emptied(site: Site) -> Structures:
-    levels = {level: getattr(site.data, level) for level in ("nodes", "graph", "links")}
+def _emptied(context: TaskContext) -> Structures:
+    levels = {level: getattr(context.data, level) for level in ("nodes", "graph", "links")}
     empty: dict[str, Any] = {level: {name: [] for name in names} for level, names in levels.items()}
     return Structures.from_records([]).with_attributes(**empty)
 
 
-def _length(site: Site) -> int:
-    return len(site.data)
+def _length(context: TaskContext) -> int:
+    return len(context.data)
 
 
-def _distinct(signature: Signature, site: Site) -> dict[str, Column | None]:
-    return distinct_values(signature, site.data)
+def _distinct(signature: Signature, context: TaskContext) -> dict[str, Column | None]:
+    return distinct_values(signature, context.data)
 
 
-def _on_values(function: Callable[[int, Coded], T], site: Site) -> T:
-    values = coded_values(site.state.engine.signature, site.state.binder, site.data)
-    weights = site.part_worker.weights if site.part_worker else None
-    return function(site.part, weights.on_values(site.data, values) if weights else values)
+def _on_values(function: Callable[[int, Coded], T], context: TaskContext) -> T:
+    values = coded_values(context.state.engine.signature, context.state.binder, context.data)
+    weights = context.part_worker.weights if context.part_worker else None
+    return function(context.part, weights.on_values(context.data, values) if weights else values)
 
 
 def _presence(_: int, values: Coded) -> dict[str, bool]:
     return {name: bool(own.present.any()) for name, own in values.items()}
 
 
-def _evidence(purpose: str, site: Site) -> tuple[Exception | None, dict[str, bool], Amount]:
-    """Why the part alone would not serve `purpose`, if so; which variables have values; and its size."""
-    data = site.observations
-    refusal = Reply.of(partial(require_evidence, site.state.engine, data, purpose)).error
-    amount = Amount(len(site.data), int(site.data.offsets[-1]), data.weight, data.node_weight)
-    return refusal, _presence(site.part, data.values), amount
+def _evidence(purpose: str, context: TaskContext) -> tuple[Exception | None, dict[str, bool], PartSize]:
+    """Return the error that the part alone would get, if any; which variables have values; and its size."""
+    data = context.observations
+    refusal = Reply.of(partial(require_evidence, context.state.engine, data, purpose)).error
+    size = PartSize(len(context.data), int(context.data.offsets[-1]), data.weight, data.node_weight)
+    return refusal, _presence(context.part, data.values), size
 
 
-def _ask(query: Callable[[State, Structures], T], site: Site) -> T:
-    return query(site.state, site.data)
+def _ask(query: Callable[[State, Structures], T], context: TaskContext) -> T:
+    return query(context.state, context.data)

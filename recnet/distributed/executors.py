@@ -1,4 +1,4 @@
-"""Running a task on each part, wherever the parts are kept; and keeping them in this process."""
+"""An executor runs a task on each part. The local one keeps the parts in this process."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -15,15 +15,15 @@ from recnet.errors import DataError
 
 
 class PartitionExecutor(ABC):
-    """Has the parts. Each is the name of a file, or else `Structures` or their future."""
+    """An executor keeps the parts. Each is the name of a file, or else `Structures` or their future."""
 
     all_at_hand: bool
-    """Whether going from one part to another costs nothing."""
+    """This is true if all parts are in memory, so that going from one to another costs nothing."""
 
     def __init__(self, parts: Sequence[Any]) -> None:
         self.names = [part if isinstance(part, str) else f"part {at}" for at, part in enumerate(parts)]
         self.counts: dict[int, tuple[int, int]] = {}
-        """The structures and nodes of each part that has been seen."""
+        """These are the numbers of structures and nodes in each part that has been read."""
         self._warned: set[str] = set()
 
     def map(
@@ -33,7 +33,7 @@ class PartitionExecutor(ABC):
         params: Arrays | None = None,
         only: Sequence[int] | None = None,
     ) -> Iterator[Any]:
-        """What `task` gives on each part, or on `only` those, in that order."""
+        """Yield the result of `task` on each part, or on `only` those, in that order."""
         parts = range(len(self.names)) if only is None else only
         for part, result in zip(parts, self._results(task, part_worker, params or {}, parts), strict=True):
             for note in (*result.reading.notes, *result.task.notes):
@@ -59,7 +59,7 @@ class PartitionExecutor(ABC):
         return self._placed(part, error)
 
     def _placed(self, part: int, error: BaseException) -> BaseException:
-        """Structures are counted within their part, so one that is from no file needs the part's number."""
+        """Name the part in an error that names no file, since structures are counted within their part."""
         if type(error) is not DataError or error.file:
             return error
         place = {"line": error.line, "structure": error.structure, "node": error.node}
@@ -67,7 +67,7 @@ class PartitionExecutor(ABC):
 
 
 def load(path: str, options: Mapping[str, Any]) -> Reply:
-    """A part's structures, with the reader's warnings; or its error."""
+    """Read a part. The reply holds its structures and the reader's warnings, or else the error."""
     return Reply.of(partial(_read, path, options))
 
 
@@ -80,7 +80,7 @@ def _read(path: str, options: Mapping[str, Any]) -> object:
 
 
 class Local(PartitionExecutor):
-    """Holds the file that it read last, and no other."""
+    """This executor works in this process, and holds only the file that it read last."""
 
     def __init__(self, parts: Sequence[Any], options: Mapping[str, Any]) -> None:
         super().__init__(parts)

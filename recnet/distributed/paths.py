@@ -1,4 +1,4 @@
-"""A reader's options as another process must be given them."""
+"""This module prepares a reader's options for a process that has another working folder."""
 
 import os
 from collections.abc import Mapping
@@ -10,7 +10,7 @@ from recnet.formats.registry import FORMATS
 
 
 def with_absolute_paths(options: Mapping[str, Any]) -> dict[str, Any]:
-    """An option names a file if a reader declares that it may be a path."""
+    """Make absolute each option that names a file: `table`, and those that a reader declares as paths."""
     files = _file_options() if options else set()
     return {name: _absolute(name, value) if name in files else value for name, value in options.items()}
 

@@ -1,4 +1,4 @@
-"""A `recnet.learning.problem.Problem` that is a sum over parts, in float64 and in a fixed order."""
+"""On data in parts, a `Problem` is a sum over the parts, taken in float64 and in a fixed order."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from recnet.backend import Arrays, Statistics, StepRule, Trainer
 from recnet.distributed.executors import PartitionExecutor
-from recnet.distributed.worker import PartWorker, Site, Task
+from recnet.distributed.worker import PartWorker, Task, TaskContext
 from recnet.encoding.binding import Binder
 from recnet.encoding.observations import Observations
 from recnet.engine.engine import Engine
@@ -24,8 +24,8 @@ Ids = NDArray[np.int64]
 Sums = dict[str, NDArray[Any]]
 
 
-class Amount(NamedTuple):
-    """How much a part holds, as in a `Problem`."""
+class PartSize(NamedTuple):
+    """These are the sizes and weights of one part, which add up to those of the `Problem`."""
 
     structures: int
     nodes: int
@@ -33,8 +33,8 @@ class Amount(NamedTuple):
     node_weight: float
 
 
-class Summed:
-    """Each part's objective holds the prior. The surplus is taken off here, as the objective of no data."""
+class SummedProblem:
+    """Each part's objective has the prior, so the sum subtracts the surplus, the objective of no data."""
 
     def __init__(
         self,
@@ -43,7 +43,7 @@ class Summed:
         engine: Engine,
         binder: Binder,
         inference: str,
-        amounts: Sequence[Amount],
+        sizes: Sequence[PartSize],
     ) -> None:
         self._executor, self._part_worker, self._engine, self._inference = (
             executor,
@@ -51,15 +51,15 @@ class Summed:
             engine,
             inference,
         )
-        self._starts = np.cumsum([0, *(amount.structures for amount in amounts)])
-        self.structures, self.nodes, self.weight, self.node_weight = Amount(
-            *map(sum, zip(*amounts, strict=True))
+        self._starts = np.cumsum([0, *(size.structures for size in sizes)])
+        self.structures, self.nodes, self.weight, self.node_weight = PartSize(
+            *map(sum, zip(*sizes, strict=True))
         )
         self.sizes: Mapping[str, int] = binder.sizes
         self.attached: dict[object, Any] = {}
         empty = Structures.from_records([])
         values = {v.name: binder.coded(v, empty, None) for v in engine.signature.variables if v.attribute}
-        self._nothing, self._surplus = Observations(empty, values, binder.sizes), len(amounts) - 1
+        self._nothing, self._surplus = Observations(empty, values, binder.sizes), len(sizes) - 1
 
     def each(self, function: Callable[[int, Coded], T], /) -> Iterable[T]:
         return self._executor.map(partial(_on_values, function), self._part_worker)
@@ -71,7 +71,7 @@ class Summed:
         return {}
 
     def set_state(self, beliefs: Arrays) -> None:
-        """Each call on a part starts its mean field afresh."""
+        """Do nothing, since each call on a part starts its mean field afresh."""
 
     def fingerprint(self) -> str:
         # The order of batches is another where parts are read one at a time.
@@ -95,7 +95,7 @@ class Summed:
     def objective(self, params: Arrays) -> float:
         return self._total(_objective, params)
 
-    def _total(self, objective: Callable[[str, Site], float], params: Arrays) -> float:
+    def _total(self, objective: Callable[[str, TaskContext], float], params: Arrays) -> float:
         total = float(sum(self._map(objective, params)))
         prior = self._engine.backend.objective(params, self._nothing) if self._surplus else 0.0
         # Where the prior is -inf, so is the sum.
@@ -146,7 +146,7 @@ class Summed:
         return found.objective, found.gradient
 
     def _map(
-        self, task: Callable[[str, Site], Any], params: Arrays, only: list[int] | None = None
+        self, task: Callable[[str, TaskContext], Any], params: Arrays, only: list[int] | None = None
     ) -> Iterator[Any]:
         bound: Task = partial(task, self._inference)
         return self._executor.map(bound, self._part_worker, params, only)
@@ -160,48 +160,54 @@ def _add(total: Sums, terms: Arrays, weight: float = 1.0) -> None:
             total[name] += term if weight == 1 else weight * term.astype(np.float64)
 
 
-def _on_values(function: Callable[[int, Coded], T], site: Site) -> T:
-    return function(site.part, site.observations.values)
+def _on_values(function: Callable[[int, Coded], T], context: TaskContext) -> T:
+    return function(context.part, context.observations.values)
 
 
-def _digest(site: Site) -> bytes:
-    return digest(site.observations)
+def _digest(context: TaskContext) -> bytes:
+    return digest(context.observations)
 
 
-def _statistics(inference: str, site: Site) -> Statistics:
-    found = site.backend(inference).statistics(site.params, site.observations)
+def _statistics(inference: str, context: TaskContext) -> Statistics:
+    found = context.backend(inference).statistics(context.params, context.observations)
     logs = found.log_likelihood
     signed = np.array([logs[logs > 0].sum(), logs[~(logs > 0)].sum()])
     # A table's step reads only its gradient, so its exposure would double the traffic for nothing.
-    read = {p.name for p in site.state.engine.signature.parameters if p.step and p.step.role != "table"}
+    read = {p.name for p in context.state.engine.signature.parameters if p.step and p.step.role != "table"}
     exposure = {name: array for name, array in found.exposure.items() if name in read}
     return replace(found, log_likelihood=signed, exposure=exposure)
 
 
-def _objective(inference: str, site: Site) -> float:
-    return float(site.backend(inference).objective(site.params, site.observations))
+def _objective(inference: str, context: TaskContext) -> float:
+    return float(context.backend(inference).objective(context.params, context.observations))
 
 
-def _plain_objective(inference: str, site: Site) -> float:
-    return float(site.state.engine.backend_for(inference).objective(site.params, site.state.bind(site.data)))
+def _plain_objective(inference: str, context: TaskContext) -> float:
+    return float(
+        context.state.engine.backend_for(inference).objective(
+            context.params, context.state.bind(context.data)
+        )
+    )
 
 
-def _gradient(objective: bool, inference: str, site: Site) -> Sums:
-    return site.backend(inference).gradient(site.params, site.observations, objective=objective)
+def _gradient(objective: bool, inference: str, context: TaskContext) -> Sums:
+    return context.backend(inference).gradient(context.params, context.observations, objective=objective)
 
 
 def _batch_gradient(
-    shares: Mapping[int, Ids], seed: tuple[int, int], inference: str, site: Site
+    shares: Mapping[int, Ids], seed: tuple[int, int], inference: str, context: TaskContext
 ) -> tuple[float, Sums]:
-    masks = int(np.random.SeedSequence([*seed, site.part]).generate_state(1, np.uint64)[0])
-    return site.backend(inference).batch_gradient(site.params, site.observations, shares[site.part], masks)
+    masks = int(np.random.SeedSequence([*seed, context.part]).generate_state(1, np.uint64)[0])
+    return context.backend(inference).batch_gradient(
+        context.params, context.observations, shares[context.part], masks
+    )
 
 
-def _require_possible(inference: str, site: Site) -> None:
-    require_possible(site.backend(inference), site.params, site.observations)
+def _require_possible(inference: str, context: TaskContext) -> None:
+    require_possible(context.backend(inference), context.params, context.observations)
 
 
-def _tally(inference: str, site: Site) -> Tally:
-    engine, data = site.state.engine, site.state.bind(site.data)
-    shown = site.state.bind(site.data, ()) if engine.hidden else data
-    return tally(engine, engine.backend_for(inference), site.params, data, shown, (), strict=False)
+def _tally(inference: str, context: TaskContext) -> Tally:
+    engine, data = context.state.engine, context.state.bind(context.data)
+    shown = context.state.bind(context.data, ()) if engine.hidden else data
+    return tally(engine, engine.backend_for(inference), context.params, data, shown, (), strict=False)

@@ -1,4 +1,4 @@
-"""What runs beside a part: reading it, the model that works on it, and the reply."""
+"""This code runs where a part is kept: it holds the model there, performs a task, and replies."""
 
 import warnings
 from collections.abc import Callable, Mapping
@@ -19,12 +19,12 @@ from recnet.structures.sizes import bytes_held
 
 
 class PartError(RecnetError):
-    """A part that cannot be had any more. It is no `DataError`, which EM takes for a step too far."""
+    """A part can no longer be had. This is no `DataError`, since EM takes those for a step too far."""
 
 
 @dataclass(frozen=True, slots=True)
 class Reply:
-    """How a call ended. Errors and warnings travel as values, to be raised in the order of the parts."""
+    """A reply holds a call's value or error, and its warnings, to be raised in the order of the parts."""
 
     value: Any = None
     error: RecnetError | None = None
@@ -48,7 +48,7 @@ class Reply:
 
 @dataclass(frozen=True, slots=True)
 class Result:
-    """A task's reply; and that of reading its part, with the counts of structures and nodes for a value."""
+    """This pairs a task's reply with that of reading its part, whose value counts structures and nodes."""
 
     reading: Reply
     task: Reply = Reply()
@@ -58,7 +58,7 @@ class Result:
 
 
 class PartWorker:
-    """One model in one process. It is pickled as its text, so each machine builds for its own CPU."""
+    """This is one model in one process. It is pickled as its text, so each machine builds for its own CPU."""
 
     def __init__(
         self,
@@ -71,7 +71,7 @@ class PartWorker:
         self._kept: WeakKeyDictionary[Structures, Structures | None] = WeakKeyDictionary()
         self._states: dict[int, State] = {}
         self.threads: int | None = None
-        """For a model that asks for no number."""
+        """A model that asks for no number of threads gets this many."""
 
     def __reduce__(self) -> tuple[Any, ...]:
         if isinstance(engine := self._engine, Engine):
@@ -88,7 +88,7 @@ class PartWorker:
         return PartWorker, (engine, self._alphabets, self.weights)
 
     def state(self, part: int, params: Arrays) -> State:
-        """Each part has its own, whose binder keeps the part's schedule for as long as the part lives."""
+        """Return the part's own state, whose binder keeps the part's schedule while the part lives."""
         if not isinstance(self._engine, Engine):
             self._engine = self._engine(self.threads)
         if part not in self._states:
@@ -97,7 +97,7 @@ class PartWorker:
         return self._states[part]
 
     def kept(self, data: Structures) -> Structures:
-        """A part without its structures of weight 0: the same object for as long as the part lives."""
+        """Return the part without its structures of weight 0, as one object for as long as the part lives."""
         if self.weights is None:
             return data
         if data not in self._kept:
@@ -106,7 +106,7 @@ class PartWorker:
         return data if (found := self._kept[data]) is None else found
 
     def weighing(self, engine: Engine) -> Engine:
-        """The form of its engine that takes weights."""
+        """Return the form of the engine that takes weights."""
         self._weighing = self._weighing or weighted_engine(engine)
         return self._weighing
 
@@ -121,8 +121,8 @@ def _open(text: str, asked: int | None, available: int | None, **options: Any) -
 
 
 @dataclass(frozen=True, slots=True)
-class Site:
-    """What a task is given. `data` lacks the structures that the station gives no weight."""
+class TaskContext:
+    """A task is given its part and the model in this form. `data` lacks the structures of weight 0."""
 
     part: int
     data: Structures
@@ -136,7 +136,7 @@ class Site:
 
     @property
     def observations(self) -> Observations:
-        """With the station's weights."""
+        """These are the part's observations, with the weights of the fit."""
         plain = self.state.bind(self.data)
         if self.part_worker is None or (weights := self.part_worker.weights) is None:
             return plain
@@ -146,7 +146,7 @@ class Site:
         return weighted
 
     def backend(self, inference: str) -> Backend:
-        """One that takes `observations`."""
+        """Return a back end that takes `observations`, with their weights."""
         assert self.part_worker is not None
         engine = self.state.engine
         return (self.part_worker.weighing(engine) if self.observations.weighted else engine).backend_for(
@@ -154,7 +154,7 @@ class Site:
         )
 
 
-Task = Callable[[Site], Any]
+Task = Callable[[TaskContext], Any]
 
 
 def perform(task: Task, part_worker: PartWorker | None, params: Arrays, part: int, loaded: object) -> Result:
@@ -165,7 +165,7 @@ def perform(task: Task, part_worker: PartWorker | None, params: Arrays, part: in
     if not isinstance(data := reading.value, Structures):
         return Result(Reply(error=PartError(f"part {part} must be `Structures`, not {type(data).__name__}")))
     reply = Reply.of(
-        lambda: task(Site(part, part_worker.kept(data) if part_worker else data, params, part_worker))
+        lambda: task(TaskContext(part, part_worker.kept(data) if part_worker else data, params, part_worker))
     )
     if part_worker is not None:
         part_worker.release(part)

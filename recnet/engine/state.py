@@ -1,4 +1,4 @@
-"""What a `Model` holds: its engine, its alphabets and its parameters, and how they come to be."""
+"""This module holds the state of a `Model`: its engine, its alphabets and its parameters."""
 
 import threading
 from collections.abc import Collection, Iterable, Mapping
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 
 class State:
-    """Whoever reads or changes it holds `lock`."""
+    """The state of one model. A thread holds `lock` while it reads or changes it."""
 
     def __init__(self, engine: Engine, seed: int, epochs: int, alphabets: Mapping[str, Alphabet]) -> None:
         self.engine, self.seed, self.epochs = engine, seed, epochs
@@ -38,7 +38,7 @@ class State:
         tell_of_forks(self)
 
     def after_fork(self) -> None:
-        """Forget a thread that was inside a call. A fit changes only copies until it ends."""
+        """Release the lock of a thread that vanished in a fork. A fit changes only copies until it ends."""
         if self.lock.acquire(blocking=False):
             self.lock.release()
         else:
@@ -46,7 +46,7 @@ class State:
 
     @classmethod
     def new(cls, engine: Engine, seed: int) -> Self:
-        """An untrained model, with each parameter started whose size does not depend on data."""
+        """Make an untrained model, and start each parameter whose size does not depend on data."""
         state = cls(engine, whole_number("seed", seed, least=0), epochs=0, alphabets={})
         state.adopt(state.binder)
         state.params._provisional = started_from_data(engine.signature)
@@ -54,20 +54,20 @@ class State:
 
     @classmethod
     def restored(cls, engine: Engine, saved: Saved) -> Self:
-        """The model that `saved` was taken from."""
+        """Make the model that `saved` was taken from."""
         state = cls(engine, saved.seed, saved.epochs, saved.alphabets)
-        state.readings = getattr(saved, "readings", Readings())  # An older pickle has none.
+        state.readings = getattr(saved, "readings", Readings())  # A pickle of recnet 0.2.0 has none.
         state.params._restore(state.binder.sizes, saved.params)
         state.params._provisional = [n for n in started_from_data(engine.signature) if n in saved.provisional]
         return state
 
     @property
     def arrays(self) -> Arrays:
-        """The parameters, as back ends take them."""
+        """The parameters are plain arrays here, as back ends take them."""
         return self.params._arrays
 
     def saved(self) -> Saved:
-        """The model as plain data."""
+        """Return the model as plain data, to be written or pickled."""
         # Entries can have been changed in place, and what is written must be fit to be read.
         self.params._verify()
         return Saved(
@@ -85,7 +85,7 @@ class State:
         )
 
     def binder_for(self, data: "Source", given: Mapping[str, Iterable[Any]] | None = None) -> Binder:
-        """The binder that preparing on `data` leads to: the present one, once alphabets are fixed."""
+        """Return a binder with the alphabets of `data`, or the present one if alphabets are already fixed."""
         present, signature = self.binder, self.engine.signature
         settled = present.ready and bool(present.fitted or self.epochs)
         if settled and not given:
@@ -110,7 +110,7 @@ class State:
         alphabets: Mapping[str, Iterable[Any]] | None = None,
         weighting: "Weighting | None" = None,
     ) -> Survey:
-        """The model on `data`, under the binder that preparing leads to, in a precision that suits it."""
+        """Survey `data` under the alphabets that preparing will fix. Change to float64 if it needs that."""
         survey = Survey(self.engine, self.binder_for(data, alphabets), data, weighting)
         undecided = self.engine.default_dtype and self.engine.dtype.name == "float32" and not self.epochs
         if not (undecided and survey.needs_float64()):
@@ -119,7 +119,7 @@ class State:
         return self.survey(data, alphabets, weighting)
 
     def recast(self, dtype: str) -> None:
-        """Go over to another precision, which may take a build."""
+        """Change to another precision, which may take a build."""
         self.engine = self.engine.recast(dtype)
         self.binder = Binder(self.engine.signature, self.binder.fitted, self.engine.dtype)
         self.params._recast(self.engine.dtype, seed=self.seed)
@@ -150,7 +150,7 @@ class State:
         self.binder = binder
 
     def require_prepared(self) -> None:
-        """Refuse to go on without every alphabet."""
+        """Raise an error unless every alphabet is fixed."""
         if not self.binder.ready:
             raise ArgumentError(
                 f"the alphabet of `{self.binder.waiting[0]}` is not fixed yet; "
@@ -158,13 +158,13 @@ class State:
             )
 
     def bind(self, data: Structures, evidence: Evidence = None, query: Query | None = None) -> Observations:
-        """What the model observes in `data`. For a `query`, the data needs only the inputs that it reads."""
+        """Bind `data` to the model's variables. For a `query`, it needs only the inputs which that reads."""
         self.require_prepared()
         reads = None if query is None else partial(self._reads, query)
         return self.binder.bind(checked_structures(data), evidence, drawing=query == "sample", reads=reads)
 
     def shown(self, data: Structures, given: tuple[str, ...]) -> Observations:
-        """What `score` predicts from: the evidence `given`, and the inputs that the scored outputs read."""
+        """Bind what `score` predicts from: the evidence `given`, and the inputs of the scored outputs."""
         values = self.bind(data, None, "score").values
 
         def reads(_: object) -> frozenset[str]:
@@ -178,7 +178,7 @@ class State:
 
 
 def checked_structures(data: object) -> Structures:
-    """`data`, if it is what every call takes."""
+    """Return `data`, or raise an error if it is not `Structures`."""
     if not isinstance(data, Structures):
         raise ArgumentError(
             f"the data must be `Structures`, not {type(data).__name__}; "

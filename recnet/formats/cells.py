@@ -147,10 +147,10 @@ def told_apart(column: Column) -> Column:
     present = column.present & (column.cells != b"")
     cells, firsts = np.unique(column.cells[present], return_index=True)
     _, values, counts = np.unique(column.data[present][firsts], return_inverse=True, return_counts=True)
-    twins = {
+    spellings = {
         (value, bare(cell.decode())) for value, cell in zip(values, cells, strict=True) if counts[value] > 1
     }
-    if len(twins) == np.count_nonzero(counts > 1):
+    if len(spellings) == np.count_nonzero(counts > 1):
         return column
     found = column.categories()
     return Text(found.codes, found.vocabulary)

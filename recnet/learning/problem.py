@@ -1,4 +1,4 @@
-"""What the learners ask of a model on its data, whether that lies in memory or in parts."""
+"""The learners see a model on its data as a `Problem`, whether the data is in memory or in parts."""
 
 import hashlib
 from collections.abc import Callable, Iterable, Mapping
@@ -13,18 +13,18 @@ from recnet.encoding.observations import Observations, Values
 T = TypeVar("T")
 Coded = Mapping[str, Values]
 LEAF = "is a leaf"
-"""The key, among the variables' values, of the flags that tell which nodes have no child."""
+"""Among the variables' values, this key holds the flags that tell which nodes have no child."""
 
 
 class Each(Protocol):
-    """A pass over the variables' values. Data in memory is one part."""
+    """This callable makes a pass over the variables' values. Data in memory is one part."""
 
     def __call__(self, function: Callable[[int, Coded], T], /) -> Iterable[T]:
-        """`function` of each part's number and values, in order. It and its results may be pickled."""
+        """Call `function` on each part's number and values, in order. It and its results may be pickled."""
 
 
 class Problem(Protocol):
-    """`recnet.backend.Backend` on one data set. A `copy.copy` has a mean field of its own.
+    """A problem is a back end bound to one data set. A `copy.copy` has a mean field of its own.
 
     Structures of weight 0 are no part of it. All but `score` include the weights of the others.
     """
@@ -35,25 +35,25 @@ class Problem(Protocol):
     node_weight: float
     sizes: Mapping[str, int]
     attached: dict[object, Any]
-    """As in `Observations`."""
+    """Callers keep here what they have worked out from this data, as in `Observations`."""
 
     def each(self, function: Callable[[int, Coded], T], /) -> Iterable[T]:
-        """See `Each`."""
+        """Make a pass over the variables' values, as `Each` describes."""
 
     def renewed(self) -> Self:
-        """The same, with no mean field to go on from."""
+        """Return the same problem, with its mean field reset."""
 
     def beliefs(self) -> Arrays:
-        """The mean field that the next call would go on from."""
+        """Return the mean field from which the next call would go on."""
 
     def set_state(self, beliefs: Arrays) -> None:
-        """Go on from what `beliefs` gave."""
+        """Restore a mean field that `beliefs` returned."""
 
     def fingerprint(self) -> str:
-        """Words that tell this data from any other, as the model sees it."""
+        """Return a text that tells this data, as the model sees it, from any other."""
 
     def statistics(self, params: Arrays) -> Statistics:
-        """One E-step. Log-likelihoods of like sign may come added up."""
+        """Run one E-step. Log-likelihoods of the same sign may be returned as their sum."""
 
     def objective(self, params: Arrays) -> float: ...
 
@@ -62,17 +62,17 @@ class Problem(Protocol):
     def trainer(self, params: Arrays, rule: StepRule) -> Trainer: ...
 
     def shuffled(self, random: "np.random.Generator") -> NDArray[np.int64]:
-        """An order of the structures for one epoch."""
+        """Draw the order of the structures for one epoch."""
 
     def require_possible(self, params: Arrays) -> None:
-        """Refuse a structure whose log-likelihood is not finite."""
+        """Raise an error that names a structure whose log-likelihood is not finite, if there is one."""
 
     def score(self, params: Arrays) -> dict[str, float]:
-        """The metrics of `Model.score`, where a NaN is no error."""
+        """Return the metrics of `Model.score`. A NaN is no error here."""
 
 
 def digest(data: Observations) -> bytes:
-    """A hash of the skeletons, of every variable's values and of any weights."""
+    """Hash the skeletons, every variable's values and any weights."""
     structures, total = data.structures, hashlib.sha256()
     arrays: list[NDArray[Any] | None] = [structures.offsets, structures.child_offsets, structures.children]
     for name, values in sorted(data.values.items()):
@@ -84,6 +84,6 @@ def digest(data: Observations) -> bytes:
 
 
 def described(problem: Problem, digests: Iterable[bytes]) -> str:
-    """A fingerprint, from the digest of each part. Checkpoints store it."""
+    """Return the fingerprint that checkpoints store, from the digest of each part."""
     total = hashlib.sha256(b"".join(digests)).hexdigest()[:16]
     return f"{problem.structures:,} structures of {problem.nodes:,} nodes with the hash {total}"

@@ -1,4 +1,4 @@
-"""The model that users hold."""
+"""This module defines `Model`, the object that users hold."""
 
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 FilePath = str | os.PathLike[str]
 Data = Structures | Sequence[Any]
-"""Structures in memory, or a list of parts: files, `Structures`, or Dask futures of them."""
+"""Data is structures in memory, or a list of parts: files, `Structures`, or Dask futures of them."""
 ReadOptions = Mapping[str, Any] | None
 
 
@@ -48,7 +48,7 @@ class Model(Displayed):
 
     @property
     def network(self) -> "Network":
-        """The checked recursive network."""
+        """The checked recursive network that the model's text describes."""
         return self._state.engine.network
 
     @property
@@ -58,17 +58,17 @@ class Model(Displayed):
 
     @property
     def params(self) -> Parameters:
-        """Name to array. `model.params["A"] = array` sets one, checked."""
+        """The parameters, which map names to arrays. `model.params["A"] = array` checks and sets one."""
         return self._state.params
 
     @property
     def alphabets(self) -> dict[str, list[Any]]:
-        """Each categorical variable's values, in the order of its axes, without the slot for unseen ones."""
+        """The values of each categorical variable, in the order of its axes, without the unknown token."""
         return {name: alphabet.values() for name, alphabet in self._state.binder.alphabets.items()}
 
     @property
     def read_options(self) -> dict[str, Any]:
-        """The options of `recnet.read` that shaped the data it was trained on, such as `hydrogens`."""
+        """The options of `recnet.read` that shaped the training data, such as `hydrogens`."""
         return self._state.readings.chosen()
 
     def prepare(
@@ -120,7 +120,7 @@ class Model(Displayed):
         client: Any = None,
         read_options: ReadOptions = None,
     ) -> "History":
-        """Raise the objective on `data`, going on from the present parameters.
+        """Maximise the objective on `data`, going on from the present parameters.
 
         `method` is "gradient", "lbfgs" or "em". By default a network is trained by gradient steps, a small
         statistical model by L-BFGS, and a model with hidden variables by EM, from several starts.
@@ -192,7 +192,7 @@ class Model(Displayed):
         client: Any = None,
         read_options: ReadOptions = None,
     ) -> dict[str, NDArray[Any]]:
-        """Each output's most probable value, or its mean. The only evidence is what `given` names."""
+        """Return each output's most probable value, or its mean. Only what `given` names is evidence."""
         query = partial(answers.predict, self._given(given), self._inference(inference))
         return answers.rows(self._state, self._opened(data, client, read_options), query)
 
@@ -205,12 +205,12 @@ class Model(Displayed):
         client: Any = None,
         read_options: ReadOptions = None,
     ) -> dict[str, NDArray[Any]]:
-        """Each categorical output's probabilities, with a column for each value in `alphabets`."""
+        """Return each categorical output's probabilities, with a column for each value in `alphabets`."""
         query = partial(answers.predict_proba, self._given(given), self._inference(inference))
         return answers.rows(self._state, self._opened(data, client, read_options), query)
 
     def states(self, data: Structures) -> dict[str, NDArray[Any]]:
-        """Each deterministic state at every node."""
+        """Return the value of each deterministic state at every node."""
         state = self._state
         with state.lock:
             states = state.engine.backend.states(state.arrays, answers.bound(state, data, (), "states"))
@@ -226,7 +226,7 @@ class Model(Displayed):
         client: Any = None,
         read_options: ReadOptions = None,
     ) -> dict[str, NDArray[Any]]:
-        """Each hidden state's marginals, with a column for each value in `alphabets`.
+        """Return each hidden state's marginals, with a column for each value in `alphabets`.
 
         The evidence is all that the data holds, or else what `given` names.
         """
@@ -241,13 +241,13 @@ class Model(Displayed):
         client: Any = None,
         read_options: ReadOptions = None,
     ) -> dict[str, NDArray[Any]]:
-        """The jointly most probable values of the hidden states, under the evidence of `posteriors`."""
+        """Return the jointly most probable hidden states, under the same evidence as in `posteriors`."""
         return self._hidden_states("decode", self._opened(data, client, read_options), given, inference)
 
     def filter(
         self, data: Structures, *, given: Iterable[str] | None = None, inference: str = "exact"
     ) -> dict[str, NDArray[Any]]:
-        """Each hidden state's marginals given the evidence at its node and below: in a sequence, the past.
+        """Return each hidden state's marginals given the evidence at its node and below, which is its past.
 
         The model must be causal, and no node shared. It is always exact.
         """
@@ -257,7 +257,7 @@ class Model(Displayed):
         return self._hidden_states("filter", InMemoryData(data), given, inference)
 
     def sample(self, data: Structures, *, seed: int) -> Structures:
-        """The same skeletons and inputs, with a draw of each state and output under its attribute."""
+        """Draw each state and output. Return the same structures, with the draws as attributes."""
         from recnet.model.samples import with_draws
 
         state, seed = self._state, whole_number("seed", seed, least=0)
@@ -269,12 +269,12 @@ class Model(Displayed):
     def log_likelihood(
         self, data: Data, *, inference: str = "exact", client: Any = None, read_options: ReadOptions = None
     ) -> NDArray[np.float64]:
-        """`log P(observed outputs | inputs)` for each structure; `-inf` for one that is impossible."""
+        """Return `log P(observed outputs | inputs)` for each structure, or `-inf` if it is impossible."""
         query = partial(answers.log_likelihood, self._inference(inference))
         return answers.rows(self._state, self._opened(data, client, read_options), query)["log_likelihood"]
 
     def objective(self, data: Structures, *, inference: str = "exact") -> float:
-        """What `fit` raises: the summed log-likelihood, plus log prior, minus penalties."""
+        """Return what `fit` maximises: the summed log-likelihood, plus log prior, minus penalties."""
         state = self._state
         with state.lock:
             return queries.objective(
@@ -284,7 +284,7 @@ class Model(Displayed):
     def gradient(
         self, data: Structures, *, objective: bool = False, inference: str = "exact"
     ) -> dict[str, NDArray[Any]]:
-        """The gradient of the summed log-likelihood, or of the whole objective, in each free parameter."""
+        """Return the gradient of the summed log-likelihood, or of the objective, by free parameter."""
         state = self._state
         with state.lock:
             backend = state.engine.backend_for(inference)
@@ -300,7 +300,7 @@ class Model(Displayed):
         client: Any = None,
         read_options: ReadOptions = None,
     ) -> dict[str, float]:
-        """The summed `log_likelihood`, and how well each output that is not `given` is predicted."""
+        """Return the summed `log_likelihood`, and the metrics of each output that is not `given`."""
         from recnet.model import scoring
 
         names, inference = self._given(given), self._inference(inference)
@@ -374,14 +374,14 @@ class Model(Displayed):
         )
 
     @classmethod
-    def _revive(cls, saved: Saved, threads: int | None, backend: str, share: bool = True) -> Self:
+    def _revive(cls, saved: Saved, threads: int | None, backend: str, share: bool) -> Self:
         return cls._holding(State.restored(cls._engine_for(saved, threads, backend, share), saved))
 
     @classmethod
     def _open(cls, saved: Saved, file: str, threads: int | None, backend: str) -> Self:
-        """A model from what `file` held. Whatever in that does not fit its own text is the file's fault."""
+        """Make a model from what `file` held. If that does not fit its own text, the file is damaged."""
         try:
-            model = cls._revive(saved, threads, backend)
+            model = cls._revive(saved, threads, backend, share=True)
             model._state.require_prepared()
         except ArgumentError as error:
             raise damaged(file, str(error)) from None

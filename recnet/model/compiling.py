@@ -21,7 +21,7 @@ def compile(
     share: bool = True,
     backend: str = "compiled",
 ) -> Model:
-    """The model in an `.rn` file.
+    """Compile the model in an `.rn` file.
 
     `dtype` is "float32" or "float64": by default float64 where a state is hidden, else float32. `threads`
     defaults to the cores that this process may use. `share` allows equal substructures to be computed once,
@@ -53,7 +53,7 @@ def compile_source(
     backend: str = "compiled",
     file: str = "<model>",
 ) -> Model:
-    """The model in a string, as `compile` makes it. `file` is its name in messages."""
+    """Compile the model in a string, as `compile` does a file. `file` is its name in messages."""
     if not isinstance(text, str):
         raise ArgumentError(
             f"a model's text must be a string, not {type(text).__name__}; `compile` takes a path"

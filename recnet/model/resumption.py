@@ -1,4 +1,4 @@
-"""Whether a checkpoint belongs to this model, this data and these settings."""
+"""This module checks that a checkpoint belongs to this model, this data and these settings."""
 
 from collections.abc import Iterator, Mapping
 from itertools import zip_longest
@@ -18,7 +18,7 @@ from recnet.storage import Saved
 from recnet.version import __version__
 
 Facts = Mapping[str, Any]
-"""Values that JSON holds, under the names that messages give them. Checkpoints store these names."""
+"""Facts are JSON values, under the names that messages give them. Checkpoints store these names."""
 
 
 def facts_of(
@@ -31,7 +31,7 @@ def facts_of(
     watch: str | None,
     inference: str,
 ) -> Facts:
-    """All that decides the course of a fit, but for the model and for `epochs`."""
+    """Collect all that decides the course of a fit, except the model and `epochs`."""
     rule = settings.rule
     options: dict[str, Any] = {"method": settings.method, "backend": engine.backend_name, "seed": rule.seed}
     options |= {"inference": inference, "watch": watch, "restarts": given.restarts}
@@ -53,7 +53,7 @@ def facts_of(
 
 
 def circumstances(engine: Engine) -> Facts:
-    """What changes a fit only by rounding."""
+    """Collect the facts that change a fit only by rounding."""
     threads = int(engine.threads or usable_cores()) if engine.backend_name == "compiled" else 1
     return {"`threads`": threads, "`share`": engine.share, "recnet's version": __version__}
 
@@ -71,7 +71,7 @@ def check_facts(file: str, stored: Facts, present: Facts) -> None:
 
 
 def warn_of_move(file: str, stored: Facts, present: Facts) -> bool:
-    """Say if the circumstances have changed."""
+    """Warn if the circumstances have changed, and return whether they have."""
     if differences := _differences(stored, present):
         warn_of_fit(f"{file}: {differences}, so the fit may differ from an unbroken one by rounding")
     return bool(differences)

@@ -1,4 +1,4 @@
-"""A model's file: safetensors, with the parameters as tensors and all the rest as metadata."""
+"""A saved model is a safetensors file, with the parameters as tensors and all the rest as metadata."""
 
 import json
 import re
@@ -26,37 +26,37 @@ _LONGEST_HEADER = 100_000_000  # safetensors reads none longer.
 
 @dataclass(frozen=True, slots=True)
 class Resumable:
-    """What a checkpoint holds beside its model."""
+    """A checkpoint holds this beside its model."""
 
     notes: Mapping[str, Any]
-    """Values that JSON holds."""
+    """The notes are JSON values, such as the fit's settings."""
     arrays: Mapping[str, Mapping[str, Arrays]]
-    """By section, group and name."""
+    """The arrays are kept by section, group and name."""
 
 
 @dataclass(frozen=True, slots=True)
 class Saved:
-    """All that it takes to make a model again."""
+    """This holds all that is needed to make a model again."""
 
     text: str
     file: str
     constants: Mapping[str, float]
-    """The value of every constant."""
+    """Every constant has its value here."""
     overrides: Mapping[str, float]
-    """Those that were set when compiling. With the text they are the key to the cached library."""
+    """These constants were set when compiling. With the text they are the key to the cached library."""
     dtype: str
     seed: int
     epochs: int
-    """How many were run so far. The shuffles and masks of a further fit follow from it."""
+    """This many epochs were run so far. The shuffles and masks of a further fit follow from it."""
     alphabets: Mapping[str, Alphabet]
     params: Arrays
     provisional: tuple[str, ...] = ()
-    """The parameters that are still to take their start from data."""
+    """These parameters are still to take their start from data."""
     tree: list[Any] | None = None
-    """For a neural tree, where each test's branches lead. Its `params` are all the tests', under prefixes."""
+    """A neural tree keeps here where each test's branches lead. Its tests' `params` have prefixes."""
     checkpoint: Resumable | None = None
     readings: Readings = field(default_factory=Readings)
-    """How the data that it was trained on was read."""
+    """The training data was read with these options."""
 
 
 def write_saved(saved: Saved, stream: BinaryIO) -> None:
@@ -133,12 +133,12 @@ def read_saved(stream: BinaryIO, file: str) -> Saved:
 
 
 def starts_as_safetensors(head: bytes) -> bool:
-    """Such a file's start is a length, which ends in zeros that no text holds, and a brace."""
+    """Tell a safetensors file by its start: a length that ends in zeros, which no text holds, and a brace."""
     return head[4:9] == b"\0\0\0\0{"
 
 
 def holds_saved(file: str) -> bool:
-    """Whether recnet wrote this file as a model or a checkpoint. It may be damaged, or of another version."""
+    """Tell whether recnet wrote this file as a model or a checkpoint, of whatever version, even damaged."""
     with Path(file).open("rb") as stream:
         if not starts_as_safetensors(start := stream.read(9)):
             return False
@@ -147,12 +147,12 @@ def holds_saved(file: str) -> bool:
 
 
 def damaged(file: str, reason: str) -> ModelError:
-    """The error for a file of ours that cannot be trusted."""
+    """Make the error for a file that recnet wrote, but that cannot be trusted."""
     return ModelError(f"{file}: the saved model is damaged: {reason}")
 
 
 def _read_header(stream: BinaryIO, file: str) -> tuple[bytes, dict[str, str]]:
-    """The bytes before the tensors, and the metadata in them. A large foreign file is read no further."""
+    """Return the bytes before the tensors, and the metadata. A large foreign file is read no further."""
     start = stream.read(9)
     length = int.from_bytes(start[:8], "little")
     if start[8:] != b"{" or not 2 <= length <= _LONGEST_HEADER:
@@ -189,7 +189,7 @@ def _checksum(metadata: Mapping[str, str], params: Arrays) -> str:
 
 
 def _flattened(checkpoint: Resumable, params: Arrays) -> tuple[str, dict[str, Any]]:
-    """An index of the arrays with the notes, and all the tensors. An array with several uses is kept once."""
+    """Return the notes with an index of the arrays, and all the tensors. A shared array is stored once."""
     tensors, names = dict(params), {id(array): name for name, array in params.items()}
 
     def stored(array: Any, place: str) -> str:

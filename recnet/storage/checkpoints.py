@@ -58,7 +58,7 @@ class CheckpointFile:
         pass
 
     def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
-        """Whatever breaks off the fit, its last epoch is kept."""
+        """Write the last epoch, whatever has broken off the fit."""
         if error is not None:
             self._flush()
 

@@ -1,4 +1,4 @@
-"""Checkpoints of recnet 0.2.0, which go on as they began: with its defaults, and with no standardising."""
+"""A checkpoint of recnet 0.2.0 goes on as it began: with that release's defaults, and no standardising."""
 
 from dataclasses import replace
 
@@ -9,7 +9,7 @@ from recnet.storage import Resumable
 
 
 def migrated(stored: Resumable) -> Resumable:
-    """With the notes and the arrays that checkpoints have had since."""
+    """Add the notes and the arrays that a checkpoint of 0.2.0 lacks."""
     if "raw" in stored.notes:
         return stored
     facts = dict(stored.notes["facts"]) | {"`freeze`": None, "`schedule`": "constant"}
@@ -24,7 +24,7 @@ def migrated(stored: Resumable) -> Resumable:
 
 
 def first_options(options: Options, hidden: bool) -> Options:
-    """With the defaults of that release in the place of those that were left out."""
+    """Fill in the options that were left out with the defaults of 0.2.0."""
     method = options.method or ("em" if hidden else "gradient")
     options = replace(options, method=method, restarts=options.restarts or 1)
     if method != "gradient" or options.learning_rate is not None:

@@ -31,10 +31,10 @@ def binarized(store: Store, side: str, inherit: Any, nodes: Any, links: Any) -> 
 
     child_offsets = offsets_of(np.minimum(widths, 2)[origin])
     parent = owners(child_offsets)
-    slot = np.arange(len(parent)) - child_offsets[parent]
+    branch = np.arange(len(parent)) - child_offsets[parent]
     width, level = widths[origin[parent]], step[parent]
-    position = level + slot if leftwards else np.maximum(width - 2, 0) - level + slot
-    in_chain = (level > 0) & (slot == (0 if leftwards else 1))
+    position = level + branch if leftwards else np.maximum(width - 2, 0) - level + branch
+    in_chain = (level > 0) & (branch == (0 if leftwards else 1))
     entries = old.child_offsets[origin[parent]] + position
     children = np.where(in_chain, parent - 1, places[old.children[entries]])
 

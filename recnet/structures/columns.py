@@ -201,9 +201,9 @@ class Text(Column):
             # A cell is the number or the gap that it would be among numbers.
             cells, texts = odd & (self.cells != b""), list(map(str, values))
             numbers[cells] = np.array([*map(value_of, texts)], np.float64)[codes[cells]]
-            gaps = np.array([text.lower() in GAP_WORDS for text in texts])[codes]
+            absent = np.array([text.lower() in GAP_WORDS for text in texts])[codes]
             words = odd & ~cells
-            odd = words if words.any() else odd & np.isnan(numbers) & ~gaps
+            odd = words if words.any() else odd & np.isnan(numbers) & ~absent
         if (row := first(odd)) is not None:
             raise BadValue(f"{quote(values[codes[row]])} is not a number", row)
         return _finite(numbers)
@@ -251,7 +251,7 @@ class Integers(Column):
         return np.where(self.present, self.data, np.nan)
 
     def _array(self) -> NDArray[Any]:
-        return self.data if self._present is None else _with_gaps(self.data, self._present)
+        return self.data if self._present is None else _with_nones(self.data, self._present)
 
 
 class Reals(Column):
@@ -278,7 +278,7 @@ class Reals(Column):
         return self._taken(type(self)(self.data[rows]), rows)
 
     def tolist(self) -> list[Any]:
-        return list(_with_gaps(self.data, self.present).tolist())
+        return list(_with_nones(self.data, self.present).tolist())
 
     def categories(self) -> Categories:
         return _as_written(self, _numbers_as_categories(self.data, self.present))
@@ -407,7 +407,7 @@ def recode(codes: NDArray[np.integer[Any]], table: ArrayLike) -> NDArray[np.int3
     return np.asarray(np.append(np.asarray(table, np.int32), np.int32(ABSENT))[codes], np.int32)
 
 
-def _with_gaps(data: NDArray[Any], present: NDArray[np.bool_]) -> NDArray[Any]:
+def _with_nones(data: NDArray[Any], present: NDArray[np.bool_]) -> NDArray[Any]:
     array = data.astype(object)
     array[~present] = None
     return array
@@ -479,7 +479,7 @@ def _item_numbers(items: Column, offsets: NDArray[np.int64]) -> NDArray[np.float
 
 
 def _whole_rows(numbers: NDArray[np.float64]) -> NDArray[np.float64]:
-    gaps = np.isnan(numbers)
-    if (row := first(np.asarray(gaps.any(axis=1) & ~gaps.all(axis=1)))) is not None:
+    absent = np.isnan(numbers)
+    if (row := first(np.asarray(absent.any(axis=1) & ~absent.all(axis=1)))) is not None:
         raise BadValue("only part of this vector is absent: give all its numbers, or none", row)
     return numbers

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from recnet.errors import DataError
 from recnet.structures.arrays import first, offsets_of, owner
+from recnet.structures.memory_check import check_memory_to_fill
 from recnet.structures.origins import Origins
 from recnet.structures.packing import is_series, pack_runs
-from recnet.structures.red_zones import check_memory_to_fill
 from recnet.structures.scalars import quote
 from recnet.structures.skeleton import NO_CHILD, Skeleton, moved, out_of_range
 from recnet.structures.store import LEVELS, Level, Store

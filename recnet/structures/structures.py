@@ -59,7 +59,7 @@ class Structures(Displayed):
     @classmethod
     def from_terms(cls, terms: Iterable[str]) -> Self:
         """From strings such as `f(a, g(b))`. Each node has a `symbol`; text before a tab is the `label`."""
-        from recnet.structures.terms import from_terms
+        from recnet.structures.term_notation import from_terms
 
         return cls(from_terms(terms))
 

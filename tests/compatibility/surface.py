@@ -1,6 +1,7 @@
-"""What recnet offers, as a fact per line. Only a change that breaks a caller takes a line away."""
+"""This module lists the public names as a fact per line. Only a change that breaks a caller removes one."""
 
 import inspect
+import re
 from importlib import import_module
 
 import click
@@ -22,10 +23,29 @@ RESULTS = (
 )
 """Classes that users are given, but never import: their members are public, and their homes are not."""
 PROTOCOLS = ("__add__", "__call__", "__contains__", "__getitem__", "__iter__", "__len__", "__setitem__")
+SHOWN_MEMBERS = {
+    "EncodingNetwork": {"independent", "to_networkx"},
+    "recnet_dsl.Diagnostic": {"code", "column", "line", "to_dict"},
+    "recnet_dsl.Network": {"classification", "edges", "parameters", "text", "to_networkx", "warnings"},
+}
+"""The compiler passes these records around. Their other members, and their constructors, may change."""
+UNSHOWN = re.compile(
+    r"recnet\.(Model|Structures|DataError|ModelError)\(.*"  # Users are given these objects, and make none.
+    r"|recnet\.(Structures\.error|limits\.check|limits\.names|package\.write_package)\(.*"
+    r"|.*\.extra_repr\(\)"  # PyTorch calls it.
+)
+"""The manual does not show these, so nothing pins them. Released packages import the rest of `package`."""
+
+
+def is_shown(fact):
+    owner, mark, member = re.match(r"((?:recnet_dsl\.)?\w+)([.(]?)(\w*)", fact).groups()
+    if owner in SHOWN_MEMBERS and mark:
+        return mark == "." and member in SHOWN_MEMBERS[owner]
+    return not UNSHOWN.fullmatch(fact)
 
 
 def facts():
-    yield from python_facts(MODULES, RESULTS)
+    yield from filter(is_shown, python_facts(MODULES, RESULTS))
     yield from command_facts("recnet", import_module("recnet.cli").main)
 
 

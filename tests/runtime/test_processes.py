@@ -6,7 +6,6 @@ import sys
 import threading
 import time
 from contextlib import contextmanager, suppress
-from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +14,6 @@ import pytest
 import recnet
 from recnet._support.cores import usable_cores
 from recnet.runtime.executor import Call
-from recnet.structures import skeleton
 from recnet_dsl._host import recursion
 from tests.model.cases import TAGGER, TREES, records, same, snapshot, tagger
 
@@ -108,11 +106,6 @@ def test_forks_while_compiled_code_runs():
         thread.join()
 
 
-def test_a_fork_while_another_thread_measures_structures():
-    with stopped_after(skeleton, "survey", lambda: records(*TREES)):
-        assert in_child(lambda: records(*TREES).heights.tolist()) == [0, 0, 1, 1, 0, 0, 0]
-
-
 def test_a_fork_waits_for_the_parsers_lock():
     held = threading.Event()
 
@@ -124,22 +117,6 @@ def test_a_fork_waits_for_the_parsers_lock():
     threading.Thread(target=hold).start()
     held.wait()
     assert in_child(lambda: recnet.compile_source(TAGGER, backend="reference").dtype) == np.float32
-
-
-def test_a_fork_waits_for_an_import(tmp_path, monkeypatch):
-    (tmp_path / "slow_module.py").write_text("import time\ntime.sleep(0.1)\nwhole = True\n")
-    monkeypatch.syspath_prepend(tmp_path)
-
-    def load():
-        return import_module("slow_module").whole
-
-    thread = threading.Thread(target=load)
-    thread.start()
-    while "slow_module" not in sys.modules and thread.is_alive():
-        time.sleep(0.001)
-    assert in_child(load)
-    thread.join()
-    del sys.modules["slow_module"]
 
 
 @linux

@@ -9,7 +9,7 @@ from recnet.formats.chemistry.molecules import Molecules
 from recnet.formats.chemistry.toolkit import BadMolecule, Molecule, Toolkit
 from recnet.formats.source import Source
 from recnet.formats.tables.csv_table import without_gap_words, without_marks
-from recnet.structures.red_zones import check_memory_to_fill
+from recnet.structures.memory_check import check_memory_to_fill
 from recnet.structures.scalars import as_number, quote
 from recnet.structures.store import Store
 

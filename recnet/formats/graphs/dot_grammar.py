@@ -7,7 +7,7 @@ from recnet.errors import DataError
 from recnet.formats.graphs.dot_clusters import Group, mark_clusters
 from recnet.formats.graphs.dot_text import tokens
 from recnet.formats.graphs.general import Edge, Graph
-from recnet.structures.red_zones import check_memory_to_fill
+from recnet.structures.memory_check import check_memory_to_fill
 from recnet.structures.scalars import quote
 from recnet_dsl import limits
 

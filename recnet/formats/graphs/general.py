@@ -12,9 +12,9 @@ from recnet.errors import DataError
 from recnet.formats.source import Source
 from recnet.structures import cycles
 from recnet.structures.columns import Column
+from recnet.structures.memory_check import check_memory_to_fill
 from recnet.structures.orientation import check_roots, orient
 from recnet.structures.records import RecordBuilder
-from recnet.structures.red_zones import check_memory_to_fill
 from recnet.structures.scalars import is_plain_integer, quote
 from recnet.structures.store import LEVELS, Level, Store
 from recnet_dsl import limits
@@ -154,7 +154,7 @@ def _record(graph: Graph, note: Note, directed: bool, break_cycles: bool, file: 
         rows[link.tail].append(link)
     placed = directed and POSITION not in note.links and _place(rows)
     for row, name in zip(rows, graph.names, strict=True) if directed and note.positions else ():
-        row += [None] * (_affordable(note.positions.get(name, 0)) - len(row))
+        row += [None] * (_within_memory(note.positions.get(name, 0)) - len(row))
     links = _columns([edge.values if edge else {} for row in rows for edge in row], note.links, file)
     record: Values = {
         "children": [[edge and edge.head for edge in row] for row in rows],
@@ -179,7 +179,7 @@ def _place(rows: list[list[Any]]) -> bool:
         places.append(dict(zip(map(int, texts), row, strict=True)))
         if len(places[-1]) < len(row) or min(places[-1], default=1) < 1:
             return False
-    _affordable(sum(max(at, default=0) for at in places))
+    _within_memory(sum(max(at, default=0) for at in places))
     for row, at in zip(rows, places, strict=True):
         for edge in row:
             del edge.values[POSITION]
@@ -187,7 +187,7 @@ def _place(rows: list[list[Any]]) -> bool:
     return True
 
 
-def _affordable(positions: int) -> int:
+def _within_memory(positions: int) -> int:
     if positions > 1024:
         limits.check("memory", positions * _BYTES_PER_POSITION, f"a graph with {positions:,} positions")
     return positions

@@ -9,8 +9,8 @@ from xml.parsers import expat
 from recnet.errors import DataError
 from recnet.formats.graphs.general import Edge, Graph, Values
 from recnet.formats.source import Source, report
+from recnet.structures.memory_check import check_memory_to_fill
 from recnet.structures.numerals import GAP_WORDS
-from recnet.structures.red_zones import check_memory_to_fill
 from recnet.structures.scalars import as_number, quote
 
 _ENCODING = re.compile(rb"""\s*+<\?xml[^>]*?encoding\s*+=\s*+["'](?!(?i:utf-?(?:8|16|32)))([\w.:-]++)""")

@@ -18,10 +18,10 @@ from recnet.formats.phylogeny.sites import with_sites
 from recnet.formats.source import File, Source, load, report
 from recnet.structures.arrays import first
 from recnet.structures.columns import BadValue, Column, Lists, Reals, Text
+from recnet.structures.memory_check import check_memory_to_fill
 from recnet.structures.numerals import NUMBER
 from recnet.structures.origins import Origins
 from recnet.structures.packing import pack
-from recnet.structures.red_zones import check_memory_to_fill
 from recnet.structures.scalars import canonical, is_plain_integer, quote
 from recnet.structures.skeleton import Skeleton
 from recnet.structures.store import Level, Store

@@ -15,9 +15,9 @@ from recnet.formats.source import Source, report
 from recnet.formats.trees import conllu_rest
 from recnet.structures.arrays import first, offsets_of, owner, owners
 from recnet.structures.columns import ABSENT, Column, Text
+from recnet.structures.memory_check import check_memory_to_fill
 from recnet.structures.origins import Origins
 from recnet.structures.packing import pack
-from recnet.structures.red_zones import check_memory_to_fill
 from recnet.structures.scalars import quote
 from recnet.structures.skeleton import Skeleton, spell_cycle
 from recnet.structures.store import Level, Store

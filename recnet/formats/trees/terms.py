@@ -8,7 +8,7 @@ from recnet.formats.skipping import leniently, unindented
 from recnet.formats.source import Source
 from recnet.structures.arrays import first
 from recnet.structures.store import Store
-from recnet.structures.terms import from_lines, scanned, spell
+from recnet.structures.term_notation import from_lines, scanned, spell
 
 
 def read(source: Source) -> Store:

@@ -9,7 +9,7 @@ from recnet.encoding.unfold import FRONTIER, Arc, Vertex
 from recnet.views.drawing import marks, nodes
 from recnet.views.drawing.cards import FONT, Card, line_up
 from recnet.views.drawing.layers import Layers
-from recnet.views.drawing.svg import Sheet, bezier, group, line, paint, shift_markup, text_width
+from recnet.views.drawing.svg import Canvas, bezier, group, line, paint, shift_markup, text_width
 from recnet.views.unfolded import Unfolded
 
 _ABOVE, _BELOW = -1, 1
@@ -28,7 +28,7 @@ class Drawing:
 
     def __init__(self, unfolded: Unfolded) -> None:
         self.unfolded, self.network, self.arcs = unfolded, unfolded.graph.network, unfolded.graph.arcs
-        self.sheet = Sheet()
+        self.canvas = Canvas()
         self.frame = nodes.Frame(sideways=self.network.signature.structures.kind == "sequences")
         self.rows = nodes.rows_of(unfolded.skeleton)
         self.ties = {edge: number for number, edge in enumerate(self.network.edges)}
@@ -39,10 +39,10 @@ class Drawing:
         self.cards = self._cards()
         pairs = [self._pair(arc) for arc in self.arcs if self._is_between(arc)]
         is_chain = self.frame.sideways and all(a.source[0] == a.target[0] for a in self.arcs if a.shift.steps)
-        gaps = complex(26, 64 if is_chain else 110 if self.frame.sideways else 84)
+        spacing = complex(26, 64 if is_chain else 110 if self.frame.sideways else 84)
         sizes = {node: card.size for node, card in self.cards.items()}
         self.layers = Layers(
-            sizes, self.rows, nodes.links_of(unfolded.skeleton), Counter(pairs), gaps, clear=13
+            sizes, self.rows, nodes.links_of(unfolded.skeleton), Counter(pairs), spacing, clear=13
         )
         if self.frame.sideways:
             self.layers.align()
@@ -50,7 +50,7 @@ class Drawing:
         self.labelled: list[tuple[complex, float]] = []
 
     def draw(self) -> str:
-        sheet, looks = self.sheet, marks.ties(self.network)
+        canvas, looks = self.canvas, marks.ties(self.network)
         squares: dict[Vertex, list[str]] = defaultdict(list)
         routes = [self._route(number, arc) for number, arc in enumerate(self.arcs)]
         is_sparse = sum(map(self._is_between, self.arcs)) <= _MOST_LABELLED
@@ -59,12 +59,12 @@ class Drawing:
             colour, dashes = looks[self.ties[arc.edge]]
             points, kind = self.frame.points(route), "edge"
             if arc.source[1] == FRONTIER:
-                squares[arc.source].append(marks.frontier(sheet, points[0]))
-                drawn = [sheet.curve(points, colour, width=1.1, dashes=dashes)]
+                squares[arc.source].append(marks.frontier(canvas, points[0]))
+                drawn = [canvas.curve(points, colour, width=1.1, dashes=dashes)]
             elif self._is_cut(arc):
-                drawn, kind = [sheet.curve(points, colour, dashes=nodes.CUT_DASHES)], "edge rn-cut"
+                drawn, kind = [canvas.curve(points, colour, dashes=nodes.CUT_DASHES)], "edge rn-cut"
             else:
-                drawn = [sheet.curve(points, colour, dashes=dashes)]
+                drawn = [canvas.curve(points, colour, dashes=dashes)]
                 if is_sparse and arc.shift.steps:
                     drawn.append(self._label(arc, points))
             (source, start), (target, end) = arc.source, arc.target
@@ -77,14 +77,14 @@ class Drawing:
             parts.append(
                 group("vertex rn-frontier", f"{name}[frontier]", drawn, variable=name, node=FRONTIER)
             )
-        keys = marks.shape_keys(sheet, self.network)
-        keys += [marks.key(sheet, "frontier", partial(marks.frontier, sheet))] * bool(squares)
-        keys += [nodes.cut_key(sheet)] * bool(self.unfolded.cut)
+        keys = marks.shape_keys(canvas, self.network)
+        keys += [marks.key(canvas, "frontier", partial(marks.frontier, canvas))] * bool(squares)
+        keys += [nodes.cut_key(canvas)] * bool(self.unfolded.cut)
         keys.append(
-            marks.note(sheet, "Edges of one colour are tied:" if self.cards else "The structure is empty.")
+            marks.note(canvas, "Edges of one colour are tied:" if self.cards else "The structure is empty.")
         )
-        parts.append(marks.legend(sheet, keys, marks.edge_keys(sheet, self.network)))
-        return sheet.finish("encoding", f"The encoding network of {self.network.signature.name}", parts)
+        parts.append(marks.legend(canvas, keys, marks.edge_keys(canvas, self.network)))
+        return canvas.finish("encoding", f"The encoding network of {self.network.signature.name}", parts)
 
     def _is_cut(self, arc: Arc) -> bool:
         return any(node != FRONTIER and node not in self.rows for _, node in (arc.source, arc.target))
@@ -208,7 +208,7 @@ class Drawing:
                     for p, w in self.labelled
                 ):
                     self.labelled.append((at, width))
-                    return self.sheet.shift(at, arc.shift, _SHIFT, "ink")
+                    return self.canvas.shift(at, arc.shift, _SHIFT, "ink")
         return ""
 
     def _cut_names(self, routes: Sequence[Sequence[complex]]) -> Iterator[str]:
@@ -223,13 +223,13 @@ class Drawing:
             name = nodes.beyond([node for node, _ in stubs])
             past = 4 + (text_width(name, 10) / 2 if self.frame.sideways else 4)
             at = sum(point for _, point in stubs) / len(stubs) + 1j * side * past
-            yield self.sheet.text(self.frame.point(at), name, 10, "faint")
+            yield self.canvas.text(self.frame.point(at), name, 10, "faint")
 
     def _card(self, node: int) -> str:
         card, label, middle = self.cards[node], self.unfolded.labels[node], self.layers.centres[node]
         centre, look = self.frame.point(middle), paint(fill="card", stroke="line")
-        box = self.sheet.box(centre, self.frame.size(card.size), 10, class_="rn-shape", **look)
-        drawn = [box, *nodes.caption(self.sheet, self.frame.point(middle + card.caption), node, label)]
+        box = self.canvas.box(centre, self.frame.size(card.size), 10, class_="rn-shape", **look)
+        drawn = [box, *nodes.caption(self.canvas, self.frame.point(middle + card.caption), node, label)]
         return group("node", f"[{node}] {label}", drawn, node=node, x=centre.real, y=centre.imag)
 
     def _vertices(self) -> Iterator[str]:
@@ -239,7 +239,7 @@ class Drawing:
                     self.frame.point(self._centre((name, node))),
                     self.frame.size(self._size((name, node))),
                 )
-                drawn = marks.vertex(self.sheet, self.network.variables[name], at, size, FONT)
+                drawn = marks.vertex(self.canvas, self.network.variables[name], at, size, FONT)
                 yield group(
                     "vertex", f"{name}[{node}]", drawn, variable=name, node=node, x=at.real, y=at.imag
                 )

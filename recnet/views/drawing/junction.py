@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from recnet.views.cliques import Member, passes_messages
 from recnet.views.drawing import marks, nodes
 from recnet.views.drawing.layers import Layers, Pair
-from recnet.views.drawing.svg import Sheet, group, line, paint, text_width
+from recnet.views.drawing.svg import Canvas, group, line, paint, text_width
 from recnet.views.unfolded import DRAW_A_PART, Unfolded
 from recnet_dsl import limits
 
@@ -22,7 +22,7 @@ _FONT, _SMALL = 13, 11
 
 def draw(unfolded: Unfolded, tree: nx.Graph[int]) -> str:
     """The cliques that hold a vertex of the nodes shown, hung from the one nearest the supersource."""
-    sheet, signature = Sheet(), unfolded.graph.network.signature
+    canvas, signature = Canvas(), unfolded.graph.network.signature
     frame, inside = (
         nodes.Frame(sideways=signature.structures.kind == "sequences"),
         set(unfolded.skeleton.nodes),
@@ -44,9 +44,11 @@ def draw(unfolded: Unfolded, tree: nx.Graph[int]) -> str:
         middle = end - 1j * (frame.size(_size(held, _SMALL)).imag / 2 + 13)
         top = 2 * middle - end + 13j
         drawn = [
-            sheet.curve(frame.points(line(start, top) + line(top, end)[1:]), "faint", arrow=False, width=1.2),
-            _separator(sheet, frame.point(middle), _size(held, _SMALL)),
-            *_words(sheet, frame.point(middle), held, _SMALL, "faint"),
+            canvas.curve(
+                frame.points(line(start, top) + line(top, end)[1:]), "faint", arrow=False, width=1.2
+            ),
+            _separator(canvas, frame.point(middle), _size(held, _SMALL)),
+            *_words(canvas, frame.point(middle), held, _SMALL, "faint"),
         ]
         parts.append(
             group("separator", _names(held), drawn, parent=parent, child=child, members=_names(held))
@@ -55,17 +57,19 @@ def draw(unfolded: Unfolded, tree: nx.Graph[int]) -> str:
         at, size = frame.point(layers.centres[clique]), frame.size(sizes[clique])
         if any(other not in members for other in tree[clique]):
             corner = at + size / 2 - 4 - 4j
-            stub = sheet.curve(line(corner, corner + 18 + 18j), "faint", arrow=False, dashes=nodes.CUT_DASHES)
+            stub = canvas.curve(
+                line(corner, corner + 18 + 18j), "faint", arrow=False, dashes=nodes.CUT_DASHES
+            )
             parts.append(group("cut", "the tree goes on", [stub]))
-        drawn = [_clique(sheet, at, size), *_words(sheet, at, held, _FONT, "ink")]
+        drawn = [_clique(canvas, at, size), *_words(canvas, at, held, _FONT, "ink")]
         parts.append(
             group("clique", _names(held), drawn, clique=clique, members=_names(held), x=at.real, y=at.imag)
         )
 
     keys = [
-        marks.key(sheet, "clique", partial(_clique, sheet, size=24 + 15j)),
-        marks.key(sheet, "separator", partial(_separator, sheet, size=24 + 13j)),
-        *[nodes.cut_key(sheet, "cut")] * (len(members) < len(tree)),
+        marks.key(canvas, "clique", partial(_clique, canvas, size=24 + 15j)),
+        marks.key(canvas, "separator", partial(_separator, canvas, size=24 + 13j)),
+        *[nodes.cut_key(canvas, "cut")] * (len(members) < len(tree)),
     ]
     shown = " shown" * (len(members) < len(tree))
     notes = [f"The largest clique{shown} has {largest} variable{'s' * (largest != 1)}."]
@@ -75,8 +79,8 @@ def draw(unfolded: Unfolded, tree: nx.Graph[int]) -> str:
         notes.append("On this structure it serves to decode; sums go by messages.")
     if not members:
         keys, notes = [], ["There is no junction tree: its tables would have more than 2^50 entries."]
-    parts.append(marks.legend(sheet, keys, [marks.note(sheet, words) for words in notes]))
-    return sheet.finish("junction", f"The junction tree of {signature.name}", parts)
+    parts.append(marks.legend(canvas, keys, [marks.note(canvas, words) for words in notes]))
+    return canvas.finish("junction", f"The junction tree of {signature.name}", parts)
 
 
 def _hang(
@@ -112,16 +116,18 @@ def _size(members: Collection[Member], font: float) -> complex:
     return complex(max(text_width(text, font) for text in lines) + 8, (font + 4) * len(lines) + 4)
 
 
-def _words(sheet: Sheet, centre: complex, members: Collection[Member], font: float, colour: str) -> list[str]:
+def _words(
+    canvas: Canvas, centre: complex, members: Collection[Member], font: float, colour: str
+) -> list[str]:
     lines = _lines(members)
     first = centre - 0.5j * (font + 4) * (len(lines) - 1)
-    return [sheet.text(first + 1j * (font + 4) * at, text, font, colour) for at, text in enumerate(lines)]
+    return [canvas.text(first + 1j * (font + 4) * at, text, font, colour) for at, text in enumerate(lines)]
 
 
-def _clique(sheet: Sheet, centre: complex, size: complex) -> str:
+def _clique(canvas: Canvas, centre: complex, size: complex) -> str:
     look = paint(fill="hidden", stroke="ink")
-    return sheet.box(centre, size, min(size.imag / 2, 15), class_="rn-shape", stroke_width=1.1, **look)
+    return canvas.box(centre, size, min(size.imag / 2, 15), class_="rn-shape", stroke_width=1.1, **look)
 
 
-def _separator(sheet: Sheet, centre: complex, size: complex) -> str:
-    return sheet.box(centre, size, 0, **paint(fill="paper", stroke="line"))
+def _separator(canvas: Canvas, centre: complex, size: complex) -> str:
+    return canvas.box(centre, size, 0, **paint(fill="paper", stroke="line"))

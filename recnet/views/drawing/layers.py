@@ -33,7 +33,7 @@ class Layers:
         rows: Mapping[int, int],
         links: Sequence[Pair],
         strands: Mapping[Pair, int],
-        gaps: complex,
+        spacing: complex,
         clear: float = 0,
     ) -> None:
         self._clear = clear
@@ -44,9 +44,9 @@ class Layers:
             self._heights[row] = max(self._heights[row], sizes[box].imag)
         self._tops = [0.0]
         for height in self._heights:
-            self._tops.append(self._tops[-1] + height + gaps.imag)
+            self._tops.append(self._tops[-1] + height + spacing.imag)
         self._lanes = self._choose_lanes([*links, *strands])
-        self._x = self._place(links, gaps.real)
+        self._x = self._place(links, spacing.real)
         self.centres = {
             box: complex(self._x[f"b{box}"], self._tops[row] + self._heights[row] / 2)
             for box, row in rows.items()

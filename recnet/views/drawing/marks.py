@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from recnet.views.drawing.svg import TIES, Sheet, group, line, paint, shift_markup, text_width
+from recnet.views.drawing.svg import TIES, Canvas, group, line, paint, shift_markup, text_width
 from recnet_dsl import Network
 from recnet_dsl.network.declarations import Variable
 
@@ -24,29 +24,29 @@ def vertex_size(name: str, font: float) -> complex:
     return complex(max(text_width(name, font) + font * 1.5, font * 3.2), font * 2.1)
 
 
-def shape(sheet: Sheet, kind: str, centre: complex, size: complex, *, hidden: bool = False) -> str:
+def shape(canvas: Canvas, kind: str, centre: complex, size: complex, *, hidden: bool = False) -> str:
     """An input is a box, a state is round, an output is a hexagon; what is hidden has a double outline."""
     hidden = hidden or kind == "hidden"
     look = paint(fill="hidden" if hidden else kind, stroke="ink")
 
     def outline(size: complex, **more: object) -> str:
         if kind != "output":
-            return sheet.box(centre, size, 1.5 if kind == "input" else size.imag / 2, **look, **more)
+            return canvas.box(centre, size, 1.5 if kind == "input" else size.imag / 2, **look, **more)
         half, corner = size.real / 2, complex(size.real / 2 - size.imag * 0.3, size.imag / 2)
         right = [corner.conjugate(), half, corner]
-        return sheet.polygon([centre + side * point for side in (1, -1) for point in right], **look, **more)
+        return canvas.polygon([centre + side * point for side in (1, -1) for point in right], **look, **more)
 
     inner = outline(size - 5 - 5j, stroke_width=0.7) if hidden else ""
     return outline(size, class_="rn-shape", stroke_width=1.1) + inner
 
 
-def vertex(sheet: Sheet, variable: Variable, centre: complex, size: complex, font: float) -> list[str]:
-    outline = shape(sheet, kind_of(variable), centre, size, hidden=variable.hidden)
-    return [outline, sheet.text(centre, variable.name, font)]
+def vertex(canvas: Canvas, variable: Variable, centre: complex, size: complex, font: float) -> list[str]:
+    outline = shape(canvas, kind_of(variable), centre, size, hidden=variable.hidden)
+    return [outline, canvas.text(centre, variable.name, font)]
 
 
-def frontier(sheet: Sheet, centre: complex) -> str:
-    return sheet.box(centre, 6 + 6j, 0, class_="rn-shape", **paint(fill="ink"))
+def frontier(canvas: Canvas, centre: complex) -> str:
+    return canvas.box(centre, 6 + 6j, 0, class_="rn-shape", **paint(fill="ink"))
 
 
 def ties(network: Network) -> list[tuple[str, str | None]]:
@@ -56,23 +56,23 @@ def ties(network: Network) -> list[tuple[str, str | None]]:
     return [(f"tie-{places[n][1]}", _DASHES[places[n][0] % len(_DASHES)]) for n in range(len(order))]
 
 
-def key(sheet: Sheet, words: str, mark: Callable[[complex], str]) -> Key:
+def key(canvas: Canvas, words: str, mark: Callable[[complex], str]) -> Key:
     def draw(at: complex) -> str:
-        return mark(at + 12) + sheet.text(at + 30, words, _SMALL, "faint", start=True)
+        return mark(at + 12) + canvas.text(at + 30, words, _SMALL, "faint", start=True)
 
     return 30 + text_width(words, _SMALL), draw
 
 
-def shape_keys(sheet: Sheet, network: Network) -> list[Key]:
+def shape_keys(canvas: Canvas, network: Network) -> list[Key]:
     present = set(map(kind_of, network.variables.values()))
     return [
-        key(sheet, "hidden state" if kind == "hidden" else kind, partial(shape, sheet, kind, size=24 + 15j))
+        key(canvas, "hidden state" if kind == "hidden" else kind, partial(shape, canvas, kind, size=24 + 15j))
         for kind in _KINDS
         if kind in present
     ]
 
 
-def edge_keys(sheet: Sheet, network: Network) -> list[Key]:
+def edge_keys(canvas: Canvas, network: Network) -> list[Key]:
     """`source → target` in each edge's colour, with its shift."""
     looks = ties(network)
     keys: list[Key] = []
@@ -83,10 +83,10 @@ def edge_keys(sheet: Sheet, network: Network) -> list[Key]:
         def draw(at: complex, number: int = number, shift: float = shift, source: float = source) -> str:
             edge, (colour, dashes), start = network.edges[number], looks[number], at + shift + source + 3
             parts = [
-                sheet.shift(at + shift / 2 - 2, edge.shift, 14, "ink") if shift else "",
-                sheet.text(at + shift, edge.source, _SMALL, start=True),
-                sheet.curve(line(start, start + 24), colour, width=2.2, dashes=dashes),
-                sheet.text(start + 28, edge.target, _SMALL, start=True),
+                canvas.shift(at + shift / 2 - 2, edge.shift, 14, "ink") if shift else "",
+                canvas.text(at + shift, edge.source, _SMALL, start=True),
+                canvas.curve(line(start, start + 24), colour, width=2.2, dashes=dashes),
+                canvas.text(start + 28, edge.target, _SMALL, start=True),
             ]
             return group("key", f"{edge.source} -> {edge.target} : {edge.shift}", parts, edge=number)
 
@@ -94,15 +94,15 @@ def edge_keys(sheet: Sheet, network: Network) -> list[Key]:
     return keys
 
 
-def note(sheet: Sheet, words: str) -> Key:
-    return text_width(words, _SMALL), lambda at: sheet.text(at, words, _SMALL, "faint", start=True)
+def note(canvas: Canvas, words: str) -> Key:
+    return text_width(words, _SMALL), lambda at: canvas.text(at, words, _SMALL, "faint", start=True)
 
 
-def legend(sheet: Sheet, *paragraphs: Sequence[Key]) -> str:
+def legend(canvas: Canvas, *paragraphs: Sequence[Key]) -> str:
     """Under all that has been drawn, flowing to its width."""
-    if sheet.left > sheet.right:
-        sheet.cover(0)
-    left, room, y, parts = sheet.left, min(max(sheet.right - sheet.left, 300), 1100), sheet.bottom + 6, []
+    if canvas.left > canvas.right:
+        canvas.cover(0)
+    left, room, y, parts = canvas.left, min(max(canvas.right - canvas.left, 300), 1100), canvas.bottom + 6, []
     for keys in paragraphs:
         x = room
         for width, draw in keys:

@@ -7,7 +7,7 @@ from graphlib import TopologicalSorter
 from recnet.encoding.skeleton import Skeleton, Slot
 from recnet.views.drawing import marks
 from recnet.views.drawing.layers import Layers, Pair
-from recnet.views.drawing.svg import Sheet, bezier, group, line, paint, text_width
+from recnet.views.drawing.svg import Canvas, bezier, group, line, paint, text_width
 from recnet.views.parts import ends
 from recnet.views.unfolded import wrapped
 
@@ -18,7 +18,7 @@ _BOLD = 1.2
 
 
 class Frame:
-    """Turns the frame of `Layers` into the sheet's. A sequence runs from left to right, in time order."""
+    """Turns the frame of `Layers` into the canvas's. A sequence runs from left to right, in time order."""
 
     def __init__(self, *, sideways: bool) -> None:
         self.sideways = sideways
@@ -57,15 +57,15 @@ def caption_size(node: int, label: str) -> complex:
     return complex(width, _LINE * len(lines) + 11)
 
 
-def caption(sheet: Sheet, centre: complex, node: int, label: str) -> list[str]:
+def caption(canvas: Canvas, centre: complex, node: int, label: str) -> list[str]:
     """A node's label, over its number."""
     if not label:
-        return [sheet.text(centre, str(node), 12)]
+        return [canvas.text(centre, str(node), 12)]
     lines, top = wrapped(label), centre - 0.5j * caption_size(node, label).imag
     texts = [
-        sheet.text(top + 1j * _LINE * (at + 0.5), text, _FONT, bold=True) for at, text in enumerate(lines)
+        canvas.text(top + 1j * _LINE * (at + 0.5), text, _FONT, bold=True) for at, text in enumerate(lines)
     ]
-    return [*texts, sheet.text(top + 1j * (_LINE * len(lines) + 6), str(node), 10, "faint")]
+    return [*texts, canvas.text(top + 1j * (_LINE * len(lines) + 6), str(node), 10, "faint")]
 
 
 def beyond(nodes: Sequence[object]) -> str:
@@ -74,20 +74,20 @@ def beyond(nodes: Sequence[object]) -> str:
     return str(distinct[0]) if len(distinct) == 1 else f"{len(distinct):,} nodes"
 
 
-def cut_key(sheet: Sheet, words: str = "cut: goes on to the node named") -> marks.Key:
+def cut_key(canvas: Canvas, words: str = "cut: goes on to the node named") -> marks.Key:
     def mark(at: complex) -> str:
-        return sheet.curve(line(at - 11, at + 11), "faint", arrow=False, dashes=CUT_DASHES)
+        return canvas.curve(line(at - 11, at + 11), "faint", arrow=False, dashes=CUT_DASHES)
 
-    return marks.key(sheet, words, mark)
+    return marks.key(canvas, words, mark)
 
 
 def draw(skeleton: Skeleton, labels: Sequence[str], cut: Sequence[Slot], *, sequence: bool) -> str:
     """Links point from parent to child, and carry their positions."""
-    sheet, frame, links = Sheet(), Frame(sideways=sequence), links_of(skeleton)
+    canvas, frame, links = Canvas(), Frame(sideways=sequence), links_of(skeleton)
     sizes = {node: caption_size(node, labels[node]) + 20 + 10j for node in skeleton.nodes}
     sizes = {node: frame.size(complex(max(s.real, 38), max(s.imag, 28))) for node, s in sizes.items()}
-    gaps = complex(44 if cut else 18, 30 if sequence else 52)
-    layers = Layers(sizes, rows_of(skeleton), links, Counter(links), gaps)
+    spacing = complex(44 if cut else 18, 30 if sequence else 52)
+    layers = Layers(sizes, rows_of(skeleton), links, Counter(links), spacing)
     outside: dict[tuple[int, int], list[Slot]] = defaultdict(list)
     for slot in cut:
         parent, child = ends(slot)
@@ -107,44 +107,44 @@ def draw(skeleton: Skeleton, labels: Sequence[str], cut: Sequence[Slot], *, sequ
             )
             if child not in sizes:
                 parts.append(
-                    _stub(sheet, frame, start, start + complex(across * 60, 22), outside[node, 1], 1)
+                    _stub(canvas, frame, start, start + complex(across * 60, 22), outside[node, 1], 1)
                 )
                 continue
             route = layers.route(node, start, child, layers.centres[child] - 0.5j * sizes[child].imag)
             points = line(route[0], route[-1]) if len(route) == 10 else route
-            drawn = [sheet.curve(frame.points(points), "faint", width=1.2)]
+            drawn = [canvas.curve(frame.points(points), "faint", width=1.2)]
             if not sequence:
                 at = bezier(points if len(points) == 4 else points[3:7], 0.45)
                 drawn += [
-                    sheet.box(at, 13 + 13j, 6.5, **paint(fill="paper")),
-                    sheet.text(at, str(slot.position), 10, "faint"),
+                    canvas.box(at, 13 + 13j, 6.5, **paint(fill="paper")),
+                    canvas.text(at, str(slot.position), 10, "faint"),
                 ]
             title = f"node {child} is child {slot.position} of node {node}"
             parts.append(group("link", title, drawn, parent=node, child=child, position=slot.position))
         if above := outside.get((node, -1)):
             start = centre - 0.5j * sizes[node].imag
             parts.append(
-                _stub(sheet, frame, start, start - 22j + 20 * bool(skeleton.parents(node)), above, 0)
+                _stub(canvas, frame, start, start - 22j + 20 * bool(skeleton.parents(node)), above, 0)
             )
     for node in skeleton.nodes:
         centre, look = frame.point(layers.centres[node]), paint(fill="card", stroke="ink")
-        box = sheet.box(centre, frame.size(sizes[node]), 12, class_="rn-shape", stroke_width=1.1, **look)
-        drawn = [box, *caption(sheet, centre, node, labels[node])]
+        box = canvas.box(centre, frame.size(sizes[node]), 12, class_="rn-shape", stroke_width=1.1, **look)
+        drawn = [box, *caption(canvas, centre, node, labels[node])]
         parts.append(
             group("node", f"[{node}] {labels[node]}", drawn, node=node, x=centre.real, y=centre.imag)
         )
     if cut or not sizes:
         parts.append(
-            marks.legend(sheet, [cut_key(sheet) if cut else marks.note(sheet, "The structure is empty.")])
+            marks.legend(canvas, [cut_key(canvas) if cut else marks.note(canvas, "The structure is empty.")])
         )
-    return sheet.finish("structure", "The structure", parts)
+    return canvas.finish("structure", "The structure", parts)
 
 
-def _stub(sheet: Sheet, frame: Frame, start: complex, end: complex, slots: Sequence[Slot], far: int) -> str:
+def _stub(canvas: Canvas, frame: Frame, start: complex, end: complex, slots: Sequence[Slot], far: int) -> str:
     name = beyond([ends(slot)[far] for slot in slots])
     past = (end - start) / abs(end - start) * (4 + (text_width(name, 10) / 2 if frame.sideways else 4))
     drawn = [
-        sheet.curve(frame.points(line(start, end)), "faint", arrow=False, dashes=CUT_DASHES),
-        sheet.text(frame.point(end + past), name, 10, "faint"),
+        canvas.curve(frame.points(line(start, end)), "faint", arrow=False, dashes=CUT_DASHES),
+        canvas.text(frame.point(end + past), name, 10, "faint"),
     ]
     return group("cut", f"goes on to {name}", drawn, links=len(slots))

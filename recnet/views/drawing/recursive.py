@@ -2,7 +2,7 @@
 
 from recnet.views.drawing import graphviz, loops, marks
 from recnet.views.drawing.cards import line_up
-from recnet.views.drawing.svg import Sheet, bezier, group, line, shift_markup
+from recnet.views.drawing.svg import Canvas, bezier, group, line, shift_markup
 from recnet.views.spelling import type_text
 from recnet_dsl import Network
 
@@ -11,7 +11,7 @@ _FONT, _SHIFT, _STATE = 15, 17, 52
 
 def draw(network: Network) -> str:
     """Inputs at the bottom and outputs on top. An edge without a label has the shift 1."""
-    sheet, sizes = Sheet(), {name: marks.vertex_size(name, _FONT) for name in network.variables}
+    canvas, sizes = Canvas(), {name: marks.vertex_size(name, _FONT) for name in network.variables}
     for name, variable in network.variables.items():
         if variable.role == "state":
             sizes[name] = complex(max(sizes[name].real, _STATE), _STATE)
@@ -20,9 +20,9 @@ def draw(network: Network) -> str:
     parts = []
     for number, (edge, (colour, dashes)) in enumerate(zip(network.edges, marks.ties(network), strict=True)):
         points, label = routes[number]
-        drawn = [sheet.curve(points, colour, width=1.8, dashes=dashes)]
+        drawn = [canvas.curve(points, colour, width=1.8, dashes=dashes)]
         if edge.shift.steps:
-            drawn.append(sheet.shift(label, edge.shift, _SHIFT, "ink"))
+            drawn.append(canvas.shift(label, edge.shift, _SHIFT, "ink"))
         title, ends = (
             f"{edge.source} -> {edge.target} : {edge.shift}",
             {"source": edge.source, "target": edge.target},
@@ -30,10 +30,10 @@ def draw(network: Network) -> str:
         parts.append(group("edge", title, drawn, edge=number, shift=edge.shift, **ends))
     for name, variable in network.variables.items():
         at, title = centres[name], f"{variable.role} {name} : {type_text(variable)}"
-        drawn = marks.vertex(sheet, variable, at, sizes[name], _FONT)
+        drawn = marks.vertex(canvas, variable, at, sizes[name], _FONT)
         parts.append(group("vertex", title, drawn, variable=name, x=at.real, y=at.imag))
-    parts.append(marks.legend(sheet, marks.shape_keys(sheet, network)))
-    return sheet.finish("recursive", f"The recursive network of {network.signature.name}", parts)
+    parts.append(marks.legend(canvas, marks.shape_keys(canvas, network)))
+    return canvas.finish("recursive", f"The recursive network of {network.signature.name}", parts)
 
 
 def _lay_out(

@@ -1,4 +1,4 @@
-"""A sheet of SVG. A point is a complex number, whose imaginary part grows downwards."""
+"""A canvas of SVG. A point is a complex number, whose imaginary part grows downwards."""
 
 import math
 import unicodedata
@@ -100,7 +100,7 @@ def shift_markup(shift: Shift, size: float) -> tuple[str, float]:
     return ("".join(pieces), width) if pieces else ("1", size * 0.5)
 
 
-class Sheet:
+class Canvas:
     """Gives markup for what is drawn, and grows to hold it."""
 
     def __init__(self) -> None:

@@ -86,7 +86,7 @@ def _identity(part: Part, kept: dict[Buffer, Buffer]) -> Hashable:
 
 
 def _kept_products(program: Program) -> dict[Buffer, Buffer]:
-    """A popular leaf's product with a matrix is kept, and its parent reads that in the place of its state."""
+    """A frequent leaf's product with a matrix is kept, and its parent reads that in place of its state."""
     products = (s for s in program.statements() if isinstance(s, Product) and s.domain.scope is FREQUENT)
     return {s.target.buffer: s.right.buffer for s in products if not s.target.buffer.primal}
 

@@ -29,14 +29,14 @@ class _Sweep:
 def waves(unfolded: Unfolded) -> list[Wave]:
     """The states by rising height, or falling where they read parents; then all the outputs."""
     network, heights = unfolded.graph.network, unfolded.skeleton.heights
-    sites = [(name, node) for name, node in unfolded.graph.vertices if isinstance(node, int)]
+    places = [(name, node) for name, node in unfolded.graph.vertices if isinstance(node, int)]
     found = []
     for sweep in _sweeps(network):
         down = "down" in sweep.directions
-        own = sorted((s for s in sites if s[0] in sweep.states), key=lambda s: heights[s[1]], reverse=down)
-        for height, vertices in groupby(own, key=lambda site: heights[site[1]]):
+        own = sorted((s for s in places if s[0] in sweep.states), key=lambda s: heights[s[1]], reverse=down)
+        for height, vertices in groupby(own, key=lambda vertex: heights[vertex[1]]):
             found.append(Wave("down" if down else "up", height, list(vertices)))
-    if outputs := [site for site in sites if network.variables[site[0]].role == "output"]:
+    if outputs := [vertex for vertex in places if network.variables[vertex[0]].role == "output"]:
         found.append(Wave("outputs", None, list(outputs)))
     return found
 

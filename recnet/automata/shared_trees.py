@@ -15,7 +15,7 @@ _BYTES_PER_NODE = 120
 _HUGE = 1 << 62
 
 
-class Terms:
+class SharedTrees:
     """Each distinct tree has one number, higher than its children's. `EMPTY` stands for no tree."""
 
     def __init__(self) -> None:

@@ -17,6 +17,7 @@ from recnet_dsl.span import Span
 _HEADINGS = {
     "Constants": ("const",),
     "Functions": ("fn",),
+    "Distributions": ("distribution",),
     "At each node": ("let", "equation", "penalty"),
     "Where a shift finds no node": ("frontier",),
     "Priors": ("prior",),
@@ -44,13 +45,13 @@ class Equation:
     span: Span
     """Its place in `network.text`. That of a default local function is the last edge into its variable."""
     latex: str
-    """For math mode, with `amsmath`."""
+    """Its LaTeX, for math mode with `amsmath`."""
     mathml: str
     """A `<math>` element, with all text escaped."""
     kind: str
-    """const, fn, let, equation, prior, penalty or frontier."""
+    """One of const, fn, distribution, let, equation, prior, penalty and frontier."""
     names: tuple[str, ...]
-    """What it defines."""
+    """The names that it defines."""
 
 
 def equations(network: Network) -> list[Equation]:

@@ -1,7 +1,8 @@
 """A model's statements as sympy objects.
 
 They are built from the syntax tree, which still has the names of constants, `let`s and `fn`s, and the
-modeller's brackets. The checked expressions say which products are entrywise, and which are inner products.
+modeller's brackets. The checked expressions say which products are entrywise, and which have a row
+vector on their left.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -14,13 +15,14 @@ from recnet.views import notation as n
 from recnet_dsl import Network
 from recnet_dsl.diagnostics.report import Report
 from recnet_dsl.elaboration.labels import as_label
+from recnet_dsl.elaboration.reads import FACTS
 from recnet_dsl.elaboration.values import shape_of
 from recnet_dsl.network import expressions as e
+from recnet_dsl.network.types import Categorical
 from recnet_dsl.parsing import syntax
 from recnet_dsl.parsing.parser import parse_generated, parse_statements
 from recnet_dsl.span import Span
 
-_FACTS = ("leaf", "supersource", "outdegree", "indegree", "depth", "height", "position")
 _RELATIONS = {"<": sympy.Lt, "<=": sympy.Le, ">": sympy.Gt, ">=": sympy.Ge, "==": sympy.Eq, "!=": sympy.Ne}
 _LEVELS = (("+", "-"), ("*", "/", "//", "%", "@"), ("and",), ("or",))
 # A longer product stays on the line, so that its depth as an object does not grow with its length.
@@ -29,7 +31,7 @@ _MOST_FACTORS = 12
 
 @dataclass(frozen=True, slots=True)
 class Statement:
-    """`kind` is const, fn, let, equation, prior, penalty or frontier."""
+    """One typeset statement. Its `kind` is one of those that `as_latex.Equation` lists."""
 
     kind: str
     names: tuple[str, ...]
@@ -38,7 +40,7 @@ class Statement:
 
 
 def statements(network: Network) -> list[Statement]:
-    """In the order of the text. A default local function stands at the last edge into its variable."""
+    """The statements in the order of the text. A default local function stands at its last edge."""
     report = Report(network.text, network.file)
     nodes = parse_statements(network.text, report)
     written = {name.text for node in nodes if isinstance(node, syntax.Equation) for name in node.names}
@@ -72,6 +74,9 @@ class _Builder:
         named = [name for node in nodes if isinstance(node, syntax.Const | syntax.Let) for name in node.names]
         self._names = {*network.variables, *network.parameters, *(name.text for name in named)}
         self._local: list[str] = []
+        types = [variable.type for variable in network.variables.values()]
+        self._labels = {label for t in types if isinstance(t, Categorical) for label in t.labels or ()}
+        self._labels |= {label.text for label in network.signature.labels}
         equations = (*network.equations.values(), *network.priors.values(), *network.penalties)
         self._entrywise: set[Span] = set()
         self._inner: dict[Span, bool] = {}
@@ -80,6 +85,9 @@ class _Builder:
                 self._entrywise.add(expr.span)
             elif isinstance(expr, e.Contract):
                 self._inner[expr.span] = self._inner.get(expr.span, True) and not shape_of(expr)
+            elif e.calls(expr, "matmul"):
+                is_row = len(shape_of(expr.operands()[0])) == 1
+                self._inner[expr.span] = self._inner.get(expr.span, True) and is_row
 
     def statements(self, node: syntax.Node) -> Iterator[Statement]:
         def stated(kind: str, names: Sequence[syntax.Name], sign: str, *value: Any, left: Any = None) -> Any:
@@ -98,6 +106,13 @@ class _Builder:
                     yield stated("let", [name], "=", self.bare(value))
             case syntax.Let(names, values):
                 yield stated("let", names, "=", _listed(map(self.bare, values)))
+            case syntax.Distribution(name, parameters, body):
+                self._local = [parameter.text for parameter in parameters]
+                value, *given = map(self.bare, parameters)
+                inside = n.Row(value, n.Sign("|"), _listed(given)) if given else value
+                left = n.Row(n.Word("log", "builtin"), n.Sign("@"), n.Word(name.text, "name"), _round(inside))
+                yield stated("distribution", [name], "=", self.bare(body), left=left)
+                self._local = []
             case syntax.Fn(name, parameters, body):
                 self._local = [parameter.text for parameter in parameters]
                 left = n.Row(n.Word(name.text, "name"), _round(_listed(map(self.bare, parameters))))
@@ -116,14 +131,16 @@ class _Builder:
                 yield stated("frontier", names, "=", shown, left=left)
 
     def bare(self, node: syntax.Node) -> Any:
-        """`node` where the layout sets it apart, so that it needs no brackets."""
+        """The formula of `node` without its brackets, for a place that the layout sets apart."""
         return self.build(syntax.ungrouped(node))
 
     def build(self, node: syntax.Node) -> Any:
         match node:
             case syntax.Name(text):
                 declared = text in self._names or text in self._local
-                return n.Word(text, "name" if declared else "builtin" if text in _FACTS else "label")
+                if text == "pi" and not declared and text not in self._labels:
+                    return n.Word("\N{GREEK SMALL LETTER PI}", "name")
+                return n.Word(text, "name" if declared else "builtin" if text in FACTS else "label")
             case syntax.Number(text):
                 return n.Word(text, "number")
             case syntax.String(text):
@@ -167,7 +184,7 @@ class _Builder:
         return _round(self.build(node)) if isinstance(node, open_kinds) else self.build(node)
 
     def _base(self, node: syntax.Node) -> Any:
-        """`node`, fit to bear an index or a power."""
+        """The formula of `node`, in brackets if an index or a power would not bind to all of it."""
         return self._closed(node, syntax.Shifted, syntax.Reduction, syntax.Vector, syntax.Match)
 
     def _step(self, step: syntax.Step) -> Any:
@@ -202,7 +219,7 @@ class _Builder:
         return sympy.Add(self.build(first), *signed, evaluate=False)
 
     def _product(self, first: syntax.Node, chain: list[syntax.Binary]) -> Any:
-        """Factors in their order. All group to the left, which brackets show where a reader would not."""
+        """The factors in their order. Brackets show the grouping to the left where it is not plain."""
         short = len(chain) <= _MOST_FACTORS
         if short and chain[0].op in ("/", "//"):
             parts = [self.bare(first)]

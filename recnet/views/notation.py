@@ -16,6 +16,7 @@ SIGNS = {
     "+=": (r"\mathrel{{+}{=}}", "+="),
     ",": (r",\allowbreak", ","),
     ":": (r"{:}", ":"),
+    "|": (r"\mid", "\N{DIVIDES}"),
     "-": ("-", "\N{MINUS SIGN}"),
     "*": (r"\cdot", "\N{DOT OPERATOR}"),
     "entrywise": (r"\odot", "\N{CIRCLED DOT OPERATOR}"),

@@ -72,9 +72,10 @@ RULES = {
     ),
     "RN004": Rule(
         "shapes, types or constants that do not fit; rules that miss a case; nil where it has no place",
-        "Elementwise operators take equal shapes or a scalar, and `A @ x` needs the last axis of `A` to be "
-        "as long as `x`. A `match` must cover every case. A categorical state is nil where a shift finds no "
-        "node, so it needs a `?` axis or a frontier.",
+        "Shapes are matched as in NumPy, from the last axis: two sizes must be equal, or one of them 1. "
+        "`A @ x` needs the last axis of `A` to be as long as `x`, and `A @ B` needs as many rows in `B`. "
+        "A distribution must suit the type of its variable. A `match` must cover every case. A categorical "
+        "state is nil where a shift finds no node, so it needs a `?` axis or a frontier.",
         """
           model M over sequences
           input  u : real[3]
@@ -146,7 +147,7 @@ RULES = {
         """,
     ),
     "RN104": Rule(
-        "a cycle whose edges are all neutral; a `const`, `let` or `fn` defined in terms of itself",
+        "a cycle whose edges are all neutral; a `const`, `let`, `fn` or `distribution` defined in terms of itself",
         "Along neutral edges a variable would need its own value at the same node, so the encoding network "
         "would have a cycle and no order of computation. A shift on one edge of the cycle makes it a "
         "recursion over the structure.",
@@ -208,11 +209,12 @@ RULES = {
         """,
     ),
     "RN108": Rule(
-        "a random state or input that is not categorical; a real or count state, a `penalty` or an `=` "
-        "output that depends on a hidden variable",
+        "a random state or input that is not categorical, or has a declared distribution; a real or count "
+        "state, a `penalty` or an `=` output that depends on a hidden variable",
         "Hidden variables are summed out exactly, which takes finitely many values. So they are "
         "categorical, and reach the rest of the model only through distributions and other categorical "
-        "states. A real state may feed a distribution, but cannot read what is drawn from it.",
+        "states. A real state may feed a distribution, but cannot read what is drawn from it. A declared "
+        "`distribution` need not sum to 1, so it serves only outputs and priors.",
         """
           model M over sequences
           input  u : real[3]

@@ -66,7 +66,7 @@ class Builtin:
 def bind(
     call: syntax.Call, values: list[Value], parameters: tuple[str, ...], optional: int = 0
 ) -> list[Value]:
-    """The `values` of the call's arguments, in the order of `parameters`, of which the last are `optional`."""
+    """The call's `values` in the order of `parameters`, of which it may leave out the last `optional`."""
     name, required = call.function.text, len(parameters) - optional
     usage = f"write `{name}({', '.join(parameters)})`"
     if optional:

@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 from recnet_dsl.diagnostics.report import Mistake, Reported, counted, listed
 from recnet_dsl.elaboration import indexing, operators
-from recnet_dsl.elaboration.calls import Expansion, bind, cycle
+from recnet_dsl.elaboration.calls import Builtin, Expansion, bind, cycle
 from recnet_dsl.elaboration.context import Context, Symbol
 from recnet_dsl.elaboration.definitions import Definitions
 from recnet_dsl.elaboration.distributions import DISTRIBUTIONS, UNFITTED, Unexpanded
@@ -209,12 +209,7 @@ class Elaborator:
     def _call(self, node: syntax.Call, scope: Scope, want: Categorical | None) -> e.Expr:
         name = node.function.text
         builtin = FUNCTIONS.get(name) or DISTRIBUTIONS.get(name)
-        sizes_from = len(builtin.parameters) - 1 if builtin and builtin.takes_sizes else len(node.arguments)
-        values = []
-        for place, argument in enumerate(node.arguments):
-            part = argument.value if isinstance(argument, syntax.Keyword) else argument
-            names_size = place >= sizes_from and name not in self.context.symbols and self._is_alphabet(part)
-            values.append(self.value(part, replace(scope, constant=None) if names_size else scope))
+        values = self._arguments(node, None if name in self.context.symbols else builtin, scope)
         if symbol := self._hider(node.function, scope):
             return self._expand(node, symbol, values, scope, want)
         if name in self.context.doubtful and not scope.generated:
@@ -230,6 +225,18 @@ class Elaborator:
         own = (s.name for s in self.context.symbols.values() if isinstance(s.statement, syntax.Fn))
         help = self.context.report.suggest(name, chain(own, BUILTINS))
         raise Mistake("RN002", node.function.span, f"unknown function `{name}`", "not declared", help=help)
+
+    def _arguments(self, node: syntax.Call, builtin: Builtin | None, scope: Scope) -> list[Value]:
+        parts = [part.value if isinstance(part, syntax.Keyword) else part for part in node.arguments]
+        if builtin and node.function.text == "logsumexp" and len(parts) == 1:
+            # The components of a mixture are densities of the whole value.
+            scope = replace(scope, in_density=False)
+        first_size = len(builtin.parameters) - 1 if builtin and builtin.takes_sizes else len(parts)
+        values = []
+        for place, part in enumerate(parts):
+            is_size = place >= first_size and self._is_alphabet(part)
+            values.append(self.value(part, replace(scope, constant=None) if is_size else scope))
+        return values
 
     def _is_alphabet(self, node: syntax.Node) -> bool:
         """Whether `node` names a categorical variable. As a size, that is constant."""

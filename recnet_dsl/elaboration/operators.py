@@ -124,7 +124,7 @@ def product(left: Value, right: Value, span: Span) -> Expr:
     leading = common_shape(shapes[0][:-2], shapes[1][:-2])
     if leading is None or shapes[0][-1] != shapes[1][-2]:
         if shapes[0][-1] == shapes[1][-2]:
-            problem, help = "cannot broadcast the axes before the last two", None
+            problem, help = "needs leading axes that broadcast", None
         else:
             problem = f"needs a matrix of {describe_size(shapes[0][-1])} rows on its right"
             help = "`transpose` swaps the last two axes" if shapes[0][-1] == shapes[1][-1] else None

@@ -1,4 +1,4 @@
-"""Broadcasting, `@` and the functions on arrays. NumPy says which shapes fit, and SciPy what constants are."""
+"""Broadcasting, `@` and the functions on arrays. NumPy and SciPy say what is right."""
 
 import itertools
 import math

@@ -163,6 +163,20 @@ def test_a_log_density_that_does_not_fit(text):
     assert codes(f"{DECLARATIONS}penalty sum(log_density({text}))") == ["RN004"]
 
 
+@pytest.mark.parametrize(
+    ("body", "shape"),
+    [
+        ("logsumexp(log(w) + log_density(Normal(W, 1), y))", ()),
+        ("logsumexp([log_density(Normal(a, 1), y), log_density(Normal(x, 1), y)])", ()),
+        ("logsumexp([log_density(Normal(a, 1), y), log_density(Normal(x, 1), y)], axis = 0)", (3,)),
+    ],
+)
+def test_a_mixture_is_of_whole_vectors_unless_it_names_an_axis(body, shape):
+    density = output("real[3]", f"Mix()\ndistribution Mix(y) = {body}").equations["y"].value.density
+    assert density.type.shape == shape
+    assert len(density.args[0].type.shape) == len(shape) + 1
+
+
 def test_a_declared_distribution_hides_a_built_in_and_serves_as_a_prior():
     network = model("param s : positive[2] | distribution Gamma(y | k) = -k * log(y) | s ~ Gamma(2)")
     assert show(network.priors["s"].value) == "declared(mul(-2.0, log(s)))"

@@ -5,6 +5,8 @@ from pathlib import Path
 import pytest
 
 from recnet_dsl import LimitError, expand, parse, read_model
+from recnet_dsl.elaboration.distributions import DISTRIBUTIONS
+from recnet_dsl.elaboration.functions import FUNCTIONS
 from recnet_dsl.network import expressions as e
 from recnet_dsl.network.declarations import Initial
 from recnet_dsl.network.families import FAMILIES
@@ -257,3 +259,9 @@ def test_a_parameter_starts_where_its_prior_has_density():
     for declaration in ("real", "real = -1", "ordered[2] = [-1, 1]", "covariance[2, 2]"):
         assert "cannot be the prior" in str(refusal(f"param p : {declaration} | p ~ Gamma(2, 2)"))
     assert codes("param p : positive | p ~ ZeroInflated(0.5, Gamma(2, 2))") == ["RN004"]
+
+
+@pytest.mark.parametrize(("page", "names"), [("functions", FUNCTIONS), ("distributions", DISTRIBUTIONS)])
+def test_the_manual_lists_every_built_in(page, names):
+    text = (Path(__file__).parents[2] / "docs" / f"{page}.md").read_text(encoding="utf-8")
+    assert [name for name in names if f"`{name}(" not in text] == []

@@ -10,7 +10,7 @@ from recnet.views import as_latex
 from recnet_dsl import parse
 
 ROOT = Path(__file__).parents[2]
-FOLDERS = ("examples", "recnet/library", "tests/compiler/cases", "tests/hidden/cases")
+FOLDERS = ("examples", "recnet/library", "tests/compiler/cases", "tests/hidden/cases", "tests/dsl")
 MODELS = [path for folder in FOLDERS for path in sorted((ROOT / folder).rglob("*.rn"))]
 HEAD = """model M over trees(outdegree = 2)
 input a, b, c : real
@@ -48,6 +48,11 @@ def compiled(text, folder):
         ("T @ y @ x", r"(T \, y) \, x"),
         ("y @ x", r"y^{\top} \, x"),
         ("A @ x @ y", r"(A \, x)^{\top} \, y"),
+        ("x @ A @ y", r"(x^{\top} \, A)^{\top} \, y"),
+        ("A @ B", r"A \, B"),
+        ("A * x", r"A \odot x"),
+        ("2 * pi", r"2 \cdot \pi"),
+        ("sum(A, axis = 0)", r"\mathrm{sum} (A ,\allowbreak \mathrm{axis} = 0)"),
         ("A @ -x", r"A \, (-x)"),
         ("a * A @ x", r"(a \cdot A) \, x"),
         ("y * x", r"y \odot x"),
@@ -85,6 +90,13 @@ def test_an_expression_keeps_its_order_and_its_meaning(source, expected):
     found = as_latex.equations(parse(f"{HEAD}penalty sum(z)\nlet z = {source}"))
     assert found[-1].latex == f"z = {expected}"
     assert ElementTree.fromstring(found[-1].mathml).tag == "math"
+
+
+def test_a_declared_distribution_is_set_as_its_log_density():
+    text = f"{HEAD}distribution D(v | m) = -abs(v - m)\npenalty log_density(D(a), b)"
+    found = as_latex.equations(parse(text))[1]
+    assert found.kind == "distribution"
+    assert found.latex == r"\mathrm{log} \, D (v \mid m) = -\left|{v - m}\right|"
 
 
 def test_the_modellers_names_stay():

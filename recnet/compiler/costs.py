@@ -1,51 +1,144 @@
-"""What a node costs, roughly: the runtime sizes its passes and its use of threads by this."""
+"""What a program costs, counted in the IR: for the runtime's tuning, and for `recnet inspect`."""
 
+import math
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
-from recnet.compiler.ir.statements import Domain, Loop, Product, Program, Statement
-from recnet.compiler.ir.terms import DISTINCT, FREQUENT, LEAVES, ONCE, Buffer, IndexExpr, weight
+from recnet.compiler.ir.indices import FACTOR_QUESTIONS, LINK_QUESTIONS, OPERATIONS
+from recnet.compiler.ir.statements import Kernel, Loop, Product, Program, SetIndex, Stage, Statement, Write
+from recnet.compiler.ir.terms import (
+    DISTINCT,
+    FREQUENT,
+    LEAVES,
+    ONCE,
+    Buffer,
+    Calc,
+    Extent,
+    IndexExpr,
+    Op,
+    Scope,
+    subterms,
+    weight,
+)
+from recnet.runtime.manifest import Manifest
 
-# What an open alphabet is taken to hold.
+PLACES = ("leaf", "inner node", "link", "pair of links", "table entry", "structure", "batch")
+_ROOTS = {"leaves": ("leaf",), "inner": ("inner node",), "structures": ("structure",), "once": ("batch",)}
+
+# The name under which `size_of` looks up a size that varies from row to row, such as a node's links.
+_VARYING = "(varying)"
+# Tuning takes such a size, and that of an open alphabet, to be this.
 _UNKNOWN = 16
+# A loop takes as long for fewer entries as for this many, since it works on whole vectors.
+_LEAST_ENTRIES = 16
+# An operation outside a matrix product takes as long as this many multiply-adds inside one.
+_OPERATION = 4
+# A statement that is neither a loop nor a product takes at least as long as this many multiply-adds.
+_STATEMENT = 32
 
 
-def costs(program: Program) -> dict[str, Any]:
-    """Per inner node: the reals of its states, those that training keeps, and forward multiply-adds."""
-    forward = [
-        s
-        for stage in program.stages
-        if (stage.purpose == "component" and "SAMPLE" not in stage.needs) or "LIKELIHOOD" in stage.needs
-        for r in stage.forward
-        if r.root not in (ONCE, LEAVES, FREQUENT)
-        for s in r.statements
-        if not _is_rare(s)
-    ]
-    kept = {
-        item: None
-        for stage in program.stages
-        for routine in stage.backward
-        if stage.purpose == "component" and routine.root not in (ONCE, LEAVES, FREQUENT)
-        for statement in routine.statements
-        for item in statement.reads()
-        if isinstance(item, Buffer) and item.owned and item.scope not in (ONCE, FREQUENT)
-        if not (_is_rare(statement) or (item.primal and item.kind == "work"))
-    }
-    components = [routine for stage in program.stages if not stage.needs for routine in stage.forward]
-    at_leaves = [
-        s for routine in components if routine.root in (LEAVES, DISTINCT) for s in routine.statements
-    ]
-    frequent = [s for routine in components if routine.root is FREQUENT for s in routine.statements]
-    states = [state for stage in program.stages if "SAMPLE" not in stage.needs for state in stage.states]
-    return {
-        "state_reals": sum(_number(state.size) for state in states if state.scope is not FREQUENT),
-        "kept_reals": sum(
-            _number(buffer.size) * _turns(Domain(buffer.scope, buffer.axes)) for buffer in kept
-        ),
-        "operations": sum(_operations(statement) * _turns(statement.domain) for statement in forward),
-        "leaf_operations": sum(_operations(statement) * _turns(statement.domain) for statement in at_leaves),
-        "frequent_operations": sum(map(_operations, frequent)),
-        "prior": any("PRIOR" in stage.needs for stage in program.stages),
-    }
+@dataclass(frozen=True, slots=True)
+class _Work:
+    """The arithmetic of one statement at one row: `iterations` times `entries` times `operations`."""
+
+    statement: Statement
+    iterations: Any
+    entries: Any
+    operations: int
+
+    @property
+    def time(self) -> int:
+        """An estimate of how long it takes, in multiply-adds of a matrix product."""
+        match self.statement:
+            case Product():
+                once = self.entries
+            case Loop(effects=effects):
+                per_entry = sum(2 + _OPERATION * weight(write.value) for write in effects)
+                once = max(self.entries, _LEAST_ENTRIES) * per_entry
+            case _:
+                once = max(_STATEMENT, _OPERATION * self.entries * isinstance(self.statement, Kernel))
+        return int(self.iterations * once)
+
+
+def _forward_work(stages: Iterable[Stage], sizes: Mapping[str, Any]) -> Iterator[_Work]:
+    """The work of each forward statement. Both branches of a condition count."""
+    for statement in (s for stage in stages for routine in stage.forward for s in routine.statements):
+        if not _is_rare(statement):
+            axes = [*statement.domain.axes]
+            for scope in statement.domain.scope.chain:
+                axes += scope.axes if scope.kind == "branch" else scope.axes[:-1]
+            iterations = math.prod(size_of(axis.count, sizes) for axis in axes)
+            yield _Work(statement, iterations, *_arithmetic(statement, sizes))
+
+
+def _arithmetic(statement: Statement, sizes: Mapping[str, Any]) -> tuple[Any, int]:
+    """The entries that a statement goes through, and its operations on each."""
+    match statement:
+        case Product():
+            return math.prod(size_of(size, sizes) for size in statement.shape), 1
+        case Kernel():
+            # One that needs scratch space factors or multiplies square matrices.
+            return size_of(statement.sizes[0], sizes) ** (3 if statement.scratch != 0 else 1), 1
+        case SetIndex(value=value, mode=mode):
+            asked = {term.op for term in subterms(value) if isinstance(term, Calc)}
+            finds_a_row = asked & {*LINK_QUESTIONS, *FACTOR_QUESTIONS}
+            return 1, 0 if finds_a_row else weight(value) + (mode != "set")
+        case Loop(size=size, effects=effects):
+
+            def combines(write: Write) -> bool:
+                return write.mode != "set" or (write.ref.size == 1 and size != 1)
+
+            operations = sum(isinstance(term, Op) for term in subterms(*statement.inputs()))
+            return size_of(size, sizes), operations + sum(map(combines, effects))
+    return 1, 0
+
+
+def count_operations(
+    program: Program, wanted: Collection[str], sizes: Mapping[str, Any]
+) -> dict[str, tuple[Any, Any]]:
+    """For each of `PLACES` that has any: the multiply-adds in matrix products, and the other operations.
+
+    `sizes` may hold sympy's symbols, and then so may the counts. The program must be from before
+    `share_products`, which makes the work depend on the data.
+    """
+    totals: dict[str, list[Any]] = {place: [0, 0] for place in PLACES}
+    stages = (stage for stage in program.stages if all(need in wanted for need in stage.needs))
+    for work in _forward_work(stages, sizes):
+        count = work.iterations * work.entries * work.operations
+        for place in _places(work.statement.domain.scope):
+            totals[place][not isinstance(work.statement, Product)] += count
+    return {place: (a, b) for place, (a, b) in totals.items() if a != 0 or b != 0}
+
+
+def with_costs(program: Program) -> Manifest:
+    """The manifest of a finished program, with the costs by which the runtime sizes passes and threads."""
+    sizes = dict.fromkeys((*program.manifest.extents, _VARYING), _UNKNOWN)
+    stages = [stage for stage in program.stages if {"SAMPLE", "DECODE"}.isdisjoint(stage.needs)]
+    components = [stage for stage in stages if stage.purpose == "component"]
+    objective = [stage for stage in stages if stage.purpose == "component" or "LIKELIHOOD" in stage.needs]
+    everywhere: dict[Scope, int] = defaultdict(int)
+    of_states: dict[Scope, int] = defaultdict(int)
+    for stage in objective:
+        for work in _forward_work([stage], sizes):
+            everywhere[work.statement.domain.scope.root] += work.time
+            of_states[work.statement.domain.scope.root] += 0 if stage.needs else work.time
+    states = [state for stage in stages for state in stage.states if state.scope is not FREQUENT]
+
+    def reals(buffers: Iterable[Buffer]) -> int:
+        shapes = ((buffer.size, *(axis.count for axis in buffer.axes)) for buffer in buffers)
+        return sum(math.prod(size_of(size, sizes) for size in shape) for shape in shapes)
+
+    return replace(
+        program.manifest,
+        state_reals=reals(states),
+        kept_reals=reals(_kept(components)),
+        operations=sum(time for root, time in everywhere.items() if root not in (ONCE, LEAVES, FREQUENT)),
+        leaf_operations=of_states[LEAVES] + of_states[DISTINCT],
+        frequent_operations=of_states[FREQUENT],
+        prior=any("PRIOR" in stage.needs for stage in program.stages),
+    )
 
 
 def widest_array(program: Program) -> int:
@@ -54,7 +147,34 @@ def widest_array(program: Program) -> int:
     products = [s for stage in stages for r in stage.forward for s in r.statements if isinstance(s, Product)]
     sizes = [state.size for stage in stages for state in stage.states if not state.bounds]
     sizes += [size for product in products if product.domain.scope.root is not ONCE for size in product.shape]
-    return max(map(_number, sizes), default=_UNKNOWN)
+    return max((size if isinstance(size, int) else _UNKNOWN for size in sizes), default=_UNKNOWN)
+
+
+def size_of(size: IndexExpr, sizes: Mapping[str, Any]) -> Any:
+    """The value of a size, given the sizes of the alphabets."""
+    if isinstance(size, Calc) and size.op == "select":
+        # The other count serves only observations that say "one of these".
+        return size_of(size.args[2], sizes)
+    if isinstance(size, Calc) and size.op in OPERATIONS:
+        return OPERATIONS[size.op](*[size_of(arg, sizes) for arg in size.args])
+    if isinstance(size, Extent):
+        # An extent that is no alphabet's is 1 until a run sets it, as in the executor.
+        return sizes.get(size.name, 1)
+    return size if isinstance(size, int) else sizes.get(_VARYING, 1)
+
+
+def _kept(components: list[Stage]) -> set[Buffer]:
+    """The buffers by inner node that the backward routines read."""
+    return {
+        item
+        for stage in components
+        for routine in stage.backward
+        if routine.root not in (ONCE, LEAVES, FREQUENT)
+        for statement in routine.statements
+        for item in statement.reads()
+        if isinstance(item, Buffer) and item.owned and item.scope not in (ONCE, FREQUENT)
+        if not (_is_rare(statement) or (item.primal and item.kind == "work"))
+    }
 
 
 def _is_rare(statement: Statement) -> bool:
@@ -62,22 +182,11 @@ def _is_rare(statement: Statement) -> bool:
     return any(scope.name == "one_of" for scope in statement.domain.scope.chain)
 
 
-def _number(size: IndexExpr) -> int:
-    return size if isinstance(size, int) else _UNKNOWN
-
-
-def _turns(domain: Domain) -> int:
-    iterations = 1
-    for axis in domain.axes:
-        iterations *= _number(axis.count)
-    return iterations
-
-
-def _operations(statement: Statement) -> int:
-    if isinstance(statement, Product):
-        return _number(statement.shape[0]) * _number(statement.shape[1])
-    if isinstance(statement, Loop):
-        return max(_number(statement.size), 16) * sum(
-            2 + 4 * weight(write.value) for write in statement.effects
-        )
-    return 32
+def _places(scope: Scope) -> tuple[str, ...]:
+    root, kinds = scope.root.kind, [each.kind for each in scope.chain]
+    if "assignments" in kinds:
+        return ("table entry",)
+    if "links" in kinds:
+        # A leaf's links go to its parents, and the code for inner nodes has that work too.
+        return () if root == "leaves" else ("link",) if kinds.count("links") == 1 else ("pair of links",)
+    return _ROOTS.get(root, ("leaf", "inner node"))

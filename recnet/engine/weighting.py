@@ -195,14 +195,18 @@ class Weights:
 
 
 def weighted_engine(engine: Engine) -> Engine:
-    """An engine for the objective of `Observations` with weights, and for no query. It may need a build."""
+    """An engine that takes `Observations` with weights. That is `engine`, unless its code is a package's."""
     if engine.backend_name != "compiled":
         return engine
     from recnet.compiler.build.library import load_library
+    from recnet.runtime.backend import CompiledBackend
+    from recnet.runtime.units import WEIGHTED
 
+    if not isinstance(engine.backend, CompiledBackend) or engine.backend.library.provides(WEIGHTED):
+        return engine
     try:
         library = load_library(
-            engine.text, file=engine.file, constants=engine.overrides, dtype=engine.dtype.name, weighted=True
+            engine.text, file=engine.file, constants=engine.overrides, dtype=engine.dtype.name
         )
     except BuildError as error:
         raise BuildError(f"a fit with weights needs a build of its own, but {error}") from error

@@ -1,7 +1,9 @@
 """A library, pointed at one call's parameters and data. Generated code checks no bounds, so this does."""
 
+import ctypes
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -14,6 +16,7 @@ from recnet.runtime._runner import Runner
 from recnet.runtime.library import Library
 from recnet.runtime.prepared import Needs, Prepared
 from recnet.runtime.tuning import tuning
+from recnet.runtime.units import OPTIMIZER, unit_for
 from recnet_dsl._host.forks import tell_of_forks
 from recnet_dsl.limits import limits
 from recnet_dsl.network.types import resolve
@@ -22,7 +25,7 @@ Ids = NDArray[np.int64]
 _KINDS = ("real", "positive", "simplex", "covariance", "probability", "ordered", "generator")
 MOST_DRAWS = "most draws"
 _MOST_THREADS = 1024
-"""Each has a workspace, whether or not a batch is ever large enough for it."""
+"""Each thread has a workspace, whether or not a batch is ever large enough for it."""
 _inherited: list[object] = []
 """The runners from before a fork. A thread may have been changing one, so it is not even freed."""
 
@@ -47,16 +50,31 @@ class Wanted:
     OBJECTIVE = LIKELIHOOD | PENALTY | PRIOR
 
 
+_FLAGS = {name: bit for name, bit in vars(Wanted).items() if name.isupper() and bit.bit_count() == 1}
+
+
+class _Cell(ctypes.Structure):
+    """The `Cell` of abi.h: the functions through which the runner calls generated code."""
+
+    _fields_ = tuple((name, ctypes.c_void_p) for name in ("run", "gather", "update"))
+
+
 class Executor:
-    """What lasts from call to call: the runner's workspace. Each data set holds its own schedule."""
+    """A library with the workspace that lasts from call to call. Each data set holds its own schedule.
+
+    One runner serves all the library's units, so that their gradients add up. Its cell is a copy, which is
+    pointed at the unit that the next run needs.
+    """
 
     def __init__(self, library: Library, threads: int, share: bool) -> None:
         self.library, self.manifest, self._threads = library, library.manifest, min(threads, _MOST_THREADS)
         self.dtype, self._share = np.dtype(library.dtype), share
         declared = {param.name: param for param in library.signature.parameters}
         self.slots = [*declared.values(), *(declared[name] for name in self.manifest.accumulators)]
-        """The parameters, and then once more each that has a probe."""
+        """The parameters, and then once more each that has a count accumulator."""
         self.needs = Needs(self.manifest, self.dtype)
+        self._cell = _Cell.from_buffer_copy(_Cell.from_address(library.module.CELL))
+        self._runs: dict[tuple[int, bool], tuple[int, bool]] = {}
         self._key = object()
         self._sizes: dict[str, int] | None = None
         self.holds_gradients = False
@@ -64,9 +82,35 @@ class Executor:
         """Whether a call is using the runner. A signal handler or a debugger may make another meanwhile."""
         tell_of_forks(self)
 
-    def spare(self) -> "Executor":
-        """The same library, with a workspace of its own."""
-        return Executor(self.library, self._threads, self._share)
+    def available(self) -> "Executor":
+        """This executor; or, if a call is using it, one with a workspace of its own."""
+        return Executor(self.library, self._threads, self._share) if self.busy else self
+
+    @contextmanager
+    def exclusive_call(
+        self, params: Arrays, data: Observations, *, drawing: bool = False
+    ) -> Iterator["Call"]:
+        """A call whose workspace is safe from one that interrupts its thread, which no lock keeps out."""
+        executor = self.available()
+        try:
+            executor.busy = True
+            yield executor.call(params, data, drawing=drawing)
+        finally:
+            executor.busy = False
+
+    def select_unit(self, wanted: int, data: Observations) -> None:
+        """Point the runner at the unit that serves `wanted` on `data`. The first use of one may build it."""
+        key = wanted, data.weighted
+        if key not in self._runs:
+            flags = {name for name, bit in _FLAGS.items() if wanted & bit}
+            unit = unit_for(flags, self.manifest.hidden, weighted=data.weighted)
+            self._runs[key] = _Cell.from_address(self.library.module_of(unit).CELL).run, unit.weighted
+        self._cell.run, weighted = self._runs[key]
+        self.runner.point_weights(data.weights if weighted else None)
+
+    def load_optimizer(self) -> None:
+        """Give the runner the code that takes a step, which it must have before its first."""
+        self._cell.update = _Cell.from_address(self.library.module_of(OPTIMIZER).CELL).update
 
     def after_fork(self) -> None:
         if self._sizes is not None:
@@ -93,9 +137,7 @@ class Executor:
             self.runner.discard_gradients()
             self.holds_gradients = False
         self.runner.memory = limits.memory
-        if self.needs.weights:
-            self.runner.point_weights(data.weights)
-        return Call(self, values + self._probes, data, self.prepared(data, drawing=drawing))
+        return Call(self, values + self._accumulators, data, self.prepared(data, drawing=drawing))
 
     def _make_runner(self, sizes: dict[str, int]) -> None:
         self._shapes = [tuple(resolve(size, sizes) for size in param.shape) for param in self.slots]
@@ -104,11 +146,11 @@ class Executor:
             split = 1 if param.sparse else 0 if param.kind in ("real", "positive", "probability") else -1
             rows, width = math.prod(shape[:split]), math.prod(shape[split:])
             layouts.append((_KINDS.index(param.kind), param.sparse, param.fixed, rows, width))
-        self._probes = [
+        self._accumulators = [
             np.zeros(shape, self.dtype) for shape in self._shapes[len(self.library.signature.parameters) :]
         ]
         self.extents = np.array([sizes.get(name, 1) for name in self.manifest.extents], np.int64)
-        itemsize, cell = self.dtype.itemsize, self.library.module.CELL
+        itemsize, cell = self.dtype.itemsize, ctypes.addressof(self._cell)
         dense = sum(rows * width for _, sparse, _, rows, width in layouts if not sparse)
         settings = [tuning(self.manifest, itemsize, dense, training=training) for training in (False, True)]
         self.runner = Runner(
@@ -126,11 +168,13 @@ class Call:
         self.executor, self.runner, self.data, self._values = executor, executor.runner, data, values
         self.prepared = prepared
         self.results: dict[str, NDArray[Any]] = {}
-        """By variable, where the library is to write; and a lot's `(tables)` and `(seeds)`."""
+        """The arrays that the library writes, by variable; and a factor batch's `(tables)` and `(seeds)`."""
         self.penalty = self.log_prior = 0.0
         self.noise, self.prior_weight = 0, 1.0
 
     def point(self, wanted: int) -> None:
+        """Make the runner ready for a run that wants this."""
+        self.executor.select_unit(wanted, self.data)
         arrays = list(self.prepared.arrays)
         for slot, name in self.executor.needs.results:
             arrays[slot] = self.results.get(name)

@@ -17,7 +17,7 @@ _ROWS = Open("(rows)")
 
 
 class CompiledLayer(Executor):
-    """Each real input has a probe: a sparse parameter with a row for each node or link.
+    """The executor of a layer. Each real input has a sparse parameter, with a row for each node or link.
 
     So each thread gathers an input's gradient for itself, and the parts are summed in a fixed order.
     """

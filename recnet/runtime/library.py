@@ -3,7 +3,7 @@
 import hashlib
 import json
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from importlib.machinery import ExtensionFileLoader, ModuleSpec
 from importlib.util import module_from_spec
@@ -13,6 +13,7 @@ from typing import Any
 
 from recnet.errors import BuildError
 from recnet.runtime.manifest import Manifest
+from recnet.runtime.units import WHOLE, Unit
 from recnet_dsl.network.declarations import Signature
 from recnet_dsl.network.serial import signature_from_json
 
@@ -22,24 +23,43 @@ SOURCE = "model.pyx"
 RECEIPT = "build.json"
 LOG = "build.log"
 RECORD = "model.json"
-"""In a package: the model's text and description, and the names of its receipts."""
+"""The file of a package that holds the model's text and description, and the names of its receipts."""
 FITTED = "fitted.safetensors"
 
 
 @dataclass(frozen=True, eq=False)
 class Library:
-    """A model's generated module, loaded, with all that is needed to call it and to make it again."""
+    """A model's generated code, with all that is needed to call it and to make it again."""
 
     module: ModuleType
+    """The module that was loaded first, which holds `unit`."""
     manifest: Manifest = field(repr=False)
     signature: Signature = field(repr=False)
     dtype: str
     text: str = field(repr=False)
     file: str
     constants: Mapping[str, float]
-    """Those that override the text's own."""
+    """The constants that override those of the text."""
     source: str = field(repr=False)
-    """The generated Cython. It is held here because the cache may be deleted at any time."""
+    """The generated Cython of `module`. It is held here because the cache may be deleted at any time."""
+    unit: Unit = WHOLE
+    load_unit: Callable[[Unit], ModuleType] | None = field(default=None, repr=False)
+    """The function that finds or builds another unit. A package has none."""
+    _loaded: dict[Unit, ModuleType] = field(default_factory=dict, init=False, repr=False)
+
+    def provides(self, unit: Unit) -> bool:
+        """Whether it has the unit, or can build it."""
+        return self.unit.includes(unit) or self.load_unit is not None
+
+    def module_of(self, unit: Unit) -> ModuleType:
+        """The module that holds a unit, which may have to be built first."""
+        if self.unit.includes(unit):
+            return self.module
+        if unit not in self._loaded:
+            assert self.load_unit, f"this library has no unit `{unit.name}`"
+            # No lock is held, since a thread may fork meanwhile. The cache keeps two from building it twice.
+            self._loaded[unit] = self.load_unit(unit)
+        return self._loaded[unit]
 
 
 class Damaged(BuildError):
@@ -104,7 +124,7 @@ def write_sealed(path: Path, record: Mapping[str, Any]) -> None:
 
 
 def read_sealed(path: Path) -> dict[str, Any]:
-    """What `write_sealed` wrote."""
+    """The record that `write_sealed` wrote."""
     try:
         record = json.loads(_read(path))
     except ValueError:

@@ -110,6 +110,8 @@ class Manifest(_ByKey):
     prior: bool = False
     """Whether the code has a stage for the log prior."""
 
+    widest: int = 16
+    """The entries of the longest array that every node works on."""
     state_reals: int = 0
     """The reals in the states of an inner node."""
     kept_reals: int = 0
@@ -118,6 +120,16 @@ class Manifest(_ByKey):
     """The multiply-adds of an inner node, going forward."""
     leaf_operations: int = 0
     frequent_operations: int = 0
+
+    def is_narrow(self, itemsize: int) -> bool:
+        """Whether the model's arrays fit vectors of 32 bytes, so that wider ones would only waste room."""
+        return self.widest * itemsize <= 32
+
+    def numbers_slots_like(self, other: "Manifest") -> bool:
+        """Whether the code that `other` describes can run on the same tasks."""
+        slots = "extents", "accumulators", "columns", "arrays", "faults", "parents", "hidden"
+        # A table may hold NaN, which equals nothing.
+        return all(repr(getattr(self, name)) == repr(getattr(other, name)) for name in slots)
 
     def to_json(self) -> dict[str, Any]:
         """The manifest as JSON values."""

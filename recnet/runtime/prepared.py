@@ -46,18 +46,17 @@ class Needs:
 
 
 class Prepared:
-    """Made once per data set. Its `Observations` hold it, so to refer to them would make a cycle."""
+    """A data set's schedule and arrays. Its `Observations` hold it, so it must not refer to them."""
 
     def __init__(self, needs: Needs, data: Observations, *, share: bool) -> None:
         self.dataset = dataset = Dataset(data.structures, needs.upward)
         dataset.set_columns([(column(dataset, data), nil, nodes) for column, nil, nodes in needs.columns])
         self.arrays: list[NDArray[Any] | None] = list(needs.tables)
-        """None where the array is neither data nor a table."""
+        """The array of each slot, or None where it is neither data nor a table."""
         for slot, variable, field, dtype in needs.arrays:
             if (array := getattr(data.values[variable], field)) is not None:
                 self.arrays[slot] = _converted(array, dtype, data, variable)
-        assert needs.weights or not data.weighted, "this library takes no weights"
-        for slot, output, dtype in needs.weights:
+        for slot, output, dtype in needs.weights if data.weighted else ():
             weights = data.class_weights.get(output) if output else data.weights
             rows = len(data.values[output].data if output else data.structures)
             self.arrays[slot] = (

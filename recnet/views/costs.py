@@ -11,14 +11,15 @@ import numpy as np
 import sympy
 
 from recnet.backend import default_dtype
+from recnet.compiler.costs import count_operations
 from recnet.compiler.footprint import Footprint, Load
 from recnet.compiler.ir.statements import Program
 from recnet.compiler.methods import describe_hidden, method_of
-from recnet.compiler.operations import count_operations
 from recnet.compiler.pipeline import steps
 from recnet.encoding.alphabets import find_alphabets
 from recnet.errors import DataError
 from recnet.runtime.hidden import message_method, shares_nodes
+from recnet.runtime.units import Unit, unit_for
 from recnet.structures import Structures
 from recnet.views.unfolded import vertex_count
 from recnet_dsl import Network, limits
@@ -78,13 +79,14 @@ def costs(network: Network, structure: Structures | None = None, batch: Batch | 
     objective = {"LIKELIHOOD", "PENALTY", *route}
     # Predictions that sum over hidden variables are read from the adjoints.
     predicting = {"OUTPUTS", *route, *(("LIKELIHOOD", "GRADIENT") if route else ())}
+    scored = any(variable.random for variable in network.variables.values())
+    forward = objective if scored else {"OUTPUTS", "PENALTY"}
+    rows = [_entries(parameter.shape[:1], sizes) for parameter in parameters]
     with deep_recursion():
-        plain, final = _programs(network)
-        scored = any(variable.random for variable in network.variables.values())
-        forward = objective if scored else {"OUTPUTS", "PENALTY"}
-        operations = count_operations(plain, forward, symbolic)
-        rows = [_entries(parameter.shape[:1], sizes) for parameter in parameters]
+        plain, final = _programs(network, unit_for(objective | predicting, describe_hidden(network)))
+        counts = count_operations(plain, forward, symbolic)
         footprint = Footprint(final, sizes, itemsize, rows)
+    operations = {place: (sympy.expand(a), sympy.expand(b)) for place, (a, b) in counts.items()}
     return Costs(
         alphabets,
         sympy.Add(*[_entries(parameter.shape, symbolic) for parameter in parameters]).expand(),
@@ -106,9 +108,9 @@ def costs(network: Network, structure: Structures | None = None, batch: Batch | 
 
 
 @lru_cache(maxsize=1)
-def _programs(network: Network) -> tuple[Program, Program]:
-    """The program before any work is shared or moved, and the one that is printed."""
-    programs = dict(steps(network))
+def _programs(network: Network, unit: Unit) -> tuple[Program, Program]:
+    """A unit's program before any work is shared or moved, and the one that is printed."""
+    programs = dict(steps(network, unit=unit))
     return programs["drop_dead_statements"], [*programs.values()][-1]
 
 

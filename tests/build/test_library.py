@@ -11,6 +11,7 @@ from recnet.compiler.build.cache import Cache, cache_folder
 from recnet.compiler.build.library import load_library, obtain_build
 from recnet.compiler.build.toolchain import find_toolchain
 from recnet.errors import BuildError, ModelError, RecnetError
+from recnet.runtime.units import WHOLE
 
 OPTIONS = {"file": "parity.rn", "constants": None, "dtype": None}
 
@@ -68,7 +69,10 @@ def test_a_hit_gives_what_the_miss_gave(text, warm, monkeypatch):
 
 
 def test_nothing_generated_depends_on_the_files_folder(text):
-    here, there = (library._translate(text, f"/{place}/parity.rn", None, None) for place in ("here", "there"))
+    here, there = (
+        library._translate(library._Model(text, f"/{place}/parity.rn", {}, None), WHOLE)
+        for place in ("here", "there")
+    )
     assert here == there
 
 

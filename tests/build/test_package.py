@@ -65,6 +65,16 @@ def test_a_moved_package_trains_with_no_compiler_and_no_cache(text, terms, write
     assert not (tmp_path / "unused").exists()
 
 
+def test_compiling_a_package_leaves_every_unit_in_the_cache(text, terms, write, monkeypatch):
+    write()
+    monkeypatch.setattr(
+        "recnet.compiler.build.library._load_unit", lambda *_: pytest.fail("a unit is lacking")
+    )
+    model, data = recnet.compile_source(text, file="parity.rn"), recnet.read(terms)
+    model.fit(data, epochs=1)
+    assert len(model.sample(data, seed=0)) == len(data)
+
+
 def test_its_model_is_saved_loaded_and_pickled(text, terms, write, fresh_import, tmp_path):
     write()
     model, data = fresh_import()(seed=1), recnet.read(terms)

@@ -1,6 +1,6 @@
 """The folder in which built models are kept. Any part of it may be deleted at any time.
 
-index/REQUEST.json   the key and the description of a model's text, on one toolchain and CPU
+index/REQUEST.json   the key and the description of one unit of a model, on one toolchain and CPU
 builds/KEY/          a binary, its `.pyx`, its ingredients and its log; never changed once it is there
 locks/KEY            held while KEY is built
 work/                builds that are under way, failed or were killed

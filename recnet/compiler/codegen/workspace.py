@@ -70,7 +70,7 @@ def _on_stack(program: Program) -> dict[Statement, list[Buffer]]:
 
 
 class Workspace:
-    """Everything that a program keeps in memory."""
+    """The buffers, scopes and packed matrices that a program keeps in memory."""
 
     def __init__(self, program: Program, spell: Spelling) -> None:
         self._spell = spell
@@ -149,7 +149,7 @@ class Workspace:
         return self._spell.fields(pack, f"{self._spell.buffer(pack.buffer)}_{suffix}")
 
     def room(self, buffer: Buffer) -> str:
-        """The field that holds the memory of a brief buffer, which slides along as the chunks do."""
+        """The field that holds the memory of a chunk-local buffer, which slides along as the chunks do."""
         return self._spell.fields((buffer, "room"), f"{self._spell.buffer(buffer)}_room")
 
     def row_size(self, buffer: Buffer) -> str:

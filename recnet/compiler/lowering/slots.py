@@ -52,7 +52,7 @@ class Slots:
         return calc("sub", self.extent(label.key), 1)
 
     def accumulator(self, param: Buffer) -> Buffer:
-        """Zeros in the shape of a parameter, there only for their gradient: see `Statistics.exposure`."""
+        """Zeros in the shape of a parameter, there only for their gradient: see `Statistics`."""
         if param not in self._accumulators:
             slot = len(self.params) + len(self._accumulators)
             self._accumulators[param] = replace(param, name=f"{param.name}_counts", slot=slot)
@@ -61,7 +61,7 @@ class Slots:
     def track(self, variables: Sequence[Variable]) -> None:
         """Gather the gradients of these real inputs as an embedding's is, in the slots after the parameters'.
 
-        This must come before any of them is read, and leaves no room for other probes.
+        This must come before any of them is read, and leaves no room for count accumulators.
         """
         for slot, variable in enumerate(variables, len(self.params)):
             name, size = variable.name, self.size_of(variable.type)

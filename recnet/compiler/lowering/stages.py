@@ -24,7 +24,7 @@ from recnet.compiler.lowering.routines import (
     sweep,
 )
 from recnet.compiler.lowering.sampling.stages import leave_to_sampler, sampling_stages
-from recnet.compiler.lowering.weights import weigh_structures
+from recnet.compiler.lowering.weights import reserve_weights, weigh_structures
 from recnet.compiler.methods import describe_hidden
 from recnet.compiler.sharing import deciding_inputs, why_not_shared
 from recnet.compiler.tensors import arrays
@@ -41,18 +41,19 @@ def lower(network: Network) -> Program:
 
 
 def lower_traced(network: Network) -> tuple[Program, list[Sighting]]:
-    """The same, and what each read of a variable became in it."""
+    """The forward program of a network, and what each read of a variable became in it."""
     return _lower(network, weighted=False)
 
 
 def lower_weighted(network: Network) -> Program:
-    """That of its objective alone, on data with weights."""
+    """The forward program of a network, with weights on its scores."""
     return _lower(network, weighted=True)[0]
 
 
 def _lower(network: Network, *, weighted: bool) -> tuple[Program, list[Sighting]]:
     statements = [*network.equations.values(), *network.priors.values(), *network.penalties]
     lowering = Lowering(network, (statement.value for statement in statements))
+    reserve_weights(lowering.slots, network.signature.variables)
     stages = [_component(lowering, c) for c in network.components if c.states[0] in lowering.reads.states]
     order = ancestry(network)
     stages = [leave_to_sampler(stage, order) for stage in stages]
@@ -84,7 +85,7 @@ def _lower(network: Network, *, weighted: bool) -> tuple[Program, list[Sighting]
     ]
     if weighted:
         stages = weigh_structures(lowering.slots, stages)
-    # EM asks for each of these exposures, even where the branch that reads the parameter has folded away.
+    # EM asks for these expected counts, even where the branch that reads the parameter has folded away.
     for param in network.signature.parameters:
         if param.step and param.step.role != "table" and not param.fixed:
             lowering.slots.accumulator(lowering.slots.params[param.name])

@@ -1,6 +1,6 @@
-"""The weights of structures and of classes. Only a model's weighted build has them, so others pay nothing."""
+"""The weights of structures and of classes. Only the weighted units use them, so the others pay nothing."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from recnet.compiler.ir.indices import own_ref
@@ -11,21 +11,36 @@ from recnet.compiler.lowering.routines import data_row
 from recnet.compiler.lowering.slots import STRUCTURE_ID, Slots
 from recnet.compiler.tensors.context import Context, Value
 from recnet_dsl.network.declarations import Variable
+from recnet_dsl.network.types import Categorical
 
-_QUERIES = {"STATES", "OUTPUTS", "POSTERIORS", "FILTER", "MARGINAL_OUTPUTS", "SAMPLE"}
+
+def reserve_weights(slots: Slots, variables: Iterable[Variable]) -> None:
+    """Take the slots of the weights, so that the others have the same numbers with weights and without."""
+    _structure_weights(slots)
+    for variable in variables:
+        if variable.role == "output" and variable.random and isinstance(variable.type, Categorical):
+            _class_weights(slots, variable)
+
+
+def _structure_weights(slots: Slots) -> Buffer:
+    return slots.array("weight", 1, what="weights")
+
+
+def _class_weights(slots: Slots, variable: Variable) -> Buffer:
+    return slots.array(f"{variable.name}_weight", 1, what="class weights", variable=variable.name)
 
 
 def weigh_class(slots: Slots, variable: Variable, context: Context, log_probability: Value) -> Value:
     """An observation's log-probability, times the weight of its class."""
-    weights = slots.array(f"{variable.name}_weight", 1, what="class weights", variable=variable.name)
+    weights = _class_weights(slots, variable)
     return context.apply(
         "mul", log_probability, Value(Load(MemRef(weights, data_row(variable, context), 0, 1)), 1)
     )
 
 
 def weigh_structures(slots: Slots, stages: Sequence[Stage]) -> list[Stage]:
-    """The stages of the objective alone, with each score but the prior's times its structure's weight."""
-    weights = slots.array("weight", 1, what="weights")
+    """The stages, with each score but the prior's times its structure's weight."""
+    weights = _structure_weights(slots)
 
     def weighted(statement: Statement) -> Iterator[Statement]:
         if isinstance(statement, Score) and statement.total != "prior":
@@ -39,5 +54,4 @@ def weigh_structures(slots: Slots, stages: Sequence[Stage]) -> list[Stage]:
     def rewritten(routine: Routine) -> Routine:
         return replace(routine, statements=tuple(new for old in routine.statements for new in weighted(old)))
 
-    kept = (stage for stage in stages if _QUERIES.isdisjoint(stage.needs))
-    return [replace(stage, forward=tuple(map(rewritten, stage.forward))) for stage in kept]
+    return [replace(stage, forward=tuple(map(rewritten, stage.forward))) for stage in stages]

@@ -22,12 +22,12 @@ from tests.compiler.agreement import assert_close
 MIXED = """model Mixed over dags(outdegree = 2)
 input  u : real[3]
 state  h : real[3]
-state  x : categorical(3)
+state  x : categorical(20)
 output y : real
 param  W : real[3, 3]
 param  V : real[3, 3]
-param  A : simplex[3, 3]
-param  m : real[3]
+param  A : simplex[20, 20]
+param  m : real[20]
 frontier x = learned
 h = tanh(W @ (q1^-1 h) + V @ (q2^-1 h) + u)
 x ~ Categorical(A[q1^-1 x])
@@ -63,7 +63,7 @@ def dags():
 def test_each_unit_is_asked_for_once_by_the_first_call_that_needs_it(asked):
     model = chain()
     model.fit(CHAINS, epochs=2)
-    for query in model.log_likelihood, model.gradient, model.predict, model.posterior:
+    for query in model.log_likelihood, model.gradient, model.predict, model.predict_proba:
         query(CHAINS)
     assert asked == []
     for _ in range(2):

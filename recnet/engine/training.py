@@ -1,6 +1,5 @@
 """A prepared model on its training data, and the learners that run on it."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property, partial
@@ -16,11 +15,13 @@ from recnet.engine.survey import Survey
 from recnet.learning.coordinates import Coordinates
 from recnet.learning.floors import Floors
 from recnet.learning.frequencies import input_frequencies
+from recnet.learning.initialization import drawn_rates
 from recnet.learning.merits import Merit, count_present
 from recnet.learning.problem import Problem
 from recnet.learning.settings import Options, Settings, Traits
 from recnet.learning.standard import Standard
 from recnet.learning.surface import Surface
+from recnet_dsl.analysis.layers import cuts_gradient
 from recnet_dsl.network.declarations import Parameter
 
 if TYPE_CHECKING:
@@ -46,8 +47,9 @@ class Training:
         self.held = frozenset((*freeze, *frequencies))
         self.free = [p for p in signature.parameters if not p.fixed and p.name not in self.held]
         self._random = [v for v in signature.variables if v.random and v.attribute and v.role != "input"]
-        self.discrete = not any(v.name in survey.numeric and v.support != "binary" for v in self._random)
-        """Whether all that the model explains is classes."""
+        numbers = any(v.name in survey.numeric and v.support != "binary" for v in self._random)
+        self.discrete = not (numbers or any(v.declared for v in self._random))
+        """Whether the model gives only probabilities of classes."""
         self.raw = False
         """Whether the optimiser is to work on the parameters as they are."""
 
@@ -77,42 +79,62 @@ class Training:
             layered=self.signature.layered,
             exact=inference == "exact" or not hidden,
         )
+        if hidden or not traits.layered:
+            traits = replace(traits, smooth=not cuts_gradient(self.state.engine.network))
         if options.restarts is not None or traits.layered or not (hidden or traits.small):
             return traits
-        return replace(traits, local_maxima=bool(self.automatic) and (hidden or not self.units.linear))
+        return replace(traits, local_maxima=bool(self._varied) and (hidden or not self.units.linear))
+
+    @cached_property
+    def _varied(self) -> list[str]:
+        """The parameters in which the default starts differ.
+
+        A start is the only way to declare the zeros of a generator, so its rates may be in the wrong unit.
+        """
+        patterns = (p.name for p in self.free if p.kind == "generator" and p.initial.kind == "constant")
+        declared = [name for name in patterns if self.state.params._is_automatic(name, seed=self.state.seed)]
+        return self.automatic + ([] if self.state.epochs else declared)
 
     def starting_point(self, settings: Settings, restart: int) -> dict[str, NDArray[Any]]:
         """Restarts that were asked for draw all anew. Those of the default keep what was given."""
         redrawn = [p.name for p in self.free] if "restarts" in settings.given else None
-        names = [] if not restart else self.automatic if redrawn is None else redrawn
+        names = [] if not restart else self._varied if redrawn is None else redrawn
         seed = settings.rule.seed
         arrays = self.state.params._starting_point(names, seed=seed, restart=restart)
-        defaults = [p.name for p in self.free if p.name in names and p.initial.kind == "default"]
+        patterns = [
+            p for p in self.free if p.name in names and p.kind == "generator" and p.initial.kind == "constant"
+        ]
+        arrays |= {p.name: drawn_rates(p, arrays[p.name], seed=seed, restart=restart) for p in patterns}
+        defaults = [
+            p.name for p in self.free if p.name in names and (p.initial.kind == "default" or p in patterns)
+        ]
         if defaults and (self._survey.numeric or not self.signature.layered):
             arrays |= self._survey.start(arrays, defaults, self._freeze, seed=seed, restart=restart)
         dtype = self.state.engine.dtype
         return arrays | {name: aligned_copy(value, dtype) for name, value in self._frequencies.items()}
 
     @cached_property
-    def squared_errors(self) -> list[str]:
-        """All the outputs that the data has, if the log-likelihood is just their squared errors."""
+    def losses(self) -> list[str]:
+        """All the outputs that the data has, if none has a learned spread: the objective has their units."""
         if not self._survey.numeric or self.raw:
             return []
         observed = [v.name for v in self._random if self._survey.sample.counts[v.name]]
-        return observed if set(observed) <= set(self.units.squared_errors) else []
+        return observed if set(observed) <= set(self.units.gains) else []
 
     @property
     def gain(self) -> float:
         """See `Surface.gain`. It is that of the output which weighs most."""
-        return min((self.units.squared_errors[name] for name in self.squared_errors), default=1.0)
+        return min((self.units.gains[name] for name in self.losses), default=1.0)
 
     @property
     def error(self) -> str | None:
         """The metric that says what the log-likelihood says, to more digits, if there is one."""
-        outputs = [v.name for v in self._random if v.name in self.squared_errors and v.role == "output"]
+        outputs = [v.name for v in self._random if v.name in self.losses and v.role == "output"]
+        if outputs and not set(self.losses) <= self.units.squared_errors:
+            return None
         if self.state.engine.hidden or not outputs or (len(outputs) > 1 and self.gain <= FAINT):
             return None
-        return f"{min(outputs, key=self.units.squared_errors.__getitem__)}.rmse"
+        return f"{min(outputs, key=self.units.gains.__getitem__)}.rmse"
 
     @property
     def bounded(self) -> bool:
@@ -135,8 +157,8 @@ class Training:
         return Surface(self.free, self.state.engine.dtype, self.gain * lightness, coarseness)
 
     def floors(self) -> Floors:
-        regressed = self.units.regressed if self._survey.numeric else ()
-        return Floors(self.signature, self.free, self.problem, self.state.engine.dtype, regressed)
+        units = self.units if self._survey.numeric else None
+        return Floors(self.signature, self.free, self.problem, self.state.engine.dtype, units)
 
     def coordinates(self) -> Coordinates:
         return Coordinates(self.free, self.floors(), self.standard)
@@ -189,5 +211,5 @@ class Training:
 def _pace(parameter: Parameter, shape: tuple[int, ...]) -> float:
     """What multiplies Adam's default rate for one parameter."""
     if parameter.use == "matrix" and not parameter.sparse:
-        return min(1, WIDEST / math.prod(shape[-parameter.contracted :]))
+        return min(1, WIDEST / parameter.fan_in(shape))
     return 1.0

@@ -65,7 +65,11 @@ class FullBatch:
 class Ascent:
     """It goes on in instalments, so that several starts can be compared early."""
 
-    def __init__(self, fit: FullBatch, restart: int, params: dict[str, NDArray[Any]]) -> None:
+    def __init__(
+        self, fit: FullBatch, restart: int, params: dict[str, NDArray[Any]], *, optional: bool = False
+    ) -> None:
+        """It is an error if the model is not defined at the first start, unless that is `optional`."""
+        self._optional = optional or restart > 0
         self._fit, self.restart, self.outcome = fit, restart, Outcome(params, History())
         free, surface = fit.surface.free, fit.surface
         self._general = [p for p in free if p.step is None or fit.settings.method == "lbfgs"]
@@ -82,6 +86,11 @@ class Ascent:
         """After how many iterations L-BFGS took over; -1 while it has not."""
         self.collapsed = 0
         """The first iteration after which a spread was at its floor; 0 if none was."""
+
+    @property
+    def has_begun(self) -> bool:
+        """Whether the model is defined at its start."""
+        return self._point is not None
 
     @property
     def is_sound(self) -> bool:
@@ -123,14 +132,13 @@ class Ascent:
             outcome.merit = point.found.objective
 
     def _first_point(self, problem: Problem) -> Point | None:
-        """It is an error if the first restart has none."""
         params = self.outcome.params
-        with suppress(DataError) if self.restart else nullcontext():
+        with suppress(DataError) if self._optional else nullcontext():
             if self._fit.settings.epochs:
                 Slots(self._general, problem, params).lower(params)
             if (point := Point(params, problem.statistics(params), problem)).is_finite:
                 return point
-        if self.restart:
+        if self._optional:
             return None
         name = "EM" if self._fit.settings.method == "em" else "L-BFGS"
         cause = fault_at_start(problem, params) or "the gradient is not finite"

@@ -35,7 +35,7 @@ class Cells:
         found, axis = np.arange(math.prod(self.shape)).reshape(self.shape), 0
         for step in self.steps:
             if isinstance(step, e.Slice):
-                found = found[..., step.start : step.stop]
+                found = np.take(found, range(step.start, step.stop), axis)
             elif isinstance(step.index, e.Constant):
                 found = np.take(found, int(step.index.value) - step.origin, axis, mode="clip")
             else:
@@ -60,9 +60,9 @@ def shape_of(expr: e.Expr, sizes: Mapping[str, int]) -> tuple[int, ...]:
 
 
 def plain(expr: e.Expr) -> e.Expr:
-    """Without the names, conversions and dropout around it."""
-    while isinstance(expr, e.Named | e.Convert | e.Dropout):
-        expr = expr.value
+    """Take off the names, conversions, dropout and `stop_gradient` around an expression."""
+    while isinstance(expr, e.Named | e.Convert | e.Dropout) or getattr(expr, "op", "") == "stop_gradient":
+        expr = expr.operands()[0]
     return expr
 
 

@@ -73,6 +73,8 @@ class Coordinates:
                 slot = np.where(move[..., -1:] == 0, value[..., -1:], new[..., -1:])
                 rest = new[..., :-1] * (1 - slot) / new[..., :-1].sum(axis=-1, keepdims=True)
                 new = np.concatenate([rest, slot], axis=-1)
+            if parameter.anchor and parameter.anchor.kind == "angle":
+                new = new - 2 * np.pi * np.round(new / (2 * np.pi))
             result[name] = self._floors.apply(name, new, value)
         return result
 

@@ -8,10 +8,12 @@ from collections.abc import Collection
 import numpy as np
 from numpy.typing import NDArray
 
-from recnet.learning.cells import Cells, Entries
+from recnet.learning.cells import Cells, Entries, selector_key
+from recnet.learning.goals import Predictor, Slope
 from recnet.learning.guesses import Guess, trimmed
+from recnet.learning.marginals import Marginal
 from recnet.learning.sample import Array, magnitude, mean, positive
-from recnet.learning.units import Predictor, Slope, Units, response_values
+from recnet.learning.units import Units, response_values
 
 SWEEPS = 5
 MOST_COEFFICIENTS = 2000
@@ -19,6 +21,8 @@ MOST_COEFFICIENTS = 2000
 PRIOR_ROWS = 2.0
 """How many rows' worth each state borrows from all the others."""
 FEW_ROWS = 10
+MOST_GROUPS = 64
+"""The most joint values of the indices within which a distribution is fitted numerically."""
 JITTER = 0.05
 """In deviations of the residuals. States that start alike would stay alike."""
 DRAWN_SHARE = 0.15
@@ -90,12 +94,19 @@ class Estimates:
             name, slopes = predictor.response.variable, predictor.slopes
             columns = sum(slope.rows.shape[-1] for slope in slopes) * math.prod(predictor.shape)
             if slopes and columns <= MOST_COEFFICIENTS and not self._units.network.signature.layered:
-                self._least_squares(predictor)
+                self._regress(predictor)
             residuals = self._values(predictor) - self._prediction(predictor, None)
             if residuals.shape == self._sample.values[name].shape:
                 self.residuals.setdefault(name, residuals - mean(residuals))
 
-    def fit_means(self, guess: Guess, random: np.random.Generator) -> None:
+    def fit_arguments(self, guess: Guess | None, random: np.random.Generator) -> None:
+        """Fit the arguments of all distributions of numbers, within the guessed states if there are any."""
+        if guess is not None:
+            self._fit_means(guess, random)
+        self._fit_spreads(guess, random)
+        self._fit_unknowns(guess, random)
+
+    def _fit_means(self, guess: Guess, random: np.random.Generator) -> None:
         """Fit each mean and rate within the guessed states, a term at a time."""
         residuals: dict[str, Array] = {}
         for predictor in self._predictors("mean"):
@@ -113,7 +124,7 @@ class Estimates:
                 residuals.setdefault(name, found)
         self.residuals |= residuals
 
-    def fit_spreads(self, guess: Guess | None, random: np.random.Generator) -> None:
+    def _fit_spreads(self, guess: Guess | None, random: np.random.Generator) -> None:
         """Set each deviation and covariance to that of the residuals."""
         for predictor in self._predictors("spread"):
             name, link = predictor.response.variable, predictor.response.link or np.asarray
@@ -126,8 +137,49 @@ class Estimates:
                 continue
             squares = np.square(residuals) + least
             if squares.shape[1:] != predictor.shape:
-                squares = squares.reshape(len(squares), -1).mean(axis=1)
+                squares = mean(squares.reshape(len(squares), -1).T)
             self._match(predictor, guess, link(self._group_means(predictor, guess, squares)), random)
+
+    def _fit_unknowns(self, guess: Guess | None, random: np.random.Generator) -> None:
+        """Fit the other distributions numerically within the guessed states, and match their sums to that."""
+        for name, marginal in self._units.marginals:
+            own = [p for p in self._units.predictors if p.response.marginal is marginal]
+            own = [p for p in own if p.response.kind == "unknown" or p.response.link is None]
+            if own:
+                self._fit_marginal(marginal, self._sample.values[name].shape, own, guess, random)
+
+    def _fit_marginal(
+        self,
+        marginal: Marginal,
+        shape: tuple[int, ...],
+        predictors: list[Predictor],
+        guess: Guess | None,
+        random: np.random.Generator,
+    ) -> None:
+        labels, count = self._joint_labels(predictors, guess)
+        located = [p for p in predictors if p.response.place == marginal.shifted and p.response.link is None]
+        shift = self._prediction(located[0], guess) if len(located) == 1 else None
+        found = marginal.within(labels, count, shift)
+        for predictor in predictors:
+            response = predictor.response
+            target = np.where(labels[:, None] < 0, np.nan, found[labels, :, response.place])
+            target = target.reshape(shape) if predictor.shape == shape[1:] else mean(target.T)
+            if shift is not None and predictor is located[0]:
+                target = target + shift
+            self._match(predictor, guess, (response.link or np.asarray)(target), random)
+
+    def _joint_labels(self, predictors: list[Predictor], guess: Guess | None) -> tuple[Entries, int]:
+        """Number the rows by the values of all the intercepts' indices, with -1 where one is not known."""
+        labels, count = np.zeros(self._sample.rows), 1
+        selectors = {
+            selector_key(s): s for p in predictors for cells in p.intercepts for s in cells.selectors
+        }
+        for selector in selectors.values():
+            codes = None if guess is None else guess.codes(selector.index)
+            size = 0 if codes is None else int(np.nan_to_num(codes).max()) + 1
+            if codes is not None and count * size <= MOST_GROUPS:
+                labels, count = labels * size + codes, count * size
+        return np.nan_to_num(labels, nan=-1).astype(np.intp), count
 
     def fit_tables(self, guess: Guess) -> None:
         """Set each table, and each table of logits, near the frequencies of the guess."""
@@ -188,7 +240,7 @@ class Estimates:
                 total += (own * term.rows).sum(axis=-1) if isinstance(term, Slope) else own
         return total
 
-    def _least_squares(self, predictor: Predictor) -> None:
+    def _regress(self, predictor: Predictor) -> None:
         slopes = [slope for slope in predictor.slopes if slope.cells.name in self._automatic]
         intercepts = [cells for cells in predictor.intercepts if cells.name in self._automatic]
         if not slopes:
@@ -204,10 +256,8 @@ class Estimates:
             if known.sum() < 2 * ends[-1] + 2:
                 return
             x, y = x[known], y[known]
-            offset, level = (mean(x), mean(y)) if intercepts else (0 * x[0], 0 * y[0])
-            scale = magnitude(x - offset)
-            coefficients[at] = np.linalg.lstsq((x - offset) / scale, y - level, rcond=1e-7)[0] / scale
-            levels[at] = level - offset @ coefficients[at]
+            solve = _least_squares if predictor.response.marginal is None else _least_deviations
+            coefficients[at], levels[at] = solve(x, y, centred=bool(intercepts))
         for slope, own in zip(slopes, np.split(coefficients, ends[:-1], axis=1), strict=True):
             self._put(self._groups(slope, predictor, None), own.reshape(1, *predictor.shape, -1))
         for at, cells in enumerate(intercepts):
@@ -280,6 +330,26 @@ class Estimates:
             usable &= (value < 1) & (present % 1 != 0)
         if kind not in ("simplex", "generator"):
             self.params[name] = np.where(reached & usable, value, present)
+
+
+def _least_squares(x: Array, y: Array, *, centred: bool) -> tuple[Array, float]:
+    """The coefficients of the columns `x`, and an intercept if they are to be `centred`."""
+    offset, level = (mean(x), mean(y)) if centred else (0 * x[0], 0 * y[0])
+    scale = magnitude(x - offset)
+    coefficients = np.linalg.lstsq((x - offset) / scale, y - level, rcond=1e-7)[0] / scale
+    return coefficients, float(level - offset @ coefficients)
+
+
+def _least_deviations(x: Array, y: Array, *, centred: bool) -> tuple[Array, float]:
+    """The like for any tails: a few rounds of least squares, in which large residuals weigh little."""
+    offset, level = (mean(x), np.median(y)) if centred else (0 * x[0], 0 * y[0])
+    columns = np.column_stack([x - offset, np.full(len(x), float(centred))])
+    scale, residuals = magnitude(columns), y - level
+    for _ in range(SWEEPS if x.shape[1] < 100 else 1):
+        roots = np.fmax(np.abs(residuals), positive(np.median(np.abs(residuals)))) ** -0.5
+        found = np.linalg.lstsq(roots[:, None] * columns / scale, roots * (y - level), rcond=1e-7)[0] / scale
+        residuals = y - level - columns @ found
+    return found[:-1], float(level + found[-1] - offset @ found[:-1])
 
 
 def _typical(residuals: Array) -> Array:

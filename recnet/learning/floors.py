@@ -4,17 +4,21 @@ A floor never lifts a value that is already below it. The present parameters are
 best allowed step cannot lower the objective.
 """
 
-from collections.abc import Collection, Iterable
-from typing import Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from recnet.backend import Arrays
+from recnet.learning.cells import cells_of
 from recnet.learning.points import Points
 from recnet.learning.problem import Problem
 from recnet_dsl.network.declarations import Parameter, Signature
 from recnet_dsl.network.types import Real, resolve
+
+if TYPE_CHECKING:
+    from recnet.learning.units import Units
 
 Array = NDArray[np.float64]
 
@@ -32,17 +36,20 @@ _NOUNS = {"deviation": "deviation", "covariance": "covariance", "inverse locatio
 
 
 class Floors:
-    """For each deviation, covariance and exponential rate, from the values of the outputs that it serves."""
+    """A bound for each parameter that sets a distribution's spread, from the outputs that it serves."""
 
     def __init__(
         self,
         signature: Signature,
-        free: Iterable[Parameter],
+        free: Sequence[Parameter],
         data: Problem,
         dtype: np.dtype[Any],
-        regressed: Collection[str],
+        units: "Units | None",
     ) -> None:
         self._floors: dict[str, tuple[str, Array]] = {}
+        self._fitted: dict[str, float] = {}
+        """The least spread of each parameter whose floor comes from a numerical fit."""
+        regressed = units.regressed if units else set()
         self._hidden = any(variable.hidden for variable in signature.variables)
         # Finding a scale can take as long as several iterations.
         scales = data.attached.setdefault(Floors, {})
@@ -61,6 +68,26 @@ class Floors:
                 if parameter.name not in scales:
                     scales[parameter.name] = _scale(signature, parameter, data, dtype)
                 self._floors[parameter.name] = anchor.kind, share * scales[parameter.name]
+        if units is not None:
+            positive = {p.name for p in free if p.kind == "positive"}
+            with np.errstate(all="ignore"):
+                self._add_fitted(units, positive - self._floors.keys(), dtype)
+
+    def _add_fitted(self, units: "Units", names: set[str], dtype: np.dtype[Any]) -> None:
+        """Bound each of `names` that is an unknown which follows the spread. The loosest bound stands."""
+        for variable, marginal in units.marginals:
+            found = [cells_of(unknown.exprs[0], units.sizes) for unknown in marginal.unknowns]
+            wanted = {at: cells.name for at, cells in enumerate(found) if cells and cells.name in names}
+            values = units.sample.values[variable]
+            for at, spread in marginal.spreads().items() if wanted else ():
+                share = SHARE * (
+                    SHARE_OF_RESIDUALS if variable in units.regressed and dtype != np.float32 else 1
+                )
+                least = share * min(spread.width, _local_scale(values[np.isfinite(values)], dtype))
+                bound = spread.factor * np.float64(least / spread.width) ** spread.power
+                kind, floor = ("deviation", bound) if spread.power > 0 else ("inverse location", 1 / bound)
+                if (name := wanted.get(at)) and 0 < floor < self._floors.get(name, ("", np.inf))[1]:
+                    self._floors[name], self._fitted[name] = (kind, np.asarray(floor)), least
 
     def apply(self, name: str, value: Array, present: Array) -> Array:
         """The allowed value nearest to `value`, for a parameter that is at `present`."""
@@ -90,7 +117,9 @@ class Floors:
     def collapse(self, params: Arrays, exposure: Arrays) -> str | None:
         """Words for the first spread that is at its floor, or that is far the least and has a few values."""
         for name, (kind, floor) in self._floors.items():
-            value, cause = params[name], f"is held at the floor, which is a spread of {floor.min():.3g}"
+            value, least = params[name], self._fitted.get(name, floor.min())
+            noun = "distribution" if name in self._fitted else _NOUNS[kind]
+            cause = f"is held at the floor, which is a spread of {least:.3g}"
             reached = self.reached(name, value)
             if self._hidden and not reached.any() and kind != "inverse location" and name in exposure:
                 sizes, served = value / floor, exposure[name]
@@ -103,7 +132,7 @@ class Floors:
                 index = list(map(int, np.unravel_index(reached.argmax(), reached.shape)))
                 return (
                     f"`{name}{index or ''}` has collapsed onto too few distinct values: "
-                    f"its {_NOUNS[kind]} {cause}\n"
+                    f"its {noun} {cause}\n"
                     "help: use fewer states, other starting values, a prior, or one spread for all states"
                 )
         return None
@@ -111,9 +140,10 @@ class Floors:
 
 def _local_scale(values: Array, dtype: np.dtype[Any]) -> float:
     """A thousand typical gaps between distinct values, which far clusters and outliers do not widen."""
-    gaps = np.diff(np.unique(values))
+    if not len(gaps := np.diff(np.unique(values))):
+        return np.inf
     resolution = 10 * float(np.finfo(dtype).eps) * float(np.median(np.abs(values))) / SHARE
-    return max(1000 * float(np.median(gaps)), resolution) if len(gaps) else np.inf
+    return max(1000 * float(np.median(gaps)), resolution)
 
 
 def _scale(signature: Signature, parameter: Parameter, data: Problem, dtype: np.dtype[Any]) -> Array:
@@ -129,8 +159,8 @@ def _scale(signature: Signature, parameter: Parameter, data: Problem, dtype: np.
             spread = np.where(moments.most > moments.least, moments.deviation, np.abs(moments.most))
             if parameter.anchor.kind != "covariance":
                 sample = points.take(np.arange(min(count, SAMPLE)) * count // min(count, SAMPLE))
-                spread = np.minimum(spread, [_local_scale(column, dtype) for column in sample.T])
-            scales.append(np.where(spread > 0, spread, 1.0).reshape(shapes[-1]))
+                spread = np.minimum(spread, [_local_scale(x[np.isfinite(x)], dtype) for x in sample.T])
+            scales.append(np.where((spread > 0) & (moments.present > 0), spread, 1.0).reshape(shapes[-1]))
     scales = scales or [np.ones(shapes[0])]
     if len(parameter.shape) == parameter.anchor.indexed:
         return np.array(min(scale.min() for scale in scales), np.float64)

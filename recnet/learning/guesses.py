@@ -116,6 +116,16 @@ class Guess:
             named = self._sample.values.get(name, np.nan)
             self._codes[name] = np.where(np.isfinite(named), named, labels)
 
+    def reorder(self, name: str, order: Labels) -> None:
+        """Rename the guessed values of a state, so that `order` lists the old name of each."""
+        if not self._sample.counts.get(name) and np.isfinite(self._codes[name]).all():
+            self._codes[name] = np.argsort(order)[self._codes[name].astype(np.intp)].astype(np.float64)
+
+    def state_of(self, index: e.Expr) -> str | None:
+        """The guessed state that an index reads, if it reads one."""
+        name = self._source(index)[0]
+        return name if name in self._codes and self._network.variables[name].role == "state" else None
+
     def _explained(self) -> dict[str, set[str]]:
         """For each random hidden variable that selects parameters of observed ones, those."""
         found: dict[str, set[str]] = {}
@@ -174,8 +184,14 @@ class Guess:
                 corners = np.eye(size) if size <= WIDEST else random.normal(size=(size, WIDEST)) / WIDEST**0.5
                 columns.append(2 * corners[np.nan_to_num(values).astype(int)] * np.isfinite(values)[:, None])
                 continue
+            if name in self._units.angles:
+                turns = np.hstack([np.cos(angles := values.reshape(len(values), -1)), np.sin(angles)])
+                columns.append(np.nan_to_num(turns - mean(turns)) * 2**0.5)
+                continue
             if variable.support in ("nonnegative", "count"):
                 values = np.cbrt(values)  # Their spread grows with their mean.
+            elif variable.support == "positive":
+                values = np.cbrt(values) if view in ("values", "bins") else np.log(values)
             own = _scores(
                 (values if view == "values" else residuals.get(name, values)).reshape(len(values), -1)
             )

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import numpy.random  # NumPy would put this off until the first draw, when a fork could cut it short.
 from numpy.typing import NDArray
 
+from recnet._support.aligned import aligned_copy
 from recnet.learning.kinds import increasing, with_diagonal
-from recnet_dsl.network.declarations import Parameter
+from recnet_dsl.network.declarations import Initial, Parameter
 from recnet_dsl.network.types import Open
 
 OFFSET_DEVIATION = 0.05
@@ -45,6 +47,12 @@ def initial_value(parameter: Parameter, shape: tuple[int, ...], *, seed: int, re
     return clear_unseen(parameter, _constrained(parameter, values))
 
 
+def drawn_rates(parameter: Parameter, pattern: NDArray[Any], *, seed: int, restart: int) -> NDArray[Any]:
+    """The default start of a generator, with the zeros of `pattern`."""
+    rates = initial_value(replace(parameter, initial=Initial()), pattern.shape, seed=seed, restart=restart)
+    return aligned_copy(with_diagonal(rates * (pattern > 0)), pattern.dtype)
+
+
 def _default(parameter: Parameter, shape: tuple[int, ...], random: np.random.Generator) -> NDArray[Any]:
     if parameter.kind == "simplex":
         return random.uniform(0.5, 1.5, shape)
@@ -58,8 +66,7 @@ def _default(parameter: Parameter, shape: tuple[int, ...], random: np.random.Gen
     if parameter.kind != "real":
         return np.ones(shape)
     if parameter.use == "matrix":
-        fan_in = math.prod(shape[-max(parameter.contracted, 1) :])
-        bound = 1 / math.sqrt(fan_in)
+        bound = 1 / math.sqrt(parameter.fan_in(shape))
         return random.uniform(-bound, bound, shape)
     if parameter.use == "table":
         # Most rows of a large table are read a few times only, so their noise would outlast training.

@@ -17,42 +17,40 @@ Rows = NDArray[np.int64]
 
 @dataclass(frozen=True, slots=True)
 class Moments:
-    """Of some points, entry by entry."""
+    """The moments of some points, entry by entry. An entry that is NaN is absent."""
 
     count: int
-    total: Array
+    present: Rows
+    """The number of points that have each entry."""
+    mean: Array
     squares: Array
-    """Summed, of the distances from the mean."""
-    magnitude: Array
-    """The sum of the absolute values."""
+    """The summed squares of the distances from the mean."""
     least: Array
     most: Array
 
     @classmethod
     def of(cls, points: Array) -> "Moments":
-        total = points.sum(axis=0)
-        squares = np.square(points - total / max(len(points), 1)).sum(axis=0)
-        extremes = points.min(axis=0, initial=np.inf), points.max(axis=0, initial=-np.inf)
-        return cls(len(points), total, squares, np.abs(points).sum(axis=0), *extremes)
-
-    @property
-    def mean(self) -> Array:
-        return self.total / self.count
+        known = ~np.isnan(points)
+        mean = points.sum(axis=0, where=known) / np.maximum(known.sum(axis=0), 1)
+        squares = np.square(points - mean).sum(axis=0, where=known)
+        extremes = (
+            points.min(axis=0, initial=np.inf, where=known),
+            points.max(axis=0, initial=-np.inf, where=known),
+        )
+        return cls(len(points), known.sum(axis=0), mean, squares, *extremes)
 
     @property
     def deviation(self) -> Array:
-        return np.sqrt(self.squares / self.count)
+        return np.sqrt(self.squares / np.maximum(self.present, 1))
 
     def __add__(self, other: "Moments") -> "Moments":
-        if not (self.count and other.count):
-            return self if self.count else other
-        count = self.count + other.count
-        between = np.square(self.mean - other.mean) * (self.count * other.count / count)
+        present = self.present + other.present
+        gap, share = other.mean - self.mean, other.present / np.maximum(present, 1)
         return Moments(
-            count,
-            self.total + other.total,
-            self.squares + other.squares + between,
-            self.magnitude + other.magnitude,
+            self.count + other.count,
+            present,
+            self.mean + share * gap,
+            self.squares + other.squares + np.square(gap) * self.present * share,
             np.minimum(self.least, other.least),
             np.maximum(self.most, other.most),
         )

@@ -53,9 +53,11 @@ def _heat(fit: FullBatch, starting_point: StartingPoint, tried: list[Ascent], co
         return run.advance(until, racing=True).history.stop_reason in HALTS
 
     for restart in range(len(tried), len(tried) + count):
-        tried.append(Ascent(fit, restart, starting_point(restart)))
+        tried.append(Ascent(fit, restart, starting_point(restart), optional=True))
         if halted(tried[-1], fit.settings.rounds[0][0]):
             return
+    if not any(run.has_begun for run in tried):
+        Ascent(fit, 0, starting_point(0)).advance()  # It raises the error that says why.
     leaders = runs = tried[-count:]
     reserves, reached = list[Ascent](), dict[Ascent, float]()
     for until, one_in in fit.settings.rounds:

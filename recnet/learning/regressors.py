@@ -1,40 +1,27 @@
 """The values that a model's expressions take from the data, as far as they are known before a fit."""
 
 import math
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Mapping
 
 import numpy as np
 
 from recnet.backend import Arrays
 from recnet.learning.cells import cells_of, plain, shape_of
 from recnet.learning.sample import Array, Sample, deviation, magnitude, mean
+from recnet.reference.operations import apply
 from recnet_dsl.network import expressions as e
 from recnet_dsl.network.network import Network
 from recnet_dsl.network.shifts import Shift
+from recnet_dsl.network.types import Boolean
 
-FUNCTIONS: dict[str, Callable[..., Any]] = {
-    "neg": np.negative,
-    "tanh": np.tanh,
-    "sigmoid": lambda x: (1 + np.tanh(x / 2)) / 2,
-    "relu": lambda x: np.maximum(x, 0),
-    "softplus": lambda x: np.logaddexp(x, 0),
-    "exp": np.exp,
-    "log": np.log,
-    "sqrt": np.sqrt,
-    "abs": np.abs,
-    "add": np.add,
-    "sub": np.subtract,
-    "mul": np.multiply,
-    "div": np.divide,
-    "pow": np.power,
-    "floordiv": np.floor_divide,
-    "mod": np.mod,
-    "min": np.minimum,
-    "max": np.maximum,
-}
-HOMOGENEOUS = ("neg", "relu", "softplus", "abs", "min", "max")
+HOMOGENEOUS = ("neg", "relu", "softplus", "abs", "min", "max", "gelu", "silu", "leaky_relu")
 """The functions whose values are in the unit of their arguments."""
+BOUNDED = ("tanh", "sigmoid", "exp", "expm1", "sin", "cos", "erf", "atan2")
+"""The functions whose values are about 1, once their learned arguments have been given units."""
+REDUCTIONS = ("sum", "min", "max", "mean", "logsumexp")
+REARRANGEMENTS = ("cumsum", "broadcast", "reshape", "transpose", "diag")
+"""With the reductions, the functions of one array whose values are in its unit."""
+PRODUCTS = ("matmul", "outer", "solve")
 ROUNDS = 64
 
 
@@ -103,18 +90,27 @@ class Regressors:
                 return expr.name in self._held and np.asarray(self._held[expr.name], np.float64)[None]
             case e.Read() | e.LinkRead():
                 return self._read(expr)
-            case e.Apply() if expr.op in FUNCTIONS:
-                return self._applied(expr, shape)
-            case e.Named() | e.Convert() | e.Dropout() | e.Reduce():
+            case e.Named() | e.Convert() | e.Dropout() | e.Reduce() | e.Apply(op="stop_gradient"):
                 return self._like(operands[0], shape)
+            case e.Apply() if not isinstance(expr.type, Boolean):
+                return self._applied(expr, shape)
             case e.If():
                 return self._like(max(operands[:0:-1], key=self._rank), shape)
             case e.Concat() if any(part in self.values for part in operands):
                 return self._joined(expr).reshape(-1, *shape)
-            case e.Index() | e.Slice() | e.Call("sum" | "min" | "max") if operands[0] in self.values:
+            case e.Index() | e.Slice() if operands[0] in self.values:
                 return self._selected(expr, self.values[operands[0]])
-            case e.Index() | e.Slice() | e.Call("sum" | "min" | "max"):
+            case e.Index() | e.Slice():
                 return operands[0] in self.pure
+            case e.Call("eye"):
+                return np.eye(shape[0])[None]
+            case e.Call(function) if function in (*REDUCTIONS, *REARRANGEMENTS):
+                found = self.values.get(operands[0])
+                return operands[0] in self.pure if found is None else _arranged(expr, found, shape)
+            case e.Call(function) if function in PRODUCTS and all(part in self.values for part in operands):
+                return _multiplied(function, *(self.values[part] for part in operands))
+            case e.Call(function) if function in PRODUCTS:
+                return not any(map(self.is_free, operands))
             case e.Contract() if all(part in self.values for part in operands):
                 left, right = (self.values[part] for part in operands)
                 return np.asarray((left * np.expand_dims(right, tuple(range(1, left.ndim - 1)))).sum(axis=-1))
@@ -152,11 +148,11 @@ class Regressors:
     def _applied(self, expr: e.Apply, shape: tuple[int, ...]) -> Array | bool:
         op, args = expr.op, expr.args
         if all(arg in self.values for arg in args):
-            if expr in self.learned and op in ("tanh", "sigmoid", "exp"):
+            if expr in self.learned and op in BOUNDED:
                 return True
             if op == "add" and all(map(self._is_share, args)):
                 return mean(np.array(np.broadcast_arrays(*(self.rows(arg, shape) for arg in args))))
-            return np.asarray(FUNCTIONS[op](*(self.rows(arg, shape) for arg in args)), np.float64)
+            return apply(op, *(self.rows(arg, shape) for arg in args)).array
         if op in ("mul", "div"):
             if any(map(self.is_free, args)):
                 return False
@@ -199,14 +195,48 @@ class Regressors:
             columns.append(np.broadcast_to(rows, (count, width)))
         return np.concatenate(columns, axis=1)
 
-    def _selected(self, expr: e.Index | e.Slice | e.Call, rows: Array) -> Array:
+    def _selected(self, expr: e.Index | e.Slice, rows: Array) -> Array:
         if isinstance(expr, e.Slice):
             return rows[:, expr.start : expr.stop]
-        if isinstance(expr, e.Call):
-            return np.asarray(getattr(np, expr.function)(rows.reshape(len(rows), -1), axis=1))
         if isinstance(index := plain(expr.index), e.Constant):
             return np.asarray(rows.take(int(index.value) - expr.origin, axis=1, mode="clip"))
         return np.asarray(rows.mean(axis=1))
+
+
+def _arranged(call: e.Call, rows: Array, shape: tuple[int, ...]) -> Array:
+    """Apply a reduction or a rearrangement to each row."""
+    if call.function in REDUCTIONS:
+        rows, axis = (rows.reshape(len(rows), -1), 0) if call.axis is None else (rows, call.axis)
+        reduce = np.logaddexp.reduce if call.function == "logsumexp" else getattr(np, call.function)
+        return np.asarray(reduce(rows, axis=1 + axis))
+    match call.function:
+        case "cumsum":
+            return rows.cumsum(axis=-1)
+        case "transpose":
+            return rows.swapaxes(-1, -2)
+        case "diag":
+            return rows[..., None] * np.eye(shape[0]) if len(shape) == 2 else np.diagonal(rows, 0, -2, -1)
+        case "reshape":
+            return rows.reshape(len(rows), *shape)
+    return np.broadcast_to(_aligned(rows, 1 + len(shape)), (len(rows), *shape))
+
+
+def _multiplied(function: str, left: Array, right: Array) -> Array | bool:
+    """Take a product of each pair of rows. A singular `solve` gives a pure number."""
+    if function == "outer":
+        return left[:, :, None] * right[:, None]
+    vectors, axes = (left.ndim == 2, right.ndim == 2), max(left.ndim, right.ndim, 3)
+    left, right = _aligned(left, axes), _aligned(right[..., None] if vectors[1] else right, axes)
+    try:
+        found = left @ right if function == "matmul" else np.linalg.solve(left, right)
+    except np.linalg.LinAlgError:
+        return True
+    return np.asarray(found[..., 0, :] if vectors[0] else found[..., 0] if vectors[1] else found, np.float64)
+
+
+def _aligned(rows: Array, axes: int) -> Array:
+    """Put new axes before those of each row, as broadcasting does."""
+    return rows.reshape(len(rows), *(1,) * (axes - rows.ndim), *rows.shape[1:])
 
 
 def lag_of(shift: Shift) -> int:

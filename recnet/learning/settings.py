@@ -96,6 +96,8 @@ class Traits:
     """Whether inference is."""
     local_maxima: bool = False
     """Whether there may be several, and the model has values that wait for a start."""
+    smooth: bool = True
+    """Whether the gradient is that of the objective, as a line search needs."""
 
     @property
     def small(self) -> bool:
@@ -135,6 +137,8 @@ def choose_method(options: Options, traits: Traits) -> Method:
     """The way of fitting."""
     if options.method is not None:
         return one_of("method", options.method, METHODS)
+    if not traits.smooth:
+        return "gradient"
     if traits.hidden:
         return "em"
     stepped = options.among(("epochs", *STEPPING)) or not options.exact_objective
@@ -167,7 +171,7 @@ def choose_settings(options: Options, traits: Traits) -> Settings:
     if restarts is None:
         several = traits.local_maxima and not (stepped or traits.layered) and epochs >= FEWEST_EPOCHS
         restarts = _within(WORK / max(traits.nodes * traits.entries, 1), STARTS) if several else 1
-    measure = traits.entries <= SMALL and traits.exact
+    measure = traits.entries <= SMALL and traits.exact and traits.smooth
     return Settings(
         method=method,
         rule=rule,

@@ -13,6 +13,7 @@ from recnet.learning.initialization import clear_unseen
 from recnet.learning.kinds import increasing, moved, with_diagonal
 from recnet.learning.sample import Array, positive
 from recnet.learning.units import Units
+from recnet_dsl.network.expressions import Index
 
 COUNTED_EVERY = 4
 """Of so many restarts, all but one count their tables from a guess. That one draws them."""
@@ -45,14 +46,29 @@ def data_start(
             guess = Guess(units)
             given = {name: value for name, value in params.items() if name not in automatic}
             guess.make(estimates.residuals, given, restart, random)
-            estimates.fit_means(guess, random)
-            if restart % COUNTED_EVERY:
-                estimates.fit_tables(guess)
-        estimates.fit_spreads(guess, random)
+        estimates.fit_arguments(guess, random)
+        if guess is not None and _reordered(units, guess, params, automatic):
+            estimates.fit_arguments(guess, random)
+        if guess is not None and restart % COUNTED_EVERY:
+            estimates.fit_tables(guess)
         for name in (name for name in automatic if network.parameters[name].kind == "ordered"):
             gap = LEAST_GAP * units.standard.row_unit(name, params[name].shape)[..., 0]
             params[name] = increasing(np.sort(params[name]), params[name].dtype, gap)
     return {name: params[name] for name in automatic}
+
+
+def _reordered(units: Units, guess: Guess, params: Arrays, automatic: Collection[str]) -> bool:
+    """Rename the guessed states so that an `ordered` parameter increases. Say whether any name changed."""
+    for cells in (cells for predictor in units.predictors for cells in predictor.intercepts):
+        if cells.name in automatic and units.network.parameters[cells.name].kind == "ordered":
+            last = cells.steps[-1] if len(cells.steps) == len(cells.shape) else None
+            if isinstance(last, Index) and (state := guess.state_of(last.index)):
+                order = np.argsort(
+                    params[cells.name].reshape(-1, cells.shape[-1]).mean(axis=0), kind="stable"
+                )
+                guess.reorder(state, order)
+                return bool((np.diff(order) < 0).any())
+    return False
 
 
 def _scattered(units: Units, name: str, value: Array, random: np.random.Generator) -> Array:
@@ -79,7 +95,7 @@ def _in_units(units: Units, params: Arrays, automatic: Collection[str]) -> dict[
             share = np.where((centre > 0) & (centre < 1), centre, 0.5)
             found[name] = params[name] * share / (params[name] * share + (1 - params[name]) * (1 - share))
         elif kind == "generator":
-            found[name] = with_diagonal(params[name] * positive(centre))
+            found[name] = with_diagonal(params[name] * positive(centre) * max(centre.shape[-1] - 1, 1))
         elif kind == "ordered":
             found[name] = np.sort(centre + params[name] * standard.unit(name))
         else:

@@ -7,107 +7,43 @@ unit is that of its sum over that of its regressor.
 
 import math
 from collections import deque
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
-from typing import Literal
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from recnet.backend import Arrays
 from recnet.learning.cells import Cells, cells_of, factors_of, plain, selector_key, shape_of, terms_of
-from recnet.learning.regressors import HOMOGENEOUS, Regressors
+from recnet.learning.densities import LogDensity, Opaque
+from recnet.learning.goals import (
+    SPREAD_OF_SIZES,
+    Goal,
+    Predictor,
+    Response,
+    Shape,
+    Slope,
+    inverse_softplus,
+    logit,
+    rate_goal,
+    size_goal,
+    unknown_goal,
+)
+from recnet.learning.marginals import Marginal
+from recnet.learning.regressors import HOMOGENEOUS, PRODUCTS, REARRANGEMENTS, REDUCTIONS, Regressors
 from recnet.learning.sample import Array, Sample, deviation, magnitude, mean, positive, standardised
 from recnet.learning.standard import Standard
 from recnet_dsl.network import expressions as e
 from recnet_dsl.network.arguments import arguments, laws
+from recnet_dsl.network.families import FAMILIES
 from recnet_dsl.network.network import Network
-from recnet_dsl.network.types import resolve
+from recnet_dsl.network.types import Categorical, Integer, resolve
 
-Link = Callable[[Array], Array]
-Shape = tuple[int, ...]
-LEAST_SHARE, LEAST_RATE = 0.01, 1e-12
-"""Of its overall mean, what the start of a probability keeps, and that of a rate."""
-SPREAD_OF_SIZES = 0.2
-"""The unit of a rate or a spread, over its value. No draw of a real that stands for one is below 0."""
-
-
-@dataclass(frozen=True, slots=True)
-class Response:
-    """What a sum explains of a variable: its `mean`, the `spread` of its residuals, or its `class`."""
-
-    variable: str
-    kind: Literal["mean", "spread", "class"]
-    link: Link | None = None
-    """From a mean of the values, or of the squared residuals, to the sum. `None` is the identity."""
-
-
-@dataclass(frozen=True, slots=True)
-class Slope:
-    """Coefficients times a regressor. Its arrays have the sum's shape, and then an axis that is summed."""
-
-    cells: Cells
-    rows: Array
-    contracted: bool
-    offset: Array | float = 0.0
-    """What the standard coordinates take off the regressor."""
-
-    def entries(self) -> NDArray[np.intp]:
-        return (
-            self.cells.entries() if self.contracted else self.cells.entries(self.rows.shape[1:-1])[..., None]
-        )
-
-
-@dataclass(frozen=True, slots=True)
-class Predictor:
-    """A sum that explains a variable directly."""
-
-    response: Response
-    shape: Shape
-    known: Array
-    """The terms without parameters."""
-    intercepts: list[Cells]
-    slopes: list[Slope]
-
-    @property
-    def terms(self) -> list[Cells | Slope]:
-        return [*self.intercepts, *self.slopes]
-
-
-@dataclass(frozen=True, slots=True)
-class Goal:
-    """Where an expression should lie, and how far it varies. Entries with a NaN `unit` are not concerned."""
-
-    centre: Array = field(default_factory=lambda: np.zeros(()))
-    unit: Array = field(default_factory=lambda: np.ones(()))
-    gain: float = 1.0
-    """What brings the gradient of the log-likelihood to about 1."""
-    measured: bool = False
-    """Whether it comes from an output's values. If not, the model's own constants are left to act."""
-    size: bool = False
-    """Whether it is a spread or a rate, of which each term takes a share."""
-    centred: bool = True
-    """Whether an intercept can make up for an offset: not where links are summed."""
-    response: Response | None = None
-
-    def shaped(self, shape: Shape) -> "Goal":
-        centre, unit = self.centre, self.unit
-        if np.broadcast_shapes(centre.shape, unit.shape) not in ((), shape):
-            return replace(self, centre=mean(centre.ravel()), unit=mean(unit.ravel()), response=None)
-        return replace(self, centre=np.broadcast_to(centre, shape), unit=np.broadcast_to(unit, shape))
-
-    def through(self, inverse: Link, unit: Array) -> "Goal":
-        """The goal of a function's argument."""
-        response = self.response
-        if response is not None:
-            outer = response.link or np.asarray
-            response = replace(response, link=lambda means: inverse(outer(means)))
-        centre = np.nan_to_num(inverse(self.centre), nan=0, posinf=0, neginf=0)
-        return replace(self, centre=centre, unit=positive(unit) + 0 * self.unit, response=response)
-
-    def inner(self) -> "Goal":
-        """That of an activation's argument."""
-        return Goal(gain=self.gain)
+TYPICAL_MOVES = 0.3
+"""How many moves the argument of `expm` starts by expecting. With many, the likelihood would be flat."""
+BY_MOMENTS = ("Categorical", "Bernoulli", "Poisson", "Exponential", "Normal", "MultivariateNormal")
+"""The families whose arguments are means and spreads. The arguments of all others are fitted numerically."""
 
 
 class Units:
@@ -119,8 +55,12 @@ class Units:
         self.predictors: list[Predictor] = []
         self.linear = True
         """Whether each argument is a function of one sum of parameters times data: there is one maximum."""
-        self.squared_errors: dict[str, float] = {}
-        """The real outputs whose deviation is not learned, with their gains."""
+        self.gains: dict[str, float] = {}
+        """The real outputs whose spread is not learned, with their gains."""
+        self.squared_errors: set[str] = set()
+        """Those among them that are normal."""
+        self.marginals: list[tuple[str, Marginal]] = []
+        """The distributions whose arguments were fitted numerically, each with its variable's name."""
         self.regressed: set[str] = set()
         """The outputs whose mean varies with inputs or computed states."""
         self._states: dict[str, Goal] = {}
@@ -130,12 +70,18 @@ class Units:
             self._known = Regressors(network, sample, sizes, held)
             roots = [root for name in network.equations for root in self._arguments(name)]
             # A parameter that serves several outputs takes the gain of the one that weighs most.
+            self._queue += self._own_goals()
             self._queue += sorted(roots, key=lambda root: root[1].gain)
             self._queue += [(penalty.value, Goal()) for penalty in network.penalties]
             self._drain()
             for name, prior in network.priors.items():
                 self._queue += self._of_prior(name, prior.value)
                 self._drain()
+
+    @property
+    def angles(self) -> set[str]:
+        """The variables whose values lie on a circle."""
+        return {name for name, found in self.marginals if any(u.meaning == "angle" for u in found.unknowns)}
 
     def _drain(self) -> None:
         # The first goal to reach an entry stands, so those that were measured go first.
@@ -148,16 +94,41 @@ class Units:
             else:
                 later.append(self._queue.popleft())
 
+    def _own_goals(self) -> list[tuple[e.Expr, Goal]]:
+        """The goals that hold wherever an expression stands: of rates times a time, and of `1 - p - q`."""
+        found, equations = [], (*self.network.equations.values(), *self.network.penalties)
+        for expr in reversed(list(e.walk(*(equation.value for equation in equations)))):
+            if e.calls(expr, "expm"):
+                shape = shape_of(expr, self.sizes)
+                moves = np.where(np.eye(shape[-1]), -1, 1 / max(shape[-1] - 1, 1)) * np.full(
+                    shape, TYPICAL_MOVES
+                )
+                goal = Goal(moves, SPREAD_OF_SIZES * np.abs(moves), measured=True, size=True)
+                found.append((expr.operands()[0], goal))
+            elif isinstance(expr, e.Apply) and expr.op == "sub" and not shape_of(expr, self.sizes):
+                taken = [(term, cells_of(term, self.sizes)) for sign, term in terms_of(expr) if sign < 0]
+                if len(taken) > 1 and all(cells and self._kind(cells) == "probability" for _, cells in taken):
+                    found += [(term, size_goal(np.array(0.4 / len(taken)), None)) for term, _ in taken]
+        return found
+
     def _of_prior(self, name: str, prior: e.Expr) -> list[tuple[e.Expr, Goal]]:
         """The goals of a hierarchical prior's arguments, which are in the unit of its parameter."""
         if name not in self.standard.gains:
             return []
         centre, unit = (np.mean(each(name)) for each in (self.standard.centre, self.standard.unit))
         goals = {
-            "mean": Goal(np.array(centre), np.array(unit), measured=True),
-            "deviation": _size(np.array(unit), None),
+            "location": Goal(np.array(centre), np.array(unit), measured=True),
+            "scale": size_goal(np.array(unit), None),
+            "rate": size_goal(1 / positive(np.array(centre), float(unit)), None),
+            "log location": Goal(np.log(positive(np.array(centre), float(unit))), measured=True),
         }
-        return [(expr, goals[role]) for law in laws(prior) for role, expr in arguments(law) if role in goals]
+        return [
+            (expr, goals[argument.meaning])
+            for law in laws(prior)
+            if isinstance(law, e.Distribution) and law.family in FAMILIES
+            for argument, expr in zip(FAMILIES[law.family].arguments, law.args, strict=True)
+            if argument.meaning in goals
+        ]
 
     def _arguments(self, name: str) -> list[tuple[e.Expr, Goal]]:
         """The goal of each argument of a variable's distributions."""
@@ -166,6 +137,9 @@ class Units:
         rows = self.sample.values.get(name, np.full(1, np.nan))
         observed = bool(np.isfinite(rows).any())
         for law in laws(value):
+            if isinstance(law, e.Distribution) and law.family not in BY_MOMENTS:
+                found += self._unknowns(name, law, rows)
+                continue
             for role, argument in arguments(law):
                 centre, unit = np.nan_to_num(mean(rows)), positive(deviation(rows), magnitude(rows))
                 if not shape_of(plain(argument), self.sizes):  # It serves all the entries of a vector.
@@ -176,19 +150,50 @@ class Units:
                     goal = Goal(centre, unit, gain, measured=True, response=Response(name, "mean"))
                     self._note_regression(name, argument)
                 elif role == "deviation" and observed:
-                    goal = _size(unit, Response(name, "spread", np.sqrt))
+                    goal = size_goal(unit, Response(name, "spread", np.sqrt))
                 elif role == "covariance" and observed:
                     variances = np.diag(np.square(unit))
-                    goal = replace(_size(variances, Response(name, "spread")), unit=np.outer(unit, unit))
+                    goal = replace(size_goal(variances, Response(name, "spread")), unit=np.outer(unit, unit))
                 elif role in ("poisson rate", "exponential rate", "probability") and observed:
-                    goal = _rate(name, role, centre)
+                    goal = rate_goal(name, role, centre)
                 elif isinstance(law, e.Distribution) and law.family == "Categorical":
                     goal = Goal(response=Response(name, "class", np.log if law.logits else None))
                 elif isinstance(law, e.Distribution) and law.logits:
-                    goal = Goal(response=Response(name, "mean", _logit))
+                    goal = Goal(response=Response(name, "mean", logit))
                 found.append((argument, goal))
         conditions = (expr.condition for expr in e.walk(value) if isinstance(expr, e.If))
         return found + [(condition, Goal()) for condition in conditions]
+
+    def _unknowns(self, name: str, law: e.Distribution, rows: Array) -> list[tuple[e.Expr, Goal]]:
+        """The goal of each unknown of a distribution, from a numerical fit to the variable's values."""
+        kind, marginal = self.network.variables[name].type, None
+        density = LogDensity(law, rows.shape[1:], self.network, self._known, self.sizes)
+        family = FAMILIES.get(law.family)
+        if np.isfinite(rows).any() and not isinstance(kind, Categorical):
+            discrete = isinstance(kind, Integer) or self.network.variables[name].support in (
+                "binary",
+                "count",
+            )
+            with suppress(Opaque):
+                marginal = Marginal(density, rows, discrete=discrete, inflated=law.family == "ZeroInflated")
+        # Heavy tails, angles and mixtures have several maxima, and so may a declared density.
+        meanings = {unknown.meaning for unknown in density.unknowns}
+        self.linear &= family is not None and not meanings & {None, "location", "angle"}
+        if marginal is None:
+            return [(expr, Goal()) for unknown in density.unknowns for expr in unknown.exprs]
+        self.marginals.append((name, marginal))
+        if gain := marginal.gain():
+            self.gains.setdefault(name, gain)
+        found = []
+        for place, unknown in enumerate(marginal.unknowns):
+            self._note_regression(name, unknown.exprs[0])
+            goal = unknown_goal(name, marginal, place, rows)
+            if rows.ndim > 1 and not unknown.shape:  # It serves all the entries of a vector.
+                goal = replace(goal, centre=np.asarray(goal.centre.mean()), unit=np.asarray(goal.unit.mean()))
+            found += [
+                (expr, replace(goal, response=None) if at else goal) for at, expr in enumerate(unknown.exprs)
+            ]
+        return found
 
     def _gain(self, name: str, spread: e.Expr, unit: Array) -> float:
         if spread in self._known.learned:
@@ -196,7 +201,8 @@ class Units:
         given = float(magnitude(self._known.values.get(spread, np.ones(1))).max())
         matrix = len(shape_of(spread, self.sizes)) > self.sample.values[name].ndim - 1
         gain = (given if matrix else given**2) / float(np.square(unit).max())
-        return self.squared_errors.setdefault(name, gain)
+        self.squared_errors.add(name)
+        return self.gains.setdefault(name, gain)
 
     def _note_regression(self, name: str, argument: e.Expr) -> None:
         reads = (expr for expr in e.walk(argument) if isinstance(expr, e.Read | e.LinkRead))
@@ -289,6 +295,11 @@ class Units:
             self._follow(right, goal)
             rows = sign * known.values[right]
             return Slope(cells, np.expand_dims(rows, tuple(range(1, 1 + len(shape)))), contracted=True)
+        if e.calls(term, "matmul") and shape_of(term, self.sizes) == shape and len(shape) == 1:
+            left, right = term.operands()
+            if left in known.values and known.is_free(right) and (cells := cells_of(right, self.sizes)):
+                self._follow(left, goal)
+                return Slope(cells, sign * known.values[left][:, None], contracted=True, transposed=True)
         factors = factors_of(term)
         rest = [(power, factor) for power, factor in factors if factor not in known.values]
         varying = any(factor in known.values and not known.is_constant(factor) for _, factor in factors)
@@ -317,6 +328,10 @@ class Units:
                     centred = True
                     break
         scale = scale if centred else magnitude(slope.rows)
+        if goal.size and not slope.contracted:  # The zeros of a pattern of rates say nothing of its factor.
+            scale = np.where(
+                np.nan_to_num(slope.rows).any(axis=0) & (goal.centre[..., None] >= 0), scale, np.nan
+            )
         shares = goal.size and self._shares(slope, bool(intercepts))
         centre = shares * goal.centre[..., None] / scale / entries.shape[-1]
         self._assign(cells, entries, centre, goal.unit[..., None] / scale, goal.gain)
@@ -341,6 +356,12 @@ class Units:
             case e.Reduce():
                 centred = goal.centred and term.op != "sum"
                 queue.append((term.body, replace(goal, centred=centred, response=None)))
+                if term.score is not None:
+                    self._follow(term.score, goal)
+            case e.Contract() if term.left not in self._known.learned:
+                self._factors(term, goal)
+            case e.Call(function) if function in PRODUCTS:
+                self._factors(term, goal)
             case e.Contract():
                 self.linear = False
                 scale = magnitude(self._known.values.get(term.right, np.ones(1))) * self._size(term.right)
@@ -358,12 +379,29 @@ class Units:
                 self._parts(term, goal)
             case e.Index() | e.Slice():
                 self._whole(term, goal)
-            case e.Call("sum" | "min" | "max" as function, (array,)):
-                count = math.prod(shape_of(array, self.sizes)) if function == "sum" else 1
-                queue.append((array, replace(goal, centre=goal.centre / count, response=None)))
+            case e.Call(function, (array,)) if function in (*REDUCTIONS, *REARRANGEMENTS):
+                self.linear &= function != "logsumexp"
+                queue.append((array, _before(term, goal, shape_of(array, self.sizes))))
             case _:
                 for operand in operands:
                     self._follow(operand, goal)
+
+    def _factors(self, term: e.Expr, goal: Goal) -> None:
+        """In a product of two arrays, a free one takes the unit that the other leaves."""
+        known, (left, right) = self._known, term.operands()
+        taker, other = (right, left) if known.is_free(right) else (left, right)
+        if not known.is_free(taker):
+            self._follow(taker, goal)
+        else:
+            self.linear &= other not in known.learned and not e.calls(term, "solve")
+            sizes = np.ravel(magnitude(known.values.get(other, np.ones(1)))) * self._size(other)
+            scale, unit = magnitude(sizes), mean(np.hypot(goal.centre, goal.unit).ravel())
+            if e.calls(term, "solve"):
+                unit = unit * scale if taker is right else scale / unit
+            else:
+                unit = unit / scale
+            self._queue.append((taker, replace(goal.inner(), unit=np.asarray(unit), measured=goal.measured)))
+        self._follow(other, goal)
 
     def _state(self, name: str, goal: Goal) -> None:
         variable = self.network.variables[name]
@@ -412,9 +450,11 @@ class Units:
             self._queue.append((taker[1], replace(own, measured=measured)))
         else:
             size = np.abs(scale) / np.fmax(np.abs(goal.centre), goal.unit) + 0 * goal.unit
-            self._queue.append(
-                (taker[1], replace(_size(size, None), gain=goal.gain) if measured else goal.inner())
+            response = (
+                goal.through(lambda values: np.abs(scale) / values, size).response if goal.size else None
             )
+            own = replace(size_goal(size, response), gain=goal.gain)
+            self._queue.append((taker[1], own if measured else goal.inner()))
 
     def _has_unit(self, expr: e.Expr) -> bool:
         if isinstance(expr, e.Read):
@@ -442,12 +482,10 @@ class Units:
             own = replace(goal, centre=size).through(np.log, np.ones(()))
             self._queue.append((argument, replace(own, size=False)))
         elif op == "softplus" and goal.measured:
-            own = replace(goal, centre=size).through(_inverse_softplus, np.fmax(goal.unit, 1))
+            own = replace(goal, centre=size).through(inverse_softplus, np.fmax(goal.unit, 1))
             self._queue.append((argument, replace(own, size=False)))
         elif op == "sigmoid" and goal.response:
-            self._queue.append(
-                (argument, replace(goal.inner(), response=goal.through(_logit, size).response))
-            )
+            self._queue.append((argument, replace(goal.inner(), response=goal.through(logit, size).response)))
         elif goal.measured and (op == "sqrt" or (op == "pow" and self._known.is_constant(others[0]))):
             power = 2.0 if op == "sqrt" else float(1 / self._known.values[others[0]].flat[0])
             if argument in self._known.values:
@@ -457,6 +495,8 @@ class Units:
                     lambda values: values**power, SPREAD_OF_SIZES * size**power
                 )
                 self._queue.append((argument, replace(own, size=True)))
+        elif op == "leaky_relu":
+            self._queue += [(argument, replace(goal, response=None)), (others[0], goal.inner())]
         elif op in HOMOGENEOUS and op != "softplus":
             self._queue += [(arg, replace(goal, response=None)) for arg in term.args]
         elif op in ("lt", "le", "gt", "ge"):
@@ -464,7 +504,7 @@ class Units:
                 if other in self._known.values and not self._known.is_constant(other):
                     self._queue.append((one, Goal(*standardised(self._known.values[other]), measured=True)))
                 self._follow(one, goal)
-        elif op in ("tanh", "sigmoid", "softplus", "exp"):
+        elif op in ("tanh", "sigmoid", "softplus", "exp", "expm1", "erf"):
             self._queue.append((argument, goal.inner()))
         else:
             for operand in term.args:
@@ -497,7 +537,7 @@ class Units:
         # A table can be huge, and has nothing to record unless it is in an output's unit.
         if parameter.kind == "simplex" or (parameter.sparse and not centre.any() and (unit == 1).all()):
             return
-        if parameter.kind == "positive":
+        if parameter.kind in ("positive", "generator"):
             centre = positive(centre, unit)
         self.standard.assign(cells, entries, centre, unit, gain)
 
@@ -511,33 +551,37 @@ def response_values(sample: Sample, name: str, shape: Shape) -> Array:
     return values if values.shape[1:] == shape else mean(values.reshape(len(values), -1).T)
 
 
+def _before(call: e.Call, goal: Goal, shape: Shape) -> Goal:
+    """The goal of the array of this shape that a reduction or a rearrangement takes."""
+
+    def back(array: Array) -> Array:
+        match call.function:
+            case "transpose":
+                return array.swapaxes(-1, -2)
+            case "reshape":
+                return array.reshape(shape)
+            case "cumsum":
+                return array
+            case "diag":
+                return np.diagonal(array) if len(shape) == 1 else np.where(np.eye(len(array)), array, np.nan)
+            case "broadcast":
+                places = np.broadcast_to(np.arange(math.prod(shape)).reshape(shape), array.shape).ravel()
+                return mean(
+                    array.ravel()[np.argsort(places, kind="stable")].reshape(math.prod(shape), -1).T
+                ).reshape(shape)
+        return np.broadcast_to(array if call.axis is None else np.expand_dims(array, call.axis), shape)
+
+    centre = back(goal.centre)
+    if call.function == "sum":
+        centre = centre * goal.centre.size / math.prod(shape)
+    elif call.function == "cumsum":
+        centre = np.diff(centre, prepend=0)
+    return replace(goal, centre=centre, unit=back(goal.unit), response=None)
+
+
 def _grows(factor: e.Expr, known: Regressors) -> bool:
     """Whether it is an exponential or a power with a learned exponent."""
     return isinstance(factor, e.Apply) and factor.op in ("exp", "pow") and factor.args[-1] in known.learned
-
-
-def _size(size: Array, response: Response | None) -> Goal:
-    return Goal(size, SPREAD_OF_SIZES * size, measured=True, size=True, response=response)
-
-
-def _rate(name: str, role: str, centre: Array) -> Goal:
-    least = (LEAST_SHARE if role == "probability" else LEAST_RATE) * float(positive(centre).min())
-
-    def link(means: Array) -> Array:
-        means = np.clip(means, least, 1 - LEAST_SHARE if role == "probability" else np.inf)
-        return 1 / means if role == "exponential rate" else means
-
-    goal = _size(link(centre), Response(name, "mean", link))
-    return replace(goal, unit=goal.unit * (1 - goal.centre)) if role == "probability" else goal
-
-
-def _logit(shares: Array) -> Array:
-    shares = np.clip(shares, LEAST_SHARE, 1 - LEAST_SHARE)
-    return np.log(shares / (1 - shares))
-
-
-def _inverse_softplus(values: Array) -> Array:
-    return np.asarray(values + np.log(-np.expm1(-values)))
 
 
 def _paired(

@@ -6,6 +6,7 @@ from typing import Any
 from recnet_dsl.network import expressions as e
 from recnet_dsl.network.arguments import arguments, laws, part_of
 from recnet_dsl.network.declarations import Anchor, Role
+from recnet_dsl.network.families import FAMILIES
 from recnet_dsl.network.network import Network
 
 _KINDS: dict[Role | None, Any] = {
@@ -28,7 +29,27 @@ def find_initialisers(network: Network) -> dict[str, Anchor]:
                     known = anchors.setdefault(part.name, Anchor(kind, (), len(part.indices)))
                     if known.kind == kind and variable.name not in known.variables:
                         anchors[part.name] = replace(known, variables=(*known.variables, variable.name))
-    return anchors | _of_inputs(network)
+    return anchors | _angles(network) | _of_inputs(network)
+
+
+def _angles(network: Network) -> dict[str, Anchor]:
+    """The real parameters that serve only as whole angles, so that a full turn changes nothing."""
+    roots = [eq.value for eq in (*network.equations.values(), *network.penalties, *network.priors.values())]
+    used, stack, angles = set[e.Expr](), list(roots), set[str]()
+    while stack:
+        if (expr := stack.pop()) in used:
+            continue
+        used.add(expr)
+        operands = list(expr.operands())
+        if isinstance(expr, e.Distribution) and expr.family in FAMILIES:
+            for argument, given in zip(FAMILIES[expr.family].arguments, expr.args, strict=True):
+                if argument.meaning == "angle" and (part := part_of(given)):
+                    angles.add(part.name)
+                    operands.remove(given)
+                    operands += [index.index for index in part.indices]
+        stack += operands
+    angles -= {expr.name for expr in used if isinstance(expr, e.Param)} | network.priors.keys()
+    return {name: Anchor("angle", ()) for name in angles if network.parameters[name].kind == "real"}
 
 
 def _of_inputs(network: Network) -> dict[str, Anchor]:

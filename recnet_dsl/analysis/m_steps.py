@@ -1,11 +1,11 @@
 """Which parameters EM can set in closed form: those that are a whole argument, in one role, in every use."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 
 from recnet_dsl.network import expressions as e
-from recnet_dsl.network.arguments import Part, arguments, laws, part_of
+from recnet_dsl.network.arguments import Part, arguments, laws, part_of, value_numbers
 from recnet_dsl.network.declarations import ClosedStep, Parameter, Role
 from recnet_dsl.network.folding import entries
 from recnet_dsl.network.network import Network
@@ -45,12 +45,17 @@ def _roles(network: Network) -> dict[str, list[Role | None]]:
     found: dict[e.Expr, dict[Role | None, None]] = defaultdict(dict)
     for root in (*values, *others):
         found[root][None] = None
+    # A distribution that is a term of another, or of an expression, gives its arguments no role.
+    inner = {
+        part for expr in e.walk(*values, *others) if _holds_laws(expr) for part in laws(*expr.operands())
+    }
+    outer = set(laws(*values)) - inner
     by_name: dict[str, dict[Role | None, None]] = {name: {} for name in network.parameters}
     for expr in reversed(list(e.walk(*values, *others))):
         if isinstance(expr, e.Param):
             by_name[expr.name] |= found[expr]
         for role in list(found[expr]):
-            for passed, operand in _passed_on(expr, role):
+            for passed, operand in _passed_on(expr, role, outer=expr in outer):
                 found[operand][passed] = None
     for name, variable in network.variables.items():
         if variable.hidden and (frontier := f"{name}.frontier") in by_name:
@@ -58,9 +63,13 @@ def _roles(network: Network) -> dict[str, list[Role | None]]:
     return {name: list(roles) for name, roles in by_name.items()}
 
 
-def _passed_on(expr: e.Expr, role: Role | None) -> list[tuple[Role | None, e.Expr]]:
+def _holds_laws(expr: e.Expr) -> bool:
+    return isinstance(expr, e.LogDensity | e.Distribution)
+
+
+def _passed_on(expr: e.Expr, role: Role | None, *, outer: bool) -> list[tuple[Role | None, e.Expr]]:
     """The role of each operand of an expression that has `role`."""
-    if isinstance(expr, e.Distribution | e.Switch):
+    if outer and isinstance(expr, e.Distribution | e.Switch):
         # A table's step needs only its gradient. The others need exposures, which see through no `if`.
         return [(part if part == "table" or part_of(arg) else None, arg) for part, arg in arguments(expr)]
     if isinstance(expr, e.Index):
@@ -75,8 +84,19 @@ def _conjugate(prior: e.Expr, parameter: Parameter, role: Role) -> tuple[float, 
     """`ClosedStep.prior`, or `None` for a prior that leaves the step no closed form."""
     while isinstance(prior, e.Named):
         prior = prior.value
-    if not isinstance(prior, e.Distribution) or (numbers := entries(prior.args[-1])) is None:
+    if not (isinstance(prior, e.Distribution) and prior.args) or (numbers := entries(prior.args[-1])) is None:
         return None
+    # With a shape below 1, the best value may be on a bound where the prior is infinite.
+    if prior.family in ("Beta", "Gamma") and (shapes := entries(prior.args[0])) and min(shapes) >= 1:
+        if prior.family == "Gamma" and parameter.kind == "positive" and role == "poisson rate":
+            return numbers
+        if (
+            prior.family == "Beta"
+            and role == "probability"
+            and min(numbers) >= 1
+            and len(shapes) == len(numbers)
+        ):
+            return tuple(a + b - 2 for a, b in zip(shapes, numbers, strict=True))
     if prior.family == "Dirichlet":
         return tuple(alpha - 1 for alpha in numbers)
     if prior.family == "Exponential" and parameter.kind == "positive":
@@ -89,7 +109,7 @@ def _conjugate(prior: e.Expr, parameter: Parameter, role: Role) -> tuple[float, 
 def _paired(steps: dict[str, ClosedStep], network: Network) -> dict[str, ClosedStep]:
     """With each mean tied to its spread, where the two can be set at once."""
     roots = [equation.value for equation in network.equations.values()]
-    meanings = _meanings(roots)
+    meanings = value_numbers(*roots)
     uses: dict[str, list[tuple[Part | None, _Pairing | None]]] = defaultdict(list)
     for law in laws(*roots):
         if isinstance(law, e.Distribution) and law.family in ("Normal", "MultivariateNormal"):
@@ -139,24 +159,3 @@ def _pairing(
             return None
         axes += range(len(mean.indices), len(of_mean))
     return spread.name, tuple(axes)
-
-
-def _meanings(roots: list[e.Expr]) -> dict[e.Expr, int]:
-    """A number for each expression. Two that have the same one have the same value at a node."""
-    numbers: dict[Hashable, int] = {}
-    found: dict[e.Expr, int] = {}
-    for expr in e.walk(*roots):
-        key: Hashable = expr
-        if isinstance(expr, e.Named):
-            found[expr] = found[expr.value]
-            continue
-        if isinstance(expr, e.Read):
-            key = expr.variable, expr.shift
-        elif isinstance(expr, e.Label):
-            key = expr.label
-        elif isinstance(expr, e.Constant | e.Fact | e.Apply | e.Convert):
-            own: list[Hashable] = [getattr(expr, field, None) for field in ("name", "op")]
-            number = expr.value if isinstance(expr, e.Constant) else None
-            key = type(expr).__name__, expr.type, number, *own, *(found[part] for part in expr.operands())
-        found[expr] = numbers.setdefault(key, len(numbers))
-    return found

@@ -107,10 +107,10 @@ class Anchor:
     """What a parameter is to the values of some variables, which therefore bound it or give it its value.
 
     An `inverse location` is an exponential's rate. `frequency` and `logit` are the whole distribution of an
-    input.
+    input. An `angle` is kept between -pi and pi.
     """
 
-    kind: Literal["probability", "inverse location", "deviation", "covariance", "frequency", "logit"]
+    kind: Literal["probability", "inverse location", "deviation", "covariance", "frequency", "logit", "angle"]
     variables: tuple[str, ...]
     indexed: int = 0
     """How many of its leading axes an index selects on."""

@@ -34,5 +34,5 @@ def _random_value(parameter, present, rng):
         return factor @ factor.swapaxes(-1, -2) + 0.5 * np.eye(shape[-1])
     if parameter.use == "matrix":
         # Large enough to bend a tanh, and small enough that neither it nor a gradient saturates.
-        return rng.normal(0, 0.8 / math.sqrt(math.prod(shape[-max(parameter.contracted, 1) :])), shape)
+        return rng.normal(0, 0.8 / math.sqrt(parameter.fan_in(shape)), shape)
     return rng.normal(0, 0.5, shape)

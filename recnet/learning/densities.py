@@ -1,0 +1,276 @@
+"""An output's log density on a sample, as a function of a few unknown numbers.
+
+The unknowns are the largest learned expressions that can vary apart from each other. They are `m[S]` and
+`s[S]` in `Gamma(m[S]**2 / s[S]**2, m[S] / s[S]**2)`, and `k` and `exp(a + b * x)` in
+`Gamma(k, k / exp(a + b * x))`. The densities themselves are the interpreter's.
+"""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from recnet.learning.cells import cells_of, plain, shape_of
+from recnet.learning.regressors import Regressors
+from recnet.learning.sample import Array
+from recnet.reference.distributions import FAMILIES as DENSITIES
+from recnet.reference.distributions.composite import Declared, ZeroInflated
+from recnet.reference.distributions.density import Density
+from recnet.reference.functions import FUNCTIONS, Options
+from recnet.reference.operations import apply
+from recnet.reference.tape import Value
+from recnet_dsl.network import expressions as e
+from recnet_dsl.network.arguments import value_numbers
+from recnet_dsl.network.families import FAMILIES, Meaning, Range
+from recnet_dsl.network.network import Network
+
+Domain = Literal["real", "positive", "probability"]
+Indices = NDArray[np.intp]
+
+AXES = 3
+"""All arrays here lead with an axis of trials, one of groups, and one of the rows in a group."""
+_INSIDE: dict[Range, Callable[[Array], NDArray[np.bool_]]] = {
+    "real": np.isfinite,
+    "positive": lambda x: (x > 0) & (x < np.inf),
+    "nonnegative": lambda x: (x >= 0) & (x < np.inf),
+    "probability": lambda x: (x >= 0) & (x <= 1),
+    "count": lambda x: (x >= 0) & (x % 1 == 0),
+    "at least 1": lambda x: x >= 1,
+}
+_DOMAINS: dict[str, Domain] = {
+    **dict.fromkeys(("positive", "nonnegative", "exp", "softplus", "sqrt"), "positive"),
+    **dict.fromkeys(("probability", "simplex", "sigmoid"), "probability"),
+}
+"""What an argument's range, a parameter's kind or a function says of a value."""
+_TESTS: dict[str, Callable[..., Any]] = {
+    "lt": np.less,
+    "le": np.less_equal,
+    "gt": np.greater,
+    "ge": np.greater_equal,
+    "eq": np.equal,
+    "ne": np.not_equal,
+    "and": np.logical_and,
+    "or": np.logical_or,
+    "not": np.logical_not,
+}
+
+
+class Opaque(Exception):
+    """A density mixes the entries of its value, or of its arguments, in a way that is not followed here."""
+
+
+@dataclass(slots=True)
+class Unknown:
+    """A learned expression, in each of the places where it is written."""
+
+    exprs: list[e.Expr]
+    shape: tuple[int, ...]
+    domain: Domain
+    meaning: Meaning | None
+    """That of the argument of a built-in distribution, if it is one."""
+
+
+@dataclass(frozen=True, slots=True)
+class Batch:
+    """Groups of rows of the sample. Each group is of one entry of the output."""
+
+    rows: Indices
+    entries: Indices
+    values: Array
+    weights: Array
+    """Those of a group sum to 1, or are all 0."""
+
+
+class LogDensity:
+    """The log density that `law` gives to an output of the shape `shape`, entry by entry."""
+
+    def __init__(
+        self,
+        law: e.Distribution,
+        shape: tuple[int, ...],
+        network: Network,
+        known: Regressors,
+        sizes: Mapping[str, int],
+    ) -> None:
+        self._law, self._shape, self._network, self._known, self._sizes = law, shape, network, known, sizes
+        states = [network.equations[v.name].value for v in network.variables.values() if v.role == "state"]
+        self._numbers = value_numbers(*states, law)
+        self._sources: dict[e.Expr, frozenset[str]] = {}
+        self._opened: set[e.Expr] = set()
+        self.unknowns = self._find_unknowns()
+        self._places = {expr: at for at, unknown in enumerate(self.unknowns) for expr in unknown.exprs}
+
+    def __call__(self, batch: Batch, unknowns: Sequence[Array]) -> Array:
+        """The log density of each row in each trial; minus infinity where it has none."""
+        found: dict[e.Expr, Array] = {}
+        for unknown, value in zip(self.unknowns, unknowns, strict=True):
+            own = () if unknown.shape == self._shape else unknown.shape
+            found |= dict.fromkeys(unknown.exprs, _padded(value, AXES + len(own)) + np.zeros(own))
+
+        def value_of(expr: e.Expr) -> Array:
+            if (expr := plain(expr)) not in found:
+                found[expr] = self._value(expr, batch, value_of)
+            return found[expr]
+
+        try:
+            logs = self._log_density(self._law, batch.values[None], value_of)
+        except RecursionError:
+            raise Opaque from None
+        if logs.ndim != AXES:
+            raise Opaque
+        return np.where(np.isfinite(logs), logs, -np.inf) + np.zeros(batch.values.shape)
+
+    def _find_unknowns(self) -> list[Unknown]:
+        """Open what reads the value, and then each function of parameters that another unknown reads too."""
+        for expr in e.walk(self._law):
+            own = isinstance(expr, e.Observed | e.Distribution)
+            if own or any(operand in self._opened for operand in expr.operands()):
+                self._opened.add(expr)
+        while True:
+            alike: dict[int, list[e.Expr]] = {}
+            for expr in self._frontier():
+                alike.setdefault(self._numbers[expr], []).append(expr)
+            firsts = {number: exprs[0] for number, exprs in alike.items()}
+            tangled = [
+                number
+                for number, expr in firsts.items()
+                if isinstance(expr, e.Apply) or self._definition(expr)
+                if any(
+                    self._reads(expr) & self._reads(other) for other in firsts.values() if other is not expr
+                )
+            ]
+            if not tangled:
+                return [self._unknown(exprs) for exprs in alike.values()]
+            self._opened.update(alike[max(tangled)])  # No other contains the one with the highest number.
+
+    def _frontier(self) -> list[e.Expr]:
+        """The learned expressions that those which are opened read."""
+        found, stack, seen = [], list[e.Expr]([self._law]), set()
+        while stack:
+            if (expr := plain(stack.pop())) in seen or expr not in self._known.learned:
+                continue
+            seen.add(expr)
+            if expr not in self._opened:
+                found.append(expr)
+            else:
+                stack += [definition] if (definition := self._definition(expr)) else expr.operands()[::-1]
+        return found
+
+    def _definition(self, expr: e.Expr) -> e.Expr | None:
+        """The equation of a state that is read at its own node, and is not recursive."""
+        if not isinstance(expr, e.Read) or expr.shift.steps:
+            return None
+        variable, components = self._network.variables[expr.variable], self._network.components
+        flat = any(variable.name in c.states and c.direction == "flat" for c in components)
+        computed = variable.role == "state" and not (variable.random or variable.hidden)
+        return self._network.equations[variable.name].value if flat and computed else None
+
+    def _reads(self, root: e.Expr) -> frozenset[str]:
+        """The names of the learned parameters and states that an expression reads."""
+        if root not in self._sources:
+            names: set[str] = set()
+            for expr in filter(self._known.learned.__contains__, e.walk(root)):
+                if isinstance(expr, e.Param):
+                    names.add(expr.name)
+                elif isinstance(expr, e.Read) and not self._network.variables[expr.variable].hidden:
+                    definition = self._definition(expr)
+                    names |= self._reads(definition) if definition else {expr.variable}
+            self._sources[root] = frozenset(names)
+        return self._sources[root]
+
+    def _unknown(self, exprs: list[e.Expr]) -> Unknown:
+        expr, shape = exprs[0], shape_of(exprs[0], self._sizes)
+        while definition := self._definition(expr):
+            expr = plain(definition)
+        cells = cells_of(expr, self._sizes)
+        word = self._network.parameters[cells.name].kind if cells else getattr(expr, "op", "")
+        for law in (law for law in e.walk(self._law) if isinstance(law, e.Distribution)):
+            if law.family == "ZeroInflated" and plain(law.args[0]) in exprs:
+                return Unknown(exprs, shape, "real" if law.logits else "probability", "probability")
+            arguments = FAMILIES[law.family].arguments if law.family in FAMILIES else ()
+            for argument, given in zip(arguments, law.args, strict=False):
+                if plain(given) in exprs:
+                    logits = law.logits and given is law.args[-1]
+                    domain = _DOMAINS.get(word) or (None if logits else _DOMAINS.get(argument.range))
+                    return Unknown(exprs, shape, domain or "real", argument.meaning)
+        return Unknown(exprs, shape, _DOMAINS.get(word, "real"), None)
+
+    def _log_density(self, law: e.Expr, values: Array, value_of: Callable[[e.Expr], Array]) -> Array:
+        valid: list[NDArray[np.bool_]] = []
+
+        def checked(expr: e.Expr, allowed: Range) -> Value:
+            valid.append(_INSIDE[allowed](value := _padded(value_of(expr), values.ndim)))
+            return Value(np.where(valid[-1], value, 1))
+
+        def density(law: e.Expr) -> Density:
+            while isinstance(law := plain(law), e.If):
+                law = law.otherwise
+            assert isinstance(law, e.Distribution)
+            if law.density is not None:
+                logs = Value(value_of(law.density))
+                return Declared(law.name, lambda _: logs, discrete=not (values % 1).any())
+            if law.family == "ZeroInflated":
+                return ZeroInflated(checked(law.args[0], "probability"), density(law.args[1]))
+            if not (family := FAMILIES[law.family]).entrywise:
+                raise Opaque
+            ranges = [argument.range for argument in family.arguments]
+            args = map(checked, law.args, [*ranges[:-1], "real"] if law.logits else ranges)
+            built = DENSITIES[law.family](*args, **({"logits": True} if law.logits else {}))
+            assert isinstance(built, Density)
+            return built
+
+        logs = density(law).log_densities(Value(values)).array
+        for inside in valid:
+            logs = np.where(inside, logs, -np.inf)
+        return logs
+
+    def _value(self, expr: e.Expr, batch: Batch, value_of: Callable[[e.Expr], Array]) -> Array:
+        """An expression that is no unknown. What the sample does not tell is NaN."""
+        if expr in self._opened and (definition := self._definition(expr)):
+            return value_of(definition)
+        if isinstance(expr, e.Observed):
+            return batch.values[None]
+        if isinstance(expr, e.LogDensity):
+            return self._log_density(expr.distribution, value_of(expr.value), value_of)
+        if isinstance(expr, e.Apply | e.If):
+            parts = [value_of(operand) for operand in expr.operands()]
+            parts = [_padded(part, max(part.ndim for part in parts)) for part in parts]
+            if isinstance(expr, e.If):  # Where the branch is not known, both are fitted.
+                condition, then, otherwise = parts
+                return np.where(
+                    np.isnan(condition), (then + otherwise) / 2, np.where(condition, then, otherwise)
+                )
+            if expr.op in _TESTS:
+                return np.where(np.isnan(sum(parts)), np.nan, _TESTS[expr.op](*parts))
+            return apply(expr.op, *parts).array
+        if expr not in self._opened:
+            return self._data(expr, batch)
+        parts = [value_of(operand) for operand in expr.operands()]
+        if isinstance(expr, e.Concat) and all(part.ndim == AXES for part in parts) and not self._shape:
+            return np.stack(np.broadcast_arrays(*parts), axis=-1)
+        if e.calls(expr, "broadcast"):
+            return parts[0]
+        if isinstance(expr, e.Call) and expr.function in ("sum", "mean", "min", "max", "logsumexp"):
+            if parts[0].ndim == AXES:  # It runs over the entries of the value, which are taken one by one.
+                return parts[0]
+            if parts[0].ndim == AXES + 1:
+                reduced = FUNCTIONS[expr.function](Options(AXES, ()), Value(parts[0]))
+                assert isinstance(reduced, Value)
+                return reduced.array
+        raise Opaque
+
+    def _data(self, expr: e.Expr, batch: Batch) -> Array:
+        if (rows := self._known.values.get(expr)) is None:
+            return np.full((1,) * AXES, np.nan)
+        taken = np.nan_to_num(rows[batch.rows] if len(rows) > 1 else rows[None])
+        if self._shape and rows.shape[1:] == self._shape:
+            flat = taken.reshape(*taken.shape[:2], math.prod(self._shape))
+            taken = np.take_along_axis(flat, batch.entries[:, None, None], axis=2)[..., 0]
+        return taken[None]
+
+
+def _padded(array: Array, axes: int) -> Array:
+    return array.reshape(array.shape + (1,) * (axes - array.ndim))

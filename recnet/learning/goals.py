@@ -1,0 +1,150 @@
+"""What the data asks of an expression, and the sums of parameters that can be fitted to it directly."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from recnet.learning.cells import Cells
+from recnet.learning.marginals import Marginal
+from recnet.learning.sample import Array, deviation, magnitude, mean, positive
+
+Link = Callable[[Array], Array]
+Shape = tuple[int, ...]
+LEAST_SHARE, LEAST_RATE = 0.01, 1e-12
+"""Of its overall mean, what the start of a probability keeps, and that of a rate."""
+SPREAD_OF_SIZES = 0.2
+"""The unit of a rate or a spread, over its value. No draw of a real that stands for one is below 0."""
+
+
+@dataclass(frozen=True, slots=True)
+class Response:
+    """What a sum explains: a variable's `mean`, `spread` or `class`, or an `unknown` of its distribution."""
+
+    variable: str
+    kind: Literal["mean", "spread", "class", "unknown"]
+    link: Link | None = None
+    """It takes a mean of the values or of the squared residuals, or the unknown, to the sum, unless None."""
+    marginal: Marginal | None = None
+    """The numerical fit of the distribution, if it has one."""
+    place: int = 0
+    """The number of the unknown in `marginal`."""
+
+
+@dataclass(frozen=True, slots=True)
+class Slope:
+    """Coefficients times a regressor. Its arrays have the sum's shape, and then an axis that is summed."""
+
+    cells: Cells
+    rows: Array
+    contracted: bool
+    offset: Array | float = 0.0
+    """What the standard coordinates take off the regressor."""
+    transposed: bool = False
+    """Whether the coefficients stand on the right of `@`."""
+
+    def entries(self) -> NDArray[np.intp]:
+        if self.transposed:
+            return self.cells.entries().swapaxes(-1, -2)
+        return (
+            self.cells.entries() if self.contracted else self.cells.entries(self.rows.shape[1:-1])[..., None]
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Predictor:
+    """A sum that explains a variable directly."""
+
+    response: Response
+    shape: Shape
+    known: Array
+    """The terms without parameters."""
+    intercepts: list[Cells]
+    slopes: list[Slope]
+
+    @property
+    def terms(self) -> list[Cells | Slope]:
+        return [*self.intercepts, *self.slopes]
+
+
+@dataclass(frozen=True, slots=True)
+class Goal:
+    """Where an expression should lie, and how far it varies. Entries with a NaN `unit` are not concerned."""
+
+    centre: Array = field(default_factory=lambda: np.zeros(()))
+    unit: Array = field(default_factory=lambda: np.ones(()))
+    gain: float = 1.0
+    """What brings the gradient of the log-likelihood to about 1."""
+    measured: bool = False
+    """Whether it comes from an output's values. If not, the model's own constants are left to act."""
+    size: bool = False
+    """Whether it is a spread or a rate, of which each term takes a share."""
+    centred: bool = True
+    """Whether an intercept can make up for an offset: not where links are summed."""
+    response: Response | None = None
+
+    def shaped(self, shape: Shape) -> "Goal":
+        centre, unit = self.centre, self.unit
+        if np.broadcast_shapes(centre.shape, unit.shape) not in ((), shape):
+            return replace(self, centre=mean(centre.ravel()), unit=mean(unit.ravel()), response=None)
+        return replace(self, centre=np.broadcast_to(centre, shape), unit=np.broadcast_to(unit, shape))
+
+    def through(self, inverse: Link, unit: Array) -> "Goal":
+        """The goal of a function's argument."""
+        response = self.response
+        if response is not None:
+            outer = response.link or np.asarray
+            response = replace(response, link=lambda means: inverse(outer(means)))
+        centre = np.nan_to_num(inverse(self.centre), nan=0, posinf=0, neginf=0)
+        return replace(self, centre=centre, unit=positive(unit) + 0 * self.unit, response=response)
+
+    def inner(self) -> "Goal":
+        """That of an activation's argument."""
+        return Goal(gain=self.gain)
+
+
+def unknown_goal(name: str, marginal: Marginal, place: int, rows: Array) -> Goal:
+    """The goal of an unknown in the distribution of the variable `name`, whose values are `rows`."""
+    unknown, shape = marginal.unknowns[place], rows.shape[1:]
+    value, width = (found[:, place].reshape(shape) for found in (marginal.pooled, marginal.widths))
+    response = Response(name, "unknown", None, marginal, place) if unknown.shape in ((), shape) else None
+    if unknown.meaning == "location":
+        # Heavy tails would make the deviation far larger than any effect.
+        unit = np.fmin(positive(deviation(rows), magnitude(rows)), 3 * marginal.spread.reshape(shape))
+        response = replace(response, kind="mean") if response and place == marginal.shifted else None
+        return Goal(value, unit, marginal.gain() or 1.0, measured=True, response=response)
+    if unknown.domain == "real":
+        unit = np.fmin(positive(width), np.fmax(np.abs(value), 1))
+        unitless = unknown.meaning in ("angle", "log location", "probability")
+        return Goal(value, np.ones(shape) if unitless else unit, measured=True, response=response)
+    goal = size_goal(value, response)
+    return replace(goal, unit=goal.unit * (1 - value)) if unknown.domain == "probability" else goal
+
+
+def size_goal(size: Array, response: Response | None) -> Goal:
+    """The goal of a spread or a rate."""
+    return Goal(size, SPREAD_OF_SIZES * size, measured=True, size=True, response=response)
+
+
+def rate_goal(name: str, role: str, centre: Array) -> Goal:
+    """The goal of a rate or a probability, from the mean of the values."""
+    least = (LEAST_SHARE if role == "probability" else LEAST_RATE) * float(positive(centre).min())
+
+    def link(means: Array) -> Array:
+        means = np.clip(means, least, 1 - LEAST_SHARE if role == "probability" else np.inf)
+        return 1 / means if role == "exponential rate" else means
+
+    goal = size_goal(link(centre), Response(name, "mean", link))
+    return replace(goal, unit=goal.unit * (1 - goal.centre)) if role == "probability" else goal
+
+
+def logit(shares: Array) -> Array:
+    """The logits of shares that are first kept off 0 and 1."""
+    shares = np.clip(shares, LEAST_SHARE, 1 - LEAST_SHARE)
+    return np.log(shares / (1 - shares))
+
+
+def inverse_softplus(values: Array) -> Array:
+    return np.asarray(values + np.log(-np.expm1(-values)))

@@ -96,6 +96,8 @@ class Regressors:
                 return self._applied(expr, shape)
             case e.If():
                 return self._like(max(operands[:0:-1], key=self._rank), shape)
+            case e.Concat() if max(map(self._rank, operands)) == 1:  # Parameters among constants.
+                return False
             case e.Concat() if any(part in self.values for part in operands):
                 return self._joined(expr).reshape(-1, *shape)
             case e.Index() | e.Slice() if operands[0] in self.values:

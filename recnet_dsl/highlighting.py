@@ -80,7 +80,7 @@ _KINDS = {
 
 
 class RecnetLexer(RegexLexer):  # type: ignore[misc]
-    """For recnet's models."""
+    """The Pygments lexer for recnet's models."""
 
     name = "recnet"
     aliases = ("recnet", "rn")

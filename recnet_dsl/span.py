@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True, slots=True, order=True)
 class Span:
-    """Lines and columns count from 1; `end_column` is one past the last character."""
+    """A range of the text. Lines and columns count from 1; `end_column` is one past the last character."""
 
     line: int
     column: int
@@ -13,5 +13,5 @@ class Span:
     end_column: int
 
     def through(self, last: "Span") -> "Span":
-        """From the start of this span to the end of `last`."""
+        """The span from the start of this one to the end of `last`."""
         return Span(self.line, self.column, last.end_line, last.end_column)

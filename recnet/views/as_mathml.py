@@ -22,7 +22,7 @@ _CELL = '<mtd style="text-align:left;text-align:-webkit-left">'
 
 
 def mathml(formula: Any) -> str:
-    """One `<math>` element."""
+    """The formula as one `<math>` element."""
     return f'<math displaystyle="true">{_MathML().doprint(formula)}</math>'
 
 

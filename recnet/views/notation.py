@@ -54,11 +54,11 @@ class Sign(Notation):
 
 
 class Row(Notation):
-    """Its parts, side by side."""
+    """A row of parts, which are set side by side."""
 
 
 class Fenced(Notation):
-    """`"()"` or `"[]"`, and what stands inside."""
+    """A pair of brackets, `"()"` or `"[]"`, and what stands inside them."""
 
 
 class Fraction(Notation):
@@ -78,7 +78,7 @@ class Ranging(Notation):
 
 
 class Cases(Notation):
-    """Rows of a value and its condition. The first that fits wins."""
+    """A table whose rows each hold a value and its condition. The first row that fits wins."""
 
 
 class Grid(Notation):
@@ -86,7 +86,7 @@ class Grid(Notation):
 
 
 class Negated(Notation):
-    """Minus its part. In a sum, sympy prints it as a difference."""
+    """The negative of its one part. In a sum, sympy prints it as a difference."""
 
     def could_extract_minus_sign(self) -> bool:
         return True

@@ -8,7 +8,7 @@ from recnet_dsl.network.types import Integer, Open, Real, Shape, Size
 
 
 def class_text(structures: StructureClass) -> str:
-    """`trees(outdegree = 2)`, without the bounds that the kind implies."""
+    """The class as a header spells it, such as `trees(outdegree = 2)`, without any implied bound."""
     outdegree = structures.outdegree if structures.kind in ("trees", "dags") else None
     indegree = structures.indegree if structures.kind == "dags" else None
     bounds = [
@@ -18,7 +18,7 @@ def class_text(structures: StructureClass) -> str:
 
 
 def type_text(variable: Variable) -> str:
-    """`real[8]`, `count`, `categorical(*)`."""
+    """The variable's type as a declaration spells it, such as `real[8]` or `categorical(*)`."""
     kind = variable.type
     if isinstance(kind, Real):
         return "real" + _axes(kind.shape)
@@ -30,7 +30,7 @@ def type_text(variable: Variable) -> str:
 
 
 def parameter_text(parameter: Parameter) -> str:
-    """`real[word, 64]`."""
+    """The parameter's kind and shape as a declaration spells them, such as `real[word, 64]`."""
     return parameter.kind + _axes(parameter.shape)
 
 
@@ -40,7 +40,7 @@ def axis(size: Size) -> int | str:
 
 
 def ranges(edge: Edge) -> dict[str, str]:
-    """What each link in the shift of `edge` runs over."""
+    """The range of each link in the shift of `edge`, by the link's name."""
     links = [step.position for step in reversed(edge.shift.steps) if isinstance(step.position, Link)]
     return {link.name: link.range for link in links}
 

@@ -33,7 +33,7 @@ TYPEWRITER = r"""% The typewriter font has all of ASCII, so that a label can be 
 
 
 def as_text(text: str) -> str:
-    """For text mode. A character that TeX's own fonts lack is spelled `[U+4E2D]`."""
+    """The text, escaped for TeX's text mode. A character that its fonts lack is spelled `[U+4E2D]`."""
     return "".join(map(_character, printable(text)))
 
 

@@ -15,7 +15,7 @@ _survivors: WeakSet[_Survivor] = WeakSet()
 
 
 def tell_of_forks(survivor: _Survivor) -> None:
-    """Have its `after_fork` called in each child, for as long as it lives."""
+    """Have the object's `after_fork` called in each child process, for as long as the object lives."""
     _survivors.add(survivor)
 
 

@@ -38,7 +38,7 @@ Statement = TypeVar("Statement", bound=syntax.Node)
 
 
 class Checker:
-    """One run over one model."""
+    """The checker holds the state of one run of all the checks over one model."""
 
     def __init__(self, text: str, file: str, constants: Mapping[str, object]) -> None:
         self.text, self.report = text, Report(text, file)
@@ -254,7 +254,7 @@ class Checker:
         return edges
 
     def _parameter_places(self) -> dict[str, Span]:
-        """Where each parameter is declared, in the order that the expanded model has them too."""
+        """The place of each parameter's declaration, in an order that the expanded model shares."""
         symbols, generated = self.context.symbols, self.defaults.places()
         places = {name: symbols[name].span for name in self.context.parameters if name in symbols}
         places |= {f"{name}.frontier": span for name, span in self.frontiers.items()}

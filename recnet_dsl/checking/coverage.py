@@ -21,7 +21,7 @@ class OutOfBudget(Exception):
 
 
 class Search:
-    """Looks for a case that no rule fits, in about `budget` steps for all calls together.
+    """A search for a case that no rule fits. All its calls together take about `budget` steps at most.
 
     It splits on one subject at a time, and only where the rules name all its values: otherwise one that
     they leave out is as bad as any. So the work follows the rules, and not the number of cases.

@@ -10,7 +10,7 @@ _REPEATS = (
 
 
 class OperationCount:
-    """Counts as if each use of a `let` or of a `fn` argument were written out.
+    """A count of operations, made as if each use of a `let` or of a `fn` argument were written out.
 
     So no later stage meets more than the limit, even one that walks an expression as a tree.
     """

@@ -15,7 +15,7 @@ from recnet_dsl.network.types import Categorical
 
 
 def check_roles(edges: list[Written], context: Context) -> None:
-    """What inputs and outputs may be joined to. A `penalty` counts as a target of its own."""
+    """Check the edges that touch inputs and outputs. A `penalty` counts as a target of its own."""
     history = autoregressive_inputs(context)
     for written in edges:
         source, target = context.variables[written.edge.source], context.variables.get(written.edge.target)

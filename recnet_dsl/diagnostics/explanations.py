@@ -6,7 +6,11 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True, slots=True)
 class Rule:
-    """`example` is two models in one: lines that open with `- ` are the wrong one's, `+ ` the right one's."""
+    """The explanation of one code.
+
+    Its `example` holds two models: a line that opens with `- ` is only in the wrong one, and a line that
+    opens with `+ ` only in the right one.
+    """
 
     summary: str
     reason: str
@@ -147,7 +151,8 @@ RULES = {
         """,
     ),
     "RN104": Rule(
-        "a cycle whose edges are all neutral; a `const`, `let`, `fn` or `distribution` defined in terms of itself",
+        "a cycle whose edges are all neutral; a `const`, `let`, `fn` or `distribution` defined in terms "
+        "of itself",
         "Along neutral edges a variable would need its own value at the same node, so the encoding network "
         "would have a cycle and no order of computation. A shift on one edge of the cycle makes it a "
         "recursion over the structure.",
@@ -213,8 +218,8 @@ RULES = {
         "state, a `penalty` or an `=` output that depends on a hidden variable",
         "Hidden variables are summed out exactly, which takes finitely many values. So they are "
         "categorical, and reach the rest of the model only through distributions and other categorical "
-        "states. A real state may feed a distribution, but cannot read what is drawn from it. A declared "
-        "`distribution` need not sum to 1, so it serves only outputs and priors.",
+        "states. A real state may feed a distribution, but cannot read what is drawn from it. A "
+        "declared `distribution` need not sum to 1, so it serves only outputs and priors.",
         """
           model M over sequences
           input  u : real[3]

@@ -104,7 +104,7 @@ class Report:
 
 
 def listed(words: Iterable[str], last: str = "or") -> str:
-    """`a`, `b` or `c`; a long list is cut short."""
+    """The words as a phrase such as "`a`, `b` or `c`". A long list is cut short."""
     quoted = [f"`{word}`" for word in words]
     if len(quoted) > 12:
         return f"{', '.join(quoted[:10])} {last} {len(quoted) - 10:,} more"

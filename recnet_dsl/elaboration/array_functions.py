@@ -22,6 +22,7 @@ from recnet_dsl.elaboration.values import (
     unnamed,
 )
 from recnet_dsl.network import expressions as e
+from recnet_dsl.network.arguments import part_of
 from recnet_dsl.network.types import Categorical, Open, Real, Shape, Size
 
 
@@ -192,6 +193,15 @@ def _of_matrices(kept: int, call: Invocation) -> e.Expr:
     return _result(call, call.values, axes[:-2] + axes[len(axes) - kept :])
 
 
+def _stationary(call: Invocation) -> e.Expr:
+    matrix, result = call.values[0], _of_matrices(1, call)
+    if (part := part_of(matrix.expr)) and call.context.parameters[part.name].kind == "generator":
+        message = f"`stationary` takes a matrix whose rows sum to 1, but {matrix.text} is a `generator`"
+        help = "`stationary(expm(...))` of a generator is its stationary distribution"
+        raise Mistake("RN004", matrix.span, message, "its rows sum to 0", help=help)
+    return result
+
+
 def _gamma_rates(call: Invocation) -> e.Expr:
     alpha, slices = call.values
     if shape_of(shape := as_real(alpha)):
@@ -236,7 +246,7 @@ ARRAY_FUNCTIONS = {
     "outer": Builtin(("u", "v"), _outer),
     "solve": Builtin(("A", "b"), _solve),
     "logdet": Builtin(("A",), partial(_of_matrices, 0)),
-    "stationary": Builtin(("P",), partial(_of_matrices, 1)),
+    "stationary": Builtin(("P",), _stationary),
     "expm": Builtin(("A",), partial(_of_matrices, 2)),
     "gamma_rates": Builtin(("alpha", "K"), _gamma_rates, takes_sizes=True),
 }

@@ -31,7 +31,7 @@ def axes_of(expr: e.Expr, context: Context) -> Axes:
 
 
 def axis_kind(expr: e.Expr, axis: int, context: Context) -> AxisKind:
-    """How an axis of `expr` was declared. Elementwise work keeps an axis, as in `exp(w)[k]`."""
+    """The declared kind of an axis of `expr`. Elementwise work keeps an axis, as in `exp(w)[k]`."""
     if axis >= len(shape_of(expr)):
         return "plain"
     if isinstance(expr, e.Param | e.Read | e.LinkRead | e.Observed):

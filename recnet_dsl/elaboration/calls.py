@@ -22,7 +22,7 @@ class Invocation:
     values: list[Value]
     span: Span
     live: bool
-    """False in a branch that a constant condition rules out."""
+    """Whether it can be evaluated, which it cannot in a branch that a constant condition rules out."""
     context: Context
 
 
@@ -39,9 +39,9 @@ class Builtin:
     takes_sizes: bool = False
     """Whether the last parameter is a size, for which the name of a categorical variable may stand."""
     with_axis: Builtin | None = None
-    """What a call with the keyword `axis` means instead."""
+    """The built-in that takes its place in a call with the keyword `axis`."""
     with_logits: Builtin | None = None
-    """What a call with the keyword `logits` means instead."""
+    """The built-in that takes its place in a call with the keyword `logits`."""
 
     def call(self, node: syntax.Call, values: list[Value], live: bool, context: Context) -> Expr:
         name = node.function.text
@@ -106,7 +106,7 @@ def cycle(names: list[str], span: Span, help: str | None = None) -> Mistake:
 
 
 class Expansion:
-    """Measures each `fn` and `distribution` from its text, so as to expand no recursive or runaway one."""
+    """The size of each `fn` and `distribution`, from its text. No recursive or runaway one is expanded."""
 
     def __init__(self, context: Context) -> None:
         self._context = context

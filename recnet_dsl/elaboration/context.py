@@ -59,13 +59,13 @@ class Context:
     never_nil: set[str] = field(default_factory=set)
     """The variables that some check took to have a value at each node that exists."""
     structures: StructureClass | None = None
-    """None where the header has a mistake."""
+    """The class that the header declares, or None if the header has a mistake."""
     header: dict[str, Span] = field(default_factory=dict)
-    """Where the header gives its `name`, `kind`, `outdegree` and `indegree`."""
+    """The places in the header of its `name`, `kind`, `outdegree` and `indegree`."""
     variables: dict[str, Variable] = field(default_factory=dict)
     parameters: dict[str, Parameter] = field(default_factory=dict)
     axes: dict[str, tuple[AxisKind, ...]] = field(default_factory=dict)
-    """How each axis of a variable or a parameter was declared."""
+    """The kind of each axis of each variable and parameter, as it was declared."""
     derived_axes: dict[tuple[Expr, int], AxisKind] = field(default_factory=dict)
     """The kind of each axis of a `Call`, and of those of other expressions that have been asked for."""
 

@@ -103,7 +103,7 @@ def _axis(elaborator: Elaborator, axis: syntax.Axis) -> tuple[Size, AxisKind]:
 
 
 def declare_variables(elaborator: Elaborator, statements: list[syntax.Variable]) -> None:
-    """Categoricals come first, since the axes of the others may name them."""
+    """Declare the variables. Categoricals come first, since the axes of the others may name them."""
     context = elaborator.context
     for categorical in (True, False):
         for statement in statements:

@@ -12,7 +12,7 @@ from recnet_dsl.span import Span
 
 
 class DefaultStatements:
-    """They count as written where the last edge into their variable is."""
+    """The statements of the default local functions. Each has the place of its variable's last edge."""
 
     def __init__(self, elaborator: Elaborator) -> None:
         self._elaborator, self._context = elaborator, elaborator.context

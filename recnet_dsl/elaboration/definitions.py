@@ -31,7 +31,7 @@ class Definitions:
         self._open: dict[syntax.Node, str] = {}
 
     def get(self, symbol: Symbol, use: Span) -> Expr:
-        """What a constant or a `let` stands for: the same object at every use."""
+        """The expression that a constant or a `let` stands for. It is the same object at every use."""
         if symbol.name not in self._found:
             statement = symbol.statement
             assert isinstance(statement, syntax.Const | syntax.Let)

@@ -99,19 +99,19 @@ DISTRIBUTIONS = {name: _builtin(family) for name, family in FAMILIES.items()} | 
 
 @dataclass(frozen=True, slots=True)
 class Target:
-    """What a distribution is for: a variable, a parameter, or the value in a `log_density`."""
+    """The subject of a distribution: a variable, a parameter, or the value in a `log_density`."""
 
     text: str
-    """How a message names it."""
+    """The words that name the target in a message."""
     value: e.Expr
-    """What stands for it in the body of a declared distribution. It has the target's type."""
+    """The expression that stands for the target in the body of a declared distribution."""
     notes: tuple[Note, ...]
     admit: Callable[[e.Expr], None]
-    """Raises a `Mistake` for a distribution that this kind of target cannot have."""
+    """A check that raises a `Mistake` for a distribution that this kind of target cannot have."""
 
 
 class Fitter:
-    """Gives the distributions in an expression the type of their target, and expands the declared ones."""
+    """The fitter gives each distribution the type of its target, and expands the declared ones."""
 
     def __init__(self, elaborator: Elaborator, target: Target) -> None:
         type = target.value.type

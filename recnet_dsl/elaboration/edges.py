@@ -39,7 +39,7 @@ def links_of(shift: Shift) -> list[Link]:
 
 
 def _key(source: str, shift: Shift) -> Hashable:
-    """What tells edges apart. The name of a link does not, nor which reduction it belongs to."""
+    """The key that tells edges apart. It ignores a link's name, and which reduction binds the link."""
     renamed = {
         link: Link("", "parents" if link.range == "parents" else "children", i)
         for i, link in enumerate(links_of(shift))

@@ -58,7 +58,7 @@ _FORMS: dict[str, tuple[str, ...]] = dict.fromkeys(_REDUCTIONS, ("...",)) | {
 
 
 class Elaborator:
-    """Checks the expressions of one model. One with a mistake is reported, and comes back as `Invalid`."""
+    """The checker of one model's expressions. It reports a mistake, and returns `Invalid` in its place."""
 
     def __init__(self, context: Context, overrides: Mapping[str, float]) -> None:
         self.context = context
@@ -71,7 +71,7 @@ class Elaborator:
         self._parts: list[e.Expr] = []
 
     def value(self, node: syntax.Node, scope: Scope, want: Categorical | None = None) -> Value:
-        """`node`, checked. `want` is the categorical type that it defines, which gives labels a meaning."""
+        """Check `node`. `want` is the categorical type that it defines, which gives labels a meaning."""
         parts: list[e.Expr] = []
         outer, self._parts = self._parts, parts
         expr: e.Expr | None = None

@@ -21,7 +21,7 @@ from recnet_dsl.span import Span
 
 
 def index(array: Value, subscript: Value, span: Span, live: bool) -> e.Expr:
-    """`array[subscript]`, on the leading axis."""
+    """Check `array[subscript]`, which indexes the leading axis."""
     context, type = array.context, subscript.type
     if not isinstance(array.type, Real) or not array.type.shape:
         message = f"{array.text} is {describe(array.type)}, and has no axis for this index"
@@ -128,7 +128,7 @@ def fixed_length(value: Value, verb: str) -> int:
 
 
 def slice_of(vector: Value, first: Value | None, last: Value | None, place: Span, span: Span) -> e.Expr:
-    """`vector[first:last]`, with the bounds written at `place`."""
+    """Check `vector[first:last]`, whose bounds are written at `place`."""
     size = fixed_length(vector, "slice")
     start = constant_integer(first, "the start of a slice", 0) if first else 0
     stop = constant_integer(last, "the end of a slice", 0) if last else size
@@ -141,7 +141,7 @@ def slice_of(vector: Value, first: Value | None, last: Value | None, place: Span
 
 
 def stack(items: list[Value], span: Span) -> e.Expr:
-    """`[a, b]`: the items, which have one shape, along a new leading axis."""
+    """Check `[a, b]`, which stacks items of one shape along a new leading axis."""
     parts = [as_real(item) for item in items]
     shape = shape_of(parts[0])
     for item, part in zip(items, parts, strict=True):

@@ -11,7 +11,7 @@ from recnet_dsl.parsing import syntax
 
 
 def as_label(node: syntax.Node) -> syntax.Label | None:
-    """`node`, if it is written as a label could be."""
+    """The label that `node` could be read as, or None if it has not the form of one."""
     node = syntax.ungrouped(node)
     if isinstance(node, syntax.Unary) and node.op == "-" and isinstance(node.operand, syntax.Number):
         signed = syntax.Number("-" + node.operand.text)
@@ -30,7 +30,7 @@ def open_label(label: syntax.Label, size: Open, *, assigned: bool) -> OpenLabel:
 
 
 def open_labels_in(roots: Iterable[e.Expr], context: Context) -> tuple[OpenLabel, ...]:
-    """Those that the expressions and the frontiers name."""
+    """The values of open alphabets that the expressions and the frontiers name."""
     found = [variable.frontier.label for variable in context.variables.values() if variable.frontier.label]
     for expr in e.walk(*roots):
         if isinstance(expr, e.Label):
@@ -41,7 +41,7 @@ def open_labels_in(roots: Iterable[e.Expr], context: Context) -> tuple[OpenLabel
 
 
 class Labels:
-    """Finds the code of a label, without a search through a long alphabet each time."""
+    """An index from labels to their codes, which saves searching a long alphabet each time."""
 
     def __init__(self, context: Context) -> None:
         self._context = context

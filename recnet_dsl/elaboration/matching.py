@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 
 def check_equality(elaborator: Elaborator, node: syntax.Binary, scope: Scope) -> e.Expr:
-    """`a == b` or `a != b`."""
+    """Check `a == b` or `a != b`, where either side may be a label."""
     # A label needs the type of the other side, so that side is checked first.
     swap = _rank(elaborator, node.left, scope) < _rank(elaborator, node.right, scope)
     subject, other = (node.right, node.left) if swap else (node.left, node.right)
@@ -50,7 +50,7 @@ def check_equality(elaborator: Elaborator, node: syntax.Binary, scope: Scope) ->
 def _label_despite_let(
     elaborator: Elaborator, node: syntax.Node, value: Value, opposite: Value, scope: Scope
 ) -> Value:
-    """`value`; or the label of that name, if it is a `let` that cannot be compared with `opposite`."""
+    """Read the name of a `let` as a label if its `value` cannot be compared with `opposite`."""
     name, type = syntax.ungrouped(node), opposite.type
     if not isinstance(name, syntax.Name) or name.text in scope.names or not isinstance(type, Categorical):
         return value
@@ -62,7 +62,7 @@ def _label_despite_let(
 
 
 def _rank(elaborator: Elaborator, node: syntax.Node, scope: Scope) -> int:
-    """How surely `node` is a value in its own right, and no label."""
+    """A rank that is higher the more surely `node` is a value and not a label."""
     context, label = elaborator.context, as_label(node)
     if label is None:
         return -1 if isinstance(syntax.ungrouped(node), syntax.Nil) else 3
@@ -145,7 +145,7 @@ def _results(
 
 
 def _labelled_type(elaborator: Elaborator, node: syntax.Match, scope: Scope) -> Categorical | None:
-    """For a `match` that defines no variable, the declared type whose labels it gives."""
+    """The declared type whose labels a `match` gives, where the `match` defines no variable."""
     labels = [
         label
         for rule in node.rules
@@ -170,7 +170,7 @@ def _labelled_type(elaborator: Elaborator, node: syntax.Match, scope: Scope) -> 
 
 
 def _common_type(values: list[Value]) -> Categorical:
-    """For a `match` that defines no variable and gives no label, a type that holds each result."""
+    """A type that holds each result of a `match` that defines no variable and gives no label."""
     size = 1
     for value in values:
         if isinstance(value.expr, e.Constant) and value.type == INTEGER:

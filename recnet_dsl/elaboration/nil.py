@@ -27,7 +27,7 @@ def nil_sources(expr: e.Expr, context: Context) -> list[e.Read | e.LinkRead]:
 
 
 class Flow:
-    """Follows the facts down through an expression."""
+    """The flow analysis that carries what conditions imply down through an expression."""
 
     def __init__(self, context: Context, *, relied_on: bool = False) -> None:
         self._context, self._relied_on = context, relied_on
@@ -97,7 +97,7 @@ class Flow:
         return False
 
     def _present(self, expr: e.Expr) -> Facts:
-        """What follows from `expr` not being nil."""
+        """The facts that hold where `expr` is not nil."""
         expr = unnamed(expr)
         if not isinstance(expr, e.Read | e.LinkRead):
             return frozenset([expr])
@@ -141,7 +141,7 @@ class Flow:
         return NOTHING
 
     def _compared(self, integer: e.Expr, op: str, number: int) -> Facts:
-        """What follows from `integer op number`."""
+        """The facts that hold where the comparison `integer op number` does."""
         integer = unnamed(integer)
         least = {"eq": number, "ge": number, "gt": number + 1, "ne": int(number == 0)}.get(op, 0)
         if least < 1:

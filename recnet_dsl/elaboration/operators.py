@@ -51,7 +51,7 @@ _KEEP_INTEGERS = {"neg", "abs", "add", "sub", "mul", "floordiv", "mod", "min", "
 
 
 def apply(op: str, args: list[Expr], type: Type, span: Span, live: bool = True) -> Expr:
-    """`op` on operands of the right types, folded if they are constants.
+    """Apply `op` to operands of the right types, and fold it if they are constants.
 
     A constant without a value is a mistake only where it is `live`, not in a branch that is ruled out.
     """
@@ -116,7 +116,7 @@ def _broadcast_help(op: str, first: Shape, last: Shape) -> str | None:
 
 
 def product(left: Value, right: Value, span: Span) -> Expr:
-    """`left @ right`, as NumPy has it."""
+    """Check `left @ right`, which follows NumPy's rules."""
     first, second, context = as_real(left), as_real(right), left.context
     if not shape_of(first) or len(shape_of(second)) < 2:
         return contract(left, right, span, "@")
@@ -139,7 +139,7 @@ def product(left: Value, right: Value, span: Span) -> Expr:
 
 
 def contract(left: Value, right: Value, span: Span, written: str) -> Expr:
-    """`left @ right` for a vector `right`, or `sqdist(left, right)`."""
+    """Check `left @ right` for a vector `right`, or `sqdist(left, right)`."""
     rows, vector = as_real(left), as_real(right)
     shape, length = shape_of(rows), shape_of(vector)
     if not shape or shape[-1:] != length:
@@ -202,7 +202,7 @@ def is_nil(value: Value, span: Span) -> Expr:
 
 
 def choose(condition: Value, then: Value, otherwise: Value, span: Span) -> Expr:
-    """`if condition then then else otherwise`, with both branches brought to one type."""
+    """Check an `if`, and bring both of its branches to one type."""
     test = as_condition(condition)
     first, second = _unify(then, otherwise)
     if isinstance(test, Constant) and isinstance(first, Constant) and isinstance(second, Constant):
@@ -236,7 +236,7 @@ def _is_value_of(expr: Expr, type: Categorical) -> bool:
 
 
 def define(value: Value, type: VariableType, name: str = "", notes: tuple[Note, ...] = ()) -> Expr:
-    """`value` as the value of a variable of `type`."""
+    """Convert `value` to `type`, which is that of the variable that it defines."""
     why = f"for `{name}`" if name else "here"
     if isinstance(value.type, Random):
         message = f"{value.text} is a distribution, but `=` takes a value"

@@ -12,7 +12,7 @@ from recnet_dsl.span import Span
 
 
 def check_overrides(constants: Mapping[str, object], context: Context) -> dict[str, float]:
-    """Those of `constants` that are sound, as plain numbers."""
+    """The valid overrides among `constants`, as plain numbers."""
     report, overrides = context.report, {}
     known = [name for name, symbol in context.symbols.items() if symbol.kind == "const"]
     if unknown := [str(name) for name in constants if name not in known and name not in context.doubtful]:

@@ -11,6 +11,7 @@ from recnet_dsl.elaboration.calls import bind
 from recnet_dsl.elaboration.declare import PARAMETER_FORMS, check_axes, unknown_type
 from recnet_dsl.elaboration.distributions import check_sum
 from recnet_dsl.elaboration.elaborate import Elaborator
+from recnet_dsl.elaboration.functions import CONSTANTS
 from recnet_dsl.elaboration.labels import as_label, open_label
 from recnet_dsl.elaboration.operators import define
 from recnet_dsl.elaboration.scope import Scope
@@ -103,7 +104,7 @@ def _checked_rows(numbers: Entries, node: syntax.Node, kind: str, shape: Shape) 
             _with_diagonal(row, i % size, span) for i, (row, span) in enumerate(zip(rows, spans, strict=True))
         ]
     else:
-        sound = all(_is_covariance(rows[i : i + size]) for i in range(0, len(rows), size))
+        sound = _are_covariances(numbers, size)
         _require(sound, node.span, "a covariance must be symmetric and positive definite")
     return tuple(number for row in rows for number in row)
 
@@ -163,19 +164,17 @@ def _row_spans(node: syntax.Node, rank: int, count: int) -> list[Span]:
     return [row.span for row in rows] if len(rows) == count else [node.span] * count
 
 
-def _is_covariance(matrix: list[tuple[float, ...]]) -> bool:
-    """By Cholesky's factorisation, which exists for just these matrices."""
-    factor: list[list[float]] = []
-    for i, row in enumerate(matrix):
-        if not all(math.isclose(row[j], matrix[j][i], rel_tol=1e-9) for j in range(i)):
+def _are_covariances(numbers: Entries, size: int) -> bool:
+    """Whether each matrix of this size is symmetric and has a Cholesky factor."""
+    import numpy as np  # Most models need no such check, and NumPy takes longer to load than they to parse.
+
+    matrices = np.reshape(numbers, (-1, size, size))
+    with np.errstate(all="ignore"):
+        try:
+            factors = np.linalg.cholesky(matrices)
+        except np.linalg.LinAlgError:
             return False
-        lower: list[float] = []
-        for j, earlier in enumerate(factor):
-            lower.append((row[j] - sum(a * b for a, b in zip(lower, earlier, strict=False))) / earlier[j])
-        if not (rest := row[i] - sum(a * a for a in lower)) > 0:
-            return False
-        factor.append([*lower, math.sqrt(rest)])
-    return True
+        return np.allclose(matrices, matrices.swapaxes(1, 2), 1e-9, 0) and bool(np.isfinite(factors).all())
 
 
 def declare_frontier(elaborator: Elaborator, statement: syntax.Frontier, name: syntax.Name) -> None:
@@ -230,7 +229,7 @@ def _frontier(elaborator: Elaborator, statement: syntax.Frontier, variable: Vari
         return Frontier()
     if label and isinstance(type, Categorical) and isinstance(type.size, Open):
         return Frontier("constant", label=open_label(label, type.size, assigned=True))
-    if isinstance(node, syntax.Name):
+    if isinstance(node, syntax.Name) and node.text not in CONSTANTS:
         context.symbol(node, ["learned", *((isinstance(type, Categorical) and type.labels) or ())])
     want = type if isinstance(type, Categorical) else None
     value = elaborator.value(node, Scope(constant="a frontier"), want)

@@ -28,14 +28,14 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, slots=True)
 class Subject:
-    """What a `match` looks at, as a categorical."""
+    """A value that a `match` looks at, converted to a categorical."""
 
     expr: e.Expr
     type: Categorical
     labels: dict[OpenLabel, int] = field(default_factory=dict)
-    """Those of a `categorical(*)`, numbered as the rules name them."""
+    """The labels of a `categorical(*)` that the rules name, numbered in the order that they appear."""
     integers: dict[int, int] | None = None
-    """For an integer, the code of each that the rules name."""
+    """The code of each integer that the rules name, if the subject is an integer."""
 
 
 def check_subject(elaborator: Elaborator, value: Value, node: syntax.Match, column: int) -> Subject:

@@ -13,17 +13,17 @@ class Scope:
     names: Mapping[str, Expr] = field(default_factory=dict)
     """The arguments of the `fn` and the links of the reductions about it."""
     constant: str | None = None
-    """What it is part of, if that has to be constant: "an axis", say."""
+    """A phrase such as "an axis" for what the expression is part of, if that must be constant."""
     live: bool = True
-    """False in a branch that a constant condition rules out."""
+    """Whether it can be evaluated, which it cannot in a branch that a constant condition rules out."""
     call: Note | None = None
     """The outermost call of a `fn` that leads here."""
     generated: bool = False
-    """In a default local function, whose built-ins no name of the user's hides."""
+    """Whether it is in a default local function, where no name of the user's hides a built-in."""
     rehearsal: bool = False
-    """Where the type of the result is not known: in a `fn` that nothing calls, or after a mistake."""
+    """Whether the type of the result is unknown, as in a `fn` that nothing calls, or after a mistake."""
     in_density: bool = False
-    """In the body of a `distribution`, where `log_density` gives a term for each entry."""
+    """Whether it is in the body of a `distribution`, where `log_density` gives a term for each entry."""
 
     def require_variable(self, span: Span, what: str) -> None:
         """Refuse `what`, which is not constant, if only constants may stand here."""

@@ -13,21 +13,21 @@ SCALAR, INTEGER, BOOLEAN = Real(), Integer(), Boolean()
 
 @dataclass(frozen=True, eq=False)
 class Invalid(Expr):
-    """Stands for an expression with a mistake. It keeps its `parts`, whose edges can still be checked."""
+    """A stand-in for an expression with a mistake. It keeps its `parts`, so their edges can be checked."""
 
     parts: tuple[Expr, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
 class Several(Expr):
-    """What `split` gives, until a `let` names each part."""
+    """The result of `split`, until a `let` names each of its parts."""
 
     parts: tuple[Expr, ...]
 
 
 @dataclass(frozen=True, slots=True)
 class Value:
-    """`expr`, as used at `span`. Its own span differs for a `let` or a `fn` argument, written elsewhere."""
+    """An expression and the `span` of its use. A `let` or a `fn` argument is written somewhere else."""
 
     expr: Expr
     span: Span
@@ -87,7 +87,7 @@ def describe(type: Type) -> str:
 
 
 def unnamed(expr: Expr) -> Expr:
-    """`expr` without the names that `let` gave it."""
+    """The expression under any names that `let` gave to `expr`."""
     while isinstance(expr, Named):
         expr = expr.value
     return expr
@@ -108,7 +108,7 @@ def is_whole(type: Type) -> bool:
 
 
 def convert(expr: Expr, type: Real | Integer | Boolean | Categorical) -> Expr:
-    """`expr` as `type`, which is at most one conversion away."""
+    """Convert `expr` to `type`, which must be at most one conversion away."""
     if expr.type == type:
         return expr
     if isinstance(expr, Constant) and not (isinstance(type, Real) and type.shape):

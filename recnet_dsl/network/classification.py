@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, slots=True)
 class Classification:
-    """Its `str` is the words that `recnet check` prints."""
+    """The kind of a model, in the paper's terms. Its `str` is the words that `recnet check` prints."""
 
     family: Literal["neural", "probabilistic", "hybrid", "automaton"]
     canonical: bool

@@ -29,7 +29,7 @@ class Frontier:
     kind: Literal["default", "constant", "learned", "per position"] = "default"
     value: tuple[float, ...] = ()
     label: OpenLabel | None = None
-    """In place of `value`, for a `categorical(*)`."""
+    """The constant frontier of a `categorical(*)`, which takes the place of `value`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,7 +52,7 @@ class Variable:
     support: Literal["any", "binary", "nonnegative", "positive", "unit interval", "count"] = "any"
     """The narrowest set that holds every value that an output's distributions allow."""
     history: tuple[tuple[int, ...], ...] | None = None
-    """For an autoregressive input: the child positions along each path that reads it, with 0 for any."""
+    """The child positions along each path that reads an autoregressive input, with 0 for any position."""
     declared: str | None = None
     """The name of a `distribution` of the model's own that an output uses, which has no mean and no draw."""
     line: int = field(default=0, compare=False)
@@ -61,7 +61,7 @@ class Variable:
 
 @dataclass(frozen=True, slots=True)
 class Initial:
-    """How a parameter starts. `values` holds one number, all entries by rows, or the two arguments."""
+    """A parameter's start. `values` holds one number, all entries by rows, or a draw's two arguments."""
 
     kind: Literal["default", "constant", "uniform", "normal"] = "default"
     values: tuple[float, ...] = ()
@@ -82,7 +82,7 @@ Role = Literal[
 
 @dataclass(frozen=True, slots=True)
 class ClosedStep:
-    """How EM sets a parameter that is, in every use, a distribution's whole argument in one `role`.
+    """The closed-form M-step of a parameter that is always a distribution's whole argument, in one `role`.
 
     A `table` serves `Categorical` or the probabilities of `Switch`, a `weight` the weights of `Switch`, a
     `probability` `Bernoulli`, and a `vector mean` `MultivariateNormal`.
@@ -90,21 +90,22 @@ class ClosedStep:
 
     role: Role
     spread: str | None = None
-    """For a mean: the deviation or covariance, if each entry of the mean meets just one entry of it."""
+    """The deviation or covariance of a mean, if each entry of the mean meets just one entry of it."""
     axes: tuple[int, ...] = ()
     """For each axis of `spread` that holds no covariance matrix, the mean's axis with the same index."""
     late: bool = False
-    """For a deviation: whether some mean of it is not so paired, so that an E-step must come between."""
+    """Whether some mean of this deviation lacks it as its `spread`, so an E-step must come between."""
     prior: tuple[float, ...] = ()
-    """What a conjugate prior adds, for all entries, along the last axis or for each.
+    """The amounts that a conjugate prior adds: one number, one row, or one number for each entry.
 
-    To the counts of a simplex, alpha - 1; to the exposure of a mean, 1 / s**2, and of a rate, its own rate.
+    It adds alpha - 1 to the counts of a simplex, 1 / s**2 to the expected count of a mean, and its own rate
+    to the expected count of a rate.
     """
 
 
 @dataclass(frozen=True, slots=True)
 class Anchor:
-    """What a parameter is to the values of some variables, which therefore bound it or give it its value.
+    """A data-dependent initialiser: the observed `variables` bound a parameter, or give it its value.
 
     An `inverse location` is an exponential's rate. `frequency` and `logit` are the whole distribution of an
     input. An `angle` is kept between -pi and pi.
@@ -113,7 +114,7 @@ class Anchor:
     kind: Literal["probability", "inverse location", "deviation", "covariance", "frequency", "logit", "angle"]
     variables: tuple[str, ...]
     indexed: int = 0
-    """How many of its leading axes an index selects on."""
+    """The number of the parameter's leading axes that are indexed."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -126,14 +127,14 @@ class Parameter:
     initial: Initial = Initial()
     fixed: bool = False
     use: Literal["matrix", "table", "offset", "frontier"] = "offset"
-    """What picks the default start of a `real` parameter.
+    """The way that the model uses a `real` parameter, which decides its default start.
 
     A `matrix` reaches the left of `@`, its right if it has two axes or more, or the first argument of
     `sqdist`. A `table` has rows that an input or a state selects, and is no matrix. A `frontier` is a learned
     one. An `offset` is anything else, such as a bias.
     """
     contracted: int = 0
-    """For a matrix, how many trailing axes are contracted: 2 in `w[u] @ x @ y`."""
+    """The number of a matrix's axes that products sum over: 2 in `w[u] @ x @ y`."""
     sparse: bool = False
     """Whether training touches only the rows that a batch reads.
 
@@ -143,10 +144,10 @@ class Parameter:
     step: ClosedStep | None = None
     anchor: Anchor | None = None
     summed: Shape = ()
-    """For a matrix on the right of `@`, or transposed or reshaped: the sizes that its product sums over."""
+    """The sizes of those axes, where they need not be the last, as in `x @ W` or after a `reshape`."""
 
     def fan_in(self, shape: tuple[int, ...]) -> int:
-        """How many entries of a matrix meet in one sum. `shape` is its own, with the data's sizes."""
+        """The number of a matrix's entries in one sum. `shape` is its shape with the data's sizes."""
         if not self.summed:
             return math.prod(shape[-max(self.contracted, 1) :])
         known = dict(zip(self.shape, shape, strict=True))
@@ -155,7 +156,7 @@ class Parameter:
 
 @dataclass(frozen=True, slots=True)
 class Signature:
-    """All that a model declares, in the order of its text."""
+    """The signature holds all that a model declares, in the order of its text."""
 
     name: str
     structures: StructureClass

@@ -10,7 +10,7 @@ class Elementwise:
     """A function of real numbers, which is applied to arrays entry by entry."""
 
     evaluate: Callable[..., float]
-    """Its value on constants."""
+    """The function itself, which folds constants."""
     parameters: tuple[str, ...] = ("x",)
     default: float | None = None
     """The value of the last argument, if a call may leave it out."""

@@ -235,7 +235,7 @@ class Reduce(Expr):
 
 @dataclass(frozen=True, eq=False)
 class If(Expr):
-    """Both branches have this expression's type, which may be Random. Only the one taken is evaluated."""
+    """A choice of two branches of this expression's type, which may be Random. Only one is evaluated."""
 
     condition: Expr
     then: Expr
@@ -275,9 +275,9 @@ class Distribution(Expr):
     args: tuple[Expr, ...]
     logits: bool = False
     name: str = ""
-    """For a `declared` one, its name in the model."""
+    """The name in the model of a `declared` distribution."""
     density: Expr | None = None
-    """For a `declared` one, its Real log density: a scalar, or one for each entry of the value.
+    """The Real log density of a `declared` distribution: a scalar, or one for each entry of the value.
 
     The declaration has been expanded as a `fn` is, so `args` is empty. The value stands in it as `Observed`
     for an output, as the `Param` for a prior, and as the expression itself in a `LogDensity`.

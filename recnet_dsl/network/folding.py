@@ -38,7 +38,7 @@ _OPERATIONS: dict[str, Callable[..., float]] = {
 
 
 def fold(op: str, numbers: Sequence[float]) -> float:
-    """`op` on numbers. Raises `OverflowError`, `ZeroDivisionError` or `ValueError` where it has no value."""
+    """Apply `op` to numbers. Raise an `ArithmeticError` or a `ValueError` if it has no finite value."""
     result = _OPERATIONS[op](*numbers)
     if not math.isfinite(result):
         raise OverflowError

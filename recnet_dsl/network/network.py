@@ -60,15 +60,15 @@ class Network(Displayed):
     variables: Mapping[str, Variable]
     parameters: Mapping[str, Parameter]
     edges: tuple[Edge, ...]
-    """In the order of the text. A read under `positions` gives one per position, and no link."""
+    """The edges in the order of the text. A read under `positions` gives one per position, with no link."""
     equations: Mapping[str, Equation]
-    """By variable: every state and output, and each input with a distribution."""
+    """The equation of each state, each output and each input with a distribution, by variable name."""
     priors: Mapping[str, Equation]
-    """By parameter. A prior reads only parameters and constants."""
+    """The priors, by parameter name. A prior reads only parameters and constants."""
     penalties: tuple[Equation, ...]
-    """Real scalars, each with the target `penalty`."""
+    """The penalties, each a Real scalar with the target `penalty`."""
     components: tuple[Component, ...]
-    """All states, each component after those that it reads."""
+    """The components that hold all the states, each after those that it reads."""
     warnings: tuple[Diagnostic, ...] = ()
     overrides: tuple[tuple[str, float], ...] = ()
     """The constants that the caller set."""
@@ -77,7 +77,7 @@ class Network(Displayed):
 
     @cached_property
     def classification(self) -> Classification:
-        """What kind of model this is."""
+        """The kind of model that this is."""
         return classify(self)
 
     def to_networkx(self) -> nx.MultiDiGraph[str]:

@@ -11,7 +11,7 @@ class Open:
     alphabet: str
     """The variable that owns the alphabet. Variables that read one attribute share the first one's."""
     extra: int = 0
-    """1 on a `?` axis."""
+    """The number of entries beyond the alphabet: 1 on a `?` axis, and otherwise 0."""
 
 
 Size = int | Open

@@ -29,7 +29,7 @@ _CONTINUATIONS = ("then", "else", "and", "or", "+", "-", "*", "/", "@", "{")
 
 @dataclass(slots=True)
 class Token:
-    """`type` is a terminal of the grammar."""
+    """A word or a sign of the text. Its `type` is a terminal of the grammar."""
 
     type: str
     text: str

@@ -48,7 +48,7 @@ def decode_model(data: bytes, file: str) -> str:
 
 
 def normalised(text: str, file: str) -> str:
-    """`text` without a byte order mark and with plain line ends, once it is known to be within the limit."""
+    """Check the size of `text`, and return it with plain line ends and without a byte order mark."""
     if not isinstance(text, str):
         raise ModelError(f"the text of a model is a string, not {type(text).__name__}")
     limits.check("model_bytes", len(text.encode("utf-8", "replace")), f"the model {file}")

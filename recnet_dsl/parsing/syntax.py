@@ -42,7 +42,7 @@ Label = Name | Number | String
 
 @dataclass(eq=False, slots=True)
 class Step(Node):
-    """`q2^-1`: `position` is the text after the `q`, `link` what stands in `q[k]`. `1` is `neutral`."""
+    """One shift. `position` is the text after the `q`, and `link` the `k` of `q[k]`. `1` is `neutral`."""
 
     position: str = ""
     link: Node | None = None
@@ -149,7 +149,7 @@ class Axis(Node):
 
 @dataclass(eq=False, slots=True)
 class Type(Node):
-    """`name`, then nothing, or axes in `[`, a size in `(` (none for `*`), or labels in `{`."""
+    """A type. Its `items` are axes after `[`, a size after `(` (none for `*`), or labels after `{`."""
 
     name: Name
     bracket: str
@@ -244,7 +244,7 @@ class Broken(Node):
 
 
 def ungrouped(node: Node) -> Node:
-    """`node` without the round brackets about it."""
+    """The node inside any round brackets of `node`."""
     while isinstance(node, Group):
         node = node.inner
     return node

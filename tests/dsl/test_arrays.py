@@ -184,6 +184,16 @@ def test_a_huge_start_is_refused_before_it_is_written_out():
         model("param W : real[5000, 5000] = eye(5000)")
 
 
+def test_covariances_start_from_a_large_eye():
+    assert sum(model("param C : covariance[2, 300, 300] = eye(300)").parameters["C"].initial.values) == 600
+    assert codes("param C : covariance[2, 2, 2] = [eye(2), eye(2) - 1]") == ["RN004"]
+
+
+def test_a_frontier_may_be_pi():
+    network = model("state h : real | h = q1^-1 h | frontier h = pi")
+    assert network.variables["h"].frontier.value == (math.pi,)
+
+
 def test_a_size_is_no_read():
     assert edges(model("input u : categorical(3) | state h : real[u, u] | h = eye(u)")) == []
 

@@ -73,7 +73,7 @@ def open_fitted(init_file: str, library: Library) -> Saved:
 
 
 def _best_build(folder: Path, record: Mapping[str, Any]) -> Build:
-    """All is checked before a binary is mapped, as even its start-up code uses the CPU's extensions."""
+    """The widest build that can run here. It is checked first: even its start-up code may not run."""
     if record["abi"] != runtime.ABI:
         raise BuildError(
             f"it is for another recnet, whose runtime is version {record['abi']}, not {runtime.ABI}"

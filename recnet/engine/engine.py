@@ -34,27 +34,27 @@ class Engine:
     backend: Backend
     backend_name: str
     threads: int | None
-    """As asked for: `None` stays so, to be decided again on whichever machine opens a pickle."""
+    """The threads that were asked for. `None` is decided again on whichever machine opens a pickle."""
     parsed: "Network | None" = None
     share: bool = True
     default_dtype: bool = False
     """Whether the dtype was left to us, and may still follow the data."""
 
     def recast(self, dtype: str) -> "Engine":
-        """The same in another precision."""
+        """An engine for the same model in another precision."""
         options: dict[str, Any] = {"threads": self.threads, "backend": self.backend_name, "share": self.share}
         return open_engine(self.text, file=self.file, constants=self.overrides, dtype=dtype, **options)
 
     @property
     def network(self) -> "Network":
-        """Parsed when first needed: a cached library runs without the parser."""
+        """The network, which is parsed when first needed: a cached library runs without the parser."""
         if self.parsed is None:
             self.parsed = recnet_dsl.parse(self.text, constants=self.overrides, file=self.file)
         return self.parsed
 
     @property
     def hidden(self) -> bool:
-        """Whether any variable is."""
+        """Whether any variable is hidden."""
         return any(variable.hidden for variable in self.signature.variables)
 
     def backend_for(self, inference: str) -> Backend:

@@ -30,7 +30,7 @@ class Weighting:
     """What multiplies the terms of the objective, other than the prior."""
 
     attribute: str | None = None
-    """Of the structures. It multiplies each one's log-likelihood and penalties."""
+    """The attribute of the structures that multiplies each one's log-likelihood and penalties."""
     classes: Literal["balanced"] | Mapping[str, Mapping[Any, float]] | None = None
     """By categorical output and value, what multiplies an observation's log-probability. The default is 1.
 
@@ -64,11 +64,11 @@ class Weights:
 
     @classmethod
     def of_structures(cls, engine: Engine, weighting: Weighting | None) -> "Weights":
-        """With no weights of classes yet."""
+        """The weights of the structures alone, with none for classes yet."""
         return cls(engine.signature, engine.dtype, weighting.attribute if weighting else None)
 
     def with_classes(self, weighting: Weighting | None, binder: Binder, each: Each) -> "Weights":
-        """With those of `weighting`, for the values that `each` passes over."""
+        """These weights with the class weights of `weighting`, for the values that `each` passes over."""
         if weighting is None or not weighting.classes:
             return self
         if hidden := [variable.name for variable in self.signature.variables if variable.hidden]:

@@ -47,7 +47,7 @@ def package_name(stem: str, file: str) -> str:
 
 
 def require_replaceable(folder: Path) -> None:
-    """Only files that we wrote are ever deleted."""
+    """Refuse a folder that holds a file which recnet did not write."""
     if folder.parent.exists() and not folder.parent.is_dir():
         raise WriteError(f"cannot write {folder}: {folder.parent} is no folder")
     if not folder.exists():

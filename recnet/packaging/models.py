@@ -40,7 +40,7 @@ class PackagedModel(Model):
 
 
 class FittedModel(PackagedModel):
-    """One that starts from fitted parameters and alphabets. A subclass also sets `_fitted`.
+    """A packaged model that starts from fitted parameters and alphabets. A subclass also sets `_fitted`.
 
     Each instance has its own copy. `seed` is for further training, and by default the fitted model's.
     """

@@ -30,7 +30,7 @@ _SIGNS_OF_A_PROJECT = ("pyproject.toml", "setup.py", "setup.cfg", "__init__.py")
 
 
 def project_files(name: str, contents: Mapping[str, bytes]) -> dict[str, bytes]:
-    """What makes a project of the package that has these files."""
+    """The further files that make a project of the package that has `files`."""
     recipe = _recipe()
     listing = {
         "format": "recnet",
@@ -63,7 +63,7 @@ def offer_project(directory: Path) -> None:
 
 
 def is_project(directory: Path) -> bool:
-    """Whether `offer_project` made it one."""
+    """Whether `offer_project` made the folder a project."""
     with suppress(OSError):
         return (directory / "setup.py").read_bytes().startswith(_MARK)
     return False

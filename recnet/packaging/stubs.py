@@ -47,7 +47,7 @@ def stub(signature: Signature, base: str) -> str:
 
 
 def _parameters(method: str) -> str:
-    """Those of the method of `Model`, which takes data and then only keywords."""
+    """The parameters of a method of `Model`, which takes data and then only keywords."""
     parameters = inspect.signature(getattr(Model, method)).parameters
     data = "Structures | typing.Sequence[typing.Any]" if "client" in parameters else "Structures"
     options = [
@@ -59,6 +59,6 @@ def _parameters(method: str) -> str:
 
 
 def _keys(variables: Iterable[Variable]) -> str:
-    """Names appear only as escaped strings."""
+    """The type of a result's keys, in which the model's names appear only as escaped strings."""
     names = ", ".join(ascii(variable.name) for variable in variables)
     return f"typing.Literal[{names}]" if names else "typing.Never"

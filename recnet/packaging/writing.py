@@ -71,7 +71,7 @@ def write_fitted(saved: Saved, directory: StrPath, *, file: str, portable: bool)
 
 
 def _folder(directory: StrPath, file: str, text: str, constants: Mapping[str, float] | None) -> Path:
-    """Where the package goes, checked before the slow work."""
+    """The folder of the package, which is checked before the slow work."""
     nameless = file == "-" or (file.startswith("<") and file.endswith(">"))
     model = recnet_dsl.parse(text, constants=constants, file=file).signature.name if nameless else None
     folder = Path(directory) / package_name(model.lower() if model else Path(file).stem, file)

@@ -162,7 +162,7 @@ class CompiledBackend:
         return log_likelihood
 
     def _result(self, variable: Variable, data: Observations, *, mean: bool) -> NDArray[Any]:
-        """Zeros, for a variable's values; or for its means, which for a categorical are its probabilities."""
+        """A zeroed array for a variable's values, or for its means: a categorical's probabilities."""
         structures, type = data.structures, variable.type
         rows = len(structures) if variable.at_supersource else structures.offsets.item(-1)
         if not (mean or isinstance(type, Real)):

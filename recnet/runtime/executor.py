@@ -31,7 +31,7 @@ _inherited: list[object] = []
 
 
 class Wanted:
-    """What a task can want, as in abi.h. Plain numbers: an `IntFlag` takes microseconds for each `|`."""
+    """The flags of a task, as in abi.h. They are plain numbers: `|` on an `IntFlag` takes microseconds."""
 
     LIKELIHOOD = 1
     PENALTY = 2

@@ -21,7 +21,7 @@ _AMPLE_REDUNDANCY = 4
 
 
 def share_where_it_pays(dataset: Dataset, data: Observations, manifest: Manifest) -> None:
-    """The manifest's `sharing` has the inputs that decide the states, each with whether it is per link."""
+    """Have the data set merge its equal substructures, if that saves more than finding them costs."""
     assert manifest.sharing is not None
     structures, offsets = data.structures, data.structures.offsets
     if (nodes := int(offsets[-1])) < _FEWEST_NODES:
@@ -60,7 +60,7 @@ def equal_substructures(
 
 
 def _keys(columns: Sequence[NDArray[Any]], rows: int) -> NDArray[np.int64]:
-    """Reals are compared by their bits."""
+    """The labels of each row as integers. Reals are compared by their bits."""
     parts = [column[:rows].reshape(rows, -1) for column in columns if rows]
-    wholes = (part.view(np.int64) if part.dtype == np.float64 else part for part in parts)
-    return np.hstack([np.empty((rows, 0), np.int64), *wholes])
+    integers = (part.view(np.int64) if part.dtype == np.float64 else part for part in parts)
+    return np.hstack([np.empty((rows, 0), np.int64), *integers])

@@ -35,7 +35,7 @@ class Batch:
     """What costs depend on, beside the model."""
 
     data: Structures | None = None
-    """It sizes the `*` alphabets, and its largest structures make the batch."""
+    """The data that sizes the `*` alphabets, and whose largest structures make the batch."""
     size: int = 32
     dtype: str | None = None
     sizes: Mapping[str, int] | None = None
@@ -52,18 +52,18 @@ class Costs:
     operations: dict[str, tuple[Any, Any]]
     load: Load
     waves: int | None
-    """None where `load` is the nominal one."""
+    """The number of waves, or None where `load` is the nominal one."""
     sweeps: int
     dtype: str
     memory: dict[str, int]
-    """In bytes, with two values in each alphabet that is open."""
+    """The bytes for each purpose, with two values in each alphabet that is open."""
     method: str
     clique: tuple[int, Any] | None
-    """Its variables and entries, which are None if they cannot be told."""
+    """The variables and entries of the largest clique. The entries are None if they cannot be told."""
 
 
 def costs(network: Network, structure: Structures | None = None, batch: Batch | None = None) -> Costs:
-    """`structure` gives the junction tree, and is the batch where there is no data."""
+    """The costs of a model. `structure` gives the junction tree, and is the batch where there is no data."""
     batch = batch or Batch()
     alphabets = _alphabets(network, batch)
     symbolic = {name: size or sympy.Symbol(f"|{name}|", positive=True) for name, size in alphabets.items()}

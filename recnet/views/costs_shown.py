@@ -16,7 +16,7 @@ _MEMORY = {
 
 
 def as_rows(costs: Costs) -> list[tuple[str, str]]:
-    """A topic and a line. The topic stands only in its first row."""
+    """The costs as rows of a topic and a line. A topic is named only in its first row."""
     fixed = costs.parameters - costs.learned
     topics = {
         "alphabets": [
@@ -39,7 +39,7 @@ def as_rows(costs: Costs) -> list[tuple[str, str]]:
 
 
 def as_values(costs: Costs) -> dict[str, object]:
-    """What depends on an open alphabet is None."""
+    """The costs as JSON values. A figure that depends on an open alphabet is None."""
     is_open, load = None in costs.alphabets.values(), costs.load
     clique = costs.clique and {"variables": costs.clique[0], "entries": _number(costs.clique[1])}
     return {

@@ -11,6 +11,7 @@ import pytest
 import recnet
 from recnet.compiler import pipeline
 from recnet.compiler.build import compiling, library
+from recnet.compiler.build.cache import Cache
 from recnet.compiler.lowering.stages import lower
 from recnet.runtime import units
 from recnet.runtime.executor import Wanted
@@ -32,6 +33,14 @@ frontier x = learned
 h = tanh(W @ (q1^-1 h) + V @ (q2^-1 h) + u)
 x ~ Categorical(A[q1^-1 x])
 y ~ Normal(m[x] + sum(h), 1)
+"""
+WARM_START = """
+import sys
+import recnet
+
+model, data = recnet.load(sys.argv[1]), recnet.Structures.from_sequences([[0, 1, 2]], "y")
+model.predict(data), model.decode(data), model.sample(data, seed=0)
+print([name for name in ("lark", "sympy", "networkx", "Cython") if name in sys.modules])
 """
 CHAINS = recnet.Structures.from_sequences([[0, 1, 2, 1], [2, 2]], "y")
 
@@ -131,6 +140,22 @@ def test_a_late_build_survives_a_deleted_cache_and_ctrl_c(tmp_path, monkeypatch)
     np.testing.assert_array_equal(model.sample(CHAINS, seed=3).nodes["y"], expected)
     np.testing.assert_array_equal(model.log_likelihood(CHAINS), before)
     assert len(list(cache.glob("builds/*"))) == 1
+
+
+def test_a_warm_process_finds_every_unit_without_parsing(tmp_path, python):
+    chain().save(tmp_path / "chain.safetensors")
+    python(WARM_START, tmp_path / "chain.safetensors")
+    assert python(WARM_START, tmp_path / "chain.safetensors") == "[]"
+
+
+def test_a_late_build_passes_by_a_cache_that_cannot_be_written(tmp_path, monkeypatch):
+    model, expected = chain(), chain().sample(CHAINS, seed=3).nodes["y"]
+    usable = Cache(library.cache_folder())
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("RECNET_CACHE", str(tmp_path / "file" / "cache"))
+    monkeypatch.setattr(library, "_temporary_cache", lambda: usable)
+    with pytest.warns(RuntimeWarning, match="cannot be used"):
+        np.testing.assert_array_equal(model.sample(CHAINS, seed=3).nodes["y"], expected)
 
 
 def test_a_build_that_interrupts_another_is_refused(monkeypatch, tmp_path):

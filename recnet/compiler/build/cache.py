@@ -44,7 +44,7 @@ def new_folder(within: Path | None = None, prefix: str | None = None) -> Path:
 
 @dataclass(frozen=True)
 class Cache:
-    """Reading takes no lock and writes nothing. A cache that cannot be used raises `OSError`."""
+    """A cache folder. Reading takes no lock and writes nothing. An unusable cache raises `OSError`."""
 
     root: Path
 
@@ -130,7 +130,7 @@ class Cache:
 
     @contextmanager
     def _lock(self, key: str) -> Iterator[None]:
-        """Only saves duplicate work, so the build goes ahead if it cannot be had."""
+        """Hold a build's lock if it can be had. It only saves duplicate work, so the build needs none."""
         from filelock import FileLock
 
         with ExitStack() as held:

@@ -168,7 +168,7 @@ def _ask(toolchain: Toolchain, arguments: Sequence[str]) -> str:
 
 
 def _run_cython(folder: Path, search: Sequence[Path]) -> None:
-    """In this process: Cython takes a second to start, and far less than that for each further model."""
+    """Run Cython in this process: it takes a second to start, and far less for each further module."""
     from Cython.Compiler import Main, Options
 
     options = Main.CompilationOptions(

@@ -42,13 +42,13 @@ def required(macros: Collection[str]) -> list[str]:
 
 
 def missing(features: Iterable[str]) -> list[str]:
-    """Those of `features` that the system or the CPU itself denies."""
+    """The `features` that the system or the CPU itself denies."""
     listed, probed = _listed(), _probed()
     return [name for name in features if (listed and name not in listed) or not probed.get(name, True)]
 
 
 def identity() -> dict[str, object]:
-    """What `-march=native` depends on."""
+    """The facts about this CPU that `-march=native` depends on."""
     return {
         "machine": os.uname().machine,
         "model": [_cpuinfo().get(name) for name in _MODEL_FIELDS],

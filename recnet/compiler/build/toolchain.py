@@ -22,7 +22,7 @@ INSTALL_COMPILER = (
 OLDEST = {"GCC": 8, "Clang": 8}
 """The versions from which on the kernels build."""
 SUFFIX = EXTENSION_SUFFIXES[0]
-"""It names the Python and the platform that can load a binary."""
+"""The suffix of a binary, which names the Python and the platform that can load it."""
 
 _COMPILERS = ("cc", "gcc", "clang")
 _FLAGS = (
@@ -113,7 +113,7 @@ def find_toolchain() -> Toolchain:
 
 
 def portable_toolchains() -> dict[str, Toolchain]:
-    """One for each instruction set that a portable package carries, the widest first.
+    """A toolchain for each instruction set that a portable package carries, the widest first.
 
     Whichever CPU the environment names is left out.
     """

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
+from recnet.encoding.attributes import only_a_density
 from recnet_dsl.network.declarations import Variable
 from recnet_dsl.network.network import Component, Edge, Network
 from recnet_dsl.network.shifts import NEUTRAL
@@ -19,7 +20,7 @@ class Ancestry:
     components: tuple[Component, ...]
     """Those of its states that are drawn or depend on a draw. The others are as in the model."""
     refusal: str | None
-    """Why there is no such order, if there is none."""
+    """Why the network cannot be sampled, if it cannot."""
 
 
 def ancestry(network: Network) -> Ancestry:
@@ -34,6 +35,8 @@ def ancestry(network: Network) -> Ancestry:
     copies = [Edge(output, name, NEUTRAL, network.equations[output].span) for name, output in history.items()]
     sampled = replace(network, variables=variables, edges=(*network.edges, *copies))
     components, refusal = _components(sampled, filled)
+    if declared := [v for v in network.variables.values() if v.declared]:
+        components, refusal = (), f"{network.file} cannot be sampled: {only_a_density(declared[0], 'draw')}"
     return Ancestry(sampled, history, components, refusal)
 
 

@@ -90,6 +90,14 @@ def describe(variable: Variable) -> str:
     return f"the {variable.role} `{variable.name}`{source}"
 
 
+def only_a_density(output: Variable, wanted: str) -> str:
+    """A message which says that an output with a declared distribution has no `wanted`, such as a mean."""
+    return (
+        f"the output `{output.name}` (line {output.line}) uses the distribution `{output.declared}`, which is "
+        f"declared only by its log density, and so has no {wanted}"
+    )
+
+
 def describe_attributes(data: Structures) -> str:
     """The attributes that exist, for a message."""
     levels = {"nodes": data.nodes, "structures": data.graph, "links": data.links}

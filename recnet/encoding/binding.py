@@ -204,8 +204,8 @@ class Binder:
                 column, self.alphabets[variable.name], has_slot=has_slot, takes_sets=takes_sets
             )
         if isinstance(variable.type, Real):
-            return read_reals(column, shape, variable.support, self._dtype)
-        return read_counts(column)
+            return read_reals(column, shape, variable, self._dtype)
+        return read_counts(column, variable)
 
 
 def _reached(data: Structures, paths: Iterable[tuple[int, ...]]) -> NDArray[np.bool_]:

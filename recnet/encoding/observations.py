@@ -26,11 +26,11 @@ class Values:
     data: NDArray[Any]
     """int32 codes for a categorical; int64 for a count; float64 of shape (rows, *shape) for a real.
 
-    An absent count or real is zero.
+    An absent count or real is zero. An absent entry of an output, in a row that is present, is NaN.
     """
     present: NDArray[np.bool_]
     sets: NDArray[np.bool_] | None = None
-    """Of shape (sets, size), for a categorical that has lists among its values."""
+    """The members of each set, in shape (sets, size), if a categorical has lists among its values."""
     weights: NDArray[np.float64] | None = None
     """By row, its structure's weight, which is above 0. None unless an attribute gives weights."""
 
@@ -57,11 +57,11 @@ class Observations:
 
     @property
     def weight(self) -> float:
-        """That of all the structures."""
+        """The total weight of the structures."""
         return float(len(self.structures) if self.weights is None else self.weights.sum())
 
     @property
     def node_weight(self) -> float:
-        """That of all the nodes, each of which has its structure's."""
+        """The total weight of the nodes, each of which has its structure's."""
         offsets = self.structures.offsets
         return float(offsets[-1] if self.weights is None else self.weights @ np.diff(offsets))

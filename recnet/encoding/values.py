@@ -1,6 +1,5 @@
 """Reading a column as the values of one type. Whatever does not fit raises `BadValue` with its row."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,18 +8,14 @@ from numpy.typing import NDArray
 from recnet._support.arguments import listing
 from recnet.encoding.alphabets import Alphabet
 from recnet.encoding.observations import ABSENT, FIRST_SET, Values
+from recnet.encoding.supports import SUPPORTS
 from recnet.encoding.unseen import twins
 from recnet.structures.arrays import first
 from recnet.structures.columns import BadValue, Column, Integers, Lists, Text, Vectors, canonical
 from recnet.structures.numerals import GAP_WORDS
 from recnet.structures.scalars import quote
+from recnet_dsl.network.declarations import Variable
 from recnet_dsl.network.types import Categorical, Integer, VariableType
-
-_SUPPORTS: dict[str, tuple[str, Callable[[NDArray[Any]], NDArray[np.bool_]]]] = {
-    "binary": ("0 or 1, as Bernoulli needs", lambda x: (x == 0) | (x == 1)),
-    "nonnegative": ("0 or more, as Exponential needs", lambda x: x >= 0),
-    "count": ("a count: a whole number, 0 or more", lambda x: (x >= 0) & (x == np.floor(x)) & (x < 2.0**63)),
-}
 
 
 def no_values(kind: VariableType, shape: tuple[int, ...], rows: int) -> Values:
@@ -132,20 +127,32 @@ def _unknown(value: Any, alphabet: Alphabet) -> str:
     return f"{quote(value)} is not one of its values ({listing(alphabet.labels)}){hint}"
 
 
-def read_counts(column: Column) -> Values:
-    """Whole numbers, none negative."""
+def read_counts(column: Column, variable: Variable) -> Values:
+    """Whole numbers, none of them negative."""
     if isinstance(column, Integers):
         values = Values(np.where(column.present, column.data, 0), column.present.copy())
-        _check_support(values.data, "count")
-        return values
-    values = read_reals(column, (), "count", np.dtype(np.float64))
-    return Values(values.data.astype(np.int64), values.present)
+    else:
+        values = _numbers(column, (), np.dtype(np.float64), takes_gaps=False)
+    for support in dict.fromkeys(("count", variable.support)):
+        _check_support(values, support, variable)
+    return Values(values.data.astype(np.int64, copy=False), values.present)
 
 
-def read_reals(column: Column, shape: tuple[int, ...], support: str, dtype: np.dtype[Any]) -> Values:
+def read_reals(column: Column, shape: tuple[int, ...], variable: Variable, dtype: np.dtype[Any]) -> Values:
     """Values of this shape that are finite in `dtype`, and that the variable's distribution can produce."""
-    numbers = column.numbers().reshape(len(column), -1)
+    # The code in a package whose signature has no lines is too old to sum out absent entries.
+    values = _numbers(column, shape, dtype, takes_gaps=variable.role == "output" and variable.line > 0)
+    _check_support(values, variable.support, variable)
+    if variable.support in ("positive", "unit interval"):
+        _check_rounding(values, variable.support, dtype)
+    return values
+
+
+def _numbers(column: Column, shape: tuple[int, ...], dtype: np.dtype[Any], *, takes_gaps: bool) -> Values:
+    numbers = (column.entries() if takes_gaps else column.numbers()).reshape(len(column), -1)
     present = ~np.isnan(numbers[:, 0])
+    if takes_gaps and not present.all():
+        present[~present] = ~np.isnan(numbers[~present]).all(axis=1)
     found = column.shape if isinstance(column, Vectors) else numbers.shape[1:]
     # An axis of one entry may be left out, as a number serves for `real[1]`.
     if [size for size in found if size != 1] != [size for size in shape if size != 1]:
@@ -156,19 +163,40 @@ def read_reals(column: Column, shape: tuple[int, ...], support: str, dtype: np.d
             wanted += f" number{'s' * (wanted != '1')}"
         raise BadValue(f"the value has {has}, but must have {wanted}", first(column.present) or 0)
     numbers[~present] = 0
-    largest = float(np.finfo(dtype).max)
-    _require(np.abs(numbers) <= largest, numbers, f"is too large for {dtype}")
-    if support != "any":
-        _check_support(numbers, support)
-    return Values(numbers.reshape(len(column), *shape), present)
+    values = Values(numbers.reshape(len(column), *shape), present)
+    if found_at := _first_wrong(values, np.abs(values.data) <= float(np.finfo(dtype).max)):
+        raise BadValue(f"{found_at[0]:.15g} is too large for {dtype}", found_at[1])
+    return values
 
 
-def _check_support(numbers: NDArray[Any], support: str) -> None:
-    words, holds = _SUPPORTS[support]
-    _require(holds(numbers), numbers, f"is not {words}")
+def _check_support(values: Values, support: str, variable: Variable) -> None:
+    if support == "any" or not (found := _first_wrong(values, SUPPORTS[support].holds(values.data))):
+        return
+    number, row = found
+    reason = f"{number:.15g} is not {SUPPORTS[support].words}"
+    if variable.random and variable.line:
+        reason += f", as its distribution on line {variable.line} needs"
+    if number == 0:
+        reason += "\nhelp: `ZeroInflated(p, ...)` around the distribution gives zeros a probability of their own"
+    raise BadValue(reason, row)
 
 
-def _require(holds: NDArray[np.bool_], numbers: NDArray[Any], fault: str) -> None:
-    if not holds.all():
-        place = np.unravel_index(holds.argmin(), holds.shape)
-        raise BadValue(f"{numbers[place]:.15g} {fault}", int(place[0]))
+def _check_rounding(values: Values, support: str, dtype: np.dtype[Any]) -> None:
+    """Refuse a value that computing in `dtype` would put on the edge of its support."""
+    with np.errstate(under="ignore"):
+        rounded = values.data.astype(dtype, copy=False)
+    # Generated code takes a subnormal number for zero.
+    if found := _first_wrong(values, SUPPORTS[support].holds(rounded) & (rounded >= np.finfo(dtype).tiny)):
+        number, row = found
+        advice = '; use dtype="float64"' * (dtype != np.float64)
+        raise BadValue(f"{number:.17g} is too near to {round(number)} for {dtype}{advice}", row)
+
+
+def _first_wrong(values: Values, holds: NDArray[np.bool_]) -> tuple[float, int] | None:
+    """The first entry that is present and of which a test does not hold, with its row."""
+    if holds.all():
+        return None
+    numbers = values.data.reshape(len(holds), -1)
+    wrong = ~holds.reshape(numbers.shape) & values.present[:, None] & ~np.isnan(numbers)
+    row, entry = np.unravel_index(wrong.argmax(), wrong.shape)
+    return (numbers[row, entry].item(), int(row)) if wrong[row, entry] else None

@@ -52,4 +52,74 @@ OUTLINE void whiten_backward(real *d_covariance, const real *covariance, const r
     }
 }
 
+// For the entries that are present, this leaves the lower factor of their covariance in `lower`, and their offsets
+// from the mean, whitened, in `standard`. It gives their number.
+OUTLINE integer whiten_present(double *lower, double *standard, const real *present, const real *offsets,
+                               const real *covariance, integer n) {
+    integer rows = 0;
+    FOR(i, n) if (present[i] != 0) {
+        double *row = lower + rows * n, offset = offsets[i];
+        integer column = 0;
+        FOR(j, i + 1) if (present[j] != 0) {
+            double rest = ((double)covariance[i * n + j] + covariance[j * n + i]) / 2;
+            FOR(k, column) rest -= row[k] * lower[column * n + k];
+            row[column] = j == i ? sqrt(rest) : rest / lower[column * n + column];
+            column++;
+        }
+        FOR(k, rows) offset -= row[k] * standard[k];
+        standard[rows] = offset / row[rows];
+        rows++;
+    }
+    return rows;
+}
+
+// Multiplies `x` by the inverse of the transpose of `lower`.
+static inline void solve_upper(double *x, const double *lower, integer rows, integer n) {
+    for (integer i = rows - 1; i >= 0; i--) {
+        x[i] /= lower[i * n + i];
+        FOR(k, i) x[k] -= lower[i * n + k] * x[i];
+    }
+}
+
+// The normal log density of the entries that are present, if there are `gaps`; else 0.
+INLINE void marginal_normal(real *density, const real *gaps, const real *present, const real *offsets,
+                            const real *covariance, integer n, double *lower) {
+    double *standard = lower + n * n, sum = 0;
+    integer rows = *gaps != 0 ? whiten_present(lower, standard, present, offsets, covariance, n) : 0;
+    FOR(i, rows) sum -= standard[i] * standard[i] / 2 + log(lower[i * n + i]) + 0.9189385332046728;
+    *density = (real)sum;
+}
+
+// With the precision P of the present entries and s = P offsets, the slope in the offsets is -s.
+OUTLINE void marginal_normal_offsets(real *d_offsets, const real *gaps, const real *present, const real *offsets,
+                                     const real *covariance, const real *density, const real *d_density,
+                                     integer n, double *lower) {
+    double *score = lower + n * n;
+    solve_upper(score, lower, whiten_present(lower, score, present, offsets, covariance, n), n);
+    FOR(i, n) if (present[i] != 0) d_offsets[i] -= (real)(*d_density * *score++);
+}
+
+// The slope in their covariance is (s s^T - P) / 2.
+OUTLINE void marginal_normal_covariance(real *d_covariance, const real *gaps, const real *present,
+                                        const real *offsets, const real *covariance, const real *density,
+                                        const real *d_density, integer n, double *lower) {
+    double *score = lower + n * n, *precision = score + n;
+    integer rows = whiten_present(lower, score, present, offsets, covariance, n), row = 0;
+    solve_upper(score, lower, rows, n);
+    FOR(i, n) if (present[i] != 0) {
+        FOR(k, rows) {
+            precision[k] = k == row;
+            for (integer m = row; m < k; m++) precision[k] -= lower[k * n + m] * precision[m];
+            precision[k] /= lower[k * n + k];
+        }
+        solve_upper(precision, lower, rows, n);
+        integer column = 0;
+        FOR(j, n) if (present[j] != 0) {
+            d_covariance[i * n + j] += (real)(*d_density * (score[row] * score[column] - precision[column]) / 2);
+            column++;
+        }
+        row++;
+    }
+}
+
 #endif

@@ -1,22 +1,35 @@
-"""Checks on the arguments of distributions, and the probes that count how often each is used."""
+"""The arguments of distributions: what is known of their ranges, and their count accumulators for EM."""
 
 from dataclasses import replace
 
-from recnet.compiler.ir.reals import ZERO
-from recnet.compiler.ir.terms import ONCE, STRUCTURES, Load
+from recnet.compiler.ir.reals import ZERO, from_index, op
+from recnet.compiler.ir.terms import ONCE, STRUCTURES, EntryNumber, Load
 from recnet.compiler.lowering.expressions import Lowering
+from recnet.compiler.tensors import arrays
 from recnet.compiler.tensors.context import Context, Value
+from recnet.compiler.tensors.tensor import Tensor
 from recnet_dsl.elaboration.values import unnamed
 from recnet_dsl.network import expressions as e
+
+_MOST_LANES = 16
+
+
+def kind_of(lowering: Lowering, context: Context, source: e.Expr) -> str:
+    """The kind of parameter whose constraint an argument is known to meet; `real` if there is none."""
+    return "simplex" if e.calls(unnamed(source), "softmax") else _kind_of_param(lowering, context, source) or "real"
 
 
 def is_param(lowering: Lowering, context: Context, source: e.Expr, kind: str) -> bool:
     """Whether an argument is a part of a parameter of this kind, and so valid as it stands."""
+    return _kind_of_param(lowering, context, source) == kind
+
+
+def _kind_of_param(lowering: Lowering, context: Context, source: e.Expr) -> str | None:
     while isinstance(source := unnamed(source), e.Index):
         if source.nil == "zeros" and not _is_certain(lowering, unnamed(source.index), context):
-            return False
+            return None
         source = source.array
-    return isinstance(source, e.Param) and lowering.network.parameters[source.name].kind == kind
+    return lowering.network.parameters[source.name].kind if isinstance(source, e.Param) else None
 
 
 def _is_certain(lowering: Lowering, index: e.Expr, context: Context) -> bool:
@@ -26,18 +39,23 @@ def _is_certain(lowering: Lowering, index: e.Expr, context: Context) -> bool:
     return not lowering.network.variables[index.variable].optional
 
 
-def check_probs(lowering: Lowering, context: Context, source: e.Expr, probs: Value, expr: e.Expr) -> None:
-    if not (is_param(lowering, context, source, "simplex") or e.calls(unnamed(source), "softmax")):
-        context.refuse(context.apply("lt", probs, 0), "a probability is negative", expr.span.line)
-        excess = context.apply("abs", context.apply("sub", context.fold("sum", probs), 1))
-        context.refuse(context.apply("gt", excess, 1e-5), "the probabilities do not sum to 1", expr.span.line)
-
-
 def accumulator_of(lowering: Lowering, context: Context, argument: Value) -> Value:
-    """Zeros: where the argument is part of a free parameter, the same part of its probe."""
+    """Zeros. Where the argument is a part of a free parameter, they are that part of its count accumulator."""
     term = argument.term
     if isinstance(term, Load) and context.scope.root is not ONCE:
         buffer = term.ref.buffer
         if buffer.kind == "param" and not buffer.fixed:
             return Value(Load(replace(term.ref, buffer=lowering.slots.accumulator(buffer))), argument.size)
     return Value(ZERO, 1)
+
+
+def side_by_side(context: Context, scalar: Tensor) -> Tensor:
+    """The vector of a scalar's values, along the axis that its context has beyond those of `context`."""
+    table = arrays.tabulate(context, scalar.context, scalar.value)
+    vector = Tensor(context, table, (table.size,))
+    if isinstance(table.size, int) and (table.size == 1 or table.size % _MOST_LANES == 0):
+        return vector
+    # The lanes past its end repeat its first entry. Other numbers there could underflow, and after any
+    # underflow the runtime runs the messages again to learn whether it mattered.
+    is_inside = Tensor(context, Value(op("lt", EntryNumber(), from_index(table.size)), table.size), vector.shape)
+    return is_inside.where(vector, vector[0].map("stop_gradient")).stored("table")

@@ -1,10 +1,11 @@
-"""`Switch`: a mixture over links, whose weights are normalised node by node."""
+"""`Switch` is a mixture over links, whose weights are normalised node by node."""
 
 from collections.abc import Callable
 from functools import cached_property
 
+from recnet.compiler.distributions.categorical import check_probabilities
 from recnet.compiler.ir.indices import calc
-from recnet.compiler.lowering.arguments import accumulator_of, check_probs
+from recnet.compiler.lowering.arguments import accumulator_of, kind_of
 from recnet.compiler.lowering.expressions import Lowering
 from recnet.compiler.tensors.context import Context, Value
 from recnet_dsl.network import expressions as e
@@ -20,7 +21,7 @@ class Mixture:
 
     @cached_property
     def normaliser(self) -> Value:
-        """1 over the sum of the weights."""
+        """The reciprocal of the sum of the weights."""
         context, apply = self._context, self._context.apply
         total = self._sum(self._checked_weight, scalar=True)
         context.refuse(apply("eq", total, 0), "the weights of `Switch` are all zero", self._switch.span.line)
@@ -35,9 +36,10 @@ class Mixture:
         return link.stored(self._lowering.real(self._switch.weight, link), "weight")
 
     def probs(self, link: Context) -> Value:
-        probs = link.stored(self._lowering.real(self._switch.probs, link), "probs")
-        check_probs(self._lowering, link, self._switch.probs, probs, self._switch)
-        return probs
+        probs = self._lowering.tensor(self._switch.probs, link).stored("probs")
+        with link.builder.blaming(self._switch.span.line):
+            check_probabilities(probs, kind_of(self._lowering, link, self._switch.probs))
+        return probs.value
 
     def mix(self, component: Callable[[Context], Value]) -> Value:
         """The weighted mean of `component` over the links."""

@@ -8,11 +8,12 @@ from recnet.compiler.ir.reals import from_index
 from recnet.compiler.ir.terms import STRUCTURES, EntryNumber, IndexExpr
 from recnet.compiler.lowering import densities
 from recnet.compiler.lowering.control import always, choose
-from recnet.compiler.lowering.densities import Category, Observed
-from recnet.compiler.lowering.expressions import Lowering
+from recnet.compiler.lowering.densities import Category, Datum, Observed
+from recnet.compiler.lowering.expressions import RULES, Lowering
 from recnet.compiler.lowering.reads import number
 from recnet.compiler.lowering.routines import data_row
 from recnet.compiler.tensors.context import Context, Value
+from recnet_dsl.network import expressions as e
 from recnet_dsl.network.declarations import Variable
 from recnet_dsl.network.types import Categorical
 
@@ -25,10 +26,7 @@ def exists_here(lowering: Lowering, variable: Variable, context: Context) -> Ind
 
 def observation(lowering: Lowering, variable: Variable, context: Context) -> tuple[IndexExpr, Observed]:
     """Whether the data has a value for the variable here, and that value."""
-    reads, row = lowering.reads, data_row(variable, context)
-    data = (
-        reads.at_row(variable, row, row) if variable.at_supersource else reads.at_node(variable, context.node)
-    )
+    reads, row, data = lowering.reads, data_row(variable, context), _data(lowering, variable, context)
     value: Observed
     if isinstance(variable.type, Categorical):
         assert not isinstance(data, Value)
@@ -38,8 +36,27 @@ def observation(lowering: Lowering, variable: Variable, context: Context) -> tup
             present = reads.present_at_row(variable, row)
         else:
             present = reads.present_at_node(variable, context.node)
-        value = data if isinstance(data, Value) else Value(from_index(data), 1)
+        numbers = data if isinstance(data, Value) else Value(from_index(data), 1)
+        value = Datum(numbers.term, numbers.size, variable)
     return calc("and", exists_here(lowering, variable, context), present), value
+
+
+def _data(lowering: Lowering, variable: Variable, context: Context) -> Value | IndexExpr:
+    if variable.at_supersource:
+        row = data_row(variable, context)
+        return lowering.reads.at_row(variable, row, row)
+    return lowering.reads.at_node(variable, context.node)
+
+
+def _observed(lowering: Lowering, expr: e.Observed, context: Context) -> Value | IndexExpr:
+    """An output's value, as its own declared density reads it. What is absent, or a set, reads as 0."""
+    data = _data(lowering, lowering.network.variables[expr.variable], context)
+    if not isinstance(data, Value):
+        return calc("max", data, 0) if isinstance(expr.type, Categorical) else data
+    return data if data.size == 1 else context.apply("where", context.apply("eq", data, data), data, 0)
+
+
+RULES[e.Observed] = _observed
 
 
 def allowed(lowering: Lowering, variable: Variable, context: Context) -> Value:
@@ -57,10 +74,9 @@ def allowed(lowering: Lowering, variable: Variable, context: Context) -> Value:
 def predictions(
     lowering: Lowering, variable: Variable, context: Context
 ) -> Iterator[tuple[Context, Callable[[Context], Value]]]:
-    """Some rows, each time with what gives an output's mean there once its hidden parents have values.
+    """Sets of rows, each with a function that gives an output's mean there, given its hidden parents.
 
-    Where the data says "one of these", the others are ruled out first: the posterior has counted that
-    already.
+    Where the data says "one of these", the other values are ruled out first, as they are in the posterior.
     """
     mean = partial(
         densities.mean,

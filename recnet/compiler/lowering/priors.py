@@ -3,9 +3,7 @@
 from recnet.compiler.ir.indices import own_ref
 from recnet.compiler.lowering import densities
 from recnet.compiler.lowering.expressions import Lowering
-from recnet.compiler.lowering.routines import (
-    score,
-)
+from recnet.compiler.lowering.routines import score
 from recnet.compiler.tensors import arrays
 from recnet.compiler.tensors.context import Context
 
@@ -14,6 +12,6 @@ def score_priors(lowering: Lowering, context: Context) -> None:
     for name, prior in lowering.network.priors.items():
         with context.builder.about(f"{name}_prior", prior.span.line):
             value = arrays.loaded(own_ref(lowering.slots.params[name]))
-            if lowering.network.parameters[name].kind == "simplex":
-                value = densities.NonZero(value.term, value.size)
+            if lowering.network.parameters[name].kind in ("simplex", "generator"):
+                value = densities.Sparse(value.term, value.size)
             score(context, "prior", densities.log_density(lowering, prior.value, value, context))

@@ -9,8 +9,9 @@ from recnet.compiler.ir.indices import NIL, calc, exists, part_of
 from recnet.compiler.ir.reals import ONE, ZERO, from_index
 from recnet.compiler.ir.terms import Axis, IndexExpr, LoopIndex, MemRef, Truth
 from recnet.compiler.lowering import densities
-from recnet.compiler.lowering.control import choose
+from recnet.compiler.lowering.control import choose, write
 from recnet.compiler.lowering.expressions import Lowering
+from recnet.compiler.lowering.laws import branches
 from recnet.compiler.lowering.observations import allowed, exists_here, observation, width_of
 from recnet.compiler.tensors import arrays
 from recnet.compiler.tensors.context import Context, Value
@@ -19,13 +20,12 @@ from recnet_dsl.network import expressions as e
 from recnet_dsl.network.declarations import Variable
 from recnet_dsl.network.shifts import NEUTRAL
 
-# The list of each value's evidence is made anew for every pass, so a longer one would cost more than it
-# saves.
+# The list of each value's evidence is made anew in every pass, so a longer one would not pay for itself.
 _LONGEST_LIST = 256
 
 
 class Evidence:
-    """It has two parts: a product of probabilities, and a sum of log densities, which could underflow."""
+    """The evidence is a product of probabilities, times densities that are kept as logs lest they underflow."""
 
     def __init__(self, lowering: Lowering, state: Variable) -> None:
         self._lowering, self._state, self._size = lowering, state, width_of(lowering, state)
@@ -35,7 +35,7 @@ class Evidence:
             for name, variable in network.variables.items()
             if variable.role == "output" and lowering.analysis.hidden[network.equations[name].value]
         ]
-        self._plain = [pair for pair in self.outputs if _gives_probabilities(pair[1].value)]
+        self._plain = [pair for pair in self.outputs if densities.gives_probabilities(pair[1].value)]
         self._logged = [pair for pair in self.outputs if pair not in self._plain]
         self.has_logs = bool(self._logged)
         self._lists: dict[str, MemRef] = {}
@@ -69,19 +69,8 @@ class Evidence:
         context.assign(context.here, logs, Value(ZERO, self._size))
         present, value = observation(self._lowering, variable, context)
         observed = context.branch(present, "observed")
-        law = unnamed(expr)
-        if (
-            isinstance(law, e.Distribution)
-            and law.family == "Poisson"
-            and isinstance(value, Value)
-            and value.size == 1
-        ):
-            counts = densities.Poisson(self._lowering, law, self._each_value(observed)[0])
-            factors = context.new(context.here, "factors", self._size)
-            context.assign(context.here, factors, Value(ONE, self._size))
-            for ref, part in zip((factors, logs), counts.side_by_side(observed, value), strict=True):
-                observed.assign(observed.here, ref, part)
-            return arrays.loaded(factors), arrays.loaded(logs)
+        if densities.can_tabulate(self._lowering, expr, value):
+            return self._side_by_side(context, observed, expr, value, logs)
         part = self.for_each_value(
             observed, partial(densities.log_density, self._lowering, expr, value), logs
         )
@@ -97,6 +86,20 @@ class Evidence:
             inner.assign(inner.here, part_of(factors, iteration, 1), zero, "add")
             inner.assign(inner.here, part_of(finite, iteration, 1), rest, "add")
         return arrays.loaded(factors), arrays.loaded(finite)
+
+    def _side_by_side(
+        self, context: Context, observed: Context, expr: e.Expr, value: densities.Observed, logs: MemRef
+    ) -> tuple[Value | None, Value]:
+        """`_densities` of one number, with the state's values in the lanes of a vector."""
+        factors = context.new(context.here, "factors", self._size) if densities.can_vanish(expr) else None
+        if factors:
+            context.assign(context.here, factors, Value(ONE, self._size))
+        for inner, leaf in branches(self._lowering, expr, observed):
+            factor, log = densities.tabulated(self._lowering, leaf, value, inner, self._each_value(inner)[0])
+            write(inner, inner.here, logs, log)
+            if factors and factor:
+                write(inner, inner.here, factors, factor)
+        return factors and arrays.loaded(factors), arrays.loaded(logs)
 
     @staticmethod
     def _combined(context: Context, op: str, parts: list[Value]) -> Value | None:
@@ -156,11 +159,3 @@ class Evidence:
         if single:
             return arrays.view(context, probs, value.code, 1)
         return context.fold("sum", context.apply("mul", probs, value.members))
-
-
-def _gives_probabilities(expr: e.Expr) -> bool:
-    if isinstance(expr := unnamed(expr), e.If):
-        return _gives_probabilities(expr.then) and _gives_probabilities(expr.otherwise)
-    return isinstance(expr, e.Switch) or (
-        isinstance(expr, e.Distribution) and expr.family == "Categorical" and not expr.logits
-    )

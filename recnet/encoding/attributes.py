@@ -93,8 +93,8 @@ def describe(variable: Variable) -> str:
 def only_a_density(output: Variable, wanted: str) -> str:
     """A message which says that an output with a declared distribution has no `wanted`, such as a mean."""
     return (
-        f"the output `{output.name}` (line {output.line}) uses the distribution `{output.declared}`, which is "
-        f"declared only by its log density, and so has no {wanted}"
+        f"the output `{output.name}` (line {output.line}) uses the distribution `{output.declared}`, which "
+        f"is declared only by its log density, and so has no {wanted}"
     )
 
 

@@ -18,7 +18,9 @@ class Support:
 SUPPORTS = {
     "any": Support("a number", np.isfinite),
     "binary": Support("0 or 1", lambda x: (x == 0) | (x == 1)),
-    "count": Support("a count: a whole number, 0 or more", lambda x: (x >= 0) & (x == np.floor(x)) & (x < 2.0**63)),
+    "count": Support(
+        "a count: a whole number, 0 or more", lambda x: (x >= 0) & (x == np.floor(x)) & (x < 2.0**63)
+    ),
     "nonnegative": Support("0 or more", lambda x: x >= 0),
     "positive": Support("above 0", lambda x: x > 0),
     "unit interval": Support("strictly between 0 and 1", lambda x: (x > 0) & (x < 1)),

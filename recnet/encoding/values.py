@@ -177,7 +177,9 @@ def _check_support(values: Values, support: str, variable: Variable) -> None:
     if variable.random and variable.line:
         reason += f", as its distribution on line {variable.line} needs"
     if number == 0:
-        reason += "\nhelp: `ZeroInflated(p, ...)` around the distribution gives zeros a probability of their own"
+        reason += (
+            "\nhelp: `ZeroInflated(p, ...)` around the distribution gives zeros a probability of their own"
+        )
     raise BadValue(reason, row)
 
 

@@ -1,5 +1,6 @@
 """The sums behind each metric of one output. Those of several parts add up to those of the whole."""
 
+import math
 from dataclasses import dataclass
 from typing import Any, Protocol, Self
 
@@ -13,24 +14,27 @@ class Measure(Protocol):
     def __add__(self, other: Self) -> Self: ...
 
     def value(self) -> float | None:
-        """`None` where the targets leave it undefined."""
+        """The metric, or `None` where the targets leave it undefined."""
 
 
 @dataclass(frozen=True, slots=True)
 class Mean:
-    """A mean over rows, or its square `root`."""
+    """A mean over rows, or its square `root`. For a vector it is the mean of those of its entries."""
 
-    total: float
-    rows: int
+    total: float | Floats
+    rows: int | NDArray[np.int64]
+    """How many rows have a value, by entry."""
     root: bool = False
 
     def __add__(self, other: "Mean") -> "Mean":
         return Mean(self.total + other.total, self.rows + other.rows, self.root)
 
     def value(self) -> float | None:
-        if not self.rows:
+        totals, rows = np.atleast_1d(self.total, self.rows)
+        if not rows.any():
             return None
-        return float((self.total / self.rows) ** 0.5) if self.root else self.total / self.rows
+        mean = float(np.mean(totals[rows > 0] / rows[rows > 0]))
+        return math.sqrt(mean) if self.root else mean
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,8 +59,11 @@ class MacroF1:
 class AreaUnderCurve:
     """The chance that a positive row outscores a negative one, where a tie counts half."""
 
-    parts: tuple[tuple[NDArray[Any], NDArray[np.bool_]], ...]
-    """Scores and truths, each of shape (rows, entries). No smaller summary gives the exact area."""
+    parts: tuple[tuple[NDArray[Any], NDArray[Any]], ...]
+    """Scores and truths, each of shape (rows, entries). No smaller summary gives the exact area.
+
+    A truth is 0 or 1, or NaN where it is absent.
+    """
 
     def __add__(self, other: "AreaUnderCurve") -> "AreaUnderCurve":
         return AreaUnderCurve(self.parts + other.parts)
@@ -64,9 +71,9 @@ class AreaUnderCurve:
     def value(self) -> float | None:
         scores, truths = (np.concatenate(arrays).T for arrays in zip(*self.parts, strict=True))
         areas = [
-            _area(np.sort(own[truth]), np.sort(own[~truth]))
-            for own, truth in zip(scores, truths, strict=True)
-            if truth.any() and not truth.all()
+            _area(np.sort(own[positive]), np.sort(own[negative]))
+            for own, positive, negative in zip(scores, truths == 1, truths == 0, strict=True)
+            if positive.any() and negative.any()
         ]
         return float(np.mean(areas)) if areas else None
 
@@ -84,7 +91,7 @@ def _area(positive: NDArray[Any], negative: NDArray[Any]) -> float:
 class Determination:
     """R squared, by entry. The mean is kept as a distance from one of the values, so no offset rounds it."""
 
-    rows: int
+    rows: NDArray[np.int64]
     origin: Floats
     mean: Floats
     spread: Floats
@@ -94,23 +101,26 @@ class Determination:
 
     @classmethod
     def of(cls, truth: Floats, errors: Floats) -> "Determination":
-        """From targets of shape (rows, entries)."""
+        """The sums for targets of shape (rows, entries), in which an absent entry is NaN."""
+        absent = np.isnan(truth)
+        rows = len(truth) - np.count_nonzero(absent, axis=0)
         if not len(truth):
-            return cls(0, errors, errors, errors, errors)
-        moved = truth - truth[0]
-        mean = moved.mean(axis=0)
+            return cls(rows, errors, errors, errors, errors)
+        origin = np.nan_to_num(truth[absent.argmin(axis=0), np.arange(truth.shape[1])])
+        moved = truth - origin
+        moved[absent] = 0
+        mean = moved.sum(axis=0) / np.maximum(rows, 1)
         moved -= mean
-        return cls(len(truth), truth[0].copy(), mean, np.einsum("ij,ij->j", moved, moved), errors)
+        moved[absent] = 0
+        return cls(rows, origin, mean, np.einsum("ij,ij->j", moved, moved), errors)
 
     def __add__(self, other: "Determination") -> "Determination":
-        if not (self.rows and other.rows):
-            return self if self.rows else other
-        rows = self.rows + other.rows
+        rows, origin = self.rows + other.rows, np.where(self.rows, self.origin, other.origin)
+        share = other.rows / np.maximum(rows, 1)
         with np.errstate(all="ignore"):
-            apart = (other.origin - self.origin) + (other.mean - self.mean)
-            spread = self.spread + other.spread + apart**2 * (self.rows * other.rows / rows)
-            mean = self.mean + apart * (other.rows / rows)
-            return Determination(rows, self.origin, mean, spread, self.errors + other.errors)
+            apart = np.where(other.rows, (other.origin - origin) + (other.mean - self.mean), 0)
+            spread = self.spread + other.spread + apart * (self.rows * share) * apart
+            return Determination(rows, origin, self.mean + apart * share, spread, self.errors + other.errors)
 
     def value(self) -> float | None:
         if not (varies := self.spread > 0).any():

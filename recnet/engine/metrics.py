@@ -72,7 +72,10 @@ def tally(
 
     If `strict`, a NaN is refused.
     """
-    outputs = [v for v in engine.signature.variables if v.role == "output" and v.name not in given]
+    # An output with a declared distribution has no mean, and so no metric but its share of the likelihood.
+    outputs = [
+        v for v in engine.signature.variables if v.role == "output" and not v.declared and v.name not in given
+    ]
     likelihoods = backend.log_likelihood(params, data)
     if strict:
         require_likelihoods(engine, backend, params, data, likelihoods)
@@ -127,16 +130,16 @@ def _of_numbers(
     shape = (int(np.count_nonzero(truth.present)), math.prod(computed.shape[1:]))
     rows = slice(None) if shape[0] == len(computed) else truth.present
     means, values = computed[rows].reshape(shape), np.asarray(truth.data[rows], np.float64).reshape(shape)
-    errors = np.abs(means - values)
-    squares = np.square(errors)
-    by_row = squares.mean(axis=1)
-    found: dict[str, Measure] = {"rmse": Mean(float(by_row.sum()), shape[0], root=True)}
+    present = ~np.isnan(values)
+    errors = np.where(present, np.abs(means - values), 0)
+    squares, counts = np.square(errors), present.sum(axis=0)
+    found: dict[str, Measure] = {"rmse": Mean(squares.sum(axis=0), counts, root=True)}
     if roots is not None:
-        found["root_rmse"] = Mean(float(by_row[roots].sum()), int(np.count_nonzero(roots)), root=True)
-    found["mae"] = Mean(float(errors.sum()), errors.size)
+        found["root_rmse"] = Mean(squares[roots].sum(axis=0), present[roots].sum(axis=0), root=True)
+    found["mae"] = Mean(errors.sum(axis=0), counts)
     found["r2"] = Determination.of(values, squares.sum(axis=0))
     if output.support == "binary":
-        found["auc"] = AreaUnderCurve(((means, values == 1),))
+        found["auc"] = AreaUnderCurve(((means, values.astype(np.float16)),))
     return found
 
 

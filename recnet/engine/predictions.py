@@ -26,13 +26,14 @@ def probabilities(output: Variable, computed: NDArray[Any], listed: int) -> NDAr
 
 
 def conditioned(output: Variable, computed: NDArray[Any], evidence: Values) -> NDArray[Any]:
-    """An output's distribution or mean, given its own values in the rows that have them.
+    """An output's distribution or mean, given its own values in the rows and entries that have them.
 
     Where nothing is hidden, this is all that evidence can change.
     """
     result = computed.copy()
     if not isinstance(output.type, Categorical):
-        result[evidence.present] = evidence.data[evidence.present]
+        known = evidence.data[evidence.present]
+        result[evidence.present] = np.where(np.isnan(known), computed[evidence.present], known)
         return result
     allowed = evidence.data[:, None] == np.arange(computed.shape[1])
     if evidence.sets is not None:

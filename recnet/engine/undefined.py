@@ -1,4 +1,4 @@
-"""Refusing results that are not numbers: an argmax or a mean would pass them off as answers."""
+"""This module refuses results that are not numbers, which an argmax or a mean would pass off as answers."""
 
 import math
 from collections.abc import Iterable
@@ -30,10 +30,16 @@ def require_outputs(
     *,
     observed: bool = False,
 ) -> None:
-    """Refuse a NaN in any row of the outputs, or only in those that are `observed`."""
+    """Refuse a NaN in any entry of the outputs, or only in those that are `observed`."""
     for output in outputs:
-        rows = undefined_rows(results[output.name])
-        if rows is not None and (rows := rows & data.values[output.name].present if observed else rows).any():
+        result = results[output.name]
+        if observed and undefined_rows(result) is not None:
+            truth = data.values[output.name]
+            result = result.copy()
+            result[~truth.present] = 0
+            if truth.data.shape == result.shape:
+                result[np.isnan(truth.data)] = 0
+        if (rows := undefined_rows(result)) is not None:
             raise _output_error(output, params, data, int(rows.argmax()))
 
 

@@ -1,4 +1,4 @@
-"""Asking a back end about outputs and hidden states, and refusing what has no answer."""
+"""This module asks a back end about outputs and hidden states, and refuses what has no answer."""
 
 from dataclasses import replace
 from itertools import pairwise
@@ -8,13 +8,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recnet._support.arguments import ArgumentError
+from recnet._support.reporting import warn_of_data
 from recnet.backend import Backend
 from recnet.encoding.alphabets import owner_of
+from recnet.encoding.attributes import only_a_density
 from recnet.encoding.observations import ABSENT, FIRST_SET, Observations, Values
 from recnet.engine.engine import Engine
 from recnet.engine.predictions import best_codes, conditioned, has_slot, probabilities
 from recnet.engine.state import State, checked_structures
 from recnet.engine.undefined import require_likelihoods, require_outputs
+from recnet.errors import RecnetError
 from recnet.learning.divergence import require_possible
 from recnet.model.doubts import check_query, in_pieces
 from recnet.structures import Structures
@@ -30,28 +33,60 @@ def predictions(state: State, backend: Backend, data: Structures, given: tuple[s
     """Each output's most probable value, or its mean."""
     state.require_prepared()
     offsets, binder = checked_structures(data).offsets, state.binder
+    wanted = predictable(binder.outputs, given, "mean")
     most = max(PROBABILITY_BYTES // (binder.classes * state.engine.dtype.itemsize or 1), 1)
     if offsets.item(-1) + len(offsets) - 1 <= most:
-        results = _choices(state, backend, data, given)
+        results = _choices(state, backend, data, given, wanted)
     else:
         # An output at the supersource has a row even for an empty structure.
         rows = offsets + np.arange(len(offsets))
         ends = np.unique([*np.searchsorted(rows, np.arange(0, rows[-1], most)), len(data)]).tolist()
         with in_pieces(state):
-            parts = [_choices(state, backend, data[a:b], given) for a, b in pairwise(ends)]
+            parts = [_choices(state, backend, data[a:b], given, wanted) for a, b in pairwise(ends)]
         results = {name: np.concatenate([part.pop(name) for part in parts]) for name in list(parts[0])}
-    for output in binder.outputs:
+    for output in wanted:
         if (alphabet := binder.alphabets.get(output.name)) is not None:
             spell = alphabet.spell_listed if output.random else alphabet.spell
             results[output.name] = spell(results[output.name])
     return results
 
 
-def _choices(state: State, backend: Backend, data: Structures, given: tuple[str, ...]) -> Results:
+def class_probabilities(state: State, backend: Backend, data: Structures, given: tuple[str, ...]) -> Results:
+    """Each categorical output's probabilities, with a column for each value of its alphabet."""
+    state.require_prepared()
+    alphabets = state.binder.alphabets
+    wanted = predictable([v for v in state.binder.outputs if v.name in alphabets], given, "probabilities")
+    shown = state.bind(data, given, "probabilities")
+    check_query(state, shown, "probabilities")
+    results = outputs(state, backend, shown, given, wanted)
+    return {v.name: probabilities(v, results[v.name], len(alphabets[v.name])) for v in wanted}
+
+
+def predictable(asked: list[Variable], given: tuple[str, ...], result: str) -> list[Variable]:
+    """Those of the outputs `asked` for that have a `result`, as one with a declared distribution has not.
+
+    If that leaves none, the query is refused. Otherwise it warns of those that it leaves out, unless they are
+    `given`.
+    """
+    kept = [output for output in asked if not output.declared]
+    if asked and not kept:
+        raise RecnetError(
+            f"there is nothing to predict: {only_a_density(asked[0], result)}\n"
+            "help: an output that is defined with `=` can give the prediction that you want"
+        )
+    for output in asked:
+        if output.declared and output.name not in given:
+            warn_of_data(f"{only_a_density(output, result)}; it is left out")
+    return kept
+
+
+def _choices(
+    state: State, backend: Backend, data: Structures, given: tuple[str, ...], wanted: list[Variable]
+) -> Results:
     binder, shown = state.binder, state.bind(data, given, "outputs")
     check_query(state, shown, "outputs")
-    results = outputs(state, backend, shown, given, binder.outputs)
-    for output in binder.outputs:
+    results = outputs(state, backend, shown, given, wanted)
+    for output in wanted:
         if output.name in binder.alphabets:
             results[output.name] = best_codes(output, results[output.name])
     return results
@@ -68,11 +103,11 @@ def outputs(
         if output.name in given:
             results[output.name] = conditioned(output, results[output.name], data.values[output.name])
     require_outputs([output for output in wanted if output.random], results, state.arrays, data)
-    return results
+    return {output.name: results[output.name] for output in wanted}
 
 
 def log_likelihood(state: State, backend: Backend, data: Observations) -> NDArray[np.float64]:
-    """By structure; none is NaN."""
+    """The log-likelihood of each structure. One that is NaN is refused."""
     likelihoods = backend.log_likelihood(state.arrays, data)
     require_likelihoods(state.engine, backend, state.arrays, data, likelihoods)
     return likelihoods
@@ -126,7 +161,7 @@ def _answered(result: NDArray[Any]) -> bool:
 
 
 def _without_unseen(signature: Signature, data: Observations) -> Observations:
-    """With the evidence that no hidden `categorical(*)` state takes the slot for unseen values."""
+    """The data, with the evidence that no hidden `categorical(*)` state takes the slot for unseen values."""
     values = dict(data.values)
     slotted = [v for v in signature.variables if v.role == "state" and v.hidden and has_slot(v)]
     for variable in slotted:

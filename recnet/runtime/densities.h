@@ -65,11 +65,11 @@ OUTLINE vec vstirling_error_slope(vec x) {
     return series * u * u + pick(small, vlog_quotient(moved, x) - harmonic - R(0.5) / x, splat(0));
 }
 
-// (df + 1) / 2 * log(1 + z² / df).
-INLINE vec vstudent_tail(vec df, vec z) {
-    vec t = vabs(z) / vsqrt(df);
+// log(scale) + (df + 1) / 2 * log(1 + z² / df), for z = offset / scale.
+OUTLINE vec vstudent_tail(vec df, vec offset, vec scale) {
+    vec t = vabs(offset) / (scale * vsqrt(df));
     mask far = t > R(0x1p60);
-    return (df + 1) * pick(far, splat(1), splat(R(0.5))) * vlog1p(t * pick(far, splat(1), t));
+    return vlog(scale) + (df + 1) * pick(far, splat(1), splat(R(0.5))) * vlog1p(t * pick(far, splat(1), t));
 }
 
 // Below BESSEL_FROM, I0(x) is its power series in t = x² / 4. From there on it is exp(x) / sqrt(2 pi x) times an

@@ -55,7 +55,9 @@ class Categorical(Law):
         p, is_second = law.probs, Tensor(law.probs.context, Value(EntryNumber(), 2), (2,))
         if law.logits:
             return cls(is_second.where(p, 0), logits=True)
-        return cls(is_second.where(p, 1 - p) * (1 + (law.sources[0].accumulator or p.constant(0))), lost=law.lost())
+        return cls(
+            is_second.where(p, 1 - p) * (1 + (law.sources[0].accumulator or p.constant(0))), lost=law.lost()
+        )
 
     def check(self) -> None:
         if not self.logits:
@@ -67,7 +69,9 @@ class Categorical(Law):
             return -Tensor(context, arrays.log_sum_exp(context, self.probs.stored().value, picked.value))
         if self.lost is None:
             return picked.map("log")
-        return picked.map("log") + Tensor(context, Value(from_index(calc("eq", value.code, 0)), 1)) * self.lost
+        return (
+            picked.map("log") + Tensor(context, Value(from_index(calc("eq", value.code, 0)), 1)) * self.lost
+        )
 
     def picked(self, value: Category) -> Tensor:
         """The probability or the logit of what is observed."""

@@ -24,7 +24,9 @@ def _parts(count: Tensor) -> tuple[Tensor, Tensor]:
         case FromIndex(whole):
             low = calc("mod", whole, _EXACT)
             high = calc("sub", whole, low)
-            return Tensor(count.context, Value(from_index(high), 1)), Tensor(count.context, Value(from_index(low), 1))
+            return Tensor(count.context, Value(from_index(high), 1)), Tensor(
+                count.context, Value(from_index(low), 1)
+            )
     return count.map("stop_gradient"), count.constant(0)
 
 

@@ -30,7 +30,7 @@ class Declared(Entrywise):
             return super().total(outcome)
         if outcome.output:
             (1 - outcome.covered).refuse(
-                f"an entry of `{outcome.output}` is absent, but `{self.title}` gives one number for the whole "
-                "vector, and not a term for each entry"
+                f"an entry of `{outcome.output}` is absent, but `{self.title}` gives one number for the "
+                "whole vector, and not a term for each entry"
             )
         return self.density

@@ -46,7 +46,10 @@ class MultivariateNormal(Numeric):
         else:
             # The kernel returns at once for a complete row, which takes the factor that all rows share.
             gaps = (1 - present).fold()
-            sources, scratch = [gaps, present, offsets, self.covariance], product(order, calc("add", order, 2))
+            sources, scratch = (
+                [gaps, present, offsets, self.covariance],
+                product(order, calc("add", order, 2)),
+            )
             marginal = kernel(_MARGINAL, sources, 1, sizes=(order,), scratch=scratch).reshaped()
             total = gaps.where(marginal, self._complete(offsets))
         # A row with gaps counts as a whole one, which makes the usual M-step that of EM with missing entries.
@@ -55,7 +58,9 @@ class MultivariateNormal(Numeric):
 
     def _complete(self, offsets: Tensor) -> Tensor:
         (whitening, log_determinant), context = self._whitening, offsets.context
-        standard = Tensor(context, contract(context, whitening.value, offsets.value, offsets.size), offsets.shape)
+        standard = Tensor(
+            context, contract(context, whitening.value, offsets.value, offsets.size), offsets.shape
+        )
         constant = Tensor(context, Value(from_index(offsets.size), 1)) * LOG_ROOT_TWO_PI
         return (standard**2).fold() * -0.5 + (log_determinant - constant)
 
@@ -80,7 +85,7 @@ class Dirichlet(Numeric):
 
     @staticmethod
     def _of_row(row: Tensor, alpha: Tensor) -> Tensor:
-        """The terms of the usual formula are far larger than their sum, so it gives only the row's gradient."""
+        """The terms of the usual formula are far larger than their sum, so it gives only a gradient."""
         shares = row.map("stop_gradient")
 
         def total(terms: Tensor) -> Tensor:

@@ -30,14 +30,16 @@ class Normal(Entrywise):
         return self.loc + self.sd * stream.reals("normals")
 
 
-def _tail_slopes(df: Formula, z: Formula, y: Formula) -> tuple[Formula, Formula]:
-    share = 1 / (1 + df / z / z)
-    in_df = z.apply("half_deviance", 1, share, 2 * y / (df + 1)) - share / df
-    return in_df / 2, (df + 1) / (z + df / z)
+def _tail_slopes(df: Formula, offset: Formula, scale: Formula, y: Formula) -> tuple[Formula, ...]:
+    z = offset / scale
+    share, rest = 1 / (1 + df / z / z), 1 / (1 + z / df * z)
+    log = 2 * z.apply("student_tail", df, z, 1) / (df + 1)
+    in_df = (z.apply("half_deviance", 1, share, log) - share / df) / 2
+    return in_df, (df + 1) / (offset + df * scale / z), (rest - df * share) / scale
 
 
-# This is (df + 1) / 2 * log(1 + z² / df), even where z² overflows.
-primitive("student_tail", _tail_slopes, arity=2, singular=True)
+# This is log(scale) + (df + 1) / 2 * log(1 + z² / df) for z = offset / scale, even where z² overflows.
+primitive("student_tail", _tail_slopes, arity=3, singular=True)
 
 
 @dataclass(frozen=True)
@@ -51,8 +53,7 @@ class StudentT(Entrywise):
         # This is log Gamma(half + 1/2) - log Gamma(half) - log(half) / 2, which tends to 0.
         gammas = stirling_error(half + 0.5) - stirling_error(half)
         gammas -= half_deviance(half, -0.5, -(1 / self.df).map("log1p"))
-        tail = self.df.map("student_tail", (y - self.loc) / self.scale)
-        return gammas - (self.scale.map("log") + LOG_ROOT_TWO_PI) - tail
+        return gammas - LOG_ROOT_TWO_PI - self.df.map("student_tail", y - self.loc, self.scale)
 
     def mean(self) -> Tensor:
         return self.loc
@@ -67,8 +68,7 @@ class Cauchy(Entrywise):
     scale: Tensor
 
     def log_density(self, y: Tensor) -> Tensor:
-        tail = y.apply("student_tail", 1, (y - self.loc) / self.scale)
-        return -(self.scale.map("log") + math.log(math.pi)) - tail
+        return -math.log(math.pi) - y.apply("student_tail", 1, y - self.loc, self.scale)
 
     def mean(self) -> Tensor:
         return self.loc

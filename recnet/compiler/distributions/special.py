@@ -1,8 +1,8 @@
 """The special functions that keep log densities accurate, from `densities.h`.
 
 At large shapes and counts, the terms of a textbook density are far larger than their sum. The densities here
-follow Loader (2000) instead: the large terms cancel on paper, which leaves deviances and Stirling's remainder.
-The same holds for their derivatives.
+follow Loader (2000) instead: the large terms cancel on paper, which leaves deviances and Stirling's
+remainder. The same holds for their derivatives.
 """
 
 from functools import partial
@@ -14,7 +14,7 @@ primitive = partial(elementwise, header="densities.h", costly=True)
 
 
 def _deviance_slopes(x: Formula, excess: Formula, log_ratio: Formula, y: Formula) -> tuple[Formula, ...]:
-    # Each of the two forms of the value has its own derivative, which is free of cancellation where it serves.
+    # Each form of the value has its own derivative, which is free of cancellation where it serves.
     near, relative = 4 * excess.map("abs") < x, excess / (x - excess)
     return near.where((y - excess * relative) / x, log_ratio), near.where(relative, -1), near.where(0, x)
 
@@ -47,5 +47,5 @@ def stirling_error(x: Tensor) -> Tensor:
 def residual(
     value: tuple[Tensor, Tensor | float], total: tuple[Tensor, Tensor | float], share: Tensor
 ) -> Tensor:
-    """`value - total * share`, without the rounding of its terms. The first two are each a sum of two parts."""
+    """`value - total * share`, without the rounding of its terms. Each pair stands for its sum."""
     return share.apply("residual", *value, *total, share)

@@ -49,7 +49,9 @@ class Stream:
         reason = "a draw is too large for a count, or is not a number"
         return self.integer(f"whole_{name}", 1, ANY, reason, *arguments)
 
-    def integer(self, name: str, size: IndexExpr, bounds: Bounds, failure: str, *arguments: Tensor) -> IndexExpr:
+    def integer(
+        self, name: str, size: IndexExpr, bounds: Bounds, failure: str, *arguments: Tensor
+    ) -> IndexExpr:
         """A kernel's whole number. It gives -1 for a `failure`, which is reported; what follows reads 0."""
         ref = self._call(name, size, arguments, bounds)
         value = Entry(ref.buffer, ref.row)
@@ -63,5 +65,7 @@ class Stream:
         sources = tuple(context.store(argument.value) for argument in arguments)
         target = context.new(context.here, name, 1 if bounds else size, bounds)
         function = CFunction(f"draw_{name}", "draws.h")
-        context.emit(Kernel(context.here, function, target, sources, (size, self.key), line=context.builder.line))
+        context.emit(
+            Kernel(context.here, function, target, sources, (size, self.key), line=context.builder.line)
+        )
         return target

@@ -16,7 +16,11 @@ _MOST_LANES = 16
 
 def kind_of(lowering: Lowering, context: Context, source: e.Expr) -> str:
     """The kind of parameter whose constraint an argument is known to meet; `real` if there is none."""
-    return "simplex" if e.calls(unnamed(source), "softmax") else _kind_of_param(lowering, context, source) or "real"
+    return (
+        "simplex"
+        if e.calls(unnamed(source), "softmax")
+        else _kind_of_param(lowering, context, source) or "real"
+    )
 
 
 def is_param(lowering: Lowering, context: Context, source: e.Expr, kind: str) -> bool:
@@ -40,7 +44,7 @@ def _is_certain(lowering: Lowering, index: e.Expr, context: Context) -> bool:
 
 
 def accumulator_of(lowering: Lowering, context: Context, argument: Value) -> Value:
-    """Zeros. Where the argument is a part of a free parameter, they are that part of its count accumulator."""
+    """Zeros. Where the argument is a part of a free parameter, they are that part of its accumulator."""
     term = argument.term
     if isinstance(term, Load) and context.scope.root is not ONCE:
         buffer = term.ref.buffer
@@ -57,5 +61,7 @@ def side_by_side(context: Context, scalar: Tensor) -> Tensor:
         return vector
     # The lanes past its end repeat its first entry. Other numbers there could underflow, and after any
     # underflow the runtime runs the messages again to learn whether it mattered.
-    is_inside = Tensor(context, Value(op("lt", EntryNumber(), from_index(table.size)), table.size), vector.shape)
+    is_inside = Tensor(
+        context, Value(op("lt", EntryNumber(), from_index(table.size)), table.size), vector.shape
+    )
     return is_inside.where(vector, vector[0].map("stop_gradient")).stored("table")

@@ -93,7 +93,11 @@ def mean(lowering: Lowering, expr: e.Expr, size: IndexExpr, context: Context) ->
         is_categorical = isinstance(over(leaf), types.Categorical)
         if is_declared(leaf):
             # Beside a `Switch`, a factor holds probabilities and not their logs.
-            return _by_value(lowering, leaf, size, inner).map("exp").value if is_categorical else Value(ZERO, size)
+            return (
+                _by_value(lowering, leaf, size, inner).map("exp").value
+                if is_categorical
+                else Value(ZERO, size)
+            )
         value = law_of(lowering, leaf, inner, counting=is_categorical).mean().value
         return value if value.size == size else spread(inner, value, size)
 
@@ -208,7 +212,9 @@ def _declared_probability(lowering: Lowering, leaf: Leaf, value: Category, conte
         logs = _by_value(lowering, leaf, value.members.size, inner)
         return log_sum_over(Tensor(inner, value.members, logs.shape), logs).value
 
-    return _real(choose(context, calc("lt", value.code, 0), of_set, lambda inner: lowering.real(density, inner), 1))
+    return _real(
+        choose(context, calc("lt", value.code, 0), of_set, lambda inner: lowering.real(density, inner), 1)
+    )
 
 
 def _by_value(lowering: Lowering, leaf: Leaf, size: IndexExpr, context: Context) -> Tensor:
@@ -218,8 +224,9 @@ def _by_value(lowering: Lowering, leaf: Leaf, size: IndexExpr, context: Context)
 
     def at(inner: Context, code: IndexExpr) -> Tensor:
         # What the contexts further out have lowered may have read the data's own value.
-        supposed = {part: code for part in e.walk(density) if isinstance(part, e.Observed)}
-        return Tensor(inner, lowering.real(density, replace(inner, outer=None, lowered={**supposed})))
+        supposing = replace(inner, outer=None, lowered={})
+        supposing.lowered.update((part, code) for part in e.walk(density) if isinstance(part, e.Observed))
+        return Tensor(inner, lowering.real(density, supposing))
 
     return stacked(context, size, at)
 

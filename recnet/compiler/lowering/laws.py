@@ -77,7 +77,7 @@ def by_branch(
     size: IndexExpr,
     bounds: Bounds | None = None,
 ) -> Value | IndexExpr:
-    """What `at_leaf` gives for the branch taken. It is also told whether a hidden variable has chosen that."""
+    """What `at_leaf` gives for the branch taken. It is told whether a hidden variable has chosen that."""
 
     def visit(expr: e.Expr, context: Context, hidden: bool) -> Value | IndexExpr:
         if not (found := _choice(expr)):
@@ -149,10 +149,12 @@ def law_of(
             continue
         is_logit = logits is not None and place == kind.linked
         counted = counting and place in kind.counted and not is_logit
-        argument, source = _argument(lowering, logits if logits and is_logit else expr, context, each, counted)
+        argument, source = _argument(
+            lowering, logits if logits and is_logit else expr, context, each, counted
+        )
         arguments.append(argument)
         sources.append(source)
-    law = kind(*arguments, sources=tuple(sources), logits=logits is not None)  # type: ignore[arg-type, misc]
+    law = kind(*arguments, sources=tuple(sources), logits=logits is not None)
     with context.builder.blaming(leaf.span.line):
         law.check()
     return Categorical.of(law) if isinstance(over(leaf), types.Categorical) else law

@@ -25,7 +25,7 @@ _LONGEST_LIST = 256
 
 
 class Evidence:
-    """The evidence is a product of probabilities, times densities that are kept as logs lest they underflow."""
+    """The evidence is a product of probabilities, times densities, kept as logs lest they underflow."""
 
     def __init__(self, lowering: Lowering, state: Variable) -> None:
         self._lowering, self._state, self._size = lowering, state, width_of(lowering, state)
@@ -99,7 +99,7 @@ class Evidence:
             write(inner, inner.here, logs, log)
             if factors and factor:
                 write(inner, inner.here, factors, factor)
-        return factors and arrays.loaded(factors), arrays.loaded(logs)
+        return arrays.loaded(factors) if factors else None, arrays.loaded(logs)
 
     @staticmethod
     def _combined(context: Context, op: str, parts: list[Value]) -> Value | None:

@@ -29,7 +29,9 @@ class Drawing:
         """A draw from the distribution `expr`."""
         type = self.variable.type
         within = None if isinstance(type, types.Real) else bounds_of(type, nil=False)
-        return by_branch(self.lowering, expr, context, self._of_leaf, self.lowering.slots.size_of(type), within)
+        return by_branch(
+            self.lowering, expr, context, self._of_leaf, self.lowering.slots.size_of(type), within
+        )
 
     def _of_leaf(self, leaf: Leaf, context: Context, _: bool) -> Value | IndexExpr:
         law, type = law_of(self.lowering, leaf, context), self.variable.type

@@ -51,17 +51,6 @@ def predictions(state: State, backend: Backend, data: Structures, given: tuple[s
     return results
 
 
-def class_probabilities(state: State, backend: Backend, data: Structures, given: tuple[str, ...]) -> Results:
-    """Each categorical output's probabilities, with a column for each value of its alphabet."""
-    state.require_prepared()
-    alphabets = state.binder.alphabets
-    wanted = predictable([v for v in state.binder.outputs if v.name in alphabets], given, "probabilities")
-    shown = state.bind(data, given, "probabilities")
-    check_query(state, shown, "probabilities")
-    results = outputs(state, backend, shown, given, wanted)
-    return {v.name: probabilities(v, results[v.name], len(alphabets[v.name])) for v in wanted}
-
-
 def predictable(asked: list[Variable], given: tuple[str, ...], result: str) -> list[Variable]:
     """Those of the outputs `asked` for that have a `result`, as one with a declared distribution has not.
 
@@ -69,15 +58,21 @@ def predictable(asked: list[Variable], given: tuple[str, ...], result: str) -> l
     `given`.
     """
     kept = [output for output in asked if not output.declared]
-    if asked and not kept:
-        raise RecnetError(
-            f"there is nothing to predict: {only_a_density(asked[0], result)}\n"
-            "help: an output that is defined with `=` can give the prediction that you want"
-        )
+    if not kept:
+        _refuse_declared(asked, result)
     for output in asked:
         if output.declared and output.name not in given:
             warn_of_data(f"{only_a_density(output, result)}; it is left out")
     return kept
+
+
+def _refuse_declared(asked: list[Variable], result: str) -> None:
+    for output in asked:
+        if output.declared:
+            raise RecnetError(
+                f"{only_a_density(output, result)}\n"
+                "help: an output that is defined with `=` can give the prediction that you want"
+            )
 
 
 def _choices(
@@ -96,6 +91,7 @@ def outputs(
     state: State, backend: Backend, data: Observations, given: tuple[str, ...], wanted: list[Variable]
 ) -> Results:
     """Each wanted output's probabilities, mean or value, where `data` holds only the evidence `given`."""
+    _refuse_declared(wanted, "probabilities")
     results = backend.outputs(state.arrays, data)
     if given and state.engine.hidden:
         require_possible(backend, state.arrays, data, "so nothing can be predicted from it")

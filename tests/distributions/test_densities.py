@@ -262,12 +262,12 @@ def test_the_expression_is_minus_infinity_outside_the_support(output, values):
 @pytest.mark.parametrize(
     ("output", "arguments", "fault"),
     [
-        ("gamma", (0, 1), "the `shape` of `Gamma` is not positive"),
-        ("student", (1, 0, -1), "the `scale` of `StudentT` is not positive"),
-        ("angle", (0, -1), "the `concentration` of `VonMises` is negative"),
-        ("binomial", (1.5,), "the `probs` of `Binomial` is not between 0 and 1"),
-        ("inflated_poisson", (1, 0, -0.1), "the `p` of `ZeroInflated` is not between 0 and 1"),
-        ("inflated_poisson", (-1, 0, 0.1), "the `rate` of `Poisson` is negative"),
+        ("gamma", (0, 1), "in `Gamma`, `shape` is not positive"),
+        ("student", (1, 0, -1), "in `StudentT`, `scale` is not positive"),
+        ("angle", (0, -1), "in `VonMises`, `concentration` is negative"),
+        ("binomial", (1.5,), "in `Binomial`, a probability is not between 0 and 1"),
+        ("inflated_poisson", (1, 0, -0.1), "in `ZeroInflated`, a probability is not between 0 and 1"),
+        ("inflated_poisson", (-1, 0, 0.1), "in `Poisson`, a rate is negative"),
         ("binomial", (0.5,), "the value of `binomial` is more than the `trials` of `Binomial`"),
     ],
 )

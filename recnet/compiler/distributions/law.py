@@ -17,6 +17,7 @@ from recnet_dsl.network.families import FAMILIES, Argument
 LAWS: dict[str, type[Law]] = {}
 """The built-in distributions, by their names in the language."""
 LOG_ROOT_TWO_PI = math.log(2 * math.pi) / 2
+_NOUNS = {"sd": "a standard deviation", "probs": "a probability", "p": "a probability", "rate": "a rate"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,7 +94,7 @@ class Law:
         """Report a fault wherever an argument is outside its range."""
         for place, (argument, value) in enumerate(zip(self.signature, self.arguments, strict=False)):
             if not (self.logits and place == self.linked):
-                subject = f"the `{argument.name}` of `{self.name}`"
+                subject = f"in `{self.name}`, " + _NOUNS.get(argument.name, f"`{argument.name}`")
                 RANGES[argument.range].check(value, self.sources[place].kind, subject)
 
     def mean(self) -> Tensor:

@@ -69,7 +69,9 @@ OUTLINE vec vstirling_error_slope(vec x) {
 OUTLINE vec vstudent_tail(vec df, vec offset, vec scale) {
     vec t = vabs(offset) / (scale * vsqrt(df));
     mask far = t > R(0x1p60);
-    return vlog(scale) + (df + 1) * pick(far, splat(1), splat(R(0.5))) * vlog1p(t * pick(far, splat(1), t));
+    vec log_scale = vlog(scale), half = R(0.5) * vlog1p(t * t);
+    if (any_lane(far)) half = pick(far, vlog(vabs(offset)) - log_scale - R(0.5) * vlog(df), half);
+    return log_scale + (df + 1) * half;
 }
 
 // Below BESSEL_FROM, I0(x) is its power series in t = x² / 4. From there on it is exp(x) / sqrt(2 pi x) times an

@@ -1,4 +1,4 @@
-"""Compiled draws pass tests of goodness of fit and stay inside their supports; predictions are their means."""
+"""Compiled draws fit their distributions and stay inside their supports. Predictions are their means."""
 
 import functools
 

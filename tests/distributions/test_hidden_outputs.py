@@ -140,9 +140,9 @@ def test_a_query_says_what_a_declared_distribution_lacks():
         ["loss", "Gumbel"],
         ["terms", "Gumbel"],
     ]
-    with pytest.raises(recnet.RecnetError, match="`grade`.*`Scored`.*no probabilities"):
+    with pytest.raises(recnet.RecnetError, match=r"`grade`.*`Scored`.*no probabilities"):
         model.predict_proba(data)
-    with pytest.raises(recnet.RecnetError, match="cannot be sampled.*`Gumbel`.*no draw"):
+    with pytest.raises(recnet.RecnetError, match=r"cannot be sampled.*`Gumbel`.*no draw"):
         model.sample(data, seed=0)
     metrics = model.score(data)
     assert metrics["log_likelihood"] == pytest.approx(model.log_likelihood(data).sum())

@@ -33,12 +33,12 @@ class Normal(Entrywise):
 def _tail_slopes(df: Formula, offset: Formula, scale: Formula, y: Formula) -> tuple[Formula, ...]:
     z = offset / scale
     share, rest = 1 / (1 + df / z / z), 1 / (1 + z / df * z)
-    log = 2 * z.apply("student_tail", df, z, 1) / (df + 1)
+    log = rest.where((z / df * z).map("log1p"), 2 * (y - scale.map("log")) / (df + 1))
     in_df = (z.apply("half_deviance", 1, share, log) - share / df) / 2
     return in_df, (df + 1) / (offset + df * scale / z), (rest - df * share) / scale
 
 
-# This is log(scale) + (df + 1) / 2 * log(1 + z² / df) for z = offset / scale, even where z² overflows.
+# This is log(scale) + (df + 1) / 2 * log(1 + z² / df) for z = offset / scale, even where z overflows.
 primitive("student_tail", _tail_slopes, arity=3, singular=True)
 
 

@@ -1,8 +1,13 @@
 import os
 import signal
+from functools import partial
 from pathlib import Path
+from unittest import mock
 
 import pytest
+
+from recnet.compiler import pipeline
+from recnet.compiler.passes.verify import verify
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
@@ -26,3 +31,10 @@ def shared():
     if not (SHARED / "data").is_dir():
         pytest.skip("needs the public data sets in ../shared/data")
     return SHARED
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _verify_after_every_pass():
+    """Every program that a test compiles in this process goes through the verifier."""
+    with mock.patch.object(pipeline, "steps", partial(pipeline.steps, check=verify)):
+        yield

@@ -49,6 +49,7 @@ class Footprint:
             "s.structures": load.structures,
             "s.nodes": load.nodes,
             "s.distinct": load.nodes,
+            "s.leaves": load.nodes,
             "s.frequent": 0,
             "s.entries": load.links,
             "s.widest": load.widest,

@@ -189,14 +189,25 @@ def describe_hidden(network: Network) -> Hidden | None:
     )
 
 
+def messages_for(
+    network: Network, structures: Structures | None, sizes: Mapping[str, int] | None = None
+) -> Method | None:
+    """The method of messages, if it serves all `structures`; or, without any, all that the model allows."""
+    hidden, allowed = describe_hidden(network), network.signature.structures
+    may_share = allowed.kind == "dags" and allowed.indegree != 1
+    if not (hidden and hidden.messages) or (
+        may_share if structures is None else shares_nodes(structures).any()
+    ):
+        return None
+    return message_method(hidden, network.signature, _alphabet_sizes(network, sizes))
+
+
 def method_of(network: Network, structure: Structures, sizes: Mapping[str, int] | None = None) -> Method:
     """What the compiled back end would do with one structure. An alphabet not in `sizes` has two values."""
     skeleton, hidden = skeleton_of(network, structure), describe_hidden(network)
     if not hidden or not skeleton.nodes:
         return Method("none")
-    if hidden.messages and not shares_nodes(structure)[0]:
-        return message_method(hidden, network.signature, _alphabet_sizes(network, sizes))
-    return factors_of(network, structure, hidden, sizes).method(0)
+    return messages_for(network, structure, sizes) or factors_of(network, structure, hidden, sizes).method(0)
 
 
 def factors_of(

@@ -1,5 +1,6 @@
 """Whether a model gives equal states to equal substructures."""
 
+from recnet.compiler.tensors.primitives import COSTLY_FUNCTIONS
 from recnet_dsl.network import expressions as e
 from recnet_dsl.network.network import Network
 
@@ -33,8 +34,14 @@ def _looks_up(expr: e.Expr) -> bool:
 
 
 def deciding_inputs(network: Network) -> list[str]:
-    """The inputs in which substructures must agree. A penalty counts, since it can read below its node."""
+    """The inputs in which substructures must agree.
+
+    A penalty counts, since it can read below its node; and so does a costly function, which is kept as a
+    state is.
+    """
     equations = [eq for name, eq in network.equations.items() if network.variables[name].role == "state"]
-    expressions = e.walk(*(equation.value for equation in (*equations, *network.penalties)))
+    everything = e.walk(*(equation.value for equation in network.equations.values()))
+    costly = (expr for expr in everything if e.calls(expr, *COSTLY_FUNCTIONS))
+    expressions = e.walk(*(equation.value for equation in (*equations, *network.penalties)), *costly)
     names = dict.fromkeys(expr.variable for expr in expressions if isinstance(expr, e.Read | e.LinkRead))
     return [name for name in names if network.variables[name].role == "input"]

@@ -187,7 +187,9 @@ class Guess:
             if name in self._units.angles:
                 turns = np.hstack([np.cos(angles := values.reshape(len(values), -1)), np.sin(angles)])
                 # Clusters would cut up even a uniform circle, so some views go by the other outputs.
-                columns.append(np.nan_to_num(turns - mean(turns)) * (1.4 if view in ("values", "bins") else 0.5))
+                columns.append(
+                    np.nan_to_num(turns - mean(turns)) * (1.4 if view in ("values", "bins") else 0.5)
+                )
                 continue
             if variable.support in ("nonnegative", "count"):
                 values = np.cbrt(values)  # Their spread grows with their mean.

@@ -4,14 +4,14 @@ from recnet._support._watch cimport Watch
 from recnet.runtime.abi cimport NODE_BLOCK, Links, Schedule, NodeBlock, integer
 
 
-# No member of a crew is given fewer nodes of a wave. So stretches have half as many at least, on average.
+# No member of a team is given fewer nodes of a wave. So blocks have half as many at least, on average.
 cdef enum:
     FEWEST = 16
 
 cdef struct Column:
     const int32_t* values
     integer nil
-    bint of_nodes
+    int kind
 
 # A data set, as the scheduler reads it.
 cdef struct Source:
@@ -23,7 +23,7 @@ cdef struct Source:
     const int32_t* widest
     const int32_t* firsts  # by node, the one that stands for its substructure; or NULL
     double redundancy      # the nodes, over those that stand for them
-    integer popular_from     # how often a batch must meet a leaf for it to be popular; 0 for never
+    integer frequent_from  # how often a batch must meet a leaf for it to be frequent; 0 for never
     Column* columns
     Links links
 

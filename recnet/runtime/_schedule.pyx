@@ -16,6 +16,10 @@ cdef extern from "pages.h" nogil:
     void __builtin_prefetch(const void* address)
 
 
+# A column's values are taken as they are; or are nodes; or are keys, which stand for the first node with each.
+cpdef enum:
+    PLAIN, NODES, KEYS
+
 # A smaller pass repeats too little to pay for looking.
 cdef enum:
     FEWEST_SHARED = 128
@@ -71,11 +75,11 @@ cdef class Dataset:
     def redundancy(self):
         return self.source.redundancy
 
-    def share(self, firsts, double redundancy, integer popular_from):
+    def share(self, firsts, double redundancy, integer frequent_from):
         """Let the nodes of a batch that have the same entry in `firsts` share their states."""
         self.held.append(np.ascontiguousarray(firsts, np.int32))
         self.source.firsts, self.source.redundancy = <int32_t*>address(self.held[-1]), redundancy
-        self.source.popular_from = popular_from
+        self.source.frequent_from = frequent_from
 
     def walk(self, steps, bint stopping):
         """Where the steps lead from each node, or -1. If `stopping`, the position of the step that failed."""
@@ -117,14 +121,14 @@ cdef class Dataset:
         return positions
 
     def set_columns(self, columns):
-        """Each is its values by node, the value at nil, and whether the values are nodes themselves."""
+        """Each is its values by node, the value at nil, and its kind: `PLAIN`, `NODES` or `KEYS`."""
         cdef Column* column = <Column*>_hold(self, len(columns) * sizeof(Column), np.uint8)
         self.source.columns, self.source.column_count = column, len(columns)
-        for values, nil, of_nodes in columns:
+        for values, nil, kind in columns:
             self.held.append(np.ascontiguousarray(values, np.int32))
             if len(values) != self.source.offsets[self.source.structures]:
                 raise ValueError("a column must have one value per node")
-            column[0] = Column(<int32_t*>address(self.held[-1]), nil, of_nodes)
+            column[0] = Column(<int32_t*>address(self.held[-1]), nil, kind)
             column += 1
 
 
@@ -235,13 +239,13 @@ cdef inline void _number(Schedule* batch, const Source* data, Watch* watch) noex
 
 
 cdef inline void _number_sharing(Schedule* batch, const Source* data, integer* table, integer slots,
-                                 integer* barriers, Watch* watch) noexcept nogil:
+                                 integer* meetings, Watch* watch) noexcept nogil:
     cdef const int32_t* heights = data.heights
     cdef integer* start = batch.wave_start
     # Until it holds a node, this holds the place in the batch of the first that is equal.
     cdef integer* node_of = batch.node_of
     cdef integer i, id, node, first, cursor, top, root, place = 0, frequent = 0, waves = batch.waves
-    cdef integer often = data.popular_from if data.popular_from else batch.nodes + 1
+    cdef integer often = data.frequent_from if data.frequent_from else batch.nodes + 1
     memset(table, -1, slots * sizeof(integer))
     for i in range(batch.structures):
         for id in range(data.offsets[batch.structure_id[i]], data.offsets[batch.structure_id[i] + 1]):
@@ -249,13 +253,13 @@ cdef inline void _number_sharing(Schedule* batch, const Source* data, integer* t
                 return
             first = node_of[place] = _first_place(table, slots, data.firsts[id], place)
             start[heights[id] + 2] += first == place
-            barriers[place] = 0
-            barriers[first] += heights[id] == 0
-            frequent += barriers[first] == often
+            meetings[place] = 0
+            meetings[first] += heights[id] == 0
+            frequent += meetings[first] == often
             place += 1
     for i in range(waves):
         start[i + 2] += start[i + 1]
-    # `start` now has a cursor for the popular leaves, one for each wave, and one for the repeats.
+    # `start` now has a cursor for the frequent leaves, one for each wave, and one for the repeats.
     batch.distinct, batch.frequent, start[1], place = start[waves + 1], frequent, frequent, 0
     for i in range(batch.structures):
         top, root = data.supersources[batch.structure_id[i]], -1
@@ -263,7 +267,7 @@ cdef inline void _number_sharing(Schedule* batch, const Source* data, integer* t
             if _stops(watch, place):
                 return
             first = node_of[place]
-            cursor = (barriers[place] < often) * (1 + waves + (first == place) * (heights[id] - waves))
+            cursor = (meetings[place] < often) * (1 + waves + (first == place) * (heights[id] - waves))
             node = node_of[place] = start[cursor]
             start[cursor], node_of[place] = node + 1, node_of[first]
             batch.same[node], batch.id[node], batch.structure[node] = node_of[place], id, i
@@ -291,11 +295,14 @@ cdef bint schedule(Schedule* batch, Room* room, const Source* data, const int64_
         batch.widest = max(batch.widest, data.widest[ids[i]])
     cdef integer slots = 2
     cdef bint sharing = data.firsts != NULL and nodes >= FEWEST_SHARED
-    while sharing and slots < 3 * nodes:
+    cdef bint keyed = False
+    for i in range(data.column_count):
+        keyed |= data.columns[i].kind == KEYS
+    while (sharing or keyed) and slots < 3 * nodes:
         slots *= 2
     cdef integer blocks = 6 * (2 * nodes // FEWEST + 4)
-    cdef double wholes = (data.column_count + 5.0) * (nodes + 3) + 3 * (count + 1) + waves + slots + blocks
-    if not reserve(room, 8 * (wholes + 5) + RED_ZONE * (data.column_count + 12)):
+    cdef double integers = (data.column_count + 5.0) * (nodes + 3) + 3 * (count + 1) + waves + slots + blocks
+    if not reserve(room, 8 * (integers + 5) + RED_ZONE * (data.column_count + 12)):
         return False
     cdef integer* unused = <integer*>room.start
     batch.nodes, batch.structures, batch.waves, batch.links = nodes, count, waves, data.links
@@ -316,15 +323,16 @@ cdef bint schedule(Schedule* batch, Room* room, const Source* data, const int64_
         last = base[i] + data.offsets[ids[i] + 1]
 
     memset(start, 0, (waves + 2) * sizeof(integer))
+    cdef integer* table = _carve(&unused, slots)
     # A pass of ordinary size gets copies of the loops that never look.
     if nodes <= NODES_PER_LOOK:
         if sharing:
-            _number_sharing(batch, data, _carve(&unused, slots), slots, _carve(&unused, nodes), NULL)
+            _number_sharing(batch, data, table, slots, _carve(&unused, nodes), NULL)
         else:
             _number(batch, data, NULL)
     else:
         if sharing:
-            _number_sharing(batch, data, _carve(&unused, slots), slots, _carve(&unused, nodes), watch)
+            _number_sharing(batch, data, table, slots, _carve(&unused, nodes), watch)
         else:
             _number(batch, data, watch)
         if watch_stopped(watch):
@@ -338,7 +346,11 @@ cdef bint schedule(Schedule* batch, Room* room, const Source* data, const int64_
             return False
         batch.columns[i] = column = _carve(&unused, nodes)
         column[-1], values = data.columns[i].nil, data.columns[i].values
-        if data.columns[i].of_nodes:
+        if data.columns[i].kind == KEYS:
+            memset(table, -1, slots * sizeof(integer))
+            for node in range(nodes):
+                column[node] = _first_place(table, slots, values[id_of[node]], node)
+        elif data.columns[i].kind == NODES:
             for node in range(nodes):
                 id = values[id_of[node]]
                 column[node] = node_of[base[structure[node]] + id] if id >= 0 else -1

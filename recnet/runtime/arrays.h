@@ -21,11 +21,19 @@ OUTLINE void running_sums_adjoint(real *d_x, const real *x, const real *sums, co
     for (integer i = size - 1; i >= 0; i--) d_x[i] += (real)(sum += d_sums[i]);
 }
 
-// The first of the greatest entries. As in NumPy, a NaN counts as the greatest.
+// The first of the greatest entries, found without a branch. As in NumPy, a NaN counts as the greatest.
 INLINE void first_greatest(integer *index, const real *x, integer size) {
-    integer best = 0;
-    for (integer i = 1; i < size && x[best] == x[best]; i++) best = x[i] <= x[best] ? best : i;
-    *index = best;
+    vec most = splat(-INFINITY);
+    FOR(j, vectors(size)) most = vmax(most, trim(load_part(x, j, size), j, size, -INFINITY));
+    const real greatest = fold_max(most, size);
+    integer found = 0;
+    for (integer j = vectors(size) - 1; j >= 0; j--) {
+        const vec entries = load_part(x, j, size), lanes = (vec){EACH_LANE(LANE_XOR, 0)};
+        const mask wins = ((entries == greatest) | (entries != entries)) & inside(j, size);
+        const integer lane = (integer)-fold_detached_max(pick(wins, -lanes, splat(-LANES)), size);
+        found = lane < LANES ? j * LANES + lane : found;
+    }
+    *index = found;
 }
 
 #endif

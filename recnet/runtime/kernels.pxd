@@ -118,7 +118,7 @@ cdef extern from "kernels.h" nogil:
 
     ctypedef void (*Routine)(void* batch, integer first, integer last) noexcept nogil
     enum:
-        UP, DOWN, LANES
+        UP, DOWN, SERIAL, LANES
     void clear_adjoint(Task* task, real* adjoint, integer count) noexcept
     void take_once(Task* task, void* batch, Routine routine) noexcept
     void each_node(Task* task, void* batch, Routine routine, integer first, integer last) noexcept

@@ -26,16 +26,18 @@ class Column:
     """An integer for each node of a batch, which the scheduler gathers.
 
     It holds the `values` of `variable` or whether it is `present`; the node that a `walk` of `steps` reaches,
-    or the position at which that walk came to a `stop`; or a `fact` of the skeleton, such as the depth.
+    or the position at which that walk came to a `stop`; a `fact` of the skeleton, such as the depth; or the
+    batch's `first alike` node, which has the same values of `inputs`.
     """
 
-    what: Literal["values", "present", "walk", "stop", "fact"]
+    what: Literal["values", "present", "walk", "stop", "fact", "first alike"]
     nil: int
     """The column's value at node -1."""
     variable: str = ""
     steps: tuple[tuple[str, int | None], ...] = ()
     name_of: str = ""
     """The name of the fact."""
+    inputs: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

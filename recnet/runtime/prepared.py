@@ -8,12 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recnet.encoding.observations import Observations
-from recnet.runtime._schedule import Dataset
+from recnet.runtime._schedule import KEYS, NODES, PLAIN, Dataset
 from recnet.runtime.manifest import Column, Manifest
 from recnet.runtime.sharing import share_where_it_pays
 
 _Column = Callable[[Dataset, Observations], NDArray[Any]]
 _FIELDS = {"values": "data", "present": "present", "sets": "sets"}
+_KINDS = {"walk": NODES, "first alike": KEYS}
 _WEIGHTS = ("weights", "class weights")
 
 
@@ -23,7 +24,7 @@ class Needs:
     def __init__(self, manifest: Manifest, dtype: np.dtype[Any]) -> None:
         self.manifest, columns = manifest, manifest.columns
         self.upward = manifest.parents or any(map(_looks_up, columns))
-        self.columns = [(_column(c), c.nil, c.what == "walk") for c in columns]
+        self.columns = [(_column(c), c.nil, _KINDS.get(c.what, PLAIN)) for c in columns]
         self.arrays = [
             (slot, r.variable, _FIELDS[r.what], np.dtype(np.int64) if r.integer else dtype)
             for slot, r in enumerate(manifest.arrays)
@@ -50,7 +51,7 @@ class Prepared:
 
     def __init__(self, needs: Needs, data: Observations, *, share: bool) -> None:
         self.dataset = dataset = Dataset(data.structures, needs.upward)
-        dataset.set_columns([(column(dataset, data), nil, nodes) for column, nil, nodes in needs.columns])
+        dataset.set_columns([(column(dataset, data), nil, kind) for column, nil, kind in needs.columns])
         self.arrays: list[NDArray[Any] | None] = list(needs.tables)
         """The array of each slot, or None where it is neither data nor a table."""
         for slot, variable, field, dtype in needs.arrays:
@@ -77,8 +78,20 @@ def _column(column: Column) -> _Column:
             return lambda dataset, _: dataset.positions()
         case "fact":
             return lambda _, data: getattr(data.structures, f"{column.name_of}s")
+        case "first alike":
+            return lambda _, data: _keys(data, column.inputs)
     field = attrgetter(_FIELDS[column.what])
     return lambda _, data: field(data.values[column.variable])
+
+
+def _keys(data: Observations, inputs: tuple[str, ...]) -> NDArray[np.intp]:
+    """A number for each node, which two nodes share if their inputs have the same bytes."""
+    nodes = int(data.structures.offsets[-1])
+    if not nodes:
+        return np.zeros(0, np.intp)
+    arrays = (array for name in inputs for array in (data.values[name].data, data.values[name].present))
+    rows = np.hstack([np.ascontiguousarray(array).reshape(nodes, -1).view(np.uint8) for array in arrays])
+    return np.unique(rows.view(f"V{rows.shape[1]}").ravel(), return_inverse=True)[1]
 
 
 def _looks_up(column: Column) -> bool:

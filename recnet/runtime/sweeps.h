@@ -1,10 +1,10 @@
-// The order in which generated routines take the rows of a batch, on one thread or on a crew of them.
+// The order in which generated routines take the rows of a batch, on one thread or on a team of them.
 //
-// A crew shares the states, and each member has its own copy of everything else, adjoints included. A row belongs
+// A team shares the states, and each member has its own copy of everything else, adjoints included. A row belongs
 // to the same member in every sweep. So nothing is locked, and every sum is taken in a fixed order.
 //
 // A task that is told to stop skips every later routine, so that none reads what was never written. It still goes
-// to its crew's meetings, and looks after each, since another member may have stopped before it.
+// to its team's barriers, and looks after each, since another member may have stopped before it.
 #ifndef RECNET_SWEEPS_H
 #define RECNET_SWEEPS_H
 
@@ -69,16 +69,23 @@ OUTLINE void each_structure(Task *task, void *batch, Routine routine) {
     if (!task->member) chunks(task, routine, batch, 0, task->schedule.structures);
 }
 
-enum { UP = 1, DOWN = -1 };
+// A SERIAL routine finishes each node before the next, so it takes the nodes of several waves in one call.
+enum { UP = 0, DOWN = 1, SERIAL = 2 };
 
-// A light model, which may take a wave in nanoseconds, does not look `closely`: only between two stretches.
+// A light model, which may take a wave in nanoseconds, does not look `closely`: only between two blocks.
 INLINE void take_block(Task *task, void *batch, const NodeBlock *block, int direction, Routine before, Routine routine,
                          Routine after, int closely) {
     const integer *wave_start = task->schedule.wave_start;
     task->origin = block->first;
     if (before) before(batch, block->first, block->last);
-    if (routine) FOR(turn, block->waves) {
-        const integer wave = block->first_wave + (direction == UP ? turn : block->waves - 1 - turn);
+    if (routine && direction & SERIAL) for (integer done = 0; done < block->last - block->first; done += CHUNK) {
+        const integer count = least(CHUNK, block->last - block->first - done);
+        const integer first = direction & DOWN ? block->last - done - count : block->first + done;
+        if (closely && stops(task, count)) return;
+        routine(batch, first, first + count);
+    }
+    else if (routine) FOR(i, block->waves) {
+        const integer wave = block->first_wave + (direction & DOWN ? block->waves - 1 - i : i);
         const integer last = least(wave_start[wave + 1], block->last);
         for (integer first = most(wave_start[wave], block->first); first < last; first += CHUNK) {
             if (closely && stops(task, least(CHUNK, last - first))) return;
@@ -88,14 +95,14 @@ INLINE void take_block(Task *task, void *batch, const NodeBlock *block, int dire
     if (after) after(batch, block->first, block->last);
 }
 
-// Takes the waves from `lowest` on, up or down. What was hoisted from `routine` takes each stretch as a whole,
+// Takes the waves from `lowest` on, up or down. What was hoisted from `routine` takes each block as a whole,
 // `before` or `after` it. Any of the three may be NULL.
 OUTLINE void each_wave(Task *task, void *batch, int direction, integer lowest, Routine before, Routine routine, Routine after) {
     const Schedule *s = &task->schedule;
     const int closely = task->wanted & WATCHED && task->rows_per_look < NODE_BLOCK;
     integer round = -1;
     FOR(i, s->block_count) {
-        const NodeBlock *block = s->blocks + (direction == UP ? i : s->block_count - 1 - i);
+        const NodeBlock *block = s->blocks + (direction & DOWN ? s->block_count - 1 - i : i);
         if (block->first_wave < lowest || block->first >= s->distinct) continue;
         if (block->round != round) barrier(task);
         round = block->round;

@@ -14,11 +14,10 @@ from recnet.backend import default_dtype
 from recnet.compiler.costs import count_operations
 from recnet.compiler.footprint import Footprint, Load
 from recnet.compiler.ir.statements import Program
-from recnet.compiler.methods import describe_hidden, method_of
+from recnet.compiler.methods import describe_hidden, messages_for, method_of
 from recnet.compiler.pipeline import steps
 from recnet.encoding.alphabets import find_alphabets
 from recnet.errors import DataError
-from recnet.runtime.hidden import message_method, shares_nodes
 from recnet.runtime.units import Unit, unit_for
 from recnet.structures import Structures
 from recnet.views.unfolded import vertex_count
@@ -150,11 +149,7 @@ def _inference(
         return "none", None
     types = [network.variables[name].type for name in hidden.variables]
     values = [_entries((t.size,), sizes) for t in types if isinstance(t, Categorical)]
-    shown = batch if structure is None else structure
-    kind = network.signature.structures
-    shared = kind.kind == "dags" and kind.indegree != 1 if shown is None else shares_nodes(shown).any()
-    if hidden.messages and not shared:
-        method = message_method(hidden, network.signature, dict.fromkeys(sizes, 2))
+    if method := messages_for(network, batch if structure is None else structure):
         return method.name, (method.clique_variables, sympy.Integer(1) * values[0] ** method.clique_variables)
     if structure is None or vertex_count(network, structure) > limits.drawing_vertices:
         return "junction tree", None

@@ -120,7 +120,7 @@ class Layout:
         counts: dict[Scope, Amount] = {ONCE: 1, STRUCTURES: "s.structures", FREQUENT: "s.frequent"}
         count = counts.get(root, "s.nodes")
         if root in (DISTINCT, LEAVES, INNER) or (buffer and buffer.kind == "state" and root is not FREQUENT):
-            count = "s.distinct"
+            count = "s.leaves" if buffer and buffer.kind == "state" and root is LEAVES else "s.distinct"
         links: Amount = "s.entries"
         if local := self._workspace.chunk_local.get(opened[0] if opened else buffer or ONCE):
             few_links = _of("least", links, _of("*", local.rows, "s.widest"))

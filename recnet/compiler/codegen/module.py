@@ -160,4 +160,5 @@ class _Module:
             else:
                 names = names if orders[0] == "blocks" else ["NULL", *names]
                 direction, parts = "DOWN" if "down" in orders else "UP", [*names, "NULL", "NULL"][:3]
+                direction += " | SERIAL" * any(routine.serial for routine in sweep)
                 code.line(f"each_wave(task, b, {direction}, {int(root is INNER)}, {', '.join(parts)})")

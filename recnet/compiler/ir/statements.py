@@ -226,6 +226,8 @@ class Routine:
     """The statements that run inside the loop over rows of the one before."""
     in_lanes: frozenset[Statement] = frozenset()
     """Those whose loop takes as many rows at a time as a vector has lanes."""
+    serial: bool = False
+    """Whether it is one loop that finishes each node before the next, and so can take many waves at once."""
 
     def groups(self) -> list[list[Statement]]:
         """The statements of each loop over rows."""

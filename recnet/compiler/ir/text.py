@@ -48,7 +48,8 @@ class _Printer:
                 yield f"  {title}: {', '.join(map(self._name, buffers))}"
         for direction, routines in ("forward", stage.forward), ("backward", stage.backward):
             for routine in routines:
-                yield f"  {direction} {routine.name}: over {routine.root.kind}, {routine.order}"
+                order = routine.order + ", serial" * routine.serial
+                yield f"  {direction} {routine.name}: over {routine.root.kind}, {order}"
                 for statement in routine.statements:
                     lead = "  & " if statement in routine.joined else "    "
                     notes = [f"line {statement.line}"] * bool(statement.line)

@@ -1,34 +1,71 @@
-"""What lowering needs to know about an expression before it starts on it."""
+"""Lowering needs these facts about an expression before it starts on it."""
 
 from collections import Counter
-from collections.abc import Container, Iterable
+from collections.abc import Iterable, Mapping
+from enum import IntEnum
 
 from recnet_dsl.network import expressions as e
+from recnet_dsl.network.declarations import Variable
 from recnet_dsl.network.shifts import Link
 from recnet_dsl.network.types import Categorical, Real
 
 
-class Analysis:
-    """Facts about every expression under `roots`."""
+class Level(IntEnum):
+    """What a value depends on. Links and hidden values, which `Analysis` lists apart, count as the node."""
 
-    def __init__(self, roots: Iterable[e.Expr], hidden: Container[str]) -> None:
-        roots = list(roots)
-        ordered = list(e.walk(*roots))
-        self.number = {expr: number for number, expr in enumerate(ordered)}
-        self._uses = Counter([*roots, *(operand for expr in ordered for operand in expr.operands())])
+    PARAMETERS = 0
+    INPUTS = 1
+    """The parameters, and the inputs of the node itself."""
+    NODE = 2
+
+
+class Analysis:
+    """Facts about every expression under some roots."""
+
+    def __init__(self, roots: Iterable[e.Expr], variables: Mapping[str, Variable]) -> None:
+        self._variables = variables
+        self._uses: Counter[e.Expr] = Counter()
+        self.number: dict[e.Expr, int] = {}
+        """Each expression's place in an order that has operands first."""
+        self.level: dict[e.Expr, Level] = {}
         self.links: dict[e.Expr, frozenset[Link]] = {}
         """The links that an expression mentions and does not bind."""
         self.hidden: dict[e.Expr, bool] = {}
-        """Whether it reads a hidden variable."""
+        """Whether an expression reads a hidden variable."""
         self.total: dict[e.Expr, bool] = {}
-        """Whether it is plain work on whole numbers that cannot fail, and so may run unneeded."""
-        for expr in ordered:
+        """Whether an expression is plain work on integers that cannot fail, and so may run unneeded."""
+        self.add(*roots)
+
+    def add(self, *roots: e.Expr) -> None:
+        self._uses.update(roots)
+        for expr in (expr for expr in e.walk(*roots) if expr not in self.number):
             operands = expr.operands()
+            self.number[expr] = len(self.number)
+            self._uses.update(operands)
             links = frozenset(_own_links(expr)).union(*(self.links[operand] for operand in operands))
             self.links[expr] = links - {expr.link} if isinstance(expr, e.Reduce | e.Switch) else links
-            own = isinstance(expr, e.Read) and expr.variable in hidden
+            own = isinstance(expr, e.Read) and self._variables[expr.variable].hidden
             self.hidden[expr] = own or any(self.hidden[operand] for operand in operands)
             self.total[expr] = _is_total(expr) and all(self.total[operand] for operand in operands)
+            self.level[expr] = max([self._own_level(expr), *(self.level[operand] for operand in operands)])
+
+    def _own_level(self, expr: e.Expr) -> Level:
+        if isinstance(expr, e.Read) and not expr.shift.steps:
+            variable = self._variables[expr.variable]
+            # While a sample is drawn, an autoregressive input does not have the data's values.
+            given = variable.role == "input" and not variable.hidden and variable.history is None
+            return Level.INPUTS if given else Level.NODE
+        at_node = e.Read | e.LinkRead | e.LinkPosition | e.Fact | e.Observed | e.Dropout | e.Reduce | e.Switch
+        return Level.NODE if isinstance(expr, at_node) or _own_links(expr) else Level.PARAMETERS
+
+    def is_node_work(self, expr: e.Expr) -> bool:
+        """Whether it is a real array with one value at each node, which takes more than a load to get."""
+        if not isinstance(expr.type, Real) or self.hidden[expr] or self.links[expr]:
+            return False
+        array = expr
+        while isinstance(array, e.Named | e.Index | e.Slice | e.Convert):
+            array = array.operands()[0]
+        return self.level[array] is not Level.PARAMETERS and bool(array.operands())
 
     def is_shared(self, expr: e.Expr) -> bool:
         return self._uses[expr] > 1
@@ -83,4 +120,6 @@ def _strict_operands(expr: e.Expr) -> tuple[e.Expr, ...]:
             return subjects
         case e.Reduce() | e.Switch():
             return ()
+        case e.Distribution("ZeroInflated", (chance, _)):
+            return (chance,)
     return expr.operands()

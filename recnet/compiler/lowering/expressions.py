@@ -18,9 +18,10 @@ from recnet.compiler.ir.terms import (
     Truth,
     weight,
 )
-from recnet.compiler.lowering.analysis import Analysis
+from recnet.compiler.lowering.analysis import Analysis, Level
 from recnet.compiler.lowering.attention import attend
 from recnet.compiler.lowering.control import Reductions, always, choose, spread
+from recnet.compiler.lowering.levels import OfInputs, OfParameters
 from recnet.compiler.lowering.matching import NO_RULE, decision_tables, place_among
 from recnet.compiler.lowering.reads import Reads, bounds_of, number
 from recnet.compiler.lowering.slots import ID, Slots
@@ -74,7 +75,9 @@ class Lowering:
         self.slots = Slots(network)
         self.reads = Reads(network, self.slots, may_share=not why_not_shared(network))
         self.reductions = Reductions(self.slots, self.reads, network.signature.structures.outdegree)
-        self.analysis = Analysis(roots, [name for name, v in network.variables.items() if v.hidden])
+        self.analysis = Analysis(roots, network.variables)
+        self.of_parameters = OfParameters(self.slots)
+        self.of_inputs = OfInputs(self.slots, self.analysis)
 
     def real(self, expr: e.Expr, context: Context) -> Value:
         value = self.lower(expr, context)
@@ -93,6 +96,8 @@ class Lowering:
         return value
 
     def lower(self, expr: e.Expr, context: Context) -> Value | IndexExpr:
+        if self.analysis.level[expr] is Level.PARAMETERS and self.of_parameters.serves(context):
+            return self.of_parameters.value(expr, context, self._compute)
         known: Context | None = context
         while known and self._means_the_same(expr, known, context):
             if expr in known.lowered:
@@ -103,6 +108,15 @@ class Lowering:
             if not self._means_the_same(expr, outer, context):
                 break
             context = outer
+        if expr in self.reads.kept and context.scope.root is not STRUCTURES:
+            context.lowered[expr] = self.reads.at_own_node(self.reads.kept[expr], context)
+        elif self.of_inputs.serves(expr, context) and not self.slots.tracks_inputs:
+            context.lowered[expr] = self.of_inputs.value(expr, context, self._compute)
+        else:
+            context.lowered[expr] = self._compute(expr, context)
+        return context.lowered[expr]
+
+    def _compute(self, expr: e.Expr, context: Context) -> Value | IndexExpr:
         if isinstance(expr, e.Named):
             with context.builder.about(expr.name, expr.value.span.line):
                 value = self.lower(expr.value, context)
@@ -111,11 +125,8 @@ class Lowering:
         else:
             value = self._real(expr, context) if isinstance(expr.type, Real) else self._integer(expr, context)
         if not isinstance(value, Value):
-            value = context.store_index(value) if weight(value) > _LONGEST_INDEX else value
-        elif self.analysis.is_shared(expr) and has_products(value.term):
-            value = context.stored(value)
-        context.lowered[expr] = value
-        return value
+            return context.store_index(value) if weight(value) > _LONGEST_INDEX else value
+        return context.stored(value) if self.analysis.is_shared(expr) and has_products(value.term) else value
 
     def _means_the_same(self, expr: e.Expr, outer: Context, inner: Context) -> bool:
         if self.analysis.hidden[expr] and outer.assignment is not inner.assignment:

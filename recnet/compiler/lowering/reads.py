@@ -23,6 +23,7 @@ from recnet.compiler.ir.terms import (
 from recnet.compiler.lowering.slots import ID, SAME, Slots
 from recnet.compiler.tensors.context import Context, Value
 from recnet_dsl.network.declarations import Variable
+from recnet_dsl.network.expressions import Expr
 from recnet_dsl.network.network import Network
 from recnet_dsl.network.shifts import Link, Shift
 from recnet_dsl.network.types import Categorical, Real, VariableType
@@ -59,6 +60,8 @@ class Reads:
         self._network, self._slots = network, slots
         self._may_share = may_share
         self.sightings: list[Sighting] = []
+        self.kept: dict[Expr, Buffer] = {}
+        """The `let`s that an earlier stage has kept for every node, as it does its states."""
         self._outdegree = network.signature.structures.outdegree
         self.states = {
             name: Buffer(name, "state", slots.size_of(variable.type), NODES, bounds=self._bounds(variable))
@@ -115,8 +118,7 @@ class Reads:
         if variable.role == "input":
             return self.at_node(variable, node)
         state = self.states[name]
-        if self._may_share and not shift.steps and context.scope.root in (NODES, STRUCTURES):
-            node = Entry(SAME, node)
+        node = node if shift.steps else self._holder(context)
         if isinstance(variable.type, Real):
             value = Value(load(part_of(MemRef(state, node, 0, state.size), 0, state.size, node)), state.size)
             if exists(node) == 1 or variable.frontier.kind == "default":
@@ -124,6 +126,14 @@ class Reads:
             # Exactly one of the two is not zeros, and so the frontier needs no rows among the states.
             return context.apply("add", value, self.frontier(variable, state.size, node, stop))
         return calc("select", exists(node), Entry(state, node), self.settled_frontier(variable))
+
+    def at_own_node(self, state: Buffer, context: Context) -> Value:
+        return Value(load(MemRef(state, self._holder(context), 0, state.size)), state.size)
+
+    def _holder(self, context: Context) -> IndexExpr:
+        """The node that holds the states of the context's node, which may only repeat it."""
+        repeats = self._may_share and context.scope.root in (NODES, STRUCTURES)
+        return Entry(SAME, context.node) if repeats else context.node
 
     def settled_frontier(self, variable: Variable) -> IndexExpr:
         """The frontier of a categorical or a count, where it is not learned."""

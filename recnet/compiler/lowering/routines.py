@@ -34,11 +34,16 @@ _SUFFIXES = {LEAVES: "_leaves", INNER: "_inner", STRUCTURES: "_supersources"}
 
 
 def routines(slots: Slots, name: str, cases: Cases, fill: Callable[[Context], None]) -> tuple[Routine, ...]:
-    """Run `fill` for each case, and sort its statements into routines. What needs no row comes first."""
+    """Run `fill` for each case, and give the routines of its statements."""
     builder = Builder(slots.fault, name=name)
     for root, _ in cases:
         node = NIL if root is ONCE else Entry(ROOT, Row(root)) if root is STRUCTURES else Row(root)
         fill(Context(builder, root, root, node))
+    return as_routines(builder, name, cases)
+
+
+def as_routines(builder: Builder, name: str, cases: Cases) -> tuple[Routine, ...]:
+    """The builder's statements, in a routine for each case. What needs no row comes first."""
     found = []
     orders: dict[Scope, Order] = {ONCE: "all", **dict(cases)}
     for root, order in orders.items():

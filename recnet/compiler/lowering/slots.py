@@ -30,6 +30,8 @@ class Slots:
         self._arrays: list[Array] = []
         self._buffers: dict[str, Buffer] = {}
         self.reads_parents = False
+        self.tracks_inputs = False
+        """Whether each node's inputs have a gradient of their own, so that equal ones must stay apart."""
         self.params: dict[str, Buffer] = {}
         for slot, param in enumerate(network.signature.parameters):
             size = self.entries(param.shape[1:] if param.sparse else param.shape)
@@ -63,6 +65,7 @@ class Slots:
 
         This must come before any of them is read, and leaves no room for count accumulators.
         """
+        self.tracks_inputs = bool(variables)
         for slot, variable in enumerate(variables, len(self.params)):
             name, size = variable.name, self.size_of(variable.type)
             array = self.array(name, size, what="values", variable=name)

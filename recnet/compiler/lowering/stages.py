@@ -5,10 +5,11 @@ from functools import partial
 
 from recnet.backend import real_variables
 from recnet.compiler.ir.statements import Program, Stage
-from recnet.compiler.ir.terms import ONCE, MemRef
+from recnet.compiler.ir.terms import NODES, ONCE, Buffer, MemRef
 from recnet.compiler.lowering.expressions import Lowering
 from recnet.compiler.lowering.hidden.factors import factor_stages
 from recnet.compiler.lowering.hidden.messages import message_stages
+from recnet.compiler.lowering.levels import shared_lets
 from recnet.compiler.lowering.outputs import report_outputs, score_outputs
 from recnet.compiler.lowering.priors import score_priors
 from recnet.compiler.lowering.reads import Sighting
@@ -30,6 +31,8 @@ from recnet.compiler.sharing import deciding_inputs, why_not_shared
 from recnet.compiler.tensors import arrays
 from recnet.compiler.tensors.context import Context, Value
 from recnet.encoding.ancestry import ancestry
+from recnet.runtime.manifest import Manifest
+from recnet_dsl.network import expressions as e
 from recnet_dsl.network.declarations import Variable
 from recnet_dsl.network.network import Component, Network
 from recnet_dsl.network.shifts import NEUTRAL
@@ -54,7 +57,8 @@ def _lower(network: Network, *, weighted: bool) -> tuple[Program, list[Sighting]
     statements = [*network.equations.values(), *network.priors.values(), *network.penalties]
     lowering = Lowering(network, (statement.value for statement in statements))
     reserve_weights(lowering.slots, network.signature.variables)
-    stages = [_component(lowering, c) for c in network.components if c.states[0] in lowering.reads.states]
+    computed = [c for c in network.components if c.states[0] in lowering.reads.states]
+    stages = [_component(lowering, component) for component in computed]
     order = ancestry(network)
     stages = [leave_to_sampler(stage, order) for stage in stages]
     by_class = weighted and not any(variable.hidden for variable in network.signature.variables)
@@ -95,7 +99,7 @@ def _lower(network: Network, *, weighted: bool) -> tuple[Program, list[Sighting]
         sharing=_sharing(network),
         unsampled=order.refusal,
     )
-    return Program(tuple(stage for stage in stages if stage.forward), manifest), lowering.reads.sightings
+    return _program(lowering, stages, manifest), lowering.reads.sightings
 
 
 def lower_layer(network: Network) -> Program:
@@ -121,6 +125,11 @@ def lower_layer(network: Network) -> Program:
         ),
     ]
     manifest = replace(lowering.slots.manifest(), sharing=_sharing(network))
+    return _program(lowering, stages, manifest)
+
+
+def _program(lowering: Lowering, stages: list[Stage], manifest: Manifest) -> Program:
+    stages = [lowering.of_parameters.stage(), lowering.of_inputs.stage(), *stages]
     return Program(tuple(stage for stage in stages if stage.forward), manifest)
 
 
@@ -133,15 +142,45 @@ def _component(lowering: Lowering, component: Component) -> Stage:
     equations = [lowering.network.equations[name] for name in component.states]
     states = tuple(lowering.reads.states[name] for name in component.states)
 
+    kept = _lets_to_keep(lowering, component)
+
     def fill(context: Context) -> None:
         for equation, state in zip(equations, states, strict=True):
             with context.builder.about(equation.target, equation.span.line):
+                for let in (let for let, (user, _) in kept.items() if user is equation.value):
+                    context.lowered[let] = _keep(lowering, let, kept[let][1], context)
                 set_state(context, state, lowering.lower(equation.value, context))
 
     cases = sweep(component.direction, leaves_apart=looks_down(equation.value for equation in equations))
-    return Stage(
-        "component", (), routines(lowering.slots, "_".join(component.states[:3]), cases, fill), states=states
-    )
+    forward = routines(lowering.slots, "_".join(component.states[:3]), cases, fill)
+    lowering.reads.kept |= {let: buffer for let, (_, buffer) in kept.items()}
+    return Stage("component", (), forward, states=(*states, *(buffer for _, buffer in kept.values())))
+
+
+def _lets_to_keep(lowering: Lowering, component: Component) -> dict[e.Named, tuple[e.Expr, Buffer]]:
+    """The `let`s that a component computes at every node and others need too, each with its first user."""
+    equations, slots = lowering.network.equations, lowering.slots
+    own = shared_lets(lowering.analysis, (equations[name].value for name in component.states))
+    own = {let: users for let, users in own.items() if let not in lowering.reads.kept}
+    others = [equation.value for name, equation in equations.items() if name not in component.states]
+    others += [penalty.value for penalty in lowering.network.penalties]
+    needed: set[e.Expr] = set()
+    # What lies only under a kept `let` is not needed again.
+    while own and others:
+        if (expr := others.pop()) not in needed:
+            needed.add(expr)
+            others += () if expr in own or expr in lowering.reads.kept else expr.operands()
+    return {
+        let: (users[0], Buffer(let.name, "state", slots.size_of(let.type), NODES))
+        for let, users in own.items()
+        if let in needed
+    }
+
+
+def _keep(lowering: Lowering, let: e.Named, buffer: Buffer, context: Context) -> Value:
+    value = context.stored(lowering.real(let, context), let.name)
+    set_state(context, buffer, value)
+    return value
 
 
 def _penalties(lowering: Lowering, context: Context) -> None:

@@ -45,7 +45,9 @@ class NotDifferentiable(NotImplementedError):
 
 def differentiate(program: Program) -> Program:
     """Give each stage of states or of the objective the routines that give its gradient."""
-    return program.with_stages(_Adjoints(program).stage)
+    # The last stage comes first, since it may add to the adjoints of what an earlier one computed.
+    stages = list(map(_Adjoints(program).stage, reversed(program.stages)))
+    return replace(program, stages=tuple(reversed(stages)))
 
 
 class _Adjoints:

@@ -8,11 +8,12 @@ from recnet.compiler.ir.terms import Buffer, Scope
 
 def drop_dead_statements(program: Program) -> Program:
     """Specialising for leaves leaves much behind: the gates that a leaf never opens, say."""
-    return program.with_stages(_drop)
-
-
-def _drop(stage: Stage) -> Stage:
     live: set[Buffer | Scope] = set()
+    stages = [_drop(stage, live) for stage in reversed(program.stages)]
+    return replace(program, stages=tuple(stage for stage in reversed(stages) if stage.forward))
+
+
+def _drop(stage: Stage, live: set[Buffer | Scope]) -> Stage:
     routines: list[Routine] = []
     for routine in reversed(stage.forward):
         kept = []

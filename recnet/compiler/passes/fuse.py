@@ -4,11 +4,11 @@ A row's values then stay in registers, or at worst in the first-level cache, fro
 Where arrays are too short to fill a vector, as in most softmaxes, the loop puts a different row in each lane.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 
-from recnet.compiler.ir.statements import Loop, Product, Program, Record, Routine, Stage, Statement
+from recnet.compiler.ir.statements import Loop, Open, Product, Program, Record, Routine, Stage, Statement
 from recnet.compiler.ir.terms import (
     ONCE,
     Buffer,
@@ -38,6 +38,8 @@ def fuse_rows(program: Program) -> Program:
 
 def _fuse(stage: Stage) -> Stage:
     def fused(routine: Routine) -> Routine:
+        if routine.order in ("up", "down") and can_run_serially(routine.statements):
+            return replace(routine, joined=frozenset(routine.statements[1:]), serial=True)
         recursive = {*stage.states, *stage.adjoints} if routine.order in ("up", "down") else set()
         groups, in_lanes = [], set()
         for suited, run in groupby(routine.statements, lambda s: _suits_lanes(s) and s.domain.scope):
@@ -53,6 +55,14 @@ def _fuse(stage: Stage) -> Stage:
 
     return replace(
         stage, forward=tuple(map(fused, stage.forward)), backward=tuple(map(fused, stage.backward))
+    )
+
+
+def can_run_serially(statements: Sequence[Statement]) -> bool:
+    """Whether they fit one loop over nodes. That needs no waves, since nodes are numbered by height."""
+    return 1 < len(statements) <= _LONGEST and all(
+        not (statement.domain.scope.opened or isinstance(statement, Open)) and _goes_row_by_row(statement)
+        for statement in statements
     )
 
 

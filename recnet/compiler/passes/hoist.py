@@ -1,7 +1,8 @@
 """Take out of the waves the matrix products that the recursion does not wait for.
 
 Forwards these are the projections of inputs and of earlier components; backwards, the gradients of weights.
-Each becomes one large product per stretch of nodes, in place of a small one per wave.
+Each becomes one large product per block of nodes, in place of a small one per wave. Where that leaves a
+recursion that is a single loop over nodes, all else is taken out with them.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -9,6 +10,7 @@ from dataclasses import replace
 
 from recnet.compiler.ir.statements import Product, Program, Routine, Stage, Statement
 from recnet.compiler.ir.terms import Buffer, Scope
+from recnet.compiler.passes.fuse import can_run_serially
 from recnet.compiler.tensors.layout import is_tiled
 
 
@@ -25,6 +27,9 @@ def _hoist(stage: Stage) -> Stage:
 def _before(routine: Routine, states: Sequence[Buffer]) -> Iterator[Routine]:
     recursive = _downstream(routine.statements, set(states))
     free = [statement for statement in routine.statements if statement not in recursive]
+    rest = [statement for statement in routine.statements if statement in recursive]
+    if can_run_serially(rest) and not can_run_serially(routine.statements):
+        return _split(routine, set(free), first=True)
     early = _upstream(free, {target for s in free if _is_large(s) for target in s.writes()})
     return _split(routine, early, first=True)
 

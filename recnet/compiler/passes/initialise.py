@@ -10,21 +10,25 @@ from recnet.compiler.ir.terms import ONCE, Buffer, MemRef
 
 def initialise_adjoints(program: Program) -> Program:
     """The adjoints of states, and of what is computed once, are cleared for the whole batch instead."""
-    return program.with_stages(_initialise)
+    written = (ref.buffer for statement in program.statements() for ref in statement.outputs())
+    once = [b for b in dict.fromkeys(written) if b.kind == "work" and b.primal and b.scope is ONCE]
+    return program.with_stages(lambda stage: _initialise(stage, once))
 
 
-def _initialise(stage: Stage) -> Stage:
+def _initialise(stage: Stage, once: list[Buffer]) -> Stage:
     writes: dict[Buffer, list[tuple[Statement, MemRef]]] = {}
     for routine in stage.backward:
         for statement in routine.statements:
             for ref in statement.outputs():
                 if ref.buffer.kind == "work" and ref.buffer.primal:
                     writes.setdefault(ref.buffer, []).append((statement, ref))
-    cleared = [buffer for buffer in writes if buffer.scope.root is ONCE and not buffer.scope.opened]
+    # The stage that computes a value clears its adjoint, to which later stages may add.
+    computed = {ref.buffer for routine in stage.forward for s in routine.statements for ref in s.outputs()}
+    cleared = [buffer for buffer in once if buffer.primal in computed]
     first: set[tuple[Statement, MemRef]] = set()
     zeros: dict[Statement, list[Statement]] = {}
     for buffer, found in writes.items():
-        if buffer in cleared:
+        if buffer.scope is ONCE:
             continue
         if cover := _cover(buffer, found):
             first.update(cover)

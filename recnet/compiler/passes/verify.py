@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from recnet.compiler.ir.indices import bounds, product
 from recnet.compiler.ir.statements import Kernel, Loop, Open, Product, Program, Routine, SetIndex, Statement
 from recnet.compiler.ir.terms import (
+    ONCE,
     Buffer,
     Entry,
     Load,
@@ -33,15 +34,20 @@ def verify(program: Program, after: str) -> None:
         for statement in program.statements()
         for ref, mode in zip(statement.outputs(), statement.modes(), strict=False)
     )
+    if not initialised:
+        lasting |= {ref.buffer for s in program.statements() for ref in s.outputs() if ref.buffer.primal}
     for stage in program.stages:
         defined: set[Buffer | Scope] = set(lasting)
+        if stage.purpose == "component" and not stage.needs:
+            written = (ref.buffer for r in stage.forward for s in r.statements for ref in s.outputs())
+            lasting |= {buffer for buffer in written if buffer.scope is ONCE}
         for routine in stage.forward + stage.backward:
             for statement in routine.statements:
                 problems = (
                     *_out_of_scope(statement, routine),
                     *_ill_typed(statement),
                     *_misfits(statement),
-                    *_undefined(statement, defined, initialised),
+                    *_undefined(statement, defined),
                 )
                 if problems:
                     where = f"a {type(statement).__name__} of line {statement.line} in `{routine.name}`"
@@ -117,9 +123,9 @@ def _loaded(term: Part) -> Iterator[MemRef]:
             yield from [part.ref] if isinstance(part, Load) else ()
 
 
-def _undefined(statement: Statement, defined: set[Buffer | Scope], initialised: bool) -> Iterator[str]:
+def _undefined(statement: Statement, defined: set[Buffer | Scope]) -> Iterator[str]:
     modes = zip(statement.outputs(), statement.modes(), strict=False)
-    combined = [ref.buffer for ref, mode in modes if mode != "set" and (initialised or not ref.buffer.primal)]
+    combined = [ref.buffer for ref, mode in modes if mode != "set"]
     for item in *statement.reads(), *combined:
         if item not in defined and (isinstance(item, Scope) or item.kind == "work"):
             yield f"uses `{item.name}` before anything defines it"

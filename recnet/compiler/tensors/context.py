@@ -86,6 +86,10 @@ class Builder:
     line: int = 0
     blamed: int = 0
     """The line that a fault is reported at, where that is not the statement's first."""
+    defer: Callable[[Context, IndexExpr, str, int], None] | None = None
+    """If set, this takes each requirement, with its reason and line, and none is emitted."""
+    called: dict[object, MemRef] = field(default_factory=dict)
+    """The result of each kernel that has been called, by its arguments and its domain."""
 
     @contextmanager
     def about(self, name: str, line: int) -> Iterator[None]:
@@ -275,10 +279,13 @@ class Context:
 
     def require(self, condition: IndexExpr, reason: str, line: int = 0) -> None:
         """Report a fault, with its structure, node and line, wherever `condition` does not hold."""
-        if condition != 1:
-            builder = self.builder
+        builder = self.builder
+        line = line or builder.blamed or builder.line
+        if condition != 1 and builder.defer:
+            builder.defer(self, condition, reason, line)
+        elif condition != 1:
             at = {"once": "model", "structures": "structure"}.get(self.scope.root.kind, "node")
-            fault = builder.fault(reason, line or builder.blamed or builder.line, at)
+            fault = builder.fault(reason, line, at)
             self.emit(Require(self.domain(condition, once=False), condition, fault, line=builder.line))
 
     def refuse(self, wrong: Value, reason: str, line: int = 0) -> None:

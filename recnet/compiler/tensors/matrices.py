@@ -44,7 +44,7 @@ def _factors(matrix: Tensor) -> Tensor:
     return kernel(_FACTOR, [matrix], _plus(product(2, doubles), 2), sizes=(order,), scratch=matrix.size)
 
 
-@function("solve")
+@function("solve", costly=True)
 def solve(matrix: Tensor, right: Tensor) -> Tensor:
     factors = _factors(matrix.within(innermost([matrix, right])))
     factors.part(0, ()).refuse("the matrix of `solve` is singular")
@@ -53,7 +53,7 @@ def solve(matrix: Tensor, right: Tensor) -> Tensor:
     return result.reshaped(*right.shape)
 
 
-@function("logdet")
+@function("logdet", costly=True)
 def logdet(matrices: Tensor) -> Tensor:
     def each(matrix: Tensor) -> Tensor:
         sources = [matrix, _factors(matrix)]
@@ -62,7 +62,7 @@ def logdet(matrices: Tensor) -> Tensor:
     return mapped(each, 2, matrices)
 
 
-@function("expm")
+@function("expm", costly=True)
 def expm(matrices: Tensor) -> Tensor:
     order = matrices.shape[-1]
     # Six matrices and their tangents are padded to whole tiles. Three vectors follow, all realigned.
@@ -74,7 +74,7 @@ def expm(matrices: Tensor) -> Tensor:
     return mapped(each, 2, matrices)
 
 
-@function("stationary")
+@function("stationary", costly=True)
 def stationary(matrices: Tensor) -> Tensor:
     order = matrices.shape[-1]
     scratch = product(2, order, _plus(order, 2))
@@ -90,7 +90,7 @@ def stationary(matrices: Tensor) -> Tensor:
     return mapped(each, 2, matrices)
 
 
-@function("gamma_rates")
+@function("gamma_rates", costly=True)
 def gamma_rates(alpha: Tensor, *, shape: Shape) -> Tensor:
     # The result holds the rates, their derivatives and the flag.
     flag = product(2, *shape)

@@ -137,6 +137,8 @@ def _terms(values: Any) -> list[Term]:
 ELEMENTWISE: dict[str, Elementwise] = {}
 FUNCTIONS: dict[str, Callable[..., "Tensor"]] = {}
 """The functions on arrays, by their names in the language."""
+COSTLY_FUNCTIONS: set[str] = set()
+"""Those that cost so much more than their result's size that nodes with equal arguments should share it."""
 
 
 def elementwise(
@@ -162,7 +164,7 @@ def elementwise(
 _Function = TypeVar("_Function", bound=Callable[..., "Tensor"])
 
 
-def function(name: str) -> Callable[[_Function], _Function]:
+def function(name: str, *, costly: bool = False) -> Callable[[_Function], _Function]:
     """Define the lowering of `Call(name, ...)`.
 
     It takes a `Tensor` for each argument; the call's `axis`, and the `shape` and `context` of its result, if
@@ -172,6 +174,8 @@ def function(name: str) -> Callable[[_Function], _Function]:
     def define(lowering: _Function) -> _Function:
         assert name not in FUNCTIONS, f"`{name}` is defined twice"
         FUNCTIONS[name] = lowering
+        if costly:
+            COSTLY_FUNCTIONS.add(name)
         return lowering
 
     return define

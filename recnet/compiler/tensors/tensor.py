@@ -106,6 +106,8 @@ def kernel(
     context = innermost(sources)
     refs = tuple(context.store(source.value) for source in sources)
     domain = context.domain(*refs, *sizes)
-    target = context.new(domain, function.name, size)
-    context.emit(Kernel(domain, function, target, refs, sizes, scratch, line=context.builder.line))
-    return Tensor(context, arrays.loaded(target), (size,))
+    called, key = context.builder.called, (function, refs, sizes, domain)
+    if key not in called:
+        called[key] = context.new(domain, function.name, size)
+        context.emit(Kernel(domain, function, called[key], refs, sizes, scratch, line=context.builder.line))
+    return Tensor(context, arrays.loaded(called[key]), (size,))

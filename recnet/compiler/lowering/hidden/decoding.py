@@ -8,10 +8,10 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from recnet.compiler.ir.indices import NIL, calc, exists, part_of, product
+from recnet.compiler.ir.indices import MOST_ROWS, NIL, calc, exists, part_of, product
 from recnet.compiler.ir.reals import from_index
 from recnet.compiler.ir.statements import CFunction, Kernel, Stage
-from recnet.compiler.ir.terms import ANY, NODES, STRUCTURES, Buffer, Entry, IndexExpr, MemRef
+from recnet.compiler.ir.terms import ANY, LEAVES, NODES, Buffer, Entry, IndexExpr, MemRef
 from recnet.compiler.lowering.control import spread, write
 from recnet.compiler.lowering.expressions import Lowering
 from recnet.compiler.lowering.hidden.evidence import Evidence
@@ -20,8 +20,15 @@ from recnet.compiler.lowering.hidden.transitions import Body, Neighbour, Transit
 from recnet.compiler.lowering.mixtures import Mixture
 from recnet.compiler.lowering.observations import width_of
 from recnet.compiler.lowering.reads import number
-from recnet.compiler.lowering.routines import at_node, looks_down, result_of, routines, score, sweep
-from recnet.compiler.lowering.slots import ID, STRUCTURE
+from recnet.compiler.lowering.routines import (
+    at_node,
+    result_of,
+    routines,
+    score,
+    set_state,
+    sweep,
+)
+from recnet.compiler.lowering.slots import ID
 from recnet.compiler.tensors import arrays
 from recnet.compiler.tensors.axes import argmax
 from recnet.compiler.tensors.context import Context, Value
@@ -31,6 +38,8 @@ from recnet_dsl.network.declarations import Variable
 from recnet_dsl.network.shifts import Link, Shift, Step
 
 _CHILDREN = Link("k", "children", -1)
+# Taking this from -inf gives -inf, where taking -inf would give NaN. A float32 can hold it.
+_LOWEST = -3e38
 _ONLY_CHILD = Shift((Step("child", 1),))
 
 
@@ -53,9 +62,10 @@ class Decoding:
         self._size = size = width_of(lowering, variable)
         self._equation = lowering.network.equations[variable.name]
         self._evidence, self._transition = Evidence(lowering, variable), Transition(lowering, variable)
-        # Along a chain each message replaces the one before, so only the back-pointers grow with its length.
+        # Along a chain each message replaces the one before, in the row of the chain's leaf.
         self._chain = lowering.network.signature.structures.outdegree == 1
-        self._messages = Buffer(f"{variable.name}_best", "state", size, STRUCTURES if self._chain else NODES)
+        self._messages = Buffer(f"{variable.name}_best", "state", size, LEAVES if self._chain else NODES)
+        self._leaf = Buffer(f"{variable.name}_leaf", "state", 1, NODES, bounds=(0, MOST_ROWS))
         self._bytes = 4 if not isinstance(size, int) or size > 2**16 else 2 if size > 2**8 else 1
         words = calc("floordiv", calc("add", product(size, self._bytes), 7), 8)
         self._pointers = Buffer(f"{variable.name}_pointers", "state", words, NODES, bounds=ANY)
@@ -64,9 +74,9 @@ class Decoding:
 
     def stages(self) -> Iterator[Stage]:
         name, slots, needs = self._variable.name, self._lowering.slots, ("DECODE",)
-        cases = sweep("up", leaves_apart=not self._bottom_up or looks_down([self._equation.value]))
+        cases = sweep("up", leaves_apart=True)
         inward = routines(slots, f"{name}_best", cases, self._inward)
-        yield Stage("result", needs, inward, states=(self._messages, self._pointers))
+        yield Stage("result", needs, inward, states=(self._messages, self._pointers, self._leaf))
         yield Stage(
             "result", needs, routines(slots, f"{name}_path", sweep("down", leaves_apart=True), self._trace)
         )
@@ -74,6 +84,9 @@ class Decoding:
     def _inward(self, context: Context) -> None:
         chances, logs = self._evidence.parts(context)
         with context.builder.about(self._variable.name, self._equation.span.line):
+            if self._chain:
+                leaves = [Entry(self._leaf, child) for _, child in self._children(context)]
+                set_state(context, self._leaf, leaves[0] if leaves else context.node)
             evidence = self._vector(context, logs or spread(context, number(0), self._size))
             if chances:
                 evidence += MAX_PRODUCT.weights(self._vector(context, chances))
@@ -193,7 +206,7 @@ class Decoding:
         weights = weights.stored("weights")
         greatest = weights.fold("detached_max")
         score(weights.context, "likelihood", greatest.value)
-        return (weights > -math.inf).where(weights - greatest, weights).stored("best")
+        return (weights - greatest.map("max", _LOWEST)).stored("best")
 
     def _point_to_best(self, weights: Tensor) -> None:
         context = weights.context
@@ -243,7 +256,7 @@ class Decoding:
             yield link, link.bindings[_CHILDREN].node
 
     def _message(self, context: Context, node: IndexExpr) -> MemRef:
-        return MemRef(self._messages, Entry(STRUCTURE, context.node) if self._chain else node, 0, self._size)
+        return MemRef(self._messages, Entry(self._leaf, context.node) if self._chain else node, 0, self._size)
 
     def _vector(self, context: Context, value: Value) -> Tensor:
         """A vector over the state's values. A scalar is repeated."""

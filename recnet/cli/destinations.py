@@ -151,12 +151,16 @@ class Destination:
         data, format = self._data, self._file.format
         if not (self._to_file or self._skipping):
             return []
+        readings = Readings(store_of(data).skeleton.origins.readings())
+        # The reader made these of columns that are carried themselves.
+        vectors = {entry.partition(":")[0] for entry in readings.chosen().get("vectors", ())}
         if format == "csv":
-            return [Result(name, _as_read(data.nodes.column(name)), False) for name in data.nodes]
+            names = [name for name in data.nodes if name not in vectors]
+            return [Result(name, _as_read(data.nodes.column(name)), False) for name in names]
         if not (self._file.is_folder or format in ("smiles", "sdf")):
             return []
-        names = list(data.graph)
-        if Readings(store_of(data).skeleton.origins.readings()).of_family("molecules"):
+        names = [name for name in data.graph if name not in vectors]
+        if readings.of_family("molecules"):
             names.remove(
                 max((name for name in names if name.rstrip("_") == SCAFFOLD), key=len)
             )  # The reader's.

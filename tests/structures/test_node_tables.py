@@ -146,3 +146,15 @@ def test_public_tables(shared):
         tree = recnet.read(folder / name / "tree.nwk").with_table(table, key="species", level="nodes")
         assert tree.nodes.column(column).present.tolist() == (tree.outdegrees == 0).tolist()
         assert len(table[column]) == tips
+
+
+def test_the_command_fits_and_predicts_a_vector_with_empty_cells(files, tmp_path):
+    text = "model M over sequences\noutput v : real[2]\nparam m : real[2]\nv ~ Normal(m, 1)\n"
+    (tmp_path / "m.rn").write_text(text)
+    for line in ("fit m.rn a.csv -q -o f --data-option vectors=v:y*", "predict f a.csv -o p.csv"):
+        result = CliRunner().invoke(main, [*line.split(), "--backend=reference"], catch_exceptions=False)
+        assert result.exit_code == 0, result.stderr
+    table = recnet.read_table("p.csv")
+    assert list(table) == ["id", "y1", "y2", "z", "structure", "node", "v[0]", "v[1]"]
+    # The estimates are the means of the cells that are filled.
+    assert (table["v[0]"][0], table["v[1]"][0]) == pytest.approx((0.5, 1), abs=1e-4)

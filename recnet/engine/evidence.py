@@ -55,12 +55,20 @@ def require_evidence(engine: Engine, data: Observations, purpose: str) -> None:
 
 
 def warn_of_idle_outputs(engine: Engine, data: Observations) -> None:
-    """Say which outputs a fit will leave untrained."""
+    """Say which outputs, or entries of them, a fit will leave untrained."""
     for output in engine.signature.variables:
-        if output.role == "output" and output.random and not data.values[output.name].present.any():
+        if output.role != "output" or not output.random:
+            continue
+        values = data.values[output.name]
+        if not values.present.any():
             warn_of_data(
                 f"the output `{output.name}` is not fitted: the data has no value of `{output.attribute}`; "
                 + describe_attributes(data.structures)
+            )
+        elif values.data.ndim > 1 and (absent := np.isnan(values.data[values.present]).all(axis=0)).any():
+            entries = listing([f"{output.name}{index}" for index in np.argwhere(absent).tolist()])
+            warn_of_data(
+                f"the output `{output.name}` is only partly fitted: the data has no value of {entries}"
             )
 
 

@@ -43,6 +43,8 @@ class Outcome:
     """A set that is known to hold each entry that counts."""
     output: str | None = None
     """The output whose data this is. Any other value has density zero outside the support, and no fault."""
+    gaps: bool = False
+    """Whether some entry is known not to count."""
     excused: bool = False
     """Whether a hidden variable has chosen the distribution, so that the data too may have density zero."""
 

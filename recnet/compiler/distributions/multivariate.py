@@ -51,7 +51,7 @@ class MultivariateNormal(Numeric):
                 product(order, calc("add", order, 2)),
             )
             marginal = kernel(_MARGINAL, sources, 1, sizes=(order,), scratch=scratch).reshaped()
-            total = gaps.where(marginal, self._complete(offsets))
+            total = marginal if outcome.gaps else gaps.where(marginal, self._complete(offsets))
         # A row with gaps counts as a whole one, which makes the usual M-step that of EM with missing entries.
         zeros = (source.accumulator.fold() for source in self.sources if source.accumulator)
         return total + sum(zeros, total.constant(0))

@@ -39,6 +39,7 @@ __all__ = [
     "Observed",
     "Sparse",
     "at_zeros",
+    "by_completeness",
     "can_tabulate",
     "can_vanish",
     "factored",
@@ -54,6 +55,8 @@ class Datum(Value):
     """The data's value of a real or count output. An absent entry of an array is NaN."""
 
     variable: Variable
+    gaps: bool | None = None
+    """Whether some entry is absent, at rows where that is known."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -161,6 +164,22 @@ def factored(lowering: Lowering, expr: e.Expr, value: Observed, context: Context
     return arrays.loaded(factor), arrays.loaded(finite)
 
 
+def by_completeness(
+    expr: e.Expr, value: Observed, present: IndexExpr, context: Context
+) -> Iterator[tuple[Context, Observed]]:
+    """The rows where `value` is `present`. Those with gaps come apart if they need a formula of their own.
+
+    That is worth a branch where the density is then taken for each value of a hidden state.
+    """
+    is_joint = any(not issubclass(class_of(leaf), Entrywise) for leaf, _ in leaves(expr))
+    if not (isinstance(value, Datum) and value.size != 1 and is_joint):
+        yield context.branch(present, "observed"), value
+        return
+    gaps = Truth(context.store(context.fold("sum", context.apply("ne", value, value)), "gaps"))
+    yield context.branch(calc("and", present, calc("not", gaps)), "complete"), replace(value, gaps=False)
+    yield context.branch(gaps, "gaps"), replace(value, gaps=True)
+
+
 def can_tabulate(lowering: Lowering, expr: e.Expr, value: Observed) -> bool:
     """Whether `value` is one number, and hidden variables reach only the arguments of entrywise families."""
     return (
@@ -200,7 +219,8 @@ def _outcome(lowering: Lowering, leaf: Leaf, value: Value, context: Context, exc
     if not isinstance(value, Datum):
         return Outcome(y, y > 0 if isinstance(value, Sparse) else y.constant(1))
     support = value.variable.support if isinstance(type, types.Real) else "count"
-    return Outcome(y, y.constant(1) if y.size == 1 else y.map("eq", y), support, value.variable.name, excused)
+    covered = y.constant(1) if y.size == 1 or value.gaps is False else y.map("eq", y)
+    return Outcome(y, covered, support, value.variable.name, bool(value.gaps), excused)
 
 
 def _declared_probability(lowering: Lowering, leaf: Leaf, value: Category, context: Context) -> Value:

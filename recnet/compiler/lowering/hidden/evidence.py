@@ -68,12 +68,11 @@ class Evidence:
         logs = context.new(context.here, "evidence", self._size)
         context.assign(context.here, logs, Value(ZERO, self._size))
         present, value = observation(self._lowering, variable, context)
-        observed = context.branch(present, "observed")
         if densities.can_tabulate(self._lowering, expr, value):
-            return self._side_by_side(context, observed, expr, value, logs)
-        part = self.for_each_value(
-            observed, partial(densities.log_density, self._lowering, expr, value), logs
-        )
+            return self._side_by_side(context, context.branch(present, "observed"), expr, value, logs)
+        for observed, own in densities.by_completeness(expr, value, present, context):
+            self.for_each_value(observed, partial(densities.log_density, self._lowering, expr, own), logs)
+        part = arrays.loaded(logs)
         if not densities.can_vanish(expr):
             return None, part
         is_zero = context.store(context.apply("eq", part, -math.inf), "is_zero")
@@ -81,8 +80,8 @@ class Evidence:
         context.assign(context.here, factors, context.apply("sub", 1, arrays.loaded(is_zero)))
         context.assign(context.here, finite, context.apply("where", arrays.loaded(is_zero), 0, part))
         each, iteration = self._each_value(context.branch(Truth(is_zero), "zeros"))
-        own = arrays.view(each, part, iteration, 1)
-        for inner, zero, rest in densities.at_zeros(self._lowering, expr, value, own, each):
+        log = arrays.view(each, part, iteration, 1)
+        for inner, zero, rest in densities.at_zeros(self._lowering, expr, value, log, each):
             inner.assign(inner.here, part_of(factors, iteration, 1), zero, "add")
             inner.assign(inner.here, part_of(finite, iteration, 1), rest, "add")
         return arrays.loaded(factors), arrays.loaded(finite)

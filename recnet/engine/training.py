@@ -21,7 +21,7 @@ from recnet.learning.problem import Problem
 from recnet.learning.settings import Options, Settings, Traits
 from recnet.learning.standard import Standard
 from recnet.learning.surface import Surface
-from recnet_dsl.analysis.layers import cuts_gradient
+from recnet_dsl.analysis.layers import cuts_gradient, has_kinks
 from recnet_dsl.network.declarations import Parameter
 
 if TYPE_CHECKING:
@@ -154,7 +154,8 @@ class Training:
     def surface(self) -> Surface:
         lightness = max(self.problem.structures / max(self.problem.weight, 1e-300), 1)
         coarseness = self._survey.sample.coarseness if self._survey.numeric else 1.0
-        return Surface(self.free, self.state.engine.dtype, self.gain * lightness, coarseness)
+        kinked = not self.signature.layered and has_kinks(self.state.engine.network)
+        return Surface(self.free, self.state.engine.dtype, self.gain * lightness, coarseness, kinked)
 
     def floors(self) -> Floors:
         units = self.units if self._survey.numeric else None

@@ -8,6 +8,7 @@ from recnet.backend import Arrays
 from recnet.learning.coordinates import Coordinates
 from recnet.learning.curvature import FLAT, information
 from recnet.learning.kinds import Array
+from recnet.learning.kinks import over_kinks
 from recnet.learning.quasi_newton import QuasiNewton
 from recnet.learning.surface import Point, Surface
 
@@ -23,6 +24,8 @@ FAR = 10.0
 """In standard coordinates."""
 AT_ONCE = 50
 """With more coordinates than this, cheap steps go first."""
+BLOCKED = 0.01
+"""A step that gains less than this share of its promise may have run into a kink."""
 
 
 class Maximiser:
@@ -38,18 +41,22 @@ class Maximiser:
         self._saddles = np.zeros((0, 0))
         """Rows along which the objective curves upward."""
         self._heading: Array | None = None
+        self._polished = -np.inf
+        """The objective after the last climb over kinks."""
 
     def memory(self) -> Arrays:
         own = {
             "age": np.array(self._age),
             "measured_at": np.array(self._measured_at),
             "saddles": self._saddles,
+            "polished": np.array(self._polished),
         }
         return {**self._climber.memory(), **own}
 
     def recall(self, memory: Arrays, point: Point) -> None:
         self._climber.recall(memory, point)
         self._age, self._measured_at = int(memory["age"].item()), float(memory["measured_at"].item())
+        self._polished = float(memory["polished"].item()) if "polished" in memory else -np.inf
         self._saddles = memory["saddles"].reshape(-1, len(self._climber.slope(point))).copy()
 
     def step(self, point: Point, *, near: bool) -> Point | Literal["converged", "stalled"]:
@@ -69,6 +76,13 @@ class Maximiser:
                 self._take_curvature(point)
                 reached, promise = climber.step(point, wanted)
                 self._heading = climber.heading(point)
+        if (
+            self._surface.kinked
+            and self._measure
+            and promise > wanted
+            and self._is_blocked(point, reached, promise)
+        ):
+            reached, promise = self._polish(reached or point, point), 0.0
         if reached := reached or self._escape(point):
             self._age += 1
             return reached
@@ -104,6 +118,20 @@ class Maximiser:
         nats = ACCEPTED[surface.dtype.name]
         # A sum of squares of large outputs has too few digits to be held to nats.
         return nats / surface.gain if surface.gain >= 1 else max(nats, surface.rounding(point))
+
+    def _is_blocked(self, point: Point, reached: Point | None, promise: float) -> bool:
+        """Whether a step gained next to nothing, though more was promised."""
+        gain = 0.0 if reached is None else reached.found.objective - point.found.objective
+        return gain < min(self.accepted(point), BLOCKED * promise)
+
+    def _polish(self, point: Point, before: Point) -> Point | None:
+        """Climb over kinks, unless that has just been done. Give the result if it is better than `before`."""
+        if point.found.objective <= self._polished + self.accepted(point):
+            return None
+        reached = over_kinks(self._surface, self._coordinates, point, WANTED / max(self._surface.gain, 1))
+        reached = max(point, reached, key=lambda one: one.found.objective)
+        self._polished = reached.found.objective
+        return reached if reached.found.objective > before.found.objective else None
 
     def _take_curvature(self, point: Point) -> None:
         slope = self._climber.slope(point)

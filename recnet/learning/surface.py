@@ -48,6 +48,8 @@ class Surface:
     """
     coarseness: float = 1.0
     """How many times larger than their deviation the data's values are, which magnifies rounding."""
+    kinked: bool = False
+    """Whether the gradient may jump."""
 
     def at(self, point: Point, changes: Mapping[str, Array], *, last: bool = False) -> Point | None:
         """The point with some parameters changed; `None` if the model is not defined there.

@@ -1,4 +1,4 @@
-"""Whether a model is a neural network, which decides how it is fitted and in which precision."""
+"""What decides how a model is fitted: whether it is a neural network, and how smooth its objective is."""
 
 import math
 
@@ -7,6 +7,8 @@ from recnet_dsl.network.network import Network
 from recnet_dsl.network.types import Real
 
 ACTIVATIONS = ("tanh", "sigmoid", "relu", "softplus", "gelu", "silu", "leaky_relu")
+KINKS = ("abs", "relu", "leaky_relu", "min", "max", "lt", "le", "gt", "ge", "Laplace")
+"""The operations, functions and distributions whose derivatives jump."""
 NARROWEST = 8
 """A linear state with fewer entries is taken for that of a state-space model."""
 
@@ -45,6 +47,14 @@ def cuts_gradient(network: Network) -> bool:
     return any(
         e.calls(expr, "argmin", "argmax") or (isinstance(expr, e.Apply) and expr.op == "stop_gradient")
         for expr in _learned(network)[1]
+    )
+
+
+def has_kinks(network: Network) -> bool:
+    """Whether the gradient of the objective may jump."""
+    learned = _learned(network)[1] | set(e.walk(*(prior.value for prior in network.priors.values())))
+    return any(
+        getattr(expr, field, None) in KINKS for expr in learned for field in ("op", "function", "family")
     )
 
 

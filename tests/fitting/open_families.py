@@ -12,8 +12,8 @@ from scipy import special, stats
 import recnet
 
 GUMBEL = "distribution Gumbel(y | loc, scale) = -log(scale) - (y - loc) / scale - exp(-(y - loc) / scale)"
-GEV = """fn reduced(y, loc, scale, xi) = (1 + xi * (y - loc) / scale) ** (-1 / xi)
-distribution Gev(y | m, s, xi) = (xi + 1) * log(reduced(y, m, s, xi)) - reduced(y, m, s, xi) - log(s)"""
+GEV = """fn standard(t, xi) = if t > 0 then -(1 + 1 / xi) * log(t) - t ** (-1 / xi) else -1e6
+distribution Gev(y | m, s, xi) = standard(1 + xi * (y - m) / s, xi) - log(s)"""
 WALD = (
     """distribution Wald(y | m, lam) = log(lam / (2 * pi * y**3)) / 2 - lam * (y - m)**2 / (2 * m**2 * y)"""
 )

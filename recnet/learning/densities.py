@@ -142,9 +142,26 @@ class LogDensity:
                     self._reads(expr) & self._reads(other) for other in firsts.values() if other is not expr
                 )
             ]
+            tangled += [number for number, expr in firsts.items() if self._is_power(expr)]
             if not tangled:
                 return [self._unknown(exprs) for exprs in alike.values()]
             self._opened.update(alike[max(tangled)])  # No other contains the one with the highest number.
+
+    def _is_power(self, expr: e.Expr) -> bool:
+        """Whether it is a constant power of a positive parameter, as `s**2` and `1 / s` are."""
+        if not (isinstance(expr, e.Apply) and expr.op in ("pow", "div", "sqrt")):
+            return False
+        first, *others = (part for part in map(plain, expr.args) if not isinstance(part, e.Constant))
+        parameter = cells_of(first, self._sizes) is not None and self._domain(first) == "positive"
+        return not others and (parameter or self._is_power(first))
+
+    def _domain(self, expr: e.Expr) -> Domain | None:
+        """Where an expression's values lie, if its form tells that."""
+        while definition := self._definition(expr := plain(expr)):
+            expr = definition
+        if cells := cells_of(expr, self._sizes):
+            return _DOMAINS.get(self._network.parameters[cells.name].kind)
+        return _DOMAINS.get(getattr(expr, "op", ""))
 
     def _frontier(self) -> list[e.Expr]:
         """The learned expressions that those which are opened read."""
@@ -182,21 +199,17 @@ class LogDensity:
         return self._sources[root]
 
     def _unknown(self, exprs: list[e.Expr]) -> Unknown:
-        expr, shape = exprs[0], shape_of(exprs[0], self._sizes)
-        while definition := self._definition(expr):
-            expr = plain(definition)
-        cells = cells_of(expr, self._sizes)
-        word = self._network.parameters[cells.name].kind if cells else getattr(expr, "op", "")
+        shape, own = shape_of(exprs[0], self._sizes), self._domain(exprs[0])
         for law in (law for law in e.walk(self._law) if isinstance(law, e.Distribution)):
             if law.family == "ZeroInflated" and plain(law.args[0]) in exprs:
-                return Unknown(exprs, shape, "real" if law.logits else "probability", "probability")
+                return Unknown(exprs, shape, "probability", "probability")
             arguments = FAMILIES[law.family].arguments if law.family in FAMILIES else ()
             for argument, given in zip(arguments, law.args, strict=False):
                 if plain(given) in exprs:
                     logits = law.logits and given is law.args[-1]
-                    domain = _DOMAINS.get(word) or (None if logits else _DOMAINS.get(argument.range))
+                    domain = (None if logits else _DOMAINS.get(argument.range)) or own
                     return Unknown(exprs, shape, domain or "real", argument.meaning)
-        return Unknown(exprs, shape, _DOMAINS.get(word, "real"), None)
+        return Unknown(exprs, shape, own or "real", None)
 
     def _log_density(self, law: e.Expr, values: Array, value_of: Callable[[e.Expr], Array]) -> Array:
         valid: list[NDArray[np.bool_]] = []

@@ -166,7 +166,7 @@ class Estimates:
             target = target.reshape(shape) if predictor.shape == shape[1:] else mean(target.T)
             if shift is not None and predictor is located[0]:
                 target = target + shift
-            self._match(predictor, guess, (response.link or np.asarray)(target), random)
+            self._match(predictor, guess, (response.link or np.asarray)(target), random, marginal)
 
     def _joint_labels(self, predictors: list[Predictor], guess: Guess | None) -> tuple[Entries, int]:
         """Number the rows by the values of all the intercepts' indices, with -1 where one is not known."""
@@ -272,9 +272,17 @@ class Estimates:
         return np.where(np.isfinite(found), found, mean(rows))
 
     def _match(
-        self, predictor: Predictor, guess: Guess | None, target: Array, random: np.random.Generator
+        self,
+        predictor: Predictor,
+        guess: Guess | None,
+        target: Array,
+        random: np.random.Generator,
+        marginal: Marginal | None = None,
     ) -> Array:
-        """Bring a sum near `target`, by backfitting. Gives the residuals."""
+        """Bring a sum near `target`, by backfitting, and give the residuals.
+
+        The target is the values themselves, unless it was fitted by `marginal`.
+        """
         linear = predictor.response.kind == "mean" and predictor.response.link is None
         sloped = linear and not self._units.network.signature.layered
         chosen = [term for term in predictor.terms if sloped or isinstance(term, Cells)]
@@ -298,6 +306,8 @@ class Estimates:
         for term, groups in terms:
             if self._hidden and isinstance(term, Cells) and term.selectors:
                 scale = magnitude(residuals) if linear else 0.02 * magnitude(target)
+                if linear and marginal:
+                    scale = 0.1 * marginal.spread.min()
                 noise = np.zeros(moves[term.name].size)
                 if not linear and self._kind(term.name) == "positive":
                     scale = 0.02 * (self.params[term.name] + moves[term.name]).ravel()[groups.entries]

@@ -48,12 +48,13 @@ class Marginal:
             raise Opaque
         batch = self._quantiles(np.zeros(len(values), np.intp), 1, POOLED_ROWS, 0 * self._values)
         self._summary = summary = self._summarised(batch, batch.values)
-        start, batch = self._best(batch, [_candidates(unknown, summary) for unknown in self.unknowns], 0.0)
-        if not batch.weights.any():
-            raise Opaque
-        self._batch = batch
-        self._find_locations(start)
-        self._pooled, self.widths = self._maximised(batch, start, 0.0, 25)
+        while True:
+            start, self._batch = self._best(batch, [_candidates(one, summary) for one in self.unknowns], 0.0)
+            if not self._batch.weights.any():
+                raise Opaque
+            if not self._refine(start):
+                break
+        self._pooled, self.widths = self._maximised(self._batch, start, 0.0, 25)
         self.pooled, self.spread = self._natural(self._pooled), summary.spread
 
     @property
@@ -158,25 +159,34 @@ class Marginal:
         best = (merits - tolerance * np.count_nonzero(choices, axis=1)[:, None]).argmax(axis=0)
         return trials[best, np.arange(len(best))], replace(batch, weights=weights)
 
-    def _find_locations(self, point: Array) -> None:
-        """Give their meaning to the unknowns that make up for a shift of the values."""
-        batch, shift = self._batch, 0.7 * self._summary.spread
+    def _refine(self, point: Array) -> bool:
+        """Learn what a real unknown is from the density around `point`. Say whether one proved positive.
 
-        def is_unchanged(move: Array, at: int | None) -> bool:
-            moved = replace(batch, values=batch.values + move[:, None])
-            trial = point + move[:, None] * (np.arange(len(self.unknowns)) == at)
-            before, after = self._logs(batch, point[None], 0.0), self._logs(moved, trial[None], 0.0)
-            kept = np.isfinite(before) & (batch.weights > 0)
-            return bool(
-                np.allclose(after[kept], before[kept], 1e-4, 1e-6 * np.abs(before[kept]).max(initial=0))
-            )
-
-        for at, unknown in enumerate(self.unknowns):
-            if unknown.meaning is None and unknown.domain == "real" and is_unchanged(shift, at):
-                periodic = is_unchanged(0 * shift + 2 * math.pi, None) and not is_unchanged(
-                    0 * shift + 2, None
+        A location makes up for a shift of the values. A positive unknown leaves no density if it is negative.
+        """
+        shift, turn = 0.7 * self._summary.spread[:, None], np.full((len(point), 1), 2 * math.pi)
+        for unknown, axis in zip(self.unknowns, np.eye(len(self.unknowns)), strict=True):
+            if unknown.meaning is not None or unknown.domain != "real":
+                continue
+            if self._is_unchanged(point, point + shift * axis, shift):
+                periodic = self._is_unchanged(point, point, turn) and not self._is_unchanged(
+                    point, point, turn / 3
                 )
                 unknown.meaning = "angle" if periodic else "location"
+                continue
+            negative = np.where(axis, -np.abs(point) * [[[1]], [[1e-6]]], point)
+            if not np.isfinite(self._logs(self._batch, negative, 0.0)).any():
+                unknown.domain = "positive"
+                return True
+        return False
+
+    def _is_unchanged(self, point: Array, trial: Array, shift: Array) -> bool:
+        """Whether the values plus `shift` have the densities at `trial` that the values have at `point`."""
+        batch = self._batch
+        before = self._logs(batch, point[None], 0.0)
+        after = self._logs(replace(batch, values=batch.values + shift), trial[None], 0.0)
+        kept = np.isfinite(before) & (batch.weights > 0)
+        return bool(np.allclose(after[kept], before[kept], 1e-4, 1e-6 * np.abs(before[kept]).max(initial=0)))
 
     def _maximised(
         self, batch: Batch, start: Array, offsets: Array | float, iterations: int, pull: float = PULL

@@ -1,42 +1,38 @@
 """What decides how a model is fitted: whether it is a neural network, and how smooth its objective is."""
 
 import math
+from collections.abc import Sequence
 
 from recnet_dsl.network import expressions as e
+from recnet_dsl.network.arguments import laws
 from recnet_dsl.network.network import Network
 from recnet_dsl.network.types import Real
 
 ACTIVATIONS = ("tanh", "sigmoid", "relu", "softplus", "gelu", "silu", "leaky_relu")
+LINKS = ("sigmoid", "softplus")
+"""The activations that may only keep a probability or a rate in its range, and are then no layer."""
+ASSEMBLING = ("expm", "stationary", "diag", "transpose", "reshape", "broadcast")
+"""The functions that a table of probabilities may be put together with."""
 KINKS = ("abs", "relu", "leaky_relu", "min", "max", "lt", "le", "gt", "ge", "Laplace")
 """The operations, functions and distributions whose derivatives jump."""
 NARROWEST = 8
-"""A linear state with fewer entries is taken for that of a state-space model."""
+"""A linear state with fewer entries is taken for that of a state-space model, and so is one from `expm`."""
 
 
 def has_layers(network: Network) -> bool:
     """Whether it has dropout, or learns attention, a vector in an activation, or a wide state."""
     order, learned = _learned(network)
-    # An activation that only keeps a distribution's argument in range, or is part of a density, is no layer.
-    of_value: set[e.Expr] = set()
-    for expr in order:
-        if isinstance(expr, e.Observed | e.Distribution) or of_value.intersection(expr.operands()):
-            of_value.add(expr)
-    readers = (expr for expr in order if expr in of_value or isinstance(expr, e.Switch))
-    arguments = of_value | {_unnamed(part) for expr in readers for part in _arguments(expr)}
+    direct = {_unnamed(operand) for law in laws(*_roots(network)) for operand in law.operands()}
+    links = direct | {expr for expr in _argument_parts(network) if getattr(expr, "op", None) in LINKS}
     for expr in order:
         if isinstance(expr, e.Dropout) or (isinstance(expr, e.Reduce) and expr.score in learned):
             return True
         bent = e.calls(expr, "sqdist", "layer_norm") or (isinstance(expr, e.Apply) and expr.op in ACTIVATIONS)
-        if (
-            bent
-            and expr in learned
-            and _entries(expr) > 1
-            and expr not in arguments
-            and _mixes(expr, network)
-        ):
+        if bent and expr in learned and _entries(expr) > 1 and expr not in links and _mixes(expr, network):
             return True
     states = (network.equations[v.name].value for v in network.variables.values() if v.role == "state")
-    return any(value in learned and _entries(value) >= NARROWEST for value in states)
+    wide = (value for value in states if value in learned and _entries(value) >= NARROWEST)
+    return any(not any(e.calls(part, "expm") for part in _parts([value], network)) for value in wide)
 
 
 def cuts_gradient(network: Network) -> bool:
@@ -60,7 +56,7 @@ def has_kinks(network: Network) -> bool:
 
 def _learned(network: Network) -> tuple[list[e.Expr], set[e.Expr]]:
     """All expressions, operands first, and those among them that depend on a free parameter."""
-    order = list(e.walk(*(equation.value for equation in (*network.equations.values(), *network.penalties))))
+    order = list(e.walk(*_roots(network)))
     learned: set[e.Expr] = set()
     for expr in order:
         if _is_source(expr, network) or learned.intersection(expr.operands()):
@@ -68,10 +64,39 @@ def _learned(network: Network) -> tuple[list[e.Expr], set[e.Expr]]:
     return order, learned
 
 
-def _arguments(expr: e.Expr) -> list[e.Expr]:
-    """The operands of a part of a distribution, through the logarithm that a declared one takes."""
-    found = list(map(_unnamed, expr.operands()))
-    return found + [part.args[0] for part in found if isinstance(part, e.Apply) and part.op == "log"]
+def _roots(network: Network) -> list[e.Expr]:
+    return [equation.value for equation in (*network.equations.values(), *network.penalties)]
+
+
+def _argument_parts(network: Network) -> set[e.Expr]:
+    """What tables of probabilities, and the arguments and densities of distributions, are assembled from.
+
+    The mean of a normal is left out: a bent one is a network's last layer.
+    """
+    found = [law for law in laws(*_roots(network)) if "Normal" not in getattr(law, "family", "")]
+    return _parts(found, network)
+
+
+def _parts(roots: Sequence[e.Expr], network: Network) -> set[e.Expr]:
+    """The expressions that reach `roots` at their own node, through no weights and no activation."""
+    found, stack = set(), list(roots)
+    while stack:
+        if (expr := stack.pop()) in found:
+            continue
+        found.add(expr)
+        if (
+            isinstance(expr, e.Read)
+            and not expr.shift.steps
+            and network.variables[expr.variable].role == "state"
+        ):
+            stack.append(network.equations[expr.variable].value)
+        elif not (
+            isinstance(expr, e.Contract | e.Reduce)
+            or getattr(expr, "op", None) in ACTIVATIONS
+            or (isinstance(expr, e.Call) and expr.function not in ASSEMBLING)
+        ):
+            stack += expr.operands()
+    return found
 
 
 def _is_source(expr: e.Expr, network: Network) -> bool:

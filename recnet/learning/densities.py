@@ -5,7 +5,6 @@ The unknowns are the largest learned expressions that can vary apart from each o
 `Gamma(k, k / exp(a + b * x))`. The densities themselves are the interpreter's.
 """
 
-import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -14,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recnet.learning.cells import cells_of, plain, shape_of
-from recnet.learning.regressors import Regressors
+from recnet.learning.regressors import REDUCTIONS, Regressors
 from recnet.learning.sample import Array
 from recnet.reference.distributions import FAMILIES as DENSITIES
 from recnet.reference.distributions.composite import Declared, ZeroInflated
@@ -30,8 +29,6 @@ from recnet_dsl.network.network import Network
 Domain = Literal["real", "positive", "probability"]
 Indices = NDArray[np.intp]
 
-AXES = 3
-"""All arrays here lead with an axis of trials, one of groups, and one of the rows in a group."""
 _INSIDE: dict[Range, Callable[[Array], NDArray[np.bool_]]] = {
     "real": np.isfinite,
     "positive": lambda x: (x > 0) & (x < np.inf),
@@ -71,6 +68,8 @@ class Unknown:
     domain: Domain
     meaning: Meaning | None
     """That of the argument of a built-in distribution, if it is one."""
+    idle: bool = False
+    """Whether it adds the same to the log density of every value, as the weights of equal components do."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,7 +84,11 @@ class Batch:
 
 
 class LogDensity:
-    """The log density that `law` gives to an output of the shape `shape`, entry by entry."""
+    """The log density that `law` gives to an output of the shape `shape`, entry by entry.
+
+    Its expressions are computed on four axes: trials, groups, the rows of a group, and the entries of a vector
+    that is not of the output's shape, such as the components of a mixture.
+    """
 
     def __init__(
         self,
@@ -101,14 +104,12 @@ class LogDensity:
         self._sources: dict[e.Expr, frozenset[str]] = {}
         self._opened: set[e.Expr] = set()
         self.unknowns = self._find_unknowns()
-        self._places = {expr: at for at, unknown in enumerate(self.unknowns) for expr in unknown.exprs}
 
     def __call__(self, batch: Batch, unknowns: Sequence[Array]) -> Array:
         """The log density of each row in each trial; minus infinity where it has none."""
         found: dict[e.Expr, Array] = {}
         for unknown, value in zip(self.unknowns, unknowns, strict=True):
-            own = () if unknown.shape == self._shape else unknown.shape
-            found |= dict.fromkeys(unknown.exprs, _padded(value, AXES + len(own)) + np.zeros(own))
+            found |= dict.fromkeys(unknown.exprs, value[..., None] + np.zeros(self._width(unknown.shape)))
 
         def value_of(expr: e.Expr) -> Array:
             if (expr := plain(expr)) not in found:
@@ -116,12 +117,12 @@ class LogDensity:
             return found[expr]
 
         try:
-            logs = self._log_density(self._law, batch.values[None], value_of)
+            logs = self._log_density(self._law, batch.values[None, ..., None], value_of)
         except RecursionError:
             raise Opaque from None
-        if logs.ndim != AXES:
+        if logs.shape[-1] > 1:
             raise Opaque
-        return np.where(np.isfinite(logs), logs, -np.inf) + np.zeros(batch.values.shape)
+        return np.where(np.isfinite(logs), logs, -np.inf)[..., 0] + np.zeros(batch.values.shape)
 
     def _find_unknowns(self) -> list[Unknown]:
         """Open what reads the value, and then each function of parameters that another unknown reads too."""
@@ -215,7 +216,7 @@ class LogDensity:
         valid: list[NDArray[np.bool_]] = []
 
         def checked(expr: e.Expr, allowed: Range) -> Value:
-            valid.append(_INSIDE[allowed](value := _padded(value_of(expr), values.ndim)))
+            valid.append(_INSIDE[allowed](value := value_of(expr)))
             return Value(np.where(valid[-1], value, 1))
 
         def density(law: e.Expr) -> Density:
@@ -241,49 +242,48 @@ class LogDensity:
         return logs
 
     def _value(self, expr: e.Expr, batch: Batch, value_of: Callable[[e.Expr], Array]) -> Array:
-        """An expression that is no unknown. What the sample does not tell is NaN."""
+        """Compute an expression that is no unknown. What the sample does not tell is NaN."""
         if expr in self._opened and (definition := self._definition(expr)):
             return value_of(definition)
         if isinstance(expr, e.Observed):
-            return batch.values[None]
+            return batch.values[None, ..., None]
         if isinstance(expr, e.LogDensity):
             return self._log_density(expr.distribution, value_of(expr.value), value_of)
-        if isinstance(expr, e.Apply | e.If):
-            parts = [value_of(operand) for operand in expr.operands()]
-            parts = [_padded(part, max(part.ndim for part in parts)) for part in parts]
-            if isinstance(expr, e.If):  # Where the branch is not known, both are fitted.
-                condition, then, otherwise = parts
-                return np.where(
-                    np.isnan(condition), (then + otherwise) / 2, np.where(condition, then, otherwise)
-                )
-            if expr.op in _TESTS:
-                return np.where(np.isnan(sum(parts)), np.nan, _TESTS[expr.op](*parts))
-            return apply(expr.op, *parts).array
-        if expr not in self._opened:
+        if expr not in self._opened and not isinstance(expr, e.Apply | e.If):
             return self._data(expr, batch)
         parts = [value_of(operand) for operand in expr.operands()]
-        if isinstance(expr, e.Concat) and all(part.ndim == AXES for part in parts) and not self._shape:
-            return np.stack(np.broadcast_arrays(*parts), axis=-1)
-        if e.calls(expr, "broadcast"):
-            return parts[0]
-        if isinstance(expr, e.Call) and expr.function in ("sum", "mean", "min", "max", "logsumexp"):
-            if parts[0].ndim == AXES:  # It runs over the entries of the value, which are taken one by one.
+        match expr:
+            case e.If():  # Where the branch is not known, both are fitted.
+                condition, then, otherwise = parts
+                chosen = np.where(condition, then, otherwise)
+                return np.where(np.isnan(condition), (then + otherwise) / 2, chosen)
+            case e.Apply(op) if op in _TESTS:
+                return np.where(np.isnan(sum(parts)), np.nan, _TESTS[op](*parts))
+            case e.Apply(op):
+                return apply(op, *parts).array
+            case e.Concat() if not self._shape and all(part.shape[-1] == 1 for part in parts):
+                return np.concatenate(np.broadcast_arrays(*parts), axis=-1)
+            case e.Call("broadcast"):
                 return parts[0]
-            if parts[0].ndim == AXES + 1:
-                reduced = FUNCTIONS[expr.function](Options(AXES, ()), Value(parts[0]))
+            case e.Call(function) if function in REDUCTIONS:
+                reduced = FUNCTIONS[function](Options(-1, ()), Value(parts[0]))
                 assert isinstance(reduced, Value)
-                return reduced.array
+                return reduced.array[..., None]
         raise Opaque
 
     def _data(self, expr: e.Expr, batch: Batch) -> Array:
         if (rows := self._known.values.get(expr)) is None:
-            return np.full((1,) * AXES, np.nan)
-        taken = np.nan_to_num(rows[batch.rows] if len(rows) > 1 else rows[None])
-        if self._shape and rows.shape[1:] == self._shape:
-            flat = taken.reshape(*taken.shape[:2], math.prod(self._shape))
-            taken = np.take_along_axis(flat, batch.entries[:, None, None], axis=2)[..., 0]
+            return np.full((1, 1, 1, 1), np.nan)
+        width, flat = self._width(rows.shape[1:]), rows.reshape(len(rows), -1)
+        taken = np.nan_to_num(flat[batch.rows] if len(flat) > 1 else flat[None])
+        if width < flat.shape[1]:
+            taken = np.take_along_axis(taken, batch.entries[:, None, None], axis=2)
         return taken[None]
 
-
-def _padded(array: Array, axes: int) -> Array:
-    return array.reshape(array.shape + (1,) * (axes - array.ndim))
+    def _width(self, shape: tuple[int, ...]) -> int:
+        """The length of the last axis for an expression of this shape."""
+        if shape in ((), self._shape):
+            return 1
+        if len(shape) > 1:
+            raise Opaque
+        return shape[0]

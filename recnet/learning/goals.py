@@ -108,6 +108,8 @@ class Goal:
 def unknown_goal(name: str, marginal: Marginal, place: int, rows: Array) -> Goal:
     """The goal of an unknown in the distribution of the variable `name`, whose values are `rows`."""
     unknown, shape = marginal.unknowns[place], rows.shape[1:]
+    if unknown.idle:
+        return Goal()
     value, width = (found[:, place].reshape(shape) for found in (marginal.pooled, marginal.widths))
     response = Response(name, "unknown", None, marginal, place) if unknown.shape in ((), shape) else None
     if unknown.meaning == "location":

@@ -166,7 +166,10 @@ class Marginal:
         """
         shift, turn = 0.7 * self._summary.spread[:, None], np.full((len(point), 1), 2 * math.pi)
         for unknown, axis in zip(self.unknowns, np.eye(len(self.unknowns)), strict=True):
-            if unknown.meaning is not None or unknown.domain != "real":
+            if unknown.meaning is not None:
+                continue
+            unknown.idle = self._is_idle(point, point + axis * np.fmax(np.abs(point), 1) / 2)
+            if unknown.idle or unknown.domain != "real":
                 continue
             if self._is_unchanged(point, point + shift * axis, shift):
                 periodic = self._is_unchanged(point, point, turn) and not self._is_unchanged(
@@ -179,6 +182,13 @@ class Marginal:
                 unknown.domain = "positive"
                 return True
         return False
+
+    def _is_idle(self, point: Array, trial: Array) -> bool:
+        """Whether going from `point` to `trial` adds the same to the log density of all a group's values."""
+        before, after = self._logs(self._batch, np.array([point, trial]), 0.0)
+        changes = np.where(self._batch.weights > 0, after - before, np.nan)
+        ranges = np.fmax.reduce(changes, axis=1) - np.fmin.reduce(changes, axis=1)
+        return bool(np.fmax.reduce(ranges) <= 1e-9 * np.abs(before).max(initial=0, where=np.isfinite(before)))
 
     def _is_unchanged(self, point: Array, trial: Array, shift: Array) -> bool:
         """Whether the values plus `shift` have the densities at `trial` that the values have at `point`."""
@@ -205,6 +215,7 @@ class Marginal:
                 reach[:, at] = 1.0 if unknown.meaning == "angle" else 3.0
 
         def objective(trials: Array) -> Array:
+            trials = np.where([unknown.idle for unknown in self.unknowns], start, trials)
             return np.asarray(self._heights(batch, trials, offsets) - np.square(trials - start) @ pulls / 2)
 
         return maximise(objective, start, reach, iterations)

@@ -1,0 +1,35 @@
+"""Starts and fits of the distributions that are fitted numerically, in odd units."""
+
+import pytest
+
+import recnet
+from tests.fitting.open_families import FAMILIES, simulated
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+
+@pytest.mark.parametrize("name", FAMILIES)
+def test_the_start_is_near_the_maximum_in_any_unit(name):
+    gains = []
+    for unit in 1e-6, 1e6:
+        text, data, truth = simulated(name, "alone", unit, rows=100)
+        model = recnet.compile_source(text, backend="reference")
+        model.prepare(data)
+        gains.append(model.log_likelihood(data).sum() - truth)
+    assert min(gains) > -1
+    assert gains[0] == pytest.approx(gains[1], abs=0.5)
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("form", ["alone", "regression", 2, 3])
+@pytest.mark.parametrize("name", FAMILIES)
+def test_the_fit_beats_the_truth_alike_in_any_unit(name, form):
+    for seed in range(2):
+        gains = []
+        for unit in 1e-6, 1e6:
+            text, data, truth = simulated(name, form, unit, seed)
+            model = recnet.compile_source(text, threads=1, seed=seed)
+            assert model.fit(data).stop_reason == "converged"
+            gains.append(model.log_likelihood(data).sum() - truth)
+        assert 0 < min(gains) < 25
+        assert gains[0] == pytest.approx(gains[1], abs=1e-3)

@@ -86,8 +86,8 @@ class Batch:
 class LogDensity:
     """The log density that `law` gives to an output of the shape `shape`, entry by entry.
 
-    Its expressions are computed on four axes: trials, groups, the rows of a group, and the entries of a vector
-    that is not of the output's shape, such as the components of a mixture.
+    Its expressions are computed on four axes: trials, groups, the rows of a group, and the entries of a
+    vector that is not of the output's shape, such as the components of a mixture.
     """
 
     def __init__(

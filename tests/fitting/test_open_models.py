@@ -53,7 +53,7 @@ def quantile_loss(columns, y, level):
             (VECTORS + f"y ~ Normal(sum({f}(W @ x)), 1)", True)
             for f in ("gelu", "silu", "leaky_relu", "layer_norm")
         ),
-        (LINE + "y ~ Normal(attend(k in children: a * q[k]^-1 x, q[k]^-1 x) + b, 1)", True),
+        (LINE + "state h : real; h = attend(k in children: a * q[k]^-1 x, b); y ~ Normal(h, 1)", True),
         (VECTORS + "y ~ Normal(mean(cumsum(x @ W)), 1)", False),
         (VECTORS + "y ~ Beta(sigmoid(W @ x)[0], softplus(W @ x)[1])", False),
         (VECTORS + "state P : real[3, 3]; P = expm(W * x[0]); y ~ Normal(P[0, 1], 1)", False),
@@ -208,7 +208,8 @@ def test_a_maximum_at_infinity_or_zero_is_reached_without_a_warning():
     y, n = random.uniform(size=300), random.binomial(20, 0.5, 300)
     lines = "output y : real; param m : real; param s, df : positive; y ~ StudentT(df, m, s)"
     assert converged(lines, y=y)[1] == pytest.approx(stats.norm.logpdf(y, y.mean(), y.std()).sum(), abs=1e-4)
-    lines = "output n : count; param m, r : positive; param p : probability; n ~ ZeroInflated(p, NegativeBinomial(m, r))"
+    lines = "output n : count; param m, r : positive; param p : probability; "
+    lines += "n ~ ZeroInflated(p, NegativeBinomial(m, r))"
     assert converged(lines, n=n)[1] == pytest.approx(stats.poisson.logpmf(n, n.mean()).sum(), abs=1e-4)
 
 

@@ -91,6 +91,13 @@ JOBS = {
     "hidden cav, rates": _rates(HIDDEN_CAV, "a, b, c, d, f", _PROGRESSIVE).spelled(
         ("param E : ", f"param e12, e21, e23, e32 : probability\nlet E = {_ERRORS}\n# ")
     ),
+    "hidden cav, patterns of ones": HIDDEN_CAV.spelled(
+        *((rate, "1") for rate in ("0.148", "0.0171", "0.202", "0.081", "0.126")),
+        (
+            "[0.9, 0.1, 0, 0], [0.1, 0.8, 0.1, 0], [0, 0.1, 0.9, 0]",
+            "[0.5, 0.5, 0, 0], [0.3, 0.4, 0.3, 0], [0, 0.5, 0.5, 0]",
+        ),
+    ),
     "earthquakes": QUAKES,
     "earthquakes, probabilities": QUAKES.spelled(_SWITCHES),
     "earthquakes, ordered": QUAKES.spelled(("positive", "ordered")),

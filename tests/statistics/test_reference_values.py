@@ -1,4 +1,4 @@
-"""Short models reach the reference log-likelihoods of public data, at fixed parameters and with no options."""
+"""Short models give the reference log-likelihoods of public data, at fixed values and when fitted."""
 
 import pytest
 

@@ -1,1 +1,1 @@
-"""Where a model meets data: values bound to variables, and Algorithm 1."""
+"""This package binds the values in data to a model's variables, and unfolds networks by Algorithm 1."""

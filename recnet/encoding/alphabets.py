@@ -1,4 +1,4 @@
-"""The values of categorical variables: from the data's spelling to codes, and back."""
+"""An alphabet takes a categorical's values from the data's spelling to codes, and back."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
@@ -25,7 +25,7 @@ _TRUTH_WORDS = (("0", "false", "False", "FALSE"), ("1", "true", "True", "TRUE"))
 class Alphabet:
     """A variable's values in the order of their codes, as the data spells them.
 
-    Any other value has the code `len(self)`. In an open alphabet that is the slot for unseen values.
+    Any other value has the code `len(self)`. In an open alphabet that is the unknown token.
     `written` holds the codes of those that were cells of a file and spell numbers: each is its text. In a
     `declared` alphabet, a label that spells a number is that number.
     """
@@ -74,7 +74,7 @@ class Alphabet:
         return list(self._values)
 
     def cells(self) -> dict[int, str]:
-        """By code, the text of each value that was a cell and spells a number."""
+        """Return, by code, the text of each value that was a cell and spells a number."""
         return {code: self.labels[code] for code in sorted(self._written)}
 
     @property
@@ -103,7 +103,7 @@ class Alphabet:
         return table
 
     def table_of(self, categories: Categories) -> NDArray[np.int32]:
-        """The same for a column's categories, among which a cell goes by its text."""
+        """Return `table` for a column's categories, in which a cell is matched by its text."""
         table = self.table(categories.spellings)
         for entry in categories.written:
             code = self._codes.get(text := categories.vocabulary[entry])
@@ -133,7 +133,7 @@ class Alphabet:
         return np.array_equal(self.table(values)[:-1], np.arange(len(self)))
 
     def shared_table(self, vocabulary: Sequence[Scalar]) -> NDArray[np.int32]:
-        """The same, kept: every subset of a data set has its vocabulary, and should not pay for all of it."""
+        """Return `table` from a cache, since all subsets of a data set share its whole vocabulary."""
         # An entry holds its vocabulary, so no other object can come to have that id.
         entry = self._tables.pop(id(vocabulary), None) or (vocabulary, self.table(vocabulary))
         self._tables[id(vocabulary)] = entry
@@ -142,14 +142,14 @@ class Alphabet:
         return entry[1]
 
     def spell(self, codes: NDArray[Any]) -> NDArray[Any]:
-        """The value of each code. Nil and the slot for unseen values have none, and give `None`."""
+        """Return the value of each code. Nil and the unknown token have none, and give `None`."""
         if not codes.size or (codes.item(codes.argmin()) >= 0 and codes.item(codes.argmax()) < len(self)):
             return self.spell_listed(codes.astype(np.int64))
         spelled: NDArray[Any] = np.array([*self._values, None], object)[codes]
         return spelled
 
     def spell_listed(self, codes: NDArray[np.int64]) -> NDArray[Any]:
-        """The same for codes that all have a value. The result may be `codes` itself."""
+        """Return `spell` of codes that all have a value. The result may be `codes` itself."""
         return codes if self.numbered else self._array.take(codes)
 
     @cached_property
@@ -282,7 +282,7 @@ def _gathered(columns: Sequence[Categories]) -> Alphabet:
 def _examples(
     data: Structures, variable: Variable, column: Column | None, declared: Alphabet
 ) -> Sequence[Scalar]:
-    """How the data spells a declared alphabet's values: as their cells if it lists those, or as numbers."""
+    """Find how the data spells a declared alphabet's values: as the cells that it lists, or as numbers."""
     if column is None:
         return ()
     found = _categories(data, variable, column)

@@ -1,4 +1,4 @@
-"""A network as it is sampled: what is drawn is a state like any other, and history reads the draws."""
+"""For sampling, each variable that is drawn becomes a state, and autoregressive inputs read the draws."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -14,17 +14,17 @@ class Ancestry:
     """The order in which a sample is made."""
 
     network: Network
-    """Nothing in it is hidden. The inputs that sampling fills, and the outputs that they read, are states."""
+    """The network with nothing hidden. The inputs that are filled, and the outputs they read, are states."""
     history: Mapping[str, str]
     """For each autoregressive input, the output whose value it takes at the same node."""
     components: tuple[Component, ...]
-    """Those of its states that are drawn or depend on a draw. The others are as in the model."""
+    """The components whose states are drawn or depend on a draw. The others are as in the model."""
     refusal: str | None
     """Why the network cannot be sampled, if it cannot."""
 
 
 def ancestry(network: Network) -> Ancestry:
-    """How to sample `network`."""
+    """Work out the order in which `network` is sampled."""
     history = _history(network)
     random = [name for name, v in network.variables.items() if v.random and v.role != "output"]
     filled = [*random, *history, *history.values()]

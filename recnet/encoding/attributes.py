@@ -1,4 +1,4 @@
-"""Which values of the data belong to a variable."""
+"""This module finds the values in the data that belong to a variable."""
 
 import json
 import re
@@ -85,7 +85,7 @@ def error_at(variable: Variable, data: Structures, reason: str, row: int) -> Dat
 
 
 def describe(variable: Variable) -> str:
-    """The variable, for a message."""
+    """Name the variable as a message does."""
     source = "" if variable.attribute == variable.name else f" (from `{variable.attribute}`)"
     return f"the {variable.role} `{variable.name}`{source}"
 
@@ -99,14 +99,14 @@ def only_a_density(output: Variable, wanted: str) -> str:
 
 
 def describe_attributes(data: Structures) -> str:
-    """The attributes that exist, for a message."""
+    """List the data's attributes for a message."""
     levels = {"nodes": data.nodes, "structures": data.graph, "links": data.links}
     parts = [f"its {level} have {listing(names, most=30)}" for level, names in levels.items() if names]
     return ", and ".join(parts) or "it has no attributes"
 
 
 def no_such_attribute(variable: Variable, data: Structures) -> str:
-    """That the data lacks the variable's attribute, and what it has instead."""
+    """Say that the data lacks the variable's attribute, and what it has instead."""
     where = " on its links" if variable.per_link else ""
     return (
         f"the data has no attribute `{variable.attribute}`{where} for the {variable.role} `{variable.name}`; "
@@ -115,7 +115,7 @@ def no_such_attribute(variable: Variable, data: Structures) -> str:
 
 
 def advice(variable: Variable, data: Structures) -> str:
-    """What to do about an attribute that is not where the variable reads it."""
+    """Say what to do about an attribute that is not where the variable reads it."""
     name = variable.attribute or ""
     if variable.per_link and (name in data.nodes or name in data.graph):
         return f"`{name}` is not on the links; declare it without `per link`"

@@ -1,4 +1,4 @@
-"""From structures to what one model observes in them."""
+"""Binding takes structures to the values that one model observes in them."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping
 from copy import copy
@@ -30,30 +30,30 @@ _SETS_KEPT = 4
 Evidence = tuple[str, ...] | None
 """The outputs and observed states to read from the data; `None` for all of them."""
 Reads = Callable[[Collection[str]], frozenset[str]]
-"""From the variables that have values, to all the variables that a query reads."""
+"""This takes the variables that have values to all the variables that a query reads."""
 _Request = tuple[Evidence, bool]
 
 
 class _Coded:
-    """One set's values under one request, with what is wrong with its inputs."""
+    """This holds one data set's values under one request, and the faults in its inputs."""
 
     def __init__(self) -> None:
         self.values: dict[str, Values] = {}
         self.faults: dict[str, DataError] = {}
         self.doubts: dict[str, str] = {}
-        """Those that no call has told yet."""
+        """The warnings that no call has given yet, by input."""
         self.observations: dict[frozenset[str] | None, Observations] = {}
-        """By the variables that are read, where faults make that matter."""
+        """The results so far, by the set of variables that are read, where faults make that matter."""
 
 
 class Binder:
-    """Checks data against a model, and codes it by the model's alphabets. Its owner serialises calls."""
+    """A binder checks data against a model, and codes it by the alphabets. Its owner serialises calls."""
 
     def __init__(self, signature: Signature, fitted: Mapping[str, Alphabet], dtype: np.dtype[Any]) -> None:
         self.fitted = fitted
         """The alphabets that came from data, by their owner."""
         self.alphabets: dict[str, Alphabet] = {}
-        """By variable, all that are known."""
+        """All the alphabets that are known, by variable."""
         self.sizes: dict[str, int] = {}
         self.waiting: list[str] = []
         """The variables whose alphabet is not fixed yet."""
@@ -100,7 +100,7 @@ class Binder:
         drawing: bool = False,
         reads: Reads | None = None,
     ) -> Observations:
-        """The inputs and the evidence. Every other variable is absent, whatever the data holds.
+        """Bind the inputs and the evidence. Every other variable is absent, whatever the data holds.
 
         For `drawing`, so are the autoregressive inputs, and a hidden input needs no attribute.
         With `reads`, which is asked only if some input is amiss, so does one that is not read.
@@ -139,7 +139,7 @@ class Binder:
         return coded
 
     def _settle(self, coded: _Coded, data: Structures, reads: Reads | None) -> frozenset[str] | None:
-        """Refuse the faults, and tell the doubts, of what is read. Gives that, if other faults remain."""
+        """Report the faults and doubts of the variables that are read. Return those if faults remain."""
         observed = [name for name, values in coded.values.items() if values.present.any()]
         columns = ((v.name, column_of(v, data)) for v in self._bound if v.name in coded.faults)
         observed += [name for name, column in columns if column is not None and column.present.any()]
@@ -155,7 +155,7 @@ class Binder:
     def _only(
         self, read: frozenset[str], values: Mapping[str, Values], data: Structures
     ) -> dict[str, Values]:
-        """What is not `read` is absent; but code still runs on such inputs, so they get some value."""
+        """Make absent what is not `read`. Code still runs on such inputs, so they get a harmless value."""
         found = {}
         for v in self._bound:
             if v.name in read:
@@ -181,7 +181,7 @@ class Binder:
         return values
 
     def coded(self, variable: Variable, data: Structures, column: Column | None) -> Values:
-        """The variable's values, from its column in `data`; without one, all absent."""
+        """Code the variable's values from its column in `data`. Without a column, all are absent."""
         shape = (
             tuple(resolve(size, self.sizes) for size in variable.type.shape)
             if type(variable.type) is Real
@@ -199,9 +199,9 @@ class Binder:
 
     def _read(self, variable: Variable, column: Column, shape: tuple[int, ...]) -> Values:
         if isinstance(variable.type, Categorical):
-            has_slot, takes_sets = isinstance(variable.type.size, Open), variable.role != "input"
+            has_unknown, takes_sets = isinstance(variable.type.size, Open), variable.role != "input"
             return read_categories(
-                column, self.alphabets[variable.name], has_slot=has_slot, takes_sets=takes_sets
+                column, self.alphabets[variable.name], has_unknown=has_unknown, takes_sets=takes_sets
             )
         if isinstance(variable.type, Real):
             return read_reals(column, shape, variable, self._dtype)

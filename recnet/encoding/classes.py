@@ -1,4 +1,4 @@
-"""Whether structures belong to the class that a model's header names."""
+"""This module checks that structures belong to the class that a model's header names."""
 
 from typing import NoReturn
 
@@ -76,7 +76,7 @@ def _refuse_indegree(structure_class: StructureClass, bound: int, structures: St
 
 
 def _by_reversing(structure_class: StructureClass, structures: Structures, *, rooted: bool = False) -> str:
-    """More help, for data whose edges seem to run from child to parent."""
+    """Give more help where the data's edges seem to run from child to parent."""
     turned = store_of(structures.reversed()).skeleton.survey
     bounds = (
         (structure_class.outdegree, turned.last_position),

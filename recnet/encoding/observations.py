@@ -1,4 +1,4 @@
-"""Data as one model sees it: checked against its class, and coded by its alphabets."""
+"""Observations are data that is checked against one model's class, and coded by its alphabets."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -24,7 +24,7 @@ class Values:
     """
 
     data: NDArray[Any]
-    """int32 codes for a categorical; int64 for a count; float64 of shape (rows, *shape) for a real.
+    """The int32 codes of a categorical, int64 counts, or float64 reals of shape (rows, *shape).
 
     An absent count or real is zero. An absent entry of an output, in a row that is present, is NaN.
     """
@@ -32,7 +32,7 @@ class Values:
     sets: NDArray[np.bool_] | None = None
     """The members of each set, in shape (sets, size), if a categorical has lists among its values."""
     weights: NDArray[np.float64] | None = None
-    """By row, its structure's weight, which is above 0. None unless an attribute gives weights."""
+    """The weight of each row's structure, which is above 0. It is None unless an attribute gives weights."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,13 +42,13 @@ class Observations:
     structures: Structures
     values: Mapping[str, Values]
     sizes: Mapping[str, int]
-    """The size of each open alphabet, its slot for unseen values included; and see `OpenLabel.key`."""
+    """The size of each open alphabet with its unknown token, and the sizes that `OpenLabel.key` names."""
     weights: NDArray[np.float64] | None = None
-    """By structure, what multiplies its log-likelihood and penalties. They are above 0; None for all 1."""
+    """The factor above 0 on each structure's log-likelihood and penalties. None stands for all ones."""
     class_weights: Mapping[str, NDArray[np.float64]] = field(default_factory=dict)
-    """By categorical output and row, what multiplies the log-probability too. No variable may be hidden."""
+    """A further factor on each row's log-probability, by categorical output. No variable may be hidden."""
     attached: dict[object, Any] = field(default_factory=dict, init=False, repr=False)
-    """What others have worked out from this data, each under a key of its own."""
+    """The results that other modules have derived from this data, each under a key of its own."""
 
     @property
     def weighted(self) -> bool:

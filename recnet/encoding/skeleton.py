@@ -1,4 +1,4 @@
-"""One structure without its attributes, in plain Python: where shifts lead, and the structural facts."""
+"""A skeleton is one structure without its attributes. It follows shifts and gives structural facts."""
 
 from collections.abc import Mapping
 from functools import cached_property
@@ -16,7 +16,7 @@ class Slot(NamedTuple):
     position: int
     child: int | None = None
     entry: int | None = None
-    """Where the link lies in `Structures.children`. An empty position has neither a child nor an entry."""
+    """The link's index in `Structures.children`. An empty position has neither a child nor an entry."""
 
 
 Slots = Mapping[Link, Slot]
@@ -51,7 +51,7 @@ class Skeleton:
         return [] if node is None else self._above[node]
 
     def slots(self, link: Link, node: int | None) -> list[Slot]:
-        """What `link` runs over at `node`."""
+        """The positions that `link` runs over at `node`."""
         if link.range == "children":
             return self.children(node)
         if link.range == "parents":

@@ -1,4 +1,4 @@
-"""The sets of numbers that distributions can produce."""
+"""A support is the set of numbers that a distribution can produce."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

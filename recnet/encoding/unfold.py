@@ -29,7 +29,7 @@ class Arc(NamedTuple):
     source: Vertex
     target: Vertex
     shift: Shift
-    """That of `edge`, with each link of a reduction replaced by its position."""
+    """The shift of `edge`, with each link of a reduction replaced by its position."""
     edge: Edge
 
 
@@ -39,7 +39,7 @@ def unfold(network: Network, structure: Structures) -> EncodingNetwork:
 
 
 def unfold_skeleton(network: Network, skeleton: Skeleton) -> EncodingNetwork:
-    """Algorithm 1 itself."""
+    """Run Algorithm 1."""
     nodes = {
         name: skeleton.sources if variable.at_supersource else skeleton.nodes
         for name, variable in network.variables.items()
@@ -67,7 +67,7 @@ class EncodingNetwork(Displayed):
     vertices: tuple[Vertex, ...]
     arcs: tuple[Arc, ...]
     _structure: Structures | None = field(default=None, kw_only=True)
-    """Where a picture finds its labels."""
+    """The data in which a picture finds its labels."""
 
     def __repr__(self) -> str:
         name = self.network.signature.name

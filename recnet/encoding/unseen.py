@@ -1,4 +1,4 @@
-"""Counting a categorical variable's values that its alphabet lacks, and saying why it may lack them."""
+"""This module counts the values of a categorical that its alphabet lacks, and says why it may lack them."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -28,7 +28,7 @@ class Unseen(NamedTuple):
     values: int
     unseen: int
     unlimited: int
-    """Lists that allow every value."""
+    """The number of lists that allow every value."""
     examples: Mapping[str, int]
     """The commonest unseen values, with their counts."""
 
@@ -45,7 +45,7 @@ class Unseen(NamedTuple):
 def count_unseen(
     variable: Variable, alphabet: Alphabet, data: Structures, values: Values, *, each_matters: bool
 ) -> Unseen:
-    """Examples cost more than counts, so there are none where a few unseen values are ordinary."""
+    """Count the unseen values. Examples cost more, so there are none where a few such are ordinary."""
     size, unlimited = len(alphabet), 0
     rows = values.data == size
     if values.sets is not None:
@@ -71,11 +71,11 @@ def _examples(variable: Variable, data: Structures, rows: NDArray[np.bool_]) -> 
 
 
 def shown(examples: Mapping[str, int]) -> list[str]:
-    """The commonest, in an order that does not depend on the parts."""
+    """Pick the commonest examples, in an order that does not depend on how the data is divided."""
     return sorted(examples, key=lambda text: (-examples[text], text))[:_EXAMPLES_SHOWN]
 
 
-def twins(texts: Iterable[str], alphabet: Alphabet) -> dict[str, str]:
+def near_matches(texts: Iterable[str], alphabet: Alphabet) -> dict[str, str]:
     """For each text that has one, the alphabet's value that differs only in case, spaces or digits."""
     known = {_bare(label): label for label in reversed(alphabet.labels)}
     return {text: known[_bare(text)] for text in texts if _bare(text) in known}
@@ -88,16 +88,16 @@ def _bare(text: str) -> str | float:
 
 
 def likely_cause(examples: Mapping[str, int], alphabet: Alphabet) -> str:
-    """A hint from the examples."""
+    """Guess from the examples why the alphabet lacks them."""
     texts, labels = shown(examples), alphabet.labels
-    for text, twin in twins(texts, alphabet).items():
-        if text.casefold() == twin.casefold():
+    for text, near in near_matches(texts, alphabet).items():
+        if text.casefold() == near.casefold():
             difference = "in case"
-        elif text.strip() == twin.strip():
+        elif text.strip() == near.strip():
             difference = "by spaces"
         else:
             difference = "in how it is written"
-        return f"{quote(text)} differs {difference} from {quote(twin)}, which the alphabet has"
+        return f"{quote(text)} differs {difference} from {quote(near)}, which the alphabet has"
     if not labels:
         return "the alphabet is empty, since the data that fixed it had no values"
     numbers = {as_number(text) is not None for text in texts}

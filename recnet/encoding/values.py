@@ -1,4 +1,4 @@
-"""Reading a column as the values of one type. Whatever does not fit raises `BadValue` with its row."""
+"""These functions read a column as values of one type. A misfit raises `BadValue` with its row."""
 
 from typing import Any
 
@@ -9,7 +9,7 @@ from recnet._support.arguments import listing
 from recnet.encoding.alphabets import Alphabet
 from recnet.encoding.observations import ABSENT, FIRST_SET, Values
 from recnet.encoding.supports import SUPPORTS
-from recnet.encoding.unseen import twins
+from recnet.encoding.unseen import near_matches
 from recnet.structures.arrays import first
 from recnet.structures.columns import BadValue, Column, Integers, Lists, Text, Vectors, canonical
 from recnet.structures.numerals import GAP_WORDS
@@ -19,7 +19,7 @@ from recnet_dsl.network.types import Categorical, Integer, VariableType
 
 
 def no_values(kind: VariableType, shape: tuple[int, ...], rows: int) -> Values:
-    """Rows that are all absent. `shape` is that of a real."""
+    """Make rows that are all absent. A real has the given `shape`."""
     present = np.zeros(rows, bool)
     if isinstance(kind, Categorical):
         codes = np.empty(rows, np.int32)
@@ -29,12 +29,12 @@ def no_values(kind: VariableType, shape: tuple[int, ...], rows: int) -> Values:
 
 
 def any_values(absent: Values, kind: VariableType) -> Values:
-    """The same rows with the first category, or else ones, which suit a logarithm, a divisor and a rate."""
+    """Fill the rows with the first category, or with ones, which suit a logarithm, a divisor and a rate."""
     return Values(np.full_like(absent.data, not isinstance(kind, Categorical)), ~absent.present)
 
 
-def read_categories(column: Column, alphabet: Alphabet, *, has_slot: bool, takes_sets: bool) -> Values:
-    """Codes, with values outside the alphabet sent to its slot or, without one, refused."""
+def read_categories(column: Column, alphabet: Alphabet, *, has_unknown: bool, takes_sets: bool) -> Values:
+    """Read codes. A value outside the alphabet is the unknown token or, if there is none, is refused."""
     other, sets = len(alphabet), None
     if isinstance(column, Text) and column.cells is None:
         codes = alphabet.shared_table(column.vocabulary).take(column.codes)
@@ -46,7 +46,7 @@ def read_categories(column: Column, alphabet: Alphabet, *, has_slot: bool, takes
         codes = np.minimum(unsigned, np.uint64(other)).astype(np.int32)
         codes[~column.present] = ABSENT
     else:
-        _refuse_indicators(column, None if has_slot else other)
+        _refuse_indicators(column, None if has_unknown else other)
         categories = column.categories()
         table = alphabet.table_of(categories)
         codes = np.where(categories.codes < 0, categories.codes, table[np.maximum(categories.codes, ABSENT)])
@@ -58,12 +58,12 @@ def read_categories(column: Column, alphabet: Alphabet, *, has_slot: bool, takes
             sets = np.zeros((len(categories.sets), other + 1), bool)
             for index, members in enumerate(categories.sets):
                 sets[index, table[list(members)]] = True
-            if not has_slot:
+            if not has_unknown:
                 codes[np.isin(codes, FIRST_SET - np.flatnonzero(sets[:, other]))] = other
                 sets = np.ascontiguousarray(sets[:, :other])
     if column.cells is not None:
         _settle_gap_words(column, alphabet, codes)
-    if not has_slot and len(codes) and codes[row := int(codes.argmax())] == other:
+    if not has_unknown and len(codes) and codes[row := int(codes.argmax())] == other:
         raise BadValue(_unknown(column.take(slice(row, row + 1)).tolist()[0], alphabet), row)
     return Values(codes, codes != ABSENT, sets)
 
@@ -122,13 +122,13 @@ def _unknown(value: Any, alphabet: Alphabet) -> str:
     from difflib import get_close_matches
 
     text = canonical(value)
-    near = [*twins([text], alphabet).values()] or get_close_matches(text[:100], alphabet.labels, n=1)
+    near = [*near_matches([text], alphabet).values()] or get_close_matches(text[:100], alphabet.labels, n=1)
     hint = f"\nhelp: did you mean `{near[0]}`?" if near else ""
     return f"{quote(value)} is not one of its values ({listing(alphabet.labels)}){hint}"
 
 
 def read_counts(column: Column, variable: Variable) -> Values:
-    """Whole numbers, none of them negative."""
+    """Read whole numbers, none of them negative."""
     if isinstance(column, Integers):
         values = Values(np.where(column.present, column.data, 0), column.present.copy())
     else:
@@ -139,7 +139,7 @@ def read_counts(column: Column, variable: Variable) -> Values:
 
 
 def read_reals(column: Column, shape: tuple[int, ...], variable: Variable, dtype: np.dtype[Any]) -> Values:
-    """Values of this shape that are finite in `dtype`, and that the variable's distribution can produce."""
+    """Read values of this shape that are finite in `dtype`, and lie in the variable's support."""
     # The code in a package whose signature has no lines is too old to sum out absent entries.
     values = _numbers(column, shape, dtype, takes_gaps=variable.role == "output" and variable.line > 0)
     _check_support(values, variable.support, variable)

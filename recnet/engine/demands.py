@@ -1,4 +1,4 @@
-"""Which of a model's variables a query reads."""
+"""This module finds which of a model's variables a query reads."""
 
 from collections.abc import Collection, Iterable
 from typing import TYPE_CHECKING, Literal
@@ -12,7 +12,7 @@ Query = Literal["states", "outputs", "probabilities", "hidden", "likelihood", "o
 
 
 def variables_read(network: "Network", query: Query, observed: Collection[str]) -> frozenset[str]:
-    """All that the answer depends on, where the data has values of the variables `observed`."""
+    """The variables that the answer depends on, where the data has values of those in `observed`."""
     # A query that has nothing to compute still checks the data.
     return _read(network, query, observed) or frozenset(network.variables)
 

@@ -1,4 +1,4 @@
-"""Whether data holds anything to fit or score, and which variables a caller may give as evidence."""
+"""This module checks that data holds something to fit or score, and what a caller gives as evidence."""
 
 from collections.abc import Iterable
 

@@ -1,4 +1,4 @@
-"""The sums behind each metric of one output. Those of several parts add up to those of the whole."""
+"""A measure holds the sums behind one metric of one output. The measures of several parts add up."""
 
 import math
 from dataclasses import dataclass
@@ -43,7 +43,7 @@ class MacroF1:
 
     hits: NDArray[np.int64]
     cases: NDArray[np.int64]
-    """By class, how often it is true plus how often it is predicted."""
+    """How often each class is true, plus how often it is predicted."""
     rows: int
 
     def __add__(self, other: "MacroF1") -> "MacroF1":

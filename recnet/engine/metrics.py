@@ -1,4 +1,4 @@
-"""How well a model's outputs match the data."""
+"""Metrics say how well a model's outputs match the data."""
 
 import math
 from collections.abc import Callable, Collection, Iterable
@@ -13,7 +13,7 @@ from recnet.encoding.observations import ABSENT, FIRST_SET, Observations, Values
 from recnet.engine.engine import Engine
 from recnet.engine.evidence import observable
 from recnet.engine.measures import AreaUnderCurve, Determination, MacroF1, Mean, Measure
-from recnet.engine.predictions import best_codes, has_slot, probabilities
+from recnet.engine.predictions import best_codes, has_unknown, probabilities
 from recnet.engine.undefined import require_likelihoods, require_outputs, undefined_rows
 from recnet_dsl.network.declarations import Variable
 from recnet_dsl.network.types import Categorical, resolve
@@ -21,7 +21,7 @@ from recnet_dsl.network.types import Categorical, resolve
 
 @dataclass(frozen=True, slots=True)
 class Tally:
-    """The sums behind the metrics. Those of several parts add up."""
+    """A tally holds the sums behind the metrics. The tallies of several parts add up."""
 
     log_likelihood: float
     has_evidence: bool
@@ -68,7 +68,7 @@ def tally(
     *,
     strict: bool,
 ) -> Tally:
-    """The sums behind the metrics. Outputs are predicted from `shown`: the inputs, and what is `given`.
+    """Take the sums behind the metrics. Outputs are predicted from `shown`: the inputs, and what is `given`.
 
     If `strict`, a NaN is refused.
     """
@@ -104,7 +104,7 @@ def _measures(outputs: Iterable[Variable], computed: Arrays, data: Observations)
 def _of_classes(
     output: Variable, size: int, computed: NDArray[Any], truth: Values, roots: NDArray[np.bool_] | None
 ) -> dict[str, Measure]:
-    """`size` counts the slot for unseen values, which stands for one class that is never predicted."""
+    """Measure a categorical output. `size` counts the unknown token, a class that is never predicted."""
     best = best_codes(output, computed)
     if (undefined := undefined_rows(computed)) is not None:
         best = np.where(undefined, ABSENT, best)
@@ -112,7 +112,7 @@ def _of_classes(
     found: dict[str, Measure] = {"accuracy": Mean(int(np.count_nonzero(hits)), len(hits))}
     if roots is not None:
         found["root_accuracy"] = Mean(int(np.count_nonzero(hits[roots])), int(np.count_nonzero(roots)))
-    listed = size - has_slot(output)
+    listed = size - has_unknown(output)
     if listed == 2:
         single = (truth.data == 0) | (truth.data == 1)
         chances = probabilities(output, computed[single], listed)

@@ -1,4 +1,4 @@
-"""From what a back end gives for an output to what a caller is told."""
+"""This module turns what a back end gives for an output into what a caller is told."""
 
 from typing import Any
 
@@ -11,10 +11,10 @@ from recnet_dsl.network.types import Categorical, Open
 
 
 def best_codes(output: Variable, computed: NDArray[Any]) -> NDArray[Any]:
-    """The most probable code of a categorical output in each row. The slot for unseen values never wins."""
+    """The most probable code of a categorical output in each row. The unknown token never wins."""
     if not output.random:
         return computed
-    codes: NDArray[Any] = (computed[:, :-1] if has_slot(output) else computed).argmax(axis=1)
+    codes: NDArray[Any] = (computed[:, :-1] if has_unknown(output) else computed).argmax(axis=1)
     return codes
 
 
@@ -22,7 +22,7 @@ def probabilities(output: Variable, computed: NDArray[Any], listed: int) -> NDAr
     """A column for each of the `listed` values of a categorical output, given that it is one of them."""
     if not output.random:
         return np.asarray(computed[:, None] == np.arange(listed), np.float64)
-    return _normalised(computed[:, :-1], np.ones((1, listed), bool)) if has_slot(output) else computed
+    return _normalised(computed[:, :-1], np.ones((1, listed), bool)) if has_unknown(output) else computed
 
 
 def conditioned(output: Variable, computed: NDArray[Any], evidence: Values) -> NDArray[Any]:
@@ -39,7 +39,7 @@ def conditioned(output: Variable, computed: NDArray[Any], evidence: Values) -> N
     if evidence.sets is not None:
         listed = evidence.data <= FIRST_SET
         allowed[listed] = evidence.sets[FIRST_SET - evidence.data[listed]]
-    if has_slot(output):
+    if has_unknown(output):
         allowed[:, -1] = False
     rows = allowed.any(axis=1)
     result[rows] = _normalised(computed[rows] * allowed[rows], allowed[rows])
@@ -47,12 +47,12 @@ def conditioned(output: Variable, computed: NDArray[Any], evidence: Values) -> N
 
 
 def _normalised(weights: NDArray[Any], allowed: NDArray[np.bool_]) -> NDArray[Any]:
-    """Rows that sum to 1. One that has underflowed to zeros is uniform over what is `allowed`."""
+    """Scale rows to sum to 1. One that has underflowed to zeros becomes uniform over what is `allowed`."""
     weights = np.where(weights.any(axis=1, keepdims=True), weights, allowed)
     weights /= weights.sum(axis=1, keepdims=True)
     return weights
 
 
-def has_slot(output: Variable) -> bool:
-    """Whether its last code stands for unseen values."""
+def has_unknown(output: Variable) -> bool:
+    """Whether a variable's last code is the unknown token, which stands for unseen values."""
     return isinstance(output.type, Categorical) and isinstance(output.type.size, Open)

@@ -16,7 +16,7 @@ from recnet_dsl.network.declarations import Variable
 
 
 def undefined_rows(result: NDArray[Any]) -> NDArray[np.bool_] | None:
-    """Which rows hold a NaN; `None`, after one pass and no allocation, if none does."""
+    """Mark the rows that hold a NaN. If none does, return `None` after one pass and no allocation."""
     if result.dtype.kind != "f" or not result.size or not math.isnan(result.item(result.argmax())):
         return None
     return np.asarray(np.isnan(result).reshape(len(result), -1).any(axis=1))

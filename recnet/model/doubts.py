@@ -1,4 +1,4 @@
-"""Data that a model can take, but that is probably not what the user thinks. A call says so once."""
+"""A call warns, once, of data that a model can take but that is probably not what the user thinks."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
@@ -12,10 +12,10 @@ from recnet.encoding.alphabets import Alphabet, owner_of
 from recnet.encoding.attributes import column_of, describe
 from recnet.encoding.binding import Binder
 from recnet.encoding.observations import Observations, Values
-from recnet.encoding.unseen import Unseen, count_unseen, likely_cause, shown, twins
+from recnet.encoding.unseen import Unseen, count_unseen, likely_cause, near_matches, shown
 from recnet.engine.demands import Query, variables_read
 from recnet.engine.evidence import observable
-from recnet.engine.predictions import has_slot
+from recnet.engine.predictions import has_unknown
 from recnet.engine.state import State
 from recnet.errors import DataError
 from recnet.formats.shaping import Readings
@@ -33,7 +33,7 @@ T = TypeVar("T")
 VOCABULARY = 100
 """An output at every node that has more values is taken for words, of which some are always new."""
 MANY, SEVERAL = 10, 3
-"""How many unseen words are no chance; and how many, if each is a known one that is spelled otherwise."""
+"""So many unseen words are no accident; the second number serves if each is a known word respelled."""
 SHORT, SHARE_IF_SHORT = 50, 0.9
 """A sentence of names and numbers can be mostly new, so with fewer unseen words a larger share is needed."""
 
@@ -42,15 +42,15 @@ _gathered: ContextVar["list[Findings] | None"] = ContextVar("gathered", default=
 
 @dataclass(slots=True)
 class Findings:
-    """What one set of structures shows. Those of several parts add up."""
+    """The findings in one set of structures. The findings of several parts add up."""
 
     query: Query
     unseen: dict[str, Unseen] = field(default_factory=dict)
-    """By categorical variable."""
+    """The counts of unseen values, by categorical variable."""
     observed: frozenset[str] = frozenset()
     """The outputs and states that have values."""
     readings: dict[Reading, frozenset[str]] = field(default_factory=dict)
-    """How it was read, with the attributes that it has."""
+    """The ways in which the data was read, each with the attributes that it gave."""
 
     def __add__(self, other: "Findings") -> "Findings":
         unseen = self.unseen | {
@@ -70,7 +70,7 @@ def check_query(state: State, data: Observations, query: Query) -> None:
 
 
 def _needs_a_look(state: State, data: Observations) -> bool:
-    """A quick test that clean data passes, since a query may be one small tree."""
+    """Whether the data needs examining. Clean data passes quickly, since a query may be one small tree."""
     for name, alphabet in state.binder.alphabets.items():
         if (own := data.values.get(name)) is None or not own.data.size:
             continue
@@ -90,7 +90,7 @@ def _tell(state: State, found: Findings) -> None:
 
 @contextmanager
 def in_pieces(state: State) -> Iterator[None]:
-    """Makes the queries within it give the one warning that their data would get together."""
+    """Make the queries inside it give the one warning that their data would get together."""
     with _gathering() as found:
         yield
     if found:
@@ -108,7 +108,7 @@ def _gathering() -> Iterator[list[Findings]]:
 
 
 def ask_parts(state: State, parts: "Divided", query: Callable[[State, Structures], T]) -> Iterator[T]:
-    """`parts.ask`, with the warning that the whole would get."""
+    """Ask each part, and give the warning that the whole of the data would get."""
     found: list[Findings] = []
     for answer, findings in parts.ask(state, partial(_with_findings, query)):
         found += findings
@@ -171,11 +171,11 @@ def _survey(state: State, data: "Structures | Divided") -> Findings:
 
 
 def _examine(state: State, data: Structures, values: Mapping[str, Values], query: Query) -> Findings:
-    """What `data` shows, of which a query has coded `values`."""
+    """Collect the findings in `data`, of which a query has coded `values`."""
     found, signature, binder = Findings(query), state.engine.signature, state.binder
     for variable in signature.variables:
         own = values.get(variable.name)
-        if own is not None and (has_slot(variable) or own.sets is not None):
+        if own is not None and (has_unknown(variable) or own.sets is not None):
             alphabet = binder.alphabets[variable.name]
             matters = _is_class(signature, variable, alphabet, query)
             found.unseen[variable.name] = count_unseen(variable, alphabet, data, own, each_matters=matters)
@@ -258,7 +258,7 @@ def _is_doubtful(counts: Unseen, alphabet: Alphabet, *, each: bool) -> bool:
         return False
     if counts.unseen < min(SHORT, SHARE_IF_SHORT * counts.values):
         return False
-    return counts.unseen >= MANY or len(twins(counts.examples, alphabet)) == len(counts.examples)
+    return counts.unseen >= MANY or len(near_matches(counts.examples, alphabet)) == len(counts.examples)
 
 
 def _is_read(state: State, variable: Variable, found: Findings) -> bool:

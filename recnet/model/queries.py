@@ -14,7 +14,7 @@ from recnet.encoding.alphabets import owner_of
 from recnet.encoding.attributes import only_a_density
 from recnet.encoding.observations import ABSENT, FIRST_SET, Observations, Values
 from recnet.engine.engine import Engine
-from recnet.engine.predictions import best_codes, conditioned, has_slot, probabilities
+from recnet.engine.predictions import best_codes, conditioned, has_unknown, probabilities
 from recnet.engine.state import State, checked_structures
 from recnet.engine.undefined import require_likelihoods, require_outputs
 from recnet.errors import RecnetError
@@ -26,7 +26,7 @@ from recnet_dsl.network.declarations import Signature, Variable
 Results = dict[str, NDArray[Any]]
 
 PROBABILITY_BYTES = 32 << 20
-"""How much `predict` holds of the probabilities that it chooses from."""
+"""The most memory that `predict` spends on the probabilities that it chooses from."""
 
 
 def predictions(state: State, backend: Backend, data: Structures, given: tuple[str, ...]) -> Results:
@@ -52,7 +52,7 @@ def predictions(state: State, backend: Backend, data: Structures, given: tuple[s
 
 
 def predictable(asked: list[Variable], given: tuple[str, ...], result: str) -> list[Variable]:
-    """Those of the outputs `asked` for that have a `result`, as one with a declared distribution has not.
+    """Keep those of the outputs `asked` for that have a `result`. One with a declared distribution has none.
 
     If that leaves none, the query is refused. Otherwise it warns of those that it leaves out, unless they are
     `given`.
@@ -157,17 +157,17 @@ def _answered(result: NDArray[Any]) -> bool:
 
 
 def _without_unseen(signature: Signature, data: Observations) -> Observations:
-    """The data, with the evidence that no hidden `categorical(*)` state takes the slot for unseen values."""
+    """The data, with the evidence that no hidden `categorical(*)` state takes the unknown token."""
     values = dict(data.values)
-    slotted = [v for v in signature.variables if v.role == "state" and v.hidden and has_slot(v)]
-    for variable in slotted:
-        known, slot = values[variable.name], data.sizes[owner_of(variable)] - 1
-        sets = np.ones((1, slot + 1), bool)
+    open_states = [v for v in signature.variables if v.role == "state" and v.hidden and has_unknown(v)]
+    for variable in open_states:
+        known, unknown = values[variable.name], data.sizes[owner_of(variable)] - 1
+        sets = np.ones((1, unknown + 1), bool)
         if known.sets is not None:
             sets = np.concatenate([known.sets, sets])
-        sets[:, slot] = False
-        sets[~sets.any(axis=1), :slot] = True
-        free = (known.data == ABSENT) | (known.data == slot)
+        sets[:, unknown] = False
+        sets[~sets.any(axis=1), :unknown] = True
+        free = (known.data == ABSENT) | (known.data == unknown)
         codes = np.where(free, FIRST_SET - (len(sets) - 1), known.data).astype(np.int32)
         values[variable.name] = Values(codes, np.ones(len(codes), bool), sets)
-    return replace(data, values=values) if slotted else data
+    return replace(data, values=values) if open_states else data

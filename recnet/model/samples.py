@@ -1,4 +1,4 @@
-"""From a back end's draws to `Structures`."""
+"""This module puts a back end's draws into `Structures`."""
 
 import math
 from typing import Any
@@ -17,7 +17,7 @@ from recnet_dsl.network.declarations import Signature, Variable
 
 
 def with_draws(signature: Signature, binder: Binder, data: Structures, draws: Arrays) -> Structures:
-    """`data`, with each drawn variable under its attribute; a state that has none, under its name."""
+    """Add each drawn variable to `data` under its attribute or, for a state that has none, under its name."""
     drawn = [variable for variable in signature.variables if variable.name in draws]
     read = {variable.attribute for variable in signature.variables}
     nodes: dict[str, Column] = {}

@@ -1,4 +1,4 @@
-"""An output at the supersource of an empty structure, where each hidden state is its frontier."""
+"""For an output at the supersource of an empty structure, each hidden state is its frontier."""
 
 from recnet.compiler.ir.indices import NIL
 from recnet.compiler.ir.terms import Axis, IndexExpr, LoopIndex

@@ -1,4 +1,4 @@
-"""The likelihood of what is observed at a node, for each value of its hidden state."""
+"""The evidence at a node is the likelihood of what is observed there, for each hidden value."""
 
 import math
 from collections.abc import Callable

@@ -1,1 +1,1 @@
-"""Ancestral sampling, as stages that run only when a sample is wanted."""
+"""Ancestral sampling is lowered to stages that run only when a sample is wanted."""

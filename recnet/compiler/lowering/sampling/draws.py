@@ -1,4 +1,4 @@
-"""One draw from a distribution's expression, through its `if`s."""
+"""This module draws a value from a distribution's expression, through its `if`s."""
 
 from dataclasses import dataclass
 
@@ -46,7 +46,7 @@ class Drawing:
         return drawn.value
 
     def category(self, weights: Value, expr: e.Expr, context: Context, *, logits: bool = False) -> IndexExpr:
-        """A code, but never that of the unseen values. `expr` is to blame if there is none."""
+        """Draw a code other than the unknown token's. `expr` is to blame if there is none."""
         type = self.variable.type
         assert isinstance(type, types.Categorical)
         if isinstance(type.size, types.Open):

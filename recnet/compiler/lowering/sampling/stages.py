@@ -1,4 +1,4 @@
-"""A stage for each component that depends on a draw, and one for the outputs and the results.
+"""Sampling has a stage for each component that depends on a draw, and one for the results.
 
 The states that depend on no draw are computed by the model's own stages.
 """
@@ -45,7 +45,7 @@ def sampling_stages(lowering: Lowering, order: Ancestry) -> Iterator[Stage]:
 
 
 def leave_to_sampler(stage: Stage, order: Ancestry) -> Stage:
-    """States that read history are not computed from the data's when sampling: it may not be there."""
+    """Skip a stage of states when sampling, if they read history, which the data may then lack."""
     drawn = [name for component in order.components for name in component.states]
     return replace(stage, unless=("SAMPLE",)) if stage.states[0].name in drawn else stage
 
@@ -129,7 +129,7 @@ class _Sampler:
         return value
 
     def _from_output(self, variable: Variable, context: Context) -> Value | IndexExpr:
-        """An autoregressive input. One of it and its output may be a count where the other is a real."""
+        """Read an autoregressive input from its output's draw. One may be a count and the other a real."""
         output = self._history[variable.name]
         value = self._reads.read(output, NEUTRAL, context)
         if not isinstance(value, Value):

@@ -122,6 +122,7 @@ assays ~ Bernoulli(logits = V @ h + c)
 
 
 @pytest.mark.full
+@pytest.mark.filterwarnings("ignore:skipped .*cannot read the SMILES")
 def test_one_output_learns_the_twelve_assays_of_tox21(shared):
     pytest.importorskip("rdkit")
     data = recnet.read(shared / "data/tox21/tox21.csv", vectors={"assays": ["NR-*", "SR-*"]}, skip_bad=True)

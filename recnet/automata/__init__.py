@@ -1,4 +1,4 @@
-"""Frontier-to-root tree automata, and rules in and out of trainable models."""
+"""Frontier-to-root tree automata, their injection into trainable models, and their extraction from them."""
 
 from recnet.automata.automaton import Automaton
 from recnet.automata.extraction import extract

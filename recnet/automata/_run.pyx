@@ -1,5 +1,5 @@
 # cython: boundscheck=False, wraparound=False, initializedcheck=False, cdivision=True
-"""Runs any automaton from the leaves up, with its rules as data."""
+"""This extension runs any automaton from the leaves up, with its rules as data."""
 
 cimport cython
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
@@ -30,7 +30,9 @@ cdef inline int64_t row_of(const Node* node, int64_t position) noexcept nogil:
 
 @cython.final
 cdef class Runner:
-    """Symbol `s` has the labels from `symbol_labels[s]` up to that of `s + 1`.
+    """An automaton's rules in flat arrays, ready to run.
+
+    Symbol `s` has the labels from `symbol_labels[s]` up to `symbol_labels[s + 1]`.
 
     Label `l` has the `cells` from `starts[l]` up to `starts[l + 1]`: sorted rows of children and target.
     State 0 is that of an empty position.
@@ -83,7 +85,7 @@ cdef class Runner:
         return self.final.shape[0]
 
     cdef bint all_targets(self, const Node* node, const uint64_t* values, uint64_t* out) noexcept nogil:
-        """Writes the set of a node's states, and says whether it has any."""
+        """Write the set of a node's states to `out`, and return whether it has any."""
         cdef int64_t width = node.rank + 1, word, state, low = 0, high, middle, position
         cdef int64_t count = (self.starts[node.label + 1] - self.starts[node.label]) // width
         cdef const int32_t* rules = &self.cells[self.starts[node.label]]
@@ -119,7 +121,7 @@ cdef class Runner:
         return fired
 
     cdef bint step(self, Node* node, int32_t symbol, uint64_t* values, int64_t row) noexcept nogil:
-        """Finds the states of a node whose children are done, and says whether it has any."""
+        """Find the states of a node whose children are done, and return whether it has any."""
         cdef int64_t label
         while node.rank and node.children[node.rank - 1] < 0:
             node.rank -= 1
@@ -156,7 +158,10 @@ cdef class Runner:
         const int32_t[::1] symbols,
         int64_t largest,
     ):
-        """A verdict for each of valid structures, of `largest` nodes at most. A symbol of -1 has no rule."""
+        """Whether each structure is accepted. The structures must be valid and have at most `largest` nodes.
+
+        A symbol of -1 has no rule.
+        """
         verdicts = np.zeros(roots.shape[0], np.uint8)
         cdef uint8_t[::1] accepted = verdicts
         cdef uint64_t[::1] values = np.zeros((largest + 1) * self.words, np.uint64)

@@ -1,4 +1,4 @@
-"""A model seen as a judge of trees, and the automaton that its states form."""
+"""This module treats a model as an acceptor of trees, and lists the automaton that its states form."""
 
 import math
 from collections.abc import Callable, Hashable, Iterator, Sequence
@@ -22,7 +22,7 @@ from recnet_dsl.network.types import Categorical
 Shape = tuple[str, tuple[bool, ...]]
 """A symbol, and which of its positions hold a child."""
 Keys = Callable[[Structures], Sequence[Hashable] | None]
-"""What stands for the state at each root; `None` to give up."""
+"""A function that gives a key for the state at each root, or `None` to give up."""
 
 _BATCH_NODES = 1 << 16
 
@@ -63,7 +63,10 @@ class Acceptor:
         return np.asarray(self.model.predict(data)[self._output] == self._accepted, bool)
 
     def judge(self, trees: Sequence[int]) -> list[bool]:
-        """The verdicts on these of `terms`. Each is asked for once, so rounding cannot make two differ."""
+        """The model's verdicts on these trees of `terms`.
+
+        They are cached, so rounding cannot make two differ.
+        """
         fresh = [tree for tree in dict.fromkeys(trees) if tree not in self._verdicts]
         for batch in self._batches(fresh):
             with self._written_out(batch) as data:
@@ -71,9 +74,9 @@ class Acceptor:
         return [self._verdicts[tree] for tree in trees]
 
     def explore(self, shapes: Sequence[Shape], keys: Keys) -> tuple[list[Any], Table] | None:
-        """Runs the model on each symbol over one tree for each state, until no new key turns up.
+        """Run the model on each symbol over one tree for each state, until no new key turns up.
 
-        Gives each state's key and verdict, and the automaton; `None` if `keys` gave up.
+        Return each state's key and verdict, and the automaton; or `None` if `keys` gave up.
         """
         account = Account(f"listing the transitions of {self.signature.name} takes at least")
         numbers: dict[Hashable, int] = {}
@@ -101,7 +104,10 @@ class Acceptor:
 
     @contextmanager
     def _written_out(self, roots: Sequence[int]) -> Iterator[Structures]:
-        """The caller never saw these trees, so an error spells the tree where it would give its number."""
+        """Yield the trees as `Structures`.
+
+        The user never saw them, so an error spells the tree, not its number.
+        """
         try:
             yield self.terms.unfold(roots, self.attribute)
         except DataError as error:
@@ -123,7 +129,7 @@ class Acceptor:
 def new_sides(
     shapes: Sequence[Shape], old: int, size: int, account: Account
 ) -> list[tuple[str, tuple[int, ...]]]:
-    """The left sides over the states below `size` that are none over those below `old`."""
+    """The left sides over the states below `size`, without those that use only states below `old`."""
     blocks: list[tuple[str, list[range]]] = []
     for symbol, filled in shapes:
         if not filled and not old:

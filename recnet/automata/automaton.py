@@ -1,4 +1,4 @@
-"""`Automaton`: the face that users hold."""
+"""The public class `Automaton`, which wraps a `Table`."""
 
 import gzip
 from collections.abc import Iterable, Mapping, Sequence
@@ -58,13 +58,20 @@ class Automaton:
 
     @classmethod
     def read(cls, path: File, *, attribute: str = "symbol") -> Self:
-        """From a Timbuk file."""
+        """Read an automaton from a Timbuk file.
+
+        `attribute` names the node attribute that holds the symbol.
+        """
         file = load(path, None)
         return cls._holding(timbuk.parse(file.utf8.decode(), file.name), _name(attribute))
 
     @classmethod
     def from_model(cls, model: Model) -> Self:
-        """From an acceptor whose states are all categorical and deterministic. It is exact."""
+        """Convert a model whose states are all categorical and deterministic to the automaton that it is.
+
+        The conversion is exact. The model must be an acceptor: it has one categorical input, and one
+        two-valued output `at supersource`.
+        """
         acceptor = Acceptor(model)
         return cls._holding(table_of(acceptor), acceptor.attribute)
 
@@ -89,7 +96,10 @@ class Automaton:
 
     @property
     def agreement(self) -> float | None:
-        """From `extract`: the share of its data on which the model and this automaton agree."""
+        """The share of the data given to `extract` on which the model and this automaton agree.
+
+        It is `None` for an automaton that does not come from `extract`.
+        """
         return self._agreement
 
     def write(self, path: StrPath) -> None:
@@ -105,28 +115,31 @@ class Automaton:
                 stream.writelines(lines)
 
     def accepts(self, data: Structures, *, attribute: str | None = None) -> NDArray[np.bool_]:
-        """A verdict for each structure. A DAG gets that of the tree that it unfolds to."""
+        """Return whether each structure is accepted. A DAG is judged as the tree that it unfolds to.
+
+        `attribute` names the node attribute that holds the symbol, in place of the automaton's own.
+        """
         name = self._attribute if attribute is None else _name(attribute)
         return running.run(self._runner, self._table, checked_structures(data), name)
 
     def determinize(self) -> Self:
-        """A deterministic automaton of the same language."""
+        """Return a deterministic automaton that accepts the same trees."""
         return self._holding(determinized(self._table), self._attribute, self._agreement)
 
     def minimize(self) -> Self:
-        """The deterministic automaton of the same language with the fewest states."""
+        """Return the deterministic automaton with the fewest states that accepts the same trees."""
         return self._holding(minimized(self._table), self._attribute, self._agreement)
 
     def is_empty(self) -> bool:
-        """Whether it accepts no tree."""
+        """Return whether this automaton accepts no tree."""
         return not self._table.final[list(smallest_sizes(self._table))].any()
 
     def includes(self, other: "Automaton") -> bool:
-        """Whether it accepts every tree that `other` accepts."""
+        """Return whether this automaton accepts every tree that `other` accepts."""
         return outsider(checked_automaton(other)._table, self._table, SharedTrees()) is None
 
     def counterexample(self, other: "Automaton") -> Structures | None:
-        """A tree that only one of the two accepts, or `None` if their languages are equal.
+        """Return a tree that only one of the two automata accepts, or `None` if their languages are equal.
 
         If `self.includes(other)` is false, it is a tree that only `other` accepts.
         """
@@ -138,14 +151,17 @@ class Automaton:
         return data.with_attributes(nodes={other._attribute: data.nodes.column(self._attribute)})
 
     def sample(self, count: int, *, seed: int, max_nodes: int | None = None) -> Structures:
-        """Random accepted trees of at most `max_nodes` nodes: by default 40 more than the smallest has."""
+        """Draw `count` random trees that this automaton accepts.
+
+        Each has at most `max_nodes` nodes, which by default is 40 more than the smallest accepted tree has.
+        """
         count, seed = whole_number("count", count, least=0), whole_number("seed", seed, least=0)
         most = None if max_nodes is None else whole_number("max_nodes", max_nodes, least=1)
         terms = SharedTrees()
         return terms.unfold(sampled(self._table, terms, count, seed, most), self._attribute)
 
     def to_rn(self) -> str:
-        """The text of a model whose output `label` is 1 for the accepted trees, and else 0."""
+        """Return the `.rn` text of a model whose output `label` is 1 for the accepted trees, and else 0."""
         table = trimmed(self._table) if self._table.deterministic else minimized(self._table)
         return source.as_rules(table, self._attribute)
 

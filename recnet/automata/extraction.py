@@ -20,22 +20,24 @@ from recnet.model import Model
 from recnet.structures import Structures
 
 CORNER = 0.1
-"""How near to 0 or 1 each unit must be for a state to count as discrete."""
+"""A state counts as discrete if each of its units is within this distance of 0 or 1."""
 MOST_CORNERS = 2_000
 MOST_RULES = 200_000
 """Up to this size a model that is an automaton is converted whole."""
 STATE_PRICE = 2
-"""The disagreements that a state must remove to be worth having."""
+"""The number of disagreements that a state must remove to be worth having."""
 PATIENCE = 16
-"""The states, beyond twice those of the best automaton so far, after which the search ends."""
+"""The search ends when it has this many states more than twice those of the best automaton so far."""
 TEST_NODES = 1_000_000
 """The most nodes in the subtrees that hypotheses are tested on."""
 
 
 def extract(model: Model, data: Structures) -> Automaton:
-    """The minimal automaton that an acceptor follows on trees like `data`, whose labels are not read.
+    """Return the minimal automaton that an acceptor follows on trees like `data`.
 
-    Its `agreement` is the share of `data` on which the two give the same verdict.
+    The model must have one categorical input, and one two-valued output `at supersource`. The labels of
+    `data` are not read. The result's `agreement` is the share of `data` on which it and the model give the
+    same verdict.
     """
     acceptor = Acceptor(model)
     data = checked_structures(data)
@@ -73,7 +75,10 @@ def _subtrees(acceptor: Acceptor, data: Structures) -> tuple[list[int], list[int
 
 
 def _shapes(acceptor: Acceptor, subtrees: list[int]) -> list[Shape]:
-    """Those in the data and in injected rules. On any other, what a trained model says is an accident."""
+    """The shapes that occur in the data or in injected rules.
+
+    On others, a trained model's verdict is arbitrary.
+    """
     nodes = (acceptor.terms.nodes[tree] for tree in subtrees)
     seen = {(symbol, tuple(child != EMPTY for child in children)) for symbol, children in nodes}
     symbols, outdegree = set(acceptor.symbols), acceptor.signature.structures.outdegree or 0
@@ -120,7 +125,10 @@ def _from_corners(acceptor: Acceptor, shapes: Sequence[Shape]) -> Table | None:
 def _from_questions(
     acceptor: Acceptor, shapes: Sequence[Shape], subtrees: list[int], roots: list[int]
 ) -> Table:
-    """The best of ever finer automata. A model errs here and there, and copying that takes many states."""
+    """The best of ever finer automata learned from the model's verdicts.
+
+    Each state has a price, because a model errs here and there, and copying its errors takes many states.
+    """
     sizes = acceptor.terms.sizes
     tests = _within_budget(acceptor, subtrees) + _within_budget(
         acceptor, sorted(roots, key=sizes.__getitem__)

@@ -1,4 +1,4 @@
-"""Inclusion of languages by antichains, from the leaves up, with no determinisation.
+"""This module decides inclusion of languages by antichains, from the leaves up, with no determinisation.
 
 A pair is a state that some tree reaches in the smaller automaton, and the set of all states that it reaches
 in the larger one. Of two pairs with one state, that with the smaller set is at least as near to a
@@ -18,7 +18,7 @@ _Side = tuple[Label, tuple[int, ...]]
 
 
 def outsider(smaller: Table, larger: Table, terms: SharedTrees) -> int | None:
-    """A tree that `smaller` accepts and `larger` does not."""
+    """A tree that `smaller` accepts and `larger` does not, or `None` if there is none."""
     return _Search(trimmed(smaller), trimmed(larger), terms).run()
 
 

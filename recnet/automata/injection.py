@@ -1,4 +1,4 @@
-"""Rules as the starting point of a trainable model."""
+"""This module makes an automaton's rules the starting point of a trainable model."""
 
 import math
 
@@ -18,7 +18,7 @@ from recnet_dsl import limits
 NOISE = 0.5
 """The bound on the learned weights at their start."""
 LEAK = 1e-12
-"""What a complete hidden model leaves to each other state. A zero could never be learned away."""
+"""The probability of each other state in a complete hidden model. A zero could never be learned away."""
 _UNKNOWN = -1
 
 
@@ -33,7 +33,8 @@ def inject(
     threads: int | None = None,
     backend: str = "compiled",
 ) -> Model:
-    """A trainable model that starts out as the automaton. Its output `label` is 1 for an accepted tree.
+    """Return a trainable model that starts out as the automaton. Its output `label` is 1 for an accepted
+    tree.
 
     `kind` is "neural", a high-order network, or "hidden", a hidden recursive model. Where no rule fits, the
     model rejects; with `partial`, such cases are unknown, and start at random. `spare` adds states that no
@@ -104,7 +105,7 @@ label ~ Categorical(logits = final @ X + C @ X)
 
 
 def _set_network(model: Model, targets: NDArray[np.int64], verdicts: NDArray[np.int64]) -> None:
-    """Weights under which every state stays within `0.1 / outdegree` of its corner, at any depth.
+    """Set weights under which every state stays within `0.1 / outdegree` of its corner, at any depth.
 
     If the children do, their product gives the right rule a share of at least 0.9. Its target's logit then
     leads each other by `0.8 * strength - 2 * NOISE`, and the softmax leaves the others what the bound allows.

@@ -9,14 +9,14 @@ from recnet_dsl import limits
 
 
 def minimized(table: Table) -> Table:
-    """Hopcroft's refinement, in which a letter is a rule's left side with one child left open."""
+    """The minimal automaton, by Hopcroft's refinement. A letter is a rule's left side with one child open."""
     table = determinized(trimmed(table))
     entries = sum(rows.size for rows in table.rules.values())
     limits.check("memory", entries * ENTRY_BYTES, f"minimising an automaton of {table.rule_count:,} rules")
     incoming = _incoming(table)
     blocks = [{state for state in range(1, table.size) if table.final[state] == kind} for kind in (0, 1)]
     block_of = table.final.astype(int).tolist()
-    # Both blocks, since a letter need not lead anywhere.
+    # Both blocks are splitters, since a letter need not lead anywhere.
     splitters = [0, 1]
     while splitters:
         sources: dict[int, list[int]] = {}

@@ -1,4 +1,4 @@
-"""The automaton that a model of categorical states is."""
+"""This module converts a model of categorical states to the automaton that it is."""
 
 import math
 from collections.abc import Hashable
@@ -23,7 +23,9 @@ _View = tuple[str, tuple[int, ...]]
 
 
 def table_of(acceptor: Acceptor) -> Table:
-    """A state for each combination of values that a node can show to the nodes above it."""
+    """The model's automaton, with a state for each combination of values that a node shows to those
+    above it.
+    """
     model, network = acceptor.model, acceptor.model.network
     if reason := _obstacle(network):
         raise ArgumentError(
@@ -46,7 +48,7 @@ def table_of(acceptor: Acceptor) -> Table:
 
 
 def is_small_automaton(acceptor: Acceptor, most_rules: int) -> bool:
-    """Whether `table_of` takes the model, and is sure to give no more rules than so many."""
+    """Whether `table_of` accepts the model, and is sure to give at most `most_rules` rules."""
     network, alphabets = acceptor.model.network, acceptor.model.alphabets
     if _obstacle(network) or not network.classification.canonical:
         return False
@@ -86,7 +88,7 @@ def _views(network: Network) -> list[_View]:
 
 
 def _descendants(data: Structures, path: tuple[int, ...]) -> NDArray[np.int64]:
-    """Where the positions lead from each root; -1 for nil."""
+    """The node that the child positions in `path` lead to from each root, or -1 for nil."""
     nodes, children = data.supersources.astype(np.int64), np.append(data.children, -1)
     for position in path:
         entries = data.child_offsets[nodes] + position - 1
@@ -95,7 +97,7 @@ def _descendants(data: Structures, path: tuple[int, ...]) -> NDArray[np.int64]:
 
 
 def _names(keys: list[tuple[tuple[Any, ...], bool]]) -> tuple[str, ...] | None:
-    """The model's own words for the states, if they tell them apart."""
+    """Names for the states from the model's own values, or `None` if those do not tell the states apart."""
     names = tuple("_".join("nil" if value is None else str(value) for value in values) for values, _ in keys)
     return names if len(set(names)) == len(names) and all(names) else None
 

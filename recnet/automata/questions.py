@@ -1,6 +1,6 @@
 """An automaton learned from a model's answers, by the method of Kearns and Vazirani carried over to trees.
 
-Each state is a tree. A context is a tree with a gap, and two states differ only where the model gives
+Each state is a tree. A context is a tree with a hole, and two states differ only where the model gives
 different verdicts on them in some context. The contexts form a decision tree, which finds any tree's state.
 """
 
@@ -13,7 +13,7 @@ from recnet.automata.table import EMPTY, Label, Table
 
 _Side = tuple[str, tuple[int, ...]]
 _Context = list[tuple[str, tuple[int, ...], tuple[int, ...]]]
-"""From the gap up to the root: each symbol, and the trees to the left and to the right of the way."""
+"""The path from the hole up to the root: each symbol, with the trees to the left and right of the path."""
 
 
 @dataclass(eq=False)
@@ -76,7 +76,10 @@ class Hypothesis:
         self._close()
 
     def _cut(self, nodes: list[int], at: int) -> tuple[_Side, _Context]:
-        """With the nodes before `at` replaced: the left side at that node, or the next, and its context."""
+        """The left side and the context at the first node from `at` on that is not empty.
+
+        The nodes before it are replaced by the trees of their states.
+        """
         while nodes[at] == EMPTY:
             at += 1
         states: list[int] = []

@@ -1,4 +1,4 @@
-"""Which states some tree reaches, and which of those can lead to acceptance."""
+"""This module finds the states that some tree reaches, and those of them that can lead to acceptance."""
 
 import heapq
 
@@ -8,7 +8,7 @@ from recnet.automata.table import EMPTY, Table
 
 
 def smallest_sizes(table: Table) -> dict[int, int]:
-    """The nodes in the smallest tree of each state that has one, by Knuth's form of Dijkstra's algorithm."""
+    """The size of the smallest tree of each reachable state, by Knuth's form of Dijkstra's algorithm."""
     rules = [(children, target) for _, children, target in table.listed()]
     readers: list[list[int]] = [[] for _ in range(table.size)]
     for number, (children, _) in enumerate(rules):
@@ -31,7 +31,7 @@ def smallest_sizes(table: Table) -> dict[int, int]:
 
 
 def trimmed(table: Table) -> Table:
-    """With only the states and rules that some accepted tree uses."""
+    """The automaton with only the states and rules that some accepted tree uses."""
     reached = smallest_sizes(table)
     below: dict[int, list[int]] = {state: [] for state in reached}
     for _, children, target in table.listed():

@@ -1,4 +1,4 @@
-"""From a table and from data to the arrays of the compiled run."""
+"""This module converts a table and data to the arrays that the compiled `Runner` takes."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,7 +27,7 @@ def runner_of(table: Table) -> Runner:
 
 
 def symbols_of(data: Structures, attribute: str) -> tuple[NDArray[np.int32], tuple[str, ...]]:
-    """Each node's index into a vocabulary, and that. Data that no automaton can run on is refused."""
+    """Each node's symbol code, and the vocabulary. Data that no automaton can run on is refused."""
     if (structure := first(data.supersources == -2)) is not None:
         raise data.error(
             "an automaton gives its verdict at the supersource, but there are several sources\n"

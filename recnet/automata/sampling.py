@@ -15,7 +15,7 @@ _BYTES_PER_NODE = 400
 
 
 def sampled(table: Table, terms: SharedTrees, count: int, seed: int, max_nodes: int | None) -> list[int]:
-    """Accepted trees. Each draws a number of nodes, which its rules hand down from the root."""
+    """Draw accepted trees. Each draws a number of nodes, which its rules share out from the root down."""
     if not count:
         return []
     table = trimmed(table)
@@ -73,7 +73,7 @@ class _Sampler:
         return built[0]
 
     def _shares(self, children: list[int], slack: int) -> list[int]:
-        """`slack`, cut at random among the children that can be more than a leaf."""
+        """Divide `slack` at random among the children that can be more than a leaf."""
         growing = [at for at, child in enumerate(children) if child != EMPTY and self.costs[child][-1] > 1]
         cuts = sorted(self.random.randint(0, slack) for _ in growing[1:])
         shares = [0] * len(children)

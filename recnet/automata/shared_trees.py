@@ -1,4 +1,4 @@
-"""Trees that share their subtrees, and the way from them to `Structures`."""
+"""Trees that share their subtrees, and their conversion to `Structures`."""
 
 from array import array
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ _HUGE = 1 << 62
 
 
 class SharedTrees:
-    """Each distinct tree has one number, higher than its children's. `EMPTY` stands for no tree."""
+    """A hash-consed set of trees. Each has one number, higher than its children's, and `EMPTY` is no tree."""
 
     def __init__(self) -> None:
         self.nodes: list[tuple[str, tuple[int, ...]]] = [("", ())]
@@ -51,7 +51,7 @@ class SharedTrees:
         return text + "..." * bool(stack)
 
     def unfold(self, roots: Sequence[int], attribute: str) -> Structures:
-        """These trees written out, with their nodes numbered children first, left to right."""
+        """The trees at `roots` as `Structures`, with their nodes numbered children first, left to right."""
         total = sum(map(self.sizes.__getitem__, roots))
         limits.check("memory", total * _BYTES_PER_NODE, f"writing out trees of {total:,} nodes")
         sizes, entry_offsets, entries = (

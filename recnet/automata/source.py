@@ -1,4 +1,4 @@
-"""Automata as `.rn` text."""
+"""This module writes automata as `.rn` text."""
 
 import json
 import re
@@ -32,7 +32,7 @@ def outdegree_of(table: Table) -> int:
 
 
 def acceptor_head(table: Table, attribute: str, structures: str, state: str) -> str:
-    """The declarations that every acceptor has, with `state` for that of its state."""
+    """The declarations that every acceptor has. `state` is the declaration of its state."""
     if not table.rules:
         raise ArgumentError("the automaton has no symbols, and a model's input needs at least one")
     source = "" if attribute == "symbol" else f" from {spelled(attribute)}"
@@ -55,7 +55,10 @@ def shapes_note(table: Table) -> str:
 
 
 def noted_shapes(text: str) -> list[Shape]:
-    """What `shapes_note` wrote. A comment that was edited into something else is just a comment."""
+    """The shapes that `shapes_note` wrote in `text`.
+
+    A note that was edited into something else gives none.
+    """
     try:
         shapes = json.loads(text.partition(f"\n{_SHAPES}")[2].partition("\n")[0])
         return [
@@ -70,7 +73,7 @@ def noted_shapes(text: str) -> list[Shape]:
 def as_rules(table: Table, attribute: str) -> str:
     """A deterministic automaton as a `match`."""
     outdegree = outdegree_of(table)
-    # The shortest that a rule can be, so that the text of a huge one is never made.
+    # This lower bound on the text's size is checked first, so that a huge text is never made.
     least = table.rule_count * (11 + 3 * outdegree)
     limits.check("model_bytes", least, f"the text of {table.rule_count:,} rules", hint=_TOO_LARGE)
     stuck = unused_name("stuck", table.names)

@@ -10,7 +10,7 @@ from recnet.automata.table import EMPTY, Label, Rows, Table
 from recnet_dsl import limits
 
 ENTRY_BYTES = 160
-"""About what Python takes for an entry of a dict with its key and its value."""
+"""The approximate bytes that Python takes for an entry of a dict, with its key and its value."""
 
 
 class Account:
@@ -89,7 +89,10 @@ class Step:
 
 
 class _Construction:
-    """Subsets that let the same rules fire form a group, and only tuples of groups are tried."""
+    """The subset construction.
+
+    Subsets that let the same rules fire form a group, and only groups are combined.
+    """
 
     def __init__(self, table: Table) -> None:
         self.account = Account(
@@ -141,7 +144,10 @@ class _Construction:
         self.found[label].append((children, number))
 
     def _counts(self) -> dict[Label, int]:
-        """How many rules the subsets so far give, if there is room for them."""
+        """The number of rules that the subsets so far give, by label.
+
+        It raises if memory cannot hold them.
+        """
         counts = {
             label: sum(math.prod(map(len, children)) for children, _ in found)
             for label, found in self.found.items()
@@ -168,7 +174,7 @@ class _Construction:
 
 
 def determinized(table: Table) -> Table:
-    """One state for each set of states that some tree reaches, but for the empty set."""
+    """A deterministic automaton with a state for each non-empty set of states that some tree reaches."""
     if table.deterministic:
         return table
     construction = _Construction(table)

@@ -1,4 +1,4 @@
-"""An automaton as arrays: what every algorithm reads and makes."""
+"""An automaton as arrays, which is the form that every algorithm reads and makes."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -14,23 +14,26 @@ EMPTY = 0
 Label = tuple[str, int]
 """A symbol and a rank. One symbol may have several ranks."""
 Rule = tuple[str, Sequence[str | None], str]
-"""Symbol, the children's states (`None` for an empty position), target."""
+"""A symbol, the children's states (`None` for an empty position), and the target state."""
 Rows = NDArray[np.int32]
 
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """States count from 1, after `EMPTY`."""
+    """The states and rules of an automaton. States count from 1, after `EMPTY`."""
 
     names: tuple[str, ...]
     """State `i` has the name `names[i - 1]`."""
     final: NDArray[np.bool_]
     rules: Mapping[Label, Rows]
-    """In order of label: sorted, distinct rows of children and target. A label may have none."""
+    """The sorted, distinct rows of children and target for each label, in order of label.
+
+    A label may have none.
+    """
 
     @classmethod
     def of(cls, names: Iterable[str], final: Iterable[int], rules: Mapping[Label, Any]) -> "Table":
-        """From numbered states, and rows in any order."""
+        """Make a table from numbered states, and rows in any order."""
         names = tuple(names)
         accepting = np.zeros(len(names) + 1, bool)
         accepting[np.fromiter(final, np.int64)] = True
@@ -40,7 +43,7 @@ class Table:
     def named(
         cls, rules: Iterable[Rule], final: Iterable[str], states: Iterable[str], labels: Iterable[Label]
     ) -> "Table":
-        """From named states, which are numbered as they are met."""
+        """Make a table from named states, which are numbered as they are met."""
         numbers = {name: number for number, name in enumerate(dict.fromkeys(states), 1)}
 
         def number(name: str | None) -> int:
@@ -79,7 +82,10 @@ class Table:
                 yield label, children, target
 
     def merged(self, leader: NDArray[Any]) -> "Table":
-        """With each state replaced by its `leader`. One whose leader is -1 is dropped with its rules."""
+        """A table with each state replaced by its `leader`.
+
+        A state whose leader is -1 is dropped with its rules.
+        """
         kept = np.flatnonzero(leader == np.arange(self.size))
         number = np.where(leader < 0, -1, np.searchsorted(kept, leader))
         rules = {label: number[rows] for label, rows in self.rules.items()}
@@ -102,7 +108,7 @@ def _distinct(rows: Any, rank: int) -> Rows:
 
 
 def unused_name(name: str, taken: Iterable[str]) -> str:
-    """`name`, with as many underscores as set it apart."""
+    """Append underscores to `name` until it is not among `taken`."""
     names = set(taken)
     while name in names:
         name += "_"

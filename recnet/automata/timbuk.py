@@ -49,7 +49,7 @@ class _Reader:
         self._next = next(self._tokens, (_END, self.line))
 
     def at(self, headings: tuple[str, ...]) -> bool:
-        """Whether one of these starts a line here, and not as a symbol."""
+        """Whether one of `headings` starts a line here, and is not used as a symbol."""
         return (
             self.token in headings and self.line > self._last_line and self._next[0] not in ("(", "->", ":")
         )
@@ -69,7 +69,7 @@ class _Reader:
             raise self.unexpected(what or f"`{token}`", after=token not in _HEADINGS)
 
     def unexpected(self, what: str, *, after: bool = False) -> DataError:
-        """With `after`, what is missing belongs to the line of the last token."""
+        """The error for a token other than `what`. With `after`, it names the line of the previous token."""
         found = "the file ends" if self.token == _END else f"found {quote(self.token)}"
         line = self._last_line if after else self.line
         return DataError(f"expected {what}, but {found}", file=self._file, line=line)
@@ -112,7 +112,7 @@ class _Reader:
 
 
 def parse(text: str, file: str) -> Table:
-    """The rules decide: files in use declare too few symbols and states, or wrong ranks."""
+    """Parse a Timbuk file. The rules override the declarations, which real files have incomplete or wrong."""
     reader = _Reader(text, file)
     if reader.token not in _HEADINGS:
         raise reader.unexpected("the heading `Ops` or `Automaton` of a Timbuk file")
@@ -140,7 +140,7 @@ def parse(text: str, file: str) -> Table:
 
 
 def _without_epsilons(rules: list[Rule], states: set[str]) -> list[Rule]:
-    """`p -> q`, where `p` is one of `states`, lets every rule that gives `p` give `q` as well."""
+    """Remove the epsilon rules `p -> q` for `p` in `states`: every rule that gives `p` then gives `q` too."""
     moves: dict[str, list[str]] = {}
     proper = []
     for symbol, children, target in rules:

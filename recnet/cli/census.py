@@ -1,4 +1,4 @@
-"""What a data set holds, as plain values."""
+"""This module summarises a data set as plain values."""
 
 from typing import Any
 
@@ -14,7 +14,7 @@ from recnet.structures.structures import store_of
 Facts = dict[str, Any]
 
 FEW_VALUES = 32
-"""An alphabet up to this size is listed whole, and so many whole numbers are taken for categories."""
+"""An alphabet up to this size is listed whole, and up to this many whole numbers count as categories."""
 
 
 def census(data: Structures) -> Facts:

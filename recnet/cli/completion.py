@@ -1,4 +1,4 @@
-"""What the shell offers for arguments of free text. Commands, options and choices complete themselves."""
+"""Shell completion for arguments of free text. Commands, options and choices complete themselves."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ Offer = Callable[[str], list[CompletionItem]]
 
 
 class _Completed(click.types.StringParamType):
-    """Any text is still accepted, so that the command itself says what is wrong with it."""
+    """A string type with completion. It accepts any text, so that the command itself says what is wrong."""
 
     def __init__(self, offer: Offer) -> None:
         self._offer = offer

@@ -49,7 +49,9 @@ class Destination:
         self._fixed, self._skipping = bool(layout), is_skipping(file.options)
 
     def rehearse(self, placeholders: Sequence[Result] | None, what: str) -> None:
-        """Find out before the work whether the format can hold results like these, or probabilities."""
+        """Check before the work that the format can hold results like `placeholders`, or probabilities if
+        `None`.
+        """
         if self._format == "smiles" and self._file.format != "smiles":
             self._give_way("only molecules that were read as SMILES can be written so")
         elif self._format in _HOLD_ALL:
@@ -70,7 +72,10 @@ class Destination:
         self._write(lines)
 
     def write_draws(self, drawn: Structures, results: Sequence[Result], states: Sequence[Result]) -> None:
-        """`drawn` is the data with the results and the `states`, which a format leaves out if it must."""
+        """Write `drawn`, the data with the results and the `states`.
+
+        A format leaves the states out if it must.
+        """
         if self._format in _TABLES:
             self._write(self._table([*results, *states]))
             return
@@ -167,7 +172,9 @@ class Destination:
         return [Result(name, _as_read(data.graph.column(name)), True) for name in names]
 
     def _places(self, results: Sequence[Result], *, of_rows: bool = False) -> list[Result]:
-        """Where each structure starts. Once records are skipped, counting the structures does not tell."""
+        """Columns that say where each structure starts, since counting does not tell once records are
+        skipped.
+        """
         if not self._skipping:
             return []
         origins = store_of(self._data).skeleton.origins

@@ -49,7 +49,7 @@ EXAMPLES = {
     ),
     "explain": (("What the code in an error means", "recnet explain RN104"),),
 }
-"""By command: what an example is for, and its line."""
+"""The examples of each command, as pairs of a purpose and a command line."""
 
 
 def add_examples(command: click.Command) -> None:

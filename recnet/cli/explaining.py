@@ -1,4 +1,4 @@
-"""`recnet explain`."""
+"""The command `recnet explain`."""
 
 import textwrap
 from collections.abc import Iterable

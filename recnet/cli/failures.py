@@ -1,4 +1,4 @@
-"""Turning whatever stops a command into a message and an exit status."""
+"""This module turns whatever stops a command into a message and an exit status."""
 
 import os
 import sys

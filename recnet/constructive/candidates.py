@@ -19,9 +19,9 @@ from recnet.model import Model
 from recnet.structures import Structures
 
 CAPACITY = 16
-"""There is room for this many frozen units. It doubles when they fill it, which costs a build."""
+"""The pool has room for this many frozen units. The room doubles when they fill it, which costs a build."""
 COMPONENTS = 4
-"""Of a residual that has more, the largest. One unit can follow only one direction in it."""
+"""The most principal components of the residual that are fitted. A unit can follow only one direction."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,9 +29,9 @@ class Unit:
     """A frozen unit's weights."""
 
     own: dict[Word, NDArray[Any]]
-    """On the inputs and on itself, by parameter."""
+    """The weights on the inputs and on the unit itself, by parameter."""
     earlier: dict[str, NDArray[Any]]
-    """On the units before it: "here", and by each view of the children."""
+    """The weights on the earlier units: at the node ("here"), and by each view of the children."""
 
 
 class Pool:
@@ -54,7 +54,7 @@ class Pool:
         )
 
     def train(self, residual: Array, rows: NDArray[np.intp]) -> None:
-        """Raise each candidate's correlation with the residual, which these rows of the output have."""
+        """Raise each candidate's correlation with `residual`, which belongs to these `rows` of the output."""
         residual = residual - residual.mean(axis=0)
         axes = np.linalg.eigh(residual.T @ residual)[1][:, -self._components :]
         # Rounding decides which way an axis points, and must not decide which units are grown.
@@ -67,7 +67,7 @@ class Pool:
         self._training.fit(self._model, data)
 
     def values(self, data: Structures, frozen: Array) -> Array:
-        """Each candidate at every node."""
+        """The value of each candidate at every node."""
         return self._model.states(self._with_frozen(data, frozen))[self._cell["h"]].astype(np.float64)
 
     def unit(self, index: int) -> Unit:

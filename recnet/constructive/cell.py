@@ -17,7 +17,7 @@ from recnet.structures import Structures
 from recnet_dsl.parsing.layout import RESERVED_WORDS
 
 POSITIONS = 4
-"""The first children, which have weights of their own."""
+"""The number of leading child positions that have weights of their own."""
 WIDE = 8
 """Past this outdegree a sum alone would hide the single child that matters."""
 MOST_GATES = 128
@@ -26,13 +26,16 @@ _TAKEN = (*RESERVED_WORDS, "_", "tanh", "concat", "Categorical", "Normal")
 _SHIFT = re.compile(r"q(_?([0-9]+|L|R))?")
 
 Word = str | tuple[str, str]
-"""A name of ours, or a pattern and the input that fills it. The two never clash, though they read alike."""
+"""A generated name, or a pattern and the input that fills it.
+
+The two never clash, even if they read alike.
+"""
 
 
 class Cell:
     """A model being written, around a state `h` of `n` units. `cell["h"]` is the name that `h` has in it.
 
-    The data's attributes keep their names where the language allows, and ours give way.
+    The data's attributes keep their names where the language allows, and generated names give way.
     """
 
     def __init__(self, task: Task) -> None:
@@ -95,7 +98,7 @@ class Cell:
         return terms
 
     def below(self, view: str) -> str:
-        """`h` at the children."""
+        """The expression that reads `h` at the children through `view`."""
         read = self.views[view].format(self["h"])
         if "children" not in read:
             return read
@@ -115,7 +118,7 @@ class Cell:
     def text(
         self, title: str, comment: str, units: int, declarations: list[str], equations: list[str]
     ) -> str:
-        """The whole model."""
+        """The text of the whole model."""
         width = max(len(name) for name, _ in self._params)
         sections = [
             [*(f"# {line}" for line in textwrap.wrap(comment, 100)), f"model {title} over dags"],

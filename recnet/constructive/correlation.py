@@ -19,7 +19,7 @@ STEPS, BATCH_SIZE = 1_500, 128
 SOLVED = {True: 2e-3, False: 1e-5}
 """The mean loss at which growth ends: for classes, and for reals scaled to variance 1."""
 RIDGES = {True: (1.0, 0.03), False: (0.1, 1e-3)}
-"""Likewise, on the output layer's tables and on its other weights."""
+"""The ridge penalties on the output layer's tables and on its other weights: for classes, and for reals."""
 
 
 def cascade(
@@ -39,7 +39,7 @@ def cascade(
     threads: int | None = None,
     backend: str = "compiled",
 ) -> Model:
-    """A model that predicts the attribute `output` from the attributes `inputs`, grown a unit at a time.
+    """Grow a model that predicts the attribute `output` from the attributes `inputs`, by cascade correlation.
 
     For each unit, a pool of `candidates` is trained for `epochs` to correlate with the residual error. The
     best is frozen, and the output layer is fitted again. Growth ends at `max_units`, when no error is left,
@@ -84,7 +84,7 @@ def cascade(
 
 
 def _refit(examples: Examples, weights: Array) -> Array:
-    """The output layer, from its last weights. Those of new features start at zero."""
+    """Fit the output layer again from its last weights. The weights of new features start at zero."""
     tables, dense = examples.table_rows, examples.dense.shape[1]
     ridge = np.repeat(RIDGES[examples.classes], [tables, dense])[:, None]
     return fit_readout(examples, np.pad(weights, ((0, tables + dense - len(weights)), (0, 0))), ridge)

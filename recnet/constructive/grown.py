@@ -17,7 +17,7 @@ from recnet.structures import Structures
 from recnet_dsl import LimitError, limits, parse
 
 ROUNDS = 32
-"""After so many rounds a state takes the place of `let`, or the expression would be nested too deeply."""
+"""After this many rounds a state takes the place of `let`, or the expression would be nested too deeply."""
 
 
 class Sample:
@@ -54,7 +54,7 @@ class Sample:
         return np.vstack([at_nodes, np.zeros(at_nodes.shape[1])])[self._nodes]
 
     def freeze(self, unit: Array) -> None:
-        """Add a column of values."""
+        """Add the values of a newly frozen unit as a column."""
         self.frozen = np.hstack([self.frozen, unit])
         self.examples = replace(self.examples, dense=np.hstack([self.examples.dense, self.at_outputs(unit)]))
 

@@ -14,7 +14,7 @@ TOLERANCE = 1e-5
 
 @dataclass(frozen=True, slots=True)
 class Examples:
-    """What the layer reads and should give, in the rows that have a target.
+    """The output layer's features and targets, in the rows that have a target.
 
     Its weights have a row for each entry of each table, and then one for each column of `dense`.
     """
@@ -24,7 +24,7 @@ class Examples:
     """For each categorical input, the row of the weights that it selects; -1 where it is absent."""
     table_rows: int
     target: Array
-    """Scaled reals; or for classes, 1 at each that is right."""
+    """The scaled real targets; or for classes, a 1 for each class that is right."""
     classes: bool
 
     def forward(self, weights: Array) -> Array:
@@ -34,7 +34,7 @@ class Examples:
         return result
 
     def backward(self, errors: Array, *, squared: bool = False) -> Array:
-        """The transpose of `forward`, or of it with each feature squared."""
+        """Apply the transpose of `forward`. With `squared`, each feature is squared first."""
         tables = np.zeros((self.table_rows, errors.shape[1]))
         for codes in self.codes:
             for column in range(errors.shape[1]):
@@ -89,7 +89,9 @@ def _newton_step(examples: Examples, weights: Array, ridge: Array) -> Array:
 
 
 def _solve(times: Callable[[Array], Array], wanted: Array, diagonal: Array) -> Array:
-    """Conjugate gradients, since a vocabulary would make the matrix too large to hold."""
+    """Solve a linear system by conjugate gradients, since a vocabulary would make its matrix too large to
+    hold.
+    """
     solution, rest, direction = np.zeros_like(wanted), wanted.copy(), wanted / diagonal
     first = size = float(np.vdot(rest, direction))
     for _ in range(INNER_STEPS):

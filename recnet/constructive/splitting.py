@@ -1,4 +1,4 @@
-"""Growing a neural tree."""
+"""This module grows a neural tree."""
 
 from collections import deque
 from collections.abc import Iterable, Mapping
@@ -20,7 +20,10 @@ STEPS, BATCH_SIZE = 3_000, 32
 SMALLEST = 8
 """The fewest structures that are worth a test."""
 TILTS = (0.0, 0.5, 1.0)
-"""How much of the classes' log frequencies is taken from a test's logits. The purest split decides."""
+"""The multiples of the classes' log frequencies to try subtracting from a test's logits.
+
+The purest split wins.
+"""
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,13 +32,16 @@ class Part:
 
     data: Structures
     shares: Array
-    """A column for each class. A label that means "one of these" is divided among them."""
+    """Each structure's share in each class.
+
+    A label that means "one of these" is divided among its classes.
+    """
 
     def __getitem__(self, mask: NDArray[np.bool_]) -> "Part":
         return Part(self.data[mask], self.shares[mask])
 
     def counts(self, answers: NDArray[np.intp]) -> Array:
-        """Of each class, in each branch."""
+        """The count of each class in each branch, with a row per branch."""
         counts = np.zeros((self.shares.shape[1],) * 2)
         np.add.at(counts, answers, self.shares)
         return counts
@@ -59,12 +65,13 @@ def neural_tree(
     threads: int | None = None,
     backend: str = "compiled",
 ) -> NeuralTree:
-    """A decision tree that predicts each structure's class `output` from the attributes `inputs`.
+    """Grow a decision tree that predicts each structure's class `output` from the attributes `inputs`.
 
-    Each test is a recursive network of so many `units`, the best of `restarts`. It is trained on the
+    Each test is a recursive network of `units` units, the best of `restarts` fits. It is trained on the
     structures that reach it, and splits them by the class that it answers. A branch ends after `max_depth`
     tests, or where one class has the share `purity`; Ctrl-C ends them all. `validation` stops each test's
-    training, and prunes the tests that do not help. `types` is as in `cascade`.
+    training, and prunes the tests that do not help. `types` maps an attribute to "categorical" or "real",
+    where the data should not decide.
     """
     max_depth = whole_number("max_depth", max_depth, least=1)
     if finite_number("purity", purity, zero=False) > 1:
@@ -101,7 +108,7 @@ def neural_tree(
 
 
 class Grower:
-    """Trains tests. They all have one text, so there is one build."""
+    """A trainer of tests. All tests have one model text, so there is one build."""
 
     def __init__(
         self, task: Task, units: int, purity: float, restarts: int, training: Training, data: Structures
@@ -112,7 +119,7 @@ class Grower:
         self.model = self._new(data, dtype=None)
 
     def labelled(self, data: Structures) -> Part:
-        """Those of the structures that have a known class."""
+        """The structures of `data` that have a known class."""
         target = self._cell.task.output
         allowed = allowed_codes(self.model._state.bind(data).values[self._cell.output], target.size)
         known = np.asarray(allowed.any(axis=1))
@@ -121,7 +128,7 @@ class Grower:
         return Part(data, allowed / np.maximum(allowed.sum(axis=1, keepdims=True), 1))[known]
 
     def impure(self, counts: Array) -> NDArray[np.bool_]:
-        """Which branches need another test."""
+        """A mask of the branches that need another test."""
         sizes = counts.sum(axis=1)
         return np.asarray((sizes >= SMALLEST) & (counts.max(axis=1) < self._purity * sizes))
 
@@ -132,7 +139,7 @@ class Grower:
         """The network with the purest split, and its answers."""
         bias, tried = self._cell["out_bias"], []
         frequencies = train.shares.sum(axis=0)
-        # A class that is not here has nothing to be made up for.
+        # A class that does not occur here gets no correction.
         rarity = np.append(
             np.log(frequencies.max() / np.where(frequencies > 0, frequencies, frequencies.max())), 0
         )
@@ -160,7 +167,7 @@ class Grower:
 
 
 def entropy(counts: Array) -> float:
-    """What is left to know of the classes once the branches are known."""
+    """The entropy of the classes given the branches, summed over the structures."""
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1e-300)
     return float(-(counts * np.log(np.where(counts > 0, shares, 1))).sum())
 

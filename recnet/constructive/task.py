@@ -20,9 +20,9 @@ from recnet_dsl.network.types import Real
 
 TYPES = ("categorical", "real")
 FEW_VALUES = 32
-"""So many distinct whole numbers are categories."""
+"""A column with at most this many distinct whole numbers is categorical."""
 COMMON = 20
-"""An input's whole numbers are also categories if each occurs so often, on average."""
+"""An input of whole numbers is also categorical if each value occurs this many times, on average."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,19 +34,19 @@ class Attribute:
     per_structure: bool = False
     optional: bool = False
     values: tuple[Any, ...] | None = None
-    """The alphabet; `None` for a real."""
+    """The alphabet of a categorical attribute, or `None` for a real one."""
     mean: NDArray[np.float64] | None = None
     spread: NDArray[np.float64] | None = None
-    """Like `mean`, it has the shape of one value."""
+    """The standard deviation of a real attribute. Like `mean`, it has the shape of one value."""
 
     @property
     def shape(self) -> tuple[int, ...]:
-        """Of one value."""
+        """The shape of one value."""
         return () if self.mean is None else self.mean.shape
 
     @property
     def size(self) -> int:
-        """How many categories, or how many numbers in a value."""
+        """The number of categories, or of numbers in one value."""
         return len(self.values) if self.values is not None else math.prod(self.shape)
 
 

@@ -20,7 +20,7 @@ class Training:
 
     epochs: int | None
     steps: int
-    """What the default epochs come to."""
+    """The number of steps that the default number of epochs aims at."""
     batch_size: int
     learning_rate: float
     weight_decay: float
@@ -37,12 +37,12 @@ class Training:
         check_engine_options(self.threads, self.backend)
 
     def options(self, number: int) -> dict[str, Any]:
-        """For compiling the network of this number, which starts unlike the others."""
+        """The options for compiling the network of this number. Each network has a seed of its own."""
         seed = (int(self.seed) * 1_000_003 + number) % 2**64
         return {"seed": seed, "threads": self.threads, "backend": self.backend}
 
     def fit(self, model: Model, data: Structures, validation: Structures | None = None) -> None:
-        """Train. Ctrl-C is passed on, since it is meant for the whole growth."""
+        """Fit `model` to `data`. Ctrl-C is passed on, since it is meant for the whole growth."""
         nodes = max(int(data.offsets[-1]), 1)
         size = max(
             min(self.batch_size, BATCH_NODES * len(data) // nodes, max(len(data) // 4, 32)), SMALLEST_BATCH

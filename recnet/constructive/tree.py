@@ -19,7 +19,7 @@ from recnet.storage import Saved, damaged, write_saved
 from recnet.structures import Structures
 
 LEAVES = "(leaves)"
-"""A tensor beside each test's parameters, none of which can have this name."""
+"""The name of the tensor that is stored beside each test's parameters. No parameter can have this name."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,7 +30,7 @@ class Test:
     leaves: NDArray[np.float32]
     """For each branch, the probabilities of the classes among the structures that take it."""
     branches: list[int | None]
-    """The test that follows, which has a higher number; `None` at a leaf."""
+    """For each branch, the number of the next test, which is higher than this one's; or `None` at a leaf."""
 
 
 class NeuralTree:
@@ -50,13 +50,16 @@ class NeuralTree:
 
     @property
     def alphabets(self) -> dict[str, list[Any]]:
-        """Each categorical attribute's values. The output's are the columns of `predict_proba`."""
+        """The values of each categorical attribute.
+
+        The output's values label the columns of `predict_proba`.
+        """
         variables, known = self._model._state.engine.signature.variables, self._model.alphabets
         return {str(v.attribute): known[v.name] for v in variables if v.name in known}
 
     @property
     def depth(self) -> int:
-        """The most tests that a structure can meet."""
+        """The number of tests on the longest path from the root to a leaf."""
         depths = [1] * len(self._tests)
         for number, test in enumerate(self._tests):
             for following in filter(None, test.branches):
@@ -64,15 +67,21 @@ class NeuralTree:
         return max(depths)
 
     def predict(self, data: Structures) -> dict[str, NDArray[Any]]:
-        """The most frequent class of the leaf that each structure reaches."""
+        """Predict each structure's class: the most frequent class in the leaf that it reaches."""
         return {self._name: self._alphabet.spell(self._chances(data).argmax(axis=1))}
 
     def predict_proba(self, data: Structures) -> dict[str, NDArray[Any]]:
-        """The smoothed frequencies of the classes in that leaf."""
+        """Return each structure's class probabilities: the smoothed frequencies in the leaf that it reaches.
+
+        The columns follow the output's values in `alphabets`.
+        """
         return {self._name: self._chances(data)}
 
     def score(self, data: Structures) -> dict[str, float]:
-        """The summed `log_likelihood`, and the accuracy. An unseen class has the probability 0."""
+        """Return the summed `log_likelihood` of `data`, and the accuracy as `OUTPUT.accuracy`.
+
+        Structures without a class are left out. A class that was not seen in training has the probability 0.
+        """
         truth, chances = self._truth(data), self._chances(data)
         allowed, chances = allowed_codes(truth, len(self._alphabet))[truth.present], chances[truth.present]
         with np.errstate(divide="ignore"):
@@ -81,7 +90,10 @@ class NeuralTree:
         return {"log_likelihood": likelihood, f"{self._name}.accuracy": float(hits.mean())}
 
     def save(self, path: FilePath) -> None:
-        """Write one safetensors file, whole or not at all. Each test's tensors have a prefix: `test0/`."""
+        """Write the tree to one safetensors file, whole or not at all. `recnet.load` opens it.
+
+        Each test's tensors have a prefix, such as `test0/`.
+        """
         with atomic_write(file_name(path)) as stream:
             self._write(stream)
 
@@ -128,7 +140,7 @@ class NeuralTree:
 
     @classmethod
     def _open(cls, saved: Saved, file: str, threads: int | None, backend: str) -> Self:
-        """A tree from what `file` held."""
+        """Make a tree from the contents of `file`."""
         parts: dict[str, dict[str, NDArray[Any]]] = {f"test{n}": {} for n in range(len(saved.tree or ()))}
         for key, array in saved.params.items():
             prefix, _, name = key.partition("/")
@@ -150,7 +162,7 @@ class NeuralTree:
 
 
 def _check(state: State, saved: Saved, tests: Sequence[Test]) -> None:
-    """Refuse what is no tree of this model's tests."""
+    """Raise an `ArgumentError` unless `tests` form a tree of this model's tests."""
     outputs, alphabets = state.binder.outputs, state.binder.alphabets
     if len(outputs) != 1 or not outputs[0].at_supersource or outputs[0].name not in alphabets:
         raise ArgumentError("its model does not give each structure one class")

@@ -1,4 +1,4 @@
-"""Files to and from `Structures`, with a module for each format."""
+"""This package reads and writes `Structures`, with a module for each file format."""
 
 from recnet.formats.reading import read
 from recnet.formats.writing import write

@@ -1,4 +1,4 @@
-"""From values that a file gives as bare text, to a column of the type that they all have."""
+"""This module turns the bare text of a file's values into a column of the type that they all have."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -27,10 +27,10 @@ _SHOWN = 5
 
 
 def typed(column: Text, spelled: Text | None = None) -> Column:
-    """Integers if every value is a plain integer, reals if every one is a number, and else the text.
+    """A column of integers if every value is a plain integer, of reals if all are numbers, and else of text.
 
-    That is how users see it. A model goes by each cell's own text, so the column keeps its `cells`.
-    A table gives `spelled`, the column before words such as `None` were taken for gaps. Only there does
+    That is how users see it. A model goes by each cell's own text, so the column keeps its `cells`. A table
+    gives `spelled`, the column before words such as `None` were taken for missing values. Only there does
     `(1.5)` show as a number.
     """
     words: Sequence[str] = column.vocabulary  # type: ignore[assignment]
@@ -59,7 +59,7 @@ def _numbers(words: Sequence[str], *, brackets: bool) -> list[float | None] | No
 
 
 def unsigned(words: Sequence[str]) -> list[str] | None:
-    """With `(1.5)` as `1.5` and infinity as `0`, if some are such and all then look like numbers.
+    """The words with `(1.5)` as `1.5` and infinity as `0`, or `None` if none changes or some is no number.
 
     Without other numbers, `Inf` may be a word, `(1)` a label and `(1,2)` a pair.
     """
@@ -78,7 +78,9 @@ def unsigned(words: Sequence[str]) -> list[str] | None:
 
 
 def with_numerals(column: Text) -> Text:
-    """Text, with the cells that other neighbours would have made numbers or gaps."""
+    """The text column, with `cells` for the words that could be numbers or missing values in
+    another column.
+    """
     words: Sequence[str] = column.vocabulary  # type: ignore[assignment]
     # Most words are ruled out by their first letter, which is cheaper than a pattern.
     likely = (word for word in words if word[:1] not in _LETTERS)
@@ -93,12 +95,12 @@ def with_numerals(column: Text) -> Text:
 
 
 def is_code(word: str) -> bool:
-    """Such as `V70.0`, which stands among the numbers of a classification."""
+    """Whether a word is a code such as `V70.0`, which stands among the numbers of a classification."""
     return _CODE.fullmatch(word) is not None
 
 
 def name_odd_cells(columns: Mapping[str, Column], lines: Sequence[int], file: str) -> None:
-    """Report the cells that make text of a column which is mostly numbers. `lines` has each row's."""
+    """Report the cells that make text of a column which is mostly numbers. `lines` has each row's line."""
     found = [
         f"line {lines[rows[0]]}: `{name}` is read as text, since among its numbers it has "
         + ", ".join(
@@ -141,7 +143,7 @@ def _odd_rows(column: Text) -> list[int]:
 
 
 def told_apart(column: Column) -> Column:
-    """As text, if two cells would be one number, as `1.1` and `1.10` would. A `real` reads both forms."""
+    """The column as text if two cells would be one number, as `1.1` and `1.10` would. A `real` reads both."""
     if not isinstance(column, Reals) or column.cells is None:
         return column
     present = column.present & (column.cells != b"")

@@ -1,4 +1,4 @@
-"""A reader's many small objects all live until it ends, so searching them for garbage only takes time."""
+"""This module pauses garbage collection during reading, since a reader's objects all live until it ends."""
 
 import gc
 import os
@@ -10,7 +10,10 @@ _paused = False
 
 @contextmanager
 def collector_paused() -> Iterator[None]:
-    """Only the call that stops Python's cycle collector starts it again. A user's `gc.disable()` stands."""
+    """Pause Python's cycle collector.
+
+    Only the call that stopped it restarts it, so a `gc.disable()` stands.
+    """
     global _paused
     if not gc.isenabled():
         yield
@@ -25,7 +28,7 @@ def collector_paused() -> Iterator[None]:
 
 
 def _resume_in_child() -> None:
-    """The thread that would have done it is gone."""
+    """Restart the collector in a forked child, which lacks the thread that paused it."""
     global _paused
     if _paused:
         gc.enable()

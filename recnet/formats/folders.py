@@ -1,4 +1,4 @@
-"""Which files of a folder are its data, and in what format."""
+"""This module finds which files of a folder are its data, and their format."""
 
 import re
 from collections import Counter
@@ -20,7 +20,10 @@ _FILES_NAMED = 5
 def survey(
     folder: Path, format: Format | None, encoding: str | None, options: Collection[str]
 ) -> tuple[Format, list[Path]]:
-    """The format and its files, in natural order. What is left out is reported."""
+    """A folder's format and its files of that format, in natural order.
+
+    Files that are left out are reported.
+    """
     files = sorted(_walk(folder), key=lambda file: [_natural(part) for part in file.parts])
     if not files:
         raise DataError("this folder has no file to read", file=str(folder))
@@ -54,7 +57,7 @@ def survey(
 
 
 def _walk(folder: Path) -> Iterator[Path]:
-    """All but hidden files and READMEs. Links are followed, but no folder is entered twice."""
+    """Yield a folder's files, except hidden ones and READMEs. Links are followed, but to no folder twice."""
     seen = {folder.resolve()}
     ahead = [folder]
     while ahead:
@@ -76,7 +79,7 @@ def _walk(folder: Path) -> Iterator[Path]:
 
 
 def _natural(name: str) -> tuple[list[str | int], str]:
-    """Puts `m2` before `m10`."""
+    """A sort key that puts `m2` before `m10`."""
     parts = re.split("([0-9]+)", name.lower())
     return [int(part) if place % 2 else part for place, part in enumerate(parts)], name
 
@@ -94,7 +97,7 @@ def _format_of(file: Path, encoding: str | None, options: Collection[str]) -> st
 
 
 def _kind(file: Path) -> str | Path:
-    """Files are named alike if they have one extension, or have none and lie side by side."""
+    """A key that is equal for files with one extension, or with none and in one folder."""
     return suffix_of(file.name) or file.parent
 
 

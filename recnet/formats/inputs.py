@@ -1,4 +1,4 @@
-"""Whether reading some data opens a given file, so that no output takes the place of an input."""
+"""This module finds whether reading some data opens a given file, so that no output replaces an input."""
 
 import os
 import warnings

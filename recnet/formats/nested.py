@@ -28,7 +28,7 @@ def refuse(store: Store, format: str, what: str, level: Level, row: int, other_w
 def check_trees(
     store: Store, format: str, held: Mapping[Level, Sequence[str]], *, forests: bool = False
 ) -> None:
-    """Refuse all but trees whose attributes are single values and among those `held`."""
+    """Raise `CannotHold` unless the data is trees whose attributes are single values and among `held`."""
     skeleton = store.skeleton
     if (row := first(skeleton.supersources == NO_SOURCE)) is not None:
         raise refuse(store, format, "an empty structure", "graph", row)

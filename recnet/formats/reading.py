@@ -1,4 +1,4 @@
-"""From a file or a folder to `Structures`."""
+"""This module reads a file or a folder as `Structures`."""
 
 from collections.abc import Collection, Mapping
 from contextlib import suppress
@@ -22,16 +22,18 @@ from recnet.structures.store import Store
 
 
 def read(path: File, *, format: str | None = None, **options: Any) -> Structures:
-    """The structures in a file, plain or gzipped: a path, a folder, an open file, or `-` for standard input.
+    """Read the structures in a file, plain or gzipped, or in a folder of files.
+
+    `path` is a path, an open file, or `-` for standard input. Bad data raises a `DataError`.
 
     The format comes from the file's name and content unless `format` names it. Every format takes the options
     `encoding`, for text that is neither UTF-8 nor UTF-16, and `skip_bad`, which turns the error of a bad
     record into a warning and goes on. `table` names a file to join, and `vectors` makes one attribute of
-    several columns.
+    several columns. The other options depend on the format, such as `by` for `csv`.
     """
     with suppress(MemoryError), collector_paused():
         return _read(path, None if format is None else named(format), options)
-    # Out here, what had been read is free again.
+    # Outside the `with` block, the memory of what had been read is free again.
     raise LimitError(
         f"{name_of(path, '<stdin>')}: out of memory while reading\nhelp: keep this data in parts"
     )
@@ -62,13 +64,18 @@ def _read_file(source: Source, chosen: Format | None, options: Mapping[str, Any]
 
 
 def format_of(source: Source, options: Collection[str], like: Readings) -> Format:
-    """A file's format. A table is a sequence or a list of molecules as the options say, or else as `like`."""
+    """A file's format.
+
+    The options, or else `like`, say whether a table is a sequence or a list of molecules.
+    """
     found = detect(source, options)
     return detect(source, {*options, *hints}) if (hints := like.hints(found)) else found
 
 
 def _read_as(format: Format, source: Source, given: Mapping[str, Any], like: Readings) -> Store:
-    """With the options of `like` where none is given, as far as the file has the columns that they name."""
+    """Read with the `given` options, and with the others of `like` where the file has the columns
+    they name.
+    """
     options = {**like.options_for(format), **given}
     while True:
         try:
@@ -123,7 +130,7 @@ def _read_folder(
 
 
 def _with_file(part: Store, place: Path) -> Store:
-    """With the path inside the folder as `file`, unless the data has a `file` that says something else."""
+    """Add the file's path inside the folder as `file`, unless the data has a `file` with another value."""
     if "file" in part.graph and any(value != place.name for value in part.graph["file"].tolist()):
         return part
     column = Text(np.zeros(len(part.skeleton), np.int32), [place.as_posix()])

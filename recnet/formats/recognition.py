@@ -1,4 +1,4 @@
-"""Whether a file starts as each format does. This is apart from the readers, so that only one is imported."""
+"""These functions recognise each format by a file's start. They are apart so that one reader is imported."""
 
 import re
 from collections.abc import Iterable
@@ -77,7 +77,7 @@ def python(source: Source) -> bool:
 
 
 def smiles(source: Source) -> bool:
-    """A table with a column of them, or lines that start with one."""
+    """Whether the file is a table with a column of SMILES, or has lines that start with one."""
     if smiles_table(source):
         return True
     lines = re.findall(rb"(?m)^[ \t]*+([^\s#]\S*+)", source.legible[:_SAMPLED_BYTES])[:_SAMPLED_LINES]

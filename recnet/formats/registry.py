@@ -31,7 +31,7 @@ class Format(NamedTuple):
 
     @property
     def read(self) -> Callable[..., Store]:
-        """Takes a `Source`; its keyword-only parameters are the format's options."""
+        """The reader, which takes a `Source`. Its keyword-only parameters are the format's options."""
         read: Callable[..., Store] = self._module().read
         return read
 
@@ -42,14 +42,14 @@ class Format(NamedTuple):
         return {name: types.get(name) for name in inspect.getfullargspec(self.read).kwonlyargs}
 
     def lines(self, store: Store, file: str) -> Iterator[str]:
-        """Raises `CannotHold` at once for data that it would not write whole."""
+        """The lines of `store` in this format. Data that it cannot hold whole raises `CannotHold` at once."""
         if not self.written:
             raise DataError(f"`{self.name}` is only read; write `jsonl`, which holds everything", file=file)
         lines: Iterator[str] = self._module().write(store)
         return lines
 
     def describe_kept(self, texts: list[str]) -> str:
-        """What the texts that its reader kept beside the attributes hold, in words."""
+        """Describe in words the `texts` that this format's reader kept beside the attributes."""
         described: str = self._module().describe_kept(texts)
         return described
 

@@ -27,7 +27,7 @@ FAMILIES = {
     "python": "python",
     "tptp": "tptp",
 }
-"""By format. Those of one family read the same data alike, under the same options."""
+"""The family of each format. The formats of one family read the same data alike, under the same options."""
 DEFAULTS: dict[str, dict[str, Any]] = {
     "csv": {"by": None, "missing": None},
     "molecules": {"roots": "center", "hydrogens": "count", "column": None, "missing": None},
@@ -40,7 +40,7 @@ DEFAULTS: dict[str, dict[str, Any]] = {
 _LISTS = ("by", "missing", "vectors")
 _NAME_COLUMNS = ("by", "column")
 _HARMLESS = ("includes", "break_cycles")
-"""They decide which structures can be read, and change none that is read either way."""
+"""These options decide which structures can be read, and change none that is read either way."""
 
 
 class NoSuchColumn(DataError):
@@ -56,13 +56,13 @@ class NoSuchColumn(DataError):
 
 
 class Readings(tuple[Reading, ...]):
-    """How the data that a model was trained on was read. Of several in one family, the first is followed."""
+    """The ways in which a model's training data was read. Of several in one family, the first is followed."""
 
     __slots__ = ()
 
     @classmethod
     def from_json(cls, entries: Any) -> "Readings":
-        """The inverse of `to_json`. Raises `ValueError` for anything else."""
+        """Make readings from the result of `to_json`. Anything else raises `ValueError`."""
         try:
             found = cls(_reading(entry["formats"], entry["options"]) for entry in entries)
         except (KeyError, TypeError, AttributeError):
@@ -80,7 +80,7 @@ class Readings(tuple[Reading, ...]):
         return [reading for reading in self if reading.family == family]
 
     def chosen(self, family: str | None = None) -> dict[str, Any]:
-        """The options that differ from the readers' own: those of one family, or of all."""
+        """The options that differ from the readers' defaults, in one family or in all."""
         firsts = {reading.family: reading for reading in reversed(self) if family in (None, reading.family)}
         return {
             name: list(value) if isinstance(value, tuple) else value
@@ -90,19 +90,19 @@ class Readings(tuple[Reading, ...]):
         }
 
     def options_for(self, format: "Format") -> dict[str, Any]:
-        """Those of `chosen` that this format takes."""
+        """The options of `chosen` that this format takes."""
         chosen = self.chosen(FAMILIES[format.name]) if format.name in FAMILIES else {}
         return {name: value for name, value in chosen.items() if name in format.options}
 
     def hints(self, format: "Format") -> Collection[str]:
-        """Names of options that make a table, which looks like `format`, what the model's tables were."""
+        """The option names that make a table which looks like `format` be read as the model's tables were."""
         other = {"csv": "molecules", "smiles": "csv"}.get(format.name)
         if other is None or self.of_family(FAMILIES[format.name]) or not self.of_family(other):
             return ()
         return DEFAULTS[other]
 
     def then(self, newer: Iterable[Reading]) -> "Readings":
-        """After further training, on data that was read in the `newer` ways."""
+        """The readings after further training on data that was read in the `newer` ways."""
         newer = list(dict.fromkeys(newer))
         if len(orders := {dict(reading.options).get("vectors") for reading in newer} - {None}) > 1:
             first, second, *_ = sorted(orders, key=str)
@@ -114,7 +114,10 @@ class Readings(tuple[Reading, ...]):
         return Readings([*newer, *(reading for reading in self if reading.family not in families)])
 
     def departures(self, reading: Reading, attributes: Collection[str]) -> list[tuple[str, Any, Any]]:
-        """Each option in which data with these attributes was read otherwise, with both values."""
+        """The options in which `reading` differs from the training data's, as (name, trained, given).
+
+        `attributes` are those of the data that was read.
+        """
         alike = self.of_family(reading.family)
         if not alike or reading in alike:
             return []
@@ -131,7 +134,7 @@ class Readings(tuple[Reading, ...]):
 
 
 def reading_of(format: "Format", options: Mapping[str, Any]) -> Reading | None:
-    """How a format reads under these options; `None` if it reads in one way only."""
+    """The `Reading` of a format under these options, or `None` if the format reads in one way only."""
     if (family := FAMILIES.get(format.name)) is None:
         return None
     taken = format.read.__kwdefaults__ or {}

@@ -1,4 +1,4 @@
-"""Stepping over bad records, for readers that take a whole text at once.
+"""This module skips bad records, for readers that take a whole text at once.
 
 After a broken bracket only the layout tells where the next record starts. So the text is cut there and each
 piece is tried alone, which takes linear time. Bad pieces become blank lines, so that the others keep theirs.
@@ -14,13 +14,13 @@ from recnet.formats.source import Source
 
 T = TypeVar("T")
 Check = Callable[[bytes, int], object]
-"""Raises a `DataError` if a text, which starts on the given line, is anything but whole records."""
+"""A function that raises a `DataError` unless a text, which starts on the given line, is whole records."""
 
 PARAGRAPHS = rb"\n[ \t]*+\n"
 
 
 def unindented(text: bytes, closing: bytes) -> bytes:
-    """The cut before each line that is indented no further than the first, and closes nothing."""
+    """A pattern that cuts before each line that is indented no further than the first, and closes nothing."""
     first = re.search(rb"(?m)^([ \t]*+)[^\s#;]", text)
     return rb"\n(?=[ \t]{0,%d}[^\s%b])" % (len(first[1]) if first else 0, re.escape(closing))
 

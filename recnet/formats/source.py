@@ -71,7 +71,9 @@ class Source:
 
     @cached_property
     def legible(self) -> bytes:
-        """What tells the format: the text, or else the bytes, since some formats name their own encoding."""
+        """The bytes to recognise the format by: the UTF-8, or the raw content, which may name its own
+        encoding.
+        """
         try:
             return self.utf8
         except DataError:
@@ -89,7 +91,7 @@ def report(message: str) -> None:
 
 
 def name_of(file: object, dash: str) -> str:
-    """What messages call a path or an open file."""
+    """The name by which messages call a path or an open file."""
     if isinstance(file, str | os.PathLike):
         return dash if os.fspath(file) == "-" else os.fsdecode(file)
     name = getattr(file, "name", None)
@@ -131,7 +133,9 @@ def load(file: File, encoding: str | None, *, skip_bad: bool = False) -> Source:
 
 
 def _check_memory_to_unpack(packed: bytes, name: str) -> None:
-    """Measure without keeping, so that a file that expands without end takes no memory."""
+    """Check the unpacked size without keeping the data, so that a file that expands without end takes no
+    memory.
+    """
     stream, size = io.BytesIO(packed), 0
     for chunk in _chunks(gzip.GzipFile(fileobj=stream), f"{name}, unpacked"):
         size += len(chunk)

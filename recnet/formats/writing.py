@@ -1,4 +1,4 @@
-"""From `Structures` to a file."""
+"""This module writes `Structures` to a file."""
 
 import gzip
 import io
@@ -25,11 +25,11 @@ _LINES_AT_ONCE = 1024
 
 
 def write(data: Structures, path: File, *, format: str | None = None) -> None:
-    """Write to a path, an open file, or `-` for standard output. A path is replaced whole or not at all.
+    """Write `data` to a path, an open file, or `-` for standard output.
 
-    The format comes from the name unless `format` names it; a path that ends in `.gz` is compressed. What the
-    format cannot hold is a `DataError`, raised before anything is written. What a file held beside its
-    attributes is written too, or else named in a `DataWarning`.
+    The format comes from the name unless `format` names it; a path that ends in `.gz` is compressed. A path
+    is replaced whole or not at all. What the format cannot hold is a `DataError`, raised before anything is
+    written. What a file held beside its attributes is written too, or else named in a `DataWarning`.
     """
     name = name_of(path, "<stdout>")
     store = store_of(data)
@@ -51,7 +51,7 @@ def write(data: Structures, path: File, *, format: str | None = None) -> None:
 
 
 def as_written(store: Store) -> Store:
-    """With each column whose cells would merge as numbers turned into text."""
+    """The store with a column turned into text wherever two of its cells would merge as numbers."""
     apart: dict[str, Any] = {
         level: {key: told_apart(column) for key, column in store.columns(level).items()} for level in LEVELS
     }

@@ -1,1 +1,1 @@
-"""What notebooks show, and the cell magic."""
+"""The displays for notebooks, and the cell magic."""

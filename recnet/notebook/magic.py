@@ -20,7 +20,7 @@ _FILE = "<cell>"
 
 
 class CellError(RecnetError):
-    """Stops "Run all" at a bad model, and shows its diagnostics in the place of a traceback."""
+    """An error that stops "Run all" at a bad model, and shows its diagnostics in place of a traceback."""
 
     def _render_traceback_(self) -> list[str]:
         return str(self).splitlines()

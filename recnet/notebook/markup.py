@@ -1,4 +1,4 @@
-"""Pieces of HTML. Whatever comes in as text is escaped here."""
+"""These functions make pieces of HTML, and escape whatever comes in as text."""
 
 import html
 import re
@@ -35,7 +35,7 @@ def verbatim(text: str) -> str:
 
 
 def paper(markup: str) -> str:
-    """On white, so that it can be read under any theme."""
+    """Put `markup` on a white background, so that it can be read under any theme."""
     return f'<div style="{_PAPER};max-height:48em;width:fit-content">{markup}</div>'
 
 

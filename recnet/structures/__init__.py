@@ -1,4 +1,4 @@
-"""Many structures in flat arrays, with no Python object per node."""
+"""This package stores many structures in flat arrays, with no Python object per node."""
 
 from recnet.structures.structures import Structures
 

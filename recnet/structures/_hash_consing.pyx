@@ -1,5 +1,5 @@
 # cython: boundscheck=False, wraparound=False, initializedcheck=False
-"""Finding the nodes of a structure that stand for equal substructures, by hashing children before parents."""
+"""Hash-consing finds the nodes that stand for equal substructures, by hashing children before parents."""
 
 cimport cython
 from libc.stdint cimport int32_t, int64_t, uint64_t
@@ -23,7 +23,7 @@ cdef class Search:
     cdef uint64_t mask
 
     cdef int64_t width(self, int64_t node) noexcept nogil:
-        """The positions up to the last child. Empty ones after it mean nothing."""
+        """The number of a node's positions up to its last child. Empty positions after that do not count."""
         cdef int64_t start = self.child_offsets[node], end = self.child_offsets[node + 1]
         while end > start and self.children[end - 1] < 0:
             end -= 1
@@ -64,7 +64,7 @@ cdef class Search:
         return True
 
     cdef int32_t found_in_table(self, int32_t node) noexcept nogil:
-        """The first equal node to be entered, which may be this one."""
+        """The first equal node that was entered in the hash table, which may be `node` itself."""
         cdef uint64_t slot = self.digest(node) & self.mask
         while self.slots[slot] >= 0 and not self.equal(self.slots[slot], node):
             slot = (slot + 1) & self.mask
@@ -73,8 +73,8 @@ cdef class Search:
         return self.slots[slot]
 
     cdef void settle(self, int32_t node) noexcept nogil:
-        # Most inner nodes are the first above their latest child. That child remembers them, which spares
-        # them the table and its misses of the cache.
+        # Most inner nodes are the first parent of their highest-numbered child. That child records them,
+        # which saves a lookup in the hash table and its cache misses.
         cdef int32_t first, latest = -1
         cdef int64_t entry
         for entry in range(self.child_offsets[node], self.child_offsets[node + 1]):
@@ -91,7 +91,7 @@ cdef class Search:
         self.twins[node] = self.found_in_table(node)
 
     cdef void descend(self, int32_t top) noexcept nogil:
-        """Settle all that lies below a node, and then the node."""
+        """Find the representative of every descendant of `top`, and then that of `top`."""
         cdef int64_t entry, depth = 0
         cdef int32_t child
         for entry in range(self.child_offsets[top], self.child_offsets[top + 1]):
@@ -114,7 +114,8 @@ cdef class Search:
 
     cdef void structure(self, int64_t start, int64_t end) noexcept nogil:
         cdef int64_t at, size = 1
-        # A table to the measure of each structure keeps clearing it linear, and small ones in the cache.
+        # The table is sized for each structure, so clearing it takes linear time and a small one stays in the
+        # cache.
         while size < 2 * (end - start):
             size *= 2
         self.mask = size - 1
@@ -126,7 +127,10 @@ cdef class Search:
 
 
 def twins(const int64_t[::1] offsets, child_offsets, children, node_keys, link_keys):
-    """For each node, the one that stands for all equal nodes of its structure.
+    """For each node, the representative of all the nodes of its structure that are equal to it.
+
+    The arrays are those of a checked skeleton. `node_keys` has a row per node, and `link_keys` a row per
+    entry of `children`.
 
     The arrays are those of a checked skeleton. The keys have a row per node, and per entry of `children`.
     """

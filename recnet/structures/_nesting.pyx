@@ -1,4 +1,4 @@
-"""What the scanners of nested text share: growing arrays, a table of tokens, and trees built bottom-up."""
+"""The parts that the scanners of nested text share: growing arrays, a token table and a tree builder."""
 
 cimport cython
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize, PyBytes_GET_SIZE
@@ -8,7 +8,8 @@ from libc.string cimport memcmp, memcpy
 
 import numpy as np
 
-# Varies between processes, as Python's own hashes do, so that no fixed file makes every token collide.
+# The seed varies between processes, as Python's own hashes do, so that no fixed file makes every token
+# collide.
 cdef uint64_t SEED = <uint64_t><int64_t>hash(b"tokens")
 
 
@@ -83,7 +84,10 @@ cdef class Tokens:
         return self.hashes.size - 1
 
     cdef int rehash(self, uint64_t count) except -1:
-        """Make `count` slots, a power of two. A slot holds a code plus one, or zero."""
+        """Rebuild the hash table with `count` slots, a power of two.
+
+        A slot holds a code plus one, or zero if it is empty.
+        """
         cdef int64_t* slots = <int64_t*>PyMem_Calloc(count, sizeof(int64_t))
         cdef Py_ssize_t code
         cdef uint64_t slot
@@ -110,7 +114,7 @@ cdef class Forest:
         self.child_offsets.push(0)
 
     cdef int add_node(self, Py_ssize_t mark) except -1:
-        """Add the parent of all the orphans but the first `mark`."""
+        """Add a node whose children are the orphans from index `mark` on."""
         cdef Py_ssize_t at
         for at in range(mark, self.orphans.size):
             self.children.push(self.orphans.items[at])

@@ -9,9 +9,9 @@ cimport cython
 
 
 def ranked(list neighbours, list colours, list marks):
-    """The nodes by falling degree, then by colour, then by their surroundings.
+    """The nodes, sorted by falling degree, then by colour, then by their surroundings.
 
-    `marks`, if there are any, are finer colours, which only choose among nodes that all this leaves alike.
+    `marks`, if given, are finer colours. They only break the ties that remain.
     """
     cdef Py_ssize_t node, cell = 0, count = len(colours)
     cdef list keys = [(-len(neighbours[node]), colours[node]) for node in range(count)]
@@ -37,7 +37,7 @@ def ranked(list neighbours, list colours, list marks):
 
 @cython.final
 cdef class Partition:
-    """Cells of nodes that nothing has told apart. A cell's number never depends on a node's."""
+    """The cells of nodes that refinement has not told apart. Cell numbers do not depend on node numbers."""
 
     cdef list neighbours, cells, cell_of, first_cells
 
@@ -90,7 +90,9 @@ cdef class Partition:
                         waiting.add(part)
 
     cdef dict groups(self, Py_ssize_t splitter):
-        """For each cell with an edge to the splitter, its nodes that have one, by those edges' colours."""
+        """For each cell with edges to the splitter, the nodes that have such edges, grouped by the edges'
+        colours.
+        """
         cdef dict seen = {}, found = {}
         cdef tuple edge
         cdef list colours

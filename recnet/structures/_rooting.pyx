@@ -1,4 +1,4 @@
-"""The searches that find an undirected graph's parts, the centre of each, and the way of each edge.
+"""The searches that find an undirected graph's parts, the centre of each, and each edge's direction.
 
 A node's `neighbours` have an entry per edge: the node at its other end, its colour and its row.
 """
@@ -9,7 +9,7 @@ cdef enum:
 
 
 def connected(list neighbours, Py_ssize_t start, Py_ssize_t end):
-    """The parts of the nodes from `start` to `end`, each in the order of a breadth-first search."""
+    """The connected components of the nodes from `start` up to `end`, each in breadth-first order."""
     cdef set seen = set()
     cdef list parts = [], nodes
     cdef tuple edge
@@ -27,7 +27,7 @@ def connected(list neighbours, Py_ssize_t start, Py_ssize_t end):
 
 
 def renumbered(list neighbours, list nodes):
-    """The neighbours within a part, with each node called by its place in `nodes`."""
+    """The neighbours within one component, with each node renumbered by its index in `nodes`."""
     cdef dict places = {node: place for place, node in enumerate(nodes)}
     cdef list found = [], edges
     cdef tuple edge

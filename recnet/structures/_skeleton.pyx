@@ -1,7 +1,7 @@
-"""The loops over a skeleton. On one small structure, a single NumPy call costs as much as all of them.
+"""The compiled loops over a skeleton. On a small structure, one NumPy call costs as much as all of them.
 
 The arguments are the three arrays of a `Skeleton`: contiguous, of its types, and with offsets that have been
-checked. The results are frozen, and what is needed on the way is as large as one structure, not as the set.
+checked. The results are frozen, and the scratch memory is as large as one structure, not as the set.
 """
 
 cimport cython
@@ -34,7 +34,7 @@ cdef inline bytes room(Py_ssize_t size):
 
 @cython.final
 cdef class Sorter:
-    """Takes one structure at a time. In `parents` and `order`, its nodes count from 0."""
+    """A topological sort of one structure at a time. In `parents` and `order`, its nodes count from 0."""
 
     cdef const int64_t* offsets
     cdef const int64_t* child_offsets
@@ -60,7 +60,10 @@ cdef class Sorter:
         PyMem_Free(self.parents)
 
     cdef bint count_parents(self, int64_t structure) noexcept nogil:
-        """Begin on a structure. False if a link leaves it."""
+        """Start on a structure by counting each node's parents.
+
+        Return false if a link leaves the structure.
+        """
         cdef int64_t start = self.offsets[structure], end = self.offsets[structure + 1]
         cdef int64_t node, entry, child, last_position = self.last_position
         cdef bint children_first = True
@@ -81,7 +84,10 @@ cdef class Sorter:
         return True
 
     cdef int64_t sort(self) noexcept nogil:
-        """Fill `order`, parents first, and use `parents` up. Nodes on a cycle or below one are left out."""
+        """Fill `order`, parents first, and return its length. This overwrites `parents`.
+
+        Nodes on a cycle or below one are left out.
+        """
         cdef int64_t node, entry, child, done = 0, found = 0, size = self.end - self.start
         if self.children_first:
             for node in range(size):
@@ -109,7 +115,7 @@ cdef class Sorter:
 
 
 def survey(offsets, child_offsets, children):
-    """The fields of `Survey`."""
+    """Compute the fields of `Survey` in one pass."""
     cdef Sorter sorter = Sorter(offsets, child_offsets, children)
     cdef bytes by_node = room(4 * sorter.offsets[sorter.count]), by_structure = room(4 * sorter.count)
     cdef int32_t* heights = <int32_t*>PyBytes_AS_STRING(by_node)
@@ -173,7 +179,9 @@ cdef object rebased(const int64_t* offsets, int64_t first, int64_t last):
 
 
 def cut(offsets, child_offsets, children, int64_t first, int64_t last):
-    """The three arrays of the structures from `first` up to `last`; and their nodes and entries here."""
+    """The three arrays of the structures from `first` up to `last`, and the slices of nodes and of entries
+    that they came from.
+    """
     if not 0 <= first <= last < len(offsets):
         raise IndexError("there are no such structures")
     cdef const int64_t* nodes = <const int64_t*>start_of(offsets)

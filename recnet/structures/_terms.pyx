@@ -14,12 +14,12 @@ cdef inline bint ends_symbol(unsigned char byte) noexcept:
 
 @cython.final
 cdef class Scanner:
-    """Adds the terms of each text that it is given to `forest`, `symbols` and `labels`."""
+    """A scanner that adds the terms of each text to `forest`, `symbols` and `labels`."""
 
     cdef readonly Forest forest
     cdef readonly Tokens symbols, labels
     cdef readonly Py_ssize_t lone_label
-    """The first line that is one word and a tab, which may be a label that has lost its term; or 0."""
+    """The first line of one word and a tab, which may be a label that lost its term. It is 0 if none is."""
 
     cdef Ints open_terms  # for each: its symbol, then the mark of its arguments
     cdef const unsigned char* text  # ends with a zero byte, as all `bytes` do

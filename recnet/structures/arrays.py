@@ -19,7 +19,7 @@ def frozen(values: ArrayLike, dtype: DTypeLike) -> NDArray[Any]:
 
 
 def offsets_of(sizes: ArrayLike) -> NDArray[np.int64]:
-    """Where runs of these sizes start, and where the last one ends."""
+    """The offsets at which runs of these sizes start, followed by the end of the last run."""
     counts = np.asarray(sizes, np.int64)
     offsets = np.zeros(len(counts) + 1, np.int64)
     np.cumsum(counts, out=offsets[1:])
@@ -54,5 +54,5 @@ def take_runs(offsets: NDArray[np.int64], runs: Rows) -> tuple[NDArray[np.int64]
 
 
 def first(mask: NDArray[np.bool_]) -> int | None:
-    """The first row that is true."""
+    """The index of the first true row, or `None` if there is none."""
     return int(mask.argmax()) if mask.any() else None

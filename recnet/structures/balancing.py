@@ -1,7 +1,7 @@
-"""Moving groups between the parts of a split, until the parts have the sizes that were asked for.
+"""This module moves groups between the parts of a split, until the parts have the requested sizes.
 
 The best split is a hard problem. Here two parts at a time share out their groups in the best way, which is a
-subset sum, and so is exact for a split in two. What can stay where chance has put it, stays.
+subset sum, and so is exact for a split in two. A group stays in its random part unless moving it helps.
 """
 
 from itertools import combinations
@@ -13,11 +13,11 @@ Integers = NDArray[np.int64]
 
 _ROUNDS = 8
 _PARTS_PAIRED = 12
-"""With more parts, each round pairs only so many: the fullest and the emptiest."""
+"""With more parts than this, each round pairs only this many: the fullest and the emptiest."""
 
 
 def balanced(sizes: Integers, parts: Integers, targets: NDArray[np.float64]) -> Integers:
-    """Each group's part, from a random first choice. The groups are in a random order."""
+    """The part of each group, improved from the random choice `parts`. The groups are in a random order."""
     found = [_improved(sizes, parts.copy(), targets)]
     if np.abs(_excess(sizes, found[0], targets)).max() >= 1:
         found.append(_improved(sizes, _largest_first(sizes, targets), targets))
@@ -29,7 +29,10 @@ def _excess(sizes: Integers, parts: Integers, targets: NDArray[np.float64]) -> N
 
 
 def _largest_first(sizes: Integers, targets: NDArray[np.float64]) -> Integers:
-    """Each group to the part with the most room: another start, for where the random one gets stuck."""
+    """Put each group, largest first, in the part with the most room.
+
+    This start serves where the random one gets stuck.
+    """
     parts, room = np.empty(len(sizes), np.int64), np.where(targets > 0, targets, -np.inf)
     for group in np.argsort(-sizes, kind="stable").tolist():
         parts[group] = part = room.argmax()
@@ -38,7 +41,7 @@ def _largest_first(sizes: Integers, targets: NDArray[np.float64]) -> Integers:
 
 
 def _improved(sizes: Integers, parts: Integers, targets: NDArray[np.float64]) -> Integers:
-    """Lowers the sum of the parts' squared errors."""
+    """Move groups between `parts`, in place, to lower the sum of the squared errors of the parts' sizes."""
     excess, wanted = _excess(sizes, parts, targets), np.flatnonzero(targets > 0)
     for _ in range(_ROUNDS + len(wanted) // 2):
         order = wanted[np.argsort(excess[wanted], kind="stable")].tolist()
@@ -63,7 +66,7 @@ def _improved(sizes: Integers, parts: Integers, targets: NDArray[np.float64]) ->
 
 
 def _nearest_sum(values: Integers, goal: float) -> Integers:
-    """The places of those values whose sum is nearest to `goal`. Small values are preferred.
+    """The indices of the values whose sum is nearest to `goal`. Small values are preferred.
 
     Equal values are bundled in powers of two, and the sums that can be reached are the bits of one integer.
     """
@@ -91,7 +94,7 @@ def _nearest_sum(values: Integers, goal: float) -> Integers:
 
 
 def _nearest_bit(bits: int, aim: float) -> int:
-    """Some bit at or below `aim` is set."""
+    """The index of the set bit that is nearest to `aim`. Some bit at or below `aim` must be set."""
     edge = int(aim) + 1
     below, rest = (bits & ((1 << edge) - 1)).bit_length() - 1, bits >> edge
     above = edge + (rest & -rest).bit_length() - 1

@@ -51,7 +51,7 @@ def binarized(store: Store, side: str, inherit: Any, nodes: Any, links: Any) -> 
 
 
 def _widths(skeleton: Skeleton) -> NDArray[np.int64]:
-    """Each node's positions, without the empty ones that trail after the second."""
+    """The number of each node's positions, without the trailing empty ones after the second."""
     starts = skeleton.child_offsets
     filled = np.flatnonzero(skeleton.children >= 0)
     parents = owners(starts)[filled]
@@ -61,7 +61,7 @@ def _widths(skeleton: Skeleton) -> NDArray[np.int64]:
 
 
 def _filled(store: Store, level: Level, values: Any, rows: NDArray[np.int64]) -> dict[str, Column]:
-    """The columns at these rows, with each one's entry of `values`, if any, in the rows that are new."""
+    """The columns of `level` at these rows. A new row gets the column's entry of `values`, or is absent."""
     values = {} if values is None else values
     if not isinstance(values, Mapping) or not all(isinstance(name, str) for name in values):
         raise DataError(f"`{level}` must map attribute names to one value each, but is {quote(values)}")

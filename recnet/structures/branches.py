@@ -1,4 +1,6 @@
-"""Which of a node's values describe the branch above it, and so must follow when that branch turns."""
+"""This module finds the attributes that describe the branch above a node, and must follow it when
+it turns.
+"""
 
 import re
 
@@ -12,14 +14,15 @@ from recnet.structures.rewiring import Indices, take_or_absent
 from recnet.structures.scalars import is_plain_integer
 from recnet.structures.store import Columns, Store
 
-# As NHX, BEAST, MrBayes, IQ-TREE and ASTRAL name them, with summaries such as `rate_median`.
+# These are the names that NHX, BEAST, MrBayes, IQ-TREE and ASTRAL use, with summaries such as `rate_median`.
 _OF_BRANCH = re.compile(
     r"(?:B|mark|(?i:(?:annotated_)?length|support|(?:uf)?boot(?:strap)?|confidence|posterior|prob(?:ability)?|rate)"
     r"|[gs](?:CF|DF[12P]|N)|(?:pp|q|f)[123])(?:[_.(+].*)?"
 )
 _NUMBER = r"(?:\d++\.?+\d*+|\.\d++)(?:[eE][+-]?\d++)?%?"
 _PIECE = rf"(?:{_NUMBER}|[-*]|NA)?"
-# `93`; several, of which IQ-TREE may leave some blank; and ASTRAL's `[pp1=0.9;pp2=0.1]`.
+# A support is `93`; several values with slashes, of which IQ-TREE may leave some blank; or ASTRAL's
+# `[pp1=0.9;pp2=0.1]`.
 _SUPPORT = re.compile(rf"(?=.*\d){_PIECE}(?:/{_PIECE})*+|\[(?:pp|q|f)1=.*\]")
 
 
@@ -28,7 +31,7 @@ def is_phylogeny(store: Store) -> bool:
 
 
 def branch_attributes(store: Store) -> list[str]:
-    """A word's relation to its head, a branch's length, and beside that a phylogeny's other measures."""
+    """The names of the branch attributes: `deprel`, `length`, and in a phylogeny its supports and rates."""
     measured = is_phylogeny(store)
     return [
         name
@@ -38,7 +41,7 @@ def branch_attributes(store: Store) -> list[str]:
 
 
 def inner_nodes(store: Store) -> NDArray[np.bool_]:
-    """A root with one child is a leaf from which the tree hangs."""
+    """A mask of the nodes with more than one link. A root with one child counts as a leaf."""
     inner: NDArray[np.bool_] = store.skeleton.outdegrees + store.skeleton.indegrees > 1
     return inner
 
@@ -65,7 +68,10 @@ def supports(store: Store) -> NDArray[np.bool_]:
 
 
 def with_labels_moved(nodes: Columns, labels: NDArray[np.bool_], rows: Indices) -> Columns:
-    """Each node takes the label of `rows[node]`. One that has a name of its own takes it as `support`."""
+    """Give each node the label of `rows[node]`.
+
+    A node that has a name of its own gets the label as `support`.
+    """
     names = nodes["name"]
     stays, arriving = names.present & ~labels, np.where(labels[rows], rows, -1)
     moved = {**nodes, "name": take_or_absent(names, np.where(stays, np.arange(len(rows)), arriving))}

@@ -41,7 +41,9 @@ class Categories:
     """A column read as categories."""
 
     codes: NDArray[np.int32]
-    """Per row: an index into `vocabulary`; `ABSENT`; or `FIRST_SET - i` for "one of `sets[i]`"."""
+    """The code of each row: an index into `vocabulary`, `ABSENT`, or `FIRST_SET - i` for "one of
+    `sets[i]`".
+    """
     vocabulary: tuple[str, ...]
     """The canonical text of each value that occurs, sorted."""
     spellings: tuple[Scalar, ...]
@@ -52,7 +54,9 @@ class Categories:
     """The entries of `vocabulary` that are cells of a file and spell a number."""
 
     def among(self, other: "Categories") -> list[str]:
-        """Each entry of `vocabulary` as `other` has it, or else as it is."""
+        """Each entry of `vocabulary` in the spelling that `other` has for it, or unchanged if `other` has
+        none.
+        """
         if not (self.written or other.written):
             return list(self.vocabulary)
         numbers = (code for code, value in enumerate(other.spellings) if not isinstance(value, str))
@@ -66,7 +70,7 @@ class Categories:
         ]
 
     def lookalike(self, entry: int, alike: Lookalikes) -> int | None:
-        """Where `alike` has this entry of `vocabulary`, in another spelling."""
+        """The index in `alike` of another spelling of this entry of `vocabulary`, or `None`."""
         text = self.vocabulary[entry]
         if entry in self.written:
             return alike.of_cell(text)
@@ -77,13 +81,13 @@ class Column(ABC):
     """One attribute's values, a row per node, structure or link."""
 
     cells: Cells | None = None
-    """Where single values were read from bare text, how the file spelled those that pass for numbers."""
+    """The file's spelling of the values that pass for numbers, if single values were read from bare text."""
 
     @abstractmethod
     def __len__(self) -> int: ...
 
     def with_cells(self, cells: Cells | None) -> Self:
-        """The same values, as these cells spell them."""
+        """A copy of this column whose values are spelled by `cells`."""
         other = object.__new__(type(self))
         vars(other).update(vars(self), cells=cells)
         return other
@@ -99,12 +103,12 @@ class Column(ABC):
     @property
     @abstractmethod
     def present(self) -> NDArray[np.bool_]:
-        """Which rows have a value."""
+        """A mask of the rows that have a value."""
 
     @property
     @abstractmethod
     def kind(self) -> str:
-        """What the column holds, in a word."""
+        """A short name for the type of the values, such as "text" or "real[3]"."""
 
     @abstractmethod
     def take(self, rows: Rows) -> Self:
@@ -112,18 +116,18 @@ class Column(ABC):
 
     @abstractmethod
     def tolist(self) -> list[Any]:
-        """Plain Python values, `None` where absent."""
+        """The values as plain Python objects, with `None` where one is absent."""
 
     @abstractmethod
     def categories(self) -> Categories:
-        """The values as categories. Raises `BadValue` for a list that offers no choice."""
+        """The values as categories. It raises `BadValue` for a list that offers no choice."""
 
     @abstractmethod
     def numbers(self) -> NDArray[np.float64]:
         """A new array of shape (rows,), or (rows, n) for lists, however nested; NaN in the absent rows.
 
-        Text that spells a number counts, and a cell such as `None` is absent.
-        Raises `BadValue` at a row that is anything but finite numbers.
+        Text that spells a number counts, and a cell such as `None` is absent. It raises `BadValue` at a row
+        that is anything but finite numbers.
         """
 
     def entries(self) -> NDArray[np.float64]:
@@ -142,7 +146,7 @@ class Column(ABC):
 
 
 class Text(Column):
-    """Codes into a vocabulary, `ABSENT` where there is none. It also serves booleans and mixed scalars.
+    """A column of codes into a vocabulary, or `ABSENT`. It holds text, booleans and mixed scalars.
 
     Subsets share the vocabulary, so not every entry need occur.
     """
@@ -174,7 +178,7 @@ class Text(Column):
         return self._taken(type(self)(self.codes[rows], self.vocabulary), rows)
 
     def used(self) -> tuple[NDArray[np.int32], list[Scalar]]:
-        """Codes into just the values that occur, and those values."""
+        """The codes into a vocabulary of only the values that occur, and that vocabulary."""
         kept: NDArray[np.integer[Any]]
         if len(self) < len(self.vocabulary):
             kept = np.unique(self.codes[self.present])
@@ -198,7 +202,7 @@ class Text(Column):
         numbers = np.array([*map(as_number, values), None], np.float64)[codes]
         odd = np.isnan(numbers) & self.present
         if self.cells is not None and odd.any():
-            # A cell is the number or the gap that it would be among numbers.
+            # A cell counts as the number or the missing value that it would be in a column of numbers.
             cells, texts = odd & (self.cells != b""), list(map(str, values))
             numbers[cells] = np.array([*map(value_of, texts)], np.float64)[codes[cells]]
             absent = np.array([text.lower() in GAP_WORDS for text in texts])[codes]
@@ -217,7 +221,7 @@ class Text(Column):
 
 
 class Integers(Column):
-    """Whole numbers. An absent row holds zero."""
+    """A column of whole numbers. An absent row holds zero."""
 
     def __init__(self, data: ArrayLike, present: NDArray[np.bool_] | None = None) -> None:
         self.data: NDArray[np.int64] = frozen(data, np.int64)
@@ -255,7 +259,7 @@ class Integers(Column):
 
 
 class Reals(Column):
-    """Floating-point numbers, NaN where absent."""
+    """A column of floating-point numbers. An absent row holds NaN."""
 
     def __init__(self, data: ArrayLike) -> None:
         self.data: NDArray[np.float64] = frozen(data, np.float64)
@@ -291,7 +295,7 @@ class Reals(Column):
 
 
 class Vectors(Column):
-    """Lists of numbers, or lists of such lists, all of one `shape`.
+    """A column of lists of numbers, or of nested lists, all of one `shape`.
 
     `items` holds them end to end, `width` to a row; an absent row has none present.
     """
@@ -343,7 +347,7 @@ class Vectors(Column):
 
 
 class Lists(Column):
-    """Lists of any lengths, mixed with single values: mostly categories that mean "one of these".
+    """A column of lists of any lengths, mixed with single values. A list mostly means "one of these".
 
     Row `i` holds `items[offsets[i]:offsets[i + 1]]`. Where `is_list` is false that is one item, or none.
     """
@@ -403,7 +407,7 @@ class Lists(Column):
 
 
 def recode(codes: NDArray[np.integer[Any]], table: ArrayLike) -> NDArray[np.int32]:
-    """`table[code]` for each code, keeping `ABSENT`."""
+    """Look each code up in `table`. `ABSENT` stays `ABSENT`."""
     return np.asarray(np.append(np.asarray(table, np.int32), np.int32(ABSENT))[codes], np.int32)
 
 
@@ -426,7 +430,10 @@ def _categories(codes: NDArray[np.integer[Any]], values: Sequence[Scalar]) -> Ca
 
 
 def _as_written(column: Column, by_value: Categories) -> Categories:
-    """With each cell as the category of its text. Numbers spell them only if that loses no cell's text."""
+    """The categories of a column in which each cell stands for its own text.
+
+    They are spelled as numbers only if that loses no cell's text.
+    """
     if column.cells is None or not (rows := (column.cells != b"") & column.present).any():
         return by_value
     cells, firsts, inverse = np.unique(column.cells[rows], return_index=True, return_inverse=True)

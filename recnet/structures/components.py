@@ -12,7 +12,7 @@ _ORIENTED = ("molecules", "tu")
 
 
 def in_order(store: Store, sources: NDArray[Any]) -> NDArray[Any]:
-    """The rising `sources` of some structures, sorted within each if they were read as undirected graphs.
+    """Sort the ascending `sources` within each structure, if the structures were read as undirected graphs.
 
     The largest part comes first. Then shape decides, and then one attribute after another.
     """

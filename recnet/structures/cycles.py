@@ -1,4 +1,4 @@
-"""The cycles of a general directed graph: naming one, or breaking them all."""
+"""This module reports a cycle of a directed graph, or breaks all of its cycles."""
 
 from collections.abc import Iterator, Sequence
 from itertools import chain
@@ -13,7 +13,8 @@ COUNT = "back_edges"
 
 
 def back_edges(children: Children) -> Iterator[tuple[list[int], int]]:
-    """Each edge that leads back into the path of a depth-first search: that path, and its place at the end.
+    """Yield each back edge of a depth-first search, as the current path and the edge's position at the path's
+    last node.
 
     The search starts at the nodes without parents, then at any not yet reached, and takes all in their order.
     The path changes as the search goes on.
@@ -43,7 +44,10 @@ def back_edges(children: Children) -> Iterator[tuple[list[int], int]]:
 
 
 def refuse_cycles(children: Children, names: Sequence[object]) -> None:
-    """Raises an error that has the node, and leaves the rest of the place to the caller."""
+    """Raise a `DataError` if there is a cycle.
+
+    It names a node, and the caller adds the rest of the location.
+    """
     for path, place in back_edges(children):
         cycle = path[path.index(children[path[-1]][place] or 0) :]
         steps = spell_cycle([" ".join(str(names[node]).split()) for node in cycle])

@@ -14,7 +14,7 @@ from recnet.structures.scalars import Scalar
 
 
 class Deferred(Text):
-    """`value` gives the text of each of `keys` when the column is first read. It is pickled as `Text`."""
+    """A text column that calls `value` for each of `keys` when it is first read. It is pickled as `Text`."""
 
     def __init__(self, value: Callable[[int], str | None], keys: NDArray[Any]) -> None:
         self._value, self._keys = value, keys

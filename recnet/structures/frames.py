@@ -13,7 +13,7 @@ from recnet.structures.store import LEVELS, Level, Store
 
 
 def to_pandas(store: Store, level: str) -> Any:
-    """A column for each attribute of a level. Only the links that exist have a row."""
+    """A data frame with a column for each attribute of a level. Only the links that exist have a row."""
     chosen = one_of("level", level, LEVELS)
     columns = {name: column.array for name, column in store.columns(chosen).items()}
     table = frame(columns, index_of(store, chosen))
@@ -21,7 +21,7 @@ def to_pandas(store: Store, level: str) -> Any:
 
 
 def index_of(store: Store, level: Level) -> Any:
-    """Labels for a level's rows. Nodes count from 0 within their structure, and positions from 1."""
+    """The pandas index of a level's rows. Nodes count from 0 within their structure, and positions from 1."""
     pandas, skeleton = require_pandas(), store.skeleton
     if level == "graph":
         return pandas.RangeIndex(len(skeleton), name="structure")
@@ -39,7 +39,11 @@ def index_of(store: Store, level: Level) -> Any:
 def frame(
     arrays: Mapping[str, NDArray[Any]], index: Any, labels: Mapping[str, Sequence[Any]] | None = None
 ) -> Any:
-    """The arrays side by side. A wide one gives the columns `NAME[0]`, `NAME[1]`, or those of its labels."""
+    """A data frame of the arrays, side by side.
+
+    A wide array gives the columns `NAME[0]`, `NAME[1]` and so on, with its `labels` for the numbers if it has
+    any.
+    """
     names, columns = [], []
     for name, array in arrays.items():
         spelled = (labels or {}).get(name, ())

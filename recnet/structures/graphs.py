@@ -1,4 +1,4 @@
-"""Structures from and to networkx graphs, whose edges run from parent to child."""
+"""This module converts structures from and to networkx graphs, whose edges run from parent to child."""
 
 from collections.abc import Hashable, Iterable
 from numbers import Integral

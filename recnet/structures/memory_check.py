@@ -1,4 +1,4 @@
-"""Columns are dense, so a small file in which each value has a name of its own would fill the memory."""
+"""This memory check refuses a small file whose many attribute names would fill memory with dense columns."""
 
 from recnet_dsl import limits
 
@@ -7,7 +7,9 @@ _FEW = 1 << 16
 
 
 def check_memory_to_fill(values: int, file: str | None) -> None:
-    """Refuse to fill in so many values that the data does not spell out, as absent or from a default."""
+    """Raise a `LimitError` if memory cannot hold this many absent or default values, which the data does not
+    spell out.
+    """
     if values > _FEW:
         what = f"{file or 'the data'}, with {values:,} values that are absent or defaults"
         limits.check("memory", values * _BYTES_PER_VALUE, what, hint="use fewer names for its attributes")

@@ -1,4 +1,4 @@
-"""Each structure as its minimal DAG, in which no two nodes stand for equal substructures."""
+"""This module reduces each structure to its minimal DAG, in which equal substructures share one node."""
 
 from collections.abc import Hashable, Iterable
 from itertools import pairwise

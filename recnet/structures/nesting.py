@@ -1,4 +1,4 @@
-"""From what a scanner of nested text found, to a skeleton or to an error."""
+"""This module turns the result of a scanner of nested text into a skeleton or an error."""
 
 import re
 
@@ -17,7 +17,8 @@ def skeleton_of(forest: Forest, file: str | None) -> Skeleton:
 
 
 def placed(error: ScanError, text: bytes, file: str | None, structure: int, start: int = 1) -> DataError:
-    """The error is at the line where the tree starts, since a missing bracket shows only further on.
+    """The `DataError` for a scan error. It names the tree's first line, since a missing bracket shows only
+    further on.
 
     `start` is the line of the file on which `text` starts.
     """

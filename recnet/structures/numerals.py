@@ -1,4 +1,4 @@
-"""Cells that spell numbers. As a category such a cell is its text: `1.10` is not `1.1`."""
+"""This module reads cells that spell numbers. As a category such a cell is its text: `1.10` is not `1.1`."""
 
 import math
 import re
@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 
 from recnet.structures.scalars import Scalar, canonical, is_plain_integer
 
-# Not `007` nor twenty digits: those are names, and as floats two of them could become one.
+# `007` and integers of 16 digits or more do not match: they are names, and as floats two could become one.
 NUMBER = re.compile(r"(?![+-]?(?:0\d+|\d{16,})\Z)[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?", re.ASCII)
 GAP_WORDS = frozenset({"na", "n/a", "nan", "null", "none"})
-"""Among numbers they mean that there is no value. Elsewhere they may be words."""
+"""The words that mark a missing value in a column of numbers. In other columns they may be plain words."""
 NO_BREAK = "\N{NO-BREAK SPACE}"
 PLAIN = str.maketrans(
     {"\N{MINUS SIGN}": "-", "\N{EN DASH}": "-", "\N{NARROW NO-BREAK SPACE}": NO_BREAK}
@@ -23,17 +23,17 @@ PLAIN = str.maketrans(
 TYPESET_NUMBER = re.compile(rf"(?=\D*\d)[0-9eE+.,' {NO_BREAK}{''.join(map(chr, PLAIN))}-]++")
 INFINITY = re.compile(r"[-+\N{MINUS SIGN}]?(?:inf(?:inity)?|\N{INFINITY})", re.IGNORECASE | re.ASCII)
 BRACKETED = re.compile(r"\((?=[0-9.])([^()]++)\)")
-"""As accounts write a negative number."""
+"""A negative number as accountants write it, in round brackets."""
 
 _GROUPS = re.compile(rf"(?<=\d)(?:{NO_BREAK}|[ ']|\.(?=.*,)|,(?=.*\.))(?=\d{{3}}(?!\d))")
 _LONGEST_INLINE = 32
 
 Cells = NDArray[Any]
-"""Per row, the UTF-8 of a cell that may be a number or a gap; empty for any other value."""
+"""For each row, the UTF-8 of a cell that may be a number or a missing value. Other rows are empty."""
 
 
 def cells_of(words: Sequence[str], codes: NDArray[np.int32]) -> Cells:
-    """The word of each code, where -1 has none."""
+    """The `Cells` that hold the word of each code. The code -1 gives an empty cell."""
     # Every row is as wide as the longest word, so a very long one must not be laid out.
     if max(map(len, words), default=0) <= _LONGEST_INLINE and all(map(str.isascii, words)):
         return np.array([*words, ""], "S")[codes]
@@ -50,7 +50,7 @@ def bare(text: str) -> str | None:
 
 
 def value_of(cell: str) -> float | None:
-    """The number that a cell spells, whatever its neighbours. A comma without a point may mean two things."""
+    """The number that a cell spells in any column, or `None`. A comma without a point is ambiguous."""
     if INFINITY.fullmatch(cell):
         return -math.inf if cell[0] in "-\N{MINUS SIGN}" else math.inf
     digits = None if "," in cell and "." not in cell else bare(cell)
@@ -58,14 +58,14 @@ def value_of(cell: str) -> float | None:
 
 
 def is_spelled_by(text: str, number: Scalar) -> bool:
-    """Whether the number, written out again, is that cell."""
+    """Whether `text` is what `number` gives when written out, apart from the marks of a locale."""
     return bare(text) == canonical(number) and not text.startswith("(")
 
 
 class Lookalikes:
-    """Finds the category of a value that is none of the `labels` to the letter, but is one all the same.
+    """An index that finds a value's category when one of `labels` is the same number in another spelling.
 
-    `written` holds the places of the labels that were cells, and `numbers` of those that name a number.
+    `written` holds the indices of the labels that were cells, and `numbers` of those that name a number.
     """
 
     def __init__(self, labels: Sequence[str], written: Collection[int], numbers: Iterable[int]) -> None:
@@ -77,7 +77,10 @@ class Lookalikes:
         return self._by_digits.get(digits, self._by_value.get(float(digits)))
 
     def of_value(self, number: Scalar) -> int | None:
-        """For a value that is no cell. A float has lost its spelling, so it matches a cell by its value."""
+        """The index of the label that matches a value which is not a cell, or `None`.
+
+        A float has lost its spelling, so it matches a cell by its value.
+        """
         if isinstance(number, str | bool) or not self._written:
             return None
         found = self._by_digits.get(canonical(number))
@@ -87,7 +90,7 @@ class Lookalikes:
 
     @cached_property
     def _digits(self) -> list[tuple[str, int]]:
-        """The last first, so that in a dict the first stays."""
+        """The digits and index of each numeric label, in reverse, so that the first label wins in a dict."""
         found = ((bare(label), place) for place, label in enumerate(self._labels))
         return [(digits, place) for digits, place in found if digits is not None][::-1]
 

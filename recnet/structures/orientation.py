@@ -1,4 +1,4 @@
-"""Undirected graphs as DAGs: every edge is kept, and leads away from a root.
+"""This module orients undirected graphs as DAGs: every edge is kept, and leads away from a root.
 
 An edge runs from the end that is nearer to the root, and between equally distant ends from the one that ranks
 first. Children stand tallest first, and then by rank. So nothing depends on how the nodes were numbered.
@@ -24,7 +24,7 @@ from recnet.structures.store import Columns, Store, take_all
 from recnet_dsl import limits
 
 _ADDED = -1  # The row of a supersource and of its links.
-_BYTES_PER_COPY = 160  # Of a node or a link, while the copies are made.
+_BYTES_PER_COPY = 160  # The bytes that a node or a link takes while the copies are made.
 
 _Links = list[tuple[int, int]]
 """A node's children, each with the row of its edge."""
@@ -45,7 +45,10 @@ def check_roots(roots: object, file: str | None = None) -> None:
 
 
 def undirected(offsets: ArrayLike, edges: ArrayLike, origins: Origins) -> tuple[Skeleton, NDArray[np.intp]]:
-    """A skeleton for `orient` from pairs of nodes, counted over the whole set; and the pair of each link."""
+    """A skeleton for `orient`, and the index in `edges` of each link.
+
+    Nodes are counted over the whole set.
+    """
     pairs, starts = np.asarray(edges, np.int64).reshape(-1, 2), np.asarray(offsets, np.int64)
     order = np.argsort(pairs[:, 0], kind="stable")
     child_offsets = offsets_of(np.bincount(pairs[:, 0], minlength=starts[-1]))
@@ -55,7 +58,7 @@ def undirected(offsets: ArrayLike, edges: ArrayLike, origins: Origins) -> tuple[
 def orient(
     store: Store, roots: str = "center", *, by: Collection[str] | None = None, then: Collection[str] = ()
 ) -> Store:
-    """DAGs from a store that lists each edge once, as a child of either end, and so may have cycles.
+    """Make DAGs from a store that lists each edge once, as a child of either end, and so may have cycles.
 
     `"center"` roots each connected part at its centre, and keeps the nodes and their order. `"all"` makes,
     for each node in turn, a copy of its part that is rooted there; then a supersource without attributes.
@@ -92,7 +95,9 @@ def orient(
 
 
 def _copy_count(nodes: int, tails: NDArray[Any], heads: NDArray[Any]) -> float:
-    """Each node of a connected part brings a copy of the part's nodes, and of both ends of its edges."""
+    """The number of nodes and edge ends in the copies for `roots="all"`, where each node brings a copy of its
+    part.
+    """
     leaders = list(range(nodes))
 
     def leader(node: int) -> int:
@@ -116,7 +121,10 @@ def _take(columns: Columns, rows: ArrayLike) -> Columns:
 
 
 def _colours(columns: Columns, names: Collection[str] | None) -> list[int]:
-    """Each row's place among the distinct rows of these columns, sorted as text; none if all are alike."""
+    """The rank of each row among the distinct rows of these columns, sorted as text.
+
+    The list is empty if all rows are alike.
+    """
     coded = [_coded(columns[name]) for name in sorted(columns) if names is None or name in names]
     rows = list(zip(*(codes for codes, _ in coded), strict=True))
     if len(distinct := set(rows)) < 2:
@@ -130,7 +138,7 @@ def _colours(columns: Columns, names: Collection[str] | None) -> list[int]:
 
 
 def _coded(column: Column) -> tuple[Sequence[Any], Callable[[Any], Any]]:
-    """A key for each row, and what gives the value of a key."""
+    """A key for each row, and a function from a key to its value."""
     if isinstance(column, Text):
         return column.codes.tolist(), [*column.vocabulary, None].__getitem__
     if isinstance(column, Integers):
@@ -143,7 +151,7 @@ def _text(value: Any) -> str:
 
 
 def _marks(store: Store, names: Collection[str]) -> list[int]:
-    """Colours from these attributes of a node and of its edges; none if all are alike."""
+    """A colour for each node from these attributes of it and of its edges, or `[]` if all are alike."""
     own, skeleton = _colours(store.nodes, names), store.skeleton
     if not (tints := np.array(_colours(store.links, names))).size:
         return own

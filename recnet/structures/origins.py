@@ -1,4 +1,6 @@
-"""Where each structure came from, so that an error can point there after any reshuffling."""
+"""This module records where each structure came from, so that an error can point there after any
+reordering.
+"""
 
 from collections.abc import Mapping, Sequence
 from types import MappingProxyType
@@ -21,15 +23,15 @@ class Reading(NamedTuple):
 
 
 class Origins:
-    """Per structure: its file if any, its first line (0 for none), and its number when it was made."""
+    """The origin of each structure: its file if any, its first line (0 for none), and its original number."""
 
     _readings: tuple[Reading | None, ...] = (None,)
     _read_by: NDArray[np.int32] | None = None
-    """Per structure, an index into `_readings`, where those are several."""
+    """Each structure's index into `_readings`, or `None` if there is only one reading."""
     kept: Mapping[str, Text] = MappingProxyType({})
-    """By format, what each structure's file held beside its attributes, for that format's writer."""
+    """The text that each structure's file held beside its attributes, by format, for that format's writer."""
     _node_lines: tuple[NDArray[np.int64], NDArray[np.uint32]] | None = None
-    """Where nodes have lines of their own: each structure's run, and the lines."""
+    """The offset of each structure's nodes and the line of each node, if nodes have lines of their own."""
 
     def __init__(self, files: Text, lines: ArrayLike, numbers: ArrayLike) -> None:
         self.files = files
@@ -44,7 +46,10 @@ class Origins:
 
     @classmethod
     def concat(cls, parts: Sequence["Origins"]) -> Self:
-        """Structures without a file have only their numbers, so they get new ones if two would share one."""
+        """Concatenate origins.
+
+        Structures without a file are renumbered if two of them would share a number.
+        """
         files: Any = concatenate([part.files for part in parts])
         lines = np.concatenate([part.lines for part in parts])
         numbers = np.concatenate([part.numbers for part in parts])
@@ -87,14 +92,14 @@ class Origins:
         return part
 
     def note_kept(self, format: str, texts: Sequence[str | None]) -> None:
-        """For the reader: a text for each structure that held more than its attributes."""
+        """Record the text that each structure held beside its attributes. Only a reader may call this."""
         if any(texts):
             present = np.fromiter(map(bool, texts), bool, len(texts))
             codes = np.where(present, np.cumsum(present) - 1, ABSENT)
             self.kept = {**self.kept, format: Text(codes, list(filter(None, texts)))}
 
     def note_node_lines(self, offsets: NDArray[np.int64], lines: ArrayLike) -> None:
-        """For the reader: the line of each node, which an error at that node then names."""
+        """Record the line of each node, for errors at that node to name. Only a reader may call this."""
         self._node_lines = offsets, np.array(lines, np.uint32)
 
     @property
@@ -103,7 +108,7 @@ class Origins:
         return self._node_lines[1] if self._node_lines else None
 
     def note_reading(self, reading: Reading | None) -> None:
-        """For the reader, before anyone else holds these structures."""
+        """Record how the structures were read. Only a reader may, before anyone else holds them."""
         self._readings, self._read_by = (reading,), None
 
     def note_option(self, name: str, value: Any) -> None:
@@ -121,7 +126,10 @@ class Origins:
         return [reading for reading in found if reading is not None]
 
     def error(self, reason: str, structure: int | None = None, node: int | None = None) -> DataError:
-        """An error at a structure, and at a node counted within it. The whole set names its one file."""
+        """An error at a structure, and at a node counted within it.
+
+        Without `structure`, the error names the file if the whole set comes from one.
+        """
         if structure is None:
             files = self.files.used()[1] if len(self.files) else self.files.vocabulary
             alone = len(files) == 1 and self.files.present.all()

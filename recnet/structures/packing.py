@@ -1,4 +1,4 @@
-"""Choosing the stored form for a user's values, and laying columns end to end."""
+"""This module chooses the stored form for a user's values, and concatenates columns."""
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
@@ -31,7 +31,7 @@ def is_series(values: object) -> bool:
 
 
 def pack(values: Any) -> Column:
-    """The column that holds a series of values. Raises `BadValue` for a value that no column can hold."""
+    """The column that holds a series of values. It raises `BadValue` for a value that no column can hold."""
     if hasattr(values, "__array__"):
         return _pack_array(np.asanyarray(values))
     values = values if type(values) is list else list(values)
@@ -61,7 +61,7 @@ def integers_if_plain(column: Text) -> Column:
 
 
 def concatenate(columns: Sequence[Column]) -> Column:
-    """One column after another, in the narrowest form that holds them all."""
+    """Concatenate columns in the narrowest form that holds them all."""
     whole = _concatenate_values(columns)
     if all(column.cells is None for column in columns):
         return whole
@@ -206,7 +206,7 @@ def _pack_lists(values: list[Any]) -> Column:
 
 
 def _pack_nested(values: list[Any], example: int) -> Vectors:
-    """Lists of lists. Each value is absent, or is numbers in the shape of the one in the row `example`."""
+    """Pack lists of lists. Each value must be absent, or be numbers in the shape of the row `example`."""
     shape = shape_of(values[example], example)
     width = math.prod(shape)
     limits.check("memory", len(values) * width * _BYTES_PER_ITEM, f"values of the shape {list(shape)}")
@@ -253,7 +253,7 @@ def shape_of(value: Any, row: int = 0) -> tuple[int, ...]:
 
 
 def _spread(items: Integers | Reals, places: NDArray[np.bool_]) -> Integers | Reals:
-    """The items at the places that are true, with nothing between them."""
+    """A column with the items at the rows where `places` is true. The other rows are absent."""
     if isinstance(items, Reals):
         reals = np.full(len(places), np.nan)
         reals[places] = items.data

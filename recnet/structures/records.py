@@ -1,4 +1,4 @@
-"""Structures from and to plain Python: dicts shaped like JSON lines, sequences, and flat arrays."""
+"""This module converts structures from and to plain Python: records, sequences and flat arrays."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, pairwise
@@ -30,7 +30,7 @@ class _Malformed(Exception):
 
 
 class RecordBuilder:
-    """Gathers records one at a time, and checks and packs their values in bulk at the end."""
+    """A builder that gathers records one at a time, and checks and packs their values in bulk at the end."""
 
     def __init__(self, file: str | None = None) -> None:
         self._file = file
@@ -152,7 +152,7 @@ class RecordBuilder:
 
 
 def _copy(series: Any) -> Any:
-    """The caller's iterator may refill the same list or array for its next record."""
+    """Copy a series, since the caller's iterator may refill the same list or array for its next record."""
     return np.array(series, subok=True) if hasattr(series, "__array__") else list(series)
 
 
@@ -189,7 +189,10 @@ def _link_values(name: str, nested: Any, widths: list[int]) -> list[Any]:
 
 
 def each(items: Any, what: str) -> Iterator[Any]:
-    """The items of a collection, refusing a lone item, whose keys or letters would be taken for them."""
+    """An iterator over a collection.
+
+    A lone dict or string is refused, or its keys or letters would pass for items.
+    """
     if isinstance(items, str | bytes | Mapping) or not isinstance(items, Iterable):
         raise DataError(f"expected a list of {what}, but got {quote(items)}; put a single one in a list")
     return iter(items)

@@ -1,4 +1,4 @@
-"""Giving each tree another root, by turning round the links on the path from the old one."""
+"""This module gives each tree another root, by reversing the links on the path from the old root."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -59,7 +59,10 @@ def rerooted(store: Store, at: Any, branch: Any) -> Store:
 
 
 def _ancestors(above: Indices, nodes: Indices) -> NDArray[np.bool_]:
-    """The nodes and all above them. Each round doubles the steps taken, so deep trees need few."""
+    """A mask of `nodes` and all their ancestors.
+
+    Each round doubles the step, so deep trees need few rounds.
+    """
     marked = np.zeros(len(above), bool)
     marked[nodes] = True
     while not marked[reached := above[marked]].all():
@@ -69,7 +72,10 @@ def _ancestors(above: Indices, nodes: Indices) -> NDArray[np.bool_]:
 
 
 def _centers(skeleton: Skeleton, above: Indices) -> Indices:
-    """In each tree, the middle of a longest path; of two, the one nearer the root."""
+    """The middle node of a longest path in each tree.
+
+    Of two middle nodes, the one nearer the root is chosen.
+    """
     heights, depths, trees = skeleton.heights, skeleton.depths, owners(skeleton.offsets)
     lower = np.flatnonzero(depths > 0)
     tallest = lower[heights[lower] + 1 == heights[above[lower]]]
@@ -111,7 +117,10 @@ def _matching(store: Store, wanted: Mapping[Any, Any]) -> Indices:
 
 
 def _spelled_like(value: object, column: Column) -> Column:
-    """A number matches a cell by its value, however the file wrote it."""
+    """The column to match `value` against.
+
+    A number matches a cell by its value, however the file wrote it.
+    """
     return column if isinstance(value, str) else column.with_cells(None)
 
 

@@ -1,4 +1,4 @@
-"""Other links among the same nodes, and what all reshapings share."""
+"""This module relinks the nodes of structures, and holds the helpers that all reshapings share."""
 
 from typing import Any
 
@@ -23,9 +23,10 @@ def reversed_links(store: Store) -> Store:
 
 
 def relinked(store: Store, parents: Indices, children: Indices, entries: Indices) -> Store:
-    """The same nodes with these links, in this order under each parent. Each was once one of `entries`.
+    """A store of the same nodes with the links from `parents` to `children`, in this order under each parent.
 
-    The caller answers for it that they form no cycle.
+    Each link takes the attributes of its old entry in `entries`. The caller must ensure that the links form
+    no cycle.
     """
     old = store.skeleton
     order = np.argsort(parents, kind="stable")
@@ -45,7 +46,7 @@ def node_attributes(store: Store, argument: str, names: Any) -> list[str]:
 
 
 def take_or_absent(column: Column, rows: Indices) -> Column:
-    """The chosen rows, and no value where the row is -1."""
+    """A column of the chosen rows. The row -1 gives an absent value."""
     if (rows >= 0).all():
         return column.take(rows)
     return concatenate([column, Text.absent(1)]).take(np.where(rows < 0, len(column), rows))

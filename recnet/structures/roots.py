@@ -1,4 +1,4 @@
-"""Adding a node above others: a supersource over a structure's sources, or a root over a pair."""
+"""This module adds a node above others: a supersource over a structure's sources, or a root over a pair."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -78,7 +78,7 @@ def _add_last_nodes(
     children: NDArray[np.integer[Any]],
     attributes: Mapping[str, Any],
 ) -> Store:
-    """Give each of `structures` one more node, with `widths` of `children` each."""
+    """Give each of `structures` a new last node, whose children are the next `widths[i]` of `children`."""
     old = store.skeleton
     # The new nodes are laid after all the old ones, and then every row is moved to its place.
     order = np.insert(
@@ -105,7 +105,10 @@ def _add_last_nodes(
 
 
 def _per_structure(store: Store, name: str, value: Any, beside: Column) -> Column:
-    """One value for every structure. A list has one each, unless the attribute's own values are lists."""
+    """A column with a row per structure. One value is repeated, and a list gives a value for each structure.
+
+    Where the attribute's own values are lists, a flat list is one value.
+    """
     count = len(store.skeleton)
     several = is_series(value) and (not isinstance(beside, Vectors | Lists) or any(map(is_series, value)))
     several = several and not (isinstance(beside, Vectors) and shape_of(value) == beside.shape)

@@ -23,7 +23,7 @@ def split(
     groups = _shuffled_groups(store, seed, by)
     sizes = np.bincount(groups)
     ends = offsets_of(sizes)
-    # A group goes to the part in which its middle falls, which puts each cut at the nearest gap.
+    # A group goes to the part in which its middle falls, which puts each cut at the nearest boundary.
     cuts = np.cumsum(shares)[:-1] * len(groups)
     parts = np.searchsorted(cuts, (ends[:-1] + ends[1:]) / 2)
     if len(sizes) < len(groups):
@@ -33,7 +33,7 @@ def split(
 
 
 def folds(store: Store, k: int, seed: int, by: str | None) -> list[NDArray[np.bool_]]:
-    """For each fold, which structures it holds out."""
+    """For each fold, a mask of the structures that it holds out."""
     groups = _shuffled_groups(store, seed, by)
     sizes = np.bincount(groups)
     if not isinstance(k, Integral) or not 2 <= k <= len(sizes):
@@ -41,7 +41,7 @@ def folds(store: Store, k: int, seed: int, by: str | None) -> list[NDArray[np.bo
         raise DataError(
             f"cannot make {quote(k)} folds of {len(sizes)} {things}: `k` runs from 2 to that number"
         )
-    # Largest group first, each into the lightest fold, keeps the folds even and none empty.
+    # Putting the largest group first, each into the lightest fold, keeps the folds even and none empty.
     lightest = [(0, fold) for fold in range(k)]
     chosen = np.empty(len(sizes), np.int64)
     for group in np.argsort(-sizes, kind="stable").tolist():
@@ -80,7 +80,9 @@ def _shuffled_groups(store: Store, seed: int, by: str | None) -> NDArray[np.int6
 
 
 def _codes(store: Store, by: str) -> NDArray[np.int64]:
-    """The category of the structure's attribute, else of its supersource's."""
+    """Each structure's category code for the attribute `by`, read at the structure or else at its
+    supersource.
+    """
     skeleton = store.skeleton
     if by in store.graph:
         structures, column = np.arange(len(skeleton)), store.graph[by]

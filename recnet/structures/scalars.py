@@ -1,4 +1,4 @@
-"""What one value means as a category and as a number."""
+"""These functions read one value as a category or as a number."""
 
 import re
 import reprlib
@@ -17,7 +17,7 @@ QUOTED = r""""(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'"""
 
 
 class BadValue(DataError):
-    """A value that is not of the kind asked for. A column knows its `row`; `Attributes.error` places it."""
+    """A value is not of the kind asked for. `Attributes.error` turns its `row` into a location."""
 
     def __init__(self, reason: str, row: int = 0) -> None:
         super().__init__(reason)

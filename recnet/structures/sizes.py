@@ -1,4 +1,7 @@
-"""How much memory an object holds. Through `__sizeof__`, Dask learns from this what to spill."""
+"""This module measures the memory that an object holds.
+
+Dask asks through `__sizeof__` to decide what to spill.
+"""
 
 import gc
 import sys

@@ -17,24 +17,24 @@ from recnet.structures.arrays import Rows, first, frozen, offsets_of, owner, own
 from recnet.structures.origins import Origins
 
 NO_CHILD = -1
-"""In `children`: an empty position."""
+"""The entry of `children` for an empty position."""
 NO_SOURCE = -1
-"""In `supersources`: the structure is empty."""
+"""The entry of `supersources` for an empty structure."""
 SEVERAL_SOURCES = -2
-"""In `supersources`: the structure has no supersource."""
+"""The entry of `supersources` for a structure that has several sources, and so no supersource."""
 
 _MOST_NODES = 2**31 - 1
 _LONGEST_CYCLE_SHOWN = 12
 
 
 class Survey(NamedTuple):
-    """What one pass over a skeleton finds."""
+    """The facts that one pass over a skeleton finds."""
 
     heights: NDArray[np.int32]
-    """-1 on a cycle and below one."""
+    """The height of each node, which is -1 on a cycle and below one."""
     supersources: NDArray[np.int32]
     last_position: int
-    """The highest at which any node has a child."""
+    """The highest position at which any node has a child."""
     most_parents: int
     rooted: bool
     """Whether no structure has several sources."""
@@ -59,7 +59,7 @@ class Skeleton:
     def checked(
         cls, offsets: NDArray[Any], child_offsets: NDArray[Any], children: NDArray[Any], origins: Origins
     ) -> Self:
-        """A skeleton from one-dimensional integer arrays, or a `DataError`."""
+        """Make a skeleton from one-dimensional integer arrays. Invalid arrays raise a `DataError`."""
         # Narrowing would wrap a huge index around into range, so it is pinned outside the range first.
         narrow = children if children.dtype == np.int32 else children.clip(NO_CHILD - 1, _MOST_NODES)
         skeleton = cls(offsets, child_offsets, narrow, origins)
@@ -71,7 +71,7 @@ class Skeleton:
 
     @classmethod
     def chains(cls, offsets: NDArray[np.int64], origins: Origins) -> Self:
-        """Sequences: the child of each step is the step before it."""
+        """Make a skeleton of sequences, in which the child of each step is the step before it."""
         _check_offsets("offsets", offsets, int(offsets[-1]), "nodes")
         _check_size(offsets)
         has_child = np.ones(offsets[-1] + 1, bool)
@@ -101,12 +101,12 @@ class Skeleton:
 
     @property
     def entry_offsets(self) -> NDArray[np.int64]:
-        """Where each structure's entries of `children` start."""
+        """The offset in `children` at which each structure's entries start."""
         return self.child_offsets[self.offsets]
 
     @property
     def local_children(self) -> NDArray[np.int64]:
-        """`children`, with each node counted within its structure."""
+        """The array `children`, with each node counted within its structure."""
         return moved(self.children, -np.repeat(self.offsets[:-1], np.diff(self.entry_offsets)))
 
     @cached_property
@@ -134,7 +134,9 @@ class Skeleton:
         return frozen(np.bincount(self.children[self.children >= 0], minlength=self.node_count), np.int32)
 
     def take(self, structures: Rows) -> tuple[Self, Rows, Rows]:
-        """The chosen structures, and the nodes and the entries of `children` that they had here."""
+        """A skeleton of the chosen structures, and the nodes and entries of `children` that they
+        came from.
+        """
         if isinstance(structures, slice):
             part = object.__new__(type(self))
             part.offsets, part.child_offsets, part.children, *runs = cut(
@@ -166,7 +168,9 @@ class Skeleton:
             raise self.error(out_of_range(given[entry], start, end), node=node)
 
     def cycle(self) -> list[int]:
-        """The nodes of some cycle, from parent to child and starting at the lowest; none if all is well."""
+        """The nodes of some cycle, from parent to child and starting at the lowest, or `[]` if
+        there is none.
+        """
         if self.survey.acyclic:
             return []
         unsorted = self.heights < 0

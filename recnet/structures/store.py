@@ -1,4 +1,4 @@
-"""A skeleton with its attribute columns: what readers make and what `Structures` holds."""
+"""A store is a skeleton with its attribute columns. Readers make one, and `Structures` holds one."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -22,13 +22,13 @@ _ROW = {"nodes": "node", "graph": "structure", "links": "link"}
 
 
 class UnknownAttribute(DataError, KeyError):
-    """A `KeyError` too, as every mapping raises."""
+    """An attribute does not exist. This is also a `KeyError`, which is what a mapping raises."""
 
     __str__ = Exception.__str__
 
 
 class Attributes(Mapping[str, NDArray[Any]]):
-    """The attributes of the nodes, the structures or the links: name to read-only array."""
+    """The attributes of the nodes, the structures or the links, as a mapping from name to read-only array."""
 
     __slots__ = ("_columns", "_level", "_skeleton")
 
@@ -64,7 +64,7 @@ class Attributes(Mapping[str, NDArray[Any]]):
 
 @dataclass(frozen=True, eq=False)
 class Store:
-    """Each column has a row per node, per structure, or per entry of `skeleton.children`."""
+    """A skeleton and its columns, with a row per node, per structure, or per entry of `skeleton.children`."""
 
     skeleton: Skeleton
     nodes: Columns = field(default_factory=dict)
@@ -83,7 +83,7 @@ class Store:
 
     @classmethod
     def concat(cls, parts: Sequence["Store"]) -> Self:
-        """One set after another. A column that a part lacks is absent there."""
+        """Concatenate stores. A column that a part lacks is absent in that part."""
         levels = [
             {
                 name: _concatenated(name, [part.column_or_absent(level, name) for part in parts])
@@ -118,7 +118,10 @@ class Store:
         return part
 
     def with_values(self, level: Level, values: object, packer: Callable[[Any], Column] = pack) -> Self:
-        """With columns set from a user's mapping of names to values; `None` for the values drops one."""
+        """A copy with columns set from a user's mapping of names to values.
+
+        `None` for the values drops a column.
+        """
         if values is None:
             return self
         if not hasattr(values, "items"):

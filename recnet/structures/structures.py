@@ -1,4 +1,4 @@
-"""`Structures`: the face that users hold."""
+"""The public class `Structures`, which wraps a `Store`."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from numbers import Integral
@@ -22,7 +22,7 @@ _Values = Mapping[str, Any] | None
 
 
 class BadIndex(DataError, IndexError):
-    """An `IndexError` too, as every sequence raises."""
+    """An index chooses no valid structures. This is also an `IndexError`, which is what a sequence raises."""
 
 
 class Structures(Displayed):
@@ -41,16 +41,23 @@ class Structures(Displayed):
 
     @classmethod
     def from_records(cls, records: Iterable[Mapping[str, Any]]) -> Self:
-        """From dicts with `children` and `nodes`, and optionally `graph` and `links`, as in JSON lines."""
+        """Make structures from one dict each, shaped like a line of a JSON lines file.
+
+        `children` lists each node's children by their numbers within the structure, with `None` for an empty
+        position. Without it, the nodes form a sequence. `nodes` maps each attribute to a value per node. The
+        optional `graph` maps each attribute to one value, and `links` to lists shaped like `children`.
+        """
         from recnet.structures.records import from_records
 
         return cls(from_records(records))
 
     @classmethod
     def from_sequences(cls, sequences: Iterable[Any], name: str = "symbol", *, graph: _Values = None) -> Self:
-        """From sequences in time order: each a dict of attributes' values, or just the values of `name`.
+        """Make structures from sequences in time order. The child of each step is the step before it.
 
-        One dict that maps each attribute to all its sequences serves too. `graph` has a value per sequence.
+        Each sequence is a dict from attribute to values, or just the values of the attribute `name`.
+        `sequences` may also be one dict from each attribute to all its sequences. `graph` maps attributes to
+        a value per sequence.
         """
         from recnet.structures.records import from_sequences
 
@@ -58,7 +65,10 @@ class Structures(Displayed):
 
     @classmethod
     def from_terms(cls, terms: Iterable[str]) -> Self:
-        """From strings such as `f(a, g(b))`. Each node has a `symbol`; text before a tab is the `label`."""
+        """Make trees from terms such as `f(a, g(b))`.
+
+        Each node has the attribute `symbol`. Text before a tab becomes the tree's `label`.
+        """
         from recnet.structures.term_notation import from_terms
 
         return cls(from_terms(terms))
@@ -74,7 +84,11 @@ class Structures(Displayed):
         graph: _Values = None,
         links: _Values = None,
     ) -> Self:
-        """From copies of arrays like the attributes of these names. Without children: sequences."""
+        """Make structures from copies of flat arrays, laid out like the properties of the same names.
+
+        Without `child_offsets` and `children`, the structures are sequences. `nodes`, `graph` and `links` map
+        attributes to a value per node, per structure and per entry of `children`.
+        """
         from recnet.structures.records import from_arrays
 
         bare = cls(from_arrays(offsets, child_offsets, children))
@@ -84,11 +98,11 @@ class Structures(Displayed):
     def from_networkx(
         cls, graphs: "nx.DiGraph[Any] | Iterable[nx.DiGraph[Any]]", *, break_cycles: bool = False
     ) -> Self:
-        """From one directed graph or several, with edges from parent to child.
+        """Make structures from one directed networkx graph or several, with edges from parent to child.
 
-        Children are ordered by the edges' `position` (from 1), or else as the edges were added.
-        `break_cycles` drops a depth-first search's back edges, and counts them at their source in
-        `back_edges`.
+        Children are ordered by the edges' `position` (from 1), or else as the edges were added. A cycle is an
+        error, unless `break_cycles` is set. That drops the back edges of a depth-first search, and counts
+        them in the attribute `back_edges` of the node that they leave.
         """
         from recnet.structures.graphs import from_networkx
 
@@ -96,7 +110,7 @@ class Structures(Displayed):
 
     @classmethod
     def concat(cls, parts: Iterable["Structures"]) -> Self:
-        """One set after another. An attribute that a part lacks is absent there."""
+        """Concatenate sets of structures. An attribute that a part lacks is absent in that part."""
         from recnet.structures.records import each
 
         stores = [store_of(part) for part in each(parts, "Structures")]
@@ -104,32 +118,38 @@ class Structures(Displayed):
 
     @classmethod
     def join(cls, a: "Structures", b: "Structures", /, **attributes: Any) -> Self:
-        """A new root over each pair `a[i]`, `b[i]`, as the last node and with these attributes."""
+        """Join each pair `a[i]`, `b[i]` under a new root, which is the last node and has `attributes`.
+
+        An attribute takes one value for all the roots, or a list with a value for each pair.
+        """
         from recnet.structures.roots import join
 
         return cls(join(store_of(a), store_of(b), attributes))
 
     def to_records(self) -> list[dict[str, Any]]:
-        """A dict of plain Python values for each structure, as `from_records` takes them."""
+        """Return a dict of plain Python values for each structure, in the form that `from_records` takes."""
         from recnet.structures.records import to_records
 
         return list(to_records(self._store))
 
     def to_networkx(self) -> list["nx.MultiDiGraph[int]"]:
-        """A graph for each structure. Edges run from parent to child and have a `position`, from 1."""
+        """Return a networkx graph for each structure.
+
+        Edges run from parent to child, and have the attribute `position`, which counts from 1.
+        """
         from recnet.structures.graphs import to_networkx
 
         return to_networkx(self._store)
 
     def to_pandas(self, level: str = "nodes") -> Any:
-        """A data frame of the attributes of the "nodes", of the structures ("graph") or of the "links"."""
+        """Return a data frame of the attributes of the "nodes", the structures ("graph") or the "links"."""
         from recnet.structures.frames import to_pandas
 
         return to_pandas(self._store, level)
 
     @property
     def shape(self) -> tuple[int]:
-        """`(len(data),)`. By this, scikit-learn takes subsets as it does of an array."""
+        """The tuple `(len(data),)`, which lets scikit-learn take subsets as it does of an array."""
         return (len(self),)
 
     @property
@@ -149,42 +169,48 @@ class Structures(Displayed):
 
     @property
     def heights(self) -> NDArray[np.int32]:
-        """Per node, the longest path down to a leaf."""
+        """The height of each node: the length of the longest path from it down to a leaf."""
         return read_only_view(self._store.skeleton.heights)
 
     @property
     def depths(self) -> NDArray[np.int32]:
-        """Per node, the longest path from a source."""
+        """The depth of each node: the length of the longest path to it from a source."""
         return read_only_view(self._store.skeleton.depths)
 
     @property
     def outdegrees(self) -> NDArray[np.int32]:
-        """Per node, the links to children that exist."""
+        """The number of each node's links to children. Empty positions do not count."""
         return read_only_view(self._store.skeleton.outdegrees)
 
     @property
     def indegrees(self) -> NDArray[np.int32]:
-        """Per node, the links from parents."""
+        """The number of each node's links from parents."""
         return read_only_view(self._store.skeleton.indegrees)
 
     @property
     def supersources(self) -> NDArray[np.int32]:
-        """Per structure, the node that reaches all others; -1 if it is empty, -2 for several sources."""
+        """The supersource of each structure: the node from which all its other nodes can be reached.
+
+        The entry is -1 for an empty structure, and -2 for one with several sources.
+        """
         return read_only_view(self._store.skeleton.supersources)
 
     @property
     def nodes(self) -> Attributes:
-        """Name to array, a row per node."""
+        """The attributes of the nodes, by name. Each is a read-only array with a row per node."""
         return Attributes(self._store.skeleton, "nodes", self._store.nodes)
 
     @property
     def graph(self) -> Attributes:
-        """Name to array, a row per structure."""
+        """The attributes of the structures, by name. Each is a read-only array with a row per structure."""
         return Attributes(self._store.skeleton, "graph", self._store.graph)
 
     @property
     def links(self) -> Attributes:
-        """Name to array, a row per entry of `children`."""
+        """The attributes of the links, by name.
+
+        Each is a read-only array with a row per entry of `children`.
+        """
         return Attributes(self._store.skeleton, "links", self._store.links)
 
     def __len__(self) -> int:
@@ -194,7 +220,7 @@ class Structures(Displayed):
         return (type(self)(self._store.take(slice(at, at + 1))) for at in range(len(self)))
 
     def __getitem__(self, index: int | slice | ArrayLike) -> Self:
-        """The structures chosen by a number, a slice, a list of numbers or a mask; always as `Structures`."""
+        """Choose structures by a number, a slice, a list of numbers or a mask. The result is `Structures`."""
         return type(self)(self._store.take(_rows(index, len(self))))
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -212,13 +238,21 @@ class Structures(Displayed):
         return f"<Structures: {'; '.join(parts)}>"
 
     def with_supersource(self, /, **attributes: Any) -> Self:
-        """With a new last node, of these attributes, above the sources of each structure that has several."""
+        """Return a copy in which each structure with several sources has a new node above them.
+
+        The new node comes last in its structure, and has `attributes`. Each takes one value, or a list with a
+        value for each structure.
+        """
         from recnet.structures.roots import with_supersource
 
         return type(self)(with_supersource(self._store, attributes))
 
     def shared(self) -> Self:
-        """Each structure as its minimal DAG. Of nodes with equal substructures, the first stays."""
+        """Return each structure as its minimal DAG, in which equal substructures are stored once.
+
+        Substructures are equal if their shapes and the attributes of their nodes and links are. Of equal
+        nodes, the first is kept.
+        """
         from recnet.structures.minimal import minimal_dags
 
         return type(self)(minimal_dags(self._store))
@@ -231,7 +265,9 @@ class Structures(Displayed):
         nodes: _Values = None,
         links: _Values = None,
     ) -> Self:
-        """With two children a node at most: `f(a, b, c)` becomes `f(*(a, b), c)`, or `f(a, *(b, c))`.
+        """Return a copy in which no node has more than two children.
+
+        `f(a, b, c)` becomes `f(*(a, b), c)` with `side="left"`, and `f(a, *(b, c))` with `side="right"`.
 
         A new node `*` copies the attributes in `inherit` from `f`, and has the values in `nodes`; the link to
         it has those in `links`. Its other attributes are absent.
@@ -243,7 +279,10 @@ class Structures(Displayed):
     def rerooted(
         self, at: str | ArrayLike | Mapping[str, Any] = "center", *, branch: str | Sequence[str] | None = None
     ) -> Self:
-        """Each tree hung from its "center", a numbered node, or the node with such values: `{"name": "cat"}`.
+        """Return a copy in which each tree has the new root `at`.
+
+        `at` is "center", the middle of a longest path; a node's number within its tree, or one number per
+        tree; or attribute values that exactly one node of each tree has, such as `{"name": "cat"}`.
 
         `branch` names the node attributes that describe the branch above their node, and so follow it. By
         default those are `length`, `deprel`, and a phylogeny's support values and rates.
@@ -253,13 +292,17 @@ class Structures(Displayed):
         return type(self)(rerooted(self._store, at, branch))
 
     def reversed(self) -> Self:
-        """With every link turned round, so that a node's children are its former parents, in node order."""
+        """Return a copy with every link reversed: a node's children are its former parents, in node order."""
         from recnet.structures.rewiring import reversed_links
 
         return type(self)(reversed_links(self._store))
 
     def with_attributes(self, nodes: _Values = None, graph: _Values = None, links: _Values = None) -> Self:
-        """With these columns added or replaced. `None` in place of a column's values drops it."""
+        """Return a copy with attributes of the nodes, the structures (`graph`) or the links added or
+        replaced.
+
+        Each argument maps names to a value per row. `None` in place of the values drops the attribute.
+        """
         store = self._store.with_values("nodes", nodes).with_values("graph", graph)
         return type(self)(store.with_values("links", links))
 
@@ -272,27 +315,35 @@ class Structures(Displayed):
         missing: str | None = None,
         unused: str = "warn",
     ) -> Self:
-        """Join a row of `table` to each structure, or with `level="nodes"` to each node.
+        """Return a copy with a row of `table` joined to each structure, or with `level="nodes"` to each node.
 
-        `table` is from `recnet.read_table`, a dict of columns or a data frame. Rows go by position, or where
-        their `key` agrees. A `key` with two names is (attribute, column). Nodes that lack the attribute of a
-        single `key` go by their `name`, in which an underscore matches a space.
+        `table` is a result of `recnet.read_table`, a dict of columns or a data frame. Rows are matched by
+        position, or by the values of `key`: one name, or a pair (attribute, column). Nodes that lack the
+        attribute of a single `key` are matched by their `name`, in which an underscore matches a space.
 
-        A structure without a row is an error, and a node without one gets no values; `missing="absent"` and
-        `"error"` change that. Rows that match nothing are `unused`: "warn", "error" or "ignore".
+        A structure without a row is an error, and a node without one gets no values; `missing="absent"` or
+        `missing="error"` overrides that. `unused` says what to do about rows that match nothing: "warn",
+        "error" or "ignore".
         """
         from recnet.structures.table import with_table
 
         return type(self)(with_table(self._store, table, key, level, missing, unused))
 
     def split(self, fractions: Iterable[float] | float, *, seed: int, by: str | None = None) -> list[Self]:
-        """Random parts of these shares. Structures that agree in the attribute `by` stay together."""
+        """Split the structures at random into parts, whose shares are `fractions`.
+
+        The fractions sum to 1, and a single number `f` stands for `[f, 1 - f]`. Structures with the same
+        value of the attribute `by` stay in one part.
+        """
         from recnet.structures.sampling import split
 
         return [self[part] for part in split(self._store, fractions, seed, by)]
 
     def folds(self, k: int, *, seed: int, by: str | None = None) -> list[tuple[Self, Self]]:
-        """`k` pairs (train, test), with each structure in one test part; `by` as in `split`."""
+        """Return `k` random pairs (train, test) for cross-validation. Each structure is in one test part.
+
+        Structures with the same value of the attribute `by` stay in one part.
+        """
         from recnet.structures.sampling import folds
 
         return [(self[~held], self[held]) for held in folds(self._store, k, seed, by)]
@@ -306,7 +357,7 @@ class Structures(Displayed):
 
 
 def store_of(data: object) -> Store:
-    """What a `Structures` holds, for the code that works on it whole."""
+    """The `Store` inside a `Structures`. Any other argument raises a `DataError`."""
     if not isinstance(data, Structures):
         raise DataError(f"expected Structures, but got {quote(data)}")
     return data._store

@@ -85,7 +85,7 @@ def with_table(store: Store, given: Any, key: Any, level: str, missing: str | No
 
 
 def _check_key(store: Store, level: Level, in_data: str, table: Table, in_table: str) -> None:
-    """Raise for the two mistakes whose remedy is another argument."""
+    """Raise an error for the two mistakes in a key that another `level` or `key` would fix."""
     if level == "graph" and in_data not in store.graph and in_data in store.nodes:
         raise UnknownAttribute(
             f"the structures have no attribute `{in_data}`, but their nodes do\n"
@@ -107,7 +107,7 @@ def _key_names(key: Any) -> tuple[str, str]:
 
 
 def _table(given: Any, index: str | None = None) -> Table:
-    """The columns of a table. A data frame's index is among them if it is called `index`."""
+    """The user's table as a `Table`. A data frame's index becomes a column if its name is that in `index`."""
     if isinstance(given, Table):
         return given
     if not hasattr(given, "items"):
@@ -179,7 +179,7 @@ def _rows_by_key(
 
 
 def _respelled(names: Sequence[str], keys: Collection[str]) -> list[str]:
-    """Each name as the one key that differs from it only as Newick does, with underscores for spaces."""
+    """Replace each name by the one key that equals it when underscores count as spaces, as in Newick."""
     alike: dict[str, list[str]] = {}
     for key in keys:
         alike.setdefault(key.replace("_", " "), []).append(key)

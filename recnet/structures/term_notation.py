@@ -42,7 +42,10 @@ def from_lines(text: bytes, file: str) -> Store:
 
 
 def scanned(text: bytes, file: str, start: int = 1, *, labelled: bool = False) -> Scanner:
-    """The lines of a file from line `start` on. `labelled` says that its other lines have labels."""
+    """Scan the terms of `text`, which starts at line `start` of the file.
+
+    `labelled` says that the file's other lines have labels.
+    """
     scanner = Scanner()
     try:
         scanner.scan(text, True)

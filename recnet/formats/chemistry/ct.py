@@ -40,7 +40,7 @@ def read(source: Source, *, roots: str = "center", hydrogens: str = "count") -> 
 
 
 def _molecule(lines: _Lines, start: int, toolkit: Toolkit) -> Molecule:
-    """`start` is the line of the title, or else of the counts."""
+    """Parse one molecule. `start` is the line of the title, or else of the counts."""
     chem, doubts = toolkit.chem, {}
     atoms, bonds = map(int, _fields(_COUNTS, *lines[0], "the numbers of atoms and of bonds"))
     rest = lines[1 + atoms + bonds :]

@@ -21,7 +21,7 @@ from recnet.structures.store import Columns, Store, take_all
 UNMARKED = "none"
 
 _CONSTITUTION = ("element", "aromatic", "charge", "hydrogens", "ring", "bond")
-"""What orients a molecule. Isotopes and stereochemistry only choose among atoms that these leave alike."""
+"""The attributes that orient a molecule. Isotopes and stereochemistry only break the ties that remain."""
 _HYDROGEN = 1
 _NONE_MARKED = (UNMARKED,)  # The columns of a folder's files are joined fastest if they share vocabularies.
 
@@ -115,7 +115,10 @@ class Molecules:
 
 
 def _bonds(atoms: list[Any]) -> tuple[list[int], list[Any]]:
-    """The two ends of each bond, and the bonds. Atom by atom, since RDKit lists them in quadratic time."""
+    """The two ends of each bond, and the bonds.
+
+    They are found by atom, since RDKit's list takes quadratic time.
+    """
     ends, bonds = list[int](), []
     for index, atom in enumerate(atoms):
         for bond in atom.GetBonds():
@@ -136,7 +139,7 @@ def _descriptors(values: list[str]) -> Text:
 
 @cache
 def _names(kinds: Any) -> tuple[str, ...]:
-    """Those of one of RDKit's enumerations, by number."""
+    """The lower-case names in one of RDKit's enumerations, by number."""
     return tuple(kinds.values[number].name.lower() for number in range(len(kinds.values)))
 
 
@@ -147,7 +150,9 @@ def _free(name: str, taken: Collection[str]) -> str:
 
 
 def _is_plain(hydrogen: Any) -> bool:
-    """Whether its neighbour's count says all about it: it is no isotope, ion, bridge or half of H2."""
+    """Whether a hydrogen can be only a count at its neighbour: it is no isotope, ion, bridge or
+    half of H2.
+    """
     return bool(
         hydrogen.GetDegree() == 1
         and not (hydrogen.GetIsotope() or hydrogen.GetFormalCharge())

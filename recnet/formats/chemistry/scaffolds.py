@@ -20,18 +20,21 @@ _ORDERS = {"single": 1, "double": 2, "triple": 3}
 _SYMMETRIC = (*_ORDERS, "aromatic", "quadruple")
 
 _Bonds = dict[int, dict[int, str]]
-"""By atom and neighbour."""
+"""The kind of each bond, by atom and neighbour."""
 
 
 def scaffolds_of(chem: Any, molecules: Store) -> Text:
-    """As canonical SMILES, without stereochemistry or isotopes. `molecules` has each bond as one link."""
+    """Each molecule's scaffold as canonical SMILES, without stereochemistry or isotopes.
+
+    `molecules` has each bond as one link.
+    """
     if not molecules.nodes["ring"].array.any():
         return Text(np.zeros(len(molecules.skeleton), np.int32), ("",))
     return Deferred(_Scaffolds(chem, molecules), np.arange(len(molecules.skeleton)))
 
 
 class _Scaffolds:
-    """Gives a molecule's scaffold by its number, and remembers it."""
+    """A cached function from a molecule's number to its scaffold."""
 
     def __init__(self, chem: Any, molecules: Store) -> None:
         self._chem, self._molecules, self._known = chem, molecules, dict[int, str | None]()

@@ -57,7 +57,7 @@ def read(source: Source, *, roots: str = "center", hydrogens: str = "count") -> 
 
 
 def _records(text: str) -> Iterator[tuple[int, list[str]]]:
-    """Each record's first line, and its lines."""
+    """Yield the number of each record's first line, and its lines."""
     lines, start = [*text.removesuffix("\n").split("\n"), "$$$$"], 0
     for at, line in enumerate(lines):
         if "$$$$" not in line:
@@ -72,7 +72,7 @@ def _records(text: str) -> Iterator[tuple[int, list[str]]]:
 
 
 def _molfile(lines: list[str], toolkit: Toolkit) -> tuple[str, Molecule, int]:
-    """The title, the molecule, and the place of the line after `M  END`."""
+    """The title, the molecule, and the index of the line after `M  END`."""
     # The header's lines may be blank, so editors add and remove them. The counts show where it ends.
     usual = next((at for at, line in enumerate(lines) if line.strip()), 0) + _HEADER_LINES
     places = [at for at in (_HEADER_LINES, *range(usual, -1, -1)) if at < len(lines)]
@@ -95,7 +95,7 @@ def _molfile(lines: list[str], toolkit: Toolkit) -> tuple[str, Molecule, int]:
     # RDKit wants columns filled to their ends, where editors and other programs leave the spaces out.
     table = [lines[at].ljust(_WIDTH) if lines[at].startswith(_FIXED) else lines[at].rstrip() for at in filled]
     table[1 : 1 + atoms] = [line.ljust(_SYMBOL_END) for line in table[1 : 1 + atoms]]
-    # Of the header, only the mark of three dimensions matters: it says whether wedges or places count.
+    # Of the header, only the mark of three dimensions matters: it says whether wedges or coordinates count.
     solid = counts > 1 and lines[counts - 2][20:22].upper() == "3D"
     block = "\n".join(["", f"{'3D':>22}" * solid, "", *table, "M  END\n"])
 
@@ -117,7 +117,7 @@ def _molfile(lines: list[str], toolkit: Toolkit) -> tuple[str, Molecule, int]:
 
 
 def _parsed(block: str, toolkit: Toolkit) -> Molecule:
-    """S-groups are notes on a molecule, which it can be read without."""
+    """Parse a molfile. If RDKit refuses it, try again without its S-groups, which are only notes."""
     try:
         return toolkit.from_block(block)
     except BadMolecule:
@@ -145,7 +145,10 @@ def _unlist(molecule: Molecule, toolkit: Toolkit) -> None:
 
 
 def _fields(lines: list[str], start: int, doubts: dict[str, int]) -> dict[str, str]:
-    """A value runs to the next field, and may itself start with `>`, as in `>100`."""
+    """A record's data fields by name.
+
+    A value runs to the next field, and may start with `>`, as in `>100`.
+    """
     fields: dict[str, str] = {}
     for line, header, value in _items(lines, start):
         if any(map(_is_end, value)):
@@ -167,7 +170,7 @@ def _fields(lines: list[str], start: int, doubts: dict[str, int]) -> dict[str, s
 
 
 def _items(lines: list[str], start: int) -> Iterator[tuple[int, str, list[str]]]:
-    """Each header with its line and the lines below it; first, those that no header stands over."""
+    """Yield each field's line, header and value lines. The lines before any header come first."""
     line, header, value, within = start, "", list[str](), False
     for at, text in enumerate(map(str.strip, lines[start:]), start + 1):
         if text.startswith(">") and (

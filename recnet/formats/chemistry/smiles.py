@@ -71,7 +71,10 @@ def read(
 
 
 def _molecule(text: str, toolkit: Toolkit) -> Molecule:
-    """An extension between bars adds notes to a SMILES, which can be read without them."""
+    """Parse a SMILES.
+
+    If RDKit refuses it, try again without its extension between bars, which is only notes.
+    """
     try:
         return toolkit.from_smiles(text)
     except BadMolecule:
@@ -119,7 +122,7 @@ def _is_list(source: Source, column: str | None, given: list[str]) -> bool:
 
 
 def _as_table(source: Source, column: str | None, given: list[str]) -> tuple[Source, list[str]]:
-    """A list as tab-separated rows on the same lines, and the names of their columns."""
+    """A list of SMILES rewritten as tab-separated rows on the same lines, and the names of its columns."""
     lines = [line.strip() if _is_content(line) else "" for line in source.utf8.decode().split("\n")]
     names = given
     if not names and (start := next((at for at, line in enumerate(lines) if line), None)) is not None:
@@ -138,7 +141,7 @@ def _as_table(source: Source, column: str | None, given: list[str]) -> tuple[Sou
 
 
 def _cells(line: str, width: int) -> list[str]:
-    """Tabs part the cells if there are any. Of two columns, the second is the rest of the line."""
+    """Split a line at tabs if it has any, and else at spaces. Of two columns, the second is the rest."""
     cells = line.split("\t") if "\t" in line else _SPACED.findall(line)
     if width == 2 < len(cells):
         cells = [cells[0], line[len(cells[0]) :]]

@@ -1,4 +1,4 @@
-"""RDKit, without its log: a molecule that it refuses is a `BadMolecule` with its complaint."""
+"""This module calls RDKit with its log silenced. A refused molecule raises `BadMolecule` with the reason."""
 
 import logging
 import re
@@ -18,13 +18,15 @@ _STEREO = re.compile(r"[@/\\|]")
 _NOT_TETRAHEDRAL = re.compile(r"@(?:AL|SP|TB|OH)|=\[C@@?\]=")
 _MIRRORED = {"R": "S", "S": "R", "M": "P", "P": "M"}
 _NO_DESCRIPTORS = "this molecule is too regular for RDKit to name its stereochemistry, so it is read without"
-_LONG = 2000  # Characters of a SMILES, or lines of a molfile. The weeding takes cubic time on a polymer.
+# The length, in characters of a SMILES or lines of a molfile, past which false stereocentres are not weeded
+# out. That takes cubic time on a polymer.
+_LONG = 2000
 _MOST_COMPARISONS = 1_250_000  # About a second. A protein takes hundreds, but a cage may take any number.
 _MOST_LONG_COMPARISONS = 30_000  # Along a polymer, each takes longer than the last.
 
 
 class BadMolecule(Exception):
-    """`line` is counted from 1 within the molecule's text."""
+    """A molecule cannot be read. `line` is counted from 1 within the molecule's text."""
 
     def __init__(self, reason: str, line: int = 1) -> None:
         super().__init__(reason)
@@ -34,11 +36,11 @@ class BadMolecule(Exception):
 @dataclass(slots=True)
 class Molecule:
     graph: Any
-    """RDKit's."""
+    """The molecule as RDKit's `Mol`."""
     labelled: bool = False
     """Whether atoms or bonds may have a descriptor, such as R or E, as their `_CIPCode`."""
     doubts: dict[str, int] = field(default_factory=dict)
-    """What was stepped over, and on which line of the molecule's text."""
+    """A message for each thing that was skipped, with its line in the molecule's text."""
 
 
 class Toolkit:
@@ -50,7 +52,7 @@ class Toolkit:
             raise DataError(reason, file=file) from None
         self.chem, self._base = Chem, rdBase
         self.symbols = _symbols(Chem)
-        """By atomic number, from the wildcard on."""
+        """The element symbols by atomic number, where 0 is the wildcard."""
         self._smiles = {sanitize: Chem.SmilesParserParams() for sanitize in (False, True)}
         for sanitize, settings in self._smiles.items():
             settings.sanitize, settings.removeHs, settings.parseName = sanitize, False, False
@@ -82,7 +84,7 @@ class Toolkit:
         )
 
     def from_drawing(self, graph: Any, points: list[tuple[float, ...]]) -> Molecule:
-        """A checked molecule, with the stereochemistry that the places of its atoms show."""
+        """A checked molecule, with the stereochemistry that the coordinates of its atoms show."""
         places = self.chem.Conformer(len(points))
         for atom, point in enumerate(points):
             places.SetAtomPosition(atom, point)
@@ -96,7 +98,11 @@ class Toolkit:
         return Molecule(graph)
 
     def _with_stereo(self, parse: Callable[[bool], Any], length: int) -> Molecule:
-        """RDKit weeds out false stereocentres only if it checks as it parses, and then gives no reasons."""
+        """Parse with stereochemistry.
+
+        RDKit drops false stereocentres only if it checks as it parses, and then it gives no reason for a
+        failure.
+        """
         with self._base.BlockLogs(), suppress(ValueError, RuntimeError):
             if length > _LONG:
                 self.chem.SetBondStereoFromDirections(graph := self._parsed(lambda: parse(False)))
@@ -106,7 +112,7 @@ class Toolkit:
         return Molecule(self._parsed(lambda: parse(False)), doubts={_NO_DESCRIPTORS: 1})
 
     def _labelled(self, graph: Any, comparisons: int = _MOST_COMPARISONS) -> Molecule:
-        """With the descriptors of Cahn, Ingold and Prelog, which depend on no numbering."""
+        """The molecule with the descriptors of Cahn, Ingold and Prelog, which depend on no numbering."""
         if graph.GetStereoGroups():
             self.chem.CanonicalizeStereoGroups(graph)
         self.chem.AssignCIPLabels(graph, maxRecursiveIterations=comparisons)
@@ -118,7 +124,7 @@ class Toolkit:
         return Molecule(graph, labelled=True)
 
     def checked(self, molecule: Any) -> Any:
-        """With its valences checked, and its rings, aromaticity and implied hydrogens found."""
+        """Check a molecule's valences, and find its rings, aromaticity and implied hydrogens."""
         try:
             with self._base.BlockLogs():
                 self.chem.SanitizeMol(molecule)
@@ -142,7 +148,7 @@ class Toolkit:
         return self.checked(molecule)
 
     def _logged(self, parse: Callable[[], Any]) -> str:
-        """What a failing call logs. Its parsers give their reasons in no other way."""
+        """The text that a failing `parse` logs. RDKit's parsers give their reasons in no other way."""
         said: list[str] = []
         thread, logger = threading.get_ident(), logging.getLogger("rdkit")
 

@@ -60,7 +60,7 @@ def _latin_graphs(source: Source) -> list[Graph]:
 
 
 def _guess(column: Column) -> Column:
-    """Numbers if all values are, but for empty labels."""
+    """The column as numbers if all its values but the empty ones are numbers, and else as text."""
     if not isinstance(column, Text):
         return column
     filled = np.array([word != "" for word in column.vocabulary], bool)

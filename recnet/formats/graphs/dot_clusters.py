@@ -1,4 +1,4 @@
-"""Which cluster each node of a DOT graph is in, as Graphviz finds them."""
+"""This module finds the cluster of each node of a DOT graph, as Graphviz does."""
 
 import re
 from dataclasses import dataclass, field
@@ -14,7 +14,10 @@ class Group:
 
     name: str | None = None
     flag: str = ""
-    """Its attribute `cluster`, which a subgraph inherits as it stands at its first opening."""
+    """The attribute `cluster`.
+
+    A subgraph inherits the value that it has when the subgraph is first opened.
+    """
     label: str | None = None
     inner: list["Group"] = field(default_factory=list)
     nodes: list[int] = field(default_factory=list)
@@ -29,7 +32,7 @@ class Group:
 
 
 def mark_clusters(graph: Group, nodes: list[Values]) -> None:
-    """A node is in the first cluster that mentions it and, within that, in the innermost."""
+    """Set each node's `cluster`: the first cluster that mentions it and, within that, the innermost."""
     clusters: list[tuple[str, str | None, list[int]]] = []
     ahead: list[tuple[Group, list[int] | None]] = [(group, None) for group in graph.inner]
     unnamed = 0

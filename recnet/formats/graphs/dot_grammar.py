@@ -21,14 +21,14 @@ _Nodes = list[tuple[int, str | None]]
 
 @dataclass(slots=True)
 class _Subgraph:
-    """What lasts from one opening of a subgraph to the next."""
+    """The state of a subgraph that lasts from one opening of it to the next."""
 
     group: Group
     defaults: dict[str, _Values] = field(default_factory=lambda: {"node": {}, "edge": {}})
     named: dict[str, "_Subgraph"] = field(default_factory=dict)
     members: dict[int, None] = field(default_factory=dict)
     spans: list[slice] = field(default_factory=list)
-    """The mentions of nodes that `members` has yet to take in. Few subgraphs are ever asked for theirs."""
+    """The mentions of nodes that are not yet in `members`, which few subgraphs are ever asked for."""
 
 
 @dataclass(slots=True)
@@ -38,7 +38,7 @@ class _Scope:
     line: int
     first_mention: int = 0
     ends: list[_Nodes | _Subgraph] = field(default_factory=list)
-    """Of the statement that is being read."""
+    """The edge ends of the statement that is being read."""
 
 
 class Parser:
@@ -136,7 +136,7 @@ class Parser:
             name = self._id()
 
     def _after_end(self, scope: _Scope, end: _Nodes | _Subgraph) -> None:
-        """An edge goes on from here, or the statement ends."""
+        """Record one end of an edge. Then take the next arrow, or finish the statement."""
         scope.ends.append(end)
         arrow = "->" if self._directed else "--"
         if self._accept(arrow):

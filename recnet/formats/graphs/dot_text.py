@@ -35,7 +35,7 @@ class Token:
 
 
 def tokens(text: str, file: str) -> Iterator[Token]:
-    """They end with `end`, which repeats."""
+    """Yield the tokens of `text`, and then the token `end` for ever."""
     at, counted, line = 0, 0, 1
     while found := _TOKEN.match(text, at):
         kind = found.lastgroup or ""

@@ -11,7 +11,7 @@ _OWN_NAME = r"\N"
 
 
 def resolve(graph: Graph, note: Note) -> None:
-    """Attributes that the note lists are as recnet wrote them, and stay."""
+    """Drop unset values and expand the names in labels. Attributes that the note lists stay as written."""
     title = {"G": graph.name} if graph.name else {}
     _resolve(graph.values, title, note.graph)
     for name, values in zip(graph.names, graph.nodes, strict=True):

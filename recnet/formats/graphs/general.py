@@ -1,4 +1,4 @@
-"""From the general graphs that DOT and GraphML describe, to ordered DAGs."""
+"""This module turns the general graphs that DOT and GraphML describe into ordered DAGs."""
 
 import json
 from collections import Counter
@@ -51,13 +51,13 @@ class Graph:
 @dataclass
 class Note:
     nodes: dict[str, str] = field(default_factory=dict)
-    """The attributes whose type is not to be guessed: each is `text` or `json`. Likewise the next two."""
+    """The node attributes whose type is not guessed, each `text` or `json`. `graph` and `links` are alike."""
     graph: dict[str, str] = field(default_factory=dict)
     links: dict[str, str] = field(default_factory=dict)
     unnamed: bool = False
     """Whether the nodes' identifiers mean nothing."""
     positions: dict[str, int] = field(default_factory=dict)
-    """How many positions a node has, if its last is empty."""
+    """The number of positions of each node whose last position is empty."""
 
     def kinds(self, level: Level) -> dict[str, str]:
         return self.nodes if level == "nodes" else self.graph if level == "graph" else self.links
@@ -71,7 +71,10 @@ def assemble(
     guess: Callable[[Column], Column] = lambda column: column,
     resolve: Callable[[Graph, Note], None] | None = None,
 ) -> Store:
-    """`guess` gives a column its type, where the format has none. `resolve` first rewrites the values."""
+    """Make a store of the graphs.
+
+    `guess` gives a column its type, where the format has none. `resolve` first rewrites the values.
+    """
     if roots is not None:
         check_roots(roots, source.name)
     builder, undirected = RecordBuilder(source.name), []
@@ -112,7 +115,7 @@ def _oriented(store: Store, undirected: Any, roots: str) -> Store:
 
 
 def _without_mirror_images(edges: list[Edge]) -> list[Edge]:
-    """Taken as undirected, `a -> b` and `b -> a` with the same values are one edge."""
+    """The edges as undirected ones, where `a -> b` and `b -> a` with the same values count once."""
     pairs = {(edge.tail, edge.head) for edge in edges if edge.directed}
     unmatched = Counter[object]()
     kept = []
@@ -208,7 +211,7 @@ def _columns(rows: list[Values], kinds: dict[str, str], file: str) -> dict[str, 
 
 
 def _named(columns: dict[str, list[Any]], identifiers: list[str] | None) -> dict[str, list[Any]]:
-    """The identifiers are the `name`, or the `id` where the file has names of its own."""
+    """Add the identifiers to the columns as `name`, or as `id` where the file has names of its own."""
     if identifiers is None:
         return columns
     if "name" not in columns:

@@ -1,4 +1,4 @@
-"""From ordered DAGs to the general graphs that DOT and GraphML describe, with every value as text."""
+"""This module turns ordered DAGs into the general graphs of DOT and GraphML, with every value as text."""
 
 import json
 import re
@@ -20,10 +20,13 @@ Guessable = Callable[[str, str, list[str | None]], bool]
 
 
 class Layout:
-    """Making one refuses what the format cannot hold. `types` has GraphML's word for each attribute."""
+    """A store laid out as graphs for a writer. The constructor refuses what the format cannot hold.
+
+    `types` has GraphML's type name for each attribute.
+    """
 
     def __init__(self, store: Store, format: str, unfit: re.Pattern[str], guessable: Guessable) -> None:
-        """`unfit` finds the characters that no text may hold."""
+        """Lay out `store`. The pattern `unfit` finds the characters that no text may hold."""
         self._skeleton, self._unfit = store.skeleton, unfit
         self._check(store, format)
         self._note = Note()

@@ -36,13 +36,13 @@ _LABELS = ("NodeLabel", "EdgeLabel", "Label.Text")
 class _Key(NamedTuple):
     name: str
     type: str
-    """`drawing` for the graphics of yEd, of which only the labels are kept."""
+    """The key's type. It is `drawing` for the graphics of yEd, of which only the labels are kept."""
 
 
 class _Open(NamedTuple):
     tag: str
     values: Values
-    """Where its `data` goes."""
+    """The dict that receives the element's `data`."""
     directed: bool = True
     group: str | None = None
     key: _Key | None = None
@@ -143,7 +143,10 @@ class Document:
                 outer.values.update((f"graph_{name}", value) for name, value in closed.values.items())
 
     def _replace(self, values: Values, name: str, value: Any) -> None:
-        """A value replaces a default, a drawn label or an identifier without a word."""
+        """Replace a value.
+
+        That is reported, unless the old one is a default, a drawn label or an identifier.
+        """
         old, tag = values[name], self._open[-1].tag
         is_default = old is self._defaults[tag].get(name) or old is self._defaults["all"].get(name)
         if not is_default and old != value and name not in ("id", "label") and tag != "key":
@@ -267,7 +270,7 @@ class Document:
         return text if number is None else number
 
     def _doubt(self, kind: str, reason: str) -> None:
-        """The first of each kind is reported."""
+        """Record a warning. Only the first of each kind is reported."""
         if kind not in self._doubts:
             self._doubts[kind] = self._error(reason)
 
@@ -282,7 +285,7 @@ class Document:
         )
 
     def _refuse_references(self) -> None:
-        """Where there is a document type, expat would drop an unknown entity without a word."""
+        """Refuse unknown entities, which expat would drop silently where there is a document type."""
         if found := next((each for each in _ENTITY.finditer(self._text) if each[1]), None):
             line = self._blank_lines + self._text.count(b"\n", 0, found.start()) + 1
             raise self._error(
@@ -290,7 +293,7 @@ class Document:
             )
 
     def _fault(self, reason: str, line: int | None = None) -> None:
-        """A fault within a graph waits for its end, so that `skip_bad` can step over it."""
+        """Raise an error, or within a graph keep it until the graph ends, so that `skip_bad` can skip it."""
         if not self._draft:
             raise self._error(reason, line)
         self._draft.fault = self._draft.fault or self._error(reason, line)

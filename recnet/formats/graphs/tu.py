@@ -64,7 +64,10 @@ def _once(pairs: NDArray[np.int64], rows: NDArray[np.intp], values: list[Column]
 
 
 def _keys(column: Column) -> NDArray[np.int64]:
-    """Rows of integers, which agree in two places just where the column does."""
+    """Integer keys for the column, with an entry per row.
+
+    Two rows have equal keys where their values agree.
+    """
     items = column.items if isinstance(column, Vectors) else column
     if isinstance(items, Reals) or (isinstance(items, Integers) and items.present.all()):
         numbers: NDArray[np.int64] = (items.data + 0).view(np.int64)  # The sum makes -0.0 into 0.0.
@@ -75,7 +78,7 @@ def _keys(column: Column) -> NDArray[np.int64]:
 def _loops(
     rows: NDArray[np.intp], at: NDArray[np.int64], count: int, links: dict[str, Column], file: str
 ) -> dict[str, Column]:
-    """A DAG cannot hold an edge from a node to itself, so the node holds its values."""
+    """The node columns that hold the count and values of self-loops, which a DAG cannot hold as links."""
     loops, firsts = np.bincount(at, minlength=count), np.full(count, -1)
     looped, places = np.unique(at, return_index=True)
     firsts[looped] = rows[places]

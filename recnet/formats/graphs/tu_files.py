@@ -49,7 +49,7 @@ class Files:
         self._paths = {kind.lower(): path for path, (prefix, kind) in parts.items() if prefix == self._name}
 
     def identifiers(self, kind: str, width: int) -> Numbers:
-        """A file that must exist, with `width` numbers of nodes or graphs in each row."""
+        """Read a file that must exist, with `width` numbers of nodes or graphs in each row."""
         if kind.lower() not in self._paths:
             raise DataError(f"this folder has no `{self._name}_{kind}.txt`", file=self._source.name)
         numbers = _read(self._load(kind.lower()), width)
@@ -66,7 +66,7 @@ class Files:
     def optional(
         self, attributes: Mapping[str, str], count: int, counted: str, *, or_more: bool = False
     ) -> dict[str, Column]:
-        """Those of these kinds of file that exist, under their attributes' names, each with `count` rows.
+        """Read the optional files that exist, as columns of `count` rows. `attributes` maps kinds to names.
 
         With `or_more` the longest file says how many there are, since the last graphs may have no nodes.
         """
@@ -116,7 +116,10 @@ def _read(source: Source, width: int | None = None) -> Numbers:
 
 
 def _irregular(source: Source, count: int, fault: DataError | None) -> Column | None:
-    """Rows of anything, if there are as many as needed: without the blank lines, or with them as gaps."""
+    """A column of `count` rows of any content, or `None` if the file has another number of rows.
+
+    Blank lines are dropped or count as missing values, whichever gives that number.
+    """
     texts = source.utf8.decode().removesuffix("\n").split("\n")
     filled = [text for text in texts if text.strip()]
     if count not in (len(texts), len(filled)):

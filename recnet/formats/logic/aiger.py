@@ -39,7 +39,9 @@ def read(source: Source) -> Store:
 
 
 class _Circuit:
-    """Node `n` is variable `n + 1`, however the file numbers them."""
+    """A circuit with its variables renumbered: node `n` is variable `n + 1`, however the file
+    numbers them.
+    """
 
     def __init__(self, sections: Sections) -> None:
         self._sections = sections

@@ -26,7 +26,7 @@ class Row(NamedTuple):
 
 
 class Sections:
-    """`rows` has each section under its letter, and `names` its symbols by position."""
+    """A parsed AIGER file. `rows` has each section under its letter, and `names` its symbols by position."""
 
     def __init__(self, source: Source) -> None:
         self._file, self._binary = source.name, source.content.startswith(b"aig")
@@ -91,7 +91,10 @@ class Sections:
         return rows
 
     def _gates(self, first: int, count: int) -> list[Row]:
-        """Each gate is two differences, in groups of seven bits with the lowest first."""
+        """Read the binary AND gates.
+
+        Each is two differences, in groups of seven bits with the lowest first.
+        """
         self._counted = not count
         rows: list[Row] = []
         for variable in range(first, first + count):
@@ -128,7 +131,7 @@ class Sections:
             report(str(doubt))
 
     def _name(self, letter: str, position: int, name: bytes, encoding: str | None) -> str | None:
-        """Keep a symbol, or say why not."""
+        """Record a symbol, or return the reason why it is left out."""
         what = f"{SECTIONS[letter]} {position}"
         if position >= len(self.justice_sizes if letter == "j" else self.rows[letter]):
             return f"a symbol names {what}, which the header lacks, as they count from 0"

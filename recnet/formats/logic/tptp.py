@@ -45,7 +45,10 @@ class _File:
 
 
 class _Included:
-    """A file is read once for each way to select from it, and the ways can double at each level."""
+    """A record of the included files, which bounds the cost of reading them again.
+
+    A file is read once for each way to select from it, and the ways can double at each level.
+    """
 
     def __init__(self, file: str) -> None:
         self._what = f"{file}, with each repeated `include` written out"
@@ -94,7 +97,7 @@ def read(source: Source, *, includes: bool = True) -> Store:
 
 
 def _formulas(source: Source, includes: bool) -> Iterator[tuple[str, int, Formula]]:
-    """Each formula with its file and line. An included file's stand in place of the `include`."""
+    """Yield each formula with its file and line. An included file's formulas replace the `include`."""
     files = [_File(source, _statements(source, source.utf8), source.path and source.path.resolve())]
     included = _Included(source.name)
     while files:

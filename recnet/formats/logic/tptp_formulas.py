@@ -1,4 +1,4 @@
-"""One TPTP statement, from its text to a tree. The grammar is the TPTP World's (Sutcliffe, tptp.org)."""
+"""This module parses one TPTP statement into a tree, by the TPTP World's grammar (Sutcliffe, tptp.org)."""
 
 import re
 from dataclasses import dataclass, field
@@ -67,7 +67,7 @@ class _Open:
 
 
 def parse(text: str) -> Formula | Include:
-    """The statement that is the whole of `text`. Raises `Malformed`."""
+    """Parse the statement that is the whole of `text`. A mistake raises `Malformed`."""
     return _Parser(text).statement()
 
 
@@ -292,5 +292,8 @@ class _Parser:
 
 
 def _plain(token: str) -> str:
-    """`'cat'` is `cat`. Other quotes stay, since `'X'` is no variable and `'1'` no number."""
+    """Unquote a lower-case word such as `'cat'`.
+
+    Other quotes stay: `'X'` is no variable and `'1'` no number.
+    """
     return token[1:-1] if token[0] == "'" and _LOWER_WORD.fullmatch(token, 1, len(token) - 1) else token

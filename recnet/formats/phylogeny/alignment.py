@@ -40,7 +40,7 @@ class Alignment:
     file: str
     sequences: list[Sequence]
     kind: str | None = None
-    """If the file says: "nucleotide", "amino acid", or "symbol" for one that stands for itself."""
+    """The kind that the file declares, if any: "nucleotide", "amino acid", or "symbol" for plain states."""
     absent: str = "-?"
     same: str = ""
     """The character that repeats the first sequence."""
@@ -53,7 +53,7 @@ class Alignment:
     repeats: NDArray[np.int64] | None = None
     """How often each column occurs, if they are site patterns. Codons have one count for three."""
     kept: NDArray[np.bool_] | None = None
-    """Which columns count, if the file excludes some."""
+    """A mask of the columns that count, if the file excludes some."""
     numbered: bool = False
     """Whether a tree may give the sequences by their numbers."""
 
@@ -133,5 +133,5 @@ class Alignment:
 
 
 def key(name: str) -> str:
-    """What names are matched by: Newick and NEXUS write a space as an underscore."""
+    """The form in which names are compared, since Newick and NEXUS write a space as an underscore."""
     return " ".join(name.replace("_", " ").split())

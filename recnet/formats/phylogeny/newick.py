@@ -169,7 +169,7 @@ def _text(value: str | float) -> str:
 
 
 def _comment(notes: list[str]) -> str:
-    """As NHX, unless a value needs BEAST's quotes or braces."""
+    """The notes as an NHX comment, or as a BEAST comment if a value needs its quotes or braces."""
     return f"[&{','.join(notes)}]" if any(map(_IS_WRAPPED.search, notes)) else f"[&&NHX:{':'.join(notes)}]"
 
 

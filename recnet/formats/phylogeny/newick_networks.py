@@ -19,7 +19,7 @@ from recnet.structures.store import Store, take_all
 
 TAG = re.compile(r"(.*)#([A-Za-z]*+[0-9]++)")
 EVENT = re.compile(r"(?i:H|R|LGT)[0-9]++")
-"""Tags that say what they are. `#1` may be PAML's mark of a branch, or the end of a sample's name."""
+"""The tags that surely mark a hybrid. `#1` may be PAML's mark of a branch, or the end of a sample's name."""
 
 _OF_BRANCH = ("length", "support", "probability")
 
@@ -34,11 +34,11 @@ class Hybrid(NamedTuple):
     tag: str
     label: str
     nodes: list[int]
-    """Its mentions. The first is the one with the children, if any has them."""
+    """The nodes that mention the hybrid. The first is the one with the children, if any has them."""
 
 
 def hybrids(mentions: Mapping[str, list[Mention]]) -> list[Hybrid]:
-    """Those of one tree's tags that stand for a shared node."""
+    """The hybrids of one tree: those of its tags that stand for a shared node."""
     found = []
     for tag, group in mentions.items():
         labels = {mention.label for mention in group} - {""}
@@ -57,7 +57,7 @@ def hybrids(mentions: Mapping[str, list[Mention]]) -> list[Hybrid]:
 
 
 def joined(trees: Store, found: Sequence[Hybrid]) -> Store:
-    """With one node for the mentions of each hybrid. What they say of their branches goes to the links."""
+    """Merge the mentions of each hybrid into one node. The values of their branches go to the links."""
     old = trees.skeleton
     targets, tags = np.arange(old.node_count), np.full(old.node_count, None)
     for hybrid in found:

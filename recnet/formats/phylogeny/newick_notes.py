@@ -8,7 +8,7 @@ Note = str | list[str]
 Pairs = list[tuple[str, Note]]
 
 UNKEYED = "annotation"
-"""The key of a piece that has none."""
+"""The key of an annotation that has no key of its own."""
 
 _BRACKET = re.compile(r"[\[\]]")
 _ITEM = re.compile(r"""(?:"[^"]*+"|(?<![^=,\s])'[^']*+'|\{(?:[^{}]++|\{[^{}]*+\})*+\}|[^,])++""")
@@ -19,7 +19,7 @@ _ROOTED = {"R": "1", "U": "0"}
 
 
 def end_of_comment(text: str, start: int) -> int | None:
-    """Just past the bracket that closes the one at `start`. Comments nest."""
+    """The offset just past the bracket that closes the one at `start`, or `None`. Comments nest."""
     depth = 0
     for bracket in _BRACKET.finditer(text, start):
         depth += 1 if bracket[0] == "[" else -1
@@ -29,7 +29,7 @@ def end_of_comment(text: str, start: int) -> int | None:
 
 
 def unclosed_comments(text: str, start: int) -> set[int]:
-    """Where they open, given that one opens at `start`."""
+    """The offsets of the comments that are never closed, given that the one at `start` is such."""
     opened: list[int] = []
     for bracket in _BRACKET.finditer(text, start):
         if bracket[0] == "[":
@@ -56,7 +56,7 @@ def pairs(comment: str, of_tree: bool) -> Pairs:
 
 
 def _nhx_items(text: str) -> list[str]:
-    """NHX has no quotes, so a piece without `=` is the rest of a value such as `GO:0005`."""
+    """Split NHX into items. It has no quotes, so a piece without `=` continues a value such as `GO:0005`."""
     items: list[list[str]] = []
     for piece in text.split(":"):
         if "=" not in piece and items and "=" in items[-1][0]:
@@ -67,7 +67,7 @@ def _nhx_items(text: str) -> list[str]:
 
 
 def _command(text: str, of_tree: bool) -> tuple[str, Note]:
-    """A piece without `=`: a flag, or words and then a value."""
+    """The key and value of a piece without `=`, which is a flag, or words and then a value."""
     if of_tree and text.upper() in _ROOTED:
         return "rooted", _ROOTED[text.upper()]
     if of_tree and text[0] in "Ww":

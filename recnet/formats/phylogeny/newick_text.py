@@ -15,7 +15,7 @@ from recnet.structures.scalars import as_number, quote
 from recnet.structures.skeleton import Skeleton
 
 Notes = dict[str, dict[int, Note]]
-"""By key, the value at each row that has one."""
+"""The annotations by key, each with its value at every row that has one."""
 
 _WORD = r"[^ \t\n\f\v\xa0()\[\]',:;]++"
 _TOKEN = re.compile(
@@ -34,13 +34,13 @@ class Heading(NamedTuple):
     """What a NEXUS file says before a tree."""
 
     translation: Mapping[str, str] = {}
-    """Each token is there as spelled, and case-folded."""
+    """The taxon name of each token. Each token is a key both as spelled and case-folded."""
     comments: Sequence[str] = ()
     name: str | None = None
 
 
 class Parser:
-    """Gathers the trees of one text in flat lists, with the nodes numbered children first."""
+    """A parser that gathers the trees of one text in flat lists, with the nodes numbered children first."""
 
     def __init__(self, text: str, file: str, reject: Callable[[DataError], None]) -> None:
         self.text, self.file, self._reject = text, file, reject
@@ -53,7 +53,7 @@ class Parser:
         self.tree_notes: Notes = {}
         self.hybrids: list[Hybrid] = []
         self.doubts: dict[str, DataError] = {}
-        """The first of each kind."""
+        """The first warning of each kind."""
         self._counted, self._line = 0, 1
         self._start = self._fault = 0
         self._unclosed: set[int] = set()
@@ -191,7 +191,10 @@ class Parser:
         return self.child_offsets[node] == self.child_offsets[node + 1]
 
     def _translate_inner_nodes(self, translation: Mapping[str, str]) -> None:
-        """A taxon stands once in a tree, so a label that would repeat one is a support value."""
+        """Translate the labels of inner nodes.
+
+        One that would repeat a taxon is a support value, and stays.
+        """
         names, ends = self.names, self.child_offsets
         found = {
             node: taxon
@@ -240,13 +243,18 @@ class Parser:
         return next((shared[start + node].tag for node in network.cycle() if start + node in shared), None)
 
     def _line_at(self, at: int) -> int:
-        """Counted from the place asked for last, so that all the counting takes linear time."""
+        """The line of an offset.
+
+        Lines are counted from the last offset asked for, which keeps the time linear.
+        """
         self._line += self.text.count("\n", self._counted, at) - self.text.count("\n", at, self._counted)
         self._counted = at
         return self._line
 
     def _check_end(self, mark: str, depth: int, filled: bool, at: int) -> None:
-        """Whether this mark, or the end of the text, can end a node under `depth` open brackets."""
+        """Raise an error unless this mark, or the end of the text, can end a node under `depth` open
+        brackets.
+        """
         if depth and mark in ("", ";"):
             raise self._error(f"this tree is never closed: it lacks {depth} `)`", at)
         if not depth and mark in (",", ")"):
@@ -314,7 +322,7 @@ class Parser:
             self.doubts[kind] = DataError(reason, file=self.file, line=self._line_at(at))
 
     def _error(self, reason: str, at: int, *, shown: bool = True) -> DataError:
-        """The error is at the line where the tree starts, since a missing bracket shows only further on."""
+        """An error at the line where the tree starts, since a missing bracket shows only further on."""
         text, tree = self.text, len(self.offsets) - 1
         line, self._fault = self._line_at(at), at
         first_line = self.lines[tree] if tree < len(self.lines) else line

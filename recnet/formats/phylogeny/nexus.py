@@ -24,7 +24,7 @@ class Command:
     block: str
     keyword: str
     body: str
-    """What follows the keyword, with blanks for the comments."""
+    """The text after the keyword, with blanks in place of the comments."""
     start: int
     line: int
 
@@ -34,7 +34,7 @@ def is_nexus(text: str) -> bool:
 
 
 def trees(text: str, file: str) -> list[tuple[int, Heading]]:
-    """Where each tree's Newick text starts, and what is said before it. Names tell several trees apart."""
+    """The offset of each tree's Newick text, and its heading. Trees have names only if there are several."""
     found = []
     taxa: dict[str, str] = {}
     titled: dict[str, dict[str, str]] = {}

@@ -53,7 +53,7 @@ class _Reading(NamedTuple):
 
 
 def read(text: str, file: str, is_leaf: Callable[[str], bool], dataset: int | None) -> Alignment:
-    """One of a file's data sets. The tree's leaves decide between readings that fit."""
+    """Read one of a file's data sets. The tree's leaves decide between readings that fit."""
     lines = [line for line in enumerate(text.split("\n"), 1) if line[1].strip()]
     alignment, at = _data_set(lines, 0, file, is_leaf)
     for number in range(1, dataset or 1):
@@ -69,7 +69,7 @@ def read(text: str, file: str, is_leaf: Callable[[str], bool], dataset: int | No
 
 
 def _opens_data_set(lines: Lines, at: int) -> bool:
-    """Trees may follow an alignment, and they too have two numbers before them."""
+    """Whether a data set starts at line `at`. Trees after an alignment also have two numbers before them."""
     return at + 1 < len(lines) and bool(HEADER.match(lines[at][1])) and lines[at + 1][1].lstrip()[0] != "("
 
 
@@ -184,7 +184,7 @@ def _wrong_length(sequence: Sequence, sites: int, fitted: int) -> _Misfit:
 
 
 def _check_rest(lines: Lines, reading: _Reading, header: Header, spelling: _Spelling) -> None:
-    """Notes, counts of patterns and further data sets may follow, as in PAML's files, but no more sites."""
+    """Raise `_Misfit` if more sites follow. Notes, pattern counts and further data sets may, as in PAML."""
     if spelling is _DIGITS and not _has_more_digits(_letters(reading)):
         raise _Misfit("the sequences mix digits and letters", header.line, -1)
     if reading.end >= len(lines) or (spelling is _DIGITS and "P" in header.options):

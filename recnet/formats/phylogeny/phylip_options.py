@@ -7,7 +7,7 @@ from recnet.errors import DataError
 from recnet.structures.scalars import as_number, quote
 
 Lines = list[tuple[int, str]]
-"""Those that are not blank, with their numbers."""
+"""The lines that are not blank, with their numbers."""
 
 _COUNTS = re.compile(r"\s*+(\d{1,12})[ \t]++(\d{1,12})\b(.*+)")
 _OPTIONS = re.compile(r"(?<!\S)[GCSIPW]++(?!\S)")
@@ -25,7 +25,7 @@ class Header:
     options: str
     line: int
     end: int
-    """The place of the first sequence among the lines."""
+    """The index of the first sequence among the lines."""
     weights: list[int] | None
 
 
@@ -43,7 +43,7 @@ def read_header(lines: Lines, at: int, file: str) -> Header:
 
 
 def _weights(lines: Lines, at: int, sites: int, line: int, file: str) -> tuple[list[int], int]:
-    """PHYLIP's `W` line has a digit for each site, or a letter from A for 10."""
+    """The site weights and the next line's index. PHYLIP's `W` line has a digit per site, or A for 10 on."""
     marks = ""
     if at < len(lines) and (text := lines[at][1]).startswith("W"):
         word, *rest = text.split()
@@ -57,7 +57,10 @@ def _weights(lines: Lines, at: int, sites: int, line: int, file: str) -> tuple[l
 
 
 def _after_genes(lines: Lines, at: int, sites: int) -> int:
-    """PAML's `G` line counts the genes. Their lengths follow on it, or else a mark for each site below it."""
+    """The index of the line after PAML's genes.
+
+    The `G` line counts the genes. Their lengths follow on it, or else a mark for each site below it.
+    """
     while at < len(lines) and lines[at][1].strip()[0] + lines[at][1].strip()[-1] == "[]":
         at += 1
     if at == len(lines) or not (found := _GENES.fullmatch(lines[at][1])):

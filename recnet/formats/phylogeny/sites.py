@@ -1,4 +1,4 @@
-"""Trees and an alignment to one structure per site."""
+"""This module combines trees and an alignment into one structure per site."""
 
 from collections.abc import Callable, Collection
 from dataclasses import replace
@@ -24,7 +24,7 @@ _NAMES_SHOWN = 5
 
 
 def with_sites(trees: Store, source: Source, dataset: int | None, *, any_case: bool) -> Store:
-    """Each tree once for every site, with that site's `base` at the leaves."""
+    """A copy of each tree for every site, with that site's `base` at the leaves."""
     skeleton = trees.skeleton
     if not len(skeleton):
         raise skeleton.error("there is no tree for the alignment")
@@ -122,7 +122,10 @@ def _places(alignment: Alignment, leaves: Collection[str], any_case: bool) -> di
 def _rows(
     skeleton: Skeleton, names: list[str | None], alignment: Alignment, places: dict[str, int]
 ) -> NDArray[np.int64]:
-    """Each node's sequence, or -1. Every leaf must have one, and every tree must have each exactly once."""
+    """Each node's sequence, or -1.
+
+    Every leaf needs one, and each tree must use each sequence exactly once.
+    """
     rows = np.full(skeleton.node_count, -1)
     for tree in range(len(skeleton)):
         start, end = skeleton.offsets[tree : tree + 2]

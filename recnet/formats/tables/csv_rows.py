@@ -1,4 +1,4 @@
-"""Delimited text to rows of cells, as in RFC 4180.
+"""This module splits delimited text into rows of cells, as in RFC 4180.
 
 Python's `csv` cannot serve: when strict it refuses a space after a closing quote, and otherwise a quote that
 is never closed swallows the rest of the file.
@@ -32,7 +32,7 @@ _ROWS_ABOVE_HEADER = 50
 def split(
     text: str, file: str, delimiter: str | None, quoting: bool | None, reject: Callable[[DataError], None]
 ) -> tuple[str, Iterator[Row]]:
-    """The delimiter and the rows. It is found if none is given, and so is whether cells are quoted."""
+    """The delimiter and the rows. `delimiter` and `quoting` are detected where they are `None`."""
     if declared := _DECLARED.match(text):
         text, delimiter = "\n" + text[declared.end() :], delimiter or declared[1]
     delimiter = delimiter or _find_delimiter(text, file)
@@ -146,17 +146,17 @@ def _widths(text: str, delimiter: str) -> list[int]:
 
 
 def is_number(cell: str) -> bool:
-    """With either decimal mark, and either minus sign."""
+    """Whether a cell is a number, with either decimal mark and either minus sign."""
     return NUMBER.fullmatch(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-")) is not None
 
 
 def is_comment(cells: list[str]) -> bool:
-    """`#` and `##ing` may be the first cell of a row that is too short."""
+    """Whether a row is a comment. `#` and `##ing` may be the first cell of a row that is too short."""
     return re.match("#+ " if cells[1:] else "#(?:[ #]|$)", cells[0]) is not None
 
 
 def without_title(text: str, delimiter: str | None) -> tuple[str, tuple[int, str] | None]:
-    """The text with blank lines for those above its header; the first that is no comment, with its number."""
+    """The text with the lines above its header blanked, and the number and text of its title, if any."""
     if _DECLARED.match(text):
         return text, None
     found = {_header_line(text, each) for each in delimiter or _DELIMITERS}

@@ -34,7 +34,7 @@ _LAST_ROWS = 10
 
 
 class Doubt(NamedTuple):
-    """A row that is `what`. Unless that is `sure`, it may be data all the same."""
+    """A row that looks like `what`. Unless `sure` is true, it may be data all the same."""
 
     row: int
     what: str
@@ -42,7 +42,7 @@ class Doubt(NamedTuple):
 
 
 class _Figures:
-    """One column. Its numbers are worked out only if some row is in doubt."""
+    """A column's cells as numbers, which are worked out only if some row is in doubt."""
 
     def __init__(self, column: Text) -> None:
         self._column, self.codes = column, column.codes
@@ -55,7 +55,7 @@ class _Figures:
 
     @property
     def numbers(self) -> NDArray[np.float64]:
-        """NaN for a gap, and infinity for a word."""
+        """The number in each row, with NaN for a missing value and infinity for a word."""
         if self._numbers is None:
             numbers = [*(_number(str(word)) for word in self._column.vocabulary), math.nan]
             self._numbers = np.array(numbers)[self._column.codes]
@@ -162,7 +162,10 @@ def _labelled(table: Mapping[str, Text], columns: list[_Figures], count: int) ->
 
 
 def _totals(columns: list[_Figures], labelled: dict[int, int], data: NDArray[np.bool_]) -> Iterator[Doubt]:
-    """Rows of one label are left out together or not at all, since it may be a category beside its parts."""
+    """Yield the labelled rows that may be summaries.
+
+    Rows of one label are left out together or not at all, since it may be a category beside its parts.
+    """
     verdicts = dict(_verdicts(columns, labelled, data))
     labels = {row: columns[place].word(row) for row, place in labelled.items()}
     unsure = {label for row, label in labels.items() if not verdicts.get(row)}

@@ -1,4 +1,4 @@
-"""A table with a header, as spreadsheets and people save it, to typed columns."""
+"""This module reads a table with a header, as spreadsheets and people save it, into typed columns."""
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -31,7 +31,7 @@ _YEAR = re.compile(r"(?:19|20)\d\d")
 
 
 class Table(NamedTuple):
-    """Each column as integers, reals or text; the same before it was typed; and the line of each row."""
+    """A table's columns as integers, reals or text; their cells before typing; and the line of each row."""
 
     columns: dict[str, Column]
     cells: dict[str, Text]
@@ -50,7 +50,7 @@ def read_table(
     empty_rows: bool = False,
     keys: Collection[str] = (),
 ) -> Table:
-    """Rows of empty cells are kept only under `empty_rows`. A bad row goes to `source.reject`.
+    """Read a table. Rows of empty cells are kept only under `empty_rows`. A bad row goes to `source.reject`.
 
     The columns `keys` hold names, so a word among their numbers is nothing odd.
     """
@@ -160,7 +160,10 @@ def _table(rows: list[Row], given: list[str], source: Source) -> tuple[list[str]
 
 
 def _without_comment_mark(names: list[str], below: list[str]) -> list[str]:
-    """NumPy and others write the header as a comment. In `#rooms,#beds` the mark says "number of"."""
+    """The names without the mark that makes NumPy's header a comment.
+
+    In `#rooms,#beds` it says "number of".
+    """
     first, *others = names
     if set(first) == {"#"} and others and len(below) == len(others):
         return others
@@ -169,7 +172,9 @@ def _without_comment_mark(names: list[str], below: list[str]) -> list[str]:
 
 
 def _lacks_row_names(names: list[str], rows: list[Row], source: Source) -> bool:
-    """R's `write.table` numbers the rows in quotes, and leaves no cell for those numbers in the header."""
+    """Whether the rows are numbered in quotes with no cell in the header, as R's `write.table`
+    writes them.
+    """
     numbered = (
         len(cells) == len(names) + 1 and cells[0] == str(number) for number, (_, cells) in enumerate(rows, 1)
     )
@@ -242,7 +247,7 @@ def without_marks(column: Text, marks: list[str] | None) -> Text:
 
 
 def without_gap_words(column: Text) -> Text:
-    """Without words such as `None`, if all the others are numbers."""
+    """The column with words such as `None` made absent, if all the other words are numbers."""
     others = [word for word in map(str, column.vocabulary) if word.lower() not in GAP_WORDS]
     if len(others) == len(column.vocabulary) or _plain_numbers(unsigned(others) or others, None) is None:
         return column
@@ -250,14 +255,14 @@ def without_gap_words(column: Text) -> Text:
 
 
 def _without_signs(column: Text) -> Text:
-    """Without brackets and infinities, so that the marks of decimals and thousands can be judged."""
+    """The column without brackets and infinities, so that its decimal and thousands marks can be judged."""
     words = [str(word) for word in column.vocabulary]
     plain = None if all(map(NUMBER.fullmatch, words)) else unsigned(words)
     return column if plain is None else _respelled(column, plain)
 
 
 def _with_signs(plain: Text, signed: Text) -> Text:
-    """The inverse, for the column as it has been respelled since."""
+    """Restore the brackets and infinities of `signed` in `plain`, which may have been respelled since."""
     codes = np.zeros(len(signed.vocabulary), np.int32)
     codes[signed.codes[signed.present]] = plain.codes[signed.present]
     pairs = zip(map(str, signed.vocabulary), (str(plain.vocabulary[code]) for code in codes), strict=True)
@@ -284,7 +289,9 @@ def _without_typesetting(column: Text, decimal: str | None) -> Text:
 
 
 def _plain_numbers(words: list[str], decimal: str | None) -> list[str] | None:
-    """With plain signs and digits, and without clear marks of thousands; `None` unless all are numbers."""
+    """The words with plain signs and digits and no clear thousands marks, or `None` unless all are
+    numbers.
+    """
     if not all(map(TYPESET_NUMBER.fullmatch, words)):
         return None
     words = [word.translate(PLAIN) for word in words]
@@ -301,7 +308,10 @@ def _respelled(column: Text, words: list[str]) -> Text:
 
 
 def _has_decimal_commas(columns: Iterable[Text], delimiter: str) -> bool:
-    """Semicolons go with decimal commas. Otherwise `1,2` may be a list, as it is beside a decimal point."""
+    """Whether commas are decimal marks.
+
+    They go with semicolons; beside a decimal point, `1,2` may be a list.
+    """
     numbers = [word for column in columns for word in _numbers_with_either_mark(column)]
     commas = any("," in word and not _COULD_BE_THOUSANDS.fullmatch(word) for word in numbers)
     return commas and (delimiter == ";" or not any("." in word for word in numbers))

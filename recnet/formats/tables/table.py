@@ -23,7 +23,7 @@ def read_table(
     summaries: bool = False,
     encoding: str | None = None,
 ) -> Table:
-    """A table's columns by name, for `Structures.with_table`. The options are those of the `csv` format.
+    """Read a table's columns by name, for `Structures.with_table`. The options are those of the `csv` format.
 
     `columns` names the columns of a file that has no header. `delimiter=" "` is any run of white space.
     """

@@ -27,7 +27,7 @@ from recnet_dsl._host.decoding import decoding
 _Line = tuple[int, str]
 
 _LINES_SAMPLED = 20
-_BYTES_PER_LETTER = 64  # Of the line that is being split.
+_BYTES_PER_LETTER = 64  # The bytes that each letter of a line takes while it is split.
 _COUNTS = re.compile(r"([0-9]{1,12}) +([0-9]{1,9})")
 _MARK = "\ufeff"
 _UNDECODED = re.compile("[\udc80-\udcff]")
@@ -40,7 +40,9 @@ _FRACTION = re.compile(r"[+-]?[0-9]*\.[0-9]+(?:[eE][+-]?[0-9]+)?")
 def read_vectors(
     path: File, *, words: Iterable[Any] | None = None, lowercase: bool = False, encoding: str | None = None
 ) -> tuple[list[str], NDArray[np.float32]]:
-    """The words that have a vector, in the file's order, and a matrix with a row for each.
+    """Read word vectors from a text file in the format of GloVe or word2vec, plain or gzipped.
+
+    The result is the words that have a vector, in the file's order, and a matrix with a row for each.
 
     With `words`, only those are kept. With `lowercase`, one of them that the file lacks gets the vector of
     its lower-case form.
@@ -138,7 +140,10 @@ def _vectors(lines: Iterator[_Line], wanted: set[str] | None, file: str) -> tupl
 
 
 def _is_cut_short(word: str, *, counted: bool) -> bool:
-    """A lone last byte may also be a whole letter of another encoding, unless word2vec wrote the file."""
+    """Whether word2vec cut a word within a letter.
+
+    In other files a lone last byte may be of another encoding.
+    """
     return _CUT_SHORT.fullmatch(word) is not None and (counted or not word[:-1].isascii())
 
 

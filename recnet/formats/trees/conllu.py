@@ -191,12 +191,15 @@ def write(store: Store) -> Iterator[str]:
 
 
 def describe_kept(texts: Sequence[str]) -> str:
-    """What another format leaves out."""
+    """Describe in words the kept texts that another format leaves out."""
     return conllu_rest.spell(conllu_rest.parts(line for text in texts for line in text.split("\n")))
 
 
 def _rests(store: Store, fields: dict[str, list[str]]) -> list[list[str]]:
-    """What each sentence had beside its attributes. What reshaping has made untrue is left out, aloud."""
+    """The lines that each sentence had beside its attributes.
+
+    Those that reshaping made untrue are dropped, with a warning.
+    """
     skeleton = store.skeleton
     texts = (skeleton.origins.kept.get("conllu") or Text.absent(len(skeleton))).tolist()
     rests: list[list[str]] = []

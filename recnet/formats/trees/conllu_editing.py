@@ -1,4 +1,4 @@
-"""Putting new values into the text of a CoNLL-U file, so that all that the reader steps over stays."""
+"""This module puts new values into the text of a CoNLL-U file, and keeps all that the reader skips."""
 
 import re
 from collections.abc import Collection

@@ -34,7 +34,7 @@ def is_rest(text: str) -> bool:
 
 
 def parts(lines: Iterable[str]) -> Counter[str]:
-    """How many of each thing these lines hold."""
+    """The number of comments, multiword tokens, empty nodes, and DEPS and MISC fields in these lines."""
     found: Counter[str] = Counter()
     for line in lines:
         if line.startswith("#"):

@@ -31,7 +31,10 @@ class _Loop:
 
 
 def flowgraph(function: Function) -> Graph:
-    """Raises `SyntaxError` for a `break` or a `continue` outside a loop, which the parser lets pass."""
+    """The flowgraph of a function.
+
+    It raises `SyntaxError` for a `break` or a `continue` outside a loop, which the parser lets pass.
+    """
     flow = _Flow()
     steps = [flow.block(function.body, [flow.add("Entry", [])])]
     ends: _Ends | None = None

@@ -34,7 +34,7 @@ def read(source: Source) -> Store:
 
 
 def _read(source: Source, *, has_markup: bool) -> Store:
-    """Markup is looked for only where the text does not read as it is."""
+    """Read the trees. Markup is looked for only if the text does not read as it is."""
 
     def scanned(text: bytes, line: int) -> tuple[Forest, Tokens, Tokens]:
         found = Forest(), Tokens(), Tokens()
@@ -74,7 +74,7 @@ def write(store: Store) -> Iterator[str]:
 
 
 def _cut(source: Source, forest: Forest, failure: DataError | None) -> bytes | None:
-    """Where to cut the text into trees, if some must be skipped.
+    """The pattern at which to cut the text into trees if some must be skipped, and else `None`.
 
     A tree that lacks a `)` swallows those after it, and may even end well, at a `)` too many. What gives it
     away is that it goes on with a `(` at the start of a line, unless most of the file's trees do.

@@ -97,7 +97,7 @@ def _module(source: Source) -> list[ast.stmt]:
 
 
 def _declared(source: Source) -> Source:
-    """With the encoding that the file declares, unless the user or a byte-order mark names one."""
+    """The source with the encoding that it declares, unless the user or a byte-order mark names one."""
     if source.encoding or source.content.startswith(codecs.BOM_UTF8):
         return source
     # `tokenize` refuses these lines unless they are UTF-8, though Python itself takes them.

@@ -68,7 +68,7 @@ def syntax_tree(function: Function) -> Graph:
 
 
 def child_nodes(node: ast.AST) -> Iterator[ast.AST]:
-    """Those of `ast.iter_child_nodes`, whose two generators would be most of the reader's time."""
+    """A faster `ast.iter_child_nodes`, whose two generators would be most of the reader's time."""
     if type(node) is ast.Name:
         return iter((node.ctx,))
     found: list[ast.AST] = []

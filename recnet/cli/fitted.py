@@ -1,4 +1,4 @@
-"""Opening FITTED: a saved model, a neural tree, or a model's text that needs no fit."""
+"""This module opens FITTED: a saved model, a neural tree, or a model's text that needs no fit."""
 
 import os
 import sys
@@ -42,7 +42,7 @@ def model_and_parts(
     threads: int | None,
     backend: str,
 ) -> "tuple[recnet.Model, Source]":
-    """The same for data in parts, which `open_parts` gives under a reader's options."""
+    """A fitted model or a `.rn` file that needs no fit; and its data in parts, from `open_parts`."""
     if _is_model_text(path):
         text, signature = _text_to_run(path)
         parts = open_parts(options, signature)

@@ -1,4 +1,4 @@
-"""Telling the attributes that name a structure from those that describe it."""
+"""This module tells the attributes that name a structure from those that describe it."""
 
 import re
 
@@ -19,15 +19,15 @@ _NAMED = re.compile(
     r"|(?:.* )?(?:pt|pat|patient|subj|subject|participant|person|customer|user|compound|mol|molecule"
     rf"|encounter|account|record|serial|cas) ?(?:{_NUMBER}|code|name)"
 )
-"""In words: `Compound ID`, `subject`, `patient_nbr` and `PTNUM`, but not `Number of Rings`."""
+"""The names of identifiers, split into words: `Compound ID`, `patient_nbr`, but not `Number of Rings`."""
 _ENOUGH = 20
-"""So many values that nearly all differ are no chance."""
+"""The fewest values for which it is no chance that nearly all differ."""
 _NEARLY_ALL = 0.9
 _LONG_NUMBER = 10_000
 
 
 def identifies(attribute: Facts, data: Structures) -> str | None:
-    """Why an attribute is taken for an identifier, if it is."""
+    """The reason why an attribute is taken for an identifier, or `None` if it is not."""
     name, level, store = attribute["name"], attribute["level"], store_of(data)
     words, readings = " ".join(_WORDS.findall(name)).lower(), Readings(store.skeleton.origins.readings())
     if name in readings.chosen("csv").get("by", ()):

@@ -1,4 +1,4 @@
-"""`recnet inspect`."""
+"""The command `recnet inspect`."""
 
 from __future__ import annotations
 
@@ -143,7 +143,7 @@ def inspect(
 def _read_model(
     path: str, constants: dict[str, float], *, runs: bool
 ) -> tuple[recnet_dsl.Network, recnet.Model | None]:
-    """A fitted model is compiled only if it `runs`."""
+    """A model's network, and the fitted model if the file holds one. That is compiled only if it `runs`."""
     piped = path == streams.STANDARD
     file = streams.STDIN if piped else path
     held = read_text_or_saved(None if piped else path, file)

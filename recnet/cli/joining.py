@@ -1,4 +1,4 @@
-"""Salts, and other graphs in several parts, for a model that needs one root above them."""
+"""This module joins the parts of salts and other such graphs, for a model that needs one root."""
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from recnet_dsl.network.types import Categorical, Open
 
 _FAMILIES = {"molecules", "tu", "graphs"}
 _DOT = "."
-"""What parts the ions in a SMILES, and so the element of the node that joins them."""
+"""The element of the node that joins a salt's ions. It is the mark that separates them in a SMILES."""
 
 
 def is_joined(data: Structures) -> bool:
@@ -25,7 +25,10 @@ def is_joined(data: Structures) -> bool:
 
 
 def joined(signature: Signature, data: Structures) -> Structures:
-    """With a supersource above each structure's parts. In molecules it has the values that inputs require."""
+    """The data with a supersource above each structure's parts, if the model needs one.
+
+    In molecules, the new node has the values that the inputs require.
+    """
     if not (signature.needs_supersource and is_joined(data)):
         return data
     whole = data.with_supersource()

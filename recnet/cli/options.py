@@ -18,7 +18,7 @@ _SKIP_BAD = "recnet.skip_bad"
 _LISTS = ("by", "columns", "missing", "vectors")
 """The readers' options that take several values."""
 _UNSET = ("by", "column", "roots", "vectors")
-"""Those that an empty value turns off, where a fitted file remembers one."""
+"""The readers' options that an empty value turns off, where a fitted file remembers one."""
 
 
 def _assignment(text: str) -> tuple[str, float]:

@@ -1,4 +1,4 @@
-"""Refusing, before any work is done, an output that would cost the user a file."""
+"""These checks refuse, before any work is done, an output that would cost the user a file."""
 
 import os
 import sys
@@ -70,7 +70,9 @@ def keep_first_match(output: str, data: str, options: Mapping[str, Any], inputs:
 
 
 def _are_alike(held: recnet.Structures, given: recnet.Structures, inputs: Iterable[str]) -> bool:
-    """Whether they have the same shapes, and the same values in the attributes that no result replaces."""
+    """Whether two sets have the same shapes, and the same values in the attributes that no result
+    replaces.
+    """
     if not np.array_equal(held.child_offsets, given.child_offsets):
         return False
     return all(

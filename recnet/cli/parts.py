@@ -1,4 +1,4 @@
-"""DATA in parts, on this machine or on a Dask cluster."""
+"""This module opens DATA in parts, on this machine or on a Dask cluster."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager

@@ -33,7 +33,7 @@ _QUERIES = {
     "decode": ("decode", "hidden state"),
     "filter": ("filter", "hidden state"),
 }
-"""For each choice of `--what`: the model's method, and what it is about."""
+"""The model's method for each choice of `--what`, and the kind of variable that it reports on."""
 _given = click.option(
     "--given", multiple=True, metavar="NAME", help="An output or an observed state to read as evidence."
 )

@@ -33,7 +33,7 @@ class Result:
 
 
 def placeholder(name: str, variable: Variable, data: Structures) -> Result:
-    """Zeros in the place of a variable's values, to try a format with. Any vector has two."""
+    """A result of zeros in place of a variable's values, to try a format with. A vector has two entries."""
     is_vector = isinstance(variable.type, Real) and bool(variable.type.shape)
     return Result.of(name, variable, np.zeros((row_count(variable, data), *[2] * is_vector), np.int64), None)
 

@@ -1,4 +1,4 @@
-"""Telling a saved model from a model's text, since either may have any name."""
+"""This module tells a saved model from a model's text, since either may have any name."""
 
 import io
 import sys
@@ -13,7 +13,10 @@ _HEAD = 9
 
 
 def read_text_or_saved(path: str | None, name: str) -> str | Saved:
-    """Whichever a file holds; or, without a `path`, standard input, which messages call `name`."""
+    """Read the model's text or the saved model at `path`.
+
+    Without a `path` it reads standard input. Messages call that `name`.
+    """
     if path is not None:
         saved = path.lower().endswith(".safetensors") or is_saved(path)
         return load_saved(path) if saved else recnet_dsl.read_model(path)
@@ -26,7 +29,10 @@ def read_text_or_saved(path: str | None, name: str) -> str | Saved:
 
 
 def is_saved(path: str) -> bool:
-    """False also for a pipe, which is left unread, and for what cannot be opened."""
+    """Whether a file is a saved model.
+
+    A pipe, which is left unread, or a file that cannot be opened is not.
+    """
     with suppress(OSError, ValueError):
         if Path(path).is_file():
             with Path(path).open("rb") as stream:

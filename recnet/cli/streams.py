@@ -72,7 +72,7 @@ def read_data(
 
 
 class DataFile:
-    """DATA, which also keeps its text and its format once it is read."""
+    """A DATA argument, which keeps its text and its format once it is read."""
 
     def __init__(self, path: str, data_format: str | None, options: DataOptions) -> None:
         self.path, self.options, self._format = path, options, data_format
@@ -122,7 +122,7 @@ def write_text(pieces: Iterable[str], path: str) -> None:
 
 
 def bytes_of(stream: TextIO | None, name: str) -> BinaryIO:
-    """What lies under a standard stream, which may be closed."""
+    """The binary stream under a standard stream. A closed one raises an error."""
     if stream is None:
         raise recnet.RecnetError(f"standard {name} is closed")
     return stream.buffer

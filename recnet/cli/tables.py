@@ -78,7 +78,7 @@ def csv_lines(rows: Iterable[list[Any]], delimiter: str) -> Iterator[str]:
 
 
 def unused(name: str, taken: Sequence[str]) -> str:
-    """The name, with as many underscores after it as make it new."""
+    """Append underscores to `name` until it is not among `taken`."""
     while name in taken:
         name += "_"
     return name
@@ -97,7 +97,7 @@ def _headings(result: Result) -> list[str]:
 
 
 def _guarded(cell: object) -> object:
-    """Text that a spreadsheet would run as a formula gets the apostrophe that marks it as text."""
+    """The cell, with the apostrophe that marks it as text if a spreadsheet would run it as a formula."""
     if isinstance(cell, str) and _FORMULA.match(cell) and not _SIGNED_NUMBER.fullmatch(cell):
         return "'" + cell
     return cell

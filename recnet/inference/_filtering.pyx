@@ -1,5 +1,5 @@
 # cython: boundscheck=False, wraparound=False
-"""Filtering on a range of structures."""
+"""This extension runs filtering on a range of structures."""
 
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memset
@@ -39,7 +39,7 @@ def run(
     const int64_t[::1] node_offsets not None,
     double limit,
 ):
-    """The marginals; and if a structure stopped the work by passing `limit`, its number and its bytes."""
+    """The marginals, and the number and bytes of the structure that passed `limit`, or `None` if none did."""
     cdef const double[::1] logs = view.tables(first, last, log_tables)
     if node_offsets.shape[0] != view.structures + 1:
         raise ValueError("the offsets of the nodes do not fit the graph")

@@ -47,7 +47,7 @@ cdef extern from "cliques.h" nogil:
 
 
 cdef class Plans:
-    """Any number of threads may use it at once."""
+    """The junction tree plans of a graph's structures. Any number of threads may use them at once."""
 
     cdef CheckedGraph view
     cdef Planner planner
@@ -75,7 +75,9 @@ cdef class Plans:
         return plan.largest_variables, plan.largest, plan.entries, plan.count > 0
 
     def cliques(self, int64_t structure):
-        """The words of `list_cliques`."""
+        """The flat list that `list_cliques` gives: each variable, its separator's length, and that
+        separator.
+        """
         cdef Arena arena
         cdef int64_t at, length = 0
         self.view.check_range(structure, structure + 1)
@@ -91,7 +93,7 @@ cdef class Plans:
             arena_free(&arena)
 
     def neediest(self, int64_t first, int64_t last, double enough):
-        """The structure that takes most bytes, and how many; or the first that takes more than `enough`."""
+        """The structure that takes the most bytes, and that number. It stops at the first past `enough`."""
         cdef int64_t structure, found = first
         cdef double most = 0
         cdef Watcher watcher = Watcher()

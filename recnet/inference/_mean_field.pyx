@@ -1,5 +1,5 @@
 # cython: boundscheck=False, wraparound=False
-"""Mean field on a range of structures."""
+"""This extension runs mean field on a range of structures."""
 
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memset
@@ -46,7 +46,10 @@ def fit(
     bint with_weights=False,
     bint with_modes=False,
 ):
-    """The bounds (or, with modes, their log weights), the posterior, the weights and the modes."""
+    """The bounds, the posterior, the weights and the modes.
+
+    With modes, their log weights replace the bounds.
+    """
     cdef const double[::1] logs = view.tables(first, last, log_tables)
     cdef const int64_t* starts = &view.marginal_offsets[0]
     cdef const int64_t* vertices = view.graph.vertex_offsets

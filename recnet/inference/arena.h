@@ -16,17 +16,19 @@ typedef struct Chunk {
     size_t size;
 } Chunk;
 
-/* All zeros is an empty arena. When memory runs out it jumps to `failure`, so callers check nothing. */
+/* An arena allocator, which is empty when all zeros. When memory runs out it jumps to `failure`, so callers
+   check nothing. */
 typedef struct {
     Chunk *chunk;
     size_t used;
     jmp_buf *failure;
-    Watch *watch; /* of the work that it serves */
+    Watch *watch; /* the watch of the work that the arena serves */
 } Arena;
 
 enum { SMALLEST_CHUNK = 1 << 16, LARGEST_CHUNK = 1 << 22 };
 
-/* The work leaves by one way, whether memory runs out or its watch stops. */
+/* Attach an arena to a watch. The work jumps to `failure` both when memory runs out and when the watch
+   stops. */
 static inline void arena_serve(Arena *arena, Watch *watch, jmp_buf *failure) {
     arena->watch = watch;
     arena->failure = watch->escape = failure;
@@ -81,7 +83,7 @@ static inline uint64_t scramble(uint64_t word) {
     return word ^ (word >> 32);
 }
 
-/* Keys are strings of 32-bit words. All zeros is an empty dictionary. */
+/* An entry of a dictionary, whose keys are strings of 32-bit words. All zeros is an empty dictionary. */
 typedef struct {
     uint64_t hash;
     const void *key;
@@ -107,7 +109,8 @@ static void dictionary_grow(Dictionary *dictionary, Arena *arena) {
     dictionary->capacity = capacity;
 }
 
-/* The place of the key's value, which is NULL if the key is new. It holds until the next look-up. */
+/* The address of the key's value, which is NULL if the key is new. The address holds until the next
+   look-up. */
 static inline void **dictionary_place(Dictionary *dictionary, Arena *arena, const void *key, size_t bytes) {
     if (2 * dictionary->count >= dictionary->capacity) dictionary_grow(dictionary, arena);
     uint64_t hash = bytes;

@@ -11,7 +11,7 @@
 typedef struct {
     const double *logs;
     double *messages, *ranks, *spare, *table, *table_ranks;
-    int64_t *columns; /* by clique: the one that the best assignment is in */
+    int64_t *columns; /* by clique: the column that the best assignment is in */
     Watch *watch;
 } Best;
 

@@ -113,7 +113,8 @@ static double bound_of(const Field *field) {
     return (double)bound;
 }
 
-/* The test is on the posterior, since the bound is flat at a saddle that the posterior is leaving. */
+/* Sweep until the posterior stops moving. The bound is no test, since it is flat at a saddle that the
+ * posterior is leaving. */
 HOT static void ascend(const Field *field, int64_t sweeps, double tolerance) {
     for (double change = INFINITY; sweeps-- > 0 && change > tolerance;) {
         change = 0;

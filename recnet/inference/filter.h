@@ -9,7 +9,7 @@
 #include "structure.h"
 #include "sum.h"
 
-/* A watch that stops ends the work as a lack of memory does. */
+/* The outcome of filtering. A watch that stops gives OUT_OF_MEMORY too. */
 typedef enum { FILTERED, OUT_OF_MEMORY, PAST_LIMIT, NOT_CAUSAL } Outcome;
 
 typedef struct {
@@ -18,7 +18,7 @@ typedef struct {
     double logs[];
 } Belief;
 
-/* A part, as two linked lists. -1 ends them. */
+/* A connected part, as linked lists of its vertices and of its groups. -1 ends a list. */
 typedef struct {
     int64_t vertex, group;
 } Part;
@@ -26,13 +26,13 @@ typedef struct {
 typedef struct {
     Belief *belief;
     int64_t readers; /* the factors still to read it */
-    /* These describe the node in hand, if it is `node`. */
+    /* The fields below are valid only while `node` is the node being filtered. */
     int64_t node, leader, next;
-    int32_t number; /* within its part */
-    Part part;      /* if it is the leader */
+    int32_t number; /* the vertex's number within its part */
+    Part part;      /* the part, if this vertex is its leader */
 } Vertex;
 
-/* All zeros but for `limit` is a new filter. */
+/* The state of filtering. A new one is all zeros, but for `limit`. */
 typedef struct {
     double limit, needed;
     Planner planner;
@@ -74,7 +74,7 @@ static inline void touch(Filter *filter, int64_t vertex, int64_t node) {
     }
 }
 
-/* A belief is counted at its first vertex. */
+/* The belief whose first vertex this is, or NULL. So each belief is counted once. */
 static inline Belief *belief_from(const Filter *filter, int64_t vertex) {
     Belief *belief = filter->vertices[vertex].belief;
     return belief && belief->vertices[0] == vertex ? belief : NULL;
@@ -142,7 +142,7 @@ static void set_state(Filter *filter, Part part, const double *logs, int64_t ent
     copy_all(belief->logs, logs, entries, filter->arena.watch);
 }
 
-/* 0, or -inf if the part is impossible, or NaN. */
+/* Filter one part. Return 0, or -inf if the part is impossible, or NaN if its logs are undefined. */
 static double filter_part(Filter *filter, Part part, int64_t node) {
     const Structure *it = &filter->it;
     const double *logs;
@@ -180,7 +180,7 @@ static double filter_part(Filter *filter, Part part, int64_t node) {
     return 0;
 }
 
-/* Vertices with one value say nothing, and are left out so that they join no parts. */
+/* Filter one node. Vertices with one value say nothing, and are left out so that they join no parts. */
 static double filter_node(Filter *filter, Buckets own_vertices, Buckets own_factors, int64_t bucket, int64_t node) {
     const Structure *it = &filter->it;
     Vertex *vertices = filter->vertices;

@@ -15,20 +15,20 @@ class FactorGraph:
     """
 
     vertex_offsets: NDArray[np.int64]
-    """By structure, and one more."""
+    """The first vertex of each structure, and then the number of vertices."""
     sizes: NDArray[np.int32]
-    """By vertex: how many values it has."""
+    """The number of values of each vertex."""
     vertex_nodes: NDArray[np.int32]
-    """By vertex: its node, numbered over the whole set."""
+    """The node of each vertex, numbered over the whole set."""
     factor_offsets: NDArray[np.int64]
-    """By structure, and one more."""
+    """The first factor of each structure, and then the number of factors."""
     factor_nodes: NDArray[np.int32]
-    """By factor: the node whose variable it belongs to."""
+    """For each factor, the node whose variable it belongs to."""
     continues: NDArray[np.bool_]
-    """By factor: whether it is in one group with the factor before it."""
+    """For each factor, whether it is in one group with the factor before it."""
     scope_offsets: NDArray[np.int64]
-    """By factor, and one more."""
+    """The start of each factor's vertices in `scopes`, and then the length of `scopes`."""
     scopes: NDArray[np.int32]
     """Each factor's vertices, all distinct and possibly none. Its table is row-major in them."""
     table_offsets: NDArray[np.int64]
-    """By factor, and one more."""
+    """The first table entry of each factor, and then the number of entries."""

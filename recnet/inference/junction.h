@@ -1,4 +1,5 @@
-/* The passes on one structure, as they are called for each of a range. Each is false if the watch stopped it. */
+/* The passes on one structure, as they are called for each structure of a range. Each returns false if the
+   watch stopped it. */
 #ifndef RECNET_JUNCTION_H
 #define RECNET_JUNCTION_H
 

@@ -60,12 +60,15 @@ class JunctionTrees:
         return self._plans.best(first, last, log_tables)
 
     def largest_clique(self, structure: int) -> tuple[int, int]:
-        """Its variables, counting the binary ones that stand for a mixture's choice, and its entries."""
+        """The numbers of variables and entries of a structure's largest clique.
+
+        The binary variables that stand for a mixture's choice count too.
+        """
         variables, entries, _, _ = self._plans.measure(structure)
         return variables, int(entries)
 
     def eliminations(self, structure: int) -> list[tuple[int, list[int]]]:
-        """Each variable as it is summed out, with the rest of its clique; none if the graph is hopeless.
+        """Each variable in the order of elimination, with the rest of its clique; or `[]` if `is_hopeless`.
 
         After the structure's vertices come the binary variables: one before each factor that `continues`.
         """
@@ -73,11 +76,14 @@ class JunctionTrees:
         return [(own, list(islice(words, next(words)))) for own in words]
 
     def entries(self, structure: int) -> float:
-        """The entries of all its cliques."""
+        """The total number of entries in a structure's cliques."""
         return self._plans.measure(structure)[2]
 
     def is_hopeless(self, structure: int) -> bool:
-        """Whether planning stopped at 2^50 entries, so that the sizes above are only those met so far."""
+        """Whether planning stopped at 2^50 entries.
+
+        The structure's sizes then count only the cliques so far.
+        """
         return not self._plans.measure(structure)[3]
 
     def check(self, first: int, last: int) -> None:

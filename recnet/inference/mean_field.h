@@ -1,4 +1,5 @@
-/* Where mean field starts. No start depends on the number of sweeps, so more of them never give less. */
+/* The starting points of mean field. No start depends on the number of sweeps, so more sweeps never give a
+ * lower bound. */
 #ifndef RECNET_MEAN_FIELD_H
 #define RECNET_MEAN_FIELD_H
 
@@ -13,7 +14,7 @@ typedef struct {
     bool is_warm;
 } Schedule;
 
-/* Drop the shares below `least` and normalise. False if a vertex is left with none. */
+/* Drop the shares below `least` and normalise. Return false if a vertex is left with none. */
 static bool trim(const Field *field, double least) {
     for (int64_t vertex = 0; vertex < field->it.vertices; vertex++) {
         double *shares = posterior_of(field, vertex), total = 0;
@@ -26,8 +27,9 @@ static bool trim(const Field *field, double least) {
     return true;
 }
 
-/* A product of tiny shares can underflow, be learnt as a zero, and so forbid the very posterior that it came from.
- * Without those shares the bound is the same to rounding. */
+/* Resume from a given posterior, and return whether its bound is finite. A product of tiny shares can
+ * underflow, be learnt as a zero, and so forbid the very posterior that it came from. Without those shares
+ * the bound is the same to rounding. */
 static bool resume(const Field *field) {
     const double leasts[] = {TINY, 1e-30, 1e-15, 1e-10};
     for (size_t at = 0; at < sizeof leasts / sizeof *leasts && trim(field, leasts[at]); at++)
@@ -35,7 +37,7 @@ static bool resume(const Field *field) {
     return false;
 }
 
-/* Not quite uniform, since a symmetric posterior may be a saddle. */
+/* Make the posterior nearly uniform. It is not quite, since a symmetric posterior may be a saddle. */
 static void spread_evenly(const Field *field) {
     for (int64_t at = 0; at < field->it.value_starts[field->it.vertices]; at++)
         field->posterior[at] = 1 + 1e-5 * (double)(scramble(scramble((uint64_t)at + 1)) % 1024);
@@ -86,8 +88,8 @@ static double fit_field(const Field *field, Schedule schedule, Arena *arena) {
     return bound_of(field);
 }
 
-/* `total` is the bound; or, if `modes` are wanted, their log weight. They and `weights` may be NULL.
- * False if memory ran out or the watch stopped. */
+/* Fit one structure. `total` gets the bound; or, if `modes` are wanted, their log weight. `modes` and
+ * `weights` may be NULL. Return false if memory ran out or the watch stopped. */
 static bool approximate(Arena *arena, const Graph *graph, int64_t structure, const double *logs, Schedule schedule,
                         double *posterior, double *weights, int32_t *modes, double *total, Watch *watch) {
     jmp_buf failure;

@@ -20,7 +20,10 @@ TOLERANCE = 1e-6
 
 @dataclass(frozen=True, eq=False)
 class Bound(Result):
-    """Here -inf means that a bounded search found no possible assignment; a hard graph may yet have one."""
+    """A mean-field result. A bound of -inf means that a limited search found no possible assignment.
+
+    A hard graph may yet have one.
+    """
 
     exact: ClassVar[bool] = False
 
@@ -29,7 +32,9 @@ class Bound(Result):
 
 
 class MeanField:
-    """Ranges and `log_tables` are as for `JunctionTrees`. A structure's result does not depend on its range.
+    """Mean-field inference on a factor graph.
+
+    Ranges and `log_tables` are as for `JunctionTrees`. A structure's result does not depend on its range.
 
     A structure is swept `sweeps` times, or until a sweep moves none of its probabilities by more than
     `tolerance`. Where `start` has no finite bound, the structure starts afresh.

@@ -16,9 +16,9 @@ enum { MOST_BITS = 50, BIT = 16 /* weights are logs of sizes, in these fractions
 typedef enum { LEAST_FILL, LEAST_WEIGHT, SWEEP } Rule;
 
 typedef struct {
-    int32_t *neighbours; /* may list eliminated ones; once it is eliminated itself, its separator */
+    int32_t *neighbours; /* may list eliminated variables; after elimination, the separator */
     int32_t listed, room, degree;
-    int32_t place; /* in the heap, or -1 */
+    int32_t place; /* the index in the heap, or -1 */
     int32_t weight;
     bool is_gone;
     /* Over its neighbours: the sums of the weights, of their squares, and of their products along edges. */
@@ -44,7 +44,7 @@ typedef struct {
 
     int32_t *order, eliminated;
     bool is_complete, has_fill;
-    /* If it is not complete, these are of the part that was made. */
+    /* If the elimination is not complete, these sizes count only the cliques that were made. */
     double entries, largest;
     int32_t largest_variables;
 } Elimination;

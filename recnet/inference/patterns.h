@@ -66,7 +66,7 @@ static inline int64_t offset_of(const Pattern *pattern, int64_t entry) {
     return offset;
 }
 
-/* From the offset of one run in the table, that of the next. */
+/* The table offset of the next run, given that of the current one. */
 static inline int64_t next_run(const Pattern *pattern, int64_t *digits, int64_t offset) {
     for (int axis = pattern->outer; axis--;) {
         Axis along = pattern->axes[axis];

@@ -13,7 +13,8 @@ typedef struct {
     Kind kind;
 } Input;
 
-/* Its table has a row for each value of its own variable, and a column for each of its separator. */
+/* A clique's table has a row for each value of its own variable, and a column for each value of its
+   separator. */
 typedef struct {
     int32_t vertex; /* -1 for a gate, and for the root, which has one row */
     int32_t rows;
@@ -33,7 +34,8 @@ typedef struct {
     int32_t largest_variables;
 } Plan;
 
-/* All zeros is a new planner. Plans never move or change, so they can be read while others are made. */
+/* A cache of plans, which is empty when all zeros. Plans never move or change, so they can be read while
+   others are made. */
 typedef struct {
     Arena lasting, passing;
     Dictionary plans, patterns;
@@ -44,7 +46,7 @@ static void planner_free(Planner *planner) {
     arena_free(&planner->passing);
 }
 
-/* What a clique's variables are is needed only while the plan is made. */
+/* A list of variables. Those of a clique are needed only while the plan is made. */
 typedef struct {
     const int32_t *variables;
     int32_t count;
@@ -69,7 +71,8 @@ static inline int32_t first_to_go(Scope scope, const int32_t *turns, int32_t roo
     return root;
 }
 
-/* Sort a separator by turn, so that a message often has the layout of the clique that takes it. */
+/* Sort a separator by elimination order, so that a message often has the layout of the clique that takes
+   it. */
 static Scope separator_of(const Site *site, const int32_t *turns) {
     int32_t *list = site->neighbours;
     for (int32_t done = 1; done < site->degree; done++) {
@@ -145,7 +148,7 @@ static inline void planner_serve(Planner *planner, Watch *watch, jmp_buf *failur
     arena_serve(&planner->passing, watch, failure);
 }
 
-/* After `planner_serve`. */
+/* The plan of a skeleton, made at first use. Call `planner_serve` first. */
 static const Plan *plan_of(Planner *planner, const Skeleton *skeleton, size_t bytes) {
     void **place = dictionary_place(&planner->plans, &planner->lasting, skeleton, bytes);
     if (*place) return *place;
@@ -166,7 +169,7 @@ static const Plan *plan_of(Planner *planner, const Skeleton *skeleton, size_t by
     return *place = plan;
 }
 
-/* NULL if memory ran out or the watch stopped. */
+/* The plan of a structure, or NULL if memory ran out or the watch stopped. */
 static inline const Plan *plan_structure(Planner *planner, const Graph *graph, int64_t structure, Watch *watch) {
     jmp_buf failure;
     planner_serve(planner, watch, &failure);

@@ -146,7 +146,8 @@ static int64_t settle(Search *search, int64_t vertex) {
     return best;
 }
 
-/* Collapse the field's posterior, which guides the search, onto an assignment. False if none was found. */
+/* Collapse the field's posterior, which guides the search, onto an assignment. Return false if none was
+ * found. */
 static bool find_assignment(const Field *field, const Structure *it, Arena *arena) {
     Search search = search_of(field, it, arena);
     Decision *decisions = TAKE(arena, Decision, it->vertices);

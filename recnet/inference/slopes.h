@@ -9,7 +9,7 @@
 
 typedef struct {
     const double *logs;
-    double *messages; /* outwards, the logs of the derivatives in them */
+    double *messages; /* in the outward pass, the logs of the derivatives in the messages */
     double *scales;   /* by clique: what was taken off its message's logs */
     double *products, *zeros, *terms, *spare, *totals;
     Watch *watch;
@@ -23,7 +23,8 @@ static inline Slopes slopes_in(const Plan *plan, const double *logs, double *mem
     return (Slopes){logs, memory, scales, work, work + n, work + 2 * n, work + 3 * n, work + 4 * n, watch};
 }
 
-/* `FOR_MATCHES`, also for an input that reads only the clique's own variable. It needs `slopes`. */
+/* Like `FOR_MATCHES`, but it also takes an input that reads only the clique's own variable. It needs `slopes`
+ * in scope. */
 #define FOR_ENTRIES(clique, input, statement)                                                 \
     do {                                                                                      \
         if ((input)->pattern) FOR_MATCHES((input)->pattern, false, slopes->watch, statement); \
@@ -49,7 +50,7 @@ static inline void multiply_inputs(const Slopes *slopes, const Clique *clique) {
     }
 }
 
-/* From the largest of some logs, and the sum of their exponentials relative to it, the log of their sum. */
+/* Finish a log-sum-exp: add to each of `tops` the log of its total, which is relative to that top. */
 static inline void add_logs(double *tops, const double *totals, int64_t count, Watch *watch) {
     FOR_ALL(at, count, watch)
         if (totals[at] > 1) tops[at] += log(totals[at]);
@@ -57,7 +58,7 @@ static inline void add_logs(double *tops, const double *totals, int64_t count, W
 
 static inline double below_top(double term, double top) { return term > -INFINITY ? term - top : -INFINITY; }
 
-/* Gives the log of the message's scale. */
+/* Compute a clique's message, and return the log of its scale. */
 static inline double send_inward(const Slopes *slopes, const Clique *clique) {
     const int64_t rows = clique->rows, columns = clique->columns;
     double *message = slopes->messages + clique->message, *terms = slopes->terms;

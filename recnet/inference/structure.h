@@ -44,13 +44,13 @@ static inline int64_t table_size(const Structure *it, int64_t factor) {
     return it->table_starts[factor + 1] - it->table_starts[factor];
 }
 
-/* Where the group that starts at `factor` ends. */
+/* The factor just past the group that starts at `factor`. */
 static inline int64_t group_end(const Structure *it, int64_t factor) {
     while (++factor < it->factors && it->continues[factor]) {}
     return factor;
 }
 
-/* A read is a place in `scopes`. */
+/* Loop over a factor's reads. A read is an index into `scopes`. */
 #define FOR_READS(read, it, factor) \
     for (int64_t read = (it)->scope_starts[factor]; read < (it)->scope_starts[(factor) + 1]; read++)
 

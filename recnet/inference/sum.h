@@ -17,19 +17,19 @@
 
 typedef struct {
     const double *logs;
-    double *messages; /* outwards, the separators' posteriors */
+    double *messages; /* in the outward pass, the separators' posteriors */
     double *floors;   /* by clique: its message's least positive entry, or 0 if the message is in logs */
     double *spare, *totals, *cliques;
     Watch *watch;
 } Sum;
 
-/* `memory` has `plan->bytes` bytes. */
+/* Lay a `Sum` out in `memory`, which has `plan->bytes` bytes. */
 static inline Sum sum_in(const Plan *plan, const double *logs, double *memory, Watch *watch) {
     double *floors = memory + plan->message_entries, *spare = floors + plan->count;
     return (Sum){logs, memory, floors, spare, spare + plan->widest, spare + 2 * plan->widest, watch};
 }
 
-/* For the short loops over a clique, which spend nothing themselves. */
+/* Charge the watch for a clique's short loops, which charge nothing themselves. */
 static inline void spend_on(const Clique *clique, Watch *watch) {
     watch_spend(watch, clique->rows * clique->columns * (clique->input_count + 1));
 }
@@ -53,7 +53,8 @@ static inline void scale_columns(double *restrict table, const double *restrict 
         FOR_ALL(column, columns, watch) table[row * columns + column] *= scales[column];
 }
 
-/* An input in plain numbers, with its floor and scale folded into `floor` and `scale`; NULL if that is unsafe. */
+/* An input as scaled probabilities, or NULL if their product could underflow. Its least positive entry is
+ * multiplied into `floor`, and the log of its scale is added to `scale`. */
 static inline const double *scaled_input(const Sum *sum, const Input *input, double *floor, double *scale) {
     if (input->kind == MESSAGE)
         return (*floor *= sum->floors[input->sender]) > SAFE_PRODUCT ? sum->messages + input->start : NULL;
@@ -68,8 +69,9 @@ static inline const double *scaled_input(const Sum *sum, const Input *input, dou
     return sum->spare;
 }
 
-/* Both ways to collect fill the table, its columns' totals and the message, and give the log of its scale.
- * This one gives NaN if it is unsafe. */
+/* Collect a clique's inputs as scaled probabilities: fill the table, its columns' totals and the message, and
+ * return the log of the message's scale, or NaN if it could underflow. `collect_logs` does the same in
+ * logs. */
 static inline double collect_scaled(const Sum *sum, const Clique *clique, double *table, double *message_floor) {
     double floor = 1, scale = 0;
     fill(table, clique->rows, 1);
@@ -142,7 +144,8 @@ static inline double collect_logs(const Sum *sum, const Clique *clique, double *
     return (double)scale;
 }
 
-/* The log of the scale of the root's message, which is log Z if nothing is kept. */
+/* Run the inward pass. Return the log of the scale of the root's message, which is log Z if nothing is
+ * kept. */
 HOT static double sum_inward(const Plan *plan, const Sum *sum, bool for_outward) {
     long double total = 0;
     double *table = sum->cliques;
@@ -178,8 +181,8 @@ static inline void hand_out(const Sum *sum, const Input *input, const double *ta
     if (posterior != target) copy_all(target, posterior, input->entries, sum->watch);
 }
 
-/* After a finite inward pass. It leaves the posterior of the kept vertices in the root's message, and does not
- * write their marginals. `weights` may be NULL. */
+/* Run the outward pass, after an inward pass with a finite result. It leaves the posterior of the kept
+ * vertices in the root's message, and does not write their marginals. `weights` may be NULL. */
 HOT static void sum_outward(const Plan *plan, const Sum *sum, double *weights, double *marginals) {
     const Clique *root = plan->cliques + plan->count - 1;
     double *joint = sum->messages + root->message, *table = sum->cliques;
@@ -208,7 +211,7 @@ HOT static void sum_outward(const Plan *plan, const Sum *sum, double *weights, d
     }
 }
 
-/* log Z; and unless they are NULL, the weights and marginals. */
+/* Return log Z, and write the weights and marginals unless they are NULL. */
 static inline double sum_structure(const Plan *plan, const double *logs, double *memory, double *weights, double *marginals,
                                    Watch *watch) {
     Sum sum = sum_in(plan, logs, memory, watch);

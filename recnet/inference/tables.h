@@ -22,7 +22,7 @@ static inline void fill(double *values, int64_t count, double value) {
     for (int64_t at = 0; at < count; at++) values[at] = value;
 }
 
-/* NaN wins. */
+/* The larger of two numbers, or NaN if either is NaN. */
 static inline double larger(double a, double b) { return ((b > a) | (b != b)) ? b : a; }
 
 /* Compilers leave comparisons of floats unvectorised unless they may ignore NaN, so these loops use lanes. */
@@ -75,7 +75,7 @@ static inline double total_of(const double *values, int64_t count) {
     return total;
 }
 
-/* Reciprocals, but a zero becomes 1. */
+/* Replace each value by its reciprocal, and a zero by 1. */
 static inline void invert(double *values, int64_t count) {
     int64_t at = 0;
     for (; at + LANES <= count; at += LANES) AT(values + at) = 1 / WHERE(AT(values + at) > 0, AT(values + at), ALL(1));
@@ -107,7 +107,7 @@ static inline void exponentiate(double *out, const double *logs, int64_t count, 
     for (; at < count; at++) out[at] = logs[at] - top > LOG_TINY ? exp(logs[at] - top) : 0;
 }
 
-/* ---- The same for tables that may be huge. */
+/* ---- These versions work piece by piece under a watch, for tables that may be huge. */
 
 static inline void fill_all(double *values, int64_t count, double value, Watch *watch) {
     FOR_PIECES(from, size, count, watch) fill(values + from, size, value);

@@ -8,14 +8,14 @@
 
 #include "graph.h"
 
-/* The first two bits say which gates a factor reads. */
+/* The kind of a factor or an input. Its two lowest bits say which gates a factor reads. */
 typedef enum { PLAIN = 0, OPENS = 1, CLOSES = 2, BETWEEN = OPENS | CLOSES, MESSAGE = 4 } Kind;
 
 typedef struct {
     Kind kind;
     int32_t arity;
     int32_t *scope;  /* gates first, and without the vertices that have one value */
-    int64_t entries; /* of its table as given, without the gates */
+    int64_t entries; /* the size of its table as given, without the gates */
 } Factor;
 
 typedef struct {

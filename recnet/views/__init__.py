@@ -28,11 +28,11 @@ def render(
     data_set: Structures | None = None,
     batch: Batch | None = None,
 ) -> str:
-    """`network`, or its encoding network over `structure`, as text that ends with a line break.
+    """Return `network`, or its encoding network over `structure`, as text that ends with a line break.
 
     Only the skeleton of `structure` must fit the model: its attributes serve as labels, and may be missing.
-    With the `data_set` that it is from, text and JSON also say how much of that can be shared. Their costs
-    are those of `batch`.
+    With the `data_set` that it is from, text and JSON also say how much of that can be shared. The costs that
+    they show are those of `batch`.
     """
     if format not in FORMATS:
         raise RecnetError(f"there is no format `{format}`; the formats are {', '.join(FORMATS)}")

@@ -24,7 +24,7 @@ _STYLE = [
 
 
 def recursive(network: Network) -> str:
-    """The variables, and the edges in the colours that their copies have in an encoding network."""
+    """The recursive network in DOT. Its edges have the colours of their copies in an encoding network."""
     limits.check("drawing_vertices", len(network.variables), "the recursive network")
     ids = {name: f"v{number}" for number, name in enumerate(network.variables)}
     # Tall vertices keep their loops apart.
@@ -37,7 +37,7 @@ def recursive(network: Network) -> str:
 
 
 def encoding(unfolded: Unfolded) -> str:
-    """A box of vertices for each node, wave above wave, with the supersource on top.
+    """The encoding network in DOT: a box for each node, wave above wave, with the supersource on top.
 
     Each edge from the frontier starts at a small square of its own, since one vertex would tangle them all.
     """
@@ -122,10 +122,10 @@ def _quoted(text: str) -> str:
 
 
 def _pieces(escaped: str) -> str:
-    """Graphviz reads at most 16 KB in one string, but joins strings."""
+    """Escaped text as a sum of quoted strings, since Graphviz reads at most 16 KB in one."""
     return " + ".join(f'"{piece}"' for piece in re.findall(r"(?:\\.|.){1,2000}", escaped) or [""])
 
 
 def _escaped(text: str) -> str:
-    """Graphviz expands both backslash escapes and HTML entities in a quoted label."""
+    """Escape text for a quoted label, where Graphviz expands both backslash escapes and HTML entities."""
     return printable(text).replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;")

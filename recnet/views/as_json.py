@@ -13,7 +13,7 @@ from recnet_dsl import Network
 
 
 def recursive(network: Network, batch: Batch | None = None) -> str:
-    """The class, the classification, the variables, the parameters, the labelled edges and the costs."""
+    """The recursive network as JSON: its class, classification, variables, parameters, edges and costs."""
     structures = network.signature.structures
     variables = [
         {
@@ -52,7 +52,7 @@ def recursive(network: Network, batch: Batch | None = None) -> str:
 
 
 def encoding(unfolded: Unfolded, batch: Batch | None = None) -> str:
-    """The method of inference, the costs, the nodes, the waves, the vertices and the edges.
+    """The encoding network as JSON: its method of inference, costs, nodes, waves, vertices and edges.
 
     An edge joins two pairs `[variable, node]`. Its `tie` is the number of the recursive network's edge that
     it is a copy of.
@@ -107,7 +107,7 @@ def _inference(unfolded: Unfolded, alphabets: dict[str, int | None]) -> dict[str
 
 
 def _document(**parts: object) -> str:
-    """One record to a line, so that the text can be read and searched too."""
+    """A JSON object with one record to a line, so that the text can be read and searched too."""
 
     def spelled(part: object) -> str:
         if isinstance(part, list) and part:

@@ -27,7 +27,7 @@ def mathml(formula: Any) -> str:
 
 
 class _MathML(Printer):  # type: ignore[misc]
-    """Each method gives exactly one element."""
+    """A printer of MathML, each of whose methods gives exactly one element."""
 
     def _element(self, tag: str, *parts: Any) -> str:
         return f"<{tag}>{''.join([p if isinstance(p, str) else self._print(p) for p in parts])}</{tag}>"

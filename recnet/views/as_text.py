@@ -18,7 +18,7 @@ _SHARING = "Sharing: equal substructures have equal states"
 
 
 def recursive(network: Network, batch: Batch | None = None) -> str:
-    """The classification, the variables, the parameters, the labelled edges and the costs."""
+    """The recursive network as text: its classification, variables, parameters, edges and costs."""
     signature = network.signature
     variables = [(v.role, v.name, type_text(v), ", ".join(_traits(v))) for v in network.variables.values()]
     parameters = [
@@ -49,7 +49,7 @@ def recursive(network: Network, batch: Batch | None = None) -> str:
 
 
 def encoding(unfolded: Unfolded, batch: Batch | None = None) -> str:
-    """The structure, its waves, and what each vertex reads, wave after wave."""
+    """The encoding network as text: the structure, its waves, and what each vertex reads."""
     graph, nodes = unfolded.graph, unfolded.skeleton.nodes
     frontier = sum(node == FRONTIER for _, node in graph.vertices)
     title = (
@@ -88,7 +88,7 @@ def encoding(unfolded: Unfolded, batch: Batch | None = None) -> str:
 def summary(
     network: Network, structure: Structures, data_set: Structures | None, batch: Batch | None = None
 ) -> str:
-    """What can be said of an encoding network that is too large to list."""
+    """The sharing and costs of an encoding network that is too large to list."""
     nodes = _count(int(structure.offsets[-1]), "node")
     advice = "Too large to list: inspect a part with --around NODE, or raise the limit `drawing_vertices`."
     sharing = (_SHARING, describe_sharing(network, structure, data_set, always=True))
@@ -113,7 +113,7 @@ def _inference(unfolded: Unfolded, alphabets: dict[str, int | None]) -> list[str
 
 
 def _tree(unfolded: Unfolded) -> Iterator[str]:
-    """A shared node is drawn in full once."""
+    """Yield the lines that draw the structure. A shared node is drawn in full only once."""
     drawn = set()
     stack = [(source, "", "") for source in reversed(unfolded.skeleton.sources)]
     while stack:

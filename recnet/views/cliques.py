@@ -30,10 +30,10 @@ def passes_messages(unfolded: Unfolded) -> bool:
 
 
 def junction_tree(unfolded: Unfolded) -> nx.Graph[int] | None:
-    """The cliques of the whole structure, each with its set of `members`; None if nothing is hidden.
+    """The junction tree of the whole structure, or `None` if nothing is hidden. Each clique has `members`.
 
-    They come from the planner that inference uses, with each clique that lies within a neighbour merged into
-    it. There are none where the planner gives up.
+    The cliques come from the planner that inference uses, with each clique that lies within a neighbour
+    merged into it. There are none where the planner gives up.
     """
     import networkx as nx
 

@@ -35,7 +35,7 @@ def ends(slot: Slot) -> tuple[int, int]:
 
 
 def nearest(skeleton: Skeleton, centre: int, radius: int, most: int) -> list[int]:
-    """The nodes within `radius` links of `centre`, either way; of more than `most`, the nearest.
+    """The nodes within `radius` links of `centre`, up or down. Of more than `most`, the nearest are kept.
 
     A negative `centre` counts from the last node.
     """

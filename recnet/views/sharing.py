@@ -14,7 +14,10 @@ from recnet_dsl.network.types import Categorical
 
 
 def computed_nodes(network: Network, structure: Structures) -> int:
-    """At how few nodes states can be computed. An input that the data lacks is the same everywhere."""
+    """The fewest nodes at which states must be computed.
+
+    An input that the data lacks is the same everywhere.
+    """
     nodes = int(structure.offsets[-1])
     if why_not_shared(network):
         return nodes
@@ -34,7 +37,10 @@ def computed_nodes(network: Network, structure: Structures) -> int:
 def describe_sharing(
     network: Network, structure: Structures, data_set: Structures | None, *, always: bool = False
 ) -> list[str]:
-    """What can be shared in a structure, if anything or `always`, and in the data set that it is from."""
+    """Lines that say how much can be shared in a structure, and in the data set that it is from.
+
+    A structure with nothing to share gets a line only if `always` is true.
+    """
     if reason := why_not_shared(network):
         return [f"nothing is merged: {reason}"] * (always or data_set is not None)
     counts = []

@@ -27,17 +27,20 @@ class Unfolded:
 
     graph: EncodingNetwork
     skeleton: Skeleton
-    """Of the nodes that are shown, which have the numbers that they have in `structure`."""
+    """The skeleton of the nodes that are shown. They keep their numbers in `structure`."""
     labels: list[str]
-    """By node, as the data spells them. A node may have none."""
+    """The label of each node, as the data spells it. A label may be empty."""
     structure: Structures
-    """Always the whole."""
+    """The whole structure, even where only a part is shown."""
     data_set: Structures | None = None
-    """The structures that it is one of, where their sharing is to be shown too."""
+    """The data set that `structure` is from, if its sharing is to be shown too."""
 
     @property
     def cut(self) -> list[Slot]:
-        """In a part, the links with one end outside it. An arc of `graph` may have such an end too."""
+        """The links with one end outside the part that is shown.
+
+        An arc of `graph` may have such an end too.
+        """
         return self.skeleton.cut if isinstance(self.skeleton, Part) else []
 
     def method(self, alphabets: Mapping[str, int | None] | None = None) -> Method | None:
@@ -59,7 +62,7 @@ class Unfolded:
         ]
 
     def waves(self) -> list[list[int]]:
-        """The nodes of each height that any has, from the lowest."""
+        """The nodes grouped by height, from the lowest."""
         height = self.skeleton.heights.__getitem__
         return [list(wave) for _, wave in groupby(sorted(self.skeleton.nodes, key=height), height)]
 
@@ -81,9 +84,10 @@ def vertex_count(network: Network, structure: Structures) -> int:
 def unfold_for_view(
     network: Network, structure: Structures, around: int | None = None, radius: int = RADIUS
 ) -> Unfolded:
-    """Unfold, unless the result would be too large to draw.
+    """Unfold `network` over `structure`. A result that would be too large to draw raises a `LimitError`.
 
-    With `around`, only the nodes within `radius` links of that one, or as many of them as may be drawn.
+    With `around`, only the nodes within `radius` links of that node are unfolded, or as many of them as may
+    be drawn.
     """
     if len(structure) == 1 and around is None:
         vertices = vertex_count(network, structure)
@@ -111,7 +115,9 @@ def wrapped(text: str, length: int = 24) -> list[str]:
 
 
 def labels_of(structure: Structures, inputs: Sequence[str | None] = ()) -> list[str]:
-    """Each node's values of the attributes `inputs`; where the structure has none of them, of all."""
+    """Each node's label: its values of the attributes `inputs`, or of all if the structure has none
+    of those.
+    """
     columns = structure.to_records()[0].get("nodes", {})
     shown = [columns[name] for name in dict.fromkeys(inputs) if name in columns] or list(columns.values())
     nodes = range(int(structure.offsets[-1]))

@@ -23,7 +23,7 @@ def line_up(network: Network) -> list[str]:
 
 
 class Card:
-    """In the frame of `Layers`, from the card's centre.
+    """The layout of a node's card, in the frame of `Layers` and measured from the card's centre.
 
     `ports` counts the arcs on the busier side of each vertex, and `arch` is the room for arcs over the line.
     """

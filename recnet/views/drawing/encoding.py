@@ -21,9 +21,10 @@ Port = tuple[Vertex, int]
 
 
 class Drawing:
-    """An arc between cards leaves and enters by the sides that face each other.
+    """The layout of an encoding network. An arc between cards uses the sides that face each other.
 
-    One from the frontier, or with an end outside a part, is a short stub on the side where that end would be.
+    An arc from the frontier, or with an end outside a part, is a short stub on the side where that end would
+    be.
     """
 
     def __init__(self, unfolded: Unfolded) -> None:
@@ -97,7 +98,10 @@ class Drawing:
         return upper, lower
 
     def _ports(self, arc: Arc) -> list[Port]:
-        """Those of its ends that are drawn. An arc without a shift stays in its card, and needs none."""
+        """The ports of the arc's ends that are drawn.
+
+        An arc without a shift stays in its card, and has none.
+        """
         if not arc.shift.steps:
             return []
         if self._is_between(arc):
@@ -141,7 +145,10 @@ class Drawing:
         return self.cards[int(vertex[1])].sizes[vertex[0]]
 
     def _spread(self) -> Iterator[tuple[tuple[int, Vertex], complex]]:
-        """Where each arc meets a vertex. They lie as their other ends do, and stubs by position."""
+        """Yield the point where each arc meets a vertex.
+
+        The points of one side are ordered as the arcs' other ends are, and those of stubs by position.
+        """
         for (vertex, side), numbers in self.users.items():
             paths = {n: self._path(self.arcs[n], vertex) for n in numbers}
             order = sorted(numbers, key=paths.__getitem__)
@@ -182,7 +189,7 @@ class Drawing:
         return line(far, near) if vertex == arc.target else line(near, far)
 
     def _inner(self, arc: Arc) -> list[complex]:
-        """Straight to a neighbour in the card, and in an arch over any vertices between."""
+        """Route an arc within a card: straight to a neighbour, or in an arch over the vertices between."""
         names = self.cards[int(arc.target[1])].names
         skip = names.index(arc.target[0]) - names.index(arc.source[0])
         way = 1 if skip > 0 else -1
@@ -197,7 +204,10 @@ class Drawing:
         return [start, start.real + way * 12 + level, end.real - way * 12 + level, end]
 
     def _label(self, arc: Arc, points: Sequence[complex]) -> str:
-        """On the arc, where it is clear of the labels so far; if nowhere, its colour must do."""
+        """The arc's label, placed clear of the labels so far.
+
+        Without room there is none, and the colour must do.
+        """
         width = shift_markup(arc.shift, _SHIFT)[1]
         bends = [points[start : start + 4] for start in range(3, len(points) - 3, 6)] or [points]
         for share in 0.5, 0.36, 0.64, 0.25, 0.75:
@@ -212,7 +222,7 @@ class Drawing:
         return ""
 
     def _cut_names(self, routes: Sequence[Sequence[complex]]) -> Iterator[str]:
-        """Past the cut arcs on one side of a card, the nodes that they lead to."""
+        """Yield labels for the nodes that the cut arcs lead to, one for each side of a card."""
         found: dict[tuple[object, int], list[tuple[object, complex]]] = defaultdict(list)
         for arc, route in zip(self.arcs, routes, strict=True):
             if self._is_cut(arc):

@@ -1,4 +1,4 @@
-"""Running `dot`."""
+"""This module runs Graphviz's `dot`."""
 
 import json
 import subprocess
@@ -50,10 +50,10 @@ def lay_out(statements: list[str]) -> dict[str, Any]:
 
 
 def sized(width: float, height: float) -> str:
-    """The attributes of a node of so many points."""
+    """The DOT attributes of a node with this size in points."""
     return f"width={width / INCH:.4f}, height={height / INCH:.4f}"
 
 
 def point(text: str) -> complex:
-    """`x,y` as `x + yj`."""
+    """Parse Graphviz's `x,y` as the complex number `x + yj`."""
     return complex(*map(float, text.split(",")[-2:]))

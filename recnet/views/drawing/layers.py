@@ -21,7 +21,9 @@ Pair = tuple[int, int]
 
 
 class Layers:
-    """`links` run from a box to one in a later row, in the order in which they should lie.
+    """A layout of boxes in rows.
+
+    `links` run from a box to one in a later row, in the order in which they should lie.
 
     `strands` counts the routes between two boxes, which get a lane through each row that they cross.
     A route runs straight for `clear` points below a row.
@@ -53,7 +55,7 @@ class Layers:
         }
 
     def align(self) -> None:
-        """With one box to a row: let all start at one line, and put the lanes past their far ends."""
+        """Align the boxes at one edge, and put the lanes past their far ends. Each row must have one box."""
         widest = max((size.real for size in self.sizes.values()), default=0)
         self.centres = {box: complex(self.sizes[box].real / 2, at.imag) for box, at in self.centres.items()}
         ends: list[int] = []
@@ -64,7 +66,7 @@ class Layers:
                 self._x |= dict.fromkeys(lanes, widest + 14 * (track + 1))
 
     def heading(self, source: int, target: int, x: float) -> float:
-        """Where a route from `source` to the place `x` of `target` first makes for."""
+        """The x of the first stop of a route from `source` to the point of `target` at `x`."""
         if lanes := self._lanes.get((source, target)) or self._lanes.get((target, source), [])[::-1]:
             return self._x[lanes[0]]
         return x

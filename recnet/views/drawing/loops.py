@@ -19,7 +19,9 @@ def room(widths: Sequence[float]) -> complex:
 
 
 def petals(centre: complex, size: complex, widths: Sequence[float], others: Sequence[complex]) -> list[Petal]:
-    """On the right, where `room` was kept; on the left if that is clearer of the points `others`."""
+    """The loops of a state: on the right, where `room` was kept, or on the left if that is clearer of
+    `others`.
+    """
     near = [other for other in others if abs(other - centre) < size.real + abs(room(widths))]
 
     def clearance(fan: list[Petal]) -> float:

@@ -13,7 +13,7 @@ _KEY_ROW = 24
 _SMALL = 11.5
 
 Key = tuple[float, Callable[[complex], str]]
-"""An entry of a legend: its width, and what draws it from its left end."""
+"""An entry of a legend: its width, and a function that draws it from its left end."""
 
 
 def kind_of(variable: Variable) -> str:
@@ -25,7 +25,9 @@ def vertex_size(name: str, font: float) -> complex:
 
 
 def shape(canvas: Canvas, kind: str, centre: complex, size: complex, *, hidden: bool = False) -> str:
-    """An input is a box, a state is round, an output is a hexagon; what is hidden has a double outline."""
+    """A variable's outline: a box for an input, round for a state, a hexagon for an output; double
+    if hidden.
+    """
     hidden = hidden or kind == "hidden"
     look = paint(fill="hidden" if hidden else kind, stroke="ink")
 
@@ -73,7 +75,7 @@ def shape_keys(canvas: Canvas, network: Network) -> list[Key]:
 
 
 def edge_keys(canvas: Canvas, network: Network) -> list[Key]:
-    """`source → target` in each edge's colour, with its shift."""
+    """A legend entry for each edge: `source → target` in its colour, with its shift."""
     looks = ties(network)
     keys: list[Key] = []
     for number, edge in sorted(enumerate(network.edges), key=lambda pair: not pair[1].shift.steps):
@@ -99,7 +101,7 @@ def note(canvas: Canvas, words: str) -> Key:
 
 
 def legend(canvas: Canvas, *paragraphs: Sequence[Key]) -> str:
-    """Under all that has been drawn, flowing to its width."""
+    """The legend, placed under all that has been drawn and wrapped to its width."""
     if canvas.left > canvas.right:
         canvas.cover(0)
     left, room, y, parts = canvas.left, min(max(canvas.right - canvas.left, 300), 1100), canvas.bottom + 6, []

@@ -18,7 +18,7 @@ _BOLD = 1.2
 
 
 class Frame:
-    """Turns the frame of `Layers` into the canvas's. A sequence runs from left to right, in time order."""
+    """The map from the frame of `Layers` to the canvas. A sequence runs from left to right, in time order."""
 
     def __init__(self, *, sideways: bool) -> None:
         self.sideways = sideways
@@ -30,7 +30,7 @@ class Frame:
         return list(map(self.point, points))
 
     def size(self, size: complex) -> complex:
-        """In either direction."""
+        """Convert a size between the two frames, in either direction."""
         return complex(size.imag, size.real) if self.sideways else size
 
 
@@ -39,7 +39,7 @@ def links_of(skeleton: Skeleton) -> list[Pair]:
 
 
 def rows_of(skeleton: Skeleton) -> dict[int, int]:
-    """Each node lies below all its parents. A source lies just above its highest child."""
+    """The row of each node. A node lies below all its parents, and a source just above its highest child."""
     parents = {node: [ends(slot)[0] for slot in skeleton.parents(node)] for node in skeleton.nodes}
     rows: dict[int, int] = {}
     for node in TopologicalSorter(parents).static_order():
@@ -69,7 +69,7 @@ def caption(canvas: Canvas, centre: complex, node: int, label: str) -> list[str]
 
 
 def beyond(nodes: Sequence[object]) -> str:
-    """Names the nodes outside a part that something leads to."""
+    """A label for the nodes outside a part that a cut link leads to: one's number, or their count."""
     distinct = list(dict.fromkeys(nodes))
     return str(distinct[0]) if len(distinct) == 1 else f"{len(distinct):,} nodes"
 
@@ -82,7 +82,7 @@ def cut_key(canvas: Canvas, words: str = "cut: goes on to the node named") -> ma
 
 
 def draw(skeleton: Skeleton, labels: Sequence[str], cut: Sequence[Slot], *, sequence: bool) -> str:
-    """Links point from parent to child, and carry their positions."""
+    """The picture of a structure. Links point from parent to child, and carry their positions."""
     canvas, frame, links = Canvas(), Frame(sideways=sequence), links_of(skeleton)
     sizes = {node: caption_size(node, labels[node]) + 20 + 10j for node in skeleton.nodes}
     sizes = {node: frame.size(complex(max(s.real, 38), max(s.imag, 28))) for node, s in sizes.items()}

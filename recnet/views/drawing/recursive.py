@@ -10,7 +10,7 @@ _FONT, _SHIFT, _STATE = 15, 17, 52
 
 
 def draw(network: Network) -> str:
-    """Inputs at the bottom and outputs on top. An edge without a label has the shift 1."""
+    """The picture, with inputs at the bottom and outputs on top. An edge without a label has the shift 1."""
     canvas, sizes = Canvas(), {name: marks.vertex_size(name, _FONT) for name in network.variables}
     for name, variable in network.variables.items():
         if variable.role == "state":

@@ -41,7 +41,10 @@ _ARROW = 7
 
 
 def element(tag: str, content: str = "", /, **attributes: object) -> str:
-    """`content` is markup. In a name, `_` stands for `-`; an attribute that is None is left out."""
+    """An SVG element around the markup `content`.
+
+    In an attribute's name, `_` stands for `-`. An attribute that is `None` is left out.
+    """
     spelled = "".join(
         f' {name.rstrip("_").replace("_", "-")}="{_number(v) if isinstance(v, float) else plain(str(v))}"'
         for name, v in attributes.items()
@@ -51,7 +54,7 @@ def element(tag: str, content: str = "", /, **attributes: object) -> str:
 
 
 def group(kind: str, title: str, parts: Iterable[str], **data: object) -> str:
-    """A thing that can be pointed at, of the class `rn-KIND`."""
+    """A group of the class `rn-KIND` with a tooltip, which a page can point at."""
     named = {f"data_{name}": value for name, value in data.items()}
     return element("g", element("title", plain(title)) + "".join(parts), class_=f"rn-{kind}", **named)
 
@@ -68,7 +71,7 @@ def paint(**colours: str) -> dict[str, str]:
 
 
 def text_width(text: str, size: float) -> float:
-    """An estimate for Helvetica, which errs on the wide side."""
+    """An estimate of the text's width in Helvetica, which errs on the wide side."""
     return size * sum(map(_advance, text))
 
 
@@ -81,7 +84,7 @@ def _advance(letter: str) -> float:
 
 
 def shift_markup(shift: Shift, size: float) -> tuple[str, float]:
-    """Each `q` with its position below and its power above; and the width of it all."""
+    """The markup of a shift, each `q` with its position below and its power above, and its width."""
     small, pieces, width, level, back = size * 0.72, [], 0.0, 0.0, 0.0
     for step, run in groupby(reversed(shift.steps)):
         times = len(list(run))
@@ -101,7 +104,7 @@ def shift_markup(shift: Shift, size: float) -> tuple[str, float]:
 
 
 class Canvas:
-    """Gives markup for what is drawn, and grows to hold it."""
+    """A canvas whose methods return markup, and whose bounds grow to hold what is drawn."""
 
     def __init__(self) -> None:
         self.left = self.top = math.inf
@@ -122,7 +125,7 @@ class Canvas:
         start: bool = False,
         bold: bool = False,
     ) -> str:
-        """One line, with its middle or its `start` at a point."""
+        """One line of text, with its middle at the point `at`, or with `start` its left end."""
         width = text_width(text, size) * (1.07 if bold else 1)
         self.cover(at + start * width / 2, complex(width, size))
         return element(

@@ -49,7 +49,7 @@ _POLICY = (
 def render(
     network: Network, unfolded: Unfolded | None = None, model: Model | None = None, dtype: str | None = None
 ) -> str:
-    """The page. With a `model` of `network`, it shows what that finds on the structure of `unfolded`."""
+    """The HTML page. With a `model` of `network`, it shows the model's results on the unfolded structure."""
     dtype = dtype or (model.dtype.name if model else default_dtype(network.signature))
     code = trace(network, dtype)
     facts: dict[str, Any] = links(network, code) | _unfolding(unfolded) | {"readings": []}

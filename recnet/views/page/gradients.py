@@ -21,7 +21,7 @@ from recnet_dsl.network.types import Real
 
 
 def gradient_sizes(network: Network, params: Arrays, data: Observations) -> dict[str, list[float]]:
-    """By state and node, the Euclidean norm of that gradient, on the first structure of `data`.
+    """The Euclidean norm of the log-likelihood's gradient in each state at each node of the first structure.
 
     It is the total derivative: it counts every path from the vertex to an observed value.
     """
@@ -45,7 +45,7 @@ def gradient_sizes(network: Network, params: Arrays, data: Observations) -> dict
 def _log_likelihood(
     interpreter: Interpreter, parameters: Parameters, data: Observations, nudges: Mapping[str, list[Value]]
 ) -> Value:
-    """With its nudge added to every read of a vertex, so that the nudge gathers the vertex's adjoint."""
+    """The log-likelihood with a nudge added to every read of a vertex, so that it gathers the adjoint."""
 
     class Nudged(Evaluation):
         def read(self, expr: Read | LinkRead, node: int | None, slots: Slots) -> tuple[Any, bool]:

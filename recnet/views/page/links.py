@@ -1,4 +1,4 @@
-"""What belongs together: the lines of a model, its edges and equations, and the code made from them."""
+"""This module relates the lines of a model, its edges and equations, and the code made from them."""
 
 import re
 from dataclasses import asdict, dataclass
@@ -26,7 +26,10 @@ class _Passage:
 
 
 def links(network: Network, code: TracedCode) -> dict[str, Any]:
-    """For the page's script. Edges are known by their place in `network.edges`, and lines by number."""
+    """The relations that the page's script needs.
+
+    Edges go by index in `network.edges`, and lines by number.
+    """
     statements = parse_statements(network.text, Report(network.text, network.file))
     passages = _passages(network, code.source.split("\n"))
 

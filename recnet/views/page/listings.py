@@ -26,7 +26,7 @@ def listing(text: str, lexer: Lexer) -> str:
 
 
 def _hang(line: str) -> int:
-    """Where a line goes on after it wraps: a little past its own indentation."""
+    """The indent of a line's wrapped part, which is a little past the line's own."""
     return min(len(line) - len(line.lstrip(" ")), 20) + 2
 
 
@@ -42,5 +42,5 @@ def _coloured(text: str, lexer: Lexer) -> Iterator[str]:
 
 
 def _unbroken(text: str) -> str:
-    """As markup. A browser would break a line at the sign of an exponent."""
+    """The text as markup with unbreakable numbers, since a browser would break at the sign of an exponent."""
     return re.sub(r"[\d.]+[eE][-+]\d+", r'<span class="unbroken">\g<0></span>', escape(text))

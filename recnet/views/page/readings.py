@@ -15,14 +15,17 @@ from recnet_dsl.network.declarations import Variable
 from recnet_dsl.network.types import Real
 
 MOST_ENTRIES = 64
-"""Of one vector or distribution. A longer one shows its first entries, or its most probable values."""
+"""The most entries shown of a vector or a distribution.
+
+A longer one shows its first entries, or its most probable values.
+"""
 MOST_TRACED = 20_000
 """The nodes of the largest structure that gets gradient sizes. The interpreter's tape holds all of it."""
 
 
 @dataclass
 class Reading:
-    """One vertex. Numbers are text, since JSON has none that is infinite."""
+    """The results at one vertex. Numbers are text, since JSON has none that is infinite."""
 
     variable: str
     node: int
@@ -31,7 +34,7 @@ class Reading:
     size: int = 0
     entries: list[str] = field(default_factory=list)
     labels: list[str] = field(default_factory=list)
-    """For a distribution: the value that each entry is the probability of."""
+    """The value that each entry is the probability of, if the reading is a distribution."""
     observed: str | None = None
     gradient: str | None = None
 
@@ -105,5 +108,5 @@ def _text(value: Any) -> str:
 
 
 def _number(value: float) -> str:
-    """As JavaScript's `Number` reads it."""
+    """A number as text that JavaScript's `Number` reads."""
     return f"{value:.6g}".replace("inf", "Infinity").replace("nan", "NaN")

@@ -27,7 +27,9 @@ class _Sweep:
 
 
 def waves(unfolded: Unfolded) -> list[Wave]:
-    """The states by rising height, or falling where they read parents; then all the outputs."""
+    """The waves of states by rising height, or falling where they read parents; then one of all the
+    outputs.
+    """
     network, heights = unfolded.graph.network, unfolded.skeleton.heights
     places = [(name, node) for name, node in unfolded.graph.vertices if isinstance(node, int)]
     found = []
@@ -42,7 +44,10 @@ def waves(unfolded: Unfolded) -> list[Wave]:
 
 
 def _sweeps(network: Network) -> list[_Sweep]:
-    """A component joins the sweep before it, unless one of them needs children first and one parents."""
+    """Group the components into sweeps.
+
+    A component joins the sweep before it, unless one needs children first and the other parents first.
+    """
     sweeps = [_Sweep()]
     for component in network.components:
         edges = [e for e in network.edges if e.target in component.states and e.source in sweeps[-1].states]

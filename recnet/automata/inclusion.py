@@ -39,10 +39,10 @@ class _Search:
             for position, child in enumerate(side):
                 self.readers[child].setdefault((label, position), []).append(side)
         self.chains: list[dict[int, int]] = [{} for _ in self.final]
-        """By state, each minimal set with its tree."""
+        """The minimal sets of each state, each with its tree."""
         self.offered: list[set[int]] = [set() for _ in self.final]
         self.done: list[dict[tuple[Label, int], dict[int, int]]] = [{} for _ in self.final]
-        """By state, label and position: the rules of `larger` that a pair lets fire, and its tree."""
+        """The rules of `larger` that a pair lets fire, with its tree, by state, label and position."""
         self.queue = [(1, 0, EMPTY, 1 << EMPTY)]
         self.chains[EMPTY][1 << EMPTY] = EMPTY
         self.found: int | None = None

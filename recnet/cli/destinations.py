@@ -1,4 +1,4 @@
-"""Choosing the format of predictions, and writing them in it."""
+"""This module chooses the format of predictions, and writes them in it."""
 
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
@@ -37,7 +37,7 @@ _HOLD_ALL = ("jsonl", *_TABLES)
 
 
 class Destination:
-    """Where predictions go. The format may give way to JSON lines, unless `--format` named it."""
+    """The file that predictions go to. Its format may give way to JSON lines, unless `--format` named it."""
 
     def __init__(self, path: str, layout: str | None, file: streams.DataFile, data: Structures) -> None:
         self._path, self._file, self._data = path, file, data

@@ -37,7 +37,10 @@ def of_results(format: str) -> str:
 
 
 def other_than(kind: str, path: str) -> str | None:
-    """What a file holds, unless that is `kind` or nothing. Where the content does not tell, the name does."""
+    """The kind of a file's content, or `None` if it is empty or `kind`.
+
+    Where that is unclear, the name decides.
+    """
     if holds_saved(path):
         return None if kind == FITTED else FITTED
     if not (head := _head(path)).strip():

@@ -1,4 +1,4 @@
-"""What a model computed, and where it belongs among the data's attributes."""
+"""A model's results, and their places among the data's attributes."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -22,7 +22,7 @@ class Result:
     array: NDArray[Any]
     per_structure: bool
     classes: Sequence[Any] | None = None
-    """For probabilities, the value that each column stands for."""
+    """The value that each column stands for, if the array holds probabilities."""
     attribute: str | None = None
     """The attribute whose values these are. Probabilities have none."""
 

@@ -1,4 +1,4 @@
-"""What the writers of nested text share: refusing what brackets cannot hold, and walking the trees."""
+"""The writers of nested text share these functions, which refuse what brackets cannot hold and walk trees."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any

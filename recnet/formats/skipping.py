@@ -26,7 +26,7 @@ def unindented(text: bytes, closing: bytes) -> bytes:
 
 
 def leniently(source: Source, read: Callable[[bytes, int], T], *cuts: bytes, check: Check | None = None) -> T:
-    """What `read` makes of the text or, under `skip_bad`, of its good records."""
+    """Apply `read` to the text or, under `skip_bad`, to its good records."""
     try:
         return read(source.utf8, 1)
     except DataError:

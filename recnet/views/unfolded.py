@@ -1,4 +1,4 @@
-"""What every view of an encoding network shows."""
+"""The data that every view of an encoding network shows."""
 
 import math
 import re

@@ -1,4 +1,4 @@
-"""What the readers of molecules share: atoms and bonds as nodes and links."""
+"""The part that all readers of molecules share, which turns atoms and bonds into nodes and links."""
 
 from collections import defaultdict
 from collections.abc import Collection

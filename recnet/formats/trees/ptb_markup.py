@@ -1,4 +1,4 @@
-"""What treebanks put between their trees: SGML tags, and the comments of CorpusSearch."""
+"""This module removes the markup between a treebank's trees: SGML tags, and CorpusSearch's comments."""
 
 import re
 

@@ -13,7 +13,7 @@ Petal = tuple[list[complex], complex]
 
 
 def room(widths: Sequence[float]) -> complex:
-    """What loops with labels of these widths take up beside their state."""
+    """The room that loops with labels of these widths take up beside their state."""
     reach = _reach(len(widths))
     return complex(reach + max(widths), 2 * (reach + 26) * math.sin(_fan(len(widths))) + 17)
 

@@ -1,4 +1,4 @@
-"""What a fitted model finds at each vertex: states, predictions, posteriors and gradient sizes."""
+"""A fitted model's results at each vertex: states, predictions, posteriors and gradient sizes."""
 
 from dataclasses import dataclass, field
 from typing import Any, Literal

@@ -261,7 +261,6 @@ def _expression(lowering: Lowering, expr: e.LogDensity, context: Context) -> Val
         law, value = law_of(lowering, leaf, inner), lowering.lower(expr.value, inner)
         if isinstance(type, types.Categorical):
             assert isinstance(law, Categorical) and not isinstance(value, Value)
-            # Nil is summed out, as any of the values.
             return law.log_probability(Category(value, Value(ONE, law.probs.size))).value
         numbers = inner.stored(value) if isinstance(value, Value) else Value(from_index(value), 1)
         outcome = _outcome(lowering, leaf, numbers, inner, excused=True)

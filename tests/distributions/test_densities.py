@@ -105,7 +105,9 @@ ORDINARY = [
 ]
 
 
-@pytest.mark.parametrize(("dtype", "tolerance"), [("float64", 1e-13), ("float32", 3e-6)])
+@pytest.mark.parametrize(
+    ("dtype", "tolerance"), [pytest.param("float64", 1e-13, marks=pytest.mark.full), ("float32", 3e-6)]
+)
 def test_log_densities_are_scipy_s(dtype, tolerance):
     for output, arguments, values, expected in ORDINARY:
         model, nodes = at(dtype, arguments, trials=12)
@@ -202,7 +204,9 @@ EXTREMES = {
 }
 
 
-@pytest.mark.parametrize(("dtype", "tolerance"), [("float64", 1e-11), ("float32", 3e-5)])
+@pytest.mark.parametrize(
+    ("dtype", "tolerance"), [pytest.param("float64", 1e-11, marks=pytest.mark.full), ("float32", 3e-5)]
+)
 @pytest.mark.parametrize("output", EXTREMES)
 def test_values_and_gradients_keep_their_digits(output, dtype, tolerance):
     wrong = []
@@ -239,7 +243,7 @@ def textbook(output, value, arguments):
 
 
 def test_an_inner_probability_of_zero_keeps_its_derivative():
-    model, nodes = at("float64", (1, 0, 0.25), trials=1)
+    model, nodes = at("float32", (1, 0, 0.25), trials=1)
     gradient = model.gradient(nodes("inflated_binomial", [0]))
     assert (gradient["a"], gradient["c"]) == pytest.approx((-3, 4))
 
@@ -255,7 +259,7 @@ def test_an_inner_probability_of_zero_keeps_its_derivative():
     ],
 )
 def test_the_expression_is_minus_infinity_outside_the_support(output, values):
-    model, nodes = at("float64", (2, 3, 0.5))
+    model, nodes = at("float32", (2, 3, 0.5))
     assert (model.log_likelihood(nodes(f"{output}_shifted", values)) == -np.inf).all()
 
 
@@ -272,7 +276,7 @@ def test_the_expression_is_minus_infinity_outside_the_support(output, values):
     ],
 )
 def test_a_fault_names_its_cause_and_its_line(output, arguments, fault):
-    model, nodes = at("float64", arguments, trials=0 if "more" in fault else 5)
+    model, nodes = at("float32", arguments, trials=0 if "more" in fault else 5)
     line = 1 + TEXT.split("\n").index(f"{output} ~ {(REALS | COUNTS)[output]}")
     with pytest.raises(recnet.DataError, match=rf"(?s)node 0.*{fault} \(.*line {line}\)"):
         model.log_likelihood(nodes(output, [1]))

@@ -13,7 +13,7 @@ from recnet_dsl.network.declarations import Parameter, Signature, Variable
 from recnet_dsl.network.types import Real
 
 Arrays = Mapping[str, NDArray[Any]]
-"""By name. Parameters are C-contiguous, in the model's dtype, declared shape and natural scale."""
+"""Arrays by name. Parameters are C-contiguous, in the model's dtype, declared shape and natural scale."""
 
 ADAM_DECAYS = (0.9, 0.999)
 EPSILON = 1e-8
@@ -87,14 +87,14 @@ class StepRule:
     """Parameters that this fit treats as fixed."""
     basis: Basis | None = None
     gains: Mapping[str, float] = field(default_factory=dict)
-    """By parameter, 1 if absent. They bring gradients to a size that `EPSILON` and float32 suit."""
+    """A factor for each parameter, 1 if absent, brings its gradient to a size that suits `EPSILON`."""
     scales: Arrays = field(default_factory=dict)
-    """By free covariance, the typical deviation of each row; 1 if absent."""
+    """The typical deviation of each row of a free covariance, by name; 1 if absent."""
     units: Arrays = field(default_factory=dict)
-    """By free `ordered` parameter, the unit of each entry, which is the same along a row; 1 if absent."""
+    """The unit of each entry of a free `ordered`, by name, which is the same along a row; 1 if absent."""
 
     def free(self, parameters: Iterable[Parameter], params: Arrays) -> list[Parameter]:
-        """Those of `parameters` that steps move. Raises `ValueError` if the rule does not suit them."""
+        """List the parameters that steps move. Raise `ValueError` if the rule does not suit them."""
         free = [p for p in parameters if not (p.fixed or p.name in self.frozen)]
         for name, gain in self.gains.items():
             if not 0 < gain < math.inf:
@@ -140,15 +140,15 @@ class StepRule:
 
 @dataclass(frozen=True, slots=True)
 class Statistics:
-    """All that an E-step finds. A table's expected counts are its entries times their gradient."""
+    """The results of an E-step. A table's expected counts are its entries times their gradient."""
 
     log_likelihood: NDArray[np.float64]
-    """By structure."""
+    """The log-likelihood of each structure."""
     objective: float
     gradient: dict[str, NDArray[Any]]
-    """Of the objective."""
+    """The gradient of the objective, by parameter name."""
     exposure: dict[str, NDArray[Any]]
-    """For each free parameter that is, indexed or not, a whole argument of some variable's distribution.
+    """The expected counts of each free parameter that is a whole argument of a variable's distribution.
 
     Each entry has the expected number of observations that it served for: as the probability of `Bernoulli`,
     the rate of `Poisson` or `Exponential`, the deviation of `Normal`, or in either argument of
@@ -211,7 +211,7 @@ class Backend(Protocol):
         """The summed log-likelihood, plus log prior, minus penalties."""
 
     def gradient(self, params: Arrays, data: Observations, *, objective: bool) -> dict[str, NDArray[Any]]:
-        """Of the summed log-likelihood or of the objective, for each parameter that is not fixed."""
+        """Differentiate the summed log-likelihood, or the objective, in each parameter that is not fixed."""
 
     def states(self, params: Arrays, data: Observations) -> dict[str, NDArray[Any]]:
         """Each deterministic state: reals in their shape, counts, or a categorical's codes (nil is -1)."""
@@ -239,10 +239,10 @@ class Backend(Protocol):
         """One E-step."""
 
     def posteriors(self, params: Arrays, data: Observations) -> dict[str, NDArray[Any]]:
-        """By hidden state, its marginals given all evidence."""
+        """Give each hidden state's marginals, given all the evidence."""
 
     def decode(self, params: Arrays, data: Observations) -> dict[str, NDArray[Any]]:
-        """By hidden state, the codes of the jointly most probable values."""
+        """Give each hidden state's codes in the jointly most probable assignment."""
 
     def filter(self, params: Arrays, data: Observations) -> dict[str, NDArray[Any]]:
         """Marginals given a node's descendants and itself. The model must be causal, and no node shared."""
@@ -255,7 +255,7 @@ class Backend(Protocol):
         """
 
     def methods(self, data: Observations) -> list[Method]:
-        """By structure."""
+        """Give the method of inference for each structure."""
 
     def mean_field(self) -> "Backend":
         """The same model under a factored posterior: its bound stands for the log-likelihood.
@@ -281,7 +281,7 @@ class LayerBackend(Protocol):
     def states(
         self, params: Arrays, data: Observations, noise: int, tracked: tuple[str, ...]
     ) -> dict[str, NDArray[Any]]:
-        """Each real state."""
+        """Compute each real state."""
 
     def pull_back(
         self, params: Arrays, data: Observations, noise: int, tracked: tuple[str, ...], seeds: Arrays

@@ -39,7 +39,7 @@ class Parameters(Mapping[str, NDArray[Any]]):
         self._shapes: dict[str, tuple[int, ...]] = {}
         self._arrays: dict[str, NDArray[Any]] = {}
         self._provisional: list[str] = []
-        """Those that hold a default only until there is data to start them from."""
+        """These parameters hold a default only until there is data to start them from."""
         self._started: dict[str, int | None] = {}
         """A checksum of each start that the data gave; `None` for a value that the caller gave."""
 

@@ -36,7 +36,7 @@ FAINT = 1e3
 
 
 class Training:
-    """All that the defaults, the starts and the coordinates of one fit follow from."""
+    """The facts about one fit from which its defaults, its starts and its coordinates follow."""
 
     def __init__(self, state: State, problem: Problem, survey: Survey, freeze: Sequence[str]) -> None:
         self.state, self.problem, self._survey, self._freeze = state, problem, survey, freeze
@@ -59,7 +59,7 @@ class Training:
 
     @property
     def standard(self) -> Standard:
-        """Without numbers in the data, all parameters are in standard coordinates as they are."""
+        """The standard coordinates. Without numbers in the data, they are the parameters themselves."""
         return self.units.standard if self._survey.numeric and not self.raw else Standard()
 
     @cached_property
@@ -210,7 +210,7 @@ class Training:
 
 
 def _pace(parameter: Parameter, shape: tuple[int, ...]) -> float:
-    """What multiplies Adam's default rate for one parameter."""
+    """The factor on Adam's default rate for one parameter."""
     if parameter.use == "matrix" and not parameter.sparse:
         return min(1, WIDEST / parameter.fan_in(shape))
     return 1.0

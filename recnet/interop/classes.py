@@ -1,4 +1,4 @@
-"""From scikit-learn's classes, which may be of any type, to a model's values."""
+"""The mapping from scikit-learn's classes, which may be of any type, to a model's values."""
 
 from typing import Any
 
@@ -54,7 +54,7 @@ def model_values(output: Variable, *namings: list[Scalar]) -> list[Scalar]:
 
 
 def log_priors(priors: Any, counts: NDArray[Any]) -> NDArray[np.float64]:
-    """Those given, or else the classes' shares of the data."""
+    """The logarithms of the priors that are given, or else of the classes' shares of the data."""
     try:
         shares = counts / counts.sum() if priors is None else np.asarray(priors, np.float64)
     except (TypeError, ValueError):

@@ -88,7 +88,7 @@ class Layer:
         return Batch(bound, noise, given)
 
     def forward(self, params: Arrays, batch: Batch, dtype: str) -> dict[str, NDArray[Any]]:
-        """Each real state."""
+        """Compute each real state."""
         for name, array in params.items():
             if array.shape != (shape := self.model.params[name].shape):
                 raise ArgumentError(f"the parameter `{name}` must have shape {shape}, not {array.shape}")
@@ -96,7 +96,7 @@ class Layer:
             return self.backend(dtype).states(params, batch.data, batch.noise, batch.given)
 
     def backward(self, params: Arrays, batch: Batch, dtype: str, seeds: Arrays) -> dict[str, NDArray[Any]]:
-        """From the gradient in each state, those in the free parameters and the given inputs."""
+        """Take the gradient in each state back to the free parameters and the given inputs."""
         with self._lock:
             gradients = self.backend(dtype).pull_back(params, batch.data, batch.noise, batch.given, seeds)
         for name in batch.given:
@@ -104,7 +104,7 @@ class Layer:
         return gradients
 
     def _binder(self, dtype: str, given: frozenset[str]) -> Binder:
-        """It reads only the inputs that states need and that are not `given`."""
+        """A binder that reads only the inputs which states need and which are not `given`."""
         if (dtype, given) not in self._binders:
             signature, read = self._engine.signature, self.network.variables.keys() - given
             variables = tuple(

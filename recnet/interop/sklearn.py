@@ -296,7 +296,7 @@ def _alone(target: Target, data: Structures, other: bool) -> bool:
 
 
 def _unlabelled(data: Structures, target: Target) -> Structures:
-    """Without the class, which no likelihood may read."""
+    """Remove the class from the data, since no likelihood may read it."""
     return data.with_attributes(graph={str(target.variable.attribute): None})
 
 

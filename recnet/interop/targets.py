@@ -116,7 +116,7 @@ class Target:
         return data.with_attributes(nodes={attribute: column})
 
     def rows(self, data: Structures, result: NDArray[Any]) -> NDArray[Any]:
-        """Of a result for this output, a row per structure."""
+        """Pick one row for each structure from a result for this output."""
         return result if self.variable.at_supersource else result[_roots(data)]
 
     def evidence(self, signature: Signature, given: Iterable[str] | None) -> Iterable[str]:

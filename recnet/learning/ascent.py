@@ -63,7 +63,7 @@ class FullBatch:
 
 
 class Ascent:
-    """It goes on in instalments, so that several starts can be compared early."""
+    """One start of a fit. It runs in instalments, so that several starts can be compared early."""
 
     def __init__(
         self, fit: FullBatch, restart: int, params: dict[str, NDArray[Any]], *, optional: bool = False
@@ -83,7 +83,7 @@ class Ascent:
         self._runaway: str | None = None
         self.ended = False
         self.handed_over = 0 if fit.settings.method == "lbfgs" else -1
-        """After how many iterations L-BFGS took over; -1 while it has not."""
+        """The number of iterations after which L-BFGS took over; -1 while it has not."""
         self.collapsed = 0
         """The first iteration after which a spread was at its floor; 0 if none was."""
 
@@ -170,7 +170,7 @@ class Ascent:
         converged = self._review(before, point)
         # The final iteration has no E-step to go on from, so a longer fit takes it again.
         if not final:
-            self._mark(point, converged)
+            self._checkpoint(point, converged)
         fit.progress.advance(self.restart, epoch, 1.0)
         fit.progress.finish_epoch(self.restart, outcome.history)
         if fit.observer(point.params, outcome.history, fit.epochs_run):
@@ -223,7 +223,7 @@ class Ascent:
             return False
         return arrived
 
-    def _mark(self, point: Point, converged: bool) -> None:
+    def _checkpoint(self, point: Point, converged: bool) -> None:
         if (checkpointer := self._fit.checkpointer) is None:
             return
         found, best = point.found, self.outcome.params
@@ -235,7 +235,7 @@ class Ascent:
             "stage": {"handed_over": np.array(self.handed_over), "collapsed": np.array(self.collapsed)},
             "gradient": found.gradient,
             "exposure": found.exposure,
-            "curvature": (self._climber if self.handed_over < 0 else self._maximiser).memory(),
+            "curvature": (self._climber if self.handed_over < 0 else self._maximiser).state(),
             "beliefs": point.problem.beliefs(),
         }
         checkpointer.note(
@@ -243,13 +243,13 @@ class Ascent:
         )
 
     def _resume(self, problem: Problem) -> Point | None:
-        """The point of the restart's mark, if it has one."""
+        """The point of the restart's saved state, if it has one."""
         fit, outcome = self._fit, self.outcome
         if (checkpointer := fit.checkpointer) is None or (
-            mark := checkpointer.marks.get(self.restart)
+            saved := checkpointer.marks.get(self.restart)
         ) is None:
             return None
-        groups, free = mark.groups, fit.surface.free
+        groups, free = saved.groups, fit.surface.free
         exposed = [p for p in free if p.step and p.step.role != "table"]
         with checkpointer.reading():
             params, best = (fitting_copies(groups[name], outcome.params) for name in ("present", "best"))
@@ -266,11 +266,11 @@ class Ascent:
             )
             problem.set_state(groups["beliefs"])
             climber = self._climber if self.handed_over < 0 else self._maximiser
-            climber.recall(groups["curvature"], Point(params, found, problem))
+            climber.set_state(groups["curvature"], Point(params, found, problem))
         if checkpointer.moved:  # Or the next iteration could seem to fall.
             found = problem.statistics(params)
         outcome.params = params if fit.validation is None else best
-        mark.rewind(outcome)
-        checkpointer.note(self.restart, replace(mark, began=fit.epochs_run), lambda: best)
-        fit.epochs_run += mark.epochs
+        saved.rewind(outcome)
+        checkpointer.note(self.restart, replace(saved, began=fit.epochs_run), lambda: best)
+        fit.epochs_run += saved.epochs
         return Point(params, found, problem)

@@ -19,7 +19,7 @@ class Cells:
 
     name: str
     shape: tuple[int, ...]
-    """Of the whole parameter."""
+    """The shape of the whole parameter."""
     steps: tuple[e.Index | e.Slice, ...]
 
     @property
@@ -67,17 +67,17 @@ def plain(expr: e.Expr) -> e.Expr:
 
 
 def terms_of(expr: e.Expr) -> list[tuple[int, e.Expr]]:
-    """What `expr` adds up, each with its sign."""
+    """List the terms that `expr` adds up, each with its sign."""
     return _operands(expr, "add", "sub")
 
 
 def factors_of(expr: e.Expr) -> list[tuple[int, e.Expr]]:
-    """What `expr` multiplies, each with the power 1 or -1."""
+    """List the factors that `expr` multiplies, each with the power 1 or -1."""
     return _operands(expr, "mul", "div")
 
 
 def selector_key(selector: e.Index) -> object:
-    """What two indices share if they select alike."""
+    """A key that two indices share if they select alike."""
     index = plain(selector.index)
     return (index.variable, index.shift) if isinstance(index, e.Read) else index
 

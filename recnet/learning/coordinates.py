@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from recnet.backend import Arrays
 from recnet.learning.floors import Floors
-from recnet.learning.kinds import LEAST_SHARE, Array, free_gradient, moved, with_diagonal
+from recnet.learning.kinds import LEAST_SHARE, Array, free_gradient, moved, with_diagonal, wrapped
 from recnet.learning.simplices import has_slot
 from recnet.learning.standard import Standard
 from recnet_dsl.network.declarations import Parameter
@@ -74,7 +74,7 @@ class Coordinates:
                 rest = new[..., :-1] * (1 - slot) / new[..., :-1].sum(axis=-1, keepdims=True)
                 new = np.concatenate([rest, slot], axis=-1)
             if parameter.anchor and parameter.anchor.kind == "angle":
-                new = new - 2 * np.pi * np.round(new / (2 * np.pi))
+                new = wrapped(new)
             result[name] = self._floors.apply(name, new, value)
         return result
 

@@ -13,7 +13,7 @@ from recnet.learning.surface import Point, Surface
 PROBES = {"float32": 1e-1, "float64": 3e-3}
 """The length of a difference, in standard errors."""
 LONGEST_PROBE = 1e-2
-"""In any one coordinate."""
+"""The longest difference in any one coordinate."""
 WEAK = 1e-3
 """An eigenvalue of a matrix with a unit diagonal that is below this is measured a second time."""
 FLAT = 1e-10
@@ -27,7 +27,7 @@ class Information:
     scales: Array
     """The square roots of the diagonal's sizes."""
     matrix: Array
-    """Divided by `scales` on both sides."""
+    """The information, divided by `scales` on both sides."""
 
     def spectrum(self, size: int) -> tuple[Array, Array]:
         """The eigenvalues, and for each a column of `size` coordinates along which the curvature is that."""
@@ -47,13 +47,13 @@ class Information:
         return np.asarray((columns / np.abs(columns).max(axis=0, initial=0)).T[values < -1e-4])
 
     def nullity(self, least: float, among: NDArray[np.intp] | None = None) -> int:
-        """In how many directions it is flatter than `least`, if only the coordinates `among` move."""
+        """Count the directions that are flatter than `least`, if only the coordinates `among` move."""
         kept = np.isin(self.chosen, self.chosen if among is None else among)
         return int((np.abs(np.linalg.eigvalsh(self.matrix[np.ix_(kept, kept)])) < least).sum())
 
 
 def information(surface: Surface, coordinates: Coordinates, point: Point) -> Information:
-    """At `point`, over the coordinates that are on no boundary. It takes a pass over the data for each."""
+    """Measure the information over the coordinates that are on no boundary, at one pass for each."""
     slope = coordinates.gradient(point.params, point.found.gradient)
     chosen = np.flatnonzero(coordinates.movable(point.params, point.found.gradient))
     probe = max(PROBES[surface.dtype.name], min(1e6 * np.finfo(surface.dtype).eps * surface.coarseness, 0.1))

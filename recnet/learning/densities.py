@@ -41,7 +41,7 @@ _DOMAINS: dict[str, Domain] = {
     **dict.fromkeys(("positive", "nonnegative", "exp", "softplus", "sqrt"), "positive"),
     **dict.fromkeys(("probability", "simplex", "sigmoid"), "probability"),
 }
-"""What an argument's range, a parameter's kind or a function says of a value."""
+"""The domain that an argument's range, a parameter's kind or a function implies."""
 _TESTS: dict[str, Callable[..., Any]] = {
     "lt": np.less,
     "le": np.less_equal,
@@ -67,7 +67,7 @@ class Unknown:
     shape: tuple[int, ...]
     domain: Domain
     meaning: Meaning | None
-    """That of the argument of a built-in distribution, if it is one."""
+    """Its meaning as an argument of a built-in distribution, or as a probe has found it."""
     idle: bool = False
     """Whether it adds the same to the log density of every value, as the weights of equal components do."""
 
@@ -80,7 +80,7 @@ class Batch:
     entries: Indices
     values: Array
     weights: Array
-    """Those of a group sum to 1, or are all 0."""
+    """The weights of a group's rows sum to 1, or are all 0."""
 
 
 class LogDensity:

@@ -27,7 +27,7 @@ from recnet_dsl.network.declarations import Parameter
 SECONDS_PER_CALL = 0.15
 """How long compiled code runs before Python sees to progress and Ctrl-C."""
 MUCH_WORSE, FLAT = 0.05, 1e-5
-"""In `Merit`: the fall after which the best epoch is kept and not the last, and the change that is none."""
+"""The fall in `Merit` after which the best epoch is kept, and the change that counts as none."""
 
 
 @dataclass(slots=True)
@@ -39,7 +39,7 @@ class Descent:
     settings: Settings
     progress: Progress
     epochs_run: int
-    """By this model, earlier fits included. It seeds each epoch, so no order or mask is repeated."""
+    """The model's epochs, earlier fits included. They seed each epoch, so no order or mask is repeated."""
     free: Sequence[Parameter]
     snapshots: Snapshots
     merit: Merit
@@ -125,7 +125,7 @@ class Descent:
             )
             if plateaus.best == epoch + 1:
                 self._best = snapshot
-            self._mark(restart, outcome, trainer, slots, plateaus)
+            self._checkpoint(restart, outcome, trainer, slots, plateaus)
             self.progress.finish_epoch(restart, history)
             if self.observer(params, history, self.epochs_run):
                 history.stop_reason = "callback"
@@ -143,7 +143,7 @@ class Descent:
         fell = plateaus.merits[-1] < plateaus.merits[plateaus.best] - MUCH_WORSE
         return self._best if self.validation or fell else self._last_good
 
-    def _mark(
+    def _checkpoint(
         self, restart: int, outcome: Outcome, trainer: Trainer, slots: Slots, plateaus: Plateaus
     ) -> None:
         present, best, kept = self._last_good, self._best, self._kept(plateaus)
@@ -159,27 +159,27 @@ class Descent:
     def _resume(
         self, restart: int, outcome: Outcome, trainer: Trainer, slots: Slots, plateaus: Plateaus
     ) -> bool:
-        """Go to the restart's mark, and say whether it has one."""
+        """Go to the restart's saved state, and say whether it has one."""
         checkpointer, snapshots = self.checkpointer, self.snapshots
-        mark = checkpointer.marks.get(restart) if checkpointer else None
+        saved = checkpointer.marks.get(restart) if checkpointer else None
         # Once an earlier restart has run for longer, this one has other shuffles, and begins again.
-        if checkpointer is None or mark is None or mark.began != self.epochs_run:
+        if checkpointer is None or saved is None or saved.began != self.epochs_run:
             return False
         with checkpointer.reading():
-            like, groups = snapshots.take(outcome.params), mark.groups
+            like, groups = snapshots.take(outcome.params), saved.groups
             present, best = fitting_copies(groups["present"], like), fitting_copies(groups["best"], like)
             for kind, moments in trainer.moments.items():
                 snapshots.put(moments, fitting_copies(groups[kind], snapshots.take(moments)))
             trainer.steps = whole_number("steps", int(groups["count"]["steps"].item()), least=0)
-            slots.recall(groups["slots"])
+            slots.set_state(groups["slots"])
             self.problem.set_state(groups["beliefs"])
-            for merit in groups["stage"]["merits"].reshape(mark.epochs + 1):
+            for merit in groups["stage"]["merits"].reshape(saved.epochs + 1):
                 plateaus.note(float(merit))
         snapshots.put(outcome.params, present)
-        mark.rewind(outcome)
-        self._last_good, self._best, self.epochs_run = present, best, self.epochs_run + mark.epochs
+        saved.rewind(outcome)
+        self._last_good, self._best, self.epochs_run = present, best, self.epochs_run + saved.epochs
         checkpointer.note(
-            restart, mark, partial(snapshots.restored, outcome.params, self._kept(plateaus) or best)
+            restart, saved, partial(snapshots.restored, outcome.params, self._kept(plateaus) or best)
         )
         return True
 

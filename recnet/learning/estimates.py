@@ -17,16 +17,16 @@ from recnet.learning.units import Units, response_values
 
 SWEEPS = 5
 MOST_COEFFICIENTS = 2000
-"""Of a sum that gets a pooled fit."""
+"""The most coefficients of a sum that gets a pooled fit."""
 PRIOR_ROWS = 2.0
 """How many rows' worth each state borrows from all the others."""
 FEW_ROWS = 10
 MOST_GROUPS = 64
 """The most joint values of the indices within which a distribution is fitted numerically."""
 JITTER = 0.05
-"""In deviations of the residuals. States that start alike would stay alike."""
+"""The noise on a start, in deviations of the residuals. States that start alike would stay alike."""
 DRAWN_SHARE = 0.15
-"""Of a table's row, what stays as it was drawn. A guess should rule nothing out."""
+"""This share of a table's row stays as it was drawn, since a guess should rule nothing out."""
 
 
 class Groups:
@@ -45,7 +45,7 @@ class Groups:
         self.labels[~self.known] = 0
 
     def sums(self, rows: Array) -> Array:
-        """By group, of the finite values."""
+        """Sum the finite values in each group."""
         flat = np.where(np.isfinite(rows), rows, 0).reshape(len(rows), -1)[self.known]
         places = self.labels[self.known, None] * flat.shape[1] + np.arange(flat.shape[1])
         sums = np.bincount(places.ravel(), flat.ravel(), self.count * flat.shape[1])
@@ -65,12 +65,12 @@ class Groups:
         return np.asarray(np.where(counts < FEW_ROWS, *drawn))
 
     def read(self, value: Array) -> Array:
-        """What each row selects. A selector that is not known takes its first entry."""
+        """Give the entries that each row selects. A selector that is not known takes its first entry."""
         own = value.ravel()[self.entries][tuple(slice(size) for size in self._sizes)]
         return np.asarray(own.reshape(self.count, *own.shape[len(self._sizes) :])[self.labels])
 
     def spread(self, found: Array, like: Array) -> tuple[Array, NDArray[np.bool_]]:
-        """Values by group as an array of the parameter's shape, and which of its entries they reach."""
+        """Lay values by group out in the parameter's shape, and say which of its entries they reach."""
         found = np.broadcast_to(found.reshape(self._sizes + found.shape[1:]), self.entries.shape).ravel()
         places = self.entries.ravel()[np.isfinite(found)]
         counts = np.bincount(places, minlength=like.size).reshape(like.shape)
@@ -79,7 +79,7 @@ class Groups:
 
 
 class Estimates:
-    """Changes the parameters `automatic` among `params`. A value that is not of its kind is left out."""
+    """An estimator that changes the parameters `automatic` in `params`, and keeps each of its kind."""
 
     def __init__(self, units: Units, params: dict[str, Array], automatic: Collection[str]) -> None:
         self._units, self._sample, self.params, self._automatic = units, units.sample, params, automatic
@@ -264,7 +264,7 @@ class Estimates:
             self._put(self._groups(cells, predictor, None), levels.reshape(1, *predictor.shape) * (at == 0))
 
     def _group_means(self, predictor: Predictor, guess: Guess | None, rows: Array) -> Array:
-        """For each row, the mean over those that select the same intercepts."""
+        """Give each row the mean over the rows that select the same intercepts."""
         found = np.zeros(rows.shape) + mean(rows)
         for cells in predictor.intercepts:
             groups = self._groups(cells, predictor, guess)

@@ -13,7 +13,7 @@ from recnet_dsl.network.declarations import Parameter
 LONGEST = 8.0
 """A leap of 1 is the second iteration itself."""
 LEAST_KEPT = 0.2
-"""Of what the second iteration gives a probability or a positive number."""
+"""A leap keeps this share of what the second iteration gives a probability or a positive number."""
 
 
 def extrapolated(
@@ -22,7 +22,7 @@ def extrapolated(
     standard: Standard,
     floors: Floors,
 ) -> dict[str, Array]:
-    """From the parameters before, between and after the iterations."""
+    """Leap ahead from `path`, which has the parameters before, between and after the iterations."""
     first, second, third = path
     steps = {p.name: second[p.name] - first[p.name] for p in parameters}
     bends = {name: third[name] - second[name] - step for name, step in steps.items()}

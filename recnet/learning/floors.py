@@ -23,11 +23,11 @@ if TYPE_CHECKING:
 Array = NDArray[np.float64]
 
 SHARE = 1e-4
-"""Of the deviation of the output's values."""
+"""A floor is this share of the deviation of the output's values."""
 SHARE_IN_FLOAT32 = 1e-2
-"""For a covariance: float32 cannot factorise one that is much flatter."""
+"""The share for a covariance in float32, which cannot factorise one that is much flatter."""
 SHARE_OF_RESIDUALS = 1e-4
-"""What is left of the floor of a regression, whose residuals can be far smaller than the output's values."""
+"""The factor on the floor of a regression, whose residuals can be far smaller than the output's values."""
 FEW_VALUES, NARROW = 6, 0.03
 """A spread of fewer values, which is so small a share of the largest, is an accident of the data."""
 SAMPLE = 1 << 14
@@ -115,7 +115,7 @@ class Floors:
         return np.asarray(value < floor * 1.001 if kind == "deviation" else value * floor > 0.999)
 
     def collapse(self, params: Arrays, exposure: Arrays) -> str | None:
-        """Words for the first spread that is at its floor, or that is far the least and has a few values."""
+        """Describe the first spread that is at its floor, or that is far the least and serves few values."""
         for name, (kind, floor) in self._floors.items():
             value, least = params[name], self._fitted.get(name, floor.min())
             noun = "distribution" if name in self._fitted else _NOUNS[kind]

@@ -14,7 +14,7 @@ from recnet.learning.sample import Array, deviation, magnitude, mean, positive
 Link = Callable[[Array], Array]
 Shape = tuple[int, ...]
 LEAST_SHARE, LEAST_RATE = 0.01, 1e-12
-"""Of its overall mean, what the start of a probability keeps, and that of a rate."""
+"""The start of a probability, and that of a rate, keep at least these shares of their overall mean."""
 SPREAD_OF_SIZES = 0.2
 """The unit of a rate or a spread, over its value. No draw of a real that stands for one is below 0."""
 
@@ -26,7 +26,7 @@ class Response:
     variable: str
     kind: Literal["mean", "spread", "class", "unknown"]
     link: Link | None = None
-    """It takes a mean of the values or of the squared residuals, or the unknown, to the sum, unless None."""
+    """The function from a mean or an unknown to the sum; `None` for the identity."""
     marginal: Marginal | None = None
     """The numerical fit of the distribution, if it has one."""
     place: int = 0
@@ -41,7 +41,7 @@ class Slope:
     rows: Array
     contracted: bool
     offset: Array | float = 0.0
-    """What the standard coordinates take off the regressor."""
+    """The standard coordinates take this off the regressor."""
     transposed: bool = False
     """Whether the coefficients stand on the right of `@`."""
 
@@ -76,7 +76,7 @@ class Goal:
     centre: Array = field(default_factory=lambda: np.zeros(()))
     unit: Array = field(default_factory=lambda: np.ones(()))
     gain: float = 1.0
-    """What brings the gradient of the log-likelihood to about 1."""
+    """The factor that brings the gradient of the log-likelihood to about 1."""
     measured: bool = False
     """Whether it comes from an output's values. If not, the model's own constants are left to act."""
     size: bool = False
@@ -101,7 +101,7 @@ class Goal:
         return replace(self, centre=centre, unit=positive(unit) + 0 * self.unit, response=response)
 
     def inner(self) -> "Goal":
-        """That of an activation's argument."""
+        """The goal of an activation's argument."""
         return Goal(gain=self.gain)
 
 

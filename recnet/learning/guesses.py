@@ -127,7 +127,7 @@ class Guess:
         return name if name in self._codes and self._network.variables[name].role == "state" else None
 
     def _explained(self) -> dict[str, set[str]]:
-        """For each random hidden variable that selects parameters of observed ones, those."""
+        """Map each random hidden variable to the observed ones whose parameters it selects."""
         found: dict[str, set[str]] = {}
         for predictor in self._units.predictors:
             variable = self._network.variables[predictor.response.variable]
@@ -241,7 +241,7 @@ class Guess:
         return names[labels]
 
     def _log_likelihood(self, variable: str, cells: Cells, given: Arrays) -> float:
-        """Of a variable's codes under a table, where a zero costs much, but not all."""
+        """Score a variable's codes under a table, in which a zero has a large but finite cost."""
         codes = [*(self.codes(selector.index) for selector in cells.selectors), self._codes.get(variable)]
         if any(own is None for own in codes):
             return 0.0
@@ -251,7 +251,7 @@ class Guess:
 
 
 def trimmed(rows: Array) -> Array:
-    """With the tails of each entry pulled in."""
+    """Pull in the tails of each entry."""
     ordered, count = np.sort(rows, axis=0), np.isfinite(rows).sum(axis=0, keepdims=True)
     cut = np.where(count > 20, np.ceil(count * TRIMMED), 0).astype(int)
     low, high = (np.take_along_axis(ordered, at, axis=0) for at in (cut, count - 1 - cut))
@@ -259,14 +259,14 @@ def trimmed(rows: Array) -> Array:
 
 
 def _scores(rows: Array) -> Array:
-    """Trimmed and standardised, with 0 for what is absent."""
+    """Trim and standardise each entry, and put 0 where it is absent."""
     rows = trimmed(rows)
     # Rounding makes ties fall alike in any units.
     return np.nan_to_num((rows - mean(rows)) / positive(deviation(rows)), posinf=0, neginf=0).round(6)
 
 
 def _ranks(rows: Array) -> Array:
-    """Of each entry among its column. Ties share one."""
+    """Rank each value within its column. Ties share a rank."""
     ranks = [
         np.searchsorted(np.sort(own), own) + np.searchsorted(np.sort(own), own, "right") for own in rows.T
     ]

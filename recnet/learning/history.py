@@ -33,7 +33,7 @@ class History(Displayed):
     """The epoch, counted from 1, whose parameters were kept: the best on the validation data, or else the
     best before a fall."""
     restarts: list[dict[str, Any]] = field(default_factory=list)
-    """For each start that was tried: its `objective`, its `stop_reason`, and whether it is `degenerate`."""
+    """A dict for each start, with its `objective`, its `stop_reason`, and whether it is `degenerate`."""
 
     def __setstate__(self, state: tuple[None, dict[str, Any]]) -> None:
         """A pickle of recnet 0.2.0 has no `restarts`."""

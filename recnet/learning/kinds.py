@@ -74,6 +74,11 @@ def with_diagonal(rates: NDArray[Any]) -> NDArray[Any]:
     return np.where(diagonal, 0 - others.sum(axis=-1, keepdims=True, dtype=np.float64), others)
 
 
+def wrapped(angles: Array) -> Array:
+    """The same angles, between -pi and pi."""
+    return np.asarray(angles - 2 * np.pi * np.round(angles / (2 * np.pi)))
+
+
 def increasing(values: Array, dtype: np.dtype[Any], gap: Array | float = 0.0) -> Array:
     """Raise each entry to `gap` above the one before it, and far enough for `dtype` to tell them apart."""
     limits, values = np.finfo(dtype), np.array(values, np.float64)

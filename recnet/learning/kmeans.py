@@ -54,7 +54,7 @@ def merged(fine: Labels, neighbours: Labels, count: int) -> Labels:
 
 
 def _entropy(counts: Array) -> Array:
-    """Of each row, times its total."""
+    """The entropy of each row, times its total."""
     totals = counts.sum(axis=-1, keepdims=True)
     return np.asarray((counts * np.log(np.maximum(totals, 1) / np.maximum(counts, 1))).sum(axis=-1))
 
@@ -76,7 +76,7 @@ def segments(points: Array, firsts: NDArray[np.bool_], count: int) -> Labels:
 
 
 def _best_cut(points: Array, start: int, end: int) -> tuple[float, int]:
-    """What one change of the mean takes off the sum of squares, and where it is."""
+    """Find the change of the mean that takes most off the sum of squares. Give that amount, and its place."""
     rows, before = points[start:end], np.arange(1, end - start)
     sums = np.cumsum(rows - rows.mean(axis=0), axis=0)[:-1]
     gains = np.square(sums).sum(axis=1) * len(rows) / (before * before[::-1])
@@ -84,7 +84,7 @@ def _best_cut(points: Array, start: int, end: int) -> tuple[float, int]:
 
 
 def _seeds(points: Array, count: int, random: np.random.Generator) -> Array:
-    """Each is drawn in proportion to its squared distance from those before it."""
+    """Draw each seed in proportion to its squared distance from the seeds before it."""
     chosen, gaps = [], np.full(len(points), np.inf)
     for _ in range(count):
         total = gaps.sum()
@@ -102,5 +102,5 @@ def _refined(points: Array, rows: Array) -> Array:
 
 
 def _distances(points: Array, rows: Array) -> Array:
-    """Squared, less each point's own square."""
+    """The squared distances from the points to the centres, less each point's own square."""
     return np.asarray(np.square(rows).sum(axis=1) - 2 * points @ rows.T)

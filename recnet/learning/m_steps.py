@@ -1,4 +1,4 @@
-"""EM's closed steps. Each family's expected sufficient statistic follows from a gradient and an exposure."""
+"""The closed-form M-steps of EM. An expected sufficient statistic follows from a gradient and a count."""
 
 import math
 from collections.abc import Iterable

@@ -82,7 +82,7 @@ class Marginal:
         return self._natural(found).reshape(count, *self.pooled.shape)
 
     def gain(self) -> float | None:
-        """If only the location is learned, what brings the log density's curvature in it to about 1."""
+        """If only the location is learned, give the factor that brings the curvature in it to about 1."""
         if len(self.unknowns) > 1 or self.shifted is None:
             return None
         moves = np.array([0, 1, -1])[:, None, None] * self._summary.spread[:, None]

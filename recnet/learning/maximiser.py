@@ -21,7 +21,7 @@ NEARBY = 1e-3
 LONGEST_AXIS = 4.0
 """The most that a Newton step moves any coordinate along one direction. A flat one would swamp the rest."""
 FAR = 10.0
-"""In standard coordinates."""
+"""The length of the step, in standard coordinates, that tests for a maximum at infinity."""
 AT_ONCE = 50
 """With more coordinates than this, cheap steps go first."""
 BLOCKED = 0.01
@@ -29,7 +29,7 @@ BLOCKED = 0.01
 
 
 class Maximiser:
-    """If it is not to `measure` the curvature, the estimate of L-BFGS stands in for that."""
+    """L-BFGS to a maximum. Unless it is to `measure` the curvature, its own estimate stands in for that."""
 
     def __init__(
         self, coordinates: Coordinates, surface: Surface, *, measure: bool, confirm: bool = True
@@ -44,20 +44,20 @@ class Maximiser:
         self._polished = -np.inf
         """The objective after the last climb over kinks."""
 
-    def memory(self) -> Arrays:
+    def state(self) -> Arrays:
         own = {
             "age": np.array(self._age),
             "measured_at": np.array(self._measured_at),
             "saddles": self._saddles,
             "polished": np.array(self._polished),
         }
-        return {**self._climber.memory(), **own}
+        return {**self._climber.state(), **own}
 
-    def recall(self, memory: Arrays, point: Point) -> None:
-        self._climber.recall(memory, point)
-        self._age, self._measured_at = int(memory["age"].item()), float(memory["measured_at"].item())
-        self._polished = float(memory["polished"].item()) if "polished" in memory else -np.inf
-        self._saddles = memory["saddles"].reshape(-1, len(self._climber.slope(point))).copy()
+    def set_state(self, state: Arrays, point: Point) -> None:
+        self._climber.set_state(state, point)
+        self._age, self._measured_at = int(state["age"].item()), float(state["measured_at"].item())
+        self._polished = float(state["polished"].item()) if "polished" in state else -np.inf
+        self._saddles = state["saddles"].reshape(-1, len(self._climber.slope(point))).copy()
 
     def step(self, point: Point, *, near: bool) -> Point | Literal["converged", "stalled"]:
         """A better point, or why there is none. `near` says that `point` is known to be near a maximum."""
@@ -89,7 +89,7 @@ class Maximiser:
         return "converged" if promise <= self.accepted(point) else "stalled"
 
     def runaway(self, point: Point) -> str | None:
-        """After `step` has converged at `point`: a real parameter whose best value is infinite, if any."""
+        """Name a real parameter whose best value is infinite, if any, once `step` has converged."""
         if self._heading is None:
             return None
         moves = self._coordinates.real_part(point.params, self._heading)
@@ -107,7 +107,7 @@ class Maximiser:
         return None
 
     def promise(self, point: Point) -> float:
-        """What a Newton step would gain at `point`."""
+        """The gain that a Newton step promises at `point`."""
         self._take_curvature(point)
         assert self._climber.axes is not None
         return float(np.square(self._climber.slope(point) @ self._climber.axes).sum()) / 2

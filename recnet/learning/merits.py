@@ -10,7 +10,7 @@ from recnet.backend import Arrays
 from recnet.learning.problem import Coded, Problem
 
 LEAST_LOSS = 1e-2
-"""In nats for each observation. Far below this, a classifier's loss says little."""
+"""A classifier's loss says little if it is far below so many nats for each observation."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,7 +27,7 @@ class Merit:
     """Whether the objective is the logarithm of a probability."""
     decayed: Sequence[str]
     decay: float
-    """What weight decay takes off the objective, for each square of the parameters `decayed`."""
+    """Weight decay takes this off the objective for each square of the parameters `decayed`."""
 
     def __call__(self, params: Arrays, objective: float) -> float:
         if self.decay:

@@ -47,7 +47,7 @@ class _Lines(Progress):
 
 
 class _Bar(_Lines):
-    """The same lines, above a bar."""
+    """A display of the same lines above a bar."""
 
     def __init__(self, settings: Settings, bar: "rich.progress.Progress") -> None:
         super().__init__(settings)

@@ -1,6 +1,6 @@
 """Limited-memory BFGS on the objective.
 
-SciPy's cannot be stopped and resumed to the same bits, take turns with EM's closed steps, start from a
+SciPy's cannot be stopped and resumed to the same bits, take turns with EM's closed-form M-steps, start from a
 measured curvature, or go by slopes alone where the objective has no digits left.
 """
 
@@ -14,18 +14,18 @@ from recnet.learning.kinds import Array
 from recnet.learning.surface import Point, Surface
 
 STEPS = 4
-"""In one iteration of EM."""
+"""The most steps in one iteration of EM."""
 MEMORY = 20
 TRIALS = 24
-"""In one line search."""
+"""The most points that one line search tries."""
 LONGEST_MOVE = 1.0
-"""Of any coordinate, at a search's first trial. Logits that leap saturate, and do not come back."""
+"""A search's first trial moves no coordinate further. Logits that leap saturate, and do not come back."""
 SUFFICIENT_GAIN, FLATTENED = 1e-4, 0.9
 """Wolfe's conditions."""
 
 
 class QuasiNewton:
-    """It recalls the curvature from one step to the next, also where closed steps come between."""
+    """L-BFGS that keeps its curvature between steps, also where closed-form M-steps come between."""
 
     def __init__(self, coordinates: Coordinates, surface: Surface) -> None:
         self._coordinates, self._surface = coordinates, surface
@@ -34,21 +34,21 @@ class QuasiNewton:
         self.axes: Array | None = None
         """Columns along which the curvature was measured as 1, if it was measured."""
 
-    def memory(self) -> Arrays:
-        """All that it recalls."""
+    def state(self) -> Arrays:
+        """The stored steps and gradient differences, and the measured axes."""
         steps, changes, products = (np.array([pair[at] for pair in self._pairs]) for at in range(3))
         found = {"steps": steps, "changes": changes, "products": products, "reach": np.array(self._reach)}
         return found if self.axes is None else found | {"axes": self.axes}
 
-    def recall(self, memory: Arrays, point: Point) -> None:
-        """Go on at `point` from what `memory` gave."""
-        for step, change, product in zip(memory["steps"], memory["changes"], memory["products"], strict=True):
+    def set_state(self, state: Arrays, point: Point) -> None:
+        """Go on at `point` from what `state` gave."""
+        for step, change, product in zip(state["steps"], state["changes"], state["products"], strict=True):
             if not step.shape == change.shape == self.slope(point).shape:
                 raise ValueError("the curvature has the wrong shape")
             self._pairs.append((step.copy(), change.copy(), float(product.item())))
-        self._reach = float(memory["reach"].item())
-        if "axes" in memory:
-            self.axes = memory["axes"].reshape(len(self.slope(point)), memory["axes"].shape[-1]).copy()
+        self._reach = float(state["reach"].item())
+        if "axes" in state:
+            self.axes = state["axes"].reshape(len(self.slope(point)), state["axes"].shape[-1]).copy()
 
     def forget(self, axes: Array | None = None) -> bool:
         """Start afresh, from these axes. Says whether there was anything to forget."""

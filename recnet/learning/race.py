@@ -79,7 +79,7 @@ def _heat(fit: FullBatch, starting_point: StartingPoint, tried: list[Ascent], co
 
 
 def _course(run: Ascent, until: int) -> list[float]:
-    """Its objectives as they were known after `until` iterations, so that a resumed fit decides alike."""
+    """A run's objectives as they were known after `until` iterations, so that a resumed fit decides alike."""
     values = run.outcome.history.objective[: min(until, run.handed_over if run.handed_over > 0 else until)]
     return [] if 0 < run.collapsed <= len(values) else values
 

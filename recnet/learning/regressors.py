@@ -20,7 +20,7 @@ BOUNDED = ("tanh", "sigmoid", "exp", "expm1", "sin", "cos", "erf", "atan2")
 """The functions whose values are about 1, once their learned arguments have been given units."""
 REDUCTIONS = ("sum", "min", "max", "mean", "logsumexp")
 REARRANGEMENTS = ("cumsum", "broadcast", "reshape", "transpose", "diag")
-"""With the reductions, the functions of one array whose values are in its unit."""
+"""These functions of one array have values in its unit, as the reductions do."""
 PRODUCTS = ("matmul", "outer", "solve")
 ROUNDS = 64
 
@@ -59,7 +59,7 @@ class Regressors:
         return expr in self.values and len(self.values[expr]) < max(self._sample.rows, 2)
 
     def rows(self, expr: e.Expr, shape: tuple[int, ...]) -> Array:
-        """Its values, with those of a scalar repeated to fill `shape`."""
+        """An expression's values, with those of a scalar repeated to fill `shape`."""
         rows = self.values[expr]
         rows = rows.reshape(rows.shape + (1,) * (1 + len(shape) - rows.ndim))
         return np.broadcast_to(rows, (len(rows), *shape))
@@ -81,7 +81,7 @@ class Regressors:
                 self.values[expr] = found
 
     def _value(self, expr: e.Expr, shape: tuple[int, ...]) -> Array | bool:
-        """Its rows; or else whether it is a pure number."""
+        """Compute an expression's rows, or else say whether it is a pure number."""
         operands = expr.operands()
         match expr:
             case e.Constant():
@@ -154,6 +154,13 @@ class Regressors:
                 return True
             if op == "add" and all(map(self._is_share, args)):
                 return mean(np.array(np.broadcast_arrays(*(self.rows(arg, shape) for arg in args))))
+            if (
+                op == "sub"
+                and _is_increment(*args)
+                and self._network.signature.structures.kind != "sequences"
+            ):
+                # The sample does not tell who is whose parent, but adjacent rows are often kin.
+                return self.rows(args[0], shape) - np.roll(self.rows(args[1], shape), 1, axis=0)
             return apply(op, *(self.rows(arg, shape) for arg in args)).array
         if op in ("mul", "div"):
             if any(map(self.is_free, args)):
@@ -203,6 +210,14 @@ class Regressors:
         if isinstance(index := plain(expr.index), e.Constant):
             return np.asarray(rows.take(int(index.value) - expr.origin, axis=1, mode="clip"))
         return np.asarray(rows.mean(axis=1))
+
+
+def _is_increment(left: e.Expr, right: e.Expr) -> bool:
+    """Whether two expressions read one variable at different nodes."""
+    left, right = plain(left), plain(right)
+    if not (isinstance(left, e.Read) and isinstance(right, e.Read)):
+        return False
+    return left.variable == right.variable and left.shift != right.shift
 
 
 def _arranged(call: e.Call, rows: Array, shape: tuple[int, ...]) -> Array:

@@ -49,7 +49,7 @@ class Outcome:
     params: dict[str, NDArray[Any]]
     history: History
     merit: float = -math.inf
-    """What restarts are compared by: the watched metric, or without validation the objective."""
+    """Restarts are compared by this: the watched metric, or without validation the objective."""
     failure: DivergenceError | None = None
     degeneracy: str | None = None
     """Why its likelihood has no maximum to speak of, if it has none."""

@@ -54,7 +54,7 @@ class Sample:
                 self.coarseness = max(self.coarseness, float(ratios.max(initial=0)))
 
     def neighbours(self, reach: int) -> NDArray[np.intp]:
-        """For each row, those up to `reach` before and after it, with -1 past the ends of its run."""
+        """List the rows up to `reach` before and after each row, with -1 past the ends of its run."""
         runs = np.zeros(self.rows, np.intp)
         runs[: len(self.firsts)] = np.cumsum(self.firsts)
         near = np.arange(self.rows)[:, None] + np.r_[-reach:0, 1 : reach + 1]
@@ -71,7 +71,7 @@ class Sample:
 
 
 def mean(rows: Array) -> Array:
-    """Of each entry's finite values; NaN if it has none."""
+    """The mean of each entry's finite values; NaN if it has none."""
     known = np.isfinite(rows)
     # The first is taken off, so that a constant's mean is exact and a large offset costs no digits.
     first = np.take_along_axis(rows, known.argmax(axis=0)[None], axis=0)[0]

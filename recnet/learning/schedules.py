@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 from recnet._support.arguments import finite_number
 
 Schedule = Callable[[float], float]
-"""From the share of training that is done, to what multiplies the learning rate."""
+"""A schedule takes the share of training that is done to a factor on the learning rate."""
 
 CUT, CUTS = 0.25, 3
-"""What a plateau leaves of the rate, and how often."""
+"""A plateau leaves this share of the rate, at most so many times."""
 TAIL = 0.3
 """The share of the default epochs, at their end, over which the rate falls to nothing."""
 
@@ -29,7 +29,7 @@ def tail(done: float) -> float:
 
 
 def multipliers(schedule: Schedule, epoch: int, epochs: int, steps: int) -> NDArray[np.float64]:
-    """For each of an epoch's steps."""
+    """The factor on the learning rate for each of an epoch's steps."""
     shares = ((epoch * steps + step) / (epochs * steps) for step in range(steps))
     return np.array([finite_number(f"schedule({done:.3g})", schedule(done), zero=True) for done in shares])
 
@@ -40,7 +40,7 @@ class Plateaus:
 
     wait: int
     merits: list[float] = field(default_factory=list)
-    """At the start, and after each epoch."""
+    """The merit at the start, and after each epoch."""
     best: int = 0
     count: int = 0
     _since: int = 0

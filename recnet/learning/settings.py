@@ -41,7 +41,7 @@ ROUNDS, SHORT_ROUNDS = ((10, 3), (40, 8)), ((4, 2), (8, 4))
 
 @dataclass(frozen=True, slots=True)
 class Options:
-    """As they were given to `Model.fit`, checked. `None` leaves one to the rule."""
+    """The checked options of `Model.fit`. `None` leaves one to the rule."""
 
     method: str | None = None
     epochs: int | None = None
@@ -76,7 +76,7 @@ class Options:
             )
 
     def among(self, names: Iterable[str]) -> list[str]:
-        """Those that were given."""
+        """List the options among `names` that were given."""
         return [
             n for n in names if getattr(self, n) is not None and (n != "weight_decay" or self.weight_decay)
         ]
@@ -89,7 +89,7 @@ class Traits:
     structures: int
     nodes: int
     entries: int
-    """Of the free parameters."""
+    """The number of entries of the free parameters."""
     hidden: bool
     layered: bool
     exact: bool = True
@@ -117,7 +117,7 @@ class Settings:
     """The relative change of the objective that counts as none; `None` for tests that no unit changes."""
     restarts: int
     rounds: tuple[tuple[int, int], ...]
-    """Of a race among the restarts; see `ROUNDS`."""
+    """The rounds of a race among the restarts; see `ROUNDS`."""
     exact_objective: bool
     given: frozenset[str]
     """The options that are no defaults."""

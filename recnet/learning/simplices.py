@@ -12,9 +12,9 @@ from recnet_dsl.network.types import Open
 Array = NDArray[np.float64]
 
 PSEUDO_COUNT = 0.01
-"""What the slot for unseen values keeps, in observations."""
+"""The slot for unseen values keeps the weight of so many observations."""
 LEAST_WEIGHT = 1e-12
-"""Of a row's counts. At zero, a weight of `Switch` would leave some structures with nothing to choose."""
+"""A weight of `Switch` keeps this share of its row. At zero, some structures would have no choice."""
 _LEAST = {np.dtype(real).itemsize: float(np.finfo(real).tiny ** 0.5) for real in (np.float32, np.float64)}
 
 

@@ -49,7 +49,7 @@ class Slots:
             others *= np.where(idle, (1 - least) / np.where(idle, 1 - slot, 1), 1)
             np.copyto(slot, least, where=idle, casting="same_kind")
 
-    def recall(self, least: Arrays) -> None:
+    def set_state(self, least: Arrays) -> None:
         """Take the bounds that an earlier run found."""
         self.least = {name: least[name].reshape(started.shape) for name, started in self._started.items()}
 

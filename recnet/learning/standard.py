@@ -36,7 +36,7 @@ class Standard:
     """
 
     gains: dict[str, float] = field(default_factory=dict)
-    """For each parameter of which anything is known, what brings its gradient to about 1."""
+    """The factor that brings a parameter's gradient to about 1, if anything is known of that parameter."""
     couplings: dict[tuple[str, str], Coupling] = field(default_factory=dict)
     amplitudes: set[str] = field(default_factory=set)
     """Real factors such as `a` in `a * exp(b * x)`. Their logarithm makes up for an offset of x."""
@@ -83,7 +83,7 @@ class Standard:
         return self.followed({name: step * self.unit(name) for name, step in steps.items()})
 
     def followed(self, moves: Mapping[str, Array]) -> dict[str, Array]:
-        """Changes of real parameters, with those that their intercepts make in turn."""
+        """Add to the changes of real parameters those that their intercepts make in turn."""
         found = dict(moves)
         for c in self._among(moves):
             shape, terms = moves[c.intercept].shape, c.factors * moves[c.slope].ravel()[c.columns]

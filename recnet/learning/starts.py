@@ -10,7 +10,7 @@ from recnet.backend import Arrays
 from recnet.learning.estimates import Estimates
 from recnet.learning.guesses import Guess
 from recnet.learning.initialization import clear_unseen
-from recnet.learning.kinds import increasing, moved, with_diagonal
+from recnet.learning.kinds import increasing, moved, with_diagonal, wrapped
 from recnet.learning.sample import Array, positive
 from recnet.learning.units import Units
 from recnet_dsl.network.expressions import Index
@@ -51,10 +51,17 @@ def data_start(
             estimates.fit_arguments(guess, random)
         if guess is not None and restart % COUNTED_EVERY:
             estimates.fit_tables(guess)
-        for name in (name for name in automatic if network.parameters[name].kind == "ordered"):
-            gap = LEAST_GAP * units.standard.row_unit(name, params[name].shape)[..., 0]
-            params[name] = increasing(np.sort(params[name]), params[name].dtype, gap)
-    return {name: params[name] for name in automatic}
+    return {name: _tidied(units, name, params[name]) for name in automatic}
+
+
+def _tidied(units: Units, name: str, value: Array) -> Array:
+    """Put an estimate of an `ordered` parameter in order, and one of an angle in its range."""
+    parameter = units.network.parameters[name]
+    if parameter.kind == "ordered":
+        return increasing(
+            np.sort(value), value.dtype, LEAST_GAP * units.standard.row_unit(name, value.shape)[..., 0]
+        )
+    return wrapped(value) if parameter.anchor and parameter.anchor.kind == "angle" else value
 
 
 def _reordered(units: Units, guess: Guess, params: Arrays, automatic: Collection[str]) -> bool:

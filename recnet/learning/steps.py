@@ -13,7 +13,7 @@ from recnet_dsl.network.declarations import Parameter
 
 Ids = NDArray[np.int64]
 Batch = Callable[[Ids, tuple[int, int]], tuple[float, Arrays]]
-"""From structures and a seed for dropout: their share of the objective, and its gradient."""
+"""It takes structures and a seed for dropout to their share of the objective, and its gradient."""
 
 
 class Steps:

@@ -28,7 +28,7 @@ class Point:
     params: dict[str, NDArray[Any]]
     found: Statistics
     problem: Problem
-    """As that E-step left it. Under mean field it holds the posterior, from which the next one goes on."""
+    """The problem as that E-step left it. Under mean field it holds the posterior to go on from."""
 
     @property
     def is_finite(self) -> bool:
@@ -37,12 +37,12 @@ class Point:
 
 @dataclass(frozen=True, slots=True)
 class Surface:
-    """Over the parameters `free`."""
+    """The objective as a function of the parameters `free`."""
 
     free: Sequence[Parameter]
     dtype: np.dtype[Any]
     gain: float = 1.0
-    """What makes a change of the objective comparable between data sets.
+    """The factor that makes a change of the objective comparable between data sets.
 
     That is 1 for a log-likelihood, but a sum of squares with a fixed deviation is in the output's unit.
     """
@@ -73,7 +73,7 @@ class Surface:
         return reached if reached.is_finite else None
 
     def rounding(self, point: Point) -> float:
-        """By how much the objective at `point` may be off."""
+        """The rounding error that the objective may have at `point`."""
         return self._share(self.coarseness / math.sqrt(max(point.problem.nodes, 1))) * _size(point)
 
     def fell(self, before: Point, after: Point) -> bool:
@@ -88,7 +88,7 @@ class Surface:
 
 
 def _size(point: Point) -> float:
-    """Of the objective's terms. Log-densities have both signs, so their sum can hide it."""
+    """The size of the objective's terms. Log-densities have both signs, so their sum can hide it."""
     found, rows = point.found, max(point.problem.nodes, 1)
     return float(np.abs(found.log_likelihood).sum()) + abs(found.objective) + rows
 

@@ -58,7 +58,7 @@ class Units:
         self.gains: dict[str, float] = {}
         """The real outputs whose spread is not learned, with their gains."""
         self.squared_errors: set[str] = set()
-        """Those among them that are normal."""
+        """The normal outputs among those."""
         self.marginals: list[tuple[str, Marginal]] = []
         """The distributions whose arguments were fitted numerically, each with its variable's name."""
         self.regressed: set[str] = set()
@@ -265,7 +265,7 @@ class Units:
         return sorted(intercepts, key=lambda pair: len(pair[1].selectors)), slopes, others, total
 
     def _less(self, goal: Goal, known: Array) -> Goal:
-        """What is left of a goal for the learned terms."""
+        """Take the known terms off a goal, which leaves that of the learned terms."""
         unit, response = goal.unit, goal.response
         if response and response.kind == "mean" and response.link is None and known.any():
             values = response_values(self.sample, response.variable, known.shape[1:])

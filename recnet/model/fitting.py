@@ -229,11 +229,11 @@ def _observe(
     if callback is None:
         return False
     state.adopt(binder)
-    before, read_only_view = (state.arrays, state.epochs), state.params
-    read_only_view._arrays = {name: aligned_copy(array, array.dtype) for name, array in params.items()}
+    before, held = (state.arrays, state.epochs), state.params
+    held._arrays = {name: aligned_copy(array, array.dtype) for name, array in params.items()}
     state.epochs = epochs
     answer = callback(history)
-    read_only_view._arrays, state.epochs = dict(before[0]), before[1]
+    held._arrays, state.epochs = dict(before[0]), before[1]
     return isinstance(answer, bool | np.bool_) and bool(answer)
 
 

@@ -19,7 +19,7 @@ from recnet_dsl.network.types import Open
 SINGULAR = {"float32": 1e-3, "float64": 1e-9}
 """An eigenvalue of the information, scaled to a unit diagonal, that is zero but for rounding."""
 RIDGE = {"float32": 1e-3, "float64": 1e-5}
-"""The same along a ridge that bends, where what is left of the gradient adds to it."""
+"""The like eigenvalue along a ridge that bends, where what is left of the gradient adds to it."""
 IDLE = {"float32": 1e-4, "float64": 1e-8}
 """The information for each node, in a standard coordinate, that is none."""
 
@@ -74,7 +74,7 @@ def free_entries(parameter: Parameter, value: NDArray[Any]) -> int:
 
 @dataclass(frozen=True, slots=True)
 class _Likelihood:
-    """As much of a `Problem` as its curvature needs, without priors and penalties: they identify anything."""
+    """The part of a `Problem` that its curvature needs. Priors and penalties would identify anything."""
 
     problem: Problem
     nodes: int

@@ -19,7 +19,7 @@ Evaluate = Callable[[Parameters, Observations, int, np.random.Generator], Evalua
 
 
 class ReferenceTrainer:
-    """Changes `params` in place. Free coordinates are taken afresh from them at each step."""
+    """A trainer that changes `params` in place, and takes free coordinates afresh from them at each step."""
 
     def __init__(
         self, interpreter: Interpreter, evaluate: Evaluate, params: Arrays, data: Observations, rule: StepRule
@@ -34,7 +34,7 @@ class ReferenceTrainer:
 
     @property
     def moments(self) -> dict[str, Arrays]:
-        """Those that the optimiser uses."""
+        """The moments that the optimiser uses."""
         both = {"mean": self._first, "square": self._second}
         return {kind: both[kind] for kind in MOMENTS[self._rule.optimizer]}
 

@@ -13,7 +13,7 @@ from recnet.runtime.executor import Call, Executor, Ids, Wanted
 from recnet.runtime.hidden import Inference
 
 _OPTIMIZERS = {"sgd": 0, "adagrad": 1, "adam": 2, "adamw": 2}
-"""As in abi.h."""
+"""The optimisers have the numbers that abi.h gives them."""
 _WANTED = Wanted.OBJECTIVE | Wanted.GRADIENT
 
 
@@ -105,7 +105,7 @@ class CompiledTrainer:
 
 
 def _stepper(executor: Executor, params: Arrays, rule: StepRule) -> Stepper | None:
-    """None if the library can take the whole step."""
+    """Make the stepper that the rule needs; `None` if the library can take the whole step."""
     decoupled = rule.optimizer == "adamw" and rule.weight_decay != 0
     names = [param.name for param in executor.library.signature.parameters]
     gains, starts = np.ones(len(executor.slots)), np.full(len(executor.slots), -1)

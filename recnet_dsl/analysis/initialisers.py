@@ -18,7 +18,7 @@ _KINDS: dict[Role | None, Any] = {
 
 
 def find_initialisers(network: Network) -> dict[str, Anchor]:
-    """By parameter. One that serves in several ways has the anchor of the first."""
+    """Find each parameter's anchor. One that serves in several ways has the anchor of the first."""
     anchors: dict[str, Anchor] = {}
     for variable in network.variables.values():
         if variable.role != "output" or not variable.random:

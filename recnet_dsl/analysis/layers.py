@@ -69,7 +69,7 @@ def _roots(network: Network) -> list[e.Expr]:
 
 
 def _argument_parts(network: Network) -> set[e.Expr]:
-    """What tables of probabilities, and the arguments and densities of distributions, are assembled from.
+    """Find the expressions that tables, densities and the arguments of distributions are assembled from.
 
     The mean of a normal is left out: a bent one is a network's last layer.
     """

@@ -107,7 +107,7 @@ def _conjugate(prior: e.Expr, parameter: Parameter, role: Role) -> tuple[float, 
 
 
 def _paired(steps: dict[str, ClosedStep], network: Network) -> dict[str, ClosedStep]:
-    """With each mean tied to its spread, where the two can be set at once."""
+    """Tie each mean to its spread, where the two can be set at once."""
     roots = [equation.value for equation in network.equations.values()]
     meanings = value_numbers(*roots)
     uses: dict[str, list[tuple[Part | None, _Pairing | None]]] = defaultdict(list)

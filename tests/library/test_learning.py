@@ -31,6 +31,7 @@ LESSONS = {
     "neural_tensor": (tasks.parity, GRADIENT, "label.root_accuracy", 0.95),
     "tree_lstm": (tasks.parity, GRADIENT, "label.root_accuracy", 0.95),
     "child_sum_tree_lstm": (tasks.formulas, GRADIENT, "label.accuracy", 0.95),
+    "tree_attention": (tasks.formulas, {}, "label.accuracy", 0.95),
     "dag": (tasks.signed_sums, GRADIENT, "y.rmse", 0.4),
     "tagger": (tasks.parents_form, GRADIENT, "upos.accuracy", 0.95),
     "hmm": (tasks.sticky_bits, EM, PER_NODE, -0.3),
@@ -51,7 +52,7 @@ def model_of(name, **options):
 
 
 def test_no_model_goes_without_a_test():
-    assert sorted([*LESSONS, "lraam", "acceptor", "translator"]) == library.names()
+    assert sorted([*LESSONS, "lraam", "som_sd", "acceptor", "translator"]) == library.names()
 
 
 @pytest.mark.parametrize(
@@ -84,6 +85,19 @@ def test_an_lraam_code_gives_back_the_symbols_of_the_children():
         decoded = symbols[(codes @ decoder.T @ model.params["S"].T).argmax(axis=1)]
         children = test.children[test.child_offsets[test.supersources] + position]
         assert np.mean(decoded == test.nodes["symbol"][children]) > 0.95
+
+
+@pytest.mark.full
+def test_a_self_organising_map_separates_symbols_and_keeps_like_prototypes_together():
+    train, test = (tasks.formulas(np.random.default_rng(seed)) for seed in range(2))
+    model = model_of("som_sd")
+    model.fit(train)
+    units, symbols = model.predict(test)["unit"], np.asarray(test.nodes["symbol"])
+    assert len(set(units)) > 25
+    assert all(len(set(symbols[units == unit])) == 1 for unit in set(units))
+    prototypes = np.hstack([model.params["S"], *model.params["A"]])
+    between_neighbours = np.linalg.norm(np.diff(prototypes.reshape(8, 8, -1), axis=0), axis=-1).mean()
+    assert between_neighbours < np.linalg.norm(prototypes[:, None] - prototypes, axis=-1).mean() / 2
 
 
 def all_terms(leaves, unary, binary):
@@ -120,6 +134,6 @@ def test_it_passes_verify(name):
     elif name == "translator":
         data = Structures.from_terms(all_terms(["zero"], ["not", "next"], ["less", "plus"]))
     else:
-        data = tasks.formulas(rng) if name == "lraam" else LESSONS[name][0](rng)
+        data = tasks.formulas(rng) if name in ("lraam", "som_sd") else LESSONS[name][0](rng)
     report = verify(library.text(name), data, file=f"{name}.rn")
     assert report.ok, report

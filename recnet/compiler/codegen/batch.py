@@ -35,8 +35,8 @@ class _LayOut(Lines):
         for extent in workspace.extents:
             self._field("integer", spell.extent(extent), f"task.sizes[{extent.slot}]")
         for buffer in workspace.buffers:
-            if not buffer.owned:
-                self._field(pointer_type(buffer), spell.buffer(buffer), _given(buffer))
+            if not buffer.owned and isinstance(buffer.slot, int):
+                self._field(pointer_type(buffer), spell.buffer(buffer), spell.given(buffer))
         layout = Layout(program, workspace, spell)
         self._print_lasting(layout.lasting)
         self.line("# The rest follows the batch, and what is wanted of it.")
@@ -94,15 +94,3 @@ class _LayOut(Lines):
             case Formula(function, args):
                 return f"{function}({', '.join(map(self._text, args))})"
         return self._spell.factor(amount) if factor else self._spell.integer(amount)
-
-
-def _given(buffer: Buffer) -> str:
-    """Where the task holds a buffer that is not in the arena."""
-    match buffer.kind:
-        case "param" | "gradient":
-            return f"<real*>task.params[{buffer.slot}].{'value' if buffer.kind == 'param' else 'gradient'}"
-        case "array":
-            return f"<{pointer_type(buffer)}>task.arrays[{buffer.slot}]"
-        case "column":
-            return f"s.columns[{buffer.slot}]"
-    return f"s.{buffer.name}"

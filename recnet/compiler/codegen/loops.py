@@ -159,7 +159,7 @@ class _Body:
             if ref in self._pointers:
                 continue
             start = code.sums.get(ref) or self._start(ref, otherwise)
-            if " " in start:
+            if " " in start or not isinstance(ref.buffer.slot, int):
                 nth = sum(other.buffer is ref.buffer for other in self._pointers)
                 name = code.fresh("reals", (ref.buffer, nth), code.spell.buffer(ref.buffer))
                 address = buffers(ref.row, ref.offset, *ref.guards)

@@ -128,7 +128,7 @@ def _print(statement: Statement, code: Function) -> None:
         case SetIndex(_, target, value, mode):
             with code.each(statement):
                 entry, new = (
-                    f"b.{spell.buffer(target.buffer)}[{spell.integer(target.row)}]",
+                    f"{spell.start(target.buffer)}[{spell.integer(target.row)}]",
                     spell.integer(value),
                 )
                 code.line(f"{entry} = {new if mode == 'set' else f'{_INDEX_MODES[mode]}({entry}, {new})'}")
@@ -141,7 +141,7 @@ def _print(statement: Statement, code: Function) -> None:
                 else f"b.s.{'structure_id' if root is STRUCTURES else 'id'}[{spell.row(root)}]"
             )
             with code.each(statement), code.block(f"if not {spell.factor(condition)}"):
-                code.line(f"fail(b.task, {fault}, {ref})")
+                code.line(f"fail(b.task, {spell.integer(fault)}, {ref})")
         case Record(_, fields):
             with code.each(statement):
                 code.line(f"record(b.task, {', '.join(map(spell.integer, fields))})")

@@ -86,6 +86,24 @@ class Spelling:
             return self.fields(buffer, f"d_{self.buffer(buffer.primal)}")
         return self.fields(buffer, buffer.name)
 
+    def start(self, buffer: Buffer) -> str:
+        """The pointer to a buffer's first row."""
+        return f"b.{self.buffer(buffer)}" if isinstance(buffer.slot, int) else f"({self.given(buffer, 'b.')})"
+
+    def given(self, buffer: Buffer, prefix: str = "") -> str:
+        """Where the task holds a buffer that is not in the arena. `prefix` leads to the task."""
+        slot = self.integer(buffer.slot)
+        match buffer.kind:
+            case "param" | "gradient":
+                return (
+                    f"<real*>{prefix}task.params[{slot}].{'value' if buffer.kind == 'param' else 'gradient'}"
+                )
+            case "array":
+                return f"<{'integer' if buffer.bounds else 'real'}*>{prefix}task.arrays[{slot}]"
+            case "column":
+                return f"{prefix}s.columns[{slot}]"
+        return f"{prefix}s.{buffer.name}"
+
     def rows(self, scope: Scope) -> str:
         return self.fields(scope, f"{self.row(scope)}_rows")
 
@@ -115,7 +133,7 @@ class Spelling:
             case LoopIndex(axis):
                 return self.iteration(axis), _ATOM
             case Entry(buffer, row):
-                return f"b.{self.buffer(buffer)}[{self.integer(row)}]", _ATOM
+                return f"{self.start(buffer)}[{self.integer(row)}]", _ATOM
             case Truth(ref) if ref.size != 1:
                 return f"any_nonzero({self.pointer(ref)}, {self.integer(ref.size)})", _ATOM
             case Truth(ref):
@@ -161,7 +179,7 @@ class Spelling:
 
     def address(self, ref: MemRef) -> str:
         """Where a place starts, whatever its guards say."""
-        parts = [self.on_stack.get(ref.buffer) or f"b.{self.buffer(ref.buffer)}"]
+        parts = [self.on_stack.get(ref.buffer) or self.start(ref.buffer)]
         if ref.row != 0 and ref.buffer not in self.on_stack:
             scaled = "" if ref.buffer.size == 1 else f" * {self.stride(ref.buffer)}"
             parts.append(self.factor(ref.row) + scaled)
@@ -186,7 +204,7 @@ class Spelling:
     def scalar(self, ref: MemRef) -> str:
         if ref.guards or ref.offset != 0 or ref.buffer.size != 1 or ref.buffer in self.on_stack:
             return f"({self.pointer(ref)})[0]"
-        return f"b.{self.buffer(ref.buffer)}[{self.integer(ref.row)}]"
+        return f"{self.start(ref.buffer)}[{self.integer(ref.row)}]"
 
     def vector(self, term: Term, j: str, load: Callable[[MemRef], str], named: dict[Term, str]) -> str:
         """Vector `j` of an elementwise term."""

@@ -9,8 +9,8 @@ from recnet.compiler.distributions.stream import Stream
 from recnet.compiler.ir.indices import calc, product
 from recnet.compiler.ir.reals import ONE, from_index
 from recnet.compiler.ir.statements import CFunction
-from recnet.compiler.tensors.arrays import contract
 from recnet.compiler.tensors.context import Value
+from recnet.compiler.tensors.contraction import contract
 from recnet.compiler.tensors.matrices import whiten
 from recnet.compiler.tensors.shapes import broadcast
 from recnet.compiler.tensors.tensor import Tensor, kernel, mapped

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from itertools import groupby
 from typing import Literal
 
-from recnet.compiler.ir.terms import Axis, Buffer, IndexExpr, MemRef, Part, Scope, Term, buffers
+from recnet.compiler.ir.terms import Axis, Buffer, IndexExpr, MemRef, Part, Scope, Term, buffers, parts
 from recnet.runtime.manifest import Manifest
 
 Mode = Literal["set", "add", "max", "mul"]
@@ -39,7 +39,7 @@ class Statement:
 
     def reads(self) -> list[Buffer | Scope]:
         """The buffers and scopes that must be complete before it runs."""
-        addresses = [part for ref in self.outputs() for part in (ref.row, ref.offset, *ref.guards)]
+        addresses = [part for ref in self.outputs() for part in parts(ref)]
         counts = [axis.count for axis in self.domain.axes]
         scopes = [scope for scope in self.domain.scope.chain if scope.opened]
         return [*buffers(*self.inputs(), *addresses, *counts), *scopes]
@@ -183,10 +183,10 @@ class Require(Statement):
     """Reports the fault numbered `fault`, at the row of the root scope, unless `condition` holds."""
 
     condition: IndexExpr
-    fault: int
+    fault: IndexExpr
 
     def inputs(self) -> tuple[Part, ...]:
-        return (self.condition,)
+        return (self.condition, self.fault)
 
 
 @dataclass(frozen=True, eq=False)

@@ -87,7 +87,8 @@ class Buffer:
     axes: tuple[Axis, ...] = ()
     bounds: Bounds | None = None
     """The range of its whole numbers; None if it holds reals."""
-    slot: int = -1
+    slot: IndexExpr = -1
+    """This varies where a loop over like outputs takes another array of the task in each iteration."""
     fixed: bool = False
     sparse: bool = False
     primal: Buffer | None = None
@@ -235,15 +236,21 @@ def parts(item: Part) -> tuple[Part, ...]:
     match item:
         case Calc(_, args) | Op(_, args):
             return args
-        case MemRef(_, row, offset, size, guards):
-            return (row, offset, size, *guards)
-        case Entry(_, inner) | Touched(_, inner) | FromIndex(inner) | Mask(inner, _):
+        case MemRef(buffer, row, offset, size, guards):
+            return (row, offset, size, *guards, *_varying_slot(buffer))
+        case Entry(buffer, row):
+            return (row, *_varying_slot(buffer))
+        case Touched(_, inner) | FromIndex(inner) | Mask(inner, _):
             return (inner,)
         case Load(ref) | Truth(ref):
             return (ref,)
         case Pending(matrix, vector, _, _):
             return (matrix, vector)
     return ()
+
+
+def _varying_slot(buffer: Buffer) -> tuple[IndexExpr, ...]:
+    return () if isinstance(buffer.slot, int) else (buffer.slot,)
 
 
 def subterms(*items: Part) -> list[Part]:

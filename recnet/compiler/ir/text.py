@@ -78,7 +78,7 @@ class _Printer:
             case s.Open(_, inner, condition):
                 return f"open {inner.kind} {self._name(inner)} where {term(condition)}"
             case s.Require(_, condition, fault):
-                return f"require {term(condition)} else fault {fault}"
+                return f"require {term(condition)} else fault {term(fault)}"
             case s.Score(_, total, value, structure):
                 return f"score {total or 'for the gradient'}[{term(structure)}] += {term(value)}"
         return self._call(type(statement).__name__.lower(), statement.inputs())

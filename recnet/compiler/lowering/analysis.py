@@ -24,6 +24,7 @@ class Analysis:
 
     def __init__(self, roots: Iterable[e.Expr], variables: Mapping[str, Variable]) -> None:
         self._variables = variables
+        self._varying: Mapping[e.Expr, Link] = {}
         self._uses: Counter[e.Expr] = Counter()
         self.number: dict[e.Expr, int] = {}
         """Each expression's place in an order that has operands first."""
@@ -36,18 +37,27 @@ class Analysis:
         """Whether an expression is plain work on integers that cannot fail, and so may run unneeded."""
         self.add(*roots)
 
-    def add(self, *roots: e.Expr) -> None:
+    def add(self, *roots: e.Expr, varying: Mapping[e.Expr, Link] = {}) -> None:
+        """The leaves in `varying` mention a link that their text does not show."""
+        self._varying = varying
         self._uses.update(roots)
         for expr in (expr for expr in e.walk(*roots) if expr not in self.number):
             operands = expr.operands()
             self.number[expr] = len(self.number)
             self._uses.update(operands)
-            links = frozenset(_own_links(expr)).union(*(self.links[operand] for operand in operands))
+            links = frozenset(self._own_links(expr)).union(*(self.links[operand] for operand in operands))
             self.links[expr] = links - {expr.link} if isinstance(expr, e.Reduce | e.Switch) else links
             own = isinstance(expr, e.Read) and self._variables[expr.variable].hidden
             self.hidden[expr] = own or any(self.hidden[operand] for operand in operands)
             self.total[expr] = _is_total(expr) and all(self.total[operand] for operand in operands)
             self.level[expr] = max([self._own_level(expr), *(self.level[operand] for operand in operands)])
+
+    def _own_links(self, expr: e.Expr) -> list[Link]:
+        if isinstance(expr, e.Read):
+            return [step.position for step in expr.shift.steps if isinstance(step.position, Link)]
+        if expr in self._varying:
+            return [self._varying[expr]]
+        return [expr.link] if isinstance(expr, e.LinkRead | e.LinkPosition) else []
 
     def _own_level(self, expr: e.Expr) -> Level:
         if isinstance(expr, e.Read) and not expr.shift.steps:
@@ -56,7 +66,7 @@ class Analysis:
             given = variable.role == "input" and not variable.hidden and variable.history is None
             return Level.INPUTS if given else Level.NODE
         at_node = e.Read | e.LinkRead | e.LinkPosition | e.Fact | e.Observed | e.Dropout | e.Reduce | e.Switch
-        return Level.NODE if isinstance(expr, at_node) or _own_links(expr) else Level.PARAMETERS
+        return Level.NODE if isinstance(expr, at_node) or self._own_links(expr) else Level.PARAMETERS
 
     def is_node_work(self, expr: e.Expr) -> bool:
         """Whether it is a real array with one value at each node, which takes more than a load to get."""
@@ -89,12 +99,6 @@ class Analysis:
             return found[root]
 
         return sorted(visit(expr), key=self.number.__getitem__)
-
-
-def _own_links(expr: e.Expr) -> list[Link]:
-    if isinstance(expr, e.Read):
-        return [step.position for step in expr.shift.steps if isinstance(step.position, Link)]
-    return [expr.link] if isinstance(expr, e.LinkRead | e.LinkPosition) else []
 
 
 def _is_total(expr: e.Expr) -> bool:

@@ -1,6 +1,7 @@
 """Expressions to values: a real array is a `Value`, and anything else a whole number."""
 
 from collections.abc import Callable, Iterable
+from copy import copy
 from functools import partial
 from inspect import getfullargspec
 from typing import Any
@@ -13,6 +14,7 @@ from recnet.compiler.ir.terms import (
     Entry,
     EntryNumber,
     IndexExpr,
+    LoopIndex,
     Mask,
     MemRef,
     Truth,
@@ -22,19 +24,20 @@ from recnet.compiler.lowering.analysis import Analysis, Level
 from recnet.compiler.lowering.attention import attend
 from recnet.compiler.lowering.control import Reductions, always, choose, spread
 from recnet.compiler.lowering.levels import OfInputs, OfParameters
+from recnet.compiler.lowering.like_outputs import PerMember, rolled
 from recnet.compiler.lowering.matching import NO_RULE, decision_tables, place_among
 from recnet.compiler.lowering.reads import Reads, bounds_of, number
 from recnet.compiler.lowering.slots import ID, Slots
 from recnet.compiler.sharing import why_not_shared
 from recnet.compiler.tensors import arrays
-from recnet.compiler.tensors.arrays import contract
 from recnet.compiler.tensors.axes import argmax
-from recnet.compiler.tensors.context import Context, Value, has_products
-from recnet.compiler.tensors.contraction import contract_parts
+from recnet.compiler.tensors.context import Binding, Context, Value, has_products
+from recnet.compiler.tensors.contraction import contract, contract_parts
 from recnet.compiler.tensors.primitives import FUNCTIONS
 from recnet.compiler.tensors.tensor import Tensor
 from recnet_dsl.elaboration.values import unnamed
 from recnet_dsl.network import expressions as e
+from recnet_dsl.network.declarations import Variable
 from recnet_dsl.network.network import Network
 from recnet_dsl.network.shifts import NEUTRAL, Shift
 from recnet_dsl.network.types import Boolean, Categorical, Integer, Random, Real, Shape
@@ -78,6 +81,22 @@ class Lowering:
         self.analysis = Analysis(roots, network.variables)
         self.of_parameters = OfParameters(self.slots)
         self.of_inputs = OfInputs(self.slots, self.analysis)
+
+    def rolled(self) -> "Lowering":
+        """The same lowering, of the network in which each group of like outputs is one output."""
+        other = copy(self)
+        other.network, groups = rolled(self.network)
+        for group in groups:
+            self.slots.add_group(group)
+            template = other.network.equations[group.name].value
+            self.analysis.add(template, varying=dict.fromkeys(group.varying, group.link))
+        return other
+
+    def for_each_like(self, variable: Variable, context: Context) -> Context:
+        """The context in which to lower an output: inside the loop over its members, if it is a group."""
+        if not (group := self.slots.groups.get(variable.name)):
+            return context
+        return context.under(group.axis).binding(group.link, Binding(LoopIndex(group.axis), NIL, NIL))
 
     def real(self, expr: e.Expr, context: Context) -> Value:
         value = self.lower(expr, context)
@@ -156,6 +175,9 @@ class Lowering:
             case e.Param(name):
                 assert not self.slots.params[name].sparse
                 return arrays.loaded(own_ref(self.slots.params[name]))
+            case PerMember(axis, numbers):
+                table = arrays.loaded(self.reads.table(list(numbers), "constants"))
+                return arrays.view(context, table, LoopIndex(axis), 1)
             case e.Apply(name, args):
                 return context.apply(name, *map(real, args))
             case e.Convert(value) if isinstance(value.type, Real):
@@ -266,6 +288,8 @@ class Lowering:
         match expr:
             case e.Constant(value):
                 return self._arithmetic("add", int(value), 0, expr, context)
+            case PerMember(axis, values):
+                return self.slots.by_member(axis, list(map(int, values)))
             case e.Label(label):
                 return self.slots.code(label)
             case e.Fact(name):

@@ -5,7 +5,18 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from recnet.compiler.ir.indices import MOST_ROWS, NIL, calc, product
-from recnet.compiler.ir.terms import NODES, STRUCTURES, Bounds, Buffer, Extent, IndexExpr
+from recnet.compiler.ir.terms import (
+    NODES,
+    STRUCTURES,
+    Axis,
+    Bounds,
+    Buffer,
+    Entry,
+    Extent,
+    IndexExpr,
+    LoopIndex,
+)
+from recnet.compiler.lowering.like_outputs import Group
 from recnet.runtime.manifest import Array, Column, Fault, Manifest, frozen
 from recnet_dsl.network.declarations import Variable
 from recnet_dsl.network.network import Network
@@ -33,11 +44,34 @@ class Slots:
         self.tracks_inputs = False
         """Whether each node's inputs have a gradient of their own, so that equal ones must stay apart."""
         self.params: dict[str, Buffer] = {}
+        self._declared = len(network.signature.parameters)
         for slot, param in enumerate(network.signature.parameters):
             size = self.entries(param.shape[1:] if param.sparse else param.shape)
             self.params[param.name] = Buffer(
                 param.name, "param", size, slot=slot, fixed=param.fixed, sparse=param.sparse
             )
+
+        self.groups: dict[str, Group] = {}
+        self._members: dict[Buffer, tuple[Axis, list[Buffer]]] = {}
+
+    def add_group(self, group: Group) -> None:
+        """Let a group's names stand for the buffers of the member that its loop is at."""
+        self.groups[group.name] = group
+        for name, members in group.parameters.items():
+            self.params[name] = self._one_of(group.axis, [self.params[member] for member in members])
+
+    def by_member(self, axis: Axis, values: Sequence[int]) -> IndexExpr:
+        """The one of `values` that belongs to the present iteration."""
+        table = self.array("members", 1, (min(values), max(values)), what="table", values=values)
+        return Entry(table, LoopIndex(axis))
+
+    def _one_of(self, axis: Axis, members: list[Buffer]) -> Buffer:
+        key = repr((id(axis), *map(id, members)))
+        if key not in self._buffers:
+            slots = [member.slot for member in members if isinstance(member.slot, int)]
+            self._buffers[key] = replace(members[0], slot=self.by_member(axis, slots))
+            self._members[self._buffers[key]] = axis, members
+        return self._buffers[key]
 
     def size(self, size: Size) -> IndexExpr:
         if isinstance(size, int):
@@ -55,8 +89,11 @@ class Slots:
 
     def accumulator(self, param: Buffer) -> Buffer:
         """Zeros in the shape of a parameter, there only for their gradient: see `Statistics`."""
+        if param in self._members:
+            axis, members = self._members[param]
+            return self._one_of(axis, list(map(self.accumulator, members)))
         if param not in self._accumulators:
-            slot = len(self.params) + len(self._accumulators)
+            slot = self._declared + len(self._accumulators)
             self._accumulators[param] = replace(param, name=f"{param.name}_counts", slot=slot)
         return self._accumulators[param]
 
@@ -66,7 +103,7 @@ class Slots:
         This must come before any of them is read, and leaves no room for count accumulators.
         """
         self.tracks_inputs = bool(variables)
-        for slot, variable in enumerate(variables, len(self.params)):
+        for slot, variable in enumerate(variables, self._declared):
             name, size = variable.name, self.size_of(variable.type)
             array = self.array(name, size, what="values", variable=name)
             tracked = replace(array, accumulator=Buffer(name, "param", size, slot=slot, sparse=True))
@@ -88,9 +125,17 @@ class Slots:
         array = Array(integer=bounds is not None, **{key: frozen(value) for key, value in request.items()})
         return self._buffer(array, self._arrays, Buffer(name, "array", size, NODES, bounds=bounds))
 
-    def fault(self, reason: str, line: int, at: str) -> int:
-        """The number by which generated code reports this fault."""
-        return self._faults.setdefault(Fault(reason, line, at), len(self._faults))
+    def fault(self, reason: str, line: int, at: str, axes: tuple[Axis, ...] = ()) -> IndexExpr:
+        """The number by which generated code reports this fault. Each of like outputs has its own."""
+        for group in (group for group in self.groups.values() if group.axis in axes):
+            lines = group.lines.get(line, [line] * len(group.members))
+            reasons = (reason.replace(group.name, member.target) for member in group.members)
+            faults = [self._number(Fault(*each, at)) for each in zip(reasons, lines, strict=True)]
+            return self.by_member(group.axis, faults)
+        return self._number(Fault(reason, line, at))
+
+    def _number(self, fault: Fault) -> int:
+        return self._faults.setdefault(fault, len(self._faults))
 
     def manifest(self) -> Manifest:
         """What has been handed out so far."""
@@ -104,6 +149,9 @@ class Slots:
         )
 
     def _buffer(self, request: _Request, requests: list[_Request], buffer: Buffer) -> Buffer:
+        if group := self.groups.get(request.variable):
+            each = (replace(request, variable=member.target) for member in group.members)
+            return self._one_of(group.axis, [self._buffer(member, requests, buffer) for member in each])
         key = repr(request)  # Tables that differ only in the sign of a zero are equal, but not the same.
         if key not in self._buffers:
             self._buffers[key] = replace(buffer, slot=len(requests))

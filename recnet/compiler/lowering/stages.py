@@ -56,13 +56,14 @@ def lower_weighted(network: Network) -> Program:
 def _lower(network: Network, *, weighted: bool) -> tuple[Program, list[Sighting]]:
     statements = [*network.equations.values(), *network.priors.values(), *network.penalties]
     lowering = Lowering(network, (statement.value for statement in statements))
-    reserve_weights(lowering.slots, network.signature.variables)
+    rolled = lowering.rolled()
+    reserve_weights(lowering.slots, rolled.network.variables.values())
     computed = [c for c in network.components if c.states[0] in lowering.reads.states]
     stages = [_component(lowering, component) for component in computed]
     order = ancestry(network)
     stages = [leave_to_sampler(stage, order) for stage in stages]
     by_class = weighted and not any(variable.hidden for variable in network.signature.variables)
-    likelihood = partial(score_outputs, lowering, by_class)
+    likelihood = partial(score_outputs, rolled, by_class)
     stages += [
         Stage("score", ("LIKELIHOOD",), routines(lowering.slots, "likelihood", EVERYWHERE, likelihood)),
         Stage(
@@ -81,9 +82,9 @@ def _lower(network: Network, *, weighted: bool) -> tuple[Program, list[Sighting]
         Stage(
             "result",
             ("OUTPUTS",),
-            routines(lowering.slots, "outputs", EVERYWHERE, partial(report_outputs, lowering)),
+            routines(lowering.slots, "outputs", EVERYWHERE, partial(report_outputs, rolled)),
         ),
-        *message_stages(lowering),
+        *message_stages(rolled),
         *factor_stages(lowering),
         *sampling_stages(lowering, order),
     ]

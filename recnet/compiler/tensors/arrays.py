@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from recnet.compiler.ir.indices import calc, part_of, product, row_of
 from recnet.compiler.ir.reals import ZERO, load
-from recnet.compiler.ir.terms import ONCE, Axis, IndexExpr, Load, LoopIndex, MemRef, Pending
+from recnet.compiler.ir.terms import ONCE, IndexExpr, Load, MemRef
 from recnet.compiler.tensors.context import Context, Value
 
 
@@ -13,17 +13,6 @@ def view(context: Context, array: Value, offset: IndexExpr, size: IndexExpr, *gu
     if array.term == ZERO:
         return Value(ZERO, size)
     return Value(load(part_of(context.store(array), offset, size, *guards)), size)
-
-
-def contract(
-    context: Context, matrix: Value, vector: Value, rows: IndexExpr, *, transposed: bool = False
-) -> Value:
-    """`matrix @ vector`, or `vector @ matrix` if `transposed`. The result has `rows` entries."""
-    if ZERO in (matrix.term, vector.term):
-        return Value(ZERO, rows)
-    if rows == 1:
-        return context.fold("sum", context.apply("mul", matrix, vector))
-    return Value(Pending(context.store(matrix), context.store(vector), rows, transposed), rows)
 
 
 def concatenate(context: Context, parts: Sequence[Value], size: IndexExpr) -> Value:
@@ -37,23 +26,6 @@ def concatenate(context: Context, parts: Sequence[Value], size: IndexExpr) -> Va
         context.assign(domain, part_of(result, offset, part.size), part)
         offset = calc("add", offset, part.size)
     return Value(Load(result), size)
-
-
-def by_rows(
-    context: Context,
-    array: Value,
-    rows: IndexExpr,
-    width: IndexExpr,
-    result_width: IndexExpr,
-    function: Callable[[Context, Value], Value],
-) -> Value:
-    """`function` of each of the `rows` rows of an array."""
-    if rows == 1:
-        return function(context, array)
-    axis = Axis("i", rows)
-    inner = context.under(axis)
-    value = function(inner, view(inner, context.stored(array), calc("mul", LoopIndex(axis), width), width))
-    return tabulate(context, inner, Value(value.term, result_width))
 
 
 def tabulate(context: Context, inner: Context, value: Value, into: MemRef | None = None) -> Value:

@@ -78,8 +78,8 @@ Assignment = Callable[[Read, "Context"], IndexExpr]
 class Builder:
     """The statements of one stage so far, and the name and line that new ones take."""
 
-    fault: Callable[[str, int, str], int]
-    """This numbers a fault, from its reason, its line, and whether it is at a node or a structure."""
+    fault: Callable[[str, int, str, tuple[Axis, ...]], IndexExpr]
+    """This numbers a fault, from its reason, its line, the kind of its place, and the loops around it."""
     statements: list[Statement] = field(default_factory=list)
     stored: dict[tuple[Value, Scope], MemRef] = field(default_factory=dict)
     name: str = ""
@@ -89,7 +89,7 @@ class Builder:
     defer: Callable[[Context, IndexExpr, str, int], None] | None = None
     """If set, this takes each requirement, with its reason and line, and none is emitted."""
     called: dict[object, MemRef] = field(default_factory=dict)
-    """The result of each kernel that has been called, by its arguments and its domain."""
+    """The result of each kernel call or copy so far, by what it was made from."""
 
     @contextmanager
     def about(self, name: str, line: int) -> Iterator[None]:
@@ -285,8 +285,8 @@ class Context:
             builder.defer(self, condition, reason, line)
         elif condition != 1:
             at = {"once": "model", "structures": "structure"}.get(self.scope.root.kind, "node")
-            fault = builder.fault(reason, line, at)
-            self.emit(Require(self.domain(condition, once=False), condition, fault, line=builder.line))
+            fault = builder.fault(reason, line, at, self.axes)
+            self.emit(Require(self.domain(condition, fault, once=False), condition, fault, line=builder.line))
 
     def refuse(self, wrong: Value, reason: str, line: int = 0) -> None:
         """Report a fault wherever an entry of `wrong` is not zero."""

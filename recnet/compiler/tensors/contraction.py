@@ -1,14 +1,38 @@
 """Every product of matrices and vectors is made of one contraction, of a matrix with a vector."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
-from recnet.compiler.ir.indices import calc, part_of, product
+from recnet.compiler.ir.indices import calc, own_ref, part_of, product
 from recnet.compiler.ir.reals import ZERO
-from recnet.compiler.ir.terms import IndexExpr, Pending
-from recnet.compiler.tensors.arrays import contract
+from recnet.compiler.ir.terms import IndexExpr, Load, MemRef, Pending
 from recnet.compiler.tensors.context import Context, Value
 from recnet.compiler.tensors.primitives import function
 from recnet.compiler.tensors.tensor import Tensor, innermost, mapped, stacked
+
+
+def contract(
+    context: Context, matrix: Value, vector: Value, rows: IndexExpr, *, transposed: bool = False
+) -> Value:
+    """`matrix @ vector`, or `vector @ matrix` if `transposed`. The result has `rows` entries."""
+    if ZERO in (matrix.term, vector.term):
+        return Value(ZERO, rows)
+    if rows == 1:
+        return context.fold("sum", context.apply("mul", matrix, vector))
+    return Value(Pending(_packable(context, matrix), context.store(vector), rows, transposed), rows)
+
+
+def _packable(context: Context, matrix: Value) -> MemRef:
+    """Products pack the matrices of one buffer. So those of like outputs are first copied into one."""
+    ref = context.store(matrix)
+    if isinstance(ref.buffer.slot, int) or ref.buffer.kind != "param":
+        return ref
+    whole = Value(Load(own_ref(ref.buffer)), ref.buffer.size)
+    copies = context.builder.called
+    if whole not in copies:
+        copies[whole] = context.new(domain := context.domain(whole.term), "stacked", whole.size)
+        context.assign(domain, copies[whole], whole)
+    return replace(ref, buffer=copies[whole].buffer, row=copies[whole].row)
 
 
 def contract_parts(context: Context, matrix: Value, parts: Sequence[Value], rows: IndexExpr) -> Value:
@@ -16,7 +40,7 @@ def contract_parts(context: Context, matrix: Value, parts: Sequence[Value], rows
 
     Nothing is copied, a part that is absent costs nothing, and one that is no recursion can leave the waves.
     """
-    whole, total = context.store(matrix), Value(ZERO, rows)
+    whole, total = _packable(context, matrix), Value(ZERO, rows)
     starts: list[IndexExpr] = [0]
     for part in parts:
         starts.append(calc("add", starts[-1], part.size))

@@ -6,9 +6,9 @@ from typing import NamedTuple, Protocol
 from recnet.compiler.ir.indices import calc, own_ref, product
 from recnet.compiler.ir.statements import CFunction
 from recnet.compiler.ir.terms import ONCE, Load
-from recnet.compiler.tensors.arrays import contract as sum_product
 from recnet.compiler.tensors.arrays import loaded
 from recnet.compiler.tensors.context import Value
+from recnet.compiler.tensors.contraction import contract as sum_product
 from recnet.compiler.tensors.shapes import transpose
 from recnet.compiler.tensors.tensor import Tensor, innermost, kernel
 

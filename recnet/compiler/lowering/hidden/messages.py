@@ -29,8 +29,8 @@ from recnet.compiler.lowering.routines import (
 )
 from recnet.compiler.methods import decodes_by_messages, hidden_reads, message_passing, reads_every_child
 from recnet.compiler.tensors import arrays
-from recnet.compiler.tensors.arrays import contract
 from recnet.compiler.tensors.context import Context, Value
+from recnet.compiler.tensors.contraction import contract
 from recnet.compiler.tensors.semirings import SUM_PRODUCT
 from recnet.compiler.tensors.tensor import Tensor
 from recnet_dsl.network.declarations import Variable
@@ -210,8 +210,11 @@ class _Messages:
     def _predict(self, nodes: Context) -> None:
         for variable, equation in self._evidence.outputs:
             with nodes.builder.about(variable.name, equation.span.line):
-                width = width_of(self._lowering, variable)
-                for context, mean in predictions(self._lowering, variable, nodes):
+                width, each = (
+                    width_of(self._lowering, variable),
+                    self._lowering.for_each_like(variable, nodes),
+                )
+                for context, mean in predictions(self._lowering, variable, each):
                     means, posterior = self._evidence.for_each_value(context, mean), self._posterior(context)
                     self._lowering.reads.note(self._variable.name, NEUTRAL, _here(self._belief, context))
                     mixed = contract(context, means, posterior, width, transposed=True)

@@ -10,7 +10,7 @@ from recnet.backend import Method
 from recnet.encoding.skeleton import Skeleton
 from recnet.encoding.unfold import skeleton_of
 from recnet.runtime.factor_graphs import Unfolded
-from recnet.runtime.hidden import message_method, shares_nodes
+from recnet.runtime.hidden import message_method, suits_messages
 from recnet.runtime.manifest import Factor, Hidden
 from recnet.structures import Structures
 from recnet_dsl.elaboration.values import unnamed
@@ -193,11 +193,8 @@ def messages_for(
     network: Network, structures: Structures | None, sizes: Mapping[str, int] | None = None
 ) -> Method | None:
     """The method of messages, if it serves all `structures`; or, without any, all that the model allows."""
-    hidden, allowed = describe_hidden(network), network.signature.structures
-    may_share = allowed.kind == "dags" and allowed.indegree != 1
-    if not (hidden and hidden.messages) or (
-        may_share if structures is None else shares_nodes(structures).any()
-    ):
+    hidden = describe_hidden(network)
+    if not (hidden and suits_messages(hidden, network.signature, structures).all()):
         return None
     return message_method(hidden, network.signature, _alphabet_sizes(network, sizes))
 

@@ -15,7 +15,6 @@ from recnet.compiler.passes.initialise import initialise_adjoints
 from recnet.compiler.passes.share_products import share_products
 from recnet.runtime.manifest import Manifest
 from recnet.runtime.units import WHOLE, Unit
-from recnet_dsl._host.recursion import deep_recursion
 from recnet_dsl.network.network import Network
 
 PASSES = (drop_dead_statements, share_products, differentiate, hoist_products, initialise_adjoints, fuse_rows)
@@ -38,7 +37,7 @@ class Generated:
 def steps(
     network: Network, lowering: Lower | None = None, *, unit: Unit = WHOLE, check: Check | None = None
 ) -> Iterator[tuple[str, Program]]:
-    """A unit's program after lowering and after each pass, with the step's name. Use under `deep_recursion`.
+    """A unit's program after lowering and after each pass, with the step's name.
 
     Every stage is lowered, whatever the unit, so that all units number the slots of a task alike.
     """
@@ -56,9 +55,8 @@ def steps(
 
 def generate(network: Network, dtype: str, lowering: Lower | None = None, *, unit: Unit = WHOLE) -> Generated:
     """The code of one unit of a model, in "float32" or "float64"."""
-    with deep_recursion():
-        *_, (_, program) = steps(network, lowering, unit=unit)
-        return Generated(print_module(program, network, dtype, unit), with_costs(program))
+    *_, (_, program) = steps(network, lowering, unit=unit)
+    return Generated(print_module(program, network, dtype, unit), with_costs(program))
 
 
 def _select(program: Program, unit: Unit) -> Program:

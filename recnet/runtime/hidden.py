@@ -24,12 +24,18 @@ Starts = dict[tuple[int, int], Any]
 """Where mean field last ended, by range of structures."""
 
 
-def shares_nodes(structures: Structures) -> NDArray[np.bool_]:
-    shared = np.zeros(len(structures), bool)
-    shared[
-        np.searchsorted(structures.offsets, np.flatnonzero(structures.indegrees > 1), side="right") - 1
-    ] = True
-    return shared
+def suits_messages(hidden: Hidden, signature: Signature, structures: Structures | None) -> NDArray[np.bool_]:
+    """For each structure, whether it takes messages and not its factors. This is the one place that chooses.
+
+    Without structures it gives one answer: whether all do that the model allows.
+    """
+    suited = np.full(1 if structures is None else len(structures), bool(hidden.messages))
+    if hidden.messages and signature.structures.kind == "dags" and signature.structures.indegree != 1:
+        if structures is None:
+            return ~suited
+        shared = np.flatnonzero(structures.indegrees > 1)
+        suited[np.searchsorted(structures.offsets, shared, side="right") - 1] = False
+    return suited
 
 
 def message_method(hidden: Hidden, signature: Signature, sizes: Mapping[str, int]) -> Method:
@@ -53,12 +59,7 @@ class Inference:
         self.by_factors, self._only_messages = self._memo[key]
 
     def _routes(self, *, exact: bool) -> tuple[NDArray[np.bool_], bool]:
-        if "shared" not in self._memo:
-            plain = self._signature.structures.kind != "dags"
-            self._memo["shared"] = (
-                np.zeros(len(self._everything), bool) if plain else shares_nodes(self._structures)
-            )
-        by_factors = self._memo["shared"] | (not (exact and self._hidden.messages))
+        by_factors = ~suits_messages(self._hidden, self._signature, self._structures) | (not exact)
         return by_factors, not by_factors.any()
 
     @cached_property
@@ -195,8 +196,8 @@ class Inference:
         """Factors that cover `ids`. Those of the structures with shared nodes, and of all, are kept."""
         if self.by_factors.all() or len(ids) == len(self._everything):
             key, covered = "factors of all", self._everything
-        elif self._memo["shared"][ids].all():
-            key, covered = "factors of shared", np.flatnonzero(self._memo["shared"])
+        elif self.by_factors[ids].all():
+            key, covered = "factors of shared", np.flatnonzero(self.by_factors)
         else:
             return unfold_factors(self._call, np.unique(ids))
         if key not in self._memo:

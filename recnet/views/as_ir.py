@@ -3,20 +3,16 @@
 from recnet.compiler.ir.text import program_text
 from recnet.compiler.pipeline import steps
 from recnet_dsl import Network
-from recnet_dsl._host.recursion import deep_recursion
 
 
 def render(network: Network) -> str:
     """Under the name of each pass, the stages that it changed."""
     sections, before = [], None
-    with deep_recursion():
-        for name, stages in program_text(steps(network)):
-            changed = [stage for stage in stages if stage not in (before or ())]
-            if before is not None and (same := len(stages) - len(changed)):
-                gone = len(before) - len(stages)
-                changed.append(
-                    f"({same} of {len(stages)} stages unchanged{f'; {gone} dropped' * (gone > 0)})\n"
-                )
-            sections.append("\n".join([f"==== after {name} ====\n", *changed]))
-            before = stages
+    for name, stages in program_text(steps(network)):
+        changed = [stage for stage in stages if stage not in (before or ())]
+        if before is not None and (same := len(stages) - len(changed)):
+            gone = len(before) - len(stages)
+            changed.append(f"({same} of {len(stages)} stages unchanged{f'; {gone} dropped' * (gone > 0)})\n")
+        sections.append("\n".join([f"==== after {name} ====\n", *changed]))
+        before = stages
     return "\n".join(sections)

@@ -22,7 +22,6 @@ from recnet.runtime.units import Unit, unit_for
 from recnet.structures import Structures
 from recnet.views.unfolded import vertex_count
 from recnet_dsl import Network, limits
-from recnet_dsl._host.recursion import deep_recursion
 from recnet_dsl.network.types import Categorical, Open, Shape
 
 NOMINAL_NODES = 1000
@@ -81,10 +80,9 @@ def costs(network: Network, structure: Structures | None = None, batch: Batch | 
     scored = any(variable.random for variable in network.variables.values())
     forward = objective if scored else {"OUTPUTS", "PENALTY"}
     rows = [_entries(parameter.shape[:1], sizes) for parameter in parameters]
-    with deep_recursion():
-        plain, final = _programs(network, unit_for(objective | predicting, describe_hidden(network)))
-        counts = count_operations(plain, forward, symbolic)
-        footprint = Footprint(final, sizes, itemsize, rows)
+    plain, final = _programs(network, unit_for(objective | predicting, describe_hidden(network)))
+    counts = count_operations(plain, forward, symbolic)
+    footprint = Footprint(final, sizes, itemsize, rows)
     operations = {place: (sympy.expand(a), sympy.expand(b)) for place, (a, b) in counts.items()}
     return Costs(
         alphabets,

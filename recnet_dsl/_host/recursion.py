@@ -1,4 +1,4 @@
-"""Room on the stack for code that recurses on expressions. Nothing recurses on data."""
+"""Checking, lowering, interpreting and typesetting recurse on expressions. Each takes this room itself."""
 
 import sys
 from collections.abc import Iterator

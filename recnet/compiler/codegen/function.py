@@ -118,17 +118,20 @@ class Function(Lines):
 
     def range_of(self, scope: Scope) -> tuple[str, str]:
         """The rows of a scope that belong to this call's rows."""
-        if scope not in self._ranges:
-            assert scope.parent
-            rows, row = f"b.{self.spell.rows(scope)}", self.spell.row(scope)
-            if self._routine.order == "all":
-                return "0", f"{rows}.used"
-            outer = ", ".join(self.range_of(scope.parent))
-            first, last = (self.fresh("integer", (scope, end), f"{end}_{row}") for end in ("first", "last"))
-            ends = ("lowest", "highest") if self._routine.order == "blocks" else ("first", "last")
-            self.line(f"{first} = {ends[0]}_row(&{rows}, {outer})")
-            self.line(f"{last} = {ends[1]}_row(&{rows}, {outer})")
-            self._ranges[scope] = first, last
+        if scope not in self._ranges and self._routine.order == "all":
+            return "0", f"b.{self.spell.rows(scope)}.used"
+        ends = ("lowest", "highest") if self._routine.order == "blocks" else ("first", "last")
+        for inner in (inner for inner in reversed(scope.chain) if inner not in self._ranges):
+            assert inner.parent
+            rows, row, outer = (
+                f"b.{self.spell.rows(inner)}",
+                self.spell.row(inner),
+                self._ranges[inner.parent],
+            )
+            first, last = (self.fresh("integer", (inner, end), f"{end}_{row}") for end in ("first", "last"))
+            self.line(f"{first} = {ends[0]}_row(&{rows}, {', '.join(outer)})")
+            self.line(f"{last} = {ends[1]}_row(&{rows}, {', '.join(outer)})")
+            self._ranges[inner] = first, last
         return self._ranges[scope]
 
     @contextmanager

@@ -52,10 +52,13 @@ class Scope:
     def opened(self) -> bool:
         return self.kind in ("branch", "links", "assignments")
 
-    @property
+    @cached_property
     def chain(self) -> tuple[Scope, ...]:
         """This scope, then each that it lies in."""
-        return (self, *self.parent.chain) if self.parent else (self,)
+        scopes = [self]
+        while parent := scopes[-1].parent:
+            scopes.append(parent)
+        return tuple(scopes)
 
     @property
     def root(self) -> Scope:

@@ -32,6 +32,7 @@ from recnet.compiler.tensors import arrays
 from recnet.compiler.tensors.context import Context, Value
 from recnet.encoding.ancestry import ancestry
 from recnet.runtime.manifest import Manifest
+from recnet_dsl._host.recursion import deep_recursion
 from recnet_dsl.network import expressions as e
 from recnet_dsl.network.declarations import Variable
 from recnet_dsl.network.network import Component, Network
@@ -53,6 +54,7 @@ def lower_weighted(network: Network) -> Program:
     return _lower(network, weighted=True)[0]
 
 
+@deep_recursion()
 def _lower(network: Network, *, weighted: bool) -> tuple[Program, list[Sighting]]:
     statements = [*network.equations.values(), *network.priors.values(), *network.penalties]
     lowering = Lowering(network, (statement.value for statement in statements))
@@ -103,6 +105,7 @@ def _lower(network: Network, *, weighted: bool) -> tuple[Program, list[Sighting]
     return _program(lowering, stages, manifest), lowering.reads.sightings
 
 
+@deep_recursion()
 def lower_layer(network: Network) -> Program:
     """The forward program of a network of inputs and states alone, inside a larger computation.
 

@@ -15,7 +15,6 @@ from recnet.compiler.lowering.reads import Sighting
 from recnet.compiler.lowering.stages import lower_traced
 from recnet.compiler.pipeline import steps
 from recnet_dsl import Network
-from recnet_dsl._host.recursion import deep_recursion
 from recnet_dsl.network.expressions import Named, walk
 from recnet_dsl.network.network import Equation
 from recnet_dsl.network.shifts import Link, Shift, Step
@@ -30,24 +29,23 @@ class TracedCode:
 
 def trace(network: Network, dtype: str) -> TracedCode:
     """The code that `generate` gives, and each edge's lines in it."""
-    with deep_recursion():
-        lowered, sightings = lower_traced(network)
-        *_, (_, program) = steps(network, lambda _: lowered)
-        source, origins = print_traced(program, network, dtype)
-        kept, tables = _kept_products(program), _tables(program)
-        spelling: dict[Hashable, set[int]] = defaultdict(set)
-        for number, origin in origins.items():
-            for spelled in origin.parts:
-                place = spelled.ref if isinstance(spelled, Load) else spelled
-                own = tables[place.buffer.primal or place.buffer] if isinstance(place, MemRef) else ()
-                for part in subterms(spelled):
-                    if part not in own:
-                        spelling[_identity(part, kept)].add(number)
-        reading: dict[str, dict[Shift, set[int]]] = defaultdict(lambda: defaultdict(set))
-        for sighting in sightings:
-            for part in _signs(sighting):
-                reading[sighting.variable][sighting.shift] |= spelling[_identity(part, kept)]
-        cited = {name: cited_lines(equation) for name, equation in network.equations.items()}
+    lowered, sightings = lower_traced(network)
+    *_, (_, program) = steps(network, lambda _: lowered)
+    source, origins = print_traced(program, network, dtype)
+    kept, tables = _kept_products(program), _tables(program)
+    spelling: dict[Hashable, set[int]] = defaultdict(set)
+    for number, origin in origins.items():
+        for spelled in origin.parts:
+            place = spelled.ref if isinstance(spelled, Load) else spelled
+            own = tables[place.buffer.primal or place.buffer] if isinstance(place, MemRef) else ()
+            for part in subterms(spelled):
+                if part not in own:
+                    spelling[_identity(part, kept)].add(number)
+    reading: dict[str, dict[Shift, set[int]]] = defaultdict(lambda: defaultdict(set))
+    for sighting in sightings:
+        for part in _signs(sighting):
+            reading[sighting.variable][sighting.shift] |= spelling[_identity(part, kept)]
+    cited = {name: cited_lines(equation) for name, equation in network.equations.items()}
 
     def works_for(statement: Statement, target: str) -> bool:
         sharing = [name for name, own in network.equations.items() if own.span.line == statement.line]

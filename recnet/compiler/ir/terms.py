@@ -1,13 +1,14 @@
-"""Storage, and the expressions that read it.
+"""These classes describe storage, and the expressions that read it.
 
 A *scope* is a set of rows: the nodes of a batch, the links of those nodes, those of them that take a branch.
 A *buffer* holds a flat array for each row of a scope. A term of an outer scope is valid in an inner one,
 where it means the value at the row's owner. Terms compare by structure; scopes, axes and buffers by identity.
+Terms share their parts, so the large ones keep their hashes, which would otherwise walk each part many times.
 """
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
 
@@ -120,6 +121,13 @@ class MemRef:
     offset: IndexExpr
     size: IndexExpr
     guards: tuple[IndexExpr, ...] = ()
+    _hash: int = field(init=False, compare=False, repr=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "_hash", hash((self.buffer, self.row, self.offset, self.size, self.guards)))
+
+    def __hash__(self) -> int:
+        return self._hash
 
 
 @dataclass(frozen=True, slots=True)
@@ -217,6 +225,13 @@ class Op:
 
     op: str
     args: tuple[Term, ...]
+    _hash: int = field(init=False, compare=False, repr=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "_hash", hash((self.op, self.args)))
+
+    def __hash__(self) -> int:
+        return self._hash
 
 
 @dataclass(frozen=True, slots=True)

@@ -110,6 +110,8 @@ def calc(op: str, *args: IndexExpr) -> IndexExpr:
     match op, args:
         case ("add" | "or", (0, x)) | ("add" | "sub" | "or", (x, 0)) | ("mul" | "and", (1, x) | (x, 1)):
             return x
+        case ("sub", (a, b)) if a == b:
+            return 0
         case ("and", (0, _) | (_, 0)):
             return 0
         case ("or", (1, _) | (_, 1)):

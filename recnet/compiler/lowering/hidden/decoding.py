@@ -61,7 +61,10 @@ class Decoding:
         self._lowering, self._variable, self._bottom_up = lowering, variable, bottom_up
         self._size = size = width_of(lowering, variable)
         self._equation = lowering.network.equations[variable.name]
-        self._evidence, self._transition = Evidence(lowering, variable), Transition(lowering, variable)
+        self._evidence, self._transition = (
+            Evidence(lowering, variable, in_logs=True),
+            Transition(lowering, variable),
+        )
         # Along a chain each message replaces the one before, in the row of the chain's leaf.
         self._chain = lowering.network.signature.structures.outdegree == 1
         self._messages = Buffer(f"{variable.name}_best", "state", size, LEAVES if self._chain else NODES)
@@ -82,14 +85,12 @@ class Decoding:
         )
 
     def _inward(self, context: Context) -> None:
-        chances, logs = self._evidence.parts(context)
+        _, logs = self._evidence.parts(context)
         with context.builder.about(self._variable.name, self._equation.span.line):
             if self._chain:
                 leaves = [Entry(self._leaf, child) for _, child in self._children(context)]
                 set_state(context, self._leaf, leaves[0] if leaves else context.node)
             evidence = self._vector(context, logs or spread(context, number(0), self._size))
-            if chances:
-                evidence += MAX_PRODUCT.weights(self._vector(context, chances))
             (self._bottom_up_step if self._bottom_up else self._top_down_step)(evidence.stored("evidence"))
 
     def _bottom_up_step(self, evidence: Tensor) -> None:

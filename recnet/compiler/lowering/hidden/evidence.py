@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial, reduce
+from typing import Literal
 
 from recnet.compiler.ir.indices import NIL, calc, exists, part_of
 from recnet.compiler.ir.reals import ONE, ZERO, from_index
@@ -13,6 +14,8 @@ from recnet.compiler.lowering.control import choose, write
 from recnet.compiler.lowering.expressions import Lowering
 from recnet.compiler.lowering.laws import branches
 from recnet.compiler.lowering.observations import allowed, exists_here, observation, width_of
+from recnet.compiler.lowering.outputs import with_shared_lets
+from recnet.compiler.lowering.reads import number
 from recnet.compiler.tensors import arrays
 from recnet.compiler.tensors.context import Context, Value
 from recnet_dsl.elaboration.values import unnamed
@@ -27,7 +30,9 @@ _LONGEST_LIST = 256
 class Evidence:
     """The evidence is a product of probabilities, times densities, kept as logs lest they underflow."""
 
-    def __init__(self, lowering: Lowering, state: Variable) -> None:
+    def __init__(self, lowering: Lowering, state: Variable, *, in_logs: bool = False) -> None:
+        """With `in_logs` all of it is logs, so that none is lost, but a zero has no derivative."""
+        self._in_logs = in_logs
         self._lowering, self._state, self._size = lowering, state, width_of(lowering, state)
         network = lowering.network
         self.outputs = [
@@ -38,7 +43,7 @@ class Evidence:
         self._plain = [pair for pair in self.outputs if densities.gives_probabilities(pair[1].value)]
         self._logged = [pair for pair in self.outputs if pair not in self._plain]
         self.has_logs = bool(self._logged)
-        self._lists: dict[str, MemRef] = {}
+        self._lists: dict[str, tuple[MemRef, Axis]] = {}
 
     def for_each_value(
         self, context: Context, body: Callable[[Context], Value], into: MemRef | None = None
@@ -54,15 +59,38 @@ class Evidence:
         """The probabilities and the logs. A density of zero is among the first, where it has a derivative."""
         chances = [allowed(self._lowering, self._state, context)] if self._state.attribute else []
         logs = []
-        for variable, equation in self._plain:
+        if self._in_logs:
+            chances, logs = [], [context.apply("log", part) for part in chances]
+        contexts = with_shared_lets(self._lowering, [variable for variable, _ in self.outputs], context)
+        for variable, equation in *self._plain, *self._logged:
             with context.builder.about(variable.name, equation.span.line):
-                chances.append(self._chances(context, variable, equation.value))
-        for variable, equation in self._logged:
-            with context.builder.about(variable.name, equation.span.line):
-                factors, part = self._densities(context, variable, equation.value)
-                chances += [factors] if factors else []
-                logs.append(part)
+                each = self._lowering.for_each_like(variable, contexts[variable.name])
+                factors, part = self._of_output(each, variable, equation.value)
+                chances += [self._over_members(context, each, factors, "mul")] if factors else []
+                logs += [self._over_members(context, each, part, "add")] if part else []
         return self._combined(context, "mul", chances), self._combined(context, "add", logs)
+
+    def _of_output(
+        self, context: Context, variable: Variable, expr: e.Expr
+    ) -> tuple[Value | None, Value | None]:
+        if densities.gives_probabilities(expr):
+            part = self._chances(context, variable, expr)
+            return (None, part) if self._in_logs else (part, None)
+        factors, logs = self._densities(context, variable, expr)
+        if factors and self._in_logs:
+            return None, context.apply("add", context.apply("log", factors), logs)
+        return factors, logs
+
+    def _over_members(
+        self, context: Context, each: Context, part: Value, mode: Literal["add", "mul"]
+    ) -> Value:
+        """The sum or the product of `part` over a group of like outputs, whose loop `each` is in."""
+        if each.axes == context.axes:
+            return part
+        total = context.new(context.here, "evidence", self._size)
+        write(context, context.here, total, number(mode == "mul"))
+        write(each, each.here, total, part, mode)
+        return arrays.loaded(total)
 
     def _densities(self, context: Context, variable: Variable, expr: e.Expr) -> tuple[Value | None, Value]:
         logs = context.new(context.here, "evidence", self._size)
@@ -107,15 +135,20 @@ class Evidence:
     def _chances(self, context: Context, variable: Variable, expr: e.Expr) -> Value:
         present, value = observation(self._lowering, variable, context)
         assert isinstance(value, densities.Category)
-        part, start = context.new(context.here, "evidence", self._size), Value(ONE, self._size)
+        part, start = (
+            context.new(context.here, "evidence", self._size),
+            Value(ZERO if self._in_logs else ONE, self._size),
+        )
         listed = calc("le", value.members.size, _LONGEST_LIST) if self._reads_only_state(expr) else 0
         if listed != 0:
             here = calc("and", listed, exists_here(self._lowering, variable, context))
             code = calc("select", here, value.code, NIL)
-            row = replace(self._list(context, variable, expr, value, listed), row=code)
+            rows, axis = self._list(context, variable, expr, value, listed)
+            row = replace(rows, row=calc("add", calc("sub", rows.row, LoopIndex(axis)), code))
             found = arrays.loaded(part_of(row, 0, self._size, code))
             self._lowering.reads.note(self._state.name, NEUTRAL, found)
-            start = context.apply("add", found, Value(from_index(calc("lt", code, 0)), 1))
+            absent = Value(from_index(calc("lt", code, 0)), 1)
+            start = found if self._in_logs else context.apply("add", found, absent)
         context.assign(context.here, part, start)
         unlisted = calc("and", calc("not", listed), exists(value.code))
         for name, holds in ("observed", unlisted), ("one_of", calc("lt", value.code, 0)):
@@ -138,13 +171,13 @@ class Evidence:
 
     def _list(
         self, context: Context, variable: Variable, expr: e.Expr, value: densities.Category, listed: IndexExpr
-    ) -> MemRef:
+    ) -> tuple[MemRef, Axis]:
         """A row of evidence for each value that could be observed: the parameter's columns, side by side."""
         if variable.name not in self._lists:
             axis = Axis("value", calc("select", listed, value.members.size, 0))
             each = context.under(axis)
             chance = partial(self._chance, expr, replace(value, code=LoopIndex(axis)), True)
-            self._lists[variable.name] = each.store(self.for_each_value(each, chance))
+            self._lists[variable.name] = each.store(self.for_each_value(each, chance)), axis
         return self._lists[variable.name]
 
     def _chance(self, expr: e.Expr, value: densities.Category, single: bool, context: Context) -> Value:
@@ -156,5 +189,7 @@ class Evidence:
         size: IndexExpr = value.members.size
         probs = densities.mean(self._lowering, expr, size, context)
         if single:
-            return arrays.view(context, probs, value.code, 1)
-        return context.fold("sum", context.apply("mul", probs, value.members))
+            chance = arrays.view(context, probs, value.code, 1)
+        else:
+            chance = context.fold("sum", context.apply("mul", probs, value.members))
+        return context.apply("log", chance) if self._in_logs else chance

@@ -18,7 +18,7 @@ class Assignments:
 
     def __init__(self) -> None:
         self.values: dict[Hashable, int] = {}
-        """In the order in which they were read."""
+        """The present value of each variable, in the order in which they were read."""
         self._sizes: list[int] = []
 
     def __iter__(self) -> Iterator[None]:

@@ -32,7 +32,7 @@ from recnet_dsl.network.types import Categorical, Real, resolve
 
 
 class ReferenceBackend:
-    """Computes in float64, one structure at a time. `dtype` is only that of the reals that it returns."""
+    """This back end computes in float64, one structure at a time, and rounds its results to `dtype`."""
 
     def __init__(self, network: Network, dtype: DTypeLike) -> None:
         self._network, self._dtype = network, np.dtype(dtype)
@@ -41,7 +41,7 @@ class ReferenceBackend:
         self._fields: WeakKeyDictionary[Observations, list[MeanField]] | None = None
 
     def log_likelihood(self, params: Arrays, data: Observations) -> NDArray[np.float64]:
-        """One number per structure."""
+        """The log-likelihood of each structure."""
         parameters = Parameters(self._network, params, data.sizes)
         with interpreting():
             terms = [evaluation.log_likelihood().array for evaluation in self._evaluate(parameters, data)]
@@ -58,7 +58,7 @@ class ReferenceBackend:
             return self._total(Parameters(self._network, params, data.sizes, held=held), data, objective=True)
 
     def gradient(self, params: Arrays, data: Observations, *, objective: bool) -> dict[str, NDArray[Any]]:
-        """Of the summed log-likelihood or of the objective, for each parameter that is not fixed."""
+        """The gradient of the summed log-likelihood or of the objective, in each free parameter."""
         parameters = Parameters(self._network, params, data.sizes, differentiate=True)
         with interpreting():
             self._total(parameters, data, objective=objective)
@@ -82,7 +82,7 @@ class ReferenceBackend:
     def batch_gradient(
         self, params: Arrays, data: Observations, batch: NDArray[np.int64], seed: int
     ) -> tuple[float, dict[str, NDArray[Any]]]:
-        """Of some structures' log-likelihood minus penalties, with dropout; and that sum."""
+        """The log-likelihood minus penalties of some structures, with dropout, and its gradient."""
         parameters = Parameters(self._network, params, data.sizes, differentiate=True)
         noise, total = np.random.default_rng(seed), 0.0
         with interpreting():
@@ -94,22 +94,22 @@ class ReferenceBackend:
             return total, self._rounded(parameters.gradient())
 
     def statistics(self, params: Arrays, data: Observations) -> Statistics:
-        """One E-step."""
+        """Run one E-step."""
         parameters = Parameters(self._network, params, data.sizes, differentiate=True)
-        exposure = {name: np.zeros(params[name].shape) for name in exposed(self._network)}
+        counts = {name: np.zeros(params[name].shape) for name in exposed(self._network)}
         logs = np.zeros(len(data.structures))
         with interpreting():
             objective = parameters.accumulate(self._interpreter.log_prior(parameters))
             for index in range(len(logs)):
-                queries = self._queries(parameters, data, index, exposure=True)
-                queries.expose(exposure)
+                queries = self._queries(parameters, data, index, counts=True)
+                queries.add_counts(counts)
                 term = queries.log_likelihood()
                 logs[index] = term.array
                 objective += parameters.accumulate(apply("sub", term, queries.penalty()))
-            return Statistics(logs, objective, self._rounded(parameters.gradient()), self._rounded(exposure))
+            return Statistics(logs, objective, self._rounded(parameters.gradient()), self._rounded(counts))
 
     def posteriors(self, params: Arrays, data: Observations) -> dict[str, NDArray[Any]]:
-        """Marginals given all evidence."""
+        """The marginals of each hidden state, given all evidence."""
         return self._answers(Queries.posteriors, self._interpreter.hidden_states, params, data)
 
     def decode(self, params: Arrays, data: Observations) -> dict[str, NDArray[Any]]:
@@ -138,8 +138,22 @@ class ReferenceBackend:
                 logs.append(self._queries(parameters, data, index).log_weight(own))
         return np.array(logs, dtype=np.float64)
 
+    def narrowest_leads(self, params: Arrays, data: Observations) -> NDArray[np.float64]:
+        """By structure, the least relative lead of the winner of any `argmin` or `argmax`."""
+        leads = []
+        with interpreting():
+            for index in range(len(data.structures)):
+                parameters = Parameters(self._network, params, data.sizes)
+                self._interpreter.log_prior(parameters)
+                evaluation = self._evaluation(parameters, data, index)
+                evaluation.log_likelihood()
+                evaluation.penalty()
+                evaluation.outputs()
+                leads.append(parameters.narrowest_lead)
+        return np.array(leads, dtype=np.float64)
+
     def methods(self, data: Observations) -> list[Method]:
-        """By structure."""
+        """The method of exact inference for each structure."""
         return [method(self._interpreter, data, index) for index in range(len(data.structures))]
 
     def __copy__(self) -> "ReferenceBackend":
@@ -156,7 +170,7 @@ class ReferenceBackend:
         return {f"{at}:{v}": q for at, field in enumerate(fields) for v, q in field.last.items()}
 
     def set_state(self, data: Observations, beliefs: Arrays) -> None:
-        """Go on from what `beliefs` gave."""
+        """Start the next call on `data` from what `beliefs` gave."""
         if self._fields is not None:
             fields = self._fields[data] = [MeanField() for _ in range(len(data.structures))]
             for key, q in beliefs.items():
@@ -176,9 +190,9 @@ class ReferenceBackend:
         index: int,
         noise: np.random.Generator | None = None,
         *,
-        exposure: bool = False,
+        counts: bool = False,
     ) -> Queries:
-        factors = Factors(self._interpreter, parameters, data, index, noise, exposure=exposure)
+        factors = Factors(self._interpreter, parameters, data, index, noise, counts=counts)
         if self._fields is None:
             return Queries(self._interpreter, factors, Exact())
         if data not in self._fields:
@@ -206,7 +220,7 @@ class ReferenceBackend:
     def _values(
         self, variables: list[Variable], params: Arrays, data: Observations
     ) -> dict[str, NDArray[Any]]:
-        """Of variables that depend on no hidden one."""
+        """The rows of variables that depend on no hidden one."""
         parameters = Parameters(self._network, params, data.sizes)
         rows: Rows = {variable: [] for variable in variables}
         with interpreting():
@@ -239,7 +253,7 @@ class ReferenceBackend:
             }
 
     def _rounded(self, arrays: Arrays) -> dict[str, NDArray[Any]]:
-        """What is finite stays so: the derivative in a probability of zero may be past any bound."""
+        """Round to the model's dtype, and clip what would overflow it, as the derivative in a zero may."""
         most = float(np.finfo(self._dtype.name).max)
         return {
             name: np.where(np.isinf(array), array, array.clip(-most, most)).astype(self._dtype)
@@ -258,7 +272,7 @@ class ReferenceBackend:
 
 
 def _check_sizes(network: Network) -> None:
-    """Parameters are checked where they are made, all together."""
+    """Refuse a value past the memory limit. Parameters are checked together, where they are made."""
     for expr in e.walk(*(equation.value for equation in network.equations.values())):
         if isinstance(expr.type, Real) and not isinstance(expr, e.Param):
             entries = math.prod(size for size in expr.type.shape if isinstance(size, int))

@@ -30,7 +30,7 @@ class Bucket(NamedTuple):
     scope: Scope
     logs: Array
     tables: Sequence[Table]
-    """Those that were multiplied."""
+    """The tables that were multiplied."""
     message: Table
     """`logs` with that variable eliminated."""
 

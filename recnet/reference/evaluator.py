@@ -29,12 +29,12 @@ from recnet_dsl.network.types import Boolean, Categorical, Integer, OpenLabel, R
 _COMPARISONS = ("lt", "le", "gt", "ge", "eq", "ne")
 
 
-class Place(Protocol):
+class Structure(Protocol):
     """The structure that an expression is evaluated on."""
 
     @property
     def skeleton(self) -> Skeleton:
-        """Its links and facts."""
+        """The structure's links and structural facts."""
 
     def read(self, expr: e.Read | e.LinkRead, node: int | None, slots: Slots) -> tuple[Any, bool]:
         """The value that `expr` reads from `node`, and whether that is the frontier or an absence."""
@@ -47,7 +47,7 @@ class Place(Protocol):
 
 
 class Evaluator:
-    """Evaluates each expression at most once per node and per choice of the links that it mentions.
+    """An evaluator computes an expression once per node and per choice of the links that it mentions.
 
     Dropout draws its masks from `noise`, and is off without it. A prior has no `place`. The `uncertain`
     expressions read a hidden variable, and keep their values only until `forget`.
@@ -58,7 +58,7 @@ class Evaluator:
         parameters: Parameters,
         links: Mapping[e.Expr, tuple[Link, ...]],
         error: Callable[[str, e.Expr, int | None], DataError],
-        place: Place | None = None,
+        place: Structure | None = None,
         noise: np.random.Generator | None = None,
         uncertain: Container[e.Expr] = (),
     ) -> None:
@@ -170,8 +170,7 @@ class Evaluator:
             case e.Contract():
                 return ops.contract(value(expr.left), value(expr.right))
             case e.Call():
-                options = functions.Options(expr.axis, self._parameters.shape(expr.type))
-                return functions.FUNCTIONS[expr.function](options, *[value(arg) for arg in expr.args])
+                return self._call(expr, [value(arg) for arg in expr.args])
             case e.Index():
                 return self._index(expr, value(expr.array), value(expr.index))
             case e.Slice():
@@ -208,9 +207,17 @@ class Evaluator:
         raise AssertionError(f"unknown expression {type(expr).__name__}")
 
     @property
-    def _place(self) -> Place:
+    def _place(self) -> Structure:
         assert self._structure is not None, "a prior reads only parameters and constants"
         return self._structure
+
+    def _call(self, expr: e.Call, args: list[Value]) -> Value | int:
+        parameters = self._parameters
+        options = functions.Options(expr.axis, parameters.shape(expr.type))
+        result = functions.FUNCTIONS[expr.function](options, *args)
+        if isinstance(result, int):
+            parameters.narrowest_lead = min(parameters.narrowest_lead, functions.lead(args[0].array, result))
+        return result
 
     def _declared_density(self, density: e.Expr, node: int | None, slots: Slots, member: int | None) -> Value:
         outer = self._member

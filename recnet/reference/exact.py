@@ -11,7 +11,7 @@ MOST_ENUMERATED = 1 << 16
 
 
 class Exact:
-    """The `Solver` that suits each product."""
+    """A `Solver` that picks enumeration or elimination for each product."""
 
     def solve(self, product: Product) -> Solution:
         """Sum over all assignments."""

@@ -17,8 +17,8 @@ _COUNTED = ("Bernoulli", "Poisson", "Exponential", "Normal", "MultivariateNormal
 """The families that have a closed-form M-step which needs an expected count."""
 
 
-class Service(NamedTuple):
-    """One observation adds `amount` to `exposure[name][where]`."""
+class ExpectedCount(NamedTuple):
+    """One observation adds `amount` to the expected count of the parameter `name`, at `where`."""
 
     name: str
     where: tuple[int, ...]
@@ -33,13 +33,13 @@ def exposed(network: Network) -> list[str]:
     return [name for name, parameter in network.parameters.items() if name in names and not parameter.fixed]
 
 
-def services(
+def expected_counts(
     law: e.Distribution | e.Switch,
     evaluator: Evaluator,
     node: int | None,
     each: Sequence[Slots],
     present: NDArray[np.bool_],
-) -> Iterator[Service]:
+) -> Iterator[ExpectedCount]:
     """What one observation adds for its `present` entries. A `Switch` runs over `each` of its links."""
     for place, argument in enumerate(_arguments(law)):
         whole, indices = _peeled(argument)
@@ -60,7 +60,7 @@ def services(
             if None not in rows:
                 scalar = evaluator.value(whole, node, slots).array.ndim == len(rows)
                 index = tuple(row for row in rows if row is not None)
-                yield Service(whole.name, index, float(np.sum(amount)) if scalar else amount)
+                yield ExpectedCount(whole.name, index, float(np.sum(amount)) if scalar else amount)
 
 
 def _arguments(law: e.Expr) -> tuple[e.Expr, ...]:

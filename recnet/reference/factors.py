@@ -14,7 +14,7 @@ from recnet.encoding.unfold import Vertex
 from recnet.reference import operations as ops
 from recnet.reference.assignments import Assignments
 from recnet.reference.distributions import categorical
-from recnet.reference.expected_counts import Service, services
+from recnet.reference.expected_counts import ExpectedCount, expected_counts
 from recnet.reference.interpreter import Evaluation, Interpreter, sum_of
 from recnet.reference.parameters import Parameters
 from recnet.reference.tables import Scope, Table, check_memory, indicator, log_sum, ratio
@@ -35,14 +35,14 @@ class Case(NamedTuple):
     logs: Value
     """The probability of each value of the vertex, or one number where that is not hidden."""
     result: Any = None
-    """Its `Service`s; in a factor that only asks after an output, the mean."""
+    """The case's `ExpectedCount`s or, in a factor from `mean_factor`, the output's mean."""
     chances: Sequence[Value] = ()
     """The factors of its probability that may be zero, where their logarithms have no derivatives."""
     rest: Array = np.zeros(())
-    """The logarithm of what else it has."""
+    """The logarithm of the other factors of its probability."""
 
     def times(self, logs: Value, chances: Sequence[Value], rest: Array) -> "Case":
-        """With one more factor, given both as `logs` and as `chances` and `rest`."""
+        """This case with one more factor, given both as `logs` and as `chances` and `rest`."""
         logs = ops.apply("add", self.logs, logs)
         return self._replace(logs=logs, chances=[*self.chances, *chances], rest=self.rest + rest)
 
@@ -95,9 +95,9 @@ class Factors(Evaluation):
         index: int,
         noise: np.random.Generator | None = None,
         *,
-        exposure: bool = False,
+        counts: bool = False,
     ) -> None:
-        self._exposure, self._assignments = exposure, Assignments()
+        self._counts, self._assignments = counts, Assignments()
         super().__init__(interpreter, parameters, data, index, noise)
         self._draws: dict[Hashable, Value] = {}
         self._entries = 0
@@ -145,7 +145,7 @@ class Factors(Evaluation):
         assert isinstance(variable.type, Categorical)
         return resolve(variable.type.size, self._data.sizes)
 
-    def probe(self, output: Variable, node: int | None) -> Factor:
+    def mean_factor(self, output: Variable, node: int | None) -> Factor:
         """A factor of 1 over the hidden parents of a random output, whose cases hold its means."""
         cases, row = [], self._row(output, node)
         edges, values = self._network.edges, self._data.values[output.name]
@@ -232,9 +232,9 @@ class Factors(Evaluation):
                 law = evaluator.component(expr, node, each[chosen])
             else:
                 law = evaluator.value(expr, node, {})
-            served: list[Service] = []
-            if self._exposure and isinstance(expr, e.Distribution | e.Switch):
-                served += services(expr, evaluator, node, each, present)
+            served: list[ExpectedCount] = []
+            if self._counts and isinstance(expr, e.Distribution | e.Switch):
+                served += expected_counts(expr, evaluator, node, each, present)
             yield choice, partial(self._case, chances, served), law
 
     def _case(self, chances: list[Value], result: Any) -> Case:

@@ -8,7 +8,7 @@ import numpy as np
 from recnet.reference import matrices, special
 from recnet.reference import operations as ops
 from recnet.reference.operations import apply
-from recnet.reference.tape import Value, chain, derived
+from recnet.reference.tape import Array, Value, chain, derived
 from recnet.reference.undefined import refuse
 
 LAYER_NORM_EPSILON = 1e-5
@@ -74,6 +74,12 @@ FUNCTIONS: dict[str, Callable[..., Value | int]] = {
     "gamma_rates": lambda call, alpha: _gamma_rates(alpha, *call.shape),
 }
 """Each function takes the call's `Options` and then its arguments."""
+
+
+def lead(entries: Array, winner: int) -> float:
+    """The distance from the entry `winner` to the nearest other, relative to the largest finite entry."""
+    distance = np.abs(np.delete(entries, winner) - entries[winner]).min(initial=np.inf)
+    return float(distance and distance / np.abs(entries[np.isfinite(entries)]).max(initial=0))
 
 
 def attend(scores: Sequence[Value], values: Sequence[Value]) -> Value:

@@ -25,7 +25,7 @@ from recnet_dsl.network.types import Categorical, Real, resolve
 
 @contextmanager
 def interpreting() -> Iterator[None]:
-    """Infinities and NaN are values like any other, and a chain of `let`s may be long."""
+    """A context in which infinities and NaN raise no warning, and a chain of `let`s may be long."""
     with np.errstate(all="ignore"), deep_recursion():
         yield
 
@@ -105,6 +105,10 @@ class Evaluation:
         if not variable.random:
             return [value.array if isinstance(value, Value) else value for value in values]
         return [self._mean(variable, law) for law in values]
+
+    def outputs(self) -> dict[Variable, list[Any]]:
+        """The `rows` of each output, in a model without hidden variables."""
+        return {output: self.rows(output) for output in self._interpreter.outputs}
 
     def state(self, name: str, node: int) -> Any:
         """The value at a vertex of a state that is not hidden."""

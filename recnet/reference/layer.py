@@ -16,7 +16,7 @@ from recnet_dsl.network.network import Network
 
 
 class ReferenceLayer:
-    """Computes in float64, one structure at a time. `dtype` is only that of the reals that it returns."""
+    """This layer computes in float64, one structure at a time, and rounds its results to `dtype`."""
 
     def __init__(self, network: Network, dtype: DTypeLike) -> None:
         self._network, self._dtype, self._interpreter = network, np.dtype(dtype), Interpreter(network)
@@ -25,7 +25,7 @@ class ReferenceLayer:
     def states(
         self, params: Arrays, data: Observations, noise: int, tracked: tuple[str, ...]
     ) -> dict[str, NDArray[Any]]:
-        """Each real state."""
+        """The value of each real state at each node."""
         parameters, nodes = Parameters(self._network, params, data.sizes), data.structures.offsets[-1]
         states = {v.name: np.zeros((nodes, *parameters.shape(v.type)), self._dtype) for v in self._states}
         with interpreting():

@@ -16,7 +16,7 @@ from recnet_dsl.network.types import Categorical, resolve
 
 
 def method(interpreter: Interpreter, data: Observations, index: int) -> Method:
-    """The clique is an upper bound, since every branch of a condition counts as taken."""
+    """The method for one structure. Its clique is an upper bound, since every branch counts as taken."""
     network = interpreter.network
     skeleton = Skeleton(data.structures, index, network.signature.structures.outdegree)
     numbers: dict[tuple[str, int | None], int] = {}

@@ -1,5 +1,6 @@
 """The parameters during one computation, and what it finds out about them."""
 
+import math
 from collections.abc import Container, Hashable, Mapping
 
 import numpy as np
@@ -11,7 +12,7 @@ from recnet_dsl.network.types import Real, Type, resolve
 
 
 class Parameters:
-    """`arrays` in float64. With `differentiate`, those neither fixed nor `frozen` gather a gradient.
+    """The `arrays` in float64. With `differentiate`, those neither fixed nor `frozen` gather a gradient.
 
     With `held`, each use of `stop_gradient` gives the value that it has there, and adds its own if it has
     none. So a second computation at nearby parameters has the finite differences that match the gradient.
@@ -28,6 +29,8 @@ class Parameters:
         held: dict[Hashable, Array] | None = None,
     ) -> None:
         self.sizes, self.held = sizes, held
+        self.narrowest_lead = math.inf
+        """The least lead so far of the winner of an `argmin` or an `argmax`, relative to its size."""
         self.tape = Tape()
         declared = network.parameters.values()
         free = {p.name for p in declared if differentiate and not p.fixed and p.name not in frozen}

@@ -44,7 +44,7 @@ def around(structure: Structures, node: int, count: int) -> Structures:
 
 
 def _only(structure: Structures, nodes: list[int]) -> Structures:
-    """Links to other nodes become empty positions."""
+    """The part of `structure` on `nodes`. Links to other nodes become empty positions."""
     kept = sorted(nodes)
     number = {node: place for place, node in enumerate(kept)}
     record: dict[str, Any] = structure.to_records()[0]

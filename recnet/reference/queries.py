@@ -28,7 +28,7 @@ class Queries:
         self._product = Product(factors.sizes, [factor.tables for factor in factors.factors])
 
     def log_likelihood(self) -> Value:
-        """Its derivative in the logarithm of a case is the posterior probability of that case.
+        """The log-likelihood, whose derivative in the logarithm of a case is that case's posterior.
 
         That says nothing of a probability that is zero, whose derivative is found apart.
         """
@@ -45,12 +45,12 @@ class Queries:
         penalty = self._factors.penalty()
         return Value(penalty.array) if self._solution.log_total == -np.inf else penalty
 
-    def expose(self, exposure: Mapping[str, Array]) -> None:
-        """Add this structure's share to `exposure`."""
+    def add_counts(self, counts: Mapping[str, Array]) -> None:
+        """Add this structure's share to the expected `counts`."""
         for case, weights in self._cases():
             for name, index, amount in case.result:
-                if name in exposure:
-                    exposure[name][index] += chain(weights.sum() * self._factors.weight, amount)
+                if name in counts:
+                    counts[name][index] += chain(weights.sum() * self._factors.weight, amount)
 
     def posteriors(self) -> Rows:
         """Each hidden state's marginals."""
@@ -74,7 +74,7 @@ class Queries:
         return {state: [codes[state.name, node] for node in self._nodes] for state in self._states}
 
     def log_weight(self, codes: Mapping[str, Any]) -> float:
-        """Of the best assignment in which the states named in `codes` have those values, by node."""
+        """The log weight of the best assignment in which the states named in `codes` have those values."""
         factors, held = self._factors, []
         for state in self._states:
             for node, code in enumerate(codes.get(state.name, ())):
@@ -89,17 +89,17 @@ class Queries:
     def outputs(self) -> Rows:
         """Each random output's mean or probabilities, averaged over the posterior of its hidden parents."""
         factors = self._factors
-        probes = [
-            (output, factors.probe(output, node))
+        means = [
+            (output, factors.mean_factor(output, node))
             for output in self._outputs
             if output.random and not output.declared
             for node, _ in factors.sites(output)
         ]
-        mixtures = [*[probe.tables for _, probe in probes], *self._product.mixtures]
+        mixtures = [*[factor.tables for _, factor in means], *self._product.mixtures]
         beliefs = self._solver.solve(Product(factors.sizes, mixtures)).tables
         rows: Rows = {y: [] if y.random and not y.declared else factors.rows(y) for y in self._outputs}
-        for (output, probe), belief in zip(probes, beliefs, strict=False):
-            rows[output].append(sum(chain(weight, case.result) for case, weight in probe.weighted(belief)))
+        for (output, factor), belief in zip(means, beliefs, strict=False):
+            rows[output].append(sum(chain(weight, case.result) for case, weight in factor.weighted(belief)))
         return rows
 
     @cached_property

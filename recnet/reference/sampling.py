@@ -71,7 +71,7 @@ class _Sample(Evaluation):
         return [value.array if isinstance(value, Value) else value for value in values]
 
     def read(self, expr: e.Read | e.LinkRead, node: int | None, slots: Slots) -> tuple[Any, bool]:
-        """A learned frontier is drawn once for each path by which a vertex reaches it."""
+        """Read a variable. A learned frontier is drawn once for each path by which a vertex reaches it."""
         value, nil = super().read(expr, node, slots)
         variable = self._declared[expr.variable]
         if not (variable.hidden and isinstance(value, Value)):

@@ -25,7 +25,7 @@ class Product:
     """The weight of an assignment is the product of the `mixtures`, each being the sum of its tables."""
 
     sizes: Mapping[int, int]
-    """By variable, numbered from 0 or above."""
+    """The number of values of each variable. Variables are numbered from 0 or above."""
     mixtures: Sequence[Sequence[Table]]
 
     def with_choices(self) -> tuple[dict[int, int], list[Table]]:

@@ -23,7 +23,7 @@ class Value:
 
 
 class Tape:
-    """The operations so far, one entry for each operand."""
+    """The record of the operations so far, with one entry for each operand."""
 
     def __init__(self) -> None:
         self.entries: list[tuple[Value, Value, Any, Pull]] = []
@@ -50,7 +50,7 @@ def derived(array: ArrayLike, *operands: tuple[Value, Pull], where: Any = ...) -
 
 
 def chain(adjoint: ArrayLike, derivative: ArrayLike) -> Array:
-    """Their product, which is zero where the adjoint is, even if the derivative is infinite or NaN."""
+    """The chain rule's product. It is zero where the adjoint is, even if the derivative is not finite."""
     return np.where(np.equal(adjoint, 0), 0.0, np.multiply(adjoint, derivative))
 
 

@@ -1,20 +1,21 @@
 """`recnet verify`: a compiled model against the interpreter, and its gradient against finite differences."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from recnet.errors import DataError, LimitError
-from recnet.model import Model
+from recnet.model import Model, queries
 from recnet.model.compiling import compile_source
 from recnet.reference import ReferenceBackend, pieces
 from recnet.structures import Structures
-from recnet_dsl.network.declarations import Parameter
+from recnet.verify import differences
+from recnet.verify.differences import direction, slope_error, stopped_parameters
 from recnet_dsl.network.types import Categorical
 
 MOST_STRUCTURES = 24
@@ -22,9 +23,11 @@ MOST_NODES = 600
 MOST_PIECES = 8
 FEWEST_HIDDEN_NODES = 3
 """A piece has a parent with two children even where their states have too many values to enumerate."""
-TOLERANCES = {"float64": 1e-9, "float32": 1e-3, "differences": 1e-6}
-_STEPS = (1e-4, 1e-5, 1e-6, 1e-7)
-_ROUNDING = 16 * float(np.finfo(np.float64).eps)
+MOST_HELD_NODES = 60
+"""Differences that hold a `stop_gradient` take many runs of the interpreter, and so get fewer nodes."""
+TOLERANCES = {"float64": 1e-9, "float32": 1e-3}
+TIES = {"float64": 1e-13, "float32": 1e-5}
+"""Rounding may decide an `argmin` or an `argmax` whose winner leads by less than this, relatively."""
 
 Array = NDArray[Any]
 Point = dict[str, Array]
@@ -103,22 +106,42 @@ def verify(
 
     _move(start, sample, rng, reference, double, single)
     expected = _results(reference, sample, reference)
-    checks = _compare("float64", _results(double, sample, reference), expected)
-    checks += _differences(double, _possible(double, sample), rng)
+    checks = _against_interpreter(double, sample, reference, expected)
+    checks += _against_differences(double, _possible(double, sample), reference, rng)
     rough = _compare("float32", _results(single, sample, reference), expected)
     if not all(check.ok for check in rough):
         # Rounding can put a value on the other side of a kink or a comparison. A fault shows elsewhere too.
         _move(start, sample, rng, reference, single)
-        rough = _compare(
-            "float32", _results(single, sample, reference), _results(reference, sample, reference)
-        )
+        rough = _against_interpreter(single, sample, reference, _results(reference, sample, reference))
     if impossible := int(np.isneginf(expected["log-likelihood"]).sum()):
         described += f"; gradients leave out the {impossible} with probability zero"
     return Report(reference.network.signature.name, described, (*checks, *rough))
 
 
+def _against_interpreter(model: Model, sample: Structures, reference: Model, expected: Point) -> list[Check]:
+    """Compare all results. If they differ, compare again without the structures that rounding may decide."""
+    dtype = str(model.dtype)
+    checks = _compare(dtype, _results(model, sample, reference), expected)
+    if all(check.ok for check in checks):
+        return checks
+    judge = cast(ReferenceBackend, reference._state.engine.backend)
+    tied = judge.narrowest_leads(reference._state.arrays, reference._state.bind(sample)) < TIES[dtype]
+    if not tied.any():
+        return checks
+    if tied.all():
+        different = next(check.quantity for check in checks if not check.ok)
+        raise DataError(
+            f"{dtype} cannot be verified on this data: {different} differs, but in every structure an "
+            "`argmin` or an `argmax` meets a tie that rounding may decide"
+        )
+    clear = sample[np.flatnonzero(~tied)]
+    checks = _compare(dtype, _results(model, clear, reference), _results(reference, clear, reference))
+    without = f", without the {tied.sum()} of {len(tied)} structures in which an `argmin` or an `argmax` ties"
+    return [replace(check, against=check.against + without) for check in checks]
+
+
 def _sample(data: Structures, rng: np.random.Generator) -> tuple[Structures, str]:
-    """Few enough nodes for the interpreter, and the words that say which."""
+    """Choose few enough nodes for the interpreter, and give the words that say which."""
     if not len(data):
         raise DataError("there is no structure to verify the model on")
     sizes = np.diff(data.offsets)
@@ -164,46 +187,25 @@ def _move(
 ) -> None:
     """Give all the models one point near `start`, where zeros and equal entries could hide a fault.
 
-    A model may be defined only close to its start, as where a `real` serves as a deviation.
+    A model may be defined only close to its start, as where a `real` serves as a deviation, or has a
+    prior that is zero below 0.
     """
     for size in (0.2, 0.01, 0.0):
         for name, parameter in reference.network.parameters.items():
-            change = 0 if parameter.fixed else size * _direction(parameter, start[name], rng)
+            change = 0 if parameter.fixed else size * direction(parameter, start[name], rng)
             # Rounded, so that both precisions hold the same numbers.
             for model in (reference, *others):
                 model.params[name] = np.asarray(start[name] + change, dtype=np.float32)
         try:
-            if not math.isnan(reference.objective(sample)):
+            if math.isfinite(reference.objective(_possible(reference, sample))):
                 return
         except DataError:
             if size == 0:
                 raise
 
 
-def _direction(
-    parameter: Parameter, value: Array, rng: np.random.Generator, entry: int | None = None
-) -> Array:
-    """A change of which any part up to a third keeps `value` of its kind: random, or led by one `entry`."""
-    if entry is None:
-        noise = np.asarray(rng.uniform(-1, 1, value.shape))
-    else:
-        noise = (np.arange(value.size) == entry).reshape(value.shape).astype(np.float64)
-    if parameter.kind == "positive":
-        return np.asarray(value * noise)
-    if parameter.kind == "simplex":
-        return np.asarray(value * (noise - (value * noise).sum(-1, keepdims=True)))
-    if parameter.kind == "covariance":
-        factor = np.linalg.cholesky(value)
-        return np.asarray(
-            factor @ (noise + noise.swapaxes(-1, -2)) @ factor.swapaxes(-1, -2) / value.shape[-1]
-        )
-    if parameter.use == "matrix" and entry is None:
-        return noise / math.sqrt(math.prod(value.shape[-max(parameter.contracted, 1) :]))
-    return noise
-
-
 def _possible(model: Model, sample: Structures) -> Structures:
-    """Data of probability zero has no gradient."""
+    """The structures whose probability is not zero. The others have no gradient."""
     return sample[np.flatnonzero(~np.isneginf(model.log_likelihood(sample)))]
 
 
@@ -212,13 +214,13 @@ def _is_hidden(model: Model) -> bool:
 
 
 def _inferred(model: Model, sample: Structures, reference: Model) -> Point:
-    """From the back end itself, which answers for impossible structures too."""
+    """The results of inference. They come from the back end itself, which answers for impossible data too."""
     backend, params = model._state.engine.backend, model._state.arrays
     data, judge = model._state.bind(sample), cast(ReferenceBackend, reference._state.engine.backend)
     groups = {
         "posterior {}": backend.posteriors(params, data),
-        "output {} (given all)": backend.outputs(params, data),
-        "exposure {}": closed_counts(model, backend.statistics(params, data).exposure),
+        "output {} (given all)": _with_means(model, backend.outputs(params, data)),
+        "expected count {}": closed_counts(model, backend.statistics(params, data).exposure),
     }
     if model.network.classification.causality != "non-causal":
         trees = [index for index in range(len(sample)) if sample[index].indegrees.max(initial=0) <= 1]
@@ -233,8 +235,25 @@ def _inferred(model: Model, sample: Structures, reference: Model) -> Point:
     return results
 
 
+def _with_means(model: Model, outputs: Point) -> Point:
+    return {name: x for name, x in outputs.items() if not model.network.variables[name].declared}
+
+
+def predictions(model: Model, sample: Structures, given: Sequence[str] = ()) -> Point:
+    """Each output that has a mean. Two classes may tie, so a random categorical gives its probabilities."""
+    outputs = [v for v in model.network.variables.values() if v.role == "output"]
+    if any(v.declared for v in outputs):
+        # The model's own methods would warn of those outputs, or refuse.
+        state, wanted = model._state, [v for v in outputs if not v.declared]
+        shown = state.bind(sample, tuple(given), "outputs")
+        return queries.outputs(state, state.engine.backend, shown, tuple(given), wanted)
+    classes = [v.name for v in outputs if v.random and isinstance(v.type, Categorical)]
+    found = model.predict(sample, given=given) if len(classes) < len(outputs) else {}
+    return found | (model.predict_proba(sample, given=given) if classes else {})
+
+
 def closed_counts(model: Model, exposure: Point) -> Point:
-    """The exposures that EM reads. What any other counts depends on which conditions the compiler folds."""
+    """The expected counts that EM reads. The others depend on which conditions the compiler folds."""
     parameters = model.network.parameters
     return {
         name: x for name, x in exposure.items() if (step := parameters[name].step) and step.role != "table"
@@ -265,13 +284,7 @@ def _results(model: Model, sample: Structures, reference: Model) -> Point:
         "objective": np.array(model.objective(possible)),
     }
     results |= {f"state {name}": values for name, values in model.states(sample).items()}
-    outputs = [variable for variable in model.network.variables.values() if variable.role == "output"]
-    for output in outputs:
-        # Two classes may tie, so it is their probabilities that must agree.
-        classes = output.random and isinstance(output.type, Categorical)
-        results[f"output {output.name}"] = (model.predict_proba if classes else model.predict)(sample)[
-            output.name
-        ]
+    results |= {f"output {name}": values for name, values in predictions(model, sample).items()}
     if _is_hidden(model):
         results |= _inferred(model, sample, reference)
     results |= {f"gradient {name}": g for name, g in comparable(model, model.gradient(possible)).items()}
@@ -311,50 +324,26 @@ def _error(found: Array | None, expected: Array, floor: float) -> float:
     return float(np.abs(found[differs] - expected[differs]).max()) / max(_size(expected), floor, 1e-6)
 
 
-def _differences(model: Model, sample: Structures, rng: np.random.Generator) -> Iterator[Check]:
-    """The objective's gradient along each entry of a small parameter, or random directions of a large one."""
-    for name, gradient in model.gradient(sample, objective=True).items():
-        parameter, value = model.network.parameters[name], model.params[name].copy()
+def _against_differences(
+    model: Model, sample: Structures, reference: Model, rng: np.random.Generator
+) -> Iterator[Check]:
+    """Check the gradient along each entry of a small parameter, or random directions of a large one.
+
+    The gradient of a parameter under a `stop_gradient` is not that of the compiled objective, so there the
+    differences are the interpreter's, which can hold what is stopped.
+    """
+    stopped, whole = stopped_parameters(model.network), model.gradient(sample, objective=True)
+    few = sample[: max(int(np.searchsorted(sample.offsets, MOST_HELD_NODES, "right")) - 1, 1)]
+    part = model.gradient(few, objective=True) if stopped else {}
+    for name in whole:
+        parameter, value, hold = model.network.parameters[name], model.params[name].copy(), name in stopped
+        moved, data, gradient = (reference, few, part[name]) if hold else (model, sample, whole[name])
         entries = range(value.size) if value.size <= 8 else [None] * 3
-        directions = [_direction(parameter, value, rng, entry) for entry in entries]
-        errors = [_slope_error(model, sample, name, direction, gradient) for direction in directions]
+        directions = [direction(parameter, value, rng, entry) for entry in entries]
+        errors = [slope_error(moved, data, name, along, gradient, hold=hold) for along in directions]
         measured = [error for error in errors if error is not None]
-        skipped = len(errors) - len(measured)
-        note = f"not differentiable along {skipped} of {len(errors)} directions" if skipped else ""
-        against = "compiled float64 against central differences"
-        yield Check(
-            against, f"gradient {name}", float(np.max(measured, initial=0)), TOLERANCES["differences"], note
-        )
-
-
-def _slope_error(
-    model: Model, sample: Structures, name: str, direction: Array, gradient: Array
-) -> float | None:
-    """The least error over ever smaller steps. None at a kink, or where the model stops being defined."""
-    terms = gradient[direction != 0] * direction[direction != 0]
-    value, here = model.params[name].copy(), model.objective(sample)
-    errors, bends = [], []
-    for step in _STEPS:
-        try:
-            model.params[name] = value + step * direction
-            above = model.objective(sample)
-            model.params[name] = value - step * direction
-            below = model.objective(sample)
-        except DataError:
-            continue
-        finally:
-            model.params[name] = value
-        if math.isfinite(here) and not math.isfinite(above - below):
-            continue
-        # A slope so small that rounding swamps it is judged against that rounding.
-        noise = _ROUNDING * max(abs(here), 1) / step
-        scale = max(float(np.linalg.norm(terms)), abs(terms.sum()), noise / TOLERANCES["differences"])
-        errors.append(abs((above - below) / (2 * step) - terms.sum()) / scale)
-        bends.append((above - 2 * here + below) / step)
-        if not errors[-1] > TOLERANCES["differences"]:
-            return float(errors[-1])
-    if len(errors) < 2:
-        return None
-    # Where the objective is smooth, the slopes on its two sides draw together in step with the step.
-    kink = abs(bends[-1] - bends[-2] / 10) > 2 * scale * TOLERANCES["differences"]
-    return None if kink else min(errors)
+        notes = ["interpreted, with `stop_gradient` held"] * hold
+        if skipped := len(errors) - len(measured):
+            notes.append(f"not differentiable along {skipped} of {len(errors)} directions")
+        worst, against = float(np.max(measured, initial=0)), "compiled float64 against central differences"
+        yield Check(against, f"gradient {name}", worst, differences.TOLERANCE, "; ".join(notes))

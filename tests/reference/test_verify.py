@@ -110,6 +110,93 @@ def test_a_kink_is_noted_and_is_no_failure(run, monkeypatch):
     assert "not differentiable along 1 of 1" in str(report)
 
 
+NEW_KINDS = """
+model NewKinds over sequences
+input  u : real
+output y : real[2]
+output g : real
+output c : categorical(3)
+param p    : probability[2] = [0.999, 0.3]
+param cuts : ordered[2] = [0.01, 0.02]
+param Q    : generator[3, 3] = [[0, 1, 0], [0.5, 0, 2], [0, 0, 0]]
+param a    : positive
+param m    : real = 0.01
+distribution Gumbel(y | loc) = loc - y - exp(loc - y)
+y ~ ZeroInflated(p, Gamma(gamma_rates(a, 2), exp(cuts)))
+g ~ Gumbel(m * u)
+c ~ Categorical(expm(Q * (1 + abs(u)))[0])
+Q ~ Gamma(2, 1)
+m ~ Exponential(1)
+"""
+
+
+@pytest.mark.parametrize("name", [None, "p", "cuts", "Q", "a", "m"])
+def test_the_open_language_with_absent_entries(run, name):
+    data = random_structures(parse(NEW_KINDS).signature, 3, 0, 4, absent_entries=0.3, zeros=0.3)
+    method = name and "gradient"
+    report = run(NEW_KINDS, data, method=method, fault=scaled(name, 1.001), where=("compiled", "reference"))
+    assert failures(report) == ({("float64", "differences", f"gradient {name}")} if name else set())
+    assert not any(check.note for check in report.checks)
+
+
+STOPPED = """
+model Stopped over sequences
+state  h : real
+state  X : categorical(2)
+output y : real
+param a, b, c : real
+param mean    : real[X]
+param move    : simplex[X?, X]
+frontier h = learned
+h = tanh(a * q^-1 h + 1)
+X ~ Categorical(move[q^-1 X])
+y ~ Normal(mean[X] * stop_gradient(h + mean[X]) + h + b, 1)
+c ~ Normal(stop_gradient(c) / 2, 1)
+"""
+
+
+@pytest.mark.parametrize("name", [None, "a", "mean"])
+def test_differences_hold_what_is_stopped(run, name):
+    method = name and "gradient"
+    report = run(STOPPED, method=method, fault=scaled(name, 1.001), where=("compiled", "reference"))
+    assert failures(report) == ({("float64", "differences", f"gradient {name}")} if name else set())
+    held = {check.quantity.split()[1] for check in report.checks if "`stop_gradient` held" in check.note}
+    assert held == {"a", "c", "mean", "h.frontier"}
+
+
+NEAREST = """
+model Nearest over nodes
+input u : real
+state winner : count
+param w : real[2]
+winner = argmin(abs([0.1, 0.3] - u))
+penalty w[winner] ** 2
+"""
+
+
+def test_a_tie_that_rounding_decides_is_no_failure(run, monkeypatch):
+    def rounding_otherwise(model, sample, reference):
+        results = honest(model, sample, reference)
+        tied = np.array([record["nodes"]["u"] == [0.2] for record in sample.to_records()])
+        return results | {"state winner": results["state winner"] ^ (tied & (model is not reference))}
+
+    honest = checks._results
+    monkeypatch.setattr(checks, "_results", rounding_otherwise)
+    report = run(NEAREST, nodes(u=[0.0, 0.2, 0.4]))
+    assert report.ok
+    assert "without the 1 of 3 structures in which an `argmin` or an `argmax` ties" in str(report)
+    assert not run(NEAREST, nodes(u=[0.0, 0.2, 0.4]), method="gradient", fault=scaled("w", 1.01)).ok
+    with pytest.raises(recnet.DataError, match="cannot be verified on this data: state winner differs"):
+        run(NEAREST, nodes(u=[0.2]))
+
+
+def test_the_jump_of_an_argmax_is_noted_and_is_no_failure(run, monkeypatch):
+    monkeypatch.setattr(checks, "_move", lambda *_: None)
+    report = run("model M over nodes\nparam a : real[2] = 0\npenalty (a + [0, 1])[argmax(a)]", nodes(u=[1.0]))
+    assert report.ok
+    assert "not differentiable along 2 of 2" in str(report)
+
+
 def test_a_model_that_is_defined_only_near_its_start(run):
     text = "model M over nodes\noutput y : real[9]\nparam s : real[9] = 0.02\ny ~ Normal(0, s)"
     assert run(text, nodes(y=[[0.01] * 9])).ok

@@ -24,6 +24,8 @@ def random_records(
     *,
     missing=0.25,
     sets=0.2,
+    absent_entries=0.0,
+    zeros=0.0,
     empty=False,
     enumerable=False,
     shared=True,
@@ -33,7 +35,9 @@ def random_records(
     They have shuffled nodes, empty positions, shared nodes, children listed twice and several sources, as far
     as the class allows. The first has `max_nodes` nodes and the second one node; with `empty`, the third has
     none. A share `missing` of the values that may be absent is, and a share `sets` of the categorical outputs
-    and observed states is "one of these". States are absent more often than the rest. With `enumerable`, the
+    and observed states is "one of these". States are absent more often than the rest. A share
+    `absent_entries` of the entries of random vector outputs is absent, and a share `zeros` is 0 where their
+    support allows it. With `enumerable`, the
     nodes are so few that the interpreter lists every assignment of the hidden variables.
     Without `shared`, no node has two parents.
     """
@@ -47,6 +51,9 @@ def random_records(
         if variable.attribute is not None:
             readers.setdefault((variable.attribute, variable.per_link), []).append(variable)
 
+    def value(variables):
+        return _value(variables, rng, missing, sets, absent_entries, zeros)
+
     records = []
     for size in sizes:
         children = _shuffled(_skeleton(signature, size, rng, shared), rng)
@@ -54,13 +61,12 @@ def random_records(
         for (attribute, per_link), variables in readers.items():
             if per_link:
                 record.setdefault("links", {})[attribute] = [
-                    [None if child is None else _value(variables, rng, missing, sets) for child in below]
-                    for below in children
+                    [None if child is None else value(variables) for child in below] for below in children
                 ]
             elif all(variable.at_supersource for variable in variables):
-                record.setdefault("graph", {})[attribute] = _value(variables, rng, missing, sets)
+                record.setdefault("graph", {})[attribute] = value(variables)
             else:
-                record["nodes"][attribute] = [_value(variables, rng, missing, sets) for _ in children]
+                record["nodes"][attribute] = [value(variables) for _ in children]
         records.append(record)
     return records
 
@@ -107,7 +113,7 @@ def _shuffled(children, rng):
     return moved
 
 
-def _value(variables, rng, missing, sets):
+def _value(variables, rng, missing, sets, absent_entries, zeros):
     """A value that suits all the `variables` that read one attribute."""
     if all(v.role == "state" for v in variables):
         missing = missing ** (1 / 3)
@@ -123,10 +129,25 @@ def _value(variables, rng, missing, sets):
         return int(rng.integers(0, 5))
     if any(isinstance(size, Open) for size in kind.shape):
         return None  # Its length depends on which values the other attributes happen to have.
-    supports = [variable.support for variable in variables]
+    supports = {variable.support for variable in variables}
+    values = _reals(supports, kind.shape, rng)
+    if all(v.role == "output" and v.random for v in variables):
+        if zeros and not supports & {"positive", "unit interval"}:
+            values = np.where(rng.random(kind.shape) < zeros, 0.0, values)
+        if absent_entries and kind.shape:
+            values = np.where(rng.random(kind.shape) < absent_entries, None, values)
+    return values.tolist()
+
+
+def _reals(supports, shape, rng):
+    """Numbers inside all the `supports`. Counts stay below 5, so a `Binomial` needs 4 trials to hold them."""
     if "binary" in supports:
-        return rng.integers(0, 2, kind.shape).astype(float).tolist()
+        return rng.integers(0, 2, shape).astype(float)
     if "count" in supports:
-        return rng.integers(0, 5, kind.shape).astype(float).tolist()
-    values = rng.normal(size=kind.shape)
-    return (np.abs(values) if "nonnegative" in supports else values).tolist()
+        return rng.integers("positive" in supports, 5, shape).astype(float)
+    if "unit interval" in supports:
+        return rng.uniform(0.02, 0.98, shape)
+    values = rng.normal(size=shape)
+    if "positive" in supports:
+        return np.abs(values) + 0.01
+    return np.abs(values) if "nonnegative" in supports else values

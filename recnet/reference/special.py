@@ -38,42 +38,40 @@ def log_gamma(x: float) -> float:
         return math.inf
 
 
-@_entrywise
-def digamma(x: float) -> float:
+def digamma(x: Array) -> Array:
     """The derivative of `log_gamma`, which is NaN at its poles."""
-    if x > 0:
-        return _digamma(x)
-    if not math.isfinite(x) or x == round(x):
-        return math.nan
-    return _digamma(1 - x) - math.pi / math.tan(math.pi * (x - round(x)))
+    positive, turn = np.where(x > 0, x, 1 - x), x - np.round(x)
+    reflected = np.where(turn == 0, np.nan, np.pi / np.tan(np.pi * turn))
+    return np.log(positive) - log_minus_digamma(positive) - np.where(x > 0, 0.0, reflected)
 
 
-def _digamma(x: float) -> float:
-    steps = math.ceil(_ASYMPTOTIC - x) if x < _ASYMPTOTIC else 0
-    far = x + steps
-    return math.log(far) - 0.5 / far + _series_slope(far) - sum(1 / (x + i) for i in reversed(range(steps)))
+def stirling_error(x: ArrayLike) -> Array:
+    """What `log_gamma(x)` has beyond (x - 1/2) log x - x + log sqrt(2 pi), for a positive x."""
+    x = np.asarray(x, np.float64)
+    far = np.where(near := x < _ASYMPTOTIC, x + _ASYMPTOTIC, x)
+    series = _series([number / (n * (n - 1)) for n, number in _BERNOULLI_NUMBERS.items()], far) / far
+    if not near.any():
+        return series
+    # Gamma(x + 1) = x Gamma(x) leads back from where the series holds.
+    steps = math.prod((x + i) / far for i in range(1, _ASYMPTOTIC))
+    back = (x + 0.5) * (np.log(far) - np.log(x)) - np.log(steps) - _ASYMPTOTIC
+    return np.where(near, series + back, series)
 
 
-def _series_slope(x: float) -> float:
-    return -sum(number / n * x**-n for n, number in _BERNOULLI_NUMBERS.items())
-
-
-@_entrywise
-def stirling_error(x: float) -> float:
-    """What `log_gamma(x)` has beyond (x - 1/2) log x - x + log sqrt(2 pi). It is NaN unless x is positive."""
-    if not x > 0:
-        return math.nan
-    if x < _ASYMPTOTIC:
-        return math.lgamma(x) - (x - 0.5) * math.log(x) + x - LOG_ROOT_TWO_PI
-    return sum(number / (n * (n - 1)) * x ** (1 - n) for n, number in _BERNOULLI_NUMBERS.items())
-
-
-@_entrywise
-def stirling_error_slope(x: float) -> float:
+def stirling_error_slope(x: ArrayLike) -> Array:
     """The derivative of `stirling_error`."""
-    if not x > 0:
-        return math.nan
-    return _digamma(x) - math.log(x) + 0.5 / x if x < _ASYMPTOTIC else _series_slope(x)
+    x = np.asarray(x, np.float64)
+    far = np.where(near := x < _ASYMPTOTIC, x + _ASYMPTOTIC, x)
+    series = -_series([number / n for n, number in _BERNOULLI_NUMBERS.items()], far) / far / far
+    if not near.any():
+        return series
+    steps = sum(1 / (x + i) for i in range(_ASYMPTOTIC - 1, 0, -1))
+    return np.where(near, series + np.log(far) - np.log(x) - 0.5 / far - steps - 0.5 / x, series)
+
+
+def _series(coefficients: list[float], x: Array) -> Array:
+    """The polynomial in 1 / x**2."""
+    return np.asarray(np.polyval(coefficients[::-1], 1 / x / x))
 
 
 def log_minus_digamma(x: ArrayLike) -> Array:
@@ -88,8 +86,8 @@ def log_ratio(surplus: ArrayLike, far: ArrayLike) -> Array:
 
 def log1p_minus(surplus: ArrayLike, far: ArrayLike) -> Array:
     """The difference `log_ratio(surplus, far) - surplus`, without cancellation."""
-    s = np.asarray(surplus)
-    series = -sum((-s) ** n / n for n in range(10, 1, -1))
+    s: Array = np.asarray(surplus)
+    series = -s * s * np.polyval([1 / n for n in range(10, 1, -1)], -s)
     return np.where(np.abs(s) < 0.01, series, log_ratio(s, far) - s)
 
 

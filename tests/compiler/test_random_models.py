@@ -18,7 +18,7 @@ from tests.random_models.planted import FAULTS
 from tests.random_models.shrink import shrink
 from tests.random_models.worker import Worker
 
-QUICK = (818, 544)
+QUICK = (9, 209)
 """Small models to which, between them, every check applies."""
 
 
@@ -60,7 +60,7 @@ def test_a_seed_fixes_the_model():
 
 @pytest.mark.full
 def test_the_models_are_valid_and_combine_every_construct():
-    used = [constructs(text_of(seed)) for seed in range(620)]
+    used = [constructs(text_of(seed)) for seed in range(1000)]
     assert set().union(*used) == CONSTRUCTS
     pairs = {pair for each in used for pair in combinations(sorted(each), 2)}
     assert len(pairs) > 0.8 * math.comb(len(CONSTRUCTS), 2)
@@ -91,7 +91,7 @@ def test_shrinking_keeps_only_what_fails():
     def fails(text):
         return "softmax(" in text and not compare(text, checks=()).failed
 
-    program = next(p for seed in range(50) if "softmax(" in str(p := random_model(seed)))
+    program = next(p for p in map(random_model, range(50)) if "softmax(" in str(p) and len(str(p)) > 500)
     smallest = str(shrink(program, fails, tries=40))
     assert fails(smallest)
     assert len(smallest) < len(str(program)) / 3

@@ -4,10 +4,10 @@ import argparse
 import sys
 import tempfile
 from collections import Counter
-from contextlib import closing
+from contextlib import closing, nullcontext
 
 from tests.random_models.compare import CHECKS, compare
-from tests.random_models.haste import hasty_builds, without_collections
+from tests.random_models.haste import hasty_builds, in_one_module, without_collections
 from tests.random_models.models import random_model
 from tests.random_models.shrink import shrink
 from tests.random_models.worker import Worker
@@ -20,11 +20,15 @@ def main(arguments=None):
         print(*(f"# Seed {seed}\n{random_model(seed)}" for seed in seeds), sep="\n")
         return 0
 
+    def judge(text, seed, checks):
+        with nullcontext() if _is_nth(seed + 1, options.units) else in_one_module():
+            return compare(text, seed, checks)
+
     outcomes = {}
     with (
         tempfile.TemporaryDirectory() as folder,
         hasty_builds(folder, optimised=options.optimised),
-        closing(Worker(without_collections(compare))) as worker,
+        closing(Worker(without_collections(judge))) as worker,
     ):
         for seed in seeds:
             outcome = outcomes[seed] = worker.run(str(random_model(seed)), seed, _checks(seed, options))
@@ -37,7 +41,7 @@ def main(arguments=None):
 
     verdicts = Counter(outcome.verdict for outcome in outcomes.values())
     passed = Counter(check for outcome in outcomes.values() for check in outcome.passed)
-    print(f"{len(seeds)} models: " + ", ".join(f"{n} {verdict}" for verdict, n in verdicts.most_common()))
+    print(f"{len(outcomes)} models: " + ", ".join(f"{n} {verdict}" for verdict, n in verdicts.most_common()))
     print("passed: " + ", ".join(f"{check} {n}" for check, n in passed.most_common()))
     return int(bool(failures))
 
@@ -49,6 +53,7 @@ def _parser():
     add("--count", type=int, default=20, help="how many models (default 20)")
     add("--first", type=int, default=0, metavar="SEED", help="the first seed (default 0)")
     add("--float32", type=int, default=10, metavar="N", help="also build every Nth in float32 (default 10)")
+    add("--units", type=int, default=7, metavar="N", help="build every Nth unit by unit (default 7)")
     add("--optimised", action="store_true", help="build as for a user, which takes several times as long")
     add("--tries", type=int, default=60, help="the most models to try in shrinking one (default 60)")
     add("--no-build", action="store_true", help="only generate each model's code")
@@ -56,9 +61,12 @@ def _parser():
     return parser
 
 
+def _is_nth(seed, n):
+    return n > 0 and seed % n == 0
+
+
 def _checks(seed, options):
-    single = options.float32 > 0 and seed % options.float32 == 0
-    return () if options.no_build else (*CHECKS, *["float32"] * single)
+    return () if options.no_build else (*CHECKS, *["float32"] * _is_nth(seed, options.float32))
 
 
 def _shrink(worker, seed, outcome, options):

@@ -3,15 +3,18 @@
 import traceback
 import warnings
 from dataclasses import dataclass, replace
+from functools import partial
+from unittest import mock
 
 import recnet_dsl
-from recnet.compiler.pipeline import generate
+from recnet.compiler import pipeline
+from recnet.compiler.passes.verify import verify
 from tests.random_models.trial import Trial
 
 CHECKS = (
     *("interpreter", "enumeration", "training", "em", "mean_field", "sampling"),
     *("finite_differences", "node_order", "batches", "threads"),
-    *("sharing", "popular_leaves", "crews", "expansion", "saving"),
+    *("sharing", "frequent_leaves", "crews", "expansion", "saving"),
 )
 """Methods of `Trial`, which need one build between them. Its `float32` needs a second."""
 ATTEMPTS = 3
@@ -33,17 +36,20 @@ class Outcome:
         return self.verdict not in ("agreed", "refused", "unstable", "generated")
 
 
+@mock.patch.object(pipeline, "steps", partial(pipeline.steps, check=verify))
 def compare(text, seed=0, checks=CHECKS):
-    """Without `checks`, only the model's code is generated."""
+    """Run `checks` on a model, and verify its IR after each pass. Without checks, nothing is built."""
     try:
         if not checks:
-            generate(recnet_dsl.parse(text), "float64")
+            pipeline.generate(recnet_dsl.parse(text), "float64")
             return Outcome("generated")
         doubts = []
         for attempt in range(ATTEMPTS):
             with warnings.catch_warnings():
-                # So little data lacks some labels, and lets EM fit a spread of nothing.
-                warnings.filterwarnings("ignore", "the alphabet of .* lacks|.* has collapsed")
+                # So little data lacks some labels and entries, and lets EM fit a spread of nothing.
+                warnings.filterwarnings(
+                    "ignore", "the alphabet of .* lacks|.* (has collapsed|is only partly fitted)"
+                )
                 outcome = _judge(Trial(text, seed + attempt * 1_000_003), checks)
             doubts += [outcome.detail] * bool(outcome.detail)
             if outcome.verdict not in ("refused", "unstable"):

@@ -1,15 +1,20 @@
 """The constructs of the language, and which of them a model uses."""
 
 import re
-from typing import get_args
 
 import recnet_dsl
 from recnet.compiler.methods import message_passing
+from recnet.reference.interpreter import Interpreter
 from recnet_dsl.network import expressions as e
+from recnet_dsl.network.families import FAMILIES
 
-FUNCTIONS = (
-    "tanh sigmoid relu softplus exp log sqrt abs min max softmax concat split sum onehot dropout sqdist"
-)
+FUNCTIONS = """
+    tanh sigmoid relu softplus exp log sqrt abs min max softmax concat split sum onehot dropout sqdist
+    sin cos atan2 log1p expm1 lgamma erf gelu silu leaky_relu stop_gradient mean logsumexp log_softmax cumsum
+    layer_norm argmin argmax transpose reshape eye diag outer solve logdet expm stationary gamma_rates
+    log_density
+"""
+KINDS = ("real", "positive", "simplex", "covariance", "probability", "ordered", "generator")
 OPERATORS = "+ - * / // % @ ** < <= > >= == != and or"
 FACTS = "leaf supersource outdegree indegree depth height position"
 SHIFTS = "q^0 q1^-1 q2^-1 q3^-1 qL^-1 qR^-1 q^-1 q^-3 q1^-2 q q^2 q1 q2 q_1^{-1} q_R^-1"
@@ -43,7 +48,7 @@ WRITTEN = {
             "categorical(*)": r"categorical\(\*",
         }.items()
     },
-    **{f"param {kind}": f"param .* : {kind}" for kind in ("real", "positive", "simplex", "covariance")},
+    **{f"param {kind}": f"param .* : {kind}" for kind in KINDS},
     "starts at a number": r"param .* = \d",
     "starts at a list": r"param .* = \[\d",
     "starts at a nested list": r"param .* = \[\[",
@@ -67,6 +72,10 @@ WRITTEN = {
     "nil in a rule": r"nil(, \S+)* ->",
     "logits": r"Categorical\(logits",
     "Bernoulli logits": r"Bernoulli\(logits",
+    "Binomial logits": r"Binomial\(4, logits",
+    "pi": r" pi ",
+    "negative axis": r"axis = -",
+    "zero in a generator": r"generator.* = \[",
 }
 """Those that parsing erases, each with a pattern of the text."""
 
@@ -76,13 +85,25 @@ HIDDEN = (
     *("junction tree", "hidden beside a real state", "if between distributions"),
     *(f"hidden frontier {kind}" for kind in ("default", "constant", "learned", "per position")),
 )
+LAWS = (*FAMILIES, "ZeroInflated", "declared")
+REAL_FAMILIES = [name for name, family in FAMILIES.items() if family.entrywise and not family.discrete]
 CONSTRUCTS = {
     *WRITTEN,
     *HIDDEN,
     *FACTS.split(),
     *(kind.__name__ for kind in e.Expr.__subclasses__() if kind.__module__ == e.__name__),
-    *get_args(e.Family),
-    *(f"{op} over {over}" for op in ("sum", "mean", "max", "prod", "Switch") for over in RANGES),
+    *LAWS,
+    *(f"{law} of a hidden variable" for law in LAWS if law != "Dirichlet"),
+    *(f"{law} as a prior" for law in (*REAL_FAMILIES, "declared")),
+    *(
+        f"{function} of a hidden variable"
+        for function in ("expm", "stationary", "solve", "gamma_rates", "attend")
+    ),
+    *(f"{function} along an axis" for function in ("sum", "min", "max", "mean", "logsumexp")),
+    *(f"{function} of several matrices" for function in ("matmul", "logdet", "expm", "stationary")),
+    *(f"declared over {kind}" for kind in ("Real", "Integer", "Categorical")),
+    *("broadcast", "matmul", "broadcast of a column", "attention with heads", "declared inside ZeroInflated"),
+    *(f"{op} over {over}" for op in ("sum", "mean", "max", "prod", "attend", "Switch") for over in RANGES),
     *(f"frontier {kind}" for kind in ("default", "constant", "learned", "per position")),
     "prior",
     "output by `=`",
@@ -94,15 +115,11 @@ def constructs(text):
     network = recnet_dsl.parse(text)
     found = {name for name, pattern in WRITTEN.items() if re.search(pattern, text)}
     statements = [*network.equations.values(), *network.priors.values(), *network.penalties]
+    uncertain = Interpreter(network).uncertain
     for expr in e.walk(*(statement.value for statement in statements)):
-        found.add(type(expr).__name__)
-        match expr:
-            case e.Distribution(family=name) | e.Fact(name=name):
-                found.add(name)
-            case e.Reduce() | e.Switch():
-                found.add(f"{getattr(expr, 'op', 'Switch')} over {expr.link.range}")
-            case e.If(then=e.Distribution()):
-                found.add("if between distributions")
+        found |= CONSTRUCTS & set(_uses(expr, expr in uncertain))
+    priors = e.walk(*(prior.value for prior in network.priors.values()))
+    found |= CONSTRUCTS & {f"{law.family} as a prior" for law in priors if isinstance(law, e.Distribution)}
 
     variables = network.variables.values()
     hidden, states = [v for v in variables if v.hidden], [v for v in variables if v.role == "state"]
@@ -120,3 +137,28 @@ def constructs(text):
         "hidden beside a real state": hidden and re.search(r"state .* : real", text),
     }
     return found | {name for name, present in others.items() if present}
+
+
+def _uses(expr, hidden):
+    """Names for what one expression is, not all of which need be in `CONSTRUCTS`."""
+    yield type(expr).__name__
+    match expr:
+        case e.Fact():
+            yield expr.name
+        case e.Distribution(family=name):
+            yield from (name, f"{name} of a hidden variable" * hidden)
+            yield f"{name} over {type(expr.type.over).__name__}"
+            yield from (f"{arg.family} inside {name}" for arg in expr.args if isinstance(arg, e.Distribution))
+        case e.Call(function=name, args=args):
+            yield from (name, f"{name} of a hidden variable" * hidden)
+            yield from (
+                f"{name} of a column" for a in args if a.type.shape[-1:] == (1,) and set(a.type.shape) != {1}
+            )
+            yield f"{name} along an axis" * (expr.axis is not None)
+            yield f"{name} of several matrices" * any(len(arg.type.shape) > 2 for arg in args)
+        case e.Reduce() | e.Switch():
+            op, score = getattr(expr, "op", "Switch"), getattr(expr, "score", None)
+            yield from (f"{op} over {expr.link.range}", f"{op} of a hidden variable" * hidden)
+            yield "attention with heads" * bool(score and score.type.shape)
+        case e.If(then=e.Distribution()):
+            yield "if between distributions"

@@ -15,8 +15,9 @@ AWKWARD_NAMES = """
 """
 AWKWARD_SIZES = (1, 1, 2, 3, 3, 4, 5, 7, 8, 9, 15, 16, 17, 31, 33)
 LONG_SIZES = (32, 33, 47, 48, 49, 63, 64, 65)
-"""From 32 on, a product with a `concat` goes in blocks. From 46 on, a popular leaf is multiplied once."""
+"""From 32 on, a product with a `concat` goes in blocks. From 46 on, a frequent leaf is multiplied once."""
 LABELS = ("red", "green", "blue", '"light blue"', '"a # b"', "grün", "other")
+_SPARSE_RATES = {(2, 2): [[0, 1], [0, 0]], (3, 3): [[-1, 0.5, 0.5], [0, 0, 1], [0, 2, 0]]}
 
 
 @dataclass(frozen=True)
@@ -90,11 +91,17 @@ def _is_small(axes):
     return 0 < len(axes) < 3 and all(size in (1, 2, 3) for size in axes)
 
 
+class TooLong(Exception):
+    """A draft has so many terms that it is not worth finishing."""
+
+
 class Draft(random.Random):
     """The statements so far, and the source of all choices."""
 
-    def __init__(self, seed, theme, favoured=()):
+    def __init__(self, seed, theme, favoured, length):
         super().__init__(seed)
+        self._terms_left = length // 16
+        """A term takes more characters than that, with its share of the declarations."""
         self.favoured = favoured
         """The choices that `pick` makes far more often than their weights say."""
         self.theme, self.causal = theme, theme == "long" or self.chance(0.2)
@@ -119,6 +126,19 @@ class Draft(random.Random):
     def pick(self, **weights):
         raised = [weight * (12 if choice in self.favoured else 1) for choice, weight in weights.items()]
         return self.choices(list(weights), raised)[0]
+
+    def form(self, forms):
+        """One of some templates. A favoured `name(` far more often picks one that calls that function."""
+        calls = [choice for choice in self.favoured if choice.endswith("(")]
+        return self.choices(forms, [1 + len(forms) * any(call in form for call in calls) for form in forms])[
+            0
+        ]
+
+    def spend(self):
+        """Count one more term."""
+        self._terms_left -= 1
+        if self._terms_left < 0:
+            raise TooLong
 
     def lean(self, **weights):
         """As `pick`, with this model's own liking for each choice."""
@@ -159,7 +179,9 @@ class Draft(random.Random):
             start = self.choice((" = [0.25, 0.25, 0.5]", " = [0.5, 0, 0.5]"))
         if kind == "simplex" and axes == (2, 2) and self.chance(0.3):
             start = " = [[0.5, 0.5],\n[0, 1]]"
-        if "listed start" in self.favoured and kind != "covariance" and _is_small(axes):
+        if kind == "generator" and axes in _SPARSE_RATES and self.chance(0.4):
+            start = f" = {_SPARSE_RATES[axes]}"
+        if "listed start" in self.favoured and kind in ("real", "positive", "simplex") and _is_small(axes):
             start = f" = {self._listed(axes, kind)}"
         fixed = " fixed" if self.chance(0.08) else ""
         shape = f"[{', '.join(map(self.constant, axes))}]" if axes else ""

@@ -9,6 +9,8 @@ import math
 import numpy as np
 
 from recnet.structures import Structures
+from recnet_dsl.network import expressions as e
+from recnet_dsl.network.families import FAMILIES
 from recnet_dsl.network.types import Categorical
 from tests.support import randomise
 
@@ -18,13 +20,31 @@ DEVIATIONS = 6
 
 
 def likelihood_describes_draws(model):
-    """Not if a slot for unseen values holds some probability, or one attribute would hold two variables."""
+    """Whether the likelihood is the density of the draws.
+
+    It is not if a slot for unseen values holds some probability, if one attribute would hold two variables,
+    or if a hidden variable may choose between densities of different measures.
+    """
     variables = model.network.variables.values()
     drawn = [v for v in variables if v.random]
+    if any(v.declared for v in drawn):
+        return False
+    laws = [model.network.equations[v.name].value for v in drawn if not isinstance(v.type, Categorical)]
+    if any(v.hidden for v in variables) and any(len(_measures(law)) > 1 for law in laws):
+        return False
     if any(isinstance(v.type, Categorical) and not isinstance(v.type.size, int) for v in drawn):
         return False
     attributes = [v.attribute for v in variables if v.attribute and v.history is None]
     return any(v.role == "output" for v in drawn) and all(attributes.count(v.attribute) <= 1 for v in drawn)
+
+
+def _measures(law):
+    """What the branches of a distribution have densities with respect to."""
+    if isinstance(law, e.If):
+        return _measures(law.then) | _measures(law.otherwise)
+    if law.family == "ZeroInflated":
+        return {inner if inner == "counts" else f"{inner} and 0" for inner in _measures(law.args[1])}
+    return {"counts" if FAMILIES[law.family].discrete else "circle" if law.family == "VonMises" else "line"}
 
 
 def bias(model, data, seed):

@@ -3,24 +3,36 @@
 from dataclasses import replace
 from itertools import pairwise
 
+from tests.random_models.arrays import Arrays, is_system
+from tests.random_models.discrete import CONDITION, INTEGER, Discrete
+from tests.random_models.distributions import Distributions
 from tests.random_models.reads import random_read
 from tests.random_models.terms import Term, fill, join
-from tests.random_models.wholes import CONDITION, INTEGER, Wholes
 
-BOUNDED = ("tanh($)", "tanh($)", "tanh($)", "sigmoid($)", "exp(-abs($))", "exp(tanh($))", "(tanh($) ** 3)")
+BOUNDED = (
+    *("tanh($)", "tanh($)", "tanh($)", "sigmoid($)", "exp(-abs($))", "exp(tanh($))", "(tanh($) ** 3)"),
+    *("sin($)", "cos($)", "erf($)"),
+)
 UNARY = (
     *("(-$)", "relu($)", "abs($)", "softplus($)", "(1 - $)", "($ / 3)", "(0.5 * $)", "($ ** 2 / 4)"),
     *("log(1 + $ ** 2)", "sqrt(abs($) + 0.5)", "((1 + abs($)) ** -0.5)", "dropout($, 0.25)"),
     *("(($ + 0.0137) // 0.7071)", "(($ + 0.0137) % 0.7071)"),
+    *("log1p($ ** 2)", "expm1(tanh($))", "lgamma(0.3 + sqrt(0.1 + abs($)))", "lgamma(tanh($) / 3 - 1.5)"),
+    *("gelu($)", "silu($)", "leaky_relu($)", "leaky_relu($, 0.2)", "stop_gradient($)", "($ * pi / 4)"),
 )
 BINARY = (
     *("($ + $)", "($ - $)", "($ * $)") * 3,
     *("min($, $)", "max($, $)", "($ / (1 + softplus($)))", "((0.5 + sigmoid($)) ** tanh($))"),
+    *("atan2($ + 0.0137, $)", "($ * stop_gradient($))"),
 )
 
 
-class Expressions(Wholes):
+class Expressions(Discrete, Arrays):
     """A shape is a tuple of axes, each a size or the name of a `*` alphabet."""
+
+    def __init__(self, draft):
+        super().__init__(draft)
+        self.distributions = Distributions(self)
 
     def plain(self, shape):
         return self.draft.parameter(shape)
@@ -50,13 +62,15 @@ class Expressions(Wholes):
             "guarded": deep / 2,
             "reduction": 4 * self.may_reduce(scope),
             "softmax": deep * bool(shape) / 2,
-            "row": deep * (len(shape) < 2) / 2,
+            "row": deep * (len(shape) < 3) / 1.5,
             "slice": 1.5 * deep * vector,
             "concat": 1.5 * deep * (vector and shape[0] > 1),
             "listed": deep * (bool(shape) and all(isinstance(size, int) and size < 4 for size in shape)),
             "fold": 3 * deep * (not shape),
             "number": 1.5 * (not shape),
         }
+        if deep:
+            ways |= {way: 0.6 * weight for way, weight in self.array_ways(shape, scope).items()}
         return getattr(self, f"_{draft.lean(**ways)}")(shape, scope)
 
     def _leaf(self, shape, scope):
@@ -70,26 +84,29 @@ class Expressions(Wholes):
                 return fill(read.text)
             if read := random_read(draft, scope, lambda v: v.kind == "real" and v.shape):
                 return fill(f"({draft.parameter((*shape, *read.variable.shape))} @ {read.text})")
-        return fill(draft.parameter(shape, draft.pick(real=8, positive=1, simplex=bool(shape))))
+        kind = draft.pick(real=10, positive=1, simplex=bool(shape), probability=0.7, ordered=bool(shape))
+        return fill(draft.parameter(shape, kind))
 
     def _indexed(self, shape, scope, kind="real"):
         count = self.draft.choice((1, 1, 1, 2)) if len(shape) < 3 else 1
-        indices, axes = zip(*(self.index(scope.deeper()) for _ in range(count)), strict=True)
+        indices, axes = zip(
+            *(self.index(scope.deeper(), zeros=kind == "real") for _ in range(count)), strict=True
+        )
         return fill(f"{self.draft.parameter((*axes, *shape), kind)}[$]", join(indices))
 
     def _bounded(self, shape, scope):
         return fill(
-            self.draft.choice(BOUNDED),
+            self.draft.form(BOUNDED),
             self.term(shape, replace(scope, squashed=True, depth=scope.depth - scope.squashed)),
         )
 
     def _unary(self, shape, scope):
-        return fill(self.draft.choice(UNARY), self.term(shape, scope.deeper()))
+        return fill(self.draft.form(UNARY), self.term(shape, scope.deeper()))
 
     def _binary(self, shape, scope):
         shapes = [shape, () if self.draft.chance(0.25) else shape]
         self.draft.shuffle(shapes)
-        return fill(self.draft.choice(BINARY), *(self.term(each, scope.deeper()) for each in shapes))
+        return fill(self.draft.form(BINARY), *(self.term(each, scope.deeper()) for each in shapes))
 
     def _affine(self, shape, scope):
         draft, inner = self.draft, scope.deeper()
@@ -134,7 +151,7 @@ class Expressions(Wholes):
 
     def _row(self, shape, scope):
         size = self.draft.choice((2, 3, self.draft.size()))
-        return fill("($)[$]", self.term((size, *shape), scope.deeper()), self.within(size, scope.deeper()))
+        return fill("($)[$]", self.array((size, *shape), scope.deeper()), self.within(size, scope.deeper()))
 
     def _slice(self, shape, scope):
         draft, (size,) = self.draft, shape
@@ -150,7 +167,7 @@ class Expressions(Wholes):
         names = [draft.name("g") for _ in range(draft.choice((2, 3)))]
         whole = self.term((size * len(names),), scope.deeper())
         draft.add(names[0], f"let {', '.join(names)} = split($, {len(names)})", whole)
-        return fill(draft.choice(BINARY), names[0], draft.choice(names))
+        return fill(draft.form(BINARY), names[0], draft.choice(names))
 
     def _concat(self, shape, scope):
         draft, (size,) = self.draft, shape
@@ -172,7 +189,8 @@ class Expressions(Wholes):
 
     def _fold(self, _, scope):
         shape = (*[self.draft.choice((2, 3))] * self.draft.chance(0.2), self.axis(scope))
-        return fill(self.draft.choice(("(sum($) / 4)", "max($)", "min($)")), self.term(shape, scope.deeper()))
+        form = self.draft.choice(("(sum($) / 4)", "max($)", "min($)", "mean($)", "logsumexp($)"))
+        return fill(form, self.array(shape, scope.deeper()))
 
     def _number(self, _, scope):
         way = self.draft.pick(literal=2, integer=2, truth=1)
@@ -199,9 +217,11 @@ class Expressions(Wholes):
             if source and draft.theme == "long":
                 product = self._long_product(shape, read, scope)
             carried = read.text if source == shape and draft.chance(0.3) else product
-            return fill(draft.choice(BINARY), fill("($)", carried), self.term(shape, scope))
+            return fill(draft.form(BINARY), fill("($)", carried), self.term(shape, scope))
 
-        if draft.chance(0.5) or (scope.direction == "down" and not draft.has_parent):
+        if draft.pick(attend=1, other=7) == "attend":
+            term = self._attend(shape, inner, draft.choice(over), recurring)
+        elif draft.chance(0.5) or (scope.direction == "down" and not draft.has_parent):
             link, body = self.link(inner, draft.choice(over))
             term = fill(f"{draft.pick(sum=4, mean=1, max=1)}($: $)", link, recurring(body))
         else:
@@ -224,8 +244,15 @@ class Expressions(Wholes):
         return fill(f"{draft.parameter((*shape, size + other))} @ concat($)", join(parts))
 
     def constrained(self, kind, shape, scope):
-        """A "positive", "simplex" or "covariance" value."""
-        way = self.draft.pick(whole=1, indexed=1, branch=scope.depth > 0, computed=2)
+        """A "positive", "probability", "simplex" or "covariance" value."""
+        chain = kind == "simplex" and len(shape) == 1 and is_system(shape[0]) and scope.depth > 0
+        way = self.draft.pick(
+            whole=1, indexed=1, branch=scope.depth > 0, computed=2, stationary=chain / 2, expm=chain / 2
+        )
+        if way == "stationary":
+            return self._stationary(shape, scope)
+        if way == "expm":
+            return fill("$[$]", self.transitions(shape * 2, scope), self.within(shape[0], scope.deeper()))
         if way == "whole":
             return fill(self.draft.parameter(shape, kind))
         if way == "indexed":
@@ -234,6 +261,8 @@ class Expressions(Wholes):
             return self.either(scope, lambda branch: self.constrained(kind, shape, branch))
         if kind == "simplex":
             return fill("softmax($)", self.term(shape, scope))
+        if kind == "probability":
+            return fill("sigmoid(tanh($))", self.term(shape, scope))
         if kind == "positive":
             return fill(self.draft.choice(("(softplus($) + 0.3)", "exp(tanh($))")), self.term(shape, scope))
         return fill(f"((0.5 + sigmoid($)) * {self.draft.parameter(shape, kind)})", self.term((), scope))

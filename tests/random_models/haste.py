@@ -7,13 +7,16 @@ import shutil
 import subprocess
 import sysconfig
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cache, lru_cache
 from pathlib import Path
 from unittest import mock
 
 import recnet_dsl
 from recnet.compiler.build import compiling as build
+from recnet.compiler.build import library
 from recnet.compiler.build.toolchain import find_toolchain
+from recnet.runtime.units import WHOLE
 
 # Unoptimised, the kernels would still be copied into every caller, and compiled again there.
 UNOPTIMISED = "-O0 -w -Dalways_inline=unused"
@@ -42,6 +45,16 @@ def hasty_builds(folder, *, optimised=False):
             os.environ["CFLAGS"] = f"{os.environ.get('CFLAGS', '')} {UNOPTIMISED} -I{headers}"
             os.environ["CFLAGS"] += f" -include {shlex.quote(str(_precompiled_header(folder)))}"
         yield
+
+
+def in_one_module():
+    """A context in which a model's units are built together, so that its states are translated only once."""
+    obtain, joined = library._obtain, replace(WHOLE, name="all but the optimisers", steps=False)
+
+    def obtain_joined(model, unit, **options):
+        return obtain(model, joined if joined.includes(unit) else unit, **options)
+
+    return mock.patch.object(library, "_obtain", obtain_joined)
 
 
 def _precompiled_header(folder):

@@ -5,12 +5,12 @@ import re
 from dataclasses import replace
 from itertools import count
 
-from tests.random_models.distributions import Distributions
-from tests.random_models.draft import LABELS, Draft, Scope, Variable
+from tests.random_models.discrete import INTEGER
+from tests.random_models.distributions import SUPPORTS
+from tests.random_models.draft import LABELS, Draft, Scope, TooLong, Variable
 from tests.random_models.expressions import Expressions
 from tests.random_models.reads import random_path, ranges
 from tests.random_models.terms import Program, fill
-from tests.random_models.wholes import INTEGER
 
 THEMES = {"plain": 4, "long": 1.5, "hidden": 4.5}
 """How often a model has short vectors; long ones and no parents to read; or hidden variables."""
@@ -35,31 +35,85 @@ RARITIES = (
     (r"\(q \w+\)|: q\n", "down", "trees"),
 )
 """What short models seldom have by chance: a pattern of the text, and the choices that lead to it."""
+_HIDDEN = "with hidden variables"
+_SUPPORT_OF = {family: support for support, families in SUPPORTS.items() for family in families}
+_ELEMENTWISE = "sin cos erf log1p expm1 lgamma gelu silu leaky_relu stop_gradient atan2"
+FEATURES = (
+    *((rf"\b{name}\(", f"{name}(", "unary", "bounded") for name in _ELEMENTWISE.split()),
+    *((rf"{name}\(.*axis = ", f"{name}(", "along") for name in ("sum", "mean", "min", "max", "logsumexp")),
+    *((rf"{name}\(", f"{name}(", "last") for name in ("cumsum", "layer_norm", "log_softmax")),
+    *((rf"{name}\(", name, "along") for name in ("outer", "transpose", "diag", "reshape")),
+    (r", -1, 1\)", "along", "row", "broadcast", "column"),
+    (r"\)\[", "row", "matmul", "transpose", _HIDDEN),
+    (r"\) @ .* @ ", "matmul", "broadcast", "transpose"),
+    *(
+        (rf"{name}\(", name, *theme)
+        for name in ("solve", "logdet", "expm", "stationary", "gamma_rates", "attend", "log_density")
+        for theme in ((), ("row", "along"), (_HIDDEN,))
+    ),
+    (r"expm\(.*\)\[\(q", "expm", "probs", "few", _HIDDEN),
+    *((rf"{name}\(", "winner", "number", "integer") for name in ("argmin", "argmax")),
+    *(
+        (rf"~ .*\b{family}\(", family, support, "real", "vector", *theme)
+        for family, support in _SUPPORT_OF.items()
+        for theme in ((), (_HIDDEN,))
+        if family not in ("Normal", "Bernoulli", "Poisson", "Exponential")
+    ),
+    *(
+        (pattern, *choices, *theme)
+        for pattern, *choices in (
+            (r"distribution ", "declared"),
+            (r"distribution ", "declared", "inflated", "count"),
+            (r"ZeroInflated\(", "inflated"),
+            (r"MultivariateNormal\(", "joint", "vector", "Normal"),
+            (r"~ (Beta|Gamma|LogNormal|Weibull|StudentT|Cauchy|Laplace|VonMises)\([\d., ]+\)", "priors"),
+        )
+        for theme in ((), (_HIDDEN,))
+    ),
+)
+"""The same for the functions and distributions, which are too many for each to come often by chance."""
+_OF_REALS = ("Normal(0.5, 2)", "StudentT(3, 0, 2)", "Cauchy(0.1, 1)", "Laplace(0.1, 2)", "VonMises(1, 2)")
+_OF_POSITIVES = ("Exponential(2)", "Gamma(2, 1.5)", "LogNormal(0, 1)", "Weibull(1.5, 2)", "Cauchy(0, 2)")
+PRIORS = {
+    "real": ("Normal(0, 1)", *_OF_REALS),
+    "ordered": _OF_REALS,
+    "positive": ("Normal(1, 0.5)", *_OF_POSITIVES),
+    "generator": ("Normal(1, 0.5)", *_OF_POSITIVES),
+    "probability": ("Beta(2, 3)", "Beta(1.5, 1)", "Normal(0.5, 1)", "Gamma(2, 2)"),
+    "simplex": ("Dirichlet(1.1)", "Dirichlet(1)", "Dirichlet(3)", "Gamma(2, 2)"),
+}
+"""The priors that each kind of parameter may get."""
 
 
 def random_model(seed):
-    """A valid `Program`, whose `str` is its text. One with an odd seed has one of the `RARITIES`."""
+    """A valid `Program`, whose `str` is its text. The seeds go through `FEATURES` and `RARITIES` in turn."""
     rng = random.Random(seed)
     theme, length = (rng.choices(list(table), list(table.values()))[0] for table in (THEMES, LENGTHS))
     # Left to chance, the bound on length would favour models that do next to nothing.
     mark = {"plain": " @ ", "long": "^-1 ", "hidden": " ~ "}[theme]
-    rarity, *favoured = RARITIES[seed // 2 % len(RARITIES)] if seed % 2 else [""]
+    rarity, *favoured = RARITIES[seed // 3 % len(RARITIES)]
+    if seed % 3:
+        rarity, *favoured = FEATURES[(seed - seed // 3 - 1) % len(FEATURES)]
     if "parents" in favoured or "down" in favoured:
         theme, mark = ("hidden", " ~ ") if theme == "long" else (theme, mark)
-    if "computed" in favoured or "few" in favoured:
+    if {"computed", "few", _HIDDEN} & set(favoured):
         theme, mark = "hidden", " ~ "
     for attempt in count():
-        program = _Builder(f"{seed}.{attempt}", theme, favoured).build().pruned()
-        text, most = str(program), length + 2 * attempt * bool(rarity)
+        most = length + 2 * attempt
+        try:
+            program = _Builder(Draft(f"{seed}.{attempt}", theme, favoured, most)).build().pruned()
+        except TooLong:
+            continue
+        text = str(program)
         if length / 2 <= len(text) <= most and mark in text and re.search(rarity, text):
             return program
 
 
 class _Builder:
-    def __init__(self, seed, theme, favoured):
-        self.draft = Draft(seed, theme, favoured)
+    def __init__(self, draft):
+        self.draft = draft
         self.expressions = Expressions(self.draft)
-        self.distribution = Distributions(self.expressions).distribution
+        self.distribution = self.expressions.distributions.distribution
         self.depth = self.draft.choice((1, 2, 2, 2, 3, 3, 4))
         self.settled, self.roots = [], []
 
@@ -154,7 +208,7 @@ class _Builder:
         draft.add(state, f"{state} =\n    " + (f"{weights} @ {past}" if seen.shape else f"{weights}[{past}]"))
         self.settled.append(Variable(state, "state", "real"))
         self.roots += [state, output.name]
-        distribution = self.distribution(output, "Normal", self._scope(True, shifted=False))
+        distribution = self.distribution(output, "any", self._scope(True, shifted=False))
         draft.add(output.name, f"{output.name} ~ $", distribution)
 
     def _component(self):
@@ -249,7 +303,7 @@ class _Builder:
 
     def _output(self):
         draft = self.draft
-        output, type = self._variable("output", vector=4, real=2, count=1.5, numbered=3, labelled=1, open=1.5)
+        output, type = self._variable("output", vector=5, real=3, count=2, numbered=3, labelled=1, open=1.5)
         place = " at supersource" * draft.chance(0.3)
         draft.add(output.name, f"output {output.name} : {type}{self._source(output.name)}{place}")
         self.roots.append(output.name)
@@ -260,20 +314,23 @@ class _Builder:
         elif way == "computed":
             draft.add(output.name, f"{output.name} = $", self._value(output, scope))
         else:
-            family = draft.pick(Normal=5, Bernoulli=bool(output.shape), Exponential=1, Poisson=0.5)
-            draft.add(output.name, f"{output.name} ~ $", self.distribution(output, family, scope))
+            support = draft.pick(
+                any=6, binary=bool(output.shape), positive=3, share=0.7, count=1.5, mixed=0.5
+            )
+            draft.add(output.name, f"{output.name} ~ $", self.distribution(output, support, scope))
 
     def _priors(self):
         draft = self.draft
-        share = draft.choice((0, 0.1, 0.3))
+        share = {"none": 0, "some": 0.1, "priors": 0.3}[draft.pick(none=1, some=1, priors=1)]
         for name, kind, axes in draft.parameters():
             if kind == "covariance" or not draft.chance(share):
                 continue
-            priors = {
-                "real": ["Normal(0, 1)", "Normal(0.5, 2)"],
-                "positive": ["Exponential(2)", "Normal(1, 0.5)"],
-                "simplex": ["Dirichlet(1.1)", "Dirichlet(1)", "Dirichlet(3)"],
-            }[kind]
+            priors = list(PRIORS[kind])
+            if draft.chance(0.12):
+                law, w, scale = draft.name("D"), draft.name("a"), draft.name("a")
+                form = draft.choice((f"-log1p({w} ** 2) * {scale}", f"-sum({w} ** 2) / {scale}"))
+                draft.add(law, f"distribution {law}({w} | {scale}) = {form}")
+                priors = [f"{law}({draft.choice(('2', draft.parameter((), 'positive')))})"]
             if kind == "real" and draft.chance(0.4):
                 centre = draft.parameter(draft.choice(((), axes)))
                 priors = [f"Normal({centre}, {draft.parameter((), 'positive')})"] * (centre != name) or priors

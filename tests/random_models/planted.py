@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from types import CodeType
 
 from recnet.compiler import sharing
-from recnet.compiler.codegen import spelling as terms
-from recnet.compiler.lowering import expressions
-from recnet.compiler.lowering.hidden import messages, transitions
-from recnet.compiler.lowering.sampling import draws
+from recnet.compiler.codegen import spelling
+from recnet.compiler.distributions import inflated, multivariate, positive, real
+from recnet.compiler.lowering import attention, expressions, levels, priors
+from recnet.compiler.lowering.hidden import decoding, messages, summation
 from recnet.compiler.passes import differentiate, hoist, initialise, share_products
-from recnet.compiler.tensors import arrays, elementwise
+from recnet.compiler.tensors import axes, contraction, elementwise, shapes
 
 
 @dataclass(frozen=True)
@@ -41,56 +41,83 @@ class Fault:
 
 FAULTS = {
     "lowering: a mean is over two links at least": Fault(
-        expressions.Lowering._real, "count(link, context), 1)", "count(link, context), 2)", 344, "interpreter"
+        expressions.Lowering._real, "count(link, context), 1)", "count(link, context), 2)", 267, "interpreter"
     ),
     "lowering: nil reads the first entry of a ? axis": Fault(
-        expressions.Lowering._index, 'index, calc("sub", length, 1))', "index, 0)", 796, "interpreter"
+        expressions.Lowering._index, 'index, calc("sub", length, 1))', "index, 0)", 362, "interpreter"
     ),
     "lowering: each part of a concat meets the first block": Fault(
-        arrays.contract_parts, "part_of(whole, start,", "part_of(whole, 0,", 120, "interpreter"
+        contraction.contract_parts, "part_of(whole, start,", "part_of(whole, 0,", 214, "interpreter"
     ),
     "derivatives: the lesser operand of max has a slope": Fault(
-        elementwise._share, "(mine > other)", "mine.map('ne', other)", 28, "interpreter"
+        elementwise._share, "(mine > other)", "mine.map('ne', other)", 114, "interpreter"
     ),
     "derivatives: ties of max do not share": Fault(
-        differentiate._Adjoints._mirror_loop, 'op("div", seed, ties)', "seed", 22, "interpreter"
+        differentiate._Adjoints._mirror_loop, 'op("div", seed, ties)', "seed", 364, "interpreter"
     ),
     "passes: a product that the recursion waits for is hoisted": Fault(
-        hoist._before, "_downstream(routine.statements, set(states))", "set()", 44, "interpreter"
+        hoist._before, "_downstream(routine.statements, set(states))", "set()", 11, "interpreter"
     ),
     "passes: every addition to an adjoint is a store": Fault(
-        initialise._cover, "return writes[:count] if", "return writes if", 802, "interpreter"
+        initialise._cover, "return writes[:count] if", "return writes if", 11, "interpreter"
     ),
-    "passes: a popular leaf counts twice": Fault(
-        share_products._share, 'calc("sub", child, FREQUENT_COUNT)', "child", 818, "crews"
+    "passes: a frequent leaf counts twice": Fault(
+        share_products._share, 'calc("sub", child, FREQUENT_COUNT)', "child", 9, "crews"
     ),
     "passes: nodes are merged whatever their last input": Fault(
-        sharing.deciding_inputs, '== "input"]', '== "input"][:-1]', 798, "sharing"
+        sharing.deciding_inputs, '== "input"]', '== "input"][:-1]', 247, "sharing"
     ),
     "printing: a right operand loses its brackets": Fault(
-        terms._infix, "_bound(right, level + 1)", "right[0]", 810, "interpreter"
+        spelling._infix, "_bound(right, level + 1)", "right[0]", 117, "interpreter"
     ),
     "messages: a belief that no parent reads has no posterior": Fault(
-        messages._Messages._posterior, "number(0) if read else", "number(0) if True else", 544, "interpreter"
+        messages._Messages._posterior, "number(0) if read else", "number(0) if True else", 186, "interpreter"
     ),
-    "messages: the peak is left out of a top-down likelihood": Fault(
+    "messages: the maximum is left out of a top-down likelihood": Fault(
         messages._Messages._score,
         "if self._has_maximum",
         "if self._has_maximum and self._bottom_up",
-        782,
+        333,
         "interpreter",
     ),
     "messages: a missing child reads the first row": Fault(
-        transitions.Transition._contract,
-        "table, product(size, rest), rest,",
-        "table, 0, rest,",
-        282,
+        summation.Summation._sum_out,
+        "product(size, rest), rest,",
+        "0, rest,",
+        209,
         "interpreter",
     ),
     "sampling: a normal draw ignores its deviation": Fault(
-        draws.Drawing._reals, '"mul", family.args[1],', '"mul", 1,', 19, "sampling"
+        real.Normal.draw, "self.sd * ", "", 375, "sampling"
     ),
     "sampling: an exponential draw takes its rate for its mean": Fault(
-        draws.Drawing._reals, 'context.apply("div",', 'context.apply("mul",', 29, "sampling"
+        positive.Exponential.draw, "/ self.rate", "* self.rate", 201, "sampling"
+    ),
+    "sampling: a Weibull draw inverts its shape": Fault(
+        positive.Weibull.draw, "/ self.shape", "* self.shape", 186, "sampling"
+    ),
+    "tensors: a mean along an axis counts all entries": Fault(
+        axes.mean, "x.shape[axis]", "x.size", 259, "interpreter"
+    ),
+    "tensors: a broadcast repeats its first row": Fault(
+        shapes.broadcast, "0 if repeated else index", "0", 155, "interpreter"
+    ),
+    "attention: a node whose links are all masked gets NaN": Fault(
+        attention._softmax_over, "(maximum > -math.inf).where(maximum, 0)", "maximum", 232, "interpreter"
+    ),
+    "levels: all nodes share a costly function of the first one's inputs": Fault(
+        levels.OfInputs.value, 'calc("max", Entry(firsts, user.node), 0)', "0", 47, "interpreter"
+    ),
+    "distributions: the inner law of ZeroInflated has no zeros": Fault(
+        inflated.ZeroInflated.log_density, "if self.inner.has_atom:", "if False:", 266, "interpreter"
+    ),
+    "distributions: an absent entry of a multivariate normal is at its mean": Fault(
+        multivariate.MultivariateNormal.total, "present.value.term == ONE", "True", 235, "interpreter"
+    ),
+    "priors: the diagonal of a generator is covered": Fault(
+        priors.score_priors, '("simplex", "generator")', '("simplex",)', 361, "interpreter"
+    ),
+    "decoding: the root ignores its own distribution": Fault(
+        decoding.Decoding._top_down_step, "MAX_PRODUCT.weights(start) + best", "best", 333, "enumeration"
     ),
 }

@@ -6,8 +6,7 @@ import numpy as np
 
 from recnet.errors import DataError, LimitError
 from recnet.learning.divergence import DivergenceError
-from recnet.verify.comparison import closed_counts, comparable
-from recnet_dsl.network.types import Categorical
+from recnet.verify.comparison import closed_counts, comparable, predictions
 
 REFUSALS = (DataError, DivergenceError, LimitError)
 """A refusal is a result too."""
@@ -22,16 +21,9 @@ def results(model, data, only=None):
     """A name is that of a call, and then of the variable or parameter, if it gives several."""
     network = model.network
     outputs = [v for v in network.variables.values() if v.role == "output"]
-    # Two classes may tie, so it is their probabilities that must agree.
-    classes = [v.name for v in outputs if v.random and isinstance(v.type, Categorical)]
-
-    def predictions(given=()):
-        found = model.predict(data, given=given) if len(classes) < len(outputs) else {}
-        return found | (model.predict_proba(data, given=given) if classes else {})
-
     calls = {
         "states": lambda: model.states(data),
-        "outputs": predictions,
+        "outputs": lambda: predictions(model, data),
         "log_likelihood": lambda: model.log_likelihood(data),
         "objective": lambda: model.objective(data),
         "gradient": lambda: comparable(model, model.gradient(data)),
@@ -39,7 +31,7 @@ def results(model, data, only=None):
     if network.priors or network.penalties:
         calls["objective_gradient"] = lambda: comparable(model, model.gradient(data, objective=True))
     if _is_hidden(model):
-        calls["outputs_given"] = lambda: predictions([v.name for v in outputs if v.random][:1])
+        calls["outputs_given"] = lambda: predictions(model, data, [v.name for v in outputs if v.random][:1])
         if any(v.hidden and v.role == "state" for v in network.variables.values()):
             calls["posteriors"] = lambda: model.posteriors(data)
     return called({name: call for name, call in calls.items() if only is None or name in only})

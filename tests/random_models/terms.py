@@ -62,6 +62,8 @@ class Program:
     header: str
     statements: tuple
     roots: tuple
+    spare: tuple = ()
+    """The declarations of parameters and constants that nothing reads, which a shrunk term may need."""
 
     def __str__(self):
         text = "".join(f"{line}\n" for line in (self.header, *(s.term for s in self.statements)))
@@ -69,13 +71,14 @@ class Program:
         return text.replace(STAND_IN, next(unused, STAND_IN))
 
     def pruned(self):
-        """Without the statements that no root needs."""
-        words = {}
-        for statement in self.statements:
+        """The program with just the statements that its roots need."""
+        words, every = {}, (*self.statements, *self.spare)
+        for statement in every:
             words.setdefault(statement.name, set()).update(re.findall(r"\w+", str(statement.term)))
         live, waiting = set(), [*self.roots, *re.findall(r"\w+", self.header)]
         while waiting:
             if (name := waiting.pop()) in words and name not in live:
                 live.add(name)
                 waiting += words[name]
-        return replace(self, statements=tuple(s for s in self.statements if s.name in live))
+        spare = (s for s in every if s.name not in live and str(s.term).startswith(("param ", "const ")))
+        return replace(self, statements=tuple(s for s in every if s.name in live), spare=tuple(spare))

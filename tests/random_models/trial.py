@@ -9,10 +9,12 @@ import numpy as np
 
 import recnet
 import recnet_dsl
+from recnet.engine.survey import Survey
 from recnet.runtime import executor, sharing
 from recnet.runtime.tuning import tuning
 from recnet.structures import Structures
-from recnet.verify import comparison as verify
+from recnet.verify.comparison import comparable
+from recnet.verify.differences import direction, slope_error, stopped_parameters
 from tests.random_models import draws
 from tests.random_models.data import renumbered, wide_record
 from tests.random_models.results import REFUSALS, SUMS, called, differences, inferred, results, trained
@@ -48,6 +50,8 @@ class Trial:
         signature = self.network.signature
         self.hidden = any(variable.hidden for variable in signature.variables)
         options = {"max_nodes": 5, "enumerable": True} if self.hidden else {"max_nodes": 9}
+        # Of the attempts at one model, one has no absent entries, which a scalar declared density refuses.
+        options |= {"absent_entries": 0.25 * (seed % 3 > 0), "zeros": 0.15}
         self.records = random_records(signature, 5, seed, empty=seed % 2, **options)
         self.data = self._drawn = Structures.from_records(self.records)
         self.reference = recnet.compile_source(text, dtype="float64", backend="reference")
@@ -60,7 +64,8 @@ class Trial:
     def model(self, text=None, *, dtype="float64", nudge=0.0, **options):
         """A model at this trial's parameters, or with the real ones off by a relative `nudge`."""
         made = recnet.compile_source(text or self.text, dtype=dtype, **options)
-        made.prepare(self._drawn)
+        with mock.patch.object(Survey, "start", return_value={}):  # All the starts are about to be replaced.
+            made.prepare(self._drawn)
         for name, value in self.reference.params.items():
             real = self.network.parameters[name].kind == "real"
             made.params[name] = value * (1 + real * nudge * self.rng.normal(size=value.shape))
@@ -100,8 +105,8 @@ class Trial:
         return differences(trained(self.compiled, self.data), trained(self.reference, self.data), TOLERANCE)
 
     def em(self):
-        """An epoch never lowers the objective."""
-        if not (self.hidden and self._learns):
+        """An epoch never lowers the objective, if it follows the objective's own gradient."""
+        if not (self.hidden and self._learns) or stopped_parameters(self.network):
             return None
         model = self.model(threads=1)
 
@@ -124,7 +129,7 @@ class Trial:
         return {} if below.all() else {"bound": f"above the likelihood by {excess[~below]}"}
 
     def sampling(self):
-        if self._manifest["unsampled"] or not draws.likelihood_describes_draws(self.compiled):
+        if self._manifest.unsampled or not draws.likelihood_describes_draws(self.compiled):
             return None
         found = called({"sample": lambda: draws.bias(self.model(threads=1), self.data, self.seed)})
         return None if isinstance(found.get("sample"), REFUSALS) else found
@@ -133,9 +138,15 @@ class Trial:
         model, different = self.compiled, {}
         if not (gradients := model.gradient(self.data, objective=True)):
             return None
+        stopped = stopped_parameters(self.network)
         for name, gradient in gradients.items():
-            direction = verify._direction(self.network.parameters[name], model.params[name], self.rng)
-            error = verify._slope_error(model, self.data, name, direction, gradient)
+            along, hold = (
+                direction(self.network.parameters[name], model.params[name], self.rng),
+                name in stopped,
+            )
+            error = slope_error(
+                self.reference if hold else model, self.data, name, along, gradient, hold=hold
+            )
             if error is not None and not error <= 1e-5:
                 different[f"gradient {name}"] = f"error {error:.1e}"
         return different
@@ -160,11 +171,11 @@ class Trial:
         return self._copies(share=False)
 
     def sharing(self):
-        return None if self._manifest["sharing"] is None else self._copies(share=True)
+        return None if self._manifest.sharing is None else self._copies(share=True)
 
-    def popular_leaves(self):
-        """Enough copies that every leaf is popular."""
-        often = self._manifest["popular_from"]
+    def frequent_leaves(self):
+        """Enough copies that every leaf is frequent."""
+        often = self._manifest.frequent_from
         return self._copies(share=True, copies=max(2 * often, COPIES), threads=1) if often else None
 
     def crews(self):
@@ -172,7 +183,7 @@ class Trial:
         structures = self.network.signature.structures
         if structures.kind not in ("trees", "dags") or structures.outdegree == 1:
             return None
-        if self.hidden and not self._manifest["hidden"]["messages"]:
+        if self.hidden and not self._manifest.hidden.messages:
             return None
         shared = structures.kind == "dags" and structures.indegree != 1 and not self.hidden
         if not (record := wide_record(self.records, self.network.signature, self.rng, shared=shared)):
@@ -182,7 +193,7 @@ class Trial:
         if isinstance(expected["objective"], REFUSALS) or not np.isfinite(expected["objective"]):
             return None
         with eager_runtime():
-            for share in (False, True)[: 1 + (self._manifest["sharing"] is not None)]:
+            for share in (False, True)[: 1 + (self._manifest.sharing is not None)]:
                 different |= differences(
                     results(self.model(threads=2, share=share), data), expected, TOLERANCE
                 )
@@ -252,4 +263,4 @@ class Trial:
     def _centred(self, found):
         """`comparable` sets the mean of a drawn frontier's gradient, which a sum of them undoes."""
         gradients = {name.split()[1]: value for name, value in found.items() if name.startswith("gradient ")}
-        return found | {f"gradient {n}": g for n, g in verify.comparable(self.compiled, gradients).items()}
+        return found | {f"gradient {n}": g for n, g in comparable(self.compiled, gradients).items()}

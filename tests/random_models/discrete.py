@@ -16,7 +16,7 @@ def _is_open(variable):
     return variable.kind == "categorical" and not variable.values
 
 
-class Wholes:
+class Discrete:
     """The part of `Expressions` that makes everything but reals."""
 
     def __init__(self, draft):
@@ -25,6 +25,7 @@ class Wholes:
     def term(self, sort, scope):
         """An expression of a sort: `CONDITION`, `INTEGER`, or the shape of a real."""
         draft = self.draft
+        draft.spend()
         shared = [s for s in (*draft.lets, *scope.arguments * 6) if s.sort == sort and scope.allows(s)]
         way = draft.lean(made=8, reused=2 * bool(shared), named=scope.depth > 0, called=(scope.depth > 1) / 3)
         if way == "reused":
@@ -113,7 +114,13 @@ class Wholes:
             truth=deep,
             branch=deep,
             reduction=1.5 * self.may_reduce(scope),
+            winner=deep,
         )
+        if way == "winner":
+            # The parameter keeps apart entries that only rounding would order.
+            shape = (self.axis(scope),)
+            form = f"{draft.choice(('argmin', 'argmax'))}(tanh($) + {draft.parameter(shape)})"
+            return fill(form, self.term(shape, replace(inner, squashed=True)))
         if way == "arithmetic":
             form = draft.choice(("($ + $)", "($ - $)", "($ * $)", "min($, $)", "max($, $)", "(-$)", "abs($)"))
             return fill(form, *(self.term(INTEGER, inner) for _ in range(form.count("$"))))
@@ -144,8 +151,8 @@ class Wholes:
         form = self.draft.pick(**{f"($ % {size})": 40, f"min(abs($), {size - 1})": 40, "($ + height)": 0.5})
         return fill(form, self.term(INTEGER, scope.deeper()))
 
-    def index(self, scope):
-        """An index, and an axis that takes it."""
+    def index(self, scope, *, zeros=True):
+        """An index, and an axis that takes it. With `zeros`, an absent input may select those."""
         draft = self.draft
         places = [link for link, _ in scope.links] * 3 + ["position"] * (
             draft.kind == "trees" and not draft.causal
@@ -154,14 +161,16 @@ class Wholes:
         if way == "place":
             return draft.choice(places), "position"
         if way == "category" and (read := random_read(draft, scope, lambda v: v.kind == "categorical")):
-            return self.index_by(read)
+            return self.index_by(read, zeros=zeros)
         size = draft.choice((1, 2, 3, 4))
         return self.within(size, scope), size
 
-    def index_by(self, read):
+    def index_by(self, read, *, zeros=True):
         """As `index`, for the read of a categorical."""
         variable = read.variable
-        if (read.nil and (variable.role != "input" or variable.hidden)) or self.draft.chance(0.3):
+        if (read.nil and (variable.role != "input" or variable.hidden or not zeros)) or self.draft.chance(
+            0.3
+        ):
             return read.text, f"{variable.name}?"
         return read.text, self.draft.choice((variable.name, variable.axis))
 

@@ -11,6 +11,7 @@ from functools import partial, reduce
 from typing import Any, Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 
 from recnet.encoding.skeleton import Skeleton, Slots
 from recnet.errors import DataError
@@ -19,7 +20,7 @@ from recnet.reference import operations as ops
 from recnet.reference.distributions import categorical
 from recnet.reference.distributions.composite import Declared
 from recnet.reference.parameters import Parameters
-from recnet.reference.tape import Value
+from recnet.reference.tape import Array, Value
 from recnet.reference.undefined import Undefined
 from recnet_dsl.network import expressions as e
 from recnet_dsl.network.expressions import NIL
@@ -105,14 +106,19 @@ class Evaluator:
             expr = expr.then if self.value(expr.condition, node, {}) else expr.otherwise
         return expr, uncertain
 
-    def has_certain_support(self, law: e.Expr, node: int | None) -> bool:
-        """Whether no hidden variable has a say in which values `law` allows at `node`."""
+    def check_observation(self, law: e.Expr, node: int | None, x: Array, present: NDArray[np.bool_]) -> None:
+        """Refuse data outside the support of `law`, unless a hidden variable has a say in that support."""
         law, uncertain = self.branch(law, node)
-        if uncertain or not isinstance(law, e.Distribution):
-            return not uncertain
+        assert isinstance(law, e.Distribution)
+        if uncertain or law.density:
+            return
         if law.family == "ZeroInflated":
-            return self.has_certain_support(law.args[1], node)
-        return law.family != "Binomial" or law.args[0] not in self._uncertain
+            self.check_observation(law.args[1], node, x, present & (x != 0))
+            return
+        with self.blaming(law, node):
+            self.value(law, node, {}).check_observation(
+                x, present, certain=law.args[0] not in self._uncertain
+            )
 
     def forget(self) -> None:
         """Drop what depended on the values of hidden variables."""
@@ -310,9 +316,11 @@ def mentioned_links(*roots: e.Expr) -> dict[e.Expr, tuple[Link, ...]]:
 
 
 def _log_densities(law: Any, value: Any) -> Value:
-    """The terms of `log_density`. A categorical that is nil is summed out, as an absent output is."""
+    """The terms of `log_density`."""
     if isinstance(law, categorical.Categorical):
-        return Value(0) if value == NIL else ops.part(law.log_probabilities(), value)
+        if value == NIL:
+            raise Undefined("this value is nil, which has no probability")
+        return ops.part(law.log_probabilities(), value)
     terms: Value = law.log_densities(value if isinstance(value, Value) else Value(value))
     return terms
 

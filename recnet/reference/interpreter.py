@@ -189,9 +189,8 @@ class Evaluation:
         assert isinstance(law, Density)
         x, present = self._observation(output, node)
         equation = self._network.equations[output.name].value
+        self._evaluator.check_observation(equation, node, x.array, present)
         with self._evaluator.blaming(self._evaluator.branch(equation, node)[0], node):
-            if self._evaluator.has_certain_support(equation, node):
-                law.check_observation(x)
             return law.log_marginal(x, present)
 
     def _allowed(self, variable: Variable, row: int) -> NDArray[np.bool_]:

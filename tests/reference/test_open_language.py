@@ -133,8 +133,30 @@ def test_too_many_successes_rule_out_a_hidden_value(law):
 @pytest.mark.parametrize("law", ["Binomial(t, 0.4 + X / 2)", "ZeroInflated(0.1, Binomial(t, 0.4))"])
 def test_too_many_successes_are_otherwise_an_error(law):
     model = on_nodes(f"{MIXTURE}input t : count; output n : count; n ~ {law}")
-    with pytest.raises(recnet.DataError, match=r"node 0: .*3 is outside the support.*2 trials.*line 6"):
+    with pytest.raises(
+        recnet.DataError, match=r"node 0: .*exceed the trials of `Binomial`, but is 3.*line 6"
+    ):
         model.log_likelihood(node(t=2, n=3))
+
+
+@pytest.mark.parametrize(
+    ("law", "y"),
+    [
+        ("Gamma(2, 1)", 0),
+        ("Beta(2, 2)", 1),
+        ("Poisson(2)", 0.5),
+        ("Bernoulli(0.5)", 2),
+        ("ZeroInflated(0.2, Weibull(2, 1))", -1),
+    ],
+)
+def test_a_value_outside_the_support_of_its_branch_is_an_error_unless_the_choice_is_hidden(law, y):
+    text, data = (
+        f"{MIXTURE}input u : count; output y : real; y ~ if $ then Normal(0, 1) else {law}",
+        node(u=0, y=y),
+    )
+    assert_allclose(on_nodes(text.replace("$", "X")).log_likelihood(data), np.log(0.7 * stats.norm.pdf(y)))
+    with pytest.raises(recnet.DataError, match=rf"node 0: .*support of .*, but is {y} .*line 6"):
+        on_nodes(text.replace("$", "u")).log_likelihood(data)
 
 
 @pytest.mark.parametrize(

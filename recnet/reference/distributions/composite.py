@@ -46,9 +46,6 @@ class ZeroInflated(Density):
             return Value(np.full(x.array.shape, -np.inf))
         return ops.select(x.array == 0, -np.inf, self._inner.log_densities(x))
 
-    def check_observation(self, x: Value) -> None:
-        self._inner.check_observation(x)
-
     def mean(self) -> Array:
         return (1 - self._p.array) * self._inner.mean()
 

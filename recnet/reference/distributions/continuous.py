@@ -3,7 +3,7 @@
 import math
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from recnet.reference import special
 from recnet.reference.distributions.density import Density, Draw, impossible_where, with_slopes
@@ -111,7 +111,10 @@ class Exponential(Density):
     def log_densities(self, x: Value) -> Value:
         rate = self._rate.array
         terms = with_slopes(np.log(rate) - rate * x.array, (x, -rate), (self._rate, 1 / rate - x.array))
-        return impossible_where(x.array < 0, terms)
+        return impossible_where(self.outside(x.array), terms)
+
+    def outside(self, x: Array) -> NDArray[np.bool_]:
+        return x < 0
 
     def mean(self) -> Array:
         return 1 / self._rate.array
@@ -120,7 +123,12 @@ class Exponential(Density):
         return draw.random.standard_exponential(draw.shape) / self._rate.array
 
 
-class Gamma(Density):
+class _Positive(Density):
+    def outside(self, x: Array) -> NDArray[np.bool_]:
+        return x <= 0
+
+
+class Gamma(_Positive):
     def __init__(self, shape: Value, rate: Value) -> None:
         self._shape, self._rate = self._positive(shape, "shape"), self._positive(rate, "rate")
 
@@ -132,7 +140,7 @@ class Gamma(Density):
             (self._shape, by_shape),
             (self._rate, shape / rate - x.array),
         )
-        return impossible_where(x.array <= 0, with_slopes(kernel - log_x, *slopes))
+        return impossible_where(self.outside(x.array), with_slopes(kernel - log_x, *slopes))
 
     def mean(self) -> Array:
         return self._shape.array / self._rate.array
@@ -141,14 +149,16 @@ class Gamma(Density):
         return _above_zero(draw.random.standard_gamma(self._shape.array, draw.shape) / self._rate.array, draw)
 
 
-class LogNormal(Density):
+class LogNormal(_Positive):
     def __init__(self, mu: Value, sigma: Value) -> None:
         self._mu, self._sigma = mu.array, self._positive(sigma, "sigma").array
         self._of_logarithm = Normal(mu, sigma)
 
     def log_densities(self, x: Value) -> Value:
         log_x = apply("log", x)
-        return impossible_where(x.array <= 0, apply("sub", self._of_logarithm.log_densities(log_x), log_x))
+        return impossible_where(
+            self.outside(x.array), apply("sub", self._of_logarithm.log_densities(log_x), log_x)
+        )
 
     def mean(self) -> Array:
         return np.exp(self._mu + self._sigma**2 / 2)
@@ -157,7 +167,7 @@ class LogNormal(Density):
         return _above_zero(np.exp(self._of_logarithm.draw(draw)), draw)
 
 
-class Weibull(Density):
+class Weibull(_Positive):
     def __init__(self, shape: Value, scale: Value) -> None:
         self._shape, self._scale = self._positive(shape, "shape"), self._positive(scale, "scale")
 
@@ -171,7 +181,7 @@ class Weibull(Density):
             (self._shape, 1 / shape - log_z * excess),
             (self._scale, shape * excess / scale),
         )
-        return impossible_where(x.array <= 0, terms)
+        return impossible_where(self.outside(x.array), terms)
 
     def mean(self) -> Array:
         return self._scale.array * np.exp(special.log_gamma(1 + 1 / self._shape.array))
@@ -189,7 +199,10 @@ class Beta(Density):
         log_p, log_q = np.log(p), np.log1p(-p)
         kernel, by_a, by_b = special.log_beta_kernel(a, b, p * b - q * a, log_p, log_q)
         slopes = (x, (a - 1) / p - (b - 1) / q), (self._a, by_a), (self._b, by_b)
-        return impossible_where((p <= 0) | (p >= 1), with_slopes(kernel - log_p - log_q, *slopes))
+        return impossible_where(self.outside(x.array), with_slopes(kernel - log_p - log_q, *slopes))
+
+    def outside(self, x: Array) -> NDArray[np.bool_]:
+        return (x <= 0) | (x >= 1)
 
     def mean(self) -> Array:
         return self._a.array / (self._a.array + self._b.array)

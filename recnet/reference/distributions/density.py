@@ -54,8 +54,17 @@ class Density(ABC):
         """The density of each entry, to the first order in the arguments, for those where it is zero."""
         return Value(np.zeros(x.array.shape))
 
-    def check_observation(self, x: Value) -> None:  # noqa: B027
-        """Refuse data outside a support that depends on the arguments."""
+    def outside(self, x: Array) -> NDArray[np.bool_]:
+        """Which entries lie outside the support, whatever the arguments."""
+        return np.zeros(x.shape, bool)
+
+    def check_observation(self, x: Array, present: NDArray[np.bool_], *, certain: bool) -> None:
+        """Refuse data outside the support. Unless `certain`, an argument that bounds it is hidden."""
+        refuse(
+            present & self.outside(x),
+            Value(x),
+            f"the value must lie in the support of `{type(self).__name__}`",
+        )
 
     def _positive(self, argument: Value, name: str) -> Value:
         refuse(argument.array <= 0, argument, f"the {name} of `{type(self).__name__}` must be positive")

@@ -19,10 +19,15 @@ from recnet.reference.undefined import Undefined, refuse
 LARGEST_COUNT = 2.0**62
 
 
-class Binomial(Density):
-    """The number of successes in some trials."""
-
+class _Counts(Density):
     has_mass_at_zero = True
+
+    def outside(self, x: Array) -> NDArray[np.bool_]:
+        return _not_counts(x)
+
+
+class Binomial(_Counts):
+    """The number of successes in some trials."""
 
     def __init__(self, trials: Value, argument: Value, *, logits: bool = False) -> None:
         refuse(_not_counts(trials.array), trials, "the number of trials of `Binomial` must be a count")
@@ -55,13 +60,13 @@ class Binomial(Density):
         by_failure = ops.select(one_lost & (self._failure.array == 0), self._failure, 0)
         return apply("mul", self._trials, apply("add", by_success, by_failure))
 
-    def check_observation(self, x: Value) -> None:
-        won, trials = np.broadcast_arrays(x.array, self._trials)
-        if (over := won > trials).any():
-            most, found = trials[over].flat[0], won[over].flat[0]
-            raise Undefined(
-                f"the value {found:.17g} is outside the support of `Binomial` with {most:.17g} trials"
-            )
+    def check_observation(self, x: Array, present: NDArray[np.bool_], *, certain: bool) -> None:
+        super().check_observation(x, present, certain=certain)
+        refuse(
+            certain & present & (x > self._trials),
+            Value(x),
+            "the value must not exceed the trials of `Binomial`",
+        )
 
     def mean(self) -> Array:
         return self._trials * self._success.array
@@ -78,17 +83,15 @@ class Bernoulli(Binomial):
     def __init__(self, argument: Value, *, logits: bool = False) -> None:
         super().__init__(Value(1), argument, logits=logits)
 
-    def check_observation(self, x: Value) -> None:
-        """Its support is fixed."""
+    def outside(self, x: Array) -> NDArray[np.bool_]:
+        return np.asarray((x != 0) & (x != 1))
 
     def draw(self, draw: Draw) -> ArrayLike:
         return draw.random.random(draw.shape) < self._success.array
 
 
-class Poisson(Density):
+class Poisson(_Counts):
     """Counts whose variance is their mean."""
-
-    has_mass_at_zero = True
 
     def __init__(self, rate: Value) -> None:
         self._rate = self._not_negative(rate, "rate")
@@ -109,10 +112,8 @@ class Poisson(Density):
         return _poisson(self._rate.array, draw)
 
 
-class NegativeBinomial(Density):
+class NegativeBinomial(_Counts):
     """Poisson counts whose rate has a gamma distribution, with the shape `dispersion`."""
-
-    has_mass_at_zero = True
 
     def __init__(self, mean: Value, dispersion: Value) -> None:
         self._mean = self._not_negative(mean, "mean")

@@ -144,7 +144,7 @@ class Alphabet:
     def spell(self, codes: NDArray[Any]) -> NDArray[Any]:
         """Return the value of each code. Nil and the unknown token have none, and give `None`."""
         if not codes.size or (codes.item(codes.argmin()) >= 0 and codes.item(codes.argmax()) < len(self)):
-            return self.spell_listed(codes.astype(np.int64))
+            return self.spell_listed(codes.astype(np.int64, copy=False))
         spelled: NDArray[Any] = np.array([*self._values, None], object)[codes]
         return spelled
 

@@ -153,7 +153,9 @@ def require_filterable(engine: Engine, data: Structures) -> None:
 
 def _answered(result: NDArray[Any]) -> bool:
     """An impossible structure has zeros for probabilities, and -1 for codes."""
-    return bool((result >= 0).all() if result.ndim == 1 else (result @ np.ones(result.shape[1]) > 0).all())
+    return bool(
+        result.min(initial=0) >= 0 if result.ndim == 1 else (result @ np.ones(result.shape[1]) > 0).all()
+    )
 
 
 def _without_unseen(signature: Signature, data: Observations) -> Observations:

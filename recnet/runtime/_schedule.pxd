@@ -21,6 +21,7 @@ cdef struct Source:
     const int32_t* supersources
     const int32_t* tallest
     const int32_t* widest
+    const char* ordered    # by structure, whether its nodes come by rising height, as a sequence's do
     const int32_t* firsts  # by node, the one that stands for its substructure; or NULL
     double redundancy      # the nodes, over those that stand for them
     integer frequent_from  # how often a batch must meet a leaf for it to be frequent; 0 for never

@@ -121,7 +121,7 @@ cdef class Dataset:
         return positions
 
     def set_columns(self, columns):
-        """Each is its values by node, the value at nil, and its kind: `PLAIN`, `NODES` or `KEYS`."""
+        """Each column is given as its values by node, its value at nil, and its kind: `PLAIN`, `NODES` or `KEYS`."""
         cdef Column* column = <Column*>_hold(self, len(columns) * sizeof(Column), np.uint8)
         self.source.columns, self.source.column_count = column, len(columns)
         for values, nil, kind in columns:
@@ -168,14 +168,17 @@ cdef _measure(Dataset dataset):
     cdef Source* data = &dataset.source
     cdef int32_t* tallest = <int32_t*>_hold(dataset, data.structures, np.int32)
     cdef int32_t* widest = <int32_t*>_hold(dataset, data.structures, np.int32)
+    cdef char* ordered = <char*>_hold(dataset, data.structures, np.uint8)
     cdef const int64_t* down = data.links.child_offsets
     cdef const int64_t* up = data.links.parent_offsets if data.links.parent_offsets else down
     cdef integer i, node
     for i in range(data.structures):
+        ordered[i] = True
         for node in range(data.offsets[i], data.offsets[i + 1]):
+            ordered[i] &= data.heights[node] >= tallest[i]
             tallest[i] = max(tallest[i], data.heights[node])
             widest[i] = max(widest[i], down[node + 1] - down[node], up[node + 1] - up[node])
-    data.tallest, data.widest = tallest, widest
+    data.tallest, data.widest, data.ordered = tallest, widest, ordered
 
 
 cdef inline integer* _carve(integer** unused, integer count) noexcept nogil:
@@ -236,6 +239,21 @@ cdef inline void _number(Schedule* batch, const Source* data, Watch* watch) noex
     batch.distinct, node_of = batch.nodes, batch.same
     for node in range(batch.nodes):
         node_of[node] = node
+
+
+cdef inline void _number_in_order(Schedule* batch, const Source* data) noexcept nogil:
+    """A lone structure whose nodes come by rising height needs no sorting."""
+    cdef integer node, first = data.offsets[batch.structure_id[0]], nodes = batch.nodes
+    cdef integer top = data.supersources[batch.structure_id[0]]
+    cdef integer* start = batch.wave_start
+    cdef integer* id_of = batch.id
+    cdef integer* node_of = batch.node_of
+    cdef const int32_t* heights = data.heights + first
+    for node in range(nodes):
+        id_of[node], node_of[node], start[heights[node] + 1] = first + node, node, node + 1
+    memset(batch.structure, 0, nodes * sizeof(integer))
+    start[batch.waves + 1], node_of[-1] = nodes, -1
+    batch.distinct, batch.same, batch.root[0] = nodes, node_of, top - first if top >= 0 else -1
 
 
 cdef inline void _number_sharing(Schedule* batch, const Source* data, integer* table, integer slots,
@@ -325,7 +343,9 @@ cdef bint schedule(Schedule* batch, Room* room, const Source* data, const int64_
     memset(start, 0, (waves + 2) * sizeof(integer))
     cdef integer* table = _carve(&unused, slots)
     # A pass of ordinary size gets copies of the loops that never look.
-    if nodes <= NODES_PER_LOOK:
+    if count == 1 and data.ordered[ids[0]] and not sharing:
+        _number_in_order(batch, data)
+    elif nodes <= NODES_PER_LOOK:
         if sharing:
             _number_sharing(batch, data, table, slots, _carve(&unused, nodes), NULL)
         else:

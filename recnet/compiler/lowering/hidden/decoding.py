@@ -55,7 +55,7 @@ class _Choice:
 
 
 class Decoding:
-    """This is the `Elimination` of max-product. Its messages are logarithms, the greatest of which is 0."""
+    """This is the `Elimination` of max-product. Its messages are logarithms."""
 
     def __init__(self, lowering: Lowering, variable: Variable, bottom_up: bool) -> None:
         self._lowering, self._variable, self._bottom_up = lowering, variable, bottom_up
@@ -68,6 +68,7 @@ class Decoding:
         # Along a chain each message replaces the one before, in the row of the chain's leaf.
         self._chain = lowering.network.signature.structures.outdegree == 1
         self._messages = Buffer(f"{variable.name}_best", "state", size, LEAVES if self._chain else NODES)
+        self._greatest = replace(self._messages, name=f"{variable.name}_greatest", size=1)
         self._leaf = Buffer(f"{variable.name}_leaf", "state", 1, NODES, bounds=(0, MOST_ROWS))
         self._bytes = 4 if not isinstance(size, int) or size > 2**16 else 2 if size > 2**8 else 1
         words = calc("floordiv", calc("add", product(size, self._bytes), 7), 8)
@@ -79,7 +80,9 @@ class Decoding:
         name, slots, needs = self._variable.name, self._lowering.slots, ("DECODE",)
         cases = sweep("up", leaves_apart=True)
         inward = routines(slots, f"{name}_best", cases, self._inward)
-        yield Stage("result", needs, inward, states=(self._messages, self._pointers, self._leaf))
+        yield Stage(
+            "result", needs, inward, states=(self._messages, self._greatest, self._pointers, self._leaf)
+        )
         yield Stage(
             "result", needs, routines(slots, f"{name}_path", sweep("down", leaves_apart=True), self._trace)
         )
@@ -95,23 +98,35 @@ class Decoding:
 
     def _bottom_up_step(self, evidence: Tensor) -> None:
         context = evidence.context
-        best = self._normalised(evidence + self._vector(context, self._transition.predicted(context, self)))
+        weights = (evidence + self._vector(context, self._transition.predicted(context, self))).stored(
+            "weights"
+        )
         self._store_choices()
-        self._point_to_best(best)
-        write(context, context.here, self._message(context, context.node), best.value)
+        self._point_to_best(weights)
+        # The parent subtracts the greatest after its contraction, which then need not wait for it.
+        write(
+            context,
+            context.here,
+            self._row(self._greatest, context, context.node),
+            self._scored(weights).value,
+        )
+        write(context, context.here, self._row(self._messages, context, context.node), weights.value)
 
     def _top_down_step(self, evidence: Tensor) -> None:
         context = evidence.context
         total = context.new(context.here, "below", self._size)
         write(context, context.here, total, evidence.value)
         for link, child in self._children(context):
-            write(link, link.here, total, arrays.loaded(self._message(context, child)), "add")
-        best = self._normalised(self._vector(context, arrays.loaded(total)))
+            write(link, link.here, total, arrays.loaded(self._row(self._messages, context, child)), "add")
+        weights = self._vector(context, arrays.loaded(total))
+        best = (weights - self._scored(weights)).stored("best")
 
         is_root = self._lowering.reads.fact("supersource", context)
         root = context.branch(is_root, "root")
         start = self._vector(root, self._transition.predicted(root, self._frontiers, orphan=True))
-        self._point_to_best(self._normalised(MAX_PRODUCT.weights(start) + best))
+        joint = (MAX_PRODUCT.weights(start) + best).stored("weights")
+        self._scored(joint)
+        self._point_to_best(joint)
 
         def contract(table: Tensor) -> Value:
             values, choices = MAX_PRODUCT.contract(MAX_PRODUCT.weights(table), best, axis=1)
@@ -121,7 +136,7 @@ class Decoding:
 
         below = context.branch(calc("not", is_root), "below")
         message = self._transition.pulled_back(below, contract)
-        write(below, below.here, self._message(context, context.node), message)
+        write(below, below.here, self._row(self._messages, context, context.node), message)
         self._store_choices()
 
     def eliminate(self, table: Tensor, neighbours: Sequence[Neighbour]) -> Value:
@@ -177,6 +192,8 @@ class Decoding:
             stride = product(*(message.size for message in messages[place + 1 :]))
             base = messages[place].size if len(neighbours) > 1 else 0
             self._choices.append(_Choice(neighbour.node, choices, stride, base))
+            row = part_of(self._row(self._greatest, table.context, neighbour.node), 0, 1, neighbour.node)
+            values -= Tensor(table.context, arrays.loaded(row))
         return values.value
 
     def _message_or_frontier(self, context: Context, neighbour: Neighbour) -> Tensor:
@@ -185,7 +202,7 @@ class Decoding:
             self._lowering.reads,
             self._variable.frontier.kind == "default",
         )
-        ref = part_of(self._message(context, node), 0, self._size, node)
+        ref = part_of(self._row(self._messages, context, node), 0, self._size, node)
         message, there = (
             self._vector(context, arrays.loaded(ref)),
             Tensor(context, Value(from_index(exists(node)), 1)),
@@ -202,12 +219,11 @@ class Decoding:
         size = calc("add", self._size, 1)
         return Tensor(context, arrays.concatenate(context, [message.value, nil.value], size), (size,))
 
-    def _normalised(self, weights: Tensor) -> Tensor:
-        """The weights less their greatest, which is scored so that an impossible structure shows."""
-        weights = weights.stored("weights")
+    def _scored(self, weights: Tensor) -> Tensor:
+        """The greatest of the weights. It joins the score, so that an impossible structure shows."""
         greatest = weights.fold("detached_max")
         score(weights.context, "likelihood", greatest.value)
-        return (weights - greatest.map("max", _LOWEST)).stored("best")
+        return greatest.map("max", _LOWEST)
 
     def _point_to_best(self, weights: Tensor) -> None:
         context = weights.context
@@ -256,8 +272,8 @@ class Decoding:
         elif link := self._lowering.reductions.each(_CHILDREN, context):
             yield link, link.bindings[_CHILDREN].node
 
-    def _message(self, context: Context, node: IndexExpr) -> MemRef:
-        return MemRef(self._messages, Entry(self._leaf, context.node) if self._chain else node, 0, self._size)
+    def _row(self, state: Buffer, context: Context, node: IndexExpr) -> MemRef:
+        return MemRef(state, Entry(self._leaf, context.node) if self._chain else node, 0, state.size)
 
     def _vector(self, context: Context, value: Value) -> Tensor:
         """A vector over the state's values. A scalar is repeated."""

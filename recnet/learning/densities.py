@@ -5,8 +5,10 @@ The unknowns are the largest learned expressions that can vary apart from each o
 `Gamma(k, k / exp(a + b * x))`. The densities themselves are the interpreter's.
 """
 
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any, Literal
 
 import numpy as np
@@ -99,9 +101,7 @@ class LogDensity:
         sizes: Mapping[str, int],
     ) -> None:
         self._law, self._shape, self._network, self._known, self._sizes = law, shape, network, known, sizes
-        states = [network.equations[v.name].value for v in network.variables.values() if v.role == "state"]
-        self._numbers = value_numbers(*states, law)
-        self._sources: dict[e.Expr, frozenset[str]] = {}
+        self._pushed: dict[tuple[e.Expr, e.Expr, int], e.Expr] = {}
         self._opened: set[e.Expr] = set()
         self.unknowns = self._find_unknowns()
 
@@ -112,7 +112,7 @@ class LogDensity:
             found |= dict.fromkeys(unknown.exprs, value[..., None] + np.zeros(self._width(unknown.shape)))
 
         def value_of(expr: e.Expr) -> Array:
-            if (expr := plain(expr)) not in found:
+            if (expr := self._plain(expr)) not in found:
                 found[expr] = self._value(expr, batch, value_of)
             return found[expr]
 
@@ -125,34 +125,58 @@ class LogDensity:
         return np.where(np.isfinite(logs), logs, -np.inf)[..., 0] + np.zeros(batch.values.shape)
 
     def _find_unknowns(self) -> list[Unknown]:
-        """Open what reads the value, and then each function of parameters that another unknown reads too."""
+        """Open what reads the value, and then each unknown that shares a learned part with another."""
         for expr in e.walk(self._law):
             own = isinstance(expr, e.Observed | e.Distribution)
             if own or any(operand in self._opened for operand in expr.operands()):
                 self._opened.add(expr)
         while True:
-            alike: dict[int, list[e.Expr]] = {}
-            for expr in self._frontier():
-                alike.setdefault(self._numbers[expr], []).append(expr)
-            firsts = {number: exprs[0] for number, exprs in alike.items()}
+            parts = {expr: self._parts(expr) for expr in self._frontier()}
+            numbers, alike = value_numbers(*chain(*parts.values())), dict[int, list[e.Expr]]()
+            for expr in parts:
+                alike.setdefault(numbers[expr], []).append(expr)
+            shared = Counter(
+                n for first, *_ in alike.values() for n in {numbers[part] for part in parts[first]}
+            )
             tangled = [
-                number
-                for number, expr in firsts.items()
-                if isinstance(expr, e.Apply) or self._definition(expr)
-                if any(
-                    self._reads(expr) & self._reads(other) for other in firsts.values() if other is not expr
-                )
+                exprs
+                for exprs in alike.values()
+                if self._is_power(exprs[0]) or any(shared[numbers[part]] > 1 for part in parts[exprs[0]][1:])
             ]
-            tangled += [number for number, expr in firsts.items() if self._is_power(expr)]
             if not tangled:
                 return [self._unknown(exprs) for exprs in alike.values()]
-            self._opened.update(alike[max(tangled)])  # No other contains the one with the highest number.
+            self._opened.update(max(tangled, key=lambda exprs: len(parts[exprs[0]])))
+
+    def _parts(self, root: e.Expr) -> list[e.Expr]:
+        """List an expression, and then all the learned ones that it is an elementwise function of."""
+        found, stack = dict[e.Expr, None](), [root]
+        while stack:
+            if (expr := self._plain(stack.pop())) not in found and expr in self._known.learned:
+                found[expr], definition = None, self._definition(expr)
+                stack += [definition] if definition else expr.args if isinstance(expr, e.Apply) else []
+        return list(found)
+
+    def _plain(self, expr: e.Expr) -> e.Expr:
+        """Apply `plain`, and take an index inside a learned operation: `(m / s)[S]` becomes `m[S] / s[S]`."""
+        if not isinstance(expr := plain(expr), e.Index) or expr not in self._known.learned:
+            return expr
+        array = self._plain(expr.array)
+        while definition := self._definition(array):
+            array = self._plain(definition)
+        if not isinstance(array, e.Apply) or expr.nil == "zeros":
+            return expr
+        if (key := (array, expr.index, expr.origin)) not in self._pushed:
+            parts = map(plain, array.args)
+            args = tuple(replace(expr, array=part) if shape_of(part, self._sizes) else part for part in parts)
+            self._pushed[key] = replace(array, args=args, type=expr.type)
+            self._known.visit(self._pushed[key])
+        return self._pushed[key]
 
     def _is_power(self, expr: e.Expr) -> bool:
         """Whether it is a constant power of a positive parameter, as `s**2` and `1 / s` are."""
         if not (isinstance(expr, e.Apply) and expr.op in ("pow", "div", "sqrt")):
             return False
-        first, *others = (part for part in map(plain, expr.args) if not isinstance(part, e.Constant))
+        first, *others = (part for part in map(self._plain, expr.args) if not isinstance(part, e.Constant))
         parameter = cells_of(first, self._sizes) is not None and self._domain(first) == "positive"
         return not others and (parameter or self._is_power(first))
 
@@ -168,7 +192,7 @@ class LogDensity:
         """The learned expressions that those which are opened read."""
         found, stack, seen = [], list[e.Expr]([self._law]), set()
         while stack:
-            if (expr := plain(stack.pop())) in seen or expr not in self._known.learned:
+            if (expr := self._plain(stack.pop())) in seen or expr not in self._known.learned:
                 continue
             seen.add(expr)
             if expr not in self._opened:
@@ -186,27 +210,14 @@ class LogDensity:
         computed = variable.role == "state" and not (variable.random or variable.hidden)
         return self._network.equations[variable.name].value if flat and computed else None
 
-    def _reads(self, root: e.Expr) -> frozenset[str]:
-        """The names of the learned parameters and states that an expression reads."""
-        if root not in self._sources:
-            names: set[str] = set()
-            for expr in filter(self._known.learned.__contains__, e.walk(root)):
-                if isinstance(expr, e.Param):
-                    names.add(expr.name)
-                elif isinstance(expr, e.Read) and not self._network.variables[expr.variable].hidden:
-                    definition = self._definition(expr)
-                    names |= self._reads(definition) if definition else {expr.variable}
-            self._sources[root] = frozenset(names)
-        return self._sources[root]
-
     def _unknown(self, exprs: list[e.Expr]) -> Unknown:
         shape, own = shape_of(exprs[0], self._sizes), self._domain(exprs[0])
         for law in (law for law in e.walk(self._law) if isinstance(law, e.Distribution)):
-            if law.family == "ZeroInflated" and plain(law.args[0]) in exprs:
+            if law.family == "ZeroInflated" and self._plain(law.args[0]) in exprs:
                 return Unknown(exprs, shape, "probability", "probability")
             arguments = FAMILIES[law.family].arguments if law.family in FAMILIES else ()
             for argument, given in zip(arguments, law.args, strict=False):
-                if plain(given) in exprs:
+                if self._plain(given) in exprs:
                     logits = law.logits and given is law.args[-1]
                     domain = (None if logits else _DOMAINS.get(argument.range)) or own
                     return Unknown(exprs, shape, domain or "real", argument.meaning)

@@ -82,10 +82,10 @@ class Marginal:
         return self._natural(found).reshape(count, *self.pooled.shape)
 
     def gain(self) -> float | None:
-        """If only the location is learned, give the factor that brings the curvature in it to about 1."""
-        if len(self.unknowns) > 1 or self.shifted is None:
+        """If only locations are learned, give the factor that brings the curvature in them to about 1."""
+        if any(unknown.meaning != "location" or unknown.domain != "real" for unknown in self.unknowns):
             return None
-        moves = np.array([0, 1, -1])[:, None, None] * self._summary.spread[:, None]
+        moves = np.array([0, 1, -1])[:, None, None] * self._summary.spread[:, None] / len(self.unknowns)
         top, ahead, behind = self._heights(self._batch, self._pooled + moves, 0.0)
         return 1 / float(positive(np.max(2 * top - ahead - behind)))
 

@@ -40,17 +40,17 @@ class Regressors:
         self.learned: set[e.Expr] = set()
         for component in network.components:
             roots = [network.equations[name].value for name in component.states]
-            self._visit(*roots)
+            self.visit(*roots)
             # States that read each other learn of each other in turn, and a delay line a tap at a time.
             unknown = math.inf
             for _ in range(0 if component.direction == "flat" else ROUNDS):
-                self._visit(*roots)
+                self.visit(*roots)
                 found = (self.values[root] for root in roots if root in self.values)
                 before, unknown = unknown, sum(int(np.isnan(rows).all(axis=0).sum()) for rows in found)
                 if unknown in (0, before):
                     break
         others = [eq for name, eq in network.equations.items() if network.variables[name].role != "state"]
-        self._visit(*(equation.value for equation in (*others, *network.penalties, *network.priors.values())))
+        self.visit(*(equation.value for equation in (*others, *network.penalties, *network.priors.values())))
 
     def is_free(self, expr: e.Expr) -> bool:
         return expr not in self.values and expr not in self.pure
@@ -64,7 +64,8 @@ class Regressors:
         rows = rows.reshape(rows.shape + (1,) * (1 + len(shape) - rows.ndim))
         return np.broadcast_to(rows, (len(rows), *shape))
 
-    def _visit(self, *roots: e.Expr) -> None:
+    def visit(self, *roots: e.Expr) -> None:
+        """Sort these expressions, and all that they read."""
         for expr in e.walk(*roots):
             self.values.pop(expr, None)
             self.pure.discard(expr)

@@ -20,6 +20,17 @@ def test_the_start_is_near_the_maximum_in_any_unit(name):
     assert gains[0] == pytest.approx(gains[1], abs=0.5)
 
 
+def test_it_does_not_matter_where_a_state_indexes_the_arguments():
+    text, data, _ = simulated("gamma by moments", 2, 1e6, rows=100)
+    vectors = text.replace("u[S]**2 / v[S]**2, u[S] / v[S]**2", "((u / v)**2)[S], (u / v**2)[S]")
+    models = [recnet.compile_source(own, backend="reference") for own in (text, vectors)]
+    for model in models:
+        model.prepare(data)
+    assert vectors != text
+    for name in "uv":
+        assert models[1].params[name] == pytest.approx(models[0].params[name], rel=1e-3)
+
+
 @pytest.mark.full
 @pytest.mark.parametrize("form", ["alone", "regression", 2, 3])
 @pytest.mark.parametrize("name", FAMILIES)

@@ -63,6 +63,20 @@ def test_what_makes_a_network(lines, layered):
     assert recnet_dsl.parse(text_of(lines)).signature.layered == layered
 
 
+def test_arguments_that_share_a_layer_get_units_of_their_own():
+    lines = VECTORS + "param u, v : real[3]; param a, b : real; let h = tanh(W @ x); "
+    x, y = np.random.default_rng(0).normal(size=(50, 3)), np.random.default_rng(1).laplace(size=50) + 20
+    gains = []
+    for unit in 1e-6, 1e6:
+        model = compiled(
+            lines + "y ~ Laplace(u @ h + a, exp(v @ h + b))", backend="reference", dtype="float64"
+        )
+        model.prepare(data := series(x=x, y=y * unit))
+        gains.append(model.objective(data) - stats.laplace.logpdf(y * unit, 20 * unit, unit).sum())
+    assert gains[0] == pytest.approx(gains[1], abs=1e-3)
+    assert gains[0] > -10  # The layer's weights are still random.
+
+
 def test_a_cut_gradient_is_followed_without_a_line_search():
     assert not cuts_gradient(recnet_dsl.parse(text_of(VECTORS + "y ~ Normal(W[argmax(x), 0], 1)")))
     assert cuts_gradient(recnet_dsl.parse(text_of(VECTORS + "y ~ Normal(x[argmax(W @ x)], 1)")))
@@ -118,11 +132,18 @@ def test_array_functions_pass_units_on(mean):
 
 
 @pytest.mark.parametrize("unit", [1e-6, 1e6])
-def test_a_loss_with_kinks_is_minimised_in_any_unit(unit):
+@pytest.mark.parametrize(
+    "loss",
+    [
+        PINBALL + "y ~ Pinball(a + b * x)",
+        pytest.param(PINBALL.replace("y - m", "y - a - m") + "y ~ Pinball(b * x)", marks=pytest.mark.full),
+    ],
+)
+def test_a_loss_with_kinks_is_minimised_in_any_unit(loss, unit):
     random = np.random.default_rng(1)
     x = random.normal(size=200)
     y = 2 + x + random.standard_t(3, 200)
-    _, objective = converged(LINE + PINBALL + "y ~ Pinball(a + b * x)", x=x + 30, y=y * unit)
+    _, objective = converged(LINE + loss, x=x + 30, y=y * unit)
     assert -objective / unit == pytest.approx(quantile_loss(np.c_[x, np.ones(200)], y, 0.8), abs=1e-4)
 
 

@@ -3,6 +3,7 @@
 The values were computed with NumPy and SciPy, and agree with those of msm and phytools.
 """
 
+import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -69,6 +70,7 @@ _DAYS = "(years - q^-1 years)", "(years - q^-1 years) * 365.25"
 _ERRORS = "[[1 - e12, e12, 0, 0], [e21, 1 - e21 - e23, e23, 0], [0, e32, 1 - e32, 0], [0, 0, 0, 1]]"
 _PROGRESSIVE = "[[-a - b, a, 0, b], [0, -c - d, c, d], [0, 0, -f, f], [0, 0, 0, 0]]"
 _REVERSIBLE = "[[0, a, 0, b], [c, 0, d, f], [0, g, 0, h], [0, 0, 0, 0]]"
+_ZEROS = "distribution Step(y | p, law) = if y == 0 then log(p) else log1p(-p) + log_density(law, y)"
 _SWITCHES = "param move : simplex[S, S]", "param a, b : probability\nlet move = [[1 - a, a], [b, 1 - b]]"
 
 JOBS = {
@@ -82,7 +84,19 @@ JOBS = {
     "elk, ordered means": PLAIN_ELK.spelled(*_TABLE, ("param m, s,", "param m : ordered[S]\nparam s,")),
     "elk, shape and rate": PLAIN_ELK.spelled(("m[S]**2 / s[S]**2, m[S] / s[S]**2", "m[S], s[S]")),
     "elk, logits": ELK.spelled(("probability[S]", "real[S]"), ("(z[S]", "(sigmoid(z[S])")),
+    "elk, declared zeros": ELK.spelled(
+        ("step  ~ ZeroInflated(z[S], ", f"{_ZEROS}\nstep ~ Step(z[S], "),
+    ),
+    "elk, logarithms": ELK.spelled(
+        ("m, s, kappa : positive[S]", "u, v, w : real[S]\nlet m = exp(u)\nlet s = exp(v)\nlet kappa = exp(w)")
+    ),
+    "elk, whole vectors": ELK.spelled(
+        ("m[S]**2 / s[S]**2, m[S] / s[S]**2", "((m / s)**2)[S], (m / s**2)[S]"),
+    ),
     "cav": CAV,
+    "cav, logarithms": _rates(CAV, "r", "R - diag(sum(R, axis = 1))").spelled(
+        ("r : positive", f"r : real[4, 4]\nlet R = exp(r) * {re.sub('[a-h]', '1', _REVERSIBLE)}")
+    ),
     "cav, rates": _rates(CAV, "a, b, c, d, f, g, h", "R - diag(sum(R, axis = 1))").spelled(
         ("let Q", f"let R = {_REVERSIBLE}\nlet Q")
     ),

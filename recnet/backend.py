@@ -221,7 +221,8 @@ class Backend(Protocol):
 
         A random categorical gives probabilities of shape (rows, size), and any other random output its mean.
         An output defined with `=` gives its value, as a state does. Hidden parents are averaged over their
-        posterior; there, a value "one of these" first rules out the others.
+        posterior; there, a value "one of these" first rules out the others, and angles are averaged as
+        directions. The absent entries of a vector get their mean given the entries that are present.
         """
 
     def trainer(self, params: Arrays, data: Observations, rule: StepRule) -> Trainer:

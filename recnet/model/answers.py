@@ -58,7 +58,9 @@ def predict(given: tuple[str, ...], inference: str, state: State, data: Structur
 
 def predict_proba(given: tuple[str, ...], inference: str, state: State, data: Structures) -> Results:
     backend, alphabets = state.engine.backend_for(inference), state.binder.alphabets
-    wanted = [output for output in state.binder.outputs if output.name in alphabets]
+    wanted = queries.predictable(
+        [y for y in state.binder.outputs if y.name in alphabets], given, "probabilities"
+    )
     results = queries.outputs(state, backend, bound(state, data, given, "probabilities"), given, wanted)
     return {v.name: probabilities(v, results[v.name], len(alphabets[v.name])) for v in wanted}
 

@@ -58,21 +58,15 @@ def predictable(asked: list[Variable], given: tuple[str, ...], result: str) -> l
     `given`.
     """
     kept = [output for output in asked if not output.declared]
-    if not kept:
-        _refuse_declared(asked, result)
+    if asked and not kept:
+        raise RecnetError(
+            f"{only_a_density(asked[0], result)}\n"
+            "help: an output that is defined with `=` can give the prediction that you want"
+        )
     for output in asked:
         if output.declared and output.name not in given:
             warn_of_data(f"{only_a_density(output, result)}; it is left out")
     return kept
-
-
-def _refuse_declared(asked: list[Variable], result: str) -> None:
-    for output in asked:
-        if output.declared:
-            raise RecnetError(
-                f"{only_a_density(output, result)}\n"
-                "help: an output that is defined with `=` can give the prediction that you want"
-            )
 
 
 def _choices(
@@ -91,7 +85,6 @@ def outputs(
     state: State, backend: Backend, data: Observations, given: tuple[str, ...], wanted: list[Variable]
 ) -> Results:
     """Each wanted output's probabilities, mean or value, where `data` holds only the evidence `given`."""
-    _refuse_declared(wanted, "probabilities")
     results = backend.outputs(state.arrays, data)
     if given and state.engine.hidden:
         require_possible(backend, state.arrays, data, "so nothing can be predicted from it")

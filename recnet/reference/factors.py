@@ -19,6 +19,7 @@ from recnet.reference.interpreter import Evaluation, Interpreter, sum_of
 from recnet.reference.parameters import Parameters
 from recnet.reference.tables import Scope, Table, check_memory, indicator, log_sum, ratio
 from recnet.reference.tape import Array, Value
+from recnet_dsl.elaboration.distributions import branches
 from recnet_dsl.network import expressions as e
 from recnet_dsl.network.declarations import Variable
 from recnet_dsl.network.types import Categorical, resolve
@@ -145,6 +146,11 @@ class Factors(Evaluation):
         assert isinstance(variable.type, Categorical)
         return resolve(variable.type.size, self._data.sizes)
 
+    def mixes_angles(self, output: Variable) -> bool:
+        """Whether all the output's distributions are of angles, whose means come as sines and cosines."""
+        laws = branches(self._network.equations[output.name].value)
+        return all(isinstance(law, e.Distribution) and law.family == "VonMises" for law in laws)
+
     def mean_factor(self, output: Variable, node: int | None) -> Factor:
         """A factor of 1 over the hidden parents of a random output, whose cases hold its means."""
         cases, row = [], self._row(output, node)
@@ -153,7 +159,10 @@ class Factors(Evaluation):
         # An empty structure has only draws from frontiers, whose weights have not counted the evidence.
         uncertain &= node is not None
         for _ in self._each_assignment():
-            mean = self._mean(output, self._define(output.name, node))
+            mean = self._mean(output, law := self._define(output.name, node), row)
+            if self.mixes_angles(output):
+                # A uniform distribution has no direction, but one that is alone keeps its location.
+                mean = np.maximum(law.resultant(), 1e-20) * np.stack([np.sin(mean), np.cos(mean)])
             if uncertain and values.sets is not None and values.data[row] <= FIRST_SET:
                 mean = mean * self._allowed(output, row)
                 mean = mean / (mean.sum() or 1)

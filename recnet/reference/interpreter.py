@@ -104,7 +104,9 @@ class Evaluation:
         values = [self._define(variable.name, node) for node, _ in self.sites(variable)]
         if not variable.random:
             return [value.array if isinstance(value, Value) else value for value in values]
-        return [self._mean(variable, law) for law in values]
+        return [
+            self._mean(variable, law, row) for law, (_, row) in zip(values, self.sites(variable), strict=True)
+        ]
 
     def outputs(self) -> dict[Variable, list[Any]]:
         """The `rows` of each output, in a model without hidden variables."""
@@ -202,10 +204,11 @@ class Evaluation:
             return np.asarray(values.sets[FIRST_SET - code])
         return np.asarray(np.arange(resolve(variable.type.size, self._data.sizes)) == code)
 
-    def _mean(self, variable: Variable, law: Any) -> Array:
-        mean: Array = law.mean()
-        categorical = isinstance(variable.type, Categorical)
-        return mean if categorical else np.broadcast_to(mean, self._parameters.shape(variable.type))
+    def _mean(self, variable: Variable, law: Any, row: int) -> Array:
+        if isinstance(variable.type, Categorical):
+            return np.asarray(law.mean())
+        mean = law.mean_given(self._data.values[variable.name].data[row])
+        return np.broadcast_to(mean, self._parameters.shape(variable.type))
 
     def _no_mean(self, output: Variable) -> Array:
         """The zeros that stand for the mean of an output with a declared distribution."""

@@ -99,7 +99,10 @@ class Queries:
         beliefs = self._solver.solve(Product(factors.sizes, mixtures)).tables
         rows: Rows = {y: [] if y.random and not y.declared else factors.rows(y) for y in self._outputs}
         for (output, factor), belief in zip(means, beliefs, strict=False):
-            rows[output].append(sum(chain(weight, case.result) for case, weight in factor.weighted(belief)))
+            mean: Any = sum(chain(weight, case.result) for case, weight in factor.weighted(belief))
+            if factors.mixes_angles(output) and np.ndim(mean):
+                mean = np.where((angle := np.arctan2(*mean)) == -np.pi, np.pi, angle)
+            rows[output].append(mean)
         return rows
 
     @cached_property

@@ -90,6 +90,21 @@ INLINE void marginal_normal(real *density, const real *gaps, const real *present
     *density = (real)sum;
 }
 
+// The expected offset from the mean of each absent entry, given those that are present; and 0 for these.
+OUTLINE void absent_offsets(real *expected, const real *present, const real *offsets, const real *covariance,
+                            integer n, double *lower) {
+    double *score = lower + n * n;
+    integer rows = 0;
+    FOR(i, n) expected[i] = 0, rows += present[i] != 0;
+    if (rows == n) return;
+    solve_upper(score, lower, whiten_present(lower, score, present, offsets, covariance, n), n);
+    FOR(i, n) if (present[i] == 0) {
+        double sum = 0, *next = score;
+        FOR(j, n) if (present[j] != 0) sum += ((double)covariance[i * n + j] + covariance[j * n + i]) / 2 * *next++;
+        expected[i] = (real)sum;
+    }
+}
+
 // With the precision P of the present entries and s = P offsets, the slope in the offsets is -s.
 OUTLINE void marginal_normal_offsets(real *d_offsets, const real *gaps, const real *present, const real *offsets,
                                      const real *covariance, const real *density, const real *d_density,

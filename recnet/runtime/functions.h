@@ -93,17 +93,6 @@ INLINE vec vsoftplus(vec x) {
     return vrelu(x) + (vlog(w) + (u - (w - 1)) / w);
 }
 
-// y log(y / rate) - excess, where `excess` is y - rate. Its two terms cancel where they are near, so there it is a
-// series in (y - rate) / (y + rate).
-INLINE vec vdeviance(vec y, vec rate, vec excess) {
-    vec v = excess / (y + rate), z = v * v, tail = splat(0);
-    UNROLLED(i, 8) tail = z * (tail + R(1. / (17 - 2 * i)));
-    // So that the quotient stays in range.
-    vec twos = pick(rate < R(0x1p-60), splat(64), pick(rate > R(0x1p60), splat(-64), splat(0)));
-    vec far = y * (vlog(y / (rate * power_of_two(twos))) + twos * R(0.6931471805599453)) - excess;
-    return pick(y == 0, rate, pick(z < R(BY_WIDTH(1. / 9, 1. / 64)), v * (excess + 2 * y * tail), far));
-}
-
 // C's `lgamma` writes a global sign, so threads must not call it. Not every <math.h> declares this one unasked.
 double lgamma_r(double x, int *sign);
 INLINE double log_abs_gamma(double x) { int sign; return lgamma_r(x, &sign); }

@@ -77,6 +77,16 @@ def test_a_prediction_keeps_the_given_entries_and_fills_the_others():
     np.testing.assert_array_equal(filled, np.where(np.isnan(LABELS), means, LABELS))
 
 
+@pytest.mark.parametrize("backend", ["compiled", "reference"])
+def test_a_multivariate_normal_fills_gaps_by_regression_on_the_given_entries(backend):
+    centre, precision = model().params["centre"], np.linalg.inv(model().params["spread"])
+    filled = model(backend=backend).predict(nodes(point=POINTS), given=["point"])["point"]
+    # The conditional mean is the point, among those that fit the evidence, at which the density is flat.
+    slopes = (filled - U[:, None] * centre) @ precision
+    np.testing.assert_allclose(slopes[np.isnan(POINTS)], 0, atol=1e-12)
+    np.testing.assert_array_equal(filled[~np.isnan(POINTS)], POINTS[~np.isnan(POINTS)])
+
+
 def test_the_sums_of_parts_give_the_r2_of_the_whole():
     truth = 1e8 + POINTS
     truth[:20, 0] = truth[20:, 1] = np.nan

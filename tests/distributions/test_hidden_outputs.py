@@ -4,6 +4,7 @@ import functools
 
 import numpy as np
 import pytest
+from scipy import special
 
 import recnet
 from recnet import Structures
@@ -112,6 +113,14 @@ def test_it_agrees_with_the_interpreter(dtype, tolerance):
 
 def test_gradients_are_slopes():
     assert_slopes(models("float64")[0], structures())
+
+
+def test_angles_are_mixed_as_directions():
+    model, data = models("float64")[0], structures()
+    angles = model.params["loc"] + model.params["slope"] * data.nodes["u"][:, None]
+    lengths = special.i1(model.params["a"]) / special.i0(model.params["a"])
+    expected = np.angle((model.posteriors(data)["X"] * lengths * np.exp(1j * angles)).sum(axis=1))
+    np.testing.assert_allclose(Bound(model, data).outputs()["turn"], expected, 1e-10)
 
 
 def test_expected_counts_take_only_what_is_present():

@@ -120,6 +120,10 @@ class Numeric(Law, ABC):
         """Where the density is zero: a zero and a log, such that `zero * exp(log)` has its derivative."""
         return outcome.value.constant(0), outcome.value.constant(0)
 
+    def mean_given(self, outcome: Outcome) -> Tensor:
+        """`mean`, in which each absent entry of an array is conditioned on those that are present."""
+        return self.mean()
+
 
 @dataclass(frozen=True)
 class Entrywise(Numeric):

@@ -9,6 +9,7 @@ from recnet.compiler.distributions.stream import Stream
 from recnet.compiler.ir.indices import calc, product
 from recnet.compiler.ir.reals import ONE, from_index
 from recnet.compiler.ir.statements import CFunction
+from recnet.compiler.ir.terms import IndexExpr
 from recnet.compiler.tensors.context import Value
 from recnet.compiler.tensors.contraction import contract
 from recnet.compiler.tensors.matrices import whiten
@@ -21,6 +22,7 @@ _MARGINAL = CFunction(
     adjoints=(None, None, "marginal_normal_offsets", "marginal_normal_covariance"),
     singular=False,
 )
+_REGRESSION = CFunction("absent_offsets", "covariance.h")
 
 
 @dataclass(frozen=True)
@@ -46,11 +48,8 @@ class MultivariateNormal(Numeric):
         else:
             # The kernel returns at once for a complete row, which takes the factor that all rows share.
             gaps = (1 - present).fold()
-            sources, scratch = (
-                [gaps, present, offsets, self.covariance],
-                product(order, calc("add", order, 2)),
-            )
-            marginal = kernel(_MARGINAL, sources, 1, sizes=(order,), scratch=scratch).reshaped()
+            sources = [gaps, present, offsets, self.covariance]
+            marginal = kernel(_MARGINAL, sources, 1, sizes=(order,), scratch=self._scratch).reshaped()
             total = marginal if outcome.gaps else gaps.where(marginal, self._complete(offsets))
         # A row with gaps counts as a whole one, which makes the usual M-step that of EM with missing entries.
         zeros = (source.accumulator.fold() for source in self.sources if source.accumulator)
@@ -66,6 +65,19 @@ class MultivariateNormal(Numeric):
 
     def mean(self) -> Tensor:
         return self.loc
+
+    def mean_given(self, outcome: Outcome) -> Tensor:
+        present, order = outcome.covered, self.covariance.shape[-1]
+        if present.value.term == ONE:
+            return self.loc
+        sources = [present, outcome.value - self.loc, self.covariance]
+        return self.loc + kernel(_REGRESSION, sources, order, sizes=(order,), scratch=self._scratch)
+
+    @property
+    def _scratch(self) -> IndexExpr:
+        """The room that the kernels need: a matrix and two vectors."""
+        order = self.covariance.shape[-1]
+        return product(order, calc("add", order, 2))
 
     def draw(self, stream: Stream) -> Tensor:
         return self.loc + stream.array("correlated", self._whitening[0])

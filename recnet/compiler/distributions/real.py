@@ -1,6 +1,7 @@
 """The distributions of a real that may have either sign."""
 
 import math
+from abc import abstractmethod
 from dataclasses import dataclass
 
 from recnet.compiler.distributions.law import LOG_ROOT_TWO_PI, Entrywise
@@ -100,7 +101,16 @@ primitive("wrapped", lambda x, y: 1)
 
 
 @dataclass(frozen=True)
-class VonMises(Entrywise):
+class Circular(Entrywise):
+    """A distribution of angles. A mixture's mean is the direction of the mean of their unit vectors."""
+
+    @abstractmethod
+    def resultant(self) -> Tensor:
+        """The length of the mean of the unit vectors, whose direction is `mean`."""
+
+
+@dataclass(frozen=True)
+class VonMises(Circular):
     loc: Tensor
     concentration: Tensor
 
@@ -112,6 +122,13 @@ class VonMises(Entrywise):
 
     def mean(self) -> Tensor:
         return self.loc.map("wrapped")
+
+    def resultant(self) -> Tensor:
+        # Where it is small, adding 1 to the slope would leave few digits.
+        series = self.concentration * (0.5 - self.concentration**2 / 16)
+        return (self.concentration < 2**-9).where(
+            series, 1 + self.concentration.map("log_scaled_bessel_slope")
+        )
 
     def draw(self, stream: Stream) -> Tensor:
         return (self.mean() + stream.reals("von_mises", self.concentration)).map("wrapped")

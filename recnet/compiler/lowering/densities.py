@@ -83,10 +83,13 @@ def log_density(lowering: Lowering, expr: e.Expr, value: Observed, context: Cont
     return _real(by_branch(lowering, expr, context, at_leaf, 1))
 
 
-def mean(lowering: Lowering, expr: e.Expr, size: IndexExpr, context: Context) -> Value:
+def mean(
+    lowering: Lowering, expr: e.Expr, size: IndexExpr, context: Context, given: Observed | None = None
+) -> Value:
     """The mean of the distribution `expr`, or the probability of each value of a categorical.
 
-    It is zeros for an output that uses a declared distribution, which has no mean.
+    The absent entries of the data `given` are conditioned on its others. An output that uses a declared
+    distribution has no mean, and gets zeros.
     """
     network = lowering.network
     if any(v.declared and network.equations[v.name].value is expr for v in network.variables.values()):
@@ -101,7 +104,11 @@ def mean(lowering: Lowering, expr: e.Expr, size: IndexExpr, context: Context) ->
                 if is_categorical
                 else Value(ZERO, size)
             )
-        value = law_of(lowering, leaf, inner, counting=is_categorical).mean().value
+        law = law_of(lowering, leaf, inner, counting=is_categorical)
+        if isinstance(law, Numeric) and isinstance(given, Datum):
+            value = law.mean_given(_outcome(lowering, leaf, given, inner, excused=True)).value
+        else:
+            value = law.mean().value
         return value if value.size == size else spread(inner, value, size)
 
     return _real(by_branch(lowering, expr, context, at_leaf, size))

@@ -6,7 +6,7 @@ from functools import partial
 from recnet.compiler.ir.indices import NIL, calc
 from recnet.compiler.ir.reals import from_index
 from recnet.compiler.ir.terms import STRUCTURES, EntryNumber, IndexExpr
-from recnet.compiler.lowering import densities
+from recnet.compiler.lowering.averaging import Averaging
 from recnet.compiler.lowering.control import always, choose
 from recnet.compiler.lowering.densities import Category, Datum, Observed
 from recnet.compiler.lowering.expressions import RULES, Lowering
@@ -74,17 +74,12 @@ def allowed(lowering: Lowering, variable: Variable, context: Context) -> Value:
 def predictions(
     lowering: Lowering, variable: Variable, context: Context
 ) -> Iterator[tuple[Context, Callable[[Context], Value]]]:
-    """Sets of rows, each with a function that gives an output's mean there, given its hidden parents.
+    """Sets of rows, each with a function that gives `Averaging.moments` there, given the hidden parents.
 
     Where the data says "one of these", the other values are ruled out first, as they are in the posterior.
     """
-    mean = partial(
-        densities.mean,
-        lowering,
-        lowering.network.equations[variable.name].value,
-        width_of(lowering, variable),
-    )
     here, value = exists_here(lowering, variable, context), observation(lowering, variable, context)[1]
+    mean = partial(averaging(lowering, variable).moments, given=value)
     if not isinstance(value, Category):
         yield context.branch(here, "supersource"), mean
         return
@@ -96,6 +91,10 @@ def predictions(
 
     yield context.branch(calc("and", here, calc("ge", value.code, NIL)), "plain"), mean
     yield context.branch(calc("and", here, calc("lt", value.code, NIL)), "one_of"), restricted
+
+
+def averaging(lowering: Lowering, variable: Variable) -> Averaging:
+    return Averaging(lowering, lowering.network.equations[variable.name].value, width_of(lowering, variable))
 
 
 def width_of(lowering: Lowering, variable: Variable) -> IndexExpr:

@@ -104,6 +104,5 @@ def report_outputs(lowering: Lowering, everywhere: Context) -> None:
             report(lowering.slots, variable, context, lowering.lower(expr, context))
         else:
             mean = empty.mean if lowering.analysis.hidden[expr] else densities.mean
-            report(
-                lowering.slots, variable, context, mean(lowering, expr, width_of(lowering, variable), context)
-            )
+            width, given = width_of(lowering, variable), observation(lowering, variable, context)[1]
+            report(lowering.slots, variable, context, mean(lowering, expr, width, context, given))

@@ -31,14 +31,5 @@ _special("lgamma", lambda x, y: x.map("digamma"), singular=True)
 _special("gelu_slope")
 _special("digamma", singular=True)
 
-# This is count * log(count / rate) - excess, in which only the rate has a gradient. The caller may know the
-# excess, count - rate, better than that difference would give it.
-elementwise(
-    "deviance",
-    adjoints=lambda g, count, rate, excess, y: (0, g.map("scale", count.where(-(excess / rate), 1)), 0),
-    arity=3,
-    singular=True,
-    costly=True,
-)
 # This is log x! - (x log x - x). It is for data, so no gradient passes it.
 elementwise("stirling", costly=True)

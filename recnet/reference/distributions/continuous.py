@@ -100,6 +100,10 @@ class VonMises(Density):
     def mean(self) -> Array:
         return _wrapped(self._loc.array)
 
+    def resultant(self) -> Array:
+        """The mean cosine of the angle from its location."""
+        return 1 + special.circular_integral(self._concentration.array)[1]
+
     def draw(self, draw: Draw) -> ArrayLike:
         return _wrapped(self._loc.array + draw.random.vonmises(0, self._concentration.array, draw.shape))
 

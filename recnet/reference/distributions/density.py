@@ -39,6 +39,10 @@ class Density(ABC):
     def draw(self, draw: Draw) -> ArrayLike:
         """One random array."""
 
+    def mean_given(self, x: Array) -> Array:
+        """`mean`, with the entries that are NaN in `x` conditioned on its others."""
+        return self.mean()
+
     def log_marginal(self, x: Value, present: NDArray[np.bool_]) -> Value:
         """The log density of the `present` entries of `x`, with the others summed out."""
         terms = self.log_densities(x)

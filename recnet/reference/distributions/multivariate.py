@@ -44,6 +44,11 @@ class MultivariateNormal(Density):
     def mean(self) -> Array:
         return self._mean.array
 
+    def mean_given(self, x: Array) -> Array:
+        covariance, absent = self._factor @ self._factor.T, np.isnan(x)
+        weights = np.linalg.solve(covariance[~absent][:, ~absent], (x - self.mean())[~absent])
+        return np.asarray(self.mean() + np.where(absent, covariance[:, ~absent] @ weights, 0))
+
     def draw(self, draw: Draw) -> ArrayLike:
         return self._mean.array + self._factor @ draw.random.standard_normal(draw.shape)
 

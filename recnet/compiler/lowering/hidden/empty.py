@@ -3,6 +3,7 @@
 from recnet.compiler.ir.indices import NIL
 from recnet.compiler.ir.terms import Axis, IndexExpr, LoopIndex
 from recnet.compiler.lowering import densities
+from recnet.compiler.lowering.averaging import Averaging
 from recnet.compiler.lowering.expressions import Lowering
 from recnet.compiler.lowering.observations import width_of
 from recnet.compiler.lowering.reads import number
@@ -22,14 +23,18 @@ def log_density(lowering: Lowering, expr: e.Expr, value: densities.Observed, con
     return context.apply("add", maximum, context.apply("log", context.fold("sum", terms)))
 
 
-def mean(lowering: Lowering, expr: e.Expr, size: IndexExpr, context: Context) -> Value:
-    inner, chance = _draws(lowering, expr, context)
-    total = context.new(context.here, "mean", size)
-    context.assign(context.here, total, Value(number(0).term, size))
-    inner.assign(
-        inner.here, total, inner.apply("mul", densities.mean(lowering, expr, size, inner), chance), "add"
-    )
-    return arrays.loaded(total)
+def mean(
+    lowering: Lowering,
+    expr: e.Expr,
+    size: IndexExpr,
+    context: Context,
+    given: densities.Observed | None = None,
+) -> Value:
+    (inner, chance), average = _draws(lowering, expr, context), Averaging(lowering, expr, size)
+    total = context.new(context.here, "mean", average.width)
+    context.assign(context.here, total, Value(number(0).term, average.width))
+    inner.assign(inner.here, total, inner.apply("mul", average.moments(inner, given), chance), "add")
+    return average.mean(context, arrays.loaded(total))
 
 
 def _draws(lowering: Lowering, expr: e.Expr, context: Context) -> tuple[Context, Value]:

@@ -15,7 +15,14 @@ from recnet.compiler.ir.terms import Axis, Entry, EntryNumber, IndexExpr, LoopIn
 from recnet.compiler.lowering import densities
 from recnet.compiler.lowering.expressions import Lowering
 from recnet.compiler.lowering.mixtures import Mixture
-from recnet.compiler.lowering.observations import allowed, exists_here, observation, predictions, width_of
+from recnet.compiler.lowering.observations import (
+    allowed,
+    averaging,
+    exists_here,
+    observation,
+    predictions,
+    width_of,
+)
 from recnet.compiler.lowering.reads import number
 from recnet.compiler.lowering.routines import EACH_NODE, result_of, routines, score
 from recnet.compiler.lowering.slots import ID
@@ -102,11 +109,16 @@ class _Factors:
             with nodes.builder.about(variable.name, self._line(variable)):
                 for here, mean in predictions(self.lowering, variable, nodes):
                     if instance := self._instances(kind, here):
+                        average = averaging(self.lowering, variable)
+                        total = here.new(here.here, "moments", average.width)
+                        here.assign(here.here, total, Value(number(0).term, average.width))
                         rows = _Assignments(self, kind, instance)
                         context = rows.context
-                        share = context.apply("mul", mean(context), rows.seeds(1))
-                        result = result_of(self.lowering.slots, variable, context, share.size)
-                        context.assign(context.here, result, share, "add")
+                        context.assign(
+                            context.here, total, context.apply("mul", mean(context), rows.seeds(1)), "add"
+                        )
+                        result = result_of(self.lowering.slots, variable, here, average.size)
+                        here.assign(here.here, result, average.mean(here, arrays.loaded(total)), "add")
 
     def _fill_transition(self, rows: "_Assignments", context: Context, leaf: e.Expr, share: Value) -> None:
         share = context.apply("mul", share, rows.chance_of_draws())

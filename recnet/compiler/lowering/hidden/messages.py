@@ -15,7 +15,7 @@ from recnet.compiler.lowering.hidden.decoding import Decoding
 from recnet.compiler.lowering.hidden.evidence import Evidence
 from recnet.compiler.lowering.hidden.summation import Summation
 from recnet.compiler.lowering.hidden.transitions import Transition
-from recnet.compiler.lowering.observations import predictions, width_of
+from recnet.compiler.lowering.observations import averaging, predictions, width_of
 from recnet.compiler.lowering.reads import number
 from recnet.compiler.lowering.routines import (
     EACH_NODE,
@@ -210,12 +210,10 @@ class _Messages:
     def _predict(self, nodes: Context) -> None:
         for variable, equation in self._evidence.outputs:
             with nodes.builder.about(variable.name, equation.span.line):
-                width, each = (
-                    width_of(self._lowering, variable),
-                    self._lowering.for_each_like(variable, nodes),
-                )
+                average = averaging(self._lowering, variable)
+                each = self._lowering.for_each_like(variable, nodes)
                 for context, mean in predictions(self._lowering, variable, each):
                     means, posterior = self._evidence.for_each_value(context, mean), self._posterior(context)
                     self._lowering.reads.note(self._variable.name, NEUTRAL, _here(self._belief, context))
-                    mixed = contract(context, means, posterior, width, transposed=True)
-                    report(self._lowering.slots, variable, context, mixed)
+                    mixed = contract(context, means, posterior, average.width, transposed=True)
+                    report(self._lowering.slots, variable, context, average.mean(context, mixed))

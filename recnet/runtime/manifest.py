@@ -14,13 +14,6 @@ def _stored_as(key: str) -> dict[str, str]:
     return {"key": key}
 
 
-class _ByKey:
-    """Reads a field by its stored key, for `views/cliques.py` and the trials of random models."""
-
-    def __getitem__(self, key: str) -> Any:
-        return getattr(self, {stored: name for name, stored in _keys(self).items()}[key])
-
-
 @dataclass(frozen=True, slots=True)
 class Column:
     """An integer for each node of a batch, which the scheduler gathers.
@@ -66,7 +59,7 @@ class Fault:
 
 
 @dataclass(frozen=True, slots=True)
-class Factor(_ByKey):
+class Factor:
     """A kind of factor: that of a variable, or the components of a `Switch` in its equation."""
 
     variable: str
@@ -75,7 +68,7 @@ class Factor(_ByKey):
 
 
 @dataclass(frozen=True, slots=True)
-class Hidden(_ByKey):
+class Hidden:
     """The hidden variables of a model, and the ways in which generated code can sum them out."""
 
     variables: tuple[str, ...]
@@ -89,7 +82,7 @@ class Hidden(_ByKey):
 
 
 @dataclass(frozen=True, slots=True)
-class Manifest(_ByKey):
+class Manifest:
     """What to put in each slot of a task, what the model is like, and what one node costs."""
 
     extents: tuple[str, ...] = ()

@@ -47,7 +47,7 @@ def junction_tree(unfolded: Unfolded) -> nx.Graph[int] | None:
 
     members = [Member(node, v.name) for node in range(len(factors.nodes)) for v in factors.variables]
     for factor in np.flatnonzero(factors.graph.continues).tolist():
-        node, name = int(factors.factor_nodes[factor]), hidden["kinds"][factors.kinds[factor]]["variable"]
+        node, name = int(factors.factor_nodes[factor]), hidden.kinds[factors.kinds[factor]].variable
         gate = members[-1].gate if factors.graph.continues[factor - 1] else 0
         members.append(Member(node, name, gate + 1))
 

@@ -101,7 +101,7 @@ threads = click.option(
     "--threads", type=click.IntRange(min=1), metavar="N", help="By default the cores this process may use."
 )
 seed = click.option(
-    "--seed", type=click.IntRange(min=0), default=0, metavar="N", help="Of all that is random."
+    "--seed", type=click.IntRange(min=0), default=0, metavar="N", help="The seed of all random choices."
 )
 data_format = click.option(
     "--data-format", metavar="FORMAT", help="The data's format, where its name and content do not tell."

@@ -1,4 +1,4 @@
-"""How hidden variables can be summed out: the kinds of its factors, and whether messages will do."""
+"""This module finds the kinds of a model's factors, and whether messages can sum out its hidden state."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -36,7 +36,7 @@ class FactorKind:
     reads: tuple[tuple[e.Read, tuple[Link, ...]], ...]
     """Each read of a hidden variable, with the links that it ranges over."""
     logarithmic: bool
-    """Whether its tables hold log densities, and not probabilities."""
+    """Whether the factor's tables hold log densities, and not probabilities."""
 
 
 def is_drawn(variable: Variable) -> bool:
@@ -93,7 +93,7 @@ def factor_kinds(network: Network) -> list[FactorKind]:
 
 
 def message_passing(network: Network) -> tuple[Variable, bool] | None:
-    """If messages suit the model wherever no node is shared: its hidden state, and whether bottom-up."""
+    """The hidden state and whether it is bottom-up, if messages suit the model where no node is shared."""
     hidden = [variable for variable in network.variables.values() if variable.hidden]
     if len(hidden) != 1 or hidden[0].role != "state" or not hidden[0].random:
         return None

@@ -1,4 +1,4 @@
-"""Whether a model gives equal states to equal substructures."""
+"""This module decides whether a model gives equal states to equal substructures."""
 
 from recnet.compiler.tensors.primitives import COSTLY_FUNCTIONS
 from recnet_dsl.network import expressions as e

@@ -1,5 +1,5 @@
 # cython: cdivision=True
-"""Cuts a batch into passes through a generated library, and shares them out among threads."""
+"""This module cuts a batch into passes through a generated library, and shares them among threads."""
 
 from libc.string cimport memset
 
@@ -32,13 +32,13 @@ cdef bint _look(Task* task) noexcept nogil:
 
 
 cdef inline bint _stops(Task* task, integer rows) noexcept nogil:
-    """Between passes, which is as often as it can be for a library that never looks."""
+    """Whether to stop, asked between passes: the only chance if a library never looks at its watch."""
     task.rows_left -= rows
     return task.rows_left < 0 and _look(task)
 
 
 cdef int take_batch(Team* team, Job* job, integer count) noexcept nogil:
-    """Run the workers' tasks on the first `count` structures. Gives how many of the workers took part."""
+    """Run the workers' tasks on the first `count` structures. Return how many workers took part."""
     cdef integer i, nodes = 0, largest = 0, taken = 0
     cdef int part, wanted = job.workers.task.wanted
     for i in range(count):
@@ -59,7 +59,7 @@ cdef int take_batch(Team* team, Job* job, integer count) noexcept nogil:
 
 
 cdef bint take_pass(const Job* job, Worker* worker, integer first, integer last) noexcept nogil:
-    """One worker's run over some of the structures. False after a fault, a stop or a lack of memory."""
+    """Run one worker over some structures. Return False after a fault, a stop or a lack of memory."""
     cdef Task* task = &worker.task
     if not _schedule(job, worker, first, last, 1):
         return False
@@ -79,7 +79,7 @@ cdef inline integer _size(const Job* job, integer i) noexcept nogil:
 
 
 cdef inline integer _fewest(const Job* job) noexcept nogil:
-    """The nodes of a wave that are worth a thread's wait for the others."""
+    """The fewest nodes of a wave that are worth a thread's wait at the barrier."""
     return max(<integer>FEWEST, job.tuning.thread_nodes // 16)
 
 
@@ -108,7 +108,10 @@ cdef bint _make_room(const Job* job, Worker* worker, double needed) noexcept nog
 
 cdef integer _end_of_pass(const Job* job, integer first, integer end, integer* left,
                           double scale) noexcept nogil:
-    """A pass is small enough to stay in cache, with waves wide enough for tiles. `left` counts down nodes."""
+    """The end of a pass that is small enough to stay in cache, with waves wide enough for tiles.
+
+    `left` counts down the nodes that remain.
+    """
     cdef const Tuning* tuning = &job.tuning
     cdef integer wide_enough, nodes = 0, waves = 1
     # Repeated nodes take little room and no part in the waves, and a longer pass finds more of them.
@@ -171,7 +174,7 @@ cdef bint _ready_team(Job* job, ThreadTeam* thread_team, integer first, integer 
     cdef int member
     if not _schedule(job, lead, first, last, 1):
         return False
-    # With less than no room it only says what it needs, even if that is nothing.
+    # Given a negative arena size, the library only says what it needs, even if that is nothing.
     lead.task.thread_team, lead.task.arena, lead.task.arena_bytes = NULL, NULL, -1
     cdef double needed = job.cell.run(&lead.task)
     thread_team.size = <int>max(1, min(thread_team.size, job.memory / max(needed, 1)))

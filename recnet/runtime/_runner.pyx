@@ -1,5 +1,5 @@
 # cython: cdivision=True
-"""Runs a generated library over batches and takes its steps, without the GIL."""
+"""This module runs a generated library over batches and takes its steps, without the GIL."""
 
 from libc.float cimport DBL_EPSILON, DBL_MIN, FLT_EPSILON, FLT_MIN
 from libc.math cimport fabs, isfinite
@@ -123,7 +123,7 @@ cdef class Runner:
         return self.workers.task.record_count
 
     def evaluate(self, Dataset data, ids, int wanted, log_likelihood, uint64_t noise, double prior_weight):
-        """Take the structures `ids` through the library. False if it met a fault or lacked memory."""
+        """Take the structures `ids` through the library. Return False on a fault or a lack of memory."""
         cdef Job job = self._job(data, wanted)
         cdef integer count = len(ids)
         cdef Team team
@@ -140,7 +140,10 @@ cdef class Runner:
         return done
 
     def find_lost(self, Dataset data, ids, log_likelihood, uint64_t noise, lost):
-        """Mark in `lost` where an underflow of messages changed `log_likelihood`. False as in `evaluate`."""
+        """Mark in `lost` where an underflow of messages changed `log_likelihood`.
+
+        Return False after a fault or a lack of memory.
+        """
         cdef Job job = self._job(data, 0)
         cdef integer count = len(ids)
         cdef Team team
@@ -195,7 +198,7 @@ cdef class Runner:
         rule.scratch = <double*>self.scratch.start
 
     def step(self, integer size, double multiplier):
-        """Take a step with the gradients gathered from `size` structures. False if they are not finite."""
+        """Step by the gradients gathered from `size` structures. Return False if they are not finite."""
         cdef uint64_t mode = float_mode()
         set_float_mode(mode | FLUSH_TO_ZERO)
         cdef bint done = self._step(size, multiplier)
@@ -203,9 +206,9 @@ cdef class Runner:
         return done
 
     def train(self, Dataset data, ids, rates, int wanted, integer batch_size, uint64_t seed, double total):
-        """Take a step for each batch of `ids`. Gives the steps taken, and `total` plus their objectives.
+        """Take a step for each batch of `ids`. Return the steps taken, and `total` plus their objectives.
 
-        It stops before a batch that fails, that is not finite, or whose messages lose something.
+        Training stops before a batch that fails, is not finite, or loses a path to underflow.
         """
         cdef Job job = self._job(data, wanted)
         cdef integer i, size, first = 0, steps = 0, count = len(ids)
@@ -247,7 +250,7 @@ cdef class Runner:
         """Whether the job's log-likelihoods hold, although something underflowed. `marks` may be NULL.
 
         Messages are scaled, yet a value that is 1e-308 times as likely as another is lost, and later data may
-        turn the tables. So they run again with a floor under every entry. That gives an upper bound; it
+        make it likely. So the messages run again with a floor under every entry. That upper bound
         nearly always equals the first result.
         """
         cdef const double* first = job.log_likelihood

@@ -16,11 +16,11 @@ cdef extern from "pages.h" nogil:
     void __builtin_prefetch(const void* address)
 
 
-# A column's values are taken as they are; or are nodes; or are keys, which stand for the first node with each.
+# A column's values are plain; or are nodes; or are keys, each of which stands for the first node with it.
 cpdef enum:
     PLAIN, NODES, KEYS
 
-# A smaller pass repeats too little to pay for looking.
+# A pass of fewer than `FEWEST_SHARED` nodes repeats too little to pay for finding the repeats.
 cdef enum:
     FEWEST_SHARED = 128
     NODES_PER_LOOK = 1 << 16
@@ -121,7 +121,7 @@ cdef class Dataset:
         return positions
 
     def set_columns(self, columns):
-        """Each column is given as its values by node, its value at nil, and its kind: `PLAIN`, `NODES` or `KEYS`."""
+        """Set the columns, each as its values by node, its value at nil, and `PLAIN`, `NODES` or `KEYS`."""
         cdef Column* column = <Column*>_hold(self, len(columns) * sizeof(Column), np.uint8)
         self.source.columns, self.source.column_count = column, len(columns)
         for values, nil, kind in columns:
@@ -191,17 +191,20 @@ cdef inline integer* _carve(integer** unused, integer count) noexcept nogil:
 
 
 cdef inline integer _first_place(integer* table, integer slots, integer key, integer place) noexcept nogil:
-    """Where `key` was first met. An entry of the table holds a key above a place."""
+    """The index at which `key` was first met. An entry holds a key in its high half, and that index."""
     cdef integer at = (<uint64_t>key * 0x9e3779b97f4a7c15ULL >> 32) & (slots - 1)
     while (table[at] >= 0) & (table[at] >> 32 != key):
         at = (at + 1) & (slots - 1)
-    # As unsigned numbers, an empty entry is the greatest. Whether a key is new is not worth a guess.
+    # As unsigned numbers, an empty entry is the greatest. Whether a key is new is too erratic for a branch.
     table[at] = min(<uint64_t>table[at], <uint64_t>(key << 32 | place))
     return table[at] & 0xffffffffLL
 
 
 cdef inline void _prefetch(const Source* data, integer first, integer last) noexcept nogil:
-    """A shuffled batch finds each structure's columns in no cache. The processor streams long ones itself."""
+    """Prefetch a structure's columns, which a shuffled batch finds in no cache.
+
+    Only their starts are fetched, since the processor streams long ones itself.
+    """
     cdef integer i, id = first
     while id < min(last + 15, first + 64):
         __builtin_prefetch(data.heights + id)
@@ -260,7 +263,7 @@ cdef inline void _number_sharing(Schedule* batch, const Source* data, integer* t
                                  integer* meetings, Watch* watch) noexcept nogil:
     cdef const int32_t* heights = data.heights
     cdef integer* start = batch.wave_start
-    # Until it holds a node, this holds the place in the batch of the first that is equal.
+    # Until an entry holds a node, it holds the index in the batch of the first equal substructure.
     cdef integer* node_of = batch.node_of
     cdef integer i, id, node, first, cursor, top, root, place = 0, frequent = 0, waves = batch.waves
     cdef integer often = data.frequent_from if data.frequent_from else batch.nodes + 1
@@ -289,7 +292,7 @@ cdef inline void _number_sharing(Schedule* batch, const Source* data, integer* t
             node = node_of[place] = start[cursor]
             start[cursor], node_of[place] = node + 1, node_of[first]
             batch.same[node], batch.id[node], batch.structure[node] = node_of[place], id, i
-            # Its own row, even if it repeats another: an output reads inputs and facts that states do not.
+            # A root keeps its own row even if it repeats: outputs read inputs and facts that states do not.
             root = node if id == top else root
             place += 1
         batch.root[i] = root
@@ -300,7 +303,7 @@ cdef bint schedule(Schedule* batch, Room* room, const Source* data, const int64_
                    integer count, Watch* watch) noexcept nogil:
     """Number the nodes of the structures `ids` by height, with a counting sort.
 
-    False if memory ran out or the watch stopped.
+    Return False if memory ran out or the watch stopped.
     """
     cdef integer i, node, id, first, last, nodes = 0, waves = 1
     batch.entries = batch.widest = batch.frequent = 0
@@ -342,7 +345,7 @@ cdef bint schedule(Schedule* batch, Room* room, const Source* data, const int64_
 
     memset(start, 0, (waves + 2) * sizeof(integer))
     cdef integer* table = _carve(&unused, slots)
-    # A pass of ordinary size gets copies of the loops that never look.
+    # A pass of ordinary size gets copies of the loops that never look at the watch.
     if count == 1 and data.ordered[ids[0]] and not sharing:
         _number_in_order(batch, data)
     elif nodes <= NODES_PER_LOOK:

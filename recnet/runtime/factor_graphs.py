@@ -1,4 +1,4 @@
-"""From the records of generated code to a factor graph: Algorithm 1, for the hidden variables."""
+"""The records of generated code become a factor graph here: Algorithm 1, for the hidden variables."""
 
 from collections.abc import Iterator, Mapping
 from functools import cached_property
@@ -19,11 +19,11 @@ from recnet_dsl.network.types import Categorical, resolve
 
 Wholes = NDArray[np.int64]
 KIND, NODE, TURN, VARIABLE, KEY, STOP = range(6)
-"""The fields of a record. One for a factor itself has no variable; one for a read of nil has no key."""
+"""The fields of a record. A factor's own record has no variable, and a read of nil has no key."""
 _NONE = -1
 # Each entry of a table is kept as filled, as a logarithm, as a weight and as a seed.
 _BYTES_PER_ENTRY = 32
-# Its records, its rows in the graph, and its part of the plan.
+# A factor takes memory for its records, its rows in the graph, and its part of the plan.
 _BYTES_PER_FACTOR = 500
 _SORTED_AT_ONCE = 1 << 18
 
@@ -38,7 +38,7 @@ def size_of(variable: Variable, sizes: Mapping[str, int]) -> int:
 
 
 class Unfolded:
-    """The factors of the structures `ids`, which rise. Here a *part* is a structure's place among those.
+    """The factors of the structures `ids`, which are sorted. A *part* is a structure's index in `ids`.
 
     Each hidden variable has a vertex at each node. One with an attribute also has a factor for its evidence.
     """
@@ -69,7 +69,7 @@ class Unfolded:
 
         random = {variable.name for variable in signature.variables if variable.random}
         self.smooth = np.array([kind.variable in random for kind in hidden.kinds] + [False] * len(observed))
-        """By kind, whether its entries may have derivatives. The others only say what is allowed."""
+        """For each kind of factor, whether its entries may have derivatives, or only say what is allowed."""
 
         heads, arguments, owner = self._sorted(records.reshape(-1, 6))
         self.kinds, self.factor_nodes = heads[:, KIND], heads[:, NODE]
@@ -86,7 +86,10 @@ class Unfolded:
         )
 
     def _pieces(self, records: Wholes) -> Iterator[tuple[Wholes, Wholes]]:
-        """The records of one range of nodes after another, with those nodes: Ctrl-C waits for a sort."""
+        """The records of one range of nodes after another, with those nodes.
+
+        They are sorted in pieces because Ctrl-C cannot interrupt a sort.
+        """
         if len(records) <= _SORTED_AT_ONCE:
             yield records, self.nodes
             return
@@ -105,8 +108,10 @@ class Unfolded:
             parts[-1][:, NODE] = nodes
         rows = np.concatenate(parts)
         rank = rows[:, VARIABLE] + len(self.variables) * (rows[:, KEY] < _NONE)
-        place = rows[:, NODE] * len(self._own) + rows[:, KIND]
-        rows = rows[np.lexsort((rows[:, KEY], rows[:, TURN] * (2 * len(self.variables) + 1) + rank, place))]
+        factor_key = rows[:, NODE] * len(self._own) + rows[:, KIND]
+        rows = rows[
+            np.lexsort((rows[:, KEY], rows[:, TURN] * (2 * len(self.variables) + 1) + rank, factor_key))
+        ]
         distinct = np.ones(len(rows), bool)
         distinct[1:] = (rows[1:, :STOP] != rows[:-1, :STOP]).any(axis=1)
         rows = rows[distinct]
@@ -114,7 +119,7 @@ class Unfolded:
         return rows[is_head], rows[~is_head], (np.cumsum(is_head) - 1)[~is_head]
 
     def _lay_out(self, heads: Wholes, arguments: Wholes, owner: Wholes) -> None:
-        """The arrays of abi.h's `Graph`, and the `FactorGraph`."""
+        """Build the arrays of abi.h's `Graph`, and the `FactorGraph`."""
         count, offsets = len(heads), self._structures.offsets
         sizes, is_draw, own = self.sizes[arguments[:, VARIABLE]], arguments[:, KEY] < 0, self._own[self.kinds]
         starts = offsets_of(np.bincount(owner, minlength=count))

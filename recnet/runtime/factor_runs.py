@@ -19,7 +19,7 @@ from recnet.structures.arrays import offsets_of, take_runs
 _LOT = 1 << 18
 
 Solver = Callable[[int, int, NDArray[np.float64], bool], Result]
-"""Sums the log tables of a range of parts, with marginals or without."""
+"""A function that sums the log tables of a range of parts, with marginals or without."""
 
 
 def unfold_factors(call: Call, ids: Ids) -> Unfolded:
@@ -39,8 +39,8 @@ def factor_batches(call: Call, unfolded: Unfolded, ids: Ids) -> Iterator["Factor
     """The structures `ids`, which `unfolded` has, a few at a time."""
     parts = np.searchsorted(unfolded.ids, ids)
     entries = unfolded.table_starts[parts + 1] - unfolded.table_starts[parts]
-    lot_of = offsets_of(entries + unfolded.assignment_counts[parts])[:-1] // _LOT
-    bounds = np.flatnonzero(np.diff(lot_of, prepend=-1, append=-1)).tolist()
+    batch_of = offsets_of(entries + unfolded.assignment_counts[parts])[:-1] // _LOT
+    bounds = np.flatnonzero(np.diff(batch_of, prepend=-1, append=-1)).tolist()
     for first, last in pairwise(bounds):
         yield FactorBatch(call, unfolded, parts[first:last], slice(first, last))
 
@@ -55,18 +55,18 @@ class _Run:
 
 
 class FactorBatch:
-    """Some structures, whose tables lie end to end. `where` is their place among those asked for."""
+    """A batch of structures whose tables lie end to end. `where` is their slice of those asked for."""
 
     def __init__(self, call: Call, unfolded: Unfolded, parts: Ids, where: slice) -> None:
         self._call, self._unfolded, self.where, self.ids = call, unfolded, where, unfolded.ids[parts]
         graph, starts = unfolded.graph, unfolded.table_starts
-        places = offsets_of(starts[parts + 1] - starts[parts])
+        offsets = offsets_of(starts[parts + 1] - starts[parts])
         self._shifts = np.empty(len(unfolded.ids), np.int64)
-        self._shifts[parts] = places[:-1] - starts[parts]
+        self._shifts[parts] = offsets[:-1] - starts[parts]
         self._assignments = int(unfolded.assignment_counts[parts].sum())
         bounds = np.flatnonzero(np.diff(parts, prepend=-2, append=-2) != 1).tolist()
         self._runs = [
-            _Run(int(parts[i]), int(parts[j - 1]) + 1, slice(places[i], places[j]))
+            _Run(int(parts[i]), int(parts[j - 1]) + 1, slice(offsets[i], offsets[j]))
             for i, j in pairwise(bounds)
         ]
         self._factors = take_runs(graph.factor_offsets, parts)[1]
@@ -80,7 +80,7 @@ class FactorBatch:
             self._unfolded.trees.check(run.first, run.last)
 
     def fill(self, wanted: int = 0) -> NDArray[np.float64]:
-        """Fill the tables. Gives the log-likelihood of what no hidden variable touches, if `wanted`."""
+        """Fill the tables. If `wanted`, return the log-likelihood of what no hidden variable touches."""
         call, unfolded = self._call, self._unfolded
         # Adding even a zero to -0 clears its sign, which so marks the entries that nothing fills.
         self._tables = filled(len(self._linear), -0.0, call.executor.dtype)
@@ -127,7 +127,7 @@ class FactorBatch:
                 at = np.flatnonzero(zeros[slab]) + slab.start
                 slopes, linear = all_slopes[at], self._linear[at]
                 seeds[at[linear]] = np.exp(np.minimum(slopes[linear], steepest))
-                # A log of -inf has no derivative, so generated code looks there for that in the density.
+                # A log of -inf has no derivative, so generated code finds the density's log slope here.
                 tables[at[~linear]] = slopes[~linear]
         self._run(wanted | Wanted.FACTORS | Wanted.GRADIENT, tables, converted(seeds, tables.dtype))
 

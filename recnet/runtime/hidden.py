@@ -25,9 +25,9 @@ Starts = dict[tuple[int, int], Any]
 
 
 def suits_messages(hidden: Hidden, signature: Signature, structures: Structures | None) -> NDArray[np.bool_]:
-    """For each structure, whether it takes messages and not its factors. This is the one place that chooses.
+    """For each structure, whether inference uses messages and not factors. Only this function chooses.
 
-    Without structures it gives one answer: whether all do that the model allows.
+    Without `structures` there is one answer: whether messages suit every structure that the model allows.
     """
     suited = np.full(1 if structures is None else len(structures), bool(hidden.messages))
     if hidden.messages and signature.structures.kind == "dags" and signature.structures.indegree != 1:
@@ -44,7 +44,7 @@ def message_method(hidden: Hidden, signature: Signature, sizes: Mapping[str, int
 
 
 class Inference:
-    """One call's inference. With `starts` it is by mean field; without, exact."""
+    """The inference of one call. It is by mean field if there are `starts`, and otherwise exact."""
 
     def __init__(self, call: Call, starts: Starts | None = None) -> None:
         self._call, self._starts, self._memo = call, starts, call.prepared.memo
@@ -155,7 +155,7 @@ class Inference:
         return [method if size else Method("none") for method, size in zip(methods, sizes, strict=True)]
 
     def _by_messages(self, wanted: int, ids: Ids) -> tuple[NDArray[np.float64], Ids]:
-        """Run those of `ids` that messages suit. Gives log-likelihoods, and the places of the others."""
+        """Run those of `ids` that messages suit. Return log-likelihoods, and the others' indices in `ids`."""
         call, before = self._call, self._call.penalty
         if self._only_messages and len(ids):
             totals = call.run(wanted | Wanted.MESSAGES, ids)
@@ -165,11 +165,11 @@ class Inference:
             call.runner.discard_gradients()
         else:
             rest, totals = self.by_factors[ids], np.empty(len(ids))
-        while len(places := np.flatnonzero(~rest)):
-            totals[places] = call.run(wanted | Wanted.MESSAGES, ids[places])
-            if not (doubtful := self._doubtful(ids[places], totals[places])).any():
+        while len(indices := np.flatnonzero(~rest)):
+            totals[indices] = call.run(wanted | Wanted.MESSAGES, ids[indices])
+            if not (doubtful := self._doubtful(ids[indices], totals[indices])).any():
                 break
-            rest[places[doubtful]], call.penalty = True, before
+            rest[indices[doubtful]], call.penalty = True, before
             call.runner.discard_gradients()
         return totals, np.flatnonzero(rest)
 
@@ -193,7 +193,7 @@ class Inference:
                 yield batch
 
     def _unfold(self, ids: Ids) -> Unfolded:
-        """Factors that cover `ids`. Those of the structures with shared nodes, and of all, are kept."""
+        """Factors that cover `ids`. Those of all structures, and of all with shared nodes, are cached."""
         if self.by_factors.all() or len(ids) == len(self._everything):
             key, covered = "factors of all", self._everything
         elif self.by_factors[ids].all():

@@ -37,7 +37,7 @@ class Batch:
     size: int = 32
     dtype: str | None = None
     sizes: Mapping[str, int] | None = None
-    """A fitted model's alphabets, unseen slot included. They count in place of the data's."""
+    """The sizes of a fitted model's alphabets, unknown token included. They replace the data's."""
 
 
 @dataclass(frozen=True, slots=True)

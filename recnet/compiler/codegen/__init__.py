@@ -1,1 +1,1 @@
-"""The IR to Cython."""
+"""Code generation prints the IR as Cython."""

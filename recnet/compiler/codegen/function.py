@@ -30,7 +30,7 @@ class Lines:
     def __init__(self, depth: int = 0) -> None:
         self.lines: list[str] = []
         self.origins: dict[int, Origin] = {}
-        """By index in `lines`."""
+        """The origins of lines, by their index in `lines`."""
         self._depth = depth
 
     def line(self, text: str = "") -> None:
@@ -38,7 +38,7 @@ class Lines:
 
     @contextmanager
     def block(self, header: str) -> Iterator[None]:
-        """The lines under `header`; with no header, they stay where they are."""
+        """Indent the lines that follow under `header`. With no header, they are not indented."""
         if header:
             self.line(f"{header}:")
         self._depth += bool(header)
@@ -50,7 +50,7 @@ class Lines:
         self.lines += other.lines
 
     def spells(self, statement: Statement, *parts: Part) -> None:
-        """Note the origin of the last line. With no `parts`, it spells all that the statement names."""
+        """Note the origin of the last line. With no `parts`, the line spells all that the statement names."""
         parts = parts or (*statement.inputs(), *statement.outputs())
         self.origins[len(self.lines) - 1] = Origin(statement, parts)
 
@@ -61,7 +61,7 @@ class Function(Lines):
     def __init__(self, routine: Routine, spell: Spelling) -> None:
         super().__init__(depth=1)
         self.spell, self._routine = spell, routine
-        # So that memory is read in one falling stream, which the processor can foresee. Scopes open upwards.
+        # Falling rows read memory in one stream, which the processor can prefetch. But scopes open upwards.
         self._falling = routine.order == "down" and not any(isinstance(s, Open) for s in routine.statements)
         self._names = spell.variables.inner()
         self._locals: dict[str, dict[str, None]] = {
@@ -69,7 +69,7 @@ class Function(Lines):
         }
         self._arrays: dict[Hashable, list[str]] = {}
         self.sums: dict[MemRef, str] = {}
-        """Places that the present loop over rows adds to, and the arrays that stand in for them."""
+        """The memory references that the present loop over rows adds to, and their stand-in arrays."""
         self._pointed: dict[str, str] = {}
         self._inside: Scope | None = None
         self._ranges: dict[Scope, tuple[str, str]] = {ONCE: ("0", "1")}
@@ -162,7 +162,7 @@ class Function(Lines):
 
     @contextmanager
     def iterations(self, domain: Domain, done: int = 0) -> Iterator[None]:
-        """Loops over the axes of a site."""
+        """Print the loops over the axes of an iteration domain."""
         if done == len(domain.axes):
             yield
             return
@@ -174,7 +174,7 @@ class Function(Lines):
 
     @contextmanager
     def each(self, statement: Statement) -> Iterator[None]:
-        """The loops that visit a statement's site."""
+        """Print the loops over a statement's iteration domain."""
         with self.rows(statement.domain.scope, *mentioned(statement)), self.iterations(statement.domain):
             yield
 

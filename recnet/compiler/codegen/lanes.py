@@ -1,4 +1,4 @@
-"""Statements on short arrays, with a different row in each lane."""
+"""This module prints statements on short arrays, with a different row in each lane."""
 
 from collections.abc import Sequence
 
@@ -11,12 +11,15 @@ from recnet.compiler.tensors.layout import varies
 
 
 def print_in_lanes(group: Sequence[Statement], code: Function, workspace: Workspace) -> None:
-    """Each array becomes a vector for each of its entries, so that a fold mixes no lanes and none is idle."""
+    """Print a group of statements with a row in each lane.
+
+    Each array becomes a vector for each of its entries, so that a fold mixes no lanes and none is idle.
+    """
     spell, scope = code.spell, group[0].domain.scope
     (first, last), row = code.range_of(scope), code.local("integer", spell.row(scope))
-    turned: dict[Buffer, bool] = {}
+    transposed: dict[Buffer, bool] = {}
 
-    def iteration(direction: str, buffer: Buffer) -> None:
+    def transpose(direction: str, buffer: Buffer) -> None:
         rows = f"b.{spell.buffer(buffer)} + {row} * {spell.stride(buffer)}"
         code.line(f"{direction}_lanes({code.lanes(buffer)}, {rows}, {buffer.size}, {last} - {row})")
 
@@ -26,15 +29,15 @@ def print_in_lanes(group: Sequence[Statement], code: Function, workspace: Worksp
             assert isinstance(loop, Loop)
             read = [part for part in subterms(*loop.inputs()) if isinstance(part, MemRef) and varies(part)]
             for ref in *read, *(write.ref for write in loop.effects if write.mode != "set"):
-                if ref.buffer not in turned:
-                    iteration("into", ref.buffer)
-                    turned[ref.buffer] = False
+                if ref.buffer not in transposed:
+                    transpose("into", ref.buffer)
+                    transposed[ref.buffer] = False
             _print_loop(loop, code)
-            turned |= {ref.buffer: True for ref in loop.outputs()}
-        for buffer, written in turned.items():
+            transposed |= {ref.buffer: True for ref in loop.outputs()}
+        for buffer, written in transposed.items():
             if written and (need := workspace.need_beyond(group, buffer)):
                 with code.block("if b.training" * (need == "training")):
-                    iteration("out_of", buffer)
+                    transpose("out_of", buffer)
 
 
 def _print_loop(loop: Loop, code: Function) -> None:

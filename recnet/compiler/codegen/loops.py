@@ -1,4 +1,4 @@
-"""Elementwise statements, as loops over vectors."""
+"""This module prints elementwise statements as loops over vectors."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -48,7 +48,7 @@ def print_loop(loop: Loop, code: Function) -> None:
 
 @contextmanager
 def summing(group: Sequence[Statement], code: Function) -> Iterator[None]:
-    """What all rows add to one short array, such as a bias's gradient, adds up in registers first."""
+    """Sum in registers what all rows add to one short array, such as a bias's gradient, and store it once."""
     loops = [s for s in group if isinstance(s, Loop) and s.size != 1 and s.domain.scope is not ONCE]
     for write in (write for loop in loops for write in loop.effects if write.mode == "add"):
         ref, size = write.ref, write.ref.size
@@ -102,7 +102,7 @@ def _terms(loop: Loop) -> list[Term]:
 
 
 class _Body:
-    """One pass over arrays of `size`. A place that is not `long` is a scalar: broadcast, or folded into."""
+    """One pass over arrays of `size`. A reference that is not `long` is a scalar, to broadcast or fold."""
 
     def __init__(
         self,
@@ -169,7 +169,7 @@ class _Body:
             self._pointers[ref] = start
 
     def _where(self, ref: MemRef) -> tuple[str, str]:
-        """The suffix and the arguments of the functions that reach the present vector of a place."""
+        """The suffix and the arguments of the functions that reach the present vector of `ref`."""
         where = f"{self._pointers[ref]}, {self._j}"
         return (
             ("", where)

@@ -1,4 +1,4 @@
-"""A program as a Cython module."""
+"""This module prints a program as a Cython module."""
 
 from pathlib import PurePath
 
@@ -65,7 +65,7 @@ def _header(about: str, dtype: str, narrow: bool) -> str:
 def print_traced(
     program: Program, network: Network, dtype: str, unit: Unit = WHOLE
 ) -> tuple[str, dict[int, Origin]]:
-    """The module, and by number from 1, the origins of the lines that do a statement's work."""
+    """The module's text, and the origins of the lines that do a statement's work, by line number from 1."""
     return _Module(program, network).text(dtype, unit)
 
 

@@ -39,7 +39,7 @@ def _runtime_names() -> list[str]:
 
 
 class Names:
-    """One namespace. Each thing keeps the name it wishes for, as far as ASCII and its neighbours allow."""
+    """A namespace. Each thing gets the name that it asks for, as far as ASCII and the other names allow."""
 
     def __init__(self, reserved: Iterable[str]) -> None:
         self._given: dict[Hashable, str] = {}

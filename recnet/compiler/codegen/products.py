@@ -1,4 +1,4 @@
-"""Matrix products: as jobs for the tiles, or row by row."""
+"""This module prints matrix products, as jobs for the tiled kernels or row by row."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -1,4 +1,4 @@
-"""A routine as a Cython function."""
+"""This module prints a routine as a Cython function."""
 
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -78,7 +78,7 @@ def routine_lines(
 
 
 def _print_sliding(routine: Routine, code: Function, workspace: Workspace) -> None:
-    """Make what is brief serve the present rows."""
+    """Point the chunk-local buffers at the present rows, and empty the chunk-local scopes."""
     spell = code.spell
     for always in True, False:
         chunk_locals = {
@@ -135,13 +135,13 @@ def _print(statement: Statement, code: Function) -> None:
                 code.spells(statement)
         case Require(domain, condition, fault):
             root = domain.scope.root
-            ref = (
+            location = (
                 "0"
                 if root is ONCE
                 else f"b.s.{'structure_id' if root is STRUCTURES else 'id'}[{spell.row(root)}]"
             )
             with code.each(statement), code.block(f"if not {spell.factor(condition)}"):
-                code.line(f"fail(b.task, {spell.integer(fault)}, {ref})")
+                code.line(f"fail(b.task, {spell.integer(fault)}, {location})")
         case Record(_, fields):
             with code.each(statement):
                 code.line(f"record(b.task, {', '.join(map(spell.integer, fields))})")

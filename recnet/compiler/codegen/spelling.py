@@ -1,4 +1,4 @@
-"""Terms and addresses as Cython expressions."""
+"""This module spells terms and addresses as Cython expressions."""
 
 import math
 from collections.abc import Callable
@@ -178,7 +178,7 @@ class Spelling:
         return f"{'padded' if short else 'spaced'}({self.integer(buffer.size)})"
 
     def address(self, ref: MemRef) -> str:
-        """Where a place starts, whatever its guards say."""
+        """The address at which a memory reference starts, whatever its guards say."""
         parts = [self.on_stack.get(ref.buffer) or self.start(ref.buffer)]
         if ref.row != 0 and ref.buffer not in self.on_stack:
             scaled = "" if ref.buffer.size == 1 else f" * {self.stride(ref.buffer)}"
@@ -240,12 +240,12 @@ def is_padded(buffer: Buffer) -> bool:
 
 
 def is_padded_row(ref: MemRef) -> bool:
-    """Whether all of its last vector is its own."""
+    """Whether `ref` is a whole padded row, so that all of its last vector is its own."""
     return is_padded(ref.buffer) and ref.size == ref.buffer.size
 
 
 def is_erratic(*refs: MemRef) -> bool:
-    """Whether a guard is a toss-up at every row, and the addresses are safe to work out where it fails."""
+    """Whether a guard is unpredictable from row to row, and the addresses are safe to compute if it fails."""
     parts = subterms(*refs)
     safe = not any(
         isinstance(part, Touched | Truth) or (isinstance(part, Entry) and not isinstance(part.row, Row))
@@ -255,13 +255,13 @@ def is_erratic(*refs: MemRef) -> bool:
 
 
 def _is_truth(term: IndexExpr) -> bool:
-    """Whether Cython takes it for a `bint`."""
+    """Whether Cython takes `term` for a `bint`."""
     truths = (*_COMPARISONS, "and", "or", "not", "overflowed")
     return isinstance(term, Truth) or (isinstance(term, Calc) and term.op in truths)
 
 
 def _is_narrow(term: IndexExpr) -> bool:
-    """Whether C may compute it in 32 bits."""
+    """Whether C may compute `term` in 32 bits."""
     if isinstance(term, Calc) and term.op in ("add", "sub", "mul", "select"):
         return all(map(_is_narrow, term.args[-2:]))
     return isinstance(term, int | Truth) or (

@@ -25,7 +25,7 @@ class Pack:
     columns: IndexExpr
     transposed: bool
     block: tuple[IndexExpr, IndexExpr] | None
-    """For some of the columns of wider matrices: an offset that tells which, and the stride."""
+    """If the matrices are some of the columns of wider ones, their offset and their stride."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,7 +43,7 @@ def pack_of(statement: Product) -> Pack:
 
 
 def runs_fused(stage: Stage) -> bool:
-    """Whether each chunk goes backwards at once. It can in the objective, whose adjoint is known."""
+    """Whether each chunk runs backwards at once, as a score can, since its adjoint is known."""
     return stage.purpose == "score"
 
 
@@ -138,7 +138,7 @@ class Workspace:
                 )
 
     def need_beyond(self, group: Sequence[Statement], buffer: Buffer) -> Literal["always", "training"] | None:
-        """When other statements than these use a buffer."""
+        """When statements outside `group` use a buffer: always, only in training, or never."""
         others = [(user, backward) for user, backward in self._users[buffer] if user not in group]
         if buffer.kind == "work" and all(backward for _, backward in others):
             return "training" if others else None

@@ -1,4 +1,4 @@
-"""Terms for whole numbers, built with constants folded and known ranges used."""
+"""Constructors of index expressions, which fold constants and use known ranges."""
 
 import math
 import operator
@@ -129,7 +129,7 @@ def calc(op: str, *args: IndexExpr) -> IndexExpr:
 
 
 def product(*factors: IndexExpr) -> IndexExpr:
-    """Equal products come out as equal terms, whatever the order and the grouping of their factors."""
+    """The product of `factors`, in a normal form that ignores their order and grouping."""
     found = [each for factor in factors for each in _factors(factor)]
     result: IndexExpr = 1
     for factor in sorted((each for each in found if not isinstance(each, int)), key=_order):
@@ -144,7 +144,7 @@ def _factors(term: IndexExpr) -> list[IndexExpr]:
 
 
 def _order(term: IndexExpr) -> tuple[object, ...]:
-    """A key to sort sizes by. Any term that is no size keeps its place."""
+    """A key to sort sizes by. Terms that are not sizes keep their order."""
     if isinstance(term, Calc):
         return 2, term.op, *map(_order, term.args)
     return (0, term) if isinstance(term, int) else (1, term.slot) if isinstance(term, Extent) else (3,)
@@ -167,7 +167,7 @@ def exists(term: IndexExpr) -> IndexExpr:
 
 
 def row_of(scope: Scope, axes: tuple[Axis, ...]) -> IndexExpr:
-    """The present row of a buffer that has one for each row of `scope` and each turn of `axes`."""
+    """The present row of a buffer that has one for each row of `scope` and each iteration of `axes`."""
     row: IndexExpr = 0 if scope is ONCE else Row(scope)
     for axis in axes:
         row = calc("add", calc("mul", row, axis.count), LoopIndex(axis))

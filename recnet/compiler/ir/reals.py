@@ -1,4 +1,4 @@
-"""Elementwise terms, built with the identities that hold for every number."""
+"""Constructors of elementwise terms, which fold constants and apply algebraic identities."""
 
 import math
 import operator
@@ -65,7 +65,7 @@ def _integer_power(x: Term, power: int) -> Term:
 
 
 def load(ref: MemRef) -> Term:
-    """The entries of a place, which are zeros if a guard is known to be nil."""
+    """The entries of a memory reference, which are zeros if a guard is known to be nil."""
     return ZERO if any(isinstance(guard, int) and guard < 0 for guard in ref.guards) else Load(ref)
 
 

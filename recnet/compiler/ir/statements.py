@@ -16,7 +16,7 @@ Form = Literal["plain", "transposed", "outer"]
 
 @dataclass(frozen=True, slots=True)
 class Domain:
-    """Where a statement runs: for each row of `scope`, and each turn of `axes`."""
+    """An iteration domain: a statement runs for each row of `scope` and each iteration of `axes`."""
 
     scope: Scope
     axes: tuple[Axis, ...] = ()
@@ -30,15 +30,15 @@ class Statement:
     line: int = field(kw_only=True)
 
     def inputs(self) -> tuple[Part, ...]:
-        """What it reads."""
+        """The terms and memory references that the statement reads."""
         return ()
 
     def outputs(self) -> tuple[MemRef, ...]:
-        """Where it writes."""
+        """The memory references that the statement writes."""
         return ()
 
     def reads(self) -> list[Buffer | Scope]:
-        """The buffers and scopes that must be complete before it runs."""
+        """The buffers and scopes that must be complete before the statement runs."""
         addresses = [part for ref in self.outputs() for part in parts(ref)]
         counts = [axis.count for axis in self.domain.axes]
         scopes = [scope for scope in self.domain.scope.chain if scope.opened]
@@ -59,7 +59,7 @@ class Write:
     """`ref` is set to `value`, or combined with it.
 
     Where `ref` is a scalar and the loop is longer, `fold` first makes one number of the value's entries.
-    A `maximum` is a maximum and a `norm` a sum that only keep numbers in range: they have no gradient.
+    A `detached_max` is a maximum and a `norm` a sum. Both only keep numbers in range, and pass no gradient.
     """
 
     ref: MemRef
@@ -87,7 +87,7 @@ class Loop(Statement):
 
 @dataclass(frozen=True, eq=False)
 class Product(Statement):
-    """`target` gains `left @ right`, the same with `left` transposed, or their outer product."""
+    """`target` gains `left @ right`, `left.T @ right` or the outer product of the two, as `form` says."""
 
     form: Form
     target: MemRef
@@ -95,7 +95,7 @@ class Product(Statement):
     right: MemRef
     mode: Mode = "add"
     stride: IndexExpr | None = None
-    """From one row of the matrix to the next, if it is only some of the columns of a wider one."""
+    """The distance between the matrix's rows, if the matrix is only some of the columns of a wider one."""
 
     @property
     def matrix(self) -> MemRef:
@@ -128,12 +128,12 @@ class CFunction:
     Such a function is `adjoint(d_source, sources..., target, d_target, sizes...[, scratch])`.
     """
     singular: bool = True
-    """Whether it can make an infinity or a NaN of ordinary numbers."""
+    """Whether the function can give an infinity or a NaN for finite arguments."""
 
 
 @dataclass(frozen=True, eq=False)
 class Kernel(Statement):
-    """A call of a C function, which may use `scratch` doubles. In the mode `add` it is an adjoint's."""
+    """A call of a C function, which may use `scratch` doubles. In the mode `add` it adds to an adjoint."""
 
     function: CFunction
     target: MemRef
@@ -151,7 +151,7 @@ class Kernel(Statement):
 
 @dataclass(frozen=True, eq=False)
 class SetIndex(Statement):
-    """A whole number is set to `value`, or combined with it."""
+    """An integer is set to `value`, or combined with it."""
 
     target: MemRef
     value: IndexExpr
@@ -180,7 +180,7 @@ class Open(Statement):
 
 @dataclass(frozen=True, eq=False)
 class Require(Statement):
-    """Reports the fault numbered `fault`, at the row of the root scope, unless `condition` holds."""
+    """A check that reports the fault numbered `fault`, at the root scope's row, unless `condition` holds."""
 
     condition: IndexExpr
     fault: IndexExpr
@@ -191,7 +191,7 @@ class Require(Statement):
 
 @dataclass(frozen=True, eq=False)
 class Score(Statement):
-    """Adds a scalar to one of the sums that make the objective. With no `total`, only its gradient counts."""
+    """A score adds a scalar to one of the objective's sums. With no `total`, only its gradient counts."""
 
     total: Literal["likelihood", "penalty", "prior"] | None
     value: MemRef
@@ -203,7 +203,7 @@ class Score(Statement):
 
 @dataclass(frozen=True, eq=False)
 class Record(Statement):
-    """Appends a row of whole numbers to the task's records."""
+    """A record appends a row of integers to the task's records."""
 
     fields: tuple[IndexExpr, ...]
 
@@ -215,7 +215,7 @@ class Record(Statement):
 class Routine:
     """One generated function. It takes the rows of `root` all at once, in chunks, or wave after wave.
 
-    One that was hoisted out of the waves stands beside theirs, and takes the same rows in `stretches`.
+    A routine that was hoisted out of the waves stands beside theirs, and takes the same rows in `blocks`.
     """
 
     name: str
@@ -223,11 +223,11 @@ class Routine:
     order: Order
     statements: tuple[Statement, ...]
     joined: frozenset[Statement] = frozenset()
-    """The statements that run inside the loop over rows of the one before."""
+    """The statements that share the loop over rows of the statement before them."""
     in_lanes: frozenset[Statement] = frozenset()
-    """Those whose loop takes as many rows at a time as a vector has lanes."""
+    """The statements whose loop takes as many rows at a time as a vector has lanes."""
     serial: bool = False
-    """Whether it is one loop that finishes each node before the next, and so can take many waves at once."""
+    """Whether the routine is one loop that finishes node after node, and so can take many waves at once."""
 
     def groups(self) -> list[list[Statement]]:
         """The statements of each loop over rows."""
@@ -249,7 +249,7 @@ class Stage:
     """Routines that run in turn, when the task wants all of `needs`.
 
     A `component` computes states, and goes backwards after all else. A `score` is a part of the objective,
-    and goes backwards at once. A `result` reads states; an `post-backward` reads their adjoints too.
+    and goes backwards at once. A `result` reads states; a `post-backward` stage reads their adjoints too.
     """
 
     purpose: Literal["component", "score", "result", "post-backward"]
@@ -260,7 +260,7 @@ class Stage:
     adjoints: tuple[Buffer, ...] = ()
     """The adjoints that must be zeros before any backward routine runs."""
     unless: tuple[str, ...] = ()
-    """It does not run when the task wants one of these."""
+    """The stage does not run when the task wants one of these flags."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -18,7 +18,7 @@ ANY: Bounds = (-(2.0**63), 2.0**63)
 
 @dataclass(frozen=True, eq=False)
 class Axis:
-    """A loop of `count` turns inside each row."""
+    """A loop of `count` iterations inside each row."""
 
     name: str
     count: IndexExpr
@@ -29,7 +29,7 @@ class Scope:
     """`once` has one row. States are computed at the `distinct` nodes: the `leaves`, then the `inner` ones.
 
     `nodes` has also those that repeat them, and `frequent` the first leaves, which are repeated most. These
-    five number their rows by node. The last three are opened.
+    five number their rows by node. A `branch`, `links` or `assignments` scope is opened by a statement.
     """
 
     name: str
@@ -47,7 +47,7 @@ class Scope:
     ]
     parent: Scope | None = None
     axes: tuple[Axis, ...] = ()
-    """The axes that it was opened under: each of its rows belongs to one turn of them."""
+    """The axes that the scope was opened under: each of its rows belongs to one iteration of them."""
 
     @property
     def opened(self) -> bool:
@@ -55,7 +55,7 @@ class Scope:
 
     @cached_property
     def chain(self) -> tuple[Scope, ...]:
-        """This scope, then each that it lies in."""
+        """This scope and the scopes that enclose it, innermost first."""
         scopes = [self]
         while parent := scopes[-1].parent:
             scopes.append(parent)
@@ -77,7 +77,7 @@ STRUCTURES = Scope("structure", "structures", ONCE)
 
 @dataclass(frozen=True, eq=False)
 class Buffer:
-    """`size` reals, or one whole number, per row.
+    """A buffer holds `size` reals, or one integer, for each row.
 
     `work` lasts for one stage and `state` for the batch; both have rows padded to whole vectors. The others
     belong to the task, under the number `slot`, and are dense: a `param`, the `gradient` of one, an `array`
@@ -90,9 +90,9 @@ class Buffer:
     scope: Scope = ONCE
     axes: tuple[Axis, ...] = ()
     bounds: Bounds | None = None
-    """The range of its whole numbers; None if it holds reals."""
+    """The range of the buffer's integers, or None if it holds reals."""
     slot: IndexExpr = -1
-    """This varies where a loop over like outputs takes another array of the task in each iteration."""
+    """The buffer's number in the task. In a loop over like outputs it may differ in each iteration."""
     fixed: bool = False
     sparse: bool = False
     primal: Buffer | None = None
@@ -114,7 +114,10 @@ class Buffer:
 
 @dataclass(frozen=True, slots=True)
 class MemRef:
-    """`size` reals, `offset` into a row of a buffer. Where one of `guards` is negative, it reads as zeros."""
+    """A memory reference: `size` reals, from `offset` on, in a row of a buffer.
+
+    Where one of `guards` is negative, it reads as zeros.
+    """
 
     buffer: Buffer
     row: IndexExpr
@@ -150,7 +153,7 @@ class LoopIndex:
 
 @dataclass(frozen=True, slots=True)
 class Entry:
-    """A whole number in a buffer."""
+    """An integer in a buffer."""
 
     buffer: Buffer
     row: IndexExpr
@@ -158,7 +161,7 @@ class Entry:
 
 @dataclass(frozen=True, slots=True)
 class Truth:
-    """1 if any entry of a place is not zero."""
+    """An index expression that is 1 if any entry of `ref` is not zero, and 0 otherwise."""
 
     ref: MemRef
 
@@ -173,7 +176,7 @@ class Touched:
 
 @dataclass(frozen=True, slots=True)
 class Calc:
-    """An operation on whole numbers: one of `wholes.OPERATIONS`, or a question about links."""
+    """An operation on integers, such as one of `indices.OPERATIONS` or a question about links or factors."""
 
     op: str
     args: tuple[IndexExpr, ...]
@@ -189,7 +192,7 @@ class Number:
 
 @dataclass(frozen=True, slots=True)
 class Load:
-    """The entries of a place. A place of size 1 is broadcast."""
+    """The entries of a memory reference. A reference of size 1 is broadcast."""
 
     ref: MemRef
 
@@ -201,7 +204,7 @@ class FromIndex:
 
 @dataclass(frozen=True, slots=True)
 class EntryNumber:
-    """0, 1, 2, ... along the array."""
+    """The index of each entry of the array: 0, 1, 2 and so on."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -236,7 +239,7 @@ class Op:
 
 @dataclass(frozen=True, slots=True)
 class Pending:
-    """A matrix product that lowering has not given a place yet, so that a sum of them can share one."""
+    """A matrix product that has no buffer yet, so that a sum of products can accumulate in one."""
 
     matrix: MemRef
     vector: MemRef
@@ -250,7 +253,7 @@ Part = IndexExpr | Term | MemRef
 
 
 def parts(item: Part) -> tuple[Part, ...]:
-    """What a term or a place is built of."""
+    """The direct operands of a term, an index expression or a memory reference."""
     match item:
         case Calc(_, args) | Op(_, args):
             return args
@@ -292,5 +295,5 @@ def buffers(*items: Part) -> list[Buffer]:
 
 
 def weight(item: Part) -> int:
-    """The operations in a term, written out as a tree."""
+    """The number of operations in a term, written out as a tree."""
     return 1 + sum(map(weight, item.args)) if isinstance(item, Op | Calc) else 0

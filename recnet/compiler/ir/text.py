@@ -28,7 +28,7 @@ class _Printer:
         self._uses: Counter[tuple[type, str]] = Counter()
 
     def _name(self, thing: t.Buffer | t.Scope | t.Axis) -> str:
-        """Its own name, and `#2` for the second of its kind with that name."""
+        """The printed name of a thing. The second of its kind with a given name gets the suffix `#2`."""
         if isinstance(thing, t.Buffer) and thing.primal:
             return f"d_{self._name(thing.primal)}"
         if isinstance(thing, t.Scope) and not thing.opened:

@@ -1,1 +1,1 @@
-"""A checked network to the IR."""
+"""Lowering turns a checked network into the IR."""

@@ -15,7 +15,7 @@ class Level(IntEnum):
 
     PARAMETERS = 0
     INPUTS = 1
-    """The parameters, and the inputs of the node itself."""
+    """The value depends on the parameters, and on the inputs of the node itself."""
     NODE = 2
 
 
@@ -27,7 +27,7 @@ class Analysis:
         self._varying: Mapping[e.Expr, Link] = {}
         self._uses: Counter[e.Expr] = Counter()
         self.number: dict[e.Expr, int] = {}
-        """Each expression's place in an order that has operands first."""
+        """Each expression's index in an order that has operands first."""
         self.level: dict[e.Expr, Level] = {}
         self.links: dict[e.Expr, frozenset[Link]] = {}
         """The links that an expression mentions and does not bind."""
@@ -38,7 +38,7 @@ class Analysis:
         self.add(*roots)
 
     def add(self, *roots: e.Expr, varying: Mapping[e.Expr, Link] = {}) -> None:
-        """The leaves in `varying` mention a link that their text does not show."""
+        """Analyse more roots. The leaves in `varying` mention a link that their text does not show."""
         self._varying = varying
         self._uses.update(roots)
         for expr in (expr for expr in e.walk(*roots) if expr not in self.number):
@@ -69,7 +69,7 @@ class Analysis:
         return Level.NODE if isinstance(expr, at_node) or self._own_links(expr) else Level.PARAMETERS
 
     def is_node_work(self, expr: e.Expr) -> bool:
-        """Whether it is a real array with one value at each node, which takes more than a load to get."""
+        """Whether `expr` is a real array with one value at each node, which takes more than a load to get."""
         if not isinstance(expr.type, Real) or self.hidden[expr] or self.links[expr]:
             return False
         array = expr

@@ -44,7 +44,7 @@ def _is_certain(lowering: Lowering, index: e.Expr, context: Context) -> bool:
 
 
 def accumulator_of(lowering: Lowering, context: Context, argument: Value) -> Value:
-    """Zeros. Where the argument is a part of a free parameter, they are that part of its accumulator."""
+    """Zeros, read from the count accumulator if the argument is part of a free parameter."""
     term = argument.term
     if isinstance(term, Load) and context.scope.root is not ONCE:
         buffer = term.ref.buffer

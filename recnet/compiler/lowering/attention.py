@@ -15,7 +15,7 @@ Body = Callable[[Context], Tensor]
 
 
 def attend(context: Context, links: Context | None, score: Body, body: Body, shape: Shape) -> Value:
-    """`links` is the context of the reduction's body, or None if there is never a link."""
+    """Lower an `attend`. `links` is the context of its body, or None if there is never a link."""
     size = product(*shape)
     if links is None:
         return Value(ZERO, size)
@@ -34,7 +34,7 @@ def attend(context: Context, links: Context | None, score: Body, body: Body, sha
 
 
 def _softmax_over(links: Context, scores: Tensor) -> Tensor:
-    """A link whose score is -inf has no weight, even if no other link has any."""
+    """The softmax of scores over links. A score of -inf gives no weight, even if all scores are -inf."""
     maximum = _combined(links, scores.map("stop_gradient"), "max", -math.inf)
     powers = (scores - (maximum > -math.inf).where(maximum, 0)).map("exp").stored("weight")
     return (powers * _combined(links, powers, "add", 0.0).map("inverse")).stored("share")

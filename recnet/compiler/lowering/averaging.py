@@ -15,7 +15,10 @@ from recnet.compiler.tensors.tensor import Tensor
 from recnet_dsl.network import expressions as e
 
 _SHORTEST = 1e-20
-"""Uniform distributions have no mean direction. With this length, a mixture of only such has their `loc`."""
+"""The least length of a mean resultant.
+
+Uniform distributions have no mean direction. With this length, a mixture of only such has their `loc`.
+"""
 
 
 @dataclass(frozen=True, slots=True)

@@ -21,7 +21,7 @@ _MODES: dict[Reduction, Mode] = {"sum": "add", "max": "max", "prod": "mul"}
 def write(
     context: Context, domain: Domain, ref: MemRef, value: Value | IndexExpr, mode: Mode = "set"
 ) -> None:
-    """Write a real array, or a scalar to all its entries, or a whole number."""
+    """Write a real array, or a scalar to all its entries, or an integer."""
     if isinstance(value, Value):
         context.assign(
             domain, ref, value if value.size == ref.size else spread(context, value, ref.size), mode
@@ -50,7 +50,7 @@ def choose(
     size: IndexExpr,
     bounds: Bounds | None = None,
 ) -> Value | IndexExpr:
-    """`if condition then ... else ...`: an array of `size`, or a whole number within `bounds`."""
+    """`if condition then ... else ...`: an array of `size`, or an integer within `bounds`."""
     if isinstance(condition, int):
         return then(context) if condition else otherwise(context)
     result = context.new(context.here, "chosen", size, bounds)
@@ -61,7 +61,7 @@ def choose(
 
 
 class Reductions:
-    """`sum`, `max` and `prod` over links."""
+    """This class lowers `sum`, `max` and `prod` over links."""
 
     def __init__(self, slots: Slots, reads: Reads, outdegree: int | None) -> None:
         self._slots, self._reads, self._outdegree = slots, reads, outdegree
@@ -75,7 +75,7 @@ class Reductions:
     def reduce(
         self, op: Reduction, link: Link, body: Body, size: IndexExpr | None, context: Context
     ) -> Value | IndexExpr:
-        """Combine `body` over the links: arrays of `size`, or whole numbers if that is None."""
+        """Combine `body` over the links: arrays of `size`, or integers if that is None."""
 
         def constant(value: float) -> Value | IndexExpr:
             return int(max(value, -(2**63) + 1)) if size is None else Value(number(value).term, size)
@@ -103,7 +103,7 @@ class Reductions:
         any_links = calc("gt", self.count(link, context), 0)
         if any_links == 0:
             return None
-        # The links lie inside a branch where there are some, so that what does not depend on them can leave.
+        # The links lie in a branch of the nodes that have some, so that loop-invariant work can move there.
         some = context.branch(any_links, f"has_{link.range}")
         return self._positions(link, some) if link.range == "positions" else self._links(link, some)
 

@@ -139,7 +139,7 @@ def at_zeros(
 ) -> Iterator[tuple[Context, Value, Value]]:
     """The rows where the log density `logs` is -inf, and so has no derivative.
 
-    They come with a zero and a log, such that `zero * exp(log)` has the derivative of the density.
+    The rows come with a zero and a log, such that `zero * exp(log)` has the derivative of the density.
     """
     if not can_vanish(expr):
         return
@@ -174,9 +174,9 @@ def factored(lowering: Lowering, expr: e.Expr, value: Observed, context: Context
 def by_completeness(
     expr: e.Expr, value: Observed, present: IndexExpr, context: Context
 ) -> Iterator[tuple[Context, Observed]]:
-    """The rows where `value` is `present`. Those with gaps come apart if they need a formula of their own.
+    """The rows where `value` is `present`, split by completeness if absent entries need their own formula.
 
-    That is worth a branch where the density is then taken for each value of a hidden state.
+    The split is worth a branch where the density is then taken for each value of a hidden state.
     """
     is_joint = any(not issubclass(class_of(leaf), Entrywise) for leaf, _ in leaves(expr))
     if not (isinstance(value, Datum) and value.size != 1 and is_joint):
@@ -204,9 +204,10 @@ def can_tabulate(lowering: Lowering, expr: e.Expr, value: Observed) -> bool:
 def tabulated(
     lowering: Lowering, leaf: Leaf, value: Observed, context: Context, each: Context
 ) -> tuple[Value | None, Value]:
-    """`factored` at each value of a hidden state, for which `each` has an axis. A factor of ones is None.
+    """The result of `factored` at each value of a hidden state, for which `each` has an axis.
 
     The arguments are tabulated, which is mostly work done once, and the density is taken on their vectors.
+    A factor that is all ones is given as None.
     """
     law = law_of(lowering, leaf, context, counting=True, each=each)
     assert isinstance(law, Entrywise) and isinstance(value, Value)

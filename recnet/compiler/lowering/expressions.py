@@ -1,4 +1,4 @@
-"""Expressions to values: a real array is a `Value`, and anything else a whole number."""
+"""Expressions are lowered here: a real array to a `Value`, and anything else to an index expression."""
 
 from collections.abc import Callable, Iterable
 from copy import copy
@@ -61,7 +61,7 @@ def _shift_of(read: e.Read | e.LinkRead) -> Shift:
 
 
 def _long_parts(matrix: e.Expr, vector: e.Expr) -> tuple[e.Expr, ...]:
-    """Where a parameter multiplies a concatenation of long vectors: those."""
+    """The parts of `vector`, if it concatenates long vectors and `matrix` is a parameter; else none."""
     table, joined = unnamed(matrix), unnamed(vector)
     while isinstance(table, e.Index):
         table = unnamed(table.array)
@@ -71,7 +71,7 @@ def _long_parts(matrix: e.Expr, vector: e.Expr) -> tuple[e.Expr, ...]:
 
 
 class Lowering:
-    """Lowers the expressions of one network, in any context."""
+    """This class lowers the expressions of one network, in any context."""
 
     def __init__(self, network: Network, roots: Iterable[e.Expr]) -> None:
         self.network = network
@@ -83,7 +83,7 @@ class Lowering:
         self.of_inputs = OfInputs(self.slots, self.analysis)
 
     def rolled(self) -> "Lowering":
-        """The same lowering, of the network in which each group of like outputs is one output."""
+        """A copy of this lowering for the network in which each group of like outputs is one output."""
         other = copy(self)
         other.network, groups = rolled(self.network)
         for group in groups:
@@ -249,7 +249,7 @@ class Lowering:
         return value
 
     def _mask_key(self, expr: e.Dropout, context: Context) -> IndexExpr:
-        """A mask belongs to its place in the text, its node, and the links that its operand mentions."""
+        """The key of a dropout mask, from its expression, its node and the links in its operand."""
         key = calc("mix", self.analysis.number[expr], Entry(ID, context.node) if context.node != NIL else 0)
         for link, binding in context.bindings.items():
             if link in self.analysis.links[expr]:

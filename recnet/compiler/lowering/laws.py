@@ -1,4 +1,4 @@
-"""From the expression of a distribution to the law of `recnet.compiler.distributions` that it stands for."""
+"""This module turns the expression of a distribution into its law in `recnet.compiler.distributions`."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -25,7 +25,7 @@ Leaf = e.Distribution | e.Switch
 
 
 def _choice(expr: e.Expr) -> tuple[e.If, e.Expr, e.Expr] | None:
-    """A distribution's outermost `if` and the two that it chooses from. One in an argument is moved out."""
+    """A distribution's outermost `if` and its two branches. An `if` in an inner distribution is moved out."""
     if isinstance(expr := unnamed(expr), e.If):
         return expr, expr.then, expr.otherwise
     if (inner := _inner(expr)) and (found := _choice(inner)):
@@ -77,7 +77,7 @@ def by_branch(
     size: IndexExpr,
     bounds: Bounds | None = None,
 ) -> Value | IndexExpr:
-    """What `at_leaf` gives for the branch taken. It is told whether a hidden variable has chosen that."""
+    """The result of `at_leaf` for the branch taken. `at_leaf` is told whether a hidden variable chose it."""
 
     def visit(expr: e.Expr, context: Context, hidden: bool) -> Value | IndexExpr:
         if not (found := _choice(expr)):
@@ -110,7 +110,7 @@ def class_of(leaf: Leaf) -> type[Law]:
 
 
 def is_declared(leaf: Leaf) -> bool:
-    """Whether it is a declared distribution, or is made of one."""
+    """Whether `leaf` is a declared distribution, or is built on one."""
     return class_of(leaf) is Declared or bool((inner := _inner(leaf)) and is_declared(_leaf(inner)))
 
 
@@ -143,12 +143,12 @@ def law_of(
     kind, logits = class_of(leaf), logits_of(leaf)
     arguments: list[Tensor | Law] = []
     sources = []
-    for place, expr in enumerate(leaf.args):
+    for position, expr in enumerate(leaf.args):
         if isinstance(expr.type, types.Random):
             arguments.append(law_of(lowering, _leaf(expr), context, counting=counting, each=each))
             continue
-        is_logit = logits is not None and place == kind.linked
-        counted = counting and place in kind.counted and not is_logit
+        is_logit = logits is not None and position == kind.linked
+        counted = counting and position in kind.counted and not is_logit
         argument, source = _argument(
             lowering, logits if logits and is_logit else expr, context, each, counted
         )

@@ -47,7 +47,7 @@ class _Check:
 def _on_behalf_of(
     user: Builder, builder: Builder, record: Callable[[Context, _Check], None]
 ) -> Iterator[None]:
-    """`builder` takes the name and line of `user`, and passes its faults to `record`."""
+    """Let `builder` take the name and line of `user`, and pass its faults to `record`."""
     before, builder.defer = builder.defer, lambda context, *check: record(context, _Check(*check))
     with builder.about(user.name, user.line), builder.blaming(user.blamed):
         yield
@@ -62,7 +62,7 @@ class OfParameters:
         self._known: dict[e.Expr, tuple[Value | IndexExpr, list[_Check]]] = {}
 
     def serves(self, context: Context) -> bool:
-        """The prior runs alone, so it computes for itself."""
+        """Whether `context` can use the first stage. The prior runs alone, so it computes its own values."""
         return context.scope.root is not ONCE or context.builder is self._context.builder
 
     def value(self, expr: e.Expr, user: Context, compute: Compute) -> Value | IndexExpr:
@@ -85,7 +85,7 @@ class OfParameters:
         return value
 
     def _outside(self, context: Context, check: _Check) -> _Check:
-        """The same check, on a condition that needs no loop and no branch."""
+        """Restate a check with a condition that needs no loop and no branch."""
         if context.domain(check.condition, once=False) == Domain(ONCE):
             return check
         flag = self._context.new(Domain(ONCE), "failed", 1, (0, 1))
@@ -114,7 +114,10 @@ class OfInputs:
         self._known: dict[e.Expr, tuple[Buffer, Buffer, list[tuple[Buffer, _Check]]]] = {}
 
     def serves(self, expr: e.Expr, context: Context) -> bool:
-        """An empty structure has no node to take the value from."""
+        """Whether `expr` is shared between nodes here.
+
+        Nothing is shared at the supersource, since an empty structure has no node to take the value from.
+        """
         at_nodes = (
             context.scope.root not in (ONCE, STRUCTURES) and context.builder is not self._context.builder
         )
@@ -164,7 +167,7 @@ class OfInputs:
 def shared_lets(analysis: Analysis, roots: Iterable[e.Expr]) -> dict[e.Named, list[e.Expr]]:
     """The `let`s that are worth computing once for a node, each with the `roots` that are sure to need it.
 
-    Each comes after those that it reads.
+    Each `let` comes after those that it reads.
     """
     users: dict[e.Named, list[e.Expr]] = {}
     for root in roots:

@@ -30,7 +30,10 @@ class PerMember(e.Expr):
 
 @dataclass(eq=False)
 class Group:
-    """`name` is its output in the rolled network. Its loop has `axis`, and binds `link` as a sum does."""
+    """A group of like outputs, which is the output `name` of the rolled network.
+
+    Its loop runs over `axis`, and binds `link` as a sum does.
+    """
 
     name: str
     members: Sequence[Equation]
@@ -39,7 +42,7 @@ class Group:
     parameters: dict[str, tuple[str, ...]] = field(default_factory=dict)
     """For each parameter of the rolled network that stands for several, their names."""
     varying: list[e.Expr] = field(default_factory=list)
-    """The leaves of its equation that differ from member to member."""
+    """The leaves of the group's equation that differ from member to member."""
     lines: dict[int, tuple[int, ...]] = field(default_factory=dict)
     """For a line of the first member's equation, the line that matches it in each member's."""
 
@@ -105,7 +108,7 @@ def _outline(parts: list[e.Expr], root: e.Expr, network: Network) -> Hashable:
 
 
 def _differ(parts: Sequence[Any]) -> bool:
-    """Whether the members' constants or parameters, at one place in their equations, are not all the same."""
+    """Whether the members' constants or parameters, at one point in their equations, are not all the same."""
     return len({repr(part.value) if isinstance(part, e.Constant) else part.name for part in parts}) > 1
 
 

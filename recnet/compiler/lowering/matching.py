@@ -13,14 +13,14 @@ _TESTS_PER_STATEMENT = 16
 
 
 def place_among(context: Context, code: IndexExpr, named: Sequence[IndexExpr]) -> IndexExpr:
-    """Where `code` is among those `named`, or else after them all. Nil stays nil."""
+    """The index of `code` in `named`, or `len(named)` if it is not there. Nil stays nil."""
     code = context.store_index(code, "subject")
-    ref = calc("select", exists(code), len(named), NIL)
+    index = calc("select", exists(code), len(named), NIL)
     for number, other in enumerate(named):
-        ref = calc("select", calc("eq", code, other), number, ref)
+        index = calc("select", calc("eq", code, other), number, index)
         if number % _TESTS_PER_STATEMENT == _TESTS_PER_STATEMENT - 1:
-            ref = context.store_index(ref, "label")
-    return ref
+            index = context.store_index(index, "label")
+    return index
 
 
 def decision_tables(patterns: Sequence[Pattern], outcomes: Sequence[int]) -> list[tuple[int, list[int]]]:

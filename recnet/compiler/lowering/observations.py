@@ -60,7 +60,7 @@ RULES[e.Observed] = _observed
 
 
 def allowed(lowering: Lowering, variable: Variable, context: Context) -> Value:
-    """1 at each value of a categorical that the data allows, and 0 at the others."""
+    """A vector that is 1 at each value of a categorical that the data allows, and 0 at the others."""
     value = observation(lowering, variable, context)[1]
     assert isinstance(value, Category)
     size = value.members.size

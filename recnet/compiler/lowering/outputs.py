@@ -28,7 +28,7 @@ def _each_output(
 ) -> Iterator[tuple[Variable, e.Expr, Context]]:
     """The outputs that belong to this context's rows and need no inference, each with those rows.
 
-    Those that are `scored` are the random ones, which will be lowered only where they are observed.
+    If `scored`, only the random outputs are given, which will be lowered only where they are observed.
     """
     network, hidden = lowering.network, lowering.analysis.hidden
     outputs = [

@@ -1,4 +1,4 @@
-"""Reading variables and facts at the node that a shift reaches: Algorithm 1, as index arithmetic."""
+"""Variables and facts are read at the node that a shift reaches: Algorithm 1, as index arithmetic."""
 
 from dataclasses import dataclass
 from itertools import groupby
@@ -41,7 +41,10 @@ def _at(column: Buffer, node: IndexExpr, nil: int = NIL) -> IndexExpr:
 
 
 LONGEST_FILLED_TABLE = 4096
-"""Products read a table in place. But it is written out in the code, so a longer one is left a number."""
+"""The most entries of a constant frontier that is filled from one number and kept as a table.
+
+Products read a table in place. But a table is written out in the code, so a longer one stays a number.
+"""
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,7 +57,7 @@ class Sighting:
 
 
 class Reads:
-    """The variables of one network."""
+    """This class lowers the reads of one network's variables and structural facts."""
 
     def __init__(self, network: Network, slots: Slots, *, may_share: bool = False) -> None:
         self._network, self._slots = network, slots
@@ -144,7 +147,7 @@ class Reads:
         return NIL if isinstance(variable.type, Categorical) else 0
 
     def frontier(self, variable: Variable, size: IndexExpr, node: IndexExpr, stop: IndexExpr) -> Value:
-        """Where `node` is nil, a real state's frontier or a hidden one's distribution; else zeros."""
+        """A real state's frontier, or a hidden state's distribution there, if `node` is nil; else zeros."""
         values, guard = variable.frontier.value, calc("sub", NIL, node)
         if variable.frontier.kind == "constant" and variable.hidden:
             chosen = calc("select", exists(node), NIL, self.settled_frontier(variable))
@@ -194,7 +197,7 @@ class Reads:
         return calc("select", exists(row), Entry(array, row), 0)
 
     def set_of(self, variable: Variable, code: IndexExpr) -> Value:
-        """For the code of a "one of these" value, 1 at each of its members."""
+        """A vector that is 1 at each member of the "one of these" value with this code."""
         assert isinstance(variable.type, Categorical)
         size = self._slots.size(variable.type.size)
         sets = self._slots.array(f"{variable.name}_sets", size, what="sets", variable=variable.name)

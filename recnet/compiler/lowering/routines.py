@@ -1,4 +1,4 @@
-"""From statements to routines, and the statements that end a stage: scores and results."""
+"""This module gathers statements into routines, and emits those that end a stage: scores and results."""
 
 from collections.abc import Callable, Iterable
 from typing import Literal
@@ -85,7 +85,7 @@ def set_state(context: Context, state: Buffer, value: Value | IndexExpr) -> None
 
 
 def structure_of(context: Context) -> IndexExpr:
-    """The present structure's place in the batch."""
+    """The present structure's index in the batch."""
     root = context.scope.root
     return 0 if root is ONCE else Row(root) if root is STRUCTURES else Entry(STRUCTURE, Row(root))
 
@@ -102,7 +102,7 @@ def score(context: Context, total: Literal["likelihood", "penalty", "prior"] | N
 
 
 def result_of(slots: Slots, variable: Variable, context: Context, size: IndexExpr | None) -> MemRef:
-    """A variable's row of a result: `size` reals, or a whole number. The rows start as zeros."""
+    """A variable's row of a result: `size` reals, or an integer. The rows start as zeros."""
     within = None if size else bounds_of(variable.type, nil=True)
     array = slots.array(f"{variable.name}_result", size or 1, within, what="result", variable=variable.name)
     return MemRef(array, data_row(variable, context), 0, size or 1)

@@ -31,7 +31,7 @@ _Request = TypeVar("_Request", Column, Array)
 
 
 class Slots:
-    """Hands out the buffers that belong to the task, each once."""
+    """This class hands out the buffers that belong to the task, each once."""
 
     def __init__(self, network: Network) -> None:
         self._extents: list[str] = []
@@ -88,7 +88,7 @@ class Slots:
         return calc("sub", self.extent(label.key), 1)
 
     def accumulator(self, param: Buffer) -> Buffer:
-        """Zeros in the shape of a parameter, there only for their gradient: see `Statistics`."""
+        """A parameter's count accumulator: zeros in its shape, whose gradient is the expected counts."""
         if param in self._members:
             axis, members = self._members[param]
             return self._one_of(axis, list(map(self.accumulator, members)))
@@ -138,7 +138,7 @@ class Slots:
         return self._faults.setdefault(fault, len(self._faults))
 
     def manifest(self) -> Manifest:
-        """What has been handed out so far."""
+        """The manifest of all that has been handed out so far."""
         return Manifest(
             extents=tuple(self._extents),
             accumulators=tuple(param.name for param in self._accumulators),

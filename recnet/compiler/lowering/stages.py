@@ -1,4 +1,4 @@
-"""A network to a program: a stage for each component, each part of the objective, and the results."""
+"""A network is lowered to a stage for each component, each part of the objective and each result."""
 
 from dataclasses import replace
 from functools import partial

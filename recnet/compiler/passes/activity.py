@@ -1,4 +1,4 @@
-"""Which buffers need an adjoint, and which may hold numbers that would poison one."""
+"""Activity analysis finds the buffers that need an adjoint, and those that may hold non-finite numbers."""
 
 from collections.abc import Iterator
 
@@ -8,7 +8,7 @@ from recnet.compiler.tensors.primitives import ELEMENTWISE
 
 
 def leaves(term: Term) -> Iterator[MemRef]:
-    """The places that a term's value depends on smoothly."""
+    """The memory references that a term's value depends on smoothly."""
     if isinstance(term, Load):
         yield term.ref
     elif isinstance(term, Op) and not ELEMENTWISE[term.op].is_flat:

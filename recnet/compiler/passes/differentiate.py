@@ -165,7 +165,7 @@ class _Adjoints:
     def _pull_back(
         self, term: Term, seed: Term, known: dict[Term, Load], nan_safe: bool
     ) -> dict[MemRef, Term]:
-        """What `seed`, as the adjoint of `term`, adds to the adjoint of each place that it reads."""
+        """What `seed`, as the adjoint of `term`, adds to the adjoint of each memory reference in `term`."""
         order: dict[Term, None] = {}
 
         def visit(part: Term) -> None:

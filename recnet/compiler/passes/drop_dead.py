@@ -7,7 +7,7 @@ from recnet.compiler.ir.terms import Buffer, Scope
 
 
 def drop_dead_statements(program: Program) -> Program:
-    """Specialising for leaves leaves much behind: the gates that a leaf never opens, say."""
+    """Remove dead statements. Specialising for leaves makes many, such as the gates of absent children."""
     live: set[Buffer | Scope] = set()
     stages = [_drop(stage, live) for stage in reversed(program.stages)]
     return replace(program, stages=tuple(stage for stage in reversed(stages) if stage.forward))

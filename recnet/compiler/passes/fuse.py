@@ -59,7 +59,7 @@ def _fuse(stage: Stage) -> Stage:
 
 
 def can_run_serially(statements: Sequence[Statement]) -> bool:
-    """Whether they fit one loop over nodes. That needs no waves, since nodes are numbered by height."""
+    """Whether `statements` fit one loop over nodes, which needs no waves as nodes are numbered by height."""
     return 1 < len(statements) <= _LONGEST and all(
         not (statement.domain.scope.opened or isinstance(statement, Open)) and _goes_row_by_row(statement)
         for statement in statements
@@ -67,7 +67,7 @@ def can_run_serially(statements: Sequence[Statement]) -> bool:
 
 
 def _suits_lanes(statement: Statement) -> bool:
-    """Whether it is a loop over short arrays, each of which is the row's own or the same for all rows."""
+    """Whether a statement loops over short arrays, each of them the row's own or the same for all rows."""
     domain = statement.domain
     if not isinstance(statement, Loop) or domain.axes or domain.scope is ONCE:
         return False

@@ -9,7 +9,10 @@ from recnet.compiler.ir.terms import ONCE, Buffer, MemRef
 
 
 def initialise_adjoints(program: Program) -> Program:
-    """The adjoints of states, and of what is computed once, are cleared for the whole batch instead."""
+    """Initialise the temporary adjoints.
+
+    The adjoints of states, and of what is computed once, are cleared for the whole batch instead.
+    """
     written = (ref.buffer for statement in program.statements() for ref in statement.outputs())
     once = [b for b in dict.fromkeys(written) if b.kind == "work" and b.primal and b.scope is ONCE]
     return program.with_stages(lambda stage: _initialise(stage, once))

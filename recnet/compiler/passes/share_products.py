@@ -1,8 +1,8 @@
 """Multiply the state of a leaf that is met many times only once.
 
 Half the links of a binary tree lead to leaves, and most of those to a few common words or symbols. Under
-sharing the schedule puts such *popular* leaves first. Their products are kept, and a parent adds the one that
-it needs.
+sharing the schedule puts such *frequent* leaves first. Their products are kept, and a parent adds the one
+that it needs.
 """
 
 import math
@@ -33,7 +33,7 @@ def share_products(program: Program) -> Program:
         return program
     ways: dict[IndexExpr, int] = {}
     shared = program.with_stages(lambda stage: _share(stage, ways))
-    # A popular leaf is multiplied for every way in which it could be read, so it must be met more often.
+    # A frequent leaf is multiplied for every way in which it could be read, so it must be met more often.
     return replace(shared, manifest=replace(shared.manifest, frequent_from=sum(ways.values()) + bool(ways)))
 
 
@@ -76,7 +76,7 @@ def _share(stage: Stage, ways: dict[IndexExpr, int]) -> Stage:
 
 
 def _reads_a_child(statement: Product) -> bool:
-    """Whether it is a large matrix, the same at every node, times a state at another node."""
+    """Whether a product is a large matrix, the same at every node, times a state at another node."""
     matrix, vector = statement.left, statement.right
     if vector.buffer.kind != "state" or vector.row == Row(INNER) or matrix.buffer.kind != "param":
         return False
@@ -94,16 +94,16 @@ def _reads_a_child(statement: Product) -> bool:
 
 
 def _axes(statement: Product) -> tuple[Axis, ...]:
-    """Those that pick the matrix, such as the child's position."""
+    """The axes that pick a product's matrix, such as the child's position."""
     mentioned = subterms(statement.left, statement.right.offset)
     return tuple(axis for axis in statement.domain.axes if LoopIndex(axis) in mentioned)
 
 
 def _before_products(statements: list[Statement], target: MemRef) -> int:
-    """The place ahead of the last few products that add to `target`, where a loop can join the one before."""
-    ref = len(statements)
-    while ref and isinstance(last := statements[ref - 1], Product):
+    """The index ahead of the last products that add to `target`, where a loop can join the one before."""
+    index = len(statements)
+    while index and isinstance(last := statements[index - 1], Product):
         if last.target != target or last.mode != "add":
             break
-        ref -= 1
-    return ref
+        index -= 1
+    return index

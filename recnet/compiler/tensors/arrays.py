@@ -29,7 +29,7 @@ def concatenate(context: Context, parts: Sequence[Value], size: IndexExpr) -> Va
 
 
 def tabulate(context: Context, inner: Context, value: Value, into: MemRef | None = None) -> Value:
-    """A value at each turn of the axes that `inner` has beyond those of `context`, end to end."""
+    """Lay a value end to end, for each iteration of the axes that `inner` has and `context` lacks."""
     axes = inner.axes[len(context.axes) :]
     if not axes and not into:
         return value
@@ -45,14 +45,14 @@ def tabulate(context: Context, inner: Context, value: Value, into: MemRef | None
 
 
 def log_sum_exp(context: Context, logits: Value, less: Value | float = 0) -> Value:
-    """The logarithm of the sum of the exponentials of `logits`, less `less`. Some logit must be finite."""
+    """`log(sum(exp(logits))) - less`. Some logit must be finite."""
     shifted, maximum = below_maximum(context, logits)
     logarithm = log_total(context, shifted)
     return context.apply("add", context.apply("sub", maximum, less), logarithm)
 
 
 def log_total(context: Context, shifted: Value) -> Value:
-    """The same for logits whose greatest is 0."""
+    """The logarithm of the sum of the exponentials of logits whose maximum is 0."""
     apply = context.apply
     weights = context.stored(apply("exp", shifted))
     total = context.fold("sum", weights)
@@ -63,7 +63,7 @@ def log_total(context: Context, shifted: Value) -> Value:
 
 
 def below_maximum(context: Context, logits: Value) -> tuple[Value, Value]:
-    """`logits` less their greatest entry, so that their exponentials cannot overflow; and that entry."""
+    """`logits` less their maximum, so that their exponentials cannot overflow; and that maximum."""
     logits = context.stored(logits)
     maximum = context.fold("detached_max", logits)
     return context.apply("sub", logits, maximum), maximum
@@ -72,12 +72,12 @@ def below_maximum(context: Context, logits: Value) -> tuple[Value, Value]:
 def rescaled(
     context: Context, chances: Value, logs: Value, keep: Callable[[Value], Value] = lambda maximum: maximum
 ) -> tuple[Value, Value]:
-    """`chances * exp(logs - peak)`, and the peak, for which `keep` may find a place.
+    """`chances * exp(logs - maximum)`, and the maximum of `logs`, which `keep` may store.
 
-    An entry that is impossible anyway must not set the peak, or all the others could underflow.
+    An entry that is impossible anyway must not set the maximum, or all the others could underflow.
     """
     apply, chances, logs = context.apply, context.stored(chances), context.stored(logs)
-    # This keeps -inf from being taken from itself.
+    # A finite lower bound keeps -inf from being subtracted from itself.
     lowest = -1e30
     maximum = keep(context.fold("detached_max", apply("where", chances, apply("max", logs, lowest), lowest)))
     weights = context.stored(apply("capped_exp", apply("sub", logs, maximum)))

@@ -73,7 +73,7 @@ def logsumexp(x: Tensor, *, axis: int | None = None) -> Tensor:
     def of_vector(vector: Tensor) -> Tensor:
         vector = vector.stored()
         maximum = vector.fold("detached_max")
-        # An infinity is not taken from itself, so that the result is that infinity.
+        # An infinity is not subtracted from itself, so that the result is that infinity.
         shift = (maximum.map("abs") < math.inf).where(maximum, 0).stored()
         return shift + _log_total(vector - shift)
 

@@ -1,4 +1,4 @@
-"""Emitting statements, each at the outermost site where it may run."""
+"""A context emits statements, each in the outermost iteration domain where it may run."""
 
 from __future__ import annotations
 
@@ -71,7 +71,7 @@ class Binding:
 
 
 Assignment = Callable[[Read, "Context"], IndexExpr]
-"""The value that a read of a hidden variable is supposed to have."""
+"""A function that gives the value that a read of a hidden variable is supposed to have."""
 
 
 @dataclass
@@ -79,7 +79,7 @@ class Builder:
     """The statements of one stage so far, and the name and line that new ones take."""
 
     fault: Callable[[str, int, str, tuple[Axis, ...]], IndexExpr]
-    """This numbers a fault, from its reason, its line, the kind of its place, and the loops around it."""
+    """A function that numbers a fault, from its reason, its line, its kind of location and its loops."""
     statements: list[Statement] = field(default_factory=list)
     stored: dict[tuple[Value, Scope], MemRef] = field(default_factory=dict)
     name: str = ""
@@ -87,7 +87,7 @@ class Builder:
     blamed: int = 0
     """The line that a fault is reported at, where that is not the statement's first."""
     defer: Callable[[Context, IndexExpr, str, int], None] | None = None
-    """If set, this takes each requirement, with its reason and line, and none is emitted."""
+    """If set, this function takes each requirement, with its reason and line, and none is emitted."""
     called: dict[object, MemRef] = field(default_factory=dict)
     """The result of each kernel call or copy so far, by what it was made from."""
 
@@ -124,14 +124,14 @@ class Context:
     lowered: dict[Expr, Value | IndexExpr] = field(default_factory=dict)
 
     def domain(self, *items: Part, once: bool = True) -> Domain:
-        """The outermost site at which `items` can be computed."""
+        """The outermost iteration domain in which `items` can be computed."""
         found = subterms(*items)
         scopes = [part.scope for part in found if isinstance(part, Row)]
         scope = ONCE if once and not scopes else max([self.outermost, *scopes], key=lambda s: len(s.chain))
         return self.domain_in(scope, *items)
 
     def domain_in(self, scope: Scope, *items: Part) -> Domain:
-        """The site in `scope` that turns every axis that `items` need and that its rows do not fix."""
+        """The iteration domain in `scope` with each axis that `items` need and its rows do not fix."""
         needed = [part.axis for part in subterms(*items) if isinstance(part, LoopIndex)]
         fixed = [axis for outer in scope.chain for axis in outer.axes]
         return Domain(scope, tuple(axis for axis in self.axes if axis in needed and axis not in fixed))
@@ -157,7 +157,7 @@ class Context:
     def ragged(
         self, name: str, kind: Literal["links", "assignments"], axis: Axis, condition: IndexExpr
     ) -> Context:
-        """A row for each turn of an axis whose length varies, where `condition` holds."""
+        """A context with a row for each iteration of an axis of varying length where `condition` holds."""
         scope = self._open(name, kind, Domain(self.scope, (*self.here.axes, axis)), condition)
         return replace(self, scope=scope, outer=self, lowered={})
 
@@ -184,7 +184,7 @@ class Context:
         return own_ref(Buffer(f"{self.builder.name}_{what}", "work", size, domain.scope, domain.axes, bounds))
 
     def store(self, value: Value, what: str = "") -> MemRef:
-        """Compute a value, unless that has been done, and give its place."""
+        """Compute a value, unless that has been done, and give its memory reference."""
         if isinstance(value.term, Load) and value.term.ref.size == value.size:
             return value.term.ref
         domain = self.domain(value.term)
@@ -214,7 +214,7 @@ class Context:
         return Entry(ref.buffer, ref.row)
 
     def assign(self, domain: Domain, ref: MemRef, value: Value, mode: Mode = "set") -> None:
-        """Write a value to a place. The matrix products of a sum accumulate there, after its other terms."""
+        """Write a value to `ref`. The matrix products of a sum accumulate there, after its other terms."""
         if mode not in ("set", "add") and has_products(value.term):
             value = self.stored(value)
         rest, products = _split(value.term)
@@ -267,7 +267,7 @@ class Context:
         return Value(op(name, *map(ready, args)), size)
 
     def fold(self, fold: Fold, value: Value) -> Value:
-        """One scalar from all entries of a value."""
+        """Reduce all entries of a value to one scalar."""
         if (value.size == 1 and fold in ("sum", "max")) or value.term == ZERO:
             return Value(value.term, 1)
         if has_products(value.term) or fold == "max":
@@ -314,7 +314,7 @@ def _product(domain: Domain, ref: MemRef, pending: Pending, mode: Mode, line: in
 
 
 def _split(term: Term) -> tuple[Term, list[Pending]]:
-    """A sum as its elementwise part and its matrix products."""
+    """Split a sum into its elementwise part and its matrix products."""
     if isinstance(term, Pending):
         return ZERO, [term]
     if not (isinstance(term, Op) and has_products(term)):

@@ -23,7 +23,10 @@ def contract(
 
 
 def _packable(context: Context, matrix: Value) -> MemRef:
-    """Products pack the matrices of one buffer. So those of like outputs are first copied into one."""
+    """A matrix in memory that a product can pack.
+
+    Products pack the matrices of one buffer, so the parameters of like outputs are first copied into one.
+    """
     ref = context.store(matrix)
     if isinstance(ref.buffer.slot, int) or ref.buffer.kind != "param":
         return ref
@@ -38,7 +41,7 @@ def _packable(context: Context, matrix: Value) -> MemRef:
 def contract_parts(context: Context, matrix: Value, parts: Sequence[Value], rows: IndexExpr) -> Value:
     """`matrix @ concat(parts)`, a block of columns at a time.
 
-    Nothing is copied, a part that is absent costs nothing, and one that is no recursion can leave the waves.
+    Nothing is copied, an absent part costs nothing, and a part outside the recursion can be hoisted.
     """
     whole, total = _packable(context, matrix), Value(ZERO, rows)
     starts: list[IndexExpr] = [0]
@@ -55,7 +58,7 @@ def contract_parts(context: Context, matrix: Value, parts: Sequence[Value], rows
 
 @function("matmul")
 def matmul(left: Tensor, right: Tensor) -> Tensor:
-    """Each row of `left` against the rows of `right`. If both have leading axes, these are the same."""
+    """The matrix product over the last two axes. If both operands have leading axes, those are equal."""
     context, left, right = innermost([left, right]), left.stored(), right.stored()
     *batch, depth, width = right.shape
     if batch and len(left.shape) > 2:

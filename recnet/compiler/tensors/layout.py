@@ -1,4 +1,4 @@
-"""How the places of a statement lie in memory, as its rows go by."""
+"""Questions about how a statement's operands lie in memory, from one row to the next."""
 
 from recnet.compiler.ir.indices import row_of
 from recnet.compiler.ir.statements import Domain, Loop, Product
@@ -21,7 +21,7 @@ _SMALL = 8
 
 
 def varies(item: Part) -> bool:
-    """Whether it can differ from one row, or one turn of an axis, to the next."""
+    """Whether `item` can differ from one row, or one iteration of an axis, to the next."""
     return any(isinstance(part, Row | LoopIndex) for part in subterms(item))
 
 
@@ -40,7 +40,7 @@ def is_adjacent(term: Term, domain: Domain) -> bool:
 
 
 def is_costly(term: Term) -> bool:
-    """Whether it is worth gathering rows into lanes for."""
+    """Whether a term has a primitive that is costly enough to be worth gathering rows into lanes."""
     return isinstance(term, Op) and (ELEMENTWISE[term.op].costly or any(map(is_costly, term.args)))
 
 
@@ -65,5 +65,5 @@ def shares_matrices(product: Product) -> bool:
 
 
 def is_tiled(product: Product) -> bool:
-    """Whether rows take a product together, in tiles. With a small matrix, each takes it in passing."""
+    """Whether a product runs on many rows at once, in tiles. A small matrix is applied row by row."""
     return shares_matrices(product) and not all(isinstance(n, int) and n <= _SMALL for n in product.shape)

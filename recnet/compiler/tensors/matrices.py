@@ -34,9 +34,9 @@ def whiten(covariance: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def _factors(matrix: Tensor) -> Tensor:
-    """The LU factors of a matrix, after a flag that it is singular.
+    """A flag that says whether a matrix is singular, followed by its LU factors.
 
-    They have a kernel of their own, so that a matrix that all nodes share is factored once. No gradient
+    The factors have their own kernel, so that a matrix that all nodes share is factored once. No gradient
     passes them: the kernels that read them give the adjoint to the matrix.
     """
     order = matrix.shape[-1]

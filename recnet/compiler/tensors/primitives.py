@@ -22,15 +22,15 @@ class Arithmetic:
     __slots__ = ()
 
     def apply(self, name: str, *operands: Self | float) -> Self:
-        """The primitive `name` on `operands`, among which this object need not be."""
+        """Apply the primitive `name` to `operands`, which need not include this object."""
         raise NotImplementedError
 
     def map(self, name: str, *others: Self | float) -> Self:
-        """The primitive `name` with this as its first operand."""
+        """Apply the primitive `name`, with this object as its first operand."""
         return self.apply(name, self, *others)
 
     def where(self, yes: Self | float, no: Self | float) -> Self:
-        """`yes` where this is not zero, and `no` elsewhere. The one not chosen may be NaN."""
+        """Choose `yes` where this value is not zero, and `no` elsewhere. The one not chosen may be NaN."""
         return self.apply("where", self, yes, no)
 
     def __neg__(self) -> Self:
@@ -100,25 +100,28 @@ class Elementwise:
     name: str
     arity: int
     slopes: Rule | None
-    """From the operands and then the result, the partial derivative in each operand."""
+    """A rule that takes the operands and the result, and gives the partial derivative in each operand."""
     adjoints: Rule | None
-    """From the result's adjoint, the operands and the result, what each operand's adjoint gains."""
+    """A rule that takes the result's adjoint, the operands and the result.
+
+    It gives what each operand's adjoint gains.
+    """
     singular: bool
-    """Whether it can make an infinity or a NaN of ordinary numbers."""
+    """Whether the primitive can give an infinity or a NaN for finite operands."""
     costly: bool
-    """Whether it is worth gathering scalars from many rows to fill a vector for it."""
+    """Whether the primitive costs enough to be worth gathering scalars from many rows into a vector."""
     header: str
     c: str
 
     @property
     def is_flat(self) -> bool:
-        """Whether no gradient passes it."""
+        """Whether the primitive passes no gradient."""
         return not (self.slopes or self.adjoints)
 
     def pull_back(self, adjoint: Term, args: tuple[Term, ...], result: Term, *, nan_safe: bool) -> list[Term]:
         """What the adjoint of `result` adds to that of each operand.
 
-        If `nan_safe`, an adjoint of zero gives zero even where a slope is not finite: nothing read it.
+        If `nan_safe`, an adjoint of zero gives zero even where a slope is not finite: the result is unused.
         """
         values = [*map(Formula, args), Formula(result)]
         if self.adjoints:
@@ -138,7 +141,7 @@ ELEMENTWISE: dict[str, Elementwise] = {}
 FUNCTIONS: dict[str, Callable[..., "Tensor"]] = {}
 """The functions on arrays, by their names in the language."""
 COSTLY_FUNCTIONS: set[str] = set()
-"""Those that cost so much more than their result's size that nodes with equal arguments should share it."""
+"""The functions that cost so much, for their result's size, that nodes with equal arguments share it."""
 
 
 def elementwise(
@@ -167,8 +170,8 @@ _Function = TypeVar("_Function", bound=Callable[..., "Tensor"])
 def function(name: str, *, costly: bool = False) -> Callable[[_Function], _Function]:
     """Define the lowering of `Call(name, ...)`.
 
-    It takes a `Tensor` for each argument; the call's `axis`, and the `shape` and `context` of its result, if
-    it has keywords of those names.
+    The lowering takes a `Tensor` for each argument. It also gets the call's `axis`, and the `shape` and
+    `context` of the result, if it has keyword-only parameters of those names.
     """
 
     def define(lowering: _Function) -> _Function:

@@ -19,7 +19,7 @@ _WIDEST_VECTOR = 16
 class Contracted(NamedTuple):
     values: Tensor
     choices: Tensor | None = None
-    """Where the sum is a maximum: for each entry of `values`, the first index that gives it."""
+    """In max-product, the first index that attains each entry of `values`."""
 
 
 class Semiring(Protocol):
@@ -43,7 +43,7 @@ class _SumProduct:
 
 @dataclass(frozen=True)
 class _MaxProduct:
-    """Its weights are logarithms, so nothing underflows."""
+    """The max-product semiring, whose weights are logarithms so that nothing underflows."""
 
     def weights(self, probabilities: Tensor) -> Tensor:
         term, context = probabilities.value.term, probabilities.context
@@ -62,7 +62,7 @@ class _MaxProduct:
 
 
 def _is_one_array(load: Load) -> bool:
-    """Whether its buffer is a single array, the same for all nodes."""
+    """Whether the loaded buffer is a single array, the same for all nodes."""
     buffer = load.ref.buffer
     return buffer.kind in ("param", "work") and buffer.scope is ONCE and not (buffer.sparse or buffer.axes)
 

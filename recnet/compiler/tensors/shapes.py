@@ -24,7 +24,7 @@ def reshape(x: Tensor, *, shape: Shape) -> Tensor:
 
 @function("broadcast")
 def broadcast(x: Tensor, *, shape: Shape) -> Tensor:
-    """NumPy's rule: new leading axes, and axes of one entry, are repeated."""
+    """Broadcast by NumPy's rule: new leading axes, and axes of one entry, are repeated."""
     own = (1,) * (len(shape) - len(x.shape)) + x.shape
     if own == shape:
         return x.reshaped(*shape)

@@ -12,7 +12,7 @@ _special = partial(elementwise, header="special.h", costly=True)
 
 
 def _over_squares(a: Formula, b: Formula) -> Formula:
-    """This is a / (a² + b²), taken as 0 at the origin. It forms no square, which could leave the range."""
+    """The ratio a / (a² + b²), or 0 at the origin. No square is formed, since one could leave the range."""
     return a.where(1 / (a + b * (b / a)), 0)
 
 

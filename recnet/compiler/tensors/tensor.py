@@ -17,7 +17,7 @@ Shape = tuple[IndexExpr, ...]
 
 @dataclass(frozen=True, slots=True)
 class Tensor(Arithmetic):
-    """The entries of `value` lie in row-major order. Elementwise work on it is fused, and emitted late."""
+    """The entries of `value` lie in row-major order. Elementwise work is fused, and emitted late."""
 
     context: Context
     value: Value
@@ -28,7 +28,10 @@ class Tensor(Arithmetic):
         return self.value.size
 
     def apply(self, name: str, *operands: Tensor | float) -> Tensor:
-        """The operands have one shape or are scalars. The work is done in the innermost of their contexts."""
+        """Apply an elementwise primitive in the innermost context of its operands.
+
+        The operands have one shape, or are scalars.
+        """
         tensors = [operand for operand in operands if isinstance(operand, Tensor)]
         context = innermost([self, *tensors])
         shape = max((tensor.shape for tensor in tensors), key=len, default=())
@@ -59,7 +62,7 @@ class Tensor(Arithmetic):
         return self.part(calc("mul", index, product(*self.shape[1:])), self.shape[1:])
 
     def fold(self, fold: Fold = "sum") -> Tensor:
-        """One scalar from all entries."""
+        """Reduce all entries to one scalar."""
         return Tensor(self.context, self.context.fold(fold, self.value))
 
     def refuse(self, reason: str) -> None:
@@ -73,7 +76,7 @@ def innermost(tensors: Sequence[Tensor]) -> Context:
 
 
 def stacked(context: Context, count: IndexExpr, item: Callable[[Context, IndexExpr], Tensor]) -> Tensor:
-    """`item` at each index below `count`, along a new leading axis. Its code is emitted once, in a loop."""
+    """Stack `item` at each index below `count` along a new leading axis. Its code is emitted once."""
     if count == 1:
         only = item(context, 0)
         return Tensor(context, only.value, (1, *only.shape))
@@ -84,7 +87,7 @@ def stacked(context: Context, count: IndexExpr, item: Callable[[Context, IndexEx
 
 
 def mapped(rule: Callable[..., Tensor], rank: int, *tensors: Tensor) -> Tensor:
-    """`rule` on the last `rank` axes of `tensors`, for each index of the leading axes, which they share."""
+    """Apply `rule` to the last `rank` axes of `tensors`, at each index of their common leading axes."""
     batch = tensors[0].shape[: len(tensors[0].shape) - rank]
     if not batch:
         return rule(*tensors)
@@ -102,7 +105,7 @@ def kernel(
     sizes: tuple[IndexExpr, ...],
     scratch: IndexExpr = 0,
 ) -> Tensor:
-    """The vector of `size` that a C function fills. It runs at the widest level that its sources allow."""
+    """The vector of `size` that a C function fills. The call runs as far out as its sources allow."""
     context = innermost(sources)
     refs = tuple(context.store(source.value) for source in sources)
     domain = context.domain(*refs, *sizes)

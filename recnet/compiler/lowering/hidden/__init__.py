@@ -1,1 +1,1 @@
-"""Hidden variables: the same expressions, lowered for each value that those may have."""
+"""Expressions that read hidden variables are lowered for each value that those variables may have."""

@@ -38,7 +38,7 @@ from recnet_dsl.network.declarations import Variable
 from recnet_dsl.network.shifts import Link, Shift, Step
 
 _CHILDREN = Link("k", "children", -1)
-# Taking this from -inf gives -inf, where taking -inf would give NaN. A float32 can hold it.
+# Subtracting this from -inf gives -inf, where subtracting -inf would give NaN. A float32 can hold it.
 _LOWEST = -3e38
 _ONLY_CHILD = Shift((Step("child", 1),))
 
@@ -51,11 +51,11 @@ class _Choice:
     joint: Tensor
     stride: IndexExpr = 1
     base: IndexExpr = 0
-    """With 0, `joint` is the value itself, and is never negative."""
+    """If the base is 0, `joint` is the value itself, and is never negative."""
 
 
 class Decoding:
-    """This is the `Elimination` of max-product. Its messages are logarithms."""
+    """The `Elimination` of the max-product semiring, whose messages are logarithms."""
 
     def __init__(self, lowering: Lowering, variable: Variable, bottom_up: bool) -> None:
         self._lowering, self._variable, self._bottom_up = lowering, variable, bottom_up
@@ -188,9 +188,9 @@ class Decoding:
         weights = MAX_PRODUCT.weights(table).reshaped(joint.size, self._size)
         values, choices = MAX_PRODUCT.contract(weights, joint, axis=0)
         assert choices
-        for place, neighbour in enumerate(neighbours):
-            stride = product(*(message.size for message in messages[place + 1 :]))
-            base = messages[place].size if len(neighbours) > 1 else 0
+        for position, neighbour in enumerate(neighbours):
+            stride = product(*(message.size for message in messages[position + 1 :]))
+            base = messages[position].size if len(neighbours) > 1 else 0
             self._choices.append(_Choice(neighbour.node, choices, stride, base))
             row = part_of(self._row(self._greatest, table.context, neighbour.node), 0, 1, neighbour.node)
             values -= Tensor(table.context, arrays.loaded(row))
@@ -220,7 +220,7 @@ class Decoding:
         return Tensor(context, arrays.concatenate(context, [message.value, nil.value], size), (size,))
 
     def _scored(self, weights: Tensor) -> Tensor:
-        """The greatest of the weights. It joins the score, so that an impossible structure shows."""
+        """The maximum of the weights. It is added to the score, so that an impossible structure shows."""
         greatest = weights.fold("detached_max")
         score(weights.context, "likelihood", greatest.value)
         return greatest.map("max", _LOWEST)

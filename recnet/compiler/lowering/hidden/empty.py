@@ -38,7 +38,7 @@ def mean(
 
 
 def _draws(lowering: Lowering, expr: e.Expr, context: Context) -> tuple[Context, Value]:
-    """A context with an axis for each learned frontier that `expr` reads, and each turn's probability."""
+    """A context with an axis for each learned frontier that `expr` reads, and each draw's probability."""
     values: dict[str, IndexExpr] = {}
     chance = number(1)
     for read in hidden_reads(lowering.network, expr):

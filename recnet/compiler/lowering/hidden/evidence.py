@@ -31,7 +31,7 @@ class Evidence:
     """The evidence is a product of probabilities, times densities, kept as logs lest they underflow."""
 
     def __init__(self, lowering: Lowering, state: Variable, *, in_logs: bool = False) -> None:
-        """With `in_logs` all of it is logs, so that none is lost, but a zero has no derivative."""
+        """With `in_logs`, all evidence is kept as logs. None underflows, but a zero has no derivative."""
         self._in_logs = in_logs
         self._lowering, self._state, self._size = lowering, state, width_of(lowering, state)
         network = lowering.network
@@ -56,7 +56,10 @@ class Evidence:
         return context.under(iteration.axis).supposing(lambda *_: iteration), iteration
 
     def parts(self, context: Context) -> tuple[Value | None, Value | None]:
-        """The probabilities and the logs. A density of zero is among the first, where it has a derivative."""
+        """The evidence at a node in two parts: probabilities, and log densities.
+
+        A density of zero goes with the probabilities, where it has a derivative.
+        """
         chances = [allowed(self._lowering, self._state, context)] if self._state.attribute else []
         logs = []
         if self._in_logs:
@@ -117,7 +120,7 @@ class Evidence:
     def _side_by_side(
         self, context: Context, observed: Context, expr: e.Expr, value: densities.Observed, logs: MemRef
     ) -> tuple[Value | None, Value]:
-        """`_densities` of one number, with the state's values in the lanes of a vector."""
+        """The result of `_densities` for a scalar output, with the state's values in a vector's lanes."""
         factors = context.new(context.here, "factors", self._size) if densities.can_vanish(expr) else None
         if factors:
             context.assign(context.here, factors, Value(ONE, self._size))

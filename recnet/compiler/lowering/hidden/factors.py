@@ -2,7 +2,7 @@
 
 The shape of a factor depends on the structure. So one stage records which vertices each factor reads, and the
 runtime numbers their joint values; the next has a row for each of those *assignments*, and fills the tables.
-Going backwards from the posterior weights of the tables' entries, it gives the gradient.
+Run backwards from the posterior weights of the tables' entries, the second stage gives the gradient.
 """
 
 from collections.abc import Callable, Iterator
@@ -58,7 +58,7 @@ class _Factors:
         self._variables = list(dict.fromkeys(kind.variable for kind in self._kinds))
 
     def record(self, nodes: Context) -> None:
-        """A row for each factor, and one for each vertex or draw that it reads."""
+        """Record a row for each factor, and one for each vertex or draw that the factor reads."""
         for kind in self._kinds:
             with nodes.builder.about(kind.variable.name, self._line(kind.variable)):
                 context = nodes.branch(exists_here(self.lowering, kind.variable, nodes), "supersource")
@@ -102,7 +102,10 @@ class _Factors:
                     self._visit(variable, nodes, self._fill_transition)
 
     def predict(self, nodes: Context) -> None:
-        """Each of an output's factors reads all its hidden parents, so their weights sum to the posterior."""
+        """Emit each output's posterior mean.
+
+        Each of an output's factors reads all its hidden parents, so their weights sum to the posterior.
+        """
         for kind in self._kinds:
             if (variable := kind.variable).role != "output":
                 continue
@@ -224,7 +227,7 @@ class _Factors:
 
 
 class _Assignments:
-    """A row for each joint value of what one kind of factor reads."""
+    """A scope with a row for each joint value of the variables that one kind of factor reads."""
 
     def __init__(self, factors: _Factors, kind: FactorKind, instances: Context) -> None:
         self._factors, self.kind = factors, kind
@@ -268,7 +271,10 @@ class _Assignments:
         return arrays.loaded(self._in("seeds", size))
 
     def log_slope(self, context: Context) -> Value:
-        """The log of the derivative in a density of zero. It stands in that entry, until `add`."""
+        """The log of the derivative with respect to a density of zero.
+
+        The runtime leaves it in the density's entry of the table, where it stays until `add`.
+        """
         return context.stored(
             context.apply("stop_gradient", arrays.loaded(self._in("tables", 1))), "log_slope"
         )
@@ -285,7 +291,7 @@ class _Assignments:
 
 
 def _iteration(kind: FactorKind, context: Context) -> IndexExpr:
-    """What tells apart the components of one node's `Switch`."""
+    """The code that tells apart the components of one node's `Switch`, or 0 for a plain factor."""
     return _link_code(kind.switch.link, context) if kind.switch else 0
 
 

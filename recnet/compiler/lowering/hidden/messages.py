@@ -36,7 +36,7 @@ from recnet.compiler.tensors.tensor import Tensor
 from recnet_dsl.network.declarations import Variable
 from recnet_dsl.network.shifts import NEUTRAL, Link
 
-# Zero, but for the second run by which the runtime learns whether an underflow mattered.
+# The floor is zero, except in the second run by which the runtime learns whether an underflow mattered.
 _FLOOR = Value(Setting("floor"), 1)
 _CHILDREN = Link("k", "children", -1)
 
@@ -53,10 +53,10 @@ def _here(state: Buffer, context: Context) -> Value:
 
 
 def _leak(context: Context) -> Value:
-    """The floor under a transition. It is about the square root of the least number.
+    """The floor under a transition's probabilities, about the square root of the least normal number.
 
     So a path can enter a value and leave it again, and show that it was lost even if it is lost once more.
-    That is no matter to the likelihood, but it is to filtering, and to the derivatives in zeros.
+    That does not matter to the likelihood, but it does to filtering, and to the derivatives at zeros.
     """
     return context.apply("mul", context.apply("sqrt", _FLOOR), 1e4)
 
@@ -168,7 +168,10 @@ class _Messages:
         set_state(below, self._upward[1], apply("where", message, 0, apply("add", 1, message)))
 
     def _from_children(self, context: Context) -> list[Value]:
-        """The product of their messages, which may be any number: its log without zeros, and their count."""
+        """The product of the children's messages, as the log of its nonzero factors and a count of zeros.
+
+        In this form it stays in range for any number of children.
+        """
         sums = [context.new(context.here, "sum", self._size) for _ in self._upward]
         for ref in sums:
             write(context, context.here, ref, number(0))
@@ -197,7 +200,7 @@ class _Messages:
             report(self._lowering.slots, self._variable, context, _here(self._belief, context))
 
     def _posterior(self, context: Context) -> Value:
-        """The belief times its adjoint; and the belief itself, as far as the parent does not read it."""
+        """The posterior: the belief times its adjoint, plus the belief as far as no parent reads it."""
         apply, belief = context.apply, _here(self._belief, context)
         weighted = apply("scale", belief, _here(self._belief.adjoint, context))
         read = self._all_read or not self._bottom_up

@@ -17,7 +17,7 @@ from recnet_dsl.network.shifts import Link
 
 
 class Summation:
-    """Each node's message is its row of `messages`."""
+    """The `Elimination` of the sum-product semiring. Each node's message is its row of `messages`."""
 
     def __init__(self, lowering: Lowering, variable: Variable, messages: Buffer) -> None:
         self._reads, self._variable, self._messages = lowering.reads, variable, messages

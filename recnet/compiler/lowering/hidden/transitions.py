@@ -35,7 +35,7 @@ class Neighbour:
     node: IndexExpr
     stop: IndexExpr
     nil_row: bool = False
-    """Whether its axis of the table has one more entry, for nil."""
+    """Whether the neighbour's axis of the table has one more entry, for nil."""
 
 
 class Elimination(Protocol):
@@ -74,7 +74,7 @@ class Transition:
     def pulled_back(self, context: Context, contract: Callable[[Tensor], Value]) -> Value:
         """The weight of each value of the parent, which `contract` gives from the transition's table.
 
-        That has a row for each value of the parent; or a single row, in a branch that does not read it.
+        The table has a row for each value of the parent; or a single row, in a branch that does not read it.
         """
 
         def at_leaf(leaf: e.Expr, context: Context) -> Value:
@@ -129,7 +129,7 @@ class Transition:
         return self._tabulated(probs, context, elimination, neighbours, [])
 
     def _direct(self, expr: e.Expr, context: Context) -> tuple[Tensor, list[e.Index]] | None:
-        """Where the table is a simplex whose last indices are the neighbours: it, and those indexings."""
+        """The table and its indexings, if it is a simplex parameter whose last indices are the neighbours."""
         indices: list[e.Index] = []
         array = unnamed(expr)
         while isinstance(array, e.Index) and isinstance(unnamed(array.index), e.Read):

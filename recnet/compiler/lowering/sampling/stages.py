@@ -57,7 +57,7 @@ class _Sampler:
         self._numbers = {name: number for number, name in enumerate(self._variables)}
         self._reads = Reads(order.network, lowering.slots)
         self._reads.sightings = lowering.reads.sightings
-        # Buffers of their own, so that nothing that the passes learn of draws can change the training code.
+        # Draws get their own buffers, so that nothing the passes learn of them changes the training code.
         drawn = {name: self._buffer(name) for component in order.components for name in component.states}
         self._reads.states = lowering.reads.states | drawn
         self._lowering = copy(lowering)

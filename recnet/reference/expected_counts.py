@@ -13,7 +13,7 @@ from recnet_dsl.network import expressions as e
 from recnet_dsl.network.network import Network
 from recnet_dsl.network.types import Categorical
 
-_COUNTED = ("Bernoulli", "Poisson", "Exponential", "Normal", "MultivariateNormal")
+_COUNTED = ("Bernoulli", "Binomial", "Poisson", "Exponential", "Normal", "LogNormal", "MultivariateNormal")
 """The families that have a closed-form M-step which needs an expected count."""
 
 
@@ -51,7 +51,9 @@ def expected_counts(
             amount = 1 / np.sum(values)
         elif law.family == "MultivariateNormal":
             amount = 1.0
-        elif law.family == "Normal" and place == 0:
+        elif law.family == "Binomial":
+            amount = chain(present, evaluator.value(law.args[0], node, {}).array.ravel())
+        elif law.family in ("Normal", "LogNormal") and place == 0:
             amount = chain(present, 1 / evaluator.value(law.args[1], node, {}).array.ravel() ** 2)
         else:
             amount = present.astype(np.float64)
@@ -67,7 +69,7 @@ def _arguments(law: e.Expr) -> tuple[e.Expr, ...]:
     if isinstance(law, e.Switch):
         return (law.weight,)
     if isinstance(law, e.Distribution) and law.family in _COUNTED and not law.logits:
-        return law.args
+        return law.args[1:] if law.family == "Binomial" else law.args
     return ()
 
 

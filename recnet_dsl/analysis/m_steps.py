@@ -21,6 +21,11 @@ _KINDS: dict[Role, tuple[str, ...]] = {
     "vector mean": ("real",),
     "covariance": ("covariance",),
 }
+# These take the step of another family. Their arguments are not in the data's units, as `arguments`' are.
+_LIKE_ANOTHER: dict[str, tuple[Role | None, ...]] = {
+    "Binomial": (None, "probability"),
+    "LogNormal": ("mean", "deviation"),
+}
 _Pairing = tuple[str, tuple[int, ...]]
 
 
@@ -63,6 +68,12 @@ def _roles(network: Network) -> dict[str, list[Role | None]]:
     return {name: list(roles) for name, roles in by_name.items()}
 
 
+def _with_roles(law: e.Distribution | e.Switch) -> list[tuple[Role | None, e.Expr]]:
+    if isinstance(law, e.Distribution) and law.family in _LIKE_ANOTHER and not law.logits:
+        return list(zip(_LIKE_ANOTHER[law.family], law.args, strict=True))
+    return arguments(law)
+
+
 def _holds_laws(expr: e.Expr) -> bool:
     return isinstance(expr, e.LogDensity | e.Distribution)
 
@@ -70,8 +81,8 @@ def _holds_laws(expr: e.Expr) -> bool:
 def _passed_on(expr: e.Expr, role: Role | None, *, outer: bool) -> list[tuple[Role | None, e.Expr]]:
     """The role of each operand of an expression that has `role`."""
     if outer and isinstance(expr, e.Distribution | e.Switch):
-        # A table's step needs only its gradient. The others need exposures, which see through no `if`.
-        return [(part if part == "table" or part_of(arg) else None, arg) for part, arg in arguments(expr)]
+        # A table's step needs only its gradient. The others need expected counts, which see through no `if`.
+        return [(part if part == "table" or part_of(arg) else None, arg) for part, arg in _with_roles(expr)]
     if isinstance(expr, e.Index):
         return [(role, expr.array), (None, expr.index)]
     if isinstance(expr, e.If):
@@ -112,7 +123,7 @@ def _paired(steps: dict[str, ClosedStep], network: Network) -> dict[str, ClosedS
     meanings = value_numbers(*roots)
     uses: dict[str, list[tuple[Part | None, _Pairing | None]]] = defaultdict(list)
     for law in laws(*roots):
-        if isinstance(law, e.Distribution) and law.family in ("Normal", "MultivariateNormal"):
+        if isinstance(law, e.Distribution) and law.family in ("Normal", "LogNormal", "MultivariateNormal"):
             mean, spread = map(part_of, law.args)
             if mean and mean.name in steps:
                 vector = law.family == "MultivariateNormal"

@@ -245,3 +245,33 @@ X ~ if leaf then Categorical([0.2, 0.3, 0.5]) else Switch(k in children: w[k], o
     model = recnet.compile_source(text, backend="reference")
     assert model.fit(records(*pairs, *triples)).stop_reason == "converged"
     np.testing.assert_allclose(model.params["w"], [3 / 8, 1 / 8, 1 / 2], atol=1e-4)
+
+
+def one_step_on(values, *lines, backend):
+    model = recnet.compile_source(
+        "\n".join(["model M over sequences", "state X : categorical(2)", "param T : simplex[X?, X]", *lines])
+        + "\nX ~ Categorical(T[q^-1 X])",
+        backend=backend,
+    )
+    data = recnet.Structures.from_sequences([values])
+    model.prepare(data)
+    weights = model.posteriors(data)["X"]
+    model.fit(data, epochs=1)
+    return model.params, weights
+
+
+@pytest.mark.parametrize("backend", ["reference", "compiled"])
+def test_binomial_and_log_normal(backend):
+    rng = np.random.default_rng(0)
+    state, trials = np.repeat([0, 1, 0], 12), rng.integers(1, 30, 36)
+    n, y = rng.binomial(trials, 0.2 + 0.5 * state), 1e6 * rng.lognormal(state, 0.7)
+    params, w = one_step_on(
+        {"trials": trials, "n": n, "y": y},
+        *("input trials : count", N, "param p : probability[X]", "n ~ Binomial(trials, p[X])"),
+        *(Y, MU, SD, "y ~ LogNormal(mu[X], sd[X])"),
+        backend=backend,
+    )
+    np.testing.assert_allclose(params["p"], (n @ w) / (trials @ w))
+    np.testing.assert_allclose(params["mu"], averages(w, np.log(y)))
+    squares = w * (np.log(y)[:, None] - params["mu"]) ** 2
+    np.testing.assert_allclose(params["sd"], np.sqrt(squares.sum(axis=0) / w.sum(axis=0)))

@@ -85,7 +85,7 @@ class Binomial(Entrywise):
     trials: Tensor
     probs: Tensor
 
-    link, linked, vanishes = "sigmoid", 1, True
+    link, linked, counted, vanishes = "sigmoid", 1, (1,), True
 
     def log_density(self, y: Tensor) -> Tensor:
         trials, successes, failures = _fixed(self.trials), _fixed(y), self._failures(y)
@@ -111,6 +111,9 @@ class Binomial(Entrywise):
     def breaches(self, y: Tensor, known: str) -> Iterator[Breach]:
         yield from super().breaches(y, known)
         yield Breach(self._failures(y) < 0, "is more than the `trials` of `Binomial`", self.sources[0].hidden)
+
+    def count(self, place: int) -> Tensor | float:
+        return self.trials
 
     def mean(self) -> Tensor:
         return self.trials * self._chances()[0]

@@ -47,9 +47,14 @@ class LogNormal(Entrywise):
     mu: Tensor
     sigma: Tensor
 
+    counted = (0, 1)
+
     def log_density(self, y: Tensor) -> Tensor:
         log_y = y.map("log")
         return Normal(self.mu, self.sigma).log_density(log_y) - log_y
+
+    def count(self, place: int) -> Tensor | float:
+        return Normal(self.mu, self.sigma).count(place)
 
     def mean(self) -> Tensor:
         return (self.mu + self.sigma**2 / 2).map("exp")

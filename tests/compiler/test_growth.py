@@ -8,6 +8,7 @@ import recnet_dsl
 from recnet.compiler import pipeline
 from recnet.compiler.ir.statements import Kernel, Product
 from recnet.compiler.ir.terms import ONCE
+from recnet.compiler.passes.verify import verify
 from recnet.runtime.units import MAIN
 
 
@@ -74,3 +75,21 @@ y ~ Categorical(onehot(X))
     statements = forward(text, needs=["LIKELIHOOD", "MESSAGES", "FACTORS", "DECODE", "SAMPLE"])
     (kernel,) = (s for s in statements if isinstance(s, Kernel) and re.search("exp", s.function.name))
     assert kernel.domain.scope.name == "first"
+
+
+@pytest.mark.parametrize(
+    "equations",
+    [
+        "h = tanh(r + q^-1 h)\ng = h\ny ~ Normal(h + sum(expm(Q * r)), 1)",
+        "h = tanh(r + q^-1 p + q^-1 h)\ng = r + q^-1 g\ny ~ Normal(h + g + sum(Q), 1)",
+    ],
+    ids=["before a costly function", "skipped by the sampler"],
+)
+def test_a_kept_let_is_not_read_before_its_stage_has_run(equations):
+    text = (
+        "model M over sequences\ninput t : real\ninput p : real from y\nstate h, g : real\noutput y : real\n"
+    )
+    text += "param a : real\nparam Q : real[2, 2]\nlet r = tanh(a * t)\n" + equations
+    _, program = next(pipeline.steps(recnet_dsl.parse(text), check=None))
+    verify(program, "lower")
+    assert any(state.name == "h" for stage in program.stages for state in stage.states)

@@ -50,7 +50,7 @@ def loop(value, target=VECTOR, size=4, domain=HERE, mode="set"):
         (loop(Load(replace(WEIGHTS, offset=1))), "reaches past the end of `weights`"),
         (loop(Load(replace(WEIGHTS, size=3))), "another size than its loop"),
         (loop(Op("tanh", (Number(1), Number(2)))), "applies `tanh` to 2 operands"),
-        (loop(Pending(WEIGHTS, SCALAR, 4)), "a product that has no place"),
+        (loop(Pending(WEIGHTS, SCALAR, 4)), "a product that has no target"),
         (loop(Number(1), WEIGHTS), "`weights`, which is read-only"),
         (Product(HERE, "plain", VECTOR, WEIGHTS, OTHERS, "set", line=1), "does not fit its vectors"),
     ],
@@ -79,3 +79,17 @@ def test_each_source_of_a_kernel_gets_its_adjoint():
 def test_a_kernel_without_adjoints_is_not_passed_over_in_silence():
     with pytest.raises(NotDifferentiable, match="line 7"):
         differentiate(scored_kernel(CFunction("f", "f.h")))
+
+
+@pytest.mark.parametrize("fault", ["later", "skipped"])
+def test_a_state_may_not_be_read_where_its_stage_has_not_run(fault):
+    state = own_ref(Buffer("h", "state", 4, NODES))
+    writer, reader = (
+        Stage("component", (), (Routine("r", NODES, "chunks", (statement,)),))
+        for statement in (loop(Number(1), state), loop(Load(state)))
+    )
+    writer = replace(writer, states=(state.buffer,))
+    verify(Program((writer, reader), Manifest()), "lower")
+    stages = (reader, writer) if fault == "later" else (replace(writer, unless=("SAMPLE",)), reader)
+    with pytest.raises(Malformed, match="reads `h`, whose stage has not run"):
+        verify(Program(stages, Manifest()), "lower")

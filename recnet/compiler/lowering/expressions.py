@@ -127,7 +127,7 @@ class Lowering:
             if not self._means_the_same(expr, outer, context):
                 break
             context = outer
-        if expr in self.reads.kept and context.scope.root is not STRUCTURES:
+        if expr in self.reads.kept and self.of_inputs.comes_before(context):
             context.lowered[expr] = self.reads.at_own_node(self.reads.kept[expr], context)
         elif self.of_inputs.serves(expr, context) and not self.slots.tracks_inputs:
             context.lowered[expr] = self.of_inputs.value(expr, context, self._compute)

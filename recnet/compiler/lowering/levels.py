@@ -113,15 +113,16 @@ class OfInputs:
         self._context = Context(Builder(slots.fault), DISTINCT, DISTINCT, Row(DISTINCT))
         self._known: dict[e.Expr, tuple[Buffer, Buffer, list[tuple[Buffer, _Check]]]] = {}
 
-    def serves(self, expr: e.Expr, context: Context) -> bool:
-        """Whether `expr` is shared between nodes here.
+    def comes_before(self, context: Context) -> bool:
+        """Whether the context is of nodes in a later stage, and so may read what stages keep for nodes.
 
-        Nothing is shared at the supersource, since an empty structure has no node to take the value from.
+        The rows of structures may not, since an empty structure has no node.
         """
-        at_nodes = (
-            context.scope.root not in (ONCE, STRUCTURES) and context.builder is not self._context.builder
-        )
-        return at_nodes and e.calls(expr, *COSTLY_FUNCTIONS) and self._analysis.level[expr] is Level.INPUTS
+        return context.scope.root not in (ONCE, STRUCTURES) and context.builder is not self._context.builder
+
+    def serves(self, expr: e.Expr, context: Context) -> bool:
+        costly = e.calls(expr, *COSTLY_FUNCTIONS) and self._analysis.level[expr] is Level.INPUTS
+        return costly and self.comes_before(context)
 
     def value(self, expr: e.Expr, user: Context, compute: Compute) -> Value:
         if expr not in self._known:

@@ -24,7 +24,7 @@ from recnet.compiler.lowering.routines import (
     set_state,
     sweep,
 )
-from recnet.compiler.lowering.sampling.stages import leave_to_sampler, sampling_stages
+from recnet.compiler.lowering.sampling.stages import sampling_stages
 from recnet.compiler.lowering.weights import reserve_weights, weigh_structures
 from recnet.compiler.methods import describe_hidden
 from recnet.compiler.sharing import deciding_inputs, why_not_shared
@@ -61,9 +61,9 @@ def _lower(network: Network, *, weighted: bool) -> tuple[Program, list[Sighting]
     rolled = lowering.rolled()
     reserve_weights(lowering.slots, rolled.network.variables.values())
     computed = [c for c in network.components if c.states[0] in lowering.reads.states]
-    stages = [_component(lowering, component) for component in computed]
     order = ancestry(network)
-    stages = [leave_to_sampler(stage, order) for stage in stages]
+    drawn = {name for component in order.components for name in component.states}
+    stages = [_component(lowering, component, drawn=component.states[0] in drawn) for component in computed]
     by_class = weighted and not any(variable.hidden for variable in network.signature.variables)
     likelihood = partial(score_outputs, rolled, by_class)
     stages += [
@@ -142,11 +142,12 @@ def _sharing(network: Network) -> dict[str, bool] | None:
     return None if why_not_shared(network) else inputs
 
 
-def _component(lowering: Lowering, component: Component) -> Stage:
+def _component(lowering: Lowering, component: Component, *, drawn: bool = False) -> Stage:
+    """The stage of some states. If they depend on a draw, the sampler computes them, and it does not run."""
     equations = [lowering.network.equations[name] for name in component.states]
     states = tuple(lowering.reads.states[name] for name in component.states)
 
-    kept = _lets_to_keep(lowering, component)
+    kept = {} if drawn else _lets_to_keep(lowering, component)
 
     def fill(context: Context) -> None:
         for equation, state in zip(equations, states, strict=True):
@@ -158,7 +159,8 @@ def _component(lowering: Lowering, component: Component) -> Stage:
     cases = sweep(component.direction, leaves_apart=looks_down(equation.value for equation in equations))
     forward = routines(lowering.slots, "_".join(component.states[:3]), cases, fill)
     lowering.reads.kept |= {let: buffer for let, (_, buffer) in kept.items()}
-    return Stage("component", (), forward, states=(*states, *(buffer for _, buffer in kept.values())))
+    buffers = (*states, *(buffer for _, buffer in kept.values()))
+    return Stage("component", (), forward, states=buffers, unless=("SAMPLE",) * drawn)
 
 
 def _lets_to_keep(lowering: Lowering, component: Component) -> dict[e.Named, tuple[e.Expr, Buffer]]:

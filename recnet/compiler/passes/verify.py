@@ -36,7 +36,8 @@ def verify(program: Program, after: str) -> None:
     )
     if not initialised:
         lasting |= {ref.buffer for s in program.statements() for ref in s.outputs() if ref.buffer.primal}
-    for stage in program.stages:
+    for number, stage in enumerate(program.stages):
+        absent = _states_not_computed(program, number)
         defined: set[Buffer | Scope] = set(lasting)
         if stage.purpose == "component" and not stage.needs:
             written = (ref.buffer for r in stage.forward for s in r.statements for ref in s.outputs())
@@ -47,12 +48,25 @@ def verify(program: Program, after: str) -> None:
                     *_out_of_scope(statement, routine),
                     *_ill_typed(statement),
                     *_misfits(statement),
+                    *(
+                        f"reads `{item.name}`, whose stage has not run"
+                        for item in statement.reads()
+                        if item in absent
+                    ),
                     *_undefined(statement, defined),
                 )
                 if problems:
                     where = f"a {type(statement).__name__} of line {statement.line} in `{routine.name}`"
                     raise Malformed(f"after {after}, {where} {problems[0]}")
                 defined.update(statement.writes())
+
+
+def _states_not_computed(program: Program, number: int) -> set[Buffer]:
+    """The states of the stages that come after this one, or that a task may skip while it runs this one."""
+    stage = program.stages[number]
+    runs_with = set(stage.needs) if stage.needs else {"SAMPLE"} - set(stage.unless)
+    skipped = [other for other in program.stages[:number] if runs_with & set(other.unless)]
+    return {state for other in (*skipped, *program.stages[number + 1 :]) for state in other.states}
 
 
 def _parts(statement: Statement) -> list[Part]:
@@ -77,7 +91,7 @@ def _ill_typed(statement: Statement) -> Iterator[str]:
     for part in _parts(statement):
         match part:
             case Pending():
-                yield "holds a product that has no place"
+                yield "holds a product that has no target"
             case Op(name, args) if name not in ELEMENTWISE or ELEMENTWISE[name].arity != len(args):
                 yield f"applies `{name}` to {len(args)} operands, which no primitive does"
             case Load(ref) if ref.buffer.bounds:

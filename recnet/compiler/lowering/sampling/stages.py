@@ -44,12 +44,6 @@ def sampling_stages(lowering: Lowering, order: Ancestry) -> Iterator[Stage]:
         yield Stage("result", ("SAMPLE",), routines(lowering.slots, "sample", EVERYWHERE, sampler.results))
 
 
-def leave_to_sampler(stage: Stage, order: Ancestry) -> Stage:
-    """Skip a stage of states when sampling, if they read history, which the data may then lack."""
-    drawn = [name for component in order.components for name in component.states]
-    return replace(stage, unless=("SAMPLE",)) if stage.states[0].name in drawn else stage
-
-
 class _Sampler:
     def __init__(self, lowering: Lowering, order: Ancestry) -> None:
         self._variables, self._history = lowering.network.variables, order.history

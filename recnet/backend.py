@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recnet.encoding.observations import Observations
-from recnet_dsl.network.declarations import Parameter, Signature, Variable
-from recnet_dsl.network.types import Real
+from recnet_dsl.declarations import Parameter, Signature, Variable
+from recnet_dsl.types import Real
 
 Arrays = Mapping[str, NDArray[Any]]
 """Arrays by name. Parameters are C-contiguous, in the model's dtype, declared shape and natural scale."""

@@ -11,7 +11,7 @@ from recnet.compiler.build import cpu
 from recnet.compiler.build.toolchain import SUFFIX
 from recnet.errors import BuildError
 from recnet.packaging.models import FittedModel, PackagedModel, require_same_model
-from recnet.runtime.library import FITTED, RECEIPT, RECORD, Build, Damaged, Library, open_library, read_sealed
+from recnet.runtime.library import FITTED, RECORD, Build, Damaged, Library, open_library, read_sealed
 from recnet.storage import Saved, load_saved
 
 # Packages that were written earlier import all but the last of these, so they may never change.
@@ -79,7 +79,7 @@ def _best_build(folder: Path, record: Mapping[str, Any]) -> Build:
             f"it is for another recnet, whose runtime is version {record['abi']}, not {runtime.ABI}"
         )
     lacking: list[str] = []
-    for receipt in record.get("builds", [RECEIPT]):  # The widest instructions come first.
+    for receipt in record["builds"]:  # The widest instructions come first.
         ingredients = read_sealed(folder / receipt)["ingredients"]
         if ingredients["suffix"] != SUFFIX:
             raise BuildError(f"it is for another Python or platform ({ingredients['suffix']}, not {SUFFIX})")

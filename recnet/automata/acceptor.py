@@ -17,7 +17,7 @@ from recnet.errors import DataError
 from recnet.model import Model
 from recnet.structures import Structures
 from recnet.structures.scalars import canonical
-from recnet_dsl.network.types import Categorical
+from recnet_dsl.types import Categorical
 
 Shape = tuple[str, tuple[bool, ...]]
 """A symbol, and which of its positions hold a child."""

@@ -43,7 +43,7 @@ def extract(model: Model, data: Structures) -> Automaton:
     data = checked_structures(data)
     data = data[data.supersources != -1]
     if not len(data):
-        raise data.error("`extract` needs at least one tree")
+        raise data._error("`extract` needs at least one tree")
     subtrees, roots = _subtrees(acceptor, data)
     verdicts = acceptor.verdicts(data)
     shapes = _shapes(acceptor, subtrees)

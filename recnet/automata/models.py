@@ -16,7 +16,7 @@ from recnet.automata.table import Table
 from recnet.structures import Structures
 from recnet_dsl import Network, limits
 from recnet_dsl.network import expressions
-from recnet_dsl.network.types import Categorical
+from recnet_dsl.types import Categorical
 
 _View = tuple[str, tuple[int, ...]]
 """A variable, at the node that these child positions lead to."""

@@ -9,8 +9,7 @@ from recnet.encoding.attributes import column_of, describe_attributes
 from recnet.structures import Structures
 from recnet.structures.arrays import first, offsets_of
 from recnet.structures.columns import ABSENT, BadValue
-from recnet_dsl import limits
-from recnet_dsl.network import declarations, types
+from recnet_dsl import declarations, limits, types
 
 
 def runner_of(table: Table) -> Runner:
@@ -29,7 +28,7 @@ def runner_of(table: Table) -> Runner:
 def symbols_of(data: Structures, attribute: str) -> tuple[NDArray[np.int32], tuple[str, ...]]:
     """Each node's symbol code, and the vocabulary. Data that no automaton can run on is refused."""
     if (structure := first(data.supersources == -2)) is not None:
-        raise data.error(
+        raise data._error(
             "an automaton gives its verdict at the supersource, but there are several sources\n"
             "help: add one with `with_supersource`",
             structure,
@@ -38,17 +37,17 @@ def symbols_of(data: Structures, attribute: str) -> tuple[NDArray[np.int32], tup
         return np.empty(0, np.int32), ()
     column = column_of(declarations.Variable(attribute, "input", types.Categorical(1), attribute), data)
     if column is None:
-        raise data.error(
+        raise data._error(
             f"the data has no attribute `{attribute}` for the automaton to read; "
             f"{describe_attributes(data)}\nhelp: `attribute=` names another"
         )
     try:
         categories = column.categories()
     except BadValue as bad:
-        raise data.error(f"in `{attribute}`, {bad.reason}", node=bad.row) from None
+        raise data._error(f"in `{attribute}`, {bad.reason}", node=bad.row) from None
     if (node := first(categories.codes < 0)) is not None:
         fault = "has no value" if categories.codes[node] == ABSENT else "is a list"
-        raise data.error(
+        raise data._error(
             f"`{attribute}` {fault} here, but an automaton reads one symbol at each node", node=node
         )
     return categories.codes, categories.vocabulary

@@ -14,12 +14,12 @@ from recnet.cli.streams import STANDARD, STDIN, DataFile, bytes_of
 from recnet.formats.shaping import LIKE
 from recnet.loading import open_saved
 from recnet.storage import read_saved
-from recnet_dsl.network.declarations import Signature
-from recnet_dsl.network.types import Open
+from recnet_dsl.declarations import Signature
+from recnet_dsl.types import Open
 
 if TYPE_CHECKING:
     from recnet.constructive.tree import NeuralTree
-    from recnet.engine.sources import Source
+    from recnet.engine.datasets import Dataset
 
 
 def model_and_data(
@@ -37,11 +37,11 @@ def model_and_data(
 
 def model_and_parts(
     path: str,
-    open_parts: "Callable[[DataOptions, Signature], Source]",
+    open_parts: "Callable[[DataOptions, Signature], Dataset]",
     options: DataOptions,
     threads: int | None,
     backend: str,
-) -> "tuple[recnet.Model, Source]":
+) -> "tuple[recnet.Model, Dataset]":
     """A fitted model or a `.rn` file that needs no fit; and its data in parts, from `open_parts`."""
     if _is_model_text(path):
         text, signature = _text_to_run(path)

@@ -7,8 +7,8 @@ from recnet.structures.columns import Column, Integers, Text
 from recnet.structures.packing import concatenate, pack
 from recnet.structures.skeleton import SEVERAL_SOURCES
 from recnet.structures.structures import store_of
-from recnet_dsl.network.declarations import Signature, Variable
-from recnet_dsl.network.types import Categorical, Open
+from recnet_dsl.declarations import Signature, Variable
+from recnet_dsl.types import Categorical, Open
 
 _FAMILIES = {"molecules", "tu", "graphs"}
 _DOT = "."

@@ -12,7 +12,7 @@ from recnet._support.extras import require
 from recnet.cli.joining import joined
 from recnet.cli.options import DataOptions
 from recnet.model import open_data
-from recnet_dsl.network.declarations import Signature
+from recnet_dsl.declarations import Signature
 
 
 @contextmanager

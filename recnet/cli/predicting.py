@@ -20,7 +20,7 @@ from recnet.engine.state import State
 from recnet.formats import registry
 from recnet.formats.source import suffix_of
 from recnet.model.answers import ask
-from recnet_dsl.network.declarations import Variable
+from recnet_dsl.declarations import Variable
 
 if TYPE_CHECKING:
     from recnet.constructive.tree import NeuralTree

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from recnet.encoding.attributes import row_count
 from recnet.structures import Structures
 from recnet.structures.packing import concatenate, pack
-from recnet_dsl.network.declarations import Variable
-from recnet_dsl.network.types import Real
+from recnet_dsl.declarations import Variable
+from recnet_dsl.types import Real
 
 
 @dataclass(frozen=True, slots=True)

@@ -20,7 +20,7 @@ from recnet.formats import registry
 from recnet.formats.reading import format_of
 from recnet.formats.shaping import LIKE, Readings
 from recnet.formats.source import File, Source, is_folder, load
-from recnet_dsl.network.declarations import Signature
+from recnet_dsl.declarations import Signature
 from recnet_dsl.parsing.source import decode_model
 
 STANDARD = "-"

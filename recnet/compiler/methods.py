@@ -13,12 +13,12 @@ from recnet.runtime.factor_graphs import Unfolded
 from recnet.runtime.hidden import message_method, suits_messages
 from recnet.runtime.manifest import Factor, Hidden
 from recnet.structures import Structures
+from recnet_dsl.declarations import Variable
 from recnet_dsl.elaboration.values import unnamed
 from recnet_dsl.network import expressions as e
-from recnet_dsl.network.declarations import Variable
 from recnet_dsl.network.network import Network
 from recnet_dsl.network.shifts import Link, Step
-from recnet_dsl.network.types import Categorical, Open
+from recnet_dsl.types import Categorical, Open
 
 # A transition that is no plain table is generated once for each set of neighbours that may be missing.
 _MOST_TABULATED = 3

@@ -37,7 +37,9 @@ class Sample:
             wanted = allowed_codes(truth, target.size)[self.rows].astype(np.float64)
             self.rows, wanted = self.rows[wanted.any(axis=1)], wanted[wanted.any(axis=1)]
         if not len(self.rows):
-            raise data.error(f"there is nothing to validate on: no value of `{target.name}` is a known class")
+            raise data._error(
+                f"there is nothing to validate on: no value of `{target.name}` is a known class"
+            )
         self._nodes = data.supersources[self.rows] if target.per_structure else self.rows
         dense, codes, start = [np.ones((len(self.rows), 1))], [], 0
         for name, one in _direct(cell).items():

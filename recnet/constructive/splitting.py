@@ -124,7 +124,9 @@ class Grower:
         allowed = allowed_codes(self.model._state.bind(data).values[self._cell.output], target.size)
         known = np.asarray(allowed.any(axis=1))
         if not known.any():
-            raise data.error(f"there is nothing to validate on: no value of `{target.name}` is a known class")
+            raise data._error(
+                f"there is nothing to validate on: no value of `{target.name}` is a known class"
+            )
         return Part(data, allowed / np.maximum(allowed.sum(axis=1, keepdims=True), 1))[known]
 
     def impure(self, counts: Array) -> NDArray[np.bool_]:

@@ -15,8 +15,8 @@ from recnet.encoding.observations import FIRST_SET, Values
 from recnet.engine.state import checked_structures
 from recnet.structures import Structures
 from recnet.structures.columns import BadValue, Column, Integers, Lists, Text, Vectors
-from recnet_dsl.network.declarations import StructureClass, Variable
-from recnet_dsl.network.types import Real
+from recnet_dsl.declarations import StructureClass, Variable
+from recnet_dsl.types import Real
 
 TYPES = ("categorical", "real")
 FEW_VALUES = 32
@@ -73,7 +73,7 @@ def read_task(
     parts = [checked_structures(data), *([] if validation is None else [checked_structures(validation)])]
     for part, purpose in zip(parts, ("fit", "validate on"), strict=False):
         if not len(part):
-            raise part.error(f"there is nothing to {purpose}: the data has no structures")
+            raise part._error(f"there is nothing to {purpose}: the data has no structures")
     names = _names(inputs, output)
     chosen = _types(types, [*names, output])
     if classifier and chosen.setdefault(output, "categorical") != "categorical":
@@ -131,9 +131,9 @@ def _output(parts: list[Structures], name: str, kind: str | None, classifier: bo
     if target.values is None:
         return target
     if target.size < 2:
-        raise data.error(f"there is nothing to learn: `{name}` is always {target.values[0]!r}")
+        raise data._error(f"there is nothing to learn: `{name}` is always {target.values[0]!r}")
     if classifier and any(isinstance(value, float) and not value.is_integer() for value in target.values):
-        raise data.error(
+        raise data._error(
             f"a neural tree is a classifier, but `{name}` holds fractions\n"
             "help: `recnet.cascade` predicts a real output"
         )
@@ -144,7 +144,7 @@ def _column(variable: Variable, data: Structures) -> Column:
     column = column_of(variable, data)
     if column is None or not column.present.any():
         lack = "no attribute" if column is None else "no value of"
-        raise data.error(
+        raise data._error(
             f"the data has {lack} `{variable.name}` for the {variable.role}; {describe_attributes(data)}"
         )
     return column

@@ -14,8 +14,8 @@ from recnet.structures import Structures
 from recnet.structures.columns import BadValue, Categories, Column, Integers, canonical
 from recnet.structures.numerals import Lookalikes, bare
 from recnet.structures.scalars import Scalar, as_number, is_plain_integer, quote
-from recnet_dsl.network.declarations import Signature, Variable
-from recnet_dsl.network.types import Categorical, Open
+from recnet_dsl.declarations import Signature, Variable
+from recnet_dsl.types import Categorical, Open
 
 _TABLES_KEPT = 4
 _LABELS_SHOWN = 5
@@ -215,12 +215,12 @@ def find_alphabets(
         if name not in found:
             read = [_categories(data, r, own) for r in readers if (own := columns[r.name]) is not None]
             if not read:
-                raise data.error(no_such_attribute(variable, data))
+                raise data._error(no_such_attribute(variable, data))
             found[name] = _gathered(read)
         if not len(found[name]) and variable.role != "input":
-            raise data.error(f"{describe(variable)} has no values to make its alphabet from")
+            raise data._error(f"{describe(variable)} has no values to make its alphabet from")
     for fault in lacking_labels(signature, found, assigned=True):
-        raise data.error(fault)
+        raise data._error(fault)
     return found
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from recnet.encoding.attributes import only_a_density
-from recnet_dsl.network.declarations import Variable
+from recnet_dsl.declarations import Variable
 from recnet_dsl.network.network import Component, Edge, Network
 from recnet_dsl.network.shifts import NEUTRAL
 

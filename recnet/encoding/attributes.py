@@ -16,7 +16,7 @@ from recnet.structures.columns import Column, Text
 from recnet.structures.packing import concatenate
 from recnet.structures.scalars import uncommented
 from recnet.structures.structures import store_of
-from recnet_dsl.network.declarations import Variable
+from recnet_dsl.declarations import Variable
 
 _SHIFT = re.compile(r"q(_?([0-9]+|L|R))?")
 

@@ -20,8 +20,8 @@ from recnet.structures import Structures
 from recnet.structures.arrays import owners
 from recnet.structures.columns import BadValue, Column, Text
 from recnet.structures.structures import store_of
-from recnet_dsl.network.declarations import Signature, Variable
-from recnet_dsl.network.types import Categorical, Open, Real, resolve
+from recnet_dsl.declarations import Signature, Variable
+from recnet_dsl.types import Categorical, Open, Real, resolve
 
 __all__ = ["Binder", "check_class"]
 
@@ -238,6 +238,6 @@ def _check_absences(
         reason = f"{describe(variable)} has no value here\nhelp: {advice}"
         raise error_at(variable, data, reason, int(satisfied.argmin()))
     if not (variable.optional or variable.hidden):
-        raise data.error(no_such_attribute(variable, data))
+        raise data._error(no_such_attribute(variable, data))
     # Allowed, but more often a misspelt name or the wrong file than what was meant.
     return no_such_attribute(variable, data)

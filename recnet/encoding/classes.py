@@ -8,7 +8,7 @@ from recnet.structures import Structures
 from recnet.structures.arrays import owner, owners
 from recnet.structures.skeleton import SEVERAL_SOURCES
 from recnet.structures.structures import store_of
-from recnet_dsl.network.declarations import StructureClass
+from recnet_dsl.declarations import StructureClass
 
 
 def check_class(structure_class: StructureClass, needs_supersource: bool, structures: Structures) -> None:
@@ -22,7 +22,7 @@ def check_class(structure_class: StructureClass, needs_supersource: bool, struct
         index = int((structures.supersources == SEVERAL_SOURCES).argmax())
         start, end = structures.offsets[index : index + 2]
         sources = np.flatnonzero(structures.indegrees[start:end] == 0).tolist()
-        raise structures.error(
+        raise structures._error(
             f"this structure has {len(sources):,} sources (nodes {_some(sources)}), but the model needs a "
             "supersource, one node that reaches all others\nhelp: `data.with_supersource()` adds one"
             + _by_reversing(structure_class, structures, rooted=True),
@@ -51,7 +51,7 @@ def _refuse_outdegree(structure_class: StructureClass, bound: int, structures: S
     if bound >= 2:
         fix += ", or `data.binarized()` gives each node two children at most"
     fix += _by_reversing(structure_class, structures)
-    raise structures.error(f"this node has {has}, but {allowed}\nhelp: {fix}", node=node)
+    raise structures._error(f"this node has {has}, but {allowed}\nhelp: {fix}", node=node)
 
 
 def _refuse_indegree(structure_class: StructureClass, bound: int, structures: Structures) -> NoReturn:
@@ -72,7 +72,7 @@ def _refuse_indegree(structure_class: StructureClass, bound: int, structures: St
             f"this node is shared: it has {has}, but the model is over {structure_class.kind}\n"
             "help: declare the model `over dags`"
         )
-    raise structures.error(reason + _by_reversing(structure_class, structures), node=node)
+    raise structures._error(reason + _by_reversing(structure_class, structures), node=node)
 
 
 def _by_reversing(structure_class: StructureClass, structures: Structures, *, rooted: bool = False) -> str:

@@ -13,7 +13,7 @@ from recnet.encoding.attributes import column_of
 from recnet.encoding.observations import FIRST_SET, Values
 from recnet.structures import Structures
 from recnet.structures.scalars import as_number, quote
-from recnet_dsl.network.declarations import Variable
+from recnet_dsl.declarations import Variable
 
 NEARLY_ALL = 0.75
 """Text in capitals keeps its punctuation and numbers, so it does not come much closer to 1."""

@@ -12,10 +12,10 @@ from recnet.encoding.supports import SUPPORTS
 from recnet.encoding.unseen import near_matches
 from recnet.structures.arrays import first
 from recnet.structures.columns import BadValue, Column, Integers, Lists, Text, Vectors, canonical
-from recnet.structures.numerals import GAP_WORDS
+from recnet.structures.numerals import ABSENT_WORDS
 from recnet.structures.scalars import quote
-from recnet_dsl.network.declarations import Variable
-from recnet_dsl.network.types import Categorical, Integer, VariableType
+from recnet_dsl.declarations import Variable
+from recnet_dsl.types import Categorical, Integer, VariableType
 
 
 def no_values(kind: VariableType, shape: tuple[int, ...], rows: int) -> Values:
@@ -62,18 +62,18 @@ def read_categories(column: Column, alphabet: Alphabet, *, has_unknown: bool, ta
                 codes[np.isin(codes, FIRST_SET - np.flatnonzero(sets[:, other]))] = other
                 sets = np.ascontiguousarray(sets[:, :other])
     if column.cells is not None:
-        _settle_gap_words(column, alphabet, codes)
+        _settle_absent_words(column, alphabet, codes)
     if not has_unknown and len(codes) and codes[row := int(codes.argmax())] == other:
         raise BadValue(_unknown(column.take(slice(row, row + 1)).tolist()[0], alphabet), row)
     return Values(codes, codes != ABSENT, sets)
 
 
-def _settle_gap_words(column: Column, alphabet: Alphabet, codes: NDArray[np.int32]) -> None:
+def _settle_absent_words(column: Column, alphabet: Alphabet, codes: NDArray[np.int32]) -> None:
     """A cell such as `None` is a value if the alphabet lists it, and a gap if that lists only numbers."""
     assert column.cells is not None
     rows = np.flatnonzero(((codes == ABSENT) | (codes == len(alphabet))) & (column.cells != b""))
     cells = column.cells[rows]
-    for word in {cell for cell in set(cells.tolist()) if cell.decode().lower() in GAP_WORDS}:
+    for word in {cell for cell in set(cells.tolist()) if cell.decode().lower() in ABSENT_WORDS}:
         if (code := alphabet.find(word.decode())) is not None or alphabet.holds_only_numbers:
             codes[rows[cells == word]] = ABSENT if code is None else code
 

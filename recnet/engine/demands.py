@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable
 from typing import TYPE_CHECKING, Literal
 
-from recnet_dsl.network.types import Categorical
+from recnet_dsl.types import Categorical
 
 if TYPE_CHECKING:
     from recnet_dsl import Network

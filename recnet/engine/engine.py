@@ -11,7 +11,7 @@ import recnet_dsl
 from recnet._support.arguments import ArgumentError, one_of, whole_number
 from recnet._support.cores import usable_cores
 from recnet.backend import Backend, default_dtype
-from recnet_dsl.network.declarations import Signature
+from recnet_dsl.declarations import Signature
 
 if TYPE_CHECKING:
     from recnet.runtime.library import Library

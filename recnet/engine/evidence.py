@@ -9,7 +9,7 @@ from recnet._support.reporting import warn_of_data
 from recnet.encoding.attributes import advice, column_of, describe_attributes, no_such_attribute
 from recnet.encoding.observations import Observations
 from recnet.engine.engine import Engine
-from recnet_dsl.network.declarations import Signature, Variable
+from recnet_dsl.declarations import Signature, Variable
 
 
 def observable(signature: Signature) -> list[Variable]:
@@ -36,7 +36,7 @@ def require_evidence(engine: Engine, data: Observations, purpose: str) -> None:
     """Refuse data on which the result of `purpose` would be a meaningless zero."""
     structures = data.structures
     if not len(structures):
-        raise structures.error(f"there is nothing to {purpose}: the data has no structures")
+        raise structures._error(f"there is nothing to {purpose}: the data has no structures")
     outputs = observable(engine.signature)
     if purpose == "score":
         outputs += [v for v in engine.signature.variables if v.role == "output" and not v.random]
@@ -51,7 +51,7 @@ def require_evidence(engine: Engine, data: Observations, purpose: str) -> None:
             reason += f"\nhelp: {advice(outputs[0], structures)}"
     else:
         reason = "the model has no penalty, and no output with a distribution (`~`)"
-    raise structures.error(f"there is nothing to {purpose}: {reason}")
+    raise structures._error(f"there is nothing to {purpose}: {reason}")
 
 
 def warn_of_idle_outputs(engine: Engine, data: Observations) -> None:

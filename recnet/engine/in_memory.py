@@ -19,12 +19,12 @@ from recnet.errors import DataError
 from recnet.learning.divergence import require_possible
 from recnet.learning.problem import LEAF, Coded, Each, Problem, T, described, digest
 from recnet.structures import Structures
-from recnet_dsl.network.declarations import Signature
-from recnet_dsl.network.types import Categorical
+from recnet_dsl.declarations import Signature
+from recnet_dsl.types import Categorical
 
 
 def values_of(data: Structures, engine: Engine, binder: Binder, weighting: Weighting | None) -> Each:
-    """Carry out `Source.values`."""
+    """Carry out `Dataset.values`."""
     weights, data = _weighed(data, engine, weighting)
     return _each(weights.on_values(data, coded_values(engine.signature, binder, data)))
 
@@ -37,7 +37,7 @@ def problem_of(
     purpose: str,
     weighting: Weighting | None,
 ) -> Problem:
-    """Carry out `Source.problem`."""
+    """Carry out `Dataset.problem`."""
     weights, data = _weighed(data, engine, weighting)
     weights = weights.with_classes(weighting, binder, _each(weights.on(binder.bind(data)).values))
     problem = InMemoryProblem(engine, binder, data, inference, weights)

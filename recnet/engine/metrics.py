@@ -15,8 +15,8 @@ from recnet.engine.evidence import observable
 from recnet.engine.measures import AreaUnderCurve, Determination, MacroF1, Mean, Measure
 from recnet.engine.predictions import best_codes, has_unknown, probabilities
 from recnet.engine.undefined import require_likelihoods, require_outputs, undefined_rows
-from recnet_dsl.network.declarations import Variable
-from recnet_dsl.network.types import Categorical, resolve
+from recnet_dsl.declarations import Variable
+from recnet_dsl.types import Categorical, resolve
 
 
 @dataclass(frozen=True, slots=True)

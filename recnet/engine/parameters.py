@@ -15,8 +15,8 @@ from recnet._support.read_only import read_only_view
 from recnet.backend import Arrays
 from recnet.errors import ModelError
 from recnet_dsl import limits
-from recnet_dsl.network.declarations import Parameter
-from recnet_dsl.network.types import Open, resolve
+from recnet_dsl.declarations import Parameter
+from recnet_dsl.types import Open, resolve
 
 TOLERANCE = 1e-5
 """How far a simplex may be from summing to 1, and a covariance, relatively, from being symmetric."""

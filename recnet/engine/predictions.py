@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recnet.encoding.observations import FIRST_SET, Values
-from recnet_dsl.network.declarations import Variable
-from recnet_dsl.network.types import Categorical, Open
+from recnet_dsl.declarations import Variable
+from recnet_dsl.types import Categorical, Open
 
 
 def best_codes(output: Variable, computed: NDArray[Any]) -> NDArray[Any]:

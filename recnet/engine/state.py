@@ -22,7 +22,7 @@ from recnet.structures import Structures
 from recnet_dsl._host.forks import tell_of_forks
 
 if TYPE_CHECKING:
-    from recnet.engine.sources import Source
+    from recnet.engine.datasets import Dataset
     from recnet.engine.weighting import Weighting
 
 
@@ -84,7 +84,7 @@ class State:
             readings=self.readings,
         )
 
-    def binder_for(self, data: "Source", given: Mapping[str, Iterable[Any]] | None = None) -> Binder:
+    def binder_for(self, data: "Dataset", given: Mapping[str, Iterable[Any]] | None = None) -> Binder:
         """Return a binder with the alphabets of `data`, or the present one if alphabets are already fixed."""
         present, signature = self.binder, self.engine.signature
         settled = present.ready and bool(present.fitted or self.epochs)
@@ -106,7 +106,7 @@ class State:
 
     def survey(
         self,
-        data: "Source",
+        data: "Dataset",
         alphabets: Mapping[str, Iterable[Any]] | None = None,
         weighting: "Weighting | None" = None,
     ) -> Survey:

@@ -13,11 +13,11 @@ from recnet.backend import Arrays
 from recnet.encoding.binding import Binder
 from recnet.engine.engine import Engine
 from recnet.learning.sample import Sample, magnitude
-from recnet_dsl.network.declarations import Signature
-from recnet_dsl.network.types import Categorical, Real, resolve
+from recnet_dsl.declarations import Signature
+from recnet_dsl.types import Categorical, Real, resolve
 
 if TYPE_CHECKING:
-    from recnet.engine.sources import Source
+    from recnet.engine.datasets import Dataset
     from recnet.engine.weighting import Weighting
     from recnet.learning.units import Units
 
@@ -41,7 +41,7 @@ class Survey:
     """One model on one data set. Nothing is read until it is needed."""
 
     def __init__(
-        self, engine: Engine, binder: Binder, data: "Source", weighting: "Weighting | None" = None
+        self, engine: Engine, binder: Binder, data: "Dataset", weighting: "Weighting | None" = None
     ) -> None:
         self.engine, self.binder, self._data, self._weighting = engine, binder, data, weighting
         self.numeric = numeric_variables(engine.signature)

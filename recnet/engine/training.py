@@ -22,7 +22,7 @@ from recnet.learning.settings import Options, Settings, Traits
 from recnet.learning.standard import Standard
 from recnet.learning.surface import Surface
 from recnet_dsl.analysis.layers import cuts_gradient, has_kinks
-from recnet_dsl.network.declarations import Parameter
+from recnet_dsl.declarations import Parameter
 
 if TYPE_CHECKING:
     from recnet.learning.units import Units

@@ -12,7 +12,7 @@ from recnet.encoding.attributes import error_at
 from recnet.encoding.observations import Observations
 from recnet.engine.engine import Engine
 from recnet.errors import DataError
-from recnet_dsl.network.declarations import Variable
+from recnet_dsl.declarations import Variable
 
 
 def undefined_rows(result: NDArray[Any]) -> NDArray[np.bool_] | None:
@@ -54,7 +54,7 @@ def require_likelihoods(
         random = [v for v in engine.signature.variables if v.role == "output" and v.random]
         require_outputs(random, backend.outputs(params, data), params, data, observed=True)
     reason = f"the log-likelihood of this structure is not a number\nhelp: {_likely_cause(params)}"
-    raise data.structures.error(reason, structure=int(structures.argmax()))
+    raise data.structures._error(reason, structure=int(structures.argmax()))
 
 
 def _output_error(output: Variable, params: Arrays, data: Observations, row: int) -> DataError:

@@ -19,8 +19,8 @@ from recnet.learning.problem import Coded, Each
 from recnet.structures import Structures
 from recnet.structures.arrays import first
 from recnet.structures.scalars import BadValue, canonical, quote
-from recnet_dsl.network.declarations import Signature
-from recnet_dsl.network.types import Categorical, resolve
+from recnet_dsl.declarations import Signature
+from recnet_dsl.types import Categorical, resolve
 
 Array = NDArray[np.float64]
 
@@ -150,7 +150,7 @@ class Weights:
         if not len(data):
             return np.zeros(0)
         if name not in data.graph:
-            raise data.error(
+            raise data._error(
                 f"the structures have no attribute `{name}` to take their weights from; "
                 f"in this data, {describe_attributes(data)}"
             )

@@ -9,8 +9,8 @@ import numpy as np
 from recnet.formats.source import report
 from recnet.structures.columns import Column, Reals, Text
 from recnet.structures.numerals import (
+    ABSENT_WORDS,
     BRACKETED,
-    GAP_WORDS,
     INFINITY,
     NUMBER,
     TYPESET_NUMBER,
@@ -42,7 +42,7 @@ def typed(column: Text, spelled: Text | None = None) -> Column:
         found = with_numerals(column)
     if spelled is None or column.present.all():
         return found
-    gaps = [word if word.lower() in GAP_WORDS else "" for word in map(str, spelled.vocabulary)]
+    gaps = [word if word.lower() in ABSENT_WORDS else "" for word in map(str, spelled.vocabulary)]
     if not any(gaps):
         return found
     others = b"" if found.cells is None else found.cells
@@ -87,7 +87,7 @@ def with_numerals(column: Text) -> Text:
     kept = {
         word
         for word in likely
-        if word.lower() in GAP_WORDS or TYPESET_NUMBER.fullmatch(word) or (word[:1] == "(" and bare(word))
+        if word.lower() in ABSENT_WORDS or TYPESET_NUMBER.fullmatch(word) or (word[:1] == "(" and bare(word))
     }
     if not kept:
         return column
@@ -126,7 +126,7 @@ def _odd_rows(column: Text) -> list[int]:
     numerals = np.flatnonzero(np.bincount(column.codes[column.present & (column.cells != b"")])).tolist()
     if 3 * len(numerals) < len(words) and 3 * counts[numerals].sum() < counts.sum():
         return []
-    gaps = [code for code in numerals if words[code].lower() in GAP_WORDS]
+    gaps = [code for code in numerals if words[code].lower() in ABSENT_WORDS]
     clear = [
         code for code in numerals if as_number(words[code]) is not None or value_of(words[code]) is not None
     ]

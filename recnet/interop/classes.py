@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from recnet._support.arguments import ArgumentError
 from recnet.encoding.alphabets import Alphabet, declared_alphabet
 from recnet.structures.scalars import Scalar, quote
-from recnet_dsl.network.declarations import Variable
-from recnet_dsl.network.types import Categorical
+from recnet_dsl.declarations import Variable
+from recnet_dsl.types import Categorical
 
 
 def plain(labels: NDArray[Any]) -> list[Scalar]:

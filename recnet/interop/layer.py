@@ -18,10 +18,10 @@ from recnet.engine.state import checked_structures
 from recnet.structures import Structures
 from recnet.structures.arrays import first
 from recnet_dsl._host.forks import tell_of_forks
+from recnet_dsl.declarations import Variable
 from recnet_dsl.network import expressions as e
-from recnet_dsl.network.declarations import Variable
 from recnet_dsl.network.network import Network
-from recnet_dsl.network.types import Real, resolve
+from recnet_dsl.types import Real, resolve
 
 if TYPE_CHECKING:
     from recnet.model import Model

@@ -17,7 +17,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from recnet._support.arguments import ArgumentError
 from recnet._support.reporting import warn_of_data
-from recnet.engine.sources import InMemoryData
+from recnet.engine.datasets import InMemoryData
 from recnet.engine.weighting import Weighting, Weights
 from recnet.interop.classes import log_priors, model_values, places, plain, spellings
 from recnet.interop.estimator import Estimator
@@ -27,7 +27,7 @@ from recnet.model import FilePath, Model
 from recnet.structures import Structures
 from recnet.structures.scalars import BadValue, Scalar, quote
 from recnet_dsl import Network
-from recnet_dsl.network.types import Categorical, Open, Real
+from recnet_dsl.types import Categorical, Open, Real
 
 __all__ = ["RecnetClassifier", "RecnetRegressor"]
 
@@ -248,7 +248,7 @@ class RecnetRegressor(RegressorMixin, Estimator):  # type: ignore[misc]
 
 def _training(X: object) -> Structures:
     if not len(data := structures(X)):
-        raise data.error("there is nothing to fit: the data has no structures")
+        raise data._error("there is nothing to fit: the data has no structures")
     return data
 
 

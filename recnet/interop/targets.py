@@ -14,8 +14,8 @@ from recnet.engine.evidence import observable
 from recnet.engine.state import checked_structures
 from recnet.structures import Structures
 from recnet.structures.columns import Column, Text
-from recnet_dsl.network.declarations import Signature, StructureClass, Variable
-from recnet_dsl.network.types import Categorical, Real
+from recnet_dsl.declarations import Signature, StructureClass, Variable
+from recnet_dsl.types import Categorical, Real
 
 
 def structures(X: object) -> Structures:
@@ -86,10 +86,10 @@ class Target:
         if y is None and (y := self.held(data)) is None:
             column, attribute = self._column(data), self.variable.attribute
             if column is not None:
-                raise data.error(
+                raise data._error(
                     f"there is no `y`, and `{attribute}` has no value", int(column.present.argmin())
                 )
-            raise data.error(
+            raise data._error(
                 f"there is no `y`, and the data has no attribute `{attribute}`; {describe_attributes(data)}"
                 "\nhelp: pass `y`, or name another with `target`"
             )
@@ -170,5 +170,5 @@ def _is_nothing(value: Any) -> bool:
 def _roots(data: Structures) -> NDArray[np.int32]:
     check_class(StructureClass("dags"), True, data)
     if (empty := np.flatnonzero(data.supersources < 0)).size:
-        raise data.error("it has no node, and so no output at its supersource", int(empty[0]))
+        raise data._error("it has no node, and so no output at its supersource", int(empty[0]))
     return data.supersources

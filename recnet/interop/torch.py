@@ -11,7 +11,7 @@ from recnet.errors import RecnetError
 from recnet.interop.layer import Batch, Layer
 from recnet.model import Model
 from recnet.structures import Structures
-from recnet_dsl.network.declarations import Parameter
+from recnet_dsl.declarations import Parameter
 
 if TYPE_CHECKING:
     import torch

@@ -27,7 +27,7 @@ from recnet.learning.standard import Standard
 from recnet.learning.surface import Point, Surface
 from recnet.learning.training_state import Checkpointer, TrainingState, fitting_copies
 from recnet.learning.verdicts import UNBOUNDED
-from recnet_dsl.network.declarations import Parameter
+from recnet_dsl.declarations import Parameter
 
 GAIN_PER_NODE = 1e-10
 """EM has converged when it would gain less than this for each node, if it went on for ever at its rate."""

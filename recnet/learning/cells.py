@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recnet_dsl.network import expressions as e
-from recnet_dsl.network.types import Real, resolve
+from recnet_dsl.types import Real, resolve
 
 Entries = NDArray[np.intp]
 

@@ -11,7 +11,7 @@ from recnet.learning.floors import Floors
 from recnet.learning.kinds import LEAST_SHARE, Array, free_gradient, moved, with_diagonal, wrapped
 from recnet.learning.simplices import has_slot
 from recnet.learning.standard import Standard
-from recnet_dsl.network.declarations import Parameter
+from recnet_dsl.declarations import Parameter
 
 LEAST_COUNT = 1e-9
 """An entry of a simplex that serves fewer observations is on its boundary."""

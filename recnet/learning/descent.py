@@ -22,7 +22,7 @@ from recnet.learning.settings import Settings
 from recnet.learning.slots import Slots
 from recnet.learning.snapshots import Snapshots
 from recnet.learning.training_state import Checkpointer, TrainingState, fitting_copies
-from recnet_dsl.network.declarations import Parameter
+from recnet_dsl.declarations import Parameter
 
 SECONDS_PER_CALL = 0.15
 """How long compiled code runs before Python sees to progress and Ctrl-C."""

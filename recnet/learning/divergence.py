@@ -37,7 +37,7 @@ def require_possible(
         else f"the log-likelihood of this structure is {likelihoods[first]} {context}\n"
         "help: look for a `log`, `sqrt`, `**` or division that leaves its domain, or for an overflow"
     )
-    raise data.structures.error(reason, structure=first)
+    raise data.structures._error(reason, structure=first)
 
 
 def fault_at_start(problem: "Problem", start: Arrays) -> str | None:

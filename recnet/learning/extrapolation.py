@@ -8,7 +8,7 @@ import numpy as np
 from recnet.backend import Arrays
 from recnet.learning.floors import Array, Floors
 from recnet.learning.standard import Standard
-from recnet_dsl.network.declarations import Parameter
+from recnet_dsl.declarations import Parameter
 
 LONGEST = 8.0
 """A leap of 1 is the second iteration itself."""

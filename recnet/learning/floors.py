@@ -14,8 +14,8 @@ from recnet.backend import Arrays
 from recnet.learning.cells import cells_of
 from recnet.learning.points import Points
 from recnet.learning.problem import Problem
-from recnet_dsl.network.declarations import Parameter, Signature
-from recnet_dsl.network.types import Real, resolve
+from recnet_dsl.declarations import Parameter, Signature
+from recnet_dsl.types import Real, resolve
 
 if TYPE_CHECKING:
     from recnet.learning.units import Units

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from recnet.learning.m_steps import prior_share
 from recnet.learning.problem import Coded, Each
 from recnet.learning.simplices import table_rows
-from recnet_dsl.network.declarations import Signature
+from recnet_dsl.declarations import Signature
 
 Array = NDArray[np.float64]
 

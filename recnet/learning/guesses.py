@@ -17,7 +17,7 @@ from recnet.learning.regressors import lag_of
 from recnet.learning.sample import Array, deviation, mean, positive
 from recnet.learning.units import Units
 from recnet_dsl.network import expressions as e
-from recnet_dsl.network.types import Categorical, resolve
+from recnet_dsl.types import Categorical, resolve
 
 TRIMMED = 0.005
 """The share of each tail that is pulled in. A state that starts on an outlier collapses onto it."""

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from recnet._support.aligned import aligned_copy
 from recnet.learning.kinds import increasing, with_diagonal
-from recnet_dsl.network.declarations import Initial, Parameter
-from recnet_dsl.network.types import Open
+from recnet_dsl.declarations import Initial, Parameter
+from recnet_dsl.types import Open
 
 OFFSET_DEVIATION = 0.05
 FRONTIER_DEVIATION = 0.1

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from recnet_dsl.network.declarations import Parameter
+from recnet_dsl.declarations import Parameter
 
 Array = NDArray[np.float64]
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from recnet.backend import Arrays, Statistics
 from recnet.learning.floors import Floors
 from recnet.learning.simplices import table_rows, weight_rows
-from recnet_dsl.network.declarations import ClosedStep, Parameter
+from recnet_dsl.declarations import ClosedStep, Parameter
 
 Array = NDArray[np.float64]
 

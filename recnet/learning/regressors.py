@@ -12,7 +12,7 @@ from recnet.reference.operations import apply
 from recnet_dsl.network import expressions as e
 from recnet_dsl.network.network import Network
 from recnet_dsl.network.shifts import Shift
-from recnet_dsl.network.types import Boolean
+from recnet_dsl.types import Boolean
 
 HOMOGENEOUS = ("neg", "relu", "softplus", "abs", "min", "max", "gelu", "silu", "leaky_relu")
 """The functions whose values are in the unit of their arguments."""

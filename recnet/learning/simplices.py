@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recnet.learning._tables import normalise
-from recnet_dsl.network.declarations import Parameter
-from recnet_dsl.network.types import Open
+from recnet_dsl.declarations import Parameter
+from recnet_dsl.types import Open
 
 Array = NDArray[np.float64]
 

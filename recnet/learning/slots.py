@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from recnet.backend import Arrays
 from recnet.learning.problem import Problem
 from recnet.learning.simplices import PSEUDO_COUNT, has_slot
-from recnet_dsl.network.declarations import Parameter
+from recnet_dsl.declarations import Parameter
 
 
 class Slots:

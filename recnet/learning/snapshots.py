@@ -11,8 +11,8 @@ from recnet._support.aligned import aligned_copy
 from recnet.backend import Arrays
 from recnet.encoding.alphabets import owner_of
 from recnet.learning.problem import Coded, Problem
-from recnet_dsl.network.declarations import Parameter, Signature
-from recnet_dsl.network.types import Open
+from recnet_dsl.declarations import Parameter, Signature
+from recnet_dsl.types import Open
 
 Rows = NDArray[np.intp]
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from recnet.backend import ADAM_DECAYS, EPSILON, MOMENTS, Arrays, Diverged, StepRule
 from recnet.learning.kinds import Array, free_gradient, moved
-from recnet_dsl.network.declarations import Parameter
+from recnet_dsl.declarations import Parameter
 
 Ids = NDArray[np.int64]
 Batch = Callable[[Ids, tuple[int, int]], tuple[float, Arrays]]

@@ -13,7 +13,7 @@ from recnet._support.aligned import aligned_copy
 from recnet.backend import Statistics
 from recnet.errors import DataError
 from recnet.learning.problem import Problem
-from recnet_dsl.network.declarations import Parameter
+from recnet_dsl.declarations import Parameter
 
 Array = NDArray[np.float64]
 

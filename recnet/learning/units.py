@@ -38,7 +38,7 @@ from recnet_dsl.network import expressions as e
 from recnet_dsl.network.arguments import arguments, laws
 from recnet_dsl.network.families import FAMILIES
 from recnet_dsl.network.network import Network
-from recnet_dsl.network.types import Categorical, Integer, resolve
+from recnet_dsl.types import Categorical, Integer, resolve
 
 TYPICAL_MOVES = 0.3
 """How many moves the argument of `expm` starts by expecting. With many, the likelihood would be flat."""

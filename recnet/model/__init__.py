@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recnet._support.arguments import ArgumentError, file_name, one_of, parameter_names, whole_number
+from recnet.engine.datasets import Dataset, InMemoryData
 from recnet.engine.engine import INFERENCES, Engine, open_engine
 from recnet.engine.evidence import check_given
 from recnet.engine.parameters import Parameters
-from recnet.engine.sources import InMemoryData, Source
 from recnet.engine.state import State, checked_structures
 from recnet.formats.shaping import LIKE
 from recnet.model import answers, doubts, queries
@@ -25,8 +25,11 @@ if TYPE_CHECKING:
     from recnet_dsl import Network
 
 FilePath = str | os.PathLike[str]
-Data = Structures | Sequence[Any]
-"""Data is structures in memory, or a list of parts: files, `Structures`, or Dask futures of them."""
+Data = Structures | Sequence[Any] | Dataset
+"""Data is structures in memory, or a list of parts: files, `Structures`, or Dask futures of them.
+
+Within recnet it may also be a data set that `open_data` has made.
+"""
 ReadOptions = Mapping[str, Any] | None
 
 
@@ -88,7 +91,7 @@ class Model(Displayed):
         with state.lock:
             state.prepare(state.survey(source, alphabets))
             if not (state.readings or state.epochs):
-                state.readings = state.readings.then(doubts.readings_of(state, source))  # type: ignore[arg-type]
+                state.readings = state.readings.then(doubts.readings_of(state, source))
 
     def fit(
         self,
@@ -169,7 +172,7 @@ class Model(Displayed):
         )
         weighting = Weighting(weights, class_weights)
         state = self._state
-        with state.lock, doubts.training(state, state.binder_for(source), source, held_out):  # type: ignore[arg-type]
+        with state.lock, doubts.training(state, state.binder_for(source), source, held_out):
             return fitting.fit(
                 state,
                 source,
@@ -327,7 +330,7 @@ class Model(Displayed):
             engine = state.engine
             return type(self)._revive, (state.saved(), engine.threads, engine.backend_name, engine.share)
 
-    def _opened(self, data: "Data | Source", client: Any, options: ReadOptions, keep: bool = False) -> Source:
+    def _opened(self, data: Data, client: Any, options: ReadOptions, keep: bool = False) -> Dataset:
         """Call `open_data`, with files read as the training data was, unless `options` say otherwise."""
         if self._state.readings and isinstance(options, Mapping | None):
             options = {LIKE: self._state.readings, **(options or {})}
@@ -343,7 +346,7 @@ class Model(Displayed):
     def _hidden_states(
         self,
         query: Literal["posteriors", "decode", "filter"],
-        data: Source,
+        data: Dataset,
         given: Iterable[str] | None,
         inference: str,
     ) -> dict[str, NDArray[Any]]:
@@ -388,14 +391,14 @@ class Model(Displayed):
         return model
 
 
-def open_data(data: "Data | Source", client: Any, read_options: ReadOptions, *, keep: bool = False) -> Source:
-    """Make a source of what a caller gave. No other code tells data in memory from data in parts.
+def open_data(data: Data, client: Any, read_options: ReadOptions, *, keep: bool = False) -> Dataset:
+    """Make a data set of what a caller gave. No other code tells data in memory from data in parts.
 
     A cluster begins to read its parts at once. With `keep`, structures in memory are not sent to it.
     """
     if isinstance(data, Structures) and (client is None or keep):
         return InMemoryData(data)
-    if isinstance(data, Source):
+    if isinstance(data, Dataset):
         return data
     from recnet.distributed import divide
 

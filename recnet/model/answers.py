@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 
 from recnet.encoding.binding import Evidence
 from recnet.encoding.observations import Observations
+from recnet.engine.datasets import Dataset
 from recnet.engine.demands import Query
 from recnet.engine.evidence import warn_of_no_evidence
 from recnet.engine.predictions import probabilities
-from recnet.engine.sources import Source
 from recnet.engine.state import State
 from recnet.model import doubts, queries
 from recnet.structures import Structures
@@ -23,14 +23,14 @@ T = TypeVar("T")
 Results = dict[str, NDArray[Any]]
 
 
-def ask(state: State, data: Source, query: Callable[[State, Structures], T]) -> Iterable[T]:
+def ask(state: State, data: Dataset, query: Callable[[State, Structures], T]) -> Iterable[T]:
     """Return each part's answer to `query`. Doubts about the data are told once, as for the whole."""
     if data.in_memory:  # A query may be one small tree, for which gathering doubts would cost too much.
         return data.ask(state, query)
-    return doubts.ask_parts(state, data, query)  # type: ignore[arg-type]
+    return doubts.ask_parts(state, data, query)
 
 
-def rows(state: State, data: Source, query: Callable[[State, Structures], Results]) -> Results:
+def rows(state: State, data: Dataset, query: Callable[[State, Structures], Results]) -> Results:
     """Return the arrays that `query` gives, with one part's rows after another's."""
     first, *others = ask(state, data, query)
     if not others:

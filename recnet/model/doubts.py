@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import partial, reduce
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from recnet._support.reporting import warn_of_data
 from recnet.encoding.alphabets import Alphabet, owner_of
@@ -13,6 +13,7 @@ from recnet.encoding.attributes import column_of, describe
 from recnet.encoding.binding import Binder
 from recnet.encoding.observations import Observations, Values
 from recnet.encoding.unseen import Unseen, count_unseen, likely_cause, near_matches, shown
+from recnet.engine.datasets import Dataset
 from recnet.engine.demands import Query, variables_read
 from recnet.engine.evidence import observable
 from recnet.engine.predictions import has_unknown
@@ -23,10 +24,7 @@ from recnet.structures import Structures
 from recnet.structures.origins import Reading
 from recnet.structures.scalars import is_plain_integer, quote
 from recnet.structures.structures import store_of
-from recnet_dsl.network.declarations import Signature, Variable
-
-if TYPE_CHECKING:
-    from recnet.distributed import Divided
+from recnet_dsl.declarations import Signature, Variable
 
 T = TypeVar("T")
 
@@ -77,7 +75,7 @@ def _needs_a_look(state: State, data: Observations) -> bool:
         if own.sets is not None or own.data.item(own.data.argmax()) == len(alphabet):
             return True
     trained = state.readings
-    return bool(trained) and any(r not in trained for r in readings_of(state, data.structures))
+    return bool(trained) and any(r not in trained for r in _readings(state, data.structures))
 
 
 def _tell(state: State, found: Findings) -> None:
@@ -107,7 +105,7 @@ def _gathering() -> Iterator[list[Findings]]:
         _gathered.reset(token)
 
 
-def ask_parts(state: State, parts: "Divided", query: Callable[[State, Structures], T]) -> Iterator[T]:
+def ask_parts(state: State, parts: Dataset, query: Callable[[State, Structures], T]) -> Iterator[T]:
     """Ask each part, and give the warning that the whole of the data would get."""
     found: list[Findings] = []
     for answer, findings in parts.ask(state, partial(_with_findings, query)):
@@ -125,9 +123,7 @@ def _with_findings(
 
 
 @contextmanager
-def training(
-    state: State, binder: Binder, data: "Structures | Divided", validation: "Structures | Divided | None"
-) -> Iterator[None]:
+def training(state: State, binder: Binder, data: Dataset, validation: Dataset | None) -> Iterator[None]:
     """Check the data of a fit under the alphabets that it will have, and remember how it was read."""
     future = State(state.engine, state.seed, state.epochs, binder.fitted)
     found, before, epochs = _survey(future, data), state.readings, state.epochs
@@ -150,16 +146,20 @@ def training(
         raise
 
 
-def readings_of(state: State, data: "Structures | Divided") -> list[Reading]:
+def readings_of(state: State, data: Dataset) -> list[Reading]:
     """The ways in which the data for a prepared model was read."""
-    if isinstance(data, Structures):
-        return store_of(data).skeleton.origins.readings()
-    return [reading for own in data.ask(state, readings_of) for reading in own]
+    return [reading for own in data.ask(state, _readings) for reading in own]
 
 
-def _survey(state: State, data: "Structures | Divided") -> Findings:
-    if not isinstance(data, Structures):
-        return reduce(Findings.__add__, data.ask(state, _survey))
+def _readings(state: State, data: Structures) -> list[Reading]:
+    return store_of(data).skeleton.origins.readings()
+
+
+def _survey(state: State, data: Dataset) -> Findings:
+    return reduce(Findings.__add__, data.ask(state, _survey_part))
+
+
+def _survey_part(state: State, data: Structures) -> Findings:
     binder, variables = state.binder, [v for v in state.engine.signature.variables if v.attribute]
     columns = {v: column_of(v, data) for v in variables}
     values = {v.name: binder.coded(v, data, columns[v]) for v in variables if v.name in binder.alphabets}

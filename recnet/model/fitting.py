@@ -13,9 +13,9 @@ from recnet._support.arguments import ArgumentError, UnknownNameError, listing, 
 from recnet._support.reporting import warn_of_fit
 from recnet.backend import Arrays
 from recnet.encoding.binding import Binder
+from recnet.engine.datasets import Dataset
 from recnet.engine.engine import INFERENCES, Engine
 from recnet.engine.metrics import lower_is_better
-from recnet.engine.sources import InMemoryData, Source
 from recnet.engine.state import State
 from recnet.engine.training import Training
 from recnet.engine.weighting import Weighting
@@ -44,10 +44,10 @@ NEAR_MAXIMUM = 0.5
 
 def fit(
     state: State,
-    data: Source,
+    data: Dataset,
     options: Options,
     *,
-    validation: Source | None,
+    validation: Dataset | None,
     watch: str | None,
     inference: str,
     weighting: Weighting,
@@ -101,7 +101,7 @@ def fit(
     return outcome.history
 
 
-def _check(engine: Engine, data: Source, options: Options, inference: str) -> None:
+def _check(engine: Engine, data: Dataset, options: Options, inference: str) -> None:
     """Refuse options that do not suit the model."""
     one_of("inference", inference, INFERENCES)
     parameters = {parameter.name: parameter for parameter in engine.signature.parameters}
@@ -120,12 +120,7 @@ def _check(engine: Engine, data: Source, options: Options, inference: str) -> No
                 "L-BFGS cannot fit a model with `dropout`, whose objective changes from step to step\n"
                 'help: use `method="gradient"`, or take the dropout out'
             )
-    if (
-        engine.hidden
-        and inference == "mean-field"
-        and options.method != "gradient"
-        and not isinstance(data, InMemoryData)
-    ):
+    if engine.hidden and inference == "mean-field" and options.method != "gradient" and not data.in_memory:
         raise ArgumentError(
             f"{'L-BFGS' if options.method == 'lbfgs' else 'EM'} under mean field needs all the data in one "
             "process, where it keeps each posterior\n"

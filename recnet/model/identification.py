@@ -13,8 +13,8 @@ from recnet.learning.curvature import Information, information
 from recnet.learning.problem import Problem
 from recnet.learning.settings import SMALL
 from recnet.learning.surface import Point
-from recnet_dsl.network.declarations import Parameter
-from recnet_dsl.network.types import Open
+from recnet_dsl.declarations import Parameter
+from recnet_dsl.types import Open
 
 SINGULAR = {"float32": 1e-3, "float64": 1e-9}
 """An eigenvalue of the information, scaled to a unit diagonal, that is zero but for rounding."""

@@ -21,7 +21,7 @@ from recnet.errors import RecnetError
 from recnet.learning.divergence import require_possible
 from recnet.model.doubts import check_query, in_pieces
 from recnet.structures import Structures
-from recnet_dsl.network.declarations import Signature, Variable
+from recnet_dsl.declarations import Signature, Variable
 
 Results = dict[str, NDArray[Any]]
 
@@ -137,7 +137,7 @@ def require_filterable(engine: Engine, data: Structures) -> None:
             "help: `posteriors` gives the marginals under all the evidence"
         )
     if engine.signature.structures.kind == "dags" and (shared := data.indegrees > 1).any():
-        raise data.error(
+        raise data._error(
             "`filter` takes sequences and trees, but this node has several parents\n"
             "help: `posteriors` gives the marginals under all the evidence",
             node=int(shared.argmax()),

@@ -13,7 +13,7 @@ from recnet.encoding.binding import Binder
 from recnet.structures import Structures
 from recnet.structures.columns import Column, Integers, Text
 from recnet.structures.packing import pack
-from recnet_dsl.network.declarations import Signature, Variable
+from recnet_dsl.declarations import Signature, Variable
 
 
 def with_draws(signature: Signature, binder: Binder, data: Structures, draws: Arrays) -> Structures:

@@ -3,9 +3,9 @@
 from functools import partial, reduce
 from typing import NamedTuple
 
+from recnet.engine.datasets import Dataset
 from recnet.engine.evidence import require_evidence
 from recnet.engine.metrics import Tally, tally
-from recnet.engine.sources import Source
 from recnet.engine.state import State
 from recnet.errors import DataError
 from recnet.learning.divergence import require_possible
@@ -22,7 +22,7 @@ class _Scored(NamedTuple):
     """This error says why the part alone has nothing to score, if so."""
 
 
-def score(state: State, data: Source, given: tuple[str, ...], inference: str) -> dict[str, float]:
+def score(state: State, data: Dataset, given: tuple[str, ...], inference: str) -> dict[str, float]:
     """Return the metrics. The data is refused only if none of its parts holds anything to score."""
     parts = list(ask(state, data, partial(_score, given, inference)))
     largest = max(parts, key=lambda part: part.structures)

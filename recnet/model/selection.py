@@ -13,8 +13,8 @@ from numpy.typing import DTypeLike
 import recnet_dsl
 from recnet._support.arguments import ArgumentError, file_name, one_of, parameter_names
 from recnet._support.reporting import held_fit_warnings, warn_of_fit
+from recnet.engine.datasets import Dataset
 from recnet.engine.evidence import observable
-from recnet.engine.sources import InMemoryData
 from recnet.engine.state import State
 from recnet.engine.training import Training
 from recnet.engine.weighting import Weighting
@@ -24,7 +24,7 @@ from recnet.model import Data, FilePath, Model, ReadOptions, open_data
 from recnet.model.compiling import compile_source
 from recnet.model.identification import identified
 from recnet.structures import Structures
-from recnet_dsl.network.declarations import Signature
+from recnet_dsl.declarations import Signature
 
 CRITERIA = ("bic", "aic", "validation")
 _COLUMNS = ("log_likelihood", "parameters", "bic", "aic", "validation", "stop_reason")
@@ -57,10 +57,8 @@ def select(
         raise ArgumentError(f"the criterion {criterion!r} needs held-out data: pass `validation`")
     if options.get("checkpoint") is not None:
         raise ArgumentError("one `checkpoint` cannot hold a model for each point of the grid")
-    train: Any = open_data(data, client, read_options)
-    held_out: Any = validation
-    if not (validation is None or isinstance(validation, Structures)):
-        held_out = open_data(validation, client, read_options)
+    train = open_data(data, client, read_options)
+    held_out = None if validation is None else open_data(validation, client, read_options, keep=True)
     file, grid, inference = file_name(path), _grid(constants), options.get("inference", "exact")
     text = recnet_dsl.read_model(file)
     # All are compiled first, so that a bad constant does not cost the fits before it.
@@ -72,19 +70,17 @@ def select(
     ]
     table, fits = [], []
     for point, model in zip(grid, models, strict=True):
-        state, source = model._state, InMemoryData(train) if isinstance(train, Structures) else train
-        survey = state.survey(source, weighting=Weighting(options.get("weights")))
+        state = model._state
+        survey = state.survey(train, weighting=Weighting(options.get("weights")))
         state.prepare(survey, parameter_names("freeze", options.get("freeze")))
-        if isinstance(held_out, Structures):  # Bad data is refused before the fit.
-            _check(state, held_out)
-        elif held_out is not None:
+        if held_out is not None:  # Bad data is refused before the fit.
             list(held_out.ask(state, _check))
         fits.append(found := _fitted(model, train, options | {"restarts": restarts}))
         row: dict[str, Any] = {f"const {name}" if name in _COLUMNS else name: v for name, v in point.items()}
         row |= {"log_likelihood": found.log_likelihood, "parameters": found.parameters}
         row["bic"] = found.parameters * math.log(max(found.observations, 1)) - 2 * found.log_likelihood
         row["aic"] = 2 * found.parameters - 2 * found.log_likelihood
-        if validation is not None:
+        if held_out is not None:
             row["validation"] = float(model.log_likelihood(held_out, inference=inference).sum())
         table.append(row | {"stop_reason": found.history.stop_reason})
         if found.history.stop_reason == "interrupted":
@@ -113,15 +109,15 @@ class Fitted:
     observations: float
 
 
-def _fitted(model: Model, data: Any, options: Mapping[str, Any]) -> Fitted:
+def _fitted(model: Model, data: Dataset, options: Mapping[str, Any]) -> Fitted:
     state, inference, attribute = model._state, options.get("inference", "exact"), options.get("weights")
     start = dict(state.arrays)  # A zero that the fit learns was free.
     # Only the fit that is chosen is worth a warning. The table says how each of the others ended.
     with held_fit_warnings() as doubts:
         history = model.fit(data, **options)
-    source, weighting = InMemoryData(data) if isinstance(data, Structures) else data, Weighting(attribute)
-    survey = state.survey(source, weighting=weighting)
-    problem = source.problem(state.engine, state.binder, inference, "select on", weighting)
+    weighting = Weighting(attribute)
+    survey = state.survey(data, weighting=weighting)
+    problem = data.problem(state.engine, state.binder, inference, "select on", weighting)
     training = Training(state, problem, survey, parameter_names("freeze", options.get("freeze")))
     likelihood = float(problem.statistics(state.arrays).log_likelihood.sum())
     observations = sum(problem.each(partial(_observations, state.engine.signature)))

@@ -4,8 +4,8 @@ import inspect
 from collections.abc import Iterable
 
 from recnet.model import Model
-from recnet_dsl.network.declarations import Signature, Variable
-from recnet_dsl.network.types import Categorical
+from recnet_dsl.declarations import Signature, Variable
+from recnet_dsl.types import Categorical
 
 _STUB = """\
 # Written by recnet. Edit the model and compile it again, not this file.

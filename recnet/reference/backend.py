@@ -25,10 +25,10 @@ from recnet.reference.sampling import sample
 from recnet.reference.tape import Array
 from recnet.reference.trainer import ReferenceTrainer
 from recnet_dsl import limits
+from recnet_dsl.declarations import Variable
 from recnet_dsl.network import expressions as e
-from recnet_dsl.network.declarations import Variable
 from recnet_dsl.network.network import Network
-from recnet_dsl.network.types import Categorical, Real, resolve
+from recnet_dsl.types import Categorical, Real, resolve
 
 
 class ReferenceBackend:

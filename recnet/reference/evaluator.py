@@ -25,7 +25,7 @@ from recnet.reference.undefined import Undefined
 from recnet_dsl.network import expressions as e
 from recnet_dsl.network.expressions import NIL
 from recnet_dsl.network.shifts import Link
-from recnet_dsl.network.types import Boolean, Categorical, Integer, OpenLabel, Random, Real, Type, resolve
+from recnet_dsl.types import Boolean, Categorical, Integer, OpenLabel, Random, Real, Type, resolve
 
 _COMPARISONS = ("lt", "le", "gt", "ge", "eq", "ne")
 

@@ -11,7 +11,7 @@ from recnet.reference.evaluator import Evaluator
 from recnet.reference.tape import Array, chain
 from recnet_dsl.network import expressions as e
 from recnet_dsl.network.network import Network
-from recnet_dsl.network.types import Categorical
+from recnet_dsl.types import Categorical
 
 _COUNTED = ("Bernoulli", "Binomial", "Poisson", "Exponential", "Normal", "LogNormal", "MultivariateNormal")
 """The families that have a closed-form M-step which needs an expected count."""

@@ -19,10 +19,10 @@ from recnet.reference.interpreter import Evaluation, Interpreter, sum_of
 from recnet.reference.parameters import Parameters
 from recnet.reference.tables import Scope, Table, check_memory, indicator, log_sum, ratio
 from recnet.reference.tape import Array, Value
+from recnet_dsl.declarations import Variable
 from recnet_dsl.elaboration.distributions import branches
 from recnet_dsl.network import expressions as e
-from recnet_dsl.network.declarations import Variable
-from recnet_dsl.network.types import Categorical, resolve
+from recnet_dsl.types import Categorical, resolve
 
 STEEPEST = 2.0**960
 """Where the derivative in a zero stops, since an infinity would meet that zero and make NaN of others."""

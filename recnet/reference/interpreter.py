@@ -17,10 +17,10 @@ from recnet.reference.evaluator import Evaluator, mentioned_links
 from recnet.reference.parameters import Parameters
 from recnet.reference.tape import Array, Value
 from recnet_dsl._host.recursion import deep_recursion
-from recnet_dsl.network.declarations import Variable
+from recnet_dsl.declarations import Variable
 from recnet_dsl.network.expressions import NIL, Expr, LinkRead, Read, walk
 from recnet_dsl.network.network import Network
-from recnet_dsl.network.types import Categorical, Real, resolve
+from recnet_dsl.types import Categorical, Real, resolve
 
 
 @contextmanager
@@ -246,7 +246,7 @@ class Evaluation:
     def _error(self, reason: str, expr: Expr, node: int | None) -> DataError:
         number = None if node is None else self.skeleton.first + node
         located = self._interpreter.locate(reason, expr)
-        return self._data.structures.error(located, structure=self._index, node=number)
+        return self._data.structures._error(located, structure=self._index, node=number)
 
 
 def _covered(kind: str, value: Array) -> NDArray[np.bool_]:

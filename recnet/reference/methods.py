@@ -12,7 +12,7 @@ from recnet.reference.exact import enumerable
 from recnet.reference.interpreter import Interpreter
 from recnet.reference.tables import Scope
 from recnet_dsl.network import expressions as e
-from recnet_dsl.network.types import Categorical, resolve
+from recnet_dsl.types import Categorical, resolve
 
 
 def method(interpreter: Interpreter, data: Observations, index: int) -> Method:

@@ -8,7 +8,7 @@ import numpy as np
 from recnet.backend import Arrays
 from recnet.reference.tape import Array, Tape, Value
 from recnet_dsl.network.network import Network
-from recnet_dsl.network.types import Real, Type, resolve
+from recnet_dsl.types import Real, Type, resolve
 
 
 class Parameters:

@@ -9,8 +9,8 @@ import numpy as np
 from recnet.encoding.skeleton import Skeleton
 from recnet.reference import exact
 from recnet.structures import Structures
-from recnet_dsl.network.declarations import Signature
-from recnet_dsl.network.types import Categorical, resolve
+from recnet_dsl.declarations import Signature
+from recnet_dsl.types import Categorical, resolve
 
 
 def most_enumerable(signature: Signature, sizes: Mapping[str, int]) -> int:

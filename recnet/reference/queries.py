@@ -14,7 +14,7 @@ from recnet.reference.interpreter import Interpreter
 from recnet.reference.mean_field import MeanField
 from recnet.reference.tables import Product, Solution, Solver, Table, indicator
 from recnet.reference.tape import Array, Value, chain, derived
-from recnet_dsl.network.declarations import Variable
+from recnet_dsl.declarations import Variable
 
 Rows = dict[Variable, list[Any]]
 

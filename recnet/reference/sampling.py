@@ -18,9 +18,9 @@ from recnet.reference.interpreter import Evaluation, Interpreter, interpreting
 from recnet.reference.parameters import Parameters
 from recnet.reference.tape import Array, Value
 from recnet.reference.undefined import Undefined
+from recnet_dsl.declarations import Variable
 from recnet_dsl.network import expressions as e
-from recnet_dsl.network.declarations import Variable
-from recnet_dsl.network.types import Categorical, Integer, Open, Real
+from recnet_dsl.types import Categorical, Integer, Open, Real
 
 
 def sample(

@@ -12,8 +12,8 @@ from recnet.encoding.observations import Observations
 from recnet.errors import RecnetError
 from recnet.runtime.executor import Call, Executor, Wanted
 from recnet.runtime.library import Library
-from recnet_dsl.network.declarations import Variable
-from recnet_dsl.network.types import Categorical, Real, resolve
+from recnet_dsl.declarations import Variable
+from recnet_dsl.types import Categorical, Real, resolve
 
 if TYPE_CHECKING:
     from recnet.runtime.hidden import Inference, Starts

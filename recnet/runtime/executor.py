@@ -19,7 +19,7 @@ from recnet.runtime.tuning import tuning
 from recnet.runtime.units import OPTIMIZER, unit_for
 from recnet_dsl._host.forks import tell_of_forks
 from recnet_dsl.limits import limits
-from recnet_dsl.network.types import resolve
+from recnet_dsl.types import resolve
 
 Ids = NDArray[np.int64]
 _KINDS = ("real", "positive", "simplex", "covariance", "probability", "ordered", "generator")
@@ -212,4 +212,4 @@ class Call:
         if runner.fault:
             fault = library.manifest.faults[runner.fault - 1]
             place = {} if fault.at == "model" else {fault.at: runner.fault_place}
-            raise self.data.structures.error(f"{fault.reason} ({library.file}, line {fault.line})", **place)
+            raise self.data.structures._error(f"{fault.reason} ({library.file}, line {fault.line})", **place)

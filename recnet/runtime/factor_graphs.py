@@ -13,9 +13,9 @@ from recnet.inference.junction import JunctionTrees
 from recnet.runtime.manifest import Hidden
 from recnet.structures import Structures
 from recnet.structures.arrays import offsets_of, take_runs
+from recnet_dsl.declarations import Signature, Variable
 from recnet_dsl.limits import limits
-from recnet_dsl.network.declarations import Signature, Variable
-from recnet_dsl.network.types import Categorical, resolve
+from recnet_dsl.types import Categorical, resolve
 
 Wholes = NDArray[np.int64]
 KIND, NODE, TURN, VARIABLE, KEY, STOP = range(6)
@@ -185,7 +185,7 @@ class Unfolded:
             limits.check("memory", float(totals.max()), what, hint=hint)
 
     def describe(self, part: int) -> str:
-        return str(self._structures.error("", structure=int(self.ids[part]))).removesuffix(": ")
+        return str(self._structures._error("", structure=int(self.ids[part]))).removesuffix(": ")
 
     @cached_property
     def trees(self) -> JunctionTrees:

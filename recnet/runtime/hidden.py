@@ -18,7 +18,7 @@ from recnet.runtime.factor_runs import FactorBatch, factor_batches, unfold_facto
 from recnet.runtime.manifest import Hidden
 from recnet.structures import Structures
 from recnet.structures.arrays import owners, take_runs
-from recnet_dsl.network.declarations import Signature, Variable
+from recnet_dsl.declarations import Signature, Variable
 
 Starts = dict[tuple[int, int], Any]
 """Where mean field last ended, by range of structures."""

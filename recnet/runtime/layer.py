@@ -10,8 +10,8 @@ from recnet.backend import Arrays, real_variables
 from recnet.encoding.observations import Observations
 from recnet.runtime.executor import Call, Executor, Wanted
 from recnet.runtime.library import Library
-from recnet_dsl.network.declarations import Parameter, Variable
-from recnet_dsl.network.types import Open, Real, Shape, resolve
+from recnet_dsl.declarations import Parameter, Variable
+from recnet_dsl.types import Open, Real, Shape, resolve
 
 _ROWS = Open("(rows)")
 

@@ -14,7 +14,7 @@ from typing import Any
 from recnet.errors import BuildError
 from recnet.runtime.manifest import Manifest
 from recnet.runtime.units import WHOLE, Unit
-from recnet_dsl.network.declarations import Signature
+from recnet_dsl.declarations import Signature
 from recnet_dsl.network.serial import signature_from_json
 
 MODULE = "recnet_model"

@@ -104,5 +104,5 @@ def _converted(array: NDArray[Any], dtype: np.dtype[Any], data: Observations, va
     with np.errstate(over="ignore"):
         reals = np.ascontiguousarray(array, dtype)
     if np.isinf(reals).any():
-        raise data.structures.error(f'`{variable}` is too large for {dtype}; use dtype="float64"')
+        raise data.structures._error(f'`{variable}` is too large for {dtype}; use dtype="float64"')
     return reals

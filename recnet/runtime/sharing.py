@@ -10,7 +10,7 @@ from recnet.encoding.observations import Observations
 from recnet.runtime._schedule import Dataset
 from recnet.runtime.manifest import Manifest
 from recnet.structures import Structures
-from recnet.structures._hash_consing import twins
+from recnet.structures._hash_consing import hash_cons
 
 _FEWEST_NODES = 256
 # Whether to share is judged on the first structures, about as many as one pass takes.
@@ -55,7 +55,7 @@ def equal_substructures(
     offsets = structures.child_offsets[: nodes + 1]
     keys = _keys(of_nodes, nodes), _keys(of_links, int(offsets[-1]))
     # Taken as one structure, so that equals are found across them all.
-    firsts = twins(np.array([0, nodes], np.int64), offsets, structures.children, *keys)
+    firsts = hash_cons(np.array([0, nodes], np.int64), offsets, structures.children, *keys)
     return firsts, int(np.count_nonzero(firsts == np.arange(nodes, dtype=np.int32)))
 
 

@@ -1,7 +1,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-def twins(
+def hash_cons(
     offsets: NDArray[np.int64],
     child_offsets: NDArray[np.int64],
     children: NDArray[np.int32],

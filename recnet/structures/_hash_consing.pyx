@@ -18,7 +18,7 @@ cdef class Search:
     cdef const int64_t[::1] child_offsets
     cdef const int32_t[::1] children
     cdef const int64_t[:, ::1] node_keys, link_keys
-    cdef int32_t[::1] twins, first_parents, slots, path
+    cdef int32_t[::1] firsts, first_parents, slots, path
     cdef int64_t[::1] next_entries
     cdef uint64_t mask
 
@@ -38,7 +38,7 @@ cdef class Search:
             if self.children[entry] < 0:
                 state = mixed(state, -1)
                 continue
-            state = mixed(state, self.twins[self.children[entry]])
+            state = mixed(state, self.firsts[self.children[entry]])
             for key in range(self.link_keys.shape[1]):
                 state = mixed(state, self.link_keys[entry, key])
         return state
@@ -56,7 +56,7 @@ cdef class Search:
                 if self.children[left] != self.children[right]:
                     return False
                 continue
-            if self.twins[self.children[left]] != self.twins[self.children[right]]:
+            if self.firsts[self.children[left]] != self.firsts[self.children[right]]:
                 return False
             for key in range(self.link_keys.shape[1]):
                 if self.link_keys[left, key] != self.link_keys[right, key]:
@@ -79,23 +79,23 @@ cdef class Search:
         cdef int64_t entry
         for entry in range(self.child_offsets[node], self.child_offsets[node + 1]):
             if self.children[entry] >= 0:
-                latest = max(latest, self.twins[self.children[entry]])
+                latest = max(latest, self.firsts[self.children[entry]])
         if latest >= 0:
             first = self.first_parents[latest]
             if first < 0:
-                self.twins[node] = self.first_parents[latest] = node
+                self.firsts[node] = self.first_parents[latest] = node
                 return
             if self.equal(first, node):
-                self.twins[node] = first
+                self.firsts[node] = first
                 return
-        self.twins[node] = self.found_in_table(node)
+        self.firsts[node] = self.found_in_table(node)
 
     cdef void descend(self, int32_t top) noexcept nogil:
         """Find the representative of every descendant of `top`, and then that of `top`."""
         cdef int64_t entry, depth = 0
         cdef int32_t child
         for entry in range(self.child_offsets[top], self.child_offsets[top + 1]):
-            if self.children[entry] >= 0 and self.twins[self.children[entry]] < 0:
+            if self.children[entry] >= 0 and self.firsts[self.children[entry]] < 0:
                 break
         else:
             self.settle(top)
@@ -108,7 +108,7 @@ cdef class Search:
                 continue
             child = self.children[self.next_entries[depth]]
             self.next_entries[depth] += 1
-            if child >= 0 and self.twins[child] < 0:
+            if child >= 0 and self.firsts[child] < 0:
                 depth += 1
                 self.path[depth], self.next_entries[depth] = child, self.child_offsets[child]
 
@@ -122,11 +122,11 @@ cdef class Search:
         for at in range(size):
             self.slots[at] = -1
         for at in range(start, end):
-            if self.twins[at] < 0:
+            if self.firsts[at] < 0:
                 self.descend(<int32_t>at)
 
 
-def twins(const int64_t[::1] offsets, child_offsets, children, node_keys, link_keys):
+def hash_cons(const int64_t[::1] offsets, child_offsets, children, node_keys, link_keys):
     """For each node, the representative of all the nodes of its structure that are equal to it.
 
     The arrays are those of a checked skeleton. `node_keys` has a row per node, and `link_keys` a row per
@@ -140,7 +140,7 @@ def twins(const int64_t[::1] offsets, child_offsets, children, node_keys, link_k
     found = np.full(len(child_offsets) - 1, -1, np.int32)
     search.child_offsets, search.children = child_offsets, children
     search.node_keys, search.link_keys = node_keys, link_keys
-    search.twins, search.slots = found, np.empty(4 * largest + 1, np.int32)
+    search.firsts, search.slots = found, np.empty(4 * largest + 1, np.int32)
     search.first_parents = found.copy()
     search.path, search.next_entries = np.empty(largest, np.int32), np.empty(largest, np.int64)
     with nogil:

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from recnet.structures.arrays import Rows, first, frozen, owner, take_runs
-from recnet.structures.numerals import GAP_WORDS, Cells, Lookalikes, bare, is_spelled_by, value_of
+from recnet.structures.numerals import ABSENT_WORDS, Cells, Lookalikes, bare, is_spelled_by, value_of
 from recnet.structures.scalars import BadValue, Scalar, as_number, canonical, quote
 
 __all__ = [
@@ -205,7 +205,7 @@ class Text(Column):
             # A cell counts as the number or the missing value that it would be in a column of numbers.
             cells, texts = odd & (self.cells != b""), list(map(str, values))
             numbers[cells] = np.array([*map(value_of, texts)], np.float64)[codes[cells]]
-            absent = np.array([text.lower() in GAP_WORDS for text in texts])[codes]
+            absent = np.array([text.lower() in ABSENT_WORDS for text in texts])[codes]
             words = odd & ~cells
             odd = words if words.any() else odd & np.isnan(numbers) & ~absent
         if (row := first(odd)) is not None:

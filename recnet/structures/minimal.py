@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from recnet.structures._hash_consing import twins
+from recnet.structures._hash_consing import hash_cons
 from recnet.structures.arrays import offsets_of, take_runs
 from recnet.structures.columns import Column, Integers, Lists, Reals, Text, Vectors, canonical, recode
 from recnet.structures.skeleton import Skeleton
@@ -15,7 +15,9 @@ from recnet.structures.store import Level, Store, take_all
 
 def minimal_dags(store: Store) -> Store:
     old = store.skeleton
-    found = twins(old.offsets, old.child_offsets, old.children, _rows(store, "nodes"), _rows(store, "links"))
+    found = hash_cons(
+        old.offsets, old.child_offsets, old.children, _rows(store, "nodes"), _rows(store, "links")
+    )
     # The first of equal nodes stays, whichever the search met first.
     nodes = np.arange(old.node_count)
     earliest = nodes.copy()

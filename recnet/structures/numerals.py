@@ -13,7 +13,7 @@ from recnet.structures.scalars import Scalar, canonical, is_plain_integer
 
 # `007` and integers of 16 digits or more do not match: they are names, and as floats two could become one.
 NUMBER = re.compile(r"(?![+-]?(?:0\d+|\d{16,})\Z)[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?", re.ASCII)
-GAP_WORDS = frozenset({"na", "n/a", "nan", "null", "none"})
+ABSENT_WORDS = frozenset({"na", "n/a", "nan", "null", "none"})
 """The words that mark a missing value in a column of numbers. In other columns they may be plain words."""
 NO_BREAK = "\N{NO-BREAK SPACE}"
 PLAIN = str.maketrans(

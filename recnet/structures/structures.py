@@ -348,7 +348,7 @@ class Structures(Displayed):
 
         return [(self[~held], self[held]) for held in folds(self._store, k, seed, by)]
 
-    def error(self, reason: str, structure: int | None = None, node: int | None = None) -> DataError:
+    def _error(self, reason: str, structure: int | None = None, node: int | None = None) -> DataError:
         """An error that names the file, line and number that a structure had when it was read or made.
 
         `structure` counts within this set, and `node` over the whole of it.

@@ -16,7 +16,7 @@ from recnet.reference import ReferenceBackend, pieces
 from recnet.structures import Structures
 from recnet.verify import differences
 from recnet.verify.differences import direction, slope_error, stopped_parameters
-from recnet_dsl.network.types import Categorical
+from recnet_dsl.types import Categorical
 
 MOST_STRUCTURES = 24
 MOST_NODES = 600

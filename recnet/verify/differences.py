@@ -12,8 +12,8 @@ from recnet.errors import DataError
 from recnet.model import Model
 from recnet.reference import ReferenceBackend
 from recnet.structures import Structures
+from recnet_dsl.declarations import Parameter
 from recnet_dsl.network import expressions as e
-from recnet_dsl.network.declarations import Parameter
 from recnet_dsl.network.network import Network
 
 TOLERANCE = 1e-6

@@ -7,7 +7,7 @@ from graphlib import TopologicalSorter
 from recnet.encoding.unfold import FRONTIER, Vertex
 from recnet.views.unfolded import Unfolded, printable, wrapped
 from recnet_dsl import Network, limits
-from recnet_dsl.network.declarations import Variable
+from recnet_dsl.declarations import Variable
 
 _SHAPES = {"input": "box", "state": "ellipse", "output": "hexagon"}
 _FILLS = {"input": "#e8f0fa", "state": "#ffffff", "output": "#fdf0d5"}

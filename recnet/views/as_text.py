@@ -12,7 +12,7 @@ from recnet.views.sharing import describe_sharing
 from recnet.views.spelling import class_text, parameter_text, ranges, type_text
 from recnet.views.unfolded import Unfolded, printable
 from recnet_dsl import Network
-from recnet_dsl.network.declarations import Variable
+from recnet_dsl.declarations import Variable
 
 _SHARING = "Sharing: equal substructures have equal states"
 

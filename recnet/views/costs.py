@@ -22,7 +22,7 @@ from recnet.runtime.units import Unit, unit_for
 from recnet.structures import Structures
 from recnet.views.unfolded import vertex_count
 from recnet_dsl import Network, limits
-from recnet_dsl.network.types import Categorical, Open, Shape
+from recnet_dsl.types import Categorical, Open, Shape
 
 NOMINAL_NODES = 1000
 """Without a structure, memory is given for one of this many nodes, with one link to each."""

@@ -18,10 +18,10 @@ from recnet_dsl.elaboration.labels import as_label
 from recnet_dsl.elaboration.reads import FACTS
 from recnet_dsl.elaboration.values import shape_of
 from recnet_dsl.network import expressions as e
-from recnet_dsl.network.types import Categorical
 from recnet_dsl.parsing import syntax
 from recnet_dsl.parsing.parser import parse_generated, parse_statements
 from recnet_dsl.span import Span
+from recnet_dsl.types import Categorical
 
 _RELATIONS = {"<": sympy.Lt, "<=": sympy.Le, ">": sympy.Gt, ">=": sympy.Ge, "==": sympy.Eq, "!=": sympy.Ne}
 _LEVELS = (("+", "-"), ("*", "/", "//", "%", "@"), ("and",), ("or",))

@@ -10,7 +10,7 @@ from recnet.runtime.sharing import equal_substructures
 from recnet.structures import Structures
 from recnet.structures.columns import BadValue
 from recnet_dsl import Network
-from recnet_dsl.network.types import Categorical
+from recnet_dsl.types import Categorical
 
 
 def computed_nodes(network: Network, structure: Structures) -> int:

@@ -1,10 +1,10 @@
 """Declarations in words, for the views that list them."""
 
 from recnet.views.unfolded import printable
-from recnet_dsl.network.declarations import Parameter, StructureClass, Variable
+from recnet_dsl.declarations import Parameter, StructureClass, Variable
 from recnet_dsl.network.network import Edge
 from recnet_dsl.network.shifts import Link
-from recnet_dsl.network.types import Integer, Open, Real, Shape, Size
+from recnet_dsl.types import Integer, Open, Real, Shape, Size
 
 
 def class_text(structures: StructureClass) -> str:

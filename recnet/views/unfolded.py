@@ -14,7 +14,7 @@ from recnet.encoding.unfold import EncodingNetwork, skeleton_of, unfold_skeleton
 from recnet.structures import Structures
 from recnet.views.parts import RADIUS, Part, nearest, unfold_part
 from recnet_dsl import Network, limits
-from recnet_dsl.network.types import Categorical, Open
+from recnet_dsl.types import Categorical, Open
 
 DRAW_A_PART = "draw a part with --around NODE"
 _NUMBER = re.compile(r"(?<![\w.])-?\d+(\.\d+)?([eE][-+]?\d+)?")

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import replace
 
-from recnet_dsl.network.declarations import Variable
+from recnet_dsl.declarations import Variable
 from recnet_dsl.network.network import Network
 
 

@@ -3,9 +3,9 @@
 from dataclasses import replace
 from typing import Any
 
+from recnet_dsl.declarations import Anchor, Role
 from recnet_dsl.network import expressions as e
 from recnet_dsl.network.arguments import arguments, laws, part_of
-from recnet_dsl.network.declarations import Anchor, Role
 from recnet_dsl.network.families import FAMILIES
 from recnet_dsl.network.network import Network
 

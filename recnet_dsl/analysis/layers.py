@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from recnet_dsl.network import expressions as e
 from recnet_dsl.network.arguments import laws
 from recnet_dsl.network.network import Network
-from recnet_dsl.network.types import Real
+from recnet_dsl.types import Real
 
 ACTIVATIONS = ("tanh", "sigmoid", "relu", "softplus", "gelu", "silu", "leaky_relu")
 LINKS = ("sigmoid", "softplus")

@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
 
+from recnet_dsl.declarations import ClosedStep, Parameter, Role
 from recnet_dsl.network import expressions as e
 from recnet_dsl.network.arguments import Part, arguments, laws, part_of, value_numbers
-from recnet_dsl.network.declarations import ClosedStep, Parameter, Role
 from recnet_dsl.network.folding import entries
 from recnet_dsl.network.network import Network
 

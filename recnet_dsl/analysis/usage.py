@@ -4,11 +4,11 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
+from recnet_dsl.declarations import Parameter, Variable
 from recnet_dsl.elaboration.values import shape_of
 from recnet_dsl.network import expressions as e
 from recnet_dsl.network.arguments import part_of
-from recnet_dsl.network.declarations import Parameter, Variable
-from recnet_dsl.network.types import Categorical, Shape
+from recnet_dsl.types import Categorical, Shape
 
 
 class _Sum(NamedTuple):

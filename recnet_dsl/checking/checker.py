@@ -13,6 +13,7 @@ from recnet_dsl.analysis.usage import with_uses
 from recnet_dsl.checking import lints, rules
 from recnet_dsl.checking.nil_rules import check_nil
 from recnet_dsl.checking.operation_count import OperationCount
+from recnet_dsl.declarations import Frontier, Signature, Variable
 from recnet_dsl.diagnostics.report import Mistake, Report
 from recnet_dsl.elaboration.context import Context
 from recnet_dsl.elaboration.declare import declare_header, declare_variables
@@ -27,12 +28,11 @@ from recnet_dsl.elaboration.parameters import declare_frontier, declare_paramete
 from recnet_dsl.elaboration.scope import Scope
 from recnet_dsl.elaboration.values import Invalid
 from recnet_dsl.network import expressions as e
-from recnet_dsl.network.declarations import Frontier, Signature, Variable
 from recnet_dsl.network.network import Equation, Network
-from recnet_dsl.network.types import Categorical
 from recnet_dsl.parsing import syntax
 from recnet_dsl.parsing.parser import parse_statements
 from recnet_dsl.span import Span
+from recnet_dsl.types import Categorical
 
 Statement = TypeVar("Statement", bound=syntax.Node)
 

@@ -11,8 +11,8 @@ from recnet_dsl.elaboration.nil import NOTHING, Flow
 from recnet_dsl.network import expressions as e
 from recnet_dsl.network.network import Edge
 from recnet_dsl.network.shifts import Link
-from recnet_dsl.network.types import Categorical, Open
 from recnet_dsl.span import Span
+from recnet_dsl.types import Categorical, Open
 
 LARGE_TABLE = 1_000_000
 """Entries of a simplex, each of which needs counts of its own in the data."""

@@ -9,8 +9,8 @@ from recnet_dsl.limits import limits
 from recnet_dsl.network import expressions as e
 from recnet_dsl.network.arguments import part_of
 from recnet_dsl.network.network import Equation
-from recnet_dsl.network.types import Categorical
 from recnet_dsl.span import Span
+from recnet_dsl.types import Categorical
 
 STEPS_PER_OPERATION = 10
 """The search for a missing case may take this many steps for each operation that the limit allows."""

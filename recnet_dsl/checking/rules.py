@@ -5,13 +5,13 @@ from typing import Literal
 
 import networkx as nx
 
+from recnet_dsl.declarations import Variable
 from recnet_dsl.diagnostics.report import Mistake, listed
 from recnet_dsl.elaboration.context import Context
 from recnet_dsl.elaboration.declare import autoregressive_inputs
 from recnet_dsl.elaboration.edges import Written
-from recnet_dsl.network.declarations import Variable
 from recnet_dsl.network.network import Component
-from recnet_dsl.network.types import Categorical
+from recnet_dsl.types import Categorical
 
 
 def check_roles(edges: list[Written], context: Context) -> None:

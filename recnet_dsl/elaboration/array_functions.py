@@ -23,7 +23,7 @@ from recnet_dsl.elaboration.values import (
 )
 from recnet_dsl.network import expressions as e
 from recnet_dsl.network.arguments import part_of
-from recnet_dsl.network.types import Categorical, Open, Real, Shape, Size
+from recnet_dsl.types import Categorical, Open, Real, Shape, Size
 
 
 def _axes(value: Value) -> Axes:

@@ -10,8 +10,8 @@ from recnet_dsl.elaboration.context import AxisKind, Context
 from recnet_dsl.elaboration.values import Value, as_real, convert, describe, shape_of
 from recnet_dsl.limits import limits
 from recnet_dsl.network import expressions as e
-from recnet_dsl.network.types import Real, Shape, Size
 from recnet_dsl.span import Span
+from recnet_dsl.types import Real, Shape, Size
 
 _BYTES_PER_ENTRY = 8
 

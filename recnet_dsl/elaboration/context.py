@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from itertools import chain
 from typing import Literal
 
+from recnet_dsl.declarations import Parameter, StructureClass, Variable
 from recnet_dsl.diagnostics.report import Mistake, Note, Report, Reported
-from recnet_dsl.network.declarations import Parameter, StructureClass, Variable
 from recnet_dsl.network.expressions import Expr
 from recnet_dsl.parsing import syntax
 from recnet_dsl.span import Span

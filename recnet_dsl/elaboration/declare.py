@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
+from recnet_dsl.declarations import StructureClass, Variable
 from recnet_dsl.diagnostics.report import Mistake, Reported, listed
 from recnet_dsl.elaboration.context import AxisKind, Context
 from recnet_dsl.elaboration.elaborate import Elaborator
@@ -10,10 +11,9 @@ from recnet_dsl.elaboration.indexing import with_nil
 from recnet_dsl.elaboration.scope import Scope
 from recnet_dsl.elaboration.values import constant_integer, describe
 from recnet_dsl.limits import limits
-from recnet_dsl.network.declarations import StructureClass, Variable
-from recnet_dsl.network.types import Categorical, Integer, Open, Real, Shape, Size, VariableType
 from recnet_dsl.parsing import syntax
 from recnet_dsl.span import Span
+from recnet_dsl.types import Categorical, Integer, Open, Real, Shape, Size, VariableType
 
 _IMPLIED: dict[str, dict[str, int]] = {
     "nodes": {"outdegree": 0, "indegree": 0},

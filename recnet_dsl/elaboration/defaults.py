@@ -3,15 +3,15 @@
 from dataclasses import dataclass, replace
 from itertools import count
 
+from recnet_dsl.declarations import Variable
 from recnet_dsl.diagnostics.report import Mistake
 from recnet_dsl.elaboration.context import Context
 from recnet_dsl.elaboration.edges import Written, links_of
 from recnet_dsl.elaboration.values import describe_size
-from recnet_dsl.network.declarations import Variable
 from recnet_dsl.network.shifts import Link, Shift
-from recnet_dsl.network.types import Categorical, Integer, Real
 from recnet_dsl.parsing import syntax
 from recnet_dsl.span import Span
+from recnet_dsl.types import Categorical, Integer, Real
 
 
 @dataclass(frozen=True, slots=True)

@@ -13,9 +13,9 @@ from recnet_dsl.elaboration.operators import number
 from recnet_dsl.elaboration.scope import Scope
 from recnet_dsl.elaboration.values import INTEGER, SCALAR, Invalid, Several, Value, constant_number
 from recnet_dsl.network.expressions import Constant, Expr, Named
-from recnet_dsl.network.types import Random
 from recnet_dsl.parsing import syntax
 from recnet_dsl.span import Span
+from recnet_dsl.types import Random
 
 if TYPE_CHECKING:
     from recnet_dsl.elaboration.elaborate import Elaborator

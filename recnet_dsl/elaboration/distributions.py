@@ -15,9 +15,9 @@ from recnet_dsl.elaboration.values import SCALAR, Value, as_real, describe, shap
 from recnet_dsl.network import expressions as e
 from recnet_dsl.network.families import FAMILIES, Argument, Family, Range
 from recnet_dsl.network.folding import entries
-from recnet_dsl.network.types import Categorical, Integer, Random, Real, Shape, VariableType
 from recnet_dsl.parsing import syntax
 from recnet_dsl.span import Span
+from recnet_dsl.types import Categorical, Integer, Random, Real, Shape, VariableType
 
 if TYPE_CHECKING:
     from recnet_dsl.elaboration.elaborate import Elaborator

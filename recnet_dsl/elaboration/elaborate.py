@@ -35,9 +35,9 @@ from recnet_dsl.elaboration.values import (
 )
 from recnet_dsl.network import expressions as e
 from recnet_dsl.network.shifts import Link
-from recnet_dsl.network.types import Categorical
 from recnet_dsl.parsing import syntax
 from recnet_dsl.span import Span
+from recnet_dsl.types import Categorical
 
 _RANGES: dict[str, Literal["positions", "children", "parents"]] = {
     "positions": "positions",

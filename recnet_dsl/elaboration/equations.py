@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from recnet_dsl.declarations import Variable
 from recnet_dsl.diagnostics.report import Mistake
 from recnet_dsl.elaboration.context import Symbol
 from recnet_dsl.elaboration.distributions import Fitter, Target, Unexpanded, name_of
@@ -11,10 +12,9 @@ from recnet_dsl.elaboration.priors import check_prior
 from recnet_dsl.elaboration.scope import Scope
 from recnet_dsl.elaboration.values import SCALAR, Invalid, Value, as_real, describe, shape_of
 from recnet_dsl.network import expressions as e
-from recnet_dsl.network.declarations import Variable
 from recnet_dsl.network.network import Equation
-from recnet_dsl.network.types import Categorical, Random
 from recnet_dsl.parsing import syntax
+from recnet_dsl.types import Categorical, Random
 
 
 def check_equation(

@@ -20,7 +20,7 @@ from recnet_dsl.elaboration.values import (
 from recnet_dsl.limits import limits
 from recnet_dsl.network import expressions as e
 from recnet_dsl.network.elementwise import ELEMENTWISE, Elementwise
-from recnet_dsl.network.types import Real
+from recnet_dsl.types import Real
 
 
 def _elementwise(row: Elementwise, call: Invocation) -> e.Expr:

@@ -16,8 +16,8 @@ from recnet_dsl.elaboration.values import (
     unnamed,
 )
 from recnet_dsl.network import expressions as e
-from recnet_dsl.network.types import Categorical, Open, Real, Size
 from recnet_dsl.span import Span
+from recnet_dsl.types import Categorical, Open, Real, Size
 
 
 def index(array: Value, subscript: Value, span: Span, live: bool) -> e.Expr:

@@ -6,8 +6,8 @@ from recnet_dsl.diagnostics.report import Mistake
 from recnet_dsl.elaboration.context import Context
 from recnet_dsl.elaboration.values import describe, labels_help
 from recnet_dsl.network import expressions as e
-from recnet_dsl.network.types import Categorical, Open, OpenLabel
 from recnet_dsl.parsing import syntax
+from recnet_dsl.types import Categorical, Open, OpenLabel
 
 
 def as_label(node: syntax.Node) -> syntax.Label | None:

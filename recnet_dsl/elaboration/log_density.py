@@ -21,8 +21,8 @@ from recnet_dsl.elaboration.values import (
     shape_of,
 )
 from recnet_dsl.network import expressions as e
-from recnet_dsl.network.types import Boolean, Categorical, Random, Real, Shape
 from recnet_dsl.span import Span
+from recnet_dsl.types import Boolean, Categorical, Random, Real, Shape
 
 if TYPE_CHECKING:
     from recnet_dsl.elaboration.elaborate import Elaborator

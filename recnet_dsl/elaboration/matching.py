@@ -20,8 +20,8 @@ from recnet_dsl.elaboration.values import (
     is_numbered,
 )
 from recnet_dsl.network import expressions as e
-from recnet_dsl.network.types import Categorical, Open, Real
 from recnet_dsl.parsing import syntax
+from recnet_dsl.types import Categorical, Open, Real
 
 if TYPE_CHECKING:
     from recnet_dsl.elaboration.elaborate import Elaborator

@@ -11,7 +11,7 @@ from recnet_dsl.elaboration.values import unnamed
 from recnet_dsl.limits import limits
 from recnet_dsl.network import expressions as e
 from recnet_dsl.network.shifts import Link, Shift, Step
-from recnet_dsl.network.types import Categorical, Integer
+from recnet_dsl.types import Categorical, Integer
 
 Facts = frozenset[Hashable]
 NOTHING: Facts = frozenset()

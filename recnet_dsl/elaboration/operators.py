@@ -42,8 +42,8 @@ from recnet_dsl.network.expressions import (
     Read,
 )
 from recnet_dsl.network.folding import LARGEST_INTEGER, fold
-from recnet_dsl.network.types import Boolean, Categorical, Integer, Random, Real, Shape, Type, VariableType
 from recnet_dsl.span import Span
+from recnet_dsl.types import Boolean, Categorical, Integer, Random, Real, Shape, Type, VariableType
 
 ARITHMETIC = {"+": "add", "-": "sub", "*": "mul", "/": "div", "//": "floordiv", "%": "mod", "**": "pow"}
 COMPARISONS = {"<": "lt", "<=": "le", ">": "gt", ">=": "ge", "==": "eq", "!=": "ne"}

@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
+from recnet_dsl.declarations import Frontier, Initial, Parameter, Variable
 from recnet_dsl.diagnostics.report import Mistake
 from recnet_dsl.elaboration.axes import as_shape
 from recnet_dsl.elaboration.calls import bind
@@ -22,12 +23,11 @@ from recnet_dsl.elaboration.values import (
     describe_size,
     shape_of,
 )
-from recnet_dsl.network.declarations import Frontier, Initial, Parameter, Variable
 from recnet_dsl.network.expressions import Constant
 from recnet_dsl.network.folding import Entries, entries
-from recnet_dsl.network.types import Categorical, Integer, Open, Real, Shape
 from recnet_dsl.parsing import syntax
 from recnet_dsl.span import Span
+from recnet_dsl.types import Categorical, Integer, Open, Real, Shape
 
 _DRAWS = {"uniform": ("a", "b"), "normal": ("m", "s")}
 _NO_SPREAD = "the entries of an `ordered` parameter increase, so they cannot all start at one number"

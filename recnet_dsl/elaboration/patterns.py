@@ -19,8 +19,8 @@ from recnet_dsl.elaboration.values import (
 )
 from recnet_dsl.network import expressions as e
 from recnet_dsl.network.folding import LARGEST_INTEGER
-from recnet_dsl.network.types import Categorical, Open, OpenLabel
 from recnet_dsl.parsing import syntax
+from recnet_dsl.types import Categorical, Open, OpenLabel
 
 if TYPE_CHECKING:
     from recnet_dsl.elaboration.elaborate import Elaborator

@@ -4,14 +4,14 @@ import math
 from dataclasses import replace
 from functools import partial
 
+from recnet_dsl.declarations import Initial, Parameter
 from recnet_dsl.diagnostics.report import Mistake, Reported
 from recnet_dsl.elaboration.context import Context, Symbol
 from recnet_dsl.elaboration.distributions import Fitter, Target, Unexpanded, family_of, name_of
 from recnet_dsl.elaboration.elaborate import Elaborator
 from recnet_dsl.elaboration.values import Value, describe
 from recnet_dsl.network import expressions as e
-from recnet_dsl.network.declarations import Initial, Parameter
-from recnet_dsl.network.types import Random, Real
+from recnet_dsl.types import Random, Real
 
 _BOUNDS = {"nonnegative": math.inf, "positive": math.inf, "unit interval": 1.0}
 """The upper end of each support that starts at 0."""

@@ -15,9 +15,9 @@ from recnet_dsl.elaboration.scope import Scope
 from recnet_dsl.elaboration.values import BOOLEAN, INTEGER, Invalid, constant_integer
 from recnet_dsl.network import expressions as e
 from recnet_dsl.network.shifts import NEUTRAL, Link, Shift
-from recnet_dsl.network.types import Categorical, Open, Real
 from recnet_dsl.parsing import syntax
 from recnet_dsl.span import Span
+from recnet_dsl.types import Categorical, Open, Real
 
 if TYPE_CHECKING:
     from recnet_dsl.elaboration.elaborate import Elaborator

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from recnet_dsl.diagnostics.report import Mistake, Note, Reported, listed
 from recnet_dsl.elaboration.context import Context
 from recnet_dsl.network.expressions import Constant, Convert, Expr, Named, calls
-from recnet_dsl.network.types import Boolean, Categorical, Integer, Open, Random, Real, Shape, Size, Type
 from recnet_dsl.span import Span
+from recnet_dsl.types import Boolean, Categorical, Integer, Open, Random, Real, Shape, Size, Type
 
 SCALAR, INTEGER, BOOLEAN = Real(), Integer(), Boolean()
 

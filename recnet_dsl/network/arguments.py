@@ -3,8 +3,8 @@
 from collections.abc import Hashable
 from dataclasses import dataclass
 
+from recnet_dsl.declarations import Role
 from recnet_dsl.network import expressions as e
-from recnet_dsl.network.declarations import Role
 
 _ROLES: dict[str, tuple[Role, ...]] = {
     "Categorical": ("table",),

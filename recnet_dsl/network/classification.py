@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Literal
 
 from recnet_dsl.network import expressions as e
-from recnet_dsl.network.types import Categorical
+from recnet_dsl.types import Categorical
 
 if TYPE_CHECKING:
     from recnet_dsl.network.network import Network

@@ -12,8 +12,8 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from recnet_dsl.network.shifts import Link, Shift
-from recnet_dsl.network.types import OpenLabel, Size, Type
 from recnet_dsl.span import Span
+from recnet_dsl.types import OpenLabel, Size, Type
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,7 +8,7 @@ from itertools import product
 from recnet_dsl.limits import limits
 from recnet_dsl.network.elementwise import ELEMENTWISE
 from recnet_dsl.network.expressions import Apply, Call, Concat, Constant, Convert, Expr, Named, Slice, walk
-from recnet_dsl.network.types import Real
+from recnet_dsl.types import Real
 
 LARGEST_INTEGER = 2**63 - 1
 

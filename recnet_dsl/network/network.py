@@ -8,9 +8,9 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING, Literal
 
 from recnet_dsl._host.display import Displayed
+from recnet_dsl.declarations import Parameter, Signature, Variable
 from recnet_dsl.diagnostics import Diagnostic
 from recnet_dsl.network.classification import Classification, classify
-from recnet_dsl.network.declarations import Parameter, Signature, Variable
 from recnet_dsl.network.expressions import Expr
 from recnet_dsl.network.shifts import Shift
 from recnet_dsl.span import Span

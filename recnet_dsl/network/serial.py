@@ -3,7 +3,7 @@
 from dataclasses import fields
 from typing import Any
 
-from recnet_dsl.network.declarations import (
+from recnet_dsl.declarations import (
     Anchor,
     ClosedStep,
     Frontier,
@@ -13,7 +13,7 @@ from recnet_dsl.network.declarations import (
     StructureClass,
     Variable,
 )
-from recnet_dsl.network.types import Categorical, Integer, Open, OpenLabel, Real
+from recnet_dsl.types import Categorical, Integer, Open, OpenLabel, Real
 
 _CLASSES: dict[str, Any] = {
     cls.__name__: cls

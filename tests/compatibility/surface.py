@@ -31,7 +31,7 @@ SHOWN_MEMBERS = {
 """The compiler passes these records around. Their other members, and their constructors, may change."""
 UNSHOWN = re.compile(
     r"recnet\.(Model|Structures|DataError|ModelError)\(.*"  # Users are given these objects, and make none.
-    r"|recnet\.(Structures\.error|limits\.check|limits\.names|package\.write_package)\(.*"
+    r"|recnet\.(limits\.check|limits\.names|package\.write_package)\(.*"
     r"|.*\.extra_repr\(\)"  # PyTorch calls it.
 )
 """The manual does not show these, so nothing pins them. Released packages import the rest of `package`."""

@@ -3,6 +3,7 @@
 import pickle
 from pathlib import Path
 
+import numpy as np
 import pytest
 from safetensors import safe_open
 
@@ -41,3 +42,17 @@ def test_pickles_of_recnet_0_2_open():
     halves = data.split([0.5, 0.5], seed=0, by="code")
     assert model.fit(recnet.Structures.concat(halves)).stop_reason == "converged"
     assert model.params["w"] == pytest.approx(2.05, abs=1e-3)
+
+
+def test_estimators_of_recnet_0_2_predict_as_they_did():
+    pytest.importorskip("sklearn")
+    stored = STORED[0].with_name("estimators_0_2.pickle").read_bytes()
+    data, classifier, shares, regressor, means = pickle.loads(pickle.dumps(pickle.loads(stored)))
+    np.testing.assert_allclose(classifier.predict_proba(data), shares, rtol=1e-5)
+    np.testing.assert_allclose(regressor.predict(data), means, rtol=1e-5)
+
+
+def test_a_torch_module_of_recnet_0_2_computes_as_it_did():
+    pytest.importorskip("torch")
+    data, module, states = pickle.loads(STORED[0].with_name("module_0_2.pickle").read_bytes())
+    np.testing.assert_allclose(module(data)["h"].detach(), states, rtol=1e-5)

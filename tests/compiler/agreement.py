@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 import recnet
-from recnet_dsl.network.types import Categorical
+from recnet_dsl.types import Categorical
 from tests.support import random_structures, randomise
 
 CASES = Path(__file__).parent / "cases"

@@ -13,8 +13,8 @@ from click.testing import CliRunner
 import recnet
 from recnet import Structures
 from recnet.cli import main
-from recnet.distributed.divided import divide
-from recnet.engine.sources import InMemoryData
+from recnet.distributed.parts import divide
+from recnet.engine.datasets import InMemoryData
 from recnet.engine.weighting import Weighting
 from recnet.learning.m_steps import ClosedSteps
 from tests.compiler.agreement import assert_close

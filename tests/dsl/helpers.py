@@ -7,7 +7,7 @@ import pytest
 
 from recnet_dsl import ModelError, parse
 from recnet_dsl.network import expressions as e
-from recnet_dsl.network.types import Categorical, Open, Real
+from recnet_dsl.types import Categorical, Open, Real
 
 MODELS = sorted((Path(__file__).parents[2] / "examples" / "models").glob("*.rn"))
 BINARY = "trees(outdegree = 2)"

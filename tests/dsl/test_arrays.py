@@ -10,7 +10,7 @@ from scipy import special
 from recnet_dsl import LimitError
 from recnet_dsl.network import expressions as e
 from recnet_dsl.network.elementwise import ELEMENTWISE
-from recnet_dsl.network.types import Open
+from recnet_dsl.types import Open
 from tests.dsl.helpers import codes, edges, model, refusal, show, spelled
 
 DECLARATIONS = """input a : real

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from recnet_dsl import parse
-from recnet_dsl.network.declarations import Anchor, ClosedStep
+from recnet_dsl.declarations import Anchor, ClosedStep
 from recnet_dsl.network.serial import signature_from_json, signature_to_json
 
 HEAD = """\

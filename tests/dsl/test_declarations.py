@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from recnet_dsl import parse, read_model
-from recnet_dsl.network.declarations import Frontier, Initial, StructureClass
+from recnet_dsl.declarations import Frontier, Initial, StructureClass
 from recnet_dsl.network.serial import signature_from_json, signature_to_json
-from recnet_dsl.network.types import Categorical, Open, Real
+from recnet_dsl.types import Categorical, Open, Real
 from tests.dsl.helpers import MODELS, codes, model, refusal, size
 
 

@@ -5,12 +5,12 @@ from pathlib import Path
 import pytest
 
 from recnet_dsl import LimitError, expand, parse, read_model
+from recnet_dsl.declarations import Initial
 from recnet_dsl.elaboration.distributions import DISTRIBUTIONS
 from recnet_dsl.elaboration.functions import FUNCTIONS
 from recnet_dsl.network import expressions as e
-from recnet_dsl.network.declarations import Initial
 from recnet_dsl.network.families import FAMILIES
-from recnet_dsl.network.types import Random
+from recnet_dsl.types import Random
 from tests.dsl.helpers import codes, edges, model, refusal, show, spelled
 from tests.mutation.language import _check_tree
 

@@ -10,8 +10,8 @@ from scipy.stats import norm, poisson
 
 import recnet
 from recnet.backend import StepRule
-from recnet.distributed.divided import divide
-from recnet.engine.sources import InMemoryData
+from recnet.distributed.parts import divide
+from recnet.engine.datasets import InMemoryData
 from recnet.runtime.trainer import CompiledTrainer
 
 CHANGE = """

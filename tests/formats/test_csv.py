@@ -52,7 +52,7 @@ def test_a_title_is_passed_over_aloud(text, format):
     with pytest.warns(UserWarning, match="line 1: took 'Visits.*' for a title"):
         data = parse(text, format=format)
     assert data.to_records()[0]["nodes"] == {"a": [1], "b": ["x"], "c": ["y"]}
-    assert data.error("bad", 0).line == text.count("\n")
+    assert data._error("bad", 0).line == text.count("\n")
 
 
 @pytest.mark.parametrize(
@@ -77,7 +77,7 @@ def test_by_gathers_rows_in_the_order_of_the_file():
     assert data.graph["who"].tolist() == ["b", "a"]
     assert (data.offsets.tolist(), data.nodes["y"].tolist()) == ([0, 3, 4], [10, 30, 40, 20])
     assert data.children.tolist() == [0, 1]
-    assert data.error("bad", 1).line == 3
+    assert data._error("bad", 1).line == 3
     pairs = parse("who,day,y\nb,1,10\na,1,20\nb,2,30\nb,1,40\n", by=["who", "day"])
     assert [each.nodes["y"].tolist() for each in pairs] == [[10, 40], [20], [30]]
 

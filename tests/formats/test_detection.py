@@ -132,7 +132,7 @@ def test_a_folder_is_read_in_natural_order(tmp_path):
     (tmp_path / "a/loop").symlink_to(tmp_path)
     data = read(tmp_path)
     assert data.graph["file"].tolist()[::2] == data.nodes["word"].tolist()[::2] == names
-    assert str(data.error("bad", 3)) == f"{tmp_path / 't2.txt'}, line 2, structure 1: bad"
+    assert str(data._error("bad", 3)) == f"{tmp_path / 't2.txt'}, line 2, structure 1: bad"
 
 
 def test_data_may_be_called_readme(tmp_path):

@@ -69,7 +69,7 @@ def test_one_tree_in_many_spellings(text):
 def test_names():
     data = parse("('it''s, (a) [b]: c;',,7,'')95;\nalone;")
     assert data.nodes["name"].tolist() == ["it's, (a) [b]: c;", None, "7", "", "95", "alone"]
-    assert data.error("bad", 1).line == 2
+    assert data._error("bad", 1).line == 2
 
 
 def test_annotations():
@@ -122,7 +122,7 @@ def test_one_alignment_in_many_spellings(way):
     data = parse(TREE, ALIGNMENTS[way])
     assert bases(data) == SITES
     assert data[3].nodes["length"][:4].tolist() == [1, 2, 3, 4]
-    assert (data.graph["site"].tolist(), data.error("bad", 3).structure) == ([1, 2, 3, 4], 3)
+    assert (data.graph["site"].tolist(), data._error("bad", 3).structure) == ([1, 2, 3, 4], 3)
 
 
 def test_strict_phylip_names_touch_their_sequences():

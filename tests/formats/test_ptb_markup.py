@@ -29,7 +29,7 @@ def read(text, **options):
 def test_markup_is_no_part_of_a_tree(text, skip_bad):
     data = read(text.format(TREE), skip_bad=skip_bad)
     assert data.to_records() == read(TREE).to_records()
-    assert data.error("bad", 0).line == text[: text.index("{}")].count("\n") + 1
+    assert data._error("bad", 0).line == text[: text.index("{}")].count("\n") + 1
 
 
 def test_a_bad_tree_between_tags_is_named_and_can_be_skipped():

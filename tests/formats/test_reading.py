@@ -184,7 +184,7 @@ def test_files_as_people_save_them(tmp_path, format, way):
 
 def test_standard_input_and_open_files(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(gzip.compress(b"f(a)"))))
-    assert str(read("-").error("bad", 0)) == "<stdin>, line 1, structure 0: bad"
+    assert str(read("-")._error("bad", 0)) == "<stdin>, line 1, structure 0: bad"
     (tmp_path / "a.terms").write_text("{(a)")
     for mode in ("r", "rb"):
         with (tmp_path / "a.terms").open(mode) as file:

@@ -56,7 +56,7 @@ def test_bad_records_are_reported_and_the_others_keep_their_lines(format):
         data, reported = skipping(text, format)
         assert data.to_records() == read(io.StringIO(clean), format=format).to_records(), text
         assert reported == bad_lines, text
-        errors = [data.error("bad", at) for at in range(size)]
+        errors = [data._error("bad", at) for at in range(size)]
         assert [(error.structure, error.line) for error in errors] == list(enumerate(good_lines))
 
 
@@ -89,7 +89,7 @@ def test_trees_without_indents_are_told_apart_by_blank_lines_or_not_at_all():
 def test_rows_of_a_table():
     data, reported = skipping('k,x\na,1\na\nb,"2\n,3\nk,x\nb,4\n', "csv", by="k")
     assert (data.nodes["x"].tolist(), sorted(reported)) == ([1, 4], [3, 4, 5, 6])
-    assert data.error("bad", 1).line == 7
+    assert data._error("bad", 1).line == 7
 
 
 def test_a_tree_in_a_nexus_file():

@@ -114,7 +114,7 @@ def test_a_step_keeps_its_line():
     moved = pickle.loads(pickle.dumps(Structures.concat([Structures.from_sequences([[1]], "x"), data[::-1]])))
     with pytest.raises(DataError, match=r"line 5, structure 1, node 1: .*inf is not a finite number"):
         interpreted(REAL).states(moved[1:])
-    assert Structures.join(data[:1], data[1:]).error("bad", node=4).line == 2
+    assert Structures.join(data[:1], data[1:])._error("bad", node=4).line == 2
 
 
 def test_the_totals_row():

@@ -82,7 +82,7 @@ def test_attributes(tmp_path):
         "file": ["problem"] * 4,
     }
     assert list(data.nodes["variables"]) == [None, "X,Y", None, "Z:map(a,b)", None, None]
-    assert data.error("", 2).line == 3
+    assert data._error("", 2).line == 3
 
 
 BROKEN = [
@@ -149,7 +149,7 @@ def test_includes(tmp_path, monkeypatch):
     data = recnet.read(problem)
     assert list(data.graph["name"]) == ["three", "two", "goal"]
     assert set(data.graph["file"]) == {"SET001+1.p"}
-    assert "b.ax, line 2" in str(data.error("", 0))
+    assert "b.ax, line 2" in str(data._error("", 0))
     assert list(recnet.read(problem, includes=False).graph["name"]) == ["goal"]
 
     monkeypatch.setenv("TPTP", str(tmp_path))

@@ -12,8 +12,8 @@ from scipy.special import log_softmax, softmax
 import recnet
 from recnet import Structures
 from recnet.backend import StepRule
-from recnet.distributed.divided import divide
-from recnet.engine.sources import InMemoryData
+from recnet.distributed.parts import divide
+from recnet.engine.datasets import InMemoryData
 from recnet.engine.weighting import Weighting
 from tests.compiler.agreement import CASES as NETWORKS
 from tests.compiler.agreement import assert_close

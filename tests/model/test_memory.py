@@ -9,7 +9,7 @@ import pytest
 import recnet
 from recnet.encoding.classes import check_class
 from recnet.model import queries
-from recnet_dsl.network.declarations import StructureClass
+from recnet_dsl.declarations import StructureClass
 from tests.model.cases import MODELS, TREES, interpreted, records, tagger
 from tests.support import random_structures
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from recnet_dsl import ModelError, expand, parse, read_model
 from recnet_dsl.network import expressions as e
-from recnet_dsl.network.types import Boolean, Categorical, Integer, Random, Real
+from recnet_dsl.types import Boolean, Categorical, Integer, Random, Real
 from tests.mutation.edits import damaged, damaged_model
 from tests.mutation.worker import must_succeed
 

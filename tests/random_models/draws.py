@@ -11,7 +11,7 @@ import numpy as np
 from recnet.structures import Structures
 from recnet_dsl.network import expressions as e
 from recnet_dsl.network.families import FAMILIES
-from recnet_dsl.network.types import Categorical
+from recnet_dsl.types import Categorical
 from tests.support import randomise
 
 COPIES, STEP = 400, 1e-6

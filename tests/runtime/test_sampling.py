@@ -9,7 +9,7 @@ from scipy import stats
 
 import recnet
 from recnet.encoding.observations import Values
-from recnet_dsl.network.types import Open
+from recnet_dsl.types import Open
 from tests.hidden.corpus import each_case, set_up
 from tests.runtime.models import case
 from tests.support import Bound, randomise

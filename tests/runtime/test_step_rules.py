@@ -9,8 +9,8 @@ from numpy.testing import assert_allclose
 
 import recnet
 from recnet.backend import Basis, Diverged, StepRule
-from recnet.distributed.divided import divide
-from recnet.engine.sources import InMemoryData
+from recnet.distributed.parts import divide
+from recnet.engine.datasets import InMemoryData
 from tests.compiler.agreement import assert_close
 from tests.runtime.models import case
 

@@ -58,9 +58,9 @@ def test_iteration_and_concat_undo_each_other():
 def test_concat_gives_no_two_structures_one_number():
     first, second = Structures.from_terms(["a", "b"]), Structures.from_terms(["c"])
     both = Structures.concat([first, second])
-    assert [both.error("bad", at).structure for at in range(3)] == [0, 1, 2]
-    assert both[::-1].error("bad", 0).structure == 2
-    assert Structures.concat([first[1], first[0]]).error("bad", 0).structure == 1
+    assert [both._error("bad", at).structure for at in range(3)] == [0, 1, 2]
+    assert both[::-1]._error("bad", 0).structure == 2
+    assert Structures.concat([first[1], first[0]])._error("bad", 0).structure == 1
 
 
 def test_concat_leaves_absent_what_a_part_lacks():
@@ -75,11 +75,11 @@ def test_origins_survive(tmp_path):
     data = pickle.loads(
         pickle.dumps(data[[6, 5, 2]].with_supersource().with_attributes(graph={"z": [1, 2, 3]}))
     )
-    assert str(data.error("bad", node=3)) == f"{tmp_path / 'a.terms'}, line 3, structure 1, node 1: bad"
-    assert str(data.error("bad", structure=0)) == "<stream>, line 4, structure 0: bad"
-    assert str(data.error("bad", structure=2)) == "structure 2: bad"
+    assert str(data._error("bad", node=3)) == f"{tmp_path / 'a.terms'}, line 3, structure 1, node 1: bad"
+    assert str(data._error("bad", structure=0)) == "<stream>, line 4, structure 0: bad"
+    assert str(data._error("bad", structure=2)) == "structure 2: bad"
     assert str(data.links.error("bad", 2)).endswith("structure 1, node 2: at position 2, bad")
-    assert (data.error("bad").file, data[0].error("bad").file) == (None, "<stream>")
+    assert (data._error("bad").file, data[0]._error("bad").file) == (None, "<stream>")
 
 
 def test_a_supersource_goes_above_exactly_the_sources():

@@ -100,7 +100,7 @@ def test_two_deep_chains_become_one():
 
 def test_errors_still_name_the_file(tmp_path):
     (tmp_path / "data.terms").write_text("a\n\nf(a, a)\n")
-    error = recnet.read(tmp_path / "data.terms").shared().error("bad", node=2)
+    error = recnet.read(tmp_path / "data.terms").shared()._error("bad", node=2)
     assert (error.line, error.structure, error.node) == (3, 1, 1)
 
 

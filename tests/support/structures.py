@@ -4,7 +4,7 @@ import numpy as np
 
 from recnet.reference.pieces import most_enumerable
 from recnet.structures import Structures
-from recnet_dsl.network.types import Categorical, Integer, Open
+from recnet_dsl.types import Categorical, Integer, Open
 
 OPEN_ALPHABET = ("a", "b", "c", "d", "e")
 WIDEST = 6

@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from enum import IntEnum
 
+from recnet_dsl.declarations import Variable
 from recnet_dsl.network import expressions as e
-from recnet_dsl.network.declarations import Variable
 from recnet_dsl.network.shifts import Link
-from recnet_dsl.network.types import Categorical, Real
+from recnet_dsl.types import Categorical, Real
 
 
 class Level(IntEnum):

@@ -29,9 +29,9 @@ from recnet.compiler.lowering.reads import number
 from recnet.compiler.tensors import arrays
 from recnet.compiler.tensors.context import Context, Value
 from recnet.compiler.tensors.tensor import Tensor, stacked
+from recnet_dsl import types
+from recnet_dsl.declarations import Variable
 from recnet_dsl.network import expressions as e
-from recnet_dsl.network import types
-from recnet_dsl.network.declarations import Variable
 
 __all__ = [
     "Category",

@@ -35,12 +35,12 @@ from recnet.compiler.tensors.context import Binding, Context, Value, has_product
 from recnet.compiler.tensors.contraction import contract, contract_parts
 from recnet.compiler.tensors.primitives import FUNCTIONS
 from recnet.compiler.tensors.tensor import Tensor
+from recnet_dsl.declarations import Variable
 from recnet_dsl.elaboration.values import unnamed
 from recnet_dsl.network import expressions as e
-from recnet_dsl.network.declarations import Variable
 from recnet_dsl.network.network import Network
 from recnet_dsl.network.shifts import NEUTRAL, Shift
-from recnet_dsl.network.types import Boolean, Categorical, Integer, Random, Real, Shape
+from recnet_dsl.types import Boolean, Categorical, Integer, Random, Real, Shape
 
 _LONGEST_INDEX = 8
 _SHORTEST_PART = 32

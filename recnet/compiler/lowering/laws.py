@@ -16,9 +16,9 @@ from recnet.compiler.lowering.expressions import Lowering
 from recnet.compiler.lowering.mixtures import Mixture
 from recnet.compiler.tensors.context import Context, Value
 from recnet.compiler.tensors.tensor import Tensor
+from recnet_dsl import types
 from recnet_dsl.elaboration.values import unnamed
 from recnet_dsl.network import expressions as e
-from recnet_dsl.network import types
 
 Leaf = e.Distribution | e.Switch
 """A distribution with no `if` in it."""

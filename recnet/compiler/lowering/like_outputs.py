@@ -10,8 +10,8 @@ from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 from recnet.compiler.ir.terms import Axis
+from recnet_dsl.declarations import Parameter, Variable
 from recnet_dsl.network import expressions as e
-from recnet_dsl.network.declarations import Parameter, Variable
 from recnet_dsl.network.network import Equation, Network
 from recnet_dsl.network.shifts import Link
 

@@ -13,9 +13,9 @@ from recnet.compiler.lowering.expressions import RULES, Lowering
 from recnet.compiler.lowering.reads import number
 from recnet.compiler.lowering.routines import data_row
 from recnet.compiler.tensors.context import Context, Value
+from recnet_dsl.declarations import Variable
 from recnet_dsl.network import expressions as e
-from recnet_dsl.network.declarations import Variable
-from recnet_dsl.network.types import Categorical
+from recnet_dsl.types import Categorical
 
 
 def exists_here(lowering: Lowering, variable: Variable, context: Context) -> IndexExpr:

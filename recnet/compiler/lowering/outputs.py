@@ -18,9 +18,9 @@ from recnet.compiler.lowering.routines import (
 from recnet.compiler.lowering.weights import weigh_class
 from recnet.compiler.tensors import arrays
 from recnet.compiler.tensors.context import Context, Value
+from recnet_dsl.declarations import Variable
 from recnet_dsl.network import expressions as e
-from recnet_dsl.network.declarations import Variable
-from recnet_dsl.network.types import Categorical
+from recnet_dsl.types import Categorical
 
 
 def _each_output(

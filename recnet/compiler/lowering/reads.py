@@ -22,11 +22,11 @@ from recnet.compiler.ir.terms import (
 )
 from recnet.compiler.lowering.slots import ID, SAME, Slots
 from recnet.compiler.tensors.context import Context, Value
-from recnet_dsl.network.declarations import Variable
+from recnet_dsl.declarations import Variable
 from recnet_dsl.network.expressions import Expr
 from recnet_dsl.network.network import Network
 from recnet_dsl.network.shifts import Link, Shift
-from recnet_dsl.network.types import Categorical, Real, VariableType
+from recnet_dsl.types import Categorical, Real, VariableType
 
 
 def bounds_of(type: VariableType, *, nil: bool) -> Bounds:

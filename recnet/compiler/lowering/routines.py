@@ -24,8 +24,8 @@ from recnet.compiler.lowering.control import write
 from recnet.compiler.lowering.reads import bounds_of
 from recnet.compiler.lowering.slots import ID, ROOT, STRUCTURE, STRUCTURE_ID, Slots
 from recnet.compiler.tensors.context import Builder, Context, Value
+from recnet_dsl.declarations import Variable
 from recnet_dsl.network import expressions as e
-from recnet_dsl.network.declarations import Variable
 
 Cases = list[tuple[Scope, Order]]
 EACH_NODE: Cases = [(NODES, "chunks")]

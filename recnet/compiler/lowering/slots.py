@@ -18,9 +18,9 @@ from recnet.compiler.ir.terms import (
 )
 from recnet.compiler.lowering.like_outputs import Group
 from recnet.runtime.manifest import Array, Column, Fault, Manifest, frozen
-from recnet_dsl.network.declarations import Variable
+from recnet_dsl.declarations import Variable
 from recnet_dsl.network.network import Network
-from recnet_dsl.network.types import OpenLabel, Real, Size, Type
+from recnet_dsl.types import OpenLabel, Real, Size, Type
 
 ID = Buffer("id", "field", 1, NODES, bounds=(0, MOST_ROWS))
 SAME = Buffer("same", "field", 1, NODES, bounds=(0, MOST_ROWS))

@@ -33,8 +33,8 @@ from recnet.compiler.tensors.context import Context, Value
 from recnet.encoding.ancestry import ancestry
 from recnet.runtime.manifest import Manifest
 from recnet_dsl._host.recursion import deep_recursion
+from recnet_dsl.declarations import Variable
 from recnet_dsl.network import expressions as e
-from recnet_dsl.network.declarations import Variable
 from recnet_dsl.network.network import Component, Network
 from recnet_dsl.network.shifts import NEUTRAL
 

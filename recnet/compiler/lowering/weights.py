@@ -10,8 +10,8 @@ from recnet.compiler.ir.terms import Buffer, Entry, Load, MemRef
 from recnet.compiler.lowering.routines import data_row
 from recnet.compiler.lowering.slots import STRUCTURE_ID, Slots
 from recnet.compiler.tensors.context import Context, Value
-from recnet_dsl.network.declarations import Variable
-from recnet_dsl.network.types import Categorical
+from recnet_dsl.declarations import Variable
+from recnet_dsl.types import Categorical
 
 
 def reserve_weights(slots: Slots, variables: Iterable[Variable]) -> None:

@@ -8,7 +8,7 @@ from recnet.formats.cells import name_odd_cells, text_column, typed
 from recnet.formats.chemistry.molecules import Molecules
 from recnet.formats.chemistry.toolkit import BadMolecule, Molecule, Toolkit
 from recnet.formats.source import Source
-from recnet.formats.tables.csv_table import without_gap_words, without_marks
+from recnet.formats.tables.csv_table import without_absent_words, without_marks
 from recnet.structures.memory_check import check_memory_to_fill
 from recnet.structures.scalars import as_number, quote
 from recnet.structures.store import Store
@@ -51,7 +51,7 @@ def read(source: Source, *, roots: str = "center", hydrogens: str = "count") -> 
             name += "_"
         cells = {name: titles, **cells}
     listed = {name: without_marks(text_column(values), None) for name, values in cells.items()}
-    store = molecules.store({name: typed(without_gap_words(own), own) for name, own in listed.items()})
+    store = molecules.store({name: typed(without_absent_words(own), own) for name, own in listed.items()})
     name_odd_cells(store.graph, store.skeleton.origins.lines.tolist(), source.name)
     return store
 

@@ -10,7 +10,7 @@ from recnet.errors import DataError
 from recnet.formats.graphs.general import Edge, Graph, Values
 from recnet.formats.source import Source, report
 from recnet.structures.memory_check import check_memory_to_fill
-from recnet.structures.numerals import GAP_WORDS
+from recnet.structures.numerals import ABSENT_WORDS
 from recnet.structures.scalars import as_number, quote
 
 _ENCODING = re.compile(rb"""\s*+<\?xml[^>]*?encoding\s*+=\s*+["'](?!(?i:utf-?(?:8|16|32)))([\w.:-]++)""")
@@ -260,7 +260,7 @@ class Document:
                 return float.fromhex(text) if "x" in text else float(text)
             return int(text)
         except (KeyError, ValueError, OverflowError):
-            if text.lower() in GAP_WORDS:
+            if text.lower() in ABSENT_WORDS:
                 return None
         number = as_number(text)
         if number is not None and number.is_integer() and key.type != "boolean":

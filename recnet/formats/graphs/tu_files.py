@@ -14,7 +14,7 @@ from recnet.errors import DataError
 from recnet.formats.source import Source, load, report
 from recnet.structures.arrays import first
 from recnet.structures.columns import Column
-from recnet.structures.numerals import GAP_WORDS
+from recnet.structures.numerals import ABSENT_WORDS
 from recnet.structures.packing import pack
 from recnet.structures.scalars import as_number, is_plain_integer, quote
 
@@ -136,7 +136,7 @@ def _irregular(source: Source, count: int, fault: DataError | None) -> Column | 
 
 
 def _cell(text: str) -> str | float | None:
-    if not (text := text.strip()) or text.lower() in GAP_WORDS:
+    if not (text := text.strip()) or text.lower() in ABSENT_WORDS:
         return None
     return int(text) if is_plain_integer(text) else text if (number := as_number(text)) is None else number
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from recnet.errors import DataError
 from recnet.formats.phylogeny.newick_networks import TAG, Hybrid, Mention, hybrids
 from recnet.formats.phylogeny.newick_notes import Note, end_of_comment, pairs, unclosed_comments
-from recnet.structures.numerals import GAP_WORDS
+from recnet.structures.numerals import ABSENT_WORDS
 from recnet.structures.origins import Origins
 from recnet.structures.scalars import as_number, quote
 from recnet.structures.skeleton import Skeleton
@@ -293,7 +293,7 @@ class Parser:
             raise self._error(
                 "this node has a length already; a support value is written as in `:0.1:95:`", at
             )
-        fields = ["" if field.lower() in GAP_WORDS else field for field in text.split(":")]
+        fields = ["" if field.lower() in ABSENT_WORDS else field for field in text.split(":")]
         for key, field in zip(("length", *_RICH_FIELDS), fields, strict=False):
             number = as_number(field)
             if (

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from recnet.formats.cells import is_code
 from recnet.formats.tables.csv_rows import Row
 from recnet.structures.columns import Text
-from recnet.structures.numerals import GAP_WORDS, INFINITY, NUMBER, bare
+from recnet.structures.numerals import ABSENT_WORDS, INFINITY, NUMBER, bare
 from recnet.structures.scalars import quote
 
 _TOTAL = re.compile(r"(?i)\b(?:sub-?)?totals?\b")
@@ -51,7 +51,7 @@ class _Figures:
     def word(self, row: int) -> str:
         code = self._column.codes[row]
         word = "" if code < 0 else str(self._column.vocabulary[code])
-        return "" if word.lower() in GAP_WORDS else word
+        return "" if word.lower() in ABSENT_WORDS else word
 
     @property
     def numbers(self) -> NDArray[np.float64]:
@@ -83,7 +83,7 @@ class _Figures:
 def _number(word: str) -> float:
     if (digits := word if NUMBER.fullmatch(word) else bare(word)) is not None:
         return float(digits)
-    return math.nan if word.lower() in GAP_WORDS or INFINITY.fullmatch(word) else math.inf
+    return math.nan if word.lower() in ABSENT_WORDS or INFINITY.fullmatch(word) else math.inf
 
 
 def _is_word(cell: str) -> bool:

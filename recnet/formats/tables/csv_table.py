@@ -14,7 +14,7 @@ from recnet.formats.tables import csv_rows, csv_summaries
 from recnet.formats.tables.csv_rows import Row, is_number
 from recnet.structures.arrays import first
 from recnet.structures.columns import ABSENT, Column, Text, recode
-from recnet.structures.numerals import GAP_WORDS, INFINITY, NO_BREAK, NUMBER, PLAIN, TYPESET_NUMBER
+from recnet.structures.numerals import ABSENT_WORDS, INFINITY, NO_BREAK, NUMBER, PLAIN, TYPESET_NUMBER
 from recnet.structures.scalars import quote, uncommented
 
 _MISSING = ("NA", "N/A", "#N/A")
@@ -80,7 +80,7 @@ def read_table(
     }
     if not summaries:
         listed, lines = _without_summaries(listed, rows, file)
-    signed = listed if marks is not None else {name: without_gap_words(listed[name]) for name in listed}
+    signed = listed if marks is not None else {name: without_absent_words(listed[name]) for name in listed}
     spelled = {name: _without_signs(column) for name, column in signed.items()}
     cells = {name: _without_typesetting(column, decimal) for name, column in spelled.items()}
     with_commas = [
@@ -246,9 +246,9 @@ def without_marks(column: Text, marks: list[str] | None) -> Text:
     return _only(column, [word for word in map(str, column.vocabulary) if word not in absent])
 
 
-def without_gap_words(column: Text) -> Text:
+def without_absent_words(column: Text) -> Text:
     """The column with words such as `None` made absent, if all the other words are numbers."""
-    others = [word for word in map(str, column.vocabulary) if word.lower() not in GAP_WORDS]
+    others = [word for word in map(str, column.vocabulary) if word.lower() not in ABSENT_WORDS]
     if len(others) == len(column.vocabulary) or _plain_numbers(unsigned(others) or others, None) is None:
         return column
     return _only(column, others)

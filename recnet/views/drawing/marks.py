@@ -5,7 +5,7 @@ from functools import partial
 
 from recnet.views.drawing.svg import TIES, Canvas, group, line, paint, shift_markup, text_width
 from recnet_dsl import Network
-from recnet_dsl.network.declarations import Variable
+from recnet_dsl.declarations import Variable
 
 _DASHES = (None, "7 3", "7 3 2 3", "12 3")
 _KINDS = ("input", "state", "hidden", "output")

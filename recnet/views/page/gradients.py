@@ -17,7 +17,7 @@ from recnet.reference.queries import Queries
 from recnet.reference.tape import Value
 from recnet_dsl import Network
 from recnet_dsl.network.expressions import LinkRead, Read
-from recnet_dsl.network.types import Real
+from recnet_dsl.types import Real
 
 
 def gradient_sizes(network: Network, params: Arrays, data: Observations) -> dict[str, list[float]]:

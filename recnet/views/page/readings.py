@@ -11,8 +11,8 @@ from recnet.model import Model
 from recnet.structures import Structures
 from recnet.views.page.gradients import gradient_sizes
 from recnet.views.unfolded import printable
-from recnet_dsl.network.declarations import Variable
-from recnet_dsl.network.types import Real
+from recnet_dsl.declarations import Variable
+from recnet_dsl.types import Real
 
 MOST_ENTRIES = 64
 """The most entries shown of a vector or a distribution.

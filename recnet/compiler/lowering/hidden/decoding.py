@@ -34,7 +34,7 @@ from recnet.compiler.tensors.axes import argmax
 from recnet.compiler.tensors.context import Context, Value
 from recnet.compiler.tensors.semirings import MAX_PRODUCT
 from recnet.compiler.tensors.tensor import Tensor, stacked
-from recnet_dsl.network.declarations import Variable
+from recnet_dsl.declarations import Variable
 from recnet_dsl.network.shifts import Link, Shift, Step
 
 _CHILDREN = Link("k", "children", -1)

@@ -18,9 +18,9 @@ from recnet.compiler.lowering.outputs import with_shared_lets
 from recnet.compiler.lowering.reads import number
 from recnet.compiler.tensors import arrays
 from recnet.compiler.tensors.context import Context, Value
+from recnet_dsl.declarations import Variable
 from recnet_dsl.elaboration.values import unnamed
 from recnet_dsl.network import expressions as e
-from recnet_dsl.network.declarations import Variable
 from recnet_dsl.network.shifts import NEUTRAL
 
 # The list of each value's evidence is made anew in every pass, so a longer one would not pay for itself.

@@ -29,9 +29,9 @@ from recnet.compiler.lowering.slots import ID
 from recnet.compiler.methods import FactorKind, factor_kinds, is_drawn, switches_in
 from recnet.compiler.tensors import arrays
 from recnet.compiler.tensors.context import Context, Value
+from recnet_dsl.declarations import Variable
 from recnet_dsl.elaboration.values import unnamed
 from recnet_dsl.network import expressions as e
-from recnet_dsl.network.declarations import Variable
 from recnet_dsl.network.shifts import Link
 
 # What to do with the leaf of a distribution's `if`s, at the assignments that reach it. A component of a

@@ -33,7 +33,7 @@ from recnet.compiler.tensors.context import Context, Value
 from recnet.compiler.tensors.contraction import contract
 from recnet.compiler.tensors.semirings import SUM_PRODUCT
 from recnet.compiler.tensors.tensor import Tensor
-from recnet_dsl.network.declarations import Variable
+from recnet_dsl.declarations import Variable
 from recnet_dsl.network.shifts import NEUTRAL, Link
 
 # The floor is zero, except in the second run by which the runtime learns whether an underflow mattered.

@@ -12,7 +12,7 @@ from recnet.compiler.tensors import arrays
 from recnet.compiler.tensors.context import Context, Value
 from recnet.compiler.tensors.semirings import SUM_PRODUCT
 from recnet.compiler.tensors.tensor import Tensor
-from recnet_dsl.network.declarations import Variable
+from recnet_dsl.declarations import Variable
 from recnet_dsl.network.shifts import Link
 
 

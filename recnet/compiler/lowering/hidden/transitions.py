@@ -19,9 +19,9 @@ from recnet.compiler.methods import hidden_reads
 from recnet.compiler.tensors import arrays
 from recnet.compiler.tensors.context import Context, Value
 from recnet.compiler.tensors.tensor import Tensor
+from recnet_dsl.declarations import Variable
 from recnet_dsl.elaboration.values import unnamed
 from recnet_dsl.network import expressions as e
-from recnet_dsl.network.declarations import Variable
 from recnet_dsl.network.shifts import Link, Shift
 
 Body = Callable[[Context], Value]

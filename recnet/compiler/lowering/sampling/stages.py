@@ -30,11 +30,11 @@ from recnet.compiler.lowering.sampling.draws import Drawing
 from recnet.compiler.methods import is_drawn
 from recnet.compiler.tensors.context import Context, Value
 from recnet.encoding.ancestry import Ancestry
+from recnet_dsl.declarations import Variable
 from recnet_dsl.network import expressions as e
-from recnet_dsl.network.declarations import Variable
 from recnet_dsl.network.network import Component
 from recnet_dsl.network.shifts import NEUTRAL
-from recnet_dsl.network.types import Real
+from recnet_dsl.types import Real
 
 
 def sampling_stages(lowering: Lowering, order: Ancestry) -> Iterator[Stage]:

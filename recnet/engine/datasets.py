@@ -8,7 +8,7 @@ from recnet.encoding.binding import Binder
 from recnet.engine.engine import Engine
 from recnet.structures import Structures
 from recnet.structures.columns import Column
-from recnet_dsl.network.declarations import Signature
+from recnet_dsl.declarations import Signature
 
 if TYPE_CHECKING:
     from recnet.engine.state import State
@@ -18,8 +18,8 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 
-class Source(ABC):
-    """A source is the data of one call, as a list of parts. Data in memory is a single part.
+class Dataset(ABC):
+    """A data set is the data of one call, as a list of parts. Data in memory is a single part.
 
     `recnet.model.open_data` makes it from what the caller gave. From there on, a query goes through `ask`,
     and a fit through `census`, `values` and `problem`, in that order.
@@ -56,8 +56,8 @@ class Source(ABC):
         """Return the objective that `score` reports, with the prior counted once."""
 
 
-class InMemoryData(Source):
-    """This source is one `Structures`. What only a fit needs is imported at first use."""
+class InMemoryData(Dataset):
+    """This data set is one `Structures`. What only a fit needs is imported at first use."""
 
     in_memory = True
 

@@ -1,4 +1,4 @@
-"""This module makes a list of parts the source of one call."""
+"""This module makes a list of parts the data set of one call."""
 
 import os
 from collections.abc import Callable, Iterator, Mapping
@@ -14,21 +14,21 @@ from recnet.distributed.worker import PartWorker, Reply, TaskContext
 from recnet.encoding.alphabets import distinct_values
 from recnet.encoding.binding import Binder
 from recnet.encoding.observations import Observations, Values
+from recnet.engine.datasets import Dataset
 from recnet.engine.engine import Engine
 from recnet.engine.evidence import require_evidence, warn_of_idle_outputs
 from recnet.engine.in_memory import coded_values
-from recnet.engine.sources import Source
 from recnet.engine.state import State, checked_structures
 from recnet.engine.weighting import Weighting, Weights
 from recnet.learning.problem import Coded, Each, T
 from recnet.structures import Structures
 from recnet.structures.columns import Column
 from recnet.structures.packing import concatenate
-from recnet_dsl.network.declarations import Signature
+from recnet_dsl.declarations import Signature
 
 
-def divide(data: object, client: Any, read_options: Mapping[str, Any] | None) -> "Divided":
-    """Check the parts that a caller gave, and make a source of them."""
+def divide(data: object, client: Any, read_options: Mapping[str, Any] | None) -> "DataInParts":
+    """Check the parts that a caller gave, and make a data set of them."""
     given = list(data) if isinstance(data, list | tuple) else [checked_structures(data)]
     parts = [os.fsdecode(part) if isinstance(part, os.PathLike) else part for part in given]
     if not parts:
@@ -49,14 +49,14 @@ def divide(data: object, client: Any, read_options: Mapping[str, Any] | None) ->
             f"`read_options` must map the options of `recnet.read` to values, not {options!r}"
         )
     if client is None:
-        return Divided(Local(parts, dict(options)))
+        return DataInParts(Local(parts, dict(options)))
     from recnet.distributed.cluster import Cluster
 
-    return Divided(Cluster(parts, dict(options), client))
+    return DataInParts(Cluster(parts, dict(options), client))
 
 
-class Divided(Source):
-    """This source is a list of parts, which an executor keeps in this process or on a cluster."""
+class DataInParts(Dataset):
+    """This data set is a list of parts, which an executor keeps in this process or on a cluster."""
 
     in_memory = False
 

@@ -1,10 +1,10 @@
 """What a model declares. This is plain data: enough to bind data and hold parameters without the parser."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Literal
 
-from recnet_dsl.network.types import OpenLabel, Shape, VariableType
+from recnet_dsl.types import OpenLabel, Shape, VariableType
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,6 +57,11 @@ class Variable:
     """The name of a `distribution` of the model's own that an output uses, which has no mean and no draw."""
     line: int = field(default=0, compare=False)
     """The line of its equation, for messages; 0 if that is not known."""
+
+    def __setstate__(self, state: list[object]) -> None:
+        """Give their defaults to the last fields, which an estimator pickled by recnet 0.2.0 lacks."""
+        for at, each in enumerate(fields(self)):
+            object.__setattr__(self, each.name, state[at] if at < len(state) else each.default)
 
 
 @dataclass(frozen=True, slots=True)

@@ -35,7 +35,8 @@ def _column(variable: Variable, values: NDArray[Any], alphabet: Alphabet | None,
     if alphabet is None:
         rows = values.reshape(len(values), math.prod(values.shape[1:]))
         if not (finite := np.isfinite(rows).all(axis=1)).all():
-            reason = f"the draw of `{variable.name}` is not finite here"
+            what = "draw" if variable.random else "value"
+            reason = f"the {what} of `{variable.name}` is not finite here"
             raise error_at(variable, data, reason, int(finite.argmin()))
         return pack(values)
     listed = (values >= 0) & (values < len(alphabet))

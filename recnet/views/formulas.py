@@ -225,7 +225,7 @@ class _Builder:
             parts = [self.bare(first)]
         else:
             parts = [self._base(first) if self._is_inner(chain[0]) else self._closed(first, syntax.Reduction)]
-        previous = None
+        previous, is_row = None, False
         for link in chain:
             if short and link.op in ("/", "//"):
                 quotient = n.Fraction(n.Row(*parts), self.bare(link.right))
@@ -233,12 +233,12 @@ class _Builder:
             else:
                 if short and previous and (link.op == "@" or "%" in (previous, link.op)):
                     parts = [_round(n.Row(*parts))]
-                if self._is_inner(link):
+                if self._is_inner(link) and not is_row:
                     parts[-1] = n.Superscript(parts[-1], n.Sign("transposed"))
                 sign = "entrywise" if link.op == "*" and link.span in self._entrywise else link.op
                 open_kinds = (syntax.Unary,) if link is chain[-1] else (syntax.Unary, syntax.Reduction)
                 parts += [n.Sign(sign), self._closed(link.right, *open_kinds)]
-            previous = link.op
+            previous, is_row = link.op, self._is_inner(link)
         return n.Row(*parts)
 
     def _is_inner(self, link: syntax.Binary) -> bool:

@@ -110,7 +110,7 @@ class Elaborator:
         names = dict(zip([part.text for part in declaration.parameters], (value, *law.args), strict=True))
         call = scope.call or (law.span, "in this call")
         self._expanding.add(law)
-        body = self.value(declaration.body, replace(scope, names=names, call=call, in_density=True))
+        body = self.value(declaration.body, replace(scope, names=names, call=call, density_of=value))
         self._expanding.remove(law)
         return body
 
@@ -230,7 +230,7 @@ class Elaborator:
         parts = [part.value if isinstance(part, syntax.Keyword) else part for part in node.arguments]
         if builtin and node.function.text == "logsumexp" and len(parts) == 1:
             # The components of a mixture are densities of the whole value.
-            scope = replace(scope, in_density=False)
+            scope = replace(scope, density_of=None)
         first_size = len(builtin.parameters) - 1 if builtin and builtin.takes_sizes else len(parts)
         values = []
         for place, part in enumerate(parts):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from recnet_dsl.diagnostics.report import Mistake
@@ -33,12 +34,15 @@ PARAMETERS = ("distribution", "value")
 def log_density(elaborator: Elaborator, law: Value, value: Value, span: Span, scope: Scope) -> e.Expr:
     """The sum over the entries of `value`, which keeps any axes that the arguments have beyond those.
 
-    In the body of a `distribution` the terms are not summed, so that absent entries can be left out.
+    In the body of a `distribution` the terms of its own value are not summed, so that absent entries can be
+    left out.
     """
     if not isinstance(law.type, Random):
         raise law.misfit("a distribution", "write it as in `log_density(Normal(0, 1), x)`")
     if isinstance(value.type, Random):
         raise value.misfit("a value")
+    if scope.density_of and scope.density_of not in e.walk(value.expr):
+        scope = replace(scope, density_of=None)
     done: dict[e.Expr, Value] = {}
 
     def of(part: e.Expr) -> Value:
@@ -64,7 +68,7 @@ def _declared(elaborator: Elaborator, law: Unexpanded, value: Value, span: Span,
             f"but gives {describe(terms.type)}"
         )
         raise Mistake("RN004", law.span, message, notes=[body.note, value.note])
-    return terms if scope.in_density or not shape_of(terms) else _summed(terms, value, span)
+    return terms if scope.density_of or not shape_of(terms) else _summed(terms, value, span)
 
 
 def _builtin(elaborator: Elaborator, law: e.Expr, value: Value, span: Span, scope: Scope) -> e.Expr:
@@ -76,10 +80,10 @@ def _builtin(elaborator: Elaborator, law: e.Expr, value: Value, span: Span, scop
     if terms != shape:
         subject = filled(as_real(value.holding(subject)), terms, value.context)
     fitted = Fitter(elaborator, Target(value.text, subject, (value.note,), _admit)).fit(law)
-    if not entrywise or (terms == shape and not scope.in_density):
+    if not entrywise or (terms == shape and not scope.density_of):
         return e.LogDensity(fitted, subject, type=SCALAR, span=span)
     each = e.LogDensity(fitted, subject, type=Real(terms), span=span)
-    return each if scope.in_density else _summed(each, value, span)
+    return each if scope.density_of else _summed(each, value, span)
 
 
 def _admit(law: e.Expr) -> None:

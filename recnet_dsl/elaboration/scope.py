@@ -22,8 +22,8 @@ class Scope:
     """Whether it is in a default local function, where no name of the user's hides a built-in."""
     rehearsal: bool = False
     """Whether the type of the result is unknown, as in a `fn` that nothing calls, or after a mistake."""
-    in_density: bool = False
-    """Whether it is in the body of a `distribution`, where `log_density` gives a term for each entry."""
+    density_of: Expr | None = None
+    """In the body of a `distribution`, its value, of which `log_density` gives a term for each entry."""
 
     def require_variable(self, span: Span, what: str) -> None:
         """Refuse `what`, which is not constant, if only constants may stand here."""

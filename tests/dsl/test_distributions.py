@@ -179,6 +179,11 @@ def test_a_mixture_is_of_whole_vectors_unless_it_names_an_axis(body, shape):
     assert len(density.args[0].type.shape) == len(shape) + 1
 
 
+def test_the_density_of_another_value_is_one_term_of_a_declared_one():
+    law = "Tied()\ndistribution Tied(y) = log_density(Normal(0, 1), x) - sum(y ** 2)"
+    assert output("real[3]", law).equations["y"].value.density.type.shape == ()
+
+
 def test_a_declared_distribution_hides_a_built_in_and_serves_as_a_prior():
     network = model("param s : positive[2] | distribution Gamma(y | k) = -k * log(y) | s ~ Gamma(2)")
     assert show(network.priors["s"].value) == "declared(mul(-2.0, log(s)))"

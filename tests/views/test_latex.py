@@ -92,6 +92,11 @@ def test_an_expression_keeps_its_order_and_its_meaning(source, expected):
     assert ElementTree.fromstring(found[-1].mathml).tag == "math"
 
 
+def test_a_row_is_not_transposed_again():
+    text = "model M over nodes\ninput x : real[3]\nparam A : real[3, 3]\noutput y : real\ny = x @ A @ x"
+    assert as_latex.equations(parse(text))[-1].latex == r"y = (x^{\top} \, A) \, x"
+
+
 def test_a_declared_distribution_is_set_as_its_log_density():
     text = f"{HEAD}distribution D(v | m) = -abs(v - m)\npenalty log_density(D(a), b)"
     found = as_latex.equations(parse(text))[1]

@@ -74,3 +74,10 @@ def test_a_test_for_nil_follows_its_edge():
         "h = if u == nil then q^-1 h else 1\ny ~ Normal(h, 1)"
     )
     assert found["u", "h", "1"] and all("has_u" in line for line in found["u", "h", "1"])
+
+
+def test_like_outputs_all_light_the_loop_that_they_share():
+    text = "model M over nodes\ninput x : real\noutput y1, y2, y3 : real\n"
+    network = recnet_dsl.parse(text + "".join(f"y{i} ~ Normal({i + 1} * x, 1)\n" for i in (1, 2, 3)))
+    first, second, third = map(set, trace(network, "float64").edges)
+    assert len(first & second & third) >= len(first) - 1 > 2

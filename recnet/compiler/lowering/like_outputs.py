@@ -15,6 +15,7 @@ from recnet_dsl.network import expressions as e
 from recnet_dsl.network.network import Equation, Network
 from recnet_dsl.network.shifts import Link
 
+GROUP_AXIS = "like output"
 _FEWEST_MEMBERS = 3
 # Each constant that differs takes a table, so long literals that differ are better left apart.
 _MOST_CONSTANTS = 16
@@ -67,7 +68,7 @@ def rolled(network: Network) -> tuple[Network, list[Group]]:
             continue
         first, name = members[0], f"{members[0].target} to {members[-1].target}"
         group = Group(
-            name, members, Axis("output", len(members)), Link("output", "positions", -2 - len(groups))
+            name, members, Axis(GROUP_AXIS, len(members)), Link("output", "positions", -2 - len(groups))
         )
         equations[name] = replace(first, target=name, value=_template(group, columns))
         parameters |= _stand_ins(group, network)
@@ -127,8 +128,8 @@ def _template(group: Group, columns: list[tuple[Any, ...]]) -> e.Expr:
             made[first] = replace(first, variable=group.name)
         elif isinstance(first, e.Param) and _differ(parts):
             names = tuple(part.name for part in parts)
-            made[first] = replace(first, name=" or ".join(names))
-            group.parameters[" or ".join(names)] = names
+            name = f"{' or '.join(names)} of {group.name}"
+            made[first], group.parameters[name] = replace(first, name=name), names
         elif isinstance(first, e.Constant) and _differ(parts):
             values = tuple(part.value for part in parts)
             made[first] = PerMember(group.axis, values, type=first.type, span=first.span)

@@ -10,7 +10,19 @@ from dataclasses import dataclass
 
 from recnet.compiler.codegen.module import print_traced
 from recnet.compiler.ir.statements import Product, Program, Statement
-from recnet.compiler.ir.terms import FREQUENT, Buffer, Entry, Load, LoopIndex, MemRef, Op, Part, subterms
+from recnet.compiler.ir.terms import (
+    FREQUENT,
+    Axis,
+    Buffer,
+    Entry,
+    Load,
+    LoopIndex,
+    MemRef,
+    Op,
+    Part,
+    subterms,
+)
+from recnet.compiler.lowering.like_outputs import GROUP_AXIS, rolled
 from recnet.compiler.lowering.reads import Sighting
 from recnet.compiler.lowering.stages import lower_traced
 from recnet.compiler.pipeline import steps
@@ -46,8 +58,14 @@ def trace(network: Network, dtype: str) -> TracedCode:
         for part in _signs(sighting):
             reading[sighting.variable][sighting.shift] |= spelling[_identity(part, kept)]
     cited = {name: cited_lines(equation) for name, equation in network.equations.items()}
+    # The loop of like outputs cites the lines of the first, and its buffers are named after that one.
+    first_like = {
+        member.target: group.members[0].target for group in rolled(network)[1] for member in group.members
+    }
 
     def works_for(statement: Statement, target: str) -> bool:
+        in_loop = any(axis.name == GROUP_AXIS for axis in _axes_around(statement))
+        target = first_like.get(target, target) if in_loop else target
         sharing = [name for name, own in network.equations.items() if own.span.line == statement.line]
         named = _named_for(statement, sharing) if target in sharing else set()
         return statement.line in cited[target] and (target in named or not named)
@@ -63,6 +81,10 @@ def cited_lines(equation: Equation) -> set[int]:
     """The lines of the model that an equation's statements cite: its own, and those of its `let`s."""
     lets = (part.value.span.line for part in walk(equation.value) if isinstance(part, Named))
     return {equation.span.line, *lets}
+
+
+def _axes_around(statement: Statement) -> list[Axis]:
+    return [*statement.domain.axes, *(axis for scope in statement.domain.scope.chain for axis in scope.axes)]
 
 
 def _signs(sighting: Sighting) -> Iterator[Part]:

@@ -3,6 +3,7 @@
 import re
 
 import recnet_dsl
+from recnet.compiler.lowering.like_outputs import rolled
 from recnet.compiler.methods import message_passing
 from recnet.reference.interpreter import Interpreter
 from recnet_dsl.network import expressions as e
@@ -106,6 +107,7 @@ CONSTRUCTS = {
     *(f"{op} over {over}" for op in ("sum", "mean", "max", "prod", "attend", "Switch") for over in RANGES),
     *(f"frontier {kind}" for kind in ("default", "constant", "learned", "per position")),
     "prior",
+    "like outputs",
     "output by `=`",
 }
 
@@ -127,6 +129,7 @@ def constructs(text):
     passing = message_passing(network)
     others = {
         "prior": network.priors,
+        "like outputs": rolled(network)[1],
         "output by `=`": any(v.role == "output" and not v.random for v in variables),
         "hidden input": any(v.role == "input" for v in hidden),
         "hidden `=` state": any(not v.random for v in hidden),

@@ -10,6 +10,7 @@ from tests.random_models.distributions import SUPPORTS
 from tests.random_models.draft import LABELS, Draft, Scope, TooLong, Variable
 from tests.random_models.expressions import Expressions
 from tests.random_models.reads import random_path, ranges
+from tests.random_models.sharing import with_shared_work
 from tests.random_models.terms import Program, fill
 
 THEMES = {"plain": 4, "long": 1.5, "hidden": 4.5}
@@ -85,6 +86,10 @@ PRIORS = {
 """The priors that each kind of parameter may get."""
 
 
+_SHARING_FROM = 400
+"""From this seed on, every second model has like outputs and a shared `let`, which make it longer."""
+
+
 def random_model(seed):
     """A valid `Program`, whose `str` is its text. The seeds go through `FEATURES` and `RARITIES` in turn."""
     rng = random.Random(seed)
@@ -106,7 +111,7 @@ def random_model(seed):
             continue
         text = str(program)
         if length / 2 <= len(text) <= most and mark in text and re.search(rarity, text):
-            return program
+            return with_shared_work(program, rng) if seed >= _SHARING_FROM and seed % 2 else program
 
 
 class _Builder:

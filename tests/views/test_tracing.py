@@ -80,4 +80,6 @@ def test_like_outputs_all_light_the_loop_that_they_share():
     text = "model M over nodes\ninput x : real\noutput y1, y2, y3 : real\n"
     network = recnet_dsl.parse(text + "".join(f"y{i} ~ Normal({i + 1} * x, 1)\n" for i in (1, 2, 3)))
     first, second, third = map(set, trace(network, "float64").edges)
-    assert len(first & second & third) >= len(first) - 1 > 2
+    shared = first & second & third
+    assert len(shared) >= 4  # The likelihood and the mean both read `x`.
+    assert all(lines - shared for lines in (first, second, third))  # The sampler has code for each.

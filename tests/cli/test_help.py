@@ -69,7 +69,7 @@ def test_the_examples_run(run):
         ("inspect model.rn da", ["file,da"]),
         ("inspect model.rn --format js", ["plain,json"]),
         ("predict fitted.safetensors x --data-format con", ["plain,conllu"]),
-        ("new tree_", ["plain,tree_lstm"]),
+        ("new tree_", ["plain,tree_attention", "plain,tree_lstm"]),
         ("explain rn104", ["plain,RN104"]),
         ("check --limit nes", ["plain,nesting="]),
         ("fit --set broken --epochs ", []),
@@ -80,13 +80,13 @@ def test_completion(line, offers):
 
 
 SHELLS = {
-    "bash": 'eval "$(_RECNET_COMPLETE=bash_source recnet)"; COMP_WORDS=(recnet new tree_); COMP_CWORD=2; '
+    "bash": 'eval "$(_RECNET_COMPLETE=bash_source recnet)"; COMP_WORDS=(recnet new tree_l); COMP_CWORD=2; '
     '_recnet_completion recnet; echo "${COMPREPLY[@]}"',
     # Outside its line editor zsh has nowhere to put offers, so these two functions stand in for it.
     "zsh": "compdef() { :; }; _describe() { print -r -- ${(P)${@[3]}}; }; "
-    "words=(recnet new tree_); CURRENT=3; "
+    "words=(recnet new tree_l); CURRENT=3; "
     'eval "$(_RECNET_COMPLETE=zsh_source recnet)"; _recnet_completion',
-    "fish": "_RECNET_COMPLETE=fish_source recnet | source; complete -C 'recnet new tree_'",
+    "fish": "_RECNET_COMPLETE=fish_source recnet | source; complete -C 'recnet new tree_l'",
 }
 
 

@@ -2,9 +2,15 @@
 
 import math
 from dataclasses import dataclass, field, fields
-from typing import Literal
+from typing import Any, Literal
 
-from recnet_dsl.types import OpenLabel, Shape, VariableType
+from recnet_dsl.types import Categorical, OpenLabel, Real, Shape, VariableType
+
+
+def _restore(record: Any, state: list[object]) -> None:
+    """Unpickle `record`, and give their defaults to the last fields, which an older pickle lacks."""
+    for at, each in enumerate(fields(record)):
+        object.__setattr__(record, each.name, state[at] if at < len(state) else each.default)
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,11 +63,29 @@ class Variable:
     """The name of a `distribution` of the model's own that an output uses, which has no mean and no draw."""
     line: int = field(default=0, compare=False)
     """The line of its equation, for messages; 0 if that is not known."""
+    per_structure: bool = False
+    """Whether it is one variable for the whole structure, which belongs to no node."""
 
-    def __setstate__(self, state: list[object]) -> None:
-        """Give their defaults to the last fields, which an estimator pickled by recnet 0.2.0 lacks."""
-        for at, each in enumerate(fields(self)):
-            object.__setattr__(self, each.name, state[at] if at < len(state) else each.default)
+    __setstate__ = _restore
+
+    @property
+    def by_structure(self) -> bool:
+        """Whether it has a row for each structure, and not one for each node."""
+        return self.at_supersource or self.per_structure
+
+    @property
+    def latent_class(self) -> bool:
+        """Whether it is a categorical state per structure with a distribution."""
+        return self._is_random_state and self.per_structure and isinstance(self.type, Categorical)
+
+    @property
+    def gaussian(self) -> bool:
+        """Whether it is a real state with a distribution, which is always a normal one."""
+        return self._is_random_state and isinstance(self.type, Real)
+
+    @property
+    def _is_random_state(self) -> bool:
+        return self.role == "state" and self.random
 
 
 @dataclass(frozen=True, slots=True)
@@ -124,7 +148,7 @@ class Anchor:
 
 @dataclass(frozen=True, slots=True)
 class Parameter:
-    """A learned array, shared by all nodes."""
+    """A learned array, which all nodes share unless it is `per_node`."""
 
     name: str
     kind: Literal["real", "positive", "simplex", "covariance", "probability", "ordered", "generator"]
@@ -150,6 +174,12 @@ class Parameter:
     anchor: Anchor | None = None
     summed: Shape = ()
     """The sizes of those axes, where they need not be the last, as in `x @ W` or after a `reshape`."""
+    per_node: bool = False
+    """Whether it has a value for each node. Its `shape` then starts with the axis `Open(NODES)`."""
+    attribute: str | None = None
+    """The node attribute that a parameter per node starts from, where that has a value."""
+
+    __setstate__ = _restore
 
     def fan_in(self, shape: tuple[int, ...]) -> int:
         """The number of a matrix's entries in one sum. `shape` is its shape with the data's sizes."""
@@ -176,3 +206,10 @@ class Signature:
     """The values of open alphabets that the model names."""
     layered: bool = True
     """Whether it is a neural network. A model that is not is a statistical one."""
+    conditional: tuple[str, ...] = ()
+    """The real and count states that depend on a latent class, and so have one value for each of its values.
+
+    None of them is `hidden`. Nothing else that is hidden reaches them.
+    """
+
+    __setstate__ = _restore

@@ -3,10 +3,16 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+NODES = "(nodes)"
+"""The name, among the sizes, of the number of nodes in the one skeleton that a parameter per node needs."""
+
 
 @dataclass(frozen=True, slots=True)
 class Open:
-    """The size of a `categorical(*)`, known only at run time: its values and the slot for unseen ones."""
+    """The size of a `categorical(*)`, known only at run time: its values and the slot for unseen ones.
+
+    `Open(NODES)` is the leading axis of a parameter per node.
+    """
 
     alphabet: str
     """The variable that owns the alphabet. Variables that read one attribute share the first one's."""

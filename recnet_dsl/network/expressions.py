@@ -55,6 +55,7 @@ class Read(Expr):
     """A variable at the node that `shift` reaches, or its frontier.
 
     An absent input, like an input beyond the frontier, is zeros if real or a count, and nil if categorical.
+    A state per structure is always read through the neutral shift.
     """
 
     variable: str
@@ -78,9 +79,13 @@ class Param(Expr):
 
 @dataclass(frozen=True, eq=False)
 class Fact(Expr):
-    """A structural fact: `leaf` and `supersource` are Boolean, the others Integer."""
+    """A structural fact: `leaf` and `supersource` are Boolean, the others Integer.
 
-    name: Literal["leaf", "supersource", "outdegree", "indegree", "depth", "height", "position"]
+    `node` is the node's number within its structure, from 0. A model cannot name it: it is the index in each
+    use of a parameter per node.
+    """
+
+    name: Literal["leaf", "supersource", "outdegree", "indegree", "depth", "height", "position", "node"]
 
 
 @dataclass(frozen=True, eq=False)

@@ -43,7 +43,7 @@ class Component:
     """A strongly connected set of states, in an order in which neutral edges point forwards.
 
     Its inner edges have child shifts (`up`: children first), parent shifts (`down`), or there are none
-    (`flat`).
+    (`flat`). A state per structure is a `flat` component of its own.
     """
 
     states: tuple[str, ...]

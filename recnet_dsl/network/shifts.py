@@ -10,20 +10,21 @@ class Link:
     """The variable `k` of one reduction. `serial` tells apart the reductions of a model."""
 
     name: str
-    range: Literal["positions", "children", "parents"]
+    range: Literal["positions", "children", "parents", "nodes"]
     serial: int
 
 
 @dataclass(frozen=True, slots=True)
 class Step:
-    """One move, to a child or to a parent.
+    """One move, to a child, to a parent, or to any node of the structure.
 
     To a child, `position` counts from 1 (`q^-1` has position 1), or is a link over `positions` or `children`,
     which stands for its position. To a parent it is None for `q`, a number for `q1`, or a link over
-    `parents`; a step along such a link is always the first of its walk.
+    `parents`; a step along such a link is always the first of its walk. To a `node` it is a link over `nodes`,
+    and is the only step of its walk: `h[v]`.
     """
 
-    to: Literal["child", "parent"]
+    to: Literal["child", "parent", "node"]
     position: int | Link | None
     only: bool = field(default=False, compare=False)
     """Whether it goes to the only child that the class allows. This changes the spelling and nothing else."""
@@ -31,6 +32,8 @@ class Step:
     def spelled(self, times: int = 1) -> str:
         """The text of this step, taken `times` times."""
         if isinstance(self.position, Link):
+            if self.to == "node":
+                return f"[{self.position.name}]"
             name = f"q[{self.position.name}]"
         else:
             name = "q" if self.only or self.position is None else f"q{self.position}"
@@ -49,6 +52,17 @@ class Shift:
         """The one spelling of this path: `1`, `q2^-1 q3^-1`, `q1^-2`, and `q^-1` where the outdegree is 1."""
         runs = groupby(reversed(self.steps))
         return " ".join(step.spelled(len(list(run))) for step, run in runs) or "1"
+
+    @property
+    def over_nodes(self) -> bool:
+        """Whether this is the `[v]` of a reduction over `nodes`."""
+        return bool(self.steps) and self.steps[0].to == "node"
+
+    def before(self, name: str) -> str:
+        """The text that reads the variable `name` through this path: `x`, `q^-1 x` or `x[v]`."""
+        if self.over_nodes:
+            return f"{name}{self}"
+        return f"{self} {name}" if self.steps else name
 
 
 NEUTRAL = Shift()

@@ -1,0 +1,1 @@
+"""Predictive distributions as mixtures, with their distribution functions, quantiles and residuals."""

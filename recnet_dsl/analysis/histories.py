@@ -14,7 +14,7 @@ def with_histories(network: Network, never_nil: Collection[str]) -> dict[str, Va
     """
     variables = dict(network.variables)
     # No child shift reaches the supersource, so an output that exists only there is nobody's history.
-    generated = {v.attribute for v in variables.values() if v.role == "output" and not v.at_supersource}
+    generated = {v.attribute for v in variables.values() if v.role == "output" and not v.by_structure}
     for name, variable in variables.items():
         if variable.role == "input" and not variable.per_link and variable.attribute in generated:
             paths = dict.fromkeys(

@@ -30,7 +30,9 @@ _Pairing = tuple[str, tuple[int, ...]]
 
 
 def closed_steps(network: Network) -> dict[str, ClosedStep]:
-    """The step of each free parameter that has one."""
+    """The step of each free parameter that has one. Beside Gaussian states, none has."""
+    if any(variable.gaussian for variable in network.variables.values()):
+        return {}
     roles = _roles(network)
     steps = {}
     for name, parameter in network.parameters.items():

@@ -10,7 +10,7 @@ from recnet_dsl.analysis.initialisers import find_initialisers
 from recnet_dsl.analysis.layers import has_layers
 from recnet_dsl.analysis.m_steps import closed_steps
 from recnet_dsl.analysis.usage import with_uses
-from recnet_dsl.checking import lints, rules
+from recnet_dsl.checking import gaussian_rules, hiding, lints, rules, structure_rules
 from recnet_dsl.checking.nil_rules import check_nil
 from recnet_dsl.checking.operation_count import OperationCount
 from recnet_dsl.declarations import Frontier, Signature, Variable
@@ -32,7 +32,7 @@ from recnet_dsl.network.network import Equation, Network
 from recnet_dsl.parsing import syntax
 from recnet_dsl.parsing.parser import parse_statements
 from recnet_dsl.span import Span
-from recnet_dsl.types import Categorical
+from recnet_dsl.types import Categorical, Real
 
 Statement = TypeVar("Statement", bound=syntax.Node)
 
@@ -75,9 +75,15 @@ class Checker:
         penalty_edges = self._check_the_rest()
 
         rules.check_roles(edges + penalty_edges, self.context)
-        rules.check_hidden(edges + penalty_edges, self.context)
+        conditional = hiding.conditional_states(edges, self.context)
+        hiding.check_hidden(edges + penalty_edges, conditional, self.context)
+        gaussian_rules.check_mixing(self.context)
+        others = (*self.priors.values(), *self.penalties)
+        gaussian_rules.check_gaussian_reads(self.equations, others, self.context)
+        structure_rules.check_cycles(edges, self.context)
         components = rules.components(edges, self.context)
         for equation in (*self.equations.values(), *self.penalties):
+            structure_rules.check_nodes(equation, self.context)
             check_nil(equation, self.context)
         self.report.raise_errors()
 
@@ -86,7 +92,7 @@ class Checker:
         lints.warn_dead_rules(self.elaborator.rule_spans, self.context)
         lints.warn_large(self._parameter_places(), self.context)
         lints.warn_idle(all_edges, self.frontiers, self.context)
-        signature = self._signature()
+        signature = replace(self._signature(), conditional=conditional)
         network = Network(
             self.text,
             self.report.file,
@@ -222,10 +228,14 @@ class Checker:
 
     def _mark_hidden(self, edges: list[Written]) -> None:
         context = self.context
-        hidden = rules.hidden_variables(edges, context)
+        hidden = hiding.hidden_variables(edges, context)
         for name, variable in context.variables.items():
             learned = variable.frontier.kind in ("learned", "per position")
-            if name in hidden:
+            if name in hidden and isinstance(variable.type, Real) and not variable.random:
+                context.variables[name] = replace(variable, hidden=True, random=True)
+                if self._is_sound(name):
+                    self.equations[name] = hiding.as_exact_normal(self.equations[name])
+            elif name in hidden:
                 context.variables[name] = replace(variable, hidden=True)
             elif learned and isinstance(variable.type, Categorical) and self._is_sound(name):
                 message = f"`{name}` is not hidden, so its frontier is one value and cannot be learned"

@@ -1,4 +1,4 @@
-"""The rules on the recursive network as a graph: RN101 to RN104, RN107 and RN108."""
+"""The rules on the recursive network as a graph: RN101 to RN104, and RN107."""
 
 from itertools import pairwise
 from typing import Literal
@@ -11,7 +11,6 @@ from recnet_dsl.elaboration.context import Context
 from recnet_dsl.elaboration.declare import autoregressive_inputs
 from recnet_dsl.elaboration.edges import Written
 from recnet_dsl.network.network import Component
-from recnet_dsl.types import Categorical
 
 
 def check_roles(edges: list[Written], context: Context) -> None:
@@ -27,6 +26,7 @@ def _role_mistakes(
     written: Written, source: Variable, target: Variable | None, mirrored: Variable | None, context: Context
 ) -> list[Mistake]:
     steps, notes, mistakes = written.edge.shift.steps, [context.symbols[source.name].note], []
+    pooled = written.edge.shift.over_nodes
     help: str | None
     if target and target.role == "input":
         message = f"the input `{target.name}` cannot depend on `{source.name}`: no edge enters an input"
@@ -37,9 +37,12 @@ def _role_mistakes(
     if source.role == "output":
         message = f"`{written.edge.target}` reads the output `{source.name}`, but no edge leaves an output"
         help = "compute what both need as a `state`"
-        if steps:
+        if steps and not pooled:
             help = f"for its earlier values, shift an input: `input previous : ... from {source.attribute}`"
         mistakes.append(Mistake("RN102", written.source, message, "an output", help=help, notes=notes))
+    elif mirrored and mirrored.per_structure:
+        message = f"nothing may read `{source.name}`, which holds the output `{mirrored.name}` of the whole structure"
+        mistakes.append(Mistake("RN102", written.source, message, "would give the answer away", notes=notes))
     elif mirrored and not (steps and all(step.to == "child" for step in steps)):
         message = f"only a child shift may read `{source.name}`, which holds the output `{mirrored.name}`"
         help = f"let a state read it at a child, as in `q1^-1 {source.name}`"
@@ -52,7 +55,7 @@ def _role_mistakes(
             f"an autoregressive input is read by a state, not by the output itself: {_through_state(written)}"
         )
         return [Mistake("RN103", written.shift, message, "a shifted edge", help=help)]
-    if steps and target and target.role == "output":
+    if steps and not pooled and target and target.role == "output" and not target.per_structure:
         message = f"the output `{target.name}` reads `{source.name}` at another node, which no output may"
         help = None if source.role == "output" else _through_state(written)
         mistakes.append(Mistake("RN103", written.shift, message, "a shifted edge", help=help))
@@ -61,44 +64,6 @@ def _role_mistakes(
 
 def _through_state(written: Written) -> str:
     return f"let a state read `{written.edge.shift} {written.edge.source}`, and the output read that state"
-
-
-def hidden_variables(edges: list[Written], context: Context) -> set[str]:
-    """The random states and inputs, and the categorical states that read them at any remove."""
-    variables = context.variables
-    can_hide = {n for n, v in variables.items() if v.role != "output" and isinstance(v.type, Categorical)}
-    hidden = [name for name, variable in variables.items() if variable.random and name in can_hide]
-    graph: nx.DiGraph[str] = nx.DiGraph()
-    graph.add_nodes_from(hidden)
-    pairs = [(written.edge.source, written.edge.target) for written in edges]
-    graph.add_edges_from((a, b) for a, b in pairs if b in can_hide and variables[b].role == "state")
-    return {name for layer in nx.bfs_layers(graph, hidden) for name in layer}
-
-
-def check_hidden(edges: list[Written], context: Context) -> None:
-    """A value that depends on a hidden variable has no one value: only a distribution can sum over it."""
-    reported = set()
-    for written in edges:
-        source, target = context.variables[written.edge.source], context.variables.get(written.edge.target)
-        if not source.hidden or (target and (target.random or target.hidden or target.role == "input")):
-            continue
-        if (
-            pair := (source.name, written.edge.target, written.statement if not target else None)
-        ) in reported:
-            continue
-        reported.add(pair)
-        if target is None:
-            what, help = "a `penalty`", "a prior on the parameters can take its place"
-        elif target.role == "output":
-            what, help = f"the output `{target.name}`, defined with `=`,", "give it a distribution, with `~`"
-        else:
-            what, help = (
-                f"the state `{target.name}`, which holds numbers,",
-                "use `let`, inside the distribution that needs it",
-            )
-        message = f"{what} cannot depend on the hidden variable `{source.name}`"
-        notes = [context.symbols[source.name].note]
-        context.report.add(Mistake("RN108", written.source, message, "hidden", help=help, notes=notes))
 
 
 def components(edges: list[Written], context: Context) -> tuple[Component, ...]:
@@ -146,13 +111,16 @@ def _check_neutral_cycles(graph: "nx.DiGraph[str]", edges: list[Written], contex
         reported.add(home[source])
         cycle = [*nx.shortest_path(graph, target, source), target]
         shown = cycle if len(cycle) <= 12 else [*cycle[:6], "...", *cycle[-5:]]
+        at_nodes = not any(context.variables[name].per_structure for name in cycle)
         context.report.add(
             Mistake(
                 "RN104",
                 written.source,
-                f"`{target}` depends on itself at the same node: {' -> '.join(shown)}",
+                f"`{target}` depends on itself{' at the same node' * at_nodes}: {' -> '.join(shown)}",
                 f"`{target}` reads `{source}`",
-                help=f"a cycle needs a shift on one of its edges, as in `q1^-1 {source}`",
+                help=f"a cycle needs a shift on one of its edges, as in `q1^-1 {source}`"
+                if at_nodes
+                else "a state per structure is computed once, so it cannot be recursive",
                 notes=[(by_ends[a, b].source, f"`{b}` reads `{a}`") for a, b in pairwise(cycle[:-1][:6])],
             )
         )

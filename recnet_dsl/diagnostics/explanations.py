@@ -214,12 +214,14 @@ RULES = {
         """,
     ),
     "RN108": Rule(
-        "a random state or input that is not categorical, or has a declared distribution; a real or count "
-        "state, a `penalty` or an `=` output that depends on a hidden variable",
-        "Hidden variables are summed out exactly, which takes finitely many values. So they are "
-        "categorical, and reach the rest of the model only through distributions and other categorical "
-        "states. A real state may feed a distribution, but cannot read what is drawn from it. A "
-        "declared `distribution` need not sum to 1, so it serves only outputs and priors.",
+        "a hidden variable that is neither categorical nor a Gaussian state, or is read through `nodes`; a "
+        "computed number that depends on a hidden variable",
+        "Hidden variables are summed out exactly. So they are categorical, or are real states at nodes with "
+        "a normal distribution. They reach the rest of the model only through distributions and other "
+        "hidden states, along links. A real state may feed a categorical one, but cannot read what is drawn "
+        "from it, unless that is drawn once per structure. A `penalty` and an output with `=` cannot depend "
+        "on anything hidden. A declared `distribution` need not sum to 1, so it serves only outputs and "
+        "priors.",
         """
           model M over sequences
           input  u : real[3]
@@ -230,6 +232,73 @@ RULES = {
         - edge u, X -> h
         + edge u -> h
           edge h, X -> y
+        """,
+    ),
+    "RN109": Rule(
+        "a Gaussian state that is read anywhere but in an affine mean of a normal distribution",
+        "Kalman's filter is exact because all the Gaussian states and the outputs that read them are jointly "
+        "normal. That holds if each mean is a sum of terms, each with at most one such state as a factor. "
+        "The other factors, the deviations and the conditions may use inputs, parameters and computed states "
+        "in any way, but no Gaussian state. To model growth, take the logarithm of the data instead.",
+        """
+          model M over sequences
+          state  level : real
+        - output size  : real
+        + output log_size : real
+          param drift, noise : positive
+          level ~ Normal(q^-1 level, drift)
+        - size ~ Normal(exp(level), noise)
+        + log_size ~ Normal(level, noise)
+        """,
+    ),
+    "RN110": Rule(
+        "Gaussian states together with hidden categorical variables at nodes",
+        "If a regime can change at each node, the posterior of a Gaussian state is a mixture with one "
+        "component for each path of regimes, and no exact method keeps up with that. A class that is drawn "
+        "once for the whole structure is allowed, and so is a regime that the data gives as an input.",
+        """
+          model M over sequences
+        - state  regime : categorical(2)
+        + state  regime : categorical(2) per structure
+          state  level  : real
+          output y      : real
+          param drift : positive[regime]
+          regime ~ Categorical([0.5, 0.5])
+          level ~ Normal(q^-1 level, drift[regime])
+          y ~ Normal(level, 1)
+        """,
+    ),
+    "RN111": Rule(
+        "a variable per structure that is shifted, or reads a node without naming it; `[v]` after something "
+        "that only its own node can compute",
+        "A variable per structure belongs to no node. It reads other such variables by name, and a node's "
+        "variable as `h[v]`, in a reduction over `nodes`. A shift, a structural fact, a reduction over links "
+        "and a parameter per node all start from a node. Compute them in a state, and read that state.",
+        """
+          model M over trees
+          input  u : real[3]
+          state  h : real[3]
+          output y : real per structure
+          param w : real[3]
+          h = tanh(u + sum(k in children: q[k]^-1 h))
+        - y ~ Normal(w @ h, 1)
+        + y ~ Normal(w @ mean(v in nodes: h[v]), 1)
+        """,
+    ),
+    "RN112": Rule(
+        "a state that depends on itself through `nodes`",
+        "A reduction over `nodes` needs its terms at every node first, this node included. So those terms "
+        "cannot depend on its result, with a shift or without. Give each layer a state of its own.",
+        """
+          model M over trees
+          input  u : real[3]
+          state  h : real[3]
+          output y : categorical(2)
+        - h = tanh(u - mean(v in nodes: h[v]))
+        + state  first : real[3]
+        + first = tanh(u)
+        + h = tanh(u - mean(v in nodes: first[v]))
+          edge h -> y
         """,
     ),
     "RN201": Rule(

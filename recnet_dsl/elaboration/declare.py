@@ -8,6 +8,7 @@ from recnet_dsl.diagnostics.report import Mistake, Reported, listed
 from recnet_dsl.elaboration.context import AxisKind, Context
 from recnet_dsl.elaboration.elaborate import Elaborator
 from recnet_dsl.elaboration.indexing import with_nil
+from recnet_dsl.elaboration.modifiers import check_modifiers
 from recnet_dsl.elaboration.scope import Scope
 from recnet_dsl.elaboration.values import constant_integer, describe
 from recnet_dsl.limits import limits
@@ -20,11 +21,6 @@ _IMPLIED: dict[str, dict[str, int]] = {
     "sequences": {"outdegree": 1, "indegree": 1},
     "trees": {"indegree": 1},
     "dags": {},
-}
-_MODIFIERS = {
-    "input": ("from", "optional", "per link"),
-    "state": ("from",),
-    "output": ("from", "at supersource"),
 }
 _LARGEST_SIZE = 2**31 - 2
 """Codes and positions are 32-bit integers, and a `?` axis has one entry more."""
@@ -132,17 +128,11 @@ def declare_variables(elaborator: Elaborator, statements: list[syntax.Variable])
 
 def _declare(elaborator: Elaborator, statement: syntax.Variable) -> None:
     context, role = elaborator.context, statement.role
-    modifiers: dict[str, syntax.Modifier] = {}
-    for modifier in statement.modifiers:
-        if modifier.words not in _MODIFIERS[role]:
-            owner = "an output" if modifier.words == "at supersource" else "an input"
-            absent = role == "output" and modifier.words == "optional"
-            help = "an output may always lack a value" if absent else None
-            context.report.add(
-                Mistake("RN001", modifier.span, f"only {owner} can be `{modifier.words}`", help=help)
-            )
-        elif modifiers.setdefault(modifier.words, modifier) is not modifier:
-            context.report.add(Mistake("RN001", modifier.span, f"`{modifier.words}` is given twice"))
+    modifiers = check_modifiers(statement.modifiers, role, context)
+    if "per structure" in modifiers and (both := modifiers.pop("at supersource", None)):
+        message = "an output is `per structure` or `at supersource`, not both"
+        help = "`at supersource` reads the variables of that node, and `per structure` reduces over `nodes`"
+        context.report.add(Mistake("RN001", both.span, message, help=help))
     type, axes = _type(elaborator, statement.type, role)
     for name in statement.names:
         if not context.owns(statement, name):
@@ -164,6 +154,7 @@ def _declare(elaborator: Elaborator, statement: syntax.Variable) -> None:
             optional="optional" in modifiers,
             per_link="per link" in modifiers,
             at_supersource="at supersource" in modifiers,
+            per_structure="per structure" in modifiers,
         )
 
 

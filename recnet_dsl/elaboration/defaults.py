@@ -37,6 +37,11 @@ class _Source:
         return isinstance(self.variable.type, Categorical)
 
     @property
+    def is_pooled(self) -> bool:
+        """Whether it is averaged over the nodes, for a target per structure."""
+        return self.written.edge.shift.over_nodes
+
+    @property
     def axis(self) -> str:
         """The axis that it indexes, with an entry for nil if it can be."""
         single = len(self.written.edge.shift.steps) == 1 and bool(self.links)
@@ -45,7 +50,7 @@ class _Source:
 
     def summed(self, term: str) -> str:
         for link in self.links:
-            term = f"sum({link.name} in {link.range}: {term})"
+            term = f"{'mean' if self.is_pooled else 'sum'}({link.name} in {link.range}: {term})"
         return term
 
 
@@ -54,7 +59,7 @@ def default_function(target: Variable, edges: list[Written], context: Context) -
     name, type = target.name, target.type
     sources = [_source(written, context) for written in edges]
     own = _axes(target, edges[0].target, context)
-    sums = ("sum",) * any(source.links for source in sources)
+    sums = ("sum",) * any(source.links and not source.is_pooled for source in sources)
     if target.role == "state" and isinstance(type, Integer):
         message = f"a `count` state has no default local function, so `{name}` needs an equation"
         raise Mistake("RN005", edges[0].target, message, help=f"write `{name} = ...`")
@@ -62,7 +67,7 @@ def default_function(target: Variable, edges: list[Written], context: Context) -
         parameters, affine = _affine(name, own, sources, [], context)
         return Default(parameters, f"{name} = tanh({affine})", ("tanh", *sums))
 
-    selectors = [source for source in sources if source.is_categorical]
+    selectors = [source for source in sources if source.is_categorical and not source.is_pooled]
     for source in selectors:
         if source.links:
             message = f"a table has no axis for the links of `{source.read}`, so `{name}` needs an equation"
@@ -94,17 +99,21 @@ def _affine(
     parameters, terms = {}, []
     for i, source in enumerate(sources, 1):
         weight = f"{name}_w{i}"
-        if source.is_categorical and selectors:
+        if source in selectors:
             continue
         if source.is_categorical:
             # An absent input selects zeros, and needs no row.
             rows = source.variable.name if source.variable.role == "input" else source.axis
-            axes, term = [rows, *own], f"{weight}[{source.read}]"
+            indices = _brackets([*(selector.read for selector in selectors), source.read])
+            axes, term = [*leading, rows, *own], source.summed(weight + indices)
         else:
             columns = _axes(source.variable, source.written.source, context)
-            axes, term = leading + own + columns, f"{weight}{chosen} {'@' if columns else '*'} {source.read}"
+            axes, times = leading + own + columns, f"{weight}{chosen} {'@' if columns else '*'} "
+            term = (
+                times + source.summed(source.read) if source.is_pooled else source.summed(times + source.read)
+            )
         parameters[weight] = _param(weight, "real", axes)
-        terms.append(source.summed(term))
+        terms.append(term)
     bias = f"{name}_bias"
     parameters[bias] = _param(bias, "real", leading + own)
     return parameters, " + ".join([bias + chosen, *terms])
@@ -113,7 +122,8 @@ def _affine(
 def _source(written: Written, context: Context) -> _Source:
     edge = written.edge
     variable = context.variable(edge.source)
-    unused = (name for i in count() if (name := f"k{i or ''}") not in context.symbols)
+    letter = "v" if edge.shift.over_nodes else "k"
+    unused = (name for i in count() if (name := f"{letter}{i or ''}") not in context.symbols)
     if variable.per_link:
         if edge.shift.steps:
             raise Mistake(
@@ -126,7 +136,7 @@ def _source(written: Written, context: Context) -> _Source:
         replace(s, position=links[s.position]) if isinstance(s.position, Link) else s
         for s in edge.shift.steps
     ]
-    read = f"{Shift(tuple(steps))} {variable.name}" if steps else variable.name
+    read = Shift(tuple(steps)).before(variable.name)
     return _Source(variable, read, tuple(links.values()), bool(steps), written)
 
 

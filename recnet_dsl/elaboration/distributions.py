@@ -26,6 +26,8 @@ TOLERANCE = 1e-5
 """How far from 1 the sum of probabilities may be."""
 UNFITTED = Random(SCALAR)
 """The type of a distribution whose variable is not yet known."""
+NORMALS = ("Normal", "MultivariateNormal")
+"""The distributions of Gaussian states, and of the outputs that read them."""
 
 _RANGES: dict[Range, tuple[Callable[[float], bool], str]] = {
     "positive": (lambda x: x > 0, "positive"),
@@ -49,6 +51,9 @@ def _distribution(call: Invocation, *, logits: bool = False) -> e.Expr:
     """A built-in distribution, with the arguments that are constants checked now and not at every node."""
     family, args = FAMILIES[call.name], [as_real(value) for value in call.values]
     for argument, value in zip(family.arguments, call.values, strict=True):
+        if argument.name == "sd" and any(variable.gaussian for variable in call.context.variables.values()):
+            # Whether this one may be 0 is known only with the variable that it serves.
+            argument = replace(argument, range="nonnegative")  # noqa: PLW2901
         if call.live and not (logits and argument.name == "probs"):
             _check_constants(call.name, argument, value)
     return e.Distribution(call.name, tuple(args), logits, type=UNFITTED, span=call.span)

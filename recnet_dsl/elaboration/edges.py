@@ -7,7 +7,7 @@ from itertools import product
 from recnet_dsl.diagnostics.report import Mistake
 from recnet_dsl.elaboration.context import Context
 from recnet_dsl.elaboration.elaborate import Elaborator
-from recnet_dsl.elaboration.reads import check_path
+from recnet_dsl.elaboration.reads import check_path, shifted_per_structure
 from recnet_dsl.elaboration.scope import Scope
 from recnet_dsl.elaboration.values import Invalid
 from recnet_dsl.limits import limits
@@ -31,7 +31,11 @@ class Written:
     @property
     def text(self) -> str:
         edge = self.edge
-        return f"edge {edge.source} -> {edge.target}" + (f" : {edge.shift}" if edge.shift.steps else "")
+        shifted = edge.shift.steps and not edge.shift.over_nodes
+        return f"edge {edge.source} -> {edge.target}" + (f" : {edge.shift}" if shifted else "")
+
+
+_EVERY_NODE = Shift((Step("node", Link("v", "nodes", 0)),))
 
 
 def links_of(shift: Shift) -> list[Link]:
@@ -74,8 +78,17 @@ def declared_edges(
             faulty.update(name.text for name in targets)
         for target, source, (shift, place) in product(targets, sources, shifts):
             edge = Edge(source.text, target.text, shift, place or source.span.through(target.span))
+            if mistake := _misplaced(edge, context):
+                report.add(mistake)
+                faulty.add(target.text)
+                continue
+            if (
+                context.variables[target.text].per_structure
+                and not context.variables[source.text].per_structure
+            ):
+                edge = replace(edge, shift=_EVERY_NODE)
             written = Written(edge, source.span, target.span, edge.span, statement.span)
-            first = found.setdefault(target.text, {}).setdefault(_key(source.text, shift), written)
+            first = found.setdefault(target.text, {}).setdefault(_key(source.text, edge.shift), written)
             if first is not written:
                 notes = [(first.shift, "first here")]
                 report.add(
@@ -88,6 +101,19 @@ def declared_edges(
                     )
                 )
     return {target: list(edges.values()) for target, edges in found.items()}, faulty
+
+
+def _misplaced(edge: Edge, context: Context) -> Mistake | None:
+    """The mistake of an edge that needs a node at an end that is per structure."""
+    source, target = context.variables[edge.source], context.variables[edge.target]
+    if source.per_structure and edge.shift.steps:
+        return shifted_per_structure(context.symbols[source.name], edge.span)
+    if target.per_structure and (edge.shift.steps or source.per_link):
+        what = "a shift to start from" if edge.shift.steps else f"the links of `{source.name}`"
+        message = f"`{target.name}` is per structure, so it has no node for {what}"
+        help = f"give this edge to a state `s` at the nodes, and write `edge s -> {target.name}`"
+        return Mistake("RN111", edge.span, message, help=help, notes=[context.symbols[target.name].note])
+    return None
 
 
 def _variables(names: Iterable[syntax.Name], context: Context) -> list[syntax.Name]:
@@ -157,11 +183,17 @@ def equation_edges(
             )
     if not declared:
         return list(found.values())
+    # No shift spells a read through `nodes`, so a neutral edge stands for it.
+    for key, written in found.items():
+        plain = _key(written.edge.source, NEUTRAL)
+        if written.edge.shift.over_nodes and plain in stated:
+            given = stated[plain] if plain in found else stated.pop(plain)
+            stated[key] = replace(given, edge=replace(given.edge, shift=written.edge.shift))
     target, report = equation.target, context.report
     extra = [written for key, written in found.items() if key not in stated]
     for written in extra if complete else ():
         read = written.edge
-        text = f"{read.shift} {read.source}" if read.shift.steps else read.source
+        text = read.shift.before(read.source)
         message = f"the equation of `{target}` reads `{text}`, but none of its edges does"
         help = f"add `{written.text}`, or drop all its edges: an equation implies them"
         notes = [(declared[0].target, f"the edges of `{target}` start here")]

@@ -18,6 +18,7 @@ from recnet_dsl.elaboration.functions import FUNCTIONS
 from recnet_dsl.elaboration.labels import Labels, as_label
 from recnet_dsl.elaboration.log_density import PARAMETERS, log_density
 from recnet_dsl.elaboration.matching import check_equality, check_match
+from recnet_dsl.elaboration.other_nodes import at_node, node_link
 from recnet_dsl.elaboration.reads import BUILTINS, read_link, read_name, read_shifted
 from recnet_dsl.elaboration.scope import Scope
 from recnet_dsl.elaboration.values import (
@@ -39,10 +40,11 @@ from recnet_dsl.parsing import syntax
 from recnet_dsl.span import Span
 from recnet_dsl.types import Categorical
 
-_RANGES: dict[str, Literal["positions", "children", "parents"]] = {
+_RANGES: dict[str, Literal["positions", "children", "parents", "nodes"]] = {
     "positions": "positions",
     "children": "children",
     "parents": "parents",
+    "nodes": "nodes",
 }
 _REDUCTIONS: dict[str, Literal["sum", "mean", "max", "prod"]] = {
     "sum": "sum",
@@ -200,6 +202,9 @@ class Elaborator:
                     message = "only a vector can be sliced, so a slice is the last index"
                     raise Mistake("RN004", subscript.span, message)
                 expr = indexing.slice_of(array, values[0], values[1], subscript.span, node.span)
+            elif i == 0 and values[0] and (link := node_link(values[0].expr)):
+                span = node.span if len(subscripts) == 1 else node.array.span
+                expr = at_node(array, link, span, self._serials)
             else:
                 assert values[0]
                 expr = indexing.index(array, values[0], node.span, scope.live)
@@ -306,6 +311,10 @@ class Elaborator:
                 f"`{name}` takes {counted(wanted, 'expression')} after the colon, but is given {len(bodies)}"
             )
             help = f"write `{name}(k in children: {', '.join(_FORMS[name])})`" if wanted > 1 else None
+            raise Mistake("RN004", node.function.span, message, help=help)
+        if link.range == "nodes" and name in ("prod", "Switch"):
+            message = f"`{name}` cannot run over `nodes`, which serves `sum`, `mean`, `max` and `attend`"
+            help = f"write `exp(sum({link.name} in nodes: log(...)))`" if name == "prod" else None
             raise Mistake("RN004", node.function.span, message, help=help)
         if link.range == "positions":
             context.outdegree(node.range.span, "the range `positions`")

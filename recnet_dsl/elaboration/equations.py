@@ -5,7 +5,7 @@ from functools import partial
 from recnet_dsl.declarations import Variable
 from recnet_dsl.diagnostics.report import Mistake
 from recnet_dsl.elaboration.context import Symbol
-from recnet_dsl.elaboration.distributions import Fitter, Target, Unexpanded, name_of
+from recnet_dsl.elaboration.distributions import NORMALS, Fitter, Target, Unexpanded, name_of
 from recnet_dsl.elaboration.elaborate import Elaborator
 from recnet_dsl.elaboration.operators import define
 from recnet_dsl.elaboration.priors import check_prior
@@ -14,7 +14,8 @@ from recnet_dsl.elaboration.values import SCALAR, Invalid, Value, as_real, descr
 from recnet_dsl.network import expressions as e
 from recnet_dsl.network.network import Equation
 from recnet_dsl.parsing import syntax
-from recnet_dsl.types import Categorical, Random
+from recnet_dsl.span import Span
+from recnet_dsl.types import Categorical, Random, Real
 
 
 def check_equation(
@@ -54,15 +55,12 @@ def _variable(
 ) -> e.Expr:
     variable = elaborator.context.variable(symbol.name)
     notes = ((symbol.span, describe(variable.type)),)
-    help: str | None
     if variable.role == "input" and not random:
         message = f"the input `{name.text}` comes from the data, so no equation can define it"
         help = f"to compute it, declare `{name.text}` as a `state`"
         raise Mistake("RN101", name.span, message, help=help, notes=[symbol.note])
-    if random and variable.role != "output" and not isinstance(variable.type, Categorical):
-        message = f"only a categorical {variable.role} can be random, and `{name.text}` is {notes[0][1]}"
-        help = f"define it with `=`, or make `{name.text}` an `output`" if variable.role == "state" else None
-        raise Mistake("RN108", name.span, message, help=help, notes=[symbol.note])
+    if random and variable.role != "output":
+        _require_hideable(variable, symbol, name.span)
     if variable.per_link:
         raise Mistake(
             "RN004", name.span, "a `per link` input cannot have a distribution", notes=[symbol.note]
@@ -76,7 +74,48 @@ def _variable(
     return Fitter(elaborator, target).fit(value.expr)
 
 
+def can_be_gaussian(variable: Variable) -> bool:
+    """Whether it is a state at nodes, and a real scalar or a vector of a fixed size."""
+    type = variable.type
+    fits = (
+        isinstance(type, Real) and len(type.shape) < 2 and all(isinstance(size, int) for size in type.shape)
+    )
+    return fits and variable.role == "state" and not variable.per_structure
+
+
+def _require_hideable(variable: Variable, symbol: Symbol, span: Span) -> None:
+    name, type = variable.name, variable.type
+    if isinstance(type, Categorical) or can_be_gaussian(variable):
+        return
+    if variable.role == "input":
+        message = f"only a categorical input can be random, and `{name}` is {describe(type)}"
+        help = f"for a real with gaps, declare a `state` with `from {variable.attribute}`"
+    elif not isinstance(type, Real):
+        message = f"only a categorical or a real state can be random, and `{name}` is a count"
+        help = f"define it with `=`, or make `{name}` an `output`"
+    elif variable.per_structure:
+        message = f"a Gaussian state cannot be per structure, as `{name}` is"
+        help = (
+            "draw it at one node, and copy it to the others: "
+            f"`{name} ~ if supersource then Normal(0, sd) else Normal(q {name}, 0)`"
+        )
+    else:
+        message = (
+            f"a Gaussian state is a scalar or a vector of a fixed size, and `{name}` is {describe(type)}"
+        )
+        help = "declare a vector, and `reshape` it where it is read" if len(type.shape) > 1 else ""
+    raise Mistake("RN108", span, message, help=help or None, notes=[symbol.note])
+
+
 def _admit(variable: Variable, symbol: Symbol, law: e.Expr) -> None:
+    if variable.gaussian and not (isinstance(law, e.Distribution) and law.family in NORMALS):
+        message = (
+            f"the real state `{symbol.name}` can be `Normal` or `MultivariateNormal`, not `{name_of(law)}`"
+        )
+        help = (
+            f"no other real can be summed out exactly; if the data holds `{symbol.name}`, make it an `output`"
+        )
+        raise Mistake("RN108", law.span, message, help=help, notes=[symbol.note])
     if isinstance(law, Unexpanded) and variable.role != "output":
         message = (
             f"`{name_of(law)}` is a declared distribution, which only an output or a parameter can have, "

@@ -14,6 +14,7 @@ from recnet_dsl.elaboration.distributions import check_sum
 from recnet_dsl.elaboration.elaborate import Elaborator
 from recnet_dsl.elaboration.functions import CONSTANTS
 from recnet_dsl.elaboration.labels import as_label, open_label
+from recnet_dsl.elaboration.modifiers import check_modifiers
 from recnet_dsl.elaboration.operators import define
 from recnet_dsl.elaboration.scope import Scope
 from recnet_dsl.elaboration.values import (
@@ -27,7 +28,7 @@ from recnet_dsl.network.expressions import Constant
 from recnet_dsl.network.folding import Entries, entries
 from recnet_dsl.parsing import syntax
 from recnet_dsl.span import Span
-from recnet_dsl.types import Categorical, Integer, Open, Real, Shape
+from recnet_dsl.types import NODES, Categorical, Integer, Open, Real, Shape
 
 _DRAWS = {"uniform": ("a", "b"), "normal": ("m", "s")}
 _NO_SPREAD = "the entries of an `ordered` parameter increase, so they cannot all start at one number"
@@ -54,9 +55,22 @@ def declare_parameters(elaborator: Elaborator, statement: syntax.Param) -> None:
     if statement.initial:
         with context.report.attempt():
             initial = _initial(elaborator, syntax.ungrouped(statement.initial), kind, shape)
+    modifiers = check_modifiers(statement.modifiers, "param", context)
+    per_node, attribute = (
+        "per node" in modifiers,
+        modifiers["from"].attribute if "from" in modifiers else None,
+    )
+    if per_node:
+        shape, axes = (Open(NODES), *shape), ("plain", *axes)
+    elif attribute is not None:
+        message = "only a parameter `per node` can start from an attribute"
+        help = "write `per node` before `from`, or give a start with `=`"
+        context.report.add(Mistake("RN001", modifiers["from"].span, message, help=help))
     for name in statement.names:
         if context.owns(statement, name):
-            context.parameters[name.text] = Parameter(name.text, kind, shape, initial, statement.fixed)
+            context.parameters[name.text] = Parameter(
+                name.text, kind, shape, initial, statement.fixed, per_node=per_node, attribute=attribute
+            )
             context.axes[name.text] = axes
 
 
@@ -185,6 +199,9 @@ def declare_frontier(elaborator: Elaborator, statement: syntax.Frontier, name: s
         message = f"only a state has a frontier, and `{name.text}` is {symbol.noun}"
         raise Mistake("RN004", name.span, message, help=help, notes=[symbol.note])
     variable = context.variable(name.text)
+    if variable.per_structure:
+        message = f"`{name.text}` is per structure, so no shift reads it and it has no frontier"
+        raise Mistake("RN111", name.span, message, help="remove this statement", notes=[symbol.note])
     # Should the value have a mistake, the state still has a frontier, and reading it is no further one.
     context.variables[name.text] = replace(variable, frontier=Frontier("constant"))
     frontier = _frontier(elaborator, statement, variable)

@@ -45,6 +45,9 @@ def _step(move: Move, context: Context) -> Step:
     def refused(message: str, label: str, help: str) -> Mistake:
         return Mistake("RN105", move.span, message, label, help=help, notes=[context.bound_note()])
 
+    if isinstance(position, Link) and position.range == "nodes":
+        message = f"`{position.name}` runs over `nodes`, so {text} follows no link"
+        raise Mistake("RN105", move.span, message, help=f"read a variable there as `x[{position.name}]`")
     if outdegree == 0:
         help = (
             "declare the model `over sequences`, `trees` or `dags`"

@@ -10,6 +10,7 @@ from recnet_dsl.elaboration.context import Context, Symbol
 from recnet_dsl.elaboration.distributions import DISTRIBUTIONS
 from recnet_dsl.elaboration.functions import CONSTANTS, FUNCTIONS
 from recnet_dsl.elaboration.operators import number
+from recnet_dsl.elaboration.other_nodes import node_link
 from recnet_dsl.elaboration.paths import Move, shift_of
 from recnet_dsl.elaboration.scope import Scope
 from recnet_dsl.elaboration.values import BOOLEAN, INTEGER, Invalid, constant_integer
@@ -52,10 +53,20 @@ def read_name(elaborator: Elaborator, node: syntax.Name, scope: Scope, want: Cat
     if symbol.kind == "let":
         return elaborator.definitions.get(symbol, node.span)
     if symbol.kind == "param":
-        if name not in context.parameters:
-            raise Reported
-        return e.Param(name, type=Real(context.parameters[name].shape), span=node.span)
+        return _parameter(name, node.span, context)
     return _read(symbol, NEUTRAL, node.span, context)
+
+
+def _parameter(name: str, span: Span, context: Context) -> e.Expr:
+    """A parameter, or this node's row of a parameter per node."""
+    if name not in context.parameters:
+        raise Reported
+    parameter = context.parameters[name]
+    whole = e.Param(name, type=Real(parameter.shape), span=span)
+    if not parameter.per_node:
+        return whole
+    node = e.Fact("node", type=INTEGER, span=span)
+    return e.Index(whole, node, 0, "error", type=Real(parameter.shape[1:]), span=span)
 
 
 def _undeclared(elaborator: Elaborator, node: syntax.Name, scope: Scope, want: Categorical | None) -> e.Expr:
@@ -102,7 +113,15 @@ def _read(symbol: Symbol, shift: Shift, span: Span, context: Context) -> e.Expr:
         )
         help = f"read it in a reduction: `sum(k in children: ... {symbol.name}[k])`"
         raise Mistake("RN004", span, message, help=help, notes=[symbol.note])
+    if variable.per_structure and shift.steps:
+        raise shifted_per_structure(symbol, span)
     return e.Read(symbol.name, shift, type=variable.type, span=span)
+
+
+def shifted_per_structure(symbol: Symbol, span: Span) -> Mistake:
+    message = f"`{symbol.name}` is per structure, so it cannot be shifted"
+    help = "it is the same at every node: drop the shift"
+    return Mistake("RN111", span, message, help=help, notes=[symbol.note])
 
 
 def read_link(elaborator: Elaborator, node: syntax.Index, scope: Scope) -> e.Expr | None:
@@ -115,6 +134,10 @@ def read_link(elaborator: Elaborator, node: syntax.Index, scope: Scope) -> e.Exp
         return None
     context.used.add(variable.name)
     link = elaborator.value(node.subscripts[0], scope)
+    if node_link(link.expr):
+        message = f"`{variable.name}` has a value per link, but {link.text} is a node"
+        help = f"let a state add it up over the links of each node: `sum(k in children: {variable.name}[k])`"
+        raise Mistake("RN004", link.span, message, help=help)
     if not isinstance(link.expr, e.LinkPosition):
         raise link.misfit(f"the link of a reduction, since `{variable.name}` has a value per link")
     return e.LinkRead(variable.name, link.expr.link, type=variable.type, span=node.span)
@@ -134,6 +157,8 @@ def read_shifted(
         local = "a link" if isinstance(scope.names.get(name), e.LinkPosition) else "the argument of a `fn`"
         noun = symbol.noun if symbol else local if name in scope.names else "a structural fact"
         shared = symbol and symbol.kind in ("param", "const")
+        if name in context.parameters and context.parameters[name].per_node:
+            shared = False
         raise Mistake(
             "RN004",
             node.name.span,

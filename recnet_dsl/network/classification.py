@@ -50,6 +50,7 @@ def classify(network: Network) -> Classification:
         any(step.to == "parent" for shift in shifts for step in shift.steps)
         or any(isinstance(expr, e.Reduce | e.Switch) and expr.link.range == "parents" for expr in exprs)
         or bool(facts & {"depth", "position", "indegree", "supersource"})
+        or _nodes_see_all(network)
     )
     outputs = [variable for variable in variables.values() if variable.role == "output"]
     roles = {(variables[edge.source].role, variables[edge.target].role) for edge in network.edges}
@@ -62,15 +63,35 @@ def classify(network: Network) -> Classification:
         if any(shift.steps for shift in shifts)
         else "algebraic",
         stationary=facts <= {"leaf", "supersource"},
-        transduction="supersource" if outputs and all(v.at_supersource for v in outputs) else "IO-isomorph",
+        transduction="supersource" if outputs and all(v.by_structure for v in outputs) else "IO-isomorph",
         machine="Mealy" if ("input", "output") in roles else "Moore",
     )
+
+
+def _nodes_see_all(network: Network) -> bool:
+    """Whether something at a node reduces over `nodes`, or reads a state per structure that does."""
+    pooled: set[str] = set()
+
+    def pools(value: e.Expr) -> bool:
+        return any(
+            (isinstance(expr, e.Reduce) and expr.link.range == "nodes")
+            or (isinstance(expr, e.Read) and expr.variable in pooled)
+            for expr in e.walk(value)
+        )
+
+    once = {name for name, variable in network.variables.items() if variable.per_structure}
+    for component in network.components:
+        pooled.update(
+            [name for name in component.states if name in once and pools(network.equations[name].value)]
+        )
+    at_nodes = [equation for name, equation in network.equations.items() if name not in once]
+    return any(pools(equation.value) for equation in (*at_nodes, *network.penalties))
 
 
 def _family(network: Network) -> Literal["neural", "probabilistic", "hybrid", "automaton"]:
     variables = network.variables.values()
     states = [variable for variable in variables if variable.role == "state"]
-    numeric = any(not isinstance(state.type, Categorical) for state in states)
+    numeric = any(not (isinstance(state.type, Categorical) or state.gaussian) for state in states)
     if any(variable.hidden for variable in variables):
         return "hybrid" if numeric else "probabilistic"
     if states:

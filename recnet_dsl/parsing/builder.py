@@ -85,11 +85,23 @@ def _variable(parts: list[Any], tokens: list[Token]) -> syntax.Node:
     return syntax.Variable(role, parts[0].names, parts[1], tuple(parts[2:]))
 
 
+def _param(parts: list[Any], tokens: list[Token]) -> syntax.Node:
+    modifiers = tuple(part for part in parts if isinstance(part, syntax.Modifier))
+    initial = next((part for part in parts[2:] if not isinstance(part, syntax.Modifier)), None)
+    return syntax.Param(parts[0].names, parts[1], initial, tokens[-1].type == "FIXED", modifiers)
+
+
+def _modifier(parts: list[Any], tokens: list[Token]) -> syntax.Node:
+    if tokens[0].type == "PER":
+        return syntax.Modifier(f"per {parts[0].text}", None)
+    return syntax.Modifier(" ".join(word.text for word in tokens), parts[0].text if parts else None)
+
+
 RULES: dict[str, Build] = {
     "header": lambda p, t: syntax.Header(p[0], p[1], tuple(p[2:])),
     "const": lambda p, t: syntax.Const(p[0].names, tuple(p[1:])),
     "variable": _variable,
-    "param": lambda p, t: syntax.Param(p[0].names, p[1], p[2] if p[2:] else None, t[-1].type == "FIXED"),
+    "param": _param,
     "frontier": lambda p, t: syntax.Frontier(p[0].names, p[1], t[-1].type == "POSITION"),
     "let": lambda p, t: syntax.Let(p[0].names, tuple(p[1:])),
     "fn": lambda p, t: syntax.Fn(p[0], tuple(p[1:-1]), p[-1]),
@@ -101,7 +113,7 @@ RULES: dict[str, Build] = {
     "type": lambda p, t: syntax.Type(p[0], t[0].text if t else "", tuple(p[1:])),
     "axis": lambda p, t: syntax.Axis(p[0], bool(t)),
     "negative_label": lambda p, t: syntax.Number("-" + _plain(t[1].text)),
-    "modifier": lambda p, t: syntax.Modifier(" ".join(word.text for word in t), p[0].text if p else None),
+    "modifier": _modifier,
     "conditional": lambda p, t: syntax.Conditional(p[0], p[1], p[2]),
     "binary": lambda p, t: syntax.Binary(_operator(t[0]), p[0], p[1], t[0].span),
     "unary": lambda p, t: syntax.Unary(_operator(t[0]), p[0]),

@@ -195,6 +195,7 @@ class Param(Node):
     type: Type
     initial: Node | None
     fixed: bool
+    modifiers: tuple[Modifier, ...]
 
 
 @dataclass(eq=False, slots=True)

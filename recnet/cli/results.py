@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from recnet.encoding.attributes import row_count
 from recnet.structures import Structures
+from recnet.structures.arrays import owners
 from recnet.structures.packing import concatenate, pack
 from recnet_dsl.declarations import Variable
 from recnet_dsl.types import Real
@@ -25,11 +26,13 @@ class Result:
     """The value that each column stands for, if the array holds probabilities."""
     attribute: str | None = None
     """The attribute whose values these are. Probabilities have none."""
+    at_supersource: bool = False
+    """Whether, among the attributes of nodes, a structure's value belongs to its supersource alone."""
 
     @classmethod
     def of(cls, name: str, variable: Variable, array: NDArray[Any], classes: Sequence[Any] | None) -> Self:
         attribute = (name if variable.attribute is None else variable.attribute) if classes is None else None
-        return cls(name, array, variable.at_supersource, classes, attribute)
+        return cls(name, array, variable.by_structure, classes, attribute, variable.at_supersource)
 
 
 def placeholder(name: str, variable: Variable, data: Structures) -> Result:
@@ -40,7 +43,7 @@ def placeholder(name: str, variable: Variable, data: Structures) -> Result:
 
 def drawn_results(variables: Sequence[Variable], drawn: Structures) -> list[Result]:
     """What `Model.sample` has put into the attributes of these variables, each attribute once."""
-    places = {(each.attribute or each.name, each.at_supersource) for each in variables}
+    places = {(each.attribute or each.name, each.by_structure) for each in variables}
     return [
         Result(name, attributes[name], per_structure, attribute=name)
         for per_structure, attributes in ((False, drawn.nodes), (True, drawn.graph))
@@ -59,6 +62,8 @@ def with_results(data: Structures, results: Sequence[Result]) -> Structures:
             data = data.with_attributes(nodes={name: column})
         elif name in data.graph or name not in data.nodes:
             data = data.with_attributes(graph={name: column})
+        elif not result.at_supersource:
+            data = data.with_attributes(nodes={name: column.take(owners(data.offsets))})
         else:
             old, rooted = data.nodes.column(name), np.flatnonzero(data.supersources >= 0)
             rows = np.arange(len(old))

@@ -13,6 +13,7 @@ from recnet.compiler.ir.terms import (
     FREQUENT,
     LEAVES,
     ONCE,
+    STRUCTURES,
     Buffer,
     Calc,
     Extent,
@@ -24,7 +25,7 @@ from recnet.compiler.ir.terms import (
 )
 from recnet.runtime.manifest import Manifest
 
-PLACES = ("leaf", "inner node", "link", "pair of links", "table entry", "structure", "batch")
+PLACES = ("leaf", "inner node", "link", "pair of links", "pair of nodes", "table entry", "structure", "batch")
 _ROOTS = {"leaves": ("leaf",), "inner": ("inner node",), "structures": ("structure",), "once": ("batch",)}
 
 # The name under which `size_of` looks up a size that varies from row to row, such as a node's links.
@@ -122,9 +123,12 @@ def with_costs(program: Program) -> Manifest:
     of_states: dict[Scope, int] = defaultdict(int)
     for stage in objective:
         for work in _forward_work([stage], sizes):
-            everywhere[work.statement.domain.scope.root] += work.time
-            of_states[work.statement.domain.scope.root] += 0 if stage.needs else work.time
-    states = [state for stage in stages for state in stage.states if state.scope is not FREQUENT]
+            scope = work.statement.domain.scope
+            everywhere[scope.root] += work.time * (_UNKNOWN if scope.is_pairwise else 1)
+            of_states[scope.root] += 0 if stage.needs else work.time
+    states = [
+        state for stage in stages for state in stage.states if state.scope not in (FREQUENT, STRUCTURES)
+    ]
 
     def reals(buffers: Iterable[Buffer]) -> int:
         shapes = ((buffer.size, *(axis.count for axis in buffer.axes)) for buffer in buffers)
@@ -186,6 +190,10 @@ def _places(scope: Scope) -> tuple[str, ...]:
     root, kinds = scope.root.kind, [each.kind for each in scope.chain]
     if "assignments" in kinds:
         return ("table entry",)
+    if scope.is_pairwise:
+        return () if root == "leaves" else ("pair of nodes",)
+    if "pooled" in kinds:
+        return "leaf", "inner node"
     if "links" in kinds:
         # A leaf's links go to its parents, and the code for inner nodes has that work too.
         return () if root == "leaves" else ("link",) if kinds.count("links") == 1 else ("pair of links",)

@@ -26,6 +26,8 @@ class Load:
     nodes: int
     links: int
     widest: int
+    largest: int = 0
+    """The nodes of the largest structure, or 0 if it may have all."""
 
 
 class Footprint:
@@ -53,6 +55,7 @@ class Footprint:
             "s.frequent": 0,
             "s.entries": load.links,
             "s.widest": load.widest,
+            "largest": load.largest or load.nodes,
             "b.training": "GRADIENT" in wanted,
             "task.graph.assignments": 0,
         }

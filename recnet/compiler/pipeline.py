@@ -63,4 +63,5 @@ def _select(program: Program, unit: Unit) -> Program:
     """The stages that can run in a unit. Its vectors are as wide as the whole model needs."""
     served = unit.serves(program.manifest.hidden)
     stages = (s for s in program.stages if served >= set(s.needs) and not served <= set(s.unless))
-    return Program(tuple(stages), replace(program.manifest, widest=widest_array(program)))
+    pairwise = any(statement.domain.scope.is_pairwise for statement in program.statements())
+    return Program(tuple(stages), replace(program.manifest, widest=widest_array(program), pairwise=pairwise))

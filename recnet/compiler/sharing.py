@@ -9,7 +9,7 @@ _UPWARD_FACTS = ("depth", "position", "supersource", "indegree")
 
 def why_not_shared(network: Network) -> str | None:
     """What makes it wrong to compute equal substructures once, if anything does."""
-    states = [name for name, variable in network.variables.items() if variable.role == "state"]
+    states = [name for name, v in network.variables.items() if v.role == "state" and not v.per_structure]
     for name, variable in network.variables.items():
         if variable.hidden:
             return f"`{name}` is hidden, and equal nodes are still different random variables"
@@ -21,6 +21,10 @@ def why_not_shared(network: Network) -> str | None:
                 return f"`{name}` uses dropout"
             if isinstance(expr, e.Fact) and expr.name in _UPWARD_FACTS:
                 return f"`{name}` reads `{expr.name}`"
+            if isinstance(expr, e.Reduce) and expr.link.range == "nodes":
+                return f"`{name}` reads `nodes`"
+            if isinstance(expr, e.Read) and network.variables[expr.variable].per_structure:
+                return f"`{name}` reads `{expr.variable}`, which is per structure"
     for equation in *network.equations.values(), *network.penalties:
         if any(map(_looks_up, e.walk(equation.value))):
             return f"`{equation.target}` reads parents"
@@ -37,11 +41,12 @@ def deciding_inputs(network: Network) -> list[str]:
     """The inputs in which substructures must agree.
 
     A penalty counts, since it can read below its node; and so does a costly function, which is kept as a
-    state is.
+    state is. The range `nodes` finds the inputs of a node that repeats another at that other.
     """
     equations = [eq for name, eq in network.equations.items() if network.variables[name].role == "state"]
-    everything = e.walk(*(equation.value for equation in network.equations.values()))
+    everything = list(e.walk(*(equation.value for equation in network.equations.values())))
     costly = (expr for expr in everything if e.calls(expr, *COSTLY_FUNCTIONS))
-    expressions = e.walk(*(equation.value for equation in (*equations, *network.penalties)), *costly)
+    pooled = (expr for expr in everything if isinstance(expr, e.Read) and expr.shift.over_nodes)
+    expressions = e.walk(*(equation.value for equation in (*equations, *network.penalties)), *costly, *pooled)
     names = dict.fromkeys(expr.variable for expr in expressions if isinstance(expr, e.Read | e.LinkRead))
     return [name for name in names if network.variables[name].role == "input"]

@@ -41,9 +41,9 @@ def ancestry(network: Network) -> Ancestry:
 
 
 def _history(network: Network) -> dict[str, str]:
-    # No child shift reaches the supersource, so an output that exists only there is nobody's history.
+    # No child shift reaches an output at the supersource or per structure, so that is nobody's history.
     variables: list[Variable] = list(network.variables.values())
-    outputs = {v.attribute: v.name for v in variables[::-1] if v.role == "output" and not v.at_supersource}
+    outputs = {v.attribute: v.name for v in variables[::-1] if v.role == "output" and not v.by_structure}
     inputs = [v for v in variables if v.role == "input" and not v.per_link]
     return {v.name: outputs[v.attribute] for v in inputs if v.attribute in outputs}
 
@@ -73,6 +73,12 @@ def _components(network: Network, filled: list[str]) -> tuple[tuple[Component, .
         up, down = turns.get((part, "child")), turns.get((part, "parent"))
         if up and down:
             return (), _refusal(network, members[part], up, down)
+        if pooled := turns.get((part, "node")):
+            return (), (
+                f"{network.file} cannot be sampled: once its history is drawn too, `{pooled.target}` depends "
+                f"on itself through `{pooled.shift.before(pooled.source)}` on line {pooled.span.line}, so no "
+                "node can be drawn first"
+            )
         components.append(Component(tuple(members[part]), "up" if up else "down" if down else "flat"))
     return tuple(components), None
 

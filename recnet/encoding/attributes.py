@@ -24,7 +24,7 @@ _SHIFT = re.compile(r"q(_?([0-9]+|L|R))?")
 def row_count(variable: Variable, data: Structures) -> int:
     """How many values the variable has in the data."""
     return store_of(data).rows(
-        "links" if variable.per_link else "graph" if variable.at_supersource else "nodes"
+        "links" if variable.per_link else "graph" if variable.by_structure else "nodes"
     )
 
 
@@ -46,14 +46,13 @@ def column_of(variable: Variable, data: Structures) -> Column | None:
         return _assemble(len(column), (column.take(links), links))
 
     of_nodes, of_structures = store.nodes.get(name), store.graph.get(name)
-    if variable.at_supersource:
+    if variable.by_structure:
         if of_nodes is None or (of_structures is not None and of_structures.present.all()):
             return of_structures
         own = Text.absent(len(data)) if of_structures is None else of_structures
-        kept, lacking = np.flatnonzero(own.present), np.flatnonzero(~own.present & (data.supersources >= 0))
-        return _assemble(
-            len(data), (own.take(kept), kept), (of_nodes.take(data.supersources[lacking]), lacking)
-        )
+        nodes = _unanimous(variable, data, of_nodes, own) if variable.per_structure else data.supersources
+        kept, lacking = np.flatnonzero(own.present), np.flatnonzero(~own.present & (nodes >= 0))
+        return _assemble(len(data), (own.take(kept), kept), (of_nodes.take(nodes[lacking]), lacking))
 
     predicted = variable.role != "input" or variable.history is not None
     if of_structures is None or (predicted and of_nodes is not None):
@@ -70,6 +69,25 @@ def column_of(variable: Variable, data: Structures) -> Column | None:
     )
 
 
+def _unanimous(variable: Variable, data: Structures, of_nodes: Column, own: Column) -> NDArray[Any]:
+    """For each structure without a value of its `own`, a node that has the one value of its nodes; or -1."""
+    structure = owners(data.offsets)
+    rows = np.flatnonzero(of_nodes.present & ~own.present[structure])
+    nodes = np.full(len(data), -1)
+    structures, firsts = np.unique(structure[rows], return_index=True)
+    nodes[structures] = rows[firsts]
+    values, expected = (of_nodes.take(each).array for each in (rows, nodes[structure[rows]]))
+    # An absent entry of a vector is NaN, which differs from itself.
+    differs = (values != expected) & ((values == values) | (expected == expected))
+    if differs.any():
+        raise data.nodes.error(
+            f"{describe(variable)} is `per structure`, but this node's value is not that of the nodes before "
+            "it\nhelp: give the structure the attribute; or, to read it at the root, say `at supersource`",
+            int(rows[np.argwhere(differs)[0, 0]]),
+        )
+    return nodes
+
+
 def _assemble(count: int, *parts: tuple[Column, NDArray[Any]]) -> Column:
     """A column of `count` rows, with each part's values at its rows and the rest absent."""
     rows = np.concatenate([rows for _, rows in parts])
@@ -80,7 +98,7 @@ def _assemble(count: int, *parts: tuple[Column, NDArray[Any]]) -> Column:
 
 def error_at(variable: Variable, data: Structures, reason: str, row: int) -> DataError:
     """An error at one of the variable's rows."""
-    attributes = data.links if variable.per_link else data.graph if variable.at_supersource else data.nodes
+    attributes = data.links if variable.per_link else data.graph if variable.by_structure else data.nodes
     return attributes.error(reason, row)
 
 

@@ -19,8 +19,8 @@ FIRST_SET = -2
 class Values:
     """One variable's values, in arrays that the caller cannot reach.
 
-    There is a row per node, per structure (`at supersource`), or per entry of `Structures.children`
-    (`per link`).
+    There is a row per node, per structure (`at supersource` or `per structure`), or per entry of
+    `Structures.children` (`per link`).
     """
 
     data: NDArray[Any]

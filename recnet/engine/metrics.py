@@ -90,7 +90,7 @@ def _measures(outputs: Iterable[Variable], computed: Arrays, data: Observations)
     found: dict[str, Measure] = {}
     for output in outputs:
         truth = data.values[output.name]
-        roots = None if output.at_supersource else data.structures.indegrees[truth.present] == 0
+        roots = None if output.by_structure else data.structures.indegrees[truth.present] == 0
         if isinstance(output.type, Categorical):
             size = resolve(output.type.size, data.sizes)
             own = _of_classes(output, size, computed[output.name], truth, roots)

@@ -122,7 +122,7 @@ class Weights:
         for variable in (v for v in self.signature.variables if v.name in values):
             rows = np.repeat(of_nodes, np.diff(data.child_offsets)) if variable.per_link else of_nodes
             found[variable.name] = replace(
-                values[variable.name], weights=weights if variable.at_supersource else rows
+                values[variable.name], weights=weights if variable.by_structure else rows
             )
         return found
 

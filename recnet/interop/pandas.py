@@ -53,7 +53,7 @@ def to_frame(result: Any, data: Structures | None = None, model: Model | None = 
             )
     # Where there are as many nodes as structures, only the model can tell which a row is for.
     at_nodes = (
-        {v.name for v in model._state.engine.signature.variables if not v.at_supersource} if model else ()
+        {v.name for v in model._state.engine.signature.variables if not v.by_structure} if model else ()
     )
     whole = {name for name, count in rows.items() if count == len(data) and name not in at_nodes}
     if len(whole) == len(arrays):

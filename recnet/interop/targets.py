@@ -27,7 +27,7 @@ def structures(X: object) -> Structures:
 
 @dataclass(frozen=True)
 class Target:
-    """An output at the supersource, the supersource's row of an output at every node, or a mere attribute."""
+    """An output by structure, the supersource's row of an output at every node, or a mere attribute."""
 
     variable: Variable
 
@@ -37,7 +37,7 @@ class Target:
         outputs = [v for v in signature.variables if v.role == "output"]
         fitting = [v for v in outputs if isinstance(v.type, Categorical) == categorical]
         if name is None:
-            found = [v for v in fitting if v.at_supersource] or fitting
+            found = [v for v in fitting if v.by_structure] or fitting
         else:
             found = [v for v in fitting if v.name == name] or [v for v in fitting if v.attribute == name]
         if len(found) == 1:
@@ -78,7 +78,7 @@ class Target:
 
     def has_other_nodes(self, data: Structures) -> bool:
         """Whether the output has values below the supersources."""
-        column = None if self.variable.at_supersource else column_of(self.variable, data)
+        column = None if self.variable.by_structure else column_of(self.variable, data)
         return column is not None and bool(np.delete(column.present, _roots(data)).any())
 
     def values(self, data: Structures, y: Any) -> NDArray[Any]:
@@ -107,7 +107,7 @@ class Target:
     def written(self, data: Structures, values: NDArray[Any], *, alone: bool) -> Structures:
         """The data with these values in the place of its own. If `alone`, other nodes have none."""
         attribute = str(self.variable.attribute)
-        if self.variable.at_supersource:
+        if self.variable.by_structure:
             return data.with_attributes(graph={attribute: values})
         column = data.nodes.column(attribute).tolist() if attribute in data.nodes and not alone else None
         column = column or [None] * int(data.offsets[-1])
@@ -117,7 +117,7 @@ class Target:
 
     def rows(self, data: Structures, result: NDArray[Any]) -> NDArray[Any]:
         """Pick one row for each structure from a result for this output."""
-        return result if self.variable.at_supersource else result[_roots(data)]
+        return result if self.variable.by_structure else result[_roots(data)]
 
     def evidence(self, signature: Signature, given: Iterable[str] | None) -> Iterable[str]:
         """What a prediction reads besides inputs: by default, the other outputs at the nodes."""
@@ -125,17 +125,17 @@ class Target:
             return given
         others = [v for v in observable(signature) if v.attribute != self.variable.attribute]
         hidden = any(v.hidden for v in signature.variables)
-        return tuple(v.name for v in others if hidden and v.role == "output" and not v.at_supersource)
+        return tuple(v.name for v in others if hidden and v.role == "output" and not v.by_structure)
 
     def _column(self, data: Structures) -> Any:
         column = column_of(self.variable, data)
-        return column if column is None or self.variable.at_supersource else column.take(_roots(data))
+        return column if column is None or self.variable.by_structure else column.take(_roots(data))
 
 
 def is_generative(signature: Signature) -> bool:
     """Whether the model describes its structures, and does not map them to an output of their own."""
     inputs = [v for v in signature.variables if v.role == "input"]
-    if any(v.at_supersource for v in signature.variables):
+    if any(v.by_structure for v in signature.variables):
         return False
     return not inputs or any(v.hidden or v.history is not None for v in signature.variables)
 

@@ -61,7 +61,7 @@ class RecnetModule(torch.nn.Module):  # type: ignore[misc]
             self._hold(parameter, torch.tensor(layer.model.params[parameter.name]))
 
     def forward(self, data: Structures, /, **real_inputs: Any) -> dict[str, torch.Tensor]:
-        """Each real state, with a row per node.
+        """Each real state, with a row per node, or per structure if it is declared so.
 
         A keyword gives a real input in the place of its attribute: a row per node, or for a `per link` input
         a row per entry of `data.children`. In an `optional` input, a row of NaN is absent.

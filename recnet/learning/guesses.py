@@ -131,7 +131,7 @@ class Guess:
         found: dict[str, set[str]] = {}
         for predictor in self._units.predictors:
             variable = self._network.variables[predictor.response.variable]
-            if variable.hidden or variable.at_supersource or not self._sample.counts.get(variable.name):
+            if variable.hidden or variable.by_structure or not self._sample.counts.get(variable.name):
                 continue
             for cells in (*predictor.intercepts, *(slope.cells for slope in predictor.slopes)):
                 for selector in cells.selectors:

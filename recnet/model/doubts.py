@@ -191,7 +191,7 @@ def _is_class(signature: Signature, variable: Variable, alphabet: Alphabet, quer
     """Whether each unseen value is a fault: in a target that is scored or fitted, and is no running text."""
     if variable.role == "input" or query != "score":
         return False
-    if variable.at_supersource:
+    if variable.by_structure:
         return True
     inputs = (v for v in signature.variables if v.role == "input")
     return len(alphabet) <= VOCABULARY and not any(owner_of(v) == owner_of(variable) for v in inputs)

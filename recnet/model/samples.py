@@ -27,7 +27,7 @@ def with_draws(signature: Signature, binder: Binder, data: Structures, draws: Ar
         if variable.attribute is None and variable.name in read:
             continue
         column = _column(variable, draws[variable.name], binder.alphabets.get(variable.name), data)
-        (graph if variable.at_supersource else nodes).setdefault(variable.attribute or variable.name, column)
+        (graph if variable.by_structure else nodes).setdefault(variable.attribute or variable.name, column)
     return data.with_attributes(nodes=nodes, graph=graph)
 
 

@@ -125,10 +125,10 @@ def _fitted(model: Model, data: Dataset, options: Mapping[str, Any]) -> Fitted:
 
 
 def _observations(signature: Signature, _: int, values: Coded) -> float:
-    """The nodes with any evidence, and the structures with evidence at the supersource, by their weights."""
+    """The nodes with any evidence, and the structures with evidence of their own, by their weights."""
     total = 0.0
     for whole in (False, True):
-        if own := [values[v.name] for v in observable(signature) if v.at_supersource == whole]:
+        if own := [values[v.name] for v in observable(signature) if v.by_structure == whole]:
             seen = np.any([each.present for each in own], axis=0)
             total += float(seen.sum() if own[0].weights is None else seen @ own[0].weights)
     return total

@@ -164,7 +164,7 @@ class CompiledBackend:
     def _result(self, variable: Variable, data: Observations, *, mean: bool) -> NDArray[Any]:
         """A zeroed array for a variable's values, or for its means: a categorical's probabilities."""
         structures, type = data.structures, variable.type
-        rows = len(structures) if variable.at_supersource else structures.offsets.item(-1)
+        rows = len(structures) if variable.by_structure else structures.offsets.item(-1)
         if not (mean or isinstance(type, Real)):
             return np.zeros(rows, np.int64)
         shape = (

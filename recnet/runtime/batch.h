@@ -43,6 +43,13 @@ INLINE integer parent_position(const Schedule *s, integer node, integer i) {
     return parent_entry(s, node, i) - s->links.child_offsets[s->id[parent_at(s, node, i)]] + 1;
 }
 
+// The nodes of the batch's largest structure. `offsets` has the first node of each structure of the data set.
+INLINE integer largest_structure(const Schedule *s, const integer *offsets) {
+    integer largest = 0;
+    FOR(i, s->structures) largest = most(largest, offsets[s->structure_id[i] + 1] - offsets[s->structure_id[i]]);
+    return largest;
+}
+
 // ---- The modeller's integer arithmetic. No operation traps; an overflow gives OVERFLOWED, which sticks.
 
 #define OVERFLOWED INT64_MIN

@@ -236,7 +236,7 @@ class Inference:
         nodes = take_runs(self._structures.offsets, ids)[1]
         for variable in self._signature.variables:
             if variable.name in results and (variable.random or variable.hidden):
-                results[variable.name][ids if variable.at_supersource else nodes] = value
+                results[variable.name][ids if variable.by_structure else nodes] = value
 
     def _of_states(self, results: dict[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
         return {

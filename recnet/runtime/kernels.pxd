@@ -76,6 +76,7 @@ cdef extern from "kernels.h" nogil:
     integer parent_entry(const Schedule* s, integer node, integer i) noexcept
     integer parent_at(const Schedule* s, integer node, integer i) noexcept
     integer parent_position(const Schedule* s, integer node, integer i) noexcept
+    integer largest_structure(const Schedule* s, const integer* offsets) noexcept
     integer checked_add(integer a, integer b) noexcept
     integer checked_sub(integer a, integer b) noexcept
     integer checked_mul(integer a, integer b) noexcept

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from recnet._support.arguments import ArgumentError
 from recnet.backend import Arrays, real_variables
+from recnet.encoding.attributes import row_count
 from recnet.encoding.observations import Observations
 from recnet.runtime.executor import Call, Executor, Wanted
 from recnet.runtime.library import Library
@@ -71,7 +72,7 @@ class CompiledLayer(Executor):
 
 
 def _all_rows(state: Variable, data: Observations) -> tuple[int, ...]:
-    return data.structures.offsets.item(-1), *(resolve(size, data.sizes) for size in _shape(state))
+    return row_count(state, data.structures), *(resolve(size, data.sizes) for size in _shape(state))
 
 
 def _shape(variable: Variable) -> Shape:

@@ -37,8 +37,8 @@ class Column:
 class Array:
     """An array that generated code reads or writes in place.
 
-    Data (`values`, `present`, `sets`, `weights`, `class weights`) and a constant `table` are prepared once.
-    Each call brings every other kind, such as a `result`.
+    Data (`values`, `present`, `sets`, `weights`, `class weights`, the structures' `offsets`) and a constant
+    `table` are prepared once. Each call brings every other kind, such as a `result`.
     """
 
     what: str
@@ -115,6 +115,8 @@ class Manifest:
     """The multiply-adds of an inner node, going forward."""
     leaf_operations: int = 0
     frequent_operations: int = 0
+    pairwise: bool = False
+    """Whether the code has rows for the pairs of a structure's nodes, as self-attention does."""
 
     def is_narrow(self, itemsize: int) -> bool:
         """Whether the model's arrays fit vectors of 32 bytes, so that wider ones would only waste room."""

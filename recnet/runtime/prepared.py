@@ -38,10 +38,11 @@ class Needs:
             (slot, r.variable, dtype) for slot, r in enumerate(manifest.arrays) if r.what in _WEIGHTS
         ]
         """The slots of the structures' weights, which have no variable, and of those of outputs' classes."""
+        self.offsets = [slot for slot, r in enumerate(manifest.arrays) if r.what == "offsets"]
         self.results = [
             (slot, r.variable or f"({r.what})")
             for slot, r in enumerate(manifest.arrays)
-            if r.what not in (*_FIELDS, *_WEIGHTS, "table")
+            if r.what not in (*_FIELDS, *_WEIGHTS, "table", "offsets")
         ]
         """The slots of the arrays that each call brings, with their names in `Call.results`."""
 
@@ -57,6 +58,8 @@ class Prepared:
         for slot, variable, field, dtype in needs.arrays:
             if (array := getattr(data.values[variable], field)) is not None:
                 self.arrays[slot] = _converted(array, dtype, data, variable)
+        for slot in needs.offsets:
+            self.arrays[slot] = np.ascontiguousarray(data.structures.offsets, np.int64)
         for slot, output, dtype in needs.weights if data.weighted else ():
             weights = data.class_weights.get(output) if output else data.weights
             rows = len(data.values[output].data if output else data.structures)

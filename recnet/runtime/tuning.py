@@ -8,6 +8,9 @@ _PASS_BYTES = 384 << 10
 _WAVE_WIDTH = 24
 # ... or its rows take this much memory.
 _MOST_BYTES = 256 << 20
+# Where each pair of nodes has rows, a pass ends at this many nodes, so that it needs little more memory than
+# its largest structure.
+_MOST_PAIRED = 256
 # A node with fewer multiply-adds than this waits on memory and not on tiles. So its waves may be half as
 # wide, and once a pass outgrows a core's share of the last cache, only as wide as hides an instruction's
 # latency.
@@ -35,7 +38,7 @@ def tuning(manifest: Manifest, itemsize: int, entries: int, *, training: bool) -
         "width": _WAVE_WIDTH // 2 if light else _WAVE_WIDTH,
         "cached_nodes": _LAST_CACHE_BYTES // node,
         "least_width": _LEAST_WIDTH if light else _WAVE_WIDTH,
-        "most_nodes": max(1, _MOST_BYTES // node),
+        "most_nodes": _MOST_PAIRED if manifest.pairwise else max(1, _MOST_BYTES // node),
         "thread_nodes": thread_nodes,
         "rows_per_look": min(thread_nodes, _MOST_ROWS_PER_LOOK, _MOST_READS_PER_LOOK // max(entries, 1)),
     }

@@ -136,7 +136,8 @@ def _largest(data: Structures, count: int) -> Structures:
 
 def _load(batch: Structures) -> Load:
     widest = max(np.diff(batch.child_offsets).max(initial=0), batch.indegrees.max(initial=0))
-    return Load(len(batch), int(batch.offsets[-1]), int(batch.child_offsets[-1]), int(widest))
+    largest = int(np.diff(batch.offsets).max(initial=0))
+    return Load(len(batch), int(batch.offsets[-1]), int(batch.child_offsets[-1]), int(widest), largest)
 
 
 def _inference(

@@ -63,7 +63,7 @@ def random_records(
                 record.setdefault("links", {})[attribute] = [
                     [None if child is None else value(variables) for child in below] for below in children
                 ]
-            elif all(variable.at_supersource for variable in variables):
+            elif all(variable.by_structure for variable in variables):
                 record.setdefault("graph", {})[attribute] = value(variables)
             else:
                 record["nodes"][attribute] = [value(variables) for _ in children]

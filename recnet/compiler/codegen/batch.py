@@ -30,6 +30,9 @@ class _LayOut(Lines):
         workspace, spell = self._workspace, self._spell
         self.line("cdef const Schedule* s = &task.schedule")
         self.line("cdef Arena arena")
+        for slot, array in enumerate(program.manifest.arrays):
+            if array.what == "offsets":
+                self.line(f"cdef integer largest = largest_structure(s, <integer*>task.arrays[{slot}])")
         self.line("arena.task, arena.used = task, 0")
         self.line("b.task, b.s, b.training = task, s, task.wanted & GRADIENT != 0")
         for extent in workspace.extents:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from recnet.compiler.codegen.spelling import Spelling
 from recnet.compiler.codegen.workspace import Pack, Workspace
-from recnet.compiler.ir.indices import product
+from recnet.compiler.ir.indices import LONGEST_RUN, product
 from recnet.compiler.ir.statements import Domain, Program, Stage
 from recnet.compiler.ir.terms import (
     DISTINCT,
@@ -119,7 +119,8 @@ class Layout:
         opened = [scope for scope in reversed(domain.scope.chain) if scope.opened]
         counts: dict[Scope, Amount] = {ONCE: 1, STRUCTURES: "s.structures", FREQUENT: "s.frequent"}
         count = counts.get(root, "s.nodes")
-        if root in (DISTINCT, LEAVES, INNER) or (buffer and buffer.kind == "state" and root is not FREQUENT):
+        by_node = buffer and buffer.kind == "state" and root not in (FREQUENT, STRUCTURES)
+        if root in (DISTINCT, LEAVES, INNER) or by_node:
             count = "s.leaves" if buffer and buffer.kind == "state" and root is LEAVES else "s.distinct"
         links: Amount = "s.entries"
         if local := self._workspace.chunk_local.get(opened[0] if opened else buffer or ONCE):
@@ -133,5 +134,14 @@ class Layout:
                 factors = ["task.graph.assignments"]
             elif scope.kind == "links":
                 factors = [*factors, "s.widest"] if ragged else [links, *factors[1:]]
-            ragged |= scope.kind != "branch"
+            elif scope.kind == "pooled":
+                factors = (
+                    [*factors, "largest"] if ragged or root is not STRUCTURES else ["s.nodes", *factors[1:]]
+                )
+            elif scope is opened[-1] and scope.kind == "runs":
+                if ragged or root is not STRUCTURES:
+                    factors += [_sum([_of("//", "largest", LONGEST_RUN), 1])]
+                else:
+                    factors[0] = _sum([_of("//", "s.nodes", LONGEST_RUN), "s.structures"])
+            ragged |= scope.kind not in ("branch", "runs")
         return _of("*", _of("double", factors[0]), *factors[1:], *(axis.count for axis in domain.axes))

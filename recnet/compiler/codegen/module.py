@@ -39,6 +39,7 @@ CELL = <size_t>&cell
 _KEY = (
     "# Each function takes a range of nodes, which the batch numbers by height. `d_x` is the adjoint of `x`."
 )
+_ROWS = {ONCE: "", FREQUENT: "b.s.frequent * ", STRUCTURES: "b.s.structures * "}
 _RANGES = {
     "frequent": "0, b.s.frequent",
     "leaves": "0, b.s.leaves",
@@ -138,7 +139,7 @@ class _Module:
                 self._call(stage.forward if not runs_fused(stage) else (), code)
                 with code.block(when("GRADIENT") if stage.adjoints else ""):
                     for adjoint in stage.adjoints:
-                        rows = {ONCE: "", FREQUENT: "b.s.frequent * "}.get(adjoint.scope, "b.s.distinct * ")
+                        rows = _ROWS.get(adjoint.scope, "b.s.distinct * ")
                         size = rows + self._workspace.row_size(adjoint)
                         code.line(f"clear_adjoint(task, b.{self._spell.buffer(adjoint)}, {size})")
                 if runs_fused(stage):

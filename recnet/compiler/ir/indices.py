@@ -23,6 +23,8 @@ from recnet.compiler.ir.terms import (
 
 NIL = -1
 MOST_ROWS = 2.0**31
+LONGEST_RUN = 1024
+"""The most nodes in a row of a `runs` scope."""
 FREQUENT_COUNT = Calc("frequent_count", ())
 
 # Each is monotone in each argument, given the other's sign, so its range is that of its corners.

@@ -29,7 +29,8 @@ class Scope:
     """`once` has one row. States are computed at the `distinct` nodes: the `leaves`, then the `inner` ones.
 
     `nodes` has also those that repeat them, and `frequent` the first leaves, which are repeated most. These
-    five number their rows by node. A `branch`, `links` or `assignments` scope is opened by a statement.
+    five number their rows by node. A `branch`, `links` or `assignments` scope is opened by a statement. So
+    are the `runs` of a structure's nodes, and inside those the nodes themselves, which are `pooled`.
     """
 
     name: str
@@ -44,6 +45,8 @@ class Scope:
         "branch",
         "links",
         "assignments",
+        "runs",
+        "pooled",
     ]
     parent: Scope | None = None
     axes: tuple[Axis, ...] = ()
@@ -51,7 +54,12 @@ class Scope:
 
     @property
     def opened(self) -> bool:
-        return self.kind in ("branch", "links", "assignments")
+        return self.kind in ("branch", "links", "assignments", "runs", "pooled")
+
+    @property
+    def is_pairwise(self) -> bool:
+        """Whether it has a row for each pair of a structure's nodes, or more."""
+        return sum(scope.kind == "pooled" for scope in self.chain) > (self.root.kind == "structures")
 
     @cached_property
     def chain(self) -> tuple[Scope, ...]:

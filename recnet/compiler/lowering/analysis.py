@@ -33,6 +33,8 @@ class Analysis:
         """The links that an expression mentions and does not bind."""
         self.hidden: dict[e.Expr, bool] = {}
         """Whether an expression reads a hidden variable."""
+        self.at_node: dict[e.Expr, bool] = {}
+        """Whether an expression reads the node itself, and not only its structure and the range `nodes`."""
         self.total: dict[e.Expr, bool] = {}
         """Whether an expression is plain work on integers that cannot fail, and so may run unneeded."""
         self.add(*roots)
@@ -49,6 +51,7 @@ class Analysis:
             self.links[expr] = links - {expr.link} if isinstance(expr, e.Reduce | e.Switch) else links
             own = isinstance(expr, e.Read) and self._variables[expr.variable].hidden
             self.hidden[expr] = own or any(self.hidden[operand] for operand in operands)
+            self.at_node[expr] = self._reads_node(expr) or any(self.at_node[operand] for operand in operands)
             self.total[expr] = _is_total(expr) and all(self.total[operand] for operand in operands)
             self.level[expr] = max([self._own_level(expr), *(self.level[operand] for operand in operands)])
 
@@ -58,6 +61,13 @@ class Analysis:
         if expr in self._varying:
             return [self._varying[expr]]
         return [expr.link] if isinstance(expr, e.LinkRead | e.LinkPosition) else []
+
+    def _reads_node(self, expr: e.Expr) -> bool:
+        if isinstance(expr, e.Read):
+            return not (expr.shift.over_nodes or self._variables[expr.variable].per_structure)
+        if isinstance(expr, e.Reduce | e.Switch | e.LinkPosition):
+            return expr.link.range != "nodes"
+        return isinstance(expr, e.LinkRead | e.Fact | e.Observed)
 
     def _own_level(self, expr: e.Expr) -> Level:
         if isinstance(expr, e.Read) and not expr.shift.steps:

@@ -1,12 +1,14 @@
-"""`attend` is a sum over links, weighted by the softmax of their scores."""
+"""`attend` is a sum over links or nodes, weighted by the softmax of their scores."""
 
 import math
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Literal
 
 from recnet.compiler.ir.indices import calc, part_of, product
 from recnet.compiler.ir.reals import ZERO
 from recnet.compiler.ir.terms import Axis, LoopIndex, Number
+from recnet.compiler.lowering.pooling import summing
 from recnet.compiler.tensors import arrays
 from recnet.compiler.tensors.context import Context, Value
 from recnet.compiler.tensors.tensor import Shape, Tensor
@@ -22,14 +24,15 @@ def attend(context: Context, links: Context | None, score: Body, body: Body, sha
     weights, values = _softmax_over(links, score(links).stored("score")), body(links)
     result = context.new(context.here, "attended", size)
     context.assign(context.here, result, Value(ZERO, size))
-    if weights.size == 1:
-        links.assign(links.here, result, links.apply("scale", weights.value, values.value), "add")
-    else:
-        head = LoopIndex(Axis("head", weights.size))
-        heads, width = links.under(head.axis), product(*shape[len(weights.shape) :])
-        start = calc("mul", head, width)
-        weight, value = weights.within(heads).part(head, ()), values.within(heads).part(start, (width,))
-        heads.assign(heads.here, part_of(result, start, width), weight.map("scale", value).value, "add")
+    with summing(links, result) as total:
+        if weights.size == 1:
+            links.assign(links.here, total, links.apply("scale", weights.value, values.value), "add")
+        else:
+            head = LoopIndex(Axis("head", weights.size))
+            heads, width = links.under(head.axis), product(*shape[len(weights.shape) :])
+            start = calc("mul", head, width)
+            weight, value = weights.within(heads).part(head, ()), values.within(heads).part(start, (width,))
+            heads.assign(heads.here, part_of(total, start, width), weight.map("scale", value).value, "add")
     return arrays.loaded(result)
 
 
@@ -45,5 +48,6 @@ def _combined(links: Context, terms: Tensor, mode: Literal["add", "max"], neutra
     assert nodes
     result = nodes.new(nodes.here, "total" if mode == "add" else mode, terms.size)
     nodes.assign(nodes.here, result, Value(Number(neutral), terms.size))
-    links.assign(links.here, result, terms.value, mode)
+    with summing(links, result) if mode == "add" else nullcontext(result) as target:
+        links.assign(links.here, target, terms.value, mode)
     return Tensor(nodes, arrays.loaded(result), terms.shape)

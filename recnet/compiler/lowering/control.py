@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Literal
 
 from recnet.compiler.ir.indices import NIL, calc
 from recnet.compiler.ir.reals import load
 from recnet.compiler.ir.statements import Domain, Mode, SetIndex
 from recnet.compiler.ir.terms import ANY, LEAVES, Axis, Bounds, Entry, IndexExpr, LoopIndex, MemRef
+from recnet.compiler.lowering.pooling import each_node, node_count, summing
 from recnet.compiler.lowering.reads import Reads, number
 from recnet.compiler.lowering.slots import Slots
 from recnet.compiler.tensors.context import Binding, Context, Value
@@ -61,7 +63,7 @@ def choose(
 
 
 class Reductions:
-    """This class lowers `sum`, `max` and `prod` over links."""
+    """This class lowers `sum`, `max` and `prod` over links, and over nodes."""
 
     def __init__(self, slots: Slots, reads: Reads, outdegree: int | None) -> None:
         self._slots, self._reads, self._outdegree = slots, reads, outdegree
@@ -70,6 +72,8 @@ class Reductions:
         """How many links there are."""
         if link.range == "positions":
             return self._outdegree or 0
+        if link.range == "nodes":
+            return node_count(self._slots, context)
         return self._reads.fact("outdegree" if link.range == "children" else "indegree", context)
 
     def reduce(
@@ -95,7 +99,8 @@ class Reductions:
             write(context, domain, result, constant(op == "prod"))
         if op == "max":
             write(some, domain if some is context else some.here, result, constant(-math.inf))
-        write(inner, iterating, result, value, _MODES[op])
+        with summing(inner, result) if op == "sum" and size else nullcontext(result) as target:
+            write(inner, iterating, target, value, _MODES[op])
         return contents(result)
 
     def each(self, link: Link, context: Context) -> Context | None:
@@ -105,6 +110,8 @@ class Reductions:
             return None
         # The links lie in a branch of the nodes that have some, so that loop-invariant work can move there.
         some = context.branch(any_links, f"has_{link.range}")
+        if link.range == "nodes":
+            return each_node(self._slots, link, some)
         return self._positions(link, some) if link.range == "positions" else self._links(link, some)
 
     def _positions(self, link: Link, context: Context) -> Context:

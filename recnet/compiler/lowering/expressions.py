@@ -26,8 +26,9 @@ from recnet.compiler.lowering.control import Reductions, always, choose, spread
 from recnet.compiler.lowering.levels import OfInputs, OfParameters
 from recnet.compiler.lowering.like_outputs import PerMember, rolled
 from recnet.compiler.lowering.matching import NO_RULE, decision_tables, place_among
+from recnet.compiler.lowering.of_structures import OfStructures
 from recnet.compiler.lowering.reads import Reads, bounds_of, number
-from recnet.compiler.lowering.slots import ID, Slots
+from recnet.compiler.lowering.slots import ID, STRUCTURE_ID, Slots, structure_of
 from recnet.compiler.sharing import why_not_shared
 from recnet.compiler.tensors import arrays
 from recnet.compiler.tensors.axes import argmax
@@ -81,6 +82,7 @@ class Lowering:
         self.analysis = Analysis(roots, network.variables)
         self.of_parameters = OfParameters(self.slots)
         self.of_inputs = OfInputs(self.slots, self.analysis)
+        self.of_structures = OfStructures(self.slots, self.analysis)
 
     def rolled(self) -> "Lowering":
         """A copy of this lowering for the network in which each group of like outputs is one output."""
@@ -131,6 +133,8 @@ class Lowering:
             context.lowered[expr] = self.reads.at_own_node(self.reads.kept[expr], context)
         elif self.of_inputs.serves(expr, context) and not self.slots.tracks_inputs:
             context.lowered[expr] = self.of_inputs.value(expr, context, self._compute)
+        elif self.of_structures.serves(expr, context):
+            context.lowered[expr] = self.of_structures.value(expr, context, self.reads, self._compute)
         else:
             context.lowered[expr] = self._compute(expr, context)
         return context.lowered[expr]
@@ -250,7 +254,11 @@ class Lowering:
 
     def _mask_key(self, expr: e.Dropout, context: Context) -> IndexExpr:
         """The key of a dropout mask, from its expression, its node and the links in its operand."""
-        key = calc("mix", self.analysis.number[expr], Entry(ID, context.node) if context.node != NIL else 0)
+        place: IndexExpr = Entry(ID, context.node) if context.node != NIL else 0
+        if context.scope.root is STRUCTURES:  # A structure need not have a supersource.
+            own = calc("sub", NIL, Entry(STRUCTURE_ID, structure_of(context)))
+            place = calc("select", exists(context.node), place, own)
+        key = calc("mix", self.analysis.number[expr], place)
         for link, binding in context.bindings.items():
             if link in self.analysis.links[expr]:
                 key = calc("mix", calc("mix", key, binding.position), binding.entry)

@@ -35,7 +35,7 @@ Compute = Callable[[e.Expr, Context], Value | IndexExpr]
 
 
 @dataclass(frozen=True, slots=True)
-class _Check:
+class Check:
     """A fault that was met outside the branches that need its value, and is reported only inside them."""
 
     condition: IndexExpr
@@ -44,11 +44,9 @@ class _Check:
 
 
 @contextmanager
-def _on_behalf_of(
-    user: Builder, builder: Builder, record: Callable[[Context, _Check], None]
-) -> Iterator[None]:
+def on_behalf_of(user: Builder, builder: Builder, record: Callable[[Context, Check], None]) -> Iterator[None]:
     """Let `builder` take the name and line of `user`, and pass its faults to `record`."""
-    before, builder.defer = builder.defer, lambda context, *check: record(context, _Check(*check))
+    before, builder.defer = builder.defer, lambda context, *check: record(context, Check(*check))
     with builder.about(user.name, user.line), builder.blaming(user.blamed):
         yield
     builder.defer = before
@@ -59,7 +57,7 @@ class OfParameters:
 
     def __init__(self, slots: Slots) -> None:
         self._context = Context(Builder(slots.fault), ONCE, ONCE, NIL)
-        self._known: dict[e.Expr, tuple[Value | IndexExpr, list[_Check]]] = {}
+        self._known: dict[e.Expr, tuple[Value | IndexExpr, list[Check]]] = {}
 
     def serves(self, context: Context) -> bool:
         """Whether `context` can use the first stage. The prior runs alone, so it computes its own values."""
@@ -68,8 +66,8 @@ class OfParameters:
     def value(self, expr: e.Expr, user: Context, compute: Compute) -> Value | IndexExpr:
         once = self._context
         if expr not in self._known:
-            checks: dict[_Check, None] = {}
-            with _on_behalf_of(
+            checks: dict[Check, None] = {}
+            with on_behalf_of(
                 user.builder, once.builder, lambda *met: checks.setdefault(self._outside(*met))
             ):
                 self._known[expr] = compute(expr, once), list(checks)
@@ -84,18 +82,18 @@ class OfParameters:
                 return once.stored(value)
         return value
 
-    def _outside(self, context: Context, check: _Check) -> _Check:
+    def _outside(self, context: Context, check: Check) -> Check:
         """Restate a check with a condition that needs no loop and no branch."""
         if context.domain(check.condition, once=False) == Domain(ONCE):
             return check
         flag = self._context.new(Domain(ONCE), "failed", 1, (0, 1))
-        return replace(check, condition=_flagged(self._context, flag, context, check.condition))
+        return replace(check, condition=flagged(self._context, flag, context, check.condition))
 
     def stage(self) -> Stage:
         return Stage("component", (), as_routines(self._context.builder, "parameters", [(ONCE, "all")]))
 
 
-def _flagged(home: Context, flag: MemRef, context: Context, condition: IndexExpr) -> IndexExpr:
+def flagged(home: Context, flag: MemRef, context: Context, condition: IndexExpr) -> IndexExpr:
     """Whether `condition` holds throughout `context`, which lies in `home`."""
     write(home, home.here, flag, 0)
     write(context, context.domain(condition, flag, once=False), flag, calc("not", condition), "max")
@@ -111,7 +109,7 @@ class OfInputs:
     def __init__(self, slots: Slots, analysis: Analysis) -> None:
         self._slots, self._analysis = slots, analysis
         self._context = Context(Builder(slots.fault), DISTINCT, DISTINCT, Row(DISTINCT))
-        self._known: dict[e.Expr, tuple[Buffer, Buffer, list[tuple[Buffer, _Check]]]] = {}
+        self._known: dict[e.Expr, tuple[Buffer, Buffer, list[tuple[Buffer, Check]]]] = {}
 
     def comes_before(self, context: Context) -> bool:
         """Whether the context is of nodes in a later stage, and so may read what stages keep for nodes.
@@ -135,21 +133,21 @@ class OfInputs:
 
     def _computed(
         self, expr: e.Expr, user: Builder, compute: Compute
-    ) -> tuple[Buffer, Buffer, list[tuple[Buffer, _Check]]]:
+    ) -> tuple[Buffer, Buffer, list[tuple[Buffer, Check]]]:
         assert isinstance(expr, e.Call)
         inputs = sorted({part.variable for part in e.walk(expr) if isinstance(part, e.Read)})
         firsts = self._slots.column(
             "first_alike", (NIL, MOST_ROWS), nil=NIL, what="first alike", inputs=inputs
         )
         nodes = self._context
-        flags: list[tuple[Buffer, _Check]] = []
+        flags: list[tuple[Buffer, Check]] = []
 
-        def record(context: Context, check: _Check) -> None:
+        def record(context: Context, check: Check) -> None:
             flag = Buffer(f"{user.name}_failed", "state", 1, NODES, bounds=(0, 1))
-            _flagged(first, replace(own_ref(flag), row=nodes.node), context, check.condition)
+            flagged(first, replace(own_ref(flag), row=nodes.node), context, check.condition)
             flags.append((flag, check))
 
-        with _on_behalf_of(user, nodes.builder, record):
+        with on_behalf_of(user, nodes.builder, record):
             first = nodes.branch(calc("eq", Entry(firsts, nodes.node), nodes.node), "first")
             value = compute(expr, first)
             assert isinstance(value, Value)

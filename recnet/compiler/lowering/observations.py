@@ -32,7 +32,7 @@ def observation(lowering: Lowering, variable: Variable, context: Context) -> tup
         assert not isinstance(data, Value)
         present, value = calc("ne", data, NIL), Category(data, reads.set_of(variable, data))
     else:
-        if variable.at_supersource:
+        if variable.by_structure:
             present = reads.present_at_row(variable, row)
         else:
             present = reads.present_at_node(variable, context.node)
@@ -42,7 +42,7 @@ def observation(lowering: Lowering, variable: Variable, context: Context) -> tup
 
 
 def _data(lowering: Lowering, variable: Variable, context: Context) -> Value | IndexExpr:
-    if variable.at_supersource:
+    if variable.by_structure:
         row = data_row(variable, context)
         return lowering.reads.at_row(variable, row, row)
     return lowering.reads.at_node(variable, context.node)

@@ -34,7 +34,7 @@ def _each_output(
     outputs = [
         variable
         for variable in network.variables.values()
-        if variable.role == "output" and variable.at_supersource == (everywhere.scope is STRUCTURES)
+        if variable.role == "output" and variable.by_structure == (everywhere.scope is STRUCTURES)
         if variable.random or not scored
     ]
     plain = [variable for variable in outputs if not hidden[network.equations[variable.name].value]]

@@ -20,7 +20,7 @@ from recnet.compiler.ir.terms import (
     Number,
     Part,
 )
-from recnet.compiler.lowering.slots import ID, SAME, Slots
+from recnet.compiler.lowering.slots import ID, SAME, Slots, structure_of
 from recnet.compiler.tensors.context import Context, Value
 from recnet_dsl.declarations import Variable
 from recnet_dsl.network.expressions import Expr
@@ -67,14 +67,15 @@ class Reads:
         """The `let`s that an earlier stage has kept for every node, as it does its states."""
         self._outdegree = network.signature.structures.outdegree
         self.states = {
-            name: Buffer(name, "state", slots.size_of(variable.type), NODES, bounds=self._bounds(variable))
+            name: self._state(variable)
             for name, variable in network.variables.items()
             if variable.role == "state" and not variable.hidden
         }
 
-    @staticmethod
-    def _bounds(variable: Variable) -> Bounds | None:
-        return None if isinstance(variable.type, Real) else bounds_of(variable.type, nil=True)
+    def _state(self, variable: Variable) -> Buffer:
+        within = None if isinstance(variable.type, Real) else bounds_of(variable.type, nil=True)
+        scope = STRUCTURES if variable.per_structure else NODES
+        return Buffer(variable.name, "state", self._slots.size_of(variable.type), scope, bounds=within)
 
     def note(self, variable: str, shift: Shift, value: Value | IndexExpr) -> None:
         """Keep what a read became, so that an edge can be traced to its code."""
@@ -117,6 +118,9 @@ class Reads:
 
     def read(self, name: str, shift: Shift, context: Context) -> Value | IndexExpr:
         variable = self._network.variables[name]
+        if variable.per_structure:
+            own = MemRef(self.states[name], structure_of(context), 0, self.states[name].size)
+            return Entry(own.buffer, own.row) if own.buffer.bounds else Value(load(own), own.size)
         node, stop = self.walk(shift, context, stops=variable.frontier.kind == "per position")
         if variable.role == "input":
             return self.at_node(variable, node)

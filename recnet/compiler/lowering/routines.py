@@ -1,6 +1,6 @@
 """This module gathers statements into routines, and emits those that end a stage: scores and results."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Literal
 
 from recnet.compiler.ir.indices import NIL
@@ -22,15 +22,17 @@ from recnet.compiler.ir.terms import (
 )
 from recnet.compiler.lowering.control import write
 from recnet.compiler.lowering.reads import bounds_of
-from recnet.compiler.lowering.slots import ID, ROOT, STRUCTURE, STRUCTURE_ID, Slots
+from recnet.compiler.lowering.slots import ID, ROOT, STRUCTURE_ID, Slots, structure_of
 from recnet.compiler.tensors.context import Builder, Context, Value
 from recnet_dsl.declarations import Variable
 from recnet_dsl.network import expressions as e
+from recnet_dsl.network.network import Component
 
 Cases = list[tuple[Scope, Order]]
 EACH_NODE: Cases = [(NODES, "chunks")]
+EACH_STRUCTURE: Cases = [(STRUCTURES, "chunks")]
 EVERYWHERE: Cases = [(NODES, "chunks"), (STRUCTURES, "chunks")]
-_SUFFIXES = {LEAVES: "_leaves", INNER: "_inner", STRUCTURES: "_supersources"}
+_SUFFIXES = {LEAVES: "_leaves", INNER: "_inner", STRUCTURES: "_structures"}
 
 
 def routines(slots: Slots, name: str, cases: Cases, fill: Callable[[Context], None]) -> tuple[Routine, ...]:
@@ -61,13 +63,20 @@ def sweep(direction: Literal["up", "down", "flat"], *, leaves_apart: bool) -> Ca
     return [(INNER, order), (LEAVES, "chunks")] if order == "down" else [(LEAVES, "chunks"), (INNER, order)]
 
 
+def cases_of(component: Component, states: Sequence[Buffer], roots: Iterable[e.Expr]) -> Cases:
+    """The cases of the stage that computes a component's `states` by the expressions `roots`."""
+    if states[0].scope is STRUCTURES:
+        return EACH_STRUCTURE
+    return sweep(component.direction, leaves_apart=looks_down(roots))
+
+
 def looks_down(roots: Iterable[e.Expr]) -> bool:
     """Whether expressions come out simpler at leaves, or at the other nodes."""
     for expr in e.walk(*roots):
         match expr:
             case e.Read(_, shift) if shift.steps and shift.steps[0].to == "child":
                 return True
-            case e.Reduce(_, link, _) | e.Switch(link, _, _) if link.range != "parents":
+            case e.Reduce(_, link, _) | e.Switch(link, _, _) if link.range in ("children", "positions"):
                 return True
             case e.Fact("leaf" | "outdegree" | "height"):
                 return True
@@ -75,7 +84,7 @@ def looks_down(roots: Iterable[e.Expr]) -> bool:
 
 
 def at_node(state: Buffer, context: Context) -> MemRef:
-    return MemRef(state, context.node, 0, state.size)
+    return MemRef(state, structure_of(context) if state.scope is STRUCTURES else context.node, 0, state.size)
 
 
 def set_state(context: Context, state: Buffer, value: Value | IndexExpr) -> None:
@@ -84,15 +93,9 @@ def set_state(context: Context, state: Buffer, value: Value | IndexExpr) -> None
     write(context, context.here, at_node(state, context), value)
 
 
-def structure_of(context: Context) -> IndexExpr:
-    """The present structure's index in the batch."""
-    root = context.scope.root
-    return 0 if root is ONCE else Row(root) if root is STRUCTURES else Entry(STRUCTURE, Row(root))
-
-
 def data_row(variable: Variable, context: Context) -> IndexExpr:
     """The row of the data set that holds a variable here."""
-    return Entry(STRUCTURE_ID, structure_of(context)) if variable.at_supersource else Entry(ID, context.node)
+    return Entry(STRUCTURE_ID, structure_of(context)) if variable.by_structure else Entry(ID, context.node)
 
 
 def score(context: Context, total: Literal["likelihood", "penalty", "prior"] | None, value: Value) -> None:

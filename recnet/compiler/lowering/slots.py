@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 from recnet.compiler.ir.indices import MOST_ROWS, NIL, calc, product
 from recnet.compiler.ir.terms import (
     NODES,
+    ONCE,
     STRUCTURES,
     Axis,
     Bounds,
@@ -15,8 +16,10 @@ from recnet.compiler.ir.terms import (
     Extent,
     IndexExpr,
     LoopIndex,
+    Row,
 )
 from recnet.compiler.lowering.like_outputs import Group
+from recnet.compiler.tensors.context import Context
 from recnet.runtime.manifest import Array, Column, Fault, Manifest, frozen
 from recnet_dsl.declarations import Variable
 from recnet_dsl.network.network import Network
@@ -27,7 +30,15 @@ SAME = Buffer("same", "field", 1, NODES, bounds=(0, MOST_ROWS))
 STRUCTURE = Buffer("structure", "field", 1, NODES, bounds=(0, MOST_ROWS))
 STRUCTURE_ID = Buffer("structure_id", "field", 1, STRUCTURES, bounds=(0, MOST_ROWS))
 ROOT = Buffer("root", "field", 1, STRUCTURES, bounds=(NIL, MOST_ROWS))
+BASE = Buffer("base", "field", 1, STRUCTURES, bounds=(-MOST_ROWS, MOST_ROWS))
+NODE_OF = Buffer("node_of", "field", 1, NODES, bounds=(0, MOST_ROWS))
 _Request = TypeVar("_Request", Column, Array)
+
+
+def structure_of(context: Context) -> IndexExpr:
+    """The present structure's index in the batch."""
+    root = context.scope.root
+    return 0 if root is ONCE else Row(root) if root is STRUCTURES else Entry(STRUCTURE, Row(root))
 
 
 class Slots:

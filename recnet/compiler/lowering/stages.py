@@ -5,7 +5,7 @@ from functools import partial
 
 from recnet.backend import real_variables
 from recnet.compiler.ir.statements import Program, Stage
-from recnet.compiler.ir.terms import NODES, ONCE, Buffer, MemRef
+from recnet.compiler.ir.terms import NODES, ONCE, STRUCTURES, Buffer, MemRef
 from recnet.compiler.lowering.expressions import Lowering
 from recnet.compiler.lowering.hidden.factors import factor_stages
 from recnet.compiler.lowering.hidden.messages import message_stages
@@ -16,13 +16,12 @@ from recnet.compiler.lowering.reads import Sighting
 from recnet.compiler.lowering.routines import (
     EACH_NODE,
     EVERYWHERE,
+    cases_of,
     data_row,
-    looks_down,
     report,
     routines,
     score,
     set_state,
-    sweep,
 )
 from recnet.compiler.lowering.sampling.stages import sampling_stages
 from recnet.compiler.lowering.weights import reserve_weights, weigh_structures
@@ -79,7 +78,7 @@ def _lower(network: Network, *, weighted: bool) -> tuple[Program, list[Sighting]
             routines(lowering.slots, "prior", [(ONCE, "all")], partial(score_priors, lowering)),
         ),
         Stage(
-            "result", ("STATES",), routines(lowering.slots, "states", EACH_NODE, partial(_states, lowering))
+            "result", ("STATES",), routines(lowering.slots, "states", EVERYWHERE, partial(_states, lowering))
         ),
         Stage(
             "result",
@@ -120,12 +119,12 @@ def lower_layer(network: Network) -> Program:
         Stage(
             "score",
             ("LIKELIHOOD",),
-            routines(lowering.slots, "seeds", EACH_NODE, partial(_seeds, lowering, states)),
+            routines(lowering.slots, "seeds", EVERYWHERE, partial(_seeds, lowering, states)),
         ),
         Stage(
             "result",
             ("STATES",),
-            routines(lowering.slots, "states", EACH_NODE, partial(_report, lowering, states)),
+            routines(lowering.slots, "states", EVERYWHERE, partial(_report, lowering, states)),
         ),
     ]
     manifest = replace(lowering.slots.manifest(), sharing=_sharing(network))
@@ -133,7 +132,10 @@ def lower_layer(network: Network) -> Program:
 
 
 def _program(lowering: Lowering, stages: list[Stage], manifest: Manifest) -> Program:
-    stages = [lowering.of_parameters.stage(), lowering.of_inputs.stage(), *stages]
+    stages = [
+        lowering.of_parameters.stage(),
+        *lowering.of_structures.placed([lowering.of_inputs.stage(), *stages]),
+    ]
     return Program(tuple(stage for stage in stages if stage.forward), manifest)
 
 
@@ -147,7 +149,7 @@ def _component(lowering: Lowering, component: Component, *, drawn: bool = False)
     equations = [lowering.network.equations[name] for name in component.states]
     states = tuple(lowering.reads.states[name] for name in component.states)
 
-    kept = {} if drawn else _lets_to_keep(lowering, component)
+    kept = {} if drawn or states[0].scope is STRUCTURES else _lets_to_keep(lowering, component)
 
     def fill(context: Context) -> None:
         for equation, state in zip(equations, states, strict=True):
@@ -156,7 +158,7 @@ def _component(lowering: Lowering, component: Component, *, drawn: bool = False)
                     context.lowered[let] = _keep(lowering, let, kept[let][1], context)
                 set_state(context, state, lowering.lower(equation.value, context))
 
-    cases = sweep(component.direction, leaves_apart=looks_down(equation.value for equation in equations))
+    cases = cases_of(component, states, (equation.value for equation in equations))
     forward = routines(lowering.slots, "_".join(component.states[:3]), cases, fill)
     lowering.reads.kept |= {let: buffer for let, (_, buffer) in kept.items()}
     buffers = (*states, *(buffer for _, buffer in kept.values()))
@@ -195,8 +197,12 @@ def _penalties(lowering: Lowering, context: Context) -> None:
             score(context, "penalty", lowering.real(penalty.value, context))
 
 
+def _belonging_to(context: Context, states: list[Variable]) -> list[Variable]:
+    return [state for state in states if state.per_structure == (context.scope is STRUCTURES)]
+
+
 def _seeds(lowering: Lowering, states: list[Variable], context: Context) -> None:
-    for state in states:
+    for state in _belonging_to(context, states):
         value = lowering.reads.read(state.name, NEUTRAL, context)
         assert isinstance(value, Value)
         seeds = lowering.slots.array(f"{state.name}_seed", value.size, what="seed", variable=state.name)
@@ -209,5 +215,5 @@ def _states(lowering: Lowering, context: Context) -> None:
 
 
 def _report(lowering: Lowering, states: list[Variable], context: Context) -> None:
-    for state in states:
+    for state in _belonging_to(context, states):
         report(lowering.slots, state, context, lowering.reads.read(state.name, NEUTRAL, context))

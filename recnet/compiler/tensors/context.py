@@ -52,6 +52,8 @@ from recnet_dsl.network.shifts import Link
 # A term is computed again wherever it is used. Past this many operations it is stored instead.
 HEAVIEST = 40
 
+Ragged = Literal["links", "assignments", "runs", "pooled"]
+
 
 @dataclass(frozen=True, slots=True)
 class Value:
@@ -154,9 +156,7 @@ class Context:
     def supposing(self, assignment: Assignment) -> Context:
         return replace(self, assignment=assignment, outer=self, lowered={})
 
-    def ragged(
-        self, name: str, kind: Literal["links", "assignments"], axis: Axis, condition: IndexExpr
-    ) -> Context:
+    def ragged(self, name: str, kind: Ragged, axis: Axis, condition: IndexExpr) -> Context:
         """A context with a row for each iteration of an axis of varying length where `condition` holds."""
         scope = self._open(name, kind, Domain(self.scope, (*self.here.axes, axis)), condition)
         return replace(self, scope=scope, outer=self, lowered={})
@@ -169,7 +169,7 @@ class Context:
         return replace(self, scope=scope, outermost=scope, outer=self, lowered={})
 
     def _open(
-        self, name: str, kind: Literal["branch", "links", "assignments"], domain: Domain, condition: IndexExpr
+        self, name: str, kind: Ragged | Literal["branch"], domain: Domain, condition: IndexExpr
     ) -> Scope:
         scope = Scope(name, kind, domain.scope, domain.axes)
         self.emit(Open(domain, scope, condition, line=self.builder.line))

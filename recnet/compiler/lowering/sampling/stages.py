@@ -19,12 +19,11 @@ from recnet.compiler.lowering.observations import width_of
 from recnet.compiler.lowering.reads import Reads, bounds_of
 from recnet.compiler.lowering.routines import (
     EVERYWHERE,
+    cases_of,
     data_row,
-    looks_down,
     report,
     routines,
     set_state,
-    sweep,
 )
 from recnet.compiler.lowering.sampling.draws import Drawing
 from recnet.compiler.methods import is_drawn
@@ -71,13 +70,13 @@ class _Sampler:
                     set_state(context, state, self._value(self._variables[name], context))
 
         roots = [self._equations[name].value for name in component.states if name in self._equations]
-        cases = sweep(component.direction, leaves_apart=looks_down(roots))
+        cases = cases_of(component, states, roots)
         name = "_".join(("sample", *component.states[:3]))
         return Stage("result", ("SAMPLE",), routines(self._slots, name, cases, fill), states=states)
 
     def results(self, context: Context) -> None:
         for name, variable in self._variables.items():
-            if name in self._equations and variable.at_supersource == (context.scope is STRUCTURES):
+            if name in self._equations and variable.by_structure == (context.scope is STRUCTURES):
                 with context.builder.about(name, self._equations[name].span.line):
                     known = name in self._reads.states
                     value = (

@@ -10,7 +10,10 @@ from recnet_dsl.network.shifts import Link, Shift, Step
 
 
 class Slot(NamedTuple):
-    """A position under a node: what the variable `k` of a reduction stands for."""
+    """A position under a node: what the variable `k` of a reduction stands for.
+
+    Under the range `nodes`, each node is the child of no parent.
+    """
 
     parent: int | None
     position: int
@@ -56,6 +59,8 @@ class Skeleton:
             return self.children(node)
         if link.range == "parents":
             return self.parents(node)
+        if link.range == "nodes":
+            return [Slot(None, other + 1, other) for other in self.nodes]
         assert self._outdegree is not None, "the rules allow `positions` only under a bound"
         return [self._slot(node, position) for position in range(1, self._outdegree + 1)]
 
@@ -66,6 +71,8 @@ class Skeleton:
             position = position_of(step, slots) or 1
             if step.to == "child":
                 node = self._slot(node, position).child
+            elif step.to == "node":
+                node = position - 1
             elif isinstance(step.position, Link) and step.position.range == "parents":
                 node = slots[step.position].parent
             else:
@@ -94,6 +101,8 @@ class Skeleton:
                 return 0 if node is None else self.heights[node]
             case "depth":
                 return 0 if node is None else self.depths[node]
+            case "node":
+                return node or 0
         raise AssertionError(f"unknown fact {name}")
 
     @cached_property

@@ -20,7 +20,8 @@ if TYPE_CHECKING:
     import networkx as nx
 
 FRONTIER: Final = "frontier"
-Vertex = tuple[str, int | Literal["frontier"]]
+STRUCTURE: Final = "structure"
+Vertex = tuple[str, int | Literal["frontier", "structure"]]
 
 
 class Arc(NamedTuple):
@@ -40,11 +41,17 @@ def unfold(network: Network, structure: Structures) -> EncodingNetwork:
 
 def unfold_skeleton(network: Network, skeleton: Skeleton) -> EncodingNetwork:
     """Run Algorithm 1."""
-    nodes = {
-        name: skeleton.sources if variable.at_supersource else skeleton.nodes
-        for name, variable in network.variables.items()
+    nodes: dict[str, Iterable[int | None]] = {
+        name: [None] if v.per_structure else skeleton.sources if v.at_supersource else skeleton.nodes
+        for name, v in network.variables.items()
     }
-    vertices: list[Vertex] = [(name, node) for name in nodes for node in nodes[name]]
+
+    def vertex(name: str, node: int | None) -> Vertex:
+        if network.variables[name].per_structure:
+            return name, STRUCTURE
+        return name, FRONTIER if node is None else node
+
+    vertices = [vertex(name, node) for name in nodes for node in nodes[name]]
     arcs = []
     for edge in network.edges:
         links = list(dict.fromkeys(s.position for s in edge.shift.steps if isinstance(s.position, Link)))
@@ -53,15 +60,18 @@ def unfold_skeleton(network: Network, skeleton: Skeleton) -> EncodingNetwork:
             for choice in product(*[skeleton.slots(link, node) for link in links]):
                 slots = dict(zip(links, choice, strict=True))
                 reached, _ = skeleton.follow(edge.shift, node, slots)
-                source: Vertex = (edge.source, FRONTIER if reached is None else reached)
-                arcs.append(Arc(source, (edge.target, node), _concrete(edge.shift, slots, network), edge))
+                source, target = vertex(edge.source, reached), vertex(edge.target, node)
+                arcs.append(Arc(source, target, _concrete(edge.shift, slots, network), edge))
     vertices += dict.fromkeys(arc.source for arc in arcs if arc.source[1] == FRONTIER)
     return EncodingNetwork(network, tuple(vertices), tuple(arcs))
 
 
 @dataclass(frozen=True, eq=False)
 class EncodingNetwork(Displayed):
-    """A vertex `(variable, node)` for each variable and node, and `(variable, "frontier")` if it is read."""
+    """A vertex `(variable, node)` for each variable and node, and `(variable, "frontier")` if it is read.
+
+    A variable per structure has the one vertex `(variable, "structure")`.
+    """
 
     network: Network
     vertices: tuple[Vertex, ...]
@@ -130,7 +140,7 @@ def skeleton_of(network: Network, structure: Structures) -> Skeleton:
 
 
 def _concrete(shift: Shift, slots: Slots, network: Network) -> Shift:
-    if not slots:
+    if not slots or shift.over_nodes:
         return shift
     only = network.signature.structures.outdegree == 1
     return Shift(tuple(Step(step.to, position_of(step, slots), only) for step in shift.steps))

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Hashable, Iterator
 from copy import copy
+from functools import partial
 from itertools import pairwise
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -15,6 +16,7 @@ from recnet.encoding.observations import Observations
 from recnet.reference.exact import Exact
 from recnet.reference.expected_counts import exposed
 from recnet.reference.factors import Factors
+from recnet.reference.gaussian import variance_of
 from recnet.reference.interpreter import Evaluation, Interpreter, interpreting
 from recnet.reference.mean_field import MeanField
 from recnet.reference.methods import method
@@ -38,6 +40,11 @@ class ReferenceBackend:
         self._network, self._dtype = network, np.dtype(dtype)
         _check_sizes(network)
         self._interpreter = Interpreter(network)
+        self._marginals = [
+            result
+            for state in self._interpreter.hidden_states
+            for result in ([state, variance_of(state)] if state.gaussian else [state])
+        ]
         self._fields: WeakKeyDictionary[Observations, list[MeanField]] | None = None
 
     def log_likelihood(self, params: Arrays, data: Observations) -> NDArray[np.float64]:
@@ -65,8 +72,13 @@ class ReferenceBackend:
             return self._rounded(parameters.gradient())
 
     def states(self, params: Arrays, data: Observations) -> dict[str, NDArray[Any]]:
-        """Each deterministic state: reals in their shape, counts, or the codes of a categorical."""
+        """Each deterministic state: reals in their shape, counts, or the codes of a categorical.
+
+        One that a latent class decides gets its posterior mean.
+        """
         states = [v for v in self._network.variables.values() if v.role == "state" and not v.hidden]
+        if any(state.name in self._interpreter.classes_of for state in states):
+            return self._answers(partial(Queries.means, variables=states), states, params, data)
         return self._values(states, params, data)
 
     def outputs(self, params: Arrays, data: Observations) -> dict[str, NDArray[Any]]:
@@ -110,7 +122,7 @@ class ReferenceBackend:
 
     def posteriors(self, params: Arrays, data: Observations) -> dict[str, NDArray[Any]]:
         """The marginals of each hidden state, given all evidence."""
-        return self._answers(Queries.posteriors, self._interpreter.hidden_states, params, data)
+        return self._answers(Queries.posteriors, self._marginals, params, data)
 
     def decode(self, params: Arrays, data: Observations) -> dict[str, NDArray[Any]]:
         """The codes of the jointly most probable values."""
@@ -118,7 +130,7 @@ class ReferenceBackend:
 
     def filter(self, params: Arrays, data: Observations) -> dict[str, NDArray[Any]]:
         """Marginals given a node's descendants and itself. The model must be causal, and no node shared."""
-        return self._answers(Queries.filter, self._interpreter.hidden_states, params, data)
+        return self._answers(Queries.filter, self._marginals, params, data)
 
     def sample(self, params: Arrays, data: Observations, seed: int) -> dict[str, NDArray[Any]]:
         """One draw of every state and output, and of each input that has a distribution."""
@@ -132,9 +144,13 @@ class ReferenceBackend:
         So the result of any right `decode` gets what `{}` gets, however it breaks ties.
         """
         parameters, logs = Parameters(self._network, params, data.sizes), []
+        variables = self._network.variables
         with interpreting():
             for index, (start, stop) in enumerate(pairwise(data.structures.offsets)):
-                own = {name: rows[start:stop] for name, rows in codes.items()}
+                own = {
+                    name: rows[index : index + 1] if variables[name].per_structure else rows[start:stop]
+                    for name, rows in codes.items()
+                }
                 logs.append(self._queries(parameters, data, index).log_weight(own))
         return np.array(logs, dtype=np.float64)
 
@@ -180,7 +196,8 @@ class ReferenceBackend:
     def mean_field(self) -> "ReferenceBackend":
         """The same model under a factored posterior: its bound stands for the log-likelihood."""
         backend = ReferenceBackend(self._network, self._dtype)
-        backend._fields = WeakKeyDictionary()
+        if self._interpreter.discrete:
+            backend._fields = WeakKeyDictionary()
         return backend
 
     def _queries(
@@ -247,8 +264,9 @@ class ReferenceBackend:
             for index in range(len(data.structures)):
                 for variable, found in ask(self._queries(parameters, data, index)).items():
                     rows[variable] += found
+            varying = self._interpreter.varying
             return {
-                v.name: self._column(v, found, parameters, codes=codes or not (v.random or v.hidden))
+                v.name: self._column(v, found, parameters, codes=codes or not (v.random or v.name in varying))
                 for v, found in rows.items()
             }
 

@@ -10,12 +10,13 @@ import numpy as np
 
 from recnet.encoding.observations import FIRST_SET, Observations
 from recnet.encoding.skeleton import Slots, position_of
-from recnet.encoding.unfold import Vertex
 from recnet.reference import operations as ops
 from recnet.reference.assignments import Assignments
 from recnet.reference.distributions import categorical
 from recnet.reference.expected_counts import ExpectedCount, expected_counts
-from recnet.reference.interpreter import Evaluation, Interpreter, sum_of
+from recnet.reference.gaussian import Probe
+from recnet.reference.interpreter import Evaluation, Interpreter, Site, sum_of
+from recnet.reference.joint_normal import Determined, JointNormal, LinearEquation
 from recnet.reference.parameters import Parameters
 from recnet.reference.tables import Scope, Table, check_memory, indicator, log_sum, ratio
 from recnet.reference.tape import Array, Value
@@ -85,7 +86,9 @@ class Factor:
 class Factors(Evaluation):
     """The Bayesian network of one structure, with its evidence entered.
 
-    A vertex that the data gives one value is no variable: it reads as that value.
+    A vertex that the data gives one value is no variable: it reads as that value. A latent class is a vertex
+    like any other, and what the classes decide is computed for each of their assignments. The Gaussian states
+    are integrated out of one factor over the classes, which holds the outputs that read them.
     """
 
     def __init__(
@@ -102,32 +105,46 @@ class Factors(Evaluation):
         super().__init__(interpreter, parameters, data, index, noise)
         self._draws: dict[Hashable, Value] = {}
         self._entries = 0
-        self.known: dict[Vertex, int] = {}
-        self.numbers: dict[Vertex, int] = {}
+        self._decided: dict[tuple[Site, tuple[int, ...]], Any] = {}
+        """The value at each vertex that latent classes decide, for each assignment of those."""
+        self._probe = Probe(self._evaluator)
+        self.known: dict[Site, int] = {}
+        self.numbers: dict[Site, int] = {}
         """The number of each of the other hidden vertices."""
         self.sizes: dict[int, int] = {}
         self.factors: list[Factor] = []
+        self.class_factors: list[Factor] = []
+        """Those of the `factors` that are the distributions of latent classes."""
         for name, node in self.order:
-            if self._network.variables[name].hidden and isinstance(node, int):
-                self._add_hidden(self._network.variables[name], node)
+            variable = self._network.variables[name]
+            if name in interpreter.classes_of and variable.role == "state":
+                for _ in self._each_assignment():
+                    codes = self._codes(interpreter.classes_of[name])
+                    self._decided[(name, node), codes] = self._define(name, node)
+            if variable.hidden and not variable.gaussian:
+                self._add_hidden(variable, node)
+            if variable.latent_class:
+                self.class_factors.append(self.factors[-1])
         for variable in self._network.variables.values():
             if variable.role == "output" and variable.random:
                 for site, row in self.sites(variable):
                     if data.values[variable.name].present[row]:
                         self._add_output(variable, site, row)
+        self.normals: dict[tuple[int, ...], JointNormal] = {}
+        """The joint normal for each assignment of the latent classes, if the model has Gaussian states."""
+        for _ in self._each_assignment() if interpreter.gaussians else ():
+            codes = self._codes(interpreter.classes)
+            self.normals[codes] = self.joint_normal(self._linear_equations())
 
     def read(self, expr: e.Read | e.LinkRead, node: int | None, slots: Slots) -> tuple[Any, bool]:
         """A hidden vertex, like a draw from a learned frontier, reads as the present assignment has it."""
         variable = self._network.variables[expr.variable]
-        if not variable.hidden:
+        if not variable.hidden or variable.gaussian or variable.per_structure:
             return super().read(expr, node, slots)
         assert isinstance(expr, e.Read)
         reached, position = self.skeleton.follow(expr.shift, node, slots)
         if reached is not None:
-            if (variable.name, reached) in self.known:
-                return self.known[variable.name, reached], False
-            number = self.numbers[variable.name, reached]
-            return self._assignments.pick(number, self.sizes[number]), False
+            return self._state(variable, reached), False
         frontier = self._frontier(variable, position)
         if not isinstance(frontier, Value):
             return frontier, True
@@ -154,23 +171,96 @@ class Factors(Evaluation):
     def mean_factor(self, output: Variable, node: int | None) -> Factor:
         """A factor of 1 over the hidden parents of a random output, whose cases hold its means."""
         cases, row = [], self._row(output, node)
-        edges, values = self._network.edges, self._data.values[output.name]
-        uncertain = any(e.target == output.name and self._network.variables[e.source].hidden for e in edges)
-        # An empty structure has only draws from frontiers, whose weights have not counted the evidence.
-        uncertain &= node is not None
+        values, varying = self._data.values[output.name], self._interpreter.varying
+        uncertain = any(edge.target == output.name and edge.source in varying for edge in self._network.edges)
         for _ in self._each_assignment():
+            if linear := self.linear_equation(output, node):
+                cases.append(self._case([], self._linear_mean(linear)))
+                continue
             mean = self._mean(output, law := self._define(output.name, node), row)
             if self.mixes_angles(output):
                 # A uniform distribution has no direction, but one that is alone keeps its location.
                 mean = np.maximum(law.resultant(), 1e-20) * np.stack([np.sin(mean), np.cos(mean)])
-            if uncertain and values.sets is not None and values.data[row] <= FIRST_SET:
+            # An empty structure has draws from frontiers, whose weights have not counted the evidence.
+            counted = node is not None or (self._parents() and not self._draws)
+            if uncertain and counted and values.sets is not None and values.data[row] <= FIRST_SET:
                 mean = mean * self._allowed(output, row)
                 mean = mean / (mean.sum() or 1)
             cases.append(self._case([], mean))
         return self._factor(node, (), [cases])
 
-    def _add_hidden(self, variable: Variable, node: int) -> None:
-        size, row = self.size(variable), self.skeleton.first + node
+    def value_factor(self, variable: Variable, node: int | None) -> Factor:
+        """A factor of 1 over the latent classes, whose cases hold the values of a computed number."""
+        cases = []
+        for _ in self._each_assignment():
+            value = self._define(variable.name, node)
+            cases.append(self._case([], value.array if isinstance(value, Value) else value))
+        return self._factor(node, (), [cases])
+
+    def normal_factor(self, normals: Mapping[tuple[int, ...], JointNormal]) -> Factor:
+        """The factor over the latent classes that has a case for each of `normals`, in their order."""
+        sites, cases = [(v.name, None) for v in self._interpreter.classes], []
+        for codes, normal in normals.items():
+            parents = {
+                self.numbers[s]: code for s, code in zip(sites, codes, strict=True) if s in self.numbers
+            }
+            logs = normal.log_likelihood()
+            cases.append(Case(parents, logs, (), rest=logs.array))
+        return self._factor(None, (), [cases])
+
+    def joint_normal(self, equations: Sequence[LinearEquation]) -> JointNormal:
+        """The joint normal of `equations`. Evidence that has no density is refused."""
+        try:
+            return JointNormal(equations)
+        except Determined as determined:
+            name, node = determined.site
+            reason = f"this value of `{name}` has no density, since it has no variance given the other values"
+            raise self._error(reason, self._network.equations[name].value, node) from None
+
+    def linear_equation(self, variable: Variable, node: int | None) -> LinearEquation | None:
+        """The equation of a vertex under the present classes, if it is one of the jointly normal ones."""
+        if (law := self._linear_law(variable, node)) is None:
+            return None
+        observed, row = np.full(self._parameters.shape(variable.type), np.nan), self._row(variable, node)
+        if variable.attribute is not None and self._data.values[variable.name].present[row]:
+            observed = np.asarray(self._data.values[variable.name].data[row])
+        return self._probe.equation((variable.name, node), law, observed)
+
+    def _linear_equations(self) -> list[LinearEquation]:
+        """Those of the Gaussian states, and of the outputs that are observed."""
+        variables, linear = self._network.variables, self._interpreter.linear
+        sites = [(variables[name], node) for name, node in self.order if variables[name].gaussian]
+        for output in self._interpreter.outputs:
+            if output.name in linear:
+                present = self._data.values[output.name].present
+                sites += [(output, node) for node, row in self.sites(output) if present[row]]
+        return [equation for site in sites if (equation := self.linear_equation(*site))]
+
+    def _linear_mean(self, equation: LinearEquation) -> Array:
+        """The posterior of an output's mean. An absent entry also gets what the others tell of its noise."""
+        normal = self.normals[self._codes(self._interpreter.classes)]
+        mean, _ = normal.signal(equation)
+        if equation.site in normal.spans:
+            mean = np.where(np.isnan(equation.observed), normal.moments(equation.site)[0], mean)
+        return mean.reshape(self._parameters.shape(self._network.variables[equation.site[0]].type))
+
+    def _state(self, state: Variable, node: int | None) -> Any:
+        site = (state.name, node)
+        if state.name in self._interpreter.classes_of:
+            return self._decided[site, self._codes(self._interpreter.classes_of[state.name])]
+        if state.gaussian:
+            return self._probe.read(site, self._parameters.shape(state.type))
+        if not state.hidden:
+            return super()._state(state, node)
+        if site in self.known:
+            return self.known[site]
+        return self._assignments.pick(self.numbers[site], self.sizes[self.numbers[site]])
+
+    def _codes(self, classes: Sequence[Variable]) -> tuple[int, ...]:
+        return tuple(self._state(variable, None) for variable in classes)
+
+    def _add_hidden(self, variable: Variable, node: int | None) -> None:
+        size, row = self.size(variable), self._row(variable, node)
         observed = variable.attribute is not None and self._data.values[variable.name].present[row]
         allowed = self._allowed(variable, row) if observed else np.ones(size, bool)
         if single := np.count_nonzero(allowed) == 1:
@@ -196,6 +286,9 @@ class Factors(Evaluation):
     def _add_output(self, output: Variable, node: int | None, row: int) -> None:
         groups: dict[Hashable, list[Case]] = {}
         for choice, case, law in self._laws(output, node):
+            if law is None:
+                groups.setdefault(choice, []).append(case())
+                continue
             logs = self._log_probability(output, law, node)
             zeros = self._zeros(output, law, node) if logs.array == -np.inf else None
             found, weight = case(), self.class_weight(output, row)
@@ -225,12 +318,16 @@ class Factors(Evaluation):
         """At each assignment, yield the choice of a `Switch`, a maker of the case, and the law or the code.
 
         The case must be made last, since a declared density reads hidden variables when it is evaluated.
+        There is no law where the vertex is part of the joint normal.
         """
         evaluator, present = self._evaluator, np.ones(1, bool)
         if not isinstance(variable.type, Categorical):
             present = self._observation(variable, node)[1].ravel()
         for _ in self._each_assignment():
             expr, _ = evaluator.branch(self._network.equations[variable.name].value, node)
+            if self._linear_law(variable, node):
+                yield None, partial(self._case, [], []), None
+                continue
             choice, chances = None, []
             each: list[Slots] = [{}]
             if isinstance(expr, e.Switch):

@@ -9,18 +9,22 @@ from numpy.typing import NDArray
 
 from recnet.encoding.observations import FIRST_SET, Observations
 from recnet.encoding.skeleton import Skeleton, Slots
-from recnet.encoding.unfold import Vertex, unfold_skeleton
+from recnet.encoding.unfold import FRONTIER, unfold_skeleton
 from recnet.errors import DataError
 from recnet.reference import operations as ops
+from recnet.reference.dependence import random_sources
 from recnet.reference.distributions.density import Density
 from recnet.reference.evaluator import Evaluator, mentioned_links
 from recnet.reference.parameters import Parameters
 from recnet.reference.tape import Array, Value
 from recnet_dsl._host.recursion import deep_recursion
 from recnet_dsl.declarations import Variable
-from recnet_dsl.network.expressions import NIL, Expr, LinkRead, Read, walk
+from recnet_dsl.network.expressions import NIL, Distribution, Expr, LinkRead, Read, walk
 from recnet_dsl.network.network import Network
 from recnet_dsl.types import Categorical, Real, resolve
+
+Site = tuple[str, int | None]
+"""A variable at a node. The node is None for a variable per structure, and in an empty structure."""
 
 
 @contextmanager
@@ -40,10 +44,30 @@ class Interpreter:
         self.hidden = any(variable.hidden for variable in network.variables.values())
         self.hidden_states = [v for v in network.variables.values() if v.hidden and v.role == "state"]
         self.outputs = [v for v in network.variables.values() if v.role == "output"]
+        self.classes = [v for v in self.hidden_states if v.latent_class]
+        self.gaussians = [v for v in self.hidden_states if v.gaussian]
+        sources, gaussians = random_sources(network), {v.name for v in self.gaussians}
+        self.classes_of: dict[str, list[Variable]] = {}
+        """The latent classes that decide each computed variable that depends on them and on no other draw."""
+        for name, found in sources.items():
+            classes = [v for v in self.classes if v.name in found]
+            if classes and len(classes) == len(found) and not network.variables[name].random:
+                self.classes_of[name] = classes
+        self.discrete = [
+            v
+            for v in network.variables.values()
+            if v.hidden and not (v.gaussian or v.per_structure or v.name in self.classes_of)
+        ]
+        """The categoricals that are still hidden once the latent classes are given."""
+        self.linear = gaussians | {name for name, found in sources.items() if found & gaussians}
+        """The Gaussian states, and the outputs that read them."""
+        self.varying = {name for name, v in network.variables.items() if v.hidden}
+        """The hidden variables, and those that a latent class decides."""
+        self.varying |= self.classes_of.keys()
         self.uncertain: set[Expr] = set()
-        """The expressions that read a hidden variable."""
+        """The expressions that read one of those."""
         for expr in walk(*[equation.value for equation in network.equations.values()]):
-            reads = isinstance(expr, Read) and network.variables[expr.variable].hidden
+            reads = isinstance(expr, Read) and expr.variable in self.varying
             if reads or not self.uncertain.isdisjoint(expr.operands()):
                 self.uncertain.add(expr)
 
@@ -65,7 +89,7 @@ class Interpreter:
 
 
 class Evaluation:
-    """Structure `index` with a value at each vertex of a state that is not hidden.
+    """Structure `index` with a value at each vertex of a state that depends on nothing hidden.
 
     Outputs and penalties are evaluated when asked for. Without hidden variables the likelihood is a product
     over the outputs; with them, see `recnet.reference.factors`.
@@ -90,11 +114,13 @@ class Evaluation:
         self._evaluator = Evaluator(
             parameters, interpreter.links, self._error, self, noise, interpreter.uncertain
         )
-        self._states: dict[Vertex, Any] = {}
-        self.order = unfold_skeleton(self._network, self.skeleton).order()
+        self._states: dict[Site, Any] = {}
+        vertices = unfold_skeleton(self._network, self.skeleton).order()
+        self.order: list[Site] = [
+            (name, node if isinstance(node, int) else None) for name, node in vertices if node != FRONTIER
+        ]
         for name, node in self.order:
-            variable = self._network.variables[name]
-            if variable.role == "state" and not variable.hidden and isinstance(node, int):
+            if self._network.variables[name].role == "state" and name not in interpreter.varying:
                 self._states[name, node] = self._define(name, node)
 
     def rows(self, variable: Variable) -> list[Any]:
@@ -112,7 +138,7 @@ class Evaluation:
         """The `rows` of each output, in a model without hidden variables."""
         return {output: self.rows(output) for output in self._interpreter.outputs}
 
-    def state(self, name: str, node: int) -> Any:
+    def state(self, name: str, node: int | None) -> Any:
         """The value at a vertex of a state that is not hidden."""
         return self._states[name, node]
 
@@ -147,12 +173,14 @@ class Evaluation:
         variable = self._network.variables[expr.variable]
         if isinstance(expr, LinkRead):
             return self._input(variable, slots[expr.link].entry)
+        if variable.per_structure:
+            return self._state(variable, None), False
         reached, position = self.skeleton.follow(expr.shift, node, slots)
         if variable.role == "input":
             return self._input(variable, None if reached is None else self.skeleton.first + reached)
         if reached is None:
             return self._frontier(variable, position), True
-        return self._states[variable.name, reached], False
+        return self._state(variable, reached), False
 
     def observed(self, output: str, node: int | None) -> Any:
         """The data's value of an output at `node`, with zeros for its absent entries."""
@@ -165,11 +193,16 @@ class Evaluation:
         """What tells this structure from all others."""
         return self._index
 
+    def _state(self, state: Variable, node: int | None) -> Any:
+        return self._states[state.name, node]
+
     def _define(self, name: str, node: int | None) -> Any:
         return self._evaluator.value(self._network.equations[name].value, node, {})
 
     def sites(self, variable: Variable) -> list[tuple[int | None, int]]:
         """The nodes at which `variable` exists, each with its row in the data."""
+        if variable.per_structure:
+            return [(None, self._index)]
         if variable.at_supersource:
             return [(self.skeleton.sources[0] if self.skeleton.nodes else None, self._index)]
         return [(node, self.skeleton.first + node) for node in self.skeleton.nodes]
@@ -203,6 +236,14 @@ class Evaluation:
         if values.sets is not None and code <= FIRST_SET:
             return np.asarray(values.sets[FIRST_SET - code])
         return np.asarray(np.arange(resolve(variable.type.size, self._data.sizes)) == code)
+
+    def _linear_law(self, variable: Variable, node: int | None) -> Distribution | None:
+        """The distribution at a vertex, if that is one of the vertices that are jointly normal."""
+        if variable.name not in self._interpreter.linear:
+            return None
+        law, _ = self._evaluator.branch(self._network.equations[variable.name].value, node)
+        normal = isinstance(law, Distribution) and law.family in ("Normal", "MultivariateNormal")
+        return law if isinstance(law, Distribution) and normal else None
 
     def _mean(self, variable: Variable, law: Any, row: int) -> Array:
         if isinstance(variable.type, Categorical):

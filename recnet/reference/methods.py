@@ -11,18 +11,26 @@ from recnet.reference.elimination import cliques
 from recnet.reference.exact import enumerable
 from recnet.reference.interpreter import Interpreter
 from recnet.reference.tables import Scope
+from recnet_dsl.declarations import Variable
 from recnet_dsl.network import expressions as e
-from recnet_dsl.types import Categorical, resolve
+from recnet_dsl.types import Categorical, Real, resolve
 
 
 def method(interpreter: Interpreter, data: Observations, index: int) -> Method:
-    """The method for one structure. Its clique is an upper bound, since every branch counts as taken."""
+    """The method for one structure, given its latent classes.
+
+    Its clique is an upper bound, since every branch counts as taken.
+    """
     network = interpreter.network
     skeleton = Skeleton(data.structures, index, network.signature.structures.outdegree)
     numbers: dict[tuple[str, int | None], int] = {}
     sizes: dict[int, int] = {}
-    for name, variable in network.variables.items():
-        for node in skeleton.nodes if variable.hidden else ():
+    if interpreter.gaussians and skeleton.nodes:
+        entries = len(skeleton.nodes) * sum(_entries(state, data) for state in interpreter.gaussians)
+        return Method("dense normal", len(interpreter.gaussians) * len(skeleton.nodes), entries**2)
+    for variable in interpreter.discrete:
+        name = variable.name
+        for node in skeleton.nodes:
             assert isinstance(variable.type, Categorical)
             if variable.attribute is None or data.values[name].data[skeleton.first + node] < 0:
                 numbers[name, node] = len(sizes)
@@ -44,6 +52,8 @@ def method(interpreter: Interpreter, data: Observations, index: int) -> Method:
 
     scopes: list[Scope] = []
     for name, equation in network.equations.items():
+        if network.variables[name].per_structure:
+            continue
         switches = [expr for expr in e.walk(equation.value) if isinstance(expr, e.Switch)]
         apart = {s: [r for r in _reads(s.probs) if s.link in interpreter.links[r]] for s in switches}
         common = [r for r in _reads(equation.value) if not any(r in reads for reads in apart.values())]
@@ -60,6 +70,11 @@ def method(interpreter: Interpreter, data: Observations, index: int) -> Method:
                     scopes.append(tuple(dict.fromkeys(scope)))
     entries, count = max((math.prod(sizes[v] for v in c), len(c)) for c in cliques(sizes, scopes, sizes))
     return Method("junction tree", count, entries)
+
+
+def _entries(state: Variable, data: Observations) -> int:
+    assert isinstance(state.type, Real)
+    return math.prod(resolve(size, data.sizes) for size in state.type.shape)
 
 
 def _reads(root: e.Expr) -> list[e.Read]:

@@ -15,9 +15,11 @@ from recnet_dsl.types import Categorical, resolve
 
 def most_enumerable(signature: Signature, sizes: Mapping[str, int]) -> int:
     """The most nodes on which every assignment of the hidden variables is listed."""
-    kinds = [variable.type for variable in signature.variables if variable.hidden]
-    each = math.prod(resolve(kind.size, sizes) for kind in kinds if isinstance(kind, Categorical))
-    return int(math.log2(exact.MOST_ENUMERATED) / math.log2(max(each, 2)))
+    values = {True: 1, False: 1}
+    for variable in signature.variables:
+        if variable.hidden and isinstance(variable.type, Categorical):
+            values[variable.per_structure] *= resolve(variable.type.size, sizes)
+    return max(int(math.log2(exact.MOST_ENUMERATED / values[True]) / math.log2(max(values[False], 2))), 0)
 
 
 def top(structure: Structures, count: int) -> Structures:

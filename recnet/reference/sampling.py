@@ -1,5 +1,6 @@
 """Ancestral sampling: each vertex of the encoding network is drawn after all that it reads."""
 
+import math
 from collections.abc import Hashable, Mapping
 from copy import copy
 from typing import Any
@@ -14,6 +15,7 @@ from recnet.errors import RecnetError
 from recnet.reference.distributions.composite import Declared
 from recnet.reference.distributions.density import Draw
 from recnet.reference.distributions.discrete import LARGEST_COUNT
+from recnet.reference.gaussian import noise_of
 from recnet.reference.interpreter import Evaluation, Interpreter, interpreting
 from recnet.reference.parameters import Parameters
 from recnet.reference.tape import Array, Value
@@ -32,7 +34,7 @@ def sample(
         raise RecnetError(order.refusal)
     declared = interpreter.network.variables
     sampled, draw = copy(interpreter), Draw(np.random.default_rng(seed), (), np.finfo(np.dtype(dtype).name))
-    sampled.network = order.network
+    sampled.network, sampled.varying = order.network, set()
     rows: dict[Variable, list[Any]] = {v: [] for v in declared.values() if v.role != "input" or v.random}
     with interpreting():
         for index in range(len(data.structures)):
@@ -63,9 +65,7 @@ class _Sample(Evaluation):
         """A variable's value at each of its nodes."""
         name = variable.name
         values = [
-            self._states[name, node]
-            if node is not None and (name, node) in self._states
-            else self._define(name, node)
+            self._states[name, node] if (name, node) in self._states else self._define(name, node)
             for node, _ in self.sites(variable)
         ]
         return [value.array if isinstance(value, Value) else value for value in values]
@@ -74,7 +74,7 @@ class _Sample(Evaluation):
         """Read a variable. A learned frontier is drawn once for each path by which a vertex reaches it."""
         value, nil = super().read(expr, node, slots)
         variable = self._declared[expr.variable]
-        if not (variable.hidden and isinstance(value, Value)):
+        if variable.gaussian or not (variable.hidden and isinstance(value, Value)):
             return value, nil
         assert isinstance(expr, e.Read)
         path = (variable.name, *[(step.to, position_of(step, slots)) for step in expr.shift.steps])
@@ -112,6 +112,8 @@ class _Sample(Evaluation):
         return int(value.array)
 
     def _draw(self, variable: Variable, node: int | None) -> Any:
+        if linear := self._linear_law(variable, node):
+            return self._draw_linear(variable, linear, node)
         law = self._evaluator.value(self._equation(variable.name), node, {})
         if isinstance(variable.type, Categorical) and not isinstance(law, Declared):
             return self._category(variable, law.log_probabilities().array)
@@ -123,6 +125,16 @@ class _Sample(Evaluation):
             if not drawn < LARGEST_COUNT:
                 raise Undefined(f"the rate {law.mean():.8g} is too large for a count")
             return int(drawn)
+        if not np.isfinite(drawn).all():
+            raise Undefined(f"a draw of `{variable.name}` is not finite")
+        return Value(drawn)
+
+    def _draw_linear(self, variable: Variable, law: e.Distribution, node: int | None) -> Value:
+        """Draw from a normal distribution that may have no variance in some directions."""
+        shape = self._parameters.shape(variable.type)
+        factor = noise_of(self._evaluator, law, node, math.prod(shape)).factor
+        noise = factor @ self._request.random.standard_normal(len(factor))
+        drawn = self._evaluator.value(law.args[0], node, {}).array + noise.reshape(shape)
         if not np.isfinite(drawn).all():
             raise Undefined(f"a draw of `{variable.name}` is not finite")
         return Value(drawn)

@@ -91,7 +91,7 @@ def _rows(unfolded: Unfolded, waves: list[int]) -> dict[Vertex, int]:
     return {
         (name, node): waves[node] * box + level[name]
         for name, node in unfolded.graph.vertices
-        if node != FRONTIER
+        if isinstance(node, int)
     }
 
 

@@ -53,7 +53,7 @@ def _distribution(call: Invocation, *, logits: bool = False) -> e.Expr:
     for argument, value in zip(family.arguments, call.values, strict=True):
         if argument.name == "sd" and any(variable.gaussian for variable in call.context.variables.values()):
             # Whether this one may be 0 is known only with the variable that it serves.
-            argument = replace(argument, range="nonnegative")  # noqa: PLW2901
+            argument = replace(argument, range="nonnegative")
         if call.live and not (logits and argument.name == "probs"):
             _check_constants(call.name, argument, value)
     return e.Distribution(call.name, tuple(args), logits, type=UNFITTED, span=call.span)

@@ -1,0 +1,146 @@
+"""Gaussian states by their definition: one dense multivariate normal over all the vertices of a structure.
+
+The entries u of those vertices satisfy u = A u + b + F z, where z is standard normal and A is strictly lower
+triangular. So u = T b + T F z, with T the inverse of I - A. Evidence fixes some directions of z and leaves
+the others as they were. No covariance is inverted or subtracted, so a deviation may be huge, tiny or zero.
+"""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property, partial
+from typing import NamedTuple
+
+import numpy as np
+
+from recnet.reference.interpreter import Site
+from recnet.reference.special import LOG_ROOT_TWO_PI
+from recnet.reference.tape import Array, Pull, Value, chain, derived
+from recnet_dsl import limits
+
+NO_DEVIATION = 1e-13
+"""A value is fixed by the others if they leave it no more than this share of its deviation."""
+
+
+class Noise(NamedTuple):
+    """A semidefinite `covariance`, which is `factor` times its transpose."""
+
+    covariance: Value
+    factor: Array
+
+
+class LinearEquation(NamedTuple):
+    """The vector at `site` is `offset`, plus each matrix of `slopes` times its vector, plus `noise`."""
+
+    site: Site
+    offset: Value
+    slopes: Mapping[Site, Value]
+    noise: Noise
+    observed: Array
+    """The data's value, with NaN for the entries that it lacks."""
+
+
+class Determined(Exception):
+    """An observed entry at `site` follows exactly from those before it, so the evidence has no density."""
+
+    def __init__(self, site: Site) -> None:
+        super().__init__(site)
+        self.site = site
+
+
+class JointNormal:
+    """The joint distribution of `equations`, each after those that it reads, given what they observe."""
+
+    def __init__(self, equations: Sequence[LinearEquation]) -> None:
+        self.equations = equations
+        self.spans: dict[Site, slice] = {}
+        """Where each vertex lies among the entries."""
+        size = 0
+        for equation in equations:
+            self.spans[equation.site] = slice(size, size := size + len(equation.observed))
+        limits.check("memory", 10 * 8 * size**2, "the interpreter's dense normal for one structure")
+
+        b, observed, f, t = np.zeros(size), np.zeros(size), np.zeros((size, size)), np.eye(size)
+        for equation in equations:
+            own = self.spans[equation.site]
+            b[own], observed[own] = equation.offset.array, equation.observed
+            f[own, own] = equation.noise.factor
+            for site, slope in equation.slopes.items():
+                t[own] += slope.array @ t[self.spans[site]]
+        self._t, self._prior_mean, self._prior_factor = t, t @ b, t @ f
+        self._observed, self._seen = observed, ~np.isnan(observed)
+
+        # The observed entries are their prior mean plus `_lower` times the directions `_fixed` of z.
+        rows, count = self._prior_factor[self._seen], np.count_nonzero(self._seen)
+        basis, upper = _qr(rows.T)
+        self._fixed, self._free, self._lower = basis[:, :count], basis[:, count:], upper[:count].T
+        self._deviations = np.abs(np.diag(self._lower))
+        if (flat := self._deviations <= NO_DEVIATION * np.hypot.reduce(rows, 1, initial=0)).any():
+            entry = np.flatnonzero(self._seen)[flat.argmax()]
+            raise Determined(next(site for site, span in self.spans.items() if entry < span.stop))
+        self._innovations = _solve_lower(self._lower, (observed - self._prior_mean)[self._seen])
+
+    def log_likelihood(self) -> Value:
+        """The log density of the observed entries."""
+        logs = -(self._innovations**2) / 2 - np.log(self._deviations) - LOG_ROOT_TWO_PI
+        operands: list[tuple[Value, Pull]] = []
+        for equation in self.equations:
+            own = self.spans[equation.site]
+            operands.append((equation.offset, partial(self._pull, "offset", (own,))))
+            operands.append((equation.noise.covariance, partial(self._pull, "covariance", (own, own))))
+            for site, slope in equation.slopes.items():
+                operands.append((slope, partial(self._pull, "slope", (own, self.spans[site]))))
+        return derived(logs.sum(), *operands)
+
+    @cached_property
+    def means(self) -> Array:
+        """The posterior mean of every entry."""
+        means = self._prior_mean + self._prior_factor @ (self._fixed @ self._innovations)
+        return np.where(self._seen, self._observed, means)
+
+    @cached_property
+    def factor(self) -> Array:
+        """The posterior of all the entries is `means`, plus this matrix times a standard normal vector."""
+        return np.where(self._seen[:, None], 0.0, self._prior_factor @ self._free)
+
+    def moments(self, site: Site) -> tuple[Array, Array]:
+        """The posterior mean and covariance of one vertex."""
+        rows = self.factor[self.spans[site]]
+        return self.means[self.spans[site]], rows @ rows.T
+
+    def signal(self, equation: LinearEquation) -> tuple[Array, Array]:
+        """The posterior mean and covariance of an equation without its noise. It need not be one of ours."""
+        mean, rows = equation.offset.array, np.zeros((len(equation.observed), self.factor.shape[1]))
+        for site, slope in equation.slopes.items():
+            mean = mean + slope.array @ self.means[self.spans[site]]
+            rows = rows + slope.array @ self.factor[self.spans[site]]
+        return mean, rows @ rows.T
+
+    def _pull(self, part: str, where: tuple[slice, ...], adjoint: Array) -> Array:
+        return chain(adjoint, self._derivatives[part][where])
+
+    @cached_property
+    def _derivatives(self) -> dict[str, Array]:
+        """The derivatives of the log-likelihood in b, in the covariance of F z, and in A."""
+        whitened = _solve_lower(self._lower, self._t[self._seen])
+        score = whitened.T @ self._innovations
+        return {
+            "offset": score,
+            "covariance": (np.outer(score, score) - whitened.T @ whitened) / 2,
+            "slope": np.outer(score, self.means) - whitened.T @ (self._prior_factor @ self._fixed).T,
+        }
+
+
+def _qr(matrix: Array) -> tuple[Array, Array]:
+    """The complete QR factors. The largest rows go first, so that their rounding spares the others."""
+    if not (matrix.size and np.isfinite(matrix).all()):
+        return np.eye(len(matrix)), np.full(matrix.shape, np.nan)
+    order = np.argsort(-np.abs(matrix).max(1), kind="stable")
+    basis, upper = np.linalg.qr(matrix[order], mode="complete")
+    return basis[np.argsort(order)], np.asarray(upper, np.float64)
+
+
+def _solve_lower(lower: Array, right: Array) -> Array:
+    """Forward substitution."""
+    result = np.zeros(right.shape)
+    for row in range(len(lower)):
+        result[row] = (right[row] - lower[row, :row] @ result[:row]) / lower[row, row]
+    return result

@@ -11,4 +11,6 @@ def run(
     parents: NDArray[np.int32],
     node_offsets: NDArray[np.int64],
     limit: float,
+    weights: NDArray[np.float64] | None = None,
+    totals: NDArray[np.float64] | None = None,
 ) -> tuple[NDArray[np.float64], tuple[int, float] | None]: ...

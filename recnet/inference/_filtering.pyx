@@ -16,6 +16,8 @@ cdef extern from "filter.h" nogil:
 
     ctypedef struct Filter:
         double limit, needed
+        double* weights
+        double* totals
 
     void filter_free(Filter* work)
     Outcome filter_structure(
@@ -38,13 +40,23 @@ def run(
     const int32_t[::1] parents not None,
     const int64_t[::1] node_offsets not None,
     double limit,
+    double[::1] weights=None,
+    double[::1] totals=None,
 ):
-    """The marginals, and the number and bytes of the structure that passed `limit`, or `None` if none did."""
+    """The marginals, and the number and bytes of the structure that passed `limit`, or `None` if none did.
+
+    `weights`, by table entry of the range, and `totals`, by node of the set, are zeros that `filter.h` fills.
+    """
     cdef const double[::1] logs = view.tables(first, last, log_tables)
     if node_offsets.shape[0] != view.structures + 1:
         raise ValueError("the offsets of the nodes do not fit the graph")
     if np.any(np.diff(node_offsets[first:last + 1], prepend=0, append=parents.shape[0]) < 0):
         raise ValueError("the offsets of the nodes do not fit their parents")
+    if weights is not None and len(weights) != len(logs):
+        raise ValueError("the weights do not fit the tables")
+    if totals is not None and len(totals) != len(parents):
+        raise ValueError("the totals do not fit the nodes")
+    cdef bint weighs = weights is not None
     cdef const int64_t* starts = &view.marginal_offsets[0]
     result = np.empty(starts[last] - starts[first])
     cdef double[::1] marginals = result
@@ -53,9 +65,12 @@ def run(
     cdef Filter work
     memset(&work, 0, sizeof(Filter))
     work.limit = limit
+    work.totals = NULL if totals is None else &totals[0]
     cdef Watcher watcher = Watcher()
     with nogil:
         for structure in range(first, last):
+            if weighs:
+                work.weights = &weights[view.entry_offset(structure) - view.entry_offset(first)]
             outcome = filter_structure(
                 &work,
                 &view.graph,

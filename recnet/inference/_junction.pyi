@@ -18,3 +18,6 @@ class Plans:
     def best(
         self, first: int, last: int, log_tables: NDArray[np.float64]
     ) -> tuple[NDArray[np.int32], NDArray[np.float64]]: ...
+    def draw(
+        self, first: int, last: int, log_tables: NDArray[np.float64], keys: NDArray[np.uint64]
+    ) -> tuple[NDArray[np.int32], NDArray[np.float64]]: ...

@@ -1,7 +1,7 @@
 # cython: boundscheck=False, wraparound=False
 """The plans of a factor graph's structures, and propagation on them."""
 
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.stdlib cimport calloc, free
 from libc.string cimport memset
 
@@ -32,6 +32,8 @@ cdef extern from "junction.h" nogil:
                  double* total, Watch* watch)
     bint try_best(const Plan* plan, const double* logs, double* memory, int32_t* values, double* total,
                   Watch* watch)
+    bint try_draw(const Plan* plan, const double* logs, double* memory, uint64_t key, int32_t* values,
+                  double* total, Watch* watch)
     int64_t slope_room(const Plan* plan)
     bint try_slopes(const Plan* plan, const double* logs, const unsigned char* wanted, double* memory,
                     double* out, Watch* watch)
@@ -191,6 +193,33 @@ cdef class Plans:
                     self.plans[structure],
                     &logs[view.entry_offset(structure) - view.entry_offset(first)],
                     &memory[0],
+                    &values[starts[structure] - starts[first]],
+                    &totals[structure - first],
+                    &watcher.watch,
+                ):
+                    break
+        watcher.finish()
+        return results
+
+    def draw(self, int64_t first, int64_t last, log_tables, const uint64_t[::1] keys not None):
+        cdef CheckedGraph view = self.view
+        cdef const double[::1] logs = view.tables(first, last, log_tables)
+        if len(keys) != last - first:
+            raise ValueError(f"there are {last - first} structures, but {len(keys)} keys")
+        cdef double[::1] memory = self.memory(first, last)
+        cdef const int64_t* starts = view.graph.vertex_offsets
+        results = np.empty(starts[last] - starts[first], np.int32), np.empty(last - first)
+        cdef int32_t[::1] values = results[0]
+        cdef double[::1] totals = results[1]
+        cdef int64_t structure
+        cdef Watcher watcher = Watcher()
+        with nogil:
+            for structure in range(first, last):
+                if not try_draw(
+                    self.plans[structure],
+                    &logs[view.entry_offset(structure) - view.entry_offset(first)],
+                    &memory[0],
+                    keys[structure - first],
                     &values[starts[structure] - starts[first]],
                     &totals[structure - first],
                     &watcher.watch,

@@ -32,7 +32,7 @@ typedef struct {
     Part part;      /* the part, if this vertex is its leader */
 } Vertex;
 
-/* The state of filtering. A new one is all zeros, but for `limit`. */
+/* The state of filtering. A new one is all zeros, but for `limit`, `weights` and `totals`. */
 typedef struct {
     double limit, needed;
     Planner planner;
@@ -43,6 +43,9 @@ typedef struct {
     Vertex *vertices;
     int64_t *touched, touched_count, *next_groups;
     double *marginals;
+    /* Unless they are NULL, these start as zeros. The first gets the posterior of each entry of the structure's
+     * tables, as its node is filtered. The second gets the log of what each node of the set adds to the weight. */
+    double *weights, *totals;
     jmp_buf stop;
 } Filter;
 
@@ -130,7 +133,7 @@ static const Plan *plan_part(Filter *filter, Part part, const double **part_logs
     return plan_of(&filter->planner, skeleton, bytes);
 }
 
-static void set_state(Filter *filter, Part part, const double *logs, int64_t entries) {
+static Belief *set_state(Filter *filter, Part part, const double *logs, int64_t entries) {
     Belief *belief = malloc(sizeof(Belief) + sizeof(double) * (size_t)entries + sizeof(int32_t) * MOST_AXES);
     if (!belief) longjmp(filter->stop, OUT_OF_MEMORY);
     *belief = (Belief){0, (int32_t *)(belief->logs + entries), entries};
@@ -140,6 +143,16 @@ static void set_state(Filter *filter, Part part, const double *logs, int64_t ent
         filter->vertices[vertex].belief = belief;
     }
     copy_all(belief->logs, logs, entries, filter->arena.watch);
+    return belief;
+}
+
+/* Scale a belief, whose greatest log is 0, to a sum of 1. Return the log of what its sum was. */
+static double normalise(Belief *belief, Watch *watch) {
+    double total = 0;
+    FOR_ALL(at, belief->entries, watch) total += exp(belief->logs[at]);
+    total = log(total);
+    FOR_ALL(at, belief->entries, watch) belief->logs[at] -= total;
+    return total;
 }
 
 /* Filter one part. Return 0, or -inf if the part is impossible, or NaN if its logs are undefined. */
@@ -160,9 +173,16 @@ static double filter_part(Filter *filter, Part part, int64_t node) {
 
     const Clique *root = plan->cliques + plan->count - 1;
     const Input kept = {NULL, root->message, root->columns, plan->count - 1, MESSAGE};
-    if (kept.entries > 1) set_state(filter, part, log_input(&sum, &kept), kept.entries);
+    Belief *belief = kept.entries > 1 ? set_state(filter, part, log_input(&sum, &kept), kept.entries) : NULL;
+    if (filter->totals) filter->totals[node] += total + (belief ? normalise(belief, filter->arena.watch) : 0);
     double *marginal = ZEROS(&filter->planner.passing, double, plan->marginal_entries);
-    sum_outward(plan, &sum, NULL, marginal);
+    double *weights = filter->weights ? ZEROS(&filter->planner.passing, double, plan->table_entries) : NULL;
+    sum_outward(plan, &sum, weights, marginal);
+    if (weights)
+        FOR_FACTORS(factor, filter, part) {
+            copy_all(filter->weights + it->table_starts[factor], weights, table_size(it, factor), filter->arena.watch);
+            weights += table_size(it, factor);
+        }
     int64_t stride = kept.entries;
     FOR_VERTICES(vertex, filter, part) {
         const int32_t size = it->sizes[vertex];
@@ -277,6 +297,7 @@ static void filter_nodes(Filter *filter, const int32_t *parents, int64_t origin,
         watch_spend(arena->watch, 1);
         if (fates[node] == 0) fates[node] = filter_node(filter, own_vertices, own_factors, node, origin + node);
         if (fates[node] == 0) continue;
+        if (filter->totals) filter->totals[origin + node] = fates[node];
         if (parents[node] >= 0) fates[parents[node] - origin] += fates[node];
         FOR_BUCKET(vertex, own_vertices, node)
             fill(filter->marginals + it->value_starts[vertex], it->sizes[vertex], fates[node] < 0 ? 0 : NAN);

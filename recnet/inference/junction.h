@@ -4,6 +4,7 @@
 #define RECNET_JUNCTION_H
 
 #include "best.h"
+#include "draw.h"
 #include "slopes.h"
 
 #define UNLESS_STOPPED(watch, statement) \
@@ -20,6 +21,11 @@ static bool try_sum(const Plan *plan, const double *logs, double *memory, double
 
 static bool try_best(const Plan *plan, const double *logs, double *memory, int32_t *values, double *total, Watch *watch) {
     UNLESS_STOPPED(watch, *total = best_structure(plan, logs, memory, values, watch));
+}
+
+static bool try_draw(const Plan *plan, const double *logs, double *memory, uint64_t key, int32_t *values, double *total,
+                     Watch *watch) {
+    UNLESS_STOPPED(watch, *total = draw_structure(plan, logs, memory, key, values, watch));
 }
 
 static bool try_slopes(const Plan *plan, const double *logs, const unsigned char *wanted, double *memory, double *out,

@@ -1,7 +1,7 @@
 """Exact inference by junction trees.
 
-`ordering.h` finds an elimination order and `plan.h` lays out its cliques; `sum.h`, `slopes.h` and `best.h`
-propagate.
+`ordering.h` finds an elimination order and `plan.h` lays out its cliques; `sum.h`, `slopes.h`, `best.h`
+and `draw.h` propagate.
 """
 
 from collections.abc import Callable
@@ -58,6 +58,16 @@ class JunctionTrees:
         """
         self.check(first, last)
         return self._plans.best(first, last, log_tables)
+
+    def draw(
+        self, first: int, last: int, log_tables: NDArray[np.float64], keys: NDArray[np.uint64]
+    ) -> tuple[NDArray[np.int32], NDArray[np.float64]]:
+        """Each vertex's value in an assignment that is drawn by weight, and the log of the total weight.
+
+        A structure's draw follows from its entry of `keys`. The values of an impossible structure are 0.
+        """
+        self.check(first, last)
+        return self._plans.draw(first, last, log_tables, keys)
 
     def largest_clique(self, structure: int) -> tuple[int, int]:
         """The numbers of variables and entries of a structure's largest clique.

@@ -1,6 +1,6 @@
 """The predictive distribution of a real or count output is a finite mixture in each row and entry."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Reals = NDArray[np.float64]
+_SLAB = 1 << 15
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,3 +97,13 @@ def normal_marginals(mean: Reals, covariance: Reals, known: Reals) -> tuple[Real
         mean[:, rows] += unit * (slopes @ offsets[..., None])[..., 0]
         variance[:, rows] -= unit**2 * (slopes * across).sum(axis=-1)
     return mean, np.sqrt(np.maximum(variance, 0))
+
+
+def in_slabs(mixture: Mixture, copies: int = 1) -> Iterator[tuple[slice, Mixture]]:
+    """Ranges of rows that fit the cache in so many `copies`, each with its part of the mixture."""
+    _, rows, entries = mixture.components[0].arguments[0].shape
+    step = max(
+        _SLAB // max(copies * entries * sum(len(each.log_weights) for each in mixture.components), 1), 1
+    )
+    for start in range(0, rows, step):
+        yield slice(start, start + step), mixture.take(slice(start, start + step))

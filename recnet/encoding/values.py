@@ -141,7 +141,7 @@ def read_counts(column: Column, variable: Variable) -> Values:
 def read_reals(column: Column, shape: tuple[int, ...], variable: Variable, dtype: np.dtype[Any]) -> Values:
     """Read values of this shape that are finite in `dtype`, and lie in the variable's support."""
     # The code in a package whose signature has no lines is too old to sum out absent entries.
-    values = _numbers(column, shape, dtype, takes_gaps=variable.role == "output" and variable.line > 0)
+    values = _numbers(column, shape, dtype, takes_gaps=variable.role != "input" and variable.line > 0)
     _check_support(values, variable.support, variable)
     if variable.support in ("positive", "unit interval"):
         _check_rounding(values, variable.support, dtype)

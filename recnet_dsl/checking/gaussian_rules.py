@@ -50,7 +50,8 @@ def check_gaussian_reads(
     sound = {
         name: equation for name, equation in equations.items() if not isinstance(equation.value, Invalid)
     }
-    checker = _Reads({name for name in sound if context.variables[name].gaussian}, context)
+    normal = {name for name in sound if all(name_of(law) in NORMALS for law in laws(sound[name].value))}
+    checker = _Reads({name for name in normal if context.variables[name].gaussian}, context)
     for name, equation in sound.items():
         checker.check(name, equation.value)
     for equation in others:
@@ -81,7 +82,8 @@ class _Reads:
                 reads[part] = read
         normals = [law for law in laws(value) if isinstance(law, e.Distribution) and law.family in NORMALS]
         self.check_deviations(value, exact=[law for law in normals if variable.gaussian or law in reads])
-        if not own or (variable.hidden and not variable.gaussian):
+        # Any other hidden variable has its own mistake: its distribution, or that it is mixed with these.
+        if not own or (variable.hidden and name not in self._states):
             return
         if variable.random:
             self._check_law(name, value, own[0])

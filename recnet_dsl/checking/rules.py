@@ -41,7 +41,7 @@ def _role_mistakes(
             help = f"for its earlier values, shift an input: `input previous : ... from {source.attribute}`"
         mistakes.append(Mistake("RN102", written.source, message, "an output", help=help, notes=notes))
     elif mirrored and mirrored.per_structure:
-        message = f"nothing may read `{source.name}`, which holds the output `{mirrored.name}` of the whole structure"
+        message = f"nothing may read `{source.name}`, which holds the output `{mirrored.name}`"
         mistakes.append(Mistake("RN102", written.source, message, "would give the answer away", notes=notes))
     elif mirrored and not (steps and all(step.to == "child" for step in steps)):
         message = f"only a child shift may read `{source.name}`, which holds the output `{mirrored.name}`"

@@ -4,7 +4,7 @@ from functools import partial
 
 from recnet_dsl.declarations import Variable
 from recnet_dsl.diagnostics.report import Mistake
-from recnet_dsl.elaboration.context import Symbol
+from recnet_dsl.elaboration.context import Context, Symbol
 from recnet_dsl.elaboration.distributions import NORMALS, Fitter, Target, Unexpanded, name_of
 from recnet_dsl.elaboration.elaborate import Elaborator
 from recnet_dsl.elaboration.operators import define
@@ -60,7 +60,7 @@ def _variable(
         help = f"to compute it, declare `{name.text}` as a `state`"
         raise Mistake("RN101", name.span, message, help=help, notes=[symbol.note])
     if random and variable.role != "output":
-        _require_hideable(variable, symbol, name.span)
+        _require_hideable(variable, symbol, name.span, elaborator.context)
     if variable.per_link:
         raise Mistake(
             "RN004", name.span, "a `per link` input cannot have a distribution", notes=[symbol.note]
@@ -83,8 +83,8 @@ def can_be_gaussian(variable: Variable) -> bool:
     return fits and variable.role == "state" and not variable.per_structure
 
 
-def _require_hideable(variable: Variable, symbol: Symbol, span: Span) -> None:
-    name, type = variable.name, variable.type
+def _require_hideable(variable: Variable, symbol: Symbol, span: Span, context: Context) -> None:
+    name, type, kind = variable.name, variable.type, context.structures and context.structures.kind
     if isinstance(type, Categorical) or can_be_gaussian(variable):
         return
     if variable.role == "input":
@@ -95,10 +95,10 @@ def _require_hideable(variable: Variable, symbol: Symbol, span: Span) -> None:
         help = f"define it with `=`, or make `{name}` an `output`"
     elif variable.per_structure:
         message = f"a Gaussian state cannot be per structure, as `{name}` is"
-        help = (
-            "draw it at one node, and copy it to the others: "
-            f"`{name} ~ if supersource then Normal(0, sd) else Normal(q {name}, 0)`"
-        )
+        first, shift = ("leaf", "q^-1") if kind == "sequences" else ("supersource", "q")
+        help = "drop `per structure`, draw it at one node, and copy it to the others"
+        if kind in ("sequences", "trees"):
+            help += f": `{name} ~ if {first} then Normal(0, sd) else Normal({shift} {name}, 0)`"
     else:
         message = (
             f"a Gaussian state is a scalar or a vector of a fixed size, and `{name}` is {describe(type)}"

@@ -62,15 +62,15 @@ def at_node(value: Value, link: Link, span: Span, serials: Iterator[int]) -> e.E
         for part in parts
         if isinstance(part, e.Reduce) and part in varying
     }
+    renamed = {_to(old): _to(new) for old, new in links.items()}
     copies: dict[e.Expr, e.Expr] = {}
     for part in parts:
         if reads_own_node(part, context):
             assert isinstance(part, e.Read)
             place = span if part is value.expr else part.span
             copies[part] = replace(part, shift=_to(link), span=place)
-        elif isinstance(part, e.Read) and part.shift.steps and part.shift.steps[0].position in links:
-            assert isinstance(old := part.shift.steps[0].position, Link)
-            copies[part] = replace(part, shift=_to(links[old]))
+        elif isinstance(part, e.Read) and part.shift in renamed:
+            copies[part] = replace(part, shift=renamed[part.shift])
         elif any(operand in copies for operand in part.operands()):
             copies[part] = _rebuilt(part, copies, links, context)
     return copies[value.expr]

@@ -34,6 +34,10 @@ def check_prior(elaborator: Elaborator, symbol: Symbol, value: Value) -> e.Expr:
     while isinstance(prior, e.If) and isinstance(prior.condition, e.Constant):
         prior = prior.then if prior.condition.value else prior.otherwise
     for expr in e.walk(prior):
+        if isinstance(expr, e.Fact) and expr.name == "node":
+            message = f"the prior of `{symbol.name}` cannot read a parameter per node"
+            help = "a `penalty` can, since it is computed at each node"
+            raise Mistake("RN004", expr.span, message, "differs from node to node", help=help)
         if isinstance(expr, e.Read | e.LinkRead | e.Fact | e.Reduce | e.Dropout):
             message = (
                 f"the prior of `{symbol.name}` belongs to no node, so it reads only parameters and constants"

@@ -20,8 +20,8 @@ class Step:
 
     To a child, `position` counts from 1 (`q^-1` has position 1), or is a link over `positions` or `children`,
     which stands for its position. To a parent it is None for `q`, a number for `q1`, or a link over
-    `parents`; a step along such a link is always the first of its walk. To a `node` it is a link over `nodes`,
-    and is the only step of its walk: `h[v]`.
+    `parents`; a step along such a link is always the first of its walk. To a `node` it is a link over
+    `nodes`, and is the only step of its walk: `h[v]`.
     """
 
     to: Literal["child", "parent", "node"]

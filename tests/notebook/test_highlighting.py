@@ -53,7 +53,7 @@ def test_the_keywords_are_those_of_the_grammar(lex):
     literals = {t.pattern.value for t in parser._lark().terminals if t.pattern.type == "str"}
     marked = [text for text, kind in lex(EVERY_KEYWORD) if re.search("keyword|constant.language", kind)]
     words = {word for text in marked for word in text.split() if word.isalpha()}
-    assert words - {"real", "dags", "learned"} == {word for word in literals if word.isalpha()}
+    assert words - {"real", "dags", "learned", "link"} == {word for word in literals if word.isalpha()}
 
 
 @both

@@ -17,21 +17,31 @@ CUT, CUTS = 0.25, 3
 TAIL = 0.3
 """The share of the default epochs, at their end, over which the rate falls to nothing."""
 
+
+@dataclass(frozen=True, slots=True)
+class _BuiltIn:
+    """A schedule that also takes a whole array, since a call from Python can cost more than a small step."""
+
+    of_all: Callable[[NDArray[np.float64]], NDArray[np.float64]]
+
+    def __call__(self, done: float) -> float:
+        return float(self.of_all(np.array(done, np.float64)))
+
+
 NAMED: dict[str, Schedule] = {
-    "constant": lambda _: 1.0,
-    "cosine": lambda done: (1 + math.cos(math.pi * done)) / 2,
+    "constant": _BuiltIn(np.ones_like),
+    "cosine": _BuiltIn(lambda done: (1 + np.cos(np.pi * done)) / 2),
 }
-
-
-def tail(done: float) -> float:
-    """The schedule of the default epochs, so that they end without the noise of large steps."""
-    return min(1.0, (1 - done) / TAIL)
+tail = _BuiltIn(lambda done: np.minimum(1.0, (1 - done) / TAIL))
+"""The schedule of the default epochs, so that they end without the noise of large steps."""
 
 
 def multipliers(schedule: Schedule, epoch: int, epochs: int, steps: int) -> NDArray[np.float64]:
     """The factor on the learning rate for each of an epoch's steps."""
-    shares = ((epoch * steps + step) / (epochs * steps) for step in range(steps))
-    return np.array([finite_number(f"schedule({done:.3g})", schedule(done), zero=True) for done in shares])
+    shares = (float(epoch * steps) + np.arange(steps)) / float(epochs * steps)
+    if isinstance(schedule, _BuiltIn):
+        return schedule.of_all(shares)
+    return np.array([finite_number(f"schedule({x:.3g})", schedule(x), zero=True) for x in shares.tolist()])
 
 
 @dataclass(slots=True)

@@ -41,6 +41,18 @@ INLINE integer argument(const Graph *graph, integer factor, integer joint, integ
     return 0;
 }
 
+// If a Gaussian factor's `column` is an entry of a state at the node `key`: that entry. Else -1.
+INLINE integer entry_at(const Graph *graph, integer factor, integer column, integer variable, integer key) {
+    integer low = graph->factors[factor].first_argument, high = graph->factors[factor].last_argument;
+    while (high - low > 1) {
+        integer middle = (low + high) / 2;
+        if (graph->arguments[middle].stride <= column) low = middle;
+        else high = middle;
+    }
+    const Argument *read = graph->arguments + low;
+    return read->key == key && read->variable == variable ? column - read->stride : -1;
+}
+
 // If a factor's i-th argument from the last is a draw from this variable's frontier: that value's entry. Else -1.
 INLINE integer draw_entry(const Graph *graph, integer factor, integer joint, integer variable, integer i, integer by_position) {
     integer at = graph->factors[factor].last_argument - 1 - i;

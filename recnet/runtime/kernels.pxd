@@ -92,6 +92,8 @@ cdef extern from "kernels.h" nogil:
     integer table_row(const Graph* graph, integer factor, integer joint) noexcept
     integer argument(const Graph* graph, integer factor, integer joint, integer variable,
                      integer key) noexcept
+    integer entry_at(const Graph* graph, integer factor, integer column, integer variable,
+                     integer key) noexcept
     integer draw_entry(const Graph* graph, integer factor, integer joint, integer variable, integer i,
                        integer by_position) noexcept
 

@@ -65,6 +65,7 @@ FACTOR_QUESTIONS: dict[str, Bounds] = {
     "table_row": (0, MOST_ROWS**2),
     "argument": (0, MOST_ROWS),
     "draw_entry": (NIL, MOST_ROWS),
+    "entry_at": (NIL, MOST_ROWS),
 }
 
 

@@ -52,7 +52,9 @@ class Survey:
         states = (v.type for v in self.engine.signature.variables if v.role == "state")
         shapes = (kind.shape for kind in states if isinstance(kind, Real))
         widest = max((math.prod(resolve(n, self.binder.sizes) for n in shape) for shape in shapes), default=1)
-        return Sample(self._data.values(self.engine, self.binder, self._weighting), self.numeric, widest)
+        whole = [v.name for v in self.engine.signature.variables if v.per_structure and v.attribute]
+        each = self._data.values(self.engine, self.binder, self._weighting)
+        return Sample(each, self.numeric, widest, whole)
 
     def needs_float64(self) -> bool:
         """Whether float32 would round away what varies in the data, or overflow with its squares."""

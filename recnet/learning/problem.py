@@ -14,6 +14,8 @@ T = TypeVar("T")
 Coded = Mapping[str, Values]
 LEAF = "is a leaf"
 """Among the variables' values, this key holds the flags that tell which nodes have no child."""
+SIZES = "has nodes"
+"""This key holds the number of nodes in each structure."""
 
 
 class Each(Protocol):

@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Mapping
+from functools import partial
 
 import numpy as np
 
 from recnet.backend import Arrays
 from recnet.learning.cells import cells_of, plain, shape_of
+from recnet.learning.extents import GROWTH, passed_on, pools
 from recnet.learning.sample import Array, Sample, deviation, magnitude, mean
 from recnet.reference.operations import apply
 from recnet_dsl.network import expressions as e
@@ -38,6 +40,9 @@ class Regressors:
         self.values: dict[e.Expr, Array] = {}
         self.pure: set[e.Expr] = set()
         self.learned: set[e.Expr] = set()
+        self.terms = float(max(sample.sizes.sum() / max(len(sample.sizes), 1), 1))
+        """The number of terms in a typical sum over `nodes`."""
+        self._extents: dict[e.Expr, Array] = {}
         for component in network.components:
             roots = [network.equations[name].value for name in component.states]
             self.visit(*roots)
@@ -57,6 +62,10 @@ class Regressors:
 
     def is_constant(self, expr: e.Expr) -> bool:
         return expr in self.values and len(self.values[expr]) < max(self._sample.rows, 2)
+
+    def extent(self, expr: e.Expr) -> Array:
+        """The factor by which sums over `nodes` enlarge each entry, where `values` does not show that."""
+        return self._extents.get(expr, np.ones(()))
 
     def rows(self, expr: e.Expr, shape: tuple[int, ...]) -> Array:
         """An expression's values, with those of a scalar repeated to fill `shape`."""
@@ -80,6 +89,19 @@ class Regressors:
                 self.pure.add(expr)
             elif found is not False:
                 self.values[expr] = found
+            self._extend(expr, sources)
+
+    def _extend(self, expr: e.Expr, sources: tuple[e.Expr, ...]) -> None:
+        """Note the extent of an expression, unless it is 1."""
+        self._extents.pop(expr, None)
+        if expr in self.values:
+            return
+        if pools(expr) and getattr(expr, "op", "") == "sum":
+            self._extents[expr] = self.extent(sources[0]) * self.terms**GROWTH
+        elif not self._extents.keys().isdisjoint(sources) and _keeps_unit(expr):
+            shapes, extents = partial(shape_of, sizes=self._sizes), list(map(self.extent, sources))
+            kept = extents[:1] if isinstance(expr, e.Reduce | e.Index) else extents
+            self._extents[expr] = passed_on(expr, shapes(expr), kept, shapes)
 
     def _value(self, expr: e.Expr, shape: tuple[int, ...]) -> Array | bool:
         """Compute an expression's rows, or else say whether it is a pure number."""
@@ -91,6 +113,8 @@ class Regressors:
                 return expr.name in self._held and np.asarray(self._held[expr.name], np.float64)[None]
             case e.Read() | e.LinkRead():
                 return self._read(expr)
+            case e.Reduce(op, _, body) if pools(expr) and body in self.values:
+                return self._sample.pooled(self.rows(body, shape), op)
             case e.Named() | e.Convert() | e.Dropout() | e.Reduce() | e.Apply(op="stop_gradient"):
                 return self._like(operands[0], shape)
             case e.Apply() if not isinstance(expr.type, Boolean):
@@ -155,11 +179,7 @@ class Regressors:
                 return True
             if op == "add" and all(map(self._is_share, args)):
                 return mean(np.array(np.broadcast_arrays(*(self.rows(arg, shape) for arg in args))))
-            if (
-                op == "sub"
-                and _is_increment(*args)
-                and self._network.signature.structures.kind != "sequences"
-            ):
+            if op == "sub" and _is_increment(args[0], args[1], self._network.signature.structures.kind == "sequences"):
                 # The sample does not tell who is whose parent, but adjacent rows are often kin.
                 return self.rows(args[0], shape) - np.roll(self.rows(args[1], shape), 1, axis=0)
             return apply(op, *(self.rows(arg, shape) for arg in args)).array
@@ -170,7 +190,9 @@ class Regressors:
             if known not in self.values:
                 return True
             rows = self.rows(known, shape)
-            return 1 / rows if op == "div" and known is args[1] else rows
+            first, second = map(self.extent, args)
+            extent = first / second if op == "div" else first * second
+            return extent * (1 / rows if op == "div" and known is args[1] else rows)
         if op in ("add", "sub"):
             return self._added(expr, shape)
         if op in HOMOGENEOUS:
@@ -213,12 +235,21 @@ class Regressors:
         return np.asarray(rows.mean(axis=1))
 
 
-def _is_increment(left: e.Expr, right: e.Expr) -> bool:
-    """Whether two expressions read one variable at different nodes."""
+def _is_increment(left: e.Expr, right: e.Expr, lagged: bool) -> bool:
+    """Whether two expressions read one variable at different nodes, whose rows are not `lagged` apart."""
     left, right = plain(left), plain(right)
     if not (isinstance(left, e.Read) and isinstance(right, e.Read)):
         return False
-    return left.variable == right.variable and left.shift != right.shift
+    apart = lagged and not (left.shift.over_nodes or right.shift.over_nodes)
+    return left.variable == right.variable and left.shift != right.shift and not apart
+
+
+def _keeps_unit(expr: e.Expr) -> bool:
+    """Whether it grows in proportion to its operands."""
+    if isinstance(expr, e.Apply):
+        return expr.op in (*HOMOGENEOUS, "add", "sub", "mul", "div", "stop_gradient")
+    moves = e.Read | e.Named | e.Convert | e.Dropout | e.Reduce | e.If | e.Concat | e.Index | e.Slice
+    return isinstance(expr, moves) or e.calls(expr, *REDUCTIONS, *REARRANGEMENTS)
 
 
 def _arranged(call: e.Call, rows: Array, shape: tuple[int, ...]) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recnet.encoding.observations import Values
-from recnet.learning.problem import LEAF, Coded, Each
+from recnet.learning.problem import LEAF, SIZES, Coded, Each
 
 Array = NDArray[np.float64]
 Rows = NDArray[np.int64]
@@ -16,17 +16,24 @@ Rows = NDArray[np.int64]
 ROWS, NUMBERS, RUN = 8192, 1 << 21, 256
 """The most rows; the most numbers, which leaves wide data at least four runs; and the rows in a run."""
 MOST_COPIES = 10
+FEWEST_BESIDE = 16
+"""With fewer of its values beside the sample's nodes, a variable per structure has rows of its own."""
+_OPENS = "opens a structure"
 
 
 class Sample:
     """The same rows of each variable, however the data is divided into parts.
 
     All values are floats, a categorical's codes too, and NaN stands for one that is absent. Variables of
-    structures and of links are padded to the length of the others.
+    structures and of links are padded to the length of the others. But one that is `per structure` stands at
+    the first row of each structure, so that it can be regressed on what is `pooled` from the nodes.
     """
 
-    def __init__(self, each: Each, reals: Sequence[str], widest: int) -> None:
-        """`widest` has the entries of the largest real state, which will be computed on these rows."""
+    def __init__(self, each: Each, reals: Sequence[str], widest: int, whole: Sequence[str] = ()) -> None:
+        """`widest` has the entries of the largest real state, which will be computed on these rows.
+
+        `whole` names the variables per structure.
+        """
         found = list(each(_census))
         width = max(widest, sum(entries for _, _, entries in found[0].values()))
         most = min(ROWS, max(NUMBERS // width // RUN, 4) * RUN)
@@ -39,6 +46,16 @@ class Sample:
             plans[name] = rare, _divided(present if rare else rows, most)
         taken = list(each(partial(_take, plans)))
         columns = {name: np.concatenate([part[name] for part in taken]) for name in plans}
+        beside = list(each(partial(_beside_nodes, plans[LEAF][1], whole)))
+        aligned = {name: np.concatenate([part[name] for part in beside]) for name in beside[0]}
+        self.structures = np.cumsum(aligned.pop(_OPENS), dtype=np.intp) - 1
+        """For each row of a node, the number of its structure among those in the sample."""
+        self.sizes = aligned.pop(SIZES)
+        """The nodes of each of those structures, of which the sample may have only some."""
+        for name, column in aligned.items():
+            known = np.count_nonzero(np.isfinite(column).any(axis=tuple(range(1, column.ndim))))
+            if known >= min(self.counts[name], FEWEST_BESIDE):
+                columns[name] = column
         self.rows = max(map(len, columns.values()))
         self.values = {name: _padded(column, self.rows) for name, column in columns.items()}
         self.nodes = self.counts[LEAF]
@@ -61,6 +78,21 @@ class Sample:
         return np.where(
             (near < self.rows) & (near >= 0) & (runs[near % self.rows] == runs[:, None]), near, -1
         )
+
+    def pooled(self, rows: Array, op: str) -> Array:
+        """Give each row the `sum`, the `max` or else the mean of the rows of its structure."""
+        if not len(self.sizes) or (len(rows) < self.rows and op != "sum"):
+            return rows
+        own = np.broadcast_to(rows, (self.rows, *rows.shape[1:]))[: len(self.structures)]
+        counts = np.bincount(self.structures)
+        starts = np.cumsum(counts) - counts
+        if op == "max":
+            found = np.fmax.reduceat(own, starts)
+        else:
+            # An absent value reads as zero, but an entry that is known nowhere stays unknown.
+            sums = np.add.reduceat(np.where(np.isnan(own) & ~np.isnan(own).all(axis=0), 0, own), starts)
+            found = (sums.T * ((self.sizes if op == "sum" else 1) / counts)).T
+        return _padded(found[self.structures], self.rows)
 
     def lagged(self, rows: Array, lag: int) -> Array:
         """Each row's value `lag` rows before: in a sequence, that many steps ago."""
@@ -113,6 +145,8 @@ def _extremes(rows: Array) -> tuple[Array, Array, NDArray[np.bool_]]:
 def _census(_: int, values: Coded) -> dict[str, tuple[int, int, int]]:
     found = {}
     for name, own in values.items():
+        if name == SIZES:
+            continue
         present = own.present[_copies(own)]
         found[name] = len(present), int(present.sum()), math.prod(own.data.shape[1:])
     return found
@@ -144,12 +178,28 @@ def _take(plans: Mapping[str, tuple[bool, Sequence[Rows]]], part: int, values: C
     for name, (rare, wanted) in plans.items():
         own = values[name]
         rows = _copies(own)
-        rows = (rows[own.present[rows]] if rare else rows)[wanted[part]]
-        taken[name] = column = own.data[rows].astype(np.float64)
-        column[~own.present[rows]] = np.nan
-        if own.data.dtype == np.int32:  # "One of these" has a negative code.
-            column[column < 0] = np.nan
+        taken[name] = _floats(own, (rows[own.present[rows]] if rare else rows)[wanted[part]])
     return taken
+
+
+def _beside_nodes(wanted: Sequence[Rows], whole: Sequence[str], part: int, values: Coded) -> dict[str, Array]:
+    """Which of the nodes' rows open a structure, the sizes of those, and their values of `whole`."""
+    nodes, sizes = _copies(values[LEAF])[wanted[part]], values[SIZES].data
+    structures = np.searchsorted(np.cumsum(sizes), nodes, side="right")
+    # A structure's weight may repeat it.
+    opens = (np.diff(structures, prepend=-1) != 0) | (np.diff(nodes, prepend=-1) <= 0)
+    found = {name: _floats(values[name], structures) for name in whole}
+    for column in found.values():
+        column[~opens] = np.nan
+    return found | {_OPENS: opens.astype(np.float64), SIZES: sizes[structures[opens]].astype(np.float64)}
+
+
+def _floats(values: Values, rows: Rows) -> Array:
+    column = values.data[rows].astype(np.float64)
+    column[~values.present[rows]] = np.nan
+    if values.data.dtype == np.int32:  # "One of these" has a negative code.
+        column[column < 0] = np.nan
+    return column
 
 
 def _padded(column: Array, rows: int) -> Array:

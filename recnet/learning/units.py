@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from recnet.backend import Arrays
 from recnet.learning.cells import Cells, cells_of, factors_of, plain, selector_key, shape_of, terms_of
 from recnet.learning.densities import LogDensity, Opaque
+from recnet.learning.extents import GROWTH, pools
 from recnet.learning.goals import (
     SPREAD_OF_SIZES,
     Goal,
@@ -277,7 +278,7 @@ class Units:
         """Go on into a factor or a term that keeps the unit which it has."""
         if expr in self._known.learned:
             self.linear = False
-            own, rows = goal.inner(), self._known.values.get(expr)
+            own, rows = replace(goal.inner(), unit=self._known.extent(expr)), self._known.values.get(expr)
             if rows is not None:
                 unit = positive(deviation(rows), magnitude(rows))
                 own = replace(own, centre=np.nan_to_num(mean(rows)), unit=unit, measured=True)
@@ -354,7 +355,12 @@ class Units:
             case e.If():
                 queue += [(term.then, goal), (term.otherwise, goal), (term.condition, goal.inner())]
             case e.Reduce():
-                centred = goal.centred and term.op != "sum"
+                centred = goal.centred and (term.op != "sum" or pools(term))
+                self.linear &= term.op != "max" or not pools(term)
+                if pools(term) and term.op == "sum":
+                    terms = self._known.terms
+                    unit = goal.unit / (terms if goal.size else terms**GROWTH)
+                    goal = replace(goal, centre=goal.centre / terms, unit=unit)
                 queue.append((term.body, replace(goal, centred=centred, response=None)))
                 if term.score is not None:
                     self._follow(term.score, goal)
@@ -394,7 +400,7 @@ class Units:
             self._follow(taker, goal)
         else:
             self.linear &= other not in known.learned and not e.calls(term, "solve")
-            sizes = np.ravel(magnitude(known.values.get(other, np.ones(1)))) * self._size(other)
+            sizes = np.ravel(magnitude(known.values.get(other, np.ones(1))) * self._size(other))
             scale, unit = magnitude(sizes), mean(np.hypot(goal.centre, goal.unit).ravel())
             if e.calls(term, "solve"):
                 unit = unit * scale if taker is right else scale / unit
@@ -461,11 +467,11 @@ class Units:
             return expr.variable in self._states
         return (cells := cells_of(expr, self.sizes)) is not None and cells.name in self.standard.gains
 
-    def _size(self, expr: e.Expr) -> float:
-        """How large a free factor has been asked to be."""
+    def _size(self, expr: e.Expr) -> Array | float:
+        """How large a free factor has been asked to be, or a sum over `nodes` makes one."""
         expr = plain(expr)
         if not (self._known.is_free(expr) and self._has_unit(expr)):
-            return 1.0
+            return self._known.extent(expr)
         if isinstance(expr, e.Read):
             centre, unit = self._states[expr.variable].centre, self._states[expr.variable].unit
         else:

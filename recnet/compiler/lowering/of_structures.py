@@ -30,7 +30,7 @@ class _Hoisted:
 
 
 class OfStructures:
-    """This class takes reductions over `nodes`, and products of their results, out of the loops over nodes."""
+    """This class takes reductions over `nodes`, and products of their results, out of loops over nodes."""
 
     def __init__(self, slots: Slots, analysis: Analysis) -> None:
         self._slots, self._analysis = slots, analysis

@@ -17,7 +17,7 @@ from recnet.engine.engine import Engine
 from recnet.engine.parameters import Parameters
 from recnet.engine.survey import Survey, started_from_data
 from recnet.formats.shaping import Readings
-from recnet.storage import Saved
+from recnet.storage import LastFit, Saved
 from recnet.structures import Structures
 from recnet_dsl._host.forks import tell_of_forks
 
@@ -31,7 +31,7 @@ class State:
 
     def __init__(self, engine: Engine, seed: int, epochs: int, alphabets: Mapping[str, Alphabet]) -> None:
         self.engine, self.seed, self.epochs = engine, seed, epochs
-        self.readings = Readings()
+        self.readings, self.last_fit = Readings(), LastFit()
         self.lock = threading.RLock()
         self.binder = Binder(engine.signature, alphabets, engine.dtype)
         self.params = Parameters(engine.signature.parameters, engine.dtype, self.lock)
@@ -57,6 +57,7 @@ class State:
         """Make the model that `saved` was taken from."""
         state = cls(engine, saved.seed, saved.epochs, saved.alphabets)
         state.readings = getattr(saved, "readings", Readings())  # A pickle of recnet 0.2.0 has none.
+        state.last_fit = getattr(saved, "last_fit", LastFit())
         state.params._restore(state.binder.sizes, saved.params)
         state.params._provisional = [n for n in started_from_data(engine.signature) if n in saved.provisional]
         return state
@@ -82,6 +83,7 @@ class State:
             params=self.arrays,
             provisional=tuple(self.params._provisional),
             readings=self.readings,
+            last_fit=self.last_fit,
         )
 
     def binder_for(self, data: "Dataset", given: Mapping[str, Iterable[Any]] | None = None) -> Binder:

@@ -34,6 +34,8 @@ from recnet.learning.surface import Point
 from recnet.learning.verdicts import SEPARATED, doubt
 from recnet.model.checkpoints import Checkpoint
 from recnet.model.resumption import facts_of
+from recnet.storage import LastFit
+from recnet.uncertainty.entries import pattern
 from recnet_dsl.network.expressions import Dropout, walk
 
 Callback = Callable[[History], object]
@@ -75,6 +77,7 @@ def fit(
     if settings.method != "gradient" and (idle := options.among(STEPPING)):
         name = "EM" if settings.method == "em" else "L-BFGS"
         warn_of_fit(f'{name} has no use for {listing(idle)}; see `method="gradient"`')
+    origin.last_fit = replace(origin.last_fit, weights=weighting.attribute, frozen=options.freeze)
     if checkpoint is not None:
         facts = facts_of(engine, settings, options, train, held_out, watch=watch, inference=inference)
         checkpoint.begin(training, facts, settings.epochs)
@@ -89,6 +92,7 @@ def fit(
             outcome, epochs = _ascend(training, settings, stopping, display, observer, checkpoint)
         if stopping is not None and origin.epochs and stopping.has_lost(outcome):
             outcome.params, outcome.history.best_epoch = training.starting_point(settings, 0), 0
+        state.last_fit = _last_fit(origin, outcome.params)
         state.adopt(binder)
         state.params._arrays, state.params._provisional, state.epochs = outcome.params, [], epochs
         if checkpoint is not None:
@@ -126,6 +130,17 @@ def _check(engine: Engine, data: Dataset, options: Options, inference: str) -> N
             "process, where it keeps each posterior\n"
             'help: use `method="gradient"`, or `Structures.concat` the parts'
         )
+
+
+def _last_fit(origin: State, fitted: Arrays) -> LastFit:
+    """Note the zeros that the fit has made. Where a caller gave some, all of them count as given."""
+    before, zeros = origin.last_fit, {}
+    for parameter in origin.engine.signature.parameters:
+        if (made := pattern(parameter, fitted[parameter.name])) is not None:
+            given = pattern(parameter, origin.arrays[parameter.name])
+            if given in (None, before.learned_zeros.get(parameter.name)):
+                zeros[parameter.name] = made
+    return replace(before, learned_zeros=zeros)
 
 
 def _descend(

@@ -4,7 +4,7 @@ import json
 import re
 import zlib
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -35,6 +35,17 @@ class Resumable:
 
 
 @dataclass(frozen=True, slots=True)
+class LastFit:
+    """What the last fit maximised, as far as the model's text and its parameters do not show it."""
+
+    weights: str | None = None
+    """This attribute weighed the structures."""
+    frozen: tuple[str, ...] = ()
+    learned_zeros: Mapping[str, int] = field(default_factory=dict)
+    """A checksum, by parameter, of the places of the zeros that fitting made. Any others were given."""
+
+
+@dataclass(frozen=True, slots=True)
 class Saved:
     """This holds all that is needed to make a model again."""
 
@@ -57,6 +68,7 @@ class Saved:
     checkpoint: Resumable | None = None
     readings: Readings = field(default_factory=Readings)
     """The training data was read with these options."""
+    last_fit: LastFit = field(default_factory=LastFit)
 
 
 def write_saved(saved: Saved, stream: BinaryIO) -> None:
@@ -83,6 +95,8 @@ def write_saved(saved: Saved, stream: BinaryIO) -> None:
         metadata["provisional"] = json.dumps(saved.provisional)
     if saved.readings:
         metadata["readers"] = json.dumps(saved.readings.to_json())
+    if saved.last_fit != LastFit():
+        metadata["last_fit"] = json.dumps(asdict(saved.last_fit), sort_keys=True)
     if saved.tree is not None:
         metadata["tree"] = json.dumps(saved.tree, separators=(",", ":"))
     tensors = dict(saved.params)
@@ -251,7 +265,17 @@ def _saved(metadata: Mapping[str, str], params: Arrays) -> Saved:
         tree=parsed("tree", list) if "tree" in metadata else None,
         checkpoint=checkpoint,
         readings=_readings(metadata.get("readers", "[]")),
+        last_fit=_last_fit(parsed("last_fit", dict)) if "last_fit" in metadata else LastFit(),
     )
+
+
+def _last_fit(found: Mapping[str, Any]) -> LastFit:
+    match found:
+        case {"weights": str() | None as weights, "frozen": list(frozen), "learned_zeros": dict(zeros)} if (
+            all(type(name) is str for name in frozen)
+        ):
+            return LastFit(weights, tuple(frozen), zeros)
+    raise ValueError("`last_fit` in its metadata is malformed")
 
 
 def _cells(texts: Mapping[str, Any], count: int) -> dict[int, str]:

@@ -6,6 +6,9 @@ from typing import Any, Literal
 
 from recnet_dsl.types import Categorical, OpenLabel, Real, Shape, VariableType
 
+Lags = tuple[tuple[str, tuple[int, ...] | None], ...]
+"""Histories, each with the numbers of steps back at which it is read, or with None for all earlier steps."""
+
 
 def _restore(record: Any, state: list[object]) -> None:
     """Unpickle `record`, and give their defaults to the last fields, which an older pickle lacks."""
@@ -65,6 +68,10 @@ class Variable:
     """The line of its equation, for messages; 0 if that is not known."""
     per_structure: bool = False
     """Whether it is one variable for the whole structure, which belongs to no node."""
+    given: int = 0
+    """The number of an output's first values in each sequence that are conditioned on, and not modelled."""
+    lags: Lags = ()
+    """The lags without which it is not defined. Only a model in which some values are `given` has any."""
 
     __setstate__ = _restore
 

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from recnet._support.arguments import ArgumentError
 from recnet._support.reporting import warn_of_data
+from recnet.encoding import lags
 from recnet.encoding.alphabets import Alphabet, declared_alphabet, owner_of
 from recnet.encoding.attributes import column_of, describe, error_at, no_such_attribute, row_count
 from recnet.encoding.classes import check_class
@@ -42,6 +43,7 @@ class _Coded:
         self.faults: dict[str, DataError] = {}
         self.doubts: dict[str, str] = {}
         """The warnings that no call has given yet, by input."""
+        self.unmodelled: dict[str, lags.Unmodelled] = {}
         self.observations: dict[frozenset[str] | None, Observations] = {}
         """The results so far, by the set of variables that are read, where faults make that matter."""
 
@@ -60,6 +62,7 @@ class Binder:
         self.outputs = [variable for variable in signature.variables if variable.role == "output"]
         self._signature, self._dtype = signature, dtype
         self._bound = [variable for variable in signature.variables if variable.attribute is not None]
+        self._lagged = lags.lagged_histories(signature)
         self._recent: WeakKeyDictionary[Structures, dict[_Request, _Coded]] = WeakKeyDictionary()
         for variable in signature.variables:
             if isinstance(variable.type, Categorical):
@@ -120,6 +123,8 @@ class Binder:
             values = coded.values if read is None else self._only(read, coded.values, data)
             # Another face on the same arrays: a reference to `data` itself would keep it here for ever.
             found = coded.observations[read] = Observations(Structures(store_of(data)), values, self.sizes)
+            if coded.unmodelled:
+                found.attached[lags.Unmodelled] = coded.unmodelled
         return found
 
     def _code(self, data: Structures, evidence: Evidence, drawing: bool, *, strict: bool) -> _Coded:
@@ -136,6 +141,11 @@ class Binder:
                 if strict:
                     raise
                 coded.faults[name] = copy(error)  # Its frames would keep `data` alive.
+        if not drawing:
+            coded.unmodelled = lags.condition(self._signature, data, coded.values, coded.doubts)
+        for output in (v for v in self._bound if drawing and v.given):
+            own = self.coded(output, data, column_of(output, data))
+            coded.values[output.name] = lags.first_values(output, data, own, coded.values[output.name])
         return coded
 
     def _settle(self, coded: _Coded, data: Structures, reads: Reads | None) -> frozenset[str] | None:
@@ -172,7 +182,7 @@ class Binder:
         values = self.coded(variable, data, column)
         if drawing and (history or variable.hidden):
             return values
-        if column is None or not (variable.optional or variable.hidden):
+        if column is None or not (variable.optional or variable.hidden or variable.name in self._lagged):
             known = values.present
             if variable.history is not None and not known.all():
                 known = known | ~_reached(data, variable.history)

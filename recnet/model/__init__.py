@@ -16,6 +16,7 @@ from recnet.engine.parameters import Parameters
 from recnet.engine.state import State, checked_structures
 from recnet.formats.shaping import LIKE
 from recnet.model import answers, doubts, queries
+from recnet.model.unmodelled import blanked
 from recnet.storage import Saved, damaged, write_saved
 from recnet.structures import Structures
 from recnet_dsl._host.display import Displayed
@@ -216,7 +217,10 @@ class Model(Displayed):
         """Return the value of each deterministic state at every node."""
         state = self._state
         with state.lock:
-            states = state.engine.backend.states(state.arrays, answers.bound(state, data, (), "states"))
+            bound = answers.bound(state, data, (), "states")
+            states = blanked(
+                state.engine.signature.variables, state.engine.backend.states(state.arrays, bound), bound
+            )
         alphabets = state.binder.alphabets
         return {name: alphabets[name].spell(x) if name in alphabets else x for name, x in states.items()}
 

@@ -16,10 +16,11 @@ from recnet.encoding.observations import ABSENT, FIRST_SET, Observations, Values
 from recnet.engine.engine import Engine
 from recnet.engine.predictions import best_codes, conditioned, has_unknown, probabilities
 from recnet.engine.state import State, checked_structures
-from recnet.engine.undefined import require_likelihoods, require_outputs
+from recnet.engine.undefined import require_likelihoods, require_outputs, undefined_rows
 from recnet.errors import RecnetError
 from recnet.learning.divergence import require_possible
 from recnet.model.doubts import check_query, in_pieces
+from recnet.model.unmodelled import blanked, modelled_only
 from recnet.structures import Structures
 from recnet_dsl.declarations import Signature, Variable
 
@@ -46,7 +47,11 @@ def predictions(state: State, backend: Backend, data: Structures, given: tuple[s
         results = {name: np.concatenate([part.pop(name) for part in parts]) for name in list(parts[0])}
     for output in wanted:
         if (alphabet := binder.alphabets.get(output.name)) is not None:
-            spell = alphabet.spell_listed if output.random else alphabet.spell
+            spell = (
+                alphabet.spell_listed
+                if output.random and not output.given and not output.lags
+                else alphabet.spell
+            )
             results[output.name] = spell(results[output.name])
     return results
 
@@ -77,7 +82,10 @@ def _choices(
     results = outputs(state, backend, shown, given, wanted)
     for output in wanted:
         if output.name in binder.alphabets:
-            results[output.name] = best_codes(output, results[output.name])
+            undefined = undefined_rows(results[output.name]) if output.given or output.lags else None
+            results[output.name] = codes = best_codes(output, results[output.name])
+            if undefined is not None:
+                codes[undefined] = ABSENT
     return results
 
 
@@ -91,8 +99,10 @@ def outputs(
     for output in wanted:
         if output.name in given:
             results[output.name] = conditioned(output, results[output.name], data.values[output.name])
-    require_outputs([output for output in wanted if output.random], results, state.arrays, data)
-    return {output.name: results[output.name] for output in wanted}
+    require_outputs(
+        [output for output in wanted if output.random], modelled_only(results, data), state.arrays, data
+    )
+    return blanked(wanted, {output.name: results[output.name] for output in wanted}, data, given)
 
 
 def log_likelihood(state: State, backend: Backend, data: Observations) -> NDArray[np.float64]:

@@ -29,6 +29,7 @@ from recnet.reference.trainer import ReferenceTrainer
 from recnet_dsl import limits
 from recnet_dsl.declarations import Variable
 from recnet_dsl.network import expressions as e
+from recnet_dsl.network.first_steps import sparing_first_steps
 from recnet_dsl.network.network import Network
 from recnet_dsl.types import Categorical, Real, resolve
 
@@ -37,6 +38,7 @@ class ReferenceBackend:
     """This back end computes in float64, one structure at a time, and rounds its results to `dtype`."""
 
     def __init__(self, network: Network, dtype: DTypeLike) -> None:
+        network = sparing_first_steps(network)
         self._network, self._dtype = network, np.dtype(dtype)
         _check_sizes(network)
         self._interpreter = Interpreter(network)

@@ -247,6 +247,15 @@ class Structures(Displayed):
 
         return type(self)(with_supersource(self._store, attributes))
 
+    def extended(self, steps: int, *, nodes: _Values = None) -> Self:
+        """Return a copy in which each sequence has `steps` more steps at its end, for a forecast to fill.
+
+        `nodes` maps attributes to a value for each new step, sequence after sequence. The others are absent.
+        """
+        from recnet.structures.extension import extended
+
+        return type(self)(extended(self._store, steps, nodes))
+
     def shared(self) -> Self:
         """Return each structure as its minimal DAG, in which equal substructures are stored once.
 

@@ -11,6 +11,7 @@ from recnet_dsl.analysis.layers import has_layers
 from recnet_dsl.analysis.m_steps import closed_steps
 from recnet_dsl.analysis.usage import with_uses
 from recnet_dsl.checking import gaussian_rules, hiding, lints, rules, structure_rules
+from recnet_dsl.checking.first_values import check_first_values
 from recnet_dsl.checking.nil_rules import check_nil
 from recnet_dsl.checking.operation_count import OperationCount
 from recnet_dsl.declarations import Frontier, Signature, Variable
@@ -85,6 +86,8 @@ class Checker:
         for equation in (*self.equations.values(), *self.penalties):
             structure_rules.check_nodes(equation, self.context)
             check_nil(equation, self.context)
+        self.report.raise_errors()
+        check_first_values((*self.equations.values(), *self.penalties), self.context)
         self.report.raise_errors()
 
         all_edges = tuple(written.edge for written in edges + penalty_edges)

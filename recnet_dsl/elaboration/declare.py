@@ -134,6 +134,7 @@ def _declare(elaborator: Elaborator, statement: syntax.Variable) -> None:
         help = "`at supersource` reads the variables of that node, and `per structure` reduces over `nodes`"
         context.report.add(Mistake("RN001", both.span, message, help=help))
     type, axes = _type(elaborator, statement.type, role)
+    given = _given(elaborator, modifiers)
     for name in statement.names:
         if not context.owns(statement, name):
             continue
@@ -155,7 +156,21 @@ def _declare(elaborator: Elaborator, statement: syntax.Variable) -> None:
             per_link="per link" in modifiers,
             at_supersource="at supersource" in modifiers,
             per_structure="per structure" in modifiers,
+            given=given,
         )
+
+
+def _given(elaborator: Elaborator, modifiers: dict[str, syntax.Modifier]) -> int:
+    """The number of an output's first values that are conditioned on."""
+    if (modifier := modifiers.get("given first")) is None:
+        return 0
+    assert modifier.count
+    if elaborator.context.known_class().kind != "sequences":
+        notes = [(elaborator.context.header["kind"], "the class is set here")]
+        raise Mistake("RN004", modifier.span, "only a sequence has first values to be given", notes=notes)
+    if words := next((words for words in ("at supersource", "per structure") if words in modifiers), None):
+        raise Mistake("RN004", modifier.span, f"an output `{words}` has one value, and so no first ones")
+    return _size(elaborator, modifier.count, "the number of given values", least=0)
 
 
 def _type(

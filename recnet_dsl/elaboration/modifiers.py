@@ -9,13 +9,14 @@ from recnet_dsl.parsing import syntax
 _ALLOWED = {
     "input": ("from", "optional", "per link"),
     "state": ("from", "per structure"),
-    "output": ("from", "at supersource", "per structure"),
+    "output": ("from", "at supersource", "per structure", "given first"),
     "param": ("from", "per node"),
 }
 _OWNERS = {
     "optional": "an input",
     "per link": "an input",
     "at supersource": "an output",
+    "given first": "an output",
     "per structure": "a state or an output",
     "per node": "a parameter",
 }

@@ -92,6 +92,8 @@ def _param(parts: list[Any], tokens: list[Token]) -> syntax.Node:
 
 
 def _modifier(parts: list[Any], tokens: list[Token]) -> syntax.Node:
+    if tokens[0].type == "GIVEN_WORD":
+        return syntax.Modifier("given first", None, parts[0])
     if tokens[0].type == "PER":
         return syntax.Modifier(f"per {parts[0].text}", None)
     return syntax.Modifier(" ".join(word.text for word in tokens), parts[0].text if parts else None)

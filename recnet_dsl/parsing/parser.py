@@ -18,6 +18,7 @@ from recnet_dsl.parsing.syntax_errors import END, explain
 from recnet_dsl.span import Span
 
 _SOFT_KEYWORDS = {"OVER", "FROM", "OPTIONAL", "PER", "AT_WORD", "SUPERSOURCE", "FIXED", "POSITION"}
+_SOFT_KEYWORDS |= {"GIVEN_WORD", "FIRST"}
 _OPERANDS = {"NAME", "NUMBER", "RPAR", "RSQB"}
 _OPERATORS = {"PLUS", "MINUS", "STAR", "SLASH", "AT"}
 

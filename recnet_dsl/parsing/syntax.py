@@ -160,6 +160,8 @@ class Type(Node):
 class Modifier(Node):
     words: str
     attribute: str | None
+    count: Node | None = None
+    """The number after `given first`."""
 
 
 @dataclass(eq=False, slots=True)

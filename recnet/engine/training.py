@@ -78,6 +78,7 @@ class Training:
             hidden=hidden,
             layered=self.signature.layered,
             exact=inference == "exact" or not hidden,
+            gaussian=any(variable.gaussian for variable in self.signature.variables),
         )
         if hidden or not traits.layered:
             traits = replace(traits, smooth=not cuts_gradient(self.state.engine.network))

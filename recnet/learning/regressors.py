@@ -12,6 +12,7 @@ from recnet.learning.extents import GROWTH, passed_on, pools
 from recnet.learning.sample import Array, Sample, deviation, magnitude, mean
 from recnet.reference.operations import apply
 from recnet_dsl.network import expressions as e
+from recnet_dsl.network.arguments import laws
 from recnet_dsl.network.network import Network
 from recnet_dsl.network.shifts import Shift
 from recnet_dsl.types import Boolean
@@ -160,6 +161,11 @@ class Regressors:
 
     def _read(self, expr: e.Read | e.LinkRead) -> Array | bool:
         variable = self._network.variables[expr.variable]
+        if variable.gaussian:
+            # Constant spreads fix its unit. So do none at all, but then it has that of the states it reads.
+            spreads = [law.operands()[1] for law in laws(self._network.equations[variable.name].value)]
+            fixed = not any(s in self.learned for s in spreads) and any(map(self._is_spread, spreads))
+            return fixed and not self._sample.counts.get(variable.name)
         if variable.hidden:
             return True
         if variable.role == "input" or variable.random:
@@ -172,6 +178,9 @@ class Regressors:
             return found
         return self._sample.lagged(found, lag_of(expr.shift))
 
+    def _is_spread(self, expr: e.Expr) -> bool:
+        return expr in self.values and bool(self.values[expr].any())
+
     def _applied(self, expr: e.Apply, shape: tuple[int, ...]) -> Array | bool:
         op, args = expr.op, expr.args
         if all(arg in self.values for arg in args):
@@ -179,7 +188,9 @@ class Regressors:
                 return True
             if op == "add" and all(map(self._is_share, args)):
                 return mean(np.array(np.broadcast_arrays(*(self.rows(arg, shape) for arg in args))))
-            if op == "sub" and _is_increment(args[0], args[1], self._network.signature.structures.kind == "sequences"):
+            if op == "sub" and _is_increment(
+                args[0], args[1], self._network.signature.structures.kind == "sequences"
+            ):
                 # The sample does not tell who is whose parent, but adjacent rows are often kin.
                 return self.rows(args[0], shape) - np.roll(self.rows(args[1], shape), 1, axis=0)
             return apply(op, *(self.rows(arg, shape) for arg in args)).array

@@ -98,6 +98,8 @@ class Traits:
     """Whether there may be several, and the model has values that wait for a start."""
     smooth: bool = True
     """Whether the gradient is that of the objective, as a line search needs."""
+    gaussian: bool = False
+    """Whether some state is Gaussian. No parameter then has a closed-form M-step."""
 
     @property
     def small(self) -> bool:
@@ -140,7 +142,7 @@ def choose_method(options: Options, traits: Traits) -> Method:
     if not traits.smooth:
         return "gradient"
     if traits.hidden:
-        return "em"
+        return "lbfgs" if traits.gaussian else "em"
     stepped = options.among(("epochs", *STEPPING)) or not options.exact_objective
     determined = not traits.layered and traits.entries <= min(LARGE, traits.nodes / NODES_PER_ENTRY)
     return "lbfgs" if (traits.small or determined) and not stepped else "gradient"

@@ -31,7 +31,8 @@ def data_start(
     """
     network = units.network
     random = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(restart, 0)))
-    hidden, layered = any(v.hidden for v in network.variables.values()), network.signature.layered
+    hidden = any(v.hidden and not v.gaussian for v in network.variables.values())
+    layered = network.signature.layered
     params = {name: np.asarray(value, np.float64) for name, value in drawn.items()}
     with np.errstate(all="ignore"):
         scattered = restart and not layered and (restart % COUNTED_EVERY == 0 or not hidden)

@@ -18,6 +18,7 @@ from recnet.backend import Arrays
 from recnet.learning.cells import Cells, cells_of, factors_of, plain, selector_key, shape_of, terms_of
 from recnet.learning.densities import LogDensity, Opaque
 from recnet.learning.extents import GROWTH, pools
+from recnet.learning.gaussian_states import argument_goals
 from recnet.learning.goals import (
     SPREAD_OF_SIZES,
     Goal,
@@ -137,6 +138,11 @@ class Units:
         value = self.network.equations[name].value
         rows = self.sample.values.get(name, np.full(1, np.nan))
         observed = bool(np.isfinite(rows).any())
+        if self.network.variables[name].gaussian:
+            self.linear = False
+            if observed:
+                self._state(name, Goal(mean(rows), positive(deviation(rows), magnitude(rows)), measured=True))
+            rows, observed = np.full(1, np.nan), False
         for law in laws(value):
             if isinstance(law, e.Distribution) and law.family not in BY_MOMENTS:
                 found += self._unknowns(name, law, rows)
@@ -411,6 +417,10 @@ class Units:
 
     def _state(self, name: str, goal: Goal) -> None:
         variable = self.network.variables[name]
+        if variable.gaussian and goal.measured:
+            self._states.setdefault(name, goal)
+            self._queue += argument_goals(name, self.network.equations[name].value, goal)
+            self._frontier(name, goal)
         if variable.hidden or variable.random:
             return
         recursive = any(name in c.states and c.direction != "flat" for c in self.network.components)
@@ -422,6 +432,9 @@ class Units:
         goal = replace(goal, response=None if recursive else goal.response)
         self._states.setdefault(name, goal)
         self._queue.append((self.network.equations[name].value, goal))
+        self._frontier(name, goal)
+
+    def _frontier(self, name: str, goal: Goal) -> None:
         if (frontier := self.network.parameters.get(f"{name}.frontier")) and not frontier.fixed:
             cells = Cells(frontier.name, tuple(resolve(size, self.sizes) for size in frontier.shape), ())
             self._assign(cells, cells.entries(), goal.centre, goal.unit, goal.gain)

@@ -123,18 +123,21 @@ def objective(state: State, backend: Backend, data: Observations) -> float:
 def hidden_states(
     state: State, backend: Backend, data: Observations, query: Literal["posteriors", "decode", "filter"]
 ) -> Results:
-    """Each hidden state's probabilities, a column for each value of its alphabet; or its decoded values."""
+    """Each hidden state's probabilities, or a Gaussian one's means and variances; or its decoded values."""
     signature, alphabets = state.engine.signature, state.binder.alphabets
     data = _without_unseen(signature, data)
     results: Results = getattr(backend, query)(state.arrays, data)
-    if not all(map(_answered, results.values())):
+    coded = {name: result for name, result in results.items() if name in alphabets}
+    if not all(map(_answered, coded.values())):
         require_possible(backend, state.arrays, data, "so its hidden states have no posterior")
+    if any(undefined_rows(result) is not None for name, result in results.items() if name not in coded):
+        log_likelihood(state, backend, data)
     if query == "decode":
-        return {name: alphabets[name].spell(codes) for name, codes in results.items()}
-    return {
+        return results | {name: alphabets[name].spell(codes) for name, codes in coded.items()}
+    return results | {
         v.name: probabilities(replace(v, random=True), results[v.name], len(alphabets[v.name]))
         for v in signature.variables
-        if v.name in results
+        if v.name in coded
     }
 
 

@@ -24,6 +24,9 @@ def find_initialisers(network: Network) -> dict[str, Anchor]:
         if variable.role != "output" or not variable.random:
             continue
         for law in laws(network.equations[variable.name].value):
+            # A Gaussian state can supply all the variance, so a noise of 0 beside it is no collapse.
+            if any(isinstance(r, e.Read) and network.variables[r.variable].gaussian for r in e.walk(law)):
+                continue
             for role, argument in arguments(law):
                 if (kind := _KINDS.get(role)) and (part := part_of(argument)):
                     known = anchors.setdefault(part.name, Anchor(kind, (), len(part.indices)))

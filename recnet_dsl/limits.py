@@ -58,6 +58,8 @@ class Limits:
     """The bytes of the parameters, or of the tables of one exact inference."""
     drawing_vertices: int = 5_000
     """The vertices in one drawing."""
+    classes: int = 4_096
+    """The joint values of a model's latent classes, each of which takes a pass over the data."""
 
     def names(self) -> tuple[str, ...]:
         """The name of each limit."""
@@ -94,6 +96,7 @@ _UNITS = {
     "operations": "operations",
     "memory": "bytes",
     "drawing_vertices": "vertices",
+    "classes": "joint values",
 }
 
 limits = Limits()

@@ -7,6 +7,7 @@ from itertools import product
 import numpy as np
 
 from recnet.backend import Method
+from recnet.compiler.conditioning import conditioned
 from recnet.encoding.skeleton import Skeleton
 from recnet.encoding.unfold import skeleton_of
 from recnet.runtime.factor_graphs import Unfolded
@@ -173,7 +174,8 @@ def _is_plain_table(network: Network, expr: e.Expr) -> bool:
 
 
 def describe_hidden(network: Network) -> Hidden | None:
-    """What the runtime needs to know of the hidden variables."""
+    """What the runtime needs to know of the variables that stay hidden once any latent classes are given."""
+    network = conditioned(network).network
     hidden = [name for name, variable in network.variables.items() if variable.hidden]
     if not hidden:
         return None
@@ -211,6 +213,7 @@ def factors_of(
     network: Network, structure: Structures, hidden: Hidden, sizes: Mapping[str, int] | None = None
 ) -> Unfolded:
     """The factor graph of one structure that has nodes. `hidden` is from `describe_hidden`."""
+    network = conditioned(network).network
     records = np.array(list(_records(network, skeleton_of(network, structure), hidden.variables)), np.int64)
     sizes = _alphabet_sizes(network, sizes)
     return Unfolded(hidden, network.signature, sizes, structure, np.zeros(1, np.int64), records)

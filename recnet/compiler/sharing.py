@@ -25,6 +25,9 @@ def why_not_shared(network: Network) -> str | None:
                 return f"`{name}` reads `nodes`"
             if isinstance(expr, e.Read) and network.variables[expr.variable].per_structure:
                 return f"`{name}` reads `{expr.variable}`, which is per structure"
+    for parameter in network.parameters.values():
+        if parameter.per_node:
+            return f"`{parameter.name}` is per node"
     for equation in *network.equations.values(), *network.penalties:
         if any(map(_looks_up, e.walk(equation.value))):
             return f"`{equation.target}` reads parents"

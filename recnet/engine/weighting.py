@@ -196,7 +196,7 @@ class Weights:
 
 def weighted_engine(engine: Engine) -> Engine:
     """An engine that takes `Observations` with weights. That is `engine`, unless its code is a package's."""
-    if engine.backend_name != "compiled":
+    if engine.backend_name != "compiled" or any(v.latent_class for v in engine.signature.variables):
         return engine
     from recnet.compiler.build.library import load_library
     from recnet.runtime.backend import CompiledBackend

@@ -24,18 +24,23 @@ def filtered(
     node_offsets: NDArray[np.int64],
     *,
     describe: Callable[[int], str] = "structure {}".format,
+    totals: NDArray[np.float64] | None = None,
 ) -> NDArray[np.float64]:
     """Each vertex's marginal given the factors of its node and of that node's descendants, end to end.
 
     `parents` (by node, -1 for a root) and `node_offsets` (by structure, and one more) cover the whole set. A
     factor may read only vertices of its node and its descendants. Where those factors are impossible, the
-    marginals are zeros.
+    marginals are zeros. To `totals`, by node, it adds the log-probability of each node's evidence given that
+    below it.
     """
     if graph not in _checked:
         _checked[graph] = CheckedGraph(graph)
     parents = np.ascontiguousarray(parents, np.int32)
     node_offsets = np.ascontiguousarray(node_offsets, np.int64)
-    marginals, refusal = run(_checked[graph], first, last, log_tables, parents, node_offsets, limits.memory)
+    more = () if totals is None else (None, totals)
+    marginals, refusal = run(
+        _checked[graph], first, last, log_tables, parents, node_offsets, limits.memory, *more
+    )
     if refusal:
         structure, size = refusal
         limits.check("memory", size, f"filtering {describe(structure)}")

@@ -93,6 +93,7 @@ enum {
     SAMPLE = 4096,
     WATCHED = 8192,  // the task may be told to stop
     DECODE = 16384,
+    CLASSES = 1 << 20,  // the log-probability of the present values of the latent classes
 };
 
 // Threads that share the waves of one batch. See `sweeps.h`.

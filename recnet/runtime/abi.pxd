@@ -47,6 +47,7 @@ cdef extern from "abi.h" nogil:
     enum:
         LIKELIHOOD, PENALTY, PRIOR, GRADIENT, STATES, OUTPUTS
         MESSAGES, POSTERIORS, FILTER, ARGUMENTS, FACTORS, MARGINAL_OUTPUTS, SAMPLE, DECODE, WATCHED
+        CLASSES
 
     ctypedef struct Argument:
         pass

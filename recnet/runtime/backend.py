@@ -12,10 +12,10 @@ from recnet.encoding.observations import Observations
 from recnet.errors import RecnetError
 from recnet.runtime.executor import Call, Executor, Wanted
 from recnet.runtime.library import Library
-from recnet_dsl.declarations import Variable
-from recnet_dsl.types import Categorical, Real, resolve
+from recnet_dsl.types import resolve
 
 if TYPE_CHECKING:
+    from recnet.runtime.classes import Mixed
     from recnet.runtime.hidden import Inference, Starts
 
 Results = dict[str, NDArray[Any]]
@@ -27,7 +27,8 @@ class CompiledBackend:
     def __init__(self, library: Library, threads: int, share: bool = True) -> None:
         self._executor, self._signature = Executor(library, threads, share), library.signature
         self._call = self._executor.exclusive_call
-        self._hidden = bool(library.manifest.hidden)
+        self._classes = library.manifest.classes
+        self._hidden = bool(library.manifest.hidden or self._classes)
         self._outputs = [variable for variable in self._signature.variables if variable.role == "output"]
         self._declared = range(len(self._signature.parameters))
         self._starts: WeakKeyDictionary[Observations, Starts] | None = None
@@ -40,6 +41,11 @@ class CompiledBackend:
         return other
 
     def mean_field(self) -> Self:
+        if self._classes and self._executor.manifest.hidden:
+            raise RecnetError(
+                f"mean field cannot sum over the latent class `{self._classes.variables[0]}`\n"
+                "help: leave `inference` out, or read the class as an `input`"
+            )
         other = copy(self)
         other._starts = WeakKeyDictionary()
         return other
@@ -64,7 +70,7 @@ class CompiledBackend:
     def gradient(self, params: Arrays, data: Observations, *, objective: bool) -> Results:
         with self._call(params, data) as call:
             self._objective(call, Wanted.GRADIENT | (Wanted.OBJECTIVE if objective else Wanted.LIKELIHOOD))
-            return call.take_gradients(self._declared)
+            return self._gradient(call)
 
     def batch_gradient(
         self, params: Arrays, data: Observations, batch: NDArray[np.int64], seed: int
@@ -80,19 +86,21 @@ class CompiledBackend:
         with self._call(params, data) as call:
             log_likelihood = self._objective(call, Wanted.OBJECTIVE | Wanted.GRADIENT)
             objective = float(log_likelihood.sum()) + call.log_prior - call.penalty
-            gradients, counts = call.take_gradients(self._declared), call.take_gradients(accumulators)
+            counts, gradients = call.take_gradients(accumulators), self._gradient(call)
             return Statistics(log_likelihood, objective, gradients, counts)
 
     def states(self, params: Arrays, data: Observations) -> Results:
         variables = (v for v in self._signature.variables if v.role == "state" and not v.hidden)
         with self._call(params, data) as call:
-            call.results = {variable.name: self._result(variable, data, mean=False) for variable in variables}
+            if self._classes:
+                return self._mixed(call).states()
+            call.results = {variable.name: call.zeros(variable) for variable in variables}
             call.run(Wanted.STATES)
             return call.results
 
     def outputs(self, params: Arrays, data: Observations) -> Results:
         with self._call(params, data) as call:
-            call.results = {v.name: self._result(v, data, mean=v.random) for v in self._outputs}
+            call.results = {v.name: call.zeros(v, mean=v.random) for v in self._outputs}
             if self._hidden:
                 self._inference(call).outputs()
             else:
@@ -116,10 +124,13 @@ class CompiledBackend:
             raise RecnetError(refusal)
         variables = (v for v in self._signature.variables if v.role != "input" or v.random)
         with self._call(params, data, drawing=True) as call:
-            results = {variable.name: self._result(variable, data, mean=False) for variable in variables}
+            results = {variable.name: call.zeros(variable) for variable in variables}
             # Hashed, since a key begins as the exclusive or of this and a variable's number.
             call.results = results | {"(seed)": np.random.SeedSequence(seed).generate_state(1, np.uint64)}
-            call.run(Wanted.SAMPLE)
+            if self._classes:
+                self._mixed(call).sample(seed)
+            else:
+                call.run(Wanted.SAMPLE)
             return results
 
     def methods(self, data: Observations) -> list[Method]:
@@ -142,11 +153,23 @@ class CompiledBackend:
     def library(self) -> Library:
         return self._executor.library
 
-    def _inference(self, call: Call, *, exact: bool = False) -> "Inference":
-        from recnet.runtime.hidden import Inference
+    def _inference(self, call: Call, *, exact: bool = False) -> "Inference | Mixed":
+        from recnet.runtime.inferences import inference_for
 
         starts = None if exact or self._starts is None else self._starts.setdefault(call.data, {})
-        return Inference(call, starts)
+        return inference_for(call, starts)
+
+    def _mixed(self, call: Call) -> "Mixed":
+        from recnet.runtime.inferences import mixed
+
+        return mixed(call)
+
+    def _gradient(self, call: Call) -> Results:
+        """Take the gradient that `_objective` has left."""
+        gradient = call.take_gradients(self._declared)
+        if call.ruled_out:
+            self._mixed(call).add_slopes_at_zeros(gradient)
+        return gradient
 
     def _objective(self, call: Call, wanted: int) -> NDArray[np.float64]:
         """The log-likelihoods. Whatever else is `wanted` adds to the call's sums."""
@@ -160,14 +183,3 @@ class CompiledBackend:
             self._inference(call).objective(wanted, np.flatnonzero(~impossible))
             call.penalty, call.log_prior = sums
         return log_likelihood
-
-    def _result(self, variable: Variable, data: Observations, *, mean: bool) -> NDArray[Any]:
-        """A zeroed array for a variable's values, or for its means: a categorical's probabilities."""
-        structures, type = data.structures, variable.type
-        rows = len(structures) if variable.by_structure else structures.offsets.item(-1)
-        if not (mean or isinstance(type, Real)):
-            return np.zeros(rows, np.int64)
-        shape = (
-            type.shape if isinstance(type, Real) else (type.size,) if isinstance(type, Categorical) else ()
-        )
-        return np.zeros([rows] + [resolve(size, data.sizes) for size in shape], self._executor.dtype)

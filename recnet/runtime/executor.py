@@ -18,8 +18,9 @@ from recnet.runtime.prepared import Needs, Prepared
 from recnet.runtime.tuning import tuning
 from recnet.runtime.units import OPTIMIZER, unit_for
 from recnet_dsl._host.forks import tell_of_forks
+from recnet_dsl.declarations import Variable
 from recnet_dsl.limits import limits
-from recnet_dsl.types import resolve
+from recnet_dsl.types import Categorical, Real, resolve
 
 Ids = NDArray[np.int64]
 _KINDS = ("real", "positive", "simplex", "covariance", "probability", "ordered", "generator")
@@ -47,6 +48,7 @@ class Wanted:
     MARGINAL_OUTPUTS = 2048
     SAMPLE = 4096
     DECODE = 16384
+    CLASSES = 1 << 20
     OBJECTIVE = LIKELIHOOD | PENALTY | PRIOR
 
 
@@ -68,7 +70,7 @@ class Executor:
 
     def __init__(self, library: Library, threads: int, share: bool) -> None:
         self.library, self.manifest, self._threads = library, library.manifest, min(threads, _MOST_THREADS)
-        self.dtype, self._share = np.dtype(library.dtype), share
+        self.dtype, self.share = np.dtype(library.dtype), share
         declared = {param.name: param for param in library.signature.parameters}
         self.slots = [*declared.values(), *(declared[name] for name in self.manifest.accumulators)]
         """The parameters, and then once more each that has a count accumulator."""
@@ -84,7 +86,7 @@ class Executor:
 
     def available(self) -> "Executor":
         """This executor; or, if a call is using it, one with a workspace of its own."""
-        return Executor(self.library, self._threads, self._share) if self.busy else self
+        return Executor(self.library, self._threads, self.share) if self.busy else self
 
     @contextmanager
     def exclusive_call(
@@ -103,8 +105,12 @@ class Executor:
         key = wanted, data.weighted
         if key not in self._runs:
             flags = {name for name, bit in _FLAGS.items() if wanted & bit}
-            unit = unit_for(flags, self.manifest.hidden, weighted=data.weighted)
-            self._runs[key] = _Cell.from_address(self.library.module_of(unit).CELL).run, unit.weighted
+            always = self.manifest.classes is not None  # Posteriors weigh every unit's scores.
+            unit = unit_for(flags, self.manifest.hidden, weighted=data.weighted and not always)
+            self._runs[key] = (
+                _Cell.from_address(self.library.module_of(unit).CELL).run,
+                unit.weighted or always,
+            )
         self._cell.run, weighted = self._runs[key]
         self.runner.point_weights(data.weights if weighted else None)
 
@@ -123,7 +129,7 @@ class Executor:
             return Prepared(self.needs, data, share=False)
         prepared: Prepared | None = data.attached.get(self._key)
         if prepared is None:
-            prepared = data.attached[self._key] = Prepared(self.needs, data, share=share and self._share)
+            prepared = data.attached[self._key] = Prepared(self.needs, data, share=share and self.share)
         return prepared
 
     def call(self, params: Arrays, data: Observations, *, drawing: bool = False) -> "Call":
@@ -171,6 +177,8 @@ class Call:
         """The arrays that the library writes, by variable; and a factor batch's `(tables)` and `(seeds)`."""
         self.penalty = self.log_prior = 0.0
         self.noise, self.prior_weight = 0, 1.0
+        self.ruled_out = False
+        """Whether some structure has been found impossible under some value of the latent classes."""
 
     def point(self, wanted: int) -> None:
         """Make the runner ready for a run that wants this."""
@@ -194,6 +202,17 @@ class Call:
         self.penalty += self.runner.penalty
         self.log_prior += self.runner.log_prior
         return log_likelihood
+
+    def zeros(self, variable: Variable, *, mean: bool = False) -> NDArray[Any]:
+        """A zeroed array for a variable's values, or for its means: a categorical's probabilities."""
+        structures, type = self.data.structures, variable.type
+        rows = len(structures) if variable.by_structure else structures.offsets.item(-1)
+        if not (mean or isinstance(type, Real)):
+            return np.zeros(rows, np.int64)
+        shape = (
+            type.shape if isinstance(type, Real) else (type.size,) if isinstance(type, Categorical) else ()
+        )
+        return np.zeros([rows] + [resolve(size, self.data.sizes) for size in shape], self.executor.dtype)
 
     def take_gradients(self, slots: Iterable[int]) -> dict[str, NDArray[Any]]:
         gradients = {}

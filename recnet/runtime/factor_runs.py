@@ -92,7 +92,7 @@ class FactorBatch:
             if variable.name in unfolded.evidence_kinds:
                 own = np.flatnonzero(unfolded.kinds[self._factors] == unfolded.evidence_kinds[variable.name])
                 nodes = unfolded.factor_nodes[self._factors[own]]
-                self._tables[starts[own, None] + np.arange(size)] = _allowed(
+                self._tables[starts[own, None] + np.arange(size)] = allowed_values(
                     call.data.values[variable.name], nodes, size
                 )
         self._logs = logs = converted(self._tables, np.float64)
@@ -167,8 +167,9 @@ class FactorBatch:
             del call.results["(tables)"], call.results["(seeds)"]
 
 
-def _allowed(values: Values, nodes: Ids, size: int) -> NDArray[np.bool_]:
-    codes = values.data[nodes]
+def allowed_values(values: Values, rows: Ids, size: int) -> NDArray[np.bool_]:
+    """For some rows of a categorical, which of its values the data allows."""
+    codes = values.data[rows]
     allowed: NDArray[np.bool_] = (codes[:, None] == np.arange(size)) | (codes[:, None] == ABSENT)
     if values.sets is not None:
         allowed[codes <= FIRST_SET] = values.sets[FIRST_SET - codes[codes <= FIRST_SET]]

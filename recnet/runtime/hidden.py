@@ -1,6 +1,6 @@
 """Queries on hidden variables: each structure by messages where they suit it, else by its factors."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property, partial
 from typing import Any
 
@@ -109,10 +109,11 @@ class Inference:
 
     def decode(self) -> dict[str, NDArray[Any]]:
         results = {name: np.zeros(self._structures.offsets[-1], np.int64) for name in self._sizes}
-        rest = self._everything
+        rest, self.peaks = self._everything, np.zeros(len(self._everything))
+        """The log-probability of each structure's evidence and decoded values, once `decode` has run."""
         if self._hidden.decodes and len(ids := rest[~self.by_factors]):
             self._call.results |= results
-            best = self._call.run(Wanted.DECODE | Wanted.LIKELIHOOD, ids)
+            best = self.peaks[ids] = self._call.run(Wanted.DECODE | Wanted.LIKELIHOOD, ids)
             self._blank(results, ids[best == -np.inf], -1)
             rest = np.union1d(rest[self.by_factors], ids[np.isnan(best)])
         for batch in self._factor_batches(rest):
@@ -121,13 +122,22 @@ class Inference:
             values, weights = map(np.concatenate, zip(*batch.each_run(solver.best), strict=True))
             for result, column in zip(results.values(), values.reshape(-1, len(results)).T, strict=True):
                 result[batch.nodes] = column
+            self.peaks[batch.ids] = plain + weights
             self._blank(results, batch.ids[plain + weights == -np.inf], -1)
         return self._of_states(results)
 
     def filter(self) -> dict[str, NDArray[Any]]:
-        results, structures = self._rows_by_node(), self._structures
+        results = self._rows_by_node()
         self._call.results |= results
         rest = self._by_messages(Wanted.LIKELIHOOD | Wanted.FILTER, self._everything)[1]
+        for batch, solve in self._filtering(rest):
+            batch.fill()
+            self._scatter(results, batch, joined(batch.each_run(solve)))
+        return self._of_states(results)
+
+    def _filtering(self, rest: Ids) -> Iterator[tuple[FactorBatch, Callable[..., NDArray[np.float64]]]]:
+        """The factors of the structures `rest`, a batch at a time, with `filtered` bound to their graph."""
+        structures = self._structures
         if len(rest):
             unfolded, links = self._unfold(self._everything), structures.children >= 0
             parents = np.full(structures.offsets[-1], -1, np.int32)
@@ -140,9 +150,7 @@ class Inference:
                 describe=unfolded.describe,
             )
             for batch in factor_batches(self._call, unfolded, rest):
-                batch.fill()
-                self._scatter(results, batch, joined(batch.each_run(solve)))
-        return self._of_states(results)
+                yield batch, solve
 
     def methods(self) -> list[Method]:
         by_messages = message_method(self._hidden, self._signature, self._call.data.sizes)

@@ -5,9 +5,14 @@ Compiled packages store a manifest as JSON, so a key keeps its spelling and a ne
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, is_dataclass
-from typing import Any, Literal, TypeVar
+from typing import Any, ClassVar, Literal, TypeVar
+
+from recnet_dsl.types import OpenLabel
 
 _Record = TypeVar("_Record")
+
+NUMBER = "(number)"
+"""Among the `inputs` of a column, this stands for the node's number within its structure."""
 
 
 def _stored_as(key: str) -> dict[str, str]:
@@ -82,6 +87,32 @@ class Hidden:
 
 
 @dataclass(frozen=True, slots=True)
+class Classes:
+    """The latent classes of a model. Its code takes their values as extents, and weighs every score."""
+
+    variables: tuple[str, ...]
+    computed: tuple[str, ...]
+    """The hidden states that are computed like any others once the classes are given."""
+    readers: tuple[str, ...]
+    """The variables that depend on a class."""
+    angles: tuple[str, ...]
+    """The outputs whose result holds the means of their sines and cosines, and not their mean direction."""
+    uniform: bool
+    """Whether the classes have the same distribution in every structure."""
+    penalised: bool
+    """Whether the model has a penalty."""
+
+    ALPHABET: ClassVar[str] = "(classes)"
+    NODE_SCORES: ClassVar[str] = "node scores"
+    """The name of the array of each node's share of the log-likelihood, and of an extent, 2 to fill it."""
+
+    @classmethod
+    def label(cls, name: str) -> OpenLabel:
+        """The constant that stands for the present value of a class."""
+        return OpenLabel(cls.ALPHABET, name)
+
+
+@dataclass(frozen=True, slots=True)
 class Manifest:
     """What to put in each slot of a task, what the model is like, and what one node costs."""
 
@@ -96,6 +127,8 @@ class Manifest:
     """Whether the code follows links from a node to its parents."""
 
     hidden: Hidden | None = None
+    """The hidden categorical variables at nodes that remain once any latent classes are given."""
+    classes: Classes | None = None
     sharing: Mapping[str, bool] | None = None
     """The inputs that decide the states, each with whether it is per link. None forbids hash-consing."""
     frequent_from: int = field(default=0, metadata=_stored_as("popular_from"))
@@ -144,6 +177,7 @@ _NESTED: dict[str, type] = {
     "arrays": Array,
     "faults": Fault,
     "hidden": Hidden,
+    "classes": Classes,
     "kinds": Factor,
 }
 

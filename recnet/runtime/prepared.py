@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from recnet.encoding.observations import Observations
 from recnet.runtime._schedule import KEYS, NODES, PLAIN, Dataset
-from recnet.runtime.manifest import Column, Manifest
+from recnet.runtime.manifest import NUMBER, Column, Manifest
 from recnet.runtime.sharing import share_where_it_pays
 
 _Column = Callable[[Dataset, Observations], NDArray[Any]]
@@ -60,7 +60,7 @@ class Prepared:
                 self.arrays[slot] = _converted(array, dtype, data, variable)
         for slot in needs.offsets:
             self.arrays[slot] = np.ascontiguousarray(data.structures.offsets, np.int64)
-        for slot, output, dtype in needs.weights if data.weighted else ():
+        for slot, output, dtype in needs.weights if data.weighted or needs.manifest.classes else ():
             weights = data.class_weights.get(output) if output else data.weights
             rows = len(data.values[output].data if output else data.structures)
             self.arrays[slot] = (
@@ -79,6 +79,8 @@ def _column(column: Column) -> _Column:
             return lambda dataset, _: dataset.walk(column.steps, column.what == "stop")
         case "fact" if column.name_of == "position":
             return lambda dataset, _: dataset.positions()
+        case "fact" if column.name_of == "node":
+            return lambda _, data: _node_numbers(data)
         case "fact":
             return lambda _, data: getattr(data.structures, f"{column.name_of}s")
         case "first alike":
@@ -87,12 +89,20 @@ def _column(column: Column) -> _Column:
     return lambda _, data: field(data.values[column.variable])
 
 
+def _node_numbers(data: Observations) -> NDArray[np.int64]:
+    """Each node's number within its structure."""
+    offsets = data.structures.offsets
+    return np.arange(offsets[-1]) - np.repeat(offsets[:-1], np.diff(offsets))
+
+
 def _keys(data: Observations, inputs: tuple[str, ...]) -> NDArray[np.intp]:
     """A number for each node, which two nodes share if their inputs have the same bytes."""
     nodes = int(data.structures.offsets[-1])
-    if not nodes:
-        return np.zeros(0, np.intp)
-    arrays = (array for name in inputs for array in (data.values[name].data, data.values[name].present))
+    if not nodes or inputs == (NUMBER,):
+        return _node_numbers(data)
+    values = [data.values[name] for name in inputs if name != NUMBER]
+    arrays = [array for own in values for array in (own.data, own.present)]
+    arrays += [_node_numbers(data)] if NUMBER in inputs else []
     rows = np.hstack([np.ascontiguousarray(array).reshape(nodes, -1).view(np.uint8) for array in arrays])
     return np.unique(rows.view(f"V{rows.shape[1]}").ravel(), return_inverse=True)[1]
 

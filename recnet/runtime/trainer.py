@@ -11,6 +11,7 @@ from recnet.encoding.observations import Observations
 from recnet.runtime._steps import Stepper
 from recnet.runtime.executor import Call, Executor, Ids, Wanted
 from recnet.runtime.hidden import Inference
+from recnet.runtime.inferences import inference_for
 
 _OPTIMIZERS = {"sgd": 0, "adagrad": 1, "adam": 2, "adamw": 2}
 """The optimisers have the numbers that abi.h gives them."""
@@ -18,7 +19,7 @@ _WANTED = Wanted.OBJECTIVE | Wanted.GRADIENT
 
 
 class CompiledTrainer:
-    """The runner takes whole runs of steps. Python takes those that need a junction tree or mean field.
+    """The runner takes whole runs of steps. Python takes those that sum over classes, or need factors.
 
     A junction tree is also needed where messages underflow, which shows only in the step.
     """
@@ -58,8 +59,10 @@ class CompiledTrainer:
 
     def _run(self, order: Ids, total: float, rates: NDArray[np.float64]) -> float:
         size = max(1, min(self._rule.batch_size, len(order)))
-        hidden = self._executor.manifest.hidden
-        compiled = not hidden or not (self._mean_field or Inference(self._call()).by_factors.any())
+        hidden, classes = self._executor.manifest.hidden, self._executor.manifest.classes
+        compiled = not (
+            classes or (hidden and (self._mean_field or Inference(self._call()).by_factors.any()))
+        )
         while len(order):
             if compiled:
                 call, wanted = self._call(), _WANTED | (Wanted.MESSAGES if hidden else 0)
@@ -80,7 +83,7 @@ class CompiledTrainer:
         call = self._call()
         call.noise = ((self._seed + self.steps) << 1 | 1) % 2**64
         call.prior_weight = len(batch) / len(self._data.structures)
-        log_likelihood = Inference(call, {} if self._mean_field else None).objective(_WANTED, batch)
+        log_likelihood = inference_for(call, {} if self._mean_field else None).objective(_WANTED, batch)
         objective = float(log_likelihood.sum()) - call.penalty + call.log_prior * call.prior_weight
         if not (math.isfinite(objective) and call.runner.step(len(batch), multiplier)):
             raise Diverged(batch)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from recnet.runtime.manifest import Hidden
 
-_SCORES = frozenset({"LIKELIHOOD", "PENALTY", "GRADIENT"})
+_SCORES = frozenset({"LIKELIHOOD", "CLASSES", "PENALTY", "GRADIENT"})
 _BY_MESSAGES = _SCORES | {"PRIOR", "MESSAGES"}
 _BY_FACTORS = _SCORES | {"ARGUMENTS", "FACTORS"}
 _MARGINALS = frozenset({"OUTPUTS", "MARGINAL_OUTPUTS"})

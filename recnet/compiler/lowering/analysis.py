@@ -1,9 +1,10 @@
 """Lowering needs these facts about an expression before it starts on it."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from enum import IntEnum
 
+from recnet.compiler.conditioning import is_class_value
 from recnet_dsl.declarations import Variable
 from recnet_dsl.network import expressions as e
 from recnet_dsl.network.shifts import Link
@@ -15,15 +16,18 @@ class Level(IntEnum):
 
     PARAMETERS = 0
     INPUTS = 1
-    """The value depends on the parameters, and on the inputs of the node itself."""
+    """The value depends on the parameters, and on the inputs and the number of the node itself."""
     NODE = 2
 
 
 class Analysis:
     """Facts about every expression under some roots."""
 
-    def __init__(self, roots: Iterable[e.Expr], variables: Mapping[str, Variable]) -> None:
-        self._variables = variables
+    def __init__(
+        self, roots: Iterable[e.Expr], variables: Mapping[str, Variable], conditional: Collection[str] = ()
+    ) -> None:
+        """The variables `conditional` depend on a latent class."""
+        self._variables, self._conditional = variables, conditional
         self._varying: Mapping[e.Expr, Link] = {}
         self._uses: Counter[e.Expr] = Counter()
         self.number: dict[e.Expr, int] = {}
@@ -33,6 +37,8 @@ class Analysis:
         """The links that an expression mentions and does not bind."""
         self.hidden: dict[e.Expr, bool] = {}
         """Whether an expression reads a hidden variable."""
+        self.supposed: dict[e.Expr, bool] = {}
+        """Whether an expression reads a hidden variable, or depends on a latent class."""
         self.at_node: dict[e.Expr, bool] = {}
         """Whether an expression reads the node itself, and not only its structure and the range `nodes`."""
         self.total: dict[e.Expr, bool] = {}
@@ -51,6 +57,12 @@ class Analysis:
             self.links[expr] = links - {expr.link} if isinstance(expr, e.Reduce | e.Switch) else links
             own = isinstance(expr, e.Read) and self._variables[expr.variable].hidden
             self.hidden[expr] = own or any(self.hidden[operand] for operand in operands)
+            own = (
+                own
+                or is_class_value(expr)
+                or (isinstance(expr, e.Read) and expr.variable in self._conditional)
+            )
+            self.supposed[expr] = own or any(self.supposed[operand] for operand in operands)
             self.at_node[expr] = self._reads_node(expr) or any(self.at_node[operand] for operand in operands)
             self.total[expr] = _is_total(expr) and all(self.total[operand] for operand in operands)
             self.level[expr] = max([self._own_level(expr), *(self.level[operand] for operand in operands)])
@@ -75,6 +87,8 @@ class Analysis:
             # While a sample is drawn, an autoregressive input does not have the data's values.
             given = variable.role == "input" and not variable.hidden and variable.history is None
             return Level.INPUTS if given else Level.NODE
+        if isinstance(expr, e.Fact) and expr.name == "node":
+            return Level.INPUTS
         at_node = e.Read | e.LinkRead | e.LinkPosition | e.Fact | e.Observed | e.Dropout | e.Reduce | e.Switch
         return Level.NODE if isinstance(expr, at_node) or self._own_links(expr) else Level.PARAMETERS
 

@@ -55,8 +55,18 @@ class Averaging:
         assert isinstance(moments, Value)
         return moments
 
+    @property
+    def keeps_moments(self) -> bool:
+        """Whether its result is the moments of angles, which the runtime has yet to average over classes."""
+        return self.is_circular and bool(self.lowering.network.signature.conditional)
+
+    @property
+    def result_size(self) -> IndexExpr:
+        """The size of what `mean` gives."""
+        return self.width if self.keeps_moments else self.size
+
     def mean(self, context: Context, moments: Value) -> Value:
-        if not self.is_circular:
+        if self.keeps_moments or not self.is_circular:
             return moments
         pair = Tensor(context, moments, (2, self.size)).stored()
         return pair[0].map("atan2", pair[1]).map("wrapped").value

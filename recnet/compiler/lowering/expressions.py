@@ -79,7 +79,7 @@ class Lowering:
         self.slots = Slots(network)
         self.reads = Reads(network, self.slots, may_share=not why_not_shared(network))
         self.reductions = Reductions(self.slots, self.reads, network.signature.structures.outdegree)
-        self.analysis = Analysis(roots, network.variables)
+        self.analysis = Analysis(roots, network.variables, network.signature.conditional)
         self.of_parameters = OfParameters(self.slots)
         self.of_inputs = OfInputs(self.slots, self.analysis)
         self.of_structures = OfStructures(self.slots, self.analysis)

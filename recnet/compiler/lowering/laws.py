@@ -84,7 +84,7 @@ def by_branch(
             with context.builder.blaming(unnamed(expr).span.line):
                 return at_leaf(_leaf(expr), context, hidden)
         choice, then, otherwise = found
-        hidden = hidden or lowering.analysis.hidden[choice.condition]
+        hidden = hidden or lowering.analysis.supposed[choice.condition]
         return choose(
             context,
             lowering.condition(choice, context),
@@ -176,4 +176,6 @@ def _argument(
     value = lowering.tensor(expr, inner)
     zeros = accumulator_of(lowering, inner, value.value) if counted else None
     accumulator = placed(Tensor(inner, zeros, value.shape)) if zeros and zeros.term != ZERO else None
-    return placed(value), Source(kind_of(lowering, inner, expr), hidden, accumulator)
+    return placed(value), Source(
+        kind_of(lowering, inner, expr), lowering.analysis.supposed[expr], accumulator
+    )

@@ -29,6 +29,7 @@ from recnet.compiler.lowering.slots import Slots
 from recnet.compiler.tensors import arrays
 from recnet.compiler.tensors.context import Builder, Context, Value, has_products
 from recnet.compiler.tensors.primitives import COSTLY_FUNCTIONS
+from recnet.runtime.manifest import NUMBER
 from recnet_dsl.network import expressions as e
 
 Compute = Callable[[e.Expr, Context], Value | IndexExpr]
@@ -103,7 +104,8 @@ def flagged(home: Context, flag: MemRef, context: Context, condition: IndexExpr)
 class OfInputs:
     """A costly function of a node's inputs is computed at the first node of a pass that has those inputs.
 
-    So the sites of an alignment share each branch's transition matrix, and equal intervals share theirs.
+    So the sites of an alignment share each branch's transition matrix, and equal intervals share theirs. A
+    parameter per node counts as an input.
     """
 
     def __init__(self, slots: Slots, analysis: Analysis) -> None:
@@ -136,6 +138,7 @@ class OfInputs:
     ) -> tuple[Buffer, Buffer, list[tuple[Buffer, Check]]]:
         assert isinstance(expr, e.Call)
         inputs = sorted({part.variable for part in e.walk(expr) if isinstance(part, e.Read)})
+        inputs += [NUMBER] * any(isinstance(part, e.Fact) for part in e.walk(expr))
         firsts = self._slots.column(
             "first_alike", (NIL, MOST_ROWS), nil=NIL, what="first alike", inputs=inputs
         )

@@ -10,7 +10,7 @@ from recnet.compiler.lowering.control import write
 from recnet.compiler.lowering.expressions import Lowering
 from recnet.compiler.lowering.hidden import empty
 from recnet.compiler.lowering.levels import shared_lets
-from recnet.compiler.lowering.observations import observation, width_of
+from recnet.compiler.lowering.observations import averaging, observation, width_of
 from recnet.compiler.lowering.routines import (
     report,
     score,
@@ -102,6 +102,8 @@ def report_outputs(lowering: Lowering, everywhere: Context) -> None:
     for variable, expr, context in _each_output(lowering, everywhere, scored=False):
         if not variable.random:
             report(lowering.slots, variable, context, lowering.lower(expr, context))
+        elif (average := averaging(lowering, variable)).keeps_moments and not lowering.analysis.hidden[expr]:
+            report(lowering.slots, variable, context, average.moments(context, None))
         else:
             mean = empty.mean if lowering.analysis.hidden[expr] else densities.mean
             width, given = width_of(lowering, variable), observation(lowering, variable, context)[1]

@@ -4,8 +4,10 @@ from dataclasses import replace
 from functools import partial
 
 from recnet.backend import real_variables
+from recnet.compiler.conditioning import conditioned
 from recnet.compiler.ir.statements import Program, Stage
 from recnet.compiler.ir.terms import NODES, ONCE, STRUCTURES, Buffer, MemRef
+from recnet.compiler.lowering.classes import class_stage, describe_classes, why_not_sampled, with_node_scores
 from recnet.compiler.lowering.expressions import Lowering
 from recnet.compiler.lowering.hidden.factors import factor_stages
 from recnet.compiler.lowering.hidden.messages import message_stages
@@ -54,8 +56,10 @@ def lower_weighted(network: Network) -> Program:
 
 
 @deep_recursion()
-def _lower(network: Network, *, weighted: bool) -> tuple[Program, list[Sighting]]:
-    statements = [*network.equations.values(), *network.priors.values(), *network.penalties]
+def _lower(whole: Network, *, weighted: bool) -> tuple[Program, list[Sighting]]:
+    given = conditioned(whole)
+    network = given.network
+    statements = [*network.equations.values(), *network.priors.values(), *network.penalties, *given.classes]
     lowering = Lowering(network, (statement.value for statement in statements))
     rolled = lowering.rolled()
     reserve_weights(lowering.slots, rolled.network.variables.values())
@@ -63,7 +67,7 @@ def _lower(network: Network, *, weighted: bool) -> tuple[Program, list[Sighting]
     order = ancestry(network)
     drawn = {name for component in order.components for name in component.states}
     stages = [_component(lowering, component, drawn=component.states[0] in drawn) for component in computed]
-    by_class = weighted and not any(variable.hidden for variable in network.signature.variables)
+    by_class = weighted and not any(variable.hidden for variable in whole.signature.variables)
     likelihood = partial(score_outputs, rolled, by_class)
     stages += [
         Stage("score", ("LIKELIHOOD",), routines(lowering.slots, "likelihood", EVERYWHERE, likelihood)),
@@ -89,7 +93,10 @@ def _lower(network: Network, *, weighted: bool) -> tuple[Program, list[Sighting]
         *factor_stages(lowering),
         *sampling_stages(lowering, order),
     ]
-    if weighted:
+    if given.classes:
+        stages = with_node_scores(lowering.slots, stages) if network.signature.causal else stages
+        stages.append(class_stage(lowering, given))
+    if weighted or given.classes:
         stages = weigh_structures(lowering.slots, stages)
     # EM asks for these expected counts, even where the branch that reads the parameter has folded away.
     for param in network.signature.parameters:
@@ -99,7 +106,8 @@ def _lower(network: Network, *, weighted: bool) -> tuple[Program, list[Sighting]
         lowering.slots.manifest(),
         hidden=describe_hidden(network),
         sharing=_sharing(network),
-        unsampled=order.refusal,
+        unsampled=order.refusal or why_not_sampled(whole, order),
+        classes=describe_classes(lowering, given, whole) if given.classes else None,
     )
     return _program(lowering, stages, manifest), lowering.reads.sightings
 

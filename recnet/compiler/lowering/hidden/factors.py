@@ -120,7 +120,7 @@ class _Factors:
                         context.assign(
                             context.here, total, context.apply("mul", mean(context), rows.seeds(1)), "add"
                         )
-                        result = result_of(self.lowering.slots, variable, here, average.size)
+                        result = result_of(self.lowering.slots, variable, here, average.result_size)
                         here.assign(here.here, result, average.mean(here, arrays.loaded(total)), "add")
 
     def _fill_transition(self, rows: "_Assignments", context: Context, leaf: e.Expr, share: Value) -> None:

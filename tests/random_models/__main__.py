@@ -6,9 +6,9 @@ import tempfile
 from collections import Counter
 from contextlib import closing, nullcontext
 
+from tests.random_models import random_model
 from tests.random_models.compare import CHECKS, compare
 from tests.random_models.haste import hasty_builds, in_one_module, without_collections
-from tests.random_models.models import random_model
 from tests.random_models.shrink import shrink
 from tests.random_models.worker import Worker
 

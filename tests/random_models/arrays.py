@@ -119,7 +119,7 @@ class Arrays:
 
     def _solve(self, shape, scope):
         matrix = self._invertible((shape[0], shape[0]), scope)
-        if self.draft.chance(0.03):
+        if self.draft.chance(0.03) and scope.local:
             matrix = fill("($ * min(height, 1))", matrix)
         return fill("solve($, $)", matrix, self.array(shape, scope.deeper()))
 

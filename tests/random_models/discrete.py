@@ -42,10 +42,10 @@ class Discrete:
 
     def _let(self, sort, scope):
         draft = self.draft
-        inner = replace(scope, links=(), arguments=(), shifted=scope.shifted and draft.chance(0.8))
+        inner = replace(scope, links=(), node_links=(), arguments=(), shifted=scope.shifted and draft.chance(0.8))
         value, name = self.term(sort, inner), draft.name("t")
         draft.add(name, f"let {name} = $", value)
-        draft.lets.append(Shared(name, sort, inner.shifted, inner.squashed, inner.hidden))
+        draft.lets.append(Shared(name, sort, inner.shifted, inner.squashed, inner.hidden, inner.local))
         return fill(name)
 
     def _call(self, sort, scope):
@@ -53,9 +53,9 @@ class Discrete:
         draft, name = self.draft, self.draft.name("f")
         sorts = [sort, *draft.sample((CONDITION, INTEGER, (), (draft.size(),)), draft.choice((0, 1, 2)))]
         formal = tuple(
-            Shared(draft.name("a"), each, scope.shifted, scope.squashed, scope.hidden) for each in sorts
+            Shared(draft.name("a"), each, scope.shifted, scope.squashed, scope.hidden, scope.local) for each in sorts
         )
-        body = self.term(sort, scope.deeper(links=(), arguments=formal))
+        body = self.term(sort, scope.deeper(links=(), node_links=(), arguments=formal))
         draft.add(name, f"fn {name}({', '.join(argument.name for argument in formal)}) = $", body)
         return fill(f"{name}($)", join(self.term(each, scope.deeper()) for each in sorts))
 
@@ -72,12 +72,21 @@ class Discrete:
         return " in ".join(link), scope.deeper(links=(*scope.links, link))
 
     def may_reduce(self, scope):
-        return scope.depth > 0 and bool(ranges(self.draft)) and len(scope.links) < 3
+        return scope.local and scope.depth > 0 and bool(ranges(self.draft)) and len(scope.links) < 3
+
+    def may_pool(self, scope):
+        """Whether it may reduce over `nodes`, at a cost that is at most quadratic in them."""
+        return self.draft.pools and scope.depth > 0 and len(scope.node_links) + scope.local < 2
+
+    def node_link(self, scope):
+        """The text `v in nodes`, and the scope under it."""
+        name = self.draft.name("v")
+        return f"{name} in nodes", scope.deeper(node_links=(*scope.node_links, name))
 
     def _condition(self, scope):
         draft, inner, deep = self.draft, scope.deeper(), scope.depth > 0
         way = draft.lean(
-            fact=2, integers=2, reals=3, label=2, absent=2, logic=2 * deep, negated=deep, branch=deep / 4
+            fact=2 * scope.local, integers=2, reals=3, label=2, absent=2, logic=2 * deep, negated=deep, branch=deep / 4
         )
         if way == "reals":
             # The odd margin keeps apart two sides that only rounding would order.
@@ -107,7 +116,7 @@ class Discrete:
         draft, inner, deep = self.draft, scope.deeper(), scope.depth > 0
         way = draft.lean(
             literal=1,
-            fact=3,
+            fact=3 * scope.local,
             read=4,
             arithmetic=3 * deep,
             division=deep,
@@ -115,7 +124,11 @@ class Discrete:
             branch=deep,
             reduction=1.5 * self.may_reduce(scope),
             winner=deep,
+            **({"pooled": 2} if self.may_pool(scope) else {}),
         )
+        if way == "pooled":
+            link, body = self.node_link(scope)
+            return fill(f"{draft.pick(sum=3, max=2)}($: $)", link, self.term(INTEGER, body))
         if way == "winner":
             # The parameter keeps apart entries that only rounding would order.
             shape = (self.axis(scope),)
@@ -141,21 +154,22 @@ class Discrete:
             variable = read.variable
             if variable.kind == "count" or variable.role == "input" or not read.nil:
                 return fill(f"({read.text} + 0)" if variable.numbered else read.text)
-        if way == "literal":
+        if way == "literal" or not scope.local:
             return fill(draft.constant(draft.randrange(4)))
         upward = ["indegree", "depth", *["position"] * (draft.kind == "trees")]
         return fill(draft.choice(["outdegree", "height"] * 2 + upward * (not draft.causal)))
 
     def within(self, size, scope):
         """An integer from 0 up to `size`, but for a rare one that both back ends must refuse or accept."""
-        form = self.draft.pick(**{f"($ % {size})": 40, f"min(abs($), {size - 1})": 40, "($ + height)": 0.5})
+        forms = {f"($ % {size})": 40, f"min(abs($), {size - 1})": 40, "($ + height)": 0.5 * scope.local}
+        form = self.draft.pick(**forms)
         return fill(form, self.term(INTEGER, scope.deeper()))
 
     def index(self, scope, *, zeros=True):
         """An index, and an axis that takes it. With `zeros`, an absent input may select those."""
         draft = self.draft
         places = [link for link, _ in scope.links] * 3 + ["position"] * (
-            draft.kind == "trees" and not draft.causal
+            draft.kind == "trees" and not draft.causal and scope.local
         )
         way = draft.lean(category=4, computed=2, place=3 * bool(draft.outdegree and places))
         if way == "place":

@@ -103,7 +103,7 @@ class Distributions:
             form, terms = f"sum({form})", ()
         sorts = {m: shape} | ({} if categorical else {y: shape if variable.kind == "real" else INTEGER})
         formal = tuple(
-            Shared(a, sort, scope.shifted, scope.squashed, scope.hidden) for a, sort in sorts.items()
+            Shared(a, sort, scope.shifted, scope.squashed, scope.hidden, scope.local) for a, sort in sorts.items()
         )
         rest = self.expressions.term(terms, replace(scope, depth=min(scope.depth, 1), arguments=formal))
         draft.add(name, f"distribution {name}({y} | {m}) = {form} + tanh($)", rest)
@@ -136,7 +136,7 @@ class Distributions:
     def _range(self, scope):
         """What a `Switch` may run over here, if anything."""
         draft = self.draft
-        if draft.kind == "nodes":
+        if draft.kind == "nodes" or not scope.local:
             return None
         if scope.direction == "down":
             return "parents"
@@ -152,7 +152,7 @@ class Distributions:
         draft = self.draft
         own = replace(scope, settled=()) if scope.component and draft.chance(0.85) else scope
         scopes = [own, *[scope] * draft.choice((0, 0, 1, 1, 2))]
-        if not (reads := [read for each in scopes if (read := random_read(draft, each, lambda v: v.hidden))]):
+        if not (reads := [read for each in scopes if (read := random_read(draft, each, _is_hidden_index))]):
             return None
         if (row := self._computed_row(kind, shape, reads[0], scope)) is not None:
             return row
@@ -244,10 +244,17 @@ class Distributions:
         for state in scope.settled:
             if state.role == "state" and state.kind == "real" and self.draft.chance(0.8):
                 weights = self.draft.parameter((*shape, *state.shape))
-                summand = fill(f"{weights} {'@' if state.shape else '*'} {state.name}")
+                read = state.name
+                if not (scope.local or state.per_structure):
+                    read = "mean({0} in nodes: {1}[{0}])".format(self.draft.name("v"), read)
+                summand = fill(f"{weights} {'@' if state.shape else '*'} {read}")
                 parts = [term, Term((summand,), shape, term.plain)]
                 term = Term((fill("($ + $)", *parts),), shape, term.plain)
         return term
+
+
+def _is_hidden_index(variable):
+    return variable.hidden and variable.kind == "categorical"
 
 
 def _seen(scope):

@@ -22,7 +22,11 @@ _SPARSE_RATES = {(2, 2): [[0, 1], [0, 0]], (3, 3): [[-1, 0.5, 0.5], [0, 0, 1], [
 
 @dataclass(frozen=True)
 class Variable:
-    """`kind` is "real", "count" or "categorical". A categorical has `values`, unless its alphabet is `*`."""
+    """`kind` is "real", "count" or "categorical". A categorical has `values`, unless its alphabet is `*`.
+
+    A parameter per node is read as a variable is, and has the role "param". A real or count state counts as
+    `hidden` if it may depend on a latent class.
+    """
 
     name: str
     role: str
@@ -33,6 +37,12 @@ class Variable:
     per_link: bool = False
     frontier: str | None = None
     hidden: bool = False
+    per_structure: bool = False
+
+    @property
+    def secrecy(self):
+        """0 if it is known, 1 if it is known once the latent classes are, and otherwise 2."""
+        return self.hidden * (1 if self.per_structure or self.kind != "categorical" else 2)
 
     @property
     def axis(self):
@@ -52,7 +62,8 @@ class Shared:
     sort: object
     shifted: bool
     squashed: bool
-    hidden: bool
+    hidden: int
+    local: bool
 
 
 @dataclass(frozen=True)
@@ -61,7 +72,8 @@ class Scope:
 
     It may read the `settled` variables through any shift. Those of its own `component` it reads through
     shifts in `direction`, or in place if they are `earlier`; and reals among them only where `squashed`, that
-    is, under a bounded function, so that no recursion can blow up.
+    is, under a bounded function, so that no recursion can blow up. Unless it is `local`, it belongs to no
+    node, and reads the variables of nodes only at its `node_links`.
     """
 
     depth: int
@@ -73,17 +85,19 @@ class Scope:
     squashed: bool = False
     links: tuple = ()
     arguments: tuple = ()
+    local: bool = True
+    node_links: tuple = ()
 
     def deeper(self, **changes):
         return replace(self, depth=self.depth - 1, **changes)
 
     @property
     def hidden(self):
-        """Whether it may read a hidden variable."""
-        return any(variable.hidden for variable in (*self.settled, *self.component))
+        """The highest `secrecy` of a variable that it may read."""
+        return max((variable.secrecy for variable in (*self.settled, *self.component)), default=0)
 
     def allows(self, shared):
-        freedoms = ("shifted", "squashed", "hidden")
+        freedoms = ("shifted", "squashed", "hidden", "local")
         return all(getattr(self, freedom) >= getattr(shared, freedom) for freedom in freedoms)
 
 
@@ -111,6 +125,8 @@ class Draft(random.Random):
         self.has_parent = self.kind in ("sequences", "trees") and not self.causal
         self.sizes = self.sample(LONG_SIZES, 2) if theme == "long" else self.sample(AWKWARD_SIZES, 3)
         self.statements, self.lets = [], []
+        self.pools = False
+        """Whether it may reduce over `nodes`."""
         self._spare = self.sample(AWKWARD_NAMES.split(), self.choice((0, 0, 20, 70)))
         self._spare += [STAND_IN] * self.chance(0.2)
         self.hidden_reads = 0

@@ -71,7 +71,24 @@ class Expressions(Discrete, Arrays):
         }
         if deep:
             ways |= {way: 0.6 * weight for way, weight in self.array_ways(shape, scope).items()}
+        if self.may_pool(scope):
+            ways["pooled"] = 3 if scope.local else 15
         return getattr(self, f"_{draft.lean(**ways)}")(shape, scope)
+
+    def _pooled(self, shape, scope):
+        """A reduction over `nodes` that is sure to read a real variable there, if there is one."""
+        draft, (link, body) = self.draft, self.node_link(scope)
+        value = self.term(shape, body)
+        others = [v for v in scope.settled if v.kind == "real" and v.role != "param"]
+        if others := [v for v in others if not (v.per_structure or v.per_link)]:
+            other = draft.choice(others[-3:])
+            product = f"{draft.parameter((*shape, *other.shape))} {'@' if other.shape else '*'} "
+            read = Term((f"({product}{other.name}[{body.node_links[-1]}])",), shape, self.plain(shape))
+            value = Term((fill(draft.form(BINARY[:9]), read, value),), shape, self.plain(shape))
+        if (op := draft.pick(sum=2, mean=2, max=1.5, attend=2)) != "attend":
+            return fill(f"{op}($: tanh($))", link, value)
+        heads = shape[: draft.choice((0, 0, 1))]
+        return fill("attend($: $, $)", link, self.term(heads, body), value)
 
     def _leaf(self, shape, scope):
         draft = self.draft
@@ -155,7 +172,7 @@ class Expressions(Discrete, Arrays):
 
     def _slice(self, shape, scope):
         draft, (size,) = self.draft, shape
-        if size < 20 and not (scope.links or scope.arguments) and draft.chance(0.5):
+        if size < 20 and not (scope.links or scope.node_links or scope.arguments) and draft.chance(0.5):
             return self._split(size, scope)
         whole = draft.choice([size + 1, size + 3, *(other for other in draft.sizes if other >= size)])
         start = draft.randrange(whole - size + 1)
@@ -199,6 +216,10 @@ class Expressions(Discrete, Arrays):
         if way == "truth":
             return fill("($ * 0.5)", self.term(CONDITION, scope.deeper()))
         return fill("tanh($ / 4)", self.term(INTEGER, scope.deeper()))
+
+    def readout(self, shape, scope):
+        """A value that is sure to reduce over `nodes`."""
+        return Term((self._pooled(shape, replace(scope, depth=max(scope.depth, 1))),), shape, self.plain(shape))
 
     def cell(self, shape, scope):
         """A value that is sure to recur, as few do by chance alone."""

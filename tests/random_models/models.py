@@ -90,7 +90,7 @@ _SHARING_FROM = 400
 """From this seed on, every second model has like outputs and a shared `let`, which make it longer."""
 
 
-def random_model(seed):
+def ordinary_model(seed):
     """A valid `Program`, whose `str` is its text. The seeds go through `FEATURES` and `RARITIES` in turn."""
     rng = random.Random(seed)
     theme, length = (rng.choices(list(table), list(table.values()))[0] for table in (THEMES, LENGTHS))
@@ -106,7 +106,7 @@ def random_model(seed):
     for attempt in count():
         most = length + 2 * attempt
         try:
-            program = _Builder(Draft(f"{seed}.{attempt}", theme, favoured, most)).build().pruned()
+            program = Builder(Draft(f"{seed}.{attempt}", theme, favoured, most)).build().pruned()
         except TooLong:
             continue
         text = str(program)
@@ -114,7 +114,7 @@ def random_model(seed):
             return with_shared_work(program, rng) if seed >= _SHARING_FROM and seed % 2 else program
 
 
-class _Builder:
+class Builder:
     def __init__(self, draft):
         self.draft = draft
         self.expressions = Expressions(self.draft)
@@ -138,6 +138,10 @@ class _Builder:
             component()
         for _ in range(draft.choice((1, 1, 2, 3))):
             self._output()
+        return self._finish()
+
+    def _finish(self):
+        draft = self.draft
         for _ in range(draft.choice((0, 0, 0, 1, 2))):
             self.roots.append(name := draft.name("penalty"))
             draft.add(name, "penalty $", self.expressions.term((), self._scope()))
@@ -296,7 +300,7 @@ class _Builder:
     def _edges(self, target, scope):
         """Define a variable by edges alone."""
         draft = self.draft
-        sources = [v for v in scope.settled if not v.per_link]
+        sources = [v for v in scope.settled if not (v.per_link or v.role == "param" or v.per_structure)]
         for source in dict.fromkeys((draft.choice(sources), sources[-1], *scope.component)):
             direction = scope.direction if source in scope.component else "any"
             shift = random_path(draft, (), direction)[0] if scope.shifted else ""

@@ -51,6 +51,13 @@ def _first_read(draft, scope, variables):
                 return Read(variable, f"{variable.name}[{link}]", over == "positions")
             continue
         own = variable in scope.component
+        if variable.per_structure or (variable.role == "param" and scope.local):
+            return Read(variable, variable.name, False)
+        poolable = scope.node_links and not own and variable.secrecy < 2 and variable.role != "param"
+        if poolable and (not scope.local or draft.chance(0.7)):
+            return Read(variable, f"{variable.name}[{draft.choice(scope.node_links)}]", False)
+        if not scope.local:
+            continue
         neutral = not own or variable in scope.earlier
         if scope.shifted and not (neutral and draft.chance(0.2 if scope.links else 0.55)):
             steps, safe = random_path(draft, scope.links, scope.direction if own else "any")

@@ -39,7 +39,7 @@ def random_records(
     `absent_entries` of the entries of random vector outputs is absent, and a share `zeros` is 0 where their
     support allows it. With `enumerable`, the
     nodes are so few that the interpreter lists every assignment of the hidden variables.
-    Without `shared`, no node has two parents.
+    Without `shared`, no node has two parents. Under a parameter per node, all have the first one's skeleton.
     """
     if enumerable:
         alphabets = {variable.name: len(OPEN_ALPHABET) + 1 for variable in signature.variables}
@@ -54,10 +54,12 @@ def random_records(
     def value(variables):
         return _value(variables, rng, missing, sets, absent_entries, zeros)
 
-    records = []
+    records, per_node = [], [parameter for parameter in signature.parameters if parameter.per_node]
     for size in sizes:
-        children = _shuffled(_skeleton(signature, size, rng, shared), rng)
-        record = {"children": children, "nodes": {}}
+        if not (per_node and records):
+            children = _shuffled(_skeleton(signature, size, rng, shared), rng)
+            starts = {p.attribute: _starts(p, len(children), rng) for p in per_node if p.attribute}
+        record = {"children": children, "nodes": dict(starts)}
         for (attribute, per_link), variables in readers.items():
             if per_link:
                 record.setdefault("links", {})[attribute] = [
@@ -69,6 +71,11 @@ def random_records(
                 record["nodes"][attribute] = [value(variables) for _ in children]
         records.append(record)
     return records
+
+
+def _starts(parameter, nodes, rng):
+    """Values at most nodes for a parameter per node whose entries may be any numbers between 0 and 1."""
+    return [None if rng.random() < 0.2 else rng.uniform(0.1, 0.9, parameter.shape[1:]).tolist() for _ in range(nodes)]
 
 
 def _skeleton(signature, size, rng, shared):
@@ -131,7 +138,7 @@ def _value(variables, rng, missing, sets, absent_entries, zeros):
         return None  # Its length depends on which values the other attributes happen to have.
     supports = {variable.support for variable in variables}
     values = _reals(supports, kind.shape, rng)
-    if all(v.role == "output" and v.random for v in variables):
+    if all(v.role != "input" and v.random for v in variables):
         if zeros and not supports & {"positive", "unit interval"}:
             values = np.where(rng.random(kind.shape) < zeros, 0.0, values)
         if absent_entries and kind.shape:

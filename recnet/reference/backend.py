@@ -156,6 +156,17 @@ class ReferenceBackend:
                 logs.append(self._queries(parameters, data, index).log_weight(own))
         return np.array(logs, dtype=np.float64)
 
+    def gaussian_means(self, params: Arrays, data: Observations, codes: Arrays) -> dict[str, NDArray[Any]]:
+        """The posterior means of the Gaussian states, given the latent classes in `codes`."""
+        parameters, interpreter = Parameters(self._network, params, data.sizes), self._interpreter
+        rows: Rows = {state: [] for state in interpreter.gaussians}
+        with interpreting():
+            for index in range(len(data.structures)):
+                classes = [int(codes[v.name][index]) for v in interpreter.classes]
+                for state, found in self._queries(parameters, data, index).gaussian_means(classes).items():
+                    rows[state] += found
+            return {v.name: self._column(v, found, parameters, codes=False) for v, found in rows.items()}
+
     def narrowest_leads(self, params: Arrays, data: Observations) -> NDArray[np.float64]:
         """By structure, the least relative lead of the winner of any `argmin` or `argmax`."""
         leads = []

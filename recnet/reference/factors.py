@@ -163,6 +163,10 @@ class Factors(Evaluation):
         assert isinstance(variable.type, Categorical)
         return resolve(variable.type.size, self._data.sizes)
 
+    def shape(self, variable: Variable) -> tuple[int, ...]:
+        """The shape of a variable's value."""
+        return self._parameters.shape(variable.type)
+
     def mixes_angles(self, output: Variable) -> bool:
         """Whether all the output's distributions are of angles, whose means come as sines and cosines."""
         laws = branches(self._network.equations[output.name].value)
@@ -221,7 +225,7 @@ class Factors(Evaluation):
         """The equation of a vertex under the present classes, if it is one of the jointly normal ones."""
         if (law := self._linear_law(variable, node)) is None:
             return None
-        observed, row = np.full(self._parameters.shape(variable.type), np.nan), self._row(variable, node)
+        observed, row = np.full(self.shape(variable), np.nan), self._row(variable, node)
         if variable.attribute is not None and self._data.values[variable.name].present[row]:
             observed = np.asarray(self._data.values[variable.name].data[row])
         return self._probe.equation((variable.name, node), law, observed)
@@ -242,14 +246,14 @@ class Factors(Evaluation):
         mean, _ = normal.signal(equation)
         if equation.site in normal.spans:
             mean = np.where(np.isnan(equation.observed), normal.moments(equation.site)[0], mean)
-        return mean.reshape(self._parameters.shape(self._network.variables[equation.site[0]].type))
+        return mean.reshape(self.shape(self._network.variables[equation.site[0]]))
 
     def _state(self, state: Variable, node: int | None) -> Any:
         site = (state.name, node)
         if state.name in self._interpreter.classes_of:
             return self._decided[site, self._codes(self._interpreter.classes_of[state.name])]
         if state.gaussian:
-            return self._probe.read(site, self._parameters.shape(state.type))
+            return self._probe.read(site, self.shape(state))
         if not state.hidden:
             return super()._state(state, node)
         if site in self.known:

@@ -90,9 +90,19 @@ class Queries:
         rows, possible = Rows(), log_weight != -np.inf
         for state in self._states:
             rows[state] = [codes[state.name, node] if possible else -1 for node, _ in factors.sites(state)]
+        return rows | self.gaussian_means([rows[v][0] for v in self._interpreter.classes])
+
+    def gaussian_means(self, classes: Sequence[int]) -> Rows:
+        """The posterior means of the Gaussian states, given these values of the latent classes.
+
+        They are zeros if the structure is impossible.
+        """
+        normal, rows = self._factors.normals.get(tuple(classes)), Rows()
         for state in self._interpreter.gaussians:
-            normal = factors.normals[tuple(codes[v.name, None] for v in self._interpreter.classes)]
-            rows[state] = [normal.moments((state.name, node))[0] * possible for node in self._nodes]
+            if normal is None or self._solution.log_total == -np.inf:
+                rows[state] = [np.zeros(self._factors.shape(state)).ravel() for _ in self._nodes]
+            else:
+                rows[state] = [normal.moments((state.name, node))[0] for node in self._nodes]
         return rows
 
     def log_weight(self, codes: Mapping[str, Any]) -> float:

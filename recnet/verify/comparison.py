@@ -1,9 +1,10 @@
 """`recnet verify`: a compiled model against the interpreter, and its gradient against finite differences."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, cast
 
 import numpy as np
@@ -96,11 +97,17 @@ def verify(
     rng = np.random.default_rng(seed)
     sample, described = _sample(data, rng)
     reference.prepare(sample)
+    one_skeleton = any(parameter.per_node for parameter in reference.network.parameters.values())
+    if one_skeleton and _is_hidden(reference):
+        # Preparing fixes the skeleton, so the models that are compared see only the pieces.
+        sample, cut = _like_pieces(reference, partial(build, "float64", "reference"), sample, rng)
+        described, reference = described + cut, build("float64", "reference")
+        reference.prepare(sample)
     start = {name: value.copy() for name, value in reference.params.items()}
     double, single = build("float64", "compiled"), build("float32", "compiled")
     double.prepare(sample)
     single.prepare(sample)
-    if _is_hidden(reference):
+    if _is_hidden(reference) and not one_skeleton:
         sample, cut = _pieces(reference, sample, rng)
         described += cut
 
@@ -176,10 +183,34 @@ def _pieces(reference: Model, sample: Structures, rng: np.random.Generator) -> t
             with suppress(LimitError):
                 reference.log_likelihood(sample[index])
     if not chosen:
-        return sample, ", by variable elimination"
+        return sample, f", by {_method(reference, enumerated=False)}"
     cut = f"{whole} whole and {len(chosen) - whole} pieces of up to {limit} nodes"
-    method = "enumeration" if limit == most else "variable elimination"
-    return Structures.concat(chosen), f": {cut}, by {method}"
+    return Structures.concat(chosen), f": {cut}, by {_method(reference, enumerated=limit == most)}"
+
+
+def _like_pieces(
+    reference: Model, build: Callable[[], Model], sample: Structures, rng: np.random.Generator
+) -> tuple[Structures, str]:
+    """The same piece of several structures that have one skeleton, as a parameter per node needs."""
+    most = pieces.most_enumerable(reference.network.signature, reference._state.binder.sizes)
+    limit, size, few = max(most, FEWEST_HIDDEN_NODES), int(sample.offsets[1]), sample[:MOST_PIECES]
+    method = _method(reference, enumerated=min(size, limit) <= most)
+    if size <= limit:
+        return few, f": {len(few)} whole, by {method}"
+    for node in rng.permutation(size)[:MOST_PIECES].tolist():
+        cut = Structures.concat([pieces.around(few[index], node, limit) for index in range(len(few))])
+        # The cut may leave the model undefined, and then another is tried.
+        with suppress(DataError):
+            (model := build()).prepare(cut)
+            model.log_likelihood(cut)
+            return cut, f": the same piece of {cut.offsets[1]} nodes from {len(cut)} of them, by {method}"
+    return few, f": {len(few)} whole, by {_method(reference, enumerated=False)}"
+
+
+def _method(reference: Model, *, enumerated: bool) -> str:
+    if is_gaussian(reference):
+        return "one dense normal for each"
+    return "enumeration" if enumerated else "variable elimination"
 
 
 def _move(
@@ -213,25 +244,42 @@ def _is_hidden(model: Model) -> bool:
     return any(variable.hidden for variable in model.network.variables.values())
 
 
+def is_gaussian(model: Model) -> bool:
+    """Whether the model has a Gaussian state."""
+    return any(variable.gaussian for variable in model.network.variables.values())
+
+
 def _inferred(model: Model, sample: Structures, reference: Model) -> Point:
     """The results of inference. They come from the back end itself, which answers for impossible data too."""
     backend, params = model._state.engine.backend, model._state.arrays
-    data, judge = model._state.bind(sample), cast(ReferenceBackend, reference._state.engine.backend)
+    data = model._state.bind(sample)
     groups = {
         "posterior {}": backend.posteriors(params, data),
         "output {} (given all)": _with_means(model, backend.outputs(params, data)),
-        "expected count {}": closed_counts(model, backend.statistics(params, data).exposure),
     }
+    if not is_gaussian(model):
+        groups["expected count {}"] = closed_counts(model, backend.statistics(params, data).exposure)
     if model.network.classification.causality != "non-causal":
         trees = [index for index in range(len(sample)) if sample[index].indegrees.max(initial=0) <= 1]
         if len(unshared := _possible(reference, sample[trees])):
             groups["filtered {}"] = backend.filter(params, model._state.bind(unshared))
     results = {label.format(name): x for label, arrays in groups.items() for name, x in arrays.items()}
-    # Several assignments may tie, so it is their probabilities that must agree.
-    codes = backend.decode(params, data)
-    results["decoded assignment"] = judge.log_weights(
-        reference._state.arrays, reference._state.bind(sample), {} if model is reference else codes
-    )
+    return results | {f"decoded {name}": x for name, x in decoded(model, sample, reference).items()}
+
+
+def decoded(model: Model, sample: Structures, reference: Model) -> Point:
+    """What all right results of `decode` have in common, however they break ties.
+
+    That is the probability of the `assignment`, and the means of the Gaussian states once they are moved from
+    the latent classes that `model` chose to those that the interpreter chooses.
+    """
+    judge = cast(ReferenceBackend, reference._state.engine.backend)
+    at = reference._state.arrays, reference._state.bind(sample)
+    found = model._state.engine.backend.decode(model._state.arrays, model._state.bind(sample))
+    results = {"assignment": judge.log_weights(*at, {} if model is reference else found)}
+    if is_gaussian(model):
+        best, given = judge.decode(*at), judge.gaussian_means(*at, found)
+        results |= {f"mean {name}": found[name] + (best[name] - means) for name, means in given.items()}
     return results
 
 
@@ -278,12 +326,14 @@ def comparable(model: Model, gradient: Point) -> Point:
 
 
 def _results(model: Model, sample: Structures, reference: Model) -> Point:
-    possible = _possible(model, sample)
+    possible, mixed = _possible(model, sample), model.network.signature.conditional
     results = {
         "log-likelihood": model.log_likelihood(sample),
         "objective": np.array(model.objective(possible)),
     }
-    results |= {f"state {name}": values for name, values in model.states(sample).items()}
+    results |= {
+        f"state {name}": values for name, values in model.states(possible if mixed else sample).items()
+    }
     results |= {f"output {name}": values for name, values in predictions(model, sample).items()}
     if _is_hidden(model):
         results |= _inferred(model, sample, reference)

@@ -10,9 +10,9 @@ import pytest
 
 import recnet
 from recnet.runtime.backend import CompiledBackend
-from tests.random_models import FOUND, Outcome, compare, random_model
+from tests.random_models import FOUND, STATISTICAL_FROM, Outcome, compare, random_model
 from tests.random_models.compare import CHECKS
-from tests.random_models.constructs import CONSTRUCTS, constructs
+from tests.random_models.constructs import CONSTRUCTS, STATISTICAL, constructs, statistical_constructs
 from tests.random_models.haste import hasty_builds
 from tests.random_models.planted import FAULTS
 from tests.random_models.shrink import shrink
@@ -64,6 +64,14 @@ def test_the_models_are_valid_and_combine_every_construct():
     assert set().union(*used) == CONSTRUCTS
     pairs = {pair for each in used for pair in combinations(sorted(each), 2)}
     assert len(pairs) > 0.8 * math.comb(len(CONSTRUCTS), 2)
+
+
+@pytest.mark.full
+def test_the_statistical_models_are_valid_and_combine_their_constructs():
+    used = [statistical_constructs(text_of(STATISTICAL_FROM + seed)) for seed in range(390)]
+    assert set().union(*used) == STATISTICAL
+    pairs = {pair for each in used for pair in combinations(sorted(each), 2)}
+    assert len(pairs) > 0.6 * math.comb(len(STATISTICAL), 2)
 
 
 @pytest.mark.full

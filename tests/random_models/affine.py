@@ -22,7 +22,10 @@ class Affine:
         if scope.depth > 0 and draft.chance(0.25):
             term = expressions.either(scope, lambda branch: self.normal(shape, branch, hidden, exact=exact))
             return Term((term,), ("normal", shape, exact))
-        mean, singular = self.mean(shape, scope, hidden), exact and draft.pick(singular=1, regular=2) == "singular"
+        mean, singular = (
+            self.mean(shape, scope, hidden),
+            exact and draft.pick(singular=1, regular=2) == "singular",
+        )
         if shape and draft.pick(joint=1, apart=1) == "joint":
             spread = expressions.constrained("covariance", shape * 2, scope.deeper())
             if singular:
@@ -30,7 +33,9 @@ class Affine:
             return Term((fill("MultivariateNormal($, $)", mean, spread),), ("normal", shape, exact))
         spread = expressions.constrained("positive", draft.choice(((), shape)), scope.deeper())
         if singular:
-            spread = fill("0") if draft.chance(0.5) else fill("$ * $", expressions.term(CONDITION, scope), spread)
+            spread = (
+                fill("0") if draft.chance(0.5) else fill("$ * $", expressions.term(CONDITION, scope), spread)
+            )
         return Term((fill("Normal($, $)", mean, spread),), ("normal", shape, exact))
 
     def mean(self, shape, scope, hidden):
@@ -74,7 +79,11 @@ class Affine:
             return self.expressions.term(shape, scope.deeper())
         source = read.variable.shape
         if source in (shape, ()) and draft.chance(0.6):
-            return fill(f"$ * {read.text}", self._coefficient(shape, scope)) if source != shape else fill(read.text)
+            return (
+                fill(f"$ * {read.text}", self._coefficient(shape, scope))
+                if source != shape
+                else fill(read.text)
+            )
         if source and shape and draft.chance(0.25):
             return fill(f"{read.text} @ $", self._coefficient((*source, *shape), scope))
         return fill(f"$ {'@' if source else '*'} {read.text}", self._coefficient((*shape, *source), scope))

@@ -112,6 +112,92 @@ CONSTRUCTS = {
 }
 
 
+STATISTICAL_WRITTEN = {
+    "per node from": r"per node from",
+    "per node fixed": r"per node.* fixed",
+    "Gaussian state by `=`": r"(?s)\n(\w+) ~ \(?(if|\w*Normal).*\n\w+ = [^\n]* [@*] \1\n",
+    "deviation of zero": r"Normal\(.*, 0\)",
+    "semidefinite covariance": r"MultivariateNormal\(.*outer\((\w+), \1\)",
+}
+STATISTICAL = {
+    *STATISTICAL_WRITTEN,
+    *(f"{op} over nodes" for op in ("sum", "mean", "max", "attend")),
+    *(
+        f"nodes in {place}"
+        for place in ("a state", "an output", "a state per structure", "an output per structure")
+    ),
+    *(
+        f"{kind} {role} per structure"
+        for kind in ("Real", "Integer", "Categorical")
+        for role in ("state", "output")
+    ),
+    *(f"{kind} per node" for kind in ("real", "positive", "probability", "simplex")),
+    *("nested nodes", "prior per node", "closed step per node"),
+    *("latent class", "several latent classes", "observed latent class", "conditional state"),
+    *("latent class and hidden categorical", "latent class and Gaussian", "per node and Gaussian"),
+    *(f"Gaussian {what}" for what in ("scalar", "vector", "observed", "up", "down", "flat", "several")),
+    *(f"Gaussian over {kind}" for kind in ("nodes", "sequences", "trees", "dags")),
+    *(f"Gaussian frontier {kind}" for kind in ("default", "constant", "learned", "per position")),
+    *(f"Gaussian under {op}" for op in ("sum", "mean", "attend", *RANGES, "If", "IsNil", "Named", "Index")),
+    *(f"Gaussian under {op}" for op in ("Slice", "Concat", "Contract", "solve", "outer", "cumsum", "matmul")),
+    *("Gaussian by several steps", "Gaussian at supersource"),
+}
+"""The constructs that only the models of `statistical.py` have."""
+
+
+def statistical_constructs(text):
+    """Those of `STATISTICAL` that a valid model uses."""
+    network = recnet_dsl.parse(text)
+    found = {name for name, pattern in STATISTICAL_WRITTEN.items() if re.search(pattern, text)}
+    interpreter, per_node = Interpreter(network), [p for p in network.parameters.values() if p.per_node]
+    classes, gaussians = interpreter.classes, interpreter.gaussians
+    for name, equation in network.equations.items():
+        variable = network.variables[name]
+        found.add(f"{type(variable.type).__name__} {variable.role} per structure" * variable.per_structure)
+        found.add("Gaussian at supersource" * (variable.at_supersource and name in interpreter.linear))
+        place = (
+            "an output" if variable.role == "output" else "a state"
+        ) + " per structure" * variable.per_structure
+        for expr in filter(_is_over_nodes, e.walk(equation.value)):
+            nested = any(map(_is_over_nodes, e.walk(expr.body)))
+            found |= {f"{expr.op} over nodes", f"nodes in {place}", "nested nodes" * nested}
+    for state in gaussians:
+        (direction,) = (part.direction for part in network.components if state.name in part.states)
+        traits = ("vector" if state.type.shape else "scalar", direction, f"frontier {state.frontier.kind}")
+        traits += ("observed" * bool(state.attribute), f"over {network.signature.structures.kind}")
+        found |= {f"Gaussian {trait}" for trait in (*traits, "several" * (len(gaussians) > 1))}
+    found |= {f"Gaussian {use}" for use in _uses_of_gaussians(network)}
+    others = {
+        **{f"{p.kind} per node": True for p in per_node},
+        "prior per node": any(p.name in network.priors for p in per_node),
+        "closed step per node": any(p.step for p in per_node),
+        "latent class": classes,
+        "several latent classes": classes[1:],
+        "observed latent class": any(v.attribute for v in classes),
+        "conditional state": network.signature.conditional,
+        "latent class and hidden categorical": classes and interpreter.discrete,
+        "latent class and Gaussian": classes and gaussians,
+        "per node and Gaussian": per_node and gaussians,
+    }
+    return STATISTICAL & (found | {name for name, present in others.items() if present})
+
+
+def _is_over_nodes(expr):
+    return isinstance(expr, e.Reduce) and expr.link.range == "nodes"
+
+
+def _uses_of_gaussians(network):
+    affine = set()
+    for expr in e.walk(*(equation.value for equation in network.equations.values())):
+        if isinstance(expr, e.Read) and network.variables[expr.variable].gaussian:
+            affine.add(expr)
+            yield "by several steps" * (len(expr.shift.steps) > 1)
+        elif not affine.isdisjoint(expr.operands()):
+            affine.add(expr)
+            names = (expr.op, expr.link.range) if isinstance(expr, e.Reduce) else ()
+            yield from (f"under {name}" for name in (*names, getattr(expr, "function", type(expr).__name__)))
+
+
 def constructs(text):
     """Those of `CONSTRUCTS` that a valid model uses."""
     network = recnet_dsl.parse(text)

@@ -42,7 +42,9 @@ class Discrete:
 
     def _let(self, sort, scope):
         draft = self.draft
-        inner = replace(scope, links=(), node_links=(), arguments=(), shifted=scope.shifted and draft.chance(0.8))
+        inner = replace(
+            scope, links=(), node_links=(), arguments=(), shifted=scope.shifted and draft.chance(0.8)
+        )
         value, name = self.term(sort, inner), draft.name("t")
         draft.add(name, f"let {name} = $", value)
         draft.lets.append(Shared(name, sort, inner.shifted, inner.squashed, inner.hidden, inner.local))
@@ -53,7 +55,8 @@ class Discrete:
         draft, name = self.draft, self.draft.name("f")
         sorts = [sort, *draft.sample((CONDITION, INTEGER, (), (draft.size(),)), draft.choice((0, 1, 2)))]
         formal = tuple(
-            Shared(draft.name("a"), each, scope.shifted, scope.squashed, scope.hidden, scope.local) for each in sorts
+            Shared(draft.name("a"), each, scope.shifted, scope.squashed, scope.hidden, scope.local)
+            for each in sorts
         )
         body = self.term(sort, scope.deeper(links=(), node_links=(), arguments=formal))
         draft.add(name, f"fn {name}({', '.join(argument.name for argument in formal)}) = $", body)
@@ -86,7 +89,14 @@ class Discrete:
     def _condition(self, scope):
         draft, inner, deep = self.draft, scope.deeper(), scope.depth > 0
         way = draft.lean(
-            fact=2 * scope.local, integers=2, reals=3, label=2, absent=2, logic=2 * deep, negated=deep, branch=deep / 4
+            fact=2 * scope.local,
+            integers=2,
+            reals=3,
+            label=2,
+            absent=2,
+            logic=2 * deep,
+            negated=deep,
+            branch=deep / 4,
         )
         if way == "reals":
             # The odd margin keeps apart two sides that only rounding would order.

@@ -103,7 +103,8 @@ class Distributions:
             form, terms = f"sum({form})", ()
         sorts = {m: shape} | ({} if categorical else {y: shape if variable.kind == "real" else INTEGER})
         formal = tuple(
-            Shared(a, sort, scope.shifted, scope.squashed, scope.hidden, scope.local) for a, sort in sorts.items()
+            Shared(a, sort, scope.shifted, scope.squashed, scope.hidden, scope.local)
+            for a, sort in sorts.items()
         )
         rest = self.expressions.term(terms, replace(scope, depth=min(scope.depth, 1), arguments=formal))
         draft.add(name, f"distribution {name}({y} | {m}) = {form} + tanh($)", rest)

@@ -219,7 +219,9 @@ class Expressions(Discrete, Arrays):
 
     def readout(self, shape, scope):
         """A value that is sure to reduce over `nodes`."""
-        return Term((self._pooled(shape, replace(scope, depth=max(scope.depth, 1))),), shape, self.plain(shape))
+        return Term(
+            (self._pooled(shape, replace(scope, depth=max(scope.depth, 1))),), shape, self.plain(shape)
+        )
 
     def cell(self, shape, scope):
         """A value that is sure to recur, as few do by chance alone."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from recnet.errors import DataError, LimitError
 from recnet.learning.divergence import DivergenceError
-from recnet.verify.comparison import closed_counts, comparable, predictions
+from recnet.verify.comparison import closed_counts, comparable, decoded, is_gaussian, predictions
 
 REFUSALS = (DataError, DivergenceError, LimitError)
 """A refusal is a result too."""
@@ -42,15 +42,9 @@ def inferred(model, data, judge):
     state = model._state
     backend, bound = state.engine.backend, state.bind(data)
 
-    def decoded():
-        # Several assignments may tie, so it is their probabilities that must agree.
-        codes = {} if model is judge else backend.decode(state.arrays, bound)
-        return judge._state.engine.backend.log_weights(judge._state.arrays, judge._state.bind(data), codes)
-
-    calls = {
-        "decode": decoded,
-        "exposure": lambda: closed_counts(model, backend.statistics(state.arrays, bound).exposure),
-    }
+    calls = {"decode": lambda: decoded(model, data, judge)}
+    if not is_gaussian(model):
+        calls["exposure"] = lambda: closed_counts(model, backend.statistics(state.arrays, bound).exposure)
     if model.network.classification.causality != "non-causal" and data.indegrees.max(initial=0) <= 1:
         calls["filter"] = lambda: backend.filter(state.arrays, bound)
     return called(calls)

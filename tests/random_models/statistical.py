@@ -190,19 +190,29 @@ class _Builder(Builder):
             observed |= {state.name} if draft.chance(0.25) else set()
             source = f" from {state.name}_data" * (state.name in observed)
             draft.add(state.name, f"state {state.name} : {type}{source}")
-            frontier = draft.choice([None, None, "0.5", "learned", *["learned per position"] * bool(draft.outdegree)])
+            frontier = draft.choice(
+                [None, None, "0.5", "learned", *["learned per position"] * bool(draft.outdegree)]
+            )
             if frontier:
                 draft.add(state.name, f"frontier {state.name} = {frontier}")
             states.append(replace(state, frontier=frontier))
         for place, state in enumerate(states):
-            hidden = Scope(0, tuple(self.gaussians), tuple(states), tuple(states[:place]), direction, squashed=True)
+            hidden = Scope(
+                0, tuple(self.gaussians), tuple(states), tuple(states[:place]), direction, squashed=True
+            )
             scope, exact = self._given_classes(), state.name not in observed
             if place and exact and draft.chance(0.25):
-                before = f"{draft.parameter((*state.shape, *states[0].shape))} {'@' if states[0].shape else '*'}"
+                before = (
+                    f"{draft.parameter((*state.shape, *states[0].shape))} {'@' if states[0].shape else '*'}"
+                )
                 mean = self.affine.mean(state.shape, scope, hidden)
                 draft.add(state.name, f"{state.name} = $ + {before} {states[0].name}", mean)
             else:
-                draft.add(state.name, f"{state.name} ~ $", self.affine.normal(state.shape, scope, hidden, exact=exact))
+                draft.add(
+                    state.name,
+                    f"{state.name} ~ $",
+                    self.affine.normal(state.shape, scope, hidden, exact=exact),
+                )
         self.gaussians += states
 
     def _gaussian_output(self):

@@ -10,10 +10,11 @@ import numpy as np
 import recnet
 import recnet_dsl
 from recnet.engine.survey import Survey
+from recnet.reference.interpreter import Interpreter
 from recnet.runtime import executor, sharing
 from recnet.runtime.tuning import tuning
 from recnet.structures import Structures
-from recnet.verify.comparison import comparable
+from recnet.verify.comparison import comparable, is_gaussian
 from recnet.verify.differences import direction, slope_error, stopped_parameters
 from tests.random_models import draws
 from tests.random_models.data import renumbered, wide_record
@@ -49,6 +50,9 @@ class Trial:
         self.network = recnet_dsl.parse(text)
         signature = self.network.signature
         self.hidden = any(variable.hidden for variable in signature.variables)
+        self.per_node = any(parameter.per_node for parameter in signature.parameters)
+        self.discrete = bool(Interpreter(self.network).discrete)
+        """Whether a categorical is hidden even where the latent classes are given."""
         options = {"max_nodes": 5, "enumerable": True} if self.hidden else {"max_nodes": 9}
         # Of the attempts at one model, one has no absent entries, which a scalar declared density refuses.
         options |= {"absent_entries": 0.25 * (seed % 3 > 0), "zeros": 0.15}
@@ -106,7 +110,11 @@ class Trial:
 
     def em(self):
         """An epoch never lowers the objective, if it follows the objective's own gradient."""
-        if not (self.hidden and self._learns) or stopped_parameters(self.network):
+        if (
+            not (self.hidden and self._learns)
+            or stopped_parameters(self.network)
+            or is_gaussian(self.compiled)
+        ):
             return None
         model = self.model(threads=1)
 
@@ -122,7 +130,9 @@ class Trial:
     def mean_field(self):
         """Its likelihood is a lower bound."""
         exact = self.found["log_likelihood"]
-        if not self.hidden or isinstance(exact, REFUSALS):
+        if not self.hidden or isinstance(exact, REFUSALS) or is_gaussian(self.compiled):
+            return None
+        if self.discrete and any(v.latent_class for v in self.network.variables.values()):
             return None
         excess = self.compiled.log_likelihood(self.data, inference="mean-field") - exact
         below = excess <= TOLERANCE * np.maximum(1, np.abs(exact))
@@ -152,6 +162,8 @@ class Trial:
         return different
 
     def node_order(self):
+        if self.per_node:
+            return None
         records, rows = renumbered(self.records, self.rng)
         found = results(self.compiled, Structures.from_records(records))
         back = {name: value[rows] for name, value in found.items() if self._by_node(name)}
@@ -181,9 +193,9 @@ class Trial:
     def crews(self):
         """Two threads on one structure, against one thread."""
         structures = self.network.signature.structures
-        if structures.kind not in ("trees", "dags") or structures.outdegree == 1:
+        if structures.kind not in ("trees", "dags") or structures.outdegree == 1 or self.per_node:
             return None
-        if self.hidden and not self._manifest.hidden.messages:
+        if self.discrete and not self._manifest.hidden.messages:
             return None
         shared = structures.kind == "dags" and structures.indegree != 1 and not self.hidden
         if not (record := wide_record(self.records, self.network.signature, self.rng, shared=shared)):
@@ -241,6 +253,7 @@ class Trial:
 
     def _by_node(self, name):
         call, _, variable = name.partition(" ")
+        variable = variable.removesuffix(".variance")
         return bool(variable) and call not in SUMS and not self.network.variables[variable].at_supersource
 
     def _joined(self, name, parts):

@@ -80,7 +80,8 @@ def test_a_latent_class_mixes_the_models_of_its_values(body):
     assert bound.outputs()["y"] == pytest.approx(mixed([part.outputs()["y"] for part in each]))
     if body != "plain":
         given = [part.posteriors() for part in each]
-        assert bound.posteriors()["x"] == pytest.approx(mean := mixed([p["x"] for p in given]))
+        mean = mixed([p["x"] for p in given])
+        assert bound.posteriors()["x"] == pytest.approx(mean)
     if body == "gaussian":
         squares = mixed([p["x.variance"] + p["x"] ** 2 for p in given])
         assert bound.posteriors()["x.variance"] == pytest.approx(squares - mean**2)
@@ -117,7 +118,9 @@ def test_the_filter_weighs_the_classes_by_the_evidence_so_far(body, most, monkey
     u, y, children = rng.normal(size=5), rng.normal(size=5), [[], [], [0, 1], [None, 2], [3]]
     found = Bound(model, structure(children, u=u, y=y)).filter()
     for node in 0, 2, 3, 4:
-        expected = Bound(model, structure(children[: node + 1], u=u[: node + 1], y=y[: node + 1])).posteriors()
+        expected = Bound(
+            model, structure(children[: node + 1], u=u[: node + 1], y=y[: node + 1])
+        ).posteriors()
         for name in expected.keys() - {"R"}:
             assert found[name][node] == pytest.approx(expected[name][node])
     assert found["R"] == pytest.approx(expected["R"])

@@ -75,7 +75,10 @@ def random_records(
 
 def _starts(parameter, nodes, rng):
     """Values at most nodes for a parameter per node whose entries may be any numbers between 0 and 1."""
-    return [None if rng.random() < 0.2 else rng.uniform(0.1, 0.9, parameter.shape[1:]).tolist() for _ in range(nodes)]
+    return [
+        None if rng.random() < 0.2 else rng.uniform(0.1, 0.9, parameter.shape[1:]).tolist()
+        for _ in range(nodes)
+    ]
 
 
 def _skeleton(signature, size, rng, shared):

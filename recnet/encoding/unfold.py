@@ -21,7 +21,8 @@ if TYPE_CHECKING:
 
 FRONTIER: Final = "frontier"
 STRUCTURE: Final = "structure"
-Vertex = tuple[str, int | Literal["frontier", "structure"]]
+Place = int | Literal["frontier", "structure"]
+Vertex = tuple[str, Place]
 
 
 class Arc(NamedTuple):

@@ -4,7 +4,8 @@ import colorsys
 import re
 from graphlib import TopologicalSorter
 
-from recnet.encoding.unfold import FRONTIER, Vertex
+from recnet.encoding.unfold import FRONTIER, STRUCTURE, Vertex
+from recnet.views.parts import spans_structure
 from recnet.views.unfolded import Unfolded, printable, wrapped
 from recnet_dsl import Network, limits
 from recnet_dsl.declarations import Variable
@@ -29,7 +30,9 @@ def recursive(network: Network) -> str:
     ids = {name: f"v{number}" for number, name in enumerate(network.variables)}
     # Tall vertices keep their loops apart.
     lines = ["  nodesep=0.6; node [width=0.9, height=0.9];"]
-    lines += [f"  {ids[name]} [{_look(variable)}];" for name, variable in network.variables.items()]
+    for name, variable in network.variables.items():
+        note = ', xlabel="per structure"' * variable.per_structure
+        lines.append(f"  {ids[name]} [{_look(variable)}{note}];")
     for number, edge in enumerate(network.edges):
         label = f", label={_quoted(f' {edge.shift} ')}" if edge.shift.steps else ""
         lines.append(f"  {ids[edge.source]} -> {ids[edge.target]} [{_paint(number)}{label}];")
@@ -42,7 +45,7 @@ def encoding(unfolded: Unfolded) -> str:
     Each edge from the frontier starts at a small square of its own, since one vertex would tangle them all.
     """
     graph, network, skeleton = unfolded.graph, unfolded.graph.network, unfolded.skeleton
-    upward = {step.to for edge in network.edges for step in edge.shift.steps} != {"parent"}
+    upward = {step.to for edge in network.edges for step in edge.shift.steps} - {"node"} != {"parent"}
     rows = _rows(unfolded, skeleton.heights if upward else skeleton.depths)
     ends = (end for arc in graph.arcs for end in (arc.source, arc.target))
     outside = dict.fromkeys(end for end in ends if end not in rows and end[1] != FRONTIER)
@@ -50,7 +53,7 @@ def encoding(unfolded: Unfolded) -> str:
     ties = {edge: number for number, edge in enumerate(network.edges)}
     boxes: dict[object, list[str]] = {node: [] for node in skeleton.nodes}
     for name, node in ids:
-        boxes[node].append(f"    {ids[name, node]} [{_look(network.variables[name])}];")
+        boxes.setdefault(node, []).append(f"    {ids[name, node]} [{_look(network.variables[name])}];")
 
     ids |= {vertex: f"c{number}" for number, vertex in enumerate(outside)}
     edges = [f"  {ids[name, node]} [{_CUT}, label={_quoted(f'{name}[{node}]')}];" for name, node in outside]
@@ -60,6 +63,10 @@ def encoding(unfolded: Unfolded) -> str:
             source, look = f"f{number}", f"style=dashed, penwidth=0.6, arrowsize=0.5, tooltip={shift}"
             tooltip = _quoted(f"{arc.source[0]} frontier")
             boxes[arc.target[1]].append(f"    {source} [{_SQUARE}, {paint}, tooltip={tooltip}];")
+        elif spans_structure(arc.edge, network):
+            # Only a read of all the nodes has to set the structure's box apart from them.
+            holds = network.variables[arc.target[0]].role == "output" and arc.target[1] == STRUCTURE
+            source, look = ids[arc.source], f"penwidth=0.5, constraint={str(holds).lower()}"
         elif arc.source in outside or arc.target in outside:
             source, look = ids[arc.source], f"style=dotted, label={shift}"
         else:
@@ -74,6 +81,9 @@ def encoding(unfolded: Unfolded) -> str:
         caption = "\\n".join(map(_escaped, wrapped(f"[{index}] {unfolded.labels[index]}".rstrip(), 80)))
         label = f"    label={_pieces(caption)}; {frame}"
         lines += [f"  subgraph cluster_{index} {{", label, *boxes[index], "  }"]
+    if STRUCTURE in boxes:
+        label = f'    label="{STRUCTURE}"; style="rounded,dashed"; color="#999999";'
+        lines += [f"  subgraph cluster_{STRUCTURE} {{", label, *boxes[STRUCTURE], "  }"]
     legend = _LEGEND + " A dotted edge is cut." * bool(outside)
     return _graph(network, [*lines, *edges, f"  label={_quoted(legend)}; fontsize=11;"], upward=upward)
 
@@ -82,16 +92,15 @@ def _rows(unfolded: Unfolded, waves: list[int]) -> dict[Vertex, int]:
     """The row of the drawing for each vertex, so that the boxes of one wave stand clear of the next."""
     network = unfolded.graph.network
     level = dict.fromkeys(network.variables, 0)
-    sources = {
-        name: [e.source for e in network.edges if e.target == name and not e.shift.steps] for name in level
-    }
+    inner = [edge for edge in network.edges if not edge.shift.steps and not spans_structure(edge, network)]
+    sources = {name: [e.source for e in inner if e.target == name] for name in level}
     for name in TopologicalSorter(sources).static_order():
         level[name] = max((level[source] + 1 for source in sources[name]), default=0)
-    box = 1 + max((level[name] for name in level if not network.variables[name].at_supersource), default=0)
+    box = 1 + max((level[name] for name in level if not network.variables[name].by_structure), default=0)
     return {
-        (name, node): waves[node] * box + level[name]
+        (name, node): (waves[node] * box if isinstance(node, int) else 0) + level[name]
         for name, node in unfolded.graph.vertices
-        if isinstance(node, int)
+        if node != FRONTIER
     }
 
 

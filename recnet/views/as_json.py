@@ -24,6 +24,7 @@ def recursive(network: Network, batch: Batch | None = None) -> str:
             "optional": variable.optional,
             "per_link": variable.per_link,
             "at_supersource": variable.at_supersource,
+            "per_structure": variable.per_structure,
             "random": variable.random,
             "hidden": variable.hidden,
         }
@@ -41,6 +42,7 @@ def recursive(network: Network, batch: Batch | None = None) -> str:
         variables=variables,
         parameters=[
             {"name": p.name, "kind": p.kind, "shape": [axis(size) for size in p.shape], "fixed": p.fixed}
+            | ({"per_node": True, "attribute": p.attribute} if p.per_node else {})
             for p in network.parameters.values()
         ],
         edges=[

@@ -19,6 +19,7 @@ _HEADINGS = {
     "Functions": ("fn",),
     "Distributions": ("distribution",),
     "At each node": ("let", "equation", "penalty"),
+    "Once for each structure": ("per structure",),
     "Where a shift finds no node": ("frontier",),
     "Priors": ("prior",),
 }
@@ -69,8 +70,14 @@ def render(network: Network) -> str:
     signature, found = network.signature, equations(network)
     title = tex_text.as_text(f"{signature.name} over {class_text(signature.structures)}")
     lines = [_PREAMBLE, r"\begin{document}", rf"\section*{{{title}}}"]
+    once = {variable.name for variable in signature.variables if variable.per_structure}
+    sorts = [
+        "per structure" if equation.kind == "equation" and once.issuperset(equation.names) else equation.kind
+        for equation in found
+    ]
     for heading, kinds in _HEADINGS.items():
-        if body := [rf"\eq{{{equation.latex}}}" for equation in found if equation.kind in kinds]:
+        chosen = [equation for equation, sort in zip(found, sorts, strict=True) if sort in kinds]
+        if body := [rf"\eq{{{equation.latex}}}" for equation in chosen]:
             lines += ["", rf"\subsection*{{{heading}}}", *body]
     return "\n".join([*lines, r"\end{document}", ""])
 

@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
-from recnet.encoding.unfold import FRONTIER, Arc, Vertex
+from recnet.encoding.unfold import FRONTIER, STRUCTURE, Arc, Place, Vertex
 from recnet.structures import Structures
 from recnet.views.costs import Batch, Costs, costs
 from recnet.views.costs_shown import as_rows
@@ -12,7 +12,8 @@ from recnet.views.sharing import describe_sharing
 from recnet.views.spelling import class_text, parameter_text, ranges, type_text
 from recnet.views.unfolded import Unfolded, printable
 from recnet_dsl import Network
-from recnet_dsl.declarations import Variable
+from recnet_dsl.declarations import Signature, Variable
+from recnet_dsl.types import NODES, Open
 
 _SHARING = "Sharing: equal substructures have equal states"
 
@@ -20,7 +21,9 @@ _SHARING = "Sharing: equal substructures have equal states"
 def recursive(network: Network, batch: Batch | None = None) -> str:
     """The recursive network as text: its classification, variables, parameters, edges and costs."""
     signature = network.signature
-    variables = [(v.role, v.name, type_text(v), ", ".join(_traits(v))) for v in network.variables.values()]
+    variables = [
+        (v.role, v.name, type_text(v), ", ".join(_traits(v, signature))) for v in signature.variables
+    ]
     parameters = [
         (
             p.name,
@@ -137,30 +140,35 @@ def _vertices(unfolded: Unfolded) -> list[str]:
     outputs = [name for name, variable in network.variables.items() if variable.role == "output"]
     present = set(unfolded.graph.vertices)
 
-    order = [node for wave in unfolded.waves() for node in wave]
+    captions: dict[Place, str] = {node: unfolded.caption(node) for wave in unfolded.waves() for node in wave}
+    if any(variable.per_structure for variable in network.variables.values()):
+        captions[STRUCTURE] = f"[{STRUCTURE}]"
     blocks = [
         [row for name in states + outputs if (name, node) in present for row in _reads((name, node), arcs)]
-        for node in order
+        for node in captions
     ]
     # One table for all nodes, so that the columns line up down the page.
     rows = iter(_table([row for block in blocks for row in block]))
     lines = []
-    for node, block in zip(order, blocks, strict=True):
-        lines += [unfolded.caption(node), *[f"  {next(rows)}" for _ in block]]
+    for caption, block in zip(captions.values(), blocks, strict=True):
+        lines += [caption, *[f"  {next(rows)}" for _ in block]]
     return lines
 
 
 def _reads(vertex: Vertex, arcs: dict[Vertex, list[Arc]]) -> Iterator[tuple[str, str, str]]:
     """A row for each vertex that is read, with all the shifts that lead there; the frontier comes last."""
-    shifts: dict[Vertex, list[str]] = defaultdict(list)
+    shifts: dict[str, list[str]] = defaultdict(list)
     for arc in sorted(arcs[vertex], key=lambda arc: arc.source[1] == FRONTIER):
-        shifts[arc.source].append(str(arc.shift))
+        if arc.shift.over_nodes:
+            shifts[f"{arc.source[0]}[every node]"] = ["1"]
+        else:
+            shifts[_name(arc.source)].append(str(arc.shift))
     if not shifts:
         yield _name(vertex), "<- nothing", ""
     for place, (source, through) in enumerate(shifts.items()):
         yield (
             "" if place else _name(vertex),
-            f"<- {_name(source)}",
+            f"<- {source}",
             "" if through == ["1"] else ", ".join(through),
         )
 
@@ -169,14 +177,17 @@ def _name(vertex: Vertex) -> str:
     return f"{vertex[0]}[{vertex[1]}]"
 
 
-def _traits(variable: Variable) -> Iterator[str]:
+def _traits(variable: Variable, signature: Signature) -> Iterator[str]:
     if variable.attribute not in (None, variable.name):
         yield f"from {printable(variable.attribute or '')}"
     flags = {
         "optional": variable.optional,
         "per link": variable.per_link,
         "at supersource": variable.at_supersource,
+        "per structure": variable.per_structure,
         "hidden": variable.hidden,
+        "Gaussian": variable.gaussian,
+        "depends on a latent class": variable.name in signature.conditional,
         "random": variable.random and not variable.hidden,
         "constant frontier": variable.frontier.kind == "constant",
         "learned frontier": variable.frontier.kind == "learned",
@@ -192,8 +203,9 @@ def _entries(network: Network) -> str:
         for s, p in zip(sizes, network.parameters.values(), strict=True)
         if len(s) == len(p.shape)
     ]
-    rest = ", and those that an alphabet sizes" if len(known) < len(sizes) else ""
-    return _count(sum(known), "number") + rest
+    opens = {size.alphabet for p in network.parameters.values() for size in p.shape if isinstance(size, Open)}
+    rest = ["those that an alphabet sizes"] * bool(opens - {NODES}) + ["those per node"] * (NODES in opens)
+    return ", and ".join([_count(sum(known), "number"), *rest])
 
 
 def _count(number: int, one: str, several: str = "") -> str:

@@ -22,7 +22,7 @@ from recnet.runtime.units import Unit, unit_for
 from recnet.structures import Structures
 from recnet.views.unfolded import vertex_count
 from recnet_dsl import Network, limits
-from recnet_dsl.types import Categorical, Open, Shape
+from recnet_dsl.types import NODES, Categorical, Open, Shape
 
 NOMINAL_NODES = 1000
 """Without a structure, memory is given for one of this many nodes, with one link to each."""
@@ -42,7 +42,7 @@ class Batch:
 
 @dataclass(frozen=True, slots=True)
 class Costs:
-    """A count is a sympy expression: a number, or a formula in the alphabets that are still open."""
+    """A count is a sympy expression: a number, or a formula in the sizes that are still open."""
 
     alphabets: dict[str, int | None]
     parameters: Any
@@ -69,6 +69,10 @@ def costs(network: Network, structure: Structures | None = None, batch: Batch | 
     taken = structure if batch.data is None else _largest(batch.data, batch.size)
     nominal = Load(1, NOMINAL_NODES, NOMINAL_NODES, network.signature.structures.outdegree or 2)
     load = nominal if taken is None else _load(taken)
+    if any(parameter.per_node for parameter in network.parameters.values()):
+        nodes = (batch.sizes or {}).get(NODES) or (None if taken is None else load.largest)
+        symbolic[NODES] = sympy.Symbol("nodes", positive=True) if nodes is None else nodes
+        sizes[NODES] = NOMINAL_NODES if nodes is None else nodes
     method, clique = _inference(network, structure, taken, symbolic)
     route = {"none": set(), "inward-outward": {"MESSAGES"}}.get(method, {"FACTORS"})
     dtype = batch.dtype or default_dtype(network.signature)

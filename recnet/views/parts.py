@@ -1,12 +1,14 @@
 """The nodes around one node of a structure that is too large to show whole."""
 
 from copy import copy
+from dataclasses import replace
 from typing import cast
 
 from recnet.encoding.skeleton import Skeleton, Slot
-from recnet.encoding.unfold import FRONTIER, EncodingNetwork, unfold_skeleton
+from recnet.encoding.unfold import FRONTIER, STRUCTURE, EncodingNetwork, unfold_skeleton
 from recnet.errors import DataError
 from recnet_dsl import Network
+from recnet_dsl.network.network import Edge
 
 RADIUS = 3
 
@@ -46,16 +48,32 @@ def nearest(skeleton: Skeleton, centre: int, radius: int, most: int) -> list[int
     return sorted(_widened(skeleton, [centre % count], radius)[:most])
 
 
+def spans_structure(edge: Edge, network: Network) -> bool:
+    """Whether `edge` follows no link, and yet leaves its node: through `nodes`, or from the structure."""
+    source, target = network.variables[edge.source], network.variables[edge.target]
+    return edge.shift.over_nodes or source.per_structure != target.per_structure
+
+
 def unfold_part(network: Network, whole: Skeleton, part: Part) -> EncodingNetwork:
-    """The vertices of the nodes of `part`, and each arc of the whole that has an end at one of them."""
+    """The vertices of the nodes of `part`, and each arc of the whole that has an end at one of them.
+
+    The variables per structure are always there. An edge that spans the structure is copied only within
+    the part.
+    """
+
+    def unfolded(nodes: list[int], *, spanning: bool) -> EncodingNetwork:
+        readers = copy(whole)
+        readers.nodes = cast("range", sorted(nodes))
+        readers.sources = [node for node in readers.nodes if not whole.parents(node)]
+        edges = tuple(edge for edge in network.edges if spans_structure(edge, network) == spanning)
+        return unfold_skeleton(replace(network, edges=edges), readers)
+
     reach = max((len(edge.shift.steps) for edge in network.edges), default=0)
-    readers = copy(whole)
-    readers.nodes = cast("range", sorted(_widened(whole, list(part.nodes), reach)))
-    readers.sources = [node for node in readers.nodes if not whole.parents(node)]
-    graph, inside = unfold_skeleton(network, readers), set(part.nodes)
-    arcs = tuple(arc for arc in graph.arcs if arc.source[1] in inside or arc.target[1] in inside)
+    near = unfolded(_widened(whole, list(part.nodes), reach), spanning=False)
+    own, inside = unfolded(list(part.nodes), spanning=True), {*part.nodes, STRUCTURE}
+    arcs = [arc for arc in near.arcs if arc.source[1] in inside or arc.target[1] in inside]
     frontier = dict.fromkeys(arc.source for arc in arcs if arc.source[1] == FRONTIER)
-    return EncodingNetwork(network, (*(v for v in graph.vertices if v[1] in inside), *frontier), arcs)
+    return EncodingNetwork(network, (*own.vertices, *frontier), (*arcs, *own.arcs))
 
 
 def _widened(skeleton: Skeleton, nodes: list[int], radius: int) -> list[int]:

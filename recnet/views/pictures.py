@@ -3,10 +3,12 @@
 Pages may rely on this markup. It has no ids, scripts or style sheets, so pictures can share a page.
 
     svg.rn-picture    also .rn-recursive, .rn-structure, .rn-encoding or .rn-junction
-    g.rn-vertex       data-variable; in an encoding network also data-node, a number or `frontier`
+    g.rn-vertex       data-variable; in an encoding network also data-node: a number, `frontier`
+                      or `structure`
     g.rn-edge         data-edge (its index in `network.edges`), data-shift, data-source, data-target;
                       in an encoding network also data-source-node and data-target-node
-    g.rn-node         data-node: a node of the structure, or its card in an encoding network
+    g.rn-node         data-node: a node of the structure, or its card in an encoding network, where the
+                      card of the variables per structure has `structure`
     g.rn-link         data-parent, data-child, data-position
     g.rn-legend       holds a group for each entry
     g.rn-key          data-edge: an edge in the legend

@@ -31,7 +31,10 @@ def type_text(variable: Variable) -> str:
 
 def parameter_text(parameter: Parameter) -> str:
     """The parameter's kind and shape as a declaration spells them, such as `real[word, 64]`."""
-    return parameter.kind + _axes(parameter.shape)
+    if not parameter.per_node:
+        return parameter.kind + _axes(parameter.shape)
+    source = "" if parameter.attribute is None else f" from {printable(parameter.attribute)}"
+    return f"{parameter.kind}{_axes(parameter.shape[1:])} per node{source}"
 
 
 def axis(size: Size) -> int | str:

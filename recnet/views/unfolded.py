@@ -14,6 +14,8 @@ from recnet.encoding.unfold import EncodingNetwork, skeleton_of, unfold_skeleton
 from recnet.structures import Structures
 from recnet.views.parts import RADIUS, Part, nearest, unfold_part
 from recnet_dsl import Network, limits
+from recnet_dsl.declarations import Variable
+from recnet_dsl.network.network import Edge
 from recnet_dsl.types import Categorical, Open
 
 DRAW_A_PART = "draw a part with --around NODE"
@@ -78,7 +80,21 @@ class Unfolded:
 
 def vertex_count(network: Network, structure: Structures) -> int:
     nodes = int(structure.offsets[-1])
-    return sum(min(nodes, 1) if v.at_supersource else nodes for v in network.variables.values())
+    return sum(_copies(variable, nodes) for variable in network.variables.values())
+
+
+def drawn_size(network: Network, nodes: int) -> int:
+    """The vertices over so many nodes, and the arcs that join every pair of those: what a drawing limits."""
+    pairs = sum(_is_pairwise(edge, network) for edge in network.edges) * nodes * nodes
+    return sum(_copies(variable, nodes) for variable in network.variables.values()) + pairs
+
+
+def _copies(variable: Variable, nodes: int) -> int:
+    return 1 if variable.per_structure else min(nodes, 1) if variable.at_supersource else nodes
+
+
+def _is_pairwise(edge: Edge, network: Network) -> bool:
+    return edge.shift.over_nodes and not network.variables[edge.target].by_structure
 
 
 def unfold_for_view(
@@ -90,14 +106,18 @@ def unfold_for_view(
     be drawn.
     """
     if len(structure) == 1 and around is None:
-        vertices = vertex_count(network, structure)
-        limits.check("drawing_vertices", vertices, "the encoding network", hint=DRAW_A_PART)
+        what, size = "the encoding network", drawn_size(network, int(structure.offsets[-1]))
+        if size > vertex_count(network, structure):
+            what += ", with each edge through `nodes` counted as a vertex,"
+        limits.check("drawing_vertices", size, what, hint=DRAW_A_PART)
     skeleton = skeleton_of(network, structure)
     labels = labels_of(structure, [v.attribute for v in network.variables.values() if v.role == "input"])
     if around is None:
         return Unfolded(unfold_skeleton(network, skeleton), skeleton, labels, structure)
     limits.check("drawing_vertices", len(network.variables), "the encoding network of one node")
     most = limits.drawing_vertices // max(len(network.variables), 1)
+    while most > 1 and drawn_size(network, most) > limits.drawing_vertices:
+        most = most * 9 // 10
     part = Part(skeleton, nearest(skeleton, around, radius, most))
     return Unfolded(unfold_part(network, skeleton, part), part, labels, structure)
 

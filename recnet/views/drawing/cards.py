@@ -12,10 +12,10 @@ _PAD, _PORT, _MOST_PORTS = 9, 10, 12
 
 
 def line_up(network: Network) -> list[str]:
-    """Inputs, states and outputs, in an order in which edges without a shift point forwards."""
+    """Inputs, states and outputs, in an order in which edges without a link point forwards."""
     reads: dict[str, list[str]] = {name: [] for name in network.variables}
     for edge in network.edges:
-        if not edge.shift.steps:
+        if not edge.shift.steps or edge.shift.over_nodes:
             reads[edge.target].append(edge.source)
     roles = ("input", "state", "output")
     order = TopologicalSorter(reads).static_order()

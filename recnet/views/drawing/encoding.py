@@ -5,16 +5,19 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from recnet.encoding.unfold import FRONTIER, Arc, Vertex
+from recnet.encoding.unfold import FRONTIER, STRUCTURE, Arc, Place, Vertex
 from recnet.views.drawing import marks, nodes
 from recnet.views.drawing.cards import FONT, Card, line_up
 from recnet.views.drawing.layers import Layers
 from recnet.views.drawing.svg import Canvas, bezier, group, line, paint, shift_markup, text_width
+from recnet.views.parts import spans_structure
 from recnet.views.unfolded import Unfolded
+from recnet_dsl.network.network import Edge
 
 _ABOVE, _BELOW = -1, 1
 _SHIFT = 13
 _MOST_LABELLED = 150
+_WHOLE = "whole structure"
 
 Port = tuple[Vertex, int]
 """A side of a vertex."""
@@ -24,7 +27,8 @@ class Drawing:
     """The layout of an encoding network. An arc between cards uses the sides that face each other.
 
     An arc from the frontier, or with an end outside a part, is a short stub on the side where that end would
-    be.
+    be. The variables per structure have a card past the first row. An arc that spans the structure would
+    cross all the rest, so it is a stub at each end, which it shares with the other copies of its edge.
     """
 
     def __init__(self, unfolded: Unfolded) -> None:
@@ -34,19 +38,34 @@ class Drawing:
         self.rows = nodes.rows_of(unfolded.skeleton)
         self.ties = {edge: number for number, edge in enumerate(self.network.edges)}
         self.users: dict[Port, list[int]] = defaultdict(list)
+        self.spanning = {edge for edge in self.network.edges if spans_structure(edge, self.network)}
+        self.stubs: dict[tuple[Edge, Vertex], int] = {}
+        """The first arc of each edge that spans the structure, at each of its ends."""
         for number, arc in enumerate(self.arcs):
             for port in self._ports(arc):
-                self.users[port].append(number)
+                if (
+                    arc.edge not in self.spanning
+                    or self.stubs.setdefault((arc.edge, port[0]), number) == number
+                ):
+                    self.users[port].append(number)
         self.cards = self._cards()
         pairs = [self._pair(arc) for arc in self.arcs if self._is_between(arc)]
-        is_chain = self.frame.sideways and all(a.source[0] == a.target[0] for a in self.arcs if a.shift.steps)
+        linked = [arc for arc in self.arcs if arc.shift.steps and arc.edge not in self.spanning]
+        is_chain = self.frame.sideways and all(a.source[0] == a.target[0] for a in linked)
         spacing = complex(26, 64 if is_chain else 110 if self.frame.sideways else 84)
-        sizes = {node: card.size for node, card in self.cards.items()}
+        spacing += 16j * bool(self.spanning)
+        sizes = {node: card.size for node, card in self.cards.items() if isinstance(node, int)}
         self.layers = Layers(
             sizes, self.rows, nodes.links_of(unfolded.skeleton), Counter(pairs), spacing, clear=13
         )
         if self.frame.sideways:
             self.layers.align()
+        self.centres: dict[Place, complex] = {node: self.layers.centres[node] for node in sizes}
+        if STRUCTURE in self.cards:
+            first = [at.real for node, at in self.layers.centres.items() if self.rows[node] == 0]
+            self.centres[STRUCTURE] = complex(
+                sum(first) / max(len(first), 1), -70 - self.cards[STRUCTURE].size.imag / 2
+            )
         self.points = dict(self._spread())
         self.labelled: list[tuple[complex, float]] = []
 
@@ -59,7 +78,12 @@ class Drawing:
         for arc, route in zip(self.arcs, routes, strict=True):
             colour, dashes = looks[self.ties[arc.edge]]
             points, kind = self.frame.points(route), "edge"
-            if arc.source[1] == FRONTIER:
+            if arc.edge in self.spanning:
+                drawn = [
+                    *self._stub(arc, arc.source, colour, dashes),
+                    *self._stub(arc, arc.target, colour, dashes),
+                ]
+            elif arc.source[1] == FRONTIER:
                 squares[arc.source].append(marks.frontier(canvas, points[0]))
                 drawn = [canvas.curve(points, colour, width=1.1, dashes=dashes)]
             elif self._is_cut(arc):
@@ -80,18 +104,22 @@ class Drawing:
             )
         keys = marks.shape_keys(canvas, self.network)
         keys += [marks.key(canvas, "frontier", partial(marks.frontier, canvas))] * bool(squares)
+        keys += [marks.key(canvas, "rings of one colour are joined", partial(marks.ring, canvas))] * bool(
+            self.stubs
+        )
         keys += [nodes.cut_key(canvas)] * bool(self.unfolded.cut)
         keys.append(
-            marks.note(canvas, "Edges of one colour are tied:" if self.cards else "The structure is empty.")
+            marks.note(canvas, "Edges of one colour are tied:" if self.rows else "The structure is empty.")
         )
         parts.append(marks.legend(canvas, keys, marks.edge_keys(canvas, self.network)))
         return canvas.finish("encoding", f"The encoding network of {self.network.signature.name}", parts)
 
     def _is_cut(self, arc: Arc) -> bool:
-        return any(node != FRONTIER and node not in self.rows for _, node in (arc.source, arc.target))
+        return any(node != FRONTIER and node not in self.cards for _, node in (arc.source, arc.target))
 
     def _is_between(self, arc: Arc) -> bool:
-        return bool(arc.shift.steps) and arc.source[1] in self.rows and arc.target[1] in self.rows
+        linked = bool(arc.shift.steps) and arc.edge not in self.spanning
+        return linked and arc.source[1] in self.rows and arc.target[1] in self.rows
 
     def _pair(self, arc: Arc) -> tuple[int, int]:
         upper, lower = sorted((int(arc.source[1]), int(arc.target[1])), key=self.rows.__getitem__)
@@ -102,6 +130,8 @@ class Drawing:
 
         An arc without a shift stays in its card, and has none.
         """
+        if arc.edge in self.spanning:
+            return [(vertex, _towards_structure(vertex)) for vertex in (arc.source, arc.target)]
         if not arc.shift.steps:
             return []
         if self._is_between(arc):
@@ -114,19 +144,26 @@ class Drawing:
             return [(arc.target, _BELOW if arc.shift.steps[0].to == "child" else _ABOVE)]
         return [(arc.source, _ABOVE if arc.shift.steps[-1].to == "child" else _BELOW)]
 
-    def _cards(self) -> dict[int, Card]:
+    def _cards(self) -> dict[Place, Card]:
         order, present = line_up(self.network), set(self.unfolded.graph.vertices)
         skips = [
             abs(order.index(e.target) - order.index(e.source))
             for e in self.network.edges
-            if not e.shift.steps
+            if not e.shift.steps and e not in self.spanning
         ]
-        arch, cards = _arch(max(skips, default=1)), {}
+        arch = _arch(max(skips, default=1))
+        cards: dict[Place, Card] = {}
         # The steps of a sequence get equal cards, so that their vertices line up.
         busiest = dict.fromkeys(order, 0)
         for ((name, _), _), numbers in self.users.items():
             busiest[name] = max(busiest[name], len(numbers))
-        for node in self.unfolded.skeleton.nodes:
+        captions: dict[Place, complex] = {
+            node: nodes.caption_size(node, self.unfolded.labels[node])
+            for node in self.unfolded.skeleton.nodes
+        }
+        if any(variable.per_structure for variable in self.network.variables.values()):
+            captions[STRUCTURE] = complex(text_width(_WHOLE, 12), 14)
+        for node, caption in captions.items():
             ports = {
                 name: busiest[name]
                 if self.frame.sideways
@@ -134,15 +171,15 @@ class Drawing:
                 for name in order
                 if (name, node) in present
             }
-            cards[node] = Card(self.frame, nodes.caption_size(node, self.unfolded.labels[node]), ports, arch)
+            cards[node] = Card(self.frame, caption, ports, arch)
         return cards
 
     def _centre(self, vertex: Vertex) -> complex:
-        node = int(vertex[1])
-        return self.layers.centres[node] + self.cards[node].offsets[vertex[0]]
+        name, node = vertex
+        return self.centres[node] + self.cards[node].offsets[name]
 
     def _size(self, vertex: Vertex) -> complex:
-        return self.cards[int(vertex[1])].sizes[vertex[0]]
+        return self.cards[vertex[1]].sizes[vertex[0]]
 
     def _spread(self) -> Iterator[tuple[tuple[int, Vertex], complex]]:
         """Yield the point where each arc meets a vertex.
@@ -177,6 +214,8 @@ class Drawing:
         return [step.position if isinstance(step.position, int) else 0 for step in steps]
 
     def _route(self, number: int, arc: Arc) -> list[complex]:
+        if arc.edge in self.spanning:
+            return []
         if not arc.shift.steps:
             return self._inner(arc)
         if self._is_between(arc):
@@ -184,20 +223,31 @@ class Drawing:
             return self.layers.route(int(arc.source[1]), start, int(arc.target[1]), end)
         ((vertex, side),) = self._ports(arc)
         near, centre = self.points[number, vertex], self._centre(vertex)
-        reach = self.cards[int(vertex[1])].size.imag / 2 + (9 if arc.source[1] == FRONTIER else 24)
+        reach = self.cards[vertex[1]].size.imag / 2 + (9 if arc.source[1] == FRONTIER else 24)
         far = complex(near.real, centre.imag + side * reach)
         return line(far, near) if vertex == arc.target else line(near, far)
 
+    def _stub(self, arc: Arc, vertex: Vertex, colour: str, dashes: str | None) -> list[str]:
+        """One end of an arc that spans the structure: a short line between the vertex and a ring."""
+        near, side = self.points[self.stubs[arc.edge, vertex], vertex], _towards_structure(vertex)
+        far = complex(
+            near.real, self._centre(vertex).imag + side * (self.cards[vertex[1]].size.imag / 2 + 17)
+        )
+        edge = far - 3.5j * side
+        route = line(edge, near) if vertex == arc.target else line(near, edge)
+        curve = self.canvas.curve(self.frame.points(route), colour, width=1.3, dashes=dashes)
+        return [curve, marks.ring(self.canvas, self.frame.point(far), colour)]
+
     def _inner(self, arc: Arc) -> list[complex]:
         """Route an arc within a card: straight to a neighbour, or in an arch over the vertices between."""
-        names = self.cards[int(arc.target[1])].names
+        names = self.cards[arc.target[1]].names
         skip = names.index(arc.target[0]) - names.index(arc.source[0])
         way = 1 if skip > 0 else -1
         start, end, first, last = (f(v) for f in (self._centre, self._size) for v in (arc.source, arc.target))
         if abs(skip) == 1:
             return line(start + way * first.real / 2, end - way * last.real / 2)
         side = _ABOVE if names.index(arc.source[0]) % 2 == 0 else _BELOW
-        tallest = max(size.imag for size in self.cards[int(arc.target[1])].sizes.values())
+        tallest = max(size.imag for size in self.cards[arc.target[1]].sizes.values())
         level = 1j * (start.imag + side * (tallest / 2 + 1.45 * _arch(abs(skip)) + 2))
         start += complex(way * (first.real / 2 - 7), side * (first.imag / 2 - 2))
         end += complex(-way * (last.real / 2 - 7), side * (last.imag / 2 - 2))
@@ -235,9 +285,15 @@ class Drawing:
             at = sum(point for _, point in stubs) / len(stubs) + 1j * side * past
             yield self.canvas.text(self.frame.point(at), name, 10, "faint")
 
-    def _card(self, node: int) -> str:
-        card, label, middle = self.cards[node], self.unfolded.labels[node], self.layers.centres[node]
+    def _card(self, node: Place) -> str:
+        card, middle = self.cards[node], self.centres[node]
         centre, look = self.frame.point(middle), paint(fill="card", stroke="line")
+        if not isinstance(node, int):
+            size = self.frame.size(card.size)
+            box = self.canvas.box(centre, size, 10, class_="rn-shape", stroke_dasharray="5 3", **look)
+            words = self.canvas.text(self.frame.point(middle + card.caption), _WHOLE, 12)
+            return group("node", f"[{node}]", [box, words], node=node, x=centre.real, y=centre.imag)
+        label = self.unfolded.labels[node]
         box = self.canvas.box(centre, self.frame.size(card.size), 10, class_="rn-shape", **look)
         drawn = [box, *nodes.caption(self.canvas, self.frame.point(middle + card.caption), node, label)]
         return group("node", f"[{node}] {label}", drawn, node=node, x=centre.real, y=centre.imag)
@@ -253,6 +309,11 @@ class Drawing:
                 yield group(
                     "vertex", f"{name}[{node}]", drawn, variable=name, node=node, x=at.real, y=at.imag
                 )
+
+
+def _towards_structure(vertex: Vertex) -> int:
+    """The side of a node's vertex that faces the structure's card, or the side of that which faces back."""
+    return _BELOW if vertex[1] == STRUCTURE else _ABOVE
 
 
 def _arch(skip: int) -> float:

@@ -51,6 +51,11 @@ def frontier(canvas: Canvas, centre: complex) -> str:
     return canvas.box(centre, 6 + 6j, 0, class_="rn-shape", **paint(fill="ink"))
 
 
+def ring(canvas: Canvas, centre: complex, colour: str = "ink") -> str:
+    """The ring at which an edge that spans the structure breaks off, to go on at the others."""
+    return canvas.box(centre, 7 + 7j, 3.5, stroke_width=1.4, **paint(fill="paper", stroke=colour))
+
+
 def ties(network: Network) -> list[tuple[str, str | None]]:
     """Each edge's colour and dashes. Shifts get the clearest colours, and dashes extend the palette."""
     order = sorted(range(len(network.edges)), key=lambda number: not network.edges[number].shift.steps)

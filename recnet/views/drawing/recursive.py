@@ -2,11 +2,12 @@
 
 from recnet.views.drawing import graphviz, loops, marks
 from recnet.views.drawing.cards import line_up
-from recnet.views.drawing.svg import Canvas, bezier, group, line, shift_markup
+from recnet.views.drawing.svg import Canvas, bezier, group, line, shift_markup, text_width
 from recnet.views.spelling import type_text
 from recnet_dsl import Network
 
-_FONT, _SHIFT, _STATE = 15, 17, 52
+_FONT, _NOTE, _SHIFT, _STATE = 15, 10, 17, 52
+_ONCE = "per structure"
 
 
 def draw(network: Network) -> str:
@@ -15,6 +16,8 @@ def draw(network: Network) -> str:
     for name, variable in network.variables.items():
         if variable.role == "state":
             sizes[name] = complex(max(sizes[name].real, _STATE), _STATE)
+        if variable.per_structure:
+            sizes[name] = complex(max(sizes[name].real, text_width(_ONCE, _NOTE) + 36), _STATE)
     centres, routes = _lay_out(network, sizes)
 
     parts = []
@@ -31,6 +34,9 @@ def draw(network: Network) -> str:
     for name, variable in network.variables.items():
         at, title = centres[name], f"{variable.role} {name} : {type_text(variable)}"
         drawn = marks.vertex(canvas, variable, at, sizes[name], _FONT)
+        if variable.per_structure:
+            title += f" {_ONCE}"
+            drawn[1:] = canvas.text(at - 6j, name, _FONT), canvas.text(at + 10j, _ONCE, _NOTE, "faint")
         parts.append(group("vertex", title, drawn, variable=name, x=at.real, y=at.imag))
     parts.append(marks.legend(canvas, marks.shape_keys(canvas, network)))
     return canvas.finish("recursive", f"The recursive network of {network.signature.name}", parts)

@@ -85,6 +85,8 @@ def _advance(letter: str) -> float:
 
 def shift_markup(shift: Shift, size: float) -> tuple[str, float]:
     """The markup of a shift, each `q` with its position below and its power above, and its width."""
+    if shift.over_nodes:
+        return element("tspan", "all nodes", font_style="italic", font_size=size * 0.85), size * 3.9
     small, pieces, width, level, back = size * 0.72, [], 0.0, 0.0, 0.0
     for step, run in groupby(reversed(shift.steps)):
         times = len(list(run))

@@ -13,6 +13,7 @@ from typing import Any
 from pygments.lexers.python import CythonLexer
 
 from recnet.backend import default_dtype
+from recnet.encoding.unfold import FRONTIER, STRUCTURE
 from recnet.model import Model
 from recnet.views import as_latex, pictures
 from recnet.views.page.links import links
@@ -55,7 +56,7 @@ def render(
     facts: dict[str, Any] = links(network, code) | _unfolding(unfolded) | {"readings": []}
     heading = ""
     if model is not None and unfolded is not None:
-        sites = [(name, node) for name, node in unfolded.graph.vertices if isinstance(node, int)]
+        sites = [vertex for vertex in unfolded.graph.vertices if vertex[1] != FRONTIER]
         found, heading = take_readings(model, unfolded.structure, sites)
         facts["readings"] = [asdict(reading) for reading in found]
 
@@ -98,7 +99,10 @@ def _unfolding(unfolded: Unfolded | None) -> dict[str, Any]:
         return {"unfolded": False, "captions": [], "waves": []}
     return {
         "unfolded": True,
-        "captions": [(node, unfolded.caption(node)) for node in unfolded.skeleton.nodes],
+        "captions": [
+            *((node, unfolded.caption(node)) for node in unfolded.skeleton.nodes),
+            (STRUCTURE, f"[{STRUCTURE}]"),
+        ],
         "waves": [asdict(wave) for wave in waves(unfolded)],
     }
 

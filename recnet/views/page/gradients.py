@@ -21,15 +21,18 @@ from recnet_dsl.types import Real
 
 
 def gradient_sizes(network: Network, params: Arrays, data: Observations) -> dict[str, list[float]]:
-    """The Euclidean norm of the log-likelihood's gradient in each state at each node of the first structure.
+    """The norm of the log-likelihood's gradient in each computed state at each node of the first structure.
 
     It is the total derivative: it counts every path from the vertex to an observed value.
     """
-    parameters, nodes = Parameters(network, params, data.sizes), range(int(data.structures.offsets[1]))
+    parameters, count = Parameters(network, params, data.sizes), int(data.structures.offsets[1])
     nudges = {
-        name: [Value(np.zeros(parameters.shape(variable.type)), parameters.tape) for _ in nodes]
+        name: [
+            Value(np.zeros(parameters.shape(variable.type)), parameters.tape)
+            for _ in range(1 if variable.per_structure else count)
+        ]
         for name, variable in network.variables.items()
-        if variable.role == "state" and isinstance(variable.type, Real)
+        if variable.role == "state" and isinstance(variable.type, Real) and not variable.hidden
     }
     if not nudges:
         return {}
@@ -52,6 +55,8 @@ def _log_likelihood(
             value, absent = super().read(expr, node, slots)
             if isinstance(expr, Read) and expr.variable in nudges:
                 reached, _ = self.skeleton.follow(expr.shift, node, slots)
+                if interpreter.network.variables[expr.variable].per_structure:
+                    reached = 0
                 if reached is not None:
                     value = apply("add", value, nudges[expr.variable][reached])
             return value, absent

@@ -76,16 +76,18 @@ function aboutVertex(name, node) {
     return { ...NOTHING, ...around, variables: [name], lines: linesOf(name), caption };
   }
   const degrees = `${plural(into.length, "edge")} in, ${out.length} out`;
-  const caption = `${name} at node ${nodeName(node)}: ${degrees}. ${readingInWords(key)}`;
+  const where = node === "structure" ? "for the whole structure" : `at node ${nodeName(node)}`;
+  const caption = `${name} ${where}: ${degrees}. ${readingInWords(key)}`;
   return { ...aboutVariable(name), ...around, nodes: [node], caption };
 }
 
 function aboutNode(node) {
   const own = drawn.vertices.filter((vertex) => vertex.dataset.node === node);
   const arcs = drawn.arcs.filter((arc) => arc.dataset.targetNode === node);
+  const name = node === "structure" ? "The whole structure" : `Node ${nodeName(node)}`;
   return {
     ...NOTHING,
-    caption: `Node ${nodeName(node)}: ${plural(own.length, "vertex", "vertices")}, and what they read.`,
+    caption: `${name}: ${plural(own.length, "vertex", "vertices")}, and what they read.`,
     arcs,
     vertices: [...own.map(keyOf), ...arcs.map(sourceOf)],
     nodes: [node],

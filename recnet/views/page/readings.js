@@ -37,12 +37,16 @@ function strength(gradient) {
 }
 
 function valueInWords(reading, most) {
-  const { labels, entries, size, summary } = reading;
-  const parts = entries.map((entry, index) => ({ entry, label: labels[index] }));
+  const { labels, entries, deviations, size, summary } = reading;
+  const parts = entries.map((entry, index) => ({ entry, label: labels[index], deviation: deviations[index] }));
   if (labels.length) parts.sort((a, b) => b.entry - a.entry);
   const words = parts
     .slice(0, size === most + 1 ? size : most)
-    .map(({ entry, label }) => (labels.length ? `${label}:\u00a0` : "") + brief(entry));
+    .map(({ entry, label, deviation }) =>
+      deviation
+        ? `${entry}\u00a0±\u00a0${brief(deviation)}`
+        : (labels.length ? `${label}:\u00a0` : "") + brief(entry),
+    );
   if (size > words.length) words.push(`…\u00a0of\u00a0${size}`);
   return words.join(", ") || summary;
 }

@@ -1,11 +1,13 @@
 """A fitted model's results at each vertex: states, predictions, posteriors and gradient sizes."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
+from recnet.encoding.attributes import column_of
+from recnet.encoding.unfold import Place, Vertex
 from recnet.engine.evidence import observable
 from recnet.model import Model
 from recnet.structures import Structures
@@ -28,7 +30,7 @@ class Reading:
     """The results at one vertex. Numbers are text, since JSON has none that is infinite."""
 
     variable: str
-    node: int
+    node: Place
     kind: Literal["state", "prediction", "posterior"]
     summary: str
     size: int = 0
@@ -37,11 +39,11 @@ class Reading:
     """The value that each entry is the probability of, if the reading is a distribution."""
     observed: str | None = None
     gradient: str | None = None
+    deviations: list[str] = field(default_factory=list)
+    """The standard deviation of each entry, if the reading is the posterior of a Gaussian state."""
 
 
-def take_readings(
-    model: Model, structure: Structures, sites: list[tuple[str, int]]
-) -> tuple[list[Reading], str]:
+def take_readings(model: Model, structure: Structures, sites: list[Vertex]) -> tuple[list[Reading], str]:
     """The readings at `sites`, and a heading: the log-likelihood, and why there are no gradients, if so."""
     network, state = model.network, model._state
     with state.lock:
@@ -63,20 +65,22 @@ def take_readings(
     found = []
     for name, node in sites:
         variable = network.variables[name]
-        row = 0 if variable.at_supersource else node
-        if name in laws:
+        row = node if isinstance(node, int) and not variable.by_structure else 0
+        if variable.gaussian:
+            reading = _normal(variable, node, laws[name][row], laws[f"{name}.variance"][row])
+        elif name in laws:
             reading = _distribution(variable, node, laws[name][row], alphabets[name])
         elif name in values:
             reading = _value(variable, node, values[name][row])
         else:
             continue
-        reading.observed = _observed(variable, node, record)
-        reading.gradient = _number(gradients[name][node]) if name in gradients else None
+        reading.observed = _observed(variable, row, record, structure)
+        reading.gradient = _number(gradients[name][row]) if name in gradients else None
         found.append(reading)
     return found, heading
 
 
-def _distribution(variable: Variable, node: int, law: NDArray[Any], alphabet: list[Any]) -> Reading:
+def _distribution(variable: Variable, node: Place, law: NDArray[Any], alphabet: list[Any]) -> Reading:
     shown = np.sort(np.argsort(-law, kind="stable")[:MOST_ENTRIES]).tolist()
     labels = [_text(alphabet[code]) if code < len(alphabet) else "(unseen)" for code in shown]
     best = labels[int(law[shown].argmax())] if law.any() else "impossible"
@@ -84,7 +88,12 @@ def _distribution(variable: Variable, node: int, law: NDArray[Any], alphabet: li
     return Reading(variable.name, node, kind, best, len(law), [_number(p) for p in law[shown]], labels)
 
 
-def _value(variable: Variable, node: int, value: Any) -> Reading:
+def _normal(variable: Variable, node: Place, mean: Any, variance: Any) -> Reading:
+    deviations = np.sqrt(np.diagonal(np.atleast_2d(variance)).clip(0))[:MOST_ENTRIES]
+    return replace(_value(variable, node, mean), kind="posterior", deviations=list(map(_number, deviations)))
+
+
+def _value(variable: Variable, node: Place, value: Any) -> Reading:
     kind: Literal["prediction", "state"] = "prediction" if variable.role == "output" else "state"
     if not isinstance(variable.type, Real):
         return Reading(variable.name, node, kind, "nil" if value is None else _text(value))
@@ -93,11 +102,12 @@ def _value(variable: Variable, node: int, value: Any) -> Reading:
     return Reading(variable.name, node, kind, summary, len(flat), [_number(x) for x in flat[:MOST_ENTRIES]])
 
 
-def _observed(variable: Variable, node: int, record: dict[str, Any]) -> str | None:
+def _observed(variable: Variable, node: int, record: dict[str, Any], structure: Structures) -> str | None:
     rows = record.get("nodes", {}).get(variable.attribute)
+    if variable.by_structure and variable.attribute is not None:
+        column = column_of(variable, structure)
+        rows = None if column is None else column.tolist()
     value = None if rows is None else rows[node]
-    if variable.at_supersource:
-        value = record.get("graph", {}).get(variable.attribute, value)
     return None if value is None else _text(value)
 
 

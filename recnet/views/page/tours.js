@@ -31,9 +31,10 @@ function unfolding() {
     const { shift, source, target, sourceNode: from, targetNode: to } = arc.dataset;
     const number = Number(arc.dataset.edge);
     const reached = from === "frontier" ? "finds no node" : `leads to ${nodeName(from)}`;
+    const stays = from === "structure" ? "there is one for the structure" : "with no shift it stays at this node";
     const caption =
       `Edge ${edgeName(facts.edges[number])}, at ${nodeName(to)}: ` +
-      `${shift === "1" ? "with no shift it stays at this node" : `${shift} ${reached}`}. ` +
+      `${shift === "1" ? stays : `${shift} ${reached}`}. ` +
       `Add ${vertexName(source, from)} → ${vertexName(target, to)}.`;
     return {
       does: from === "frontier" ? "frontier" : "reached",
@@ -88,7 +89,9 @@ function waveStep(wave, pass) {
 }
 
 function waveInWords({ direction, height }, pass, names, nodes) {
-  const what = `${listed(names)} at ${plural(nodes.length, "node")}`;
+  const count = nodes.filter((node) => node !== "structure").length;
+  const places = [count && `at ${plural(count, "node")}`, count < nodes.length && "for the whole structure"];
+  const what = `${listed(names)} ${places.filter(Boolean).join(" and ")}`;
   const hidden = facts.variables.some((variable) => variable.hidden);
   if (direction === "outputs") {
     const message = hidden ? "its evidence" : "a gradient";
@@ -96,14 +99,17 @@ function waveInWords({ direction, height }, pass, names, nodes) {
       ? `Forwards, the outputs: ${what}. The observed values give the log-likelihood.`
       : `Backwards, the outputs: each one that is observed sends ${message} to what it read.`;
   }
+  const verb = names.some((name) => variables.get(name).hidden) ? "can be drawn" : "can be computed";
+  if (pass === "forward" && direction === "structure") {
+    return `Forwards: ${what}. All that it reads is done, so it ${verb}, once.`;
+  }
   if (pass === "forward") {
     const ready = direction === "up" ? "Whatever lies below is done" : "Whatever lies above is done";
-    const verb = names.some((name) => variables.get(name).hidden) ? "can be drawn" : "can be computed";
     return `Forwards, height ${height}: ${what}. ${ready}, so the whole wave ${verb} at once.`;
   }
   const sum = hidden ? "gathers the evidence" : "sums the gradients";
   const how = `Each vertex ${sum} from its readers, and passes that on to what it read.`;
-  return `Backwards, height ${height}: ${what}. ${how}`;
+  return `Backwards${height === null ? "" : `, height ${height}`}: ${what}. ${how}`;
 }
 
 const TOURS = { explore: exploring, unfold: unfolding, waves: sweeping };

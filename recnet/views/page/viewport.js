@@ -118,7 +118,7 @@ class Viewport {
     const [width, height] = [this.panel.offsetWidth / scale, this.panel.offsetHeight / scale];
     const boxes = this.landmarks.map((landmark) => landmark.getBBox());
     const numbers = this.landmarks.map(({ dataset }) =>
-      Number(dataset.node ?? /\[(\d+)\]/.exec(dataset.members)?.[1]),
+      dataset.node === "structure" ? Infinity : Number(dataset.node ?? /\[(\d+)\]/.exec(dataset.members)?.[1]),
     );
     const first = boxes[least([...numbers.keys()], (index) => numbers[index])];
     const { x, y } = middleOf(first ?? this.whole);

@@ -48,7 +48,7 @@ def compiled(text, folder):
         ("T @ y @ x", r"(T \, y) \, x"),
         ("y @ x", r"y^{\top} \, x"),
         ("A @ x @ y", r"(A \, x)^{\top} \, y"),
-        ("x @ A @ y", r"(x^{\top} \, A)^{\top} \, y"),
+        ("x @ A @ y", r"(x^{\top} \, A) \, y"),
         ("A @ B", r"A \, B"),
         ("A * x", r"A \odot x"),
         ("2 * pi", r"2 \cdot \pi"),

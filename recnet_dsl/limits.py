@@ -60,6 +60,8 @@ class Limits:
     """The vertices in one drawing."""
     classes: int = 4_096
     """The joint values of a model's latent classes, each of which takes a pass over the data."""
+    summary_entries: int = 2_000
+    """The free entries of a model whose standard errors are computed."""
 
     def names(self) -> tuple[str, ...]:
         """The name of each limit."""
@@ -96,6 +98,7 @@ _UNITS = {
     "operations": "operations",
     "memory": "bytes",
     "drawing_vertices": "vertices",
+    "summary_entries": "free entries",
     "classes": "joint values",
 }
 

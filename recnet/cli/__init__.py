@@ -11,6 +11,7 @@ from recnet.cli import (
     models,
     options,
     predicting,
+    summarising,
     templates,
 )
 from recnet.cli.completion import add_completion
@@ -42,6 +43,7 @@ for _command in (
     fitting.fit,
     predicting.predict,
     predicting.score,
+    summarising.summary,
     predicting.sample,
     models.verify,
     templates.new,

@@ -38,6 +38,10 @@ EXAMPLES = {
         ("Probabilities, as a table", "recnet predict fitted.safetensors test.txt --what proba -o proba.csv"),
     ),
     "score": (("Judge a fit on held-out data", "recnet score fitted.safetensors test.txt"),),
+    "summary": (
+        ("Estimates with standard errors", "recnet summary fitted.safetensors train.txt"),
+        ("The same as a table for a paper", "recnet summary fitted.safetensors train.txt -o estimates.csv"),
+    ),
     "sample": (
         ("Draw outputs on these skeletons", "recnet sample fitted.safetensors test.txt -o drawn.jsonl"),
     ),

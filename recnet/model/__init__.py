@@ -23,6 +23,7 @@ from recnet_dsl._host.display import Displayed
 
 if TYPE_CHECKING:
     from recnet.learning.history import History
+    from recnet.model.summary import Summary
     from recnet_dsl import Network
 
 FilePath = str | os.PathLike[str]
@@ -314,6 +315,54 @@ class Model(Displayed):
         source = self._opened(data, client, read_options)
         with self._state.lock:
             return scoring.score(self._state, source, names, inference)
+
+    def summary(
+        self,
+        data: Data,
+        *,
+        weights: str | Literal[False] | None = None,
+        freeze: Iterable[str] | None = None,
+        client: Any = None,
+        read_options: ReadOptions = None,
+    ) -> "Summary":
+        """Return the estimates with their standard errors, from the observed information of `data`.
+
+        `weights` and `freeze` are by default those of the last fit. It warns unless this is a maximum.
+        """
+        from recnet.model.estimation import as_fitted
+        from recnet.model.summarising import summarise
+
+        state, source = self._state, self._opened(data, client, read_options)
+        with state.lock:
+            return summarise(state, source, as_fitted(state, weights, freeze))
+
+    def sample_parameters(
+        self,
+        data: Data,
+        *,
+        chains: int = 4,
+        draws: int = 1000,
+        seed: int = 0,
+        warmup: int = 400,
+        target_accept: float = 0.9,
+        weights: str | Literal[False] | None = None,
+        freeze: Iterable[str] | None = None,
+        progress: bool | None = None,
+        client: Any = None,
+        read_options: ReadOptions = None,
+    ) -> Any:
+        """Draw the free parameters from their posterior, by nutpie's NUTS. Return the draws as ArviZ data.
+
+        A parameter without a prior is flat on its natural scale. The chains start near the fitted values,
+        and the model stays as it is. `weights` and `freeze` are by default those of the last fit.
+        """
+        from recnet.model.bayes import Sampling, sample_parameters
+        from recnet.model.estimation import as_fitted
+
+        options = Sampling(chains, draws, warmup, target_accept, seed)
+        state, source = self._state, self._opened(data, client, read_options)
+        with state.lock:
+            return sample_parameters(state, source, as_fitted(state, weights, freeze), options, progress)
 
     def save(self, path: FilePath) -> None:
         """Write one safetensors file, whole or not at all."""

@@ -1,10 +1,8 @@
 """Choosing a model's constants, such as its number of states."""
 
 import itertools
-import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,17 +12,15 @@ import recnet_dsl
 from recnet._support.arguments import ArgumentError, file_name, one_of, parameter_names
 from recnet._support.reporting import held_fit_warnings, warn_of_fit
 from recnet.engine.datasets import Dataset
-from recnet.engine.evidence import observable
 from recnet.engine.state import State
-from recnet.engine.training import Training
 from recnet.engine.weighting import Weighting
 from recnet.learning.history import History
-from recnet.learning.problem import Coded
+from recnet.learning.settings import SMALL
 from recnet.model import Data, FilePath, Model, ReadOptions, open_data
 from recnet.model.compiling import compile_source
-from recnet.model.identification import identified
+from recnet.model.estimation import Estimation, in_float64
+from recnet.model.summary import aic, bic
 from recnet.structures import Structures
-from recnet_dsl.declarations import Signature
 
 CRITERIA = ("bic", "aic", "validation")
 _COLUMNS = ("log_likelihood", "parameters", "bic", "aic", "validation", "stop_reason")
@@ -78,8 +74,8 @@ def select(
         fits.append(found := _fitted(model, train, options | {"restarts": restarts}))
         row: dict[str, Any] = {f"const {name}" if name in _COLUMNS else name: v for name, v in point.items()}
         row |= {"log_likelihood": found.log_likelihood, "parameters": found.parameters}
-        row["bic"] = found.parameters * math.log(max(found.observations, 1)) - 2 * found.log_likelihood
-        row["aic"] = 2 * found.parameters - 2 * found.log_likelihood
+        row["bic"] = bic(found.log_likelihood, found.parameters, found.observations)
+        row["aic"] = aic(found.log_likelihood, found.parameters)
         if held_out is not None:
             row["validation"] = float(model.log_likelihood(held_out, inference=inference).sum())
         table.append(row | {"stop_reason": found.history.stop_reason})
@@ -110,28 +106,17 @@ class Fitted:
 
 
 def _fitted(model: Model, data: Dataset, options: Mapping[str, Any]) -> Fitted:
-    state, inference, attribute = model._state, options.get("inference", "exact"), options.get("weights")
-    start = dict(state.arrays)  # A zero that the fit learns was free.
     # Only the fit that is chosen is worth a warning. The table says how each of the others ended.
     with held_fit_warnings() as doubts:
         history = model.fit(data, **options)
-    weighting = Weighting(attribute)
-    survey = state.survey(data, weighting=weighting)
-    problem = data.problem(state.engine, state.binder, inference, "select on", weighting)
-    training = Training(state, problem, survey, parameter_names("freeze", options.get("freeze")))
-    likelihood = float(problem.statistics(state.arrays).log_likelihood.sum())
-    observations = sum(problem.each(partial(_observations, state.engine.signature)))
-    return Fitted(history, doubts, likelihood, identified(training, start), observations)
-
-
-def _observations(signature: Signature, _: int, values: Coded) -> float:
-    """The nodes with any evidence, and the structures with evidence of their own, by their weights."""
-    total = 0.0
-    for whole in (False, True):
-        if own := [values[v.name] for v in observable(signature) if v.by_structure == whole]:
-            seen = np.any([each.present for each in own], axis=0)
-            total += float(seen.sum() if own[0].weights is None else seen @ own[0].weights)
-    return total
+    state, inference = model._state, options.get("inference", "exact")
+    found = Estimation(state, data, state.last_fit, "select on", inference)
+    likelihood, observations, count = found.log_likelihood, found.observations(), found.free_entries()
+    if count <= SMALL and not state.engine.signature.layered:
+        count = (
+            Estimation(in_float64(state), data, state.last_fit, "select on", inference).errors().identified
+        )
+    return Fitted(history, doubts, likelihood, count, observations)
 
 
 def _check(state: State, data: Structures) -> None:

@@ -1,4 +1,4 @@
-"""The HTML of networks, structures, encoding networks, models and histories."""
+"""The HTML of networks, structures, encoding networks, models, histories and summaries."""
 
 import base64
 import io
@@ -12,6 +12,7 @@ from recnet.errors import RecnetError
 from recnet.learning.curves import learning_curves
 from recnet.learning.history import History
 from recnet.model import Model
+from recnet.model.summary import Summary
 from recnet.notebook import markup
 from recnet.structures import Structures
 from recnet.structures.store import LEVELS
@@ -26,6 +27,7 @@ _MOST_EDGES = 1000
 _MOST_NODES = 100
 _STRUCTURES_SHOWN = 3
 _ROWS_SHOWN = 40
+_ESTIMATES_SHOWN = 200
 _VALUES_SHOWN = 6
 _LONGEST_SOURCE = 20_000
 _PART = "`recnet inspect MODEL.rn DATA --around NODE -o part.svg` draws a part"
@@ -128,6 +130,16 @@ def _(history: History) -> str:
     except MissingExtra as error:
         body = table + markup.hint(str(error))
     return markup.whole(markup.heading("History", facts), body)
+
+
+@render.register
+def _(summary: Summary) -> str:
+    (sizes, measures), (header, *rows) = summary._heading(), summary._cells(0.95)
+    table = markup.table(header, rows[:_ESTIMATES_SHOWN])
+    if (more := len(rows) - _ESTIMATES_SHOWN) > 0:
+        table += markup.hint(f"and {more:,} more, which `print` and `to_pandas()` show")
+    remarks = map(markup.hint, summary._remarks)
+    return markup.whole(markup.heading(summary._model, sizes), markup.hint(measures), table, *remarks)
 
 
 def _title(network: Network) -> str:

@@ -8,7 +8,7 @@ import pytest
 import recnet
 from recnet.backend import StepRule
 from recnet.learning.kinds import free_gradient, moved
-from recnet.model.identification import free_entries
+from recnet.model.estimation import free_entries
 
 TEXT = """
 model Kinds over sequences

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import recnet
-from recnet.model.identification import free_entries
+from recnet.model.estimation import free_entries
 from tests.learning.mixtures import GAUSSIAN, regimes
 from tests.model.cases import LINE, interpreted, line_data, points
 

@@ -1,0 +1,34 @@
+"""The labels along the axes of a model's parameters, for tables and for ArviZ."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from recnet.engine.state import State
+from recnet.structures.scalars import Scalar
+from recnet_dsl.analysis.axis_names import AxisName, axis_names
+
+UNSEEN, NIL = "(unseen)", "(nil)"
+
+
+class LabelledAxis(NamedTuple):
+    """An axis, with the name of what it runs over, if that has one."""
+
+    name: str | None
+    labels: Sequence[Scalar]
+
+
+def labelled_axes(state: State) -> dict[str, list[LabelledAxis]]:
+    """The axes of each parameter. Those that no alphabet names are numbered, as the model indexes them."""
+    return {
+        name: [_labelled(state, *pair) for pair in zip(axes, state.arrays[name].shape, strict=True)]
+        for name, axes in axis_names(state.engine.network).items()
+    }
+
+
+def _labelled(state: State, axis: AxisName, size: int) -> LabelledAxis:
+    if not axis.variable:
+        first = int(axis.kind == "position")
+        return LabelledAxis(None if axis.kind == "plain" else axis.kind, range(first, first + size))
+    values, nil = state.binder.alphabets[axis.variable].values(), axis.kind == "values and nil"
+    labels = [*values, *[UNSEEN] * (size - nil - len(values)), *[NIL] * nil]
+    return LabelledAxis(axis.variable + "_or_nil" * nil, labels)

@@ -162,7 +162,9 @@ class Statistics:
 class Method:
     """How exact inference goes on one structure, and its largest clique."""
 
-    name: Literal["none", "inward-outward", "junction tree", "enumeration", "dense normal"]
+    name: Literal[
+        "none", "inward-outward", "junction tree", "Gaussian elimination", "enumeration", "dense normal"
+    ]
     clique_variables: int = 0
     clique_entries: float = 0
 

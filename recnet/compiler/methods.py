@@ -11,6 +11,7 @@ from recnet.compiler.conditioning import conditioned
 from recnet.encoding.skeleton import Skeleton
 from recnet.encoding.unfold import skeleton_of
 from recnet.runtime.factor_graphs import Unfolded
+from recnet.runtime.gaussian_factors import GaussianFactors
 from recnet.runtime.hidden import message_method, suits_messages
 from recnet.runtime.manifest import Factor, Hidden
 from recnet.structures import Structures
@@ -19,7 +20,7 @@ from recnet_dsl.elaboration.values import unnamed
 from recnet_dsl.network import expressions as e
 from recnet_dsl.network.network import Network
 from recnet_dsl.network.shifts import Link, Step
-from recnet_dsl.types import Categorical, Open
+from recnet_dsl.types import Categorical, Open, Real
 
 # A transition that is no plain table is generated once for each set of neighbours that may be missing.
 _MOST_TABULATED = 3
@@ -38,15 +39,31 @@ class FactorKind:
     """Each read of a hidden variable, with the links that it ranges over."""
     logarithmic: bool
     """Whether the factor's tables hold log densities, and not probabilities."""
+    correlated: bool = False
+    """Whether it is a Gaussian factor whose table holds a covariance, and not variances."""
 
 
 def is_drawn(variable: Variable) -> bool:
-    return variable.frontier.kind in ("learned", "per position")
+    return variable.frontier.kind in ("learned", "per position") and not variable.gaussian
+
+
+def has_gaussian_states(network: Network) -> bool:
+    return any(variable.gaussian for variable in network.variables.values())
+
+
+def asks_for_a_node(expr: e.Expr) -> bool:
+    """Whether an expression tests a real variable for nil, which does not depend on its value."""
+    return isinstance(expr, e.IsNil) and isinstance(expr.value.type, Real)
 
 
 def hidden_reads(network: Network, *roots: e.Expr) -> list[e.Read]:
     """One read for each distinct hidden variable and shift."""
-    reads = (expr for expr in e.walk(*roots) if isinstance(expr, e.Read))
+    exprs = list(e.walk(*roots))
+    valued = {
+        *roots,
+        *(operand for expr in exprs if not asks_for_a_node(expr) for operand in expr.operands()),
+    }
+    reads = (expr for expr in exprs if isinstance(expr, e.Read) and expr in valued)
     return list({(r.variable, r.shift): r for r in reads if network.variables[r.variable].hidden}.values())
 
 
@@ -81,9 +98,10 @@ def factor_kinds(network: Network) -> list[FactorKind]:
             conditions = [equation.value]  # Each of its factors reads all its parents: see `predict`.
         plain = hidden_reads(network, *conditions, *(leaf for leaf, _ in leaves if leaf not in switches))
         logarithmic = variable.role == "output" and not switches
-        kinds.append(
-            FactorKind(len(kinds), variable, None, tuple((r, _links_of(r)) for r in plain), logarithmic)
-        )
+        families = {leaf.family for leaf, _ in leaves if isinstance(leaf, e.Distribution)}
+        correlated = "MultivariateNormal" in families and has_gaussian_states(network)
+        linked = tuple((read, _links_of(read)) for read in plain)
+        kinds.append(FactorKind(len(kinds), variable, None, linked, logarithmic, correlated))
         for switch in switches:
             # A component has one link, but its share depends on the weights of all.
             own = hidden_reads(network, *conditions, switch.probs)
@@ -96,7 +114,7 @@ def factor_kinds(network: Network) -> list[FactorKind]:
 def message_passing(network: Network) -> tuple[Variable, bool] | None:
     """The hidden state and whether it is bottom-up, if messages suit the model where no node is shared."""
     hidden = [variable for variable in network.variables.values() if variable.hidden]
-    if len(hidden) != 1 or hidden[0].role != "state" or not hidden[0].random:
+    if len(hidden) != 1 or hidden[0].role != "state" or not hidden[0].random or hidden[0].gaussian:
         return None
     equation = network.equations[hidden[0].name].value
     shifts = [read.shift.steps for read in hidden_reads(network, equation)]
@@ -184,10 +202,11 @@ def describe_hidden(network: Network) -> Hidden | None:
     leaves = [leaf for equation in equations for leaf, _ in _leaves(equation)]
     return Hidden(
         variables=tuple(hidden),
-        kinds=tuple(Factor(kind.variable.name, kind.logarithmic) for kind in factor_kinds(network)),
+        kinds=tuple(Factor(k.variable.name, k.logarithmic, k.correlated) for k in factor_kinds(network)),
         messages=None if passing is None else "bottom-up" if passing[1] else "top-down",
         clique=1 + max((len(hidden_reads(network, leaf)) for leaf in leaves), default=0),
         decodes=decodes_by_messages(network),
+        gaussian=has_gaussian_states(network),
     )
 
 
@@ -206,6 +225,10 @@ def method_of(network: Network, structure: Structures, sizes: Mapping[str, int] 
     skeleton, hidden = skeleton_of(network, structure), describe_hidden(network)
     if not hidden or not skeleton.nodes:
         return Method("none")
+    if hidden.gaussian:
+        records = np.array(list(_records(network, skeleton, hidden.variables)), np.int64)
+        sizes = _alphabet_sizes(network, sizes)
+        return GaussianFactors(hidden, network.signature, sizes, structure, records).method(0)
     return messages_for(network, structure, sizes) or factors_of(network, structure, hidden, sizes).method(0)
 
 

@@ -16,6 +16,7 @@ from recnet_dsl.types import resolve
 
 if TYPE_CHECKING:
     from recnet.runtime.classes import Mixed
+    from recnet.runtime.gaussian import GaussianInference
     from recnet.runtime.hidden import Inference, Starts
 
 Results = dict[str, NDArray[Any]]
@@ -153,7 +154,7 @@ class CompiledBackend:
     def library(self) -> Library:
         return self._executor.library
 
-    def _inference(self, call: Call, *, exact: bool = False) -> "Inference | Mixed":
+    def _inference(self, call: Call, *, exact: bool = False) -> "Inference | GaussianInference | Mixed":
         from recnet.runtime.inferences import inference_for
 
         starts = None if exact or self._starts is None else self._starts.setdefault(call.data, {})

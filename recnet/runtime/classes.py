@@ -22,6 +22,7 @@ from recnet.runtime.equal_structures import first_equals
 from recnet.runtime.executor import Call, Ids, Wanted
 from recnet.runtime.factor_graphs import size_of
 from recnet.runtime.factor_runs import allowed_values
+from recnet.runtime.gaussian import GaussianInference
 from recnet.runtime.given import GivenCall, GivenInference, Reals, Results
 from recnet_dsl.limits import limits
 from recnet_dsl.types import Categorical, Open
@@ -344,6 +345,8 @@ class Mixed:
         else:
             with case.call.scoring_nodes() as scores:
                 case.inference.objective(Wanted.LIKELIHOOD, self._everything)
+            if isinstance(case.inference, GaussianInference):
+                scores = scores + case.inference.node_scores()
         for name, wrong in self._contradictions(case).items():
             if not self._variables[name].by_structure:
                 scores[wrong] = -np.inf

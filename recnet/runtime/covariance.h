@@ -15,6 +15,22 @@ OUTLINE int cholesky(double *lower, const real *matrix, integer n) {
     return 1;
 }
 
+// `root` = a lower factor of a covariance that may be singular, then 1 if it is not positive semidefinite.
+OUTLINE void covariance_root(real *root, const real *covariance, integer n, double *lower) {
+    const double noise = 4 * (double)n * BY_WIDTH(0x1p-23, 0x1p-52), slack = sqrt(noise);
+    int unsound = 0;
+    FOR(i, n) FOR(j, n) {
+        double rest = j > i ? 0 : ((double)covariance[i * n + j] + covariance[j * n + i]) / 2;
+        const double whole = covariance[i * n + i], pivot = j < i ? lower[j * n + j] : 0;
+        if (j <= i) FOR(k, j) rest -= lower[i * n + k] * lower[j * n + k];
+        if (j == i) unsound |= rest < -slack * whole;
+        if (j < i && !pivot) unsound |= rest * rest > slack * whole * covariance[j * n + j];
+        lower[i * n + j] = j != i ? (pivot ? rest / pivot : 0) : rest <= noise * whole ? 0 : sqrt(rest);
+        root[i * n + j] = (real)lower[i * n + j];
+    }
+    root[n * n] = (real)unsound;
+}
+
 // `whitened` = the inverse of the covariance's lower factor, then its log determinant, then 1 if it has none.
 // The density of x is then that of `whitened @ x` under the standard normal, times the determinant.
 OUTLINE void whiten(real *whitened, const real *covariance, integer n, double *lower) {

@@ -22,17 +22,23 @@ Solver = Callable[[int, int, NDArray[np.float64], bool], Result]
 """A function that sums the log tables of a range of parts, with marginals or without."""
 
 
-def unfold_factors(call: Call, ids: Ids) -> Unfolded:
-    library, structures = call.executor.library, call.data.structures
-    records = np.empty((4 * int(np.diff(structures.offsets)[ids].sum()), 6), np.int64)
+def recorded(call: Call, ids: Ids) -> NDArray[np.int64]:
+    """The records of the factors of the structures `ids`, and of what each factor reads."""
+    records = np.empty((4 * int(np.diff(call.data.structures.offsets)[ids].sum()), 6), np.int64)
     while True:
         call.runner.point_records(records)
         call.run(Wanted.ARGUMENTS, ids)
         if (count := call.runner.record_count) <= len(records):
-            hidden = library.manifest.hidden
-            assert hidden
-            return Unfolded(hidden, library.signature, call.data.sizes, structures, ids, records[:count])
+            return records[:count]
         records = np.empty((count, 6), np.int64)
+
+
+def unfold_factors(call: Call, ids: Ids) -> Unfolded:
+    library, data = call.executor.library, call.data
+    assert library.manifest.hidden
+    return Unfolded(
+        library.manifest.hidden, library.signature, data.sizes, data.structures, ids, recorded(call, ids)
+    )
 
 
 def factor_batches(call: Call, unfolded: Unfolded, ids: Ids) -> Iterator["FactorBatch"]:

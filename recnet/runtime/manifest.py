@@ -70,6 +70,8 @@ class Factor:
     variable: str
     logarithmic: bool
     """Whether its tables hold log densities, and not probabilities."""
+    correlated: bool = False
+    """Whether it is a Gaussian factor whose table holds a covariance, and not variances."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,6 +86,8 @@ class Hidden:
     """The number of variables in the largest table of the messages."""
     decodes: bool = False
     """Whether the generated code can find the most probable values by max-product messages."""
+    gaussian: bool = False
+    """Whether the variables are Gaussian states, and the factors linear equations with normal noise."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -61,7 +61,8 @@ class CompiledTrainer:
         size = max(1, min(self._rule.batch_size, len(order)))
         hidden, classes = self._executor.manifest.hidden, self._executor.manifest.classes
         compiled = not (
-            classes or (hidden and (self._mean_field or Inference(self._call()).by_factors.any()))
+            classes
+            or (hidden and (hidden.gaussian or self._mean_field or Inference(self._call()).by_factors.any()))
         )
         while len(order):
             if compiled:

@@ -66,6 +66,8 @@ class Law:
     sources: tuple[Source, ...] = field(default=(), kw_only=True)
     logits: bool = field(default=False, kw_only=True)
     """Whether the argument at the place `linked` holds logits in place of probabilities."""
+    singular: bool = field(default=False, kw_only=True)
+    """Whether a normal distribution may lack variance, as one beside a Gaussian state may."""
 
     link: ClassVar[str] = ""
     """The function that takes logits to its probabilities, if it has such."""

@@ -12,7 +12,7 @@ from recnet.compiler.ir.statements import CFunction
 from recnet.compiler.ir.terms import IndexExpr
 from recnet.compiler.tensors.context import Value
 from recnet.compiler.tensors.contraction import contract
-from recnet.compiler.tensors.matrices import whiten
+from recnet.compiler.tensors.matrices import covariance_root, whiten
 from recnet.compiler.tensors.shapes import broadcast
 from recnet.compiler.tensors.tensor import Tensor, kernel, mapped
 
@@ -37,7 +37,8 @@ class MultivariateNormal(Numeric):
         return whiten(self.covariance)
 
     def check(self) -> None:
-        _ = self._whitening  # It reports a covariance that is not positive definite.
+        if not self.singular:
+            _ = self._whitening  # It reports a covariance that is not positive definite.
 
     def total(self, outcome: Outcome) -> Tensor:
         present = outcome.covered if outcome.output else outcome.value.constant(1)
@@ -80,6 +81,10 @@ class MultivariateNormal(Numeric):
         return product(order, calc("add", order, 2))
 
     def draw(self, stream: Stream) -> Tensor:
+        if self.singular:
+            root, normals = covariance_root(self.covariance), stream.reals("normals")
+            moves = contract(stream.context, root.value, normals.value, normals.size)
+            return self.loc + Tensor(stream.context, moves, normals.shape)
         return self.loc + stream.array("correlated", self._whitening[0])
 
 

@@ -5,6 +5,7 @@ from abc import abstractmethod
 from dataclasses import dataclass
 
 from recnet.compiler.distributions.law import LOG_ROOT_TWO_PI, Entrywise
+from recnet.compiler.distributions.ranges import RANGES
 from recnet.compiler.distributions.special import half_deviance, primitive, stirling_error
 from recnet.compiler.distributions.stream import Stream
 from recnet.compiler.tensors.primitives import Formula
@@ -17,6 +18,12 @@ class Normal(Entrywise):
     sd: Tensor
 
     counted = (0, 1)
+
+    def check(self) -> None:
+        if self.singular:
+            RANGES["nonnegative"].check(self.sd, self.sources[1].kind, "in `Normal`, the deviation")
+        else:
+            super().check()
 
     def log_density(self, y: Tensor) -> Tensor:
         return ((y - self.loc) / self.sd) ** 2 * -0.5 - (self.sd.map("log") + LOG_ROOT_TWO_PI)

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Mapping
 from enum import IntEnum
 
 from recnet.compiler.conditioning import is_class_value
+from recnet.compiler.methods import asks_for_a_node
 from recnet_dsl.declarations import Variable
 from recnet_dsl.network import expressions as e
 from recnet_dsl.network.shifts import Link
@@ -56,7 +57,7 @@ class Analysis:
             links = frozenset(self._own_links(expr)).union(*(self.links[operand] for operand in operands))
             self.links[expr] = links - {expr.link} if isinstance(expr, e.Reduce | e.Switch) else links
             own = isinstance(expr, e.Read) and self._variables[expr.variable].hidden
-            self.hidden[expr] = own or any(self.hidden[operand] for operand in operands)
+            self.hidden[expr] = own or (any(map(self.hidden.get, operands)) and not asks_for_a_node(expr))
             own = (
                 own
                 or is_class_value(expr)

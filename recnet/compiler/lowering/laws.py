@@ -126,7 +126,13 @@ def logits_of(leaf: e.Distribution) -> e.Expr | None:
 
 
 def law_of(
-    lowering: Lowering, leaf: Leaf, context: Context, *, counting: bool = False, each: Context | None = None
+    lowering: Lowering,
+    leaf: Leaf,
+    context: Context,
+    *,
+    counting: bool = False,
+    each: Context | None = None,
+    singular: bool = False,
 ) -> Law:
     """The law of one branch, with its arguments lowered and checked.
 
@@ -154,7 +160,7 @@ def law_of(
         )
         arguments.append(argument)
         sources.append(source)
-    law = kind(*arguments, sources=tuple(sources), logits=logits is not None)
+    law = kind(*arguments, sources=tuple(sources), logits=logits is not None, singular=singular)
     with context.builder.blaming(leaf.span.line):
         law.check()
     return Categorical.of(law) if isinstance(over(leaf), types.Categorical) else law

@@ -10,6 +10,7 @@ from recnet.compiler.ir.terms import NODES, ONCE, STRUCTURES, Buffer, MemRef
 from recnet.compiler.lowering.classes import class_stage, describe_classes, why_not_sampled, with_node_scores
 from recnet.compiler.lowering.expressions import Lowering
 from recnet.compiler.lowering.hidden.factors import factor_stages
+from recnet.compiler.lowering.hidden.gaussian import gaussian_stages
 from recnet.compiler.lowering.hidden.messages import message_stages
 from recnet.compiler.lowering.levels import shared_lets
 from recnet.compiler.lowering.outputs import report_outputs, score_outputs
@@ -27,7 +28,7 @@ from recnet.compiler.lowering.routines import (
 )
 from recnet.compiler.lowering.sampling.stages import sampling_stages
 from recnet.compiler.lowering.weights import reserve_weights, weigh_structures
-from recnet.compiler.methods import describe_hidden
+from recnet.compiler.methods import describe_hidden, has_gaussian_states
 from recnet.compiler.sharing import deciding_inputs, why_not_shared
 from recnet.compiler.tensors import arrays
 from recnet.compiler.tensors.context import Context, Value
@@ -90,7 +91,7 @@ def _lower(whole: Network, *, weighted: bool) -> tuple[Program, list[Sighting]]:
             routines(lowering.slots, "outputs", EVERYWHERE, partial(report_outputs, rolled)),
         ),
         *message_stages(rolled),
-        *factor_stages(lowering),
+        *(gaussian_stages if has_gaussian_states(network) else factor_stages)(lowering),
         *sampling_stages(lowering, order),
     ]
     if given.classes:

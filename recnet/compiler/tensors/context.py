@@ -72,7 +72,7 @@ class Binding:
     entry: IndexExpr
 
 
-Assignment = Callable[[Read, "Context"], IndexExpr]
+Assignment = Callable[[Read, "Context"], Value | IndexExpr]
 """A function that gives the value that a read of a hidden variable is supposed to have."""
 
 

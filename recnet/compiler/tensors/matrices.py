@@ -11,6 +11,7 @@ from recnet.compiler.tensors.primitives import function
 from recnet.compiler.tensors.tensor import Shape, Tensor, innermost, kernel, mapped
 
 _WHITEN = CFunction("whiten", "covariance.h", adjoints=("whiten_backward",), singular=False)
+_ROOT = CFunction("covariance_root", "covariance.h")
 _FACTOR = CFunction("lu_factor", "matrices.h", adjoints=(None,))
 _SOLVE = CFunction("lu_solve", "matrices.h", adjoints=("lu_solve_to_matrix", None, "lu_solve_to_right"))
 _LOGDET = CFunction("lu_logdet", "matrices.h", adjoints=("lu_logdet_backward", None))
@@ -31,6 +32,14 @@ def whiten(covariance: Tensor) -> tuple[Tensor, Tensor]:
     result = kernel(_WHITEN, [covariance], _plus(entries, 2), sizes=(order,), scratch=product(2, entries))
     result.part(_plus(entries, 1), ()).refuse("a covariance is not positive definite")
     return result.part(0, covariance.shape), result.part(entries, ())
+
+
+def covariance_root(covariance: Tensor) -> Tensor:
+    """A lower triangular L such that L L' is a covariance that may be singular. It has no derivative."""
+    order, entries = covariance.shape[-1], covariance.size
+    result = kernel(_ROOT, [covariance], _plus(entries, 1), sizes=(order,), scratch=entries)
+    result.part(entries, ()).refuse("a covariance is not positive semidefinite")
+    return result.part(0, covariance.shape)
 
 
 def _factors(matrix: Tensor) -> Tensor:

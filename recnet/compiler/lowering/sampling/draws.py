@@ -24,6 +24,8 @@ class Drawing:
     lowering: Lowering
     variable: Variable
     key: IndexExpr
+    singular: bool = False
+    """Whether the variable is a Gaussian state, or reads one."""
 
     def draw(self, expr: e.Expr, context: Context) -> Value | IndexExpr:
         """A draw from the distribution `expr`."""
@@ -34,7 +36,7 @@ class Drawing:
         )
 
     def _of_leaf(self, leaf: Leaf, context: Context, _: bool) -> Value | IndexExpr:
-        law, type = law_of(self.lowering, leaf, context), self.variable.type
+        law, type = law_of(self.lowering, leaf, context, singular=self.singular), self.variable.type
         if isinstance(law, Categorical):
             return self.category(law.probs.value, leaf, context, logits=law.logits)
         shape = tuple(map(self.lowering.slots.size, type.shape)) if isinstance(type, types.Real) else ()

@@ -26,7 +26,7 @@ from recnet.compiler.lowering.routines import (
     set_state,
 )
 from recnet.compiler.lowering.sampling.draws import Drawing
-from recnet.compiler.methods import is_drawn
+from recnet.compiler.methods import factor_kinds, has_gaussian_states, is_drawn
 from recnet.compiler.tensors.context import Context, Value
 from recnet.encoding.ancestry import Ancestry
 from recnet_dsl.declarations import Variable
@@ -47,6 +47,8 @@ class _Sampler:
     def __init__(self, lowering: Lowering, order: Ancestry) -> None:
         self._variables, self._history = lowering.network.variables, order.history
         self._equations, self._slots = lowering.network.equations, lowering.slots
+        kinds = factor_kinds(lowering.network) if has_gaussian_states(lowering.network) else ()
+        self._linear = {kind.variable.name for kind in kinds}
         self._numbers = {name: number for number, name in enumerate(self._variables)}
         self._reads = Reads(order.network, lowering.slots)
         self._reads.sightings = lowering.reads.sightings
@@ -103,10 +105,10 @@ class _Sampler:
         # Each variable supposes for itself, so that even a shared `let` meets the frontier anew.
         context, expr = context.supposing(partial(self._hidden, key)), self._equations[variable.name].value
         if variable.random:
-            return Drawing(self._lowering, variable, key).draw(expr, context)
+            return Drawing(self._lowering, variable, key, variable.name in self._linear).draw(expr, context)
         return self._lowering.lower(expr, context)
 
-    def _hidden(self, reader: IndexExpr, read: e.Read, context: Context) -> IndexExpr:
+    def _hidden(self, reader: IndexExpr, read: e.Read, context: Context) -> Value | IndexExpr:
         """A hidden variable's draw. A learned frontier is drawn once for each path of the vertex `reader`."""
         variable = self._variables[read.variable]
         if is_drawn(variable):
@@ -115,11 +117,8 @@ class _Sampler:
             chances = self._reads.frontier(variable, width_of(self._lowering, variable), NIL, stop)
             there = always(Entry(self._reads.states[variable.name], node))
             beyond = partial(Drawing(self._lowering, variable, key).category, chances, read)
-            value = choose(context, exists(node), there, beyond, 1, bounds_of(variable.type, nil=False))
-        else:
-            value = self._reads.read(variable.name, read.shift, context)
-        assert not isinstance(value, Value)
-        return value
+            return choose(context, exists(node), there, beyond, 1, bounds_of(variable.type, nil=False))
+        return self._reads.read(variable.name, read.shift, context)
 
     def _from_output(self, variable: Variable, context: Context) -> Value | IndexExpr:
         """Read an autoregressive input from its output's draw. One may be a count and the other a real."""

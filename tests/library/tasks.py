@@ -163,3 +163,27 @@ def copied_downward(rng):
         return {"nodes": {"symbol": bits}}
 
     return _trees(rng, describe, 200)
+
+
+def two_regimes(rng):
+    """An autoregression whose coefficient is 0.9 for some twenty steps, and then -0.9."""
+    phi, y = np.array([0.9, -0.9])[_chains(rng, 0.95, (10, 100))], rng.normal(size=(10, 100))
+    for t in range(1, 100):
+        y[:, t] += phi[:, t] * y[:, t - 1]
+    return _sequences(y=y)
+
+
+def visits(rng):
+    """Patients who worsen by a stage every four years or so, are seen yearly, and whose deaths are timed."""
+    patients = []
+    for onsets in rng.exponential(4, (100, 3)).cumsum(axis=1):
+        times = np.append(np.arange(0, onsets[-1]), onsets[-1])
+        patients.append({"time": times, "stage": 1 + np.searchsorted(onsets, times, "right")})
+    return Structures.from_sequences(patients)
+
+
+def tracks(rng):
+    """Animals that take short steps in any direction for a while, and then long steps straight on."""
+    travelling = _chains(rng, 0.9, (5, 200))
+    step = rng.gamma(2, np.array([0.2, 2])[travelling]) * (rng.random(travelling.shape) > 0.01)
+    return _sequences(step=step, angle=rng.vonmises(0, np.array([0.1, 4])[travelling]))

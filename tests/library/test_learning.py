@@ -42,6 +42,9 @@ LESSONS = {
     "switching_tree": (tasks.copied_upward, EM, PER_NODE, -0.45),
     "top_down_tree": (tasks.copied_downward, EM, PER_NODE, -0.35),
     "hidden_classifier": (tasks.formulas, EM, "label.accuracy", 0.95),
+    "switching_autoregression": (tasks.two_regimes, {}, PER_NODE, -1.7),
+    "multi_state": (tasks.visits, {}, PER_NODE, -0.6),
+    "movement": (tasks.tracks, {}, PER_NODE, -3.0),
     "neural_emission": (tasks.switched_echo, {"epochs": 50, "restarts": 2}, PER_NODE, -0.4),
 }
 BY_DEFAULT = ("gru", "hmm")

@@ -15,7 +15,7 @@ from recnet.formats.shaping import LIKE
 from recnet.loading import open_saved
 from recnet.storage import read_saved
 from recnet_dsl.declarations import Signature
-from recnet_dsl.types import Open
+from recnet_dsl.types import NODES, Open
 
 if TYPE_CHECKING:
     from recnet.constructive.tree import NeuralTree
@@ -94,7 +94,7 @@ def _require_nothing_to_fit(network: recnet_dsl.Network, path: str) -> None:
             )
     for parameter in network.parameters.values():
         # Its rows would mean other values in each data file.
-        if any(isinstance(size, Open) for size in parameter.shape):
+        if any(isinstance(size, Open) and size.alphabet != NODES for size in parameter.shape):
             raise recnet.ModelError(
                 f"{path}: not a saved model, and the size of `{parameter.name}` depends on the data\n"
                 "help: list the values in place of `*`, or `prepare` and `save` the model in Python"

@@ -14,6 +14,7 @@ from recnet.distributed.worker import PartWorker, Reply, TaskContext
 from recnet.encoding.alphabets import distinct_values
 from recnet.encoding.binding import Binder
 from recnet.encoding.observations import Observations, Values
+from recnet.encoding.per_node import NodeFacts
 from recnet.engine.datasets import Dataset
 from recnet.engine.engine import Engine
 from recnet.engine.evidence import require_evidence, warn_of_idle_outputs
@@ -68,6 +69,9 @@ class DataInParts(Dataset):
         found = list(self._executor.map(partial(_distinct, signature)))
         columns = {name: [part[name] for part in found if part[name] is not None] for name in found[0]}
         return self._outline, {name: concatenate(own) if own else None for name, own in columns.items()}
+
+    def node_facts(self, signature: Signature) -> NodeFacts:
+        return NodeFacts.joined(self._executor.map(partial(_node_facts, signature)))
 
     def values(self, engine: Engine, binder: Binder, weighting: Weighting | None = None) -> Each:
         part_worker = self._weighing(engine, binder, Weights.of_structures(engine, weighting))
@@ -140,6 +144,10 @@ def _length(context: TaskContext) -> int:
 
 def _distinct(signature: Signature, context: TaskContext) -> dict[str, Column | None]:
     return distinct_values(signature, context.data)
+
+
+def _node_facts(signature: Signature, context: TaskContext) -> NodeFacts:
+    return NodeFacts.of(signature, context.data)
 
 
 def _on_values(function: Callable[[int, Coded], T], context: TaskContext) -> T:

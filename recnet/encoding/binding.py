@@ -15,6 +15,7 @@ from recnet.encoding.alphabets import Alphabet, declared_alphabet, owner_of
 from recnet.encoding.attributes import column_of, describe, error_at, no_such_attribute, row_count
 from recnet.encoding.classes import check_class
 from recnet.encoding.observations import Observations, Values
+from recnet.encoding.per_node import per_node, require_skeleton
 from recnet.encoding.values import any_values, no_values, read_categories, read_counts, read_reals
 from recnet.errors import DataError
 from recnet.structures import Structures
@@ -22,7 +23,7 @@ from recnet.structures.arrays import owners
 from recnet.structures.columns import BadValue, Column, Text
 from recnet.structures.structures import store_of
 from recnet_dsl.declarations import Signature, Variable
-from recnet_dsl.types import Categorical, Open, Real, resolve
+from recnet_dsl.types import NODES, Categorical, Open, Real, resolve
 
 __all__ = ["Binder", "check_class"]
 
@@ -53,7 +54,7 @@ class Binder:
 
     def __init__(self, signature: Signature, fitted: Mapping[str, Alphabet], dtype: np.dtype[Any]) -> None:
         self.fitted = fitted
-        """The alphabets that came from data, by their owner."""
+        """The alphabets that came from data, by their owner; and under `NODES`, the one skeleton."""
         self.alphabets: dict[str, Alphabet] = {}
         """All the alphabets that are known, by variable."""
         self.sizes: dict[str, int] = {}
@@ -67,7 +68,12 @@ class Binder:
         for variable in signature.variables:
             if isinstance(variable.type, Categorical):
                 self._add_alphabet(variable, declared_alphabet(variable.type), fitted.get(owner_of(variable)))
-        if strays := [name for name in fitted if name not in self.alphabets]:
+        self._skeleton = fitted.get(NODES) if per_node(signature) else None
+        if self._skeleton is not None:
+            self.sizes[NODES] = len(self._skeleton)
+        elif per_node(signature):
+            self.waiting.append(NODES)
+        if strays := [name for name in fitted if name not in (*self.alphabets, *self.sizes.keys() & {NODES})]:
             raise ArgumentError(f"there is an alphabet for `{strays[0]}`, which is no categorical variable")
         for label in signature.labels:
             if (alphabet := fitted.get(label.alphabet)) is not None:
@@ -112,6 +118,8 @@ class Binder:
         bound = self._recent.get(data)
         if bound is None:
             check_class(self._signature.structures, self._signature.needs_supersource, data)
+            if self._skeleton is not None:
+                require_skeleton(self._signature, self._skeleton, data)
             if len(self._recent) >= _SETS_KEPT:
                 for oldest in self._recent.keyrefs()[:1]:
                     self._recent.pop(oldest() or data, None)

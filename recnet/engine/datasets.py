@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, TypeVar
 
 from recnet.encoding.binding import Binder
+from recnet.encoding.per_node import NodeFacts
 from recnet.engine.engine import Engine
 from recnet.structures import Structures
 from recnet.structures.columns import Column
@@ -35,6 +36,10 @@ class Dataset(ABC):
     @abstractmethod
     def census(self, signature: Signature) -> tuple[Structures, Mapping[str, Column | None] | None]:
         """Return the structures and the columns from which `find_alphabets` takes the alphabets."""
+
+    @abstractmethod
+    def node_facts(self, signature: Signature) -> NodeFacts:
+        """Return the skeleton and the attributes from which parameters per node start."""
 
     @abstractmethod
     def values(self, engine: Engine, binder: Binder, weighting: "Weighting | None" = None) -> "Each":
@@ -70,6 +75,9 @@ class InMemoryData(Dataset):
 
     def census(self, signature: Signature) -> tuple[Structures, None]:
         return self._data, None
+
+    def node_facts(self, signature: Signature) -> NodeFacts:
+        return NodeFacts.of(signature, self._data)
 
     def values(self, engine: Engine, binder: Binder, weighting: "Weighting | None" = None) -> "Each":
         from recnet.engine.in_memory import values_of

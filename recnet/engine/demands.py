@@ -22,8 +22,9 @@ def _read(network: "Network", query: Query, observed: Collection[str]) -> frozen
     hidden = {v.name for v in variables if v.hidden}
     evidence = [v.name for v in variables if v.name in observed and (v.random or v.hidden)]
     outputs = [v for v in variables if v.role == "output"]
-    if query == "states":
-        return _ancestry(network, (v.name for v in variables if v.role == "state" and not v.hidden))
+    states = [v.name for v in variables if v.role == "state" and not v.hidden]
+    if query == "states" and not network.signature.conditional:
+        return _ancestry(network, states)
     if query == "sample":
         return _ancestry(network, (v.name for v in variables if v.role != "input" or v.random))
     if query in ("likelihood", "objective", "score"):
@@ -36,8 +37,8 @@ def _read(network: "Network", query: Query, observed: Collection[str]) -> frozen
         random = _ancestry(network, (v.name for v in outputs if v.random))
         offered = (v.name for v in variables if v.role == "input" and v.name in observed and v.name in random)
         return _ancestry(network, [*asked, *inputs, *offered] if asked else ())
-    if query == "hidden":
-        asked = list(hidden)
+    if query in ("hidden", "states"):
+        asked = list(hidden) if query == "hidden" else states
     else:
         asked = [v.name for v in outputs if query == "outputs" or isinstance(v.type, Categorical)]
     read = _ancestry(network, asked)

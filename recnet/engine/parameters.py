@@ -16,7 +16,7 @@ from recnet.backend import Arrays
 from recnet.errors import ModelError
 from recnet_dsl import limits
 from recnet_dsl.declarations import Parameter
-from recnet_dsl.types import Open, resolve
+from recnet_dsl.types import NODES, Open, resolve
 
 TOLERANCE = 1e-5
 """How far a simplex may be from summing to 1, and a covariance, relatively, from being symmetric."""
@@ -27,7 +27,7 @@ class Parameters(Mapping[str, NDArray[Any]]):
 
     Assigning to a name checks and copies the value. Assignment and training put a new array in the place of
     the old one, so an array read earlier keeps its values. A parameter with a `*` axis appears once the
-    alphabet is fixed.
+    alphabet is fixed, and one per node once the skeleton is.
     """
 
     def __init__(
@@ -76,9 +76,8 @@ class Parameters(Mapping[str, NDArray[Any]]):
         if name not in self._declared:
             raise UnknownNameError(f"there is no parameter `{name}`; the model has {listing(self._declared)}")
         if name not in self._arrays:
-            raise UnknownNameError(
-                f"the size of `{name}` depends on a `categorical(*)` alphabet; call `prepare(data)` first"
-            )
+            source = "the data's skeleton" if self._declared[name].per_node else "a `categorical(*)` alphabet"
+            raise UnknownNameError(f"the size of `{name}` depends on {source}; call `prepare(data)` first")
 
     def _allocate(self, sizes: Mapping[str, int], *, seed: int) -> None:
         """Start each parameter that has no value yet, and whose size is known from `sizes`."""
@@ -185,7 +184,9 @@ class Parameters(Mapping[str, NDArray[Any]]):
         if given.dtype.kind not in "biuf":
             raise ArgumentError(f"the value for `{name}` must hold real numbers, not {given.dtype.name}")
         if given.shape != shape:
-            slot = any(isinstance(size, Open) for size in self._declared[name].shape)
+            slot = any(
+                isinstance(size, Open) and size.alphabet != NODES for size in self._declared[name].shape
+            )
             hint = (
                 " (a `*` axis has one more entry than its alphabet lists, for unseen values)" if slot else ""
             )

@@ -12,6 +12,7 @@ from recnet.backend import Arrays
 from recnet.encoding.alphabets import Alphabet, find_alphabets, lacking_labels
 from recnet.encoding.binding import Binder, Evidence
 from recnet.encoding.observations import Observations
+from recnet.encoding.per_node import per_node
 from recnet.engine.demands import Query, variables_read
 from recnet.engine.engine import Engine
 from recnet.engine.parameters import Parameters
@@ -20,6 +21,7 @@ from recnet.formats.shaping import Readings
 from recnet.storage import LastFit, Saved
 from recnet.structures import Structures
 from recnet_dsl._host.forks import tell_of_forks
+from recnet_dsl.types import NODES
 
 if TYPE_CHECKING:
     from recnet.engine.datasets import Dataset
@@ -94,6 +96,11 @@ class State:
             return present
         outline, columns = data.census(signature)
         found = find_alphabets(signature, outline, given or {}, columns)
+        if per_node(signature):
+            if (skeleton := present.fitted.get(NODES) or data.node_facts(signature).skeleton) is None:
+                name = per_node(signature)[0].name
+                raise outline._error(f"the parameter `{name}` is `per node`, but the data has no structures")
+            found[NODES] = skeleton
         if not (found or present.fitted):
             return present
         binder = Binder(signature, found, self.engine.dtype)
@@ -133,7 +140,10 @@ class State:
             for doubt in lacking_labels(signature, binder.fitted, assigned=False):
                 warn_of_data(doubt)
         counts = survey.sample.counts if params._provisional else {}
+        unsized = [p for p in per_node(signature) if p.attribute is not None and p.name not in params]
+        starts = survey.node_starts(unsized, seed=self.seed) if unsized else {}
         self.adopt(binder)
+        params.update(starts)
         explained = [v.name for v in signature.variables if v.role != "input" and v.attribute]
         if not any(counts.get(name) for name in explained or counts):
             return
@@ -154,10 +164,11 @@ class State:
     def require_prepared(self) -> None:
         """Raise an error unless every alphabet is fixed."""
         if not self.binder.ready:
-            raise ArgumentError(
-                f"the alphabet of `{self.binder.waiting[0]}` is not fixed yet; "
-                "call `fit(data)` or `prepare(data)` first"
-            )
+            name = self.binder.waiting[0]
+            what = f"the alphabet of `{name}`"
+            if name == NODES:
+                what = f"the skeleton of the parameter `{per_node(self.engine.signature)[0].name}`"
+            raise ArgumentError(f"{what} is not fixed yet; call `fit(data)` or `prepare(data)` first")
 
     def bind(self, data: Structures, evidence: Evidence = None, query: Query | None = None) -> Observations:
         """Bind `data` to the model's variables. For a `query`, it needs only the inputs which that reads."""

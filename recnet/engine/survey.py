@@ -9,11 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recnet._support.aligned import aligned_copy
+from recnet._support.arguments import ArgumentError
 from recnet.backend import Arrays
 from recnet.encoding.binding import Binder
 from recnet.engine.engine import Engine
+from recnet.engine.parameters import check_value
+from recnet.errors import DataError
 from recnet.learning.sample import Sample, magnitude
-from recnet_dsl.declarations import Signature
+from recnet_dsl.declarations import Parameter, Signature
 from recnet_dsl.types import Categorical, Real, resolve
 
 if TYPE_CHECKING:
@@ -35,6 +38,16 @@ def started_from_data(signature: Signature) -> list[str]:
     shares = any(p.anchor and p.anchor.kind == "probability" for p in signature.parameters)
     waiting = (p for p in signature.parameters if p.initial.kind == "default" and not p.fixed)
     return [p.name for p in waiting if p.kind != "simplex" and (shares or numeric_variables(signature))]
+
+
+def _of_its_kind(parameter: Parameter, start: NDArray[Any]) -> NDArray[Any]:
+    try:
+        check_value(parameter, start)
+    except ArgumentError as error:
+        raise DataError(
+            f"the attribute `{parameter.attribute}` is no start for its parameter: {error}"
+        ) from None
+    return start
 
 
 class Survey:
@@ -74,6 +87,18 @@ class Survey:
             constants = {name: params[name] for name in held}
             self._units = Units(self.engine.network, self.sample, self.binder.sizes, constants)
         return self._units
+
+    def node_starts(self, parameters: Sequence[Parameter], *, seed: int) -> dict[str, NDArray[Any]]:
+        """The values that parameters per node take from their attributes."""
+        from recnet.learning.initialization import initial_value
+
+        facts, starts = self._data.node_facts(self.engine.signature), {}
+        for parameter in parameters:
+            shape = tuple(resolve(size, self.binder.sizes) for size in parameter.shape)
+            start = facts.start(parameter, initial_value(parameter, shape, seed=seed, restart=0))
+            if start is not None:
+                starts[parameter.name] = _of_its_kind(parameter, start.astype(self.engine.dtype))
+        return starts
 
     def start(
         self, drawn: Arrays, automatic: Sequence[str], frozen: Collection[str], *, seed: int, restart: int

@@ -98,7 +98,8 @@ class Training:
 
     def starting_point(self, settings: Settings, restart: int) -> dict[str, NDArray[Any]]:
         """Restarts that were asked for draw all anew. Those of the default keep what was given."""
-        redrawn = [p.name for p in self.free] if "restarts" in settings.given else None
+        # A parameter per node keeps the values of its attribute, which say far more than a draw.
+        redrawn = [p.name for p in self.free if p.attribute is None] if "restarts" in settings.given else None
         names = [] if not restart else self._varied if redrawn is None else redrawn
         seed = settings.rule.seed
         arrays = self.state.params._starting_point(names, seed=seed, restart=restart)

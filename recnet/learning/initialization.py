@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from recnet._support.aligned import aligned_copy
 from recnet.learning.kinds import increasing, with_diagonal
 from recnet_dsl.declarations import Initial, Parameter
-from recnet_dsl.types import Open
+from recnet_dsl.types import NODES, Open
 
 OFFSET_DEVIATION = 0.05
 FRONTIER_DEVIATION = 0.1
@@ -31,7 +31,8 @@ def initial_value(parameter: Parameter, shape: tuple[int, ...], *, seed: int, re
     random = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=key))
     initial = parameter.initial
     if initial.kind == "constant" and len(initial.values) > 1:
-        values = np.array(initial.values, np.float64).reshape(shape)
+        own = np.array(initial.values, np.float64).reshape(shape[parameter.per_node :])
+        values = np.broadcast_to(own, shape).copy()
         return with_diagonal(values) if parameter.kind == "generator" else values
 
     # A number or a draw for a covariance gives its diagonal.
@@ -82,7 +83,7 @@ def clear_unseen(parameter: Parameter, values: NDArray[Any]) -> NDArray[Any]:
     if parameter.kind in ("real", "simplex"):
         simplex = parameter.kind == "simplex"
         for axis, size in enumerate(parameter.shape[:-1] if simplex else parameter.shape):
-            if isinstance(size, Open):
+            if isinstance(size, Open) and size.alphabet != NODES:
                 np.moveaxis(values, axis, 0)[-1 - size.extra] = 1 / values.shape[-1] if simplex else 0
     return values
 

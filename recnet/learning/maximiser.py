@@ -137,6 +137,8 @@ class Maximiser:
         slope = self._climber.slope(point)
         found = information(self._surface, self._coordinates, point)
         values, columns = found.spectrum(len(slope))
+        # Rounding would move a coordinate that nothing reads, such as the length of a root's branch.
+        columns[found.chosen[(slope[found.chosen] == 0) & (np.square(found.scales) <= 2 * FLAT)]] = 0
         lengths = np.abs(columns).max(axis=0, initial=0)
         curvatures = np.maximum(np.abs(values), FLAT) / self._surface.gain
         curvatures = np.maximum(curvatures, np.abs(slope @ columns) * lengths / LONGEST_AXIS)

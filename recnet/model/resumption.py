@@ -16,6 +16,7 @@ from recnet.learning.schedules import multipliers
 from recnet.learning.settings import Options, Settings
 from recnet.storage import Saved
 from recnet.version import __version__
+from recnet_dsl.types import NODES
 
 Facts = Mapping[str, Any]
 """Facts are JSON values, under the names that messages give them. Checkpoints store these names."""
@@ -93,7 +94,8 @@ def _model_differences(saved: Saved, state: State) -> Iterator[str]:
     # A model that is not prepared takes the alphabets of the checkpoint, and the parameters that they size.
     for name, alphabet in state.binder.fitted.items():
         if name in saved.alphabets and not alphabet.lists(saved.alphabets[name].values()):
-            yield f"the alphabet of `{name}` differs, as it would on other data"
+            what = "the skeleton" if name == NODES else f"the alphabet of `{name}`"
+            yield f"{what} differs, as it would on other data"
     for name in (p.name for p in engine.signature.parameters if p.fixed and p.name in state.arrays):
         if name not in saved.params or not np.array_equal(saved.params[name], state.arrays[name]):
             yield f"the fixed parameter `{name}` has other values"

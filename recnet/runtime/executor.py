@@ -20,7 +20,7 @@ from recnet.runtime.units import OPTIMIZER, unit_for
 from recnet_dsl._host.forks import tell_of_forks
 from recnet_dsl.declarations import Variable
 from recnet_dsl.limits import limits
-from recnet_dsl.types import Categorical, Real, resolve
+from recnet_dsl.types import NODES, Categorical, Real, resolve
 
 Ids = NDArray[np.int64]
 _KINDS = ("real", "positive", "simplex", "covariance", "probability", "ordered", "generator")
@@ -158,7 +158,10 @@ class Executor:
         self.extents = np.array([sizes.get(name, 1) for name in self.manifest.extents], np.int64)
         itemsize, cell = self.dtype.itemsize, ctypes.addressof(self._cell)
         dense = sum(rows * width for _, sparse, _, rows, width in layouts if not sparse)
-        settings = [tuning(self.manifest, itemsize, dense, training=training) for training in (False, True)]
+        settings = [
+            tuning(self.manifest, itemsize, dense, training=training, skeleton=sizes.get(NODES, 0))
+            for training in (False, True)
+        ]
         self.runner = Runner(
             cell, self._threads, self.extents, layouts, itemsize, self.manifest.prior, settings
         )

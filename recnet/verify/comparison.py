@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from recnet.errors import DataError, LimitError
 from recnet.model import Model, queries
 from recnet.model.compiling import compile_source
+from recnet.model.unmodelled import modelled_only
 from recnet.reference import ReferenceBackend, pieces
 from recnet.structures import Structures
 from recnet.verify import differences
@@ -331,10 +332,13 @@ def _results(model: Model, sample: Structures, reference: Model) -> Point:
         "log-likelihood": model.log_likelihood(sample),
         "objective": np.array(model.objective(possible)),
     }
-    results |= {
-        f"state {name}": values for name, values in model.states(possible if mixed else sample).items()
-    }
-    results |= {f"output {name}": values for name, values in predictions(model, sample).items()}
+    for kind, query, data in (
+        ("state", Model.states, possible if mixed else sample),
+        ("output", predictions, sample),
+    ):
+        # The steps that a model conditions on have NaN by design, which must not pass for a fault.
+        found = modelled_only(query(model, data), model._state.bind(data))
+        results |= {f"{kind} {name}": values for name, values in found.items()}
     if _is_hidden(model):
         results |= _inferred(model, sample, reference)
     results |= {f"gradient {name}": g for name, g in comparable(model, model.gradient(possible)).items()}

@@ -37,6 +37,7 @@ from recnet.runtime.manifest import Manifest
 from recnet_dsl._host.recursion import deep_recursion
 from recnet_dsl.declarations import Variable
 from recnet_dsl.network import expressions as e
+from recnet_dsl.network.first_steps import sparing_first_steps
 from recnet_dsl.network.network import Component, Network
 from recnet_dsl.network.shifts import NEUTRAL
 
@@ -58,7 +59,7 @@ def lower_weighted(network: Network) -> Program:
 
 @deep_recursion()
 def _lower(whole: Network, *, weighted: bool) -> tuple[Program, list[Sighting]]:
-    given = conditioned(whole)
+    given = conditioned(sparing_first_steps(whole))
     network = given.network
     statements = [*network.equations.values(), *network.priors.values(), *network.penalties, *given.classes]
     lowering = Lowering(network, (statement.value for statement in statements))

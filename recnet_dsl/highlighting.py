@@ -37,7 +37,7 @@ _RULES: list[tuple[str, str | tuple[str, ...]]] = [
     (_words(["nil", "learned"]), "constant"),
     (_words(word for word in RESERVED_WORDS if word not in OPENING_WORDS), "keyword"),
     # These are keywords only in a declaration, and names elsewhere.
-    (r"\b(?:per[ \t]+(?:link|position|structure|node)|at[ \t]+supersource)\b", "keyword"),
+    (r"\b(?:per[ \t]+(?:link|position|structure|node)|at[ \t]+supersource|given[ \t]+first)\b", "keyword"),
     (r'\b(?:from(?=[ \t]+[\w"])|(?:optional|fixed)(?=[ \t]*(?:$|#|from\b|per\b)))', "keyword"),
     (r"\bq(?:_\{(?:[0-9]+|L|R)\}|(?:_?(?:[0-9]+|L|R))?\b)(?:\^[-+−–]?[0-9]+)?", "shift"),  # noqa: RUF001
     (

@@ -99,7 +99,8 @@ def _from_rules(acceptor: Acceptor) -> Table | None:
 def _from_corners(acceptor: Acceptor, shapes: Sequence[Shape]) -> Table | None:
     """The automaton of the rounded states, if every transition ends near a corner of the unit cube."""
     model, signature = acceptor.model, acceptor.signature
-    if not signature.causal:
+    states = [variable for variable in signature.variables if variable.role == "state"]
+    if not signature.causal or any(state.per_structure or state.gaussian for state in states):
         return None
     hidden = any(variable.hidden for variable in signature.variables)
     corners: set[Hashable] = set()

@@ -108,6 +108,10 @@ def _obstacle(network: Network) -> str | None:
             return f"`{variable.name}` is hidden"
         if variable.role == "state" and not isinstance(variable.type, Categorical):
             return f"the state `{variable.name}` is not categorical"
+        if variable.role == "state" and variable.per_structure:
+            return f"the state `{variable.name}` is per structure"
+    if per_node := [name for name, parameter in network.parameters.items() if parameter.per_node]:
+        return f"the parameter `{per_node[0]}` is per node"
     if not network.signature.causal:
         return "it looks upwards"
     parts = expressions.walk(*(equation.value for equation in network.equations.values()))

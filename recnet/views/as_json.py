@@ -25,6 +25,7 @@ def recursive(network: Network, batch: Batch | None = None) -> str:
             "per_link": variable.per_link,
             "at_supersource": variable.at_supersource,
             "per_structure": variable.per_structure,
+            "given_first": variable.given,
             "random": variable.random,
             "hidden": variable.hidden,
         }

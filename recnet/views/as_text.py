@@ -185,6 +185,7 @@ def _traits(variable: Variable, signature: Signature) -> Iterator[str]:
         "per link": variable.per_link,
         "at supersource": variable.at_supersource,
         "per structure": variable.per_structure,
+        f"given first {variable.given}": variable.given > 0,
         "hidden": variable.hidden,
         "Gaussian": variable.gaussian,
         "depends on a latent class": variable.name in signature.conditional,

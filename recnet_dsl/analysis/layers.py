@@ -20,7 +20,10 @@ NARROWEST = 8
 
 
 def has_layers(network: Network) -> bool:
-    """Whether it has dropout, or learns attention, a vector in an activation, or a wide state."""
+    """Whether it has dropout, or learns attention, a vector in an activation, or a wide state.
+
+    Beside Gaussian states or latent classes, a wide state is taken for a table or a matrix of the model.
+    """
     order, learned = _learned(network)
     direct = {_unnamed(operand) for law in laws(*_roots(network)) for operand in law.operands()}
     links = direct | {expr for expr in _argument_parts(network) if getattr(expr, "op", None) in LINKS}
@@ -30,6 +33,8 @@ def has_layers(network: Network) -> bool:
         bent = e.calls(expr, "sqdist", "layer_norm") or (isinstance(expr, e.Apply) and expr.op in ACTIVATIONS)
         if bent and expr in learned and _entries(expr) > 1 and expr not in links and _mixes(expr, network):
             return True
+    if any(variable.gaussian or variable.latent_class for variable in network.variables.values()):
+        return False
     states = (network.equations[v.name].value for v in network.variables.values() if v.role == "state")
     wide = (value for value in states if value in learned and _entries(value) >= NARROWEST)
     return any(not any(e.calls(part, "expm") for part in _parts([value], network)) for value in wide)

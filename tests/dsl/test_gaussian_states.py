@@ -83,6 +83,13 @@ def test_a_wide_gaussian_state_is_no_layer():
     assert not model(text).signature.layered
 
 
+def test_only_an_activation_makes_a_layer_beside_a_gaussian_state():
+    text = "input u : real | state F : real[3, 3] | state x : real[3] | param A : real[3, 3]"
+    text += " | x ~ Normal(F @ q x, 1)"
+    assert not model(f"{text} | F = eye(3) + A * u").signature.layered
+    assert model(f"{text} | F = tanh(A * u)").signature.layered
+
+
 def test_a_computed_state_that_reads_a_gaussian_one_is_gaussian_without_noise():
     network = model(
         "state level, slope, scale : real | input u : real | output y : real\n"

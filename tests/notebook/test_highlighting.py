@@ -18,6 +18,7 @@ EVERY_KEYWORD = """model M over dags
 const a = 1
 input u : real from "x" optional per link
 output y : real at supersource
+output z : real given first 2
 state s : real
 param p : real = 1 fixed
 frontier s = learned per position

@@ -336,8 +336,10 @@ def _results(model: Model, sample: Structures, reference: Model) -> Point:
         ("state", Model.states, possible if mixed else sample),
         ("output", predictions, sample),
     ):
-        # The steps that a model conditions on have NaN by design, which must not pass for a fault.
-        found = modelled_only(query(model, data), model._state.bind(data))
+        found = query(model, data)
+        if any(variable.given for variable in model.network.variables.values()):
+            # The steps that are conditioned on have NaN by design, which must not pass for a fault.
+            found = modelled_only(found, model._state.bind(data))
         results |= {f"{kind} {name}": values for name, values in found.items()}
     if _is_hidden(model):
         results |= _inferred(model, sample, reference)

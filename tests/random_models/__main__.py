@@ -53,6 +53,7 @@ def _parser():
     add("--count", type=int, default=20, help="how many models (default 20)")
     add("--first", type=int, default=0, metavar="SEED", help="the first seed (default 0)")
     add("--float32", type=int, default=10, metavar="N", help="also build every Nth in float32 (default 10)")
+    add("--weights", type=int, default=9, metavar="N", help="also fit every Nth with weights (default 9)")
     add("--units", type=int, default=7, metavar="N", help="build every Nth unit by unit (default 7)")
     add("--optimised", action="store_true", help="build as for a user, which takes several times as long")
     add("--tries", type=int, default=60, help="the most models to try in shrinking one (default 60)")
@@ -66,7 +67,8 @@ def _is_nth(seed, n):
 
 
 def _checks(seed, options):
-    return () if options.no_build else (*CHECKS, *["float32"] * _is_nth(seed, options.float32))
+    extra = [check for check in ("float32", "weights") if _is_nth(seed, getattr(options, check))]
+    return () if options.no_build else (*CHECKS, *extra)
 
 
 def _shrink(worker, seed, outcome, options):

@@ -16,7 +16,7 @@ CHECKS = (
     *("finite_differences", "node_order", "batches", "threads"),
     *("sharing", "frequent_leaves", "crews", "expansion", "saving"),
 )
-"""Methods of `Trial`, which need one build between them. Its `float32` needs a second."""
+"""Methods of `Trial`, which need one build between them. Its `float32` and `weights` need more."""
 ATTEMPTS = 3
 """How many sets of data are drawn for a model that refuses them, or is unstable on them."""
 

@@ -50,12 +50,14 @@ def inferred(model, data, judge):
     return called(calls)
 
 
-def trained(model, data):
+def trained(model, data, **options):
     """The parameters after an epoch of plain steps. The model keeps those that it had."""
     before = {name: value.copy() for name, value in model.params.items()}
 
     def fit():
-        model.fit(data, method="gradient", epochs=1, batch_size=3, optimizer="sgd", learning_rate=1e-3)
+        model.fit(
+            data, method="gradient", epochs=1, batch_size=3, optimizer="sgd", learning_rate=1e-3, **options
+        )
         return {name: value.copy() for name, value in model.params.items()}
 
     found = called({"fit": fit})

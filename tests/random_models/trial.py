@@ -108,6 +108,16 @@ class Trial:
             return None
         return differences(trained(self.compiled, self.data), trained(self.reference, self.data), TOLERANCE)
 
+    def weights(self):
+        """The same, where the structures have weights."""
+        if "dropout(" in self.text or not self._learns:
+            return None
+        each = self.rng.choice([0.5, 1, 3], len(self.records)).tolist()
+        graphs = [r.get("graph", {}) | {"a weight": w} for r, w in zip(self.records, each, strict=True)]
+        data = Structures.from_records([r | {"graph": g} for r, g in zip(self.records, graphs, strict=True)])
+        found, expected = (trained(m, data, weights="a weight") for m in (self.compiled, self.reference))
+        return differences(found, expected, TOLERANCE)
+
     def em(self):
         """An epoch never lowers the objective, if it follows the objective's own gradient."""
         if (
@@ -254,7 +264,7 @@ class Trial:
     def _by_node(self, name):
         call, _, variable = name.partition(" ")
         variable = variable.removesuffix(".variance")
-        return bool(variable) and call not in SUMS and not self.network.variables[variable].at_supersource
+        return bool(variable) and call not in SUMS and not self.network.variables[variable].by_structure
 
     def _joined(self, name, parts):
         return sum(parts) if name.startswith("gradient") else np.concatenate(parts)

@@ -79,7 +79,7 @@ def sample_parameters(
         target_accept=float(options.target_accept),
         save_warmup=False,
     )
-    trace.posterior = trace.posterior.assign_coords(coords)
+    trace.posterior.coords.update(coords)  # nutpie itself takes only text for labels.
     if doubts := list(_doubts(arviz, trace, options, idle)):
         warn_of_fit("\n".join(doubts))
     return trace

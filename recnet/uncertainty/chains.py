@@ -63,7 +63,7 @@ class Chains:
             [np.dtype(np.float64)] * len(values),
             [value.shape for value in values.values()],
             list(values),
-            coords={dim: list(range(size)) for dim, size in sizes.items()},
+            coords={dim: list(map(str, range(size))) for dim, size in sizes.items()},
             dims=dict(dims),
             make_initial_point_fn=self._start,
         )
@@ -86,7 +86,7 @@ class Chains:
                 raise
             return sampler.abort().isel(chain=complete)
         except RuntimeError as error:
-            raise self._failure or RecnetError(f"the sampler failed: {error}") from None
+            raise self._failure or RecnetError(f"the sampler failed: {str(error).splitlines()[0]}") from None
         finally:
             with self._lock:  # No chain may use the model once its caller has given up the model's lock.
                 self._stopped = True

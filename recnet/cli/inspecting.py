@@ -193,6 +193,8 @@ def _picture(unfolded: Unfolded, picture: str) -> str:
 
     shown = pictures.structure(unfolded) if picture == "structure" else pictures.junction(unfolded)
     if shown is None:
-        why = "the model has no hidden variable" if unfolded.skeleton.nodes else "the structure is empty"
+        hides = any(variable.hidden for variable in unfolded.graph.network.variables.values())
+        why = f"the model has no hidden {'categorical at its nodes' if hides else 'variable'}"
+        why = why if unfolded.skeleton.nodes else "the structure is empty"
         raise recnet.RecnetError(f"there is no junction tree, since {why}")
     return shown

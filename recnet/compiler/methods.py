@@ -226,6 +226,7 @@ def method_of(network: Network, structure: Structures, sizes: Mapping[str, int] 
     if not hidden or not skeleton.nodes:
         return Method("none")
     if hidden.gaussian:
+        network = conditioned(network).network
         records = np.array(list(_records(network, skeleton, hidden.variables)), np.int64)
         sizes = _alphabet_sizes(network, sizes)
         return GaussianFactors(hidden, network.signature, sizes, structure, records).method(0)

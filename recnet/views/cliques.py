@@ -30,10 +30,10 @@ def passes_messages(unfolded: Unfolded) -> bool:
 
 
 def junction_tree(unfolded: Unfolded) -> nx.Graph[int] | None:
-    """The junction tree of the whole structure, or `None` if nothing is hidden. Each clique has `members`.
+    """The junction tree of the whole structure, or `None` if no categorical is hidden at its nodes.
 
-    The cliques come from the planner that inference uses, with each clique that lies within a neighbour
-    merged into it. There are none where the planner gives up.
+    Each clique has `members`. The cliques come from the planner that inference uses, with each clique that
+    lies within a neighbour merged into it. There are none where the planner gives up.
     """
     import networkx as nx
 
@@ -41,7 +41,7 @@ def junction_tree(unfolded: Unfolded) -> nx.Graph[int] | None:
 
     network, structure = unfolded.graph.network, unfolded.structure
     hidden = describe_hidden(network)
-    if not hidden or not unfolded.skeleton.nodes:
+    if not hidden or hidden.gaussian or not unfolded.skeleton.nodes:
         return None
     factors = factors_of(network, structure, hidden)
 

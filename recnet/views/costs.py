@@ -58,6 +58,8 @@ class Costs:
     method: str
     clique: tuple[int, Any] | None
     """The variables and entries of the largest clique. The entries are None if they cannot be told."""
+    classes: Any = None
+    """The number of joint values of the latent classes, if there are any. All else is done for each."""
 
 
 def costs(network: Network, structure: Structures | None = None, batch: Batch | None = None) -> Costs:
@@ -81,6 +83,9 @@ def costs(network: Network, structure: Structures | None = None, batch: Batch | 
     objective = {"LIKELIHOOD", "PENALTY", *route}
     # Predictions that sum over hidden variables are read from the adjoints.
     predicting = {"OUTPUTS", *route, *(("LIKELIHOOD", "GRADIENT") if route else ())}
+    latent = [variable.type for variable in network.variables.values() if variable.latent_class]
+    classes = tuple(type.size for type in latent if isinstance(type, Categorical))
+    objective |= {"CLASSES"} if classes else set()
     scored = any(variable.random for variable in network.variables.values())
     forward = objective if scored else {"OUTPUTS", "PENALTY"}
     rows = [_entries(parameter.shape[:1], sizes) for parameter in parameters]
@@ -105,6 +110,7 @@ def costs(network: Network, structure: Structures | None = None, batch: Batch | 
         },
         method,
         clique,
+        sympy.Integer(1) * _entries(classes, symbolic) if classes else None,
     )
 
 
@@ -155,7 +161,7 @@ def _inference(
     if method := messages_for(network, batch if structure is None else structure):
         return method.name, (method.clique_variables, sympy.Integer(1) * values[0] ** method.clique_variables)
     if structure is None or vertex_count(network, structure) > limits.drawing_vertices:
-        return "junction tree", None
+        return "Gaussian elimination" if hidden.gaussian else "junction tree", None
     method = method_of(network, structure, {name: n for name, n in sizes.items() if isinstance(n, int)})
     known = all(isinstance(size, int) for size in values) and math.isfinite(method.clique_entries)
     return method.name, (

@@ -33,7 +33,7 @@ def as_rows(costs: Costs) -> list[tuple[str, str]]:
         "batch": [_batch(costs)],
         "waves": [_waves(costs)],
         "memory": _memory(costs),
-        "inference": [_inference(costs)],
+        "inference": _inference(costs),
     }
     return [("" if at else topic, line) for topic, lines in topics.items() for at, line in enumerate(lines)]
 
@@ -56,7 +56,8 @@ def as_values(costs: Costs) -> dict[str, object]:
         "dtype": costs.dtype,
         "memory_bytes": costs.memory,
         "memory_is_partial": is_open or costs.method not in ("none", "inward-outward"),
-        "inference": {"method": costs.method, "largest_clique": clique},
+        "inference": {"method": costs.method, "largest_clique": clique}
+        | ({} if costs.classes is None else {"latent_class_values": _number(costs.classes)}),
     }
 
 
@@ -102,7 +103,16 @@ def _bytes(count: int) -> str:
     return f"{count / 1024**power:,.1f} {units[power]}" if power else f"{count} B"
 
 
-def _inference(costs: Costs) -> str:
+def _inference(costs: Costs) -> list[str]:
+    if costs.classes is None:
+        return [_method(costs)]
+    repeated = (
+        f"the operations run once for each of the {_formula(costs.classes)} values of the latent classes"
+    )
+    return [repeated] if costs.method == "none" else [_method(costs), repeated]
+
+
+def _method(costs: Costs) -> str:
     if costs.method == "none":
         return "none needed: nothing is hidden"
     if costs.clique is None:

@@ -67,6 +67,6 @@ def encoding(unfolded: Unfolded) -> str:
 
 
 def junction(unfolded: Unfolded) -> str | None:
-    """The cliques of the hidden variables and their separators, or None if nothing is hidden."""
+    """The cliques of the hidden categoricals at nodes and their separators, or None if there are none."""
     tree = junction_tree(unfolded)
     return None if tree is None else draw_junction(unfolded, tree)

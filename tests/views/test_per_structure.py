@@ -3,6 +3,7 @@
 import json
 import shutil
 from collections import Counter
+from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
@@ -13,6 +14,7 @@ import recnet_dsl
 from recnet import Structures, views
 from recnet.views import as_dot, as_latex, pictures
 from recnet.views.page.readings import take_readings
+from recnet.views.page.tracing import trace
 from recnet.views.page.waves import waves
 from recnet.views.unfolded import unfold_for_view
 from recnet_dsl import LimitError, limits
@@ -48,6 +50,7 @@ output volume : real
 level  ~ if leaf then Normal(0, 3) else Normal(q^-1 level, 1)
 volume ~ Normal(level, 4)
 """
+WHOLE = Path(__file__).parents[1] / "dsl" / "per_structure.rn"
 TREE = Structures.from_terms(["f(a, g(b))"])
 CHAIN = Structures.from_terms(["a(b(c))"])
 needs_dot = pytest.mark.skipif(shutil.which("dot") is None, reason="needs Graphviz")
@@ -160,3 +163,19 @@ def test_the_page_shows_the_numbers_of_the_structure_and_steps_through_them(visi
     page.get_by_text("Waves", exact=True).click()
     press(page, *["ArrowRight"] * 4)
     assert texts(page, "#caption")[0].startswith("Forwards: g for the whole structure.")
+
+
+def test_every_edge_of_a_model_with_all_the_constructs_has_its_code():
+    network = recnet_dsl.parse(recnet_dsl.read_model(WHOLE))
+    assert all(trace(network, "float64").edges)
+
+
+def test_the_costs_name_the_method_and_count_the_values_of_the_classes():
+    network = recnet_dsl.parse(recnet_dsl.read_model(WHOLE))
+    assert json.loads(views.render(network, None, "json"))["costs"]["inference"] == {
+        "method": "Gaussian elimination",
+        "largest_clique": None,
+        "latent_class_values": 2,
+    }
+    assert unfold_for_view(network, TREE).method().name == "Gaussian elimination"
+    assert pictures.junction(unfold_for_view(network, TREE)) is None

@@ -15,6 +15,7 @@ from recnet.compiler.ir.terms import (
     Axis,
     Buffer,
     Entry,
+    Extent,
     Load,
     LoopIndex,
     MemRef,
@@ -26,10 +27,11 @@ from recnet.compiler.lowering.like_outputs import GROUP_AXIS, rolled
 from recnet.compiler.lowering.reads import Sighting
 from recnet.compiler.lowering.stages import lower_traced
 from recnet.compiler.pipeline import steps
+from recnet.runtime.manifest import Classes
 from recnet_dsl import Network
 from recnet_dsl.network.expressions import Named, walk
 from recnet_dsl.network.network import Equation
-from recnet_dsl.network.shifts import Link, Shift, Step
+from recnet_dsl.network.shifts import NEUTRAL, Link, Shift, Step
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,11 @@ def trace(network: Network, dtype: str) -> TracedCode:
     for sighting in sightings:
         for part in _signs(sighting):
             reading[sighting.variable][sighting.shift] |= spelling[_identity(part, kept)]
+    # The code takes the present value of a latent class as it does a size.
+    classes = {Classes.label(name).key: name for name, v in network.variables.items() if v.latent_class}
+    for extent, numbers in spelling.items():
+        if isinstance(extent, Extent) and extent.name in classes:
+            reading[classes[extent.name]][NEUTRAL] |= numbers
     cited = {name: cited_lines(equation) for name, equation in network.equations.items()}
     # The loop of like outputs cites the lines of the first, and its buffers are named after that one.
     first_like = {

@@ -44,7 +44,7 @@ function valueInWords(reading, most) {
     .slice(0, size === most + 1 ? size : most)
     .map(({ entry, label, deviation }) =>
       deviation
-        ? `${entry}\u00a0±\u00a0${brief(deviation)}`
+        ? `${Number(Number(entry).toPrecision(4))}\u00a0±\u00a0${brief(deviation)}`
         : (labels.length ? `${label}:\u00a0` : "") + brief(entry),
     );
   if (size > words.length) words.push(`…\u00a0of\u00a0${size}`);

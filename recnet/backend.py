@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recnet.encoding.observations import Observations
+from recnet.predictive.mixture import Mixture
 from recnet_dsl.declarations import Parameter, Signature, Variable
 from recnet_dsl.types import Real
 
@@ -250,8 +251,26 @@ class Backend(Protocol):
     def filter(self, params: Arrays, data: Observations) -> dict[str, NDArray[Any]]:
         """Marginals given a node's descendants and itself. The model must be causal, and no node shared."""
 
-    def sample(self, params: Arrays, data: Observations, seed: int) -> dict[str, NDArray[Any]]:
-        """One draw of every state and output, as `states` gives values. Only inputs are read from the data.
+    def predictive(
+        self, params: Arrays, data: Observations, rows: Arrays, *, below: bool
+    ) -> dict[str, Mixture] | None:
+        """The distribution of some real or count outputs, each in the rows that its mask in `rows` marks.
+
+        It is given all the evidence, and serves only for the absent entries. Or, with `below`, it is given
+        the evidence strictly below each node, and that on latent classes. Then the data has no value of an
+        output per structure, and the result is None if no single pass can give it.
+        """
+
+    def draw(self, params: Arrays, data: Observations, seed: int) -> dict[str, NDArray[Any]]:
+        """Draw the hidden variables jointly from their posterior, which must exist."""
+
+    def sample(
+        self, params: Arrays, data: Observations, seed: int, hidden: Arrays | None = None
+    ) -> dict[str, NDArray[Any]]:
+        """One draw of every state and output, as `states` gives values.
+
+        An output keeps the values that the data has, and its other entries are drawn given those. A hidden
+        variable keeps its values in `hidden`, but for -1 and NaN.
 
         An input `from` an output's attribute reads the draws, and one with a distribution is drawn where it
         is absent, and is in the result too.

@@ -56,6 +56,8 @@ class Limits:
     """The operations in a model, once `fn` and `let` are expanded."""
     memory: int = field(default_factory=lambda: usable_memory() // 2)
     """The bytes of the parameters, or of the tables of one exact inference."""
+    residual_nodes: int = 10_000_000
+    """The nodes visited in one structure whose residuals take a pass over it for each node."""
     drawing_vertices: int = 5_000
     """The vertices in one drawing."""
     classes: int = 4_096
@@ -97,6 +99,7 @@ _UNITS = {
     "shift_steps": "steps",
     "operations": "operations",
     "memory": "bytes",
+    "residual_nodes": "nodes",
     "drawing_vertices": "vertices",
     "summary_entries": "free entries",
     "classes": "joint values",

@@ -116,7 +116,8 @@ def count_operations(
 def with_costs(program: Program) -> Manifest:
     """The manifest of a finished program, with the costs by which the runtime sizes passes and threads."""
     sizes = dict.fromkeys((*program.manifest.extents, _VARYING), _UNKNOWN)
-    stages = [stage for stage in program.stages if {"SAMPLE", "DECODE"}.isdisjoint(stage.needs)]
+    queries = {"SAMPLE", "DECODE", "COMPONENTS", "LOG_MESSAGES"}
+    stages = [stage for stage in program.stages if queries.isdisjoint(stage.needs)]
     components = [stage for stage in stages if stage.purpose == "component"]
     objective = [stage for stage in stages if stage.purpose == "component" or "LIKELIHOOD" in stage.needs]
     everywhere: dict[Scope, int] = defaultdict(int)

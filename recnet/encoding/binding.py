@@ -193,7 +193,7 @@ class Binder:
         if column is None or not (variable.optional or variable.hidden or variable.name in self._lagged):
             known = values.present
             if variable.history is not None and not known.all():
-                known = known | ~_reached(data, variable.history)
+                known = known | ~reached(data, variable.history)
             if doubt := _check_absences(variable, data, known, has_attribute=column is not None):
                 doubts[variable.name] = doubt
         return values
@@ -226,7 +226,7 @@ class Binder:
         return read_counts(column, variable)
 
 
-def _reached(data: Structures, paths: Iterable[tuple[int, ...]]) -> NDArray[np.bool_]:
+def reached(data: Structures, paths: Iterable[tuple[int, ...]]) -> NDArray[np.bool_]:
     """The nodes at which some path of child positions ends, from any node. Position 0 is any."""
     parents = owners(data.child_offsets)
     positions = np.arange(len(parents)) - data.child_offsets[parents] + 1

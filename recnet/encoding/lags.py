@@ -61,11 +61,11 @@ def condition(
         rows = lacking | (data.heights < variable.given)
         found[variable.name] = Unmodelled(rows, ahead, own)
         if own is not None:
-            values[variable.name] = _only(own, ~rows, variable)
+            values[variable.name] = only(own, ~rows, variable)
             if variable.random and (lost := lacking & own.present & (data.heights >= variable.given)).any():
                 doubts[variable.name] = _after_gaps(variable, data, lost)
     for name, history in histories.items():
-        values[name] = _filled(history, variables[name])
+        values[name] = filled(history, variables[name])
     return found
 
 
@@ -80,7 +80,7 @@ def first_values(output: Variable, data: Structures, values: Values, kept: Value
             "which the model does not describe"
         )
         raise error_at(output, data, reason, row)
-    return kept if kept.present.any() else _only(values, given, output)
+    return kept if kept.present.any() else only(values, given, output)
 
 
 def unmodelled(data: Observations) -> Mapping[str, Unmodelled]:
@@ -149,13 +149,15 @@ def _after_gaps(output: Variable, data: Structures, lost: Mask) -> str:
     return str(error_at(output, data, reason, int(lost.argmax())))
 
 
-def _only(values: Values, rows: Mask, variable: Variable) -> Values:
+def only(values: Values, rows: Mask, variable: Variable) -> Values:
+    """The values in these rows, with the others absent."""
     data = values.data.copy()
     data[~rows] = ABSENT if isinstance(variable.type, Categorical) else 0
     return replace(values, data=data, present=values.present & rows)
 
 
-def _filled(history: Values, variable: Variable) -> Values:
+def filled(history: Values, variable: Variable) -> Values:
+    """A history with some harmless value in each of its gaps."""
     if history.present.all():
         return history
     if (row := first(history.present)) is None:

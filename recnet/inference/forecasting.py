@@ -1,7 +1,7 @@
 """The posterior of what a factor reads, given only the evidence strictly below its node.
 
-Each node is split in two for `filter.h`. The lower half has the node's vertices, the factors that define them,
-and a table of ones for each factor that is asked about. The upper half has the node's evidence.
+Each node is split in two for `filter.h`. The lower half has the node's vertices, the factors that define
+them, and a table of ones for each factor that is asked about. The upper half has the node's evidence.
 """
 
 from collections.abc import Callable
@@ -65,9 +65,7 @@ class Forecasts:
         if refusal := run(self._checked, first, last, logs, *nodes, limits.memory, found, self._totals)[1]:
             limits.check("memory", refusal[1], f"filtering {self._describe(refusal[0])}")
         # A copy follows its original, and no other factor has one.
-        originals = (
-            np.repeat(np.append(self._is_copy[factors][1:], False), lengths) if len(lengths) else copies
-        )
+        originals = np.repeat(np.roll(self._is_copy[factors], -1), lengths)
         weights[originals[~copies]] = found[copies]
         return weights
 

@@ -214,6 +214,24 @@ class Model(Displayed):
         query = partial(answers.predict_proba, self._given(given), self._inference(inference))
         return answers.rows(self._state, self._opened(data, client, read_options), query)
 
+    def predict_quantiles(
+        self,
+        data: Data,
+        levels: Iterable[float] | float,
+        *,
+        given: Iterable[str] = (),
+        client: Any = None,
+        read_options: ReadOptions = None,
+    ) -> dict[str, NDArray[np.float64]]:
+        """Return each real or count output's quantiles, with a column for each of `levels`.
+
+        As in `predict`, only what `given` names is evidence.
+        """
+        from recnet.model import forecasts
+
+        query = partial(forecasts.predict_quantiles, forecasts.checked_levels(levels), self._given(given))
+        return answers.rows(self._state, self._opened(data, client, read_options), query)
+
     def states(self, data: Structures) -> dict[str, NDArray[Any]]:
         """Return the value of each deterministic state at every node."""
         state = self._state
@@ -264,15 +282,33 @@ class Model(Displayed):
             raise ArgumentError("`filter` has no mean-field form; leave `inference` out")
         return self._hidden_states("filter", InMemoryData(data), given, inference)
 
-    def sample(self, data: Structures, *, seed: int) -> Structures:
-        """Draw each state and output. Return the same structures, with the draws as attributes."""
+    def sample(self, data: Structures, *, seed: int, given: Iterable[str] = ()) -> Structures:
+        """Draw each state and output. Return the same structures, with the draws as attributes.
+
+        The values of what `given` names are kept, and all else is one draw from its posterior.
+        """
+        from recnet.model.posterior_draws import hidden_values
         from recnet.model.samples import with_draws
 
-        state, seed = self._state, whole_number("seed", seed, least=0)
+        state, seed, names = self._state, whole_number("seed", seed, least=0), self._given(given)
         with state.lock:
-            inputs = answers.bound(state, data, (), "sample")
-            draws = state.engine.backend_for("exact").sample(state.arrays, inputs, seed)
-            return with_draws(state.engine.signature, state.binder, data, draws)
+            shown, backend = answers.bound(state, data, names, "sample"), state.engine.backend_for("exact")
+            hidden = hidden_values(state, backend, data, shown, seed) if names else None
+            draws = backend.sample(state.arrays, shown, seed, hidden)
+            return with_draws(state.engine.signature, state.binder, data, draws, shown.values)
+
+    def residuals(
+        self, data: Data, *, seed: int = 0, client: Any = None, read_options: ReadOptions = None
+    ) -> dict[str, NDArray[np.float64]]:
+        """Return the normal pseudo-residuals of each real or count output, which are NaN where it is absent.
+
+        Each is given the evidence below its node: in a sequence, one step ahead. The residual of a count is
+        drawn from the range that the count covers, and the same data and `seed` give the same draws.
+        """
+        from recnet.model import residuals
+
+        seed, source = whole_number("seed", seed, least=0), self._opened(data, client, read_options)
+        return residuals.drawn(answers.rows(self._state, source, residuals.ranges), seed)
 
     def log_likelihood(
         self, data: Data, *, inference: str = "exact", client: Any = None, read_options: ReadOptions = None

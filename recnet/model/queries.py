@@ -26,6 +26,7 @@ from recnet_dsl.declarations import Signature, Variable
 
 Results = dict[str, NDArray[Any]]
 
+_BY_EQUATION = "an output that is defined with `=` can give the prediction that you want"
 PROBABILITY_BYTES = 32 << 20
 """The most memory that `predict` spends on the probabilities that it chooses from."""
 
@@ -56,7 +57,9 @@ def predictions(state: State, backend: Backend, data: Structures, given: tuple[s
     return results
 
 
-def predictable(asked: list[Variable], given: tuple[str, ...], result: str) -> list[Variable]:
+def predictable(
+    asked: list[Variable], given: tuple[str, ...], result: str, *, hint: str = _BY_EQUATION
+) -> list[Variable]:
     """Keep those of the outputs `asked` for that have a `result`. One with a declared distribution has none.
 
     If that leaves none, the query is refused. Otherwise it warns of those that it leaves out, unless they are
@@ -64,10 +67,7 @@ def predictable(asked: list[Variable], given: tuple[str, ...], result: str) -> l
     """
     kept = [output for output in asked if not output.declared]
     if asked and not kept:
-        raise RecnetError(
-            f"{only_a_density(asked[0], result)}\n"
-            "help: an output that is defined with `=` can give the prediction that you want"
-        )
+        raise RecnetError(f"{only_a_density(asked[0], result)}\nhelp: {hint}")
     for output in asked:
         if output.declared and output.name not in given:
             warn_of_data(f"{only_a_density(output, result)}; it is left out")
@@ -125,7 +125,7 @@ def hidden_states(
 ) -> Results:
     """Each hidden state's probabilities, or a Gaussian one's means and variances; or its decoded values."""
     signature, alphabets = state.engine.signature, state.binder.alphabets
-    data = _without_unseen(signature, data)
+    data = without_unseen(signature, data)
     results: Results = getattr(backend, query)(state.arrays, data)
     coded = {name: result for name, result in results.items() if name in alphabets}
     if not all(map(_answered, coded.values())):
@@ -164,7 +164,7 @@ def _answered(result: NDArray[Any]) -> bool:
     )
 
 
-def _without_unseen(signature: Signature, data: Observations) -> Observations:
+def without_unseen(signature: Signature, data: Observations) -> Observations:
     """The data, with the evidence that no hidden `categorical(*)` state takes the unknown token."""
     values = dict(data.values)
     open_states = [v for v in signature.variables if v.role == "state" and v.hidden and has_unknown(v)]

@@ -1,6 +1,7 @@
 """This module puts a back end's draws into `Structures`."""
 
 import math
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -10,14 +11,20 @@ from recnet.backend import Arrays
 from recnet.encoding.alphabets import Alphabet
 from recnet.encoding.attributes import column_of, error_at
 from recnet.encoding.binding import Binder
+from recnet.encoding.observations import Values
 from recnet.structures import Structures
 from recnet.structures.columns import Column, Integers, Text
 from recnet.structures.packing import pack
 from recnet_dsl.declarations import Signature, Variable
 
 
-def with_draws(signature: Signature, binder: Binder, data: Structures, draws: Arrays) -> Structures:
-    """Add each drawn variable to `data` under its attribute or, for a state that has none, under its name."""
+def with_draws(
+    signature: Signature, binder: Binder, data: Structures, draws: Arrays, kept: Mapping[str, Values]
+) -> Structures:
+    """Add each drawn variable to `data` under its attribute or, for a state that has none, under its name.
+
+    The reals that were `kept` get back the digits that the model's precision has lost.
+    """
     drawn = [variable for variable in signature.variables if variable.name in draws]
     read = {variable.attribute for variable in signature.variables}
     nodes: dict[str, Column] = {}
@@ -26,12 +33,19 @@ def with_draws(signature: Signature, binder: Binder, data: Structures, draws: Ar
     for variable in sorted(drawn, key=lambda variable: not variable.random):
         if variable.attribute is None and variable.name in read:
             continue
-        column = _column(variable, draws[variable.name], binder.alphabets.get(variable.name), data)
+        values, own = draws[variable.name], kept.get(variable.name)
+        observed = own is not None and bool(own.present.any())
+        if own is not None and observed and values.dtype.kind == "f":
+            values, known = values.astype(np.float64), own.data[own.present]
+            values[own.present] = np.where(np.isnan(known), values[own.present], known)
+        column = _column(variable, values, binder.alphabets.get(variable.name), data, kept=observed)
         (graph if variable.by_structure else nodes).setdefault(variable.attribute or variable.name, column)
     return data.with_attributes(nodes=nodes, graph=graph)
 
 
-def _column(variable: Variable, values: NDArray[Any], alphabet: Alphabet | None, data: Structures) -> Column:
+def _column(
+    variable: Variable, values: NDArray[Any], alphabet: Alphabet | None, data: Structures, *, kept: bool
+) -> Column:
     if alphabet is None:
         rows = values.reshape(len(values), math.prod(values.shape[1:]))
         if not (finite := np.isfinite(rows).all(axis=1)).all():
@@ -40,7 +54,7 @@ def _column(variable: Variable, values: NDArray[Any], alphabet: Alphabet | None,
             raise error_at(variable, data, reason, int(finite.argmin()))
         return pack(values)
     listed = (values >= 0) & (values < len(alphabet))
-    if variable.role == "input" and not listed.all() and (given := column_of(variable, data)) is not None:
+    if kept and not listed.all() and (given := column_of(variable, data)) is not None:
         # The value that the data gave is outside the alphabet, so only the data can spell it.
         return pack(np.where(listed, alphabet.spell(values), given.array).tolist())
     if alphabet.numbered:

@@ -111,7 +111,7 @@ def tails(mixture: Mixture, y: Reals) -> Tails:
 
 def normal_score(lower: Reals, upper: Reals) -> Reals:
     """The point at which a standard normal has these tails. The smaller tail has the digits."""
-    score = special.ndtri_exp(np.minimum(lower, upper))
+    score: Reals = special.ndtri_exp(np.minimum(lower, upper))
     return np.where(lower <= upper, score, -score)
 
 

@@ -13,6 +13,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from recnet.backend import Arrays, Method, Statistics, StepRule
 from recnet.encoding.observations import Observations
+from recnet.predictive.mixture import Mixture
 from recnet.reference.exact import Exact
 from recnet.reference.expected_counts import exposed
 from recnet.reference.factors import Factors
@@ -22,6 +23,8 @@ from recnet.reference.mean_field import MeanField
 from recnet.reference.methods import method
 from recnet.reference.operations import apply
 from recnet.reference.parameters import Parameters
+from recnet.reference.posterior_draws import draw_hidden
+from recnet.reference.predictive import predictive
 from recnet.reference.queries import Queries, Rows
 from recnet.reference.sampling import sample
 from recnet.reference.tape import Array
@@ -134,10 +137,31 @@ class ReferenceBackend:
         """Marginals given a node's descendants and itself. The model must be causal, and no node shared."""
         return self._answers(Queries.filter, self._marginals, params, data)
 
-    def sample(self, params: Arrays, data: Observations, seed: int) -> dict[str, NDArray[Any]]:
+    def predictive(
+        self, params: Arrays, data: Observations, rows: Arrays, *, below: bool
+    ) -> dict[str, Mixture]:
+        """The distribution of each output in some of its rows, given all the evidence or that below."""
+        parameters = Parameters(self._network, params, data.sizes)
+        with interpreting():
+            return predictive(self._interpreter, parameters, data, rows, below=below)
+
+    def draw(self, params: Arrays, data: Observations, seed: int) -> dict[str, NDArray[Any]]:
+        """One joint draw of the hidden variables from their posterior."""
+        parameters, random = Parameters(self._network, params, data.sizes), np.random.default_rng([seed, 1])
+        rows: Rows = {variable: [] for variable in self._network.variables.values() if variable.hidden}
+        with interpreting():
+            for index in range(len(data.structures)):
+                factors = Factors(self._interpreter, parameters, data, index)
+                for variable, found in draw_hidden(self._interpreter, factors, random).items():
+                    rows[variable] += found
+        return {v.name: self._column(v, found, parameters, codes=True) for v, found in rows.items()}
+
+    def sample(
+        self, params: Arrays, data: Observations, seed: int, hidden: Arrays | None = None
+    ) -> dict[str, NDArray[Any]]:
         """One draw of every state and output, and of each input that has a distribution."""
         parameters = Parameters(self._network, params, data.sizes)
-        rows = sample(self._interpreter, parameters, data, seed, self._dtype)
+        rows = sample(self._interpreter, parameters, data, seed, self._dtype, hidden or {})
         return {v.name: self._column(v, found, parameters, codes=True) for v, found in rows.items()}
 
     def log_weights(self, params: Arrays, data: Observations, codes: Arrays) -> NDArray[np.float64]:

@@ -6,7 +6,7 @@ from copy import copy
 from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike
+from numpy.typing import DTypeLike, NDArray
 
 from recnet.encoding.ancestry import ancestry
 from recnet.encoding.observations import Observations
@@ -26,9 +26,17 @@ from recnet_dsl.types import Categorical, Integer, Open, Real
 
 
 def sample(
-    interpreter: Interpreter, parameters: Parameters, data: Observations, seed: int, dtype: DTypeLike
+    interpreter: Interpreter,
+    parameters: Parameters,
+    data: Observations,
+    seed: int,
+    dtype: DTypeLike,
+    hidden: Mapping[str, NDArray[Any]],
 ) -> dict[Variable, list[Any]]:
-    """The rows of every state, output and input with a distribution. `dtype` will hold the reals."""
+    """The rows of every state, output and input with a distribution. `dtype` will hold the reals.
+
+    The outputs keep the values that the data has, and the hidden variables those in `hidden`.
+    """
     order = ancestry(interpreter.network)
     if order.refusal:
         raise RecnetError(order.refusal)
@@ -38,7 +46,7 @@ def sample(
     rows: dict[Variable, list[Any]] = {v: [] for v in declared.values() if v.role != "input" or v.random}
     with interpreting():
         for index in range(len(data.structures)):
-            drawn = _Sample(sampled, parameters, data, index, declared, order.history, draw)
+            drawn = _Sample(sampled, parameters, data, index, declared, order.history, draw, hidden)
             for variable, found in rows.items():
                 found += drawn.rows(variable)
     return rows
@@ -56,7 +64,9 @@ class _Sample(Evaluation):
         declared: Mapping[str, Variable],
         history: Mapping[str, str],
         draw: Draw,
+        hidden: Mapping[str, NDArray[Any]],
     ) -> None:
+        self._hidden = hidden
         self._declared, self._history, self._request = declared, history, draw
         self._frontiers: dict[Hashable, int] = {}
         super().__init__(interpreter, parameters, data, index)
@@ -92,6 +102,12 @@ class _Sample(Evaluation):
                 value = self._given(variable, node)
                 if not (variable.random and value == e.NIL):
                     return value
+            if name in self._hidden:
+                kept = self._hidden[name][self._row(variable, node)]
+                if not (np.isnan(kept).any() if isinstance(variable.type, Real) else kept == e.NIL):
+                    return Value(kept) if isinstance(variable.type, Real) else int(kept)
+            if variable.random and variable.role == "output":
+                return self._completed(variable, node)
             return self._draw(variable, node) if variable.random else super()._define(name, node)
         except Undefined as reason:
             raise self._error(str(reason), self._equation(self._history.get(name, name)), node) from None
@@ -110,6 +126,29 @@ class _Sample(Evaluation):
         if not (0 <= value.array < 2.0**63 and value.array == np.floor(value.array)):
             raise Undefined(f"`{variable.name}` is a count, but its output gives {value.array:.8g}")
         return int(value.array)
+
+    def _completed(self, output: Variable, node: int | None) -> Any:
+        """A draw of an output, given what the data has of it."""
+        values, row = self._data.values[output.name], self._row(output, node)
+        known = values.data[row]
+        if not values.present[row]:
+            return self._draw(output, node)
+        if isinstance(output.type, Categorical) and known < 0:
+            logs = self._evaluator.value(self._equation(output.name), node, {}).log_probabilities().array
+            return self._category(output, np.where(self._allowed(output, row), logs, -np.inf))
+        if not isinstance(output.type, Real):
+            return int(known)
+        if (seen := ~np.isnan(known)).all():
+            return Value(known)
+        drawn, law = (
+            self._draw(output, node).array,
+            self._evaluator.branch(self._equation(output.name), node)[0],
+        )
+        if isinstance(law, e.Distribution) and law.family == "MultivariateNormal":
+            covariance = noise_of(self._evaluator, law, node, known.size).covariance.array
+            slopes = np.linalg.lstsq(covariance[seen][:, seen], covariance[seen], rcond=None)[0]
+            drawn = drawn + (known - drawn)[seen] @ slopes
+        return Value(np.where(seen, known, drawn))
 
     def _draw(self, variable: Variable, node: int | None) -> Any:
         if linear := self._linear_law(variable, node):

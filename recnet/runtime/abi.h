@@ -93,6 +93,7 @@ enum {
     SAMPLE = 4096,
     WATCHED = 8192,  // the task may be told to stop
     DECODE = 16384,
+    COMPONENTS = 32768, LOG_MESSAGES = 65536,  // predictive distributions, and posterior draws
     CLASSES = 1 << 20,  // the log-probability of the present values of the latent classes
 };
 

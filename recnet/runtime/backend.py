@@ -1,6 +1,7 @@
 """The compiled back end: `recnet.backend.Backend`, on a generated library."""
 
 from copy import copy
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 from weakref import WeakKeyDictionary
 
@@ -8,13 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recnet.backend import Arrays, Method, Statistics, StepRule, Trainer
-from recnet.encoding.observations import Observations
+from recnet.encoding.observations import Observations, Values
 from recnet.errors import RecnetError
 from recnet.runtime.executor import Call, Executor, Wanted
 from recnet.runtime.library import Library
 from recnet_dsl.types import resolve
 
 if TYPE_CHECKING:
+    from recnet.predictive.mixture import Mixture
     from recnet.runtime.classes import Mixed
     from recnet.runtime.gaussian import GaussianInference
     from recnet.runtime.hidden import Inference, Starts
@@ -120,12 +122,38 @@ class CompiledBackend:
         with self._call(params, data) as call:
             return self._inference(call, exact=True).filter() if self._hidden else {}
 
-    def sample(self, params: Arrays, data: Observations, seed: int) -> Results:
+    def predictive(
+        self, params: Arrays, data: Observations, rows: Arrays, *, below: bool
+    ) -> "dict[str, Mixture] | None":
+        from recnet.runtime.predictive import predictive
+
+        self._require_predictions()
+        with self._call(params, data) as call:
+            return predictive(
+                call, self._inference(call, exact=True) if self._hidden else None, rows, below=below
+            )
+
+    def draw(self, params: Arrays, data: Observations, seed: int) -> Results:
+        from recnet.runtime.predictive import draw
+
+        self._require_predictions()
+        with self._call(params, data) as call:
+            inference = self._inference(call, exact=True) if self._hidden else None
+            return draw(call, inference, seed, call.prepared.everything)
+
+    def sample(self, params: Arrays, data: Observations, seed: int, hidden: Arrays | None = None) -> Results:
         if refusal := self._executor.manifest.unsampled:
             raise RecnetError(refusal)
         variables = (v for v in self._signature.variables if v.role != "input" or v.random)
+        hidden = hidden or {}
+        # A class that is drawn already is as one that is observed.
+        for name in (name for name in self._classes.variables if name in hidden) if self._classes else ():
+            observed = Values(hidden[name].astype(np.int32), hidden[name] >= 0)
+            data = replace(data, values={**data.values, name: observed})
         with self._call(params, data, drawing=True) as call:
             results = {variable.name: call.zeros(variable) for variable in variables}
+            for variable in (variable for variable in self._signature.variables if variable.hidden):
+                results[variable.name][...] = hidden.get(variable.name, np.nan if variable.gaussian else -1)
             # Hashed, since a key begins as the exclusive or of this and a variable's number.
             call.results = results | {"(seed)": np.random.SeedSequence(seed).generate_state(1, np.uint64)}
             if self._classes:
@@ -153,6 +181,13 @@ class CompiledBackend:
     @property
     def library(self) -> Library:
         return self._executor.library
+
+    def _require_predictions(self) -> None:
+        if self._executor.manifest.predictions is None:
+            raise RecnetError(
+                "this package was compiled before recnet had residuals, quantiles and posterior draws\n"
+                "help: run `recnet compile` on its model again"
+            )
 
     def _inference(self, call: Call, *, exact: bool = False) -> "Inference | GaussianInference | Mixed":
         from recnet.runtime.inferences import inference_for

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, is_dataclass
 from typing import Any, ClassVar, Literal, TypeVar
 
+from recnet_dsl.network.families import FAMILIES
 from recnet_dsl.types import OpenLabel
 
 _Record = TypeVar("_Record")
@@ -117,6 +118,36 @@ class Classes:
 
 
 @dataclass(frozen=True, slots=True)
+class Emission:
+    """A real or count output, whose distribution generated code can write out.
+
+    Each row has a record for each joint value of `parents`, in row-major order. A record holds 1 more than
+    the place of its form among `forms`, a factor on its weight, and each argument for each entry.
+    """
+
+    variable: str
+    parents: tuple[str, ...]
+    """The hidden variables that it reads."""
+    forms: tuple[tuple[str, ...], ...]
+    """The family of each of its branches, after any `ZeroInflated` around that."""
+
+    @property
+    def arrays(self) -> tuple[int, int]:
+        """The numbers of vectors and of matrices for which a record has room."""
+        vectors = max(len(form) - 1 + len(FAMILIES[form[-1]].arguments) for form in self.forms)
+        return vectors, int(any(form[-1] == "MultivariateNormal" for form in self.forms))
+
+
+@dataclass(frozen=True, slots=True)
+class Predictions:
+    """What the runtime needs for predictive distributions."""
+
+    emissions: tuple[Emission, ...]
+    bottom_up: bool
+    """Whether hidden variables are read only at their own nodes and from above."""
+
+
+@dataclass(frozen=True, slots=True)
 class Manifest:
     """What to put in each slot of a task, what the model is like, and what one node costs."""
 
@@ -133,6 +164,8 @@ class Manifest:
     hidden: Hidden | None = None
     """The hidden categorical variables at nodes that remain once any latent classes are given."""
     classes: Classes | None = None
+    predictions: Predictions | None = None
+    """It is None in a package of a release that had no predictive distributions or posterior draws."""
     sharing: Mapping[str, bool] | None = None
     """The inputs that decide the states, each with whether it is per link. None forbids hash-consing."""
     frequent_from: int = field(default=0, metadata=_stored_as("popular_from"))
@@ -183,6 +216,8 @@ _NESTED: dict[str, type] = {
     "hidden": Hidden,
     "classes": Classes,
     "kinds": Factor,
+    "predictions": Predictions,
+    "emissions": Emission,
 }
 
 

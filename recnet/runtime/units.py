@@ -43,12 +43,13 @@ MAIN = Unit("main", _BY_MESSAGES | {"STATES", "OUTPUTS", "POSTERIORS", "FILTER"}
 FACTORS = Unit("factors", _BY_FACTORS | _MARGINALS)
 SAMPLING = Unit("sampling", frozenset({"SAMPLE"}))
 DECODING = Unit("decoding", frozenset({"DECODE", "LIKELIHOOD"}))
+CHECKING = Unit("checking", frozenset({"COMPONENTS", "LOG_MESSAGES"}))
 WEIGHTED = Unit("weighted", _BY_MESSAGES, weighted=True)
 WEIGHTED_FACTORS = Unit("weighted factors", _BY_FACTORS, weighted=True)
 OPTIMIZER = Unit("optimizer", frozenset(), steps=True)
 """Its code does not depend on the model, so all models of one precision and vector width share a build."""
 
-_PLAIN = MAIN, FACTORS, SAMPLING, DECODING
+_PLAIN = MAIN, FACTORS, SAMPLING, DECODING, CHECKING
 WHOLE = Unit("whole", frozenset().union(*(unit.flags for unit in _PLAIN)), steps=True)
 """All units without weights in one module, as a package holds them and as `recnet inspect` shows them."""
 

@@ -50,12 +50,16 @@ class Stream:
         return self.integer(f"whole_{name}", 1, ANY, reason, *arguments)
 
     def integer(
-        self, name: str, size: IndexExpr, bounds: Bounds, failure: str, *arguments: Tensor
+        self, name: str, size: IndexExpr, bounds: Bounds, failure: str | None, *arguments: Tensor
     ) -> IndexExpr:
-        """A kernel's whole number. It gives -1 for a `failure`, which is reported; what follows reads 0."""
+        """A kernel's whole number. It gives -1 for a `failure`, which is reported; what follows reads 0.
+
+        A failure of None is not reported.
+        """
         ref = self._call(name, size, arguments, bounds)
         value = Entry(ref.buffer, ref.row)
-        self.context.require(exists(value), failure)
+        if failure:
+            self.context.require(exists(value), failure)
         return calc("max", value, 0)
 
     def _call(

@@ -28,14 +28,14 @@ def _choice(expr: e.Expr) -> tuple[e.If, e.Expr, e.Expr] | None:
     """A distribution's outermost `if` and its two branches. An `if` in an inner distribution is moved out."""
     if isinstance(expr := unnamed(expr), e.If):
         return expr, expr.then, expr.otherwise
-    if (inner := _inner(expr)) and (found := _choice(inner)):
+    if (inner := inner_of(expr)) and (found := _choice(inner)):
         assert isinstance(expr, e.Distribution)
         then, otherwise = (replace(expr, args=(*expr.args[:-1], branch)) for branch in found[1:])
         return found[0], then, otherwise
     return None
 
 
-def _inner(expr: e.Expr) -> e.Expr | None:
+def inner_of(expr: e.Expr) -> e.Expr | None:
     """The distribution that is the last argument of another."""
     last = expr.args[-1] if isinstance(expr, e.Distribution) and expr.args else None
     return last if last and isinstance(last.type, types.Random) else None
@@ -111,7 +111,7 @@ def class_of(leaf: Leaf) -> type[Law]:
 
 def is_declared(leaf: Leaf) -> bool:
     """Whether `leaf` is a declared distribution, or is built on one."""
-    return class_of(leaf) is Declared or bool((inner := _inner(leaf)) and is_declared(_leaf(inner)))
+    return class_of(leaf) is Declared or bool((inner := inner_of(leaf)) and is_declared(_leaf(inner)))
 
 
 def logits_of(leaf: e.Distribution) -> e.Expr | None:

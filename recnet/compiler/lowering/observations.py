@@ -26,7 +26,7 @@ def exists_here(lowering: Lowering, variable: Variable, context: Context) -> Ind
 
 def observation(lowering: Lowering, variable: Variable, context: Context) -> tuple[IndexExpr, Observed]:
     """Whether the data has a value for the variable here, and that value."""
-    reads, row, data = lowering.reads, data_row(variable, context), _data(lowering, variable, context)
+    reads, row, data = lowering.reads, data_row(variable, context), data_of(lowering, variable, context)
     value: Observed
     if isinstance(variable.type, Categorical):
         assert not isinstance(data, Value)
@@ -41,7 +41,7 @@ def observation(lowering: Lowering, variable: Variable, context: Context) -> tup
     return calc("and", exists_here(lowering, variable, context), present), value
 
 
-def _data(lowering: Lowering, variable: Variable, context: Context) -> Value | IndexExpr:
+def data_of(lowering: Lowering, variable: Variable, context: Context) -> Value | IndexExpr:
     if variable.by_structure:
         row = data_row(variable, context)
         return lowering.reads.at_row(variable, row, row)
@@ -50,7 +50,7 @@ def _data(lowering: Lowering, variable: Variable, context: Context) -> Value | I
 
 def _observed(lowering: Lowering, expr: e.Observed, context: Context) -> Value | IndexExpr:
     """An output's value, as its own declared density reads it. What is absent, or a set, reads as 0."""
-    data = _data(lowering, lowering.network.variables[expr.variable], context)
+    data = data_of(lowering, lowering.network.variables[expr.variable], context)
     if not isinstance(data, Value):
         return calc("max", data, 0) if isinstance(expr.type, Categorical) else data
     return data if data.size == 1 else context.apply("where", context.apply("eq", data, data), data, 0)

@@ -8,6 +8,7 @@ from recnet.compiler.conditioning import conditioned
 from recnet.compiler.ir.statements import Program, Stage
 from recnet.compiler.ir.terms import NODES, ONCE, STRUCTURES, Buffer, MemRef
 from recnet.compiler.lowering.classes import class_stage, describe_classes, why_not_sampled, with_node_scores
+from recnet.compiler.lowering.components import component_stages, describe_predictions
 from recnet.compiler.lowering.expressions import Lowering
 from recnet.compiler.lowering.hidden.factors import factor_stages
 from recnet.compiler.lowering.hidden.gaussian import gaussian_stages
@@ -94,6 +95,7 @@ def _lower(whole: Network, *, weighted: bool) -> tuple[Program, list[Sighting]]:
         *message_stages(rolled),
         *(gaussian_stages if has_gaussian_states(network) else factor_stages)(lowering),
         *sampling_stages(lowering, order),
+        *component_stages(lowering, weighs=bool(given.classes)),
     ]
     if given.classes:
         stages = with_node_scores(lowering.slots, stages) if network.signature.causal else stages
@@ -107,6 +109,7 @@ def _lower(whole: Network, *, weighted: bool) -> tuple[Program, list[Sighting]]:
     manifest = replace(
         lowering.slots.manifest(),
         hidden=describe_hidden(network),
+        predictions=describe_predictions(network),
         sharing=_sharing(network),
         unsampled=order.refusal or why_not_sampled(whole, order),
         classes=describe_classes(lowering, given, whole) if given.classes else None,

@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol
 
 from recnet.compiler.ir.indices import calc, own_ref, product
 from recnet.compiler.ir.statements import CFunction
-from recnet.compiler.ir.terms import ONCE, Load
+from recnet.compiler.ir.terms import ONCE, IndexExpr, Load
 from recnet.compiler.tensors.arrays import loaded
 from recnet.compiler.tensors.context import Value
 from recnet.compiler.tensors.contraction import contract as sum_product
@@ -13,13 +13,14 @@ from recnet.compiler.tensors.shapes import transpose
 from recnet.compiler.tensors.tensor import Tensor, innermost, kernel
 
 _MAX_PLUS = CFunction("max_plus", "max_product.h")
+_LOG_SUM_PLUS = CFunction("log_sum_plus", "log_sum.h")
 _WIDEST_VECTOR = 16
 
 
 class Contracted(NamedTuple):
     values: Tensor
     choices: Tensor | None = None
-    """In max-product, the first index that attains each entry of `values`."""
+    """The first index that attains each entry of `values` in max-product, or a drawn one in a sum of logs."""
 
 
 class Semiring(Protocol):
@@ -55,10 +56,24 @@ class _MaxProduct:
         return probabilities.map("log")
 
     def contract(self, matrix: Tensor, vector: Tensor, *, axis: int) -> Contracted:
-        rows, size = (matrix := transpose(matrix) if axis else matrix).shape
-        gap = product(calc("floordiv", calc("add", size, _WIDEST_VECTOR - 1), _WIDEST_VECTOR), _WIDEST_VECTOR)
-        result = kernel(_MAX_PLUS, [matrix, vector], product(2, gap), sizes=(rows, size, gap))
-        return Contracted(result.part(0, (size,)), result.part(gap, (size,)))
+        return _with_choices(_MAX_PLUS, transpose(matrix) if axis else matrix, vector)
+
+
+@dataclass(frozen=True)
+class LogSumProduct(_MaxProduct):
+    """Sum-product in logarithms. Each sum also draws one of its terms, with the random numbers of `key`."""
+
+    key: IndexExpr
+
+    def contract(self, matrix: Tensor, vector: Tensor, *, axis: int) -> Contracted:
+        return _with_choices(_LOG_SUM_PLUS, transpose(matrix) if axis else matrix, vector, self.key)
+
+
+def _with_choices(function: CFunction, matrix: Tensor, vector: Tensor, *more: IndexExpr) -> Contracted:
+    rows, size = matrix.shape
+    gap = product(calc("floordiv", calc("add", size, _WIDEST_VECTOR - 1), _WIDEST_VECTOR), _WIDEST_VECTOR)
+    result = kernel(function, [matrix, vector], product(2, gap), sizes=(rows, size, gap, *more))
+    return Contracted(result.part(0, (size,)), result.part(gap, (size,)))
 
 
 def _is_one_array(load: Load) -> bool:

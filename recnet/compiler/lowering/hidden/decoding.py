@@ -32,14 +32,14 @@ from recnet.compiler.lowering.slots import ID
 from recnet.compiler.tensors import arrays
 from recnet.compiler.tensors.axes import argmax
 from recnet.compiler.tensors.context import Context, Value
-from recnet.compiler.tensors.semirings import MAX_PRODUCT
+from recnet.compiler.tensors.semirings import MAX_PRODUCT, Contracted
 from recnet.compiler.tensors.tensor import Tensor, stacked
 from recnet_dsl.declarations import Variable
 from recnet_dsl.network.shifts import Link, Shift, Step
 
 _CHILDREN = Link("k", "children", -1)
 # Subtracting this from -inf gives -inf, where subtracting -inf would give NaN. A float32 can hold it.
-_LOWEST = -3e38
+LOWEST = -3e38
 _ONLY_CHILD = Shift((Step("child", 1),))
 
 
@@ -57,6 +57,8 @@ class _Choice:
 class Decoding:
     """The `Elimination` of the max-product semiring, whose messages are logarithms."""
 
+    flag, inward_name, outward_name = "DECODE", "best", "path"
+
     def __init__(self, lowering: Lowering, variable: Variable, bottom_up: bool) -> None:
         self._lowering, self._variable, self._bottom_up = lowering, variable, bottom_up
         self._size = size = width_of(lowering, variable)
@@ -67,7 +69,9 @@ class Decoding:
         )
         # Along a chain each message replaces the one before, in the row of the chain's leaf.
         self._chain = lowering.network.signature.structures.outdegree == 1
-        self._messages = Buffer(f"{variable.name}_best", "state", size, LEAVES if self._chain else NODES)
+        self._messages = Buffer(
+            f"{variable.name}_{self.inward_name}", "state", size, LEAVES if self._chain else NODES
+        )
         self._greatest = replace(self._messages, name=f"{variable.name}_greatest", size=1)
         self._leaf = Buffer(f"{variable.name}_leaf", "state", 1, NODES, bounds=(0, MOST_ROWS))
         self._bytes = 4 if not isinstance(size, int) or size > 2**16 else 2 if size > 2**8 else 1
@@ -77,14 +81,16 @@ class Decoding:
         self._choices: list[_Choice] = []
 
     def stages(self) -> Iterator[Stage]:
-        name, slots, needs = self._variable.name, self._lowering.slots, ("DECODE",)
+        name, slots, needs = self._variable.name, self._lowering.slots, (self.flag,)
         cases = sweep("up", leaves_apart=True)
-        inward = routines(slots, f"{name}_best", cases, self._inward)
+        inward = routines(slots, f"{name}_{self.inward_name}", cases, self._inward)
         yield Stage(
             "result", needs, inward, states=(self._messages, self._greatest, self._pointers, self._leaf)
         )
         yield Stage(
-            "result", needs, routines(slots, f"{name}_path", sweep("down", leaves_apart=True), self._trace)
+            "result",
+            needs,
+            routines(slots, f"{name}_{self.outward_name}", sweep("down", leaves_apart=True), self._trace),
         )
 
     def _inward(self, context: Context) -> None:
@@ -98,9 +104,7 @@ class Decoding:
 
     def _bottom_up_step(self, evidence: Tensor) -> None:
         context = evidence.context
-        weights = (evidence + self._vector(context, self._transition.predicted(context, self))).stored(
-            "weights"
-        )
+        weights = (evidence + self._predicted(context)).stored("weights")
         self._store_choices()
         self._point_to_best(weights)
         # The parent subtracts the greatest after its contraction, which then need not wait for it.
@@ -111,6 +115,13 @@ class Decoding:
             self._scored(weights).value,
         )
         write(context, context.here, self._row(self._messages, context, context.node), weights.value)
+
+    def _predicted(self, context: Context) -> Tensor:
+        """The weight of each value of a bottom-up state, before the evidence at its own node."""
+        return self._vector(context, self._transition.predicted(context, self))
+
+    def _contract(self, matrix: Tensor, vector: Tensor, *, axis: int) -> Contracted:
+        return MAX_PRODUCT.contract(matrix, vector, axis=axis)
 
     def _top_down_step(self, evidence: Tensor) -> None:
         context = evidence.context
@@ -129,7 +140,7 @@ class Decoding:
         self._point_to_best(joint)
 
         def contract(table: Tensor) -> Value:
-            values, choices = MAX_PRODUCT.contract(MAX_PRODUCT.weights(table), best, axis=1)
+            values, choices = self._contract(MAX_PRODUCT.weights(table), best, axis=1)
             assert choices
             self._choices.append(_Choice(context.node, self._vector(table.context, choices.value)))
             return self._vector(table.context, values.value).value
@@ -163,16 +174,21 @@ class Decoding:
         normaliser, earlier = Tensor(context, mixture.normaliser), len(self._choices)
         share = (Tensor(links, mixture.weight(links)) * normaliser).map("log")
         each = (self._vector(links, component(links)) + share).stored("component")
-        best = self._greatest_over(context, each)
+        best, leads = self._combined(context, each)
         # Of the components that tie, the last wins.
         position = Tensor(links, Value(from_index(links.bindings[link].position), 1))
-        rank = each.map("eq", best).where(position, 0).stored("rank")
+        rank = leads.where(position, 0).stored("rank")
         wins = rank.map("eq", self._greatest_over(context, rank)).stored("wins")
         self._choices[earlier:] = [
             replace(choice, joint=wins.where(choice.joint, -1), base=choice.base or self._size)
             for choice in self._choices[earlier:]
         ]
         return best.value
+
+    def _combined(self, context: Context, each: Tensor) -> tuple[Tensor, Tensor]:
+        """The weight of a mixture, from those of its components; and 1 at the components that may win."""
+        best = self._greatest_over(context, each)
+        return best, each.map("eq", best)
 
     def _greatest_over(self, context: Context, each: Tensor) -> Tensor:
         result = context.new(context.here, "best", self._size)
@@ -186,7 +202,7 @@ class Decoding:
         for message in reversed(messages[:-1]):
             joint = _outer_sum(message, joint)
         weights = MAX_PRODUCT.weights(table).reshaped(joint.size, self._size)
-        values, choices = MAX_PRODUCT.contract(weights, joint, axis=0)
+        values, choices = self._contract(weights, joint, axis=0)
         assert choices
         for position, neighbour in enumerate(neighbours):
             stride = product(*(message.size for message in messages[position + 1 :]))
@@ -223,11 +239,16 @@ class Decoding:
         """The maximum of the weights. It is added to the score, so that an impossible structure shows."""
         greatest = weights.fold("detached_max")
         score(weights.context, "likelihood", greatest.value)
-        return greatest.map("max", _LOWEST)
+        return greatest.map("max", LOWEST)
 
     def _point_to_best(self, weights: Tensor) -> None:
         context = weights.context
-        self._emit(context, "fill_pointers", context.node, (), (self._size, self._bytes, argmax(weights)))
+        self._emit(
+            context, "fill_pointers", context.node, (), (self._size, self._bytes, self._own_choice(weights))
+        )
+
+    def _own_choice(self, weights: Tensor) -> IndexExpr:
+        return argmax(weights)
 
     def _store_choices(self) -> None:
         for choice in self._choices:

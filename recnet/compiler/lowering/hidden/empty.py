@@ -14,7 +14,7 @@ from recnet_dsl.network import expressions as e
 
 
 def log_density(lowering: Lowering, expr: e.Expr, value: densities.Observed, context: Context) -> Value:
-    inner, chance = _draws(lowering, expr, context)
+    inner, chance = frontier_values(lowering, expr, context)
     if inner.axes == context.axes:
         return densities.log_density(lowering, expr, value, inner)
     factor, logs = densities.factored(lowering, expr, value, inner)
@@ -30,14 +30,14 @@ def mean(
     context: Context,
     given: densities.Observed | None = None,
 ) -> Value:
-    (inner, chance), average = _draws(lowering, expr, context), Averaging(lowering, expr, size)
+    (inner, chance), average = frontier_values(lowering, expr, context), Averaging(lowering, expr, size)
     total = context.new(context.here, "mean", average.width)
     context.assign(context.here, total, Value(number(0).term, average.width))
     inner.assign(inner.here, total, inner.apply("mul", average.moments(inner, given), chance), "add")
     return average.mean(context, arrays.loaded(total))
 
 
-def _draws(lowering: Lowering, expr: e.Expr, context: Context) -> tuple[Context, Value]:
+def frontier_values(lowering: Lowering, expr: e.Expr, context: Context) -> tuple[Context, Value]:
     """A context with an axis for each learned frontier that `expr` reads, and each draw's probability."""
     values: dict[str, IndexExpr] = {}
     chance = number(1)

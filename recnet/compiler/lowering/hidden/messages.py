@@ -13,6 +13,7 @@ from recnet.compiler.lowering.control import spread, write
 from recnet.compiler.lowering.expressions import Lowering
 from recnet.compiler.lowering.hidden.decoding import Decoding
 from recnet.compiler.lowering.hidden.evidence import Evidence
+from recnet.compiler.lowering.hidden.log_messages import LogMessages
 from recnet.compiler.lowering.hidden.summation import Summation
 from recnet.compiler.lowering.hidden.transitions import Transition
 from recnet.compiler.lowering.observations import averaging, predictions, width_of
@@ -46,6 +47,7 @@ def message_stages(lowering: Lowering) -> Iterator[Stage]:
         yield from _Messages(lowering, *found).stages()
         if decodes_by_messages(lowering.network):
             yield from Decoding(lowering, *found).stages()
+            yield from LogMessages(lowering, *found).stages()
 
 
 def _here(state: Buffer, context: Context) -> Value:

@@ -1,5 +1,6 @@
 """This module draws a value from a distribution's expression, through its `if`s."""
 
+import math
 from dataclasses import dataclass
 
 from recnet.compiler.distributions.categorical import Categorical
@@ -8,7 +9,9 @@ from recnet.compiler.ir.indices import calc
 from recnet.compiler.ir.terms import IndexExpr
 from recnet.compiler.lowering.expressions import Lowering
 from recnet.compiler.lowering.laws import Leaf, by_branch, law_of
+from recnet.compiler.lowering.observations import allowed
 from recnet.compiler.lowering.reads import bounds_of
+from recnet.compiler.lowering.sampling.evidence import completed
 from recnet.compiler.tensors import arrays
 from recnet.compiler.tensors.context import Context, Value
 from recnet.compiler.tensors.tensor import Tensor
@@ -28,7 +31,7 @@ class Drawing:
     """Whether the variable is a Gaussian state, or reads one."""
 
     def draw(self, expr: e.Expr, context: Context) -> Value | IndexExpr:
-        """A draw from the distribution `expr`."""
+        """A draw from the distribution `expr`, given what the data has of an output."""
         type = self.variable.type
         within = None if isinstance(type, types.Real) else bounds_of(type, nil=False)
         return by_branch(
@@ -38,13 +41,19 @@ class Drawing:
     def _of_leaf(self, leaf: Leaf, context: Context, _: bool) -> Value | IndexExpr:
         law, type = law_of(self.lowering, leaf, context, singular=self.singular), self.variable.type
         if isinstance(law, Categorical):
-            return self.category(law.probs.value, leaf, context, logits=law.logits)
+            weights = law.probs.value
+            if self.variable.role == "output":
+                possible = allowed(self.lowering, self.variable, context)
+                weights = context.apply("where", possible, weights, -math.inf if law.logits else 0)
+            return self.category(weights, leaf, context, logits=law.logits)
         shape = tuple(map(self.lowering.slots.size, type.shape)) if isinstance(type, types.Real) else ()
         drawn = law.draw(Stream(context, self.key, shape, whole=not isinstance(type, types.Real)))
         if not isinstance(drawn, Tensor):
             return drawn
         drawn = drawn.stored("draw")
         (drawn - drawn).map("ne", 0).refuse(f"a draw of `{self.variable.name}` is not finite")
+        if self.variable.role == "output" and drawn.size != 1:
+            return completed(self.lowering, self.variable, law, drawn)
         return drawn.value
 
     def category(self, weights: Value, expr: e.Expr, context: Context, *, logits: bool = False) -> IndexExpr:

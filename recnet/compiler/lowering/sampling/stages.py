@@ -26,6 +26,7 @@ from recnet.compiler.lowering.routines import (
     set_state,
 )
 from recnet.compiler.lowering.sampling.draws import Drawing
+from recnet.compiler.lowering.sampling.evidence import hidden_or_drawn, observed_or_drawn
 from recnet.compiler.methods import factor_kinds, has_gaussian_states, is_drawn
 from recnet.compiler.tensors.context import Context, Value
 from recnet.encoding.ancestry import Ancestry
@@ -100,6 +101,13 @@ class _Sampler:
         return choose(context, exists(given), always(given), partial(self._defined, variable), 1, within)
 
     def _defined(self, variable: Variable, context: Context) -> Value | IndexExpr:
+        if variable.hidden:
+            return hidden_or_drawn(self._lowering, variable, context, partial(self._fresh, variable))
+        if variable.random:
+            return observed_or_drawn(self._lowering, variable, context, partial(self._fresh, variable))
+        return self._fresh(variable, context)
+
+    def _fresh(self, variable: Variable, context: Context) -> Value | IndexExpr:
         seed = Entry(self._slots.array("seed", 1, ANY, what="seed"), 0)
         key = calc("mix", calc("mix", seed, self._numbers[variable.name]), data_row(variable, context))
         # Each variable supposes for itself, so that even a shared `let` meets the frontier anew.

@@ -54,7 +54,7 @@ class Forecasts:
         self._totals = np.zeros(len(self._parents))
 
     def weights(self, first: int, last: int, log_tables: NDArray[np.float64]) -> NDArray[np.float64]:
-        """The probabilities at the entries of the tables that are asked about. The other entries are zeros."""
+        """The probabilities at the entries of the tables that are asked about, and zeros elsewhere."""
         split = self._split
         factors = slice(split.factor_offsets[first], split.factor_offsets[last])
         lengths = np.diff(split.table_offsets[factors.start : factors.stop + 1])

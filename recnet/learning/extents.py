@@ -1,4 +1,7 @@
-"""How far a sum over `nodes` takes an expression from the size of its terms."""
+"""How far a sum over `nodes` takes an expression from the size of its terms.
+
+A sum of n learned terms has the *extent* of the square root of n, as one of independent terms does.
+"""
 
 import math
 from collections.abc import Callable
@@ -9,8 +12,6 @@ from recnet.learning.sample import Array
 from recnet_dsl.network import expressions as e
 
 Shape = tuple[int, ...]
-GROWTH = 0.75
-"""A sum of n learned terms is sized as n to this power: it has 1/2 if they cancel, and 1 if they agree."""
 
 
 def pools(expr: e.Expr) -> bool:

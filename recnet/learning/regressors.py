@@ -8,7 +8,7 @@ import numpy as np
 
 from recnet.backend import Arrays
 from recnet.learning.cells import cells_of, plain, shape_of
-from recnet.learning.extents import GROWTH, passed_on, pools
+from recnet.learning.extents import passed_on, pools
 from recnet.learning.sample import Array, Sample, deviation, magnitude, mean
 from recnet.reference.operations import apply
 from recnet_dsl.network import expressions as e
@@ -98,7 +98,7 @@ class Regressors:
         if expr in self.values:
             return
         if pools(expr) and getattr(expr, "op", "") == "sum":
-            self._extents[expr] = self.extent(sources[0]) * self.terms**GROWTH
+            self._extents[expr] = self.extent(sources[0]) * math.sqrt(self.terms)
         elif not self._extents.keys().isdisjoint(sources) and _keeps_unit(expr):
             shapes, extents = partial(shape_of, sizes=self._sizes), list(map(self.extent, sources))
             kept = extents[:1] if isinstance(expr, e.Reduce | e.Index) else extents

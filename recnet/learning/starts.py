@@ -93,7 +93,8 @@ def _scattered(units: Units, name: str, value: Array, random: np.random.Generato
 
 def _in_units(units: Units, params: Arrays, automatic: Collection[str]) -> dict[str, Array]:
     standard, found, steps = units.standard, {}, {}
-    for name in standard.gains.keys() & automatic:
+    # An embedding has no units on record, but may be the intercept that makes up for a regressor's offset.
+    for name in {*standard.gains, *(c.intercept for c in standard.couplings.values())} & {*automatic}:
         kind, centre = units.network.parameters[name].kind, standard.centre(name)
         if kind == "real":
             steps[name] = params[name]

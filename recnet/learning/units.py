@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from recnet.backend import Arrays
 from recnet.learning.cells import Cells, cells_of, factors_of, plain, selector_key, shape_of, terms_of
 from recnet.learning.densities import LogDensity, Opaque
-from recnet.learning.extents import GROWTH, pools
+from recnet.learning.extents import pools
 from recnet.learning.gaussian_states import argument_goals
 from recnet.learning.goals import (
     SPREAD_OF_SIZES,
@@ -365,7 +365,7 @@ class Units:
                 self.linear &= term.op != "max" or not pools(term)
                 if pools(term) and term.op == "sum":
                     terms = self._known.terms
-                    unit = goal.unit / (terms if goal.size else terms**GROWTH)
+                    unit = goal.unit / (terms if goal.size else math.sqrt(terms))
                     goal = replace(goal, centre=goal.centre / terms, unit=unit)
                 queue.append((term.body, replace(goal, centred=centred, response=None)))
                 if term.score is not None:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from recnet.backend import Arrays, real_variables
+from recnet.encoding.attributes import row_count
 from recnet.encoding.observations import Observations
 from recnet.reference import operations as ops
 from recnet.reference.interpreter import Evaluation, Interpreter, interpreting, sum_of
@@ -25,9 +26,12 @@ class ReferenceLayer:
     def states(
         self, params: Arrays, data: Observations, noise: int, tracked: tuple[str, ...]
     ) -> dict[str, NDArray[Any]]:
-        """The value of each real state at each node."""
-        parameters, nodes = Parameters(self._network, params, data.sizes), data.structures.offsets[-1]
-        states = {v.name: np.zeros((nodes, *parameters.shape(v.type)), self._dtype) for v in self._states}
+        """The value of each real state at each node, or for each structure."""
+        parameters = Parameters(self._network, params, data.sizes)
+        states = {
+            v.name: np.zeros((row_count(v, data.structures), *parameters.shape(v.type)), self._dtype)
+            for v in self._states
+        }
         with interpreting():
             for vertices in self._evaluate(parameters, data, noise, {}):
                 for name, row, value in vertices:
@@ -61,5 +65,4 @@ class ReferenceLayer:
                 (state.name, row, found.state(state.name, node))
                 for state in self._states
                 for node, row in found.sites(state)
-                if node is not None
             ]

@@ -42,12 +42,13 @@ def tuning(
     thread_nodes = max(1, _THREAD_OPERATIONS // operations)
     fewest = (_LAST_CACHE_BYTES if operations > _HEAVY_OPERATIONS else _PASS_BYTES) // node
     shares_by_node = any(NUMBER in column.inputs for column in manifest.columns)
+    most_nodes = max(1, _MOST_BYTES // node)
     return {
         "fewest_nodes": max(fewest, _SHARING_STRUCTURES * skeleton * shares_by_node),
         "width": _WAVE_WIDTH // 2 if light else _WAVE_WIDTH,
         "cached_nodes": _LAST_CACHE_BYTES // node,
         "least_width": _LEAST_WIDTH if light else _WAVE_WIDTH,
-        "most_nodes": _MOST_PAIRED if manifest.pairwise else max(1, _MOST_BYTES // node),
+        "most_nodes": min(most_nodes, _MOST_PAIRED) if manifest.pairwise else most_nodes,
         "thread_nodes": thread_nodes,
         "rows_per_look": min(thread_nodes, _MOST_ROWS_PER_LOOK, _MOST_READS_PER_LOOK // max(entries, 1)),
     }

@@ -74,7 +74,9 @@ def test_a_hoisted_fault_is_reported_only_where_it_is_read():
     unread, read = (trees([1, 30], words=3, x=x) for x in (-1.0, 1.0))
     model, reference = twins(READOUT, unread)
     assert_agree(model, reference, unread)
-    with pytest.raises(recnet.DataError, match=r"(?s)node 0.*an index leaves its axis.*line 14"):
+    with pytest.raises(
+        recnet.DataError, match=r"(?s)structure 1, node \d+: an index leaves its axis.*line 14"
+    ):
         model.log_likelihood(read[[1]])
 
 
@@ -94,7 +96,11 @@ def test_each_node_of_each_structure_has_its_own_mask():
 
 def test_a_structures_value_may_stand_at_its_nodes():
     def likelihood(nodes, graph):
-        record = {"children": [[], [], []], "nodes": {"word": [0, 1, 0], "x": [0.0] * 3} | nodes, "graph": graph}
+        record = {
+            "children": [[], [], []],
+            "nodes": {"word": [0, 1, 0], "x": [0.0] * 3} | nodes,
+            "graph": graph,
+        }
         data = recnet.Structures.from_records([record])
         return twins(READOUT, trees([3]))[0].log_likelihood(data)
 
@@ -153,7 +159,7 @@ state  h : real
 state  g : real per structure
 output y : real per structure
 output centred : real
-x ~ Normal(0.5 * q^-1 before, 1)
+x ~ Normal(0.5 * h, 1)
 h = q^-1 before
 g = sum(v in nodes: h[v])
 y ~ Normal(g, 1e-9)

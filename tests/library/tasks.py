@@ -187,3 +187,21 @@ def tracks(rng):
     travelling = _chains(rng, 0.9, (5, 200))
     step = rng.gamma(2, np.array([0.2, 2])[travelling]) * (rng.random(travelling.shape) > 0.01)
     return _sequences(step=step, angle=rng.vonmises(0, np.array([0.1, 4])[travelling]))
+
+
+def noisy_walks(rng):
+    """Steps and noise of deviation 1. Without the first values, that is -1.9 for each node."""
+    return _sequences(y=rng.normal(size=(3, 200)).cumsum(axis=1) + rng.normal(size=(3, 200)))
+
+
+def inherited_traits(rng):
+    """Brownian motion of rate 1 at every node. Independent values would have about -2 for each node."""
+
+    def describe(children):
+        trait = np.zeros(len(children))
+        for node in reversed(range(len(children))):
+            trait[children[node]] = trait[node] + rng.normal(size=len(children[node]))
+        trait[-1] = np.nan
+        return {"nodes": {"length": np.ones(len(children)), "trait": trait}}
+
+    return _trees(rng, describe, count=100)

@@ -46,6 +46,10 @@ LESSONS = {
     "multi_state": (tasks.visits, {}, PER_NODE, -0.6),
     "movement": (tasks.tracks, {}, PER_NODE, -3.0),
     "neural_emission": (tasks.switched_echo, {"epochs": 50, "restarts": 2}, PER_NODE, -0.4),
+    "local_level": (tasks.noisy_walks, {}, PER_NODE, -2.15),
+    "local_trend": (tasks.noisy_walks, {}, PER_NODE, -2.3),
+    "brownian": (tasks.inherited_traits, {}, PER_NODE, -1.35),
+    "ornstein_uhlenbeck": (tasks.inherited_traits, {}, PER_NODE, -1.35),
 }
 BY_DEFAULT = ("gru", "hmm")
 

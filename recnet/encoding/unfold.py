@@ -13,6 +13,7 @@ from recnet.encoding.skeleton import Skeleton, Slots, position_of
 from recnet.errors import DataError, RecnetError
 from recnet.structures import Structures
 from recnet_dsl._host.display import Displayed
+from recnet_dsl.limits import limits
 from recnet_dsl.network.network import Edge, Network
 from recnet_dsl.network.shifts import Link, Shift, Step
 
@@ -23,6 +24,7 @@ FRONTIER: Final = "frontier"
 STRUCTURE: Final = "structure"
 Place = int | Literal["frontier", "structure"]
 Vertex = tuple[str, Place]
+_BYTES_PER_ARC = 200
 
 
 class Arc(NamedTuple):
@@ -37,7 +39,15 @@ class Arc(NamedTuple):
 
 def unfold(network: Network, structure: Structures) -> EncodingNetwork:
     """The encoding network of `network` over `structure`, which holds one structure: `data[i]`."""
-    return replace(unfold_skeleton(network, skeleton_of(network, structure)), _structure=structure)
+    skeleton = skeleton_of(network, structure)
+    pairs = pairwise_edges(network) * len(skeleton.nodes) ** 2
+    limits.check("memory", _BYTES_PER_ARC * pairs, "an edge through `nodes` for each pair of nodes")
+    return replace(unfold_skeleton(network, skeleton), _structure=structure)
+
+
+def pairwise_edges(network: Network) -> int:
+    """The number of edges that have a copy for each pair of nodes."""
+    return sum(e.shift.over_nodes and not network.variables[e.target].by_structure for e in network.edges)
 
 
 def unfold_skeleton(network: Network, skeleton: Skeleton) -> EncodingNetwork:

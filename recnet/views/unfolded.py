@@ -10,12 +10,11 @@ from typing import Any
 
 from recnet.backend import Method
 from recnet.encoding.skeleton import Skeleton, Slot
-from recnet.encoding.unfold import EncodingNetwork, skeleton_of, unfold_skeleton
+from recnet.encoding.unfold import EncodingNetwork, pairwise_edges, skeleton_of, unfold_skeleton
 from recnet.structures import Structures
 from recnet.views.parts import RADIUS, Part, nearest, unfold_part
 from recnet_dsl import Network, limits
 from recnet_dsl.declarations import Variable
-from recnet_dsl.network.network import Edge
 from recnet_dsl.types import Categorical, Open
 
 DRAW_A_PART = "draw a part with --around NODE"
@@ -85,16 +84,12 @@ def vertex_count(network: Network, structure: Structures) -> int:
 
 def drawn_size(network: Network, nodes: int) -> int:
     """The vertices over so many nodes, and the arcs that join every pair of those: what a drawing limits."""
-    pairs = sum(_is_pairwise(edge, network) for edge in network.edges) * nodes * nodes
+    pairs = pairwise_edges(network) * nodes * nodes
     return sum(_copies(variable, nodes) for variable in network.variables.values()) + pairs
 
 
 def _copies(variable: Variable, nodes: int) -> int:
     return 1 if variable.per_structure else min(nodes, 1) if variable.at_supersource else nodes
-
-
-def _is_pairwise(edge: Edge, network: Network) -> bool:
-    return edge.shift.over_nodes and not network.variables[edge.target].by_structure
 
 
 def unfold_for_view(

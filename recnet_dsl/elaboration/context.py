@@ -68,6 +68,8 @@ class Context:
     """The kind of each axis of each variable and parameter, as it was declared."""
     derived_axes: dict[tuple[Expr, int], AxisKind] = field(default_factory=dict)
     """The kind of each axis of a `Call`, and of those of other expressions that have been asked for."""
+    moved: int = 0
+    """The operations so far in the expressions that are read at another node, each of which is copied."""
 
     def declare(self, statement: syntax.Node) -> None:
         """Enter the names that `statement` introduces."""

@@ -7,6 +7,7 @@ from typing import Any
 from recnet_dsl.diagnostics.report import Mistake
 from recnet_dsl.elaboration.context import Context
 from recnet_dsl.elaboration.values import Value, describe, shape_of, unnamed
+from recnet_dsl.limits import limits
 from recnet_dsl.network import expressions as e
 from recnet_dsl.network.shifts import Link, Shift, Step
 from recnet_dsl.span import Span
@@ -46,6 +47,9 @@ def at_node(value: Value, link: Link, span: Span, serials: Iterator[int]) -> e.E
     if isinstance(value.type, Random):
         raise value.misfit("a value")
     parts = list(e.walk(value.expr))
+    context.moved += sum(bool(part.operands()) and not isinstance(part, e.Convert) for part in parts)
+    what = f"the model, with the expression at {context.report.place(span)} copied for `{link.name}`"
+    limits.check("operations", context.moved, what)
     for part in reversed(parts):
         _require_movable(part, value, link)
     if not any(reads_own_node(part, context) for part in parts):

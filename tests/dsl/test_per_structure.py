@@ -5,7 +5,7 @@ import pickle
 
 import pytest
 
-from recnet_dsl import expand, parse
+from recnet_dsl import LimitError, expand, parse
 from recnet_dsl.declarations import Initial, Parameter
 from recnet_dsl.network import expressions as e
 from recnet_dsl.network.serial import signature_from_json, signature_to_json
@@ -49,6 +49,12 @@ def test_a_reduction_that_is_read_at_another_node_gets_its_own_link():
         [outer.link],
         [copied.link],
     ]
+
+
+def test_copies_that_double_at_each_step_are_refused_before_they_are_made():
+    chain = [f"let a{i + 1} = sum(v in nodes: a{i} * a{i}[v])" for i in range(60)]
+    with pytest.raises(LimitError, match="copied for `v`"):
+        model(" | ".join(["input a0 : real", *chain, "output y : real", "y = a60"]))
 
 
 def test_an_axis_keeps_its_kind_at_another_node():

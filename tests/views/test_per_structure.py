@@ -69,6 +69,14 @@ def test_a_variable_per_structure_has_one_vertex():
     assert into["z", 1] == every_h | {("g", "structure")}
 
 
+@pytest.mark.full
+def test_attention_over_a_huge_structure_is_not_unfolded():
+    count = 200_000
+    star = Structures.from_records([{"children": [[]] * count + [list(range(count))]}])
+    with pytest.raises(LimitError, match="each pair of nodes"):
+        recnet.unfold(READOUT, star)
+
+
 def test_a_latent_class_joins_the_steps_that_a_state_would_separate():
     graph = recnet.unfold(MIXTURE, CHAIN)
     assert not graph.independent(("y", 0), ("y", 2), given=("X", 1))

@@ -68,6 +68,8 @@ class Units:
         self._states: dict[str, Goal] = {}
         self._seen: dict[object, NDArray[np.bool_]] = {}
         self._queue: deque[tuple[e.Expr, Goal]] = deque()
+        self._waiting: deque[tuple[e.Expr, Goal]] = deque()
+        """Products with a Gaussian state, which may yet get its unit from another reader."""
         with np.errstate(all="ignore"):
             self._known = Regressors(network, sample, sizes, held)
             roots = [root for name in network.equations for root in self._arguments(name)]
@@ -88,8 +90,10 @@ class Units:
     def _drain(self) -> None:
         # The first goal to reach an entry stands, so those that were measured go first.
         later: deque[tuple[e.Expr, Goal]] = deque()
-        while self._queue or later:
-            if not self._queue:
+        while self._queue or self._waiting or later:
+            if not self._queue and self._waiting:
+                self._term(*self._waiting.popleft(), waited=True)
+            elif not self._queue:
                 self._descend(*later.popleft())
             elif self._queue[0][1].measured:
                 self._descend(*self._queue.popleft())
@@ -348,10 +352,13 @@ class Units:
         """Whether it takes a share of a size. One that may be negative starts near zero, if it can."""
         return self._kind(slope.cells) == "positive" or not beside_intercept
 
-    def _term(self, term: e.Expr, goal: Goal) -> None:
+    def _term(self, term: e.Expr, goal: Goal, *, waited: bool = False) -> None:
         """Pass a goal through a term that is no sum."""
         operands, queue = term.operands(), self._queue
+        is_product = isinstance(term, e.Contract) or getattr(term, "op", None) == "mul"
         match term:
+            case _ if is_product and goal.measured and not waited and any(map(self._is_gaussian, operands)):
+                self._waiting.append((term, goal))
             case e.Read():
                 self._state(term.variable, goal)
             case e.Apply(op="mul" | "div"):
@@ -448,6 +455,10 @@ class Units:
         takers = [pair for pair in learned if known.is_free(pair[1])]
         takers = takers or [pair for pair in learned if getattr(pair[1], "op", None) == "exp"]
         # A factor that has its unit already keeps it.
+        # A Gaussian state comes before its coefficient, since other states may share its spread.
+        takers.sort(
+            key=lambda pair: not (self._is_gaussian(pair[1]) and shape_of(pair[1], self.sizes) == shape)
+        )
         taker = min(takers, key=lambda pair: (self._has_unit(pair[1]), pair[0] < 0), default=None)
         scale = np.ones(shape)
         for power, factor in factors:
@@ -474,6 +485,9 @@ class Units:
             )
             own = replace(size_goal(size, response), gain=goal.gain)
             self._queue.append((taker[1], own if measured else goal.inner()))
+
+    def _is_gaussian(self, expr: e.Expr) -> bool:
+        return isinstance(expr := plain(expr), e.Read) and self.network.variables[expr.variable].gaussian
 
     def _has_unit(self, expr: e.Expr) -> bool:
         if isinstance(expr, e.Read):

@@ -19,7 +19,7 @@ from recnet_dsl.types import Real, resolve
 
 # Each entry of a table is kept as filled and as a derivative, and generated code has a few rows for it.
 _BYTES_PER_ENTRY = 64
-_BYTES_PER_FACTOR = 400
+_BYTES_PER_FACTOR = 500
 
 
 class GaussianFactors:

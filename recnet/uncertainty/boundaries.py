@@ -16,6 +16,8 @@ NO_COST = 1e-4
 """A fall of the objective that is none. An estimate within 0.014 standard errors of its bound is on it."""
 FELT = (1e-2, 1e-1)
 """The least and the most change of the objective that a step off a boundary aims at."""
+FURTHER = (1.0, 1e4, 1e12)
+"""A positive number goes so many times further, in turn, as long as nothing changes. Its unit may be wrong."""
 BISECTIONS = 16
 KINK_RATIO = 3.0
 
@@ -38,14 +40,24 @@ def examine(function: Function, axis: int, curvature: float) -> Verdict | None:
     own = function.chart.axes[axis]
     if function.surface.kinked and (kink := _kink(function, axis)):
         return kink
-    information = abs(curvature) * own.reach**2
-    if information > FAINT or abs(function.start.slope[axis]) * own.reach > FAINT:
+    information, slope = abs(curvature) * own.reach**2, abs(function.start.slope[axis]) * own.reach
+    if max(information, slope) > FAINT:
         return None
-    ends = (-own.reach * (1 - 1e-6) if own.bounded else -own.far), own.far
-    low, high = (_rise(function.along(axis, end)) if end else 0.0 for end in ends)
-    slack = max(NO_COST, function.rounding)
-    if max(abs(low), abs(high)) < FELT[0]:
+    if not (curvature or function.start.slope[axis] or function.surface.kinked):
         return Verdict(Status.UNIDENTIFIED)
+    for further in FURTHER:
+        ends = (
+            -own.reach * (1 - max(1e-6 / further, 1e-15)) if own.bounded else -own.far,
+            own.far * further if own.endless else own.far,
+        )
+        low, high = (_rise(function.along(axis, end)) if end else 0.0 for end in ends)
+        if own.bounded and low == -math.inf and further == 1 and slope + information < NO_COST:
+            low = 0.0  # It is so near to its bound that rounding has put it there.
+        if max(abs(low), abs(high)) >= FELT[0]:
+            break
+    else:
+        return Verdict(Status.UNIDENTIFIED)
+    slack = max(NO_COST, function.rounding)
     downward, upward = (-slack < rise < FAINT for rise in (low, high))
     if downward or upward:
         downward = downward and (not upward or abs(low) < abs(high))

@@ -39,6 +39,8 @@ class Axis:
     """A distance at which the coordinate has left its estimate behind, and is still allowed."""
     bounded: bool = False
     """Whether it has a bound, which is `reach` below it."""
+    endless: bool = False
+    """Whether it may go on past `far`, to any size."""
     size: float = 0.0
     """The coordinate's distance from the point where its entry is 0, if the entry may be a factor."""
     tied: tuple[int, ...] = ()
@@ -139,7 +141,7 @@ class Chart:
 def _rate_axis(entries: Indices, value: float, unit: float) -> Axis:
     """The axis of a positive number. A second entry is the diagonal of a generator, which falls."""
     moves = np.array([1.0, -1.0][: len(entries)])
-    return Axis(entries, moves, value, FAR * max(value, unit), bounded=True, size=value)
+    return Axis(entries, moves, value, FAR * max(value, unit), bounded=True, endless=True, size=value)
 
 
 def _probability_axis(entry: np.intp, value: float) -> Axis:

@@ -15,6 +15,8 @@ STEP_IN_ERRORS = 0.03
 """The longest difference, in the standard errors that the coordinates have when all others are held."""
 WEAK = 1e-2
 """Along an eigenvector of a smaller curvature, differences are of the fourth order."""
+TRUNCATION = 4e-6
+"""Such a difference is shortened, once, if doubling its length changes it by more."""
 TRIES = 6
 
 
@@ -94,14 +96,19 @@ def fine_information(
         direction = np.zeros(len(centre.place))
         direction[chosen] = vector / scales
         step = min(STEP_IN_ERRORS, 1 / float((np.abs(vector) / limits).max()))
+        shortened = False
         for _ in range(TRIES):
             near = central(direction, step)
             far = central(direction, 2 * step) if weak[at] else near
-            if near is not None and far is not None:
-                rotated[at] = (near + (near - far) / 3)[chosen] / scales @ vectors
-                shortest = min(shortest, step) if weak[at] else shortest
+            if near is None or far is None:
+                step /= 10
+                continue
+            rotated[at] = (near + (near - far) / 3)[chosen] / scales @ vectors
+            shortest = min(shortest, step) if weak[at] else shortest
+            # What extrapolation leaves is about the square of what it takes away.
+            if (error := abs(float((near - far) @ direction))) < TRUNCATION or shortened:
                 break
-            step /= 10
+            step, shortened = step * max(math.sqrt(TRUNCATION / error) / 2, 1e-3), True
     better = np.greater.outer(weak, weak)
     rotated = np.where(better, rotated, np.where(better.T, rotated.T, (rotated + rotated.T) / 2))
     return vectors @ rotated @ vectors.T, shortest

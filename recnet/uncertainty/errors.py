@@ -97,7 +97,7 @@ def standard_errors(
         chart.shaped(errors),
         chart.shaped(status),
         rank + counted,
-        max(promise - objective.rounding, 0.0),
+        max(promise - objective.rounding, 0.0) / objective.gain,
         bool((found.values[upward] < -max(UPWARD, found.least)).any()),
     )
 

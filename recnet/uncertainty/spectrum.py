@@ -17,7 +17,10 @@ FIRM = 1e-5
 """Newton's steps to the maximum follow the eigenvectors of a larger curvature."""
 CLOSE = 0.5
 """Those steps are taken only from this close to the maximum, in log-likelihood."""
-ROUNDS, STEPS = 3, 10
+SHARPEST = 1e4
+"""A gradient is taken to add at most so many times its length to the curvature along a ridge."""
+ROUNDS, CLIMBS, STEPS = 4, 2, 10
+"""The most measurements, climbs between them, and steps in a climb."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,18 +77,24 @@ def spectrum(function: Function, chosen: Indices, rough: Array, *, climbing: boo
     scales = np.sqrt(np.maximum.reduce([sizes[0], 1e-3 * sizes[1], sizes[2]]))
     matrix = (matrix + matrix.T) / 2 / np.outer(scales, scales)
     noise = (
-        100 * float(np.finfo(np.float64).eps) * max(function.surface.coarseness, math.sqrt(function.nodes))
+        30 * float(np.finfo(np.float64).eps) * max(function.surface.coarseness, math.sqrt(function.nodes))
     )
-    for remaining in reversed(range(ROUNDS)):
-        matrix, step = fine_information(function, centre, chosen, scales, matrix)
+    climbs = CLIMBS if climbing else 0
+    for _ in range(ROUNDS):
+        before, (matrix, step) = matrix, fine_information(function, centre, chosen, scales, matrix)
         found = _split(function, centre, chosen, scales, matrix, max(FLAT, noise / step))
-        explained = min(10 * found.residual, WEAK)
-        if not (climbing and found.promise < CLOSE and (np.abs(found.values) < explained).any()):
+        magnitudes, explained = np.abs(found.values), min(10 * found.residual, WEAK)
+        if climbs and found.promise < CLOSE and (magnitudes < min(SHARPEST * found.residual, WEAK)).any():
+            reached = found.climb(function, centre, max(FIRM, explained))
+            if reached is not centre:
+                centre, climbs = reached, climbs - 1
+                continue
+        # A curvature that is far below its last measure was measured along a direction that was off.
+        vectors = found.directions[chosen] * scales[:, None]
+        if not (np.abs((vectors * (before @ vectors)).sum(axis=0)) > 100 * magnitudes).any():
             break
-        reached = found.climb(function, centre, max(FIRM, explained)) if remaining else centre
-        if reached is centre:
-            return _split(function, centre, chosen, scales, matrix, max(found.least, min(explained, 1e-4)))
-        centre = reached
+    if climbing and found.promise < CLOSE and (magnitudes < (least := min(explained, 1e-4))).any():
+        return _split(function, found.centre, chosen, scales, matrix, max(found.least, least))
     return found
 
 
@@ -105,7 +114,7 @@ def _split(
     sizes = np.where(sizes != 0, (sizes + centre.place[chosen]) * scales, np.inf)
     bend = rest.T @ (rest * (slope / sizes)[:, None])
     values, vectors = np.linalg.eigh(rest.T @ matrix @ rest - bend)
-    explained = np.abs((vectors * (bend @ vectors)).sum(axis=0))
+    explained = np.linalg.norm(bend @ vectors, axis=0)
     bent = _level(rest @ vectors[:, np.abs(values) < np.minimum(FLAT_IN_LOGARITHMS, 1e-3 * explained)], slope)
 
     rest = _complement(np.hstack([straight, bent]))

@@ -13,6 +13,7 @@ from recnet.cli import (
     predicting,
     summarising,
     templates,
+    trees,
 )
 from recnet.cli.completion import add_completion
 from recnet.cli.examples import add_examples
@@ -45,6 +46,7 @@ for _command in (
     predicting.score,
     summarising.summary,
     predicting.sample,
+    trees.tree,
     models.verify,
     templates.new,
     data.data,

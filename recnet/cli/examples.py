@@ -45,6 +45,9 @@ EXAMPLES = {
     "sample": (
         ("Draw outputs on these skeletons", "recnet sample fitted.safetensors test.txt -o drawn.jsonl"),
     ),
+    "tree": (
+        ("The tree with its fitted branch lengths", "recnet tree gtr.safetensors in.nwk -o fitted.nwk"),
+    ),
     "verify": (("Check the code on a sample of your data", "recnet verify model.rn train.txt"),),
     "new": (("List the library", "recnet new"), ("Start from one of its models", "recnet new gru > gru.rn")),
     "data": (

@@ -15,6 +15,7 @@ from recnet.engine.evidence import check_given
 from recnet.engine.parameters import Parameters
 from recnet.engine.state import State, checked_structures
 from recnet.formats.shaping import LIKE
+from recnet.learning.divergence import require_possible
 from recnet.model import answers, doubts, queries
 from recnet.model.unmodelled import blanked
 from recnet.storage import Saved, damaged, write_saved
@@ -233,13 +234,14 @@ class Model(Displayed):
         return answers.rows(self._state, self._opened(data, client, read_options), query)
 
     def states(self, data: Structures) -> dict[str, NDArray[Any]]:
-        """Return the value of each deterministic state at every node."""
+        """Return the value of each computed state. One that reads a latent class gets its posterior mean."""
         state = self._state
         with state.lock:
-            bound = answers.bound(state, data, (), "states")
-            states = blanked(
-                state.engine.signature.variables, state.engine.backend.states(state.arrays, bound), bound
-            )
+            signature, backend = state.engine.signature, state.engine.backend
+            bound = answers.bound(state, data, None if signature.conditional else (), "states")
+            if signature.conditional:
+                require_possible(backend, state.arrays, bound, "so its latent classes have no posterior")
+            states = blanked(signature.variables, backend.states(state.arrays, bound), bound)
         alphabets = state.binder.alphabets
         return {name: alphabets[name].spell(x) if name in alphabets else x for name, x in states.items()}
 
@@ -399,6 +401,17 @@ class Model(Displayed):
         state, source = self._state, self._opened(data, client, read_options)
         with state.lock:
             return sample_parameters(state, source, as_fitted(state, weights, freeze), options, progress)
+
+    def fitted_tree(self, data: Structures, *, lengths: str | None = None) -> Structures:
+        """Return the first structure of `data`, with the parameters per node as attributes of its nodes.
+
+        `lengths` names the one that becomes the branch `length`; by default that is the one declared
+        `from length`. `recnet.write` then writes the fitted tree as Newick.
+        """
+        from recnet.model.fitted_tree import fitted_tree
+
+        with self._state.lock:
+            return fitted_tree(self._state, data, lengths)
 
     def save(self, path: FilePath) -> None:
         """Write one safetensors file, whole or not at all."""

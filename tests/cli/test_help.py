@@ -11,6 +11,7 @@ import pytest
 from click.testing import CliRunner
 
 import recnet
+import recnet.library
 from recnet.cli import main
 from recnet.cli.examples import EXAMPLES
 
@@ -48,6 +49,10 @@ def test_no_summary_is_cut_short(run):
 def test_the_examples_run(run):
     for name in ("train.txt", "dev.txt", "test.txt"):
         Path(name).write_text(REVIEWS)
+    Path("in.nwk").write_text("(a:1,b:2);")
+    gtr = recnet.compile_source(recnet.library.text("gtr"), backend="reference")
+    gtr.prepare(recnet.read("in.nwk"))
+    gtr.save("gtr.safetensors")
     for examples in EXAMPLES.values():
         for _, line in examples:
             command, _, output = line.removeprefix("recnet ").partition(" > ")

@@ -205,3 +205,37 @@ def inherited_traits(rng):
         return {"nodes": {"length": np.ones(len(children)), "trait": trait}}
 
     return _trees(rng, describe, count=100)
+
+
+def two_paces(rng):
+    """Chains that seldom change, and chains that seldom stay. One chain for both is worth -0.69 a node."""
+    return _sequences(symbol=np.vstack([_chains(rng, stay, (30, 50)) for stay in (0.95, 0.05)]))
+
+
+def _evolved(rng, children, lengths, size):
+    """Values that are drawn anew, evenly, at the rate 1 along each branch."""
+    values = rng.integers(size, size=len(children))
+    for node in reversed(range(len(children))):
+        for child in children[node]:
+            values[child] = values[child] if rng.exponential() < lengths[child] else values[node]
+    return values
+
+
+def slow_traits(rng):
+    """A trait that changes on one branch in twenty: -0.69 a node alone, and -0.25 in truth."""
+
+    def describe(children):
+        lengths = np.full(len(children), 0.1)
+        return {"nodes": {"length": 20 * lengths, "trait": _evolved(rng, children, lengths, 2)}}
+
+    return _trees(rng, describe, 200)
+
+
+def aligned_sites(rng):
+    """Sites of several rates on one tree, whose file makes each branch ten times too long."""
+    children, sites = _binary_tree(np.random.default_rng(0), 5), []
+    for rate in rng.gamma(0.5, 2, 500):
+        codes = _evolved(rng, children, np.full(len(children), 0.1 * rate), 4)
+        bases = [None if below else "ACGT"[code] for below, code in zip(children, codes, strict=True)]
+        sites.append({"children": children, "nodes": {"length": np.ones(len(children)), "base": bases}})
+    return Structures.from_records(sites)

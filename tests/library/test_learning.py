@@ -50,6 +50,9 @@ LESSONS = {
     "local_trend": (tasks.noisy_walks, {}, PER_NODE, -2.3),
     "brownian": (tasks.inherited_traits, {}, PER_NODE, -1.35),
     "ornstein_uhlenbeck": (tasks.inherited_traits, {}, PER_NODE, -1.35),
+    "hmm_mixture": (tasks.two_paces, {}, PER_NODE, -0.3),
+    "mk": (tasks.slow_traits, {}, PER_NODE, -0.3),
+    "gtr": (tasks.aligned_sites, {}, PER_NODE, -0.45),
 }
 BY_DEFAULT = ("gru", "hmm")
 

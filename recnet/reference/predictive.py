@@ -51,7 +51,7 @@ def predictive(
         sites = [(y, node, row) for y in outputs for node, row in whole.sites(y) if asked[y.name][row]]
         groups: dict[frozenset[int] | None, list[tuple[Variable, int | None]]] = {}
         for output, node, _ in sites:
-            nodes = frozenset(_below(whole.skeleton, node)) if below and interpreter.hidden else None
+            nodes = frozenset(_below(whole.skeleton, node) if interpreter.hidden else ()) if below else None
             groups.setdefault(nodes, []).append((output, node))
         found: dict[tuple[Variable, int | None], _Row] = {}
         for nodes, group in groups.items():

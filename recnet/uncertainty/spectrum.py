@@ -76,9 +76,7 @@ def spectrum(function: Function, chosen: Indices, rough: Array, *, climbing: boo
     # Where the slope is far larger than the curvature, the curvature may be mere rounding.
     scales = np.sqrt(np.maximum.reduce([sizes[0], 1e-3 * sizes[1], sizes[2]]))
     matrix = (matrix + matrix.T) / 2 / np.outer(scales, scales)
-    noise = (
-        30 * float(np.finfo(np.float64).eps) * max(function.surface.coarseness, math.sqrt(function.nodes))
-    )
+    noise = 30 * float(np.finfo(np.float64).eps) * max(function.surface.coarseness, math.sqrt(function.nodes))
     climbs = CLIMBS if climbing else 0
     for _ in range(ROUNDS):
         before, (matrix, step) = matrix, fine_information(function, centre, chosen, scales, matrix)

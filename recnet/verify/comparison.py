@@ -1,6 +1,7 @@
 """`recnet verify`: a compiled model against the interpreter, and its gradient against finite differences."""
 
 import math
+import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -10,13 +11,14 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from recnet.errors import DataError, LimitError
+from recnet.engine.evidence import observable
+from recnet.errors import DataError, DataWarning, LimitError
 from recnet.model import Model, queries
 from recnet.model.compiling import compile_source
 from recnet.model.unmodelled import modelled_only
 from recnet.reference import ReferenceBackend, pieces
 from recnet.structures import Structures
-from recnet.verify import differences
+from recnet.verify import differences, draws
 from recnet.verify.differences import direction, slope_error, stopped_parameters
 from recnet_dsl.types import Categorical
 
@@ -27,6 +29,7 @@ FEWEST_HIDDEN_NODES = 3
 """A piece has a parent with two children even where their states have too many values to enumerate."""
 MOST_HELD_NODES = 60
 """Differences that hold a `stop_gradient` take many runs of the interpreter, and so get fewer nodes."""
+LEVELS = (0.05, 0.6)
 TOLERANCES = {"float64": 1e-9, "float32": 1e-3}
 TIES = {"float64": 1e-13, "float32": 1e-5}
 """Rounding may decide an `argmin` or an `argmax` whose winner leads by less than this, relatively."""
@@ -116,6 +119,7 @@ def verify(
     expected = _results(reference, sample, reference)
     checks = _against_interpreter(double, sample, reference, expected)
     checks += _against_differences(double, _possible(double, sample), reference, rng)
+    checks += _against_moments(double, _possible(reference, sample), reference, seed)
     rough = _compare("float32", _results(single, sample, reference), expected)
     if not all(check.ok for check in rough):
         # Rounding can put a value on the other side of a kink or a comparison. A fault shows elsewhere too.
@@ -301,6 +305,29 @@ def predictions(model: Model, sample: Structures, given: Sequence[str] = ()) -> 
     return found | (model.predict_proba(sample, given=given) if classes else {})
 
 
+def forecasts(model: Model, sample: Structures) -> dict[str, Callable[[], Point]]:
+    """The calls that give residuals and quantiles, if some output has them. `sample` must be possible."""
+    signature = model.network.signature
+    numeric = [v for v in signature.variables if v.random and not isinstance(v.type, Categorical)]
+    if not any(v.role == "output" and not v.declared for v in numeric):
+        return {}
+    calls = {
+        "residuals": partial(model.residuals, sample),
+        "quantiles": partial(model.predict_quantiles, sample, LEVELS),
+    }
+    if _is_hidden(model):
+        evidence = [variable.name for variable in observable(signature)]
+        calls["imputed quantiles"] = partial(model.predict_quantiles, sample, LEVELS, given=evidence)
+    return {name: partial(_quietly, call) for name, call in calls.items()}
+
+
+def _quietly(call: Callable[[], Point]) -> Point:
+    """The results without the warnings about rows and outputs that have none."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", DataWarning)
+        return call()
+
+
 def closed_counts(model: Model, exposure: Point) -> Point:
     """The expected counts that EM reads. The others depend on which conditions the compiler folds."""
     parameters = model.network.parameters
@@ -332,17 +359,21 @@ def _results(model: Model, sample: Structures, reference: Model) -> Point:
         "log-likelihood": model.log_likelihood(sample),
         "objective": np.array(model.objective(possible)),
     }
-    for kind, query, data in (
-        ("state", Model.states, possible if mixed else sample),
-        ("output", predictions, sample),
+    answerable = possible if mixed else sample
+    for kind, found, data in (
+        ("state", model.states(answerable), answerable),
+        ("output", predictions(model, sample), sample),
     ):
-        found = query(model, data)
         if any(variable.given for variable in model.network.variables.values()):
             # The steps that are conditioned on have NaN by design, which must not pass for a fault.
             found = modelled_only(found, model._state.bind(data))
         results |= {f"{kind} {name}": values for name, values in found.items()}
     if _is_hidden(model):
         results |= _inferred(model, sample, reference)
+    for kind, call in forecasts(model, possible).items():
+        # A gap in a history leaves no quantiles. If only one back end refuses, the comparison fails.
+        with suppress(DataError):
+            results |= {f"{kind} {name}": np.where(np.isnan(x), 0, x) for name, x in call().items()}
     results |= {f"gradient {name}": g for name, g in comparable(model, model.gradient(possible)).items()}
     if model.network.priors or model.network.penalties:
         results |= {
@@ -378,6 +409,15 @@ def _error(found: Array | None, expected: Array, floor: float) -> float:
     if expected.dtype.kind != "f":
         return math.inf
     return float(np.abs(found[differs] - expected[differs]).max()) / max(_size(expected), floor, 1e-6)
+
+
+def _against_moments(model: Model, sample: Structures, reference: Model, seed: int) -> Iterator[Check]:
+    """Check the posterior draws on the largest structure."""
+    if _is_hidden(model) and len(sample):
+        largest = sample[int(np.diff(sample.offsets).argmax())]
+        against = f"{draws.DRAWS:,} compiled draws against the interpreter's posterior"
+        for name, error in draws.draw_errors(model, largest, reference, seed).items():
+            yield Check(against, f"draws {name}", error, draws.TOLERANCE)
 
 
 def _against_differences(

@@ -16,6 +16,8 @@ from tests.random_models.constructs import CONSTRUCTS, STATISTICAL, constructs, 
 from tests.random_models.haste import hasty_builds
 from tests.random_models.planted import FAULTS
 from tests.random_models.shrink import shrink
+from tests.random_models.statistical import MIXTURES
+from tests.random_models.trial import REPORTING
 from tests.random_models.worker import Worker
 
 QUICK = (9, 209)
@@ -36,6 +38,13 @@ def test_a_few_models_pass_every_check():
 @pytest.mark.parametrize("seed", range(20))
 def test_optimised_code_passes_in_both_precisions(seed):
     outcome = compare(text_of(seed), seed, (*CHECKS, "float32"))
+    assert outcome.verdict == "agreed", f"{text_of(seed)}\n{outcome.detail}"
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("seed", range(STATISTICAL_FROM, STATISTICAL_FROM + len(MIXTURES)))
+def test_a_model_of_each_statistical_kind_passes_in_both_precisions(seed):
+    outcome = compare(text_of(seed), seed, (*CHECKS, *REPORTING, "weights", "float32"))
     assert outcome.verdict == "agreed", f"{text_of(seed)}\n{outcome.detail}"
 
 

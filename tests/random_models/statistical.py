@@ -24,6 +24,9 @@ MIXTURES = (
     ("classes", "hidden", "pooled"),
     ("per node", "pooled"),
     ("gaussian",),
+    ("lags",),
+    ("lags", "hidden", "classes"),
+    ("lags", "gaussian"),
 )
 """What the models have, seed after seed."""
 MARKS = {
@@ -32,6 +35,7 @@ MARKS = {
     "classes": r"per structure",
     "hidden": r" ~ ",
     "per node": r"per node",
+    "lags": r"given first",
 }
 LENGTHS = {800: 3, 1100: 3, 1600: 1}
 
@@ -42,7 +46,12 @@ def statistical_model(seed):
     (length,) = random.Random(seed).choices(list(LENGTHS), list(LENGTHS.values()))
     for attempt in count():
         most = length + 5 * attempt
-        draft = Draft(f"{seed}.{attempt}", "hidden" if "hidden" in parts else "plain", (), most)
+        draft = Draft(
+            f"{seed}.{attempt}",
+            "hidden" if "hidden" in parts else "plain",
+            ["sequences"] * ("lags" in parts),
+            most,
+        )
         try:
             program = _Builder(draft, parts).build().pruned()
         except TooLong:
@@ -65,7 +74,9 @@ class _Builder(Builder):
         draft, parts = self.draft, self.parts
         for _ in range(draft.choice((1, 1, 2, 3))):
             self._input()
-        if draft.kind != "nodes" and not draft.pools and draft.chance(0.1):
+        if draft.kind == "sequences" and "lags" in parts:
+            self._lags()
+        elif draft.kind != "nodes" and not draft.pools and draft.chance(0.1):
             self._history()
         if "per node" in parts:
             self._parameters_per_node()
@@ -92,6 +103,18 @@ class _Builder(Builder):
         if draft.chance(0.7 if draft.pools else 0.3 * ("classes" in parts)):
             self._output_per_structure()
         return self._finish()
+
+    def _lags(self):
+        """A history whose first values are conditioned on. Other outputs read it only if it is optional."""
+        draft = self.draft
+        optional, first = draft.chance(0.4), len(draft.statements)
+        self._history()
+        endings = {"input": " optional" * optional, "output": f" given first {draft.choice((1, 2))}"}
+        for place, statement in enumerate(draft.statements[first:], first):
+            ending = endings.get(str(statement.term).split()[0], "")
+            draft.statements[place] = replace(statement, term=fill(f"${ending}", statement.term))
+        if not optional:
+            self.settled.pop()
 
     def _given_classes(self, **options):
         """A scope that reads all that is known once the latent classes are."""

@@ -14,7 +14,8 @@ from recnet.reference.interpreter import Interpreter
 from recnet.runtime import executor, sharing
 from recnet.runtime.tuning import tuning
 from recnet.structures import Structures
-from recnet.verify.comparison import comparable, is_gaussian
+from recnet.verify import draws as posterior
+from recnet.verify.comparison import comparable, forecasts, is_gaussian
 from recnet.verify.differences import direction, slope_error, stopped_parameters
 from tests.random_models import draws
 from tests.random_models.data import renumbered, wide_record
@@ -24,6 +25,8 @@ from tests.support import random_records, randomise
 TOLERANCE, SINGLE_TOLERANCE = 1e-8, 2e-3
 COPIES = 23
 """Enough for two threads to have a pass each of 128 nodes, below which none are merged."""
+REPORTING = ("predictive", "posterior_draws")
+"""The checks that need units of their own, unless all the units are built as one module."""
 JOINED = ("states", "outputs", "log_likelihood", "gradient", "posteriors")
 """The results that follow from those of each structure."""
 
@@ -55,7 +58,7 @@ class Trial:
         """Whether a categorical is hidden even where the latent classes are given."""
         options = {"max_nodes": 5, "enumerable": True} if self.hidden else {"max_nodes": 9}
         # Of the attempts at one model, one has no absent entries, which a scalar declared density refuses.
-        options |= {"absent_entries": 0.25 * (seed % 3 > 0), "zeros": 0.15}
+        options |= {"absent_entries": 0.25 * (seed % 3 > 0), "zeros": 0.15, "gaps": seed % 3 == 1}
         self.records = random_records(signature, 5, seed, empty=seed % 2, **options)
         self.data = self._drawn = Structures.from_records(self.records)
         self.reference = recnet.compile_source(text, dtype="float64", backend="reference")
@@ -154,6 +157,19 @@ class Trial:
         found = called({"sample": lambda: draws.bias(self.model(threads=1), self.data, self.seed)})
         return None if isinstance(found.get("sample"), REFUSALS) else found
 
+    def predictive(self):
+        """Residuals and quantiles."""
+        found, expected = (called(forecasts(model, self.data)) for model in (self.compiled, self.reference))
+        return differences(found, expected, TOLERANCE) if expected else None
+
+    def posterior_draws(self):
+        if not self.hidden or self._has_refusals():
+            return None
+        errors = posterior.draw_errors(self.compiled, self.data[0], self.reference, self.seed)
+        return {
+            f"draws {name}": f"error {x:.2f}" for name, x in errors.items() if not x <= posterior.TOLERANCE
+        }
+
     def finite_differences(self):
         model, different = self.compiled, {}
         if not (gradients := model.gradient(self.data, objective=True)):
@@ -234,7 +250,11 @@ class Trial:
     def saving(self):
         with tempfile.TemporaryDirectory() as folder:
             self.compiled.save(path := Path(folder, "model.safetensors"))
-            return differences(results(recnet.load(path, threads=1), self.data), self.found, 0)
+            # A loaded model shares equal structures, which may change the order of a sum.
+            found, expected = (
+                results(m, self.data) for m in (recnet.load(path, threads=1), self.model(threads=1))
+            )
+            return differences(found, expected, 0)
 
     def float32(self):
         single = self.model(dtype="float32", threads=1)

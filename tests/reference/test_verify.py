@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 import recnet
-from recnet.reference import ReferenceBackend
+from recnet.reference import ReferenceBackend, exact
 from recnet.verify import comparison as checks
+from recnet.verify import draws
 from recnet_dsl import parse
 from tests.support import MODELS, random_structures
 
@@ -27,6 +28,13 @@ c ~ Categorical(p)
 z ~ Dirichlet(2)
 penalty sum(B ** 2) + log(r)
 """
+
+
+@pytest.fixture(autouse=True)
+def few_draws(monkeypatch):
+    """The interpreter draws slowly. The tolerance is as many standard errors as before."""
+    monkeypatch.setattr(draws, "TOLERANCE", draws.TOLERANCE * (draws.DRAWS / 16) ** 0.5)
+    monkeypatch.setattr(draws, "DRAWS", 16)
 
 
 @pytest.fixture
@@ -273,15 +281,31 @@ def test_hidden_variables_are_enumerated_on_pieces_that_have_leaves(run, monkeyp
     assert {quantity for *_, quantity in failures(report)} == {"gradient mean"}
 
 
+MIXED = """
+model Mixed over sequences
+state  R : categorical(2) per structure
+state  x : real
+output y : real
+param slope : real[R] = [0.9, -0.5]
+R ~ Categorical([0.5, 0.5])
+x ~ Normal(slope[R] * q^-1 x + 1, 1)
+y ~ Normal(x, 2)
+"""
+
+
 @pytest.mark.parametrize(
-    ("query", "fault", "quantity"),
+    ("text", "query", "fault", "quantity"),
     [
-        ("posteriors", scaled("X", 1 + 1e-7), "posterior X"),
-        ("filter", scaled("X", 1 + 1e-7), "filtered X"),
-        ("decode", lambda codes: {"X": (codes["X"] + 1) % 3}, "decoded assignment"),
+        (HIDDEN, "posteriors", scaled("X", 1 + 1e-7), "posterior X"),
+        (HIDDEN, "filter", scaled("X", 1 + 1e-7), "filtered X"),
+        (HIDDEN, "decode", lambda codes: {"X": (codes["X"] + 1) % 3}, "decoded assignment"),
+        (MIXED, "posteriors", scaled("x.variance", 1 + 1e-7), "posterior x.variance"),
+        (MIXED, "decode", scaled("x", 1 + 1e-7), "decoded mean x"),
+        (MIXED, "decode", lambda found: found | {"R": 1 - found["R"]}, "decoded assignment|decoded mean x"),
     ],
+    ids=lambda value: value if isinstance(value, str) and "model" not in value else "",
 )
-def test_a_wrong_inference_fails(query, fault, quantity, monkeypatch):
+def test_a_wrong_inference_fails(text, query, fault, quantity, monkeypatch):
     def compile_source(text, *, backend, **options):
         model = recnet.compile_source(text, backend="reference", **options)
         if backend == "compiled" and options["dtype"] == "float64":
@@ -290,8 +314,50 @@ def test_a_wrong_inference_fails(query, fault, quantity, monkeypatch):
         return model
 
     monkeypatch.setattr(checks, "compile_source", compile_source)
-    report = checks.verify(HIDDEN, random_structures(parse(HIDDEN).signature, 2, seed=0, max_nodes=3))
+    report = checks.verify(text, random_structures(parse(text).signature, 2, seed=0, max_nodes=3))
+    assert failures(report) == {("float64", "interpreter", each) for each in quantity.split("|")}
+
+
+@pytest.mark.parametrize(
+    ("method", "quantity"), [("residuals", "residuals y"), ("predict_quantiles", "quantiles y")]
+)
+def test_a_wrong_forecast_fails(run, method, quantity):
+    report = run(KINDS, method=method, fault=scaled("y", 1 + 1e-7), dtypes=["float64"])
     assert failures(report) == {("float64", "interpreter", quantity)}
+
+
+def shuffled(drawn):
+    """The draws at the first of two nodes change places, which leaves every marginal as it was."""
+    for rows in drawn.values():
+        rows[::2] = np.random.default_rng(0).permutation(rows[::2])
+    return drawn
+
+
+@pytest.mark.parametrize(
+    ("type", "law"),
+    [
+        ("categorical(2)", "Bernoulli(if leaf then 0.5 else 0.05 + 0.9 * q^-1 x)"),
+        ("real", "Normal(q^-1 x, 1)"),
+    ],
+)
+def test_draws_that_lack_their_dependence_fail(type, law, monkeypatch):
+    model = recnet.compile_source(f"model M over sequences\nstate x : {type}\nx ~ {law}", backend="reference")
+    pair = recnet.Structures.from_records([{"children": [[], [0]], "nodes": {}}])
+    monkeypatch.setattr(draws, "DRAWS", 400)
+    assert draws.draw_errors(model, pair, model, 0)["x"] < 0.2
+    honest = model._state.engine.backend.draw
+    model._state.engine.backend.draw = lambda *args: shuffled(honest(*args))
+    assert draws.draw_errors(model, pair, model, 0)["x"] > 0.3
+
+
+def test_parameters_per_node_get_one_piece_of_every_structure(run, monkeypatch):
+    monkeypatch.setattr(checks, "MOST_PIECES", 2)
+    monkeypatch.setattr(exact, "MOST_ENUMERATED", 27)
+    text = HIDDEN.replace("mean[X], 1", "mean[X], sd") + "param sd : positive per node from spread"
+    data = random_structures(parse(text).signature, 3, seed=0, max_nodes=9)
+    report = run(text, data, method="gradient", fault=scaled("sd", 1.001))
+    assert "the same piece of 3 nodes from 2 of them, by enumeration" in str(report)
+    assert {quantity for *_, quantity in failures(report)} == {"gradient sd"}
 
 
 def test_a_fault_in_the_data_is_not_blamed_on_the_cut(run):

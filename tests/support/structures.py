@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from recnet.encoding.lags import lagged_histories
 from recnet.reference.pieces import most_enumerable
 from recnet.structures import Structures
 from recnet_dsl.types import Categorical, Integer, Open
@@ -26,6 +27,7 @@ def random_records(
     sets=0.2,
     absent_entries=0.0,
     zeros=0.0,
+    gaps=False,
     empty=False,
     enumerable=False,
     shared=True,
@@ -40,6 +42,7 @@ def random_records(
     support allows it. With `enumerable`, the
     nodes are so few that the interpreter lists every assignment of the hidden variables.
     Without `shared`, no node has two parents. Under a parameter per node, all have the first one's skeleton.
+    With `gaps`, the history of an output that is `given first n` may be absent too.
     """
     if enumerable:
         alphabets = {variable.name: len(OPEN_ALPHABET) + 1 for variable in signature.variables}
@@ -48,7 +51,7 @@ def random_records(
     sizes = [max_nodes, 1, *[0] * empty, *rng.integers(1, max_nodes + 1, count).tolist()][:count]
     readers = {}
     for variable in signature.variables:
-        if variable.attribute is not None:
+        if variable.attribute is not None and not (gaps and variable.name in lagged_histories(signature)):
             readers.setdefault((variable.attribute, variable.per_link), []).append(variable)
 
     def value(variables):

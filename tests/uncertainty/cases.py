@@ -4,7 +4,6 @@ import numpy as np
 
 import recnet
 
-
 KINDS = """\
 model Kinds over nodes
 input  x, u : real

@@ -54,7 +54,7 @@ def test_the_table_says_why_an_entry_has_no_error(summary):
     fixed = [f"Q[{row}, {column}]" for row in (1, 2) for column in range(3)] + ["one"]
     assert said == dict.fromkeys(unknown, "not identified") | dict.fromkeys(fixed, "fixed")
     frame = summary.to_pandas()
-    assert (frame[["standard_error", "lower", "upper"]].isna().T == (frame["note"] != "")).all(axis=None)
+    assert ((frame["note"] != "") == frame[["standard_error", "lower", "upper"]].isna().T).all(axis=None)
 
 
 def test_the_criteria_count_what_is_identified(model, summary):
@@ -118,7 +118,9 @@ def test_parts_give_the_same(model, summary):
 
 @pytest.mark.parametrize(("unit", "offset"), [(1e-9, 0), (1e9, 0), (1, 200)])
 def test_units_change_nothing(summary, unit, offset):
-    changed = {name: unit * (COLUMNS[name] + offset * (1 if name == "x" else 1e4)) for name in ("x", "y", "v")}
+    changed = {
+        name: unit * (COLUMNS[name] + offset * (1 if name == "x" else 1e4)) for name in ("x", "y", "v")
+    }
     data = table(**COLUMNS | changed | {"wait": unit * COLUMNS["wait"]})
     found = kinds(data).summary(data)
     assert notes(found) == notes(summary)
@@ -193,7 +195,9 @@ def test_a_model_without_free_parameters_has_its_likelihood():
 
 
 def test_labels_follow_the_alphabets_and_stay_text():
-    text = "model M over trees(outdegree = 2)\ninput g : categorical(*) optional\noutput c : categorical{u, v}\n"
+    text = (
+        "model M over trees(outdegree = 2)\ninput g : categorical(*) optional\noutput c : categorical{u, v}\n"
+    )
     model = interpreted(text + "param P : real[position, 1] = 0 fixed\nedge g -> c")
     data = table(g=["<b>$x$", "<b>$x$", "a\nb", "a\nb"], c=["u", "v"] * 2)
     model.prepare(data)
@@ -220,7 +224,11 @@ def test_a_large_table_is_one_row_if_fixed_and_refused_if_free():
     [
         (MEAN, {"z": [1.0]}, "nothing to summarise"),
         (MEAN + "penalty m * m", {"z": [1.0]}, "no likelihood to summarise"),
-        (MEAN.replace("(m,", "(m + stop_gradient(m),"), {"y": [1.0]}, "<model>:4: .* `stop_gradient` changes"),
+        (
+            MEAN.replace("(m,", "(m + stop_gradient(m),"),
+            {"y": [1.0]},
+            "<model>:4: .* `stop_gradient` changes",
+        ),
         (MEAN + "input g : categorical(*)\nparam E : real[g]", {"y": [1.0]}, "not fixed yet"),
         (MEAN + "output c : categorical(2)\nc ~ Categorical([1, 0])", {"y": [1.0], "c": [1]}, "structure 0"),
     ],

@@ -136,7 +136,9 @@ def test_a_ridge_that_bends(slope, prior):
     if prior and "+" in slope:
         pytest.skip("beside a prior, only ridges that are straight, or straight in logarithms, are found")
     data = table(x=X, y=Y)
-    summary = fitted(f"{LINE}param a, b, c : real; y ~ Normal(a + ({slope}) * x, sd){prior}", data).summary(data)
+    summary = fitted(f"{LINE}param a, b, c : real; y ~ Normal(a + ({slope}) * x, sd){prior}", data).summary(
+        data
+    )
     assert (said(summary, "a", "b", "c"), summary.parameters) == (["", UNKNOWN, UNKNOWN], 3)
     assert summary.standard_errors["a"] == close(regression_errors(Y, X)[0][0], 1e-2 if prior else 1e-4)
 
@@ -144,7 +146,9 @@ def test_a_ridge_that_bends(slope, prior):
 @pytest.mark.full
 @pytest.mark.parametrize("seed", range(3))
 def test_a_mixture_of_tables_is_one_table(seed):
-    lines = "state Z : categorical(2); output l : categorical(3); param w : simplex[Z]; param T : simplex[Z, l]; "
+    lines = (
+        "state Z : categorical(2); output l : categorical(3); param w : simplex[Z]; param T : simplex[Z, l]; "
+    )
     data = table(l=COLUMNS["l"])
     summary = fitted(lines + "Z ~ Categorical(w); l ~ Categorical(T[Z])", data, seed=seed).summary(data)
     assert (set(notes(summary).values()), summary.parameters) == ({UNKNOWN}, 2)
@@ -190,7 +194,9 @@ def test_a_group_without_events_beside_an_intercept():
 @pytest.mark.parametrize("rows", [ROWS - 1, ROWS])
 def test_a_median_is_at_a_kink(rows):
     data = table(y=Y[:rows])
-    summary = fitted("output y : real; param m : real; param b : positive; y ~ Laplace(m, b)", data).summary(data)
+    summary = fitted("output y : real; param m : real; param b : positive; y ~ Laplace(m, b)", data).summary(
+        data
+    )
     assert (notes(summary), summary.parameters) == ({"m": "at a kink", "b": ""}, 2)
     assert summary.standard_errors["b"] == close(summary.estimates["b"] / rows**0.5)
 
@@ -198,7 +204,9 @@ def test_a_median_is_at_a_kink(rows):
 @pytest.mark.full
 def test_the_lasso_holds_the_coefficients_at_zero():
     data = table(x=np.column_stack([X, COLUMNS["s"] - 2]), y=Y)
-    lines = "input x : real[2]; output y : real; param w : real[2]; w ~ Laplace(0, 0.03); y ~ Normal(w @ x, 1)"
+    lines = (
+        "input x : real[2]; output y : real; param w : real[2]; w ~ Laplace(0, 0.03); y ~ Normal(w @ x, 1)"
+    )
     summary = fitted(lines, data).summary(data)
     assert notes(summary) == {"w[0]": "", "w[1]": "at a kink"}
     assert summary.standard_errors["w"][0] == close((X @ X) ** -0.5)
@@ -208,7 +216,9 @@ def test_the_lasso_holds_the_coefficients_at_zero():
 @pytest.mark.parametrize("prior", ["", "; T ~ Dirichlet(1.5)"])
 def test_an_open_alphabet(prior):
     data = table(c=list("aabbbcaa"), g=list("xxxxxxyy"))
-    lines = "input g : categorical(*); output c : categorical(*); param T : simplex[g, c]; c ~ Categorical(T[g])"
+    lines = (
+        "input g : categorical(*); output c : categorical(*); param T : simplex[g, c]; c ~ Categorical(T[g])"
+    )
     summary = fitted(lines + prior, data).summary(data)
     found = notes(summary)
     assert {note for label, note in found.items() if "(unseen)" in label} == {UNKNOWN}

@@ -11,7 +11,7 @@ from recnet.compiler.costs import count_operations
 from recnet.compiler.lowering.stages import lower
 from recnet.compiler.pipeline import generate
 from recnet.compiler.sharing import why_not_shared
-from tests.compiler.agreement import assert_agree, assert_close, results, structures_for, twins
+from tests.compiler.agreement import assert_agree, assert_close, assert_slopes, results, structures_for, twins
 from tests.runtime.models import case
 from tests.runtime.test_crews import threads_used
 from tests.runtime.test_sharing import redundancy
@@ -130,6 +130,15 @@ def test_only_a_body_that_reads_its_node_has_pairs():
     assert not generate(recnet_dsl.parse(READOUT), "float64").manifest.pairwise
 
 
+def test_keys_are_computed_for_each_node_and_not_for_each_pair():
+    text = f"""{READOUT}param Q, K, V : real[2, 2]
+state k : real[2]
+k = attend(v in nodes: (Q @ h) @ (K @ (h[v] - g)), tanh(V @ h[v]))
+"""
+    counts = count_operations(lower(recnet_dsl.parse(text)), {"LIKELIHOOD"}, {})
+    assert (counts["inner node"][0], counts["pair of nodes"][0]) == (3 * 4, 0)
+
+
 def test_self_attention_past_the_memory_limit_is_refused(monkeypatch):
     model, _, small = case("pooling")
     nodes = {"x": np.zeros((100_000, 3)), "a": np.zeros(100_000, int), "u": np.zeros(100_000)}
@@ -150,6 +159,76 @@ def test_a_long_sum_keeps_its_digits_in_single_precision():
     model, _ = twins(READOUT, trees([3]), dtype="float32")
     states = model.states(data)
     np.testing.assert_allclose(states["g"][0], count * states["h"][0].astype(float), rtol=1e-4)
+
+
+OTHERS = {
+    "shared": """model Shared over dags(outdegree = 2)
+input  word : categorical(*)
+input  t : real
+input  e : real per link
+state  h : real[12]
+state  g : real[12] per structure
+output a, b, c : real per structure
+output near, far : real
+output top : real at supersource
+param E, F : real[word, 12]
+param K, V : real[12, 12]
+param G : generator[2, 2]
+param wa, wb, wc : real[12]
+param T : real[2]
+h = tanh(E[word] + K @ q1^-1 h)
+g = mean(v in nodes: F[word[v]] + V @ h[v] * expm(G * abs(t[v]))[0, 1])
+a ~ Normal(wa @ g, 1)
+b ~ Normal(wb @ g, 1)
+c ~ Normal(wc @ g, 1)
+let key = K @ h
+near ~ Normal(attend(v in nodes: h @ key[v], wa @ tanh(V @ h[v] + F[word[v]])), 1)
+far ~ Normal(mean(v in nodes: tanh(h @ (V @ (h[v] - g)) + t * sum(u in nodes: tanh(h[u] @ h[v])))), 1)
+top ~ Normal(max(v in nodes: h @ h[v] + (if t[v] > 9 then T[outdegree + 5] else 0)) + sum(K @ g), 1)
+penalty 0.1 * sum(k in children: e[k] * mean(v in nodes: tanh(e[k] * t[v] * T[0])))
+""",
+    "classes": """model Classes over sequences
+input  x : real[2]
+state  R : categorical(2) per structure
+state  h : real[2]
+state  g : real[2] per structure
+output y : real per structure
+output z : real
+param A : real[R, 2, 2]
+param B : real[R, 2]
+param w : real[2]
+R ~ Categorical(logits = B @ mean(v in nodes: x[v]))
+h = tanh(A[R] @ x + q^-1 h)
+g = max(v in nodes: h[v])
+y ~ Normal(w @ g, 1)
+z ~ Normal(w @ (h - mean(v in nodes: A[R] @ h[v])) + attend(v in nodes: x @ (A[R] @ x[v]), w @ h[v]), 1)
+""",
+    "gaussian": """model Gaussian over sequences
+input  x : real[2]
+state  g : real[2] per structure
+state  level : real
+output y : real per structure
+output z : real
+param A : real[2, 2]
+param w : real[2]
+g = mean(v in nodes: tanh(A @ x[v]))
+level ~ Normal(w[0] * max(v in nodes: x[v][0]) * q^-1 level + w @ g, exp(w @ (A @ g)))
+y ~ Normal(w @ g, 1)
+z ~ Normal(level + attend(v in nodes: x @ (A @ x[v]), w @ x[v]), 1)
+""",
+}
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("name", OTHERS)
+def test_other_constructs_beside_the_range(name):
+    few = structures_for(OTHERS[name], 5, max_nodes=6, empty=True)
+    model, reference = twins(OTHERS[name], few, threads=1)
+    assert_agree(model, reference, few)
+    assert_slopes(model, few)
+    many = few[np.tile(np.arange(5), 40)]
+    assert_close({k: 40 * g for k, g in model.gradient(few).items()}, model.gradient(many), 1e-9)
+    assert (redundancy(model, many) > 4) == (name != "gaussian")
 
 
 DRAWN = """model Drawn over sequences

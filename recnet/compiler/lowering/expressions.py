@@ -133,7 +133,7 @@ class Lowering:
             context.lowered[expr] = self.reads.at_own_node(self.reads.kept[expr], context)
         elif self.of_inputs.serves(expr, context) and not self.slots.tracks_inputs:
             context.lowered[expr] = self.of_inputs.value(expr, context, self._compute)
-        elif self.of_structures.serves(expr, context):
+        elif self.of_structures.serves(expr, context, self.reads):
             context.lowered[expr] = self.of_structures.value(expr, context, self.reads, self._compute)
         else:
             context.lowered[expr] = self._compute(expr, context)

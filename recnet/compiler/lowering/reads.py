@@ -61,7 +61,7 @@ class Reads:
 
     def __init__(self, network: Network, slots: Slots, *, may_share: bool = False) -> None:
         self._network, self._slots = network, slots
-        self._may_share = may_share
+        self.may_share = may_share
         self.sightings: list[Sighting] = []
         self.kept: dict[Expr, Buffer] = {}
         """The `let`s that an earlier stage has kept for every node, as it does its states."""
@@ -139,7 +139,7 @@ class Reads:
 
     def _holder(self, context: Context) -> IndexExpr:
         """The node that holds the states of the context's node, which may only repeat it."""
-        repeats = self._may_share and context.scope.root in (NODES, STRUCTURES)
+        repeats = self.may_share and context.scope.root in (NODES, STRUCTURES)
         return Entry(SAME, context.node) if repeats else context.node
 
     def settled_frontier(self, variable: Variable) -> IndexExpr:

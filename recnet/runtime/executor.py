@@ -145,6 +145,8 @@ class Executor:
             self.runner.discard_gradients()
             self.holds_gradients = False
         self.runner.memory = limits.memory
+        if self.manifest.pairwise:
+            _check_pairs(data)
         return Call(self, values + self._accumulators, data, self.prepared(data, drawing=drawing))
 
     def _make_runner(self, sizes: dict[str, int]) -> None:
@@ -168,6 +170,18 @@ class Executor:
             cell, self._threads, self.extents, layouts, itemsize, self.manifest.prior, settings
         )
         self._sizes = sizes
+
+
+def _check_pairs(data: Observations) -> None:
+    """Refuse a structure with too many pairs of nodes. Even a query that needs little room takes hours."""
+    if len(sizes := np.diff(data.structures.offsets)):
+        nodes = int(sizes.max())
+        limits.check(
+            "memory",
+            8 * nodes**2,
+            f"a number for each pair of the {nodes:,} nodes of structure {int(sizes.argmax()):,}",
+            hint="keep the node's own variables out of the reduction over `nodes`",
+        )
 
 
 class Call:

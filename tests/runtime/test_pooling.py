@@ -144,8 +144,13 @@ def test_self_attention_past_the_memory_limit_is_refused(monkeypatch):
     nodes = {"x": np.zeros((100_000, 3)), "a": np.zeros(100_000, int), "u": np.zeros(100_000)}
     large = recnet.Structures.from_arrays([0, 100_000], np.zeros(100_001, int), np.zeros(0, int), nodes=nodes)
     monkeypatch.setattr(recnet.limits, "memory", 1 << 26)
-    with pytest.raises(recnet.LimitError, match="the workspace of one structure"):
+    with pytest.raises(recnet.LimitError, match="each pair of the 100,000 nodes of structure 0"):
         model.predict(large)
+    few = {name: values[:2000] for name, values in nodes.items()} | {"z": np.zeros(2000)}
+    with pytest.raises(recnet.LimitError, match="the workspace of one structure"):
+        model.gradient(
+            recnet.Structures.from_arrays([0, 2000], np.zeros(2001, int), np.zeros(0, int), nodes=few)
+        )
     # Many structures that would not fit together are taken a few at a time.
     many = small[np.zeros(1000, int)]
     assert_close({"w": model.gradient(many)["w"]}, {"w": 1000 * model.gradient(small[[0]])["w"]}, 1e-9)

@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any, cast
 
@@ -32,8 +33,11 @@ _QUERIES = {
     "posteriors": ("posteriors", "hidden state"),
     "decode": ("decode", "hidden state"),
     "filter": ("filter", "hidden state"),
+    "quantiles": ("predict_quantiles", "real or count output with a distribution"),
+    "residuals": ("residuals", "real or count output with a distribution"),
 }
 """The model's method for each choice of `--what`, and the kind of variable that it reports on."""
+_LEVELS = (0.025, 0.5, 0.975)
 _given = click.option(
     "--given", multiple=True, metavar="NAME", help="An output or an observed state to read as evidence."
 )
@@ -45,6 +49,14 @@ _layout = click.option(
 )
 
 
+def _levels(_: click.Context, __: click.Parameter, text: str | None) -> tuple[float, ...] | None:
+    with suppress(ValueError):
+        levels = None if text is None else tuple(dict.fromkeys(map(float, text.split(","))))
+        if all(0 < level < 1 for level in levels or ()):
+            return levels
+    raise click.BadParameter(f"expected numbers above 0 and below 1, such as 0.025,0.975, not {text!r}")
+
+
 @click.command()
 @click.argument("fitted")
 @click.argument("data", nargs=-1, required=True)
@@ -52,8 +64,17 @@ _layout = click.option(
     "--what",
     type=click.Choice(list(_QUERIES)),
     default="outputs",
-    help="Each output's value (the default) or probabilities; the deterministic states; or the hidden "
-    "states' marginals, most probable values, or marginals given the past.",
+    help="Each output's value (the default) or probabilities; the deterministic states; the hidden states' "
+    "marginals, most probable values, or marginals given the past; or each output's quantiles or residuals.",
+)
+@click.option(
+    "--levels",
+    metavar="P,P,...",
+    callback=_levels,
+    help="The levels of the quantiles. By default 0.025,0.5,0.975.",
+)
+@click.option(
+    "--seed", type=click.IntRange(0, 2**64 - 1), help="Seeds the residuals of counts. By default 0."
 )
 @_given
 @options.output
@@ -69,6 +90,8 @@ def predict(
     fitted: str,
     data: tuple[str, ...],
     what: str,
+    levels: tuple[float, ...] | None,
+    seed: int | None,
     given: tuple[str, ...],
     output: str,
     layout: str | None,
@@ -79,15 +102,13 @@ def predict(
     data_format: str | None,
     data_options: options.DataOptions,
 ) -> None:
-    """Write a fitted model's outputs, probabilities or states.
+    """Write a fitted model's outputs, probabilities, states, quantiles or residuals.
 
     FITTED can also be a .rn file that has no free parameter. Several DATA files are read one at a time. The
     results of several files, or of a cluster, are JSON lines.
     """
-    if given and what == "states":
-        raise click.UsageError("--given does not go with --what states, which no output affects")
+    settings = _settings(what, given, inference, levels, seed)
     streams.check_files([fitted, *data], output, data_format, data_options)
-    settings = {} if what == "states" else {"inference": inference, **({"given": given} if given else {})}
     if len(data) > 1 or scheduler is not None:
         _require_json_lines(output, layout)
         keep_other_kinds(output, kinds.of_results("jsonl"))
@@ -116,6 +137,23 @@ def predict(
     destination.write(_results(model, structures, fitted, what, settings))
 
 
+def _settings(
+    what: str, given: tuple[str, ...], inference: str, levels: tuple[float, ...] | None, seed: int | None
+) -> dict[str, Any]:
+    """The keywords of the model's method, from the options that go with it."""
+    if given and what in ("states", "residuals"):
+        reason = "no output affects" if what == "states" else "use all the evidence below each node"
+        raise click.UsageError(f"--given does not go with --what {what}, which {reason}")
+    for option, value, own in ("--levels", levels, "quantiles"), ("--seed", seed, "residuals"):
+        if value is not None and what != own:
+            raise click.UsageError(f"{option} goes only with --what {own}")
+    if what in ("quantiles", "residuals"):
+        if inference != "exact":
+            raise click.UsageError(f"--what {what} is always exact; leave --inference out")
+        return {"seed": seed or 0} if what == "residuals" else {"levels": levels or _LEVELS, "given": given}
+    return {} if what == "states" else {"inference": inference, **({"given": given} if given else {})}
+
+
 def _keep_first_match(
     model: "recnet.Model | NeuralTree",
     data: str,
@@ -140,6 +178,9 @@ def _results(
     arrays = getattr(model, method)(data, **settings)
     if not arrays:
         raise recnet.RecnetError(f"{fitted}: the model has no {lacking}; choose something else with --what")
+    if what in ("quantiles", "residuals"):
+        levels = cast("tuple[float, ...] | None", settings.get("levels"))
+        return [Result.beside(variables[name], array, levels) for name, array in arrays.items()]
     classes = model.alphabets if what in ("proba", "posteriors", "filter") else {}
     return [Result.of(name, variables[name], array, classes.get(name)) for name, array in arrays.items()]
 
@@ -230,6 +271,7 @@ def score(
 @click.command()
 @click.argument("fitted")
 @click.argument("data")
+@_given
 @options.output
 @_layout
 @options.seed
@@ -241,6 +283,7 @@ def score(
 def sample(
     fitted: str,
     data: str,
+    given: tuple[str, ...],
     output: str,
     layout: str | None,
     seed: int,
@@ -251,7 +294,8 @@ def sample(
 ) -> None:
     """Draw a fitted model's states and outputs on the skeletons and inputs of DATA.
 
-    A format that cannot hold the states gets the outputs alone.
+    With --given, those values are kept, and the rest is drawn from its posterior. A format that cannot hold
+    the states gets the outputs alone.
 
     FITTED can also be a .rn file that has no free parameter.
     """
@@ -267,7 +311,7 @@ def sample(
     states = [each for each in variables if each.attribute is None and each.name not in read]
     destination = Destination(output, layout, source, structures)
     destination.rehearse([placeholder(each.name, each, structures) for each in observed], "outputs")
-    drawn = model.sample(structures, seed=seed)
+    drawn = model.sample(structures, seed=seed, given=given)
     destination.write_draws(drawn, drawn_results(observed, drawn), drawn_results(states, drawn))
 
 

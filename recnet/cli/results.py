@@ -23,7 +23,7 @@ class Result:
     array: NDArray[Any]
     per_structure: bool
     classes: Sequence[Any] | None = None
-    """The value that each column stands for, if the array holds probabilities."""
+    """The value that each column stands for, if the array holds probabilities or quantiles."""
     attribute: str | None = None
     """The attribute whose values these are. Probabilities have none."""
     at_supersource: bool = False
@@ -33,6 +33,14 @@ class Result:
     def of(cls, name: str, variable: Variable, array: NDArray[Any], classes: Sequence[Any] | None) -> Self:
         attribute = (name if variable.attribute is None else variable.attribute) if classes is None else None
         return cls(name, array, variable.by_structure, classes, attribute, variable.at_supersource)
+
+    @classmethod
+    def beside(cls, output: Variable, array: NDArray[Any], levels: Sequence[float] | None) -> Self:
+        """An output's residuals, or its quantiles at `levels`. They take the place of no attribute."""
+        if levels is None:
+            return cls(f"{output.name}.residual", array, output.by_structure)
+        keys = [", ".join(map(str, (*at, level))) for at in np.ndindex(array.shape[1:-1]) for level in levels]
+        return cls(f"{output.name}.quantile", array.reshape(len(array), len(keys)), output.by_structure, keys)
 
 
 def placeholder(name: str, variable: Variable, data: Structures) -> Result:

@@ -69,9 +69,10 @@ OUTLINE void whiten_backward(real *d_covariance, const real *covariance, const r
 }
 
 // For the entries that are present, this leaves the lower factor of their covariance in `lower`, and their offsets
-// from the mean, whitened, in `standard`. It gives their number.
+// from the mean, whitened, in `standard`. It gives their number. An entry that the earlier ones leave no more than
+// the share `least` of its variance tells nothing new, and gets an infinite deviation.
 OUTLINE integer whiten_present(double *lower, double *standard, const real *present, const real *offsets,
-                               const real *covariance, integer n) {
+                               const real *covariance, integer n, double least) {
     integer rows = 0;
     FOR(i, n) if (present[i] != 0) {
         double *row = lower + rows * n, offset = offsets[i];
@@ -79,7 +80,8 @@ OUTLINE integer whiten_present(double *lower, double *standard, const real *pres
         FOR(j, i + 1) if (present[j] != 0) {
             double rest = ((double)covariance[i * n + j] + covariance[j * n + i]) / 2;
             FOR(k, column) rest -= row[k] * lower[column * n + k];
-            row[column] = j == i ? sqrt(rest) : rest / lower[column * n + column];
+            if (j < i) row[column] = rest / lower[column * n + column];
+            else row[column] = rest <= least * covariance[i * n + i] ? INFINITY : sqrt(rest);
             column++;
         }
         FOR(k, rows) offset -= row[k] * standard[k];
@@ -101,7 +103,7 @@ static inline void solve_upper(double *x, const double *lower, integer rows, int
 INLINE void marginal_normal(real *density, const real *gaps, const real *present, const real *offsets,
                             const real *covariance, integer n, double *lower) {
     double *standard = lower + n * n, sum = 0;
-    integer rows = *gaps != 0 ? whiten_present(lower, standard, present, offsets, covariance, n) : 0;
+    integer rows = *gaps != 0 ? whiten_present(lower, standard, present, offsets, covariance, n, -INFINITY) : 0;
     FOR(i, rows) sum -= standard[i] * standard[i] / 2 + log(lower[i * n + i]) + 0.9189385332046728;
     *density = (real)sum;
 }
@@ -113,7 +115,8 @@ OUTLINE void absent_offsets(real *expected, const real *present, const real *off
     integer rows = 0;
     FOR(i, n) expected[i] = 0, rows += present[i] != 0;
     if (rows == n) return;
-    solve_upper(score, lower, whiten_present(lower, score, present, offsets, covariance, n), n);
+    const double least = n * BY_WIDTH(0x1p-22, 0x1p-51);
+    solve_upper(score, lower, whiten_present(lower, score, present, offsets, covariance, n, least), n);
     FOR(i, n) if (present[i] == 0) {
         double sum = 0, *next = score;
         FOR(j, n) if (present[j] != 0) sum += ((double)covariance[i * n + j] + covariance[j * n + i]) / 2 * *next++;
@@ -126,7 +129,7 @@ OUTLINE void marginal_normal_offsets(real *d_offsets, const real *gaps, const re
                                      const real *covariance, const real *density, const real *d_density,
                                      integer n, double *lower) {
     double *score = lower + n * n;
-    solve_upper(score, lower, whiten_present(lower, score, present, offsets, covariance, n), n);
+    solve_upper(score, lower, whiten_present(lower, score, present, offsets, covariance, n, -INFINITY), n);
     FOR(i, n) if (present[i] != 0) d_offsets[i] -= (real)(*d_density * *score++);
 }
 
@@ -135,7 +138,7 @@ OUTLINE void marginal_normal_covariance(real *d_covariance, const real *gaps, co
                                         const real *offsets, const real *covariance, const real *density,
                                         const real *d_density, integer n, double *lower) {
     double *score = lower + n * n, *precision = score + n;
-    integer rows = whiten_present(lower, score, present, offsets, covariance, n), row = 0;
+    integer rows = whiten_present(lower, score, present, offsets, covariance, n, -INFINITY), row = 0;
     solve_upper(score, lower, rows, n);
     FOR(i, n) if (present[i] != 0) {
         FOR(k, rows) {

@@ -70,9 +70,7 @@ class GaussianInference:
             rows = self._factors.rows[self._factors.kinds == self._kind(name)]
             call.results[name][rows] = means[rows]
 
-    def predictive(
-        self, rows: Mapping[str, NDArray[np.bool_]], *, below: bool, weigh: bool = False
-    ) -> dict[str, Mixture] | None:
+    def predictive(self, rows: Mapping[str, NDArray[np.bool_]], *, below: bool) -> dict[str, Mixture] | None:
         """Each output's distribution at some rows, given all the evidence or that below the node."""
         if below and not self._can_filter:
             return None
@@ -102,8 +100,9 @@ class GaussianInference:
     @property
     def _can_filter(self) -> bool:
         """Whether each front has just the evidence below its node, and determines all its columns."""
-        causal = self._call.executor.library.signature.causal
-        return causal and not (self._call.data.structures.indegrees > 1).any()
+        predictions = self._call.executor.manifest.predictions
+        assert predictions
+        return predictions.bottom_up and not (self._call.data.structures.indegrees > 1).any()
 
     def _moments(self, query: Query, *, predicting: bool = False, noise: Reals | None = None) -> Moments:
         moments = self._factors.new_moments()

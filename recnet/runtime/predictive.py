@@ -59,7 +59,8 @@ def _given_classes(
         return None
     emissions = [emission for emission in predictions.emissions if emission.variable in rows]
     readers, evidence = [each for each in emissions if each.parents], np.zeros(structures.offsets[-1])
-    normal = {name: own for name, own in rows.items() if all(each.variable != name for each in emissions)}
+    written_out = [emission.variable for emission in emissions if not emission.gaussian]
+    normal = {name: own for name, own in rows.items() if name not in written_out}
     mixtures: Mixtures | None = {}
     weights: LogWeights = {}
     if isinstance(inference, GaussianInference) and (normal or weigh):
@@ -76,7 +77,14 @@ def _given_classes(
         return None
     if emissions or weigh:
         written = Emissions(call, rows)
-        mixtures |= {e.variable: written.mixture(e, weights.get(e.variable), below=below) for e in emissions}
+        for emission in emissions:
+            name = emission.variable
+            own = written.mixture(emission, weights.get(name), below=below)
+            if emission.gaussian:
+                (inferred,), rooted = mixtures[name].components, structures.supersources[rows[name]] >= 0
+                inferred = replace(inferred, log_weights=np.where(rooted, inferred.log_weights, -np.inf))
+                own = Mixture((inferred, *own.components))
+            mixtures[name] = own
         evidence = evidence + sums_below(structures, written.likelihoods) if weigh else evidence
     return mixtures, evidence
 

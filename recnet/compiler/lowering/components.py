@@ -40,7 +40,7 @@ def describe_predictions(network: Network) -> Predictions:
 
 
 def _emissions(network: Network) -> tuple[Emission, ...]:
-    """The real and count outputs whose distributions are built in, and read no real hidden state."""
+    """The real and count outputs whose distributions are built in, but for those that inference gives."""
     emissions = []
     for name, variable in network.variables.items():
         numeric = variable.random and not (variable.declared or isinstance(variable.type, Categorical))
@@ -48,9 +48,10 @@ def _emissions(network: Network) -> tuple[Emission, ...]:
             expr = network.equations[name].value
             read = {read.variable for read in hidden_reads(network, expr)}
             parents = tuple(other for other in network.variables if other in read)
-            if all(isinstance(network.variables[parent].type, Categorical) for parent in parents):
-                forms = dict.fromkeys(_form(leaf) for leaf, _ in leaves(expr))
-                emissions.append(Emission(name, parents, tuple(forms)))
+            gaussian = any(network.variables[parent].gaussian for parent in parents)
+            if variable.at_supersource or not gaussian:
+                forms = tuple(dict.fromkeys(_form(leaf) for leaf, _ in leaves(expr)))
+                emissions.append(Emission(name, () if gaussian else parents, forms, gaussian))
     return tuple(emissions)
 
 
@@ -98,8 +99,10 @@ def _write_rows(lowering: Lowering, emission: Emission, variable: Variable, cont
                 write(inner, inner.here, part_of(row, start, size), value)
                 start = calc("add", start, size)
 
-    if variable.at_supersource and emission.parents:
+    if variable.at_supersource and (emission.parents or emission.gaussian):
         put(*frontier_values(lowering, expr, asked.branch(calc("not", exists(context.node)), "empty")))
+        if emission.gaussian:
+            return
         asked = asked.branch(exists(context.node), "root")
     values: dict[str, IndexExpr] = {}
     for parent, size in zip(emission.parents, sizes, strict=True):

@@ -15,6 +15,8 @@ def score_ranges(mixture: Mixture, y: Reals) -> Reals:
     for slab, part in in_slabs(mixture):
         value = wrapped(y[slab]) if is_circular(mixture) else y[slab]
         ranges[slab] = normal_score(*tails(part, value))[..., None]
+        if is_circular(mixture):  # Where the circle is cut, the distribution function is both 0 and 1.
+            ranges[slab][np.abs(value) == np.pi] = np.nan
         if has_atoms(mixture):
             # Only whole numbers are atoms.
             before = normal_score(*tails(part, np.nextafter(value, -np.inf)))

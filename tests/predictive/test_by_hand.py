@@ -125,7 +125,9 @@ def test_what_needs_an_average_over_a_missing_history_is_refused():
 
 @BACKENDS
 def test_an_output_with_first_values_has_quantiles_only_where_its_lags_are_known(backend):
-    model = recnet.compile_source(THRESHOLD.format(first="given first 1").replace("8 * lag", "-50"), backend=backend)
+    model = recnet.compile_source(
+        THRESHOLD.format(first="given first 1").replace("8 * lag", "-50"), backend=backend
+    )
     data = series([-8.0, -6.0, None, -9.0, -10.0, None, None])
     with pytest.warns(DataWarning) as caught:
         medians = model.predict_quantiles(data, [0.5], given=["y"])["y"][:, 0]

@@ -14,11 +14,11 @@ from recnet_dsl.network import expressions as e
 from recnet_dsl.network.network import Network
 
 VIEWS = (
-    ("residuals", "sizes", "slopes", "changes"),
+    ("residuals", "sizes", "changes"),
     ("changes",),
-    ("residuals",),
-    ("slopes",),
     ("sizes",),
+    ("slopes",),
+    ("residuals",),
     ("residuals", "changes"),
     (),
 )

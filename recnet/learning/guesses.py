@@ -6,12 +6,15 @@ import itertools
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 import numpy as np
 
 from recnet.backend import Arrays
+from recnet.compiler.conditioning import descendants
 from recnet.learning.cells import Cells, plain
+from recnet.learning.class_guesses import clustered, summaries
 from recnet.learning.kmeans import Labels, cluster, merged, segments
 from recnet.learning.regressors import lag_of
 from recnet.learning.sample import Array, deviation, mean, positive
@@ -60,6 +63,9 @@ RECIPES = (
     Recipe("sizes", refined=False),
 )
 
+WITHIN_CLASSES = (Recipe("residuals"), Recipe("contexts"), Recipe("ranks"))
+"""These come first beside latent classes. Some class may have no sticky states, so they average nothing."""
+
 
 class Guess:
     """A code for each hidden state at each row of the sample. Other variables have their observed codes."""
@@ -82,12 +88,13 @@ class Guess:
         self, residuals: Mapping[str, Array], given: Arrays, restart: int, random: np.random.Generator
     ) -> None:
         """Cluster the rows by the restart's recipe. Tables that are `given` decide the clusters' names."""
-        recipe, explained = RECIPES[restart % len(RECIPES)], self._explained()
+        done, explained = self._make_classes(residuals, given, restart, random), self._explained()
+        recipes = (*WITHIN_CLASSES, *RECIPES[1:]) if done else RECIPES
+        recipe = recipes[restart % len(RECIPES)]
         if restart >= len(RECIPES):
             recipe = Recipe(recipe.view, int(recipe.window * random.uniform(0.5, 3) + 0.5), refined=False)
         window = 1 if self._network.signature.structures.kind == "nodes" else recipe.window
-        done: dict[str, Labels] = {}
-        for name in sorted(explained, key=lambda name: not self._is_persistent(name)):
+        for name in sorted((n for n in explained if n not in done), key=lambda n: not self._is_persistent(n)):
             outputs, size = explained[name], self._size(name)
             sharing = [other for other in explained if other != name and explained[other] & outputs]
             points = self._points(sorted(outputs), residuals, recipe.view, random)
@@ -96,15 +103,19 @@ class Guess:
                 groups = groups * self._size(other) + done[other]
             inner = math.prod(self._size(other) for other in sharing if other not in done)
             # What varies within a state, as the components of its mixture do, is not averaged.
-            span = 1 if done.keys() & sharing else window
+            beside = [other for other in sharing if not self._network.variables[other].per_structure]
+            span = 1 if done.keys() & beside else window
             if restart % 3 == 1 and self._is_ordered(name, given):
                 points = self._points(sorted(outputs), residuals, "residuals", random)
                 labels = segments(points, self._sample.firsts, size)
             elif self._is_persistent(name) and 1 < inner <= WIDEST:
                 labels = _grouped(points, size, inner, max(window, 5), random)
-            elif recipe.view == "contexts" and self._is_chain(name) and not sharing:
+            elif recipe.view == "contexts" and self._is_chain(name) and not beside:
                 fine = cluster(points, max(min(FINER * size, FINEST), size), random, refined=False)
-                labels = merged(fine, self._sample.neighbours(window), size)
+                labels, near = np.zeros(len(points), np.intp), self._sample.neighbours(window)
+                for group in np.unique(groups):
+                    rows = groups == group
+                    labels[rows] = merged(fine, np.where(rows[:, None], near, -1), size)[rows]
             else:
                 if recipe.view == "bins" and span > 1:
                     points = np.eye(3 * size)[cluster(points, 3 * size, random, refined=False)]
@@ -115,6 +126,31 @@ class Guess:
             done[name] = labels = self._renamed(name, labels, given)
             named = self._sample.values.get(name, np.nan)
             self._codes[name] = np.where(np.isfinite(named), named, labels)
+
+    def _make_classes(
+        self, residuals: Mapping[str, Array], given: Arrays, restart: int, random: np.random.Generator
+    ) -> dict[str, Labels]:
+        """Cluster the structures for each latent class, by all that is observed of what depends on it."""
+        sample, variables = self._sample, self._network.variables
+        done: dict[str, Labels] = {}
+        seen: dict[str, set[str]] = {}
+        for name in (name for name, v in variables.items() if v.latent_class and len(sample.sizes)):
+            below = (variables[other] for other in descendants(self._network, [name]))
+            seen[name] = {v.name for v in below if sample.counts.get(v.name) and not v.at_supersource}
+            points = partial(self._points, sorted(seen[name]), residuals, random=random)
+            rows = summaries(sample, points if seen[name] else None, restart, random)
+            groups = np.zeros(len(rows), np.intp)
+            for other in (other for other in done if seen[other] & seen[name]):
+                groups[sample.structures] = (
+                    groups[sample.structures] * self._size(other) + done[other][: len(sample.structures)]
+                )
+            labels = np.zeros(sample.rows, np.intp)
+            found = clustered(rows, groups, self._size(name), restart, random)
+            labels[: len(sample.structures)] = found[sample.structures]
+            done[name] = labels = self._renamed(name, labels, given)
+            named = sample.pooled(sample.values[name], "max") if name in sample.values else np.nan
+            self._codes[name] = np.where(np.isfinite(named), named, labels)
+        return done
 
     def reorder(self, name: str, order: Labels) -> None:
         """Rename the guessed values of a state, so that `order` lists the old name of each."""

@@ -7,6 +7,7 @@ from collections.abc import Collection
 import numpy as np
 
 from recnet.backend import Arrays
+from recnet.learning.class_guesses import chosen_by_classes
 from recnet.learning.estimates import Estimates
 from recnet.learning.guesses import Guess
 from recnet.learning.initialization import clear_unseen
@@ -17,6 +18,8 @@ from recnet_dsl.network.expressions import Index
 
 COUNTED_EVERY = 4
 """Of so many restarts, all but one count their tables from a guess. That one draws them."""
+_EVEN = ("positive", "probability", "generator")
+"""The kinds of parameter whose default starts are all equal, or nearly."""
 LEAST_GAP = 0.02
 """The entries of an `ordered` parameter start at least this far apart, in its unit."""
 
@@ -36,7 +39,10 @@ def data_start(
     params = {name: np.asarray(value, np.float64) for name, value in drawn.items()}
     with np.errstate(all="ignore"):
         scattered = restart and not layered and (restart % COUNTED_EVERY == 0 or not hidden)
-        for name in automatic if scattered else ():
+        # Classes that start alike stay alike, and no estimate below reaches every parameter.
+        by_classes = chosen_by_classes(network)
+        alike = {name for name in by_classes if network.parameters[name].kind in _EVEN}
+        for name in (name for name in automatic if scattered or name in alike):
             params[name] = _scattered(units, name, params[name], random)
         params |= _in_units(units, params, automatic)
         if restart and not hidden:
@@ -50,7 +56,8 @@ def data_start(
         estimates.fit_arguments(guess, random)
         if guess is not None and _reordered(units, guess, params, automatic):
             estimates.fit_arguments(guess, random)
-        if guess is not None and restart % COUNTED_EVERY:
+        # Classes may differ in their tables alone.
+        if guess is not None and (restart % COUNTED_EVERY or (by_classes and not restart)):
             estimates.fit_tables(guess)
     return {name: _tidied(units, name, params[name]) for name in automatic}
 

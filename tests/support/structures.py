@@ -1,5 +1,7 @@
 """Random structures of a model's class, with attributes for all its variables."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from recnet.encoding.lags import lagged_histories
@@ -51,7 +53,9 @@ def random_records(
     sizes = [max_nodes, 1, *[0] * empty, *rng.integers(1, max_nodes + 1, count).tolist()][:count]
     readers = {}
     for variable in signature.variables:
-        if variable.attribute is not None and not (gaps and variable.name in lagged_histories(signature)):
+        if gaps and variable.name in lagged_histories(signature):
+            variable = replace(variable, optional=True)
+        if variable.attribute is not None:
             readers.setdefault((variable.attribute, variable.per_link), []).append(variable)
 
     def value(variables):

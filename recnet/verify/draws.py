@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recnet.model import Model
+from recnet.model.queries import without_unseen
 from recnet.reference.exact import Exact
 from recnet.reference.factors import Factors
 from recnet.reference.interpreter import Interpreter, Site, interpreting
@@ -31,7 +32,8 @@ def draw_errors(model: Model, structure: Structures, reference: Model, seed: int
     `structure` holds one structure, which must be possible.
     """
     state, judge = model._state, reference._state
-    drawn = state.engine.backend.draw(state.arrays, state.bind(structure[[0] * DRAWS]), seed)
+    copies = without_unseen(state.engine.signature, state.bind(structure[[0] * DRAWS]))
+    drawn = state.engine.backend.draw(state.arrays, copies, seed)
     interpreter, data = Interpreter(reference.network), judge.bind(structure)
     with interpreting():
         factors = Factors(interpreter, Parameters(interpreter.network, judge.arrays, data.sizes), data, 0)

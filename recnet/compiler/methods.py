@@ -227,7 +227,7 @@ def method_of(network: Network, structure: Structures, sizes: Mapping[str, int] 
         return Method("none")
     if hidden.gaussian:
         network = conditioned(network).network
-        records = np.array(list(_records(network, skeleton, hidden.variables)), np.int64)
+        records = np.array(list(_gaussian_records(network, skeleton, hidden.variables)), np.int64)
         sizes = _alphabet_sizes(network, sizes)
         return GaussianFactors(hidden, network.signature, sizes, structure, records).method(0)
     return messages_for(network, structure, sizes) or factors_of(network, structure, hidden, sizes).method(0)
@@ -261,9 +261,23 @@ def _records(network: Network, skeleton: Skeleton, hidden: tuple[str, ...]) -> I
             for iteration, bound in enumerate(own):
                 yield kind.number, node, iteration, e.NIL, e.NIL, 1
                 for read, links in kind.reads:
+                    if network.variables[read.variable].per_structure:
+                        continue
                     for slots in product(*(skeleton.slots(link, node) for link in links)):
                         reached, _ = skeleton.follow(
                             read.shift, node, bound | dict(zip(links, slots, strict=True))
                         )
                         if reached is not None:
                             yield kind.number, node, iteration, hidden.index(read.variable), reached, 1
+
+
+def _gaussian_records(
+    network: Network, skeleton: Skeleton, hidden: tuple[str, ...]
+) -> Iterator[tuple[int, ...]]:
+    """The records of `lowering.hidden.gaussian`, less those of the states per structure, which all read."""
+    kinds = factor_kinds(network)
+    first = int(any(kind.variable.by_structure for kind in kinds))
+    for kind, node, _, variable, reached, _ in _records(network, skeleton, hidden):
+        if not kinds[kind].variable.per_structure:
+            yield kind, first + node, 0, variable, reached if reached == e.NIL else first + reached, 1
+    yield from ((kind.number, 0, 0, e.NIL, e.NIL, 1) for kind in kinds if kind.variable.per_structure)

@@ -32,6 +32,7 @@ class Plan:
         query: int,
         structures: NDArray[np.int64],
         widest_factor: int,
+        has_common_states: bool,
         rounding: float,
         tables: NDArray[np.float64],
         derivatives: NDArray[np.float64] | None,

@@ -41,6 +41,7 @@ cdef extern from "gaussian.h" nogil:
         const Fronts* fronts
         Query query
         int64_t width, widest_front, widest_factor, failed
+        bint has_common_states
         double rounding, log_likelihood
         const double* tables
         double* derivatives
@@ -156,6 +157,7 @@ cdef class Plan:
         int query,
         const int64_t[:, ::1] structures not None,
         int64_t widest_factor,
+        bint has_common_states,
         double rounding,
         tables,
         derivatives,
@@ -175,7 +177,8 @@ cdef class Plan:
         cdef Solver solver
         memset(&solver, 0, sizeof(Solver))
         solver.fronts, solver.query, solver.width = &self.fronts, <Query>query, self.width
-        solver.widest_factor, solver.rounding = widest_factor, rounding
+        solver.widest_factor, solver.has_common_states = widest_factor, has_common_states
+        solver.rounding = rounding
         solver.means, solver.spreads = <double*>address(means), <double*>address(spreads)
         solver.log_evidence, solver.noise = <double*>address(log_evidence), <double*>address(noise)
         cdef Watcher watcher = Watcher()

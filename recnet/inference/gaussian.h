@@ -25,11 +25,12 @@ typedef struct {
     const Fronts *fronts;
     Query query;
     int64_t width, widest_front, widest_factor;
+    bool has_common_states; /* whether there are states per structure, which all other factors then mention */
     double rounding;      /* the relative error of the tables */
     const double *tables; /* with the structure's shift */
     double *derivatives;  /* laid out like the tables */
     double *means, *spreads;
-    double *log_evidence; /* by node: that of the evidence which a filtered or one-step query used */
+    double *log_evidence; /* by front: that of the evidence which a filtered or one-step query used */
     const double *noise;  /* by column: standard normals for a draw */
 
     double log_likelihood;
@@ -38,9 +39,9 @@ typedef struct {
     Arena arena;
     Tape tape;
     Verdict verdict;
-    int64_t first, first_column, *places, *order;
+    int64_t first, last, first_column, *places, *order;
     Message **messages, *spare[64];
-    double **pivot_rows, *rows, *covariance, *front_rows, *mean, *joint;
+    double **pivot_rows, *rows, *covariance, *front_rows, *copied_rows, *mean, *joint;
     int64_t *passed; /* by front: how many rows it passed up */
     Smoothed smoothed;
 } Solver;
@@ -192,12 +193,28 @@ static void report_so_far(Solver *solver, const Triangle *triangle, const Gaussi
                 covariance_of(triangle, row, solver->rows + j * (n + 2));
     }
     if (factor->own >= 0) keep_known_entries(solver, factor);
-    solver->log_evidence[factor->node] = triangle->log_density - log_determinant(triangle, n);
 }
 
 #define FOR_FACTORS(factor, fronts, front)                                                              \
     for (int64_t at_ = (fronts)->factor_offsets[front]; at_ < (fronts)->factor_offsets[(front) + 1]; at_++) \
         for (const Gaussian *factor = (fronts)->factors + (fronts)->members[at_]; factor; factor = NULL)
+
+/* Report the states of a front, or its outputs. The states per structure have their factors in the last front,
+ * so a copy of the triangle takes those in. */
+static void report_front(Solver *solver, Triangle triangle, int64_t front, bool of_states) {
+    const Fronts *fronts = solver->fronts;
+    const int64_t n = triangle.size;
+    if (solver->has_common_states && front != solver->last - 1 && n) {
+        triangle.rows = memcpy(solver->copied_rows, triangle.rows, sizeof(double) * (size_t)(n * (n + 2)));
+        FOR_FACTORS(factor, fronts, solver->last - 1) {
+            if (factor->own < 0) continue;
+            add_factor(solver, &triangle, factor);
+            add_known_entries(solver, &triangle, factor);
+        }
+    }
+    FOR_FACTORS(factor, fronts, front) if ((factor->own >= 0) == of_states) report_so_far(solver, &triangle, factor);
+    solver->log_evidence[front] = triangle.log_density - log_determinant(&triangle, n);
+}
 
 static inline void go_up(Solver *solver, int64_t front) {
     const Fronts *fronts = solver->fronts;
@@ -225,11 +242,9 @@ static inline void go_up(Solver *solver, int64_t front) {
         }
     }
     FOR_FACTORS(factor, fronts, front) if (factor->own >= 0) add_factor(solver, &triangle, factor);
-    if (solver->query == ONE_STEP_AHEAD)
-        FOR_FACTORS(factor, fronts, front) if (factor->own < 0) report_so_far(solver, &triangle, factor);
+    if (solver->query == ONE_STEP_AHEAD) report_front(solver, triangle, front, false);
     FOR_FACTORS(factor, fronts, front) (factor->own < 0 ? add_factor : add_known_entries)(solver, &triangle, factor);
-    if (solver->query == FILTERED)
-        FOR_FACTORS(factor, fronts, front) if (factor->own >= 0) report_so_far(solver, &triangle, factor);
+    if (solver->query == FILTERED) report_front(solver, triangle, front, true);
 
     Message *message = solver->messages[front - solver->first] = new_message(solver, left * (left + 2));
     message->log_density = triangle.log_density - log_determinant(&triangle, pivots);
@@ -423,7 +438,7 @@ static void solve_fronts(Solver *solver, int64_t first, int64_t last) {
     const Query query = solver->query;
     const int64_t n = solver->widest_front, width = solver->widest_factor, room = n + (width > n ? width : n);
     const bool goes_down = query == DERIVATIVES || query == SMOOTHED || query == DRAWN;
-    solver->first = first, solver->first_column = first * solver->width, solver->tape.count = 0;
+    solver->first = first, solver->last = last, solver->first_column = first * solver->width, solver->tape.count = 0;
     memset(solver->spare, 0, sizeof solver->spare);
     solver->places = TAKE(arena, int64_t, (last - first) * solver->width);
     solver->messages = TAKE(arena, Message *, last - first);
@@ -433,6 +448,7 @@ static void solve_fronts(Solver *solver, int64_t first, int64_t last) {
     solver->rows = TAKE(arena, double, width * (n + 2));
     solver->covariance = TAKE(arena, double, width * width);
     solver->joint = solver->front_rows = TAKE(arena, double, n * (n + 2));
+    solver->copied_rows = TAKE(arena, double, solver->has_common_states * n * (n + 2));
     solver->mean = TAKE(arena, double, n);
     if (query == DERIVATIVES)
         solver->smoothed = (Smoothed){0, room, 0, TAKE(arena, double, room), TAKE(arena, double, room * room),

@@ -1,6 +1,6 @@
 """Linear Gaussian factors on many structures, and the order in which their columns are eliminated.
 
-A *column* is one entry of one state at one node. `fronts.h` and `gaussian.h` describe the method.
+A *column* is one entry of one state at one place. `fronts.h` and `gaussian.h` describe the method.
 """
 
 from dataclasses import dataclass
@@ -44,7 +44,7 @@ class Moments:
     means: Reals
     spreads: Reals
     log_evidence: Reals
-    """By node, the log density of the evidence that a filtered or a one-step query used there."""
+    """By front, the log density of the evidence that a filtered or a one-step query used there."""
 
 
 class Refused(Exception):
@@ -54,22 +54,57 @@ class Refused(Exception):
         self.factor, self.no_density = factor, no_density
 
 
-class Fronts:
-    """The plan for `factors`, which are sorted by node. `spans` has the first column and size of each read.
+class Places:
+    """The places of factors and of vertices: the nodes, and `own` more before those of each structure.
 
-    On a tree the fronts follow the tree, so that each has just the evidence below its node. Where nodes are
-    shared, they follow an order of least fill.
+    A structure's own place has its states, and those of its outputs that have no supersource to stand at.
     """
 
-    def __init__(self, structures: Structures, factors: Integers, spans: Integers, width: int) -> None:
-        self._structures, self._offsets = structures, np.array(structures.offsets, np.int64)
-        self._widest_factor = int(factors[:, WIDTH].max(initial=1))
+    def __init__(self, structures: Structures, own: bool) -> None:
+        self.structures, self._own = structures, own
+        self.offsets = structures.offsets + np.arange(len(structures) + 1) * own
+
+    @property
+    def of_nodes(self) -> Integers:
+        offsets = self.structures.offsets
+        return np.arange(offsets[-1], dtype=np.int64) + (owners(offsets) + 1) * self._own
+
+    def rows(self, places: Integers, by_structure: NDArray[np.bool_]) -> Integers:
+        """The node at each of `places`, or else its structure."""
+        structures = owners(self.offsets)[places]
+        return np.where(by_structure, structures, places - (structures + 1) * self._own)
+
+    def tree(self) -> tuple[Integers, Integers]:
+        """A rank that is higher than the children's, and a parent or -1. A structure is its roots' parent."""
+        structures, of_nodes, links = self.structures, self.of_nodes, self.structures.children >= 0
+        ranks, parents = np.full(self.offsets[-1], self.offsets[-1]), np.full(self.offsets[-1], -1)
+        ranks[of_nodes] = structures.heights
+        if self._own:
+            parents[of_nodes] = self.offsets[owners(structures.offsets)]
+        parents[of_nodes[structures.children[links]]] = of_nodes[owners(structures.child_offsets)[links]]
+        return ranks, parents
+
+
+class Fronts:
+    """The plan for `factors`, which are sorted by place. `spans` has the first column and size of each read.
+
+    On a tree the fronts follow the tree, so that each has just the evidence below its node. Where nodes are
+    shared, they follow an order of least fill. If there are `common` states, all factors must read them.
+    """
+
+    def __init__(
+        self, places: Places, factors: Integers, spans: Integers, width: int, *, common: bool
+    ) -> None:
+        self._structures, self._offsets, self._common = places.structures, places.offsets, common
+        structures, self._widest_factor = places.structures, int(factors[:, WIDTH].max(initial=1))
         if factors[:, SLOPES].max(initial=0) > WIDEST_FRONT:
             raise self._too_wide(int(factors[factors[:, SLOPES].argmax(), NODE]))
-        ranks, parents, homes = self._forest(factors, spans, width)
+        ranks, parents, homes = self._forest(places, factors, spans, width)
         nodes = np.lexsort((ranks, owners(self._offsets)))
         front_of = np.empty_like(nodes)
         front_of[nodes] = np.arange(len(nodes))
+        self.front_of = front_of
+        """The front of each place."""
         below = np.flatnonzero(parents[nodes] >= 0)
         child_offsets, children = _grouped(front_of[parents[nodes[below]]], len(nodes))
         factor_offsets, members = _grouped(front_of[homes], len(nodes))
@@ -89,13 +124,12 @@ class Fronts:
             (sizes + 2) * (8 * plan.pivots + 40 * equations), self._offsets[filled]
         )
 
-    def _forest(self, factors: Integers, spans: Integers, width: int) -> tuple[Integers, Integers, Integers]:
-        """Each node's rank and the parent of its front; and the node whose front has each factor."""
-        structures, links = self._structures, self._structures.children >= 0
-        ranks, parents = structures.heights.astype(np.int64), np.full(self._offsets[-1], -1)
-        parents[structures.children[links]] = owners(structures.child_offsets)[links]
-        homes = factors[:, NODE].copy()
-        shared = np.unique(owners(self._offsets)[structures.indegrees > 1])
+    def _forest(
+        self, places: Places, factors: Integers, spans: Integers, width: int
+    ) -> tuple[Integers, Integers, Integers]:
+        """Each place's rank and the parent of its front; and the place whose front has each factor."""
+        structures, (ranks, parents), homes = self._structures, places.tree(), factors[:, NODE].copy()
+        shared = np.unique(owners(structures.offsets)[structures.indegrees > 1])
         if not len(shared):
             return ranks, parents, homes
         node_factors = offsets_of(np.bincount(homes, minlength=len(ranks)))
@@ -137,7 +171,7 @@ class Fronts:
         rounding = float(np.finfo(tables.dtype).eps)
         numbers = tables if tables.dtype == np.float64 else converted(tables, np.float64)
         log_likelihoods, failure = self._plan.solve(
-            query, rows, self._widest_factor, rounding, numbers, derivatives, *results, noise
+            query, rows, self._widest_factor, self._common, rounding, numbers, derivatives, *results, noise
         )
         if failure:
             raise Refused(*failure)

@@ -1,7 +1,7 @@
 """Marginals given a node's descendants and itself, in a causal model on a structure without shared nodes.
 
 There the factors of those nodes mention no other node, and all other factors sum to 1 without their evidence.
-The latent classes count at every node, and the outputs per structure at a supersource.
+The states per structure count at every node, and the outputs per structure at a supersource.
 """
 
 from collections import Counter
@@ -34,14 +34,18 @@ def filter_by_definition(network: Factors, solver: Callable[[], Solver]) -> Filt
     """Solve the substructure under each node on its own."""
     skeleton, possible, mixtures = network.skeleton, [], []
     marginals: dict[int, Array] = {}
+    common = [site for site in network.order if site[1] is None]
     for node in skeleton.nodes:
         below: list[int | None] = [node]
         for other in below:
             below += [slot.child for slot in skeleton.children(other)]
         inside = set(below)
         factors = [factor for factor in network.factors if factor.node in inside] + _shared(network, node)
+        inside |= {None} if skeleton.sources == [node] else set()
         normals = {
-            codes: network.joint_normal([each for each in normal.equations if each.site[1] in inside])
+            codes: network.joint_normal(
+                [each for each in normal.equations if each.site[1] in inside or each.site in common]
+            )
             for codes, normal in network.normals.items()
         }
         factors += [network.normal_factor(normals)] if normals else []

@@ -59,7 +59,7 @@ class Queries:
         """Each hidden state's marginals: its probabilities, or its means and variances."""
         possible, count = self._solution.log_total != -np.inf, len(self._nodes)
         rows = self._marginals(self._states, self._solution.marginals, [possible] * max(count, 1))
-        return rows | self._moments([self.mixture()] * count)
+        return rows | self._moments(dict.fromkeys([None, *self._nodes], self.mixture()))
 
     def mixture(self) -> Mixture:
         """The posterior of the Gaussian states. It is empty in a model without them."""
@@ -80,7 +80,8 @@ class Queries:
         else:
             found = filter_by_elimination(self._factors)
         at_nodes = [state for state in self._states if not state.per_structure]
-        rows = self._marginals(at_nodes, found.marginals, found.possible) | self._moments(found.mixtures)
+        rows = self._marginals(at_nodes, found.marginals, found.possible)
+        rows |= self._moments({None: self.mixture(), **dict(enumerate(found.mixtures))})
         return rows if len(at_nodes) == len(self._states) else self.posteriors() | rows
 
     def decode(self) -> Rows:
@@ -99,10 +100,11 @@ class Queries:
         """
         normal, rows = self._factors.normals.get(tuple(classes)), Rows()
         for state in self._interpreter.gaussians:
+            nodes = [node for node, _ in self._factors.sites(state)]
             if normal is None or self._solution.log_total == -np.inf:
-                rows[state] = [np.zeros(self._factors.shape(state)).ravel() for _ in self._nodes]
+                rows[state] = [np.zeros(self._factors.shape(state)).ravel() for _ in nodes]
             else:
-                rows[state] = [normal.moments((state.name, node))[0] for node in self._nodes]
+                rows[state] = [normal.moments((state.name, node))[0] for node in nodes]
         return rows
 
     def log_weight(self, codes: Mapping[str, Any]) -> float:
@@ -150,13 +152,15 @@ class Queries:
         pairs = zip(self._all, self._solution.tables, strict=True)
         return [pair for factor, beliefs in pairs for pair in factor.weighted(beliefs)]
 
-    def _moments(self, mixtures: Sequence[Mixture]) -> Rows:
+    def _moments(self, mixtures: Mapping[int | None, Mixture]) -> Rows:
         """The means and variances of each Gaussian state, from the mixture that holds at each node."""
         rows = Rows()
         for state in self._interpreter.gaussians:
             moments = [
-                mixed_moments((weight, *normal.moments((state.name, node))) for weight, normal in mixture)
-                for node, mixture in enumerate(mixtures)
+                mixed_moments(
+                    (weight, *normal.moments((state.name, node))) for weight, normal in mixtures[node]
+                )
+                for node, _ in self._factors.sites(state)
             ]
             rows[state], rows[variance_of(state)] = [mean for mean, _ in moments], [c for _, c in moments]
         return rows

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recnet.backend import Method
-from recnet.inference.gaussian import Moments, Query, Reals, Refused
+from recnet.encoding.attributes import error_at
+from recnet.inference.gaussian import Moments, Places, Query, Reals, Refused
 from recnet.predictive.mixture import Components, Mixture
 from recnet.runtime.executor import Call, Ids, Wanted
 from recnet.runtime.factor_runs import recorded
@@ -29,7 +30,9 @@ class GaussianInference:
         hidden, library = call.executor.manifest.hidden, call.executor.library
         assert hidden
         if "Gaussian factors" not in memo:
+            call.results["(first places)"] = Places(call.data.structures, own=True).offsets
             records = recorded(call, self._everything)
+            del call.results["(first places)"]
             memo["Gaussian factors"] = GaussianFactors(
                 hidden, library.signature, call.data.sizes, call.data.structures, records
             )
@@ -67,8 +70,7 @@ class GaussianInference:
         call, moments = self._call, self._moments(Query.SMOOTHED, predicting=True)
         call.run(Wanted.OUTPUTS)
         for name, (means, _) in self._of_outputs(moments).items():
-            rows = self._factors.rows[self._factors.kinds == self._kind(name)]
-            call.results[name][rows] = means[rows]
+            call.results[name][...] = means
 
     def predictive(self, rows: Mapping[str, NDArray[np.bool_]], *, below: bool) -> dict[str, Mixture] | None:
         """Each output's distribution at some rows, given all the evidence or that below the node."""
@@ -85,17 +87,21 @@ class GaussianInference:
 
     def node_scores(self) -> Reals:
         """The log density of the Gaussian evidence at each node, given that below it. See `_can_filter`."""
-        structures, totals = self._call.data.structures, self._moments(Query.FILTERED).log_evidence
+        structures, totals = self._call.data.structures, self._log_evidence(Query.FILTERED)
         links = structures.children >= 0
         parents = owners(structures.child_offsets)[links]
         return totals - np.bincount(parents, totals[structures.children[links]], len(totals))
+
+    def evidence_below(self) -> Reals:
+        """The log density of the Gaussian evidence strictly below each node. See `_can_filter`."""
+        return self._log_evidence(Query.ONE_STEP_AHEAD)
 
     def methods(self) -> list[Method]:
         return [self._factors.method(structure) for structure in range(len(self._everything))]
 
     @property
     def _columns(self) -> int:
-        return int(self._call.data.structures.offsets[-1]) * self._factors.width
+        return int(self._factors.places.offsets[-1]) * self._factors.width
 
     @property
     def _can_filter(self) -> bool:
@@ -111,12 +117,12 @@ class GaussianInference:
             batch.solve(query, moments=moments, noise=noise)
         return moments
 
+    def _log_evidence(self, query: Query) -> Reals:
+        return self._moments(query).log_evidence[self._factors.fronts.front_of[self._factors.places.of_nodes]]
+
     def _drawn(self, noise: Reals) -> Results:
         results = self._of_states(self._moments(Query.DRAWN, noise=noise))
         return {name: means for name, means in results.items() if not name.endswith(".variance")}
-
-    def _kind(self, name: str) -> int:
-        return [variable.name for variable in self._factors.variables].index(name)
 
     def _of_states(self, moments: Moments) -> Results:
         results, dtype = {}, self._call.executor.dtype
@@ -166,8 +172,8 @@ class _Batch:
                 else f"the covariance of `{variable.name}` is not positive semidefinite"
             )
             place = f"({self._call.executor.library.file}, line {variable.line})"
-            node = int(factors.nodes[refused.factor])
-            raise self._call.data.structures._error(f"{reason} {place}", node=node) from None
+            row = int(factors.rows[refused.factor])
+            raise error_at(variable, self._call.data.structures, f"{reason} {place}", row) from None
 
     def differentiate(self, wanted: int) -> Reals:
         """Solve, and add the gradient of the log densities and of what else is `wanted`."""
@@ -180,6 +186,7 @@ class _Batch:
     def _run(self, wanted: int, seeds: NDArray[Any], predicting: bool) -> Reals:
         call, factors = self._call, self._factors
         arrays = {
+            "(first places)": factors.places.offsets,
             "(tables)": self._tables,
             "(seeds)": seeds,
             "(predicting)": np.array([predicting], np.int64),

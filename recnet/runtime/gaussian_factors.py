@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from recnet._support.slabs import stacked
 from recnet.backend import Method
-from recnet.inference.gaussian import Fronts, Integers, Moments
+from recnet.inference.gaussian import Fronts, Integers, Moments, Places
 from recnet.runtime.factor_graphs import KEY, KIND, NODE, VARIABLE
 from recnet.runtime.manifest import Hidden
 from recnet.structures import Structures
@@ -23,7 +23,7 @@ _BYTES_PER_FACTOR = 500
 
 
 class GaussianFactors:
-    """The factors of a data set: at each node, one for each Gaussian state and each output that reads one.
+    """The factors of a data set: one for each vertex of each Gaussian state and each output that reads one.
 
     `factors` and `arguments` are those of abi.h's `Graph`. A factor has an assignment for each column that it
     reads, and an argument's `stride` is the first of its own. fronts.h gives the rows of a table.
@@ -37,7 +37,7 @@ class GaussianFactors:
         structures: Structures,
         records: Integers,
     ) -> None:
-        self._structures, named = structures, {v.name: v for v in signature.variables}
+        named = {v.name: v for v in signature.variables}
         self.variables = [named[kind.variable] for kind in hidden.kinds]
         """The variable of each kind of factor."""
         self._shapes = {v.name: _shape(v, sizes) for v in self.variables}
@@ -48,23 +48,26 @@ class GaussianFactors:
         widths = np.array([math.prod(self._shapes[v.name]) for v in self.variables])
         correlated = np.array([kind.correlated for kind in hidden.kinds])
 
+        by_structure = np.array([v.by_structure for v in self.variables])
+        self.places = places = Places(structures, bool(by_structure.any()))
+        common = [at for at, name in enumerate(hidden.variables) if named[name].per_structure]
+        records = self._with_reads_of(common, records)
         heads, reads, readers = _sorted(records, len(self.variables), self._states)
-        self.kinds, self.nodes = heads[:, KIND], heads[:, NODE]
+        self.kinds, at = heads[:, KIND].copy(), heads[:, NODE]
         read_widths, first_reads = state_widths[reads[:, VARIABLE]], _offsets(readers, len(heads))
         before = offsets_of(read_widths)
         slopes, width = np.diff(before[first_reads]), widths[self.kinds]
         tables = offsets_of((slopes + 2 + np.where(correlated, widths, 1)[self.kinds]) * width)
-        self.node_factors = _offsets(self.nodes, structures.offsets[-1])
-        first_factors = self.node_factors[structures.offsets]
+        self.node_factors = _offsets(at, places.offsets[-1])
+        first_factors = self.node_factors[places.offsets]
         self.table_starts = tables[first_factors]
         self.assignment_counts = np.diff(offsets_of(slopes)[first_factors])
         needed = _BYTES_PER_ENTRY * np.diff(self.table_starts) + _BYTES_PER_FACTOR * np.diff(first_factors)
         limits.check("memory", needed.max(initial=0), "the Gaussian factors of one structure")
 
-        self._owners = owners(first_factors)
         zeros, spans = np.zeros(len(heads), np.int64), (first_reads[:-1], first_reads[1:])
         self.factors = stacked(
-            (self.kinds, zeros, *spans, slopes, zeros + 1, width, self._owners, tables[:-1])
+            (self.kinds, zeros, *spans, slopes, zeros + 1, width, owners(first_factors), tables[:-1])
         )
         first_assignments = before[:-1] - before[first_reads[readers]]
         self.arguments = stacked(
@@ -72,18 +75,17 @@ class GaussianFactors:
         )
 
         # Each variable has a block of results, with a row for each node or structure.
-        self._rows = [len(structures) if v.at_supersource else structures.offsets[-1] for v in self.variables]
+        self._rows = [len(structures) if own else structures.offsets[-1] for own in by_structure]
         spreads = np.where(np.array(own) < 0, widths, widths**2)
         self._means, self._spreads = offsets_of(self._rows * widths), offsets_of(self._rows * spreads)
-        at_root = np.array([v.at_supersource for v in self.variables])
-        self.rows: Integers = np.where(at_root[self.kinds], self._owners, self.nodes)
+        self.rows = places.rows(at, by_structure[self.kinds])
         """Each factor's row in its variable's data and results."""
         first_own = np.array(own)[self.kinds]
         fields = (
-            self.nodes,
+            at,
             width,
             correlated[self.kinds].astype(np.int64),
-            np.where(first_own < 0, -1, self.nodes * self.width + first_own),
+            np.where(first_own < 0, -1, at * self.width + first_own),
             *spans,
             slopes,
             tables[:-1],
@@ -91,10 +93,23 @@ class GaussianFactors:
             self._spreads[self.kinds] + self.rows * spreads[self.kinds],
         )
         columns = reads[:, KEY] * self.width + starts[reads[:, VARIABLE]]
-        self.fronts = Fronts(structures, stacked(fields), stacked((columns, read_widths)), self.width)
+        self.fronts = Fronts(
+            places, stacked(fields), stacked((columns, read_widths)), self.width, common=bool(common)
+        )
+
+    def _with_reads_of(self, common: list[int], records: Integers) -> Integers:
+        """Let every other factor read the states per structure, so that each front can tell of them."""
+        if not common:
+            return records
+        others = np.array([v.role == "output" or not v.per_structure for v in self.variables])
+        heads = records[(records[:, VARIABLE] < 0) & others[records[:, KIND]]]
+        heads[:, KEY] = self.places.offsets[owners(self.places.offsets)[heads[:, NODE]]]
+        reads = np.repeat(heads, len(common), axis=0)
+        reads[:, VARIABLE] = np.tile(common, len(heads))
+        return np.concatenate([records, reads])
 
     def new_moments(self) -> Moments:
-        return Moments(*map(np.zeros, (self._means[-1], self._spreads[-1], self._structures.offsets[-1])))
+        return Moments(*map(np.zeros, (self._means[-1], self._spreads[-1], self.places.offsets[-1])))
 
     def moments_of(self, kind: int, moments: Moments) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """A variable's means, and its variances; or its covariances, if it is a state."""

@@ -130,8 +130,6 @@ class Emission:
     """The hidden variables that it reads."""
     forms: tuple[tuple[str, ...], ...]
     """The family of each of its branches, after any `ZeroInflated` around that."""
-    gaussian: bool = False
-    """Whether it reads a Gaussian state at the supersource. Then only an empty structure has a record."""
 
     @property
     def arrays(self) -> tuple[int, int]:

@@ -39,13 +39,15 @@ def draw(call: Call, inference: object, seed: int, ids: Ids) -> Results:
         return {}
     chosen, sizes = inference._drawn(inference._shares(), seed), np.diff(call.data.structures.offsets)
     results = {name: np.zeros(len(chosen), np.int64) for name in inference.cases[0].call.codes}
+    by_structure = {v.name for v in call.executor.library.signature.variables if v.by_structure}
     for number in np.unique(chosen).tolist():
         case, own = inference.cases[number], chosen == number
         for name, code in case.call.codes.items():
             results[name][own] = code
         nodes = np.repeat(own, sizes)
         for name, values in draw(case.call, case.inference, seed, np.flatnonzero(own)).items():
-            results.setdefault(name, values)[nodes] = values[nodes]
+            rows = own if name in by_structure else nodes
+            results.setdefault(name, values)[rows] = values[rows]
     return results
 
 
@@ -59,14 +61,14 @@ def _given_classes(
         return None
     emissions = [emission for emission in predictions.emissions if emission.variable in rows]
     readers, evidence = [each for each in emissions if each.parents], np.zeros(structures.offsets[-1])
-    written_out = [emission.variable for emission in emissions if not emission.gaussian]
+    written_out = [emission.variable for emission in emissions]
     normal = {name: own for name, own in rows.items() if name not in written_out}
     mixtures: Mixtures | None = {}
     weights: LogWeights = {}
     if isinstance(inference, GaussianInference) and (normal or weigh):
         mixtures = inference.predictive(normal, below=below)
         if weigh and mixtures is not None:
-            evidence = sums_below(structures, inference.node_scores())
+            evidence = inference.evidence_below()
     elif isinstance(inference, Inference) and readers and not below:
         weights = Posterior(call).smoothed(readers, inference)
     elif isinstance(inference, Inference) and (readers or weigh):
@@ -77,14 +79,7 @@ def _given_classes(
         return None
     if emissions or weigh:
         written = Emissions(call, rows)
-        for emission in emissions:
-            name = emission.variable
-            own = written.mixture(emission, weights.get(name), below=below)
-            if emission.gaussian:
-                (inferred,), rooted = mixtures[name].components, structures.supersources[rows[name]] >= 0
-                inferred = replace(inferred, log_weights=np.where(rooted, inferred.log_weights, -np.inf))
-                own = Mixture((inferred, *own.components))
-            mixtures[name] = own
+        mixtures |= {e.variable: written.mixture(e, weights.get(e.variable), below=below) for e in emissions}
         evidence = evidence + sums_below(structures, written.likelihoods) if weigh else evidence
     return mixtures, evidence
 

@@ -82,8 +82,9 @@ class _Reads:
                 reads[part] = read
         normals = [law for law in laws(value) if isinstance(law, e.Distribution) and law.family in NORMALS]
         self.check_deviations(value, exact=[law for law in normals if variable.gaussian or law in reads])
-        # Any other hidden variable has its own mistake: its distribution, or that it is mixed with these.
-        if not own or (variable.hidden and name not in self._states):
+        # Any other hidden variable at nodes has its own mistake: its distribution, or that it is mixed in.
+        is_class = variable.per_structure and isinstance(variable.type, Categorical)
+        if not own or (variable.hidden and name not in self._states and not is_class):
             return
         if variable.random:
             self._check_law(name, value, own[0])

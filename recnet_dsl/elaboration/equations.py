@@ -4,7 +4,7 @@ from functools import partial
 
 from recnet_dsl.declarations import Variable
 from recnet_dsl.diagnostics.report import Mistake
-from recnet_dsl.elaboration.context import Context, Symbol
+from recnet_dsl.elaboration.context import Symbol
 from recnet_dsl.elaboration.distributions import NORMALS, Fitter, Target, Unexpanded, name_of
 from recnet_dsl.elaboration.elaborate import Elaborator
 from recnet_dsl.elaboration.operators import define
@@ -60,7 +60,7 @@ def _variable(
         help = f"to compute it, declare `{name.text}` as a `state`"
         raise Mistake("RN101", name.span, message, help=help, notes=[symbol.note])
     if random and variable.role != "output":
-        _require_hideable(variable, symbol, name.span, elaborator.context)
+        _require_hideable(variable, symbol, name.span)
     if variable.per_link:
         raise Mistake(
             "RN004", name.span, "a `per link` input cannot have a distribution", notes=[symbol.note]
@@ -75,16 +75,16 @@ def _variable(
 
 
 def can_be_gaussian(variable: Variable) -> bool:
-    """Whether it is a state at nodes, and a real scalar or a vector of a fixed size."""
+    """Whether it is a state, and a real scalar or a vector of a fixed size."""
     type = variable.type
     fits = (
         isinstance(type, Real) and len(type.shape) < 2 and all(isinstance(size, int) for size in type.shape)
     )
-    return fits and variable.role == "state" and not variable.per_structure
+    return fits and variable.role == "state"
 
 
-def _require_hideable(variable: Variable, symbol: Symbol, span: Span, context: Context) -> None:
-    name, type, kind = variable.name, variable.type, context.structures and context.structures.kind
+def _require_hideable(variable: Variable, symbol: Symbol, span: Span) -> None:
+    name, type = variable.name, variable.type
     if isinstance(type, Categorical) or can_be_gaussian(variable):
         return
     if variable.role == "input":
@@ -93,12 +93,6 @@ def _require_hideable(variable: Variable, symbol: Symbol, span: Span, context: C
     elif not isinstance(type, Real):
         message = f"only a categorical or a real state can be random, and `{name}` is a count"
         help = f"define it with `=`, or make `{name}` an `output`"
-    elif variable.per_structure:
-        message = f"a Gaussian state cannot be per structure, as `{name}` is"
-        first, shift = ("leaf", "q^-1") if kind == "sequences" else ("supersource", "q")
-        help = "drop `per structure`, draw it at one node, and copy it to the others"
-        if kind in ("sequences", "trees"):
-            help += f": `{name} ~ if {first} then Normal(0, sd) else Normal({shift} {name}, 0)`"
     else:
         message = (
             f"a Gaussian state is a scalar or a vector of a fixed size, and `{name}` is {describe(type)}"

@@ -11,7 +11,9 @@ from tests.hidden.corpus import assert_close, can_filter, set_up
 from tests.support import Bound
 
 CASES = Path(__file__).parent / "cases"
-each_case = pytest.mark.parametrize("name", ["chain", "dag", pytest.param("tree", marks=pytest.mark.full)])
+each_case = pytest.mark.parametrize(
+    "name", ["chain", "dag", *(pytest.param(n, marks=pytest.mark.full) for n in ("tree", "effects"))]
+)
 
 
 def results(model, data):
@@ -76,6 +78,19 @@ def test_posterior_draws_have_the_posterior_moments(name):
         means = posterior[state.name]
         variances = posterior[f"{state.name}.variance"]
         variances = np.diagonal(variances, axis1=1, axis2=2) if means.ndim > 1 else variances
-        draws = np.asarray(drawn.nodes[state.attribute or state.name], float).reshape(copies, *means.shape)
+        columns = drawn.graph if state.per_structure else drawn.nodes
+        draws = np.asarray(columns[state.attribute or state.name], float).reshape(copies, *means.shape)
         assert (np.abs(draws.mean(axis=0) - means) <= 4.5 * np.sqrt(variances / copies) + 1e-9).all()
         assert draws.var(axis=0) == pytest.approx(variances, rel=4.5 * np.sqrt(2 / copies), abs=1e-12)
+
+
+@each_case
+@pytest.mark.parametrize("shared", [True, False])
+def test_residuals_and_quantiles_agree(name, shared):
+    compiled, reference, data = pair(name, 6, shared=shared, missing=0.4)
+    outputs = [v.name for v in compiled.network.variables.values() if v.role == "output"]
+    for query in (lambda m: m.residuals(data)), (lambda m: m.predict_quantiles(data, [0.1], given=outputs)):
+        found, wanted = query(compiled), query(reference)
+        assert found.keys() == wanted.keys()
+        for output in wanted:
+            assert found[output] == pytest.approx(wanted[output], rel=1e-7, abs=1e-9, nan_ok=True), output

@@ -139,6 +139,22 @@ y ~ Normal(mu[C] + x, noise)"""),
             "noise": unit / 2,
         },
     ),
+    "random intercepts and slopes": Family(
+        on_sequences("""input u : real
+state b : real[2] per structure
+output y : real
+param mu, beta : real
+param G : covariance[2, 2]
+param noise : positive
+b ~ MultivariateNormal([0, 0], G)
+y ~ Normal(mu + b[0] + (beta + b[1]) * u, noise)"""),
+        lambda unit, centre: {
+            "mu": centre,
+            "beta": unit / 500,
+            "G": unit**2 * np.array([[4, 1e-3], [1e-3, 1e-6]]),
+            "noise": unit,
+        },
+    ),
     "Brownian motion": Family(
         library.text("brownian"), lambda unit, centre: {"root": centre, "rate": unit**2 / 1000}
     ),

@@ -48,10 +48,9 @@ def _emissions(network: Network) -> tuple[Emission, ...]:
             expr = network.equations[name].value
             read = {read.variable for read in hidden_reads(network, expr)}
             parents = tuple(other for other in network.variables if other in read)
-            gaussian = any(network.variables[parent].gaussian for parent in parents)
-            if variable.at_supersource or not gaussian:
+            if not any(network.variables[parent].gaussian for parent in parents):
                 forms = tuple(dict.fromkeys(_form(leaf) for leaf, _ in leaves(expr)))
-                emissions.append(Emission(name, () if gaussian else parents, forms, gaussian))
+                emissions.append(Emission(name, parents, forms))
     return tuple(emissions)
 
 
@@ -99,10 +98,8 @@ def _write_rows(lowering: Lowering, emission: Emission, variable: Variable, cont
                 write(inner, inner.here, part_of(row, start, size), value)
                 start = calc("add", start, size)
 
-    if variable.at_supersource and (emission.parents or emission.gaussian):
+    if variable.at_supersource and emission.parents:
         put(*frontier_values(lowering, expr, asked.branch(calc("not", exists(context.node)), "empty")))
-        if emission.gaussian:
-            return
         asked = asked.branch(exists(context.node), "root")
     values: dict[str, IndexExpr] = {}
     for parent, size in zip(emission.parents, sizes, strict=True):

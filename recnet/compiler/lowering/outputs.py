@@ -16,6 +16,7 @@ from recnet.compiler.lowering.routines import (
     score,
 )
 from recnet.compiler.lowering.weights import weigh_class
+from recnet.compiler.methods import has_gaussian_states
 from recnet.compiler.tensors import arrays
 from recnet.compiler.tensors.context import Context, Value
 from recnet_dsl.declarations import Variable
@@ -44,7 +45,7 @@ def _each_output(
         with everywhere.builder.about(variable.name, equation.span.line):
             if not hidden[equation.value]:
                 context = contexts.get(variable.name, everywhere)
-            elif variable.at_supersource:
+            elif variable.at_supersource and not has_gaussian_states(network):
                 context = everywhere.branch(calc("lt", everywhere.node, 0), "empty")
             else:
                 continue

@@ -23,7 +23,7 @@ from recnet.compiler.ir.terms import (
 from recnet.compiler.lowering.slots import ID, SAME, Slots, structure_of
 from recnet.compiler.tensors.context import Context, Value
 from recnet_dsl.declarations import Variable
-from recnet_dsl.network.expressions import Expr, Read
+from recnet_dsl.network.expressions import Expr
 from recnet_dsl.network.network import Network
 from recnet_dsl.network.shifts import Link, Shift
 from recnet_dsl.types import Categorical, Real, VariableType
@@ -165,14 +165,6 @@ class Reads:
             ref = own_ref(self._slots.params[f"{variable.name}.frontier"])
         offset = calc("mul", calc("sub", stop, 1), size) if variable.frontier.kind == "per position" else 0
         return Value(load(part_of(ref, offset, size, guard)), size)
-
-    def at_frontier(self, read: Read, context: Context) -> Value:
-        """A read of a Gaussian state if all its vertices were 0: the frontier where it finds no node."""
-        variable, size = self._network.variables[read.variable], self._slots.size_of(read.type)
-        node, stop = self.walk(read.shift, context, stops=variable.frontier.kind == "per position")
-        if exists(node) == 1 or variable.frontier.kind == "default":
-            return Value(ZERO, size)
-        return self.frontier(variable, size, node, stop)
 
     def table(self, values: list[float], name: str) -> MemRef:
         """A constant array."""

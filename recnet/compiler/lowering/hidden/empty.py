@@ -7,7 +7,7 @@ from recnet.compiler.lowering.averaging import Averaging
 from recnet.compiler.lowering.expressions import Lowering
 from recnet.compiler.lowering.observations import width_of
 from recnet.compiler.lowering.reads import number
-from recnet.compiler.methods import has_gaussian_states, hidden_reads, is_drawn
+from recnet.compiler.methods import hidden_reads, is_drawn
 from recnet.compiler.tensors import arrays
 from recnet.compiler.tensors.context import Context, Value
 from recnet_dsl.network import expressions as e
@@ -41,8 +41,6 @@ def frontier_values(lowering: Lowering, expr: e.Expr, context: Context) -> tuple
     """A context with an axis for each learned frontier that `expr` reads, and each draw's probability."""
     values: dict[str, IndexExpr] = {}
     chance = number(1)
-    if has_gaussian_states(lowering.network):
-        return context.supposing(lowering.reads.at_frontier), chance
     for read in hidden_reads(lowering.network, expr):
         variable = lowering.network.variables[read.variable]
         values[variable.name] = lowering.reads.settled_frontier(variable)

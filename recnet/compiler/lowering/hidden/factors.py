@@ -39,14 +39,9 @@ from recnet_dsl.network.shifts import Link
 Visit = Callable[["_Assignments", Context, e.Expr, Value], None]
 
 
-def record_stage(lowering: Lowering) -> Stage:
-    record = _Factors(lowering).record
-    return Stage("result", ("ARGUMENTS",), routines(lowering.slots, "arguments", EACH_NODE, record))
-
-
 def factor_stages(lowering: Lowering) -> Iterator[Stage]:
     factors = _Factors(lowering)
-    yield record_stage(lowering)
+    yield Stage("result", ("ARGUMENTS",), routines(lowering.slots, "arguments", EACH_NODE, factors.record))
     yield Stage("score", ("FACTORS",), routines(lowering.slots, "factors", EACH_NODE, factors.fill))
     yield Stage(
         "result",

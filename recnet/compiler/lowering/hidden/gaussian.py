@@ -6,58 +6,99 @@ from the derivatives of the tables' entries, the same stage gives the gradient.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 
-from recnet.compiler.ir.indices import calc, exists
+from recnet.compiler.ir.indices import MOST_ROWS, NIL, calc, exists
 from recnet.compiler.ir.reals import ZERO, from_index
-from recnet.compiler.ir.statements import Stage
-from recnet.compiler.ir.terms import Axis, Entry, EntryNumber, IndexExpr, LoopIndex, MemRef
+from recnet.compiler.ir.statements import Record, Stage
+from recnet.compiler.ir.terms import STRUCTURES, Axis, Entry, EntryNumber, IndexExpr, LoopIndex, MemRef
 from recnet.compiler.lowering.control import spread
 from recnet.compiler.lowering.expressions import Lowering
-from recnet.compiler.lowering.hidden.factors import record_stage
 from recnet.compiler.lowering.laws import branches
-from recnet.compiler.lowering.observations import exists_here, observation
+from recnet.compiler.lowering.observations import observation
 from recnet.compiler.lowering.reads import number
-from recnet.compiler.lowering.routines import EACH_NODE, routines, score
-from recnet.compiler.lowering.slots import ID
+from recnet.compiler.lowering.routines import EVERYWHERE, routines, score
+from recnet.compiler.lowering.slots import ID, STRUCTURE_ID, structure_of
 from recnet.compiler.methods import FactorKind, factor_kinds
 from recnet.compiler.tensors import arrays
 from recnet.compiler.tensors.context import Context, Value
 from recnet.compiler.tensors.shapes import diag
 from recnet.compiler.tensors.tensor import Tensor
+from recnet_dsl.declarations import Variable
 from recnet_dsl.network import expressions as e
 from recnet_dsl.types import Real
 
 
 def gaussian_stages(lowering: Lowering) -> Iterator[Stage]:
-    def fill(nodes: Context) -> None:
-        for kind in factor_kinds(lowering.network):
-            with nodes.builder.about(
-                kind.variable.name, lowering.network.equations[kind.variable.name].span.line
-            ):
-                _Table(lowering, kind, nodes).fill()
+    kinds, places = factor_kinds(lowering.network), _Places(lowering)
 
-    yield record_stage(lowering)
-    yield Stage("score", ("FACTORS",), routines(lowering.slots, "gaussian_factors", EACH_NODE, fill))
+    def each_kind(visit: Callable[[_Table], None], context: Context) -> None:
+        for kind in kinds:
+            if kind.variable.by_structure == (context.scope is STRUCTURES):
+                line = lowering.network.equations[kind.variable.name].span.line
+                with context.builder.about(kind.variable.name, line):
+                    visit(_Table(lowering, kind, places, context))
+
+    record, fill = partial(each_kind, _Table.record), partial(each_kind, _Table.fill)
+    yield Stage("result", ("ARGUMENTS",), routines(lowering.slots, "arguments", EVERYWHERE, record))
+    yield Stage("score", ("FACTORS",), routines(lowering.slots, "gaussian_factors", EVERYWHERE, fill))
+
+
+class _Places:
+    """The numbers of the places of a data set, as `GaussianFactors` defines them."""
+
+    def __init__(self, lowering: Lowering) -> None:
+        self._lowering = lowering
+        self._has_structures = any(kind.variable.by_structure for kind in factor_kinds(lowering.network))
+
+    def of_node(self, node: IndexExpr, context: Context) -> IndexExpr:
+        before = calc("add", Entry(STRUCTURE_ID, structure_of(context)), 1) if self._has_structures else 0
+        return calc("select", exists(node), calc("add", Entry(ID, node), before), NIL)
+
+    def of_structure(self, context: Context) -> IndexExpr:
+        places = self._lowering.slots.array("first_places", 1, (0, MOST_ROWS), what="first places")
+        return Entry(places, Entry(STRUCTURE_ID, structure_of(context)))
+
+    def of_factor(self, variable: Variable, context: Context) -> IndexExpr:
+        if not variable.by_structure:
+            return self.of_node(context.node, context)
+        at_root = exists(context.node) if variable.role == "output" else 0
+        return calc("select", at_root, self.of_node(context.node, context), self.of_structure(context))
+
+    def of_read(self, read: e.Read, context: Context) -> IndexExpr:
+        if self._lowering.network.variables[read.variable].per_structure:
+            return self.of_structure(context)
+        return self.of_node(self._lowering.reads.walk(read.shift, context)[0], context)
 
 
 class _Table:
     """The table of one kind of factor, whose rows fronts.h lists."""
 
-    def __init__(self, lowering: Lowering, kind: FactorKind, nodes: Context) -> None:
-        self._lowering, self._kind, self._variable = lowering, kind, kind.variable
+    def __init__(self, lowering: Lowering, kind: FactorKind, places: _Places, context: Context) -> None:
+        self._lowering, self._kind, self._places, self._context = lowering, kind, places, context
+        self._variable, self._place = kind.variable, places.of_factor(kind.variable, context)
         self._width = lowering.slots.size_of(kind.variable.type)
-        self._context = context = nodes.branch(exists_here(lowering, kind.variable, nodes), "supersource")
-        found = calc("factor_of", Entry(ID, nodes.node), kind.number, 0)
-        self._factor = context.store_index(found, "factor", context.here)
-        self._slopes = calc("assignment_count", self._factor)
         self._states = [name for name, variable in lowering.network.variables.items() if variable.hidden]
+
+    def record(self) -> None:
+        """Record a row for the factor, and one for each vertex that it reads."""
+        context, head = self._context, (self._kind.number, self._place, 0)
+        context.emit(Record(context.here, (*head, NIL, NIL, 1), line=context.builder.line))
+        for read, links in self._kind.reads:
+            inner: Context | None = context
+            for link in links:
+                inner = inner and self._lowering.reductions.each(link, inner)
+            if inner:
+                fields = *head, self._states.index(read.variable), self._places.of_read(read, inner), 1
+                inner.emit(Record(inner.here, fields, line=context.builder.line))
 
     def fill(self) -> None:
         lowering, context, variable = self._lowering, self._context, self._variable
-        values = number(math.nan)
+        found = calc("factor_of", self._place, self._kind.number, 0)
+        self._factor = context.store_index(found, "factor", context.here)
+        self._slopes, values = calc("assignment_count", self._factor), number(math.nan)
         if variable.attribute:
             present, value = observation(lowering, variable, context)
             assert isinstance(value, Value)
@@ -78,7 +119,7 @@ class _Table:
 
     def _mean(self, context: Context, mean: e.Expr) -> None:
         lowering = self._lowering
-        at_zero = context.supposing(lowering.reads.at_frontier)
+        at_zero = context.supposing(self._at_zero)
         offset = self._widened(at_zero, lowering.real(mean, at_zero))
         self._write(at_zero, self._after_slopes(context, 0), offset)
         if not lowering.analysis.hidden[mean]:
@@ -92,11 +133,18 @@ class _Table:
         row = rows.store_index(calc("table_row", self._factor, column), "row", rows.here)
         self._write(rows, row, self._widened(rows, lowering.real(linear, rows)))
 
+    def _at_zero(self, read: e.Read, context: Context) -> Value:
+        """A read of a Gaussian state, if all its vertices were 0: the frontier where it finds no node."""
+        reads, size = self._lowering.reads, self._lowering.slots.size_of(read.type)
+        if (variable := self._lowering.network.variables[read.variable]).frontier.kind == "default":
+            return Value(ZERO, size)
+        node, stop = reads.walk(read.shift, context, stops=variable.frontier.kind == "per position")
+        return Value(ZERO, size) if exists(node) == 1 else reads.frontier(variable, size, node, stop)
+
     def _unit_vector(self, column: IndexExpr, read: e.Read, context: Context) -> Value:
         """A read of a Gaussian state, if one of the factor's columns were 1 and all others 0."""
-        node = self._lowering.reads.walk(read.shift, context)[0]
-        key = calc("select", exists(node), Entry(ID, node), -1)
-        found = calc("entry_at", self._factor, column, self._states.index(read.variable), key)
+        place = self._places.of_read(read, context)
+        found = calc("entry_at", self._factor, column, self._states.index(read.variable), place)
         entry = Value(from_index(context.store_index(found, "entry")), 1)
         return context.apply("eq", Value(EntryNumber(), self._lowering.slots.size_of(read.type)), entry)
 

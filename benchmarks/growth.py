@@ -1,4 +1,4 @@
-"""How the CPU time and the memory of the front end, code generation and each reader grow with size.
+"""How the CPU time and the memory of the front end, code generation, readers and inference grow with size.
 
 `python benchmarks/growth.py [CASE...]` measures each case at a usual size and at ten times that, each in a
 process of its own, and prints a Markdown table. Where growth is in proportion, the ratios are about 10.
@@ -16,9 +16,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 import memory
 import recnet
 import recnet_dsl
+from recnet import library
 from recnet.automata import Automaton
 from recnet.compiler.pipeline import generate
 
@@ -105,6 +108,40 @@ def _alignment(nodes: int) -> Callable[[], object]:
     return partial(recnet.read, _file(_nested(10, "t{}", "({},{})") + ";"), format="newick", alignment=fasta)
 
 
+def _queries(name: str, data: recnet.Structures, *more: str) -> Callable[[], object]:
+    """A library model's likelihood, gradient and posteriors, and `more` queries, on data that is new to it."""
+    model = recnet.compile_source(library.text(name), threads=1)
+    model.prepare(data)
+
+    def work() -> None:
+        fresh = data[:]
+        for query in ("log_likelihood", "gradient", "posteriors", *more):
+            getattr(model, query)(fresh)
+
+    return work
+
+
+def _steps(steps: int) -> Callable[[], object]:
+    series = recnet.Structures.from_sequences([{"y": np.random.default_rng(0).normal(size=steps).cumsum()}])
+    return _queries("local_trend", series, "filter", "residuals")
+
+
+def _tree(tips: int) -> str:
+    return _file(_nested(tips, "t{}:0.1", "({},{}):0.1") + ";")
+
+
+def _traits(tips: int) -> Callable[[], object]:
+    tree = recnet.read(_tree(tips), format="newick")
+    traits = np.where(tree.heights == 0, np.random.default_rng(0).normal(size=tree.offsets[-1]), np.nan)
+    return _queries("ornstein_uhlenbeck", tree.with_attributes(nodes={"trait": traits}))
+
+
+def _sites(tips: int, sites: int) -> Callable[[], object]:
+    bases = np.random.default_rng(0).choice(list("ACGT"), (tips, sites))
+    fasta = _file("".join(f">t{tip}\n{''.join(row)}\n" for tip, row in enumerate(bases)), "fasta")
+    return _queries("gtr", recnet.read(_tree(tips), format="newick", alignment=fasta))
+
+
 def _timbuk(rules: int) -> Callable[[], object]:
     start = (
         f"Ops a:0 f:2\nAutomaton A\nStates {_lines('q{}', rules + 1, ' ')}\nFinal States q0\nTransitions\n"
@@ -156,6 +193,10 @@ def _cases() -> Iterator[tuple[str, int, Case]]:
         lambda size: partial(recnet.read_vectors, _file(_lines("w{0}" + " 0.5" * 50, size))),
     )
     yield "timbuk", 10_000, _timbuk
+    yield "local_trend, steps", 50_000, _steps
+    yield "ornstein_uhlenbeck, tips", 20_000, _traits
+    yield "gtr, sites", 1_000, partial(_sites, 30)
+    yield "gtr, tips", 100, partial(_sites, sites=300)
 
 
 CASES = {name: (size, case) for name, size, case in _cases()}

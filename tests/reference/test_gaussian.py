@@ -17,7 +17,7 @@ LEVEL = """
     state level : real
     output y : real
     param drift, noise : positive
-    level ~ if leaf then Normal(0, 3162) else Normal(q^-1 level, drift)
+    level ~ if leaf then Normal(0, 1e12) else Normal(q^-1 level, drift)
     y ~ Normal(level, noise)
 """
 RICH = """
@@ -54,7 +54,7 @@ def series(values):
 def kalman(values, drift, noise):
     """The log-likelihood, and the filtered and the smoothed moments, in exact arithmetic."""
     q, r, total = Fraction(drift) ** 2, Fraction(noise) ** 2, 0.0
-    mean, variance, filtered = Fraction(0), 3162**2 - q, []
+    mean, variance, filtered = Fraction(0), 10**24 - q, []
     for value in values:
         variance += q
         if value is not None:
@@ -84,6 +84,21 @@ def test_a_chain_follows_kalmans_recursions_under_a_vague_prior(drift, noise):
     assert bound.backend.methods(bound.data)[0].name == "dense normal"
 
 
+def test_two_vague_states_leave_the_least_squares_line():
+    model = interpreted("""
+        model Line over sequences
+        state level, slope : real
+        output y : real
+        level ~ if leaf then Normal(0, 1e12) else Normal(q^-1 level + q^-1 slope, 0)
+        slope ~ if leaf then Normal(0, 1e12) else Normal(q^-1 slope, 0)
+        y ~ Normal(level, 0.01)
+    """)
+    bound = Bound(model, series([None, 1.0, 1.52, None, 2.49, 3.01]))
+    (slope, first), covariance = np.polyfit([1, 2, 4, 5], [1.0, 1.52, 2.49, 3.01], 1, cov="unscaled")
+    assert bound.posteriors()["level"] == pytest.approx(first + slope * np.arange(6), rel=1e-10)
+    assert bound.posteriors()["slope.variance"] == pytest.approx([1e-4 * covariance[0, 0]] * 6, rel=1e-8)
+
+
 BROWNIAN = """
     model Brownian over trees
     input t : real
@@ -106,6 +121,18 @@ def test_a_value_that_the_others_fix_has_no_density():
     tree = structure([[1], [2, 3], [], []], t=[0, 1, 0, 0], trait=[None, None, 1.0, 1.0])
     with pytest.raises(recnet.DataError, match=r"node [23].*`x` has no density"):
         interpreted(BROWNIAN).log_likelihood(tree)
+
+
+def test_nor_has_one_that_they_fix_up_to_rounding():
+    model = interpreted("""
+        model Twice over nodes
+        state x : real[2]
+        output y : real[2]
+        x ~ Normal(0, [1, 1])
+        y ~ Normal([[0.1, 0.7], [0.3, 2.1]] @ x, 0)
+    """)
+    with pytest.raises(recnet.DataError, match="`y` has no density"):
+        model.log_likelihood(structure([[]], y=[[1, 3]]))
 
 
 PLANE = """

@@ -48,7 +48,7 @@ def compare(text, seed=0, checks=CHECKS):
             with warnings.catch_warnings():
                 # So little data lacks some labels and entries, and lets EM fit a spread of nothing.
                 warnings.filterwarnings(
-                    "ignore", "the alphabet of .* lacks|.* (has collapsed|is only partly fitted|its lags|a gap here)"
+                    "ignore", "the alphabet of .* lacks|.* (has collapsed|is only partly fitted)"
                 )
                 outcome = _judge(Trial(text, seed + attempt * 1_000_003), checks)
             doubts += [outcome.detail] * bool(outcome.detail)

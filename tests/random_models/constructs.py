@@ -36,7 +36,7 @@ WRITTEN = {
     "from a string": r'from "',
     "from an output": r"(?s)input [^\n]* from (\w+)\n.*output \1 ",
     "observed state": r"state .* from ",
-    **{words: f" {words}" for words in ("optional", "per link", "at supersource", "given first", "fixed")},
+    **{words: f" {words}" for words in ("optional", "per link", "at supersource", "fixed")},
     **{
         f"{role} {kind}": f"{role} .* : {pattern}"
         for role in ("input", "state", "output")

@@ -210,8 +210,7 @@ class Builder:
         past = f"(q1^-1 {seen.name})"
         weights = draft.parameter(seen.shape or (seen.name,))
         draft.add(seen.name, f"input {seen.name} : {type} from {output.name}")
-        given = draft.choice((0, 1, 2)) if draft.kind == "sequences" else 0
-        draft.add(output.name, f"output {output.name} : {type}" + f" given first {given}" * bool(given))
+        draft.add(output.name, f"output {output.name} : {type}")
         draft.add(state, f"state {state} : real")
         if draft.chance(0.5):
             draft.add(state, f"edge {seen.name} -> {state} : q1^-1")
@@ -220,8 +219,6 @@ class Builder:
         self.roots += [state, output.name]
         distribution = self.distribution(output, "any", self._scope(True, shifted=False))
         draft.add(output.name, f"{output.name} ~ $", distribution)
-        if given:  # Any other output that read the state would need given values too.
-            self.settled = [variable for variable in self.settled if variable.name != state]
 
     def _component(self):
         draft = self.draft

@@ -15,6 +15,7 @@ from recnet_dsl._host.display import render_with as _render_with
 
 if _TYPE_CHECKING:
     from recnet import interop as interop
+    from recnet import plot as plot
     from recnet.constructive.correlation import cascade
     from recnet.constructive.splitting import neural_tree
     from recnet.encoding.unfold import unfold
@@ -54,6 +55,7 @@ _MODULES = {
     "cascade": "constructive.correlation",
     "interop": "interop",
     "neural_tree": "constructive.splitting",
+    "plot": "plot",
     "read": "formats",
     "read_table": "formats.tables.table",
     "read_vectors": "formats.tables.vectors",

@@ -13,6 +13,7 @@ MODULES = (
     "recnet.interop.sklearn",
     "recnet.interop.torch",
     "recnet.package",
+    "recnet.plot",
     "recnet_dsl",
 )
 RESULTS = (

@@ -1,0 +1,10 @@
+"""Figures of a fitted model on data, drawn by matplotlib.
+
+Each function draws on the axes `ax`, or on those of a new figure, and returns them.
+"""
+
+from recnet.plot.diagnostics import autocorrelation, quantiles
+from recnet.plot.series import forecast, smoothed, states
+from recnet.plot.trees import ancestors
+
+__all__ = ["ancestors", "autocorrelation", "forecast", "quantiles", "smoothed", "states"]

@@ -389,6 +389,10 @@ def _compare(dtype: str, found: Point, expected: Point) -> list[Check]:
     checks = []
     for name, wanted in expected.items():
         error = _error(found.get(name), wanted, floor if name.startswith("gradient ") else 0)
+        if name.endswith(".variance") and math.isfinite(error):
+            # The variance of a vague prior at one node must not hide an error at another.
+            rows = zip(found[name], wanted, strict=True)
+            error = max((_error(np.ravel(a), np.ravel(b), min(_size(wanted), 1)) for a, b in rows), default=0)
         note = "the model itself gives NaN" if wanted.dtype.kind == "f" and np.isnan(wanted).any() else ""
         checks.append(
             Check(f"compiled {dtype} against the interpreter", name, error, TOLERANCES[dtype], note)

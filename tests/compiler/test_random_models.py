@@ -4,7 +4,7 @@ import math
 import os
 import signal
 from contextlib import closing
-from itertools import combinations
+from itertools import combinations, count
 
 import pytest
 
@@ -61,6 +61,12 @@ def test_a_slightly_wrong_gradient_is_noticed(monkeypatch):
 
     monkeypatch.setattr(CompiledBackend, "gradient", wrong)
     assert compare(text_of(QUICK[0]), QUICK[0]).verdict == "interpreter: gradient differs"
+
+
+@pytest.mark.parametrize("parts", [("gaussian", "classes"), ("per node", "pooled")], ids=" and ".join)
+def test_statistical_models_give_sound_ir(parts):
+    seed = next(s for s in count(STATISTICAL_FROM) if MIXTURES[s % len(MIXTURES)] == parts)
+    assert compare(text_of(seed), checks=()) == Outcome("generated")
 
 
 def test_a_seed_fixes_the_model():

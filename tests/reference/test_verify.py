@@ -326,6 +326,12 @@ def test_a_wrong_forecast_fails(run, method, quantity):
     assert failures(report) == {("float64", "interpreter", quantity)}
 
 
+def test_a_vague_variance_hides_no_error_in_another():
+    expected = {"filtered x.variance": np.array([1e24, 2.0])}
+    (check,) = checks._compare("float64", {"filtered x.variance": np.array([1e24, 2.2])}, expected)
+    assert check.error == pytest.approx(0.1)
+
+
 def shuffled(drawn):
     """The draws at the first of two nodes change places, which leaves every marginal as it was."""
     for rows in drawn.values():

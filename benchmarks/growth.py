@@ -109,7 +109,7 @@ def _alignment(nodes: int) -> Callable[[], object]:
 
 
 def _queries(name: str, data: recnet.Structures, *more: str) -> Callable[[], object]:
-    """A library model's likelihood, gradient and posteriors, and `more` queries, on data that is new to it."""
+    """A library model's likelihood, gradient and posteriors, and `more` queries, on new data."""
     model = recnet.compile_source(library.text(name), threads=1)
     model.prepare(data)
 

@@ -35,6 +35,10 @@ MODELS = {
         f"(small_structures or without_nodes) and ({HIDDEN}) or single_precision and bottom_up"
     ),
     "tests/runtime/test_sampling.py": f"neural_cases or hidden_cases and ({HIDDEN})",
+    "tests/gaussian/test_cases.py": "every_query or without_nodes or residuals",
+    "tests/gaussian/test_limits.py": "star or too_wide",
+    "tests/classes/test_cases.py": "small_structures",
+    "tests/predictive/test_agreement.py": "interpreters",
     "tests/interop/test_torch.py": "equal_rows",
     "tests/safety": "test_",
 }

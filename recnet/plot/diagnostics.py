@@ -62,7 +62,7 @@ def autocorrelation(
         raise data._error("no sequence has two steps, so there is no autocorrelation")
     correlations, errors = _correlations(residuals - np.nanmean(residuals), data, most)
     places = np.arange(1, most + 1)
-    ax = style.axes(ax, style.SQUARE, x="lag", y=f"autocorrelation of residuals of {shown.label}")
+    ax = style.axes(ax, style.SQUARE, x=f"lag in residuals of {shown.label}", y="autocorrelation")
     edges, spread = np.arange(most + 1) + 0.5, width * np.append(errors, errors[-1])
     ax.fill_between(edges, -spread, spread, step="post", **style.BAND)
     ax.axhline(0, color=style.PALETTE[0], linewidth=1)

@@ -175,3 +175,20 @@ def test_the_compiler_agrees_with_the_interpreter(text):
     with warnings.catch_warnings(action="ignore", category=DataWarning):
         report = verify(text, series(Y, Y[:2], without(np.r_[Y, Y], 7)))
     assert report.ok, report
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_a_draw_goes_on_from_the_first_values(backend):
+    model = model_of(SEASONAL, backend)
+    model.params["sd"] = 1e-9
+    wanted = list(Y[:3])
+    for _ in range(7):
+        wanted.append(0.5 * wanted[-1] + 0.25 * wanted[-3])
+    assert model.sample(series(Y), seed=0).nodes["y"] == pytest.approx(wanted)
+    with pytest.raises(DataError, match=r"node 1: .* a draw goes on from its first 3 values"):
+        model.sample(series(without(Y, 1)), seed=0)
+
+
+def test_residuals_begin_after_the_first_values():
+    wanted = (Y - seasonal(Y)[0]) / (2 * np.sqrt(np.roll(Y, 1)))
+    assert model_of(SEASONAL).residuals(series(Y))["y"] == pytest.approx(wanted, nan_ok=True)

@@ -7,6 +7,7 @@ alphabets, such as a saved file or a worker, holds its skeleton too.
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,6 +32,12 @@ LEAST_POSITIVE = 1e-12
 def per_node(signature: Signature) -> list[Parameter]:
     """The parameters per node."""
     return [parameter for parameter in signature.parameters if parameter.per_node]
+
+
+def raised(values: NDArray[Any], zeros: NDArray[np.bool_], chosen: NDArray[np.bool_]) -> NDArray[Any]:
+    """The values, with the `chosen` of their `zeros` at a tenth of the median of the others, or at 0.1."""
+    typical = np.median(values[~zeros]) if not zeros.all() else 1.0
+    return np.where(chosen, typical / 10, values).astype(values.dtype)
 
 
 def _spelled(data: Structures) -> list[str]:

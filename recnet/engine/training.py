@@ -1,6 +1,7 @@
 """A prepared model on its training data, and the learners that run on it."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
@@ -10,8 +11,10 @@ from numpy.typing import NDArray
 
 from recnet._support.aligned import aligned_copy
 from recnet.backend import StepRule
+from recnet.encoding.per_node import LEAST_POSITIVE, raised
 from recnet.engine.state import State
 from recnet.engine.survey import Survey
+from recnet.errors import DataError
 from recnet.learning.coordinates import Coordinates
 from recnet.learning.floors import Floors
 from recnet.learning.frequencies import input_frequencies
@@ -96,6 +99,25 @@ class Training:
         declared = [name for name in patterns if self.state.params._is_automatic(name, seed=self.state.seed)]
         return self.automatic + ([] if self.state.epochs else declared)
 
+    @cached_property
+    def _off_zero(self) -> dict[str, NDArray[Any]]:
+        """The first fit's start of each parameter per node whose attribute has zeros.
+
+        Next to zero, its logarithm has no slope, and the other parameters would bend to do its work.
+        """
+        arrays, found = self.state.arrays, {}
+        started = (
+            [] if self.state.epochs else [p.name for p in self.free if p.attribute and p.kind == "positive"]
+        )
+        zeros = {name: arrays[name] == arrays[name].dtype.type(LEAST_POSITIVE) for name in started}
+        if any(own.any() for own in zeros.values()):
+            with suppress(DataError):  # The fit reports it, unless another start is sound.
+                slopes = self.problem.gradient(arrays, objective=False)
+                found = {
+                    name: raised(arrays[name], own, own & (slopes[name] != 0)) for name, own in zeros.items()
+                }
+        return found
+
     def starting_point(self, settings: Settings, restart: int) -> dict[str, NDArray[Any]]:
         """Restarts that were asked for draw all anew. Those of the default keep what was given."""
         # A parameter per node keeps the values of its attribute, which say far more than a draw.
@@ -103,6 +125,8 @@ class Training:
         names = [] if not restart else self._varied if redrawn is None else redrawn
         seed = settings.rule.seed
         arrays = self.state.params._starting_point(names, seed=seed, restart=restart)
+        if settings.epochs:
+            arrays |= {name: aligned_copy(value, value.dtype) for name, value in self._off_zero.items()}
         patterns = [
             p for p in self.free if p.name in names and p.kind == "generator" and p.initial.kind == "constant"
         ]

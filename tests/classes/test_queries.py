@@ -11,6 +11,7 @@ from scipy import special, stats
 import recnet
 from recnet import Structures
 from recnet.cli import main
+from recnet.runtime.equal_structures import first_equals
 from recnet.runtime.hidden import Inference
 from tests.classes.mixtures import LINES, MIXTURES, REGIMES, SYMBOLS, chain
 from tests.classes.phylogenies import prepared, sites_of
@@ -50,6 +51,22 @@ def test_a_mixture_of_regressions():
     assert model.predict(data)["y"] == pytest.approx((A + B * x[:, None]) @ SHARE)
     assert model.predict(data, given=["y"])["y"] == pytest.approx([*y[:2], (A + 2 * B) @ posterior])
     assert model.log_likelihood(data, inference="mean-field") == pytest.approx(model.log_likelihood(data))
+
+
+def test_only_structures_with_equal_values_and_links_are_merged():
+    model = recnet.compile_source(LINES.replace("sequences", "trees"), backend="reference")
+    fork, chain, zeros = [[], [], [0, 1]], [[], [0], [1]], [0, 0, 0]
+    trees = [
+        (fork, zeros),
+        (chain, zeros),
+        (fork, [0, 0, None]),
+        (chain, zeros),
+        (fork, [0, 0, 1]),
+        (fork, zeros),
+    ]
+    data = Structures.from_records([{"children": links, "nodes": {"x": zeros, "y": y}} for links, y in trees])
+    assert first_equals(model._state.bind(data)).tolist() == [0, 1, 2, 1, 4, 0]
+    assert first_equals(model._state.bind(data[:3])) is None
 
 
 def test_threads_change_nothing_but_rounding():

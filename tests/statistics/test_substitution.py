@@ -35,3 +35,13 @@ def test_a_fit_with_no_options_reaches_the_best_value(shared, name):
     assert model.fit(sites).stop_reason == "converged"
     assert model.log_likelihood(sites).sum() > best - 0.05
     assert model.params["t"].sum() == pytest.approx(length, rel=2e-3)
+
+
+@pytest.mark.parametrize("zeros", [range(8), [0, 1], [2, 4]], ids=str)
+def test_one_start_is_enough_where_the_file_has_lengths_of_zero(shared, zeros):
+    sites, model = read(shared, "brown"), gtr()
+    lengths = sites.nodes["length"].reshape(-1, 8).copy()
+    lengths[:, zeros] = 0
+    sites = sites.with_attributes(nodes={"length": lengths.ravel()})
+    model.fit(sites, restarts=1)
+    assert model.log_likelihood(sites).sum() > ALIGNMENTS["brown"][3] - 0.05

@@ -49,6 +49,11 @@ def require_evidence(engine: Engine, data: Observations, purpose: str) -> None:
         )
         if column_of(outputs[0], structures) is None:
             reason += f"\nhelp: {advice(outputs[0], structures)}"
+        elif outputs[0].given:
+            reason += (
+                f"\nhelp: `{outputs[0].name}` is `given first {outputs[0].given}`, so only a later value of "
+                "a sequence counts, and only if the data has its lags"
+            )
     else:
         reason = "the model has no penalty, and no output with a distribution (`~`)"
     raise structures._error(f"there is nothing to {purpose}: {reason}")

@@ -34,9 +34,13 @@ def ancestors(
     """Draw one tree with a hidden state given the data: pies of probabilities, or a Gaussian mean as colour.
 
     `lengths` and `names` are the attributes of the branch above each node, and of the tips. Where the data
-    lacks the defaults, or with `None`, every branch has the length 1 and the tips have no names.
+    lacks the defaults, or with `None`, every branch has the length 1 and the tips have no names. Lengths
+    that the model fits are drawn as it has fitted them.
     """
-    hidden, tree = a_state(model, state, entry), Layout(data, lengths)
+    hidden, parameters = a_state(model, state, entry), model._state.engine.signature.parameters
+    require_one(data, "tree")
+    is_fitted = any(p.per_node and lengths is not None and p.attribute == lengths for p in parameters)
+    tree = Layout(model.fitted_tree(data) if is_fitted else data, lengths)
     labels = _tip_names(data, names, tree.tips)
     if hidden.variable.gaussian:
         means = gaussian_moments(model, data, hidden)[0]
@@ -57,7 +61,6 @@ class Layout:
     """The places of a tree's nodes: the root on the left, and the tips from the top down in their order."""
 
     def __init__(self, data: Structures, lengths: str | None) -> None:
-        require_one(data, "tree")
         if data.supersources[0] < 0 or data.indegrees.max() > 1:
             raise data._error("this plot takes a tree, with one root and no node that has several parents", 0)
         links = data.children >= 0

@@ -192,3 +192,8 @@ def test_a_draw_goes_on_from_the_first_values(backend):
 def test_residuals_begin_after_the_first_values():
     wanted = (Y - seasonal(Y)[0]) / (2 * np.sqrt(np.roll(Y, 1)))
     assert model_of(SEASONAL).residuals(series(Y))["y"] == pytest.approx(wanted, nan_ok=True)
+
+
+def test_sequences_that_are_all_given_are_nothing_to_fit():
+    with pytest.raises(DataError, match="`y` is `given first 3`, so only a later value"):
+        model_of(SEASONAL).fit(series(Y[:3], Y[:2]))

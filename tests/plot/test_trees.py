@@ -78,3 +78,13 @@ def test_a_deep_tree_is_laid_out_and_a_network_is_refused():
     assert Layout(Structures.from_arrays([0, 5000]), "length").x.max() == 4999
     with pytest.raises(DataError, match="takes a tree"):
         Layout(Structures.from_terms(["f(a, a)"]).shared(), None)
+
+
+def test_lengths_that_the_model_fits_are_drawn_as_fitted():
+    model = model_of(
+        BROWNIAN.replace("input length : real optional", "param length : positive per node from length")
+    )
+    model.prepare(tree())
+    model.params["length"] = [5, 6, 2, 3, 1]
+    places = artist(plot.ancestors(model, tree()), "size (posterior mean)").get_offsets()
+    assert places[:, 0].tolist() == [7, 8, 2, 3, 0]

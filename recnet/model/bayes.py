@@ -80,7 +80,7 @@ def sample_parameters(
         save_warmup=False,
     )
     trace.posterior.coords.update(coords)  # nutpie itself takes only text for labels.
-    if doubts := list(_doubts(arviz, trace, options, idle)):
+    if doubts := list(_doubts(arviz, trace, options, idle, posterior.improper)):
         warn_of_fit("\n".join(doubts))
     return trace
 
@@ -157,7 +157,9 @@ def _dimensions(
     return dims, coords
 
 
-def _doubts(arviz: Any, trace: Any, options: Sampling, idle: Sequence[str]) -> Iterator[str]:
+def _doubts(
+    arviz: Any, trace: Any, options: Sampling, idle: Sequence[str], improper: Sequence[str]
+) -> Iterator[str]:
     diverging = np.asarray(trace.sample_stats["diverging"])
     if len(diverging) < options.chains:
         yield f"the sampling was interrupted, so only {len(diverging)} of {options.chains} chains are kept"
@@ -165,6 +167,11 @@ def _doubts(arviz: Any, trace: Any, options: Sampling, idle: Sequence[str]) -> I
         yield (
             f"entries of {listing(idle)} have no prior and do not affect the likelihood, so they have no "
             "posterior, and keep their values\nhelp: give them a prior"
+        )
+    if improper:
+        yield (
+            f"entries of {listing(improper)} have no prior and can make up for each other, so they have no "
+            "posterior; some keep their values, and the others are drawn given those\nhelp: give them a prior"
         )
     if count := int(diverging.sum()):
         yield (

@@ -17,7 +17,7 @@ NO_COST = 1e-4
 FELT = (1e-2, 1e-1)
 """The least and the most change of the objective that a step off a boundary aims at."""
 FURTHER = (1.0, 1e4, 1e12)
-"""A positive number goes so many times further, in turn, as long as nothing changes. Its unit may be wrong."""
+"""A positive number goes so many times further, in turn, while nothing changes. Its unit may be wrong."""
 BISECTIONS = 16
 KINK_RATIO = 3.0
 

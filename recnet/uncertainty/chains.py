@@ -5,8 +5,7 @@ import threading
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -14,6 +13,8 @@ from recnet._support.extras import require
 from recnet.errors import RecnetError
 from recnet.learning.kinds import Array
 from recnet.uncertainty.posterior import Posterior
+
+T = TypeVar("T")
 
 POLL = 0.2
 """The seconds between two looks at the chains."""
@@ -45,9 +46,9 @@ class Chains:
     ) -> None:
         """`expand` gives the values to record for a place. `length` counts the warm-up too."""
         self._posterior, self._expand, self._length = posterior, expand, length
-        self._done = [0] * chains
+        self._chains, self._done = chains, 0
         self._lock, self._stopped = threading.Lock(), False
-        self._failure: BaseException | None = None
+        self._failure: Exception | None = None
 
     def run(self, dims: Mapping[str, tuple[str, ...]], progress: bool | None, **settings: Any) -> Any:
         """Give nutpie's result. After Ctrl-C it has only the chains that were complete, if any was."""
@@ -59,7 +60,7 @@ class Chains:
         ).from_pyfunc(
             self._posterior.size,
             lambda: self._log_density,
-            lambda _, __, chain: partial(self._record, chain),
+            lambda *_: self._record,
             [np.dtype(np.float64)] * len(values),
             [value.shape for value in values.values()],
             list(values),
@@ -69,24 +70,28 @@ class Chains:
         )
         sampler = None
         try:
-            with _display(progress, len(self._done), self._length) as show:
+            with _display(progress, self._chains, self._length) as show:
                 sampler = nutpie.sample(
-                    compiled, chains=len(self._done), cores=1, blocking=False, progress_bar=False, **settings
+                    compiled, chains=self._chains, cores=1, blocking=False, progress_bar=False, **settings
                 )
-                while True:
-                    try:
-                        return sampler.wait(timeout=POLL)
-                    except TimeoutError:
-                        pass
-                    finally:
-                        show(self._done)
+                trace = None
+                while trace is None:
+                    with suppress(TimeoutError):
+                        trace = sampler.wait(timeout=POLL)
+                    if self._failure is not None:
+                        raise self._failure
+                    show(self._done)
+                return trace
         except KeyboardInterrupt:
-            complete = [chain for chain, done in enumerate(self._done) if done >= self._length]
-            if sampler is None or not complete:
+            if sampler is None or self._done <= self._length:
                 raise
-            return sampler.abort().isel(chain=complete)
+            trace = sampler.abort()  # It fills the draws that are missing with NaN.
+            last = np.asarray(trace.posterior[next(iter(values))])[:, -1]
+            return trace.isel(chain=np.flatnonzero(~np.isnan(last.reshape(len(last), -1)[:, 0])))
         except RuntimeError as error:
-            raise self._failure or RecnetError(f"the sampler failed: {str(error).splitlines()[0]}") from None
+            if error is self._failure:
+                raise
+            raise RecnetError(f"the sampler failed: {str(error).splitlines()[0]}") from None
         finally:
             with self._lock:  # No chain may use the model once its caller has given up the model's lock.
                 self._stopped = True
@@ -94,45 +99,42 @@ class Chains:
                 with suppress(RuntimeError, ValueError):
                     sampler.cancel()
 
-    @contextmanager
-    def _turn(self) -> Iterator[None]:
-        """Use the model from one of nutpie's threads, which would turn an error into mere text."""
+    def _in_turn(self, work: Callable[[], T], otherwise: T) -> T:
+        """Use the model from one of nutpie's threads. An error there is a panic, so `run` raises it."""
         with self._lock:
-            if self._stopped:
-                raise RecnetError("the sampler was stopped")
-            try:
-                yield
-            except BaseException as error:
-                self._failure = error
-                raise
+            if not (self._stopped or self._failure):
+                try:
+                    return work()
+                except Exception as error:
+                    self._failure = error
+        return otherwise
 
     def _log_density(self, place: Array) -> tuple[float, Array]:
-        with self._turn():
-            return self._posterior(place)
+        """Once the result is of no use, a normal density lets the chains end quietly."""
+        return self._in_turn(lambda: self._posterior(place), (-float(place @ place) / 2, -place))
 
     def _start(self, seed: int) -> Array:
-        with self._turn():
-            return self._posterior.scattered(seed)
+        return self._in_turn(lambda: self._posterior.scattered(seed), np.ones(self._posterior.size))
 
-    def _record(self, chain: int, place: Array) -> dict[str, Array]:
-        self._done[chain] += 1
+    def _record(self, place: Array) -> dict[str, Array]:
+        self._done += 1
         return {name: np.asarray(value, order="C") for name, value in self._expand(place).items()}
 
 
 @contextmanager
-def _display(wanted: bool | None, chains: int, length: int) -> Iterator[Callable[[list[int]], None]]:
+def _display(wanted: bool | None, chains: int, length: int) -> Iterator[Callable[[int], None]]:
     """A bar on a terminal unless `wanted` is false; elsewhere plain lines if it is true, and else nothing."""
 
-    def place(done: list[int]) -> str:
-        finished = min(sum(done) // length, chains - 1)
-        draw = sum(done) - finished * length
+    def place(done: int) -> str:
+        finished = min(done // length, chains - 1)
+        draw = done - finished * length
         return f"chain {finished + 1}/{chains}  draw {draw:>{len(str(length))}}/{length}"
 
     terminal, shown = sys.stderr is not None and sys.stderr.isatty(), 0
 
-    def line(done: list[int]) -> None:
+    def line(done: int) -> None:
         nonlocal shown
-        if (due := sum(done) * LINES // length) > shown:
+        if (due := done * LINES // length) > shown:
             shown = due
             with suppress(OSError):
                 print(place(done), file=sys.stderr, flush=True)
@@ -148,4 +150,4 @@ def _display(wanted: bool | None, chains: int, length: int) -> Iterator[Callable
         console = rich.console.Console(stderr=True)
         with rich.progress.Progress(console=console, transient=True, redirect_stdout=False) as bar:
             task = bar.add_task("", total=chains * length)
-            yield lambda done: bar.update(task, completed=sum(done), description=place(done))
+            yield lambda done: bar.update(task, completed=done, description=place(done))

@@ -4,6 +4,7 @@ import math
 from collections.abc import Collection, Mapping
 
 import numpy as np
+from scipy.linalg import qr
 
 from recnet.learning.kinds import Array
 from recnet.learning.settings import SMALL
@@ -37,6 +38,7 @@ class Density:
             [t.units(unit) for t, unit in zip(transforms.values(), units, strict=True)]
         )
         self.real = np.repeat([p.kind == "real" for p in surface.free], np.diff(ends))
+        self.names = np.repeat(list(transforms), np.diff(ends))
         self.nodes = max(point.problem.nodes, 1)
 
     def params(self, place: Array) -> dict[str, Array]:
@@ -76,9 +78,15 @@ class Posterior:
     def __init__(self, density: Density) -> None:
         self._density, self.size = density, len(density.start)
         self._centre, self._axes = density.start, density.units / math.sqrt(density.nodes)
+        self.improper: list[str] = []
+        """The parameters that could drift off together, as logits can. One entry is held for each drift."""
         if self.size <= SMALL:
             self._centre = self._off_boundaries()
-            self._axes = self._whitening()
+            curvature, moving = self._curvature(), np.ones(self.size, bool)
+            if len(lines := self._endless(curvature)):
+                moving[qr(lines, mode="r", pivoting=True)[1][: len(lines)]] = False
+                self.improper = list(dict.fromkeys(density.names[np.abs(lines).max(axis=0) > 1e-4].tolist()))
+            self._axes, self.size = self._whitening(curvature, moving), int(moving.sum())
 
     def __call__(self, place: Array) -> tuple[float, Array]:
         """The log density and its gradient."""
@@ -115,19 +123,36 @@ class Posterior:
                 walked, best = walked + step, tried
         return place
 
-    def _whitening(self) -> Array:
-        """A square root of the inverse curvature. No logarithm is given a deviation above 1."""
+    def _curvature(self) -> Array:
+        """Minus the Hessian at the centre, in the coordinates' units."""
         density, units = self._density, self._density.units
-        rows = np.zeros((self.size, self.size))
+        rows = np.zeros((len(units), len(units)))
         for axis, step in enumerate(np.diag(STEP * units)):
             ahead, behind = density(self._centre + step), density(self._centre - step)
             if math.isfinite(ahead[0] + behind[0]):
                 rows[axis] = (behind[1] - ahead[1]) * units / (2 * STEP)
-        least = np.where(density.real, 1e-6, 1)
-        scales = np.sqrt(np.abs(np.diagonal(rows)) + least)
-        values, vectors = np.linalg.eigh((rows + rows.T) / 2 / np.outer(scales, scales))
-        matrix = (vectors * np.abs(values)) @ vectors.T + np.diag(least / scales**2)
-        values, vectors = np.linalg.eigh(matrix)
-        return np.asarray(
-            (units / scales)[:, None] * (vectors / np.sqrt(np.maximum(values, 1e-12))) @ vectors.T
-        )
+        return (rows + rows.T) / 2
+
+    def _endless(self, curvature: Array) -> Array:
+        """Find the lines through `real` parameters along which the density never changes, as rows."""
+        density, found = self._density, []
+        real = np.flatnonzero(density.real & (np.diagonal(curvature) > 0))
+        scales, top = np.sqrt(np.diagonal(curvature)[real]), density(self._centre)[0]
+        values, vectors = np.linalg.eigh(curvature[np.ix_(real, real)] / np.outer(scales, scales))
+        for vector in vectors.T[np.abs(values) < 1e-7] / scales:
+            line = np.zeros(len(curvature))
+            line[real] = vector / np.abs(vector).max()
+            ends = (density(self._centre + far * line * density.units)[0] for far in (1e3, -1e3))
+            found += [line] * all(abs(end - top) < 1e-4 for end in ends)
+        return np.reshape(found, (len(found), len(curvature)))
+
+    def _whitening(self, curvature: Array, moving: Flags) -> Array:
+        """A square root of the inverse curvature. No logarithm is given a deviation above 1."""
+        curvature, least = curvature[np.ix_(moving, moving)], np.where(self._density.real[moving], 1e-6, 1)
+        scales = np.sqrt(np.abs(np.diagonal(curvature)) + least)
+        values, vectors = np.linalg.eigh(curvature / np.outer(scales, scales))
+        values, vectors = np.linalg.eigh((vectors * np.abs(values)) @ vectors.T + np.diag(least / scales**2))
+        root = (vectors / np.sqrt(np.maximum(values, 1e-12))) @ vectors.T
+        axes = np.zeros((len(moving), len(root)))
+        axes[moving] = (self._density.units[moving] / scales)[:, None] * root
+        return axes

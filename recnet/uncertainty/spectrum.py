@@ -17,6 +17,8 @@ FIRM = 1e-5
 """Newton's steps to the maximum follow the eigenvectors of a larger curvature."""
 CLOSE = 0.5
 """Those steps are taken only from this close to the maximum, in log-likelihood."""
+SETTLED = 1e-2
+"""A point from which no more than this is to be gained is as good as the maximum."""
 SHARPEST = 1e4
 """A gradient is taken to add at most so many times its length to the curvature along a ridge."""
 ROUNDS, CLIMBS, STEPS = 4, 2, 10
@@ -91,7 +93,9 @@ def spectrum(function: Function, chosen: Indices, rough: Array, *, climbing: boo
         vectors = found.directions[chosen] * scales[:, None]
         if not (np.abs((vectors * (before @ vectors)).sum(axis=0)) > 100 * magnitudes).any():
             break
-    if climbing and found.promise < CLOSE and (magnitudes < (least := min(explained, 1e-4))).any():
+    # Where no climb could remove the last of the gradient, the curvature that it explains is taken for none.
+    settled = climbing and found.promise < SETTLED and (found.values > -explained).all()
+    if settled and (magnitudes < (least := min(explained, 1e-4))).any():
         return _split(function, found.centre, chosen, scales, matrix, max(found.least, least))
     return found
 

@@ -92,6 +92,14 @@ def tu(edges, graphs):
     return data("DS_A.txt", edges)
 
 
+def summary():
+    import recnet
+
+    model = recnet.compile_source(START + "param w : real[500, 500]\nh = w[0, 0] * x", backend="reference")
+    model.save("fitted")
+    return ["summary", "fitted", file("d.jsonl", '{"nodes": {"x": [1]}}'), "--backend", "reference"]
+
+
 def includes(selections):
     """Each file includes the next one twice."""
     for level in range(40):
@@ -134,6 +142,7 @@ PAST_A_LIMIT = {
     "a huge frontier": ("memory", frontier),
     "exact inference on a grid": ("memory", inference),
     "a large drawing": ("drawing_vertices", drawing),
+    "a large summary": ("summary_entries", summary),
     "endless gzip": ("memory", lambda: data("d.terms.gz", endless(b"", b"a\n"))),
     "an endless line of vectors": ("memory", lambda: vectors(endless(b"a", b" 1"))),
     "billions of AIGER inputs": ("memory", lambda: data("d.aig", "aig 4000000000 4000000000 0 0 0\n")),

@@ -1,5 +1,6 @@
 """Standard errors against their textbook formulas, and the table that shows them."""
 
+import importlib
 import pickle
 
 import numpy as np
@@ -7,6 +8,7 @@ import pytest
 from scipy import special, stats
 
 import recnet
+from recnet.package import write_package
 from tests.model.cases import interpreted, same, snapshot
 from tests.uncertainty.cases import ROWS, columns, kinds, notes, regression_errors, table
 
@@ -236,3 +238,32 @@ def test_a_large_table_is_one_row_if_fixed_and_refused_if_free():
 def test_what_has_no_summary_is_refused(text, data, words):
     with pytest.raises(recnet.RecnetError, match=words):
         interpreted(text).summary(table(**data))
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("dtype", ["float64", "float32"])
+def test_a_package_needs_a_compiler_only_for_float32(tmp_path, monkeypatch, dtype):
+    write_package(MEAN, tmp_path, file=f"mean_{dtype}.rn", constants=None, dtype=dtype)
+    monkeypatch.syspath_prepend(tmp_path)
+    model, data = importlib.import_module(f"mean_{dtype}").Model(), table(y=[1.0, 2.0, 3.0, 2.0])
+    model.fit(data)
+    assert model.summary(data).standard_errors["m"] == close(1)
+    monkeypatch.setenv("RECNET_CACHE", str(tmp_path / "empty"))
+    monkeypatch.setenv("CC", str(tmp_path / "absent"))
+    if dtype == "float64":
+        assert model.summary(data).standard_errors["m"] == close(1)
+    else:
+        with pytest.raises(recnet.BuildError, match="a build of the model in float64"):
+            model.summary(data)
+
+
+@pytest.mark.full
+@pytest.mark.filterwarnings("default")
+def test_a_cluster_gives_the_same(model, summary):
+    distributed = pytest.importorskip("distributed")
+    options = {"processes": False, "protocol": "tcp", "host": "127.0.0.1", "dashboard_address": None}
+    options |= {"scheduler_kwargs": {"dashboard": False, "dashboard_address": "127.0.0.1:0"}}
+    with distributed.LocalCluster(n_workers=2, **options) as cluster, distributed.Client(cluster) as client:
+        divided = model.summary([DATA[:25], DATA[25:]], client=client)
+    for name, errors in summary.standard_errors.items():
+        assert divided.standard_errors[name] == close(errors)

@@ -7,7 +7,8 @@ import pytest
 from scipy import stats
 
 import recnet
-from tests.fitting.jobs import series, walk
+from recnet import library
+from tests.fitting.jobs import rows, series, walk
 from tests.uncertainty.cases import ROWS, columns, fitted, kinds, notes, regression_errors, table
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -15,6 +16,7 @@ pytestmark = pytest.mark.filterwarnings("error")
 COLUMNS = columns()
 X, Y = COLUMNS["x"], COLUMNS["y"]
 LINE = "input x : real; output y : real; param sd : positive; "
+PRIORS = "; b ~ Normal(1, 1); c ~ Normal(0, 2)"
 UNKNOWN, BOUNDARY = "not identified", "on a boundary"
 
 
@@ -130,11 +132,11 @@ def test_zeros_are_fixed_if_given_and_on_a_boundary_if_learned(tmp_path):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("prior", ["", "; b ~ Normal(1, 1); c ~ Normal(0, 2)"])
-@pytest.mark.parametrize("slope", ["b * c", "b / c", "b + c * c * c"])
+@pytest.mark.parametrize(
+    ("slope", "prior"),
+    [("b * c", ""), ("b * c", PRIORS), ("b / c", ""), ("b / c", PRIORS), ("b + c * c * c", "")],
+)
 def test_a_ridge_that_bends(slope, prior):
-    if prior and "+" in slope:
-        pytest.skip("beside a prior, only ridges that are straight, or straight in logarithms, are found")
     data = table(x=X, y=Y)
     summary = fitted(f"{LINE}param a, b, c : real; y ~ Normal(a + ({slope}) * x, sd){prior}", data).summary(
         data
@@ -191,14 +193,14 @@ def test_a_group_without_events_beside_an_intercept():
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("rows", [ROWS - 1, ROWS])
-def test_a_median_is_at_a_kink(rows):
-    data = table(y=Y[:rows])
+@pytest.mark.parametrize("count", [ROWS - 1, ROWS])
+def test_a_median_is_at_a_kink(count):
+    data = table(y=Y[:count])
     summary = fitted("output y : real; param m : real; param b : positive; y ~ Laplace(m, b)", data).summary(
         data
     )
     assert (notes(summary), summary.parameters) == ({"m": "at a kink", "b": ""}, 2)
-    assert summary.standard_errors["b"] == close(summary.estimates["b"] / rows**0.5)
+    assert summary.standard_errors["b"] == close(summary.estimates["b"] / count**0.5)
 
 
 @pytest.mark.full
@@ -237,3 +239,22 @@ def test_default_fits_of_hidden_markov_models_get_no_warning(states, dtype):
         summary = fitted(lines, data, "sequences", dtype=dtype, seed=seed).summary(data)
         assert summary.parameters == states * 5 + (states + 1) * (states - 1)
         assert np.nanmax(summary.standard_errors["y_table"]) < 1
+
+
+@pytest.mark.full
+def test_a_level_that_does_not_drift():
+    data, model = series(y=np.diff(X)), recnet.compile_source(library.text("local_level"), threads=1)
+    model.fit(data)
+    summary = model.summary(data)
+    assert (notes(summary), summary.parameters) == ({"drift": BOUNDARY, "noise": ""}, 2)
+    assert summary.standard_errors["noise"] == close(np.diff(X).std(ddof=1) / np.sqrt(2 * (ROWS - 2)))
+
+
+@pytest.mark.full
+def test_latent_classes_that_the_data_tells_apart():
+    classes = np.arange(ROWS // 3) % 4 == 0
+    data = rows(y=X.reshape(-1, 3) + 30 * classes[:, None])
+    lines = "state R : categorical{low, high} per structure; output y : real; param w : simplex[R]; "
+    lines += "param m : ordered[R]; R ~ Categorical(w); y ~ Normal(m[R], 1)"
+    errors = fitted(lines, data, "sequences").summary(data).to_pandas()["standard_error"]
+    assert errors[["w[high]", "m[low]", "m[high]"]].tolist() == close(np.sqrt([3 / 16 / 20, 1 / 45, 1 / 15]))

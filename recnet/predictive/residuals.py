@@ -8,6 +8,9 @@ from scipy.special import log_ndtr
 from recnet.predictive.distribution_functions import has_atoms, is_circular, normal_score, tails, wrapped
 from recnet.predictive.mixture import Mixture, Reals, in_slabs
 
+_ON_THE_CUT = 1e-6
+"""An angle this close to pi is taken for pi, as a file or a float32 has rounded it."""
+
 
 def score_ranges(mixture: Mixture, y: Reals) -> Reals:
     """The normal scores of P(Y < y) and P(Y <= y), on a new last axis. `y` has the shape (rows, entries)."""
@@ -16,7 +19,7 @@ def score_ranges(mixture: Mixture, y: Reals) -> Reals:
         value = wrapped(y[slab]) if is_circular(mixture) else y[slab]
         ranges[slab] = normal_score(*tails(part, value))[..., None]
         if is_circular(mixture):  # Where the circle is cut, the distribution function is both 0 and 1.
-            ranges[slab][np.abs(value) == np.pi] = np.nan
+            ranges[slab][np.abs(value) > np.pi - _ON_THE_CUT] = np.nan
         if has_atoms(mixture):
             # Only whole numbers are atoms.
             before = normal_score(*tails(part, np.nextafter(value, -np.inf)))

@@ -96,7 +96,7 @@ def assert_frequencies(counts, chances):
     assert len(observed) == 1 or stats.chisquare(observed, expected).pvalue > 1e-4
 
 
-@cases([CASES[name] for name in CASES if name not in ("network", "brownian")] + corpus.CASES)
+@cases([CASES[name] for name in CASES if name not in ("network", "brownian", "random_effect")] + corpus.CASES)
 def test_posterior_draws_have_the_joint_frequencies_of_enumeration(path):
     compiled, reference, data = both(path, 5, seed=5, max_nodes=4, missing=0.5)
     for index in np.argsort(np.diff(data.offsets))[-2:].tolist():

@@ -139,6 +139,7 @@ def test_an_output_with_first_values_has_quantiles_only_where_its_lags_are_known
 
 
 @BACKENDS
+@pytest.mark.full
 def test_a_draw_completes_a_vector_whose_covariance_is_singular(backend):
     text = """model Twins over sequences
 state  x : real

@@ -50,7 +50,6 @@ def test_forecast_intervals_and_drawn_paths_cover(text):
     drawn = np.array(model.sample(data, seed=0, given=["y"]).nodes["y"]).reshape(SETS, STEPS)
     for future in y, drawn:
         covered = ((bounds[..., 0] <= future) & (future <= bounds[..., 1]))[:, -AHEAD:].mean(axis=0)
-        print(covered)
         assert ((covered > 0.92) & (covered < 0.98)).all()
 
 

@@ -146,7 +146,7 @@ def test_residuals_at_atoms_are_normal_over_many_short_data_sets_with_one_seed()
 
 
 def test_angles_count_from_the_cut_whichever_turn_they_are_given_in():
-    angles = np.array([[-3], [-3 + 2 * np.pi], [np.pi]])
+    angles = np.array([[-3], [-3 + 2 * np.pi], [3.141593]])
     scores = score_ranges(Mixture((part("VonMises", 2.5 - 4 * np.pi, 2, rows=3),)), angles)[:, 0, 0]
     expected = stats.norm.ppf(np.diff(stats.vonmises.cdf([-np.pi, -3], 2, 2.5)))[0]
     np.testing.assert_allclose(scores, [expected, expected, np.nan])

@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from recnet.engine.datasets import Dataset
 from recnet.engine.state import State
+from recnet.structures import Structures
 from recnet.structures.scalars import Scalar
 from recnet_dsl.analysis.axis_names import AxisName, axis_names
 
@@ -23,6 +25,21 @@ def labelled_axes(state: State) -> dict[str, list[LabelledAxis]]:
         name: [_labelled(state, *pair) for pair in zip(axes, state.arrays[name].shape, strict=True)]
         for name, axes in axis_names(state.engine.network).items()
     }
+
+
+def with_node_names(
+    state: State, data: Dataset, axes: dict[str, list[LabelledAxis]]
+) -> dict[str, list[LabelledAxis]]:
+    """Add to the number of each node its `name` in the first structure, such as the species at a tip."""
+    varying = [parameter.name for parameter in state.engine.signature.parameters if parameter.per_node]
+    if not (varying and (names := max(data.ask(state, _node_names), key=len))):
+        return axes
+    labels = [at if name in (None, "") else f"{at}: {name}" for at, name in enumerate(names)]
+    return axes | {name: [LabelledAxis("node", labels), *axes[name][1:]] for name in varying}
+
+
+def _node_names(_: State, data: Structures) -> list[object]:
+    return data[:1].nodes.column("name").tolist() if "name" in data.nodes else []
 
 
 def _labelled(state: State, axis: AxisName, size: int) -> LabelledAxis:

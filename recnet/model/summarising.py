@@ -10,7 +10,7 @@ from recnet.engine.state import State
 from recnet.errors import ModelError
 from recnet.model import answers
 from recnet.model.estimation import Estimation, in_float64
-from recnet.model.labels import labelled_axes
+from recnet.model.labels import labelled_axes, with_node_names
 from recnet.model.summary import Summary
 from recnet.storage import LastFit
 from recnet.uncertainty.entries import Status, degrees_of_freedom, structural
@@ -56,7 +56,7 @@ def summarise(state: State, data: Dataset, terms: LastFit) -> Summary:
         _model=state.engine.signature.name,
         _kinds={parameter.name: parameter.kind for parameter in parameters},
         _status={n: found.status.get(n, np.full(a.shape, Status.FIXED, np.int8)) for n, a in arrays.items()},
-        _axes=labelled_axes(state),
+        _axes=with_node_names(state, data, labelled_axes(state)),
         _remarks=remarks,
     )
 

@@ -173,6 +173,7 @@ def test_gtr_leaves_its_scale_and_the_place_of_the_root_open(shared, tmp_path):
     assert np.flatnonzero(np.isnan(summary.standard_errors["t"])).tolist() == sorted(unknown)
     notes = summary.to_pandas()["note"]
     assert [notes[f"r[{at}]"] for at in range(6)] == ["not identified"] * 5 + ["on a boundary"]
+    assert sum(label.endswith(": Human]") for label in notes.index) == 1
     assert summary.parameters == 7 + 3 + 5 + 1
 
     # With a rate and a branch held at their estimates, it is the same model without the ridges.

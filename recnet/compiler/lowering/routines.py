@@ -27,6 +27,7 @@ from recnet.compiler.tensors.context import Builder, Context, Value
 from recnet_dsl.declarations import Variable
 from recnet_dsl.network import expressions as e
 from recnet_dsl.network.network import Component
+from recnet_dsl.types import Real
 
 Cases = list[tuple[Scope, Order]]
 EACH_NODE: Cases = [(NODES, "chunks")]
@@ -107,7 +108,9 @@ def score(context: Context, total: Literal["likelihood", "penalty", "prior"] | N
 def result_of(slots: Slots, variable: Variable, context: Context, size: IndexExpr | None) -> MemRef:
     """A variable's row of a result: `size` reals, or an integer. The rows start as zeros."""
     within = None if size else bounds_of(variable.type, nil=True)
-    array = slots.array(f"{variable.name}_result", size or 1, within, what="result", variable=variable.name)
+    # The moments of an angle are wider than its draws, and a slot has one width.
+    what = "moments" if isinstance(variable.type, Real) and size != slots.size_of(variable.type) else "result"
+    array = slots.array(f"{variable.name}_{what}", size or 1, within, what=what, variable=variable.name)
     return MemRef(array, data_row(variable, context), 0, size or 1)
 
 

@@ -50,6 +50,9 @@ def compare(text, seed=0, checks=CHECKS):
                 warnings.filterwarnings(
                     "ignore", "the alphabet of .* lacks|.* (has collapsed|is only partly fitted)"
                 )
+                warnings.filterwarnings(
+                    "ignore", ".* (falls in a gap|is forecast only|a list of all its values)"
+                )
                 outcome = _judge(Trial(text, seed + attempt * 1_000_003), checks)
             doubts += [outcome.detail] * bool(outcome.detail)
             if outcome.verdict not in ("refused", "unstable"):

@@ -114,6 +114,8 @@ CONSTRUCTS = {
 
 STATISTICAL_WRITTEN = {
     "per node from": r"per node from",
+    "given first": r"given first",
+    "given first, and optional": r"(?s)from (\w+) optional.*output \1 [^\n]*given first",
     "per node fixed": r"per node.* fixed",
     "Gaussian state by `=`": r"(?s)\n(\w+) ~ \(?(if|\w*Normal).*\n\w+ = [^\n]* [@*] \1\n",
     "deviation of zero": r"Normal\(.*, 0\)",
@@ -140,7 +142,7 @@ STATISTICAL = {
     *(f"Gaussian frontier {kind}" for kind in ("default", "constant", "learned", "per position")),
     *(f"Gaussian under {op}" for op in ("sum", "mean", "attend", *RANGES, "If", "IsNil", "Named", "Index")),
     *(f"Gaussian under {op}" for op in ("Slice", "Concat", "Contract", "solve", "outer", "cumsum", "matmul")),
-    *("Gaussian by several steps", "Gaussian at supersource"),
+    *("Gaussian by several steps", "Gaussian at supersource", "Gaussian per structure"),
 }
 """The constructs that only the models of `statistical.py` have."""
 
@@ -177,6 +179,7 @@ def statistical_constructs(text):
         "conditional state": network.signature.conditional,
         "latent class and hidden categorical": classes and interpreter.discrete,
         "latent class and Gaussian": classes and gaussians,
+        "Gaussian per structure": any(v.per_structure for v in gaussians),
         "per node and Gaussian": per_node and gaussians,
     }
     return STATISTICAL & (found | {name for name, present in others.items() if present})

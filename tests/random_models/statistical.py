@@ -94,6 +94,10 @@ class _Builder(Builder):
             for component in components:
                 component()
         if "gaussian" in parts:
+            for _ in range(draft.choice((0, 0, 0, 0, 1, 1, 2))):
+                self._random_effect("state")
+            if self.gaussians and draft.chance(0.4):
+                self._random_effect("output")
             for _ in range(draft.choice((1, 1, 1, 2))):
                 self._gaussian_component()
             for _ in range(draft.choice((1, 1, 2))):
@@ -205,6 +209,16 @@ class _Builder(Builder):
         name = self.draft.name({"state": "x", "output": "y"}[role])
         self.roots.append(name)
         return Variable(name, role, "real", shape), f"real[{shape[0]}]" if shape else "real"
+
+    def _random_effect(self, role):
+        """A Gaussian state per structure, or an output per structure that reads those."""
+        draft, (variable, type) = self.draft, self._gaussian(role)
+        source = f" from {variable.name}_data" * draft.chance(0.2)
+        draft.add(variable.name, f"{role} {variable.name} : {type}{source} per structure")
+        hidden = Scope(0, tuple(self.gaussians), shifted=False, local=False)
+        law = self.affine.normal(variable.shape, self._whole(), hidden, exact=role == "state" and not source)
+        draft.add(variable.name, f"{variable.name} ~ $", law)
+        self.gaussians += [replace(variable, per_structure=True)] * (role == "state")
 
     def _gaussian_component(self):
         draft, direction, states, observed = self.draft, self._direction(), [], set()

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Protocol
 
 import numpy as np
@@ -312,6 +312,17 @@ class LayerBackend(Protocol):
 
         Where an input is absent, its row may hold anything.
         """
+
+
+def variance_of(state: Variable) -> Variable:
+    """What stands for the variance of a Gaussian state among the results."""
+    assert isinstance(state.type, Real)
+    return replace(state, name=f"{state.name}.variance", type=Real(state.type.shape * 2), attribute=None)
+
+
+def with_variances(variables: Iterable[Variable]) -> list[Variable]:
+    """The variables, with each Gaussian state followed by what stands for its variance."""
+    return [each for v in variables for each in ([v, variance_of(v)] if v.gaussian else [v])]
 
 
 def real_variables(signature: Signature, role: str) -> list[Variable]:

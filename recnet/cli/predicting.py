@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, cast
 import click
 
 import recnet
+from recnet.backend import with_variances
 from recnet.cli import kinds, options, streams
 from recnet.cli.destinations import LAYOUTS, Destination
 from recnet.cli.fitted import model_and_data, model_and_parts
@@ -181,6 +182,7 @@ def _results(
     if what in ("quantiles", "residuals"):
         levels = cast("tuple[float, ...] | None", settings.get("levels"))
         return [Result.beside(variables[name], array, levels) for name, array in arrays.items()]
+    variables = {variable.name: variable for variable in with_variances(variables.values())}
     classes = model.alphabets if what in ("proba", "posteriors", "filter") else {}
     return [Result.of(name, variables[name], array, classes.get(name)) for name, array in arrays.items()]
 

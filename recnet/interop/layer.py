@@ -128,8 +128,9 @@ class Layer:
 
 
 def real_states_of(network: Network) -> Network:
-    """The real states and all that they read, which by RN108 is nothing hidden."""
-    names = [state.name for state in real_variables(network.signature, "state")]
+    """The real states that depend on nothing hidden, and all that they read."""
+    states, conditional = real_variables(network.signature, "state"), network.signature.conditional
+    names = [state.name for state in states if not state.hidden and state.name not in conditional]
     for name in names:
         names += {edge.source for edge in network.edges if edge.target == name}.difference(names)
     variables = {name: v for name, v in network.variables.items() if name in names}
@@ -141,7 +142,10 @@ def real_states_of(network: Network) -> Network:
     return replace(
         network,
         signature=replace(
-            network.signature, variables=tuple(variables.values()), parameters=tuple(parameters.values())
+            network.signature,
+            variables=tuple(variables.values()),
+            parameters=tuple(parameters.values()),
+            conditional=(),
         ),
         variables=variables,
         parameters=parameters,
@@ -154,9 +158,10 @@ def real_states_of(network: Network) -> Network:
 
 
 def _no_real_state(network: Network) -> str:
-    reason = f"the model {network.signature.name} has no real state, so a layer would give nothing"
+    which = " that depends on nothing hidden" * bool(real_variables(network.signature, "state"))
+    reason = f"the model {network.signature.name} has no real state{which}, so a layer would give nothing"
     if hidden := [name for name, v in network.variables.items() if v.hidden and v.role == "state"]:
-        reason += f"\nhelp: `{hidden[0]}` is hidden; `model.posteriors(data)` gives its probabilities"
+        reason += f"\nhelp: `{hidden[0]}` is hidden; `model.posteriors(data)` gives its distribution"
     return reason
 
 

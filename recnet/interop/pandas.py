@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from recnet._support.arguments import ArgumentError
+from recnet.backend import with_variances
 from recnet.learning.history import History
 from recnet.model import Model
 from recnet.structures import Structures
@@ -52,9 +53,8 @@ def to_frame(result: Any, data: Structures | None = None, model: Model | None = 
                 f"`{name}` has {count} rows, but the data has {nodes} nodes in {len(data)} structures"
             )
     # Where there are as many nodes as structures, only the model can tell which a row is for.
-    at_nodes = (
-        {v.name for v in model._state.engine.signature.variables if not v.by_structure} if model else ()
-    )
+    variables = with_variances(model._state.engine.signature.variables) if model else ()
+    at_nodes = {v.name for v in variables if not v.by_structure}
     whole = {name for name, count in rows.items() if count == len(data) and name not in at_nodes}
     if len(whole) == len(arrays):
         return frame(arrays, index_of(store, "graph"), labels)

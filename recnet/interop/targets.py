@@ -135,7 +135,7 @@ class Target:
 def is_generative(signature: Signature) -> bool:
     """Whether the model describes its structures, and does not map them to an output of their own."""
     inputs = [v for v in signature.variables if v.role == "input"]
-    if any(v.by_structure for v in signature.variables):
+    if any(v.by_structure for v in signature.variables if v.role == "output"):
         return False
     return not inputs or any(v.hidden or v.history is not None for v in signature.variables)
 

@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Iterable
 
+from recnet.backend import with_variances
 from recnet.model import Model
 from recnet_dsl.declarations import Signature, Variable
 from recnet_dsl.types import Categorical
@@ -37,7 +38,9 @@ def stub(signature: Signature, base: str) -> str:
         "predict": outputs,
         "predict_proba": [v for v in outputs if isinstance(v.type, Categorical)],
         "states": [v for v in variables if v.role == "state" and not v.hidden],
-        **dict.fromkeys(("posteriors", "decode", "filter"), hidden),
+        "posteriors": with_variances(hidden),
+        "decode": hidden,
+        "filter": with_variances(hidden),
     }
     methods = (
         _METHOD.format(name=name, parameters=_parameters(name), keys=_keys(keys))

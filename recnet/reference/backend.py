@@ -11,13 +11,12 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from recnet.backend import Arrays, Method, Statistics, StepRule
+from recnet.backend import Arrays, Method, Statistics, StepRule, with_variances
 from recnet.encoding.observations import Observations
 from recnet.predictive.mixture import Mixture
 from recnet.reference.exact import Exact
 from recnet.reference.expected_counts import exposed
 from recnet.reference.factors import Factors
-from recnet.reference.gaussian import variance_of
 from recnet.reference.interpreter import Evaluation, Interpreter, interpreting
 from recnet.reference.mean_field import MeanField
 from recnet.reference.methods import method
@@ -45,11 +44,7 @@ class ReferenceBackend:
         self._network, self._dtype = network, np.dtype(dtype)
         _check_sizes(network)
         self._interpreter = Interpreter(network)
-        self._marginals = [
-            result
-            for state in self._interpreter.hidden_states
-            for result in ([state, variance_of(state)] if state.gaussian else [state])
-        ]
+        self._marginals = with_variances(self._interpreter.hidden_states)
         self._fields: WeakKeyDictionary[Observations, list[MeanField]] | None = None
 
     def log_likelihood(self, params: Arrays, data: Observations) -> NDArray[np.float64]:

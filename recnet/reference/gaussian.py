@@ -1,7 +1,6 @@
 """The equations of Gaussian states and the outputs that read them, as matrices; and mixtures of normals."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 
 import numpy as np
 
@@ -12,9 +11,7 @@ from recnet.reference.interpreter import Site
 from recnet.reference.joint_normal import LinearEquation, Noise
 from recnet.reference.tape import Array, Value, chain
 from recnet.reference.undefined import Undefined, refuse
-from recnet_dsl.declarations import Variable
 from recnet_dsl.network import expressions as e
-from recnet_dsl.types import Real
 
 FAR = 2.0**64
 """A slope is measured over so long a step that the rounding of the offset is nothing beside it."""
@@ -73,12 +70,6 @@ def mixed_moments(components: Iterable[tuple[float, Array, Array]]) -> tuple[Arr
     mean = chain(weights[:, None], means).sum(0)
     apart = means - mean
     return mean, chain(weights[:, None, None], covariances + apart[:, :, None] * apart[:, None, :]).sum(0)
-
-
-def variance_of(state: Variable) -> Variable:
-    """What stands for the variance of a Gaussian state among the results."""
-    assert isinstance(state.type, Real)
-    return replace(state, name=f"{state.name}.variance", type=Real(state.type.shape * 2))
 
 
 def _entries(value: Value, size: int) -> Value:

@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from recnet.backend import variance_of
 from recnet.reference.elimination import log_slopes
 from recnet.reference.exact import Exact, enumerable
 from recnet.reference.factors import Case, Factor, Factors
 from recnet.reference.filtering import Mixture, filter_by_definition, filter_by_elimination
-from recnet.reference.gaussian import mixed_moments, variance_of
+from recnet.reference.gaussian import mixed_moments
 from recnet.reference.interpreter import Interpreter
 from recnet.reference.mean_field import MeanField
 from recnet.reference.tables import Product, Solution, Solver, Table, indicator

@@ -290,6 +290,13 @@ def test_the_stubs_follow_the_methods_and_quote_names(text):
     assert (keys["states"].__args__, keys["predict"].__args__) == ((hostile,), ("label",))
 
 
+def test_the_stubs_know_the_variances_of_gaussian_states():
+    exec(stub(recnet_dsl.parse(library.text("local_level")).signature, "PackagedModel"), namespace := {})
+    methods = (getattr(namespace["Model"], name) for name in ("posteriors", "filter", "decode"))
+    keys = [method.__annotations__["return"].__args__[0].__args__ for method in methods]
+    assert keys == [("level", "level.variance"), ("level", "level.variance"), ("level",)]
+
+
 @pytest.mark.full
 def test_mypy_accepts_a_right_program_and_rejects_a_wrong_one(package, monkeypatch):
     pytest.importorskip("mypy")

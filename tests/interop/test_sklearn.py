@@ -3,6 +3,7 @@ import operator
 import pickle
 import subprocess
 import sys
+import warnings
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
@@ -137,6 +138,18 @@ def test_a_generative_classifier_follows_bayes_rule(priors, odds):
     with pytest.warns(UserWarning, match="impossible in every class"):
         neither = fitted.predict_proba(Structures.from_sequences([list("cd")]))
     np.testing.assert_allclose(neither[0], np.array(odds) / sum(odds))
+
+
+def test_a_model_with_a_latent_class_classifies_by_bayes_rule():
+    text = (
+        "model Coins over sequences\nstate R : categorical(2) per structure\noutput symbol : categorical(*)\n"
+    )
+    text += "param p : simplex[R, symbol]\nR ~ Categorical([0.5, 0.5])\nsymbol ~ Categorical(p[R])"
+    words = Structures.from_sequences([list("aab"), list("abb"), list("ccb"), list("cbb")])
+    fitted = RecnetClassifier(recnet_dsl.parse(text), backend="reference", method="em", restarts=1, epochs=2)
+    with warnings.catch_warnings(action="ignore", category=recnet.FitWarning):
+        fitted.fit(words, list("xxyy"))
+    assert fitted.predict(words).tolist() == list("xxyy")
 
 
 @pytest.mark.parametrize(

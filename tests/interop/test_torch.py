@@ -326,6 +326,27 @@ y ~ Normal(mu[x], 1)
     assert not list(module.parameters())
 
 
+def test_gaussian_states_and_states_that_read_a_class_are_left_out():
+    text = """
+model Mixture over sequences
+input u : real
+state R : categorical(2) per structure
+state r, shifted, level : real
+output y : real
+param mu : real[R]
+R ~ Categorical([0.5, 0.5])
+r = u + 0.5 * q^-1 r
+shifted = r + mu[R]
+level ~ Normal(q^-1 level + shifted, 1)
+y ~ Normal(level, 1)
+"""
+    module = RecnetModule(recnet.compile_source(text, backend="reference"))
+    states = module(recnet.Structures.from_sequences(["abc"]), u=torch.ones(3))
+    assert {name: x.tolist() for name, x in states.items()} == {"r": [1, 1.5, 1.75]}
+    with pytest.raises(recnet.RecnetError, match="no real state that depends on nothing hidden"):
+        RecnetModule(recnet.compile_source(text.replace("r = u", "r = mu[R] + u"), backend="reference"))
+
+
 @pytest.mark.parametrize(
     ("inputs", "message"),
     [

@@ -1,8 +1,9 @@
-/* Exact inference for Gaussian states: the square-root information filter and smoother, on any skeleton.
+/* Exact inference for Gaussian states: the square-root information filter and two-filter smoother, on any skeleton.
  *
- * Going up, each front takes the equations of its children and its factors, keeps those that start in its
- * pivot columns, and passes on the rest. Going down, it solves for those columns, and takes the equations back
- * out to find the derivatives of each factor's table. */
+ * Going up, each front takes the equations of its children and its factors, eliminates its pivot columns, and
+ * passes on the rest. Going down, it passes each child the equations of everything outside that child's
+ * subtree. A front that has both knows its posterior. Solving each front from its parent's solution would be
+ * quicker, but along exact equations that amplifies rounding without bound, as in a moving average. */
 #ifndef RECNET_GAUSSIAN_H
 #define RECNET_GAUSSIAN_H
 
@@ -12,12 +13,12 @@
 typedef enum { LIKELIHOOD_ONLY, DERIVATIVES, SMOOTHED, FILTERED, ONE_STEP_AHEAD, DRAWN } Query;
 typedef enum { SOLVED, NO_MEMORY, NO_DENSITY, NO_COVARIANCE } Verdict;
 
-/* What a child passes up, or its parent passes down. */
+/* The equations over `size` columns that a child passes up, or its parent passes down. */
 typedef struct Message {
     struct Message *next_spare;
-    int64_t size_class, rows;
+    int64_t size_class, size;
     double log_density;
-    double numbers[];
+    int64_t columns[]; /* the rows follow, each from its slot's column on */
 } Message;
 
 typedef struct {
@@ -31,7 +32,7 @@ typedef struct {
     double *derivatives;  /* laid out like the tables */
     double *means, *spreads;
     double *log_evidence; /* by front: that of the evidence which a filtered or one-step query used */
-    const double *noise;  /* by column: standard normals for a draw */
+    const double *noise;  /* laid out like the means: standard normals for a draw */
 
     double log_likelihood;
     int64_t failed; /* the factor that a verdict blames */
@@ -40,22 +41,24 @@ typedef struct {
     Tape tape;
     Verdict verdict;
     int64_t first, last, first_column, *places, *order;
-    Message **messages, *spare[64];
-    double **pivot_rows, *rows, *covariance, *front_rows, *copied_rows, *mean, *joint;
-    int64_t *passed; /* by front: how many rows it passed up */
+    Message **up, **down, *spare[64];
+    double *rows, *covariance, *front_rows, *copied_rows, *sizes, *mean;
+    int64_t *ordered;
     Smoothed smoothed;
 } Solver;
 
-static inline Message *new_message(Solver *solver, int64_t numbers) {
+static inline Message *new_message(Solver *solver, int64_t size) {
+    const int64_t numbers = size * (size + 7) / 2;
     int size_class = 64 - __builtin_clzll((uint64_t)numbers | 3);
     Message *message = solver->spare[size_class];
     if (message) solver->spare[size_class] = message->next_spare;
     else message = arena_take(&solver->arena, sizeof(Message) + (sizeof(double) << size_class));
-    message->size_class = size_class;
+    message->size_class = size_class, message->size = size;
     return message;
 }
 
 static inline void spare_message(Solver *solver, Message *message) {
+    if (!message) return;
     message->next_spare = solver->spare[message->size_class];
     solver->spare[message->size_class] = message;
 }
@@ -74,15 +77,49 @@ static inline int64_t place_of(const Solver *solver, int64_t column) {
     return solver->places[column - solver->first_column];
 }
 
-static inline int64_t enter(Solver *solver, int64_t front) {
-    const int64_t *columns = solver->fronts->columns + solver->fronts->column_offsets[front];
-    const int64_t size = size_of(solver->fronts, front);
-    for (int64_t j = 0; j < size; j++) solver->places[columns[j] - solver->first_column] = j;
-    return size;
+static inline const int64_t *columns_of(const Fronts *fronts, int64_t front) {
+    return fronts->columns + fronts->column_offsets[front];
 }
 
-static inline const int64_t *separator_of(const Fronts *fronts, int64_t front) {
-    return fronts->columns + fronts->column_offsets[front] + fronts->pivots[front];
+/* An empty triangle over these columns. There is one at a time. */
+static inline Triangle begin(Solver *solver, const int64_t *columns, int64_t n) {
+    for (int64_t j = 0; j < n; j++) {
+        solver->places[columns[j] - solver->first_column] = j;
+        solver->front_rows[j * (n + 3)] = 0;
+    }
+    return (Triangle){n, solver->front_rows, solver->sizes, 0, false, NULL, &solver->arena};
+}
+
+/* The equations that are left of a triangle over `columns` once the first `pivots` are integrated out. */
+static inline Message *marginal(Solver *solver, const Triangle *triangle, const int64_t *columns, int64_t pivots) {
+    const int64_t n = triangle->size;
+    Message *message = new_message(solver, n - pivots);
+    double *number = (double *)(message->columns + message->size);
+    for (int64_t i = pivots; i < n; i++) {
+        const double *slot = triangle->rows + i * (n + 2);
+        message->columns[i - pivots] = columns[i];
+        watch_spend(solver->arena.watch, n);
+        for (int64_t j = i; j < n + 2; j++) *number++ = slot[i] == 0 ? 0 : slot[j];
+    }
+    return message;
+}
+
+/* The last rows go first. Those that gain a column before their own then fill in nothing else. */
+static inline void add_message(Solver *solver, Triangle *triangle, const Message *message) {
+    const int64_t n = triangle->size, size = message ? message->size : 0;
+    for (int64_t i = size - 1; i >= 0; i--) {
+        const double *row = (const double *)(message->columns + size) + i * (size + 2) - i * (i + 1) / 2;
+        if (row[i] == 0) continue;
+        for (int64_t j = 0; j < n; j++) solver->rows[j] = 0;
+        for (int64_t j = i; j < size; j++) solver->rows[place_of(solver, message->columns[j])] = row[j];
+        solver->rows[n] = row[size], solver->rows[n + 1] = row[size + 1];
+        add_row(triangle, solver->rows);
+    }
+}
+
+/* The message that the child at this place in `children` passes up. */
+static inline Message **from_child(const Solver *solver, int64_t at) {
+    return solver->up + solver->fronts->children[at] - solver->first;
 }
 
 static inline const double *observed_in(const Solver *solver, const Gaussian *factor) {
@@ -129,23 +166,34 @@ static int64_t decorrelate(Solver *solver, const Gaussian *factor, int64_t n) {
                 fail(solver, NO_COVARIANCE, factor);
             watch_spend(solver->arena.watch, width + n);
             for (int64_t k = j + 1; k <= i; k++) c[i * width + k] -= share * c[k * width + j];
-            for (int64_t k = 0; k <= n; k++) rows[i * (n + 2) + k] -= share * rows[j * (n + 2) + k];
+            for (int64_t k = 0; k <= n; k++) {
+                double *entry = rows + i * (n + 2) + k;
+                const double rest = *entry - share * rows[j * (n + 2) + k];
+                *entry = k < n ? cancelled(rest, *entry) : rest;
+            }
             c[i * width + j] = share;
         }
     }
     return present;
 }
 
+/* Add the equation of a factor's entry. With its noise drawn, the posterior mean is a draw from the posterior
+ * (Durbin and Koopman, 2002). */
+static inline void add_entry(Solver *solver, Triangle *triangle, const Gaussian *factor, int64_t entry, double *row) {
+    if (solver->query == DRAWN) row[triangle->size] += sqrt(row[triangle->size + 1]) * solver->noise[factor->mean + entry];
+    add_row(triangle, row);
+}
+
 static inline void add_factor(Solver *solver, Triangle *triangle, const Gaussian *factor) {
     const int64_t n = triangle->size;
     if (factor->is_correlated) {
         for (int64_t i = 0, count = decorrelate(solver, factor, n); i < count; i++)
-            add_row(triangle, solver->rows + i * (n + 2));
+            add_entry(solver, triangle, factor, i, solver->rows + i * (n + 2));
     } else {
         for (int64_t entry = 0; entry < factor->width; entry++) {
             if (factor->own < 0 && isnan(observed_in(solver, factor)[entry])) continue;
             equation(solver, factor, entry, n, solver->rows);
-            add_row(triangle, solver->rows);
+            add_entry(solver, triangle, factor, entry, solver->rows);
         }
     }
     if (triangle->is_degenerate) fail(solver, NO_DENSITY, factor);
@@ -169,30 +217,39 @@ static inline void keep_known_entries(Solver *solver, const Gaussian *factor) {
     for (int64_t i = 0; i < factor->width; i++) {
         if (isnan(observed[i])) continue;
         solver->means[factor->mean + i] = observed[i];
-        for (int64_t j = 0; j < factor->width && solver->query != DRAWN; j++)
+        for (int64_t j = 0; j < factor->width; j++)
             solver->spreads[factor->spread + i * factor->width + j] = 0,
                                                solver->spreads[factor->spread + j * factor->width + i] = 0;
     }
 }
 
-/* Report the moments of a factor's variable, given only the equations so far. */
-static void report_so_far(Solver *solver, const Triangle *triangle, const Gaussian *factor) {
+/* Report the moments of a state, given the equations of a triangle. */
+static void report_state(Solver *solver, const Triangle *triangle, const Gaussian *factor) {
     const int64_t n = triangle->size, width = factor->width;
     for (int64_t i = 0; i < width; i++) {
         double *row = solver->rows + i * (n + 2);
-        if (factor->own < 0) {
-            equation(solver, factor, i, n, row);
-            solver->means[factor->mean + i] = in_equations(triangle, row) + observed_in(solver, factor)[i - width];
-            solver->spreads[factor->spread + i] = covariance_of(triangle, row, row) + row[n + 1];
-            continue;
-        }
         for (int64_t j = 0; j < n; j++) row[j] = j == place_of(solver, factor->own + i);
         solver->means[factor->mean + i] = in_equations(triangle, row);
         for (int64_t j = 0; j <= i; j++)
             solver->spreads[factor->spread + i * width + j] = solver->spreads[factor->spread + j * width + i] =
                 covariance_of(triangle, row, solver->rows + j * (n + 2));
     }
-    if (factor->own >= 0) keep_known_entries(solver, factor);
+    keep_known_entries(solver, factor);
+}
+
+/* The same for an output. When smoothing, an absent entry also gets what the others tell of its noise. */
+static void report_output(Solver *solver, const Triangle *triangle, const Gaussian *factor) {
+    const int64_t n = triangle->size, width = factor->width;
+    const bool is_regressed = factor->is_correlated && solver->query == SMOOTHED;
+    const int64_t plain = is_regressed ? decorrelate(solver, factor, n) : width;
+    for (int64_t i = 0; i < width; i++) {
+        const int64_t entry = is_regressed ? solver->order[i] : i;
+        double *row = solver->rows + i * (n + 2);
+        if (i < plain) equation(solver, factor, entry, n, row);
+        const double offset = i < plain ? observed_in(solver, factor)[entry - width] : -row[n];
+        solver->means[factor->mean + entry] = in_equations(triangle, row) + offset;
+        solver->spreads[factor->spread + entry] = covariance_of(triangle, row, row) + row[n + 1];
+    }
 }
 
 #define FOR_FACTORS(factor, fronts, front)                                                              \
@@ -212,89 +269,39 @@ static void report_front(Solver *solver, Triangle triangle, int64_t front, bool 
             add_known_entries(solver, &triangle, factor);
         }
     }
-    FOR_FACTORS(factor, fronts, front) if ((factor->own >= 0) == of_states) report_so_far(solver, &triangle, factor);
+    FOR_FACTORS(factor, fronts, front) 
+        if ((factor->own >= 0) == of_states) (of_states ? report_state : report_output)(solver, &triangle, factor);
     solver->log_evidence[front] = triangle.log_density - log_determinant(&triangle, n);
+}
+
+static inline void add_states(Solver *solver, Triangle *triangle, int64_t front) {
+    FOR_FACTORS(factor, solver->fronts, front) if (factor->own >= 0) add_factor(solver, triangle, factor);
+}
+
+static inline void add_evidence(Solver *solver, Triangle *triangle, int64_t front) {
+    FOR_FACTORS(factor, solver->fronts, front) (factor->own < 0 ? add_factor : add_known_entries)(solver, triangle, factor);
 }
 
 static inline void go_up(Solver *solver, int64_t front) {
     const Fronts *fronts = solver->fronts;
-    const int64_t n = enter(solver, front), pivots = fronts->pivots[front], left = n - pivots;
-    Triangle triangle = {n, solver->front_rows, 0, false, solver->query == DERIVATIVES ? &solver->tape : NULL,
-                         &solver->arena};
-    for (int64_t j = 0; j < n; j++) triangle.rows[j * (n + 3)] = 0;
+    Triangle triangle = begin(solver, columns_of(fronts, front), size_of(fronts, front));
     for (int64_t at = fronts->child_offsets[front]; at < fronts->child_offsets[front + 1]; at++) {
-        const int64_t child = fronts->children[at], size = size_of(fronts, child) - fronts->pivots[child];
-        const int64_t *separator = separator_of(fronts, child);
-        Message *message = solver->messages[child - solver->first];
+        Message *message = *from_child(solver, at);
+        add_message(solver, &triangle, message);
         triangle.log_density += message->log_density;
-        for (const double *row = message->numbers; row < message->numbers + message->rows * (size + 2); row += size + 2) {
-            for (int64_t j = 0; j < n; j++) solver->rows[j] = 0;
-            for (int64_t j = 0; j < size; j++) solver->rows[place_of(solver, separator[j])] = row[j];
-            solver->rows[n] = row[size], solver->rows[n + 1] = row[size + 1];
-            add_row(&triangle, solver->rows);
-        }
-        spare_message(solver, message);
-        solver->messages[child - solver->first] = NULL;
-        if (triangle.is_degenerate) {
-            /* A front of a DAG may have no factor, but each has one below it or before it. */
-            int64_t last = fronts->factor_offsets[child + 1] - 1;
-            fail(solver, NO_DENSITY, fronts->factors + fronts->members[last]);
-        }
+        message->log_density = 0;
+        if (!solver->down) spare_message(solver, message), *from_child(solver, at) = NULL;
+        /* The child's front may have no factor, but one before it has. */
+        if (triangle.is_degenerate)
+            fail(solver, NO_DENSITY, fronts->factors + fronts->members[fronts->factor_offsets[fronts->children[at] + 1] - 1]);
     }
-    FOR_FACTORS(factor, fronts, front) if (factor->own >= 0) add_factor(solver, &triangle, factor);
+    add_states(solver, &triangle, front);
     if (solver->query == ONE_STEP_AHEAD) report_front(solver, triangle, front, false);
-    FOR_FACTORS(factor, fronts, front) (factor->own < 0 ? add_factor : add_known_entries)(solver, &triangle, factor);
+    add_evidence(solver, &triangle, front);
     if (solver->query == FILTERED) report_front(solver, triangle, front, true);
-
-    Message *message = solver->messages[front - solver->first] = new_message(solver, left * (left + 2));
-    message->log_density = triangle.log_density - log_determinant(&triangle, pivots);
-    message->rows = 0;
-    for (int64_t i = pivots; i < n; i++) {
-        const double *slot = triangle.rows + i * (n + 2);
-        if (slot[i] == 0) continue;
-        double *row = message->numbers + message->rows++ * (left + 2);
-        for (int64_t j = pivots; j < n + 2; j++) row[j - pivots] = j < i ? 0 : slot[j];
-    }
-    if (!solver->pivot_rows) return;
-    /* After the pivot rows comes the slot of each row that was passed up. */
-    double *kept = solver->pivot_rows[front - solver->first] = TAKE(&solver->arena, double, pivots * (n + 2) + message->rows);
-    solver->passed[front - solver->first] = message->rows;
-    for (int64_t i = 0; i < pivots; i++)
-        for (int64_t j = 0; j < n + 2; j++) *kept++ = j < i ? 0 : triangle.rows[i * (n + 2) + j];
-    for (int64_t i = pivots; i < n; i++)
-        if (triangle.rows[i * (n + 3)] != 0) *kept++ = (double)i;
-}
-
-/* Report the moments of a factor's variable, from those of the front. An absent entry's take the present ones in. */
-static void report_smoothed(Solver *solver, const Gaussian *factor, int64_t n) {
-    const int64_t width = factor->width;
-    if (factor->own >= 0) {
-        for (int64_t i = 0; i < width; i++) {
-            const int64_t place = place_of(solver, factor->own + i);
-            solver->means[factor->mean + i] = solver->mean[place];
-            for (int64_t j = 0; j < width && solver->query == SMOOTHED; j++) {
-                const double both = solver->joint[place * n + place_of(solver, factor->own + j)];
-                solver->spreads[factor->spread + i * width + j] = i == j && both < 0 ? 0 : both;
-            }
-        }
-        keep_known_entries(solver, factor);
-        return;
-    }
-    if (solver->query == DRAWN) return;
-    const int64_t present = factor->is_correlated ? decorrelate(solver, factor, n) : width;
-    for (int64_t i = 0; i < width; i++) {
-        const int64_t entry = factor->is_correlated ? solver->order[i] : i;
-        double *row = solver->rows + i * (n + 2), variance = 0;
-        if (i < present) equation(solver, factor, entry, n, row);
-        double mean = i < present ? observed_in(solver, factor)[entry - width] : -row[n];
-        for (int64_t j = 0; j < n; j++) {
-            if (row[j] == 0) continue;
-            mean += row[j] * solver->mean[j];
-            for (int64_t k = 0; k < n; k++) variance += row[j] * solver->joint[j * n + k] * row[k];
-        }
-        solver->means[factor->mean + entry] = mean;
-        solver->spreads[factor->spread + entry] = (variance < 0 ? 0 : variance) + row[n + 1];
-    }
+    Message *message = marginal(solver, &triangle, columns_of(fronts, front), fronts->pivots[front]);
+    message->log_density = triangle.log_density - log_determinant(&triangle, fronts->pivots[front]);
+    solver->up[front - solver->first] = message;
 }
 
 /* Write the derivatives of one entry's mean, which is row `row` of the smoothed equations. */
@@ -338,126 +345,119 @@ static inline void differentiate_factor(Solver *solver, const Gaussian *factor, 
     }
 }
 
-/* Begin the smoothed equations of a front, from what its parent found for the rows that it passed up. */
-static inline void resume(Solver *solver, int64_t front, const double *from_parent) {
+/* Solve a triangle that has all the equations, and take the front's factors back out of it. */
+static inline void differentiate_front(Solver *solver, const Triangle *triangle, int64_t front) {
+    const Fronts *fronts = solver->fronts;
+    const int64_t n = triangle->size, *members = fronts->members + fronts->factor_offsets[front];
+    const int64_t count = fronts->factor_offsets[front + 1] - fronts->factor_offsets[front];
     Smoothed *rows = &solver->smoothed;
-    const int64_t n = size_of(solver->fronts, front), pivots = solver->fronts->pivots[front];
-    const int64_t passed = solver->passed[front - solver->first];
-    const double *kept = solver->pivot_rows[front - solver->first], *slots = kept + pivots * (n + 2);
     rows->columns = n;
-    for (int64_t i = 0; i < n; i++) {
-        rows->scores[i] = 0;
-        for (int64_t j = 0; j < n; j++) rows->information[i * rows->room + j] = rows->crossed[i * n + j] = 0;
-    }
-    for (int64_t i = 0; i < passed; i++) {
-        const int64_t slot = (int64_t)slots[i];
-        rows->scores[slot] = *from_parent++;
-        for (int64_t j = 0; j < passed; j++) rows->information[slot * rows->room + (int64_t)slots[j]] = *from_parent++;
-        for (int64_t j = pivots; j < n; j++) rows->crossed[slot * n + j] = *from_parent++;
-    }
-    for (int64_t i = 0; i < n; i++) {
-        double *crossed = rows->crossed + i * n;
-        for (int64_t j = (i < pivots ? i : pivots - 1); j >= 0; j--) {
-            const double *row = kept + j * (n + 2);
-            double total = i == j;
+    for (int64_t j = n - 1; j >= 0; j--) {
+        const double *slot = triangle->rows + j * (n + 2);
+        double total = slot[n];
+        for (int64_t k = j + 1; k < n; k++) total -= slot[k] * solver->mean[k];
+        solver->mean[j] = total / slot[j];
+        rows->scores[j] = 0;
+        for (int64_t i = 0; i < n; i++) {
+            double *crossed = rows->crossed + i * n, share = i == j;
             watch_spend(solver->arena.watch, n);
-            for (int64_t k = j + 1; k < (i < pivots ? i + 1 : n); k++) total -= row[k] * crossed[k];
-            crossed[j] = total / row[j];
+            for (int64_t k = j + 1; k <= i; k++) share -= slot[k] * crossed[k];
+            crossed[j] = share / slot[j], rows->information[i * rows->room + j] = 0;
         }
     }
+    for (int64_t at = count - 1; at >= 0; at--) {
+        const Gaussian *factor = fronts->factors + members[at];
+        if (factor->own < 0) differentiate_factor(solver, factor, n);
+        for (int64_t entry = 0; entry < factor->width && factor->own >= 0; entry++)
+            if (!isnan(observed_in(solver, factor)[entry])) take_back(rows, &solver->tape, 1, solver->arena.watch);
+    }
+    for (int64_t at = count - 1; at >= 0; at--)
+        if (fronts->factors[members[at]].own >= 0) differentiate_factor(solver, fronts->factors + members[at], n);
+}
+
+/* Begin a triangle over `columns`, with those last that the children from `first` to `last` pass up. Their order
+ * is left in `solver->ordered`, and `others` becomes the number of the rest. */
+static inline Triangle begin_for(Solver *solver, const int64_t *columns, int64_t n, int64_t first, int64_t last,
+                                 int64_t *others) {
+    int64_t *marks = solver->places, base = solver->first_column, count = 0;
+    for (int64_t j = 0; j < n; j++) marks[columns[j] - base] = 0;
+    for (int64_t at = first; at < last; at++) {
+        const Message *message = *from_child(solver, at);
+        for (int64_t j = 0; j < message->size; j++) marks[message->columns[j] - base] = 1;
+    }
+    for (int64_t j = 0; j < n; j++) if (!marks[columns[j] - base]) solver->ordered[count++] = columns[j];
+    *others = count;
+    for (int64_t j = 0; j < n; j++) if (marks[columns[j] - base]) solver->ordered[count++] = columns[j];
+    return begin(solver, solver->ordered, n);
+}
+
+/* Give each of the children from `first` to `last` what is `outside` them all, and what its siblings pass up.
+ * By halves, that takes k log k steps for k children. */
+static void hand_down(Solver *solver, Message *outside, int64_t first, int64_t last) {
+    if (last - first == 1) {
+        solver->down[solver->fronts->children[first] - solver->first] = outside;
+        return;
+    }
+    const int64_t ends[] = {first, (first + last) / 2, last};
+    for (int half = 0; half < 2; half++) {
+        int64_t others;
+        Triangle triangle = begin_for(solver, outside->columns, outside->size, ends[half], ends[half + 1], &others);
+        add_message(solver, &triangle, outside);
+        for (int64_t at = ends[!half]; at < ends[!half + 1]; at++) add_message(solver, &triangle, *from_child(solver, at));
+        hand_down(solver, marginal(solver, &triangle, solver->ordered, others), ends[half], ends[half + 1]);
+    }
+    spare_message(solver, outside);
 }
 
 static inline void go_down(Solver *solver, int64_t front) {
     const Fronts *fronts = solver->fronts;
-    const Query query = solver->query;
-    const int64_t n = enter(solver, front), pivots = fronts->pivots[front], left = n - pivots;
-    const double *kept = solver->pivot_rows[front - solver->first];
-    double *mean = solver->mean, *joint = solver->joint;
-    Message *message = solver->messages[front - solver->first];
-    const double *given = message->numbers;
-    for (int64_t i = pivots; i < n; i++) mean[i] = *given++;
-    for (int64_t i = pivots; i < n && query == SMOOTHED; i++)
-        for (int64_t j = pivots; j < n; j++) joint[i * n + j] = *given++;
-    if (query == DERIVATIVES) resume(solver, front, given);
-    spare_message(solver, message);
-    watch_spend(solver->arena.watch, left * left);
-
-    for (int64_t j = pivots - 1; j >= 0; j--) {
-        const double *row = kept + j * (n + 2);
-        double total = row[n];
-        if (query == DRAWN) total += sqrt(row[n + 1]) * solver->noise[fronts->columns[fronts->column_offsets[front] + j]];
-        for (int64_t k = j + 1; k < n; k++) total -= row[k] * mean[k];
-        mean[j] = total / row[j];
-        if (query != SMOOTHED) continue;
-        double *own = joint + j * n, variance = row[n + 1] / row[j];
-        for (int64_t i = j + 1; i < n; i++) own[i] = 0;
-        for (int64_t k = j + 1; k < n; k++) {
-            if (row[k] == 0) continue;
-            watch_spend(solver->arena.watch, n);
-            for (int64_t i = j + 1; i < n; i++) own[i] -= row[k] * joint[k * n + i];
-        }
-        for (int64_t i = j + 1; i < n; i++) joint[i * n + j] = own[i] /= row[j], variance -= row[i] * own[i];
-        own[j] = variance / row[j];
+    const int64_t n = size_of(fronts, front), first = fronts->child_offsets[front], last = fronts->child_offsets[front + 1];
+    Message *outside = solver->down[front - solver->first];
+    if (fronts->factor_offsets[front] < fronts->factor_offsets[front + 1]) {
+        Triangle triangle = begin(solver, columns_of(fronts, front), n);
+        for (int64_t at = first; at < last; at++) add_message(solver, &triangle, *from_child(solver, at));
+        add_message(solver, &triangle, outside);
+        if (solver->query == DERIVATIVES) triangle.tape = &solver->tape;
+        add_states(solver, &triangle, front);
+        add_evidence(solver, &triangle, front);
+        if (solver->query == DERIVATIVES) differentiate_front(solver, &triangle, front);
+        else FOR_FACTORS(factor, fronts, front) (factor->own < 0 ? report_output : report_state)(solver, &triangle, factor);
     }
-
-    const int64_t *members = fronts->members + fronts->factor_offsets[front];
-    const int64_t count = fronts->factor_offsets[front + 1] - fronts->factor_offsets[front];
-    for (int64_t at = count - 1; at >= 0; at--) {
-        const Gaussian *factor = fronts->factors + members[at];
-        if (query != DERIVATIVES) report_smoothed(solver, factor, n);
-        else if (factor->own < 0) differentiate_factor(solver, factor, n);
-        else
-            for (int64_t entry = 0; entry < factor->width; entry++)
-                if (!isnan(observed_in(solver, factor)[entry]))
-                    take_back(&solver->smoothed, &solver->tape, 1, solver->arena.watch);
+    if (first < last) {
+        int64_t others;
+        Triangle triangle = begin_for(solver, columns_of(fronts, front), n, first, last, &others);
+        add_message(solver, &triangle, outside);
+        add_evidence(solver, &triangle, front);
+        add_states(solver, &triangle, front);
+        hand_down(solver, marginal(solver, &triangle, solver->ordered, others), first, last);
     }
-    for (int64_t at = count - 1; at >= 0 && query == DERIVATIVES; at--)
-        if (fronts->factors[members[at]].own >= 0) differentiate_factor(solver, fronts->factors + members[at], n);
-
-    for (int64_t at = fronts->child_offsets[front + 1] - 1; at >= fronts->child_offsets[front]; at--) {
-        const int64_t child = fronts->children[at], size = size_of(fronts, child) - fronts->pivots[child];
-        const int64_t *separator = separator_of(fronts, child), passed = solver->passed[child - solver->first];
-        double *number = (solver->messages[child - solver->first] = new_message(solver, 2 * size * (size + 1)))->numbers;
-        for (int64_t i = 0; i < size; i++) *number++ = mean[place_of(solver, separator[i])];
-        for (int64_t i = 0; i < size && query == SMOOTHED; i++)
-            for (int64_t j = 0; j < size; j++)
-                *number++ = joint[place_of(solver, separator[i]) * n + place_of(solver, separator[j])];
-        if (query != DERIVATIVES) continue;
-        Smoothed *rows = &solver->smoothed;
-        take_back(rows, &solver->tape, passed, solver->arena.watch);
-        for (int64_t i = n; i < n + passed; i++) {
-            *number++ = rows->scores[i];
-            for (int64_t j = n; j < n + passed; j++) *number++ = rows->information[i * rows->room + j];
-            for (int64_t j = 0; j < size; j++) *number++ = rows->crossed[i * n + place_of(solver, separator[j])];
-        }
-    }
+    spare_message(solver, outside);
 }
 
 static void solve_fronts(Solver *solver, int64_t first, int64_t last) {
     Arena *arena = &solver->arena;
     const Query query = solver->query;
-    const int64_t n = solver->widest_front, width = solver->widest_factor, room = n + (width > n ? width : n);
+    const int64_t n = solver->widest_front, width = solver->widest_factor, room = n + width;
     const bool goes_down = query == DERIVATIVES || query == SMOOTHED || query == DRAWN;
     solver->first = first, solver->last = last, solver->first_column = first * solver->width, solver->tape.count = 0;
     memset(solver->spare, 0, sizeof solver->spare);
     solver->places = TAKE(arena, int64_t, (last - first) * solver->width);
-    solver->messages = TAKE(arena, Message *, last - first);
-    solver->pivot_rows = goes_down ? TAKE(arena, double *, last - first) : NULL;
-    solver->passed = TAKE(arena, int64_t, goes_down * (last - first));
-    solver->order = TAKE(arena, int64_t, width);
+    solver->up = TAKE(arena, Message *, last - first);
+    solver->down = goes_down ? ZEROS(arena, Message *, last - first) : NULL;
+    solver->order = TAKE(arena, int64_t, width), solver->ordered = TAKE(arena, int64_t, n);
     solver->rows = TAKE(arena, double, width * (n + 2));
     solver->covariance = TAKE(arena, double, width * width);
-    solver->joint = solver->front_rows = TAKE(arena, double, n * (n + 2));
+    solver->front_rows = TAKE(arena, double, n * (n + 2));
     solver->copied_rows = TAKE(arena, double, solver->has_common_states * n * (n + 2));
-    solver->mean = TAKE(arena, double, n);
+    solver->sizes = TAKE(arena, double, n), solver->mean = TAKE(arena, double, n);
     if (query == DERIVATIVES)
         solver->smoothed = (Smoothed){0, room, 0, TAKE(arena, double, room), TAKE(arena, double, room * room),
                                       TAKE(arena, double, room * n)};
     for (int64_t front = first; front < last; front++) go_up(solver, front);
-    /* Only the roots still have their messages, which serve as empty ones on the way down. */
+    /* Each parent has taken over its children's share. */
     solver->log_likelihood = 0;
     for (int64_t at = 0; at < last - first; at++)
-        if (solver->messages[at]) solver->log_likelihood += solver->messages[at]->log_density;
+        if (solver->up[at]) solver->log_likelihood += solver->up[at]->log_density;
     for (int64_t front = last - 1; front >= first && goes_down; front--) go_down(solver, front);
 }
 

@@ -117,12 +117,9 @@ class Fronts:
         self.widest = np.zeros(len(structures), np.int64)
         """The columns in each structure's largest front."""
         self.widest[filled] = np.maximum.reduceat(sizes, self._offsets[filled])
-        # Each pivot row is kept, and each equation has a step of 40 bytes for each column that it meets.
-        equations = np.bincount(front_of[homes], factors[:, WIDTH], len(nodes)) + np.diff(child_offsets)
-        self._bytes = np.zeros(len(structures))
-        self._bytes[filled] = np.add.reduceat(
-            (sizes + 2) * (8 * plan.pivots + 40 * equations), self._offsets[filled]
-        )
+        # The smoother keeps the triangle that each front passes up, in a block of up to twice its size.
+        passed, self._bytes = sizes - plan.pivots, np.zeros(len(structures))
+        self._bytes[filled] = np.add.reduceat(8.0 * passed * (passed + 7) + 64, self._offsets[filled])
 
     def _forest(
         self, places: Places, factors: Integers, spans: Integers, width: int

@@ -26,6 +26,7 @@ typedef struct {
 typedef struct {
     int64_t size;
     double *rows; /* slot j has its first coefficient in column j, and is empty if that is 0 */
+    double *sizes; /* scratch: the largest term that has gone into each coefficient of the incoming row */
     double log_density;
     bool is_degenerate; /* some equation followed exactly from others, or contradicted them */
     Tape *tape;         /* or NULL */
@@ -57,11 +58,17 @@ static inline void rescale(Triangle *triangle, double *row) {
     note(triangle, (Step){SCALED, false, {0, 0, 0, scale}});
 }
 
+/* A coefficient that cancels to this share of its terms is 0. If rounding were left of it, an exact equation
+ * would be solved for that column. */
+static inline double cancelled(double sum, double terms) { return fabs(sum) <= 1e-12 * fabs(terms) ? 0 : sum; }
+
 /* Add an equation. `row` is used up. */
 static inline void add_row(Triangle *triangle, double *row) {
     const int64_t n = triangle->size;
     rescale(triangle, row);
     watch_spend(triangle->arena->watch, n);
+    double *sizes = triangle->sizes;
+    for (int64_t j = 0; j < n; j++) sizes[j] = fabs(row[j]);
     for (int64_t j = 0; j < n; j++) {
         if (row[j] == 0) continue;
         double *slot = triangle->rows + j * (n + 2);
@@ -78,10 +85,13 @@ static inline void add_row(Triangle *triangle, double *row) {
         const double m = other[j] / base[j], variance = other[n + 1] + m * m * base[n + 1];
         const double gain = variance ? m * base[n + 1] / variance : 0, kept = variance ? other[n + 1] / variance : 1;
         slot[j] = base[j];
-        for (int64_t i = j + 1; i <= n; i++) {
-            const double before = base[i], rest = other[i] - m * before;
-            slot[i] = before + gain * rest, row[i] = rest;
+        for (int64_t i = j + 1; i < n; i++) {
+            sizes[i] = stays ? sizes[i] + fabs(m * slot[i]) : fabs(m) * sizes[i] + fabs(slot[i]);
+            const double before = base[i], rest = cancelled(other[i] - m * before, sizes[i]);
+            slot[i] = cancelled(kept * before + gain * other[i], kept * before), row[i] = rest;
         }
+        const double before = base[n], rest = other[n] - m * before;
+        slot[n] = before + gain * rest, row[n] = rest;
         slot[n + 1] = base[n + 1] * kept, row[n + 1] = variance;
         note(triangle, stays ? (Step){(int32_t)j, false, {kept, gain, -m, 1}}
                              : (Step){(int32_t)j, false, {gain, kept, 1, -m}});

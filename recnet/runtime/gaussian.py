@@ -59,11 +59,12 @@ class GaussianInference:
 
     def decode(self) -> Results:
         """The most probable values, which are the posterior means."""
-        return self._drawn(np.zeros(self._columns))
+        return _means(self.posteriors())
 
     def draw(self, seed: int) -> Results:
         """One joint draw from the posterior."""
-        return self._drawn(np.random.default_rng(seed).standard_normal(self._columns))
+        noise = np.random.default_rng(seed).standard_normal(self._factors.entries)
+        return _means(self._of_states(self._moments(Query.DRAWN, noise=noise)))
 
     def outputs(self) -> None:
         """Fill the call's results."""
@@ -100,10 +101,6 @@ class GaussianInference:
         return [self._factors.method(structure) for structure in range(len(self._everything))]
 
     @property
-    def _columns(self) -> int:
-        return int(self._factors.places.offsets[-1]) * self._factors.width
-
-    @property
     def _can_filter(self) -> bool:
         """Whether each front has just the evidence below its node, and determines all its columns."""
         predictions = self._call.executor.manifest.predictions
@@ -119,10 +116,6 @@ class GaussianInference:
 
     def _log_evidence(self, query: Query) -> Reals:
         return self._moments(query).log_evidence[self._factors.fronts.front_of[self._factors.places.of_nodes]]
-
-    def _drawn(self, noise: Reals) -> Results:
-        results = self._of_states(self._moments(Query.DRAWN, noise=noise))
-        return {name: means for name, means in results.items() if not name.endswith(".variance")}
 
     def _of_states(self, moments: Moments) -> Results:
         results, dtype = {}, self._call.executor.dtype
@@ -142,6 +135,10 @@ class GaussianInference:
         batch_of = offsets_of(starts[ids + 1] - starts[ids])[:-1] // _LOT
         for first, last in pairwise(np.flatnonzero(np.diff(batch_of, prepend=-1, append=-1)).tolist()):
             yield slice(first, last), _Batch(self._call, self._factors, ids[first:last])
+
+
+def _means(results: Results) -> Results:
+    return {name: means for name, means in results.items() if not name.endswith(".variance")}
 
 
 class _Batch:

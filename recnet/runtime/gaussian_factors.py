@@ -108,6 +108,11 @@ class GaussianFactors:
         reads[:, VARIABLE] = np.tile(common, len(heads))
         return np.concatenate([records, reads])
 
+    @property
+    def entries(self) -> int:
+        """The number of the entries of all the factors' variables."""
+        return int(self._means[-1])
+
     def new_moments(self) -> Moments:
         return Moments(*map(np.zeros, (self._means[-1], self._spreads[-1], self.places.offsets[-1])))
 

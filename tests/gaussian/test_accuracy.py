@@ -6,6 +6,8 @@ import pytest
 
 import recnet
 from recnet import Structures
+from tests.hidden.corpus import assert_close
+from tests.support import random_structures
 
 TREND = """model Trend over sequences
 state  level : real from known
@@ -139,3 +141,77 @@ def test_a_value_with_no_variance_is_refused_with_its_place():
 def test_a_negative_deviation_is_refused_with_its_place():
     with pytest.raises(recnet.DataError, match=r"node 1: in `Normal`, the deviation is negative.*line 7"):
         trend(drift=-1).log_likelihood(series([1, 2]))
+
+
+ARMA = """model Arma over sequences
+state  x : real[3]
+output y : real
+param phi, theta : real[3]
+param first : real[3, 3]
+x ~ MultivariateNormal(phi * (q^-1 x)[0] + concat((q^-1 x)[1:], [0]), if leaf then first else outer(theta, theta))
+y ~ Normal(x[0], 0)
+"""
+
+
+@pytest.mark.parametrize(
+    ("phi", "theta"),
+    [
+        ([0, 0, 0], [1, -0.6, 0]),
+        ([0.5, -0.3, 0], [1, 0.4, 0.2]),
+        ([0.9, 0, 0.05], [1, 0, 0]),
+        ([0.3, 1e-6, 0], [1, 1e-5, 0.3]),
+        ([1, 0, 0], [1, 2.5, 1]),
+    ],
+)
+def test_exact_equations_do_not_amplify_rounding_along_a_chain(phi, theta):
+    """An ARMA model has noise of rank 1 and exact observations. The peer is statsmodels' smoother."""
+    smoothers = pytest.importorskip("statsmodels.tsa.statespace.kalman_smoother")
+    values = np.random.default_rng(4).normal(size=600)
+    values[[3, 300, 301]] = np.nan
+
+    def peer(phi, theta):
+        space = smoothers.KalmanSmoother(1, 3, 1, tolerance=0)
+        space.bind(values[:, None].copy())
+        space["design"], space["selection"], space["state_cov"] = [[1, 0, 0]], np.c_[theta], [[1]]
+        space["transition"] = np.c_[phi, np.eye(3, 2)]
+        space.initialize_known(np.zeros(3), np.eye(3))
+        return space.smooth()
+
+    model, data, wanted = recnet.compile_source(ARMA, threads=1), series(values), peer(phi, theta)
+    model.params.update({"phi": phi, "theta": theta, "first": np.eye(3)})
+    assert model.log_likelihood(data)[0] == pytest.approx(wanted.llf, rel=1e-11)
+    found = model.posteriors(data)
+    assert found["x"] == pytest.approx(wanted.smoothed_state.T, abs=1e-9)
+    assert found["x.variance"] == pytest.approx(wanted.smoothed_state_cov.T, abs=1e-9)
+    point, slopes = np.r_[phi, theta], model.gradient(data)
+    ends = [[peer(*np.split(point + step * axis, 2)).llf for step in (1e-6, -1e-6)] for axis in np.eye(6)]
+    assert np.r_[slopes["phi"], slopes["theta"]] == pytest.approx(
+        -np.diff(ends)[:, 0] / 2e-6, rel=1e-6, abs=1e-5
+    )
+    drawn = np.array(model.sample(data, seed=0, given=["y"]).nodes["x"])
+    deviations = np.sqrt(np.diagonal(found["x.variance"], axis1=1, axis2=2))
+    assert (np.abs(drawn - found["x"]) <= 5 * deviations + 1e-8).all()
+
+
+@pytest.mark.full
+def test_noise_of_rank_one_on_dags():
+    """Rounding must not be taken for a coefficient of an exact equation."""
+    text = """model M over dags(outdegree = 2)
+state  x : real[5]
+output y : real[2]
+param W : real[5, 5]
+param H : real[2, 5]
+param g : real[5]
+x ~ MultivariateNormal(W @ (q1^-1 x) + (q2^-1 x) / 2, outer(g, g))
+y ~ Normal(H @ x, 0.5)
+"""
+    models = [recnet.compile_source(text, backend=backend) for backend in ("compiled", "reference")]
+    for seed in range(60):
+        random = np.random.default_rng(seed)
+        data = random_structures(models[0].network.signature, 3, seed, 10, missing=seed % 3 / 2.2)
+        params = {name: random.normal(0, 0.4, value.shape) for name, value in models[0].params.items()}
+        results = []
+        for model in models:
+            model.params.update(params)
+            results.append(model.posteriors(data) | model.gradient(data) | {"": model.log_likelihood(data)})
+        assert_close(*results, 1e-7)

@@ -1,10 +1,10 @@
 """The rules on the recursive network as a graph: RN101 to RN104, and RN107."""
 
-from itertools import pairwise
 from typing import Literal
 
 import networkx as nx
 
+from recnet_dsl.checking.cycles import cycles
 from recnet_dsl.declarations import Variable
 from recnet_dsl.diagnostics.report import Mistake, listed
 from recnet_dsl.elaboration.context import Context
@@ -101,30 +101,23 @@ def _graph(states: dict[str, int], edges: list[Written]) -> "nx.DiGraph[str]":
 
 def _check_neutral_cycles(graph: "nx.DiGraph[str]", edges: list[Written], context: Context) -> bool:
     """Report one cycle in each strongly connected part, and say whether there was none."""
-    home = nx.condensation(graph).graph["mapping"]
-    by_ends = {(written.edge.source, written.edge.target): written for written in edges}
-    reported = set()
-    for written in edges:
-        source, target = written.edge.source, written.edge.target
-        if home[source] != home[target] or home[source] in reported:
-            continue
-        reported.add(home[source])
-        cycle = [*nx.shortest_path(graph, target, source), target]
-        shown = cycle if len(cycle) <= 12 else [*cycle[:6], "...", *cycle[-5:]]
-        at_nodes = not any(context.variables[name].per_structure for name in cycle)
+    found = list(cycles(graph, edges, edges))
+    for cycle in found:
+        source, target = cycle.closing.edge.source, cycle.closing.edge.target
+        at_nodes = not any(context.variables[name].per_structure for name in cycle.names)
         context.report.add(
             Mistake(
                 "RN104",
-                written.source,
-                f"`{target}` depends on itself{' at the same node' * at_nodes}: {' -> '.join(shown)}",
+                cycle.closing.source,
+                f"`{target}` depends on itself{' at the same node' * at_nodes}: {cycle}",
                 f"`{target}` reads `{source}`",
                 help=f"a cycle needs a shift on one of its edges, as in `q1^-1 {source}`"
                 if at_nodes
                 else "a state per structure is computed once, so it cannot be recursive",
-                notes=[(by_ends[a, b].source, f"`{b}` reads `{a}`") for a, b in pairwise(cycle[:-1][:6])],
+                notes=cycle.notes,
             )
         )
-    return not reported
+    return not found
 
 
 def _direction(states: list[str], edges: list[Written], context: Context) -> Literal["up", "down", "flat"]:

@@ -1,9 +1,8 @@
 """The rules on variables per structure and on the range `nodes`: RN111 and RN112."""
 
-from itertools import pairwise
-
 import networkx as nx
 
+from recnet_dsl.checking.cycles import cycles
 from recnet_dsl.diagnostics.report import Mistake
 from recnet_dsl.elaboration.context import Context
 from recnet_dsl.elaboration.edges import Written
@@ -65,23 +64,16 @@ def check_cycles(edges: list[Written], context: Context) -> None:
     pooled = [written for written in inner if written.edge.shift.over_nodes]
     if not pooled:
         return
-    by_ends = {(written.edge.source, written.edge.target): written for written in inner}
-    graph = nx.DiGraph(list(by_ends))
-    home, reported = nx.condensation(graph).graph["mapping"], set()
-    for written in pooled:
-        source, target = written.edge.source, written.edge.target
-        if home[source] != home[target] or home[source] in reported:
-            continue
-        reported.add(home[source])
-        cycle = [*nx.shortest_path(graph, target, source), target]
-        shown = cycle if len(cycle) <= 12 else [*cycle[:6], "...", *cycle[-5:]]
+    graph = nx.DiGraph([(written.edge.source, written.edge.target) for written in inner])
+    for cycle in cycles(graph, inner, pooled):
+        source, target = cycle.closing.edge.source, cycle.closing.edge.target
         context.report.add(
             Mistake(
                 "RN112",
-                written.source,
-                f"`{target}` depends on itself through `nodes`: {' -> '.join(shown)}",
+                cycle.closing.source,
+                f"`{target}` depends on itself through `nodes`: {cycle}",
                 f"`{target}` reads `{source}` at every node",
                 help="use two states: one that the reduction reads, and another that reads its result",
-                notes=[(by_ends[a, b].source, f"`{b}` reads `{a}`") for a, b in pairwise(cycle[:-1][:6])],
+                notes=cycle.notes,
             )
         )

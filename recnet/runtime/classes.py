@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from recnet.backend import Method
+from recnet.backend import Method, with_variances
 from recnet.encoding.observations import FIRST_SET
 from recnet.predictive.mixture import normalised
 from recnet.runtime.class_averages import Average, restricted, subtree_sums
@@ -373,8 +373,8 @@ class Mixed:
         limits.check("memory", 32 * len(self._codes) * rows, what)
 
     def _ordered(self, results: Mapping[str, NDArray[Any]]) -> Results:
-        order = list(self._variables)
-        return dict(sorted(results.items(), key=lambda item: order.index(item[0].removesuffix(".variance"))))
+        names = (variable.name for variable in with_variances(self._variables.values()))
+        return {name: results[name] for name in names if name in results}
 
 
 def _normalised(logs: Reals) -> tuple[Reals, Reals]:

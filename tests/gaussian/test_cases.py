@@ -42,7 +42,9 @@ def pair(name, seed, dtype="float64", count=6, threads=1, **options):
 @pytest.mark.parametrize(("seed", "shared", "missing"), [(0, True, 0.3), (1, False, 0.6), (2, True, 0.9)])
 def test_every_query_agrees(name, seed, shared, missing):
     compiled, reference, data = pair(name, seed, shared=shared, missing=missing)
-    assert_close(results(compiled, data), results(reference, data), 1e-9)
+    found, expected = results(compiled, data), results(reference, data)
+    assert_close(found, expected, 1e-9)
+    assert [key for key in found if "posterior" in key] == [key for key in expected if "posterior" in key]
 
 
 @each_case

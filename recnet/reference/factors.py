@@ -20,6 +20,7 @@ from recnet.reference.joint_normal import Determined, JointNormal, LinearEquatio
 from recnet.reference.parameters import Parameters
 from recnet.reference.tables import Scope, Table, check_memory, indicator, log_sum, ratio
 from recnet.reference.tape import Array, Value
+from recnet_dsl import limits
 from recnet_dsl.declarations import Variable
 from recnet_dsl.elaboration.distributions import branches
 from recnet_dsl.network import expressions as e
@@ -103,6 +104,8 @@ class Factors(Evaluation):
     ) -> None:
         self._counts, self._assignments = counts, Assignments()
         super().__init__(interpreter, parameters, data, index, noise)
+        what = f"the latent classes of {self._network.signature.name}"
+        limits.check("classes", math.prod(map(self.size, interpreter.classes)), what)
         self._draws: dict[Hashable, Value] = {}
         self._entries = 0
         self._decided: dict[tuple[Site, tuple[int, ...]], Any] = {}

@@ -17,6 +17,7 @@ from recnet.reference.joint_normal import LinearEquation
 from recnet.reference.parameters import Parameters
 from recnet.reference.tables import Product
 from recnet.reference.tape import Array
+from recnet_dsl import limits
 from recnet_dsl.declarations import Variable
 from recnet_dsl.network import expressions as e
 from recnet_dsl.network.families import FAMILIES
@@ -47,6 +48,13 @@ def predictive(
     outputs = [interpreter.network.variables[name] for name in asked]
     rows: dict[Variable, list[_Row]] = {output: [] for output in outputs}
     for index in range(len(data.structures)):
+        if below and interpreter.hidden:
+            nodes_of = slice(*data.structures.offsets[index : index + 2])
+            passes = max(
+                (int(asked[y.name][nodes_of].sum()) for y in outputs if not y.by_structure), default=0
+            )
+            what = f"the residuals of structure {index}, for which the interpreter takes a pass at each node"
+            limits.check("residual_nodes", passes * (nodes_of.stop - nodes_of.start), what)
         whole = _Predictions(interpreter, parameters, data, index)
         sites = [(y, node, row) for y in outputs for node, row in whole.sites(y) if asked[y.name][row]]
         groups: dict[frozenset[int] | None, list[tuple[Variable, int | None]]] = {}

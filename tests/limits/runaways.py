@@ -100,6 +100,22 @@ def summary():
     return ["summary", "fitted", file("d.jsonl", '{"nodes": {"x": [1]}}'), "--backend", "reference"]
 
 
+def classes():
+    names = lines("C{}", 40, ", ")
+    text = f"model M over nodes\nstate {names} : categorical(2) per structure\nparam p : probability\n"
+    text += f"{names} ~ Bernoulli(p)\noutput y : real\ny ~ Normal({lines('C{}', 40, ' + ')}, 1)"
+    return fit(text, '{"nodes": {"y": [1]}}')
+
+
+def residuals():
+    import recnet
+
+    text = (Path(__file__).parents[1] / "predictive" / "cases" / "two_ways.rn").read_text()
+    recnet.compile_source(text, backend="reference").save("fitted")
+    steps = file("d.jsonl", json.dumps({"nodes": {"y": [0.5] * 5000}}))
+    return ["predict", "fitted", steps, "--what", "residuals", "--backend", "reference"]
+
+
 def includes(selections):
     """Each file includes the next one twice."""
     for level in range(40):
@@ -143,6 +159,8 @@ PAST_A_LIMIT = {
     "exact inference on a grid": ("memory", inference),
     "a large drawing": ("drawing_vertices", drawing),
     "a large summary": ("summary_entries", summary),
+    "many latent classes": ("classes", classes),
+    "residuals that each take a pass": ("residual_nodes", residuals),
     "endless gzip": ("memory", lambda: data("d.terms.gz", endless(b"", b"a\n"))),
     "an endless line of vectors": ("memory", lambda: vectors(endless(b"a", b" 1"))),
     "billions of AIGER inputs": ("memory", lambda: data("d.aig", "aig 4000000000 4000000000 0 0 0\n")),

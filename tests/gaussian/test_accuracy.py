@@ -148,7 +148,8 @@ state  x : real[3]
 output y : real
 param phi, theta : real[3]
 param first : real[3, 3]
-x ~ MultivariateNormal(phi * (q^-1 x)[0] + concat((q^-1 x)[1:], [0]), if leaf then first else outer(theta, theta))
+let shocks = if leaf then first else outer(theta, theta)
+x ~ MultivariateNormal(phi * (q^-1 x)[0] + concat((q^-1 x)[1:], [0]), shocks)
 y ~ Normal(x[0], 0)
 """
 

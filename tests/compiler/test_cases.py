@@ -5,6 +5,7 @@ import pytest
 
 import recnet_dsl
 from recnet.compiler.pipeline import generate
+from recnet.runtime.units import CHECKING, MAIN, SAMPLING
 from tests.compiler.agreement import CASES, assert_agree, assert_slopes, structures_for, twins
 
 each_case = pytest.mark.parametrize("path", sorted(CASES.glob("*.rn")), ids=lambda path: path.stem)
@@ -62,6 +63,8 @@ h = A @ q2^-1 g
 output y : real[2]
 y ~ Normal(h + A @ g, 1)
 """
-    assert len(generate(recnet_dsl.parse(text, constants={"n": 10**9}), "float64").source) < 20_000
+    huge = recnet_dsl.parse(text, constants={"n": 10**9})
+    for unit in MAIN, SAMPLING, CHECKING:
+        assert len(generate(huge, "float64", unit=unit).source) < 20_000
     data = structures_for(text, 4, max_nodes=5)
     assert_agree(*twins(text, data), data)

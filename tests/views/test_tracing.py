@@ -47,7 +47,7 @@ def test_an_hmms_edges_are_in_its_messages_its_factors_and_its_sampler():
     move, emit = "\n".join(found["X", "X", "q^-1"]), "\n".join(found["X", "Y", "1"])
     for part in "b.X + most(b.child1[node], 0)", "b.d_X + most(b.child1[node], 0)", "argument(", "b.drawn_X[":
         assert part in move
-    for part in "b.emit + ", "b.d_emit + ", "b.Y_table + b.Y[node]", "draw_category(":
+    for part in "b.emit + ", "b.d_emit + ", "b.Y_table + b.Y[node]", "b.drawn_X[":
         assert part in emit
     assert "emit" not in move and "move" not in emit
 

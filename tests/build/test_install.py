@@ -91,8 +91,9 @@ def test_an_installed_recnet_compiles_and_trains(requirements, repository, text,
     assert "label.accuracy" in run(tools / "recnet", "score", "parity.safetensors", terms, folder=elsewhere)
     run(tools / "recnet", "compile", "parity.rn", "-o", ".", folder=elsewhere)
     run(tools / "python", "-c", "import parity; parity.Model.load('parity.safetensors')", folder=elsewhere)
-    (log,) = store.root.glob("builds/*/build.log")
-    assert [line for line in log.read_text().splitlines() if not line.startswith("$ ")] == [], "no warnings"
+    lines = [line for log in store.root.glob("builds/*/build.log") for line in log.read_text().splitlines()]
+    assert lines
+    assert [line for line in lines if not line.startswith("$ ")] == [], "no warnings"
 
 
 def test_a_fitted_wheel_predicts_in_a_fresh_environment(repository, text, terms, tmp_path):

@@ -9,6 +9,9 @@ from recnet_dsl.types import Categorical, OpenLabel, Real, Shape, VariableType
 Lags = tuple[tuple[str, tuple[int, ...] | None], ...]
 """Histories, each with the numbers of steps back at which it is read, or with None for all earlier steps."""
 
+Rounds = int | Literal["stable"]
+"""A number of rounds, which is at least 1, or as many as it takes to reach a fixed point."""
+
 
 def _restore(record: Any, state: list[object]) -> None:
     """Unpickle `record`, and give their defaults to the last fields, which an older pickle lacks."""
@@ -20,7 +23,7 @@ def _restore(record: Any, state: list[object]) -> None:
 class StructureClass:
     """The structures that a model accepts. The bounds include those that `kind` implies."""
 
-    kind: Literal["nodes", "sequences", "trees", "dags"]
+    kind: Literal["nodes", "sequences", "trees", "dags", "graphs"]
     outdegree: int | None = None
     indegree: int | None = None
 
@@ -72,6 +75,10 @@ class Variable:
     """The number of an output's first values in each sequence that are conditioned on, and not modelled."""
     lags: Lags = ()
     """The lags without which it is not defined. Only a model in which some values are `given` has any."""
+    rounds: Rounds | None = None
+    """The rounds of an iterated state, which is never random or hidden."""
+    many: bool = False
+    """Whether it is a bag: a categorical input with any number of values in each place."""
 
     __setstate__ = _restore
 

@@ -64,6 +64,8 @@ class Limits:
     """The joint values of a model's latent classes, each of which takes a pass over the data."""
     summary_entries: int = 2_000
     """The free entries of a model whose standard errors are computed."""
+    rounds: int = 1_000
+    """The rounds of a state `until stable`."""
 
     def names(self) -> tuple[str, ...]:
         """The name of each limit."""
@@ -103,6 +105,7 @@ _UNITS = {
     "drawing_vertices": "vertices",
     "summary_entries": "free entries",
     "classes": "joint values",
+    "rounds": "rounds",
 }
 
 limits = Limits()

@@ -64,9 +64,21 @@ class Read(Expr):
 
 @dataclass(frozen=True, eq=False)
 class LinkRead(Expr):
-    """`e[k]`: a `per link` input. At an empty position it reads as an absent input."""
+    """`e[k]`: an input or a state `per link`. At an empty position it reads as an absent input.
+
+    A state has a value at each end of the link. This is the one at this node, or if `far` that at the other
+    end: `q[k] m[k]`.
+    """
 
     variable: str
+    link: Link
+    far: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Member(Expr):
+    """The Categorical value that `link` has reached in the bag of its reduction. It is never nil."""
+
     link: Link
 
 
@@ -82,10 +94,22 @@ class Fact(Expr):
     """A structural fact: `leaf` and `supersource` are Boolean, the others Integer.
 
     `node` is the node's number within its structure, from 0. A model cannot name it: it is the index in each
-    use of a parameter per node.
+    use of a parameter per node. `degree` counts the links of `neighbors`. `round` counts from 0, and stands
+    only in the equations of a component with a number of rounds.
     """
 
-    name: Literal["leaf", "supersource", "outdegree", "indegree", "depth", "height", "position", "node"]
+    name: Literal[
+        "leaf",
+        "supersource",
+        "outdegree",
+        "indegree",
+        "depth",
+        "height",
+        "position",
+        "node",
+        "degree",
+        "round",
+    ]
 
 
 @dataclass(frozen=True, eq=False)
@@ -230,12 +254,16 @@ class Reduce(Expr):
 
     With no links it is 0, or 1 for `prod`. Ties in `max` share the gradient. `attend` weighs the Real
     bodies by the softmax, over the links, of `score`, whose shape is that of the body's leading axes.
+
+    Over the members of a bag, `bag` is its `Read` or `LinkRead`, which stands nowhere else but under `IsNil`.
+    Repeats count each time. A bag that is absent, or beyond the frontier, is empty.
     """
 
     op: Literal["sum", "mean", "max", "prod", "attend"]
     link: Link
     body: Expr
     score: Expr | None = None
+    bag: Expr | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,14 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, partial
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Literal
 
 from recnet_dsl._host.display import Displayed
-from recnet_dsl.declarations import Parameter, Signature, Variable
+from recnet_dsl.declarations import Parameter, Rounds, Signature, Variable
 from recnet_dsl.diagnostics import Diagnostic
 from recnet_dsl.network.classification import Classification, classify
 from recnet_dsl.network.expressions import Expr
-from recnet_dsl.network.shifts import Shift
+from recnet_dsl.network.shifts import Link, Shift
 from recnet_dsl.span import Span
 
 if TYPE_CHECKING:
@@ -36,6 +37,8 @@ class Equation:
     target: str
     value: Expr
     span: Span
+    link: Link | None = None
+    """The `k` of `m[k] = ...`, over `neighbors`: a state per link is computed at each link end of a node."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,11 +46,18 @@ class Component:
     """A strongly connected set of states, in an order in which neutral edges point forwards.
 
     Its inner edges have child shifts (`up`: children first), parent shifts (`down`), or there are none
-    (`flat`). A state per structure is a `flat` component of its own.
+    (`flat`). A state per structure, or per link, is a `flat` component of its own.
+
+    A cycle through iterated states, or such a state alone, is one `flat` component with `rounds`. Each round
+    computes the plain states from the iterated ones, and then the next values of all iterated states at once.
+    After the last round the plain states are computed once more, with `round` as it was.
     """
 
     states: tuple[str, ...]
     direction: Literal["up", "down", "flat"]
+    rounds: Rounds | None = None
+    parts: tuple[Component, ...] = ()
+    """The steps of one round: the components of the plain states in order, and then each iterated state."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -74,6 +84,13 @@ class Network(Displayed):
     """The constants that the caller set."""
     rewrites: tuple[tuple[Span, str], ...] = ()
     """The changes to `text` that `expand` makes."""
+    starts: Mapping[str, Equation] = field(default_factory=lambda: MappingProxyType({}))
+    """The value of each iterated state before its first round. It reads no state of its own cycle."""
+
+    @property
+    def computations(self) -> tuple[Equation, ...]:
+        """All that is computed from the data: the equations, the starts and the penalties."""
+        return (*self.equations.values(), *self.starts.values(), *self.penalties)
 
     @cached_property
     def classification(self) -> Classification:

@@ -7,24 +7,29 @@ from typing import Literal
 
 @dataclass(frozen=True, slots=True)
 class Link:
-    """The variable `k` of one reduction. `serial` tells apart the reductions of a model."""
+    """The variable `k` of one reduction, or of one equation per link. `serial` tells those of a model apart.
+
+    `neighbors` runs over a node's child links by position, and then over its parent links, so a loop comes
+    twice. `bag` runs over the members of a bag.
+    """
 
     name: str
-    range: Literal["positions", "children", "parents", "nodes"]
+    range: Literal["positions", "children", "parents", "nodes", "neighbors", "bag"]
     serial: int
 
 
 @dataclass(frozen=True, slots=True)
 class Step:
-    """One move, to a child, to a parent, or to any node of the structure.
+    """One move: to a child, to a parent, to a neighbor, or to any node of the structure.
 
     To a child, `position` counts from 1 (`q^-1` has position 1), or is a link over `positions` or `children`,
     which stands for its position. To a parent it is None for `q`, a number for `q1`, or a link over
     `parents`; a step along such a link is always the first of its walk. To a `node` it is a link over
-    `nodes`, and is the only step of its walk: `h[v]`.
+    `nodes`, and is the only step of its walk: `h[v]`. To a `neighbor` it is a link over `neighbors`, and is
+    the first step of its walk.
     """
 
-    to: Literal["child", "parent", "node"]
+    to: Literal["child", "parent", "node", "neighbor"]
     position: int | Link | None
     only: bool = field(default=False, compare=False)
     """Whether it goes to the only child that the class allows. This changes the spelling and nothing else."""

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recnet._support.arguments import ArgumentError, listing
-from recnet.encoding.attributes import column_of, describe, error_at, no_such_attribute
+from recnet.encoding.attributes import describe, error_at, members_of, no_such_attribute
 from recnet.encoding.observations import ABSENT
 from recnet.structures import Structures
 from recnet.structures.columns import BadValue, Categories, Column, Integers, canonical
@@ -202,7 +202,7 @@ def find_alphabets(
     declared = {v: declared_alphabet(v.type) for v in signature.variables if isinstance(v.type, Categorical)}
     found = _given_alphabets({v.name: owner_of(v) for v, known in declared.items() if known is None}, given)
     if columns is None:
-        columns = {v.name: None if v.attribute is None else column_of(v, data) for v in declared}
+        columns = {v.name: None if v.attribute is None else members_of(v, data) for v in declared}
     for variable, known in declared.items():
         name = owner_of(variable)
         readers = [other for other in declared if owner_of(other) == name]
@@ -260,7 +260,7 @@ def distinct_values(signature: Signature, data: Structures) -> dict[str, Column 
     """Each categorical variable's column, cut down to the first row of each value."""
     found: dict[str, Column | None] = {}
     for variable in (v for v in signature.variables if isinstance(v.type, Categorical)):
-        column = None if variable.attribute is None else column_of(variable, data)
+        column = None if variable.attribute is None else members_of(variable, data)
         if column is not None:
             firsts = np.unique(_categories(data, variable, column).codes, return_index=True)[1]
             column = column.take(np.sort(firsts))

@@ -12,7 +12,8 @@ from recnet._support.arguments import listing
 from recnet.errors import DataError
 from recnet.structures import Structures
 from recnet.structures.arrays import owners
-from recnet.structures.columns import Column, Text
+from recnet.structures.bags import bags_of
+from recnet.structures.columns import BadValue, Column, Text
 from recnet.structures.packing import concatenate
 from recnet.structures.scalars import uncommented
 from recnet.structures.structures import store_of
@@ -67,6 +68,17 @@ def column_of(variable: Variable, data: Structures) -> Column | None:
     return _assemble(
         len(structure), (of_nodes.take(kept), kept), (of_structures.take(structure[lacking]), lacking)
     )
+
+
+def members_of(variable: Variable, data: Structures) -> Column | None:
+    """Return `column_of`, but for a bag a column with a row for each member of each bag."""
+    column = column_of(variable, data)
+    if column is None or not variable.many:
+        return column
+    try:
+        return bags_of(column).members
+    except BadValue as bad:
+        raise error_at(variable, data, f"in {describe(variable)}, {bad.reason}", bad.row) from None
 
 
 def _unanimous(variable: Variable, data: Structures, of_nodes: Column, own: Column) -> NDArray[Any]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Mapping
 from copy import copy
+from dataclasses import replace
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -16,7 +17,15 @@ from recnet.encoding.attributes import column_of, describe, error_at, no_such_at
 from recnet.encoding.classes import check_class
 from recnet.encoding.observations import Observations, Values
 from recnet.encoding.per_node import per_node, require_skeleton
-from recnet.encoding.values import any_values, no_values, read_categories, read_counts, read_reals
+from recnet.encoding.values import (
+    any_values,
+    no_bags,
+    no_values,
+    read_bags,
+    read_categories,
+    read_counts,
+    read_reals,
+)
 from recnet.errors import DataError
 from recnet.structures import Structures
 from recnet.structures.arrays import owners
@@ -190,6 +199,10 @@ class Binder:
         values = self.coded(variable, data, column)
         if drawing and (history or variable.hidden):
             return values
+        if variable.many and column is not None and not variable.optional:
+            # A table cannot tell an empty bag from an absent one.
+            present = data.children >= 0 if variable.per_link else np.ones_like(values.present)
+            return replace(values, present=present)
         if column is None or not (variable.optional or variable.hidden or variable.name in self._lagged):
             known = values.present
             if variable.history is not None and not known.all():
@@ -209,7 +222,8 @@ class Binder:
             type(column) is Text or (column is not None and column.cells is not None)
         )
         if column is None or not (fits or np.count_nonzero(column.present)):
-            return no_values(variable.type, shape, row_count(variable, data))
+            rows = row_count(variable, data)
+            return no_bags(rows) if variable.many else no_values(variable.type, shape, rows)
         try:
             return self._read(variable, column, shape)
         except BadValue as bad:
@@ -218,6 +232,8 @@ class Binder:
     def _read(self, variable: Variable, column: Column, shape: tuple[int, ...]) -> Values:
         if isinstance(variable.type, Categorical):
             has_unknown, takes_sets = isinstance(variable.type.size, Open), variable.role != "input"
+            if variable.many:
+                return read_bags(column, self.alphabets[variable.name], has_unknown=has_unknown)
             return read_categories(
                 column, self.alphabets[variable.name], has_unknown=has_unknown, takes_sets=takes_sets
             )

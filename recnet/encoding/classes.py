@@ -6,7 +6,7 @@ import numpy as np
 
 from recnet.structures import Structures
 from recnet.structures.arrays import owner, owners
-from recnet.structures.skeleton import SEVERAL_SOURCES
+from recnet.structures.skeleton import SEVERAL_SOURCES, spell_cycle
 from recnet.structures.structures import store_of
 from recnet_dsl.declarations import StructureClass
 
@@ -14,6 +14,8 @@ from recnet_dsl.declarations import StructureClass
 def check_class(structure_class: StructureClass, needs_supersource: bool, structures: Structures) -> None:
     """Raise a `DataError` at the first node or structure that the model cannot take."""
     survey = store_of(structures).skeleton.survey
+    if not survey.acyclic and structure_class.kind != "graphs":
+        _refuse_cycle(structure_class, structures)
     if structure_class.outdegree is not None and survey.last_position > structure_class.outdegree:
         _refuse_outdegree(structure_class, structure_class.outdegree, structures)
     if structure_class.indegree is not None and survey.most_parents > structure_class.indegree:
@@ -22,12 +24,26 @@ def check_class(structure_class: StructureClass, needs_supersource: bool, struct
         index = int((structures.supersources == SEVERAL_SOURCES).argmax())
         start, end = structures.offsets[index : index + 2]
         sources = np.flatnonzero(structures.indegrees[start:end] == 0).tolist()
+        has = f"{len(sources):,} sources (nodes {_some(sources)})" if sources else "cycles and no source"
         raise structures._error(
-            f"this structure has {len(sources):,} sources (nodes {_some(sources)}), but the model needs a "
+            f"this structure has {has}, but the model needs a "
             "supersource, one node that reaches all others\nhelp: `data.with_supersource()` adds one"
             + _by_reversing(structure_class, structures, rooted=True),
             structure=index,
         )
+
+
+def _refuse_cycle(structure_class: StructureClass, structures: Structures) -> NoReturn:
+    store = store_of(structures)
+    cycle = store.skeleton.cycle()
+    reason = store.skeleton.describe_cycle(cycle)
+    if "name" in store.nodes and None not in (names := store.nodes["name"].take(np.array(cycle)).tolist()):
+        reason += f", by name {spell_cycle([' '.join(str(name).split()) for name in names])}"
+    reason += f"\nhelp: the model is over {structure_class.kind}, and only one `over graphs` takes cycles"
+    readings = store.skeleton.origins.readings()
+    if any("break_cycles" in dict(reading.options) for reading in readings):
+        reason += "; the reader's option `break_cycles=True` removes the back edges of a depth-first search"
+    raise structures._error(reason, node=cycle[0])
 
 
 def _refuse_outdegree(structure_class: StructureClass, bound: int, structures: Structures) -> NoReturn:
@@ -62,7 +78,7 @@ def _refuse_indegree(structure_class: StructureClass, bound: int, structures: St
     has = (
         f"{len(parents):,} parent{'s' * (len(parents) > 1)} (node{'s' * (len(parents) > 1)} {_some(parents)})"
     )
-    if structure_class.kind == "dags":
+    if structure_class.kind in ("dags", "graphs"):
         reason = (
             f"this node has {has}, but the model's indegree is {bound}\n"
             f"help: this data needs `indegree = {indegrees.max()}`"

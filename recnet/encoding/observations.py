@@ -33,6 +33,11 @@ class Values:
     """The members of each set, in shape (sets, size), if a categorical has lists among its values."""
     weights: NDArray[np.float64] | None = None
     """The weight of each row's structure, which is above 0. It is None unless an attribute gives weights."""
+    offsets: NDArray[np.int64] | None = None
+    """Row `i` of a bag has the codes `data[offsets[i]:offsets[i + 1]]`, none of them negative.
+
+    An absent bag is empty. Any other variable has None here, and a row of `data` for each of its rows.
+    """
 
 
 @dataclass(frozen=True, eq=False)

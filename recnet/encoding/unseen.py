@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from recnet._support.arguments import listing
 from recnet.encoding.alphabets import Alphabet
-from recnet.encoding.attributes import column_of
+from recnet.encoding.attributes import members_of
 from recnet.encoding.observations import FIRST_SET, Values
 from recnet.structures import Structures
 from recnet.structures.scalars import as_number, quote
@@ -52,15 +52,18 @@ def count_unseen(
         listed = np.flatnonzero(values.data <= FIRST_SET)
         allowed = values.sets[:, :size].sum(axis=1)[FIRST_SET - values.data[listed]]
         rows[listed], unlimited = allowed == 0, int(np.count_nonzero(allowed == size))
-    found = Unseen(int(np.count_nonzero(values.present)), int(np.count_nonzero(rows)), unlimited, {})
+    count = len(values.data) if variable.many else int(np.count_nonzero(values.present))
+    found = Unseen(count, int(np.count_nonzero(rows)), unlimited, {})
     if found.unseen and (each_matters or found.nearly_all):
         return found._replace(examples=_examples(variable, data, rows))
     return found
 
 
 def _examples(variable: Variable, data: Structures, rows: NDArray[np.bool_]) -> dict[str, int]:
-    column = column_of(variable, data)
+    column = members_of(variable, data)
     assert column is not None
+    if len(column) != len(rows):  # The bags have lost their gaps.
+        return {}
     found = column.take(np.flatnonzero(rows)).categories()
     firsts = np.array([members[0] for members in found.sets], np.int32)
     codes = found.codes.copy()

@@ -1,5 +1,6 @@
 """These functions read a column as values of one type. A misfit raises `BadValue` with its row."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,8 @@ from recnet.encoding.alphabets import Alphabet
 from recnet.encoding.observations import ABSENT, FIRST_SET, Values
 from recnet.encoding.supports import SUPPORTS
 from recnet.encoding.unseen import near_matches
-from recnet.structures.arrays import first
+from recnet.structures.arrays import first, offsets_of, owner
+from recnet.structures.bags import bags_of
 from recnet.structures.columns import BadValue, Column, Integers, Lists, Text, Vectors, canonical
 from recnet.structures.numerals import ABSENT_WORDS
 from recnet.structures.scalars import quote
@@ -28,8 +30,18 @@ def no_values(kind: VariableType, shape: tuple[int, ...], rows: int) -> Values:
     return Values(np.zeros((rows, *shape), np.int64 if isinstance(kind, Integer) else np.float64), present)
 
 
+def no_bags(rows: int) -> Values:
+    """Make bags that are all absent."""
+    return Values(np.zeros(0, np.int32), np.zeros(rows, bool), offsets=np.zeros(rows + 1, np.int64))
+
+
 def any_values(absent: Values, kind: VariableType) -> Values:
-    """Fill the rows with the first category, or with ones, which suit a logarithm, a divisor and a rate."""
+    """Fill the rows with the first category, or with ones, which suit a logarithm, a divisor and a rate.
+
+    Bags stay empty.
+    """
+    if absent.offsets is not None:
+        return replace(absent, present=~absent.present)
     return Values(np.full_like(absent.data, not isinstance(kind, Categorical)), ~absent.present)
 
 
@@ -66,6 +78,19 @@ def read_categories(column: Column, alphabet: Alphabet, *, has_unknown: bool, ta
     if not has_unknown and len(codes) and codes[row := int(codes.argmax())] == other:
         raise BadValue(_unknown(column.take(slice(row, row + 1)).tolist()[0], alphabet), row)
     return Values(codes, codes != ABSENT, sets)
+
+
+def read_bags(column: Column, alphabet: Alphabet, *, has_unknown: bool) -> Values:
+    """Read the codes of each row's members, end to end."""
+    members, offsets, present = bags_of(column)
+    try:
+        codes = read_categories(members, alphabet, has_unknown=has_unknown, takes_sets=False)
+    except BadValue as bad:
+        raise BadValue(bad.reason, owner(offsets, bad.row)) from None
+    if codes.present.all():
+        return Values(codes.data, present.copy(), offsets=offsets)
+    # Among numbers, a word such as `None` is a gap.
+    return Values(codes.data[codes.present], present.copy(), offsets=offsets_of(codes.present)[offsets])
 
 
 def _settle_absent_words(column: Column, alphabet: Alphabet, codes: NDArray[np.int32]) -> None:

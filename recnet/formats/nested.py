@@ -25,11 +25,19 @@ def refuse(store: Store, format: str, what: str, level: Level, row: int, other_w
     )
 
 
+def refuse_cycles(store: Store, format: str) -> None:
+    """Raise `CannotHold` if any structure has a cycle."""
+    if cycle := store.skeleton.cycle():
+        what = f"a structure in which {store.skeleton.describe_cycle(cycle)}"
+        raise refuse(store, format, what, "nodes", cycle[0])
+
+
 def check_trees(
     store: Store, format: str, held: Mapping[Level, Sequence[str]], *, forests: bool = False
 ) -> None:
     """Raise `CannotHold` unless the data is trees whose attributes are single values and among `held`."""
     skeleton = store.skeleton
+    refuse_cycles(store, format)
     if (row := first(skeleton.supersources == NO_SOURCE)) is not None:
         raise refuse(store, format, "an empty structure", "graph", row)
     if not forests and (row := first(skeleton.supersources == SEVERAL_SOURCES)) is not None:

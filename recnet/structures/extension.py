@@ -17,6 +17,7 @@ _BYTES_PER_STEP = 128
 def extended(store: Store, steps: object, nodes: object) -> Store:
     """Give each sequence `steps` more steps, which have the values in `nodes` and no others."""
     old, count = store.skeleton, whole_number("steps", steps, least=0)
+    old.require_acyclic("`extended` adds steps")
     branching = np.bincount(owners(old.offsets), old.outdegrees > 1, len(old)) > 0
     if (structure := first(branching | (old.supersources == SEVERAL_SOURCES))) is not None:
         raise old.error("only a sequence can be extended, and this structure is none", structure)

@@ -15,6 +15,7 @@ from recnet.structures.store import Level, Store, take_all
 
 def minimal_dags(store: Store) -> Store:
     old = store.skeleton
+    old.require_acyclic("`shared` finds equal substructures")
     found = hash_cons(
         old.offsets, old.child_offsets, old.children, _rows(store, "nodes"), _rows(store, "links")
     )

@@ -19,6 +19,7 @@ from recnet.structures.store import Attributes, Store
 
 def rerooted(store: Store, at: Any, branch: Any) -> Store:
     old = store.skeleton
+    old.require_acyclic("`rerooted` moves the root")
     if (node := first(old.indegrees > 1)) is not None:
         raise old.error("only trees can be re-rooted, and this node has several parents", node=node)
     if (structure := first(old.supersources == SEVERAL_SOURCES)) is not None:

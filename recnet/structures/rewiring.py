@@ -25,8 +25,7 @@ def reversed_links(store: Store) -> Store:
 def relinked(store: Store, parents: Indices, children: Indices, entries: Indices) -> Store:
     """A store of the same nodes with the links from `parents` to `children`, in this order under each parent.
 
-    Each link takes the attributes of its old entry in `entries`. The caller must ensure that the links form
-    no cycle.
+    Each link takes the attributes of its old entry in `entries`.
     """
     old = store.skeleton
     order = np.argsort(parents, kind="stable")

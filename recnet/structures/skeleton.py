@@ -21,7 +21,7 @@ NO_CHILD = -1
 NO_SOURCE = -1
 """The entry of `supersources` for an empty structure."""
 SEVERAL_SOURCES = -2
-"""The entry of `supersources` for a structure that has several sources, and so no supersource."""
+"""The entry of `supersources` for a structure that has several sources or, through its cycles, none."""
 
 _MOST_NODES = 2**31 - 1
 _LONGEST_CYCLE_SHOWN = 12
@@ -31,18 +31,21 @@ class Survey(NamedTuple):
     """The facts that one pass over a skeleton finds."""
 
     heights: NDArray[np.int32]
-    """The height of each node, which is -1 on a cycle and below one."""
+    """The height of each node, which is -1 on a cycle and below one, and means nothing above one."""
     supersources: NDArray[np.int32]
     last_position: int
     """The highest position at which any node has a child."""
     most_parents: int
     rooted: bool
-    """Whether no structure has several sources."""
+    """Whether each structure that has nodes has exactly one source."""
     acyclic: bool
 
 
 class Skeleton:
-    """Acyclic structures in flat arrays, and where each came from. The constructor trusts its caller."""
+    """Structures in flat arrays, and where each came from. The constructor trusts its caller.
+
+    They may have cycles. Whatever follows links to their end must first call `require_acyclic`.
+    """
 
     def __init__(
         self, offsets: ArrayLike, child_offsets: ArrayLike, children: ArrayLike, origins: Origins
@@ -66,7 +69,6 @@ class Skeleton:
         _check_offsets("child_offsets", skeleton.child_offsets, len(skeleton.children), "children")
         _check_offsets("offsets", skeleton.offsets, skeleton.node_count, "nodes")
         skeleton._check_children(children)
-        skeleton._check_acyclic()
         return skeleton
 
     @classmethod
@@ -111,10 +113,16 @@ class Skeleton:
 
     @cached_property
     def survey(self) -> Survey:
-        return Survey(*survey(self.offsets, self.child_offsets, self.children))
+        found = Survey(*survey(self.offsets, self.child_offsets, self.children))
+        if found.acyclic:
+            return found
+        sourceless = (found.supersources == NO_SOURCE) & (np.diff(self.offsets) > 0)
+        supersources = frozen(np.where(sourceless, SEVERAL_SOURCES, found.supersources), np.int32)
+        return found._replace(supersources=supersources, rooted=found.rooted and not sourceless.any())
 
     @property
     def heights(self) -> NDArray[np.int32]:
+        self.require_acyclic("nodes have heights")
         return self.survey.heights
 
     @property
@@ -123,6 +131,7 @@ class Skeleton:
 
     @cached_property
     def depths(self) -> NDArray[np.int32]:
+        self.require_acyclic("nodes have depths")
         return depths(self.offsets, self.child_offsets, self.children)
 
     @cached_property
@@ -132,6 +141,10 @@ class Skeleton:
     @cached_property
     def indegrees(self) -> NDArray[np.int32]:
         return frozen(np.bincount(self.children[self.children >= 0], minlength=self.node_count), np.int32)
+
+    @cached_property
+    def degrees(self) -> NDArray[np.int32]:
+        return frozen(self.outdegrees + self.indegrees, np.int32)
 
     def take(self, structures: Rows) -> tuple[Self, Rows, Rows]:
         """A skeleton of the chosen structures, and the nodes and entries of `children` that they
@@ -188,11 +201,18 @@ class Skeleton:
         lowest = cycle.index(min(cycle))
         return cycle[lowest:] + cycle[:lowest]
 
-    def _check_acyclic(self) -> None:
-        if cycle := self.cycle():
-            start = int(self.offsets[owner(self.offsets, cycle[0])])
-            steps = spell_cycle([str(member - start) for member in cycle])
-            raise self.error(f"the links form a cycle, from parent to child: {steps}", node=cycle[0])
+    def describe_cycle(self, cycle: Sequence[int]) -> str:
+        """Say that these nodes form a cycle, with their numbers within their structure."""
+        start = int(self.offsets[owner(self.offsets, cycle[0])])
+        steps = spell_cycle([str(member - start) for member in cycle])
+        return f"the links form a cycle, from parent to child: {steps}"
+
+    def require_acyclic(self, what: str) -> None:
+        """Raise a `DataError` that names a cycle, if there is one. `what` holds only without cycles."""
+        if not self.survey.acyclic:
+            cycle = self.cycle()
+            reason = f"{what} only in structures without cycles, but {self.describe_cycle(cycle)}"
+            raise self.error(reason, node=cycle[0])
 
 
 def spell_cycle(members: Sequence[str]) -> str:

@@ -26,7 +26,7 @@ class BadIndex(DataError, IndexError):
 
 
 class Structures(Displayed):
-    """Many sequences, trees or DAGs with their attributes, in flat arrays that never change.
+    """Many sequences, trees, DAGs or graphs with their attributes, in flat arrays that never change.
 
     Make them with `recnet.read` or one of the `from_...` methods. Nodes are numbered over the whole set,
     structure after structure, in the order in which they were given.
@@ -169,12 +169,18 @@ class Structures(Displayed):
 
     @property
     def heights(self) -> NDArray[np.int32]:
-        """The height of each node: the length of the longest path from it down to a leaf."""
+        """The height of each node: the length of the longest path from it down to a leaf.
+
+        If any structure has a cycle, this raises a `DataError` that names it.
+        """
         return read_only_view(self._store.skeleton.heights)
 
     @property
     def depths(self) -> NDArray[np.int32]:
-        """The depth of each node: the length of the longest path to it from a source."""
+        """The depth of each node: the length of the longest path to it from a source.
+
+        If any structure has a cycle, this raises a `DataError` that names it.
+        """
         return read_only_view(self._store.skeleton.depths)
 
     @property
@@ -188,10 +194,20 @@ class Structures(Displayed):
         return read_only_view(self._store.skeleton.indegrees)
 
     @property
-    def supersources(self) -> NDArray[np.int32]:
-        """The supersource of each structure: the node from which all its other nodes can be reached.
+    def degrees(self) -> NDArray[np.int32]:
+        """The number of links that touch each node, whichever way they point. A loop counts twice."""
+        return read_only_view(self._store.skeleton.degrees)
 
-        The entry is -1 for an empty structure, and -2 for one with several sources.
+    @property
+    def acyclic(self) -> bool:
+        """Whether no structure has a directed cycle or a loop, as every class but `graphs` requires."""
+        return self._store.skeleton.survey.acyclic
+
+    @property
+    def supersources(self) -> NDArray[np.int32]:
+        """The supersource of each structure: its only source, which in a DAG reaches all other nodes.
+
+        The entry is -1 for an empty structure, and -2 for one with several sources or none.
         """
         return read_only_view(self._store.skeleton.supersources)
 
@@ -233,7 +249,8 @@ class Structures(Displayed):
         nodes = self._store.skeleton.node_count
         parts = [f"{len(self):,} structure{'s' * (len(self) != 1)}, {nodes:,} node{'s' * (nodes != 1)}"]
         if nodes:
-            parts[0] += f", outdegree {self.outdegrees.max()}, depth {self.heights.max():,}"
+            depth = f"depth {self.heights.max():,}" if self.acyclic else "with cycles"
+            parts[0] += f", outdegree {self.outdegrees.max()}, {depth}"
         parts += [f"{level} {getattr(self, level)!r}" for level in LEVELS if self._store.columns(level)]
         return f"<Structures: {'; '.join(parts)}>"
 

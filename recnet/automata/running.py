@@ -9,6 +9,7 @@ from recnet.encoding.attributes import column_of, describe_attributes
 from recnet.structures import Structures
 from recnet.structures.arrays import first, offsets_of
 from recnet.structures.columns import ABSENT, BadValue
+from recnet.structures.structures import store_of
 from recnet_dsl import declarations, limits, types
 
 
@@ -27,6 +28,7 @@ def runner_of(table: Table) -> Runner:
 
 def symbols_of(data: Structures, attribute: str) -> tuple[NDArray[np.int32], tuple[str, ...]]:
     """Each node's symbol code, and the vocabulary. Data that no automaton can run on is refused."""
+    store_of(data).skeleton.require_acyclic("an automaton runs")
     if (structure := first(data.supersources == -2)) is not None:
         raise data._error(
             "an automaton gives its verdict at the supersource, but there are several sources\n"

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from recnet._support.arguments import ArgumentError, listing, one_of
 from recnet.encoding.attributes import column_of, describe_attributes, error_at
 from recnet.encoding.classes import check_class
+from recnet.structures.structures import store_of
 from recnet.encoding.observations import FIRST_SET, Values
 from recnet.engine.state import checked_structures
 from recnet.structures import Structures
@@ -125,6 +126,7 @@ def _output(parts: list[Structures], name: str, kind: str | None, classifier: bo
     data = parts[0]
     variable = Variable(name, "output", Real(()), name, at_supersource=classifier or name in data.graph)
     for part in parts:
+        store_of(part).skeleton.require_acyclic("a constructive learner finds patterns")
         check_class(StructureClass("dags"), variable.at_supersource, part)
     columns = [_column(variable, part) for part in parts]
     target = _attribute(variable, data, columns[0], kind)

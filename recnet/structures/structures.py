@@ -255,8 +255,9 @@ class Structures(Displayed):
         return f"<Structures: {'; '.join(parts)}>"
 
     def with_supersource(self, /, **attributes: Any) -> Self:
-        """Return a copy in which each structure with several sources has a new node above them.
+        """Return a copy in which each structure with several sources, or none, has a new node above them.
 
+        Its children are the sources, and the first node of each cycle that no link enters.
         The new node comes last in its structure, and has `attributes`. Each takes one value, or a list with a
         value for each structure.
         """

@@ -135,7 +135,6 @@ def test_from_terms_takes_one_term_a_string(term):
         ("newick", "(a[,c);", "comment is never closed"),
         ("newick", ";", "no tree before"),
         ("jsonl", '{"children": [[]]', "not valid JSON: expecting ',' delimiter at line 4"),
-        ("jsonl", '{"children": [[1], [0]]}', "node 0: the links form a cycle"),
         ("jsonl", '{"children": [[], [2]]}', "node 1: child 2 is out of range"),
         ("jsonl", '{"nodes": {"x": [1], "x": [2]}}', "the key 'x' is given twice"),
         ("jsonl", "[{}]", "a JSON array"),

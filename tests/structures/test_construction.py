@@ -75,8 +75,6 @@ def test_children_are_numbered_over_the_whole_set():
 @pytest.mark.parametrize(
     ("record", "node", "words"),
     [
-        ({"children": [[], [2], [3], [1, 0]]}, 1, "cycle, from parent to child: 1 -> 2 -> 3 -> 1"),
-        ({"children": [[0]]}, 0, "0 -> 0"),
         ({"children": [[], [2]]}, 1, "child 2 is out of range: this structure's nodes are numbered 0 to 1"),
         ({"children": [[], [-1]]}, 1, "an empty position is null"),
         ({"children": [[], [2**32]]}, 1, "4294967296 is out of range"),
@@ -136,11 +134,6 @@ def test_bad_arrays_are_refused(arrays, words):
 def test_too_many_nodes_are_refused_before_they_are_made():
     with pytest.raises(LimitError):
         Structures.from_arrays([0, 10**15])
-
-
-def test_a_long_cycle_is_cut_short():
-    with pytest.raises(DataError, match=r"0 -> 1 -> .* more\) -> 4998 -> 4999 -> 0$"):
-        Structures.from_records([{"children": [[(v + 1) % 5000] for v in range(5000)]}])
 
 
 def test_nothing_that_the_caller_holds_can_change_the_data():

@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 from recnet._support.arguments import ArgumentError, listing, one_of
 from recnet.encoding.attributes import column_of, describe_attributes, error_at
 from recnet.encoding.classes import check_class
-from recnet.structures.structures import store_of
 from recnet.encoding.observations import FIRST_SET, Values
 from recnet.engine.state import checked_structures
 from recnet.structures import Structures
 from recnet.structures.columns import BadValue, Column, Integers, Lists, Text, Vectors
+from recnet.structures.structures import store_of
 from recnet_dsl.declarations import StructureClass, Variable
 from recnet_dsl.types import Real
 

@@ -2,29 +2,39 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from graphlib import TopologicalSorter
-from itertools import product
 from typing import TYPE_CHECKING, Final, Literal, NamedTuple
 
 from recnet.encoding.binding import check_class
-from recnet.encoding.skeleton import Skeleton, Slots, position_of
+from recnet.encoding.reads import on_links, reads_along
+from recnet.encoding.skeleton import End, Skeleton
 from recnet.errors import DataError, RecnetError
 from recnet.structures import Structures
 from recnet_dsl._host.display import Displayed
+from recnet_dsl.declarations import Variable
 from recnet_dsl.limits import limits
 from recnet_dsl.network.network import Edge, Network
-from recnet_dsl.network.shifts import Link, Shift, Step
+from recnet_dsl.network.shifts import Shift
 
 if TYPE_CHECKING:
     import networkx as nx
 
 FRONTIER: Final = "frontier"
 STRUCTURE: Final = "structure"
-Place = int | Literal["frontier", "structure"]
-Vertex = tuple[str, Place]
 _BYTES_PER_ARC = 200
+
+
+class InRound(NamedTuple):
+    """The place of a value as round `round` reads it. After the last round, a value has the plain `place`."""
+
+    place: int | End | Literal["structure"]
+    round: int
+
+
+Place = int | End | InRound | Literal["frontier", "structure"]
+Vertex = tuple[str, Place]
 
 
 class Arc(NamedTuple):
@@ -35,6 +45,10 @@ class Arc(NamedTuple):
     shift: Shift
     """The shift of `edge`, with each link of a reduction replaced by its position."""
     edge: Edge
+    feedback: bool = False
+    """Whether it reads the round before, and all rounds share their vertices. Such arcs may form cycles."""
+    start: bool = False
+    """Whether it is a read of the `start` of its target."""
 
 
 def unfold(network: Network, structure: Structures) -> EncodingNetwork:
@@ -42,46 +56,82 @@ def unfold(network: Network, structure: Structures) -> EncodingNetwork:
     skeleton = skeleton_of(network, structure)
     pairs = pairwise_edges(network) * len(skeleton.nodes) ** 2
     limits.check("memory", _BYTES_PER_ARC * pairs, "an edge through `nodes` for each pair of nodes")
+    repeated = sum(copies(network, edge.target) - 1 for edge in network.edges)
+    if repeated:
+        size = len(skeleton.nodes) + 2 * len(structure.children)
+        limits.check("memory", _BYTES_PER_ARC * repeated * size, "the edges of every round")
     return replace(unfold_skeleton(network, skeleton), _structure=structure)
 
 
 def pairwise_edges(network: Network) -> int:
     """The number of edges that have a copy for each pair of nodes."""
-    return sum(e.shift.over_nodes and not network.variables[e.target].by_structure for e in network.edges)
+    pooled = (edge.target for edge in network.edges if edge.shift.over_nodes)
+    return sum(copies(network, name) for name in pooled if not network.variables[name].by_structure)
 
 
-def unfold_skeleton(network: Network, skeleton: Skeleton) -> EncodingNetwork:
-    """Run Algorithm 1."""
-    nodes: dict[str, Iterable[int | None]] = {
-        name: [None] if v.per_structure else skeleton.sources if v.at_supersource else skeleton.nodes
-        for name, v in network.variables.items()
-    }
+def copies(network: Network, name: str) -> int:
+    """How many vertices a variable has in one place: one before each of its rounds, and one after all."""
+    rounds = next((each.rounds for each in network.components if name in each.states), None)
+    return rounds + 1 if isinstance(rounds, int) else 1
 
-    def vertex(name: str, node: int | None) -> Vertex:
-        if network.variables[name].per_structure:
-            return name, STRUCTURE
-        return name, FRONTIER if node is None else node
 
-    vertices = [vertex(name, node) for name in nodes for node in nodes[name]]
+def node_of(place: Place) -> int | Literal["frontier", "structure"]:
+    """The node that a place belongs to, whatever its link and its round."""
+    place = place.place if isinstance(place, InRound) else place
+    return place.node if isinstance(place, End) else place
+
+
+def unfold_skeleton(network: Network, skeleton: Skeleton, *, folded: bool = False) -> EncodingNetwork:
+    """Run Algorithm 1. With `folded`, all rounds share their vertices, as they do under `until stable`."""
+    variables = network.variables
+    cycles = {name: each for each in network.components if each.rounds for name in each.states}
+    rounds = {name: 0 if folded else copies(network, name) - 1 for name in cycles}
+    places = {name: _places(variable, skeleton) for name, variable in variables.items()}
+
+    def vertex(name: str, place: int | End | None, round: int | None = None) -> Vertex:
+        if place is None and not variables[name].per_structure:
+            return name, FRONTIER
+        own: int | End | Literal["structure"] = (
+            STRUCTURE if place is None or variables[name].per_structure else place
+        )
+        return name, own if round is None or round == rounds.get(name, 0) else InRound(own, round)
+
+    vertices = [
+        vertex(name, place, round)
+        for name in variables
+        for round in range(rounds.get(name, 0) + 1)
+        for place in places[name]
+    ]
     arcs = []
     for edge in network.edges:
-        links = list(dict.fromkeys(s.position for s in edge.shift.steps if isinstance(s.position, Link)))
-        for node in nodes[edge.target]:
-            # An edge outside all reductions has one choice, the empty one.
-            for choice in product(*[skeleton.slots(link, node) for link in links]):
-                slots = dict(zip(links, choice, strict=True))
-                reached, _ = skeleton.follow(edge.shift, node, slots)
-                source, target = vertex(edge.source, reached), vertex(edge.target, node)
-                arcs.append(Arc(source, target, _concrete(edge.shift, slots, network), edge))
+        inner = edge.source in cycles and cycles[edge.source] is cycles.get(edge.target)
+        count = rounds.get(edge.target, 0)
+        feedback = inner and not count and variables[edge.source].rounds is not None
+        # An iterated state's next value reads the present round, and a plain state reads its own.
+        later = int(count > 0 and variables[edge.target].rounds is not None)
+        for place, read in reads_along(edge, network, skeleton, places[edge.target]):
+            for round in [0] if read.start else range(later, count + 1):
+                source = vertex(edge.source, read.place, round - later if inner else None)
+                target = vertex(edge.target, place, round)
+                arcs.append(Arc(source, target, read.shift, edge, feedback, read.start))
     vertices += dict.fromkeys(arc.source for arc in arcs if arc.source[1] == FRONTIER)
     return EncodingNetwork(network, tuple(vertices), tuple(arcs))
+
+
+def _places(variable: Variable, skeleton: Skeleton) -> Sequence[int | End | None]:
+    if variable.per_structure:
+        return [None]
+    if on_links(variable):
+        return [end for node in skeleton.nodes for end in skeleton.ends(node)]
+    return skeleton.sources if variable.at_supersource else skeleton.nodes
 
 
 @dataclass(frozen=True, eq=False)
 class EncodingNetwork(Displayed):
     """A vertex `(variable, node)` for each variable and node, and `(variable, "frontier")` if it is read.
 
-    A variable per structure has the one vertex `(variable, "structure")`.
+    A variable per structure has the one vertex `(variable, "structure")`, and a state per link has one for
+    each `End`. The states of a cycle `for R rounds` have R more in each place, each `InRound`.
     """
 
     network: Network
@@ -95,10 +145,11 @@ class EncodingNetwork(Displayed):
         return f"<EncodingNetwork of {name}: {len(self.vertices)} vertices, {len(self.arcs)} edges>"
 
     def order(self) -> list[Vertex]:
-        """The vertices, each after all that it reads."""
+        """The vertices, each after all that it reads, except through `feedback`."""
         sorter: TopologicalSorter[Vertex] = TopologicalSorter(dict.fromkeys(self.vertices, ()))
         for arc in self.arcs:
-            sorter.add(arc.target, arc.source)
+            if not arc.feedback:
+                sorter.add(arc.target, arc.source)
         return list(sorter.static_order())
 
     def to_networkx(self) -> nx.MultiDiGraph[Vertex]:
@@ -127,6 +178,11 @@ class EncodingNetwork(Displayed):
         graph: nx.DiGraph[Vertex] = nx.DiGraph()
         graph.add_nodes_from(vertex for vertex in self.vertices if vertex[1] != FRONTIER)
         graph.add_edges_from((arc.source, arc.target) for arc in self.arcs if arc.source[1] != FRONTIER)
+        if not nx.is_directed_acyclic_graph(graph):
+            raise RecnetError(
+                "this encoding network has a cycle, through a state `until stable`, and d-separation "
+                "is defined only without cycles"
+            )
         first, second, known = (_random_variables(vertices, graph) for vertices in (a, b, given))
         first, second = first - known, second - known
         return first.isdisjoint(second) and bool(nx.is_d_separator(graph, first, second, known))
@@ -148,13 +204,6 @@ def skeleton_of(network: Network, structure: Structures) -> Skeleton:
     signature = network.signature
     check_class(signature.structures, signature.needs_supersource, structure)
     return Skeleton(structure, 0, signature.structures.outdegree)
-
-
-def _concrete(shift: Shift, slots: Slots, network: Network) -> Shift:
-    if not slots or shift.over_nodes:
-        return shift
-    only = network.signature.structures.outdegree == 1
-    return Shift(tuple(Step(step.to, position_of(step, slots), only) for step in shift.steps))
 
 
 def _random_variables(vertices: object, graph: nx.DiGraph[Vertex]) -> set[Vertex]:

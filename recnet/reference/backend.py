@@ -13,6 +13,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from recnet.backend import Arrays, Method, Statistics, StepRule, with_variances
 from recnet.encoding.observations import Observations
+from recnet.encoding.reads import on_links
 from recnet.predictive.mixture import Mixture
 from recnet.reference.exact import Exact
 from recnet.reference.expected_counts import exposed
@@ -43,7 +44,7 @@ class ReferenceBackend:
         network = sparing_first_steps(network)
         self._network, self._dtype = network, np.dtype(dtype)
         _check_sizes(network)
-        self._interpreter = Interpreter(network)
+        self._interpreter = Interpreter(network, dtype)
         self._marginals = with_variances(self._interpreter.hidden_states)
         self._fields: WeakKeyDictionary[Observations, list[MeanField]] | None = None
 
@@ -313,17 +314,19 @@ class ReferenceBackend:
     def _column(
         self, variable: Variable, rows: list[Any], parameters: Parameters, *, codes: bool
     ) -> NDArray[Any]:
+        count = (len(rows) // 2, 2) if on_links(variable) else (len(rows),)
         if codes and not isinstance(variable.type, Real):
-            return np.array(rows, dtype=np.int32 if isinstance(variable.type, Categorical) else np.int64)
+            whole = np.int32 if isinstance(variable.type, Categorical) else np.int64
+            return np.array(rows, dtype=whole).reshape(count)
         shape = parameters.shape(variable.type)
         if isinstance(variable.type, Categorical):
             shape = (resolve(variable.type.size, parameters.sizes),)
-        return np.array(rows, dtype=self._dtype).reshape(len(rows), *shape)
+        return np.array(rows, dtype=self._dtype).reshape(*count, *shape)
 
 
 def _check_sizes(network: Network) -> None:
     """Refuse a value past the memory limit. Parameters are checked together, where they are made."""
-    for expr in e.walk(*(equation.value for equation in network.equations.values())):
+    for expr in e.walk(*(equation.value for equation in network.computations)):
         if isinstance(expr.type, Real) and not isinstance(expr, e.Param):
             entries = math.prod(size for size in expr.type.shape if isinstance(size, int))
             limits.check("memory", 8 * entries, f"one value on line {expr.span.line} of {network.file}")

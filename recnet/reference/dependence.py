@@ -6,10 +6,9 @@ from recnet_dsl.network.network import Network
 
 def random_sources(network: Network) -> dict[str, set[str]]:
     """For each equation, the random variables that it reads, directly or through computed states."""
-    reads = {
-        name: {expr.variable for expr in e.walk(equation.value) if isinstance(expr, e.Read)}
-        for name, equation in network.equations.items()
-    }
+    reads: dict[str, set[str]] = {name: set() for name in network.equations}
+    for name, equation in (*network.equations.items(), *network.starts.items()):
+        reads[name] |= {x.variable for x in e.walk(equation.value) if isinstance(x, e.Read | e.LinkRead)}
     random = {name for name, variable in network.variables.items() if variable.random}
     sources = {}
     for name, first in reads.items():

@@ -1,14 +1,15 @@
 """The value of an expression at a node.
 
 A Real is a `Value`, an Integer or a Boolean is Python's own, a Categorical is its code or `NIL`, and a Random
-is one of `recnet.reference.distributions`. This recurses on expressions; other nodes are only looked up.
+is one of `recnet.reference.distributions`. A bag is a list with a `Slot` for each member, or `NIL` if it is
+absent. This recurses on expressions; other nodes are only looked up.
 """
 
 import operator
 from collections.abc import Callable, Container, Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial, reduce
-from typing import Any, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -47,6 +48,17 @@ class Structure(Protocol):
         """What tells this structure, and the present values of its hidden variables, from all others."""
 
 
+class Round(NamedTuple):
+    """One evaluation of the equations of a cycle with rounds."""
+
+    cycle: str
+    """The name of the cycle's first state."""
+    number: int | None
+    """The fact `round`, which also picks the dropout masks. It is None under `until stable`."""
+    kind: Literal["step", "last", "search"] = "step"
+    """The `last` computes only the plain states. A `search` is one on the way to a fixed point."""
+
+
 class Evaluator:
     """An evaluator computes an expression once per node and per choice of the links that it mentions.
 
@@ -67,6 +79,8 @@ class Evaluator:
         self._structure, self._noise, self._uncertain = place, noise, uncertain
         self._known: dict[object, Any] = {}
         self._assumed: dict[object, Any] = {}
+        self._masks: dict[object, NDArray[np.bool_]] = {}
+        self._round: Round | None = None
         self._member: int | None = None
         """The value of a categorical output at which its declared density is being evaluated."""
 
@@ -125,6 +139,16 @@ class Evaluator:
         self._assumed = {}
 
     @contextmanager
+    def within(self, round: Round) -> Iterator[None]:
+        """Compute everything afresh inside this context, and keep nothing of it."""
+        outside = self._known, self._assumed, self._round
+        self._known, self._assumed, self._round = {}, {}, round
+        try:
+            yield
+        finally:
+            self._known, self._assumed, self._round = outside
+
+    @contextmanager
     def blaming(self, expr: e.Expr, node: int | None) -> Iterator[None]:
         """Turn `Undefined` into the error that names the structure, `node` and the line of `expr`."""
         try:
@@ -137,7 +161,10 @@ class Evaluator:
             return self.value(operand, node, slots)
 
         def each(link: Link, operand: e.Expr) -> list[Any]:
-            choices = self._place.skeleton.slots(link, node)
+            if isinstance(expr, e.Reduce) and expr.bag is not None:
+                choices = [] if (bag := value(expr.bag)) == NIL else bag
+            else:
+                choices = self._place.skeleton.slots(link, node)
             return [self.value(operand, node, {**slots, link: slot}) for slot in choices]
 
         match expr:
@@ -149,6 +176,11 @@ class Evaluator:
                 return self._parameters.values[expr.name]
             case e.Read() | e.LinkRead():
                 return self._place.read(expr, node, slots)[0]
+            case e.Member():
+                return slots[expr.link].member
+            case e.Fact(name="round"):
+                assert self._round and self._round.number is not None, "only a numbered round has this fact"
+                return self._round.number
             case e.Fact():
                 return self._place.skeleton.fact(expr.name, node)
             case e.LinkPosition():
@@ -239,8 +271,11 @@ class Evaluator:
         if held is None:
             return Value(value.array)
         situation = None if self._structure is None else self._structure.situation()
-        key = (situation, expr, node, self._member, *[slots[link] for link in self._links[expr]])
-        return Value(held.setdefault(key, value.array))
+        round, search = self._round, self._round is not None and self._round.kind == "search"
+        # The search for a fixed point reads what is held at that point, and holds nothing of its own.
+        when = round and (round.cycle if round.number is None else round)
+        key = (situation, when, expr, node, self._member, *[slots[link] for link in self._links[expr]])
+        return Value(held.get(key, value.array) if search else held.setdefault(key, value.array))
 
     def _fits(self, pattern: int | None, code: int, labels: tuple[OpenLabel, ...]) -> bool:
         if pattern is None or pattern == NIL or not labels:
@@ -284,10 +319,10 @@ class Evaluator:
         if self._noise is None:
             return value
         # One mask serves every assignment of the hidden variables.
-        key = ("mask", expr, node, *[slots[link] for link in self._links[expr]])
-        if key not in self._known:
-            self._known[key] = self._noise.random(value.array.shape) >= expr.rate
-        return ops.apply("mul", value, self._known[key] / (1 - expr.rate))
+        key = (expr, self._round and self._round.number, node, *[slots[link] for link in self._links[expr]])
+        if key not in self._masks:
+            self._masks[key] = self._noise.random(value.array.shape) >= expr.rate
+        return ops.apply("mul", value, self._masks[key] / (1 - expr.rate))
 
     def _reduce(self, expr: e.Reduce, terms: list[Any]) -> Any:
         neutral = int(expr.op == "prod")
@@ -307,7 +342,7 @@ def mentioned_links(*roots: e.Expr) -> dict[e.Expr, tuple[Link, ...]]:
         found = [link for operand in expr.operands() for link in links[operand]]
         if isinstance(expr, e.Read):
             found += [step.position for step in expr.shift.steps if isinstance(step.position, Link)]
-        elif isinstance(expr, e.LinkRead | e.LinkPosition):
+        elif isinstance(expr, e.LinkRead | e.LinkPosition | e.Member):
             found.append(expr.link)
         elif isinstance(expr, e.Reduce | e.Switch):
             found = [link for link in found if link != expr.link]

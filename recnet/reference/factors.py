@@ -9,15 +9,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from recnet.encoding.observations import FIRST_SET, Observations
-from recnet.encoding.skeleton import Slots, position_of
+from recnet.encoding.skeleton import End, Slots, position_of
 from recnet.reference import operations as ops
 from recnet.reference.assignments import Assignments
 from recnet.reference.distributions import categorical
 from recnet.reference.expected_counts import ExpectedCount, expected_counts
 from recnet.reference.gaussian import Probe
-from recnet.reference.interpreter import Evaluation, Interpreter, Site, sum_of
+from recnet.reference.interpreter import Evaluation, Interpreter, sum_of
 from recnet.reference.joint_normal import Determined, JointNormal, LinearEquation
 from recnet.reference.parameters import Parameters
+from recnet.reference.sites import Cycle, Site, StateSite, sites_of
 from recnet.reference.tables import Scope, Table, check_memory, indicator, log_sum, ratio
 from recnet.reference.tape import Array, Value
 from recnet_dsl import limits
@@ -108,7 +109,7 @@ class Factors(Evaluation):
         limits.check("classes", math.prod(map(self.size, interpreter.classes)), what)
         self._draws: dict[Hashable, Value] = {}
         self._entries = 0
-        self._decided: dict[tuple[Site, tuple[int, ...]], Any] = {}
+        self._decided: dict[tuple[StateSite, tuple[int, ...]], Any] = {}
         """The value at each vertex that latent classes decide, for each assignment of those."""
         self._probe = Probe(self._evaluator)
         self.known: dict[Site, int] = {}
@@ -118,16 +119,15 @@ class Factors(Evaluation):
         self.factors: list[Factor] = []
         self.class_factors: list[Factor] = []
         """Those of the `factors` that are the distributions of latent classes."""
-        for name, node in self.order:
-            variable = self._network.variables[name]
-            if name in interpreter.classes_of and variable.role == "state":
-                for _ in self._each_assignment():
-                    codes = self._codes(interpreter.classes_of[name])
-                    self._decided[(name, node), codes] = self._define(name, node)
-            if variable.hidden and not variable.gaussian:
-                self._add_hidden(variable, node)
-            if variable.latent_class:
-                self.class_factors.append(self.factors[-1])
+        for unit in self._schedule:
+            self._decide(unit)
+            for name, node in sites_of(unit):
+                variable = self._network.variables[name]
+                if variable.hidden and not variable.gaussian:
+                    assert not isinstance(node, End), "no state per link is hidden"
+                    self._add_hidden(variable, node)
+                if variable.latent_class:
+                    self.class_factors.append(self.factors[-1])
         for variable in self._network.variables.values():
             if variable.role == "output" and variable.random:
                 for site, row in self.sites(variable):
@@ -196,13 +196,13 @@ class Factors(Evaluation):
             cases.append(self._case([], mean))
         return self._factor(node, (), [cases])
 
-    def value_factor(self, variable: Variable, node: int | None) -> Factor:
+    def value_factor(self, variable: Variable, place: int | End | None) -> Factor:
         """A factor of 1 over the latent classes, whose cases hold the values of a computed number."""
         cases = []
         for _ in self._each_assignment():
-            value = self._define(variable.name, node)
+            value = self._at(variable, place)
             cases.append(self._case([], value.array if isinstance(value, Value) else value))
-        return self._factor(node, (), [cases])
+        return self._factor(place.node if isinstance(place, End) else place, (), [cases])
 
     def normal_factor(self, normals: Mapping[tuple[int, ...], JointNormal]) -> Factor:
         """The factor over the latent classes that has a case for each of `normals`, in their order."""
@@ -251,14 +251,23 @@ class Factors(Evaluation):
             mean = np.where(np.isnan(equation.observed), normal.moments(equation.site)[0], mean)
         return mean.reshape(self.shape(self._network.variables[equation.site[0]]))
 
-    def _state(self, state: Variable, node: int | None) -> Any:
-        site = (state.name, node)
-        if state.name in self._interpreter.classes_of:
-            return self._decided[site, self._codes(self._interpreter.classes_of[state.name])]
+    def _decide(self, unit: StateSite | Cycle) -> None:
+        """Compute a state or a cycle for each assignment of the latent classes that decide it, if any do."""
+        name = unit.component.states[0] if isinstance(unit, Cycle) else unit[0]
+        if name in self._interpreter.classes_of and self._network.variables[name].role == "state":
+            for _ in self._each_assignment():
+                codes = self._codes(self._interpreter.classes_of[name])
+                self._decided |= {(site, codes): value for site, value in self._values_of(unit).items()}
+
+    def _state(self, state: Variable, place: int | End | None) -> Any:
+        if state.name not in self._interpreter.varying or (state.name, place) in self._in_round:
+            return super()._state(state, place)
+        if classes := self._interpreter.classes_of.get(state.name):
+            return self._decided[(state.name, place), self._codes(classes)]
+        assert not isinstance(place, End)
+        site = (state.name, place)
         if state.gaussian:
             return self._probe.read(site, self.shape(state))
-        if not state.hidden:
-            return super()._state(state, node)
         if site in self.known:
             return self.known[site]
         return self._assignments.pick(self.numbers[site], self.sizes[self.numbers[site]])
@@ -331,6 +340,9 @@ class Factors(Evaluation):
         if not isinstance(variable.type, Categorical):
             present = self._observation(variable, node)[1].ravel()
         for _ in self._each_assignment():
+            if variable.name in self._interpreter.in_rounds:
+                yield None, partial(self._case, [], []), self._state(variable, node)
+                continue
             expr, _ = evaluator.branch(self._network.equations[variable.name].value, node)
             if self._linear_law(variable, node):
                 yield None, partial(self._case, [], []), None

@@ -7,8 +7,8 @@ import numpy as np
 from recnet.reference import matrices
 from recnet.reference import operations as ops
 from recnet.reference.evaluator import Evaluator
-from recnet.reference.interpreter import Site
 from recnet.reference.joint_normal import LinearEquation, Noise
+from recnet.reference.sites import Site
 from recnet.reference.tape import Array, Value, chain
 from recnet.reference.undefined import Undefined, refuse
 from recnet_dsl.network import expressions as e

@@ -5,26 +5,25 @@ from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from recnet.encoding.observations import FIRST_SET, Observations
-from recnet.encoding.skeleton import Skeleton, Slots
-from recnet.encoding.unfold import FRONTIER, unfold_skeleton
+from recnet.encoding.reads import on_links
+from recnet.encoding.skeleton import End, Skeleton, Slot, Slots
 from recnet.errors import DataError
 from recnet.reference import operations as ops
 from recnet.reference.dependence import random_sources
 from recnet.reference.distributions.density import Density
-from recnet.reference.evaluator import Evaluator, mentioned_links
+from recnet.reference.evaluator import Evaluator, Round, mentioned_links
 from recnet.reference.parameters import Parameters
+from recnet.reference.rounds import Rounds, Values
+from recnet.reference.sites import Cycle, Site, StateSite, schedule, sites_of
 from recnet.reference.tape import Array, Value
 from recnet_dsl._host.recursion import deep_recursion
 from recnet_dsl.declarations import Variable
 from recnet_dsl.network.expressions import NIL, Distribution, Expr, LinkRead, Read, walk
-from recnet_dsl.network.network import Network
+from recnet_dsl.network.network import Equation, Network
 from recnet_dsl.types import Categorical, Real, resolve
-
-Site = tuple[str, int | None]
-"""A variable at a node. The node is None for a variable per structure, and in an empty structure."""
 
 
 @contextmanager
@@ -37,9 +36,11 @@ def interpreting() -> Iterator[None]:
 class Interpreter:
     """A network, with what is worked out once for all its structures."""
 
-    def __init__(self, network: Network) -> None:
-        self.network = network
-        statements = [*network.equations.values(), *network.priors.values(), *network.penalties]
+    def __init__(self, network: Network, dtype: DTypeLike = "float64") -> None:
+        self.network, self.rounding = network, float(np.finfo(np.dtype(dtype).name).eps)
+        self.in_rounds = {name for each in network.components if each.rounds for name in each.states}
+        """The states of the cycles with rounds, whose equations have a meaning only inside a round."""
+        statements = [*network.computations, *network.priors.values()]
         self.links = mentioned_links(*[statement.value for statement in statements])
         self.hidden = any(variable.hidden for variable in network.variables.values())
         self.hidden_states = [v for v in network.variables.values() if v.hidden and v.role == "state"]
@@ -66,8 +67,8 @@ class Interpreter:
         self.varying |= self.classes_of.keys()
         self.uncertain: set[Expr] = set()
         """The expressions that read one of those."""
-        for expr in walk(*[equation.value for equation in network.equations.values()]):
-            reads = isinstance(expr, Read) and expr.variable in self.varying
+        for expr in walk(*[equation.value for equation in network.computations]):
+            reads = isinstance(expr, Read | LinkRead) and expr.variable in self.varying
             if reads or not self.uncertain.isdisjoint(expr.operands()):
                 self.uncertain.add(expr)
 
@@ -83,7 +84,7 @@ class Interpreter:
             terms.append(ops.total(densities))
         return sum_of(terms)
 
-    def locate(self, reason: str, expr: Expr) -> str:
+    def locate(self, reason: str, expr: Expr | Equation) -> str:
         """`reason`, with the place of `expr` in the model."""
         return f"{reason} (line {expr.span.line} of {self.network.file})"
 
@@ -114,20 +115,26 @@ class Evaluation:
         self._evaluator = Evaluator(
             parameters, interpreter.links, self._error, self, noise, interpreter.uncertain
         )
-        self._states: dict[Site, Any] = {}
-        vertices = unfold_skeleton(self._network, self.skeleton).order()
-        self.order: list[Site] = [
-            (name, node if isinstance(node, int) else None) for name, node in vertices if node != FRONTIER
-        ]
-        for name, node in self.order:
+        self._states: Values = {}
+        self._in_round: Values = {}
+        """The states of the cycle that is being computed, as the present round reads them."""
+        self._schedule = schedule(self._network, self.skeleton)
+        for unit in self._schedule:
+            name = unit.component.states[0] if isinstance(unit, Cycle) else unit[0]
             if self._network.variables[name].role == "state" and name not in interpreter.varying:
-                self._states[name, node] = self._define(name, node)
+                self._states |= self._values_of(unit)
+
+    @property
+    def order(self) -> list[Site]:
+        """The vertices at nodes and of the structure, each after all that it reads from outside its cycle."""
+        sites = [site for unit in self._schedule for site in sites_of(unit)]
+        return [(name, place) for name, place in sites if not isinstance(place, End)]
 
     def rows(self, variable: Variable) -> list[Any]:
         """A state or an output at each of its nodes; for a random output, its mean or its probabilities."""
         if variable.declared:
             return [self._no_mean(variable) for _ in self.sites(variable)]
-        values = [self._define(variable.name, node) for node, _ in self.sites(variable)]
+        values = [self._at(variable, place) for place in self.places(variable)]
         if not variable.random:
             return [value.array if isinstance(value, Value) else value for value in values]
         return [
@@ -138,9 +145,36 @@ class Evaluation:
         """The `rows` of each output, in a model without hidden variables."""
         return {output: self.rows(output) for output in self._interpreter.outputs}
 
-    def state(self, name: str, node: int | None) -> Any:
+    def state(self, name: str, place: int | End | None) -> Any:
         """The value at a vertex of a state that is not hidden."""
-        return self._states[name, node]
+        return self._states[name, place]
+
+    def start(self, site: StateSite) -> Any:
+        """The value of an iterated state before the first round."""
+        return self._evaluate(self._network.starts[site[0]], site[1])
+
+    def compute(self, site: StateSite) -> Any:
+        """The value of a variable's equation at one of its vertices."""
+        return self._evaluate(self._network.equations[site[0]], site[1])
+
+    @contextmanager
+    def reading(self, values: Values, round: Round) -> Iterator[None]:
+        """A context in which the states of a cycle are read from `values`."""
+        self._in_round = values
+        try:
+            with self._evaluator.within(round):
+                yield
+        finally:
+            self._in_round = {}
+
+    def unsettled(self, name: str, reason: str) -> DataError:
+        """The error that names the structure, and the line of the state `name`."""
+        located = self._interpreter.locate(reason, self._network.equations[name])
+        return self._data.structures._error(
+            f"{located}\nhelp: make each round a contraction, give the state a number of rounds, or raise "
+            "`recnet.limits.rounds`",
+            structure=self._index,
+        )
 
     def log_likelihood(self) -> Value:
         """The log-likelihood of the outputs that are observed, with the data's weights."""
@@ -171,6 +205,9 @@ class Evaluation:
     def read(self, expr: Read | LinkRead, node: int | None, slots: Slots) -> tuple[Any, bool]:
         """The value that `expr` reads from `node`, and whether that is the frontier or an absence."""
         variable = self._network.variables[expr.variable]
+        if isinstance(expr, LinkRead) and variable.role == "state":
+            end = slots[expr.link].end(far=expr.far)
+            return (self._nothing(variable), True) if end is None else (self._state(variable, end), False)
         if isinstance(expr, LinkRead):
             return self._input(variable, slots[expr.link].entry)
         if variable.per_structure:
@@ -193,11 +230,47 @@ class Evaluation:
         """What tells this structure from all others."""
         return self._index
 
-    def _state(self, state: Variable, node: int | None) -> Any:
-        return self._states[state.name, node]
+    def _state(self, state: Variable, place: int | End | None) -> Any:
+        site = (state.name, place)
+        return self._in_round[site] if site in self._in_round else self._states[site]
+
+    def _values_of(self, unit: StateSite | Cycle) -> Values:
+        if isinstance(unit, Cycle):
+            return Rounds(unit, self, self._parameters.tape, self._interpreter.rounding).run()
+        name, place = unit
+        return {unit: self.compute(unit) if isinstance(place, End) else self._define(name, place)}
 
     def _define(self, name: str, node: int | None) -> Any:
-        return self._evaluator.value(self._network.equations[name].value, node, {})
+        return self.compute((name, node))
+
+    def _evaluate(self, equation: Equation, place: int | End | None) -> Any:
+        if not isinstance(place, End):
+            return self._evaluator.value(equation.value, place, {})
+        assert equation.link is not None
+        return self._evaluator.value(
+            equation.value, place.node, {equation.link: self.skeleton.slot_at(place)}
+        )
+
+    def _at(self, variable: Variable, place: int | End | None) -> Any:
+        """A computed state, or the value of an output's equation, at one of its `places`."""
+        if on_links(variable) and place is None:
+            return self._nothing(variable)
+        if variable.role == "state":
+            return self._state(variable, place)
+        assert not isinstance(place, End)
+        return self._define(variable.name, place)
+
+    def places(self, variable: Variable) -> list[int | End | None]:
+        """The place of each row of a variable.
+
+        A state per link has two for each entry of `Structures.children`, which are None at an empty position.
+        """
+        if not on_links(variable):
+            return [node for node, _ in self.sites(variable)]
+        ends = {
+            (end.entry, end.side): end for node in self.skeleton.nodes for end in self.skeleton.ends(node)
+        }
+        return [ends.get((entry, side)) for entry in self.skeleton.entries for side in (0, 1)]
 
     def sites(self, variable: Variable) -> list[tuple[int | None, int]]:
         """The nodes at which `variable` exists, each with its row in the data."""
@@ -261,6 +334,10 @@ class Evaluation:
         values = self._data.values[variable.name]
         if row is None or not values.present[row]:
             return self._nothing(variable), True
+        if variable.many:
+            assert values.offsets is not None
+            codes = values.data[values.offsets[row] : values.offsets[row + 1]].tolist()
+            return [Slot(None, place, entry=row, member=code) for place, code in enumerate(codes, 1)], False
         if variable.name in self._inputs:
             return ops.part(self._inputs[variable.name], row), False
         return Value(values.data[row]) if isinstance(variable.type, Real) else int(values.data[row]), False

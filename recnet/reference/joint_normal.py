@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from recnet.reference.interpreter import Site
+from recnet.reference.sites import Site
 from recnet.reference.special import LOG_ROOT_TWO_PI
 from recnet.reference.tape import Array, Pull, Value, chain, derived
 from recnet_dsl import limits

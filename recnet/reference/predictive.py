@@ -78,7 +78,7 @@ def _below(skeleton: Skeleton, node: int | None) -> set[int]:
         new = {slot.child for slot in skeleton.children(ahead.pop()) if slot.child is not None} - found
         found |= new
         ahead += new
-    return found
+    return found - {node}
 
 
 def _only_at(interpreter: Interpreter, data: Observations, first: int, nodes: frozenset[int]) -> Observations:

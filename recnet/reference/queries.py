@@ -130,10 +130,11 @@ class Queries:
         factors, rows = self._factors, Rows()
         means: list[tuple[Variable, Factor]] = []
         for variable in variables:
-            if (variable.random and not variable.declared) or variable.name in self._interpreter.classes_of:
-                factor_at = factors.mean_factor if variable.random else factors.value_factor
-                means += [(variable, factor_at(variable, node)) for node, _ in factors.sites(variable)]
-                rows[variable] = []
+            rows[variable] = []
+            if variable.random and not variable.declared:
+                means += [(variable, factors.mean_factor(variable, v)) for v, _ in factors.sites(variable)]
+            elif variable.name in self._interpreter.classes_of:
+                means += [(variable, factors.value_factor(variable, at)) for at in factors.places(variable)]
             else:
                 rows[variable] = factors.rows(variable)
         mixtures = [*[factor.tables for _, factor in means], *self._product.mixtures]

@@ -73,11 +73,8 @@ class _Sample(Evaluation):
 
     def rows(self, variable: Variable) -> list[Any]:
         """A variable's value at each of its nodes."""
-        name = variable.name
-        values = [
-            self._states[name, node] if (name, node) in self._states else self._define(name, node)
-            for node, _ in self.sites(variable)
-        ]
+        sampled = self._network.variables[variable.name]
+        values = [self._at(sampled, place) for place in self.places(sampled)]
         return [value.array if isinstance(value, Value) else value for value in values]
 
     def read(self, expr: e.Read | e.LinkRead, node: int | None, slots: Slots) -> tuple[Any, bool]:

@@ -38,6 +38,27 @@ class Tape:
                     operand.adjoint = np.zeros(operand.array.shape)
                 operand.adjoint[where] += _summed_to(np.shape(operand.array[where]), pull(value.adjoint))
 
+    def pull_between(self, first: int, operand: Value, result: Value) -> Pull:
+        """The pull from `result` to `operand`, through the entries from `first` on. It changes no adjoint."""
+        reached, entries = {operand}, []
+        for entry in self.entries[first:]:
+            if entry[1] in reached:
+                reached.add(entry[0])
+                entries.append(entry)
+
+        def pull_back(seed: Array) -> Array:
+            adjoints = {result: seed}
+            for value, source, where, pull in reversed(entries):
+                if value in adjoints:
+                    if source not in adjoints:
+                        adjoints[source] = np.zeros(source.array.shape)
+                    adjoints[source][where] += _summed_to(
+                        np.shape(source.array[where]), pull(adjoints[value])
+                    )
+            return adjoints.get(operand, np.zeros(operand.array.shape))
+
+        return pull_back
+
 
 def derived(array: ArrayLike, *operands: tuple[Value, Pull], where: Any = ...) -> Value:
     """The result of an operation that read the entries `where` of its operands."""

@@ -12,8 +12,9 @@ from recnet.model import Model
 from recnet.model.queries import without_unseen
 from recnet.reference.exact import Exact
 from recnet.reference.factors import Factors
-from recnet.reference.interpreter import Interpreter, Site, interpreting
+from recnet.reference.interpreter import Interpreter, interpreting
 from recnet.reference.parameters import Parameters
+from recnet.reference.sites import Site
 from recnet.reference.tables import Product, Table, indicator
 from recnet.structures import Structures
 from recnet_dsl.types import Categorical, Open

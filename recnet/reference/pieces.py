@@ -1,6 +1,7 @@
 """Parts of structures, small enough for the interpreter."""
 
 import math
+from collections import deque
 from collections.abc import Mapping
 from typing import Any
 
@@ -23,19 +24,33 @@ def most_enumerable(signature: Signature, sizes: Mapping[str, int]) -> int:
 
 
 def top(structure: Structures, count: int) -> Structures:
-    """The first nodes in order of depth, which include all their own ancestors."""
-    return _only(structure, np.argsort(structure.depths, kind="stable")[:count].tolist())
+    """The first nodes in order of depth. Each keeps a parent, and without cycles all its ancestors."""
+    depths = structure.depths if structure.acyclic else Skeleton(structure, 0, None).depths
+    return _only(structure, np.argsort(depths, kind="stable")[:count].tolist())
+
+
+def nearest(structure: Structures, node: int, count: int) -> Structures:
+    """The `count` nodes that are the fewest links from `node`, either way; and if need be others."""
+    skeleton, kept, queue = Skeleton(structure, 0, None), dict[int, None](), deque([node])
+    others = iter(skeleton.nodes)
+    while len(kept) < min(count, len(skeleton.nodes)):
+        if (node := queue.popleft() if queue else next(others)) not in kept:
+            kept[node] = None
+            queue += [slot.far for slot in skeleton.neighbors(node) if slot.far is not None]
+    return _only(structure, list(kept))
 
 
 def around(structure: Structures, node: int, count: int) -> Structures:
     """`node`, its descendants, its parent, that one's descendants, and so on up to `count` nodes.
 
-    Unlike the top, such a piece often has leaves, where the evidence may all be. It has one source.
+    Unlike the top, such a piece often has leaves, where the evidence may all be. It has one source, or
+    on a cycle none.
     """
     skeleton, kept, stack, source = Skeleton(structure, 0, None), dict[int, None](), [node], node
     while len(kept) < count:
         if not stack:
-            parents = [slot.parent for slot in skeleton.parents(source) if slot.parent is not None]
+            above = (slot.parent for slot in skeleton.parents(source))
+            parents = [parent for parent in above if parent is not None and parent not in kept]
             if not parents:
                 break
             stack.append(source := parents[0])
@@ -50,7 +65,7 @@ def _only(structure: Structures, nodes: list[int]) -> Structures:
     kept = sorted(nodes)
     number = {node: place for place, node in enumerate(kept)}
     record: dict[str, Any] = structure.to_records()[0]
-    whole = record.get("children") or [[node - 1] if node else [] for node in range(len(structure.depths))]
+    whole = record.get("children") or [[node - 1] if node else [] for node in range(structure.offsets[-1])]
     record["children"] = [[number.get(child) for child in whole[node]] for node in kept]
     record["nodes"] = {name: [rows[node] for node in kept] for name, rows in record.get("nodes", {}).items()}
     record["links"] = {name: [rows[node] for node in kept] for name, rows in record.get("links", {}).items()}

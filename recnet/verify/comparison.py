@@ -20,10 +20,15 @@ from recnet.reference import ReferenceBackend, pieces
 from recnet.structures import Structures
 from recnet.verify import differences, draws
 from recnet.verify.differences import direction, slope_error, stopped_parameters
+from recnet.verify.random_data import random_structures
+from recnet_dsl import Network, limits
 from recnet_dsl.types import Categorical
 
 MOST_STRUCTURES = 24
 MOST_NODES = 600
+FEWEST_NODES = 60
+"""Each round takes the interpreter a pass, so a model with rounds gets fewer nodes, down to these."""
+DRAWN_STRUCTURES = 8
 MOST_PIECES = 8
 FEWEST_HIDDEN_NODES = 3
 """A piece has a parent with two children even where their states have too many values to enumerate."""
@@ -84,13 +89,13 @@ class Report:
 
 def verify(
     model_text: str,
-    data: Structures,
+    data: Structures | None = None,
     *,
     file: str = "<string>",
     constants: Mapping[str, float] | None = None,
     seed: int = 0,
 ) -> Report:
-    """Check the compiled code of a model, in both precisions, on a sample of `data`."""
+    """Check the compiled code of a model, in both precisions, on a sample of `data` or on random data."""
 
     def build(dtype: str, backend: str) -> Model:
         return compile_source(
@@ -99,7 +104,8 @@ def verify(
 
     reference = build("float64", "reference")
     rng = np.random.default_rng(seed)
-    sample, described = _sample(data, rng)
+    network = reference.network
+    sample, described = _drawn(network, seed) if data is None else _sample(network, data, rng)
     reference.prepare(sample)
     one_skeleton = any(parameter.per_node for parameter in reference.network.parameters.values())
     if one_skeleton and _is_hidden(reference):
@@ -152,23 +158,40 @@ def _against_interpreter(model: Model, sample: Structures, reference: Model, exp
     return [replace(check, against=check.against + without) for check in checks]
 
 
-def _sample(data: Structures, rng: np.random.Generator) -> tuple[Structures, str]:
+def _drawn(network: Network, seed: int) -> tuple[Structures, str]:
+    """Draw structures of the model's class, and give the words that say so."""
+    signature = network.signature
+    # An empty structure gives an output at the supersource the frontier, which may be nil.
+    empty = not signature.needs_supersource
+    data = random_structures(signature, DRAWN_STRUCTURES, seed, empty=empty)
+    return data, f"{len(data)} random structures ({data.offsets[-1]:,} nodes)"
+
+
+def _most_nodes(network: Network) -> int:
+    rounds = [each.rounds for each in network.components if each.rounds]
+    passes = sum(count if isinstance(count, int) else limits.rounds for count in rounds)
+    return max(MOST_NODES // passes, FEWEST_NODES) if passes else MOST_NODES
+
+
+def _sample(network: Network, data: Structures, rng: np.random.Generator) -> tuple[Structures, str]:
     """Choose few enough nodes for the interpreter, and give the words that say which."""
     if not len(data):
         raise DataError("there is no structure to verify the model on")
-    sizes = np.diff(data.offsets)
+    sizes, most = np.diff(data.offsets), _most_nodes(network)
     chosen: list[int] = []
     nodes = 0
-    for index in rng.permutation(np.flatnonzero(sizes <= MOST_NODES))[: 100 * MOST_STRUCTURES].tolist():
-        if len(chosen) < MOST_STRUCTURES and nodes + sizes[index] <= MOST_NODES:
+    for index in rng.permutation(np.flatnonzero(sizes <= most))[: 100 * MOST_STRUCTURES].tolist():
+        if len(chosen) < MOST_STRUCTURES and nodes + sizes[index] <= most:
             chosen.append(index)
             nodes += int(sizes[index])
     if nodes or not sizes.any():
         return data[sorted(chosen)], f"{len(chosen):,} of {len(data):,} structures ({nodes:,} nodes)"
     index = int(rng.choice(np.flatnonzero(sizes)))
-    return pieces.top(
-        data[index], MOST_NODES
-    ), f"the top {MOST_NODES} of the {sizes[index]:,} nodes of structure {index}"
+    part = f"{most} of the {sizes[index]:,} nodes of structure {index}"
+    if network.signature.structures.kind == "graphs" and not network.signature.needs_supersource:
+        centre = int(rng.integers(sizes[index]))
+        return pieces.nearest(data[index], centre, most), f"{part}, around node {centre}"
+    return pieces.top(data[index], most), f"the top {part}"
 
 
 def _pieces(reference: Model, sample: Structures, rng: np.random.Generator) -> tuple[Structures, str]:
@@ -254,6 +277,11 @@ def is_gaussian(model: Model) -> bool:
     return any(variable.gaussian for variable in model.network.variables.values())
 
 
+def is_forest(data: Structures) -> bool:
+    """Whether the structures have no shared node and no cycle, so that they can be filtered."""
+    return data.acyclic and bool(data.indegrees.max(initial=0) <= 1)
+
+
 def _inferred(model: Model, sample: Structures, reference: Model) -> Point:
     """The results of inference. They come from the back end itself, which answers for impossible data too."""
     backend, params = model._state.engine.backend, model._state.arrays
@@ -265,7 +293,7 @@ def _inferred(model: Model, sample: Structures, reference: Model) -> Point:
     if not is_gaussian(model):
         groups["expected count {}"] = closed_counts(model, backend.statistics(params, data).exposure)
     if model.network.classification.causality != "non-causal":
-        trees = [index for index in range(len(sample)) if sample[index].indegrees.max(initial=0) <= 1]
+        trees = [index for index in range(len(sample)) if is_forest(sample[index])]
         if len(unshared := _possible(reference, sample[trees])):
             groups["filtered {}"] = backend.filter(params, model._state.bind(unshared))
     results = {label.format(name): x for label, arrays in groups.items() for name, x in arrays.items()}

@@ -55,7 +55,7 @@ def direction(
 
 def stopped_parameters(network: Network) -> set[str]:
     """The parameters that the argument of some `stop_gradient` may depend on."""
-    statements = [*network.equations.values(), *network.priors.values(), *network.penalties]
+    statements = [*network.computations, *network.priors.values()]
     every = e.walk(*[statement.value for statement in statements])
     waiting: list[e.Expr] = [x for x in every if isinstance(x, e.Apply) and x.op == "stop_gradient"]
     computed = {v.name for v in network.variables.values() if v.role == "state" and not v.random}
@@ -64,9 +64,9 @@ def stopped_parameters(network: Network) -> set[str]:
         for expr in e.walk(waiting.pop()):
             if isinstance(expr, e.Param):
                 names.add(expr.name)
-            elif isinstance(expr, e.Read) and expr.variable in computed - names:
+            elif isinstance(expr, e.Read | e.LinkRead) and expr.variable in computed - names:
                 names |= {expr.variable, f"{expr.variable}.frontier"}
-                waiting.append(network.equations[expr.variable].value)
+                waiting += [each.value for each in network.computations if each.target == expr.variable]
     return names & network.parameters.keys()
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from recnet.errors import DataError, LimitError
 from recnet.learning.divergence import DivergenceError
-from recnet.verify.comparison import closed_counts, comparable, decoded, is_gaussian, predictions
+from recnet.verify.comparison import closed_counts, comparable, decoded, is_forest, is_gaussian, predictions
 
 REFUSALS = (DataError, DivergenceError, LimitError)
 """A refusal is a result too."""
@@ -45,7 +45,7 @@ def inferred(model, data, judge):
     calls = {"decode": lambda: decoded(model, data, judge)}
     if not is_gaussian(model):
         calls["exposure"] = lambda: closed_counts(model, backend.statistics(state.arrays, bound).exposure)
-    if model.network.classification.causality != "non-causal" and data.indegrees.max(initial=0) <= 1:
+    if model.network.classification.causality != "non-causal" and is_forest(data):
         calls["filter"] = lambda: backend.filter(state.arrays, bound)
     return called(calls)
 

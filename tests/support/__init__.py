@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
+from recnet.verify.random_data import random_records, random_structures
 from tests.support.backends import Bound
 from tests.support.parameters import randomise
-from tests.support.structures import random_records, random_structures
 
 __all__ = ["MODELS", "Bound", "random_records", "random_structures", "randomise"]
 

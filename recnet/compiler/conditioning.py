@@ -33,7 +33,7 @@ def conditioned(network: Network) -> Conditioned:
     names = [name for name, variable in network.variables.items() if variable.latent_class]
     if not names:
         return Conditioned(network)
-    values = _substituted((eq.value for eq in (*network.equations.values(), *network.penalties)), names)
+    values = _substituted((eq.value for eq in network.computations), names)
     equations = {name: replace(eq, value=values[eq.value]) for name, eq in network.equations.items()}
     rest = {name: variable for name, variable in network.variables.items() if name not in names}
     random = (v.name for v in rest.values() if v.hidden and (v.random or v.frontier.kind not in _SETTLED))
@@ -47,6 +47,7 @@ def conditioned(network: Network) -> Conditioned:
         variables=variables,
         edges=tuple(edge for edge in network.edges if edge.source in rest and edge.target in rest),
         equations={name: equation for name, equation in equations.items() if name in rest},
+        starts={name: replace(start, value=values[start.value]) for name, start in network.starts.items()},
         penalties=tuple(replace(penalty, value=values[penalty.value]) for penalty in network.penalties),
         components=tuple(component for component in network.components if component.states[0] in rest),
     )

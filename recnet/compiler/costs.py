@@ -7,7 +7,18 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from recnet.compiler.ir.indices import FACTOR_QUESTIONS, LINK_QUESTIONS, OPERATIONS
-from recnet.compiler.ir.statements import Kernel, Loop, Product, Program, SetIndex, Stage, Statement, Write
+from recnet.compiler.ir.statements import (
+    Kernel,
+    Loop,
+    Product,
+    Program,
+    Rounds,
+    SetIndex,
+    Stage,
+    Statement,
+    Write,
+    loops,
+)
 from recnet.compiler.ir.terms import (
     DISTINCT,
     FREQUENT,
@@ -25,13 +36,26 @@ from recnet.compiler.ir.terms import (
 )
 from recnet.runtime.manifest import Manifest
 
-PLACES = ("leaf", "inner node", "link", "pair of links", "pair of nodes", "table entry", "structure", "batch")
+PLACES = (
+    "leaf",
+    "inner node",
+    "link",
+    "end of a link",
+    "member of a bag",
+    "pair of links",
+    "pair of nodes",
+    "table entry",
+    "structure",
+    "batch",
+)
 _ROOTS = {"leaves": ("leaf",), "inner": ("inner node",), "structures": ("structure",), "once": ("batch",)}
 
 # The name under which `size_of` looks up a size that varies from row to row, such as a node's links.
 _VARYING = "(varying)"
 # Tuning takes such a size, and that of an open alphabet, to be this.
 _UNKNOWN = 16
+# It takes a node to have this many rows in a scope of these kinds.
+_TYPICAL_ROWS = {"neighbors": 2, "ends": 2, "members": _UNKNOWN}
 # A loop takes as long for fewer entries as for this many, since it works on whole vectors.
 _LEAST_ENTRIES = 16
 # An operation outside a matrix product takes as long as this many multiply-adds inside one.
@@ -64,13 +88,14 @@ class _Work:
 
 
 def _forward_work(stages: Iterable[Stage], sizes: Mapping[str, Any]) -> Iterator[_Work]:
-    """The work of each forward statement. Both branches of a condition count."""
-    for statement in (s for stage in stages for routine in stage.forward for s in routine.statements):
-        if not _is_rare(statement):
+    """The work of each forward statement. Both branches of a condition count, and so does each round."""
+    for stage in stages:
+        for statement in (s for routine in stage.forward for s in routine.statements if not _is_rare(s)):
             axes = [*statement.domain.axes]
             for scope in statement.domain.scope.chain:
                 axes += scope.axes if scope.kind == "branch" else scope.axes[:-1]
             iterations = math.prod(size_of(axis.count, sizes) for axis in axes)
+            iterations *= size_of(stage.rounds.count, sizes) if stage.rounds else 1
             yield _Work(statement, iterations, *_arithmetic(statement, sizes))
 
 
@@ -125,20 +150,22 @@ def with_costs(program: Program) -> Manifest:
     for stage in objective:
         for work in _forward_work([stage], sizes):
             scope = work.statement.domain.scope
-            everywhere[scope.root] += work.time * (_UNKNOWN if scope.is_pairwise else 1)
+            everywhere[scope.root] += work.time * (_UNKNOWN if scope.is_pairwise else _rows_per_node(scope))
             of_states[scope.root] += 0 if stage.needs else work.time
     states = [
         state for stage in stages for state in stage.states if state.scope not in (FREQUENT, STRUCTURES)
     ]
 
     def reals(buffers: Iterable[Buffer]) -> int:
-        shapes = ((buffer.size, *(axis.count for axis in buffer.axes)) for buffer in buffers)
+        shapes = (
+            (buffer.size, _rows_per_node(buffer.scope), *(a.count for a in buffer.axes)) for buffer in buffers
+        )
         return sum(math.prod(size_of(size, sizes) for size in shape) for shape in shapes)
 
     return replace(
         program.manifest,
         state_reals=reals(states),
-        kept_reals=reals(_kept(components)),
+        kept_reals=sum(reals(_kept(run)) * _rounds_kept(rounds) for rounds, run in loops(components)),
         operations=sum(time for root, time in everywhere.items() if root not in (ONCE, LEAVES, FREQUENT)),
         leaf_operations=of_states[LEAVES] + of_states[DISTINCT],
         frequent_operations=of_states[FREQUENT],
@@ -168,6 +195,14 @@ def size_of(size: IndexExpr, sizes: Mapping[str, Any]) -> Any:
     return size if isinstance(size, int) else sizes.get(_VARYING, 1)
 
 
+def _rows_per_node(scope: Scope) -> int:
+    return math.prod(_TYPICAL_ROWS.get(each.kind, 1) for each in scope.chain)
+
+
+def _rounds_kept(rounds: Rounds | None) -> int:
+    return rounds.count if rounds and isinstance(rounds.count, int) else 1
+
+
 def _kept(components: list[Stage]) -> set[Buffer]:
     """The buffers by inner node that the backward routines read."""
     return {
@@ -195,6 +230,11 @@ def _places(scope: Scope) -> tuple[str, ...]:
         return () if root == "leaves" else ("pair of nodes",)
     if "pooled" in kinds:
         return "leaf", "inner node"
+    if "members" in kinds:
+        return () if root == "leaves" else ("member of a bag",)
+    if "neighbors" in kinds:
+        nested = kinds.count("neighbors") + kinds.count("links") > 1
+        return () if root == "leaves" else ("pair of links",) if nested else ("end of a link",)
     if "links" in kinds:
         # A leaf's links go to its parents, and the code for inner nodes has that work too.
         return () if root == "leaves" else ("link",) if kinds.count("links") == 1 else ("pair of links",)

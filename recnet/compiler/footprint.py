@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 
 import recnet.runtime
-from recnet.compiler.codegen.layout import Amount, Formula, Layout
+from recnet.compiler.codegen.layout import Amount, Formula, Layout, bag_variables
 from recnet.compiler.codegen.spelling import Spelling, is_padded
 from recnet.compiler.codegen.workspace import Workspace
 from recnet.compiler.costs import size_of
@@ -16,6 +16,8 @@ from recnet.compiler.ir.statements import Program
 from recnet.compiler.ir.terms import Buffer
 
 _WORD_BYTES, _LINE_BYTES = 8, 64
+# The members that a bag is taken to have.
+_BAG_SIZE = 16
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +40,9 @@ class Footprint:
         spell = Spelling()
         self._layout, self._sizes = Layout(program, Workspace(program, spell), spell), sizes
         self._itemsize, self._rows = itemsize, rows
+        self._bags = [
+            slot for slot, array in enumerate(program.manifest.arrays) if array.what == "bag offsets"
+        ]
         self._lanes = (32 if program.manifest.is_narrow(itemsize) else 64) // itemsize
 
     def bytes(self, load: Load, wanted: Collection[str]) -> int:
@@ -45,6 +50,7 @@ class Footprint:
         layout = self._layout
         blocks = [*layout.lasting, *layout.common]
         blocks += [b for stage, own in layout.by_stage if set(stage.needs) <= set(wanted) for b in own]
+        bags = _BAG_SIZE, _BAG_SIZE * load.nodes
         variables = {
             **_constants(),
             **{f"task.params[{slot}].rows": rows for slot, rows in enumerate(self._rows)},
@@ -56,6 +62,11 @@ class Footprint:
             "s.entries": load.links,
             "s.widest": load.widest,
             "largest": load.largest or load.nodes,
+            **{
+                name: size
+                for slot in self._bags
+                for name, size in zip(bag_variables(slot), bags, strict=True)
+            },
             "b.training": "GRADIENT" in wanted,
             "task.graph.assignments": 0,
         }
@@ -72,8 +83,10 @@ class Footprint:
                     return math.prod(map(value, (stride, *(axis.count for axis in amount.axes))))
             return int(size_of(amount, self._sizes))
 
+        frames = [each for loop in layout.by_loop.values() for each in (loop.states, loop.kept)]
+        framed = sum(value(each.count) * value(block.take) for each in frames for block in each.blocks)
         # The first line holds the mark of the unit that last used the arena.
-        return _LINE_BYTES + sum(value(block.take) for block in blocks)
+        return _LINE_BYTES + framed + sum(value(block.take) for block in blocks)
 
     def _functions(self, *, training: bool) -> dict[str, Callable[..., int]]:
         """The operators and C functions that a layout uses. Those that take memory give its bytes."""

@@ -116,6 +116,8 @@ def message_passing(network: Network) -> tuple[Variable, bool] | None:
     hidden = [variable for variable in network.variables.values() if variable.hidden]
     if len(hidden) != 1 or hidden[0].role != "state" or not hidden[0].random or hidden[0].gaussian:
         return None
+    if network.signature.structures.kind == "graphs":
+        return None
     equation = network.equations[hidden[0].name].value
     shifts = [read.shift.steps for read in hidden_reads(network, equation)]
     if shifts and all(steps == (Step("parent", None),) for steps in shifts):

@@ -4,7 +4,7 @@ from recnet.compiler.tensors.primitives import COSTLY_FUNCTIONS
 from recnet_dsl.network import expressions as e
 from recnet_dsl.network.network import Network
 
-_UPWARD_FACTS = ("depth", "position", "supersource", "indegree")
+_UPWARD_FACTS = ("depth", "position", "supersource", "indegree", "degree")
 
 
 def why_not_shared(network: Network) -> str | None:
@@ -15,6 +15,13 @@ def why_not_shared(network: Network) -> str | None:
             return f"`{name}` is hidden, and equal nodes are still different random variables"
     if not states:
         return "the model has no state"
+    if network.signature.structures.kind == "graphs":
+        return "a node on a cycle has no substructure"
+    for name, variable in network.variables.items():
+        if variable.rounds or variable.many:
+            return f"`{name}` {'is a bag' if variable.many else 'has rounds'}"
+        if variable.per_link and variable.role == "state":
+            return f"`{name}` is per link"
     for name in states:
         for expr in e.walk(network.equations[name].value):
             if isinstance(expr, e.Dropout):
@@ -36,8 +43,8 @@ def why_not_shared(network: Network) -> str | None:
 
 def _looks_up(expr: e.Expr) -> bool:
     if isinstance(expr, e.Read):
-        return any(step.to == "parent" for step in expr.shift.steps)
-    return isinstance(expr, e.Reduce | e.Switch) and expr.link.range == "parents"
+        return any(step.to in ("parent", "neighbor") for step in expr.shift.steps)
+    return isinstance(expr, e.Reduce | e.Switch) and expr.link.range in ("parents", "neighbors")
 
 
 def deciding_inputs(network: Network) -> list[str]:

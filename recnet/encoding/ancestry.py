@@ -34,7 +34,7 @@ def ancestry(network: Network) -> Ancestry:
     }
     copies = [Edge(output, name, NEUTRAL, network.equations[output].span) for name, output in history.items()]
     sampled = replace(network, variables=variables, edges=(*network.edges, *copies))
-    components, refusal = _components(sampled, filled)
+    components, refusal = _components(sampled, filled, list(history))
     if declared := [v for v in network.variables.values() if v.declared]:
         components, refusal = (), f"{network.file} cannot be sampled: {only_a_density(declared[0], 'draw')}"
     return Ancestry(sampled, history, components, refusal)
@@ -48,15 +48,25 @@ def _history(network: Network) -> dict[str, str]:
     return {v.name: outputs[v.attribute] for v in inputs if v.attribute in outputs}
 
 
-def _components(network: Network, filled: list[str]) -> tuple[tuple[Component, ...], str | None]:
+def _components(
+    network: Network, filled: list[str], histories: list[str]
+) -> tuple[tuple[Component, ...], str | None]:
     import networkx as nx
 
     rank = {name: i for i, (name, v) in enumerate(network.variables.items()) if v.role == "state"}
     edges = [edge for edge in network.edges if edge.source in rank and edge.target in rank]
     graph: nx.DiGraph[str] = nx.DiGraph([(edge.source, edge.target) for edge in edges])
-    same_node: nx.DiGraph[str] = nx.DiGraph([(e.source, e.target) for e in edges if not e.shift.steps])
+    neutral = (edge for edge in edges if not edge.shift.steps and edge.source not in network.starts)
+    same_node: nx.DiGraph[str] = nx.DiGraph([(edge.source, edge.target) for edge in neutral])
     graph.add_nodes_from(rank)
     same_node.add_nodes_from(rank)
+    for name in (name for layer in nx.bfs_layers(graph, histories) for name in layer):
+        if (variable := network.variables[name]).rounds or variable.per_link:
+            return (), (
+                f"{network.file} cannot be sampled: `{name}` (line {network.equations[name].span.line}) "
+                f"{'has rounds' if variable.rounds else 'is per link'}, and reads the past of an output"
+            )
+    cycles = {name: cycle for cycle in network.components if cycle.rounds for name in cycle.states}
     condensed = nx.condensation(graph.subgraph(n for layer in nx.bfs_layers(graph, filled) for n in layer))
     home = condensed.graph["mapping"]
     members: dict[int, list[str]] = {}
@@ -70,10 +80,13 @@ def _components(network: Network, filled: list[str]) -> tuple[tuple[Component, .
                 turns.setdefault((home[edge.source], step.to), edge)
     components = []
     for part in nx.lexicographical_topological_sort(condensed, key=lambda part: rank[members[part][0]]):
+        if members[part][0] in cycles:
+            components.append(cycles[members[part][0]])
+            continue
         up, down = turns.get((part, "child")), turns.get((part, "parent"))
         if up and down:
             return (), _refusal(network, members[part], up, down)
-        if pooled := turns.get((part, "node")):
+        if pooled := turns.get((part, "node")) or turns.get((part, "neighbor")):
             return (), (
                 f"{network.file} cannot be sampled: once its history is drawn too, `{pooled.target}` depends "
                 f"on itself through `{pooled.shift.before(pooled.source)}` on line {pooled.span.line}, so no "

@@ -21,9 +21,10 @@ cdef struct Worker:
 
 # A pass takes `fewest_nodes`, and more until its waves reach a mean `width`; past `cached_nodes`, only until
 # they reach `least_width`. A thread is worth its start from `thread_nodes` on, and looks at its watch
-# after `rows_per_look`.
+# after `rows_per_look`. Threads may share one structure only if they can work `in_teams`.
 cdef struct Tuning:
     integer fewest_nodes, width, cached_nodes, least_width, most_nodes, thread_nodes, rows_per_look
+    bint in_teams
 
 # Some structures, to be taken through the library once.
 cdef struct Job:

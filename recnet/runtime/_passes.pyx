@@ -86,7 +86,7 @@ cdef inline integer _fewest(const Job* job) noexcept nogil:
 cdef bint _wants_team(const Job* job, integer i, integer share) noexcept nogil:
     """Whether a structure is well over a thread's share, and has waves that threads can take together."""
     cdef integer waves = job.data.tallest[job.ids[i]] + 1
-    return 4 * _size(job, i) > 5 * share and _size(job, i) >= 2 * _fewest(job) * waves
+    return job.tuning.in_teams and 4 * _size(job, i) > 5 * share and _size(job, i) >= 2 * _fewest(job) * waves
 
 
 cdef bint _schedule(const Job* job, Worker* worker, integer first, integer last, int members) noexcept nogil:

@@ -1,4 +1,4 @@
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t, int64_t, uint32_t
 
 from recnet._support._watch cimport Watch
 from recnet.runtime.abi cimport NODE_BLOCK, Links, Schedule, NodeBlock, integer
@@ -12,6 +12,13 @@ cdef struct Column:
     const int32_t* values
     integer nil
     int kind
+
+# The ends of a data set's links, node by node: those of a node's child links, and then of its parent links.
+cdef struct Ends:
+    const int64_t* offsets
+    const uint32_t* numbers  # twice the link's entry, and 1 more at the child
+    const int32_t* others    # the node at the other end
+    const uint32_t* twins    # the place of the other end among that node's
 
 # A data set, as the scheduler reads it.
 cdef struct Source:
@@ -27,6 +34,7 @@ cdef struct Source:
     integer frequent_from  # how often a batch must meet a leaf for it to be frequent; 0 for never
     Column* columns
     Links links
+    Ends ends
 
 # Memory that only grows, so that a steady run allocates none.
 cdef struct Room:

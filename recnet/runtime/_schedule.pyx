@@ -17,8 +17,9 @@ cdef extern from "pages.h" nogil:
 
 
 # A column's values are plain; or are nodes; or are keys, each of which stands for the first node with it.
+# The other kinds have no values, and are worked out from the ends of the links.
 cpdef enum:
-    PLAIN, NODES, KEYS
+    PLAIN, NODES, KEYS, FIRST_ENDS, OTHER_NODES, OTHER_ENDS, END_NUMBERS
 
 # A pass of fewer than `FEWEST_SHARED` nodes repeats too little to pay for finding the repeats.
 cdef enum:
@@ -52,13 +53,14 @@ cdef bint reserve(Room* room, double size) noexcept nogil:
 cdef class Dataset:
     """The skeletons of a data set, and the columns that a model wants for each batch."""
 
-    def __init__(self, structures, bint upward):
+    def __init__(self, structures, bint upward, bint ends=False, bint cyclic=False):
         cdef Source* data = &self.source
+        heights = np.zeros(structures.offsets[-1], np.int32) if cyclic else structures.heights
         self.held = [
             np.ascontiguousarray(structures.offsets, np.int64),
             np.ascontiguousarray(structures.child_offsets, np.int64),
             np.ascontiguousarray(structures.children, np.int32),
-            np.ascontiguousarray(structures.heights, np.int32),
+            np.ascontiguousarray(heights, np.int32),
             np.ascontiguousarray(structures.supersources, np.int32),
         ]
         data.structures = len(self.held[0]) - 1
@@ -68,6 +70,8 @@ cdef class Dataset:
         data.links.children = <int32_t*>address(self.held[2])
         if upward:
             _find_parents(self)
+        if ends:
+            _find_ends(self)
         _measure(self)
         data.redundancy = 1
 
@@ -120,15 +124,27 @@ cdef class Dataset:
                 position[node] = _position(links, node)
         return positions
 
+    def end_ranks(self):
+        """The place of each end among those of its node, by the end's number."""
+        cdef const Ends* ends = &self.source.ends
+        cdef integer end, nodes = self.source.offsets[self.source.structures]
+        ranks = np.zeros(2 * self.source.links.child_offsets[nodes], np.int64)
+        cdef int64_t* rank = <int64_t*>address(ranks)
+        for end in range(ends.offsets[nodes]):
+            rank[ends.numbers[end] ^ 1] = ends.twins[end]
+        return ranks
+
     def set_columns(self, columns):
-        """Set the columns, each as its values by node, its value at nil, and `PLAIN`, `NODES` or `KEYS`."""
+        """Set the columns, each as its values by node, its value at nil, and its kind."""
         cdef Column* column = <Column*>_hold(self, len(columns) * sizeof(Column), np.uint8)
         self.source.columns, self.source.column_count = column, len(columns)
         for values, nil, kind in columns:
-            self.held.append(np.ascontiguousarray(values, np.int32))
-            if len(values) != self.source.offsets[self.source.structures]:
-                raise ValueError("a column must have one value per node")
-            column[0] = Column(<int32_t*>address(self.held[-1]), nil, kind)
+            column[0] = Column(NULL, nil, kind)
+            if kind < FIRST_ENDS:
+                self.held.append(np.ascontiguousarray(values, np.int32))
+                if len(values) != self.source.offsets[self.source.structures]:
+                    raise ValueError("a column must have one value per node")
+                column.values = <int32_t*>address(self.held[-1])
             column += 1
 
 
@@ -164,6 +180,36 @@ cdef _find_parents(Dataset dataset):
     links.parent_offsets, links.parents, links.parent_entries = offsets, parents, parent_entries
 
 
+cdef _find_ends(Dataset dataset):
+    cdef const Links* links = &dataset.source.links
+    cdef integer node, entry, child, near, far, nodes = dataset.source.offsets[dataset.source.structures]
+    cdef int64_t* offsets = <int64_t*>_hold(dataset, nodes + 1, np.int64)
+    # For each node, first the number of its child links, and then the place of its next parent link.
+    taken = np.zeros(nodes, np.uint32)
+    cdef uint32_t* places = <uint32_t*>address(taken)
+    for node in range(nodes):
+        for entry in range(links.child_offsets[node], links.child_offsets[node + 1]):
+            if links.children[entry] >= 0:
+                places[node] += 1
+                offsets[links.children[entry] + 1] += 1
+    for node in range(nodes):
+        offsets[node + 1] += offsets[node] + places[node]
+    cdef uint32_t* numbers = <uint32_t*>_hold(dataset, offsets[nodes], np.uint32)
+    cdef uint32_t* twins = <uint32_t*>_hold(dataset, offsets[nodes], np.uint32)
+    cdef int32_t* others = <int32_t*>_hold(dataset, offsets[nodes], np.int32)
+    for node in range(nodes):
+        near = offsets[node]
+        for entry in range(links.child_offsets[node], links.child_offsets[node + 1]):
+            child = links.children[entry]
+            if child >= 0:
+                far = offsets[child] + places[child]
+                numbers[near], others[near], twins[near] = 2 * entry, child, places[child]
+                numbers[far], others[far], twins[far] = 2 * entry + 1, node, near - offsets[node]
+                places[child] += 1
+                near += 1
+    dataset.source.ends = Ends(offsets, numbers, others, twins)
+
+
 cdef _measure(Dataset dataset):
     cdef Source* data = &dataset.source
     cdef int32_t* tallest = <int32_t*>_hold(dataset, data.structures, np.int32)
@@ -171,6 +217,7 @@ cdef _measure(Dataset dataset):
     cdef char* ordered = <char*>_hold(dataset, data.structures, np.uint8)
     cdef const int64_t* down = data.links.child_offsets
     cdef const int64_t* up = data.links.parent_offsets if data.links.parent_offsets else down
+    cdef const int64_t* both = data.ends.offsets if data.ends.offsets else down
     cdef integer i, node
     for i in range(data.structures):
         ordered[i] = True
@@ -178,6 +225,8 @@ cdef _measure(Dataset dataset):
             ordered[i] &= data.heights[node] >= tallest[i]
             tallest[i] = max(tallest[i], data.heights[node])
             widest[i] = max(widest[i], down[node + 1] - down[node], up[node + 1] - up[node])
+            # The workspace allows a node twice as many ends as that.
+            widest[i] = max(widest[i], (both[node + 1] - both[node] + 1) // 2)
     data.tallest, data.widest, data.ordered = tallest, widest, ordered
 
 
@@ -209,7 +258,8 @@ cdef inline void _prefetch(const Source* data, integer first, integer last) noex
     while id < min(last + 15, first + 64):
         __builtin_prefetch(data.heights + id)
         for i in range(data.column_count):
-            __builtin_prefetch(data.columns[i].values + id)
+            if data.columns[i].values:
+                __builtin_prefetch(data.columns[i].values + id)
         id += 16
 
 
@@ -299,6 +349,29 @@ cdef inline void _number_sharing(Schedule* batch, const Source* data, integer* t
     start[0] = 0
 
 
+cdef void _number_ends(const Schedule* batch, const Ends* ends, integer* first_ends) noexcept nogil:
+    cdef integer node
+    first_ends[0] = 0
+    for node in range(batch.nodes):
+        first_ends[node + 1] = first_ends[node] + ends.offsets[batch.id[node] + 1] - ends.offsets[batch.id[node]]
+
+
+cdef void _gather_ends(const Schedule* batch, const Ends* ends, const integer* first_ends, int kind,
+                       integer* column) noexcept nogil:
+    cdef const integer* node_of
+    cdef integer node, end, shift
+    for node in range(batch.nodes):
+        node_of = batch.node_of + batch.base[batch.structure[node]]
+        shift = ends.offsets[batch.id[node]] - first_ends[node]
+        for end in range(first_ends[node], first_ends[node + 1]):
+            if kind == OTHER_NODES:
+                column[end] = node_of[ends.others[end + shift]]
+            elif kind == OTHER_ENDS:
+                column[end] = first_ends[node_of[ends.others[end + shift]]] + ends.twins[end + shift]
+            else:
+                column[end] = ends.numbers[end + shift]
+
+
 cdef bint schedule(Schedule* batch, Room* room, const Source* data, const int64_t* ids,
                    integer count, Watch* watch) noexcept nogil:
     """Number the nodes of the structures `ids` by height, with a counting sort.
@@ -317,13 +390,15 @@ cdef bint schedule(Schedule* batch, Room* room, const Source* data, const int64_
     cdef integer slots = 2
     cdef bint sharing = data.firsts != NULL and nodes >= FEWEST_SHARED
     cdef bint keyed = False
+    cdef integer ends = 2 * batch.entries, of_ends = 0
     for i in range(data.column_count):
         keyed |= data.columns[i].kind == KEYS
+        of_ends += data.columns[i].kind > FIRST_ENDS
     while (sharing or keyed) and slots < 3 * nodes:
         slots *= 2
     cdef integer blocks = 6 * (2 * nodes // FEWEST + 4)
     cdef double integers = (data.column_count + 5.0) * (nodes + 3) + 3 * (count + 1) + waves + slots + blocks
-    if not reserve(room, 8 * (integers + 5) + RED_ZONE * (data.column_count + 12)):
+    if not reserve(room, 8 * (integers + <double>of_ends * ends + 5) + RED_ZONE * (data.column_count + 12)):
         return False
     cdef integer* unused = <integer*>room.start
     batch.nodes, batch.structures, batch.waves, batch.links = nodes, count, waves, data.links
@@ -363,10 +438,20 @@ cdef bint schedule(Schedule* batch, Room* room, const Source* data, const int64_
     batch.leaves = start[1]
 
     cdef integer* column
+    cdef integer* first_ends = NULL
     cdef const int32_t* values
     for i in range(data.column_count):
         if nodes > NODES_PER_LOOK and watch_look(watch):
             return False
+        # The column of first ends comes before the others of ends.
+        if data.columns[i].kind == FIRST_ENDS:
+            batch.columns[i] = first_ends = _carve(&unused, nodes + 1)
+            _number_ends(batch, &data.ends, first_ends)
+            continue
+        if data.columns[i].kind > FIRST_ENDS:
+            batch.columns[i] = _carve(&unused, ends)
+            _gather_ends(batch, &data.ends, first_ends, data.columns[i].kind, batch.columns[i])
+            continue
         batch.columns[i] = column = _carve(&unused, nodes)
         column[-1], values = data.columns[i].nil, data.columns[i].values
         if data.columns[i].kind == KEYS:

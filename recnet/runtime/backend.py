@@ -144,7 +144,9 @@ class CompiledBackend:
     def sample(self, params: Arrays, data: Observations, seed: int, hidden: Arrays | None = None) -> Results:
         if refusal := self._executor.manifest.unsampled:
             raise RecnetError(refusal)
-        variables = (v for v in self._signature.variables if v.role != "input" or v.random)
+        variables = (
+            v for v in self._signature.variables if (v.role != "input" or v.random) and not v.per_link
+        )
         hidden = hidden or {}
         # A class that is drawn already is as one that is observed.
         for name in (name for name in self._classes.variables if name in hidden) if self._classes else ():

@@ -43,6 +43,28 @@ INLINE integer parent_position(const Schedule *s, integer node, integer i) {
     return parent_entry(s, node, i) - s->links.child_offsets[s->id[parent_at(s, node, i)]] + 1;
 }
 
+// The position of the link that has the end `number` at `node`, and its other end at `other`.
+INLINE integer end_position(const Schedule *s, integer node, integer other, integer number) {
+    return number / 2 - s->links.child_offsets[s->id[number % 2 ? other : node]] + 1;
+}
+
+// The members of the batch's longest bag, and of all its bags. `offsets` has the first member of each node or link.
+typedef struct {
+    integer longest, members;
+} Bags;
+
+OUTLINE Bags measure_bags(const Schedule *s, const integer *offsets, int per_link) {
+    Bags bags = {0, 0};
+    FOR(node, s->nodes) {
+        const integer id = s->id[node], last = per_link ? s->links.child_offsets[id + 1] : id + 1;
+        for (integer row = per_link ? s->links.child_offsets[id] : id; row < last; row++) {
+            bags.longest = most(bags.longest, offsets[row + 1] - offsets[row]);
+            bags.members += offsets[row + 1] - offsets[row];
+        }
+    }
+    return bags;
+}
+
 // The nodes of the batch's largest structure. `offsets` has the first node of each structure of the data set.
 INLINE integer largest_structure(const Schedule *s, const integer *offsets) {
     integer largest = 0;

@@ -21,6 +21,7 @@ class Average:
     def __init__(self, call: Call, variables: Mapping[str, Variable]) -> None:
         self._variables, self._dtype = variables, call.executor.dtype
         self._sizes = np.diff(call.data.structures.offsets)
+        self._links = np.diff(call.data.structures.child_offsets[call.data.structures.offsets])
         self._sums: dict[str, Reals] = {}
         self._weights: dict[str, Reals] = {}
 
@@ -34,6 +35,8 @@ class Average:
             if name.endswith(_VARIANCE):
                 continue
             weights = shares if self._variables[name].by_structure else by_node
+            if self._variables[name].per_link:
+                weights = np.repeat(shares, self._links)
             if (variance := results.get(name + _VARIANCE)) is not None:
                 self._add_spread(name, value, variance, weights)
             self._sums[name] = self._sums.get(name, 0) + _weighted(value, weights)

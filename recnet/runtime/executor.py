@@ -14,6 +14,7 @@ from recnet.encoding.observations import Observations
 from recnet.errors import RecnetError
 from recnet.runtime._runner import Runner
 from recnet.runtime.library import Library
+from recnet.runtime.manifest import MOST_ROUNDS
 from recnet.runtime.prepared import Needs, Prepared
 from recnet.runtime.tuning import tuning
 from recnet.runtime.units import OPTIMIZER, unit_for
@@ -145,6 +146,8 @@ class Executor:
             self.runner.discard_gradients()
             self.holds_gradients = False
         self.runner.memory = limits.memory
+        if self.manifest.settles:
+            self.extents[self.manifest.extents.index(MOST_ROUNDS)] = min(limits.rounds, 2**62)
         if self.manifest.pairwise:
             _check_pairs(data)
         return Call(self, values + self._accumulators, data, self.prepared(data, drawing=drawing))
@@ -225,13 +228,19 @@ class Call:
     def zeros(self, variable: Variable, *, mean: bool = False) -> NDArray[Any]:
         """A zeroed array for a variable's values, or for its means: a categorical's probabilities."""
         structures, type = self.data.structures, variable.type
-        rows = len(structures) if variable.by_structure else structures.offsets.item(-1)
+        rows = [len(structures) if variable.by_structure else structures.offsets.item(-1)]
+        rows = [len(structures.children), 2] if variable.per_link else rows
         if not (mean or isinstance(type, Real)):
-            return np.zeros(rows, np.int64)
+            # No code writes to the ends of an empty position.
+            return (
+                np.full(rows, -1)
+                if variable.per_link and isinstance(type, Categorical)
+                else np.zeros(rows, np.int64)
+            )
         shape = (
             type.shape if isinstance(type, Real) else (type.size,) if isinstance(type, Categorical) else ()
         )
-        return np.zeros([rows] + [resolve(size, self.data.sizes) for size in shape], self.executor.dtype)
+        return np.zeros(rows + [resolve(size, self.data.sizes) for size in shape], self.executor.dtype)
 
     def take_gradients(self, slots: Iterable[int]) -> dict[str, NDArray[Any]]:
         gradients = {}

@@ -4,5 +4,6 @@
 #include "factors.h"
 #include "functions.h"
 #include "products.h"
+#include "rounds.h"
 #include "sweeps.h"
 #include "update.h"

@@ -76,6 +76,11 @@ cdef extern from "kernels.h" nogil:
     integer parent_entry(const Schedule* s, integer node, integer i) noexcept
     integer parent_at(const Schedule* s, integer node, integer i) noexcept
     integer parent_position(const Schedule* s, integer node, integer i) noexcept
+    integer end_position(const Schedule* s, integer node, integer other, integer number) noexcept
+    ctypedef struct Bags:
+        integer longest
+        integer members
+    Bags measure_bags(const Schedule* s, const integer* offsets, bint per_link) noexcept
     integer largest_structure(const Schedule* s, const integer* offsets) noexcept
     integer checked_add(integer a, integer b) noexcept
     integer checked_sub(integer a, integer b) noexcept
@@ -128,8 +133,33 @@ cdef extern from "kernels.h" nogil:
     void each_structure(Task* task, void* batch, Routine routine) noexcept
     void each_wave(Task* task, void* batch, int direction, integer lowest, Routine before, Routine routine,
                    Routine after) noexcept
+    void barrier(Task* task) noexcept
     void* shared(const Task* task, void* place) noexcept
     void collect(const Task* task, real* adjoint, integer row_size, integer first, integer last) noexcept
+
+    ctypedef struct Frames:
+        pass
+    Frames open_frames(const Arena* arena) noexcept
+    void close_frames(Arena* arena, Frames* frames, double count) noexcept
+    integer distance_to(const Frames* frames, integer round) noexcept
+    integer move_to(Frames* frames, integer round) noexcept
+    void* moved_by(const void* place, integer distance) noexcept
+    void move_rows(Rows* rows, integer distance) noexcept
+
+    ctypedef struct Settling:
+        integer rounds
+    enum:
+        BY_STRUCTURE, BY_NODE, BY_END
+    Settling take_settling(Arena* arena) noexcept
+    void start_settling(const Task* task, Settling* settling) noexcept
+    void compare_reals(const Task* task, Settling* settling, int rows, const integer* first_ends,
+                       const real* before, const real* after, integer size, integer stride) noexcept
+    void compare_integers(const Task* task, Settling* settling, int rows, const integer* first_ends,
+                          const integer* before, const integer* after) noexcept
+    void measure_adjoint(const Task* task, Settling* settling, int rows, const integer* first_ends,
+                         const real* adjoint, integer size, integer stride) noexcept
+    bint has_settled(Task* task, Settling* settling, integer most, integer fault) noexcept
+    bint has_died_away(Task* task, Settling* settling, integer done, integer most, integer fault) noexcept
 
 ctypedef real* reals
 ctypedef const real* panels

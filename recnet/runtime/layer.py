@@ -72,7 +72,8 @@ class CompiledLayer(Executor):
 
 
 def _all_rows(state: Variable, data: Observations) -> tuple[int, ...]:
-    return row_count(state, data.structures), *(resolve(size, data.sizes) for size in _shape(state))
+    ends = (2,) if state.per_link else ()
+    return row_count(state, data.structures), *ends, *(resolve(size, data.sizes) for size in _shape(state))
 
 
 def _shape(variable: Variable) -> Shape:

@@ -14,6 +14,8 @@ _Record = TypeVar("_Record")
 
 NUMBER = "(number)"
 """Among the `inputs` of a column, this stands for the node's number within its structure."""
+MOST_ROUNDS = "(rounds)"
+"""The extent that holds `limits.rounds`."""
 
 
 def _stored_as(key: str) -> dict[str, str]:
@@ -27,9 +29,23 @@ class Column:
     It holds the `values` of `variable` or whether it is `present`; the node that a `walk` of `steps` reaches,
     or the position at which that walk came to a `stop`; a `fact` of the skeleton, such as the depth; or the
     batch's `first alike` node, which has the same values of `inputs`.
+
+    `first end` is the row of the node's first link end. The last three kinds have an integer for each such
+    row: the `other node`, the row of the `other end`, and the data set's `end number`.
     """
 
-    what: Literal["values", "present", "walk", "stop", "fact", "first alike"]
+    what: Literal[
+        "values",
+        "present",
+        "walk",
+        "stop",
+        "fact",
+        "first alike",
+        "first end",
+        "other node",
+        "other end",
+        "end number",
+    ]
     nil: int
     """The column's value at node -1."""
     variable: str = ""
@@ -43,8 +59,9 @@ class Column:
 class Array:
     """An array that generated code reads or writes in place.
 
-    Data (`values`, `present`, `sets`, `weights`, `class weights`, the structures' `offsets`) and a constant
-    `table` are prepared once. Each call brings every other kind, such as a `result`.
+    Data (`values`, `present`, `sets`, `weights`, `class weights`, the structures' `offsets`, `bag offsets`,
+    and `end ranks`, the place of each link end among its node's) and a constant `table` are prepared once.
+    Each call brings every other kind, such as a `result`.
     """
 
     what: str
@@ -187,6 +204,10 @@ class Manifest:
     frequent_operations: int = 0
     pairwise: bool = False
     """Whether the code has rows for the pairs of a structure's nodes, as self-attention does."""
+    cyclic: bool = False
+    """Whether structures may have cycles. Then all nodes are one wave, in the data's order."""
+    settles: bool = False
+    """Whether some states are iterated until they are stable."""
 
     def is_narrow(self, itemsize: int) -> bool:
         """Whether the model's arrays fit vectors of 32 bytes, so that wider ones would only waste room."""

@@ -8,13 +8,29 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recnet.encoding.observations import Observations
-from recnet.runtime._schedule import KEYS, NODES, PLAIN, Dataset
+from recnet.runtime._schedule import (
+    END_NUMBERS,
+    FIRST_ENDS,
+    KEYS,
+    NODES,
+    OTHER_ENDS,
+    OTHER_NODES,
+    PLAIN,
+    Dataset,
+)
 from recnet.runtime.manifest import NUMBER, Column, Manifest
 from recnet.runtime.sharing import share_where_it_pays
 
-_Column = Callable[[Dataset, Observations], NDArray[Any]]
-_FIELDS = {"values": "data", "present": "present", "sets": "sets"}
+_Column = Callable[[Dataset, Observations], NDArray[Any] | None]
+_FIELDS = {"values": "data", "present": "present", "sets": "sets", "bag offsets": "offsets"}
 _KINDS = {"walk": NODES, "first alike": KEYS}
+_OF_ENDS = {
+    "first end": FIRST_ENDS,
+    "other node": OTHER_NODES,
+    "other end": OTHER_ENDS,
+    "end number": END_NUMBERS,
+}
+_OF_SKELETONS = ("offsets", "end ranks")
 _WEIGHTS = ("weights", "class weights")
 
 
@@ -24,7 +40,7 @@ class Needs:
     def __init__(self, manifest: Manifest, dtype: np.dtype[Any]) -> None:
         self.manifest, columns = manifest, manifest.columns
         self.upward = manifest.parents or any(map(_looks_up, columns))
-        self.columns = [(_column(c), c.nil, _KINDS.get(c.what, PLAIN)) for c in columns]
+        self.columns = [(_column(c), c.nil, (_KINDS | _OF_ENDS).get(c.what, PLAIN)) for c in columns]
         self.arrays = [
             (slot, r.variable, _FIELDS[r.what], np.dtype(np.int64) if r.integer else dtype)
             for slot, r in enumerate(manifest.arrays)
@@ -38,11 +54,14 @@ class Needs:
             (slot, r.variable, dtype) for slot, r in enumerate(manifest.arrays) if r.what in _WEIGHTS
         ]
         """The slots of the structures' weights, which have no variable, and of those of outputs' classes."""
-        self.offsets = [slot for slot, r in enumerate(manifest.arrays) if r.what == "offsets"]
+        self.of_skeletons = [
+            (slot, r.what) for slot, r in enumerate(manifest.arrays) if r.what in _OF_SKELETONS
+        ]
+        self.ends = any(column.what in _OF_ENDS for column in columns)
         self.results = [
             (slot, r.variable or f"({r.what})")
             for slot, r in enumerate(manifest.arrays)
-            if r.what not in (*_FIELDS, *_WEIGHTS, "table", "offsets")
+            if r.what not in (*_FIELDS, *_WEIGHTS, *_OF_SKELETONS, "table")
         ]
         """The slots of the arrays that each call brings, with their names in `Call.results`."""
 
@@ -51,15 +70,16 @@ class Prepared:
     """A data set's schedule and arrays. Its `Observations` hold it, so it must not refer to them."""
 
     def __init__(self, needs: Needs, data: Observations, *, share: bool) -> None:
-        self.dataset = dataset = Dataset(data.structures, needs.upward)
+        self.dataset = dataset = Dataset(data.structures, needs.upward, needs.ends, needs.manifest.cyclic)
         dataset.set_columns([(column(dataset, data), nil, kind) for column, nil, kind in needs.columns])
         self.arrays: list[NDArray[Any] | None] = list(needs.tables)
         """The array of each slot, or None where it is neither data nor a table."""
         for slot, variable, field, dtype in needs.arrays:
             if (array := getattr(data.values[variable], field)) is not None:
                 self.arrays[slot] = _converted(array, dtype, data, variable)
-        for slot in needs.offsets:
-            self.arrays[slot] = np.ascontiguousarray(data.structures.offsets, np.int64)
+        for slot, what in needs.of_skeletons:
+            of_skeleton = data.structures.offsets if what == "offsets" else dataset.end_ranks()
+            self.arrays[slot] = np.ascontiguousarray(of_skeleton, np.int64)
         for slot, output, dtype in needs.weights if data.weighted or needs.manifest.classes else ():
             weights = data.class_weights.get(output) if output else data.weights
             rows = len(data.values[output].data if output else data.structures)
@@ -75,6 +95,8 @@ class Prepared:
 
 def _column(column: Column) -> _Column:
     match column.what:
+        case what if what in _OF_ENDS:
+            return lambda *_: None
         case "walk" | "stop":
             return lambda dataset, _: dataset.walk(column.steps, column.what == "stop")
         case "fact" if column.name_of == "position":

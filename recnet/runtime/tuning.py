@@ -50,5 +50,7 @@ def tuning(
         "least_width": _LEAST_WIDTH if light else _WAVE_WIDTH,
         "most_nodes": min(most_nodes, _MOST_PAIRED) if manifest.pairwise else most_nodes,
         "thread_nodes": thread_nodes,
+        # The members of a team would have to agree on when to stop.
+        "in_teams": not manifest.settles,
         "rows_per_look": min(thread_nodes, _MOST_ROWS_PER_LOOK, _MOST_READS_PER_LOOK // max(entries, 1)),
     }

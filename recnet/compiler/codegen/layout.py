@@ -1,14 +1,15 @@
 """The layout of a program's workspace, as formulas. `batch` prints them, and `footprint` evaluates them."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from recnet.compiler.codegen.spelling import Spelling
 from recnet.compiler.codegen.workspace import Pack, Workspace
-from recnet.compiler.ir.indices import LONGEST_RUN, product
-from recnet.compiler.ir.statements import Domain, Program, Stage
+from recnet.compiler.ir.indices import LONGEST_RUN
+from recnet.compiler.ir.statements import Domain, Program, Rounds, Stage, loops
 from recnet.compiler.ir.terms import (
     DISTINCT,
+    ENDS,
     FREQUENT,
     INNER,
     LEAVES,
@@ -43,6 +44,25 @@ class Block:
     name: str
     take: Formula
     buffer: Buffer | None = None
+    framed: bool = False
+    """Whether each round needs a copy of its own, for the way back."""
+
+
+@dataclass(frozen=True, slots=True)
+class Frames:
+    """Blocks of which there are `count` copies, one after another. Round r uses the copy r modulo `count`."""
+
+    name: str
+    blocks: tuple[Block, ...]
+    count: Amount
+
+
+@dataclass(frozen=True, slots=True)
+class LoopLayout:
+    """The memory of a loop that changes from round to round: its iterated states, and what it keeps."""
+
+    states: Frames
+    kept: Frames
 
 
 def _of(op: str, *args: Amount) -> Formula:
@@ -51,6 +71,11 @@ def _of(op: str, *args: Amount) -> Formula:
 
 def _sum(terms: Iterable[Amount]) -> Formula:
     return Formula("+", tuple(dict.fromkeys(terms)))
+
+
+def bag_variables(slot: int) -> tuple[str, str]:
+    """The variables of `lay_out` that hold the size of the batch's longest bag, and that of all together."""
+    return f"bags{slot}.longest", f"bags{slot}.members"
 
 
 def pointer_type(buffer: Buffer) -> str:
@@ -66,8 +91,27 @@ class Layout:
         """The blocks that stay where they are from one batch to the next."""
         self.common = list(self._common())
         """The blocks that follow the batch, and that every task takes."""
-        self.by_stage = [(stage, list(self._of_stage(stage))) for stage in program.stages]
+        blocks = {id(stage): list(self._of_stage(stage)) for stage in program.stages}
+        iterated = {buffer for each in program.carried() for buffer in (each.state, each.following)}
+        self.by_stage = [
+            (stage, [block for block in blocks[id(stage)] if not (block.framed or block.buffer in iterated)])
+            for stage in program.stages
+        ]
         """The blocks that are taken only if the stage runs."""
+        self.by_loop = {
+            rounds: self._of_loop(rounds, [block for stage in stages for block in blocks[id(stage)]])
+            for rounds, stages in loops(program.stages)
+            if rounds
+        }
+
+    def _of_loop(self, rounds: Rounds, blocks: list[Block]) -> LoopLayout:
+        """An implicit gradient needs only the last round, and a query needs none."""
+        following = {each.following for each in rounds.carried}
+        kept = tuple(block for block in blocks if block.framed and block.buffer not in following)
+        states = tuple(self._of_buffer(each.state) for each in rounds.carried)
+        count = 1 if rounds.unsettled else _of("if_training", rounds.count, 1)
+        names = (self._spell.fields((rounds, what), f"{rounds.name}_{what}") for what in ("states", "kept"))
+        return LoopLayout(Frames(next(names), states, _of("+", count, 1)), Frames(next(names), kept, count))
 
     def _lasting(self) -> Iterator[Block]:
         if guarded := self._workspace.guarded:
@@ -79,7 +123,7 @@ class Layout:
         entries: Amount = pack.buffer
         if pack.buffer.sparse:
             entries = _of("*", entries, f"task.params[{pack.buffer.slot}].rows")
-        count = _of("//", entries, product(pack.rows, pack.block[1] if pack.block else pack.columns))
+        count = _of("//", entries, pack.entries)
         shape = (pack.columns, pack.rows) if pack.transposed else (pack.rows, pack.columns)
         return Block("Packed", self._workspace.pack(pack), _of("take_packed", count, *shape))
 
@@ -93,12 +137,16 @@ class Layout:
 
     def _of_stage(self, stage: Stage) -> Iterator[Block]:
         workspace = self._workspace
+
+        def is_framed(item: Buffer | Scope) -> bool:
+            return stage.rounds is not None and workspace.is_kept(item)
+
         for scope in workspace.scopes:
             if workspace.stage_of[scope] is stage:
-                yield from self._of_scope(scope)
+                yield from (replace(block, framed=is_framed(scope)) for block in self._of_scope(scope))
         for buffer in workspace.buffers:
             if buffer.owned and workspace.stage_of[buffer] is stage:
-                yield self._of_buffer(buffer)
+                yield replace(self._of_buffer(buffer), framed=is_framed(buffer))
 
     def _of_scope(self, scope: Scope) -> Iterator[Block]:
         assert scope.parent
@@ -116,24 +164,39 @@ class Layout:
     def _rows(self, domain: Domain, buffer: Buffer | None = None) -> Formula:
         """The most rows and iterations that a domain, or that of `buffer`, can have at one time."""
         root = domain.scope.root
+        if root is ENDS:
+            return _of("*", _of("double", 2), "s.entries")
         opened = [scope for scope in reversed(domain.scope.chain) if scope.opened]
         counts: dict[Scope, Amount] = {ONCE: 1, STRUCTURES: "s.structures", FREQUENT: "s.frequent"}
         count = counts.get(root, "s.nodes")
         by_node = buffer and buffer.kind == "state" and root not in (FREQUENT, STRUCTURES)
         if root in (DISTINCT, LEAVES, INNER) or by_node:
             count = "s.leaves" if buffer and buffer.kind == "state" and root is LEAVES else "s.distinct"
-        links: Amount = "s.entries"
-        if local := self._workspace.chunk_local.get(opened[0] if opened else buffer or ONCE):
-            few_links = _of("least", links, _of("*", local.rows, "s.widest"))
-            count = local.rows if local.in_training else _of("if_training", count, local.rows)
-            links = few_links if local.in_training else _of("if_training", links, few_links)
-        factors, ragged = [count], False
+        local = self._workspace.chunk_local.get(opened[0] if opened else buffer or ONCE)
+
+        def at_one_time(total: Amount, few: Amount) -> Amount:
+            return total if not local else few if local.in_training else _of("if_training", total, few)
+
+        def spread(total: Amount, widest: Amount) -> Amount:
+            """The rows of a scope that has `total` in the batch, and at most `widest` for each node."""
+            return at_one_time(total, _of("least", total, _of("*", local.rows if local else 0, widest)))
+
+        factors, ragged = [at_one_time(count, local.rows if local else 0)], False
         for scope in opened:
             factors += [axis.count for axis in (scope.axes if scope.kind == "branch" else scope.axes[:-1])]
             if scope.kind == "assignments":
                 factors = ["task.graph.assignments"]
             elif scope.kind == "links":
-                factors = [*factors, "s.widest"] if ragged else [links, *factors[1:]]
+                factors = (
+                    [*factors, "s.widest"] if ragged else [spread("s.entries", "s.widest"), *factors[1:]]
+                )
+            elif scope.kind == "neighbors":
+                rows = [*factors, "s.widest"] if ragged else [spread("s.entries", "s.widest"), *factors[1:]]
+                factors = [*rows, 2]
+            elif bags := scope.bags:
+                longest, members = bag_variables(bags.slot)
+                own = bags.own and not ragged
+                factors = [spread(members, longest), *factors[1:]] if own else [*factors, longest]
             elif scope.kind == "pooled":
                 factors = (
                     [*factors, "largest"] if ragged or root is not STRUCTURES else ["s.nodes", *factors[1:]]

@@ -17,8 +17,8 @@ _CYTHON = """
     case check_size cppclass match namespace property template type
     ptrdiff_t Py_hash_t Py_ssize_t Py_tss_t Py_UCS4 Py_UNICODE ssize_t
 """
-_FIELDS = "jobs s scratch sink task training zeros"
-_VARIABLES = "b Batch batch cell CELL count first j last lay_out panels run size"
+_FIELDS = "jobs round s scratch sink task training zeros"
+_VARIABLES = "b Batch batch cell CELL count first j last lay_out panels round run size step"
 
 
 def field_names() -> "Names":

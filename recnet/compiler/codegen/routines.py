@@ -23,7 +23,18 @@ from recnet.compiler.ir.statements import (
     SetIndex,
     Statement,
 )
-from recnet.compiler.ir.terms import INNER, ONCE, STRUCTURES, Buffer, Entry, LoopIndex, MemRef, Row, subterms
+from recnet.compiler.ir.terms import (
+    ENDS,
+    INNER,
+    ONCE,
+    STRUCTURES,
+    Buffer,
+    Entry,
+    LoopIndex,
+    MemRef,
+    Row,
+    subterms,
+)
 
 _INDEX_MODES = {"add": "checked_add", "mul": "checked_mul", "max": "most"}
 
@@ -39,7 +50,7 @@ def routine_lines(
     """The function `name`. In training it goes on to the function `then`, if there is one."""
     code = Function(routine, spell)
     _print_sliding(routine, code, workspace)
-    _print_fetching(routine, code)
+    _print_fetching(routine, code, workspace.first_ends)
     line = 0
     for group in routine.groups():
         if group[0].line not in (0, line):
@@ -94,13 +105,14 @@ def _print_sliding(routine: Routine, code: Function, workspace: Workspace) -> No
                     code.line(f"b.{spell.rows(item)}.used = 0")
 
 
-def _print_fetching(routine: Routine, code: Function) -> None:
+def _print_fetching(routine: Routine, code: Function, first_ends: str) -> None:
     """Collect the adjoints that the routine reads, and ask early for its rows of large tables."""
     spell, root = code.spell, routine.root
     read = subterms(*(part for statement in routine.statements for part in statement.inputs()))
     refs = [part for part in read if isinstance(part, MemRef)]
     for adjoint in dict.fromkeys(p.buffer for p in refs if p.buffer.kind == "state" and p.buffer.primal):
-        code.line(f"collect(b.task, b.{spell.buffer(adjoint)}, {spell.stride(adjoint)}, first, last)")
+        rows = f"{first_ends}[first], {first_ends}[last]" if adjoint.scope is ENDS else "first, last"
+        code.line(f"collect(b.task, b.{spell.buffer(adjoint)}, {spell.stride(adjoint)}, {rows})")
     for ref in dict.fromkeys(MemRef(p.buffer, p.row, 0, p.buffer.size) for p in refs if p.buffer.sparse):
         row = ref.row
         by_input = isinstance(row, Entry) and row.buffer.kind == "column" and row.row == Row(root)

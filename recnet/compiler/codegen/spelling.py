@@ -21,6 +21,7 @@ from recnet.compiler.ir.terms import (
     MemRef,
     Number,
     Op,
+    Round,
     Row,
     Scope,
     Setting,
@@ -128,6 +129,8 @@ class Spelling:
                 return f"{term}{'LL' if abs(term) >= 2**31 else ''}", _SIGN if term < 0 else _ATOM
             case Extent():
                 return f"b.{self.extent(term)}", _ATOM
+            case Round():
+                return "b.round", _ATOM
             case Row(scope):
                 return self.row(scope), _ATOM
             case LoopIndex(axis):

@@ -9,11 +9,23 @@ from typing import Literal, cast
 from recnet.compiler.codegen.spelling import Spelling
 from recnet.compiler.ir.indices import product
 from recnet.compiler.ir.statements import Kernel, Open, Product, Program, Routine, Stage, Statement, sweeps
-from recnet.compiler.ir.terms import Buffer, Extent, IndexExpr, MemRef, Scope, subterms
+from recnet.compiler.ir.terms import (
+    ENDS,
+    FREQUENT,
+    ONCE,
+    STRUCTURES,
+    Buffer,
+    Extent,
+    IndexExpr,
+    MemRef,
+    Scope,
+    subterms,
+)
 from recnet.compiler.tensors.layout import is_tiled, shares_matrices
 
 # For one function. Some systems give a thread only 128 KiB of stack.
 _STACK_REALS = 4096
+_ROWS = {ONCE: "", FREQUENT: "b.s.frequent * ", STRUCTURES: "b.s.structures * ", ENDS: "2 * b.s.entries * "}
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +38,11 @@ class Pack:
     transposed: bool
     block: tuple[IndexExpr, IndexExpr] | None
     """If the matrices are some of the columns of wider ones, their offset and their stride."""
+
+    @property
+    def entries(self) -> IndexExpr:
+        """The entries of the buffer from one matrix to the next."""
+        return product(self.rows, self.block[1] if self.block else self.columns)
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,6 +116,9 @@ class Workspace:
         )
         self.scopes = [s.inner for s in statements if isinstance(s, Open)]
         self.extents = [Extent(name, slot) for slot, name in enumerate(program.manifest.extents)]
+        slots = [slot for slot, column in enumerate(program.manifest.columns) if column.what == "first end"]
+        self.first_ends = f"b.s.columns[{slots[0]}]" if slots else ""
+        """The array that has the row of each node's first link end, if the program reads any."""
         self.guarded = list(dict.fromkeys(p.size for p in found if isinstance(p, MemRef) and p.guards))
         kernels = [s for s in statements if isinstance(s, Kernel)]
         self.scratch = list(dict.fromkeys(s.scratch for s in kernels if s.scratch != 0))
@@ -144,6 +164,11 @@ class Workspace:
             return "training" if others else None
         return "always"
 
+    def is_kept(self, item: Buffer | Scope) -> bool:
+        """Whether the backward routines read what the forward ones left in a buffer or a scope."""
+        directions = {backward for _, backward in self._users.get(item, ())}
+        return len(directions) == 2
+
     def pack(self, pack: Pack) -> str:
         suffix = "transposed" if pack.transposed else "packed"
         return self._spell.fields(pack, f"{self._spell.buffer(pack.buffer)}_{suffix}")
@@ -151,6 +176,10 @@ class Workspace:
     def room(self, buffer: Buffer) -> str:
         """The field that holds the memory of a chunk-local buffer, which slides along as the chunks do."""
         return self._spell.fields((buffer, "room"), f"{self._spell.buffer(buffer)}_room")
+
+    def entries(self, state: Buffer) -> str:
+        """The entries of all the rows of a state, or of a buffer that is computed once."""
+        return _ROWS.get(state.scope, "b.s.distinct * ") + self.row_size(state)
 
     def row_size(self, buffer: Buffer) -> str:
         iterations = product(*(axis.count for axis in buffer.axes))

@@ -16,6 +16,7 @@ from recnet.compiler.ir.terms import (
     IndexExpr,
     LoopIndex,
     MemRef,
+    Round,
     Row,
     Scope,
     Truth,
@@ -58,6 +59,7 @@ LINK_QUESTIONS: dict[str, Bounds] = {
     "parent_entry": (0, MOST_ROWS),
     "parent_at": (0, MOST_ROWS),
     "parent_position": (1, MOST_ROWS),
+    "end_position": (1, MOST_ROWS),
 }
 FACTOR_QUESTIONS: dict[str, Bounds] = {
     "factor_of": (NIL, MOST_ROWS**2),
@@ -76,6 +78,8 @@ def bounds(term: IndexExpr) -> Bounds:
             return term, term
         case Extent():
             return 1, MOST_ROWS
+        case Round(count):
+            return 0, count - 1
         case Row():
             return 0, MOST_ROWS
         case LoopIndex(axis):

@@ -1,6 +1,6 @@
 """Statements, and the routines and stages that hold them."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 from typing import Literal
@@ -245,6 +245,25 @@ def sweeps(routines: Sequence[Routine]) -> list[tuple[Routine, ...]]:
 
 
 @dataclass(frozen=True, slots=True)
+class Carried:
+    """An iterated state. A round reads `state` and writes `following`, and then that takes its place."""
+
+    state: Buffer
+    following: Buffer
+
+
+@dataclass(frozen=True, eq=False)
+class Rounds:
+    """A loop around the consecutive stages that name it. It runs `count` times, or at most so many."""
+
+    name: str
+    count: IndexExpr
+    carried: tuple[Carried, ...]
+    unsettled: tuple[IndexExpr, IndexExpr] | None = None
+    """For a loop that runs until its states are stable, the faults of those and of their adjoints."""
+
+
+@dataclass(frozen=True, slots=True)
 class Stage:
     """Routines that run in turn, when the task wants all of `needs`.
 
@@ -261,6 +280,12 @@ class Stage:
     """The adjoints that must be zeros before any backward routine runs."""
     unless: tuple[str, ...] = ()
     """The stage does not run when the task wants one of these flags."""
+    rounds: Rounds | None = None
+
+
+def loops(stages: Iterable[Stage]) -> list[tuple[Rounds | None, list[Stage]]]:
+    """The runs of consecutive stages that lie in one loop, or in none."""
+    return [(rounds, list(run)) for rounds, run in groupby(stages, lambda stage: stage.rounds)]
 
 
 @dataclass(frozen=True, slots=True)
@@ -277,6 +302,9 @@ class Program:
     def statements(self) -> Iterator[Statement]:
         for routine in self.routines():
             yield from routine.statements
+
+    def carried(self) -> list[Carried]:
+        return [each for rounds, _ in loops(self.stages) if rounds for each in rounds.carried]
 
     def with_stages(self, change: Callable[[Stage], Stage]) -> "Program":
         return replace(self, stages=tuple(map(change, self.stages)))

@@ -24,13 +24,25 @@ class Axis:
     count: IndexExpr
 
 
+@dataclass(frozen=True, slots=True)
+class Bags:
+    """The values of an input with `many`, whose offsets are the task's array numbered `slot`."""
+
+    slot: int
+    per_link: bool
+    own: bool
+    """Whether each node reads its own bag, so that a pass reads no bag twice."""
+
+
 @dataclass(frozen=True, eq=False)
 class Scope:
     """`once` has one row. States are computed at the `distinct` nodes: the `leaves`, then the `inner` ones.
 
     `nodes` has also those that repeat them, and `frequent` the first leaves, which are repeated most. These
     five number their rows by node. A `branch`, `links` or `assignments` scope is opened by a statement. So
-    are the `runs` of a structure's nodes, and inside those the nodes themselves, which are `pooled`.
+    are the `runs` of a structure's nodes, and inside those the nodes themselves, which are `pooled`; a node's
+    `neighbors`; and the `members` of a bag. The `ends` of the batch's links, in the order of their nodes, are
+    the rows of a state per link. No statement runs over them.
     """
 
     name: str
@@ -47,14 +59,19 @@ class Scope:
         "assignments",
         "runs",
         "pooled",
+        "neighbors",
+        "members",
+        "ends",
     ]
     parent: Scope | None = None
     axes: tuple[Axis, ...] = ()
     """The axes that the scope was opened under: each of its rows belongs to one iteration of them."""
+    bags: Bags | None = None
+    """For `members`, the bags that they belong to."""
 
     @property
     def opened(self) -> bool:
-        return self.kind in ("branch", "links", "assignments", "runs", "pooled")
+        return self.kind in ("branch", "links", "assignments", "runs", "pooled", "neighbors", "members")
 
     @property
     def is_pairwise(self) -> bool:
@@ -81,6 +98,7 @@ LEAVES = Scope("node", "leaves", ONCE)
 FREQUENT = Scope("node", "frequent", ONCE)
 INNER = Scope("node", "inner", ONCE)
 STRUCTURES = Scope("structure", "structures", ONCE)
+ENDS = Scope("end", "ends", ONCE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -150,6 +168,13 @@ class Extent:
 
 
 @dataclass(frozen=True, slots=True)
+class Round:
+    """The present round of the `count` that there are, from 0."""
+
+    count: int
+
+
+@dataclass(frozen=True, slots=True)
 class Row:
     scope: Scope
 
@@ -190,7 +215,7 @@ class Calc:
     args: tuple[IndexExpr, ...]
 
 
-IndexExpr = int | Extent | Row | LoopIndex | Entry | Truth | Touched | Calc
+IndexExpr = int | Extent | Round | Row | LoopIndex | Entry | Truth | Touched | Calc
 
 
 @dataclass(frozen=True, slots=True)

@@ -43,6 +43,10 @@ class _Printer:
     def stage(self, stage: s.Stage) -> Iterator[str]:
         needs = [*stage.needs, *(f"not {flag}" for flag in stage.unless)]
         yield stage.purpose + f" when {' and '.join(needs)}" * bool(needs)
+        if rounds := stage.rounds:
+            steps = (f"{self._name(each.state)} = {self._name(each.following)}" for each in rounds.carried)
+            times = "until stable" if rounds.unsettled else f"{self._term(rounds.count)} times"
+            yield f"  rounds: {times}, each ending in {', '.join(steps)}"
         for title, buffers in ("states", stage.states), ("cleared", stage.adjoints):
             if buffers:
                 yield f"  {title}: {', '.join(map(self._name, buffers))}"
@@ -103,6 +107,8 @@ class _Printer:
                 return repr(float(value))
             case t.Extent(name):
                 return f"size({name if name.isidentifier() else repr(name)})"
+            case t.Round():
+                return "round"
             case t.Setting(name):
                 return name
             case t.Row(thing) | t.LoopIndex(thing):

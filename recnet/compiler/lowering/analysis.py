@@ -44,6 +44,10 @@ class Analysis:
         """Whether an expression reads the node itself, and not only its structure and the range `nodes`."""
         self.total: dict[e.Expr, bool] = {}
         """Whether an expression is plain work on integers that cannot fail, and so may run unneeded."""
+        self.of_round: dict[e.Expr, bool] = {}
+        """Whether an expression reads `round`, which its level leaves out."""
+        self.bags: dict[Link, e.Expr] = {}
+        """The bag that each link over members runs through."""
         self.add(*roots)
 
     def add(self, *roots: e.Expr, varying: Mapping[e.Expr, Link] = {}) -> None:
@@ -64,30 +68,36 @@ class Analysis:
                 or (isinstance(expr, e.Read) and expr.variable in self._conditional)
             )
             self.supposed[expr] = own or any(self.supposed[operand] for operand in operands)
-            self.at_node[expr] = self._reads_node(expr) or any(self.at_node[operand] for operand in operands)
+            self.at_node[expr] = self.reads_node(expr) or any(self.at_node[operand] for operand in operands)
             self.total[expr] = _is_total(expr) and all(self.total[operand] for operand in operands)
             self.level[expr] = max([self._own_level(expr), *(self.level[operand] for operand in operands)])
+            self.of_round[expr] = _is_round(expr) or any(self.of_round[operand] for operand in operands)
+            if isinstance(expr, e.Reduce) and expr.bag:
+                self.bags[expr.link] = expr.bag
 
     def _own_links(self, expr: e.Expr) -> list[Link]:
         if isinstance(expr, e.Read):
             return [step.position for step in expr.shift.steps if isinstance(step.position, Link)]
         if expr in self._varying:
             return [self._varying[expr]]
-        return [expr.link] if isinstance(expr, e.LinkRead | e.LinkPosition) else []
+        return [expr.link] if isinstance(expr, e.LinkRead | e.LinkPosition | e.Member) else []
 
-    def _reads_node(self, expr: e.Expr) -> bool:
+    def reads_node(self, expr: e.Expr) -> bool:
+        """Whether `expr` itself, whatever its operands do, reads the node or its links."""
         if isinstance(expr, e.Read):
             return not (expr.shift.over_nodes or self._variables[expr.variable].per_structure)
         if isinstance(expr, e.Reduce | e.Switch | e.LinkPosition):
-            return expr.link.range != "nodes"
-        return isinstance(expr, e.LinkRead | e.Fact | e.Observed)
+            return expr.link.range not in ("nodes", "bag")
+        return isinstance(expr, e.LinkRead | e.Fact | e.Observed) and not _is_round(expr)
 
     def _own_level(self, expr: e.Expr) -> Level:
         if isinstance(expr, e.Read) and not expr.shift.steps:
             variable = self._variables[expr.variable]
             # While a sample is drawn, an autoregressive input does not have the data's values.
             given = variable.role == "input" and not variable.hidden and variable.history is None
-            return Level.INPUTS if given else Level.NODE
+            return Level.INPUTS if given and not variable.many else Level.NODE
+        if _is_round(expr):
+            return Level.PARAMETERS
         if isinstance(expr, e.Fact) and expr.name == "node":
             return Level.INPUTS
         at_node = e.Read | e.LinkRead | e.LinkPosition | e.Fact | e.Observed | e.Dropout | e.Reduce | e.Switch
@@ -101,6 +111,10 @@ class Analysis:
         while isinstance(array, e.Named | e.Index | e.Slice | e.Convert):
             array = array.operands()[0]
         return self.level[array] is not Level.PARAMETERS and bool(array.operands())
+
+    def is_fixed(self, expr: e.Expr, level: Level) -> bool:
+        """Whether `expr` is of this level, and the same in every round."""
+        return self.level[expr] is level and not self.of_round[expr]
 
     def is_shared(self, expr: e.Expr) -> bool:
         return self._uses[expr] > 1
@@ -126,11 +140,15 @@ class Analysis:
         return sorted(visit(expr), key=self.number.__getitem__)
 
 
+def _is_round(expr: e.Expr) -> bool:
+    return isinstance(expr, e.Fact) and expr.name == "round"
+
+
 def _is_total(expr: e.Expr) -> bool:
     match expr:
         case e.Constant() | e.Label() | e.Named():
             return True
-        case e.Read() | e.LinkRead() | e.Fact() | e.LinkPosition() | e.IsNil():
+        case e.Read() | e.LinkRead() | e.Fact() | e.LinkPosition() | e.Member() | e.IsNil():
             return True
         case e.Apply(op, args):
             return op not in ("add", "sub", "mul", "floordiv", "mod") and not isinstance(args[0].type, Real)
@@ -147,7 +165,7 @@ def _strict_operands(expr: e.Expr) -> tuple[e.Expr, ...]:
             return (condition,)
         case e.Match(subjects, _, _):
             return subjects
-        case e.Reduce() | e.Switch():
+        case e.Reduce() | e.Switch() | e.IsNil(e.Read() | e.LinkRead()):
             return ()
         case e.Distribution("ZeroInflated", (chance, _)):
             return (chance,)

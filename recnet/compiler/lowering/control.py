@@ -9,6 +9,8 @@ from recnet.compiler.ir.indices import NIL, calc
 from recnet.compiler.ir.reals import load
 from recnet.compiler.ir.statements import Domain, Mode, SetIndex
 from recnet.compiler.ir.terms import ANY, LEAVES, Axis, Bounds, Entry, IndexExpr, LoopIndex, MemRef
+from recnet.compiler.lowering.bags import Members
+from recnet.compiler.lowering.ends import each_end
 from recnet.compiler.lowering.pooling import each_node, node_count, summing
 from recnet.compiler.lowering.reads import Reads, number
 from recnet.compiler.lowering.slots import Slots
@@ -18,6 +20,7 @@ from recnet_dsl.network.shifts import Link
 Body = Callable[[Context], Value | IndexExpr]
 Reduction = Literal["sum", "max", "prod"]
 _MODES: dict[Reduction, Mode] = {"sum": "add", "max": "max", "prod": "mul"}
+_DEGREES = {"children": "outdegree", "parents": "indegree", "neighbors": "degree"}
 
 
 def write(
@@ -63,10 +66,10 @@ def choose(
 
 
 class Reductions:
-    """This class lowers `sum`, `max` and `prod` over links, and over nodes."""
+    """This class lowers `sum`, `max` and `prod` over links, over nodes, and over the members of a bag."""
 
-    def __init__(self, slots: Slots, reads: Reads, outdegree: int | None) -> None:
-        self._slots, self._reads, self._outdegree = slots, reads, outdegree
+    def __init__(self, slots: Slots, reads: Reads, outdegree: int | None, members: Members) -> None:
+        self._slots, self._reads, self._outdegree, self.members = slots, reads, outdegree, members
 
     def count(self, link: Link, context: Context) -> IndexExpr:
         """How many links there are."""
@@ -74,7 +77,9 @@ class Reductions:
             return self._outdegree or 0
         if link.range == "nodes":
             return node_count(self._slots, context)
-        return self._reads.fact("outdegree" if link.range == "children" else "indegree", context)
+        if link.range == "bag":
+            return self.members.count(link, context)
+        return self._reads.fact(_DEGREES[link.range], context)
 
     def reduce(
         self, op: Reduction, link: Link, body: Body, size: IndexExpr | None, context: Context
@@ -112,6 +117,10 @@ class Reductions:
         some = context.branch(any_links, f"has_{link.range}")
         if link.range == "nodes":
             return each_node(self._slots, link, some)
+        if link.range == "neighbors":
+            return each_end(self._slots, link, self.count(link, some), some)
+        if link.range == "bag":
+            return self.members.each(link, some)
         return self._positions(link, some) if link.range == "positions" else self._links(link, some)
 
     def _positions(self, link: Link, context: Context) -> Context:

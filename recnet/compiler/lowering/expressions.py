@@ -22,11 +22,13 @@ from recnet.compiler.ir.terms import (
 )
 from recnet.compiler.lowering.analysis import Analysis, Level
 from recnet.compiler.lowering.attention import attend
+from recnet.compiler.lowering.bags import Members
 from recnet.compiler.lowering.control import Reductions, always, choose, spread
+from recnet.compiler.lowering.ends import end_number
+from recnet.compiler.lowering.invariants import Invariants
 from recnet.compiler.lowering.levels import OfInputs, OfParameters
 from recnet.compiler.lowering.like_outputs import PerMember, rolled
 from recnet.compiler.lowering.matching import NO_RULE, decision_tables, place_among
-from recnet.compiler.lowering.of_structures import OfStructures
 from recnet.compiler.lowering.reads import Reads, bounds_of, number
 from recnet.compiler.lowering.slots import ID, STRUCTURE_ID, Slots, structure_of
 from recnet.compiler.sharing import why_not_shared
@@ -78,11 +80,20 @@ class Lowering:
         self.network = network
         self.slots = Slots(network)
         self.reads = Reads(network, self.slots, may_share=not why_not_shared(network))
-        self.reductions = Reductions(self.slots, self.reads, network.signature.structures.outdegree)
         self.analysis = Analysis(roots, network.variables, network.signature.conditional)
+        members = Members(self.slots, self.reads, network.variables, self.analysis.bags)
+        self.reductions = Reductions(self.slots, self.reads, network.signature.structures.outdegree, members)
         self.of_parameters = OfParameters(self.slots)
         self.of_inputs = OfInputs(self.slots, self.analysis)
-        self.of_structures = OfStructures(self.slots, self.analysis)
+        self.invariants = Invariants(self.slots, self.analysis, self.reductions)
+        self.outside: Lowering | None = None
+        """Within a loop of rounds, the lowering of what comes before the loop."""
+
+    def reading(self, reads: Reads) -> "Lowering":
+        """A copy of this lowering that finds the states through `reads`."""
+        other = copy(self)
+        other.reads = reads
+        return other
 
     def rolled(self) -> "Lowering":
         """A copy of this lowering for the network in which each group of like outputs is one output."""
@@ -117,7 +128,7 @@ class Lowering:
         return value
 
     def lower(self, expr: e.Expr, context: Context) -> Value | IndexExpr:
-        if self.analysis.level[expr] is Level.PARAMETERS and self.of_parameters.serves(context):
+        if self.analysis.is_fixed(expr, Level.PARAMETERS) and self.of_parameters.serves(context):
             return self.of_parameters.value(expr, context, self._compute)
         known: Context | None = context
         while known and self._means_the_same(expr, known, context):
@@ -133,8 +144,10 @@ class Lowering:
             context.lowered[expr] = self.reads.at_own_node(self.reads.kept[expr], context)
         elif self.of_inputs.serves(expr, context) and not self.slots.tracks_inputs:
             context.lowered[expr] = self.of_inputs.value(expr, context, self._compute)
-        elif self.of_structures.serves(expr, context, self.reads):
-            context.lowered[expr] = self.of_structures.value(expr, context, self.reads, self._compute)
+        elif (home := self.outside) and self.invariants.precedes(expr, context, self.reads, home.reads):
+            context.lowered[expr] = self.invariants.value(expr, context, home.reads, home._compute)
+        elif self.invariants.serves(expr, context, self.reads):
+            context.lowered[expr] = self.invariants.value(expr, context, self.reads, self._compute)
         else:
             context.lowered[expr] = self._compute(expr, context)
         return context.lowered[expr]
@@ -242,8 +255,7 @@ class Lowering:
         assert isinstance(expr, e.Read | e.LinkRead)
         value: Value | IndexExpr
         if isinstance(expr, e.LinkRead):
-            entry = context.bindings[expr.link].entry
-            value = self.reads.at_row(self.network.variables[expr.variable], entry, entry)
+            value = self.reads.at_link(expr, context)
         elif self.analysis.hidden[expr]:
             assert context.assignment
             value = context.assignment(expr, context)
@@ -253,7 +265,7 @@ class Lowering:
         return value
 
     def _mask_key(self, expr: e.Dropout, context: Context) -> IndexExpr:
-        """The key of a dropout mask, from its expression, its node and the links in its operand."""
+        """The key of a dropout mask, from its expression, its node, its operand's links and the round."""
         place: IndexExpr = Entry(ID, context.node) if context.node != NIL else 0
         if context.scope.root is STRUCTURES:  # A structure need not have a supersource.
             own = calc("sub", NIL, Entry(STRUCTURE_ID, structure_of(context)))
@@ -261,8 +273,9 @@ class Lowering:
         key = calc("mix", self.analysis.number[expr], place)
         for link, binding in context.bindings.items():
             if link in self.analysis.links[expr]:
-                key = calc("mix", calc("mix", key, binding.position), binding.entry)
-        return key
+                entry = binding.entry if binding.end is None else end_number(self.slots, link, context)
+                key = calc("mix", calc("mix", key, binding.position), entry)
+        return key if self.reads.round is None else calc("mix", key, self.reads.round)
 
     def _index(self, expr: e.Index, size: IndexExpr, context: Context) -> Value:
         index, length = self.integer(expr.index, context), self.slots.size(shape_of(expr.array)[0])
@@ -304,6 +317,8 @@ class Lowering:
                 return self.reads.fact(name, context)
             case e.LinkPosition(link):
                 return context.bindings[link].position
+            case e.Member(link):
+                return self.reductions.members.value(link, context)
             case e.IsNil(value):
                 return self._is_nil(unnamed(value), context)
             case e.Convert(value) if isinstance(expr.type, Categorical):
@@ -325,6 +340,8 @@ class Lowering:
                 )
             case e.Apply(name, args):
                 return self._operation(name, [integer(arg) for arg in args], expr, context)
+            case e.Reduce("sum", link, e.Constant(1)):
+                return self.reductions.count(link, context)
             case e.Reduce("sum" | "max" | "prod" as name, link, body):
                 total = self.reductions.reduce(name, link, partial(self.integer, body), None, context)
                 assert not isinstance(total, Value)
@@ -351,12 +368,16 @@ class Lowering:
         )
 
     def _is_nil(self, value: e.Expr, context: Context) -> IndexExpr:
-        if isinstance(value.type, Categorical):
+        is_bag = isinstance(value, e.Read | e.LinkRead) and self.network.variables[value.variable].many
+        if isinstance(value.type, Categorical) and not is_bag:
             return calc("lt", self.integer(value, context), 0)
         assert isinstance(value, e.Read | e.LinkRead)
         variable = self.network.variables[value.variable]
         if isinstance(value, e.LinkRead):
-            present = self.reads.present_at_row(variable, context.bindings[value.link].entry)
+            entry = context.bindings[value.link].entry
+            present = (
+                self.reads.present_at_row(variable, entry) if variable.role == "input" else exists(entry)
+            )
         else:
             node = self.reads.walk(value.shift, context)[0]
             present = self.reads.present_at_node(variable, node) if variable.optional else exists(node)

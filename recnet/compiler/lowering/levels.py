@@ -121,7 +121,7 @@ class OfInputs:
         return context.scope.root not in (ONCE, STRUCTURES) and context.builder is not self._context.builder
 
     def serves(self, expr: e.Expr, context: Context) -> bool:
-        costly = e.calls(expr, *COSTLY_FUNCTIONS) and self._analysis.level[expr] is Level.INPUTS
+        costly = e.calls(expr, *COSTLY_FUNCTIONS) and self._analysis.is_fixed(expr, Level.INPUTS)
         return costly and self.comes_before(context)
 
     def value(self, expr: e.Expr, user: Context, compute: Compute) -> Value:

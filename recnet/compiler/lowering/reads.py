@@ -1,12 +1,16 @@
 """Variables and facts are read at the node that a shift reaches: Algorithm 1, as index arithmetic."""
 
+from collections.abc import Mapping
+from copy import copy
 from dataclasses import dataclass
 from itertools import groupby
 
 from recnet.compiler.ir.indices import MOST_ROWS, NIL, calc, exists, own_ref, part_of
 from recnet.compiler.ir.reals import ZERO, from_index, load, op
+from recnet.compiler.ir.statements import Rounds
 from recnet.compiler.ir.terms import (
     ANY,
+    ENDS,
     INNER,
     LEAVES,
     NODES,
@@ -20,10 +24,11 @@ from recnet.compiler.ir.terms import (
     Number,
     Part,
 )
+from recnet.compiler.lowering.ends import end_of
 from recnet.compiler.lowering.slots import ID, SAME, Slots, structure_of
 from recnet.compiler.tensors.context import Context, Value
 from recnet_dsl.declarations import Variable
-from recnet_dsl.network.expressions import Expr
+from recnet_dsl.network.expressions import Dropout, Expr, LinkRead, walk
 from recnet_dsl.network.network import Network
 from recnet_dsl.network.shifts import Link, Shift
 from recnet_dsl.types import Categorical, Real, VariableType
@@ -65,6 +70,12 @@ class Reads:
         self.sightings: list[Sighting] = []
         self.kept: dict[Expr, Buffer] = {}
         """The `let`s that an earlier stage has kept for every node, as it does its states."""
+        self.round: IndexExpr | None = None
+        """The value of `round`, within a component that has a number of rounds."""
+        self.rounds: Rounds | None = None
+        """The loop that the reads lie in."""
+        self.needs: tuple[str, ...] = ()
+        """The flags without which some of `states` are not computed."""
         self._outdegree = network.signature.structures.outdegree
         self.states = {
             name: self._state(variable)
@@ -74,8 +85,18 @@ class Reads:
 
     def _state(self, variable: Variable) -> Buffer:
         within = None if isinstance(variable.type, Real) else bounds_of(variable.type, nil=True)
-        scope = STRUCTURES if variable.per_structure else NODES
+        scope = STRUCTURES if variable.per_structure else ENDS if variable.per_link else NODES
         return Buffer(variable.name, "state", self._slots.size_of(variable.type), scope, bounds=within)
+
+    def during(self, round: IndexExpr | None, states: Mapping[str, Buffer]) -> "Reads":
+        """A copy for the equations of a cycle, in which some states have other buffers."""
+        other = copy(self)
+        other.round, other.states = round, {**self.states, **states}
+        # Each round has dropout masks of its own.
+        other.kept = {
+            let: kept for let, kept in self.kept.items() if not any(isinstance(x, Dropout) for x in walk(let))
+        }
+        return other
 
     def note(self, variable: str, shift: Shift, value: Value | IndexExpr) -> None:
         """Keep what a read became, so that an edge can be traced to its code."""
@@ -133,6 +154,17 @@ class Reads:
             # Exactly one of the two is not zeros, and so the frontier needs no rows among the states.
             return context.apply("add", value, self.frontier(variable, state.size, node, stop))
         return calc("select", exists(node), Entry(state, node), self.settled_frontier(variable))
+
+    def at_link(self, read: LinkRead, context: Context) -> Value | IndexExpr:
+        """An input or a state per link."""
+        variable, entry = self._network.variables[read.variable], context.bindings[read.link].entry
+        if variable.role == "input":
+            return self.at_row(variable, entry, entry)
+        state, end = self.states[variable.name], end_of(self._slots, read.link, context, far=read.far)
+        if isinstance(variable.type, Real):
+            return Value(load(part_of(MemRef(state, end, 0, state.size), 0, state.size, end)), state.size)
+        absent = NIL if isinstance(variable.type, Categorical) else 0
+        return calc("select", exists(end), Entry(state, end), absent)
 
     def at_own_node(self, state: Buffer, context: Context) -> Value:
         return Value(load(MemRef(state, self._holder(context), 0, state.size)), state.size)
@@ -210,8 +242,12 @@ class Reads:
     def fact(self, name: str, context: Context) -> IndexExpr:
         """A structural fact. The nil node, which stands for an empty structure, is a lone leaf."""
         root = context.scope.root
+        if name == "round":
+            assert self.round is not None
+            return self.round
         if name == "leaf":
-            return calc("eq", self.fact("height", context), 0)
+            cyclic = self._network.signature.structures.kind == "graphs"
+            return calc("eq", self.fact("outdegree" if cyclic else "height", context), 0)
         if name == "supersource":
             return calc("eq", self.fact("indegree", context), 0)
         if root is LEAVES and name in ("height", "outdegree"):

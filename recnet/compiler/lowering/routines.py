@@ -1,6 +1,6 @@
 """This module gathers statements into routines, and emits those that end a stage: scores and results."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from typing import Literal
 
 from recnet.compiler.ir.indices import NIL
@@ -8,6 +8,7 @@ from recnet.compiler.ir.reals import ZERO
 from recnet.compiler.ir.statements import Order, Routine, Score
 from recnet.compiler.ir.terms import (
     DISTINCT,
+    ENDS,
     INNER,
     LEAVES,
     NODES,
@@ -21,12 +22,14 @@ from recnet.compiler.ir.terms import (
     Scope,
 )
 from recnet.compiler.lowering.control import write
+from recnet.compiler.lowering.ends import end_number
 from recnet.compiler.lowering.reads import bounds_of
 from recnet.compiler.lowering.slots import ID, ROOT, STRUCTURE_ID, Slots, structure_of
 from recnet.compiler.tensors.context import Builder, Context, Value
 from recnet_dsl.declarations import Variable
 from recnet_dsl.network import expressions as e
-from recnet_dsl.network.network import Component
+from recnet_dsl.network.network import Component, Network
+from recnet_dsl.network.shifts import Link
 from recnet_dsl.types import Real
 
 Cases = list[tuple[Scope, Order]]
@@ -64,11 +67,13 @@ def sweep(direction: Literal["up", "down", "flat"], *, leaves_apart: bool) -> Ca
     return [(INNER, order), (LEAVES, "chunks")] if order == "down" else [(LEAVES, "chunks"), (INNER, order)]
 
 
-def cases_of(component: Component, states: Sequence[Buffer], roots: Iterable[e.Expr]) -> Cases:
-    """The cases of the stage that computes a component's `states` by the expressions `roots`."""
-    if states[0].scope is STRUCTURES:
+def cases_of(network: Network, component: Component, roots: Iterable[e.Expr]) -> Cases:
+    """The cases of the stage that computes a component's states by the expressions `roots`."""
+    if network.variables[component.states[0]].per_structure:
         return EACH_STRUCTURE
-    return sweep(component.direction, leaves_apart=looks_down(roots))
+    # Nodes on cycles have no heights, so the schedule of graphs cannot tell the leaves.
+    ranked = network.signature.structures.kind != "graphs"
+    return sweep(component.direction, leaves_apart=ranked and looks_down(roots))
 
 
 def looks_down(roots: Iterable[e.Expr]) -> bool:
@@ -85,7 +90,17 @@ def looks_down(roots: Iterable[e.Expr]) -> bool:
 
 
 def at_node(state: Buffer, context: Context) -> MemRef:
+    """The row of a state that the context computes: that of its structure, its node or its link end."""
+    if state.scope is ENDS:
+        end = context.bindings[_link_of(context)].end
+        assert end is not None
+        return MemRef(state, end, 0, state.size)
     return MemRef(state, structure_of(context) if state.scope is STRUCTURES else context.node, 0, state.size)
+
+
+def _link_of(context: Context) -> Link:
+    """The link of an equation per link, which is bound before any other."""
+    return next(iter(context.bindings))
 
 
 def set_state(context: Context, state: Buffer, value: Value | IndexExpr) -> None:
@@ -97,6 +112,11 @@ def set_state(context: Context, state: Buffer, value: Value | IndexExpr) -> None
 def data_row(variable: Variable, context: Context) -> IndexExpr:
     """The row of the data set that holds a variable here."""
     return Entry(STRUCTURE_ID, structure_of(context)) if variable.by_structure else Entry(ID, context.node)
+
+
+def result_row(slots: Slots, variable: Variable, context: Context) -> IndexExpr:
+    """The row of a result that holds a variable here. A state per link has two for each link."""
+    return end_number(slots, _link_of(context), context) if variable.per_link else data_row(variable, context)
 
 
 def score(context: Context, total: Literal["likelihood", "penalty", "prior"] | None, value: Value) -> None:
@@ -111,7 +131,7 @@ def result_of(slots: Slots, variable: Variable, context: Context, size: IndexExp
     # The moments of an angle are wider than its draws, and a slot has one width.
     what = "moments" if isinstance(variable.type, Real) and size != slots.size_of(variable.type) else "result"
     array = slots.array(f"{variable.name}_{what}", size or 1, within, what=what, variable=variable.name)
-    return MemRef(array, data_row(variable, context), 0, size or 1)
+    return MemRef(array, result_row(slots, variable, context), 0, size or 1)
 
 
 def report(slots: Slots, variable: Variable, context: Context, value: Value | IndexExpr) -> None:

@@ -1,33 +1,34 @@
 """A network is lowered to a stage for each component, each part of the objective and each result."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
 from recnet.backend import real_variables
 from recnet.compiler.conditioning import conditioned
 from recnet.compiler.ir.statements import Program, Stage
-from recnet.compiler.ir.terms import NODES, ONCE, STRUCTURES, Buffer, MemRef
+from recnet.compiler.ir.terms import ONCE, STRUCTURES, IndexExpr, MemRef
 from recnet.compiler.lowering.classes import class_stage, describe_classes, why_not_sampled, with_node_scores
 from recnet.compiler.lowering.components import component_stages, describe_predictions
+from recnet.compiler.lowering.control import contents
 from recnet.compiler.lowering.expressions import Lowering
 from recnet.compiler.lowering.hidden.factors import factor_stages
 from recnet.compiler.lowering.hidden.gaussian import gaussian_stages
 from recnet.compiler.lowering.hidden.messages import message_stages
-from recnet.compiler.lowering.levels import shared_lets
 from recnet.compiler.lowering.outputs import report_outputs, score_outputs
 from recnet.compiler.lowering.priors import score_priors
 from recnet.compiler.lowering.reads import Sighting
 from recnet.compiler.lowering.routines import (
     EACH_NODE,
     EVERYWHERE,
-    cases_of,
-    data_row,
+    at_node,
     report,
+    result_row,
     routines,
     score,
-    set_state,
 )
 from recnet.compiler.lowering.sampling.stages import sampling_stages
+from recnet.compiler.lowering.states import read_outside_cycles, state_stages, unread_states
 from recnet.compiler.lowering.weights import reserve_weights, weigh_structures
 from recnet.compiler.methods import describe_hidden, has_gaussian_states
 from recnet.compiler.sharing import deciding_inputs, why_not_shared
@@ -37,9 +38,8 @@ from recnet.encoding.ancestry import ancestry
 from recnet.runtime.manifest import Manifest
 from recnet_dsl._host.recursion import deep_recursion
 from recnet_dsl.declarations import Variable
-from recnet_dsl.network import expressions as e
 from recnet_dsl.network.first_steps import sparing_first_steps
-from recnet_dsl.network.network import Component, Network
+from recnet_dsl.network.network import Network
 from recnet_dsl.network.shifts import NEUTRAL
 
 
@@ -62,14 +62,17 @@ def lower_weighted(network: Network) -> Program:
 def _lower(whole: Network, *, weighted: bool) -> tuple[Program, list[Sighting]]:
     given = conditioned(sparing_first_steps(whole))
     network = given.network
-    statements = [*network.equations.values(), *network.priors.values(), *network.penalties, *given.classes]
+    statements = [*network.computations, *network.priors.values(), *given.classes]
     lowering = Lowering(network, (statement.value for statement in statements))
     rolled = lowering.rolled()
     reserve_weights(lowering.slots, rolled.network.variables.values())
     computed = [c for c in network.components if c.states[0] in lowering.reads.states]
     order = ancestry(network)
     drawn = {name for component in order.components for name in component.states}
-    stages = [_component(lowering, component, drawn=component.states[0] in drawn) for component in computed]
+    needed = read_outside_cycles(network, given.classes)
+    stages = [s for c in computed for s in state_stages(lowering, c, needed, drawn=c.states[0] in drawn)]
+    reported, before_states = unread_states(lowering, needed, "STATES")
+    sampled, before_samples = unread_states(lowering, needed, "SAMPLE")
     by_class = weighted and not any(variable.hidden for variable in whole.signature.variables)
     likelihood = partial(score_outputs, rolled, by_class)
     stages += [
@@ -84,8 +87,9 @@ def _lower(whole: Network, *, weighted: bool) -> tuple[Program, list[Sighting]]:
             ("PRIOR",),
             routines(lowering.slots, "prior", [(ONCE, "all")], partial(score_priors, lowering)),
         ),
+        *before_states,
         Stage(
-            "result", ("STATES",), routines(lowering.slots, "states", EVERYWHERE, partial(_states, lowering))
+            "result", ("STATES",), routines(lowering.slots, "states", EVERYWHERE, partial(_states, reported))
         ),
         Stage(
             "result",
@@ -94,7 +98,8 @@ def _lower(whole: Network, *, weighted: bool) -> tuple[Program, list[Sighting]]:
         ),
         *message_stages(rolled),
         *(gaussian_stages if has_gaussian_states(network) else factor_stages)(lowering),
-        *sampling_stages(lowering, order),
+        *before_samples,
+        *sampling_stages(sampled, order),
         *component_stages(lowering, weighs=bool(given.classes)),
     ]
     if given.classes:
@@ -124,11 +129,11 @@ def lower_layer(network: Network) -> Program:
     In the place of a likelihood it has the sum of each real state times its *seed*, an array that the caller
     brings. So the states' adjoints start as the seeds.
     """
-    lowering = Lowering(network, (equation.value for equation in network.equations.values()))
+    lowering = Lowering(network, (equation.value for equation in network.computations))
     inputs, states = (real_variables(network.signature, role) for role in ("input", "state"))
     lowering.slots.track(inputs)
     stages = [
-        *(_component(lowering, component) for component in network.components),
+        *(s for c in network.components for s in state_stages(lowering, c, network.variables)),
         Stage(
             "score",
             ("LIKELIHOOD",),
@@ -147,8 +152,11 @@ def lower_layer(network: Network) -> Program:
 def _program(lowering: Lowering, stages: list[Stage], manifest: Manifest) -> Program:
     stages = [
         lowering.of_parameters.stage(),
-        *lowering.of_structures.placed([lowering.of_inputs.stage(), *stages]),
+        *lowering.invariants.placed([lowering.of_inputs.stage(), *stages]),
     ]
+    cyclic = lowering.network.signature.structures.kind == "graphs"
+    settles = any(stage.rounds and stage.rounds.unsettled for stage in stages)
+    manifest = replace(manifest, cyclic=cyclic, settles=settles)
     return Program(tuple(stage for stage in stages if stage.forward), manifest)
 
 
@@ -157,69 +165,28 @@ def _sharing(network: Network) -> dict[str, bool] | None:
     return None if why_not_shared(network) else inputs
 
 
-def _component(lowering: Lowering, component: Component, *, drawn: bool = False) -> Stage:
-    """The stage of some states. If they depend on a draw, the sampler computes them, and it does not run."""
-    equations = [lowering.network.equations[name] for name in component.states]
-    states = tuple(lowering.reads.states[name] for name in component.states)
-
-    kept = {} if drawn or states[0].scope is STRUCTURES else _lets_to_keep(lowering, component)
-
-    def fill(context: Context) -> None:
-        for equation, state in zip(equations, states, strict=True):
-            with context.builder.about(equation.target, equation.span.line):
-                for let in (let for let, (user, _) in kept.items() if user is equation.value):
-                    context.lowered[let] = _keep(lowering, let, kept[let][1], context)
-                set_state(context, state, lowering.lower(equation.value, context))
-
-    cases = cases_of(component, states, (equation.value for equation in equations))
-    forward = routines(lowering.slots, "_".join(component.states[:3]), cases, fill)
-    lowering.reads.kept |= {let: buffer for let, (_, buffer) in kept.items()}
-    buffers = (*states, *(buffer for _, buffer in kept.values()))
-    return Stage("component", (), forward, states=buffers, unless=("SAMPLE",) * drawn)
-
-
-def _lets_to_keep(lowering: Lowering, component: Component) -> dict[e.Named, tuple[e.Expr, Buffer]]:
-    """The `let`s that a component computes at every node and others need too, each with its first user."""
-    equations, slots = lowering.network.equations, lowering.slots
-    own = shared_lets(lowering.analysis, (equations[name].value for name in component.states))
-    own = {let: users for let, users in own.items() if let not in lowering.reads.kept}
-    others = [equation.value for name, equation in equations.items() if name not in component.states]
-    others += [penalty.value for penalty in lowering.network.penalties]
-    needed: set[e.Expr] = set()
-    # What lies only under a kept `let` is not needed again.
-    while own and others:
-        if (expr := others.pop()) not in needed:
-            needed.add(expr)
-            others += () if expr in own or expr in lowering.reads.kept else expr.operands()
-    return {
-        let: (users[0], Buffer(let.name, "state", slots.size_of(let.type), NODES))
-        for let, users in own.items()
-        if let in needed
-    }
-
-
-def _keep(lowering: Lowering, let: e.Named, buffer: Buffer, context: Context) -> Value:
-    value = context.stored(lowering.real(let, context), let.name)
-    set_state(context, buffer, value)
-    return value
-
-
 def _penalties(lowering: Lowering, context: Context) -> None:
     for penalty in lowering.network.penalties:
         with context.builder.about("penalty", penalty.span.line):
             score(context, "penalty", lowering.real(penalty.value, context))
 
 
-def _belonging_to(context: Context, states: list[Variable]) -> list[Variable]:
-    return [state for state in states if state.per_structure == (context.scope is STRUCTURES)]
+def _values(
+    lowering: Lowering, states: list[Variable], context: Context
+) -> Iterator[tuple[Variable, Context, Value | IndexExpr]]:
+    """The states that belong to the context's rows, each with the context that it is read in."""
+    for state in (state for state in states if state.per_structure == (context.scope is STRUCTURES)):
+        if not (link := lowering.network.equations[state.name].link):
+            yield state, context, lowering.reads.read(state.name, NEUTRAL, context)
+        elif ends := lowering.reductions.each(link, context):
+            yield state, ends, contents(at_node(lowering.reads.states[state.name], ends))
 
 
-def _seeds(lowering: Lowering, states: list[Variable], context: Context) -> None:
-    for state in _belonging_to(context, states):
-        value = lowering.reads.read(state.name, NEUTRAL, context)
+def _seeds(lowering: Lowering, states: list[Variable], outer: Context) -> None:
+    for state, context, value in _values(lowering, states, outer):
         assert isinstance(value, Value)
         seeds = lowering.slots.array(f"{state.name}_seed", value.size, what="seed", variable=state.name)
-        seed = arrays.loaded(MemRef(seeds, data_row(state, context), 0, value.size))
+        seed = arrays.loaded(MemRef(seeds, result_row(lowering.slots, state, context), 0, value.size))
         score(context, None, context.fold("sum", context.apply("mul", seed, value)))
 
 
@@ -227,6 +194,6 @@ def _states(lowering: Lowering, context: Context) -> None:
     _report(lowering, [lowering.network.variables[name] for name in lowering.reads.states], context)
 
 
-def _report(lowering: Lowering, states: list[Variable], context: Context) -> None:
-    for state in _belonging_to(context, states):
-        report(lowering.slots, state, context, lowering.reads.read(state.name, NEUTRAL, context))
+def _report(lowering: Lowering, states: list[Variable], outer: Context) -> None:
+    for state, context, value in _values(lowering, states, outer):
+        report(lowering.slots, state, context, value)

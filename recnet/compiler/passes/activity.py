@@ -35,7 +35,14 @@ def active_buffers(program: Program) -> set[Buffer]:
     seeds = {buffer for buffer in used if buffer.kind == "param" and not buffer.fixed}
     seeds |= {buffer.primal for buffer in used if buffer.primal}
     seeds |= {buffer for buffer in used if buffer.accumulator}
-    return _spread(seeds, [(ref.buffer, s.outputs()[0].buffer) for s in statements for ref in sources(s)])
+    flows = [(ref.buffer, s.outputs()[0].buffer) for s in statements for ref in sources(s)]
+    return _spread(seeds, flows + _exchanges(program))
+
+
+def _exchanges(program: Program) -> list[tuple[Buffer, Buffer]]:
+    """The flows between the two buffers of each iterated state, which trade places after every round."""
+    pairs = [(each.state, each.following) for each in program.carried()]
+    return pairs + [(second, first) for first, second in pairs]
 
 
 def is_singular(statement: Statement) -> bool:
@@ -50,9 +57,8 @@ def maybe_nonfinite_buffers(program: Program) -> set[Buffer]:
     """The buffers that may hold an infinity or a NaN in a sound model, at entries that go unused."""
     writing = [statement for statement in program.statements() if statement.outputs()]
     seeds = {statement.outputs()[0].buffer for statement in writing if is_singular(statement)}
-    return _spread(
-        seeds, [(source, s.outputs()[0].buffer) for s in writing for source in buffers(*s.inputs())]
-    )
+    flows = [(source, s.outputs()[0].buffer) for s in writing for source in buffers(*s.inputs())]
+    return _spread(seeds, flows + _exchanges(program))
 
 
 def _spread(reached: set[Buffer], flows: list[tuple[Buffer, Buffer]]) -> set[Buffer]:

@@ -25,6 +25,7 @@ from recnet.compiler.ir.statements import (
 from recnet.compiler.ir.terms import (
     ONCE,
     Axis,
+    Bags,
     Bounds,
     Buffer,
     Entry,
@@ -52,7 +53,7 @@ from recnet_dsl.network.shifts import Link
 # A term is computed again wherever it is used. Past this many operations it is stored instead.
 HEAVIEST = 40
 
-Ragged = Literal["links", "assignments", "runs", "pooled"]
+Ragged = Literal["links", "assignments", "runs", "pooled", "neighbors", "members"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,11 +66,13 @@ class Value:
 
 @dataclass(frozen=True, slots=True)
 class Binding:
-    """Where a link leads. `entry` is its row among the `per link` inputs."""
+    """Where a link leads. `entry` is its row among the `per link` inputs, or a member's among all bags'."""
 
     position: IndexExpr
     node: IndexExpr
     entry: IndexExpr
+    end: IndexExpr | None = None
+    """Under `neighbors`, the row of the link's end at the present node."""
 
 
 Assignment = Callable[[Read, "Context"], Value | IndexExpr]
@@ -156,9 +159,11 @@ class Context:
     def supposing(self, assignment: Assignment) -> Context:
         return replace(self, assignment=assignment, outer=self, lowered={})
 
-    def ragged(self, name: str, kind: Ragged, axis: Axis, condition: IndexExpr) -> Context:
+    def ragged(
+        self, name: str, kind: Ragged, axis: Axis, condition: IndexExpr, bags: Bags | None = None
+    ) -> Context:
         """A context with a row for each iteration of an axis of varying length where `condition` holds."""
-        scope = self._open(name, kind, Domain(self.scope, (*self.here.axes, axis)), condition)
+        scope = self._open(name, kind, Domain(self.scope, (*self.here.axes, axis)), condition, bags)
         return replace(self, scope=scope, outer=self, lowered={})
 
     def branch(self, condition: IndexExpr, name: str = "branch") -> Context:
@@ -169,9 +174,14 @@ class Context:
         return replace(self, scope=scope, outermost=scope, outer=self, lowered={})
 
     def _open(
-        self, name: str, kind: Ragged | Literal["branch"], domain: Domain, condition: IndexExpr
+        self,
+        name: str,
+        kind: Ragged | Literal["branch"],
+        domain: Domain,
+        condition: IndexExpr,
+        bags: Bags | None = None,
     ) -> Scope:
-        scope = Scope(name, kind, domain.scope, domain.axes)
+        scope = Scope(name, kind, domain.scope, domain.axes, bags)
         self.emit(Open(domain, scope, condition, line=self.builder.line))
         return scope
 

@@ -55,7 +55,7 @@ class _Sampler:
         self._reads.sightings = lowering.reads.sightings
         # Draws get their own buffers, so that nothing the passes learn of them changes the training code.
         drawn = {name: self._buffer(name) for component in order.components for name in component.states}
-        self._reads.states = lowering.reads.states | drawn
+        self._reads.states, self._reads.needs = lowering.reads.states | drawn, ("SAMPLE",)
         self._lowering = copy(lowering)
         self._lowering.network, self._lowering.reads = order.network, self._reads
 
@@ -73,13 +73,14 @@ class _Sampler:
                     set_state(context, state, self._value(self._variables[name], context))
 
         roots = [self._equations[name].value for name in component.states if name in self._equations]
-        cases = cases_of(component, states, roots)
+        cases = cases_of(self._lowering.network, component, roots)
         name = "_".join(("sample", *component.states[:3]))
         return Stage("result", ("SAMPLE",), routines(self._slots, name, cases, fill), states=states)
 
     def results(self, context: Context) -> None:
         for name, variable in self._variables.items():
-            if name in self._equations and variable.by_structure == (context.scope is STRUCTURES):
+            belongs = variable.by_structure == (context.scope is STRUCTURES) and not variable.per_link
+            if name in self._equations and belongs:
                 with context.builder.about(name, self._equations[name].span.line):
                     known = name in self._reads.states
                     value = (

@@ -14,7 +14,7 @@ from recnet._support.reporting import warn_of_data
 from recnet.encoding import lags
 from recnet.encoding.alphabets import Alphabet, declared_alphabet, owner_of
 from recnet.encoding.attributes import column_of, describe, error_at, no_such_attribute, row_count
-from recnet.encoding.classes import check_class
+from recnet.encoding.classes import check_class, warn_of_cut_links
 from recnet.encoding.observations import Observations, Values
 from recnet.encoding.per_node import per_node, require_skeleton
 from recnet.encoding.values import (
@@ -127,6 +127,7 @@ class Binder:
         bound = self._recent.get(data)
         if bound is None:
             check_class(self._signature.structures, self._signature.needs_supersource, data)
+            warn_of_cut_links(self._signature, data)
             if self._skeleton is not None:
                 require_skeleton(self._signature, self._skeleton, data)
             if len(self._recent) >= _SETS_KEPT:

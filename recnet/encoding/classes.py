@@ -4,11 +4,14 @@ from typing import NoReturn
 
 import numpy as np
 
+from recnet._support.reporting import warn_of_data
+from recnet.formats.shaping import CUT_LINKS
 from recnet.structures import Structures
 from recnet.structures.arrays import owner, owners
+from recnet.structures.columns import Integers
 from recnet.structures.skeleton import SEVERAL_SOURCES, spell_cycle
 from recnet.structures.structures import store_of
-from recnet_dsl.declarations import StructureClass
+from recnet_dsl.declarations import Signature, StructureClass
 
 
 def check_class(structure_class: StructureClass, needs_supersource: bool, structures: Structures) -> None:
@@ -33,6 +36,22 @@ def check_class(structure_class: StructureClass, needs_supersource: bool, struct
         )
 
 
+def warn_of_cut_links(signature: Signature, structures: Structures) -> None:
+    """Warn if a model over graphs lacks links that a reader drops by default."""
+    store = store_of(structures)
+    for reading in store.skeleton.origins.readings() if signature.structures.kind == "graphs" else ():
+        name = CUT_LINKS.get(reading.family)
+        if name is None or not dict(reading.options).get("break_cycles", True):
+            continue
+        counts = store.nodes.get(name)
+        unread = all(variable.attribute != name for variable in signature.variables)
+        if unread and isinstance(counts, Integers) and (cut := int(counts.data.sum())):
+            warn_of_data(
+                f"the model is over graphs, but the reader left out {cut:,} link{'s' * (cut > 1)} that would "
+                f"close a cycle, which `{name}` counts\nhelp: read the data with `break_cycles=False`"
+            )
+
+
 def _refuse_cycle(structure_class: StructureClass, structures: Structures) -> NoReturn:
     store = store_of(structures)
     cycle = store.skeleton.cycle()
@@ -40,8 +59,9 @@ def _refuse_cycle(structure_class: StructureClass, structures: Structures) -> No
     if "name" in store.nodes and None not in (names := store.nodes["name"].take(np.array(cycle)).tolist()):
         reason += f", by name {spell_cycle([' '.join(str(name).split()) for name in names])}"
     reason += f"\nhelp: the model is over {structure_class.kind}, and only one `over graphs` takes cycles"
-    readings = store.skeleton.origins.readings()
-    if any("break_cycles" in dict(reading.options) for reading in readings):
+    if "gate" in store.nodes and "dff" in store.nodes["gate"].take(np.array(cycle)).tolist():
+        reason += "; to cut it at a flip-flop, make its output an INPUT and its input an OUTPUT"
+    elif any("break_cycles" in dict(reading.options) for reading in store.skeleton.origins.readings()):
         reason += "; the reader's option `break_cycles=True` removes the back edges of a depth-first search"
     raise structures._error(reason, node=cycle[0])
 

@@ -17,6 +17,7 @@ from recnet.formats.registry import ADDITIONS, Format, detect, named
 from recnet.formats.shaping import LIKE, NoSuchColumn, Readings, reading_of
 from recnet.formats.source import File, Source, is_folder, load, name_of, path_of, report
 from recnet.structures import Structures
+from recnet.structures.arrays import owners
 from recnet.structures.columns import Text
 from recnet.structures.store import Store
 
@@ -94,7 +95,22 @@ def _read_as(format: Format, source: Source, given: Mapping[str, Any], like: Rea
                 del options[lack.option]
         else:
             store.skeleton.origins.note_reading(reading_of(format, options))
-            return store
+            return _without_cycles(store, source) if source.skip_bad and not like.takes_cycles else store
+
+
+def _without_cycles(store: Store, source: Source) -> Store:
+    """Reject each structure that has a cycle, and number the others afresh."""
+    skeleton = store.skeleton
+    if skeleton.survey.acyclic:
+        return store
+    cyclic = np.unique(owners(skeleton.offsets)[skeleton.survey.heights < 0])
+    for at in cyclic.tolist():
+        own = skeleton.take(slice(at, at + 1))[0]
+        cycle = own.cycle()
+        source.reject(own.error(own.describe_cycle(cycle), node=cycle[0]))
+    kept = store.take(np.delete(np.arange(len(skeleton)), cyclic))
+    kept.skeleton.origins.numbers = np.arange(len(kept.skeleton), dtype=np.uint32)
+    return kept
 
 
 def _read_folder(

@@ -76,6 +76,7 @@ FORMATS = (
     Format("chemistry.smiles", (".smi", ".smiles"), recognition.smiles),
     Format("trees.terms", (".terms", ".term"), recognition.terms, written=True),
     Format("tables.csv", (".csv", ".tsv"), recognition.csv),
+    Format("graphs.edges", (), lambda _: False),  # Only its options tell it from another table.
 )
 NAMES = ", ".join(sorted(f"`{format.name}`" for format in FORMATS))
 
@@ -94,6 +95,8 @@ def with_suffix(suffix: str) -> Format | None:
 def recognised(source: Source, options: Collection[str] = ()) -> Format | None:
     """The format that a file's name says, or else the one that its content looks like."""
     found = with_suffix(source.suffix) or next((each for each in FORMATS if each.recognise(source)), None)
+    if not {"nodes", "directed"}.isdisjoint(options) and (found is None or found.name == "csv"):
+        return named("edges")
     if found is None or found.name not in ("csv", "smiles"):
         return found
     # A table is a sequence or a list of molecules. An option that only one of them has says which.

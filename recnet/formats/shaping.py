@@ -24,6 +24,7 @@ FAMILIES = {
     "tu": "tu",
     "dot": "graphs",
     "graphml": "graphs",
+    "edges": "edges",
     "python": "python",
     "tptp": "tptp",
 }
@@ -31,16 +32,19 @@ FAMILIES = {
 DEFAULTS: dict[str, dict[str, Any]] = {
     "csv": {"by": None, "missing": None},
     "molecules": {"roots": "center", "hydrogens": "count", "column": None, "missing": None},
-    "tu": {"roots": "center"},
+    "tu": {"roots": "center", "break_cycles": True},
+    "edges": {"directed": True},
     "graphs": {"roots": None, "break_cycles": False},
-    "python": {"graph": "syntax"},
+    "python": {"graph": "syntax", "break_cycles": True},
     "tptp": {"includes": True},
 }
 """These options shape data, by family. A reading also has `vectors`, where that was given."""
 _LISTS = ("by", "missing", "vectors")
 _NAME_COLUMNS = ("by", "column")
 _HARMLESS = ("includes", "break_cycles")
-"""These options decide which structures can be read, and change none that is read either way."""
+"""These options change no structure that a model takes either way without a warning of its own."""
+CUT_LINKS = {"tu": "loops", "python": "back_edges"}
+"""The families that break cycles by default, each with the attribute that counts the links which it drops."""
 
 
 class NoSuchColumn(DataError):
@@ -59,6 +63,7 @@ class Readings(tuple[Reading, ...]):
     """The ways in which a model's training data was read. Of several in one family, the first is followed."""
 
     __slots__ = ()
+    takes_cycles = True
 
     @classmethod
     def from_json(cls, entries: Any) -> "Readings":
@@ -75,6 +80,15 @@ class Readings(tuple[Reading, ...]):
 
     def to_json(self) -> list[dict[str, Any]]:
         return [{"formats": reading.family, "options": dict(reading.options)} for reading in self]
+
+    def for_class(self, kind: str) -> "Readings":
+        """These readings for a model of the class `kind`.
+
+        For `graphs`, readers keep every link. For any other, `skip_bad` also skips a record with a cycle.
+        """
+        if kind != "graphs":
+            return _Acyclic(self)
+        return Readings([*self, *(Reading(family, (("break_cycles", False),)) for family in CUT_LINKS)])
 
     def of_family(self, family: str | None) -> list[Reading]:
         return [reading for reading in self if reading.family == family]
@@ -96,10 +110,10 @@ class Readings(tuple[Reading, ...]):
 
     def hints(self, format: "Format") -> Collection[str]:
         """The option names that make a table which looks like `format` be read as the model's tables were."""
-        other = {"csv": "molecules", "smiles": "csv"}.get(format.name)
-        if other is None or self.of_family(FAMILIES[format.name]) or not self.of_family(other):
+        others = {"csv": ("molecules", "edges"), "smiles": ("csv",)}.get(format.name, ())
+        if not others or self.of_family(FAMILIES[format.name]):
             return ()
-        return DEFAULTS[other]
+        return next((DEFAULTS[other] for other in others if self.of_family(other)), ())
 
     def then(self, newer: Iterable[Reading]) -> "Readings":
         """The readings after further training on data that was read in the `newer` ways."""
@@ -131,6 +145,11 @@ class Readings(tuple[Reading, ...]):
             for own in alike
         )
         return min(by_reading, key=len)
+
+
+class _Acyclic(Readings):
+    __slots__ = ()
+    takes_cycles = False
 
 
 def reading_of(format: "Format", options: Mapping[str, Any]) -> Reading | None:

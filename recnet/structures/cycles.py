@@ -1,11 +1,10 @@
-"""This module reports a cycle of a directed graph, or breaks all of its cycles."""
+"""This module breaks the cycles of a directed graph."""
 
 from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import Any
 
 from recnet.errors import DataError
-from recnet.structures.skeleton import spell_cycle
 
 Children = Sequence[Sequence[int | None]]
 
@@ -41,21 +40,6 @@ def back_edges(children: Children) -> Iterator[tuple[list[int], int]]:
             else:
                 left[path.pop()] = True
                 ahead.pop()
-
-
-def refuse_cycles(children: Children, names: Sequence[object]) -> None:
-    """Raise a `DataError` if there is a cycle.
-
-    It names a node, and the caller adds the rest of the location.
-    """
-    for path, place in back_edges(children):
-        cycle = path[path.index(children[path[-1]][place] or 0) :]
-        steps = spell_cycle([" ".join(str(names[node]).split()) for node in cycle])
-        raise DataError(
-            f"the edges form a cycle, from parent to child: {steps}; "
-            "the option `break_cycles=True` removes the back edges of a depth-first search",
-            node=cycle[0],
-        )
 
 
 def break_cycles(record: dict[str, Any], placed: Sequence[bool]) -> None:

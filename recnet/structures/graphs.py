@@ -5,9 +5,11 @@ from numbers import Integral
 from typing import Any
 
 import networkx as nx
+import numpy as np
 
 from recnet.errors import DataError
 from recnet.structures import cycles
+from recnet.structures.orientation import orient_some
 from recnet.structures.records import RecordBuilder, each, to_records
 from recnet.structures.scalars import quote
 from recnet.structures.store import Store
@@ -18,37 +20,43 @@ _BYTES_PER_POSITION = 64
 
 
 def from_networkx(graphs: Any, *, break_cycles: bool = False) -> Store:
-    builder = RecordBuilder()
+    builder, undirected = RecordBuilder(), []
     for number, graph in enumerate([graphs] if isinstance(graphs, nx.Graph) else each(graphs, "graphs")):
-        if not isinstance(graph, nx.DiGraph):
-            found = "undirected" if isinstance(graph, nx.Graph) else quote(graph)
-            reason = f"expected a directed graph with edges from parent to child, but this is {found}"
-            raise DataError(reason, structure=number)
-        record = _record(graph, number)
-        try:
-            if break_cycles:
-                placed = [
-                    any(_POSITION in edge[2] for edge in graph.out_edges(key, data=True)) for key in graph
-                ]
+        if not isinstance(graph, nx.Graph):
+            raise DataError(f"expected a networkx graph, but this is {quote(graph)}", structure=number)
+        record, directed = _record(graph, number), graph.is_directed()
+        if break_cycles:
+            placed = [
+                directed and any(_POSITION in edge[2] for edge in graph.edges(key, data=True))
+                for key in graph
+            ]
+            try:
                 cycles.break_cycles(record, placed)
-            else:
-                cycles.refuse_cycles(record["children"], list(graph))
-        except DataError as error:
-            raise DataError(error.reason, structure=number, node=error.node) from None
+            except DataError as error:
+                raise DataError(error.reason, structure=number) from None
         builder.add(record)
-    return builder.build()
+        undirected.append(not directed)
+    return orient_some(builder.build(), np.array(undirected, bool), "center")
 
 
-def _record(graph: "nx.DiGraph[Any]", structure: int) -> dict[str, Any]:
+def _record(graph: "nx.Graph[Any]", structure: int) -> dict[str, Any]:
     numbers = {key: number for number, key in enumerate(graph)}
-    rows = [_positions(graph, key, structure, node) for key, node in numbers.items()]
+    rows: list[list[tuple[Hashable, dict[str, Any]] | None]]
+    if isinstance(graph, nx.DiGraph):
+        rows = [_positions(graph, key, structure, node) for key, node in numbers.items()]
+    else:
+        # Until it is oriented, an edge leads to the later node.
+        rows = [
+            [(other, own) for _, other, own in graph.edges([key], data=True) if numbers[other] >= node]
+            for key, node in numbers.items()
+        ]
     nodes = {name: [graph.nodes[key].get(name) for key in graph] for name in _names(graph.nodes.values())}
     if "name" not in nodes and list(graph) != list(range(len(graph))):
         nodes["name"] = [key if isinstance(key, str | Integral) else str(key) for key in graph]
     links = {
         name: [[None if edge is None else edge[1].get(name) for edge in row] for row in rows]
         for name in _names(edge[1] for row in rows for edge in row if edge is not None)
-        if name != _POSITION
+        if name != _POSITION or not graph.is_directed()
     }
     children = [[None if edge is None else numbers[edge[0]] for edge in row] for row in rows]
     return {"children": children, "nodes": nodes, "graph": graph.graph, "links": links}

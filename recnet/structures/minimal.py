@@ -33,10 +33,10 @@ def minimal_dags(store: Store) -> Store:
 
 def _rows(store: Store, level: Level) -> NDArray[np.int64]:
     nothing = np.empty((store.rows(level), 0), np.int64)
-    return np.ascontiguousarray(np.hstack([nothing, *map(_keys, store.columns(level).values())]))
+    return np.ascontiguousarray(np.hstack([nothing, *map(keys_of, store.columns(level).values())]))
 
 
-def _keys(column: Column) -> NDArray[np.int64]:
+def keys_of(column: Column) -> NDArray[np.int64]:
     """A row of integers for each value. Two rows are equal where the values are."""
     if column.cells is not None:
         return column.categories().codes.astype(np.int64)[:, None]
@@ -49,10 +49,10 @@ def _keys(column: Column) -> NDArray[np.int64]:
         # One bit pattern for both zeros, and one for every NaN.
         return np.where(column.present, column.data + 0.0, np.nan).view(np.int64)[:, None]
     if isinstance(column, Vectors):
-        items = _keys(column.items)
+        items = keys_of(column.items)
         return items.reshape(len(column), column.width * items.shape[1])
     assert isinstance(column, Lists)
-    items = _keys(column.items)
+    items = keys_of(column.items)
     lists = _numbered(items[start:end].tobytes() for start, end in pairwise(column.offsets.tolist()))
     return np.column_stack([lists, column.is_list])
 

@@ -1,10 +1,10 @@
-"""This module orients undirected graphs as DAGs: every edge is kept, and leads away from a root.
+"""This module orients undirected graphs: every edge is kept, and all but loops lead away from a root.
 
 An edge runs from the end that is nearer to the root, and between equally distant ends from the one that ranks
 first. Children stand tallest first, and then by rank. So nothing depends on how the nodes were numbered.
 """
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from itertools import chain, pairwise, repeat
 from typing import Any, NamedTuple
 
@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 from recnet.errors import DataError
 from recnet.structures._ranking import ranked
 from recnet.structures._rooting import away_from, centre, connected, renumbered
-from recnet.structures.arrays import first, offsets_of, owners
+from recnet.structures.arrays import offsets_of, owners
 from recnet.structures.columns import Column, Integers, Text
 from recnet.structures.origins import Origins
 from recnet.structures.packing import concatenate
@@ -58,7 +58,7 @@ def undirected(offsets: ArrayLike, edges: ArrayLike, origins: Origins) -> tuple[
 def orient(
     store: Store, roots: str = "center", *, by: Collection[str] | None = None, then: Collection[str] = ()
 ) -> Store:
-    """Make DAGs from a store that lists each edge once, as a child of either end, and so may have cycles.
+    """Orient a store that lists each edge once, as a child of either end. A node's loops come last.
 
     `"center"` roots each connected part at its centre, and keeps the nodes and their order. `"all"` makes,
     for each node in turn, a copy of its part that is rooted there; then a supersource without attributes.
@@ -68,23 +68,29 @@ def orient(
     check_roots(roots)
     old = store.skeleton
     ends = owners(old.child_offsets)
-    if (loop := first(ends == old.children)) is not None:
-        raise old.error("an edge joins this node to itself, which no DAG can hold", node=int(ends[loop]))
     if roots == "all":
         copies = _copy_count(old.node_count, ends, old.children)
         limits.check("memory", copies * _BYTES_PER_COPY, 'the copies that `roots="all"` makes')
     colours, marks = _colours(store.nodes, by) or [0] * old.node_count, _marks(store, then)
     around: _Neighbours = [[] for _ in colours]
     edges = zip(ends.tolist(), old.children.tolist(), _colours(store.links, by) or repeat(0), strict=False)
+    loops: dict[int, list[tuple[int, int]]] = {}
     for row, (a, b, colour) in enumerate(edges):
+        if a == b:
+            loops.setdefault(a, []).append((colour, row))
+            continue
         around[a].append((b, colour, row))
         around[b].append((a, colour, row))
+    if loops:
+        colours = _with_loops(colours, loops)
     rows: list[int] = []
     sizes, widths, links = [], [], []
     for nodes in pairwise(old.offsets.tolist()):
         parts = [_part(each, around, colours, marks) for each in connected(around, *nodes)]
         start = len(rows)
         for row, children in _copies(parts, colours, marks, start) if roots == "all" else _centred(parts):
+            if row in loops:
+                children = children + [(len(rows), edge) for _, edge in sorted(loops[row])]
             rows.append(row)
             widths.append(len(children))
             links += children
@@ -92,6 +98,24 @@ def orient(
     targets, edge_rows = np.fromiter(chain.from_iterable(links), np.int64).reshape(-1, 2).T
     skeleton = Skeleton(offsets_of(sizes), offsets_of(widths), targets, old.origins)
     return Store(skeleton, _take(store.nodes, rows), store.graph, _take(store.links, edge_rows))
+
+
+def orient_some(store: Store, undirected: NDArray[np.bool_], roots: str) -> Store:
+    """Orient the `undirected` structures, and leave the others as they are."""
+    if not undirected.any():
+        return store
+    if undirected.all():
+        return orient(store, roots)
+    kept, turned = np.flatnonzero(~undirected), np.flatnonzero(undirected)
+    both = Store.concat([store.take(kept), orient(store.take(turned), roots)])
+    return both.take(np.argsort(np.concatenate([kept, turned])))
+
+
+def _with_loops(colours: list[int], loops: Mapping[int, list[tuple[int, int]]]) -> list[int]:
+    """The nodes' colours, refined by the colours of their loops."""
+    kinds = [(own, *sorted(colour for colour, _ in loops.get(node, ()))) for node, own in enumerate(colours)]
+    places = {kind: place for place, kind in enumerate(sorted(set(kinds)))}
+    return [places[kind] for kind in kinds]
 
 
 def _copy_count(nodes: int, tails: NDArray[Any], heads: NDArray[Any]) -> float:

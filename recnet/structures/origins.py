@@ -33,6 +33,9 @@ class Origins:
     _node_lines: tuple[NDArray[np.int64], NDArray[np.uint32]] | None = None
     """The offset of each structure's nodes and the line of each node, if nodes have lines of their own."""
 
+    of_nodes: "Origins | None" = None
+    """The origins of the nodes' attributes, if any came from another file than the links."""
+
     def __init__(self, files: Text, lines: ArrayLike, numbers: ArrayLike) -> None:
         self.files = files
         self.lines = np.array(lines, np.uint32)
@@ -67,6 +70,8 @@ class Origins:
             runs = [part._node_lines or (np.zeros(len(part.lines) + 1, np.int64), none) for part in parts]
             sizes = np.concatenate([np.diff(offsets) for offsets, _ in runs])
             whole.note_node_lines(offsets_of(sizes), np.concatenate([own for _, own in runs]))
+        if any(part.of_nodes for part in parts):
+            whole.of_nodes = cls.concat([part.of_nodes or part for part in parts])
         return whole
 
     @staticmethod
@@ -89,6 +94,8 @@ class Origins:
         if self._node_lines:
             offsets, nodes = take_runs(self._node_lines[0], structures)
             part._node_lines = offsets, self._node_lines[1][nodes]
+        if self.of_nodes:
+            part.of_nodes = self.of_nodes.take(structures)
         return part
 
     def note_kept(self, format: str, texts: Sequence[str | None]) -> None:

@@ -19,7 +19,12 @@ from recnet.structures.store import Store
 def split(
     store: Store, fractions: Iterable[float] | float, seed: int, by: str | None
 ) -> list[NDArray[np.int64]]:
-    shares = _shares(fractions)
+    shares = shares_of(fractions)
+    if len(store.skeleton) == 1 and sum(map(bool, shares)) > 1 and _is_graph(store):
+        raise store.skeleton.error(
+            "`split` deals out whole structures, and this is a single graph\n"
+            "help: `split_nodes` gives copies of it, in each of which only some nodes have their labels"
+        )
     groups = _shuffled_groups(store, seed, by)
     sizes = np.bincount(groups)
     ends = offsets_of(sizes)
@@ -51,7 +56,13 @@ def folds(store: Store, k: int, seed: int, by: str | None) -> list[NDArray[np.bo
     return [chosen[groups] == fold for fold in range(k)]
 
 
-def _shares(fractions: Iterable[float] | float) -> list[float]:
+def _is_graph(store: Store) -> bool:
+    """Whether the data is anything but sequences and trees."""
+    survey = store.skeleton.survey
+    return not (survey.acyclic and survey.rooted and survey.most_parents <= 1)
+
+
+def shares_of(fractions: Iterable[float] | float) -> list[float]:
     given: list[object]
     if isinstance(fractions, Real):
         given = [fractions, 1 - fractions]
@@ -65,11 +76,15 @@ def _shares(fractions: Iterable[float] | float) -> list[float]:
     return shares
 
 
-def _shuffled_groups(store: Store, seed: int, by: str | None) -> NDArray[np.int64]:
-    """Each structure's group; the groups are numbered from 0 in a random order."""
+def generator_of(seed: object) -> "np.random.Generator":
     if not isinstance(seed, Integral) or seed < 0:
         raise DataError(f"the seed must be a whole number from 0, but is {quote(seed)}")
-    random = np.random.default_rng(seed)
+    return np.random.default_rng(int(seed))
+
+
+def _shuffled_groups(store: Store, seed: int, by: str | None) -> NDArray[np.int64]:
+    """Each structure's group; the groups are numbered from 0 in a random order."""
+    random = generator_of(seed)
     if by is None:
         return random.permutation(len(store.skeleton))
     codes = _codes(store, by)

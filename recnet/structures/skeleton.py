@@ -186,7 +186,7 @@ class Skeleton:
         """
         if self.survey.acyclic:
             return []
-        unsorted = self.heights < 0
+        unsorted = self.survey.heights < 0
         node = int(unsorted.argmax())
         # Every node that the sort left has a parent that it left, so climbing must come round.
         parents = owners(self.child_offsets)

@@ -165,6 +165,7 @@ def locate(skeleton: Skeleton, level: Level, reason: str, row: int) -> DataError
     if level == "graph":
         return skeleton.error(reason, structure=row)
     if level == "nodes":
-        return skeleton.error(reason, node=row)
+        structure, origins = owner(skeleton.offsets, row), skeleton.origins.of_nodes or skeleton.origins
+        return origins.error(reason, structure, int(row - skeleton.offsets[structure]))
     node = owner(skeleton.child_offsets, row)
     return skeleton.error(f"at position {row - skeleton.child_offsets[node] + 1}, {reason}", node=node)

@@ -95,14 +95,46 @@ class Structures(Displayed):
         return bare.with_attributes(nodes=nodes, graph=graph, links=links)
 
     @classmethod
-    def from_networkx(
-        cls, graphs: "nx.DiGraph[Any] | Iterable[nx.DiGraph[Any]]", *, break_cycles: bool = False
+    def from_edges(
+        cls,
+        pairs: ArrayLike | Iterable[tuple[int, int]],
+        *,
+        count: int | None = None,
+        nodes: _Values = None,
+        links: _Values = None,
+        graph: _Values = None,
     ) -> Self:
-        """Make structures from one directed networkx graph or several, with edges from parent to child.
+        """Make one structure with a link for each pair (parent, child) of node numbers, which count from 0.
 
-        Children are ordered by the edges' `position` (from 1), or else as the edges were added. A cycle is an
-        error, unless `break_cycles` is set. That drops the back edges of a depth-first search, and counts
-        them in the attribute `back_edges` of the node that they leave.
+        `nodes` maps attributes to a value per node, `links` to a value per pair, and `graph` to one value.
+        The number of nodes is `count`; or else the length of their attributes; or else what the pairs need.
+        """
+        from recnet.structures.edges import from_edges
+
+        return cls(from_edges(pairs, count, nodes, links, graph))
+
+    @classmethod
+    def from_pyg(cls, data: Any, *, directed: bool = False) -> Self:
+        """Make structures from PyTorch Geometric's `Data`, or from a `Batch`, a list or a data set of them.
+
+        An edge's source is the parent. Two opposite edges with equal attributes are one link, unless
+        `directed` is set. Attributes keep their names, such as `x`, `edge_attr`, `y` and `train_mask`.
+        """
+        from recnet.structures.pyg import from_pyg
+
+        return cls(from_pyg(data, directed=directed))
+
+    @classmethod
+    def from_networkx(
+        cls, graphs: "nx.Graph[Any] | Iterable[nx.Graph[Any]]", *, break_cycles: bool = False
+    ) -> Self:
+        """Make structures from one networkx graph or several. A directed edge runs from parent to child.
+
+        Children are ordered by the edges' `position` (from 1), or else as the edges were added. Each edge of
+        an undirected graph becomes one link, which leads away from the graph's centre.
+
+        `break_cycles` drops the back edges of a depth-first search, and counts them in the attribute
+        `back_edges` of the node that they leave.
         """
         from recnet.structures.graphs import from_networkx
 
@@ -140,6 +172,16 @@ class Structures(Displayed):
         from recnet.structures.graphs import to_networkx
 
         return to_networkx(self._store)
+
+    def to_pyg(self, *, directed: bool = False) -> list[Any]:
+        """Return a `Data` of PyTorch Geometric for each structure.
+
+        Each link gives two opposite edges, so that messages pass as over `neighbors`. With `directed` it
+        gives one, from parent to child. Numbers become tensors, and text and ragged lists stay Python lists.
+        """
+        from recnet.structures.pyg import to_pyg
+
+        return to_pyg(self._store, directed=directed)
 
     def to_pandas(self, level: str = "nodes") -> Any:
         """Return a data frame of the attributes of the "nodes", the structures ("graph") or the "links"."""
@@ -360,11 +402,33 @@ class Structures(Displayed):
         """Split the structures at random into parts, whose shares are `fractions`.
 
         The fractions sum to 1, and a single number `f` stands for `[f, 1 - f]`. Structures with the same
-        value of the attribute `by` stay in one part.
+        value of the attribute `by` stay in one part. For the nodes of a single graph, see `split_nodes`.
         """
         from recnet.structures.sampling import split
 
         return [self[part] for part in split(self._store, fractions, seed, by)]
+
+    def split_nodes(
+        self,
+        labels: str | Sequence[str],
+        parts: Iterable[Any] | float,
+        *,
+        seed: int | None = None,
+        by: str | None = None,
+    ) -> list[Self]:
+        """Return a copy of the data for each part, in which only that part's nodes have their `labels`.
+
+        `labels` names one attribute of the nodes, or several. `parts` is one of these:
+
+        - fractions, as for `split`, which deal out the labelled nodes at random by `seed`;
+        - values of the attribute `by`, such as `["train", "val", "test"]`;
+        - masks with a truth value per node, as arrays or as the names of attributes.
+
+        A node that is in two parts is an error.
+        """
+        from recnet.structures.node_splits import split_nodes
+
+        return [type(self)(part) for part in split_nodes(self._store, labels, parts, seed, by)]
 
     def folds(self, k: int, *, seed: int, by: str | None = None) -> list[tuple[Self, Self]]:
         """Return `k` random pairs (train, test) for cross-validation. Each structure is in one test part.

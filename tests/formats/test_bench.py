@@ -56,8 +56,6 @@ def test_a_file_without_gates_has_no_structure():
         ("b = AND(a a)", 2, "expected"),
         ("b = AND(a, a", 2, "expected"),
         ("b = a", 2, "expected"),
-        ("d = NOT(c)\nb = AND(a, c)\nc = NOT(b)", 3, "b -> c -> b$"),
-        ("b = DFF(b)", 2, "b -> b; to cut it at a flip-flop"),
     ],
 )
 def test_an_error_names_the_line(text, line, reason):

@@ -54,7 +54,7 @@ def needs(format):
 
 
 def test_every_format_has_a_sample():
-    assert {*SAMPLES, "tu"} == {format.name for format in FORMATS}
+    assert {*SAMPLES, "tu", "edges"} == {format.name for format in FORMATS}
 
 
 @pytest.mark.parametrize("format", SAMPLES)

@@ -8,6 +8,7 @@ from collections import Counter
 import pytest
 
 import recnet
+from recnet.formats.shaping import Readings
 
 needs_graphviz = pytest.mark.skipif(not shutil.which("dot"), reason="needs Graphviz")
 
@@ -179,8 +180,6 @@ def test_deep_subgraphs():
         ("digraph { a [bold] }", 1, "a value after 'bold'"),
         ("digraph { node -> b }", 1, "needs quotes"),
         ("digraph {}\nrest", 2, "`digraph` or `graph`"),
-        ("\ndigraph { r -> a -> b -> a }", 2, "a -> b -> a; the option `break_cycles=True`"),
-        ("graph { a -- a }", 1, "a -> a; the option `break_cycles=True`"),
         ("digraph { recnet=1 }", 1, "not as recnet writes it"),
     ],
 )
@@ -190,6 +189,8 @@ def test_errors(text, line, cause):
     assert caught.value.line == line
 
 
-def test_a_cyclic_graph_can_be_skipped():
+def test_a_cyclic_graph_is_skipped_only_for_a_model_that_refuses_it():
+    text = "digraph { a -> a }\ndigraph { b }"
     with pytest.warns(UserWarning, match="line 1.*cycle"):
-        assert list(read("digraph { a -> a }\ndigraph { b }", skip_bad=True).nodes["name"]) == ["b"]
+        assert list(read(text, skip_bad=True, like=Readings().for_class("dags")).nodes["name"]) == ["b"]
+    assert list(read(text, skip_bad=True, like=Readings().for_class("graphs")).nodes["name"]) == ["a", "b"]

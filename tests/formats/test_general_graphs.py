@@ -132,7 +132,6 @@ def test_cycles_break_where_networkx_finds_back_edges():
 
 def test_a_back_edge_with_a_position_leaves_it_empty():
     graph = nx.DiGraph([("a", "a", {"position": 1, "w": 1}), ("a", "b", {"position": 2, "w": 2})])
-    with pytest.raises(recnet.DataError, match="a -> a; the option `break_cycles=True`"):
-        Structures.from_networkx(graph)
+    assert Structures.from_networkx(graph).children.tolist() == [0, 1]
     (record,) = Structures.from_networkx(graph, break_cycles=True).to_records()
     assert (record["children"], record["links"]) == ([[None, 1], []], {"w": [[None, 2], []]})

@@ -48,6 +48,8 @@ def test_atoms_and_bonds(read):
         "chirality": ["none"] * 8,
         "hybridization": ["sp2"] * 8,
         "isotope": [0] * 8,
+        "connections": [1, 3, 1, 3, 3, 3, 3, 3],
+        "atomic_mass": pytest.approx([15.999, 12.011, 15.999, 12.011, 12.011, 12.011, 14.007, 12.011]),
     }
     bonds = {
         frozenset((parent, child)): bond
@@ -60,6 +62,9 @@ def test_atoms_and_bonds(read):
         frozenset((1, 2)): "double",
         frozenset((1, 3)): "single",
     }
+    assert record["links"]["ring_bond"] == [
+        [bond == "aromatic" for bond in own] for own in record["links"]["bond"]
+    ]
 
 
 @pytest.mark.parametrize(

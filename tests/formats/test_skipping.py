@@ -23,7 +23,7 @@ BAD = {
     "newick": ["(z[&y=1],(z,z);", "(z,z));", "('z,z);", "(z[,z);", "(z:x,z);", "((z,z),(z", "[&U](z z);"],
     "jsonl": [
         '{"children": [[]]',
-        '{"children": [[1], [0]]}',
+        '{"children": [[1], [true]]}',
         '{"children": [[7]]}',
         '{"nodes": {"z": [1], "y": [1, 2]}}',
         '{"nodes": {"x": [{}]}}',

@@ -253,8 +253,7 @@ def test_a_plain_digraph_keeps_its_order_and_names():
 @pytest.mark.parametrize(
     ("graph", "words"),
     [
-        (nx.path_graph(2), "undirected"),
-        (nx.DiGraph([(0, 1), (1, 0)]), "cycle"),
+        ([[(0, 1)]], "expected a networkx graph"),
         (nx.DiGraph([(0, 1, {"position": 1}), (0, 2, {"position": 1})]), "of its own"),
         (nx.DiGraph([(0, 1, {"position": 1}), (0, 2)]), "of its own"),
         (nx.DiGraph([(0, 1, {"position": 0})]), "from 1"),

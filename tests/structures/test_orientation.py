@@ -107,8 +107,6 @@ def test_copies_past_the_memory_limit_are_refused(monkeypatch):
         oriented(nx.path_graph(1000), "all")
 
 
-def test_a_loop_and_unknown_roots_are_refused():
-    with pytest.raises(recnet.DataError, match="joins this node to itself"):
-        oriented(nx.Graph([(0, 0)]))
+def test_unknown_roots_are_refused():
     with pytest.raises(recnet.DataError, match="'center' or 'all'"):
         oriented(nx.path_graph(2), "middle")

@@ -12,7 +12,7 @@ from recnet.formats.cells import text_column
 from recnet.formats.chemistry.scaffolds import SCAFFOLD, scaffolds_of
 from recnet.formats.chemistry.toolkit import Molecule, Toolkit
 from recnet.formats.source import Source, report
-from recnet.structures.columns import Integers, Text
+from recnet.structures.columns import Integers, Reals, Text
 from recnet.structures.orientation import check_roots, orient, undirected
 from recnet.structures.origins import Origins
 from recnet.structures.scalars import quote
@@ -66,6 +66,9 @@ class Molecules:
         values["ring"] += map(chem.Atom.IsInRing, atoms)
         values["hybridization"] += map(chem.Atom.GetHybridization, atoms)
         values["isotope"] += map(chem.Atom.GetIsotope, atoms)
+        values["connections"] += map(chem.Atom.GetTotalDegree, atoms)
+        values["atomic_mass"] += map(chem.Atom.GetMass, atoms)
+        values["ring_bond"] += map(chem.Bond.IsInRing, bonds)
         values["bond"] += map(chem.Bond.GetBondType, bonds)
         values["conjugated"] += map(chem.Bond.GetIsConjugated, bonds)
         for name, parts in (("chirality", atoms), ("stereo", bonds)):
@@ -104,13 +107,15 @@ class Molecules:
             "chirality": _descriptors(values["chirality"]),
             "hybridization": Text(hybrids, _names(chem.HybridizationType)),
             "isotope": Integers(np.where(numbers, values["isotope"], 0)),  # A wildcard's is only a label.
+            "connections": Integers(values["connections"]),
+            "atomic_mass": Reals(np.where(numbers, values["atomic_mass"], 0)),
         }
 
     def _links(self) -> Columns:
         return {
             "bond": Text(self._values["bond"], _names(self.toolkit.chem.BondType)),
             "stereo": _descriptors(self._values["stereo"]),
-            "conjugated": Integers(self._values["conjugated"]),
+            **{name: Integers(self._values[name]) for name in ("conjugated", "ring_bond")},
         }
 
 

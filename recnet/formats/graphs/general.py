@@ -1,4 +1,4 @@
-"""This module turns the general graphs that DOT and GraphML describe into ordered DAGs."""
+"""This module turns the general graphs that DOT and GraphML describe into structures."""
 
 import json
 from collections import Counter
@@ -13,7 +13,7 @@ from recnet.formats.source import Source
 from recnet.structures import cycles
 from recnet.structures.columns import Column
 from recnet.structures.memory_check import check_memory_to_fill
-from recnet.structures.orientation import check_roots, orient
+from recnet.structures.orientation import check_roots, orient_some
 from recnet.structures.records import RecordBuilder
 from recnet.structures.scalars import is_plain_integer, quote
 from recnet.structures.store import LEVELS, Level, Store
@@ -101,17 +101,7 @@ def assemble(
             name: guess(each) for name, each in store.columns(level).items() if (level, name) not in stated
         }
         store = store.with_values(level, guessed)
-    return _oriented(store, np.array(undirected, bool), roots or "center")
-
-
-def _oriented(store: Store, undirected: Any, roots: str) -> Store:
-    if not undirected.any():
-        return store
-    if undirected.all():
-        return orient(store, roots)
-    kept, turned = np.flatnonzero(~undirected), np.flatnonzero(undirected)
-    both = Store.concat([store.take(kept), orient(store.take(turned), roots)])
-    return both.take(np.argsort(np.concatenate([kept, turned])))
+    return orient_some(store, np.array(undirected, bool), roots or "center")
 
 
 def _without_mirror_images(edges: list[Edge]) -> list[Edge]:
@@ -167,8 +157,6 @@ def _record(graph: Graph, note: Note, directed: bool, break_cycles: bool, file: 
     own = _named(_columns([graph.values], note.graph, file), None if graph.name is None else [graph.name])
     if break_cycles:
         cycles.break_cycles(record, [placed] * len(rows))
-    else:
-        cycles.refuse_cycles(record["children"], graph.names)
     return record | {"graph": {name: value for name, (value,) in own.items()}}
 
 

@@ -1,4 +1,4 @@
-"""This module turns ordered DAGs into the general graphs of DOT and GraphML, with every value as text."""
+"""This module turns structures into the general graphs of DOT and GraphML, with every value as text."""
 
 import json
 import re

@@ -19,7 +19,9 @@ _LINKS = {"edge_labels": "link", "edge_attributes": "link_attributes"}
 _GRAPH = {"graph_labels": "label", "graph_attributes": "target"}
 
 
-def read(source: Source, *, roots: str = "center", name: str | None = None) -> Store:
+def read(
+    source: Source, *, roots: str = "center", name: str | None = None, break_cycles: bool = True
+) -> Store:
     check_roots(roots, source.name)
     files = Files(source, name)
     indicator, edges = files.identifiers("graph_indicator", 1), files.identifiers("A", 2)
@@ -41,9 +43,9 @@ def read(source: Source, *, roots: str = "center", name: str | None = None) -> S
         source.reject(edges.error(f"this edge joins two graphs, {a + 1} and {b + 1}", edge))
         good[ends] = False
     kept = _once(pairs, np.flatnonzero(~crossing), list(links.values()))
-    if (loops := pairs[kept, 0] == pairs[kept, 1]).any():
+    if break_cycles and (loops := pairs[kept, 0] == pairs[kept, 1]).any():
         nodes |= _loops(kept[loops], pairs[kept[loops], 0], len(graph_of), links, source.name)
-    kept = kept[~loops]
+        kept = kept[~loops]
 
     order = np.argsort(graph_of, kind="stable")
     offsets = offsets_of(np.bincount(graph_of, minlength=count))

@@ -10,7 +10,7 @@ from recnet.structures.arrays import offsets_of
 from recnet.structures.origins import Origins
 from recnet.structures.packing import pack
 from recnet.structures.scalars import quote
-from recnet.structures.skeleton import Skeleton, spell_cycle
+from recnet.structures.skeleton import Skeleton
 from recnet.structures.store import Store
 
 # To the end of the line and with a gate further on, since `input(a)` alone is a term.
@@ -45,11 +45,7 @@ def read(source: Source) -> Store:
         Origins.of(1 if gates else 0, source.name),
     )
     names = list(gates)
-    if cycle := [names[node] for node in skeleton.cycle()]:
-        reason = f"the gates form a cycle, from gate to input: {spell_cycle(cycle)}"
-        if any(gates[name].kind == "dff" for name in cycle):
-            reason += "; to cut it at a flip-flop, make its output an INPUT and its input an OUTPUT"
-        raise _error(source, gates[cycle[0]].line, reason)
+    skeleton.origins.note_node_lines(skeleton.offsets, [gate.line for gate in gates.values()])
     nodes = {"gate": text_column([gate.kind for gate in gates.values()]), "name": text_column(names)}
     firsts = {name: place for place, (name, _) in reversed(list(enumerate(outputs)))}
     places = {

@@ -9,7 +9,7 @@ import numpy as np
 
 from recnet.errors import DataError
 from recnet.formats.cells import typed, with_numerals
-from recnet.formats.nested import as_read, check_trees, refuse, tokens, walk
+from recnet.formats.nested import as_read, check_trees, refuse, refuse_cycles, tokens, walk
 from recnet.formats.phylogeny import nexus
 from recnet.formats.phylogeny.newick_networks import joined, unfolded
 from recnet.formats.phylogeny.newick_notes import Note, is_one_line, is_plain, spelled
@@ -105,6 +105,7 @@ def _scalar(text: str | None) -> str | float | None:
 
 
 def write(store: Store) -> Iterator[str]:
+    refuse_cycles(store, "newick")
     store, tags = unfolded(store)
     own = {name: store.nodes[name] for name in ("name", "length") if name in store.nodes}
     check_trees(replace(store, nodes=own, graph={}), "newick", {"nodes": list(own)})

@@ -31,14 +31,14 @@ _ROWS_ABOVE_HEADER = 50
 
 def split(
     text: str, file: str, delimiter: str | None, quoting: bool | None, reject: Callable[[DataError], None]
-) -> tuple[str, Iterator[Row]]:
-    """The delimiter and the rows. `delimiter` and `quoting` are detected where they are `None`."""
+) -> tuple[str, bool, Iterator[Row]]:
+    """The delimiter, whether cells may be quoted, and the rows. An option that is `None` is detected."""
     if declared := _DECLARED.match(text):
         text, delimiter = "\n" + text[declared.end() :], delimiter or declared[1]
     delimiter = delimiter or _find_delimiter(text, file)
     if quoting is None:
         quoting = delimiter != "\t" or _uses_quotes(text)
-    return delimiter, _rows(text, file, delimiter, quoting, reject)
+    return delimiter, quoting, _rows(text, file, delimiter, quoting, reject)
 
 
 def _uses_quotes(text: str) -> bool:

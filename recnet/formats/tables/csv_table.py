@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +12,7 @@ from recnet._support.arguments import listing
 from recnet.errors import DataError
 from recnet.formats.cells import name_odd_cells, text_column, typed, unsigned
 from recnet.formats.source import Source, report
-from recnet.formats.tables import csv_rows, csv_summaries
+from recnet.formats.tables import csv_bulk, csv_rows, csv_summaries
 from recnet.formats.tables.csv_rows import Row, is_number
 from recnet.structures.arrays import first
 from recnet.structures.columns import ABSENT, Column, Text, recode
@@ -27,6 +29,7 @@ _GROUPED = {
 }
 _ROW_NAMES = "row"
 _ROWS_NAMED = 5
+_ROWS_BEFORE_BULK = 1000
 _YEAR = re.compile(r"(?:19|20)\d\d")
 
 
@@ -35,7 +38,7 @@ class Table(NamedTuple):
 
     columns: dict[str, Column]
     cells: dict[str, Text]
-    lines: list[int]
+    lines: Sequence[int]
 
 
 def read_table(
@@ -49,10 +52,12 @@ def read_table(
     summaries: bool = False,
     empty_rows: bool = False,
     keys: Collection[str] = (),
+    identifiers: int = 0,
 ) -> Table:
     """Read a table. Rows of empty cells are kept only under `empty_rows`. A bad row goes to `source.reject`.
 
-    The columns `keys` hold names, so a word among their numbers is nothing odd.
+    The columns `keys` hold names, so a word among their numbers is nothing odd. So do the first `identifiers`
+    columns, which come only as `cells`, exactly as they are written.
     """
     file = source.name
     if delimiter is not None and (
@@ -69,17 +74,26 @@ def read_table(
         text, title = csv_rows.without_title(text, delimiter)
         if title:
             report(f"{file}, line {title[0]}: took {quote(title[1])} for a title above the header")
-    delimiter, found = csv_rows.split(text, file, delimiter, quoting, source.reject)
-    names, rows = _table(list(found), given, source)
-    if not empty_rows or names[:1] == [""]:
-        rows = [row for row in rows if any(row[1])]
-    lines = [line for line, _ in rows]
-    places = _places(names, rows, file).items()
+    delimiter, quoting, found = csv_rows.split(text, file, delimiter, quoting, source.reject)
+    head = list(islice(found, _ROWS_BEFORE_BULK))
+    rows: list[Row] = []
+    lines: Sequence[int]
+    if identifiers and (long := _in_bulk(head, given, source, delimiter, quoting)):
+        written, lines = long
+    else:
+        names, rows = _table([*head, *found], given, source)
+        if not empty_rows or names[:1] == [""]:
+            rows = [row for row in rows if any(row[1])]
+        lines = [line for line, _ in rows]
+        places = _places(names, rows, file).items()
+        written = {name: text_column([row[place] for _, row in rows]) for name, place in places}
     listed = {
-        name: without_marks(text_column([row[place] for _, row in rows]), marks) for name, place in places
+        name: without_marks(column, [] if place < identifiers else marks)
+        for place, (name, column) in enumerate(written.items())
     }
     if not summaries:
-        listed, lines = _without_summaries(listed, rows, file)
+        listed, lines = _without_summaries(listed, rows, lines, file)
+    exact = {name: listed.pop(name) for name in list(listed)[:identifiers]}
     signed = listed if marks is not None else {name: without_absent_words(listed[name]) for name in listed}
     spelled = {name: _without_signs(column) for name, column in signed.items()}
     cells = {name: _without_typesetting(column, decimal) for name, column in spelled.items()}
@@ -100,13 +114,33 @@ def read_table(
     cells |= {name: _with_signs(cells[name], own) for name, own in signed.items() if own is not spelled[name]}
     values = {name: typed(column, listed[name]) for name, column in cells.items()}
     name_odd_cells({name: values[name] for name in values if name not in keys}, lines, file)
-    return Table(values, cells, lines)
+    return Table(values, exact | cells, lines)
+
+
+def _in_bulk(
+    head: list[Row], given: list[str], source: Source, delimiter: str, quoting: bool
+) -> tuple[dict[str, Text], range] | None:
+    """The columns and the lines of a long table that starts with `head`; `None` if any row is irregular."""
+    if len(head) < _ROWS_BEFORE_BULK:
+        return None
+    try:
+        names, rows = _table(head, given, replace(source, skip_bad=False))
+    except DataError:
+        return None
+    if len(rows) < 2 or rows[-1][0] - rows[0][0] >= len(rows) or rows[-1] != head[-1] or not all(names[1:]):
+        return None
+    # The last row of `head` could go on for several lines.
+    columns = csv_bulk.columns_below(source.utf8, rows[:-1], delimiter, quoting)
+    if columns is None or names[-1] in columns[-1].vocabulary:  # A row may repeat the header.
+        return None
+    lines = range(rows[0][0], rows[0][0] + len(columns[0]))
+    return {name: columns[place] for name, place in _places(names, rows, source.name).items()}, lines
 
 
 def _without_summaries(
-    table: dict[str, Text], rows: list[Row], file: str
-) -> tuple[dict[str, Text], list[int]]:
-    lines, found = [line for line, _ in rows], csv_summaries.doubts(table)
+    table: dict[str, Text], rows: list[Row], lines: Sequence[int], file: str
+) -> tuple[dict[str, Text], Sequence[int]]:
+    found = csv_summaries.doubts(table)
     found = sorted([*found, *csv_summaries.padding(rows, found)])
     if unsure := [doubt for doubt in found if not doubt.sure]:
         report(f"{file}, {_named(unsure, lines, 'read this row as data, but it may be')}")
@@ -118,7 +152,7 @@ def _without_summaries(
     return kept, [lines[row] for row in data.tolist()]
 
 
-def _named(doubts: list[csv_summaries.Doubt], lines: list[int], verb: str) -> str:
+def _named(doubts: list[csv_summaries.Doubt], lines: Sequence[int], verb: str) -> str:
     named = "; ".join(f"line {lines[doubt.row]}: {verb} {doubt.what}" for doubt in doubts[:_ROWS_NAMED])
     return named + f"; and {len(doubts) - _ROWS_NAMED:,} more such rows" * (len(doubts) > _ROWS_NAMED)
 
@@ -317,7 +351,7 @@ def _has_decimal_commas(columns: Iterable[Text], delimiter: str) -> bool:
     return commas and (delimiter == ";" or not any("." in word for word in numbers))
 
 
-def _with_points(name: str, column: Text, lines: list[int], file: str) -> Text:
+def _with_points(name: str, column: Text, lines: Sequence[int], file: str) -> Text:
     words = _numbers_with_either_mark(column)
     for code, word in enumerate(words):
         if "." in word and _COULD_BE_THOUSANDS.fullmatch(word):

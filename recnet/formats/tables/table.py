@@ -3,13 +3,15 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
-from recnet.formats.source import File, load
+from recnet.formats.source import File, Source, load
 from recnet.formats.tables import csv_table
 from recnet.structures.table import Table
 
 _CELL = re.compile(r'"(?:[^"]|"")*+"(?!\S)|\S+')
 _MARKS = ",;\t|"
+_BYTES_SAMPLED = 1 << 20
 
 
 def read_table(
@@ -28,13 +30,7 @@ def read_table(
     `columns` names the columns of a file that has no header. `delimiter=" "` is any run of white space.
     """
     source = load(path, encoding)
-    lines = source.utf8.decode().split("\n")
-    width = len(csv_table.texts("columns", columns, source.name))
-    if delimiter == " " or (delimiter is None and _is_spaced(lines, width)):
-        text = "\n".join("\t".join(_CELL.findall(line)) for line in lines)
-        source, delimiter = replace(source, content=text.encode(), encoding="utf-8"), "\t"
-        quoting = quoting is not False
-    table = csv_table.read_table(
+    table = read_source(
         source,
         columns=columns,
         delimiter=delimiter,
@@ -44,6 +40,35 @@ def read_table(
         summaries=summaries,
     )
     return Table(table.columns, source.name, table.lines)
+
+
+def read_source(
+    source: Source,
+    *,
+    columns: Sequence[str] | None = None,
+    delimiter: str | None = None,
+    quoting: bool | None = None,
+    **options: Any,
+) -> csv_table.Table:
+    """Call `csv_table.read_table` on a table whose cells may also be separated by white space."""
+    width = len(csv_table.texts("columns", columns, source.name))
+    if delimiter == " " or (delimiter is None and _is_spaced(_outer_lines(source.utf8), width)):
+        text = source.utf8.decode()
+        if '"' in text:
+            text = "\n".join("\t".join(_CELL.findall(line)) for line in text.split("\n"))
+        else:
+            text = "\n".join(map("\t".join, map(str.split, text.split("\n"))))
+        source, delimiter = replace(source, content=text.encode(), encoding="utf-8"), "\t"
+        quoting = quoting is not False
+    return csv_table.read_table(source, columns=columns, delimiter=delimiter, quoting=quoting, **options)
+
+
+def _outer_lines(utf8: bytes) -> list[str]:
+    """The lines at the start and the end of a text, which are all of a short one."""
+    if len(utf8) > 2 * _BYTES_SAMPLED:
+        start, end = utf8.find(b"\n", _BYTES_SAMPLED), utf8.rfind(b"\n", 0, -_BYTES_SAMPLED)
+        utf8 = utf8[:start] + utf8[end:] if 0 <= start < end else utf8
+    return utf8.decode().split("\n")
 
 
 def _is_spaced(lines: list[str], width: int) -> bool:

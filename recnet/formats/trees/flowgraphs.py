@@ -30,12 +30,12 @@ class _Loop:
     continues: _Ends = field(default_factory=list)
 
 
-def flowgraph(function: Function) -> Graph:
-    """The flowgraph of a function.
+def flowgraph(function: Function, *, break_cycles: bool) -> Graph:
+    """The flowgraph of a function. With `break_cycles`, the edges back to a loop's head are only counted.
 
     It raises `SyntaxError` for a `break` or a `continue` outside a loop, which the parser lets pass.
     """
-    flow = _Flow()
+    flow = _Flow(break_cycles)
     steps = [flow.block(function.body, [flow.add("Entry", [])])]
     ends: _Ends | None = None
     while steps:
@@ -51,7 +51,8 @@ def flowgraph(function: Function) -> Graph:
 
 
 class _Flow:
-    def __init__(self) -> None:
+    def __init__(self, break_cycles: bool) -> None:
+        self.break_cycles = break_cycles
         self.kinds: list[str] = []
         self.targets: list[list[int]] = []
         self.back_edges: list[int] = []
@@ -84,6 +85,8 @@ class _Flow:
                 self.loops.append(loop := _Loop())
                 for end in (yield statement.body, [node]) + loop.continues:
                     self.back_edges[end] += 1
+                    if not self.break_cycles:
+                        self.targets[end].append(node)
                 self.loops.pop()
                 return (yield statement.orelse, [node]) + loop.breaks
             case ast.With() | ast.AsyncWith():

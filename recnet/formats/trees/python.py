@@ -26,13 +26,15 @@ from recnet.structures.skeleton import Skeleton
 from recnet.structures.store import Store
 
 
-def read(source: Source, *, graph: str = "syntax") -> Store:
+def read(source: Source, *, graph: str = "syntax", break_cycles: bool = True) -> Store:
     if graph not in ("syntax", "flow"):
         raise DataError(f'`graph` is "syntax" or "flow", not {quote(graph)}', file=source.name)
     names, lines, graphs = [], [], []
     for name, function in _functions(_module(source)):
         try:
-            graphs.append(flowgraph(function) if graph == "flow" else syntax_tree(function))
+            graphs.append(
+                flowgraph(function, break_cycles=break_cycles) if graph == "flow" else syntax_tree(function)
+            )
         except SyntaxError as error:
             source.reject(_invalid(source, error))
             continue

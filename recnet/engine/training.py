@@ -145,22 +145,22 @@ class Training:
         if not self._survey.numeric or self.raw:
             return []
         observed = [v.name for v in self._random if self._survey.sample.counts[v.name]]
-        return observed if set(observed) <= set(self.units.gains) else []
+        return observed if set(observed) <= set(self.units.outputs.gains) else []
 
     @property
     def gain(self) -> float:
         """See `Surface.gain`. It is that of the output which weighs most."""
-        return min((self.units.gains[name] for name in self.losses), default=1.0)
+        return min((self.units.outputs.gains[name] for name in self.losses), default=1.0)
 
     @property
     def error(self) -> str | None:
         """The metric that says what the log-likelihood says, to more digits, if there is one."""
         outputs = [v.name for v in self._random if v.name in self.losses and v.role == "output"]
-        if outputs and not set(self.losses) <= self.units.squared_errors:
+        if outputs and not set(self.losses) <= self.units.outputs.squared_errors:
             return None
         if self.state.engine.hidden or not outputs or (len(outputs) > 1 and self.gain <= FAINT):
             return None
-        return f"{min(outputs, key=self.units.gains.__getitem__)}.rmse"
+        return f"{min(outputs, key=self.units.outputs.gains.__getitem__)}.rmse"
 
     @property
     def bounded(self) -> bool:

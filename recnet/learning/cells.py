@@ -95,3 +95,19 @@ def _operands(root: e.Expr, same: str, opposite: str) -> list[tuple[int, e.Expr]
         stack.append((sign if expr.op == same else -sign, expr.args[-1]))
         stack += [(sign, left) for left in expr.args[:-1]]
     return found
+
+
+def paired(
+    intercept: Cells, cells: Cells, entries: Entries, shape: tuple[int, ...]
+) -> tuple[Entries, Entries] | None:
+    """The intercept's entries beside the slope's, if each of those meets just one row of these."""
+    own, keys = intercept.entries(), [selector_key(selector) for selector in intercept.selectors]
+    wanted = [selector_key(selector) for selector in cells.selectors]
+    if own.shape[len(keys) :] != shape or len(set(wanted)) < len(wanted) or not set(wanted) <= set(keys):
+        return None
+    axes = [keys.index(key) for key in wanted]
+    if any(own.shape[axis] != size for axis, size in zip(axes, entries.shape, strict=False)):
+        return None
+    padded = np.expand_dims(entries, tuple(range(len(axes), len(keys))))
+    rows, columns = np.broadcast_arrays(own[..., None], np.moveaxis(padded, range(len(axes)), axes))
+    return rows, columns

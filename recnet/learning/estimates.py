@@ -142,7 +142,7 @@ class Estimates:
 
     def _fit_unknowns(self, guess: Guess | None, random: np.random.Generator) -> None:
         """Fit the other distributions numerically within the guessed states, and match their sums to that."""
-        for name, marginal in self._units.marginals:
+        for name, marginal in self._units.outputs.marginals:
             own = [p for p in self._units.predictors if p.response.marginal is marginal]
             own = [p for p in own if p.response.kind == "unknown" or p.response.link is None]
             if own:

@@ -49,7 +49,7 @@ class Floors:
         self._floors: dict[str, tuple[str, Array]] = {}
         self._fitted: dict[str, float] = {}
         """The least spread of each parameter whose floor comes from a numerical fit."""
-        regressed = units.regressed if units else set()
+        regressed = units.outputs.regressed if units else set()
         self._hidden = any(variable.hidden for variable in signature.variables)
         # Finding a scale can take as long as several iterations.
         scales = data.attached.setdefault(Floors, {})
@@ -75,13 +75,13 @@ class Floors:
 
     def _add_fitted(self, units: "Units", names: set[str], dtype: np.dtype[Any]) -> None:
         """Bound each of `names` that is an unknown which follows the spread. The loosest bound stands."""
-        for variable, marginal in units.marginals:
+        for variable, marginal in units.outputs.marginals:
             found = [cells_of(unknown.exprs[0], units.sizes) for unknown in marginal.unknowns]
             wanted = {at: cells.name for at, cells in enumerate(found) if cells and cells.name in names}
             values = units.sample.values[variable]
             for at, spread in marginal.spreads().items() if wanted else ():
                 share = SHARE * (
-                    SHARE_OF_RESIDUALS if variable in units.regressed and dtype != np.float32 else 1
+                    SHARE_OF_RESIDUALS if variable in units.outputs.regressed and dtype != np.float32 else 1
                 )
                 least = share * min(spread.width, _local_scale(values[np.isfinite(values)], dtype))
                 bound = spread.factor * np.float64(least / spread.width) ** spread.power

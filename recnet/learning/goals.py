@@ -1,5 +1,6 @@
 """What the data asks of an expression, and the sums of parameters that can be fitted to it directly."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Literal
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 from recnet.learning.cells import Cells
 from recnet.learning.marginals import Marginal
 from recnet.learning.sample import Array, deviation, magnitude, mean, positive
+from recnet_dsl.network import expressions as e
 
 Link = Callable[[Array], Array]
 Shape = tuple[int, ...]
@@ -150,3 +152,31 @@ def logit(shares: Array) -> Array:
 
 def inverse_softplus(values: Array) -> Array:
     return np.asarray(values + np.log(-np.expm1(-values)))
+
+
+def goal_before(call: e.Call, goal: Goal, shape: Shape) -> Goal:
+    """The goal of the array of this shape that a reduction or a rearrangement takes."""
+
+    def back(array: Array) -> Array:
+        match call.function:
+            case "transpose":
+                return array.swapaxes(-1, -2)
+            case "reshape":
+                return array.reshape(shape)
+            case "cumsum":
+                return array
+            case "diag":
+                return np.diagonal(array) if len(shape) == 1 else np.where(np.eye(len(array)), array, np.nan)
+            case "broadcast":
+                places = np.broadcast_to(np.arange(math.prod(shape)).reshape(shape), array.shape).ravel()
+                return mean(
+                    array.ravel()[np.argsort(places, kind="stable")].reshape(math.prod(shape), -1).T
+                ).reshape(shape)
+        return np.broadcast_to(array if call.axis is None else np.expand_dims(array, call.axis), shape)
+
+    centre = back(goal.centre)
+    if call.function == "sum":
+        centre = centre * goal.centre.size / math.prod(shape)
+    elif call.function == "cumsum":
+        centre = np.diff(centre, prepend=0)
+    return replace(goal, centre=centre, unit=back(goal.unit), response=None)

@@ -220,7 +220,7 @@ class Guess:
                 corners = np.eye(size) if size <= WIDEST else random.normal(size=(size, WIDEST)) / WIDEST**0.5
                 columns.append(2 * corners[np.nan_to_num(values).astype(int)] * np.isfinite(values)[:, None])
                 continue
-            if name in self._units.angles:
+            if name in self._units.outputs.angles:
                 turns = np.hstack([np.cos(angles := values.reshape(len(values), -1)), np.sin(angles)])
                 # Clusters would cut up even a uniform circle, so some views go by the other outputs.
                 columns.append(

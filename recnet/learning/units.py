@@ -8,44 +8,33 @@ unit is that of its sum over that of its regressor.
 import math
 from collections import deque
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from recnet.backend import Arrays
-from recnet.learning.cells import Cells, cells_of, factors_of, plain, selector_key, shape_of, terms_of
-from recnet.learning.densities import LogDensity, Opaque
+from recnet.learning.cells import Cells, cells_of, factors_of, paired, plain, shape_of, terms_of
 from recnet.learning.extents import pools
+from recnet.learning.first_goals import FirstGoals, prior_goals
 from recnet.learning.gaussian_states import argument_goals
 from recnet.learning.goals import (
     SPREAD_OF_SIZES,
     Goal,
     Predictor,
-    Response,
     Shape,
     Slope,
+    goal_before,
     inverse_softplus,
     logit,
-    rate_goal,
     size_goal,
-    unknown_goal,
 )
-from recnet.learning.marginals import Marginal
 from recnet.learning.regressors import HOMOGENEOUS, PRODUCTS, REARRANGEMENTS, REDUCTIONS, Regressors
 from recnet.learning.sample import Array, Sample, deviation, magnitude, mean, positive, standardised
 from recnet.learning.standard import Standard
 from recnet_dsl.network import expressions as e
-from recnet_dsl.network.arguments import arguments, laws
-from recnet_dsl.network.families import FAMILIES
 from recnet_dsl.network.network import Network
-from recnet_dsl.types import Categorical, Integer, resolve
-
-TYPICAL_MOVES = 0.3
-"""How many moves the argument of `expm` starts by expecting. With many, the likelihood would be flat."""
-BY_MOMENTS = ("Categorical", "Bernoulli", "Poisson", "Exponential", "Normal", "MultivariateNormal")
-"""The families whose arguments are means and spreads. The arguments of all others are fitted numerically."""
+from recnet_dsl.types import resolve
 
 
 class Units:
@@ -57,14 +46,6 @@ class Units:
         self.predictors: list[Predictor] = []
         self.linear = True
         """Whether each argument is a function of one sum of parameters times data: there is one maximum."""
-        self.gains: dict[str, float] = {}
-        """The real outputs whose spread is not learned, with their gains."""
-        self.squared_errors: set[str] = set()
-        """The normal outputs among those."""
-        self.marginals: list[tuple[str, Marginal]] = []
-        """The distributions whose arguments were fitted numerically, each with its variable's name."""
-        self.regressed: set[str] = set()
-        """The outputs whose mean varies with inputs or computed states."""
         self._states: dict[str, Goal] = {}
         self._seen: dict[object, NDArray[np.bool_]] = {}
         self._queue: deque[tuple[e.Expr, Goal]] = deque()
@@ -72,20 +53,19 @@ class Units:
         """Products with a Gaussian state, which may yet get its unit from another reader."""
         with np.errstate(all="ignore"):
             self._known = Regressors(network, sample, sizes, held)
-            roots = [root for name in network.equations for root in self._arguments(name)]
+            self.outputs = FirstGoals(network, sample, sizes, self._known)
+            roots = [root for name in network.equations for root in self.outputs.of_variable(name)]
+            self.linear &= self.outputs.linear
+            for name, goal in self.outputs.states.items():
+                self._state(name, goal)
             # A parameter that serves several outputs takes the gain of the one that weighs most.
-            self._queue += self._own_goals()
+            self._queue += self.outputs.anywhere()
             self._queue += sorted(roots, key=lambda root: root[1].gain)
             self._queue += [(penalty.value, Goal()) for penalty in network.penalties]
             self._drain()
             for name, prior in network.priors.items():
-                self._queue += self._of_prior(name, prior.value)
+                self._queue += prior_goals(self.standard, name, prior.value)
                 self._drain()
-
-    @property
-    def angles(self) -> set[str]:
-        """The variables whose values lie on a circle."""
-        return {name for name, found in self.marginals if any(u.meaning == "angle" for u in found.unknowns)}
 
     def _drain(self) -> None:
         # The first goal to reach an entry stands, so those that were measured go first.
@@ -99,126 +79,6 @@ class Units:
                 self._descend(*self._queue.popleft())
             else:
                 later.append(self._queue.popleft())
-
-    def _own_goals(self) -> list[tuple[e.Expr, Goal]]:
-        """The goals that hold wherever an expression stands: of rates times a time, and of `1 - p - q`."""
-        found, equations = [], (*self.network.equations.values(), *self.network.penalties)
-        for expr in reversed(list(e.walk(*(equation.value for equation in equations)))):
-            if e.calls(expr, "expm"):
-                shape = shape_of(expr, self.sizes)
-                moves = np.where(np.eye(shape[-1]), -1, 1 / max(shape[-1] - 1, 1)) * np.full(
-                    shape, TYPICAL_MOVES
-                )
-                goal = Goal(moves, SPREAD_OF_SIZES * np.abs(moves), measured=True, size=True)
-                found.append((expr.operands()[0], goal))
-            elif isinstance(expr, e.Apply) and expr.op == "sub" and not shape_of(expr, self.sizes):
-                taken = [(term, cells_of(term, self.sizes)) for sign, term in terms_of(expr) if sign < 0]
-                if len(taken) > 1 and all(cells and self._kind(cells) == "probability" for _, cells in taken):
-                    found += [(term, size_goal(np.array(0.4 / len(taken)), None)) for term, _ in taken]
-        return found
-
-    def _of_prior(self, name: str, prior: e.Expr) -> list[tuple[e.Expr, Goal]]:
-        """The goals of a hierarchical prior's arguments, which are in the unit of its parameter."""
-        if name not in self.standard.gains:
-            return []
-        centre, unit = (np.mean(each(name)) for each in (self.standard.centre, self.standard.unit))
-        goals = {
-            "location": Goal(np.array(centre), np.array(unit), measured=True),
-            "scale": size_goal(np.array(unit), None),
-            "rate": size_goal(1 / positive(np.array(centre), float(unit)), None),
-            "log location": Goal(np.log(positive(np.array(centre), float(unit))), measured=True),
-        }
-        return [
-            (expr, goals[argument.meaning])
-            for law in laws(prior)
-            if isinstance(law, e.Distribution) and law.family in FAMILIES
-            for argument, expr in zip(FAMILIES[law.family].arguments, law.args, strict=True)
-            if argument.meaning in goals
-        ]
-
-    def _arguments(self, name: str) -> list[tuple[e.Expr, Goal]]:
-        """The goal of each argument of a variable's distributions."""
-        found: list[tuple[e.Expr, Goal]] = []
-        value = self.network.equations[name].value
-        rows = self.sample.values.get(name, np.full(1, np.nan))
-        observed = bool(np.isfinite(rows).any())
-        if self.network.variables[name].gaussian:
-            self.linear = False
-            if observed:
-                self._state(name, Goal(mean(rows), positive(deviation(rows), magnitude(rows)), measured=True))
-            rows, observed = np.full(1, np.nan), False
-        for law in laws(value):
-            if isinstance(law, e.Distribution) and law.family not in BY_MOMENTS:
-                found += self._unknowns(name, law, rows)
-                continue
-            for role, argument in arguments(law):
-                centre, unit = np.nan_to_num(mean(rows)), positive(deviation(rows), magnitude(rows))
-                if not shape_of(plain(argument), self.sizes):  # It serves all the entries of a vector.
-                    centre, unit = np.asarray(centre.mean()), magnitude(unit.ravel())
-                goal = Goal()
-                if role in ("mean", "vector mean") and observed:
-                    gain = self._gain(name, law.operands()[1], unit)
-                    goal = Goal(centre, unit, gain, measured=True, response=Response(name, "mean"))
-                    self._note_regression(name, argument)
-                elif role == "deviation" and observed:
-                    goal = size_goal(unit, Response(name, "spread", np.sqrt))
-                elif role == "covariance" and observed:
-                    variances = np.diag(np.square(unit))
-                    goal = replace(size_goal(variances, Response(name, "spread")), unit=np.outer(unit, unit))
-                elif role in ("poisson rate", "exponential rate", "probability") and observed:
-                    goal = rate_goal(name, role, centre)
-                elif isinstance(law, e.Distribution) and law.family == "Categorical":
-                    goal = Goal(response=Response(name, "class", np.log if law.logits else None))
-                elif isinstance(law, e.Distribution) and law.logits:
-                    goal = Goal(response=Response(name, "mean", logit))
-                found.append((argument, goal))
-        conditions = (expr.condition for expr in e.walk(value) if isinstance(expr, e.If))
-        return found + [(condition, Goal()) for condition in conditions]
-
-    def _unknowns(self, name: str, law: e.Distribution, rows: Array) -> list[tuple[e.Expr, Goal]]:
-        """The goal of each unknown of a distribution, from a numerical fit to the variable's values."""
-        kind, marginal = self.network.variables[name].type, None
-        density = LogDensity(law, rows.shape[1:], self.network, self._known, self.sizes)
-        family = FAMILIES.get(law.family)
-        if np.isfinite(rows).any() and not isinstance(kind, Categorical):
-            discrete = isinstance(kind, Integer) or self.network.variables[name].support in (
-                "binary",
-                "count",
-            )
-            with suppress(Opaque):
-                marginal = Marginal(density, rows, discrete=discrete, inflated=law.family == "ZeroInflated")
-        # Heavy tails, angles and mixtures have several maxima, and so may a declared density.
-        meanings = {unknown.meaning for unknown in density.unknowns}
-        self.linear &= family is not None and not meanings & {None, "location", "angle"}
-        if marginal is None:
-            return [(expr, Goal()) for unknown in density.unknowns for expr in unknown.exprs]
-        self.marginals.append((name, marginal))
-        if gain := marginal.gain():
-            self.gains.setdefault(name, gain)
-        found = []
-        for place, unknown in enumerate(marginal.unknowns):
-            self._note_regression(name, unknown.exprs[0])
-            goal = unknown_goal(name, marginal, place, rows)
-            if rows.ndim > 1 and not unknown.shape:  # It serves all the entries of a vector.
-                goal = replace(goal, centre=np.asarray(goal.centre.mean()), unit=np.asarray(goal.unit.mean()))
-            found += [
-                (expr, replace(goal, response=None) if at else goal) for at, expr in enumerate(unknown.exprs)
-            ]
-        return found
-
-    def _gain(self, name: str, spread: e.Expr, unit: Array) -> float:
-        if spread in self._known.learned:
-            return 1.0
-        given = float(magnitude(self._known.values.get(spread, np.ones(1))).max())
-        matrix = len(shape_of(spread, self.sizes)) > self.sample.values[name].ndim - 1
-        gain = (given if matrix else given**2) / float(np.square(unit).max())
-        self.squared_errors.add(name)
-        return self.gains.setdefault(name, gain)
-
-    def _note_regression(self, name: str, argument: e.Expr) -> None:
-        reads = (expr for expr in e.walk(argument) if isinstance(expr, e.Read | e.LinkRead))
-        if any(not self.network.variables[read.variable].hidden for read in reads):
-            self.regressed.add(name)
 
     def _descend(self, expr: e.Expr, goal: Goal) -> None:
         expr = plain(expr)
@@ -334,7 +194,7 @@ class Units:
         offset, scale = standardised(slope.rows)
         if goal.centred and self._kind(cells) == "real":
             for intercept in intercepts:
-                if self._kind(intercept) == "real" and (pair := _paired(intercept, cells, entries, shape)):
+                if self._kind(intercept) == "real" and (pair := paired(intercept, cells, entries, shape)):
                     self.standard.couple(intercept, cells, *pair, -offset)
                     centred = True
                     break
@@ -400,7 +260,7 @@ class Units:
                 self._whole(term, goal)
             case e.Call(function, (array,)) if function in (*REDUCTIONS, *REARRANGEMENTS):
                 self.linear &= function != "logsumexp"
-                queue.append((array, _before(term, goal, shape_of(array, self.sizes))))
+                queue.append((array, goal_before(term, goal, shape_of(array, self.sizes))))
             case _:
                 for operand in operands:
                     self._follow(operand, goal)
@@ -584,50 +444,6 @@ def response_values(sample: Sample, name: str, shape: Shape) -> Array:
     return values if values.shape[1:] == shape else mean(values.reshape(len(values), -1).T)
 
 
-def _before(call: e.Call, goal: Goal, shape: Shape) -> Goal:
-    """The goal of the array of this shape that a reduction or a rearrangement takes."""
-
-    def back(array: Array) -> Array:
-        match call.function:
-            case "transpose":
-                return array.swapaxes(-1, -2)
-            case "reshape":
-                return array.reshape(shape)
-            case "cumsum":
-                return array
-            case "diag":
-                return np.diagonal(array) if len(shape) == 1 else np.where(np.eye(len(array)), array, np.nan)
-            case "broadcast":
-                places = np.broadcast_to(np.arange(math.prod(shape)).reshape(shape), array.shape).ravel()
-                return mean(
-                    array.ravel()[np.argsort(places, kind="stable")].reshape(math.prod(shape), -1).T
-                ).reshape(shape)
-        return np.broadcast_to(array if call.axis is None else np.expand_dims(array, call.axis), shape)
-
-    centre = back(goal.centre)
-    if call.function == "sum":
-        centre = centre * goal.centre.size / math.prod(shape)
-    elif call.function == "cumsum":
-        centre = np.diff(centre, prepend=0)
-    return replace(goal, centre=centre, unit=back(goal.unit), response=None)
-
-
 def _grows(factor: e.Expr, known: Regressors) -> bool:
     """Whether it is an exponential or a power with a learned exponent."""
     return isinstance(factor, e.Apply) and factor.op in ("exp", "pow") and factor.args[-1] in known.learned
-
-
-def _paired(
-    intercept: Cells, cells: Cells, entries: NDArray[np.intp], shape: Shape
-) -> tuple[NDArray[np.intp], NDArray[np.intp]] | None:
-    """The intercept's entries beside the slope's, if each of those meets just one row of these."""
-    own, keys = intercept.entries(), [selector_key(selector) for selector in intercept.selectors]
-    wanted = [selector_key(selector) for selector in cells.selectors]
-    if own.shape[len(keys) :] != shape or len(set(wanted)) < len(wanted) or not set(wanted) <= set(keys):
-        return None
-    axes = [keys.index(key) for key in wanted]
-    if any(own.shape[axis] != size for axis, size in zip(axes, entries.shape, strict=False)):
-        return None
-    padded = np.expand_dims(entries, tuple(range(len(axes), len(keys))))
-    rows, columns = np.broadcast_arrays(own[..., None], np.moveaxis(padded, range(len(axes)), axes))
-    return rows, columns

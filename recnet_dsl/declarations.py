@@ -13,6 +13,13 @@ Rounds = int | Literal["stable"]
 """A number of rounds, which is at least 1, or as many as it takes to reach a fixed point."""
 
 
+def described_rounds(rounds: Rounds | None) -> str:
+    """The words that declare these rounds, such as `for 3 rounds`. A state without rounds has none."""
+    if isinstance(rounds, int):
+        return f"for {rounds} round{'s' * (rounds != 1)}"
+    return "until stable" if rounds else ""
+
+
 def _restore(record: Any, state: list[object]) -> None:
     """Unpickle `record`, and give their defaults to the last fields, which an older pickle lacks."""
     for at, each in enumerate(fields(record)):
@@ -182,7 +189,7 @@ class Parameter:
     """Whether training touches only the rows that a batch reads.
 
     True for a `real` parameter with no prior whose first axis is an input's, and which is only ever read as
-    `NAME[input, ...]`, the index being a plain or shifted read of an input.
+    `NAME[input, ...]`, the index being a plain or shifted read of an input, or a member of a bag.
     """
     step: ClosedStep | None = None
     anchor: Anchor | None = None

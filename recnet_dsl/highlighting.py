@@ -17,6 +17,8 @@ from recnet_dsl.elaboration.reads import FACTS
 from recnet_dsl.parsing.layout import OPENING_WORDS, RESERVED_WORDS
 
 _NAME = r"[^\W\d]\w*"
+_NO_TARGET = "|".join([*RESERVED_WORDS, "per", "from", "fixed"])
+_LAST_MODIFIER = r"(?=[ \t]*(?:$|#|(?:from|per|optional)\b))"
 
 
 def _words(words: Iterable[str]) -> str:
@@ -33,12 +35,18 @@ _RULES: list[tuple[str, str | tuple[str, ...]]] = [
     ),
     (rf"\b(fn)([ \t]+)({_NAME})", ("declaration", "space", "definition")),
     (rf"\b(distribution)([ \t]+)({_NAME})(?=[ \t]*\()", ("declaration", "space", "definition")),
+    (
+        rf"\bstart(?=[ \t]+{_NAME}[\w \t,\[\]]*=(?!=))(?![ \t]+(?:{_NO_TARGET})\b)",
+        "declaration",
+    ),
     (_words(OPENING_WORDS), "declaration"),
     (_words(["nil", "learned"]), "constant"),
     (_words(word for word in RESERVED_WORDS if word not in OPENING_WORDS), "keyword"),
     # These are keywords only in a declaration, and names elsewhere.
     (r"\b(?:per[ \t]+(?:link|position|structure|node)|at[ \t]+supersource|given[ \t]+first)\b", "keyword"),
-    (r'\b(?:from(?=[ \t]+[\w"])|(?:optional|fixed)(?=[ \t]*(?:$|#|from\b|per\b)))', "keyword"),
+    (r'\b(?:from(?=[ \t]+[\w"])|(?:optional|fixed)(?=[ \t]*(?:$|#|from\b|per\b|many\b)))', "keyword"),
+    (r"\b(?:until[ \t]+stable\b|for(?=[ \t(][^#=\n]*[\w)][ \t]+rounds?\b))", "keyword"),
+    (rf"(?:(?<=[\w)}}\"][ \t])(?<!else )(?:rounds?|many){_LAST_MODIFIER})", "keyword"),
     (r"\bq(?:_\{(?:[0-9]+|L|R)\}|(?:_?(?:[0-9]+|L|R))?\b)(?:\^[-+−–]?[0-9]+)?", "shift"),  # noqa: RUF001
     (
         _words(TYPE_NAMES) + r"(?![ \t]*=[^=]*\))",
@@ -46,10 +54,10 @@ _RULES: list[tuple[str, str | tuple[str, ...]]] = [
     ),
     (_words([*DISTRIBUTIONS, "Switch"]) + r"(?=[ \t]*\()", "distribution"),
     (
-        _words([*FUNCTIONS, "log_density", "prod", "attend", "uniform", "normal"]) + r"(?=[ \t]*\()",
+        _words([*FUNCTIONS, "log_density", "len", "prod", "attend", "uniform", "normal"]) + r"(?=[ \t]*\()",
         "function",
     ),
-    (_words([*FACTS, "positions", "children", "parents", "nodes"]), "fact"),
+    (_words([*FACTS, "positions", "children", "parents", "neighbors", "nodes"]), "fact"),
     (r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+−–]?[0-9]+)?", "number"),  # noqa: RUF001
     (r"[-−–]>|→|\*\*|//|[<>=!]=|[-−–+*/%@<>=~^?]", "operator"),  # noqa: RUF001
     (r"[()\[\]{},:;|]", "punctuation"),

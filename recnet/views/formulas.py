@@ -13,11 +13,14 @@ import sympy
 
 from recnet.views import notation as n
 from recnet_dsl import Network
+from recnet_dsl.declarations import described_rounds
 from recnet_dsl.diagnostics.report import Report
+from recnet_dsl.elaboration.elaborate import RANGES
 from recnet_dsl.elaboration.labels import as_label
 from recnet_dsl.elaboration.reads import FACTS
 from recnet_dsl.elaboration.values import shape_of
 from recnet_dsl.network import expressions as e
+from recnet_dsl.network.network import Component
 from recnet_dsl.parsing import syntax
 from recnet_dsl.parsing.parser import parse_generated, parse_statements
 from recnet_dsl.span import Span
@@ -43,15 +46,17 @@ def statements(network: Network) -> list[Statement]:
     """The statements in the order of the text. A default local function stands at its last edge."""
     report = Report(network.text, network.file)
     nodes = parse_statements(network.text, report)
-    written = {name.text for node in nodes if isinstance(node, syntax.Equation) for name in node.names}
     builder = _Builder(network, nodes)
     found = [statement for node in nodes for statement in builder.statements(node)]
     # A default uses the built-in functions even where the model hides them; `expand` then comments it out.
     builder.functions = set()
-    for _, text in network.rewrites:
+    for span, text in network.rewrites:
         last = text.rpartition("\n")[2].lstrip(" \t#")
-        if text.startswith("\n") and (name := last.split()[0]) not in written:
-            found += builder.statements(parse_generated(last, network.equations[name].span, report))
+        if text.startswith("\n"):
+            default = parse_generated(last, span, report)
+            assert isinstance(default, syntax.Equation | syntax.Start)
+            own = network.starts if isinstance(default, syntax.Start) else network.equations
+            found += builder.statements(parse_generated(last, own[default.targets[0].name.text].span, report))
     return sorted(found, key=lambda statement: statement.span)
 
 
@@ -67,6 +72,13 @@ def _words(text: str) -> Any:
     return n.Word(text, "words")
 
 
+_ROUND = n.Word("round", "builtin")
+
+
+def _in_round(state: Any, *round: Any) -> Any:
+    return n.Superscript(state, _round(n.Row(*round)))
+
+
 class _Builder:
     def __init__(self, network: Network, nodes: list[syntax.Node]) -> None:
         self._network, self._overrides = network, dict(network.overrides)
@@ -74,10 +86,11 @@ class _Builder:
         named = [name for node in nodes if isinstance(node, syntax.Const | syntax.Let) for name in node.names]
         self._names = {*network.variables, *network.parameters, *(name.text for name in named)}
         self._local: list[str] = []
+        self._cycle: Component | None = None
         types = [variable.type for variable in network.variables.values()]
         self._labels = {label for t in types if isinstance(t, Categorical) for label in t.labels or ()}
         self._labels |= {label.text for label in network.signature.labels}
-        equations = (*network.equations.values(), *network.priors.values(), *network.penalties)
+        equations = (*network.computations, *network.priors.values())
         self._entrywise: set[Span] = set()
         self._inner: dict[Span, bool] = {}
         for expr in e.walk(*[equation.value for equation in equations]):
@@ -118,9 +131,20 @@ class _Builder:
                 left = n.Row(n.Word(name.text, "name"), _round(_listed(map(self.bare, parameters))))
                 yield stated("fn", [name], "=", self.bare(body), left=left)
                 self._local = []
-            case syntax.Equation(names, random, value):
+            case syntax.Equation(targets, _, value) | syntax.Start(targets, value):
+                names, is_start = tuple(target.name for target in targets), isinstance(node, syntax.Start)
                 kind = "prior" if names[0].text in self._network.parameters else "equation"
-                yield stated(kind, names, "~" if random else "=", self.bare(value))
+                sign = "~" if isinstance(node, syntax.Equation) and node.random else "="
+                self._local = [k.text for t in targets for k in t.subscripts if isinstance(k, syntax.Name)]
+                left = _listed(self._target(target, is_start) for target in targets)
+                # One statement may define states of several cycles, and then no one round can be named.
+                cycles = [self._network.rounds_of.get(name.text) for name in names]
+                self._cycle = cycles[0] if not is_start and len(set(cycles)) == 1 else None
+                right = [self.bare(value)]
+                if self._cycle and self._network.variables[names[0].text].rounds:
+                    right += [n.Sign(","), _words(f" {described_rounds(self._cycle.rounds)}")]
+                yield stated("start" if is_start else kind, names, sign, *right, left=left)
+                self._local, self._cycle = [], None
             case syntax.Penalty(value):
                 yield stated("penalty", [], "+=", self.bare(value), left=n.Word("loss", "builtin"))
             case syntax.Frontier(names, value, per_position):
@@ -129,6 +153,17 @@ class _Builder:
                 foot = n.Word("frontier", "builtin")
                 left = _listed(n.Subscript(n.Word(name.text, "name"), foot) for name in names)
                 yield stated("frontier", names, "=", shown, left=left)
+
+    def _target(self, target: syntax.Target, is_start: bool) -> Any:
+        """What an equation defines, with the round that it is the value for, if it has one."""
+        name, shown = target.name.text, n.Word(target.name.text, "name")
+        if is_start:
+            shown = _in_round(shown, n.Word("0", "number"))
+        elif name in self._network.rounds_of and self._network.variables[name].rounds:
+            shown = _in_round(shown, _ROUND, n.Sign("+"), n.Word("1", "number"))
+        elif name in self._network.rounds_of:
+            shown = _in_round(shown, _ROUND)
+        return n.Row(shown, *[n.Fenced("[]", self.bare(link)) for link in target.subscripts])
 
     def bare(self, node: syntax.Node) -> Any:
         """The formula of `node` without its brackets, for a place that the layout sets apart."""
@@ -140,6 +175,8 @@ class _Builder:
                 declared = text in self._names or text in self._local
                 if text == "pi" and not declared and text not in self._labels:
                     return n.Word("\N{GREEK SMALL LETTER PI}", "name")
+                if self._cycle and text in self._cycle.states and text not in self._local:
+                    return _in_round(n.Word(text, "name"), _ROUND)
                 return n.Word(text, "name" if declared else "builtin" if text in FACTS else "label")
             case syntax.Number(text):
                 return n.Word(text, "number")
@@ -273,8 +310,10 @@ class _Builder:
 
     def _reduction(self, node: syntax.Reduction) -> Any:
         name = node.function.text
+        word = node.range.text if isinstance(node.range, syntax.Name) else ""
+        range = n.Word(word, "builtin") if word in RANGES else self.build(node.range)
         self._local.append(node.link.text)
-        over = n.Row(self.build(node.link), n.Sign("in"), n.Word(node.range.text, "builtin"))
+        over = n.Row(self.build(node.link), n.Sign("in"), range)
         first = syntax.ungrouped(node.bodies[0])
         if name in ("sum", "prod") and not isinstance(first, syntax.Binary | syntax.Unary):
             body = self.build(first)

@@ -37,7 +37,7 @@ def find_initialisers(network: Network) -> dict[str, Anchor]:
 
 def _angles(network: Network) -> dict[str, Anchor]:
     """The real parameters that serve only as whole angles, so that a full turn changes nothing."""
-    roots = [eq.value for eq in (*network.equations.values(), *network.penalties, *network.priors.values())]
+    roots = [eq.value for eq in (*network.computations, *network.priors.values())]
     used, stack, angles = set[e.Expr](), list(roots), set[str]()
     while stack:
         if (expr := stack.pop()) in used:
@@ -58,7 +58,7 @@ def _angles(network: Network) -> dict[str, Anchor]:
 def _of_inputs(network: Network) -> dict[str, Anchor]:
     """The parameters that are the whole distribution of inputs, and serve nothing else."""
     anchors: dict[str, Anchor] = {}
-    others = [penalty.value for penalty in network.penalties]
+    others = [other.value for other in (*network.starts.values(), *network.penalties)]
     for name, equation in network.equations.items():
         law = equation.value
         while isinstance(law, e.Named):

@@ -39,16 +39,23 @@ class _Reach:
 
 
 def find_lags(
-    variables: Mapping[str, Variable], equations: Collection[Equation], histories: Collection[str]
+    variables: Mapping[str, Variable],
+    equations: Collection[Equation],
+    starts: Mapping[str, Equation],
+    histories: Collection[str],
 ) -> list[Lags]:
     """The lags of the `histories` that each equation reads, through states that are computed."""
-    computed = {
-        equation.target: equation.value
+    roots = [
+        [equation.value, starts[equation.target].value] if equation.target in starts else [equation.value]
         for equation in equations
+    ]
+    computed = {
+        equation.target: values
+        for equation, values in zip(equations, roots, strict=True)
         if (variable := variables.get(equation.target)) and not variable.random
     }
     graph: nx.MultiDiGraph[_Part] = nx.MultiDiGraph()
-    pending: list[_Part] = [(equation.value, None) for equation in equations]
+    pending: list[_Part] = [(value, None) for values in roots for value in values]
     graph.add_nodes_from(pending)
     pending = list(graph)
     while pending:
@@ -60,29 +67,35 @@ def find_lags(
     condensed = nx.condensation(graph)
     home, reaches = condensed.graph["mapping"], dict[int, _Reach]()
     for number in reversed(list(nx.topological_sort(condensed))):
-        reach, members = _Reach(), condensed.nodes[number]["members"]
+        reach, members, recursive = _Reach(), condensed.nodes[number]["members"], False
         for part in members:
             if isinstance(read := part[0], e.Read) and read.variable in histories:
                 reach.add(_Reach({read.variable: 1}), _steps_back(read))
             for _, source, lag in graph.out_edges(part, data="lag"):
                 if home[source] != number:
                     reach.add(reaches[home[source]], lag)
-        recursive = any(graph.has_edge(part, part) for part in members) or len(members) > 1
+                else:
+                    # Rounds at one node carry nothing from step to step.
+                    recursive |= lag != 0
         reaches[number] = _Reach({}, reach.endless | set(reach.bits)) if recursive else reach
-    return [reaches[home[equation.value, None]].lags() for equation in equations]
+    totals = [_Reach() for _ in roots]
+    for total, values in zip(totals, roots, strict=True):
+        for value in values:
+            total.add(reaches[home[value, None]], 0)
+    return [total.lags() for total in totals]
 
 
-def _steps_back(read: e.Read) -> int | None:
-    steps = read.shift.steps
+def _steps_back(read: e.Read | e.LinkRead) -> int | None:
+    steps = read.shift.steps if isinstance(read, e.Read) else (read.link.step,) * read.far
     return len(steps) if all(step.to == "child" for step in steps) else None
 
 
-def _sources(part: _Part, computed: Mapping[str, e.Expr]) -> Iterator[tuple[_Part, int | None]]:
+def _sources(part: _Part, computed: Mapping[str, list[e.Expr]]) -> Iterator[tuple[_Part, int | None]]:
     """The parts that one reads, each with its lag. Entries are told apart, so that a delay line ends."""
     expr, entry = part
-    if isinstance(expr, e.Read):
-        if expr.variable in computed:
-            yield (computed[expr.variable], entry), _steps_back(expr)
+    if isinstance(expr, e.Read | e.LinkRead):
+        for value in computed.get(expr.variable, ()):
+            yield (value, entry), _steps_back(expr)
     elif isinstance(expr, e.Slice):
         for place in range(expr.start, expr.stop) if entry is None else [expr.start + entry]:
             yield (expr.vector, place), 0

@@ -70,7 +70,7 @@ def _learned(network: Network) -> tuple[list[e.Expr], set[e.Expr]]:
 
 
 def _roots(network: Network) -> list[e.Expr]:
-    return [equation.value for equation in (*network.equations.values(), *network.penalties)]
+    return [equation.value for equation in network.computations]
 
 
 def _argument_parts(network: Network) -> set[e.Expr]:
@@ -107,16 +107,24 @@ def _parts(roots: Sequence[e.Expr], network: Network) -> set[e.Expr]:
 def _is_source(expr: e.Expr, network: Network) -> bool:
     if isinstance(expr, e.Param):
         return not network.parameters[expr.name].fixed
-    if isinstance(expr, e.Read) and network.variables[expr.variable].role == "state":
-        value = network.equations[expr.variable].value
-        return isinstance(expr.type, Real) and any(isinstance(part, e.Param) for part in e.walk(value))
+    if isinstance(expr, e.Read | e.LinkRead) and network.variables[expr.variable].role == "state":
+        # In a cycle with rounds, any equation or start may hold the weights.
+        cycle = network.rounds_of.get(expr.variable)
+        names = cycle.states if cycle else (expr.variable,)
+        values = [
+            found[n].value for n in names for found in (network.equations, network.starts) if n in found
+        ]
+        return isinstance(expr.type, Real) and any(isinstance(part, e.Param) for part in e.walk(*values))
     return False
 
 
 def _mixes(expr: e.Expr, network: Network) -> bool:
     """Whether it reads the data or a computed state. `sigmoid(p)` only keeps a parameter in its range."""
-    reads = (part for part in e.walk(expr) if isinstance(part, e.Read | e.LinkRead))
-    return any(not network.variables[read.variable].hidden for read in reads)
+    return any(
+        isinstance(part, e.Member)
+        or (isinstance(part, e.Read | e.LinkRead) and not network.variables[part.variable].hidden)
+        for part in e.walk(expr)
+    )
 
 
 def _unnamed(expr: e.Expr) -> e.Expr:

@@ -47,7 +47,7 @@ def closed_steps(network: Network) -> dict[str, ClosedStep]:
 def _roles(network: Network) -> dict[str, list[Role | None]]:
     """The distinct roles in which each parameter is read. Any use but as a whole argument is `None`."""
     values = [equation.value for equation in network.equations.values()]
-    others = [penalty.value for penalty in network.penalties]
+    others = [other.value for other in (*network.starts.values(), *network.penalties)]
     others += [part for prior in network.priors.values() for part in prior.value.operands()]
     found: dict[e.Expr, dict[Role | None, None]] = defaultdict(dict)
     for root in (*values, *others):

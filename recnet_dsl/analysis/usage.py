@@ -28,7 +28,9 @@ def with_uses(
     order = list(e.walk(*roots))
     reads_variable = set()
     for expr in order:
-        if isinstance(expr, e.Read | e.LinkRead) or any(part in reads_variable for part in expr.operands()):
+        if isinstance(expr, e.Read | e.LinkRead | e.Member) or any(
+            part in reads_variable for part in expr.operands()
+        ):
             reads_variable.add(expr)
 
     # From each reader down to what it reads: which axes are contracted, and whether rows are picked.
@@ -106,6 +108,8 @@ def _carriers(expr: e.Expr, summed: _Sum) -> list[tuple[e.Expr, _Sum]]:
 
 
 def _is_row(expr: e.Expr, variables: Mapping[str, Variable]) -> bool:
+    if isinstance(expr, e.Index) and isinstance(expr.index, e.Member):
+        return True
     if not (isinstance(expr, e.Index) and isinstance(expr.index, e.Read)):
         return False
     variable = variables[expr.index.variable]

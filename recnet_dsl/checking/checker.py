@@ -10,7 +10,8 @@ from recnet_dsl.analysis.initialisers import find_initialisers
 from recnet_dsl.analysis.layers import has_layers
 from recnet_dsl.analysis.m_steps import closed_steps
 from recnet_dsl.analysis.usage import with_uses
-from recnet_dsl.checking import gaussian_rules, hiding, lints, rules, structure_rules
+from recnet_dsl.checking import gaussian_rules, hiding, histories, lints, round_rules, rules, structure_rules
+from recnet_dsl.checking.components import find_components
 from recnet_dsl.checking.first_values import check_first_values
 from recnet_dsl.checking.nil_rules import check_nil
 from recnet_dsl.checking.operation_count import OperationCount
@@ -20,13 +21,14 @@ from recnet_dsl.elaboration.context import Context
 from recnet_dsl.elaboration.declare import declare_header, declare_variables
 from recnet_dsl.elaboration.default_statements import DefaultStatements
 from recnet_dsl.elaboration.distributions import declared_name, support
-from recnet_dsl.elaboration.edges import Written, declared_edges, equation_edges
+from recnet_dsl.elaboration.edges import Written, declared_edges, equation_edges, start_edges
 from recnet_dsl.elaboration.elaborate import Elaborator
-from recnet_dsl.elaboration.equations import check_equation, check_penalty
+from recnet_dsl.elaboration.equations import always_computed, check_equation, check_penalty
 from recnet_dsl.elaboration.labels import open_labels_in
 from recnet_dsl.elaboration.overrides import check_overrides, written_in
 from recnet_dsl.elaboration.parameters import declare_frontier, declare_parameters
 from recnet_dsl.elaboration.scope import Scope
+from recnet_dsl.elaboration.starts import check_starts
 from recnet_dsl.elaboration.values import Invalid
 from recnet_dsl.network import expressions as e
 from recnet_dsl.network.network import Equation, Network
@@ -51,13 +53,14 @@ class Checker:
         self.overrides = check_overrides(constants, self.context)
         self.elaborator = Elaborator(self.context, self.overrides)
         self.frontiers: dict[str, Span] = {}
-        self.definitions: dict[str, tuple[syntax.Equation, syntax.Name]] = {}
+        self.definitions: dict[str, tuple[syntax.Equation, syntax.Target]] = {}
         self.declared: dict[str, list[Written]] = {}
         self.faulty: set[str] = set()
         """The variables that have an edge with a mistake."""
         self.defaults = DefaultStatements(self.elaborator)
         self.operations = OperationCount()
         self.equations: dict[str, Equation] = {}
+        self.starts: dict[str, Equation] = {}
         self.priors: dict[str, Equation] = {}
         self.penalties: list[Equation] = []
 
@@ -68,6 +71,9 @@ class Checker:
         edges_only = {name: edges for name, edges in self.declared.items() if name not in self.definitions}
         self.defaults.declare(edges_only)
         edges = self._define("input", "state")
+        self.starts, default_starts = check_starts(self.elaborator, self._all(syntax.Start))
+        for start in self.starts.values():
+            edges += start_edges(self._counted(start), self.context)
         self._mark_hidden(edges)
         # Once it is known what is hidden, some outputs get a learned deviation.
         self.defaults.declare(edges_only)
@@ -76,18 +82,19 @@ class Checker:
         penalty_edges = self._check_the_rest()
 
         rules.check_roles(edges + penalty_edges, self.context)
+        histories.check_histories(edges, self.context)
         conditional = hiding.conditional_states(edges, self.context)
         hiding.check_hidden(edges + penalty_edges, conditional, self.context)
         gaussian_rules.check_mixing(self.context)
-        others = (*self.priors.values(), *self.penalties)
+        others = (*self.starts.values(), *self.priors.values(), *self.penalties)
         gaussian_rules.check_gaussian_reads(self.equations, others, self.context)
-        structure_rules.check_cycles(edges, self.context)
-        components = rules.components(edges, self.context)
-        for equation in (*self.equations.values(), *self.penalties):
+        components = find_components(edges, self.context)
+        round_rules.check_round(components, self.equations, self.starts, self.penalties, self.context)
+        for equation in (*self.equations.values(), *self.starts.values(), *self.penalties):
             structure_rules.check_nodes(equation, self.context)
             check_nil(equation, self.context)
         self.report.raise_errors()
-        check_first_values((*self.equations.values(), *self.penalties), self.context)
+        check_first_values((*self.equations.values(), *self.penalties), self.starts, self.context)
         self.report.raise_errors()
 
         all_edges = tuple(written.edge for written in edges + penalty_edges)
@@ -95,7 +102,9 @@ class Checker:
         lints.warn_dead_rules(self.elaborator.rule_spans, self.context)
         lints.warn_large(self._parameter_places(), self.context)
         lints.warn_idle(all_edges, self.frontiers, self.context)
+        lints.warn_idle_rounds(all_edges, components, self.context)
         signature = replace(self._signature(), conditional=conditional)
+        constants = written_in(self.overrides, dict(signature.constants), self.context)
         network = Network(
             self.text,
             self.report.file,
@@ -111,7 +120,8 @@ class Checker:
             components,
             self.report.diagnostics,
             tuple(self.overrides.items()),
-            (*written_in(self.overrides, dict(signature.constants), self.context), *self.defaults.rewrites()),
+            (*constants, *default_starts, *self.defaults.rewrites()),
+            MappingProxyType(self.starts),
         )
         return _analysed(network, self.context.never_nil)
 
@@ -167,17 +177,18 @@ class Checker:
     def _collect_definitions(self) -> None:
         context = self.context
         for statement in self._all(syntax.Equation):
-            for name in statement.names:
+            for target in statement.targets:
+                name = target.name
                 if first := self.definitions.get(name.text):
-                    self.report.add(_twice(name, f"`{name.text}`", first[1].span))
-                    check_equation(self.elaborator, statement, name, Scope())
+                    self.report.add(_twice(name, f"`{name.text}`", first[1].name.span))
+                    check_equation(self.elaborator, statement, target, Scope())
                 else:
-                    self.definitions[name.text] = statement, name
+                    self.definitions[name.text] = statement, target
                     variable = context.variables.get(name.text)
-                    if variable and statement.random:
+                    if variable and statement.random and not (variable.many or always_computed(variable)):
                         # Where it is absent, a random input is summed out and never reads as zeros.
                         context.variables[name.text] = replace(variable, random=True, optional=False)
-        self.declared, self.faulty = declared_edges(self.elaborator, self._all(syntax.Edge))
+        self.declared, self.faulty = declared_edges(self.elaborator, self._all(syntax.Edge), self.definitions)
 
     def _require_definitions(self) -> None:
         context = self.context
@@ -188,13 +199,15 @@ class Checker:
                 continue
             if name in self.declared:
                 random = variable.role == "output" or isinstance(variable.type, Categorical)
-                context.variables[name] = replace(variable, random=random)
+                context.variables[name] = replace(variable, random=random and not always_computed(variable))
             elif (
                 name not in self.faulty
                 and name not in context.doubtful
                 and not self.report.suggest(name, stray)
             ):
-                help = f"write `{name} = ...` or `{name} ~ ...`, or give it edges: `edge ... -> {name}`"
+                forms = f"`{name}{'[k]' * variable.per_link} = ...`"
+                forms += "" if always_computed(variable) else f" or `{name} ~ ...`"
+                help = f"write {forms}, or give it edges: `edge ... -> {name}`"
                 message = f"nothing defines the {variable.role} `{name}`"
                 self.report.add(
                     Mistake(
@@ -218,7 +231,7 @@ class Checker:
             elif statement := self.defaults.equation(name):
                 scope = Scope(generated=True)
                 self.equations[name] = self._counted(
-                    check_equation(self.elaborator, statement, statement.names[0], scope)
+                    check_equation(self.elaborator, statement, statement.targets[0], scope)
                 )
             edges += declared
         return edges
@@ -285,9 +298,8 @@ class Checker:
             (s.name, definitions.get(s, s.span)) for s in context.symbols.values() if s.kind == "const"
         ]
         variables = [_described(v, self.equations.get(name)) for name, v in context.variables.items()]
-        roots = [
-            equation.value for equation in (*self.equations.values(), *self.priors.values(), *self.penalties)
-        ]
+        equations = (*self.equations.values(), *self.starts.values(), *self.priors.values(), *self.penalties)
+        roots = [equation.value for equation in equations]
         parameters = with_uses(context.parameters, context.variables, roots, self.priors)
         facts = {expr.name for expr in e.walk(*roots) if isinstance(expr, e.Fact)}
         return Signature(

@@ -24,6 +24,13 @@ class Cycle:
         return " -> ".join(names if len(names) <= 12 else [*names[:6], "...", *names[-5:]])
 
 
+def graph_of(names: Iterable[str], edges: Iterable[Written]) -> "nx.DiGraph[str]":
+    graph: nx.DiGraph[str] = nx.DiGraph()
+    graph.add_nodes_from(names)
+    graph.add_edges_from((written.edge.source, written.edge.target) for written in edges)
+    return graph
+
+
 def cycles(graph: "nx.DiGraph[str]", edges: Iterable[Written], through: Iterable[Written]) -> Iterator[Cycle]:
     """One cycle for each strongly connected part of the graph of `edges` that holds an edge of `through`."""
     home, reported = nx.condensation(graph).graph["mapping"], set()

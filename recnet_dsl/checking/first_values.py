@@ -1,6 +1,6 @@
 """The rules of a model in which an output is `given first n`, and the lags that its data must have."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from recnet_dsl.analysis.lags import find_lags
@@ -11,7 +11,9 @@ from recnet_dsl.elaboration.declare import autoregressive_inputs
 from recnet_dsl.network.network import Equation
 
 
-def check_first_values(equations: Collection[Equation], context: Context) -> None:
+def check_first_values(
+    equations: Collection[Equation], starts: Mapping[str, Equation], context: Context
+) -> None:
     """Give each variable its lags, and report an output that reads further back than its given values.
 
     A history that is declared `optional` is left to the model, which says what its gaps mean.
@@ -20,7 +22,7 @@ def check_first_values(equations: Collection[Equation], context: Context) -> Non
     if not any(variable.given for variable in variables.values()):
         return
     histories = [name for name in autoregressive_inputs(context) if not variables[name].optional]
-    found = list(zip(equations, find_lags(variables, equations, histories), strict=True))
+    found = list(zip(equations, find_lags(variables, equations, starts, histories), strict=True))
     # Leaving out a value does not undo a gap in what these read, so such a history may have none.
     whole = {
         name

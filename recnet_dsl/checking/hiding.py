@@ -8,7 +8,7 @@ from recnet_dsl.declarations import Variable
 from recnet_dsl.diagnostics.report import Mistake
 from recnet_dsl.elaboration.context import Context
 from recnet_dsl.elaboration.edges import Written
-from recnet_dsl.elaboration.equations import can_be_gaussian
+from recnet_dsl.elaboration.equations import always_computed, can_be_gaussian
 from recnet_dsl.elaboration.values import SCALAR
 from recnet_dsl.network import expressions as e
 from recnet_dsl.network.network import Equation
@@ -40,7 +40,7 @@ def hidden_variables(edges: list[Written], context: Context) -> set[str]:
     """
     variables = context.variables
     states = [v for v in variables.values() if v.role == "state"]
-    categorical = {v.name for v in states if _is_categorical(v)}
+    categorical = {v.name for v in states if _is_categorical(v) and not always_computed(v)}
     random = [v.name for v in variables.values() if v.random and v.role != "output" and _is_categorical(v)]
     random += sorted(_on_classes(edges, context) & categorical)
     real = {v.name for v in states if can_be_gaussian(v)}
@@ -79,7 +79,7 @@ def check_hidden(edges: list[Written], conditional: Collection[str], context: Co
         if not (source.hidden or source.name in conditional) or (target and target.role == "input"):
             continue
         pair = (source.name, written.edge.target, written.statement if not target else None)
-        if pair not in reported and (problem := _problem(written, source, target)):
+        if pair not in reported and (problem := _problem(written, source, target, context)):
             reported.add(pair)
             message, help = problem
             label = "hidden" if source.hidden else "depends on a latent class"
@@ -87,7 +87,9 @@ def check_hidden(edges: list[Written], conditional: Collection[str], context: Co
             context.report.add(Mistake("RN108", written.source, message, label, help=help, notes=notes))
 
 
-def _problem(written: Written, source: Variable, target: Variable | None) -> tuple[str, str] | None:
+def _problem(
+    written: Written, source: Variable, target: Variable | None, context: Context
+) -> tuple[str, str] | None:
     """The message and the help, if `target` cannot read `source`. A `penalty` has no `target`."""
     if source.hidden and written.edge.shift.over_nodes:
         return (
@@ -95,10 +97,25 @@ def _problem(written: Written, source: Variable, target: Variable | None) -> tup
             "that would tie its values at all nodes together: "
             "pass it along with a shift, to an output `at supersource`",
         )
+    shift = written.edge.shift
+    if source.hidden and (shift.over_neighbors or (shift.steps and context.over_graphs)):
+        way = "`neighbors`" if shift.over_neighbors else "a shift on `graphs`"
+        return (
+            f"the hidden variable `{source.name}` cannot be read through {way}",
+            "hidden variables depend on each other in one direction: "
+            "use child or parent shifts, over `sequences`, `trees` or `dags`",
+        )
     if target is None:
         what, help = "a `penalty`", "a prior on the parameters can take its place"
     elif target.random or target.hidden:
         return None
+    elif kind := always_computed(target):
+        # Numbers may depend on a latent class, since they are computed for each of its values.
+        if not _is_categorical(target) and (
+            not source.hidden or (source.per_structure and _is_categorical(source))
+        ):
+            return None
+        what, help = f"`{target.name}`, {kind},", "compute it first, and let the hidden variables read it"
     elif target.role == "output":
         what, help = f"the output `{target.name}`, defined with `=`,", "give it a distribution, with `~`"
     elif source.per_structure or not source.hidden or _is_categorical(target):

@@ -9,7 +9,7 @@ from recnet_dsl.diagnostics.report import Mistake
 from recnet_dsl.elaboration.context import Context
 from recnet_dsl.elaboration.nil import NOTHING, Flow
 from recnet_dsl.network import expressions as e
-from recnet_dsl.network.network import Edge
+from recnet_dsl.network.network import Component, Edge
 from recnet_dsl.network.shifts import Link
 from recnet_dsl.span import Span
 from recnet_dsl.types import Categorical, Open
@@ -82,6 +82,16 @@ def warn_large(places: Mapping[str, Span], context: Context) -> None:
             context.report.add(
                 Mistake("RN203", places[name], f"`{name}` has {count} entries{more}", "very large", help=help)
             )
+
+
+def warn_idle_rounds(edges: tuple[Edge, ...], components: tuple[Component, ...], context: Context) -> None:
+    recursive = {edge.source for edge in edges if edge.source == edge.target}
+    for component in components:
+        name, *others = component.states
+        if component.rounds and not others and name not in recursive:
+            message = f"the rounds of `{name}` have no effect, since it does not depend on itself"
+            help = f"let its equation read `{name}`, or drop its rounds"
+            context.report.add(Mistake("RN204", context.symbols[name].span, message, "no effect", help=help))
 
 
 def warn_idle(edges: tuple[Edge, ...], frontiers: Mapping[str, Span], context: Context) -> None:

@@ -1,11 +1,7 @@
-"""The rules on variables per structure and on the range `nodes`: RN111 and RN112."""
+"""The rules on variables per structure and on the range `nodes`: RN111."""
 
-import networkx as nx
-
-from recnet_dsl.checking.cycles import cycles
 from recnet_dsl.diagnostics.report import Mistake
 from recnet_dsl.elaboration.context import Context
-from recnet_dsl.elaboration.edges import Written
 from recnet_dsl.elaboration.other_nodes import node_link, of_own_node, reads_own_node
 from recnet_dsl.elaboration.values import Invalid
 from recnet_dsl.network import expressions as e
@@ -48,6 +44,7 @@ def _needs_node(expr: e.Expr, equation: Equation, node: str, context: Context) -
         return None
     name, variable = expr.variable, context.variables[expr.variable]
     term = f"onehot({name}[v])" if isinstance(variable.type, Categorical) else f"{name}[v]"
+    term = f"E[{name}[v]]" if variable.many else term
     help = f"write `{name}[{node}]`" if node else f"reduce over the nodes, as in `mean(v in nodes: {term})`"
     if not equation.span.line <= expr.span.line <= equation.span.end_line:
         help += "; a `let` named `a` is read at a node as `a[v]`"
@@ -55,25 +52,3 @@ def _needs_node(expr: e.Expr, equation: Equation, node: str, context: Context) -
         help += "; for an attribute of the whole structure, that is its value"
     message = f"`{target}` is per structure, but `{name}` has a value at each node"
     return Mistake("RN111", expr.span, message, "at which node?", help=help, notes=notes)
-
-
-def check_cycles(edges: list[Written], context: Context) -> None:
-    """Report one cycle through `nodes` in each strongly connected set of states that has any."""
-    states = {name for name, variable in context.variables.items() if variable.role == "state"}
-    inner = [written for written in edges if {written.edge.source, written.edge.target} <= states]
-    pooled = [written for written in inner if written.edge.shift.over_nodes]
-    if not pooled:
-        return
-    graph = nx.DiGraph([(written.edge.source, written.edge.target) for written in inner])
-    for cycle in cycles(graph, inner, pooled):
-        source, target = cycle.closing.edge.source, cycle.closing.edge.target
-        context.report.add(
-            Mistake(
-                "RN112",
-                cycle.closing.source,
-                f"`{target}` depends on itself through `nodes`: {cycle}",
-                f"`{target}` reads `{source}` at every node",
-                help="use two states: one that the reduction reads, and another that reads its result",
-                notes=cycle.notes,
-            )
-        )

@@ -119,9 +119,11 @@ RULES = {
         """,
     ),
     "RN102": Rule(
-        "an edge out of an output",
+        "an edge out of an output; a history through which an output could read its own value",
         "Outputs are the ends of the network: all that a node passes on goes through its states. To read an "
-        "output's earlier values, declare an input `from` its attribute, and shift that.",
+        "output's earlier values, declare an input `from` its attribute, and shift that. Such a history must "
+        "not come back from a parent by way of `neighbors`, a state per link or rounds. On `graphs` no value "
+        "is earlier than another, so there is no history.",
         """
           model M over sequences
           input  u : real[3]
@@ -151,11 +153,11 @@ RULES = {
         """,
     ),
     "RN104": Rule(
-        "a cycle whose edges are all neutral; a `const`, `let`, `fn` or `distribution` defined in terms "
-        "of itself",
+        "a cycle whose edges are all neutral, with no rounds; a `const`, `let`, `fn` or `distribution` "
+        "defined in terms of itself",
         "Along neutral edges a variable would need its own value at the same node, so the encoding network "
         "would have a cycle and no order of computation. A shift on one edge of the cycle makes it a "
-        "recursion over the structure.",
+        "recursion over the structure, and a state with rounds makes it an iteration.",
         """
           model M over sequences
           input  u : real[3]
@@ -170,7 +172,8 @@ RULES = {
         "a shift that the class does not have",
         "The header says which links a node can have. `q3^-1` needs room for a third child, `q^-1` an "
         "outdegree of 1, and `q` a single parent, which a node of a DAG need not have. A reduction over "
-        "`children` or `parents` takes any number of links.",
+        "`children`, `parents` or `neighbors` takes any number of links. The other end of a link of "
+        "`neighbors` is `q[k]`, whichever way the link points.",
         """
           model M over trees
           input  u : real[3]
@@ -214,14 +217,14 @@ RULES = {
         """,
     ),
     "RN108": Rule(
-        "a hidden variable that is neither categorical nor a Gaussian state, or is read through `nodes`; a "
-        "computed number that depends on a hidden variable",
+        "a hidden variable that is neither categorical nor a Gaussian state, or is read through `nodes`, "
+        "`neighbors` or a shift on `graphs`; a computed number that depends on a hidden variable",
         "Hidden variables are summed out exactly. So they are categorical, or are real states at nodes with "
         "a normal distribution. They reach the rest of the model only through distributions and other "
         "hidden states, along links. A real state may feed a categorical one, but cannot read what is drawn "
         "from it, unless that is drawn once per structure. A `penalty` and an output with `=` cannot depend "
         "on anything hidden. A declared `distribution` need not sum to 1, so it serves only outputs and "
-        "priors.",
+        "priors. A state with rounds, or per link, is always computed.",
         """
           model M over sequences
           input  u : real[3]
@@ -286,9 +289,10 @@ RULES = {
         """,
     ),
     "RN112": Rule(
-        "a state that depends on itself through `nodes`",
+        "a state that depends on itself through `nodes`, with no rounds",
         "A reduction over `nodes` needs its terms at every node first, this node included. So those terms "
-        "cannot depend on its result, with a shift or without. Give each layer a state of its own.",
+        "cannot depend on its result, with a shift or without. Give each layer a state of its own, or give "
+        "a state of the cycle rounds.",
         """
           model M over trees
           input  u : real[3]
@@ -298,6 +302,57 @@ RULES = {
         + state  first : real[3]
         + first = tanh(u)
         + h = tanh(u - mean(v in nodes: first[v]))
+          edge h -> y
+        """,
+    ),
+    "RN113": Rule(
+        "a cycle through `neighbors`, a state per link or a shift on `graphs`, with no rounds",
+        "A node would wait for its neighbor while the neighbor waits for it, so neither could be computed "
+        "first. On `graphs`, child links alone can lead back to where they began. Declare a state of the "
+        "cycle `for R rounds` or `until stable`. The cycle then reads it as it was in the round before.",
+        """
+          model M over graphs
+          input  u : real[3]
+        - state  h : real[3]
+        + state  h : real[3] for 2 rounds
+          output y : categorical(2)
+          h = tanh(u + sum(k in neighbors: q[k] h))
+          edge h -> y
+        """,
+    ),
+    "RN114": Rule(
+        "unlike rounds in one cycle; `round` where no rounds are counted",
+        "The states of a cycle advance together, so those with rounds must all have the same. A state of the "
+        "cycle that has none is computed afresh in each round. `round` counts from 0 in the equations of a "
+        "cycle `for R rounds`. It has no value in a start, after the cycle, or under `until stable`, where "
+        "every round must be the same.",
+        """
+          model M over graphs
+          input  u : real[3]
+          state  h : real[3] for 2 rounds
+        - state  g : real[3] for 3 rounds
+        + state  g : real[3]
+          output y : categorical(2)
+          g = sum(k in neighbors: q[k] h)
+          h = tanh(u + g)
+          edge h -> y
+        """,
+    ),
+    "RN115": Rule(
+        "a `start` for something without rounds, or one that reads its own cycle",
+        "A start is the value of a state before its first round. So only a state with rounds has one, and it "
+        "cannot read anything that depends on that state. The value where a shift finds no node is another "
+        "thing: the `frontier`.",
+        """
+          model M over graphs
+          input  u : real[3]
+          state  h : real[3] for 2 rounds
+          state  g : real[3]
+          output y : categorical(2)
+        - start h = g
+        + start h = u
+          g = sum(k in neighbors: q[k] h)
+          h = tanh(u + g)
           edge h -> y
         """,
     ),
@@ -345,10 +400,10 @@ RULES = {
         """,
     ),
     "RN204": Rule(
-        "a `frontier` or a `from` with no effect",
+        "a `frontier`, a `from` or rounds with no effect",
         "A frontier is the value where a shift finds no node, so it does nothing for a variable that no "
         "shift reads past the edge of the structure. A `from` on a state does nothing unless the state is "
-        "hidden.",
+        "hidden, and rounds do nothing unless it depends on itself.",
         """
           model M over sequences
           input  u : real[3]

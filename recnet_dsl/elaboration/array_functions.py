@@ -10,6 +10,7 @@ from recnet_dsl.elaboration.calls import Builtin, Invocation
 from recnet_dsl.elaboration.operators import contract, elementwise
 from recnet_dsl.elaboration.values import (
     INTEGER,
+    Bag,
     Value,
     as_integer,
     as_real,
@@ -62,6 +63,8 @@ def _axis_number(array: Value, axis: Value) -> int:
 
 def _size(value: Value, what: str, least: int = 1) -> Size:
     """A constant, or the number of values of the categorical variable that `value` names."""
+    if isinstance(value.expr, Bag):
+        value = value.holding(value.expr.read)
     if isinstance(value.type, Categorical) and isinstance(unnamed(value.expr), e.Read | e.Observed):
         return value.type.size
     return constant_integer(value, what, least)

@@ -110,6 +110,16 @@ class Context:
             raise Reported
         return self.structures
 
+    @property
+    def over_graphs(self) -> bool:
+        """Whether the structures may have cycles."""
+        return self.structures is not None and self.structures.kind == "graphs"
+
+    @property
+    def usual_range(self) -> str:
+        """The range that a help suggests."""
+        return "neighbors" if self.over_graphs else "children"
+
     def outdegree(self, span: Span, what: str) -> int:
         """The bound on the outdegree, which `what` cannot do without."""
         structures = self.known_class()

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from recnet_dsl.declarations import StructureClass, Variable
+from recnet_dsl.declarations import Rounds, StructureClass, Variable
 from recnet_dsl.diagnostics.report import Mistake, Reported, listed
 from recnet_dsl.elaboration.context import AxisKind, Context
 from recnet_dsl.elaboration.elaborate import Elaborator
@@ -21,6 +21,7 @@ _IMPLIED: dict[str, dict[str, int]] = {
     "sequences": {"outdegree": 1, "indegree": 1},
     "trees": {"indegree": 1},
     "dags": {},
+    "graphs": {},
 }
 _LARGEST_SIZE = 2**31 - 2
 """Codes and positions are 32-bit integers, and a `?` axis has one entry more."""
@@ -84,6 +85,9 @@ def _axis(elaborator: Elaborator, axis: syntax.Axis) -> tuple[Size, AxisKind]:
             raise Mistake(
                 "RN004", axis.span, "`?` follows the name of a categorical variable, not `position`"
             )
+        if node.text == "round" and node.text not in context.symbols:
+            help = "give the number of rounds, as in `real[3, n, n]`, and index the axis with `round`"
+            raise Mistake("RN002", node.span, "`round` is no size", help=help)
         symbol = context.symbol(node, ["position"])
         statement = symbol.statement
         if isinstance(statement, syntax.Variable) and statement.type.name.text not in ("real", "count"):
@@ -133,8 +137,15 @@ def _declare(elaborator: Elaborator, statement: syntax.Variable) -> None:
         message = "an output is `per structure` or `at supersource`, not both"
         help = "`at supersource` reads the variables of that node, and `per structure` reduces over `nodes`"
         context.report.add(Mistake("RN001", both.span, message, help=help))
+    for first, second in (("per link", "per structure"), ("for R rounds", "until stable")):
+        if first in modifiers and (both := modifiers.pop(second, None)):
+            context.report.add(Mistake("RN001", both.span, f"a state is `{first}` or `{second}`, not both"))
     type, axes = _type(elaborator, statement.type, role)
-    given = _given(elaborator, modifiers)
+    if "many" in modifiers and isinstance(type, Real | Integer):
+        message = f"only a categorical can be `many`, and this is {describe(type)}"
+        help = "a bag holds labels, as in `categorical(*) many`; a list of numbers is a `real[n]`"
+        raise Mistake("RN004", modifiers["many"].span, message, help=help)
+    given, rounds = _given(elaborator, modifiers), _rounds(elaborator, modifiers)
     for name in statement.names:
         if not context.owns(statement, name):
             continue
@@ -157,7 +168,20 @@ def _declare(elaborator: Elaborator, statement: syntax.Variable) -> None:
             at_supersource="at supersource" in modifiers,
             per_structure="per structure" in modifiers,
             given=given,
+            rounds=rounds,
+            many="many" in modifiers,
         )
+
+
+def _rounds(elaborator: Elaborator, modifiers: dict[str, syntax.Modifier]) -> Rounds | None:
+    if (modifier := modifiers.get("for R rounds")) is None:
+        return "stable" if "until stable" in modifiers else None
+    assert modifier.count
+    what = "the number of rounds"
+    rounds = constant_integer(elaborator.value(modifier.count, Scope(constant=what)), what, 1)
+    if rounds > _LARGEST_SIZE:
+        raise Mistake("RN004", modifier.count.span, f"{what} can be at most {_LARGEST_SIZE:,}")
+    return rounds
 
 
 def _given(elaborator: Elaborator, modifiers: dict[str, syntax.Modifier]) -> int:

@@ -1,7 +1,7 @@
 """Adds the statements of the default local functions to a model."""
 
 from recnet_dsl.diagnostics.report import Mistake
-from recnet_dsl.elaboration.context import Symbol
+from recnet_dsl.elaboration.context import Context, Symbol
 from recnet_dsl.elaboration.defaults import Default, default_function
 from recnet_dsl.elaboration.edges import Written
 from recnet_dsl.elaboration.elaborate import Elaborator
@@ -62,7 +62,7 @@ class DefaultStatements:
 
     def rewrites(self) -> list[tuple[Span, str]]:
         """The statements as text, to follow the line that each edge statement ends on."""
-        lines, rewrites = self._context.report.lines, []
+        rewrites = []
         for default, span in self._found.values():
             statements = [*default.parameters.values(), default.equation]
             if hidden := [name for name in default.builtins if name in self._context.symbols]:
@@ -70,7 +70,12 @@ class DefaultStatements:
                     f"The model hides the built-in `{hidden[0]}`, so this cannot be written as a statement:"
                 )
                 statements = [f"# {text}" for text in (note, *statements)]
-            indent, end = lines[span.line - 1][: span.column - 1], len(lines[span.end_line - 1]) + 1
-            text = "".join(f"\n{indent}{statement}" for statement in statements)
-            rewrites.append((Span(span.end_line, end, span.end_line, end), text))
+            rewrites.append(after_line(span, statements, self._context))
         return rewrites
+
+
+def after_line(span: Span, statements: list[str], context: Context) -> tuple[Span, str]:
+    """The change that puts `statements` after the line on which the statement at `span` ends."""
+    lines = context.report.lines
+    indent, end = lines[span.line - 1][: span.column - 1], len(lines[span.end_line - 1]) + 1
+    return Span(span.end_line, end, span.end_line, end), "".join(f"\n{indent}{text}" for text in statements)

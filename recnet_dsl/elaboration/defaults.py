@@ -1,12 +1,15 @@
 """The default local functions, written in the language itself: what is checked is what `--expand` prints."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import count
+from typing import Literal
 
 from recnet_dsl.declarations import Variable
 from recnet_dsl.diagnostics.report import Mistake
 from recnet_dsl.elaboration.context import Context
 from recnet_dsl.elaboration.edges import Written, links_of
+from recnet_dsl.elaboration.equations import always_computed
 from recnet_dsl.elaboration.values import describe_size
 from recnet_dsl.network.shifts import Link, Shift
 from recnet_dsl.parsing import syntax
@@ -44,7 +47,8 @@ class _Source:
     @property
     def axis(self) -> str:
         """The axis that it indexes, with an entry for nil if it can be."""
-        single = len(self.written.edge.shift.steps) == 1 and bool(self.links)
+        shift = self.written.edge.shift
+        single = len(shift.steps) == 1 and bool(links_of(shift))
         beyond = self.shifted and not single and self.variable.frontier.kind == "default"
         return self.variable.name + "?" * (self.variable.optional or beyond)
 
@@ -57,23 +61,38 @@ class _Source:
 def default_function(target: Variable, edges: list[Written], context: Context) -> Default:
     """The expansion of `edges`. Only the deviation of a real output depends on which variables are hidden."""
     name, type = target.name, target.type
-    sources = [_source(written, context) for written in edges]
+    own_link = Link(next(_unused("k", context)), "neighbors", 0) if target.per_link else None
+    both_ways = any(written.over_neighbors for written in edges)
+    sources = [
+        _source(written, own_link, "neighbors" if both_ways else "children", context) for written in edges
+    ]
+    head = f"{name}[{own_link.name}]" if own_link else name
     own = _axes(target, edges[0].target, context)
     sums = ("sum",) * any(source.links and not source.is_pooled for source in sources)
     if target.role == "state" and isinstance(type, Integer):
         message = f"a `count` state has no default local function, so `{name}` needs an equation"
-        raise Mistake("RN005", edges[0].target, message, help=f"write `{name} = ...`")
+        raise Mistake("RN005", edges[0].target, message, help=f"write `{head} = ...`")
+    if isinstance(type, Categorical) and (what := always_computed(target)):
+        message = (
+            f"the default of a categorical is random, which {what} cannot be, so `{name}` needs an equation"
+        )
+        raise Mistake("RN005", edges[0].target, message, help=f"write `{head} = ...`")
     if target.role == "state" and isinstance(type, Real):
         parameters, affine = _affine(name, own, sources, [], context)
-        return Default(parameters, f"{name} = tanh({affine})", ("tanh", *sums))
+        return Default(parameters, f"{head} = tanh({affine})", ("tanh", *sums))
 
-    selectors = [source for source in sources if source.is_categorical and not source.is_pooled]
+    selectors = [
+        source
+        for source in sources
+        if source.is_categorical and not (source.is_pooled or source.variable.many)
+    ]
     for source in selectors:
         if source.links:
             message = f"a table has no axis for the links of `{source.read}`, so `{name}` needs an equation"
-            raise Mistake(
-                "RN004", source.written.shift, message, help="mix over them with `Switch(k in children: ...)`"
-            )
+            help = "mix over them with `Switch(k in children: ...)`"
+            if source.links[0].range == "neighbors":
+                help = f"add up a row for each: `sum(k in neighbors: W[{source.read}])`"
+            raise Mistake("RN004", source.written.shift, message, help=help)
     axes = [source.axis for source in selectors]
     if isinstance(type, Categorical) and len(selectors) == len(sources):
         table = f"{name}_table"
@@ -119,25 +138,42 @@ def _affine(
     return parameters, " + ".join([bias + chosen, *terms])
 
 
-def _source(written: Written, context: Context) -> _Source:
+def _unused(letter: str, context: Context) -> Iterator[str]:
+    return (name for i in count() if (name := f"{letter}{i or ''}") not in context.symbols)
+
+
+def _source(
+    written: Written, own: Link | None, range_of_labels: Literal["neighbors", "children"], context: Context
+) -> _Source:
+    """The read for one edge. A target per link reads along its `own` link, and sums over no `neighbors`."""
     edge = written.edge
     variable = context.variable(edge.source)
-    letter = "v" if edge.shift.over_nodes else "k"
-    unused = (name for i in count() if (name := f"{letter}{i or ''}") not in context.symbols)
-    if variable.per_link:
-        if edge.shift.steps:
-            raise Mistake(
-                "RN004", written.shift, f"`{variable.name}` has a value per link, so it takes no shift"
-            )
-        link = Link(next(unused), "children", 0)
-        return _Source(variable, f"{variable.name}[{link.name}]", (link,), False, written)
-    links = {link: replace(link, name=next(unused)) for link in links_of(edge.shift)}
+    unused = (
+        name
+        for name in _unused("v" if edge.shift.over_nodes else "k", context)
+        if not own or name != own.name
+    )
+    links = {
+        link: own if own and link.range == "neighbors" else replace(link, name=next(unused))
+        for link in links_of(edge.shift)
+    }
     steps = [
         replace(s, position=links[s.position]) if isinstance(s.position, Link) else s
         for s in edge.shift.steps
     ]
     read = Shift(tuple(steps)).before(variable.name)
-    return _Source(variable, read, tuple(links.values()), bool(steps), written)
+    ranged = list(links.values())
+    if variable.per_link:
+        if steps and (variable.role == "input" or len(steps) > 1 or not ranged):
+            but = " but that along its link" * (variable.role == "state")
+            raise Mistake(
+                "RN004", written.shift, f"`{variable.name}` has a value per link, so it takes no shift{but}"
+            )
+        ranged = ranged or [
+            own or Link(next(unused), "neighbors" if variable.role == "state" else range_of_labels, 0)
+        ]
+        read += f"[{ranged[0].name}]"
+    return _Source(variable, read, tuple(link for link in ranged if link != own), bool(steps), written)
 
 
 def _axes(variable: Variable, span: Span, context: Context) -> list[str]:

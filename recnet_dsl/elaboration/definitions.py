@@ -11,7 +11,7 @@ from recnet_dsl.elaboration.calls import cycle
 from recnet_dsl.elaboration.context import Symbol
 from recnet_dsl.elaboration.operators import number
 from recnet_dsl.elaboration.scope import Scope
-from recnet_dsl.elaboration.values import INTEGER, SCALAR, Invalid, Several, Value, constant_number
+from recnet_dsl.elaboration.values import INTEGER, SCALAR, Bag, Invalid, Several, Value, constant_number
 from recnet_dsl.network.expressions import Constant, Expr, Named
 from recnet_dsl.parsing import syntax
 from recnet_dsl.span import Span
@@ -87,7 +87,7 @@ def _part(value: Value, place: int, count: int) -> Expr:
 
 
 def _named(symbol: Symbol, expr: Expr) -> Expr:
-    # A constant has to stay one, and a distribution is rebuilt for each variable that it is used for.
-    if isinstance(expr, Constant) or isinstance(expr.type, Random):
+    # A constant or a bag has to stay one, and a distribution is rebuilt for each variable that it serves.
+    if isinstance(expr, Constant | Bag) or isinstance(expr.type, Random):
         return expr
     return Named(symbol.name, expr, type=expr.type, span=symbol.span)

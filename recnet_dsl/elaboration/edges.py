@@ -1,8 +1,9 @@
 """The edges of the recursive network: those that are declared, those that equations read, and RN106."""
 
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Collection, Hashable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import product
+from typing import Literal
 
 from recnet_dsl.diagnostics.report import Mistake
 from recnet_dsl.elaboration.context import Context
@@ -27,15 +28,19 @@ class Written:
     target: Span
     shift: Span
     statement: Span
+    over_neighbors: bool = False
+    """Whether an `edge` statement says `neighbors`. A link's label has no shift even then."""
 
     @property
     def text(self) -> str:
         edge = self.edge
         shifted = edge.shift.steps and not edge.shift.over_nodes
-        return f"edge {edge.source} -> {edge.target}" + (f" : {edge.shift}" if shifted else "")
+        shift = "neighbors" if edge.shift.over_neighbors and len(edge.shift.steps) == 1 else edge.shift
+        return f"edge {edge.source} -> {edge.target}" + (f" : {shift}" if shifted else "")
 
 
 _EVERY_NODE = Shift((Step("node", Link("v", "nodes", 0)),))
+_EVERY_NEIGHBOR = Shift((Link("k", "neighbors", 0).step,))
 
 
 def links_of(shift: Shift) -> list[Link]:
@@ -56,9 +61,12 @@ def _key(source: str, shift: Shift) -> Hashable:
 
 
 def declared_edges(
-    elaborator: Elaborator, statements: list[syntax.Edge]
+    elaborator: Elaborator, statements: list[syntax.Edge], defined: Collection[str]
 ) -> tuple[dict[str, list[Written]], set[str]]:
-    """The edges into each variable, as written, and the variables that have an edge with a mistake too."""
+    """The edges into each variable, as written, and the variables that have an edge with a mistake too.
+
+    The variables that are `defined` have an equation.
+    """
     context, report = elaborator.context, elaborator.context.report
     found: dict[str, dict[Hashable, Written]] = {}
     faulty: set[str] = set()
@@ -70,6 +78,9 @@ def declared_edges(
         context.used.update(name.text for name in sources)
         shifts: list[tuple[Shift, Span | None]] = [] if statement.paths else [(NEUTRAL, None)]
         for path in statement.paths:
+            if isinstance(path, syntax.Neighbors):
+                shifts.append((_EVERY_NEIGHBOR, path.span))
+                continue
             with report.attempt():
                 shifts.append(
                     (check_path(elaborator, path, Scope(constant="a shift"), free_links=True), path.span)
@@ -87,7 +98,20 @@ def declared_edges(
                 and not context.variables[source.text].per_structure
             ):
                 edge = replace(edge, shift=_EVERY_NODE)
-            written = Written(edge, source.span, target.span, edge.span, statement.span)
+            elif context.variables[target.text].per_link and target.text not in defined:
+                # As in its equation, `q[k]` is the other end of its own link.
+                edge = replace(edge, shift=_starting_over("neighbors", shift))
+            label = context.variables[source.text]
+            if (
+                edge.shift.over_neighbors
+                and len(shift.steps) == 1
+                and label.per_link
+                and label.role == "input"
+            ):
+                edge = replace(edge, shift=NEUTRAL)
+            written = Written(
+                edge, source.span, target.span, edge.span, statement.span, shift == _EVERY_NEIGHBOR
+            )
             first = found.setdefault(target.text, {}).setdefault(_key(source.text, edge.shift), written)
             if first is not written:
                 notes = [(first.shift, "first here")]
@@ -101,6 +125,14 @@ def declared_edges(
                     )
                 )
     return {target: list(edges.values()) for target, edges in found.items()}, faulty
+
+
+def _starting_over(range: Literal["parents", "neighbors"], shift: Shift) -> Shift:
+    """`shift`, with its first step over `range` if that is a `q[k]`, which both ranges spell alike."""
+    link = shift.steps[0].position if shift.steps else None
+    if not (isinstance(link, Link) and link.range in ("parents", "neighbors")):
+        return shift
+    return Shift((replace(link, range=range).step, *shift.steps[1:]))
 
 
 def _misplaced(edge: Edge, context: Context) -> Mistake | None:
@@ -134,7 +166,7 @@ def _reads(equation: Equation) -> Iterator[Edge]:
         if isinstance(expr, e.Read):
             yield Edge(expr.variable, equation.target, expr.shift, expr.span)
         elif isinstance(expr, e.LinkRead):
-            yield Edge(expr.variable, equation.target, NEUTRAL, expr.span)
+            yield Edge(expr.variable, equation.target, Shift((expr.link.step,) * expr.far), expr.span)
 
 
 def _by_position(edge: Edge, context: Context) -> Iterator[Edge]:
@@ -153,6 +185,11 @@ def _by_position(edge: Edge, context: Context) -> Iterator[Edge]:
             for s in edge.shift.steps
         ]
         yield replace(edge, shift=Shift(tuple(steps)))
+
+
+def start_edges(start: Equation, context: Context) -> list[Written]:
+    """The edges of what a start reads. No `edge` statement declares them."""
+    return [replace(w, edge=replace(w.edge, start=True)) for w in equation_edges(start, [], True, context)]
 
 
 def equation_edges(
@@ -183,10 +220,11 @@ def equation_edges(
             )
     if not declared:
         return list(found.values())
-    # No shift spells a read through `nodes`, so a neutral edge stands for it.
+    # No shift spells a read through `nodes`, so a neutral edge stands for it, as `q[k]` may for `neighbors`.
     for key, written in found.items():
-        plain = _key(written.edge.source, NEUTRAL)
-        if written.edge.shift.over_nodes and plain in stated:
+        shift = written.edge.shift
+        plain = _key(written.edge.source, NEUTRAL if shift.over_nodes else _starting_over("parents", shift))
+        if (shift.over_nodes or (shift.over_neighbors and key not in stated)) and plain in stated:
             given = stated[plain] if plain in found else stated.pop(plain)
             stated[key] = replace(given, edge=replace(given.edge, shift=written.edge.shift))
     target, report = equation.target, context.report

@@ -9,7 +9,7 @@ from itertools import chain, count
 from typing import Any, Literal
 
 from recnet_dsl.diagnostics.report import Mistake, Reported, counted, listed
-from recnet_dsl.elaboration import indexing, operators
+from recnet_dsl.elaboration import bags, indexing, operators
 from recnet_dsl.elaboration.calls import Builtin, Expansion, bind, cycle
 from recnet_dsl.elaboration.context import Context, Symbol
 from recnet_dsl.elaboration.definitions import Definitions
@@ -25,6 +25,7 @@ from recnet_dsl.elaboration.values import (
     BOOLEAN,
     INTEGER,
     SCALAR,
+    Bag,
     Invalid,
     Value,
     as_condition,
@@ -40,10 +41,11 @@ from recnet_dsl.parsing import syntax
 from recnet_dsl.span import Span
 from recnet_dsl.types import Categorical
 
-_RANGES: dict[str, Literal["positions", "children", "parents", "nodes"]] = {
+RANGES: dict[str, Literal["positions", "children", "parents", "neighbors", "nodes"]] = {
     "positions": "positions",
     "children": "children",
     "parents": "parents",
+    "neighbors": "neighbors",
     "nodes": "nodes",
 }
 _REDUCTIONS: dict[str, Literal["sum", "mean", "max", "prod"]] = {
@@ -90,6 +92,12 @@ class Elaborator:
         self._parts = outer
         outer.append(expr)
         return Value(expr, node.span, self.context)
+
+    def link_scope(self, name: syntax.Name, scope: Scope) -> tuple[Link, Scope]:
+        """The link of an equation `m[k] = ...`, and the scope in which `k` names it."""
+        link = Link(name.text, "neighbors", next(self._serials))
+        position = e.LinkPosition(link, type=INTEGER, span=name.span)
+        return link, replace(scope, names={**scope.names, link.name: position})
 
     def check_unused(self, fn: syntax.Fn) -> None:
         """Find those mistakes in a function that nothing calls which do not depend on its arguments."""
@@ -205,6 +213,8 @@ class Elaborator:
             elif i == 0 and values[0] and (link := node_link(values[0].expr)):
                 span = node.span if len(subscripts) == 1 else node.array.span
                 expr = at_node(array, link, span, self._serials)
+            elif values[0] and isinstance(values[0].expr, Bag):
+                expr = bags.sum_of_rows(array, values[0], node.span, next(self._serials))
             else:
                 assert values[0]
                 expr = indexing.index(array, values[0], node.span, scope.live)
@@ -224,6 +234,8 @@ class Elaborator:
         if name == "log_density":
             law, value = bind(node, values, PARAMETERS)
             return log_density(self, law, value, node.span, scope)
+        if name == "len":
+            return bags.length(bind(node, values, ("bag",))[0], node.span, next(self._serials))
         if name in _FORMS:
             help: str | None = f"write `{name}(k in children: {', '.join(_FORMS[name])})`"
             raise Mistake("RN004", node.function.span, f"`{name}` runs over the links of a node", help=help)
@@ -288,15 +300,9 @@ class Elaborator:
     def _reduction(self, node: syntax.Reduction, scope: Scope, want: Categorical | None) -> e.Expr:
         name, context = node.function.text, self.context
         help: str | None
-        if node.range.text not in _RANGES:
-            help = (
-                context.report.suggest(node.range.text, _RANGES) or f"the ranges are {listed(_RANGES, 'and')}"
-            )
-            raise Mistake("RN002", node.range.span, f"unknown range `{node.range.text}`", help=help)
-        scope.require_variable(node.function.span, "a reduction")
-        link = Link(node.link.text, _RANGES[node.range.text], next(self._serials))
-        position = e.LinkPosition(link, type=INTEGER, span=node.link.span)
-        inner = replace(scope, names={**scope.names, link.name: position})
+        bound, bag = self._bound(node, scope)
+        link = bound.link
+        inner = replace(scope, names={**scope.names, link.name: bound})
         bodies = [self.value(body, inner) for body in node.bodies]
         if name not in _FORMS:
             help = (
@@ -316,6 +322,12 @@ class Elaborator:
             message = f"`{name}` cannot run over `nodes`, which serves `sum`, `mean`, `max` and `attend`"
             help = f"write `exp(sum({link.name} in nodes: log(...)))`" if name == "prod" else None
             raise Mistake("RN004", node.function.span, message, help=help)
+        if name == "Switch" and link.range in ("neighbors", "bag"):
+            message = f"`Switch` cannot run over {context.report.quote(node.range.span)}"
+            help = (
+                "it serves `children`, `positions` and `parents`; mix probabilities with `mean` or `attend`"
+            )
+            raise Mistake("RN004", node.function.span, message, help=help)
         if link.range == "positions":
             context.outdegree(node.range.span, "the range `positions`")
         if name == "Switch":
@@ -324,12 +336,40 @@ class Elaborator:
                 raise bodies[0].misfit("a scalar as the weight of one link")
             return e.Switch(link, weight, probs, type=UNFITTED, span=node.span)
         if name == "attend":
-            return _attend(link, bodies[0], bodies[1], node.span)
+            return replace(_attend(link, bodies[0], bodies[1], node.span), bag=bag)
         body = as_integer(bodies[0]) if is_whole(bodies[0].type) and name != "mean" else as_real(bodies[0])
-        return e.Reduce(_REDUCTIONS[name], link, body, type=body.type, span=node.span)
+        return e.Reduce(_REDUCTIONS[name], link, body, bag=bag, type=body.type, span=node.span)
+
+    def _bound(self, node: syntax.Reduction, scope: Scope) -> tuple[e.LinkPosition | e.Member, e.Expr | None]:
+        """What the link of a reduction stands for, and the read of the bag that it runs over, if any."""
+        context, written, name = self.context, node.range, node.link
+        word = written.text if isinstance(written, syntax.Name) else None
+        if word and not any(
+            word in names for names in (RANGES, scope.names, context.symbols, context.doubtful)
+        ):
+            raise self._unknown_range(word, written.span)
+        scope.require_variable(node.function.span, "a reduction")
+        if word in RANGES:
+            link = Link(name.text, RANGES[word], next(self._serials))
+            return e.LinkPosition(link, type=INTEGER, span=name.span), None
+        bag = self.value(written, scope)
+        if isinstance(bag.expr, Invalid):
+            raise Reported
+        if not isinstance(bag.expr, Bag):
+            help = f"a reduction runs over {listed(RANGES)}, or over an input that is `many`"
+            raise Mistake("RN002", written.span, f"{bag.text} is no range, and no bag", help=help)
+        link = Link(name.text, "bag", next(self._serials))
+        return e.Member(link, type=bag.expr.type, span=name.span), bag.expr.read
+
+    def _unknown_range(self, word: str, span: Span) -> Mistake:
+        known = [*RANGES, *(name for name, variable in self.context.variables.items() if variable.many)]
+        help = self.context.report.suggest(word, known) or f"the ranges are {listed(known, 'and')}"
+        if word == "neighbours":
+            help = "it is spelt `neighbors`, without the `u`"
+        return Mistake("RN002", span, f"unknown range `{word}`", help=help)
 
 
-def _attend(link: Link, score: Value, value: Value, span: Span) -> e.Expr:
+def _attend(link: Link, score: Value, value: Value, span: Span) -> e.Reduce:
     scores, body = as_real(score), as_real(value)
     if shape_of(body)[: len(shape_of(scores))] != shape_of(scores):
         message = (

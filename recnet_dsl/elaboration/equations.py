@@ -4,7 +4,7 @@ from functools import partial
 
 from recnet_dsl.declarations import Variable
 from recnet_dsl.diagnostics.report import Mistake
-from recnet_dsl.elaboration.context import Symbol
+from recnet_dsl.elaboration.context import Context, Symbol
 from recnet_dsl.elaboration.distributions import NORMALS, Fitter, Target, Unexpanded, name_of
 from recnet_dsl.elaboration.elaborate import Elaborator
 from recnet_dsl.elaboration.operators import define
@@ -19,25 +19,31 @@ from recnet_dsl.types import Categorical, Random, Real
 
 
 def check_equation(
-    elaborator: Elaborator, statement: syntax.Equation, name: syntax.Name, scope: Scope
+    elaborator: Elaborator, statement: syntax.Equation | syntax.Start, target: syntax.Target, scope: Scope
 ) -> Equation:
-    """The equation or the prior of `name`. Where it has a mistake, its value is `Invalid`."""
-    context = elaborator.context
-    variable = context.variables.get(name.text)
-    want = (
-        variable.type
-        if variable and isinstance(variable.type, Categorical) and not statement.random
-        else None
+    """The equation, the start or the prior of `target`. Where it has a mistake, its value is `Invalid`."""
+    context, name = elaborator.context, target.name
+    variable, random = (
+        context.variables.get(name.text),
+        isinstance(statement, syntax.Equation) and statement.random,
     )
+    if mistake := _misnamed_link(target, context):
+        context.report.add(mistake)
+        return Equation(name.text, Invalid(type=SCALAR, span=statement.value.span), statement.span)
+    want = variable.type if variable and isinstance(variable.type, Categorical) and not random else None
     # With no type for the target, what may be a label of it must not be reported as an unknown name.
-    blind = variable is None and name.text not in context.parameters and not statement.random
-    value = elaborator.value(statement.value, Scope(rehearsal=True) if blind else scope, want)
+    if variable is None and name.text not in context.parameters and not random:
+        scope = Scope(rehearsal=True)
+    link = None
+    if target.subscripts and isinstance(written := target.subscripts[0], syntax.Name):
+        link, scope = elaborator.link_scope(written, scope)
+    value = elaborator.value(statement.value, scope, want)
     expr: e.Expr = Invalid((value.expr,), type=SCALAR, span=value.span)
     with context.report.attempt():
         symbol = context.symbol(name)
         if symbol.is_variable:
-            expr = _variable(elaborator, symbol, name, statement.random, value)
-        elif symbol.kind == "param" and statement.random:
+            expr = _variable(elaborator, symbol, name, random, value)
+        elif symbol.kind == "param" and random:
             expr = check_prior(elaborator, symbol, value)
         else:
             help = (
@@ -47,7 +53,27 @@ def check_equation(
             )
             message = f"`{name.text}` is {symbol.noun}, and has its value from its declaration"
             raise Mistake("RN003", name.span, message, "defined again here", help=help, notes=[symbol.note])
-    return Equation(name.text, expr, statement.span)
+    return Equation(name.text, expr, statement.span, link)
+
+
+def _misnamed_link(target: syntax.Target, context: Context) -> Mistake | None:
+    """The mistake, unless a state per link has its link after it, and anything else has nothing."""
+    name, subscripts = target.name.text, target.subscripts
+    variable = context.variables.get(name)
+    if variable is None and name not in context.parameters:
+        return None
+    notes = [context.symbols[name].note] if name in context.symbols else []
+    if variable and variable.per_link and variable.role == "state":
+        if len(subscripts) == 1 and isinstance(subscripts[0], syntax.Name):
+            return None
+        message = f"`{name}` is per link, so its definition must name the link"
+        help = f"write `{name}[k] = ...`, in which `q[k] x` is `x` at the other end"
+        return Mistake("RN004", target.span, message, help=help, notes=notes)
+    if not subscripts or (variable and variable.per_link):
+        return None
+    message = f"a definition gives all of `{name}`, and takes no index: only a state `per link` names a link"
+    help = f"write `{name} = ...`; `[a, b]` and `concat` put a vector together"
+    return Mistake("RN001", target.span, message, help=help, notes=notes)
 
 
 def _variable(
@@ -61,7 +87,7 @@ def _variable(
         raise Mistake("RN101", name.span, message, help=help, notes=[symbol.note])
     if random and variable.role != "output":
         _require_hideable(variable, symbol, name.span)
-    if variable.per_link:
+    if variable.per_link and variable.role == "input":
         raise Mistake(
             "RN004", name.span, "a `per link` input cannot have a distribution", notes=[symbol.note]
         )
@@ -80,11 +106,27 @@ def can_be_gaussian(variable: Variable) -> bool:
     fits = (
         isinstance(type, Real) and len(type.shape) < 2 and all(isinstance(size, int) for size in type.shape)
     )
-    return fits and variable.role == "state"
+    return fits and variable.role == "state" and not always_computed(variable)
+
+
+def always_computed(variable: Variable) -> str | None:
+    """A phrase for what `variable` is, if it is a state that can be neither random nor hidden."""
+    if variable.rounds:
+        return "a state with rounds"
+    return "a state per link" if variable.per_link and variable.role == "state" else None
 
 
 def _require_hideable(variable: Variable, symbol: Symbol, span: Span) -> None:
     name, type = variable.name, variable.type
+    if what := "a bag" if variable.many else always_computed(variable):
+        help = (
+            "remove this statement"
+            if variable.many
+            else "define it with `=`: only a computed value can be passed round a cycle"
+        )
+        raise Mistake(
+            "RN108", span, f"`{name}` is {what}, so it cannot be random", help=help, notes=[symbol.note]
+        )
     if isinstance(type, Categorical) or can_be_gaussian(variable):
         return
     if variable.role == "input":

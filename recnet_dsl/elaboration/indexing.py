@@ -100,6 +100,8 @@ def _reads_input(subscript: e.Expr, context: Context) -> bool:
         seen.add(expr)
         if isinstance(expr, e.Read | e.LinkRead) and context.variables[expr.variable].role == "input":
             return True
+        if isinstance(expr, e.Member):
+            return True
         if isinstance(expr, e.Named):
             pending.append(expr.value)
         elif isinstance(expr, e.If):

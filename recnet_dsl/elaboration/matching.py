@@ -9,7 +9,7 @@ from recnet_dsl.elaboration import operators
 from recnet_dsl.elaboration.context import Context
 from recnet_dsl.elaboration.labels import as_label
 from recnet_dsl.elaboration.patterns import check_pattern, check_subject
-from recnet_dsl.elaboration.reads import is_known
+from recnet_dsl.elaboration.reads import ROUND_AND_DEGREE, is_known
 from recnet_dsl.elaboration.scope import Scope
 from recnet_dsl.elaboration.values import (
     BOOLEAN,
@@ -151,7 +151,7 @@ def _labelled_type(elaborator: Elaborator, node: syntax.Match, scope: Scope) -> 
         for rule in node.rules
         if (label := as_label(rule.result))
         and not isinstance(label, syntax.Number)
-        and (isinstance(label, syntax.String) or not is_known(label.text, scope, elaborator.context))
+        and (isinstance(label, syntax.String) or not _names_value(label.text, scope, elaborator.context))
     ]
     if not labels:
         return None
@@ -167,6 +167,12 @@ def _labelled_type(elaborator: Elaborator, node: syntax.Match, scope: Scope) -> 
         message = f"`{texts[0]}` is a label of several types, and nothing here says which is meant"
         raise Mistake("RN004", labels[0].span, message, help="make this `match` the equation of a state")
     return types[0] if types else None
+
+
+def _names_value(name: str, scope: Scope, context: Context) -> bool:
+    """Whether a name after `->` is no label. `round` and `degree` are common labels, and no categoricals."""
+    declared = name in scope.names or name in context.symbols or name in context.doubtful
+    return declared if name in ROUND_AND_DEGREE else is_known(name, scope, context)
 
 
 def _common_type(values: list[Value]) -> Categorical:

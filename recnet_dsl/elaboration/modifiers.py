@@ -7,14 +7,17 @@ from recnet_dsl.elaboration.context import Context
 from recnet_dsl.parsing import syntax
 
 _ALLOWED = {
-    "input": ("from", "optional", "per link"),
-    "state": ("from", "per structure"),
+    "input": ("from", "optional", "per link", "many"),
+    "state": ("from", "per structure", "per link", "for R rounds", "until stable"),
     "output": ("from", "at supersource", "per structure", "given first"),
     "param": ("from", "per node"),
 }
 _OWNERS = {
     "optional": "an input",
-    "per link": "an input",
+    "many": "an input",
+    "per link": "an input or a state",
+    "for R rounds": "a state",
+    "until stable": "a state",
     "at supersource": "an output",
     "given first": "an output",
     "per structure": "a state or an output",
@@ -22,6 +25,11 @@ _OWNERS = {
 }
 _HELP = {
     ("output", "optional"): "an output may always lack a value",
+    ("output", "many"): "for several labels at once, declare a `real[n]` of 0s and 1s with `Bernoulli`",
+    (
+        "output",
+        "per link",
+    ): "an output is at a node or per structure: reduce a state per link over `neighbors`",
     ("state", "at supersource"): "a state for the whole structure is `per structure`",
     ("input", "per structure"): "drop it: an input reads an attribute of the structure at every node",
     ("param", "per structure"): "for a value that is inferred for each structure, declare a `state`",
@@ -37,7 +45,10 @@ def check_modifiers(
     for modifier in modifiers:
         words = modifier.words
         if words != "from" and words not in _OWNERS:
-            own = next(other for other in _ALLOWED[kind] if other.startswith("per "))
+            own = "until stable"
+            if words.startswith("per "):
+                nearest = ["per link"] * (kind == "state" and words in ("per links", "per edge", "per bond"))
+                own = next(other for other in (*nearest, *_ALLOWED[kind]) if other.startswith("per "))
             context.report.add(
                 Mistake("RN001", modifier.span, f"nothing can be `{words}`", help=f"did you mean `{own}`?")
             )

@@ -167,7 +167,7 @@ def _key(read: e.Read | e.LinkRead) -> Hashable:
 def _path(read: e.Read | e.LinkRead) -> Shift:
     if isinstance(read, e.Read):
         return read.shift
-    return Shift((Step("parent" if read.link.range == "parents" else "child", read.link),))
+    return Shift((read.link.step,))
 
 
 def _reaches(path: Shift, facts: Facts) -> bool:

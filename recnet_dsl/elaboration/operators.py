@@ -16,6 +16,7 @@ from recnet_dsl.elaboration.values import (
     BOOLEAN,
     INTEGER,
     SCALAR,
+    Bag,
     Value,
     as_code,
     as_condition,
@@ -194,6 +195,8 @@ def _alike(first: Categorical, second: Categorical) -> bool:
 
 
 def is_nil(value: Value, span: Span) -> Expr:
+    if isinstance(value.expr, Bag):
+        return IsNil(value.expr.read, type=BOOLEAN, span=span)
     if isinstance(value.type, Categorical):
         return IsNil(value.expr, type=BOOLEAN, span=span)
     if isinstance(read := unnamed(value.expr), Read | LinkRead):

@@ -6,7 +6,7 @@ from typing import Any
 
 from recnet_dsl.diagnostics.report import Mistake
 from recnet_dsl.elaboration.context import Context
-from recnet_dsl.elaboration.values import Value, describe, shape_of, unnamed
+from recnet_dsl.elaboration.values import Bag, Value, describe, shape_of, unnamed
 from recnet_dsl.limits import limits
 from recnet_dsl.network import expressions as e
 from recnet_dsl.network.shifts import Link, Shift, Step
@@ -21,9 +21,9 @@ def node_link(expr: e.Expr) -> Link | None:
 
 def of_own_node(expr: e.Expr) -> str | None:
     """A phrase for what `expr` is, if it has a meaning only at a node and is no plain read of a variable."""
-    if isinstance(expr, e.Fact):
+    if isinstance(expr, e.Fact) and expr.name != "round":
         return "a parameter per node" if expr.name == "node" else "a structural fact"
-    if isinstance(expr, e.Reduce | e.Switch) and expr.link.range != "nodes":
+    if isinstance(expr, e.Reduce | e.Switch) and expr.link.range not in ("nodes", "bag"):
         return f"a reduction over `{expr.link.range}`"
     if isinstance(expr, e.LinkRead):
         return "the label of a link"
@@ -44,6 +44,10 @@ def reads_own_node(expr: e.Expr, context: Context) -> bool:
 def at_node(value: Value, link: Link, span: Span, serials: Iterator[int]) -> e.Expr:
     """A copy of `value` that reads at the node `link` all that it read at its own node."""
     context = value.context
+    if isinstance(bag := value.expr, Bag):
+        read = at_node(value.holding(bag.read), link, span, serials)
+        assert isinstance(read, e.Read)
+        return replace(bag, read=read, span=span)
     if isinstance(value.type, Random):
         raise value.misfit("a value")
     parts = list(e.walk(value.expr))
@@ -75,6 +79,8 @@ def at_node(value: Value, link: Link, span: Span, serials: Iterator[int]) -> e.E
             copies[part] = replace(part, shift=_to(link), span=place)
         elif isinstance(part, e.Read) and part.shift in renamed:
             copies[part] = replace(part, shift=renamed[part.shift])
+        elif isinstance(part, e.Member) and part.link in links:
+            copies[part] = replace(part, link=links[part.link])
         elif any(operand in copies for operand in part.operands()):
             copies[part] = _rebuilt(part, copies, links, context)
     return copies[value.expr]

@@ -202,6 +202,10 @@ def declare_frontier(elaborator: Elaborator, statement: syntax.Frontier, name: s
     if variable.per_structure:
         message = f"`{name.text}` is per structure, so no shift reads it and it has no frontier"
         raise Mistake("RN111", name.span, message, help="remove this statement", notes=[symbol.note])
+    if variable.per_link:
+        message = f"`{name.text}` is per link, and a link has both its ends, so it has no frontier"
+        help = "remove this statement; `start` gives its value before the first round"
+        raise Mistake("RN004", name.span, message, help=help, notes=[symbol.note])
     # Should the value have a mistake, the state still has a frontier, and reading it is no further one.
     context.variables[name.text] = replace(variable, frontier=Frontier("constant"))
     frontier = _frontier(elaborator, statement, variable)

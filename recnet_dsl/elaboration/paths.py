@@ -9,6 +9,8 @@ from recnet_dsl.network.shifts import Link, Shift, Step
 from recnet_dsl.span import Span
 
 _LARGEST_POSITION = 2**31 - 1
+SEVERAL_PARENTS = {"dags": "a DAG", "graphs": "a graph"}
+"""The classes in which a node may have several parents, each with the words for one structure."""
 _ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth")
 
 
@@ -30,7 +32,7 @@ def shift_of(moves: list[Move], span: Span, context: Context) -> Shift:
         if not move.power:
             continue
         step = _step(move, context)
-        if step.to == "parent" and isinstance(step.position, Link) and (steps or move.power > 1):
+        if step.to != "child" and isinstance(step.position, Link) and (steps or move.power > 1):
             message = f"`q[{step.position.name}]` follows a link of this node, so it must be the first step"
             raise Mistake("RN105", move.span, message, help="a run of shifts is walked from the right")
         steps += [step] * abs(move.power)
@@ -48,6 +50,12 @@ def _step(move: Move, context: Context) -> Step:
     if isinstance(position, Link) and position.range == "nodes":
         message = f"`{position.name}` runs over `nodes`, so {text} follows no link"
         raise Mistake("RN105", move.span, message, help=f"read a variable there as `x[{position.name}]`")
+    if isinstance(position, Link) and position.range == "neighbors":
+        if to_child:
+            message = f"`{position.name}` runs over `neighbors`, so {text} does not exist"
+            help = f"write `q[{position.name}]`, which is the other end of the link whichever way it points"
+            raise Mistake("RN105", move.span, message, help=help)
+        return position.step
     if outdegree == 0:
         help = (
             "declare the model `over sequences`, `trees` or `dags`"
@@ -61,11 +69,11 @@ def _step(move: Move, context: Context) -> Step:
             message = f"`{name}` runs over `{position.range}`, so {text} does not exist"
             raise Mistake("RN105", move.span, message, help=f"write `q[{name}]{'' if to_child else '^-1'}`")
         return Step("child" if to_child else "parent", position)
-    if not to_child and structures.kind == "dags":
+    if not to_child and structures.kind in SEVERAL_PARENTS:
         raise Mistake(
             "RN105",
             move.span,
-            f"{text} names the parent, but a node of a DAG may have several",
+            f"{text} names the parent, but a node of {SEVERAL_PARENTS[structures.kind]} may have several",
             "no single parent",
             help="reduce over them: `sum(k in parents: q[k] x)`",
             notes=[(context.header["kind"], "the class is set here")],

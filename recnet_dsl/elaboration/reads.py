@@ -11,9 +11,9 @@ from recnet_dsl.elaboration.distributions import DISTRIBUTIONS
 from recnet_dsl.elaboration.functions import CONSTANTS, FUNCTIONS
 from recnet_dsl.elaboration.operators import number
 from recnet_dsl.elaboration.other_nodes import node_link
-from recnet_dsl.elaboration.paths import Move, shift_of
+from recnet_dsl.elaboration.paths import SEVERAL_PARENTS, Move, shift_of
 from recnet_dsl.elaboration.scope import Scope
-from recnet_dsl.elaboration.values import BOOLEAN, INTEGER, Invalid, constant_integer
+from recnet_dsl.elaboration.values import BOOLEAN, INTEGER, Bag, Invalid, constant_integer
 from recnet_dsl.network import expressions as e
 from recnet_dsl.network.shifts import NEUTRAL, Link, Shift
 from recnet_dsl.parsing import syntax
@@ -23,8 +23,9 @@ from recnet_dsl.types import Categorical, Open, Real
 if TYPE_CHECKING:
     from recnet_dsl.elaboration.elaborate import Elaborator
 
-FACTS = ("leaf", "supersource", "outdegree", "indegree", "depth", "height", "position")
-BUILTINS = (*FUNCTIONS, *DISTRIBUTIONS, "log_density")
+ROUND_AND_DEGREE = ("round", "degree")
+FACTS = ("leaf", "supersource", "outdegree", "indegree", "depth", "height", "position", *ROUND_AND_DEGREE)
+BUILTINS = (*FUNCTIONS, *DISTRIBUTIONS, "log_density", "len")
 """All that a model can call without declaring it."""
 
 
@@ -74,19 +75,7 @@ def _undeclared(elaborator: Elaborator, node: syntax.Name, scope: Scope, want: C
     if name in context.doubtful or (scope.rehearsal and elaborator.labels.types_with([name])):
         raise Reported
     if name in FACTS:
-        scope.require_variable(node.span, f"the structural fact `{name}`")
-        if name == "position" and context.known_class().kind == "dags":
-            message = "`position` is a node's place under its parent, but a node of a DAG may have several"
-            help = "in `sum(k in parents: ...)`, `k` is its place under each"
-            raise Mistake(
-                "RN004",
-                node.span,
-                message,
-                help=help,
-                notes=[(context.header["kind"], "the class is set here")],
-            )
-        fact: Any = name
-        return e.Fact(fact, type=BOOLEAN if name in ("leaf", "supersource") else INTEGER, span=node.span)
+        return _fact(node, scope, context)
     if name in CONSTANTS:
         return number(CONSTANTS[name], node.span)
     if name in BUILTINS and not elaborator.labels.types_with([name]):
@@ -99,6 +88,22 @@ def _undeclared(elaborator: Elaborator, node: syntax.Name, scope: Scope, want: C
     raise mistake
 
 
+def _fact(node: syntax.Name, scope: Scope, context: Context) -> e.Expr:
+    name: Any = node.text
+    scope.require_variable(node.span, "`round`" if name == "round" else f"the structural fact `{name}`")
+    kind, problem = context.structures and context.structures.kind, None
+    if name == "position" and (kind := context.known_class().kind) in SEVERAL_PARENTS:
+        problem = f"a node's place under its parent, but a node of {SEVERAL_PARENTS[kind]} may have several"
+        help = "in `sum(k in parents: ...)`, `k` is its place under each"
+    elif name in ("depth", "height") and kind == "graphs":
+        problem = "the length of a longest path, which a graph with a cycle does not have"
+        help = "use `degree`, count steps in a state with rounds, or declare the model `over dags`"
+    if problem:
+        notes = [(context.header["kind"], "the class is set here")]
+        raise Mistake("RN004", node.span, f"`{name}` is {problem}", help=help, notes=notes)
+    return e.Fact(name, type=BOOLEAN if name in ("leaf", "supersource") else INTEGER, span=node.span)
+
+
 def _function_as_value(node: syntax.Name, noun: str, code: str = "RN004") -> Mistake:
     return Mistake(
         code, node.span, f"`{node.text}` is {noun}, not a value", help=f"call it: `{node.text}(...)`"
@@ -107,15 +112,26 @@ def _function_as_value(node: syntax.Name, noun: str, code: str = "RN004") -> Mis
 
 def _read(symbol: Symbol, shift: Shift, span: Span, context: Context) -> e.Expr:
     variable = context.variable(symbol.name)
+    if variable.per_link and variable.role == "state":
+        name = symbol.name
+        message = f"`{name}` has a value at each end of each link, so a read must name the link"
+        help = (
+            f"under `sum(k in neighbors: ...)`, read `{name}[k]` at this end or `q[k] {name}[k]` at the other"
+        )
+        raise Mistake("RN004", span, message, "which link?", help=help, notes=[symbol.note])
     if variable.per_link:
         message = (
             f"`{symbol.name}` has a value per link, so it is read as `{symbol.name}[k]`, without a shift"
         )
-        help = f"read it in a reduction: `sum(k in children: ... {symbol.name}[k])`"
+        help = f"read it in a reduction: `sum(k in {context.usual_range}: ... {symbol.name}[k])`"
         raise Mistake("RN004", span, message, help=help, notes=[symbol.note])
     if variable.per_structure and shift.steps:
         raise shifted_per_structure(symbol, span)
-    return e.Read(symbol.name, shift, type=variable.type, span=span)
+    return _value_of(e.Read(symbol.name, shift, type=variable.type, span=span), context)
+
+
+def _value_of(read: e.Read | e.LinkRead, context: Context) -> e.Expr:
+    return Bag(read, type=read.type, span=read.span) if context.variables[read.variable].many else read
 
 
 def shifted_per_structure(symbol: Symbol, span: Span) -> Mistake:
@@ -125,22 +141,35 @@ def shifted_per_structure(symbol: Symbol, span: Span) -> Mistake:
 
 
 def read_link(elaborator: Elaborator, node: syntax.Index, scope: Scope) -> e.Expr | None:
-    """The `e[k]` that `node` starts with, if `e` is a `per link` input."""
-    context, array = elaborator.context, node.array
+    """The `e[k]` or `q[k] m[k]` that `node` starts with, if that variable is `per link`."""
+    context, array, path = elaborator.context, node.array, None
+    if isinstance(array, syntax.Shifted):
+        array, path = array.name, array.path
     if not isinstance(array, syntax.Name) or array.text in scope.names:
         return None
     variable = context.variables.get(array.text)
     if not (variable and variable.per_link) or isinstance(node.subscripts[0], syntax.Slice):
         return None
+    if path and variable.role == "input":
+        return None
     context.used.add(variable.name)
     link = elaborator.value(node.subscripts[0], scope)
     if node_link(link.expr):
+        usual = "neighbors" if variable.role == "state" else context.usual_range
         message = f"`{variable.name}` has a value per link, but {link.text} is a node"
-        help = f"let a state add it up over the links of each node: `sum(k in children: {variable.name}[k])`"
+        help = f"let a state add it up over the links of each node: `sum(k in {usual}: {variable.name}[k])`"
         raise Mistake("RN004", link.span, message, help=help)
     if not isinstance(link.expr, e.LinkPosition):
         raise link.misfit(f"the link of a reduction, since `{variable.name}` has a value per link")
-    return e.LinkRead(variable.name, link.expr.link, type=variable.type, span=node.span)
+    steps, along = check_path(elaborator, path, scope).steps if path else (), link.expr.link
+    if path and steps not in ((), (along.step,)):
+        read = f"{variable.name}[{along.name}]"
+        message = f"`{read}` is on the link `{along.name}`, so only the shift along that link can read it"
+        help = f"its value at the other end is `{along.step.spelled()} {read}`"
+        raise Mistake("RN105", path.span, message, "leaves the link", help=help)
+    return _value_of(
+        e.LinkRead(variable.name, along, bool(steps), type=variable.type, span=node.span), context
+    )
 
 
 def read_shifted(
@@ -154,19 +183,25 @@ def read_shifted(
     if symbol is None and name not in scope.names and name not in FACTS:
         context.symbol(node.name)
     if symbol is None or not symbol.is_variable:
-        local = "a link" if isinstance(scope.names.get(name), e.LinkPosition) else "the argument of a `fn`"
+        bound = scope.names.get(name)
+        local = "a link" if isinstance(bound, e.LinkPosition) else "the argument of a `fn`"
+        local = "the member of a bag" if isinstance(bound, e.Member) else local
         noun = symbol.noun if symbol else local if name in scope.names else "a structural fact"
         shared = symbol and symbol.kind in ("param", "const")
         if name in context.parameters and context.parameters[name].per_node:
             shared = False
+        help = "compute it as a `state`, and shift that"
+        if shared or (name == "round" and not symbol and name not in scope.names):
+            help = "it is the same at every node: drop the shift"
+        elif not symbol and name not in scope.names:
+            path = context.report.text_at(node.path.span) or "q[k]"
+            help = f"declare `state d : count` with `d = {name}`, and read `{path} d`"
         raise Mistake(
             "RN004",
             node.name.span,
             f"only a declared variable can be shifted, and `{name}` is {noun}",
             "no variable",
-            help="it is the same at every node: drop the shift"
-            if shared
-            else "compute it as a `state`, and shift that",
+            help=help,
             notes=[symbol.note] if symbol else [],
         )
     context.used.add(name)
@@ -209,7 +244,7 @@ def _link(elaborator: Elaborator, node: syntax.Node, power: int, scope: Scope, f
         if free and not (symbol and symbol.kind == "const"):
             return Link(node.text, "children" if power < 0 else "parents", 0)
         if not is_known(node.text, scope, context):
-            help = f"a link belongs to a reduction: `sum({node.text} in children: ...)`"
+            help = f"a link belongs to a reduction: `sum({node.text} in {context.usual_range}: ...)`"
             raise Mistake("RN002", node.span, f"unknown link `{node.text}`", "not declared", help=help)
     value = elaborator.value(node, scope)
     if isinstance(value.expr, e.LinkPosition):

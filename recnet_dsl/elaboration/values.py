@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from recnet_dsl.diagnostics.report import Mistake, Note, Reported, listed
 from recnet_dsl.elaboration.context import Context
-from recnet_dsl.network.expressions import Constant, Convert, Expr, Named, calls
+from recnet_dsl.network.expressions import Constant, Convert, Expr, LinkRead, Named, Read, calls
 from recnet_dsl.span import Span
 from recnet_dsl.types import Boolean, Categorical, Integer, Open, Random, Real, Shape, Size, Type
 
@@ -25,6 +25,13 @@ class Several(Expr):
     parts: tuple[Expr, ...]
 
 
+@dataclass(frozen=True, eq=False)
+class Bag(Expr):
+    """The read of an input that is `many`, until a reduction takes its members. It has a member's type."""
+
+    read: Read | LinkRead
+
+
 @dataclass(frozen=True, slots=True)
 class Value:
     """An expression and the `span` of its use. A `let` or a `fn` argument is written somewhere else."""
@@ -40,6 +47,15 @@ class Value:
         if isinstance(self.expr, Several):
             message = "`split` gives several values, and only a `let` can take them"
             raise Mistake("RN004", self.span, message, help="name each part, as in `let a, b = split(x, 2)`")
+        if isinstance(self.expr, Bag):
+            name = self.context.report.text_at(self.span) or self.expr.read.variable
+            help = (
+                f"add up their rows with `E[{name}]`, count them with `len({name})`, "
+                f"or reduce over them: `sum(w in {name}: ...)`"
+            )
+            message = f"{self.text} is a bag of values, not one value"
+            notes = [(self.context.symbols[self.expr.read.variable].span, "declared `many`")]
+            raise Mistake("RN004", self.span, message, "a bag", help=help, notes=notes)
         return self.expr.type
 
     @property

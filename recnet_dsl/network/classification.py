@@ -11,6 +11,8 @@ from recnet_dsl.types import Categorical
 if TYPE_CHECKING:
     from recnet_dsl.network.network import Network
 
+_UPWARD = ("parents", "neighbors")
+
 
 @dataclass(frozen=True, slots=True)
 class Classification:
@@ -43,13 +45,14 @@ class Classification:
 
 def classify(network: Network) -> Classification:
     variables = network.variables
-    exprs = list(e.walk(*(equation.value for equation in (*network.equations.values(), *network.penalties))))
+    exprs = list(e.walk(*(equation.value for equation in network.computations)))
     shifts = [expr.shift for expr in exprs if isinstance(expr, e.Read)]
-    facts = {expr.name for expr in exprs if isinstance(expr, e.Fact)}
+    facts = {expr.name for expr in exprs if isinstance(expr, e.Fact)} - {"round"}
     looks_up = (
         any(step.to == "parent" for shift in shifts for step in shift.steps)
-        or any(isinstance(expr, e.Reduce | e.Switch) and expr.link.range == "parents" for expr in exprs)
-        or bool(facts & {"depth", "position", "indegree", "supersource"})
+        or any(isinstance(expr, e.Reduce | e.Switch) and expr.link.range in _UPWARD for expr in exprs)
+        or any(equation.link for equation in network.equations.values())
+        or bool(facts & {"depth", "position", "indegree", "degree", "supersource"})
         or _nodes_see_all(network)
     )
     outputs = [variable for variable in variables.values() if variable.role == "output"]
@@ -81,10 +84,16 @@ def _nodes_see_all(network: Network) -> bool:
 
     once = {name for name, variable in network.variables.items() if variable.per_structure}
     for component in network.components:
-        pooled.update(
-            [name for name in component.states if name in once and pools(network.equations[name].value)]
-        )
-    at_nodes = [equation for name, equation in network.equations.items() if name not in once]
+        # The states of a cycle all depend on what any of them reads.
+        names = once.intersection(component.states)
+        if any(
+            pools(found[n].value)
+            for n in names
+            for found in (network.equations, network.starts)
+            if n in found
+        ):
+            pooled |= names
+    at_nodes = [eq for eq in (*network.equations.values(), *network.starts.values()) if eq.target not in once]
     return any(pools(equation.value) for equation in (*at_nodes, *network.penalties))
 
 

@@ -6,8 +6,9 @@ from recnet_dsl.network.network import Network
 def expand(network: Network) -> str:
     """A model with the same parameters and the same meaning, and no need of defaults or overrides.
 
-    Each variable that has only edges gets its parameters and its equation after the last of them, and each
-    overridden constant its value. The rest of the text, comments included, stays as it is.
+    Each variable that has only edges gets its parameters and its equation after the last of them, each
+    state with rounds its start, and each overridden constant its value. The rest of the text, comments
+    included, stays as it is.
     """
     lines = network.text.split("\n")
     # From the end, so that the places still to come stay where they are.

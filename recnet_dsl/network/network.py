@@ -22,12 +22,17 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, slots=True)
 class Edge:
-    """`target` reads `source` at the node that `shift` reaches."""
+    """`target` reads `source` at the node that `shift` reaches.
+
+    A value per link is read through the neutral shift, or at the far end through the step along its link.
+    """
 
     source: str
     target: str
     shift: Shift
     span: Span = field(compare=False)
+    start: bool = False
+    """Whether it is the start of `target` that reads it, and not the equation."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,6 +96,11 @@ class Network(Displayed):
     def computations(self) -> tuple[Equation, ...]:
         """All that is computed from the data: the equations, the starts and the penalties."""
         return (*self.equations.values(), *self.starts.values(), *self.penalties)
+
+    @cached_property
+    def rounds_of(self) -> Mapping[str, Component]:
+        """The component of each state that is computed in rounds, whether it is iterated or plain."""
+        return {name: part for part in self.components if part.rounds for name in part.states}
 
     @cached_property
     def classification(self) -> Classification:

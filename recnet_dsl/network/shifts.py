@@ -17,6 +17,15 @@ class Link:
     range: Literal["positions", "children", "parents", "nodes", "neighbors", "bag"]
     serial: int
 
+    @property
+    def step(self) -> "Step":
+        """The step to the other end of this link."""
+        if self.range == "nodes":
+            return Step("node", self)
+        if self.range == "neighbors":
+            return Step("neighbor", self)
+        return Step("parent" if self.range == "parents" else "child", self)
+
 
 @dataclass(frozen=True, slots=True)
 class Step:
@@ -62,6 +71,11 @@ class Shift:
     def over_nodes(self) -> bool:
         """Whether this is the `[v]` of a reduction over `nodes`."""
         return bool(self.steps) and self.steps[0].to == "node"
+
+    @property
+    def over_neighbors(self) -> bool:
+        """Whether it starts along a link of `neighbors`."""
+        return bool(self.steps) and self.steps[0].to == "neighbor"
 
     def before(self, name: str) -> str:
         """The text that reads the variable `name` through this path: `x`, `q^-1 x` or `x[v]`."""

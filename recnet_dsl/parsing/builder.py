@@ -94,8 +94,10 @@ def _param(parts: list[Any], tokens: list[Token]) -> syntax.Node:
 def _modifier(parts: list[Any], tokens: list[Token]) -> syntax.Node:
     if tokens[0].type == "GIVEN_WORD":
         return syntax.Modifier("given first", None, parts[0])
-    if tokens[0].type == "PER":
-        return syntax.Modifier(f"per {parts[0].text}", None)
+    if tokens[0].type == "FOR":
+        return syntax.Modifier("for R rounds", None, parts[0])
+    if tokens[0].type in ("PER", "UNTIL"):
+        return syntax.Modifier(f"{tokens[0].text} {parts[0].text}", None)
     return syntax.Modifier(" ".join(word.text for word in tokens), parts[0].text if parts else None)
 
 
@@ -110,7 +112,11 @@ RULES: dict[str, Build] = {
     "distribution": lambda p, t: syntax.Distribution(p[0], tuple(p[1:-1]), p[-1]),
     "edge": lambda p, t: syntax.Edge(p[0].names, p[1].names, tuple(p[2:])),
     "penalty": lambda p, t: syntax.Penalty(p[0]),
-    "equation": lambda p, t: syntax.Equation(p[0].names, t[0].text == "~", p[1]),
+    "equation": lambda p, t: syntax.Equation(p[0].targets, t[0].text == "~", p[1]),
+    "start_value": lambda p, t: syntax.Start(p[0].targets, p[1]),
+    "targets": lambda p, t: syntax.Targets(tuple(p)),
+    "target": lambda p, t: syntax.Target(p[0], tuple(p[1:])),
+    "neighbors": lambda p, t: syntax.Neighbors(),
     "names": lambda p, t: syntax.Names(tuple(p)),
     "type": lambda p, t: syntax.Type(p[0], t[0].text if t else "", tuple(p[1:])),
     "axis": lambda p, t: syntax.Axis(p[0], bool(t)),

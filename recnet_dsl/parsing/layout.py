@@ -78,8 +78,15 @@ def _opens_distribution(tokens: list[Token]) -> bool:
     return len(tokens) > 1 and tokens[0].text == "distribution" and tokens[1].is_name
 
 
-def with_distribution_marked(tokens: list[Token]) -> list[Token]:
-    """Give the tokens that only a `distribution` statement has their terminals."""
+def _opens_start(tokens: list[Token]) -> bool:
+    """Whether the first token is the keyword `start`, which is a name anywhere but before a name."""
+    return len(tokens) > 1 and tokens[0].text == "start" and tokens[1].is_name
+
+
+def with_opening_marked(tokens: list[Token]) -> list[Token]:
+    """Give the tokens that only a `start` or a `distribution` statement has their terminals."""
+    if _opens_start(tokens):
+        return [replace(tokens[0], type="START"), *tokens[1:]]
     if not _opens_distribution(tokens):
         return tokens
     marked = [replace(tokens[0], type="DISTRIBUTION"), *tokens[1:]]
@@ -90,7 +97,11 @@ def with_distribution_marked(tokens: list[Token]) -> list[Token]:
 
 
 def _defines(tokens: list[Token], at: int) -> bool:
-    return at + 1 < len(tokens) and tokens[at].is_name and tokens[at + 1].text in ("=", "~")
+    """Whether a line opens with `x =`, `x ~` or `m[k] =`, after any `start`."""
+    at += _opens_start(tokens[at : at + 2])
+    after = [token.text for token in tokens[at + 1 : at + 5]]
+    signs = after[3:] if after[:3:2] == ["[", "]"] else after[:1]
+    return tokens[at].is_name and signs in (["="], ["~"])
 
 
 def _cut(tokens: list[Token], margin: int, report: Report) -> Iterator[list[Token]]:

@@ -13,12 +13,14 @@ from lark import Lark, UnexpectedToken
 from recnet_dsl.diagnostics.report import Mistake, Report
 from recnet_dsl.limits import limits
 from recnet_dsl.parsing import builder, syntax
-from recnet_dsl.parsing.layout import Token, statements, with_distribution_marked, with_rules_marked
+from recnet_dsl.parsing.layout import Token, statements, with_opening_marked, with_rules_marked
 from recnet_dsl.parsing.syntax_errors import END, explain
 from recnet_dsl.span import Span
 
 _SOFT_KEYWORDS = {"OVER", "FROM", "OPTIONAL", "PER", "AT_WORD", "SUPERSOURCE", "FIXED", "POSITION"}
 _SOFT_KEYWORDS |= {"GIVEN_WORD", "FIRST"}
+_PLACED_WORDS = {"for": "FOR", "rounds": "ROUNDS", "round": "ROUNDS", "until": "UNTIL", "many": "MANY"}
+_PLACED_WORDS |= {"neighbors": "NEIGHBORS"}
 _OPERANDS = {"NAME", "NUMBER", "RPAR", "RSQB"}
 _OPERATORS = {"PLUS", "MINUS", "STAR", "SLASH", "AT"}
 
@@ -80,13 +82,15 @@ def _tokens(text: str) -> list[Token]:
 def _parse(tokens: list[Token], report: Report) -> syntax.Node:
     last = tokens[-1].span
     end = Token(END, "", Span(last.line, last.end_column, last.line, last.end_column + 1))
-    tokens = [*with_rules_marked(with_distribution_marked(tokens)), end]
+    tokens = [*with_rules_marked(with_opening_marked(tokens)), end]
     parser: Any = _lark().parse_interactive(start="statement")
     result = None
     for at, token in enumerate(tokens):
         if token.type in _SOFT_KEYWORDS and not _accepts(parser, token.type):
             token.type = "NAME"
-        elif token.type == "NUMBER" and token.text == "1" and _is_neutral(parser, tokens[at + 1]):
+        elif token.text in _PLACED_WORDS and _accepts(parser, _PLACED_WORDS[token.text]):
+            token.type = _PLACED_WORDS[token.text]
+        elif token.type == "NUMBER" and token.text == "1" and _is_neutral(parser, tokens, at):
             token.type = "NEUTRAL"
         try:
             # The parser reads nothing of a token but its type.
@@ -102,14 +106,18 @@ def _accepts(parser: Any, keyword: str) -> bool:
     return keyword in choices and ("NAME" not in choices or keyword in parser.accepts())
 
 
-def _is_neutral(parser: Any, following: Token) -> bool:
-    choices = parser.choices()
+def _is_neutral(parser: Any, tokens: list[Token], at: int) -> bool:
+    # A declaration reads no variable, so its `1 round` is a number and a word.
+    if tokens[0].text in ("input", "state", "output", "param"):
+        return False
+    choices, following = parser.choices(), tokens[at + 1]
     return "NEUTRAL" in choices and ("NUMBER" not in choices or following.type in ("NAME", "SHIFT"))
 
 
 def _expected(parser: Any) -> dict[str, str]:
     """The terminals that could come next, each with its pattern."""
     patterns = {terminal.name: terminal.pattern.value for terminal in _lark().terminals}
+    patterns |= {name: word for word, name in reversed(_PLACED_WORDS.items())}
     return {name: patterns.get(name, "") for name in sorted(parser.accepts())}
 
 

@@ -120,7 +120,8 @@ class Call(Node):
 class Reduction(Node):
     function: Name
     link: Name
-    range: Name
+    range: Node
+    """The name of a range, or the read of a bag."""
     bodies: tuple[Node, ...]
 
 
@@ -161,7 +162,7 @@ class Modifier(Node):
     words: str
     attribute: str | None
     count: Node | None = None
-    """The number after `given first`."""
+    """The number after `given first`, or that of the rounds."""
 
 
 @dataclass(eq=False, slots=True)
@@ -220,10 +221,15 @@ class Distribution(Fn):
 
 
 @dataclass(eq=False, slots=True)
+class Neighbors(Node):
+    """The word `neighbors`, in the place of an edge's shift."""
+
+
+@dataclass(eq=False, slots=True)
 class Edge(Node):
     sources: tuple[Name, ...]
     targets: tuple[Name, ...]
-    paths: tuple[Path, ...]
+    paths: tuple[Path | Neighbors, ...]
 
 
 @dataclass(eq=False, slots=True)
@@ -232,9 +238,28 @@ class Penalty(Node):
 
 
 @dataclass(eq=False, slots=True)
+class Target(Node):
+    """What an equation defines. A state per link has its link as the one subscript."""
+
+    name: Name
+    subscripts: tuple[Node, ...]
+
+
+@dataclass(eq=False, slots=True)
+class Targets(Node):
+    targets: tuple[Target, ...]
+
+
+@dataclass(eq=False, slots=True)
 class Equation(Node):
-    names: tuple[Name, ...]
+    targets: tuple[Target, ...]
     random: bool
+    value: Node
+
+
+@dataclass(eq=False, slots=True)
+class Start(Node):
+    targets: tuple[Target, ...]
     value: Node
 
 

@@ -66,7 +66,7 @@ def _stray(token: Token) -> Mistake:
 def _misspelt_word(tokens: list[Token], at: int, report: Report) -> Mistake | None:
     if at != 1 or not (tokens[0].is_name and tokens[1].is_name):
         return None
-    word, words = tokens[0].text, (*OPENING_WORDS, "distribution")
+    word, words = tokens[0].text, (*OPENING_WORDS, "distribution", "start")
     help = report.suggest(word, words) or f"a statement is an equation, or opens with {', '.join(words)}"
     return Mistake("RN001", tokens[0].span, f"no statement opens with `{word}`", help=help)
 
@@ -136,6 +136,8 @@ def _fix(before: Token, token: Token, expected: Mapping[str, str], report: Repor
         return "a shift stands before a variable, as in `q1^-1 x`; its spelling cannot be a name"
     if "GIVEN" in expected:
         return "the value comes first, then `|` and the arguments, as in `distribution Name(y | a, b) = ...`"
+    if "ROUNDS" in expected:
+        return "write the number of rounds as in `for 3 rounds`"
     if token.text == "^":
         return "a power is written `**`; `^` belongs to shifts"
     if token.text == "=" and "COMPARE" in expected:

@@ -36,11 +36,11 @@ def links(network: Network, code: TracedCode) -> dict[str, Any]:
     # A variable's code is cited by its equation, and by each `let` and `fn` that this uses.
     cited: dict[str, set[int]] = {name: set() for name in network.variables}
     uses: dict[str, set[str]] = {name: set() for name in network.variables}
-    for name, equation in network.equations.items():
+    for name, equation in (*network.equations.items(), *network.starts.items()):
         parts = list(walk(equation.value))
-        cited[name] = {*_lines(equation.span), *(part.span.line for part in parts if part.operands())}
+        cited[name] |= {*_lines(equation.span), *(part.span.line for part in parts if part.operands())}
         cited[name] |= cited_lines(equation)
-        uses[name] = {part.name for part in parts if isinstance(part, Param)}
+        uses[name] |= {part.name for part in parts if isinstance(part, Param)}
 
     def about(statement: syntax.Node) -> dict[str, Any]:
         own = _lines(statement.span)
@@ -49,9 +49,10 @@ def links(network: Network, code: TracedCode) -> dict[str, Any]:
         if isinstance(statement, syntax.Edge):
             names = [name.text for name in statement.targets]
             return {"lines": own, "edges": edges, "defines": names, "variables": []}
-        if isinstance(statement, syntax.Equation):
-            edges = [i for i, edge in enumerate(network.edges) if edge.target in names]
-        if isinstance(statement, syntax.Variable | syntax.Frontier | syntax.Equation):
+        if isinstance(statement, syntax.Equation | syntax.Start):
+            names, is_start = [t.name.text for t in statement.targets], isinstance(statement, syntax.Start)
+            edges = [i for i, e in enumerate(network.edges) if e.target in names and e.start == is_start]
+        if isinstance(statement, syntax.Variable | syntax.Frontier | syntax.Equation | syntax.Start):
             variables = [name for name in names if name in network.variables]
             return {"lines": own, "edges": edges, "defines": variables, "variables": variables}
         users = [v for v in network.variables if cited[v].intersection(own) or uses[v].intersection(names)]

@@ -102,6 +102,7 @@ def test_any_name_survives_the_text(attribute):
 
 
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.full
 def test_an_injected_automaton_is_exact_at_any_depth(kind):
     model = inject(ENDS, kind=kind, spare=2)
     parts = [naive.random_trees(9_980, 0, labels=TERMS), naive.deep_trees(20, 0, 1_500, labels=TERMS)]

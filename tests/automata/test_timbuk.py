@@ -122,6 +122,7 @@ def test_the_table_of_emptiness(shared):
     ("name", "prefix", "count"),
     [("inclusion_timbuk.txt", "", 9), ("aut_timbuk_smaller_incl.txt", "artmc/", 100)],
 )
+@pytest.mark.full
 def test_the_tables_of_inclusion(shared, name, prefix, count):
     table = list(rows(shared / "data/timbuk", name, prefix))
     assert len(table) == count
@@ -133,6 +134,7 @@ def test_the_tables_of_inclusion(shared, name, prefix, count):
             assert larger.accepts(tree).tolist() == naive.accepts(larger, tree) == [False]
 
 
+@pytest.mark.full
 def test_a_large_deterministic_automaton_runs_but_is_no_text(shared):
     automaton, other = (Automaton.read(shared / "data/timbuk/artmc" / name) for name in ("A0086", "A0080"))
     large = automaton.determinize()

@@ -56,6 +56,7 @@ def saved(path, **rows):
     return path
 
 
+@pytest.mark.full
 def test_recnet_takes_the_same_steps_as_the_c(treebank):
     file = treebank / "results.json"
     done = run(treebank, "--rows", "sentiment-16-32", "--peers", "c", "--json", file, *BRIEFLY)

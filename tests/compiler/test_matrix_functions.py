@@ -76,7 +76,7 @@ def steps(*changes, structures=1):
     )
 
 
-@pytest.fixture(scope="module", params=["float32", "float64"])
+@pytest.fixture(scope="module", params=[pytest.param("float32", marks=pytest.mark.full), "float64"])
 def model(request):
     model = recnet.compile_source(TEXT, dtype=request.param, file="matrices.rn", threads=1)
     model.prepare(steps({}))

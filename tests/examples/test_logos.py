@@ -34,6 +34,7 @@ def test_contours_nest_as_they_were_drawn(examples):
     assert list(colours) == [1, -1, -1, 1]
 
 
+@pytest.mark.full
 def test_a_few_logos_are_learned(run):
     scores = run("--logos", 10, "--copies", 12, "--tests", 10)
     assert scores["tree"] >= 85

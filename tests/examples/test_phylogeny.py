@@ -18,6 +18,7 @@ def test_hky_agrees_with_beast(score, examples, shared):
     assert score(*files, "--kappa", 29.739445, "--hky") == pytest.approx([-1825.2131708], abs=1e-5)
 
 
+@pytest.mark.full
 def test_the_best_lengths_are_found_again_from_three_times_their_size(score, examples, shared, tmp_path):
     best, alignment = examples / "phylogeny/brown_best.nwk", shared / "data/phylo/brown/brown.nuc"
     assert score(best, alignment) == pytest.approx([-2914.115120], abs=1e-5)

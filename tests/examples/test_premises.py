@@ -15,6 +15,7 @@ def run(python, examples):
     return scores
 
 
+@pytest.mark.full
 def test_only_the_tree_sees_the_order_of_arguments(run, tmp_path):
     sample = random.Random(0).sample
     (folder := tmp_path / "problems").mkdir()

@@ -97,6 +97,7 @@ def test_mixtures_as_emissions():
     )
 
 
+@pytest.mark.full
 def test_mixtures_whose_components_interleave():
     random, move = np.random.default_rng(1), sticky(2, 0.93)
     means = 1e-3 + 5e-6 * np.array([[0, 2, 4], [1, 3, 5]])

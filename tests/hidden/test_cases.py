@@ -9,7 +9,16 @@ from tests.support import Bound
 
 TOLERANCES = {"float64": 1e-9, "float32": 1e-3}
 # Each case costs a build, and these mostly vary what the others already cover.
-RESERVED = ("autoregressive", "composed", "mixture", "pooled", "reductions", "second_order", "switch_weights")
+RESERVED = (
+    "autoregressive",
+    "composed",
+    "mixture",
+    "pooled",
+    "reductions",
+    "second_order",
+    "switch_positions",
+    "switch_weights",
+)
 most_cases = pytest.mark.parametrize(
     "path", [pytest.param(p, id=p.stem, marks=[pytest.mark.full] * (p.stem in RESERVED)) for p in CASES]
 )

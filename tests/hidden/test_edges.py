@@ -21,6 +21,7 @@ def test_a_wide_dag_names_mean_field_under_a_small_limit(monkeypatch):
 
 
 @pytest.mark.filterwarnings("error")
+@pytest.mark.full
 def test_far_clusters_keep_their_own_deviations():
     text = """
     model M over nodes

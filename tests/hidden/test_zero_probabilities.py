@@ -113,7 +113,14 @@ def data_for(model, seed, **options):
     return possible(model, data)
 
 
-@pytest.mark.parametrize(("name", "shared"), [("bottom-up", False), ("bottom-up", True), ("top-down", False)])
+@pytest.mark.parametrize(
+    ("name", "shared"),
+    [
+        pytest.param("bottom-up", False, marks=pytest.mark.full),
+        pytest.param("bottom-up", True, marks=pytest.mark.full),
+        ("top-down", False),
+    ],
+)
 def test_gradients_are_the_one_sided_derivatives(name, shared):
     model, reference = (fresh(name, backend) for backend in BACKENDS)
     data = data_for(model, 0, shared=shared)

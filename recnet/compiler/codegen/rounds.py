@@ -52,7 +52,9 @@ class LoopLines:
                 field = f"b.{block.name}"
                 rows = block.type == "Rows"
                 code.line(
-                    f"move_rows(&{field}, step)" if rows else f"{field} = <{block.type}>moved_by({field}, step)"
+                    f"move_rows(&{field}, step)"
+                    if rows
+                    else f"{field} = <{block.type}>moved_by({field}, step)"
                 )
             for scope in (scope for scope in self._workspace.scopes if scope in self._own):
                 code.line(f"b.{spell.rows(scope)}.used = 0")

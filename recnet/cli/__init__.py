@@ -5,12 +5,14 @@ import click
 from recnet.cli import (
     compiling,
     data,
+    drawing,
     explaining,
     fitting,
     inspecting,
     models,
     options,
     predicting,
+    splitting,
     summarising,
     templates,
     trees,
@@ -27,7 +29,7 @@ __all__ = ["main"]
 @click.version_option(__version__, message="recnet %(version)s")
 @options.limit
 def main() -> None:
-    """Compile, train and run models of sequences, trees and DAGs.
+    """Compile, train and run models of sequences, trees and graphs.
 
     MODEL is a model's text, a .rn file. FITTED is the file that `fit` saves. DATA is a file or a folder of
     structures, whose format is recognised. `recnet COMMAND --help` has the options, and examples.
@@ -46,10 +48,12 @@ for _command in (
     predicting.score,
     summarising.summary,
     predicting.sample,
+    drawing.draw,
     trees.tree,
     models.verify,
     templates.new,
     data.data,
+    splitting.split,
     explaining.explain,
 ):
     main.add_command(_command)

@@ -21,7 +21,9 @@ def census(data: Structures) -> Facts:
     """Counts, the narrowest class that holds the structures, and the attributes."""
     store = store_of(data)
     survey, sizes, links = store.skeleton.survey, np.diff(data.offsets), np.flatnonzero(data.children >= 0)
-    if survey.most_parents > 1:
+    if not data.acyclic:
+        kind = "graphs"
+    elif survey.most_parents > 1:
         kind = "dags"
     elif survey.last_position > 1 or not survey.rooted:
         kind = "trees"
@@ -36,7 +38,7 @@ def census(data: Structures) -> Facts:
         "outdegree": int(data.outdegrees.max(initial=0)),
         "positions": survey.last_position,
         "indegree": survey.most_parents,
-        "depth": int(data.heights.max(initial=0)),
+        "depth": int(data.heights.max(initial=0)) if data.acyclic else None,
         "empty": int(np.count_nonzero(data.supersources == NO_SOURCE)),
         "without_supersource": int(np.count_nonzero(data.supersources == SEVERAL_SOURCES)),
         "attributes": [

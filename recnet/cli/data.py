@@ -66,9 +66,9 @@ def _text(facts: Facts, *, joined: bool) -> Iterator[str]:
         ["class", facts["class"]],
         ["outdegree", f"{facts['outdegree']:,}{positions}"],
         ["indegree", f"{facts['indegree']:,}"],
-        ["depth", f"{facts['depth']:,}"],
+        ["depth", "none: the links form cycles" if facts["depth"] is None else f"{facts['depth']:,}"],
     ]
-    if lacking := facts["without_supersource"]:
+    if (lacking := facts["without_supersource"]) and facts["class"] != "graphs":
         remedy = (
             "the command adds one for a model that needs it"
             if joined

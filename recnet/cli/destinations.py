@@ -14,7 +14,7 @@ from recnet.cli.failures import note
 from recnet.cli.options import is_skipping
 from recnet.cli.overwriting import keep_other_kinds, keep_piped
 from recnet.cli.results import Result, with_results
-from recnet.cli.tables import csv_lines, csv_rows, json_lines, unused
+from recnet.cli.tables import csv_lines, csv_rows, json_lines, link_rows, unused
 from recnet.errors import DataError
 from recnet.formats import registry
 from recnet.formats.chemistry.scaffolds import SCAFFOLD
@@ -37,10 +37,22 @@ _HOLD_ALL = ("jsonl", *_TABLES)
 
 
 class Destination:
-    """The file that predictions go to. Its format may give way to JSON lines, unless `--format` named it."""
+    """The file that predictions go to. Its format may give way to JSON lines, unless `--format` named it.
 
-    def __init__(self, path: str, layout: str | None, file: streams.DataFile, data: Structures) -> None:
+    `labels` are attributes that tell the nodes apart, and so go wherever a result of the nodes goes.
+    """
+
+    def __init__(
+        self,
+        path: str,
+        layout: str | None,
+        file: streams.DataFile,
+        data: Structures,
+        labels: Sequence[str] = (),
+    ) -> None:
         self._path, self._file, self._data = path, file, data
+        labels = list(dict.fromkeys([*labels, *["name"] * (file.format == "edges")]))
+        self._labels = [Result(n, _as_read(data.nodes.column(n)), False) for n in labels if n in data.nodes]
         self._to_file, self._suffix = path != streams.STANDARD, suffix_of(path)
         named = registry.with_suffix(self._suffix)
         alike = self._to_file and file.path != streams.STANDARD and suffix_of(file.path) == self._suffix
@@ -50,7 +62,7 @@ class Destination:
 
     def rehearse(self, placeholders: Sequence[Result] | None, what: str) -> None:
         """Check before the work that the format can hold results like `placeholders`, or probabilities if
-        `None`.
+        `None`. `what` is the option that asked for them.
         """
         if self._format == "smiles" and self._file.format != "smiles":
             self._give_way("only molecules that were read as SMILES can be written so")
@@ -59,7 +71,7 @@ class Destination:
         elif not registry.named(self._format).written:
             self._give_way(f"the `{self._format}` format is only read")
         elif placeholders is None:
-            self._give_way(f"the `{self._format}` format cannot hold the results of --what {what}")
+            self._give_way(f"the `{self._format}` format cannot hold the results of {what}")
         else:
             with warnings.catch_warnings(action="ignore"):  # They come when the results are written.
                 self._written_back(placeholders)
@@ -130,7 +142,7 @@ class Destination:
         data = self._data
         if not self._to_file:
             bare = Structures.from_arrays(data.offsets, data.child_offsets, data.children)
-            return json_lines(bare, [*self._places(results), *results])
+            return json_lines(bare, [*self._places(results), *self._labels_for(results), *results])
         # Under its own name and at its own level, a result needs no second copy.
         moved = [result for result in results if result.attribute != result.name]
         return json_lines(
@@ -138,7 +150,17 @@ class Destination:
         )
 
     def _table(self, results: Sequence[Result]) -> Iterator[str]:
-        carried, added = _merged(self._carried(), results)
+        delimiter = "\t" if self._suffix in (".tsv", ".smi", ".smiles") else ","
+        if of_links := [result.name for result in results if result.per_link]:
+            if len(of_links) < len(results):
+                raise DataError(
+                    f"a table has rows for the nodes or for the links, and `{of_links[0]}` is per link\n"
+                    "help: choose the states with --state NAME, or write JSON lines",
+                    file=self._path if self._to_file else "<stdout>",
+                )
+            return csv_lines(link_rows(self._data, results, self._labels), delimiter)
+        carried, added = _merged(self._carried(results), results)
+        added = [*self._labels_for([*carried, *added]), *added]
         if self._format == "smiles":  # Other programs look for the molecule in the first column.
             carried.sort(key=lambda column: "smiles" not in column.name.lower())
         rows: Iterable[list[Any]] = csv_rows(
@@ -149,9 +171,14 @@ class Destination:
             header, *body = rows
             places = _rows_of_nodes(self._file.source, self._file.options | readings.chosen())
             rows = [header, *(row for _, row in sorted(zip(places, body, strict=True)))]
-        return csv_lines(rows, "\t" if self._suffix in (".tsv", ".smi", ".smiles") else ",")
+        return csv_lines(rows, delimiter)
 
-    def _carried(self) -> list[Result]:
+    def _labels_for(self, columns: Sequence[Result]) -> list[Result]:
+        """The labels that are not among the columns yet, if any of those is of the nodes."""
+        taken, by_node = {c.name for c in columns}, not all(column.per_structure for column in columns)
+        return [label for label in self._labels if by_node and label.name not in taken]
+
+    def _carried(self, results: Sequence[Result]) -> list[Result]:
         """The columns that the rows of the input had."""
         data, format = self._data, self._file.format
         if not (self._to_file or self._skipping):
@@ -159,7 +186,7 @@ class Destination:
         readings = Readings(store_of(data).skeleton.origins.readings())
         # The reader made these of columns that are carried themselves.
         vectors = {entry.partition(":")[0] for entry in readings.chosen().get("vectors", ())}
-        if format == "csv":
+        if format == "csv" or (format == "edges" and not all(result.per_structure for result in results)):
             names = [name for name in data.nodes if name not in vectors]
             return [Result(name, _as_read(data.nodes.column(name)), False) for name in names]
         if not (self._file.is_folder or format in ("smiles", "sdf")):

@@ -32,10 +32,15 @@ EXAMPLES = {
             "Train on from a fitted file",
             "recnet fit fitted.safetensors train.txt -o tuned.safetensors --epochs 5",
         ),
+        (
+            "Start a new task from a trained model's parameters",
+            "recnet fit model.rn dev.txt --start-from fitted.safetensors -o new.safetensors",
+        ),
     ),
     "predict": (
         ("Each output's best value, as JSON lines", "recnet predict fitted.safetensors test.txt"),
         ("Probabilities, as a table", "recnet predict fitted.safetensors test.txt --what proba -o proba.csv"),
+        ("One vector for each structure", "recnet predict fitted.safetensors test.txt --what embeddings"),
     ),
     "score": (("Judge a fit on held-out data", "recnet score fitted.safetensors test.txt"),),
     "summary": (
@@ -45,6 +50,12 @@ EXAMPLES = {
     "sample": (
         ("Draw outputs on these skeletons", "recnet sample fitted.safetensors test.txt -o drawn.jsonl"),
     ),
+    "draw": (
+        (
+            "Each atom's share in the second molecule",
+            "recnet draw mpnn.safetensors new.csv --index 1 -o atoms.svg",
+        ),
+    ),
     "tree": (
         ("The tree with its fitted branch lengths", "recnet tree gtr.safetensors in.nwk -o fitted.nwk"),
     ),
@@ -53,6 +64,10 @@ EXAMPLES = {
     "data": (
         ("Sizes, degrees and attributes", "recnet data train.txt"),
         ("The start of a model that reads it", "recnet data train.txt --format rn > start.rn"),
+    ),
+    "split": (
+        ("Molecules, by scaffold", "recnet split all.csv --by scaffold -o train.csv -o dev.csv -o test.csv"),
+        ("The nodes of one graph", "recnet split graph.jsonl --nodes label -o known.jsonl -o held.jsonl"),
     ),
     "explain": (("What the code in an error means", "recnet explain RN104"),),
 }

@@ -10,7 +10,7 @@ import recnet_dsl
 from recnet.cli.joining import joined
 from recnet.cli.options import DataOptions
 from recnet.cli.saved import is_saved
-from recnet.cli.streams import STANDARD, STDIN, DataFile, bytes_of
+from recnet.cli.streams import STANDARD, STDIN, DataFile, bytes_of, for_model
 from recnet.formats.shaping import LIKE
 from recnet.loading import open_saved
 from recnet.storage import read_saved
@@ -27,10 +27,12 @@ def model_and_data(
 ) -> "tuple[recnet.Model | NeuralTree, recnet.Structures]":
     """A fitted model, a neural tree or a `.rn` file that needs no fit; and the data to run it on."""
     if not _is_model_text(path):
-        model = _load_model(path, threads, backend)
-        data.options = as_trained(model, data.options)
-        return model, joined(_network_of(model)._state.engine.signature, data.read())
+        model = load_model(path, threads, backend)
+        signature = _network_of(model)._state.engine.signature
+        data.options = for_model(as_trained(model, data.options), signature)
+        return model, joined(signature, data.read())
     text, signature = _text_to_run(path)
+    data.options = for_model(data.options, signature)
     structures = joined(signature, data.read())
     return _unfitted(path, text, structures, threads, backend), structures
 
@@ -47,7 +49,7 @@ def model_and_parts(
         text, signature = _text_to_run(path)
         parts = open_parts(options, signature)
         return _unfitted(path, text, parts, threads, backend), parts
-    if not isinstance(model := _load_model(path, threads, backend), recnet.Model):
+    if not isinstance(model := load_model(path, threads, backend), recnet.Model):
         raise recnet.RecnetError(f"{path}: a neural tree takes one DATA file, and no --scheduler")
     return model, open_parts(as_trained(model, options), model._state.engine.signature)
 
@@ -75,7 +77,8 @@ def _unfitted(path: str, text: str, data: Any, threads: int | None, backend: str
     return model
 
 
-def _load_model(path: str, threads: int | None, backend: str) -> "recnet.Model | NeuralTree":
+def load_model(path: str, threads: int | None, backend: str) -> "recnet.Model | NeuralTree":
+    """The model or the neural tree in a fitted file, or on standard input."""
     if path == STANDARD:
         return open_saved(read_saved(bytes_of(sys.stdin, "input"), STDIN), STDIN, threads, backend)
     return recnet.load(path, threads=threads, backend=backend)

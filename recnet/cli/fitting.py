@@ -10,23 +10,21 @@ import click
 import recnet
 from recnet.cli import options, streams
 from recnet.cli.failures import note
-from recnet.cli.fitted import as_trained
+from recnet.cli.fitted import as_trained, load_model
 from recnet.cli.kinds import FITTED
 from recnet.cli.parts import connected, open_parts
 from recnet.cli.saved import read_text_or_saved
+from recnet.formats.shaping import LIKE
 from recnet.learning.divergence import DivergenceError
 from recnet.learning.history import History
 from recnet.learning.schedules import NAMED
 from recnet.learning.settings import LEARNING_RATES, METHODS
 from recnet.loading import open_saved
+from recnet.model.transfer import shaping_readings
 from recnet.structures.scalars import as_number
 
 _RATES = ", ".join(f"{rate} for {name}" for name, rate in LEARNING_RATES.items())
 _COUNT = click.IntRange(min=1)
-
-
-def _names(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> list[str]:
-    return [name.strip() for text in texts for name in text.split(",")]
 
 
 def _class_weights(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> Any:
@@ -93,10 +91,21 @@ def _class_weights(_: click.Context, __: click.Parameter, texts: tuple[str, ...]
 @click.option(
     "--freeze",
     multiple=True,
-    callback=_names,
+    callback=options.names,
     metavar="NAME",
     help="Hold this parameter. Repeat it for more.",
 )
+@click.option(
+    "--start-from", metavar="FITTED", help="Take this trained model's parameters wherever they fit."
+)
+@click.option(
+    "--fresh",
+    multiple=True,
+    callback=options.names,
+    metavar="NAME",
+    help="Do not take this parameter from --start-from. Repeat it for more.",
+)
+@click.option("--freeze-taken", is_flag=True, help="Hold all the parameters that --start-from gave.")
 @click.option(
     "--exact-objective/--running-objective",
     default=True,
@@ -131,6 +140,9 @@ def fit(
     data: tuple[str, ...],
     output: str,
     validation: str | None,
+    start_from: str | None,
+    fresh: list[str],
+    freeze_taken: bool,
     by_part: bool,
     scheduler: str | None,
     quiet: bool,
@@ -145,17 +157,24 @@ def fit(
 ) -> None:
     """Train a model on one or more files, and save it.
 
-    MODEL is a .rn file, or a fitted file to train on from.
+    MODEL is a .rn file, or a fitted file to train on from. For a new task, give its .rn file and
+    --start-from.
 
     Ctrl-C ends the training, and saves the parameters as they are.
     """
     _check_checkpoint(settings["checkpoint"], settings["resume"], output)
+    if start_from is None and (fresh or freeze_taken):
+        raise click.UsageError(f"{'--fresh' if fresh else '--freeze-taken'} needs --start-from FITTED")
+    inputs = [model, *data, validation, start_from]
     for written in (output, settings["checkpoint"]):
         if written is not None:
-            streams.check_files([model, *data, validation], written, data_format, data_options, kind=FITTED)
+            streams.check_files(inputs, written, data_format, data_options, kind=FITTED)
     fitted = _to_train(model, constants, dtype, seed, threads, backend)
     if click.get_current_context().get_parameter_source("seed") is not click.core.ParameterSource.DEFAULT:
         settings["seed"] = seed  # Otherwise a fitted file goes on with its own.
+    trained = None if start_from is None else _to_start_from(start_from)
+    if trained is not None and not fitted._state.readings:
+        data_options = {LIKE: shaping_readings(trained._state.readings), **data_options}
     data_options, signature = as_trained(fitted, data_options), fitted._state.engine.signature
     try:
         with connected(scheduler) as client:
@@ -164,6 +183,10 @@ def fit(
             held_out = (
                 None if validation is None else read([validation], data_format, data_options, signature)
             )
+            if trained is not None:
+                transfer = fitted.start_from(trained, train, fresh=fresh)
+                note("\n".join(f"{start_from}: {line}" for line in str(transfer).splitlines()))
+                settings["freeze"] += transfer.taken * freeze_taken
             history = fitted.fit(train, validation=held_out, progress=not quiet, **settings)
     except DivergenceError as error:
         if error.good_epochs:
@@ -203,6 +226,13 @@ def _to_train(
         raise click.UsageError(f"--dtype cannot change {file}, which was fitted in {held.dtype}")
     if not isinstance(model := open_saved(held, file, threads, backend), recnet.Model):
         raise recnet.ModelError(f"{file}: a neural tree is grown once, and cannot be trained further")
+    return model
+
+
+def _to_start_from(path: str) -> recnet.Model:
+    """A trained model, of which only the parameters are wanted, so that nothing is built."""
+    if not isinstance(model := load_model(path, 1, "reference"), recnet.Model):
+        raise recnet.ModelError(f"{path}: a neural tree is many models, and has no one set of parameters")
     return model
 
 

@@ -18,7 +18,7 @@ _DOT = "."
 def is_joined(data: Structures) -> bool:
     """Whether the command gives this data a supersource, for a model that needs one."""
     families = _families(data)
-    if store_of(data).skeleton.survey.rooted or not families or not families <= _FAMILIES:
+    if store_of(data).skeleton.survey.rooted or not data.acyclic or not families or not families <= _FAMILIES:
         return False
     # Edges that run from child to parent are a mistake, which the model's refusal will name.
     return not store_of(data.reversed()).skeleton.survey.rooted

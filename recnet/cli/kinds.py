@@ -17,6 +17,9 @@ FITTED = "a fitted model"
 VIEW = "a view of a model"
 PREDICTIONS = "a table of results"
 SUMMARY = "a summary"
+FIGURE = "a figure of attributions"
+DRAWN_BY = "recnet draw"
+"""The program that a figure's metadata names."""
 
 _HEAD = 1 << 16
 _VIEWS = (
@@ -50,9 +53,20 @@ def other_than(kind: str, path: str) -> str | None:
         return None if kind == FITTED else FITTED
     if not (head := _head(path)).strip():
         return None
+    if kind == FIGURE and _is_figure(path, head):
+        return None
     if held := _held(head, kind):
         return None if held == kind else held
     return None if kind == _named(path) else "something else"
+
+
+def _is_figure(path: str, head: bytes) -> bool:
+    """Whether `draw` wrote the file. A PDF has its metadata near its end."""
+    if not head.startswith((b"<?xml", b"\x89PNG", b"%PDF")):
+        return False
+    with Path(path).open("rb") as stream:
+        stream.seek(max(Path(path).stat().st_size - _HEAD, 0))
+        return DRAWN_BY.encode() in head + stream.read()
 
 
 def _of_data(format: str) -> str:

@@ -65,7 +65,7 @@ def _write_json(report: object) -> None:
 
 @click.command()
 @click.argument("model")
-@click.argument("data")
+@click.argument("data", required=False)
 @options.constants
 @options.seed
 @options.data_format
@@ -73,19 +73,22 @@ def _write_json(report: object) -> None:
 @options.limit
 def verify(
     model: str,
-    data: str,
+    data: str | None,
     constants: dict[str, float],
     seed: int,
     data_format: str | None,
     data_options: options.DataOptions,
 ) -> None:
-    """Test the compiled code against the interpreter, and its gradients."""
+    """Test the compiled code against the interpreter, and its gradients.
+
+    Without DATA, it draws small structures of the model's class.
+    """
     from recnet.verify.comparison import verify as run_checks
 
     streams.check_files([model, data], streams.STANDARD, data_format, data_options)
     text, file = _read_text(model)
     signature = recnet_dsl.parse(text, constants=constants, file=file).signature
-    structures = streams.read_data([data], data_format, data_options, signature)
+    structures = None if data is None else streams.read_data([data], data_format, data_options, signature)
     report = run_checks(text, structures, file=file, constants=constants, seed=seed)
     streams.write_text([f"{report}\n"], "-")
     if not report.ok:

@@ -37,6 +37,11 @@ def _constants(_: click.Context, __: click.Parameter, values: tuple[str, ...]) -
     return dict(map(_assignment, values))
 
 
+def names(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> list[str]:
+    """The names of an option that may be repeated, and may have commas."""
+    return [name.strip() for text in texts for name in text.split(",")]
+
+
 def _note_skip_bad(context: click.Context, _: click.Parameter, value: bool) -> None:
     context.meta[_SKIP_BAD] = value
 
@@ -102,6 +107,9 @@ threads = click.option(
 )
 seed = click.option(
     "--seed", type=click.IntRange(min=0), default=0, metavar="N", help="The seed of all random choices."
+)
+steps = click.option(
+    "--steps", type=click.IntRange(min=1), metavar="N", help="The steps of the attributions. By default 64."
 )
 data_format = click.option(
     "--data-format", metavar="FORMAT", help="The data's format, where its name and content do not tell."

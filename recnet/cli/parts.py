@@ -11,6 +11,7 @@ import recnet
 from recnet._support.extras import require
 from recnet.cli.joining import joined
 from recnet.cli.options import DataOptions
+from recnet.cli.streams import for_model
 from recnet.model import open_data
 from recnet_dsl.declarations import Signature
 
@@ -37,5 +38,7 @@ def open_parts(
 ) -> Any:
     """The files as parts, which the methods of a model with this signature take for data."""
     return open_data(
-        list(paths), client, {"format": data_format, **options, "then": partial(joined, signature)}
+        list(paths),
+        client,
+        {"format": data_format, **for_model(options, signature), "then": partial(joined, signature)},
     )

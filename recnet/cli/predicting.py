@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, cast
 import click
 
 import recnet
+from recnet._support.arguments import listing
 from recnet.backend import with_variances
 from recnet.cli import kinds, options, streams
 from recnet.cli.destinations import LAYOUTS, Destination
@@ -22,6 +23,8 @@ from recnet.engine.state import State
 from recnet.formats import registry
 from recnet.formats.source import suffix_of
 from recnet.model.answers import ask
+from recnet.model.attributions import BASELINE
+from recnet.model.embeddings import POOLS
 from recnet_dsl.declarations import Variable
 
 if TYPE_CHECKING:
@@ -31,6 +34,8 @@ _QUERIES = {
     "outputs": ("predict", "output"),
     "proba": ("predict_proba", "categorical output"),
     "states": ("states", "deterministic state"),
+    "embeddings": ("embed", "real state"),
+    "attributions": ("attributions", "output of the whole structure"),
     "posteriors": ("posteriors", "hidden state"),
     "decode": ("decode", "hidden state"),
     "filter": ("filter", "hidden state"),
@@ -38,6 +43,16 @@ _QUERIES = {
     "residuals": ("residuals", "real or count output with a distribution"),
 }
 """The model's method for each choice of `--what`, and the kind of variable that it reports on."""
+_OWN_OPTIONS = {
+    "levels": ("quantiles",),
+    "seed": ("residuals",),
+    "deviation": ("outputs",),
+    "state": ("states", "embeddings"),
+    "pool": ("embeddings",),
+    "steps": ("attributions",),
+}
+"""The options that go only with some choices of `--what`."""
+_WITHOUT_EVIDENCE = ("states", "embeddings", "attributions")
 _LEVELS = (0.025, 0.5, 0.975)
 _given = click.option(
     "--given", multiple=True, metavar="NAME", help="An output or an observed state to read as evidence."
@@ -65,9 +80,25 @@ def _levels(_: click.Context, __: click.Parameter, text: str | None) -> tuple[fl
     "--what",
     type=click.Choice(list(_QUERIES)),
     default="outputs",
-    help="Each output's value (the default) or probabilities; the deterministic states; the hidden states' "
-    "marginals, most probable values, or marginals given the past; or each output's quantiles or residuals.",
+    help="Each output's value (the default) or probabilities; the deterministic states; one vector for each "
+    "structure; each node's share in the outputs; the hidden states' marginals, most probable values, or "
+    "marginals given the past; or each output's quantiles or residuals.",
 )
+@click.option("--deviation", is_flag=True, help="Write each output's standard deviation beside its mean.")
+@click.option(
+    "--state",
+    "states",
+    multiple=True,
+    callback=options.names,
+    metavar="NAME",
+    help="The state to write, for states or embeddings. Repeat it for more.",
+)
+@click.option(
+    "--pool",
+    type=click.Choice(POOLS),
+    help="How a state at the nodes becomes an embedding. By default as in the model.",
+)
+@options.steps
 @click.option(
     "--levels",
     metavar="P,P,...",
@@ -91,6 +122,10 @@ def predict(
     fitted: str,
     data: tuple[str, ...],
     what: str,
+    deviation: bool,
+    states: list[str],
+    pool: str | None,
+    steps: int | None,
     levels: tuple[float, ...] | None,
     seed: int | None,
     given: tuple[str, ...],
@@ -103,12 +138,13 @@ def predict(
     data_format: str | None,
     data_options: options.DataOptions,
 ) -> None:
-    """Write a fitted model's outputs, probabilities, states, quantiles or residuals.
+    """Write a fitted model's outputs, probabilities, states, embeddings, attributions or other results.
 
     FITTED can also be a .rn file that has no free parameter. Several DATA files are read one at a time. The
     results of several files, or of a cluster, are JSON lines.
     """
-    settings = _settings(what, given, inference, levels, seed)
+    own = {"levels": levels, "seed": seed, "deviation": deviation or None, "state": states or None}
+    settings = _settings(what, given, inference, own | {"pool": pool, "steps": steps})
     streams.check_files([fitted, *data], output, data_format, data_options)
     if len(data) > 1 or scheduler is not None:
         _require_json_lines(output, layout)
@@ -124,8 +160,10 @@ def predict(
     model, structures = model_and_data(fitted, source, threads, backend)
     _keep_first_match(model, data[0], output, data_format, data_options)
     if not isinstance(model, recnet.Model):
-        if given or what not in ("outputs", "proba"):
-            raise _not_for_a_tree(fitted, "--given" if given else f"--what {what}")
+        if given or deviation or what not in ("outputs", "proba"):
+            raise _not_for_a_tree(
+                fitted, "--given" if given else "--deviation" if deviation else f"--what {what}"
+            )
         settings = {}
     variables = _variables(model)
     expected = [
@@ -133,26 +171,30 @@ def predict(
         for name, variable in variables.items()
         if (variable.role == "output" if what == "outputs" else variable.role == "state" and variable.hidden)
     ]
-    destination = Destination(output, layout, source, structures)
-    destination.rehearse(expected if what in ("outputs", "decode") else None, what)
+    destination = Destination(output, layout, source, structures, _labels(model, what))
+    as_attributes = what in ("outputs", "decode") and not deviation
+    destination.rehearse(
+        expected if as_attributes else None, "--deviation" if deviation else f"--what {what}"
+    )
     destination.write(_results(model, structures, fitted, what, settings))
 
 
-def _settings(
-    what: str, given: tuple[str, ...], inference: str, levels: tuple[float, ...] | None, seed: int | None
-) -> dict[str, Any]:
-    """The keywords of the model's method, from the options that go with it."""
-    if given and what in ("states", "residuals"):
-        reason = "no output affects" if what == "states" else "use all the evidence below each node"
+def _settings(what: str, given: tuple[str, ...], inference: str, own: Mapping[str, Any]) -> dict[str, Any]:
+    """The settings of the query, from the options that go with it. `own` has None for those not given."""
+    if given and what in (*_WITHOUT_EVIDENCE, "residuals"):
+        reason = "use all the evidence below each node" if what == "residuals" else "no output affects"
         raise click.UsageError(f"--given does not go with --what {what}, which {reason}")
-    for option, value, own in ("--levels", levels, "quantiles"), ("--seed", seed, "residuals"):
-        if value is not None and what != own:
-            raise click.UsageError(f"{option} goes only with --what {own}")
-    if what in ("quantiles", "residuals"):
-        if inference != "exact":
-            raise click.UsageError(f"--what {what} is always exact; leave --inference out")
-        return {"seed": seed or 0} if what == "residuals" else {"levels": levels or _LEVELS, "given": given}
-    return {} if what == "states" else {"inference": inference, **({"given": given} if given else {})}
+    settings = {name: value for name, value in own.items() if value is not None}
+    for name in (name for name in settings if what not in _OWN_OPTIONS[name]):
+        raise click.UsageError(f"--{name} goes only with --what {' or '.join(_OWN_OPTIONS[name])}")
+    if inference != "exact" and (what in ("quantiles", "residuals") or "deviation" in settings):
+        asked = "--deviation" if "deviation" in settings else f"--what {what}"
+        raise click.UsageError(f"{asked} is always exact; leave --inference out")
+    if what == "quantiles":
+        return {"levels": _LEVELS, "given": given} | settings
+    if what in (*_WITHOUT_EVIDENCE, "residuals"):
+        return settings
+    return {"inference": inference, **({"given": given} if given else {})} | settings
 
 
 def _keep_first_match(
@@ -176,15 +218,46 @@ def _results(
     settings: Mapping[str, object],
 ) -> list[Result]:
     (method, lacking), variables = _QUERIES[what], _variables(model)
-    arrays = getattr(model, method)(data, **settings)
+    keywords = {name: value for name, value in settings.items() if name not in ("state", "deviation")}
+    chosen = cast("list[str]", settings.get("state", []))
+    if what == "embeddings":
+        asked: list[str | None] = [*chosen] or [None]
+        found = (getattr(model, method)(data, state=name, **keywords) for name in asked)
+        return [Result(name, array, True) for arrays in found for name, array in arrays.items()]
+    arrays = getattr(model, method)(data, **keywords)
     if not arrays:
         raise recnet.RecnetError(f"{fitted}: the model has no {lacking}; choose something else with --what")
+    if unknown := [name for name in chosen if name not in arrays]:
+        raise click.UsageError(f"there is no computed state `{unknown[0]}`; the model has {listing(arrays)}")
+    arrays = {name: arrays[name] for name in chosen or arrays}
+    if what == "attributions":
+        return [
+            Result(key, arrays[source], key.endswith(BASELINE), model.alphabets.get(name))
+            for name in (name for name in arrays if name in variables)
+            for key, source in ((f"{name}.share", name), (name + BASELINE, name + BASELINE))
+        ]
     if what in ("quantiles", "residuals"):
         levels = cast("tuple[float, ...] | None", settings.get("levels"))
         return [Result.beside(variables[name], array, levels) for name, array in arrays.items()]
     variables = {variable.name: variable for variable in with_variances(variables.values())}
     classes = model.alphabets if what in ("proba", "posteriors", "filter") else {}
-    return [Result.of(name, variables[name], array, classes.get(name)) for name, array in arrays.items()]
+    results = [Result.of(name, variables[name], array, classes.get(name)) for name, array in arrays.items()]
+    if settings.get("deviation"):
+        given = cast("tuple[str, ...]", settings.get("given", ()))
+        if not (spreads := cast("recnet.Model", model).predict_deviation(data, given=given)):
+            raise recnet.RecnetError(
+                f"{fitted}: the model has no {_QUERIES['quantiles'][1]}, and so no deviation"
+            )
+        results += [
+            Result(f"{name}.deviation", x, variables[name].by_structure) for name, x in spreads.items()
+        ]
+    return results
+
+
+def _labels(model: "recnet.Model | NeuralTree", what: str) -> list[str]:
+    """The attributes by which a reader knows the nodes of a graph, or the atoms of a molecule."""
+    on_graphs = isinstance(model, recnet.Model) and model._state.engine.signature.structures.kind == "graphs"
+    return ["name", "element"] if on_graphs or what == "attributions" else []
 
 
 def _require_json_lines(output: str, layout: str | None) -> None:
@@ -203,9 +276,9 @@ def _json_text(
     data: recnet.Structures,
 ) -> str:
     """One part's share of the output, made where the part lies."""
-    results = _results(recnet.Model._holding(state), data, fitted, what, settings)
+    results = _results(model := recnet.Model._holding(state), data, fitted, what, settings)
     part = streams.DataFile(streams.STANDARD, None, {"skip_bad": skipping})
-    return "".join(Destination(output, "jsonl", part, data).json(results))
+    return "".join(Destination(output, "jsonl", part, data, _labels(model, what)).json(results))
 
 
 def _variables(model: "recnet.Model | NeuralTree") -> dict[str, Variable]:
@@ -311,8 +384,8 @@ def sample(
     observed = [each for each in variables if each.attribute is not None and _is_drawn(each)]
     read = {each.attribute for each in variables}
     states = [each for each in variables if each.attribute is None and each.name not in read]
-    destination = Destination(output, layout, source, structures)
-    destination.rehearse([placeholder(each.name, each, structures) for each in observed], "outputs")
+    destination = Destination(output, layout, source, structures, _labels(model, "outputs"))
+    destination.rehearse([placeholder(each.name, each, structures) for each in observed], "`sample`")
     drawn = model.sample(structures, seed=seed, given=given)
     destination.write_draws(drawn, drawn_results(observed, drawn), drawn_results(states, drawn))
 

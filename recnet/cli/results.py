@@ -28,10 +28,14 @@ class Result:
     """The attribute whose values these are. Probabilities have none."""
     at_supersource: bool = False
     """Whether, among the attributes of nodes, a structure's value belongs to its supersource alone."""
+    per_link: bool = False
+    """Whether it has a row for each entry of `children`, with the values at the link's two ends."""
 
     @classmethod
     def of(cls, name: str, variable: Variable, array: NDArray[Any], classes: Sequence[Any] | None) -> Self:
         attribute = (name if variable.attribute is None else variable.attribute) if classes is None else None
+        if variable.per_link and variable.role == "state":
+            return cls(name, array, False, per_link=True)
         return cls(name, array, variable.by_structure, classes, attribute, variable.at_supersource)
 
     @classmethod

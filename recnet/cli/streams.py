@@ -67,8 +67,14 @@ def read_data(
     paths: Sequence[str], data_format: str | None, options: DataOptions, signature: Signature
 ) -> recnet.Structures:
     """The structures of all the files, one after another, as a model with this signature takes them."""
+    options = for_model(options, signature)
     parts = [joined(signature, recnet.read(path, format=data_format, **options)) for path in paths]
     return parts[0] if len(parts) == 1 else recnet.Structures.concat(parts)
+
+
+def for_model(options: DataOptions, signature: Signature) -> DataOptions:
+    """The reader's options, under which a model `over graphs` gets every link, and no other gets a cycle."""
+    return {**options, LIKE: options.get(LIKE, Readings()).for_class(signature.structures.kind)}
 
 
 class DataFile:

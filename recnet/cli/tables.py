@@ -5,6 +5,7 @@ import io
 import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
@@ -12,6 +13,7 @@ import numpy as np
 
 from recnet.cli.results import Result, plain
 from recnet.structures import Structures
+from recnet.structures.arrays import owners
 from recnet.structures.records import KEPT
 from recnet.structures.structures import store_of
 
@@ -27,7 +29,13 @@ def json_lines(data: Structures, results: Sequence[Result]) -> Iterator[str]:
     records = (record for part in parts for record in part.to_records())
     kept = {format: texts.tolist() for format, texts in store_of(data).skeleton.origins.kept.items()}
     for index, (record, (start, end)) in enumerate(zip(records, _spans(data), strict=True)):
-        for result in results:
+        for result in (result for result in results if result.per_link):
+            ends = iter(plain(result.array[data.child_offsets[start] : data.child_offsets[end]]))
+            record.setdefault("links", {})[result.name] = [
+                [None if child is None else both for child, both in zip(children, ends, strict=False)]
+                for children in record["children"]
+            ]
+        for result in (result for result in results if not result.per_link):
             rows = plain(result.array[index : index + 1] if result.per_structure else result.array[start:end])
             if result.classes is not None:
                 rows = [dict(zip(result.classes, row, strict=True)) for row in rows]
@@ -65,6 +73,23 @@ def csv_rows(
                 row += more
         for row, node in zip(rows, nodes, strict=True):
             yield [*row[:front], index, *[node] * by_node, *row[front:]]
+
+
+def link_rows(data: Structures, results: Sequence[Result], labels: Sequence[Result]) -> Iterator[list[Any]]:
+    """The header, and a row for each end of each link: the parent's, and then the child's.
+
+    The nodes' `labels` are given for both the node at that end and its neighbor.
+    """
+    headings = (_headings(replace(result, array=result.array[:, 0])) for result in results)
+    described = [f"{end}.{label.name}" for label in labels for end in ("node", "neighbor")]
+    yield ["structure", "node", "neighbor", *described, *(name for some in headings for name in some)]
+    parents, homes = owners(data.child_offsets).tolist(), owners(data.offsets).tolist()
+    offsets, texts = data.offsets.tolist(), [plain(label.array) for label in labels]
+    for entry, ends in enumerate(zip(parents, data.children.tolist(), strict=True)):
+        for side, pair in enumerate((ends, ends[::-1]) if ends[1] >= 0 else ()):
+            row = [homes[pair[0]], *(node - offsets[homes[node]] for node in pair)]
+            row += [text[node] for text in texts for node in pair]
+            yield row + [cell for own in results for cell in plain(own.array[entry, side : side + 1].ravel())]
 
 
 def csv_lines(rows: Iterable[list[Any]], delimiter: str) -> Iterator[str]:

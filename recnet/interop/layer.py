@@ -9,12 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recnet._support.arguments import ArgumentError, listing
-from recnet._support.cores import usable_cores
 from recnet.backend import Arrays, LayerBackend, real_variables
 from recnet.encoding.attributes import error_at, row_count
 from recnet.encoding.binding import Binder
 from recnet.encoding.observations import Observations, Values
 from recnet.engine.state import checked_structures
+from recnet.model.subnetworks import layer_backend, subnetwork
 from recnet.structures import Structures
 from recnet.structures.arrays import first
 from recnet_dsl._host.forks import tell_of_forks
@@ -46,7 +46,9 @@ class Layer:
         self.states = [state.name for state in real_variables(self.network.signature, "state")]
         if not self.states:
             raise ArgumentError(_no_real_state(model.network))
-        roots = (equation.value for equation in self.network.equations.values())
+        roots = (
+            equation.value for equation in (*self.network.equations.values(), *self.network.starts.values())
+        )
         self.has_dropout = any(isinstance(expr, e.Dropout) for expr in e.walk(*roots))
         self._inputs = {v.name: v for v in real_variables(self._engine.signature, "input")}
         self._backends: dict[str, LayerBackend] = {}
@@ -64,7 +66,7 @@ class Layer:
     def backend(self, dtype: str) -> LayerBackend:
         """The code for one precision, built when first needed."""
         if dtype not in self._backends:
-            self._backends[dtype] = self._open(dtype)
+            self._backends[dtype] = layer_backend(self._engine, self.network, dtype)
         return self._backends[dtype]
 
     def check_name(self, name: str) -> None:
@@ -115,46 +117,11 @@ class Layer:
             self._binders[dtype, given] = binder
         return self._binders[dtype, given]
 
-    def _open(self, dtype: str) -> LayerBackend:
-        engine = self._engine
-        if engine.backend_name == "reference":
-            from recnet.reference.layer import ReferenceLayer
-
-            return ReferenceLayer(self.network, dtype)
-        from recnet.compiler.build.layer import load_layer
-        from recnet.runtime.layer import CompiledLayer
-
-        return CompiledLayer(load_layer(self.network, dtype), engine.threads or usable_cores(), engine.share)
-
 
 def real_states_of(network: Network) -> Network:
     """The real states that depend on nothing hidden, and all that they read."""
     states, conditional = real_variables(network.signature, "state"), network.signature.conditional
-    names = [state.name for state in states if not state.hidden and state.name not in conditional]
-    for name in names:
-        names += {edge.source for edge in network.edges if edge.target == name}.difference(names)
-    variables = {name: v for name, v in network.variables.items() if name in names}
-    equations = {name: equation for name, equation in network.equations.items() if name in variables}
-    expressions = e.walk(*(equation.value for equation in equations.values()))
-    read = {expr.name for expr in expressions if isinstance(expr, e.Param)}
-    read |= {f"{name}.frontier" for name in variables}
-    parameters = {name: parameter for name, parameter in network.parameters.items() if name in read}
-    return replace(
-        network,
-        signature=replace(
-            network.signature,
-            variables=tuple(variables.values()),
-            parameters=tuple(parameters.values()),
-            conditional=(),
-        ),
-        variables=variables,
-        parameters=parameters,
-        edges=tuple(edge for edge in network.edges if edge.target in variables),
-        equations=equations,
-        priors={},
-        penalties=(),
-        components=tuple(component for component in network.components if component.states[0] in variables),
-    )
+    return subnetwork(network, (v.name for v in states if not v.hidden and v.name not in conditional))
 
 
 def _no_real_state(network: Network) -> str:

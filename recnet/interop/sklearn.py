@@ -223,13 +223,19 @@ class RecnetRegressor(RegressorMixin, Estimator):  # type: ignore[misc]
         self._target, self._other_target = target, other
         return self
 
-    def predict(self, X: Structures) -> NDArray[np.float64]:
-        """The mean of the output for each structure, shaped as `y` was."""
+    def predict(self, X: Structures, return_std: bool = False) -> Any:
+        """The output's mean for each structure, shaped as `y` was; with `return_std`, also its deviation."""
         check_is_fitted(self)
         data, target = structures(X), self._target
         given = target.evidence(self.model_._state.engine.signature, self.given)
         means = self.model_.predict(data, given=given, inference=self._inference)[target.variable.name]
-        return target.rows(data, means).astype(np.float64).reshape(len(data), *self._shape)
+        found = [means]
+        if return_std:
+            if (spread := self.model_.predict_deviation(data, given=given).get(target.variable.name)) is None:
+                raise ArgumentError(f"`{target.variable.name}` has no distribution, and so no deviation")
+            found.append(spread)
+        shaped = [target.rows(data, x).astype(np.float64).reshape(len(data), *self._shape) for x in found]
+        return tuple(shaped) if return_std else shaped[0]
 
     def score(self, X: Structures, y: Any = None, sample_weight: Any = None) -> float:
         """The coefficient of determination. `y` defaults to the data's own, if the fit went by that."""

@@ -14,6 +14,7 @@ from recnet.engine.evidence import observable
 from recnet.engine.state import checked_structures
 from recnet.structures import Structures
 from recnet.structures.columns import Column, Text
+from recnet.structures.skeleton import SEVERAL_SOURCES
 from recnet_dsl.declarations import Signature, StructureClass, Variable
 from recnet_dsl.types import Categorical, Real
 
@@ -168,7 +169,13 @@ def _is_nothing(value: Any) -> bool:
 
 
 def _roots(data: Structures) -> NDArray[np.int32]:
-    check_class(StructureClass("dags"), True, data)
+    if (lacking := np.flatnonzero(data.supersources == SEVERAL_SOURCES)).size and not data.acyclic:
+        reason = (
+            "an estimator has one `y` for each structure, and this graph has no supersource to read it at\n"
+            "help: declare the output `per structure`. For nodes, use `split_nodes` and `Model.fit`"
+        )
+        raise data._error(reason, int(lacking[0]))
+    check_class(StructureClass("graphs"), True, data)
     if (empty := np.flatnonzero(data.supersources < 0)).size:
         raise data._error("it has no node, and so no output at its supersource", int(empty[0]))
     return data.supersources

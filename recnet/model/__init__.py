@@ -15,9 +15,7 @@ from recnet.engine.evidence import check_given
 from recnet.engine.parameters import Parameters
 from recnet.engine.state import State, checked_structures
 from recnet.formats.shaping import LIKE
-from recnet.learning.divergence import require_possible
 from recnet.model import answers, doubts, queries
-from recnet.model.unmodelled import blanked
 from recnet.storage import Saved, damaged, write_saved
 from recnet.structures import Structures
 from recnet_dsl._host.display import Displayed
@@ -25,6 +23,7 @@ from recnet_dsl._host.display import Displayed
 if TYPE_CHECKING:
     from recnet.learning.history import History
     from recnet.model.summary import Summary
+    from recnet.model.transfer import Transfer
     from recnet_dsl import Network
 
 FilePath = str | os.PathLike[str]
@@ -95,6 +94,36 @@ class Model(Displayed):
             state.prepare(state.survey(source, alphabets))
             if not (state.readings or state.epochs):
                 state.readings = state.readings.then(doubts.readings_of(state, source))
+
+    def start_from(
+        self,
+        trained: "Model | FilePath",
+        data: Data,
+        *,
+        fresh: Iterable[str] = (),
+        client: Any = None,
+        read_options: ReadOptions = None,
+    ) -> "Transfer":
+        """Prepare for a new task on `data`, with the parameters of a `trained` model or of its saved file.
+
+        Parameters are matched by name, and their rows by the values of alphabets. Those that do not fit, the
+        head of another output, and those that `fresh` names start as usual. The result says which are which.
+        """
+        from recnet.model import transfer
+
+        if not isinstance(trained, Model):
+            from recnet.storage import load_saved
+
+            if (saved := load_saved(file := file_name(trained))).tree is not None:
+                raise ArgumentError(f"{file}: a neural tree is many models, and has no one set of parameters")
+            trained = Model._open(saved, file, 1, "reference")  # Nothing is computed with it.
+        with trained._state.lock:
+            old = State.restored(trained._state.engine, trained._state.saved())
+        if old.readings and isinstance(read_options, Mapping | None):
+            read_options = {LIKE: transfer.shaping_readings(old.readings), **(read_options or {})}
+        names, source = parameter_names("fresh", fresh), self._opened(data, client, read_options)
+        with self._state.lock:
+            return transfer.start_from(self._state, old, source, names)
 
     def fit(
         self,
@@ -233,17 +262,57 @@ class Model(Displayed):
         query = partial(forecasts.predict_quantiles, forecasts.checked_levels(levels), self._given(given))
         return answers.rows(self._state, self._opened(data, client, read_options), query)
 
+    def predict_deviation(
+        self, data: Data, *, given: Iterable[str] = (), client: Any = None, read_options: ReadOptions = None
+    ) -> dict[str, NDArray[np.float64]]:
+        """Return each real or count output's standard deviation around the mean that `predict` gives.
+
+        It is that of the model's distribution, and takes the parameters as known.
+        """
+        from recnet.model import forecasts
+
+        query = partial(forecasts.predict_deviation, self._given(given))
+        return answers.rows(self._state, self._opened(data, client, read_options), query)
+
     def states(self, data: Structures) -> dict[str, NDArray[Any]]:
-        """Return the value of each computed state. One that reads a latent class gets its posterior mean."""
-        state = self._state
-        with state.lock:
-            signature, backend = state.engine.signature, state.engine.backend
-            bound = answers.bound(state, data, None if signature.conditional else (), "states")
-            if signature.conditional:
-                require_possible(backend, state.arrays, bound, "so its latent classes have no posterior")
-            states = blanked(signature.variables, backend.states(state.arrays, bound), bound)
-        alphabets = state.binder.alphabets
-        return {name: alphabets[name].spell(x) if name in alphabets else x for name, x in states.items()}
+        """Return the value of each computed state. One that reads a latent class gets its posterior mean.
+
+        A state per link has a row for each entry of `data.children`, with its value at the parent's end and
+        its value at the child's end.
+        """
+        with self._state.lock:
+            return answers.states(self._state, data)
+
+    def embed(
+        self,
+        data: Data,
+        *,
+        state: str | None = None,
+        pool: str | None = None,
+        client: Any = None,
+        read_options: ReadOptions = None,
+    ) -> dict[str, NDArray[Any]]:
+        """Return one vector for each structure: the model's readout, or else the `state` that is named.
+
+        A state at the nodes is pooled by "mean", "sum", "max" or "supersource": by default as the model does.
+        """
+        from recnet.model import embeddings
+
+        query = partial(embeddings.embed, embeddings.chosen_pools(self.network, state, pool))
+        return answers.rows(self._state, self._opened(data, client, read_options), query)
+
+    def attributions(
+        self, data: Data, *, steps: int = 64, client: Any = None, read_options: ReadOptions = None
+    ) -> dict[str, NDArray[np.float64]]:
+        """Return each node's share in each output of its structure, by integrated gradients in `steps` steps.
+
+        A structure's shares and its `NAME.baseline` sum to what `predict` gives, or for a categorical output
+        `predict_proba`. The first call takes one more build.
+        """
+        from recnet.model import attributions
+
+        query = partial(attributions.attributions, whole_number("steps", steps, least=1))
+        return answers.rows(self._state, self._opened(data, client, read_options), query)
 
     def posteriors(
         self,
@@ -434,8 +503,9 @@ class Model(Displayed):
 
     def _opened(self, data: Data, client: Any, options: ReadOptions, keep: bool = False) -> Dataset:
         """Call `open_data`, with files read as the training data was, unless `options` say otherwise."""
-        if self._state.readings and isinstance(options, Mapping | None):
-            options = {LIKE: self._state.readings, **(options or {})}
+        if not isinstance(data, Structures | Dataset) and isinstance(options, Mapping | None):
+            like = (options or {}).get(LIKE, self._state.readings)
+            options = {**(options or {}), LIKE: like.for_class(self._state.engine.signature.structures.kind)}
         return open_data(data, client, options, keep=keep)
 
     def _given(self, given: Iterable[str]) -> tuple[str, ...]:

@@ -4,6 +4,7 @@ Each takes the model's state and the part last, so that a `partial` of it can be
 """
 
 from collections.abc import Callable, Iterable
+from itertools import pairwise
 from typing import Any, Literal, TypeVar
 
 import numpy as np
@@ -15,12 +16,17 @@ from recnet.engine.datasets import Dataset
 from recnet.engine.demands import Query
 from recnet.engine.evidence import warn_of_no_evidence
 from recnet.engine.predictions import probabilities
-from recnet.engine.state import State
+from recnet.engine.state import State, checked_structures
+from recnet.learning.divergence import require_possible
 from recnet.model import doubts, queries
+from recnet.model.unmodelled import blanked
 from recnet.structures import Structures
 
 T = TypeVar("T")
 Results = dict[str, NDArray[Any]]
+
+NODES_AT_ONCE = 1 << 13
+"""A query that needs all the states of its nodes takes structures in pieces of about this size."""
 
 
 def ask(state: State, data: Dataset, query: Callable[[State, Structures], T]) -> Iterable[T]:
@@ -32,7 +38,20 @@ def ask(state: State, data: Dataset, query: Callable[[State, Structures], T]) ->
 
 def rows(state: State, data: Dataset, query: Callable[[State, Structures], Results]) -> Results:
     """Return the arrays that `query` gives, with one part's rows after another's."""
-    first, *others = ask(state, data, query)
+    return _joined(ask(state, data, query))
+
+
+def piece_by_piece(state: State, data: Structures, query: Callable[[Structures], Results]) -> Results:
+    """Return what `query` gives for the data, in memory that follows a piece of it."""
+    starts = np.flatnonzero(np.diff(checked_structures(data).offsets[:-1] // NODES_AT_ONCE, prepend=-1))
+    if len(starts) <= 1:
+        return query(data)
+    with doubts.in_pieces(state):
+        return _joined([query(data[start:end]) for start, end in pairwise([*starts.tolist(), len(data)])])
+
+
+def _joined(parts: Iterable[Results]) -> Results:
+    first, *others = parts
     if not others:
         return first
     return {name: np.concatenate([part.pop(name) for part in (first, *others)]) for name in list(first)}
@@ -63,6 +82,15 @@ def predict_proba(given: tuple[str, ...], inference: str, state: State, data: St
     )
     results = queries.outputs(state, backend, bound(state, data, given, "probabilities"), given, wanted)
     return {v.name: probabilities(v, results[v.name], len(alphabets[v.name])) for v in wanted}
+
+
+def states(state: State, data: Structures) -> Results:
+    signature, backend, alphabets = state.engine.signature, state.engine.backend, state.binder.alphabets
+    shown = bound(state, data, None if signature.conditional else (), "states")
+    if signature.conditional:
+        require_possible(backend, state.arrays, shown, "so its latent classes have no posterior")
+    found = blanked(signature.variables, backend.states(state.arrays, shown), shown)
+    return {name: alphabets[name].spell(x) if name in alphabets else x for name, x in found.items()}
 
 
 def hidden_states(

@@ -224,7 +224,7 @@ def _require_a_target(state: State, found: Findings) -> None:
 
 def _doubts(state: State, trained: Readings, found: Findings, where: str) -> list[str]:
     doubts = [
-        _read_otherwise(departures, where)
+        read_otherwise(departures, where)
         for reading, attributes in found.readings.items()
         if (departures := trained.departures(reading, attributes))
     ]
@@ -274,7 +274,9 @@ def _outside(variable: Variable, counts: Unseen, where: str) -> str:
     )
 
 
-def _read_otherwise(departures: Collection[tuple[str, Any, Any]], where: str) -> str:
+def read_otherwise(departures: Collection[tuple[str, Any, Any]], where: str) -> str:
+    """Say that data was not read as the training data was, from the options (name, trained, given)."""
+
     def spelled(name: str, value: Any) -> str:
         if isinstance(value, tuple):
             value = value[0] if len(value) == 1 else list(value)

@@ -1,6 +1,6 @@
-"""The quantiles of the outputs' predictive distributions."""
+"""The quantiles and the standard deviations of the outputs' predictive distributions."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from numbers import Real
 
 import numpy as np
@@ -16,16 +16,18 @@ from recnet.learning.divergence import require_possible
 from recnet.model import answers, queries
 from recnet.model.history_gaps import HistoryGaps, Mask
 from recnet.model.unmodelled import blanked
-from recnet.predictive.mixture import Reals
+from recnet.predictive.deviations import deviations
+from recnet.predictive.mixture import Mixture, Reals
 from recnet.predictive.quantiles import quantiles
 from recnet.structures import Structures, reach
 from recnet.structures.arrays import first
 from recnet_dsl.declarations import Variable
 from recnet_dsl.limits import limits
+from recnet_dsl.network import expressions as e
 from recnet_dsl.types import Categorical
 
 _THROUGH_A_GAP = (
-    "depends on it further on, so its quantiles would have to average over that value\n"
+    "depends on it further on, so its distribution would have to average over that value\n"
     "help: `sample` with `given` draws paths beyond the end of the data. An output that is declared "
     "`given first n` has quantiles wherever the data holds its lags"
 )
@@ -60,10 +62,46 @@ def predict_quantiles(
 ) -> dict[str, Reals]:
     """Each output's quantiles, on a last axis. A value that is given is every quantile of its own."""
     state.require_prepared()
-    outputs, backend = numeric_outputs(state, given, "quantiles"), state.engine.backend_for("exact")
+    outputs = numeric_outputs(state, given, "quantiles")
+    return _summarised(outputs, lambda mixture: quantiles(mixture, levels), len(levels), given, state, data)
+
+
+def predict_deviation(given: tuple[str, ...], state: State, data: Structures) -> dict[str, Reals]:
+    """Each output's standard deviation. That of a value which is given is 0."""
+    state.require_prepared()
+    outputs = numeric_outputs(state, given, "deviation")
+    for output in (y for y in outputs if state.engine.signature.layered and not state.engine.hidden):
+        _check_learned(output, state.engine.network.equations[output.name].value)
+    found, shown = _summarised(outputs, deviations, 1, given, state, data), state.bind(data, given, "outputs")
+    for name in found.keys() & given:
+        found[name][~np.isnan(values_of(shown.values[name]))] = 0
+    return {name: rows[..., 0] for name, rows in found.items()}
+
+
+def _check_learned(output: Variable, value: e.Expr) -> None:
+    """In a network, `Normal(mean, 1)` stands for a squared error, and makes no claim about the spread."""
+    if not (isinstance(value, e.Distribution) and value.family in ("Normal", "Laplace")):
+        return
+    if not any(isinstance(part, e.Param | e.Read) for part in e.walk(value.args[1])):
+        warn_of_data(
+            f"the deviation of `{output.name}` is written in the model (line {output.line}), and was not "
+            "learned from the data\nhelp: declare `param sd : positive`, and put it in that number's place"
+        )
+
+
+def _summarised(
+    outputs: list[Variable],
+    summary: Callable[[Mixture], Reals],
+    columns: int,
+    given: tuple[str, ...],
+    state: State,
+    data: Structures,
+) -> dict[str, Reals]:
+    """So many numbers of each output's distribution, on a last axis. A given value fills that axis."""
+    backend = state.engine.backend_for("exact")
     shown = answers.bound(state, data, given, "outputs")
     known = {output.name: values_of(shown.values[output.name]) for output in outputs}
-    limits.check("memory", 8 * len(levels) * sum(each.size for each in known.values()), "the quantiles")
+    limits.check("memory", 8 * columns * sum(each.size for each in known.values()), "the predictions")
     asked = {name: _incomplete(each) for name, each in known.items()}
     for name, outside in unmodelled(shown).items():
         if name in asked:
@@ -74,13 +112,11 @@ def predict_quantiles(
     asked = {name: rows for name, rows in asked.items() if rows.any()}
     mixtures = backend.predictive(state.arrays, shown, asked, below=False)
     assert mixtures is not None
-    results = {name: np.repeat(each[..., None], len(levels), axis=-1) for name, each in known.items()}
+    results = {name: np.repeat(each[..., None], columns, axis=-1) for name, each in known.items()}
     for output in (output for output in outputs if output.name in asked):
         result, rows = results[output.name], asked[output.name]
         own = result[rows]
-        result[rows] = np.where(
-            np.isnan(own), quantiles(mixtures[output.name], levels).reshape(own.shape), own
-        )
+        result[rows] = np.where(np.isnan(own), summary(mixtures[output.name]).reshape(own.shape), own)
         undefined = rows & _incomplete(result)
         require_outputs([output], {output.name: np.where(undefined, np.nan, 0)}, state.arrays, shown)
     for output in (output for output in outputs if output.name in given and output.lags):

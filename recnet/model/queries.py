@@ -22,6 +22,7 @@ from recnet.learning.divergence import require_possible
 from recnet.model.doubts import check_query, in_pieces
 from recnet.model.unmodelled import blanked, modelled_only
 from recnet.structures import Structures
+from recnet.structures.structures import store_of
 from recnet_dsl.declarations import Signature, Variable
 
 Results = dict[str, NDArray[Any]]
@@ -149,7 +150,8 @@ def require_filterable(engine: Engine, data: Structures) -> None:
             "shift, `parents`, `depth`, `position`, `indegree` or `supersource`\n"
             "help: `posteriors` gives the marginals under all the evidence"
         )
-    if engine.signature.structures.kind == "dags" and (shared := data.indegrees > 1).any():
+    store_of(data).skeleton.require_acyclic("`filter` tells a node's past from its future")
+    if engine.signature.structures.kind in ("dags", "graphs") and (shared := data.indegrees > 1).any():
         raise data._error(
             "`filter` takes sequences and trees, but this node has several parents\n"
             "help: `posteriors` gives the marginals under all the evidence",

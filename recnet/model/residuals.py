@@ -155,5 +155,6 @@ def _taken(
             data.values[variable.name],
             links if variable.per_link else ids if variable.by_structure else nodes,
         )
-        values[variable.name] = Values(old.data[rows], old.present[rows], old.sets)
+        offsets, entries = (None, rows) if old.offsets is None else take_runs(old.offsets, rows)
+        values[variable.name] = Values(old.data[entries], old.present[rows], old.sets, offsets=offsets)
     return Observations(data.structures[ids], values, data.sizes), nodes

@@ -25,7 +25,9 @@ def with_draws(
 
     The reals that were `kept` get back the digits that the model's precision has lost.
     """
-    drawn = [variable for variable in signature.variables if variable.name in draws]
+    drawn = [
+        variable for variable in signature.variables if variable.name in draws and not _at_link_ends(variable)
+    ]
     read = {variable.attribute for variable in signature.variables}
     nodes: dict[str, Column] = {}
     graph: dict[str, Column] = {}
@@ -41,6 +43,11 @@ def with_draws(
         column = _column(variable, values, binder.alphabets.get(variable.name), data, kept=observed)
         (graph if variable.by_structure else nodes).setdefault(variable.attribute or variable.name, column)
     return data.with_attributes(nodes=nodes, graph=graph)
+
+
+def _at_link_ends(variable: Variable) -> bool:
+    """A state per link has two values for each link, which no attribute holds."""
+    return variable.per_link and variable.role == "state"
 
 
 def _column(

@@ -64,7 +64,12 @@ def summarise(state: State, data: Dataset, terms: LastFit) -> Summary:
 def require_true_gradient(state: State, call: str) -> None:
     """Refuse a model whose gradient is not that of its objective."""
     network = state.engine.network
-    equations = (*network.equations.values(), *network.priors.values(), *network.penalties)
+    equations = (
+        *network.equations.values(),
+        *network.starts.values(),
+        *network.priors.values(),
+        *network.penalties,
+    )
     for expr in walk(*(equation.value for equation in equations)):
         if isinstance(expr, Apply) and expr.op == "stop_gradient":
             raise ModelError(

@@ -14,6 +14,7 @@ from recnet.encoding.attributes import column_of
 from recnet.engine.state import checked_structures
 from recnet.model import Model
 from recnet.structures import Structures
+from recnet.structures.structures import store_of
 from recnet_dsl.declarations import Variable
 from recnet_dsl.types import Categorical, Real
 
@@ -111,8 +112,9 @@ def require_one(data: Structures, noun: str) -> None:
 
 
 def require_sequences(data: Structures) -> None:
-    """Refuse data in which a node has several children or several parents."""
-    if (branching := (checked_structures(data).outdegrees > 1) | (data.indegrees > 1)).any():
+    """Refuse data in which a node has several children or several parents, or in which links form a cycle."""
+    store_of(checked_structures(data)).skeleton.require_acyclic("this plot follows a sequence")
+    if (branching := (data.outdegrees > 1) | (data.indegrees > 1)).any():
         raise data._error(
             "this plot takes sequences, but the structure branches here", node=int(branching.argmax())
         )

@@ -61,8 +61,10 @@ class Layout:
     """The places of a tree's nodes: the root on the left, and the tips from the top down in their order."""
 
     def __init__(self, data: Structures, lengths: str | None) -> None:
-        if data.supersources[0] < 0 or data.indegrees.max() > 1:
-            raise data._error("this plot takes a tree, with one root and no node that has several parents", 0)
+        if not data.acyclic or data.supersources[0] < 0 or data.indegrees.max() > 1:
+            raise data._error(
+                "this plot takes a tree, with one root, no cycle and no node that has several parents", 0
+            )
         links = data.children >= 0
         self.below, self.above = data.children[links], owners(data.child_offsets)[links]
         """The child and the parent of each branch."""

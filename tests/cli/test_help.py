@@ -53,6 +53,15 @@ def test_the_examples_run(run):
     gtr = recnet.compile_source(recnet.library.text("gtr"), backend="reference")
     gtr.prepare(recnet.read("in.nwk"))
     gtr.save("gtr.safetensors")
+    pytest.importorskip("rdkit")
+    pytest.importorskip("matplotlib")
+    for name in ("all.csv", "new.csv"):
+        Path(name).write_text("smiles,y\n" + "".join(f"C1{'C' * size}C1,{size}\n" for size in range(1, 11)))
+    mpnn = recnet.compile_source(recnet.library.text("dmpnn"), constants={"n": 8})
+    mpnn.prepare(recnet.read("all.csv"))
+    mpnn.save("mpnn.safetensors")
+    ring = [(node, (node + 1) % 10) for node in range(10)]
+    recnet.write(recnet.Structures.from_edges(ring, nodes={"label": range(10)}), "graph.jsonl")
     for examples in EXAMPLES.values():
         for _, line in examples:
             command, _, output = line.removeprefix("recnet ").partition(" > ")

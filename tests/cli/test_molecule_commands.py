@@ -99,7 +99,7 @@ def offered(run, text, options=""):
 def test_identifiers_of_molecules_are_commented_out(run):
     table = "".join(f"m{n},{n},{n % 3},{n * n},{'C' * (n + 1)}.O\n" for n in range(25))
     names = offered(run, "Compound ID,entry,Number of Rings,price,smiles\n" + table)
-    assert names[8:] == ["Number_of_Rings", "price", "bond", "stereo", "conjugated"]
+    assert names[10:] == ["Number_of_Rings", "price", "bond", "stereo", "conjugated", "ring_bond"]
     assert "element : categorical(*) optional" in run("data t.csv").stdout
 
 

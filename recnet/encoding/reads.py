@@ -20,7 +20,6 @@ class Read(NamedTuple):
     """The node or the end of a link that it reaches, or nil."""
     shift: Shift
     """The way there, with each link replaced by its position."""
-    start: bool
 
 
 class _Route(NamedTuple):
@@ -31,7 +30,6 @@ class _Route(NamedTuple):
     far: bool = False
     own: Link | None = None
     """The link of an equation per link, which stands for the link of the target's vertex."""
-    start: bool = False
 
 
 def on_links(variable: Variable) -> bool:
@@ -68,22 +66,21 @@ def reads_along(
 
 
 def _routes(edge: Edge, network: Network) -> Iterator[_Route]:
-    """An edge does not say which link it means, nor whether it serves a start. The equations do."""
+    """An edge does not say which link it means. The equation does."""
     source, target = network.variables[edge.source], network.variables[edge.target]
-    if not (on_links(source) or on_links(target) or target.rounds):
+    if not (on_links(source) or on_links(target)):
         yield _Route(edge.shift)
         return
-    starts = [(network.starts[target.name], True)] if target.rounds else []
-    for equation, start in [(network.equations[target.name], False), *starts]:
-        for expr in e.walk(equation.value):
-            if isinstance(expr, e.Read) and expr.variable == source.name:
-                if (shift := _as_in(edge.shift, expr.shift)) is not None:
-                    yield _Route(shift, own=equation.link, start=start)
-            elif isinstance(expr, e.LinkRead) and expr.variable == source.name:
-                if not on_links(source):
-                    yield _Route(NEUTRAL, start=start)
-                elif (route := _to_end(edge, expr)) is not None:
-                    yield route._replace(own=equation.link, start=start)
+    equation = (network.starts if edge.start else network.equations)[target.name]
+    for expr in e.walk(equation.value):
+        if isinstance(expr, e.Read) and expr.variable == source.name:
+            if (shift := _as_in(edge.shift, expr.shift)) is not None:
+                yield _Route(shift, own=equation.link)
+        elif isinstance(expr, e.LinkRead) and expr.variable == source.name:
+            if not on_links(source):
+                yield _Route(NEUTRAL)
+            elif (route := _to_end(edge, expr)) is not None:
+                yield route._replace(own=equation.link)
 
 
 def _to_end(edge: Edge, read: e.LinkRead) -> _Route | None:
@@ -116,8 +113,8 @@ def _follow(route: _Route, skeleton: Skeleton, node: int | None, slots: Slots, *
     if slots and not shift.over_nodes:
         shift = Shift(tuple(_concrete(step, slots, only=only) for step in shift.steps))
     if route.along is None:
-        return Read(skeleton.follow(route.shift, node, slots)[0], shift, route.start)
-    return Read(slots[route.along].end(far=route.far), shift, route.start)
+        return Read(skeleton.follow(route.shift, node, slots)[0], shift)
+    return Read(slots[route.along].end(far=route.far), shift)
 
 
 def _concrete(step: Step, slots: Slots, *, only: bool) -> Step:

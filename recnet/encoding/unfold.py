@@ -47,8 +47,11 @@ class Arc(NamedTuple):
     edge: Edge
     feedback: bool = False
     """Whether it reads the round before, and all rounds share their vertices. Such arcs may form cycles."""
-    start: bool = False
-    """Whether it is a read of the `start` of its target."""
+
+    @property
+    def start(self) -> bool:
+        """Whether it is a read of the `start` of its target."""
+        return self.edge.start
 
 
 def unfold(network: Network, structure: Structures) -> EncodingNetwork:
@@ -110,10 +113,10 @@ def unfold_skeleton(network: Network, skeleton: Skeleton, *, folded: bool = Fals
         # An iterated state's next value reads the present round, and a plain state reads its own.
         later = int(count > 0 and variables[edge.target].rounds is not None)
         for place, read in reads_along(edge, network, skeleton, places[edge.target]):
-            for round in [0] if read.start else range(later, count + 1):
+            for round in [0] if edge.start else range(later, count + 1):
                 source = vertex(edge.source, read.place, round - later if inner else None)
                 target = vertex(edge.target, place, round)
-                arcs.append(Arc(source, target, read.shift, edge, feedback, read.start))
+                arcs.append(Arc(source, target, read.shift, edge, feedback))
     vertices += dict.fromkeys(arc.source for arc in arcs if arc.source[1] == FRONTIER)
     return EncodingNetwork(network, tuple(vertices), tuple(arcs))
 

@@ -21,7 +21,7 @@ from recnet_dsl import limits
 Values = dict[StateSite, Any]
 
 CALM = 256 * float(np.finfo(np.float64).eps)
-"""Rounding in a long sum may keep a state changing for ever, by up to this share of its largest entry."""
+"""Rounding in a long sum may keep a state changing for ever, by up to this share of the entries that change."""
 CALM_ROUNDS = 12
 """After so many rounds in a row with changes that small, only rounding is left."""
 
@@ -130,7 +130,7 @@ class Rounds:
         moving = dict.fromkeys(old, np.inf)
         for count in range(1, limits.rounds + 1):
             new = next(sequence)
-            changes = {name: _change(old[name], new[name]) for name in new}
+            changes, sizes = {name: _change(old[name], new[name]) for name in new}, {}
             for name, change in changes.items():
                 if not np.isfinite(change):
                     reason = (
@@ -138,10 +138,12 @@ class Rounds:
                     )
                     raise self._equations.unsettled(name, reason)
                 peaks[name] = max(peaks.get(name, 0), _size(new[name]))
-            calm = calm + 1 if _beyond(changes, peaks, CALM) == {} else 0
+                # A huge entry that stays hides no change. Those that die away are judged by what they were.
+                sizes[name] = max(_size(new[name][new[name] != old[name]]), min(peaks[name], 1))
+            calm = calm + 1 if _beyond(changes, sizes, CALM) == {} else 0
             if calm == CALM_ROUNDS or not any(changes.values()):
                 return
-            old, moving = new, _beyond(changes, peaks, max(CALM, 4 * self._rounding))
+            old, moving = new, _beyond(changes, sizes, max(CALM, 4 * self._rounding))
         for name, change in moving.items():
             reason = (
                 f"{subject.format(name)} does not settle in {limits.rounds:,} rounds: "

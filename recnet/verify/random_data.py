@@ -154,7 +154,7 @@ def _add_cycles(
         free = [position for position in range(width) if position not in below[parent]]
         crowded = most_parents is not None and sum(end == child for _, end in linked) >= most_parents
         if free and child in nodes and not crowded:
-            below[parent][free[0]] = child
+            below[parent][int(rng.choice(free[:2]))] = child
 
 
 def _shuffled(children: Children, rng: np.random.Generator) -> Children:

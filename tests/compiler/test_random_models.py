@@ -10,14 +10,21 @@ import pytest
 
 import recnet
 from recnet.runtime.backend import CompiledBackend
-from tests.random_models import FOUND, STATISTICAL_FROM, Outcome, compare, random_model
+from tests.random_models import FOUND, GRAPHS_FROM, STATISTICAL_FROM, Outcome, compare, graphs, random_model
 from tests.random_models.compare import CHECKS
-from tests.random_models.constructs import CONSTRUCTS, STATISTICAL, constructs, statistical_constructs
+from tests.random_models.constructs import (
+    CONSTRUCTS,
+    GRAPHS,
+    STATISTICAL,
+    constructs,
+    graph_constructs,
+    statistical_constructs,
+)
 from tests.random_models.haste import hasty_builds
 from tests.random_models.planted import FAULTS
 from tests.random_models.shrink import shrink
 from tests.random_models.statistical import MIXTURES
-from tests.random_models.trial import REPORTING
+from tests.random_models.trial import OF_LINKS_AND_MASKS, REPORTING
 from tests.random_models.worker import Worker
 
 QUICK = (9, 209)
@@ -48,6 +55,13 @@ def test_a_model_of_each_statistical_kind_passes_in_both_precisions(seed):
     assert outcome.verdict == "agreed", f"{text_of(seed)}\n{outcome.detail}"
 
 
+@pytest.mark.full
+@pytest.mark.parametrize("seed", range(GRAPHS_FROM, GRAPHS_FROM + len(graphs.MIXTURES)))
+def test_a_graph_model_of_each_kind_passes_in_both_precisions(seed):
+    outcome = compare(text_of(seed), seed, (*CHECKS, *OF_LINKS_AND_MASKS, *REPORTING, "weights", "float32"))
+    assert outcome.verdict == "agreed", f"{text_of(seed)}\n{outcome.detail}"
+
+
 @pytest.mark.parametrize("path", sorted(FOUND.glob("*.rn")), ids=lambda path: path.stem)
 def test_faults_once_found_stay_mended(path):
     assert compare(path.read_text(encoding="utf-8")).verdict == "agreed"
@@ -69,6 +83,12 @@ def test_statistical_models_give_sound_ir(parts):
     assert compare(text_of(seed), checks=()) == Outcome("generated")
 
 
+@pytest.mark.parametrize("parts", [("rounds", "bags", "links"), ("stable", "passes")], ids=" and ".join)
+def test_graph_models_give_sound_ir(parts):
+    seed = next(s for s in count(GRAPHS_FROM) if graphs.MIXTURES[s % len(graphs.MIXTURES)] == parts)
+    assert compare(text_of(seed), checks=()) == Outcome("generated")
+
+
 def test_a_seed_fixes_the_model():
     assert text_of(1) == text_of(1) != text_of(2)
 
@@ -87,6 +107,14 @@ def test_the_statistical_models_are_valid_and_combine_their_constructs():
     assert set().union(*used) == STATISTICAL
     pairs = {pair for each in used for pair in combinations(sorted(each), 2)}
     assert len(pairs) > 0.6 * math.comb(len(STATISTICAL), 2)
+
+
+@pytest.mark.full
+def test_the_graph_models_are_valid_and_combine_their_constructs():
+    used = [graph_constructs(text_of(GRAPHS_FROM + seed)) for seed in range(460)]
+    assert set().union(*used) == GRAPHS
+    pairs = {pair for each in used for pair in combinations(sorted(each), 2)}
+    assert len(pairs) > 0.5 * math.comb(len(GRAPHS), 2)
 
 
 @pytest.mark.full

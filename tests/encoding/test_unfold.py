@@ -3,9 +3,9 @@ from collections import Counter
 import networkx as nx
 import pytest
 
-from recnet.encoding.skeleton import Skeleton
-from recnet.encoding.unfold import unfold
-from recnet.errors import DataError, RecnetError
+from recnet.encoding.skeleton import End, Skeleton
+from recnet.encoding.unfold import InRound, unfold, unfold_skeleton
+from recnet.errors import DataError, LimitError, RecnetError
 from recnet.structures import Structures
 from recnet_dsl import parse
 from tests.support import MODELS, random_structures
@@ -150,3 +150,82 @@ def test_leaves_are_not_joined_through_the_frontier_but_by_evidence_above():
 def test_independence_is_asked_of_random_variables(vertex, message):
     with pytest.raises(RecnetError, match=message):
         unfold(example("hmm"), structure([[], [0]])).independent(vertex, ("Y", 1))
+
+
+def sources(graph, target):
+    return Counter((arc.source, str(arc.shift)) for arc in graph.arcs if arc.target == target)
+
+
+def test_neighbors_give_an_edge_for_each_end_of_a_link():
+    found = reads("graphs", "sum(k in neighbors: q[k] u)", [[1, None, 1], [1, 0], []])
+    assert Counter(found[0]) == Counter([(1, "q1^-1"), (1, "q3^-1"), (1, "q2")])
+    assert Counter(found[1]) == Counter([(1, "q1^-1"), (0, "q2^-1"), (0, "q1"), (0, "q3"), (1, "q1")])
+    assert found[2] == []
+
+
+def ring(rounds):
+    return parse(
+        f"""model M over graphs
+input u, v : real
+state h : real {rounds}
+state p : real
+output y : real
+start h = u
+p = q1^-1 h
+h = p + v
+y = h + p"""
+    )
+
+
+def test_each_round_has_its_vertices_and_the_last_values_keep_their_places():
+    graph = unfold(ring("for 2 rounds"), structure([[1], [0]]))
+    assert len(graph.vertices) == 2 * (3 + 2 * 3)
+    assert sources(graph, ("h", InRound(0, 0))) == {(("u", 0), "1"): 1}
+    assert sources(graph, ("p", InRound(0, 1))) == {(("h", InRound(1, 1)), "q1^-1"): 1}
+    assert sources(graph, ("h", 0)) == {(("p", InRound(0, 1)), "1"): 1, (("v", 0), "1"): 1}
+    assert sources(graph, ("p", 0)) == {(("h", 1), "q1^-1"): 1}
+    assert sources(graph, ("y", 0)) == {(("h", 0), "1"): 1, (("p", 0), "1"): 1}
+    assert nx.is_directed_acyclic_graph(graph.to_networkx())
+    assert graph.independent(("h", 0), ("u", 1))
+    assert not graph.independent(("h", 0), ("u", 0))
+
+
+def test_a_fixed_point_is_a_cycle_of_the_encoding_network_as_folded_rounds_are():
+    data = structure([[1], [0]])
+    stable = unfold(ring("until stable"), data)
+    folded = unfold_skeleton(ring("for 9 rounds"), Skeleton(data, 0, None), folded=True)
+    assert (stable.vertices, stable.arcs) == (folded.vertices, folded.arcs)
+    assert {(arc.source[0], arc.target[0]) for arc in stable.arcs if arc.feedback} == {("h", "p")}
+    assert {(arc.source[0], arc.target[0]) for arc in stable.arcs if arc.start} == {("u", "h")}
+    assert len(stable.order()) == len(stable.vertices) == 10
+    with pytest.raises(RecnetError, match="has a cycle"):
+        stable.independent(("u", 0), ("u", 1))
+
+
+def test_too_many_rounds_are_refused_at_once():
+    with pytest.raises(LimitError, match="every round"):
+        unfold(ring("for 1000000000 rounds"), structure([[1], [0]]))
+
+
+def test_a_state_per_link_has_a_vertex_at_each_end():
+    network = parse(
+        """model M over graphs(outdegree = 2)
+input u : real
+state m, n : real per link
+state far : real
+m[k] = q[k] u
+n[k] = q[k] m[k] + sum(j in neighbors: m[j])
+far = sum(k in positions: q[k]^-1 m[k])"""
+    )
+    graph = unfold(network, structure([[None, 1], [1]]))
+    ends = [End(0, 1, 0), End(1, 2, 0), End(1, 1, 1), End(1, 2, 1)]
+    assert [place for name, place in graph.vertices if name == "n"] == ends
+    assert sources(graph, ("m", ends[2])) == {(("u", 0), "q2"): 1}
+    near = {(("m", end), "1"): 1 for end in ends[1:]}
+    assert sources(graph, ("n", ends[1])) == near | {(("m", ends[3]), "q1^-1"): 1}
+    assert sources(graph, ("far", 0)) == {(("m", NIL), "q1^-1"): 1, (("m", ends[2]), "q2^-1"): 1}
+
+
+def test_a_drawing_of_a_cycle_leaves_out_the_link_that_closes_it():
+    skeleton = Skeleton(structure([[1], [2], [0, 2], [0]]), 0, None)
+    assert (skeleton.heights, skeleton.depths) == ([2, 1, 0, 3], [1, 2, 3, 0])

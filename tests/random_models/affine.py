@@ -16,14 +16,16 @@ class Affine:
     def __init__(self, expressions):
         self.draft, self.expressions = expressions.draft, expressions
 
-    def normal(self, shape, scope, hidden, *, exact):
-        """A distribution. With `exact`, it often has no variance in some directions."""
+    def normal(self, shape, scope, hidden, *, exact, plus=""):
+        """A distribution. With `exact`, it often lacks variance in some directions. `plus` ends each mean."""
         draft, expressions = self.draft, self.expressions
         if scope.depth > 0 and draft.chance(0.25):
-            term = expressions.either(scope, lambda branch: self.normal(shape, branch, hidden, exact=exact))
+            term = expressions.either(
+                scope, lambda branch: self.normal(shape, branch, hidden, exact=exact, plus=plus)
+            )
             return Term((term,), ("normal", shape, exact))
         mean, singular = (
-            self.mean(shape, scope, hidden),
+            fill(f"${plus}", self.mean(shape, scope, hidden)),
             exact and draft.pick(singular=1, regular=2) == "singular",
         )
         if shape and draft.pick(joint=1, apart=1) == "joint":

@@ -120,7 +120,7 @@ class Arrays:
     def _solve(self, shape, scope):
         matrix = self._invertible((shape[0], shape[0]), scope)
         if self.draft.chance(0.03) and scope.local:
-            matrix = fill("($ * min(height, 1))", matrix)
+            matrix = fill(f"($ * min({self.draft.height}, 1))", matrix)
         return fill("solve($, $)", matrix, self.array(shape, scope.deeper()))
 
     def _logdet(self, shape, scope):
@@ -149,14 +149,13 @@ class Arrays:
         link, body = self.link(scope, over)
         score = self.term(heads, body)
         if draft.chance(0.25):
-            score = fill("($ + log($ * (1 + height)))", score, self._mask(body))
+            score = fill(f"($ + log($ * (1 + {draft.height})))", score, self._mask(body))
         return fill("attend($: $, $)", link, score, value(body) if value else self.array(shape, body))
 
     def _mask(self, scope):
         """A condition that is no constant."""
-        return fill(
-            f"({scope.links[-1][0]} % 2 == 1 or height > 1 and $)", self.term(CONDITION, scope.deeper())
-        )
+        form = f"({scope.links[-1][0]} % 2 == 1 or {self.draft.height} > 1 and $)"
+        return fill(form, self.term(CONDITION, scope.deeper()))
 
     def _log_density(self, shape, scope):
         return fill("tanh($ / 4)", self.distributions.log_density(shape, scope.deeper(squashed=True)))

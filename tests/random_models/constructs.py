@@ -5,6 +5,7 @@ import re
 import recnet_dsl
 from recnet.compiler.lowering.like_outputs import rolled
 from recnet.compiler.methods import message_passing
+from recnet.encoding.reads import on_links
 from recnet.reference.interpreter import Interpreter
 from recnet_dsl.network import expressions as e
 from recnet_dsl.network.families import FAMILIES
@@ -92,7 +93,11 @@ CONSTRUCTS = {
     *WRITTEN,
     *HIDDEN,
     *FACTS.split(),
-    *(kind.__name__ for kind in e.Expr.__subclasses__() if kind.__module__ == e.__name__),
+    *(
+        kind.__name__
+        for kind in e.Expr.__subclasses__()
+        if kind.__module__ == e.__name__ and kind is not e.Member
+    ),
     *LAWS,
     *(f"{law} of a hidden variable" for law in LAWS if law != "Dirichlet"),
     *(f"{law} as a prior" for law in (*REAL_FAMILIES, "declared")),
@@ -145,6 +150,92 @@ STATISTICAL = {
     *("Gaussian by several steps", "Gaussian at supersource", "Gaussian per structure"),
 }
 """The constructs that only the models of `statistical.py` have."""
+
+PLACES = ("at nodes", "per link", "per structure")
+OPERATIONS = ("sum", "mean", "max", "prod", "attend")
+GRAPHS = {
+    *(f"{kind} {place} for rounds" for kind in ("Real", "Integer", "Categorical") for place in PLACES),
+    *(f"Real {place} until stable" for place in PLACES),
+    *(f"{kind} at nodes until stable" for kind in ("Integer", "Categorical")),
+    *(f"plain {place} {rounds}" for place in PLACES for rounds in ("for rounds", "until stable")),
+    *(
+        f"{what} {rounds}"
+        for what in ("up", "down", "up and down", "several iterated", "dropout", "stop_gradient", "bag")
+        for rounds in ("for rounds", "until stable")
+    ),
+    *(f"{what} {rounds}" for what in ("nodes", "conditional") for rounds in ("for rounds", "until stable")),
+    *(f"{op} over {over}" for op in OPERATIONS for over in ("neighbors", "bag")),
+    *(f"{end} end over {over}" for end in ("near", "far") for over in (*RANGES, "neighbors")),
+    *(f"bag {way}" for way in ("per link", "through neighbor", "through child", "through node")),
+    *(f"rounds over {kind}" for kind in ("sequences", "trees", "dags", "graphs")),
+    *(f"rounds beside {what}" for what in ("hidden", "Gaussian", "per node")),
+    *("degree", "round", "Member", "one round", "two cycles", "per link in no cycle", "causal rounds"),
+    *("nested neighbors", "step after a neighbor", "position under neighbors", "bound on graphs"),
+}
+"""The constructs that only the models of `graphs.py` have."""
+
+
+def graph_constructs(text):
+    """Those of `GRAPHS` that a valid model uses."""
+    network = recnet_dsl.parse(text)
+    variables, structures = network.variables, network.signature.structures
+    found = {
+        use for expr in e.walk(*(each.value for each in network.computations)) for use in _on_graphs(expr)
+    }
+    cycles = [component for component in network.components if component.rounds]
+    for cycle in cycles:
+        states, rounds = [variables[name] for name in cycle.states], _rounds(cycle)
+        inside = list(e.walk(*(network.equations[name].value for name in cycle.states)))
+        traits = {part.direction for part in cycle.parts}
+        traits |= {
+            f"{type(v.type).__name__ if v.rounds else 'plain'} {PLACES[v.per_link + 2 * v.per_structure]}"
+            for v in states
+        }
+        traits |= {"up and down" * (traits >= {"up", "down"})}
+        traits |= {"several iterated" * (sum(bool(v.rounds) for v in states) > 1)}
+        traits |= {"conditional" * (cycle.states[0] in network.signature.conditional)}
+        traits |= {getattr(expr, "op", type(expr).__name__.lower()) for expr in inside}
+        traits |= {expr.link.range for expr in inside if isinstance(expr, e.Reduce)}
+        found |= {f"{trait} {rounds}" for trait in traits}
+    in_cycles = {name for cycle in cycles for name in cycle.states}
+    others = {
+        f"rounds over {structures.kind}": cycles,
+        "rounds beside hidden": cycles and Interpreter(network).discrete,
+        "rounds beside Gaussian": cycles and any(v.gaussian for v in variables.values()),
+        "rounds beside per node": cycles and any(p.per_node for p in network.parameters.values()),
+        "one round": any(cycle.rounds == 1 for cycle in cycles),
+        "two cycles": cycles[1:],
+        "causal rounds": cycles and network.classification.causality == "causal",
+        "per link in no cycle": any(on_links(v) and v.name not in in_cycles for v in variables.values()),
+        "bound on graphs": structures.kind == "graphs" and (structures.outdegree or structures.indegree),
+    }
+    ends = (x for x in e.walk(*(each.value for each in network.computations)) if isinstance(x, e.LinkRead))
+    found |= {
+        f"{'far' if x.far else 'near'} end over {x.link.range}"
+        for x in ends
+        if on_links(variables[x.variable])
+    }
+    return GRAPHS & (found | {name for name, present in others.items() if present})
+
+
+def _rounds(cycle):
+    return "until stable" if cycle.rounds == "stable" else "for rounds"
+
+
+def _on_graphs(expr):
+    yield from _uses(expr, hidden=False)
+    match expr:
+        case e.Reduce(bag=e.LinkRead()):
+            yield "bag per link"
+        case e.Reduce(bag=e.Read(shift=shift)):
+            yield from (f"bag through {step.to}" for step in shift.steps)
+        case e.Reduce() if expr.link.range == "neighbors":
+            inner = (x for x in e.walk(expr.body) if isinstance(x, e.Reduce))
+            yield "nested neighbors" * any(x.link.range == "neighbors" for x in inner)
+        case e.Read(shift=shift) if len(shift.steps) > 1:
+            yield f"step after a {shift.steps[0].to}"
+        case e.LinkPosition():
+            yield f"position under {expr.link.range}"
 
 
 def statistical_constructs(text):

@@ -1,8 +1,11 @@
 """Records in other arrangements, and one so wide that threads share its waves."""
 
+from itertools import count
+
 import numpy as np
 
 WIDE_NODES = 400
+LINK_NUMBER = "a link's number"
 
 
 def renumbered(records, rng):
@@ -18,8 +21,60 @@ def renumbered(records, rng):
     return moved, np.array(rows, int)
 
 
+def relinked(records, rng, *, turn):
+    """The same structures with each node's links in a new order, and with `turn` half of them reversed."""
+    moved = []
+    for record in records:
+        links = [
+            (parent, child, at, turn and rng.random() < 0.5)
+            for parent, below in enumerate(record["children"])
+            for at, child in enumerate(below)
+            if child is not None
+        ]
+        children = [[] for _ in record["children"]]
+        labels = {name: [[] for _ in children] for name in record.get("links", ())}
+        for parent, child, at, turned in (links[index] for index in rng.permutation(len(links))):
+            children[child if turned else parent].append(parent if turned else child)
+            for name, rows in labels.items():
+                rows[child if turned else parent].append(record["links"][name][parent][at])
+        moved.append(record | {"children": children, "links": labels})
+    return moved
+
+
+def with_link_numbers(records):
+    """The same structures, with a number in `LINK_NUMBER` for each link, which follows it when it moves."""
+    numbers = count()
+    return [
+        record
+        | {
+            "links": record.get("links", {})
+            | {
+                LINK_NUMBER: [
+                    [None if c is None else next(numbers) for c in row] for row in record["children"]
+                ]
+            }
+        }
+        for record in records
+    ]
+
+
+def link_entries(records, data):
+    """The entry of each link in `data.children`, in the order of the links' numbers."""
+    rows = (row for record in records for row in record["links"][LINK_NUMBER])
+    found = {
+        number: start + at
+        for start, row in zip(data.child_offsets[:-1].tolist(), rows, strict=True)
+        for at, number in enumerate(row)
+        if number is not None
+    }
+    return np.array([found[number] for number in sorted(found)], int)
+
+
 def wide_record(records, signature, rng, *, shared):
-    """A bushy structure whose nodes copy a few of those in `records`, so that leaves repeat."""
+    """A bushy structure whose nodes copy a few of those in `records`, so that leaves repeat.
+
+    In a graph, some leaves lead back up: to a hub, or anywhere.
+    """
     width = signature.structures.outdegree or 3
     children, following = [[] for _ in range(WIDE_NODES)], 1
     for node, below in enumerate(children):
@@ -31,6 +86,9 @@ def wide_record(records, signature, rng, *, shared):
                 below.append(other)
             else:
                 below.append(None)
+    if signature.structures.kind == "graphs" and signature.structures.indegree is None:
+        for below in children[WIDE_NODES // 2 :: 2]:
+            below[0] = 1 if rng.random() < 0.5 else int(rng.integers(1, WIDE_NODES))
     first = records[0]
     record = first | _columns(first, rng.integers(0, len(first["children"]), WIDE_NODES))
     for name in record.get("links", ()):

@@ -9,6 +9,7 @@ from tests.random_models.terms import Term, fill, join
 COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
 CONDITION, INTEGER = "condition", "integer"
 OPEN_LABELS = ("a", '"c"', "never_seen")
+MOST_ROUNDS = 4
 PLAIN = {CONDITION: "(1 < 2)", INTEGER: "1"}
 
 
@@ -42,9 +43,7 @@ class Discrete:
 
     def _let(self, sort, scope):
         draft = self.draft
-        inner = replace(
-            scope, links=(), node_links=(), arguments=(), shifted=scope.shifted and draft.chance(0.8)
-        )
+        inner = scope.unbound(arguments=(), shifted=scope.shifted and draft.chance(0.8))
         value, name = self.term(sort, inner), draft.name("t")
         draft.add(name, f"let {name} = $", value)
         draft.lets.append(Shared(name, sort, inner.shifted, inner.squashed, inner.hidden, inner.local))
@@ -58,7 +57,7 @@ class Discrete:
             Shared(draft.name("a"), each, scope.shifted, scope.squashed, scope.hidden, scope.local)
             for each in sorts
         )
-        body = self.term(sort, scope.deeper(links=(), node_links=(), arguments=formal))
+        body = self.term(sort, scope.deeper().unbound(arguments=formal))
         draft.add(name, f"fn {name}({', '.join(argument.name for argument in formal)}) = $", body)
         return fill(f"{name}($)", join(self.term(each, scope.deeper()) for each in sorts))
 
@@ -85,6 +84,18 @@ class Discrete:
         """The text `v in nodes`, and the scope under it."""
         name = self.draft.name("v")
         return f"{name} in nodes", scope.deeper(node_links=(*scope.node_links, name))
+
+    def bag_way(self, scope):
+        """The weight of a reduction over a bag, among the ways to make a number, if there is a bag."""
+        return {"bag": 5} if any(v.many for v in scope.settled) and len(scope.members) < 2 else {}
+
+    def bag(self, scope):
+        """The read of a bag, the text `w in BAG`, and the scope under that; or None."""
+        if read := random_read(self.draft, scope, lambda v: True, bag=True):
+            name = self.draft.name("w")
+            member = replace(read.variable, many=False, optional=False, per_link=False, member=name)
+            return read, f"{name} in {read.text.strip('()')}", scope.deeper(members=(*scope.members, member))
+        return None
 
     def _condition(self, scope):
         draft, inner, deep = self.draft, scope.deeper(), scope.depth > 0
@@ -118,8 +129,14 @@ class Discrete:
             return fill(f"({read.text} {equality} {value})")
         if way == "absent" and (read := random_read(draft, scope, lambda v: True)) and read.nil:
             return fill(f"({read.text} {equality} nil)")
+        if way == "absent" and self.bag_way(scope) and (bag := self.bag(scope)) and bag[0].nil:
+            return fill(f"({bag[0].text} {equality} nil)")
+        if way == "fact" and not draft.oriented:
+            return fill("(degree < 2)")
         if way == "fact":
-            return fill(draft.pick(leaf=2, supersource=not draft.causal))
+            return fill(
+                draft.pick(leaf=2, supersource=(not draft.causal) / (1 + 9 * (draft.kind == "graphs")))
+            )
         return fill(f"($ {draft.choice(COMPARISONS)} {draft.randrange(3)})", self.term(INTEGER, inner))
 
     def _integer(self, scope):
@@ -135,7 +152,16 @@ class Discrete:
             reduction=1.5 * self.may_reduce(scope),
             winner=deep,
             **({"pooled": 2} if self.may_pool(scope) else {}),
+            **({"round": 5} if scope.in_round else {}),
+            **self.bag_way(scope),
         )
+        if way == "round":
+            return fill("round")
+        if way == "bag" and (bag := self.bag(scope)):
+            read, members, body = bag
+            if (form := draft.pick(len=3, sum=1, max=1)) == "len":
+                return fill(f"len({read.text})")
+            return fill(f"{form}($: $)", members, self.term(INTEGER, body))
         if way == "pooled":
             link, body = self.node_link(scope)
             return fill(f"{draft.pick(sum=3, max=2)}($: $)", link, self.term(INTEGER, body))
@@ -166,12 +192,18 @@ class Discrete:
                 return fill(f"({read.text} + 0)" if variable.numbered else read.text)
         if way == "literal" or not scope.local:
             return fill(draft.constant(draft.randrange(4)))
-        upward = ["indegree", "depth", *["position"] * (draft.kind == "trees")]
-        return fill(draft.choice(["outdegree", "height"] * 2 + upward * (not draft.causal)))
+        if not draft.oriented or (draft.neighbors and draft.chance(0.3)):
+            return fill("degree")
+        upward = ["indegree", *["depth"] * (draft.kind != "graphs"), *["position"] * (draft.kind == "trees")]
+        return fill(draft.choice(["outdegree", draft.height] * 2 + upward * (not draft.causal)))
 
     def within(self, size, scope):
         """An integer from 0 up to `size`, but for a rare one that both back ends must refuse or accept."""
-        forms = {f"($ % {size})": 40, f"min(abs($), {size - 1})": 40, "($ + height)": 0.5 * scope.local}
+        forms = {
+            f"($ % {size})": 40,
+            f"min(abs($), {size - 1})": 40,
+        }
+        forms[f"($ + {self.draft.height})"] = 0.5 * scope.local
         form = self.draft.pick(**forms)
         return fill(form, self.term(INTEGER, scope.deeper()))
 
@@ -181,6 +213,8 @@ class Discrete:
         places = [link for link, _ in scope.links] * 3 + ["position"] * (
             draft.kind == "trees" and not draft.causal and scope.local
         )
+        if scope.in_round and draft.chance(0.3):
+            return "round", MOST_ROUNDS
         way = draft.lean(category=4, computed=2, place=3 * bool(draft.outdegree and places))
         if way == "place":
             return draft.choice(places), "position"

@@ -137,7 +137,7 @@ class Distributions:
     def _range(self, scope):
         """What a `Switch` may run over here, if anything."""
         draft = self.draft
-        if draft.kind == "nodes" or not scope.local:
+        if draft.kind == "nodes" or not (scope.local and draft.oriented):
             return None
         if scope.direction == "down":
             return "parents"
@@ -246,7 +246,11 @@ class Distributions:
             if state.role == "state" and state.kind == "real" and self.draft.chance(0.8):
                 weights = self.draft.parameter((*shape, *state.shape))
                 read = state.name
-                if not (scope.local or state.per_structure):
+                if state.per_link:
+                    if not scope.local:
+                        continue
+                    read = "mean({0} in neighbors: {1}[{0}])".format(self.draft.name("k"), read)
+                elif not (scope.local or state.per_structure):
                     read = "mean({0} in nodes: {1}[{0}])".format(self.draft.name("v"), read)
                 summand = fill(f"{weights} {'@' if state.shape else '*'} {read}")
                 parts = [term, Term((summand,), shape, term.plain)]

@@ -25,7 +25,7 @@ class Variable:
     """`kind` is "real", "count" or "categorical". A categorical has `values`, unless its alphabet is `*`.
 
     A parameter per node is read as a variable is, and has the role "param". A real or count state counts as
-    `hidden` if it may depend on a latent class.
+    `hidden` if it may depend on a latent class. A bag has `many`; one of its members is read as `member`.
     """
 
     name: str
@@ -38,6 +38,9 @@ class Variable:
     frontier: str | None = None
     hidden: bool = False
     per_structure: bool = False
+    gaussian: bool = False
+    many: bool = False
+    member: str | None = None
 
     @property
     def secrecy(self):
@@ -73,7 +76,8 @@ class Scope:
     It may read the `settled` variables through any shift. Those of its own `component` it reads through
     shifts in `direction`, or in place if they are `earlier`; and reals among them only where `squashed`, that
     is, under a bounded function, so that no recursion can blow up. Unless it is `local`, it belongs to no
-    node, and reads the variables of nodes only at its `node_links`.
+    node, and reads the variables of nodes only at its `node_links`. It may read the `members` of the bags
+    that it stands in a reduction over, and the fact `round` if it is `in_round`.
     """
 
     depth: int
@@ -87,6 +91,12 @@ class Scope:
     arguments: tuple = ()
     local: bool = True
     node_links: tuple = ()
+    members: tuple = ()
+    in_round: bool = False
+
+    def unbound(self, **changes):
+        """The scope of a `let` or of a function's body, which sees no variable of a reduction."""
+        return replace(self, links=(), node_links=(), members=(), in_round=False, **changes)
 
     def deeper(self, **changes):
         return replace(self, depth=self.depth - 1, **changes)
@@ -127,6 +137,8 @@ class Draft(random.Random):
         self.statements, self.lets = [], []
         self.pools = False
         """Whether it may reduce over `nodes`."""
+        self.neighbors, self.oriented = False, True
+        """Whether it may reduce over `neighbors`; and whether it may tell children from parents."""
         self._spare = self.sample(AWKWARD_NAMES.split(), self.choice((0, 0, 20, 70)))
         self._spare += [STAND_IN] * self.chance(0.2)
         self.hidden_reads = 0
@@ -135,6 +147,11 @@ class Draft(random.Random):
         self._parameters, self._constants = {}, {}
         # Each model leans on some constructs and lacks others, which reaches more than one even mixture does.
         self._leanings = {}
+
+    @property
+    def height(self):
+        """A fact that is 0 at some nodes, and that the class has."""
+        return "height" if self.oriented and self.kind != "graphs" else "degree"
 
     def chance(self, probability):
         return self.random() < probability

@@ -73,7 +73,20 @@ class Expressions(Discrete, Arrays):
             ways |= {way: 0.6 * weight for way, weight in self.array_ways(shape, scope).items()}
         if self.may_pool(scope):
             ways["pooled"] = 3 if scope.local else 15
-        return getattr(self, f"_{draft.lean(**ways)}")(shape, scope)
+        return getattr(self, f"_{draft.lean(**ways, **self.bag_way(scope))}")(shape, scope)
+
+    def _bag(self, shape, scope):
+        draft = self.draft
+        if not (bag := self.bag(scope)):
+            return self._leaf(shape, scope)
+        read, members, body = bag
+        table = draft.parameter((read.variable.name, *shape))
+        if scope.depth < 0 or draft.chance(0.4):
+            return fill(f"{table}[{read.text}]")
+        value = fill(draft.form(BINARY), f"{table}[{body.members[-1].member}]", self.term(shape, body))
+        if (op := draft.pick(sum=3, mean=1, max=1, prod=1, attend=1)) == "attend":
+            return fill("attend($: $, $)", members, self.term(shape[: draft.choice((0, 1))], body), value)
+        return fill(f"{op}($: tanh($))", members, value)
 
     def _pooled(self, shape, scope):
         """A reduction over `nodes` that is sure to read a real variable there, if there is one."""
@@ -172,7 +185,7 @@ class Expressions(Discrete, Arrays):
 
     def _slice(self, shape, scope):
         draft, (size,) = self.draft, shape
-        if size < 20 and not (scope.links or scope.node_links or scope.arguments) and draft.chance(0.5):
+        if size < 20 and scope == scope.unbound(arguments=()) and draft.chance(0.5):
             return self._split(size, scope)
         whole = draft.choice([size + 1, size + 3, *(other for other in draft.sizes if other >= size)])
         start = draft.randrange(whole - size + 1)

@@ -9,7 +9,7 @@ from tests.random_models.discrete import INTEGER
 from tests.random_models.distributions import SUPPORTS
 from tests.random_models.draft import LABELS, Draft, Scope, TooLong, Variable
 from tests.random_models.expressions import Expressions
-from tests.random_models.reads import random_path, ranges
+from tests.random_models.reads import is_random, random_path, ranges
 from tests.random_models.sharing import with_shared_work
 from tests.random_models.terms import Program, fill
 
@@ -153,9 +153,9 @@ class Builder:
 
     def _header(self):
         draft, bounds = self.draft, []
-        if draft.kind in ("trees", "dags") and draft.outdegree:
+        if draft.kind in ("trees", "dags", "graphs") and draft.outdegree:
             bounds.append(f"outdegree = {draft.constant(draft.outdegree)}")
-        if draft.kind == "dags" and draft.chance(0.3):
+        if draft.kind in ("dags", "graphs") and draft.oriented and draft.chance(0.3):
             bounds.append(f"indegree = {draft.choice((1, 2, 4))}")
         return f"model {draft.name('Model')} over {draft.kind}" + f"({', '.join(bounds)})" * bool(bounds)
 
@@ -166,7 +166,8 @@ class Builder:
     def _direction(self):
         draft = self.draft
         down = (6 if draft.theme == "hidden" else 3) * (not draft.causal)
-        return "flat" if draft.kind == "nodes" else draft.pick(up=5, down=down, flat=0.5)
+        flat = draft.kind in ("nodes", "graphs") or not draft.oriented
+        return "flat" if flat else draft.pick(up=5, down=down, flat=0.5)
 
     def _variable(self, role, **weights):
         """A new variable, and its type as written."""
@@ -301,9 +302,10 @@ class Builder:
         """Define a variable by edges alone."""
         draft = self.draft
         sources = [v for v in scope.settled if not (v.per_link or v.role == "param" or v.per_structure)]
+        sources = [v for v in sources if not v.many]
         for source in dict.fromkeys((draft.choice(sources), sources[-1], *scope.component)):
             direction = scope.direction if source in scope.component else "any"
-            shift = random_path(draft, (), direction)[0] if scope.shifted else ""
+            shift = random_path(draft, (), direction, random=is_random(source))[0] if scope.shifted else ""
             if source not in scope.component and (not shift or draft.chance(0.6)):
                 draft.add(target.name, f"edge {source.name} -> {target.name}")
             elif shift:
@@ -313,7 +315,7 @@ class Builder:
     def _output(self):
         draft = self.draft
         output, type = self._variable("output", vector=5, real=3, count=2, numbered=3, labelled=1, open=1.5)
-        place = " at supersource" * draft.chance(0.3)
+        place = " at supersource" * draft.chance(0.3 * draft.oriented / (1 + 2 * (draft.kind == "graphs")))
         draft.add(output.name, f"output {output.name} : {type}{self._source(output.name)}{place}")
         self.roots.append(output.name)
         way = draft.pick(random=10, edges=1, computed=1.5 * (type != "categorical(*)"))

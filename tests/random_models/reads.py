@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 from tests.random_models.draft import Variable
 
+_WAYS = {"parents": "down"}
+
 
 @dataclass(frozen=True)
 class Read:
@@ -23,7 +25,10 @@ def ranges(draft):
     """What a reduction may run over."""
     if draft.kind == "nodes":
         return []
+    if not draft.oriented:
+        return ["neighbors"]
     return [
+        *["neighbors"] * 4 * draft.neighbors,
         "children",
         "children",
         *["parents"] * (not draft.causal),
@@ -31,10 +36,12 @@ def ranges(draft):
     ]
 
 
-def random_read(draft, scope, wanted):
-    """A read of a variable for which `wanted` holds, or None if the scope has none."""
+def random_read(draft, scope, wanted, *, bag=False):
+    """A read of a variable, or of a `bag`, for which `wanted` holds; or None if the scope has none."""
     recursive = [v for v in scope.component if scope.squashed or v.kind != "real"]
-    variables = [v for v in (*scope.settled, *recursive * 3) if wanted(v)]
+    variables = [
+        v for v in (*scope.settled, *recursive * 3, *scope.members * 3) if wanted(v) and v.many == bag
+    ]
     variables += [v for v in variables if v.hidden] * 2
     draft.shuffle(variables)
     read = _first_read(draft, scope, [v for v in variables if draft.hidden_reads > 0 or not v.hidden])
@@ -45,10 +52,15 @@ def random_read(draft, scope, wanted):
 
 def _first_read(draft, scope, variables):
     for variable in variables:
+        if variable.member:
+            return Read(variable, variable.member, False)
         if variable.per_link:
             if scope.links:
                 link, over = draft.choice(scope.links)
-                return Read(variable, f"{variable.name}[{link}]", over == "positions")
+                text = f"{variable.name}[{link}]"
+                if variable.role == "state" and scope.shifted and draft.chance(0.5):
+                    text = f"({along(link, over)} {text})"
+                return Read(variable, text, over == "positions")
             continue
         own = variable in scope.component
         if variable.per_structure or (variable.role == "param" and scope.local):
@@ -60,7 +72,8 @@ def _first_read(draft, scope, variables):
             continue
         neutral = not own or variable in scope.earlier
         if scope.shifted and not (neutral and draft.chance(0.2 if scope.links else 0.55)):
-            steps, safe = random_path(draft, scope.links, scope.direction if own else "any")
+            direction = scope.direction if own else "any"
+            steps, safe = random_path(draft, scope.links, direction, random=is_random(variable))
             if steps:
                 return Read(variable, f"({steps} {variable.name})", not safe)
         if neutral:
@@ -68,14 +81,26 @@ def _first_read(draft, scope, variables):
     return None
 
 
-def random_path(draft, links, direction):
+def is_random(variable):
+    """Whether it is drawn at each node, and so may be read along no cycle."""
+    return variable.gaussian or variable.secrecy == 2
+
+
+def along(link, over):
+    """The shift to the other end of a link."""
+    return f"q[{link}]" if over in ("parents", "neighbors") else f"q[{link}]^-1"
+
+
+def random_path(draft, links, direction, *, random=False):
     """A run of shifts, which may be empty, and whether it is sure to find a node."""
+    if random and draft.kind == "graphs":
+        return "", False
     ways = {"any": ("up", "down"), "flat": ()}.get(direction, (direction,))
     plain = [step for way in ways for step in _steps(draft, way)]
     linked = [
-        (f"q[{link}]" if over == "parents" else f"q[{link}]^-1", over != "positions")
+        (along(link, over), over != "positions")
         for link, over in links
-        if ("down" if over == "parents" else "up") in ways
+        if (direction == "any" and not random if over == "neighbors" else _WAYS.get(over, "up") in ways)
     ]
     first, safe = "", False
     if linked and (not plain or draft.chance(0.85)):
@@ -90,7 +115,7 @@ def random_path(draft, links, direction):
 
 def _steps(draft, way):
     """States that read their children are computed on the way "up"."""
-    if draft.kind == "nodes":
+    if draft.kind == "nodes" or not draft.oriented:
         return []
     positions = range(1, (draft.outdegree or 3) + 1)
     if way == "down":

@@ -4,6 +4,7 @@ import random
 import re
 from dataclasses import replace
 from itertools import count
+from math import prod
 
 from tests.random_models.affine import Affine
 from tests.random_models.draft import Draft, Scope, TooLong, Variable
@@ -53,14 +54,14 @@ def statistical_model(seed):
             most,
         )
         try:
-            program = _Builder(draft, parts).build().pruned()
+            program = Statistical(draft, parts).build().pruned()
         except TooLong:
             continue
         if len(text := str(program)) <= most and all(re.search(MARKS[part], text) for part in parts):
             return program
 
 
-class _Builder(Builder):
+class Statistical(Builder):
     def __init__(self, draft, parts):
         super().__init__(draft)
         self.parts, self.affine, self.gaussians = parts, Affine(self.expressions), []
@@ -208,7 +209,7 @@ class _Builder(Builder):
         shape = self.draft.choice(((), (), (), (1,), (2,), (2,), (3,), (min(self.draft.size(), 5),)))
         name = self.draft.name({"state": "x", "output": "y"}[role])
         self.roots.append(name)
-        return Variable(name, role, "real", shape), f"real[{shape[0]}]" if shape else "real"
+        return Variable(name, role, "real", shape, gaussian=True), f"real[{shape[0]}]" if shape else "real"
 
     def _random_effect(self, role):
         """A Gaussian state per structure, or an output per structure that reads those."""
@@ -256,5 +257,11 @@ class _Builder(Builder):
         draft, (output, type) = self.draft, self._gaussian("output")
         draft.add(output.name, f"output {output.name} : {type}{' at supersource' * draft.chance(0.2)}")
         scope, hidden = self._given_classes(shifted=False), Scope(0, tuple(self.gaussians), shifted=False)
-        law = self.affine.normal(output.shape, scope, hidden, exact=draft.chance(0.15))
+        # An exact observation has a density only if it reads enough entries of a state, at every node.
+        wide = [v for v in self.gaussians if not v.per_structure and prod(v.shape) >= prod(output.shape)]
+        exact, plus = draft.chance(0.15) and bool(wide), ""
+        if exact:
+            weights = draft.parameter((*output.shape, *wide[-1].shape))
+            plus = f" + {weights} {'@' if wide[-1].shape else '*'} {wide[-1].name}"
+        law = self.affine.normal(output.shape, scope, hidden, exact=exact, plus=plus)
         draft.add(output.name, f"{output.name} ~ $", law)

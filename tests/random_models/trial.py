@@ -3,6 +3,7 @@
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
+from types import SimpleNamespace
 from unittest import mock
 
 import numpy as np
@@ -18,13 +19,16 @@ from recnet.verify import draws as posterior
 from recnet.verify.comparison import comparable, forecasts, is_gaussian
 from recnet.verify.differences import direction, slope_error, stopped_parameters
 from tests.random_models import draws
-from tests.random_models.data import renumbered, wide_record
+from tests.random_models.data import link_entries, relinked, renumbered, wide_record, with_link_numbers
 from tests.random_models.results import REFUSALS, SUMS, called, differences, inferred, results, trained
+from tests.random_models.symmetries import reads_directions, reads_positions
 from tests.support import random_records, randomise
 
 TOLERANCE, SINGLE_TOLERANCE = 1e-8, 2e-3
 COPIES = 23
 """Enough for two threads to have a pass each of 128 nodes, below which none are merged."""
+OF_LINKS_AND_MASKS = ("link_order", "masks")
+"""The checks that apply to few models: those that read no position, and those with dropout."""
 REPORTING = ("predictive", "posterior_draws")
 """The checks that need units of their own, unless all the units are built as one module."""
 JOINED = ("states", "outputs", "log_likelihood", "gradient", "posteriors")
@@ -190,10 +194,36 @@ class Trial:
     def node_order(self):
         if self.per_node:
             return None
-        records, rows = renumbered(self.records, self.rng)
-        found = results(self.compiled, Structures.from_records(records))
-        back = {name: value[rows] for name, value in found.items() if self._by_node(name)}
-        return differences(found | back, self.found, TOLERANCE)
+        before = with_link_numbers(self.records)
+        records, rows = renumbered(before, self.rng)
+        return self._rearranged(before, records, rows, turned=False)
+
+    def link_order(self):
+        """The links under each node are shuffled and, if the model reads no direction, some are reversed."""
+        if self.per_node or reads_positions(self.network) or not (self.data.children >= 0).any():
+            return None
+        before, turn = with_link_numbers(self.records), not reads_directions(self.network)
+        return self._rearranged(before, relinked(before, self.rng, turn=turn), slice(None), turned=turn)
+
+    def masks(self):
+        """With dropout on and one seed, the gradient is that of the value, so both sweeps have one mask."""
+        if "dropout(" not in self.text or stopped_parameters(self.network) or self._has_refusals():
+            return None
+        state, batch = self.compiled._state, np.arange(len(self.data))
+
+        def step():
+            return state.engine.backend.batch_gradient(state.arrays, state.bind(self.data), batch, self.seed)
+
+        (first,), different = called({"step": step}).values(), {}
+        if isinstance(first, REFUSALS) or not np.isfinite(first[0]):
+            return None
+        masked = SimpleNamespace(params=self.compiled.params, objective=lambda _: step()[0])
+        for name, gradient in first[1].items():
+            along = direction(self.network.parameters[name], masked.params[name], self.rng)
+            error = slope_error(masked, self.data, name, along, gradient)
+            if error is not None and not error <= 1e-5:
+                different[f"gradient {name}"] = f"error {error:.1e}"
+        return different
 
     def batches(self):
         """Each structure alone."""
@@ -219,11 +249,11 @@ class Trial:
     def crews(self):
         """Two threads on one structure, against one thread."""
         structures = self.network.signature.structures
-        if structures.kind not in ("trees", "dags") or structures.outdegree == 1 or self.per_node:
+        if structures.kind in ("nodes", "sequences") or structures.outdegree == 1 or self.per_node:
             return None
         if self.discrete and not self._manifest.hidden.messages:
             return None
-        shared = structures.kind == "dags" and structures.indegree != 1 and not self.hidden
+        shared = structures.kind != "trees" and structures.indegree != 1 and not self.hidden
         if not (record := wide_record(self.records, self.network.signature, self.rng, shared=shared)):
             return None
         data = Structures.from_records([record])
@@ -281,10 +311,20 @@ class Trial:
     def _has_refusals(self):
         return any(isinstance(value, REFUSALS) for value in self.found.values())
 
-    def _by_node(self, name):
-        call, _, variable = name.partition(" ")
-        variable = variable.removesuffix(".variance")
-        return bool(variable) and call not in SUMS and not self.network.variables[variable].by_structure
+    def _rearranged(self, before, after, rows, *, turned):
+        """How the results on the records `after` differ from this trial's. `rows` are the nodes' new ones."""
+        data = Structures.from_records(after)
+        found, expected = results(self.compiled, data), dict(self.found)
+        for name in found.keys() & expected.keys():
+            call, _, variable = name.partition(" ")
+            if not variable or call in SUMS:
+                continue
+            if (variable := self.network.variables[variable.removesuffix(".variance")]).per_link:
+                ends = found[name][link_entries(after, data)], expected[name][link_entries(before, self.data)]
+                found[name], expected[name] = (np.sort(each, axis=1) if turned else each for each in ends)
+            elif not variable.by_structure:
+                found[name] = found[name][rows]
+        return differences(found, expected, TOLERANCE)
 
     def _joined(self, name, parts):
         return sum(parts) if name.startswith("gradient") else np.concatenate(parts)

@@ -371,3 +371,60 @@ def test_a_fault_in_the_data_is_not_blamed_on_the_cut(run):
     records = [{"nodes": {"y": [0.5] * n, "sd": [sd] * n}} for n, sd in [(2, 1.0), (30, -1.0)]]
     with pytest.raises(recnet.DataError, match="must be positive"):
         run(text, recnet.Structures.from_records(records))
+
+
+MESSAGES = """
+model Messages over graphs
+input  words : categorical(*) many
+state  m : real per link for 2 rounds
+state  h : real
+output y : real per structure
+param E : real[words]
+param a : real
+start m[k] = E[q[k] words]
+h = sum(k in neighbors: m[k])
+m[k] = tanh(a * (q[k] h - q[k] m[k]))
+y ~ Normal(sum(v in nodes: h[v]), 1)
+"""
+
+
+@pytest.mark.full
+def test_without_data_it_draws_its_own(monkeypatch):
+    def compile_source(text, *, backend, **options):
+        return recnet.compile_source(text, backend="reference", **options)
+
+    monkeypatch.setattr(checks, "compile_source", compile_source)
+    monkeypatch.setattr(checks, "DRAWN_STRUCTURES", 3)
+    report = checks.verify(MESSAGES)
+    assert report.ok
+    assert "on 3 random structures (13 nodes)" in str(report)
+
+
+def test_drawn_graphs_have_every_awkward_feature():
+    data, found = checks._drawn(parse(MESSAGES), 0)[0], set()
+    for index, record in enumerate(data.to_records()):
+        rows = record.get("children", [])
+        links = [(parent, child) for parent, row in enumerate(rows) for child in row if child is not None]
+        features = {
+            "cycle": any((child, parent) in links for parent, child in links if parent != child),
+            "loop": any(parent == child for parent, child in links),
+            "repeated link": len(set(links)) < len(links),
+            "isolated node": len(rows) > 1 and not data[index].degrees.all(),
+            "empty position": any(None in row for row in rows),
+            "empty graph": not data[index].offsets[-1],
+        }
+        found |= {name for name, present in features.items() if present}
+    assert found == set(features)
+
+
+def test_a_wrong_message_fails(run):
+    report = run(MESSAGES, method="states", fault=scaled("m", 1 + 1e-7), dtypes=["float64"])
+    assert failures(report) == {("float64", "interpreter", "state m")}
+
+
+def test_a_large_graph_gives_a_connected_piece():
+    ring = [(node, (node + 1) % 1000) for node in range(1000)]
+    data = recnet.Structures.from_edges(ring, nodes={"words": [["a"]] * 1000})
+    piece, described = checks._sample(parse(MESSAGES), data, np.random.default_rng(0))
+    assert described.startswith("300 of the 1,000 nodes of structure 0, around node")
+    assert np.bincount(piece.degrees).tolist() == [0, 2, 298]

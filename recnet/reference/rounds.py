@@ -21,7 +21,7 @@ from recnet_dsl import limits
 Values = dict[StateSite, Any]
 
 CALM = 256 * float(np.finfo(np.float64).eps)
-"""Rounding in a long sum may keep a state changing for ever, by up to this share of the entries that change."""
+"""Rounding in a long sum may keep some entries changing for ever, by up to this share of their size."""
 CALM_ROUNDS = 12
 """After so many rounds in a row with changes that small, only rounding is left."""
 

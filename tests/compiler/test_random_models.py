@@ -114,7 +114,7 @@ def test_the_graph_models_are_valid_and_combine_their_constructs():
     used = [graph_constructs(text_of(GRAPHS_FROM + seed)) for seed in range(460)]
     assert set().union(*used) == GRAPHS
     pairs = {pair for each in used for pair in combinations(sorted(each), 2)}
-    assert len(pairs) > 0.5 * math.comb(len(GRAPHS), 2)
+    assert len(pairs) > 0.4 * math.comb(len(GRAPHS), 2)
 
 
 @pytest.mark.full

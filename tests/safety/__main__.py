@@ -24,7 +24,7 @@ EXTENSIONS = {
 MODELS = {
     "tests/compiler/test_cases.py": (
         "values_equal or without_nodes"
-        " or single_precision and (products or long_vectors or reductions or priors or rounds or fixed_points)"
+        " or single_precision and (products or long_vectors or reductions or priors or rounds or fixed)"
     ),
     "tests/compiler/test_random_models.py": "a_graph_model_of_each_kind and (4003 or 4009 or 4010 or 4022)",
     "tests/runtime/test_batches.py": "many_passes or threads_agree",

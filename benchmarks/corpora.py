@@ -16,9 +16,12 @@ FILES = {
     "formulas": "logical_entailment/test_hard.txt",
     "shared formulas": "logical_entailment/test_hard.txt",
     "documents": "inex2005/inex05.train.elastic.tree",
+    "citations": "cora/edges.csv",
+    "solubility": "esol/delaney-processed.csv",
 }
 PIECE = 24
 """The words in each of the `pieces`: equal lengths spare torch.nn.LSTM its padding."""
+_SOLUBILITY = "measured log solubility in mols per litre"
 _CONNECTIVES = {"&": "and", "|": "or", ">": "implies"}
 
 
@@ -29,6 +32,13 @@ def corpus(folder: Path, name: str) -> Structures:
         return _formulas(path)
     if name == "shared formulas":
         return corpus(folder, "formulas").shared()
+    if name == "citations":
+        graph = recnet.read(path, format="edges", nodes=path.with_name("nodes.csv"))
+        return graph.split_nodes("label", ["train", "test"], by="split")[0]
+    if name == "solubility":
+        molecules = recnet.read(path)
+        order = np.random.default_rng(0).permutation(len(molecules))
+        return molecules.with_attributes(graph={"y": molecules.graph[_SOLUBILITY]})[order]
     if name in ("sentences", "pieces"):
         trees = corpus(folder, "dependencies")
         offsets = trees.offsets if name == "sentences" else np.arange(0, trees.offsets[-1] + 1, PIECE)

@@ -21,9 +21,11 @@ import numpy as np
 import memory
 import recnet
 import recnet_dsl
+from graph_workload import ATOMS, BONDS
 from recnet import library
 from recnet.automata import Automaton
 from recnet.compiler.pipeline import generate
+from workload import model_file
 
 Case = Callable[[int], Callable[[], object]]
 """Prepares an input of a size, and returns the work to measure."""
@@ -142,6 +144,53 @@ def _sites(tips: int, sites: int) -> Callable[[], object]:
     return _queries("gtr", recnet.read(_tree(tips), format="newick", alignment=fasta))
 
 
+def _edges(nodes: int) -> np.ndarray:
+    """Ten links for each node. One link in a hundred ends at one of ten hubs."""
+    rng = np.random.default_rng(0)
+    pairs = np.stack([np.arange(nodes).repeat(10), rng.integers(nodes, size=10 * nodes)], axis=1)
+    pairs[::100, 1] = rng.integers(10, size=len(pairs[::100]))
+    return pairs
+
+
+def _edge_table(nodes: int) -> Callable[[], object]:
+    text = "source,target\n" + "".join(f"n{a},n{b}\n" for a, b in _edges(nodes).tolist())
+    return partial(recnet.read, _file(text), format="edges")
+
+
+def _graph(nodes: int) -> recnet.Structures:
+    """A graph with the attributes that each of the benchmark's graph networks reads."""
+    rng, pairs = np.random.default_rng(1), _edges(nodes)
+    texts = np.array([" ".join(map(str, bag)) for bag in rng.integers(1000, size=(1000, 8)).tolist()], object)
+    at_nodes = {name: rng.integers(4, size=nodes) for name in ATOMS}
+    at_nodes |= {"words": texts[rng.integers(len(texts), size=nodes)], "label": rng.integers(7, size=nodes)}
+    at_nodes |= {"x": rng.standard_normal((nodes, 16), np.float32)}
+    links = {name: rng.integers(2, size=len(pairs)) for name in BONDS}
+    return recnet.Structures.from_edges(pairs, count=nodes, nodes=at_nodes, links=links, graph={"y": 1.0})
+
+
+def _epoch(name: str, nodes: int) -> Callable[[], object]:
+    """A whole `fit` of one epoch, by a new model on new data."""
+    data, constants = _graph(nodes), {} if name == "gat" else {"n": 8 if name == "dmpnn" else 16}
+
+    def work() -> None:
+        model = recnet.compile(model_file(name), constants=constants, dtype="float32", threads=1)
+        model.fit(data[:], epochs=1, progress=False)
+
+    return work
+
+
+def _fixed_point(nodes: int, keep: float) -> Callable[[], object]:
+    """A gradient through a fixed point, whose rounds are in inverse proportion to 1 - `keep`."""
+    data = _graph(nodes)
+
+    def work() -> None:
+        model = recnet.compile(model_file("fixed_point"), dtype="float32", threads=1)
+        model.params["keep"] = keep
+        model.gradient(data[:])
+
+    return work
+
+
 def _timbuk(rules: int) -> Callable[[], object]:
     start = (
         f"Ops a:0 f:2\nAutomaton A\nStates {_lines('q{}', rules + 1, ' ')}\nFinal States q0\nTransitions\n"
@@ -197,6 +246,13 @@ def _cases() -> Iterator[tuple[str, int, Case]]:
     yield "ornstein_uhlenbeck, tips", 20_000, _traits
     yield "gtr, sites", 1_000, partial(_sites, 30)
     yield "gtr, tips", 100, partial(_sites, sites=300)
+    yield "edges, one", 100_000, _edge_table
+    yield "from_edges", 100_000, lambda size: partial(recnet.Structures.from_edges, _edges(size))
+    for name in ("gcn", "gat", "gin", "dmpnn"):
+        yield f"{name}, nodes", 100_000, partial(_epoch, name)
+    yield "until stable, nodes", 100_000, partial(_fixed_point, keep=0.5)
+    # The size is about the number of rounds in which float32 settles. Here memory should not grow at all.
+    yield "until stable, rounds", 40, lambda rounds: _fixed_point(20_000, keep=2 ** (-23 / rounds))
 
 
 CASES = {name: (size, case) for name, size, case in _cases()}

@@ -20,14 +20,14 @@ from fnmatch import fnmatchcase
 from importlib.util import find_spec
 from pathlib import Path
 
-from cases import PEERS, Case, fitting, hidden, latency, neural, scaling, settings
+from cases import PEERS, Case, fitting, graphs, hidden, latency, neural, scaling, settings
 from corpora import FILES
 from race import Bench, Disagreement
 from recnet import RecnetError
 from report import line, machine, report
 from results import Result, read_results, write_results
 
-_GROUPS = (neural, hidden, fitting, settings, latency, scaling)
+_GROUPS = (neural, graphs, hidden, fitting, settings, latency, scaling)
 CASES = {case.name: case for group in _GROUPS for case in group.CASES}
 CAPTIONS = {table: caption for group in _GROUPS for table, caption in group.CAPTIONS.items()}
 _FAULTS = (Disagreement, RecnetError, OSError, ValueError, RuntimeError)

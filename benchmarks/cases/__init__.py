@@ -11,6 +11,7 @@ from results import Figure, Result
 PEERS = {
     "dynet": "DyNet",
     "torch": "PyTorch",
+    "torch_geometric": "PyG",
     "c": "C by hand",
     "hmmlearn": "hmmlearn",
     "dynamax": "dynamax",

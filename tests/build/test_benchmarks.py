@@ -183,3 +183,12 @@ def test_the_other_networks_agree_with_pytorch(shared):
     rows = table(run(shared / "data", "--rows", "other-*", "--scale=0.05", *BRIEFLY))
     assert [row["Model"] for row in rows] == ["tagger", "third_order", "formula_dag", "lstm", "lstm"]
     assert all(" to " in row["Times PyTorch"] for row in rows)
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("model", ["gcn", "gat", "gin", "dmpnn"])
+def test_the_graph_networks_agree_with_pytorch_geometric(shared, model):
+    if not all(map(importlib.util.find_spec, ["torch_geometric", "rdkit"])):
+        pytest.skip("needs the extra `benchmarks`")
+    (row,) = table(run(shared / "data", "--rows", f"graph-{model}", "--scale=0.1", *BRIEFLY))
+    assert " to " in row["Times PyG at its best"]

@@ -23,6 +23,7 @@ from recnet.structures.scalars import as_number, quote
 
 _LETTERS = frozenset(ascii_letters) - set("nN")
 _CODE = re.compile(r"[A-Z]{1,4}[-_]?[0-9]{2,}(?:\.[0-9]+)?|[A-Z]{1,4}[0-9]")
+_BAG = re.compile(r"[0-9]++(?: ++[0-9]++)*+")
 _SHOWN = 5
 
 
@@ -118,10 +119,15 @@ def name_odd_cells(columns: Mapping[str, Column], lines: Sequence[int], file: st
 
 
 def _odd_rows(column: Text) -> list[int]:
-    """The first row of each cell that is no number, if numbers are the rule and those cells are no codes."""
+    """The first row of each cell that is no number, if numbers are the rule and those cells are no codes.
+
+    A column of whole numbers, with several in some cells, holds bags.
+    """
     if column.cells is None:
         return []
     words: Sequence[str] = column.vocabulary  # type: ignore[assignment]
+    if all(map(_BAG.fullmatch, words)):
+        return []
     counts = np.bincount(column.codes[column.present], minlength=len(words))
     numerals = np.flatnonzero(np.bincount(column.codes[column.present & (column.cells != b"")])).tolist()
     if 3 * len(numerals) < len(words) and 3 * counts[numerals].sum() < counts.sum():

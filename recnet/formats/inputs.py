@@ -20,7 +20,7 @@ def is_read(file: StrPath, data: StrPath, options: Mapping[str, Any]) -> bool:
     """Whether `recnet.read(data, **options)` reads what `file` holds now."""
     if not os.path.isfile(file):  # noqa: PTH113
         return False
-    if _same(file, data) or any(_same(file, options.get(name)) for name in ("alignment", "table")):
+    if _same(file, data) or any(_same(file, options.get(name)) for name in ("alignment", "nodes", "table")):
         return True
     real = Path(file).resolve()
     with suppress(DataError):  # Reading will say so.

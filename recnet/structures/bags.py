@@ -2,8 +2,9 @@
 
 from array import array
 from collections import defaultdict
+from collections.abc import Sequence
 from itertools import count
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -64,11 +65,10 @@ def _words(column: Column) -> tuple[Column, NDArray[np.int64]] | None:
     """Split each row's text into words, or return `None` if every value is one word as it stands."""
     if not isinstance(column, Text) and column.cells is None:
         return None
-    # A table may have taken `19 146` for one number, but the categories are the cells' own texts.
-    found = column.categories()
+    rows, texts = _texts(column)
     table: defaultdict[str, int] = defaultdict(count().__next__)
     codes, ends, plain = array("i"), array("q", [0]), True
-    for text in found.vocabulary:
+    for text in texts:
         words = text.split()
         plain = plain and words == [text]
         codes.extend(map(table.__getitem__, words))
@@ -76,6 +76,15 @@ def _words(column: Column) -> tuple[Column, NDArray[np.int64]] | None:
     if plain:
         return None
     ends.append(len(codes))  # An absent row takes this last run, which is empty.
-    runs = np.where(found.codes < 0, len(found.vocabulary), found.codes)
-    offsets, members = take_runs(np.array(ends, np.int64), runs)
+    offsets, members = take_runs(np.array(ends, np.int64), np.where(rows < 0, len(texts), rows))
     return Text(np.array(codes, np.int32)[members], list(table)), offsets
+
+
+def _texts(column: Column) -> tuple[NDArray[np.int32], Sequence[Any]]:
+    """Each row's code, and the distinct texts. A number that a table held has the text of its cell."""
+    if isinstance(column, Text):
+        codes, values = column.used()
+        if set(map(type, values)) <= {str}:
+            return codes, values
+    found = column.categories()
+    return found.codes, found.vocabulary

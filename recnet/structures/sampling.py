@@ -15,6 +15,8 @@ from recnet.structures.scalars import BadValue, quote
 from recnet.structures.skeleton import SEVERAL_SOURCES
 from recnet.structures.store import Store
 
+_BY_NODES = "help: `split_nodes` gives copies of a structure, each with the labels of only some nodes"
+
 
 def split(
     store: Store, fractions: Iterable[float] | float, seed: int, by: str | None
@@ -22,8 +24,7 @@ def split(
     shares = shares_of(fractions)
     if len(store.skeleton) == 1 and sum(map(bool, shares)) > 1 and _is_graph(store):
         raise store.skeleton.error(
-            "`split` deals out whole structures, and this is a single graph\n"
-            "help: `split_nodes` gives copies of it, in each of which only some nodes have their labels"
+            f"`split` deals out whole structures, and this is a single graph\n{_BY_NODES}"
         )
     groups = _shuffled_groups(store, seed, by)
     sizes = np.bincount(groups)
@@ -43,8 +44,9 @@ def folds(store: Store, k: int, seed: int, by: str | None) -> list[NDArray[np.bo
     sizes = np.bincount(groups)
     if not isinstance(k, Integral) or not 2 <= k <= len(sizes):
         things = "structures" if by is None else f"groups by `{by}`"
+        hint = f"\n{_BY_NODES}" * (len(store.skeleton) == 1)
         raise DataError(
-            f"cannot make {quote(k)} folds of {len(sizes)} {things}: `k` runs from 2 to that number"
+            f"cannot make {quote(k)} folds of {len(sizes)} {things}: `k` runs from 2 to that number{hint}"
         )
     # Putting the largest group first, each into the lightest fold, keeps the folds even and none empty.
     lightest = [(0, fold) for fold in range(k)]

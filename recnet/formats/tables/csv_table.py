@@ -1,7 +1,7 @@
 """This module reads a table with a header, as spreadsheets and people save it, into typed columns."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
@@ -52,12 +52,12 @@ def read_table(
     summaries: bool = False,
     empty_rows: bool = False,
     keys: Collection[str] = (),
-    identifiers: int = 0,
+    identifiers: Callable[[list[str]], Sequence[int]] | None = None,
 ) -> Table:
     """Read a table. Rows of empty cells are kept only under `empty_rows`. A bad row goes to `source.reject`.
 
-    The columns `keys` hold names, so a word among their numbers is nothing odd. So do the first `identifiers`
-    columns, which come only as `cells`, exactly as they are written.
+    The columns `keys` hold names, so a word among their numbers is nothing odd. So do those at the places
+    that `identifiers` finds in the header. They are the first `cells`, as written, and no `columns`.
     """
     file = source.name
     if delimiter is not None and (
@@ -79,21 +79,19 @@ def read_table(
     rows: list[Row] = []
     lines: Sequence[int]
     if identifiers and (long := _in_bulk(head, given, source, delimiter, quoting)):
-        written, lines = long
+        names, places, written, lines = long
     else:
         names, rows = _table([*head, *found], given, source)
         if not empty_rows or names[:1] == [""]:
             rows = [row for row in rows if any(row[1])]
-        lines = [line for line, _ in rows]
-        places = _places(names, rows, file).items()
-        written = {name: text_column([row[place] for _, row in rows]) for name, place in places}
-    listed = {
-        name: without_marks(column, [] if place < identifiers else marks)
-        for place, (name, column) in enumerate(written.items())
-    }
+        places, lines = _places(names, rows, file), [line for line, _ in rows]
+        written = {name: text_column([row[place] for _, row in rows]) for name, place in places.items()}
+    chosen = identifiers(names) if identifiers else ()
+    own = [name for wanted in chosen for name, place in places.items() if place == wanted]
+    listed = {name: without_marks(column, [] if name in own else marks) for name, column in written.items()}
     if not summaries:
         listed, lines = _without_summaries(listed, rows, lines, file)
-    exact = {name: listed.pop(name) for name in list(listed)[:identifiers]}
+    exact = {name: listed.pop(name) for name in own}
     signed = listed if marks is not None else {name: without_absent_words(listed[name]) for name in listed}
     spelled = {name: _without_signs(column) for name, column in signed.items()}
     cells = {name: _without_typesetting(column, decimal) for name, column in spelled.items()}
@@ -119,22 +117,22 @@ def read_table(
 
 def _in_bulk(
     head: list[Row], given: list[str], source: Source, delimiter: str, quoting: bool
-) -> tuple[dict[str, Text], range] | None:
-    """The columns and the lines of a long table that starts with `head`; `None` if any row is irregular."""
+) -> tuple[list[str], dict[str, int], dict[str, Text], range] | None:
+    """The header, places, columns and lines of a long table that starts with `head`, if it is regular."""
     if len(head) < _ROWS_BEFORE_BULK:
         return None
     try:
         names, rows = _table(head, given, replace(source, skip_bad=False))
     except DataError:
         return None
-    if len(rows) < 2 or rows[-1][0] - rows[0][0] >= len(rows) or rows[-1] != head[-1] or not all(names[1:]):
+    if not rows or not all(names[1:]):
         return None
-    # The last row of `head` could go on for several lines.
-    columns = csv_bulk.columns_below(source.utf8, rows[:-1], delimiter, quoting)
+    columns = csv_bulk.columns_from(source.utf8, rows[0][0], len(names), delimiter, quoting)
     if columns is None or names[-1] in columns[-1].vocabulary:  # A row may repeat the header.
         return None
     lines = range(rows[0][0], rows[0][0] + len(columns[0]))
-    return {name: columns[place] for name, place in _places(names, rows, source.name).items()}, lines
+    places = _places(names, rows, source.name)
+    return names, places, {name: columns[place] for name, place in places.items()}, lines
 
 
 def _without_summaries(

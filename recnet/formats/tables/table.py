@@ -11,7 +11,7 @@ from recnet.structures.table import Table
 
 _CELL = re.compile(r'"(?:[^"]|"")*+"(?!\S)|\S+')
 _MARKS = ",;\t|"
-_BYTES_SAMPLED = 1 << 20
+_BYTES_SAMPLED = 1 << 17
 
 
 def read_table(

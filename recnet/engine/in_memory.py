@@ -17,7 +17,7 @@ from recnet.engine.metrics import score
 from recnet.engine.weighting import Weighting, Weights, weighted_engine
 from recnet.errors import DataError
 from recnet.learning.divergence import require_possible
-from recnet.learning.problem import LEAF, SIZES, Coded, Each, Problem, T, described, digest
+from recnet.learning.problem import DEGREES, LEAF, SIZES, Coded, Each, Problem, T, described, digest
 from recnet.structures import Structures
 from recnet_dsl.declarations import Signature
 from recnet_dsl.types import Categorical
@@ -60,16 +60,17 @@ def _each(values: Coded) -> Each:
 
 
 def coded_values(signature: Signature, binder: Binder, data: Structures) -> Coded:
-    """Return the values that starts are taken from, with those under `LEAF` and `SIZES`.
+    """Return the values that starts are taken from, with those under `LEAF`, `SIZES` and `DEGREES`.
 
-    Inputs that cannot be read count as absent, since `prepare` does not ask for them.
+    Inputs that cannot be read count as absent, since `prepare` does not ask for them. A bag gives its sizes.
     """
     leaves = np.diff(data.child_offsets) == 0
     values, hidden = {LEAF: Values(leaves, np.ones_like(leaves))}, any(v.hidden for v in signature.variables)
     values[SIZES] = Values(np.diff(data.offsets), np.ones(len(data), bool))
+    values[DEGREES] = Values(data.degrees, np.ones_like(leaves))
     for variable in signature.variables:
         idle = variable.role == "input" and isinstance(variable.type, Categorical) and not hidden
-        if not variable.attribute or idle:
+        if not variable.attribute or (idle and not variable.many):
             continue
         try:
             values[variable.name] = binder.coded(variable, data, column_of(variable, data))
@@ -77,6 +78,8 @@ def coded_values(signature: Signature, binder: Binder, data: Structures) -> Code
             if variable.role != "input":
                 raise
             values[variable.name] = binder.coded(variable, data, None)
+        if (offsets := values[variable.name].offsets) is not None:
+            values[variable.name] = Values(np.diff(offsets), np.ones(len(offsets) - 1, bool))
     return values
 
 

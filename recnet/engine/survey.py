@@ -33,11 +33,17 @@ def numeric_variables(signature: Signature) -> list[str]:
     return [v.name for v in signature.variables if v.attribute and not isinstance(v.type, Categorical)]
 
 
+def has_scales(signature: Signature) -> bool:
+    """Whether the data sets scales: through its numbers, or through the sizes of neighborhoods and bags."""
+    summing = signature.structures.kind == "graphs" or any(v.rounds or v.many for v in signature.variables)
+    return summing or bool(numeric_variables(signature))
+
+
 def started_from_data(signature: Signature) -> list[str]:
     """The parameters that may take their first start from data, unless they are given a value."""
     shares = any(p.anchor and p.anchor.kind == "probability" for p in signature.parameters)
     waiting = (p for p in signature.parameters if p.initial.kind == "default" and not p.fixed)
-    return [p.name for p in waiting if p.kind != "simplex" and (shares or numeric_variables(signature))]
+    return [p.name for p in waiting if p.kind != "simplex" and (shares or has_scales(signature))]
 
 
 def _of_its_kind(parameter: Parameter, start: NDArray[Any]) -> NDArray[Any]:
@@ -57,7 +63,7 @@ class Survey:
         self, engine: Engine, binder: Binder, data: "Dataset", weighting: "Weighting | None" = None
     ) -> None:
         self.engine, self.binder, self._data, self._weighting = engine, binder, data, weighting
-        self.numeric = numeric_variables(engine.signature)
+        self.numeric, self.scaled = numeric_variables(engine.signature), has_scales(engine.signature)
         self._units: Units | None = None
 
     @cached_property
@@ -67,7 +73,8 @@ class Survey:
         widest = max((math.prod(resolve(n, self.binder.sizes) for n in shape) for shape in shapes), default=1)
         whole = [v.name for v in self.engine.signature.variables if v.per_structure and v.attribute]
         each = self._data.values(self.engine, self.binder, self._weighting)
-        return Sample(each, self.numeric, widest, whole)
+        bags = [v.name for v in self.engine.signature.variables if v.many]
+        return Sample(each, self.numeric, widest, whole, bags)
 
     def needs_float64(self) -> bool:
         """Whether float32 would round away what varies in the data, or overflow with its squares."""

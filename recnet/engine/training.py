@@ -16,6 +16,7 @@ from recnet.engine.state import State
 from recnet.engine.survey import Survey
 from recnet.errors import DataError
 from recnet.learning.coordinates import Coordinates
+from recnet.learning.fixed_points import Feedback
 from recnet.learning.floors import Floors
 from recnet.learning.frequencies import input_frequencies
 from recnet.learning.initialization import drawn_rates
@@ -62,8 +63,8 @@ class Training:
 
     @property
     def standard(self) -> Standard:
-        """The standard coordinates. Without numbers in the data, they are the parameters themselves."""
-        return self.units.standard if self._survey.numeric and not self.raw else Standard()
+        """The standard coordinates. If nothing has a scale, they are the parameters themselves."""
+        return self.units.standard if self._survey.scaled and not self.raw else Standard()
 
     @cached_property
     def automatic(self) -> list[str]:
@@ -71,6 +72,18 @@ class Training:
         state = self.state
         waiting = [] if state.epochs else [p.name for p in self.free if p.initial.kind == "default"]
         return [name for name in waiting if state.params._is_automatic(name, seed=state.seed)]
+
+    @cached_property
+    def feedback(self) -> Feedback | None:
+        """The weights in the model's fixed points, if it has any state that is computed `until stable`."""
+        stable = any(variable.rounds == "stable" for variable in self.signature.variables)
+        return Feedback.of(self.state.engine.network, self.free) if stable else None
+
+    def settle_start(self, held_out: Problem | None) -> None:
+        """Shrink the starts that we drew until every fixed point settles, or raise the error of one."""
+        if self.feedback is not None:
+            problems = [self.problem] if held_out is None else [self.problem, held_out]
+            self.state.params._start_from(self.feedback.settled(self.state.arrays, self.automatic, problems))
 
     def traits(self, options: Options, inference: str) -> Traits:
         arrays, hidden = self.state.arrays, self.state.engine.hidden
@@ -134,8 +147,11 @@ class Training:
         defaults = [
             p.name for p in self.free if p.name in names and (p.initial.kind == "default" or p in patterns)
         ]
-        if defaults and (self._survey.numeric or not self.signature.layered):
+        if defaults and (self._survey.scaled or not self.signature.layered):
             arrays |= self._survey.start(arrays, defaults, self._freeze, seed=seed, restart=restart)
+        if names and self.feedback is not None:
+            with suppress(DataError):  # The learner drops this start, or retreats from it.
+                arrays |= self.feedback.settled(arrays, names, [self.problem])
         dtype = self.state.engine.dtype
         return arrays | {name: aligned_copy(value, dtype) for name, value in self._frequencies.items()}
 

@@ -79,6 +79,8 @@ def factors_of(expr: e.Expr) -> list[tuple[int, e.Expr]]:
 def selector_key(selector: e.Index) -> object:
     """A key that two indices share if they select alike."""
     index = plain(selector.index)
+    if isinstance(index, e.Fact) and index.name == "round":
+        return index.name
     return (index.variable, index.shift) if isinstance(index, e.Read) else index
 
 

@@ -68,7 +68,8 @@ def chosen_by_classes(network: Network) -> set[str]:
     choosers = {name for name, variable in network.variables.items() if variable.latent_class}
     choosers |= {name for name in descendants(network, choosers) if not network.variables[name].random}
     found = set()
-    for expr in e.walk(*(equation.value for equation in network.equations.values())) if choosers else ():
+    equations = (*network.equations.values(), *network.starts.values())
+    for expr in e.walk(*(equation.value for equation in equations)) if choosers else ():
         if isinstance(expr, e.Index) and getattr(plain(expr.index), "variable", None) in choosers:
             found |= {part.name for part in e.walk(expr.array) if isinstance(part, e.Param)}
     return found

@@ -206,7 +206,7 @@ class LogDensity:
         if not isinstance(expr, e.Read) or expr.shift.steps:
             return None
         variable, components = self._network.variables[expr.variable], self._network.components
-        flat = any(variable.name in c.states and c.direction == "flat" for c in components)
+        flat = any(variable.name in c.states and c.direction == "flat" and not c.rounds for c in components)
         computed = variable.role == "state" and not (variable.random or variable.hidden)
         return self._network.equations[variable.name].value if flat and computed else None
 

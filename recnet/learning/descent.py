@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -11,7 +11,9 @@ from numpy.typing import NDArray
 
 from recnet._support.arguments import whole_number
 from recnet.backend import Arrays, Diverged, Trainer
+from recnet.errors import DataError
 from recnet.learning.divergence import divergence
+from recnet.learning.fixed_points import MOST_RETREATS, RETREAT, Feedback, is_unsettled
 from recnet.learning.history import History, StopReason
 from recnet.learning.merits import Merit
 from recnet.learning.problem import Problem
@@ -47,6 +49,10 @@ class Descent:
     good_start: bool
     """Whether the start may be better than any epoch: it is of an earlier fit, or of least squares."""
     checkpointer: Checkpointer | None = None
+    feedback: Feedback | None = None
+    """The weights to retreat with, if the model has states that are computed `until stable`."""
+    _retreats: int = 0
+    """How many epochs of this restart met values that did not settle, and were begun again."""
     _batches_per_call: int = 1
     _last_good: Arrays | None = None
     """A snapshot after the last epoch of this restart that ended well."""
@@ -59,7 +65,7 @@ class Descent:
 
     def _descend(self, starting_point: StartingPoint, restart: int) -> Outcome:
         outcome = Outcome(starting_point(restart), History())
-        self._last_good = self._best = None
+        self._last_good, self._best, self._retreats = None, None, 0
         slots, history = Slots(self.free, self.problem, outcome.params), outcome.history
         try:
             self._run_epochs(outcome, slots, restart)
@@ -88,9 +94,9 @@ class Descent:
     def _run_epochs(self, outcome: Outcome, slots: Slots, restart: int) -> None:
         params, history, settings = outcome.params, outcome.history, self.settings
         mask_seed = int(self._random(stream=0).integers(2**63))
-        trainer = self.problem.trainer(params, replace(settings.rule, seed=mask_seed))
-        plateaus = Plateaus(settings.wait)
-        if not self._resume(restart, outcome, trainer, slots, plateaus):
+        new_trainer, plateaus = partial(self._trainer, params, mask_seed), Plateaus(settings.wait)
+        if (trainer := self._resume(restart, outcome, new_trainer, slots, plateaus)) is None:
+            trainer = new_trainer()
             # A good start is not to be spoilt. A rate that the user chose is left to take its course.
             guarded = settings.plateaus and settings.epochs and self.good_start and not self.validation
             plateaus.note(self.merit(params, self.problem.objective(params)) if guarded else -math.inf)
@@ -108,10 +114,16 @@ class Descent:
                 settings.schedule, epoch, settings.epochs, -(-len(order) // settings.rule.batch_size)
             )
             rates *= plateaus.multiplier if settings.plateaus else 1
-            objective = self._take_steps(trainer, order, rates, restart, epoch)
-            slots.restore(params)
-            if settings.exact_objective:
-                objective = self.problem.objective(params)
+            attempt = partial(self._epoch, params, slots, order, rates, restart, epoch)
+            try:
+                trainer, objective = self._retrying(attempt, params, trainer, new_trainer)
+            except DataError as error:
+                if not (epoch and is_unsettled(error)):
+                    raise
+                self.epochs_run -= 1
+                self._go_back(outcome, self._last_good, lambda _: params, restart)
+                history.stop_reason, outcome.obstacle = "stalled", error.reason.partition("\n")[0]
+                break
             snapshot = self.snapshots.take(params)
             if not (math.isfinite(objective) and _finite(snapshot)):
                 raise Diverged(order)
@@ -138,6 +150,54 @@ class Descent:
         if self.merit.error and not self.validation and history.objective:
             outcome.merit = plateaus.merits[-1 if kept is self._last_good else plateaus.best]
 
+    def _trainer(self, params: Arrays, mask_seed: int) -> Trainer:
+        rule = replace(self.settings.rule, seed=mask_seed)
+        if self.feedback is not None:
+            rule = self.feedback.slowed(rule, params, self._retreats)
+        return self.problem.trainer(params, rule)
+
+    def _epoch(
+        self,
+        params: Arrays,
+        slots: Slots,
+        order: NDArray[np.int64],
+        rates: NDArray[np.float64],
+        restart: int,
+        epoch: int,
+        trainer: Trainer,
+    ) -> float:
+        """Take an epoch's steps, and return its objective."""
+        objective = self._take_steps(trainer, order, rates, restart, epoch)
+        slots.restore(params)
+        if self.settings.exact_objective:
+            return self.problem.objective(params)
+        if self.feedback is not None:  # No epoch may end at values that do not settle.
+            self.problem.objective(params)
+        return objective
+
+    def _retrying(
+        self,
+        attempt: Callable[[Trainer], float],
+        params: Arrays,
+        trainer: Trainer,
+        new_trainer: Callable[[], Trainer],
+    ) -> tuple[Trainer, float]:
+        """Run an epoch. While a fixed point fails in it, begin again with less feedback and shorter steps."""
+        if self.feedback is None:
+            return trainer, attempt(trainer)
+        before = dict(self.snapshots.take(params))
+        for _ in range(MOST_RETREATS):
+            try:
+                return trainer, attempt(trainer)
+            except DataError as error:
+                if not is_unsettled(error):
+                    raise
+            before |= self.feedback.scaled(before, RETREAT)
+            self.snapshots.put(params, before)
+            self._retreats += 1
+            trainer = new_trainer()
+        return trainer, attempt(trainer)
+
     def _kept(self, plateaus: Plateaus) -> Arrays | None:
         """What the restart would end with now: its last epoch, unless another is better to keep."""
         fell = plateaus.merits[-1] < plateaus.merits[plateaus.best] - MUCH_WORSE
@@ -153,21 +213,31 @@ class Descent:
         groups |= {"present": present, "best": best, "count": {"steps": np.array(trainer.steps, np.int64)}}
         groups |= {"slots": dict(slots.least), "beliefs": self.problem.beliefs()}
         groups["stage"] = {"merits": np.array(plateaus.merits)}
+        if self.feedback is not None:
+            groups["retreats"] = {"count": np.array(self._retreats, np.int64)}
         restored = partial(self.snapshots.restored, outcome.params, kept)
         self.checkpointer.note(restart, TrainingState.of(outcome, self.epochs_run, groups), restored)
 
     def _resume(
-        self, restart: int, outcome: Outcome, trainer: Trainer, slots: Slots, plateaus: Plateaus
-    ) -> bool:
-        """Go to the restart's saved state, and say whether it has one."""
+        self,
+        restart: int,
+        outcome: Outcome,
+        new_trainer: Callable[[], Trainer],
+        slots: Slots,
+        plateaus: Plateaus,
+    ) -> Trainer | None:
+        """Go to the restart's saved state, if it has one, and return the trainer as it was then."""
         checkpointer, snapshots = self.checkpointer, self.snapshots
         saved = checkpointer.marks.get(restart) if checkpointer else None
         # Once an earlier restart has run for longer, this one has other shuffles, and begins again.
         if checkpointer is None or saved is None or saved.began != self.epochs_run:
-            return False
+            return None
         with checkpointer.reading():
             like, groups = snapshots.take(outcome.params), saved.groups
             present, best = fitting_copies(groups["present"], like), fitting_copies(groups["best"], like)
+            if self.feedback is not None:
+                self._retreats = whole_number("retreats", int(groups["retreats"]["count"].item()), least=0)
+            trainer = new_trainer()
             for kind, moments in trainer.moments.items():
                 snapshots.put(moments, fitting_copies(groups[kind], snapshots.take(moments)))
             trainer.steps = whole_number("steps", int(groups["count"]["steps"].item()), least=0)
@@ -181,7 +251,7 @@ class Descent:
         checkpointer.note(
             restart, saved, partial(snapshots.restored, outcome.params, self._kept(plateaus) or best)
         )
-        return True
+        return trainer
 
     def _take_steps(
         self, trainer: Trainer, order: NDArray[np.int64], rates: NDArray[np.float64], restart: int, epoch: int

@@ -50,7 +50,7 @@ class FirstGoals:
 
     def anywhere(self) -> list[tuple[e.Expr, Goal]]:
         """The goals that hold wherever an expression stands: of rates times a time, and of `1 - p - q`."""
-        found, equations = [], (*self.network.equations.values(), *self.network.penalties)
+        found, equations = [], self.network.computations
         for expr in reversed(list(e.walk(*(equation.value for equation in equations)))):
             if e.calls(expr, "expm"):
                 shape = shape_of(expr, self.sizes)

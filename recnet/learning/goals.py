@@ -102,6 +102,9 @@ class Goal:
         centre = np.nan_to_num(inverse(self.centre), nan=0, posinf=0, neginf=0)
         return replace(self, centre=centre, unit=positive(unit) + 0 * self.unit, response=response)
 
+    def times(self, factor: float) -> "Goal":
+        return replace(self, centre=self.centre * factor, unit=self.unit * factor)
+
     def inner(self) -> "Goal":
         """The goal of an activation's argument."""
         return Goal(gain=self.gain)

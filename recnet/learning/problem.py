@@ -16,6 +16,8 @@ LEAF = "is a leaf"
 """Among the variables' values, this key holds the flags that tell which nodes have no child."""
 SIZES = "has nodes"
 """This key holds the number of nodes in each structure."""
+DEGREES = "has links"
+"""This key holds the degree of each node."""
 
 
 class Each(Protocol):
@@ -78,7 +80,7 @@ def digest(data: Observations) -> bytes:
     structures, total = data.structures, hashlib.sha256()
     arrays: list[NDArray[Any] | None] = [structures.offsets, structures.child_offsets, structures.children]
     for name, values in sorted(data.values.items()):
-        arrays += [values.data, values.present, values.sets, data.class_weights.get(name)]
+        arrays += [values.data, values.present, values.sets, values.offsets, data.class_weights.get(name)]
     for array in [*arrays, data.weights]:
         if array is not None:
             total.update(np.ascontiguousarray(array).reshape(-1).data)

@@ -8,14 +8,14 @@ import numpy as np
 
 from recnet.backend import Arrays
 from recnet.learning.cells import cells_of, plain, shape_of
-from recnet.learning.extents import passed_on, pools
+from recnet.learning.extents import passed_on, pools, summed_terms
 from recnet.learning.sample import Array, Sample, deviation, magnitude, mean
 from recnet.reference.operations import apply
 from recnet_dsl.network import expressions as e
 from recnet_dsl.network.arguments import laws
-from recnet_dsl.network.network import Network
+from recnet_dsl.network.network import Component, Network
 from recnet_dsl.network.shifts import Shift
-from recnet_dsl.types import Boolean
+from recnet_dsl.types import Boolean, Integer
 
 HOMOGENEOUS = ("neg", "relu", "softplus", "abs", "min", "max", "gelu", "silu", "leaky_relu")
 """The functions whose values are in the unit of their arguments."""
@@ -25,7 +25,10 @@ REDUCTIONS = ("sum", "min", "max", "mean", "logsumexp")
 REARRANGEMENTS = ("cumsum", "broadcast", "reshape", "transpose", "diag")
 """These functions of one array have values in its unit, as the reductions do."""
 PRODUCTS = ("matmul", "outer", "solve")
+READS = (e.Read, e.LinkRead)
 ROUNDS = 64
+FOLLOWED_ROUNDS = 8
+"""So many of a cycle's rounds are followed, at most, to find the units of its states."""
 
 
 class Regressors:
@@ -41,10 +44,15 @@ class Regressors:
         self.values: dict[e.Expr, Array] = {}
         self.pure: set[e.Expr] = set()
         self.learned: set[e.Expr] = set()
-        self.terms = float(max(sample.sizes.sum() / max(len(sample.sizes), 1), 1))
-        """The number of terms in a typical sum over `nodes`."""
+        self._counting: set[e.Expr] = set()
+        """The expressions with `values` that grow or shrink with the degree, or with the size of a bag."""
+        self._definitions = {name: equation.value for name, equation in network.equations.items()}
+        """The expression that a read of each variable stands for. In a first round, that may be a start."""
         self._extents: dict[e.Expr, Array] = {}
         for component in network.components:
+            if component.rounds:
+                self._iterate(component)
+                continue
             roots = [network.equations[name].value for name in component.states]
             self.visit(*roots)
             # States that read each other learn of each other in turn, and a delay line a tap at a time.
@@ -58,6 +66,20 @@ class Regressors:
         others = [eq for name, eq in network.equations.items() if network.variables[name].role != "state"]
         self.visit(*(equation.value for equation in (*others, *network.penalties, *network.priors.values())))
 
+    def _iterate(self, component: Component) -> None:
+        """Sort the expressions of a cycle with rounds, from its starts onwards."""
+        network, states = self._network, [name for part in component.parts for name in part.states]
+        starts = {name: network.starts[name].value for name in states if name in network.starts}
+        self.visit(*starts.values())
+        # A constant start, such as the default, says nothing of a state's unit.
+        self._definitions |= {name: start for name, start in starts.items() if not self.is_constant(start)}
+        # A fixed point is a contraction, so it needs only the rounds in which its states learn of each other.
+        rounds = component.rounds if isinstance(component.rounds, int) else len(starts) + 1
+        for _ in range(min(rounds, FOLLOWED_ROUNDS)):
+            self.visit(*(network.equations[name].value for name in states))
+            self._definitions |= {name: network.equations[name].value for name in starts}
+        self.visit(*(network.equations[name].value for name in states if name not in starts))
+
     def is_free(self, expr: e.Expr) -> bool:
         return expr not in self.values and expr not in self.pure
 
@@ -65,8 +87,22 @@ class Regressors:
         return expr in self.values and len(self.values[expr]) < max(self._sample.rows, 2)
 
     def extent(self, expr: e.Expr) -> Array:
-        """The factor by which sums over `nodes` enlarge each entry, where `values` does not show that."""
+        """The factor by which long sums enlarge each entry, where `values` does not show that."""
         return self._extents.get(expr, np.ones(()))
+
+    def carried(self, root: e.Expr) -> list[e.Read | e.LinkRead]:
+        """The reads of free states that pass their unit on to `root`, through no free weight."""
+        found, stack, seen = list[e.Read | e.LinkRead](), [root], set()
+        while stack:
+            if (expr := stack.pop()) in seen or not self.is_free(expr):
+                continue
+            seen.add(expr)
+            free = list(filter(self.is_free, expr.operands()))
+            if isinstance(expr, READS):
+                found.append(expr)
+            elif _keeps_unit(expr) and not (getattr(expr, "op", "") in ("mul", "div") and len(free) > 1):
+                stack += free
+        return found
 
     def rows(self, expr: e.Expr, shape: tuple[int, ...]) -> Array:
         """An expression's values, with those of a scalar repeated to fill `shape`."""
@@ -80,8 +116,8 @@ class Regressors:
             self.values.pop(expr, None)
             self.pure.discard(expr)
             sources = expr.operands()
-            if isinstance(expr, e.Read) and self._network.variables[expr.variable].role != "input":
-                sources = (self._network.equations[expr.variable].value,)
+            if isinstance(expr, READS) and self._network.variables[expr.variable].role != "input":
+                sources = (self._definitions[expr.variable],)
             free = isinstance(expr, e.Param) and expr.name not in self._held
             if free or any(source in self.learned for source in sources):
                 self.learned.add(expr)
@@ -95,12 +131,22 @@ class Regressors:
     def _extend(self, expr: e.Expr, sources: tuple[e.Expr, ...]) -> None:
         """Note the extent of an expression, unless it is 1."""
         self._extents.pop(expr, None)
+        summed = summed_terms(expr, self._sample)
+        self._counting.discard(expr)
         if expr in self.values:
+            counts = isinstance(expr, e.Fact) or (
+                summed and isinstance(expr.type, Integer) and not pools(expr)
+            )
+            if counts or self._counting.intersection(sources):
+                self._counting.add(expr)
             return
-        if pools(expr) and getattr(expr, "op", "") == "sum":
-            self._extents[expr] = self.extent(sources[0]) * math.sqrt(self.terms)
-        elif not self._extents.keys().isdisjoint(sources) and _keeps_unit(expr):
-            shapes, extents = partial(shape_of, sizes=self._sizes), list(map(self.extent, sources))
+        # A factor such as `1 / degree` undoes a sum.
+        factors = self._counting.intersection(sources) if getattr(expr, "op", "") in ("mul", "div") else set()
+        if summed:
+            self._extents[expr] = self.extent(sources[0]) * summed[1]
+        elif factors or (not self._extents.keys().isdisjoint(sources) and _keeps_unit(expr)):
+            shapes = partial(shape_of, sizes=self._sizes)
+            extents = [magnitude(self.values[s]) if s in factors else self.extent(s) for s in sources]
             kept = extents[:1] if isinstance(expr, e.Reduce | e.Index) else extents
             self._extents[expr] = passed_on(expr, shapes(expr), kept, shapes)
 
@@ -116,6 +162,10 @@ class Regressors:
                 return self._read(expr)
             case e.Reduce(op, _, body) if pools(expr) and body in self.values:
                 return self._sample.pooled(self.rows(body, shape), op)
+            case e.Reduce(_, _, body) if body in self.values and summed_terms(expr, self._sample):
+                return self._summed(expr, self.rows(body, shape))
+            case e.Fact("degree"):
+                return self._sample.degrees
             case e.Named() | e.Convert() | e.Dropout() | e.Reduce() | e.Apply(op="stop_gradient"):
                 return self._like(operands[0], shape)
             case e.Apply() if not isinstance(expr.type, Boolean):
@@ -150,6 +200,13 @@ class Regressors:
                 return not any(map(self.is_free, operands))
         return True
 
+    def _summed(self, expr: e.Reduce, rows: Array) -> Array:
+        """Guess a sum over each row's neighbors, or over its bag, as if the terms were independent."""
+        bag = expr.bag.variable if isinstance(expr.bag, READS) else None
+        counts = self._sample.degrees if bag is None else self._sample.values[bag]
+        counts, centre = counts.reshape(-1, *(1,) * (rows.ndim - 1)), mean(rows)
+        return counts * centre + np.sqrt(counts) * (rows - centre)
+
     def _like(self, expr: e.Expr, shape: tuple[int, ...]) -> Array | bool:
         return self.rows(expr, shape) if expr in self.values else expr in self.pure
 
@@ -170,7 +227,7 @@ class Regressors:
             return True
         if variable.role == "input" or variable.random:
             found = self._sample.values.get(variable.name)
-        elif (found := self.values.get(value := self._network.equations[variable.name].value)) is None:
+        elif (found := self.values.get(value := self._definitions[variable.name])) is None:
             return value in self.pure
         if found is None:
             return True
@@ -259,7 +316,9 @@ def _keeps_unit(expr: e.Expr) -> bool:
     """Whether it grows in proportion to its operands."""
     if isinstance(expr, e.Apply):
         return expr.op in (*HOMOGENEOUS, "add", "sub", "mul", "div", "stop_gradient")
-    moves = e.Read | e.Named | e.Convert | e.Dropout | e.Reduce | e.If | e.Concat | e.Index | e.Slice
+    moves = (
+        e.Read | e.LinkRead | e.Named | e.Convert | e.Dropout | e.Reduce | e.If | e.Concat | e.Index | e.Slice
+    )
     return isinstance(expr, moves) or e.calls(expr, *REDUCTIONS, *REARRANGEMENTS)
 
 

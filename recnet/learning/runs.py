@@ -53,6 +53,8 @@ class Outcome:
     failure: DivergenceError | None = None
     degeneracy: str | None = None
     """Why its likelihood has no maximum to speak of, if it has none."""
+    obstacle: str | None = None
+    """The error that every further step met, if that is why it stalled."""
 
     def note(self, objective: float, params: Arrays, validation: Validation | None) -> bool:
         """Record an epoch that ended at `params`, and say whether it is the one to keep so far."""

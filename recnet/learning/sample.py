@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recnet.encoding.observations import Values
-from recnet.learning.problem import LEAF, SIZES, Coded, Each
+from recnet.learning.problem import DEGREES, LEAF, SIZES, Coded, Each
 
 Array = NDArray[np.float64]
 Rows = NDArray[np.int64]
@@ -29,10 +29,17 @@ class Sample:
     the first row of each structure, so that it can be regressed on what is `pooled` from the nodes.
     """
 
-    def __init__(self, each: Each, reals: Sequence[str], widest: int, whole: Sequence[str] = ()) -> None:
+    def __init__(
+        self,
+        each: Each,
+        reals: Sequence[str],
+        widest: int,
+        whole: Sequence[str] = (),
+        bags: Sequence[str] = (),
+    ) -> None:
         """`widest` has the entries of the largest real state, which will be computed on these rows.
 
-        `whole` names the variables per structure.
+        `whole` names the variables per structure, and `bags` those whose values are their sizes.
         """
         found = list(each(_census))
         width = max(widest, sum(entries for _, _, entries in found[0].values()))
@@ -44,6 +51,7 @@ class Sample:
             # Runs of all the rows would miss the values of a variable that has few.
             rare = rows.sum() > most and present.sum() * most < RUN * rows.sum()
             plans[name] = rare, _divided(present if rare else rows, most)
+        plans[DEGREES] = False, plans[LEAF][1]
         taken = list(each(partial(_take, plans)))
         columns = {name: np.concatenate([part[name] for part in taken]) for name in plans}
         beside = list(each(partial(_beside_nodes, plans[LEAF][1], whole)))
@@ -61,6 +69,13 @@ class Sample:
         self.nodes = self.counts[LEAF]
         self.firsts = self.values.pop(LEAF) != 0
         """The rows that follow no other."""
+        self.degrees = self.values.pop(DEGREES)
+        totals = np.sum(list(each(partial(_totals, [DEGREES, *bags]))), axis=0)
+        self.terms = {
+            name: float(max(total / max(filled, 1), 1))
+            for name, (total, filled) in zip([DEGREES, *bags], totals, strict=True)
+        }
+        """The mean size of each bag, and the mean degree, over all the rows where it is not 0."""
         if self.nodes > most:
             self.firsts[::RUN] = True
         self.coarseness = 1.0
@@ -145,11 +160,17 @@ def _extremes(rows: Array) -> tuple[Array, Array, NDArray[np.bool_]]:
 def _census(_: int, values: Coded) -> dict[str, tuple[int, int, int]]:
     found = {}
     for name, own in values.items():
-        if name == SIZES:
+        if name in (SIZES, DEGREES):
             continue
         present = own.present[_copies(own)]
         found[name] = len(present), int(present.sum()), math.prod(own.data.shape[1:])
     return found
+
+
+def _totals(names: Sequence[str], _: int, values: Coded) -> list[tuple[int, int]]:
+    """The sum of each variable's counts, and the number of them that are not 0."""
+    counts = (values[name].data[_copies(values[name])] for name in names)
+    return [(int(own.sum()), int(np.count_nonzero(own))) for own in counts]
 
 
 def _copies(values: Values) -> Rows:

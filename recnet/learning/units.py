@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from recnet.backend import Arrays
 from recnet.learning.cells import Cells, cells_of, factors_of, paired, plain, shape_of, terms_of
-from recnet.learning.extents import pools
+from recnet.learning.extents import pools, slack_of_tables, summed_terms
 from recnet.learning.first_goals import FirstGoals, prior_goals
 from recnet.learning.gaussian_states import argument_goals
 from recnet.learning.goals import (
@@ -29,7 +29,7 @@ from recnet.learning.goals import (
     logit,
     size_goal,
 )
-from recnet.learning.regressors import HOMOGENEOUS, PRODUCTS, REARRANGEMENTS, REDUCTIONS, Regressors
+from recnet.learning.regressors import HOMOGENEOUS, PRODUCTS, READS, REARRANGEMENTS, REDUCTIONS, Regressors
 from recnet.learning.sample import Array, Sample, deviation, magnitude, mean, positive, standardised
 from recnet.learning.standard import Standard
 from recnet_dsl.network import expressions as e
@@ -46,6 +46,8 @@ class Units:
         self.predictors: list[Predictor] = []
         self.linear = True
         """Whether each argument is a function of one sum of parameters times data: there is one maximum."""
+        self._slack = slack_of_tables(network, sample)
+        self._cyclic = {name for own in network.components if own.rounds for name in own.states}
         self._states: dict[str, Goal] = {}
         self._seen: dict[object, NDArray[np.bool_]] = {}
         self._queue: deque[tuple[e.Expr, Goal]] = deque()
@@ -112,6 +114,7 @@ class Units:
             own = rest if at or intercepts else goal
             alone = len(others) == 1 and not (intercepts or slopes or known.any()) and sign > 0
             own = replace(own, centre=sign * own.centre, response=own.response if alone else None)
+            own = own.times(self._beside_sums(term, [other for _, other in others]))
             self._term(term, own.shaped(shape_of(term, self.sizes)))
 
     def _sorted(
@@ -148,7 +151,7 @@ class Units:
         """Go on into a factor or a term that keeps the unit which it has."""
         if expr in self._known.learned:
             self.linear = False
-            own, rows = replace(goal.inner(), unit=self._known.extent(expr)), self._known.values.get(expr)
+            own, rows = replace(goal.inner(), unit=self._extent(expr)), self._known.values.get(expr)
             if rows is not None:
                 unit = positive(deviation(rows), magnitude(rows))
                 own = replace(own, centre=np.nan_to_num(mean(rows)), unit=unit, measured=True)
@@ -219,7 +222,7 @@ class Units:
         match term:
             case _ if is_product and goal.measured and not waited and any(map(self._is_gaussian, operands)):
                 self._waiting.append((term, goal))
-            case e.Read():
+            case e.Read() | e.LinkRead():
                 self._state(term.variable, goal)
             case e.Apply(op="mul" | "div"):
                 self._product(term, goal)
@@ -230,9 +233,9 @@ class Units:
             case e.Reduce():
                 centred = goal.centred and (term.op != "sum" or pools(term))
                 self.linear &= term.op != "max" or not pools(term)
-                if pools(term) and term.op == "sum":
-                    terms = self._known.terms
-                    unit = goal.unit / (terms if goal.size else math.sqrt(terms))
+                if summed := summed_terms(term, self.sample):
+                    terms, extent = summed
+                    unit = goal.unit / (terms if goal.size else extent)
                     goal = replace(goal, centre=goal.centre / terms, unit=unit)
                 queue.append((term.body, replace(goal, centred=centred, response=None)))
                 if term.score is not None:
@@ -290,16 +293,22 @@ class Units:
             self._frontier(name, goal)
         if variable.hidden or variable.random:
             return
-        recursive = any(name in c.states and c.direction != "flat" for c in self.network.components)
-        self.linear &= not recursive
+        component = next(c for c in self.network.components if name in c.states)
+        recursive, iterated = component.direction != "flat", component.rounds is not None
+        self.linear &= not (recursive or iterated)
         if recursive and goal.response and self.network.variables[goal.response.variable].at_supersource:
             # Every node of a structure adds to it.
             nodes = self.sample.nodes / max(self.sample.counts[goal.response.variable], 1)
             goal = replace(goal, centre=goal.centre / nodes, unit=goal.unit / math.sqrt(nodes))
-        goal = replace(goal, response=None if recursive else goal.response)
+        goal = replace(goal, response=None if recursive or iterated else goal.response)
         self._states.setdefault(name, goal)
-        self._queue.append((self.network.equations[name].value, goal))
+        value = self.network.equations[name].value
+        self._queue.append((value, goal))
         self._frontier(name, goal)
+        if start := self.network.starts.get(name):
+            # Sums over neighbors may have made the state larger than its start.
+            growth = self._known.extent(value).max() / self._known.extent(start.value).max()
+            self._queue.append((start.value, goal.times(1 / growth)))
 
     def _frontier(self, name: str, goal: Goal) -> None:
         if (frontier := self.network.parameters.get(f"{name}.frontier")) and not frontier.fixed:
@@ -331,6 +340,8 @@ class Units:
             self._follow(factor, goal)
         if taker is None:
             return
+        if any(self._fed_back(factor) for _, factor in learned if factor is not taker[1]):
+            goal = replace(goal, centre=0 * goal.centre)  # Feedback starts weak, so that it dies away.
         growing = any(_grows(factor, known) for _, factor in learned)
         if growing and (cells := cells_of(taker[1], self.sizes)) and self._kind(cells) == "real":
             self.standard.amplitudes.add(cells.name)
@@ -350,22 +361,41 @@ class Units:
         return isinstance(expr := plain(expr), e.Read) and self.network.variables[expr.variable].gaussian
 
     def _has_unit(self, expr: e.Expr) -> bool:
-        if isinstance(expr, e.Read):
+        if isinstance(expr, READS):
             return expr.variable in self._states
         return (cells := cells_of(expr, self.sizes)) is not None and cells.name in self.standard.gains
 
     def _size(self, expr: e.Expr) -> Array | float:
-        """How large a free factor has been asked to be, or a sum over `nodes` makes one."""
+        """How large a free factor has been asked to be, or a long sum makes one."""
         expr = plain(expr)
         if not (self._known.is_free(expr) and self._has_unit(expr)):
-            return self._known.extent(expr)
-        if isinstance(expr, e.Read):
+            return self._extent(expr)
+        if isinstance(expr, READS):
             centre, unit = self._states[expr.variable].centre, self._states[expr.variable].unit
         else:
             cells = cells_of(expr, self.sizes)
             assert cells
             centre, unit = self.standard.centre(cells.name), self.standard.unit(cells.name)
         return float(positive(mean(np.ravel(np.fmax(np.abs(centre), unit)))))
+
+    def _extent(self, expr: e.Expr) -> Array:
+        """The extent of an expression, times the size of any state of a cycle whose unit it carries."""
+        sizes = (self._size(read) / self._known.extent(read).max() for read in self._fed_back(expr))
+        return np.asarray(self._known.extent(expr) * max(sizes, default=1.0))
+
+    def _fed_back(self, expr: e.Expr) -> list[e.Expr]:
+        """The reads of states of cycles that have a unit, and pass it on to `expr`."""
+        reads = self._known.carried(expr) if self._cyclic else []
+        return [read for read in reads if read.variable in self._cyclic and self._has_unit(read)]
+
+    def _beside_sums(self, term: e.Expr, terms: list[e.Expr]) -> float:
+        """The share of a goal that is left for `x` in `x + sum(k in neighbors: q[k] x)`, or else 1."""
+        known = self._known
+        if self._slack == 1 or len(terms) == 1:
+            return 1.0
+        states = {read.variable for read in known.carried(term)}
+        alike = [own for own in terms if any(read.variable in states for read in known.carried(own))]
+        return min((float(known.extent(term).max() / known.extent(own).max()) for own in alike), default=1.0)
 
     def _function(self, term: e.Apply, goal: Goal) -> None:
         op, (argument, *others) = term.op, term.args
@@ -428,7 +458,8 @@ class Units:
     ) -> None:
         parameter = self.network.parameters[cells.name]
         # A table can be huge, and has nothing to record unless it is in an output's unit.
-        if parameter.kind == "simplex" or (parameter.sparse and not centre.any() and (unit == 1).all()):
+        near = ((unit >= 1 / self._slack) & (unit <= self._slack)).all()
+        if parameter.kind == "simplex" or (parameter.sparse and not centre.any() and near):
             return
         if parameter.kind in ("positive", "generator"):
             centre = positive(centre, unit)

@@ -30,6 +30,11 @@ def doubt(outcome: Outcome, settings: Settings, validation: Validation | None, d
         return (
             f"iteration {epochs + 1} of EM would have lowered the objective, and was not taken\nhelp: {hint}"
         )
+    if reason == "stalled" and outcome.obstacle:
+        return (
+            f"the fit stalled after {epochs} epochs, since with any further step {outcome.obstacle}\n"
+            "help: make the equation a contraction, as `recnet new fixed_point` does, or fix its rounds"
+        )
     if reason == "stalled":
         if stepped:
             hint = 'change the learning rate, or use `method="lbfgs"`'

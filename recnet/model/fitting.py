@@ -22,6 +22,7 @@ from recnet.engine.weighting import Weighting
 from recnet.errors import ModelError
 from recnet.learning.ascent import NO_ERROR, Ascent, FullBatch
 from recnet.learning.descent import MUCH_WORSE, Descent
+from recnet.learning.fixed_points import lenient
 from recnet.learning.history import History, StopReason
 from recnet.learning.maximiser import Maximiser
 from recnet.learning.problem import Problem
@@ -82,6 +83,7 @@ def fit(
         facts = facts_of(engine, settings, options, train, held_out, watch=watch, inference=inference)
         checkpoint.begin(training, facts, settings.epochs)
 
+    training.settle_start(held_out)
     stopping = None if held_out is None else _validation(training, held_out, watch)
     observer = partial(_observe, state, binder, callback)
     with checkpoint or nullcontext(), show_progress(progress, settings) as display:
@@ -118,7 +120,7 @@ def _check(engine: Engine, data: Dataset, options: Options, inference: str) -> N
     if all(parameter.fixed or name in options.freeze for name, parameter in parameters.items()):
         raise ArgumentError("there is nothing to fit: `freeze` names every free parameter")
     if options.method == "lbfgs" and engine.signature.layered:
-        equations = (*engine.network.equations.values(), *engine.network.penalties)
+        equations = engine.network.computations
         if any(isinstance(expr, Dropout) and expr.rate for expr in walk(*(eq.value for eq in equations))):
             raise ArgumentError(
                 "L-BFGS cannot fit a model with `dropout`, whose objective changes from step to step\n"
@@ -167,6 +169,7 @@ def _descend(
         observer,
         training.state.epochs > 0 or not training.signature.layered,
         checkpoint,
+        training.feedback,
     )
     outcome = learner.run(partial(training.starting_point, settings))
     # Steps that are too small, or too noisy, gain nothing either. A small model can tell.
@@ -258,4 +261,5 @@ def _validation(training: Training, held_out: Problem, watch: str | None) -> Val
         held_out.require_possible(params)
     summed = watch in ("objective", "log_likelihood")
     size = training.observations(held_out) / training.gain if summed else abs(metrics[watch])
-    return Validation(held_out.score, watch, lower_is_better(watch), metrics, MUCH_WORSE * size)
+    score = partial(lenient, held_out.score, list(metrics))
+    return Validation(score, watch, lower_is_better(watch), metrics, MUCH_WORSE * size)

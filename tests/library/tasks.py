@@ -239,3 +239,45 @@ def aligned_sites(rng):
         bases = [None if below else "ACGT"[code] for below, code in zip(children, codes, strict=True)]
         sites.append({"children": children, "nodes": {"length": np.ones(len(children)), "base": bases}})
     return Structures.from_records(sites)
+
+
+def communities(rng):
+    """Three groups that link mostly among themselves. A node's own words tell its group 60 times in 100."""
+    groups, sources = np.arange(300) % 3, rng.integers(300, size=1200)
+    targets = np.where(rng.random(1200) < 0.95, sources % 3, rng.integers(3, size=1200))
+    pairs = np.c_[sources, targets + 3 * rng.integers(100, size=1200)]
+    topics = np.where(rng.random(300) < 0.4, groups, rng.integers(3, size=300))
+    words = [[f"{topic}.{word}" for word in rng.integers(5, size=3)] for topic in topics]
+    return Structures.from_edges(pairs, count=300, nodes={"words": words, "label": groups})
+
+
+def _rings(rng, describe, count=400):
+    """Rings of eight nodes, of which three are `a`. `describe` is told how many links join two of those."""
+    pairs, rings = np.c_[np.arange(8), np.roll(np.arange(8), 1)], []
+    for _ in range(count):
+        symbols = rng.permutation(list("aaabbbbb"))
+        rings.append(
+            Structures.from_edges(pairs, **describe(symbols, int((symbols[pairs] == "a").all(1).sum())))
+        )
+    return Structures.concat(rings)
+
+
+def adjacent_atoms(rng):
+    """The number of links between two `a`, in the attributes of molecules. Its deviation is 0.6."""
+    atoms = {name: [0] * 8 for name in ("hydrogens", "charge", "hybridization", "ring")}
+    links = {"bond": ["single"] * 8}
+    return _rings(
+        rng, lambda symbols, y: {"nodes": {"element": symbols} | atoms, "links": links, "graph": {"y": y}}
+    )
+
+
+def adjacent_symbols(rng):
+    """The same number as a class. The largest class has 57 %."""
+    return _rings(rng, lambda symbols, y: {"nodes": {"symbol": symbols}, "graph": {"label": y}})
+
+
+def like_leaves(rng):
+    """Whether two trees have the same leftmost leaf."""
+    sides = leftmost_leaf(rng), leftmost_leaf(rng)
+    same = np.asarray(sides[0].graph["label"]) == np.asarray(sides[1].graph["label"])
+    return Structures.join(*sides).with_attributes(graph={"label": same.astype(int)})

@@ -54,6 +54,7 @@ class Destination:
         labels = list(dict.fromkeys([*labels, *["name"] * (file.format == "edges")]))
         self._labels = [Result(n, _as_read(data.nodes.column(n)), False) for n in labels if n in data.nodes]
         self._to_file, self._suffix = path != streams.STANDARD, suffix_of(path)
+        self._delimiter = "\t" if self._suffix in (".tsv", ".smi", ".smiles") else ","
         named = registry.with_suffix(self._suffix)
         alike = self._to_file and file.path != streams.STANDARD and suffix_of(file.path) == self._suffix
         own = file.format if alike else None
@@ -149,8 +150,13 @@ class Destination:
             with_results(Structures(as_written(store_of(data))), moved), [*self._places(results), *results]
         )
 
+    def own_table(self) -> Iterator[str]:
+        """The rows of a table of molecules as they were read, with no column added."""
+        columns = self._carried([])
+        rows = csv_rows(self._data, [], columns)
+        return csv_lines((row[:-1] for row in rows), self._delimiter)
+
     def _table(self, results: Sequence[Result]) -> Iterator[str]:
-        delimiter = "\t" if self._suffix in (".tsv", ".smi", ".smiles") else ","
         if of_links := [result.name for result in results if result.per_link]:
             if len(of_links) < len(results):
                 raise DataError(
@@ -158,9 +164,10 @@ class Destination:
                     "help: choose the states with --state NAME, or write JSON lines",
                     file=self._path if self._to_file else "<stdout>",
                 )
-            return csv_lines(link_rows(self._data, results, self._labels), delimiter)
+            return csv_lines(link_rows(self._data, results, self._labels), self._delimiter)
         carried, added = _merged(self._carried(results), results)
-        added = [*self._labels_for([*carried, *added]), *added]
+        if not (carried and self._file.format == "edges"):
+            added = [*self._labels_for([*carried, *added]), *added]
         if self._format == "smiles":  # Other programs look for the molecule in the first column.
             carried.sort(key=lambda column: "smiles" not in column.name.lower())
         rows: Iterable[list[Any]] = csv_rows(
@@ -171,7 +178,7 @@ class Destination:
             header, *body = rows
             places = _rows_of_nodes(self._file.source, self._file.options | readings.chosen())
             rows = [header, *(row for _, row in sorted(zip(places, body, strict=True)))]
-        return csv_lines(rows, delimiter)
+        return csv_lines(rows, self._delimiter)
 
     def _labels_for(self, columns: Sequence[Result]) -> list[Result]:
         """The labels that are not among the columns yet, if any of those is of the nodes."""
@@ -188,6 +195,12 @@ class Destination:
         vectors = {entry.partition(":")[0] for entry in readings.chosen().get("vectors", ())}
         if format == "csv" or (format == "edges" and not all(result.per_structure for result in results)):
             names = [name for name in data.nodes if name not in vectors]
+            if (
+                format == "edges"
+                and len(names) > 1
+                and data.nodes[names[1]].tolist() == data.nodes[names[0]].tolist()
+            ):
+                names = names[1:]  # The reader copies the table's first column to `name`.
             return [Result(name, _as_read(data.nodes.column(name)), False) for name in names]
         if not (self._file.is_folder or format in ("smiles", "sdf")):
             return []

@@ -2,6 +2,7 @@
 
 import os
 from contextlib import suppress
+from pathlib import Path
 
 import click
 
@@ -11,7 +12,7 @@ from recnet.cli.destinations import Destination
 from recnet.cli.failures import note
 from recnet.cli.overwriting import keep_other_kinds
 from recnet.formats import registry
-from recnet.formats.source import suffix_of
+from recnet.formats.source import load, suffix_of
 
 _TABLES = (".csv", ".tsv", ".smi")
 _USUAL = {2: (0.8, 0.2), 3: (0.8, 0.1, 0.1)}
@@ -83,9 +84,18 @@ def split(
         parts = whole.split_nodes(labels, shares, seed=seed, by=by)
     else:
         parts = whole.split(fractions or _USUAL[len(outputs)], seed=seed, by=by)
+    tables = {
+        output: "".join(Destination(output, layout, source, part).own_table())
+        for output, layout, part in zip(outputs, layouts, parts, strict=True)
+        if layout == "csv"
+    }
+    for output, text in tables.items():
+        # Nothing tells a part from a user's own table, so only the same part may be replaced.
+        if not (Path(output).is_file() and load(output, None).content == text.encode()):
+            keep_other_kinds(output, "a part of a table")
     for output, layout, part in zip(outputs, layouts, parts, strict=True):
-        if layout == "csv":
-            Destination(output, layout, source, part).write([])
+        if output in tables:
+            streams.write_text([tables[output]], output)
         else:
             recnet.write(part, output, format=layout)
         count = int(part.nodes.column(labels[0]).present.sum()) if labels else len(part)
@@ -96,11 +106,10 @@ def _layout(output: str, source: streams.DataFile, *, by_node: bool) -> str:
     """The format that the output's name says. It is checked before any part is written."""
     named = registry.with_suffix(suffix := suffix_of(output))
     if suffix in _TABLES and source.format == "smiles" and not by_node:
-        layout = "csv"
-    elif suffix in _TABLES or (named is not None and not named.written):
+        return "csv"
+    if suffix in _TABLES or (named is not None and not named.written):
         raise click.UsageError(f"{output}: these parts cannot be written as `{suffix}`; name it .jsonl")
-    else:
-        own = source.format if source.format and suffix == suffix_of(source.path) else None
-        layout = named.name if named else own if own and registry.named(own).written else "jsonl"
+    own = source.format if source.format and suffix == suffix_of(source.path) else None
+    layout = named.name if named else own if own and registry.named(own).written else "jsonl"
     keep_other_kinds(output, kinds.of_results(layout))
     return layout

@@ -13,6 +13,7 @@ from recnet.cli.tables import unused
 from recnet.encoding.attributes import is_name
 from recnet.structures import Structures
 from recnet.structures.arrays import owners
+from recnet.structures.structures import store_of
 
 _LONGEST_NAME = 32
 _HINT = "# Keep the inputs that you need. A target is an `output`, `at supersource` if it is the structure's."
@@ -20,7 +21,12 @@ _HINT = "# Keep the inputs that you need. A target is an `output`, `at supersour
 
 def suggestion(facts: Facts, data: Structures) -> str:
     """A model's text, with an input for each attribute that one can read and learn from."""
-    kind, attributes, joined = facts["class"], facts["attributes"], is_joined(data)
+    from_edges = any(reading.family == "edges" for reading in store_of(data).skeleton.origins.readings())
+    kind, attributes, joined = (
+        "graphs" if from_edges else facts["class"],
+        facts["attributes"],
+        is_joined(data),
+    )
     parts = np.bincount(owners(data.offsets)[data.indegrees == 0]).max() if joined else 1
     bound = f"(outdegree = {max(facts['positions'], parts)})" if kind in ("trees", "dags") else ""
     on_nodes = {each["name"] for each in attributes if each["level"] == "nodes"}
@@ -29,28 +35,45 @@ def suggestion(facts: Facts, data: Structures) -> str:
     lines = []
     for attribute in attributes:
         own, level = attribute["name"], attribute["level"]
-        if reason := _obstacle(attribute, hidden=level == "graph" and own in on_nodes):
+        many = kind == "graphs" and _holds_bags(attribute, data)
+        if not many and (reason := _obstacle(attribute, hidden=level == "graph" and own in on_nodes)):
             lines.append(f"# {quoted(own)} {reason}")
             continue
-        identifier = identifies(attribute, data)
+        is_name_of_node = kind == "graphs" and (level, own) == ("nodes", "name")
+        identifier = (
+            "it names the nodes" if is_name_of_node else None if many else identifies(attribute, data)
+        )
         name = own if is_name(own) and own not in names else unused(_identifier(own), [*names, *spelled])
         names.append(name)
         source = f" from {own if is_name(own) else quoted(own)}" * (name != own)
         # The node that joins the parts of a structure has no attributes.
         optional = attribute["absent"] or (joined and level != "graph")
         modifiers = " per link" * (level == "links") + " optional" * bool(optional)
-        line = f"input {name} : {'categorical(*)' if identifier else _type(attribute)}{source}{modifiers}"
+        declared = "categorical(*)" + " many" * many if identifier or many else _type(attribute)
+        line = f"input {name} : {declared}{source}{modifiers}"
         if identifier:
             lines.append(f"# {line}  # an identifier: {identifier}")
         else:
             lines.append(line + "  # the structure's" * (level == "graph"))
-    return "\n".join([f"model Name over {kind}{bound}", *(["", _HINT, *lines] if lines else [])]) + "\n"
+    hint = _HINT.replace("at supersource", "per structure") if kind == "graphs" else _HINT
+    return "\n".join([f"model Name over {kind}{bound}", *(["", hint, *lines] if lines else [])]) + "\n"
 
 
 def quoted(value: object) -> str:
     """A value in JSON's spelling, which is also a model's, with nothing that a terminal would obey."""
     text = json.dumps(value, ensure_ascii=False)
     return text if text.isprintable() else json.dumps(value)
+
+
+def _holds_bags(attribute: Facts, data: Structures) -> bool:
+    """Whether the nodes have lists, or texts of several words that recur from node to node."""
+    if attribute["level"] != "nodes" or attribute["type"] not in ("text", "list") or "fault" in attribute:
+        return False
+    if attribute["type"] == "list":
+        return True
+    texts = [str(text) for text in data.nodes.column(attribute["name"]).categories().spellings]
+    words = [word for text in texts for word in text.split()]
+    return len(words) >= 2 * max(len(texts), len(set(words)))
 
 
 def _obstacle(attribute: Facts, *, hidden: bool) -> str | None:

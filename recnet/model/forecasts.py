@@ -85,7 +85,8 @@ def _check_learned(output: Variable, value: e.Expr) -> None:
     if not any(isinstance(part, e.Param | e.Read) for part in e.walk(value.args[1])):
         warn_of_data(
             f"the deviation of `{output.name}` is written in the model (line {output.line}), and was not "
-            "learned from the data\nhelp: declare `param sd : positive`, and put it in that number's place"
+            "learned from the data\nhelp: put a parameter in that number's place, start that model "
+            "from this one, and fit only the new parameter, on held-out data"
         )
 
 

@@ -121,7 +121,7 @@ class _Below:
             for y, own in asked.items()
         }
         homes = {y.name: ids if y.by_structure else origins for y in asked}
-        kept = _without(copies, self._at_nodes, reach.below(structures, targets))
+        kept = _without(copies, self._at_nodes, reach.below(structures, targets) & ~targets)
         for name, found, mixture in self._given_all(kept, rows):
             yield name, homes[name][found], mixture
 

@@ -75,13 +75,17 @@ class Places:
         return np.where(by_structure, structures, places - (structures + 1) * self._own)
 
     def tree(self) -> tuple[Integers, Integers]:
-        """A rank that is higher than the children's, and a parent or -1. A structure is its roots' parent."""
+        """A rank that is higher than the children's, and a parent or -1. A structure is its roots' parent.
+
+        Where there are cycles, no Gaussian state is read along a link, and so every node is a root.
+        """
         structures, of_nodes, links = self.structures, self.of_nodes, self.structures.children >= 0
         ranks, parents = np.full(self.offsets[-1], self.offsets[-1]), np.full(self.offsets[-1], -1)
-        ranks[of_nodes] = structures.heights
+        ranks[of_nodes] = structures.heights if structures.acyclic else 0
         if self._own:
             parents[of_nodes] = self.offsets[owners(structures.offsets)]
-        parents[of_nodes[structures.children[links]]] = of_nodes[owners(structures.child_offsets)[links]]
+        if structures.acyclic:
+            parents[of_nodes[structures.children[links]]] = of_nodes[owners(structures.child_offsets)[links]]
         return ranks, parents
 
 
@@ -127,7 +131,7 @@ class Fronts:
         """Each place's rank and the parent of its front; and the place whose front has each factor."""
         structures, (ranks, parents), homes = self._structures, places.tree(), factors[:, NODE].copy()
         shared = np.unique(owners(structures.offsets)[structures.indegrees > 1])
-        if not len(shared):
+        if not (len(shared) and structures.acyclic):
             return ranks, parents, homes
         node_factors = offsets_of(np.bincount(homes, minlength=len(ranks)))
         wide = order(factors, spans, node_factors, self._offsets, shared, width, ranks, parents)

@@ -115,9 +115,18 @@ class _Builder(Statistical):
             self._gaussian_output()
         if draft.pools or draft.chance(0.2):
             self._output_per_structure()
-        if not (draft.pools or self.gaussians) or draft.chance(0.5):
+        if "hidden" in parts or draft.chance(0.4):
             self._output()
+        self._readout()
         return self._finish()
+
+    def _readout(self):
+        """A random output that is sure to read one of the last real states, so that a gradient reaches it."""
+        draft, scope = self.draft, self._given_classes(shifted=False)
+        if states := [v for v in scope.settled if v.role == "state" and v.kind == "real"]:
+            self.roots.append(name := draft.name("y"))
+            draft.add(name, f"output {name} : real")
+            draft.add(name, f"{name} ~ Normal($, 1)", self._carried((), scope, draft.choice(states[-3:])))
 
     def _bag(self):
         draft = self.draft

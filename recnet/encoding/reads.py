@@ -2,15 +2,13 @@
 
 from collections.abc import Iterable, Iterator
 from itertools import product
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from recnet.encoding.skeleton import End, Skeleton, Slots, position_of
 from recnet_dsl.declarations import Variable
 from recnet_dsl.network import expressions as e
 from recnet_dsl.network.network import Edge, Network
 from recnet_dsl.network.shifts import NEUTRAL, Link, Shift, Step
-
-_STEPS: dict[str, Literal["parent", "neighbor"]] = {"parents": "parent", "neighbors": "neighbor"}
 
 
 class Read(NamedTuple):
@@ -87,7 +85,7 @@ def _to_end(edge: Edge, read: e.LinkRead) -> _Route | None:
     """The route of the read of a state per link, if `edge` stands for it."""
     if not read.far:
         return None if edge.shift.steps else _Route(NEUTRAL, read.link)
-    shift = _as_in(edge.shift, Shift((Step(_STEPS.get(read.link.range, "child"), read.link),)))
+    shift = _as_in(edge.shift, Shift((read.link.step,)))
     return None if shift is None else _Route(shift, read.link, far=True)
 
 

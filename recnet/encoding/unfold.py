@@ -74,8 +74,8 @@ def pairwise_edges(network: Network) -> int:
 
 def copies(network: Network, name: str) -> int:
     """How many vertices a variable has in one place: one before each of its rounds, and one after all."""
-    rounds = next((each.rounds for each in network.components if name in each.states), None)
-    return rounds + 1 if isinstance(rounds, int) else 1
+    cycle = network.rounds_of.get(name)
+    return cycle.rounds + 1 if cycle and isinstance(cycle.rounds, int) else 1
 
 
 def node_of(place: Place) -> int | Literal["frontier", "structure"]:
@@ -86,8 +86,7 @@ def node_of(place: Place) -> int | Literal["frontier", "structure"]:
 
 def unfold_skeleton(network: Network, skeleton: Skeleton, *, folded: bool = False) -> EncodingNetwork:
     """Run Algorithm 1. With `folded`, all rounds share their vertices, as they do under `until stable`."""
-    variables = network.variables
-    cycles = {name: each for each in network.components if each.rounds for name in each.states}
+    variables, cycles = network.variables, network.rounds_of
     rounds = {name: 0 if folded else copies(network, name) - 1 for name in cycles}
     places = {name: _places(variable, skeleton) for name, variable in variables.items()}
 

@@ -340,7 +340,7 @@ class Factors(Evaluation):
         if not isinstance(variable.type, Categorical):
             present = self._observation(variable, node)[1].ravel()
         for _ in self._each_assignment():
-            if variable.name in self._interpreter.in_rounds:
+            if variable.name in self._network.rounds_of:
                 yield None, partial(self._case, [], []), self._state(variable, node)
                 continue
             expr, _ = evaluator.branch(self._network.equations[variable.name].value, node)

@@ -38,8 +38,6 @@ class Interpreter:
 
     def __init__(self, network: Network, dtype: DTypeLike = "float64") -> None:
         self.network, self.rounding = network, float(np.finfo(np.dtype(dtype).name).eps)
-        self.in_rounds = {name for each in network.components if each.rounds for name in each.states}
-        """The states of the cycles with rounds, whose equations have a meaning only inside a round."""
         statements = [*network.computations, *network.priors.values()]
         self.links = mentioned_links(*[statement.value for statement in statements])
         self.hidden = any(variable.hidden for variable in network.variables.values())

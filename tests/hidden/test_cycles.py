@@ -16,11 +16,12 @@ h = tanh(u + a * sum(k in neighbors: q[k] h))
 """
 CLASS = "state c : categorical(2) per structure\nparam m : real[c]\nc ~ Categorical([0.4, 0.6])\n"
 HIDDEN = {
-    "categorical": "state x : categorical(2)\nparam m : real[x]\nx ~ Bernoulli(sigmoid(h))\ny ~ Normal(m[x], 1)",
+    "categorical": "state x : categorical(2)\nx ~ Bernoulli(sigmoid(h))\ny ~ Normal(x + a, 1)",
     "class": CLASS + "y ~ Normal(m[c] + h, 1)",
     "Gaussian": "state x : real\nx ~ Normal(h, 2)\ny ~ Normal(x, 1)",
     "Gaussian per structure and class": CLASS
-    + "state s : real per structure\nstate x : real\ns ~ Normal(m[c], 1)\nx ~ Normal(s + h, 2)\ny ~ Normal(x, 1)",
+    + "state s : real per structure\ns ~ Normal(m[c], 1)\n"
+    + "state x : real\nx ~ Normal(s + h, 2)\ny ~ Normal(x, 1)",
 }
 RINGS = [
     {"children": [[1], [2], [0, 3], []], "nodes": {"u": [0.1, -1, 2, 0.5], "y": [1, -2, 0.5, 3]}},

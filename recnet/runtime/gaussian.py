@@ -14,6 +14,7 @@ from recnet.predictive.mixture import Components, Mixture
 from recnet.runtime.executor import Call, Ids, Wanted
 from recnet.runtime.factor_runs import recorded
 from recnet.runtime.gaussian_factors import GaussianFactors
+from recnet.runtime.hidden import is_forest
 from recnet.structures.arrays import offsets_of, owners
 
 Results = dict[str, NDArray[Any]]
@@ -105,7 +106,7 @@ class GaussianInference:
         """Whether each front has just the evidence below its node, and determines all its columns."""
         predictions = self._call.executor.manifest.predictions
         assert predictions
-        return predictions.bottom_up and not (self._call.data.structures.indegrees > 1).any()
+        return predictions.bottom_up and is_forest(self._call.data.structures)
 
     def _moments(self, query: Query, *, predicting: bool = False, noise: Reals | None = None) -> Moments:
         moments = self._factors.new_moments()

@@ -24,6 +24,11 @@ Starts = dict[tuple[int, int], Any]
 """Where mean field last ended, by range of structures."""
 
 
+def is_forest(structures: Structures) -> bool:
+    """Whether no node is shared, and none lies on a cycle."""
+    return structures.acyclic and not (structures.indegrees > 1).any()
+
+
 def suits_messages(hidden: Hidden, signature: Signature, structures: Structures | None) -> NDArray[np.bool_]:
     """For each structure, whether inference uses messages and not factors. Only this function chooses.
 

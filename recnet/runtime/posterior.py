@@ -13,7 +13,7 @@ from recnet.runtime.class_averages import subtree_sums
 from recnet.runtime.executor import Ids, Wanted
 from recnet.runtime.factor_graphs import Unfolded
 from recnet.runtime.factor_runs import factor_batches
-from recnet.runtime.hidden import Inference
+from recnet.runtime.hidden import Inference, is_forest
 from recnet.runtime.manifest import Emission
 from recnet.structures import Structures
 from recnet.structures.arrays import owners
@@ -75,7 +75,7 @@ class Posterior(Inference):
         """
         predictions = self._call.executor.manifest.predictions
         assert predictions
-        if (self._structures.indegrees > 1).any() or not (self._hidden.decodes or predictions.bottom_up):
+        if not is_forest(self._structures) or not (self._hidden.decodes or predictions.bottom_up):
             return None
         if not self._hidden.decodes:
             weights, scores = self._filter_ahead(emissions)

@@ -12,7 +12,7 @@ from recnet.runtime.classes import Case, Mixed
 from recnet.runtime.emissions import Emissions
 from recnet.runtime.executor import Call, Ids
 from recnet.runtime.gaussian import GaussianInference
-from recnet.runtime.hidden import Inference
+from recnet.runtime.hidden import Inference, is_forest
 from recnet.runtime.posterior import LogWeights, Posterior, sums_below
 
 Mixtures = dict[str, Mixture]
@@ -57,7 +57,7 @@ def _given_classes(
     """The mixtures; and if it is to `weigh`, the log-probability of the evidence strictly below each node."""
     predictions, structures = call.executor.manifest.predictions, call.data.structures
     assert predictions
-    if weigh and (structures.indegrees > 1).any():
+    if weigh and not is_forest(structures):
         return None
     emissions = [emission for emission in predictions.emissions if emission.variable in rows]
     readers, evidence = [each for each in emissions if each.parents], np.zeros(structures.offsets[-1])

@@ -49,6 +49,7 @@ typedef struct {
     double ever;                      // the greatest of any round
     double roundings, lowest;         // the round's change, in roundings; and the least of any round
     integer stalled;
+    int overflowed;  // an entry has become infinite, and would then look settled
 } Progress;
 
 typedef struct {
@@ -99,7 +100,7 @@ OUTLINE void compare_reals(const Task *task, Settling *settling, int rows, const
             const vec old = load_part(before + row * stride, j, length), new = load_part(after + row * stride, j, length);
             const vec step = magnitude(new - old), height = magnitude(new);
             change = above(change, pick(new == old, zero, pick(step == step, step, infinite)));
-            changed = above(changed, pick((new != old) & (height < infinite), height, zero));
+            changed = above(changed, pick((new != old) & (height == height), height, zero));
             largest = above(largest, pick(height < infinite, height, zero));
         }
         Progress *own = settling->structures + span.structure;
@@ -110,6 +111,7 @@ OUTLINE void compare_reals(const Task *task, Settling *settling, int rows, const
         Progress *own = settling->structures + i;
         own->ever = fmax(own->ever, own->largest);
         const double scale = fmax(fmax(own->changed, fmin(own->largest, 1)), ROUNDING * fmin(own->ever, 1));
+        own->overflowed |= own->changed == INFINITY;
         if (own->change) own->roundings = fmax(own->roundings, own->change / scale / ROUNDING);
         own->change = own->changed = own->largest = 0;
     }
@@ -137,6 +139,7 @@ OUTLINE int has_settled(Task *task, Settling *settling, integer most, integer fa
         own->stalled = own->roundings < own->lowest ? 0 : own->stalled + 1;
         own->lowest = fmin(own->lowest, own->roundings);
         const int noise = own->roundings <= NOISY && (own->stalled >= STALLED || own->lowest <= SETTLED);
+        if (own->overflowed) return ends_with(task, i, ++settling->rounds, 0, fault);
         if (own->roundings > SETTLED && !noise) unsettled = i;
         own->roundings = 0;
     }

@@ -26,6 +26,7 @@ class Members:
         """How many members the bag has. One beyond the frontier has none."""
         offsets, (row, guard) = self._offsets(link), self._row(link, context)
         size = calc("sub", Entry(offsets, calc("add", row, 1)), Entry(offsets, row))
+        self._note(link, size)
         return calc("select", exists(guard), calc("max", size, 0), 0)
 
     def each(self, link: Link, context: Context) -> Context:
@@ -48,8 +49,12 @@ class Members:
         code = Entry(
             self._slots.array(name, 1, within, what="values", variable=name), context.bindings[link].entry
         )
-        self._reads.note(name, bag.shift if isinstance(bag, e.Read) else NEUTRAL, code)
+        self._note(link, code)
         return code
+
+    def _note(self, link: Link, value: IndexExpr) -> None:
+        bag = self._bag(link)
+        self._reads.note(bag.variable, bag.shift if isinstance(bag, e.Read) else NEUTRAL, value)
 
     def _bag(self, link: Link) -> e.Read | e.LinkRead:
         bag = unnamed(self._bags[link])

@@ -42,7 +42,7 @@ from recnet_dsl.declarations import Variable
 from recnet_dsl.elaboration.values import unnamed
 from recnet_dsl.network import expressions as e
 from recnet_dsl.network.network import Network
-from recnet_dsl.network.shifts import NEUTRAL, Shift
+from recnet_dsl.network.shifts import Shift
 from recnet_dsl.types import Boolean, Categorical, Integer, Random, Real, Shape
 
 _LONGEST_INDEX = 8
@@ -60,7 +60,7 @@ def shape_of(expr: e.Expr) -> Shape:
 
 
 def _shift_of(read: e.Read | e.LinkRead) -> Shift:
-    return read.shift if isinstance(read, e.Read) else NEUTRAL
+    return read.shift if isinstance(read, e.Read) else Shift((read.link.step,) * read.far)
 
 
 def _long_parts(matrix: e.Expr, vector: e.Expr) -> tuple[e.Expr, ...]:

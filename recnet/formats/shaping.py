@@ -33,7 +33,7 @@ DEFAULTS: dict[str, dict[str, Any]] = {
     "csv": {"by": None, "missing": None},
     "molecules": {"roots": "center", "hydrogens": "count", "column": None, "missing": None},
     "tu": {"roots": "center", "break_cycles": True},
-    "edges": {"directed": True},
+    "edges": {"directed": True, "missing": None},
     "graphs": {"roots": None, "break_cycles": False},
     "python": {"graph": "syntax", "break_cycles": True},
     "tptp": {"includes": True},

@@ -46,7 +46,10 @@ def bare(text: str) -> str | None:
         inside = BRACKETED.fullmatch(text)
         return bare("-" + inside[1]) if inside else None
     plain = _GROUPS.sub("", text.translate(PLAIN)).replace(",", ".")
-    return plain.removeprefix("+").removesuffix(".0") if NUMBER.fullmatch(plain) else None
+    if not NUMBER.fullmatch(plain):
+        return None
+    digits = plain.removeprefix("+").removesuffix(".0")
+    return digits + "0" if digits in ("", "-") else digits  # `.0` has no other digit.
 
 
 def value_of(cell: str) -> float | None:

@@ -69,6 +69,7 @@ def test_the_table_of_options_agrees_with_the_readers():
         "summaries",
         "alignment",
         "dataset",
+        "nodes",
         "name",
     }
     for format in registry.FORMATS:

@@ -51,6 +51,7 @@ def test_the_node_table_gives_the_nodes_their_order_and_attributes(format):
         ("10,2\n2,1\n", [1, 2, 10]),
         ("10.0,2\n2.0,1\n", [1, 2, 10]),
         ("1.0e+01,2.0e+00\n", [2, 10]),
+        (".0,1\n0,1\n", [0, 1]),
         ("007,7\n", ["007", "7"]),
         ("1.10,1.1\n", ["1.10", "1.1"]),
         ("zo\u00eb,zoe\u0308\n", ["zo\u00eb"]),

@@ -76,6 +76,21 @@ def tu(draw):
     )
 
 
+def edges(draw):
+    options = _options(draw, "edges") | {"format": "edges"}
+    if draw.random() < 0.4:
+        Path("edges.csv").write_text(samples.EDGES[0])
+        return (
+            _read,
+            "edges.csv",
+            options | {"nodes": _stored(draw, "nodes", _damaged(draw, [samples.NODES]))},
+        )
+    if draw.random() < 0.5:
+        Path("nodes").write_text(samples.NODES)
+        options["nodes"] = "nodes"
+    return _read, _stored(draw, "edges.csv", _damaged(draw, samples.EDGES)), options
+
+
 def alignment(draw):
     Path("tree.nwk").write_text(samples.TREE)
     name = _stored(draw, "alignment", _damaged(draw, samples.ALIGNMENTS))

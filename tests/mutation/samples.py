@@ -159,6 +159,13 @@ TU = {
     "DS_node_attributes.txt": "0.5, 1\n1, 2\n3, 4e1\n0, 0\n1, 1\n",
 }
 
+EDGES = [
+    'source,target,w\n1,2,0.5\n2,1,0.5\n"3",3,NA\n',
+    ",u,v\n0,1.0,2\n1,2.0,1\n",
+    "# note\nu v\n" + "1 2\n2 3\n" * 501,  # Long enough to be cut in bulk.
+]
+NODES = "id,label,words\n3,a,19 146\n1,,7\n2,b,\n4,a,3 5\n"
+
 _ROOTS = [{"roots": "center"}, {"roots": "all"}]
 _MOLECULES = [*_ROOTS, {"hydrogens": "keep"}, {"hydrogens": "add"}]
 OPTIONS = {
@@ -166,11 +173,12 @@ OPTIONS = {
     "smiles": _MOLECULES,
     "sdf": _MOLECULES,
     "ct": _MOLECULES,
-    "tu": _ROOTS,
+    "tu": [*_ROOTS, {"break_cycles": False}, {"roots": "all", "break_cycles": False}],
+    "edges": [{"directed": False}, {"columns": ["u", "v"]}, {"decimal": ","}],
     "dot": [*_ROOTS, {"break_cycles": True}],
     "graphml": [*_ROOTS, {"break_cycles": True}],
     "tptp": [{"includes": False}],
-    "python": [{"graph": "flow"}],
+    "python": [{"graph": "flow"}, {"graph": "flow", "break_cycles": False}],
 }
 
 TREE = "((Homo_sapiens:1,Pan:2):3,'Gorilla g.':4);"

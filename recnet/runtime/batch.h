@@ -111,11 +111,6 @@ typedef struct {
     integer *first, *last;  // by outer row: the range of its rows
 } Rows;
 
-INLINE integer add_row(Rows *rows, integer owner) {
-    rows->owner[rows->used] = owner;
-    return rows->used++;
-}
-
 INLINE integer first_row(const Rows *rows, integer first, integer last) { return first < last ? rows->first[first] : 0; }
 INLINE integer last_row(const Rows *rows, integer first, integer last) { return first < last ? rows->last[last - 1] : 0; }
 

@@ -161,6 +161,11 @@ INLINE integer mix(integer key, integer more) {
     return (integer)(x ^ (x >> 32));
 }
 
+INLINE real dropout_factor(const Task *task, integer key, double rate) {
+    const int is_kept = (uint32_t)mix(key, (integer)task->noise) >= (uint32_t)(rate * 4294967295.0);
+    return task->noise ? is_kept * (real)(1 / (1 - rate)) : 1;
+}
+
 INLINE vec dropout_mask(const Task *task, integer key, integer j, double rate) {
     if (!task->noise) return splat(1);
     typedef uint32_t words __attribute__((vector_size(4 * LANES)));

@@ -37,6 +37,7 @@ cdef extern from "kernels.h" nogil:
     vec combine_max "vmax"(vec a, vec b) noexcept
     vec entry_numbers(integer j) noexcept
     integer mix(integer key, integer more) noexcept
+    real dropout_factor(const Task* task, integer key, double rate) noexcept
     vec dropout_mask(const Task* task, integer key, integer j, double rate) noexcept
 
     ctypedef struct Job:
@@ -107,7 +108,6 @@ cdef extern from "kernels.h" nogil:
         integer* owner
         integer* first
         integer* last
-    integer add_row(Rows* rows, integer owner) noexcept
     integer first_row(const Rows* rows, integer first, integer last) noexcept
     integer last_row(const Rows* rows, integer first, integer last) noexcept
     integer lowest_row(const Rows* rows, integer first, integer last) noexcept

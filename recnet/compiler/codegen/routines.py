@@ -171,14 +171,19 @@ def _print(statement: Statement, code: Function) -> None:
 def _print_open(statement: Open, code: Function) -> None:
     spell, domain, inner = code.spell, statement.domain, statement.inner
     rows, outer = f"b.{spell.rows(inner)}", spell.row(domain.scope)
+    # A count in the batch would be read again after every store, which might have changed it.
+    used = code.fresh("integer", (inner, "used"), f"{spell.row(inner)}_count")
+    code.line(f"{used} = {rows}.used")
     with code.rows(domain.scope, statement.condition, *(axis.count for axis in domain.axes)):
-        code.line(f"{rows}.first[{outer}] = {rows}.used")
+        code.line(f"{rows}.first[{outer}] = {used}")
         with (
             code.iterations(domain),
             code.block("" if statement.condition == 1 else f"if {spell.integer(statement.condition)}"),
         ):
             code.spells(statement)
             for axis in domain.axes:
-                code.line(f"b.{spell.captured(inner, axis)}[{rows}.used] = {spell.integer(LoopIndex(axis))}")
-            code.line(f"add_row(&{rows}, {outer})")
-        code.line(f"{rows}.last[{outer}] = {rows}.used")
+                code.line(f"b.{spell.captured(inner, axis)}[{used}] = {spell.integer(LoopIndex(axis))}")
+            code.line(f"{rows}.owner[{used}] = {outer}")
+            code.line(f"{used} += 1")
+        code.line(f"{rows}.last[{outer}] = {used}")
+    code.line(f"{rows}.used = {used}")

@@ -226,6 +226,8 @@ class Spelling:
                     return f"entry_numbers({j})", _ATOM
                 case Setting(name):
                     return f"splat(b.task.{name})", _ATOM
+                case Mask(key, rate, True):
+                    return f"splat(dropout_factor(b.task, {self.integer(key)}, {rate!r}))", _ATOM
                 case Mask(key, rate):
                     return f"dropout_mask(b.task, {self.integer(key)}, {j}, {rate!r})", _ATOM
                 case Op("neg", (value,)):

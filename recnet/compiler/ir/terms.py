@@ -249,10 +249,11 @@ class Setting:
 
 @dataclass(frozen=True, slots=True)
 class Mask:
-    """A dropout mask, which `key` picks."""
+    """A dropout mask, which `key` picks. That of a `scalar` is cheaper."""
 
     key: IndexExpr
     rate: float
+    scalar: bool = False
 
 
 @dataclass(frozen=True, slots=True)

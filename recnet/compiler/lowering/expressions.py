@@ -220,7 +220,7 @@ class Lowering:
                 return Value(ZERO if code == NIL else op("eq", EntryNumber(), from_index(code)), size)
             case e.Dropout(value, rate):
                 return context.apply(
-                    "mul", real(value), Value(Mask(self._mask_key(expr, context), rate), size)
+                    "mul", real(value), Value(Mask(self._mask_key(expr, context), rate, size == 1), size)
                 )
             case e.Reduce("attend", link, body, e.Expr() as score):
                 bodies = partial(self.tensor, score), partial(self.tensor, body)
@@ -274,7 +274,9 @@ class Lowering:
         for link, binding in context.bindings.items():
             if link in self.analysis.links[expr]:
                 entry = binding.entry if binding.end is None else end_number(self.slots, link, context)
-                key = calc("mix", calc("mix", key, binding.position), entry)
+                # A position or a node may have no entry of its own.
+                key = key if link.range in ("neighbors", "bag") else calc("mix", key, binding.position)
+                key = calc("mix", key, entry)
         return key if self.reads.round is None else calc("mix", key, self.reads.round)
 
     def _index(self, expr: e.Index, size: IndexExpr, context: Context) -> Value:

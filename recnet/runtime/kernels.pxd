@@ -158,6 +158,7 @@ cdef extern from "kernels.h" nogil:
                           const integer* before, const integer* after) noexcept
     void measure_adjoint(const Task* task, Settling* settling, int rows, const integer* first_ends,
                          const real* adjoint, integer size, integer stride) noexcept
+    void add_term(real* series, const real* term, integer size) noexcept
     bint has_settled(Task* task, Settling* settling, integer most, integer fault) noexcept
     bint has_died_away(Task* task, Settling* settling, integer done, integer most, integer fault) noexcept
 

@@ -160,14 +160,18 @@ OUTLINE void measure_adjoint(const Task *task, Settling *settling, int rows, con
     }
 }
 
-// Whether the terms of the implicit gradient's series have become too small to count, after `done` of them. Adjoints that are
-// not finite on arrival take one round, and so reach the gradient, where the caller sees them.
+OUTLINE void add_term(real *series, const real *term, integer size) {
+    FOR(j, vectors(size)) add_to_part(series, j, size, load_part(term, j, size));
+}
+
+// Whether the terms of the implicit gradient's series have become too small to count, after `done` rounds. Adjoints that are
+// not finite on arrival end the series, and so reach the gradient, where the caller sees them.
 OUTLINE int has_died_away(Task *task, Settling *settling, integer done, integer most, integer fault) {
     integer unsettled = -1;
     for (integer i = task->schedule.structures; i--;) {
         Progress *own = settling->structures + i;
         own->ever = own->largest < INFINITY || !done ? fmax(own->ever, own->largest) : own->ever;
-        if (own->largest > (done ? ROUNDING * own->ever : 0)) unsettled = i;
+        if (own->largest > ROUNDING * own->ever) unsettled = i;
         own->largest = 0;
     }
     return ends_with(task, unsettled, done, most, fault);

@@ -93,3 +93,39 @@ def test_a_kept_let_is_not_read_before_its_stage_has_run(equations):
     _, program = next(pipeline.steps(recnet_dsl.parse(text), check=None))
     verify(program, "lower")
     assert any(state.name == "h" for stage in program.stages for state in stage.states)
+
+
+GRAPH = """model M over graphs
+input x : real[12]
+input e : real[12] per link
+state h : real[12] for {rounds} rounds
+state unread : real[12]
+output y : real[12]
+param X, E, W, U : real[12, 12]
+unread = U @ h
+h = tanh(X @ x + unread + sum(k in neighbors: relu(E @ e[k] + W @ q[k] h)))
+y ~ Normal(h, 1)
+"""
+
+
+def test_code_does_not_grow_with_the_rounds():
+    assert lines(GRAPH.format(rounds=2)) == lines(GRAPH.format(rounds=500))
+
+
+def test_products_leave_the_rounds_and_the_links_that_they_do_not_depend_on():
+    _, program = next(pipeline.steps(recnet_dsl.parse(GRAPH.format(rounds=3)), check=verify))
+    places = [
+        (statement.left.buffer.name, stage.needs, bool(stage.rounds), statement.domain.scope.kind)
+        for stage in program.stages
+        for routine in stage.forward
+        for statement in routine.statements
+        if isinstance(statement, Product)
+    ]
+    assert sorted(places) == [
+        ("E", (), False, "neighbors"),
+        ("U", (), True, "distinct"),
+        ("U", ("SAMPLE",), False, "distinct"),
+        ("U", ("STATES",), False, "distinct"),
+        ("W", (), True, "distinct"),
+        ("X", (), False, "distinct"),
+    ]

@@ -1,6 +1,5 @@
 """This module prints a program as a Cython module."""
 
-from collections.abc import Sequence
 from contextlib import nullcontext
 from pathlib import PurePath
 
@@ -14,7 +13,7 @@ from recnet.compiler.codegen.routines import routine_lines
 from recnet.compiler.codegen.spelling import Spelling
 from recnet.compiler.codegen.workspace import Workspace, runs_fused
 from recnet.compiler.ir.statements import Program, Routine, Stage, loops, sweeps
-from recnet.compiler.ir.terms import INNER, ONCE, STRUCTURES, Buffer
+from recnet.compiler.ir.terms import INNER, ONCE, STRUCTURES
 from recnet.runtime.units import WHOLE, Unit
 from recnet_dsl.network.network import Network
 
@@ -163,7 +162,7 @@ class _Module:
             self._call(stage.forward if not runs_fused(stage) else (), code)
             if stage.adjoints and not stage.rounds:
                 with code.block(when("GRADIENT")):
-                    self._clear(stage.adjoints, code)
+                    self._workspace.print_clearing(stage.adjoints, code)
             if runs_fused(stage):
                 self._call(stage.forward, code)
                 once = tuple(routine for routine in stage.backward if routine.root is ONCE)
@@ -171,18 +170,15 @@ class _Module:
                     self._call(once, code)
 
     def _print_rounds_backward(self, loop: LoopLines, stages: list[Stage], code: Lines) -> None:
+        def call(in_series: bool) -> None:
+            for stage in stages:
+                self._call(
+                    tuple(routine for routine in stage.backward if routine.in_series == in_series), code
+                )
+
         if any(stage.adjoints for stage in stages):
             with code.block(when("GRADIENT")):
-                with loop.backward(code) as cleared:
-                    self._clear(cleared, code)
-                    for stage in stages:
-                        self._call(stage.backward, code)
-                self._clear(loop.discarded(), code)
-
-    def _clear(self, adjoints: Sequence[Buffer], code: Lines) -> None:
-        for adjoint in adjoints:
-            name = self._spell.buffer(adjoint)
-            code.line(f"clear_adjoint(task, b.{name}, {self._workspace.entries(adjoint)})")
+                loop.print_backward(code, call)
 
     def _call(self, routines: tuple[Routine, ...], code: Lines) -> None:
         for sweep in sweeps(routines):

@@ -1,6 +1,6 @@
 """This module prints the loops over rounds. Every round runs the same routines, on pointers that move."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from recnet.compiler.codegen.function import Lines
@@ -84,43 +84,46 @@ class LoopLines:
             f"{self._enter}(b, {f'{self._settling}.rounds' if self._rounds.unsettled else self._count})"
         )
 
-    @contextmanager
-    def backward(self, code: Lines) -> Iterator[list[Buffer]]:
-        """The loop that goes backwards. It gives the adjoints that each round must clear first.
+    def print_backward(self, code: Lines, call: Callable[[bool], None]) -> None:
+        """Print the way back. `call` prints the routines of a round, or of a term of the series."""
+        if self._rounds.unsettled:
+            self._print_series(code, call)
+            self._print_round([each.series for each in self._active], code)
+            call(False)
+            # A fixed point does not depend on its start.
+            self._workspace.print_clearing([each.state.adjoint for each in self._active], code)
+            return
+        with code.block(f"for round in range({self._count} - 1, -1, -1)"):
+            code.line("barrier(task)")
+            code.line(f"{self._enter}(b, round)")
+            self._print_round([each.state.adjoint for each in self._active], code)
+            call(False)
 
-        At a fixed point it takes the last round again and again, which sums the series of the implicit
-        gradient.
-        """
-        unsettled = self._rounds.unsettled
-        if unsettled:
-            code.line(f"{self._enter}(b, {self._settling}.rounds - 1)")
-            code.line(f"start_settling(task, &{self._settling})")
-        with code.block(
-            f"for round in range({f'{self._count} + 1' if unsettled else f'{self._count} - 1, -1, -1'})"
-        ):
-            if unsettled:
-                for each in self._active:
-                    self._print_measuring("measure_adjoint", (each.state.adjoint,), code)
-                fault = self._spell.integer(unsettled[1])
-                with code.block(f"if has_died_away(task, &{self._settling}, round, {self._count}, {fault})"):
-                    code.line("break")
-            else:
-                code.line("barrier(task)")
-                code.line(f"{self._enter}(b, round)")
+    def _print_series(self, code: Lines, call: Callable[[bool], None]) -> None:
+        """Take the last round backwards again and again, and sum the adjoints until they have died away."""
+        assert self._rounds.unsettled
+        spell, fault = self._spell, self._spell.integer(self._rounds.unsettled[1])
+        code.line(f"{self._enter}(b, {self._settling}.rounds - 1)")
+        code.line(f"start_settling(task, &{self._settling})")
+        self._workspace.print_clearing([each.series for each in self._active], code)
+        with code.block(f"for round in range({self._count} + 1)"):
             for each in self._active:
-                state, following = (
-                    f"b.{self._spell.buffer(x.adjoint)}" for x in (each.state, each.following)
-                )
-                code.line(f"{state}, {following} = {following}, {state}")
-            seeds = [each.following.adjoint for each in self._active]
-            yield [
-                *(each.state.adjoint for each in self._active),
-                *(x for x in self._adjoints if x not in seeds),
-            ]
+                self._print_measuring("measure_adjoint", (each.state.adjoint,), code)
+                total, term = (f"b.{spell.buffer(buffer)}" for buffer in (each.series, each.state.adjoint))
+                code.line(f"add_term({total}, {term}, {self._workspace.entries(each.state)})")
+            with code.block(f"if has_died_away(task, &{self._settling}, round, {self._count}, {fault})"):
+                code.line("break")
+            self._print_round([each.state.adjoint for each in self._active], code)
+            call(True)
 
-    def discarded(self) -> list[Buffer]:
-        """The adjoints that the starts must not get, since a fixed point does not depend on them."""
-        return [each.state.adjoint for each in self._active if self._rounds.unsettled]
+    def _print_round(self, seeds: Sequence[Buffer], code: Lines) -> None:
+        """Let `seeds` be the adjoints of what a round writes, and clear those of all that it reads."""
+        for each, seed in zip(self._active, seeds, strict=True):
+            given, taken = (f"b.{self._spell.buffer(buffer)}" for buffer in (seed, each.following.adjoint))
+            code.line(f"{given}, {taken} = {taken}, {given}")
+        carried = [buffer for each in self._active for buffer in (each.following.adjoint, each.series)]
+        plain = [adjoint for adjoint in self._adjoints if adjoint not in carried]
+        self._workspace.print_clearing([*(each.state.adjoint for each in self._active), *plain], code)
 
     def _print_measuring(self, function: str, buffers: Sequence[Buffer], code: Lines) -> None:
         spell, first = self._spell, buffers[0]

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import Literal, cast
 
+from recnet.compiler.codegen.function import Lines
 from recnet.compiler.codegen.spelling import Spelling
 from recnet.compiler.ir.indices import product
 from recnet.compiler.ir.statements import Kernel, Open, Product, Program, Routine, Stage, Statement, sweeps
@@ -180,6 +181,10 @@ class Workspace:
     def entries(self, state: Buffer) -> str:
         """The entries of all the rows of a state, or of a buffer that is computed once."""
         return _ROWS.get(state.scope, "b.s.distinct * ") + self.row_size(state)
+
+    def print_clearing(self, adjoints: Sequence[Buffer], code: Lines) -> None:
+        for adjoint in adjoints:
+            code.line(f"clear_adjoint(task, b.{self._spell.buffer(adjoint)}, {self.entries(adjoint)})")
 
     def row_size(self, buffer: Buffer) -> str:
         iterations = product(*(axis.count for axis in buffer.axes))

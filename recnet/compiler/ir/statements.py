@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import groupby
 from typing import Literal
 
@@ -228,6 +229,8 @@ class Routine:
     """The statements whose loop takes as many rows at a time as a vector has lanes."""
     serial: bool = False
     """Whether the routine is one loop that finishes node after node, and so can take many waves at once."""
+    in_series: bool = False
+    """Whether it goes backwards only as far as the iterated states, for a term of an implicit gradient."""
 
     def groups(self) -> list[list[Statement]]:
         """The statements of each loop over rows."""
@@ -241,15 +244,20 @@ class Routine:
 
 def sweeps(routines: Sequence[Routine]) -> list[tuple[Routine, ...]]:
     """The routines that take their rows together: each alone, or waves with what was hoisted from them."""
-    return [tuple(sweep) for _, sweep in groupby(routines, lambda routine: routine.root)]
+    return [tuple(sweep) for _, sweep in groupby(routines, lambda routine: (routine.root, routine.in_series))]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, eq=False)
 class Carried:
     """An iterated state. A round reads `state` and writes `following`, and then that takes its place."""
 
     state: Buffer
     following: Buffer
+
+    @cached_property
+    def series(self) -> Buffer:
+        """At a fixed point, the sum of the adjoints that the rounds pass back."""
+        return replace(self.state.adjoint, primal=self.following)
 
 
 @dataclass(frozen=True, eq=False)

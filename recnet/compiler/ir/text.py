@@ -52,7 +52,7 @@ class _Printer:
                 yield f"  {title}: {', '.join(map(self._name, buffers))}"
         for direction, routines in ("forward", stage.forward), ("backward", stage.backward):
             for routine in routines:
-                order = routine.order + ", serial" * routine.serial
+                order = routine.order + ", serial" * routine.serial + ", in the series" * routine.in_series
                 yield f"  {direction} {routine.name}: over {routine.root.kind}, {order}"
                 for statement in routine.statements:
                     lead = "  & " if statement in routine.joined else "    "

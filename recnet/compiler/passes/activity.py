@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from recnet.compiler.ir.statements import Kernel, Loop, Product, Program, Statement
+from recnet.compiler.ir.statements import Kernel, Loop, Product, Program, Rounds, Statement
 from recnet.compiler.ir.terms import Buffer, Load, MemRef, Op, Term, buffers, subterms
 from recnet.compiler.tensors.primitives import ELEMENTWISE
 
@@ -37,6 +37,15 @@ def active_buffers(program: Program) -> set[Buffer]:
     seeds |= {buffer for buffer in used if buffer.accumulator}
     flows = [(ref.buffer, s.outputs()[0].buffer) for s in statements for ref in sources(s)]
     return _spread(seeds, flows + _exchanges(program))
+
+
+def iterated_buffers(program: Program, rounds: Rounds) -> set[Buffer]:
+    """The buffers of a loop that depend on its iterated states, and those states' own."""
+    routines = (routine for stage in program.stages if stage.rounds is rounds for routine in stage.forward)
+    flows = [
+        (ref.buffer, s.outputs()[0].buffer) for r in routines for s in r.statements for ref in sources(s)
+    ]
+    return _spread({buffer for each in rounds.carried for buffer in (each.state, each.following)}, flows)
 
 
 def _exchanges(program: Program) -> list[tuple[Buffer, Buffer]]:

@@ -2,6 +2,9 @@
 
 Every statement has a mirror that adds to the adjoints of what it read. Where the forward statement gathers
 (a child's state, a row of a table, a parameter), the mirror scatters; so shared nodes and tied weights sum.
+
+The gradient at a fixed point is that of one round, from an adjoint that is the sum of a series. Its terms
+come from further routines, which mirror only what leads back to the iterated states.
 """
 
 from collections import Counter
@@ -25,11 +28,13 @@ from recnet.compiler.ir.statements import (
     Stage,
     Statement,
     Write,
+    loops,
 )
 from recnet.compiler.ir.terms import Buffer, Load, MemRef, Number, Op, Setting, Term, Touched, Truth
 from recnet.compiler.passes.activity import (
     active_buffers,
     is_singular,
+    iterated_buffers,
     leaves,
     maybe_nonfinite_buffers,
     sources,
@@ -46,33 +51,53 @@ class NotDifferentiable(NotImplementedError):
 def differentiate(program: Program) -> Program:
     """Give each stage of states or of the objective the routines that give its gradient."""
     # The last stage comes first, since it may add to the adjoints of what an earlier one computed.
-    stages = list(map(_Adjoints(program).stage, reversed(program.stages)))
+    active = active_buffers(program)
+    whole = _Adjoints(program, active)
+    settling = (rounds for rounds, _ in loops(program.stages) if rounds and rounds.unsettled)
+    series = {
+        rounds: _Adjoints(program, active & iterated_buffers(program, rounds), in_series=True)
+        for rounds in settling
+    }
+
+    def with_adjoints(stage: Stage) -> Stage:
+        if stage.purpose not in ("component", "score"):
+            return stage
+        backward = whole.mirrors(stage)
+        adjoints = [state.adjoint for state in stage.states if state in active]
+        if stage.rounds and stage.rounds.unsettled:
+            backward += series[stage.rounds].mirrors(stage)
+            adjoints += [each.series for each in stage.rounds.carried if each.following.adjoint in adjoints]
+        return replace(stage, backward=backward, adjoints=tuple(adjoints))
+
+    stages = list(map(with_adjoints, reversed(program.stages)))
     return replace(program, stages=tuple(reversed(stages)))
 
 
 class _Adjoints:
-    def __init__(self, program: Program) -> None:
-        self._active, self._maybe_nonfinite = active_buffers(program), maybe_nonfinite_buffers(program)
-        self._reached: set[Buffer] = set()
+    def __init__(self, program: Program, active: set[Buffer], *, in_series: bool = False) -> None:
+        self._active, self._maybe_nonfinite = active, maybe_nonfinite_buffers(program)
+        self._in_series = in_series
+        self._reached: dict[Buffer, Buffer] = {}
+        """The adjoint of each buffer that some statement has added to."""
         # After a statement that combines, a buffer no longer holds what an earlier one wrote.
         self._combined = Counter(
             ref.buffer for s in program.statements() for ref in s.outputs() if s.modes() != ["set"]
         )
 
-    def stage(self, stage: Stage) -> Stage:
-        if stage.purpose not in ("component", "score"):
-            return stage
+    def mirrors(self, stage: Stage) -> tuple[Routine, ...]:
         backward = []
         for routine in reversed(stage.forward):
             if mirrors := tuple(m for s in reversed(routine.statements) for m in self._mirror(s)):
+                name = routine.name + "_series" * self._in_series
                 order = _REVERSED.get(routine.order, routine.order)
-                backward.append(Routine(routine.name, routine.root, order, mirrors))
-        adjoints = tuple(state.adjoint for state in stage.states if state in self._active)
-        return replace(stage, backward=tuple(backward), adjoints=adjoints)
+                backward.append(Routine(name, routine.root, order, mirrors, in_series=self._in_series))
+        return tuple(backward)
 
     def _of(self, ref: MemRef) -> MemRef:
-        self._reached.add(ref.buffer)
-        adjoint = ref.buffer.adjoint
+        own = self._in_series and ref.buffer.kind == "work"
+        adjoint = self._reached.setdefault(
+            ref.buffer, replace(ref.buffer.adjoint) if own else ref.buffer.adjoint
+        )
         return replace(ref, buffer=adjoint, row=Touched(adjoint, ref.row) if adjoint.sparse else ref.row)
 
     def _mirror(self, statement: Statement) -> Iterator[Statement]:

@@ -79,5 +79,6 @@ def _split(routine: Routine, moved: set[Statement], *, first: bool) -> Iterator[
         routine.root,
         "blocks",
         tuple(s for s in routine.statements if s in moved),
+        in_series=routine.in_series,
     )
     yield from (part for part in ((hoisted, waves) if first else (waves, hoisted)) if part.statements)

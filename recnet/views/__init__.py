@@ -9,7 +9,7 @@ from recnet.encoding.binding import check_class
 from recnet.errors import RecnetError
 from recnet.structures import Structures
 from recnet.views import as_dot, as_json, as_text, pictures
-from recnet.views.unfolded import Unfolded, drawn_size, unfold_for_view
+from recnet.views.unfolded import Unfolded, drawn_size, size_of, unfold_for_view
 from recnet_dsl import Network, limits
 
 if TYPE_CHECKING:
@@ -45,7 +45,7 @@ def render(
     if (
         format == "text"
         and len(structure) == 1
-        and drawn_size(network, int(structure.offsets[-1])) > limits.drawing_vertices
+        and drawn_size(network, *size_of(structure)) > limits.drawing_vertices
     ):
         check_class(network.signature.structures, network.signature.needs_supersource, structure)
         return as_text.summary(network, structure, data_set, batch)

@@ -4,8 +4,9 @@ import colorsys
 import re
 from graphlib import TopologicalSorter
 
-from recnet.encoding.unfold import FRONTIER, STRUCTURE, Vertex
+from recnet.encoding.unfold import FRONTIER, STRUCTURE, EncodingNetwork, Vertex, node_of
 from recnet.views.parts import spans_structure
+from recnet.views.spelling import notes_on
 from recnet.views.unfolded import Unfolded, printable, wrapped
 from recnet_dsl import Network, limits
 from recnet_dsl.declarations import Variable
@@ -31,10 +32,13 @@ def recursive(network: Network) -> str:
     # Tall vertices keep their loops apart.
     lines = ["  nodesep=0.6; node [width=0.9, height=0.9];"]
     for name, variable in network.variables.items():
-        note = ', xlabel="per structure"' * variable.per_structure
+        notes = notes_on(variable, network)
+        note = f", xlabel={_quoted(', '.join(notes))}" * bool(notes)
         lines.append(f"  {ids[name]} [{_look(variable)}{note}];")
     for number, edge in enumerate(network.edges):
-        label = f", label={_quoted(f' {edge.shift} ')}" if edge.shift.steps else ""
+        words = ["start"] * edge.start + [str(edge.shift)] * bool(edge.shift.steps)
+        words += ["(neighbors)"] * edge.shift.over_neighbors
+        label = f", label={_quoted(' '.join(['', *words, '']))}" if words else ""
         lines.append(f"  {ids[edge.source]} -> {ids[edge.target]} [{_paint(number)}{label}];")
     return _graph(network, lines)
 
@@ -42,27 +46,32 @@ def recursive(network: Network) -> str:
 def encoding(unfolded: Unfolded) -> str:
     """The encoding network in DOT: a box for each node, wave above wave, with the supersource on top.
 
+    With rounds, or on graphs, each vertex lies above all that it reads, and so round above round.
     Each edge from the frontier starts at a small square of its own, since one vertex would tangle them all.
     """
     graph, network, skeleton = unfolded.graph, unfolded.graph.network, unfolded.skeleton
     upward = {step.to for edge in network.edges for step in edge.shift.steps} - {"node"} != {"parent"}
-    rows = _rows(unfolded, skeleton.heights if upward else skeleton.depths)
+    if network.starts or unfolded.over_graphs:
+        rows, upward = _rows_in_order(graph), True
+    else:
+        rows = _rows(unfolded, skeleton.heights if upward else skeleton.depths)
     ends = (end for arc in graph.arcs for end in (arc.source, arc.target))
     outside = dict.fromkeys(end for end in ends if end not in rows and end[1] != FRONTIER)
     ids = {vertex: f"v{number}" for number, vertex in enumerate(rows)}
     ties = {edge: number for number, edge in enumerate(network.edges)}
     boxes: dict[object, list[str]] = {node: [] for node in skeleton.nodes}
-    for name, node in ids:
-        boxes.setdefault(node, []).append(f"    {ids[name, node]} [{_look(network.variables[name])}];")
+    for name, place in ids:
+        look = _look(network.variables[name], str(unfolded.copies.of(place)))
+        boxes.setdefault(node_of(place), []).append(f"    {ids[name, place]} [{look}];")
 
     ids |= {vertex: f"c{number}" for number, vertex in enumerate(outside)}
-    edges = [f"  {ids[name, node]} [{_CUT}, label={_quoted(f'{name}[{node}]')}];" for name, node in outside]
+    edges = [f"  {ids[end]} [{_CUT}, label={_quoted(unfolded.copies.name(end))}];" for end in outside]
     for number, arc in enumerate(graph.arcs):
         paint, shift = _paint(ties[arc.edge]), _quoted(str(arc.shift))
         if arc.source[1] == FRONTIER:
             source, look = f"f{number}", f"style=dashed, penwidth=0.6, arrowsize=0.5, tooltip={shift}"
             tooltip = _quoted(f"{arc.source[0]} frontier")
-            boxes[arc.target[1]].append(f"    {source} [{_SQUARE}, {paint}, tooltip={tooltip}];")
+            boxes[node_of(arc.target[1])].append(f"    {source} [{_SQUARE}, {paint}, tooltip={tooltip}];")
         elif spans_structure(arc.edge, network):
             # Only a read of all the nodes has to set the structure's box apart from them.
             holds = network.variables[arc.target[0]].role == "output" and arc.target[1] == STRUCTURE
@@ -73,6 +82,7 @@ def encoding(unfolded: Unfolded) -> str:
             climb = rows[arc.target] - rows[arc.source]
             source, look = ids[arc.source], f"minlen={climb}" if climb > 0 else "constraint=false"
             look += f", label={shift}" if arc.shift.steps else ", weight=10"
+        look += ", arrowhead=empty" * arc.feedback
         edges.append(f"  {source} -> {ids[arc.target]} [{paint}, {look}];")
 
     lines = ["  nodesep=0.12; ranksep=0.2;"]
@@ -85,6 +95,7 @@ def encoding(unfolded: Unfolded) -> str:
         label = f'    label="{STRUCTURE}"; style="rounded,dashed"; color="#999999";'
         lines += [f"  subgraph cluster_{STRUCTURE} {{", label, *boxes[STRUCTURE], "  }"]
     legend = _LEGEND + " A dotted edge is cut." * bool(outside)
+    legend += " An open arrow reads the round before." * any(arc.feedback for arc in graph.arcs)
     return _graph(network, [*lines, *edges, f"  label={_quoted(legend)}; fontsize=11;"], upward=upward)
 
 
@@ -98,10 +109,22 @@ def _rows(unfolded: Unfolded, waves: list[int]) -> dict[Vertex, int]:
         level[name] = max((level[source] + 1 for source in sources[name]), default=0)
     box = 1 + max((level[name] for name in level if not network.variables[name].by_structure), default=0)
     return {
-        (name, node): (waves[node] * box if isinstance(node, int) else 0) + level[name]
-        for name, node in unfolded.graph.vertices
-        if node != FRONTIER
+        (name, place): (waves[node] * box if isinstance(node, int) else 0) + level[name]
+        for name, place in unfolded.graph.vertices
+        if (node := node_of(place)) != FRONTIER
     }
+
+
+def _rows_in_order(graph: EncodingNetwork) -> dict[Vertex, int]:
+    """The row of each vertex: the length of the longest path to it that reads no round before."""
+    sources: dict[Vertex, list[Vertex]] = {}
+    for arc in graph.arcs:
+        if not arc.feedback:
+            sources.setdefault(arc.target, []).append(arc.source)
+    rows: dict[Vertex, int] = {}
+    for vertex in graph.order():
+        rows[vertex] = max((rows[source] + 1 for source in sources.get(vertex, ())), default=0)
+    return {vertex: rows[vertex] for vertex in graph.vertices if vertex[1] != FRONTIER}
 
 
 def _graph(network: Network, lines: list[str], *, upward: bool = True) -> str:
@@ -109,9 +132,10 @@ def _graph(network: Network, lines: list[str], *, upward: bool = True) -> str:
     return "\n".join([*head, *_STYLE, *lines, "}", ""])
 
 
-def _look(variable: Variable) -> str:
+def _look(variable: Variable, copy: str = "") -> str:
     fill = "#dddddd" if variable.hidden else _FILLS[variable.role]
-    return f'label={_quoted(variable.name)}, shape={_SHAPES[variable.role]}, fillcolor="{fill}"'
+    label = _pieces("\\n".join(map(_escaped, filter(None, [variable.name, copy]))))
+    return f'label={label}, shape={_SHAPES[variable.role]}, fillcolor="{fill}"'
 
 
 def _paint(number: int) -> str:

@@ -4,6 +4,7 @@ import json
 import math
 
 from recnet.backend import Method
+from recnet.encoding.unfold import Arc, Vertex, node_of
 from recnet.views.costs import Batch, costs
 from recnet.views.costs_shown import as_values
 from recnet.views.sharing import computed_nodes
@@ -29,6 +30,8 @@ def recursive(network: Network, batch: Batch | None = None) -> str:
             "random": variable.random,
             "hidden": variable.hidden,
         }
+        | ({"many": True} if variable.many else {})
+        | ({"rounds": variable.rounds} if variable.rounds else {})
         for variable in network.variables.values()
     ]
     return _document(
@@ -48,8 +51,10 @@ def recursive(network: Network, batch: Batch | None = None) -> str:
         ],
         edges=[
             {"source": edge.source, "target": edge.target, "shift": str(edge.shift), "links": ranges(edge)}
+            | ({"start": True} if edge.start else {})
             for edge in network.edges
         ],
+        **_cycles(network),
         costs=as_values(costs(network, None, batch)),
     )
 
@@ -58,7 +63,7 @@ def encoding(unfolded: Unfolded, batch: Batch | None = None) -> str:
     """The encoding network as JSON: its method of inference, costs, nodes, waves, vertices and edges.
 
     An edge joins two pairs `[variable, node]`. Its `tie` is the number of the recursive network's edge that
-    it is a copy of.
+    it is a copy of. A vertex in a round, or at the end of a link, says so in a third item.
     """
     graph, skeleton, network = unfolded.graph, unfolded.skeleton, unfolded.graph.network
     cut = [{"parent": slot.parent, "position": slot.position, "child": slot.child} for slot in unfolded.cut]
@@ -81,15 +86,44 @@ def encoding(unfolded: Unfolded, batch: Batch | None = None) -> str:
         nodes=nodes,
         **({"cut": cut} if cut else {}),
         waves=unfolded.waves(),
+        **_cycles(network, unfolded),
         vertices=[
-            {"variable": name, "node": node, "role": network.variables[name].role}
-            for name, node in graph.vertices
+            {"variable": name, "node": node_of(place), "role": network.variables[name].role}
+            | unfolded.copies.of(place).to_dict()
+            for name, place in graph.vertices
         ],
-        edges=[
-            {"source": arc.source, "target": arc.target, "shift": str(arc.shift), "tie": ties[arc.edge]}
-            for arc in graph.arcs
-        ],
+        edges=[_arc(arc, ties[arc.edge], unfolded) for arc in graph.arcs],
     )
+
+
+def _arc(arc: Arc, tie: int, unfolded: Unfolded) -> dict[str, object]:
+    def end(vertex: Vertex) -> list[object]:
+        copy = unfolded.copies.of(vertex[1]).to_dict()
+        return [vertex[0], node_of(vertex[1]), *[copy] * bool(copy)]
+
+    flags = {name: True for name, holds in (("start", arc.start), ("feedback", arc.feedback)) if holds}
+    return {
+        "source": end(arc.source),
+        "target": end(arc.target),
+        "shift": str(arc.shift),
+        "tie": tie,
+        **flags,
+    }
+
+
+def _cycles(network: Network, unfolded: Unfolded | None = None) -> dict[str, object]:
+    """The cycles with rounds, if there are any, each with the steps of a round."""
+    cycles = [
+        {
+            "rounds": cycle.rounds,
+            "states": cycle.states,
+            "steps": [{"states": part.states, "direction": part.direction} for part in cycle.parts],
+        }
+        | ({} if unfolded is None else {"unfolded": unfolded.rounds(cycle.states[0]) > 0})
+        for cycle in network.components
+        if cycle.rounds
+    ]
+    return {"cycles": cycles} if cycles else {}
 
 
 def _data_set(unfolded: Unfolded) -> dict[str, object]:

@@ -18,7 +18,9 @@ _HEADINGS = {
     "Constants": ("const",),
     "Functions": ("fn",),
     "Distributions": ("distribution",),
+    "Before the first round": ("start",),
     "At each node": ("let", "equation", "penalty"),
+    "At each end of each link": ("per link",),
     "Once for each structure": ("per structure",),
     "Where a shift finds no node": ("frontier",),
     "Priors": ("prior",),
@@ -50,7 +52,7 @@ class Equation:
     mathml: str
     """A `<math>` element, with all text escaped."""
     kind: str
-    """One of const, fn, distribution, let, equation, prior, penalty and frontier."""
+    """One of const, fn, distribution, let, equation, start, prior, penalty and frontier."""
     names: tuple[str, ...]
     """The names that it defines."""
 
@@ -70,16 +72,22 @@ def render(network: Network) -> str:
     signature, found = network.signature, equations(network)
     title = tex_text.as_text(f"{signature.name} over {class_text(signature.structures)}")
     lines = [_PREAMBLE, r"\begin{document}", rf"\section*{{{title}}}"]
-    once = {variable.name for variable in signature.variables if variable.per_structure}
-    sorts = [
-        "per structure" if equation.kind == "equation" and once.issuperset(equation.names) else equation.kind
-        for equation in found
-    ]
+    sorts = [_sort(equation, network) for equation in found]
     for heading, kinds in _HEADINGS.items():
         chosen = [equation for equation, sort in zip(found, sorts, strict=True) if sort in kinds]
         if body := [rf"\eq{{{equation.latex}}}" for equation in chosen]:
             lines += ["", rf"\subsection*{{{heading}}}", *body]
     return "\n".join([*lines, r"\end{document}", ""])
+
+
+def _sort(equation: Equation, network: Network) -> str:
+    """The kind of a statement, or the place of the variables that it defines, if that is no node."""
+    if equation.kind != "equation":
+        return equation.kind
+    variables = [network.variables[name] for name in equation.names]
+    if all(variable.per_structure for variable in variables):
+        return "per structure"
+    return "per link" if all(variable.per_link for variable in variables) else "equation"
 
 
 class _Latex(LatexPrinter):  # type: ignore[misc]

@@ -4,15 +4,22 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
-from recnet.encoding.unfold import FRONTIER, STRUCTURE, Arc, Place, Vertex
+from recnet.encoding.unfold import FRONTIER, STRUCTURE, Arc, Vertex
 from recnet.structures import Structures
 from recnet.views.costs import Batch, Costs, costs
 from recnet.views.costs_shown import as_rows
 from recnet.views.sharing import describe_sharing
-from recnet.views.spelling import class_text, parameter_text, ranges, type_text
+from recnet.views.spelling import (
+    class_text,
+    parameter_text,
+    ranges,
+    reads_round_before,
+    round_text,
+    type_text,
+)
 from recnet.views.unfolded import Unfolded, printable
 from recnet_dsl import Network
-from recnet_dsl.declarations import Signature, Variable
+from recnet_dsl.declarations import Signature, Variable, described_rounds
 from recnet_dsl.types import NODES, Open
 
 _SHARING = "Sharing: equal substructures have equal states"
@@ -38,7 +45,11 @@ def recursive(network: Network, batch: Batch | None = None) -> str:
             "->",
             e.target,
             f": {e.shift}",
-            ", ".join(f"{k} in {over}" for k, over in ranges(e).items()),
+            ", ".join(
+                [f"{k} in {over}" for k, over in ranges(e).items()]
+                + ["for the start"] * e.start
+                + ["as the round before left it"] * reads_round_before(e, network)
+            ),
         )
         for e in network.edges
     ]
@@ -47,6 +58,7 @@ def recursive(network: Network, batch: Batch | None = None) -> str:
         ("Variables", _table(variables)),
         (f"Parameters: {_entries(network)}", _table(parameters)),
         ("Edges, each with its shift", _table(edges)),
+        _rounds(network),
         _costs(costs(network, None, batch)),
     )
 
@@ -63,8 +75,10 @@ def encoding(unfolded: Unfolded, batch: Batch | None = None) -> str:
     waves = [
         (f"height {unfolded.skeleton.heights[wave[0]]}", "  ".join(map(unfolded.caption, wave)))
         for wave in unfolded.waves()
+        if not unfolded.over_graphs
     ]
-    downward = [name for part in graph.network.components if part.direction == "down" for name in part.states]
+    parts = [part for component in graph.network.components for part in component.parts or (component,)]
+    downward = [name for part in parts if part.direction == "down" for name in part.states]
     backwards = [f"The waves run backwards, parents first, for {', '.join(downward)}."] * bool(downward)
     if graph.network.signature.structures.kind == "sequences":
         steps = [unfolded.caption(node) for wave in unfolded.waves() for node in wave]
@@ -84,6 +98,7 @@ def encoding(unfolded: Unfolded, batch: Batch | None = None) -> str:
         (_SHARING, describe_sharing(graph.network, unfolded.structure, unfolded.data_set)),
         _costs(found),
         ("Waves: the nodes of one height are computed together", _table(waves) + backwards * bool(nodes)),
+        _rounds(graph.network, unfolded),
         ("Vertices: variable[node] <- what it reads, and through which shift", _vertices(unfolded)),
     )
 
@@ -97,6 +112,20 @@ def summary(
     sharing = (_SHARING, describe_sharing(network, structure, data_set, always=True))
     body = _sections(sharing, _costs(costs(network, structure, batch or Batch(data_set))))
     return f"Encoding network of {network.signature.name} over {nodes}\n\n{body}\n{advice}\n"
+
+
+def _rounds(network: Network, unfolded: Unfolded | None = None) -> tuple[str, list[str]]:
+    cycles = [component for component in network.components if component.rounds]
+    lines = _table([(described_rounds(cycle.rounds), round_text(cycle, network)) for cycle in cycles])
+    if unfolded is not None:
+        apart = [cycle for cycle in cycles if unfolded.rounds(cycle.states[0])]
+        if apart:
+            lines.append(
+                "A vertex of round r is what that round reads. One with no round is as after the last."
+            )
+        if shared := [name for cycle in cycles if cycle not in apart for name in cycle.states]:
+            lines.append(f"All rounds share the vertices of {', '.join(shared)}.")
+    return "Rounds: what each one computes", lines
 
 
 def _costs(found: Costs) -> tuple[str, list[str]]:
@@ -118,9 +147,12 @@ def _inference(unfolded: Unfolded, alphabets: dict[str, int | None]) -> list[str
 def _tree(unfolded: Unfolded) -> Iterator[str]:
     """Yield the lines that draw the structure. A shared node is drawn in full only once."""
     drawn = set()
-    stack = [(source, "", "") for source in reversed(unfolded.skeleton.sources)]
+    # No source leads to a cycle that nothing enters.
+    stack = [(root, "", "") for root in reversed([*unfolded.skeleton.sources, *unfolded.skeleton.nodes])]
     while stack:
         node, branch, indent = stack.pop()
+        if node in drawn and not branch:
+            continue
         yield branch + unfolded.caption(node) + "  (shared, see above)" * (node in drawn)
         if node not in drawn:
             drawn.add(node)
@@ -136,15 +168,20 @@ def _vertices(unfolded: Unfolded) -> list[str]:
     arcs: dict[Vertex, list[Arc]] = defaultdict(list)
     for arc in unfolded.graph.arcs:
         arcs[arc.target].append(arc)
-    states = [name for component in network.components for name in component.states]
-    outputs = [name for name, variable in network.variables.items() if variable.role == "output"]
-    present = set(unfolded.graph.vertices)
+    vertices = unfolded.by_node()
 
-    captions: dict[Place, str] = {node: unfolded.caption(node) for wave in unfolded.waves() for node in wave}
+    captions: dict[int | str, str] = {
+        node: unfolded.caption(node) for wave in unfolded.waves() for node in wave
+    }
     if any(variable.per_structure for variable in network.variables.values()):
         captions[STRUCTURE] = f"[{STRUCTURE}]"
     blocks = [
-        [row for name in states + outputs if (name, node) in present for row in _reads((name, node), arcs)]
+        [
+            row
+            for vertex in vertices.get(node, ())
+            if network.variables[vertex[0]].role != "input"
+            for row in _reads(vertex, arcs[vertex], unfolded)
+        ]
         for node in captions
     ]
     # One table for all nodes, so that the columns line up down the page.
@@ -155,26 +192,22 @@ def _vertices(unfolded: Unfolded) -> list[str]:
     return lines
 
 
-def _reads(vertex: Vertex, arcs: dict[Vertex, list[Arc]]) -> Iterator[tuple[str, str, str]]:
+def _reads(vertex: Vertex, arcs: list[Arc], unfolded: Unfolded) -> Iterator[tuple[str, str, str]]:
     """A row for each vertex that is read, with all the shifts that lead there; the frontier comes last."""
-    shifts: dict[str, list[str]] = defaultdict(list)
-    for arc in sorted(arcs[vertex], key=lambda arc: arc.source[1] == FRONTIER):
+    shifts: dict[tuple[str, str], list[str]] = defaultdict(list)
+    name, is_shared = unfolded.copies.name, not unfolded.rounds(vertex[0])
+    for arc in sorted(arcs, key=lambda arc: arc.source[1] == FRONTIER):
+        when = "for the start" if arc.start and is_shared else "from the round before" if arc.feedback else ""
         if arc.shift.over_nodes:
-            shifts[f"{arc.source[0]}[every node]"] = ["1"]
+            every = ", ".join(filter(None, ["every node", str(unfolded.copies.of(arc.source[1]))]))
+            shifts[f"{arc.source[0]}[{every}]", when] = ["1"]
         else:
-            shifts[_name(arc.source)].append(str(arc.shift))
+            shifts[name(arc.source), when].append(str(arc.shift))
     if not shifts:
-        yield _name(vertex), "<- nothing", ""
-    for place, (source, through) in enumerate(shifts.items()):
-        yield (
-            "" if place else _name(vertex),
-            f"<- {source}",
-            "" if through == ["1"] else ", ".join(through),
-        )
-
-
-def _name(vertex: Vertex) -> str:
-    return f"{vertex[0]}[{vertex[1]}]"
+        yield name(vertex), "<- nothing", ""
+    for place, ((source, when), through) in enumerate(shifts.items()):
+        words = ([] if through == ["1"] else through) + [when] * bool(when)
+        yield "" if place else name(vertex), f"<- {source}", ", ".join(words)
 
 
 def _traits(variable: Variable, signature: Signature) -> Iterator[str]:
@@ -182,10 +215,12 @@ def _traits(variable: Variable, signature: Signature) -> Iterator[str]:
         yield f"from {printable(variable.attribute or '')}"
     flags = {
         "optional": variable.optional,
+        "many": variable.many,
         "per link": variable.per_link,
         "at supersource": variable.at_supersource,
         "per structure": variable.per_structure,
         f"given first {variable.given}": variable.given > 0,
+        described_rounds(variable.rounds): bool(variable.rounds),
         "hidden": variable.hidden,
         "Gaussian": variable.gaussian,
         "depends on a latent class": variable.name in signature.conditional,

@@ -22,6 +22,8 @@ from recnet.runtime.units import Unit, unit_for
 from recnet.structures import Structures
 from recnet.views.unfolded import vertex_count
 from recnet_dsl import Network, limits
+from recnet_dsl.declarations import Rounds
+from recnet_dsl.network.network import Component
 from recnet_dsl.types import NODES, Categorical, Open, Shape
 
 NOMINAL_NODES = 1000
@@ -60,6 +62,8 @@ class Costs:
     """The variables and entries of the largest clique. The entries are None if they cannot be told."""
     classes: Any = None
     """The number of joint values of the latent classes, if there are any. All else is done for each."""
+    rounds: tuple[tuple[tuple[str, ...], Rounds], ...] = ()
+    """The states of each cycle with rounds, and its rounds. Those `until stable` are counted as one."""
 
 
 def costs(network: Network, structure: Structures | None = None, batch: Batch | None = None) -> Costs:
@@ -99,8 +103,8 @@ def costs(network: Network, structure: Structures | None = None, batch: Batch | 
         sympy.Add(*[_entries(parameter.shape, symbolic) for parameter in learned]).expand(),
         operations,
         load,
-        None if taken is None else int(taken.heights.max(initial=-1)) + 1,
-        sum(component.direction != "flat" for component in network.components),
+        None if taken is None else _waves(network, taken),
+        sum(map(_sweeps, network.components)),
         dtype,
         {
             "parameters": sum(_entries(parameter.shape, sizes) for parameter in parameters) * itemsize,
@@ -111,7 +115,21 @@ def costs(network: Network, structure: Structures | None = None, batch: Batch | 
         method,
         clique,
         sympy.Integer(1) * _entries(classes, symbolic) if classes else None,
+        tuple((cycle.states, cycle.rounds) for cycle in network.components if cycle.rounds),
     )
+
+
+def _waves(network: Network, batch: Structures) -> int:
+    """The number of distinct heights. On graphs, all nodes are computed together."""
+    if network.signature.structures.kind == "graphs":
+        return min(int(batch.offsets[-1]), 1)
+    return int(batch.heights.max(initial=-1)) + 1
+
+
+def _sweeps(component: Component) -> int:
+    """A recursion within a cycle is swept in each round, and once more after the last."""
+    repeats = component.rounds + 1 if isinstance(component.rounds, int) else 2
+    return (component.direction != "flat") + repeats * sum(map(_sweeps, component.parts))
 
 
 @lru_cache(maxsize=1)

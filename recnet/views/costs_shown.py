@@ -5,6 +5,7 @@ from typing import Any
 import sympy
 
 from recnet.views.costs import Costs
+from recnet_dsl import limits
 from recnet_dsl.diagnostics.report import counted
 
 _MEMORY = {
@@ -29,6 +30,12 @@ def as_rows(costs: Costs) -> list[tuple[str, str]]:
         "operations": [
             f"per {place}: {_formula(products)} multiply-adds in products, {_formula(others)} others"
             for place, (products, others) in costs.operations.items()
+        ],
+        "rounds": [
+            f"{', '.join(states)}: {rounds:,}, all counted"
+            if isinstance(rounds, int)
+            else f"{', '.join(states)}: until stable; one is counted, and a run takes up to {limits.rounds:,}"
+            for states, rounds in costs.rounds
         ],
         "batch": [_batch(costs)],
         "waves": [_waves(costs)],
@@ -58,7 +65,7 @@ def as_values(costs: Costs) -> dict[str, object]:
         "memory_is_partial": is_open or costs.method not in ("none", "inward-outward"),
         "inference": {"method": costs.method, "largest_clique": clique}
         | ({} if costs.classes is None else {"latent_class_values": _number(costs.classes)}),
-    }
+    } | ({"rounds": [{"states": states, "rounds": n} for states, n in costs.rounds]} if costs.rounds else {})
 
 
 def _number(count: Any) -> int | None:
@@ -84,7 +91,9 @@ def _batch(costs: Costs) -> str:
 
 def _waves(costs: Costs) -> str:
     if not costs.sweeps:
-        return "none needed: no state is recursive"
+        return "none needed: " + (
+            "a round computes all nodes together" if costs.rounds else "no state is recursive"
+        )
     waves = "one per height" if costs.waves is None else f"{costs.waves:,}"
     return f"{waves}, in {'one sweep' if costs.sweeps == 1 else f'each of {costs.sweeps} sweeps'}"
 

@@ -201,7 +201,14 @@ class _Builder:
             case syntax.Match(subjects, rules):
                 return n.Cases(*[n.Row(self.bare(r.result), self._fits(subjects, r.patterns)) for r in rules])
             case syntax.Index(array, subscripts):
-                return n.Row(self._base(array), n.Fenced("[]", _listed(map(self.bare, subscripts))))
+                # In `q[k] m[k]`, the shift applies to the value on the link.
+                read = (
+                    self._network.variables.get(array.name.text)
+                    if isinstance(array, syntax.Shifted)
+                    else None
+                )
+                base = self.build(array) if read and read.per_link else self._base(array)
+                return n.Row(base, n.Fenced("[]", _listed(map(self.bare, subscripts))))
             case syntax.Slice(start, stop):
                 before, after = ([self.build(bound)] if bound else [] for bound in (start, stop))
                 return n.Row(*before, n.Sign(":"), *after)
@@ -224,6 +231,16 @@ class _Builder:
         """The formula of `node`, in brackets if an index or a power would not bind to all of it."""
         return self._closed(node, syntax.Shifted, syntax.Reduction, syntax.Vector, syntax.Match)
 
+    @staticmethod
+    def _raised(base: Any) -> Any:
+        """`base`, in brackets if it ends with its round, since TeX takes no second superscript."""
+        last = base
+        while isinstance(last, n.Row):
+            last = last.args[-1]
+        return (
+            _round(base) if isinstance(last, n.Superscript) and isinstance(last.args[1], n.Fenced) else base
+        )
+
     def _step(self, step: syntax.Step) -> Any:
         if step.neutral:
             return n.Word("1", "number")
@@ -236,7 +253,7 @@ class _Builder:
 
     def _binary(self, node: syntax.Binary) -> Any:
         if node.op == "**":
-            return sympy.Pow(self._base(node.left), self.bare(node.right), evaluate=False)
+            return sympy.Pow(self._raised(self._base(node.left)), self.bare(node.right), evaluate=False)
         if node.op in _RELATIONS:
             return n.Row(_RELATIONS[node.op](self.build(node.left), self.build(node.right), evaluate=False))
         level = next(level for level in _LEVELS if node.op in level)
@@ -271,7 +288,7 @@ class _Builder:
                 if short and previous and (link.op == "@" or "%" in (previous, link.op)):
                     parts = [_round(n.Row(*parts))]
                 if self._is_inner(link) and not is_row:
-                    parts[-1] = n.Superscript(parts[-1], n.Sign("transposed"))
+                    parts[-1] = n.Superscript(self._raised(parts[-1]), n.Sign("transposed"))
                 sign = "entrywise" if link.op == "*" and link.span in self._entrywise else link.op
                 open_kinds = (syntax.Unary,) if link is chain[-1] else (syntax.Unary, syntax.Reduction)
                 parts += [n.Sign(sign), self._closed(link.right, *open_kinds)]

@@ -17,6 +17,7 @@ SIGNS = {
     ",": (r",\allowbreak", ","),
     ":": (r"{:}", ":"),
     "|": (r"\mid", "\N{DIVIDES}"),
+    "+": ("+", "+"),
     "-": ("-", "\N{MINUS SIGN}"),
     "*": (r"\cdot", "\N{DOT OPERATOR}"),
     "entrywise": (r"\odot", "\N{CIRCLED DOT OPERATOR}"),

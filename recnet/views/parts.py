@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import cast
 
 from recnet.encoding.skeleton import Skeleton, Slot
-from recnet.encoding.unfold import FRONTIER, STRUCTURE, EncodingNetwork, unfold_skeleton
+from recnet.encoding.unfold import FRONTIER, STRUCTURE, EncodingNetwork, node_of, unfold_skeleton
 from recnet.errors import DataError
 from recnet_dsl import Network
 from recnet_dsl.network.network import Edge
@@ -37,7 +37,7 @@ def ends(slot: Slot) -> tuple[int, int]:
 
 
 def nearest(skeleton: Skeleton, centre: int, radius: int, most: int) -> list[int]:
-    """The nodes within `radius` links of `centre`, up or down. Of more than `most`, the nearest are kept.
+    """The nodes within `radius` links of `centre`, up or down: at most `most` of them, nearest first.
 
     A negative `centre` counts from the last node.
     """
@@ -45,7 +45,7 @@ def nearest(skeleton: Skeleton, centre: int, radius: int, most: int) -> list[int
     if not -count <= centre < count:
         known = f"its nodes are numbered from 0 to {count - 1}" if count else "it is empty"
         raise DataError(f"the structure has no node {centre}: {known}")
-    return sorted(_widened(skeleton, [centre % count], radius)[:most])
+    return _widened(skeleton, [centre % count], radius)[:most]
 
 
 def spans_structure(edge: Edge, network: Network) -> bool:
@@ -54,7 +54,7 @@ def spans_structure(edge: Edge, network: Network) -> bool:
     return edge.shift.over_nodes or source.per_structure != target.per_structure
 
 
-def unfold_part(network: Network, whole: Skeleton, part: Part) -> EncodingNetwork:
+def unfold_part(network: Network, whole: Skeleton, part: Part, *, folded: bool) -> EncodingNetwork:
     """The vertices of the nodes of `part`, and each arc of the whole that has an end at one of them.
 
     The variables per structure are always there. An edge that spans the structure is copied only within
@@ -66,12 +66,12 @@ def unfold_part(network: Network, whole: Skeleton, part: Part) -> EncodingNetwor
         readers.nodes = cast("range", sorted(nodes))
         readers.sources = [node for node in readers.nodes if not whole.parents(node)]
         edges = tuple(edge for edge in network.edges if spans_structure(edge, network) == spanning)
-        return unfold_skeleton(replace(network, edges=edges), readers)
+        return unfold_skeleton(replace(network, edges=edges), readers, folded=folded)
 
     reach = max((len(edge.shift.steps) for edge in network.edges), default=0)
     near = unfolded(_widened(whole, list(part.nodes), reach), spanning=False)
     own, inside = unfolded(list(part.nodes), spanning=True), {*part.nodes, STRUCTURE}
-    arcs = [arc for arc in near.arcs if arc.source[1] in inside or arc.target[1] in inside]
+    arcs = [arc for arc in near.arcs if node_of(arc.source[1]) in inside or node_of(arc.target[1]) in inside]
     frontier = dict.fromkeys(arc.source for arc in arcs if arc.source[1] == FRONTIER)
     return EncodingNetwork(network, (*own.vertices, *frontier), (*arcs, *own.arcs))
 

@@ -4,9 +4,10 @@ Pages may rely on this markup. It has no ids, scripts or style sheets, so pictur
 
     svg.rn-picture    also .rn-recursive, .rn-structure, .rn-encoding or .rn-junction
     g.rn-vertex       data-variable; in an encoding network also data-node: a number, `frontier`
-                      or `structure`
+                      or `structure`; and data-copy, such as `to 5, round 1`, if it has a link or a round
     g.rn-edge         data-edge (its index in `network.edges`), data-shift, data-source, data-target;
-                      in an encoding network also data-source-node and data-target-node
+                      in an encoding network also data-source-node and data-target-node, and
+                      data-source-copy and data-target-copy where its ends have them
     g.rn-node         data-node: a node of the structure, or its card in an encoding network, where the
                       card of the variables per structure has `structure`
     g.rn-link         data-parent, data-child, data-position
@@ -57,7 +58,7 @@ def structure_alone(one: Structures) -> str:
         raise DataError(f"a picture shows one structure, but the data has {len(one)}: pass `data[i]`")
     count = int(one.offsets[-1])
     limits.check("drawing_vertices", count, "the structure", hint=DRAW_A_PART)
-    is_sequence = count > 1 and len(one.children) == count - 1 == one.heights.max()
+    is_sequence = count > 1 and one.acyclic and len(one.children) == count - 1 == one.heights.max()
     return nodes.draw(Skeleton(one, 0, None), labels_of(one), (), sequence=is_sequence)
 
 

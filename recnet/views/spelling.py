@@ -1,16 +1,16 @@
 """Declarations in words, for the views that list them."""
 
 from recnet.views.unfolded import printable
-from recnet_dsl.declarations import Parameter, StructureClass, Variable
-from recnet_dsl.network.network import Edge
+from recnet_dsl.declarations import Parameter, StructureClass, Variable, described_rounds
+from recnet_dsl.network.network import Component, Edge, Network
 from recnet_dsl.network.shifts import Link
 from recnet_dsl.types import Integer, Open, Real, Shape, Size
 
 
 def class_text(structures: StructureClass) -> str:
     """The class as a header spells it, such as `trees(outdegree = 2)`, without any implied bound."""
-    outdegree = structures.outdegree if structures.kind in ("trees", "dags") else None
-    indegree = structures.indegree if structures.kind == "dags" else None
+    outdegree = structures.outdegree if structures.kind in ("trees", "dags", "graphs") else None
+    indegree = structures.indegree if structures.kind in ("dags", "graphs") else None
     bounds = [
         f"{name} = {n}" for name, n in (("outdegree", outdegree), ("indegree", indegree)) if n is not None
     ]
@@ -46,6 +46,39 @@ def ranges(edge: Edge) -> dict[str, str]:
     """The range of each link in the shift of `edge`, by the link's name."""
     links = [step.position for step in reversed(edge.shift.steps) if isinstance(step.position, Link)]
     return {link.name: link.range for link in links}
+
+
+def edge_text(edge: Edge) -> str:
+    """An edge as `x -> h : q^-1`, with a word for one that serves a start or runs over `neighbors`."""
+    notes = ["neighbors"] * edge.shift.over_neighbors + ["start"] * edge.start
+    return f"{edge.source} -> {edge.target} : {edge.shift}" + f" ({', '.join(notes)})" * bool(notes)
+
+
+def reads_round_before(edge: Edge, network: Network) -> bool:
+    """Whether `edge` leaves a state with rounds for that state's own cycle."""
+    cycle = network.rounds_of.get(edge.source)
+    return cycle is not None and edge.target in cycle.states and bool(network.variables[edge.source].rounds)
+
+
+def notes_on(variable: Variable, network: Network) -> list[str]:
+    """The words under a variable in a picture: where it has its values, and how often they are computed."""
+    flags = {
+        "per structure": variable.per_structure,
+        "per link": variable.per_link and variable.role == "state",
+        "many": variable.many,
+        described_rounds(variable.rounds): bool(variable.rounds),
+        "in each round": variable.name in network.rounds_of and not variable.rounds,
+    }
+    return [words for words, holds in flags.items() if holds]
+
+
+def round_text(cycle: Component, network: Network) -> str:
+    """What one round of a cycle computes, in order."""
+    sweeps = {"up": " from the leaves up", "down": " from the top down", "flat": ""}
+    plain = [part for part in cycle.parts if not network.variables[part.states[0]].rounds]
+    iterated = [name for name in cycle.states if network.variables[name].rounds]
+    steps = [" and ".join(part.states) + sweeps[part.direction] for part in plain]
+    return ", then ".join([*steps, f"the next {' and '.join(iterated)}"])
 
 
 def _axes(shape: Shape) -> str:

@@ -5,19 +5,32 @@ import re
 import textwrap
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from functools import cached_property
+from itertools import accumulate, groupby
 from typing import Any
 
 from recnet.backend import Method
+from recnet.encoding.reads import on_links
 from recnet.encoding.skeleton import Skeleton, Slot
-from recnet.encoding.unfold import EncodingNetwork, pairwise_edges, skeleton_of, unfold_skeleton
+from recnet.encoding.unfold import (
+    EncodingNetwork,
+    InRound,
+    Vertex,
+    copies,
+    node_of,
+    skeleton_of,
+    unfold_skeleton,
+)
 from recnet.structures import Structures
+from recnet.views.copies import Copies
 from recnet.views.parts import RADIUS, Part, nearest, unfold_part
 from recnet_dsl import Network, limits
 from recnet_dsl.declarations import Variable
 from recnet_dsl.types import Categorical, Open
 
 DRAW_A_PART = "draw a part with --around NODE"
+MOST_ROUNDS = 8
+"""With more rounds than this, all share their vertices."""
 _NUMBER = re.compile(r"(?<![\w.])-?\d+(\.\d+)?([eE][-+]?\d+)?")
 _LONGEST_LABEL = 40
 
@@ -35,6 +48,42 @@ class Unfolded:
     """The whole structure, even where only a part is shown."""
     data_set: Structures | None = None
     """The data set that `structure` is from, if its sharing is to be shown too."""
+    folded: bool = False
+    """Whether the rounds share their vertices even where their number is known."""
+
+    @cached_property
+    def copies(self) -> Copies:
+        return Copies(self.skeleton)
+
+    @property
+    def over_graphs(self) -> bool:
+        return self.graph.network.signature.structures.kind == "graphs"
+
+    @cached_property
+    def heights(self) -> Sequence[int]:
+        """The height of each node. On graphs no node waits for another, so all have the height 0."""
+        return [0] * len(self.labels) if self.over_graphs else self.skeleton.heights
+
+    def rounds(self, name: str) -> int:
+        """The number of rounds for which the variable `name` has vertices of their own."""
+        return 0 if self.folded else copies(self.graph.network, name) - 1
+
+    def by_node(self) -> dict[int | str, list[Vertex]]:
+        """The vertices of each node and of the structure, each cycle's in the order of its rounds."""
+        network = self.graph.network
+        order = {name: at for at, name in enumerate(computed_in_order(network))}
+
+        def turn(vertex: Vertex) -> tuple[int, float, bool, int]:
+            name, place = vertex
+            cycle = network.rounds_of.get(name)
+            round = place.round if isinstance(place, InRound) else math.inf
+            is_plain = not network.variables[name].rounds
+            return order[cycle.states[0] if cycle else name], round, is_plain, order[name]
+
+        found: dict[int | str, list[Vertex]] = {}
+        for vertex in sorted(self.graph.vertices, key=turn):
+            found.setdefault(node_of(vertex[1]), []).append(vertex)
+        return found
 
     @property
     def cut(self) -> list[Slot]:
@@ -64,7 +113,7 @@ class Unfolded:
 
     def waves(self) -> list[list[int]]:
         """The nodes grouped by height, from the lowest."""
-        height = self.skeleton.heights.__getitem__
+        height = self.heights.__getitem__
         return [list(wave) for _, wave in groupby(sorted(self.skeleton.nodes, key=height), height)]
 
     def caption(self, node: int) -> str:
@@ -77,18 +126,45 @@ class Unfolded:
         return f"[{node}] {label}".rstrip()
 
 
+def computed_in_order(network: Network) -> list[str]:
+    """The inputs, the states in the order of their components, and the outputs."""
+    inputs, outputs = (
+        [v.name for v in network.variables.values() if v.role == r] for r in ("input", "output")
+    )
+    return [*inputs, *(name for component in network.components for name in component.states), *outputs]
+
+
+def size_of(structure: Structures) -> tuple[int, int]:
+    """The number of a structure's nodes, and that of the ends of its links."""
+    return int(structure.offsets[-1]), 2 * int((structure.children >= 0).sum())
+
+
 def vertex_count(network: Network, structure: Structures) -> int:
-    nodes = int(structure.offsets[-1])
-    return sum(_copies(variable, nodes) for variable in network.variables.values())
+    """The number of vertices, if all rounds share theirs."""
+    nodes, ends = size_of(structure)
+    return sum(_places(variable, nodes, ends) for variable in network.variables.values())
 
 
-def drawn_size(network: Network, nodes: int) -> int:
-    """The vertices over so many nodes, and the arcs that join every pair of those: what a drawing limits."""
-    pairs = pairwise_edges(network) * nodes * nodes
-    return sum(_copies(variable, nodes) for variable in network.variables.values()) + pairs
+def drawn_size(network: Network, nodes: int, ends: int, *, folded: bool = True) -> int:
+    """What a drawing limits: the vertices on so many nodes and link ends, and the arcs between all pairs."""
+    variables = network.variables
+    counts = {name: 1 if folded else copies(network, name) for name in variables}
+    pooled = [e.target for e in network.edges if e.shift.over_nodes and not variables[e.target].by_structure]
+    vertices = {name: counts[name] * _places(variable, nodes, ends) for name, variable in variables.items()}
+    return sum(vertices.values()) + nodes * sum(vertices[name] for name in pooled)
 
 
-def _copies(variable: Variable, nodes: int) -> int:
+def _folds(network: Network, nodes: int, ends: int) -> bool:
+    """Whether the rounds are too many, or the structure too large, for each round to have its vertices."""
+    most = max((each.rounds for each in network.components if isinstance(each.rounds, int)), default=0)
+    return most > MOST_ROUNDS or (
+        most > 0 and drawn_size(network, nodes, ends, folded=False) > limits.drawing_vertices
+    )
+
+
+def _places(variable: Variable, nodes: int, ends: int) -> int:
+    if on_links(variable):
+        return ends
     return 1 if variable.per_structure else min(nodes, 1) if variable.at_supersource else nodes
 
 
@@ -101,20 +177,32 @@ def unfold_for_view(
     be drawn.
     """
     if len(structure) == 1 and around is None:
-        what, size = "the encoding network", drawn_size(network, int(structure.offsets[-1]))
+        what, size = "the encoding network", drawn_size(network, *size_of(structure))
         if size > vertex_count(network, structure):
             what += ", with each edge through `nodes` counted as a vertex,"
         limits.check("drawing_vertices", size, what, hint=DRAW_A_PART)
     skeleton = skeleton_of(network, structure)
     labels = labels_of(structure, [v.attribute for v in network.variables.values() if v.role == "input"])
     if around is None:
-        return Unfolded(unfold_skeleton(network, skeleton), skeleton, labels, structure)
+        folded = _folds(network, *size_of(structure))
+        graph = unfold_skeleton(network, skeleton, folded=folded)
+        return Unfolded(graph, skeleton, labels, structure, folded=folded)
     limits.check("drawing_vertices", len(network.variables), "the encoding network of one node")
     most = limits.drawing_vertices // max(len(network.variables), 1)
-    while most > 1 and drawn_size(network, most) > limits.drawing_vertices:
+    near = nearest(skeleton, around, radius, most)
+    ends = [0, *accumulate(len(skeleton.neighbors(node)) for node in near)]
+
+    def size_with(count: int) -> int:
+        return drawn_size(network, count, ends[count])
+
+    while most > 1 and size_with(min(most, len(near))) > limits.drawing_vertices:
         most = most * 9 // 10
-    part = Part(skeleton, nearest(skeleton, around, radius, most))
-    return Unfolded(unfold_part(network, skeleton, part), part, labels, structure)
+    part = Part(skeleton, sorted(near[:most]))
+    if any(map(on_links, network.variables.values())):
+        limits.check("drawing_vertices", size_with(len(part.nodes)), "the encoding network of one node")
+    folded = _folds(network, len(part.nodes), ends[len(part.nodes)])
+    graph = unfold_part(network, skeleton, part, folded=folded)
+    return Unfolded(graph, part, labels, structure, folded=folded)
 
 
 def printable(text: str) -> str:

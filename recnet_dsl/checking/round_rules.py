@@ -70,7 +70,7 @@ def check_round(
             problem = f"`{name}` is computed `until stable`, so every round must be the same"
             _refuse_round(equation, problem, "use a number of rounds, as in `for 3 rounds`", context)
         elif is_complete or not any(rounds.values()):
-            help = "it serves a state `for R rounds`, and the states that are in a cycle with one"
+            help = "it serves the states of a cycle `for R rounds`, and the `let`s that only they read"
             _refuse_round(equation, f"`{name}` is computed once, outside any rounds", help, context)
     for name, start in starts.items():
         _refuse_round(start, f"the start of `{name}` comes before the first round", "write 0 for it", context)

@@ -144,7 +144,7 @@ def read_link(elaborator: Elaborator, node: syntax.Index, scope: Scope) -> e.Exp
     """The `e[k]` or `q[k] m[k]` that `node` starts with, if that variable is `per link`."""
     context, array, path = elaborator.context, node.array, None
     if isinstance(array, syntax.Shifted):
-        array, path = array.name, array.path
+        path, array = array.path, array.name
     if not isinstance(array, syntax.Name) or array.text in scope.names:
         return None
     variable = context.variables.get(array.text)

@@ -59,12 +59,12 @@ def show(expr):
     if isinstance(expr, e.Read):
         return f"{expr.shift} {expr.variable}" if expr.shift.steps else expr.variable
     if isinstance(expr, e.LinkRead):
-        return f"{expr.variable}[{expr.link.name}]"
+        return f"{expr.link.step.spelled()} " * expr.far + f"{expr.variable}[{expr.link.name}]"
     if isinstance(expr, e.Param | e.Fact):
         return expr.name
     if isinstance(expr, e.Observed):
         return f"<{expr.variable}>"
-    if isinstance(expr, e.LinkPosition):
+    if isinstance(expr, e.LinkPosition | e.Member):
         return expr.link.name
     parts = [show(part) for part in expr.operands()]
     head = getattr(expr, "op", None) or getattr(expr, "family", type(expr).__name__.lower())

@@ -5,7 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from recnet.encoding.unfold import FRONTIER, STRUCTURE, Arc, Place, Vertex
+from recnet.encoding.reads import on_links
+from recnet.encoding.unfold import FRONTIER, STRUCTURE, Arc, Vertex, node_of
 from recnet.views.drawing import marks, nodes
 from recnet.views.drawing.cards import FONT, Card, line_up
 from recnet.views.drawing.layers import Layers
@@ -16,11 +17,15 @@ from recnet_dsl.network.network import Edge
 
 _ABOVE, _BELOW = -1, 1
 _SHIFT = 13
+_LOOP = 3
+"""An arc from a vertex to itself rises as high as one that joins two so many places apart."""
 _MOST_LABELLED = 150
 _WHOLE = "whole structure"
 
 Port = tuple[Vertex, int]
 """A side of a vertex."""
+Tip = tuple[int, int]
+"""An end of an arc: the arc's number, and 0 for its source or 1 for its target."""
 
 
 class Drawing:
@@ -29,6 +34,8 @@ class Drawing:
     An arc from the frontier, or with an end outside a part, is a short stub on the side where that end would
     be. The variables per structure have a card past the first row. An arc that spans the structure would
     cross all the rest, so it is a stub at each end, which it shares with the other copies of its edge.
+
+    A state has a vertex in its node's card for each round, and for each end of a link if it is per link.
     """
 
     def __init__(self, unfolded: Unfolded) -> None:
@@ -37,17 +44,17 @@ class Drawing:
         self.frame = nodes.Frame(sideways=self.network.signature.structures.kind == "sequences")
         self.rows = nodes.rows_of(unfolded.skeleton)
         self.ties = {edge: number for number, edge in enumerate(self.network.edges)}
-        self.users: dict[Port, list[int]] = defaultdict(list)
+        self.users: dict[Port, list[Tip]] = defaultdict(list)
         self.spanning = {edge for edge in self.network.edges if spans_structure(edge, self.network)}
-        self.stubs: dict[tuple[Edge, Vertex], int] = {}
+        self.stubs: dict[tuple[Edge, Vertex, int], int] = {}
         """The first arc of each edge that spans the structure, at each of its ends."""
         for number, arc in enumerate(self.arcs):
-            for port in self._ports(arc):
+            for end, port in self._ports(arc).items():
                 if (
                     arc.edge not in self.spanning
-                    or self.stubs.setdefault((arc.edge, port[0]), number) == number
+                    or self.stubs.setdefault((arc.edge, port[0], end), number) == number
                 ):
-                    self.users[port].append(number)
+                    self.users[port].append((number, end))
         self.cards = self._cards()
         pairs = [self._pair(arc) for arc in self.arcs if self._is_between(arc)]
         linked = [arc for arc in self.arcs if arc.shift.steps and arc.edge not in self.spanning]
@@ -56,11 +63,11 @@ class Drawing:
         spacing += 16j * bool(self.spanning)
         sizes = {node: card.size for node, card in self.cards.items() if isinstance(node, int)}
         self.layers = Layers(
-            sizes, self.rows, nodes.links_of(unfolded.skeleton), Counter(pairs), spacing, clear=13
+            sizes, self.rows, nodes.links_of(unfolded.skeleton, self.rows), Counter(pairs), spacing, clear=13
         )
         if self.frame.sideways:
             self.layers.align()
-        self.centres: dict[Place, complex] = {node: self.layers.centres[node] for node in sizes}
+        self.centres: dict[int | str, complex] = {node: self.layers.centres[node] for node in sizes}
         if STRUCTURE in self.cards:
             first = [at.real for node, at in self.layers.centres.items() if self.rows[node] == 0]
             self.centres[STRUCTURE] = complex(
@@ -80,8 +87,8 @@ class Drawing:
             points, kind = self.frame.points(route), "edge"
             if arc.edge in self.spanning:
                 drawn = [
-                    *self._stub(arc, arc.source, colour, dashes),
-                    *self._stub(arc, arc.target, colour, dashes),
+                    *self._stub(arc, 0, colour, dashes),
+                    *self._stub(arc, 1, colour, dashes),
                 ]
             elif arc.source[1] == FRONTIER:
                 squares[arc.source].append(marks.frontier(canvas, points[0]))
@@ -90,11 +97,13 @@ class Drawing:
                 drawn, kind = [canvas.curve(points, colour, dashes=nodes.CUT_DASHES)], "edge rn-cut"
             else:
                 drawn = [canvas.curve(points, colour, dashes=dashes)]
-                if is_sparse and arc.shift.steps:
+                if is_sparse and arc.shift.steps and not _over_one_neighbor(arc):
                     drawn.append(self._label(arc, points))
-            (source, start), (target, end) = arc.source, arc.target
-            title = f"{source}[{start}] -> {target}[{end}] : {arc.shift}"
-            ends = {"source": source, "source_node": start, "target": target, "target_node": end}
+            title = f"{' -> '.join(map(self.unfolded.copies.name, arc[:2]))} : {arc.shift}"
+            title += ", for the start" * arc.start + ", from the round before" * arc.feedback
+            ends: dict[str, object] = {}
+            for word, vertex in (("source", arc.source), ("target", arc.target)):
+                ends |= {word: vertex[0], f"{word}_node": _node(vertex), f"{word}_copy": self._copy(vertex)}
             edges.append(group(kind, title, drawn, edge=self.ties[arc.edge], shift=arc.shift, **ends))
 
         parts = [*map(self._card, self.cards), *edges, *self._cut_names(routes), *self._vertices()]
@@ -108,109 +117,139 @@ class Drawing:
             self.stubs
         )
         keys += [nodes.cut_key(canvas)] * bool(self.unfolded.cut)
+        keys += [
+            marks.key(canvas, words, partial(self._example, scripts))
+            for scripts, words in self._scripts_used()
+        ]
         keys.append(
             marks.note(canvas, "Edges of one colour are tied:" if self.rows else "The structure is empty.")
         )
         parts.append(marks.legend(canvas, keys, marks.edge_keys(canvas, self.network)))
         return canvas.finish("encoding", f"The encoding network of {self.network.signature.name}", parts)
 
+    def _copy(self, vertex: Vertex) -> str | None:
+        return str(self.unfolded.copies.of(vertex[1])) or None
+
+    def _scripts(self, vertex: Vertex) -> tuple[str, str]:
+        """The words at the foot of a vertex's name and at its head: its link, and the rounds before it."""
+        copy, cycle = self.unfolded.copies.of(vertex[1]), self.network.rounds_of.get(vertex[0])
+        if cycle is None:
+            return copy.way, ""
+        if count := self.unfolded.rounds(vertex[0]):
+            return copy.way, f"({count if copy.round is None else copy.round})"
+        return copy.way, "(*)"
+
+    def _scripts_used(self) -> Iterator[tuple[tuple[str, str], str]]:
+        """Yield an example of each kind of script in the picture, with its meaning."""
+        rounds = [self.unfolded.rounds(name) for name in self.network.starts]
+        if any(rounds):
+            yield ("", "(1)"), "after so many rounds"
+        if not all(rounds):
+            yield ("", "(*)"), "one vertex for all rounds"
+        if any(map(on_links, self.network.variables.values())):
+            yield ("to", ""), "on the link to or from that node"
+
+    def _example(self, scripts: tuple[str, str], at: complex) -> str:
+        return self.canvas.scripted(at, "x", *scripts, FONT)
+
     def _is_cut(self, arc: Arc) -> bool:
-        return any(node != FRONTIER and node not in self.cards for _, node in (arc.source, arc.target))
+        return any(
+            _node(end) != FRONTIER and _node(end) not in self.cards for end in (arc.source, arc.target)
+        )
 
     def _is_between(self, arc: Arc) -> bool:
         linked = bool(arc.shift.steps) and arc.edge not in self.spanning
-        return linked and arc.source[1] in self.rows and arc.target[1] in self.rows
+        return linked and _node(arc.source) in self.rows and _node(arc.target) in self.rows
 
     def _pair(self, arc: Arc) -> tuple[int, int]:
-        upper, lower = sorted((int(arc.source[1]), int(arc.target[1])), key=self.rows.__getitem__)
+        upper, lower = sorted((_number(arc.source), _number(arc.target)), key=self.rows.__getitem__)
         return upper, lower
 
-    def _ports(self, arc: Arc) -> list[Port]:
-        """The ports of the arc's ends that are drawn.
+    def _ports(self, arc: Arc) -> dict[int, Port]:
+        """The ports of the arc's ends that are drawn, under 0 for its source and 1 for its target.
 
         An arc without a shift stays in its card, and has none.
         """
         if arc.edge in self.spanning:
-            return [(vertex, _towards_structure(vertex)) for vertex in (arc.source, arc.target)]
+            return {end: (vertex, _towards_structure(vertex)) for end, vertex in enumerate(arc[:2])}
         if not arc.shift.steps:
-            return []
+            return {}
         if self._is_between(arc):
-            fall = self.rows[int(arc.target[1])] - self.rows[int(arc.source[1])]
-            return [
-                (arc.source, _BELOW if fall > 0 else _ABOVE),
-                (arc.target, _BELOW if fall < 0 else _ABOVE),
-            ]
-        if arc.target[1] in self.rows:
-            return [(arc.target, _BELOW if arc.shift.steps[0].to == "child" else _ABOVE)]
-        return [(arc.source, _ABOVE if arc.shift.steps[-1].to == "child" else _BELOW)]
+            fall = self.rows[_number(arc.target)] - self.rows[_number(arc.source)]
+            return {
+                0: (arc.source, _BELOW if fall > 0 else _ABOVE),
+                1: (arc.target, _BELOW if fall < 0 else _ABOVE),
+            }
+        if _node(arc.target) in self.rows:
+            return {1: (arc.target, _BELOW if arc.shift.steps[0].to == "child" else _ABOVE)}
+        return {0: (arc.source, _ABOVE if arc.shift.steps[-1].to == "child" else _BELOW)}
 
-    def _cards(self) -> dict[Place, Card]:
-        order, present = line_up(self.network), set(self.unfolded.graph.vertices)
+    def _cards(self) -> dict[int | str, Card]:
+        order, own = line_up(self.network), self.unfolded.by_node()
+        if not self.network.starts:
+            own = {node: sorted(found, key=lambda v: order.index(v[0])) for node, found in own.items()}
+        places = {vertex: place for found in own.values() for place, vertex in enumerate(found)}
         skips = [
             abs(order.index(e.target) - order.index(e.source))
             for e in self.network.edges
             if not e.shift.steps and e not in self.spanning
         ]
+        # Rounds and links put more vertices between two variables, and a state may read itself.
+        inner = [arc for arc in self.arcs if not arc.shift.steps and arc.edge not in self.spanning]
+        skips += [abs(places[arc.target] - places[arc.source]) or _LOOP for arc in inner]
         arch = _arch(max(skips, default=1))
-        cards: dict[Place, Card] = {}
+        cards: dict[int | str, Card] = {}
         # The steps of a sequence get equal cards, so that their vertices line up.
         busiest = dict.fromkeys(order, 0)
         for ((name, _), _), numbers in self.users.items():
             busiest[name] = max(busiest[name], len(numbers))
-        captions: dict[Place, complex] = {
+        captions: dict[int | str, complex] = {
             node: nodes.caption_size(node, self.unfolded.labels[node])
             for node in self.unfolded.skeleton.nodes
         }
         if any(variable.per_structure for variable in self.network.variables.values()):
             captions[STRUCTURE] = complex(text_width(_WHOLE, 12), 14)
         for node, caption in captions.items():
-            ports = {
-                name: busiest[name]
-                if self.frame.sideways
-                else max(len(self.users.get(((name, node), side), ())) for side in (_ABOVE, _BELOW))
-                for name in order
-                if (name, node) in present
-            }
-            cards[node] = Card(self.frame, caption, ports, arch)
+            vertices = {}
+            for vertex in own.get(node, ()):
+                ports = max(len(self.users.get((vertex, side), ())) for side in (_ABOVE, _BELOW))
+                size = marks.vertex_size(vertex[0], FONT, self._scripts(vertex))
+                vertices[vertex] = size, busiest[vertex[0]] if self.frame.sideways else ports
+            cards[node] = Card(self.frame, caption, vertices, arch)
         return cards
 
     def _centre(self, vertex: Vertex) -> complex:
-        name, node = vertex
-        return self.centres[node] + self.cards[node].offsets[name]
+        return self.centres[_node(vertex)] + self.cards[_node(vertex)].offsets[vertex]
 
     def _size(self, vertex: Vertex) -> complex:
-        return self.cards[vertex[1]].sizes[vertex[0]]
+        return self.cards[_node(vertex)].sizes[vertex]
 
-    def _spread(self) -> Iterator[tuple[tuple[int, Vertex], complex]]:
+    def _spread(self) -> Iterator[tuple[Tip, complex]]:
         """Yield the point where each arc meets a vertex.
 
         The points of one side are ordered as the arcs' other ends are, and those of stubs by position.
         """
-        for (vertex, side), numbers in self.users.items():
-            paths = {n: self._path(self.arcs[n], vertex) for n in numbers}
-            order = sorted(numbers, key=paths.__getitem__)
-            others = {
-                n: self.arcs[n].source if self.arcs[n].target == vertex else self.arcs[n].target
-                for n in order
-            }
-            routed = [n for n in order if self._is_between(self.arcs[n])]
-            by_place = iter(sorted(routed, key=lambda n: self._heading(vertex, others[n])))
-            order = [next(by_place) if self._is_between(self.arcs[n]) else n for n in order]
+        for (vertex, side), tips in self.users.items():
+            order = sorted(tips, key=self._path)
+            routed = [tip for tip in order if self._is_between(self.arcs[tip[0]])]
+            by_place = iter(sorted(routed, key=self._heading))
+            order = [next(by_place) if self._is_between(self.arcs[tip[0]]) else tip for tip in order]
             size = self._size(vertex)
             step = min(11, (size.real - 10) / len(order))
             radius = 0 if self.network.variables[vertex[0]].role == "input" else min(size.real, size.imag) / 2
-            for place, number in enumerate(order):
+            for place, tip in enumerate(order):
                 x = step * (place - (len(order) - 1) / 2)
                 past = max(abs(x) - (size.real / 2 - radius), 0)
                 y = size.imag / 2 - radius + math.sqrt(max(radius**2 - past**2, 0))
-                yield (number, vertex), self._centre(vertex) + complex(x, side * y)
+                yield tip, self._centre(vertex) + complex(x, side * y)
 
-    def _heading(self, vertex: Vertex, other: Vertex) -> float:
-        return self.layers.heading(int(vertex[1]), int(other[1]), self._centre(other).real)
+    def _heading(self, tip: Tip) -> float:
+        arc = self.arcs[tip[0]]
+        vertex, other = (arc.target, arc.source) if tip[1] else (arc.source, arc.target)
+        return self.layers.heading(_number(vertex), _number(other), self._centre(other).real)
 
-    @staticmethod
-    def _path(arc: Arc, vertex: Vertex) -> list[int]:
-        steps = arc.shift.steps if arc.target == vertex else arc.shift.steps[::-1]
+    def _path(self, tip: Tip) -> list[int]:
+        steps = self.arcs[tip[0]].shift.steps[:: 1 if tip[1] else -1]
         return [step.position if isinstance(step.position, int) else 0 for step in steps]
 
     def _route(self, number: int, arc: Arc) -> list[complex]:
@@ -219,36 +258,38 @@ class Drawing:
         if not arc.shift.steps:
             return self._inner(arc)
         if self._is_between(arc):
-            start, end = self.points[number, arc.source], self.points[number, arc.target]
-            return self.layers.route(int(arc.source[1]), start, int(arc.target[1]), end)
-        ((vertex, side),) = self._ports(arc)
-        near, centre = self.points[number, vertex], self._centre(vertex)
-        reach = self.cards[vertex[1]].size.imag / 2 + (9 if arc.source[1] == FRONTIER else 24)
+            start, end = self.points[number, 0], self.points[number, 1]
+            return self.layers.route(_number(arc.source), start, _number(arc.target), end)
+        ((is_target, (vertex, side)),) = self._ports(arc).items()
+        near, centre = self.points[number, is_target], self._centre(vertex)
+        reach = self.cards[_node(vertex)].size.imag / 2 + (9 if arc.source[1] == FRONTIER else 24)
         far = complex(near.real, centre.imag + side * reach)
-        return line(far, near) if vertex == arc.target else line(near, far)
+        return line(far, near) if is_target else line(near, far)
 
-    def _stub(self, arc: Arc, vertex: Vertex, colour: str, dashes: str | None) -> list[str]:
+    def _stub(self, arc: Arc, end: int, colour: str, dashes: str | None) -> list[str]:
         """One end of an arc that spans the structure: a short line between the vertex and a ring."""
-        near, side = self.points[self.stubs[arc.edge, vertex], vertex], _towards_structure(vertex)
+        vertex = arc[:2][end]
+        near, side = self.points[self.stubs[arc.edge, vertex, end], end], _towards_structure(vertex)
         far = complex(
-            near.real, self._centre(vertex).imag + side * (self.cards[vertex[1]].size.imag / 2 + 17)
+            near.real, self._centre(vertex).imag + side * (self.cards[_node(vertex)].size.imag / 2 + 17)
         )
         edge = far - 3.5j * side
-        route = line(edge, near) if vertex == arc.target else line(near, edge)
+        route = line(edge, near) if end else line(near, edge)
         curve = self.canvas.curve(self.frame.points(route), colour, width=1.3, dashes=dashes)
         return [curve, marks.ring(self.canvas, self.frame.point(far), colour)]
 
     def _inner(self, arc: Arc) -> list[complex]:
         """Route an arc within a card: straight to a neighbour, or in an arch over the vertices between."""
-        names = self.cards[arc.target[1]].names
-        skip = names.index(arc.target[0]) - names.index(arc.source[0])
+        card = self.cards[_node(arc.target)]
+        skip = card.places[arc.target] - card.places[arc.source]
         way = 1 if skip > 0 else -1
         start, end, first, last = (f(v) for f in (self._centre, self._size) for v in (arc.source, arc.target))
-        if abs(skip) == 1:
+        if abs(skip) == 1 and not arc.feedback:
             return line(start + way * first.real / 2, end - way * last.real / 2)
-        side = _ABOVE if names.index(arc.source[0]) % 2 == 0 else _BELOW
-        tallest = max(size.imag for size in self.cards[arc.target[1]].sizes.values())
-        level = 1j * (start.imag + side * (tallest / 2 + 1.45 * _arch(abs(skip)) + 2))
+        side = _ABOVE if card.places[arc.source] % 2 == 0 else _BELOW
+        tallest = max(size.imag for size in card.sizes.values())
+        rise = _arch(abs(skip) if abs(skip) > 1 else _LOOP)
+        level = 1j * (start.imag + side * (tallest / 2 + 1.45 * rise + 2))
         start += complex(way * (first.real / 2 - 7), side * (first.imag / 2 - 2))
         end += complex(-way * (last.real / 2 - 7), side * (last.imag / 2 - 2))
         return [start, start.real + way * 12 + level, end.real - way * 12 + level, end]
@@ -276,16 +317,16 @@ class Drawing:
         found: dict[tuple[object, int], list[tuple[object, complex]]] = defaultdict(list)
         for arc, route in zip(self.arcs, routes, strict=True):
             if self._is_cut(arc):
-                ((vertex, side),) = self._ports(arc)
-                far = (arc.source[1], route[0]) if vertex == arc.target else (arc.target[1], route[-1])
-                found[vertex[1], side].append(far)
+                ((is_target, (vertex, side)),) = self._ports(arc).items()
+                far = (_node(arc.source), route[0]) if is_target else (_node(arc.target), route[-1])
+                found[_node(vertex), side].append(far)
         for (_, side), stubs in found.items():
             name = nodes.beyond([node for node, _ in stubs])
             past = 4 + (text_width(name, 10) / 2 if self.frame.sideways else 4)
             at = sum(point for _, point in stubs) / len(stubs) + 1j * side * past
             yield self.canvas.text(self.frame.point(at), name, 10, "faint")
 
-    def _card(self, node: Place) -> str:
+    def _card(self, node: int | str) -> str:
         card, middle = self.cards[node], self.centres[node]
         centre, look = self.frame.point(middle), paint(fill="card", stroke="line")
         if not isinstance(node, int):
@@ -299,21 +340,32 @@ class Drawing:
         return group("node", f"[{node}] {label}", drawn, node=node, x=centre.real, y=centre.imag)
 
     def _vertices(self) -> Iterator[str]:
-        for name, node in self.unfolded.graph.vertices:
-            if node != FRONTIER:
-                at, size = (
-                    self.frame.point(self._centre((name, node))),
-                    self.frame.size(self._size((name, node))),
-                )
-                drawn = marks.vertex(self.canvas, self.network.variables[name], at, size, FONT)
-                yield group(
-                    "vertex", f"{name}[{node}]", drawn, variable=name, node=node, x=at.real, y=at.imag
-                )
+        for vertex in self.unfolded.graph.vertices:
+            if (node := _node(vertex)) != FRONTIER:
+                at, size = self.frame.point(self._centre(vertex)), self.frame.size(self._size(vertex))
+                variable, title = self.network.variables[vertex[0]], self.unfolded.copies.name(vertex)
+                drawn = marks.vertex(self.canvas, variable, at, size, FONT, self._scripts(vertex))
+                place = {"node": node, "copy": self._copy(vertex), "x": at.real, "y": at.imag}
+                yield group("vertex", title, drawn, variable=variable.name, **place)
+
+
+def _node(vertex: Vertex) -> int | str:
+    return node_of(vertex[1])
+
+
+def _number(vertex: Vertex) -> int:
+    """The number of the node that a vertex is at."""
+    return int(node_of(vertex[1]))
+
+
+def _over_one_neighbor(arc: Arc) -> bool:
+    """Whether the arc only crosses a link of `neighbors`, so that a label would say no more than its ends."""
+    return arc.edge.shift.over_neighbors and len(arc.shift.steps) == 1
 
 
 def _towards_structure(vertex: Vertex) -> int:
     """The side of a node's vertex that faces the structure's card, or the side of that which faces back."""
-    return _BELOW if vertex[1] == STRUCTURE else _ABOVE
+    return _BELOW if _node(vertex) == STRUCTURE else _ABOVE
 
 
 def _arch(skip: int) -> float:

@@ -3,9 +3,20 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from recnet.views.drawing.svg import TIES, Canvas, group, line, paint, shift_markup, text_width
+from recnet.views.drawing.svg import (
+    TIES,
+    Canvas,
+    group,
+    line,
+    paint,
+    scripted_width,
+    shift_markup,
+    text_width,
+)
+from recnet.views.spelling import edge_text
 from recnet_dsl import Network
 from recnet_dsl.declarations import Variable
+from recnet_dsl.network.network import Edge
 
 _DASHES = (None, "7 3", "7 3 2 3", "12 3")
 _KINDS = ("input", "state", "hidden", "output")
@@ -20,8 +31,11 @@ def kind_of(variable: Variable) -> str:
     return "hidden" if variable.hidden and variable.role == "state" else variable.role
 
 
-def vertex_size(name: str, font: float) -> complex:
-    return complex(max(text_width(name, font) + font * 1.5, font * 3.2), font * 2.1)
+def vertex_size(name: str, font: float, scripts: tuple[str, str] = ("", "")) -> complex:
+    return complex(
+        max(scripted_width(name, *scripts, font) + font * 1.5, font * 3.2),
+        font * (2.7 if scripts[0] else 2.1),
+    )
 
 
 def shape(canvas: Canvas, kind: str, centre: complex, size: complex, *, hidden: bool = False) -> str:
@@ -42,8 +56,17 @@ def shape(canvas: Canvas, kind: str, centre: complex, size: complex, *, hidden: 
     return outline(size, class_="rn-shape", stroke_width=1.1) + inner
 
 
-def vertex(canvas: Canvas, variable: Variable, centre: complex, size: complex, font: float) -> list[str]:
+def vertex(
+    canvas: Canvas,
+    variable: Variable,
+    centre: complex,
+    size: complex,
+    font: float,
+    scripts: tuple[str, str] = ("", ""),
+) -> list[str]:
     outline = shape(canvas, kind_of(variable), centre, size, hidden=variable.hidden)
+    if any(scripts):
+        return [outline, canvas.scripted(centre, variable.name, *scripts, font)]
     return [outline, canvas.text(centre, variable.name, font)]
 
 
@@ -85,7 +108,7 @@ def edge_keys(canvas: Canvas, network: Network) -> list[Key]:
     keys: list[Key] = []
     for number, edge in sorted(enumerate(network.edges), key=lambda pair: not pair[1].shift.steps):
         shift = 1.15 * shift_markup(edge.shift, 14)[1] + 5 if edge.shift.steps else 0
-        source, target = (text_width(name, _SMALL) for name in (edge.source, edge.target))
+        source, target = (text_width(name, _SMALL) for name in (edge.source, _target(edge)))
 
         def draw(at: complex, number: int = number, shift: float = shift, source: float = source) -> str:
             edge, (colour, dashes), start = network.edges[number], looks[number], at + shift + source + 3
@@ -93,12 +116,16 @@ def edge_keys(canvas: Canvas, network: Network) -> list[Key]:
                 canvas.shift(at + shift / 2 - 2, edge.shift, 14, "ink") if shift else "",
                 canvas.text(at + shift, edge.source, _SMALL, start=True),
                 canvas.curve(line(start, start + 24), colour, width=2.2, dashes=dashes),
-                canvas.text(start + 28, edge.target, _SMALL, start=True),
+                canvas.text(start + 28, _target(edge), _SMALL, start=True),
             ]
-            return group("key", f"{edge.source} -> {edge.target} : {edge.shift}", parts, edge=number)
+            return group("key", edge_text(edge), parts, edge=number)
 
         keys.append((shift + source + 31 + target, draw))
     return keys
+
+
+def _target(edge: Edge) -> str:
+    return f"start of {edge.target}" if edge.start else edge.target
 
 
 def note(canvas: Canvas, words: str) -> Key:

@@ -1,8 +1,8 @@
 """The picture of a structure, and what that of an encoding network shares with it."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
-from graphlib import TopologicalSorter
+from collections.abc import Mapping, Sequence
+from graphlib import CycleError, TopologicalSorter
 
 from recnet.encoding.skeleton import Skeleton, Slot
 from recnet.views.drawing import marks
@@ -12,7 +12,7 @@ from recnet.views.parts import ends
 from recnet.views.unfolded import wrapped
 
 CUT_DASHES = "1.5 3"
-_FONT, _LINE = 14, 17
+_FONT, _LINE, _LOOP = 14, 17, 16
 _BOLD = 1.2
 """How much wider a bold label may be. Without Helvetica, most systems take the broad DejaVu."""
 
@@ -34,18 +34,41 @@ class Frame:
         return complex(size.imag, size.real) if self.sideways else size
 
 
-def links_of(skeleton: Skeleton) -> list[Pair]:
-    return [ends(slot) for node in skeleton.nodes for slot in skeleton.children(node)]
+def links_of(skeleton: Skeleton, rows: Mapping[int, int]) -> list[Pair]:
+    """The ends of each link that is no loop, the upper one first."""
+    links = [ends(slot) for node in skeleton.nodes for slot in skeleton.children(node)]
+    return [(a, b) if rows[a] <= rows[b] else (b, a) for a, b in links if a != b]
 
 
 def rows_of(skeleton: Skeleton) -> dict[int, int]:
-    """The row of each node. A node lies below all its parents, and a source just above its highest child."""
+    """The row of each node. A node lies below all its parents, and a source just above its highest child.
+
+    A structure with a cycle has no such order, and is laid out by distance.
+    """
     parents = {node: [ends(slot)[0] for slot in skeleton.parents(node)] for node in skeleton.nodes}
     rows: dict[int, int] = {}
-    for node in TopologicalSorter(parents).static_order():
+    try:
+        order = list(TopologicalSorter(parents).static_order())
+    except CycleError:
+        return _rows_by_distance(skeleton)
+    for node in order:
         rows[node] = max((rows[parent] + 1 for parent in parents[node]), default=0)
     for node in skeleton.sources:
         rows[node] = min((rows[ends(slot)[1]] - 1 for slot in skeleton.children(node)), default=0)
+    return rows
+
+
+def _rows_by_distance(skeleton: Skeleton) -> dict[int, int]:
+    """The number of links, whichever way they point, from the first node of each connected piece."""
+    rows: dict[int, int] = {}
+    for root in (*skeleton.sources, *skeleton.nodes):
+        reached = [] if root in rows else [root]
+        rows.setdefault(root, 0)
+        for node in reached:
+            for other in (end for slot in skeleton.neighbors(node) for end in ends(slot)):
+                if other not in rows:
+                    rows[other] = rows[node] + 1
+                    reached.append(other)
     return rows
 
 
@@ -83,11 +106,15 @@ def cut_key(canvas: Canvas, words: str = "cut: goes on to the node named") -> ma
 
 def draw(skeleton: Skeleton, labels: Sequence[str], cut: Sequence[Slot], *, sequence: bool) -> str:
     """The picture of a structure. Links point from parent to child, and carry their positions."""
-    canvas, frame, links = Canvas(), Frame(sideways=sequence), links_of(skeleton)
+    canvas, frame, rows = Canvas(), Frame(sideways=sequence), rows_of(skeleton)
+    links = links_of(skeleton, rows)
     sizes = {node: caption_size(node, labels[node]) + 20 + 10j for node in skeleton.nodes}
     sizes = {node: frame.size(complex(max(s.real, 38), max(s.imag, 28))) for node, s in sizes.items()}
-    spacing = complex(44 if cut else 18, 30 if sequence else 52)
-    layers = Layers(sizes, rows_of(skeleton), links, Counter(links), spacing)
+    loops = Counter(s.parent for node in skeleton.nodes for s in skeleton.children(node) if s.child == node)
+    spacing = complex(
+        max(44 if cut else 18, 28 + _LOOP * max(loops.values()) if loops else 0), 30 if sequence else 52
+    )
+    layers = Layers(sizes, rows, links, Counter(links), spacing)
     outside: dict[tuple[int, int], list[Slot]] = defaultdict(list)
     for slot in cut:
         parent, child = ends(slot)
@@ -110,11 +137,24 @@ def draw(skeleton: Skeleton, labels: Sequence[str], cut: Sequence[Slot], *, sequ
                     _stub(canvas, frame, start, start + complex(across * 60, 22), outside[node, 1], 1)
                 )
                 continue
-            route = layers.route(node, start, child, layers.centres[child] - 0.5j * sizes[child].imag)
-            points = line(route[0], route[-1]) if len(route) == 10 else route
+            if child == node:
+                loops[node] -= 1
+                points = _loop(centre + sizes[node].real / 2, loops[node])
+            else:
+                # A link that closes a cycle leaves by the top, and off the middle, where others arrive.
+                if rows[child] <= rows[node]:
+                    start = centre + complex((0.22 + across / 5) * sizes[node].real, -sizes[node].imag / 2)
+                end = layers.centres[child] - 0.5j * sizes[child].imag
+                if rows[child] < rows[node]:
+                    end += complex(0.38 * sizes[child].real, sizes[child].imag)
+                route = layers.route(node, start, child, end)
+                points = line(route[0], route[-1]) if len(route) == 10 else route
             drawn = [canvas.curve(frame.points(points), "faint", width=1.2)]
             if not sequence:
-                at = bezier(points if len(points) == 4 else points[3:7], 0.45)
+                at = bezier(
+                    points if len(points) == 4 else points[3:7],
+                    0.45 + across * 0.6 * (rows[child] == rows[node] and child != node),
+                )
                 drawn += [
                     canvas.box(at, 13 + 13j, 6.5, **paint(fill="paper")),
                     canvas.text(at, str(slot.position), 10, "faint"),
@@ -138,6 +178,12 @@ def draw(skeleton: Skeleton, labels: Sequence[str], cut: Sequence[Slot], *, sequ
             marks.legend(canvas, [cut_key(canvas) if cut else marks.note(canvas, "The structure is empty.")])
         )
     return canvas.finish("structure", "The structure", parts)
+
+
+def _loop(side: complex, inner: int) -> list[complex]:
+    """A link from a node to itself, at the middle of its right `side`, around so many `inner` ones."""
+    reach = (22 + _LOOP * inner) / 0.75
+    return [side - 6j, side + complex(reach, -22), side + complex(reach, 22), side + 6j]
 
 
 def _stub(canvas: Canvas, frame: Frame, start: complex, end: complex, slots: Sequence[Slot], far: int) -> str:

@@ -2,12 +2,13 @@
 
 from recnet.views.drawing import graphviz, loops, marks
 from recnet.views.drawing.cards import line_up
-from recnet.views.drawing.svg import Canvas, bezier, group, line, shift_markup, text_width
-from recnet.views.spelling import type_text
+from recnet.views.drawing.svg import Canvas, bezier, group, line, paint, shift_markup, text_width
+from recnet.views.spelling import edge_text, notes_on, type_text
 from recnet_dsl import Network
+from recnet_dsl.network.network import Edge
 
-_FONT, _NOTE, _SHIFT, _STATE = 15, 10, 17, 52
-_ONCE = "per structure"
+_FONT, _NOTE, _SHIFT, _STATE = 15, 11.5, 17, 52
+_START, _LINE = "start", 13
 
 
 def draw(network: Network) -> str:
@@ -16,30 +17,43 @@ def draw(network: Network) -> str:
     for name, variable in network.variables.items():
         if variable.role == "state":
             sizes[name] = complex(max(sizes[name].real, _STATE), _STATE)
-        if variable.per_structure:
-            sizes[name] = complex(max(sizes[name].real, text_width(_ONCE, _NOTE) + 36), _STATE)
+        if notes := notes_on(variable, network):
+            width = max(sizes[name].real, *(text_width(note, _NOTE) + 36 for note in notes))
+            sizes[name] = complex(width, _STATE + _LINE * (len(notes) - 1))
     centres, routes = _lay_out(network, sizes)
 
     parts = []
     for number, (edge, (colour, dashes)) in enumerate(zip(network.edges, marks.ties(network), strict=True)):
         points, label = routes[number]
         drawn = [canvas.curve(points, colour, width=1.8, dashes=dashes)]
+        if edge.start:
+            left = label - _label_width(edge) / 2
+            room = text_width(_START, _NOTE)
+            drawn.append(canvas.box(left + room / 2, complex(room + 4, 15), 4, **paint(fill="paper")))
+            drawn.append(canvas.text(left, _START, _NOTE, "faint", start=True))
+            label += (room + 6) / 2
         if edge.shift.steps:
             drawn.append(canvas.shift(label, edge.shift, _SHIFT, "ink"))
-        title, ends = (
-            f"{edge.source} -> {edge.target} : {edge.shift}",
-            {"source": edge.source, "target": edge.target},
-        )
-        parts.append(group("edge", title, drawn, edge=number, shift=edge.shift, **ends))
+        ends = {"source": edge.source, "target": edge.target}
+        parts.append(group("edge", edge_text(edge), drawn, edge=number, shift=edge.shift, **ends))
     for name, variable in network.variables.items():
         at, title = centres[name], f"{variable.role} {name} : {type_text(variable)}"
         drawn = marks.vertex(canvas, variable, at, sizes[name], _FONT)
-        if variable.per_structure:
-            title += f" {_ONCE}"
-            drawn[1:] = canvas.text(at - 6j, name, _FONT), canvas.text(at + 10j, _ONCE, _NOTE, "faint")
+        if notes := notes_on(variable, network):
+            title, top = " ".join([title, *notes]), at - 0.5j * _LINE * len(notes)
+            drawn[1:] = [canvas.text(top, name, _FONT)]
+            drawn += [
+                f"<g>{canvas.text(top + 1j * (16 + _LINE * row), note, _NOTE, 'faint')}</g>"
+                for row, note in enumerate(notes)
+            ]
         parts.append(group("vertex", title, drawn, variable=name, x=at.real, y=at.imag))
     parts.append(marks.legend(canvas, marks.shape_keys(canvas, network)))
     return canvas.finish("recursive", f"The recursive network of {network.signature.name}", parts)
+
+
+def _label_width(edge: Edge) -> float:
+    start = text_width(_START, _NOTE) + 6 * bool(edge.shift.steps) if edge.start else 0
+    return start + (shift_markup(edge.shift, _SHIFT)[1] if edge.shift.steps or not edge.start else 0)
 
 
 def _lay_out(
@@ -47,7 +61,7 @@ def _lay_out(
 ) -> tuple[dict[str, complex], dict[int, loops.Petal]]:
     """Each variable's centre, and each edge's spline and label."""
     ids = {name: place for place, name in enumerate(line_up(network))}
-    widths = [shift_markup(edge.shift, _SHIFT)[1] for edge in network.edges]
+    widths = list(map(_label_width, network.edges))
     own: dict[str, list[int]] = {}
     statements = ["rankdir=BT; nodesep=0.3; ranksep=0.3; nslimit=20; edge [arrowsize=0.7];"]
     for name, variable in network.variables.items():
@@ -57,7 +71,9 @@ def _lay_out(
         )
     for number, edge in enumerate(network.edges):
         source, target = ids[edge.source], ids[edge.target]
-        look = _blank(complex(widths[number] + 14, _SHIFT + 6)) if edge.shift.steps else "weight=4"
+        look = (
+            _blank(complex(widths[number] + 14, _SHIFT + 6)) if edge.shift.steps or edge.start else "weight=4"
+        )
         if source == target:
             own.setdefault(edge.source, []).append(number)
         elif source < target:

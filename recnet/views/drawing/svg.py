@@ -38,6 +38,7 @@ _SERIF = "'STIX Two Text', 'Times New Roman', 'Liberation Serif', serif"
 _SANS = "Helvetica, Arial, 'Liberation Sans', sans-serif"
 _MARGIN = 18
 _ARROW = 7
+_SCRIPT = 0.78
 
 
 def element(tag: str, content: str = "", /, **attributes: object) -> str:
@@ -75,6 +76,12 @@ def text_width(text: str, size: float) -> float:
     return size * sum(map(_advance, text))
 
 
+def scripted_width(text: str, below: str, above: str, size: float) -> float:
+    """The width of a name with smaller words at its foot and at its head."""
+    scripts = max(text_width(below, size * _SCRIPT), text_width(above, size * _SCRIPT))
+    return text_width(text, size) + scripts + bool(scripts)
+
+
 def _advance(letter: str) -> float:
     if letter in "MWmw@%" or unicodedata.east_asian_width(letter) in "WF":
         return 1.0
@@ -87,6 +94,8 @@ def shift_markup(shift: Shift, size: float) -> tuple[str, float]:
     """The markup of a shift, each `q` with its position below and its power above, and its width."""
     if shift.over_nodes:
         return element("tspan", "all nodes", font_style="italic", font_size=size * 0.85), size * 3.9
+    if shift.over_neighbors and len(shift.steps) == 1:
+        return element("tspan", "neighbors", font_style="italic", font_size=size * 0.85), size * 4.4
     small, pieces, width, level, back = size * 0.72, [], 0.0, 0.0, 0.0
     for step, run in groupby(reversed(shift.steps)):
         times = len(list(run))
@@ -140,6 +149,17 @@ class Canvas:
             text_anchor=None if start else "middle",
             **paint(fill=colour),
         )
+
+    def scripted(self, centre: complex, text: str, below: str, above: str, size: float) -> str:
+        """A name, with smaller words at its foot and at its head."""
+        width, small = scripted_width(text, below, above, size), size * _SCRIPT
+        left = centre - width / 2
+        parts = [self.text(left, text, size, start=True)]
+        for words, rise in ((below, -0.36), (above, 0.4)):
+            if words:
+                at = left + text_width(text, size) + 1 - 1j * rise * size
+                parts.append(f"<g>{self.text(at, words, small, 'faint', start=True)}</g>")
+        return "".join(parts)
 
     def shift(self, centre: complex, shift: Shift, size: float, colour: str) -> str:
         """A typeset shift, on a patch of paper."""

@@ -13,7 +13,7 @@ from typing import Any
 from pygments.lexers.python import CythonLexer
 
 from recnet.backend import default_dtype
-from recnet.encoding.unfold import FRONTIER, STRUCTURE
+from recnet.encoding.unfold import FRONTIER, STRUCTURE, Vertex, node_of
 from recnet.model import Model
 from recnet.views import as_latex, pictures
 from recnet.views.page.links import links
@@ -42,6 +42,7 @@ _SCRIPTS = (
     "controls.js",
 )
 _STYLES = ("colours.css", "page.css", "layout.css", "texts.css", "pictures.css")
+_ROUNDS = '<div data-does="vertices" class="in">in a cycle with rounds, add one for each round</div>'
 _POLICY = (
     "default-src 'none'; script-src '{}'; style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'"
 )
@@ -58,7 +59,9 @@ def render(
     if model is not None and unfolded is not None:
         sites = [vertex for vertex in unfolded.graph.vertices if vertex[1] != FRONTIER]
         found, heading = take_readings(model, unfolded.structure, sites)
-        facts["readings"] = [asdict(reading) for reading in found]
+        facts["readings"] = [
+            asdict(reading) | _place((reading.variable, reading.node), unfolded) for reading in found
+        ]
 
     script = "\n".join(map(_asset, _SCRIPTS))
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
@@ -74,6 +77,7 @@ def render(
         pictures=_pictures(network, unfolded),
         source=listing(network.text, RecnetLexer()),
         equations="\n".join(map(_equation, as_latex.equations(network))),
+        rounds=_ROUNDS * bool(network.starts),
         alone=_asset("alone.html"),
         heading=heading,
         dtype=dtype,
@@ -103,8 +107,16 @@ def _unfolding(unfolded: Unfolded | None) -> dict[str, Any]:
             *((node, unfolded.caption(node)) for node in unfolded.skeleton.nodes),
             (STRUCTURE, f"[{STRUCTURE}]"),
         ],
-        "waves": [asdict(wave) for wave in waves(unfolded)],
+        "waves": [
+            asdict(wave) | {"vertices": [_place(vertex, unfolded) for vertex in wave.vertices]}
+            for wave in waves(unfolded)
+        ],
     }
+
+
+def _place(vertex: Vertex, unfolded: Unfolded) -> dict[str, object]:
+    """A vertex, as its group in the picture names it."""
+    return {"variable": vertex[0], "node": node_of(vertex[1]), "copy": str(unfolded.copies.of(vertex[1]))}
 
 
 def _pictures(network: Network, unfolded: Unfolded | None) -> str:
@@ -126,6 +138,6 @@ def _pictures(network: Network, unfolded: Unfolded | None) -> str:
 
 
 def _equation(equation: as_latex.Equation) -> str:
-    defines = escape(" ".join(equation.names)) if equation.kind == "equation" else ""
+    defines = escape(" ".join(equation.names)) if equation.kind in ("equation", "start") else ""
     marks = f'data-line="{equation.span.line}" data-defines="{defines}"'
     return f'<div class="equation" {marks}>{equation.mathml}</div>'

@@ -13,10 +13,10 @@ const view = { tour: "explore", steps: [], step: 0, held: null, timer: null };
 
 /** The selection that an element stands for, if any. */
 function about(target) {
-  const { edge, variable, node, line, defines } = target.dataset;
+  const { edge, variable, node, copy, line, defines } = target.dataset;
   if (target.dataset.members) return aboutClique(target);
   if (edge) return aboutEdge(Number(edge));
-  if (variable && node) return aboutVertex(variable, node);
+  if (variable && node) return aboutVertex(variable, node, copy);
   if (variable) return aboutVariable(variable);
   if (node) return aboutNode(node);
   if (variables.has(defines)) return aboutVariable(defines);

@@ -10,10 +10,12 @@ const facts = JSON.parse(one("#facts").textContent);
 const variables = new Map(facts.variables.map((variable) => [variable.name, variable]));
 const captions = new Map(facts.captions.map(([node, caption]) => [String(node), caption]));
 
-const vertexKey = (variable, node) => `${variable} ${node}`;
-const keyOf = ({ dataset }) => vertexKey(dataset.variable, dataset.node);
-const sourceOf = ({ dataset }) => vertexKey(dataset.source, dataset.sourceNode);
-const targetOf = ({ dataset }) => vertexKey(dataset.target, dataset.targetNode);
+// A state has several copies at one node if it has rounds or is per link: "round 1", "to 5, round 1".
+const vertexKey = (variable, node, copy) => `${variable} ${node}${copy ? ` ${copy}` : ""}`;
+const keyAt = ({ variable, node, copy }) => vertexKey(variable, node, copy);
+const keyOf = ({ dataset }) => keyAt(dataset);
+const sourceOf = ({ dataset }) => vertexKey(dataset.source, dataset.sourceNode, dataset.sourceCopy);
+const targetOf = ({ dataset }) => vertexKey(dataset.target, dataset.targetNode, dataset.targetCopy);
 
 const drawn = {
   vertices: all("#encoding .rn-vertex"),
@@ -43,9 +45,11 @@ for (const vertex of drawn.vertices.filter(({ dataset }) => dataset.node === "fr
 const squaresOf = (arcs) => arcs.flatMap((arc) => squares.get(arc) ?? []);
 
 const plural = (count, noun, nouns = `${noun}s`) => `${count} ${count === 1 ? noun : nouns}`;
-const vertexName = (variable, node) => `(${variable}, ${node})`;
+const vertexName = (variable, node, copy) => `(${variable}, ${node}${copy ? `, ${copy}` : ""})`;
+const aside = (...notes) => (notes.some(Boolean) ? ` (${notes.filter(Boolean).join(", ")})` : "");
 const nodeName = (node) => captions.get(String(node)) ?? `[${node}]`;
-const edgeName = ({ source, target, shift }) => `${source} → ${target}${shift === "1" ? "" : ` : ${shift}`}`;
+const edgeName = ({ source, target, shift, notes }) =>
+  `${source} → ${target}${shift === "1" ? "" : ` : ${shift}`}${aside(...notes)}`;
 const copiesOf = (edges) => drawn.arcs.filter((arc) => edges.includes(Number(arc.dataset.edge)));
 
 /** A new HTML element. Strings among `children` become text, never markup. */

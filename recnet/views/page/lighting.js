@@ -50,12 +50,12 @@ function aboutEdge(number) {
 
 function aboutVariable(name) {
   const into = [...facts.edges.keys()].filter((number) => facts.edges[number].target === name);
-  const { role, hidden } = variables.get(name);
+  const { role, hidden, notes } = variables.get(name);
   const reads = into.map((number) => edgeName(facts.edges[number])).join(", ");
   const selection = aboutEdges(into);
   return {
     ...selection,
-    caption: `The ${hidden ? "hidden " : ""}${role} ${name}.${reads && ` It reads along ${reads}.`}`,
+    caption: `The ${hidden ? "hidden " : ""}${role} ${name}${aside(...notes)}.${reads && ` It reads along ${reads}.`}`,
     vertices: verticesOf([name]),
     variables: [name],
     defines: [name],
@@ -65,8 +65,8 @@ function aboutVariable(name) {
   };
 }
 
-function aboutVertex(name, node) {
-  const key = vertexKey(name, node);
+function aboutVertex(name, node, copy) {
+  const key = vertexKey(name, node, copy);
   const [into, out] = [arcsInto(key), arcsOutOf(key)];
   const arcs = [...into, ...out];
   const around = { arcs, vertices: [key, ...into.map(sourceOf), ...out.map(targetOf)] };
@@ -77,7 +77,7 @@ function aboutVertex(name, node) {
   }
   const degrees = `${plural(into.length, "edge")} in, ${out.length} out`;
   const where = node === "structure" ? "for the whole structure" : `at node ${nodeName(node)}`;
-  const caption = `${name} ${where}: ${degrees}. ${readingInWords(key)}`;
+  const caption = `${name} ${where}${aside(copy)}: ${degrees}. ${readingInWords(key)}`;
   return { ...aboutVariable(name), ...around, nodes: [node], caption };
 }
 

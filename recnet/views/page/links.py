@@ -7,6 +7,7 @@ from typing import Any
 
 from recnet.compiler.codegen.names import comment
 from recnet.views.page.tracing import TracedCode, cited_lines
+from recnet.views.spelling import notes_on
 from recnet_dsl import Network
 from recnet_dsl.diagnostics.report import Report
 from recnet_dsl.network.expressions import Param, walk
@@ -60,7 +61,13 @@ def links(network: Network, code: TracedCode) -> dict[str, Any]:
 
     return {
         "variables": [
-            {"name": name, "role": variable.role, "hidden": variable.hidden, "cited": sorted(cited[name])}
+            {
+                "name": name,
+                "role": variable.role,
+                "hidden": variable.hidden,
+                "cited": sorted(cited[name]),
+                "notes": notes_on(variable, network),
+            }
             for name, variable in network.variables.items()
         ],
         "edges": [
@@ -68,6 +75,7 @@ def links(network: Network, code: TracedCode) -> dict[str, Any]:
                 "source": edge.source,
                 "target": edge.target,
                 "shift": str(edge.shift),
+                "notes": ["over neighbors"] * edge.shift.over_neighbors + ["for the start"] * edge.start,
                 "lines": _lines(edge.span),
                 "code": own_code,
             }

@@ -4,9 +4,7 @@ const MOST_CELLS = 16;
 const FEWEST_DECADES = 1;
 const MOST_DECADES = 6;
 
-const readings = new Map(
-  facts.readings.map((reading) => [vertexKey(reading.variable, reading.node), reading]),
-);
+const readings = new Map(facts.readings.map((reading) => [keyAt(reading), reading]));
 const brief = (number) => {
   const value = Number(Number(number).toPrecision(2));
   return value !== 0 && Math.abs(value) < 0.001 ? value.toExponential() : String(value);
@@ -121,14 +119,14 @@ function placeNumbers(shapes) {
       const box = sizes.get(text);
       const [width, height] = [box.width + 2, 11];
       const [x, y] = [box.x - 1, middleOf(box).y - height / 2];
-      const aside = (own.width + width) / 2 + 3;
+      const apart = (own.width + width) / 2 + 3;
       const level = middleOf(own).y - middleOf(box).y;
       const moves = [
         [0, 0],
-        [aside, level - 9],
+        [apart, level - 9],
         [0, 2 * level + 2],
-        [-aside, level - 9],
-        [aside, level + 9],
+        [-apart, level - 9],
+        [apart, level + 9],
       ];
       const free = moves.find(
         ([dx, dy]) => !near.some((b) => overlaps(b, { x: x + dx, y: y + dy, width, height })),
@@ -156,11 +154,11 @@ function tableRow(reading) {
   const row = element(
     "tr",
     "",
-    element("th", "", ...unbroken(`${reading.variable} ${nodeName(reading.node)}`)),
+    element("th", "", ...unbroken(`${reading.variable} ${nodeName(reading.node)}${aside(reading.copy)}`)),
     gradient,
     value,
   );
-  Object.assign(row.dataset, { variable: reading.variable, node: reading.node });
+  Object.assign(row.dataset, { variable: reading.variable, node: reading.node }, reading.copy && { copy: reading.copy });
   return row;
 }
 

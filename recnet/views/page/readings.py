@@ -1,5 +1,6 @@
 """A fitted model's results at each vertex: states, predictions, posteriors and gradient sizes."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
@@ -7,14 +8,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recnet.encoding.attributes import column_of
-from recnet.encoding.unfold import Place, Vertex
+from recnet.encoding.skeleton import End
+from recnet.encoding.unfold import InRound, Place, Vertex
 from recnet.engine.evidence import observable
 from recnet.model import Model
 from recnet.structures import Structures
-from recnet.views.page.gradients import gradient_sizes
+from recnet.views.page.gradients import Traced, trace_vertices
 from recnet.views.unfolded import printable
 from recnet_dsl.declarations import Variable
-from recnet_dsl.types import Real
+from recnet_dsl.types import Categorical, Real
 
 MOST_ENTRIES = 64
 """The most entries shown of a vector or a distribution.
@@ -49,13 +51,15 @@ def take_readings(model: Model, structure: Structures, sites: list[Vertex]) -> t
     with state.lock:
         data = state.bind(structure)
         evidence = any(data.values[v.name].present.any() for v in observable(network.signature))
-        gradients, heading = {}, "nothing is observed, so there is no gradient"
+        heading = "nothing is observed, so there is no gradient"
         if evidence:
             heading = f"log-likelihood {model.log_likelihood(structure)[0]:.6g}"
-            if structure.offsets[-1] <= MOST_TRACED:
-                gradients = gradient_sizes(network, state.arrays, data)
-            else:
-                heading += f"; no gradient sizes past {MOST_TRACED:,} nodes"
+        traced, has_rounds = Traced({}, {}), any(isinstance(place, InRound) for _, place in sites)
+        if (evidence or has_rounds) and structure.offsets[-1] <= MOST_TRACED:
+            traced = trace_vertices(network, state.arrays, data, sites)
+        elif evidence or has_rounds:
+            heading += f"; no gradient sizes{' or values of rounds' * has_rounds} past {MOST_TRACED:,} nodes"
+        gradients = traced.gradients if evidence else {}
         values = model.states(structure) | model.predict(structure)
         laws = model.predict_proba(structure)
         if any(v.hidden and v.role == "state" for v in network.variables.values()):
@@ -66,7 +70,13 @@ def take_readings(model: Model, structure: Structures, sites: list[Vertex]) -> t
     for name, node in sites:
         variable = network.variables[name]
         row = node if isinstance(node, int) and not variable.by_structure else 0
-        if variable.gaussian:
+        if isinstance(node, InRound):
+            if (value := traced.values.get((name, node))) is None:
+                continue
+            reading = _value(variable, node, _decoded(variable, value, alphabets))
+        elif isinstance(node, End) and name in values:
+            reading = _value(variable, node, values[name][node.entry, node.side])
+        elif variable.gaussian:
             reading = _normal(variable, node, laws[name][row], laws[f"{name}.variance"][row])
         elif name in laws:
             reading = _distribution(variable, node, laws[name][row], alphabets[name])
@@ -74,10 +84,19 @@ def take_readings(model: Model, structure: Structures, sites: list[Vertex]) -> t
             reading = _value(variable, node, values[name][row])
         else:
             continue
-        reading.observed = _observed(variable, row, record, structure)
-        reading.gradient = _number(gradients[name][row]) if name in gradients else None
+        if not isinstance(node, InRound | End):
+            reading.observed = _observed(variable, row, record, structure)
+        reading.gradient = _number(gradients[name, node]) if (name, node) in gradients else None
         found.append(reading)
     return found, heading
+
+
+def _decoded(variable: Variable, value: Any, alphabets: Mapping[str, list[Any]]) -> Any:
+    """The interpreter's value, as `model.states` would give it."""
+    if not isinstance(variable.type, Categorical):
+        return value
+    labels = alphabets[variable.name]
+    return labels[value] if 0 <= value < len(labels) else None
 
 
 def _distribution(variable: Variable, node: Place, law: NDArray[Any], alphabet: list[Any]) -> Reading:

@@ -14,11 +14,11 @@ function unfolding() {
   const caption =
     "Algorithm 1 starts from the bare structure, and copies the recursive network onto every node.";
   const start = { select: () => ({ ...NOTHING, caption }) };
-  const makeVertices = facts.variables.map(({ name }) => {
+  const makeVertices = facts.variables.map(({ name, notes }) => {
     const made = drawn.vertices.filter(
       ({ dataset }) => dataset.variable === name && dataset.node !== "frontier",
     );
-    const caption = `Add a vertex for each ${name}: ${plural(made.length, "vertex", "vertices")}.`;
+    const caption = `Add a vertex for each ${name}${aside(...notes)}: ${plural(made.length, "vertex", "vertices")}.`;
     const selection = {
       caption,
       vertices: made.map(keyOf),
@@ -28,14 +28,14 @@ function unfolding() {
     return { does: "vertices", adds: made, select: () => ({ ...NOTHING, ...selection }) };
   });
   const makeArcs = drawn.arcs.map((arc) => {
-    const { shift, source, target, sourceNode: from, targetNode: to } = arc.dataset;
+    const { shift, source, target, sourceNode: from, targetNode: to, sourceCopy, targetCopy } = arc.dataset;
     const number = Number(arc.dataset.edge);
     const reached = from === "frontier" ? "finds no node" : `leads to ${nodeName(from)}`;
     const stays = from === "structure" ? "there is one for the structure" : "with no shift it stays at this node";
     const caption =
       `Edge ${edgeName(facts.edges[number])}, at ${nodeName(to)}: ` +
       `${shift === "1" ? stays : `${shift} ${reached}`}. ` +
-      `Add ${vertexName(source, from)} → ${vertexName(target, to)}.`;
+      `Add ${vertexName(source, from, sourceCopy)} → ${vertexName(target, to, targetCopy)}.`;
     return {
       does: from === "frontier" ? "frontier" : "reached",
       adds: [arc, vertexAt.get(sourceOf(arc)), ...squaresOf([arc])], // a frontier comes with its first edge
@@ -65,10 +65,10 @@ function sweeping() {
 }
 
 function waveStep(wave, pass) {
-  const keys = new Set(wave.vertices.map(([name, node]) => vertexKey(name, node)));
+  const keys = new Set(wave.vertices.map(keyAt));
   const vertices = [...keys].map((key) => vertexAt.get(key));
-  const names = [...new Set(wave.vertices.map(([name]) => name))];
-  const nodes = [...new Set(wave.vertices.map(([, node]) => String(node)))];
+  const names = [...new Set(wave.vertices.map(({ variable }) => variable))];
+  const nodes = [...new Set(wave.vertices.map(({ node }) => String(node)))];
   const into = [...keys].flatMap(arcsInto);
   // Data has no gradient, so going backwards only the edges from states carry anything.
   const arcs = into.filter((arc) => pass === "forward" || variables.get(arc.dataset.source).role !== "input");
@@ -88,7 +88,7 @@ function waveStep(wave, pass) {
   return { pass, select, adds: [...vertices, ...into, ...leaving] };
 }
 
-function waveInWords({ direction, height }, pass, names, nodes) {
+function waveInWords({ direction, height, when }, pass, names, nodes) {
   const count = nodes.filter((node) => node !== "structure").length;
   const places = [count && `at ${plural(count, "node")}`, count < nodes.length && "for the whole structure"];
   const what = `${listed(names)} ${places.filter(Boolean).join(" and ")}`;
@@ -100,16 +100,26 @@ function waveInWords({ direction, height }, pass, names, nodes) {
       : `Backwards, the outputs: each one that is observed sends ${message} to what it read.`;
   }
   const verb = names.some((name) => variables.get(name).hidden) ? "can be drawn" : "can be computed";
-  if (pass === "forward" && direction === "structure") {
-    return `Forwards: ${what}. All that it reads is done, so it ${verb}, once.`;
-  }
+  const step = [when, height === null ? "" : `height ${height}`].map((part) => part && `, ${part}`).join("");
   if (pass === "forward") {
-    const ready = direction === "up" ? "Whatever lies below is done" : "Whatever lies above is done";
-    return `Forwards, height ${height}: ${what}. ${ready}, so the whole wave ${verb} at once.`;
+    const together = `so the whole wave ${verb} at once.`;
+    const why = {
+      structure: `All that it reads is done, so it ${verb}, once.`,
+      up: `Whatever lies below is done, ${together}`,
+      down: `Whatever lies above is done, ${together}`,
+      flat: `All that they read is done, ${together}`,
+      start: "These are the values that the first round reads.",
+      next: `The next values read only the present ones, ${together}`,
+      rounds: "Each round reads the values that the round before left in these vertices.",
+    };
+    return `Forwards${step}: ${what}. ${why[direction]}`;
+  }
+  if (when === "until stable") {
+    return `Backwards${step}: ${what}. The gradient goes round the cycle at the fixed point until it settles too.`;
   }
   const sum = hidden ? "gathers the evidence" : "sums the gradients";
   const how = `Each vertex ${sum} from its readers, and passes that on to what it read.`;
-  return `Backwards${height === null ? "" : `, height ${height}`}: ${what}. ${how}`;
+  return `Backwards${step}: ${what}. ${how}`;
 }
 
 const TOURS = { explore: exploring, unfold: unfolding, waves: sweeping };

@@ -64,23 +64,24 @@ def trace(network: Network, dtype: str) -> TracedCode:
     for extent, numbers in spelling.items():
         if isinstance(extent, Extent) and extent.name in classes:
             reading[classes[extent.name]][NEUTRAL] |= numbers
-    cited = {name: cited_lines(equation) for name, equation in network.equations.items()}
+    cited = {(name, False): cited_lines(equation) for name, equation in network.equations.items()}
+    cited |= {(name, True): cited_lines(start) for name, start in network.starts.items()}
     # The loop of like outputs cites the lines of the first, and its buffers are named after that one.
     first_like = {
         member.target: group.members[0].target for group in rolled(network)[1] for member in group.members
     }
 
-    def works_for(statement: Statement, target: str) -> bool:
+    def works_for(statement: Statement, target: str, start: bool) -> bool:
         in_loop = any(axis.name == GROUP_AXIS for axis in _axes_around(statement))
         target = first_like.get(target, target) if in_loop else target
         sharing = [name for name, own in network.equations.items() if own.span.line == statement.line]
         named = _named_for(statement, sharing) if target in sharing else set()
-        return statement.line in cited[target] and (target in named or not named)
+        return statement.line in cited[target, start] and (target in named or not named)
 
     edges = []
     for edge in network.edges:
         found = {n for shift, ns in reading[edge.source].items() if _covers(shift, edge.shift) for n in ns}
-        edges.append(sorted(n for n in found if works_for(origins[n].statement, edge.target)))
+        edges.append(sorted(n for n in found if works_for(origins[n].statement, edge.target, edge.start)))
     return TracedCode(source, edges)
 
 

@@ -327,8 +327,9 @@ class _Builder:
 
     def _reduction(self, node: syntax.Reduction) -> Any:
         name = node.function.text
-        word = node.range.text if isinstance(node.range, syntax.Name) else ""
-        range = n.Word(word, "builtin") if word in RANGES else self.build(node.range)
+        written = syntax.ungrouped(node.range)
+        word = written.text if isinstance(written, syntax.Name) else ""
+        range = n.Word(word, "builtin") if word in RANGES else self.build(written)
         self._local.append(node.link.text)
         over = n.Row(self.build(node.link), n.Sign("in"), range)
         first = syntax.ungrouped(node.bodies[0])

@@ -53,6 +53,8 @@ def _on_classes(edges: list[Written], context: Context) -> set[str]:
     """The latent classes, and the computed states that depend on them."""
     variables = context.variables.values()
     computed = {v.name for v in variables if v.role == "state" and not v.random}
+    # A categorical with rounds, or per link, that reads a class has its diagnostic.
+    computed -= {v.name for v in variables if _is_categorical(v) and always_computed(v)}
     return _downstream([v.name for v in variables if v.latent_class], computed, edges)
 
 

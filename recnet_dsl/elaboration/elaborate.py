@@ -230,7 +230,12 @@ class Elaborator:
         if name in self.context.doubtful and not scope.generated:
             raise Reported
         if builtin:
-            return builtin.call(node, values, scope.live, self.context)
+            result = builtin.call(node, values, scope.live, self.context)
+            return (
+                bags.mask_for_each(result, scope.members)
+                if name == "dropout" and isinstance(result, e.Dropout)
+                else result
+            )
         if name == "log_density":
             law, value = bind(node, values, PARAMETERS)
             return log_density(self, law, value, node.span, scope)
@@ -303,6 +308,8 @@ class Elaborator:
         bound, bag = self._bound(node, scope)
         link = bound.link
         inner = replace(scope, names={**scope.names, link.name: bound})
+        if isinstance(bound, e.Member):
+            inner = replace(inner, members=(*scope.members, bound))
         bodies = [self.value(body, inner) for body in node.bodies]
         if name not in _FORMS:
             help = (
@@ -342,7 +349,7 @@ class Elaborator:
 
     def _bound(self, node: syntax.Reduction, scope: Scope) -> tuple[e.LinkPosition | e.Member, e.Expr | None]:
         """What the link of a reduction stands for, and the read of the bag that it runs over, if any."""
-        context, written, name = self.context, node.range, node.link
+        context, written, name = self.context, syntax.ungrouped(node.range), node.link
         word = written.text if isinstance(written, syntax.Name) else None
         if word and not any(
             word in names for names in (RANGES, scope.names, context.symbols, context.doubtful)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from recnet_dsl.diagnostics.report import Mistake, Note
-from recnet_dsl.network.expressions import Expr
+from recnet_dsl.network.expressions import Expr, Member
 from recnet_dsl.span import Span
 
 
@@ -24,6 +24,8 @@ class Scope:
     """Whether the type of the result is unknown, as in a `fn` that nothing calls, or after a mistake."""
     density_of: Expr | None = None
     """In the body of a `distribution`, its value, of which `log_density` gives a term for each entry."""
+    members: tuple[Member, ...] = ()
+    """The members of the bags that the reductions about it run over, in a `fn` too."""
 
     def require_variable(self, span: Span, what: str) -> None:
         """Refuse `what`, which is not constant, if only constants may stand here."""

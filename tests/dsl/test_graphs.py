@@ -128,7 +128,8 @@ def test_a_model_may_still_use_a_new_word_as_a_name(word):
 
 def test_starts_default_to_zeros_and_first_values_and_expand_writes_them_out():
     network = graph(
-        'state a : real[2] per link for 2 rounds | state b : count until stable | state c : categorical{"q 1", 0} for 2 rounds'
+        "state a : real[2] per link for 2 rounds | state b : count until stable"
+        ' | state c : categorical{"q 1", 0} for 2 rounds'
         " | state g : categorical(3) per structure for 2 rounds | a[j] = a[j] | b = b | c = c | g = g"
     )
     starts = {name: show(start.value) for name, start in network.starts.items()}
@@ -147,7 +148,9 @@ def test_starts_default_to_zeros_and_first_values_and_expand_writes_them_out():
 def test_a_state_per_link_is_read_at_either_end():
     network = graph(
         "state m : real per link | state h : real | m[k] = k"
-        " | h = sum(k in neighbors: m[k] - q[k] m[k]) + sum(k in children: q[k]^-1 m[k]) + sum(k in parents: q[k] m[k])"
+        ""
+        " | h = sum(k in neighbors: m[k] - q[k] m[k]) + sum(k in children: q[k]^-1 m[k])"
+        " + sum(k in parents: q[k] m[k])"
     )
     assert reads(network) == [("m", "h"), ("m", "h", "neighbor"), ("m", "h", "child"), ("m", "h", "parent")]
     assert show(network.equations["h"].value).count("q[k] m[k]") == 2
@@ -155,7 +158,10 @@ def test_a_state_per_link_is_read_at_either_end():
 
 
 def test_a_categorical_per_link_is_nil_only_at_an_empty_position():
-    text = "state m : categorical(2) per link | state h : real | param w : real[m] | m[k] = 1 | h = sum(k in RANGE: w[m[k]])"
+    text = (
+        "state m : categorical(2) per link | state h : real | param w : real[m] | m[k] = 1"
+        " | h = sum(k in RANGE: w[m[k]])"
+    )
     assert codes(text.replace("RANGE", "neighbors")) == []
     assert codes(text.replace("RANGE", "positions")) == ["RN004"]
 
@@ -205,6 +211,7 @@ def test_edges_beside_an_equation_leave_out_what_the_start_reads(shift, found):
     [
         ("sum(E[words])", "sum(sum(bag, index(E, w, zeros), words))"),
         ("len(q1^-1 words)", "real(sum(bag, 1, q1^-1 words))"),
+        ("sum(w in (q1^-1 words): 1)", "real(sum(bag, 1, q1^-1 words))"),
         ("size(words)", "real(sum(bag, 1, words))"),
         ("len(own)", "real(sum(bag, 1, words))"),
         ("words == nil", "real(integer(isnil(words)))"),
@@ -216,6 +223,14 @@ def test_edges_beside_an_equation_leave_out_what_the_start_reads(shift, found):
 def test_a_bag_is_read_through_a_reduction(written, meant):
     network = graph(f"{BAGS} | let own = words | fn size(b) = len(b) | state s : real | s = {written}")
     assert show(network.equations["s"].value) == meant
+
+
+@pytest.mark.parametrize("term", ["dropout(1, 0.5)", "mask()", "sum(dropout(E[w], 0.5))"])
+def test_dropout_in_a_reduction_over_a_bag_varies_with_the_member(term):
+    network = graph(f"{BAGS} | fn mask() = dropout(1, 0.5) | state s : real | s = sum(w in words: {term})")
+    reduction = network.equations["s"].value
+    (dropout,) = (part for part in e.walk(reduction) if isinstance(part, e.Dropout))
+    assert {part.link for part in e.walk(dropout) if isinstance(part, e.Member)} == {reduction.link}
 
 
 def test_a_reduction_over_a_bag_that_moves_to_another_node_keeps_its_members():
@@ -267,7 +282,10 @@ def test_an_index_by_round_is_checked_under_its_conditions(term, fits):
 
 
 def test_a_plain_state_of_the_cycle_and_one_per_structure_may_read_round():
-    text = "state h : real for 2 rounds | state g : real per structure | g = round + sum(v in nodes: h[v]) | h = g"
+    text = (
+        "state h : real for 2 rounds | state g : real per structure"
+        " | g = round + sum(v in nodes: h[v]) | h = g"
+    )
     assert codes(text, "graphs") == []
     assert codes(text + " | penalty round", "graphs") == ["RN114"]
 
@@ -292,13 +310,17 @@ def test_a_plain_state_of_the_cycle_and_one_per_structure_may_read_round():
     ],
 )
 def test_no_output_reads_its_own_value(states, leaks):
-    text = f"input past : real from y | state lag : real | output y : real | lag = q^-1 past | {states} | y ~ Normal(h, 1)"
+    text = (
+        "input past : real from y | state lag : real | output y : real | lag = q^-1 past"
+        f" | {states} | y ~ Normal(h, 1)"
+    )
     assert codes(text, "sequences") == ["RN102"] * leaks
 
 
 def test_lags_are_followed_through_starts_rounds_and_links():
     network = model(
-        "input past : real from y | state h : real for 3 rounds | state m : real per link | output y : real given first 3"
+        "input past : real from y | state h : real for 3 rounds | state m : real per link"
+        " | output y : real given first 3"
         " | start h = q^-1 past | m[k] = q^-3 past | h = h + sum(k in neighbors: m[k]) | y ~ Normal(h, 1)",
         "sequences",
     )
@@ -306,7 +328,10 @@ def test_lags_are_followed_through_starts_rounds_and_links():
 
 
 def test_numbers_in_rounds_may_depend_on_a_latent_class():
-    text = "state R : categorical(2) per structure | R ~ Bernoulli(0.5) | state h : TYPE for 2 rounds | start h = R | h = h"
+    text = (
+        "state R : categorical(2) per structure | R ~ Bernoulli(0.5) | state h : TYPE for 2 rounds"
+        " | start h = R | h = h"
+    )
     assert graph(text.replace("TYPE", "real")).signature.conditional == ("h",)
     assert codes(text.replace("TYPE", "categorical(2)"), "graphs") == ["RN108"]
 

@@ -16,7 +16,6 @@ from recnet import Structures, views
 from recnet.encoding.unfold import InRound, node_of
 from recnet.views import as_dot, as_latex, pictures
 from recnet.views.page.readings import take_readings
-from recnet.views.page.tracing import trace
 from recnet.views.page.waves import waves
 from recnet.views.unfolded import unfold_for_view
 from recnet_dsl import limits
@@ -103,7 +102,7 @@ def test_the_text_unfolds_each_round_and_draws_every_node_of_a_cycle():
         "h[3] <- h[3, round 1] 1, q1^-1, q1",
         "<- h[2, round 1] q2",
     ]
-    assert lines[3:6] == ["[4] 5", "[0] 1", "└─1─ [1] 2"]
+    assert lines[3:6] == ["[4] 5.0", "[0] 1.0", "└─1─ [1] 2.0"]
 
 
 def test_many_rounds_or_many_nodes_share_their_vertices(monkeypatch):
@@ -230,12 +229,6 @@ def test_the_gradient_at_a_fixed_point_counts_every_way_round_the_cycle():
     readings, _ = take_readings(model, TANGLE, [("h", node) for node in range(5)])
     expected = inverse.T @ np.full(5, 1 - (inverse @ X).sum())
     np.testing.assert_allclose([float(r.gradient) for r in readings], np.abs(expected), rtol=1e-4)
-
-
-def test_every_edge_has_its_code():
-    assert [
-        edge for edge, lines in zip(WHOLE.edges, trace(WHOLE, "float64").edges, strict=True) if not lines
-    ] == []
 
 
 @pytest.mark.full

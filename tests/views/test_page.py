@@ -13,9 +13,9 @@ from recnet import Structures
 from recnet.cli.inspecting import inspect
 from recnet.views.page import render
 from recnet.views.unfolded import unfold_for_view
+from tests.support import random_structures
 from tests.support.pages import page_of, prepared, press, texts
 from tests.support.parameters import randomise
-from tests.support.structures import random_structures
 
 COMPOSED = """model Composed over dags(outdegree = 3)
 input  symbol : categorical(*)

@@ -8,9 +8,9 @@ import pytest
 
 import recnet
 from recnet import Structures
+from tests.support import random_structures
 from tests.support.pages import page_of, prepared, press, settle, texts
 from tests.support.parameters import randomise
-from tests.support.structures import random_structures
 
 ROOT = Path(__file__).resolve().parents[2]
 SENTENCE = (

@@ -1,6 +1,7 @@
 """What the page shows, without a browser: gradient sizes, readings, waves and links."""
 
 import re
+from collections import Counter
 from importlib.resources import files
 
 import numpy as np
@@ -9,6 +10,7 @@ import pytest
 import recnet
 import recnet_dsl
 from recnet import Structures
+from recnet.encoding.unfold import node_of
 from recnet.views.page.links import links
 from recnet.views.page.readings import MOST_ENTRIES, take_readings
 from recnet.views.page.tracing import trace
@@ -122,10 +124,15 @@ def test_a_wave_reads_only_its_own_nodes_and_earlier_waves(name):
     computed = [
         v for v in unfolded.graph.vertices if v[1] != "frontier" and network.variables[v[0]].role != "input"
     ]
-    assert sorted(vertex for wave in found for vertex in wave.vertices) == sorted(computed)
+    assert Counter(vertex for wave in found for vertex in wave.vertices) == Counter(computed)
     for arc in unfolded.graph.arcs:
         if arc.source in turn and arc.target in turn:
-            assert turn[arc.source] + (arc.source[1] != arc.target[1]) <= turn[arc.target]
+            # The vertices of a fixed point read each other, and are one step.
+            apart = (
+                node_of(arc.source[1]) != node_of(arc.target[1])
+                and found[turn[arc.target]].when != "until stable"
+            )
+            assert turn[arc.source] + apart <= turn[arc.target]
 
 
 def test_each_citation_in_the_code_opens_a_passage():

@@ -44,8 +44,8 @@ EXAMPLES = {
     ),
     "score": (("Judge a fit on held-out data", "recnet score fitted.safetensors test.txt"),),
     "summary": (
-        ("Estimates with standard errors", "recnet summary fitted.safetensors train.txt"),
-        ("The same as a table for a paper", "recnet summary fitted.safetensors train.txt -o estimates.csv"),
+        ("Estimates with standard errors", "recnet summary small.safetensors points.csv"),
+        ("The same as a table for a paper", "recnet summary small.safetensors points.csv -o estimates.csv"),
     ),
     "sample": (
         ("Draw outputs on these skeletons", "recnet sample fitted.safetensors test.txt -o drawn.jsonl"),

@@ -16,6 +16,8 @@ from recnet_dsl.types import Boolean, Categorical, Random, Real
 
 GATE = "(gate)"
 """The name of the input that holds each node's gate. No model can spell it."""
+_MEAN_FIRST = ("Normal", "MultivariateNormal", "Cauchy", "Laplace", "VonMises", "Poisson", "NegativeBinomial")
+"""For these families, `predict` gives the first argument."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -189,6 +191,7 @@ def _mean_of_family(expr: e.Distribution, kind: Real) -> e.Expr:
             return _apply("mul", last, _apply("exp", _apply("lgamma", order)))
         case "Beta":
             return _apply("div", first, _apply("add", first, last))
+    assert expr.family in _MEAN_FIRST, f"the mean of {expr.family} is not written here"
     return first
 
 

@@ -74,8 +74,8 @@ def start_from(state: State, trained: State, data: Dataset, fresh: Collection[st
     binder = _binder(state, trained, data)
     # The work is tried on a copy first, since alphabets are fixed only once.
     trial = State(state.engine, state.seed, 0, {})
-    trial.params._allocate(binder.sizes, seed=state.seed)
-    trial.binder, trial.readings = binder, Readings().then(doubts.readings_of(trial, data))
+    trial.adopt(binder)
+    trial.readings = Readings().then(doubts.readings_of(trial, data))
     values, reasons = _Matching(trial, trained).values(fresh)
     trial.params.update(values)
     for name, reason in _misleading_heads(trial, data, values):
@@ -262,7 +262,7 @@ def _misleading_heads(trial: State, data: Dataset, taken: Mapping[str, Any]) -> 
         return []
     metrics = scoring.score(trial, data, (), "exact")
     return [
-        (name, f"the trained model predicts this `{worse[0]}` worse than its mean does")
+        (name, f"with the trained values, this `{worse[0]}` is predicted worse than by its mean")
         for name, outputs in heads.items()
         if (worse := [y.name for y in outputs if metrics.get(f"{y.name}.r2", 0) < 0])
     ]

@@ -53,6 +53,10 @@ def test_the_examples_run(run):
     gtr = recnet.compile_source(recnet.library.text("gtr"), backend="reference")
     gtr.prepare(recnet.read("in.nwk"))
     gtr.save("gtr.safetensors")
+    Path("points.csv").write_text("y\n1\n2\n4\n")
+    text = "model M over sequences\noutput y : real\nparam a : real\ny ~ Normal(a, 1)\n"
+    (mean := recnet.compile_source(text)).fit(recnet.read("points.csv"))
+    mean.save("small.safetensors")
     pytest.importorskip("rdkit")
     pytest.importorskip("matplotlib")
     for name in ("all.csv", "new.csv"):

@@ -38,8 +38,9 @@ def assert_alike(found, expected, tolerance=1e-10):
         assert found[name] == pytest.approx(value, rel=tolerance, abs=tolerance), name
 
 
-def test_the_directed_network_equals_numpy():
-    model, data, some = with_random_weights(DMPNN), structures(), graphs()
+@pytest.mark.parametrize("backend", ["reference", pytest.param("compiled", marks=full)])
+def test_the_directed_network_equals_numpy(backend):
+    model, data, some = with_random_weights(DMPNN, backend=backend), structures(), graphs()
     model.params["sd"] = 10  # Differences of a large log-likelihood would lose their digits.
     messages, means = zip(*(chemprop(model.params, graph) for graph in some), strict=True)
     assert model.predict(data)["y"] == pytest.approx(means, abs=1e-12)
@@ -57,11 +58,8 @@ def test_the_directed_network_equals_numpy():
     assert_alike(model.gradient(data), differences(log_likelihood, dict(model.params)), 1e-6)
 
 
-@pytest.mark.parametrize(
-    "text",
-    [DMPNN, *(pytest.param(text, marks=full) for text in (GCN, GAT, GIN, FIXED_POINT))],
-    ids=lambda text: text.split()[1],
-)
+@full
+@pytest.mark.parametrize("text", [GCN, GAT, GIN, DMPNN, FIXED_POINT], ids=lambda text: text.split()[1])
 def test_renumbering_nodes_and_links_and_turning_links_changes_nothing(text):
     model, rng, shuffled, places = with_random_weights(text), np.random.default_rng(3), [], []
     for graph in graphs():

@@ -53,7 +53,7 @@ def row(model, value):
 def test_rows_follow_their_values_and_predictions_stay(trained, tmp_path):
     data, model = molecules(["BOO", "S", "OO"], [1.5, -2.0, 2.0]), new()
     trained.save(tmp_path / "trained")
-    report = model.start_from(tmp_path / "trained", data)
+    report = model.start_from(tmp_path / "trained", [data[:1], data[1:]])
     assert (report.taken, report.fresh, report.new_values) == (
         ["E", "U", "w", "d", "sd"],
         {},
@@ -93,7 +93,7 @@ def test_the_head_of_another_quantity_under_the_same_name_starts_afresh(trained)
     model = new()
     report = model.start_from(trained, molecules(["CO", "S", "NO"], [500.0, 480.0, 505.0]), fresh=["U"])
     assert report.taken == ["E"]
-    assert "worse than its mean" in report.fresh["d"]
+    assert "worse than by its mean" in report.fresh["d"]
     assert "you asked" in report.fresh["U"]
     assert 450 < model.params["d"] < 550
 

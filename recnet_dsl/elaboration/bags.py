@@ -1,11 +1,8 @@
-"""The short forms that reduce over a bag, `E[words]` and `len(words)`, and dropout among its members."""
-
-from collections.abc import Iterable
-from dataclasses import replace
+"""The two short forms that reduce over a bag: `E[words]` and `len(words)`."""
 
 from recnet_dsl.diagnostics.report import Mistake
 from recnet_dsl.elaboration import indexing
-from recnet_dsl.elaboration.values import BOOLEAN, INTEGER, Bag, Value, shape_of
+from recnet_dsl.elaboration.values import INTEGER, Bag, Value, shape_of
 from recnet_dsl.network import expressions as e
 from recnet_dsl.network.shifts import Link
 from recnet_dsl.span import Span
@@ -31,19 +28,6 @@ def length(words: Value, span: Span, serial: int) -> e.Expr:
         raise words.misfit("a bag for `len`", "it counts the values of an input that is `many`")
     one = e.Constant(1, type=INTEGER, span=span)
     return e.Reduce("sum", _link(words, serial), one, bag=words.expr.read, type=INTEGER, span=span)
-
-
-def mask_for_each(dropout: e.Dropout, members: Iterable[e.Member]) -> e.Dropout:
-    """`dropout`, with a mask for each of the `members` about it, so that `dropout(1, p) * E[w]` drops words.
-
-    A mask varies with the links that its operand mentions. A test that changes nothing mentions the rest.
-    """
-    value, span = dropout.value, dropout.span
-    mentioned = {part.link for part in e.walk(value) if isinstance(part, e.Member)}
-    for member in members:
-        if member.link not in mentioned:
-            value = e.If(e.IsNil(member, type=BOOLEAN, span=span), value, value, type=value.type, span=span)
-    return replace(dropout, value=value)
 
 
 def _link(words: Value, serial: int) -> Link:

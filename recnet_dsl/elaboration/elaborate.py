@@ -9,7 +9,7 @@ from itertools import chain, count
 from typing import Any, Literal
 
 from recnet_dsl.diagnostics.report import Mistake, Reported, counted, listed
-from recnet_dsl.elaboration import bags, indexing, operators
+from recnet_dsl.elaboration import bags, indexing, masks, operators
 from recnet_dsl.elaboration.calls import Builtin, Expansion, bind, cycle
 from recnet_dsl.elaboration.context import Context, Symbol
 from recnet_dsl.elaboration.definitions import Definitions
@@ -96,8 +96,7 @@ class Elaborator:
     def link_scope(self, name: syntax.Name, scope: Scope) -> tuple[Link, Scope]:
         """The link of an equation `m[k] = ...`, and the scope in which `k` names it."""
         link = Link(name.text, "neighbors", next(self._serials))
-        position = e.LinkPosition(link, type=INTEGER, span=name.span)
-        return link, replace(scope, names={**scope.names, link.name: position})
+        return link, scope.under(e.LinkPosition(link, type=INTEGER, span=name.span))
 
     def check_unused(self, fn: syntax.Fn) -> None:
         """Find those mistakes in a function that nothing calls which do not depend on its arguments."""
@@ -232,7 +231,7 @@ class Elaborator:
         if builtin:
             result = builtin.call(node, values, scope.live, self.context)
             return (
-                bags.mask_for_each(result, scope.members)
+                masks.for_each(result, scope.bound)
                 if name == "dropout" and isinstance(result, e.Dropout)
                 else result
             )
@@ -306,10 +305,7 @@ class Elaborator:
         name, context = node.function.text, self.context
         help: str | None
         bound, bag = self._bound(node, scope)
-        link = bound.link
-        inner = replace(scope, names={**scope.names, link.name: bound})
-        if isinstance(bound, e.Member):
-            inner = replace(inner, members=(*scope.members, bound))
+        link, inner = bound.link, scope.under(bound)
         bodies = [self.value(body, inner) for body in node.bodies]
         if name not in _FORMS:
             help = (

@@ -1,10 +1,10 @@
 """The surroundings of an expression."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from recnet_dsl.diagnostics.report import Mistake, Note
-from recnet_dsl.network.expressions import Expr, Member
+from recnet_dsl.network.expressions import Expr, LinkPosition, Member
 from recnet_dsl.span import Span
 
 
@@ -24,8 +24,12 @@ class Scope:
     """Whether the type of the result is unknown, as in a `fn` that nothing calls, or after a mistake."""
     density_of: Expr | None = None
     """In the body of a `distribution`, its value, of which `log_density` gives a term for each entry."""
-    members: tuple[Member, ...] = ()
-    """The members of the bags that the reductions about it run over, in a `fn` too."""
+    bound: tuple[LinkPosition | Member, ...] = ()
+    """The links of the reductions about it, and of its equation. A `fn` keeps those of its call."""
+
+    def under(self, link: LinkPosition | Member) -> "Scope":
+        """The scope inside a reduction, or an equation per link, that binds `link`."""
+        return replace(self, names={**self.names, link.link.name: link}, bound=(*self.bound, link))
 
     def require_variable(self, span: Span, what: str) -> None:
         """Refuse `what`, which is not constant, if only constants may stand here."""

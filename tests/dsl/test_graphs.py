@@ -225,12 +225,22 @@ def test_a_bag_is_read_through_a_reduction(written, meant):
     assert show(network.equations["s"].value) == meant
 
 
-@pytest.mark.parametrize("term", ["dropout(1, 0.5)", "mask()", "sum(dropout(E[w], 0.5))"])
-def test_dropout_in_a_reduction_over_a_bag_varies_with_the_member(term):
-    network = graph(f"{BAGS} | fn mask() = dropout(1, 0.5) | state s : real | s = sum(w in words: {term})")
-    reduction = network.equations["s"].value
-    (dropout,) = (part for part in e.walk(reduction) if isinstance(part, e.Dropout))
-    assert {part.link for part in e.walk(dropout) if isinstance(part, e.Member)} == {reduction.link}
+@pytest.mark.parametrize(
+    ("equation", "ranges"),
+    [
+        ("s = sum(w in words: dropout(1, 0.5))", ["bag"]),
+        ("s = sum(k in neighbors: sum(w in q[k] words: mask()))", ["bag", "neighbors"]),
+        ("s = sum(k in neighbors: sum(dropout([1, 1], 0.5)))", ["neighbors"]),
+        ("s = 0 | state m : real per link | m[k] = dropout(1, 0.5)", ["neighbors"]),
+        ("s = sum(k in children: dropout(1, 0.5))", []),
+        ("s = sum(k in neighbors: dropout(degree, 0.5))", []),
+        ("s = sum(k in neighbors: once) | let once = dropout(1, 0.5)", []),
+    ],
+)
+def test_the_dropout_of_a_constant_varies_with_each_neighbor_and_member(equation, ranges):
+    network = graph(f"{BAGS} | fn mask() = dropout(1, 0.5) | state s : real | {equation}")
+    (dropout,) = (p for p in e.walk(*(eq.value for eq in network.computations)) if isinstance(p, e.Dropout))
+    assert sorted(p.link.range for p in e.walk(dropout) if isinstance(p, e.Member | e.LinkPosition)) == ranges
 
 
 def test_a_reduction_over_a_bag_that_moves_to_another_node_keeps_its_members():

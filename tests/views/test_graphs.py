@@ -16,6 +16,7 @@ from recnet import Structures, views
 from recnet.encoding.unfold import InRound, node_of
 from recnet.views import as_dot, as_latex, pictures
 from recnet.views.page.readings import take_readings
+from recnet.views.page.tracing import trace
 from recnet.views.page.waves import waves
 from recnet.views.unfolded import unfold_for_view
 from recnet_dsl import limits
@@ -229,6 +230,10 @@ def test_the_gradient_at_a_fixed_point_counts_every_way_round_the_cycle():
     readings, _ = take_readings(model, TANGLE, [("h", node) for node in range(5)])
     expected = inverse.T @ np.full(5, 1 - (inverse @ X).sum())
     np.testing.assert_allclose([float(r.gradient) for r in readings], np.abs(expected), rtol=1e-4)
+
+
+def test_every_edge_has_its_code():
+    assert all(trace(WHOLE, "float64").edges)
 
 
 @pytest.mark.full

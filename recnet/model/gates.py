@@ -111,7 +111,7 @@ def _rewritten(
     shifts: dict[e.Expr, Shift] = {}
     edges = list(network.edges)
 
-    def rewrite(equation: Equation) -> Equation:
+    def rewrite(equation: Equation, *, start: bool = False) -> Equation:
         for expr in e.walk(equation.value):
             if expr not in new:
                 # Whether an input is absent does not depend on its gate.
@@ -119,13 +119,13 @@ def _rewritten(
                 new[expr] = expr if is_test else _with_operands(expr, new)
                 if found := gate(new[expr]):
                     new[expr], shifts[expr] = found
-            if expr in shifts and (edge := Edge(GATE, equation.target, shifts[expr], expr.span)) not in edges:
-                edges.append(edge)
+            if expr in shifts:
+                edges.append(Edge(GATE, equation.target, shifts[expr], expr.span, start))
         return replace(equation, value=new[equation.value])
 
     equations = {name: rewrite(network.equations[name]) for name in names}
-    starts = {name: rewrite(start) for name, start in network.starts.items() if name in equations}
-    return replace(network, equations=equations, starts=starts, edges=tuple(edges))
+    starts = {name: rewrite(own, start=True) for name, own in network.starts.items() if name in equations}
+    return replace(network, equations=equations, starts=starts, edges=tuple(dict.fromkeys(edges)))
 
 
 def _with_operands(expr: e.Expr, new: Mapping[e.Expr, e.Expr]) -> e.Expr:

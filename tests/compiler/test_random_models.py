@@ -126,7 +126,7 @@ def test_a_planted_fault_is_caught(name, tmp_path_factory):
     with hasty_builds(tmp_path_factory.mktemp("sound")):
         assert compare(text, fault.seed).verdict == "agreed"
     with hasty_builds(tmp_path_factory.mktemp("faulty")), fault.planted(), closing(Worker()) as worker:
-        assert worker.run(text, fault.seed).verdict.startswith(f"{fault.check}: ")
+        assert worker.run(text, fault.seed, (fault.check,)).verdict.startswith(f"{fault.check}: ")
 
 
 @pytest.mark.parametrize("name", FAULTS)

@@ -120,6 +120,7 @@ class Statistical(Builder):
             draft.statements[place] = replace(statement, term=fill(f"${ending}", statement.term))
         if not optional:
             self.settled.pop()
+            draft.lets.clear()  # They may read the history too.
 
     def _given_classes(self, **options):
         """A scope that reads all that is known once the latent classes are."""

@@ -10,7 +10,16 @@ import pytest
 
 import recnet
 from recnet.runtime.backend import CompiledBackend
-from tests.random_models import FOUND, GRAPHS_FROM, STATISTICAL_FROM, Outcome, compare, graphs, random_model
+from tests.random_models import (
+    FOUND,
+    GRAPHS_FROM,
+    STATISTICAL_FROM,
+    Outcome,
+    compare,
+    graphs,
+    random_model,
+    trial,
+)
 from tests.random_models.compare import CHECKS
 from tests.random_models.constructs import (
     CONSTRUCTS,
@@ -75,6 +84,34 @@ def test_a_slightly_wrong_gradient_is_noticed(monkeypatch):
 
     monkeypatch.setattr(CompiledBackend, "gradient", wrong)
     assert compare(text_of(QUICK[0]), QUICK[0]).verdict == "interpreter: gradient differs"
+
+
+DIRECTED = """model M over graphs
+input u : real[3]
+state h : real[3] for 2 rounds
+output y : real
+param w : real[3]
+h = tanh(w * dropout(u + sum(k in neighbors: k * q[k] h), 0.5))
+y ~ Normal(w @ h, 1)
+"""
+
+
+@pytest.mark.full
+def test_a_model_that_reads_positions_would_fail_the_check_of_link_order(monkeypatch):
+    assert compare(DIRECTED, checks=OF_LINKS_AND_MASKS) == Outcome("agreed", passed=("masks",))
+    monkeypatch.setattr(trial, "reads_positions", lambda network: False)
+    assert compare(DIRECTED, checks=["link_order"]).verdict == "link_order: states differs"
+
+
+@pytest.mark.full
+def test_another_mask_on_the_way_back_is_noticed(monkeypatch):
+    right = CompiledBackend.batch_gradient
+
+    def wrong(self, params, data, batch, seed):
+        return right(self, params, data, batch, seed)[0], right(self, params, data, batch, seed + 1)[1]
+
+    monkeypatch.setattr(CompiledBackend, "batch_gradient", wrong)
+    assert compare(DIRECTED, checks=["masks"]).verdict == "masks: gradient differs"
 
 
 @pytest.mark.parametrize("parts", [("gaussian", "classes"), ("per node", "pooled")], ids=" and ".join)

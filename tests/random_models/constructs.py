@@ -171,6 +171,7 @@ GRAPHS = {
     *(f"rounds beside {what}" for what in ("hidden", "Gaussian", "per node")),
     *("degree", "round", "Member", "one round", "two cycles", "per link in no cycle", "causal rounds"),
     *("nested neighbors", "step after a neighbor", "position under neighbors", "bound on graphs"),
+    "edge over neighbors",
 }
 """The constructs that only the models of `graphs.py` have."""
 
@@ -204,6 +205,7 @@ def graph_constructs(text):
         "rounds beside Gaussian": cycles and any(v.gaussian for v in variables.values()),
         "rounds beside per node": cycles and any(p.per_node for p in network.parameters.values()),
         "one round": any(cycle.rounds == 1 for cycle in cycles),
+        "edge over neighbors": re.search(r"edge .* neighbors", text),
         "two cycles": cycles[1:],
         "causal rounds": cycles and network.classification.causality == "causal",
         "per link in no cycle": any(on_links(v) and v.name not in in_cycles for v in variables.values()),

@@ -105,6 +105,7 @@ class _Builder(Statistical):
         steps = [lambda part=part: self._cycle(stable=part == "stable") for part in cycles]
         steps += [self._component] * (not cycles or draft.chance(0.25))
         steps += [self._link_state] * ("links" in parts and (not cycles or draft.chance(0.2)))
+        steps += [self._cycle_of_edges] * ("rounds" in parts and draft.neighbors and draft.chance(0.2))
         draft.shuffle(steps)
         for step in steps:
             step()
@@ -205,6 +206,15 @@ class _Builder(Statistical):
         self.settled += [replace(state, hidden=bool(outside.hidden)) for state in (*iterated, *plain)]
         if outside.hidden and not all(state.kind == "real" for state in ring):
             raise TooLong
+
+    def _cycle_of_edges(self):
+        """A state with rounds and a default equation."""
+        draft, state = self.draft, self._declared("node", " for 2 rounds", discrete=False)
+        inputs = [v for v in self.settled if v.role == "input" and not v.per_link]
+        for source in draft.choice(inputs), state:
+            shifts = draft.choice(("1", "neighbors", "1, neighbors")[source is state :])
+            draft.add(state.name, f"edge {source.name} -> {state.name} : {shifts}")
+        self.settled.append(state)
 
     def _count_passes(self):
         return self.draft.choice((1, 2, 2)) if "passes" in self.parts else 0

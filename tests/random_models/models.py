@@ -326,7 +326,12 @@ class Builder:
             draft.add(output.name, f"{output.name} = $", self._value(output, scope))
         else:
             support = draft.pick(
-                any=6, binary=bool(output.shape), positive=3, share=0.7, count=1.5, mixed=0.5 * (not draft.neighbors)
+                any=6,
+                binary=bool(output.shape),
+                positive=3,
+                share=0.7,
+                count=1.5,
+                mixed=0.5 * (not draft.neighbors),
             )
             draft.add(output.name, f"{output.name} ~ $", self.distribution(output, support, scope))
 

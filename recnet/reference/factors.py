@@ -340,9 +340,6 @@ class Factors(Evaluation):
         if not isinstance(variable.type, Categorical):
             present = self._observation(variable, node)[1].ravel()
         for _ in self._each_assignment():
-            if variable.name in self._network.rounds_of:
-                yield None, partial(self._case, [], []), self._state(variable, node)
-                continue
             expr, _ = evaluator.branch(self._network.equations[variable.name].value, node)
             if self._linear_law(variable, node):
                 yield None, partial(self._case, [], []), None

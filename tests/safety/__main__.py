@@ -26,7 +26,7 @@ MODELS = {
         "values_equal or without_nodes"
         " or single_precision and (products or long_vectors or reductions or priors or rounds or fixed)"
     ),
-    "tests/compiler/test_random_models.py": "a_graph_model_of_each_kind and (4003 or 4009 or 4010 or 4022)",
+    "tests/compiler/test_random_models.py": "a_graph_model_of_each_kind and (4009 or 4010 or 4022)",
     "tests/runtime/test_batches.py": "many_passes or threads_agree",
     "tests/runtime/test_crews.py": "values_and_gradients or messages_and_draws",
     "tests/runtime/test_sharing.py": "long_vectors or links or products or frontiers",

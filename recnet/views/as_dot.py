@@ -4,7 +4,7 @@ import colorsys
 import re
 from graphlib import TopologicalSorter
 
-from recnet.encoding.unfold import FRONTIER, STRUCTURE, EncodingNetwork, Vertex, node_of
+from recnet.encoding.unfold import FRONTIER, STRUCTURE, Vertex, node_of
 from recnet.views.parts import spans_structure
 from recnet.views.spelling import notes_on
 from recnet.views.unfolded import Unfolded, printable, wrapped
@@ -46,13 +46,14 @@ def recursive(network: Network) -> str:
 def encoding(unfolded: Unfolded) -> str:
     """The encoding network in DOT: a box for each node, wave above wave, with the supersource on top.
 
-    With rounds, or on graphs, each vertex lies above all that it reads, and so round above round.
+    With rounds, or on graphs, the boxes stand side by side, and each vertex lies above all that it reads.
     Each edge from the frontier starts at a small square of its own, since one vertex would tangle them all.
     """
     graph, network, skeleton = unfolded.graph, unfolded.graph.network, unfolded.skeleton
     upward = {step.to for edge in network.edges for step in edge.shift.steps} - {"node"} != {"parent"}
-    if network.starts or unfolded.over_graphs:
-        rows, upward = _rows_in_order(graph), True
+    by_rounds = bool(network.starts) or unfolded.over_graphs
+    if by_rounds:
+        rows, upward = {vertex: 0 for vertex in graph.vertices if vertex[1] != FRONTIER}, True
     else:
         rows = _rows(unfolded, skeleton.heights if upward else skeleton.depths)
     ends = (end for arc in graph.arcs for end in (arc.source, arc.target))
@@ -72,6 +73,11 @@ def encoding(unfolded: Unfolded) -> str:
             source, look = f"f{number}", f"style=dashed, penwidth=0.6, arrowsize=0.5, tooltip={shift}"
             tooltip = _quoted(f"{arc.source[0]} frontier")
             boxes[node_of(arc.target[1])].append(f"    {source} [{_SQUARE}, {paint}, tooltip={tooltip}];")
+        elif by_rounds:
+            # Between boxes that stand side by side, Graphviz fails on labels and on `constraint=false`.
+            source, look = ids[arc.source], f"tooltip={shift}"
+            look += ", style=dotted" * (arc.source in outside or arc.target in outside)
+            look += ", penwidth=0.5" * spans_structure(arc.edge, network)
         elif spans_structure(arc.edge, network):
             # Only a read of all the nodes has to set the structure's box apart from them.
             holds = network.variables[arc.target[0]].role == "output" and arc.target[1] == STRUCTURE
@@ -85,7 +91,7 @@ def encoding(unfolded: Unfolded) -> str:
         look += ", arrowhead=empty" * arc.feedback
         edges.append(f"  {source} -> {ids[arc.target]} [{paint}, {look}];")
 
-    lines = ["  nodesep=0.12; ranksep=0.2;"]
+    lines = ["  nodesep=0.12; ranksep=0.4; newrank=true;" if by_rounds else "  nodesep=0.12; ranksep=0.2;"]
     frame = f'labelloc={"b" if upward else "t"}; style=rounded; color="#999999";'
     for index in skeleton.nodes:
         caption = "\\n".join(map(_escaped, wrapped(f"[{index}] {unfolded.labels[index]}".rstrip(), 80)))
@@ -113,18 +119,6 @@ def _rows(unfolded: Unfolded, waves: list[int]) -> dict[Vertex, int]:
         for name, place in unfolded.graph.vertices
         if (node := node_of(place)) != FRONTIER
     }
-
-
-def _rows_in_order(graph: EncodingNetwork) -> dict[Vertex, int]:
-    """The row of each vertex: the length of the longest path to it that reads no round before."""
-    sources: dict[Vertex, list[Vertex]] = {}
-    for arc in graph.arcs:
-        if not arc.feedback:
-            sources.setdefault(arc.target, []).append(arc.source)
-    rows: dict[Vertex, int] = {}
-    for vertex in graph.order():
-        rows[vertex] = max((rows[source] + 1 for source in sources.get(vertex, ())), default=0)
-    return {vertex: rows[vertex] for vertex in graph.vertices if vertex[1] != FRONTIER}
 
 
 def _graph(network: Network, lines: list[str], *, upward: bool = True) -> str:

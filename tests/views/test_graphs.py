@@ -32,13 +32,15 @@ h = h / 2 + sum(k in neighbors: q[k] h) / 10
 y ~ Normal(sum(v in nodes: h[v]), 1)
 """
 WHOLE = recnet_dsl.parse(recnet_dsl.read_model(Path(__file__).parents[1] / "dsl" / "graphs.rn"))
-SWEEPS = recnet_dsl.parse("""model Sweeps over trees
+SWEEPS = recnet_dsl.parse("""model Sweeps over trees(outdegree = 2)
 state  h        : real for 2 rounds
 state  up, down : real
+state  m        : real per link
 output y        : real
 up = h + sum(k in children: q[k]^-1 up)
 down = up + q down
-h = tanh(down + h)
+m[k] = k
+h = tanh(down + h + sum(k in positions: m[k]))
 edge h -> y
 """)
 # A ring with a repeated link, a loop, and a node on its own.
@@ -190,6 +192,14 @@ def test_a_picture_has_every_vertex_and_arc(network, structure):
         assert len({(g["data-variable"], g["data-node"], g.get("data-copy")) for g in drawn}) == count
         assert len({(g["data-x"], g["data-y"]) for g in drawn}) == count
         assert len(groups(svg, "rn-edge")) == as_dot.encoding(unfolded).count(" -> ") == len(graph.arcs)
+
+
+@needs_dot
+@pytest.mark.parametrize(("network", "structure"), CASES)
+def test_graphviz_lays_the_dot_out(network, structure):
+    for text in views.render(network, structure, "dot"), views.render(network, None, "dot"):
+        done = subprocess.run(["dot", "-Tsvg"], input=text, capture_output=True, text=True, check=True)
+        assert (done.stderr, done.stdout.count('class="edge"')) == ("", text.count(" -> "))
 
 
 def test_a_part_has_the_arcs_of_the_whole_that_touch_it():

@@ -12,6 +12,7 @@ from click.testing import CliRunner
 
 import recnet
 from recnet.cli import main
+from recnet.encoding.unfold import node_of
 from recnet.views import pictures, render, render_unfolded
 from recnet.views.cliques import Member, junction_tree
 from recnet.views.unfolded import printable, unfold_for_view
@@ -53,8 +54,12 @@ def arcs(svg, kind="edge"):
     return data(svg, kind, "source", "source-node", "target", "target-node", "shift")
 
 
+def named(vertex):
+    return vertex[0], str(node_of(vertex[1]))
+
+
 def spelled(graph_arcs):
-    return Counter(tuple(map(str, (*arc.source, *arc.target, arc.shift))) for arc in graph_arcs)
+    return Counter((*named(arc.source), *named(arc.target), str(arc.shift)) for arc in graph_arcs)
 
 
 def words(group):
@@ -71,7 +76,8 @@ def random_dag(count, seed, reach=None):
 def check_pictures(network, one):
     unfolded, graph = unfold_for_view(network, one), recnet.unfold(network, one)
     svg = pictures.encoding(unfolded)
-    assert vertices(svg) == Counter((name, str(node)) for name, node in graph.vertices)
+    assert vertices(svg) == Counter(map(named, graph.vertices))
+    assert set(data(svg, "vertex", "variable", "node", "copy").values()) <= {1}
     assert arcs(svg) == spelled(graph.arcs)
     boxes = [group.find(f"{SVG}rect") for group in groups(svg, "node")]
     boxes = [[float(box.get(name)) for name in ("x", "y", "width", "height")] for box in boxes]

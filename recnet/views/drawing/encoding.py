@@ -172,7 +172,7 @@ class Drawing:
         """
         if arc.edge in self.spanning:
             return {end: (vertex, _towards_structure(vertex)) for end, vertex in enumerate(arc[:2])}
-        if not arc.shift.steps:
+        if _stays(arc):
             return {}
         if self._is_between(arc):
             fall = self.rows[_number(arc.target)] - self.rows[_number(arc.source)]
@@ -181,7 +181,8 @@ class Drawing:
                 1: (arc.target, _BELOW if fall < 0 else _ABOVE),
             }
         if _node(arc.target) in self.rows:
-            return {1: (arc.target, _BELOW if arc.shift.steps[0].to == "child" else _ABOVE)}
+            is_below = not arc.shift.steps or arc.shift.steps[0].to == "child"
+            return {1: (arc.target, _BELOW if is_below else _ABOVE)}
         return {0: (arc.source, _ABOVE if arc.shift.steps[-1].to == "child" else _BELOW)}
 
     def _cards(self) -> dict[int | str, Card]:
@@ -195,7 +196,7 @@ class Drawing:
             if not e.shift.steps and e not in self.spanning
         ]
         # Rounds and links put more vertices between two variables, and a state may read itself.
-        inner = [arc for arc in self.arcs if not arc.shift.steps and arc.edge not in self.spanning]
+        inner = [arc for arc in self.arcs if _stays(arc) and arc.edge not in self.spanning]
         skips += [abs(places[arc.target] - places[arc.source]) or _LOOP for arc in inner]
         arch = _arch(max(skips, default=1))
         cards: dict[int | str, Card] = {}
@@ -255,7 +256,7 @@ class Drawing:
     def _route(self, number: int, arc: Arc) -> list[complex]:
         if arc.edge in self.spanning:
             return []
-        if not arc.shift.steps:
+        if _stays(arc):
             return self._inner(arc)
         if self._is_between(arc):
             start, end = self.points[number, 0], self.points[number, 1]
@@ -356,6 +357,11 @@ def _node(vertex: Vertex) -> int | str:
 def _number(vertex: Vertex) -> int:
     """The number of the node that a vertex is at."""
     return int(node_of(vertex[1]))
+
+
+def _stays(arc: Arc) -> bool:
+    """Whether the arc follows no link. A state per link, read at an empty position, is on the frontier."""
+    return not arc.shift.steps and arc.source[1] != FRONTIER
 
 
 def _over_one_neighbor(arc: Arc) -> bool:

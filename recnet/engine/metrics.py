@@ -83,14 +83,17 @@ def tally(
     computed = backend.outputs(params, shown) if outputs else {}
     if strict:
         require_outputs(outputs, computed, params, data, observed=True)
-    return Tally(float(likelihoods.sum()), has_evidence, _measures(outputs, computed, data))
+    measures = _measures(outputs, computed, data, rooted=engine.signature.structures.kind != "graphs")
+    return Tally(float(likelihoods.sum()), has_evidence, measures)
 
 
-def _measures(outputs: Iterable[Variable], computed: Arrays, data: Observations) -> dict[str, Measure]:
+def _measures(
+    outputs: Iterable[Variable], computed: Arrays, data: Observations, *, rooted: bool
+) -> dict[str, Measure]:
     found: dict[str, Measure] = {}
     for output in outputs:
         truth = data.values[output.name]
-        roots = None if output.by_structure else data.structures.indegrees[truth.present] == 0
+        roots = None if output.by_structure or not rooted else data.structures.indegrees[truth.present] == 0
         if isinstance(output.type, Categorical):
             size = resolve(output.type.size, data.sizes)
             own = _of_classes(output, size, computed[output.name], truth, roots)

@@ -33,10 +33,14 @@ def numeric_variables(signature: Signature) -> list[str]:
     return [v.name for v in signature.variables if v.attribute and not isinstance(v.type, Categorical)]
 
 
+def is_graph_model(signature: Signature) -> bool:
+    """Whether a model is over graphs, or has rounds or bags."""
+    return signature.structures.kind == "graphs" or any(v.rounds or v.many for v in signature.variables)
+
+
 def has_scales(signature: Signature) -> bool:
     """Whether the data sets scales: through its numbers, or through the sizes of neighborhoods and bags."""
-    summing = signature.structures.kind == "graphs" or any(v.rounds or v.many for v in signature.variables)
-    return summing or bool(numeric_variables(signature))
+    return is_graph_model(signature) or bool(numeric_variables(signature))
 
 
 def started_from_data(signature: Signature) -> list[str]:

@@ -13,7 +13,7 @@ from recnet._support.aligned import aligned_copy
 from recnet.backend import StepRule
 from recnet.encoding.per_node import LEAST_POSITIVE, raised
 from recnet.engine.state import State
-from recnet.engine.survey import Survey
+from recnet.engine.survey import Survey, is_graph_model
 from recnet.errors import DataError
 from recnet.learning.coordinates import Coordinates
 from recnet.learning.fixed_points import Feedback
@@ -27,12 +27,16 @@ from recnet.learning.standard import Standard
 from recnet.learning.surface import Surface
 from recnet_dsl.analysis.layers import cuts_gradient, has_kinks
 from recnet_dsl.declarations import Parameter
+from recnet_dsl.network.expressions import Dropout, walk
+from recnet_dsl.network.network import Network
 
 if TYPE_CHECKING:
     from recnet.learning.units import Units
 
 WIDEST = 16
 """Adam moves all of a row's weights alike, so a matrix with longer rows than this takes smaller steps."""
+WIDEST_ON_GRAPHS = 64
+"""The same where each step takes whole graphs. Those steps are few, and have no noise from batches."""
 TABLE_PACE = 2
 """Most rows of an embedding are seldom read, so it takes larger ones."""
 FAINT = 1e3
@@ -96,6 +100,8 @@ class Training:
             exact=inference == "exact" or not hidden,
             gaussian=any(variable.gaussian for variable in self.signature.variables),
         )
+        if is_graph_model(self.signature):
+            traits = replace(traits, graphs=True, dropout=has_dropout(self.state.engine.network))
         if hidden or not traits.layered:
             traits = replace(traits, smooth=not cuts_gradient(self.state.engine.network))
         if options.restarts is not None or traits.layered or not (hidden or traits.small):
@@ -216,7 +222,9 @@ class Training:
             standard = Standard()
         if rule.optimizer in ("adam", "adamw") and "learning_rate" not in settings.given:
             reals = (p for p in self.free if p.name in paces and self.signature.layered)
-            paces |= {p.name: _pace(p, self.state.arrays[p.name].shape) for p in reals}
+            whole = is_graph_model(self.signature) and rule.batch_size >= self.problem.structures
+            widest = WIDEST_ON_GRAPHS if whole else WIDEST
+            paces |= {p.name: _pace(p, self.state.arrays[p.name].shape, widest) for p in reals}
             if rule.optimizer == "adam" and any(p.sparse for p in self.free):
                 # A table's pace is set through the rate, since a basis would move all its rows in each step.
                 rule = replace(rule, learning_rate=TABLE_PACE * rule.learning_rate)
@@ -251,8 +259,13 @@ class Training:
         )
 
 
-def _pace(parameter: Parameter, shape: tuple[int, ...]) -> float:
+def has_dropout(network: Network) -> bool:
+    parts = walk(*(equation.value for equation in network.computations))
+    return any(isinstance(part, Dropout) and part.rate for part in parts)
+
+
+def _pace(parameter: Parameter, shape: tuple[int, ...], widest: int) -> float:
     """The factor on Adam's default rate for one parameter."""
     if parameter.use == "matrix" and not parameter.sparse:
-        return min(1, WIDEST / parameter.fan_in(shape))
+        return min(1, widest / parameter.fan_in(shape))
     return 1.0

@@ -31,6 +31,8 @@ STEPS_PER_EPOCH, BATCH_SIZES = 128, (32, 128)
 # Learning takes a number of examples, however few of them make an epoch.
 EXAMPLES, EPOCHS = 128_000, (10, 1_000)
 STEPS_OF_PATIENCE, PATIENCE = 500, (3, 50)
+GRAPH_STEPS_OF_PATIENCE, GRAPH_PATIENCE = 2_000, (3, 200)
+"""Graph models often have few labels, whose curves are noisy. A short patience takes that for a plateau."""
 
 FULL_BATCH_EPOCHS, FULL_BATCH_PATIENCE = 1_000, 20
 WORK, STARTS, FEWEST_EPOCHS = 1e7, (4, 24), 100
@@ -100,6 +102,10 @@ class Traits:
     """Whether the gradient is that of the objective, as a line search needs."""
     gaussian: bool = False
     """Whether some state is Gaussian. No parameter then has a closed-form M-step."""
+    graphs: bool = False
+    """Whether the model is over graphs, or has rounds or bags."""
+    dropout: bool = False
+    """Whether such a model has dropout."""
 
     @property
     def small(self) -> bool:
@@ -148,7 +154,7 @@ def choose_method(options: Options, traits: Traits) -> Method:
     return "lbfgs" if (traits.small or determined) and not stepped else "gradient"
 
 
-def choose_settings(options: Options, traits: Traits) -> Settings:
+def choose_settings(options: Options, traits: Traits, *, validated: bool = False) -> Settings:
     """Fill in the defaults."""
     method, structures = choose_method(options, traits), max(traits.structures, 1)
     rule, stepped = _step_rule(options, traits), method == "gradient"
@@ -156,17 +162,21 @@ def choose_settings(options: Options, traits: Traits) -> Settings:
     epochs, patience, tolerance = options.epochs, options.patience, options.tolerance
     if epochs is None:
         epochs = _within(EXAMPLES / structures, EPOCHS) if stepped else FULL_BATCH_EPOCHS
+    if traits.graphs:
+        span, share, bounds = GRAPH_STEPS_OF_PATIENCE / steps, 1 / 2, GRAPH_PATIENCE
+    else:
+        span, share, bounds = STEPS_OF_PATIENCE / steps, 1 / 4, PATIENCE
     if patience is None:
-        patience = (
-            _within(min(STEPS_OF_PATIENCE / steps, epochs / 4), PATIENCE) if stepped else FULL_BATCH_PATIENCE
-        )
+        patience = _within(min(span, epochs * share), bounds) if stepped else FULL_BATCH_PATIENCE
+    # The objective is measured without dropout, so a fall in it need not mean that the steps are too long.
+    blind = stepped and traits.dropout and not validated
     plateaus = options.schedule is None and options.learning_rate is None
     schedule = NAMED[options.schedule] if isinstance(options.schedule, str) else options.schedule
     # A schedule that was asked for is followed to its end.
     if (
         stepped
         and tolerance is None
-        and (options.epochs is not None or schedule not in (None, NAMED["constant"]))
+        and (blind or options.epochs is not None or schedule not in (None, NAMED["constant"]))
     ):
         tolerance = 0.0
     restarts = options.restarts
@@ -185,9 +195,9 @@ def choose_settings(options: Options, traits: Traits) -> Settings:
         exact_objective=bool(options.exact_objective),
         given=frozenset(options.among(("method", "epochs", "patience", "tolerance", "restarts", *STEPPING))),
         schedule=schedule or (tail if plateaus and options.epochs is None else NAMED["constant"]),
-        plateaus=plateaus,
+        plateaus=plateaus and not blind,
         # It does not follow `epochs`, which a fit that is resumed may raise.
-        wait=math.ceil((options.patience or _within(STEPS_OF_PATIENCE / steps, PATIENCE)) / 2),
+        wait=math.ceil((options.patience or _within(span, bounds)) / 2),
         finish=traits.small and measure and options.method is None and options.epochs is None,
         measure=measure,
         confirm=measure and (traits.hidden or traits.nodes * traits.entries**2 <= CHECK),

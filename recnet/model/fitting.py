@@ -17,7 +17,7 @@ from recnet.engine.datasets import Dataset
 from recnet.engine.engine import INFERENCES, Engine
 from recnet.engine.metrics import lower_is_better
 from recnet.engine.state import State
-from recnet.engine.training import Training
+from recnet.engine.training import Training, has_dropout
 from recnet.engine.weighting import Weighting
 from recnet.errors import ModelError
 from recnet.learning.ascent import NO_ERROR, Ascent, FullBatch
@@ -37,7 +37,6 @@ from recnet.model.checkpoints import Checkpoint
 from recnet.model.resumption import facts_of
 from recnet.storage import LastFit
 from recnet.uncertainty.entries import pattern
-from recnet_dsl.network.expressions import Dropout, walk
 
 Callback = Callable[[History], object]
 
@@ -74,7 +73,7 @@ def fit(
     training = Training(origin, train, survey, options.freeze)
     if checkpoint is not None:
         options = checkpoint.recall(options, training)
-    settings = choose_settings(options, training.traits(options, inference))
+    settings = choose_settings(options, training.traits(options, inference), validated=held_out is not None)
     if settings.method != "gradient" and (idle := options.among(STEPPING)):
         name = "EM" if settings.method == "em" else "L-BFGS"
         warn_of_fit(f'{name} has no use for {listing(idle)}; see `method="gradient"`')
@@ -119,13 +118,11 @@ def _check(engine: Engine, data: Dataset, options: Options, inference: str) -> N
         raise ModelError(f"{engine.file}: there is nothing to fit: the model has no free parameter")
     if all(parameter.fixed or name in options.freeze for name, parameter in parameters.items()):
         raise ArgumentError("there is nothing to fit: `freeze` names every free parameter")
-    if options.method == "lbfgs" and engine.signature.layered:
-        equations = engine.network.computations
-        if any(isinstance(expr, Dropout) and expr.rate for expr in walk(*(eq.value for eq in equations))):
-            raise ArgumentError(
-                "L-BFGS cannot fit a model with `dropout`, whose objective changes from step to step\n"
-                'help: use `method="gradient"`, or take the dropout out'
-            )
+    if options.method == "lbfgs" and engine.signature.layered and has_dropout(engine.network):
+        raise ArgumentError(
+            "L-BFGS cannot fit a model with `dropout`, whose objective changes from step to step\n"
+            'help: use `method="gradient"`, or take the dropout out'
+        )
     if engine.hidden and inference == "mean-field" and options.method != "gradient" and not data.in_memory:
         raise ArgumentError(
             f"{'L-BFGS' if options.method == 'lbfgs' else 'EM'} under mean field needs all the data in one "

@@ -65,12 +65,14 @@ def test_a_sum_over_the_degree_starts_as_a_mean_does(heard):
         "state h : real[8] for 2 rounds\nstart h = tanh(F @ x + b)\n"
         "h = tanh(W @ sum(k in neighbors: q[k] h))\ny ~ Normal(w @ h + d, 1)",
         "state m : real[8] per link for 2 rounds\nstart m[k] = tanh(F @ q[k] x + b)\n"
-        "m[k] = tanh(W @ q[k] m[k])\nstate h : real[8]\nh = sum(k in neighbors: m[k])\ny ~ Normal(w @ h + d, 1)",
+        "m[k] = tanh(W @ q[k] m[k])\nstate h : real[8]\nh = sum(k in neighbors: m[k])\n"
+        "y ~ Normal(w @ h + d, 1)",
         "state m : real[2] per link\nm[k] = q[k] x\nstate h : real[8]\n"
         "h = W @ mean(k in neighbors: tanh(F @ m[k] + b))\ny ~ Normal(w @ h + d, 1)",
         "state h : real[8] for 3 rounds\nh = F @ x + b + W @ (h + sum(k in neighbors: q[k] h))\n"
         "y ~ Normal(h[0] + d + 0 * w[0], 1)",
-        "state h : real for 3 rounds\nh = F[0] @ x + d + w[0] * mean(k in neighbors: q[k] h)\ny ~ Normal(h, 1)",
+        "state h : real for 3 rounds\nh = F[0] @ x + d + w[0] * mean(k in neighbors: q[k] h)\n"
+        "y ~ Normal(h, 1)",
     ],
     ids=["start", "start per link", "state per link", "linear", "scalar"],
 )

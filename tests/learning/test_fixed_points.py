@@ -1,4 +1,4 @@
-"""Fits of a state `until stable`, which settles only while `a` times the graph's spectral radius is below 1."""
+"""Fits of a state `until stable`, which settles only while `a` times the spectral radius is below 1."""
 
 import numpy as np
 import pytest
@@ -73,7 +73,7 @@ def test_a_fit_that_has_retreated_resumes_bit_for_bit(tmp_path):
     assert resumed.params["a"] == unbroken.params["a"]
 
 
-@pytest.mark.parametrize("options", [{}, {"method": "gradient"}], ids=["lbfgs", "gradient"])
+@pytest.mark.parametrize("options", [{}, LONG_STEPS | {"learning_rate": 0.1}], ids=["lbfgs", "gradient"])
 def test_an_epoch_at_which_the_validation_data_does_not_settle_is_not_kept(options):
     held_out, model = graph(star(9), 0.3), katz()
     history = model.fit(graph(), validation=held_out, **options)

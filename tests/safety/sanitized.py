@@ -32,7 +32,9 @@ class Copy:
 
     def build(self, pattern="*.pyx"):
         """Build the fixed extensions. Not by setup.py, whose flags would win over these."""
-        sources = [str(path.relative_to(self.root)) for path in sorted(self.root.glob(f"recnet/*/{pattern}"))]
+        sources = [
+            str(path.relative_to(self.root)) for path in sorted(self.root.glob(f"recnet/**/{pattern}"))
+        ]
         flags = f"{FLAGS} -O0 -I{shlex.quote(str(self.root / 'recnet' / 'runtime'))}"
         done = subprocess.run(
             [sys.executable, "-m", "Cython.Build.Cythonize", "-q", "-3", "--inplace", "--force", *sources],

@@ -252,9 +252,10 @@ def _move(
     for size in (0.2, 0.01, 0.0):
         for name, parameter in reference.network.parameters.items():
             change = 0 if parameter.fixed else size * direction(parameter, start[name], rng)
-            # Rounded, so that both precisions hold the same numbers.
+            # Both precisions hold the same numbers, unless rounding would spoil the sum of a row.
+            exact = parameter.kind in ("simplex", "generator")
             for model in (reference, *others):
-                model.params[name] = np.asarray(start[name] + change, dtype=np.float32)
+                model.params[name] = np.asarray(start[name] + change, np.float64 if exact else np.float32)
         try:
             if math.isfinite(reference.objective(_possible(reference, sample))):
                 return

@@ -6,6 +6,7 @@ import pytest
 import recnet
 from recnet import Structures
 from recnet._support.arguments import ArgumentError
+from recnet.learning.settings import Options, Traits, choose_settings
 
 
 def reference(text, **options):
@@ -154,3 +155,18 @@ def test_lbfgs_refuses_dropout_in_a_start():
     model = reference(SUMMING.replace("= E[a]", "= dropout(E[a], 0.5)") + "h = W[round] @ h")
     with pytest.raises(ArgumentError, match="dropout"):
         model.fit(data, method="lbfgs")
+
+
+def test_a_graph_has_no_metrics_of_roots():
+    data, _ = random_graph(6, 1, a=[0, 1, 2] * 2, label=[0, 1] * 3)
+    metrics = reference(f"{SUMMING}h = W[round] @ h").score(data)
+    assert "label.accuracy" in metrics
+    assert "label.root_accuracy" not in metrics
+
+
+@pytest.mark.parametrize(("graphs", "expected"), [(False, (50, True, None)), (True, (200, False, 0.0))])
+def test_one_graph_under_dropout_runs_all_its_epochs(graphs, expected):
+    traits = Traits(1, 3000, 10**5, hidden=False, layered=True, graphs=graphs, dropout=graphs)
+    alone, validated = (choose_settings(Options(), traits, validated=given) for given in (False, True))
+    assert (alone.patience, alone.plateaus, alone.tolerance) == expected
+    assert (validated.epochs, validated.plateaus) == (1000, True)

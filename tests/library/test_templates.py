@@ -41,3 +41,12 @@ def test_an_unknown_name_is_bad_usage(name, hint):
 def test_the_manual_links_to_every_model():
     page = (Path(__file__).resolve().parents[2] / "docs" / "library.md").read_text(encoding="utf-8")
     assert sorted(set(re.findall(r"recnet/library/(\w+)\.rn", page))) == library.names()
+
+
+@pytest.mark.parametrize("name", ["gin", "dmpnn"])
+def test_a_molecule_network_takes_the_manuals_edit_for_classes(name):
+    text = library.text(name).replace(": real per structure", ": categorical(*) per structure")
+    text = text.replace("w    : real[n]", "w : real[y, n]").replace("d    : real", "d : real[y]")
+    network = recnet_dsl.parse(text.replace("Normal(w @ z + d, 1)", "Categorical(logits = w @ z + d)"))
+    assert network.equations["y"].value.family == "Categorical"
+    assert not network.warnings

@@ -1,8 +1,11 @@
 """Making the interactive page, and driving it."""
 
+import numpy as np
+
 import recnet
 from recnet.views.page import render
 from recnet.views.unfolded import unfold_for_view
+from tests.support import random_structures
 
 
 def prepared(text, data):
@@ -27,3 +30,13 @@ def press(page, *keys):
 def settle(page):
     """Wait until the page has heard of scrolling and of changes of size."""
     page.evaluate("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")
+
+
+def data_for(model, count, max_nodes):
+    """Random structures in which lengths are positive, times rise, and no root has an exact value."""
+    signature = model.network.signature
+    data = random_structures(signature, count, seed=0, max_nodes=max_nodes)
+    nodes = {name: 1.0 + data.heights for name in ("length", "time") if name in data.nodes}
+    for name in (v.attribute for v in signature.variables if v.gaussian and v.attribute):
+        nodes[name] = np.where(data.indegrees > 0, data.heights / 2, np.nan)
+    return data.with_attributes(nodes=nodes)

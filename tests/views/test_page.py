@@ -13,8 +13,7 @@ from recnet import Structures
 from recnet.cli.inspecting import inspect
 from recnet.views.page import render
 from recnet.views.unfolded import unfold_for_view
-from tests.support import random_structures
-from tests.support.pages import page_of, prepared, press, texts
+from tests.support.pages import data_for, page_of, prepared, press, texts
 from tests.support.parameters import randomise
 
 COMPOSED = """model Composed over dags(outdegree = 3)
@@ -330,7 +329,7 @@ TRY_EVERYTHING = """() => {
 @pytest.mark.parametrize("path", EVERY_MODEL, ids=lambda path: path.stem)
 def test_on_every_model_each_item_lights_and_each_tour_reaches_everything(visit, path):
     model = recnet.compile(path, backend="reference")
-    data = random_structures(model.network.signature, 6, seed=0, max_nodes=4)
+    data = data_for(model, 6, max_nodes=4)
     model.prepare(data)
     randomise(model, seed=0)
     page = visit(page_of(model, max(data, key=lambda one: one.offsets[-1])))

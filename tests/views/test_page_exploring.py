@@ -8,8 +8,7 @@ import pytest
 
 import recnet
 from recnet import Structures
-from tests.support import random_structures
-from tests.support.pages import page_of, prepared, press, settle, texts
+from tests.support.pages import data_for, page_of, prepared, press, settle, texts
 from tests.support.parameters import randomise
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -333,7 +332,7 @@ EVERY_MODEL.remove(ROOT / "examples/models/jukes_cantor.rn")  # Random data give
 @pytest.mark.parametrize("path", EVERY_MODEL, ids=lambda path: f"{path.parent.name}-{path.stem}")
 def test_the_layout_holds_on_every_model(visit, path):
     model = recnet.compile(path, backend="reference")
-    data = random_structures(model.network.signature, 8, seed=0, max_nodes=30)
+    data = data_for(model, 8, max_nodes=30)
     model.prepare(data)
     randomise(model, seed=0)
     html = page_of(model, max(data, key=lambda one: one.offsets[-1]))

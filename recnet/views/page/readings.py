@@ -60,8 +60,10 @@ def take_readings(model: Model, structure: Structures, sites: list[Vertex]) -> t
         elif evidence or has_rounds:
             heading += f"; no gradient sizes{' or values of rounds' * has_rounds} past {MOST_TRACED:,} nodes"
         gradients = traced.gradients if evidence else {}
-        values = model.states(structure) | model.predict(structure)
-        laws = model.predict_proba(structure)
+        values, laws = model.states(structure), {}
+        # An output with a declared distribution has no mean to show.
+        if any(v.role == "output" and not v.declared for v in network.variables.values()):
+            values, laws = values | model.predict(structure), model.predict_proba(structure)
         if any(v.hidden and v.role == "state" for v in network.variables.values()):
             laws |= model.posteriors(structure)
     alphabets, record = model.alphabets, structure.to_records()[0]

@@ -12,6 +12,7 @@ import recnet
 from recnet import Structures
 from recnet.encoding.binding import Binder
 from recnet.engine.measures import Determination
+from tests.compiler.agreement import assert_agree, twins
 
 VECTORS = """model Vectors over nodes
 input  u : real
@@ -143,3 +144,17 @@ def test_one_output_learns_the_twelve_assays_of_tox21(shared):
     fitted = recnet.compile_source(TOX21, threads=1)
     fitted.fit(train, validation=validation, epochs=30)
     assert fitted.score(test)["assays.auc"] > 0.72
+
+
+def test_a_vector_with_gaps_at_the_supersource_counts_once():
+    text = """model M over trees
+state x : categorical(2)
+output y : real[3] at supersource
+param p : real[2]
+param m : real[x, 3]
+param C : covariance[3, 3]
+x ~ Categorical(logits = p)
+y ~ MultivariateNormal(m[x], C)
+"""
+    data = recnet.Structures.from_records([{"children": [[1, 2], [], []], "graph": {"y": [0.5, None, -1.0]}}])
+    assert_agree(*twins(text, data), data)

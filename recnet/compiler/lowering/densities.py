@@ -184,7 +184,7 @@ def by_completeness(
         return
     gaps = Truth(context.store(context.fold("sum", context.apply("ne", value, value)), "gaps"))
     yield context.branch(calc("and", present, calc("not", gaps)), "complete"), replace(value, gaps=False)
-    yield context.branch(gaps, "gaps"), replace(value, gaps=True)
+    yield context.branch(calc("and", present, gaps), "gaps"), replace(value, gaps=True)
 
 
 def can_tabulate(lowering: Lowering, expr: e.Expr, value: Observed) -> bool:

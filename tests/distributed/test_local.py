@@ -130,7 +130,7 @@ def test_one_part_is_in_memory_at_a_time(text, settings, files, monkeypatch):
 
 def test_small_batches_read_each_file_once_an_epoch(files, monkeypatch):
     read, calls, counts = reading.read, [], []
-    monkeypatch.setattr(reading, "read", lambda path: calls.append(path) or read(path))
+    monkeypatch.setattr(reading, "read", lambda path, **how: calls.append(path) or read(path, **how))
     for epochs in (1, 6):
         made(NETWORK).fit(files, epochs=epochs, batch_size=1, exact_objective=False)
         counts.append(len(calls) - sum(counts))

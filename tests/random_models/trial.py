@@ -321,6 +321,8 @@ class Trial:
                 continue
             if (variable := self.network.variables[variable.removesuffix(".variance")]).per_link:
                 ends = found[name][link_entries(after, data)], expected[name][link_entries(before, self.data)]
+                # Only data with an empty position gives a categorical state as objects.
+                ends = [np.array(each.tolist()) for each in ends]
                 found[name], expected[name] = (np.sort(each, axis=1) if turned else each for each in ends)
             elif not variable.by_structure:
                 found[name] = found[name][rows]

@@ -350,10 +350,11 @@ cdef inline void _number_sharing(Schedule* batch, const Source* data, integer* t
 
 
 cdef void _number_ends(const Schedule* batch, const Ends* ends, integer* first_ends) noexcept nogil:
-    cdef integer node
+    cdef integer node, id
     first_ends[0] = 0
     for node in range(batch.nodes):
-        first_ends[node + 1] = first_ends[node] + ends.offsets[batch.id[node] + 1] - ends.offsets[batch.id[node]]
+        id = batch.id[node]
+        first_ends[node + 1] = first_ends[node] + ends.offsets[id + 1] - ends.offsets[id]
 
 
 cdef void _gather_ends(const Schedule* batch, const Ends* ends, const integer* first_ends, int kind,

@@ -44,7 +44,7 @@ MODELS = {
     "tests/safety": "test_",
 }
 """By file, what `pytest -k` is to choose in it."""
-# Each leaves an array one entry short in the midst of a block, where only the gaps of `red_zones.h` can show it.
+# Each leaves an array one entry short in the midst of a block, where only a red zone can show it.
 PLANTED = [
     (
         "runtime/batch.h",

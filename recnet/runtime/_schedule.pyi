@@ -4,7 +4,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from recnet.structures import Structures
+from recnet.structures.skeleton import Skeleton
 
 PLAIN: int
 NODES: int
@@ -17,7 +17,7 @@ END_NUMBERS: int
 class Dataset:
     redundancy: float
     def __init__(
-        self, structures: Structures, upward: bool, ends: bool = False, cyclic: bool = False
+        self, structures: Skeleton, upward: bool, ends: bool = False, cyclic: bool = False
     ) -> None: ...
     def share(self, firsts: NDArray[np.int32], redundancy: float, frequent_from: int) -> None: ...
     def walk(self, steps: Sequence[Sequence[Any]], stopping: bool) -> NDArray[np.int32]: ...

@@ -20,6 +20,7 @@ from recnet.runtime._schedule import (
 )
 from recnet.runtime.manifest import NUMBER, Column, Manifest
 from recnet.runtime.sharing import share_where_it_pays
+from recnet.structures.structures import store_of
 
 _Column = Callable[[Dataset, Observations], NDArray[Any] | None]
 _FIELDS = {"values": "data", "present": "present", "sets": "sets", "bag offsets": "offsets"}
@@ -70,7 +71,8 @@ class Prepared:
     """A data set's schedule and arrays. Its `Observations` hold it, so it must not refer to them."""
 
     def __init__(self, needs: Needs, data: Observations, *, share: bool) -> None:
-        self.dataset = dataset = Dataset(data.structures, needs.upward, needs.ends, needs.manifest.cyclic)
+        skeleton = store_of(data.structures).skeleton
+        self.dataset = dataset = Dataset(skeleton, needs.upward, needs.ends, needs.manifest.cyclic)
         dataset.set_columns([(column(dataset, data), nil, kind) for column, nil, kind in needs.columns])
         self.arrays: list[NDArray[Any] | None] = list(needs.tables)
         """The array of each slot, or None where it is neither data nor a table."""

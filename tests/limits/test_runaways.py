@@ -32,7 +32,15 @@ def results():
 
 
 def test_every_limit_is_tried():
-    assert {limit for limit, _ in PAST_A_LIMIT.values()} == set(recnet.limits.names())
+    assert {"rounds", *(limit for limit, _ in PAST_A_LIMIT.values())} == set(recnet.limits.names())
+
+
+def test_a_state_that_never_settles_stops_at_the_limit_on_rounds():
+    model = recnet.compile_source(
+        "model M over graphs\nstate h : real until stable\nh = 1 - h\n", backend="reference"
+    )
+    with pytest.raises(recnet.DataError, match=r"(?s)`h` does not settle in 1,?000 rounds"):
+        model.states(recnet.Structures.from_edges([(0, 0)]))
 
 
 @pytest.mark.parametrize("name", PAST_A_LIMIT)

@@ -59,7 +59,7 @@ def test_the_keywords_are_those_of_the_grammar(lex):
 
 @both
 def test_the_built_in_names_are_known(lex):
-    tables = (declare.TYPE_NAMES, parameters._DRAWS, elaborate._RANGES, elaborate._FORMS)
+    tables = (declare.TYPE_NAMES, parameters._DRAWS, elaborate.RANGES, elaborate._FORMS)
     plain = lex("unknown(")[0][1]
     assert [name for table in tables for name in table if lex(f"{name}(")[0][1] == plain] == []
     assert {kind for name, kind in lex("link + from + fixed * q1x - at") if name.isalnum()} == {plain}

@@ -66,7 +66,6 @@ def _components(
                 f"{network.file} cannot be sampled: `{name}` (line {network.equations[name].span.line}) "
                 f"{'has rounds' if variable.rounds else 'is per link'}, and reads the past of an output"
             )
-    cycles = {name: cycle for cycle in network.components if cycle.rounds for name in cycle.states}
     condensed = nx.condensation(graph.subgraph(n for layer in nx.bfs_layers(graph, filled) for n in layer))
     home = condensed.graph["mapping"]
     members: dict[int, list[str]] = {}
@@ -80,8 +79,8 @@ def _components(
                 turns.setdefault((home[edge.source], step.to), edge)
     components = []
     for part in nx.lexicographical_topological_sort(condensed, key=lambda part: rank[members[part][0]]):
-        if members[part][0] in cycles:
-            components.append(cycles[members[part][0]])
+        if cycle := network.rounds_of.get(members[part][0]):
+            components.append(cycle)
             continue
         up, down = turns.get((part, "child")), turns.get((part, "parent"))
         if up and down:

@@ -17,6 +17,7 @@ from recnet.model import Model, queries
 from recnet.model.compiling import compile_source
 from recnet.model.unmodelled import modelled_only
 from recnet.reference import ReferenceBackend, pieces
+from recnet.runtime.hidden import is_forest
 from recnet.structures import Structures
 from recnet.verify import differences, draws
 from recnet.verify.differences import direction, slope_error, stopped_parameters
@@ -276,11 +277,6 @@ def _is_hidden(model: Model) -> bool:
 def is_gaussian(model: Model) -> bool:
     """Whether the model has a Gaussian state."""
     return any(variable.gaussian for variable in model.network.variables.values())
-
-
-def is_forest(data: Structures) -> bool:
-    """Whether the structures have no shared node and no cycle, so that they can be filtered."""
-    return data.acyclic and bool(data.indegrees.max(initial=0) <= 1)
 
 
 def _inferred(model: Model, sample: Structures, reference: Model) -> Point:

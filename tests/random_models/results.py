@@ -6,7 +6,8 @@ import numpy as np
 
 from recnet.errors import DataError, LimitError
 from recnet.learning.divergence import DivergenceError
-from recnet.verify.comparison import closed_counts, comparable, decoded, is_forest, is_gaussian, predictions
+from recnet.runtime.hidden import is_forest
+from recnet.verify.comparison import closed_counts, comparable, decoded, is_gaussian, predictions
 
 REFUSALS = (DataError, DivergenceError, LimitError)
 """A refusal is a result too."""

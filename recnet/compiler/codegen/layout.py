@@ -186,13 +186,9 @@ class Layout:
             factors += [axis.count for axis in (scope.axes if scope.kind == "branch" else scope.axes[:-1])]
             if scope.kind == "assignments":
                 factors = ["task.graph.assignments"]
-            elif scope.kind == "links":
-                factors = (
-                    [*factors, "s.widest"] if ragged else [spread("s.entries", "s.widest"), *factors[1:]]
-                )
-            elif scope.kind == "neighbors":
+            elif scope.kind in ("links", "neighbors"):
                 rows = [*factors, "s.widest"] if ragged else [spread("s.entries", "s.widest"), *factors[1:]]
-                factors = [*rows, 2]
+                factors = [*rows, 2] if scope.kind == "neighbors" else rows
             elif bags := scope.bags:
                 longest, members = bag_variables(bags.slot)
                 own = bags.own and not ragged

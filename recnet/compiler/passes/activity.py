@@ -1,6 +1,6 @@
 """Activity analysis finds the buffers that need an adjoint, and those that may hold non-finite numbers."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from recnet.compiler.ir.statements import Kernel, Loop, Product, Program, Rounds, Statement
 from recnet.compiler.ir.terms import Buffer, Load, MemRef, Op, Term, buffers, subterms
@@ -35,17 +35,19 @@ def active_buffers(program: Program) -> set[Buffer]:
     seeds = {buffer for buffer in used if buffer.kind == "param" and not buffer.fixed}
     seeds |= {buffer.primal for buffer in used if buffer.primal}
     seeds |= {buffer for buffer in used if buffer.accumulator}
-    flows = [(ref.buffer, s.outputs()[0].buffer) for s in statements for ref in sources(s)]
-    return _spread(seeds, flows + _exchanges(program))
+    return _spread(seeds, _flows(statements) + _exchanges(program))
 
 
 def iterated_buffers(program: Program, rounds: Rounds) -> set[Buffer]:
     """The buffers of a loop that depend on its iterated states, and those states' own."""
     routines = (routine for stage in program.stages if stage.rounds is rounds for routine in stage.forward)
-    flows = [
-        (ref.buffer, s.outputs()[0].buffer) for r in routines for s in r.statements for ref in sources(s)
-    ]
+    flows = _flows(statement for routine in routines for statement in routine.statements)
     return _spread({buffer for each in rounds.carried for buffer in (each.state, each.following)}, flows)
+
+
+def _flows(statements: Iterable[Statement]) -> list[tuple[Buffer, Buffer]]:
+    """Each buffer that a statement depends on smoothly, with the buffer that it writes."""
+    return [(ref.buffer, s.outputs()[0].buffer) for s in statements for ref in sources(s)]
 
 
 def _exchanges(program: Program) -> list[tuple[Buffer, Buffer]]:

@@ -4,7 +4,6 @@ The states that depend on no draw are computed by the model's own stages.
 """
 
 from collections.abc import Iterator
-from copy import copy
 from dataclasses import replace
 from functools import partial
 
@@ -56,8 +55,8 @@ class _Sampler:
         # Draws get their own buffers, so that nothing the passes learn of them changes the training code.
         drawn = {name: self._buffer(name) for component in order.components for name in component.states}
         self._reads.states, self._reads.needs = lowering.reads.states | drawn, ("SAMPLE",)
-        self._lowering = copy(lowering)
-        self._lowering.network, self._lowering.reads = order.network, self._reads
+        self._lowering = lowering.reading(self._reads)
+        self._lowering.network = order.network
 
     def _buffer(self, name: str) -> Buffer:
         state, variable = self._reads.states[name], self._variables[name]

@@ -20,6 +20,9 @@ def first_equals(data: Observations) -> NDArray[np.int64] | None:
     nodes, links = np.diff(structures.offsets), np.diff(structures.child_offsets[structures.offsets])
     if count < 2 or (nodes != nodes[0]).any() or (links != links[0]).any():
         return None
+    # The members of bags do not lie in rows of one length.
+    if any(values.offsets is not None for values in data.values.values()):
+        return None
     arrays = [array for values in data.values.values() for array in (values.data, values.present)]
     columns = [_by_structure(array, count) for array in arrays if array.size]
     if _firsts([column[:_SAMPLE] for column in columns], min(count, _SAMPLE)) is None:

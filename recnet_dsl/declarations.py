@@ -13,6 +13,18 @@ Rounds = int | Literal["stable"]
 """A number of rounds, which is at least 1, or as many as it takes to reach a fixed point."""
 
 
+Side = Literal["source", "target"]
+"""One of the two structures of a generator: the one that it is given, or the one that it makes."""
+
+SHAPE = ("outdegree", "leaf", "last")
+"""The facts of a target's node that a generator may draw, each as an output of that name."""
+
+
+def known(output: str) -> str:
+    """The name of the input that holds the data's values of a generator's output. No model can declare it."""
+    return f"known {output}"
+
+
 def described_rounds(rounds: Rounds | None) -> str:
     """The words that declare these rounds, such as `for 3 rounds`. A state without rounds has none."""
     if isinstance(rounds, int):
@@ -33,6 +45,22 @@ class StructureClass:
     kind: Literal["nodes", "sequences", "trees", "dags", "graphs"]
     outdegree: int | None = None
     indegree: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Generator:
+    """What the header of a model that `generates` declares."""
+
+    sources: StructureClass | None
+    """It is None for a model that generates from nothing."""
+    targets: StructureClass
+    order: Literal["parent", "elder", "previous"] = "parent"
+    """The latest node that a computed state of the target waits for."""
+
+    @property
+    def by_height(self) -> bool:
+        """Whether its data are plain trees, whose states can be computed in the order of their heights."""
+        return self.sources is None and self.order == "parent"
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,6 +114,8 @@ class Variable:
     """The rounds of an iterated state, which is never random or hidden."""
     many: bool = False
     """Whether it is a bag: a categorical input with any number of values in each place."""
+    side: Side | None = None
+    """In a generator, the structure whose nodes have it. A state per structure belongs to the source."""
 
     __setstate__ = _restore
 
@@ -93,6 +123,11 @@ class Variable:
     def by_structure(self) -> bool:
         """Whether it has a row for each structure, and not one for each node."""
         return self.at_supersource or self.per_structure
+
+    @property
+    def of_shape(self) -> bool:
+        """Whether it is a fact of the target that the model draws."""
+        return self.side == "target" and self.role == "output" and self.name in SHAPE
 
     @property
     def latent_class(self) -> bool:
@@ -232,5 +267,7 @@ class Signature:
 
     None of them is `hidden`. Nothing else that is hidden reaches them.
     """
+    generator: Generator | None = None
+    """With one, `structures` is a class that holds a source and its target together."""
 
     __setstate__ = _restore

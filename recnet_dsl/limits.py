@@ -66,6 +66,8 @@ class Limits:
     """The free entries of a model whose standard errors are computed."""
     rounds: int = 1_000
     """The rounds of a state `until stable`."""
+    generated_nodes: int = 1_000
+    """The nodes of one generated tree."""
 
     def names(self) -> tuple[str, ...]:
         """The name of each limit."""
@@ -106,6 +108,7 @@ _UNITS = {
     "summary_entries": "free entries",
     "classes": "joint values",
     "rounds": "rounds",
+    "generated_nodes": "nodes",
 }
 
 limits = Limits()

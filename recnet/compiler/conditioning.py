@@ -5,8 +5,7 @@ runtime can take one joint value of the classes after another through the same c
 """
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, fields, replace
-from typing import Any
+from dataclasses import dataclass, replace
 
 from recnet.runtime.manifest import Classes
 from recnet_dsl.network import expressions as e
@@ -69,18 +68,10 @@ def descendants(network: Network, names: Iterable[str]) -> set[str]:
 
 def _substituted(roots: Iterable[e.Expr], classes: list[str]) -> Mapping[e.Expr, e.Expr]:
     """Each expression under `roots`, with labels in place of its reads of `classes`."""
-    made: dict[e.Expr, e.Expr] = {}
 
-    def rebuilt(value: Any) -> Any:
-        if isinstance(value, tuple):
-            return tuple(map(rebuilt, value))
-        return made[value] if isinstance(value, e.Expr) else value
-
-    for expr in e.walk(*roots):
+    def label(expr: e.Expr) -> e.Expr | None:
         if isinstance(expr, e.Read) and expr.variable in classes:
-            made[expr] = e.Label(Classes.label(expr.variable), type=expr.type, span=expr.span)
-        elif all(made[operand] is operand for operand in expr.operands()):
-            made[expr] = expr
-        else:
-            made[expr] = replace(expr, **{f.name: rebuilt(getattr(expr, f.name)) for f in fields(expr)})
-    return made
+            return e.Label(Classes.label(expr.variable), type=expr.type, span=expr.span)
+        return None
+
+    return e.substituted(roots, label)

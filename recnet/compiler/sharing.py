@@ -13,6 +13,8 @@ def why_not_shared(network: Network) -> str | None:
     for name, variable in network.variables.items():
         if variable.hidden:
             return f"`{name}` is hidden, and equal nodes are still different random variables"
+    if network.signature.generator:
+        return "a generated node depends on those before it"
     if not states:
         return "the model has no state"
     if network.signature.structures.kind == "graphs":

@@ -25,6 +25,10 @@ class Ancestry:
 
 def ancestry(network: Network) -> Ancestry:
     """Work out the order in which `network` is sampled."""
+    if network.signature.generator:
+        return Ancestry(
+            network, {}, (), f"{network.file} makes its own structures: draw them with `generate`"
+        )
     history = _history(network)
     random = [name for name, v in network.variables.items() if v.random and v.role != "output"]
     filled = [*random, *history, *history.values()]

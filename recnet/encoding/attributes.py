@@ -9,15 +9,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recnet._support.arguments import listing
+from recnet.encoding.targets import FACTS, Targets
 from recnet.errors import DataError
 from recnet.structures import Structures
 from recnet.structures.arrays import owners
 from recnet.structures.bags import bags_of
 from recnet.structures.columns import BadValue, Column, Text
 from recnet.structures.packing import concatenate
+from recnet.structures.pairs import in_target
 from recnet.structures.scalars import uncommented
 from recnet.structures.structures import store_of
-from recnet_dsl.declarations import Variable
+from recnet_dsl.declarations import Variable, known
 
 _SHIFT = re.compile(r"q(_?([0-9]+|L|R))?")
 
@@ -37,6 +39,10 @@ def column_of(variable: Variable, data: Structures) -> Column | None:
     predicted at the nodes says "not observed", and nothing takes its place.
     """
     store, name = store_of(data), variable.attribute or ""
+    if variable.side == "source" or (name.startswith("target.") and variable.side):
+        in_target(store)  # It refuses structures that are no pairs.
+    if name.removeprefix("target.") in FACTS:
+        return Targets(data, paired=name not in FACTS).fact(name.removeprefix("target."))
     if name.startswith("#") and not any(name in level for level in (store.nodes, store.graph, store.links)):
         name = uncommented(name)  # Saved models name a first column with its header's comment mark.
     if variable.per_link:
@@ -46,7 +52,8 @@ def column_of(variable: Variable, data: Structures) -> Column | None:
         links = np.flatnonzero(data.children >= 0)
         return _assemble(len(column), (column.take(links), links))
 
-    of_nodes, of_structures = store.nodes.get(name), store.graph.get(name)
+    of_nodes = store.nodes.get(name)
+    of_structures = store.graph.get(name.removeprefix("source.") if variable.side == "source" else name)
     if variable.by_structure:
         if of_nodes is None or (of_structures is not None and of_structures.present.all()):
             return of_structures
@@ -116,6 +123,8 @@ def error_at(variable: Variable, data: Structures, reason: str, row: int) -> Dat
 
 def describe(variable: Variable) -> str:
     """Name the variable as a message does."""
+    if variable.side == "target" and variable.role == "input":
+        return f"the output `{variable.name.removeprefix(known(''))}`, which the model reads,"
     source = "" if variable.attribute == variable.name else f" (from `{variable.attribute}`)"
     return f"the {variable.role} `{variable.name}`{source}"
 
@@ -154,12 +163,15 @@ def advice(variable: Variable, data: Structures) -> str:
     from difflib import get_close_matches
 
     names = {other.casefold(): other for other in (*data.links, *data.graph, *data.nodes)}
+    if name.startswith(side := f"{variable.side}."):
+        names = {folded: other for folded, other in names.items() if other.startswith(side)}
     for near in get_close_matches(name.casefold()[:100], names, n=1):
         found = names[near]
         on_links = found in data.links and (
             variable.per_link or not (found in data.nodes or found in data.graph)
         )
-        source = found if is_name(found) else json.dumps(found, ensure_ascii=False)
+        own = found.removeprefix(f"{variable.side}.")
+        source = own if is_name(own) else json.dumps(own, ensure_ascii=False)
         return f"did you mean `{found}`? `from {source}{' per link' * on_links}` in the declaration reads it"
     return "`from NAME` in the declaration reads another attribute" + (
         ", and `data.with_table` joins targets from a table" if variable.role == "output" else ""

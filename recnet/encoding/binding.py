@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from recnet._support.arguments import ArgumentError
 from recnet._support.reporting import warn_of_data
-from recnet.encoding import lags
+from recnet.encoding import lags, sides
 from recnet.encoding.alphabets import Alphabet, declared_alphabet, owner_of
 from recnet.encoding.attributes import column_of, describe, error_at, no_such_attribute, row_count
 from recnet.encoding.classes import check_class, warn_of_cut_links
@@ -126,7 +126,7 @@ class Binder:
         """
         bound = self._recent.get(data)
         if bound is None:
-            check_class(self._signature.structures, self._signature.needs_supersource, data)
+            sides.check_data(self._signature, data, targets=not drawing)
             warn_of_cut_links(self._signature, data)
             if self._skeleton is not None:
                 require_skeleton(self._signature, self._skeleton, data)
@@ -159,7 +159,9 @@ class Binder:
                 if strict:
                     raise
                 coded.faults[name] = copy(error)  # Its frames would keep `data` alive.
-        if not drawing:
+        if self._signature.generator:
+            coded.unmodelled = sides.confine(self._signature, data, coded.values)
+        elif not drawing:
             coded.unmodelled = lags.condition(self._signature, data, coded.values, coded.doubts)
         for output in (v for v in self._bound if drawing and v.given):
             own = self.coded(output, data, column_of(output, data))
@@ -208,6 +210,8 @@ class Binder:
             known = values.present
             if variable.history is not None and not known.all():
                 known = known | ~reached(data, variable.history)
+            if (foreign := sides.elsewhere(self._signature, variable, data)) is not None:
+                known = known | foreign
             if doubt := _check_absences(variable, data, known, has_attribute=column is not None):
                 doubts[variable.name] = doubt
         return values
@@ -270,6 +274,8 @@ def _check_absences(
             if variable.history is None
             else "the model has no case for a gap in its history; declare it `optional`, and give it one"
         )
+        if variable.side == "target":
+            advice = "later nodes depend on it, so every node of a target needs one"
         reason = f"{describe(variable)} has no value here\nhelp: {advice}"
         raise error_at(variable, data, reason, int(satisfied.argmin()))
     if not (variable.optional or variable.hidden):

@@ -39,10 +39,12 @@ def check_class(structure_class: StructureClass, needs_supersource: bool, struct
 def warn_of_cut_links(signature: Signature, structures: Structures) -> None:
     """Warn if a model over graphs lacks links that a reader drops by default."""
     store = store_of(structures)
-    for reading in store.skeleton.origins.readings() if signature.structures.kind == "graphs" else ():
+    given = signature.generator.sources if signature.generator else signature.structures
+    for reading in store.skeleton.origins.readings() if given and given.kind == "graphs" else ():
         name = CUT_LINKS.get(reading.family)
         if name is None or not dict(reading.options).get("break_cycles", True):
             continue
+        name = f"source.{name}" if signature.generator else name
         counts = store.nodes.get(name)
         unread = all(variable.attribute != name for variable in signature.variables)
         if unread and isinstance(counts, Integers) and (cut := int(counts.data.sum())):

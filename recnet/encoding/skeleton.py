@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from recnet.structures import Structures
+from recnet.structures.pairs import SIDE
+from recnet_dsl.declarations import Side, Signature
 from recnet_dsl.network.shifts import Link, Shift, Step
 
 
@@ -58,12 +60,19 @@ class Skeleton:
     close a cycle in a depth-first search.
     """
 
-    def __init__(self, structures: Structures, index: int, outdegree: int | None) -> None:
+    def __init__(
+        self, structures: Structures, index: int, outdegree: int | None, *, paired: bool = False
+    ) -> None:
         self.first = int(structures.offsets[index])
         self.nodes = range(int(structures.offsets[index + 1]) - self.first)
         self.entries = range(*structures.child_offsets[[self.first, self.first + len(self.nodes)]].tolist())
         """The structure's part of `Structures.children`."""
-        self._outdegree = outdegree
+        self.given = self.nodes
+        """The nodes that the range `nodes` runs over. In a pair, they are those of the source."""
+        if paired and self.nodes:
+            sides = structures.nodes.column(SIDE).take(slice(self.first, self.first + len(self.nodes)))
+            self.given = range(sides.tolist().count("source"))
+        self._outdegree, self._generated = outdegree, self.nodes[len(self.given) * paired :]
         self._below: list[dict[int, Slot]] = [{} for _ in self.nodes]
         self._above: list[list[Slot]] = [[] for _ in self.nodes]
         self._links: dict[int, Slot] = {}
@@ -74,6 +83,15 @@ class Skeleton:
                     child = int(structures.children[entry]) - self.first
                     self._links[entry] = self._below[node][position] = Slot(node, position, child, entry)
                     self._above[child].append(self._links[entry])
+
+    @classmethod
+    def for_model(cls, signature: Signature, structures: Structures, index: int) -> Self:
+        paired = bool(signature.generator and signature.generator.sources)
+        return cls(structures, index, signature.structures.outdegree, paired=paired)
+
+    def side(self, side: Side | None) -> range:
+        """The nodes that have the variables of this side."""
+        return self.given if side == "source" else self._generated if side else self.nodes
 
     def children(self, node: int | None) -> list[Slot]:
         """The links that leave `node`, by position."""
@@ -104,7 +122,7 @@ class Skeleton:
         if link.range == "neighbors":
             return self.neighbors(node)
         if link.range == "nodes":
-            return [Slot(None, other + 1, other) for other in self.nodes]
+            return [Slot(None, other + 1, other) for other in self.given]
         assert link.range == "positions", "the members of a bag are no part of the skeleton"
         assert self._outdegree is not None, "the rules allow `positions` only under a bound"
         return [self._slot(node, position) for position in range(1, self._outdegree + 1)]
@@ -118,6 +136,8 @@ class Skeleton:
                 node = self._slot(node, position).child
             elif step.to == "node":
                 node = position - 1
+            elif step.sideways:
+                node = self._earlier(node, whole=step.to == "previous")
             elif isinstance(step.position, Link) and step.position.range in ("parents", "neighbors"):
                 node = slots[step.position].far
             else:
@@ -183,6 +203,18 @@ class Skeleton:
                     below = reversed(self._below[node].values())
                     stack += [(slot.child, False) for slot in below if slot.child is not None]
         return order
+
+    def _earlier(self, node: int | None, *, whole: bool) -> int | None:
+        """The elder sibling. With `whole`, the last node of the tree under that, or else the parent."""
+        if node not in self._generated or not self.parents(node):
+            return None
+        link = self.parents(node)[0]
+        found = self._slot(link.parent, link.position - 1).child
+        if found is None:
+            return link.parent if whole else None
+        while whole and self.children(found):
+            found = self.children(found)[-1].child
+        return found
 
     def _from_below(self, node: int | None) -> list[Slot]:
         return [slot._replace(side=1) for slot in self.parents(node)]

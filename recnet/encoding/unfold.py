@@ -7,8 +7,8 @@ from dataclasses import dataclass, field, replace
 from graphlib import TopologicalSorter
 from typing import TYPE_CHECKING, Final, Literal, NamedTuple
 
-from recnet.encoding.binding import check_class
 from recnet.encoding.reads import on_links, reads_along
+from recnet.encoding.sides import check_data
 from recnet.encoding.skeleton import End, Skeleton
 from recnet.errors import DataError, RecnetError
 from recnet.structures import Structures
@@ -124,8 +124,8 @@ def _places(variable: Variable, skeleton: Skeleton) -> Sequence[int | End | None
     if variable.per_structure:
         return [None]
     if on_links(variable):
-        return [end for node in skeleton.nodes for end in skeleton.ends(node)]
-    return skeleton.sources if variable.at_supersource else skeleton.nodes
+        return [end for node in skeleton.side(variable.side) for end in skeleton.ends(node)]
+    return skeleton.sources if variable.at_supersource else skeleton.side(variable.side)
 
 
 @dataclass(frozen=True, eq=False)
@@ -203,9 +203,8 @@ def skeleton_of(network: Network, structure: Structures) -> Skeleton:
         raise DataError(
             f"a network unfolds over one structure, but the data has {len(structure)}: pass `data[i]`"
         )
-    signature = network.signature
-    check_class(signature.structures, signature.needs_supersource, structure)
-    return Skeleton(structure, 0, signature.structures.outdegree)
+    check_data(network.signature, structure)
+    return Skeleton.for_model(network.signature, structure, 0)
 
 
 def _random_variables(vertices: object, graph: nx.DiGraph[Vertex]) -> set[Vertex]:

@@ -227,3 +227,12 @@ def _first_wrong(values: Values, holds: NDArray[np.bool_]) -> tuple[float, int] 
     wrong = ~holds.reshape(numbers.shape) & values.present[:, None] & ~np.isnan(numbers)
     row, entry = np.unravel_index(wrong.argmax(), wrong.shape)
     return (numbers[row, entry].item(), int(row)) if wrong[row, entry] else None
+
+
+def hits(codes: NDArray[Any], truth: Values) -> NDArray[np.bool_]:
+    """Mark the rows at which `codes` has the true value, or one of those that a list allows."""
+    found: NDArray[np.bool_] = codes == truth.data
+    if truth.sets is not None:
+        rows = np.flatnonzero((truth.data <= FIRST_SET) & (codes >= 0))
+        found[rows] = truth.sets[FIRST_SET - truth.data[rows], codes[rows]]
+    return found

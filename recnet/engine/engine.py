@@ -14,6 +14,7 @@ from recnet.backend import Backend, default_dtype
 from recnet_dsl.declarations import Signature
 
 if TYPE_CHECKING:
+    from recnet.generation.stepping import Steps
     from recnet.runtime.library import Library
     from recnet_dsl import Network
 
@@ -40,6 +41,8 @@ class Engine:
     default_dtype: bool = False
     """Whether the dtype was left to us, and may still follow the data."""
 
+    _steps: "Steps | None" = None
+
     def recast(self, dtype: str) -> "Engine":
         """An engine for the same model in another precision."""
         options: dict[str, Any] = {"threads": self.threads, "backend": self.backend_name, "share": self.share}
@@ -47,10 +50,34 @@ class Engine:
 
     @property
     def network(self) -> "Network":
-        """The network, which is parsed when first needed: a cached library runs without the parser."""
+        """The network that the back end computes on data."""
+        return self.written.on_data
+
+    @property
+    def written(self) -> "Network":
+        """The network of the text, which is parsed when first needed: a cached library runs without it."""
         if self.parsed is None:
             self.parsed = recnet_dsl.parse(self.text, constants=self.overrides, file=self.file)
         return self.parsed
+
+    @property
+    def steps(self) -> "Steps":
+        """The code that makes a generator's nodes, which is built when first needed."""
+        from recnet.generation.stepping import Steps
+
+        if self._steps is None:
+            self._steps = Steps(self.written, self.dtype, self._backend_of)
+        return self._steps
+
+    def _backend_of(self, network: "Network") -> Backend:
+        """A back end of this engine's kind, for a network that was made from the model's."""
+        if self.backend_name == "reference":
+            from recnet.reference import ReferenceBackend
+
+            return ReferenceBackend(network, self.dtype)
+        from recnet.compiler.build.derived import load_network
+
+        return library_engine(load_network(network, self.dtype.name), self.threads).backend
 
     @property
     def hidden(self) -> bool:
@@ -92,7 +119,7 @@ def open_engine(
         file,
         overrides,
         np.dtype(precision),
-        network.signature,
+        network.on_data.signature,
         interpreter,
         backend,
         threads,

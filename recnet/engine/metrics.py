@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recnet.backend import Arrays, Backend
-from recnet.encoding.observations import ABSENT, FIRST_SET, Observations, Values
+from recnet.encoding.observations import ABSENT, Observations, Values
+from recnet.encoding.values import hits
 from recnet.engine.engine import Engine
 from recnet.engine.evidence import observable
 from recnet.engine.measures import AreaUnderCurve, Determination, MacroF1, Mean, Measure
@@ -84,7 +85,19 @@ def tally(
     if strict:
         require_outputs(outputs, computed, params, data, observed=True)
     measures = _measures(outputs, computed, data, rooted=engine.signature.structures.kind != "graphs")
+    if (generator := engine.signature.generator) and generator.sources:
+        measures = {"exact_match": _exact_match(engine, params, data, likelihoods), **measures}
     return Tally(float(likelihoods.sum()), has_evidence, measures)
+
+
+def _exact_match(engine: Engine, params: Arrays, pairs: Observations, likelihoods: NDArray[Any]) -> Measure:
+    from recnet.generation.matching import exact_matches
+    from recnet.generation.stepping import Sources
+
+    if np.isnan(likelihoods).any():
+        return Mean(0, len(likelihoods))
+    sources = Sources.of(engine.network, engine.backend, params, pairs)
+    return Mean(int(exact_matches(engine.steps, params, sources, pairs).sum()), len(likelihoods))
 
 
 def _measures(
@@ -111,19 +124,19 @@ def _of_classes(
     best = best_codes(output, computed)
     if (undefined := undefined_rows(computed)) is not None:
         best = np.where(undefined, ABSENT, best)
-    hits, best, codes = (rows[truth.present] for rows in (_hits(best, truth), best, truth.data))
-    found: dict[str, Measure] = {"accuracy": Mean(int(np.count_nonzero(hits)), len(hits))}
+    right, best, codes = (rows[truth.present] for rows in (hits(best, truth), best, truth.data))
+    found: dict[str, Measure] = {"accuracy": Mean(int(np.count_nonzero(right)), len(right))}
     if roots is not None:
-        found["root_accuracy"] = Mean(int(np.count_nonzero(hits[roots])), int(np.count_nonzero(roots)))
+        found["root_accuracy"] = Mean(int(np.count_nonzero(right[roots])), int(np.count_nonzero(roots)))
     listed = size - has_unknown(output)
     if listed == 2:
         single = (truth.data == 0) | (truth.data == 1)
         chances = probabilities(output, computed[single], listed)
         found["auc"] = AreaUnderCurve(((chances[:, 1:].copy(), truth.data[single, None] == 1),))
     # Of a list, the true class is the one that was predicted. If none was, no one class is missed.
-    true = np.where(hits, best, codes)
+    true = np.where(right, best, codes)
     cases = np.bincount(true[true >= 0], minlength=size) + np.bincount(best[best >= 0], minlength=size)
-    found["macro_f1"] = MacroF1(np.bincount(best[hits], minlength=size), cases, len(hits))
+    found["macro_f1"] = MacroF1(np.bincount(best[right], minlength=size), cases, len(right))
     return found
 
 
@@ -144,11 +157,3 @@ def _of_numbers(
     if output.support == "binary":
         found["auc"] = AreaUnderCurve(((means, values.astype(np.float16)),))
     return found
-
-
-def _hits(codes: NDArray[Any], truth: Values) -> NDArray[np.bool_]:
-    hits: NDArray[np.bool_] = codes == truth.data
-    if truth.sets is not None:
-        rows = np.flatnonzero((truth.data <= FIRST_SET) & (codes >= 0))
-        hits[rows] = truth.sets[FIRST_SET - truth.data[rows], codes[rows]]
-    return hits

@@ -54,7 +54,7 @@ class Model(Displayed):
     @property
     def network(self) -> "Network":
         """The checked recursive network that the model's text describes."""
-        return self._state.engine.network
+        return self._state.engine.written
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -367,6 +367,24 @@ class Model(Displayed):
             hidden = hidden_values(state, backend, data, shown, seed) if names else None
             draws = backend.sample(state.arrays, shown, seed, hidden)
             return with_draws(state.engine.signature, state.binder, data, draws, shown.values)
+
+    def generate(
+        self,
+        sources: Structures | None = None,
+        *,
+        count: int | None = None,
+        beam: int = 1,
+        seed: int | None = None,
+    ) -> Structures:
+        """Return the most probable target that a `beam` finds for each source or, with a `seed`, a drawn one.
+
+        A model without a source draws `count` trees. Each tree has the attributes `log_probability` and
+        `cut`, which is true if it reached `recnet.limits.generated_nodes` before it was whole.
+        """
+        from recnet.model import generating
+
+        with self._state.lock:
+            return generating.generate(self._state, sources, count, beam, seed)
 
     def residuals(
         self, data: Data, *, seed: int = 0, client: Any = None, read_options: ReadOptions = None

@@ -49,13 +49,14 @@ def predictions(state: State, backend: Backend, data: Structures, given: tuple[s
         results = {name: np.concatenate([part.pop(name) for part in parts]) for name in list(parts[0])}
     for output in wanted:
         if (alphabet := binder.alphabets.get(output.name)) is not None:
-            spell = (
-                alphabet.spell_listed
-                if output.random and not output.given and not output.lags
-                else alphabet.spell
-            )
+            spell = alphabet.spell_listed if output.random and not _has_gaps(output) else alphabet.spell
             results[output.name] = spell(results[output.name])
     return results
+
+
+def _has_gaps(output: Variable) -> bool:
+    """Whether the model may say nothing of an output at some nodes."""
+    return bool(output.given or output.lags or output.side)
 
 
 def predictable(
@@ -83,7 +84,7 @@ def _choices(
     results = outputs(state, backend, shown, given, wanted)
     for output in wanted:
         if output.name in binder.alphabets:
-            undefined = undefined_rows(results[output.name]) if output.given or output.lags else None
+            undefined = undefined_rows(results[output.name]) if _has_gaps(output) else None
             results[output.name] = codes = best_codes(output, results[output.name])
             if undefined is not None:
                 codes[undefined] = ABSENT

@@ -40,7 +40,7 @@ def with_draws(
         if own is not None and observed and values.dtype.kind == "f":
             values, known = values.astype(np.float64), own.data[own.present]
             values[own.present] = np.where(np.isnan(known), values[own.present], known)
-        column = _column(variable, values, binder.alphabets.get(variable.name), data, kept=observed)
+        column = column_of_draws(variable, values, binder.alphabets.get(variable.name), data, kept=observed)
         (graph if variable.by_structure else nodes).setdefault(variable.attribute or variable.name, column)
     return data.with_attributes(nodes=nodes, graph=graph)
 
@@ -50,9 +50,15 @@ def _at_link_ends(variable: Variable) -> bool:
     return variable.per_link and variable.role == "state"
 
 
-def _column(
-    variable: Variable, values: NDArray[Any], alphabet: Alphabet | None, data: Structures, *, kept: bool
+def column_of_draws(
+    variable: Variable,
+    values: NDArray[Any],
+    alphabet: Alphabet | None,
+    data: Structures,
+    *,
+    kept: bool = False,
 ) -> Column:
+    """The attribute that holds a variable's `values` in `data`. If `kept`, some are the data's own."""
     if alphabet is None:
         rows = values.reshape(len(values), math.prod(values.shape[1:]))
         if not (finite := np.isfinite(rows).all(axis=1)).all():

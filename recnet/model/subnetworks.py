@@ -48,7 +48,7 @@ def layer_backend(engine: Engine, network: Network, dtype: str) -> LayerBackend:
         from recnet.reference.layer import ReferenceLayer
 
         return ReferenceLayer(network, dtype)
-    from recnet.compiler.build.layer import load_layer
+    from recnet.compiler.build.derived import load_layer
     from recnet.runtime.layer import CompiledLayer
 
     return CompiledLayer(load_layer(network, dtype), engine.threads or usable_cores(), engine.share)

@@ -41,7 +41,7 @@ class ReferenceBackend:
     """This back end computes in float64, one structure at a time, and rounds its results to `dtype`."""
 
     def __init__(self, network: Network, dtype: DTypeLike) -> None:
-        network = sparing_first_steps(network)
+        network = sparing_first_steps(network.on_data)
         self._network, self._dtype = network, np.dtype(dtype)
         _check_sizes(network)
         self._interpreter = Interpreter(network, dtype)

@@ -109,7 +109,7 @@ class Evaluation:
         self._interpreter, self._network = interpreter, interpreter.network
         self._parameters, self._data, self._index = parameters, data, index
         self.weight = 1.0 if data.weights is None else float(data.weights[index])
-        self.skeleton = Skeleton(data.structures, index, self._network.signature.structures.outdegree)
+        self.skeleton = Skeleton.for_model(self._network.signature, data.structures, index)
         self._evaluator = Evaluator(
             parameters, interpreter.links, self._error, self, noise, interpreter.uncertain
         )
@@ -132,11 +132,14 @@ class Evaluation:
         """A state or an output at each of its nodes; for a random output, its mean or its probabilities."""
         if variable.declared:
             return [self._no_mean(variable) for _ in self.sites(variable)]
-        values = [self._at(variable, place) for place in self.places(variable)]
         if not variable.random:
+            values = [self._at(variable, place) for place in self.places(variable)]
             return [value.array if isinstance(value, Value) else value for value in values]
         return [
-            self._mean(variable, law, row) for law, (_, row) in zip(values, self.sites(variable), strict=True)
+            self._mean(variable, self._at(variable, node), row)
+            if self._has(variable, node)
+            else self._no_mean(variable)
+            for node, row in self.sites(variable)
         ]
 
     def outputs(self) -> dict[Variable, list[Any]]:
@@ -187,7 +190,7 @@ class Evaluation:
 
     def penalty(self) -> Value:
         """The sum of all penalties over all nodes."""
-        penalties, nodes = self._network.penalties, self.skeleton.nodes
+        penalties, nodes = self._network.penalties, self.skeleton.side("target")
         terms = [self._evaluator.value(penalty.value, node, {}) for penalty in penalties for node in nodes]
         return self.weighted(sum_of(terms))
 
@@ -208,6 +211,8 @@ class Evaluation:
             return (self._nothing(variable), True) if end is None else (self._state(variable, end), False)
         if isinstance(expr, LinkRead):
             return self._input(variable, slots[expr.link].entry)
+        if variable.per_structure and variable.role == "input":
+            return self._input(variable, self._index)
         if variable.per_structure:
             return self._state(variable, None), False
         reached, position = self.skeleton.follow(expr.shift, node, slots)
@@ -251,12 +256,17 @@ class Evaluation:
 
     def _at(self, variable: Variable, place: int | End | None) -> Any:
         """A computed state, or the value of an output's equation, at one of its `places`."""
-        if on_links(variable) and place is None:
+        if (on_links(variable) and place is None) or not self._has(variable, place):
             return self._nothing(variable)
         if variable.role == "state":
             return self._state(variable, place)
         assert not isinstance(place, End)
         return self._define(variable.name, place)
+
+    def _has(self, variable: Variable, place: int | End | None) -> bool:
+        """Whether the place is on the variable's side of a pair."""
+        node = place.node if isinstance(place, End) else place
+        return node is None or node in self.skeleton.side(variable.side)
 
     def places(self, variable: Variable) -> list[int | End | None]:
         """The place of each row of a variable.

@@ -22,7 +22,7 @@ def method(interpreter: Interpreter, data: Observations, index: int) -> Method:
     Its clique is an upper bound, since every branch counts as taken.
     """
     network = interpreter.network
-    skeleton = Skeleton(data.structures, index, network.signature.structures.outdegree)
+    skeleton = Skeleton.for_model(network.signature, data.structures, index)
     numbers: dict[tuple[str, int | None], int] = {}
     sizes: dict[int, int] = {}
     if interpreter.gaussians and skeleton.nodes:

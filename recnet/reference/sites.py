@@ -29,6 +29,12 @@ def schedule(network: Network, skeleton: Skeleton) -> list[StateSite | Cycle]:
     """
     graph = unfold_skeleton(network, skeleton, folded=True)
     order = [vertex for vertex in graph.order() if vertex[1] != FRONTIER]
+    # Inference runs over both sides of a pair. At the source, these read nothing.
+    inferred = [v for v in network.variables.values() if v.side == "target" and (v.hidden or v.random)]
+    if any(variable.hidden for variable in inferred):
+        order += [
+            (v.name, node) for v in inferred for node in skeleton.nodes if node not in skeleton.side(v.side)
+        ]
     cycles = {each.states[0]: Cycle(each, [], []) for each in network.components if each.rounds}
     if not cycles:
         return list(map(_site, order))

@@ -53,9 +53,10 @@ cdef bint reserve(Room* room, double size) noexcept nogil:
 cdef class Dataset:
     """The skeletons of a data set, and the columns that a model wants for each batch."""
 
-    def __init__(self, structures, bint upward, bint ends=False, bint cyclic=False):
+    def __init__(self, structures, bint upward, bint ends=False, waves=None):
+        """`waves` has a number for each node, which takes the place of its height."""
         cdef Source* data = &self.source
-        heights = np.zeros(structures.offsets[-1], np.int32) if cyclic else structures.heights
+        heights = structures.heights if waves is None else waves
         self.held = [
             np.ascontiguousarray(structures.offsets, np.int64),
             np.ascontiguousarray(structures.child_offsets, np.int64),
@@ -222,7 +223,7 @@ cdef _measure(Dataset dataset):
     for i in range(data.structures):
         ordered[i] = True
         for node in range(data.offsets[i], data.offsets[i + 1]):
-            ordered[i] &= data.heights[node] >= tallest[i]
+            ordered[i] &= tallest[i] <= data.heights[node] <= tallest[i] + 1
             tallest[i] = max(tallest[i], data.heights[node])
             widest[i] = max(widest[i], down[node + 1] - down[node], up[node + 1] - up[node])
             # The workspace allows a node twice as many ends as that.

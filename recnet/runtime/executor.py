@@ -77,7 +77,7 @@ class Executor:
         declared = {param.name: param for param in library.signature.parameters}
         self.slots = [*declared.values(), *(declared[name] for name in self.manifest.accumulators)]
         """The parameters, and then once more each that has a count accumulator."""
-        self.needs = Needs(self.manifest, self.dtype)
+        self.needs = Needs(self.manifest, self.dtype, library.signature.generator)
         self._cell = _Cell.from_buffer_copy(_Cell.from_address(library.module.CELL))
         self._runs: dict[tuple[int, bool], tuple[int, bool]] = {}
         self._key = object()

@@ -128,6 +128,7 @@ cdef extern from "kernels.h" nogil:
     enum:
         UP, DOWN, SERIAL, LANES
     void clear_adjoint(Task* task, real* adjoint, integer count) noexcept
+    integer source_nodes(const Task* task, int slot) noexcept
     void take_once(Task* task, void* batch, Routine routine) noexcept
     void each_node(Task* task, void* batch, Routine routine, integer first, integer last) noexcept
     void each_structure(Task* task, void* batch, Routine routine) noexcept
@@ -151,7 +152,7 @@ cdef extern from "kernels.h" nogil:
     enum:
         BY_STRUCTURE, BY_NODE, BY_END
     Settling take_settling(Arena* arena) noexcept
-    void start_settling(const Task* task, Settling* settling) noexcept
+    void start_settling(const Task* task, Settling* settling, integer nodes) noexcept
     void compare_reals(const Task* task, Settling* settling, int rows, const integer* first_ends,
                        const real* before, const real* after, integer size, integer stride) noexcept
     void compare_integers(const Task* task, Settling* settling, int rows, const integer* first_ends,

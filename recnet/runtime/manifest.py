@@ -60,7 +60,8 @@ class Array:
     """An array that generated code reads or writes in place.
 
     Data (`values`, `present`, `sets`, `weights`, `class weights`, the structures' `offsets`, `bag offsets`,
-    and `end ranks`, the place of each link end among its node's) and a constant `table` are prepared once.
+    `end ranks`, the place of each link end among its node's, and for pairs the `source ends` and the number
+    of `source waves`) and a constant `table` are prepared once.
     Each call brings every other kind, such as a `result`.
     """
 
@@ -205,7 +206,7 @@ class Manifest:
     pairwise: bool = False
     """Whether the code has rows for the pairs of a structure's nodes, as self-attention does."""
     cyclic: bool = False
-    """Whether structures may have cycles. Then all nodes are one wave, in the data's order."""
+    """Whether structures may have cycles. Then all nodes are one wave, unless the model generates."""
     settles: bool = False
     """Whether some states are iterated until they are stable."""
 

@@ -1,6 +1,7 @@
 """A data set in the form that a library's manifest asks for."""
 
 from collections.abc import Callable
+from functools import partial
 from operator import attrgetter
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recnet.encoding.observations import Observations
+from recnet.encoding.targets import Targets
 from recnet.runtime._schedule import (
     END_NUMBERS,
     FIRST_ENDS,
@@ -20,7 +22,9 @@ from recnet.runtime._schedule import (
 )
 from recnet.runtime.manifest import NUMBER, Column, Manifest
 from recnet.runtime.sharing import share_where_it_pays
+from recnet.structures.pairs import source_ends
 from recnet.structures.structures import store_of
+from recnet_dsl.declarations import Generator
 
 _Column = Callable[[Dataset, Observations], NDArray[Any] | None]
 _FIELDS = {"values": "data", "present": "present", "sets": "sets", "bag offsets": "offsets"}
@@ -31,17 +35,20 @@ _OF_ENDS = {
     "other end": OTHER_ENDS,
     "end number": END_NUMBERS,
 }
-_OF_SKELETONS = ("offsets", "end ranks")
+_OF_SKELETONS = ("offsets", "end ranks", "source ends", "source waves")
+_SIDEWAYS = ("elder", "previous")
 _WEIGHTS = ("weights", "class weights")
 
 
 class Needs:
     """The manifest's requests for data, read once: a data set may be a single small tree."""
 
-    def __init__(self, manifest: Manifest, dtype: np.dtype[Any]) -> None:
-        self.manifest, columns = manifest, manifest.columns
+    def __init__(self, manifest: Manifest, dtype: np.dtype[Any], generator: Generator | None = None) -> None:
+        self.manifest, self.generator, columns = manifest, generator, manifest.columns
         self.upward = manifest.parents or any(map(_looks_up, columns))
-        self.columns = [(_column(c), c.nil, (_KINDS | _OF_ENDS).get(c.what, PLAIN)) for c in columns]
+        self.columns = [
+            (_column(c, generator), c.nil, (_KINDS | _OF_ENDS).get(c.what, PLAIN)) for c in columns
+        ]
         self.arrays = [
             (slot, r.variable, _FIELDS[r.what], np.dtype(np.int64) if r.integer else dtype)
             for slot, r in enumerate(manifest.arrays)
@@ -72,7 +79,10 @@ class Prepared:
 
     def __init__(self, needs: Needs, data: Observations, *, share: bool) -> None:
         skeleton = store_of(data.structures).skeleton
-        self.dataset = dataset = Dataset(skeleton, needs.upward, needs.ends, needs.manifest.cyclic)
+        waves, source_waves = np.zeros(skeleton.node_count, np.int32) if needs.manifest.cyclic else None, 0
+        if needs.generator and not needs.generator.by_height:
+            waves, source_waves = _targets(data, needs.generator).waves(needs.generator)
+        self.dataset = dataset = Dataset(skeleton, needs.upward, needs.ends, waves)
         dataset.set_columns([(column(dataset, data), nil, kind) for column, nil, kind in needs.columns])
         self.arrays: list[NDArray[Any] | None] = list(needs.tables)
         """The array of each slot, or None where it is neither data nor a table."""
@@ -80,8 +90,8 @@ class Prepared:
             if (array := getattr(data.values[variable], field)) is not None:
                 self.arrays[slot] = _converted(array, dtype, data, variable)
         for slot, what in needs.of_skeletons:
-            of_skeleton = data.structures.offsets if what == "offsets" else dataset.end_ranks()
-            self.arrays[slot] = np.ascontiguousarray(of_skeleton, np.int64)
+            found = [source_waves] if what == "source waves" else _of_skeleton(what, dataset, data)
+            self.arrays[slot] = np.ascontiguousarray(found, np.int64)
         for slot, output, dtype in needs.weights if data.weighted or needs.manifest.classes else ():
             weights = data.class_weights.get(output) if output else data.weights
             rows = len(data.values[output].data if output else data.structures)
@@ -95,8 +105,38 @@ class Prepared:
             share_where_it_pays(dataset, data, needs.manifest)
 
 
-def _column(column: Column) -> _Column:
+def _of_skeleton(what: str, dataset: Dataset, data: Observations) -> NDArray[np.int64]:
+    if what == "source ends":
+        return source_ends(store_of(data.structures))
+    return data.structures.offsets if what == "offsets" else dataset.end_ranks()
+
+
+def _targets(data: Observations, generator: Generator) -> Targets:
+    if Targets not in data.attached:
+        data.attached[Targets] = Targets(data.structures, paired=generator.sources is not None)
+    targets: Targets = data.attached[Targets]
+    return targets
+
+
+def _walk_sideways(
+    column: Column, generator: Generator, dataset: Dataset, data: Observations
+) -> NDArray[Any]:
+    """Where steps lead of which some follow the order of generation."""
+    nodes = np.arange(data.structures.offsets[-1])
+    for step in column.steps:
+        onward = (
+            getattr(_targets(data, generator), step[0])
+            if step[0] in _SIDEWAYS
+            else dataset.walk([step], False)
+        )
+        nodes = np.where(nodes < 0, -1, onward[nodes])
+    return nodes
+
+
+def _column(column: Column, generator: Generator | None) -> _Column:
     match column.what:
+        case "walk" if generator and any(to in _SIDEWAYS for to, _ in column.steps):
+            return partial(_walk_sideways, column, generator)
         case what if what in _OF_ENDS:
             return lambda *_: None
         case "walk" | "stop":

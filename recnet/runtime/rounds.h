@@ -55,13 +55,15 @@ typedef struct {
 typedef struct {
     Progress *structures;
     integer rounds;  // that the states took
+    integer nodes;   // that have the states
 } Settling;
 
 enum { BY_STRUCTURE, BY_NODE, BY_END };
 
-OUTLINE Settling take_settling(Arena *arena) { return (Settling){take(arena, (double)arena->task->schedule.structures * sizeof(Progress)), 0}; }
+OUTLINE Settling take_settling(Arena *arena) { return (Settling){take(arena, (double)arena->task->schedule.structures * sizeof(Progress)), 0, 0}; }
 
-OUTLINE void start_settling(const Task *task, Settling *settling) {
+OUTLINE void start_settling(const Task *task, Settling *settling, integer nodes) {
+    settling->nodes = nodes;
     FOR(i, task->schedule.structures) settling->structures[i] = (Progress){.lowest = INFINITY};
 }
 
@@ -70,11 +72,11 @@ typedef struct {
     integer structure, first, last, next;
 } Span;
 
-INLINE int next_span(const Schedule *s, int rows, const integer *first_ends, Span *span) {
+INLINE int next_span(const Schedule *s, integer nodes, int rows, const integer *first_ends, Span *span) {
     const integer start = span->next++;
-    if (start >= (rows == BY_STRUCTURE ? s->structures : s->nodes)) return 0;
+    if (start >= (rows == BY_STRUCTURE ? s->structures : nodes)) return 0;
     span->structure = rows == BY_STRUCTURE ? start : s->structure[start];
-    while (rows != BY_STRUCTURE && span->next < s->nodes && s->structure[span->next] == span->structure) span->next++;
+    while (rows != BY_STRUCTURE && span->next < nodes && s->structure[span->next] == span->structure) span->next++;
     span->first = rows == BY_END ? first_ends[start] : start;
     span->last = rows == BY_END ? first_ends[span->next] : span->next;
     return 1;
@@ -92,7 +94,7 @@ INLINE double greatest_lane(vec x, double so_far) {
 OUTLINE void compare_reals(const Task *task, Settling *settling, int rows, const integer *first_ends, const real *before,
                            const real *after, integer size, integer stride) {
     const vec infinite = splat(INFINITY), zero = splat(0);
-    for (Span span = {0}; next_span(&task->schedule, rows, first_ends, &span);) {
+    for (Span span = {0}; next_span(&task->schedule, settling->nodes, rows, first_ends, &span);) {
         vec change = zero, changed = zero, largest = zero;
         // Scalars lie side by side, as one long row.
         const integer length = stride == 1 ? span.last - span.first : size, last = stride == 1 ? span.first + 1 : span.last;
@@ -119,7 +121,7 @@ OUTLINE void compare_reals(const Task *task, Settling *settling, int rows, const
 
 OUTLINE void compare_integers(const Task *task, Settling *settling, int rows, const integer *first_ends, const integer *before,
                               const integer *after) {
-    for (Span span = {0}; next_span(&task->schedule, rows, first_ends, &span);)
+    for (Span span = {0}; next_span(&task->schedule, settling->nodes, rows, first_ends, &span);)
         if (memcmp(before + span.first, after + span.first, (span.last - span.first) * sizeof(integer)))
             settling->structures[span.structure].roundings = INFINITY;
 }
@@ -148,7 +150,7 @@ OUTLINE int has_settled(Task *task, Settling *settling, integer most, integer fa
 
 OUTLINE void measure_adjoint(const Task *task, Settling *settling, int rows, const integer *first_ends, const real *adjoint,
                              integer size, integer stride) {
-    for (Span span = {0}; next_span(&task->schedule, rows, first_ends, &span);) {
+    for (Span span = {0}; next_span(&task->schedule, settling->nodes, rows, first_ends, &span);) {
         vec largest = splat(0);
         const integer length = stride == 1 ? span.last - span.first : size, last = stride == 1 ? span.first + 1 : span.last;
         for (integer row = span.first; row < last; row++) FOR(j, vectors(length)) {

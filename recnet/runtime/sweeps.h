@@ -44,6 +44,11 @@ OUTLINE void clear_adjoint(Task *task, real *adjoint, integer count) {
     clear(adjoint, count);
 }
 
+// The nodes of the sources in a batch of pairs. They fill the first waves, and the array in `slot` says how many.
+INLINE integer source_nodes(const Task *task, int slot) {
+    return task->schedule.wave_start[least(*(const integer *)task->arrays[slot], task->schedule.waves)];
+}
+
 INLINE void take_once(Task *task, void *batch, Routine routine) {
     if (!stops(task, 1)) routine(batch, 0, 1);
 }

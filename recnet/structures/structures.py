@@ -158,6 +158,17 @@ class Structures(Displayed):
 
         return cls(join(store_of(a), store_of(b), attributes))
 
+    @classmethod
+    def pairs(cls, sources: "Structures", targets: "Structures") -> Self:
+        """Pair each source with its target, as data for a model that generates.
+
+        A pair is one structure, with the nodes of the source first. Their attribute `side` is "source" or
+        "target", and the others get names such as `source.symbol`. `sources` and `targets` take pairs apart.
+        """
+        from recnet.structures.pairs import pairs
+
+        return cls(pairs(store_of(sources), store_of(targets)))
+
     def to_records(self) -> list[dict[str, Any]]:
         """Return a dict of plain Python values for each structure, in the form that `from_records` takes."""
         from recnet.structures.records import to_records
@@ -252,6 +263,20 @@ class Structures(Displayed):
         The entry is -1 for an empty structure, and -2 for one with several sources or none.
         """
         return read_only_view(self._store.skeleton.supersources)
+
+    @property
+    def sources(self) -> Self:
+        """The source of each pair. Structures that are no pairs raise a `DataError`."""
+        from recnet.structures.pairs import side_of
+
+        return type(self)(side_of(self._store, "source"))
+
+    @property
+    def targets(self) -> Self:
+        """The target of each pair. Structures that are no pairs raise a `DataError`."""
+        from recnet.structures.pairs import side_of
+
+        return type(self)(side_of(self._store, "target"))
 
     @property
     def nodes(self) -> Attributes:

@@ -13,9 +13,10 @@ from recnet_dsl.analysis.usage import with_uses
 from recnet_dsl.checking import gaussian_rules, hiding, histories, lints, round_rules, rules, structure_rules
 from recnet_dsl.checking.components import find_components
 from recnet_dsl.checking.first_values import check_first_values
+from recnet_dsl.checking.generation_rules import check_generator, generator_of
 from recnet_dsl.checking.nil_rules import check_nil
 from recnet_dsl.checking.operation_count import OperationCount
-from recnet_dsl.declarations import Frontier, Signature, Variable
+from recnet_dsl.declarations import Frontier, Signature, StructureClass, Variable
 from recnet_dsl.diagnostics.report import Mistake, Report
 from recnet_dsl.elaboration.context import Context
 from recnet_dsl.elaboration.declare import declare_header, declare_variables
@@ -28,9 +29,11 @@ from recnet_dsl.elaboration.labels import open_labels_in
 from recnet_dsl.elaboration.overrides import check_overrides, written_in
 from recnet_dsl.elaboration.parameters import declare_frontier, declare_parameters
 from recnet_dsl.elaboration.scope import Scope
+from recnet_dsl.elaboration.sides import shape_declarations
 from recnet_dsl.elaboration.starts import check_starts
 from recnet_dsl.elaboration.values import Invalid
 from recnet_dsl.network import expressions as e
+from recnet_dsl.network.forcing import teacher_forced
 from recnet_dsl.network.network import Equation, Network
 from recnet_dsl.parsing import syntax
 from recnet_dsl.parsing.parser import parse_statements
@@ -50,6 +53,8 @@ class Checker:
         for statement in self.statements:
             self.context.declare(statement)
         self.header = self._find_header()
+        self.context.generates = bool(self.header and self.header.generates)
+        self.context.has_source = bool(self.context.generates and self.header and self.header.over)
         self.overrides = check_overrides(constants, self.context)
         self.elaborator = Elaborator(self.context, self.overrides)
         self.frontiers: dict[str, Span] = {}
@@ -82,6 +87,10 @@ class Checker:
         penalty_edges = self._check_the_rest()
 
         rules.check_roles(edges + penalty_edges, self.context)
+        if self.context.generates:
+            check_generator(
+                edges + penalty_edges, self.equations, self.penalties, self.frontiers, self.context
+            )
         histories.check_histories(edges, self.context)
         conditional = hiding.conditional_states(edges, self.context)
         hiding.check_hidden(edges + penalty_edges, conditional, self.context)
@@ -103,7 +112,7 @@ class Checker:
         lints.warn_large(self._parameter_places(), self.context)
         lints.warn_idle(all_edges, self.frontiers, self.context)
         lints.warn_idle_rounds(all_edges, components, self.context)
-        signature = replace(self._signature(), conditional=conditional)
+        signature = replace(self._signature(edges), conditional=conditional)
         constants = written_in(self.overrides, dict(signature.constants), self.context)
         network = Network(
             self.text,
@@ -123,7 +132,9 @@ class Checker:
             (*constants, *default_starts, *self.defaults.rewrites()),
             MappingProxyType(self.starts),
         )
-        return _analysed(network, self.context.never_nil)
+        if signature.generator:
+            return _with_forcing(network)
+        return _analysed(network, with_histories(network, self.context.never_nil))
 
     def _all(self, kind: type[Statement]) -> list[Statement]:
         return [statement for statement in self.statements if isinstance(statement, kind)]
@@ -158,17 +169,20 @@ class Checker:
         if self.header:
             with self.report.attempt():
                 declare_header(elaborator, self.header)
+        for statement in shape_declarations(self.statements, context) if context.generates else ():
+            self.statements.append(statement)
+            context.declare(statement)
         declare_variables(elaborator, self._all(syntax.Variable))
         for parameter in self._all(syntax.Param):
             with self.report.attempt():
                 declare_parameters(elaborator, parameter)
-        for statement in self._all(syntax.Frontier):
-            for name in statement.names:
+        for frontier in self._all(syntax.Frontier):
+            for name in frontier.names:
                 with self.report.attempt():
                     if name.text in self.frontiers:
                         raise _twice(name, f"the frontier of `{name.text}`", self.frontiers[name.text])
                     self.frontiers[name.text] = name.span
-                    declare_frontier(elaborator, statement, name)
+                    declare_frontier(elaborator, frontier, name)
         for broken in self._all(syntax.Broken):
             for text in broken.names if broken.word == "frontier" else ():
                 if text in context.variables:
@@ -185,7 +199,8 @@ class Checker:
                 else:
                     self.definitions[name.text] = statement, target
                     variable = context.variables.get(name.text)
-                    if variable and statement.random and not (variable.many or always_computed(variable)):
+                    random = statement.random or (variable is not None and variable.of_shape)
+                    if variable and random and not (variable.many or always_computed(variable)):
                         # Where it is absent, a random input is summed out and never reads as zeros.
                         context.variables[name.text] = replace(variable, random=True, optional=False)
         self.declared, self.faulty = declared_edges(self.elaborator, self._all(syntax.Edge), self.definitions)
@@ -291,7 +306,7 @@ class Checker:
             sorted((pair for pair in pairs if pair[0] in self.context.parameters), key=lambda pair: pair[1])
         )
 
-    def _signature(self) -> Signature:
+    def _signature(self, edges: list[Written]) -> Signature:
         context, definitions = self.context, self.elaborator.definitions
         assert self.header and context.structures
         constants = [
@@ -301,16 +316,22 @@ class Checker:
         equations = (*self.equations.values(), *self.starts.values(), *self.priors.values(), *self.penalties)
         roots = [equation.value for equation in equations]
         parameters = with_uses(context.parameters, context.variables, roots, self.priors)
-        facts = {expr.name for expr in e.walk(*roots) if isinstance(expr, e.Fact)}
+        structures, generator = context.structures, generator_of(edges, context)
+        if generator and not generator.by_height:
+            structures = StructureClass("graphs", structures.outdegree if generator.sources else None)
+        sides = {variable.name: variable.side for variable in variables}
+        given = [eq.value for eq in equations if not generator or sides.get(eq.target) == "source"]
+        facts = {expr.name for expr in e.walk(*given) if isinstance(expr, e.Fact)}
         return Signature(
             self.header.name.text,
-            context.structures,
+            structures,
             tuple((name, value.value) for name, value in constants if isinstance(value, e.Constant)),
             tuple(variables),
             tuple(parameters[name] for name in self._parameter_places()),
             needs_supersource=bool(facts & {"supersource", "depth"})
             or any(v.at_supersource for v in variables),
             labels=open_labels_in(roots, context),
+            generator=generator,
         )
 
 
@@ -326,7 +347,17 @@ def _described(variable: Variable, equation: Equation | None) -> Variable:
     return variable
 
 
-def _analysed(network: Network, never_nil: set[str]) -> Network:
+def _with_forcing(network: Network) -> Network:
+    """A generator, with the network that fits it. Parameters are analysed as that one uses them."""
+    forced = teacher_forced(network)
+    roots = [equation.value for equation in (*forced.computations, *forced.priors.values())]
+    parameters = with_uses(forced.parameters, forced.variables, roots, forced.priors)
+    forced = _analysed(replace(forced, parameters=parameters), forced.variables)
+    signature = replace(forced.signature, variables=network.signature.variables)
+    return replace(network, signature=signature, parameters=forced.parameters, forced=forced)
+
+
+def _analysed(network: Network, variables: Mapping[str, Variable]) -> Network:
     """The network, with what fitting needs in its signature, since a cached model has nothing else."""
     steps, anchors = closed_steps(network), find_initialisers(network)
     parameters = {
@@ -334,7 +365,6 @@ def _analysed(network: Network, never_nil: set[str]) -> Network:
         for name, parameter in network.parameters.items()
     }
     causal = network.classification.causality != "non-causal"
-    variables = with_histories(network, never_nil)
     signature = replace(
         network.signature,
         variables=tuple(variables.values()),
@@ -345,7 +375,7 @@ def _analysed(network: Network, never_nil: set[str]) -> Network:
     return replace(
         network,
         signature=signature,
-        variables=MappingProxyType(variables),
+        variables=MappingProxyType(dict(variables)),
         parameters=MappingProxyType(parameters),
     )
 

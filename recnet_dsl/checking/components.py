@@ -56,7 +56,9 @@ def _steps(
     }
 
     def direction(at: int) -> Literal["up", "down", "flat"]:
-        return "up" if (at, "child") in moves else "down" if (at, "parent") in moves else "flat"
+        if (at, "child") in moves:
+            return "up"
+        return "down" if any((at, to) in moves for to in ("parent", "elder", "previous")) else "flat"
 
     return [Component(tuple(members), direction(at)) for at, members in enumerate(sets)]
 

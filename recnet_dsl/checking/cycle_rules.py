@@ -42,7 +42,7 @@ def check_cycles(states: Collection[str], edges: list[Written], context: Context
 def _suggests_rounds(cycle: Cycle, context: Context) -> bool:
     """Whether rounds are the likely cure for a neutral cycle, and a shift is none."""
     variables = [context.variables[name] for name in cycle.names]
-    return context.over_graphs or any(variable.per_link or variable.per_structure for variable in variables)
+    return any(context.on_graphs(v) or v.per_link or v.per_structure for v in variables)
 
 
 def _neutral(cycle: Cycle, context: Context) -> Mistake:
@@ -76,7 +76,8 @@ def _needs_rounds(written: Written, context: Context) -> bool:
     edge = written.edge
     if not edge.shift.steps:
         return context.variables[edge.source].per_link
-    return context.over_graphs or edge.shift.over_neighbors or context.variables[edge.source].per_link
+    source = context.variables[edge.source]
+    return context.on_graphs(source) or edge.shift.over_neighbors or source.per_link
 
 
 def _without_rounds(cycle: Cycle, context: Context) -> Mistake:

@@ -100,7 +100,7 @@ def _problem(
             "pass it along with a shift, to an output `at supersource`",
         )
     shift = written.edge.shift
-    if source.hidden and (shift.over_neighbors or (shift.steps and context.over_graphs)):
+    if source.hidden and (shift.over_neighbors or (shift.steps and context.on_graphs(source))):
         way = "`neighbors`" if shift.over_neighbors else "a shift on `graphs`"
         return (
             f"the hidden variable `{source.name}` cannot be read through {way}",

@@ -30,6 +30,9 @@ def _role_mistakes(
         mistakes.append(
             Mistake("RN101", written.target, message, help=help, notes=[context.symbols[target.name].note])
         )
+    # A generator draws its outputs in order, so one may read another, and what earlier nodes have computed.
+    if context.generates and not source.hidden:
+        return mistakes
     if source.role == "output":
         message = f"`{written.edge.target}` reads the output `{source.name}`, but no edge leaves an output"
         help = "compute what both need as a `state`"

@@ -356,6 +356,38 @@ RULES = {
           edge h -> y
         """,
     ),
+    "RN116": Rule(
+        "in a generator, a read of what is not yet generated",
+        "A generator makes each node after its parent and after its elder siblings with all that is below "
+        "them, and it draws the outputs of a node one after another. A term can read only what has been made "
+        "by then. Otherwise the model would see the answer in training, and have nothing to read later.",
+        """
+          model M generates trees(outdegree = 2)
+          state  h      : real[3]
+          output symbol : categorical(4)
+          param E : real[symbol, 3]
+        - h = tanh(q h + E[symbol])
+        + h = tanh(q h + E[q symbol])
+          edge h -> symbol
+          edge symbol -> outdegree
+        """,
+    ),
+    "RN117": Rule(
+        "in a generator, a variable on the wrong side, or a shape that is not drawn once",
+        "A generator has two structures. Inputs, states per structure and states `in source` belong to the "
+        "source, and the target reads them in a reduction over `source`. All else belongs to the target, "
+        "whose shape is drawn too: by `outdegree`, or by `leaf` and `last`.",
+        """
+          model M over sequences generates trees(outdegree = 2)
+          input  u      : real[3]
+          state  h      : real[3]
+          output symbol : categorical(4)
+        - h = tanh(q h + u)
+        + h = tanh(q h + attend(v in source: q h @ u[v], u[v]))
+          edge h -> symbol
+          edge symbol -> outdegree
+        """,
+    ),
     "RN201": Rule(
         "an unused name",
         "A name that nothing reads is often a term that was left out of an equation. Use it, or remove it.",

@@ -60,8 +60,15 @@ class Context:
     """The variables that some check took to have a value at each node that exists."""
     structures: StructureClass | None = None
     """The class that the header declares, or None if the header has a mistake."""
+    generates: bool = False
+    has_source: bool = False
+    """Whether it generates, and its header has `over`. That gives the class `structures`."""
+    targets: StructureClass | None = None
+    """The class after `generates`, or None if there is none or it has a mistake."""
+    in_source: bool = False
+    """Whether the expression that is being checked defines a variable of the source."""
     header: dict[str, Span] = field(default_factory=dict)
-    """The places in the header of its `name`, `kind`, `outdegree` and `indegree`."""
+    """The places in the header of its `name`, `kind`, `outdegree`, `indegree` and `targets`."""
     variables: dict[str, Variable] = field(default_factory=dict)
     parameters: dict[str, Parameter] = field(default_factory=dict)
     axes: dict[str, tuple[AxisKind, ...]] = field(default_factory=dict)
@@ -109,6 +116,15 @@ class Context:
         if self.structures is None:
             raise Reported
         return self.structures
+
+    @property
+    def in_target(self) -> bool:
+        """Whether the expression that is being checked is computed at a generated node."""
+        return self.generates and not self.in_source
+
+    def on_graphs(self, variable: Variable) -> bool:
+        """Whether the structures whose nodes have `variable` may have cycles."""
+        return self.over_graphs and variable.side != "target"
 
     @property
     def over_graphs(self) -> bool:

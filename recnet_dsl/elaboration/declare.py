@@ -10,6 +10,7 @@ from recnet_dsl.elaboration.elaborate import Elaborator
 from recnet_dsl.elaboration.indexing import with_nil
 from recnet_dsl.elaboration.modifiers import check_modifiers
 from recnet_dsl.elaboration.scope import Scope
+from recnet_dsl.elaboration.sides import side_of
 from recnet_dsl.elaboration.values import constant_integer, describe
 from recnet_dsl.limits import limits
 from recnet_dsl.parsing import syntax
@@ -28,29 +29,50 @@ _LARGEST_SIZE = 2**31 - 2
 
 
 def declare_header(elaborator: Elaborator, header: syntax.Header) -> None:
-    context, kind = elaborator.context, header.kind
-    context.header["kind"] = kind.span
+    context = elaborator.context
+    if header.over:
+        context.header["kind"] = header.over.kind.span
+        with context.report.attempt():
+            context.structures = _class_of(elaborator, header.over, context.header)
+    if (written := header.generates) is None:
+        return
+    context.header["targets"] = written.span
+    context.header.setdefault("kind", written.kind.span)
+    targets = _class_of(elaborator, written, {})
+    if targets.kind != "trees" or targets.outdegree == 0:
+        message = "a model generates `trees`, whose nodes may have children"
+        help = "a sequence is a tree with `outdegree = 1`, and is generated from its last step back"
+        raise Mistake("RN004", written.span, message, help=help)
+    context.targets = targets
+    context.structures = context.structures if header.over else targets
+
+
+def _class_of(
+    elaborator: Elaborator, written: syntax.StructureClass, places: dict[str, Span]
+) -> StructureClass:
+    """The class that is `written`. The places of its bounds are entered in `places`."""
+    context, kind = elaborator.context, written.kind
     if kind.text not in _IMPLIED:
         help = context.report.suggest(kind.text, _IMPLIED) or f"the classes are {listed(_IMPLIED, 'and')}"
         raise Mistake("RN001", kind.span, f"there is no class of structures `{kind.text}`", help=help)
     implied = _IMPLIED[kind.text]
     bounds = dict(implied)
-    for bound in header.bounds:
+    for bound in written.bounds:
         name = bound.name.text
         if name not in ("outdegree", "indegree"):
             help = context.report.suggest(name, ["outdegree", "indegree"]) or "use `outdegree` or `indegree`"
             raise Mistake("RN002", bound.name.span, f"unknown bound `{name}`", help=help)
-        if name in context.header:
-            notes = [(context.header[name], "first here")]
+        if name in places:
+            notes = [(places[name], "first here")]
             raise Mistake("RN003", bound.name.span, f"`{name}` is given twice", "again here", notes=notes)
-        context.header[name] = bound.span
+        places[name] = bound.span
         bounds[name] = _size(elaborator, bound.value, f"the {name}", 0)
         if bounds[name] != implied.get(name, bounds[name]):
             message = f"the {name} of {kind.text} is {implied[name]}, not {bounds[name]}"
             help = "declare the model `over dags`" if name == "indegree" else "declare the model `over trees`"
             raise Mistake("RN004", bound.span, message, help=help)
     checked: Any = kind.text
-    context.structures = StructureClass(checked, bounds.get("outdegree"), bounds.get("indegree"))
+    return StructureClass(checked, bounds.get("outdegree"), bounds.get("indegree"))
 
 
 def _size(elaborator: Elaborator, node: syntax.Node, what: str, least: int = 1) -> int:
@@ -80,6 +102,8 @@ def _axis(elaborator: Elaborator, axis: syntax.Axis) -> tuple[Size, AxisKind]:
     context, node = elaborator.context, axis.size
     if isinstance(node, syntax.Name):
         if node.text == "position" and node.text not in context.symbols and not axis.nil:
+            if context.targets and context.targets.outdegree:
+                return max(context.targets.outdegree, context.known_class().outdegree or 0), "position"
             return context.outdegree(node.span, "a `position` axis"), "position"
         if node.text == "position" and node.text not in context.symbols:
             raise Mistake(
@@ -145,6 +169,7 @@ def _declare(elaborator: Elaborator, statement: syntax.Variable) -> None:
         message = f"only a categorical can be `many`, and this is {describe(type)}"
         help = "a bag holds labels, as in `categorical(*) many`; a list of numbers is a `real[n]`"
         raise Mistake("RN004", modifiers["many"].span, message, help=help)
+    side = side_of(statement, modifiers, context)
     given, rounds = _given(elaborator, modifiers), _rounds(elaborator, modifiers)
     for name in statement.names:
         if not context.owns(statement, name):
@@ -170,6 +195,7 @@ def _declare(elaborator: Elaborator, statement: syntax.Variable) -> None:
             given=given,
             rounds=rounds,
             many="many" in modifiers,
+            side=side,
         )
 
 
@@ -266,10 +292,10 @@ def _share_alphabets(context: Context) -> None:
     for name, output in autoregressive_inputs(context).items():
         if _is_open(context.variables[name]) and not _is_open(output):
             context.variables[name] = replace(context.variables[name], type=output.type)
-    owners: dict[tuple[str | None, bool], VariableType] = {}
+    owners: dict[tuple[str | None, bool, str | None], VariableType] = {}
     for name, variable in context.variables.items():
         if _is_open(variable):
-            type = owners.setdefault((variable.attribute, variable.per_link), variable.type)
+            type = owners.setdefault((variable.attribute, variable.per_link, variable.side), variable.type)
             context.variables[name] = replace(variable, type=type)
 
 
@@ -278,8 +304,11 @@ def _is_open(variable: Variable) -> bool:
 
 
 def autoregressive_inputs(context: Context) -> dict[str, Variable]:
-    """Each input that reads the attribute of an output, with the first such output."""
-    variables = list(context.variables.values())
+    """Each input that reads the attribute of an output, with the first such output.
+
+    A generator has none, since its inputs and its outputs lie in two structures.
+    """
+    variables = [] if context.generates else list(context.variables.values())
     outputs = {v.attribute: v for v in reversed(variables) if v.role == "output"}
     return {
         v.name: outputs[v.attribute]

@@ -54,7 +54,8 @@ class _Source:
 
     def summed(self, term: str) -> str:
         for link in self.links:
-            term = f"{'mean' if self.is_pooled else 'sum'}({link.name} in {link.range}: {term})"
+            range = "source" if self.is_pooled and self.variable.side else link.range
+            term = f"{'mean' if self.is_pooled else 'sum'}({link.name} in {range}: {term})"
         return term
 
 
@@ -122,7 +123,7 @@ def _affine(
             continue
         if source.is_categorical:
             # An absent input selects zeros, and needs no row.
-            rows = source.variable.name if source.variable.role == "input" else source.axis
+            rows = source.variable.name if source.variable.role != "state" else source.axis
             indices = _brackets([*(selector.read for selector in selectors), source.read])
             axes, term = [*leading, rows, *own], source.summed(weight + indices)
         else:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import product
 from typing import Literal
 
+from recnet_dsl.declarations import Variable
 from recnet_dsl.diagnostics.report import Mistake
 from recnet_dsl.elaboration.context import Context
 from recnet_dsl.elaboration.elaborate import Elaborator
@@ -82,9 +83,8 @@ def declared_edges(
                 shifts.append((_EVERY_NEIGHBOR, path.span))
                 continue
             with report.attempt():
-                shifts.append(
-                    (check_path(elaborator, path, Scope(constant="a shift"), free_links=True), path.span)
-                )
+                scope, shifted = Scope(constant="a shift"), statement.sources[0].text
+                shifts.append((check_path(elaborator, path, scope, shifted, free_links=True), path.span))
         if len(sources) < len(statement.sources) or len(shifts) < len(statement.paths):
             faulty.update(name.text for name in targets)
         for target, source, (shift, place) in product(targets, sources, shifts):
@@ -93,10 +93,7 @@ def declared_edges(
                 report.add(mistake)
                 faulty.add(target.text)
                 continue
-            if (
-                context.variables[target.text].per_structure
-                and not context.variables[source.text].per_structure
-            ):
+            if _pools(context.variables[source.text], context.variables[target.text]) and not shift.steps:
                 edge = replace(edge, shift=_EVERY_NODE)
             elif context.variables[target.text].per_link and target.text not in defined:
                 # As in its equation, `q[k]` is the other end of its own link.
@@ -125,6 +122,12 @@ def declared_edges(
                     )
                 )
     return {target: list(edges.values()) for target, edges in found.items()}, faulty
+
+
+def _pools(source: Variable, target: Variable) -> bool:
+    """Whether `target` has no node in the structure of `source`, and so reads it at all of them."""
+    apart = target.per_structure or (source.side, target.side) == ("source", "target")
+    return apart and not source.per_structure
 
 
 def _starting_over(range: Literal["parents", "neighbors"], shift: Shift) -> Shift:

@@ -347,6 +347,17 @@ class Elaborator:
         """What the link of a reduction stands for, and the read of the bag that it runs over, if any."""
         context, written, name = self.context, syntax.ungrouped(node.range), node.link
         word = written.text if isinstance(written, syntax.Name) else None
+        if context.in_target and word in RANGES:
+            message = f"`{word}` runs over nodes that are not yet generated"
+            help = "read the source with `v in source`, and earlier nodes through `q`, `elder` and `previous`"
+            if word == "parents":
+                message, help = "a new node has one parent at most", "read it through `q`"
+            raise Mistake("RN116", written.span, message, help=help)
+        if context.generates and word == "source":
+            if not context.has_source:
+                help = "name the class of its sources, as in `model Name over sequences generates trees`"
+                raise Mistake("RN117", written.span, "this model has no source", help=help)
+            word = "nodes"
         if word and not any(
             word in names for names in (RANGES, scope.names, context.symbols, context.doubtful)
         ):
@@ -366,6 +377,7 @@ class Elaborator:
 
     def _unknown_range(self, word: str, span: Span) -> Mistake:
         known = [*RANGES, *(name for name, variable in self.context.variables.items() if variable.many)]
+        known = ["source", *known[len(RANGES) :]] if self.context.in_target else known
         help = self.context.report.suggest(word, known) or f"the ranges are {listed(known, 'and')}"
         if word == "neighbours":
             help = "it is spelt `neighbors`, without the `u`"

@@ -10,6 +10,7 @@ from recnet_dsl.elaboration.elaborate import Elaborator
 from recnet_dsl.elaboration.operators import define
 from recnet_dsl.elaboration.priors import check_prior
 from recnet_dsl.elaboration.scope import Scope
+from recnet_dsl.elaboration.sides import as_certain
 from recnet_dsl.elaboration.values import SCALAR, Invalid, Value, as_real, describe, shape_of
 from recnet_dsl.network import expressions as e
 from recnet_dsl.network.network import Equation
@@ -37,7 +38,9 @@ def check_equation(
     link = None
     if target.subscripts and isinstance(written := target.subscripts[0], syntax.Name):
         link, scope = elaborator.link_scope(written, scope)
+    context.in_source = variable is not None and variable.side == "source"
     value = elaborator.value(statement.value, scope, want)
+    context.in_source = False
     expr: e.Expr = Invalid((value.expr,), type=SCALAR, span=value.span)
     with context.report.attempt():
         symbol = context.symbol(name)
@@ -91,6 +94,12 @@ def _variable(
         raise Mistake(
             "RN004", name.span, "a `per link` input cannot have a distribution", notes=[symbol.note]
         )
+    if variable.of_shape and not random:
+        if not isinstance(variable.type, Categorical):
+            message = "an `outdegree` that is computed needs a bound"
+            help = "declare one, as in `generates trees(outdegree = 2)`"
+            raise Mistake("RN004", name.span, message, help=help)
+        return as_certain(define(value, variable.type, symbol.name, notes))
     if not random:
         return define(value, variable.type, symbol.name, notes)
     if not isinstance(value.type, Random):

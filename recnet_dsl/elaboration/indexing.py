@@ -92,13 +92,13 @@ def _declaration(array: Value) -> tuple[Note, ...]:
 
 
 def _reads_input(subscript: e.Expr, context: Context) -> bool:
-    """Whether the categorical `subscript` can be an input's value, which is zeros where it is absent."""
+    """Whether the categorical `subscript` can be a value of the data, which is zeros where it is absent."""
     pending, seen = [subscript], set()
     while pending:
         if (expr := pending.pop()) in seen:
             continue
         seen.add(expr)
-        if isinstance(expr, e.Read | e.LinkRead) and context.variables[expr.variable].role == "input":
+        if isinstance(expr, e.Read | e.LinkRead) and context.variables[expr.variable].role != "state":
             return True
         if isinstance(expr, e.Member):
             return True

@@ -8,7 +8,7 @@ from recnet_dsl.parsing import syntax
 
 _ALLOWED = {
     "input": ("from", "optional", "per link", "many"),
-    "state": ("from", "per structure", "per link", "for R rounds", "until stable"),
+    "state": ("from", "per structure", "per link", "for R rounds", "until stable", "in source"),
     "output": ("from", "at supersource", "per structure", "given first"),
     "param": ("from", "per node"),
 }
@@ -18,12 +18,15 @@ _OWNERS = {
     "per link": "an input or a state",
     "for R rounds": "a state",
     "until stable": "a state",
+    "in source": "a state",
     "at supersource": "an output",
     "given first": "an output",
     "per structure": "a state or an output",
     "per node": "a parameter",
 }
 _HELP = {
+    ("input", "in source"): "drop it: every input of a generator is read from the source",
+    ("output", "in source"): "a generator's outputs are the labels of its target",
     ("output", "optional"): "an output may always lack a value",
     ("output", "many"): "for several labels at once, declare a `real[n]` of 0s and 1s with `Bernoulli`",
     (
@@ -45,7 +48,7 @@ def check_modifiers(
     for modifier in modifiers:
         words = modifier.words
         if words != "from" and words not in _OWNERS:
-            own = "until stable"
+            own = "in source" if words.startswith("in ") else "until stable"
             if words.startswith("per "):
                 nearest = ["per link"] * (kind == "state" and words in ("per links", "per edge", "per bond"))
                 own = next(other for other in (*nearest, *_ALLOWED[kind]) if other.startswith("per "))

@@ -17,6 +17,7 @@ Facts = frozenset[Hashable]
 NOTHING: Facts = frozenset()
 _ALL_CHILDREN = "no position is empty"
 _TO_PARENT, _TO_CHILD = Step("parent", None), Step("child", 1)
+_TO_ELDER, _TO_PREVIOUS = Step("elder", None), Step("previous", None)
 _NEGATED = {"lt": "ge", "le": "gt", "gt": "le", "ge": "lt", "eq": "ne", "ne": "eq"}
 _MIRRORED = {"lt": "gt", "le": "ge", "gt": "lt", "ge": "le", "eq": "eq", "ne": "ne"}
 
@@ -144,6 +145,8 @@ class Flow:
         """The facts that hold where the comparison `integer op number` does."""
         integer = unnamed(integer)
         least = {"eq": number, "ge": number, "gt": number + 1, "ne": int(number == 0)}.get(op, 0)
+        if isinstance(integer, e.Fact) and (integer.name, op, number) == ("position", "ne", 1):
+            least = 2
         if least < 1:
             return NOTHING
         if isinstance(integer, e.Convert) and isinstance(integer.value.type, Categorical):
@@ -153,7 +156,10 @@ class Flow:
     def _at_least(self, fact: str, least: int) -> Facts:
         steps = min(least, limits.shift_steps)
         if fact in ("depth", "indegree"):
-            return frozenset([Shift((_TO_PARENT,) * (steps if fact == "depth" else 1))])
+            steps = steps if fact == "depth" else 1
+            return frozenset([Shift((_TO_PARENT,) * steps), Shift((_TO_PREVIOUS,) * steps)])
+        if fact == "position" and steps > 1 and self._context.generates:
+            return frozenset([Shift((_TO_ELDER,) * (steps - 1)), *self._at_least("indegree", 1)])
         if fact == "height" and self._outdegree == 1:
             return frozenset([Shift((_TO_CHILD,) * steps), _ALL_CHILDREN])
         full = fact == "outdegree" and self._outdegree is not None and least >= self._outdegree

@@ -21,17 +21,19 @@ class Move:
     position: str | int | Link | None
     power: int
     span: Span
+    word: str = ""
+    """`elder` or `previous`, in the place of `q`."""
 
 
-def shift_of(moves: list[Move], span: Span, context: Context) -> Shift:
-    """The path that `moves` walk, from the right."""
+def shift_of(moves: list[Move], span: Span, context: Context, in_target: bool) -> Shift:
+    """The path that `moves` walk, from the right. `in_target` tells that it does so among generated nodes."""
     length = sum(abs(move.power) for move in moves)
     limits.check("shift_steps", length, f"the shift at {context.report.place(span)}")
     steps: list[Step] = []
     for move in reversed(moves):
         if not move.power:
             continue
-        step = _step(move, context)
+        step = _earlier(move, context) if in_target else _step(move, context)
         if step.to != "child" and isinstance(step.position, Link) and (steps or move.power > 1):
             message = f"`q[{step.position.name}]` follows a link of this node, so it must be the first step"
             raise Mistake("RN105", move.span, message, help="a run of shifts is walked from the right")
@@ -39,7 +41,29 @@ def shift_of(moves: list[Move], span: Span, context: Context) -> Shift:
     return Shift(tuple(steps))
 
 
+def _earlier(move: Move, context: Context) -> Step:
+    """A step in the target of a generator, which must lead to a node that was generated before."""
+    text, position = context.report.quote(move.span, "this shift"), move.position
+    if move.power < 0 or isinstance(position, Link):
+        what = "a later node" if move.word else "a child" if move.power < 0 else "along a link of a reduction"
+        help = "a new node can read its parent `q`, its `elder` sibling, and the `previous` node"
+        raise Mistake("RN116", move.span, f"{text} reads {what}, which is not yet generated", help=help)
+    if move.word:
+        return Step("elder" if move.word == "elder" else "previous", None)
+    bound = context.targets and context.targets.outdegree
+    if isinstance(position, str) and bound == 2:
+        position = "LR".index(position) + 1
+    if isinstance(position, str) or not (position is None or 1 <= position <= (bound or _LARGEST_POSITION)):
+        notes = [(context.header["targets"], "the class of the targets")]
+        raise Mistake("RN105", move.span, f"{text} names a position that the target lacks", notes=notes)
+    return Step("parent", None if bound == 1 else position)
+
+
 def _step(move: Move, context: Context) -> Step:
+    if move.word:
+        message = f"`{move.word}` leads to an earlier node of a target, which only a generator has"
+        help = "a source is read through `q` and its kin, as any structure is" if context.generates else None
+        raise Mistake("RN105", move.span, message, "no such shift", help=help)
     structures, position, to_child = context.known_class(), move.position, move.power < 0
     outdegree = structures.outdegree
     text = context.report.quote(move.span, "this shift")

@@ -5,6 +5,7 @@ from __future__ import annotations
 from itertools import chain
 from typing import TYPE_CHECKING, Any
 
+from recnet_dsl.declarations import SHAPE
 from recnet_dsl.diagnostics.report import Mistake, Reported
 from recnet_dsl.elaboration.context import Context, Symbol
 from recnet_dsl.elaboration.distributions import DISTRIBUTIONS
@@ -37,7 +38,8 @@ def read_name(elaborator: Elaborator, node: syntax.Name, scope: Scope, want: Cat
     context, name = elaborator.context, node.text
     if name in scope.names:
         return scope.names[name]
-    symbol = context.symbols.get(name)
+    # The source is given whole, so its shape is a matter of fact.
+    symbol = None if context.in_source and name in SHAPE else context.symbols.get(name)
     if want and (code := elaborator.labels.find(name, want)) is not None:
         variable = context.variables.get(name)
         if not (variable and variable.type == want) and not (symbol and symbol.kind == "let"):
@@ -83,6 +85,8 @@ def _undeclared(elaborator: Elaborator, node: syntax.Name, scope: Scope, want: C
     mistake = context.unknown(node, chain(scope.names, FACTS, (want and want.labels) or ()))
     if not context.report.crowded and elaborator.labels.types_with([name]):
         mistake.help = f"`{name}` is a label: it stands in a `match`, opposite `==`, or defines its variable"
+    elif name == "last" and context.generates:
+        mistake.help = "`last` is known only where the target draws it, with `last ~ ...`"
     elif want and isinstance(want.size, Open) and not mistake.help:
         mistake.help = f'for a value of `{want.size.alphabet}`, write `"{name}"`'
     raise mistake
@@ -92,7 +96,9 @@ def _fact(node: syntax.Name, scope: Scope, context: Context) -> e.Expr:
     name: Any = node.text
     scope.require_variable(node.span, "`round`" if name == "round" else f"the structural fact `{name}`")
     kind, problem = context.structures and context.structures.kind, None
-    if name == "position" and (kind := context.known_class().kind) in SEVERAL_PARENTS:
+    if context.in_target:
+        pass  # It is a tree, and what is known of it has rules of its own.
+    elif name == "position" and (kind := context.known_class().kind) in SEVERAL_PARENTS:
         problem = f"a node's place under its parent, but a node of {SEVERAL_PARENTS[kind]} may have several"
         help = "in `sum(k in parents: ...)`, `k` is its place under each"
     elif name in ("depth", "height") and kind == "graphs":
@@ -161,7 +167,7 @@ def read_link(elaborator: Elaborator, node: syntax.Index, scope: Scope) -> e.Exp
         raise Mistake("RN004", link.span, message, help=help)
     if not isinstance(link.expr, e.LinkPosition):
         raise link.misfit(f"the link of a reduction, since `{variable.name}` has a value per link")
-    steps, along = check_path(elaborator, path, scope).steps if path else (), link.expr.link
+    steps, along = check_path(elaborator, path, scope, variable.name).steps if path else (), link.expr.link
     if path and steps not in ((), (along.step,)):
         read = f"{variable.name}[{along.name}]"
         message = f"`{read}` is on the link `{along.name}`, so only the shift along that link can read it"
@@ -178,7 +184,7 @@ def read_shifted(
     context, name = elaborator.context, node.name.text
     shift = None
     with context.report.attempt():
-        shift = check_path(elaborator, node.path, scope)
+        shift = check_path(elaborator, node.path, scope, name)
     symbol = None if name in scope.names else context.symbols.get(name)
     if symbol is None and name not in scope.names and name not in FACTS:
         context.symbol(node.name)
@@ -211,8 +217,13 @@ def read_shifted(
     return _read(symbol, shift, node.span, context)
 
 
-def check_path(elaborator: Elaborator, path: syntax.Path, scope: Scope, free_links: bool = False) -> Shift:
-    """The shift that `path` spells. In an `edge`, `free_links` lets `q[k]` stand without a reduction."""
+def check_path(
+    elaborator: Elaborator, path: syntax.Path, scope: Scope, shifted: str, free_links: bool = False
+) -> Shift:
+    """The shift that `path` spells before the variable `shifted`.
+
+    In an `edge`, `free_links` lets `q[k]` stand without a reduction.
+    """
     context, moves = elaborator.context, []
     for step in path.steps:
         if step.neutral:
@@ -228,13 +239,14 @@ def check_path(elaborator: Elaborator, path: syntax.Path, scope: Scope, free_lin
         if step.position.isdigit():
             position = int(step.position.lstrip("0")[:19] or 0)
         if step.link:
-            if step.position:
+            if step.position or step.word:
                 raise Mistake(
                     "RN001", step.span, "a shift has a position or a link, not both", help="write `q[k]`"
                 )
             position = _link(elaborator, step.link, power, scope, free_links)
-        moves.append(Move(position, power, span))
-    return shift_of(moves, path.span, context)
+        moves.append(Move(position, power, span, step.word))
+    variable = context.variables.get(shifted)
+    return shift_of(moves, path.span, context, variable.side == "target" if variable else context.in_target)
 
 
 def _link(elaborator: Elaborator, node: syntax.Node, power: int, scope: Scope, free: bool) -> int | Link:

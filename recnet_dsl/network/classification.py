@@ -23,7 +23,7 @@ class Classification:
     """Whether no shift has more than one step."""
     causality: Literal["algebraic", "causal", "non-causal"]
     stationary: bool
-    transduction: Literal["supersource", "IO-isomorph"]
+    transduction: Literal["supersource", "IO-isomorph", "generative"]
     machine: Literal["Moore", "Mealy"]
 
     def words(self) -> tuple[str, ...]:
@@ -49,13 +49,15 @@ def classify(network: Network) -> Classification:
     shifts = [expr.shift for expr in exprs if isinstance(expr, e.Read)]
     facts = {expr.name for expr in exprs if isinstance(expr, e.Fact)} - {"round"}
     looks_up = (
-        any(step.to == "parent" for shift in shifts for step in shift.steps)
+        network.signature.generator is not None
+        or any(step.to == "parent" for shift in shifts for step in shift.steps)
         or any(isinstance(expr, e.Reduce | e.Switch) and expr.link.range in _UPWARD for expr in exprs)
         or any(equation.link for equation in network.equations.values())
         or bool(facts & {"depth", "position", "indegree", "degree", "supersource"})
         or _nodes_see_all(network)
     )
     outputs = [variable for variable in variables.values() if variable.role == "output"]
+    once = outputs and all(output.by_structure for output in outputs)
     roles = {(variables[edge.source].role, variables[edge.target].role) for edge in network.edges}
     return Classification(
         family=_family(network),
@@ -66,7 +68,11 @@ def classify(network: Network) -> Classification:
         if any(shift.steps for shift in shifts)
         else "algebraic",
         stationary=facts <= {"leaf", "supersource"},
-        transduction="supersource" if outputs and all(v.by_structure for v in outputs) else "IO-isomorph",
+        transduction="generative"
+        if network.signature.generator
+        else "supersource"
+        if once
+        else "IO-isomorph",
         machine="Mealy" if ("input", "output") in roles else "Moore",
     )
 

@@ -7,9 +7,9 @@ value per node (and per value of the links that it mentions).
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from typing import Literal
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, Literal
 
 from recnet_dsl.network.shifts import Link, Shift
 from recnet_dsl.span import Span
@@ -361,3 +361,22 @@ def walk(*roots: Expr) -> Iterator[Expr]:
             seen.add(expr)
             stack.append((expr, True))
             stack += [(operand, False) for operand in reversed(expr.operands())]
+
+
+def substituted(roots: Iterable[Expr], change: Callable[[Expr], Expr | None]) -> dict[Expr, Expr]:
+    """Each expression under `roots`, with each part replaced for which `change` gives another."""
+    made: dict[Expr, Expr] = {}
+
+    def rebuilt(value: Any) -> Any:
+        if isinstance(value, tuple):
+            return tuple(map(rebuilt, value))
+        return made[value] if isinstance(value, Expr) else value
+
+    for expr in walk(*roots):
+        if (other := change(expr)) is not None:
+            made[expr] = other
+        elif all(made[operand] is operand for operand in expr.operands()):
+            made[expr] = expr
+        else:
+            made[expr] = replace(expr, **{f.name: rebuilt(getattr(expr, f.name)) for f in fields(expr)})
+    return made

@@ -23,14 +23,15 @@ def sparing_first_steps(network: Network) -> Network:
             height = e.Fact("height", type=Integer(), span=law.span)
             count = e.Constant(output.given, type=Integer(), span=law.span)
             early = e.Apply("lt", (height, count), type=Boolean(), span=law.span)
-            choice = e.If(early, _constant_law(output, law), law, type=law.type, span=law.span)
+            choice = e.If(early, constant_law(output, law), law, type=law.type, span=law.span)
             equations[name] = replace(equations[name], value=choice)
     if not any(output.given for output in network.variables.values()):
         return network
     return replace(network, equations=MappingProxyType(equations))
 
 
-def _constant_law(output: Variable, law: e.Expr) -> e.Expr:
+def constant_law(output: Variable, law: e.Expr) -> e.Expr:
+    """A distribution that reads nothing, to stand in for `law` where the variable has no meaning."""
     one, span = e.Constant(1.0, type=Real(), span=law.span), law.span
     if isinstance(output.type, Categorical):
         logits = e.Convert(one, type=Real((output.type.size,)), span=span)

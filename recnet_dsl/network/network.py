@@ -91,6 +91,13 @@ class Network(Displayed):
     """The changes to `text` that `expand` makes."""
     starts: Mapping[str, Equation] = field(default_factory=lambda: MappingProxyType({}))
     """The value of each iterated state before its first round. It reads no state of its own cycle."""
+    forced: Network | None = None
+    """For a generator, the network in which the target is known, and its outputs are read from the data."""
+
+    @property
+    def on_data(self) -> Network:
+        """The network that is fitted and scored. No edge leaves an output of that one."""
+        return self.forced or self
 
     @property
     def computations(self) -> tuple[Equation, ...]:

@@ -7,6 +7,7 @@ from recnet_dsl.declarations import (
     Anchor,
     ClosedStep,
     Frontier,
+    Generator,
     Initial,
     Parameter,
     Signature,
@@ -20,6 +21,7 @@ _CLASSES: dict[str, Any] = {
     for cls in (
         Signature,
         StructureClass,
+        Generator,
         Variable,
         Frontier,
         Parameter,

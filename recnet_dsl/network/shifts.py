@@ -10,7 +10,7 @@ class Link:
     """The variable `k` of one reduction, or of one equation per link. `serial` tells those of a model apart.
 
     `neighbors` runs over a node's child links by position, and then over its parent links, so a loop comes
-    twice. `bag` runs over the members of a bag.
+    twice. `bag` runs over the members of a bag. In a generator, `nodes` are those of the source.
     """
 
     name: str
@@ -36,12 +36,20 @@ class Step:
     `parents`; a step along such a link is always the first of its walk. To a `node` it is a link over
     `nodes`, and is the only step of its walk: `h[v]`. To a `neighbor` it is a link over `neighbors`, and is
     the first step of its walk.
+
+    In the target of a generator, `elder` leads to the sibling just before, and `previous` to the node that
+    was generated just before. Neither has a position.
     """
 
-    to: Literal["child", "parent", "node", "neighbor"]
+    to: Literal["child", "parent", "node", "neighbor", "elder", "previous"]
     position: int | Link | None
     only: bool = field(default=False, compare=False)
     """Whether it goes to the only child that the class allows. This changes the spelling and nothing else."""
+
+    @property
+    def sideways(self) -> bool:
+        """Whether it follows the order of generation, and no link."""
+        return self.to in ("elder", "previous")
 
     def spelled(self, times: int = 1) -> str:
         """The text of this step, taken `times` times."""
@@ -49,6 +57,8 @@ class Step:
             if self.to == "node":
                 return f"[{self.position.name}]"
             name = f"q[{self.position.name}]"
+        elif self.sideways:
+            name = self.to
         else:
             name = "q" if self.only or self.position is None else f"q{self.position}"
         if self.to == "child":

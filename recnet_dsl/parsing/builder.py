@@ -7,7 +7,7 @@ from typing import Any
 
 from recnet_dsl.diagnostics.report import Mistake
 from recnet_dsl.parsing import syntax
-from recnet_dsl.parsing.layout import Token
+from recnet_dsl.parsing.layout import SHIFT_WORDS, Token
 
 Build = Callable[[list[Any], list[Token]], syntax.Node]
 
@@ -58,14 +58,21 @@ def _string(_: list[Any], tokens: list[Token]) -> syntax.Node:
     return syntax.String(text)
 
 
+def _header(parts: list[Any], tokens: list[Token]) -> syntax.Node:
+    over = parts[1] if tokens[1].type == "OVER" else None
+    return syntax.Header(parts[0], over, parts[-1] if tokens[-1].type == "GENERATES" else None)
+
+
 def _step(parts: list[Any], tokens: list[Token]) -> syntax.Node:
     if tokens[0].type == "NEUTRAL":
         return syntax.Step(neutral=True)
     marks = [token.text for token in tokens]
+    word = marks[0] if marks[0] in SHIFT_WORDS else ""
     return syntax.Step(
-        tokens[0].text[1:].strip("_{}"),
+        "" if word else marks[0][1:].strip("_{}"),
         parts[0] if "[" in marks else None,
         parts[-1] if "^" in marks else None,
+        word=word,
     )
 
 
@@ -96,13 +103,14 @@ def _modifier(parts: list[Any], tokens: list[Token]) -> syntax.Node:
         return syntax.Modifier("given first", None, parts[0])
     if tokens[0].type == "FOR":
         return syntax.Modifier("for R rounds", None, parts[0])
-    if tokens[0].type in ("PER", "UNTIL"):
+    if tokens[0].type in ("PER", "UNTIL", "IN"):
         return syntax.Modifier(f"{tokens[0].text} {parts[0].text}", None)
     return syntax.Modifier(" ".join(word.text for word in tokens), parts[0].text if parts else None)
 
 
 RULES: dict[str, Build] = {
-    "header": lambda p, t: syntax.Header(p[0], p[1], tuple(p[2:])),
+    "header": _header,
+    "structures": lambda p, t: syntax.StructureClass(p[0], tuple(p[1:])),
     "const": lambda p, t: syntax.Const(p[0].names, tuple(p[1:])),
     "variable": _variable,
     "param": _param,

@@ -22,6 +22,7 @@ OPENING_WORDS = (
     "penalty",
 )
 RESERVED_WORDS = (*OPENING_WORDS, "if", "then", "else", "and", "or", "not", "match", "in", "nil")
+SHIFT_WORDS = ("elder", "previous")
 CLOSERS = {"(": ")", "[": "]", "{": "}"}
 _BEFORE_NAMES = (*OPENING_WORDS, ",", ":")
 _CONTINUATIONS = ("then", "else", "and", "or", "+", "-", "*", "/", "@", "{")
@@ -174,6 +175,7 @@ def _first_pattern(tokens: list[Token], arrow: int, previous: Token) -> int:
         # A comma may also end a rule, and then what precedes it is the end of that rule's result.
         in_result = before.type in ("ARROW", "SHIFT", "PLUS", "STAR", "PERCENT", "ELSE", "COMPARE")
         on_its_line = previous.type == "ARROW" and tokens[earlier].span.line == previous.span.line
+        in_result |= before.text in SHIFT_WORDS
         if in_result or tokens[earlier].text in (")", "]", "}"):
             break
         if on_its_line and previous.span.line < tokens[arrow].span.line:

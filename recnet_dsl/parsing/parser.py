@@ -13,14 +13,14 @@ from lark import Lark, UnexpectedToken
 from recnet_dsl.diagnostics.report import Mistake, Report
 from recnet_dsl.limits import limits
 from recnet_dsl.parsing import builder, syntax
-from recnet_dsl.parsing.layout import Token, statements, with_opening_marked, with_rules_marked
+from recnet_dsl.parsing.layout import SHIFT_WORDS, Token, statements, with_opening_marked, with_rules_marked
 from recnet_dsl.parsing.syntax_errors import END, explain
 from recnet_dsl.span import Span
 
 _SOFT_KEYWORDS = {"OVER", "FROM", "OPTIONAL", "PER", "AT_WORD", "SUPERSOURCE", "FIXED", "POSITION"}
 _SOFT_KEYWORDS |= {"GIVEN_WORD", "FIRST"}
 _PLACED_WORDS = {"for": "FOR", "rounds": "ROUNDS", "round": "ROUNDS", "until": "UNTIL", "many": "MANY"}
-_PLACED_WORDS |= {"neighbors": "NEIGHBORS"}
+_PLACED_WORDS |= {"neighbors": "NEIGHBORS", "generates": "GENERATES"}
 _OPERANDS = {"NAME", "NUMBER", "RPAR", "RSQB"}
 _OPERATORS = {"PLUS", "MINUS", "STAR", "SLASH", "AT"}
 
@@ -92,6 +92,8 @@ def _parse(tokens: list[Token], report: Report) -> syntax.Node:
             token.type = _PLACED_WORDS[token.text]
         elif token.type == "NUMBER" and token.text == "1" and _is_neutral(parser, tokens, at):
             token.type = "NEUTRAL"
+        elif token.text in SHIFT_WORDS and _is_shift(parser, tokens, at):
+            token.type = "SHIFT"
         try:
             # The parser reads nothing of a token but its type.
             result = parser.feed_token(token)
@@ -112,6 +114,16 @@ def _is_neutral(parser: Any, tokens: list[Token], at: int) -> bool:
         return False
     choices, following = parser.choices(), tokens[at + 1]
     return "NEUTRAL" in choices and ("NUMBER" not in choices or following.type in ("NAME", "SHIFT"))
+
+
+def _is_shift(parser: Any, tokens: list[Token], at: int) -> bool:
+    """Whether `elder` or `previous` is a shift: after the colon of an edge, or before what it shifts."""
+    if tokens[0].text in ("input", "state", "output", "param") or "SHIFT" not in parser.choices():
+        return False
+    if tokens[0].text == "edge":
+        return any(token.text == ":" for token in tokens[:at])
+    following = tokens[at + 1]
+    return following.is_name or following.type == "SHIFT" or following.text == "^"
 
 
 def _expected(parser: Any) -> dict[str, str]:

@@ -48,6 +48,8 @@ class Step(Node):
     link: Node | None = None
     exponent: Node | None = None
     neutral: bool = False
+    word: str = ""
+    """`elder` or `previous`, if it is one of those."""
 
 
 @dataclass(eq=False, slots=True)
@@ -166,10 +168,16 @@ class Modifier(Node):
 
 
 @dataclass(eq=False, slots=True)
-class Header(Node):
-    name: Name
+class StructureClass(Node):
     kind: Name
     bounds: tuple[Keyword, ...]
+
+
+@dataclass(eq=False, slots=True)
+class Header(Node):
+    name: Name
+    over: StructureClass | None
+    generates: StructureClass | None
 
 
 @dataclass(eq=False, slots=True)

@@ -213,7 +213,7 @@ def build_source(source: str, toolchain: Toolchain, store: Cache) -> Build:
 
 
 def _translate(model: _Model, unit: Unit) -> tuple[str, dict[str, Any]]:
-    network = model.parsed()
+    network = model.parsed().on_data
     from recnet.compiler.pipeline import generate
 
     dtype = model.dtype or default_dtype(network.signature)

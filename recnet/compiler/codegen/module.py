@@ -49,6 +49,7 @@ _RANGES = {
     "distinct": "0, b.s.distinct",
     "nodes": "0, b.s.nodes",
 }
+_CLAMPS = {"source": "last = least(last, {})", "target": "first = most(first, {})"}
 
 
 def print_module(program: Program, network: Network, dtype: str, unit: Unit = WHOLE) -> str:
@@ -80,8 +81,13 @@ class _Module:
         self._spell = Spelling()
         self._workspace = Workspace(program, self._spell)
         self._layout = Layout(program, self._workspace, self._spell)
+        slots = [at for at, array in enumerate(program.manifest.arrays) if array.what == "source waves"]
+        self._given = f"source_nodes(b.task, {slots[0]})" if slots else "b.s.nodes"
+        """The number of a batch's nodes that lie in no target of a pair."""
         self._loops = {
-            rounds: LoopLines(rounds, stages, self._layout.by_loop[rounds], self._workspace, self._spell)
+            rounds: LoopLines(
+                rounds, stages, self._layout.by_loop[rounds], self._workspace, self._spell, self._given
+            )
             for rounds, stages in loops(program.stages)
             if rounds
         }
@@ -103,11 +109,14 @@ class _Module:
             fused = {
                 r.root: self._names[id(r)] for r in stage.backward if runs_fused(stage) and r.root is not ONCE
             }
+            clamp = _CLAMPS[stage.side].format(self._given) if stage.side else ""
             for routine in stage.forward + stage.backward:
                 then = fused.get(routine.root, "") if any(routine is r for r in stage.forward) else ""
                 name = self._names[id(routine)]
                 code.lines += ["", ""]
-                code.extend(routine_lines(routine, name, self._spell, self._workspace, self._cite, then))
+                code.extend(
+                    routine_lines(routine, name, self._spell, self._workspace, self._cite, then, clamp)
+                )
         code.lines += ["", ""]
         self._print_run(code)
         about = f"{comment(origin)} Edit the model, not this file.\n{_KEY}"

@@ -26,7 +26,10 @@ class LoopLines:
         layout: LoopLayout,
         workspace: Workspace,
         spell: Spelling,
+        nodes: str,
     ) -> None:
+        """`nodes` is the number of the nodes that have the iterated states."""
+        self._nodes = nodes
         self._rounds, self._layout, self._workspace, self._spell = rounds, layout, workspace, spell
         self._own = {item for item, stage in workspace.stage_of.items() if stage.rounds is rounds}
         self._adjoints = [adjoint for stage in stages for adjoint in stage.adjoints]
@@ -65,7 +68,7 @@ class LoopLines:
     @contextmanager
     def forward(self, code: Lines) -> Iterator[None]:
         if self._rounds.unsettled:
-            code.line(f"start_settling(task, &{self._settling})")
+            code.line(f"start_settling(task, &{self._settling}, {self._nodes})")
         with code.block(f"for round in range({self._count})"):
             code.line(f"{self._enter}(b, round)")
             yield
@@ -104,7 +107,7 @@ class LoopLines:
         assert self._rounds.unsettled
         spell, fault = self._spell, self._spell.integer(self._rounds.unsettled[1])
         code.line(f"{self._enter}(b, {self._settling}.rounds - 1)")
-        code.line(f"start_settling(task, &{self._settling})")
+        code.line(f"start_settling(task, &{self._settling}, {self._nodes})")
         self._workspace.print_clearing([each.series for each in self._active], code)
         with code.block(f"for round in range({self._count} + 1)"):
             for each in self._active:

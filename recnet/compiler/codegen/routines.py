@@ -46,9 +46,17 @@ def routine_lines(
     workspace: Workspace,
     cite: Callable[[int], str],
     then: str = "",
+    clamp: str = "",
 ) -> Lines:
-    """The function `name`. In training it goes on to the function `then`, if there is one."""
+    """The function `name`. In training it goes on to the function `then`, if there is one.
+
+    The line `clamp` narrows its range of nodes.
+    """
     code = Function(routine, spell)
+    if clamp and routine.root not in (ONCE, STRUCTURES):
+        code.line(clamp)
+        with code.block("if first >= last"):
+            code.line("return")
     _print_sliding(routine, code, workspace)
     _print_fetching(routine, code, workspace.first_ends)
     line = 0

@@ -8,6 +8,7 @@ from typing import Literal
 
 from recnet.compiler.ir.terms import Axis, Buffer, IndexExpr, MemRef, Part, Scope, Term, buffers, parts
 from recnet.runtime.manifest import Manifest
+from recnet_dsl.declarations import Side
 
 Mode = Literal["set", "add", "max", "mul"]
 Order = Literal["all", "blocks", "chunks", "up", "down"]
@@ -289,6 +290,8 @@ class Stage:
     unless: tuple[str, ...] = ()
     """The stage does not run when the task wants one of these flags."""
     rounds: Rounds | None = None
+    side: Side | None = None
+    """The side of a pair whose nodes it takes. The sources of a batch fill its first waves."""
 
 
 def loops(stages: Iterable[Stage]) -> list[tuple[Rounds | None, list[Stage]]]:

@@ -95,7 +95,7 @@ class Analysis:
             variable = self._variables[expr.variable]
             # While a sample is drawn, an autoregressive input does not have the data's values.
             given = variable.role == "input" and not variable.hidden and variable.history is None
-            return Level.INPUTS if given and not variable.many else Level.NODE
+            return Level.INPUTS if given and not (variable.many or variable.per_structure) else Level.NODE
         if _is_round(expr):
             return Level.PARAMETERS
         if isinstance(expr, e.Fact) and expr.name == "node":

@@ -149,7 +149,9 @@ class Invariants:
 
         cases = EACH_STRUCTURE if scope is STRUCTURES else sweep("flat", leaves_apart=False)
         forward = routines(self._slots, name, cases, fill)
-        stage = Stage("component", reads.needs, forward, states=tuple(states), rounds=reads.rounds)
+        # In a generator, only the source has neighbors, rounds and the range `nodes`.
+        side = self._slots.side("source")
+        stage = Stage("component", reads.needs, forward, states=tuple(states), rounds=reads.rounds, side=side)
         return _Hoisted(replace(stage, purpose="result") if reads.needs else stage, tuple(checks))
 
     def placed(self, stages: Sequence[Stage]) -> list[Stage]:

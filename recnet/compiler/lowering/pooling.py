@@ -23,8 +23,12 @@ def _offset(slots: Slots, context: Context, ahead: int = 0) -> IndexExpr:
 
 
 def node_count(slots: Slots, context: Context) -> IndexExpr:
-    """How many nodes the present structure has."""
-    count = calc("sub", _offset(slots, context, 1), _offset(slots, context))
+    """How many nodes the present structure has, or the source of the present pair."""
+    end = _offset(slots, context, 1)
+    if slots.paired:
+        ends = slots.array("source_ends", 1, (0, MOST_ROWS), what="source ends")
+        end = Entry(ends, Entry(STRUCTURE_ID, structure_of(context)))
+    count = calc("sub", end, _offset(slots, context))
     return calc("max", count, int(context.scope.root is not STRUCTURES))
 
 

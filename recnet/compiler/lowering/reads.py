@@ -25,7 +25,7 @@ from recnet.compiler.ir.terms import (
     Part,
 )
 from recnet.compiler.lowering.ends import end_of
-from recnet.compiler.lowering.slots import ID, SAME, Slots, structure_of
+from recnet.compiler.lowering.slots import ID, SAME, STRUCTURE_ID, Slots, structure_of
 from recnet.compiler.tensors.context import Context, Value
 from recnet_dsl.declarations import Variable
 from recnet_dsl.network.expressions import Dropout, Expr, LinkRead, walk
@@ -139,6 +139,8 @@ class Reads:
 
     def read(self, name: str, shift: Shift, context: Context) -> Value | IndexExpr:
         variable = self._network.variables[name]
+        if variable.per_structure and variable.role == "input":
+            return self.at_row(variable, Entry(STRUCTURE_ID, structure_of(context)), 0)
         if variable.per_structure:
             own = MemRef(self.states[name], structure_of(context), 0, self.states[name].size)
             return Entry(own.buffer, own.row) if own.buffer.bounds else Value(load(own), own.size)

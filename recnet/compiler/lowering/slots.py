@@ -21,7 +21,7 @@ from recnet.compiler.ir.terms import (
 from recnet.compiler.lowering.like_outputs import Group
 from recnet.compiler.tensors.context import Context
 from recnet.runtime.manifest import Array, Column, Fault, Manifest, frozen
-from recnet_dsl.declarations import Variable
+from recnet_dsl.declarations import Side, Variable
 from recnet_dsl.network.network import Network
 from recnet_dsl.types import OpenLabel, Real, Size, Type
 
@@ -51,6 +51,9 @@ class Slots:
         self._columns: list[Column] = []
         self._arrays: list[Array] = []
         self._buffers: dict[str, Buffer] = {}
+        generator = network.signature.generator
+        self.paired = generator is not None and generator.sources is not None
+        """Whether each structure is a pair of a source and a target."""
         self.reads_parents = False
         self.tracks_inputs = False
         """Whether each node's inputs have a gradient of their own, so that equal ones must stay apart."""
@@ -64,6 +67,13 @@ class Slots:
 
         self.groups: dict[str, Group] = {}
         self._members: dict[Buffer, tuple[Axis, list[Buffer]]] = {}
+
+    def side(self, side: Side | None) -> Side | None:
+        """The side that a stage must keep to, if there are two."""
+        if not self.paired:
+            return None
+        self.array("source_waves", 1, (0, MOST_ROWS), what="source waves")
+        return side
 
     def add_group(self, group: Group) -> None:
         """Let a group's names stand for the buffers of the member that its loop is at."""

@@ -50,12 +50,12 @@ def lower(network: Network) -> Program:
 
 def lower_traced(network: Network) -> tuple[Program, list[Sighting]]:
     """The forward program of a network, and what each read of a variable became in it."""
-    return _lower(network, weighted=False)
+    return _lower(network.on_data, weighted=False)
 
 
 def lower_weighted(network: Network) -> Program:
     """The forward program of a network, with weights on its scores."""
-    return _lower(network, weighted=True)[0]
+    return _lower(network.on_data, weighted=True)[0]
 
 
 @deep_recursion()
@@ -75,12 +75,19 @@ def _lower(whole: Network, *, weighted: bool) -> tuple[Program, list[Sighting]]:
     sampled, before_samples = unread_states(lowering, needed, "SAMPLE")
     by_class = weighted and not any(variable.hidden for variable in whole.signature.variables)
     likelihood = partial(score_outputs, rolled, by_class)
+    target = lowering.slots.side("target")
     stages += [
-        Stage("score", ("LIKELIHOOD",), routines(lowering.slots, "likelihood", EVERYWHERE, likelihood)),
+        Stage(
+            "score",
+            ("LIKELIHOOD",),
+            routines(lowering.slots, "likelihood", EVERYWHERE, likelihood),
+            side=target,
+        ),
         Stage(
             "score",
             ("PENALTY",),
             routines(lowering.slots, "penalty", EACH_NODE, partial(_penalties, lowering)),
+            side=target,
         ),
         Stage(
             "score",
@@ -95,6 +102,7 @@ def _lower(whole: Network, *, weighted: bool) -> tuple[Program, list[Sighting]]:
             "result",
             ("OUTPUTS",),
             routines(lowering.slots, "outputs", EVERYWHERE, partial(report_outputs, rolled)),
+            side=target,
         ),
         *message_stages(rolled),
         *(gaussian_stages if has_gaussian_states(network) else factor_stages)(lowering),

@@ -117,7 +117,9 @@ def _stage(
     """The stage that writes a component's `definitions` to `targets`, and keeps the `let`s of `readers`."""
     equations = [definitions[name] for name in component.states]
     states = tuple(targets[name] for name in component.states)
+    side = lowering.network.variables[component.states[0]].side
     kept = _lets_to_keep(lowering, equations, readers) if states[0].scope is NODES else {}
+    kept = {let: own for let, own in kept.items() if not (side and _is_on_both_sides(lowering.network, let))}
 
     def fill(nodes: Context) -> None:
         for equation, state in zip(equations, states, strict=True):
@@ -130,7 +132,8 @@ def _stage(
     cases = cases_of(lowering.network, component, (equation.value for equation in equations))
     forward = routines(lowering.slots, prefix + "_".join(component.states[:3]), cases, fill)
     lowering.reads.kept |= {let: buffer for let, (_, buffer) in kept.items()}
-    return Stage("component", (), forward, states=(*states, *(buffer for _, buffer in kept.values())))
+    states += tuple(buffer for _, buffer in kept.values())
+    return Stage("component", (), forward, states=states, side=lowering.slots.side(side))
 
 
 def _lets_to_keep(
@@ -151,6 +154,14 @@ def _lets_to_keep(
         for let, users in own.items()
         if let in needed
     }
+
+
+def _is_on_both_sides(network: Network, let: e.Named) -> bool:
+    """Whether both sides of a generator use a `let`, which one that reads only facts allows."""
+    users = (equation.target for equation in network.computations if let in e.walk(equation.value))
+    return (
+        len({network.variables[name].side if name in network.variables else "target" for name in users}) > 1
+    )
 
 
 def _keep(lowering: Lowering, let: e.Named, buffer: Buffer, context: Context) -> Value:

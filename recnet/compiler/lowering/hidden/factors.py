@@ -306,7 +306,7 @@ def path_code(read: e.Read, context: Context) -> IndexExpr:
     varying: IndexExpr = 0
     for index, step in enumerate(read.shift.steps):
         weight = 2**26 + int.from_bytes(sha256(str(index).encode()).digest()[:3])
-        constant += weight * (step.to == "parent")
+        constant += weight * {"parent": 1, "elder": 2**33 + 1, "previous": 2**34 + 1}.get(step.to, 0)
         if isinstance(step.position, Link):
             varying = calc("add", varying, calc("mul", _link_code(step.position, context), 2 * weight))
         else:

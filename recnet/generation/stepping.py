@@ -114,7 +114,7 @@ def with_value(data: Observations, variable: Variable, array: NDArray[Any]) -> O
 def _recalled(recall: Recall, sources: Sources, nodes: Nodes, new: Fields) -> NDArray[Any]:
     if recall.what == "fact":
         facts = {"position": new[POSITION], "depth": new[DEPTH], "supersource": new[PARENT] == NIL}
-        return (facts | {"indegree": new[PARENT] != NIL})[recall.name]
+        return np.asarray((facts | {"indegree": new[PARENT] != NIL})[recall.name])
     if not recall.shift.steps:
         if recall.what == "no node":
             return np.zeros_like(new[OWNER])

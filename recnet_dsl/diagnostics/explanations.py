@@ -121,8 +121,8 @@ RULES = {
     "RN102": Rule(
         "an edge out of an output; a history through which an output could read its own value",
         "Outputs are the ends of the network: all that a node passes on goes through its states. To read an "
-        "output's earlier values, declare an input `from` its attribute, and shift that. Such a history must "
-        "not come back from a parent by way of `neighbors`, a state per link or rounds. On `graphs` no value "
+        "output's earlier values, declare an input `from` its attribute, and shift that. No route of shifts "
+        "may bring such a history back to its own node, as `q` after `q^-1` does. On `graphs` no value "
         "is earlier than another, so there is no history.",
         """
           model M over sequences

@@ -5,6 +5,7 @@ import pytest
 
 import recnet
 from tests.learning.mixtures import CHAIN, regimes
+from tests.model.graphs import graphs, structures
 
 # Closed and general steps, a prior, a `*` alphabet, and starts from the data.
 HIDDEN = CHAIN + (
@@ -40,6 +41,15 @@ def pieces(lengths=((9, 7, 4), (6,), (), (8, 5)), seed=0):
             ]
         parts.append(recnet.Structures.from_records(records))
     return parts
+
+
+def graph_pieces():
+    """Parts with cycles, one without structures and one without links. Each has words of its own."""
+    found = graphs()
+    for at, graph in enumerate(found):
+        graph["nodes"]["words"] = [["all", f"own{at}"][: node % 3] for node in range(graph["count"])]
+    whole = structures(found)
+    return [whole[:1], whole[:0], whole[1:3], whole[3:]]
 
 
 def written(parts, folder, stem="part"):

@@ -18,9 +18,10 @@ from recnet.engine.datasets import InMemoryData
 from recnet.engine.weighting import Weighting
 from recnet.learning.m_steps import ClosedSteps
 from tests.compiler.agreement import assert_close
-from tests.distributed.cases import HIDDEN, NETWORK, assert_same_fit, made, pieces, written
+from tests.distributed.cases import HIDDEN, NETWORK, assert_same_fit, graph_pieces, made, pieces, written
 from tests.learning.mixtures import GAUSSIAN
 from tests.learning.test_weights import answers, problem_of
+from tests.model.graphs import DMPNN, FIXED_POINT
 
 distributed = pytest.importorskip("distributed")
 
@@ -196,3 +197,13 @@ def test_a_scattered_part_that_is_lost_is_an_error(client, monkeypatch):
     at_step(monkeypatch, 1, lambda: os.kill(pid, signal.SIGKILL))
     with pytest.raises(recnet.RecnetError, match=r"part \d: this part is lost"):
         made(HIDDEN).fit(futures, epochs=5, client=client)
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("text", [DMPNN, FIXED_POINT], ids=["links", "stable"])
+def test_graphs_with_cycles(text, client, tmp_path):
+    parts = graph_pieces()
+    files, whole = written(parts, tmp_path), Structures.concat(parts)
+    settings = {"method": "gradient", "epochs": 3, "batch_size": 2}
+    model = assert_same_fit(text, files, whole, where={"client": client}, **settings)
+    assert model.score(files, client=client) == pytest.approx(model.score(whole))

@@ -206,8 +206,11 @@ class Manifest:
     """Whether the code has rows for the pairs of a structure's nodes, as self-attention does."""
     cyclic: bool = False
     """Whether structures may have cycles. Then all nodes are one wave, in the data's order."""
-    settles: bool = False
-    """Whether some states are iterated until they are stable."""
+
+    @property
+    def settles(self) -> bool:
+        """Whether some states are iterated until they are stable."""
+        return MOST_ROUNDS in self.extents
 
     def is_narrow(self, itemsize: int) -> bool:
         """Whether the model's arrays fit vectors of 32 bytes, so that wider ones would only waste room."""

@@ -155,8 +155,7 @@ def _program(lowering: Lowering, stages: list[Stage], manifest: Manifest) -> Pro
         *lowering.invariants.placed([lowering.of_inputs.stage(), *stages]),
     ]
     cyclic = lowering.network.signature.structures.kind == "graphs"
-    settles = any(stage.rounds and stage.rounds.unsettled for stage in stages)
-    manifest = replace(manifest, cyclic=cyclic, settles=settles)
+    manifest = replace(manifest, cyclic=cyclic)
     return Program(tuple(stage for stage in stages if stage.forward), manifest)
 
 

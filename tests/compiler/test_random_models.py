@@ -9,6 +9,7 @@ from itertools import combinations, count
 import pytest
 
 import recnet
+from recnet.runtime import equal_structures
 from recnet.runtime.backend import CompiledBackend
 from tests.random_models import (
     FOUND,
@@ -33,7 +34,7 @@ from tests.random_models.haste import hasty_builds
 from tests.random_models.planted import FAULTS
 from tests.random_models.shrink import shrink
 from tests.random_models.statistical import MIXTURES
-from tests.random_models.trial import OF_LINKS_AND_MASKS, REPORTING
+from tests.random_models.trial import OF_CLASSES, OF_LINKS_AND_MASKS, REPORTING
 from tests.random_models.worker import Worker
 
 QUICK = (9, 209)
@@ -60,14 +61,15 @@ def test_optimised_code_passes_in_both_precisions(seed):
 @pytest.mark.full
 @pytest.mark.parametrize("seed", range(STATISTICAL_FROM, STATISTICAL_FROM + len(MIXTURES)))
 def test_a_model_of_each_statistical_kind_passes_in_both_precisions(seed):
-    outcome = compare(text_of(seed), seed, (*CHECKS, *REPORTING, "weights", "float32"))
+    outcome = compare(text_of(seed), seed, (*CHECKS, *OF_CLASSES, *REPORTING, "weights", "float32"))
     assert outcome.verdict == "agreed", f"{text_of(seed)}\n{outcome.detail}"
 
 
 @pytest.mark.full
 @pytest.mark.parametrize("seed", range(GRAPHS_FROM, GRAPHS_FROM + len(graphs.MIXTURES)))
 def test_a_graph_model_of_each_kind_passes_in_both_precisions(seed):
-    outcome = compare(text_of(seed), seed, (*CHECKS, *OF_LINKS_AND_MASKS, *REPORTING, "weights", "float32"))
+    checks = (*CHECKS, *OF_CLASSES, *OF_LINKS_AND_MASKS, *REPORTING, "weights", "float32")
+    outcome = compare(text_of(seed), seed, checks)
     assert outcome.verdict == "agreed", f"{text_of(seed)}\n{outcome.detail}"
 
 
@@ -101,6 +103,27 @@ def test_a_model_that_reads_positions_would_fail_the_check_of_link_order(monkeyp
     assert compare(DIRECTED, checks=OF_LINKS_AND_MASKS) == Outcome("agreed", passed=("masks",))
     monkeypatch.setattr(trial, "reads_positions", lambda network: False)
     assert compare(DIRECTED, checks=["link_order"]).verdict == "link_order: states differs"
+
+
+MIXTURE = """model M over graphs
+input u : real
+state h : real
+state c : categorical(2) per structure
+output y : real
+param p : simplex[c]
+param m : real[c]
+h = sum(k in neighbors: q[k] u)
+c ~ Categorical(p)
+y ~ Normal(m[c] * h, 1)
+"""
+
+
+@pytest.mark.full
+def test_structures_that_are_wrongly_taken_for_equal_are_noticed(monkeypatch):
+    assert compare(MIXTURE, checks=OF_CLASSES) == Outcome("agreed", passed=OF_CLASSES)
+    right = equal_structures._firsts
+    monkeypatch.setattr(equal_structures, "_firsts", lambda columns, count: right(columns[:-2], count))
+    assert compare(MIXTURE, checks=OF_CLASSES).verdict.startswith("equal_sizes: ")
 
 
 @pytest.mark.full

@@ -10,7 +10,7 @@ from tests.random_models import random_model
 from tests.random_models.compare import CHECKS, compare
 from tests.random_models.haste import hasty_builds, in_one_module, without_collections
 from tests.random_models.shrink import shrink
-from tests.random_models.trial import OF_LINKS_AND_MASKS, REPORTING
+from tests.random_models.trial import OF_CLASSES, OF_LINKS_AND_MASKS, REPORTING
 from tests.random_models.worker import Worker
 
 
@@ -69,7 +69,7 @@ def _is_nth(seed, n):
 
 def _checks(seed, options):
     extra = [check for check in ("float32", "weights") if _is_nth(seed, getattr(options, check))]
-    return () if options.no_build else (*CHECKS, *OF_LINKS_AND_MASKS, *REPORTING, *extra)
+    return () if options.no_build else (*CHECKS, *OF_CLASSES, *OF_LINKS_AND_MASKS, *REPORTING, *extra)
 
 
 def _shrink(worker, seed, outcome, options):

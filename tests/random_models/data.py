@@ -41,6 +41,20 @@ def relinked(records, rng, *, turn):
     return moved
 
 
+def of_one_size(record, rng):
+    """Copies of a record, and others that differ in their links alone or in one attribute alone."""
+    nodes = np.arange(len(record["children"]))
+    shuffled = _columns(record, rng.permutation(nodes))["nodes"]
+    others = [record | {"nodes": record["nodes"] | {name: column}} for name, column in shuffled.items()]
+    (moved,), _ = renumbered([record], rng)
+    others.append(moved | {"nodes": record["nodes"]})
+    for name, rows in record.get("links", {}).items():
+        values = [value for row in rows for value in row if value is not None]
+        turned = [[None if value is None else values.pop() for value in row] for row in rows]
+        others.append(record | {"links": record["links"] | {name: turned}})
+    return [record, *others, record, *others]
+
+
 def with_link_numbers(records):
     """The same structures, with a number in `LINK_NUMBER` for each link, which follows it when it moves."""
     numbers = count()

@@ -19,7 +19,14 @@ from recnet.verify import draws as posterior
 from recnet.verify.comparison import comparable, forecasts, is_gaussian
 from recnet.verify.differences import direction, slope_error, stopped_parameters
 from tests.random_models import draws
-from tests.random_models.data import link_entries, relinked, renumbered, wide_record, with_link_numbers
+from tests.random_models.data import (
+    link_entries,
+    of_one_size,
+    relinked,
+    renumbered,
+    wide_record,
+    with_link_numbers,
+)
 from tests.random_models.results import REFUSALS, SUMS, called, differences, inferred, results, trained
 from tests.random_models.symmetries import reads_directions, reads_positions
 from tests.support import random_records, randomise
@@ -29,6 +36,8 @@ COPIES = 23
 """Enough for two threads to have a pass each of 128 nodes, below which none are merged."""
 OF_LINKS_AND_MASKS = ("link_order", "masks")
 """The checks that apply to few models: those that read no position, and those with dropout."""
+OF_CLASSES = ("equal_sizes",)
+"""The check that applies only to models with latent classes."""
 REPORTING = ("predictive", "posterior_draws")
 """The checks that need units of their own, unless all the units are built as one module."""
 JOINED = ("states", "outputs", "log_likelihood", "gradient", "posteriors")
@@ -240,6 +249,15 @@ class Trial:
 
     def sharing(self):
         return None if self._manifest.sharing is None else self._copies(share=True)
+
+    def equal_sizes(self):
+        """Under latent classes, structures of one size are compared, and equal ones computed once."""
+        if self.per_node or not any(v.latent_class for v in self.network.variables.values()):
+            return None
+        largest = max(self.records, key=lambda record: len(record["children"]))
+        data = Structures.from_records(of_one_size(largest, self.rng))
+        found, expected = (results(m, data, JOINED) for m in (self.model(threads=1), self.compiled))
+        return differences(found, expected, TOLERANCE)
 
     def frequent_leaves(self):
         """Enough copies that every leaf is frequent."""

@@ -9,6 +9,7 @@ from unittest import mock
 import recnet_dsl
 from recnet.compiler import pipeline
 from recnet.compiler.passes.verify import verify
+from recnet.errors import DataError
 from tests.random_models.trial import Trial
 
 CHECKS = (
@@ -53,7 +54,14 @@ def compare(text, seed=0, checks=CHECKS):
                 warnings.filterwarnings(
                     "ignore", ".* (falls in a gap|is forecast only|a list of all its values)"
                 )
-                outcome = _judge(Trial(text, seed + attempt * 1_000_003), checks)
+                try:
+                    trial = Trial(text, seed + attempt * 1_000_003)
+                except DataError as error:
+                    # A state per structure is absent from all five structures about one time in ten.
+                    if "no values to make its alphabet" in error.reason and attempt + 1 < ATTEMPTS:
+                        continue
+                    raise
+                outcome = _judge(trial, checks)
             doubts += [outcome.detail] * bool(outcome.detail)
             if outcome.verdict not in ("refused", "unstable"):
                 break

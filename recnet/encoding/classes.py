@@ -28,6 +28,8 @@ def check_class(structure_class: StructureClass, needs_supersource: bool, struct
         start, end = structures.offsets[index : index + 2]
         sources = np.flatnonzero(structures.indegrees[start:end] == 0).tolist()
         has = f"{len(sources):,} sources (nodes {_some(sources)})" if sources else "cycles and no source"
+        if len(sources) == 1:
+            has = f"a cycle that its source, node {sources[0]}, does not reach"
         raise structures._error(
             f"this structure has {has}, but the model needs a "
             "supersource, one node that reaches all others\nhelp: `data.with_supersource()` adds one"

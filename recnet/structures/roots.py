@@ -21,27 +21,9 @@ def with_supersource(store: Store, attributes: Mapping[str, Any]) -> Store:
     skeleton = store.skeleton
     lacking = skeleton.supersources == SEVERAL_SOURCES
     structures = owners(skeleton.offsets)
-    sources = np.flatnonzero(_tops(skeleton) & lacking[structures])
+    sources = np.flatnonzero(skeleton.tops & lacking[structures])
     widths = np.bincount(structures[sources], minlength=len(skeleton))[lacking]
     return _add_last_nodes(store, np.flatnonzero(lacking), widths, in_order(store, sources), attributes)
-
-
-def _tops(skeleton: Skeleton) -> NDArray[np.bool_]:
-    """Mark the fewest nodes that reach all: the sources, and the first of each cycle that no link enters."""
-    if skeleton.survey.acyclic:
-        return np.asarray(skeleton.indegrees == 0)
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
-    filled, size = skeleton.children >= 0, skeleton.node_count
-    tails, heads = owners(skeleton.child_offsets)[filled].astype(np.int32), skeleton.children[filled]
-    graph = coo_array((np.ones(len(heads)), (tails, heads)), shape=(size, size))
-    count, parts = connected_components(graph, connection="strong")
-    entered = np.zeros(count, bool)
-    entered[parts[heads][parts[heads] != parts[tails]]] = True
-    tops = np.zeros(size, bool)
-    tops[np.unique(parts, return_index=True)[1][~entered]] = True
-    return tops
 
 
 def join(left: Store, right: Store, attributes: Mapping[str, Any]) -> Store:
@@ -50,7 +32,7 @@ def join(left: Store, right: Store, attributes: Mapping[str, Any]) -> Store:
         raise DataError(f"`join` pairs structures one to one, but got {count} and {len(right.skeleton)}")
     for side in (left.skeleton, right.skeleton):
         if (structure := first(side.supersources == SEVERAL_SOURCES)) is not None:
-            has = "several sources" if side.survey.acyclic else "several sources or none,"
+            has = "several sources" + ", or a cycle that no source reaches," * (not side.survey.acyclic)
             reason = f"this structure has {has} and so no root to join; use `with_supersource` first"
             raise side.error(reason, structure)
     sides = [replace(left, graph={}), replace(right, graph={})]

@@ -21,7 +21,7 @@ NO_CHILD = -1
 NO_SOURCE = -1
 """The entry of `supersources` for an empty structure."""
 SEVERAL_SOURCES = -2
-"""The entry of `supersources` for a structure that has several sources or, through its cycles, none."""
+"""The entry of `supersources` for a structure that has several sources, or a cycle that none reaches."""
 
 _MOST_NODES = 2**31 - 1
 _LONGEST_CYCLE_SHOWN = 12
@@ -37,7 +37,7 @@ class Survey(NamedTuple):
     """The highest position at which any node has a child."""
     most_parents: int
     rooted: bool
-    """Whether each structure that has nodes has exactly one source."""
+    """Whether each structure that has nodes has a supersource."""
     acyclic: bool
 
 
@@ -116,9 +116,31 @@ class Skeleton:
         found = Survey(*survey(self.offsets, self.child_offsets, self.children))
         if found.acyclic:
             return found
-        sourceless = (found.supersources == NO_SOURCE) & (np.diff(self.offsets) > 0)
-        supersources = frozen(np.where(sourceless, SEVERAL_SOURCES, found.supersources), np.int32)
-        return found._replace(supersources=supersources, rooted=found.rooted and not sourceless.any())
+        lacking = (found.supersources == NO_SOURCE) & (np.diff(self.offsets) > 0)
+        if (found.supersources >= 0).any():
+            lacking |= np.diff(offsets_of(self._cyclic_tops)[self.offsets]) > 1
+        supersources = frozen(np.where(lacking, SEVERAL_SOURCES, found.supersources), np.int32)
+        return found._replace(supersources=supersources, rooted=found.rooted and not lacking.any())
+
+    @property
+    def tops(self) -> NDArray[np.bool_]:
+        """Mark the fewest nodes that reach all: the sources, and the first of each cycle no link enters."""
+        return np.asarray(self.indegrees == 0) if self.survey.acyclic else self._cyclic_tops
+
+    @property
+    def _cyclic_tops(self) -> NDArray[np.bool_]:
+        from scipy.sparse import coo_array
+        from scipy.sparse.csgraph import connected_components
+
+        filled, size = self.children >= 0, self.node_count
+        tails, heads = owners(self.child_offsets)[filled].astype(np.int32), self.children[filled]
+        graph = coo_array((np.ones(len(heads)), (tails, heads)), shape=(size, size))
+        count, parts = connected_components(graph, connection="strong")
+        entered = np.zeros(count, bool)
+        entered[parts[heads][parts[heads] != parts[tails]]] = True
+        tops = np.zeros(size, bool)
+        tops[np.unique(parts, return_index=True)[1][~entered]] = True
+        return tops
 
     @property
     def heights(self) -> NDArray[np.int32]:

@@ -247,9 +247,9 @@ class Structures(Displayed):
 
     @property
     def supersources(self) -> NDArray[np.int32]:
-        """The supersource of each structure: its only source, which in a DAG reaches all other nodes.
+        """The supersource of each structure: its only source, which reaches all other nodes.
 
-        The entry is -1 for an empty structure, and -2 for one with several sources or none.
+        The entry is -1 for an empty structure, and -2 for any other that has no such node.
         """
         return read_only_view(self._store.skeleton.supersources)
 
@@ -297,7 +297,7 @@ class Structures(Displayed):
         return f"<Structures: {'; '.join(parts)}>"
 
     def with_supersource(self, /, **attributes: Any) -> Self:
-        """Return a copy in which each structure with several sources, or none, has a new node above them.
+        """Return a copy in which each structure that lacks a supersource has a new node as one.
 
         Its children are the sources, and the first node of each cycle that no link enters.
         The new node comes last in its structure, and has `attributes`. Each takes one value, or a list with a

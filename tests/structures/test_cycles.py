@@ -36,7 +36,18 @@ def test_degrees_and_supersources_agree_with_networkx():
         assert one.acyclic == nx.is_directed_acyclic_graph(graph)
         assert one.degrees.tolist() == [degree for _, degree in graph.degree]
         sources = [node for node, degree in graph.in_degree if not degree]
-        assert one.supersources[0] == (-1 if not graph else sources[0] if len(sources) == 1 else -2)
+        roots = [node for node in sources if len(nx.descendants(graph, node)) == len(graph) - 1]
+        assert one.supersources[0] == (-1 if not graph else roots[0] if roots else -2)
+
+
+def test_a_lone_node_beside_a_cycle_is_no_supersource():
+    data = Structures.from_edges([(0, 1), (1, 0)], count=3)
+    with pytest.raises(DataError, match="has a cycle that its source, node 2, does not reach, but the model"):
+        check_class(StructureClass("graphs"), True, data)
+    with pytest.raises(DataError, match="a cycle that no source reaches, and so no root to join"):
+        Structures.join(data, data)
+    assert data.with_supersource().to_records()[0]["children"] == [[1], [0], [], [0, 2]]
+    check_class(StructureClass("graphs"), True, data.with_supersource())
 
 
 def test_subsets_pickles_and_arrays_keep_the_cycles():

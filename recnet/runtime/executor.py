@@ -147,7 +147,7 @@ class Executor:
             self.holds_gradients = False
         self.runner.memory = limits.memory
         if self.manifest.settles:
-            self.extents[self.manifest.extents.index(MOST_ROUNDS)] = min(limits.rounds, 2**62)
+            self.extents[self.manifest.extents.index(MOST_ROUNDS)] = min(max(limits.rounds, 1), 2**62)
         if self.manifest.pairwise:
             _check_pairs(data)
         return Call(self, values + self._accumulators, data, self.prepared(data, drawing=drawing))

@@ -43,6 +43,16 @@ def test_a_state_that_never_settles_stops_at_the_limit_on_rounds():
         model.states(recnet.Structures.from_edges([(0, 0)]))
 
 
+@pytest.mark.parametrize("backend", ["compiled", "reference"])
+def test_a_limit_of_no_rounds_does_not_pass_the_start_off_as_a_fixed_point(backend, monkeypatch):
+    model = recnet.compile_source(
+        "model M over graphs\nstate h : real until stable\nh = 1 + h / 2\n", backend=backend
+    )
+    monkeypatch.setattr(recnet.limits, "rounds", 0)
+    with pytest.raises(recnet.DataError, match="`h` does not settle"):
+        model.states(recnet.Structures.from_edges([(0, 0)]))
+
+
 @pytest.mark.parametrize("name", PAST_A_LIMIT)
 def test_the_error_names_the_limit_and_how_to_raise_it(results, name):
     limit, result = PAST_A_LIMIT[name][0], results[name]

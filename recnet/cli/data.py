@@ -43,7 +43,7 @@ def data(
     facts = {
         "files": [{"name": source.path, "format": source.format} for source in sources],
         **facts,
-        "model": suggestion(facts, structures),
+        "model": suggestion(facts, structures, [source.format for source in sources]),
     }
     if layout == "text":
         streams.write_text((line + "\n" for line in _text(facts, joined=is_joined(structures))), "-")

@@ -3,6 +3,7 @@
 import json
 import re
 import unicodedata
+from collections.abc import Collection
 
 import numpy as np
 
@@ -11,22 +12,25 @@ from recnet.cli.identifiers import identifies
 from recnet.cli.joining import is_joined
 from recnet.cli.tables import unused
 from recnet.encoding.attributes import is_name
+from recnet.formats.shaping import taken_for_steps
 from recnet.structures import Structures
 from recnet.structures.arrays import owners
 from recnet.structures.structures import store_of
 
 _LONGEST_NAME = 32
 _HINT = "# Keep the inputs that you need. A target is an `output`, `at supersource` if it is the structure's."
+_AS_EDGES = (
+    "If it lists edges, pass `--data-format edges`, or `--data-option nodes=FILE` with a table of nodes."
+)
 
 
-def suggestion(facts: Facts, data: Structures) -> str:
+def suggestion(facts: Facts, data: Structures, formats: Collection[str | None]) -> str:
     """A model's text, with an input for each attribute that one can read and learn from."""
     from_edges = any(reading.family == "edges" for reading in store_of(data).skeleton.origins.readings())
-    kind, attributes, joined = (
-        "graphs" if from_edges else facts["class"],
-        facts["attributes"],
-        is_joined(data),
-    )
+    # `recnet split` writes the graph of a table of edges as JSON lines, where it may happen to have no cycle.
+    lone = set(formats) == {"jsonl"} and facts["class"] == "dags" and facts["without_supersource"] == 1
+    kind = "graphs" if from_edges or (lone and len(data) == 1) else facts["class"]
+    attributes, joined = facts["attributes"], is_joined(data)
     parts = np.bincount(owners(data.offsets)[data.indegrees == 0]).max() if joined else 1
     bound = f"(outdegree = {max(facts['positions'], parts)})" if kind in ("trees", "dags") else ""
     on_nodes = {each["name"] for each in attributes if each["level"] == "nodes"}
@@ -56,6 +60,8 @@ def suggestion(facts: Facts, data: Structures) -> str:
         else:
             lines.append(line + "  # the structure's" * (level == "graph"))
     hint = _HINT.replace("at supersource", "per structure") if kind == "graphs" else _HINT
+    if misread := taken_for_steps(store_of(data)):
+        hint += f"\n# Note that {misread}.\n# {_AS_EDGES}"
     return "\n".join([f"model Name over {kind}{bound}", *(["", hint, *lines] if lines else [])]) + "\n"
 
 

@@ -5,7 +5,7 @@ from typing import NoReturn
 import numpy as np
 
 from recnet._support.reporting import warn_of_data
-from recnet.formats.shaping import CUT_LINKS
+from recnet.formats.shaping import CUT_LINKS, taken_for_steps
 from recnet.structures import Structures
 from recnet.structures.arrays import owner, owners
 from recnet.structures.columns import Integers
@@ -41,6 +41,11 @@ def check_class(structure_class: StructureClass, needs_supersource: bool, struct
 def warn_of_cut_links(signature: Signature, structures: Structures) -> None:
     """Warn if a model over graphs lacks links that a reader drops by default."""
     store = store_of(structures)
+    if signature.structures.kind == "graphs" and (misread := taken_for_steps(store)):
+        warn_of_data(
+            f"the model is over graphs, but {misread}\nhelp: if it lists edges, read it with "
+            '`format="edges"` and `nodes=FILE`, or in the command with `--data-option nodes=FILE`'
+        )
     for reading in store.skeleton.origins.readings() if signature.structures.kind == "graphs" else ():
         name = CUT_LINKS.get(reading.family)
         if name is None or not dict(reading.options).get("break_cycles", True):

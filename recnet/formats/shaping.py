@@ -12,6 +12,7 @@ from recnet.structures.origins import Reading
 
 if TYPE_CHECKING:
     from recnet.formats.registry import Format
+    from recnet.structures.store import Store
 
 LIKE = "like"
 """The key under which `read` takes `Readings`. They fill in the options that are not given."""
@@ -45,6 +46,8 @@ _HARMLESS = ("includes", "break_cycles")
 """These options change no structure that a model takes either way without a warning of its own."""
 CUT_LINKS = {"tu": "loops", "python": "back_edges"}
 """The families that break cycles by default, each with the attribute that counts the links which it drops."""
+ENDS = (("source", "target"), ("from", "to"), ("parent", "child"), ("src", "dst"))
+"""The usual headings of the columns for the parent and the child, in a table of edges."""
 
 
 class NoSuchColumn(DataError):
@@ -189,3 +192,13 @@ def _departs(name: str, trained: Any, given: Any, attributes: Collection[str]) -
 def _is_found_unasked(column: str | None, attributes: Collection[str]) -> bool:
     exact = [name for name in attributes if name.lower() == "smiles"]
     return (exact or [name for name in attributes if "smiles" in name.lower()]) == [column]
+
+
+def taken_for_steps(store: "Store") -> str | None:
+    """Say so if a table that seems to list edges was read as `csv`, which makes a chain of its rows."""
+    if any(reading.family == "csv" for reading in store.skeleton.origins.readings()):
+        names = {name.lower(): name for name in store.nodes}
+        for parent, child in ENDS:
+            if parent in names and child in names:
+                return f"the table with `{names[parent]}` and `{names[child]}` was read as a sequence of rows"
+    return None

@@ -15,7 +15,10 @@ from recnet.structures.scalars import BadValue, quote
 from recnet.structures.skeleton import SEVERAL_SOURCES
 from recnet.structures.store import Store
 
-_BY_NODES = "help: `split_nodes` gives copies of a structure, each with the labels of only some nodes"
+_BY_NODES = (
+    "help: `split_nodes` gives copies of a structure, each with the labels of only some nodes; "
+    "in the command, pass `--nodes LABEL`"
+)
 
 
 def split(

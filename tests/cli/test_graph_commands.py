@@ -148,6 +148,25 @@ def test_one_graph_from_its_tables_to_a_table_of_its_nodes(run, graph):
     assert "overwrite the input" in run(f"predict m {WITH_NODES} -o nodes.csv", status=2).stderr
 
 
+def test_a_table_of_edges_that_is_read_as_a_sequence_gets_a_warning(run, graph):
+    words = "the table with `source` and `target` was read as a sequence of rows"
+    assert words in run("data edges.csv --format rn").stdout
+    assert words not in run(f"data {WITH_NODES} --format rn").stdout
+    Path("d.rn").write_text("model D over graphs\noutput d : count\nd = degree\n")
+    for data, misread in [("edges.csv", True), (WITH_NODES, False), ("nodes.csv", False)]:
+        assert (words in run(f"predict d.rn {data} {SLOW}").stderr) == misread
+
+
+def test_a_graph_that_has_no_cycle_is_still_a_graph_after_a_split(run, graph):
+    Path("edges.csv").write_text("source,target\nann,bob\nbob,cy\nann,cy\n")
+    assert "`--nodes LABEL`" in run(f"split {WITH_NODES} -o a.jsonl -o b.jsonl", status=1).stderr
+    run(f"split {WITH_NODES} --nodes topic --by part --values train,test -o train.jsonl -o test.jsonl")
+    for data in (WITH_NODES, "train.jsonl"):
+        start = run(f"data {data} --format rn").stdout
+        assert start.startswith("model Name over graphs\n")
+        assert "\ninput words : categorical(*) many\n" in start
+
+
 def test_a_model_over_graphs_gets_the_links_that_close_cycles(run):
     Path("f.py").write_text("def f(x):\n    while x:\n        x -= 1\n")
     links = {}

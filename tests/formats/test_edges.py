@@ -133,6 +133,17 @@ def test_a_doubtful_row_gets_a_warning(edges, words):
         read(edges)
 
 
+def test_columns_in_another_order_get_a_warning():
+    with pytest.warns(DataWarning, match="`kind` and `year`, for the ends .* `source` and `target` are"):
+        read("kind,year,Source,Target\ncites,old,ann,bob\n")
+    assert pairs(read("src,dst,source,target\nann,bob,web,yes\n")) == [("ann", "bob")]
+    with (
+        pytest.raises(DataError, match="unknown node 'ann'"),
+        pytest.warns(DataWarning, match="nodes.csv: no edge names a value of `age`"),
+    ):
+        read(EDGES, "age,id\n30,NA\n40,ann\n60,bob\n")
+
+
 def test_an_error_in_a_value_names_the_table_that_held_it():
     data = pickle.loads(
         pickle.dumps(Structures.concat([Structures.from_edges([(0, 1)]), read(EDGES, NODES)]))

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from recnet._support.arguments import listing
 from recnet.errors import DataError
 from recnet.formats.cells import name_odd_cells, text_column, told_apart, typed, with_numerals
+from recnet.formats.shaping import ENDS
 from recnet.formats.source import File, Source, load, report
 from recnet.formats.tables.csv_table import Table, without_absent_words
 from recnet.formats.tables.table import read_source
@@ -25,9 +26,7 @@ from recnet.structures.scalars import quote
 from recnet.structures.skeleton import Skeleton
 from recnet.structures.store import Columns, Store, take_all
 
-_ENDS = (("source", "target"), ("from", "to"), ("parent", "child"), ("src", "dst"))
-"""The usual headings of the columns for the parent and the child."""
-_HEADINGS = frozenset({"start", "end", "head", "tail"}.union(*_ENDS))
+_HEADINGS = frozenset({"start", "end", "head", "tail"}.union(*ENDS))
 """The names of columns that are no sign of a missing header, even where a node has one of them."""
 
 
@@ -71,8 +70,14 @@ def read(
         listed = read_source(table, identifiers=_place_of_names, **options)
         names, attributes, origins.of_nodes = _listed(table, listed)
         parents, children = _numbered(ends, names)
+        if names and len(parents) and max(parents.max(), children.max()) < 0:
+            report(
+                f"{table.name}: no edge names a value of `{next(iter(listed.cells))}`; "
+                "the nodes' names must be in the first column"
+            )
     if columns is None:
         _doubt_header(headings, names, source.name)
+    _doubt_ends(list(edges.cells), source.name)
     bad = (parents < 0) | (children < 0)
     for row in np.flatnonzero(bad).tolist():
         source.reject(_unknown(edges, row, int(parents[row] >= 0), origins))
@@ -89,7 +94,7 @@ def _places_of_ends(header: list[str]) -> list[int]:
     """The columns of the parent and the child: the first two, unless their headings say otherwise."""
     start = int(len(header) > 2 and not header[0])  # pandas and R write the number of each row first.
     words = [heading.lower() for heading in header]
-    for pair in _ENDS:
+    for pair in ENDS:
         if set(pair) <= set(words) and set(pair) & set(words[start : start + 2]):
             return [words.index(word) for word in pair]
     return [start, start + 1]
@@ -202,3 +207,16 @@ def _doubt_header(headings: list[str], names: list[str], file: str) -> None:
             f"{file}: took the first row for the header, but {quote(named[0])} is also a node; if it is "
             'an edge, name the columns, as in `columns=["source", "target"]`'
         )
+
+
+def _doubt_ends(headings: list[str], file: str) -> None:
+    """Warn if the usual headings are on later columns. `from` and `to` are often times, and so no sign."""
+    later = {heading.lower() for heading in headings[2:]}
+    if tuple(heading.lower() for heading in headings[:2]) in ENDS:
+        return
+    for parent, child in ENDS:
+        if {parent, child} <= later and parent != "from":
+            report(
+                f"{file}: took the first two columns, `{headings[0]}` and `{headings[1]}`, for the ends of "
+                f"the edges; if `{parent}` and `{child}` are, move those to the front"
+            )

@@ -20,9 +20,13 @@ from recnet.structures.store import Columns, Store
 Side = Literal["source", "target"]
 SIDE = "side"
 SIDES: tuple[Side, ...] = ("source", "target")
+_PREFIXES = tuple(f"{side}." for side in SIDES)
 
 
 def pairs(sources: Store, targets: Store) -> Store:
+    for store, side in zip((sources, targets), SIDES, strict=True):
+        if has_sides(store):
+            raise store.skeleton.error(f"the {side}s are pairs already\nhelp: take their `{side}s`")
     count, other = len(sources.skeleton), len(targets.skeleton)
     if count != other:
         longer, lacks = (sources, "target") if count > other else (targets, "source")
@@ -50,6 +54,21 @@ def are_pairs(store: Store) -> bool:
     return isinstance(column, Text) and len(values := column.used()[1]) > 0 and set(values) <= set(SIDES)
 
 
+def has_sides(store: Store) -> bool:
+    """Whether the structures are pairs beyond doubt: other data may have a `side`, but no `source.symbol`."""
+    return any(name.startswith(_PREFIXES) for name in store.nodes) and are_pairs(store)
+
+
+def unpaired(store: Store, call: str) -> Store:
+    """The store, for a `call` that would mix up the two sides of a pair."""
+    if has_sides(store):
+        raise DataError(
+            f"`{call}` does not take pairs\nhelp: apply it to `data.sources` or to `data.targets`, "
+            "and pair them again with `Structures.pairs`"
+        )
+    return store
+
+
 def in_target(store: Store) -> NDArray[np.bool_]:
     """Mark the nodes of the targets."""
     column = store.nodes.get(SIDE)
@@ -58,7 +77,8 @@ def in_target(store: Store) -> NDArray[np.bool_]:
     if not (isinstance(column, Text) and are_pairs(store)):
         raise DataError(
             "these structures are no pairs of a source and a target\n"
-            "help: make pairs with `Structures.pairs(sources, targets)`; `generate` takes sources alone"
+            "help: make pairs with `Structures.pairs(sources, targets)`, or read a file with a tab between "
+            "each source and its target; `generate` takes sources alone"
         )
     return np.array([value == "target" for value in (*column.vocabulary, None)])[column.codes]
 
@@ -72,6 +92,9 @@ def source_ends(store: Store) -> NDArray[np.int64]:
 def require_pairs(store: Store) -> None:
     """Raise a `DataError` at the first node that is out of place in a pair."""
     skeleton, marked = store.skeleton, in_target(store)
+    sided = np.diff(offsets_of(store.column_or_absent("nodes", SIDE).present)[skeleton.offsets])
+    if (structure := first((sided == 0) & (np.diff(skeleton.offsets) > 0))) is not None:
+        raise skeleton.error("this structure is no pair, but others in its set are", structure)
     late = np.arange(len(marked)) >= np.repeat(source_ends(store), np.diff(skeleton.offsets))
     if (node := first((late != marked) | ~store.column_or_absent("nodes", SIDE).present)) is not None:
         reason = f"a pair has the nodes of its source and then those of its target, each with its `{SIDE}`"
@@ -81,6 +104,24 @@ def require_pairs(store: Store) -> None:
         entry := first((skeleton.children >= 0) & (marked[parents] != marked[skeleton.children]))
     ) is not None:
         raise skeleton.error("a link joins this pair's source and its target", node=int(parents[entry]))
+
+
+def is_separable(store: Store) -> bool:
+    """Whether these are sound pairs, and each attribute of their nodes and links belongs to one side."""
+    if not has_sides(store):
+        return False
+    try:
+        require_pairs(store)
+    except DataError:
+        return False
+    of_nodes = in_target(store)
+    levels = ((store.nodes, of_nodes), (store.links, of_nodes[owners(store.skeleton.child_offsets)]))
+    return all(
+        name.startswith(_PREFIXES) and not (column.present & (marked != name.startswith("target."))).any()
+        for columns, marked in levels
+        for name, column in columns.items()
+        if column is not store.nodes[SIDE]
+    )
 
 
 def side_of(store: Store, side: Side) -> Store:

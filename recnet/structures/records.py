@@ -1,8 +1,10 @@
 """This module converts structures from and to plain Python: records, sequences and flat arrays."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from itertools import chain, pairwise
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,10 +14,12 @@ from recnet.structures.arrays import first, offsets_of, owner
 from recnet.structures.memory_check import check_memory_to_fill
 from recnet.structures.origins import Origins
 from recnet.structures.packing import is_series, pack_runs
+from recnet.structures.pairs import SIDES, pairs
 from recnet.structures.scalars import quote
 from recnet.structures.skeleton import NO_CHILD, Skeleton, moved, out_of_range
 from recnet.structures.store import LEVELS, Level, Store
 
+T = TypeVar("T")
 KEPT = "kept"
 """The key of what a file held beside its attributes: a text for each format."""
 _KEYS = ("children", *LEVELS, KEPT)
@@ -41,13 +45,15 @@ class RecordBuilder:
         # Per level and name: the number of each structure that has the attribute, and its values.
         self._runs: dict[Level, dict[str, dict[int, Any]]] = {level: {} for level in LEVELS}
         self._kept: dict[str, dict[int, str]] = {}
+        self._sides: list[RecordBuilder] = []
+        """If the records are pairs, the builders of their sources and targets. This one then has the rest."""
 
     def __len__(self) -> int:
         return len(self._sizes)
 
     def add(self, record: object, line: int = 0) -> None:
         try:
-            self._add(record)
+            self._add(self._without_sides(record, line))
         except _Malformed as fault:
             raise DataError(
                 fault.reason, file=self._file, line=line or None, structure=len(self), node=fault.node
@@ -73,7 +79,31 @@ class RecordBuilder:
                 for name, runs in columns.items()
             }
             store = store.with_values(level, filled, pack_runs)
-        return store
+        if not self._sides:
+            return store
+        paired = pairs(*(_on_side(side, own.build) for side, own in zip(SIDES, self._sides, strict=True)))
+        return replace(paired, graph={**paired.graph, **store.graph})
+
+    def _without_sides(self, record: object, line: int) -> object:
+        """Hand the source and the target of a pair to their builders, and return the rest of the record."""
+        is_pair = isinstance(record, Mapping) and any(isinstance(record.get(side), Mapping) for side in SIDES)
+        if is_pair and not self._sizes:
+            self._sides = [RecordBuilder(self._file) for _ in SIDES]
+        if is_pair != bool(self._sides):
+            raise _Malformed(
+                f"this record has {'a' if is_pair else 'no'} `source` or `target`, unlike the first"
+            )
+        if not (is_pair and isinstance(record, Mapping)):
+            return record
+        for key in (key for key in record if key not in (*SIDES, "graph")):
+            raise _Malformed(f"unknown key {quote(key)}: a pair has `source`, `target` and `graph`")
+        for side, builder in zip(SIDES, self._sides, strict=True):
+            if (own := record.get(side)) is None:
+                raise _Malformed(f"this pair has no `{side}`")
+            if isinstance(own, Mapping) and not own.keys().isdisjoint(SIDES):
+                raise _Malformed(f"the `{side}` of a pair cannot be a pair")
+            _on_side(side, partial(builder.add, own, line))
+        return {"graph": record.get("graph")}
 
     def _add(self, record: object) -> None:
         if not isinstance(record, Mapping):
@@ -149,6 +179,15 @@ class RecordBuilder:
             hint = "; an empty position is null" if numbers[at] == -1 else ""
             raise error(out_of_range(quote(int(given[at])), 0, sizes[at]) + hint, at)
         return moved(np.nan_to_num(numbers, nan=NO_CHILD).astype(np.int64), np.repeat(offsets[:-1], entries))
+
+
+def _on_side(side: str, work: Callable[[], T]) -> T:
+    """Do the work, and name the side in its error."""
+    try:
+        return work()
+    except DataError as error:
+        place = {name: getattr(error, name) for name in ("file", "line", "structure", "node")}
+        raise DataError(f"in the {side}, {error.reason}", **place) from None
 
 
 def _copy(series: Any) -> Any:

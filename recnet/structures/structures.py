@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from recnet._support.read_only import read_only_view
 from recnet.errors import DataError
 from recnet.structures.arrays import Rows, first
+from recnet.structures.pairs import has_sides, side_of, unpaired
 from recnet.structures.scalars import quote
 from recnet.structures.sizes import bytes_held
 from recnet.structures.store import LEVELS, Attributes, Store
@@ -46,6 +47,7 @@ class Structures(Displayed):
         `children` lists each node's children by their numbers within the structure, with `None` for an empty
         position. Without it, the nodes form a sequence. `nodes` maps each attribute to a value per node. The
         optional `graph` maps each attribute to one value, and `links` to lists shaped like `children`.
+        A pair may also be `{"source": record, "target": record}`, with an optional `graph`.
         """
         from recnet.structures.records import from_records
 
@@ -156,7 +158,7 @@ class Structures(Displayed):
         """
         from recnet.structures.roots import join
 
-        return cls(join(store_of(a), store_of(b), attributes))
+        return cls(join(unpaired(store_of(a), "join"), unpaired(store_of(b), "join"), attributes))
 
     @classmethod
     def pairs(cls, sources: "Structures", targets: "Structures") -> Self:
@@ -267,15 +269,11 @@ class Structures(Displayed):
     @property
     def sources(self) -> Self:
         """The source of each pair. Structures that are no pairs raise a `DataError`."""
-        from recnet.structures.pairs import side_of
-
         return type(self)(side_of(self._store, "source"))
 
     @property
     def targets(self) -> Self:
         """The target of each pair. Structures that are no pairs raise a `DataError`."""
-        from recnet.structures.pairs import side_of
-
         return type(self)(side_of(self._store, "target"))
 
     @property
@@ -313,8 +311,8 @@ class Structures(Displayed):
         return bytes_held(self)
 
     def __repr__(self) -> str:
-        nodes = self._store.skeleton.node_count
-        parts = [f"{len(self):,} structure{'s' * (len(self) != 1)}, {nodes:,} node{'s' * (nodes != 1)}"]
+        nodes, noun = self._store.skeleton.node_count, "pair" if has_sides(self._store) else "structure"
+        parts = [f"{len(self):,} {noun}{'s' * (len(self) != 1)}, {nodes:,} node{'s' * (nodes != 1)}"]
         if nodes:
             depth = f"depth {self.heights.max():,}" if self.acyclic else "with cycles"
             parts[0] += f", outdegree {self.outdegrees.max()}, {depth}"
@@ -330,7 +328,7 @@ class Structures(Displayed):
         """
         from recnet.structures.roots import with_supersource
 
-        return type(self)(with_supersource(self._store, attributes))
+        return type(self)(with_supersource(unpaired(self._store, "with_supersource"), attributes))
 
     def extended(self, steps: int, *, nodes: _Values = None) -> Self:
         """Return a copy in which each sequence has `steps` more steps at its end, for a forecast to fill.
@@ -339,7 +337,7 @@ class Structures(Displayed):
         """
         from recnet.structures.extension import extended
 
-        return type(self)(extended(self._store, steps, nodes))
+        return type(self)(extended(unpaired(self._store, "extended"), steps, nodes))
 
     def shared(self) -> Self:
         """Return each structure as its minimal DAG, in which equal substructures are stored once.
@@ -368,7 +366,7 @@ class Structures(Displayed):
         """
         from recnet.structures.binary import binarized
 
-        return type(self)(binarized(self._store, side, inherit, nodes, links))
+        return type(self)(binarized(unpaired(self._store, "binarized"), side, inherit, nodes, links))
 
     def rerooted(
         self, at: str | ArrayLike | Mapping[str, Any] = "center", *, branch: str | Sequence[str] | None = None
@@ -383,7 +381,7 @@ class Structures(Displayed):
         """
         from recnet.structures.rerooting import rerooted
 
-        return type(self)(rerooted(self._store, at, branch))
+        return type(self)(rerooted(unpaired(self._store, "rerooted"), at, branch))
 
     def reversed(self) -> Self:
         """Return a copy with every link reversed: a node's children are its former parents, in node order."""

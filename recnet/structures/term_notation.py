@@ -18,7 +18,7 @@ _ESCAPE = re.compile(r"""\\(u[0-9a-fA-F]{4}|[nrt"'\\])""")
 _LETTERS = {"n": "\n", "r": "\r", "t": "\t"}
 _NEEDS_ESCAPE = re.compile('["\\\\\0-\x1f\x85\u2028\u2029\ufeff\ud800-\udfff]')
 # Some first characters would make a file look like a comment, or like another format.
-_NEEDS_QUOTES = re.compile("^$|^[\"'#;]|^\\[?\\{|^\\*x\\*|[(), \0-\x1f\x85\u2028\u2029\ufeff\ud800-\udfff]")
+_NEEDS_QUOTES = re.compile("^$|^[\"'#;]|^\\[?\\{|^\\*x\\*|[(),\\s\0-\x1f\ufeff\ud800-\udfff]")
 
 
 def from_terms(terms: Iterable[str]) -> Store:

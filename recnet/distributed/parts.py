@@ -21,6 +21,7 @@ from recnet.engine.evidence import require_evidence, warn_of_idle_outputs
 from recnet.engine.in_memory import coded_values
 from recnet.engine.state import State, checked_structures
 from recnet.engine.weighting import Weighting, Weights
+from recnet.formats.pairing import require_own_targets
 from recnet.learning.problem import Coded, Each, T
 from recnet.structures import Structures
 from recnet.structures.columns import Column
@@ -49,6 +50,7 @@ def divide(data: object, client: Any, read_options: Mapping[str, Any] | None) ->
         raise ArgumentError(
             f"`read_options` must map the options of `recnet.read` to values, not {options!r}"
         )
+    require_own_targets(options.get("targets"), len(parts))
     if client is None:
         return DataInParts(Local(parts, dict(options)))
     from recnet.distributed.cluster import Cluster

@@ -11,6 +11,7 @@ from recnet._support.files import StrPath
 from recnet.errors import DataError
 from recnet.formats import registry
 from recnet.formats.folders import survey
+from recnet.formats.pairing import targets_file
 from recnet.formats.recognition import is_tu_file
 from recnet.formats.shaping import LIKE
 from recnet.formats.source import is_folder
@@ -24,6 +25,8 @@ def is_read(file: StrPath, data: StrPath, options: Mapping[str, Any]) -> bool:
         return True
     real = Path(file).resolve()
     with suppress(DataError):  # Reading will say so.
+        if _same(file, targets_file(data, options.get("targets"))):
+            return True
         if is_folder(folder := Path(data)):  # A link in it may lead anywhere.
             return any(_same(file, each) or _in_collection(real, each) for each in _members(folder, options))
     return False

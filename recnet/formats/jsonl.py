@@ -4,12 +4,14 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from recnet.errors import DataError
 from recnet.formats.skipping import leniently, unindented
 from recnet.formats.source import Source
+from recnet.structures.pairs import SIDES, is_separable, side_of
 from recnet.structures.records import KEPT, RecordBuilder, to_records
 from recnet.structures.scalars import quote
 from recnet.structures.store import Store
@@ -45,15 +47,23 @@ def _parse(file: str, utf8: bytes, first_line: int) -> Store:
 
 def write(store: Store) -> Iterator[str]:
     encode = json.JSONEncoder(ensure_ascii=False).encode
-    count = len(store.skeleton)
+    count, apart = len(store.skeleton), is_separable(store) and not store.skeleton.origins.kept
     for start in range(0, count, _STRUCTURES_AT_ONCE):
         part = store.take(slice(start, min(start + _STRUCTURES_AT_ONCE, count)))
         kept = {format: texts.tolist() for format, texts in part.skeleton.origins.kept.items()}
-        for at, record in enumerate(to_records(part)):
+        for at, record in enumerate(_pairs(part) if apart else to_records(part)):
             if own := {format: texts[at] for format, texts in kept.items() if texts[at]}:
                 record[KEPT] = own
             # Half a surrogate pair has no UTF-8, and Python's escape for it is also JSON's.
             yield encode(record).encode(errors="backslashreplace").decode()
+
+
+def _pairs(store: Store) -> Iterator[dict[str, Any]]:
+    sources, targets = (to_records(side_of(replace(store, graph={}), side)) for side in SIDES)
+    graph = {name: column.tolist() for name, column in store.graph.items()}
+    for at, (source, target) in enumerate(zip(sources, targets, strict=True)):
+        own = {"graph": {name: values[at] for name, values in graph.items()}} if graph else {}
+        yield {"source": source, "target": target, **own}
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -9,8 +9,12 @@ from recnet.errors import DataError
 from recnet.structures.arrays import first
 from recnet.structures.columns import Column, Lists, Reals, Vectors
 from recnet.structures.numerals import NUMBER
+from recnet.structures.pairs import has_sides
 from recnet.structures.skeleton import NO_SOURCE, SEVERAL_SOURCES, Skeleton
 from recnet.structures.store import LEVELS, Level, Store, locate
+
+LOG_PROBABILITY, CUT = "log_probability", "cut"
+"""The attributes of generated trees."""
 
 
 class CannotHold(DataError):
@@ -35,8 +39,17 @@ def refuse_cycles(store: Store, format: str) -> None:
 def check_trees(
     store: Store, format: str, held: Mapping[Level, Sequence[str]], *, forests: bool = False
 ) -> None:
-    """Raise `CannotHold` unless the data is trees whose attributes are single values and among `held`."""
+    """Raise `CannotHold` unless the data is trees whose attributes are single values and among `held`.
+
+    Generated trees may leave their log-probabilities behind, but none may lose the mark of being cut.
+    """
     skeleton = store.skeleton
+    if has_sides(store):
+        raise refuse(store, format, "pairs", "graph", 0, "`pairs`")
+    if CUT in store.graph and CUT not in held.get("graph", ()) and LOG_PROBABILITY in store.graph:
+        if (row := first(np.array([bool(cut) for cut in store.graph[CUT].tolist()], bool))) is not None:
+            raise refuse(store, format, "a tree that was cut before it was whole", "graph", row)
+        held = {**held, "graph": (*held.get("graph", ()), CUT, LOG_PROBABILITY)}
     refuse_cycles(store, format)
     if (row := first(skeleton.supersources == NO_SOURCE)) is not None:
         raise refuse(store, format, "an empty structure", "graph", row)
@@ -57,6 +70,13 @@ def check_trees(
                 lists = column.is_list if isinstance(column, Lists) else column.present
                 if (row := first(lists)) is not None:
                     raise refuse(store, format, f"a list as the value of `{name}`", level, row)
+
+
+def check_symbols(store: Store, format: str, graph: Sequence[str] = ()) -> None:
+    """Raise `CannotHold` unless the data is trees with a `symbol` at each node, and no more than `graph`."""
+    check_trees(store, format, {"nodes": ("symbol",), "graph": graph})
+    if (node := first(~store.column_or_absent("nodes", "symbol").present)) is not None:
+        raise refuse(store, format, "a node without a `symbol`", "nodes", node)
 
 
 def as_read(column: Column) -> list[Any]:

@@ -13,7 +13,8 @@ from recnet.errors import DataError, LimitError
 from recnet.formats.additions import with_additions
 from recnet.formats.collector import collector_paused
 from recnet.formats.options import checked, converted
-from recnet.formats.registry import ADDITIONS, Format, detect, named
+from recnet.formats.pairing import paired, targets_file, text_format
+from recnet.formats.registry import ADDITIONS, COMMON, PAIRING, Format, detect, named
 from recnet.formats.shaping import LIKE, NoSuchColumn, Readings, reading_of
 from recnet.formats.source import File, Source, is_folder, load, name_of, path_of, report
 from recnet.structures import Structures
@@ -30,7 +31,8 @@ def read(path: File, *, format: str | None = None, **options: Any) -> Structures
     The format comes from the file's name and content unless `format` names it. Every format takes the options
     `encoding`, for text that is neither UTF-8 nor UTF-16, and `skip_bad`, which turns the error of a bad
     record into a warning and goes on. `table` names a file to join, and `vectors` makes one attribute of
-    several columns. The other options depend on the format, such as `by` for `csv`.
+    several columns. `targets` names a file with a target for each structure, which gives pairs. The other
+    options depend on the format, such as `by` for `csv`.
     """
     with suppress(MemoryError), collector_paused():
         return _read(path, None if format is None else named(format), options)
@@ -46,7 +48,15 @@ def _read(path: File, chosen: Format | None, options: dict[str, Any]) -> Structu
     skip_bad = bool(converted("skip_bad", options.pop("skip_bad", False), bool, name))
     like = options.pop(LIKE) if isinstance(options.get(LIKE), Readings) else Readings()
     additions = {option: options.pop(option) for option in ADDITIONS if option in options}
-    if on_disk and is_folder(name):
+    targets, targets_format = (options.pop(option, None) for option in PAIRING)
+    if targets is not None:
+        if skip_bad:
+            raise DataError("`skip_bad` does not go with `targets`: it would shift the pairs", file=name)
+        files = load(path, encoding), load(targets_file(name, targets), encoding)
+        store = _read_pairs(files, chosen, targets_format, options, like)
+    elif targets_format is not None:
+        raise DataError("`targets_format` needs `targets`, the file of the targets", file=name)
+    elif on_disk and is_folder(name):
         store = _read_folder(Source(name, b"", encoding, on_disk, skip_bad), on_disk, chosen, options, like)
     else:
         store = _read_file(load(path, encoding, skip_bad=skip_bad), chosen, options, like)
@@ -64,11 +74,33 @@ def _read_file(source: Source, chosen: Format | None, options: Mapping[str, Any]
     return _read_as(chosen, source, checked(chosen, options, source.name), like)
 
 
+def _read_pairs(
+    files: tuple[Source, Source],
+    chosen: Format | None,
+    targets_format: str | None,
+    options: Mapping[str, Any],
+    like: Readings,
+) -> Store:
+    left, right = files
+    chosen = chosen or format_of(left, {*options, "targets"}, like)
+    if targets_format is None:
+        other = text_format(right, "target", like, "targets_format", alone=True) or detect(right)
+    else:
+        other = named(targets_format)
+    sides = _read_file(left, chosen, options, like), _read_file(right, other, {}, Readings())
+    return paired(*sides, files, (chosen.name, other.name))
+
+
 def format_of(source: Source, options: Collection[str], like: Readings) -> Format:
     """A file's format.
 
-    The options, or else `like`, say whether a table is a sequence or a list of molecules.
+    The options, or else `like`, say whether a table is a sequence or a list of molecules, and whether a text
+    is a generator's.
     """
+    side = "source" if (alone := "targets" in options) else like.symbols_of
+    side = side if set(options) <= {*COMMON, "source", "target"} else None
+    if side and (plain := text_format(source, side, like, "format", alone=alone or side == "target")):
+        return plain
     found = detect(source, options)
     return detect(source, {*options, *hints}) if (hints := like.hints(found)) else found
 
@@ -94,7 +126,8 @@ def _read_as(format: Format, source: Source, given: Mapping[str, Any], like: Rea
             else:
                 del options[lack.option]
         else:
-            store.skeleton.origins.note_reading(reading_of(format, options))
+            if format.name != "pairs":  # That reader notes the notations that it found.
+                store.skeleton.origins.note_reading(reading_of(format, options))
             return _without_cycles(store, source) if source.skip_bad and not like.takes_cycles else store
 
 

@@ -141,6 +141,24 @@ def bench(source: Source) -> bool:
     return ports and re.search(rb"(?m)^[ \t]*+[^\s(),=#]++[ \t]*+=", source.legible) is not None
 
 
+def pairs(source: Source) -> bool:
+    """Whether lines are a text, a tab and a tree in brackets, and the texts are no mere labels of terms."""
+    lines = re.findall(rb"(?m)^(?!#[ #]|#$).*\S.*", source.legible[:_SAMPLED_BYTES])[: 5 * _SAMPLED_LINES]
+    rows = [row for line in lines if len(row := line.strip().split(b"\t")) == 2]
+    trees = [right for _, right in rows if right.endswith(b")") and right.count(b"(") == right.count(b")")]
+    if 10 * len(rows) < 9 * len(lines) or 2 * len(trees) <= len(rows):
+        return False
+    if 2 * sum(re.match(rb" *+(?:\(|[^\s(),\"']++ ++[^\s(),]++ )", tree) is not None for tree in trees) > len(
+        trees
+    ):
+        return all(
+            b"(" in left or b" " in left.strip() for left, _ in rows[:1]
+        )  # Penn trees may have a number.
+    return 2 * len(
+        {left for left, _ in rows if re.match(rb"[^\"']\S*?(?:\(.*\)$|(?: +\S+){2})", left)}
+    ) > len(rows)
+
+
 def ptb(source: Source) -> bool:
     tags = rb"<[/!?]?[A-Za-z][^<>\n]*+>(?:[ \t]*+[^\s(<][^<\n]*+(?=</))?"
     between = rb"(?:[#;]|\*x\*|//).*+|(?s:/\*.*?\*/|/~\*.*?\*~/|<!--.*?-->|<\+.*?\+>)|" + tags

@@ -13,7 +13,9 @@ from recnet.structures.store import Store
 
 ADDITIONS = ("table", "table_key", "table_level", "table_missing", "table_unused", "vectors")
 """These options are applied by `recnet.formats.additions`, after the format's reader."""
-COMMON = ("encoding", "skip_bad", *ADDITIONS)
+PAIRING = ("targets", "targets_format")
+"""These options pair a file's structures with those of another."""
+COMMON = ("encoding", "skip_bad", *ADDITIONS, *PAIRING)
 """Every format takes these options."""
 
 
@@ -72,11 +74,14 @@ FORMATS = (
     Format("phylogeny.newick", (".nwk", ".newick", ".nhx", ".treefile"), recognition.newick, written=True),
     Format("trees.conllu", (".conllu", ".conll"), recognition.conllu, written=True),
     Format("logic.bench", (".bench",), recognition.bench),
+    Format("trees.pairs", (".pairs",), recognition.pairs, written=True),
     Format("trees.ptb", (".ptb", ".mrg", ".psd", ".penn"), recognition.ptb, written=True),
     Format("chemistry.smiles", (".smi", ".smiles"), recognition.smiles),
     Format("trees.terms", (".terms", ".term"), recognition.terms, written=True),
     Format("tables.csv", (".csv", ".tsv"), recognition.csv),
     Format("graphs.edges", (), lambda _: False),  # Only its options tell it from another table.
+    Format("trees.sexpr", (".sexpr", ".sexp"), lambda _: False, written=True),  # It looks like `ptb`.
+    Format("trees.words", (".words",), lambda _: False, written=True),  # Any text is words.
 )
 NAMES = ", ".join(sorted(f"`{format.name}`" for format in FORMATS))
 

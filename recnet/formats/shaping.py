@@ -12,7 +12,9 @@ from recnet.structures.origins import Reading
 
 if TYPE_CHECKING:
     from recnet.formats.registry import Format
+    from recnet.structures.pairs import Side
     from recnet.structures.store import Store
+    from recnet_dsl.declarations import Signature
 
 LIKE = "like"
 """The key under which `read` takes `Readings`. They fill in the options that are not given."""
@@ -28,6 +30,7 @@ FAMILIES = {
     "edges": "edges",
     "python": "python",
     "tptp": "tptp",
+    "pairs": "pairs",
 }
 """The family of each format. The formats of one family read the same data alike, under the same options."""
 DEFAULTS: dict[str, dict[str, Any]] = {
@@ -38,6 +41,7 @@ DEFAULTS: dict[str, dict[str, Any]] = {
     "graphs": {"roots": None, "break_cycles": False},
     "python": {"graph": "syntax", "break_cycles": True},
     "tptp": {"includes": True},
+    "pairs": {"source": None, "target": None},
 }
 """These options shape data, by family. A reading also has `vectors`, where that was given."""
 _LISTS = ("by", "missing", "vectors")
@@ -65,8 +69,9 @@ class NoSuchColumn(DataError):
 class Readings(tuple[Reading, ...]):
     """The ways in which a model's training data was read. Of several in one family, the first is followed."""
 
-    __slots__ = ()
     takes_cycles = True
+    symbols_of: "Side | None" = None
+    """For a generator that reads `symbol`, what a text of one structure a line holds: sources or targets."""
 
     @classmethod
     def from_json(cls, entries: Any) -> "Readings":
@@ -92,6 +97,15 @@ class Readings(tuple[Reading, ...]):
         if kind != "graphs":
             return _Acyclic(self)
         return Readings([*self, *(Reading(family, (("break_cycles", False),)) for family in CUT_LINKS)])
+
+    def for_model(self, signature: "Signature") -> "Readings":
+        """These readings for the model's class and, if it is a generator, for its side of a pair."""
+        readings = self.for_class(signature.structures.kind)
+        if generator := signature.generator:
+            attribute = "source.symbol" if generator.sources else "symbol"
+            if any(variable.attribute == attribute for variable in signature.variables):
+                readings.symbols_of = "source" if generator.sources else "target"
+        return readings
 
     def of_family(self, family: str | None) -> list[Reading]:
         return [reading for reading in self if reading.family == family]
@@ -151,7 +165,6 @@ class Readings(tuple[Reading, ...]):
 
 
 class _Acyclic(Readings):
-    __slots__ = ()
     takes_cycles = False
 
 
@@ -161,6 +174,11 @@ def reading_of(format: "Format", options: Mapping[str, Any]) -> Reading | None:
         return None
     taken = format.read.__kwdefaults__ or {}
     return _reading(family, {name: options.get(name, taken[name]) for name in taken})
+
+
+def notations_reading(source: str | None, target: str | None) -> Reading:
+    """The `Reading` of pairs in these notations, which a reader may have found for itself."""
+    return _reading("pairs", {"source": source, "target": target})
 
 
 def _reading(family: str, options: Mapping[str, Any]) -> Reading:
@@ -178,6 +196,8 @@ def _reading(family: str, options: Mapping[str, Any]) -> Reading:
 def _departs(name: str, trained: Any, given: Any, attributes: Collection[str]) -> bool:
     if name in _HARMLESS or trained == given:
         return False
+    if name in DEFAULTS["pairs"]:  # A tree is the same as a term and as an s-expression.
+        return None not in (trained, given) and "words" in (trained, given)
     if name == "missing":  # A file may have marks of its own as well.
         return not set(trained or ()) <= set(given or ())
     if name in _NAME_COLUMNS:  # A file without the column cannot be read by it.

@@ -77,7 +77,7 @@ def _lines(store: Store, name: str) -> Iterator[str]:
         return lines_of(format, store, name)
     if suffix in (".txt", ".tree", ".trees"):
         # Such names are given to several formats, and reading tells them apart by content.
-        for plain in ("ptb", "terms"):
+        for plain in ("ptb", "terms", "pairs"):
             with suppress(CannotHold):
                 return lines_of(named(plain), store, name)
     elif suffix:

@@ -523,7 +523,7 @@ class Model(Displayed):
         """Call `open_data`, with files read as the training data was, unless `options` say otherwise."""
         if not isinstance(data, Structures | Dataset) and isinstance(options, Mapping | None):
             like = (options or {}).get(LIKE, self._state.readings)
-            options = {**(options or {}), LIKE: like.for_class(self._state.engine.signature.structures.kind)}
+            options = {**(options or {}), LIKE: like.for_model(self._state.engine.signature)}
         return open_data(data, client, options, keep=keep)
 
     def _given(self, given: Iterable[str]) -> tuple[str, ...]:

@@ -19,6 +19,7 @@ from recnet.engine.weighting import Weighting
 from recnet.learning.m_steps import ClosedSteps
 from tests.compiler.agreement import assert_close
 from tests.distributed.cases import HIDDEN, NETWORK, assert_same_fit, graph_pieces, made, pieces, written
+from tests.generation.models import COUNTED
 from tests.learning.mixtures import GAUSSIAN
 from tests.learning.test_weights import answers, problem_of
 from tests.model.graphs import DMPNN, FIXED_POINT
@@ -63,6 +64,20 @@ def at_step(monkeypatch, number, action):
     """Act before one M-step. `assert_same_fit` first takes those of one process."""
     step, count = ClosedSteps.__call__, itertools.count()
     monkeypatch.setattr(ClosedSteps, "__call__", lambda *a: (next(count) == number and action(), step(*a))[1])
+
+
+@pytest.mark.full
+@pytest.mark.filterwarnings("ignore:the fit had not converged")
+def test_a_generator_on_files_of_pairs(client, tmp_path):
+    files = [tmp_path / "a.txt", tmp_path / "b.txt"]
+    for file, text in zip(files, ("x y\ta(b)\nz\tb\n", "y y\tb(a, a)\nx\ta\n"), strict=True):
+        file.write_text(text)
+    whole = Structures.concat([recnet.read(file, format="pairs") for file in files])
+    here, there = (recnet.compile_source(COUNTED, backend="reference", dtype="float64") for _ in range(2))
+    options = {"epochs": 2, "method": "lbfgs", "watch": "exact_match", "progress": False}
+    here.fit(whole, validation=whole, **options)
+    there.fit(files, validation=files, client=client, **options)
+    assert there.score(files, client=client) == pytest.approx(here.score(whole))
 
 
 def test_em_on_files(client, files, whole, tmp_path):

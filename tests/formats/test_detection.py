@@ -25,6 +25,7 @@ SAMPLES = {
     "inex": "# a tree\n1:2(3($))\n",
     "jsonl": '# a sequence\n{"nodes": {"x": [1, 2]}} // of two\n',
     "newick": "(a:1,b:2);\n",
+    "pairs": "where is c0\tloc $0 ( at c0 $0 )\nb c\t(g (f a))\n",
     "ptb": "(S (A a) (B b))\n",
     "python": '"""A module."""\nimport os\n\ndef f(x):\n    return x\n',
     "sdf": (
@@ -54,7 +55,7 @@ def needs(format):
 
 
 def test_every_format_has_a_sample():
-    assert {*SAMPLES, "tu", "edges"} == {format.name for format in FORMATS}
+    assert {*SAMPLES, "tu", "edges", "sexpr", "words"} == {format.name for format in FORMATS}
 
 
 @pytest.mark.parametrize("format", SAMPLES)

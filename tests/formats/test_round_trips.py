@@ -52,7 +52,8 @@ def ladder(name, depth):
 
 
 def test_every_written_format_is_tried():
-    assert set(HOLDS) == {format.name for format in FORMATS if format.written}
+    # No content tells these from other formats, so `test_pairs` tries them under their own names.
+    assert {*HOLDS, "pairs", "sexpr", "words"} == {format.name for format in FORMATS if format.written}
 
 
 @pytest.mark.parametrize("format", HOLDS)

@@ -53,7 +53,7 @@ def reader(format, draw):
         first, second = draw.sample(samples.READERS[format][0].splitlines(), 2)
         content = f"{first}\n{damaged_json(draw, second)}\n".encode()
     else:
-        content = _damaged(draw, samples.READERS[format])
+        content = _damaged(draw, (samples.READERS | samples.UNRECOGNISED)[format])
     if format == "tptp":
         Path("more.ax").write_text(samples.INCLUDED)
     told_by = draw.choice(["format", "name", "content"])

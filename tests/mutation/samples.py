@@ -85,6 +85,11 @@ def g(x):
             case _: assert x, 'no'
 """
 
+UNRECOGNISED = {
+    "sexpr": ['(f a (g "b c"))\n; note\nf \u00e9 ( g b )\n'],
+    "words": ["where is c0\n\nc\u00e9 ( a\n"],
+}
+"""The samples of formats that only a file's name or `format` tells."""
 READERS = {
     "jsonl": [
         (
@@ -98,6 +103,10 @@ READERS = {
         "# note\n(NP the (\\N hot\\u{20}dog))\n\n(S (X \\u{}))\n",
     ],
     "terms": ['1\tf(a, "b, c", g(\u00e9))\n0\tg(a,\n  b)\n', "# note\nh('\\u0041\\n', k())\nx\n"],
+    "pairs": [
+        'where is c0\tlambda $0 ( loc:t "c 0" $0 )\n# note\nsize of caf\u00e9\t(size (the \u00e9))\n',
+        "f(a, b)\tg(b, a)\nh(a)\ta\nk(b)\tk(k(b))\n",
+    ],
     "inex": ["1:110(37($) 69(2($)))\n# note\n10:5($)\n"],
     "conllu": [
         "".join(line if "#" in line else line.replace(" ", "\t") for line in _CONLLU.splitlines(True))

@@ -9,6 +9,7 @@ from tests.mutation import files, language, samples, saved
 TARGETS = {
     "language": (language.model, 8),
     **{format: (partial(files.reader, format), 4) for format in samples.READERS},
+    **{format: (partial(files.reader, format), 2) for format in samples.UNRECOGNISED},
     "tu": (files.tu, 4),
     "edges": (files.edges, 3),
     "alignment": (files.alignment, 4),

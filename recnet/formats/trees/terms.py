@@ -3,10 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from recnet.formats.nested import check_trees, refuse, tokens, walk
+from recnet.formats.nested import check_symbols, tokens, walk
 from recnet.formats.skipping import leniently, unindented
 from recnet.formats.source import Source
-from recnet.structures.arrays import first
 from recnet.structures.store import Store
 from recnet.structures.term_notation import from_lines, scanned, spell
 
@@ -28,9 +27,7 @@ def read(source: Source) -> Store:
 
 
 def write(store: Store) -> Iterator[str]:
-    check_trees(store, "terms", {"nodes": ("symbol",), "graph": ("label",)})
-    if (node := first(~store.column_or_absent("nodes", "symbol").present)) is not None:
-        raise refuse(store, "terms", "a node without a `symbol`", "nodes", node)
+    check_symbols(store, "terms", ("label",))
     inner = (store.skeleton.outdegrees > 0).tolist()
     symbols = tokens(store, "nodes", "symbol", spell)
     openings = [symbol + "(" * has_children for symbol, has_children in zip(symbols, inner, strict=True)]

@@ -71,7 +71,7 @@ def _limits() -> Iterable[tuple[str, None]]:
 
 
 _OFFERS: dict[str, Offer] = {
-    **dict.fromkeys(("MODEL", "FITTED", "DATA", "FILE"), _files),
+    **dict.fromkeys(("MODEL", "FITTED", "DATA", "SOURCES", "FILE"), _files),
     "DIR": _folders,
     "TEMPLATE": _templates,
     "FORMAT": _formats,

@@ -9,8 +9,11 @@ import recnet
 from recnet.cli import options, streams
 from recnet.cli.census import Facts, census
 from recnet.cli.joining import is_joined
-from recnet.cli.suggestion import quoted, suggestion
+from recnet.cli.suggestion import generator_suggestion, quoted, suggestion
 from recnet.encoding.attributes import is_name
+from recnet.formats.pairing import require_own_targets
+from recnet.structures.pairs import SIDES, has_sides
+from recnet.structures.structures import store_of
 
 _LEVELS = {"nodes": "nodes", "graph": "structures", "links": "links"}
 _VALUES_SHOWN = 6
@@ -37,26 +40,47 @@ def data(
     Several are read as one set.
     """
     streams.check_files(files, streams.STANDARD, data_format, data_options)
+    require_own_targets(data_options.get("targets"), len(files))
     sources = [streams.DataFile(path, data_format, data_options) for path in files]
     structures = recnet.Structures.concat([source.read() for source in sources])
     facts = census(structures)
     facts = {
         "files": [{"name": source.path, "format": source.format} for source in sources],
         **facts,
-        "model": suggestion(facts, structures, [source.format for source in sources]),
     }
+    if has_sides(store_of(structures)):
+        given, made = structures.sources, structures.targets
+        made = made.with_attributes(graph=dict.fromkeys(structures.graph))
+        facts |= {"source": census(given), "target": census(made)}
+        facts["model"] = generator_suggestion(facts["source"], facts["target"], given)
+        lines = _text_of_pairs(facts, joined=is_joined(given))
+    else:
+        facts["model"] = suggestion(facts, structures, [source.format for source in sources])
+        lines = _text(facts, _files(facts), joined=is_joined(structures))
     if layout == "text":
-        streams.write_text((line + "\n" for line in _text(facts, joined=is_joined(structures))), "-")
+        streams.write_text((line + "\n" for line in (*lines, "", facts["model"].rstrip("\n"))), "-")
     else:
         shown = facts["model"] if layout == "rn" else json.dumps(facts, indent=2, ensure_ascii=False) + "\n"
         streams.write_text([shown], "-")
 
 
-def _text(facts: Facts, *, joined: bool) -> Iterator[str]:
+def _files(facts: Facts) -> list[list[str]]:
+    return [["read", f"{file['name']} ({file['format'] or 'a folder'})"] for file in facts["files"]]
+
+
+def _text_of_pairs(facts: Facts, *, joined: bool) -> Iterator[str]:
+    yield from _aligned([*_files(facts), ["pairs", f"{facts['structures']:,}"]])
+    for side in SIDES:
+        yield from ("", f"The {side}s")
+        lines = _text(facts[side], [], joined=joined and side == "source")
+        yield from (line and f"  {line}" for line in lines)
+
+
+def _text(facts: Facts, above: list[list[str]], *, joined: bool) -> Iterator[str]:
     size = facts["size"]
     positions = f", at positions up to {facts['positions']}" * (facts["positions"] > facts["outdegree"])
     rows = [
-        *(["read", f"{file['name']} ({file['format'] or 'a folder'})"] for file in facts["files"]),
+        *above,
         [
             "structures",
             f"{facts['structures']:,}" + f", of which {facts['empty']:,} empty" * bool(facts["empty"]),
@@ -81,8 +105,6 @@ def _text(facts: Facts, *, joined: bool) -> Iterator[str]:
         yield from _aligned(
             [["attribute", "of", "type", "absent", "values"], *map(_row, facts["attributes"])]
         )
-    yield ""
-    yield facts["model"].rstrip("\n")
 
 
 def _row(attribute: Facts) -> list[str]:

@@ -50,6 +50,11 @@ EXAMPLES = {
     "sample": (
         ("Draw outputs on these skeletons", "recnet sample fitted.safetensors test.txt -o drawn.jsonl"),
     ),
+    "generate": (
+        ("The best tree for each source", "recnet generate parser.safetensors questions.txt --beam 5"),
+        ("The trees alone, as terms", "recnet generate parser.safetensors questions.txt -o forms.terms"),
+        ("Draws from a model without a source", "recnet generate grammar.safetensors --count 10 --seed 1"),
+    ),
     "draw": (
         (
             "Each atom's share in the second molecule",

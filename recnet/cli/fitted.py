@@ -37,6 +37,13 @@ def model_and_data(
     return _unfitted(path, text, structures, threads, backend), structures
 
 
+def model_alone(path: str, threads: int | None, backend: str) -> "recnet.Model | NeuralTree":
+    """A fitted model, a neural tree, or a `.rn` file that needs neither a fit nor data."""
+    if not _is_model_text(path):
+        return load_model(path, threads, backend)
+    return recnet.compile_source(_text_to_run(path)[0], file=path, threads=threads, backend=backend)
+
+
 def model_and_parts(
     path: str,
     open_parts: "Callable[[DataOptions, Signature], Dataset]",
@@ -67,7 +74,7 @@ def _network_of(model: "recnet.Model | NeuralTree") -> recnet.Model:
 def _text_to_run(path: str) -> tuple[str, Signature]:
     network = recnet_dsl.parse(text := recnet_dsl.read_model(path), file=path)
     _require_nothing_to_fit(network, path)
-    return text, network.signature
+    return text, network.on_data.signature
 
 
 def _unfitted(path: str, text: str, data: Any, threads: int | None, backend: str) -> recnet.Model:

@@ -14,6 +14,7 @@ from recnet.cli.fitted import as_trained, load_model
 from recnet.cli.kinds import FITTED
 from recnet.cli.parts import connected, open_parts
 from recnet.cli.saved import read_text_or_saved
+from recnet.formats.pairing import require_own_targets
 from recnet.formats.shaping import LIKE
 from recnet.learning.divergence import DivergenceError
 from recnet.learning.history import History
@@ -165,6 +166,7 @@ def fit(
     _check_checkpoint(settings["checkpoint"], settings["resume"], output)
     if start_from is None and (fresh or freeze_taken):
         raise click.UsageError(f"{'--fresh' if fresh else '--freeze-taken'} needs --start-from FITTED")
+    require_own_targets(data_options.get("targets"), len(data) + (validation is not None))
     inputs = [model, *data, validation, start_from]
     for written in (output, settings["checkpoint"]):
         if written is not None:

@@ -5,6 +5,7 @@ import numpy as np
 from recnet.structures import Structures
 from recnet.structures.columns import Column, Integers, Text
 from recnet.structures.packing import concatenate, pack
+from recnet.structures.pairs import has_sides
 from recnet.structures.skeleton import SEVERAL_SOURCES
 from recnet.structures.structures import store_of
 from recnet_dsl.declarations import Signature, Variable
@@ -29,6 +30,13 @@ def joined(signature: Signature, data: Structures) -> Structures:
 
     In molecules, the new node has the values that the inputs require.
     """
+    if signature.needs_supersource and has_sides(store_of(data)):
+        if not is_joined(sources := data.sources):
+            return data
+        targets = data.targets
+        return Structures.pairs(
+            joined(signature, sources), targets.with_attributes(graph=dict.fromkeys(sources.graph))
+        )
     if not (signature.needs_supersource and is_joined(data)):
         return data
     whole = data.with_supersource()
@@ -39,6 +47,7 @@ def joined(signature: Signature, data: Structures) -> Structures:
     rows = {"nodes": added, "links": added.repeat(np.diff(whole.child_offsets))}
     for variable in signature.variables:
         level, name = "links" if variable.per_link else "nodes", variable.attribute or ""
+        name = name.removeprefix("source.") if variable.side else name
         attributes = whole.links if variable.per_link else whole.nodes
         if name in attributes and (blank := _blank(variable, column := attributes.column(name))):
             filled = concatenate([column, blank]).take(np.where(rows[level], len(column), range(len(column))))

@@ -17,10 +17,13 @@ FITTED = "a fitted model"
 VIEW = "a view of a model"
 PREDICTIONS = "a table of results"
 SUMMARY = "a summary"
+GENERATED = "generated trees"
 FIGURE = "a figure of attributions"
 DRAWN_BY = "recnet draw"
 """The program that a figure's metadata names."""
 
+_BY_NAME, _LOOKALIKES = ("pairs", "sexpr", "words"), ("ptb", "terms", "csv")
+"""The content of the first formats may look like any of the second, so their extensions decide."""
 _HEAD = 1 << 16
 _VIEWS = (
     rb"model \S+ over .*\n  .*\n\nVariables\n|Encoding network of ",
@@ -37,6 +40,8 @@ _SUMMARY = (
     rb'parameter[,\t]estimate[,\t]|\{"log_likelihood": [^,]*, "parameters"|.* identified parameters?\nlog-l'
 )
 """A pattern for the start of each format of `recnet summary`."""
+_GENERATED = rb"(?:(?:-?\d++\.\d{4}|cut)\t.*+\n)++.*+\Z"
+"""A pattern for the text of `recnet generate`, whose last line may be only a start."""
 _MODEL_TEXT = rb"(?:\s*+#.*+)*+\s*+model\s++\S++\s++over\b"
 
 
@@ -56,6 +61,8 @@ def other_than(kind: str, path: str) -> str | None:
     if kind == FIGURE and _is_figure(path, head):
         return None
     if held := _held(head, kind):
+        if kind == _named(path) and kind in map(_of_data, _BY_NAME) and held in map(_of_data, _LOOKALIKES):
+            return None
         return None if held == kind else held
     return None if kind == _named(path) else "something else"
 
@@ -90,6 +97,8 @@ def _held(head: bytes, expected: str) -> str | None:
         return VIEW
     if re.match(_SUMMARY, text):
         return SUMMARY
+    if expected == GENERATED and re.match(_GENERATED, text):
+        return GENERATED
     if re.match(_MODEL_TEXT, text):
         return "a model's text"
     if text and _counts_structures(text.decode(errors="replace")):

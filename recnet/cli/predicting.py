@@ -14,6 +14,7 @@ from recnet._support.arguments import listing
 from recnet.backend import with_variances
 from recnet.cli import kinds, options, streams
 from recnet.cli.destinations import LAYOUTS, Destination
+from recnet.cli.failures import note
 from recnet.cli.fitted import model_and_data, model_and_parts
 from recnet.cli.options import is_skipping
 from recnet.cli.overwriting import keep_first_match, keep_other_kinds
@@ -25,6 +26,8 @@ from recnet.formats.source import suffix_of
 from recnet.model.answers import ask
 from recnet.model.attributions import BASELINE
 from recnet.model.embeddings import POOLS
+from recnet.structures.pairs import are_pairs
+from recnet.structures.structures import store_of
 from recnet_dsl.declarations import Variable
 
 if TYPE_CHECKING:
@@ -165,6 +168,7 @@ def predict(
                 fitted, "--given" if given else "--deviation" if deviation else f"--what {what}"
             )
         settings = {}
+    generates = isinstance(model, recnet.Model) and _check_generator(model, fitted, structures, what)
     variables = _variables(model)
     expected = [
         placeholder(name, variable, structures)
@@ -172,11 +176,26 @@ def predict(
         if (variable.role == "output" if what == "outputs" else variable.role == "state" and variable.hidden)
     ]
     destination = Destination(output, layout, source, structures, _labels(model, what))
-    as_attributes = what in ("outputs", "decode") and not deviation
+    # A target with each node's label replaced would pass for a tree that was generated.
+    as_attributes = what in ("outputs", "decode") and not (deviation or generates)
     destination.rehearse(
         expected if as_attributes else None, "--deviation" if deviation else f"--what {what}"
     )
     destination.write(_results(model, structures, fitted, what, settings))
+
+
+def _check_generator(model: recnet.Model, fitted: str, data: recnet.Structures, what: str) -> bool:
+    """Whether the model generates. If so, say how `predict` differs from `generate`."""
+    if (generator := model._state.engine.signature.generator) is None:
+        return False
+    if generator.sources and len(data) and not are_pairs(store_of(data)):
+        raise recnet.RecnetError(
+            f"{fitted}: the model generates trees, and `predict` takes pairs whose targets are known\n"
+            "help: `recnet generate` makes a tree for each source"
+        )
+    if what in ("outputs", "proba"):
+        note("note: each node is predicted from the true ones before it; `recnet generate` makes whole trees")
+    return True
 
 
 def _settings(what: str, given: tuple[str, ...], inference: str, own: Mapping[str, Any]) -> dict[str, Any]:
@@ -379,6 +398,8 @@ def sample(
     model, structures = model_and_data(fitted, source, threads, backend)
     if not isinstance(model, recnet.Model):
         raise _not_for_a_tree(fitted, "`sample`")
+    if model._state.engine.signature.generator:
+        raise recnet.RecnetError(f"{fitted}: the model makes its own trees; draw them with `recnet generate`")
     _keep_first_match(model, data, output, data_format, data_options)
     variables = list(_variables(model).values())
     observed = [each for each in variables if each.attribute is not None and _is_drawn(each)]

@@ -34,6 +34,7 @@ class Result:
     @classmethod
     def of(cls, name: str, variable: Variable, array: NDArray[Any], classes: Sequence[Any] | None) -> Self:
         attribute = (name if variable.attribute is None else variable.attribute) if classes is None else None
+        attribute = None if variable.of_shape else attribute
         if variable.per_link and variable.role == "state":
             return cls(name, array, False, per_link=True)
         return cls(name, array, variable.by_structure, classes, attribute, variable.at_supersource)

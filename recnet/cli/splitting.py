@@ -13,6 +13,8 @@ from recnet.cli.failures import note
 from recnet.cli.overwriting import keep_other_kinds
 from recnet.formats import registry
 from recnet.formats.source import load, suffix_of
+from recnet.structures.pairs import has_sides
+from recnet.structures.structures import store_of
 
 _TABLES = (".csv", ".tsv", ".smi")
 _USUAL = {2: (0.8, 0.2), 3: (0.8, 0.1, 0.1)}
@@ -77,7 +79,7 @@ def split(
         streams.check_files([data], output, data_format, data_options)
     source = streams.DataFile(data, data_format, data_options)
     whole = source.read()
-    layouts = [_layout(output, source, by_node=bool(labels)) for output in outputs]
+    layouts = [_layout(output, source, whole, by_node=bool(labels)) for output in outputs]
     if values is not None:
         parts = whole.split_nodes(labels, shares, by=by)
     elif labels:
@@ -99,17 +101,24 @@ def split(
         else:
             recnet.write(part, output, format=layout)
         count = int(part.nodes.column(labels[0]).present.sum()) if labels else len(part)
-        note(f"{output}: {count:,} {'labelled node' if labels else 'structure'}{'s' * (count != 1)}")
+        noun = "labelled node" if labels else "pair" if has_sides(store_of(whole)) else "structure"
+        note(f"{output}: {count:,} {noun}{'s' * (count != 1)}")
 
 
-def _layout(output: str, source: streams.DataFile, *, by_node: bool) -> str:
+def _layout(output: str, source: streams.DataFile, data: recnet.Structures, *, by_node: bool) -> str:
     """The format that the output's name says. It is checked before any part is written."""
     named = registry.with_suffix(suffix := suffix_of(output))
-    if suffix in _TABLES and source.format == "smiles" and not by_node:
+    paired = has_sides(store_of(data))
+    if suffix in _TABLES and source.format == "smiles" and not (by_node or paired):
         return "csv"
+    if suffix == ".tsv" and source.format == "pairs":
+        keep_other_kinds(output, kinds.of_results("pairs"))
+        return "pairs"
     if suffix in _TABLES or (named is not None and not named.written):
         raise click.UsageError(f"{output}: these parts cannot be written as `{suffix}`; name it .jsonl")
     own = source.format if source.format and suffix == suffix_of(source.path) else None
+    if own and paired and own not in ("pairs", "dot", "graphml"):  # The targets came from another file.
+        own = "pairs" if own in ("terms", "sexpr", "words") else None
     layout = named.name if named else own if own and registry.named(own).written else "jsonl"
     keep_other_kinds(output, kinds.of_results(layout))
     return layout

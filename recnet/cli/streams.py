@@ -74,7 +74,7 @@ def read_data(
 
 def for_model(options: DataOptions, signature: Signature) -> DataOptions:
     """The reader's options, under which a model `over graphs` gets every link, and no other gets a cycle."""
-    return {**options, LIKE: options.get(LIKE, Readings()).for_class(signature.structures.kind)}
+    return {**options, LIKE: options.get(LIKE, Readings()).for_model(signature)}
 
 
 class DataFile:

@@ -3,7 +3,7 @@
 import json
 import re
 import unicodedata
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
@@ -16,16 +16,55 @@ from recnet.formats.shaping import taken_for_steps
 from recnet.structures import Structures
 from recnet.structures.arrays import owners
 from recnet.structures.structures import store_of
+from recnet_dsl.declarations import SHAPE
 
 _LONGEST_NAME = 32
 _HINT = "# Keep the inputs that you need. A target is an `output`, `at supersource` if it is the structure's."
 _AS_EDGES = (
     "If it lists edges, pass `--data-format edges`, or `--data-option nodes=FILE` with a table of nodes."
 )
+_GENERATOR_HINT = (
+    "# The inputs are the source's. The outputs, `leaf` and `last` make each node of the target."
+)
 
 
 def suggestion(facts: Facts, data: Structures, formats: Collection[str | None]) -> str:
     """A model's text, with an input for each attribute that one can read and learn from."""
+    kind, lines = _inputs(facts, data, formats, ())
+    hint = _HINT.replace("at supersource", "per structure") if kind == "graphs" else _HINT
+    if misread := taken_for_steps(store_of(data)):
+        hint += f"\n# Note that {misread}.\n# {_AS_EDGES}"
+    return "\n".join([f"model Name over {kind}", *(["", hint, *lines] if lines else [])]) + "\n"
+
+
+def generator_suggestion(source: Facts, target: Facts, sources: Structures) -> str:
+    """A generator's text, with the sources' attributes as its inputs and the targets' as its outputs."""
+    outputs: dict[str, str] = {}
+    for attribute in target["attributes"]:
+        if attribute["level"] == "nodes" and not _obstacle(attribute, hidden=False):
+            own = attribute["name"]
+            name = unused(own if is_name(own) else _identifier(own), [*outputs, *SHAPE])
+            outputs[name] = f"output {name} : {_type(attribute)}{_origin(name, own)}"
+    kind, inputs = _inputs(source, sources, (), [*outputs, *SHAPE])
+    lines = [f"model Name over {kind} generates trees", ""]
+    levels = ({(each["level"], each["name"]) for each in side["attributes"]} for side in (source, target))
+    if source["class"] in ("nodes", "sequences", "trees") and all(
+        ("nodes", "symbol") in own for own in levels
+    ):
+        lines.append("# `recnet new tree_to_tree` prints a whole model for these pairs.")
+    read = [line.split()[1] for line in inputs if line.startswith("input") and " per link" not in line]
+    state = unused("h", [*outputs, *(line.split()[1] for line in inputs)])
+    known = ", ".join([state, *outputs])
+    lines += [_GENERATOR_HINT, *inputs, *outputs.values(), f"state {state} : real[32]", ""]
+    lines += [f"edge {', '.join(read)} -> {state}"] * bool(read) + [f"edge {known} -> {state} : q, previous"]
+    lines += [f"edge {state} -> {name}" for name in outputs]
+    return "\n".join([*lines, f"edge {known} -> leaf, last"]) + "\n"
+
+
+def _inputs(
+    facts: Facts, data: Structures, formats: Collection[str | None], taken: Sequence[str]
+) -> tuple[str, list[str]]:
+    """The class for the header, and a line for each attribute. No input gets a name that is `taken`."""
     from_edges = any(reading.family == "edges" for reading in store_of(data).skeleton.origins.readings())
     # `recnet split` writes the graph of a table of edges as JSON lines, where it may happen to have no cycle.
     lone = set(formats) == {"jsonl"} and facts["class"] == "dags" and facts["without_supersource"] == 1
@@ -35,7 +74,7 @@ def suggestion(facts: Facts, data: Structures, formats: Collection[str | None]) 
     bound = f"(outdegree = {max(facts['positions'], parts)})" if kind in ("trees", "dags") else ""
     on_nodes = {each["name"] for each in attributes if each["level"] == "nodes"}
     spelled = [each["name"] for each in attributes if is_name(each["name"])]
-    names: list[str] = []
+    names = list(taken)
     lines = []
     for attribute in attributes:
         own, level = attribute["name"], attribute["level"]
@@ -47,22 +86,27 @@ def suggestion(facts: Facts, data: Structures, formats: Collection[str | None]) 
         identifier = (
             "it names the nodes" if is_name_of_node else None if many else identifies(attribute, data)
         )
-        name = own if is_name(own) and own not in names else unused(_identifier(own), [*names, *spelled])
+        wanted = f"source_{own}" if own in taken else own
+        name = (
+            wanted
+            if is_name(wanted) and wanted not in names
+            else unused(_identifier(wanted), [*names, *spelled])
+        )
         names.append(name)
-        source = f" from {own if is_name(own) else quoted(own)}" * (name != own)
         # The node that joins the parts of a structure has no attributes.
         optional = attribute["absent"] or (joined and level != "graph")
         modifiers = " per link" * (level == "links") + " optional" * bool(optional)
         declared = "categorical(*)" + " many" * many if identifier or many else _type(attribute)
-        line = f"input {name} : {declared}{source}{modifiers}"
+        line = f"input {name} : {declared}{_origin(name, own)}{modifiers}"
         if identifier:
             lines.append(f"# {line}  # an identifier: {identifier}")
         else:
             lines.append(line + "  # the structure's" * (level == "graph"))
-    hint = _HINT.replace("at supersource", "per structure") if kind == "graphs" else _HINT
-    if misread := taken_for_steps(store_of(data)):
-        hint += f"\n# Note that {misread}.\n# {_AS_EDGES}"
-    return "\n".join([f"model Name over {kind}{bound}", *(["", hint, *lines] if lines else [])]) + "\n"
+    return kind + bound, lines
+
+
+def _origin(name: str, attribute: str) -> str:
+    return f" from {attribute if is_name(attribute) else quoted(attribute)}" * (name != attribute)
 
 
 def quoted(value: object) -> str:

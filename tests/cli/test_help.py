@@ -14,6 +14,7 @@ import recnet
 import recnet.library
 from recnet.cli import main
 from recnet.cli.examples import EXAMPLES
+from tests.generation.models import COUNTED, GRAMMAR
 
 REVIEWS = "(4 (3 good) (2 film))\n(0 (1 bad) (2 film))\n(1 (2 not) (3 (3 good) (2 acting)))\n"
 
@@ -66,6 +67,9 @@ def test_the_examples_run(run):
     mpnn.save("mpnn.safetensors")
     ring = [(node, (node + 1) % 10) for node in range(10)]
     recnet.write(recnet.Structures.from_edges(ring, nodes={"label": range(10)}), "graph.jsonl")
+    Path("questions.txt").write_text("x y\nz\n")
+    for name, text in (("parser", COUNTED), ("grammar", GRAMMAR)):
+        recnet.compile_source(text, backend="reference").save(f"{name}.safetensors")
     for examples in EXAMPLES.values():
         for _, line in examples:
             command, _, output = line.removeprefix("recnet ").partition(" > ")
@@ -84,10 +88,11 @@ def test_the_examples_run(run):
         ("fit model.rn a.txt b", ["file,b"]),
         ("fit model.rn a.txt --validation ", ["file,"]),
         ("data ", ["file,"]),
+        ("generate fitted.safetensors qu", ["file,qu"]),
         ("inspect model.rn da", ["file,da"]),
         ("inspect model.rn --format js", ["plain,json"]),
         ("predict fitted.safetensors x --data-format con", ["plain,conllu"]),
-        ("new tree_", ["plain,tree_attention", "plain,tree_lstm"]),
+        ("new tree_", ["plain,tree_attention", "plain,tree_lstm", "plain,tree_to_tree"]),
         ("explain rn104", ["plain,RN104"]),
         ("check --limit nes", ["plain,nesting="]),
         ("fit --set broken --epochs ", []),

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,8 @@ from recnet.compiler.build import cpu
 from recnet.compiler.build.toolchain import SUFFIX
 from recnet.errors import BuildError
 from recnet.packaging.models import FittedModel, PackagedModel, require_same_model
-from recnet.runtime.library import FITTED, RECORD, Build, Damaged, Library, open_library, read_sealed
+from recnet.runtime.library import FITTED, RECORD, SOURCE, Build, Damaged, Library, open_library, read_sealed
+from recnet.runtime.units import PHASE
 from recnet.storage import Saved, load_saved
 
 # Packages that were written earlier import all but the last of these, so they may never change.
@@ -46,7 +48,12 @@ def open_package(init_file: str) -> Library:
         raise BuildError(f"{error}\nhelp: write the package again with `recnet compile`") from None
     model = {name: record[name] for name in ("text", "file", "constants")}
     try:
-        return open_library(_best_build(folder, record), record["description"], **model)
+        library = open_library(_best_build(folder, record), record["description"], **model)
+        phases = (
+            replace(open_library(_best_build(folder, record | own), own["description"], **model), unit=PHASE)
+            for own in record.get("phases", ())
+        )
+        return replace(library, phases=tuple(phases))
     except BuildError as error:
         problem = f"the binary of the package {folder} cannot be used: {error}"
 
@@ -84,5 +91,5 @@ def _best_build(folder: Path, record: Mapping[str, Any]) -> Build:
         if ingredients["suffix"] != SUFFIX:
             raise BuildError(f"it is for another Python or platform ({ingredients['suffix']}, not {SUFFIX})")
         if not (lacking := cpu.missing(ingredients["features"])):
-            return Build.read(folder, receipt)
+            return Build.read(folder, receipt, record.get("source", SOURCE))
     raise BuildError(f"it uses instructions that this CPU lacks ({', '.join(lacking)})")

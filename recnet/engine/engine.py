@@ -12,6 +12,7 @@ from recnet._support.arguments import ArgumentError, one_of, whole_number
 from recnet._support.cores import usable_cores
 from recnet.backend import Backend, default_dtype
 from recnet_dsl.declarations import Signature
+from recnet_dsl.network.serial import signature_to_json
 
 if TYPE_CHECKING:
     from recnet.generation.stepping import Steps
@@ -41,6 +42,8 @@ class Engine:
     default_dtype: bool = False
     """Whether the dtype was left to us, and may still follow the data."""
 
+    phases: "tuple[Library, ...]" = ()
+    """The code of a generator's phases, if it came with the model's."""
     _steps: "Steps | None" = None
 
     def recast(self, dtype: str) -> "Engine":
@@ -75,6 +78,9 @@ class Engine:
             from recnet.reference import ReferenceBackend
 
             return ReferenceBackend(network, self.dtype)
+        for library in self.phases:
+            if signature_to_json(library.signature) == signature_to_json(network.signature):
+                return library_engine(library, self.threads).backend
         from recnet.compiler.build.derived import load_network
 
         return library_engine(load_network(network, self.dtype.name), self.threads).backend
@@ -145,6 +151,7 @@ def library_engine(library: "Library", threads: int | None, share: bool = True) 
         "compiled",
         threads,
         share=share,
+        phases=library.phases,
     )
 
 

@@ -14,6 +14,7 @@ from recnet.compiler.build.library import obtain_builds
 from recnet.errors import ModelError
 from recnet.model import Model
 from recnet.packaging.folders import MARK, package_name, require_replaceable, write_folder
+from recnet.packaging.phases import phase_files
 from recnet.packaging.project import offer_project, project_files
 from recnet.packaging.stubs import stub
 from recnet.runtime.library import FITTED, RECEIPT, RECORD, SOURCE, sealed
@@ -100,7 +101,12 @@ def _files(
         "builds": list(receipts),
     }
     signature = signature_from_json(description["signature"])
+    of_phases: dict[str, bytes] = {}
+    if signature.generator:
+        network = recnet_dsl.parse(text, constants=constants, file=file)
+        record["phases"], of_phases = phase_files(network, description["dtype"], portable)
     files = {
+        **of_phases,
         "__init__.py": (_FITTED_INIT if fitted else _INIT).encode(),
         "__init__.pyi": stub(signature, "FittedModel" if fitted else "PackagedModel").encode(),
         "py.typed": b"",

@@ -45,6 +45,8 @@ class Library:
     unit: Unit = WHOLE
     load_unit: Callable[[Unit], ModuleType] | None = field(default=None, repr=False)
     """The function that finds or builds another unit. A package has none."""
+    phases: "tuple[Library, ...]" = field(default=(), repr=False)
+    """The libraries with which a generator makes a node. Only a package has them beforehand."""
     _loaded: dict[Unit, ModuleType] = field(default_factory=dict, init=False, repr=False)
 
     def provides(self, unit: Unit) -> bool:
@@ -76,11 +78,11 @@ class Build:
     receipt: dict[str, Any]
 
     @classmethod
-    def read(cls, folder: Path, receipt_file: str = RECEIPT) -> "Build":
+    def read(cls, folder: Path, receipt_file: str = RECEIPT, source_file: str = SOURCE) -> "Build":
         """Check `folder` without running any of it: to map a binary that was cut short is a bus error."""
         receipt = read_sealed(folder / receipt_file)
         _read_checked(folder / receipt["binary"], receipt["binary_sha256"])
-        source = _read_checked(folder / SOURCE, receipt["source_sha256"])
+        source = _read_checked(folder / source_file, receipt["source_sha256"])
         return cls(folder, folder / receipt["binary"], source.decode(), receipt)
 
     def load(self) -> ModuleType:

@@ -52,6 +52,8 @@ OPTIMIZER = Unit("optimizer", frozenset(), steps=True)
 _PLAIN = MAIN, FACTORS, SAMPLING, DECODING, CHECKING
 WHOLE = Unit("whole", frozenset().union(*(unit.flags for unit in _PLAIN)), steps=True)
 """All units without weights in one module, as a package holds them and as `recnet inspect` shows them."""
+PHASE = Unit("phase", MAIN.flags | SAMPLING.flags)
+"""All that is asked of a phase of a generator, as a package holds it."""
 
 
 def unit_for(wanted: Set[str], hidden: Hidden | None, *, weighted: bool = False) -> Unit:

@@ -163,7 +163,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         seed = self.seed if self.random_state is None else self.random_state
         if hasattr(seed, "randint"):
             seed = int(check_random_state(seed).randint(2**31))
-        return compile_source(
+        model = compile_source(
             text,
             file=file,
             constants=overrides | self._constants(),
@@ -173,6 +173,12 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
             share=self.share,
             backend=self.backend,
         )
+        if (generator := model._state.engine.signature.generator) and generator.sources:
+            raise ArgumentError(
+                f"{file} generates trees, but an estimator predicts classes or numbers\n"
+                "help: use the model's own `fit`, `generate` and `score`, and `data.folds` to cross-validate"
+            )
+        return model
 
     def _fit_options(self, options: Mapping[str, Any]) -> dict[str, Any]:
         """The keywords for `Model.fit`, where those given to this call of `fit` come first."""

@@ -41,6 +41,11 @@ class Layer:
     """The part of a prepared model that computes real states, in any precision. Calls take turns."""
 
     def __init__(self, model: "Model") -> None:
+        if model._state.engine.signature.generator:
+            raise ArgumentError(
+                f"{model.network.signature.name} generates trees, and cannot be a layer\n"
+                "help: train it with its own `fit`; a layer's model has no `generates` in its header"
+            )
         self.model, self._engine, self._alphabets = model, model._state.engine, model._state.binder.fitted
         self.network = real_states_of(model.network)
         self.states = [state.name for state in real_variables(self.network.signature, "state")]

@@ -19,6 +19,7 @@ import recnet
 import recnet_dsl
 from recnet import Structures
 from recnet.interop.sklearn import RecnetClassifier, RecnetRegressor
+from tests.generation.models import COUNTED, GRAMMAR
 
 ROOT = Path(__file__).resolve().parents[2]
 TRUTH = ROOT / "examples/truth/truth.rn"
@@ -213,3 +214,14 @@ def test_the_extra_is_named():
     script = "import sys, recnet; sys.modules['sklearn'] = None; recnet.interop.sklearn"
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert "recnet[sklearn]" in done.stderr
+
+
+def test_a_generator_classifies_trees_unless_it_has_a_source():
+    trees = Structures.from_terms(["f(a, a)", "a", "f(b, b)", "b"])
+    settings = {"backend": "reference", "epochs": 5, "restarts": 1}
+    with warnings.catch_warnings(action="ignore"):
+        fitted = RecnetClassifier(recnet_dsl.parse(GRAMMAR), **settings).fit(trees, [0, 0, 1, 1])
+    assert fitted.predict(trees).tolist() == [0, 0, 1, 1]
+    for estimator in (RecnetClassifier, RecnetRegressor):
+        with pytest.raises(recnet.RecnetError, match="generates trees, but an estimator"):
+            estimator(recnet_dsl.parse(COUNTED), **settings).fit(Structures.pairs(trees, trees))

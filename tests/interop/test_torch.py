@@ -13,6 +13,7 @@ from recnet.backend import real_variables
 from recnet.interop.torch import RecnetModule
 from recnet.runtime import tuning
 from tests.compiler.agreement import CASES, assert_close, structures_for, twins
+from tests.generation.models import SIBLINGS
 from tests.support import randomise
 
 TREE = """
@@ -423,3 +424,8 @@ def test_the_compilers_cases_equal_the_interpreter(path):
     if not real_variables(recnet.compile_source(text, backend="reference").network.signature, "state"):
         pytest.skip("the model has no real state")
     assert_backends_agree(text, structures_for(text, 20, empty=True))
+
+
+def test_a_generator_is_refused():
+    with pytest.raises(recnet.RecnetError, match="generates trees, and cannot be a layer"):
+        RecnetModule(recnet.compile_source(SIBLINGS, backend="reference"))

@@ -14,10 +14,14 @@ from recnet_dsl.elaboration.declare import TYPE_NAMES
 from recnet_dsl.elaboration.distributions import DISTRIBUTIONS
 from recnet_dsl.elaboration.functions import FUNCTIONS
 from recnet_dsl.elaboration.reads import FACTS
-from recnet_dsl.parsing.layout import OPENING_WORDS, RESERVED_WORDS
+from recnet_dsl.parsing.layout import OPENING_WORDS, RESERVED_WORDS, SHIFT_WORDS
 
 _NAME = r"[^\W\d]\w*"
 _NO_TARGET = "|".join([*RESERVED_WORDS, "per", "from", "fixed"])
+_NO_SHIFTED = "|".join([_NO_TARGET, "optional", "many", "over", "generates"])
+_IN_A_PATH = "|".join(
+    f"(?<={before})" for before in ("[:,]", "[:,] ", r"\bq ", *(f"{w} " for w in SHIFT_WORDS))
+)
 _LAST_MODIFIER = r"(?=[ \t]*(?:$|#|(?:from|per|optional)\b))"
 
 
@@ -33,6 +37,9 @@ _RULES: list[tuple[str, str | tuple[str, ...]]] = [
         rf"\b(model)([ \t]+)({_NAME})([ \t]+)(over)([ \t]+)({_NAME})",
         ("declaration", "space", "model", "space", "keyword", "space", "type"),
     ),
+    (rf"\b(model)([ \t]+)({_NAME})(?=[ \t]+generates\b)", ("declaration", "space", "model")),
+    (r"\b(generates)([ \t]+)(trees)\b", ("keyword", "space", "type")),
+    (r"\b(in)([ \t]+)(source)\b", ("keyword", "space", "fact")),
     (rf"\b(fn)([ \t]+)({_NAME})", ("declaration", "space", "definition")),
     (rf"\b(distribution)([ \t]+)({_NAME})(?=[ \t]*\()", ("declaration", "space", "definition")),
     (
@@ -48,6 +55,9 @@ _RULES: list[tuple[str, str | tuple[str, ...]]] = [
     (r"\b(?:until[ \t]+stable\b|for(?=[ \t(][^#=\n]*[\w)][ \t]+rounds?\b))", "keyword"),
     (rf"(?:(?<=[\w)}}\"][ \t])(?<!else )(?:rounds?|many){_LAST_MODIFIER})", "keyword"),
     (r"\bq(?:_\{(?:[0-9]+|L|R)\}|(?:_?(?:[0-9]+|L|R))?\b)(?:\^[-+−–]?[0-9]+)?", "shift"),  # noqa: RUF001
+    # These are shifts only before what they shift, and at the end of an edge.
+    (rf"{_words(SHIFT_WORDS)}(?:\^[0-9]+|(?=[ \t]+(?!(?:{_NO_SHIFTED})\b){_NAME}))", "shift"),
+    (rf"(?:{_IN_A_PATH}){_words(SHIFT_WORDS)}(?=[\w \t,^]*(?:$|#))", "shift"),
     (
         _words(TYPE_NAMES) + r"(?![ \t]*=[^=]*\))",
         "type",
@@ -57,7 +67,7 @@ _RULES: list[tuple[str, str | tuple[str, ...]]] = [
         _words([*FUNCTIONS, "log_density", "len", "prod", "attend", "uniform", "normal"]) + r"(?=[ \t]*\()",
         "function",
     ),
-    (_words([*FACTS, "positions", "children", "parents", "neighbors", "nodes"]), "fact"),
+    (_words([*FACTS, "last", "positions", "children", "parents", "neighbors", "nodes"]), "fact"),
     (r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+−–]?[0-9]+)?", "number"),  # noqa: RUF001
     (r"[-−–]>|→|\*\*|//|[<>=!]=|[-−–+*/%@<>=~^?]", "operator"),  # noqa: RUF001
     (r"[()\[\]{},:;|]", "punctuation"),

@@ -16,6 +16,8 @@ from recnet.cli.failures import note
 from recnet.cli.fitted import as_trained
 from recnet.cli.saved import read_text_or_saved
 from recnet.loading import open_saved
+from recnet.structures.pairs import are_pairs
+from recnet.structures.structures import store_of
 
 if TYPE_CHECKING:
     from recnet.views.unfolded import Unfolded
@@ -38,6 +40,7 @@ _LAYOUTS = {
 @click.argument("data", required=False)
 @click.option("--index", type=int, metavar="I", help="Which structure of DATA; by default 0, the first.")
 @click.option("--term", metavar="TERM", help="A structure written as a term, such as 'f(a, g(b))'.")
+@click.option("--target", metavar="TERM", help="For a generator, the target of the source that --term gives.")
 @click.option(
     "--format",
     "layout",
@@ -70,6 +73,7 @@ def inspect(
     data: str | None,
     index: int | None,
     term: str | None,
+    target: str | None,
     layout: str | None,
     picture: str | None,
     around: int | None,
@@ -85,6 +89,8 @@ def inspect(
 
     MODEL is a .rn file or a fitted one. The encoding network is shown where a structure is given, from DATA
     or as a term. Without --index, it also says how much of the whole of DATA can be shared.
+
+    A generator with a source takes a pair. Given a source alone, a fitted one generates the target.
     """
     from recnet import views
     from recnet.views.costs import Batch
@@ -93,6 +99,7 @@ def inspect(
     has_structure = data is not None or term is not None
     mistakes = {
         "give DATA or --term, not both": data is not None and term is not None,
+        "--target is paired with a source: give --term too": target is not None and term is None,
         "--index chooses a structure of DATA, but there is no DATA": data is None and index is not None,
         "--around chooses a part of a structure, but there is neither DATA nor --term": around is not None
         and not has_structure,
@@ -119,6 +126,9 @@ def inspect(
         data_set = structures if index is None and len(structures) > 1 else None
     elif term is not None:
         structure = recnet.Structures.from_terms([term])
+    if structure is not None and layout not in _OF_THE_MODEL and picture != "recursive":
+        if (pair := _paired(network, fitted, structure, target)) is not None:
+            structure, structures, data_set = pair, None, None
     batch = Batch(structures, batch_size, dtype, fitted._state.binder.sizes if fitted else None)
 
     if layout in _OF_THE_MODEL:
@@ -131,7 +141,7 @@ def inspect(
     elif structure is None or picture == "recursive":
         shown = views.render(network, None, layout, batch=batch)
     elif picture in ("structure", "junction"):
-        shown = _picture(_unfold(network, structure, around, radius), picture)
+        shown = _picture(_unfold(network, structure, around, radius), picture, fitted)
     elif around is None:
         shown = views.render(network, structure, layout, data_set=data_set, batch=batch)
     else:
@@ -155,6 +165,32 @@ def _read_model(
     if not isinstance(fitted, recnet.Model):
         raise recnet.ModelError(f"{file}: a neural tree is many models, and has no one network to show")
     return fitted.network, fitted
+
+
+def _paired(
+    network: recnet_dsl.Network, fitted: recnet.Model | None, source: recnet.Structures, target: str | None
+) -> recnet.Structures | None:
+    """`source` with its target, if the model takes pairs and it is none yet."""
+    from recnet.views.unfolded import takes_pairs
+
+    if not takes_pairs(network):
+        if target is not None:
+            raise click.UsageError(
+                f"--target is for a generator with a source, and {network.signature.name} is none"
+            )
+        return None
+    if target is not None:
+        return recnet.Structures.pairs(source, recnet.Structures.from_terms([target]))
+    if are_pairs(store_of(source)):
+        return None
+    if fitted is None:
+        raise click.UsageError(
+            f"{network.signature.name} unfolds over a source and its target: give DATA of pairs, "
+            "or --term with --target, or a fitted model, which generates the target"
+        )
+    made = fitted.generate(source)
+    note(f"showing the target that the model generates{', which is cut' * bool(made.graph['cut'][0])}")
+    return recnet.Structures.pairs(source, made)
 
 
 def _of_the_model(network: recnet_dsl.Network, layout: str, dtype: str | None) -> str:
@@ -188,10 +224,10 @@ def _unfold(
     return unfolded
 
 
-def _picture(unfolded: Unfolded, picture: str) -> str:
+def _picture(unfolded: Unfolded, picture: str, fitted: recnet.Model | None) -> str:
     from recnet.views import pictures
 
-    shown = pictures.structure(unfolded) if picture == "structure" else pictures.junction(unfolded)
+    shown = pictures.structure(unfolded, fitted) if picture == "structure" else pictures.junction(unfolded)
     if shown is None:
         hides = any(variable.hidden for variable in unfolded.graph.network.variables.values())
         why = f"the model has no hidden {'categorical at its nodes' if hides else 'variable'}"

@@ -17,7 +17,7 @@ from recnet.notebook import markup
 from recnet.structures import Structures
 from recnet.structures.store import LEVELS
 from recnet.views import pictures
-from recnet.views.spelling import class_text, parameter_text, type_text
+from recnet.views.spelling import header_text, parameter_text, type_text
 from recnet.views.unfolded import labels_of, unfold_for_view
 from recnet_dsl import Network
 
@@ -143,10 +143,7 @@ def _(summary: Summary) -> str:
 
 
 def _title(network: Network) -> str:
-    signature = network.signature
-    return markup.heading(
-        signature.name, f"over {class_text(signature.structures)}: {network.classification}"
-    )
+    return markup.heading(network.signature.name, f"{header_text(network)}: {network.classification}")
 
 
 def _text_of(network: Network) -> str:

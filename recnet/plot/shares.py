@@ -10,7 +10,7 @@ from recnet.model import Model
 from recnet.model.attributions import BASELINE, attributable
 from recnet.plot import molecules, style
 from recnet.plot.style import Axes
-from recnet.plot.subjects import Array, require_one
+from recnet.plot.subjects import Array, require_model, require_one
 from recnet.structures import Structures
 from recnet.structures.arrays import owners
 from recnet.structures.scalars import quote
@@ -36,8 +36,7 @@ def attributions(
 
     `entry` is a place in a vector, or a value of a categorical, which by default is the most probable one.
     """
-    if not isinstance(model, Model):
-        raise ArgumentError(f"a plot takes a model and then its data, not {type(model).__name__}")
+    require_model(model)
     require_one(data, "structure")
     limits.check("drawing_vertices", int(data.offsets[-1]), "the picture of this structure")
     names = [variable.name for variable in attributable(model._state.engine.signature)]

@@ -49,10 +49,14 @@ class Subject:
         return np.where(values.present, self.of(values.data), np.nan)
 
 
-def variables_of(model: Model, wanted: Callable[[Variable], bool]) -> dict[str, Variable]:
-    """The model's `wanted` variables that have a value at each node."""
+def require_model(model: Model) -> None:
     if not isinstance(model, Model):
         raise ArgumentError(f"a plot takes a model and then its data, not {type(model).__name__}")
+
+
+def variables_of(model: Model, wanted: Callable[[Variable], bool]) -> dict[str, Variable]:
+    """The model's `wanted` variables that have a value at each node."""
+    require_model(model)
     return {v.name: v for v in model._state.engine.signature.variables if wanted(v) and not v.by_structure}
 
 

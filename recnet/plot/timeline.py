@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 from recnet.plot import style
 from recnet.plot.subjects import require_one, require_sequences
 from recnet.structures import Structures
+from recnet.structures.pairs import are_pairs
+from recnet.structures.structures import store_of
 
 MOST_TICKS = 6
 
@@ -21,6 +23,8 @@ class Timeline:
 
     def __init__(self, data: Structures, time: str | None) -> None:
         require_one(data, "sequence")
+        if are_pairs(store_of(data)):
+            raise data._error("this plot follows one sequence, and a pair holds a source and a target", 0)
         require_sequences(data)
         self.order = np.argsort(data.heights)
         """The node of each step."""

@@ -35,17 +35,21 @@ def ancestors(
 
     `lengths` and `names` are the attributes of the branch above each node, and of the tips. Where the data
     lacks the defaults, or with `None`, every branch has the length 1 and the tips have no names. Lengths
-    that the model fits are drawn as it has fitted them.
+    that the model fits are drawn as it has fitted them. Of a pair, the target is drawn.
     """
-    hidden, parameters = a_state(model, state, entry), model._state.engine.signature.parameters
+    hidden, signature = a_state(model, state, entry), model._state.engine.signature
+    parameters, generator = signature.parameters, signature.generator
     require_one(data, "tree")
     is_fitted = any(p.per_node and lengths is not None and p.attribute == lengths for p in parameters)
-    tree = Layout(model.fitted_tree(data) if is_fitted else data, lengths)
-    labels = _tip_names(data, names, tree.tips)
+    drawn = (
+        data.targets if generator and generator.sources else model.fitted_tree(data) if is_fitted else data
+    )
+    tree = Layout(drawn, lengths)
+    labels = _tip_names(drawn, names, tree.tips)
     if hidden.variable.gaussian:
         means = gaussian_moments(model, data, hidden)[0]
     else:
-        chances = model.posteriors(data)[hidden.name]
+        chances = model.posteriors(data)[hidden.name][-len(tree.x) :]
     size = (5.5, max(0.9 + TIP_HEIGHT * min(len(tree.tips), MOST_NAMES), FEWEST_INCHES))
     ax = style.axes(ax, size, x=f"{'distance' if tree.measured else 'branches'} from the root", y="")
     points = 72 * ax.get_position().height * ax.figure.get_figheight() / len(tree.tips)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from recnet.encoding.binding import check_class
+from recnet.encoding.sides import check_data
 from recnet.errors import RecnetError
 from recnet.structures import Structures
 from recnet.views import as_dot, as_json, as_text, pictures
@@ -45,9 +45,9 @@ def render(
     if (
         format == "text"
         and len(structure) == 1
-        and drawn_size(network, *size_of(structure)) > limits.drawing_vertices
+        and drawn_size(network, size_of(network, structure)) > limits.drawing_vertices
     ):
-        check_class(network.signature.structures, network.signature.needs_supersource, structure)
+        check_data(network.signature, structure)
         return as_text.summary(network, structure, data_set, batch)
     return render_unfolded(replace(unfold_for_view(network, structure), data_set=data_set), format, batch)
 

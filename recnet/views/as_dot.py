@@ -46,12 +46,13 @@ def recursive(network: Network) -> str:
 def encoding(unfolded: Unfolded) -> str:
     """The encoding network in DOT: a box for each node, wave above wave, with the supersource on top.
 
-    With rounds, or on graphs, the boxes stand side by side, and each vertex lies above all that it reads.
-    Each edge from the frontier starts at a small square of its own, since one vertex would tangle them all.
+    With rounds, on graphs or in a generator, the boxes stand side by side, and each vertex lies above all
+    that it reads. Each edge from the frontier starts at a small square of its own, since one vertex would
+    tangle them all.
     """
     graph, network, skeleton = unfolded.graph, unfolded.graph.network, unfolded.skeleton
     upward = {step.to for edge in network.edges for step in edge.shift.steps} - {"node"} != {"parent"}
-    by_rounds = bool(network.starts) or unfolded.over_graphs
+    by_rounds = bool(network.starts) or unfolded.over_graphs or bool(unfolded.turns)
     if by_rounds:
         rows, upward = {vertex: 0 for vertex in graph.vertices if vertex[1] != FRONTIER}, True
     else:
@@ -94,7 +95,8 @@ def encoding(unfolded: Unfolded) -> str:
     lines = ["  nodesep=0.12; ranksep=0.4; newrank=true;" if by_rounds else "  nodesep=0.12; ranksep=0.2;"]
     frame = f'labelloc={"b" if upward else "t"}; style=rounded; color="#999999";'
     for index in skeleton.nodes:
-        caption = "\\n".join(map(_escaped, wrapped(f"[{index}] {unfolded.labels[index]}".rstrip(), 80)))
+        side = ("target " if index in unfolded.turns else "source ") * unfolded.is_pair
+        caption = "\\n".join(map(_escaped, wrapped(f"{side}[{index}] {unfolded.labels[index]}".rstrip(), 80)))
         label = f"    label={_pieces(caption)}; {frame}"
         lines += [f"  subgraph cluster_{index} {{", label, *boxes[index], "  }"]
     if STRUCTURE in boxes:

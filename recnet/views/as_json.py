@@ -2,6 +2,7 @@
 
 import json
 import math
+from dataclasses import asdict
 
 from recnet.backend import Method
 from recnet.encoding.unfold import Arc, Vertex, node_of
@@ -9,13 +10,13 @@ from recnet.views.costs import Batch, costs
 from recnet.views.costs_shown import as_values
 from recnet.views.sharing import computed_nodes
 from recnet.views.spelling import axis, ranges, type_text
-from recnet.views.unfolded import Unfolded
+from recnet.views.unfolded import Unfolded, given_class
 from recnet_dsl import Network
 
 
 def recursive(network: Network, batch: Batch | None = None) -> str:
     """The recursive network as JSON: its class, classification, variables, parameters, edges and costs."""
-    structures = network.signature.structures
+    given, generator = given_class(network), network.signature.generator
     variables = [
         {
             "name": variable.name,
@@ -32,15 +33,13 @@ def recursive(network: Network, batch: Batch | None = None) -> str:
         }
         | ({"many": True} if variable.many else {})
         | ({"rounds": variable.rounds} if variable.rounds else {})
+        | ({"side": variable.side} if variable.side else {})
         for variable in network.variables.values()
     ]
     return _document(
         model=network.signature.name,
-        structures={
-            "kind": structures.kind,
-            "outdegree": structures.outdegree,
-            "indegree": structures.indegree,
-        },
+        structures=given and asdict(given),
+        **({"generates": asdict(generator.targets)} if generator else {}),
         classification=network.classification.to_dict(),
         constants=dict(network.signature.constants),
         variables=variables,
@@ -50,7 +49,8 @@ def recursive(network: Network, batch: Batch | None = None) -> str:
             for p in network.parameters.values()
         ],
         edges=[
-            {"source": edge.source, "target": edge.target, "shift": str(edge.shift), "links": ranges(edge)}
+            {"source": edge.source, "target": edge.target, "shift": str(edge.shift)}
+            | {"links": ranges(edge, network)}
             | ({"start": True} if edge.start else {})
             for edge in network.edges
         ],
@@ -75,6 +75,7 @@ def encoding(unfolded: Unfolded, batch: Batch | None = None) -> str:
             "label": unfolded.labels[node],
             "children": [{"position": slot.position, "node": slot.child} for slot in skeleton.children(node)],
         }
+        | ({"side": "target" if node in unfolded.turns else "source"} if unfolded.turns else {})
         for node in skeleton.nodes
     ]
     return _document(
@@ -86,6 +87,7 @@ def encoding(unfolded: Unfolded, batch: Batch | None = None) -> str:
         nodes=nodes,
         **({"cut": cut} if cut else {}),
         waves=unfolded.waves(),
+        **({"generated": unfolded.generated} if unfolded.turns else {}),
         **_cycles(network, unfolded),
         vertices=[
             {"variable": name, "node": node_of(place), "role": network.variables[name].role}

@@ -1,5 +1,6 @@
 """A model's equations, typeset."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,9 +10,11 @@ from recnet.views import tex_text
 from recnet.views.as_mathml import mathml
 from recnet.views.formulas import statements
 from recnet.views.notation import SIGNS
-from recnet.views.spelling import class_text
+from recnet.views.spelling import header_text
+from recnet.views.unfolded import takes_pairs
 from recnet_dsl import Network
 from recnet_dsl._host.recursion import deep_recursion
+from recnet_dsl.network.expressions import walk
 from recnet_dsl.span import Span
 
 _HEADINGS = {
@@ -20,8 +23,10 @@ _HEADINGS = {
     "Distributions": ("distribution",),
     "Before the first round": ("start",),
     "At each node": ("let", "equation", "penalty"),
+    "At each node of the source": ("source",),
     "At each end of each link": ("per link",),
     "Once for each structure": ("per structure",),
+    "At each node of the target": ("target",),
     "Where a shift finds no node": ("frontier",),
     "Priors": ("prior",),
 }
@@ -70,9 +75,11 @@ def equations(network: Network) -> list[Equation]:
 def render(network: Network) -> str:
     """A whole document, for pdflatex."""
     signature, found = network.signature, equations(network)
-    title = tex_text.as_text(f"{signature.name} over {class_text(signature.structures)}")
+    title = tex_text.as_text(f"{signature.name} {header_text(network)}")
     lines = [_PREAMBLE, r"\begin{document}", rf"\section*{{{title}}}"]
     sorts = [_sort(equation, network) for equation in found]
+    if takes_pairs(network):
+        sorts = list(_by_side(found, sorts, network))
     for heading, kinds in _HEADINGS.items():
         chosen = [equation for equation, sort in zip(found, sorts, strict=True) if sort in kinds]
         if body := [rf"\eq{{{equation.latex}}}" for equation in chosen]:
@@ -88,6 +95,21 @@ def _sort(equation: Equation, network: Network) -> str:
     if all(variable.per_structure for variable in variables):
         return "per structure"
     return "per link" if all(variable.per_link for variable in variables) else "equation"
+
+
+def _by_side(found: list[Equation], sorts: list[str], network: Network) -> Iterator[str]:
+    """Each sort, with a side in the place of those at the nodes. A `let` goes with its first reader."""
+    own = (*network.equations.values(), *network.starts.values())
+    values = [eq.value for eq in own if network.variables[eq.target].side == "source"]
+    lines = {part.span.line for part in walk(*values)}
+    for equation, sort in zip(found, sorts, strict=True):
+        if sort == "equation":
+            yield network.variables[equation.names[0]].side or sort
+        elif sort in ("let", "penalty"):
+            is_read = lines.intersection(range(equation.span.line, equation.span.end_line + 1))
+            yield "source" if sort == "let" and is_read else "target"
+        else:
+            yield sort
 
 
 class _Latex(LatexPrinter):  # type: ignore[misc]

@@ -10,7 +10,8 @@ from recnet.views.costs import Batch, Costs, costs
 from recnet.views.costs_shown import as_rows
 from recnet.views.sharing import describe_sharing
 from recnet.views.spelling import (
-    class_text,
+    header_text,
+    is_in_source,
     parameter_text,
     ranges,
     reads_round_before,
@@ -46,7 +47,7 @@ def recursive(network: Network, batch: Batch | None = None) -> str:
             e.target,
             f": {e.shift}",
             ", ".join(
-                [f"{k} in {over}" for k, over in ranges(e).items()]
+                [f"{k} in {over}" for k, over in ranges(e, network).items()]
                 + ["for the start"] * e.start
                 + ["as the round before left it"] * reads_round_before(e, network)
             ),
@@ -54,7 +55,7 @@ def recursive(network: Network, batch: Batch | None = None) -> str:
         for e in network.edges
     ]
     return _sections(
-        (f"model {signature.name} over {class_text(signature.structures)}", [str(network.classification)]),
+        (f"model {signature.name} {header_text(network)}", [str(network.classification)]),
         ("Variables", _table(variables)),
         (f"Parameters: {_entries(network)}", _table(parameters)),
         ("Edges, each with its shift", _table(edges)),
@@ -79,25 +80,31 @@ def encoding(unfolded: Unfolded, batch: Batch | None = None) -> str:
     ]
     parts = [part for component in graph.network.components for part in component.parts or (component,)]
     downward = [name for part in parts if part.direction == "down" for name in part.states]
+    downward = [name for name in downward if graph.network.variables[name].side != "target"]
     backwards = [f"The waves run backwards, parents first, for {', '.join(downward)}."] * bool(downward)
-    if graph.network.signature.structures.kind == "sequences":
+    given = "Source" if unfolded.is_pair else "Structure"
+    if unfolded.kind == "sequences":
         steps = [unfolded.caption(node) for wave in unfolded.waves() for node in wave]
-        structure = ("Structure: the steps in time order, each the child of the next", steps)
+        structure = (f"{given}: the steps in time order, each the child of the next", steps)
     else:
         structure = (
-            "Structure: [node] label, with each child's position on its branch",
-            list(_tree(unfolded)),
+            f"{given}: [node] label, with each child's position on its branch",
+            list(_tree(unfolded, unfolded.given)),
         )
     found = costs(graph.network, unfolded.structure, batch or Batch(unfolded.data_set))
     return f"{title}\n\n" + _sections(
         structure,
+        ("Target: [node] label, in the order of generation", _tree(unfolded, unfolded.generated)),
         (
             "Inference: how the hidden variables are summed out, exactly",
             _inference(unfolded, found.alphabets),
         ),
         (_SHARING, describe_sharing(graph.network, unfolded.structure, unfolded.data_set)),
         _costs(found),
-        ("Waves: the nodes of one height are computed together", _table(waves) + backwards * bool(nodes)),
+        (
+            f"Waves{' of the source' * unfolded.is_pair}: the nodes of one height are computed together",
+            _table(waves) + backwards * bool(unfolded.given),
+        ),
         _rounds(graph.network, unfolded),
         ("Vertices: variable[node] <- what it reads, and through which shift", _vertices(unfolded)),
     )
@@ -144,11 +151,12 @@ def _inference(unfolded: Unfolded, alphabets: dict[str, int | None]) -> list[str
     return _table([("method", method.name), ("largest clique", clique)])
 
 
-def _tree(unfolded: Unfolded) -> Iterator[str]:
-    """Yield the lines that draw the structure. A shared node is drawn in full only once."""
+def _tree(unfolded: Unfolded, nodes: list[int]) -> Iterator[str]:
+    """Yield the lines that draw `nodes`. A shared node is drawn in full only once."""
     drawn = set()
     # No source leads to a cycle that nothing enters.
-    stack = [(root, "", "") for root in reversed([*unfolded.skeleton.sources, *unfolded.skeleton.nodes])]
+    roots = sorted(nodes, key=lambda node: bool(unfolded.skeleton.parents(node)))
+    stack = [(root, "", "") for root in reversed(roots)]
     while stack:
         node, branch, indent = stack.pop()
         if node in drawn and not branch:
@@ -175,6 +183,7 @@ def _vertices(unfolded: Unfolded) -> list[str]:
     }
     if any(variable.per_structure for variable in network.variables.values()):
         captions[STRUCTURE] = f"[{STRUCTURE}]"
+    captions |= {node: unfolded.caption(node) for node in unfolded.generated}
     blocks = [
         [
             row
@@ -199,7 +208,8 @@ def _reads(vertex: Vertex, arcs: list[Arc], unfolded: Unfolded) -> Iterator[tupl
     for arc in sorted(arcs, key=lambda arc: arc.source[1] == FRONTIER):
         when = "for the start" if arc.start and is_shared else "from the round before" if arc.feedback else ""
         if arc.shift.over_nodes:
-            every = ", ".join(filter(None, ["every node", str(unfolded.copies.of(arc.source[1]))]))
+            over = "every node of the source" if unfolded.is_pair else "every node"
+            every = ", ".join(filter(None, [over, str(unfolded.copies.of(arc.source[1]))]))
             shifts[f"{arc.source[0]}[{every}]", when] = ["1"]
         else:
             shifts[name(arc.source), when].append(str(arc.shift))
@@ -214,6 +224,7 @@ def _traits(variable: Variable, signature: Signature) -> Iterator[str]:
     if variable.attribute not in (None, variable.name):
         yield f"from {printable(variable.attribute or '')}"
     flags = {
+        "in source": is_in_source(variable),
         "optional": variable.optional,
         "many": variable.many,
         "per link": variable.per_link,

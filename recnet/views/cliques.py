@@ -39,7 +39,7 @@ def junction_tree(unfolded: Unfolded) -> nx.Graph[int] | None:
 
     from recnet.compiler.methods import describe_hidden, factors_of
 
-    network, structure = unfolded.graph.network, unfolded.structure
+    network, structure = unfolded.graph.network.on_data, unfolded.structure
     hidden = describe_hidden(network)
     if not hidden or hidden.gaussian or not unfolded.skeleton.nodes:
         return None
@@ -66,4 +66,8 @@ def junction_tree(unfolded: Unfolded) -> nx.Graph[int] | None:
             else:
                 links.append((turn, parent))
     tree.add_edges_from((homes[child], homes[parent]) for child, parent in links)
+    if unfolded.is_pair:
+        # Inference runs over the source too, where it finds nothing.
+        idle = [c for c, own in tree.nodes(data="members") if all(m.node not in unfolded.turns for m in own)]
+        tree.remove_nodes_from(idle)
     return tree

@@ -3,7 +3,7 @@
 import math
 import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
@@ -17,10 +17,13 @@ from recnet.compiler.ir.statements import Program
 from recnet.compiler.methods import describe_hidden, messages_for, method_of
 from recnet.compiler.pipeline import steps
 from recnet.encoding.alphabets import find_alphabets
+from recnet.encoding.sides import check_data
+from recnet.encoding.targets import Targets
 from recnet.errors import DataError
 from recnet.runtime.units import Unit, unit_for
 from recnet.structures import Structures
-from recnet.views.unfolded import vertex_count
+from recnet.structures.pairs import SIDES
+from recnet.views.unfolded import takes_pairs, vertex_count
 from recnet_dsl import Network, limits
 from recnet_dsl.declarations import Rounds
 from recnet_dsl.network.network import Component
@@ -64,11 +67,12 @@ class Costs:
     """The number of joint values of the latent classes, if there are any. All else is done for each."""
     rounds: tuple[tuple[tuple[str, ...], Rounds], ...] = ()
     """The states of each cycle with rounds, and its rounds. Those `until stable` are counted as one."""
+    generates: bool = False
 
 
 def costs(network: Network, structure: Structures | None = None, batch: Batch | None = None) -> Costs:
     """The costs of a model. `structure` gives the junction tree, and is the batch where there is no data."""
-    batch = batch or Batch()
+    batch, network = batch or Batch(), network.on_data
     alphabets = _alphabets(network, batch)
     symbolic = {name: size or sympy.Symbol(f"|{name}|", positive=True) for name, size in alphabets.items()}
     sizes = {name: size or 2 for name, size in alphabets.items()}
@@ -95,6 +99,9 @@ def costs(network: Network, structure: Structures | None = None, batch: Batch | 
     rows = [_entries(parameter.shape[:1], sizes) for parameter in parameters]
     plain, final = _programs(network, unit_for(objective | predicting, describe_hidden(network)))
     counts = count_operations(plain, forward, symbolic)
+    if takes_pairs(network):
+        others = {place: count for place, count in counts.items() if place not in ("leaf", "inner node")}
+        counts = _by_side(plain, forward, symbolic) | others
     footprint = Footprint(final, sizes, itemsize, rows)
     operations = {place: (sympy.expand(a), sympy.expand(b)) for place, (a, b) in counts.items()}
     return Costs(
@@ -116,11 +123,28 @@ def costs(network: Network, structure: Structures | None = None, batch: Batch | 
         clique,
         sympy.Integer(1) * _entries(classes, symbolic) if classes else None,
         tuple((cycle.states, cycle.rounds) for cycle in network.components if cycle.rounds),
+        network.signature.generator is not None,
     )
 
 
+def _by_side(program: Program, wanted: set[str], sizes: Mapping[str, Any]) -> dict[str, tuple[Any, Any]]:
+    """The operations at a node of each side of a pair. A leaf may need fewer."""
+    found = {}
+    for side in SIDES:
+        own = replace(program, stages=tuple(stage for stage in program.stages if stage.side in (side, None)))
+        if count := count_operations(own, wanted, sizes).get("inner node"):
+            found[f"{side} node"] = count
+    return found
+
+
 def _waves(network: Network, batch: Structures) -> int:
-    """The number of distinct heights. On graphs, all nodes are computed together."""
+    """The number of distinct heights. On graphs, all nodes are computed together.
+
+    A target has a wave for each step of the longest chain of nodes that wait for each other.
+    """
+    if (generator := network.signature.generator) and not generator.by_height:
+        check_data(network.signature, batch)
+        return int(Targets(batch, paired=takes_pairs(network)).waves(generator)[0].max(initial=-1)) + 1
     if network.signature.structures.kind == "graphs":
         return min(int(batch.offsets[-1]), 1)
     return int(batch.heights.max(initial=-1)) + 1

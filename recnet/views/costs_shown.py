@@ -94,7 +94,8 @@ def _waves(costs: Costs) -> str:
         return "none needed: " + (
             "a round computes all nodes together" if costs.rounds else "no state is recursive"
         )
-    waves = "one per height" if costs.waves is None else f"{costs.waves:,}"
+    each = "one per height, or per turn in the target" if costs.generates else "one per height"
+    waves = each if costs.waves is None else f"{costs.waves:,}"
     return f"{waves}, in {'one sweep' if costs.sweeps == 1 else f'each of {costs.sweeps} sweeps'}"
 
 

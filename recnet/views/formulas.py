@@ -244,7 +244,7 @@ class _Builder:
     def _step(self, step: syntax.Step) -> Any:
         if step.neutral:
             return n.Word("1", "number")
-        operator = n.Word("q", "name")
+        operator = n.Word(step.word, "builtin") if step.word else n.Word("q", "name")
         if step.link:
             operator = n.Subscript(operator, self.bare(step.link))
         elif position := step.position.strip("_{}"):
@@ -329,7 +329,8 @@ class _Builder:
         name = node.function.text
         written = syntax.ungrouped(node.range)
         word = written.text if isinstance(written, syntax.Name) else ""
-        range = n.Word(word, "builtin") if word in RANGES else self.build(written)
+        is_builtin = word in RANGES or (word == "source" and self._network.signature.generator is not None)
+        range = n.Word(word, "builtin") if is_builtin else self.build(written)
         self._local.append(node.link.text)
         over = n.Row(self.build(node.link), n.Sign("in"), range)
         first = syntax.ungrouped(node.bodies[0])

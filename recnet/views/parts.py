@@ -1,6 +1,5 @@
 """The nodes around one node of a structure that is too large to show whole."""
 
-from copy import copy
 from dataclasses import replace
 from typing import cast
 
@@ -8,6 +7,7 @@ from recnet.encoding.skeleton import Skeleton, Slot
 from recnet.encoding.unfold import FRONTIER, STRUCTURE, EncodingNetwork, node_of, unfold_skeleton
 from recnet.errors import DataError
 from recnet_dsl import Network
+from recnet_dsl.declarations import Side
 from recnet_dsl.network.network import Edge
 
 RADIUS = 3
@@ -30,6 +30,18 @@ class Part(Skeleton):
         return [slot for slot in super().parents(node) if slot.parent in self._inside]
 
 
+class _Readers(Skeleton):
+    """All of `whole`, with variables at `nodes` alone. The range `nodes` keeps to those too."""
+
+    def __init__(self, whole: Skeleton, nodes: list[int]) -> None:
+        self._whole, inside = whole, sorted(nodes)
+        vars(self).update(vars(whole), nodes=inside, given=[node for node in inside if node in whole.given])
+        self.sources = [node for node in inside if not whole.parents(node)]
+
+    def side(self, side: Side | None) -> range:
+        return cast("range", [node for node in self.nodes if node in self._whole.side(side)])
+
+
 def ends(slot: Slot) -> tuple[int, int]:
     """The parent and the child of a link that exists."""
     assert slot.parent is not None and slot.child is not None
@@ -39,13 +51,15 @@ def ends(slot: Slot) -> tuple[int, int]:
 def nearest(skeleton: Skeleton, centre: int, radius: int, most: int) -> list[int]:
     """The nodes within `radius` links of `centre`, up or down: at most `most` of them, nearest first.
 
-    A negative `centre` counts from the last node.
+    A negative `centre` counts from the last node. Any node of a target may read any of its source, so those
+    come next.
     """
     count = len(skeleton.nodes)
     if not -count <= centre < count:
         known = f"its nodes are numbered from 0 to {count - 1}" if count else "it is empty"
         raise DataError(f"the structure has no node {centre}: {known}")
-    return _widened(skeleton, [centre % count], radius)[:most]
+    source = () if centre % count in skeleton.given else skeleton.given
+    return [*_widened(skeleton, [centre % count], radius), *source][:most]
 
 
 def spans_structure(edge: Edge, network: Network) -> bool:
@@ -62,14 +76,14 @@ def unfold_part(network: Network, whole: Skeleton, part: Part, *, folded: bool) 
     """
 
     def unfolded(nodes: list[int], *, spanning: bool) -> EncodingNetwork:
-        readers = copy(whole)
-        readers.nodes = cast("range", sorted(nodes))
-        readers.sources = [node for node in readers.nodes if not whole.parents(node)]
         edges = tuple(edge for edge in network.edges if spans_structure(edge, network) == spanning)
-        return unfold_skeleton(replace(network, edges=edges), readers, folded=folded)
+        return unfold_skeleton(replace(network, edges=edges), _Readers(whole, nodes), folded=folded)
 
     reach = max((len(edge.shift.steps) for edge in network.edges), default=0)
-    near = unfolded(_widened(whole, list(part.nodes), reach), spanning=False)
+    # The node after one of the part may be any number of links away.
+    is_far = any(step.sideways for edge in network.edges for step in edge.shift.steps)
+    readers = list(whole.nodes) if is_far else _widened(whole, list(part.nodes), reach)
+    near = unfolded(readers, spanning=False)
     own, inside = unfolded(list(part.nodes), spanning=True), {*part.nodes, STRUCTURE}
     arcs = [arc for arc in near.arcs if node_of(arc.source[1]) in inside or node_of(arc.target[1]) in inside]
     frontier = dict.fromkeys(arc.source for arc in arcs if arc.source[1] == FRONTIER)

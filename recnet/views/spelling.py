@@ -1,10 +1,17 @@
 """Declarations in words, for the views that list them."""
 
-from recnet.views.unfolded import printable
+from recnet.views.unfolded import given_class, printable, takes_pairs
 from recnet_dsl.declarations import Parameter, StructureClass, Variable, described_rounds
 from recnet_dsl.network.network import Component, Edge, Network
 from recnet_dsl.network.shifts import Link
 from recnet_dsl.types import Integer, Open, Real, Shape, Size
+
+
+def header_text(network: Network) -> str:
+    """The header after the model's name, such as `over sequences generates trees`."""
+    generator = network.signature.generator
+    classes = {"over": given_class(network), "generates": generator and generator.targets}
+    return " ".join(f"{word} {class_text(each)}" for word, each in classes.items() if each)
 
 
 def class_text(structures: StructureClass) -> str:
@@ -42,10 +49,16 @@ def axis(size: Size) -> int | str:
     return size if isinstance(size, int) else size.alphabet + "?" * size.extra
 
 
-def ranges(edge: Edge) -> dict[str, str]:
+def ranges(edge: Edge, network: Network) -> dict[str, str]:
     """The range of each link in the shift of `edge`, by the link's name."""
     links = [step.position for step in reversed(edge.shift.steps) if isinstance(step.position, Link)]
-    return {link.name: link.range for link in links}
+    spelled = {"nodes": "source"} if takes_pairs(network) else {}
+    return {link.name: spelled.get(link.range, link.range) for link in links}
+
+
+def every_node(network: Network) -> str:
+    """The label of an edge through the range `nodes`, in a picture."""
+    return "source" if takes_pairs(network) else "all nodes"
 
 
 def edge_text(edge: Edge) -> str:
@@ -60,9 +73,15 @@ def reads_round_before(edge: Edge, network: Network) -> bool:
     return cycle is not None and edge.target in cycle.states and bool(network.variables[edge.source].rounds)
 
 
+def is_in_source(variable: Variable) -> bool:
+    """Whether its declaration says `in source`. An input or a state per structure has no need to."""
+    return variable.side == "source" and variable.role == "state" and not variable.per_structure
+
+
 def notes_on(variable: Variable, network: Network) -> list[str]:
     """The words under a variable in a picture: where it has its values, and how often they are computed."""
     flags = {
+        "in source": is_in_source(variable),
         "per structure": variable.per_structure,
         "per link": variable.per_link and variable.role == "state",
         "many": variable.many,

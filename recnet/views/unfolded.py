@@ -7,11 +7,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, groupby
-from typing import Any
+from typing import Any, NamedTuple
 
 from recnet.backend import Method
 from recnet.encoding.reads import on_links
 from recnet.encoding.skeleton import Skeleton, Slot
+from recnet.encoding.targets import Targets
 from recnet.encoding.unfold import (
     EncodingNetwork,
     InRound,
@@ -25,7 +26,7 @@ from recnet.structures import Structures
 from recnet.views.copies import Copies
 from recnet.views.parts import RADIUS, Part, nearest, unfold_part
 from recnet_dsl import Network, limits
-from recnet_dsl.declarations import Variable
+from recnet_dsl.declarations import StructureClass, Variable
 from recnet_dsl.types import Categorical, Open
 
 DRAW_A_PART = "draw a part with --around NODE"
@@ -56,8 +57,36 @@ class Unfolded:
         return Copies(self.skeleton)
 
     @property
+    def is_pair(self) -> bool:
+        return takes_pairs(self.graph.network)
+
+    @property
+    def kind(self) -> str | None:
+        """The class of the nodes that are `given`."""
+        given = given_class(self.graph.network)
+        return given and given.kind
+
+    @property
     def over_graphs(self) -> bool:
-        return self.graph.network.signature.structures.kind == "graphs"
+        return self.kind == "graphs"
+
+    @cached_property
+    def turns(self) -> dict[int, int]:
+        """The nodes of a generator's whole target in the order of generation, each with its place, from 1."""
+        if self.graph.network.signature.generator is None:
+            return {}
+        order = Targets(self.structure, paired=self.is_pair).order.tolist()
+        return {node: turn for turn, node in enumerate(order, 1)}
+
+    @cached_property
+    def given(self) -> list[int]:
+        """The nodes shown that the model does not generate."""
+        return [node for node in self.skeleton.nodes if node not in self.turns]
+
+    @cached_property
+    def generated(self) -> list[int]:
+        """The other nodes shown, in the order of generation."""
+        return sorted(self.turns.keys() & self.skeleton.nodes, key=self.turns.__getitem__)
 
     @cached_property
     def heights(self) -> Sequence[int]:
@@ -100,7 +129,7 @@ class Unfolded:
         from recnet.compiler.methods import method_of
 
         sizes = {name: size for name, size in (alphabets or {}).items() if size}
-        return method_of(self.graph.network, self.structure, sizes)
+        return method_of(self.graph.network.on_data, self.structure, sizes)
 
     def unsized(self, alphabets: Mapping[str, int | None]) -> list[str]:
         """The hidden variables whose sizes `alphabets` leaves open. A clique counts two values for each."""
@@ -112,18 +141,13 @@ class Unfolded:
         ]
 
     def waves(self) -> list[list[int]]:
-        """The nodes grouped by height, from the lowest."""
+        """The nodes that are `given`, grouped by height, from the lowest."""
         height = self.heights.__getitem__
-        return [list(wave) for _, wave in groupby(sorted(self.skeleton.nodes, key=height), height)]
+        return [list(wave) for _, wave in groupby(sorted(self.given, key=height), height)]
 
     def caption(self, node: int) -> str:
         """A node's number and label, on one short line."""
-        label = printable(self.labels[node])
-        if len(label) > _LONGEST_LABEL:
-            cut = _LONGEST_LABEL - 3
-            straddling = (n.start() for n in _NUMBER.finditer(label) if n.start() < cut < n.end())
-            label = label[: next(straddling, cut)] + "..."
-        return f"[{node}] {label}".rstrip()
+        return f"[{node}] {shortened(self.labels[node], _LONGEST_LABEL)}".rstrip()
 
 
 def computed_in_order(network: Network) -> list[str]:
@@ -134,37 +158,60 @@ def computed_in_order(network: Network) -> list[str]:
     return [*inputs, *(name for component in network.components for name in component.states), *outputs]
 
 
-def size_of(structure: Structures) -> tuple[int, int]:
-    """The number of a structure's nodes, and that of the ends of its links."""
-    return int(structure.offsets[-1]), 2 * int((structure.children >= 0).sum())
+def given_class(network: Network) -> StructureClass | None:
+    """The class that the header names after `over`."""
+    generator = network.signature.generator
+    return generator.sources if generator else network.signature.structures
+
+
+def takes_pairs(network: Network) -> bool:
+    return bool(network.signature.generator and given_class(network))
+
+
+class Size(NamedTuple):
+    """The number of the nodes that are given, of the ends of their links, and of the generated nodes."""
+
+    nodes: int
+    ends: int
+    generated: int = 0
+
+
+def size_of(network: Network, structure: Structures) -> Size:
+    count = int(structure.offsets[-1])
+    if given_class(network) is None:
+        return Size(0, 0, count)
+    given = structure.sources if takes_pairs(network) else structure
+    nodes = int(given.offsets[-1])
+    return Size(nodes, 2 * int((given.children >= 0).sum()), count - nodes)
 
 
 def vertex_count(network: Network, structure: Structures) -> int:
     """The number of vertices, if all rounds share theirs."""
-    nodes, ends = size_of(structure)
-    return sum(_places(variable, nodes, ends) for variable in network.variables.values())
+    size = size_of(network, structure)
+    return sum(_places(variable, size) for variable in network.variables.values())
 
 
-def drawn_size(network: Network, nodes: int, ends: int, *, folded: bool = True) -> int:
-    """What a drawing limits: the vertices on so many nodes and link ends, and the arcs between all pairs."""
+def drawn_size(network: Network, size: Size, *, folded: bool = True) -> int:
+    """What a drawing limits: the vertices on a structure of this size, and the arcs between all pairs."""
     variables = network.variables
     counts = {name: 1 if folded else copies(network, name) for name in variables}
     pooled = [e.target for e in network.edges if e.shift.over_nodes and not variables[e.target].by_structure]
-    vertices = {name: counts[name] * _places(variable, nodes, ends) for name, variable in variables.items()}
-    return sum(vertices.values()) + nodes * sum(vertices[name] for name in pooled)
+    vertices = {name: counts[name] * _places(variable, size) for name, variable in variables.items()}
+    return sum(vertices.values()) + size.nodes * sum(vertices[name] for name in pooled)
 
 
-def _folds(network: Network, nodes: int, ends: int) -> bool:
+def _folds(network: Network, size: Size) -> bool:
     """Whether the rounds are too many, or the structure too large, for each round to have its vertices."""
     most = max((each.rounds for each in network.components if isinstance(each.rounds, int)), default=0)
     return most > MOST_ROUNDS or (
-        most > 0 and drawn_size(network, nodes, ends, folded=False) > limits.drawing_vertices
+        most > 0 and drawn_size(network, size, folded=False) > limits.drawing_vertices
     )
 
 
-def _places(variable: Variable, nodes: int, ends: int) -> int:
+def _places(variable: Variable, size: Size) -> int:
     if on_links(variable):
-        return ends
+        return size.ends
+    nodes = size.generated if variable.side == "target" else size.nodes
     return 1 if variable.per_structure else min(nodes, 1) if variable.at_supersource else nodes
 
 
@@ -177,30 +224,33 @@ def unfold_for_view(
     be drawn.
     """
     if len(structure) == 1 and around is None:
-        what, size = "the encoding network", drawn_size(network, *size_of(structure))
+        what, size = "the encoding network", drawn_size(network, size_of(network, structure))
         if size > vertex_count(network, structure):
             what += ", with each edge through `nodes` counted as a vertex,"
         limits.check("drawing_vertices", size, what, hint=DRAW_A_PART)
     skeleton = skeleton_of(network, structure)
-    labels = labels_of(structure, [v.attribute for v in network.variables.values() if v.role == "input"])
+    labels = _labels(network, structure)
     if around is None:
-        folded = _folds(network, *size_of(structure))
+        folded = _folds(network, size_of(network, structure))
         graph = unfold_skeleton(network, skeleton, folded=folded)
         return Unfolded(graph, skeleton, labels, structure, folded=folded)
     limits.check("drawing_vertices", len(network.variables), "the encoding network of one node")
     most = limits.drawing_vertices // max(len(network.variables), 1)
     near = nearest(skeleton, around, radius, most)
-    ends = [0, *accumulate(len(skeleton.neighbors(node)) for node in near)]
+    made = skeleton.side("target") if network.signature.generator else ()
+    ends = [0, *accumulate(len(skeleton.neighbors(node)) * (node not in made) for node in near)]
+    generated = [0, *accumulate(node in made for node in near)]
 
-    def size_with(count: int) -> int:
-        return drawn_size(network, count, ends[count])
+    def size_with(count: int) -> Size:
+        return Size(count - generated[count], ends[count], generated[count])
 
-    while most > 1 and size_with(min(most, len(near))) > limits.drawing_vertices:
+    while most > 1 and drawn_size(network, size_with(min(most, len(near)))) > limits.drawing_vertices:
         most = most * 9 // 10
     part = Part(skeleton, sorted(near[:most]))
+    shown = size_with(len(part.nodes))
     if any(map(on_links, network.variables.values())):
-        limits.check("drawing_vertices", size_with(len(part.nodes)), "the encoding network of one node")
-    folded = _folds(network, len(part.nodes), ends[len(part.nodes)])
+        limits.check("drawing_vertices", drawn_size(network, shown), "the encoding network of one node")
+    folded = _folds(network, shown)
     graph = unfold_part(network, skeleton, part, folded=folded)
     return Unfolded(graph, part, labels, structure, folded=folded)
 
@@ -210,11 +260,36 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
+def shortened(text: str, length: int) -> str:
+    """`text` made printable, and cut to `length` letters, though never within a number."""
+    if len(text := printable(text)) <= length:
+        return text
+    cut = length - 3
+    straddling = (n.start() for n in _NUMBER.finditer(text) if n.start() < cut < n.end())
+    return text[: next(straddling, cut)] + "..."
+
+
 def wrapped(text: str, length: int = 24) -> list[str]:
     """Lines that join to the whole of `text`, made printable. A very long text gets longer lines."""
     text = printable(text)
     length = max(length, math.isqrt(6 * len(text)))
     return textwrap.wrap(text, length, drop_whitespace=False)
+
+
+def _labels(network: Network, structure: Structures) -> list[str]:
+    """The inputs of each node that is given, and the outputs of each that is generated."""
+    variables = network.variables.values()
+    inputs = [v.attribute for v in variables if v.role == "input"]
+    outputs = [v.attribute for v in variables if v.role == "output" and not v.of_shape]
+    if takes_pairs(network):
+        return labels_of_pair(structure, inputs, outputs)
+    return labels_of(structure, outputs if network.signature.generator else inputs)
+
+
+def labels_of_pair(
+    pair: Structures, inputs: Sequence[str | None] = (), outputs: Sequence[str | None] = ()
+) -> list[str]:
+    return labels_of(pair.sources, inputs) + labels_of(pair.targets, outputs)
 
 
 def labels_of(structure: Structures, inputs: Sequence[str | None] = ()) -> list[str]:

@@ -21,7 +21,7 @@
   }
   for (const text of all(".rn-picture text").filter(seen)) {
     const [own, view] = [boxOf(text), room(text.closest(".scroll"))];
-    const size = parseFloat(getComputedStyle(text).fontSize) * text.getScreenCTM().a;
+    const size = parseFloat(getComputedStyle(text).fontSize) * Math.hypot(text.getScreenCTM().a, text.getScreenCTM().b);
     const whole = inside(boxOf(text.ownerSVGElement), view);
     const least = text.matches(".rn-vertex > text, [font-weight]") ? 11 : whole ? 8.4 : 9.9;
     if (size < least) faults.push(`small: ${text.textContent}`);

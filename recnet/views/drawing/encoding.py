@@ -41,7 +41,7 @@ class Drawing:
     def __init__(self, unfolded: Unfolded) -> None:
         self.unfolded, self.network, self.arcs = unfolded, unfolded.graph.network, unfolded.graph.arcs
         self.canvas = Canvas()
-        self.frame = nodes.Frame(sideways=self.network.signature.structures.kind == "sequences")
+        self.frame = nodes.Frame(sideways=unfolded.kind == "sequences" and not unfolded.is_pair)
         self.rows = nodes.rows_of(unfolded.skeleton)
         self.ties = {edge: number for number, edge in enumerate(self.network.edges)}
         self.users: dict[Port, list[Tip]] = defaultdict(list)
@@ -107,6 +107,7 @@ class Drawing:
             edges.append(group(kind, title, drawn, edge=self.ties[arc.edge], shift=arc.shift, **ends))
 
         parts = [*map(self._card, self.cards), *edges, *self._cut_names(routes), *self._vertices()]
+        parts += self._headings() if self.unfolded.is_pair else ()
         for (name, _), drawn in squares.items():
             parts.append(
                 group("vertex rn-frontier", f"{name}[frontier]", drawn, variable=name, node=FRONTIER)
@@ -326,6 +327,14 @@ class Drawing:
             past = 4 + (text_width(name, 10) / 2 if self.frame.sideways else 4)
             at = sum(point for _, point in stubs) / len(stubs) + 1j * side * past
             yield self.canvas.text(self.frame.point(at), name, 10, "faint")
+
+    def _headings(self) -> Iterator[str]:
+        """Yield the name of each side of a pair, over its highest card."""
+        for words, own in (("Source", self.unfolded.given), ("Target", self.unfolded.generated)):
+            if own:
+                top = min(own, key=self.rows.__getitem__)
+                corner = self.centres[top] - self.cards[top].size / 2
+                yield self.canvas.text(corner + 4 - 36j, words, 15, "faint", start=True, bold=True)
 
     def _card(self, node: int | str) -> str:
         card, middle = self.cards[node], self.centres[node]

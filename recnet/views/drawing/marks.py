@@ -13,7 +13,7 @@ from recnet.views.drawing.svg import (
     shift_markup,
     text_width,
 )
-from recnet.views.spelling import edge_text
+from recnet.views.spelling import edge_text, every_node
 from recnet_dsl import Network
 from recnet_dsl.declarations import Variable
 from recnet_dsl.network.network import Edge
@@ -104,16 +104,16 @@ def shape_keys(canvas: Canvas, network: Network) -> list[Key]:
 
 def edge_keys(canvas: Canvas, network: Network) -> list[Key]:
     """A legend entry for each edge: `source → target` in its colour, with its shift."""
-    looks = ties(network)
+    looks, every = ties(network), every_node(network)
     keys: list[Key] = []
     for number, edge in sorted(enumerate(network.edges), key=lambda pair: not pair[1].shift.steps):
-        shift = 1.15 * shift_markup(edge.shift, 14)[1] + 5 if edge.shift.steps else 0
+        shift = 1.15 * shift_markup(edge.shift, 14, every)[1] + 5 if edge.shift.steps else 0
         source, target = (text_width(name, _SMALL) for name in (edge.source, _target(edge)))
 
         def draw(at: complex, number: int = number, shift: float = shift, source: float = source) -> str:
             edge, (colour, dashes), start = network.edges[number], looks[number], at + shift + source + 3
             parts = [
-                canvas.shift(at + shift / 2 - 2, edge.shift, 14, "ink") if shift else "",
+                canvas.shift(at + shift / 2 - 2, edge.shift, 14, "ink", every) if shift else "",
                 canvas.text(at + shift, edge.source, _SMALL, start=True),
                 canvas.curve(line(start, start + 24), colour, width=2.2, dashes=dashes),
                 canvas.text(start + 28, _target(edge), _SMALL, start=True),

@@ -3,7 +3,7 @@
 from recnet.views.drawing import graphviz, loops, marks
 from recnet.views.drawing.cards import line_up
 from recnet.views.drawing.svg import Canvas, bezier, group, line, paint, shift_markup, text_width
-from recnet.views.spelling import edge_text, notes_on, type_text
+from recnet.views.spelling import edge_text, every_node, notes_on, type_text
 from recnet_dsl import Network
 from recnet_dsl.network.network import Edge
 
@@ -33,7 +33,7 @@ def draw(network: Network) -> str:
             drawn.append(canvas.text(left, _START, _NOTE, "faint", start=True))
             label += (room + 6) / 2
         if edge.shift.steps:
-            drawn.append(canvas.shift(label, edge.shift, _SHIFT, "ink"))
+            drawn.append(canvas.shift(label, edge.shift, _SHIFT, "ink", every_node(network)))
         ends = {"source": edge.source, "target": edge.target}
         parts.append(group("edge", edge_text(edge), drawn, edge=number, shift=edge.shift, **ends))
     for name, variable in network.variables.items():

@@ -90,10 +90,15 @@ def _advance(letter: str) -> float:
     return 0.58 if letter.isascii() and not letter.isupper() else 0.74
 
 
-def shift_markup(shift: Shift, size: float) -> tuple[str, float]:
-    """The markup of a shift, each `q` with its position below and its power above, and its width."""
+def shift_markup(shift: Shift, size: float, every: str = "all nodes") -> tuple[str, float]:
+    """The markup of a shift, each `q` with its position below and its power above, and its width.
+
+    `every` stands for the range `nodes`.
+    """
     if shift.over_nodes:
-        return element("tspan", "all nodes", font_style="italic", font_size=size * 0.85), size * 3.9
+        return element("tspan", every, font_style="italic", font_size=size * 0.85), size * 3.9 * len(
+            every
+        ) / 9
     if shift.over_neighbors and len(shift.steps) == 1:
         return element("tspan", "neighbors", font_style="italic", font_size=size * 0.85), size * 4.4
     small, pieces, width, level, back = size * 0.72, [], 0.0, 0.0, 0.0
@@ -101,7 +106,8 @@ def shift_markup(shift: Shift, size: float) -> tuple[str, float]:
         times = len(list(run))
         below = step.position.name if isinstance(step.position, Link) else "" if step.only else step.position
         above = f"\N{MINUS SIGN}{times}" if step.to == "child" else times if times > 1 else ""
-        pieces.append(element("tspan", "q", font_style="italic", dx=back, dy=-level))
+        word, font = (step.to, size * 0.85) if step.sideways else ("q", None)
+        pieces.append(element("tspan", word, font_style="italic", font_size=font, dx=back, dy=-level))
         level, low, high = 0.0, small * 0.5 * len(str(below or "")), small * 0.53 * len(str(above))
         if below:
             level = size * 0.28
@@ -110,7 +116,7 @@ def shift_markup(shift: Shift, size: float) -> tuple[str, float]:
             pieces.append(element("tspan", str(above), font_size=small, dx=0.8 - low, dy=-size * 0.4 - level))
             level = -size * 0.4
         back = 2.0 + (max(low - high, 0) if above else 0)
-        width += size * 0.5 + max(low, high) + 2
+        width += (size * 0.42 * len(word) if step.sideways else size * 0.5) + max(low, high) + 2
     return ("".join(pieces), width) if pieces else ("1", size * 0.5)
 
 
@@ -161,9 +167,9 @@ class Canvas:
                 parts.append(f"<g>{self.text(at, words, small, 'faint', start=True)}</g>")
         return "".join(parts)
 
-    def shift(self, centre: complex, shift: Shift, size: float, colour: str) -> str:
+    def shift(self, centre: complex, shift: Shift, size: float, colour: str, every: str = "all nodes") -> str:
         """A typeset shift, on a patch of paper."""
-        markup, width = shift_markup(shift, size)
+        markup, width = shift_markup(shift, size, every)
         patch = self.box(centre, complex(width + 2, size + 3), 4, **paint(fill="paper"), opacity="0.92")
         x, y = centre.real - width / 2, centre.imag + size * 0.25
         return patch + element(

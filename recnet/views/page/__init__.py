@@ -21,8 +21,8 @@ from recnet.views.page.listings import listing
 from recnet.views.page.readings import take_readings
 from recnet.views.page.tracing import trace
 from recnet.views.page.waves import waves
-from recnet.views.spelling import class_text
-from recnet.views.unfolded import Unfolded, printable
+from recnet.views.spelling import header_text
+from recnet.views.unfolded import Unfolded, printable, takes_pairs
 from recnet_dsl import Network
 from recnet_dsl.highlighting import RecnetLexer
 
@@ -33,6 +33,7 @@ _SCRIPTS = (
     "geometry.js",
     "equations.js",
     "readings.js",
+    "attention.js",
     "viewport.js",
     "key.js",
     "lighting.js",
@@ -55,6 +56,7 @@ def render(
     dtype = dtype or (model.dtype.name if model else default_dtype(network.signature))
     code = trace(network, dtype)
     facts: dict[str, Any] = links(network, code) | _unfolding(unfolded) | {"readings": []}
+    facts |= {"generates": network.signature.generator is not None, "paired": takes_pairs(network)}
     heading = ""
     if model is not None and unfolded is not None:
         sites = [vertex for vertex in unfolded.graph.vertices if vertex[1] != FRONTIER]
@@ -74,7 +76,7 @@ def render(
         name=escape(network.signature.name),
         file=escape(printable(PurePath(network.file).name)),
         about=escape(_about(network, unfolded)),
-        pictures=_pictures(network, unfolded),
+        pictures=_pictures(network, unfolded, model),
         source=listing(network.text, RecnetLexer()),
         equations="\n".join(map(_equation, as_latex.equations(network))),
         rounds=_ROUNDS * bool(network.starts),
@@ -90,7 +92,7 @@ def _asset(name: str) -> str:
 
 
 def _about(network: Network, unfolded: Unfolded | None) -> str:
-    about = f"over {class_text(network.signature.structures)}"
+    about = header_text(network)
     if unfolded is None:
         return about
     shown, whole = len(unfolded.skeleton.nodes), int(unfolded.structure.offsets[-1])
@@ -119,13 +121,17 @@ def _place(vertex: Vertex, unfolded: Unfolded) -> dict[str, object]:
     return {"variable": vertex[0], "node": node_of(vertex[1]), "copy": str(unfolded.copies.of(vertex[1]))}
 
 
-def _pictures(network: Network, unfolded: Unfolded | None) -> str:
+def _pictures(network: Network, unfolded: Unfolded | None, model: Model | None) -> str:
     drawings: list[tuple[str, str, str | None]] = [
         ("recursive", "Recursive network", pictures.recursive(network))
     ]
     if unfolded is not None:
         drawings += [
-            ("structure", "Structure", pictures.structure(unfolded)),
+            (
+                "structure",
+                "Source and target" if unfolded.is_pair else "Structure",
+                pictures.structure(unfolded, model),
+            ),
             ("encoding", "Encoding network", pictures.encoding(unfolded)),
             ("junction", "Junction tree", pictures.junction(unfolded)),
         ]

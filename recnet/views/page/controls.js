@@ -15,6 +15,7 @@ const view = { tour: "explore", steps: [], step: 0, held: null, timer: null };
 function about(target) {
   const { edge, variable, node, copy, line, defines } = target.dataset;
   if (target.dataset.members) return aboutClique(target);
+  if (target.dataset.weight) return aboutWeight(target.dataset);
   if (edge) return aboutEdge(Number(edge));
   if (variable && node) return aboutVertex(variable, node, copy);
   if (variable) return aboutVariable(variable);
@@ -25,7 +26,7 @@ function about(target) {
 
 const pointable = (target) =>
   target.closest?.(
-    ".rn-edge, .rn-key[data-edge], .rn-vertex, .rn-node, .rn-clique, .line, .equation, tbody tr",
+    ".rn-edge, .rn-key[data-edge], .rn-vertex, .rn-node, .rn-weight, .rn-clique, .line, .equation, tbody tr",
   );
 
 /** Show what is held, or else `target`, or else the present step. With a `how`, the panels `follow`. */

@@ -22,7 +22,7 @@ const drawn = {
   arcs: all("#encoding .rn-edge"),
   variables: all("#recursive .rn-vertex"),
   edges: [], // of the recursive network and of the key, once that is gathered
-  nodes: all(".rn-node[data-node]"),
+  nodes: all(".rn-node[data-node], .rn-column"),
   links: all("#structure .rn-link"),
   cliques: all("#junction .rn-clique"),
   source: all("#source .line"),

@@ -87,7 +87,7 @@ function aboutNode(node) {
   const name = node === "structure" ? "The whole structure" : `Node ${nodeName(node)}`;
   return {
     ...NOTHING,
-    caption: `${name}: ${plural(own.length, "vertex", "vertices")}, and what they read.`,
+    caption: `${name}: ${plural(own.length, "vertex", "vertices")}, and what they read.${attentionInWords(node)}`,
     arcs,
     vertices: [...own.map(keyOf), ...arcs.map(sourceOf)],
     nodes: [node],
@@ -157,6 +157,7 @@ function light(selection) {
     ...selection.arcs,
     ...squaresOf(selection.arcs),
     ...selection.links,
+    ...attentionAmong(selection.nodes),
     ...drawn.vertices.filter((vertex) => vertices.has(keyOf(vertex))),
     ...drawn.cliques.filter((clique) => holds(clique, selection)),
     ...drawn.edges.filter(({ dataset }) => selection.edges.includes(Number(dataset.edge))),

@@ -124,7 +124,7 @@ function preparePanels() {
     prepareMap(encoding);
     labelFromAfar(encoding);
     const { width, height } = encoding.whole;
-    one("#pictures").classList.toggle("flat", height < 240 && width > 2 * height);
+    one("#pictures").classList.toggle("flat", !facts.paired && height < 240 && width > 2 * height);
   }
   for (const button of all(".alone")) button.addEventListener("click", () => fill(button.closest("section")));
   prepareText(

@@ -47,7 +47,7 @@ class Reading:
 
 def take_readings(model: Model, structure: Structures, sites: list[Vertex]) -> tuple[list[Reading], str]:
     """The readings at `sites`, and a heading: the log-likelihood, and why there are no gradients, if so."""
-    network, state = model.network, model._state
+    network, state = model.network.on_data, model._state
     with state.lock:
         data = state.bind(structure)
         evidence = any(data.values[v.name].present.any() for v in observable(network.signature))
@@ -72,6 +72,8 @@ def take_readings(model: Model, structure: Structures, sites: list[Vertex]) -> t
     for name, node in sites:
         variable = network.variables[name]
         row = node if isinstance(node, int) and not variable.by_structure else 0
+        if name in laws and variable.of_shape and np.isnan(laws[name][row]).any():
+            continue  # `last` is not drawn at the root.
         if isinstance(node, InRound):
             if (value := traced.values.get((name, node))) is None:
                 continue
@@ -125,7 +127,7 @@ def _value(variable: Variable, node: Place, value: Any) -> Reading:
 
 def _observed(variable: Variable, node: int, record: dict[str, Any], structure: Structures) -> str | None:
     rows = record.get("nodes", {}).get(variable.attribute)
-    if variable.by_structure and variable.attribute is not None:
+    if (variable.by_structure or variable.side) and variable.attribute is not None:
         column = column_of(variable, structure)
         rows = None if column is None else column.tolist()
     value = None if rows is None else rows[node]

@@ -71,8 +71,9 @@ function waveStep(wave, pass) {
   const nodes = [...new Set(wave.vertices.map(({ node }) => String(node)))];
   const into = [...keys].flatMap(arcsInto);
   // Data has no gradient, so going backwards only the edges from states carry anything.
-  const arcs = into.filter((arc) => pass === "forward" || variables.get(arc.dataset.source).role !== "input");
-  const idle = wave.height === 0 ? "_inner" : "_leaves";
+  const arcs = into.filter((arc) => pass === "forward" || variables.get(arc.dataset.source).role === "state");
+  // A generator's code has waves of its own, in which any node may count as a leaf.
+  const idle = facts.generates ? [] : [wave.height === 0 ? "_inner" : "_leaves"];
   const select = () => ({
     ...aboutEdges([...new Set(arcs.map((arc) => Number(arc.dataset.edge)))], arcs),
     caption: waveInWords(wave, pass, names, nodes),
@@ -80,7 +81,9 @@ function waveStep(wave, pass) {
     variables: names,
     defines: names,
     nodes,
-    passages: codeOf(names).filter((p) => p.function.startsWith(pass) && !p.function.endsWith(idle)),
+    passages: codeOf(names).filter(
+      (p) => p.function.startsWith(pass) && !idle.some((end) => p.function.endsWith(end)),
+    ),
     exact: [],
   });
   if (pass === "backward") return { pass, select, returns: vertices };
@@ -90,7 +93,8 @@ function waveStep(wave, pass) {
 
 function waveInWords({ direction, height, when }, pass, names, nodes) {
   const count = nodes.filter((node) => node !== "structure").length;
-  const places = [count && `at ${plural(count, "node")}`, count < nodes.length && "for the whole structure"];
+  const nodesOf = `${plural(count, "node")}${facts.paired ? " of the source" : ""}`;
+  const places = [count && `at ${nodesOf}`, count < nodes.length && "for the whole structure"];
   const what = `${listed(names)} ${places.filter(Boolean).join(" and ")}`;
   const hidden = facts.variables.some((variable) => variable.hidden);
   if (direction === "outputs") {
@@ -98,6 +102,12 @@ function waveInWords({ direction, height, when }, pass, names, nodes) {
     return pass === "forward"
       ? `Forwards, the outputs: ${what}. The observed values give the log-likelihood.`
       : `Backwards, the outputs: each one that is observed sends ${message} to what it read.`;
+  }
+  if (direction === "generate") {
+    const where = `${when} in the target: ${listed(names)} at ${nodeName(nodes[0])}`;
+    return pass === "forward"
+      ? `Forwards, ${where}. All that they read has been made, so the node can be drawn.`
+      : `Backwards, ${where}. They pass back ${hidden ? "the evidence" : "the gradients"} of their outputs and of later nodes.`;
   }
   const verb = names.some((name) => variables.get(name).hidden) ? "can be drawn" : "can be computed";
   const step = [when, height === null ? "" : `height ${height}`].map((part) => part && `, ${part}`).join("");

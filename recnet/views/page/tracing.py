@@ -43,6 +43,8 @@ class TracedCode:
 
 def trace(network: Network, dtype: str) -> TracedCode:
     """The code that `generate` gives, and each edge's lines in it."""
+    # A generator's edges come first among those of the network that is compiled.
+    count, network = len(network.edges), network.on_data
     lowered, sightings = lower_traced(network)
     *_, (_, program) = steps(network, lambda _: lowered)
     source, origins = print_traced(program, network, dtype)
@@ -79,7 +81,7 @@ def trace(network: Network, dtype: str) -> TracedCode:
         return statement.line in cited[target, start] and (target in named or not named)
 
     edges = []
-    for edge in network.edges:
+    for edge in network.edges[:count]:
         found = {n for shift, ns in reading[edge.source].items() if _covers(shift, edge.shift) for n in ns}
         edges.append(sorted(n for n in found if works_for(origins[n].statement, edge.target, edge.start)))
     return TracedCode(source, edges)

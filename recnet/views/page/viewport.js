@@ -29,7 +29,7 @@ class Viewport {
     // The scale at which labels read well. The recursive network has larger ones.
     this.readable = section.id === "recursive" ? 0.87 : 1;
     this.#crop();
-    this.numbers = all("text", this.svg)
+    this.numbers = all(":not(.rn-column) > text", this.svg)
       .filter((text) => /\d/.test(text.textContent))
       .map((text) => [text, text.getBBox()]);
     new ResizeObserver(() => this.#resized()).observe(section);

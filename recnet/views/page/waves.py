@@ -18,14 +18,15 @@ class Wave:
     """Vertices that are computed together. None reads another node of the same wave, except in `rounds`.
 
     The wave `next` gives the states with rounds their next values. `rounds` is a whole cycle whose rounds
-    share their vertices. On graphs, a `flat` wave holds all the nodes.
+    share their vertices. On graphs, a `flat` wave holds all the nodes. The wave `generate` is one node of a
+    target, with its states and its outputs.
     """
 
-    direction: Literal["up", "down", "flat", "structure", "start", "next", "rounds", "outputs"]
+    direction: Literal["up", "down", "flat", "structure", "start", "next", "rounds", "outputs", "generate"]
     height: int | None
     vertices: list[Vertex]
     when: str = ""
-    """Its place among the rounds, in words."""
+    """Its place among the rounds, or in the order of generation, in words."""
 
 
 @dataclass
@@ -37,18 +38,26 @@ class _Sweep:
 def waves(unfolded: Unfolded) -> list[Wave]:
     """The waves of states by rising height, or falling where they read parents; then one of all the
     outputs. A state per structure has a wave of its own, and a cycle has waves for each of its rounds.
+
+    A generator has those of its source, and then one for each node of its target.
     """
     network = unfolded.graph.network
-    vertices = [vertex for vertex in unfolded.graph.vertices if vertex[1] != FRONTIER]
+    made = {name for name, variable in network.variables.items() if variable.side == "target"}
+    vertices = [v for v in unfolded.graph.vertices if v[1] != FRONTIER and v[0] not in made]
+    components = [component for component in network.components if component.states[0] not in made]
     found: list[Wave] = []
-    for has_rounds, run in groupby(network.components, lambda component: component.rounds is not None):
+    for has_rounds, run in groupby(components, lambda component: component.rounds is not None):
         if has_rounds:
             found += [wave for cycle in run for wave in _rounds(cycle, vertices, unfolded) if wave.vertices]
         else:
             found += _swept(run, vertices, unfolded)
     if outputs := [vertex for vertex in vertices if network.variables[vertex[0]].role == "output"]:
         found.append(Wave("outputs", None, outputs))
-    return found
+    own, turns = unfolded.by_node(), unfolded.turns
+    return found + [
+        Wave("generate", None, own[node], f"turn {turns[node]} of {len(turns)}")
+        for node in unfolded.generated
+    ]
 
 
 def _rounds(cycle: Component, vertices: list[Vertex], unfolded: Unfolded) -> Iterator[Wave]:

@@ -126,9 +126,9 @@ def inspect(
         data_set = structures if index is None and len(structures) > 1 else None
     elif term is not None:
         structure = recnet.Structures.from_terms([term])
-    if structure is not None and layout not in _OF_THE_MODEL and picture != "recursive":
-        if (pair := _paired(network, fitted, structure, target)) is not None:
-            structure, structures, data_set = pair, None, None
+    unfolds = layout not in _OF_THE_MODEL and picture != "recursive"
+    if structure is not None and unfolds and (pair := _paired(network, fitted, structure, target)):
+        structure, structures, data_set = pair, None, None
     batch = Batch(structures, batch_size, dtype, fitted._state.binder.sizes if fitted else None)
 
     if layout in _OF_THE_MODEL:

@@ -55,7 +55,8 @@ def _(model: Model) -> str:
         )
         for p in network.signature.parameters
     ]
-    alphabets = [(name, f"{len(values):,}", _some(values)) for name, values in model.alphabets.items()]
+    declared = ((name, values) for name, values in model.alphabets.items() if name in network.variables)
+    alphabets = [(name, f"{len(values):,}", _some(values)) for name, values in declared]
     tables = _table(("parameter", "type", "entries"), rows) + _table(
         ("alphabet", "size", "values"), alphabets
     )

@@ -2,7 +2,7 @@
 
 Pages may rely on this markup. It has no ids, scripts or style sheets, so pictures can share a page.
 
-    svg.rn-picture    also .rn-recursive, .rn-structure, .rn-encoding or .rn-junction; a pair's is also .rn-pair
+    svg.rn-picture    also .rn-recursive, .rn-structure, .rn-encoding or .rn-junction; and .rn-pair
     g.rn-vertex       data-variable; in an encoding network also data-node: a number, `frontier`
                       or `structure`; and data-copy, such as `to 5, round 1`, if it has a link or a round
     g.rn-edge         data-edge (its index in `network.edges`), data-shift, data-source, data-target;

@@ -10,6 +10,7 @@ from pygments import token
 from recnet_dsl.elaboration import declare, elaborate, parameters
 from recnet_dsl.highlighting import RecnetLexer, textmate_grammar
 from recnet_dsl.parsing import parser
+from recnet_dsl.parsing.layout import SHIFT_WORDS
 
 ROOT = Path(__file__).resolve().parents[2]
 MODELS = sorted([*ROOT.glob("recnet/library/*.rn"), *ROOT.glob("examples/**/*.rn")])
@@ -76,7 +77,23 @@ def test_models_are_cut_as_the_parser_cuts_them(path):
         t.text for t in real
     ).replace(" ", "")
     shifts = [word.partition("^")[0] for word, kind in pieces if "decorator" in kind]
-    assert shifts == [t.text for t in real if t.type == "SHIFT"]
+    assert shifts == [t.text for t in real if t.type == "SHIFT" or t.text in SHIFT_WORDS]
+
+
+@both
+def test_the_words_of_a_generator(lex):
+    def marked(text, kinds):
+        return [word for word, kind in lex(text) if re.search(kinds, kind)]
+
+    for header in "model M generates trees", "model M over trees(outdegree = 2) generates trees":
+        assert "generates" in marked(header, "keyword")
+        assert marked(header, "class|entity") == ["M"]
+    facts = "state h : real in source\nlast ~ f(mean(v in source: source[v]))"
+    assert marked(facts, "pseudo|language") == ["source", "last", "source"]
+    shifts = "edge h -> h : previous, q elder # .\nh = previous^2 h + E[elder q symbol]"
+    assert marked(shifts, "decorator|shift") == ["previous", "q", "elder", "previous^2", "elder", "q"]
+    names = "state a, elder, previous : real\nh = if elder then f(a, previous, a) else generates + elder"
+    assert marked(names, "decorator|shift") == []
 
 
 def test_the_stored_grammar_is_current():

@@ -62,9 +62,11 @@ class Drawing:
         spacing = complex(26, 64 if is_chain else 110 if self.frame.sideways else 84)
         spacing += 16j * bool(self.spanning)
         sizes = {node: card.size for node, card in self.cards.items() if isinstance(node, int)}
-        self.layers = Layers(
-            sizes, self.rows, nodes.links_of(unfolded.skeleton, self.rows), Counter(pairs), spacing, clear=13
-        )
+        # What a generator made before a node lies to its left.
+        earlier = [a for a in linked if self._is_between(a) and any(step.sideways for step in a.shift.steps)]
+        leftmost = [self._pair(arc) for arc in earlier if self._pair(arc)[0] == _node(arc.target)]
+        links = nodes.links_of(unfolded.skeleton, self.rows)
+        self.layers = Layers(sizes, self.rows, links, Counter(pairs), spacing, 13, leftmost)
         if self.frame.sideways:
             self.layers.align()
         self.centres: dict[int | str, complex] = {node: self.layers.centres[node] for node in sizes}

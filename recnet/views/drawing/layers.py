@@ -26,7 +26,7 @@ class Layers:
     `links` run from a box to one in a later row, in the order in which they should lie.
 
     `strands` counts the routes between two boxes, which get a lane through each row that they cross.
-    A route runs straight for `clear` points below a row.
+    A route runs straight for `clear` points below a row. The `leftmost` routes leave a box before its links.
     """
 
     def __init__(
@@ -37,6 +37,7 @@ class Layers:
         strands: Mapping[Pair, int],
         spacing: complex,
         clear: float = 0,
+        leftmost: Sequence[Pair] = (),
     ) -> None:
         self._clear = clear
         self.sizes, self.rows, self._strands = sizes, rows, strands
@@ -48,7 +49,7 @@ class Layers:
         for height in self._heights:
             self._tops.append(self._tops[-1] + height + spacing.imag)
         self._lanes = self._choose_lanes([*links, *strands])
-        self._x = self._place(links, spacing.real)
+        self._x = self._place(links, leftmost, spacing.real)
         self.centres = {
             box: complex(self._x[f"b{box}"], self._tops[row] + self._heights[row] / 2)
             for box, row in rows.items()
@@ -106,7 +107,7 @@ class Layers:
             count += crossed
         return lanes
 
-    def _place(self, links: Sequence[Pair], gap: float) -> dict[str, float]:
+    def _place(self, links: Sequence[Pair], leftmost: Sequence[Pair], gap: float) -> dict[str, float]:
         widths = {f"b{box}": size.real for box, size in self.sizes.items()}
         for pair, lanes in self._lanes.items():
             widths |= dict.fromkeys(lanes, _STRAND * (self._strands.get(pair, 1) - 1) + 1.0)
@@ -117,7 +118,8 @@ class Layers:
         statements += [f"{name} [{graphviz.sized(width / scale, 10)}];" for name, width in widths.items()]
 
         is_link = dict.fromkeys(links)
-        for pair in is_link | dict.fromkeys(self._lanes):
+        first = dict.fromkeys(pair for pair in leftmost if pair not in is_link)
+        for pair in first | is_link | dict.fromkeys(self._lanes):
             if pair in self._lanes:
                 chain = [f"b{pair[0]}", *self._lanes[pair], f"b{pair[1]}"]
                 statements.append(f"{' -> '.join(chain)} [weight={4 if pair in is_link else 1}];")

@@ -6,12 +6,9 @@ const percent = (weight) => `${Number((100 * weight).toPrecision(weight < 0.1 ? 
 
 /** The lines and cells between the selected nodes: from those of the target, and to those of the source. */
 function attentionAmong(nodes) {
-  const fitting = (marks, end) => {
-    const own = marks.filter(({ dataset }) => nodes.includes(dataset[end]));
-    return attentionMarks.some(({ dataset }) => nodes.includes(dataset[end])) ? own : marks;
-  };
-  const found = fitting(fitting(attentionMarks, "node"), "read");
-  return found === attentionMarks ? [] : found;
+  const isAt = ({ dataset }, end) => nodes.includes(dataset[end]);
+  const ends = ["node", "read"].filter((end) => attentionMarks.some((mark) => isAt(mark, end)));
+  return ends.length ? attentionMarks.filter((mark) => ends.every((end) => isAt(mark, end))) : [];
 }
 
 function attentionInWords(node) {

@@ -157,7 +157,7 @@ function light(selection) {
     ...selection.arcs,
     ...squaresOf(selection.arcs),
     ...selection.links,
-    ...attentionAmong(selection.nodes),
+    ...attentionAmong(selection.attending ?? selection.nodes),
     ...drawn.vertices.filter((vertex) => vertices.has(keyOf(vertex))),
     ...drawn.cliques.filter((clique) => holds(clique, selection)),
     ...drawn.edges.filter(({ dataset }) => selection.edges.includes(Number(dataset.edge))),

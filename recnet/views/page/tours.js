@@ -81,6 +81,7 @@ function waveStep(wave, pass) {
     variables: names,
     defines: names,
     nodes,
+    attending: wave.direction === "generate" ? nodes : [],
     passages: codeOf(names).filter(
       (p) => p.function.startsWith(pass) && !idle.some((end) => p.function.endsWith(end)),
     ),
@@ -106,7 +107,7 @@ function waveInWords({ direction, height, when }, pass, names, nodes) {
   if (direction === "generate") {
     const where = `${when} in the target: ${listed(names)} at ${nodeName(nodes[0])}`;
     return pass === "forward"
-      ? `Forwards, ${where}. All that they read has been made, so the node can be drawn.`
+      ? `Forwards, ${where}. All that they read has been made.${attentionInWords(nodes[0])}`
       : `Backwards, ${where}. They pass back ${hidden ? "the evidence" : "the gradients"} of their outputs and of later nodes.`;
   }
   const verb = names.some((name) => variables.get(name).hidden) ? "can be drawn" : "can be computed";

@@ -68,6 +68,6 @@ def junction_tree(unfolded: Unfolded) -> nx.Graph[int] | None:
     tree.add_edges_from((homes[child], homes[parent]) for child, parent in links)
     if unfolded.is_pair:
         # Inference runs over the source too, where it finds nothing.
-        idle = [c for c, own in tree.nodes(data="members") if all(m.node not in unfolded.turns for m in own)]
+        idle = [c for c in tree if all(m.node not in unfolded.turns for m in tree.nodes[c]["members"])]
         tree.remove_nodes_from(idle)
     return tree

@@ -64,7 +64,7 @@ class Unfolded:
     def kind(self) -> str | None:
         """The class of the nodes that are `given`."""
         given = given_class(self.graph.network)
-        return given and given.kind
+        return given.kind if given else None
 
     @property
     def over_graphs(self) -> bool:

@@ -15,7 +15,7 @@ from recnet.views.page.links import links
 from recnet.views.page.readings import MOST_ENTRIES, take_readings
 from recnet.views.page.tracing import trace
 from recnet.views.page.waves import waves
-from recnet.views.unfolded import unfold_for_view
+from recnet.views.unfolded import takes_pairs, unfold_for_view
 
 # An input that is added to a state has the state's gradient, and can be varied from outside.
 NUDGED = """model Nudged over dags(outdegree = 2)
@@ -118,7 +118,8 @@ MODELS = {name: NUDGED + ending for name, ending in ENDINGS.items()} | dict(sort
 def test_a_wave_reads_only_its_own_nodes_and_earlier_waves(name):
     network = recnet_dsl.parse(MODELS[name])
     chain = network.signature.structures.outdegree == 1
-    unfolded = unfold_for_view(network, Structures.from_terms(["f(g(a))" if chain else "f(g(a, b), c)"]))
+    data = Structures.from_terms(["f(g(a))" if chain else "f(g(a, b), c)"])
+    unfolded = unfold_for_view(network, Structures.pairs(data, data) if takes_pairs(network) else data)
     found = waves(unfolded)
     turn = {vertex: number for number, wave in enumerate(found) for vertex in wave.vertices}
     computed = [

@@ -34,7 +34,7 @@ def settle(page):
 
 def data_for(model, count, max_nodes):
     """Random structures in which lengths are positive, times rise, and no root has an exact value."""
-    signature = model.network.signature
+    signature = model.network.on_data.signature
     data = random_structures(signature, count, seed=0, max_nodes=max_nodes)
     nodes = {name: 1.0 + data.heights for name in ("length", "time") if name in data.nodes}
     for name in (v.attribute for v in signature.variables if v.gaussian and v.attribute):

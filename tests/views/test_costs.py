@@ -31,7 +31,7 @@ def some_in_full(paths, quick):
 @pytest.mark.parametrize("path", some_in_full(ALL + LIBRARY, ("sentiment", "switching", "tagger")))
 def test_parameters_are_those_of_a_prepared_model(path):
     model = recnet.compile(path, backend="reference")
-    data = random_structures(model.network.signature, 6, seed=1)
+    data = random_structures(model.network.on_data.signature, 6, seed=1)
     model.prepare(data)
     found = costs(model.network, batch=Batch(data))
     assert found.parameters == sum(value.size for value in model.params.values())

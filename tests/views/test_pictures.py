@@ -99,7 +99,7 @@ def check_pictures(network, one):
 )
 def test_the_pictures_hold_the_graphs_and_no_cards_overlap(path):
     network = parse(path.read_text(encoding="utf-8"))
-    for one in random_structures(network.signature, 3, seed=2, empty=True):
+    for one in random_structures(network.on_data.signature, 3, seed=2, empty=True):
         check_pictures(network, one)
     edges = [(str(n), e.source, e.target, str(e.shift)) for n, e in enumerate(network.edges)]
     assert data(pictures.recursive(network), "edge", "edge", "source", "target", "shift") == Counter(edges)

@@ -33,6 +33,7 @@ class _Outline:
         self.left, self.starts = left, dict[int, complex]()
         """The middle of each node's left side."""
         self.branches: set[Slot] = set()
+        """The links that the layout follows. Any other is an arrow on the left."""
 
     def as_tree(self) -> "_Outline":
         roots = sorted(self.labels, key=lambda node: bool(self.skeleton.parents(node)))
@@ -48,7 +49,7 @@ class _Outline:
     def as_sequence(self) -> "_Outline":
         steps = sorted(self.labels, key=self.skeleton.heights.__getitem__)
         self.starts = {node: complex(self.left, _ROW * row) for row, node in enumerate(steps)}
-        self.links = []
+        self.branches = set(self.links)
         return self
 
     def width(self, node: int) -> float:
@@ -67,7 +68,9 @@ class _Outline:
         for slot in self.links:
             parent, child = ends(slot)
             start, end = self.starts[parent], self.starts[child]
-            if slot in self.branches:
+            if slot in self.branches and end.real == start.real:
+                points = line(end + 12 + 0.5j * _BOX, start + 12 - 0.5j * _BOX)
+            elif slot in self.branches:
                 corner = complex(start.real + 6, end.imag)
                 points = line(start + 6 + 0.5j * _BOX, corner) + line(corner, end)[1:]
             else:

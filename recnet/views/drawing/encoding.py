@@ -41,7 +41,7 @@ class Drawing:
     def __init__(self, unfolded: Unfolded) -> None:
         self.unfolded, self.network, self.arcs = unfolded, unfolded.graph.network, unfolded.graph.arcs
         self.canvas = Canvas()
-        self.frame = nodes.Frame(sideways=self.network.signature.structures.kind == "sequences")
+        self.frame = nodes.Frame(sideways=unfolded.kind == "sequences" and not unfolded.is_pair)
         self.rows = nodes.rows_of(unfolded.skeleton)
         self.ties = {edge: number for number, edge in enumerate(self.network.edges)}
         self.users: dict[Port, list[Tip]] = defaultdict(list)
@@ -62,9 +62,11 @@ class Drawing:
         spacing = complex(26, 64 if is_chain else 110 if self.frame.sideways else 84)
         spacing += 16j * bool(self.spanning)
         sizes = {node: card.size for node, card in self.cards.items() if isinstance(node, int)}
-        self.layers = Layers(
-            sizes, self.rows, nodes.links_of(unfolded.skeleton, self.rows), Counter(pairs), spacing, clear=13
-        )
+        # What a generator made before a node lies to its left.
+        earlier = [a for a in linked if self._is_between(a) and any(step.sideways for step in a.shift.steps)]
+        leftmost = [self._pair(arc) for arc in earlier if self._pair(arc)[0] == _node(arc.target)]
+        links = nodes.links_of(unfolded.skeleton, self.rows)
+        self.layers = Layers(sizes, self.rows, links, Counter(pairs), spacing, 13, leftmost)
         if self.frame.sideways:
             self.layers.align()
         self.centres: dict[int | str, complex] = {node: self.layers.centres[node] for node in sizes}
@@ -107,6 +109,7 @@ class Drawing:
             edges.append(group(kind, title, drawn, edge=self.ties[arc.edge], shift=arc.shift, **ends))
 
         parts = [*map(self._card, self.cards), *edges, *self._cut_names(routes), *self._vertices()]
+        parts += self._headings() if self.unfolded.is_pair else ()
         for (name, _), drawn in squares.items():
             parts.append(
                 group("vertex rn-frontier", f"{name}[frontier]", drawn, variable=name, node=FRONTIER)
@@ -326,6 +329,14 @@ class Drawing:
             past = 4 + (text_width(name, 10) / 2 if self.frame.sideways else 4)
             at = sum(point for _, point in stubs) / len(stubs) + 1j * side * past
             yield self.canvas.text(self.frame.point(at), name, 10, "faint")
+
+    def _headings(self) -> Iterator[str]:
+        """Yield the name of each side of a pair, over its highest card."""
+        for words, own in (("Source", self.unfolded.given), ("Target", self.unfolded.generated)):
+            if own:
+                top = min(own, key=self.rows.__getitem__)
+                corner = self.centres[top] - self.cards[top].size / 2
+                yield self.canvas.text(corner + 4 - 36j, words, 15, "faint", start=True, bold=True)
 
     def _card(self, node: int | str) -> str:
         card, middle = self.cards[node], self.centres[node]

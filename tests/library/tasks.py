@@ -281,3 +281,17 @@ def like_leaves(rng):
     sides = leftmost_leaf(rng), leftmost_leaf(rng)
     same = np.asarray(sides[0].graph["label"]) == np.asarray(sides[1].graph["label"])
     return Structures.join(*sides).with_attributes(graph={"label": same.astype(int)})
+
+
+def mirrored(rng):
+    """Each target is its source with the children of every node the other way round."""
+    shapes = [_binary_tree(rng, rng.integers(2, 5)) for _ in range(600)]
+    symbols = [[str(rng.choice(list("fg" if below else "abc"))) for below in shape] for shape in shapes]
+    sources, targets = (
+        Structures.from_records(
+            {"children": [below[::step] for below in shape], "nodes": {"symbol": own}}
+            for shape, own in zip(shapes, symbols, strict=True)
+        )
+        for step in (1, -1)
+    )
+    return Structures.pairs(sources, targets)

@@ -35,6 +35,7 @@ LESSONS = {
     "dag": (tasks.signed_sums, GRADIENT, "y.rmse", 0.4),
     "tagger": (tasks.parents_form, GRADIENT, "upos.accuracy", 0.95),
     "pairs": (tasks.like_leaves, {}, "label.accuracy", 0.95),
+    "tree_to_tree": (tasks.mirrored, {"epochs": 60}, "exact_match", 0.8),
     "gcn": (tasks.communities, {}, "label.accuracy", 0.85),
     "gat": (tasks.communities, {}, "label.accuracy", 0.85),
     "gin": (tasks.adjacent_atoms, GRADIENT, "y.rmse", 0.1),
@@ -69,7 +70,7 @@ def model_of(name, **options):
 
 
 def test_no_model_goes_without_a_test():
-    assert sorted([*LESSONS, "lraam", "som_sd", "acceptor", "translator"]) == library.names()
+    assert sorted([*LESSONS, "lraam", "som_sd", "acceptor", "translator", "tree_grammar"]) == library.names()
 
 
 @pytest.mark.parametrize(

@@ -139,6 +139,8 @@ class Settings:
     """Whether L-BFGS measures the curvature."""
     confirm: bool
     """Whether it does so at the end, even if its own estimate has brought it there."""
+    dropout: bool
+    """See `Traits.dropout`."""
 
 
 def choose_method(options: Options, traits: Traits) -> Method:
@@ -201,6 +203,7 @@ def choose_settings(options: Options, traits: Traits, *, validated: bool = False
         finish=traits.small and measure and options.method is None and options.epochs is None,
         measure=measure,
         confirm=measure and (traits.hidden or traits.nodes * traits.entries**2 <= CHECK),
+        dropout=traits.dropout,
     )
 
 

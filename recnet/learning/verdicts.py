@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from itertools import accumulate
 
 from recnet.learning.divergence import smaller_steps
 from recnet.learning.history import History
@@ -60,7 +61,10 @@ def doubt(outcome: Outcome, settings: Settings, validation: Validation | None, d
         )
     # The default schedule flattens the end of any curve.
     steady = history.objective[: round(epochs * (1 - TAIL))] if settings.schedule is tail else []
-    if _still_climbing(history) or _still_climbing(replace(history, objective=steady), 0.075):
+    # Dropout keeps a network gaining on its training data long after it has stopped gaining on new data.
+    # So its curve must be nearly straight, which gives each tenth of the epochs a share of 0.1.
+    late, early = (0.08, 0.09) if settings.dropout else (0.05, 0.075)
+    if _still_climbing(history, late) or _still_climbing(replace(history, objective=steady), early):
         return (
             f"the default {epochs} epochs ended while the objective was still rising fast\n"
             "help: fit for more epochs, or raise the learning rate"
@@ -70,7 +74,8 @@ def doubt(outcome: Outcome, settings: Settings, validation: Validation | None, d
 
 def _still_climbing(history: History, share: float = 0.05) -> bool:
     """Whether the epochs ran out with each of their last two tenths bringing this share of all the gain."""
-    values, span = history.objective, max(len(history.objective) // 10, 1)
+    # Only new heights count. Under dropout a level curve has deep dips, and to leave one is no gain.
+    values, span = list(accumulate(history.objective, max)), max(len(history.objective) // 10, 1)
     if len(values) < 10 or (history.best_epoch is not None and history.best_epoch <= len(values) - span):
         return False
     gain = min(values[-1] - values[-1 - span], values[-1 - span] - values[-1 - 2 * span])

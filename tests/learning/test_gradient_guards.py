@@ -6,7 +6,8 @@ import pytest
 import recnet
 from recnet.learning import settings
 from recnet.learning.history import History
-from recnet.learning.verdicts import _still_climbing
+from recnet.learning.runs import Outcome
+from recnet.learning.verdicts import _still_climbing, doubt
 from tests.model.cases import LINE, interpreted, points, same, snapshot
 
 TABLE = "model T over nodes\ninput a : categorical(*)\noutput y : categorical(*)\nedge a -> y\n"
@@ -104,3 +105,19 @@ def test_an_objective_that_has_levelled_off_is_not_climbing():
     assert _still_climbing(History(objective=list(range(-100, -50))))
     assert not _still_climbing(History(objective=[-1 - 100 / epoch for epoch in range(1, 50)]))
     assert not _still_climbing(History(objective=list(range(-100, -50)), best_epoch=20))
+
+
+@pytest.mark.parametrize(
+    ("dropout", "power", "warns"), [(True, 0.6, False), (True, 1, True), (False, 0.6, True)]
+)
+def test_a_graph_network_with_dropout_may_end_on_a_slope(dropout, power, warns):
+    traits = settings.Traits(6400, 10**5, 10**4, hidden=False, layered=True, graphs=True, dropout=dropout)
+    chosen = settings.choose_settings(settings.Options(), traits)
+    history = History(objective=(np.arange(chosen.epochs) ** power - 100).tolist(), stop_reason="epochs")
+    assert bool(doubt(Outcome({}, history), chosen, None, "float32")) == warns
+
+
+def test_the_way_out_of_a_dip_is_not_climbing():
+    level = [-100.0, *[-10.0] * 29]
+    assert not _still_climbing(History(objective=[*level, *np.linspace(-50, -10, 20)]))
+    assert _still_climbing(History(objective=[*level, *np.linspace(-10, 30, 20)]))

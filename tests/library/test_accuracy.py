@@ -6,7 +6,10 @@ import pytest
 import recnet
 from recnet import library
 
-pytestmark = [pytest.mark.full, pytest.mark.filterwarnings("ignore::recnet.DataWarning")]
+pytestmark = [
+    pytest.mark.full,
+    pytest.mark.filterwarnings("ignore::recnet.DataWarning", "error::recnet.FitWarning"),
+]
 either_way = pytest.mark.parametrize("validated", [True, False], ids=["validated", "alone"])
 
 MISSED = pytest.mark.xfail(raises=AssertionError, reason="this target is not met: see docs/library.md")

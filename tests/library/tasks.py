@@ -264,7 +264,7 @@ def _rings(rng, describe, count=400):
 
 def adjacent_atoms(rng):
     """The number of links between two `a`, in the attributes of molecules. Its deviation is 0.6."""
-    atoms = {name: [0] * 8 for name in ("hydrogens", "charge", "hybridization", "ring")}
+    atoms = {name: [0] * 8 for name in ("hydrogens", "charge", "hybridization", "ring", "aromatic")}
     links = {"bond": ["single"] * 8}
     return _rings(
         rng, lambda symbols, y: {"nodes": {"element": symbols} | atoms, "links": links, "graph": {"y": y}}

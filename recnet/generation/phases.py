@@ -16,7 +16,7 @@ from recnet_dsl.elaboration.values import unnamed
 from recnet_dsl.network import expressions as e
 from recnet_dsl.network.network import Component, Edge, Equation, Network
 from recnet_dsl.network.shifts import NEUTRAL, Shift
-from recnet_dsl.types import Boolean, Categorical, Integer, VariableType
+from recnet_dsl.types import Boolean, Categorical, Integer, Real, VariableType
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +42,13 @@ class Phase:
     """For each computed variable that is needed later, the output that gives it."""
     drawn: tuple[Variable, ...]
     """The random variables, none of which reads another. Each is an output."""
+    sees_source: bool
+    """Whether it has a reduction over the source, and so needs its nodes."""
+
+
+def most(count: str) -> str:
+    """The name under which a phase computes the highest value that a count may take, if there is one."""
+    return f"most {count}"
 
 
 def phases(network: Network) -> tuple[Phase, ...]:
@@ -59,6 +66,20 @@ def phases(network: Network) -> tuple[Phase, ...]:
         return waits[name], name if own[name].random and not isinstance(own[name].type, Categorical) else ""
 
     return tuple(_Builder(network, list(names)).phase() for _, names in groupby(sorted(waits, key=key), key))
+
+
+def _trials(law: e.Expr) -> e.Expr | None:
+    """The trials of a `Binomial`, which are -1 in the other branches of `law`; or None if it has none."""
+    if isinstance(law, e.If):
+        then, otherwise = _trials(law.then), _trials(law.otherwise)
+        none = e.Constant(-1.0, type=Real(()), span=law.span)
+        either = e.If(law.condition, then or none, otherwise or none, type=none.type, span=law.span)
+        return either if then or otherwise else None
+    if not isinstance(law, e.Distribution):
+        return None
+    if law.family == "ZeroInflated":
+        return _trials(law.args[1])
+    return law.args[0] if law.family == "Binomial" else None
 
 
 class _Builder:
@@ -83,18 +104,23 @@ class _Builder:
                     variable, role="output", attribute=name, hidden=False, per_structure=True, side=None
                 )
                 computed |= {} if variable.random else {name: name}
+                if variable.type == Integer() and (trials := _trials(equations[name].value)):
+                    output = computed[most(name)] = most(name)
+                    equations[output] = self._output(output, trials)
                 continue
             self._variables[name] = Variable(name, "state", variable.type, None, per_structure=True)
             if name in later:
                 output = computed[name] = f"new {name}"
-                self._variables[output] = Variable(
-                    output, "output", variable.type, output, per_structure=True
-                )
-                equations[output] = Equation(
-                    output, e.Read(name, NEUTRAL, type=variable.type, span=span), span
-                )
+                equations[output] = self._output(output, e.Read(name, NEUTRAL, type=variable.type, span=span))
         drawn = tuple(network.variables[name] for name in names if network.variables[name].random)
-        return Phase(self._holding(equations), self._recalls, computed, drawn)
+        parts = e.walk(*(equation.value for equation in equations.values()))
+        sees_source = any(isinstance(part, e.Reduce) and part.link.range == "nodes" for part in parts)
+        return Phase(self._holding(equations), self._recalls, computed, drawn, sees_source)
+
+    def _output(self, name: str, value: e.Expr) -> Equation:
+        assert isinstance(value.type, Real | Integer | Categorical)
+        self._variables[name] = Variable(name, "output", value.type, name, per_structure=True)
+        return Equation(name, value, value.span)
 
     def _as_input(self, expr: e.Expr) -> e.Expr | None:
         """The read of an input that takes the place of `expr`, if this phase cannot compute that."""

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from recnet.backend import Arrays, Backend
 from recnet.generation import nodes as n
 from recnet.generation.nodes import NIL, OWNER, PARENT, POSITION, SCORE, Fields, Nodes, take
-from recnet.generation.phases import Phase
+from recnet.generation.phases import Phase, most
 from recnet.generation.stepping import Sources, Steps, observations, with_value
 from recnet.structures.arrays import first, offsets_of
 from recnet_dsl.declarations import Variable
@@ -184,7 +184,10 @@ class _Search:
     def _numbers(
         self, phase: Phase, backend: Backend, variable: Variable, new: Fields
     ) -> tuple[NDArray[Any], NDArray[np.float64]]:
-        """The values that each hypothesis tries: a draw, a real's mean, or a count's most probable ones."""
+        """The values that each hypothesis tries: a draw, a real's mean, or a count's most probable ones.
+
+        The mean is rounded if the distribution gives only whole numbers.
+        """
 
         def log_densities(values: NDArray[Any]) -> Iterator[NDArray[np.float64]]:
             pieces = min(-(-len(values) * values.shape[1] // HYPOTHESES_AT_ONCE), len(values))
@@ -204,12 +207,15 @@ class _Search:
             values = backend.sample(self._params, data, seed)[variable.name][:, None]
             return values, np.concatenate(list(log_densities(values)))
         if isinstance(variable.type, Real):
-            return means[:, None], np.concatenate(list(log_densities(means[:, None])))
-        width = COUNTS_TRIED[0]
+            values = (np.rint(means) if variable.support in ("binary", "count") else means)[:, None]
+            return values, np.concatenate(list(log_densities(values)))
+        width, trials = COUNTS_TRIED[0], new.get(most(variable.name), np.array([-1]))[:, None]
         while True:
             values = np.clip(means - width // 2, 0, 2**53).astype(np.int64)[:, None] + np.arange(width)
             values[:, 0] = 0
-            logs = np.concatenate(list(log_densities(values)))
+            # A likelihood refuses a count above its trials.
+            allowed = (values <= trials) | (trials < 0)
+            logs = np.where(allowed, np.concatenate(list(log_densities(values * allowed))), -np.inf)
             places = self._highest(logs)
             values, highest = (np.take_along_axis(each, places, axis=1) for each in (values, logs))
             # No value that was left out can have more probability than all of them together.

@@ -89,7 +89,7 @@ def observations(phase: Phase, sources: Sources, nodes: Nodes, new: Fields) -> O
     """A structure for each of the `new` nodes, with all that the phase reads, and no value of an output."""
     owners, variables = new[OWNER], phase.network.variables.values()
     offsets, rows = np.zeros(len(owners) + 1, np.int64), np.zeros(0, np.int64)
-    if not all(variable.per_structure for variable in variables):
+    if phase.sees_source:
         offsets, rows = take_runs(sources.bounds, 2 * owners)
     values = {}
     for variable in variables:
@@ -122,7 +122,7 @@ def _recalled(recall: Recall, sources: Sources, nodes: Nodes, new: Fields) -> ND
             return new[recall.name]
         return np.asarray(sources.values[recall.name].data[new[OWNER]])
     rows = nodes.follow(recall.shift, new)
-    return rows == NIL if recall.what == "no node" else nodes[recall.name][rows]
+    return np.asarray(rows == NIL if recall.what == "no node" else nodes[recall.name][rows])
 
 
 def _taken(values: Values, rows: NDArray[np.int64]) -> Values:

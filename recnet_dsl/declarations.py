@@ -130,6 +130,11 @@ class Variable:
         return self.side == "target" and self.role == "output" and self.name in SHAPE
 
     @property
+    def synthetic(self) -> bool:
+        """Whether it is an input that teacher forcing adds, which no result or message is to name."""
+        return not self.name.isidentifier()
+
+    @property
     def latent_class(self) -> bool:
         """Whether it is a categorical state per structure with a distribution."""
         return self._is_random_state and self.per_structure and isinstance(self.type, Categorical)

@@ -200,7 +200,8 @@ def find_alphabets(
     With `columns`, which holds each variable's values, `data` serves only for messages.
     """
     declared = {v: declared_alphabet(v.type) for v in signature.variables if isinstance(v.type, Categorical)}
-    found = _given_alphabets({v.name: owner_of(v) for v, known in declared.items() if known is None}, given)
+    open_ones = {v.name: owner_of(v) for v, known in declared.items() if known is None and not v.synthetic}
+    found = _given_alphabets(open_ones, given)
     if columns is None:
         columns = {v.name: None if v.attribute is None else members_of(v, data) for v in declared}
     for variable, known in declared.items():

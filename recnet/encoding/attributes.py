@@ -41,7 +41,7 @@ def column_of(variable: Variable, data: Structures) -> Column | None:
     store, name = store_of(data), variable.attribute or ""
     if variable.side == "source" or (name.startswith("target.") and variable.side):
         in_target(store)  # It refuses structures that are no pairs.
-    if name.removeprefix("target.") in FACTS:
+    if (variable.of_shape or variable.synthetic) and name.removeprefix("target.") in FACTS:
         return Targets(data, paired=name not in FACTS).fact(name.removeprefix("target."))
     if name.startswith("#") and not any(name in level for level in (store.nodes, store.graph, store.links)):
         name = uncommented(name)  # Saved models name a first column with its header's comment mark.
@@ -123,10 +123,14 @@ def error_at(variable: Variable, data: Structures, reason: str, row: int) -> Dat
 
 def describe(variable: Variable) -> str:
     """Name the variable as a message does."""
-    if variable.side == "target" and variable.role == "input":
-        return f"the output `{variable.name.removeprefix(known(''))}`, which the model reads,"
-    source = "" if variable.attribute == variable.name else f" (from `{variable.attribute}`)"
-    return f"the {variable.role} `{variable.name}`{source}"
+    own = variable.attribute == variable.name.removeprefix(known(""))
+    return _named(variable) + ("" if own else f" (from `{variable.attribute}`)")
+
+
+def _named(variable: Variable) -> str:
+    """An input that holds the values of a generator's output goes by that one's name."""
+    role = "output" if variable.synthetic else variable.role
+    return f"the {role} `{variable.name.removeprefix(known(''))}`"
 
 
 def only_a_density(output: Variable, wanted: str) -> str:
@@ -148,7 +152,7 @@ def no_such_attribute(variable: Variable, data: Structures) -> str:
     """Say that the data lacks the variable's attribute, and what it has instead."""
     where = " on its links" if variable.per_link else ""
     return (
-        f"the data has no attribute `{variable.attribute}`{where} for the {variable.role} `{variable.name}`; "
+        f"the data has no attribute `{variable.attribute}`{where} for {_named(variable)}; "
         f"{describe_attributes(data)}\nhelp: {advice(variable, data)}"
     )
 

@@ -232,7 +232,11 @@ class Binder:
         try:
             return self._read(variable, column, shape)
         except BadValue as bad:
-            raise error_at(variable, data, f"in {describe(variable)}, {bad.reason}", bad.row) from None
+            read = (
+                "\nhelp: the model reads it as it does an input, so it needs one whole value"
+                * variable.synthetic
+            )
+            raise error_at(variable, data, f"in {describe(variable)}, {bad.reason}{read}", bad.row) from None
 
     def _read(self, variable: Variable, column: Column, shape: tuple[int, ...]) -> Values:
         if isinstance(variable.type, Categorical):
@@ -275,7 +279,7 @@ def _check_absences(
             else "the model has no case for a gap in its history; declare it `optional`, and give it one"
         )
         if variable.side == "target":
-            advice = "later nodes depend on it, so every node of a target needs one"
+            advice = "the model reads it, so every node of a target needs one"
         reason = f"{describe(variable)} has no value here\nhelp: {advice}"
         raise error_at(variable, data, reason, int(satisfied.argmin()))
     if not (variable.optional or variable.hidden):

@@ -47,7 +47,8 @@ def count_unseen(
 ) -> Unseen:
     """Count the unseen values. Examples cost more, so there are none where a few such are ordinary."""
     size, unlimited = len(alphabet), 0
-    rows = values.data == size
+    # An input has some value on the other side of a pair too, where it is not present.
+    rows = (values.data == size) & (variable.many or values.present)
     if values.sets is not None:
         listed = np.flatnonzero(values.data <= FIRST_SET)
         allowed = values.sets[:, :size].sum(axis=1)[FIRST_SET - values.data[listed]]

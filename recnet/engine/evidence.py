@@ -62,7 +62,7 @@ def require_evidence(engine: Engine, data: Observations, purpose: str) -> None:
 def warn_of_idle_outputs(engine: Engine, data: Observations) -> None:
     """Say which outputs, or entries of them, a fit will leave untrained."""
     for output in engine.signature.variables:
-        if output.role != "output" or not output.random:
+        if output.role != "output" or not output.random or output.of_shape:
             continue
         values = data.values[output.name]
         if not values.present.any():

@@ -69,7 +69,10 @@ class Model(Displayed):
     @property
     def alphabets(self) -> dict[str, list[Any]]:
         """The values of each categorical variable, in the order of its axes, without the unknown token."""
-        return {name: alphabet.values() for name, alphabet in self._state.binder.alphabets.items()}
+        added = {variable.name for variable in self._state.engine.signature.variables if variable.synthetic}
+        return {
+            name: each.values() for name, each in self._state.binder.alphabets.items() if name not in added
+        }
 
     @property
     def read_options(self) -> dict[str, Any]:

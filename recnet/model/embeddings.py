@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recnet._support.arguments import ArgumentError, listing, one_of
+from recnet.encoding.sides import elsewhere
 from recnet.engine.state import State
 from recnet.model import answers
 from recnet.structures import Structures
@@ -48,8 +49,13 @@ def embed(pools: Pools, state: State, data: Structures) -> answers.Results:
     """Each of the states in `pools`, with a row for each structure."""
 
     def of_piece(piece: Structures) -> answers.Results:
-        states = answers.states(state, piece)
-        return {name: _pooled(states[name], pool, piece) for name, pool in pools.items()}
+        states, signature, found = answers.states(state, piece), state.engine.signature, {}
+        for variable in (variable for variable in signature.variables if variable.name in pools):
+            name, rows, nodes = variable.name, states[variable.name], piece
+            if (foreign := elsewhere(signature, variable, piece)) is not None:
+                rows, nodes = rows[~foreign], piece.sources if variable.side == "source" else piece.targets
+            found[name] = _pooled(rows, pools[name], nodes)
+        return found
 
     return answers.piece_by_piece(state, data, of_piece)
 

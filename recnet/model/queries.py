@@ -134,17 +134,25 @@ def hidden_states(
         require_possible(backend, state.arrays, data, "so its hidden states have no posterior")
     if any(undefined_rows(result) is not None for name, result in results.items() if name not in coded):
         log_likelihood(state, backend, data)
+    of_targets = [variable for variable in signature.variables if variable.side]
     if query == "decode":
+        coded = blanked(of_targets, coded, data)
         return results | {name: alphabets[name].spell(codes) for name, codes in coded.items()}
-    return results | {
+    marginals = {
         v.name: probabilities(replace(v, random=True), results[v.name], len(alphabets[v.name]))
         for v in signature.variables
         if v.name in coded
     }
+    return results | blanked(of_targets, marginals, data)
 
 
 def require_filterable(engine: Engine, data: Structures) -> None:
     """Refuse a model or a structure in which a node's descendants are not its past."""
+    if engine.signature.generator:
+        raise ArgumentError(
+            f"`filter` takes a node's descendants for its past, and {engine.signature.name} generates them "
+            "after it\nhelp: `posteriors` gives the marginals under all the evidence"
+        )
     if not engine.signature.causal:
         raise ArgumentError(
             f"`filter` needs a causal model, and {engine.signature.name} looks upwards: through a parent "

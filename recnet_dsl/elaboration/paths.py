@@ -47,6 +47,7 @@ def _earlier(move: Move, context: Context) -> Step:
     if move.power < 0 or isinstance(position, Link):
         what = "a later node" if move.word else "a child" if move.power < 0 else "along a link of a reduction"
         help = "a new node can read its parent `q`, its `elder` sibling, and the `previous` node"
+        text = "this shift" if move.power < 0 and "^" not in text else text
         raise Mistake("RN116", move.span, f"{text} reads {what}, which is not yet generated", help=help)
     if move.word:
         return Step("elder" if move.word == "elder" else "previous", None)
@@ -61,7 +62,10 @@ def _earlier(move: Move, context: Context) -> Step:
 
 def _step(move: Move, context: Context) -> Step:
     if move.word:
-        message = f"`{move.word}` leads to an earlier node of a target, which only a generator has"
+        reason = (
+            "but this variable belongs to the source" if context.generates else "which only a generator has"
+        )
+        message = f"`{move.word}` leads to an earlier node of a target, {reason}"
         help = "a source is read through `q` and its kin, as any structure is" if context.generates else None
         raise Mistake("RN105", move.span, message, "no such shift", help=help)
     structures, position, to_child = context.known_class(), move.position, move.power < 0

@@ -25,7 +25,13 @@ from recnet_dsl.limits import limits
 
 
 def generate(
-    state: State, sources: Structures | None, count: int | None, beam: int, seed: int | None
+    state: State,
+    sources: Structures | None,
+    count: int | None,
+    beam: int,
+    seed: int | None,
+    *,
+    most_nodes: int | None = None,
 ) -> Structures:
     """Return a tree for each source, or `count` trees from a model without one."""
     beam, engine = whole_number("beam", beam, least=1), state.engine
@@ -33,7 +39,7 @@ def generate(
     if random is not None and beam > 1:
         raise ArgumentError("a `seed` draws one tree, and a `beam` searches for the best; give one of them")
     sources, given = _sources(state, sources, count, seeded=random is not None)
-    most = np.full(len(given), max(limits.generated_nodes, 1))
+    most = np.full(len(given), most_nodes or max(limits.generated_nodes, 1))
     trees = search(engine.steps, state.arrays, given, most, beam=beam, random=random)
     made, logs, cut = _structures(state, trees), trees.scores, trees.cut
     if engine.steps.hidden and (whole := np.flatnonzero(~cut)).size:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from recnet.encoding.skeleton import Skeleton
+from recnet.encoding.targets import Targets
 from recnet.reference import exact
 from recnet.structures import Structures
 from recnet_dsl.declarations import Signature
@@ -58,6 +59,13 @@ def around(structure: Structures, node: int, count: int) -> Structures:
             kept[node] = None
             stack += [slot.child for slot in reversed(skeleton.children(node)) if slot.child is not None]
     return _only(structure, list(kept))
+
+
+def first_made(tree: Structures, count: int) -> Structures:
+    """The nodes of a target that are generated first, with no empty position in the place of the others."""
+    record = _only(tree, Targets(tree, paired=False).order[:count].tolist()).to_records()[0]
+    children = [[child for child in below if child is not None] for below in record["children"]]
+    return Structures.from_records([{**record, "children": children, "links": {}}])
 
 
 def _only(structure: Structures, nodes: list[int]) -> Structures:

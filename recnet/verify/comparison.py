@@ -11,6 +11,7 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import NDArray
 
+from recnet.encoding.sides import check_data
 from recnet.engine.evidence import observable
 from recnet.errors import DataError, DataWarning, LimitError
 from recnet.model import Model, queries
@@ -21,8 +22,10 @@ from recnet.runtime.hidden import is_forest
 from recnet.structures import Structures
 from recnet.verify import differences, draws
 from recnet.verify.differences import direction, slope_error, stopped_parameters
+from recnet.verify.generated import WAYS, can_generate, generated
 from recnet.verify.random_data import random_structures
 from recnet_dsl import Network, limits
+from recnet_dsl.declarations import Signature
 from recnet_dsl.types import Categorical
 
 MOST_STRUCTURES = 24
@@ -35,6 +38,7 @@ FEWEST_HIDDEN_NODES = 3
 """A piece has a parent with two children even where their states have too many values to enumerate."""
 MOST_HELD_NODES = 60
 """Differences that hold a `stop_gradient` take many runs of the interpreter, and so get fewer nodes."""
+MOST_GENERATED_NODES = 12
 LEVELS = (0.05, 0.6)
 TOLERANCES = {"float64": 1e-9, "float32": 1e-3}
 TIES = {"float64": 1e-13, "float32": 1e-5}
@@ -119,19 +123,26 @@ def verify(
     double.prepare(sample)
     single.prepare(sample)
     if _is_hidden(reference) and not one_skeleton:
-        sample, cut = _pieces(reference, sample, rng)
+        sample, cut = (_smallest if network.signature.generator else _pieces)(reference, sample, rng)
         described += cut
 
     _move(start, sample, rng, reference, double, single)
+    if can_generate(reference) and (data is None or not len(_possible(reference, sample))):
+        # Where the shape is certain, few other trees are possible.
+        drawn, _ = generated(reference, sample, "drawn", seed, MOST_GENERATED_NODES)
+        sample = Structures.concat([sample, drawn])
+        described += f", and on {len(drawn)} that the model drew"
     expected = _results(reference, sample, reference)
     checks = _against_interpreter(double, sample, reference, expected)
     checks += _against_differences(double, _possible(double, sample), reference, rng)
     checks += _against_moments(double, _possible(reference, sample), reference, seed)
+    checks += _against_likelihoods(double, sample, reference, seed)
     rough = _compare("float32", _results(single, sample, reference), expected)
     if not all(check.ok for check in rough):
         # Rounding can put a value on the other side of a kink or a comparison. A fault shows elsewhere too.
         _move(start, sample, rng, reference, single)
         rough = _against_interpreter(single, sample, reference, _results(reference, sample, reference))
+    rough += _against_likelihoods(single, sample, reference, seed)
     if impossible := int(np.isneginf(expected["log-likelihood"]).sum()):
         described += f"; gradients leave out the {impossible} with probability zero"
     return Report(reference.network.signature.name, described, (*checks, *rough))
@@ -161,7 +172,7 @@ def _against_interpreter(model: Model, sample: Structures, reference: Model, exp
 
 def _drawn(network: Network, seed: int) -> tuple[Structures, str]:
     """Draw structures of the model's class, and give the words that say so."""
-    signature = network.signature
+    signature = network.on_data.signature
     # An empty structure gives an output at the supersource the frontier, which may be nil.
     empty = not signature.needs_supersource
     data = random_structures(signature, DRAWN_STRUCTURES, seed, empty=empty)
@@ -189,10 +200,29 @@ def _sample(network: Network, data: Structures, rng: np.random.Generator) -> tup
         return data[sorted(chosen)], f"{len(chosen):,} of {len(data):,} structures ({nodes:,} nodes)"
     index = int(rng.choice(np.flatnonzero(sizes)))
     part = f"{most} of the {sizes[index]:,} nodes of structure {index}"
+    if network.signature.generator:
+        piece = _generator_piece(network.signature, data[index], most)
+        return piece, f"{piece.offsets[-1]} of the {sizes[index]:,} nodes of structure {index}"
     if network.signature.structures.kind == "graphs" and not network.signature.needs_supersource:
         centre = int(rng.integers(sizes[index]))
         return pieces.nearest(data[index], centre, most), f"{part}, around node {centre}"
     return pieces.top(data[index], most), f"the top {part}"
+
+
+def _generator_piece(signature: Signature, structure: Structures, most: int) -> Structures:
+    """The start of a target, with a part of its source if it has one."""
+    check_data(signature, structure)
+    if not (signature.generator and signature.generator.sources):
+        return pieces.first_made(structure, most)
+    source, half = structure.sources, most // 2
+    part = pieces.top(source, half) if signature.needs_supersource else pieces.nearest(source, 0, half)
+    return Structures.pairs(part, pieces.first_made(structure.targets, half))
+
+
+def _smallest(reference: Model, sample: Structures, _: np.random.Generator) -> tuple[Structures, str]:
+    """A few whole structures. A piece of a generator's target may have a shape that it never makes."""
+    few = sample[np.argsort(np.diff(sample.offsets), kind="stable")[:MOST_PIECES]]
+    return few, f": the {len(few)} smallest"
 
 
 def _pieces(reference: Model, sample: Structures, rng: np.random.Generator) -> tuple[Structures, str]:
@@ -285,7 +315,7 @@ def _inferred(model: Model, sample: Structures, reference: Model) -> Point:
     data = model._state.bind(sample)
     groups = {
         "posterior {}": backend.posteriors(params, data),
-        "output {} (given all)": _with_means(model, backend.outputs(params, data)),
+        "output {} (given all)": modelled_only(_with_means(model, backend.outputs(params, data)), data),
     }
     if not is_gaussian(model):
         groups["expected count {}"] = closed_counts(model, backend.statistics(params, data).exposure)
@@ -389,8 +419,8 @@ def _results(model: Model, sample: Structures, reference: Model) -> Point:
         ("state", model.states(answerable), answerable),
         ("output", predictions(model, sample), sample),
     ):
-        if any(variable.given for variable in model.network.variables.values()):
-            # The steps that are conditioned on have NaN by design, which must not pass for a fault.
+        if any(variable.given or variable.side for variable in model.network.variables.values()):
+            # The steps that are conditioned on, and the other side of a pair, have NaN by design.
             found = modelled_only(found, model._state.bind(data))
         results |= {f"{kind} {name}": values for name, values in found.items()}
     if _is_hidden(model):
@@ -447,6 +477,16 @@ def _against_moments(model: Model, sample: Structures, reference: Model, seed: i
         against = f"{draws.DRAWS:,} compiled draws against the interpreter's posterior"
         for name, error in draws.draw_errors(model, largest, reference, seed).items():
             yield Check(against, f"draws {name}", error, draws.TOLERANCE)
+
+
+def _against_likelihoods(model: Model, sample: Structures, reference: Model, seed: int) -> Iterator[Check]:
+    """Check the log-probabilities that come with the trees of a generator."""
+    against = f"`generate` in compiled {model.dtype} against the interpreter's likelihood"
+    for way in WAYS if can_generate(model) else ():
+        data, logs = generated(model, sample, way, seed, MOST_GENERATED_NODES)
+        error = _error(logs, reference.log_likelihood(data), 1) if len(data) else 0
+        note = "" if len(data) else f"no tree was whole within {MOST_GENERATED_NODES} nodes"
+        yield Check(against, f"log-probability, {way}", error, TOLERANCES[str(model.dtype)], note)
 
 
 def _against_differences(

@@ -35,7 +35,7 @@ def draw_errors(model: Model, structure: Structures, reference: Model, seed: int
     state, judge = model._state, reference._state
     copies = without_unseen(state.engine.signature, state.bind(structure[[0] * DRAWS]))
     drawn = state.engine.backend.draw(state.arrays, copies, seed)
-    interpreter, data = Interpreter(reference.network), judge.bind(structure)
+    interpreter, data = Interpreter(reference.network.on_data), judge.bind(structure)
     with interpreting():
         factors = Factors(interpreter, Parameters(interpreter.network, judge.arrays, data.sizes), data, 0)
         values = {

@@ -2,15 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from recnet.encoding.lags import lagged_histories
+from recnet.encoding.targets import FACTS
 from recnet.reference.pieces import most_enumerable
 from recnet.structures import Structures
-from recnet_dsl.declarations import Parameter, Signature, Variable
+from recnet_dsl.declarations import Parameter, Side, Signature, Variable
 from recnet_dsl.types import Categorical, Integer, Open
 
 OPEN_ALPHABET = ("a", "b", "c", "d", "e")
@@ -54,11 +56,23 @@ def random_records(
     Without `shared`, no node has two parents. Under a parameter per node, all have the first one's skeleton.
     Graphs also have cycles, loops, repeated links and isolated nodes.
     With `gaps`, the history of an output that is `given first n` may be absent too.
+    A generator gets pairs, or plain trees, whose shapes are left to chance. Its `signature` must be that of
+    `Network.on_data`, which tells the labels that may not be absent.
     """
     if enumerable:
         alphabets = {variable.name: len(OPEN_ALPHABET) + 1 for variable in signature.variables}
         max_nodes = min(max_nodes, most_enumerable(signature, alphabets))
     rng = np.random.default_rng(seed)
+    if signature.generator:
+        draw = partial(random_records, count=count, max_nodes=max(max_nodes, 2), shared=shared)
+        draw = partial(draw, missing=missing, sets=sets, absent_entries=absent_entries, zeros=zeros)
+        targets = [_closed_up(record) for record in draw(_side(signature, "target"), seed=seed)]
+        if not signature.generator.sources:
+            return targets
+        sources = draw(_side(signature, "source"), seed=seed + 1)
+        # The largest source goes with the largest target, and the smallest with another.
+        sides = (Structures.from_records(each) for each in (sources, [targets[0], *targets[:0:-1]]))
+        return Structures.pairs(*sides).to_records()
     sizes = [max_nodes, 1, *[0] * empty, *rng.integers(1, max_nodes + 1, count).tolist()][:count]
     readers: dict[tuple[str, bool], list[Variable]] = {}
     for variable in signature.variables:
@@ -88,6 +102,28 @@ def random_records(
                 record["nodes"][attribute] = [value(variables) for _ in children]
         records.append(record)
     return records
+
+
+def _side(signature: Signature, side: Side) -> Signature:
+    """The signature of a model that would read just one side of a generator's data."""
+    assert signature.generator
+    structures = signature.generator.sources if side == "source" else signature.generator.targets
+    assert structures
+    variables = (
+        replace(variable, attribute=name)
+        for variable in signature.variables
+        if variable.side == side and variable.attribute
+        if (name := variable.attribute.removeprefix(f"{side}.")) not in FACTS
+    )
+    rooted = side == "target" or signature.needs_supersource
+    return replace(
+        signature, structures=structures, variables=tuple(variables), needs_supersource=rooted, generator=None
+    )
+
+
+def _closed_up(record: dict[str, Any]) -> dict[str, Any]:
+    """The tree without its empty positions."""
+    return record | {"children": [[c for c in below if c is not None] for below in record["children"]]}
 
 
 def _starts(parameter: Parameter, nodes: int, rng: np.random.Generator) -> list[Any]:

@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 import signal
 from contextlib import closing
 from itertools import combinations, count
@@ -9,13 +10,16 @@ from itertools import combinations, count
 import pytest
 
 import recnet
+import recnet_dsl
 from recnet.runtime.backend import CompiledBackend
 from tests.random_models import (
     FOUND,
+    GENERATORS_FROM,
     GRAPHS_FROM,
     STATISTICAL_FROM,
     Outcome,
     compare,
+    generators,
     graphs,
     random_model,
     trial,
@@ -38,6 +42,7 @@ from tests.random_models.worker import Worker
 
 QUICK = (9, 209)
 """Small models to which, between them, every check applies."""
+QUICK_GENERATOR = 6007
 
 
 def text_of(seed):
@@ -68,6 +73,20 @@ def test_a_model_of_each_statistical_kind_passes_in_both_precisions(seed):
 @pytest.mark.parametrize("seed", range(GRAPHS_FROM, GRAPHS_FROM + len(graphs.MIXTURES)))
 def test_a_graph_model_of_each_kind_passes_in_both_precisions(seed):
     outcome = compare(text_of(seed), seed, (*CHECKS, *OF_LINKS_AND_MASKS, *REPORTING, "weights", "float32"))
+    assert outcome.verdict == "agreed", f"{text_of(seed)}\n{outcome.detail}"
+
+
+def test_a_generator_passes_every_check_that_applies():
+    outcome = compare(text_of(QUICK_GENERATOR), QUICK_GENERATOR, (*CHECKS, "generation"))
+    assert outcome.verdict == "agreed", outcome.detail
+    assert {"crews", "generation"} <= set(outcome.passed)
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("seed", range(GENERATORS_FROM + 11, GENERATORS_FROM + 11 + len(generators.SOURCES)))
+def test_a_generator_of_each_kind_passes_in_both_precisions(seed):
+    checks = (*CHECKS, *OF_LINKS_AND_MASKS, *REPORTING, "generation", "weights", "float32")
+    outcome = compare(text_of(seed), seed, checks)
     assert outcome.verdict == "agreed", f"{text_of(seed)}\n{outcome.detail}"
 
 
@@ -152,6 +171,13 @@ def test_the_graph_models_are_valid_and_combine_their_constructs():
     assert set().union(*used) == GRAPHS
     pairs = {pair for each in used for pair in combinations(sorted(each), 2)}
     assert len(pairs) > 0.4 * math.comb(len(GRAPHS), 2)
+
+
+@pytest.mark.full
+def test_the_generators_are_valid_and_have_every_construct():
+    texts = [text_of(GENERATORS_FROM + seed) for seed in range(150)]
+    assert all(recnet_dsl.parse(text).signature.generator for text in texts)
+    assert [mark for mark in generators.CONSTRUCTS if not any(re.search(mark, text) for text in texts)] == []
 
 
 @pytest.mark.full

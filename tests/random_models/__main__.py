@@ -69,7 +69,7 @@ def _is_nth(seed, n):
 
 def _checks(seed, options):
     extra = [check for check in ("float32", "weights") if _is_nth(seed, getattr(options, check))]
-    return () if options.no_build else (*CHECKS, *OF_LINKS_AND_MASKS, *REPORTING, *extra)
+    return () if options.no_build else (*CHECKS, *OF_LINKS_AND_MASKS, *REPORTING, "generation", *extra)
 
 
 def _shrink(worker, seed, outcome, options):

@@ -9,6 +9,7 @@ from unittest import mock
 import recnet_dsl
 from recnet.compiler import pipeline
 from recnet.compiler.passes.verify import verify
+from tests.random_models.generator_trial import GeneratorTrial
 from tests.random_models.trial import Trial
 
 CHECKS = (
@@ -41,9 +42,9 @@ def compare(text, seed=0, checks=CHECKS):
     """Run `checks` on a model, and verify its IR after each pass. Without checks, nothing is built."""
     try:
         if not checks:
-            pipeline.generate(recnet_dsl.parse(text), "float64")
+            pipeline.generate(recnet_dsl.parse(text).on_data, "float64")
             return Outcome("generated")
-        doubts = []
+        doubts, kind = [], GeneratorTrial if recnet_dsl.parse(text).signature.generator else Trial
         for attempt in range(ATTEMPTS):
             with warnings.catch_warnings():
                 # So little data lacks some labels and entries, and lets EM fit a spread of nothing.
@@ -53,7 +54,7 @@ def compare(text, seed=0, checks=CHECKS):
                 warnings.filterwarnings(
                     "ignore", ".* (falls in a gap|is forecast only|a list of all its values)"
                 )
-                outcome = _judge(Trial(text, seed + attempt * 1_000_003), checks)
+                outcome = _judge(kind(text, seed + attempt * 1_000_003), checks)
             doubts += [outcome.detail] * bool(outcome.detail)
             if outcome.verdict not in ("refused", "unstable"):
                 break

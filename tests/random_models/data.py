@@ -4,6 +4,8 @@ from itertools import count
 
 import numpy as np
 
+from recnet.structures.pairs import SIDE
+
 WIDE_NODES = 400
 LINK_NUMBER = "a link's number"
 
@@ -13,6 +15,8 @@ def renumbered(records, rng):
     moved, rows, start = [], [], 0
     for record in records:
         old = rng.permutation(len(record["children"]))
+        if SIDE in record["nodes"]:
+            old = np.array(sorted(old, key=record["nodes"][SIDE].__getitem__))
         new = np.argsort(old).tolist()
         children = [[None if c is None else new[c] for c in record["children"][node]] for node in old]
         moved.append(record | _columns(record, old) | {"children": children})
@@ -70,12 +74,12 @@ def link_entries(records, data):
     return np.array([found[number] for number in sorted(found)], int)
 
 
-def wide_record(records, signature, rng, *, shared):
+def wide_record(records, structures, rng, *, shared):
     """A bushy structure whose nodes copy a few of those in `records`, so that leaves repeat.
 
     In a graph, some leaves lead back up: to a hub, or anywhere.
     """
-    width = signature.structures.outdegree or 3
+    width = structures.outdegree or 3
     children, following = [[] for _ in range(WIDE_NODES)], 1
     for node, below in enumerate(children):
         for position in range(width):
@@ -86,7 +90,7 @@ def wide_record(records, signature, rng, *, shared):
                 below.append(other)
             else:
                 below.append(None)
-    if signature.structures.kind == "graphs" and signature.structures.indegree is None:
+    if structures.kind == "graphs" and structures.indegree is None:
         for below in children[WIDE_NODES // 2 :: 2]:
             below[0] = 1 if rng.random() < 0.5 else int(rng.integers(1, WIDE_NODES))
     first = records[0]

@@ -83,7 +83,9 @@ class Discrete:
     def node_link(self, scope):
         """The text `v in nodes`, and the scope under it."""
         name = self.draft.name("v")
-        return f"{name} in nodes", scope.deeper(node_links=(*scope.node_links, name))
+        return f"{name} in {'source' if self.draft.in_target else 'nodes'}", scope.deeper(
+            node_links=(*scope.node_links, name)
+        )
 
     def bag_way(self, scope):
         """The weight of a reduction over a bag, among the ways to make a number, if there is a bag."""
@@ -131,6 +133,8 @@ class Discrete:
             return fill(f"({read.text} {equality} nil)")
         if way == "absent" and self.bag_way(scope) and (bag := self.bag(scope)) and bag[0].nil:
             return fill(f"({bag[0].text} {equality} nil)")
+        if way == "fact" and draft.in_target:
+            return fill(draft.choice(("supersource", "(position > 1)")))
         if way == "fact" and not draft.oriented:
             return fill("(degree < 2)")
         if way == "fact":
@@ -192,6 +196,8 @@ class Discrete:
                 return fill(f"({read.text} + 0)" if variable.numbered else read.text)
         if way == "literal" or not scope.local:
             return fill(draft.constant(draft.randrange(4)))
+        if draft.in_target:
+            return fill(draft.choice(("depth", "depth", "position", "position", "indegree")))
         if not draft.oriented or (draft.neighbors and draft.chance(0.3)):
             return fill("degree")
         upward = ["indegree", *["depth"] * (draft.kind != "graphs"), *["position"] * (draft.kind == "trees")]

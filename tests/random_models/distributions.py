@@ -137,7 +137,7 @@ class Distributions:
     def _range(self, scope):
         """What a `Switch` may run over here, if anything."""
         draft = self.draft
-        if draft.kind == "nodes" or not (scope.local and draft.oriented):
+        if draft.kind == "nodes" or draft.in_target or not (scope.local and draft.oriented):
             return None
         if scope.direction == "down":
             return "parents"
@@ -247,11 +247,12 @@ class Distributions:
                 weights = self.draft.parameter((*shape, *state.shape))
                 read = state.name
                 if state.per_link:
-                    if not scope.local:
+                    if not scope.local or state.in_source:
                         continue
                     read = "mean({0} in neighbors: {1}[{0}])".format(self.draft.name("k"), read)
-                elif not (scope.local or state.per_structure):
-                    read = "mean({0} in nodes: {1}[{0}])".format(self.draft.name("v"), read)
+                elif (state.in_source or not scope.local) and not state.per_structure:
+                    link, body = self.expressions.node_link(scope)
+                    read = f"mean({link}: {read}[{body.node_links[-1]}])"
                 summand = fill(f"{weights} {'@' if state.shape else '*'} {read}")
                 parts = [term, Term((summand,), shape, term.plain)]
                 term = Term((fill("($ + $)", *parts),), shape, term.plain)

@@ -26,6 +26,7 @@ class Variable:
 
     A parameter per node is read as a variable is, and has the role "param". A real or count state counts as
     `hidden` if it may depend on a latent class. A bag has `many`; one of its members is read as `member`.
+    A variable is `in_source` as a generator's target sees it.
     """
 
     name: str
@@ -41,6 +42,7 @@ class Variable:
     gaussian: bool = False
     many: bool = False
     member: str | None = None
+    in_source: bool = False
 
     @property
     def secrecy(self):
@@ -139,6 +141,8 @@ class Draft(random.Random):
         """Whether it may reduce over `nodes`."""
         self.neighbors, self.oriented = False, True
         """Whether it may reduce over `neighbors`; and whether it may tell children from parents."""
+        self.in_target, self.hidden_in_place = False, False
+        """Whether it is at a generated node; and whether it may then read hidden variables only there."""
         self._spare = self.sample(AWKWARD_NAMES.split(), self.choice((0, 0, 20, 70)))
         self._spare += [STAND_IN] * self.chance(0.2)
         self.hidden_reads = 0
@@ -151,6 +155,8 @@ class Draft(random.Random):
     @property
     def height(self):
         """A fact that is 0 at some nodes, and that the class has."""
+        if self.in_target:
+            return "depth"
         return "height" if self.oriented and self.kind != "graphs" else "degree"
 
     def chance(self, probability):
@@ -183,6 +189,10 @@ class Draft(random.Random):
     def name(self, stem):
         self._count += 1
         return self._spare.pop() if self._spare and self.chance(0.6) else f"{stem}{self._count}"
+
+    def rename(self, *, never, also):
+        """Change the awkward names that are left."""
+        self._spare = [name for name in self._spare if name not in never] + also * bool(self._spare)
 
     def add(self, name, template, *parts):
         self.statements.append(Statement(name, fill(template, *parts)))

@@ -93,6 +93,7 @@ class Expressions(Discrete, Arrays):
         draft, (link, body) = self.draft, self.node_link(scope)
         value = self.term(shape, body)
         others = [v for v in scope.settled if v.kind == "real" and v.role != "param"]
+        others = [v for v in others if v.in_source == draft.in_target]
         if others := [v for v in others if not (v.per_structure or v.per_link)]:
             other = draft.choice(others[-3:])
             product = f"{draft.parameter((*shape, *other.shape))} {'@' if other.shape else '*'} "
@@ -255,7 +256,9 @@ class Expressions(Discrete, Arrays):
             carried = read.text if source == shape and draft.chance(0.3) else product
             return fill(draft.form(BINARY), fill("($)", carried), self.term(shape, scope))
 
-        if draft.pick(attend=1, other=7) == "attend":
+        if draft.in_target:
+            term = recurring(inner)
+        elif draft.pick(attend=1, other=7) == "attend":
             term = self._attend(shape, inner, draft.choice(over), recurring)
         elif draft.chance(0.5) or (scope.direction == "down" and not draft.has_parent):
             link, body = self.link(inner, draft.choice(over))

@@ -69,16 +69,16 @@ def graph_model(seed):
     for attempt in count():
         most = length + 10 * attempt
         draft = Draft(f"{seed}.{attempt}", "hidden" if "hidden" in parts else "plain", favoured, most)
-        _choose_class(draft, parts, random.Random(f"{seed} class"))
+        choose_class(draft, parts, random.Random(f"{seed} class"))
         try:
-            program = _Builder(draft, parts).build().pruned()
+            program = GraphBuilder(draft, parts).build().pruned()
         except TooLong:
             continue
         if len(text := str(program)) <= most and all(re.search(mark, text) for mark in marks):
             return program
 
 
-def _choose_class(draft, parts, rng):
+def choose_class(draft, parts, rng):
     """`rng` is the same at each attempt, or the bound on length would favour the plainest class."""
     acyclic = not {"passes", "causal"}.isdisjoint(parts) or rng.random() < 0.25
     draft.kind = rng.choice(("trees", "trees", "dags", "dags", "sequences")) if acyclic else "graphs"
@@ -89,7 +89,7 @@ def _choose_class(draft, parts, rng):
     draft.has_parent = draft.kind in ("sequences", "trees") and not draft.causal
 
 
-class _Builder(Statistical):
+class GraphBuilder(Statistical):
     def build(self):
         draft, parts = self.draft, self.parts
         self.depth = draft.choice((1, 1, 2, 2, 3))

@@ -23,7 +23,7 @@ class Read:
 
 def ranges(draft):
     """What a reduction may run over."""
-    if draft.kind == "nodes":
+    if draft.kind == "nodes" or draft.in_target:
         return []
     if not draft.oriented:
         return ["neighbors"]
@@ -66,12 +66,14 @@ def _first_read(draft, scope, variables):
         if variable.per_structure or (variable.role == "param" and scope.local):
             return Read(variable, variable.name, False)
         poolable = scope.node_links and not own and variable.secrecy < 2 and variable.role != "param"
-        if poolable and (not scope.local or draft.chance(0.7)):
+        poolable = poolable and variable.in_source == draft.in_target
+        if poolable and (not scope.local or variable.in_source or draft.chance(0.7)):
             return Read(variable, f"{variable.name}[{draft.choice(scope.node_links)}]", False)
-        if not scope.local:
+        if not scope.local or variable.in_source:
             continue
         neutral = not own or variable in scope.earlier
-        if scope.shifted and not (neutral and draft.chance(0.2 if scope.links else 0.55)):
+        shifted = scope.shifted and not (variable.hidden and draft.hidden_in_place)
+        if shifted and not (neutral and draft.chance(0.2 if scope.links else 0.55)):
             direction = scope.direction if own else "any"
             steps, safe = random_path(draft, scope.links, direction, random=is_random(variable))
             if steps:
@@ -118,6 +120,9 @@ def _steps(draft, way):
     if draft.kind == "nodes" or not draft.oriented:
         return []
     positions = range(1, (draft.outdegree or 3) + 1)
+    if draft.in_target:
+        earlier = ["q", "elder", "previous"] * 4 + ["q^2", "elder^2", "previous^2"]
+        return [*earlier, *(f"q{position}" for position in positions)] if way == "down" else []
     if way == "down":
         return ["q"] * 10 + ["q^2"] + [f"q{position}" for position in positions] if draft.has_parent else []
     steps = [f"q{position}^-1" for position in positions] * 3 + ["q1^-2", "q_1^{-1}"]

@@ -55,10 +55,10 @@ class Trial:
     def __init__(self, text, seed):
         self.text, self.seed, self.rng = text, seed, np.random.default_rng(seed)
         self.network = recnet_dsl.parse(text)
-        signature = self.network.signature
+        signature = self.network.on_data.signature
         self.hidden = any(variable.hidden for variable in signature.variables)
         self.per_node = any(parameter.per_node for parameter in signature.parameters)
-        self.discrete = bool(Interpreter(self.network).discrete)
+        self.discrete = bool(Interpreter(self.network.on_data).discrete)
         """Whether a categorical is hidden even where the latent classes are given."""
         options = {"max_nodes": 5, "enumerable": True} if self.hidden else {"max_nodes": 9}
         # Of the attempts at one model, one has no absent entries, which a scalar declared density refuses.
@@ -68,6 +68,7 @@ class Trial:
         self.reference = recnet.compile_source(text, dtype="float64", backend="reference")
         self.reference.prepare(self._drawn)
         randomise(self.reference, seed)
+        self._add_data()
         self.compiled = self.model(threads=1, share=False)
         self._leave_out_the_impossible()
         self.expected, self.found = results(self.reference, self.data), results(self.compiled, self.data)
@@ -81,6 +82,9 @@ class Trial:
             real = self.network.parameters[name].kind == "real"
             made.params[name] = value * (1 + real * nudge * self.rng.normal(size=value.shape))
         return made
+
+    def _add_data(self):
+        """A place for data that depends on the parameters."""
 
     def _leave_out_the_impossible(self):
         """They have no gradient and no posterior. `interpreter` checks that they are impossible."""
@@ -248,15 +252,8 @@ class Trial:
 
     def crews(self):
         """Two threads on one structure, against one thread."""
-        structures = self.network.signature.structures
-        if structures.kind in ("nodes", "sequences") or structures.outdegree == 1 or self.per_node:
+        if (data := self._wide()) is None:
             return None
-        if self.discrete and not self._manifest.hidden.messages:
-            return None
-        shared = structures.kind != "trees" and structures.indegree != 1 and not self.hidden
-        if not (record := wide_record(self.records, self.network.signature, self.rng, shared=shared)):
-            return None
-        data = Structures.from_records([record])
         expected, different = results(self.compiled, data), {}
         if isinstance(expected["objective"], REFUSALS) or not np.isfinite(expected["objective"]):
             return None
@@ -266,6 +263,21 @@ class Trial:
                     results(self.model(threads=2, share=share), data), expected, TOLERANCE
                 )
         return different
+
+    def _wide(self):
+        if self.per_node or (self.discrete and not self._manifest.hidden.messages):
+            return None
+        return self._wide_like(self.records, self.network.signature.structures)
+
+    def _wide_like(self, records, structures):
+        if structures.kind in ("nodes", "sequences") or structures.outdegree == 1:
+            return None
+        shared = structures.kind != "trees" and structures.indegree != 1 and not self.hidden
+        record = wide_record(records, structures, self.rng, shared=shared)
+        return record and Structures.from_records([record])
+
+    def generation(self):
+        """Only a `GeneratorTrial` has this check."""
 
     def expansion(self):
         """What `check --expand` prints is the same model."""

@@ -18,6 +18,7 @@ EXTENSIONS = {
     "tests/structures/test_shared.py": "test_",
     "tests/formats/test_reading.py": "not (gzip or treebank or collections)",
     "tests/formats/test_skipping.py": "test_",
+    "tests/generation/test_api.py": "names_the_pair or order_of_generation",
     "tests/automata/test_languages.py": "test_",
     "tests/inference": "not 1000000",
 }
@@ -26,7 +27,10 @@ MODELS = {
         "values_equal or without_nodes"
         " or single_precision and (products or long_vectors or reductions or priors or rounds or fixed)"
     ),
-    "tests/compiler/test_random_models.py": "a_graph_model_of_each_kind and (4009 or 4010 or 4022)",
+    "tests/compiler/test_random_models.py": (
+        "a_graph_model_of_each_kind and (4009 or 4010 or 4022)"
+        " or a_generator_of_each_kind and (6012 or 6014 or 6022)"
+    ),
     "tests/runtime/test_batches.py": "many_passes or threads_agree",
     "tests/runtime/test_crews.py": "values_and_gradients or messages_and_draws",
     "tests/runtime/test_sharing.py": "long_vectors or links or products or frontiers",

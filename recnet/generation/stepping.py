@@ -114,7 +114,7 @@ def with_value(data: Observations, variable: Variable, array: NDArray[Any]) -> O
 def _recalled(recall: Recall, sources: Sources, nodes: Nodes, new: Fields) -> NDArray[Any]:
     if recall.what == "fact":
         facts = {"position": new[POSITION], "depth": new[DEPTH], "supersource": new[PARENT] == NIL}
-        return (facts | {"indegree": new[PARENT] != NIL})[recall.name]
+        return np.asarray((facts | {"indegree": new[PARENT] != NIL})[recall.name])
     if not recall.shift.steps:
         if recall.what == "no node":
             return np.zeros_like(new[OWNER])
@@ -122,7 +122,7 @@ def _recalled(recall: Recall, sources: Sources, nodes: Nodes, new: Fields) -> ND
             return new[recall.name]
         return np.asarray(sources.values[recall.name].data[new[OWNER]])
     rows = nodes.follow(recall.shift, new)
-    return np.asarray(rows == NIL if recall.what == "no node" else nodes[recall.name][rows])
+    return rows == NIL if recall.what == "no node" else nodes[recall.name][rows]
 
 
 def _taken(values: Values, rows: NDArray[np.int64]) -> Values:

@@ -17,7 +17,7 @@ from recnet.notebook import markup
 from recnet.structures import Structures
 from recnet.structures.store import LEVELS
 from recnet.views import pictures
-from recnet.views.spelling import class_text, parameter_text, type_text
+from recnet.views.spelling import header_text, parameter_text, type_text
 from recnet.views.unfolded import labels_of, unfold_for_view
 from recnet_dsl import Network
 
@@ -55,7 +55,8 @@ def _(model: Model) -> str:
         )
         for p in network.signature.parameters
     ]
-    alphabets = [(name, f"{len(values):,}", _some(values)) for name, values in model.alphabets.items()]
+    declared = ((name, values) for name, values in model.alphabets.items() if name in network.variables)
+    alphabets = [(name, f"{len(values):,}", _some(values)) for name, values in declared]
     tables = _table(("parameter", "type", "entries"), rows) + _table(
         ("alphabet", "size", "values"), alphabets
     )
@@ -143,10 +144,7 @@ def _(summary: Summary) -> str:
 
 
 def _title(network: Network) -> str:
-    signature = network.signature
-    return markup.heading(
-        signature.name, f"over {class_text(signature.structures)}: {network.classification}"
-    )
+    return markup.heading(network.signature.name, f"{header_text(network)}: {network.classification}")
 
 
 def _text_of(network: Network) -> str:

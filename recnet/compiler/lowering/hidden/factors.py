@@ -32,7 +32,8 @@ from recnet.compiler.tensors.context import Context, Value
 from recnet_dsl.declarations import Variable
 from recnet_dsl.elaboration.values import unnamed
 from recnet_dsl.network import expressions as e
-from recnet_dsl.network.shifts import Link
+from recnet_dsl.network.forcing import IN_TARGET
+from recnet_dsl.network.shifts import NEUTRAL, Link
 
 # What to do with the leaf of a distribution's `if`s, at the assignments that reach it. A component of a
 # `Switch` comes with its share of the mixture.
@@ -84,6 +85,11 @@ class _Factors:
         node, stop = self.lowering.reads.walk(
             read.shift, context, stops=variable.frontier.kind == "per position"
         )
+        if self.lowering.slots.paired and read.shift.steps:
+            # The links of a source are not to join factors: they may be many, or loops.
+            in_target = self.lowering.reads.read(IN_TARGET.name, NEUTRAL, context)
+            assert not isinstance(in_target, Value)
+            node = calc("select", calc("eq", in_target, 1), node, NIL)
         draw = calc("sub", -2, path_code(read, context)) if is_drawn(variable) else NIL
         return node, calc("select", exists(node), Entry(ID, node), draw), stop
 

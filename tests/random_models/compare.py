@@ -10,6 +10,7 @@ import recnet_dsl
 from recnet.compiler import pipeline
 from recnet.compiler.passes.verify import verify
 from recnet.errors import DataError
+from tests.random_models.generator_trial import GeneratorTrial
 from tests.random_models.trial import Trial
 
 CHECKS = (
@@ -42,9 +43,9 @@ def compare(text, seed=0, checks=CHECKS):
     """Run `checks` on a model, and verify its IR after each pass. Without checks, nothing is built."""
     try:
         if not checks:
-            pipeline.generate(recnet_dsl.parse(text), "float64")
+            pipeline.generate(recnet_dsl.parse(text).on_data, "float64")
             return Outcome("generated")
-        doubts = []
+        doubts, kind = [], GeneratorTrial if recnet_dsl.parse(text).signature.generator else Trial
         for attempt in range(ATTEMPTS):
             with warnings.catch_warnings():
                 # So little data lacks some labels and entries, and lets EM fit a spread of nothing.
@@ -55,7 +56,7 @@ def compare(text, seed=0, checks=CHECKS):
                     "ignore", ".* (falls in a gap|is forecast only|a list of all its values)"
                 )
                 try:
-                    trial = Trial(text, seed + attempt * 1_000_003)
+                    trial = kind(text, seed + attempt * 1_000_003)
                 except DataError as error:
                     # A state per structure is absent from all five structures about one time in ten.
                     if "no values to make its alphabet" in error.reason and attempt + 1 < ATTEMPTS:

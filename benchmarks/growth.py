@@ -264,7 +264,8 @@ def _measure(name: str, factor: int) -> tuple[float, int]:
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         case(size // 10)()  # Imports, and tables that are made once.
         work, times, peaks = case(size * factor), [], []
-        while len(times) < _REPEATS and sum(times) < 1:
+        # A virtual machine is slow to touch new memory, so even a long case runs twice.
+        while len(times) < 2 or (len(times) < _REPEATS and sum(times) < 1):
             before, start = memory.settled(), time.process_time()
             work()
             times.append(time.process_time() - start)

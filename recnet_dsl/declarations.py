@@ -18,6 +18,8 @@ Side = Literal["source", "target"]
 
 SHAPE = ("outdegree", "leaf", "last")
 """The facts of a target's node that a generator may draw, each as an output of that name."""
+FACTS = ("(outdegree)", "(leaf)", "(last)", "(depth)", "(in target)")
+"""The attributes that are worked out from the shape of a target."""
 
 
 def known(output: str) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recnet._support.arguments import listing
-from recnet.encoding.targets import FACTS, Targets
+from recnet.encoding.targets import Targets
 from recnet.errors import DataError
 from recnet.structures import Structures
 from recnet.structures.arrays import owners
@@ -19,7 +19,7 @@ from recnet.structures.packing import concatenate
 from recnet.structures.pairs import in_target
 from recnet.structures.scalars import uncommented
 from recnet.structures.structures import store_of
-from recnet_dsl.declarations import Variable, known
+from recnet_dsl.declarations import FACTS, Variable, known
 
 _SHIFT = re.compile(r"q(_?([0-9]+|L|R))?")
 

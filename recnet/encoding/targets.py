@@ -15,8 +15,6 @@ from recnet.structures.structures import store_of
 from recnet_dsl.declarations import Generator
 
 Nodes = NDArray[np.int64]
-FACTS = ("(outdegree)", "(leaf)", "(last)", "(depth)", "(in target)")
-"""The attributes that are worked out from the shape of a target."""
 
 
 class Targets:

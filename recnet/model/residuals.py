@@ -7,6 +7,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
+from recnet._support.arguments import ArgumentError
 from recnet.backend import Arrays, Backend
 from recnet.encoding.observations import ABSENT, Observations, Values
 from recnet.engine.evidence import observable
@@ -30,6 +31,11 @@ _NODES_AT_ONCE = 1 << 16
 
 def ranges(state: State, data: Structures) -> dict[str, Reals]:
     """For each entry of each output, on a last axis: the least and the greatest residual, and the value."""
+    if state.engine.hidden and state.engine.signature.generator:
+        raise ArgumentError(
+            f"`residuals` takes a node's descendants for its past, and {state.engine.signature.name} "
+            "generates them after it\nhelp: compare the data with the draws of `generate`"
+        )
     state.require_prepared()
     outputs, backend = numeric_outputs(state, (), "residuals"), state.engine.backend_for("exact")
     observed = answers.observed(state, data, "likelihood")

@@ -30,10 +30,8 @@ def pairs(sources: Store, targets: Store) -> Store:
     count, other = len(sources.skeleton), len(targets.skeleton)
     if count != other:
         longer, lacks = (sources, "target") if count > other else (targets, "source")
-        reason = (
-            f"pair {min(count, other):,} has no {lacks}: there are {count:,} sources and {other:,} targets"
-        )
-        raise longer.skeleton.error(reason, min(count, other))
+        counts = f"the sources number {count:,}, and the targets {other:,}"
+        raise longer.skeleton.error(f"pair {min(count, other):,} has no {lacks}: {counts}", min(count, other))
     sides = [_marked(store, side) for store, side in zip((sources, targets), SIDES, strict=True)]
     halves = Store.concat(sides).take(np.arange(2 * count).reshape(2, count).T.ravel())
     apart = halves.skeleton

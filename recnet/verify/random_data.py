@@ -9,10 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recnet.encoding.lags import lagged_histories
-from recnet.encoding.targets import FACTS
 from recnet.reference.pieces import most_enumerable
 from recnet.structures import Structures
-from recnet_dsl.declarations import Parameter, Side, Signature, Variable
+from recnet_dsl.declarations import FACTS, Parameter, Side, Signature, Variable
 from recnet_dsl.types import Categorical, Integer, Open
 
 OPEN_ALPHABET = ("a", "b", "c", "d", "e")

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from recnet_dsl.checking.cycles import cycles, graph_of
-from recnet_dsl.declarations import SHAPE, Generator, Variable
+from recnet_dsl.declarations import FACTS, SHAPE, Generator, Variable
 from recnet_dsl.diagnostics.report import Mistake
 from recnet_dsl.elaboration.context import Context
 from recnet_dsl.elaboration.edges import Written
@@ -77,6 +77,10 @@ def _of_variables(frontiers: Mapping[str, Span], context: Context) -> Iterator[M
         ):
             message = f"`{name}` and `{other}` would both make the attribute `{variable.attribute}`"
             yield Mistake("RN117", place, message, notes=[context.symbols[other].note])
+        if is_label and variable.attribute in FACTS:
+            yield Mistake(
+                "RN117", place, f"the attribute `{variable.attribute}` is kept for the target's shape"
+            )
     for name in (name for name, parameter in context.parameters.items() if parameter.per_node):
         message = f"`{name}` is per node, but the structures of a generator have no skeleton in common"
         yield Mistake("RN117", context.symbols[name].span, message)

@@ -56,7 +56,7 @@ def second(children, **nodes):
 
 
 @pytest.mark.parametrize(
-    "method", ["predict", "predict_proba", "predict_deviation", "states", "posteriors", "decode", "residuals"]
+    "method", ["predict", "predict_proba", "predict_deviation", "states", "posteriors", "decode"]
 )
 def test_the_rows_of_the_other_side_are_blank(method):
     found = getattr(prepared(), method)(PAIRS)
@@ -208,3 +208,19 @@ last ~ Bernoulli(0.5)
 def test_no_model_reads_what_is_not_yet_generated(mean, of_source, code):
     with pytest.raises(recnet.ModelError, match=code):
         recnet_dsl.parse(f"{WRONG}s = {of_source}\nz ~ Normal({mean}, 1)\n")
+
+
+def test_residuals_are_those_of_the_target_unless_it_has_hidden_states():
+    with pytest.raises(RecnetError, match="descendants for its past"):
+        prepared().residuals(PAIRS)
+    model = interpreted(TEXT.replace("edge X -> X : q", "X = supersource"))
+    model.prepare(PAIRS)
+    found = model.residuals(PAIRS)["size"]
+    assert blank(found).tolist() == IN_SOURCE.tolist()
+    errors = PAIRS.targets.nodes["size"] - model.predict(PAIRS)["size"][~IN_SOURCE]
+    np.testing.assert_allclose(found[~IN_SOURCE], errors, atol=1e-9)
+
+
+def test_a_label_cannot_take_the_attribute_of_a_fact():
+    with pytest.raises(recnet_dsl.ModelError, match="kept for the target's shape"):
+        recnet_dsl.parse(TEXT.replace("size   : real", 'size : real from "(depth)"'))

@@ -16,6 +16,7 @@ _TU_ENDS = (".txt", ".txt.gz")
 _ATOM = rb"(?:Cl|Br|[BCNOPSFIbcnops*]|\[\d*+[A-Za-z*][\w@+:-]*+\])"
 _SMILES = re.compile(rb"%b(?:%b|[\d%%()=#$:/\\.-])*+" % (_ATOM, _ATOM))
 _NO_TERM = re.compile(rb"[=#\[]|\)[^)]|C[CNO][CNOl]|[Cc]\d[A-Za-z]{2}.*\d")
+_SEXPR = re.compile(rb" *+(?:\(|[^\"']*?[^\s(),\"'] ++[^\s(),])")  # No term has two words in a row.
 _ANSWERS = (b"n", b"no", b"f", b"on", b"off")  # These are molecules too.
 
 
@@ -142,21 +143,17 @@ def bench(source: Source) -> bool:
 
 
 def pairs(source: Source) -> bool:
-    """Whether lines are a text, a tab and a tree in brackets, and the texts are no mere labels of terms."""
+    """Whether lines are a text, a tab and an s-expression. Before a term, any text may be its label."""
     lines = re.findall(rb"(?m)^(?!#[ #]|#$).*\S.*", source.legible[:_SAMPLED_BYTES])[: 5 * _SAMPLED_LINES]
     rows = [row for line in lines if len(row := line.strip().split(b"\t")) == 2]
     trees = [right for _, right in rows if right.endswith(b")") and right.count(b"(") == right.count(b")")]
     if 10 * len(rows) < 9 * len(lines) or 2 * len(trees) <= len(rows):
         return False
-    if 2 * sum(re.match(rb" *+(?:\(|[^\s(),\"']++ ++[^\s(),]++ )", tree) is not None for tree in trees) > len(
-        trees
-    ):
-        return all(
-            b"(" in left or b" " in left.strip() for left, _ in rows[:1]
-        )  # Penn trees may have a number.
-    return 2 * len(
-        {left for left, _ in rows if re.match(rb"[^\"']\S*?(?:\(.*\)$|(?: +\S+){2})", left)}
-    ) > len(rows)
+    if 2 * sum(_SEXPR.match(tree) is not None for tree in trees) <= len(trees):
+        return False
+    # Penn trees may have a number, and a table has a header.
+    left, right = rows[0]
+    return (b"(" in left or b" " in left.strip()) and b"(" in right
 
 
 def ptb(source: Source) -> bool:

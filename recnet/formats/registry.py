@@ -74,9 +74,9 @@ FORMATS = (
     Format("phylogeny.newick", (".nwk", ".newick", ".nhx", ".treefile"), recognition.newick, written=True),
     Format("trees.conllu", (".conllu", ".conll"), recognition.conllu, written=True),
     Format("logic.bench", (".bench",), recognition.bench),
-    Format("trees.pairs", (".pairs",), recognition.pairs, written=True),
     Format("trees.ptb", (".ptb", ".mrg", ".psd", ".penn"), recognition.ptb, written=True),
     Format("chemistry.smiles", (".smi", ".smiles"), recognition.smiles),
+    Format("trees.pairs", (".pairs",), recognition.pairs, written=True),
     Format("trees.terms", (".terms", ".term"), recognition.terms, written=True),
     Format("tables.csv", (".csv", ".tsv"), recognition.csv),
     Format("graphs.edges", (), lambda _: False),  # Only its options tell it from another table.

@@ -14,8 +14,8 @@ from recnet._support.files import atomic_write, reporting
 from recnet.errors import DataError
 from recnet.formats.cells import told_apart
 from recnet.formats.nested import CannotHold
-from recnet.formats.registry import FORMATS, Format, named, with_suffix
-from recnet.formats.source import File, name_of, report, suffix_of
+from recnet.formats.registry import FORMATS, Format, named, recognised, with_suffix
+from recnet.formats.source import File, Source, name_of, report, suffix_of
 from recnet.structures import Structures
 from recnet.structures.scalars import quote
 from recnet.structures.store import LEVELS, Store
@@ -77,9 +77,13 @@ def _lines(store: Store, name: str) -> Iterator[str]:
         return lines_of(format, store, name)
     if suffix in (".txt", ".tree", ".trees"):
         # Such names are given to several formats, and reading tells them apart by content.
-        for plain in ("ptb", "terms", "pairs"):
+        for plain in ("ptb", "terms"):
             with suppress(CannotHold):
                 return lines_of(named(plain), store, name)
+        with suppress(CannotHold):
+            start = next(_blocks(named("pairs").lines(as_written(store), name)), "")
+            if recognised(Source(name, start.encode())) is named("pairs"):
+                return lines_of(named("pairs"), store, name)
     elif suffix:
         known = ", ".join(format.suffixes[0] for format in FORMATS if format.written)
         raise DataError(

@@ -78,7 +78,7 @@ def in_target(store: Store) -> NDArray[np.bool_]:
         raise DataError(
             "these structures are no pairs of a source and a target\n"
             "help: make pairs with `Structures.pairs(sources, targets)`, or read a file with a tab between "
-            "each source and its target; `generate` takes sources alone"
+            "each source and its target as the format `pairs`; `generate` takes sources alone"
         )
     return np.array([value == "target" for value in (*column.vocabulary, None)])[column.codes]
 

@@ -62,6 +62,11 @@ def spell(token: str) -> str:
     return f'"{_NEEDS_ESCAPE.sub(_escape, token)}"' if _NEEDS_QUOTES.search(token) else token
 
 
+def unspelled(token: str) -> str:
+    """The symbol or the label that is written as `token`."""
+    return _ESCAPE.sub(_unescape, token[1:-1]) if _IS_QUOTED.fullmatch(token) else token
+
+
 def _store(scanner: Scanner, file: str | None) -> Store:
     labels = _column(scanner.labels)
     graph = {"label": integers_if_plain(labels)} if labels.vocabulary else {}
@@ -69,8 +74,7 @@ def _store(scanner: Scanner, file: str | None) -> Store:
 
 
 def _column(tokens: Tokens) -> Text:
-    texts = [_ESCAPE.sub(_unescape, t[1:-1]) if _IS_QUOTED.fullmatch(t) else t for t in tokens.texts()]
-    return Text(tokens.codes.array(), texts)
+    return Text(tokens.codes.array(), list(map(unspelled, tokens.texts())))
 
 
 def _unescape(match: re.Match[str]) -> str:

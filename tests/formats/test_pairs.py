@@ -111,17 +111,47 @@ def test_what_reads_in_two_ways_needs_an_option():
 
 
 @pytest.mark.parametrize(
-    ("text", "paired"),
+    "labels",
     [
-        (TEXT, True),
-        ("f(a)\tg(a)\nf(b)\tg(b)\n", True),
-        ("light blue\tf(a)\ndark red\tf(b)\n", False),
-        ("class (1)\tf(a)\n" * 3, False),
-        ('"f(a)"\tg(a)\n', False),
+        SENTENCES,
+        ["0.5", "1.5", "-2"],
+        ["light blue", "dark red", "green"],
+        ["very light blue"],
+        ["Homo sapiens (human)", "run(2)", "class (1)"],
+        ["class (1)"] * 3,
+        ["f(a)", "f(b)", "f(c)"],
     ],
 )
-def test_pairs_are_told_from_labelled_terms(text, paired):
-    assert ("side" in read(io.StringIO(text)).nodes) == paired
+@pytest.mark.parametrize("name", ["data", "data.txt", "data.dat"])
+def test_any_text_before_a_term_is_its_label(labels, name):
+    Path(name).write_text("".join(f"{label}\t{tree}\n" for label, tree in zip(labels, TREES, strict=False)))
+    assert read(name).graph["label"].tolist() == labels
+
+
+@pytest.mark.parametrize(
+    ("text", "attributes"),
+    [
+        ("where is c0\t(f a (g b))\nhelp\tf ( g a )\n", {"side", "source.symbol", "target.symbol"}),
+        ('"f(a)"\tg(a)\n', {"symbol"}),
+        ("(S (A a))\t(S (B b))\n", {"label", "word"}),
+        ("the day\tnote\n1\tit was cold (wet)\n2\tit was hot (dry)\n", {"the day", "note"}),
+    ],
+)
+def test_pairs_are_told_from_what_another_format_reads(text, attributes):
+    assert set(read(io.StringIO(text)).nodes) == attributes
+
+
+@pytest.mark.parametrize("text", [TEXT, 'f(a, "b c")\tg(a)\nb\tg(b)\n'])
+def test_pairs_survive_being_read_and_written_as_labelled_terms(text):
+    again = written(read(io.StringIO(text)), "terms")
+    assert pairs(again).to_records() == pairs(text).to_records()
+
+
+def test_a_text_file_has_pairs_only_if_its_content_tells_so():
+    write(pairs(text := "where is c0\t(f a (g b))\n"), "a.txt")
+    assert Path("a.txt").read_text() == text
+    write(words := pairs("a b\tc d\n"), "a.txt")
+    assert read("a.txt").to_records() == words.to_records()
 
 
 @pytest.mark.parametrize("name", ["a.pairs", "a.txt", "a.jsonl", "a.graphml", "a.sexpr", "a.words"])

@@ -16,6 +16,7 @@ from recnet.structures.arrays import first
 from recnet.structures.pairs import SIDES, Side, are_pairs, pairs, side_of
 from recnet.structures.scalars import quote
 from recnet.structures.store import Store
+from recnet.structures.term_notation import spell, unspelled
 
 _WRITERS = {"terms": terms.write, "sexpr": sexpr.write, "words": words.write}
 _NAMES = {"terms": "terms", "sexpr": "s-expressions", "words": "words"}
@@ -62,6 +63,8 @@ def _rows(file: Source) -> dict[int, list[str]]:
             file.reject(DataError(_fault(line, len(cells)), file=file.name, line=at, structure=len(rows)))
     if _is_from_a_spreadsheet([cell for row in rows.values() for cell in row]):
         rows = {at: [_unquoted(cell) for cell in row] for at, row in rows.items()}
+    elif _are_labels([source for source, _ in rows.values()]):
+        rows = {at: [unspelled(source), target] for at, (source, target) in rows.items()}
     if rows and _HEADER.fullmatch("\t".join(reversed(rows[top := min(rows)]))):
         raise DataError("the header names the targets first; swap the columns", file=file.name, line=top)
     if rows and _HEADER.fullmatch("\t".join(rows[top := min(rows)])):
@@ -83,6 +86,11 @@ def _is_from_a_spreadsheet(cells: Sequence[str]) -> bool:
     return all(quoted) or (
         any(quoted) and quoted == [re.search('[,"]', _unquoted(cell)) is not None for cell in cells]
     )
+
+
+def _are_labels(cells: Sequence[str]) -> bool:
+    """Whether the cells are quoted as `terms` writes labels: a file of pairs may have been split as terms."""
+    return all((text := unspelled(cell)).strip() and spell(text) == cell for cell in cells)
 
 
 def _unquoted(cell: str) -> str:

@@ -105,7 +105,7 @@ READERS = {
     "terms": ['1\tf(a, "b, c", g(\u00e9))\n0\tg(a,\n  b)\n', "# note\nh('\\u0041\\n', k())\nx\n"],
     "pairs": [
         'where is c0\tlambda $0 ( loc:t "c 0" $0 )\n# note\nsize of caf\u00e9\t(size (the \u00e9))\n',
-        "f(a, b)\tg(b, a)\nh(a)\ta\nk(b)\tk(k(b))\n",
+        "f(a, b)\t(g b a)\nh(a)\ta\nk(b)\t(k (k b))\n",
     ],
     "inex": ["1:110(37($) 69(2($)))\n# note\n10:5($)\n"],
     "conllu": [

@@ -14,12 +14,12 @@ from recnet.cli.overwriting import keep_other_kinds
 from recnet.cli.results import Result
 from recnet.cli.tables import csv_lines, csv_rows
 from recnet.formats import registry
-from recnet.formats.nested import CUT, LOG_PROBABILITY, CannotHold
+from recnet.formats.nested import CannotHold
 from recnet.formats.shaping import notations_reading
 from recnet.formats.source import suffix_of
 from recnet.formats.writing import lines_of
 from recnet.structures import Structures
-from recnet.structures.pairs import has_sides
+from recnet.structures.pairs import CUT, LOG_PROBABILITY, has_sides
 from recnet.structures.structures import store_of
 
 _LAYOUTS = ("text", "csv", *(each.name for each in registry.FORMATS if each.written))

@@ -6,6 +6,7 @@ from typing import NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
+from recnet._support.reporting import warn_of_data
 from recnet.encoding.classes import check_class
 from recnet.encoding.lags import Unmodelled
 from recnet.encoding.observations import ABSENT, Values
@@ -13,7 +14,7 @@ from recnet.encoding.targets import Targets
 from recnet.errors import DataError
 from recnet.structures import Structures
 from recnet.structures.arrays import first, owner, owners
-from recnet.structures.pairs import are_pairs, in_target
+from recnet.structures.pairs import are_pairs, cut_marks, in_target
 from recnet.structures.structures import store_of
 from recnet_dsl.declarations import Signature, StructureClass, Variable
 
@@ -36,6 +37,12 @@ def check_data(signature: Signature, data: Structures, *, targets: bool = True) 
         )
     if targets:
         own = data.targets if generator.sources else data
+        if (cut := cut_marks(store_of(own))) is not None and cut.any():
+            warn_of_data(
+                f"{cut.sum():,} of {len(cut):,} trees reached the limit of nodes when they were generated, "
+                f"first in structure {cut.argmax():,}; a model takes them for whole\n"
+                'help: leave them out, as in `trees[~trees.graph["cut"].astype(bool)]`'
+            )
         _check_trees(
             own, generator.targets, "the target of this pair" if generator.sources else "this structure"
         )

@@ -9,12 +9,9 @@ from recnet.errors import DataError
 from recnet.structures.arrays import first
 from recnet.structures.columns import Column, Lists, Reals, Vectors
 from recnet.structures.numerals import NUMBER
-from recnet.structures.pairs import has_sides
+from recnet.structures.pairs import CUT, LOG_PROBABILITY, cut_marks, has_sides
 from recnet.structures.skeleton import NO_SOURCE, SEVERAL_SOURCES, Skeleton
 from recnet.structures.store import LEVELS, Level, Store, locate
-
-LOG_PROBABILITY, CUT = "log_probability", "cut"
-"""The attributes of generated trees."""
 
 
 class CannotHold(DataError):
@@ -46,8 +43,8 @@ def check_trees(
     skeleton = store.skeleton
     if has_sides(store):
         raise refuse(store, format, "pairs", "graph", 0, "`pairs`")
-    if CUT in store.graph and CUT not in held.get("graph", ()) and LOG_PROBABILITY in store.graph:
-        if (row := first(np.array([bool(cut) for cut in store.graph[CUT].tolist()], bool))) is not None:
+    if CUT not in held.get("graph", ()) and (cut := cut_marks(store)) is not None:
+        if (row := first(cut)) is not None:
             raise refuse(store, format, "a tree that was cut before it was whole", "graph", row)
         held = {**held, "graph": (*held.get("graph", ()), CUT, LOG_PROBABILITY)}
     refuse_cycles(store, format)

@@ -17,11 +17,14 @@ from recnet.structures import Structures
 from recnet.structures.arrays import offsets_of
 from recnet.structures.origins import Origins
 from recnet.structures.packing import pack
-from recnet.structures.pairs import are_pairs
+from recnet.structures.pairs import CUT, LOG_PROBABILITY, are_pairs
 from recnet.structures.skeleton import Skeleton
 from recnet.structures.store import Store
 from recnet.structures.structures import store_of
 from recnet_dsl.limits import limits
+
+_BYTES_PER_TREE = 64
+"""The least that a tree takes while it is drawn."""
 
 
 def generate(
@@ -53,7 +56,7 @@ def generate(
         _warn_of_cuts(cut, "tree" if sources is None else "source")
     store, attributes = (
         store_of(made),
-        {"log_probability": pack(np.where(cut, np.nan, logs)), "cut": pack(cut)},
+        {LOG_PROBABILITY: pack(np.where(cut, np.nan, logs)), CUT: pack(cut)},
     )
     skeleton = Skeleton(made.offsets, made.child_offsets, made.children, Origins.of(len(made)))
     return Structures(replace(store, skeleton=skeleton, graph=attributes))
@@ -76,6 +79,7 @@ def _sources(
         count = 1 if count is None else whole_number("count", count, least=0)
         if count > 1 and not seeded:
             raise ArgumentError("`count` needs a `seed`; without one, there is only the most probable tree")
+        limits.check("memory", count * _BYTES_PER_TREE, "the trees that are drawn", hint="lower `count`")
         return None, Sources.none(count, state.binder.sizes)
     if sources is None or count is not None:
         raise ArgumentError(

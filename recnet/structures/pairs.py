@@ -21,6 +21,8 @@ Side = Literal["source", "target"]
 SIDE = "side"
 SIDES: tuple[Side, ...] = ("source", "target")
 _PREFIXES = tuple(f"{side}." for side in SIDES)
+LOG_PROBABILITY, CUT = "log_probability", "cut"
+"""The attributes of generated trees."""
 
 
 def pairs(sources: Store, targets: Store) -> Store:
@@ -81,6 +83,13 @@ def in_target(store: Store) -> NDArray[np.bool_]:
             "each source and its target as the format `pairs`; `generate` takes sources alone"
         )
     return np.array([value == "target" for value in (*column.vocabulary, None)])[column.codes]
+
+
+def cut_marks(store: Store) -> NDArray[np.bool_] | None:
+    """Mark the trees that were cut before they were whole, if these are generated trees."""
+    if CUT not in store.graph or LOG_PROBABILITY not in store.graph:
+        return None
+    return np.array([bool(cut) for cut in store.graph[CUT].tolist()], bool)
 
 
 def source_ends(store: Store) -> NDArray[np.int64]:

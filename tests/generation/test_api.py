@@ -208,3 +208,27 @@ last ~ Bernoulli(0.5)
 def test_no_model_reads_what_is_not_yet_generated(mean, of_source, code):
     with pytest.raises(recnet.ModelError, match=code):
         recnet_dsl.parse(f"{WRONG}s = {of_source}\nz ~ Normal({mean}, 1)\n")
+
+
+COIN = """
+model Coin generates trees(outdegree = 1)
+leaf ~ Bernoulli(0.5)
+"""
+
+
+def test_a_cut_tree_is_not_taken_for_a_whole_target_in_silence(monkeypatch):
+    monkeypatch.setattr(recnet.limits, "generated_nodes", 1)
+    with pytest.warns(recnet.DataWarning, match="not whole"):
+        trees = interpreted(COIN).generate(count=20, seed=0)
+    cut = trees.graph["cut"].astype(bool)
+    with pytest.warns(recnet.DataWarning, match=f"{cut.sum()} of 20 .* first in structure {cut.argmax()};"):
+        interpreted(COIN).log_likelihood(trees)
+    interpreted(COIN).log_likelihood(trees[~cut])
+    marked = PAIRS.targets.with_attributes(graph={"log_probability": [-1.0, None], "cut": [False, True]})
+    with pytest.warns(recnet.DataWarning, match="first in structure 1;"):
+        interpreted(TEXT).fit(Structures.pairs(PAIRS.sources, marked), epochs=1)
+
+
+def test_a_count_past_the_memory_is_refused():
+    with pytest.raises(recnet.LimitError, match="lower `count`"):
+        interpreted(COIN).generate(count=10**15, seed=0)

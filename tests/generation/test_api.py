@@ -224,3 +224,27 @@ def test_residuals_are_those_of_the_target_unless_it_has_hidden_states():
 def test_a_label_cannot_take_the_attribute_of_a_fact():
     with pytest.raises(recnet_dsl.ModelError, match="kept for the target's shape"):
         recnet_dsl.parse(TEXT.replace("size   : real", 'size : real from "(depth)"'))
+
+
+COIN = """
+model Coin generates trees(outdegree = 1)
+leaf ~ Bernoulli(0.5)
+"""
+
+
+def test_a_cut_tree_is_not_taken_for_a_whole_target_in_silence(monkeypatch):
+    monkeypatch.setattr(recnet.limits, "generated_nodes", 1)
+    with pytest.warns(recnet.DataWarning, match="not whole"):
+        trees = interpreted(COIN).generate(count=20, seed=0)
+    cut = trees.graph["cut"].astype(bool)
+    with pytest.warns(recnet.DataWarning, match=f"{cut.sum()} of 20 .* first in structure {cut.argmax()};"):
+        interpreted(COIN).log_likelihood(trees)
+    interpreted(COIN).log_likelihood(trees[~cut])
+    marked = PAIRS.targets.with_attributes(graph={"log_probability": [-1.0, None], "cut": [False, True]})
+    with pytest.warns(recnet.DataWarning, match="first in structure 1;"):
+        interpreted(TEXT).fit(Structures.pairs(PAIRS.sources, marked), epochs=1)
+
+
+def test_a_count_past_the_memory_is_refused():
+    with pytest.raises(recnet.LimitError, match="lower `count`"):
+        interpreted(COIN).generate(count=10**15, seed=0)

@@ -80,7 +80,7 @@ FORMATS = (
     Format("trees.terms", (".terms", ".term"), recognition.terms, written=True),
     Format("tables.csv", (".csv", ".tsv"), recognition.csv),
     Format("graphs.edges", (), lambda _: False),  # Only its options tell it from another table.
-    Format("trees.sexpr", (".sexpr", ".sexp"), lambda _: False, written=True),  # It looks like `ptb`.
+    Format("trees.sexpr", (".sexpr",), lambda _: False, written=True),  # It looks like `ptb`.
     Format("trees.words", (".words",), lambda _: False, written=True),  # Any text is words.
 )
 NAMES = ", ".join(sorted(f"`{format.name}`" for format in FORMATS))

@@ -92,7 +92,10 @@ def test_the_examples_run(run):
         ("inspect model.rn da", ["file,da"]),
         ("inspect model.rn --format js", ["plain,json"]),
         ("predict fitted.safetensors x --data-format con", ["plain,conllu"]),
-        ("new tree_", ["plain,tree_attention", "plain,tree_lstm", "plain,tree_to_tree"]),
+        (
+            "new tree_",
+            ["plain,tree_attention", "plain,tree_grammar", "plain,tree_lstm", "plain,tree_to_tree"],
+        ),
         ("explain rn104", ["plain,RN104"]),
         ("check --limit nes", ["plain,nesting="]),
         ("fit --set broken --epochs ", []),

@@ -32,7 +32,17 @@ def results():
 
 
 def test_every_limit_is_tried():
-    assert {"rounds", *(limit for limit, _ in PAST_A_LIMIT.values())} == set(recnet.limits.names())
+    assert {"rounds", "generated_nodes", *(limit for limit, _ in PAST_A_LIMIT.values())} == set(
+        recnet.limits.names()
+    )
+
+
+def test_a_tree_that_never_ends_is_cut_at_the_limit_on_its_nodes(monkeypatch):
+    text = "model M generates trees(outdegree = 2)\noutdegree = 2\n"
+    monkeypatch.setattr(recnet.limits, "generated_nodes", 30)
+    with pytest.warns(recnet.DataWarning, match="reached the limit of 30 nodes"):
+        tree = recnet.compile_source(text, backend="reference").generate()
+    assert (tree.offsets[-1], tree.graph["cut"][0]) == (30, True)
 
 
 def test_a_state_that_never_settles_stops_at_the_limit_on_rounds():

@@ -317,10 +317,12 @@ def test_history_that_cannot_be_held_is_named(backend):
 
 @each_backend
 def test_history_read_on_the_way_down_is_refused_only_when_sampling(backend):
-    model = model_of(HISTORY.replace("C[X] @ h", "C[X] @ g").replace("3 * G @ h", "G[0, 0:2]"), backend)
+    # A second child reads its sibling's history, by way of their parent.
+    text = HISTORY.replace("sum(k in children: E[q[k]^-1 before])", "E[q1^-1 before]").replace("q g", "q2 h")
+    model = model_of(text.replace("C[X] @ h", "C[X] @ g").replace("3 * G @ h", "G[0, 0:2]"), backend)
     data = copies({"children": [[1], []], "nodes": {"y": [0, 1]}}, 1)
     assert np.isfinite(model.log_likelihood(data)).all()
-    with pytest.raises(recnet.RecnetError, match=r"cannot be sampled.*`g`.*`g` reads `q g` on line 11"):
+    with pytest.raises(recnet.RecnetError, match=r"cannot be sampled.*`g`.*`g` reads `q2 h` on line 11"):
         Bound(model, data).sample(0)
 
 

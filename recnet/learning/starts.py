@@ -122,7 +122,7 @@ def _in_units(units: Units, params: Arrays, automatic: Collection[str]) -> dict[
             # Nothing makes up for the regressor's offset, so the slope starts small enough to need nothing.
             shifts = c.factors * standard.unit(c.slope).ravel()[c.columns]
             shrunk = steps[c.slope].ravel().copy()
-            units = np.broadcast_to(standard.unit(c.intercept), params[c.intercept].shape)
-            shrunk[c.columns] /= np.hypot(1, shifts / units.ravel()[c.rows])
+            own = np.broadcast_to(standard.unit(c.intercept), params[c.intercept].shape)
+            shrunk[c.columns] /= np.hypot(1, shifts / own.ravel()[c.rows])
             steps[c.slope] = shrunk.reshape(steps[c.slope].shape)
     return found | {name: standard.centre(name) + move for name, move in standard.moves(steps).items()}

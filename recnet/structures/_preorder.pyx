@@ -24,7 +24,7 @@ def preorder(const int64_t[::1] child_offsets, const int32_t[::1] children, cons
 
 
 def chain_lengths(const int64_t[::1] order, const int64_t[::1] before):
-    """For each node, how often `before` leads on to another. In `order`, it always leads to an earlier one."""
+    """For each node, how often `before` leads on to another, which always comes earlier in `order`."""
     found = np.zeros(len(before), np.int64)
     cdef int64_t[::1] lengths = found
     cdef Py_ssize_t place, node

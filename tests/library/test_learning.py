@@ -152,6 +152,6 @@ def test_it_passes_verify(name):
     elif name == "translator":
         data = Structures.from_terms(all_terms(["zero"], ["not", "next"], ["less", "plus"]))
     else:
-        data = tasks.formulas(rng) if name in ("lraam", "som_sd") else LESSONS[name][0](rng)
+        data = tasks.formulas(rng) if name in ("lraam", "som_sd", "tree_grammar") else LESSONS[name][0](rng)
     report = verify(library.text(name), data, file=f"{name}.rn")
     assert report.ok, report

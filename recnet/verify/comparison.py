@@ -39,6 +39,7 @@ FEWEST_HIDDEN_NODES = 3
 MOST_HELD_NODES = 60
 """Differences that hold a `stop_gradient` take many runs of the interpreter, and so get fewer nodes."""
 MOST_GENERATED_NODES = 12
+LEAST_LOG = 0.01
 LEVELS = (0.05, 0.6)
 TOLERANCES = {"float64": 1e-9, "float32": 1e-3}
 TIES = {"float64": 1e-13, "float32": 1e-5}
@@ -443,7 +444,9 @@ def _compare(dtype: str, found: Point, expected: Point) -> list[Check]:
     floor = max((_size(expected[name]) for name in expected if name.startswith("gradient ")), default=0) / 100
     checks = []
     for name, wanted in expected.items():
-        error = _error(found.get(name), wanted, floor if name.startswith("gradient ") else 0)
+        # The logarithm of a probability that rounds next to 1 is not quite 0.
+        least = LEAST_LOG if name in ("log-likelihood", "objective") else 0
+        error = _error(found.get(name), wanted, floor if name.startswith("gradient ") else least)
         if name.endswith(".variance") and math.isfinite(error):
             # The variance of a vague prior at one node must not hide an error at another.
             rows = zip(found[name], wanted, strict=True)

@@ -278,3 +278,8 @@ class Signature:
     """With one, `structures` is a class that holds a source and its target together."""
 
     __setstate__ = _restore
+
+    @property
+    def paired(self) -> bool:
+        """Whether each structure of its data is a pair of a source and a target."""
+        return self.generator is not None and self.generator.sources is not None

@@ -14,7 +14,7 @@ from recnet._support.reporting import warn_of_data
 from recnet.encoding import lags, sides
 from recnet.encoding.alphabets import Alphabet, declared_alphabet, owner_of
 from recnet.encoding.attributes import column_of, describe, error_at, no_such_attribute, row_count
-from recnet.encoding.classes import check_class, warn_of_cut_links
+from recnet.encoding.classes import warn_of_cut_links
 from recnet.encoding.observations import Observations, Values
 from recnet.encoding.per_node import per_node, require_skeleton
 from recnet.encoding.values import (
@@ -33,8 +33,6 @@ from recnet.structures.columns import BadValue, Column, Text
 from recnet.structures.structures import store_of
 from recnet_dsl.declarations import Signature, Variable
 from recnet_dsl.types import NODES, Categorical, Open, Real, resolve
-
-__all__ = ["Binder", "check_class"]
 
 _SETS_KEPT = 4
 

@@ -77,7 +77,7 @@ def _check_trees(trees: Structures, allowed: StructureClass, what: str) -> None:
 
 def elsewhere(signature: Signature, variable: Variable, data: Structures) -> NDArray[np.bool_] | None:
     """Mark the rows of a variable that lie on the other side of a pair, if the data has pairs."""
-    if not (signature.generator and signature.generator.sources and variable.side) or variable.per_structure:
+    if not (signature.paired and variable.side) or variable.per_structure:
         return None
     nodes: NDArray[np.bool_] = in_target(store_of(data)) == (variable.side == "source")
     return nodes[owners(data.child_offsets)] if variable.per_link else nodes
@@ -90,7 +90,7 @@ def confine(signature: Signature, data: Structures, values: dict[str, Values]) -
     for variable in signature.variables:
         rows, own = elsewhere(signature, variable, data), values.get(variable.name)
         if variable.of_shape and variable.name == "last":
-            targets = Targets(data, paired=signature.generator.sources is not None)
+            targets = Targets(data, paired=signature.paired)
             rows = (targets.parents < 0) | (targets.positions == signature.generator.targets.outdegree)
         if rows is None:
             continue

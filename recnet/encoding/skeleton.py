@@ -86,8 +86,7 @@ class Skeleton:
 
     @classmethod
     def for_model(cls, signature: Signature, structures: Structures, index: int) -> Self:
-        paired = bool(signature.generator and signature.generator.sources)
-        return cls(structures, index, signature.structures.outdegree, paired=paired)
+        return cls(structures, index, signature.structures.outdegree, paired=signature.paired)
 
     def side(self, side: Side | None) -> range:
         """The nodes that have the variables of this side."""

@@ -85,7 +85,7 @@ def tally(
     if strict:
         require_outputs(outputs, computed, params, data, observed=True)
     measures = _measures(outputs, computed, data, rooted=engine.signature.structures.kind != "graphs")
-    if (generator := engine.signature.generator) and generator.sources:
+    if engine.signature.paired:
         measures = {"exact_match": _exact_match(engine, params, data, likelihoods), **measures}
     return Tally(float(likelihoods.sum()), has_evidence, measures)
 

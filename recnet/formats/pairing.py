@@ -13,9 +13,10 @@ from recnet.formats.registry import Format, named, recognised, with_suffix
 from recnet.formats.shaping import Readings, notations_reading
 from recnet.formats.source import Source
 from recnet.structures.arrays import first
-from recnet.structures.pairs import Side, pairs
+from recnet.structures.pairs import pairs
 from recnet.structures.scalars import quote
 from recnet.structures.store import Store
+from recnet_dsl.declarations import Side
 
 _NOTATIONS = ("terms", "sexpr", "words")
 _LOOKALIKES = ("pairs", "terms", "ptb", "csv")

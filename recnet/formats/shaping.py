@@ -12,9 +12,8 @@ from recnet.structures.origins import Reading
 
 if TYPE_CHECKING:
     from recnet.formats.registry import Format
-    from recnet.structures.pairs import Side
     from recnet.structures.store import Store
-    from recnet_dsl.declarations import Signature
+    from recnet_dsl.declarations import Side, Signature
 
 LIKE = "like"
 """The key under which `read` takes `Readings`. They fill in the options that are not given."""

@@ -65,7 +65,7 @@ def _joined(parts: list[Fields]) -> Fields:
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
-def _best(owners: NDArray[np.int64], scores: NDArray[np.float64], count: int) -> NDArray[np.intp]:
+def best_of_each(owners: NDArray[np.int64], scores: NDArray[np.float64], count: int) -> NDArray[np.intp]:
     """The places of each owner's `count` highest scores, by owner and then from the highest."""
     order = np.lexsort((-scores, owners))
     return order[np.arange(len(order)) - np.searchsorted(owners[order], owners[order]) < count]
@@ -109,7 +109,7 @@ class _Search:
             stopped.append(take(ends, ~done & ~going))
             if self._beam > 1:
                 found = _joined(whole)
-                whole = [take(found, _best(found[OWNER], found[SCORE], wanted))]
+                whole = [take(found, best_of_each(found[OWNER], found[SCORE], wanted))]
                 going &= new[SCORE] > _to_beat(whole[0], new[OWNER], wanted)
             new = take(new, going)
         return self._results(owners, _joined(whole), _joined(stopped))
@@ -117,10 +117,10 @@ class _Search:
     def _results(self, owners: NDArray[np.int64], whole: Fields, stopped: Fields) -> tuple[Fields, Fields]:
         """The whole trees and, for each source without one, the best of those that reached the limit."""
         stopped = take(stopped, ~np.isin(stopped[OWNER], whole[OWNER]))
-        stopped = take(stopped, _best(stopped[OWNER], stopped[SCORE], 1))
+        stopped = take(stopped, best_of_each(stopped[OWNER], stopped[SCORE], 1))
         ends = _joined([whole, stopped])
         ends[_CUT] = np.arange(len(ends[OWNER])) >= len(whole[OWNER])
-        ends = take(ends, _best(ends[OWNER], ends[SCORE], self._beam))
+        ends = take(ends, best_of_each(ends[OWNER], ends[SCORE], self._beam))
         if (at := first(~np.isin(owners, ends[OWNER]))) is not None:
             reason = "the search came to a node at which the model allows no value that it knows"
             raise self._sources.origins.error(reason, int(owners[at]))
@@ -151,7 +151,7 @@ class _Search:
         scores = (new[SCORE][:, None] + logs).ravel()
         places = np.flatnonzero(scores > -np.inf)
         if self._beam > 1:
-            places = places[_best(new[OWNER][places // logs.shape[1]], scores[places], self._beam)]
+            places = places[best_of_each(new[OWNER][places // logs.shape[1]], scores[places], self._beam)]
         rows, columns = np.divmod(places, logs.shape[1])
         if self._beam > 1 or len(rows) < len(logs):
             new = take(new, rows)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from recnet._support.arguments import ArgumentError, whole_number
 from recnet._support.reporting import warn_of_data
 from recnet.engine.state import State, checked_structures
-from recnet.generation.search import Trees, search
+from recnet.generation.search import Trees, best_of_each, search
 from recnet.generation.stepping import Sources
 from recnet.model.answers import bound
 from recnet.model.samples import column_of_draws
@@ -49,8 +49,7 @@ def generate(
         # The search knows only the way in which it made each tree.
         data = made[whole] if sources is None else Structures.pairs(sources[trees.owners[whole]], made[whole])
         logs[whole] = engine.backend.log_likelihood(state.arrays, state.binder.bind(data))
-        order = np.lexsort((-logs, trees.owners))
-        best = order[np.diff(trees.owners[order], prepend=-1) > 0]
+        best = best_of_each(trees.owners, logs, 1)
         made, logs, cut = made[best], logs[best], cut[best]
     if cut.any():
         _warn_of_cuts(cut, "tree" if sources is None else "source")

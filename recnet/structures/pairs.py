@@ -5,7 +5,6 @@ before its own. So whatever takes structures, such as a split or a file, takes p
 """
 
 from dataclasses import replace
-from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,8 +15,8 @@ from recnet.structures.columns import Text
 from recnet.structures.origins import Origins
 from recnet.structures.skeleton import NO_CHILD, Skeleton
 from recnet.structures.store import Columns, Store
+from recnet_dsl.declarations import Side
 
-Side = Literal["source", "target"]
 SIDE = "side"
 SIDES: tuple[Side, ...] = ("source", "target")
 _PREFIXES = tuple(f"{side}." for side in SIDES)
@@ -99,11 +98,12 @@ def source_ends(store: Store) -> NDArray[np.int64]:
 def require_pairs(store: Store) -> None:
     """Raise a `DataError` at the first node that is out of place in a pair."""
     skeleton, marked = store.skeleton, in_target(store)
-    sided = np.diff(offsets_of(store.column_or_absent("nodes", SIDE).present)[skeleton.offsets])
+    has_side = store.column_or_absent("nodes", SIDE).present
+    sided = np.diff(offsets_of(has_side)[skeleton.offsets])
     if (structure := first((sided == 0) & (np.diff(skeleton.offsets) > 0))) is not None:
         raise skeleton.error("this structure is no pair, but others in its set are", structure)
     late = np.arange(len(marked)) >= np.repeat(source_ends(store), np.diff(skeleton.offsets))
-    if (node := first((late != marked) | ~store.column_or_absent("nodes", SIDE).present)) is not None:
+    if (node := first((late != marked) | ~has_side)) is not None:
         reason = f"a pair has the nodes of its source and then those of its target, each with its `{SIDE}`"
         raise skeleton.error(f"{reason}\nhelp: change sources and targets before you pair them", node=node)
     parents = owners(skeleton.child_offsets)

@@ -213,7 +213,7 @@ def _sample(network: Network, data: Structures, rng: np.random.Generator) -> tup
 def _generator_piece(signature: Signature, structure: Structures, most: int) -> Structures:
     """The start of a target, with a part of its source if it has one."""
     check_data(signature, structure)
-    if not (signature.generator and signature.generator.sources):
+    if not signature.paired:
         return pieces.first_made(structure, most)
     source, half = structure.sources, most // 2
     part = pieces.top(source, half) if signature.needs_supersource else pieces.nearest(source, 0, half)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import recnet
-from recnet.encoding.binding import check_class
+from recnet.encoding.classes import check_class
 from recnet_dsl import parse
 from tests.support import MODELS, random_records, random_structures, randomise
 

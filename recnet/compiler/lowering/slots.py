@@ -51,9 +51,7 @@ class Slots:
         self._columns: list[Column] = []
         self._arrays: list[Array] = []
         self._buffers: dict[str, Buffer] = {}
-        generator = network.signature.generator
-        self.paired = generator is not None and generator.sources is not None
-        """Whether each structure is a pair of a source and a target."""
+        self.paired = network.signature.paired
         self.reads_parents = False
         self.tracks_inputs = False
         """Whether each node's inputs have a gradient of their own, so that equal ones must stay apart."""

@@ -7,9 +7,9 @@ from itertools import accumulate
 from recnet.errors import DataError
 from recnet.formats.trees import sexpr, words
 from recnet.formats.trees.lines import Parse
-from recnet.structures.pairs import Side
 from recnet.structures.scalars import quote
 from recnet.structures.term_notation import from_terms
+from recnet_dsl.declarations import Side
 
 PARSERS: dict[str, Parse] = {"terms": from_terms, "sexpr": sexpr.parse, "words": words.parse}
 """The notations. Each is also the format of that name."""

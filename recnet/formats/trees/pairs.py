@@ -13,10 +13,11 @@ from recnet.formats.trees import sexpr, terms, words
 from recnet.formats.trees.lines import numbered, parse_columns
 from recnet.formats.trees.notations import PARSERS, notation_of
 from recnet.structures.arrays import first
-from recnet.structures.pairs import SIDES, Side, are_pairs, pairs, side_of
+from recnet.structures.pairs import SIDES, are_pairs, pairs, side_of
 from recnet.structures.scalars import quote
 from recnet.structures.store import Store
 from recnet.structures.term_notation import spell, unspelled
+from recnet_dsl.declarations import Side
 
 _WRITERS = {"terms": terms.write, "sexpr": sexpr.write, "words": words.write}
 _NAMES = {"terms": "terms", "sexpr": "s-expressions", "words": "words"}
